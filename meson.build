@@ -1,0 +1,32 @@
+project('tally', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DTALLY_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wmissing-prototypes', '-Wformat=2', '-Wvla', '-Wno-unused-parameter',
+  language: 'c')
+
+libraries = [
+  dependency('glib-2.0', version: '>= 2.72', include_type: 'system'),
+  dependency('jansson'),
+  dependency('libbpf'),
+  dependency('libdw'),
+  dependency('libelf'),
+  dependency('libzstd'),
+  dependency('threads'),
+  dependency('zlib'),
+  cc.find_library('Zydis'),
+  cc.find_library('iberty'),
+  cc.find_library('m'),
+]
+
+subdir('src')
+
+executable('tally', 'src/main.c', dependencies: core)
+
+subdir('tests/unit')

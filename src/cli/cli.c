@@ -1,0 +1,82 @@
+#include "cli/cli.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "profile/error.h"
+
+void cli_say(const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_autofree char *message = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+
+	g_autofree char *line = g_utf8_make_valid(message, -1);
+	for (char *at = line; *at; at++) {
+		if (g_ascii_iscntrl(*at))
+			*at = '?';
+	}
+	fprintf(stderr, "tally: %s\n", line);
+}
+
+int cli_fail(const GError *error)
+{
+	cli_say("%s", error->message);
+	return CLI_ERROR;
+}
+
+GOptionContext *cli_options_new(const char *usage, const char *summary, const char *examples,
+				const GOptionEntry *entries)
+{
+	GOptionContext *options = g_option_context_new(usage);
+	g_option_context_set_summary(options, summary);
+	g_option_context_set_description(options, examples);
+	g_option_context_add_main_entries(options, entries, NULL);
+	return options;
+}
+
+bool cli_options_parse(GOptionContext *options, int *argc, char ***argv, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+	if (!g_option_context_parse(options, argc, argv, &cause))
+		return error_set(error, 0, "%s; see %s --help", cause->message, g_get_prgname());
+
+	/* Drop the command's name, and the "--" that GLib leaves before an operand with a dash. */
+	char **operands = *argv + 1;
+	int count = *argc - 1;
+	bool separator_left = false;
+	for (int i = 0; i < count && !separator_left; i++) {
+		separator_left = g_str_equal(operands[i], "--");
+		if (separator_left)
+			memmove(&operands[i], &operands[i + 1], (count - i - 1) * sizeof(char *));
+	}
+	*argc = count - separator_left;
+	*argv = operands;
+	operands[*argc] = NULL;
+	return true;
+}
+
+bool cli_parse_duration(const char *option, const char *text, int64_t *microseconds, GError **error)
+{
+	static const struct {
+		const char *suffix;
+		double microseconds;
+	} units[] = {
+		{ "us", 1 },  { "ms", 1e3 },  { "s", 1e6 },   { "", 1e6 },
+		{ "m", 6e7 }, { "min", 6e7 }, { "h", 3.6e9 }, { "d", 8.64e10 },
+	};
+	const double limit = 1e15; /* 31 years, which still fits as nanoseconds */
+
+	char *suffix;
+	double number = g_ascii_strtod(text, &suffix);
+	for (size_t i = 0; suffix != text && i < G_N_ELEMENTS(units); i++) {
+		double value = number * units[i].microseconds;
+		if (g_str_equal(suffix, units[i].suffix) && value >= 0 && value < limit) {
+			*microseconds = (int64_t)(value + 0.5);
+			return true;
+		}
+	}
+	return error_set(error, 0, "cannot use %s %s: expected a time such as 10s, 250ms or 2m",
+			 option, text);
+}

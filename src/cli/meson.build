@@ -1,0 +1,4 @@
+sources += files(
+  'cli.c',
+  'record.c',
+)

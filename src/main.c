@@ -1,0 +1,64 @@
+/* The table of commands. */
+#include <locale.h>
+#include <stdio.h>
+
+#include "cli/cli.h"
+
+static const struct command {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+	{ "record", cli_record, "Sample where a program spends its time" },
+};
+
+static void print_usage(FILE *out)
+{
+	fputs("Tally profiles unmodified Linux programs.\n\n"
+	      "Usage: tally COMMAND [OPTION...]\n\n",
+	      out);
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+		fprintf(out, "  %-10s %s\n", commands[i].name, commands[i].summary);
+	fputs("\nStart with:\n"
+	      "  tally record -- PROGRAM [ARGUMENT...]\n"
+	      "  tally report\n\n"
+	      "tally COMMAND --help describes a command; tally --version gives the version.\n",
+	      out);
+}
+
+static int run_command(int argc, char **argv)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
+		if (!g_str_equal(argv[0], commands[i].name))
+			continue;
+		g_autofree char *name = g_strconcat("tally ", argv[0], NULL);
+		g_set_prgname(name);
+		return commands[i].run(argc, argv);
+	}
+	cli_say("there is no command %s; tally --help lists them", argv[0]);
+	return CLI_ERROR;
+}
+
+int main(int argc, char **argv)
+{
+	/* Tally writes UTF-8 whatever the user's locale, and GLib's --help has to know. */
+	setlocale(LC_CTYPE, "C.UTF-8");
+
+	if (argc < 2) {
+		print_usage(stderr);
+		return CLI_ERROR;
+	}
+	const char *first = argv[1];
+	if (g_str_equal(first, "--version")) {
+		puts("tally " TALLY_VERSION);
+		return CLI_SUCCESS;
+	}
+	if (g_str_equal(first, "help") && argc > 2)
+		return run_command(2, (char *[]){ argv[2], "--help", NULL });
+	if (g_str_equal(first, "help") || g_str_equal(first, "--help") ||
+	    g_str_equal(first, "-h")) {
+		print_usage(stdout);
+		return CLI_SUCCESS;
+	}
+	return run_command(argc - 1, argv + 1);
+}

@@ -1,0 +1,17 @@
+# Each folder adds its own files. Everything but main() is one library, which unit tests link.
+sources = []
+subdir('unwind')
+subdir('profile')
+subdir('symbols')
+subdir('target')
+subdir('query')
+subdir('formats')
+subdir('render')
+subdir('bpf')
+subdir('record')
+subdir('cli')
+
+core = declare_dependency(
+  link_with: static_library('tally', sources, dependencies: libraries),
+  include_directories: '.',
+  dependencies: libraries)

@@ -1,0 +1,137 @@
+#include "profile/column.h"
+
+#define MAX_VARINT_SIZE 10
+
+/* Stored in files. */
+enum encoding {
+	ENCODING_CONSTANT,
+	ENCODING_PLAIN,
+	ENCODING_DELTA,
+};
+
+static uint64_t zigzag(uint64_t value)
+{
+	return (value << 1) ^ -(value >> 63);
+}
+
+static uint64_t unzigzag(uint64_t value)
+{
+	return (value >> 1) ^ -(value & 1);
+}
+
+static size_t varint_size(uint64_t value)
+{
+	return (64 - __builtin_clzll(value | 1) + 6) / 7;
+}
+
+static uint8_t *encode_varint(uint8_t *out, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		*out++ = value | 0x80;
+	*out++ = value;
+	return out;
+}
+
+void column_put_varint(GByteArray *out, uint64_t value)
+{
+	uint8_t bytes[MAX_VARINT_SIZE];
+	g_byte_array_append(out, bytes, encode_varint(bytes, value) - bytes);
+}
+
+void column_put_header(GByteArray *out, size_t rows, size_t columns)
+{
+	column_put_varint(out, rows);
+	column_put_varint(out, columns);
+}
+
+static enum encoding choose_encoding(const int64_t *values, size_t count, size_t *size)
+{
+	size_t plain_size = 0;
+	size_t delta_size = 0;
+	bool constant = true;
+	uint64_t previous = 0;
+	for (size_t i = 0; i < count; i++) {
+		plain_size += varint_size(zigzag(values[i]));
+		delta_size += varint_size(zigzag(values[i] - previous));
+		constant &= values[i] == values[0];
+		previous = values[i];
+	}
+	if (constant) {
+		*size = varint_size(zigzag(values[0]));
+		return ENCODING_CONSTANT;
+	}
+	*size = MIN(plain_size, delta_size);
+	return delta_size < plain_size ? ENCODING_DELTA : ENCODING_PLAIN;
+}
+
+void column_put_numbers(GByteArray *out, const int64_t *values, size_t count)
+{
+	size_t size;
+	enum encoding encoding = choose_encoding(values, count, &size);
+	column_put_varint(out, 1 + size);
+	column_put_varint(out, encoding);
+
+	g_byte_array_set_size(out, out->len + size);
+	uint8_t *at = out->data + out->len - size;
+	uint64_t base = 0;
+	for (size_t i = 0; i < (encoding == ENCODING_CONSTANT ? 1 : count); i++) {
+		at = encode_varint(at, zigzag(values[i] - base));
+		if (encoding == ENCODING_DELTA)
+			base = values[i];
+	}
+}
+
+void column_put_bytes(GByteArray *out, const GByteArray *content)
+{
+	column_put_varint(out, content->len);
+	g_byte_array_append(out, content->data, content->len);
+}
+
+bool columns_open(GBytes *payload, struct columns *columns)
+{
+	struct cursor cursor =
+		cursor_over(g_bytes_get_data(payload, NULL), g_bytes_get_size(payload));
+	columns->rows = cursor_uleb(&cursor);
+	columns->count = cursor_uleb(&cursor);
+	if (columns->rows > COLUMN_MAX_ROWS || columns->count > COLUMN_MAX_COUNT)
+		return false;
+	for (size_t i = 0; i < columns->count; i++)
+		columns->content[i] = cursor_take(&cursor, cursor_uleb(&cursor));
+	return !cursor.failed;
+}
+
+static void fill(int64_t *values, size_t count, int64_t value)
+{
+	for (size_t i = 0; i < count; i++)
+		values[i] = value;
+}
+
+bool columns_numbers(const struct columns *columns, size_t index, int64_t *values)
+{
+	size_t rows = columns->rows;
+	if (index >= columns->count) {
+		fill(values, rows, 0);
+		return true;
+	}
+	struct cursor cursor = columns->content[index];
+	uint64_t sum = 0;
+	switch (cursor_u8(&cursor)) {
+	case ENCODING_CONSTANT:
+		fill(values, rows, (int64_t)unzigzag(cursor_uleb(&cursor)));
+		break;
+	case ENCODING_PLAIN:
+		for (size_t i = 0; i < rows; i++)
+			values[i] = (int64_t)unzigzag(cursor_uleb(&cursor));
+		break;
+	case ENCODING_DELTA:
+		for (size_t i = 0; i < rows; i++) {
+			sum += unzigzag(cursor_uleb(&cursor));
+			values[i] = (int64_t)sum;
+		}
+		break;
+	default:
+		fill(values, rows, 0);
+		return false;
+	}
+	return !cursor.failed;
+}

@@ -1,0 +1,240 @@
+/*
+ * The rows of a profile's tables, shared by every engine, importer and report.
+ *
+ * A uint32_t named after a table is an id in it, and 0 means none. A row refers only to tables
+ * above its own and to earlier rows of its own. Text comes from profile_string(), so equal text is
+ * the same pointer; it is never NULL, and may hold any bytes but NUL. Times are microseconds since
+ * the start of the row's run. Fields above a "not in the key" line identify the row.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+/* These numbers and those of the enums below are stored in files: add to them, never reuse one. */
+enum profile_table {
+	PROFILE_RUNS,
+	PROFILE_SETTINGS,
+	PROFILE_NOTES,
+	PROFILE_METRICS,
+	PROFILE_LABELS,
+	PROFILE_PROCESSES,
+	PROFILE_THREADS,
+	PROFILE_IMAGES,
+	PROFILE_SOURCES,
+	PROFILE_FUNCTIONS,
+	PROFILE_FRAMES,
+	PROFILE_LOCATIONS,
+	PROFILE_STACKS,
+	PROFILE_ARCS,
+	PROFILE_ARC_COSTS,
+	PROFILE_JUMPS,
+	PROFILE_MARKS,
+	PROFILE_POINTS,
+	PROFILE_CODE,
+	PROFILE_TABLE_COUNT
+};
+
+enum run_flags {
+	RUN_FINISHED = 1 << 0,
+	RUN_HAS_EXIT_STATUS = 1 << 1,
+	RUN_ARCS_ONLY = 1 << 2, /* stacks are one location deep, and arcs tell who called whom */
+};
+
+/* One recording or import. A merged profile has several. */
+struct run {
+	const char *id;	     /* unique */
+	const char *engine;  /* "record", "heap", "count", or the imported format */
+	const char *command; /* quoted as for a shell */
+	const char *host;
+	int64_t start_ns; /* since the Unix epoch; 0 if unknown */
+	int64_t duration;
+	int64_t lost_samples;
+	int64_t unsampled_ns; /* CPU time in the kernel that the recorder was not allowed to see */
+	uint32_t exit_status;
+	uint32_t flags;
+};
+
+/* What a run really used: "capture", "event", "frequency", "kernel", "recorder". */
+struct setting {
+	const char *name;
+	const char *value;
+	uint32_t run;
+};
+
+/* A caveat about a run that reports repeat to the reader. */
+struct note {
+	const char *text;
+	uint32_t run;
+};
+
+enum metric_rule {
+	METRIC_SUM,
+	METRIC_MAXIMUM,
+	METRIC_LEVEL, /* samples hold changes; the level at a moment is their sum up to it */
+	METRIC_PEAK,  /* a level at each process's own peak; different processes peak apart */
+	METRIC_RULE_COUNT
+};
+
+/* The first metric is the default one. */
+struct metric {
+	const char *name;
+	/* not in the key */
+	const char *unit; /* "ns", "bytes", "samples", "count", ... */
+	uint32_t rule;
+	uint32_t sampled; /* 1 if values are statistical estimates, 0 if they are exact */
+};
+
+/* A set of labels is a list, known by its first row. */
+struct label {
+	const char *name;
+	const char *value;
+	uint32_t next;
+	uint32_t zero; /* fills the key */
+};
+
+/* One program in one process: exec starts a new row, and so does a reused pid. */
+struct process {
+	const char *name;
+	const char *command;
+	int64_t start;
+	int64_t end; /* 0 while it runs */
+	uint32_t pid;
+	uint32_t run;
+	uint32_t parent; /* the process that it was forked from, or was before exec */
+	uint32_t labels;
+};
+
+struct thread {
+	const char *name;
+	int64_t start;
+	int64_t end; /* 0 while it runs */
+	uint32_t tid;
+	uint32_t process;
+};
+
+enum image_kind {
+	IMAGE_USER,
+	IMAGE_KERNEL,
+	IMAGE_ANONYMOUS, /* generated code, or an address in no known mapping */
+	IMAGE_CUT, /* no code: its locations are the roots of cut stacks; see enum cut_reason */
+	IMAGE_KIND_COUNT
+};
+
+struct image {
+	const char *name; /* short: "libc.so.6" */
+	const char *path;
+	const char *build_id; /* in hexadecimal, or empty */
+	int64_t modified_ns;  /* the file's modification time since the Unix epoch; 0 if unknown */
+	uint32_t kind;
+	uint32_t zero; /* fills the key */
+};
+
+struct source {
+	const char *path;
+};
+
+struct function {
+	const char *name; /* demangled */
+	uint32_t image;
+	uint32_t source; /* where it is defined */
+	/* not in the key */
+	uint32_t line;
+};
+
+#define PROFILE_MAX_INLINE_DEPTH 1024
+
+/* A place in the source. An inlined frame leads through `caller` to the function that holds it. */
+struct frame {
+	uint32_t function;
+	uint32_t source;
+	uint32_t line;
+	uint32_t caller;
+};
+
+/* Why a stack does not reach its thread's entry: the address of a location in an IMAGE_CUT. */
+enum cut_reason {
+	CUT_NONE,
+	CUT_UNKNOWN,
+	CUT_COPY_LIMIT,
+	CUT_STACK_HOLE,
+	CUT_NO_UNWIND_INFO,
+	CUT_BAD_UNWIND_INFO,
+	CUT_IMAGE_UNREADABLE,
+	CUT_BUFFER_FULL,
+	CUT_FOREIGN_ABI,
+	CUT_FILE_DAMAGED,
+	CUT_REASON_COUNT
+};
+
+/* A place in the code. For a caller, the address lies inside the call instruction. */
+struct location {
+	uint64_t address; /* as objdump shows it for the image */
+	uint32_t image;
+	uint32_t frame; /* the innermost; a recorder may fill it in later */
+};
+
+/*
+ * A node of the prefix tree of stacks. A stack is known by its leaf. Samples with stack 0 lost
+ * theirs to damage in the file, and count as cut for CUT_FILE_DAMAGED.
+ */
+struct stack {
+	uint32_t parent;
+	uint32_t location;
+};
+
+enum arc_flags {
+	ARC_RECURSIVE = 1 << 0, /* the callee was already running when these calls were made */
+};
+
+/* Calls from one call site to one function's entry. Both ends are locations. */
+struct arc {
+	uint32_t caller;
+	uint32_t callee;
+	uint32_t thread;
+	uint32_t flags;
+	int64_t time;
+	int64_t calls;
+};
+
+/* The inclusive cost of an arc's calls. */
+struct arc_cost {
+	uint32_t arc;
+	uint32_t metric;
+	int64_t value;
+};
+
+/* A branch between two locations. */
+struct jump {
+	uint32_t from;
+	uint32_t to;
+	uint32_t thread;
+	uint32_t conditional;
+	int64_t time;
+	int64_t executed;
+	int64_t taken;
+};
+
+/* A named moment. */
+struct mark {
+	const char *name;
+	int64_t time;
+	uint32_t process;
+};
+
+/* One reading of a time series, such as "rss". */
+struct point {
+	const char *series;
+	int64_t time;
+	int64_t value;
+	uint32_t process;
+};
+
+/* The machine code of a hot function. */
+struct code {
+	uint64_t address;
+	uint32_t image;
+	uint32_t function;
+	/* not in the key */
+	GBytes *bytes; /* from profile_keep_bytes() */
+};

@@ -1,0 +1,116 @@
+/*
+ * A profile in memory: the tables of model.h and the samples of samples.h. Recorders and importers
+ * build one, and everything else reads one. It knows nothing of symbols, reports or commands.
+ */
+#pragma once
+
+#include "profile/cleanup.h"
+#include "profile/error.h"
+#include "profile/model.h"
+#include "profile/table.h"
+
+#define PROFILE_CUT_NAME "[truncated]"
+#define PROFILE_UNKNOWN_NAME "[unknown]"
+#define PROFILE_MAX_METRICS 256
+
+struct profile {
+	struct table tables[PROFILE_TABLE_COUNT];
+	GArray *changed[PROFILE_TABLE_COUNT]; /* ids given to profile_change(), for the writer */
+	GPtrArray *sample_blocks;	      /* of GBytes, compressed */
+	struct sample_buffer *open_block;
+	GPtrArray *warnings; /* of text: trouble met while loading, for the command to print */
+	GStringChunk *strings;
+	GPtrArray *kept_bytes;
+};
+
+struct profile *profile_new(void);
+void profile_free(struct profile *profile);
+AUTO_DEFINE(profile)
+
+/* The profile's one copy of `text`. NULL gives the empty string. */
+const char *profile_string(struct profile *profile, const char *text);
+
+/* Takes over `bytes` and keeps them as long as the profile. */
+GBytes *profile_keep_bytes(struct profile *profile, GBytes *bytes);
+
+/*
+ * Adds a row, or finds the equal one if rows of that table have a key, and returns its id. Text in
+ * `row` may be any string or NULL; it is copied.
+ */
+uint32_t profile_add(struct profile *profile, enum profile_table table, const void *row);
+
+/* A run, process, thread or location to be changed in place. Text must be a profile_string(). */
+void *profile_change(struct profile *profile, enum profile_table table, uint32_t id);
+
+/* One more than the highest id. */
+static inline uint32_t profile_count(const struct profile *profile, enum profile_table table)
+{
+	return profile->tables[table].count;
+}
+
+/* Defines profile_NAME(profile, id) and profile_add_NAME(profile, row). */
+#define PROFILE_DEFINE_ACCESS(name, table)                                                  \
+	static inline const struct name *profile_##name(const struct profile *profile,      \
+							uint32_t id)                        \
+	{                                                                                   \
+		return (const struct name *)profile->tables[table].rows + id;               \
+	}                                                                                   \
+	static inline uint32_t profile_add_##name(struct profile *profile, struct name row) \
+	{                                                                                   \
+		return profile_add(profile, table, &row);                                   \
+	}
+
+PROFILE_DEFINE_ACCESS(run, PROFILE_RUNS)
+PROFILE_DEFINE_ACCESS(setting, PROFILE_SETTINGS)
+PROFILE_DEFINE_ACCESS(note, PROFILE_NOTES)
+PROFILE_DEFINE_ACCESS(metric, PROFILE_METRICS)
+PROFILE_DEFINE_ACCESS(label, PROFILE_LABELS)
+PROFILE_DEFINE_ACCESS(process, PROFILE_PROCESSES)
+PROFILE_DEFINE_ACCESS(thread, PROFILE_THREADS)
+PROFILE_DEFINE_ACCESS(image, PROFILE_IMAGES)
+PROFILE_DEFINE_ACCESS(source, PROFILE_SOURCES)
+PROFILE_DEFINE_ACCESS(function, PROFILE_FUNCTIONS)
+PROFILE_DEFINE_ACCESS(frame, PROFILE_FRAMES)
+PROFILE_DEFINE_ACCESS(location, PROFILE_LOCATIONS)
+PROFILE_DEFINE_ACCESS(stack, PROFILE_STACKS)
+PROFILE_DEFINE_ACCESS(arc, PROFILE_ARCS)
+PROFILE_DEFINE_ACCESS(arc_cost, PROFILE_ARC_COSTS)
+PROFILE_DEFINE_ACCESS(jump, PROFILE_JUMPS)
+PROFILE_DEFINE_ACCESS(mark, PROFILE_MARKS)
+PROFILE_DEFINE_ACCESS(point, PROFILE_POINTS)
+PROFILE_DEFINE_ACCESS(code, PROFILE_CODE)
+
+/* The stack that is `parent` with a call of `location` added. */
+static inline uint32_t profile_push(struct profile *profile, uint32_t parent, uint32_t location)
+{
+	struct stack node = { .parent = parent, .location = location };
+	return table_intern(&profile->tables[PROFILE_STACKS], &node);
+}
+
+/* The root for stacks that were cut for `reason`. Its function is PROFILE_CUT_NAME. */
+uint32_t profile_cut_root(struct profile *profile, enum cut_reason reason);
+
+/* CUT_NONE unless `location` is the root of cut stacks. */
+enum cut_reason profile_cut_reason(const struct profile *profile, uint32_t location);
+
+/* The id of the metric called `name`, or 0. */
+uint32_t profile_find_metric(const struct profile *profile, const char *name);
+
+/* The latest value of a run's setting, or NULL. */
+const char *profile_find_setting(const struct profile *profile, uint32_t run, const char *name);
+
+/* A frame in a function that has no name: "image+0xaddress". */
+uint32_t profile_add_nameless_frame(struct profile *profile, uint32_t image, uint64_t address);
+
+/* Gives a nameless frame to each location that has none, so that readers can rely on one. */
+void profile_name_remaining(struct profile *profile);
+
+void profile_warn(struct profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Sums wrap around rather than overflow, since a file may hold any values. */
+static inline int64_t metric_combine(enum metric_rule rule, int64_t left, int64_t right)
+{
+	if (rule == METRIC_MAXIMUM)
+		return MAX(left, right);
+	return (int64_t)((uint64_t)left + (uint64_t)right);
+}

@@ -1,0 +1,13 @@
+/* Loads a profile file, which may be damaged, hostile, or still being written. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Whether `content` starts like a profile file. */
+bool profile_has_magic(GBytes *content);
+
+/*
+ * Reads what can be read and describes the rest in profile->warnings. Every location of the result
+ * has a frame with a function, and every stack a location. `name` is for messages.
+ */
+struct profile *profile_read(GBytes *content, const char *name, GError **error);

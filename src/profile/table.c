@@ -1,0 +1,141 @@
+#include "profile/table.h"
+
+#include <glib.h>
+#include <stdbool.h>
+#include <string.h>
+
+#define INITIAL_ROWS 16
+#define INITIAL_SLOTS 64
+
+void table_init(struct table *table, size_t row_size, size_t key_size)
+{
+	g_assert(key_size % sizeof(uint64_t) == 0 && key_size <= row_size);
+	*table = (struct table){
+		.rows = g_malloc0_n(INITIAL_ROWS, row_size),
+		.count = 1,
+		.capacity = INITIAL_ROWS,
+		.row_size = row_size,
+		.key_size = key_size,
+	};
+}
+
+void table_deinit(struct table *table)
+{
+	g_free(table->rows);
+	g_free(table->slots);
+}
+
+void table_drop_index(struct table *table)
+{
+	g_clear_pointer(&table->slots, g_free);
+	table->slot_mask = 0;
+	table->indexed = 0;
+}
+
+uint32_t table_append(struct table *table, const void *row)
+{
+	if (table->count == table->capacity) {
+		g_assert(table->capacity <= INT32_MAX);
+		table->capacity *= 2;
+		table->rows = g_realloc_n(table->rows, table->capacity, table->row_size);
+	}
+	memcpy(table_row(table, table->count), row, table->row_size);
+	return table->count++;
+}
+
+static inline uint64_t key_word(const void *key, size_t offset)
+{
+	uint64_t word;
+	memcpy(&word, (const uint8_t *)key + offset, sizeof(word));
+	return word;
+}
+
+static inline uint32_t key_hash(const struct table *table, const void *key)
+{
+	const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
+	uint64_t hash = 0;
+	for (size_t offset = 0; offset < table->key_size; offset += sizeof(uint64_t)) {
+		hash = (hash ^ key_word(key, offset)) * golden_ratio;
+		hash ^= hash >> 32;
+	}
+	return (hash * golden_ratio) >> 32;
+}
+
+static inline bool keys_equal(const struct table *table, const void *left, const void *right)
+{
+	for (size_t offset = 0; offset < table->key_size; offset += sizeof(uint64_t)) {
+		if (key_word(left, offset) != key_word(right, offset))
+			return false;
+	}
+	return true;
+}
+
+/* The slot that holds `key`, or the empty one where it belongs. */
+static inline struct table_slot *probe(const struct table *table, const void *key, uint32_t hash)
+{
+	for (uint32_t position = hash;; position++) {
+		struct table_slot *slot = &table->slots[position & table->slot_mask];
+		if (!slot->id)
+			return slot;
+		if (slot->hash == hash && keys_equal(table, key, table_row(table, slot->id)))
+			return slot;
+	}
+}
+
+static bool index_is_full(size_t slot_count, size_t row_count)
+{
+	return row_count * 4 >= slot_count * 3;
+}
+
+static void grow_index(struct table *table)
+{
+	size_t old_count = table->slots ? (size_t)table->slot_mask + 1 : 0;
+	size_t new_count = MAX(old_count, INITIAL_SLOTS);
+	while (index_is_full(new_count, table->count))
+		new_count *= 2;
+
+	g_autofree struct table_slot *old_slots = table->slots;
+	table->slots = g_new0(struct table_slot, new_count);
+	table->slot_mask = new_count - 1;
+	for (size_t i = 0; i < old_count; i++) {
+		if (!old_slots[i].id)
+			continue;
+		uint32_t position = old_slots[i].hash;
+		while (table->slots[position & table->slot_mask].id)
+			position++;
+		table->slots[position & table->slot_mask] = old_slots[i];
+	}
+}
+
+/* Takes in the rows that were appended since the last lookup, and leaves room for one more. */
+static inline void update_index(struct table *table)
+{
+	if (!table->slots || index_is_full((size_t)table->slot_mask + 1, table->count))
+		grow_index(table);
+	for (uint32_t id = MAX(table->indexed, 1); id < table->count; id++) {
+		const void *key = table_row(table, id);
+		uint32_t hash = key_hash(table, key);
+		struct table_slot *slot = probe(table, key, hash);
+		if (!slot->id)
+			*slot = (struct table_slot){ .hash = hash, .id = id };
+	}
+	table->indexed = table->count;
+}
+
+uint32_t table_find(struct table *table, const void *key)
+{
+	update_index(table);
+	return probe(table, key, key_hash(table, key))->id;
+}
+
+uint32_t table_intern(struct table *table, const void *row)
+{
+	update_index(table);
+	uint32_t hash = key_hash(table, row);
+	struct table_slot *slot = probe(table, row, hash);
+	if (!slot->id) {
+		*slot = (struct table_slot){ .hash = hash, .id = table_append(table, row) };
+		table->indexed = table->count;
+	}
+	return slot->id;
+}
