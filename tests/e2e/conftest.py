@@ -1,0 +1,70 @@
+"""Fixtures for all end-to-end tests. TALLY_BUILD names another build directory than build/."""
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import NOBODY, ROOT, Compiler, Tally  # noqa: E402
+
+BUILD = ROOT / os.environ.get("TALLY_BUILD", "build")
+
+
+def pytest_configure(config):
+    """Makes one directory, for all workers, that an ordinary user can enter."""
+    os.umask(0o022)
+    if hasattr(config, "workerinput"):
+        return
+    if not (BUILD / "tally").exists():
+        raise pytest.UsageError(f"{BUILD / 'tally'} is missing; run make first")
+    directory = tempfile.mkdtemp(prefix="tally-tests-")
+    os.chmod(directory, 0o755)
+    os.environ["TALLY_TESTS_DIRECTORY"] = directory
+    config.add_cleanup(lambda: shutil.rmtree(directory))
+
+
+@pytest.fixture(scope="session")
+def public_directory():
+    return Path(os.environ["TALLY_TESTS_DIRECTORY"])
+
+
+@pytest.fixture(scope="session")
+def build_directory():
+    return BUILD
+
+
+@pytest.fixture(scope="session")
+def build(public_directory):
+    """build("split.c", "-O0", compiler="clang") compiles once a run and returns the path."""
+    return Compiler(public_directory)
+
+
+@pytest.fixture
+def tally(tmp_path):
+    """tally("report", status=0) runs tally in the test's tmp_path. See harness.Tally."""
+    runner = Tally(BUILD / "tally", tmp_path)
+    yield runner
+    runner.close()
+
+
+@pytest.fixture(scope="session")
+def public_tally(public_directory):
+    """A copy of tally for users who cannot enter the checkout."""
+    directory = tempfile.mkdtemp(dir=public_directory)
+    os.chmod(directory, 0o755)
+    return Path(shutil.copy(BUILD / "tally", directory))
+
+
+@pytest.fixture
+def user_tally(public_tally, public_directory):
+    """Like `tally`, but without privileges, in `user_tally.directory`."""
+    directory = Path(tempfile.mkdtemp(dir=public_directory))
+    user = NOBODY if os.geteuid() == 0 else None
+    if user is not None:
+        os.chown(directory, user, user)
+    runner = Tally(public_tally, directory, user)
+    yield runner
+    runner.close()

@@ -1,0 +1,169 @@
+"""Runs tally and the programs that it profiles, and parses what it prints."""
+import collections
+import fcntl
+import hashlib
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "tests" / "programs"
+NOBODY = 65534
+TIMEOUT = 60
+TEXT = {"encoding": "utf-8", "errors": "surrogateescape"}
+
+
+def run(*command, **options):
+    """Runs a tool that must succeed, and returns its output."""
+    result = subprocess.run([str(word) for word in command], capture_output=True,
+                            timeout=TIMEOUT, **TEXT, **options)
+    assert result.returncode == 0, f"{command} failed:\n{result.stderr}"
+    return result.stdout
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + TIMEOUT
+    while not condition():
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.02)
+
+
+class Stacks(collections.Counter):
+    """Folded stacks: the value of each tuple of frames, root first."""
+
+    @classmethod
+    def parse(cls, text):
+        stacks = cls()
+        for line in filter(None, text.split("\n")):
+            frames, value = line.rsplit(" ", 1)
+            stacks[tuple(frames.split(";"))] += int(value)
+        return stacks
+
+    def where(self, predicate):
+        return Stacks({stack: value for stack, value in self.items() if predicate(stack)})
+
+    def through(self, *calls):
+        """The stacks that hold these frames, one directly below the other."""
+        return self.where(lambda stack: any(
+            stack[start:start + len(calls)] == calls
+            for start, frame in enumerate(stack) if frame == calls[0]))
+
+    def truncated(self):
+        return self.where(lambda stack: stack[0] == "[truncated]")
+
+    def user(self):
+        """The same stacks without their kernel frames."""
+        stacks = Stacks()
+        for stack, value in self.items():
+            frames = tuple(frame for frame in stack if not frame.endswith("_[k]"))
+            if frames:
+                stacks[frames] += value
+        return stacks
+
+    def share(self, *calls):
+        return self.through(*calls).total() / self.total()
+
+    def names(self):
+        return {frame for stack in self for frame in stack}
+
+    def __repr__(self):
+        return "\n".join(f"{';'.join(stack)[:400]} {value}"
+                         for stack, value in self.most_common(12)) or "no stacks"
+
+
+class Tally:
+    """Runs tally in one directory, where `profile.tally` is the default file."""
+
+    def __init__(self, binary, directory, user=None):
+        self.binary = binary
+        self.directory = directory
+        self.user = user
+        self.profile = directory / "profile.tally"
+        self._processes = []
+
+    def spawn(self, *command, env=None, **options):
+        """Starts any command, as this runner's user. It is killed when the test ends."""
+        environment = {name: value for name, value in os.environ.items()
+                       if name not in ("DEBUGINFOD_URLS", "COLUMNS", "NO_COLOR")}
+        defaults = {"cwd": self.directory, "stdin": subprocess.DEVNULL,
+                    "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
+                    "env": environment | (env or {}), "start_new_session": True}
+        if options.get("text", True):
+            defaults |= TEXT
+        if self.user is not None:
+            defaults |= {"user": self.user, "group": self.user, "extra_groups": []}
+        process = subprocess.Popen([str(word) for word in command], **defaults | options)
+        self._processes.append(process)
+        return process
+
+    def start(self, *arguments, under=(), **options):
+        """Starts tally. `under` is a command that runs it, such as prlimit."""
+        return self.spawn(*under, self.binary, *arguments, **options)
+
+    @staticmethod
+    def finish(process, status=0, input=None):
+        """Waits for a process, which must exit with `status` unless that is None."""
+        stdout, stderr = process.communicate(input, timeout=TIMEOUT)
+        assert status in (None, process.returncode), \
+            f"{process.args} exited with {process.returncode}, not {status}:\n{stderr}"
+        return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
+
+    def __call__(self, *arguments, status=0, input=None, **options):
+        """Runs tally to its end. With `text=False` the input and the output are bytes."""
+        if input is not None:
+            options["stdin"] = subprocess.PIPE
+        return self.finish(self.start(*arguments, **options), status, input)
+
+    def error(self, *arguments, status=2, **options):
+        """Expects a failure that is explained in one line, and returns the line."""
+        lines = self(*arguments, status=status, **options).stderr.splitlines()
+        assert len(lines) == 1 and lines[0].startswith("tally: "), lines
+        return lines[0]
+
+    def folded(self, *arguments):
+        return Stacks.parse(self("export", "--format", "folded", *arguments).stdout)
+
+    def json(self, *arguments):
+        return json.loads(self("report", "--format", "json", *arguments).stdout)
+
+    def rows(self, *arguments):
+        """The rows of the JSON report, by name."""
+        return {row["name"]: row for row in self.json(*arguments)["rows"]}
+
+    def close(self):
+        for process in self._processes:
+            # Until its leader is reaped, a group's id cannot have passed to someone else.
+            if process.returncode is None:
+                os.killpg(process.pid, signal.SIGKILL)
+            with process:
+                pass
+
+
+class Compiler:
+    """Builds programs into a directory that all workers share and every user can read."""
+
+    COMPILERS = {".c": "gcc", ".S": "gcc", ".cc": "g++", ".cpp": "g++", ".rs": "rustc"}
+
+    def __init__(self, directory):
+        self.directory = directory
+
+    def __call__(self, source, *flags, compiler=None, name=None):
+        """Builds `source`, a path or a name in tests/programs, and returns the output's path.
+
+        The flags follow `-O2 -g`. Tests share the output, so copy it before changing it.
+        """
+        source = PROGRAMS / source
+        compiler = compiler or self.COMPILERS[source.suffix]
+        defaults = [] if compiler == "rustc" else ["-O2", "-D_GNU_SOURCE", f"-I{PROGRAMS}"]
+        command = [compiler, "-g", *defaults, source, *flags]
+        key = hashlib.sha256(repr((command, name)).encode() + source.read_bytes()).hexdigest()
+        output = self.directory / key[:16] / (name or source.stem)
+        output.parent.mkdir(exist_ok=True)
+        with open(output.parent / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not output.exists():
+                run(*command, "-o", output)
+        return output
