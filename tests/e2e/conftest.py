@@ -16,7 +16,7 @@ BUILD = ROOT / os.environ.get("TALLY_BUILD", "build")
 def pytest_configure(config):
     """Makes one directory, for all workers, that an ordinary user can enter."""
     os.umask(0o022)
-    if hasattr(config, "workerinput"):
+    if "TALLY_TESTS_DIRECTORY" in os.environ:
         return
     if not (BUILD / "tally").exists():
         raise pytest.UsageError(f"{BUILD / 'tally'} is missing; run make first")
