@@ -1,13 +1,42 @@
-# Meson does the building; these are the commands that people type.
+# Meson does the building; these are the commands that people type. See docs/contributing.md.
 BUILD ?= build
+# The distribution's, since that is where its pytest and linters are installed.
+export PYTHON ?= /usr/bin/python3
 
-.PHONY: all clean
+.PHONY: all packages demo test unit-test e2e-test lint format bench clean
+.NOTPARALLEL:
 
-all: $(BUILD)/build.ninja
-	@ninja -C $(BUILD)
+all:
+	@scripts/build $(BUILD)
 
-$(BUILD)/build.ninja:
-	meson setup $(BUILD)
+packages:
+	@scripts/packages install build
+
+demo: packages all
+	$(BUILD)/tally record -o $(BUILD)/demo.tally -- gcc -O2 -shared -fPIC -D_GNU_SOURCE -Isrc \
+		$$(pkg-config --cflags glib-2.0) -o $(BUILD)/demo.so src/profile/*.c
+	$(BUILD)/tally report $(BUILD)/demo.tally
+
+test: unit-test e2e-test
+
+unit-test: packages-for-test
+	@scripts/build $(BUILD)-sanitize -Db_sanitize=address,undefined -Doptimization=1
+	meson test -C $(BUILD)-sanitize --print-errorlogs
+
+e2e-test: packages-for-test all
+	TALLY_BUILD=$(BUILD) $(PYTHON) -m pytest -q -n auto --maxprocesses 8 tests/e2e $(ARGS)
+
+lint: packages-for-lint
+	@scripts/lint $(BUILD)-lint
+
+format: packages-for-lint
+	@scripts/lint --format
+
+bench: packages-for-bench all
+	$(PYTHON) -m bench --build $(BUILD) $(ARGS)
+
+packages-for-%:
+	@scripts/packages install build $*
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-lint
