@@ -10,6 +10,7 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "record", cli_record, "Sample where a program spends its time" },
+	{ "export", cli_export, "Write a profile in another tool's format" },
 };
 
 static void print_usage(FILE *out)

@@ -1,4 +1,7 @@
 sources += files(
   'cli.c',
+  'export.c',
+  'output.c',
+  'selection.c',
   'record.c',
 )

@@ -1,1 +1,5 @@
-sources += files()
+sources += files(
+  'export.c',
+  'folded_export.c',
+  'load.c',
+)

@@ -8,5 +8,6 @@ sources += files(
   'samples.c',
   'schema.c',
   'table.c',
+  'text.c',
   'writer.c',
 )

@@ -15,6 +15,7 @@ struct sample_buffer {
 struct sample_scan {
 	struct profile *profile;
 	size_t next_block;
+	size_t block_count; /* samples added during a scan are not part of it */
 	GBytes *payload;
 	struct columns columns;
 	int64_t *decoded[MAX_COLUMNS];
@@ -73,6 +74,7 @@ struct sample_scan *sample_scan_new(struct profile *profile)
 	samples_seal(profile);
 	struct sample_scan *scan = g_new0(struct sample_scan, 1);
 	scan->profile = profile;
+	scan->block_count = profile->sample_blocks->len;
 	return scan;
 }
 
@@ -94,7 +96,7 @@ static void warn_of_malformed_block(struct profile *profile)
 size_t sample_scan_next(struct sample_scan *scan)
 {
 	const GPtrArray *blocks = scan->profile->sample_blocks;
-	while (scan->next_block < blocks->len) {
+	while (scan->next_block < scan->block_count) {
 		size_t size;
 		const void *frame = g_bytes_get_data(blocks->pdata[scan->next_block++], &size);
 		g_clear_pointer(&scan->payload, g_bytes_unref);

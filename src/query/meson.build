@@ -1,1 +1,7 @@
-sources += files()
+sources += files(
+  'groups.c',
+  'pattern.c',
+  'query.c',
+  'scan.c',
+  'tree.c',
+)

@@ -1,0 +1,82 @@
+/* tally export: writes profiles in another tool's format. */
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "cli/output.h"
+#include "cli/selection.h"
+#include "formats/export.h"
+#include "query/scan.h"
+
+static char *describe_formats(void)
+{
+	GString *text = g_string_new("Formats:\n");
+	for (const struct exporter *exporter = exporters; exporter->format; exporter++)
+		g_string_append_printf(text, "  %-12s %s\n", exporter->format, exporter->summary);
+	g_string_append(text,
+			"\nExamples:\n"
+			"  tally export --format folded > stacks.txt\n"
+			"  tally export --format folded -m samples --thread 'worker*' run.tally\n");
+	return g_string_free(text, false);
+}
+
+static const struct exporter *find_exporter(const char *format, GError **error)
+{
+	g_autoptr(GString) known = g_string_new(NULL);
+	for (const struct exporter *exporter = exporters; exporter->format; exporter++) {
+		if (format && g_str_equal(format, exporter->format))
+			return exporter;
+		g_string_append_printf(known, "%s%s", known->len ? ", " : "", exporter->format);
+	}
+	if (format)
+		error_set(error, 0, "cannot use --format %s: the choices are %s", format,
+			  known->str);
+	else
+		error_set(error, 0, "export needs --format, with one of %s", known->str);
+	return NULL;
+}
+
+static bool export(struct selection *selection, const struct exporter *exporter, char **inputs,
+		   const char *path, GError **error)
+{
+	SCOPED(output) output = { 0 };
+	if (!output_open(&output, path, inputs, error))
+		return false;
+	if ((exporter->flags & EXPORT_BINARY) && isatty(fileno(output.stream)))
+		return error_set(error, 0, "the %s format is not for a terminal; add -o FILE",
+				 exporter->format);
+	AUTO(query) query = selection_open(selection, inputs, error);
+	if (!query)
+		return false;
+	query_apply(query);
+	selection_warn(selection);
+	return exporter->write(query, output.stream, error) && output_commit(&output, error);
+}
+
+int cli_export(int argc, char **argv)
+{
+	g_autofree char *format = NULL;
+	g_autofree char *path = NULL;
+	const GOptionEntry entries[] = {
+		{ "format", 0, 0, G_OPTION_ARG_FILENAME, &format, "The format to write", "FORMAT" },
+		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &path,
+		  "Write to OUT, not to standard output", "OUT" },
+		{ 0 },
+	};
+	g_autofree char *examples = describe_formats();
+	g_autoptr(GOptionContext) options = cli_options_new(
+		"--format FORMAT [FILE...]",
+		"Writes a profile in another tool's format. FILE is " CLI_DEFAULT_FILE
+		" unless given;\nseveral are merged, and - is standard input.",
+		examples, entries);
+	SCOPED(selection) selection = { 0 };
+	selection_add_options(&selection, options);
+
+	g_autoptr(GError) error = NULL;
+	if (!cli_options_parse(options, &argc, &argv, &error))
+		return cli_fail(error);
+	const struct exporter *exporter = find_exporter(format, &error);
+	char **inputs = argc ? argv : (char *[]){ CLI_DEFAULT_FILE, NULL };
+	if (!exporter || !export(&selection, exporter, inputs, path, &error))
+		return cli_fail(error);
+	return CLI_SUCCESS;
+}

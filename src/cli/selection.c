@@ -1,0 +1,157 @@
+#include "cli/selection.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdio.h>
+
+#include "cli/cli.h"
+#include "formats/load.h"
+
+void selection_deinit(struct selection *selection)
+{
+	struct filter *filter = &selection->filter;
+	char **lists[] = {
+		selection->pids, selection->tids, selection->cpus, filter->processes,
+		filter->threads, filter->images,  filter->focus,   filter->exclude,
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+		g_strfreev(lists[i]);
+	g_free(selection->metric);
+	g_free(selection->since);
+	g_free(selection->until);
+	g_clear_pointer(&filter->pids, g_array_unref);
+	g_clear_pointer(&filter->tids, g_array_unref);
+	g_clear_pointer(&filter->cpus, g_array_unref);
+	g_clear_pointer(&selection->profiles, g_ptr_array_unref);
+}
+
+void selection_add_options(struct selection *selection, GOptionContext *options)
+{
+	struct filter *filter = &selection->filter;
+	const GOptionArg text = G_OPTION_ARG_FILENAME;
+	const GOptionArg list = G_OPTION_ARG_FILENAME_ARRAY;
+	const GOptionEntry entries[] = {
+		{ "metric", 'm', 0, text, &selection->metric,
+		  "What to measure; tally info lists the choices", "METRIC" },
+		{ "pid", 0, 0, list, &selection->pids, "Only these processes", "PID,..." },
+		{ "tid", 0, 0, list, &selection->tids, "Only these threads", "TID,..." },
+		{ "process", 0, 0, list, &filter->processes, "Only processes of this name",
+		  "GLOB" },
+		{ "thread", 0, 0, list, &filter->threads, "Only threads of this name", "GLOB" },
+		{ "cpu", 0, 0, list, &selection->cpus, "Only these CPUs, such as 0,4-7", "LIST" },
+		{ "image", 0, 0, list, &filter->images,
+		  "Only costs spent in this program or library itself", "GLOB" },
+		{ "focus", 0, 0, list, &filter->focus, "Only stacks with a matching function",
+		  "REGEX" },
+		{ "exclude", 0, 0, list, &filter->exclude,
+		  "Only stacks without a matching function", "REGEX" },
+		{ "since", 0, 0, text, &selection->since,
+		  "Only from this time (1.5s after the start) or mark", "TIME" },
+		{ "until", 0, 0, text, &selection->until, "Only up to this time or mark", "TIME" },
+		{ 0 },
+	};
+	g_option_context_add_main_entries(options, entries, NULL);
+}
+
+static bool parse_range(const char *text, struct number_range *range)
+{
+	g_auto(GStrv) ends = g_strsplit(text, "-", 2);
+	guint64 first, last;
+	if (!ends[0] || !g_ascii_string_to_unsigned(ends[0], 10, 0, UINT32_MAX, &first, NULL) ||
+	    !g_ascii_string_to_unsigned(ends[1] ? ends[1] : ends[0], 10, first, UINT32_MAX, &last,
+					NULL))
+		return false;
+	*range = (struct number_range){ first, last };
+	return true;
+}
+
+static bool parse_ranges(const char *option, char **lists, GArray **ranges, GError **error)
+{
+	if (!lists || *ranges)
+		return true;
+	*ranges = g_array_new(false, false, sizeof(struct number_range));
+	g_autofree char *joined = g_strjoinv(",", lists);
+	g_auto(GStrv) items = g_strsplit(joined, ",", -1);
+	bool good = items[0] != NULL;
+	for (char **item = items; good && *item; item++) {
+		struct number_range range = { 0 };
+		good = parse_range(g_strstrip(*item), &range);
+		g_array_append_val(*ranges, range);
+	}
+	return good || error_set(error, 0, "cannot use %s %s: expected numbers such as 3 or 0,4-7",
+				 option, joined);
+}
+
+static struct moment parse_moment(const char *text)
+{
+	struct moment moment = { .given = text != NULL };
+	if (text && !cli_parse_duration("", text, &moment.time, NULL))
+		moment.mark = text;
+	return moment;
+}
+
+struct query *selection_open(struct selection *selection, char *const *paths, GError **error)
+{
+	struct filter *filter = &selection->filter;
+	filter->since = parse_moment(selection->since);
+	filter->until = parse_moment(selection->until);
+	if (!parse_ranges("--pid", selection->pids, &filter->pids, error) ||
+	    !parse_ranges("--tid", selection->tids, &filter->tids, error) ||
+	    !parse_ranges("--cpu", selection->cpus, &filter->cpus, error))
+		return NULL;
+
+	struct profile *profile =
+		paths[0] ? load_files(paths, error) : load_file(CLI_DEFAULT_FILE, error);
+	if (!profile)
+		return NULL;
+	if (!selection->profiles)
+		selection->profiles = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free);
+	g_ptr_array_add(selection->profiles, profile);
+	struct query *query = query_new(profile, selection->metric, filter, error);
+	if (!query)
+		selection_warn(selection);
+	return query;
+}
+
+void selection_warn(struct selection *selection)
+{
+	for (size_t i = 0; selection->profiles && i < selection->profiles->len; i++) {
+		GPtrArray *warnings = ((struct profile *)selection->profiles->pdata[i])->warnings;
+		for (size_t j = 0; j < warnings->len; j++)
+			cli_say("warning: %s", (const char *)warnings->pdata[j]);
+		g_ptr_array_set_size(warnings, 0);
+	}
+}
+
+int cli_parse_choice(const char *option, const char *text, const char *const *choices,
+		     GError **error)
+{
+	for (int i = 0; choices[i]; i++) {
+		if (!text || g_str_equal(text, choices[i]))
+			return i;
+	}
+	g_autofree char *all = g_strjoinv(", ", (char **)choices);
+	error_set(error, 0, "cannot use %s %s: the choices are %s", option, text, all);
+	return -1;
+}
+
+bool cli_parse_share(const char *option, const char *text, double *share, GError **error)
+{
+	if (!text)
+		return true;
+	char *end;
+	double percent = g_ascii_strtod(text, &end);
+	if (end == text || (*end && !g_str_equal(end, "%")) || !isfinite(percent) || percent < 0)
+		return error_set(error, 0, "cannot use %s %s: expected a percentage such as 2%%",
+				 option, text);
+	*share = percent / 100;
+	return true;
+}
+
+int cli_finish_output(int status)
+{
+	if (fflush(stdout) == 0 && !ferror(stdout))
+		return status;
+	cli_say("cannot write to standard output: %s", g_strerror(errno));
+	return CLI_ERROR;
+}

@@ -1,0 +1,36 @@
+/* The options that all reading commands share: the metric, the filters and the regrouping. */
+#pragma once
+
+#include "query/query.h"
+
+struct selection {
+	char *metric;
+	char **pids;
+	char **tids;
+	char **cpus;
+	char *since;
+	char *until;
+	struct filter filter;
+	GPtrArray *profiles; /* those that were loaded */
+};
+
+/* Start with `SCOPED(selection) selection = { 0 }`, and let it outlive its queries. */
+void selection_deinit(struct selection *selection);
+
+void selection_add_options(struct selection *selection, GOptionContext *options);
+
+/* Loads and merges `paths`, a list that ends in NULL; an empty one means the default file. */
+struct query *selection_open(struct selection *selection, char *const *paths, GError **error);
+
+/* Prints the warnings that came up since the last call. Reading samples may add some. */
+void selection_warn(struct selection *selection);
+
+/* The index of `text` in `choices`, a list that ends in NULL; 0 if `text` is NULL, -1 on error. */
+int cli_parse_choice(const char *option, const char *text, const char *const *choices,
+		     GError **error);
+
+/* Parses "2%" or "2" as 0.02. Leaves `share` alone if `text` is NULL. */
+bool cli_parse_share(const char *option, const char *text, double *share, GError **error);
+
+/* The exit status after printing: `status`, or CLI_ERROR if standard output took no more. */
+int cli_finish_output(int status);

@@ -1,0 +1,26 @@
+/* The formats that a profile can be written in. */
+#pragma once
+
+#include <stdio.h>
+
+#include "query/query.h"
+
+enum exporter_flags {
+	EXPORT_BINARY = 1 << 0,	    /* not for a terminal */
+	EXPORT_TAKES_ARCS = 1 << 1, /* otherwise call arcs are first turned into estimated stacks */
+	EXPORT_ALL_METRICS = 1 << 2, /* otherwise only query->metric is written */
+};
+
+/*
+ * Filters and regrouping are already applied to query->profile, so `write` may read its tables as
+ * they are, or through query/scan.h and query/tree.h. The caller checks `out` for errors.
+ */
+struct exporter {
+	const char *format;
+	bool (*write)(struct query *query, FILE *out, GError **error);
+	enum exporter_flags flags;
+	const char *summary; /* for --help */
+};
+
+/* Ends with a row of zeros. */
+extern const struct exporter exporters[];

@@ -1,0 +1,191 @@
+#include "query/groups.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+const char *const grouping_names[] = {
+	"function", "image", "file", "line", "address", "process", "thread", "cpu", NULL,
+};
+
+/* Row 0 of each table holds the profile's own empty string, so equal keys are equal bytes. */
+static struct group blank_group(const struct groups *groups, const char *name)
+{
+	const char *empty = profile_source(groups->profile, 0)->path;
+	return (struct group){
+		.name = *name ? name : profile_string(groups->profile, PROFILE_UNKNOWN_NAME),
+		.image = empty,
+		.file = empty,
+		.function = empty,
+		.within = empty,
+	};
+}
+
+G_GNUC_PRINTF(2, 3)
+static struct group named_group(const struct groups *groups, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_autofree char *name = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	return blank_group(groups, profile_string(groups->profile, name));
+}
+
+static uint32_t intern(struct groups *groups, struct group group)
+{
+	uint32_t id = table_intern(&groups->table, &group);
+	struct group *stored = table_row(&groups->table, id);
+	if (stored->within != group.within)
+		stored->within = profile_source(groups->profile, 0)->path;
+	return id;
+}
+
+static bool goes_by_location(enum grouping by)
+{
+	return by == BY_IMAGE || by == BY_ADDRESS;
+}
+
+struct groups *groups_new(struct profile *profile, enum grouping by)
+{
+	struct groups *groups = g_new0(struct groups, 1);
+	groups->profile = profile;
+	groups->by = by;
+	groups->known_count =
+		profile_count(profile, goes_by_location(by) ? PROFILE_LOCATIONS : PROFILE_FRAMES);
+	groups->known = g_new0(uint32_t, groups->known_count);
+	table_init(&groups->table, sizeof(struct group), offsetof(struct group, within));
+	*(struct group *)table_row(&groups->table, 0) = blank_group(groups, "");
+
+	struct group cut = named_group(groups, PROFILE_CUT_NAME);
+	cut.cut = true;
+	intern(groups, cut);
+	intern(groups, blank_group(groups, ""));
+	return groups;
+}
+
+void groups_free(struct groups *groups)
+{
+	table_deinit(&groups->table);
+	g_free(groups->known);
+	g_free(groups);
+}
+
+/* Other tools leave a symbol's version in its name: memcpy@@GLIBC_2.14, but not memcpy@plt. */
+static int length_without_version(const char *name)
+{
+	const char *at = strrchr(name, '@');
+	bool versioned = at && at > name + 1 && g_ascii_isupper(at[1]) &&
+			 !at[1 + strspn(at + 1, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_.")] &&
+			 (at[-1] == '@' || strchr(at, '_'));
+	return (int)(versioned ? (size_t)(at - name) - (at[-1] == '@') : strlen(name));
+}
+
+static struct group line_group(const struct groups *groups, const struct frame *frame,
+			       const char *file)
+{
+	const char *function = profile_function(groups->profile, frame->function)->name;
+	bool known = *file && frame->line;
+	struct group group = known ? named_group(groups, "%s:%u", file, frame->line)
+				   : named_group(groups, "%s:?", function);
+	group.file = file;
+	group.line = known ? frame->line : 0;
+	group.within = function;
+	return group;
+}
+
+static uint32_t group_frame(struct groups *groups, const struct frame *frame)
+{
+	const struct profile *profile = groups->profile;
+	const struct function *function = profile_function(profile, frame->function);
+	const struct image *image = profile_image(profile, function->image);
+	if (image->kind == IMAGE_CUT)
+		return GROUP_CUT;
+	const char *file =
+		profile_source(profile, frame->source ? frame->source : function->source)->path;
+
+	struct group group;
+	if (groups->by == BY_NAME) {
+		group = named_group(groups, "%.*s", length_without_version(function->name),
+				    function->name);
+	} else if (groups->by == BY_FILE) {
+		group = blank_group(groups, file);
+		group.file = file;
+	} else if (groups->by == BY_LINE) {
+		group = line_group(groups, frame, file);
+	} else {
+		group = blank_group(groups, function->name);
+		group.file = profile_source(profile, function->source)->path;
+	}
+	if (groups->by != BY_NAME)
+		group.image = image->name;
+	group.kernel = image->kind == IMAGE_KERNEL;
+	return intern(groups, group);
+}
+
+static uint32_t group_location(struct groups *groups, const struct location *location)
+{
+	const struct profile *profile = groups->profile;
+	const struct image *image = profile_image(profile, location->image);
+	if (image->kind == IMAGE_CUT)
+		return GROUP_CUT;
+	struct group group = blank_group(groups, image->name);
+	if (groups->by == BY_ADDRESS) {
+		const struct frame *frame = profile_frame(profile, location->frame);
+		group = named_group(groups, "%s+0x%" PRIx64, group.name, location->address);
+		group.function = profile_function(profile, frame->function)->name;
+		group.within = group.function;
+		group.address = location->address;
+		group.file = profile_source(profile, frame->source)->path;
+		group.line = frame->line;
+	}
+	group.image = image->name;
+	group.kernel = image->kind == IMAGE_KERNEL;
+	return intern(groups, group);
+}
+
+size_t groups_of_location(struct groups *groups, uint32_t location,
+			  uint32_t chain[PROFILE_MAX_INLINE_DEPTH])
+{
+	const struct location *row = profile_location(groups->profile, location);
+	if (goes_by_location(groups->by)) {
+		g_assert(location < groups->known_count);
+		if (!groups->known[location])
+			groups->known[location] = group_location(groups, row);
+		chain[0] = groups->known[location];
+		return 1;
+	}
+
+	g_assert(row->frame < groups->known_count);
+	size_t count = 0;
+	uint32_t id = row->frame;
+	do {
+		const struct frame *frame = profile_frame(groups->profile, id);
+		if (!groups->known[id])
+			groups->known[id] = group_frame(groups, frame);
+		chain[count++] = groups->known[id];
+		id = frame->caller;
+	} while (id && count < PROFILE_MAX_INLINE_DEPTH);
+	return count;
+}
+
+enum sample_column groups_owner_column(const struct groups *groups)
+{
+	return groups->by == BY_CPU ? SAMPLE_CPU : SAMPLE_THREAD;
+}
+
+uint32_t groups_of_owner(struct groups *groups, uint32_t id)
+{
+	if (!id)
+		return GROUP_UNKNOWN;
+	struct group group;
+	if (groups->by == BY_CPU) {
+		group = named_group(groups, "cpu%u", id - 1);
+		group.owner = id;
+		return intern(groups, group);
+	}
+	const struct thread *thread = profile_thread(groups->profile, id);
+	const struct process *process = profile_process(groups->profile, thread->process);
+	bool by_thread = groups->by == BY_THREAD;
+	group = blank_group(groups, by_thread && *thread->name ? thread->name : process->name);
+	group.owner = by_thread ? id : thread->process;
+	return intern(groups, group);
+}

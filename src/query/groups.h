@@ -1,0 +1,76 @@
+/*
+ * What the rows of a report stand for. Code is grouped by its names and not by its ids, so that
+ * merged files and rebuilt binaries share rows: a function is its name, its image's name and its
+ * source file. Groups are made when first asked for, and known by dense ids.
+ */
+#pragma once
+
+#include "profile/profile.h"
+#include "profile/samples.h"
+
+enum grouping {
+	BY_FUNCTION,
+	BY_IMAGE,
+	BY_FILE,
+	BY_LINE,
+	BY_ADDRESS,
+	/* These three group samples by their owner, and code by function. */
+	BY_PROCESS,
+	BY_THREAD,
+	BY_CPU,
+	BY_NAME, /* functions by name alone, as folded stacks know them */
+};
+
+/* As users spell each, up to BY_CPU; ends in NULL. */
+extern const char *const grouping_names[];
+
+static inline bool grouping_is_by_owner(enum grouping by)
+{
+	return by == BY_PROCESS || by == BY_THREAD || by == BY_CPU;
+}
+
+enum {
+	GROUP_CUT = 1, /* the root of all cut stacks */
+	GROUP_UNKNOWN,
+};
+
+/* Text is the profile's, and empty where it does not apply. */
+struct group {
+	const char *name;
+	const char *image;
+	const char *file;
+	const char *function; /* that holds an address */
+	uint64_t address;
+	uint32_t line;
+	uint32_t owner; /* a process's or thread's id, or a sample's CPU column */
+	uint32_t kernel;
+	uint32_t cut;
+	/* not in the key */
+	const char *within; /* the function that holds a line or address, if there is just one */
+};
+
+struct groups {
+	struct profile *profile;
+	enum grouping by;
+	struct table table;
+	uint32_t *known; /* by frame or by location */
+	uint32_t known_count;
+};
+
+/* The profile must gain no frames or locations while the groups live. */
+struct groups *groups_new(struct profile *profile, enum grouping by);
+void groups_free(struct groups *groups);
+AUTO_DEFINE(groups)
+
+static inline const struct group *groups_get(const struct groups *groups, uint32_t id)
+{
+	return table_row(&groups->table, id);
+}
+
+/* Stores the groups of a location's frames, innermost first, and returns how many: at least one. */
+size_t groups_of_location(struct groups *groups, uint32_t location,
+			  uint32_t chain[PROFILE_MAX_INLINE_DEPTH]);
+
+/* For a grouping by owner: the column of samples that tells it, and the group of a value there. */
+enum sample_column groups_owner_column(const struct groups *groups);
+uint32_t groups_of_owner(struct groups *groups, uint32_t id);

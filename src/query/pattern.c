@@ -1,0 +1,51 @@
+#include "query/pattern.h"
+
+#include <fnmatch.h>
+
+bool pattern_globs_match(char *const *globs, const char *name)
+{
+	for (; globs && *globs; globs++) {
+		if (g_str_equal(*globs, name) || fnmatch(*globs, name, 0) == 0)
+			return true;
+	}
+	return false;
+}
+
+bool pattern_globs_match_image(char *const *globs, const struct image *image)
+{
+	return image->kind != IMAGE_CUT &&
+	       (pattern_globs_match(globs, image->name) || pattern_globs_match(globs, image->path));
+}
+
+GRegex *pattern_compile(const char *pattern, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+	GRegex *regex = g_regex_new(pattern, G_REGEX_RAW | G_REGEX_DOTALL, 0, &cause);
+	if (!regex)
+		error_set(error, 0, "%s; put \\ before a character that is meant as itself",
+			  cause->message);
+	return regex;
+}
+
+bool *pattern_match_functions(const struct profile *profile, const char *pattern, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+	g_autoptr(GRegex) regex = pattern_compile(pattern, &cause);
+	g_autofree bool *matches = g_new0(bool, profile_count(profile, PROFILE_FUNCTIONS));
+	bool any = false;
+	table_for_each(id, &profile->tables[PROFILE_FUNCTIONS]) {
+		const char *name = profile_function(profile, id)->name;
+		/* Read as an expression, the name of cut stacks would match nearly everything. */
+		bool as_expression = regex && !g_str_equal(pattern, PROFILE_CUT_NAME) &&
+				     !g_str_equal(pattern, PROFILE_UNKNOWN_NAME) &&
+				     !g_str_equal(name, PROFILE_CUT_NAME);
+		matches[id] = g_str_equal(name, pattern) ||
+			      (as_expression && g_regex_match(regex, name, 0, NULL));
+		any |= matches[id];
+	}
+	if (!regex && !any) {
+		g_propagate_error(error, g_steal_pointer(&cause));
+		return NULL;
+	}
+	return g_steal_pointer(&matches);
+}

@@ -1,0 +1,233 @@
+#include "query/query.h"
+
+#include "profile/samples.h"
+#include "query/pattern.h"
+
+enum stack_match {
+	MATCH_FOCUS = 1 << 0,
+	MATCH_EXCLUDE = 1 << 1,
+};
+
+static uint32_t choose_metric(const struct profile *profile, const char *name, GError **error)
+{
+	const struct table *metrics = &profile->tables[PROFILE_METRICS];
+	uint32_t metric = name ? profile_find_metric(profile, name) : 1;
+	if (metric && metric < metrics->count)
+		return metric;
+	if (metrics->count == 1)
+		return error_set(error, 0, "the profile holds no measurements; record it again");
+
+	g_autoptr(GString) known = g_string_new(NULL);
+	table_for_each(id, metrics)
+		g_string_append_printf(known, "%s%s", id > 1 ? ", " : "",
+				       profile_metric(profile, id)->name);
+	return error_set(error, 0, "the profile has no metric %s; it has %s", name, known->str);
+}
+
+static bool resolve_moment(const struct profile *profile, const struct moment *moment,
+			   int64_t *time, GError **error)
+{
+	if (moment->given && !moment->mark)
+		*time = moment->time;
+	if (!moment->mark)
+		return true;
+	table_for_each(id, &profile->tables[PROFILE_MARKS]) {
+		if (g_str_equal(profile_mark(profile, id)->name, moment->mark)) {
+			*time = profile_mark(profile, id)->time;
+			return true;
+		}
+	}
+	return error_set(error, 0,
+			 "%s is neither a time, such as 1.5s, nor a mark that tally info lists",
+			 moment->mark);
+}
+
+static bool in_ranges(const GArray *ranges, uint32_t number)
+{
+	for (size_t i = 0; ranges && i < ranges->len; i++) {
+		const struct number_range *range = &g_array_index(ranges, struct number_range, i);
+		if (number >= range->first && number <= range->last)
+			return true;
+	}
+	return !ranges;
+}
+
+static bool in_globs(char **globs, const char *name)
+{
+	return !globs || pattern_globs_match(globs, name);
+}
+
+static bool *keep_threads(const struct profile *profile, const struct filter *filter)
+{
+	if (!filter->pids && !filter->tids && !filter->processes && !filter->threads)
+		return NULL;
+	bool *kept = g_new0(bool, profile_count(profile, PROFILE_THREADS));
+	table_for_each(id, &profile->tables[PROFILE_THREADS]) {
+		const struct thread *thread = profile_thread(profile, id);
+		const struct process *process = profile_process(profile, thread->process);
+		kept[id] = in_ranges(filter->pids, process->pid) &&
+			   in_ranges(filter->tids, thread->tid) &&
+			   in_globs(filter->processes, process->name) &&
+			   in_globs(filter->threads, *thread->name ? thread->name : process->name);
+	}
+	return kept;
+}
+
+static bool *keep_cpus(const struct filter *filter)
+{
+	if (!filter->cpus)
+		return NULL;
+	bool *kept = g_new0(bool, SAMPLE_MAX_CPUS + 1);
+	for (uint32_t cpu = 0; cpu < SAMPLE_MAX_CPUS; cpu++)
+		kept[cpu + 1] = in_ranges(filter->cpus, cpu);
+	return kept;
+}
+
+static bool *keep_images(const struct profile *profile, const struct filter *filter)
+{
+	if (!filter->images)
+		return NULL;
+	bool *kept = g_new0(bool, profile_count(profile, PROFILE_IMAGES));
+	table_for_each(id, &profile->tables[PROFILE_IMAGES])
+		kept[id] = pattern_globs_match_image(filter->images, profile_image(profile, id));
+	return kept;
+}
+
+static bool match_functions(struct query *query, char **patterns, enum stack_match match,
+			    GError **error)
+{
+	for (; patterns && *patterns; patterns++) {
+		g_autofree bool *matches =
+			pattern_match_functions(query->profile, *patterns, error);
+		if (!matches)
+			return false;
+		query->function_count = profile_count(query->profile, PROFILE_FUNCTIONS);
+		if (!query->function_matches)
+			query->function_matches = g_new0(uint8_t, query->function_count);
+		for (uint32_t id = 0; id < query->function_count; id++)
+			query->function_matches[id] |= matches[id] ? match : 0;
+	}
+	return true;
+}
+
+static bool set_filter(struct query *query, const struct filter *filter, GError **error)
+{
+	if (!resolve_moment(query->profile, &filter->since, &query->since, error) ||
+	    !resolve_moment(query->profile, &filter->until, &query->until, error))
+		return false;
+	if (query->since > query->until)
+		return error_set(error, 0, "the time range is empty: --since is after --until");
+	query->kept_threads = keep_threads(query->profile, filter);
+	query->kept_cpus = keep_cpus(filter);
+	query->kept_images = keep_images(query->profile, filter);
+	query->focused = filter->focus != NULL;
+	return match_functions(query, filter->focus, MATCH_FOCUS, error) &&
+	       match_functions(query, filter->exclude, MATCH_EXCLUDE, error);
+}
+
+struct query *query_new(struct profile *profile, const char *metric, const struct filter *filter,
+			GError **error)
+{
+	AUTO(query) query = g_new0(struct query, 1);
+	query_drop_filter(query);
+	query->profile = profile;
+	query->metric = choose_metric(profile, metric, error);
+	if (!query->metric || (filter && !set_filter(query, filter, error)))
+		return NULL;
+	return g_steal_pointer(&query);
+}
+
+void query_drop_filter(struct query *query)
+{
+	query->since = INT64_MIN;
+	query->until = INT64_MAX;
+	query->focused = false;
+	g_clear_pointer(&query->kept_threads, g_free);
+	g_clear_pointer(&query->kept_cpus, g_free);
+	g_clear_pointer(&query->kept_images, g_free);
+	g_clear_pointer(&query->function_matches, g_free);
+}
+
+void query_free(struct query *query)
+{
+	query_drop_filter(query);
+	g_free(query);
+}
+
+bool query_filters_time(const struct query *query)
+{
+	return query->since != INT64_MIN || query->until != INT64_MAX;
+}
+
+bool query_filters_stacks(const struct query *query)
+{
+	return query->kept_images || query->function_matches;
+}
+
+bool query_filters_anything(const struct query *query)
+{
+	return query->kept_threads || query->kept_cpus || query_filters_time(query) ||
+	       query_filters_stacks(query);
+}
+
+bool query_keeps_thread(const struct query *query, uint32_t thread)
+{
+	return !query->kept_threads || query->kept_threads[thread];
+}
+
+bool query_keeps_event(const struct query *query, uint32_t thread, int64_t time)
+{
+	return query_keeps_thread(query, thread) && time >= query->since && time < query->until;
+}
+
+static uint8_t *match_frames(const struct query *query)
+{
+	const struct profile *profile = query->profile;
+	uint8_t *matches = g_new0(uint8_t, profile_count(profile, PROFILE_FRAMES));
+	table_for_each(id, &profile->tables[PROFILE_FRAMES]) {
+		const struct frame *frame = profile_frame(profile, id);
+		matches[id] = matches[frame->caller];
+		if (query->function_matches && frame->function < query->function_count)
+			matches[id] |= query->function_matches[frame->function];
+	}
+	return matches;
+}
+
+bool *query_kept_stacks(const struct query *query)
+{
+	if (!query_filters_stacks(query))
+		return NULL;
+	const struct profile *profile = query->profile;
+	uint32_t count = profile_count(profile, PROFILE_STACKS);
+	g_autofree uint8_t *frame_matches = match_frames(query);
+	g_autofree uint8_t *matches = g_new0(uint8_t, count);
+	bool *kept = g_new(bool, count);
+	for (uint32_t id = 0; id < count; id++) {
+		const struct stack *stack = profile_stack(profile, id);
+		const struct location *location = profile_location(profile, stack->location);
+		matches[id] = matches[stack->parent] | frame_matches[location->frame];
+		kept[id] = matches[id] == (query->focused ? MATCH_FOCUS : 0) &&
+			   (!query->kept_images || query->kept_images[location->image]);
+	}
+	return kept;
+}
+
+bool query_thread_has_arcs(const struct query *query, uint32_t thread)
+{
+	const struct profile *profile = query->profile;
+	uint32_t run = profile_process(profile, profile_thread(profile, thread)->process)->run;
+	if (!run)
+		return query_call_data(query) == CALLS_AS_ARCS;
+	return profile_run(profile, run)->flags & RUN_ARCS_ONLY;
+}
+
+enum call_data query_call_data(const struct query *query)
+{
+	const struct table *runs = &query->profile->tables[PROFILE_RUNS];
+	uint32_t with_arcs = 0;
+	table_for_each(id, runs)
+		with_arcs += (profile_run(query->profile, id)->flags & RUN_ARCS_ONLY) != 0;
+	if (!with_arcs)
+		return CALLS_AS_STACKS;
+	return with_arcs == runs->count - 1 ? CALLS_AS_ARCS : CALLS_MIXED;
+}

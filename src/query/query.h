@@ -1,0 +1,87 @@
+/*
+ * A question put to a profile: which metric, and which samples count. Reports, comparisons and
+ * exporters all read a profile through one.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+struct number_range {
+	uint32_t first;
+	uint32_t last;
+};
+
+/* A time since the start of the run. */
+struct moment {
+	bool given;
+	int64_t time;	  /* microseconds */
+	const char *mark; /* if not NULL, the time is that of the mark with this name */
+};
+
+/* A sample must pass each part, and passes a list by matching any entry. All zero keeps all. */
+struct filter {
+	GArray *pids; /* of struct number_range, as are the next two */
+	GArray *tids;
+	GArray *cpus;
+	char **processes; /* globs */
+	char **threads;	  /* globs */
+	char **images;	  /* globs, for the name or path of the image that was running */
+	char **focus;	  /* names or regular expressions, for any function on the stack */
+	char **exclude;
+	struct moment since;
+	struct moment until;
+};
+
+struct query {
+	struct profile *profile;
+	uint32_t metric; /* never 0 */
+	bool estimated;	 /* estimate_stacks() made up stacks from call arcs */
+
+	/* The rest is the filter, ready for use. A NULL array keeps everything. */
+	int64_t since;
+	int64_t until;
+	bool *kept_threads;
+	bool *kept_cpus;
+	bool *kept_images;
+	uint8_t *function_matches; /* enum stack_match bits */
+	uint32_t function_count;
+	bool focused;
+};
+
+/* `metric` is a name, or NULL for the default. `filter` may be NULL. `profile` must outlive it. */
+struct query *query_new(struct profile *profile, const char *metric, const struct filter *filter,
+			GError **error);
+void query_free(struct query *query);
+AUTO_DEFINE(query)
+
+static inline enum metric_rule query_rule(const struct query *query)
+{
+	return profile_metric(query->profile, query->metric)->rule;
+}
+
+bool query_filters_time(const struct query *query);
+
+/* Whether the filter looks at the code of a sample, which call arcs cannot answer exactly. */
+bool query_filters_stacks(const struct query *query);
+
+bool query_filters_anything(const struct query *query);
+void query_drop_filter(struct query *query);
+
+bool query_keeps_thread(const struct query *query, uint32_t thread);
+
+/* For arcs and jumps, which have no CPU and no stack. */
+bool query_keeps_event(const struct query *query, uint32_t thread, int64_t time);
+
+/* Whether each stack passes the filter, by id; NULL if all do. The caller frees it. */
+bool *query_kept_stacks(const struct query *query);
+
+/* Whether a thread's run has call arcs in place of stacks. */
+bool query_thread_has_arcs(const struct query *query, uint32_t thread);
+
+enum call_data {
+	CALLS_AS_STACKS,
+	CALLS_AS_ARCS,
+	CALLS_MIXED, /* merged runs of both kinds */
+};
+
+enum call_data query_call_data(const struct query *query);

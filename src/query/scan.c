@@ -1,0 +1,240 @@
+#include "query/scan.h"
+
+#include "profile/column.h"
+
+struct query_scan {
+	const struct query *query;
+	struct sample_scan *samples;
+	bool *kept_stacks;
+	bool filtered;
+	size_t count;
+	size_t next_row;
+	bool kept[COLUMN_MAX_ROWS]; /* by all but the time range */
+	int64_t masked[COLUMN_MAX_ROWS];
+	/* For query_scan_sample(): every column of the block, and one row's values. */
+	const int64_t *columns[SAMPLE_FIRST_METRIC + PROFILE_MAX_METRICS];
+	int64_t values[PROFILE_MAX_METRICS];
+};
+
+struct query_scan *query_scan_new(const struct query *query)
+{
+	struct query_scan *scan = g_new0(struct query_scan, 1);
+	scan->query = query;
+	scan->samples = sample_scan_new(query->profile);
+	scan->kept_stacks = query_kept_stacks(query);
+	scan->filtered = query_filters_anything(query);
+	return scan;
+}
+
+void query_scan_free(struct query_scan *scan)
+{
+	sample_scan_free(scan->samples);
+	g_free(scan->kept_stacks);
+	g_free(scan);
+}
+
+static void narrow(struct query_scan *scan, enum sample_column column, const bool *kept_ids)
+{
+	if (!kept_ids)
+		return;
+	const int64_t *ids = sample_scan_column(scan->samples, column);
+	for (size_t i = 0; i < scan->count; i++)
+		scan->kept[i] &= kept_ids[ids[i]];
+}
+
+size_t query_scan_next(struct query_scan *scan)
+{
+	scan->count = sample_scan_next(scan->samples);
+	if (scan->count && scan->filtered) {
+		memset(scan->kept, true, scan->count);
+		narrow(scan, SAMPLE_THREAD, scan->query->kept_threads);
+		narrow(scan, SAMPLE_CPU, scan->query->kept_cpus);
+		narrow(scan, SAMPLE_STACK, scan->kept_stacks);
+	}
+	return scan->count;
+}
+
+const int64_t *query_scan_column(struct query_scan *scan, enum sample_column column)
+{
+	return sample_scan_column(scan->samples, column);
+}
+
+static bool counts_at(const struct query *query, enum metric_rule rule, int64_t time)
+{
+	if (rule == METRIC_PEAK)
+		return true;
+	if (rule == METRIC_LEVEL)
+		return time <= query->until;
+	return time >= query->since && time < query->until;
+}
+
+const int64_t *query_scan_values(struct query_scan *scan, uint32_t metric)
+{
+	const int64_t *values = sample_scan_values(scan->samples, metric);
+	if (!scan->filtered)
+		return values;
+	for (size_t i = 0; i < scan->count; i++)
+		scan->masked[i] = values[i] & -(int64_t)scan->kept[i];
+	if (!query_filters_time(scan->query))
+		return scan->masked;
+
+	enum metric_rule rule = profile_metric(scan->query->profile, metric)->rule;
+	const int64_t *times = sample_scan_column(scan->samples, SAMPLE_TIME);
+	for (size_t i = 0; i < scan->count; i++)
+		scan->masked[i] = counts_at(scan->query, rule, times[i]) ? scan->masked[i] : 0;
+	return scan->masked;
+}
+
+static bool load_block(struct query_scan *scan)
+{
+	scan->next_row = 0;
+	if (!query_scan_next(scan))
+		return false;
+	for (enum sample_column column = 0; column < SAMPLE_FIRST_METRIC; column++)
+		scan->columns[column] = sample_scan_column(scan->samples, column);
+	table_for_each(metric, &scan->query->profile->tables[PROFILE_METRICS])
+		scan->columns[SAMPLE_FIRST_METRIC + metric - 1] =
+			sample_scan_values(scan->samples, metric);
+	return true;
+}
+
+static bool load_values(struct query_scan *scan, size_t row)
+{
+	const struct profile *profile = scan->query->profile;
+	bool any = false;
+	table_for_each(metric, &profile->tables[PROFILE_METRICS]) {
+		bool counts = !scan->filtered ||
+			      (scan->kept[row] &&
+			       counts_at(scan->query, profile_metric(profile, metric)->rule,
+					 scan->columns[SAMPLE_TIME][row]));
+		int64_t value = counts ? scan->columns[SAMPLE_FIRST_METRIC + metric - 1][row] : 0;
+		scan->values[metric - 1] = value;
+		any |= value != 0;
+	}
+	return any;
+}
+
+const int64_t *query_scan_sample(struct query_scan *scan, struct sample *sample)
+{
+	while (scan->next_row < scan->count || load_block(scan)) {
+		size_t row = scan->next_row++;
+		if (!load_values(scan, row))
+			continue;
+		*sample = (struct sample){
+			.time = scan->columns[SAMPLE_TIME][row],
+			.stack = scan->columns[SAMPLE_STACK][row],
+			.thread = scan->columns[SAMPLE_THREAD][row],
+			.cpu = scan->columns[SAMPLE_CPU][row],
+			.labels = scan->columns[SAMPLE_LABELS][row],
+		};
+		return scan->values;
+	}
+	return NULL;
+}
+
+size_t query_id_count(const struct query *query, enum sample_column column)
+{
+	const struct profile *profile = query->profile;
+	switch (column) {
+	case SAMPLE_STACK:
+		return profile_count(profile, PROFILE_STACKS);
+	case SAMPLE_THREAD:
+		return profile_count(profile, PROFILE_THREADS);
+	case SAMPLE_LABELS:
+		return profile_count(profile, PROFILE_LABELS);
+	default:
+		g_assert(column == SAMPLE_CPU);
+		return SAMPLE_MAX_CPUS + 1;
+	}
+}
+
+int64_t *query_costs(const struct query *query, uint32_t metric, enum sample_column column)
+{
+	enum metric_rule rule = profile_metric(query->profile, metric)->rule;
+	int64_t *costs = g_new0(int64_t, query_id_count(query, column));
+	AUTO(query_scan) scan = query_scan_new(query);
+	for (size_t count; (count = query_scan_next(scan));) {
+		const int64_t *ids = query_scan_column(scan, column);
+		const int64_t *values = query_scan_values(scan, metric);
+		for (size_t i = 0; i < count; i++)
+			costs[ids[i]] = metric_combine(rule, costs[ids[i]], values[i]);
+	}
+	return costs;
+}
+
+void query_stack_totals(const struct query *query, struct table *totals)
+{
+	const struct table *metrics = &query->profile->tables[PROFILE_METRICS];
+	size_t row_size = sizeof(struct stack_total) + (metrics->count - 1) * sizeof(int64_t);
+	table_init(totals, row_size, sizeof(struct stack_total));
+	g_autofree struct stack_total *blank = g_malloc0(row_size);
+
+	AUTO(query_scan) scan = query_scan_new(query);
+	struct sample sample;
+	for (const int64_t *values; (values = query_scan_sample(scan, &sample));) {
+		*blank = (struct stack_total){ sample.stack, sample.thread, sample.labels, 0 };
+		struct stack_total *total = table_row(totals, table_intern(totals, blank));
+		table_for_each(id, metrics)
+			total->values[id - 1] =
+				metric_combine(profile_metric(query->profile, id)->rule,
+					       total->values[id - 1], values[id - 1]);
+	}
+}
+
+static void apply_to_samples(const struct query *query)
+{
+	struct profile *profile = query->profile;
+	AUTO(query_scan) scan = query_scan_new(query);
+	size_t old_blocks = profile->sample_blocks->len;
+	struct sample sample;
+	for (const int64_t *values; (values = query_scan_sample(scan, &sample));)
+		samples_add(profile, &sample, values);
+	g_ptr_array_remove_range(profile->sample_blocks, 0, old_blocks);
+}
+
+static void apply_to_arcs(const struct query *query)
+{
+	struct table *arcs = &query->profile->tables[PROFILE_ARCS];
+	g_autofree uint32_t *new_ids = g_new0(uint32_t, arcs->count);
+	uint32_t count = 1;
+	table_for_each(id, arcs) {
+		const struct arc *arc = table_row(arcs, id);
+		if (!query_keeps_event(query, arc->thread, arc->time))
+			continue;
+		new_ids[id] = count;
+		memmove(table_row(arcs, count++), arc, sizeof(*arc));
+	}
+	arcs->count = count;
+
+	struct table *costs = &query->profile->tables[PROFILE_ARC_COSTS];
+	count = 1;
+	table_for_each(id, costs) {
+		struct arc_cost *cost = table_row(costs, id);
+		cost->arc = new_ids[cost->arc];
+		if (cost->arc)
+			memmove(table_row(costs, count++), cost, sizeof(*cost));
+	}
+	costs->count = count;
+}
+
+static void apply_to_jumps(const struct query *query)
+{
+	struct table *jumps = &query->profile->tables[PROFILE_JUMPS];
+	uint32_t count = 1;
+	table_for_each(id, jumps) {
+		const struct jump *jump = table_row(jumps, id);
+		if (query_keeps_event(query, jump->thread, jump->time))
+			memmove(table_row(jumps, count++), jump, sizeof(*jump));
+	}
+	jumps->count = count;
+}
+
+void query_apply(struct query *query)
+{
+	if (!query_filters_anything(query))
+		return;
+	apply_to_samples(query);
+	apply_to_arcs(query);
+	apply_to_jumps(query);
+	query_drop_filter(query);
+}
