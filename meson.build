@@ -17,6 +17,7 @@ libraries = [
   dependency('libbpf'),
   dependency('libdw'),
   dependency('libelf'),
+  dependency('libprotobuf-c'),
   dependency('libzstd'),
   dependency('threads'),
   dependency('zlib'),

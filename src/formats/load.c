@@ -7,12 +7,18 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "formats/importers.h"
 #include "profile/merge.h"
 #include "profile/reader.h"
 
 /* The first that claims a file reads it, so formats with a sure signature come first. */
 static const struct importer importers[] = {
 	{ "tally", profile_has_magic, profile_read },
+	{ "pprof", pprof_detect, pprof_import },
+	{ "igprof", igprof_detect, igprof_import },
+	{ "callgrind", callgrind_detect, callgrind_import },
+	{ "perf script", perf_script_detect, perf_script_import },
+	{ "folded", folded_detect, folded_import },
 };
 
 #define READ_SIZE (1 << 20)

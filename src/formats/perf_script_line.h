@@ -1,0 +1,37 @@
+/*
+ * Takes apart the lines that `perf script` prints. Which fields there are depends on its -F option
+ * and on the recording, and nothing is quoted, so fields are known by their shape.
+ */
+#pragma once
+
+#include "formats/span.h"
+
+/* COMM [PID/]TID [CPU] TIME: PERIOD EVENT: REST, where any field may be missing. */
+struct perf_heading {
+	struct span comm;
+	struct span event;
+	struct span rest; /* the only frame, or a tracepoint's arguments */
+	uint32_t pid;
+	uint32_t tid;
+	uint32_t cpu;	/* as in struct sample */
+	int64_t time;	/* microseconds, or -1 */
+	int64_t period; /* or -1 */
+};
+
+/* ADDRESS SYMBOL+OFFSET (IMAGE), where the image may be "inlined". */
+struct perf_frame {
+	uint64_t address;
+	struct span symbol;
+	struct span image;
+	struct span source; /* from the next line, with -F +srcline */
+	uint32_t line;
+	bool inlined;
+};
+
+/* Returns false if the line has neither a time nor an event, and so may be something else. */
+bool perf_parse_heading(struct span line, struct perf_heading *heading);
+
+bool perf_parse_frame(struct span line, struct perf_frame *frame);
+
+/* Adds a "FILE:LINE" or "IMAGE[ADDRESS]" line to the frame before it. */
+bool perf_parse_source(struct span line, struct perf_frame *frame);

@@ -1,0 +1,15 @@
+/* What Tally puts into pprof files, and reads back, where the format has no field for it. */
+#pragma once
+
+#include <formats/pprof.pb-c.h>
+
+/* Labels that name a sample's thread and CPU. */
+#define PPROF_PID_LABEL "pid"
+#define PPROF_TID_LABEL "tid"
+#define PPROF_THREAD_LABEL "thread_name"
+#define PPROF_CPU_LABEL "cpu_number"
+
+/* Comments, which pprof does not show if they start with '#'. */
+#define PPROF_METRIC_COMMENT "#tally metric " /* then "RULE SAMPLED NAME" */
+#define PPROF_COMMAND_COMMENT "#tally command "
+#define PPROF_LOST_COMMENT "#tally lost "
