@@ -8,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import NOBODY, ROOT, Compiler, Tally  # noqa: E402
+from harness import NOBODY, ROOT, Compiler, Tally, needs_perf_events, needs_root  # noqa: E402
 
 BUILD = ROOT / os.environ.get("TALLY_BUILD", "build")
 
@@ -68,3 +68,24 @@ def user_tally(public_tally, public_directory):
     runner = Tally(public_tally, directory, user)
     yield runner
     runner.close()
+
+
+@pytest.fixture(params=[pytest.param("bpf", marks=needs_root),
+                        pytest.param("perf", marks=needs_perf_events)])
+def capture(request):
+    return request.param
+
+
+@pytest.fixture
+def recorder(capture):
+    """The arguments that start a recording with each capture, at a rate that suits short runs."""
+    return ["record", "--capture", capture, "-F", "2999"]
+
+
+@pytest.fixture
+def record(tally, recorder):
+    """record(program, argument) records a command and returns its stacks in user space."""
+    def record(*command, options=(), **run_options):
+        tally(*recorder, *options, "--", *command, **run_options)
+        return tally.folded().user()
+    return record

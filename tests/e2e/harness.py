@@ -9,11 +9,23 @@ import subprocess
 import time
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 NOBODY = 65534
 TIMEOUT = 60
 TEXT = {"encoding": "utf-8", "errors": "surrogateescape"}
+MS = 1_000_000  # in nanoseconds
+
+CAP_SYS_ADMIN = 21
+CAPABILITIES = int(Path("/proc/self/status").read_text().split("CapEff:")[1].split()[0], 16)
+PRIVILEGED = bool(CAPABILITIES >> CAP_SYS_ADMIN & 1)
+PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+needs_root = pytest.mark.skipif(not PRIVILEGED, reason="needs root")
+needs_perf_events = pytest.mark.skipif(
+    not PRIVILEGED and PARANOID > 2, reason="needs root or perf_event_paranoid <= 2")
 
 
 def run(*command, **options):
@@ -29,6 +41,11 @@ def wait_until(condition, what):
     while not condition():
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
+
+
+def about(milliseconds):
+    """Matches CPU time in ns. A virtual machine's stolen time counts for one clock only."""
+    return pytest.approx(milliseconds * MS * 1.15, abs=milliseconds * MS * 0.45)
 
 
 class Stacks(collections.Counter):

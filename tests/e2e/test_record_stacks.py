@@ -1,0 +1,209 @@
+"""Stacks are whole and right, or marked as cut."""
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from harness import PROGRAMS, about, needs_root, run
+
+NO_EH_FRAME = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
+BUILDS = [
+    *(f"{compiler} -fuse-ld={linker} {layout}"
+      for compiler in ("gcc", "clang")
+      for linker in ("bfd", "gold", "lld")
+      for layout in ("-pie", "-no-pie", "-static")),
+    "gcc -static-pie",
+    "gcc -O0",
+    "clang -O0",
+    "gcc -g0",
+    "gcc -flto",
+    "gcc -fno-omit-frame-pointer",
+    f"gcc {NO_EH_FRAME}",
+    f"gcc {NO_EH_FRAME} -gz",
+    f"clang {NO_EH_FRAME}",
+    "gcc -Wl,--no-eh-frame-hdr",
+    "gcc -Wl,-z,noseparate-code",
+    "gcc -Wl,--section-start=.text=0x7654320",
+]
+
+
+def assert_whole(stacks):
+    """A few samples in a run may fall where no stack exists, but none in the program's work."""
+    assert not stacks.through("spin").truncated()
+    assert stacks.truncated().total() <= 0.01 * stacks.total(), stacks.truncated()
+
+
+@pytest.mark.parametrize("command", BUILDS)
+def test_known_split(record, build, command):
+    compiler, *flags = command.split()
+    stacks = record(build("split.c", *flags, compiler=compiler))
+    assert_whole(stacks)
+    work = stacks.through("spin")
+    assert work.total() == about(200)
+    assert {stack[0] for stack in work} == {"_start"}
+    for caller, share in ("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1):
+        assert work.share("main", caller, "spin") == pytest.approx(share, abs=0.06)
+
+
+class Comparison:
+    """The stacks of a mode of shapes.c beside gdb's.
+
+    The C library's functions have several names each, so there only the number of frames counts.
+    """
+
+    def __init__(self, record, program, mode):
+        output = run("gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off",
+                     "-x", Path(__file__).with_name("gdb_backtrace.py"), "--args", program, mode)
+        frames = json.loads(re.search(r"^stack: (.*)", output, re.M)[1])
+        own = {name for name, source in frames if str(PROGRAMS) in source}
+        own |= {"_start", "[truncated]"}
+
+        def normalize(stack):
+            return tuple(name if name in own else "libc" for name in stack)
+
+        self.expected = normalize(name for name, _ in frames)
+        assert self.expected[-2:] == ("leaf", "spin")
+        work = record(program, mode).through("spin")
+        assert work
+        self.recorded = {normalize(stack[:stack.index("spin") + 1]) for stack in work}
+
+    def assert_same(self):
+        assert self.recorded == {self.expected}
+
+    def assert_same_or_cut(self, at_least):
+        for stack in self.recorded - {self.expected}:
+            assert stack[0] == "[truncated]"
+            assert len(stack) > at_least and stack[1:] == self.expected[1 - len(stack):]
+
+
+@pytest.mark.parametrize("command", ["gcc", "clang -fuse-ld=lld", "gcc -O0 -static"])
+@pytest.mark.parametrize("mode", [
+    "inlining", "dynamic_frame", "realigned_frame", "recursion", "signal_handler", "no_return",
+    "fault_at_entry", "thread", "callback", "exit_handler"])
+def test_stacks_match_gdb(record, build, command, mode):
+    compiler, *flags = command.split()
+    Comparison(record, build("shapes.c", *flags, compiler=compiler), mode).assert_same()
+
+
+@pytest.mark.parametrize("mode", ["big_frame", "huge_frame", "deep_recursion"])
+def test_large_stacks_match_gdb_unless_the_kernel_cuts_them(record, build, capture, mode):
+    comparison = Comparison(record, build("shapes.c"), mode)
+    if capture == "bpf":
+        comparison.assert_same()
+    else:
+        comparison.assert_same_or_cut(at_least=1000 if mode == "deep_recursion" else 3)
+
+
+def test_handler_on_an_alternate_stack(record, build):
+    Comparison(record, build("shapes.c"), "alternate_stack").assert_same_or_cut(at_least=4)
+
+
+def test_coroutine_has_no_invented_callers(record, build):
+    work = record(build("shapes.c"), "coroutine").through("spin")
+    assert work.share("coroutine_body", "leaf", "spin") == 1
+    for stack in work:
+        callers = stack[:stack.index("coroutine_body")]
+        assert callers and all(re.search(r"truncated|start_context|\+0x", name) for name in callers)
+
+
+@pytest.mark.parametrize("capture", ["perf"])
+@pytest.mark.parametrize("mode, reason", [("deep_recursion", "cop"), ("big_frame", "touched")])
+@needs_root
+def test_report_says_how_often_and_why_stacks_are_cut(tally, record, build, mode, reason):
+    record(build("shapes.c"), mode)
+    report = tally.json()
+    assert report["truncated"] == tally.folded().truncated().total() > 0.8 * report["total"]
+    text = tally("report").stdout
+    assert re.search(r"\d%.*(cut|truncated)|(cut|truncated).*\d%", text) and reason in text, text
+
+
+def test_recursion_counts_once_in_the_total(tally, record, build):
+    record(build("shapes.c"), "recursion")
+    rows = tally.rows()
+    assert rows["leaf"]["total"] <= rows["recurse"]["total"] <= rows["main"]["total"]
+
+
+@pytest.mark.parametrize("command", ["gcc", "clang", "gcc -fno-omit-frame-pointer"])
+def test_prologues_and_epilogues(record, build, command):
+    compiler, *flags = command.split()
+    stacks = record(build("places.c", *flags, compiler=compiler), "prologue")
+    assert_whole(stacks)
+    work = stacks.through("saves_registers")
+    assert work.total() > 0.5 * stacks.total()
+    assert work.share("main", "prologue", "saves_registers") == 1
+
+
+@pytest.mark.parametrize("flags", [
+    "-Wl,-z,lazy", "-Wl,-z,now", "-no-pie", "-fcf-protection -Wl,-z,ibtplt", "-fuse-ld=gold",
+    "-fuse-ld=lld"])
+def test_plt_stubs(record, build, flags):
+    stacks = record(build("places.c", "-fno-builtin", *flags.split()), "plt")
+    assert_whole(stacks)
+    assert stacks.through("strlen@plt").total() > 0, stacks
+    assert stacks.through("strlen@plt").share("main", "plt", "strlen@plt") == 1
+
+
+def test_stubs_of_a_static_program(record, build):
+    stacks = record(build("places.c", "-fno-builtin", "-static"), "plt")
+    assert_whole(stacks)
+    assert stacks.share("main", "plt") > 0.95
+
+
+@pytest.mark.parametrize("mode, image", [("vdso", "vdso"), ("loader", "ld-linux")])
+def test_system_code(tally, record, build, mode, image):
+    stacks = record(build("places.c"), mode)
+    assert_whole(stacks)
+    assert stacks.share("main", mode) > 0.9
+    names = {row["name"] for row in tally.json()["rows"] if image in row["image"]}
+    assert stacks.where(lambda stack: stack[-1] in names).total() > 0.2 * stacks.total()
+
+
+@pytest.mark.parametrize("mode", ["frame_pointer_only", "other_register", "saved_stack_pointer"])
+def test_handwritten_frames(record, build, mode):
+    stacks = record(build("odd_frames.c"), mode)
+    assert_whole(stacks)
+    assert stacks.through("spin").share("main", mode, "leaf", "spin") == 1
+
+
+@pytest.mark.parametrize("mode", [
+    "unmapped_frame", "wrong_offset", "no_progress", "endless_expression", "division_by_zero"])
+def test_wrong_frame_information_cuts_the_stack(record, build, mode):
+    work = record(build("odd_frames.c"), mode).through("spin")
+    assert work.total() == about(100)
+    assert {stack[:4] for stack in work} == {("[truncated]", mode, "leaf", "spin")}
+
+
+def test_short_processes(tally, record):
+    record("sh", "-c", "for i in $(seq 200); do /bin/true; done")
+    report = tally.json()
+    assert report["total"] > 0
+    assert report["truncated"] <= 0.02 * report["total"], tally.folded().truncated()
+
+
+@pytest.mark.parametrize("command", [
+    ["sqlite3", ":memory:", "with recursive n(i) as (select 1 union all select i + 1 from n "
+     "limit 200000) select count(distinct hex(i * i)) from n"],
+    ["xz", "-T2", "--block-size=200k", "-k", "-c", "/bin/bash"],
+    ["/usr/bin/python3", "-c", "import json; [json.dumps([i, {'i': i}]) for i in range(80000)]"],
+    ["openssl", "prime", "-generate", "-bits", "3072"],
+], ids=lambda command: Path(command[0]).name)
+def test_distribution_programs(tally, record, capture, command):
+    record(*command, text=False)
+    report = tally.json()
+    assert report["total"] > 0
+    # The kernel's copy ends at the first untouched page, and real programs have those.
+    limit = 0.01 if capture == "bpf" else 0.5
+    assert report["truncated"] <= limit * report["total"], tally.folded().truncated()
+
+
+@needs_root
+def test_kernel_frames_sit_on_the_user_stack(tally, record, build):
+    record(build("places.c"), "kernel")
+    stacks = tally.folded()
+    in_kernel = stacks.through("main", "kernel").through("vfs_read_[k]")
+    assert in_kernel.total() > 0.7 * stacks.total(), stacks
+    assert not in_kernel.truncated()
+    for stack in stacks:
+        kinds = [frame.endswith("_[k]") for frame in stack]
+        assert kinds == sorted(kinds)

@@ -1,0 +1,43 @@
+/* Each mode calls leaf() from assembly whose call-frame information is unusual, absent or wrong. */
+#include "modes.h"
+
+FRAME void leaf(void)
+{
+	spin(100);
+}
+
+#define ASSEMBLY(name, body)                                                          \
+	void name(void);                                                              \
+	__asm__(".text; .globl " #name "; .type " #name ", @function;" #name ":" body \
+		"; .size " #name ", . - " #name)
+
+/* Puts `garbage` in %rbp and all over a small frame, and describes the frame by `directives`. */
+#define DESCRIBED_AS(name, garbage, directives)                                             \
+	ASSEMBLY(name, ".cfi_startproc; push %rbp; mov $" garbage ", %rbp; push %rbp;"      \
+		       "push %rbp;" directives "; call leaf; add $16, %rsp; pop %rbp; ret;" \
+		       ".cfi_endproc")
+
+DESCRIBED_AS(unmapped_frame, "0x10", ".cfi_def_cfa %rbp, 16");
+DESCRIBED_AS(wrong_offset, "0x1234567", ".cfi_def_cfa_offset 16");
+DESCRIBED_AS(no_progress, "1", ".cfi_def_cfa_offset 0");
+/* DW_CFA_def_cfa_expression: DW_OP_skip -3 */
+DESCRIBED_AS(endless_expression, "1", ".cfi_escape 0x0f, 3, 0x2f, 0xfd, 0xff");
+/* DW_CFA_def_cfa_expression: DW_OP_lit1, DW_OP_lit0, DW_OP_div */
+DESCRIBED_AS(division_by_zero, "1", ".cfi_escape 0x0f, 3, 0x31, 0x30, 0x1b");
+
+ASSEMBLY(frame_pointer_only, "push %rbp; mov %rsp, %rbp; call leaf; pop %rbp; ret");
+
+/* As in OpenSSL: the frame is based on a register other than %rsp and %rbp. */
+ASSEMBLY(other_register, ".cfi_startproc; push %rbx; .cfi_def_cfa_offset 16; .cfi_offset %rbx, -16;"
+			 "mov %rsp, %rbx; .cfi_def_cfa_register %rbx; and $-256, %rsp; call leaf;"
+			 "mov %rbx, %rsp; pop %rbx; .cfi_def_cfa %rsp, 8; ret; .cfi_endproc");
+
+/* As in OpenSSL: the old %rsp is kept in the frame. The escape says CFA = *(%rsp + 8) + 8. */
+ASSEMBLY(saved_stack_pointer,
+	 ".cfi_startproc; mov %rsp, %rax; .cfi_def_cfa_register %rax; sub $64, %rsp;"
+	 "and $-64, %rsp; mov %rax, 8(%rsp); .cfi_escape 0x0f, 5, 0x77, 8, 0x06, 0x23, 8;"
+	 "call leaf; mov 8(%rsp), %rsp; .cfi_def_cfa %rsp, 8; ret; .cfi_endproc");
+
+MODES(MODE(unmapped_frame), MODE(wrong_offset), MODE(no_progress), MODE(endless_expression),
+      MODE(division_by_zero), MODE(frame_pointer_only), MODE(other_register),
+      MODE(saved_stack_pointer))

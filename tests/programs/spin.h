@@ -1,0 +1,34 @@
+/* Spending a known amount of CPU time in a known place, however loaded the machine is. */
+#pragma once
+
+#include <time.h>
+
+/* Keeps a function a frame of its own, under its own name. */
+#ifdef __clang__
+#define FRAME __attribute__((noinline, disable_tail_calls))
+#else
+#define FRAME __attribute__((noipa, optimize("no-optimize-sibling-calls")))
+#endif
+
+#define INLINED inline __attribute__((always_inline))
+
+static inline double cpu_milliseconds(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
+}
+
+/* Repeats a statement, looking at the clock seldom enough that the statement gets the samples. */
+#define REPEAT_FOR(milliseconds, batch, statement)                \
+	do {                                                      \
+		double end = cpu_milliseconds() + (milliseconds); \
+		while (cpu_milliseconds() < end)                  \
+			for (int i = 0; i < (batch); i++)         \
+				statement;                        \
+	} while (0)
+
+static FRAME __attribute__((unused)) void spin(int milliseconds)
+{
+	REPEAT_FOR(milliseconds, 200000, __asm__ volatile(""));
+}
