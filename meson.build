@@ -19,6 +19,7 @@ libraries = [
   dependency('libelf'),
   dependency('libprotobuf-c'),
   dependency('libzstd'),
+  dependency('sqlite3', version: '>= 3.36'),
   dependency('threads'),
   dependency('zlib'),
   cc.find_library('Zydis'),

@@ -4,15 +4,11 @@
  */
 #include <inttypes.h>
 
+#include "formats/callgrind.h"
 #include "formats/callgrind_events.h"
+#include "formats/callgrind_names.h"
 #include "formats/importers.h"
 
-enum name_kind {
-	OBJECT,
-	SOURCE,
-	FUNCTION,
-	NAME_KIND_COUNT
-};
 enum position_kind {
 	ADDRESS,
 	BLOCK,
@@ -53,6 +49,7 @@ struct reader {
 	struct position position;
 	struct target call;
 	struct target jump;
+	struct span true_call; /* see CALLGRIND_TRUE_CALL */
 	GArray *location_stacks;
 
 	uint32_t pid, tid;
@@ -92,64 +89,6 @@ bool callgrind_detect(GBytes *content)
 			       !(span_starts(line, ":") || span_find(line, ";"));
 	}
 	return false;
-}
-
-/* Removes the "'2" by which Callgrind tells a recursive function's inner activations apart. */
-static bool take_recursion_suffix(struct span *name)
-{
-	const char *quote = memrchr(name->start, '\'', span_length(*name));
-	uint64_t level;
-	if (!quote || quote == name->start ||
-	    !span_is_number((struct span){ quote + 1, name->end }, 10, &level) || level < 2)
-		return false;
-	name->end = quote;
-	return true;
-}
-
-static bool define_name(struct import *import, enum name_kind kind, struct span text,
-			struct import_entry *name)
-{
-	bool unknown = span_empty(text) || span_equals(text, "???");
-	if (kind == FUNCTION && unknown)
-		text = span_of(PROFILE_UNKNOWN_NAME);
-	name->id = kind == FUNCTION && take_recursion_suffix(&text);
-	name->name = import_text(import, kind == FUNCTION ? import_without_version(text) : text);
-	if (!name->name || unknown)
-		return name->name;
-	if (kind == OBJECT)
-		name->id = import_image(import, name->name,
-					span_starts(text, "[kernel") ? IMAGE_KERNEL : IMAGE_USER);
-	else if (kind == SOURCE)
-		name->id = profile_add_source(import->profile, (struct source){ name->name });
-	return true;
-}
-
-/*
- * Reads "NAME", "(ID) NAME" or "(ID)". The entry's id is an image, a source, or for a function
- * whether it had a recursion suffix.
- */
-static bool read_name(struct reader *reader, enum name_kind kind, struct span text,
-		      struct import_entry *name)
-{
-	struct import *import = &reader->import;
-	span_skip_space(&text);
-	if (span_length(text) < 2 || text.start[0] != '(' || !g_ascii_isdigit(text.start[1]))
-		return define_name(import, kind, text, name);
-
-	struct span rest = { text.start + 1, text.end };
-	if (!span_number(&rest, 10, &name->key) || !span_take(&rest, ")"))
-		return import_expected(import, "an id below 2^64 in parentheses", text);
-	span_skip_space(&rest);
-	if (!span_empty(rest)) {
-		if (!define_name(import, kind, rest, name))
-			return false;
-		*import_map_at(&reader->names[kind], name->key, NULL) = *name;
-		return true;
-	}
-	uint64_t id = name->key;
-	*name = *import_map_find(&reader->names[kind], id);
-	return name->name ||
-	       import_fail(import, "the name (%" PRIu64 ") is used before it is defined", id);
 }
 
 static inline bool read_subposition(struct span *text, uint64_t *value)
@@ -337,6 +276,17 @@ static bool add_arc_costs(struct reader *reader, uint32_t arc)
 	return true;
 }
 
+static bool apply_true_call(struct reader *reader, struct arc *arc)
+{
+	struct span text = reader->true_call;
+	reader->true_call = (struct span){ 0 };
+	if (span_empty(text))
+		return true;
+	return read_count(reader, &text, &arc->calls) &&
+	       (span_empty(text) ||
+		callgrind_events_read(&reader->events, &reader->import, text, reader->values));
+}
+
 static bool read_call(struct reader *reader, struct span text)
 {
 	struct profile *profile = reader->import.profile;
@@ -344,7 +294,8 @@ static bool read_call(struct reader *reader, struct span text)
 		return import_fail(&reader->import, "calls= comes before any cfn= line");
 	struct arc arc = { .thread = current_thread(reader) };
 	if (!read_count(reader, &text, &arc.calls) ||
-	    !read_transfer(reader, "calls=", text, &reader->call, &arc.caller, &arc.callee))
+	    !read_transfer(reader, "calls=", text, &reader->call, &arc.caller, &arc.callee) ||
+	    !apply_true_call(reader, &arc))
 		return false;
 
 	const struct frame *entry =
@@ -355,6 +306,8 @@ static bool read_call(struct reader *reader, struct span text)
 	if (reader->call.place.reentered || entry->function == reader->function)
 		arc.flags = ARC_RECURSIVE;
 	reader->call.has_image = reader->call.has_source = false;
+	if (reader->events.from_tally && g_str_equal(reader->place.function, CALLGRIND_ROOT))
+		return true;
 	return add_arc_costs(reader, table_append(&profile->tables[PROFILE_ARCS], &arc));
 }
 
@@ -379,12 +332,12 @@ static bool read_target_name(struct reader *reader, enum name_kind kind, struct 
 			     struct target *target)
 {
 	struct import_entry name;
-	if (!read_name(reader, kind, text, &name))
+	if (!callgrind_read_name(&reader->import, &reader->names[kind], kind, text, &name))
 		return false;
-	if (kind == OBJECT) {
+	if (kind == NAME_OBJECT) {
 		target->place.image = name.id;
 		target->has_image = true;
-	} else if (kind == SOURCE) {
+	} else if (kind == NAME_SOURCE) {
 		target->place.source = name.id;
 		target->has_source = true;
 	} else {
@@ -408,7 +361,8 @@ static bool read_place_name(struct reader *reader, enum name_kind kind, struct s
 static bool read_inlined_source(struct reader *reader, struct span text)
 {
 	struct import_entry name;
-	if (!read_name(reader, SOURCE, text, &name))
+	if (!callgrind_read_name(&reader->import, &reader->names[NAME_SOURCE], NAME_SOURCE, text,
+				 &name))
 		return false;
 	reader->inlined_source = name.id;
 	return true;
@@ -473,7 +427,7 @@ static bool read_description(struct reader *reader, struct span key, struct span
 	struct import *import = &reader->import;
 	if (span_equals(key, "creator")) {
 		reader->has_creator = true;
-		reader->events.from_tally = span_starts(value, "tally");
+		reader->events.from_tally = span_starts(value, CALLGRIND_CREATOR);
 		reader->wants_totals =
 			reader->events.from_tally || span_starts(value, "callgrind-");
 		key = span_of("recorder");
@@ -525,27 +479,30 @@ static bool read_line(struct reader *reader, struct span line)
 	if (span_take(&line, "calls="))
 		return read_call(reader, line);
 	if (span_take(&line, "cfn="))
-		return read_target_name(reader, FUNCTION, line, &reader->call);
+		return read_target_name(reader, NAME_FUNCTION, line, &reader->call);
 	if (span_take(&line, "cfi=") || span_take(&line, "cfl="))
-		return read_target_name(reader, SOURCE, line, &reader->call);
+		return read_target_name(reader, NAME_SOURCE, line, &reader->call);
 	if (span_take(&line, "cob="))
-		return read_target_name(reader, OBJECT, line, &reader->call);
+		return read_target_name(reader, NAME_OBJECT, line, &reader->call);
 	if (span_take(&line, "jcnd="))
 		return read_jump(reader, line, true);
 	if (span_take(&line, "jump="))
 		return read_jump(reader, line, false);
 	if (span_take(&line, "jfi="))
-		return read_target_name(reader, SOURCE, line, &reader->jump);
+		return read_target_name(reader, NAME_SOURCE, line, &reader->jump);
 	if (span_take(&line, "jfn="))
-		return read_target_name(reader, FUNCTION, line, &reader->jump);
+		return read_target_name(reader, NAME_FUNCTION, line, &reader->jump);
 	if (span_take(&line, "fi=") || span_take(&line, "fe="))
 		return read_inlined_source(reader, line);
 	if (span_take(&line, "fn="))
-		return read_place_name(reader, FUNCTION, line);
+		return read_place_name(reader, NAME_FUNCTION, line);
 	if (span_take(&line, "fl="))
-		return read_place_name(reader, SOURCE, line);
+		return read_place_name(reader, NAME_SOURCE, line);
 	if (span_take(&line, "ob="))
-		return read_place_name(reader, OBJECT, line);
+		return read_place_name(reader, NAME_OBJECT, line);
+	if (reader->events.from_tally && span_starts(line, CALLGRIND_TRUE_CALL))
+		reader->true_call =
+			(struct span){ line.start + strlen(CALLGRIND_TRUE_CALL), line.end };
 	if (first == '#')
 		return true;
 

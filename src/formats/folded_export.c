@@ -14,21 +14,13 @@ static char *frame_text(const struct group *group)
 	return g_strconcat(g_strdelimit(name, ";", ':'), marked ? "_[k]" : "", NULL);
 }
 
-static int compare_names(const void *left, const void *right, void *data)
-{
-	const struct call_tree *tree = data;
-	uint32_t a = call_tree_node(tree, *(const uint32_t *)left)->group;
-	uint32_t b = call_tree_node(tree, *(const uint32_t *)right)->group;
-	return strcmp(groups_get(tree->groups, a)->name, groups_get(tree->groups, b)->name);
-}
-
 bool folded_export(struct query *query, FILE *out, GError **error)
 {
 	AUTO(groups) groups = groups_new(query->profile, BY_NAME);
 	AUTO(call_tree) tree = call_tree_new(query, groups, TREE_MERGED, error);
 	if (!tree)
 		return false;
-	call_tree_sort(tree, compare_names);
+	call_tree_sort(tree, call_tree_compare_names);
 
 	g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
 	for (uint32_t id = 0; id < groups->table.count; id++)

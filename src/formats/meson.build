@@ -1,7 +1,12 @@
 sources += files(
   'callgrind_events.c',
+  'callgrind_export.c',
   'callgrind_import.c',
+  'callgrind_lines.c',
+  'callgrind_names.c',
   'export.c',
+  'exporters.c',
+  'firefox_export.c',
   'folded_export.c',
   'folded_import.c',
   'igprof_import.c',
@@ -9,8 +14,14 @@ sources += files(
   'load.c',
   'perf_script_import.c',
   'perf_script_line.c',
+  'pprof_export.c',
   'pprof_import.c',
   'pprof_wire.c',
+  'speedscope_export.c',
+  'sqlite_export.c',
+  'svg_export.c',
+  'tally_export.c',
+  'timeline.c',
 )
 
 sources += custom_target('pprof-messages',
@@ -18,3 +29,11 @@ sources += custom_target('pprof-messages',
   output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
   command: [find_program('protoc-c'), '--proto_path=@CURRENT_SOURCE_DIR@', '--c_out=@OUTDIR@',
     '@INPUT@'])
+
+# Files that exporters write or run as they are, as C strings named after them.
+assets = configuration_data()
+foreach name : ['flame_graph.css', 'flame_graph.js', 'sqlite_schema.sql']
+  text = import('fs').read(name).replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n')
+  assets.set(name.underscorify().to_upper(), '"' + text + '"')
+endforeach
+configure_file(output: 'assets.h', configuration: assets)

@@ -3,13 +3,13 @@
 
 #include <formats/pprof.pb-c.h>
 
-/* Labels that name a sample's thread and CPU. */
+/* Labels that name a sample's thread. */
 #define PPROF_PID_LABEL "pid"
 #define PPROF_TID_LABEL "tid"
 #define PPROF_THREAD_LABEL "thread_name"
-#define PPROF_CPU_LABEL "cpu_number"
 
 /* Comments, which pprof does not show if they start with '#'. */
-#define PPROF_METRIC_COMMENT "#tally metric " /* then "RULE SAMPLED NAME" */
+#define PPROF_METRIC_COMMENT "#tally metric " /* then "RULE SAMPLED UNIT\tNAME" */
 #define PPROF_COMMAND_COMMENT "#tally command "
 #define PPROF_LOST_COMMENT "#tally lost "
+#define PPROF_NOTE_COMMENT "Note: "

@@ -182,9 +182,11 @@ static void restore_metric(struct reader *reader, struct span text)
 	if (!span_is_number(span_word(&text), 10, &rule) || rule >= METRIC_RULE_COUNT ||
 	    !span_is_number(span_word(&text), 10, &sampled))
 		return;
+	const char *unit = import_text(&reader->import, span_split(&text, '\t'));
 	for (size_t i = 0; i < reader->types->len; i++) {
 		struct metric *metric = &g_array_index(reader->types, struct sample_type, i).metric;
 		if (g_str_equal(metric->name, text.start)) {
+			metric->unit = unit;
 			metric->rule = rule;
 			metric->sampled = sampled != 0;
 		}
@@ -209,6 +211,8 @@ static bool read_comment(struct reader *reader, uint64_t index)
 		import_run(import)->command = profile_string(import->profile, text.start);
 	else if (span_take(&text, PPROF_LOST_COMMENT) && span_is_number(text, 10, &lost))
 		import_run(import)->lost_samples = MIN(lost, INT64_MAX);
+	else if (span_take(&text, PPROF_NOTE_COMMENT))
+		import_note(import, text.start);
 	else
 		import_setting(import, "comment", comment);
 	return true;
@@ -427,9 +431,6 @@ static bool read_label(struct reader *reader, const Pprof__Label *message, struc
 		task->pid = message->number;
 	} else if (is_id && g_str_equal(label.name, PPROF_TID_LABEL)) {
 		task->tid = message->number;
-	} else if (is_id && g_str_equal(label.name, PPROF_CPU_LABEL) &&
-		   message->number < SAMPLE_MAX_CPUS) {
-		sample->cpu = message->number + 1;
 	} else if (g_str_equal(label.name, PPROF_THREAD_LABEL)) {
 		task->name = label.value;
 	} else {

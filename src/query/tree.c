@@ -1,5 +1,7 @@
 #include "query/tree.h"
 
+#include <string.h>
+
 #include "query/scan.h"
 
 struct builder {
@@ -160,6 +162,14 @@ void call_tree_free(struct call_tree *tree)
 {
 	table_deinit(&tree->nodes);
 	g_free(tree);
+}
+
+int call_tree_compare_names(const void *left, const void *right, void *data)
+{
+	const struct call_tree *tree = data;
+	uint32_t a = call_tree_node(tree, *(const uint32_t *)left)->group;
+	uint32_t b = call_tree_node(tree, *(const uint32_t *)right)->group;
+	return strcmp(groups_get(tree->groups, a)->name, groups_get(tree->groups, b)->name);
 }
 
 void call_tree_sort(struct call_tree *tree, GCompareDataFunc compare)

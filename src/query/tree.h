@@ -44,6 +44,7 @@ static inline struct call_node *call_tree_node(const struct call_tree *tree, uin
 
 /* Puts each node's children in order. `compare` gets pointers to two node ids, and the tree. */
 void call_tree_sort(struct call_tree *tree, GCompareDataFunc compare);
+int call_tree_compare_names(const void *left, const void *right, void *data);
 
 /*
  * A depth-first walk, which meets each node on entering and again on leaving:
