@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, about, needs_root, run
+from harness import about, needs_root, run
 
 NO_EH_FRAME = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
 BUILDS = [
@@ -56,7 +56,7 @@ class Comparison:
         output = run("gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off",
                      "-x", Path(__file__).with_name("gdb_backtrace.py"), "--args", program, mode)
         frames = json.loads(re.search(r"^stack: (.*)", output, re.M)[1])
-        own = {name for name, source in frames if str(PROGRAMS) in source}
+        own = {name for name, source in frames if source.endswith(("shapes.c", "spin.h"))}
         own |= {"_start", "[truncated]"}
 
         def normalize(stack):
