@@ -220,14 +220,24 @@ static json_t *finish_sheet(struct sheet *sheet)
 	return sheet->columns;
 }
 
-static json_t *thread_identity(const struct profile *profile, uint32_t id)
+/* The viewer tells tasks apart by pid and tid, which exec or a merge repeats: those get a suffix.
+ */
+static char *unique_id(GHashTable *owners, uint32_t number, uint32_t row)
+{
+	void *key = GUINT_TO_POINTER(number), *owner;
+	if (!g_hash_table_lookup_extended(owners, key, NULL, &owner))
+		g_hash_table_insert(owners, key, owner = GUINT_TO_POINTER(row));
+	return GPOINTER_TO_UINT(owner) == row ? g_strdup_printf("%u", number)
+					      : g_strdup_printf("%u.%u", number, row);
+}
+
+static json_t *thread_identity(const struct profile *profile, uint32_t id, GHashTable *pids,
+			       GHashTable *tids)
 {
 	const struct thread *thread = profile_thread(profile, id);
 	const struct process *process = profile_process(profile, thread->process);
-	/* The viewer tells processes and threads apart by these, and exec or a merge repeats them.
-	 */
-	g_autofree char *pid = g_strdup_printf("%u.%u", process->pid, thread->process);
-	g_autofree char *tid = g_strdup_printf("%u.%u", thread->tid, id);
+	g_autofree char *pid = unique_id(pids, process->pid, thread->process);
+	g_autofree char *tid = unique_id(tids, thread->tid, id);
 	return json_pack("{so so ss ss sb ss si sn si sn s[]}", "name",
 			 timeline_json_text(timeline_thread_name(profile, id)), "processName",
 			 timeline_json_text(process->name), "pid", pid, "tid", tid, "isMainThread",
@@ -236,8 +246,8 @@ static json_t *thread_identity(const struct profile *profile, uint32_t id)
 			 "unregisterTime", "pausedRanges");
 }
 
-static json_t *thread_object(const struct query *query, const struct timeline *timeline,
-			     size_t index)
+static void add_tables(json_t *thread, const struct query *query, const struct timeline *timeline,
+		       size_t index)
 {
 	const struct timeline_track *track =
 		&g_array_index(timeline->tracks, struct timeline_track, index);
@@ -256,7 +266,6 @@ static json_t *thread_object(const struct query *query, const struct timeline *t
 	table_init(&writer.string_keys, sizeof(struct key), sizeof(struct key));
 	table_init(&writer.stack_indexes, sizeof(struct stack_index), sizeof(uint64_t));
 
-	json_t *thread = thread_identity(query->profile, track->thread);
 	json_object_set_new(thread, "samples",
 			    samples_table(&writer, query, track, timeline->timed));
 	json_object_set_new(thread, "markers", markers_table(&writer, timeline->timed && !index));
@@ -269,7 +278,6 @@ static json_t *thread_object(const struct query *query, const struct timeline *t
 	json_object_set_new(thread, "stringArray", writer.strings);
 	table_deinit(&writer.string_keys);
 	table_deinit(&writer.stack_indexes);
-	return thread;
 }
 
 static json_t *libraries(const struct profile *profile)
@@ -328,9 +336,14 @@ bool firefox_export(struct query *query, FILE *out, GError **error)
 		return false;
 	timeline_write_json(out, "{\"meta\":", meta_object(query, timeline));
 	timeline_write_json(out, ",\n\"libs\":", libraries(query->profile));
-	for (size_t i = 0; i < timeline->tracks->len && !ferror(out); i++)
-		timeline_write_json(out, i ? ",\n" : ",\n\"threads\":[\n",
-				    thread_object(query, timeline, i));
+	g_autoptr(GHashTable) pids = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) tids = g_hash_table_new(NULL, NULL);
+	for (size_t i = 0; i < timeline->tracks->len && !ferror(out); i++) {
+		uint32_t id = g_array_index(timeline->tracks, struct timeline_track, i).thread;
+		json_t *thread = thread_identity(query->profile, id, pids, tids);
+		add_tables(thread, query, timeline, i);
+		timeline_write_json(out, i ? ",\n" : ",\n\"threads\":[\n", thread);
+	}
 	fputs("]}\n", out);
 	return true;
 }

@@ -1,6 +1,6 @@
 // Hover, zoom and search for the flame graph. Frames come in depth-first order, the whole first.
 "use strict";
-const THIN_PIXELS = 14;
+const THIN_PIXELS = 22;
 const byId = (id) => document.getElementById(id);
 const graph = byId("frames");
 const search = byId("search");

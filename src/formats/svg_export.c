@@ -12,7 +12,7 @@
 #define WIDTH 1200
 #define HEADER_HEIGHT 84
 #define ROW_HEIGHT 19
-#define THIN_PIXELS 14
+#define THIN_PIXELS 22
 
 /* What a browser still draws quickly. */
 #define MAX_FRAMES 30000
@@ -184,7 +184,7 @@ static void write_header(const struct graph *graph)
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
 		"font-family=\"sans-serif\" font-size=\"12\">\n"
 		"<style>\n%s</style>\n"
-		"<rect id=\"paper\" width=\"100%%\" height=\"100%%\"/>\n"
+		"<rect id=\"paper\" width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n"
 		"<text id=\"heading\" x=\"1%%\" y=\"28\">%s</text>\n"
 		"<text id=\"summary\" x=\"1%%\" y=\"49\">%s</text>\n"
 		"<text id=\"details\" x=\"1%%\" y=\"73\"/>\n"
