@@ -10,6 +10,8 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "record", cli_record, "Sample where a program spends its time" },
+	{ "report", cli_report, "Show where the cost is" },
+	{ "info", cli_info, "Describe a profile" },
 	{ "export", cli_export, "Write a profile in another tool's format" },
 };
 

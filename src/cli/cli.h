@@ -21,6 +21,8 @@ enum cli_status {
 
 /* Each takes the arguments from the command's name on, and returns the exit status. */
 int cli_record(int argc, char **argv);
+int cli_report(int argc, char **argv);
+int cli_info(int argc, char **argv);
 int cli_export(int argc, char **argv);
 
 /* Prints "tally: MESSAGE" as one line on stderr, with control characters made visible. */

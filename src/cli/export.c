@@ -5,7 +5,9 @@
 #include "cli/output.h"
 #include "cli/selection.h"
 #include "formats/export.h"
+#include "query/estimate.h"
 #include "query/scan.h"
+#include "render/caveats.h"
 
 static char *describe_formats(void)
 {
@@ -47,8 +49,16 @@ static bool export(struct selection *selection, const struct exporter *exporter,
 	AUTO(query) query = selection_open(selection, inputs, error);
 	if (!query)
 		return false;
-	query_apply(query);
+	bool arcs_will_do = (exporter->flags & EXPORT_TAKES_ARCS) && !query_filters_stacks(query);
+	if (!arcs_will_do)
+		estimate_stacks(query,
+				exporter->flags & EXPORT_ALL_METRICS ? ESTIMATE_ALL_METRICS : 0);
+	struct summary summary;
+	summary_compute(query, &summary);
+	g_autoptr(GPtrArray) caveats = caveats_new(query, &summary);
 	selection_warn(selection);
+	cli_say_all("", caveats);
+	query_apply(query);
 	return exporter->write(query, output.stream, error) && output_commit(&output, error);
 }
 

@@ -117,8 +117,7 @@ void selection_warn(struct selection *selection)
 {
 	for (size_t i = 0; selection->profiles && i < selection->profiles->len; i++) {
 		GPtrArray *warnings = ((struct profile *)selection->profiles->pdata[i])->warnings;
-		for (size_t j = 0; j < warnings->len; j++)
-			cli_say("warning: %s", (const char *)warnings->pdata[j]);
+		cli_say_all("warning: ", warnings);
 		g_ptr_array_set_size(warnings, 0);
 	}
 }
@@ -146,6 +145,22 @@ bool cli_parse_share(const char *option, const char *text, double *share, GError
 				 option, text);
 	*share = percent / 100;
 	return true;
+}
+
+bool cli_parse_count(const char *option, const char *text, size_t *count, GError **error)
+{
+	guint64 number = *count;
+	if (text && !g_ascii_string_to_unsigned(text, 10, 1, UINT32_MAX, &number, NULL))
+		return error_set(error, 0, "cannot use %s %s: expected a number from 1 up", option,
+				 text);
+	*count = number;
+	return true;
+}
+
+void cli_say_all(const char *prefix, const GPtrArray *lines)
+{
+	for (size_t i = 0; i < lines->len; i++)
+		cli_say("%s%s", prefix, (const char *)lines->pdata[i]);
 }
 
 int cli_finish_output(int status)

@@ -32,5 +32,11 @@ int cli_parse_choice(const char *option, const char *text, const char *const *ch
 /* Parses "2%" or "2" as 0.02. Leaves `share` alone if `text` is NULL. */
 bool cli_parse_share(const char *option, const char *text, double *share, GError **error);
 
+/* Parses a number of rows. Leaves `count` alone if `text` is NULL. */
+bool cli_parse_count(const char *option, const char *text, size_t *count, GError **error);
+
+/* Says each of `lines` on stderr. */
+void cli_say_all(const char *prefix, const GPtrArray *lines);
+
 /* The exit status after printing: `status`, or CLI_ERROR if standard output took no more. */
 int cli_finish_output(int status);

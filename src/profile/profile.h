@@ -114,3 +114,13 @@ static inline int64_t metric_combine(enum metric_rule rule, int64_t left, int64_
 		return MAX(left, right);
 	return (int64_t)((uint64_t)left + (uint64_t)right);
 }
+
+static inline void cost_add(int64_t *sum, int64_t cost)
+{
+	*sum = metric_combine(METRIC_SUM, *sum, cost);
+}
+
+static inline void cost_subtract(int64_t *sum, int64_t cost)
+{
+	*sum = (int64_t)((uint64_t)*sum - (uint64_t)cost);
+}

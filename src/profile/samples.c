@@ -150,3 +150,16 @@ const int64_t *sample_scan_values(struct sample_scan *scan, uint32_t metric)
 {
 	return decode_column(scan, SAMPLE_FIRST_METRIC + metric - 1);
 }
+
+int64_t samples_total(struct profile *profile, uint32_t metric)
+{
+	enum metric_rule rule = profile_metric(profile, metric)->rule;
+	int64_t total = 0;
+	AUTO(sample_scan) scan = sample_scan_new(profile);
+	for (size_t count; (count = sample_scan_next(scan));) {
+		const int64_t *values = sample_scan_values(scan, metric);
+		for (size_t i = 0; i < count; i++)
+			total = metric_combine(rule, total, values[i]);
+	}
+	return total;
+}

@@ -54,3 +54,6 @@ size_t sample_scan_next(struct sample_scan *scan);
 /* A column of the block, valid until the next one. An id that the profile lacks reads as 0. */
 const int64_t *sample_scan_column(struct sample_scan *scan, enum sample_column column);
 const int64_t *sample_scan_values(struct sample_scan *scan, uint32_t metric);
+
+/* All samples' values of a metric, combined by its rule. */
+int64_t samples_total(struct profile *profile, uint32_t metric);

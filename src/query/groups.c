@@ -49,9 +49,7 @@ struct groups *groups_new(struct profile *profile, enum grouping by)
 	struct groups *groups = g_new0(struct groups, 1);
 	groups->profile = profile;
 	groups->by = by;
-	groups->known_count =
-		profile_count(profile, goes_by_location(by) ? PROFILE_LOCATIONS : PROFILE_FRAMES);
-	groups->known = g_new0(uint32_t, groups->known_count);
+	groups->known = g_array_new(false, true, sizeof(uint32_t));
 	table_init(&groups->table, sizeof(struct group), offsetof(struct group, within));
 	*(struct group *)table_row(&groups->table, 0) = blank_group(groups, "");
 
@@ -65,7 +63,7 @@ struct groups *groups_new(struct profile *profile, enum grouping by)
 void groups_free(struct groups *groups)
 {
 	table_deinit(&groups->table);
-	g_free(groups->known);
+	g_array_unref(groups->known);
 	g_free(groups);
 }
 
@@ -142,29 +140,45 @@ static uint32_t group_location(struct groups *groups, const struct location *loc
 	return intern(groups, group);
 }
 
+static inline uint32_t *known_group(struct groups *groups, uint32_t id)
+{
+	if (id >= groups->known->len)
+		g_array_set_size(groups->known, id + 1);
+	return &g_array_index(groups->known, uint32_t, id);
+}
+
+uint32_t groups_of_frame(struct groups *groups, uint32_t frame)
+{
+	uint32_t *group = known_group(groups, frame);
+	if (!*group)
+		*group = group_frame(groups, profile_frame(groups->profile, frame));
+	return *group;
+}
+
 size_t groups_of_location(struct groups *groups, uint32_t location,
 			  uint32_t chain[PROFILE_MAX_INLINE_DEPTH])
 {
 	const struct location *row = profile_location(groups->profile, location);
 	if (goes_by_location(groups->by)) {
-		g_assert(location < groups->known_count);
-		if (!groups->known[location])
-			groups->known[location] = group_location(groups, row);
-		chain[0] = groups->known[location];
+		uint32_t *group = known_group(groups, location);
+		if (!*group)
+			*group = group_location(groups, row);
+		chain[0] = *group;
 		return 1;
 	}
-
-	g_assert(row->frame < groups->known_count);
 	size_t count = 0;
-	uint32_t id = row->frame;
+	uint32_t frame = row->frame;
 	do {
-		const struct frame *frame = profile_frame(groups->profile, id);
-		if (!groups->known[id])
-			groups->known[id] = group_frame(groups, frame);
-		chain[count++] = groups->known[id];
-		id = frame->caller;
-	} while (id && count < PROFILE_MAX_INLINE_DEPTH);
+		chain[count++] = groups_of_frame(groups, frame);
+		frame = profile_frame(groups->profile, frame)->caller;
+	} while (frame && count < PROFILE_MAX_INLINE_DEPTH);
 	return count;
+}
+
+uint32_t groups_outermost(struct groups *groups, uint32_t location)
+{
+	uint32_t chain[PROFILE_MAX_INLINE_DEPTH];
+	return chain[groups_of_location(groups, location, chain) - 1];
 }
 
 enum sample_column groups_owner_column(const struct groups *groups)

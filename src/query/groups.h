@@ -53,11 +53,9 @@ struct groups {
 	struct profile *profile;
 	enum grouping by;
 	struct table table;
-	uint32_t *known; /* by frame or by location */
-	uint32_t known_count;
+	GArray *known; /* groups by frame or by location; 0 until asked for */
 };
 
-/* The profile must gain no frames or locations while the groups live. */
 struct groups *groups_new(struct profile *profile, enum grouping by);
 void groups_free(struct groups *groups);
 AUTO_DEFINE(groups)
@@ -70,6 +68,12 @@ static inline const struct group *groups_get(const struct groups *groups, uint32
 /* Stores the groups of a location's frames, innermost first, and returns how many: at least one. */
 size_t groups_of_location(struct groups *groups, uint32_t location,
 			  uint32_t chain[PROFILE_MAX_INLINE_DEPTH]);
+
+/* The last of those: the group that holds the location's machine code. */
+uint32_t groups_outermost(struct groups *groups, uint32_t location);
+
+/* Not for groups by image or by address. */
+uint32_t groups_of_frame(struct groups *groups, uint32_t frame);
 
 /* For a grouping by owner: the column of samples that tells it, and the group of a value there. */
 enum sample_column groups_owner_column(const struct groups *groups);

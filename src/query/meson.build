@@ -1,7 +1,15 @@
 sources += files(
+  'callers.c',
+  'estimate.c',
+  'flat.c',
+  'graph.c',
   'groups.c',
+  'names.c',
+  'outline.c',
   'pattern.c',
   'query.c',
+  'rows.c',
   'scan.c',
+  'summary.c',
   'tree.c',
 )

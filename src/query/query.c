@@ -177,7 +177,14 @@ bool query_keeps_thread(const struct query *query, uint32_t thread)
 
 bool query_keeps_event(const struct query *query, uint32_t thread, int64_t time)
 {
-	return query_keeps_thread(query, thread) && time >= query->since && time < query->until;
+	return query_keeps_thread(query, thread) && !query->kept_cpus && time >= query->since &&
+	       time < query->until;
+}
+
+bool query_keeps_arc(const struct query *query, uint32_t arc)
+{
+	const struct arc *row = profile_arc(query->profile, arc);
+	return arc && query_keeps_event(query, row->thread, row->time);
 }
 
 static uint8_t *match_frames(const struct query *query)

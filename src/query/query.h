@@ -71,6 +71,7 @@ bool query_keeps_thread(const struct query *query, uint32_t thread);
 
 /* For arcs and jumps, which have no CPU and no stack. */
 bool query_keeps_event(const struct query *query, uint32_t thread, int64_t time);
+bool query_keeps_arc(const struct query *query, uint32_t arc);
 
 /* Whether each stack passes the filter, by id; NULL if all do. The caller frees it. */
 bool *query_kept_stacks(const struct query *query);

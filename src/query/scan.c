@@ -59,6 +59,11 @@ const int64_t *query_scan_column(struct query_scan *scan, enum sample_column col
 	return sample_scan_column(scan->samples, column);
 }
 
+const int64_t *query_scan_unfiltered(struct query_scan *scan, uint32_t metric)
+{
+	return sample_scan_values(scan->samples, metric);
+}
+
 static bool counts_at(const struct query *query, enum metric_rule rule, int64_t time)
 {
 	if (rule == METRIC_PEAK)
@@ -229,11 +234,20 @@ static void apply_to_jumps(const struct query *query)
 	jumps->count = count;
 }
 
+void query_drop_arcs(struct query *query)
+{
+	query->profile->tables[PROFILE_ARCS].count = 1;
+	query->profile->tables[PROFILE_ARC_COSTS].count = 1;
+	query->profile->tables[PROFILE_JUMPS].count = 1;
+}
+
 void query_apply(struct query *query)
 {
 	if (!query_filters_anything(query))
 		return;
 	apply_to_samples(query);
+	if (query_filters_stacks(query))
+		query_drop_arcs(query);
 	apply_to_arcs(query);
 	apply_to_jumps(query);
 	query_drop_filter(query);

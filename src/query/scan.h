@@ -26,6 +26,7 @@ const int64_t *query_scan_column(struct query_scan *scan, enum sample_column col
 
 /* Valid until the next call. */
 const int64_t *query_scan_values(struct query_scan *scan, uint32_t metric);
+const int64_t *query_scan_unfiltered(struct query_scan *scan, uint32_t metric);
 
 /* A metric's cost for each stack, thread, CPU or set of labels, by id. The caller frees it. */
 int64_t *query_costs(const struct query *query, uint32_t metric, enum sample_column column);
@@ -47,3 +48,6 @@ void query_stack_totals(const struct query *query, struct table *totals);
 
 /* Removes from the profile the samples, arcs and jumps that the filter drops, then the filter. */
 void query_apply(struct query *query);
+
+/* Removes all arcs and jumps from the profile. */
+void query_drop_arcs(struct query *query);

@@ -1,1 +1,11 @@
-sources += files()
+sources += files(
+  'caveats.c',
+  'grid.c',
+  'info.c',
+  'json.c',
+  'report_data.c',
+  'report_heading.c',
+  'report_rows.c',
+  'terminal.c',
+  'units.c',
+)

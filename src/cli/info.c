@@ -1,0 +1,47 @@
+/* tally info: describes a profile. */
+#include "render/info.h"
+
+#include "cli/cli.h"
+#include "cli/selection.h"
+#include "formats/load.h"
+
+#define DEFAULT_ROWS 20
+
+int cli_info(int argc, char **argv)
+{
+	g_autofree char *format = NULL;
+	gboolean all = false;
+	const GOptionEntry entries[] = {
+		{ "format", 0, 0, G_OPTION_ARG_FILENAME, &format, "text (the default) or json",
+		  "FORMAT" },
+		{ "all", 0, 0, G_OPTION_ARG_NONE, &all, "List every process and image", NULL },
+		{ 0 },
+	};
+	g_autoptr(GOptionContext) options = cli_options_new(
+		"[FILE...]",
+		"Describes a profile: how it was made, and its metrics, processes, images and marks.\n"
+		"FILE is " CLI_DEFAULT_FILE " unless given.",
+		"Examples:\n  tally info\n  tally info --format json run.tally\n", entries);
+	g_autoptr(GError) error = NULL;
+	if (!cli_options_parse(options, &argc, &argv, &error))
+		return cli_fail(error);
+	int json = cli_parse_choice("--format", format, (const char *[]){ "text", "json", NULL },
+				    &error);
+	if (json < 0)
+		return cli_fail(error);
+	AUTO(profile)
+	profile = argc ? load_files(argv, &error) : load_file(CLI_DEFAULT_FILE, &error);
+	if (!profile)
+		return cli_fail(error);
+
+	g_autoptr(json_t) info = info_describe(profile);
+	cli_say_all("warning: ", profile->warnings);
+	struct terminal terminal = terminal_for(stdout);
+	if (json) {
+		json_dumpf(info, stdout, JSON_INDENT(2));
+		putchar('\n');
+	} else {
+		info_print(info, all ? 0 : DEFAULT_ROWS, &terminal);
+	}
+	return cli_finish_output(CLI_SUCCESS);
+}

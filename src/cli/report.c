@@ -1,0 +1,203 @@
+/* tally report: shows where the cost is. */
+#include "render/report.h"
+
+#include "cli/cli.h"
+#include "cli/selection.h"
+#include "render/caveats.h"
+
+#define DEFAULT_ROWS 25
+#define DEFAULT_TREE_SHARE 0.005
+
+enum report_format {
+	FORMAT_TEXT,
+	FORMAT_JSON,
+	FORMAT_CSV,
+};
+
+struct report_options {
+	/* As typed. */
+	char *by_text;
+	char *format_text;
+	char *sort;
+	char *min_share;
+	char *cumulative;
+	char *count;
+	char *callers;
+	gboolean tree;
+	gboolean all;
+	/* As understood. */
+	enum grouping by;
+	enum report_format format;
+	struct row_limits limits;
+};
+
+static void report_options_deinit(struct report_options *options)
+{
+	g_free(options->by_text);
+	g_free(options->format_text);
+	g_free(options->sort);
+	g_free(options->min_share);
+	g_free(options->cumulative);
+	g_free(options->count);
+	g_free(options->callers);
+}
+
+static GOptionContext *describe_options(struct report_options *options)
+{
+	const GOptionArg text = G_OPTION_ARG_FILENAME;
+	const GOptionEntry entries[] = {
+		{ "by", 0, 0, text, &options->by_text,
+		  "function (the default), image, file, line, address, process, thread or cpu",
+		  "WHAT" },
+		{ "tree", 0, 0, G_OPTION_ARG_NONE, &options->tree,
+		  "Show the call tree, from the roots down", NULL },
+		{ "callers", 0, 0, text, &options->callers,
+		  "Show who calls a function and what it calls", "FUNCTION" },
+		{ "format", 0, 0, text, &options->format_text, "text (the default), json or csv",
+		  "FORMAT" },
+		{ "sort", 0, 0, text, &options->sort, "self, total, calls or name", "KEY" },
+		{ "limit", 'n', 0, text, &options->count, "Show at most N rows (text shows 25)",
+		  "N" },
+		{ "min-share", 0, 0, text, &options->min_share,
+		  "Hide rows below this share (a text tree hides 0.5%); also --threshold",
+		  "PERCENT" },
+		{ "threshold", 0, G_OPTION_FLAG_HIDDEN, text, &options->min_share, NULL, NULL },
+		{ "cumulative", 0, 0, text, &options->cumulative,
+		  "Stop once the rows shown add up to this share", "PERCENT" },
+		{ "all", 0, 0, G_OPTION_ARG_NONE, &options->all,
+		  "Show all rows, as JSON and CSV do", NULL },
+		{ 0 },
+	};
+	return cli_options_new(
+		"[FILE...]",
+		"Shows where a profile's cost is. A row's self cost was spent in its own code; its\n"
+		"total includes all that it calls. FILE is " CLI_DEFAULT_FILE " unless given;\n"
+		"several are merged, and - is standard input.",
+		"Examples:\n"
+		"  tally report                          the costliest functions\n"
+		"  tally report --tree --min-share 2%    the main call paths\n"
+		"  tally report --callers malloc         who calls malloc\n"
+		"  tally report --by line --focus parse  the hot lines under parse\n"
+		"  tally report --by thread --since 2s   the threads after start-up\n",
+		entries);
+}
+
+static bool parse_limits(struct report_options *options, GError **error)
+{
+	static const char *const orders[] = { "self", "total", "calls", "name", NULL };
+	struct row_limits *limits = &options->limits;
+	const char *usual = options->tree || options->callers ? "total" : "self";
+	int order =
+		cli_parse_choice("--sort", options->sort ? options->sort : usual, orders, error);
+	if (order < 0 || !cli_parse_count("-n", options->count, &limits->max_count, error) ||
+	    !cli_parse_share("--min-share", options->min_share, &limits->min_share, error) ||
+	    !cli_parse_share("--cumulative", options->cumulative, &limits->cumulative, error))
+		return false;
+	if (limits->min_share > 1 || limits->cumulative > 1)
+		return error_set(error, 0, "cannot use a share above 100%%");
+	limits->order = order;
+
+	bool limited = options->count || options->min_share || options->cumulative;
+	if (options->format != FORMAT_TEXT || options->all || limited)
+		return true;
+	if (options->tree)
+		limits->min_share = DEFAULT_TREE_SHARE;
+	else
+		limits->max_count = DEFAULT_ROWS;
+	return true;
+}
+
+static bool understand_options(struct report_options *options, GError **error)
+{
+	static const char *const formats[] = { "text", "json", "csv", NULL };
+	int by = cli_parse_choice("--by", options->by_text, grouping_names, error);
+	int format =
+		by < 0 ? -1 : cli_parse_choice("--format", options->format_text, formats, error);
+	if (format < 0)
+		return false;
+	options->by = by;
+	options->format = format;
+	if (options->tree && options->callers)
+		return error_set(
+			error, 0,
+			"cannot use both --tree and --callers; for a function's tree, use --tree --focus");
+	if (options->callers && grouping_is_by_owner(by))
+		return error_set(error, 0, "cannot use --callers with --by %s; use --focus instead",
+				 options->by_text);
+	return parse_limits(options, error);
+}
+
+static struct rows *make_rows(struct query *query, struct report_options *options,
+			      struct summary *summary, GError **error)
+{
+	enum view view = options->tree ? VIEW_TREE : options->callers ? VIEW_CALLERS : VIEW_FLAT;
+	rows_prepare(query, view, options->by);
+	summary_compute(query, summary);
+	options->limits.whole = summary->total;
+	if (view == VIEW_TREE)
+		return rows_tree(query, options->by, &options->limits, error);
+	if (view == VIEW_CALLERS)
+		return rows_callers(query, options->by, options->callers, &options->limits, error);
+	struct rows *rows = rows_flat(query, options->by, error);
+	if (rows)
+		rows_limit(rows, &options->limits);
+	return rows;
+}
+
+static char *repeat_arguments(const char *metric, char **files)
+{
+	GString *text = g_string_new(NULL);
+	g_autofree char *quoted_metric = metric ? terminal_quote(metric) : NULL;
+	if (metric)
+		g_string_append_printf(text, " -m %s", quoted_metric);
+	for (size_t i = 0; files[i]; i++) {
+		g_autofree char *quoted = terminal_quote(files[i]);
+		g_string_append_printf(text, " %s", i < 3 ? quoted : "…");
+		if (i == 3)
+			break;
+	}
+	return g_string_free(text, false);
+}
+
+static void print_report(const struct report *report, enum report_format format)
+{
+	if (format == FORMAT_JSON) {
+		g_autoptr(json_t) head = report_json_head(report);
+		report_print_json(report, head, stdout);
+	} else if (format == FORMAT_CSV) {
+		cli_say_all("", report->caveats);
+		report_print_csv(report, stdout);
+	} else {
+		struct terminal terminal = terminal_for(stdout);
+		report_print_heading(report, &terminal);
+		report_print_rows(report, &terminal);
+		report_print_next(report, &terminal);
+	}
+}
+
+int cli_report(int argc, char **argv)
+{
+	SCOPED(report_options) options = { 0 };
+	SCOPED(selection) selection = { 0 };
+	g_autoptr(GOptionContext) parser = describe_options(&options);
+	selection_add_options(&selection, parser);
+	g_autoptr(GError) error = NULL;
+	if (!cli_options_parse(parser, &argc, &argv, &error) ||
+	    !understand_options(&options, &error))
+		return cli_fail(error);
+	AUTO(query) query = selection_open(&selection, argv, &error);
+	if (!query)
+		return cli_fail(error);
+
+	struct summary summary;
+	AUTO(rows) rows = make_rows(query, &options, &summary, &error);
+	cli_say_all("warning: ", query->profile->warnings);
+	if (!rows)
+		return cli_fail(error);
+	g_autoptr(GPtrArray) caveats = caveats_new(query, &summary);
+	if (rows->upper_bounds)
+		caveats_add_upper_bounds(caveats);
+	g_autofree char *arguments = repeat_arguments(selection.metric, argv);
+	print_report(&(struct report){ query, &summary, caveats, rows, arguments }, options.format);
+	return cli_finish_output(CLI_SUCCESS);
+}

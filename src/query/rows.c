@@ -1,0 +1,109 @@
+#include "query/rows.h"
+
+#include <string.h>
+
+#include "query/estimate.h"
+#include "query/summary.h"
+
+void rows_prepare(struct query *query, enum view view, enum grouping by)
+{
+	bool arcs_will_do = query_call_data(query) == CALLS_AS_ARCS &&
+			    !query_filters_stacks(query) &&
+			    (view == VIEW_FLAT || (view == VIEW_CALLERS && by == BY_FUNCTION));
+	bool finer_than_functions = by == BY_FILE || by == BY_LINE || by == BY_ADDRESS;
+	if (!arcs_will_do)
+		estimate_stacks(query, finer_than_functions ? ESTIMATE_KEEP_LEAVES : 0);
+}
+
+struct rows *rows_new(struct query *query, enum view view, enum grouping by)
+{
+	rows_prepare(query, view, by);
+	struct rows *rows = g_new0(struct rows, 1);
+	rows->view = view;
+	rows->groups = groups_new(query->profile, by);
+	rows->list = g_array_new(false, true, sizeof(struct cost_row));
+	return rows;
+}
+
+void rows_free(struct rows *rows)
+{
+	groups_free(rows->groups);
+	g_array_unref(rows->list);
+	g_free(rows);
+}
+
+static int descending(int64_t a, int64_t b)
+{
+	return (a < b) - (a > b);
+}
+
+static int compare_names(const struct group *a, const struct group *b)
+{
+	int order = strcmp(a->name, b->name);
+	order = order ? order : strcmp(a->image, b->image);
+	order = order ? order : strcmp(a->file, b->file);
+	return order ? order : descending(b->owner, a->owner);
+}
+
+int rows_compare(const struct cost_row *a, const struct cost_row *b, const struct groups *groups,
+		 enum row_order order)
+{
+	int result = 0;
+	if (order == ORDER_CALLS)
+		result = descending(a->calls, b->calls);
+	else if (order == ORDER_TOTAL)
+		result = descending(a->total, b->total);
+	if (order != ORDER_NAME) {
+		result = result ? result : descending(a->self, b->self);
+		result = result ? result : descending(a->total, b->total);
+	}
+	return result ? result
+		      : compare_names(groups_get(groups, a->group), groups_get(groups, b->group));
+}
+
+struct ordering {
+	const struct groups *groups;
+	enum row_order order;
+};
+
+static int compare_in_order(const void *a, const void *b, void *data)
+{
+	const struct ordering *ordering = data;
+	return rows_compare(a, b, ordering->groups, ordering->order);
+}
+
+size_t rows_limit_list(GArray *list, const struct groups *groups, const struct row_limits *limits)
+{
+	/* Even in a list by name, the rows that are kept are the costliest. */
+	struct ordering ordering = { groups,
+				     limits->order == ORDER_NAME ? ORDER_SELF : limits->order };
+	g_array_sort_with_data(list, compare_in_order, &ordering);
+
+	size_t count = 0;
+	int64_t accumulated = 0;
+	for (size_t i = 0; i < list->len; i++) {
+		struct cost_row row = g_array_index(list, struct cost_row, i);
+		if (limits->max_count && count == limits->max_count)
+			break;
+		if (limits->cumulative &&
+		    share_reaches(accumulated, limits->whole, limits->cumulative))
+			break;
+		int64_t cost = limits->order == ORDER_TOTAL ? row.total : row.self;
+		if (!share_reaches(cost, limits->whole, limits->min_share))
+			continue;
+		cost_add(&accumulated, row.role == ROW_PLAIN ? row.self : row.total);
+		g_array_index(list, struct cost_row, count++) = row;
+	}
+	size_t dropped = list->len - count;
+	g_array_set_size(list, count);
+
+	ordering.order = limits->order;
+	if (limits->order == ORDER_NAME)
+		g_array_sort_with_data(list, compare_in_order, &ordering);
+	return dropped;
+}
+
+void rows_limit(struct rows *rows, const struct row_limits *limits)
+{
+	rows->hidden += rows_limit_list(rows->list, rows->groups, limits);
+}

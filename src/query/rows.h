@@ -1,0 +1,88 @@
+/* The rows of a report. Flat lists, trees and lists of callers differ only in how they are made. */
+#pragma once
+
+#include "query/groups.h"
+#include "query/query.h"
+
+enum row_role {
+	ROW_PLAIN,
+	ROW_CALLER,  /* costs are the subject's when called from this row's group */
+	ROW_SUBJECT, /* the function whose callers were asked for */
+	ROW_CALLEE,  /* costs are this group's when called from the subject */
+};
+
+struct cost_row {
+	uint32_t group;
+	uint32_t depth;	  /* in a tree, from 1 */
+	uint32_t subject; /* the group that a caller or callee belongs to */
+	uint8_t role;
+	bool self_unknown;
+	bool recursive; /* some of its calls are, and they add nothing to the total */
+	int64_t self;
+	int64_t total;
+	int64_t calls;
+};
+
+enum view {
+	VIEW_FLAT,
+	VIEW_TREE,
+	VIEW_CALLERS,
+};
+
+struct rows {
+	enum view view;
+	struct groups *groups;
+	GArray *list;  /* of struct cost_row */
+	size_t hidden; /* left out by limits */
+	bool has_calls;
+	bool upper_bounds; /* call arcs could not give every total exactly */
+};
+
+enum row_order {
+	ORDER_SELF,
+	ORDER_TOTAL,
+	ORDER_CALLS,
+	ORDER_NAME,
+};
+
+/* Which rows to keep, and in what order. All zero keeps all. */
+struct row_limits {
+	enum row_order order;
+	int64_t whole;	   /* what shares are of */
+	double min_share;  /* of the total cost if that is the order, else of the self cost */
+	double cumulative; /* no more rows once those kept add up to this share */
+	size_t max_count;
+};
+
+/*
+ * Turns the profile's call arcs into estimated stacks unless they can give the view exactly. Each
+ * view does so itself, but a summary that is to agree with the view must come after it.
+ */
+void rows_prepare(struct query *query, enum view view, enum grouping by);
+
+/* `name` is matched as in names.h. */
+struct rows *rows_flat(struct query *query, enum grouping by, GError **error);
+struct rows *rows_tree(struct query *query, enum grouping by, const struct row_limits *limits,
+		       GError **error);
+struct rows *rows_callers(struct query *query, enum grouping by, const char *name,
+			  const struct row_limits *limits, GError **error);
+
+/* Sorts and limits the rows of a flat view. */
+void rows_limit(struct rows *rows, const struct row_limits *limits);
+
+void rows_free(struct rows *rows);
+AUTO_DEFINE(rows)
+
+static inline struct cost_row *rows_get(const struct rows *rows, size_t index)
+{
+	return &g_array_index(rows->list, struct cost_row, index);
+}
+
+/* For the views themselves. */
+struct rows *rows_new(struct query *query, enum view view, enum grouping by);
+
+/* Sorts and limits `list`, and returns how many rows it dropped. */
+size_t rows_limit_list(GArray *list, const struct groups *groups, const struct row_limits *limits);
+
+int rows_compare(const struct cost_row *a, const struct cost_row *b, const struct groups *groups,
+		 enum row_order order);

@@ -1,0 +1,29 @@
+/* The whole of what a query selects, and how far it can be trusted. */
+#pragma once
+
+#include "query/query.h"
+
+struct summary {
+	int64_t total;
+	int64_t unfiltered_total;
+	int64_t truncated; /* the cost under cut stacks */
+	int64_t cut[CUT_REASON_COUNT];
+	int64_t samples; /* behind `total`; 0 unless the metric is sampled */
+	int64_t lost;	 /* this and the next are of the whole runs, whatever the filter */
+	int64_t unsampled_ns;
+	uint32_t processes; /* that have a cost; counted only for a peak */
+};
+
+void summary_compute(const struct query *query, struct summary *summary);
+
+/* `part` as a fraction of `whole`, or 0 if there is none. */
+static inline double share_of(int64_t part, int64_t whole)
+{
+	return whole ? (double)part / (double)whole : 0;
+}
+
+/* Exactly 10% reaches 0.1, though neither has an exact double. */
+static inline bool share_reaches(int64_t part, int64_t whole, double share)
+{
+	return __builtin_fabs(share_of(part, whole)) >= share * (1 - 1e-14);
+}

@@ -1,0 +1,121 @@
+#include "render/caveats.h"
+
+#include "profile/samples.h"
+#include "render/units.h"
+
+#define MAX_NOTES 20
+
+static const struct {
+	const char *name;
+	const char *explanation;
+} cut_reasons[CUT_REASON_COUNT] = {
+	[CUT_UNKNOWN] = { "unknown", "the profile does not say why" },
+	[CUT_COPY_LIMIT] = { "copy_limit",
+			     "they are deeper than the 65,528 bytes that the perf capture can copy; "
+			     "record as root, where the bpf capture copies whole stacks" },
+	[CUT_STACK_HOLE] = { "stack_hole",
+			     "the copy ended at a page of the stack that was not in memory; "
+			     "record as root, where the bpf capture skips such pages" },
+	[CUT_NO_UNWIND_INFO] = { "no_unwind_info",
+				 "they pass through code with no unwind tables and no frame pointers; "
+				 "--callers '[truncated]' names it, to rebuild with either" },
+	[CUT_BAD_UNWIND_INFO] = { "bad_unwind_info",
+				  "they pass through code whose unwind tables are wrong; "
+				  "--callers '[truncated]' names it" },
+	[CUT_IMAGE_UNREADABLE] = { "image_unreadable",
+				   "they pass through a binary that the recorder could not read; "
+				   "make it readable and keep it in place during the run" },
+	[CUT_BUFFER_FULL] = { "buffer_full", "the recorder's buffer had no room for all of them; "
+					     "record with a lower -F" },
+	[CUT_FOREIGN_ABI] = { "foreign_abi",
+			      "they belong to a 32-bit program, and Tally unwinds only 64-bit ones" },
+	[CUT_FILE_DAMAGED] = { "file_damaged", "the part of the file that held them is damaged; "
+					       "use another copy or record again" },
+};
+
+const char *cut_reason_name(enum cut_reason reason)
+{
+	return cut_reasons[reason].name;
+}
+
+G_GNUC_PRINTF(2, 3) static void add(GPtrArray *caveats, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_ptr_array_add(caveats, g_strdup_vprintf(format, arguments));
+	va_end(arguments);
+}
+
+static void add_recording(GPtrArray *caveats, const struct query *query,
+			  const struct summary *summary)
+{
+	for (size_t reason = CUT_NONE + 1; reason < CUT_REASON_COUNT; reason++) {
+		if (summary->cut[reason] && query_rule(query) == METRIC_MAXIMUM)
+			add(caveats, "Some stacks are truncated: %s.",
+			    cut_reasons[reason].explanation);
+		else if (summary->cut[reason])
+			add(caveats, "%s of stacks are truncated: %s.",
+			    units_share(share_of(summary->cut[reason], summary->total)).text,
+			    cut_reasons[reason].explanation);
+	}
+	uint32_t counter = profile_find_metric(query->profile, "samples");
+	if (summary->lost) {
+		int64_t taken = counter ? samples_total(query->profile, counter) : summary->samples;
+		cost_add(&taken, summary->lost);
+		add(caveats,
+		    "%s samples (%s) were lost because the recorder fell behind; record with a lower -F.",
+		    units_count(summary->lost).text,
+		    units_share(share_of(summary->lost, taken)).text);
+	}
+	if (summary->unsampled_ns > 0)
+		add(caveats,
+		    "%s of CPU time in the kernel was not sampled and is in no total; record as root to see it.",
+		    units_value(summary->unsampled_ns, "ns").text);
+}
+
+static void add_metric_rule(GPtrArray *caveats, const struct query *query,
+			    const struct summary *summary)
+{
+	const char *name = profile_metric(query->profile, query->metric)->name;
+	if (summary->processes > 1)
+		add(caveats,
+		    "These are the peaks of %u processes, each at its own moment, so their sum may never have been reached; --by process shows each.",
+		    summary->processes);
+	if (query_rule(query) == METRIC_PEAK && query_filters_time(query))
+		add(caveats, "--since and --until do not apply to %s, which is read at the peak.",
+		    name);
+	if (query_rule(query) == METRIC_LEVEL && query->since != INT64_MIN)
+		add(caveats,
+		    "--since does not apply to %s, which is read at --until or at the end.", name);
+	if (!summary->total && summary->unfiltered_total)
+		add(caveats,
+		    "Nothing passes the filters; tally info lists what the profile holds.");
+}
+
+static void add_notes(GPtrArray *caveats, const struct profile *profile)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+	table_for_each(id, &profile->tables[PROFILE_NOTES]) {
+		const char *text = profile_note(profile, id)->text;
+		if (g_hash_table_add(seen, (char *)text) && g_hash_table_size(seen) <= MAX_NOTES)
+			add(caveats, "%s", text);
+	}
+	if (g_hash_table_size(seen) > MAX_NOTES)
+		add(caveats, "tally info lists %u more notes.",
+		    g_hash_table_size(seen) - MAX_NOTES);
+}
+
+GPtrArray *caveats_new(const struct query *query, const struct summary *summary)
+{
+	GPtrArray *caveats = g_ptr_array_new_with_free_func(g_free);
+	add_recording(caveats, query, summary);
+	add_metric_rule(caveats, query, summary);
+	add_notes(caveats, query->profile);
+	return caveats;
+}
+
+void caveats_add_upper_bounds(GPtrArray *caveats)
+{
+	add(caveats,
+	    "Where code is re-entered its total is an upper bound: only calls were recorded, not stacks.");
+}

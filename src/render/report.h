@@ -1,0 +1,39 @@
+/* Prints a report as text, JSON or CSV. */
+#pragma once
+
+#include "query/rows.h"
+#include "query/summary.h"
+#include "render/json.h"
+#include "render/terminal.h"
+
+struct report {
+	const struct query *query;
+	const struct summary *summary;
+	const GPtrArray *caveats;
+	const struct rows *rows;
+	const char *arguments; /* the files and metric, quoted, for commands that it suggests */
+};
+
+/* The text is these three, so that a command can put more between them. */
+void report_print_heading(const struct report *report, const struct terminal *terminal);
+void report_print_rows(const struct report *report, const struct terminal *terminal);
+void report_print_next(const struct report *report, const struct terminal *terminal);
+
+/* One line: the command, the total, the samples and the state of the stacks. Printable. */
+char *report_headline(const struct query *query, const struct summary *summary, size_t width);
+
+/* All members but "rows". A command may add its own before it prints them. */
+json_t *report_json_head(const struct report *report);
+void report_print_json(const struct report *report, const json_t *head, FILE *out);
+
+/* Has no room for caveats. */
+void report_print_csv(const struct report *report, FILE *out);
+
+/* The ids that tell rows apart when they are grouped by owner; -1 where one does not apply. */
+struct owner_numbers {
+	int64_t pid;
+	int64_t tid;
+	int64_t cpu;
+};
+
+struct owner_numbers report_owner_numbers(const struct groups *groups, uint32_t group);

@@ -1,0 +1,161 @@
+/* Reports for programs: JSON and CSV. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "profile/text.h"
+#include "render/caveats.h"
+#include "render/report.h"
+
+static const char *const role_names[] = {
+	[ROW_CALLER] = "caller",
+	[ROW_SUBJECT] = "subject",
+	[ROW_CALLEE] = "callee",
+};
+
+struct owner_numbers report_owner_numbers(const struct groups *groups, uint32_t group)
+{
+	struct owner_numbers numbers = { -1, -1, -1 };
+	uint32_t owner = groups_get(groups, group)->owner;
+	if (owner && groups->by == BY_CPU) {
+		numbers.cpu = owner - 1;
+	} else if (owner && groups->by == BY_THREAD) {
+		const struct thread *thread = profile_thread(groups->profile, owner);
+		numbers.tid = thread->tid;
+		numbers.pid = profile_process(groups->profile, thread->process)->pid;
+	} else if (owner) {
+		numbers.pid = profile_process(groups->profile, owner)->pid;
+	}
+	return numbers;
+}
+
+json_t *report_json_head(const struct report *report)
+{
+	const struct summary *summary = report->summary;
+	const struct metric *metric = profile_metric(report->query->profile, report->query->metric);
+	json_t *head = json_object();
+	json_set_text(head, "metric", metric->name);
+	json_set_text(head, "unit", metric->unit);
+	json_set_integer(head, "total", summary->total);
+	json_set_integer(head, "truncated", summary->truncated);
+	json_set_integer(head, "lost", summary->lost);
+	if (metric->sampled)
+		json_set_integer(head, "samples", summary->samples);
+	json_set_integer(head, "unsampled_ns", summary->unsampled_ns);
+
+	json_t *reasons = json_object();
+	for (size_t reason = CUT_NONE + 1; reason < CUT_REASON_COUNT; reason++) {
+		if (summary->cut[reason])
+			json_set_integer(reasons, cut_reason_name(reason), summary->cut[reason]);
+	}
+	json_object_set_new(head, "truncated_by", reasons);
+	json_set_text(head, "by", grouping_names[report->rows->groups->by]);
+	json_object_set_new(head, "estimated", json_boolean(report->query->estimated));
+	json_object_set_new(head, "caveats", json_text_list(report->caveats));
+	json_object_set_new(head, "warnings", json_text_list(report->query->profile->warnings));
+	return head;
+}
+
+static void add_place(json_t *object, const struct groups *groups, uint32_t id)
+{
+	const struct group *group = groups_get(groups, id);
+	if (*group->within)
+		json_set_text(object, "function", group->within);
+	if (*group->file)
+		json_set_text(object, "file", group->file);
+	if (group->line)
+		json_set_integer(object, "line", group->line);
+	if (*group->function)
+		json_object_set_new(object, "address", json_sprintf("0x%" PRIx64, group->address));
+	if (group->kernel)
+		json_object_set_new(object, "kernel", json_true());
+
+	struct owner_numbers numbers = report_owner_numbers(groups, id);
+	if (numbers.pid >= 0)
+		json_set_integer(object, "pid", numbers.pid);
+	if (numbers.tid >= 0)
+		json_set_integer(object, "tid", numbers.tid);
+	if (numbers.cpu >= 0)
+		json_set_integer(object, "cpu", numbers.cpu);
+}
+
+static json_t *row_object(const void *data, size_t index)
+{
+	const struct rows *rows = data;
+	const struct cost_row *row = rows_get(rows, index);
+	json_t *object = json_object();
+	json_set_text(object, "name", groups_get(rows->groups, row->group)->name);
+	json_set_text(object, "image", groups_get(rows->groups, row->group)->image);
+	json_object_set_new(object, "self",
+			    row->self_unknown ? json_null() : json_integer(row->self));
+	json_set_integer(object, "total", row->total);
+	if (rows->has_calls)
+		json_set_integer(object, "calls", row->calls);
+	if (rows->view == VIEW_TREE)
+		json_set_integer(object, "depth", row->depth);
+	if (rows->view == VIEW_CALLERS) {
+		json_set_text(object, "role", role_names[row->role]);
+		json_set_text(object, "subject", groups_get(rows->groups, row->subject)->name);
+	}
+	if (row->recursive)
+		json_object_set_new(object, "recursive", json_true());
+	add_place(object, rows->groups, row->group);
+	return object;
+}
+
+void report_print_json(const struct report *report, const json_t *head, FILE *out)
+{
+	json_print_rows(out, head, report->rows->list->len, row_object, report->rows);
+}
+
+/* A spreadsheet would run a cell that starts like a formula; an apostrophe keeps it text. */
+static void print_text_cell(const char *text, FILE *out)
+{
+	g_autoptr(GString) cell = g_string_new(NULL);
+	g_autofree char *printable = text_printable(text);
+	char first = printable[strspn(printable, " ")];
+	g_string_printf(cell, "%s%s", first && strchr("=+-@", first) ? "'" : "", printable);
+	bool quoted = strpbrk(cell->str, "\",;") != NULL;
+	g_string_replace(cell, "\"", "\"\"", 0);
+	fprintf(out, "%s%s%s", quoted ? "\"" : "", cell->str, quoted ? "\"" : "");
+}
+
+/* The columns are members of the JSON rows, so the two formats cannot disagree. */
+static GStrv csv_columns(const struct rows *rows)
+{
+	static const char *const of_view[] = {
+		[VIEW_FLAT] = "",
+		[VIEW_TREE] = ",depth",
+		[VIEW_CALLERS] = ",role,subject",
+	};
+	static const char *const of_grouping[] = {
+		[BY_FUNCTION] = ",file",
+		[BY_IMAGE] = "",
+		[BY_FILE] = "",
+		[BY_LINE] = ",function,file,line",
+		[BY_ADDRESS] = ",function,file,line,address",
+		[BY_PROCESS] = ",pid",
+		[BY_THREAD] = ",pid,tid",
+		[BY_CPU] = ",cpu",
+	};
+	g_autofree char *names = g_strconcat("name,image,self,total,calls", of_view[rows->view],
+					     of_grouping[rows->groups->by], NULL);
+	return g_strsplit(names, ",", -1);
+}
+
+void report_print_csv(const struct report *report, FILE *out)
+{
+	g_auto(GStrv) columns = csv_columns(report->rows);
+	for (char **column = columns; *column; column++)
+		fprintf(out, "%s%c", *column, column[1] ? ',' : '\n');
+	for (size_t i = 0; i < report->rows->list->len && !ferror(out); i++) {
+		g_autoptr(json_t) row = row_object(report->rows, i);
+		for (char **column = columns; *column; column++) {
+			const json_t *value = json_object_get(row, *column);
+			if (json_is_string(value))
+				print_text_cell(json_string_value(value), out);
+			else if (json_is_integer(value))
+				fprintf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+			fputc(column[1] ? ',' : '\n', out);
+		}
+	}
+}

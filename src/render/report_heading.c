@@ -1,0 +1,155 @@
+/* The lines above and below a report's rows. */
+#include <string.h>
+
+#include "profile/text.h"
+#include "query/names.h"
+#include "render/report.h"
+#include "render/units.h"
+
+#define SEPARATOR " · "
+#define MIN_COMMAND_WIDTH 24
+#define MAX_SUGGESTED_NAME 80
+
+static void append_total(GString *line, const struct query *query, const struct summary *summary)
+{
+	const struct metric *metric = profile_metric(query->profile, query->metric);
+	g_string_append_printf(line, "%s %s", units_value(summary->total, metric->unit).text,
+			       g_str_equal(metric->name, "cpu") ? "CPU" : metric->name);
+	if (query_rule(query) == METRIC_LEVEL && query->until != INT64_MAX)
+		g_string_append_printf(
+			line, " at %s",
+			units_value(MIN(query->until, INT64_MAX / 1000) * 1000, "ns").text);
+	else if (query_filters_anything(query))
+		g_string_append_printf(line, " (filtered from %s)",
+				       units_value(summary->unfiltered_total, metric->unit).text);
+}
+
+/* The setting's value if all runs agree on it, else NULL. */
+static const char *common_setting(const struct profile *profile, const char *name)
+{
+	const char *value = NULL;
+	table_for_each(id, &profile->tables[PROFILE_SETTINGS]) {
+		const struct setting *setting = profile_setting(profile, id);
+		if (!g_str_equal(setting->name, name))
+			continue;
+		if (value && value != setting->value)
+			return NULL;
+		value = setting->value;
+	}
+	return value;
+}
+
+static void append_samples(GString *line, const struct query *query, const struct summary *summary)
+{
+	const struct metric *metric = profile_metric(query->profile, query->metric);
+	if (!metric->sampled)
+		return;
+	if (!g_str_equal(metric->name, "samples"))
+		g_string_append_printf(line, SEPARATOR "%s sample%s",
+				       units_count(summary->samples).text,
+				       summary->samples == 1 ? "" : "s");
+	const char *frequency = common_setting(query->profile, "frequency");
+	if (frequency)
+		g_string_append_printf(line, " at %s Hz", frequency);
+	if (summary->lost)
+		g_string_append_printf(line, ", %s lost", units_count(summary->lost).text);
+}
+
+static void append_stacks(GString *line, const struct query *query, const struct summary *summary)
+{
+	if (query->estimated)
+		g_string_append(line, SEPARATOR "stacks estimated");
+	else if (query_call_data(query) != CALLS_AS_STACKS)
+		g_string_append(line, SEPARATOR "from call arcs");
+	else if (summary->truncated && query_rule(query) == METRIC_MAXIMUM)
+		g_string_append(line, SEPARATOR "some stacks truncated");
+	else if (summary->truncated)
+		g_string_append_printf(
+			line, SEPARATOR "%s of stacks truncated",
+			units_share(share_of(summary->truncated, summary->total)).text);
+	else if (summary->total)
+		g_string_append(line, SEPARATOR "all stacks complete");
+}
+
+char *report_headline(const struct query *query, const struct summary *summary, size_t width)
+{
+	g_autoptr(GString) line = g_string_new(NULL);
+	uint32_t runs = profile_count(query->profile, PROFILE_RUNS) - 1;
+	if (runs > 1)
+		g_string_append_printf(line, "%u runs merged" SEPARATOR, runs);
+	append_total(line, query, summary);
+	append_samples(line, query, summary);
+	append_stacks(line, query, summary);
+	g_autofree char *facts = text_printable(line->str);
+
+	const char *command = profile_run(query->profile, runs)->command;
+	table_for_each(id, &query->profile->tables[PROFILE_RUNS])
+		command = profile_run(query->profile, id)->command == command ? command : "";
+	if (!*command)
+		return g_steal_pointer(&facts);
+	g_autofree char *printable = text_printable(command);
+	size_t taken = terminal_width_of(facts) + terminal_width_of(SEPARATOR);
+	size_t room = width ? MAX(width - MIN(taken, width), MIN_COMMAND_WIDTH) : SIZE_MAX;
+	if (terminal_width_of(printable) <= room)
+		return g_strconcat(printable, SEPARATOR, facts, NULL);
+	g_autofree char *start =
+		g_utf8_substring(printable, 0, MIN(g_utf8_strlen(printable, -1), (long)room - 1));
+	return g_strconcat(start, "…" SEPARATOR, facts, NULL);
+}
+
+void report_print_heading(const struct report *report, const struct terminal *terminal)
+{
+	g_autofree char *headline =
+		report_headline(report->query, report->summary, terminal->width);
+	terminal_write(terminal, INK_BOLD, headline);
+	fputc('\n', terminal->out);
+	for (size_t i = 0; i < report->caveats->len; i++) {
+		g_autofree char *caveat = text_printable(report->caveats->pdata[i]);
+		terminal_write(terminal, INK_YELLOW, caveat);
+		fputc('\n', terminal->out);
+	}
+	fputc('\n', terminal->out);
+}
+
+/* The function to look at next, as a word for the shell; NULL if there is none to type. */
+static char *next_function(const struct rows *rows)
+{
+	const struct cost_row *best = NULL;
+	for (size_t i = 0; rows->groups->by == BY_FUNCTION && i < rows->list->len; i++) {
+		const struct cost_row *row = rows_get(rows, i);
+		bool fits = rows->view != VIEW_CALLERS ||
+			    (row->role == ROW_CALLER && row->group != row->subject);
+		if (fits && row->group > GROUP_UNKNOWN && (!best || row->self > best->self))
+			best = row;
+	}
+	if (!best)
+		return NULL;
+	g_autofree char *name =
+		name_without_parameters(groups_get(rows->groups, best->group)->name);
+	g_autofree char *bare = g_strchomp(name_elide(name, "<>", ""));
+	g_autofree char *printable = text_printable(bare);
+	bool typeable = *bare && g_str_equal(bare, printable) && strlen(bare) <= MAX_SUGGESTED_NAME;
+	return typeable ? terminal_quote(bare) : NULL;
+}
+
+void report_print_next(const struct report *report, const struct terminal *terminal)
+{
+	const struct rows *rows = report->rows;
+	g_autoptr(GString) line = g_string_new("Next: ");
+	g_autofree char *function = next_function(rows);
+	if (function)
+		g_string_append_printf(line, "tally report --callers %s%s", function,
+				       report->arguments);
+	if (function && rows->view != VIEW_TREE)
+		g_string_append(line, ", or ");
+	if (!function || rows->view != VIEW_TREE)
+		g_string_append_printf(line, "tally %s%s",
+				       !rows->list->len		 ? "info"
+				       : rows->view == VIEW_TREE ? "report"
+								 : "report --tree",
+				       report->arguments);
+	g_autofree char *printable = text_printable(line->str);
+	fputc('\n', terminal->out);
+	terminal_write(terminal, INK_DIM, printable);
+	fputc('\n', terminal->out);
+}

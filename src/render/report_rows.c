@@ -1,0 +1,201 @@
+/* A report's rows as a table for people. */
+#include <inttypes.h>
+
+#include "render/grid.h"
+#include "render/report.h"
+#include "render/units.h"
+
+/* Deeper rows stay at this indentation and show their depth as a number. */
+#define MAX_INDENT_DEPTH 48
+#define MIN_INDENT_DEPTH 8
+/* What a tree's other columns and a short name take of a terminal. */
+#define TREE_OTHER_WIDTH 76
+#define HOT_SHARE 0.2
+#define WARM_SHARE 0.05
+
+struct layout {
+	const struct report *report;
+	const struct rows *rows;
+	struct grid *grid;
+	bool has_self;	 /* owners have one cost */
+	bool *ambiguous; /* by group: another row has the same name and image */
+};
+
+static void add_columns(struct layout *layout)
+{
+	const struct rows *rows = layout->rows;
+	enum grouping by = rows->groups->by;
+	struct grid *grid = layout->grid;
+	bool total_first = rows->view != VIEW_FLAT || !layout->has_self;
+	grid_add_column(grid, total_first ? "total" : "self", GRID_RIGHT);
+	grid_add_column(grid, "", GRID_RIGHT);
+	grid_add_column(grid, total_first ? "self" : "total", GRID_RIGHT);
+	grid_add_column(grid, "", GRID_RIGHT);
+	grid_add_column(grid, "calls", GRID_RIGHT);
+	grid_add_column(grid, "pid", GRID_RIGHT);
+	grid_add_column(grid, "tid", GRID_RIGHT);
+	grid_add_column(grid, grouping_names[by], GRID_NAME);
+	grid_add_column(grid, "function", GRID_NAME);
+	grid_add_column(grid, by == BY_ADDRESS ? "line" : "image", GRID_NAME);
+}
+
+static void add_cost(struct layout *layout, int64_t cost, bool shown, bool heated)
+{
+	const struct query *query = layout->report->query;
+	const char *unit = profile_metric(query->profile, query->metric)->unit;
+	double share = share_of(cost, layout->report->summary->total);
+	enum ink ink = cost ? INK_PLAIN : INK_DIM;
+	if (heated && share >= WARM_SHARE)
+		ink = share >= HOT_SHARE ? INK_RED : INK_YELLOW;
+	grid_add(layout->grid, ink, shown ? units_value(cost, unit).text : "");
+	/* Maxima are no parts of a whole. */
+	shown &= query_rule(query) != METRIC_MAXIMUM;
+	grid_add(layout->grid, ink, shown ? units_share(share).text : "");
+}
+
+static void add_id(struct grid *grid, int64_t id)
+{
+	char text[24] = "";
+	if (id >= 0)
+		snprintf(text, sizeof(text), "%" PRId64, id);
+	grid_add(grid, INK_PLAIN, text);
+}
+
+static void add_names(struct layout *layout, const struct cost_row *row, const char *indent)
+{
+	const struct groups *groups = layout->rows->groups;
+	const struct group *group = groups_get(groups, row->group);
+	g_autoptr(GString) name = g_string_new(group->name);
+	if (layout->ambiguous[row->group] && *group->file)
+		g_string_append_printf(name, " [%s]", group->file);
+	if (row->recursive)
+		g_string_append(name, " [recursive]");
+	grid_add_indented(layout->grid, row->role == ROW_SUBJECT ? INK_BOLD : INK_PLAIN, indent,
+			  name->str);
+	grid_add(layout->grid, INK_PLAIN, group->within);
+
+	g_autofree char *line =
+		group->line ? g_strdup_printf("%s:%u", group->file, group->line) : NULL;
+	if (groups->by == BY_ADDRESS)
+		grid_add(layout->grid, INK_DIM, line ? line : "");
+	else
+		grid_add(layout->grid, INK_DIM, groups->by == BY_IMAGE ? "" : group->image);
+}
+
+static void add_row(struct layout *layout, const struct cost_row *row, const char *indent)
+{
+	const struct rows *rows = layout->rows;
+	bool has_self = layout->has_self && !row->self_unknown;
+	if (rows->view == VIEW_FLAT && layout->has_self) {
+		add_cost(layout, row->self, true, true);
+		add_cost(layout, row->total, true, false);
+	} else {
+		add_cost(layout, row->total, true, !layout->has_self);
+		add_cost(layout, row->self, has_self && (row->self || rows->view != VIEW_TREE),
+			 true);
+	}
+	grid_add(layout->grid, INK_PLAIN, row->calls ? units_count(row->calls).text : "");
+	struct owner_numbers numbers = report_owner_numbers(rows->groups, row->group);
+	add_id(layout->grid, numbers.pid);
+	add_id(layout->grid, numbers.tid);
+	add_names(layout, row, indent);
+}
+
+static bool *find_last_children(const struct rows *rows)
+{
+	bool *last = g_new(bool, rows->list->len);
+	g_autofree bool *sibling_below = g_new0(bool, rows->list->len + 2);
+	for (size_t i = rows->list->len; i--;) {
+		uint32_t depth = rows_get(rows, i)->depth;
+		last[i] = !sibling_below[depth];
+		sibling_below[depth] = true;
+		sibling_below[depth + 1] = false;
+	}
+	return last;
+}
+
+static void add_tree(struct layout *layout, size_t width)
+{
+	size_t limit = MAX_INDENT_DEPTH;
+	if (width)
+		limit = CLAMP((width - MIN(width, TREE_OTHER_WIDTH)) / 2, MIN_INDENT_DEPTH, limit);
+	g_autofree bool *last = find_last_children(layout->rows);
+	bool continues[MAX_INDENT_DEPTH + 1] = { 0 };
+	g_autoptr(GString) indent = g_string_new(NULL);
+	for (size_t i = 0; i < layout->rows->list->len; i++) {
+		const struct cost_row *row = rows_get(layout->rows, i);
+		g_string_truncate(indent, 0);
+		for (uint32_t depth = 2; depth < row->depth && depth <= limit; depth++)
+			g_string_append(indent, continues[depth] ? "│ " : "  ");
+		if (row->depth > limit) {
+			g_string_append_printf(indent, "%u ", row->depth);
+		} else if (row->depth > 1) {
+			g_string_append(indent, last[i] ? "└ " : "├ ");
+			continues[row->depth] = !last[i];
+		}
+		add_row(layout, row, indent->str);
+	}
+}
+
+static void add_callers(struct layout *layout)
+{
+	static const char *const labels[] = {
+		[ROW_CALLER] = "  caller ",
+		[ROW_SUBJECT] = "",
+		[ROW_CALLEE] = "  callee ",
+	};
+	for (size_t i = 0; i < layout->rows->list->len; i++) {
+		const struct cost_row *row = rows_get(layout->rows, i);
+		if (i && row->subject != row[-1].subject)
+			grid_add_line(layout->grid, INK_PLAIN, "");
+		add_row(layout, row, labels[row->role]);
+	}
+}
+
+/* Static functions in different files may share a name. */
+static bool *find_ambiguous(const struct groups *groups)
+{
+	struct naming {
+		const char *name;
+		const char *image;
+		uint32_t group;
+	};
+	SCOPED(table) namings;
+	table_init(&namings, sizeof(struct naming), offsetof(struct naming, group));
+	bool *ambiguous = g_new0(bool, groups->table.count);
+	for (uint32_t id = 1; groups->by == BY_FUNCTION && id < groups->table.count; id++) {
+		struct naming key = { groups_get(groups, id)->name, groups_get(groups, id)->image,
+				      id };
+		const struct naming *first = table_row(&namings, table_intern(&namings, &key));
+		if (first->group != id)
+			ambiguous[first->group] = ambiguous[id] = true;
+	}
+	return ambiguous;
+}
+
+void report_print_rows(const struct report *report, const struct terminal *terminal)
+{
+	const struct rows *rows = report->rows;
+	AUTO(grid) grid = grid_new();
+	g_autofree bool *ambiguous = find_ambiguous(rows->groups);
+	bool has_self = rows->view != VIEW_FLAT || !grouping_is_by_owner(rows->groups->by);
+	struct layout layout = { report, rows, grid, has_self, ambiguous };
+	add_columns(&layout);
+	if (rows->view == VIEW_TREE)
+		add_tree(&layout, terminal->width);
+	else if (rows->view == VIEW_CALLERS)
+		add_callers(&layout);
+	for (size_t i = 0; rows->view == VIEW_FLAT && i < rows->list->len; i++)
+		add_row(&layout, rows_get(rows, i), "");
+
+	if (rows->list->len)
+		grid_print(grid, terminal);
+	else if (!rows->hidden)
+		fputs("  Nothing to show: no samples have any cost.\n", terminal->out);
+	if (rows->hidden) {
+		g_autofree char *line = g_strdup_printf("  … and %s more, which --all shows",
+							units_count((int64_t)rows->hidden).text);
+		terminal_write(terminal, INK_DIM, line);
+		fputc('\n', terminal->out);
+	}
+}

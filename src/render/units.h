@@ -1,0 +1,16 @@
+/* Numbers for people: "812 ms", "3.1 MiB", "2,408", "33.7%". */
+#pragma once
+
+#include <stdint.h>
+
+/* Returned by value, so that `units_value(...).text` can be an argument of printf. */
+struct number_text {
+	char text[32];
+};
+
+/* Times ("ns") and sizes ("bytes") are scaled. Other units are counts, given in full and bare. */
+struct number_text units_value(int64_t value, const char *unit);
+struct number_text units_count(int64_t count);
+
+/* `share` is a fraction. What is not quite nothing or everything never reads 0.0% or 100.0%. */
+struct number_text units_share(double share);
