@@ -1,1 +1,8 @@
-sources += files()
+unwind_sources = files(
+  'cfi.c',
+  'code_x86_64.c',
+  'expression.c',
+  'row.c',
+  'rule.c',
+)
+sources += unwind_sources

@@ -1,0 +1,41 @@
+#include "unwind/code_x86_64.h"
+
+#define OPCODE_DIRECT_CALL 0xe8
+#define OPCODE_INDIRECT 0xff
+#define EXTENSION_CALL 2
+
+/* The size of an instruction made of one opcode byte and a ModRM operand. */
+static unsigned size_with_operand(uint8_t modrm, uint8_t sib)
+{
+	unsigned mode = modrm >> 6;
+	if (mode == 3)
+		return 2;
+	bool has_sib = (modrm & 7) == 4;
+	bool has_no_base = mode == 0 && ((has_sib ? sib : modrm) & 7) == 5;
+	return 2 + has_sib + (mode == 1 ? 1 : mode == 2 || has_no_base ? 4 : 0);
+}
+
+bool code_ends_in_call(const uint8_t before[CODE_CALL_MAX_SIZE])
+{
+	const uint8_t *end = before + CODE_CALL_MAX_SIZE;
+	if (end[-5] == OPCODE_DIRECT_CALL)
+		return true;
+	for (unsigned size = 2; size <= CODE_CALL_MAX_SIZE; size++) {
+		const uint8_t *call = end - size;
+		if (call[0] == OPCODE_INDIRECT && (call[1] >> 3 & 7) == EXTENSION_CALL &&
+		    size_with_operand(call[1], size > 2 ? call[2] : 0) == size)
+			return true;
+	}
+	return false;
+}
+
+bool code_is_signal_return(const uint8_t code[CODE_SIGNAL_RETURN_SIZE])
+{
+	/* mov $15,%rax; syscall */
+	static const uint8_t expected[] = { 0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05 };
+	for (unsigned i = 0; i < CODE_SIGNAL_RETURN_SIZE; i++) {
+		if (code[i] != expected[i])
+			return false;
+	}
+	return true;
+}

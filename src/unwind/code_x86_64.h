@@ -1,0 +1,19 @@
+/* Recognises the few instruction sequences that tell what a return address is. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define CODE_CALL_MAX_SIZE 7 /* without prefixes */
+#define CODE_SIGNAL_RETURN_SIZE 9
+#define CODE_SYSTEM_CALL_SIZE 2
+
+/* Whether these bytes, which lie just before a supposed return address, end in a call. */
+bool code_ends_in_call(const uint8_t before[CODE_CALL_MAX_SIZE]);
+
+bool code_is_signal_return(const uint8_t code[CODE_SIGNAL_RETURN_SIZE]);
+
+static inline bool code_is_system_call(const uint8_t code[CODE_SYSTEM_CALL_SIZE])
+{
+	return code[0] == 0x0f && code[1] == 0x05;
+}

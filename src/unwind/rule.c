@@ -1,0 +1,181 @@
+#include "unwind/rule.h"
+
+#include "unwind/expression.h"
+#include "unwind/row.h"
+
+static bool compact_place(const struct cfi_place *place, int8_t *words)
+{
+	if (place->kind == PLACE_UNCHANGED)
+		return true;
+	if (place->kind != PLACE_AT_OFFSET || place->offset % WORD_SIZE || place->offset >= 0 ||
+	    place->offset / WORD_SIZE < INT8_MIN)
+		return false;
+	*words = (int8_t)(place->offset / WORD_SIZE);
+	return true;
+}
+
+static bool compact_row(const struct cfi_row *row, struct unwind_rule *rule)
+{
+	const struct cfi_place *return_address = &row->registers[REGISTER_PC];
+	if (row->cfa.kind != PLACE_IS_REGISTER || row->cfa.offset != (int32_t)row->cfa.offset ||
+	    return_address->kind != PLACE_AT_OFFSET || return_address->offset != -WORD_SIZE ||
+	    row->registers[REGISTER_SP].kind != PLACE_UNCHANGED)
+		return false;
+	rule->cfa_register = row->cfa.number;
+	rule->cfa_offset = (int32_t)row->cfa.offset;
+	for (unsigned i = 0; i < CALLEE_SAVED_COUNT; i++) {
+		if (!compact_place(&row->registers[callee_saved_registers[i]], &rule->saved[i]))
+			return false;
+	}
+	return true;
+}
+
+struct unwind_rule unwind_rule_at(const struct fde *fde, uint64_t pc)
+{
+	struct cfi_row row;
+	if (!cfi_row_at(fde, pc, &row))
+		return (struct unwind_rule){ .kind = RULE_MALFORMED };
+	if (row.registers[REGISTER_PC].kind == PLACE_UNDEFINED)
+		return (struct unwind_rule){ .kind = RULE_ENTRY };
+	struct unwind_rule rule = { .kind = RULE_PLAIN };
+	if (fde->is_signal_frame || !compact_row(&row, &rule))
+		return (struct unwind_rule){ .kind = RULE_FULL };
+	return rule;
+}
+
+/*
+ * Compilers do not describe the pops of an epilogue, so a slot can lie below the stack pointer,
+ * where a copy of the stack may not reach. The register is then already restored.
+ */
+static void restore_from_slot(struct registers *registers, unsigned number, uint64_t slot,
+			      uint64_t sp, struct memory_view *memory)
+{
+	uint64_t value;
+	if (memory_read(memory, slot, &value))
+		registers_set(registers, number, value);
+	else if (slot >= sp)
+		registers->known &= ~REGISTER_BIT(number);
+}
+
+static enum unwind_status step_plain(const struct unwind_rule *rule, struct registers *registers,
+				     struct memory_view *memory)
+{
+	uint64_t sp = registers->value[REGISTER_SP];
+	uint64_t cfa;
+	if (!registers_get(registers, rule->cfa_register, &cfa))
+		return UNWIND_MALFORMED;
+	cfa += (uint64_t)(int64_t)rule->cfa_offset;
+	if (cfa <= sp)
+		return UNWIND_MALFORMED;
+	uint64_t return_address;
+	if (!memory_read(memory, cfa - WORD_SIZE, &return_address))
+		return UNWIND_UNREADABLE;
+
+	registers->known &= REGISTERS_PRESERVED;
+	for (unsigned i = 0; i < CALLEE_SAVED_COUNT; i++) {
+		if (rule->saved[i])
+			restore_from_slot(registers, callee_saved_registers[i],
+					  cfa + (uint64_t)((int64_t)rule->saved[i] * WORD_SIZE), sp,
+					  memory);
+	}
+	registers_set(registers, REGISTER_SP, cfa);
+	registers_set(registers, REGISTER_PC, return_address);
+	return UNWIND_OK;
+}
+
+static enum unwind_status step_out_of_signal(struct registers *registers,
+					     struct memory_view *memory)
+{
+	struct registers interrupted = { .known = REGISTERS_ALL };
+	uint64_t slot = registers->value[REGISTER_SP] + SIGNAL_CONTEXT_REGISTERS_OFFSET;
+	for (unsigned i = 0; i < REGISTER_COUNT; i++, slot += WORD_SIZE) {
+		if (!memory_read(memory, slot, &interrupted.value[signal_context_registers[i]]))
+			return UNWIND_UNREADABLE;
+	}
+	*registers = interrupted;
+	return UNWIND_OK;
+}
+
+enum unwind_status unwind_step(const struct unwind_rule *rule, struct registers *registers,
+			       struct memory_view *memory)
+{
+	switch (rule->kind) {
+	case RULE_PLAIN:
+		return step_plain(rule, registers, memory);
+	case RULE_SIGNAL_RETURN:
+		return step_out_of_signal(registers, memory);
+	case RULE_ENTRY:
+		return UNWIND_END;
+	default:
+		return UNWIND_MALFORMED;
+	}
+}
+
+/* The value of a place, or for one in memory its address. `cfa` is NULL for the CFA's own place. */
+static enum unwind_status evaluate_place(const struct cfi_place *place, const uint64_t *cfa,
+					 const struct registers *registers,
+					 struct memory_view *memory, uint64_t *result)
+{
+	switch (place->kind) {
+	case PLACE_AT_OFFSET:
+	case PLACE_IS_OFFSET:
+		if (!cfa)
+			return UNWIND_MALFORMED;
+		*result = *cfa + (uint64_t)place->offset;
+		return UNWIND_OK;
+	case PLACE_IS_REGISTER:
+		if (!registers_get(registers, place->number, result))
+			return UNWIND_MALFORMED;
+		*result += (uint64_t)place->offset;
+		return UNWIND_OK;
+	case PLACE_AT_EXPRESSION:
+	case PLACE_IS_EXPRESSION:
+		return expression_evaluate(cursor_over(place->expression, place->expression_size),
+					   cfa, registers, memory, result);
+	default:
+		return UNWIND_MALFORMED;
+	}
+}
+
+static enum unwind_status restore_register(const struct cfi_place *place, unsigned number,
+					   uint64_t cfa, const struct registers *callee,
+					   struct memory_view *memory, struct registers *caller)
+{
+	uint64_t result;
+	enum unwind_status status = evaluate_place(place, &cfa, callee, memory, &result);
+	if (status != UNWIND_OK)
+		caller->known &= ~REGISTER_BIT(number);
+	else if (place->kind == PLACE_AT_OFFSET || place->kind == PLACE_AT_EXPRESSION)
+		restore_from_slot(caller, number, result, callee->value[REGISTER_SP], memory);
+	else
+		registers_set(caller, number, result);
+	if (status == UNWIND_OK && !(caller->known & REGISTER_BIT(number)))
+		return UNWIND_UNREADABLE;
+	return status;
+}
+
+enum unwind_status unwind_step_full(const struct fde *fde, uint64_t pc, struct registers *registers,
+				    struct memory_view *memory)
+{
+	struct cfi_row row;
+	if (!cfi_row_at(fde, pc, &row) || row.registers[REGISTER_PC].kind == PLACE_UNCHANGED)
+		return UNWIND_MALFORMED;
+	uint64_t cfa;
+	enum unwind_status status = evaluate_place(&row.cfa, NULL, registers, memory, &cfa);
+	if (status != UNWIND_OK)
+		return status;
+
+	struct registers caller = *registers;
+	caller.known &= REGISTERS_PRESERVED;
+	registers_set(&caller, REGISTER_SP, cfa);
+	for (unsigned number = 0; number < REGISTER_COUNT; number++) {
+		const struct cfi_place *place = &row.registers[number];
+		if (place->kind == PLACE_UNCHANGED)
+			continue;
+		status = restore_register(place, number, cfa, registers, memory, &caller);
+		if (status != UNWIND_OK && (number == REGISTER_PC || number == REGISTER_SP))
+			return status;
+	}
+	*registers = caller;
+	return UNWIND_OK;
+}

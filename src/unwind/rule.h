@@ -1,0 +1,42 @@
+/*
+ * Steps from a frame to its caller. Nearly every row of call-frame information boils down to a
+ * 12-byte rule, which the caller caches by address; the few others are evaluated in full each time.
+ * Nothing here allocates, locks or calls the C library, so it also runs inside the target.
+ */
+#pragma once
+
+#include "unwind/cfi.h"
+#include "unwind/memory.h"
+#include "unwind/registers_x86_64.h"
+
+enum unwind_rule_kind {
+	RULE_NONE,  /* the code has no call-frame information */
+	RULE_PLAIN, /* the CFA is a register plus an offset, with the return address below */
+	RULE_FULL,  /* needs unwind_step_full() */
+	RULE_ENTRY, /* a thread or coroutine starts here */
+	RULE_SIGNAL_RETURN, /* the kernel's signal context lies at the stack pointer */
+	RULE_MALFORMED,
+};
+
+struct unwind_rule {
+	int32_t cfa_offset;
+	uint8_t kind;
+	uint8_t cfa_register;
+	/* Where each of callee_saved_registers is, in words from the CFA; 0 if it is unchanged. */
+	int8_t saved[CALLEE_SAVED_COUNT];
+};
+
+/* What holds between "push %rbp; mov %rsp,%rbp" and "leave". */
+#define UNWIND_FRAME_POINTER_RULE                           \
+	((struct unwind_rule){ .kind = RULE_PLAIN,          \
+			       .cfa_register = REGISTER_FP, \
+			       .cfa_offset = 2 * WORD_SIZE, \
+			       .saved[CALLEE_SAVED_FP] = -2 })
+
+struct unwind_rule unwind_rule_at(const struct fde *fde, uint64_t pc);
+
+/* Each turns `registers` into the caller's, and leaves them alone unless it gives UNWIND_OK. */
+enum unwind_status unwind_step(const struct unwind_rule *rule, struct registers *registers,
+			       struct memory_view *memory);
+enum unwind_status unwind_step_full(const struct fde *fde, uint64_t pc, struct registers *registers,
+				    struct memory_view *memory);
