@@ -17,6 +17,7 @@ libraries = [
   dependency('libbpf'),
   dependency('libdw'),
   dependency('libelf'),
+  dependency('liblzma'),
   dependency('libprotobuf-c'),
   dependency('libzstd'),
   dependency('sqlite3', version: '>= 3.36'),

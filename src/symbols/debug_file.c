@@ -1,0 +1,154 @@
+#include "symbols/debug_file.h"
+
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <elfutils/libdwelf.h>
+#include <lzma.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define SYSTEM_FOLDER "/usr/lib/debug"
+#define MAX_EMBEDDED_SIZE (256 << 20)
+
+static GPtrArray *list_folders(const struct debug_search *search, const char *root)
+{
+	GPtrArray *folders = g_ptr_array_new_with_free_func(g_free);
+	for (char **folder = search->folders; folder && *folder; folder++)
+		g_ptr_array_add(folders, g_strdup(*folder));
+	if (*root)
+		g_ptr_array_add(folders, g_strconcat(root, SYSTEM_FOLDER, NULL));
+	g_ptr_array_add(folders, g_strdup(SYSTEM_FOLDER));
+	return folders;
+}
+
+static struct image_file *with_id(struct image_file *candidate, const char *build_id)
+{
+	AUTO(image_file) file = candidate;
+	return file && g_str_equal(file->build_id, build_id) ? g_steal_pointer(&file) : NULL;
+}
+
+/* The library brings curl and TLS with it, so it is loaded only when it is wanted. */
+static struct image_file *ask_servers(const char *build_id)
+{
+	const char *urls = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
+	void *library = urls && *urls ? dlopen(DEBUGINFOD_SONAME, RTLD_LAZY) : NULL;
+	if (!library)
+		return NULL;
+	typeof(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
+	typeof(debuginfod_find_debuginfo) *find = dlsym(library, "debuginfod_find_debuginfo");
+	typeof(debuginfod_end) *end = dlsym(library, "debuginfod_end");
+	debuginfod_client *client = begin();
+	if (!client)
+		return NULL;
+	int fd = find(client, (const unsigned char *)build_id, 0, NULL);
+	end(client);
+	return with_id(image_file_new(fd, build_id), build_id);
+}
+
+/* A folder of loose files, as a build or a user leaves them. */
+static struct image_file *search_loose_files(const char *folder, const char *build_id)
+{
+	g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+	struct image_file *file = NULL;
+	for (const char *name; listing && !file && (name = g_dir_read_name(listing));) {
+		g_autofree char *path = g_build_filename(folder, name, NULL);
+		file = with_id(image_file_open(path), build_id);
+	}
+	return file;
+}
+
+struct image_file *debug_file_by_id(const struct debug_search *search, const char *root,
+				    const char *build_id)
+{
+	if (strlen(build_id) < 4 || build_id[strspn(build_id, "0123456789abcdef")])
+		return NULL;
+	g_autoptr(GPtrArray) folders = list_folders(search, root);
+	struct image_file *file = NULL;
+	for (size_t i = 0; !file && i < folders->len; i++) {
+		g_autofree char *path =
+			g_strdup_printf("%s/.build-id/%.2s/%s.debug", (char *)folders->pdata[i],
+					build_id, build_id + 2);
+		file = with_id(image_file_open(path), build_id);
+	}
+	for (char **folder = search->folders; !file && folder && *folder; folder++)
+		file = search_loose_files(*folder, build_id);
+	return file || !search->ask_servers ? file : ask_servers(build_id);
+}
+
+static uint32_t file_checksum(const struct image_file *file)
+{
+	uint8_t block[1 << 16];
+	uLong checksum = 0;
+	off_t offset = 0;
+	for (ssize_t count; (count = pread(file->fd, block, sizeof(block), offset)) > 0;
+	     offset += count)
+		checksum = crc32(checksum, block, count);
+	return checksum;
+}
+
+static struct image_file *open_linked(const struct image_file *image, const char *path,
+				      uint32_t checksum)
+{
+	AUTO(image_file) file = image_file_open(path);
+	if (!file)
+		return NULL;
+	bool belongs = *image->build_id && *file->build_id
+			       ? g_str_equal(image->build_id, file->build_id)
+			       : file_checksum(file) == checksum;
+	/* A link may carry the image's own name, and a stripped image is no debug file. */
+	g_autoptr(Elf) elf = image_file_elf(file);
+	GElf_Shdr header;
+	bool is_useful = image_file_section(elf, ".symtab", &header) ||
+			 image_file_section(elf, ".debug_info", &header);
+	return belongs && is_useful ? g_steal_pointer(&file) : NULL;
+}
+
+static struct image_file *find_by_link(const struct debug_search *search, const char *root,
+				       const struct image_file *image)
+{
+	g_autoptr(Elf) elf = image_file_elf(image);
+	GElf_Word checksum;
+	const char *link = elf ? dwelf_elf_gnu_debuglink(elf, &checksum) : NULL;
+	if (!link)
+		return NULL;
+
+	g_autofree char *home = g_path_get_dirname(image->path);
+	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+	g_ptr_array_add(paths, g_build_filename(root, home, link, NULL));
+	g_ptr_array_add(paths, g_build_filename(root, home, ".debug", link, NULL));
+	g_autoptr(GPtrArray) folders = list_folders(search, root);
+	for (size_t i = 0; i < folders->len; i++) {
+		g_ptr_array_add(paths, g_build_filename(folders->pdata[i], home, link, NULL));
+		g_ptr_array_add(paths, g_build_filename(folders->pdata[i], link, NULL));
+	}
+	struct image_file *file = NULL;
+	for (size_t i = 0; !file && i < paths->len; i++)
+		file = open_linked(image, paths->pdata[i], checksum);
+	return file;
+}
+
+struct image_file *debug_file_find(const struct debug_search *search, const char *root,
+				   const struct image_file *image)
+{
+	return debug_file_by_id(search, root, image->build_id) ?: find_by_link(search, root, image);
+}
+
+struct image_file *debug_file_embedded(const struct image_file *image)
+{
+	g_autoptr(Elf) elf = image_file_elf(image);
+	GElf_Shdr header;
+	Elf_Data *data = elf_rawdata(image_file_section(elf, ".gnu_debugdata", &header), NULL);
+	if (!data || !data->d_buf || !image_file_is_intact(image))
+		return NULL;
+	/* Only the pages that the decoder fills are ever backed by memory. */
+	g_autofree uint8_t *bytes = g_try_malloc(MAX_EMBEDDED_SIZE);
+	uint64_t memory_limit = MAX_EMBEDDED_SIZE;
+	size_t consumed = 0;
+	size_t size = 0;
+	if (!bytes ||
+	    lzma_stream_buffer_decode(&memory_limit, 0, NULL, data->d_buf, &consumed, data->d_size,
+				      bytes, &size, MAX_EMBEDDED_SIZE) != LZMA_OK)
+		return NULL;
+	return image_file_from_bytes(bytes, size, image->path);
+}

@@ -1,0 +1,20 @@
+/* Finds an image's separate debug information. Whatever is found is checked to belong to it. */
+#pragma once
+
+#include "symbols/image_file.h"
+
+struct debug_search {
+	char **folders;	  /* searched before /usr/lib/debug; may be NULL */
+	bool ask_servers; /* those in DEBUGINFOD_URLS */
+};
+
+/* `root` is where the target's file system can be reached, or "" if it is ours. */
+struct image_file *debug_file_by_id(const struct debug_search *search, const char *root,
+				    const char *build_id);
+
+/* By build id, else by the image's .gnu_debuglink. */
+struct image_file *debug_file_find(const struct debug_search *search, const char *root,
+				   const struct image_file *image);
+
+/* The symbols that some distributions keep compressed in .gnu_debugdata. */
+struct image_file *debug_file_embedded(const struct image_file *image);

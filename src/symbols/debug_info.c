@@ -1,0 +1,344 @@
+#include "symbols/debug_info.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
+#include <string.h>
+
+#include "symbols/demangle.h"
+#include "symbols/ranges.h"
+
+#define MAX_ENTRY_DEPTH 512
+
+struct dwarf_file {
+	struct image_file *file;
+	Elf *elf;
+	Dwarf *dwarf;
+};
+
+/* A function's body, or a call that was inlined into it. */
+struct scope {
+	Dwarf_Die entry;
+	uint32_t parent; /* an earlier scope of the same function; the first is its own */
+	bool is_described;
+	struct source_frame frame; /* with the place of its own call in `source` and `line` */
+};
+
+struct function_scopes {
+	Dwarf_Die entry;
+	GArray *scopes; /* parents first; NULL until an address falls in the function */
+	GArray *ranges; /* whose values index `scopes`, in the same order */
+};
+
+struct unit {
+	Dwarf_Die entry;
+	GArray *functions; /* of function_scopes; NULL until an address falls in the unit */
+	GArray *ranges;
+};
+
+struct debug_info {
+	struct dwarf_file main;
+	struct dwarf_file shared;
+	GArray *units;
+	GArray *ranges;
+	GStringChunk *strings;
+	GHashTable *tidy_text; /* from a path or symbol inside libdw to its form in `strings` */
+};
+
+/* libdw reads and inflates every section that it knows, and these large ones name nothing. */
+static void hide_unused_sections(Elf *elf)
+{
+	static const char *const unused[] = {
+		".debug_loc",	".debug_loclists", ".debug_macro",   ".debug_macinfo",
+		".debug_frame", ".debug_pubnames", ".debug_aranges",
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(unused); i++) {
+		GElf_Shdr header;
+		Elf_Scn *section = image_file_section(elf, unused[i], &header);
+		header.sh_type = SHT_NOBITS;
+		if (section)
+			gelf_update_shdr(section, &header);
+	}
+}
+
+static bool open_dwarf(struct dwarf_file *opened, struct image_file *file)
+{
+	opened->file = image_file_ref(file);
+	opened->elf = image_file_elf(file);
+	hide_unused_sections(opened->elf);
+	opened->dwarf = opened->elf ? dwarf_begin_elf(opened->elf, DWARF_C_READ, NULL) : NULL;
+	return opened->dwarf && image_file_is_intact(file);
+}
+
+static void close_dwarf(struct dwarf_file *opened)
+{
+	dwarf_end(opened->dwarf);
+	elf_end(opened->elf);
+	g_clear_pointer(&opened->file, image_file_free);
+}
+
+static void open_shared_file(struct debug_info *info, const struct debug_search *search,
+			     const char *root)
+{
+	const char *link;
+	const void *id;
+	ssize_t size = dwelf_dwarf_gnu_debugaltlink(info->main.dwarf, &link, &id);
+	if (size <= 0)
+		return;
+	g_autofree char *build_id = image_file_format_id(id, size);
+	AUTO(image_file) file = debug_file_by_id(search, root, build_id);
+	if (!file) {
+		g_autofree char *home = g_path_get_dirname(info->main.file->path);
+		g_autofree char *path = g_build_filename(*link == '/' ? root : home, link, NULL);
+		file = image_file_open(path);
+	}
+	if (file && g_str_equal(file->build_id, build_id) && open_dwarf(&info->shared, file))
+		dwarf_setalt(info->main.dwarf, info->shared.dwarf);
+}
+
+/* Returns whether the entry has any code. Linkers leave that of discarded functions near 0. */
+static bool add_entry_ranges(GArray *ranges, Dwarf_Die *entry, uint64_t value)
+{
+	size_t before = ranges->len;
+	Dwarf_Addr base, start, end;
+	for (ptrdiff_t next = 0; (next = dwarf_ranges(entry, next, &base, &start, &end)) > 0;) {
+		if (start > 1 && start < end)
+			ranges_add(ranges, start, end, value);
+	}
+	return ranges->len > before;
+}
+
+struct debug_info *debug_info_new(struct image_file *file, const struct debug_search *search,
+				  const char *root)
+{
+	struct debug_info *info = g_new0(struct debug_info, 1);
+	info->units = g_array_new(false, false, sizeof(struct unit));
+	info->ranges = ranges_new();
+	info->strings = g_string_chunk_new(1 << 14);
+	info->tidy_text = g_hash_table_new(NULL, NULL);
+	if (open_dwarf(&info->main, file)) {
+		open_shared_file(info, search, root);
+		struct unit unit = { 0 };
+		for (Dwarf_CU *at = NULL;
+		     !dwarf_get_units(info->main.dwarf, at, &at, NULL, NULL, &unit.entry, NULL);) {
+			if (unit.entry.addr &&
+			    add_entry_ranges(info->ranges, &unit.entry, info->units->len))
+				g_array_append_val(info->units, unit);
+		}
+	}
+	ranges_sort(info->ranges);
+	if (!info->units->len)
+		g_clear_pointer(&info, debug_info_free);
+	return info;
+}
+
+static void free_unit(struct unit *unit)
+{
+	for (size_t i = 0; unit->functions && i < unit->functions->len; i++) {
+		struct function_scopes *function =
+			&g_array_index(unit->functions, struct function_scopes, i);
+		g_clear_pointer(&function->scopes, g_array_unref);
+		g_clear_pointer(&function->ranges, g_array_unref);
+	}
+	g_clear_pointer(&unit->functions, g_array_unref);
+	g_clear_pointer(&unit->ranges, g_array_unref);
+}
+
+void debug_info_free(struct debug_info *info)
+{
+	for (size_t i = 0; i < info->units->len; i++)
+		free_unit(&g_array_index(info->units, struct unit, i));
+	g_array_unref(info->units);
+	g_array_unref(info->ranges);
+	g_hash_table_unref(info->tidy_text);
+	g_string_chunk_free(info->strings);
+	close_dwarf(&info->main);
+	close_dwarf(&info->shared);
+	g_free(info);
+}
+
+#define for_each_child(child, parent)                          \
+	for (bool more = !dwarf_child(parent, &(child)); more; \
+	     more = !dwarf_siblingof(&(child), &(child)))
+
+/* Functions hide in namespaces, in classes, and in other functions. */
+static void index_functions(struct unit *unit, Dwarf_Die *parent, unsigned depth)
+{
+	Dwarf_Die child;
+	for_each_child(child, parent) {
+		int tag = dwarf_tag(&child);
+		struct function_scopes function = { .entry = child };
+		if (tag == DW_TAG_subprogram &&
+		    add_entry_ranges(unit->ranges, &child, unit->functions->len))
+			g_array_append_val(unit->functions, function);
+		if (depth < MAX_ENTRY_DEPTH && tag != DW_TAG_inlined_subroutine &&
+		    tag != DW_TAG_enumeration_type)
+			index_functions(unit, &child, depth + 1);
+	}
+}
+
+static void add_scope(struct function_scopes *function, Dwarf_Die *entry, uint32_t parent)
+{
+	struct scope scope = { .entry = *entry, .parent = parent };
+	add_entry_ranges(function->ranges, entry, function->scopes->len);
+	g_array_append_val(function->scopes, scope);
+}
+
+static void index_scopes(struct function_scopes *function, Dwarf_Die *entry, uint32_t parent,
+			 unsigned depth)
+{
+	Dwarf_Die child;
+	for_each_child(child, entry) {
+		int tag = dwarf_tag(&child);
+		uint32_t inner = parent;
+		if (tag == DW_TAG_inlined_subroutine) {
+			inner = function->scopes->len;
+			add_scope(function, &child, parent);
+		}
+		if (depth < MAX_ENTRY_DEPTH && tag != DW_TAG_subprogram)
+			index_scopes(function, &child, inner, depth + 1);
+	}
+}
+
+static struct function_scopes *find_function(struct unit *unit, uint64_t address)
+{
+	if (!unit->functions) {
+		unit->functions = g_array_new(false, false, sizeof(struct function_scopes));
+		unit->ranges = ranges_new();
+		/* With split DWARF, the unit is a skeleton and its entries are in a .dwo file. */
+		Dwarf_Die split = { 0 };
+		dwarf_cu_info(unit->entry.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+		index_functions(unit, split.addr ? &split : &unit->entry, 0);
+		ranges_sort(unit->ranges);
+	}
+	const struct range *range = ranges_find(unit->ranges, address);
+	if (!range)
+		return NULL;
+	struct function_scopes *function =
+		&g_array_index(unit->functions, struct function_scopes, range->value);
+	if (!function->scopes) {
+		function->scopes = g_array_new(false, false, sizeof(struct scope));
+		function->ranges = ranges_new();
+		add_scope(function, &function->entry, 0);
+		index_scopes(function, &function->entry, 0, 0);
+	}
+	return function;
+}
+
+static const char *remember_text(struct debug_info *info, const char *raw, const char *tidy)
+{
+	char *text = g_string_chunk_insert_const(info->strings, tidy);
+	g_hash_table_insert(info->tidy_text, (void *)raw, text);
+	return text;
+}
+
+static const char *text_attribute(Dwarf_Die *entry, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
+}
+
+static uint32_t number_attribute(Dwarf_Die *entry, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number;
+	return dwarf_formudata(dwarf_attr_integrate(entry, name, &attribute), &number) ? 0 : number;
+}
+
+/* One spelling for each file, however a unit reached it. Distributions' paths stay relative. */
+static const char *tidy_path(struct debug_info *info, Dwarf_Die *unit, const char *path)
+{
+	const char *known = g_hash_table_lookup(info->tidy_text, path);
+	if (known || !path)
+		return known;
+	const char *folder = text_attribute(unit, DW_AT_comp_dir) ?: "";
+	bool is_whole = *path == '/' || g_str_has_prefix(path, folder);
+	g_autofree char *joined = g_build_filename(is_whole ? "" : folder, path, NULL);
+	g_autofree char *canonical = g_canonicalize_filename(joined, "/");
+	return remember_text(info, path, canonical + (*joined != '/'));
+}
+
+static const char *file_attribute(struct debug_info *info, Dwarf_Die *entry, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number;
+	Dwarf_Die unit;
+	Dwarf_Half version;
+	Dwarf_Files *files;
+	if (dwarf_formudata(dwarf_attr_integrate(entry, name, &attribute), &number) ||
+	    !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
+	    (number == 0 && version < 5) || dwarf_getsrcfiles(&unit, &files, NULL))
+		return NULL;
+	return tidy_path(info, &unit, dwarf_filesrc(files, number, NULL, NULL));
+}
+
+static const char *function_name(struct debug_info *info, Dwarf_Die *entry)
+{
+	const char *symbol = text_attribute(entry, DW_AT_linkage_name)
+				     ?: text_attribute(entry, DW_AT_MIPS_linkage_name);
+	if (!symbol || !demangle_applies(symbol))
+		return text_attribute(entry, DW_AT_name);
+	const char *known = g_hash_table_lookup(info->tidy_text, symbol);
+	if (known)
+		return known;
+	g_autofree char *name = demangle(symbol);
+	return remember_text(info, symbol, name);
+}
+
+static const struct scope *described_scope(struct debug_info *info, GArray *scopes, uint32_t index)
+{
+	struct scope *scope = &g_array_index(scopes, struct scope, index);
+	if (!scope->is_described)
+		scope->frame = (struct source_frame){
+			.function = function_name(info, &scope->entry),
+			.source = file_attribute(info, &scope->entry, DW_AT_call_file),
+			.line = number_attribute(&scope->entry, DW_AT_call_line),
+			.definition_source = file_attribute(info, &scope->entry, DW_AT_decl_file),
+			.definition_line = number_attribute(&scope->entry, DW_AT_decl_line),
+		};
+	scope->is_described = true;
+	return scope;
+}
+
+static uint32_t innermost_scope(const struct function_scopes *function, uint64_t address)
+{
+	for (size_t i = function->ranges->len; i--;) {
+		const struct range *range = ranges_at(function->ranges, i);
+		if (range->start <= address && address < range->end)
+			return range->value;
+	}
+	return 0;
+}
+
+void debug_info_find(struct debug_info *info, uint64_t address, GArray *frames)
+{
+	const struct range *range = ranges_find(info->ranges, address);
+	if (!range)
+		return;
+	struct unit *unit = &g_array_index(info->units, struct unit, range->value);
+	Dwarf_Line *row = dwarf_getsrc_die(&unit->entry, address);
+	int line = 0;
+	dwarf_lineno(row, &line);
+	struct source_frame place = {
+		.source = tidy_path(info, &unit->entry, dwarf_linesrc(row, NULL, NULL)),
+		.line = MAX(line, 0),
+	};
+
+	struct function_scopes *function = find_function(unit, address);
+	if (!function) {
+		g_array_append_val(frames, place);
+		return;
+	}
+	size_t first = frames->len;
+	for (uint32_t index = innermost_scope(function, address);;) {
+		const struct scope *scope = described_scope(info, function->scopes, index);
+		struct source_frame frame = scope->frame;
+		frame.source = place.source;
+		frame.line = place.line;
+		g_array_insert_val(frames, first, frame);
+		if (!index)
+			return;
+		place = scope->frame;
+		index = scope->parent;
+	}
+}

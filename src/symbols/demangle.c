@@ -1,0 +1,78 @@
+#include "symbols/demangle.h"
+
+#include <glib.h>
+#include <libiberty/demangle.h>
+#include <setjmp.h>
+#include <stdbool.h>
+#include <string.h>
+
+/* The C++ demangler uses up to 200 bytes of stack for each byte of its input. */
+#define MAX_MANGLED_SIZE 32768
+/* Substitutions let a short symbol stand for a name of exponential length. */
+#define MAX_NAME_SIZE 65536
+
+struct output {
+	GString *text;
+	jmp_buf overflow;
+};
+
+static void append(const char *piece, size_t size, void *context)
+{
+	struct output *output = context;
+	if (output->text->len + size > MAX_NAME_SIZE)
+		longjmp(output->overflow, 1);
+	g_string_append_len(output->text, piece, (gssize)size);
+}
+
+static bool demangle_into(const char *symbol, struct output *output)
+{
+	if (setjmp(output->overflow))
+		return false;
+	/* Rust's older scheme is also valid C++, so it goes first. */
+	if (rust_demangle_callback(symbol, 0, append, output))
+		return true;
+	g_string_truncate(output->text, 0);
+	return cplus_demangle_v3_callback(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_NO_RECURSE_LIMIT,
+					  append, output);
+}
+
+static bool is_clone_suffix(const char *text)
+{
+	static const char *const numbered[] = {
+		".cold.", ".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm.", ".__uniq.",
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(numbered); i++) {
+		if (g_str_has_prefix(text, numbered[i]) &&
+		    g_ascii_isdigit(text[strlen(numbered[i])]))
+			return true;
+	}
+	return g_str_equal(text, ".cold") || g_str_equal(text, ".localalias");
+}
+
+static char *without_suffixes(const char *symbol)
+{
+	char *name = g_strdup(symbol);
+	for (char *at = name; *at && (at = strpbrk(at + 1, ".@"));) {
+		/* Go's names have an @ in the middle of a module path; a version has no slash. */
+		if (*at == '@' ? !strpbrk(at, "/(") : is_clone_suffix(at))
+			*at = '\0';
+	}
+	return name;
+}
+
+bool demangle_applies(const char *symbol)
+{
+	return g_str_has_prefix(symbol, "_Z") || g_str_has_prefix(symbol, "_R");
+}
+
+char *demangle(const char *symbol)
+{
+	g_autofree char *plain = without_suffixes(symbol);
+	if (!demangle_applies(plain) || strlen(plain) > MAX_MANGLED_SIZE)
+		return g_steal_pointer(&plain);
+
+	struct output output = { .text = g_string_new(NULL) };
+	if (!demangle_into(plain, &output))
+		g_string_assign(output.text, plain);
+	return g_string_free(output.text, false);
+}

@@ -1,0 +1,11 @@
+/*
+ * Works out an unwinding rule for code without call-frame information, such as hand-written
+ * assembly, start-up files and some linkers' PLTs, by following its instructions to a return.
+ */
+#pragma once
+
+#include "symbols/image_file.h"
+#include "unwind/rule.h"
+
+/* `is_return` says that `address` follows a call. Gives RULE_NONE if no path tells. */
+struct unwind_rule frame_guess(const struct image_file *file, uint64_t address, bool is_return);

@@ -1,0 +1,260 @@
+#include "symbols/frame_guess.h"
+
+#include <Zydis/Zydis.h>
+
+#define MAX_INSTRUCTIONS 4096
+#define MAX_PENDING_PATHS 32
+#define MAX_PUSHES 16
+#define CALL_ALIGNMENT 16
+
+/* The first value of the stack pointer or frame pointer, plus an offset. */
+struct stack_value {
+	int64_t offset;
+	uint8_t base; /* REGISTER_COUNT if the value is unknown */
+};
+
+static const struct stack_value unknown_value = { .base = REGISTER_COUNT };
+
+struct path {
+	uint64_t address;
+	struct stack_value sp;
+	struct stack_value fp;
+	struct stack_value restored_from[CALLEE_SAVED_COUNT];
+	struct stack_value pushes[MAX_PUSHES]; /* slots that were filled on this path */
+	unsigned push_count;
+};
+
+struct search {
+	const struct image_file *file;
+	ZydisDecoder decoder;
+	uint8_t code[4096];
+	uint64_t code_start;
+	size_t code_size;
+	GHashTable *visited;
+	struct path pending[MAX_PENDING_PATHS];
+	unsigned pending_count;
+	ZydisDecodedInstruction instruction;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+};
+
+enum path_end {
+	PATH_GOES_ON,
+	PATH_RETURNS,
+	PATH_HALTS,
+	PATH_FAILS
+};
+
+static bool decode(struct search *search, uint64_t address)
+{
+	uint64_t offset = address - search->code_start;
+	if (offset >= search->code_size ||
+	    search->code_size - offset < ZYDIS_MAX_INSTRUCTION_LENGTH) {
+		search->code_start = address;
+		search->code_size =
+			image_file_read(search->file, address, search->code, sizeof(search->code));
+		offset = 0;
+	}
+	return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&search->decoder, search->code + offset,
+						   search->code_size - offset, &search->instruction,
+						   search->operands));
+}
+
+static ZydisRegister whole_register(const ZydisDecodedOperand *operand)
+{
+	if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER)
+		return ZYDIS_REGISTER_NONE;
+	return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, operand->reg.value);
+}
+
+static struct stack_value *tracked(struct path *path, ZydisRegister name)
+{
+	if (name == ZYDIS_REGISTER_RSP)
+		return &path->sp;
+	return name == ZYDIS_REGISTER_RBP ? &path->fp : NULL;
+}
+
+static struct stack_value register_plus(struct path *path, ZydisRegister name, int64_t offset)
+{
+	const struct stack_value *value = tracked(path, name);
+	return value ? (struct stack_value){ value->offset + offset, value->base } : unknown_value;
+}
+
+static struct stack_value operand_address(struct path *path, const ZydisDecodedOperand *operand)
+{
+	if (operand->type != ZYDIS_OPERAND_TYPE_MEMORY || operand->mem.index != ZYDIS_REGISTER_NONE)
+		return unknown_value;
+	return register_plus(path, operand->mem.base, operand->mem.disp.value);
+}
+
+static bool was_pushed(const struct path *path, struct stack_value slot)
+{
+	for (unsigned i = 0; i < path->push_count; i++) {
+		if (path->pushes[i].base == slot.base && path->pushes[i].offset == slot.offset)
+			return true;
+	}
+	return false;
+}
+
+static void note_store(struct path *path, struct stack_value slot)
+{
+	if (path->push_count < MAX_PUSHES && slot.base != REGISTER_COUNT)
+		path->pushes[path->push_count++] = slot;
+}
+
+static void note_load(struct path *path, ZydisRegister name, struct stack_value slot)
+{
+	static const ZydisRegister names[CALLEE_SAVED_COUNT] = {
+		ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RBX, ZYDIS_REGISTER_R12,
+		ZYDIS_REGISTER_R13, ZYDIS_REGISTER_R14, ZYDIS_REGISTER_R15,
+	};
+	for (unsigned i = 0; i < CALLEE_SAVED_COUNT; i++) {
+		if (names[i] == name)
+			path->restored_from[i] = was_pushed(path, slot) ? unknown_value : slot;
+	}
+	if (tracked(path, name))
+		*tracked(path, name) = unknown_value;
+}
+
+static void pop_into(struct path *path, ZydisRegister name)
+{
+	note_load(path, name, path->sp);
+	path->sp.offset += WORD_SIZE;
+}
+
+static void forget_written_registers(const struct search *search, struct path *path)
+{
+	for (unsigned i = 0; i < search->instruction.operand_count; i++) {
+		struct stack_value *value = tracked(path, whole_register(&search->operands[i]));
+		if (value && (search->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+			*value = unknown_value;
+	}
+}
+
+static void follow_data(const struct search *search, struct path *path)
+{
+	ZydisMnemonic mnemonic = search->instruction.mnemonic;
+	const ZydisDecodedOperand *target = &search->operands[0];
+	const ZydisDecodedOperand *source = &search->operands[1];
+	struct stack_value *written = tracked(path, whole_register(target));
+	bool is_move = mnemonic == ZYDIS_MNEMONIC_MOV && target->size == 64;
+
+	if (search->instruction.meta.category == ZYDIS_CATEGORY_PUSH ||
+	    mnemonic == ZYDIS_MNEMONIC_PUSHFQ) {
+		path->sp.offset -= WORD_SIZE;
+		note_store(path, path->sp);
+	} else if (search->instruction.meta.category == ZYDIS_CATEGORY_POP ||
+		   mnemonic == ZYDIS_MNEMONIC_POPFQ) {
+		pop_into(path, whole_register(target));
+	} else if (mnemonic == ZYDIS_MNEMONIC_LEAVE) {
+		path->sp = path->fp;
+		pop_into(path, ZYDIS_REGISTER_RBP);
+	} else if (is_move && source->type == ZYDIS_OPERAND_TYPE_MEMORY) {
+		note_load(path, whole_register(target), operand_address(path, source));
+	} else if (is_move && target->type == ZYDIS_OPERAND_TYPE_MEMORY) {
+		note_store(path, operand_address(path, target));
+	} else if (written && is_move) {
+		*written = register_plus(path, whole_register(source), 0);
+	} else if (written && mnemonic == ZYDIS_MNEMONIC_LEA) {
+		*written = operand_address(path, source);
+	} else if (written && source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
+		   (mnemonic == ZYDIS_MNEMONIC_ADD || mnemonic == ZYDIS_MNEMONIC_SUB)) {
+		written->offset +=
+			mnemonic == ZYDIS_MNEMONIC_ADD ? source->imm.value.s : -source->imm.value.s;
+	} else {
+		forget_written_registers(search, path);
+	}
+}
+
+static enum path_end follow_jump(struct search *search, struct path *path)
+{
+	const ZydisDecodedOperand *target = &search->operands[0];
+	/* A jump through the GOT is a tail call; other indirect jumps may be switch statements. */
+	if (target->type == ZYDIS_OPERAND_TYPE_MEMORY && target->mem.base == ZYDIS_REGISTER_RIP)
+		return PATH_RETURNS;
+	if (target->type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
+		return PATH_FAILS;
+	uint64_t destination = path->address + target->imm.value.u;
+	if (search->instruction.meta.category == ZYDIS_CATEGORY_UNCOND_BR) {
+		path->address = destination;
+	} else if (search->pending_count < MAX_PENDING_PATHS) {
+		search->pending[search->pending_count] = *path;
+		search->pending[search->pending_count++].address = destination;
+	}
+	return PATH_GOES_ON;
+}
+
+static enum path_end follow_instruction(struct search *search, struct path *path)
+{
+	if (g_hash_table_size(search->visited) == MAX_INSTRUCTIONS ||
+	    !g_hash_table_add(search->visited, GSIZE_TO_POINTER(path->address)) ||
+	    !decode(search, path->address))
+		return PATH_FAILS;
+	path->address += search->instruction.length;
+
+	ZydisMnemonic mnemonic = search->instruction.mnemonic;
+	if (mnemonic == ZYDIS_MNEMONIC_HLT)
+		return PATH_HALTS;
+	if (mnemonic == ZYDIS_MNEMONIC_UD2 || mnemonic == ZYDIS_MNEMONIC_INT3)
+		return PATH_FAILS;
+	switch (search->instruction.meta.category) {
+	case ZYDIS_CATEGORY_RET:
+		return PATH_RETURNS;
+	case ZYDIS_CATEGORY_CALL:
+		return PATH_GOES_ON;
+	case ZYDIS_CATEGORY_COND_BR:
+	case ZYDIS_CATEGORY_UNCOND_BR:
+		return follow_jump(search, path);
+	default:
+		follow_data(search, path);
+		return PATH_GOES_ON;
+	}
+}
+
+static bool rule_from_return(const struct path *path, bool is_return, struct unwind_rule *rule)
+{
+	int64_t cfa_offset = path->sp.offset + WORD_SIZE;
+	if (path->sp.base == REGISTER_COUNT || cfa_offset <= 0 || cfa_offset > INT32_MAX)
+		return false;
+	/* After a call that never returns, the path runs on into the next function, misaligned. */
+	if (is_return && path->sp.base == REGISTER_SP && cfa_offset % CALL_ALIGNMENT)
+		return false;
+	*rule = (struct unwind_rule){
+		.kind = RULE_PLAIN,
+		.cfa_register = path->sp.base,
+		.cfa_offset = (int32_t)cfa_offset,
+	};
+	for (unsigned i = 0; i < CALLEE_SAVED_COUNT; i++) {
+		int64_t words = (path->restored_from[i].offset - cfa_offset) / WORD_SIZE;
+		if (path->restored_from[i].base == path->sp.base && words < 0 && words >= INT8_MIN)
+			rule->saved[i] = (int8_t)words;
+	}
+	return true;
+}
+
+struct unwind_rule frame_guess(const struct image_file *file, uint64_t address, bool is_return)
+{
+	g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
+	g_autofree struct search *search = g_new0(struct search, 1);
+	search->file = file;
+	search->visited = visited;
+	ZydisDecoderInit(&search->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	struct path *first = &search->pending[search->pending_count++];
+	*first =
+		(struct path){ .address = address, .sp.base = REGISTER_SP, .fp.base = REGISTER_FP };
+	for (unsigned i = 0; i < CALLEE_SAVED_COUNT; i++)
+		first->restored_from[i] = unknown_value;
+
+	struct unwind_rule rule = { .kind = RULE_NONE };
+	while (search->pending_count) {
+		struct path path = search->pending[--search->pending_count];
+		enum path_end end = PATH_GOES_ON;
+		while (end == PATH_GOES_ON)
+			end = follow_instruction(search, &path);
+		if (end == PATH_RETURNS && rule_from_return(&path, is_return, &rule))
+			break;
+		/* Start-up code has nowhere to return to, and by custom ends in "hlt". */
+		if (end == PATH_HALTS && is_return && path.address - address < 32)
+			return (struct unwind_rule){ .kind = RULE_ENTRY };
+	}
+	return rule;
+}

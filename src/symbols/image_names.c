@@ -1,0 +1,233 @@
+#include "symbols/image_names.h"
+
+#include "symbols/debug_info.h"
+#include "symbols/demangle.h"
+#include "symbols/stubs.h"
+#include "symbols/symbol_table.h"
+
+#define VDSO_MAX_SIZE (16 << 10)
+
+/* What one stage has loaded, and only its thread changes. */
+struct stage {
+	bool is_loaded;
+	struct symbol_table *symbols;
+	GHashTable *function_names; /* from a symbol's text to the name made of it */
+	GHashTable *stub_names;
+};
+
+struct image_names {
+	struct image_file *file;
+	struct frame_table *frame_table;
+	const struct debug_search *search;
+	char *root;
+	struct stage stages[NAMING_STAGE_COUNT];
+	struct stubs *stubs;	  /* of the quick stage */
+	GHashTable *jump_targets; /* of the quick stage: from an address to a symbol's text */
+	struct debug_info *debug_info;
+};
+
+struct image_names *image_names_new(struct image_file *file, struct frame_table *frame_table,
+				    const struct debug_search *search, const char *root)
+{
+	struct image_names *names = g_atomic_rc_box_new0(struct image_names);
+	names->file = image_file_ref(file);
+	names->frame_table = frame_table_ref(frame_table);
+	names->search = search;
+	names->root = g_strdup(root);
+	names->jump_targets = g_hash_table_new(NULL, NULL);
+	for (size_t i = 0; i < NAMING_STAGE_COUNT; i++) {
+		names->stages[i].function_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+		names->stages[i].stub_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	}
+	return names;
+}
+
+struct image_names *image_names_ref(struct image_names *names)
+{
+	return g_atomic_rc_box_acquire(names);
+}
+
+static void clear_names(void *pointer)
+{
+	struct image_names *names = pointer;
+	for (size_t i = 0; i < NAMING_STAGE_COUNT; i++) {
+		g_clear_pointer(&names->stages[i].symbols, symbol_table_free);
+		g_hash_table_unref(names->stages[i].function_names);
+		g_hash_table_unref(names->stages[i].stub_names);
+	}
+	g_clear_pointer(&names->stubs, stubs_free);
+	g_clear_pointer(&names->debug_info, debug_info_free);
+	g_hash_table_unref(names->jump_targets);
+	frame_table_free(names->frame_table);
+	image_file_free(names->file);
+	g_free(names->root);
+}
+
+void image_names_free(struct image_names *names)
+{
+	g_atomic_rc_box_release_full(names, clear_names);
+}
+
+/* Many of the vDSO's exported functions are one jump to a body that has no symbol. */
+static void find_jump_targets(struct image_names *names)
+{
+	const struct symbol_table *symbols = names->stages[NAMING_QUICK].symbols;
+	for (uint64_t address = 0; address < VDSO_MAX_SIZE; address++) {
+		struct symbol symbol;
+		if (!symbol_table_find(symbols, address, &symbol))
+			continue;
+		uint64_t target = stub_jump_target(names->file, symbol.start);
+		if (target)
+			g_hash_table_insert(names->jump_targets, GSIZE_TO_POINTER(target),
+					    (void *)symbol.name);
+		address = symbol.end - 1;
+	}
+}
+
+static void load_quick_stage(struct image_names *names)
+{
+	names->stages[NAMING_QUICK].symbols = symbol_table_new(names->file);
+	names->stubs = stubs_new(names->file);
+	if (g_str_equal(names->file->path, VDSO_PATH))
+		find_jump_targets(names);
+}
+
+static void load_full_stage(struct image_names *names)
+{
+	names->debug_info = debug_info_new(names->file, names->search, names->root);
+	if (names->debug_info)
+		return;
+	AUTO(image_file)
+	separate = debug_file_find(names->search, names->root, names->file)
+			   ?: debug_file_embedded(names->file);
+	if (!separate)
+		return;
+	names->stages[NAMING_FULL].symbols = symbol_table_new(separate);
+	names->debug_info = debug_info_new(separate, names->search, names->root);
+}
+
+static const char *name_from_symbol(GHashTable *cache, const char *symbol, const char *suffix)
+{
+	char *name = g_hash_table_lookup(cache, symbol);
+	if (!name) {
+		g_autofree char *demangled = demangle(symbol);
+		name = g_strconcat(demangled, suffix, NULL);
+		g_hash_table_insert(cache, (void *)symbol, name);
+	}
+	return name;
+}
+
+/* The image's own symbols come first: they are the names that its users know. */
+static bool find_symbol(const struct image_names *names, enum naming_stage stage, uint64_t address,
+			struct symbol *symbol)
+{
+	bool found = false;
+	for (size_t i = 0; i <= stage && !(found && symbol->is_sized); i++) {
+		struct symbol candidate;
+		if (names->stages[i].symbols &&
+		    symbol_table_find(names->stages[i].symbols, address, &candidate)) {
+			*symbol = candidate;
+			found = true;
+		}
+	}
+	return found;
+}
+
+static const char *name_stub(struct image_names *names, enum naming_stage stage,
+			     const struct stub *stub)
+{
+	struct symbol target = { .name = stub->symbol };
+	if (!target.name && !find_symbol(names, stage, stub->resolver, &target))
+		return NULL;
+	return name_from_symbol(names->stages[stage].stub_names, target.name, "@plt");
+}
+
+/* Sets the bounds in `naming`, and returns the function's name or NULL. */
+static const char *find_function(struct image_names *names, enum naming_stage stage,
+				 uint64_t address, struct naming *naming)
+{
+	const struct stub *stub = stubs_find(names->stubs, address);
+	if (stub) {
+		naming->start = stub->start;
+		naming->end = stub->end;
+		return name_stub(names, stage, stub);
+	}
+
+	struct symbol symbol = { .start = address, .end = address };
+	struct fde fde;
+	bool found = find_symbol(names, stage, address, &symbol);
+	if (!(found && symbol.is_sized) && frame_table_find(names->frame_table, address, &fde)) {
+		if (!found)
+			found = find_symbol(names, stage, fde.start, &symbol) && !symbol.is_sized;
+		/* A label that lies before the function's start belongs to some other code. */
+		if (!found || symbol.start < fde.start) {
+			symbol.name = g_hash_table_lookup(names->jump_targets,
+							  GSIZE_TO_POINTER(fde.start));
+			symbol.start = fde.start;
+		}
+		symbol.end = fde.end;
+	}
+	naming->start = symbol.start;
+	naming->end = symbol.end;
+	return symbol.name ? name_from_symbol(names->stages[stage].function_names, symbol.name, "")
+			   : NULL;
+}
+
+struct naming image_names_find(struct image_names *names, enum naming_stage stage, uint64_t address,
+			       GArray *frames)
+{
+	if (!names->stages[stage].is_loaded && stage == NAMING_QUICK)
+		load_quick_stage(names);
+	else if (!names->stages[stage].is_loaded)
+		load_full_stage(names);
+	names->stages[stage].is_loaded = true;
+
+	struct naming naming = { .first_frame = frames->len };
+	const char *function = find_function(names, stage, address, &naming);
+	if (stage == NAMING_FULL && names->debug_info)
+		debug_info_find(names->debug_info, address, frames);
+	if (frames->len == naming.first_frame)
+		g_array_append_vals(frames, &(struct source_frame){ 0 }, 1);
+	if (function)
+		g_array_index(frames, struct source_frame, naming.first_frame).function = function;
+	naming.frame_count = frames->len - naming.first_frame;
+	return naming;
+}
+
+static uint32_t add_source(struct profile *profile, const char *path)
+{
+	return path ? profile_add_source(profile, (struct source){ .path = path }) : 0;
+}
+
+static uint32_t add_function(struct profile *profile, const struct source_frame *frame,
+			     uint32_t image, uint64_t start)
+{
+	if (!frame->function)
+		return profile_frame(profile, profile_add_nameless_frame(profile, image, start))
+			->function;
+	struct function function = {
+		.name = frame->function,
+		.image = image,
+		.source = add_source(profile, frame->definition_source),
+		.line = frame->definition_line,
+	};
+	return profile_add_function(profile, function);
+}
+
+uint32_t naming_add_to_profile(const struct naming *naming, const GArray *frames, uint32_t image,
+			       struct profile *profile)
+{
+	uint32_t caller = 0;
+	for (uint32_t i = 0; i < naming->frame_count; i++) {
+		const struct source_frame *found =
+			&g_array_index(frames, struct source_frame, naming->first_frame + i);
+		struct frame frame = {
+			.function = add_function(profile, found, image, naming->start),
+			.source = add_source(profile, found->source),
+			.line = found->line,
+			.caller = caller,
+		};
+		caller = profile_add_frame(profile, frame);
+	}
+	return caller;
+}

@@ -1,0 +1,122 @@
+#include "symbols/kernel_symbols.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "profile/cleanup.h"
+#include "symbols/ranges.h"
+
+#define KALLSYMS "/proc/kallsyms"
+#define LINKED_TEXT_START UINT64_C(0xffffffff81000000)
+/* The list has no sizes, so this bounds what the last function of a module can be blamed for. */
+#define MAX_FUNCTION_SIZE (128 << 10)
+#define PADDING_PREFIX "__pfx_"
+
+struct kernel_symbols {
+	GArray *ranges; /* whose values are offsets in `names` */
+	GString *names; /* each is followed by a NUL, its module's name and another NUL */
+};
+
+struct entry {
+	uint64_t address;
+	char type;
+	const char *name;
+	const char *module;
+};
+
+struct listing {
+	FILE *file;
+	char line[1024];
+};
+
+/* A line is "ADDRESS TYPE NAME", and for a module also a tab and "[MODULE]". */
+static bool next_entry(struct listing *listing, struct entry *entry)
+{
+	if (!listing->file || !fgets_unlocked(listing->line, sizeof(listing->line), listing->file))
+		return false;
+	char *rest;
+	entry->address = strtoull(listing->line, &rest, 16);
+	if (strlen(rest) < 4)
+		return false;
+	entry->type = rest[1];
+	rest += 3;
+	entry->name = strsep(&rest, "\t\n");
+	entry->module = strsep(&rest, "\n") ?: "";
+	return true;
+}
+
+static void listing_deinit(struct listing *listing)
+{
+	g_clear_pointer(&listing->file, fclose);
+}
+
+bool kernel_find_slide(uint64_t *slide)
+{
+	SCOPED(listing) listing = { .file = fopen(KALLSYMS, "re") };
+	for (struct entry entry; next_entry(&listing, &entry);) {
+		if (g_str_equal(entry.name, "_stext")) {
+			*slide = entry.address - LINKED_TEXT_START;
+			return entry.address;
+		}
+	}
+	return false;
+}
+
+static void add_entry(struct kernel_symbols *symbols, const struct entry *entry, uint64_t address)
+{
+	/* Of several names for one address, the kernel lists the best first. */
+	GArray *ranges = symbols->ranges;
+	if (ranges->len && ranges_at(ranges, ranges->len - 1)->start == address)
+		return;
+	bool ends_text =
+		g_str_equal(entry->name, "_etext") || g_str_equal(entry->name, "_einittext");
+	ranges_add(ranges, address, address + (ends_text ? 0 : MAX_FUNCTION_SIZE),
+		   symbols->names->len);
+
+	/* An interrupt at a function's first byte is looked up one byte earlier, in its padding. */
+	const char *name = entry->name;
+	if (g_str_has_prefix(name, PADDING_PREFIX))
+		name += strlen(PADDING_PREFIX);
+	g_string_append_len(symbols->names, name, (gssize)strlen(name) + 1);
+	g_string_append_len(symbols->names, entry->module, (gssize)strlen(entry->module) + 1);
+}
+
+struct kernel_symbols *kernel_symbols_new(void)
+{
+	struct kernel_symbols *symbols = g_new0(struct kernel_symbols, 1);
+	symbols->ranges = ranges_new();
+	symbols->names = g_string_new(NULL);
+	uint64_t slide;
+	if (!kernel_find_slide(&slide))
+		return symbols;
+
+	SCOPED(listing) listing = { .file = fopen(KALLSYMS, "re") };
+	for (struct entry entry; next_entry(&listing, &entry);) {
+		if (strchr("tTwW", entry.type))
+			add_entry(symbols, &entry, entry.address - slide);
+	}
+	ranges_sort(symbols->ranges);
+	return symbols;
+}
+
+void kernel_symbols_free(struct kernel_symbols *symbols)
+{
+	g_array_unref(symbols->ranges);
+	g_string_free(symbols->names, true);
+	g_free(symbols);
+}
+
+const char *kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
+				const char **module)
+{
+	*module = NULL;
+	size_t count = ranges_count_up_to(symbols->ranges, address);
+	const struct range *range = count ? ranges_at(symbols->ranges, count - 1) : NULL;
+	if (!range || address >= range->end)
+		return NULL;
+	const char *name = symbols->names->str + range->value;
+	const char *after = name + strlen(name) + 1;
+	*module = *after ? after : NULL;
+	return name;
+}

@@ -1,0 +1,21 @@
+/*
+ * The running kernel's functions, from /proc/kallsyms. Addresses here and in profiles have the
+ * kernel's random offset taken out: they match vmlinux, and a shared file does not reveal it.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define KERNEL_IMAGE_NAME "[kernel]"
+
+/* Quick. Fails if the kernel hides its addresses from this user. */
+bool kernel_find_slide(uint64_t *slide);
+
+struct kernel_symbols;
+struct kernel_symbols *kernel_symbols_new(void);
+void kernel_symbols_free(struct kernel_symbols *symbols);
+
+/* NULL if no function is known there. `*module` is NULL for the kernel proper. */
+const char *kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
+				const char **module);

@@ -1,0 +1,13 @@
+/* What an address is called: the result of naming, before it enters a profile. */
+#pragma once
+
+#include <stdint.h>
+
+/* The text belongs to whoever did the naming. Whatever is unknown is NULL or 0. */
+struct source_frame {
+	const char *function;
+	const char *source; /* of the address, or of the call if another frame is inlined here */
+	const char *definition_source;
+	uint32_t line;
+	uint32_t definition_line;
+};

@@ -1,0 +1,20 @@
+/* The function symbols of one ELF file, by address. Once built, any thread may search it. */
+#pragma once
+
+#include "symbols/image_file.h"
+
+struct symbol {
+	const char *name; /* as in the file */
+	uint64_t start;
+	uint64_t end;
+	bool is_sized; /* if not, it is a label that may reach as far as `end` */
+};
+
+struct symbol_table;
+
+/* Never fails: a file that is malformed or has changed gives an empty table. */
+struct symbol_table *symbol_table_new(const struct image_file *file);
+void symbol_table_free(struct symbol_table *table);
+
+/* Of several names for one function, finds the one that programs call it by. */
+bool symbol_table_find(const struct symbol_table *table, uint64_t address, struct symbol *symbol);
