@@ -1,5 +1,7 @@
 # Each folder adds its own files. Everything but main() is one library, which unit tests link.
 sources = []
+# The start of a command that turns a file into an object, for code that runs outside tally.
+embed = [cc.cmd_array(), '-c', files('embed.S'), '-DEMBED_FILE="@INPUT@"', '-o', '@OUTPUT@']
 subdir('unwind')
 subdir('profile')
 subdir('symbols')

@@ -1,0 +1,63 @@
+/* What the BPF sampler and the recorder share: its settings, and the records in its ring. */
+#pragma once
+
+#define SAMPLER_PAGE_SIZE 4096
+#define SAMPLER_MAX_KERNEL_FRAMES 127
+#define SAMPLER_MAX_STACK_SIZE (8 << 20)
+
+/* The kernel's pt_regs on x86-64. */
+struct sampler_registers {
+	unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
+	unsigned long orig_ax, ip, cs, flags, sp, ss;
+};
+
+struct sampler_state {
+	unsigned long ring_size;
+	unsigned long pid_namespace; /* the inode of the recorder's, in which ids are given */
+	unsigned long pid_level;     /* its depth, as the sampler last found it */
+	unsigned long foreign_limit; /* bytes to copy of a stack whose top is unknown */
+	unsigned long page_budget;   /* stacks with more pages are sampled less often */
+	unsigned long lost;
+};
+
+enum sampler_kind {
+	SAMPLER_SAMPLE,
+	SAMPLER_PAGE
+};
+
+enum sampler_flags {
+	SAMPLER_HAS_USER = 1 << 0,
+	SAMPLER_IN_KERNEL = 1 << 1,
+	SAMPLER_32_BIT = 1 << 2,
+	SAMPLER_FOREIGN_STACK = 1 << 3, /* such as a coroutine's: only `foreign_limit` was copied */
+	SAMPLER_RING_FULL = 1 << 4,
+};
+
+struct sampler_record {
+	unsigned int kind;
+	unsigned int cpu;
+};
+
+/*
+ * A sample is reserved before its pages and committed after them. Its pages are the next
+ * `page_count` ones in the ring that have its CPU.
+ */
+struct sampler_sample {
+	struct sampler_record record;
+	unsigned long time;
+	unsigned int pid;
+	unsigned int tid;
+	unsigned int flags;
+	unsigned int weight; /* how many periods it stands for */
+	unsigned int page_count;
+	unsigned int kernel_depth;
+	struct sampler_registers registers;
+	unsigned long kernel_frames[SAMPLER_MAX_KERNEL_FRAMES];
+};
+
+struct sampler_page {
+	struct sampler_record record;
+	unsigned long address;
+	unsigned long size;
+	unsigned char bytes[SAMPLER_PAGE_SIZE];
+};

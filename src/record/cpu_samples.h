@@ -1,0 +1,15 @@
+/* The metrics and settings of a CPU profile, whichever capture fills it. */
+#pragma once
+
+#include "target/recording.h"
+
+/* Returns the period in nanoseconds. */
+int64_t cpu_samples_begin(struct recording *recording, const char *capture, int frequency,
+			  bool with_kernel);
+
+/* One sample that stands for `time` nanoseconds. */
+void cpu_samples_add(struct recording *recording, const struct sample *sample, int64_t time,
+		     bool is_cut);
+
+/* "2,408 samples · all stacks complete". The caller frees it. */
+char *cpu_samples_describe(const struct recording *recording);

@@ -1,0 +1,221 @@
+#include "record/stack_walker.h"
+
+#include "unwind/code_x86_64.h"
+
+/* Only signal frames may fail to move up the stack, so this bounds a walk through wrong data. */
+#define MAX_SIDESTEPS 256
+#define MAX_DEPTH (1 << 20)
+#define REMEMBERED_STACKS 64
+
+struct remembered_frame {
+	uint32_t location;
+	uint32_t stack;
+};
+
+struct stack_walker {
+	struct recording *recording;
+	GArray *locations;		       /* of the sample at hand, the innermost first */
+	GArray *remembered[REMEMBERED_STACKS]; /* each thread's last stack, the outermost first */
+	uint32_t cut_roots[CUT_REASON_COUNT];
+};
+
+/* The state of one walk. `site` is a copy, since finding another site may move it. */
+struct walk {
+	struct sites *sites;
+	struct address_space *space;
+	struct stack_copy *stack;
+	struct registers registers;
+	const struct mapping *mapping;
+	struct site site;
+};
+
+struct stack_walker *stack_walker_new(struct recording *recording)
+{
+	struct stack_walker *walker = g_new0(struct stack_walker, 1);
+	walker->recording = recording;
+	walker->locations = g_array_new(false, false, sizeof(uint32_t));
+	for (size_t i = 0; i < REMEMBERED_STACKS; i++)
+		walker->remembered[i] = g_array_new(false, false, sizeof(struct remembered_frame));
+	return walker;
+}
+
+void stack_walker_free(struct stack_walker *walker)
+{
+	g_array_unref(walker->locations);
+	for (size_t i = 0; i < REMEMBERED_STACKS; i++)
+		g_array_unref(walker->remembered[i]);
+	g_free(walker);
+}
+
+static enum unwind_status step_by_rule(const struct walk *walk, struct registers *caller)
+{
+	if (walk->site.rule.kind != RULE_FULL)
+		return unwind_step(&walk->site.rule, caller, &walk->stack->view);
+	const struct module *module = walk->mapping->module;
+	uint64_t address =
+		image_file_address_of(module->file, walk->site.offset - walk->site.is_return);
+	struct fde fde;
+	if (!frame_table_find(module->frame_table, address, &fde))
+		return UNWIND_MALFORMED;
+	return unwind_step_full(&fde, address, caller, &walk->stack->view);
+}
+
+/* Moves to the caller if it is in code; after a guess, only if a call comes just before it. */
+static bool move_to_caller(struct walk *walk, const struct registers *caller, bool is_guess)
+{
+	bool is_return = !(walk->site.flags & SITE_SIGNAL_FRAME);
+	uint64_t pc = caller->value[REGISTER_PC];
+	const struct mapping *mapping = address_space_find(walk->space, pc - is_return);
+	if (!mapping)
+		return false;
+	struct site *site = sites_get(walk->sites, mapping, pc, is_return);
+	bool was_planted = (site->flags & SITE_SIGNAL_FRAME) || site->rule.kind == RULE_ENTRY;
+	if (is_guess && !was_planted && !site_follows_call(site, mapping->module))
+		return false;
+	walk->registers = *caller;
+	walk->mapping = mapping;
+	walk->site = *site;
+	return true;
+}
+
+static enum cut_reason step(struct walk *walk)
+{
+	const struct module *module = walk->mapping->module;
+	if (!module->file && !module->is_anonymous)
+		return CUT_IMAGE_UNREADABLE;
+	bool is_guess = (walk->site.flags & SITE_GUESSED) || module->is_anonymous;
+	struct registers caller = walk->registers;
+	enum unwind_status status = step_by_rule(walk, &caller);
+	if (status == UNWIND_OK && move_to_caller(walk, &caller, is_guess))
+		return CUT_NONE;
+
+	caller = walk->registers;
+	if (is_guess &&
+	    unwind_step(&UNWIND_FRAME_POINTER_RULE, &caller, &walk->stack->view) == UNWIND_OK &&
+	    move_to_caller(walk, &caller, true))
+		return CUT_NONE;
+	if (status == UNWIND_UNREADABLE)
+		return walk->stack->reason_if_short;
+	return is_guess ? CUT_NO_UNWIND_INFO : CUT_BAD_UNWIND_INFO;
+}
+
+/* A new thread leaves clone() with a result of 0, on a stack that has no frames yet. */
+static bool is_newborn_thread(const struct walk *walk)
+{
+	const struct image_file *file = walk->mapping->module->file;
+	uint8_t code[CODE_SYSTEM_CALL_SIZE];
+	/* The system call leaves its return address in %rcx, and the next few instructions keep it.
+	 */
+	uint64_t distance =
+		walk->registers.value[REGISTER_PC] - walk->registers.value[REGISTER_RCX];
+	return file && walk->registers.value[REGISTER_RAX] == 0 && distance < 32 &&
+	       image_file_read(file,
+			       image_file_address_of(file, walk->site.offset) - distance -
+				       sizeof(code),
+			       code, sizeof(code)) == sizeof(code) &&
+	       code_is_system_call(code);
+}
+
+static enum cut_reason unwind(struct walk *walk, GArray *locations)
+{
+	for (unsigned sidesteps = 0; sidesteps < MAX_SIDESTEPS && locations->len < MAX_DEPTH;) {
+		g_array_append_val(locations, walk->site.location);
+		if (walk->site.rule.kind == RULE_ENTRY)
+			return CUT_NONE;
+		uint64_t sp = walk->registers.value[REGISTER_SP];
+		enum cut_reason reason = step(walk);
+		if (reason != CUT_NONE) {
+			bool is_guessed_leaf =
+				!walk->site.is_return && (walk->site.flags & SITE_GUESSED);
+			return is_guessed_leaf && is_newborn_thread(walk) ? CUT_NONE : reason;
+		}
+		sidesteps += walk->registers.value[REGISTER_SP] <= sp;
+	}
+	return CUT_BAD_UNWIND_INFO;
+}
+
+static enum cut_reason add_user_frames(struct stack_walker *walker, struct live_process *process,
+				       struct captured_sample *sample)
+{
+	struct walk walk = {
+		.sites = walker->recording->sites,
+		.space = &process->space,
+		.stack = &sample->stack,
+		.registers = sample->registers,
+	};
+	uint64_t pc = sample->registers.value[REGISTER_PC];
+	walk.mapping = address_space_find(walk.space, pc);
+	/* Inside execve, the registers are still those of the program that has gone. */
+	if (!walk.mapping && sample->in_kernel && !process->has_command)
+		return CUT_NONE;
+	/* Code that mremap() moved is announced by no event. */
+	if (!walk.mapping && tasks_reread_maps(walker->recording->tasks, process))
+		walk.mapping = address_space_find(walk.space, pc);
+	tasks_read_command(walker->recording->tasks, process);
+
+	walk.site = *sites_get(walk.sites, walk.mapping, pc, false);
+	if (walk.mapping && !sample->is_foreign_abi)
+		return unwind(&walk, walker->locations);
+	g_array_append_val(walker->locations, walk.site.location);
+	return walk.mapping ? CUT_FOREIGN_ABI : CUT_IMAGE_UNREADABLE;
+}
+
+static uint32_t cut_root_location(struct stack_walker *walker, enum cut_reason reason)
+{
+	struct profile *profile = walker->recording->profile;
+	if (!walker->cut_roots[reason])
+		walker->cut_roots[reason] =
+			profile_stack(profile, profile_cut_root(profile, reason))->location;
+	return walker->cut_roots[reason];
+}
+
+/* A thread's stacks mostly differ near the leaf, so the part shared with the last is not looked up.
+ */
+static uint32_t intern_stack(struct profile *profile, const GArray *locations, GArray *remembered)
+{
+	size_t shared = MIN(remembered->len, locations->len);
+	g_array_set_size(remembered, locations->len);
+	uint32_t stack = 0;
+	for (size_t depth = 0; depth < locations->len; depth++) {
+		uint32_t location = g_array_index(locations, uint32_t, locations->len - 1 - depth);
+		struct remembered_frame *frame =
+			&g_array_index(remembered, struct remembered_frame, depth);
+		if (depth >= shared || frame->location != location) {
+			shared = 0;
+			*frame = (struct remembered_frame){ location, profile_push(profile, stack,
+										   location) };
+		}
+		stack = frame->stack;
+	}
+	return stack;
+}
+
+static void add_kernel_frames(struct stack_walker *walker, const struct captured_sample *sample)
+{
+	uint32_t previous = 0;
+	for (size_t i = 0; i < sample->kernel_depth; i++) {
+		uint32_t location = sites_in_kernel(walker->recording->sites,
+						    sample->kernel_frames[i] - (i > 0));
+		/* Where addresses are hidden, the whole kernel is one frame. */
+		if (location != previous ||
+		    profile_location(walker->recording->profile, location)->address)
+			g_array_append_val(walker->locations, location);
+		previous = location;
+	}
+}
+
+uint32_t stack_walker_walk(struct stack_walker *walker, struct live_process *process,
+			   struct captured_sample *sample, enum cut_reason *cut)
+{
+	GArray *locations = g_array_set_size(walker->locations, 0);
+	add_kernel_frames(walker, sample);
+	*cut = sample->has_user_state ? add_user_frames(walker, process, sample) : CUT_NONE;
+	if (!locations->len)
+		*cut = CUT_UNKNOWN;
+	if (*cut != CUT_NONE) {
+		uint32_t root = cut_root_location(walker, *cut);
+		g_array_append_val(locations, root);
+	}
+	return intern_stack(walker->recording->profile, locations,
+			    walker->remembered[sample->tid % REMEMBERED_STACKS]);
+}

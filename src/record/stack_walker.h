@@ -1,0 +1,13 @@
+/* Unwinds captured samples and enters their stacks into the profile. */
+#pragma once
+
+#include "record/captured_sample.h"
+#include "target/recording.h"
+
+struct stack_walker;
+struct stack_walker *stack_walker_new(struct recording *recording);
+void stack_walker_free(struct stack_walker *walker);
+
+/* Returns the stack's id, and sets `*cut` to CUT_NONE if it is complete. */
+uint32_t stack_walker_walk(struct stack_walker *walker, struct live_process *process,
+			   struct captured_sample *sample, enum cut_reason *cut);

@@ -1,0 +1,25 @@
+/* What a recorder's main loop needs from whatever gathers its data. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "profile/cleanup.h"
+
+struct engine {
+	int fd; /* becomes readable when draining should not wait for the timer; may be -1 */
+	/* Moves what has arrived into the recording. */
+	void (*drain)(struct engine *engine);
+	/* Whether any recorded process still runs. */
+	bool (*has_targets)(struct engine *engine);
+	/* Drains for the last time and adds the totals. The targets run on without us. */
+	void (*stop)(struct engine *engine);
+	/* A few words on what has been gathered, such as "2,408 samples". The caller frees them. */
+	char *(*describe)(struct engine *engine);
+	void (*free)(struct engine *engine);
+};
+
+static inline void engine_free(struct engine *engine)
+{
+	engine->free(engine);
+}
+AUTO_DEFINE(engine)

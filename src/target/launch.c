@@ -1,0 +1,104 @@
+#include "target/launch.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "profile/error.h"
+
+/* The kernel's limit for one variable. */
+#define MAX_MESSAGE_SIZE (128 << 10)
+#define START_MESSAGE "start"
+
+/* Each message is a variable, until the one that says to start. */
+G_GNUC_NORETURN static void run_child(int channel, char **command)
+{
+	char *message = g_malloc(MAX_MESSAGE_SIZE + 1);
+	for (;;) {
+		ssize_t size = TEMP_FAILURE_RETRY(recv(channel, message, MAX_MESSAGE_SIZE, 0));
+		if (size <= 0)
+			_exit(EXIT_FAILURE);
+		message[size] = '\0';
+		if (g_str_equal(message, START_MESSAGE))
+			break;
+		putenv(g_strdup(message));
+	}
+	execvp(command[0], command);
+	int cause = errno;
+	send(channel, &cause, sizeof(cause), MSG_NOSIGNAL);
+	_exit(EXIT_FAILURE);
+}
+
+bool launch_prepare(struct launch *launch, char **command, GError **error)
+{
+	*launch = (struct launch){ .channel = -1, .command = command };
+	int ends[2];
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends))
+		return error_set(error, errno, "cannot start %s: %s", command[0],
+				 g_strerror(errno));
+	pid_t pid = fork();
+	if (pid == 0) {
+		close(ends[0]);
+		run_child(ends[1], command);
+	}
+	int cause = errno;
+	close(ends[1]);
+	launch->channel = ends[0];
+	if (pid < 0)
+		return error_set(error, cause, "cannot start %s: %s", command[0],
+				 g_strerror(cause));
+	launch->pid = pid;
+	/* If our own parent left this ignored, the kernel would discard the command's status. */
+	signal(SIGCHLD, SIG_DFL);
+	return true;
+}
+
+static const char *explain_failure(const char *program, int cause)
+{
+	if (cause != ENOENT)
+		return g_strerror(cause);
+	g_autofree char *path = g_find_program_in_path(program);
+	if (path)
+		return "its interpreter or loader was not found";
+	if (!strchr(program, '/') && g_file_test(program, G_FILE_TEST_IS_EXECUTABLE))
+		return "command not found; put ./ before a program in this folder";
+	return "command not found; check its name and PATH";
+}
+
+bool launch_start(struct launch *launch, char **variables, GError **error)
+{
+	for (char **variable = variables; variable && *variable; variable++)
+		send(launch->channel, *variable, strlen(*variable), MSG_NOSIGNAL);
+	send(launch->channel, START_MESSAGE, strlen(START_MESSAGE), MSG_NOSIGNAL);
+
+	/* A successful exec closes the channel. */
+	int cause;
+	if (TEMP_FAILURE_RETRY(recv(launch->channel, &cause, sizeof(cause), 0)) == sizeof(cause))
+		return error_set(error, cause, "cannot run %s: %s", launch->command[0],
+				 explain_failure(launch->command[0], cause));
+	close(launch->channel);
+	launch->channel = -1;
+	return true;
+}
+
+bool launch_reap(struct launch *launch, int *status)
+{
+	int result;
+	if (!launch->pid || waitpid(launch->pid, &result, WNOHANG) != launch->pid)
+		return false;
+	launch->pid = 0;
+	*status = WIFSIGNALED(result) ? 128 + WTERMSIG(result) : WEXITSTATUS(result);
+	return true;
+}
+
+void launch_deinit(struct launch *launch)
+{
+	if (!launch->command || launch->channel < 0)
+		return;
+	close(launch->channel);
+	if (launch->pid)
+		waitpid(launch->pid, NULL, 0);
+}

@@ -1,0 +1,30 @@
+/* Starts a command in two steps, so that a recorder can attach to it before it runs. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct launch {
+	pid_t pid;   /* 0 if there is no process, or none any more */
+	int channel; /* to the child until it runs the command */
+	char **command;
+};
+
+/*
+ * Forks a child that waits. Call it before starting threads or changing signals and limits, so
+ * that the command inherits what we did.
+ */
+bool launch_prepare(struct launch *launch, char **command, GError **error);
+
+/*
+ * Lets the child run the command, with `variables` (NAME=VALUE; may be NULL) added to its
+ * environment. The code of an error is the errno of exec.
+ */
+bool launch_start(struct launch *launch, char **variables, GError **error);
+
+/* If the command has ended, gives its status as a shell would, and returns true. */
+bool launch_reap(struct launch *launch, int *status);
+
+/* Dismisses a child that was never started. A running command is left alone. */
+void launch_deinit(struct launch *launch);

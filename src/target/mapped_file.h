@@ -1,0 +1,32 @@
+/* Opens the very file that a process mapped, wherever that process lives and whatever came since.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/stat.h>
+
+/* A new executable mapping, as the kernel describes it. */
+struct map_event {
+	uint32_t pid;
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	dev_t device;
+	uint64_t inode;
+	const char *path; /* without " (deleted)"; no file unless it starts with one slash */
+	int64_t time;	  /* monotonic; 0 if the mapping is older than the recording */
+};
+
+/* Returns a descriptor and fills `status`, or returns -1. */
+int mapped_file_open(const struct map_event *event, struct stat *status);
+
+/* Whether a file's timestamp lies between the mapping and now. */
+bool mapped_file_changed_since(const struct map_event *event, struct timespec stamp);
+
+/* Cuts the " (deleted)" that the kernel adds to the path of a file that is gone. */
+void mapped_file_tidy_path(char *path);
+
+/* Calls `visit` for each executable mapping in /proc/PID/maps. Sets errno if it fails. */
+bool mapped_file_list(uint32_t pid, void (*visit)(void *context, const struct map_event *event),
+		      void *context);

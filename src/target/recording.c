@@ -1,0 +1,161 @@
+#include "target/recording.h"
+
+#include <string.h>
+
+#include "target/clock.h"
+
+/*
+ * Samples are written one flush late, by when their locations have names, so that a file cut short
+ * reads well to its end. A sample is thus in the file within two of these intervals.
+ */
+#define FLUSH_INTERVAL (333 * NS_PER_MS)
+
+#define SAMPLE_WORDS (sizeof(struct sample) / sizeof(int64_t))
+
+static uint32_t add_run(struct profile *profile, const char *engine, const char *command)
+{
+	g_autofree char *id = g_uuid_string_random();
+	struct run run = {
+		.id = id,
+		.engine = engine,
+		.command = command,
+		.host = g_get_host_name(),
+		.start_ns = clock_read(CLOCK_REALTIME),
+	};
+	return profile_add_run(profile, run);
+}
+
+struct recording *recording_new(const char *engine, const char *command, const char *path,
+				char **debug_folders, GError **error)
+{
+	struct output_file output;
+	if (!output_file_init(&output, path, error)) {
+		output_file_deinit(&output);
+		return NULL;
+	}
+	struct profile *profile = profile_new();
+	struct recording *recording = g_new0(struct recording, 1);
+	recording->profile = profile;
+	recording->output = output;
+	recording->writer = profile_writer_new(profile, output.fd, path);
+	recording->run = add_run(profile, engine, command);
+	recording->start = clock_now();
+	recording->search.folders = g_strdupv(debug_folders);
+	recording->modules = modules_new(profile, &recording->search);
+	recording->tasks = tasks_new(profile, recording->run, recording->start, recording->modules);
+	recording->hot_code = hot_code_new(profile, recording->modules);
+	recording->namer = namer_new(profile, hot_code_set_bounds, recording->hot_code);
+	recording->sites = sites_new(profile, recording->modules, recording->namer);
+	recording->fresh_samples = g_array_new(false, false, sizeof(int64_t));
+	recording->ripe_samples = g_array_new(false, false, sizeof(int64_t));
+	recording_set(recording, "recorder", "tally " TALLY_VERSION);
+	return recording;
+}
+
+void recording_free(struct recording *recording)
+{
+	namer_free(recording->namer);
+	sites_free(recording->sites);
+	hot_code_free(recording->hot_code);
+	tasks_free(recording->tasks);
+	modules_free(recording->modules);
+	g_strfreev(recording->search.folders);
+	g_array_unref(recording->fresh_samples);
+	g_array_unref(recording->ripe_samples);
+	profile_writer_free(recording->writer);
+	output_file_deinit(&recording->output);
+	profile_free(recording->profile);
+	g_free(recording);
+}
+
+struct run *recording_change_run(struct recording *recording)
+{
+	return profile_change(recording->profile, PROFILE_RUNS, recording->run);
+}
+
+void recording_set(struct recording *recording, const char *name, const char *value)
+{
+	profile_add_setting(recording->profile, (struct setting){ name, value, recording->run });
+}
+
+void recording_note(struct recording *recording, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	table_for_each(id, &recording->profile->tables[PROFILE_NOTES]) {
+		if (g_str_equal(profile_note(recording->profile, id)->text, text))
+			return;
+	}
+	profile_add_note(recording->profile, (struct note){ text, recording->run });
+}
+
+int64_t recording_time(const struct recording *recording, int64_t time)
+{
+	return MAX(time - recording->start, 0) / NS_PER_US;
+}
+
+static size_t metric_count(const struct recording *recording)
+{
+	return profile_count(recording->profile, PROFILE_METRICS) - 1;
+}
+
+void recording_add_sample(struct recording *recording, const struct sample *sample,
+			  const int64_t *values)
+{
+	g_array_append_vals(recording->fresh_samples, sample, SAMPLE_WORDS);
+	g_array_append_vals(recording->fresh_samples, values, metric_count(recording));
+	hot_code_count(recording->hot_code,
+		       profile_stack(recording->profile, sample->stack)->location);
+}
+
+static void release_ripe_samples(struct recording *recording)
+{
+	GArray *ripe = recording->ripe_samples;
+	for (size_t at = 0; at < ripe->len; at += SAMPLE_WORDS + metric_count(recording)) {
+		struct sample sample;
+		memcpy(&sample, &g_array_index(ripe, int64_t, at), sizeof(sample));
+		samples_add(recording->profile, &sample,
+			    &g_array_index(ripe, int64_t, at + SAMPLE_WORDS));
+	}
+	recording->ripe_samples = recording->fresh_samples;
+	recording->fresh_samples = g_array_set_size(ripe, 0);
+}
+
+static bool flush(struct recording *recording, GError **error)
+{
+	recording->flushed_at = clock_now();
+	namer_collect(recording->namer);
+	hot_code_store(recording->hot_code, false);
+	release_ripe_samples(recording);
+	if (!(profile_run(recording->profile, recording->run)->flags & RUN_FINISHED))
+		recording_change_run(recording)->duration =
+			recording_time(recording, recording->flushed_at);
+	return profile_writer_flush(recording->writer, error);
+}
+
+bool recording_tick(struct recording *recording, GError **error)
+{
+	namer_submit(recording->namer);
+	return clock_now() - recording->flushed_at < FLUSH_INTERVAL || flush(recording, error);
+}
+
+bool recording_wait_for_names(struct recording *recording, int64_t timeout_ns)
+{
+	return namer_wait(recording->namer, timeout_ns / NS_PER_US);
+}
+
+bool recording_flush_all(struct recording *recording, GError **error)
+{
+	release_ripe_samples(recording);
+	return flush(recording, error);
+}
+
+bool recording_finish(struct recording *recording, GError **error)
+{
+	namer_collect(recording->namer);
+	hot_code_store(recording->hot_code, true);
+	return recording_flush_all(recording, error) &&
+	       profile_writer_finish(recording->writer, error);
+}

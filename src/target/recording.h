@@ -1,0 +1,57 @@
+/* A profile being recorded: what every engine needs to follow its targets and to fill a file. */
+#pragma once
+
+#include "profile/samples.h"
+#include "profile/writer.h"
+#include "target/hot_code.h"
+#include "target/output_file.h"
+#include "target/sites.h"
+#include "target/tasks.h"
+
+struct recording {
+	struct profile *profile;
+	uint32_t run;
+	int64_t start; /* monotonic nanoseconds */
+	struct modules *modules;
+	struct tasks *tasks;
+	struct sites *sites;
+	struct output_file output;
+	struct profile_writer *writer;
+	uint64_t sample_count;
+	uint64_t cut_count;
+
+	struct debug_search search;
+	struct namer *namer;
+	struct hot_code *hot_code;
+	GArray *fresh_samples;
+	GArray *ripe_samples;
+	int64_t flushed_at;
+};
+
+/* `debug_folders` may be NULL. Add all metrics to the profile before the first sample. */
+struct recording *recording_new(const char *engine, const char *command, const char *path,
+				char **debug_folders, GError **error);
+void recording_free(struct recording *recording);
+AUTO_DEFINE(recording)
+
+struct run *recording_change_run(struct recording *recording);
+void recording_set(struct recording *recording, const char *name, const char *value);
+
+/* A caveat that reports repeat. The same text is kept once. */
+void recording_note(struct recording *recording, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* The profile's time for a monotonic one. */
+int64_t recording_time(const struct recording *recording, int64_t time);
+
+void recording_add_sample(struct recording *recording, const struct sample *sample,
+			  const int64_t *values);
+
+/* To be called every few milliseconds. Writes to the file when that is due. */
+bool recording_tick(struct recording *recording, GError **error);
+
+/* Waits a little for the last names; returns whether all have come. */
+bool recording_wait_for_names(struct recording *recording, int64_t timeout_ns);
+
+/* Writes everything, without marking the file as complete. */
+bool recording_flush_all(struct recording *recording, GError **error);
+bool recording_finish(struct recording *recording, GError **error);

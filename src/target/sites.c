@@ -1,0 +1,178 @@
+#include "target/sites.h"
+
+#include "symbols/frame_guess.h"
+#include "symbols/kernel_symbols.h"
+#include "unwind/code_x86_64.h"
+
+/* How long the start-up code at a file's entry point can be. */
+#define MAX_ENTRY_CODE_SIZE 96
+#define KERNEL_MODULE_ID 0
+
+struct sites {
+	struct profile *profile;
+	struct modules *modules;
+	struct namer *namer;
+	struct table table;
+	uint32_t kernel_image;
+	bool kernel_is_visible;
+	uint64_t kernel_slide;
+};
+
+struct sites *sites_new(struct profile *profile, struct modules *modules, struct namer *namer)
+{
+	struct sites *sites = g_new0(struct sites, 1);
+	sites->profile = profile;
+	sites->modules = modules;
+	sites->namer = namer;
+	table_init(&sites->table, sizeof(struct site), offsetof(struct site, location));
+	return sites;
+}
+
+void sites_free(struct sites *sites)
+{
+	table_deinit(&sites->table);
+	g_free(sites);
+}
+
+/* Sites are distinct already, which spares the profile an index of its locations. */
+static uint32_t add_location(struct sites *sites, uint32_t image, uint64_t address,
+			     bool is_nameable)
+{
+	struct location location = { .address = address, .image = image };
+	if (!is_nameable)
+		location.frame = profile_add_nameless_frame(sites->profile, image, 0);
+	return table_append(&sites->profile->tables[PROFILE_LOCATIONS], &location);
+}
+
+static bool follows_call(const struct image_file *file, uint64_t address)
+{
+	uint8_t before[CODE_CALL_MAX_SIZE];
+	return image_file_read(file, address - sizeof(before), before, sizeof(before)) !=
+		       sizeof(before) ||
+	       code_ends_in_call(before);
+}
+
+bool site_follows_call(struct site *site, const struct module *module)
+{
+	if (!(site->flags & SITE_CALL_CHECKED) &&
+	    (!module->file ||
+	     follows_call(module->file, image_file_address_of(module->file, site->offset))))
+		site->flags |= SITE_FOLLOWS_CALL;
+	site->flags |= SITE_CALL_CHECKED;
+	return site->flags & SITE_FOLLOWS_CALL;
+}
+
+static bool is_signal_return(const struct image_file *file, uint64_t address)
+{
+	uint8_t code[CODE_SIGNAL_RETURN_SIZE];
+	return image_file_read(file, address, code, sizeof(code)) == sizeof(code) &&
+	       code_is_signal_return(code);
+}
+
+static bool is_entry_code(const struct module *module, uint64_t address)
+{
+	uint64_t entry = module->file->entry;
+	if (!entry || address - entry >= MAX_ENTRY_CODE_SIZE)
+		return false;
+	/* Any function that is described and lies between them ends the start-up code. */
+	struct fde fde;
+	for (uint64_t at = entry; at < address; at += WORD_SIZE) {
+		if (frame_table_find(module->frame_table, at, &fde))
+			return false;
+	}
+	return true;
+}
+
+static void find_rule_without_fde(struct site *site, const struct module *module, uint64_t address)
+{
+	site->flags |= SITE_GUESSED;
+	site->rule = frame_guess(module->file, address, site->is_return);
+	if (site->rule.kind == RULE_NONE && is_entry_code(module, address))
+		site->rule.kind = RULE_ENTRY;
+}
+
+/* Sets the rule, and returns the address that names the site. */
+static uint64_t find_rule(struct site *site, const struct module *module, uint64_t address)
+{
+	/* A call can be a function's last instruction, so its return address tells nothing. */
+	uint64_t inside = address - site->is_return;
+	struct fde fde;
+	bool has_fde = frame_table_find(module->frame_table, inside, &fde);
+	if (has_fde && fde.is_signal_frame) {
+		site->flags |= SITE_SIGNAL_FRAME;
+		site->rule = unwind_rule_at(&fde, inside);
+		return address;
+	}
+	if (!has_fde || fde.end == address) {
+		if (is_signal_return(module->file, address)) {
+			site->flags |= SITE_SIGNAL_FRAME;
+			site->rule.kind = RULE_SIGNAL_RETURN;
+			return address;
+		}
+		/* makecontext() and its kin plant a function's start as the last return address. */
+		struct fde next;
+		if (site->is_return && frame_table_find(module->frame_table, address, &next) &&
+		    next.start == address && !follows_call(module->file, address)) {
+			site->rule.kind = RULE_ENTRY;
+			return address;
+		}
+	}
+	if (has_fde)
+		site->rule = unwind_rule_at(&fde, inside);
+	else
+		find_rule_without_fde(site, module, address);
+	return inside;
+}
+
+static void describe_site(struct sites *sites, struct site *site, struct module *module)
+{
+	modules_load(sites->modules, module);
+	if (!module->file) {
+		site->location =
+			add_location(sites, module->image, site->offset - site->is_return, false);
+		return;
+	}
+	uint64_t address = image_file_address_of(module->file, site->offset - site->is_return) +
+			   site->is_return;
+	if (module->file->is_native)
+		address = find_rule(site, module, address);
+	site->location = add_location(sites, module->image, address, true);
+	namer_request(sites->namer, site->location, module->names);
+}
+
+struct site *sites_get(struct sites *sites, const struct mapping *mapping, uint64_t pc,
+		       bool is_return)
+{
+	struct module *module = mapping ? mapping->module : modules_anonymous(sites->modules);
+	struct site key = {
+		.offset = mapping ? pc - mapping->start + mapping->offset : pc,
+		.module = module->id,
+		.is_return = is_return,
+	};
+	struct site *site = table_row(&sites->table, table_intern(&sites->table, &key));
+	if (!site->location)
+		describe_site(sites, site, module);
+	return site;
+}
+
+uint32_t sites_in_kernel(struct sites *sites, uint64_t address)
+{
+	if (!sites->kernel_image) {
+		struct image image = { .name = KERNEL_IMAGE_NAME, .kind = IMAGE_KERNEL };
+		sites->kernel_image = profile_add_image(sites->profile, image);
+		sites->kernel_is_visible = kernel_find_slide(&sites->kernel_slide);
+	}
+	/* What the kernel hides from this user stays out of the file too. */
+	struct site key = {
+		.offset = sites->kernel_is_visible ? address - sites->kernel_slide : 0,
+		.module = KERNEL_MODULE_ID,
+	};
+	struct site *site = table_row(&sites->table, table_intern(&sites->table, &key));
+	if (!site->location) {
+		site->location = add_location(sites, sites->kernel_image, key.offset,
+					      sites->kernel_is_visible);
+		if (sites->kernel_is_visible)
+			namer_request(sites->namer, site->location, NULL);
+	}
+	return site->location;
+}

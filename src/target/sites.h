@@ -1,0 +1,40 @@
+/*
+ * The places in the code that stacks pass through. Each is worked out once: its location in the
+ * profile, whose name is then asked for, and the rule that leads to its caller.
+ */
+#pragma once
+
+#include "symbols/namer.h"
+#include "target/address_space.h"
+#include "unwind/rule.h"
+
+enum site_flags {
+	SITE_GUESSED = 1 << 0,	    /* the rule does not come from call-frame information */
+	SITE_SIGNAL_FRAME = 1 << 1, /* the next frame was interrupted; it made no call */
+	SITE_CALL_CHECKED = 1 << 2, /* SITE_FOLLOWS_CALL is known */
+	SITE_FOLLOWS_CALL = 1 << 3,
+};
+
+struct site {
+	uint64_t offset; /* in the module's file */
+	uint32_t module;
+	uint32_t is_return; /* 1 for a return address, 0 for an instruction that was about to run */
+	/* not in the key */
+	uint32_t location;
+	uint32_t flags;
+	struct unwind_rule rule;
+};
+
+struct sites;
+struct sites *sites_new(struct profile *profile, struct modules *modules, struct namer *namer);
+void sites_free(struct sites *sites);
+
+/* `mapping` is NULL for an address in none. The result is valid until the next call. */
+struct site *sites_get(struct sites *sites, const struct mapping *mapping, uint64_t pc,
+		       bool is_return);
+
+/* Whether a return address could be a true one. That is assumed where the code cannot be read. */
+bool site_follows_call(struct site *site, const struct module *module);
+
+/* The location of an address in the kernel. */
+uint32_t sites_in_kernel(struct sites *sites, uint64_t address);

@@ -1,0 +1,275 @@
+#include "target/tasks.h"
+
+#include <string.h>
+
+#include "target/clock.h"
+
+#define MAPS_REREAD_INTERVAL (100 * NS_PER_MS)
+#define MAX_COMMAND_SIZE 4096
+#define KERNEL_NAME_LENGTH 15
+
+struct tasks {
+	struct profile *profile;
+	uint32_t run;
+	int64_t start;
+	struct modules *modules;
+	GHashTable *processes; /* by pid */
+	GHashTable *threads;   /* by tid */
+};
+
+static void free_process(void *pointer)
+{
+	struct live_process *process = pointer;
+	address_space_deinit(&process->space);
+	g_free(process);
+}
+
+struct tasks *tasks_new(struct profile *profile, uint32_t run, int64_t start,
+			struct modules *modules)
+{
+	struct tasks *tasks = g_new(struct tasks, 1);
+	*tasks = (struct tasks){
+		.profile = profile,
+		.run = run,
+		.start = start,
+		.modules = modules,
+		.processes = g_hash_table_new_full(NULL, NULL, NULL, free_process),
+		.threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+	};
+	return tasks;
+}
+
+void tasks_free(struct tasks *tasks)
+{
+	g_hash_table_unref(tasks->threads);
+	g_hash_table_unref(tasks->processes);
+	g_free(tasks);
+}
+
+static int64_t run_time(const struct tasks *tasks, int64_t time)
+{
+	return MAX(time - tasks->start, 0) / NS_PER_US;
+}
+
+static struct live_process *find_process(struct tasks *tasks, uint32_t pid)
+{
+	return g_hash_table_lookup(tasks->processes, GUINT_TO_POINTER(pid));
+}
+
+struct live_thread *tasks_find(struct tasks *tasks, uint32_t tid)
+{
+	return g_hash_table_lookup(tasks->threads, GUINT_TO_POINTER(tid));
+}
+
+size_t tasks_process_count(const struct tasks *tasks)
+{
+	return g_hash_table_size(tasks->processes);
+}
+
+static struct process *change_process(struct tasks *tasks, const struct live_process *process)
+{
+	return profile_change(tasks->profile, PROFILE_PROCESSES, process->row);
+}
+
+void tasks_exit(struct tasks *tasks, uint32_t tid, int64_t time)
+{
+	struct live_thread *thread = tasks_find(tasks, tid);
+	if (!thread)
+		return;
+	int64_t end = MAX(run_time(tasks, time), 1);
+	((struct thread *)profile_change(tasks->profile, PROFILE_THREADS, thread->row))->end = end;
+	struct live_process *process = thread->process;
+	g_hash_table_remove(tasks->threads, GUINT_TO_POINTER(tid));
+	if (--process->thread_count)
+		return;
+	change_process(tasks, process)->end = end;
+	g_hash_table_remove(tasks->processes, GUINT_TO_POINTER(process->pid));
+}
+
+static void end_process(struct tasks *tasks, uint32_t pid, int64_t time)
+{
+	tasks_exit(tasks, pid, time);
+	const struct live_process *process = find_process(tasks, pid);
+	g_autoptr(GList) tids = process ? g_hash_table_get_keys(tasks->threads) : NULL;
+	for (GList *link = tids; link && find_process(tasks, pid); link = link->next) {
+		if (tasks_find(tasks, GPOINTER_TO_UINT(link->data))->process == process)
+			tasks_exit(tasks, GPOINTER_TO_UINT(link->data), time);
+	}
+}
+
+static struct live_process *start_process(struct tasks *tasks, struct process row,
+					  const struct address_space *inherited, int64_t time)
+{
+	struct live_process *process = g_new0(struct live_process, 1);
+	address_space_init(&process->space, inherited);
+	end_process(tasks, row.pid, time);
+	row.run = tasks->run;
+	row.start = run_time(tasks, time);
+	process->pid = row.pid;
+	process->row = profile_add_process(tasks->profile, row);
+	g_hash_table_insert(tasks->processes, GUINT_TO_POINTER(row.pid), process);
+	return process;
+}
+
+static struct live_thread *start_thread(struct tasks *tasks, struct live_process *process,
+					uint32_t tid, const char *name, int64_t time)
+{
+	process->thread_count++;
+	tasks_exit(tasks, tid, time);
+	struct thread row = { name, .start = run_time(tasks, time), .tid = tid,
+			      .process = process->row };
+	struct live_thread *thread = g_new(struct live_thread, 1);
+	*thread = (struct live_thread){ profile_add_thread(tasks->profile, row), process };
+	g_hash_table_insert(tasks->threads, GUINT_TO_POINTER(tid), thread);
+	return thread;
+}
+
+static char *read_proc_file(uint32_t id, const char *name, size_t *size)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%u/%s", id, name);
+	char *content;
+	return g_file_get_contents(path, &content, size, NULL) ? content : NULL;
+}
+
+static char *read_name(uint32_t tid)
+{
+	size_t size = 0;
+	char *name = read_proc_file(tid, "comm", &size);
+	if (name && size)
+		name[size - 1] = '\0';
+	return name;
+}
+
+struct live_thread *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid, int64_t time)
+{
+	struct live_thread *thread = tasks_find(tasks, tid);
+	if (thread && thread->process->pid == pid)
+		return thread;
+	struct live_process *process = find_process(tasks, pid);
+	if (!process) {
+		g_autofree char *name = read_name(pid);
+		process = start_process(tasks, (struct process){ .name = name, .pid = pid }, NULL,
+					time);
+		tasks_reread_maps(tasks, process);
+	}
+	g_autofree char *name = read_name(tid);
+	return start_thread(tasks, process, tid, name, time);
+}
+
+void tasks_fork(struct tasks *tasks, uint32_t parent_tid, uint32_t pid, uint32_t tid, int64_t time)
+{
+	const struct live_thread *parent = tasks_find(tasks, parent_tid);
+	if (!parent) {
+		tasks_get(tasks, pid, tid, time);
+		return;
+	}
+	const char *name = profile_thread(tasks->profile, parent->row)->name;
+	struct live_process *process = parent->process;
+	if (process->pid != pid) {
+		const struct process *origin = profile_process(tasks->profile, process->row);
+		struct process row = { origin->name, origin->command, .pid = pid,
+				       .parent = process->row };
+		process = start_process(tasks, row, &process->space, time);
+	}
+	start_thread(tasks, process, tid, name, time);
+}
+
+void tasks_exec(struct tasks *tasks, uint32_t pid, const char *name, int64_t time)
+{
+	const struct live_process *before = find_process(tasks, pid);
+	struct process row = { .name = name, .pid = pid, .parent = before ? before->row : 0 };
+	start_thread(tasks, start_process(tasks, row, NULL, time), pid, name, time);
+}
+
+void tasks_rename(struct tasks *tasks, uint32_t tid, const char *name)
+{
+	const struct live_thread *thread = tasks_find(tasks, tid);
+	if (thread)
+		((struct thread *)profile_change(tasks->profile, PROFILE_THREADS, thread->row))
+			->name = profile_string(tasks->profile, name);
+}
+
+/* The kernel cuts a process's name short. The first file that it maps is usually its program. */
+static void complete_name(struct tasks *tasks, struct live_process *process, const char *path)
+{
+	const char *name = profile_process(tasks->profile, process->row)->name;
+	g_autofree char *program = g_path_get_basename(path);
+	if (strlen(name) == KERNEL_NAME_LENGTH && g_str_has_prefix(program, name))
+		change_process(tasks, process)->name = profile_string(tasks->profile, program);
+}
+
+void tasks_map(struct tasks *tasks, const struct map_event *event)
+{
+	struct live_process *process = find_process(tasks, event->pid);
+	if (!process)
+		return;
+	if (!process->space.mappings->len)
+		complete_name(tasks, process, event->path);
+	struct module *module = modules_get(tasks->modules, event);
+	uint64_t offset =
+		module == modules_anonymous(tasks->modules) ? event->start : event->offset;
+	address_space_add(&process->space,
+			  (struct mapping){ event->start, event->end, offset, module });
+}
+
+static void add_listed_mapping(void *tasks, const struct map_event *event)
+{
+	/* The list is from now, while the events may lag: it only fills gaps. */
+	if (!address_space_find(&find_process(tasks, event->pid)->space, event->start))
+		tasks_map(tasks, event);
+}
+
+bool tasks_reread_maps(struct tasks *tasks, struct live_process *process)
+{
+	int64_t now = clock_now();
+	if (process->maps_read_at && now - process->maps_read_at < MAPS_REREAD_INTERVAL)
+		return false;
+	process->maps_read_at = now;
+	return mapped_file_list(process->pid, add_listed_mapping, tasks);
+}
+
+static void forget_maps(void *pid, void *pointer, void *unused)
+{
+	struct live_process *process = pointer;
+	g_array_set_size(process->space.mappings, 0);
+	process->maps_read_at = 0;
+}
+
+void tasks_forget_maps(struct tasks *tasks)
+{
+	g_hash_table_foreach(tasks->processes, forget_maps, NULL);
+}
+
+char *tasks_quote_command(char *const *words)
+{
+	const char *plain = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "+,-./:=@_%";
+	GString *command = g_string_new(NULL);
+	for (; *words && command->len < MAX_COMMAND_SIZE; words++) {
+		bool is_plain = **words && !(*words)[strspn(*words, plain)];
+		g_autofree char *word = is_plain ? g_strdup(*words) : g_shell_quote(*words);
+		g_string_append_printf(command, "%s%s", command->len ? " " : "", word);
+	}
+	if (*words || command->len > MAX_COMMAND_SIZE)
+		g_string_append(g_string_truncate(command, MAX_COMMAND_SIZE), "...");
+	return g_string_free(command, false);
+}
+
+void tasks_read_command(struct tasks *tasks, struct live_process *process)
+{
+	if (process->has_command)
+		return;
+	process->has_command = true;
+	size_t size = 0;
+	g_autofree char *text = read_proc_file(process->pid, "cmdline", &size);
+	/* Another name means that the process has moved on to another program. */
+	g_autofree char *name = read_name(process->pid);
+	if (!text || !size || !name ||
+	    !g_str_has_prefix(profile_process(tasks->profile, process->row)->name, name))
+		return;
+	g_autoptr(GPtrArray) words = g_ptr_array_new();
+	for (size_t at = 0; at < size; at += strlen(text + at) + 1)
+		g_ptr_array_add(words, text + at);
+	g_ptr_array_add(words, NULL);
+	g_autofree char *command = tasks_quote_command((char **)words->pdata);
+	change_process(tasks, process)->command = profile_string(tasks->profile, command);
+}
