@@ -32,4 +32,7 @@ subdir('src')
 
 executable('tally', 'src/main.c', dependencies: core)
 
+executable('make_big_profile', 'bench/make_big_profile.c',
+  dependencies: core, build_by_default: false)
+
 subdir('tests/unit')

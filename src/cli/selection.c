@@ -16,6 +16,8 @@ void selection_deinit(struct selection *selection)
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
 		g_strfreev(lists[i]);
+	g_strfreev(selection->regrouping.renames);
+	g_strfreev(selection->regrouping.collapsed_images);
 	g_free(selection->metric);
 	g_free(selection->since);
 	g_free(selection->until);
@@ -48,6 +50,13 @@ void selection_add_options(struct selection *selection, GOptionContext *options)
 		{ "since", 0, 0, text, &selection->since,
 		  "Only from this time (1.5s after the start) or mark", "TIME" },
 		{ "until", 0, 0, text, &selection->until, "Only up to this time or mark", "TIME" },
+		{ "rename", 0, 0, list, &selection->regrouping.renames,
+		  "Replace in function names; equal results merge", "REGEX=TEXT" },
+		{ "collapse-image", 0, 0, list, &selection->regrouping.collapsed_images,
+		  "Show this library as one frame", "GLOB" },
+		{ "collapse-recursion", 0, 0, G_OPTION_ARG_NONE,
+		  &selection->regrouping.collapse_recursion, "Show repeated calls in a stack once",
+		  NULL },
 		{ 0 },
 	};
 	g_option_context_add_main_entries(options, entries, NULL);
@@ -90,7 +99,7 @@ static struct moment parse_moment(const char *text)
 	return moment;
 }
 
-struct query *selection_open(struct selection *selection, char *const *paths, GError **error)
+struct profile *selection_load(struct selection *selection, char *const *paths, GError **error)
 {
 	struct filter *filter = &selection->filter;
 	filter->since = parse_moment(selection->since);
@@ -107,7 +116,15 @@ struct query *selection_open(struct selection *selection, char *const *paths, GE
 	if (!selection->profiles)
 		selection->profiles = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free);
 	g_ptr_array_add(selection->profiles, profile);
-	struct query *query = query_new(profile, selection->metric, filter, error);
+	return regroup(profile, &selection->regrouping, error) ? profile : NULL;
+}
+
+struct query *selection_open(struct selection *selection, char *const *paths, GError **error)
+{
+	struct profile *profile = selection_load(selection, paths, error);
+	if (!profile)
+		return NULL;
+	struct query *query = query_new(profile, selection->metric, &selection->filter, error);
 	if (!query)
 		selection_warn(selection);
 	return query;

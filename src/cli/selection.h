@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/query.h"
+#include "query/regroup.h"
 
 struct selection {
 	char *metric;
@@ -11,6 +12,7 @@ struct selection {
 	char *since;
 	char *until;
 	struct filter filter;
+	struct regrouping regrouping;
 	GPtrArray *profiles; /* those that were loaded */
 };
 
@@ -21,6 +23,9 @@ void selection_add_options(struct selection *selection, GOptionContext *options)
 
 /* Loads and merges `paths`, a list that ends in NULL; an empty one means the default file. */
 struct query *selection_open(struct selection *selection, char *const *paths, GError **error);
+
+/* The first half of that: the regrouped profile, which the selection owns. */
+struct profile *selection_load(struct selection *selection, char *const *paths, GError **error);
 
 /* Prints the warnings that came up since the last call. Reading samples may add some. */
 void selection_warn(struct selection *selection);

@@ -124,10 +124,16 @@ struct profile *load_file(const char *path, GError **error)
 	if (!profile)
 		return NULL;
 	profile_name_remaining(profile);
+	profile->incomplete |= input.cut_short;
 	if (input.cut_short)
 		profile_warn(profile, "the gzip data of %s is cut short; showing what is there",
 			     input.name);
 	return profile;
+}
+
+static const char *default_metric(const struct profile *profile)
+{
+	return profile_metric(profile, profile_count(profile, PROFILE_METRICS) > 1)->name;
 }
 
 struct profile *load_files(char *const *paths, GError **error)
@@ -137,6 +143,10 @@ struct profile *load_files(char *const *paths, GError **error)
 		AUTO(profile) next = load_file(paths[i], error);
 		if (!next || !profile_merge(merged, next, error))
 			return NULL;
+		const char *metric = default_metric(merged);
+		if (*metric && !profile_find_metric(next, metric))
+			profile_warn(merged, "%s has no metric %s, and adds only to others; see -m",
+				     paths[i], metric);
 	}
 	return g_steal_pointer(&merged);
 }

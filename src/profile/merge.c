@@ -103,6 +103,7 @@ bool profile_merge(struct profile *into, struct profile *from, GError **error)
 	for (size_t count; (count = sample_scan_next(scan));)
 		merge_block(&merge, scan, count);
 
+	into->incomplete |= from->incomplete;
 	for (size_t i = 0; i < from->warnings->len; i++)
 		profile_warn(into, "%s", (const char *)from->warnings->pdata[i]);
 	for (size_t table = 0; table < PROFILE_TABLE_COUNT; table++)

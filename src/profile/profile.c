@@ -148,6 +148,31 @@ void profile_name_remaining(struct profile *profile)
 	}
 }
 
+void profile_keep_arcs(struct profile *profile, const bool *kept)
+{
+	struct table *arcs = &profile->tables[PROFILE_ARCS];
+	g_autofree uint32_t *new_ids = g_new0(uint32_t, arcs->count);
+	uint32_t count = 1;
+	table_for_each(id, arcs) {
+		const struct arc *arc = table_row(arcs, id);
+		if (!kept[id])
+			continue;
+		new_ids[id] = count;
+		memmove(table_row(arcs, count++), arc, sizeof(*arc));
+	}
+	arcs->count = count;
+
+	struct table *costs = &profile->tables[PROFILE_ARC_COSTS];
+	count = 1;
+	table_for_each(id, costs) {
+		struct arc_cost *cost = table_row(costs, id);
+		cost->arc = new_ids[cost->arc];
+		if (cost->arc)
+			memmove(table_row(costs, count++), cost, sizeof(*cost));
+	}
+	costs->count = count;
+}
+
 void profile_warn(struct profile *profile, const char *format, ...)
 {
 	va_list arguments;

@@ -19,6 +19,7 @@ struct profile {
 	GPtrArray *sample_blocks;	      /* of GBytes, compressed */
 	struct sample_buffer *open_block;
 	GPtrArray *warnings; /* of text: trouble met while loading, for the command to print */
+	bool incomplete;     /* part of its file was missing or unreadable, so costs are too low */
 	GStringChunk *strings;
 	GPtrArray *kept_bytes;
 };
@@ -104,6 +105,9 @@ uint32_t profile_add_nameless_frame(struct profile *profile, uint32_t image, uin
 
 /* Gives a nameless frame to each location that has none, so that readers can rely on one. */
 void profile_name_remaining(struct profile *profile);
+
+/* Removes each arc whose entry in `kept` is false, with its costs. The others get new ids. */
+void profile_keep_arcs(struct profile *profile, const bool *kept);
 
 void profile_warn(struct profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3);
 

@@ -250,6 +250,7 @@ static bool read_file(struct reader *reader, GError **error)
 		reader->damaged_chunks += status == CHUNK_DAMAGED && !reader->ended;
 	}
 	fill_gaps(reader->profile);
+	reader->profile->incomplete = reader->damaged_chunks || !reader->ended;
 
 	if (reader->damaged_chunks)
 		profile_warn(reader->profile,

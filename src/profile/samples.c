@@ -88,6 +88,7 @@ void sample_scan_free(struct sample_scan *scan)
 
 static void warn_of_malformed_block(struct profile *profile)
 {
+	profile->incomplete = true;
 	const char *warning = "some samples are malformed and were left out";
 	if (!g_ptr_array_find_with_equal_func(profile->warnings, warning, g_str_equal, NULL))
 		profile_warn(profile, "%s", warning);
@@ -162,4 +163,30 @@ int64_t samples_total(struct profile *profile, uint32_t metric)
 			total = metric_combine(rule, total, values[i]);
 	}
 	return total;
+}
+
+void samples_replace_stacks(struct profile *profile, const uint32_t *new_ids)
+{
+	g_autofree int64_t *replaced = g_new(int64_t, COLUMN_MAX_ROWS);
+	AUTO(sample_scan) scan = sample_scan_new(profile);
+	for (size_t count; (count = sample_scan_next(scan));) {
+		const int64_t *stacks = sample_scan_column(scan, SAMPLE_STACK);
+		for (size_t i = 0; i < count; i++)
+			replaced[i] = new_ids[stacks[i]];
+
+		g_autoptr(GByteArray) payload = g_byte_array_new();
+		column_put_header(payload, count, scan->columns.count);
+		for (size_t column = 0; column < scan->columns.count; column++) {
+			const struct cursor *content = &scan->columns.content[column];
+			if (column == SAMPLE_STACK) {
+				column_put_numbers(payload, replaced, count);
+			} else {
+				column_put_varint(payload, cursor_left(content));
+				g_byte_array_append(payload, content->at, cursor_left(content));
+			}
+		}
+		void **block = &profile->sample_blocks->pdata[scan->next_block - 1];
+		g_bytes_unref(*block);
+		*block = chunk_compress(payload);
+	}
 }

@@ -1,5 +1,7 @@
 sources += files(
+  'align.c',
   'callers.c',
+  'diff.c',
   'estimate.c',
   'flat.c',
   'graph.c',
@@ -8,6 +10,7 @@ sources += files(
   'outline.c',
   'pattern.c',
   'query.c',
+  'regroup.c',
   'rows.c',
   'scan.c',
   'summary.c',

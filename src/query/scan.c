@@ -199,27 +199,10 @@ static void apply_to_samples(const struct query *query)
 
 static void apply_to_arcs(const struct query *query)
 {
-	struct table *arcs = &query->profile->tables[PROFILE_ARCS];
-	g_autofree uint32_t *new_ids = g_new0(uint32_t, arcs->count);
-	uint32_t count = 1;
-	table_for_each(id, arcs) {
-		const struct arc *arc = table_row(arcs, id);
-		if (!query_keeps_event(query, arc->thread, arc->time))
-			continue;
-		new_ids[id] = count;
-		memmove(table_row(arcs, count++), arc, sizeof(*arc));
-	}
-	arcs->count = count;
-
-	struct table *costs = &query->profile->tables[PROFILE_ARC_COSTS];
-	count = 1;
-	table_for_each(id, costs) {
-		struct arc_cost *cost = table_row(costs, id);
-		cost->arc = new_ids[cost->arc];
-		if (cost->arc)
-			memmove(table_row(costs, count++), cost, sizeof(*cost));
-	}
-	costs->count = count;
+	g_autofree bool *kept = g_new0(bool, profile_count(query->profile, PROFILE_ARCS));
+	table_for_each(id, &query->profile->tables[PROFILE_ARCS])
+		kept[id] = query_keeps_arc(query, id);
+	profile_keep_arcs(query->profile, kept);
 }
 
 static void apply_to_jumps(const struct query *query)

@@ -1,5 +1,7 @@
 sources += files(
   'caveats.c',
+  'diff.c',
+  'diff_json.c',
   'grid.c',
   'info.c',
   'json.c',

@@ -101,13 +101,9 @@ void report_print_heading(const struct report *report, const struct terminal *te
 {
 	g_autofree char *headline =
 		report_headline(report->query, report->summary, terminal->width);
-	terminal_write(terminal, INK_BOLD, headline);
-	fputc('\n', terminal->out);
-	for (size_t i = 0; i < report->caveats->len; i++) {
-		g_autofree char *caveat = text_printable(report->caveats->pdata[i]);
-		terminal_write(terminal, INK_YELLOW, caveat);
-		fputc('\n', terminal->out);
-	}
+	terminal_line(terminal, INK_BOLD, headline);
+	for (size_t i = 0; i < report->caveats->len; i++)
+		terminal_line(terminal, INK_YELLOW, report->caveats->pdata[i]);
 	fputc('\n', terminal->out);
 }
 
@@ -138,18 +134,15 @@ void report_print_next(const struct report *report, const struct terminal *termi
 	g_autoptr(GString) line = g_string_new("Next: ");
 	g_autofree char *function = next_function(rows);
 	if (function)
-		g_string_append_printf(line, "tally report --callers %s%s", function,
-				       report->arguments);
-	if (function && rows->view != VIEW_TREE)
-		g_string_append(line, ", or ");
-	if (!function || rows->view != VIEW_TREE)
-		g_string_append_printf(line, "tally %s%s",
-				       !rows->list->len		 ? "info"
-				       : rows->view == VIEW_TREE ? "report"
-								 : "report --tree",
-				       report->arguments);
-	g_autofree char *printable = text_printable(line->str);
+		g_string_append_printf(line, "tally report --callers %s", function);
+	else if (!rows->list->len)
+		g_string_append(line, "tally info");
+	else
+		g_string_append(line,
+				rows->view == VIEW_TREE ? "tally report" : "tally report --tree");
+	g_string_append(line, report->arguments);
+	if (function && rows->view != VIEW_TREE && !*report->arguments)
+		g_string_append(line, ", or tally report --tree");
 	fputc('\n', terminal->out);
-	terminal_write(terminal, INK_DIM, printable);
-	fputc('\n', terminal->out);
+	terminal_line(terminal, INK_DIM, line->str);
 }

@@ -195,7 +195,6 @@ void report_print_rows(const struct report *report, const struct terminal *termi
 	if (rows->hidden) {
 		g_autofree char *line = g_strdup_printf("  … and %s more, which --all shows",
 							units_count((int64_t)rows->hidden).text);
-		terminal_write(terminal, INK_DIM, line);
-		fputc('\n', terminal->out);
+		terminal_line(terminal, INK_DIM, line);
 	}
 }

@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "profile/text.h"
 #include "query/names.h"
 
 struct terminal terminal_for(FILE *out)
@@ -28,6 +29,13 @@ void terminal_write(const struct terminal *terminal, enum ink ink, const char *t
 		fprintf(terminal->out, "\033[%dm%s\033[0m", codes[ink], text);
 	else
 		fputs(text, terminal->out);
+}
+
+void terminal_line(const struct terminal *terminal, enum ink ink, const char *text)
+{
+	g_autofree char *printable = text_printable(text);
+	terminal_write(terminal, ink, printable);
+	fputc('\n', terminal->out);
 }
 
 static size_t character_width(const char *at)

@@ -25,6 +25,9 @@ struct terminal terminal_for(FILE *out);
 /* Here and below, text must be printable; see profile/text.h. */
 void terminal_write(const struct terminal *terminal, enum ink ink, const char *text);
 
+/* Writes a line of text that may hold any bytes. */
+void terminal_line(const struct terminal *terminal, enum ink ink, const char *text);
+
 size_t terminal_width_of(const char *text);
 
 /* A copy that fits in `width`. Parameters go first, then template arguments, then the middle. */

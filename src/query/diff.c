@@ -1,0 +1,275 @@
+#include "query/diff.h"
+
+#include <math.h>
+#include <string.h>
+
+/* In standard deviations. Chance passes it about once in 370 comparisons. */
+#define NOISE_WIDTH 3
+
+static bool check_setting(const struct query *old, const struct query *new, const char *name,
+			  GError **error)
+{
+	const char *old_value = profile_find_setting(old->profile, 1, name);
+	const char *new_value = profile_find_setting(new->profile, 1, name);
+	if (!old_value || !new_value || g_str_equal(old_value, new_value))
+		return true;
+	return error_set(
+		error, 0,
+		"cannot compare counts of samples: the %s is %s in one profile and %s in the other; choose another -m",
+		name, old_value, new_value);
+}
+
+static bool check_metrics(const struct query *old, const struct query *new, GError **error)
+{
+	const struct metric *a = profile_metric(old->profile, old->metric);
+	const struct metric *b = profile_metric(new->profile, new->metric);
+	if (!g_str_equal(a->name, b->name))
+		return error_set(
+			error, 0,
+			"cannot compare %s with %s: they are unlike metrics; choose with -m one that both profiles have",
+			a->name, b->name);
+	if (!g_str_equal(a->unit, b->unit))
+		return error_set(error, 0, "cannot compare metric %s: it is in %s and then in %s",
+				 a->name, a->unit, b->unit);
+	if (a->rule != b->rule)
+		return error_set(error, 0,
+				 "cannot compare metric %s: its values combine by different rules",
+				 a->name);
+	return !g_str_equal(a->name, "samples") || (check_setting(old, new, "frequency", error) &&
+						    check_setting(old, new, "event", error));
+}
+
+/* Rows are paired by the first of these that they share with just one row on the other side. */
+static const struct pairing {
+	bool image;
+	int path_parts; /* how many of the source path's last parts; -1 for all */
+	bool any_variant;
+} pairings[] = {
+	{ true, -1, false }, { true, 3, false },  { true, 2, false }, { true, 1, false },
+	{ false, 2, false }, { false, 1, false }, { true, 0, false }, { false, 0, false },
+	{ true, 1, true },   { false, 0, true },
+};
+
+static const char *last_parts(const char *path, int count)
+{
+	const char *start = path + strlen(path);
+	while (count && start > path)
+		count -= *--start == '/';
+	return start + (*start == '/');
+}
+
+/* Without what compilers add to tell their variants of a function apart, which builds change. */
+static int stable_length(const char *name)
+{
+	static const char *const marks[] = {
+		" [clone ", " (.llvm.", ".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm.",
+	};
+	size_t length = strlen(name);
+	for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
+		const char *mark = strstr(name, marks[i]);
+		length = mark ? MIN(length, (size_t)(mark - name)) : length;
+	}
+	const char *rust_hash = g_strrstr(name, "::h");
+	if (rust_hash && strlen(rust_hash) == 19 && strspn(rust_hash + 3, "0123456789abcdef") == 16)
+		length = MIN(length, (size_t)(rust_hash - name));
+	return (int)length;
+}
+
+static char *pairing_key(const struct pairing *pairing, const struct group *group, enum grouping by)
+{
+	const char *name = by == BY_FILE && *group->file ? last_parts(group->name, 1) : group->name;
+	/* Names may hold any separator, so their lengths keep the parts apart. */
+	int length = pairing->any_variant ? stable_length(name) : (int)strlen(name);
+	const char *image = pairing->image ? group->image : "";
+	return g_strdup_printf("%u %d %zu %.*s%s%s", group->kernel, length, strlen(image), length,
+			       name, image, last_parts(group->file, pairing->path_parts));
+}
+
+/* The rows that are on just this side. A key that several of them have leads to NULL. */
+static GHashTable *index_unpaired(struct diff *diff, const struct pairing *pairing, bool old)
+{
+	GHashTable *index = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	for (size_t i = 0; i < diff->rows->len; i++) {
+		struct diff_row *row = &g_array_index(diff->rows, struct diff_row, i);
+		if (!row->old == old || !row->new != old)
+			continue;
+		char *key = pairing_key(pairing, diff_row_group(row), diff->old.rows->groups->by);
+		g_hash_table_insert(index, key, g_hash_table_contains(index, key) ? NULL : row);
+	}
+	return index;
+}
+
+static void pair_rows(struct diff *diff, const struct pairing *pairing)
+{
+	g_autoptr(GHashTable) old_index = index_unpaired(diff, pairing, true);
+	g_autoptr(GHashTable) new_index = index_unpaired(diff, pairing, false);
+	GHashTableIter iterator;
+	g_hash_table_iter_init(&iterator, old_index);
+	for (void *key, *value; g_hash_table_iter_next(&iterator, &key, &value);) {
+		struct diff_row *old = value;
+		struct diff_row *new = g_hash_table_lookup(new_index, key);
+		if (!old || !new)
+			continue;
+		old->new = g_steal_pointer(&new->new);
+		old->self.new = new->self.new;
+		old->total.new = new->total.new;
+		old->calls.new = new->calls.new;
+	}
+}
+
+/* Ids change from run to run, so processes and threads of one name are compared as one. */
+static void join_owners(struct rows *rows, enum metric_rule rule)
+{
+	g_autoptr(GHashTable) by_name = g_hash_table_new(NULL, NULL);
+	size_t count = 0;
+	for (size_t i = 0; i < rows->list->len; i++) {
+		struct cost_row row = *rows_get(rows, i);
+		const char *name = groups_get(rows->groups, row.group)->name;
+		struct cost_row *first = g_hash_table_lookup(by_name, name);
+		if (first) {
+			first->total = first->self = metric_combine(rule, first->self, row.self);
+			continue;
+		}
+		*rows_get(rows, count) = row;
+		g_hash_table_insert(by_name, (char *)name, rows_get(rows, count++));
+	}
+	g_array_set_size(rows->list, count);
+}
+
+static bool add_side(struct diff *diff, struct diff_side *side, enum grouping by, GError **error)
+{
+	side->rows = rows_flat(side->query, by, error);
+	if (!side->rows)
+		return false;
+	summary_compute(side->query, &side->summary);
+	if (grouping_is_by_owner(by))
+		join_owners(side->rows, query_rule(side->query));
+	bool old = side == &diff->old;
+	for (size_t i = 0; i < side->rows->list->len; i++) {
+		const struct cost_row *costs = rows_get(side->rows, i);
+		struct diff_row row = { 0 };
+		*(old ? &row.old : &row.new) = groups_get(side->rows->groups, costs->group);
+		*(old ? &row.self.old : &row.self.new) = costs->self;
+		*(old ? &row.total.old : &row.total.new) = costs->total;
+		*(old ? &row.calls.old : &row.calls.new) = costs->calls;
+		g_array_append_val(diff->rows, row);
+	}
+	return true;
+}
+
+/* The cost that one sample stands for, or 0 if costs are exact. */
+static double period_of(const struct diff_side *side)
+{
+	return fabs(share_of(side->summary.total, side->summary.samples));
+}
+
+/* Counts of samples are taken as Poisson: n of them vary by the square root of n. */
+static void add_noise(const struct diff *diff, struct change *change)
+{
+	double variance = fabs((double)change->old) * period_of(&diff->old) +
+			  fabs((double)change->new) * period_of(&diff->new);
+	change->noise = NOISE_WIDTH * sqrt(variance);
+}
+
+/* Cost that a recorder missed could be on either side of the difference. */
+static double unseen_cost(const struct diff *diff)
+{
+	const struct summary *old = &diff->old.summary;
+	const struct summary *new = &diff->new.summary;
+	double unseen = fabs((double)old->lost * period_of(&diff->old) -
+			     (double)new->lost *period_of(&diff->new));
+	const struct metric *metric =
+		profile_metric(diff->old.query->profile, diff->old.query->metric);
+	bool one_saw_kernel = !old->unsampled_ns != !new->unsampled_ns;
+	if (one_saw_kernel && g_str_equal(metric->name, "cpu"))
+		unseen += fabs((double)old->unsampled_ns + (double)new->unsampled_ns);
+	return unseen;
+}
+
+struct diff *diff_new(struct query *old, struct query *new, enum grouping by, GError **error)
+{
+	if (!check_metrics(old, new, error))
+		return NULL;
+	AUTO(diff) diff = g_new0(struct diff, 1);
+	diff->old.query = old;
+	diff->new.query = new;
+	diff->rows = g_array_new(false, false, sizeof(struct diff_row));
+	if (!add_side(diff, &diff->old, by, error) || !add_side(diff, &diff->new, by, error))
+		return NULL;
+	for (size_t i = 0; i < G_N_ELEMENTS(pairings); i++)
+		pair_rows(diff, &pairings[i]);
+
+	size_t count = 0;
+	for (size_t i = 0; i < diff->rows->len; i++) {
+		struct diff_row row = g_array_index(diff->rows, struct diff_row, i);
+		add_noise(diff, &row.self);
+		add_noise(diff, &row.total);
+		if (row.old || row.new)
+			g_array_index(diff->rows, struct diff_row, count++) = row;
+	}
+	g_array_set_size(diff->rows, count);
+	diff->whole = (struct change){ diff->old.summary.total, diff->new.summary.total, 0 };
+	add_noise(diff, &diff->whole);
+	diff->whole.noise += unseen_cost(diff);
+	return g_steal_pointer(&diff);
+}
+
+void diff_free(struct diff *diff)
+{
+	g_clear_pointer(&diff->old.rows, rows_free);
+	g_clear_pointer(&diff->new.rows, rows_free);
+	g_array_unref(diff->rows);
+	g_free(diff);
+}
+
+static int larger_first(const struct change *a, const struct change *b)
+{
+	return (change_size(a) < change_size(b)) - (change_size(a) > change_size(b));
+}
+
+static int compare_rows(const void *left, const void *right, void *data)
+{
+	const struct diff_row *a = left;
+	const struct diff_row *b = right;
+	enum row_order order = *(const enum row_order *)data;
+	int result = order == ORDER_TOTAL ? larger_first(&a->total, &b->total) : 0;
+	if (order != ORDER_NAME) {
+		result = result ? result : larger_first(&a->self, &b->self);
+		result = result ? result : larger_first(&a->total, &b->total);
+	}
+	return result ? result : strcmp(diff_row_group(a)->name, diff_row_group(b)->name);
+}
+
+void diff_limit(struct diff *diff, const struct row_limits *limits, bool keep_unchanged)
+{
+	enum row_order order = limits->order == ORDER_NAME ? ORDER_SELF : limits->order;
+	g_array_sort_with_data(diff->rows, compare_rows, &order);
+	int64_t whole = MAX(diff->whole.old, diff->whole.new);
+	size_t count = 0;
+	for (size_t i = 0; i < diff->rows->len; i++) {
+		struct diff_row row = g_array_index(diff->rows, struct diff_row, i);
+		if (!keep_unchanged && !change_amount(&row.self) && !change_amount(&row.total))
+			continue;
+		int64_t amount = change_amount(order == ORDER_TOTAL ? &row.total : &row.self);
+		if (share_reaches(amount, whole, limits->min_share) &&
+		    (!limits->max_count || count < limits->max_count))
+			g_array_index(diff->rows, struct diff_row, count++) = row;
+		else
+			diff->hidden++;
+	}
+	g_array_set_size(diff->rows, count);
+	order = limits->order;
+	g_array_sort_with_data(diff->rows, compare_rows, &order);
+}
+
+enum verdict diff_verdict(const struct diff *diff, double limit)
+{
+	const struct change *whole = &diff->whole;
+	/* The margin keeps a change of exactly the limit from failing by rounding. */
+	bool over = (double)change_amount(whole) > fabs((double)whole->old) * limit * (1 + 1e-14);
+	if ((over ? diff->old.query : diff->new.query)->profile->incomplete)
+		return VERDICT_INCOMPLETE;
+	if (!over)
+		return VERDICT_PASS;
+	return change_is_noise(whole) ? VERDICT_NOISY : VERDICT_FAIL;
+}

@@ -1,0 +1,74 @@
+/* Compares two profiles by their absolute costs, in all and row by row. */
+#pragma once
+
+#include "query/rows.h"
+#include "query/summary.h"
+
+struct change {
+	int64_t old;
+	int64_t new;
+	double noise; /* how far apart chance alone may put them; 0 for exact counts */
+};
+
+static inline int64_t change_amount(const struct change *change)
+{
+	int64_t amount = change->new;
+	cost_subtract(&amount, change->old);
+	return amount;
+}
+
+static inline double change_size(const struct change *change)
+{
+	return __builtin_fabs((double)change_amount(change));
+}
+
+static inline bool change_is_noise(const struct change *change)
+{
+	return change->noise > 0 && change_size(change) <= change->noise;
+}
+
+struct diff_row {
+	const struct group *old; /* NULL if it appeared */
+	const struct group *new; /* NULL if it went */
+	struct change self;
+	struct change total;
+	struct change calls;
+};
+
+static inline const struct group *diff_row_group(const struct diff_row *row)
+{
+	return row->new ? row->new : row->old;
+}
+
+struct diff_side {
+	struct query *query;
+	struct summary summary;
+	struct rows *rows;
+};
+
+struct diff {
+	struct diff_side old;
+	struct diff_side new;
+	struct change whole;
+	GArray *rows;  /* of struct diff_row */
+	size_t hidden; /* changed rows that limits left out */
+};
+
+/* Fails if the queries measure unlike things. Their profiles should be aligned: see align.h. */
+struct diff *diff_new(struct query *old, struct query *new, enum grouping by, GError **error);
+void diff_free(struct diff *diff);
+AUTO_DEFINE(diff)
+
+/* Sorts by the size of the change. Shares are of the larger whole; `cumulative` is not used. */
+void diff_limit(struct diff *diff, const struct row_limits *limits, bool keep_unchanged);
+
+enum verdict {
+	VERDICT_NONE,
+	VERDICT_PASS,
+	VERDICT_FAIL,
+	VERDICT_NOISY,	    /* over the limit, but within the noise */
+	VERDICT_INCOMPLETE, /* the missing part of a profile could change the answer */
+};
+
+/* Whether the whole grew by more than `limit`, a fraction. */
+enum verdict diff_verdict(const struct diff *diff, double limit);

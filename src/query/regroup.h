@@ -1,0 +1,22 @@
+/*
+ * Changes what counts as one function or one frame. It rewrites the profile in memory, so every
+ * report and exporter sees the same result. No cost is added or lost.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Applied in this order. All zero changes nothing. */
+struct regrouping {
+	char **renames;		 /* "REGEX=REPLACEMENT", each applied to the result of the last */
+	char **collapsed_images; /* globs */
+	gboolean collapse_recursion;
+};
+
+bool regroup(struct profile *profile, const struct regrouping *regrouping, GError **error);
+
+/*
+ * Renames functions. `names` has a profile_string() for each by id, or NULL to leave it. All that
+ * then have one of these names become one function.
+ */
+void regroup_rename(struct profile *profile, const char *const *names);

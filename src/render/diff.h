@@ -1,0 +1,19 @@
+/* Prints a comparison as text, Markdown or JSON. */
+#pragma once
+
+#include "query/diff.h"
+#include "render/terminal.h"
+
+struct diff_report {
+	const struct diff *diff;
+	const GPtrArray *caveats;
+	enum verdict verdict;
+	double limit; /* that the verdict is about */
+};
+
+/* Adds those of both sides, each marked as "Old" or "New" unless they share it. */
+void diff_add_caveats(const struct diff *diff, GPtrArray *caveats);
+
+void diff_print_text(const struct diff_report *report, const struct terminal *terminal);
+void diff_print_markdown(const struct diff_report *report, FILE *out);
+void diff_print_json(const struct diff_report *report, FILE *out);
