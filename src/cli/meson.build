@@ -7,4 +7,6 @@ sources += files(
   'record.c',
   'report.c',
   'selection.c',
+  'status_line.c',
+  'supervisor.c',
 )

@@ -3,9 +3,9 @@
 
 #include "target/recording.h"
 
-/* Returns the period in nanoseconds. */
-int64_t cpu_samples_begin(struct recording *recording, const char *capture, int frequency,
-			  bool with_kernel);
+/* Adds the last two metrics of the profile. */
+void cpu_samples_begin(struct recording *recording, const char *capture, int frequency,
+		       bool with_kernel);
 
 /* One sample that stands for `time` nanoseconds. */
 void cpu_samples_add(struct recording *recording, const struct sample *sample, int64_t time,

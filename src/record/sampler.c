@@ -343,7 +343,12 @@ struct engine *sampler_new(struct recording *recording, const struct sampler_opt
 	struct sampler *sampler = g_new0(struct sampler, 1);
 	AUTO(engine) engine = &sampler->engine;
 	*engine = (struct engine){
-		epoll_create1(EPOLL_CLOEXEC), drain, has_targets, stop, describe, free_sampler
+		.fd = epoll_create1(EPOLL_CLOEXEC),
+		.drain = drain,
+		.has_targets = has_targets,
+		.stop = stop,
+		.describe = describe,
+		.free = free_sampler,
 	};
 	sampler->recording = recording;
 	sampler->walker = stack_walker_new(recording);

@@ -7,6 +7,7 @@
 
 struct engine {
 	int fd; /* becomes readable when draining should not wait for the timer; may be -1 */
+	char **variables; /* NAME=VALUE, for the environment of a launched command; may be NULL */
 	/* Moves what has arrived into the recording. */
 	void (*drain)(struct engine *engine);
 	/* Whether any recorded process still runs. */

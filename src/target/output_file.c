@@ -36,13 +36,13 @@ bool output_file_publish(struct output_file *file, GError **error)
 	if (!file->spare_path)
 		return true;
 	g_autofree char *old = g_strconcat(file->path, ".old", NULL);
-	if (rename(file->path, old) && errno != ENOENT)
-		return error_set(error, errno,
-				 "cannot move %s to %s: %s; choose another file with -o",
-				 file->path, old, g_strerror(errno));
-	if (rename(file->spare_path, file->path))
-		return error_set(error, errno, "cannot write %s: %s; choose another file with -o",
-				 file->path, g_strerror(errno));
+	if ((rename(file->path, old) && errno != ENOENT) || rename(file->spare_path, file->path)) {
+		error_set(error, errno, "cannot replace %s: %s; recording to %s instead",
+			  file->path, g_strerror(errno), file->spare_path);
+		g_free(file->path);
+		file->path = g_steal_pointer(&file->spare_path);
+		return false;
+	}
 	g_clear_pointer(&file->spare_path, g_free);
 	return true;
 }

@@ -15,7 +15,7 @@ struct output_file {
 
 bool output_file_init(struct output_file *file, const char *path, GError **error);
 
-/* Moves an existing file to FILE.old. */
+/* Moves an existing file to FILE.old. After a failure the spare name is the lasting one. */
 bool output_file_publish(struct output_file *file, GError **error);
 
 /* Removes the file if it was never published. */

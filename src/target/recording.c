@@ -96,7 +96,7 @@ int64_t recording_time(const struct recording *recording, int64_t time)
 	return MAX(time - recording->start, 0) / NS_PER_US;
 }
 
-static size_t metric_count(const struct recording *recording)
+size_t recording_metric_count(const struct recording *recording)
 {
 	return profile_count(recording->profile, PROFILE_METRICS) - 1;
 }
@@ -105,7 +105,7 @@ void recording_add_sample(struct recording *recording, const struct sample *samp
 			  const int64_t *values)
 {
 	g_array_append_vals(recording->fresh_samples, sample, SAMPLE_WORDS);
-	g_array_append_vals(recording->fresh_samples, values, metric_count(recording));
+	g_array_append_vals(recording->fresh_samples, values, recording_metric_count(recording));
 	hot_code_count(recording->hot_code,
 		       profile_stack(recording->profile, sample->stack)->location);
 }
@@ -113,7 +113,8 @@ void recording_add_sample(struct recording *recording, const struct sample *samp
 static void release_ripe_samples(struct recording *recording)
 {
 	GArray *ripe = recording->ripe_samples;
-	for (size_t at = 0; at < ripe->len; at += SAMPLE_WORDS + metric_count(recording)) {
+	for (size_t at = 0; at < ripe->len;
+	     at += SAMPLE_WORDS + recording_metric_count(recording)) {
 		struct sample sample;
 		memcpy(&sample, &g_array_index(ripe, int64_t, at), sizeof(sample));
 		samples_add(recording->profile, &sample,

@@ -8,6 +8,8 @@
 #include "target/sites.h"
 #include "target/tasks.h"
 
+#define RECORDING_MAX_METRICS 32
+
 struct recording {
 	struct profile *profile;
 	uint32_t run;
@@ -43,6 +45,9 @@ void recording_note(struct recording *recording, const char *format, ...) G_GNUC
 /* The profile's time for a monotonic one. */
 int64_t recording_time(const struct recording *recording, int64_t time);
 
+size_t recording_metric_count(const struct recording *recording);
+
+/* `values` has one value for each metric. */
 void recording_add_sample(struct recording *recording, const struct sample *sample,
 			  const int64_t *values);
 

@@ -1,0 +1,281 @@
+#include "cli/supervisor.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "cli/status_line.h"
+#include "render/units.h"
+#include "target/clock.h"
+#include "target/launch.h"
+
+/* Short, since a file must be opened before it can be replaced, and a process read before it ends.
+ */
+#define DRAIN_INTERVAL_MS 10
+#define STATUS_INTERVAL (250 * NS_PER_MS)
+/* A signal sent to our whole group has reached the command too, which gets this long to end by it.
+ */
+#define FORWARDING_DELAY (250 * NS_PER_MS)
+#define NAMES_INTERVAL (100 * NS_PER_MS)
+#define MIN_DESCRIPTORS 16
+
+struct supervisor {
+	const struct supervisor_options *options;
+	struct launch launch;
+	struct recording *recording;
+	struct engine *engine;
+	struct status_line status_line;
+	int signals;
+	int held_signal; /* to be passed on to the command */
+	int64_t forward_at;
+	int64_t status_at; /* INT64_MAX without a terminal */
+	int command_status;
+	bool was_interrupted; /* by a signal that no command was there to take */
+	bool file_has_failed;
+};
+
+void supervisor_options_deinit(struct supervisor_options *options)
+{
+	g_free(options->output);
+	g_free(options->duration);
+	g_strfreev(options->debug_folders);
+}
+
+void supervisor_add_options(struct supervisor_options *options, GOptionContext *parser)
+{
+	const GOptionEntry entries[] = {
+		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &options->output,
+		  "Write to FILE (" CLI_DEFAULT_FILE "); an existing one becomes FILE.old",
+		  "FILE" },
+		{ "duration", 0, 0, G_OPTION_ARG_FILENAME, &options->duration,
+		  "Stop recording after TIME, such as 10s; a command runs on to its end", "TIME" },
+		{ "wait", 0, 0, G_OPTION_ARG_NONE, &options->wait,
+		  "Record until the command's descendants have ended too", NULL },
+		{ "debug-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->debug_folders,
+		  "Look for separate debug files in DIR too", "DIR" },
+		G_OPTION_ENTRY_NULL
+	};
+	g_option_context_add_main_entries(parser, entries, NULL);
+	g_option_context_set_strict_posix(parser, true);
+}
+
+int supervisor_fail(const GError *error)
+{
+	cli_fail(error);
+	return CLI_RECORDER_ERROR;
+}
+
+static void supervisor_deinit(struct supervisor *supervisor)
+{
+	g_clear_pointer(&supervisor->engine, engine_free);
+	g_clear_pointer(&supervisor->recording, recording_free);
+	launch_deinit(&supervisor->launch);
+}
+
+/* Comes after the fork of the command, which must inherit none of it. */
+static bool prepare_own_process(struct supervisor *supervisor, GError **error)
+{
+	struct rlimit limit;
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+	if (limit.rlim_max < MIN_DESCRIPTORS)
+		return error_set(error, EMFILE,
+				 "cannot record with so few file descriptors; raise ulimit -n");
+
+	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGTTOU, SIG_IGN);
+	sigset_t taken;
+	sigemptyset(&taken);
+	const int numbers[] = { SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2 };
+	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+		sigaddset(&taken, numbers[i]);
+	if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* as under nohup */
+		sigaddset(&taken, SIGHUP);
+	sigprocmask(SIG_BLOCK, &taken, NULL);
+	supervisor->signals = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
+	return supervisor->signals >= 0 ||
+	       error_set(error, errno, "cannot receive signals: %s", g_strerror(errno));
+}
+
+static void take_signal(struct supervisor *supervisor, const struct signalfd_siginfo *received)
+{
+	int number = (int)received->ssi_signo;
+	if (number == SIGCHLD) {
+		launch_reap(&supervisor->launch, &supervisor->command_status);
+	} else if (number == SIGTSTP) {
+		status_line_hide(&supervisor->status_line);
+		raise(SIGSTOP);
+	} else if (!supervisor->launch.pid) {
+		supervisor->was_interrupted |= number != SIGUSR1 && number != SIGUSR2;
+	} else if ((received->ssi_code != SI_KERNEL || number == SIGHUP) &&
+		   (pid_t)received->ssi_pid != supervisor->launch.pid) {
+		/* The keyboard's signals reach the command without us. */
+		supervisor->held_signal = number;
+		supervisor->forward_at = clock_now() + FORWARDING_DELAY;
+	}
+}
+
+static void wait_for_events(struct supervisor *supervisor, int engine_fd, int timeout_ms)
+{
+	struct pollfd watched[] = { { supervisor->signals, .events = POLLIN },
+				    { engine_fd, .events = POLLIN } };
+	poll(watched, G_N_ELEMENTS(watched), timeout_ms);
+	struct signalfd_siginfo received;
+	while (watched[0].revents && read(supervisor->signals, &received, sizeof(received)) > 0)
+		take_signal(supervisor, &received);
+	if (supervisor->held_signal && clock_now() >= supervisor->forward_at) {
+		if (supervisor->launch.pid)
+			kill(supervisor->launch.pid, supervisor->held_signal);
+		supervisor->held_signal = 0;
+	}
+}
+
+static void show_status(struct supervisor *supervisor, const char *activity)
+{
+	int64_t now = clock_now();
+	if (now < supervisor->status_at)
+		return;
+	supervisor->status_at = now + STATUS_INTERVAL;
+	g_autofree char *gathered = supervisor->engine->describe(supervisor->engine);
+	int64_t size = (int64_t)profile_writer_size(supervisor->recording->writer);
+	g_autofree char *text = g_strdup_printf("tally: %s · %.1f s · %s · %s", activity,
+						(double)(now - supervisor->recording->start) /
+							(double)NS_PER_SECOND,
+						gathered, units_value(size, "bytes").text);
+	status_line_show(&supervisor->status_line, text);
+}
+
+static void write_with(struct supervisor *supervisor,
+		       bool (*write)(struct recording *recording, GError **error))
+{
+	g_autoptr(GError) error = NULL;
+	if (supervisor->file_has_failed || write(supervisor->recording, &error))
+		return;
+	supervisor->file_has_failed = true;
+	status_line_hide(&supervisor->status_line);
+	cli_say("%s; recording has stopped, and what was written so far can be read",
+		error->message);
+}
+
+static bool should_go_on(struct supervisor *supervisor, bool is_for_command, int64_t deadline)
+{
+	if (supervisor->was_interrupted || supervisor->file_has_failed || clock_now() >= deadline)
+		return false;
+	if (supervisor->launch.pid)
+		return true;
+	return (!is_for_command || supervisor->options->wait) &&
+	       supervisor->engine->has_targets(supervisor->engine);
+}
+
+static void record(struct supervisor *supervisor, bool is_for_command, int64_t duration)
+{
+	struct engine *engine = supervisor->engine;
+	int64_t deadline = duration ? clock_now() + duration * NS_PER_US : INT64_MAX;
+	do {
+		wait_for_events(supervisor, engine->fd, DRAIN_INTERVAL_MS);
+		engine->drain(engine);
+		write_with(supervisor, recording_tick);
+		show_status(supervisor, is_for_command ? "recording" : "recording until Ctrl-C");
+	} while (should_go_on(supervisor, is_for_command, deadline));
+	engine->stop(engine);
+
+	struct run *run = recording_change_run(supervisor->recording);
+	run->duration = recording_time(supervisor->recording, clock_now());
+	run->flags |= RUN_FINISHED;
+	if (is_for_command && !supervisor->launch.pid) {
+		run->flags |= RUN_HAS_EXIT_STATUS;
+		run->exit_status = supervisor->command_status;
+	}
+}
+
+static void finish_file(struct supervisor *supervisor)
+{
+	supervisor->was_interrupted = false;
+	while (!supervisor->file_has_failed && !supervisor->was_interrupted &&
+	       !recording_wait_for_names(supervisor->recording, NAMES_INTERVAL)) {
+		write_with(supervisor, recording_flush_all);
+		show_status(supervisor, "reading debug information; Ctrl-C skips it");
+		wait_for_events(supervisor, -1, 0);
+	}
+	write_with(supervisor, recording_finish);
+	status_line_hide(&supervisor->status_line);
+}
+
+static void say_result(const struct supervisor *supervisor)
+{
+	const char *path = supervisor->recording->output.path;
+	g_autofree char *gathered = supervisor->engine->describe(supervisor->engine);
+	char *next[] = { "tally", "report", supervisor->options->output ? (char *)path : NULL,
+			 NULL };
+	g_autofree char *command = tasks_quote_command(next);
+	int64_t size = (int64_t)profile_writer_size(supervisor->recording->writer);
+	cli_say("%s · %s in %s · next: %s", gathered, units_value(size, "bytes").text, path,
+		command);
+}
+
+static bool start(struct supervisor *supervisor, const struct supervisor_job *job, char **caveat,
+		  GError **error)
+{
+	const struct supervisor_options *options = supervisor->options;
+	if ((job->command && !launch_prepare(&supervisor->launch, job->command, error)) ||
+	    !prepare_own_process(supervisor, error))
+		return false;
+	g_autofree char *command = job->command ? tasks_quote_command(job->command) : NULL;
+	supervisor->recording =
+		recording_new(job->engine_name, command ?: job->description,
+			      options->output ?: CLI_DEFAULT_FILE, options->debug_folders, error);
+	if (supervisor->recording)
+		supervisor->engine = job->start(job->context, supervisor->recording,
+						supervisor->launch.pid, caveat, error);
+	return supervisor->engine;
+}
+
+static bool parse_duration(const char *text, int64_t *duration, GError **error)
+{
+	return !text || (cli_parse_duration("--duration", text, duration, error) &&
+			 (*duration || error_set(error, 0, "--duration must be more than 0")));
+}
+
+int supervisor_run(const struct supervisor_options *options, const struct supervisor_job *job)
+{
+	SCOPED(supervisor) supervisor = { .options = options };
+	g_autoptr(GError) error = NULL;
+	g_autofree char *caveat = NULL;
+	int64_t duration = 0;
+	if (!parse_duration(options->duration, &duration, &error) ||
+	    !start(&supervisor, job, &caveat, &error))
+		return supervisor_fail(error);
+	if (job->command &&
+	    !launch_start(&supervisor.launch, supervisor.engine->variables, &error)) {
+		cli_fail(error);
+		return error->code == ENOENT ? CLI_NOT_FOUND : CLI_CANNOT_RUN;
+	}
+	if (caveat)
+		cli_say("%s", caveat);
+	if (!output_file_publish(&supervisor.recording->output, &error))
+		cli_fail(error);
+	supervisor.status_line.is_shared = job->command;
+	supervisor.status_at = !options->is_quiet && status_line_is_possible()
+				       ? clock_now() + STATUS_INTERVAL
+				       : INT64_MAX;
+
+	record(&supervisor, job->command, duration);
+	bool has_left_descendants = job->command && !supervisor.launch.pid && !options->wait &&
+				    supervisor.engine->has_targets(supervisor.engine);
+	finish_file(&supervisor);
+	if (has_left_descendants)
+		cli_say("descendants of the command still run; --wait would record them to their end");
+	if (!supervisor.file_has_failed && !options->is_quiet)
+		say_result(&supervisor);
+
+	g_clear_pointer(&supervisor.engine, engine_free);
+	while (supervisor.launch.pid)
+		wait_for_events(&supervisor, -1, supervisor.held_signal ? DRAIN_INTERVAL_MS : -1);
+	return supervisor.file_has_failed ? CLI_RECORDER_ERROR : supervisor.command_status;
+}
