@@ -199,7 +199,7 @@ static bool read_cost(struct span *text, int64_t *cost)
 bool callgrind_events_read(struct callgrind_events *events, struct import *import, struct span text,
 			   int64_t *values)
 {
-	if (!callgrind_events_resolve(events, import))
+	if (events->stale && !callgrind_events_resolve(events, import))
 		return false;
 	memset(values, 0, (profile_count(import->profile, PROFILE_METRICS) - 1) * sizeof(*values));
 	for (size_t column = 0; span_skip_space(&text), !span_empty(text); column++) {

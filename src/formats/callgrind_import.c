@@ -34,6 +34,18 @@ struct position {
 	uint64_t of[POSITION_KIND_COUNT];
 };
 
+/*
+ * Nearly every line of a large file is a new location, and an index of them all would take half the
+ * time of reading it. So only recent ones are remembered: a location with two rows does no harm.
+ */
+#define RECENT_LOCATIONS 4096
+
+struct recent_location {
+	struct location location;
+	uint32_t id;
+	uint32_t stack; /* or 0 until it is needed */
+};
+
 struct reader {
 	struct import import;
 	struct callgrind_events events;
@@ -50,7 +62,7 @@ struct reader {
 	struct target call;
 	struct target jump;
 	struct span true_call; /* see CALLGRIND_TRUE_CALL */
-	GArray *location_stacks;
+	struct recent_location *recent;
 
 	uint32_t pid, tid;
 	uint32_t thread; /* or 0 until it is needed */
@@ -69,7 +81,7 @@ static void reader_deinit(struct reader *reader)
 	callgrind_events_deinit(&reader->events);
 	for (size_t kind = 0; kind < NAME_KIND_COUNT; kind++)
 		table_deinit(&reader->names[kind]);
-	g_array_unref(reader->location_stacks);
+	g_free(reader->recent);
 }
 
 bool callgrind_detect(GBytes *content)
@@ -135,8 +147,8 @@ static uint32_t current_function(struct reader *reader)
 	return reader->function;
 }
 
-static uint32_t locate(struct reader *reader, uint32_t function, uint32_t source,
-		       const struct position *position)
+static struct recent_location *locate(struct reader *reader, uint32_t function, uint32_t source,
+				      const struct position *position)
 {
 	struct frame frame = { .function = function, .source = source, .line = line_of(position) };
 	if (memcmp(&frame, &reader->last_frame, sizeof(frame)) != 0) {
@@ -148,10 +160,17 @@ static uint32_t locate(struct reader *reader, uint32_t function, uint32_t source
 		.image = profile_function(reader->import.profile, function)->image,
 		.frame = reader->last_frame_id,
 	};
-	return import_location(&reader->import, location);
+	struct recent_location *recent =
+		&reader->recent[(location.address + location.frame) % RECENT_LOCATIONS];
+	if (memcmp(&recent->location, &location, sizeof(location)) != 0) {
+		struct table *locations = &reader->import.profile->tables[PROFILE_LOCATIONS];
+		*recent =
+			(struct recent_location){ location, table_append(locations, &location), 0 };
+	}
+	return recent;
 }
 
-static uint32_t current_location(struct reader *reader)
+static struct recent_location *current_location(struct reader *reader)
 {
 	return locate(reader, current_function(reader), reader->inlined_source, &reader->position);
 }
@@ -170,17 +189,13 @@ static uint32_t current_thread(struct reader *reader)
 	return reader->thread;
 }
 
-/* Every stack is one location deep, so an array finds it sooner than the table's index. */
-static uint32_t stack_at(struct reader *reader, uint32_t location)
+static uint32_t current_stack(struct reader *reader)
 {
-	GArray *stacks = reader->location_stacks;
-	if (location >= stacks->len)
-		g_array_set_size(stacks, 2 * location);
-	uint32_t *stack = &g_array_index(stacks, uint32_t, location);
-	if (!*stack)
-		*stack = table_append(&reader->import.profile->tables[PROFILE_STACKS],
-				      &(struct stack){ .location = location });
-	return *stack;
+	struct recent_location *here = current_location(reader);
+	if (!here->stack)
+		here->stack = table_append(&reader->import.profile->tables[PROFILE_STACKS],
+					   &(struct stack){ .location = here->id });
+	return here->stack;
 }
 
 /* Reads a cost line into the reader's position and values. */
@@ -208,7 +223,7 @@ static bool read_self_cost(struct reader *reader, struct span line)
 	if (!any)
 		return true;
 	struct sample sample = {
-		.stack = stack_at(reader, current_location(reader)),
+		.stack = current_stack(reader),
 		.thread = current_thread(reader),
 	};
 	return import_sample(&reader->import, &sample, reader->values);
@@ -251,7 +266,7 @@ static bool read_transfer(struct reader *reader, const char *keyword, struct spa
 	struct span line;
 	if (!next_cost_line(reader, keyword, &line) || !read_costs(reader, line))
 		return false;
-	*from = current_location(reader);
+	*from = current_location(reader)->id;
 
 	const struct place *place = &target->place;
 	uint32_t source = target->has_source ? place->source : reader->inlined_source;
@@ -259,7 +274,7 @@ static bool read_transfer(struct reader *reader, const char *keyword, struct spa
 	uint32_t function =
 		place->function ? import_function(&reader->import, place->function, image, source)
 				: current_function(reader);
-	*to = locate(reader, function, source, &position);
+	*to = locate(reader, function, source, &position)->id;
 	return true;
 }
 
@@ -523,7 +538,7 @@ struct profile *callgrind_import(GBytes *content, const char *name, GError **err
 		.import = import_begin(content, name, "callgrind", error),
 		.position_kinds = { LINE },
 		.position_count = 1,
-		.location_stacks = g_array_new(false, true, sizeof(uint32_t)),
+		.recent = g_new0(struct recent_location, RECENT_LOCATIONS),
 	};
 	struct import *import = &reader.import;
 	callgrind_events_init(&reader.events);

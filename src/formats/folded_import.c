@@ -10,10 +10,17 @@ struct known_frame {
 	uint32_t stack;
 };
 
+static bool has_frames(struct span line)
+{
+	const char *separator = span_find(line, ";");
+	return separator && separator + 1 < line.end && separator[1] != ' ';
+}
+
+/* A function's name may start with '#' too. */
 static bool is_comment(struct span line)
 {
-	return span_starts(line, "# ") || span_equals(line, "#") ||
-	       (span_starts(line, "#") && !g_ascii_isdigit(line.end[-1]));
+	return span_starts(line, "#") &&
+	       (!g_ascii_isdigit(line.end[-1]) || (span_starts(line, "# ") && !has_frames(line)));
 }
 
 static bool parse_value(struct span word, int64_t *value)
@@ -38,12 +45,10 @@ bool folded_detect(GBytes *content)
 		if (memchr(line.start, 0, span_length(line)))
 			return false;
 		/* A line with frames and a bad value is claimed too, for the better message. */
-		const char *separator = span_find(line, ";");
-		bool has_frames = separator && separator + 1 < line.end && separator[1] != ' ';
+		bool framed = has_frames(line);
 		int64_t value;
 		bool has_value = parse_value(span_last_word(&line), &value);
-		if (i == 0 ? has_frames || (has_value && !span_empty(line))
-			   : has_frames && has_value)
+		if (i == 0 ? framed || (has_value && !span_empty(line)) : framed && has_value)
 			return true;
 	}
 	return false;
@@ -100,9 +105,6 @@ static uint32_t read_stack(struct import *import, struct span frames, GArray *kn
 
 static bool read_line(struct import *import, struct span line, GArray *known)
 {
-	if (memchr(line.start, '\r', span_length(line)))
-		return import_fail(import, "a carriage return stands inside the line; "
-					   "save the file with LF or CRLF line ends");
 	struct span word = span_last_word(&line);
 	int64_t value;
 	if (!parse_value(word, &value))

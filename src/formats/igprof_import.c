@@ -22,10 +22,10 @@ static const struct counter_kind {
 	{ "MEM_LIVE",
 	  { "live-bytes", "bytes", METRIC_LEVEL, 0 },
 	  { "live-count", "count", METRIC_LEVEL, 0 } },
-	{ "MEM_MAX", { "largest", "bytes", METRIC_MAXIMUM, 0 }, { 0 } },
+	{ "MEM_MAX", { "largest-bytes", "bytes", METRIC_MAXIMUM, 0 }, { 0 } },
 	{ "PERF_TICKS", { "cpu", "ns", METRIC_SUM, 1 }, { "samples", "samples", METRIC_SUM, 1 } },
-	{ "FD_USED", { "FD_USED", "count", METRIC_SUM, 0 }, { 0 } },
-	{ "FD_LIVE", { "FD_LIVE", "count", METRIC_LEVEL, 0 }, { 0 } },
+	{ "FD_USED", { "fd-opened", "count", METRIC_SUM, 0 }, { 0 } },
+	{ "FD_LIVE", { "fd-open", "count", METRIC_LEVEL, 0 }, { 0 } },
 	{ "CALL_COUNT", { "CALL_COUNT", "count", METRIC_SUM, 0 }, { 0 } },
 };
 

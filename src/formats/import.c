@@ -1,7 +1,8 @@
 #include "formats/import.h"
 
 #include <inttypes.h>
-#include <libiberty/demangle.h>
+
+#include "symbols/demangle.h"
 
 #define QUOTED_BYTES 60
 
@@ -120,10 +121,10 @@ const char *import_text(struct import *import, struct span text)
 
 const char *import_demangled(struct import *import, const char *symbol)
 {
-	if (symbol[0] != '_' || (symbol[1] != 'Z' && symbol[1] != 'R'))
+	if (!demangle_applies(symbol))
 		return symbol;
-	g_autofree char *name = cplus_demangle(symbol, DMGL_PARAMS | DMGL_ANSI | DMGL_AUTO);
-	return name ? profile_string(import->profile, name) : symbol;
+	g_autofree char *name = demangle(symbol);
+	return profile_string(import->profile, name);
 }
 
 struct span import_without_version(struct span symbol)

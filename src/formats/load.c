@@ -8,6 +8,7 @@
 #include <zlib.h>
 
 #include "formats/importers.h"
+#include "formats/lookalikes.h"
 #include "profile/merge.h"
 #include "profile/reader.h"
 
@@ -103,6 +104,11 @@ static bool read_input(struct input *input, GError **error)
 
 static struct profile *import(GBytes *content, const char *name, GError **error)
 {
+	const char *explanation = lookalike_explain(content);
+	if (explanation) {
+		error_set(error, 0, "cannot read %s: %s", name, explanation);
+		return NULL;
+	}
 	g_autoptr(GString) formats = g_string_new(NULL);
 	for (size_t i = 0; i < G_N_ELEMENTS(importers); i++) {
 		if (importers[i].detect(content))

@@ -12,6 +12,7 @@ sources += files(
   'igprof_import.c',
   'import.c',
   'load.c',
+  'lookalikes.c',
   'perf_script_import.c',
   'perf_script_line.c',
   'pprof_export.c',

@@ -45,9 +45,31 @@ bool perf_script_detect(GBytes *content)
 	return span_starts(next, "\t") && perf_parse_frame(span_trim(next), &frame);
 }
 
-/* "cycles:ppp" is "cycles", but "sched:sched_switch" stays. */
+/* Whether every term says how to sample an event, and none which event it is. */
+static bool are_sampling_terms(struct span terms)
+{
+	static const char *const known[] = { "period",	   "freq", "call-graph",
+					     "stack-size", "time", "max-stack" };
+	while (!span_empty(terms)) {
+		struct span term = span_split(&terms, ',');
+		struct span key = span_split(&term, '=');
+		size_t i = 0;
+		while (i < G_N_ELEMENTS(known) && !span_equals(key, known[i]))
+			i++;
+		if (i == G_N_ELEMENTS(known))
+			return false;
+	}
+	return true;
+}
+
+/* "cycles:ppp" and "cycles/period=9/u" are "cycles", but "sched:sched_switch" stays. */
 static struct span without_modifiers(struct span event)
 {
+	struct span rest = event, name = span_split(&rest, '/');
+	if (span_find(rest, "/"))
+		return are_sampling_terms(span_split(&rest, '/'))
+			       ? name
+			       : (struct span){ event.start, rest.start };
 	const char *end = event.end;
 	while (end > event.start && strchr("ukhIGHpPSDWeb", end[-1]))
 		end--;

@@ -4,6 +4,8 @@
 
 #include "formats/exporters.h"
 #include "profile/text.h"
+#include "query/estimate.h"
+#include "query/rows.h"
 #include "query/scan.h"
 
 struct writer {
@@ -205,6 +207,29 @@ static void insert_samples(struct writer *writer, const struct query *query)
 	}
 }
 
+static bool insert_function_costs(struct writer *writer, struct query *query, GError **error)
+{
+	if (query_call_data(query) == CALLS_MIXED)
+		estimate_stacks(query, ESTIMATE_ALL_METRICS);
+	struct query each = *query;
+	table_for_each(metric, &query->profile->tables[PROFILE_METRICS]) {
+		each.metric = metric;
+		AUTO(rows) rows = rows_flat(&each, BY_FUNCTION, error);
+		if (!rows)
+			return false;
+		for (size_t i = 0; i < rows->list->len; i++) {
+			const struct cost_row *row = rows_get(rows, i);
+			const struct group *group = groups_get(rows->groups, row->group);
+			INSERT(writer, "function_costs",
+			       TEXT(profile_metric(query->profile, metric)->name),
+			       TEXT(group->name), TEXT(group->image), TEXT(group->file),
+			       NUMBER(row->self), NUMBER(row->total),
+			       { .number = row->calls, .absent = !rows->has_calls });
+		}
+	}
+	return true;
+}
+
 static void execute(struct writer *writer, const char *sql)
 {
 	check(writer, sqlite3_exec(writer->database, sql, NULL, NULL, NULL));
@@ -220,6 +245,9 @@ bool sqlite_export(struct query *query, FILE *out, GError **error)
 	insert_code(&writer, query->profile);
 	insert_arcs(&writer, query->profile);
 	insert_samples(&writer, query);
+	/* Last, since it may replace call arcs with estimated stacks. */
+	if (!insert_function_costs(&writer, query, error))
+		return false;
 	execute(&writer, "COMMIT");
 	if (writer.failure)
 		return error_set(error, 0, "cannot build the database: %s", writer.failure);

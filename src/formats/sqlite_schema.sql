@@ -73,7 +73,7 @@ CREATE TABLE points (
 
 -- What `tally report` shows, for every metric.
 CREATE TABLE function_costs (
-  metric TEXT, function TEXT, image TEXT, file TEXT, self INTEGER, total INTEGER
+  metric TEXT, function TEXT, image TEXT, file TEXT, self INTEGER, total INTEGER, calls INTEGER
 );
 
 -- Each value of each sample, with the names of where it was taken.

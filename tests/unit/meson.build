@@ -2,6 +2,7 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 
 # NAME stands for NAME_test.c, a cmocka program.
 unit_tests = [
+  'import',
 ]
 
 unit_environment = {

@@ -1,0 +1,179 @@
+/* Damaged files of each foreign format are refused with a place, or read into a sound profile. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "formats/export.h"
+#include "formats/exporters.h"
+#include "formats/importers.h"
+
+#define ROUNDS 3000
+#define ROUNDS_PER_EXPORT 25
+
+static const char folded[] = "main;work (x);vfs_read_[k] 12\r\n[truncated];f 3\n\nmain;g -1\n 4\n";
+
+static const char callgrind[] =
+	"# callgrind format\nversion: 1\ncreator: tally\npid: 7\nthread: 2\ncmd: ./a b\n"
+	"desc: I1 cache: 1\npositions: instr line\nevent: Dr : reads (bytes, sampled)\n"
+	"event: Sum = 2 * Ir + Ir : long\nevents: Ir Dr\nob=(1) /a\nfl=(1) a.c\nfn=(1) main\n"
+	"0x10 1 5 1\nfi=(2) a.h\n+2 -1 3\ncob=(1)\ncfi=(1)\ncfn=(2) f'2\n#=0 4\ncalls=1 +9 *\n* * 4\n"
+	"jfi=(1)\njfn=(1)\njcnd=1/2 -2 7\n* *\njump=1 +1 *\n* *\nfn=(2)\n0x20 7 4\ntotals: 12 1\n";
+
+static const char perf_script[] =
+	"# cmdline : perf record -- a\nmy app 1/2 [003] 10.000001: 250 cpu-clock:u:\n"
+	"\tffffffff81000000 k+0x1 ([kernel.kallsyms])\n\t  12 inner(int)+0x2 (inlined)\n"
+	"\t  12 outer+0x2 (/a b)\n  a.c:3\n\t  30 main (/a b)\n\n"
+	"   cc1 3 11.5: 7 cycles: 7f0000000000 [unknown] (/lib/x.so)\n"
+	"a 1 12.0: PERF_RECORD_LOST lost 2\nb 4 sched:x: y=1\n";
+
+static const char igprof[] =
+	"P=(HEX ID=a N=(./a) T=0.005000)\nC1 FN0=(F0=(./a)+11 N=(main))+1\n"
+	"C2 FN1=(F0+20 N=(_ZN1a1bEv))+0 V0=(MEM_LIVE):(1,10,10);LK=(0x10,10) V1=(MEM_MAX):(1,8,0)\n"
+	"C3 FN2=(F1=(libigprof.so)+5 N=(@?0x5))+0 V2=(PERF_TICKS):(2,2,2)\nC2 FN1+0 V3=(X):(1,2,3)\n";
+
+struct format {
+	bool (*detect)(GBytes *content);
+	struct profile *(*read)(GBytes *content, const char *name, GError **error);
+	const char *text;
+};
+
+static void mutate(GRand *random, GString *bytes)
+{
+	static const char *const pieces[] = {
+		"\n",
+		" ",
+		"\t",
+		"(",
+		")",
+		";",
+		":",
+		"=",
+		"-",
+		"+",
+		"*",
+		"0",
+		"0x",
+		"'2",
+		"9223372036854775807",
+		"18446744073709551615",
+		"ffffffffffffffff",
+		"\xff\xff\xff\xff\xff\xff\xff\xff\x7f",
+	};
+	int size = (int)bytes->len, at = g_rand_int_range(random, 0, size);
+	int length = g_rand_int_range(random, 0, MIN(size - at, 40) + 1);
+	int kind = g_rand_int_range(random, 0, 9);
+	if (kind < 3)
+		bytes->str[at] = (char)g_rand_int_range(random, 0, kind ? 256 : 16);
+	else if (kind < 5)
+		g_string_insert(bytes, at,
+				pieces[g_rand_int_range(random, 0, G_N_ELEMENTS(pieces))]);
+	else if (kind < 6)
+		g_string_erase(bytes, at, length);
+	else if (kind < 8)
+		g_string_insert_len(bytes, g_rand_int_range(random, 0, size), bytes->str + at,
+				    length);
+	else
+		g_string_truncate(bytes, at);
+}
+
+static void check_references(const struct profile *profile)
+{
+	table_for_each(id, &profile->tables[PROFILE_STACKS]) {
+		assert_true(profile_stack(profile, id)->parent < id);
+		assert_in_range(profile_stack(profile, id)->location, 1,
+				profile_count(profile, PROFILE_LOCATIONS) - 1);
+	}
+	table_for_each(id, &profile->tables[PROFILE_LOCATIONS]) {
+		uint32_t frame = profile_location(profile, id)->frame;
+		assert_in_range(frame, 1, profile_count(profile, PROFILE_FRAMES) - 1);
+		assert_in_range(profile_frame(profile, frame)->function, 1,
+				profile_count(profile, PROFILE_FUNCTIONS) - 1);
+	}
+}
+
+static void export_every_way(struct profile *profile)
+{
+	AUTO(query) query = query_new(profile, NULL, NULL, NULL);
+	assert_non_null(query);
+	FILE *out = fopen("/dev/null", "w");
+	for (const struct exporter *exporter = exporters; exporter->format; exporter++) {
+		g_autoptr(GError) error = NULL;
+		assert_true(exporter->write(query, out, &error) == !error);
+	}
+	fclose(out);
+}
+
+static void check_mutations(const struct format *format, const GString *clean)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	int read_count = 0;
+	for (int round = 0; round < ROUNDS; round++) {
+		g_autoptr(GString) bytes = g_string_new_len(clean->str, (gssize)clean->len);
+		for (int i = 0; i < round % 4 + (round > 0) && bytes->len; i++)
+			mutate(random, bytes);
+		/* A copy of the exact size, so that the sanitizer sees any read past the end. */
+		g_autoptr(GBytes) content = g_bytes_new(bytes->str, bytes->len);
+		bool detected = format->detect(content);
+		g_autoptr(GError) error = NULL;
+		AUTO(profile) profile = format->read(content, "input", &error);
+		assert_true(round || (detected && profile));
+		assert_true(!profile == (error != NULL));
+		if (!profile) {
+			assert_true(strstr(error->message, ": line ") ||
+				    strstr(error->message, ": byte "));
+			continue;
+		}
+		check_references(profile);
+		if (read_count++ % ROUNDS_PER_EXPORT == 0)
+			export_every_way(profile);
+	}
+	assert_in_range(read_count, ROUNDS / 50, ROUNDS - ROUNDS / 50);
+}
+
+static void test_text(void **state)
+{
+	const struct format *format = *state;
+	g_autoptr(GString) clean = g_string_new(format->text);
+	check_mutations(format, clean);
+}
+
+static void test_pprof(void **state)
+{
+	g_autoptr(GBytes) text = g_bytes_new_static(perf_script, strlen(perf_script));
+	AUTO(profile) profile = perf_script_import(text, "input", NULL);
+	AUTO(query) query = query_new(profile, NULL, NULL, NULL);
+	FILE *file = tmpfile();
+	assert_true(pprof_export(query, file, NULL));
+	lseek(fileno(file), 0, SEEK_SET);
+	gzFile compressed = gzdopen(dup(fileno(file)), "r");
+	char bytes[4096];
+	g_autoptr(GString) clean =
+		g_string_new_len(bytes, gzread(compressed, bytes, sizeof(bytes)));
+	gzclose(compressed);
+	fclose(file);
+	check_mutations(&(struct format){ pprof_detect, pprof_import, NULL }, clean);
+}
+
+int main(void)
+{
+	static struct format formats[] = {
+		{ folded_detect, folded_import, folded },
+		{ callgrind_detect, callgrind_import, callgrind },
+		{ perf_script_detect, perf_script_import, perf_script },
+		{ igprof_detect, igprof_import, igprof },
+	};
+	const struct CMUnitTest tests[] = {
+		{ "folded", test_text, .initial_state = &formats[0] },
+		{ "callgrind", test_text, .initial_state = &formats[1] },
+		{ "perf script", test_text, .initial_state = &formats[2] },
+		{ "igprof", test_text, .initial_state = &formats[3] },
+		cmocka_unit_test(test_pprof),
+	};
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
