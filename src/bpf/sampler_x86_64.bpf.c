@@ -13,6 +13,7 @@
 #define RED_ZONE_SIZE 128
 #define USER_32_BIT_CODE_SEGMENT 0x23
 #define MAX_PID_LEVELS 33
+#define PAGE_BUDGET_UNDER_PRESSURE 4
 #define PAGES_PER_RUN 48
 #define MAX_RUNS (SAMPLER_MAX_STACK_SIZE / SAMPLER_PAGE_SIZE / PAGES_PER_RUN + 1)
 
@@ -184,6 +185,16 @@ static __always_inline void describe(struct sampler_sample *sample,
 	sample->flags |= SAMPLER_IN_KERNEL;
 }
 
+/* While the reader lags, fewer whole stacks are worth more than many cut ones. */
+static __always_inline unsigned long page_budget(unsigned long used)
+{
+	unsigned long sixteenths = used * 16 / state.ring_size;
+	if (sixteenths < 4)
+		return state.page_budget;
+	return sixteenths < 7 ? PAGE_BUDGET_UNDER_PRESSURE << (7 - sixteenths)
+			      : PAGE_BUDGET_UNDER_PRESSURE;
+}
+
 /* The context of a perf event starts with the interrupted registers. */
 SEC("perf_event")
 int take_sample(struct sampler_registers *interrupted)
@@ -205,11 +216,12 @@ int take_sample(struct sampler_registers *interrupted)
 
 	/* Copying megabytes at each tick would starve the program: take one tick in `weight`. */
 	unsigned long pages = pages_in(signal_stack) + pages_in(stack);
-	unsigned int weight = pages / state.page_budget + 1;
+	unsigned long used = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+	unsigned long budget = page_budget(used);
+	unsigned int weight = pages > budget ? (pages + budget - 1) / budget : 1;
 	if (weight > 1 && bpf_get_prandom_u32() % weight)
 		return 0;
 
-	unsigned long used = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
 	struct sampler_sample *sample = bpf_ringbuf_reserve(&ring, sizeof(*sample), 0);
 	if (!sample) {
 		__sync_fetch_and_add(&state.lost, weight);

@@ -21,6 +21,7 @@
  */
 #define FORWARDING_DELAY (250 * NS_PER_MS)
 #define NAMES_INTERVAL (100 * NS_PER_MS)
+#define DRAINING_NICENESS (-10)
 #define MIN_DESCRIPTORS 16
 
 struct supervisor {
@@ -265,6 +266,9 @@ int supervisor_run(const struct supervisor_options *options, const struct superv
 				       ? clock_now() + STATUS_INTERVAL
 				       : INT64_MAX;
 
+	/* Where it is allowed, this keeps a busy machine from starving the one thread that drains.
+	 */
+	setpriority(PRIO_PROCESS, gettid(), DRAINING_NICENESS);
 	record(&supervisor, job->command, duration);
 	bool has_left_descendants = job->command && !supervisor.launch.pid && !options->wait &&
 				    supervisor.engine->has_targets(supervisor.engine);

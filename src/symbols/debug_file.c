@@ -115,8 +115,12 @@ static struct image_file *find_by_link(const struct debug_search *search, const 
 
 	g_autofree char *home = g_path_get_dirname(image->path);
 	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-	g_ptr_array_add(paths, g_build_filename(root, home, link, NULL));
-	g_ptr_array_add(paths, g_build_filename(root, home, ".debug", link, NULL));
+	/* The target's root is out of reach once it has ended, and mostly the same as ours. */
+	const char *roots[] = { root, "" };
+	for (size_t i = 0; i < G_N_ELEMENTS(roots); i++) {
+		g_ptr_array_add(paths, g_build_filename(roots[i], home, link, NULL));
+		g_ptr_array_add(paths, g_build_filename(roots[i], home, ".debug", link, NULL));
+	}
 	g_autoptr(GPtrArray) folders = list_folders(search, root);
 	for (size_t i = 0; i < folders->len; i++) {
 		g_ptr_array_add(paths, g_build_filename(folders->pdata[i], home, link, NULL));

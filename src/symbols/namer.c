@@ -161,14 +161,6 @@ void namer_request(struct namer *namer, uint32_t location, struct image_names *n
 	g_array_append_val(namer->open->requests, request);
 }
 
-void namer_submit(struct namer *namer)
-{
-	if (!namer->open)
-		return;
-	g_queue_push_tail(&namer->submitted, namer->open);
-	hand_to(&namer->workers[NAMING_QUICK], g_steal_pointer(&namer->open));
-}
-
 static void enter_result(struct namer *namer, const struct request *request,
 			 enum naming_stage stage, const GArray *frames)
 {
@@ -189,24 +181,45 @@ static void enter_result(struct namer *namer, const struct request *request,
 		namer->listener(namer->context, request->location, naming->start, naming->end);
 }
 
+static int stages_done(struct namer *namer, const struct batch *batch)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&namer->lock);
+	return batch->stages_done;
+}
+
 static void collect_batch(struct namer *namer, struct batch *batch)
 {
-	g_mutex_lock(&namer->lock);
-	int done = batch->stages_done;
-	g_mutex_unlock(&namer->lock);
+	int done = stages_done(namer, batch);
 	for (size_t i = 0; done > batch->stages_collected && i < batch->requests->len; i++)
 		enter_result(namer, &g_array_index(batch->requests, struct request, i), done - 1,
 			     batch->frames[done - 1]);
 	batch->stages_collected = done;
 }
 
+/* A batch keeps the files of its images open. */
+static void retire_finished_batches(struct namer *namer)
+{
+	for (struct batch *batch; (batch = g_queue_peek_head(&namer->submitted)) &&
+				  stages_done(namer, batch) == NAMING_STAGE_COUNT;) {
+		collect_batch(namer, batch);
+		free_batch(g_queue_pop_head(&namer->submitted));
+	}
+}
+
+void namer_submit(struct namer *namer)
+{
+	retire_finished_batches(namer);
+	if (!namer->open)
+		return;
+	g_queue_push_tail(&namer->submitted, namer->open);
+	hand_to(&namer->workers[NAMING_QUICK], g_steal_pointer(&namer->open));
+}
+
 void namer_collect(struct namer *namer)
 {
+	retire_finished_batches(namer);
 	for (GList *link = namer->submitted.head; link; link = link->next)
 		collect_batch(namer, link->data);
-	for (struct batch *batch; (batch = g_queue_peek_head(&namer->submitted)) &&
-				  batch->stages_collected == NAMING_STAGE_COUNT;)
-		free_batch(g_queue_pop_head(&namer->submitted));
 }
 
 bool namer_wait(struct namer *namer, int64_t timeout)

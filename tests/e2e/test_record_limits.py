@@ -78,7 +78,8 @@ def test_full_disk(tally, recorder, build, tmp_path):
     # The compiler brings more new names than fit in the file's last, half-used block.
     script = f"""
         {build("split.c")}
-        until {tally.binary} report disk/out 2>&1 | grep -q sixty; do sleep 0.1; done
+        until {tally.binary} export --format folded disk/out 2>&1 |
+            grep -q sixty; do sleep 0.1; done
         cat /dev/zero > disk/filler 2> /dev/null
         echo '#include <regex>' | g++ -fsyntax-only -x c++ -
         sleep 1

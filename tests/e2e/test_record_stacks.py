@@ -108,7 +108,7 @@ def test_coroutine_has_no_invented_callers(record, build):
 
 
 @pytest.mark.parametrize("capture", ["perf"])
-@pytest.mark.parametrize("mode, reason", [("deep_recursion", "cop"), ("big_frame", "touched")])
+@pytest.mark.parametrize("mode, reason", [("deep_recursion", "cop"), ("big_frame", "page")])
 @needs_root
 def test_report_says_how_often_and_why_stacks_are_cut(tally, record, build, mode, reason):
     record(build("shapes.c"), mode)

@@ -22,11 +22,17 @@ static FRAME void prologue(void)
 	REPEAT_FOR(150, 20000, saves_registers());
 }
 
+/* Some processors never take an interrupt at a lone jump, unless they must wait to fetch it. */
+static INLINED void evict_stub(void)
+{
+	__asm__ volatile("clflush strlen@PLT(%rip); mfence");
+}
+
 /* Build with -fno-builtin. In a static program strlen has a stub too, to pick an implementation. */
 static FRAME void plt(void)
 {
 	volatile size_t length;
-	REPEAT_FOR(150, 20000, length = strlen(""));
+	REPEAT_FOR(150, 2000, (evict_stub(), length = strlen("")));
 	(void)length;
 }
 
