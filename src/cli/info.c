@@ -14,13 +14,14 @@ int cli_info(int argc, char **argv)
 	const GOptionEntry entries[] = {
 		{ "format", 0, 0, G_OPTION_ARG_FILENAME, &format, "text (the default) or json",
 		  "FORMAT" },
-		{ "all", 0, 0, G_OPTION_ARG_NONE, &all, "List every process and image", NULL },
+		{ "all", 0, 0, G_OPTION_ARG_NONE, &all,
+		  "List every process, image, mark and series", NULL },
 		{ 0 },
 	};
 	g_autoptr(GOptionContext) options = cli_options_new(
 		"[FILE...]",
-		"Describes a profile: how it was made, and its metrics, processes, images and marks.\n"
-		"FILE is " CLI_DEFAULT_FILE " unless given.",
+		"Describes a profile: how it was made, and its metrics, processes, images, marks and\n"
+		"time series. FILE is " CLI_DEFAULT_FILE " unless given.",
 		"Examples:\n  tally info\n  tally info --format json run.tally\n", entries);
 	g_autoptr(GError) error = NULL;
 	if (!cli_options_parse(options, &argc, &argv, &error))

@@ -133,7 +133,7 @@ static struct rows *make_rows(struct query *query, struct report_options *option
 	enum view view = options->tree ? VIEW_TREE : options->callers ? VIEW_CALLERS : VIEW_FLAT;
 	rows_prepare(query, view, options->by);
 	summary_compute(query, summary);
-	options->limits.whole = summary->total;
+	options->limits.whole = summary->magnitude;
 	if (view == VIEW_TREE)
 		return rows_tree(query, options->by, &options->limits, error);
 	if (view == VIEW_CALLERS)

@@ -21,6 +21,7 @@ void selection_deinit(struct selection *selection)
 	g_free(selection->metric);
 	g_free(selection->since);
 	g_free(selection->until);
+	g_free(selection->at);
 	g_clear_pointer(&filter->pids, g_array_unref);
 	g_clear_pointer(&filter->tids, g_array_unref);
 	g_clear_pointer(&filter->cpus, g_array_unref);
@@ -48,8 +49,10 @@ void selection_add_options(struct selection *selection, GOptionContext *options)
 		{ "exclude", 0, 0, list, &filter->exclude,
 		  "Only stacks without a matching function", "REGEX" },
 		{ "since", 0, 0, text, &selection->since,
-		  "Only from this time (1.5s after the start) or mark", "TIME" },
-		{ "until", 0, 0, text, &selection->until, "Only up to this time or mark", "TIME" },
+		  "Only after this time (1.5s) or mark; live figures become growth", "WHEN" },
+		{ "until", 0, 0, text, &selection->until, "Only up to this time or mark", "WHEN" },
+		{ "at", 0, 0, text, &selection->at, "The figures at this mark: its name or number",
+		  "MARK" },
 		{ "rename", 0, 0, list, &selection->regrouping.renames,
 		  "Replace in function names; equal results merge", "REGEX=TEXT" },
 		{ "collapse-image", 0, 0, list, &selection->regrouping.collapsed_images,
@@ -93,9 +96,8 @@ static bool parse_ranges(const char *option, char **lists, GArray **ranges, GErr
 
 static struct moment parse_moment(const char *text)
 {
-	struct moment moment = { .given = text != NULL };
-	if (text && !cli_parse_duration("", text, &moment.time, NULL))
-		moment.mark = text;
+	struct moment moment = { .text = text };
+	moment.is_time = text && cli_parse_duration("", text, &moment.time, NULL);
 	return moment;
 }
 
@@ -103,7 +105,12 @@ struct profile *selection_load(struct selection *selection, char *const *paths, 
 {
 	struct filter *filter = &selection->filter;
 	filter->since = parse_moment(selection->since);
-	filter->until = parse_moment(selection->until);
+	filter->until = parse_moment(selection->at ? selection->at : selection->until);
+	filter->until.inclusive = selection->at != NULL;
+	if (selection->at && selection->until) {
+		error_set(error, 0, "cannot use both --at and --until: each ends the time range");
+		return NULL;
+	}
 	if (!parse_ranges("--pid", selection->pids, &filter->pids, error) ||
 	    !parse_ranges("--tid", selection->tids, &filter->tids, error) ||
 	    !parse_ranges("--cpu", selection->cpus, &filter->cpus, error))

@@ -11,6 +11,7 @@ struct selection {
 	char **cpus;
 	char *since;
 	char *until;
+	char *at;
 	struct filter filter;
 	struct regrouping regrouping;
 	GPtrArray *profiles; /* those that were loaded */

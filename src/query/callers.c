@@ -100,7 +100,14 @@ static void add_neighbours(struct rows *rows, GArray *list, const struct cost_ro
 {
 	if (!list)
 		return;
-	limits.whole = subject->total;
+	/* Callers that grew and shrank may cancel in the subject. */
+	int64_t sizes = 0;
+	bool any_negative = false;
+	for (size_t i = 0; i < list->len; i++) {
+		cost_add(&sizes, cost_size(g_array_index(list, struct cost_row, i).total));
+		any_negative |= g_array_index(list, struct cost_row, i).total < 0;
+	}
+	limits.whole = any_negative ? MAX(sizes, cost_size(subject->total)) : subject->total;
 	rows->hidden += rows_limit_list(list, rows->groups, &limits);
 	g_array_append_vals(rows->list, list->data, list->len);
 }

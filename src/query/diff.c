@@ -157,17 +157,11 @@ static bool add_side(struct diff *diff, struct diff_side *side, enum grouping by
 	return true;
 }
 
-/* The cost that one sample stands for, or 0 if costs are exact. */
-static double period_of(const struct diff_side *side)
-{
-	return fabs(share_of(side->summary.total, side->summary.samples));
-}
-
 /* Counts of samples are taken as Poisson: n of them vary by the square root of n. */
 static void add_noise(const struct diff *diff, struct change *change)
 {
-	double variance = fabs((double)change->old) * period_of(&diff->old) +
-			  fabs((double)change->new) * period_of(&diff->new);
+	double variance = fabs((double)change->old) * diff->old.summary.period +
+			  fabs((double)change->new) * diff->new.summary.period;
 	change->noise = NOISE_WIDTH * sqrt(variance);
 }
 
@@ -176,8 +170,9 @@ static double unseen_cost(const struct diff *diff)
 {
 	const struct summary *old = &diff->old.summary;
 	const struct summary *new = &diff->new.summary;
-	double unseen = fabs((double)old->lost * period_of(&diff->old) -
-			     (double)new->lost *period_of(&diff->new));
+	double old_lost = old->period * (double)old->lost;
+	double new_lost = new->period *(double)new->lost;
+	double unseen = fabs(old_lost - new_lost);
 	const struct metric *metric =
 		profile_metric(diff->old.query->profile, diff->old.query->metric);
 	bool one_saw_kernel = !old->unsampled_ns != !new->unsampled_ns;
@@ -244,7 +239,7 @@ void diff_limit(struct diff *diff, const struct row_limits *limits, bool keep_un
 {
 	enum row_order order = limits->order == ORDER_NAME ? ORDER_SELF : limits->order;
 	g_array_sort_with_data(diff->rows, compare_rows, &order);
-	int64_t whole = MAX(diff->whole.old, diff->whole.new);
+	int64_t whole = MAX(diff->old.summary.magnitude, diff->new.summary.magnitude);
 	size_t count = 0;
 	for (size_t i = 0; i < diff->rows->len; i++) {
 		struct diff_row row = g_array_index(diff->rows, struct diff_row, i);

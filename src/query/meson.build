@@ -6,6 +6,7 @@ sources += files(
   'flat.c',
   'graph.c',
   'groups.c',
+  'moment.c',
   'names.c',
   'outline.c',
   'pattern.c',

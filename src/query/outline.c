@@ -3,6 +3,23 @@
 #include "query/summary.h"
 #include "query/tree.h"
 
+struct outline {
+	struct call_tree *tree;
+	/* By node: the size of the largest total in its subtree. Only negative costs hide one. */
+	int64_t *weights;
+};
+
+static int64_t *weigh_nodes(const struct call_tree *tree)
+{
+	int64_t *weights = g_new0(int64_t, tree->nodes.count);
+	for (uint32_t id = tree->nodes.count; id--;) {
+		const struct call_node *node = call_tree_node(tree, id);
+		weights[id] = MAX(weights[id], cost_size(node->total));
+		weights[node->parent] = MAX(weights[node->parent], weights[id]);
+	}
+	return weights;
+}
+
 static struct cost_row row_of_node(const struct call_node *node)
 {
 	return (struct cost_row){ .group = node->group, .self = node->self, .total = node->total };
@@ -31,68 +48,69 @@ static int compare_names(const void *a, const void *b, void *tree)
 	return compare_nodes(tree, a, b, ORDER_NAME);
 }
 
-/* For the cumulative limit, the children must be in order of cost. */
-static void prune_children(struct call_tree *tree, uint32_t parent, const struct row_limits *limits)
+static int64_t size_of_parts(const struct outline *outline, const struct call_node *node)
 {
-	struct call_node *above = call_tree_node(tree, parent);
-	int64_t accumulated = above->self;
-	for (uint32_t *link = &above->first_child; *link;) {
-		struct call_node *child = call_tree_node(tree, *link);
-		bool enough = limits->cumulative &&
-			      share_reaches(accumulated, above->total, limits->cumulative);
-		if (enough || !share_reaches(child->total, limits->whole, limits->min_share)) {
+	int64_t size = cost_size(node->self);
+	for (uint32_t id = node->first_child; id;
+	     id = call_tree_node(outline->tree, id)->next_sibling)
+		cost_add(&size, outline->weights[id]);
+	return MAX(size, cost_size(node->total));
+}
+
+/* For the cumulative limit, the children must be in order of cost. */
+static void prune_children(const struct outline *outline, struct call_node *parent,
+			   const struct row_limits *limits)
+{
+	int64_t whole = limits->cumulative ? size_of_parts(outline, parent) : 0;
+	int64_t accumulated = cost_size(parent->self);
+	for (uint32_t *link = &parent->first_child; *link;) {
+		struct call_node *child = call_tree_node(outline->tree, *link);
+		int64_t weight = outline->weights[*link];
+		bool enough =
+			limits->cumulative && share_reaches(accumulated, whole, limits->cumulative);
+		if (enough || !share_reaches(weight, limits->whole, limits->min_share)) {
 			*link = child->next_sibling;
 		} else {
-			cost_add(&accumulated, child->total);
+			cost_add(&accumulated, weight);
 			link = &child->next_sibling;
 		}
 	}
 }
 
-static void prune(struct call_tree *tree, struct row_limits limits)
+static void prune(const struct outline *outline, struct row_limits limits)
 {
-	for (uint32_t id = 0; id < tree->nodes.count; id++) {
-		if (id &&
-		    !share_reaches(call_tree_node(tree, id)->total, limits.whole, limits.min_share))
-			call_tree_node(tree, id)->first_child = 0;
-		prune_children(tree, id, &limits);
+	for (uint32_t id = 0; id < outline->tree->nodes.count; id++) {
+		struct call_node *node = call_tree_node(outline->tree, id);
+		if (id && !share_reaches(outline->weights[id], limits.whole, limits.min_share))
+			node->first_child = 0;
+		prune_children(outline, node, &limits);
 	}
 }
 
-/* A parent never costs less than its child and comes first, so the rows kept are still a tree. */
-static int compare_places(const void *a, const void *b, void *rows)
+/* A parent never weighs less than its child and has a lower id, so the heaviest are a tree. */
+static int compare_weights(const void *left, const void *right, void *data)
 {
-	uint32_t left = *(const uint32_t *)a;
-	uint32_t right = *(const uint32_t *)b;
-	int64_t left_total = rows_get(rows, left)->total;
-	int64_t right_total = rows_get(rows, right)->total;
-	if (left_total != right_total)
-		return left_total > right_total ? -1 : 1;
-	return (left > right) - (left < right);
+	const int64_t *weights = data;
+	uint32_t a = *(const uint32_t *)left;
+	uint32_t b = *(const uint32_t *)right;
+	if (weights[a] != weights[b])
+		return weights[a] > weights[b] ? -1 : 1;
+	return (a > b) - (a < b);
 }
 
-static void keep_costliest(struct rows *rows, size_t max_count)
+/* Which nodes are among the `count` heaviest that are left, by id. */
+static bool *find_heaviest(const struct outline *outline, size_t count)
 {
-	uint32_t count = rows->list->len;
-	g_autofree uint32_t *places = g_new(uint32_t, count);
-	for (uint32_t i = 0; i < count; i++)
-		places[i] = i;
-	qsort_r(places, count, sizeof(*places), compare_places, rows);
-	g_autofree bool *kept = g_new0(bool, count);
-	for (size_t i = 0; i < max_count; i++)
-		kept[places[i]] = true;
-
-	size_t length = 0;
-	uint32_t open_depth = 1; /* with negative costs a child may outweigh a dropped parent */
-	for (uint32_t i = 0; i < count; i++) {
-		struct cost_row row = *rows_get(rows, i);
-		if (row.depth > open_depth)
-			continue;
-		open_depth = row.depth + kept[i];
-		if (kept[i])
-			*rows_get(rows, length++) = row;
+	g_autoptr(GArray) nodes = g_array_new(false, false, sizeof(uint32_t));
+	for (struct tree_walk walk = { 0 }; tree_walk_next(outline->tree, &walk);) {
+		if (!walk.leaving)
+			g_array_append_val(nodes, walk.node);
 	}
-	g_array_set_size(rows->list, length);
+	g_array_sort_with_data(nodes, compare_weights, outline->weights);
+	bool *heaviest = g_new0(bool, outline->tree->nodes.count);
+	for (size_t i = 0; i < MIN(count, nodes->len); i++)
+		heaviest[g_array_index(nodes, uint32_t, i)] = true;
+	return heaviest;
 }
 
 struct rows *rows_tree(struct query *query, enum grouping by, const struct row_limits *limits,
@@ -102,22 +120,26 @@ struct rows *rows_tree(struct query *query, enum grouping by, const struct row_l
 	AUTO(call_tree) tree = call_tree_new(query, rows->groups, TREE_MERGED, error);
 	if (!tree)
 		return NULL;
+	g_autofree int64_t *weights = weigh_nodes(tree);
+	struct outline outline = { tree, weights };
 	/* Small nodes go first, since they are most of what there would be to sort. */
-	prune(tree, (struct row_limits){ .whole = limits->whole, .min_share = limits->min_share });
+	prune(&outline,
+	      (struct row_limits){ .whole = limits->whole, .min_share = limits->min_share });
 	call_tree_sort(tree, compare_totals);
 	if (limits->cumulative)
-		prune(tree, *limits);
+		prune(&outline, *limits);
 	if (limits->order == ORDER_SELF || limits->order == ORDER_NAME)
 		call_tree_sort(tree, limits->order == ORDER_SELF ? compare_selves : compare_names);
 
+	g_autofree bool *kept =
+		limits->max_count ? find_heaviest(&outline, limits->max_count) : NULL;
 	for (struct tree_walk walk = { 0 }; tree_walk_next(tree, &walk);) {
+		walk.leaving |= kept && !kept[walk.node];
 		struct cost_row row = row_of_node(call_tree_node(tree, walk.node));
 		row.depth = walk.depth;
 		if (!walk.leaving)
 			g_array_append_val(rows->list, row);
 	}
-	if (limits->max_count && limits->max_count < rows->list->len)
-		keep_costliest(rows, limits->max_count);
 	rows->hidden = tree->nodes.count - 1 - rows->list->len;
 	return g_steal_pointer(&rows);
 }

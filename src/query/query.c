@@ -24,24 +24,6 @@ static uint32_t choose_metric(const struct profile *profile, const char *name, G
 	return error_set(error, 0, "the profile has no metric %s; it has %s", name, known->str);
 }
 
-static bool resolve_moment(const struct profile *profile, const struct moment *moment,
-			   int64_t *time, GError **error)
-{
-	if (moment->given && !moment->mark)
-		*time = moment->time;
-	if (!moment->mark)
-		return true;
-	table_for_each(id, &profile->tables[PROFILE_MARKS]) {
-		if (g_str_equal(profile_mark(profile, id)->name, moment->mark)) {
-			*time = profile_mark(profile, id)->time;
-			return true;
-		}
-	}
-	return error_set(error, 0,
-			 "%s is neither a time, such as 1.5s, nor a mark that tally info lists",
-			 moment->mark);
-}
-
 static bool in_ranges(const GArray *ranges, uint32_t number)
 {
 	for (size_t i = 0; ranges && i < ranges->len; i++) {
@@ -112,12 +94,15 @@ static bool match_functions(struct query *query, char **patterns, enum stack_mat
 
 static bool set_filter(struct query *query, const struct filter *filter, GError **error)
 {
-	if (!resolve_moment(query->profile, &filter->since, &query->since, error) ||
-	    !resolve_moment(query->profile, &filter->until, &query->until, error))
+	query->kept_threads = keep_threads(query->profile, filter);
+	if (!moment_resolve(&filter->since, query->profile, query->kept_threads, &query->since,
+			    &query->since_mark, error) ||
+	    !moment_resolve(&filter->until, query->profile, query->kept_threads, &query->until,
+			    &query->until_mark, error))
 		return false;
 	if (query->since > query->until)
-		return error_set(error, 0, "the time range is empty: --since is after --until");
-	query->kept_threads = keep_threads(query->profile, filter);
+		return error_set(error, 0, "the time range is empty: %s comes after %s",
+				 filter->since.text, filter->until.text);
 	query->kept_cpus = keep_cpus(filter);
 	query->kept_images = keep_images(query->profile, filter);
 	query->focused = filter->focus != NULL;
@@ -141,6 +126,8 @@ void query_drop_filter(struct query *query)
 {
 	query->since = INT64_MIN;
 	query->until = INT64_MAX;
+	query->since_mark = 0;
+	query->until_mark = 0;
 	query->focused = false;
 	g_clear_pointer(&query->kept_threads, g_free);
 	g_clear_pointer(&query->kept_cpus, g_free);

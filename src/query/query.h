@@ -4,18 +4,11 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "query/moment.h"
 
 struct number_range {
 	uint32_t first;
 	uint32_t last;
-};
-
-/* A time since the start of the run. */
-struct moment {
-	bool given;
-	int64_t time;	  /* microseconds */
-	const char *mark; /* if not NULL, the time is that of the mark with this name */
 };
 
 /* A sample must pass each part, and passes a list by matching any entry. All zero keeps all. */
@@ -38,8 +31,10 @@ struct query {
 	bool estimated;	 /* estimate_stacks() made up stacks from call arcs */
 
 	/* The rest is the filter, ready for use. A NULL array keeps everything. */
-	int64_t since;
-	int64_t until;
+	int64_t since; /* the first microsecond that counts */
+	int64_t until; /* the first that does not */
+	uint32_t since_mark;
+	uint32_t until_mark;
 	bool *kept_threads;
 	bool *kept_cpus;
 	bool *kept_images;
@@ -60,6 +55,12 @@ static inline enum metric_rule query_rule(const struct query *query)
 }
 
 bool query_filters_time(const struct query *query);
+
+/* Whether costs are the changes of a level between two moments, and so may be negative. */
+static inline bool query_is_growth(const struct query *query)
+{
+	return query_rule(query) == METRIC_LEVEL && query->since != INT64_MIN;
+}
 
 /* Whether the filter looks at the code of a sample, which call arcs cannot answer exactly. */
 bool query_filters_stacks(const struct query *query);

@@ -37,6 +37,12 @@ static int descending(int64_t a, int64_t b)
 	return (a < b) - (a > b);
 }
 
+/* What shrank matters as much as what grew. */
+static int larger_first(int64_t a, int64_t b)
+{
+	return descending(cost_size(a), cost_size(b));
+}
+
 static int compare_names(const struct group *a, const struct group *b)
 {
 	int order = strcmp(a->name, b->name);
@@ -52,10 +58,10 @@ int rows_compare(const struct cost_row *a, const struct cost_row *b, const struc
 	if (order == ORDER_CALLS)
 		result = descending(a->calls, b->calls);
 	else if (order == ORDER_TOTAL)
-		result = descending(a->total, b->total);
+		result = larger_first(a->total, b->total);
 	if (order != ORDER_NAME) {
-		result = result ? result : descending(a->self, b->self);
-		result = result ? result : descending(a->total, b->total);
+		result = result ? result : larger_first(a->self, b->self);
+		result = result ? result : larger_first(a->total, b->total);
 	}
 	return result ? result
 		      : compare_names(groups_get(groups, a->group), groups_get(groups, b->group));
@@ -91,7 +97,7 @@ size_t rows_limit_list(GArray *list, const struct groups *groups, const struct r
 		int64_t cost = limits->order == ORDER_TOTAL ? row.total : row.self;
 		if (!share_reaches(cost, limits->whole, limits->min_share))
 			continue;
-		cost_add(&accumulated, row.role == ROW_PLAIN ? row.self : row.total);
+		cost_add(&accumulated, cost_size(row.role == ROW_PLAIN ? row.self : row.total));
 		g_array_index(list, struct cost_row, count++) = row;
 	}
 	size_t dropped = list->len - count;

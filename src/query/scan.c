@@ -66,11 +66,7 @@ const int64_t *query_scan_unfiltered(struct query_scan *scan, uint32_t metric)
 
 static bool counts_at(const struct query *query, enum metric_rule rule, int64_t time)
 {
-	if (rule == METRIC_PEAK)
-		return true;
-	if (rule == METRIC_LEVEL)
-		return time <= query->until;
-	return time >= query->since && time < query->until;
+	return rule == METRIC_PEAK || (time >= query->since && time < query->until);
 }
 
 const int64_t *query_scan_values(struct query_scan *scan, uint32_t metric)

@@ -1,6 +1,6 @@
 /*
- * Reads the samples that a query keeps. The time range follows each metric's rule: it bounds a sum
- * or a maximum, a level is read at its end, and a peak has its own moment whatever the range.
+ * Reads the samples that a query keeps. The samples of a level are its changes, so those in a time
+ * range add up to its growth. A peak has its own moment, whatever the range.
  *
  *	AUTO(query_scan) scan = query_scan_new(query);
  *	struct sample sample;

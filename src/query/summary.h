@@ -6,15 +6,23 @@
 struct summary {
 	int64_t total;
 	int64_t unfiltered_total;
+	int64_t magnitude; /* the total, with stacks that shrank counted as if they grew */
 	int64_t truncated; /* the cost under cut stacks */
 	int64_t cut[CUT_REASON_COUNT];
 	int64_t samples; /* behind `total`; 0 unless the metric is sampled */
+	double period;	 /* what a sample stands for, weighted by cost; 0 unless sampled */
 	int64_t lost;	 /* this and the next are of the whole runs, whatever the filter */
 	int64_t unsampled_ns;
 	uint32_t processes; /* that have a cost; counted only for a peak */
 };
 
 void summary_compute(const struct query *query, struct summary *summary);
+
+/* Maxima are no parts of a whole, and neither are costs that cancel each other. */
+static inline bool summary_has_shares(const struct query *query, const struct summary *summary)
+{
+	return query_rule(query) != METRIC_MAXIMUM && summary->magnitude == summary->total;
+}
 
 /* `part` as a fraction of `whole`, or 0 if there is none. */
 static inline double share_of(int64_t part, int64_t whole)

@@ -50,7 +50,7 @@ static void add_recording(GPtrArray *caveats, const struct query *query,
 			  const struct summary *summary)
 {
 	for (size_t reason = CUT_NONE + 1; reason < CUT_REASON_COUNT; reason++) {
-		if (summary->cut[reason] && query_rule(query) == METRIC_MAXIMUM)
+		if (summary->cut[reason] && !summary_has_shares(query, summary))
 			add(caveats, "Some stacks are truncated: %s.",
 			    cut_reasons[reason].explanation);
 		else if (summary->cut[reason])
@@ -82,12 +82,10 @@ static void add_metric_rule(GPtrArray *caveats, const struct query *query,
 		    "These are the peaks of %u processes, each at its own moment, so their sum may never have been reached; --by process shows each.",
 		    summary->processes);
 	if (query_rule(query) == METRIC_PEAK && query_filters_time(query))
-		add(caveats, "--since and --until do not apply to %s, which is read at the peak.",
+		add(caveats, "Times and marks do not apply to %s, which is read at the peak.",
 		    name);
-	if (query_rule(query) == METRIC_LEVEL && query->since != INT64_MIN)
-		add(caveats,
-		    "--since does not apply to %s, which is read at --until or at the end.", name);
-	if (!summary->total && summary->unfiltered_total)
+	bool other_moment = query_rule(query) == METRIC_LEVEL && query_filters_time(query);
+	if (!summary->magnitude && summary->unfiltered_total && !other_moment)
 		add(caveats,
 		    "Nothing passes the filters; tally info lists what the profile holds.");
 }

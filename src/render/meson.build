@@ -4,6 +4,7 @@ sources += files(
   'diff_json.c',
   'grid.c',
   'info.c',
+  'info_text.c',
   'json.c',
   'report_data.c',
   'report_heading.c',

@@ -40,6 +40,8 @@ json_t *report_json_head(const struct report *report)
 	json_set_integer(head, "lost", summary->lost);
 	if (metric->sampled)
 		json_set_integer(head, "samples", summary->samples);
+	if (metric->rule == METRIC_PEAK)
+		json_set_integer(head, "separate_peaks", summary->processes);
 	json_set_integer(head, "unsampled_ns", summary->unsampled_ns);
 
 	json_t *reasons = json_object();

@@ -10,16 +10,50 @@
 #define MIN_COMMAND_WIDTH 24
 #define MAX_SUGGESTED_NAME 80
 
+static void append_moment(GString *line, const char *preposition, const struct query *query,
+			  uint32_t mark, int64_t time)
+{
+	const char *name = profile_mark(query->profile, mark)->name;
+	g_string_append_printf(line, " %s ", preposition);
+	if (*name)
+		g_string_append_printf(line, "mark %s", name);
+	else if (mark)
+		g_string_append_printf(line, "mark %u", mark);
+	else
+		g_string_append(line, units_value(time * 1000, "ns").text);
+}
+
+static void append_range(GString *line, const struct query *query)
+{
+	bool level = query_rule(query) == METRIC_LEVEL;
+	bool has_start = query->since != INT64_MIN;
+	if (has_start)
+		append_moment(line, "from", query, query->since_mark, query->since);
+	if (query->until != INT64_MAX)
+		append_moment(line,
+			      has_start ? "to"
+			      : level	? "at"
+					: "up to",
+			      query, query->until_mark, query->until);
+	else if (has_start)
+		g_string_append(line, " to the end");
+}
+
 static void append_total(GString *line, const struct query *query, const struct summary *summary)
 {
 	const struct metric *metric = profile_metric(query->profile, query->metric);
-	g_string_append_printf(line, "%s %s", units_value(summary->total, metric->unit).text,
-			       g_str_equal(metric->name, "cpu") ? "CPU" : metric->name);
-	if (query_rule(query) == METRIC_LEVEL && query->until != INT64_MAX)
-		g_string_append_printf(
-			line, " at %s",
-			units_value(MIN(query->until, INT64_MAX / 1000) * 1000, "ns").text);
-	else if (query_filters_anything(query))
+	g_string_append_printf(
+		line, "%s %s",
+		units_signed(summary->total, metric->unit, query_is_growth(query)).text,
+		g_str_equal(metric->name, "cpu") ? "CPU" : metric->name);
+	if (summary->processes > 1)
+		g_string_append_printf(line, " as the sum of %u separate peaks",
+				       summary->processes);
+	if (metric->rule != METRIC_PEAK)
+		append_range(line, query);
+	/* The level at the end is no whole of which an earlier one is a part. */
+	bool other_moment = metric->rule == METRIC_LEVEL && query_filters_time(query);
+	if (summary->total != summary->unfiltered_total && !other_moment)
 		g_string_append_printf(line, " (filtered from %s)",
 				       units_value(summary->unfiltered_total, metric->unit).text);
 }
@@ -61,13 +95,13 @@ static void append_stacks(GString *line, const struct query *query, const struct
 		g_string_append(line, SEPARATOR "stacks estimated");
 	else if (query_call_data(query) != CALLS_AS_STACKS)
 		g_string_append(line, SEPARATOR "from call arcs");
-	else if (summary->truncated && query_rule(query) == METRIC_MAXIMUM)
+	else if (summary->truncated && !summary_has_shares(query, summary))
 		g_string_append(line, SEPARATOR "some stacks truncated");
 	else if (summary->truncated)
 		g_string_append_printf(
 			line, SEPARATOR "%s of stacks truncated",
 			units_share(share_of(summary->truncated, summary->total)).text);
-	else if (summary->total)
+	else if (summary->magnitude)
 		g_string_append(line, SEPARATOR "all stacks complete");
 }
 
@@ -115,7 +149,8 @@ static char *next_function(const struct rows *rows)
 		const struct cost_row *row = rows_get(rows, i);
 		bool fits = rows->view != VIEW_CALLERS ||
 			    (row->role == ROW_CALLER && row->group != row->subject);
-		if (fits && row->group > GROUP_UNKNOWN && (!best || row->self > best->self))
+		if (fits && row->group > GROUP_UNKNOWN &&
+		    (!best || cost_size(row->self) > cost_size(best->self)))
 			best = row;
 	}
 	if (!best)

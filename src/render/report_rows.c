@@ -43,13 +43,13 @@ static void add_cost(struct layout *layout, int64_t cost, bool shown, bool heate
 {
 	const struct query *query = layout->report->query;
 	const char *unit = profile_metric(query->profile, query->metric)->unit;
-	double share = share_of(cost, layout->report->summary->total);
+	double share = share_of(cost, layout->report->summary->magnitude);
 	enum ink ink = cost ? INK_PLAIN : INK_DIM;
 	if (heated && share >= WARM_SHARE)
 		ink = share >= HOT_SHARE ? INK_RED : INK_YELLOW;
-	grid_add(layout->grid, ink, shown ? units_value(cost, unit).text : "");
-	/* Maxima are no parts of a whole. */
-	shown &= query_rule(query) != METRIC_MAXIMUM;
+	grid_add(layout->grid, ink,
+		 shown ? units_signed(cost, unit, query_is_growth(query)).text : "");
+	shown &= summary_has_shares(query, layout->report->summary);
 	grid_add(layout->grid, ink, shown ? units_share(share).text : "");
 }
 

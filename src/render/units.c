@@ -56,6 +56,14 @@ struct number_text units_value(int64_t value, const char *unit)
 	return units_count(value);
 }
 
+struct number_text units_signed(int64_t value, const char *unit, bool plus)
+{
+	struct number_text out;
+	g_snprintf(out.text, sizeof(out.text), "%s%s", plus && value > 0 ? "+" : "",
+		   units_value(value, unit).text);
+	return out;
+}
+
 struct number_text units_share(double share)
 {
 	if (share > 0 && share < 0.0005)

@@ -1,6 +1,7 @@
 /* Numbers for people: "812 ms", "3.1 MiB", "2,408", "33.7%". */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* Returned by value, so that `units_value(...).text` can be an argument of printf. */
@@ -11,6 +12,9 @@ struct number_text {
 /* Times ("ns") and sizes ("bytes") are scaled. Other units are counts, given in full and bare. */
 struct number_text units_value(int64_t value, const char *unit);
 struct number_text units_count(int64_t count);
+
+/* With `plus`, a change: what is above zero gets a "+". */
+struct number_text units_signed(int64_t value, const char *unit, bool plus);
 
 /* `share` is a fraction. What is not quite nothing or everything never reads 0.0% or 100.0%. */
 struct number_text units_share(double share);

@@ -1,0 +1,179 @@
+/* Prints a profile's description for people. */
+#include "query/summary.h"
+#include "render/grid.h"
+#include "render/info.h"
+#include "render/units.h"
+
+static const char *text_of(const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+	return text ? text : "";
+}
+
+static int64_t number_of(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+static void add_fact(struct grid *grid, const char *name, const char *value)
+{
+	if (!*value)
+		return;
+	grid_add(grid, INK_DIM, name);
+	grid_add(grid, INK_PLAIN, value);
+}
+
+static void add_amount(struct grid *grid, const char *name, int64_t value, const char *unit)
+{
+	add_fact(grid, name, value ? units_value(value, unit).text : "");
+}
+
+static void print_run(const json_t *run, const struct terminal *terminal)
+{
+	AUTO(grid) grid = grid_new();
+	grid_add_column(grid, "", GRID_LEFT);
+	grid_add_column(grid, "", GRID_LEFT);
+	add_fact(grid, "command", text_of(run, "command"));
+	add_fact(grid, "made by", text_of(run, "engine"));
+	add_fact(grid, "host", text_of(run, "host"));
+	add_fact(grid, "started", text_of(run, "start"));
+	add_amount(grid, "duration", number_of(run, "duration_ns"), "ns");
+	if (json_object_get(run, "exit_status"))
+		add_fact(grid, "exit status", units_count(number_of(run, "exit_status")).text);
+	add_fact(grid, "finished", json_is_true(json_object_get(run, "finished")) ? "" : "no");
+	add_fact(grid, "calls",
+		 json_is_true(json_object_get(run, "stacks")) ? "" : "arcs, no stacks");
+	json_t *settings = json_object_get(run, "settings");
+	for (void *at = json_object_iter(settings); at; at = json_object_iter_next(settings, at))
+		add_fact(grid, json_object_iter_key(at),
+			 json_string_value(json_object_iter_value(at)));
+	add_amount(grid, "lost samples", number_of(run, "lost"), "count");
+	add_amount(grid, "unsampled kernel time", number_of(run, "unsampled_ns"), "ns");
+	const json_t *notes = json_object_get(run, "notes");
+	for (size_t i = 0; i < json_array_size(notes); i++)
+		add_fact(grid, "note", json_string_value(json_array_get(notes, i)));
+	grid_print(grid, terminal);
+}
+
+static void add_metric(struct grid *grid, const json_t *metric)
+{
+	int64_t total = number_of(metric, "total");
+	grid_add(grid, INK_PLAIN, text_of(metric, "name"));
+	grid_add(grid, INK_PLAIN, units_value(total, text_of(metric, "unit")).text);
+	grid_add(grid, INK_PLAIN,
+		 units_share(share_of(number_of(metric, "truncated"), total)).text);
+	int64_t peaks = number_of(metric, "separate_peaks");
+	g_autofree char *rule =
+		peaks > 1 ? g_strdup_printf("sum of %s separate peaks", units_count(peaks).text)
+			  : g_strdup(text_of(metric, "rule"));
+	grid_add(grid, INK_PLAIN, rule);
+}
+
+/* In full and without separators, to be typed. */
+static void add_id(struct grid *grid, const json_t *entry, const char *key)
+{
+	g_autofree char *id = g_strdup_printf("%" G_GINT64_FORMAT, number_of(entry, key));
+	grid_add(grid, INK_PLAIN, number_of(entry, key) ? id : "");
+}
+
+static void add_process(struct grid *grid, const json_t *process)
+{
+	int64_t threads = (int64_t)json_array_size(json_object_get(process, "threads"));
+	grid_add(grid, INK_PLAIN, text_of(process, "name"));
+	add_id(grid, process, "pid");
+	grid_add(grid, INK_PLAIN, units_count(threads).text);
+	grid_add(grid, INK_PLAIN, text_of(process, "command"));
+}
+
+static void add_image(struct grid *grid, const json_t *image)
+{
+	grid_add(grid, INK_PLAIN, text_of(image, "name"));
+	grid_add(grid, INK_PLAIN, text_of(image, "build_id"));
+	grid_add(grid, INK_PLAIN, text_of(image, "path"));
+}
+
+static void add_mark(struct grid *grid, const json_t *mark)
+{
+	add_id(grid, mark, "number");
+	grid_add(grid, INK_PLAIN, text_of(mark, "name"));
+	grid_add(grid, INK_PLAIN, units_value(number_of(mark, "time_ns"), "ns").text);
+	add_id(grid, mark, "pid");
+}
+
+static void add_series(struct grid *grid, const json_t *series)
+{
+	const char *unit = text_of(series, "unit");
+	grid_add(grid, INK_PLAIN, text_of(series, "name"));
+	add_id(grid, series, "pid");
+	grid_add(grid, INK_PLAIN, units_count(number_of(series, "points")).text);
+	grid_add(grid, INK_PLAIN, units_value(number_of(series, "maximum"), unit).text);
+	grid_add(grid, INK_PLAIN, units_value(number_of(series, "maximum_time_ns"), "ns").text);
+	grid_add(grid, INK_PLAIN, units_value(number_of(series, "last"), unit).text);
+	grid_add(grid, INK_PLAIN, text_of(series, "process"));
+}
+
+static const struct section {
+	const char *key;
+	void (*add_row)(struct grid *grid, const json_t *entry);
+	const char *headings[8];
+	enum grid_align aligns[7];
+} sections[] = {
+	{ "metrics",
+	  add_metric,
+	  { "metric", "total", "truncated", "rule" },
+	  { GRID_LEFT, GRID_RIGHT, GRID_RIGHT, GRID_LEFT } },
+	{ "processes",
+	  add_process,
+	  { "process", "pid", "threads", "command" },
+	  { GRID_LEFT, GRID_RIGHT, GRID_RIGHT, GRID_NAME } },
+	{ "images",
+	  add_image,
+	  { "image", "build id", "path" },
+	  { GRID_LEFT, GRID_LEFT, GRID_NAME } },
+	{ "marks",
+	  add_mark,
+	  { "mark", "name", "time", "pid" },
+	  { GRID_RIGHT, GRID_NAME, GRID_RIGHT, GRID_RIGHT } },
+	{ "series",
+	  add_series,
+	  { "series", "pid", "points", "highest", "at", "last", "process" },
+	  { GRID_LEFT, GRID_RIGHT, GRID_RIGHT, GRID_RIGHT, GRID_RIGHT, GRID_RIGHT, GRID_NAME } },
+};
+
+static size_t shown_count(const json_t *list, size_t max_rows)
+{
+	return max_rows ? MIN(max_rows, json_array_size(list)) : json_array_size(list);
+}
+
+static void print_rest(const json_t *list, size_t shown, const struct terminal *terminal)
+{
+	if (shown < json_array_size(list))
+		fprintf(terminal->out, "  … and %zu more, which --all shows\n",
+			json_array_size(list) - shown);
+}
+
+void info_print(const json_t *info, size_t max_rows, const struct terminal *terminal)
+{
+	const json_t *runs = json_object_get(info, "runs");
+	for (size_t i = 0; i < shown_count(runs, max_rows); i++) {
+		fputs(i ? "\n" : "", terminal->out);
+		print_run(json_array_get(runs, i), terminal);
+	}
+	print_rest(runs, shown_count(runs, max_rows), terminal);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
+		const struct section *section = &sections[i];
+		const json_t *list = json_object_get(info, section->key);
+		size_t shown = shown_count(list, section->add_row == add_metric ? 0 : max_rows);
+		if (!shown)
+			continue;
+		AUTO(grid) grid = grid_new();
+		for (size_t column = 0; section->headings[column]; column++)
+			grid_add_column(grid, section->headings[column], section->aligns[column]);
+		for (size_t row = 0; row < shown; row++)
+			section->add_row(grid, json_array_get(list, row));
+		fputc('\n', terminal->out);
+		grid_print(grid, terminal);
+		print_rest(list, shown, terminal);
+	}
+}
