@@ -154,12 +154,11 @@ int cli_diff(int argc, char **argv)
 	AUTO(query) old = open_side(&selection, before, argv[0], &error);
 	AUTO(query) new = old ? open_side(&selection, after, argv[1], &error) : NULL;
 	AUTO(diff) diff = new ? diff_new(old, new, options.by, &error) : NULL;
+	selection_warn(&selection);
 	if (!diff)
 		return cli_fail(error);
-	cli_say_all("warning: ", old->profile->warnings);
-	cli_say_all("warning: ", new->profile->warnings);
-	if (options.fail_over && !diff->whole.old &&
-	    !diff->whole.new &&query_filters_anything(new)) {
+	bool empty = !diff->old.summary.magnitude && !diff->new.summary.magnitude;
+	if (options.fail_over && empty && query_filters_anything(new)) {
 		cli_say("cannot give a verdict: nothing in either profile passes the filters");
 		return CLI_ERROR;
 	}

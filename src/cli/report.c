@@ -191,7 +191,7 @@ int cli_report(int argc, char **argv)
 
 	struct summary summary;
 	AUTO(rows) rows = make_rows(query, &options, &summary, &error);
-	cli_say_all("warning: ", query->profile->warnings);
+	selection_warn(&selection);
 	if (!rows)
 		return cli_fail(error);
 	g_autoptr(GPtrArray) caveats = caveats_new(query, &summary);

@@ -26,6 +26,7 @@ void selection_deinit(struct selection *selection)
 	g_clear_pointer(&filter->tids, g_array_unref);
 	g_clear_pointer(&filter->cpus, g_array_unref);
 	g_clear_pointer(&selection->profiles, g_ptr_array_unref);
+	g_clear_pointer(&selection->settled, g_hash_table_unref);
 }
 
 void selection_add_options(struct selection *selection, GOptionContext *options)
@@ -120,10 +121,12 @@ struct profile *selection_load(struct selection *selection, char *const *paths, 
 		paths[0] ? load_files(paths, error) : load_file(CLI_DEFAULT_FILE, error);
 	if (!profile)
 		return NULL;
-	if (!selection->profiles)
+	if (!selection->profiles) {
 		selection->profiles = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free);
+		selection->settled = g_hash_table_new(NULL, NULL);
+	}
 	g_ptr_array_add(selection->profiles, profile);
-	return regroup(profile, &selection->regrouping, error) ? profile : NULL;
+	return regroup(profile, &selection->regrouping, selection->settled, error) ? profile : NULL;
 }
 
 struct query *selection_open(struct selection *selection, char *const *paths, GError **error)
@@ -137,13 +140,29 @@ struct query *selection_open(struct selection *selection, char *const *paths, GE
 	return query;
 }
 
+static void warn_of_unused(struct selection *selection, const char *option, char **rules,
+			   const char *what)
+{
+	for (; rules && *rules; rules++) {
+		if (g_hash_table_add(selection->settled, *rules))
+			cli_say("warning: %s %s matches no %s", option, *rules, what);
+	}
+}
+
 void selection_warn(struct selection *selection)
 {
-	for (size_t i = 0; selection->profiles && i < selection->profiles->len; i++) {
+	if (!selection->profiles)
+		return;
+	for (size_t i = 0; i < selection->profiles->len; i++) {
 		GPtrArray *warnings = ((struct profile *)selection->profiles->pdata[i])->warnings;
-		cli_say_all("warning: ", warnings);
-		g_ptr_array_set_size(warnings, 0);
+		for (size_t j = 0; j < warnings->len; j++) {
+			if (g_hash_table_add(selection->settled, warnings->pdata[j]))
+				cli_say("warning: %s", (const char *)warnings->pdata[j]);
+		}
 	}
+	warn_of_unused(selection, "--rename", selection->regrouping.renames, "function");
+	warn_of_unused(selection, "--collapse-image", selection->regrouping.collapsed_images,
+		       "image; tally info lists them");
 }
 
 int cli_parse_choice(const char *option, const char *text, const char *const *choices,

@@ -15,6 +15,7 @@ struct selection {
 	struct filter filter;
 	struct regrouping regrouping;
 	GPtrArray *profiles; /* those that were loaded */
+	GHashTable *settled; /* the rules that matched and the warnings that were printed */
 };
 
 /* Start with `SCOPED(selection) selection = { 0 }`, and let it outlive its queries. */

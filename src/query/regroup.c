@@ -47,12 +47,12 @@ void regroup_rename(struct profile *profile, const char *const *names)
 	table_drop_index(&profile->tables[PROFILE_FRAMES]);
 }
 
-static bool apply_rename(struct profile *profile, const char *rule, GError **error)
+static bool apply_rename(struct profile *profile, const char *rule, GHashTable *used,
+			 GError **error)
 {
 	const char *equals = strrchr(rule, '=');
 	if (!equals || equals == rule)
-		return error_set(error, 0, "cannot use --rename %s: expected REGEX=REPLACEMENT",
-				 rule);
+		return error_set(error, 0, "cannot use --rename %s: expected REGEX=TEXT", rule);
 	g_autofree char *pattern = g_strndup(rule, equals - rule);
 	g_autoptr(GRegex) regex = pattern_compile(pattern, error);
 	if (!regex || !g_regex_check_replacement(equals + 1, NULL, error))
@@ -68,8 +68,10 @@ static bool apply_rename(struct profile *profile, const char *rule, GError **err
 							G_REGEX_MATCH_NOTEMPTY, error);
 		if (!name)
 			return false;
-		if (!g_str_equal(name, function->name))
-			names[id] = profile_string(profile, name);
+		if (g_str_equal(name, function->name))
+			continue;
+		names[id] = profile_string(profile, name);
+		g_hash_table_add(used, (char *)rule);
 	}
 	regroup_rename(profile, names);
 	return true;
@@ -84,12 +86,17 @@ struct collapser {
 	GArray *stack_groups;	/* the function of each new stack's last frame */
 };
 
-static void give_images_one_frame(struct collapser *collapser, char *const *globs)
+static void give_images_one_frame(struct collapser *collapser, char *const *globs, GHashTable *used)
 {
 	struct profile *profile = collapser->profile;
 	table_for_each(id, &profile->tables[PROFILE_IMAGES]) {
-		if (pattern_globs_match_image(globs, profile_image(profile, id)))
+		for (char *const *glob = globs; glob && *glob; glob++) {
+			if (!pattern_globs_match_image((char *[]){ *glob, NULL },
+						       profile_image(profile, id)))
+				continue;
 			collapser->image_frames[id] = profile_add_nameless_frame(profile, id, 0);
+			g_hash_table_add(used, *glob);
+		}
 	}
 	table_for_each(id, &profile->tables[PROFILE_LOCATIONS]) {
 		struct location *location = table_row(&profile->tables[PROFILE_LOCATIONS], id);
@@ -197,10 +204,11 @@ static bool has_arcs_only_run(const struct profile *profile)
 	return false;
 }
 
-bool regroup(struct profile *profile, const struct regrouping *regrouping, GError **error)
+bool regroup(struct profile *profile, const struct regrouping *regrouping, GHashTable *used,
+	     GError **error)
 {
 	for (char **rule = regrouping->renames; rule && *rule; rule++) {
-		if (!apply_rename(profile, *rule, error))
+		if (!apply_rename(profile, *rule, used, error))
 			return false;
 	}
 	if (!regrouping->collapsed_images && !regrouping->collapse_recursion)
@@ -218,7 +226,7 @@ bool regroup(struct profile *profile, const struct regrouping *regrouping, GErro
 		.image_frames = image_frames,
 		.stack_groups = g_array_set_size(stack_groups, 1),
 	};
-	give_images_one_frame(&collapser, regrouping->collapsed_images);
+	give_images_one_frame(&collapser, regrouping->collapsed_images, used);
 	collapse_stacks(&collapser);
 	collapse_arcs(&collapser);
 	return true;

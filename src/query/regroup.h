@@ -8,12 +8,14 @@
 
 /* Applied in this order. All zero changes nothing. */
 struct regrouping {
-	char **renames;		 /* "REGEX=REPLACEMENT", each applied to the result of the last */
+	char **renames;		 /* "REGEX=TEXT", each applied to the result of the last */
 	char **collapsed_images; /* globs */
 	gboolean collapse_recursion;
 };
 
-bool regroup(struct profile *profile, const struct regrouping *regrouping, GError **error);
+/* Adds to the set `used` each rename and glob that matched something. */
+bool regroup(struct profile *profile, const struct regrouping *regrouping, GHashTable *used,
+	     GError **error);
 
 /*
  * Renames functions. `names` has a profile_string() for each by id, or NULL to leave it. All that
