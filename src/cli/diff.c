@@ -21,12 +21,14 @@ struct diff_options {
 	char *min_share;
 	char *count;
 	char *fail_over;
+	char *jitter_text;
 	gboolean all;
 	/* As understood. */
 	enum grouping by;
 	enum diff_format format;
 	struct row_limits limits;
 	double limit;
+	double jitter;
 };
 
 static void diff_options_deinit(struct diff_options *options)
@@ -37,6 +39,7 @@ static void diff_options_deinit(struct diff_options *options)
 	g_free(options->min_share);
 	g_free(options->count);
 	g_free(options->fail_over);
+	g_free(options->jitter_text);
 }
 
 static GOptionContext *describe_options(struct diff_options *options)
@@ -45,6 +48,8 @@ static GOptionContext *describe_options(struct diff_options *options)
 	const GOptionEntry entries[] = {
 		{ "fail-over", 0, 0, text, &options->fail_over,
 		  "Give a verdict: fail if the total grew by more than this", "PERCENT" },
+		{ "jitter", 0, 0, text, &options->jitter_text,
+		  "How much the machine's speed varies between runs (10% for times)", "PERCENT" },
 		{ "by", 0, 0, text, &options->by_text,
 		  "function (the default), image, file, process or thread", "WHAT" },
 		{ "format", 0, 0, text, &options->format_text,
@@ -63,7 +68,7 @@ static GOptionContext *describe_options(struct diff_options *options)
 	return cli_options_new(
 		"OLD NEW",
 		"Shows how the cost changed from one profile to another, in all and by function.\n"
-		"It compares amounts, not shares, and marks with ~ what sampling noise can explain.",
+		"It compares amounts, not shares, and marks with ~ what noise can explain.",
 		"Exit status: 0 for a pass or with no --fail-over, 1 for a fail, 2 for an error,\n"
 		"3 if the verdict is inconclusive.\n\n"
 		"Examples:\n"
@@ -91,6 +96,7 @@ static bool understand_options(struct diff_options *options, GError **error)
 	int order = format < 0 ? -1 : cli_parse_choice("--sort", options->sort, order_names, error);
 	if (order < 0 || !cli_parse_count("-n", options->count, &limits->max_count, error) ||
 	    !cli_parse_share("--min-share", options->min_share, &limits->min_share, error) ||
+	    !cli_parse_share("--jitter", options->jitter_text, &options->jitter, error) ||
 	    !cli_parse_share("--fail-over", options->fail_over, &options->limit, error))
 		return false;
 	options->by = groupings[by];
@@ -130,9 +136,30 @@ static struct query *open_side(struct selection *selection, struct profile *prof
 	return query;
 }
 
+/* A run that did not start, or a mistyped filter, must not pass as an improvement. */
+static bool check_measured(const struct diff *diff, const char *new_path, GError **error)
+{
+	const struct summary *old = &diff->old.summary;
+	const struct summary *new = &diff->new.summary;
+	const struct query *query = diff->new.query;
+	/* A level of zero is a result: nothing is left. */
+	if (query_rule(query) == METRIC_LEVEL)
+		return true;
+	if (!old->magnitude && !new->magnitude && query_filters_anything(query))
+		return error_set(
+			error, 0,
+			"cannot give a verdict: nothing in either profile passes the filters");
+	if (old->unfiltered_total && !new->unfiltered_total && query->metric == 1)
+		return error_set(
+			error, 0,
+			"cannot give a verdict: %s has no %s at all; check that its program ran",
+			new_path, profile_metric(query->profile, query->metric)->name);
+	return true;
+}
+
 int cli_diff(int argc, char **argv)
 {
-	SCOPED(diff_options) options = { 0 };
+	SCOPED(diff_options) options = { .jitter = DIFF_CHOOSE_JITTER };
 	SCOPED(selection) selection = { 0 };
 	g_autoptr(GOptionContext) parser = describe_options(&options);
 	selection_add_options(&selection, parser);
@@ -153,14 +180,11 @@ int cli_diff(int argc, char **argv)
 	align_images(before, after, caveats);
 	AUTO(query) old = open_side(&selection, before, argv[0], &error);
 	AUTO(query) new = old ? open_side(&selection, after, argv[1], &error) : NULL;
-	AUTO(diff) diff = new ? diff_new(old, new, options.by, &error) : NULL;
+	AUTO(diff) diff = new ? diff_new(old, new, options.by, options.jitter, &error) : NULL;
 	selection_warn(&selection);
 	if (!diff)
 		return cli_fail(error);
-	bool empty = !diff->old.summary.magnitude && !diff->new.summary.magnitude;
-	if (options.fail_over && empty && query_filters_anything(new)) {
-		cli_say("cannot give a verdict: nothing in either profile passes the filters");
-		return CLI_ERROR;
-	}
+	if (options.fail_over && !check_measured(diff, argv[1], &error))
+		return cli_fail(error);
 	return cli_finish_output(print_diff(diff, caveats, &options));
 }

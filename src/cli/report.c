@@ -144,21 +144,6 @@ static struct rows *make_rows(struct query *query, struct report_options *option
 	return rows;
 }
 
-static char *repeat_arguments(const char *metric, char **files)
-{
-	GString *text = g_string_new(NULL);
-	g_autofree char *quoted_metric = metric ? terminal_quote(metric) : NULL;
-	if (metric)
-		g_string_append_printf(text, " -m %s", quoted_metric);
-	for (size_t i = 0; files[i]; i++) {
-		g_autofree char *quoted = terminal_quote(files[i]);
-		g_string_append_printf(text, " %s", i < 3 ? quoted : "…");
-		if (i == 3)
-			break;
-	}
-	return g_string_free(text, false);
-}
-
 static void print_report(const struct report *report, enum report_format format)
 {
 	if (format == FORMAT_JSON) {
@@ -197,7 +182,8 @@ int cli_report(int argc, char **argv)
 	g_autoptr(GPtrArray) caveats = caveats_new(query, &summary);
 	if (rows->upper_bounds)
 		caveats_add_upper_bounds(caveats);
-	g_autofree char *arguments = repeat_arguments(selection.metric, argv);
+	caveats_add_sourceless(caveats, share_of(rows->sourceless, summary.magnitude));
+	g_autofree char *arguments = selection_repeat(&selection, argv);
 	print_report(&(struct report){ query, &summary, caveats, rows, arguments }, options.format);
 	return cli_finish_output(CLI_SUCCESS);
 }

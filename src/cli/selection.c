@@ -6,6 +6,9 @@
 
 #include "cli/cli.h"
 #include "formats/load.h"
+#include "render/terminal.h"
+
+#define MAX_REPEATED_FILES 3
 
 void selection_deinit(struct selection *selection)
 {
@@ -138,6 +141,40 @@ struct query *selection_open(struct selection *selection, char *const *paths, GE
 	if (!query)
 		selection_warn(selection);
 	return query;
+}
+
+static void repeat_option(GString *text, const char *option, char *const *values)
+{
+	for (; values && *values; values++) {
+		g_autofree char *quoted = terminal_quote(*values);
+		g_string_append_printf(text, "%s %s", option, quoted);
+	}
+}
+
+char *selection_repeat(const struct selection *selection, char *const *paths)
+{
+	const struct filter *filter = &selection->filter;
+	GString *text = g_string_new(NULL);
+	repeat_option(text, " -m", (char *[]){ selection->metric, NULL });
+	repeat_option(text, " --pid", selection->pids);
+	repeat_option(text, " --tid", selection->tids);
+	repeat_option(text, " --process", filter->processes);
+	repeat_option(text, " --thread", filter->threads);
+	repeat_option(text, " --cpu", selection->cpus);
+	repeat_option(text, " --image", filter->images);
+	repeat_option(text, " --focus", filter->focus);
+	repeat_option(text, " --exclude", filter->exclude);
+	repeat_option(text, " --since", (char *[]){ selection->since, NULL });
+	repeat_option(text, " --until", (char *[]){ selection->until, NULL });
+	repeat_option(text, " --at", (char *[]){ selection->at, NULL });
+	repeat_option(text, " --rename", selection->regrouping.renames);
+	repeat_option(text, " --collapse-image", selection->regrouping.collapsed_images);
+	if (selection->regrouping.collapse_recursion)
+		g_string_append(text, " --collapse-recursion");
+	size_t count = 0;
+	for (; paths[count] && count < MAX_REPEATED_FILES; count++)
+		repeat_option(text, "", (char *[]){ paths[count], NULL });
+	return g_string_free(g_string_append(text, paths[count] ? " …" : ""), false);
 }
 
 static void warn_of_unused(struct selection *selection, const char *option, char **rules,

@@ -29,6 +29,9 @@ struct query *selection_open(struct selection *selection, char *const *paths, GE
 /* The first half of that: the regrouped profile, which the selection owns. */
 struct profile *selection_load(struct selection *selection, char *const *paths, GError **error);
 
+/* The options and files as words for a shell, each after a space, for a command to suggest. */
+char *selection_repeat(const struct selection *selection, char *const *paths);
+
 /* Prints the warnings that came up since the last call. Reading samples may add some. */
 void selection_warn(struct selection *selection);
 

@@ -13,7 +13,7 @@ struct binary {
 	/* not in the key */
 	const char *build_id;
 	int64_t modified_ns;
-	bool is_program;
+	const char *program; /* the name of the processes that ran it, or NULL */
 	bool rebuilt;
 	const struct binary *counterpart;
 };
@@ -22,9 +22,10 @@ static void find_binaries(const struct profile *profile, struct table *binaries)
 {
 	g_autoptr(GHashTable) programs =
 		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	table_for_each(id, &profile->tables[PROFILE_PROCESSES])
-		g_hash_table_add(programs, g_strndup(profile_process(profile, id)->name,
-						     PROCESS_NAME_LENGTH));
+	table_for_each(id, &profile->tables[PROFILE_PROCESSES]) {
+		const char *name = profile_process(profile, id)->name;
+		g_hash_table_insert(programs, g_strndup(name, PROCESS_NAME_LENGTH), (char *)name);
+	}
 
 	table_init(binaries, sizeof(struct binary), offsetof(struct binary, build_id));
 	table_for_each(id, &profile->tables[PROFILE_IMAGES]) {
@@ -34,7 +35,7 @@ static void find_binaries(const struct profile *profile, struct table *binaries)
 			.name = image->name,
 			.build_id = image->build_id,
 			.modified_ns = image->modified_ns,
-			.is_program = g_hash_table_contains(programs, start),
+			.program = g_hash_table_lookup(programs, start),
 		};
 		if (*image->name)
 			table_intern(binaries, &binary);
@@ -61,7 +62,7 @@ static char *likeness_key(const struct binary *binary, enum likeness likeness)
 		return *binary->build_id ? g_strdup(binary->build_id) : NULL;
 	if (likeness == SAME_LIBRARY)
 		return suffix ? g_strndup(binary->name, suffix - binary->name) : NULL;
-	return binary->is_program ? g_strdup("") : NULL;
+	return binary->program ? g_strdup("") : NULL;
 }
 
 /* A key that several binaries have leads to NULL. */
@@ -143,14 +144,34 @@ static bool rename_nameless(struct profile *profile, struct table *binaries, boo
 	return joined;
 }
 
+/* Processes and threads are called after their program. */
+static void rename_owners(struct profile *old, const struct binary *binary)
+{
+	g_autofree char *short_name = g_strndup(binary->name, PROCESS_NAME_LENGTH);
+	const char *names[] = { binary->name, profile_string(old, short_name) };
+	const char *new_name = profile_string(old, binary->counterpart->program);
+	table_for_each(id, &old->tables[PROFILE_PROCESSES]) {
+		struct process *process = table_row(&old->tables[PROFILE_PROCESSES], id);
+		if (process->name == names[0] || process->name == names[1])
+			process->name = new_name;
+	}
+	table_for_each(id, &old->tables[PROFILE_THREADS]) {
+		struct thread *thread = table_row(&old->tables[PROFILE_THREADS], id);
+		if (thread->name == names[0] || thread->name == names[1])
+			thread->name = new_name;
+	}
+}
+
 static void rename_images(struct profile *old, struct table *binaries, GPtrArray *notes)
 {
 	table_for_each(id, binaries) {
 		const struct binary *binary = table_row(binaries, id);
-		if (binary->counterpart && !g_str_equal(binary->name, binary->counterpart->name))
-			g_ptr_array_add(notes,
-					g_strdup_printf("%s is compared with %s.", binary->name,
-							binary->counterpart->name));
+		if (!binary->counterpart || g_str_equal(binary->name, binary->counterpart->name))
+			continue;
+		g_ptr_array_add(notes, g_strdup_printf("%s is compared with %s.", binary->name,
+						       binary->counterpart->name));
+		if (binary->program && binary->counterpart->program)
+			rename_owners(old, binary);
 	}
 	table_for_each(id, &old->tables[PROFILE_IMAGES]) {
 		struct image *image = table_row(&old->tables[PROFILE_IMAGES], id);

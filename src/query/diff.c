@@ -3,8 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-/* In standard deviations. Chance passes it about once in 370 comparisons. */
-#define NOISE_WIDTH 3
+#include "query/noise.h"
 
 static bool check_setting(const struct query *old, const struct query *new, const char *name,
 			  GError **error)
@@ -157,34 +156,9 @@ static bool add_side(struct diff *diff, struct diff_side *side, enum grouping by
 	return true;
 }
 
-/* Counts of samples are taken as Poisson: n of them vary by the square root of n. */
-static void add_noise(const struct diff *diff, struct change *change)
+static struct diff *pair_sides(struct query *old, struct query *new, enum grouping by,
+			       GError **error)
 {
-	double variance = fabs((double)change->old) * diff->old.summary.period +
-			  fabs((double)change->new) * diff->new.summary.period;
-	change->noise = NOISE_WIDTH * sqrt(variance);
-}
-
-/* Cost that a recorder missed could be on either side of the difference. */
-static double unseen_cost(const struct diff *diff)
-{
-	const struct summary *old = &diff->old.summary;
-	const struct summary *new = &diff->new.summary;
-	double old_lost = old->period * (double)old->lost;
-	double new_lost = new->period *(double)new->lost;
-	double unseen = fabs(old_lost - new_lost);
-	const struct metric *metric =
-		profile_metric(diff->old.query->profile, diff->old.query->metric);
-	bool one_saw_kernel = !old->unsampled_ns != !new->unsampled_ns;
-	if (one_saw_kernel && g_str_equal(metric->name, "cpu"))
-		unseen += fabs((double)old->unsampled_ns + (double)new->unsampled_ns);
-	return unseen;
-}
-
-struct diff *diff_new(struct query *old, struct query *new, enum grouping by, GError **error)
-{
-	if (!check_metrics(old, new, error))
-		return NULL;
 	AUTO(diff) diff = g_new0(struct diff, 1);
 	diff->old.query = old;
 	diff->new.query = new;
@@ -197,16 +171,39 @@ struct diff *diff_new(struct query *old, struct query *new, enum grouping by, GE
 	size_t count = 0;
 	for (size_t i = 0; i < diff->rows->len; i++) {
 		struct diff_row row = g_array_index(diff->rows, struct diff_row, i);
-		add_noise(diff, &row.self);
-		add_noise(diff, &row.total);
 		if (row.old || row.new)
 			g_array_index(diff->rows, struct diff_row, count++) = row;
 	}
 	g_array_set_size(diff->rows, count);
 	diff->whole = (struct change){ diff->old.summary.total, diff->new.summary.total, 0 };
-	add_noise(diff, &diff->whole);
-	diff->whole.noise += unseen_cost(diff);
 	return g_steal_pointer(&diff);
+}
+
+/* Shares are always those of functions, so that the verdict does not depend on the grouping. */
+static bool looks_like_same_work(const struct diff *diff)
+{
+	if (!noise_same_programs(diff->old.query->profile, diff->new.query->profile))
+		return false;
+	if (diff->old.rows->groups->by == BY_FUNCTION)
+		return noise_same_shares(diff);
+	AUTO(diff) functions = pair_sides(diff->old.query, diff->new.query, BY_FUNCTION, NULL);
+	return functions && noise_same_shares(functions);
+}
+
+struct diff *diff_new(struct query *old, struct query *new, enum grouping by, double jitter,
+		      GError **error)
+{
+	struct diff *diff = check_metrics(old, new, error) ? pair_sides(old, new, by, error) : NULL;
+	if (!diff)
+		return NULL;
+	if (jitter >= 0) {
+		diff->jitter = jitter;
+	} else if (noise_has_jitter(new)) {
+		diff->same_work = looks_like_same_work(diff);
+		diff->jitter = diff->same_work ? JITTER_SAME_WORK : JITTER_USUAL;
+	}
+	noise_add(diff);
+	return diff;
 }
 
 void diff_free(struct diff *diff)
@@ -217,8 +214,13 @@ void diff_free(struct diff *diff)
 	g_free(diff);
 }
 
+/* A small change that is real matters more than a larger one that is noise. */
 static int larger_first(const struct change *a, const struct change *b)
 {
+	bool a_is_real = change_amount(a) && !change_is_noise(a);
+	bool b_is_real = change_amount(b) && !change_is_noise(b);
+	if (a_is_real != b_is_real)
+		return a_is_real ? -1 : 1;
 	return (change_size(a) < change_size(b)) - (change_size(a) > change_size(b));
 }
 
@@ -232,7 +234,7 @@ static int compare_rows(const void *left, const void *right, void *data)
 		result = result ? result : larger_first(&a->self, &b->self);
 		result = result ? result : larger_first(&a->total, &b->total);
 	}
-	return result ? result : strcmp(diff_row_group(a)->name, diff_row_group(b)->name);
+	return result ? result : groups_compare(diff_row_group(a), diff_row_group(b));
 }
 
 void diff_limit(struct diff *diff, const struct row_limits *limits, bool keep_unchanged)

@@ -50,12 +50,17 @@ struct diff {
 	struct diff_side old;
 	struct diff_side new;
 	struct change whole;
-	GArray *rows;  /* of struct diff_row */
-	size_t hidden; /* changed rows that limits left out */
+	double jitter;	/* the part of a cost that is put down to the machine */
+	bool same_work; /* the builds, the arguments and the shares are the same */
+	GArray *rows;	/* of struct diff_row */
+	size_t hidden;	/* changed rows that limits left out */
 };
 
+#define DIFF_CHOOSE_JITTER (-1)
+
 /* Fails if the queries measure unlike things. Their profiles should be aligned: see align.h. */
-struct diff *diff_new(struct query *old, struct query *new, enum grouping by, GError **error);
+struct diff *diff_new(struct query *old, struct query *new, enum grouping by, double jitter,
+		      GError **error);
 void diff_free(struct diff *diff);
 AUTO_DEFINE(diff)
 

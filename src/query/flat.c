@@ -149,6 +149,15 @@ static void drop_empty_rows(struct rows *rows)
 	g_array_set_size(rows->list, count);
 }
 
+static void add_sourceless(struct rows *rows)
+{
+	for (size_t i = 0; i < rows->list->len; i++) {
+		const struct group *group = groups_get(rows->groups, rows_get(rows, i)->group);
+		if (!group->kernel && (rows->groups->by == BY_LINE ? !group->line : !*group->file))
+			cost_add(&rows->sourceless, cost_size(rows_get(rows, i)->self));
+	}
+}
+
 struct rows *rows_flat(struct query *query, enum grouping by, GError **error)
 {
 	AUTO(rows) rows = rows_new(query, VIEW_FLAT, by);
@@ -164,5 +173,7 @@ struct rows *rows_flat(struct query *query, enum grouping by, GError **error)
 	if (by == BY_FUNCTION && !query_filters_stacks(query))
 		add_calls(rows, query);
 	drop_empty_rows(rows);
+	if ((by == BY_FILE || by == BY_LINE) && query_rule(query) != METRIC_MAXIMUM)
+		add_sourceless(rows);
 	return g_steal_pointer(&rows);
 }

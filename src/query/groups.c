@@ -67,6 +67,14 @@ void groups_free(struct groups *groups)
 	g_free(groups);
 }
 
+int groups_compare(const struct group *a, const struct group *b)
+{
+	int order = strcmp(a->name, b->name);
+	order = order ? order : strcmp(a->image, b->image);
+	order = order ? order : strcmp(a->file, b->file);
+	return order ? order : (a->owner > b->owner) - (a->owner < b->owner);
+}
+
 /* Other tools leave a symbol's version in its name: memcpy@@GLIBC_2.14, but not memcpy@plt. */
 static int length_without_version(const char *name)
 {

@@ -8,6 +8,7 @@ sources += files(
   'groups.c',
   'moment.c',
   'names.c',
+  'noise.c',
   'outline.c',
   'pattern.c',
   'query.c',

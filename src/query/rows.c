@@ -1,7 +1,5 @@
 #include "query/rows.h"
 
-#include <string.h>
-
 #include "query/estimate.h"
 #include "query/summary.h"
 
@@ -43,14 +41,6 @@ static int larger_first(int64_t a, int64_t b)
 	return descending(cost_size(a), cost_size(b));
 }
 
-static int compare_names(const struct group *a, const struct group *b)
-{
-	int order = strcmp(a->name, b->name);
-	order = order ? order : strcmp(a->image, b->image);
-	order = order ? order : strcmp(a->file, b->file);
-	return order ? order : descending(b->owner, a->owner);
-}
-
 int rows_compare(const struct cost_row *a, const struct cost_row *b, const struct groups *groups,
 		 enum row_order order)
 {
@@ -64,7 +54,7 @@ int rows_compare(const struct cost_row *a, const struct cost_row *b, const struc
 		result = result ? result : larger_first(a->total, b->total);
 	}
 	return result ? result
-		      : compare_names(groups_get(groups, a->group), groups_get(groups, b->group));
+		      : groups_compare(groups_get(groups, a->group), groups_get(groups, b->group));
 }
 
 struct ordering {

@@ -32,8 +32,9 @@ enum view {
 struct rows {
 	enum view view;
 	struct groups *groups;
-	GArray *list;  /* of struct cost_row */
-	size_t hidden; /* left out by limits */
+	GArray *list;	    /* of struct cost_row */
+	size_t hidden;	    /* left out by limits */
+	int64_t sourceless; /* by file or line: the self cost in user code that has none */
 	bool has_calls;
 	bool upper_bounds; /* call arcs could not give every total exactly */
 };

@@ -4,6 +4,7 @@
 #include "render/units.h"
 
 #define MAX_NOTES 20
+#define NOTABLE_SHARE 0.1
 
 static const struct {
 	const char *name;
@@ -116,4 +117,12 @@ void caveats_add_upper_bounds(GPtrArray *caveats)
 {
 	add(caveats,
 	    "Where code is re-entered its total is an upper bound: only calls were recorded, not stacks.");
+}
+
+void caveats_add_sourceless(GPtrArray *caveats, double share)
+{
+	if (share >= NOTABLE_SHARE)
+		add(caveats,
+		    "%s of the cost is in code without source lines; build it with -g or install its debug information.",
+		    units_share(share).text);
 }

@@ -10,7 +10,7 @@
 
 /* Beyond this, "2.00x" says more than "+100.0%". */
 #define LARGE_RATIO 1.5
-#define NOISE_LEGEND "~ marks a change that is within sampling noise."
+#define NOISE_LEGEND "~ marks a change that is within the noise."
 #define MARKDOWN_NAME_WIDTH 120
 #define NUMBER_COLUMNS 6
 
@@ -30,6 +30,12 @@ void diff_add_caveats(const struct diff *diff, GPtrArray *caveats)
 {
 	g_autoptr(GPtrArray) old = side_caveats(&diff->old);
 	g_autoptr(GPtrArray) new = side_caveats(&diff->new);
+	if (diff->same_work && change_amount(&diff->whole))
+		g_ptr_array_add(
+			caveats,
+			g_strdup_printf(
+				"The builds, arguments and shares are the same, so up to %g%% is put down to the machine; see --jitter.",
+				diff->jitter * 100));
 	for (size_t i = 0; i < old->len; i++) {
 		bool shared =
 			g_ptr_array_find_with_equal_func(new, old->pdata[i], g_str_equal, NULL);
@@ -102,7 +108,7 @@ static char *describe_whole(const struct diff *diff)
 	if (!change_amount(&whole))
 		return g_string_free(g_string_append(text, "no change"), false);
 	g_string_append(text, amount_text(&whole, unit).text);
-	if (whole.old)
+	if (whole.old > 0 && whole.new >= 0)
 		g_string_append_printf(text, " (%s, %.2fx)", percent_text(&whole).text,
 				       share_of(whole.new, whole.old));
 	if (diff->whole.noise > 0)
@@ -119,12 +125,14 @@ static char *describe_verdict(const struct diff_report *report)
 		[VERDICT_PASS] = { "Pass: the total grew by no more than", "" },
 		[VERDICT_FAIL] = { "Fail: the total grew by more than", "" },
 		[VERDICT_NOISY] = { "Inconclusive: the total grew by more than",
-				    ", but chance could explain it; record longer or with a higher -F" },
+				    ", but noise could explain it; record longer" },
 		[VERDICT_INCOMPLETE] = { "Inconclusive: the total may have grown by more or less than",
 					 ", since a profile is incomplete; record it again" },
 	};
-	return g_strdup_printf("%s %g%%%s.", sentences[report->verdict][0], report->limit * 100,
-			       sentences[report->verdict][1]);
+	bool may_lower = report->verdict == VERDICT_NOISY && report->diff->jitter > 0;
+	return g_strdup_printf("%s %g%%%s%s.", sentences[report->verdict][0], report->limit * 100,
+			       sentences[report->verdict][1],
+			       may_lower ? ", and on a quiet machine lower --jitter" : "");
 }
 
 static const struct diff_row *row_at(const struct diff *diff, size_t index)

@@ -71,6 +71,7 @@ void diff_print_json(const struct diff_report *report, FILE *out)
 	json_object_set_new(head, "total", change_object(&diff->whole));
 	if (report->verdict != VERDICT_NONE)
 		json_set_text(head, "verdict", verdicts[report->verdict]);
+	json_object_set_new(head, "jitter", json_real(diff->jitter));
 	json_object_set_new(head, "old", side_object(&diff->old));
 	json_object_set_new(head, "new", side_object(&diff->new));
 	json_set_text(head, "by", grouping_names[diff->new.rows->groups->by]);

@@ -11,7 +11,8 @@ struct report {
 	const struct summary *summary;
 	const GPtrArray *caveats;
 	const struct rows *rows;
-	const char *arguments; /* the files and metric, quoted, for commands that it suggests */
+	const char
+		*arguments; /* the selection and the files, quoted, for commands that it suggests */
 };
 
 /* The text is these three, so that a command can put more between them. */

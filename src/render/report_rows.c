@@ -72,7 +72,8 @@ static void add_names(struct layout *layout, const struct cost_row *row, const c
 		g_string_append(name, " [recursive]");
 	grid_add_indented(layout->grid, row->role == ROW_SUBJECT ? INK_BOLD : INK_PLAIN, indent,
 			  name->str);
-	grid_add(layout->grid, INK_PLAIN, group->within);
+	bool named_after_function = groups->by == BY_LINE && !group->line;
+	grid_add(layout->grid, INK_PLAIN, named_after_function ? "" : group->within);
 
 	g_autofree char *line =
 		group->line ? g_strdup_printf("%s:%u", group->file, group->line) : NULL;

@@ -84,6 +84,6 @@ char *terminal_shorten(const char *text, size_t width)
 char *terminal_quote(const char *text)
 {
 	bool plain =
-		*text && !text[strspn(text, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_.:+@/-")];
+		*text && !text[strspn(text, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_.,:+@/-")];
 	return plain ? g_strdup(text) : g_shell_quote(text);
 }

@@ -6,6 +6,7 @@ import io
 import os
 import pty
 import re
+import shlex
 import struct
 import termios
 
@@ -147,6 +148,17 @@ def test_filters(tally, server, arguments, milliseconds):
     assert tally.json(*arguments.split())["total"] == milliseconds * MS
     assert sum(selves(tally, *arguments.split()).values()) == milliseconds
     assert tally.folded(*arguments.split()).total() == milliseconds * MS
+
+
+def test_the_suggested_command_keeps_the_selection(tally, server):
+    last = tally("report", "--rename", "^m.*c$=new", "--tid", 101, server).stdout.splitlines()[-1]
+    command = shlex.split(last.removeprefix("Next: tally report"))
+    assert costs(tally, *command) == [("work", 250, 250), ("new", 250, 250)]
+
+
+def test_missing_source_lines_are_explained(tally, server):
+    assert "50.0% of the cost is in code without source" in tally("report", "--by", "line").stdout
+    assert not tally.json("--by", "line", "--image", "app")["caveats"]
 
 
 def test_filter_that_keeps_nothing_says_so(tally, server):
