@@ -3,18 +3,24 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 # NAME stands for NAME_test.c, a cmocka program.
 unit_tests = [
   'import',
+  'profile_file',
+  'query',
 ]
 
 unit_environment = {
   'G_DEBUG': 'fatal-criticals',
   # Older GLib keeps freed blocks in its own pools, out of the sanitizers' sight.
   'G_SLICE': 'always-malloc',
+  'TALLY_TEST_DATA': meson.project_source_root() / 'tests/data',
   'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
 }
 
+fixtures = static_library('fixtures', 'random_profile.c',
+  dependencies: core, build_by_default: false)
+
 foreach name : unit_tests
   test(name,
-    executable(name + '_test', name + '_test.c',
+    executable(name + '_test', name + '_test.c', link_with: fixtures,
       dependencies: [core, cmocka], build_by_default: false),
     env: unit_environment, timeout: 120)
 endforeach
