@@ -7,6 +7,7 @@
 #include "cli/cli.h"
 #include "formats/load.h"
 #include "render/terminal.h"
+#include "symbols/late_names.h"
 
 #define MAX_REPEATED_FILES 3
 
@@ -21,6 +22,7 @@ void selection_deinit(struct selection *selection)
 		g_strfreev(lists[i]);
 	g_strfreev(selection->regrouping.renames);
 	g_strfreev(selection->regrouping.collapsed_images);
+	g_strfreev(selection->debug.folders);
 	g_free(selection->metric);
 	g_free(selection->since);
 	g_free(selection->until);
@@ -64,6 +66,8 @@ void selection_add_options(struct selection *selection, GOptionContext *options)
 		{ "collapse-recursion", 0, 0, G_OPTION_ARG_NONE,
 		  &selection->regrouping.collapse_recursion, "Show repeated calls in a stack once",
 		  NULL },
+		{ "debug-dir", 0, 0, list, &selection->debug.folders,
+		  "Look here for debug files that the recording lacked", "DIR" },
 		{ 0 },
 	};
 	g_option_context_add_main_entries(options, entries, NULL);
@@ -120,6 +124,13 @@ struct profile *selection_load(struct selection *selection, char *const *paths, 
 	    !parse_ranges("--cpu", selection->cpus, &filter->cpus, error))
 		return NULL;
 
+	for (char **folder = selection->debug.folders; folder && *folder; folder++) {
+		if (!g_file_test(*folder, G_FILE_TEST_IS_DIR)) {
+			error_set(error, 0, "cannot use --debug-dir %s: no such directory",
+				  *folder);
+			return NULL;
+		}
+	}
 	struct profile *profile =
 		paths[0] ? load_files(paths, error) : load_file(CLI_DEFAULT_FILE, error);
 	if (!profile)
@@ -129,6 +140,8 @@ struct profile *selection_load(struct selection *selection, char *const *paths, 
 		selection->settled = g_hash_table_new(NULL, NULL);
 	}
 	g_ptr_array_add(selection->profiles, profile);
+	selection->debug.ask_servers = true;
+	late_names_apply(profile, &selection->debug);
 	return regroup(profile, &selection->regrouping, selection->settled, error) ? profile : NULL;
 }
 

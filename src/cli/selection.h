@@ -3,6 +3,7 @@
 
 #include "query/query.h"
 #include "query/regroup.h"
+#include "symbols/debug_file.h"
 
 struct selection {
 	char *metric;
@@ -14,6 +15,7 @@ struct selection {
 	char *at;
 	struct filter filter;
 	struct regrouping regrouping;
+	struct debug_search debug;
 	GPtrArray *profiles; /* those that were loaded */
 	GHashTable *settled; /* the rules that matched and the warnings that were printed */
 };

@@ -7,6 +7,7 @@ sources += files(
   'image_file.c',
   'image_names.c',
   'kernel_symbols.c',
+  'late_names.c',
   'namer.c',
   'ranges.c',
   'stubs_x86_64.c',
