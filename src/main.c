@@ -11,6 +11,7 @@ static const struct command {
 } commands[] = {
 	{ "record", cli_record, "Sample where a program spends its time" },
 	{ "report", cli_report, "Show where the cost is" },
+	{ "annotate", cli_annotate, "Show the cost of each source line or instruction" },
 	{ "diff", cli_diff, "Show what changed between two profiles" },
 	{ "info", cli_info, "Describe a profile" },
 	{ "export", cli_export, "Write a profile in another tool's format" },

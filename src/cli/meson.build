@@ -1,4 +1,6 @@
 sources += files(
+  'annotate.c',
+  'annotate_tree.c',
   'cli.c',
   'diff.c',
   'export.c',

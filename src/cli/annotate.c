@@ -1,0 +1,307 @@
+/* tally annotate: shows the cost of each source line or instruction. */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "cli/annotate_tree.h"
+#include "cli/cli.h"
+#include "cli/selection.h"
+#include "render/caveats.h"
+#include "render/report.h"
+#include "render/units.h"
+
+#define DEFAULT_SUBJECTS 10
+#define DEFAULT_CONTEXT 3
+
+struct annotate_options {
+	/* As typed. */
+	char *by;
+	char *syntax;
+	char *format;
+	char *sort;
+	char *count;
+	char *min_share;
+	char *cumulative;
+	char *context;
+	char *output_directory;
+	gboolean assembly;
+	gboolean all;
+	gboolean unfolded;
+	gboolean values;
+	struct source_search search;
+	/* As understood. */
+	struct annotation_request request;
+	struct lister lister;
+};
+
+static void annotate_options_deinit(struct annotate_options *options)
+{
+	char *texts[] = {
+		options->by,	     options->syntax,  options->format,
+		options->sort,	     options->count,   options->min_share,
+		options->cumulative, options->context, options->output_directory,
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+		g_free(texts[i]);
+	g_strfreev(options->search.folders);
+	g_strfreev(options->search.path_maps);
+	g_strfreev(options->request.functions);
+	g_strfreev(options->request.files);
+}
+
+static GOptionContext *describe_options(struct annotate_options *options)
+{
+	const GOptionArg text = G_OPTION_ARG_FILENAME;
+	const GOptionArg list = G_OPTION_ARG_FILENAME_ARRAY;
+	const GOptionArg flag = G_OPTION_ARG_NONE;
+	const GOptionEntry entries[] = {
+		{ "function", 0, 0, list, &options->request.functions, "Only this function",
+		  "NAME" },
+		{ "file", 0, 0, list, &options->request.files, "Only code from this source file",
+		  "GLOB" },
+		{ "asm", 0, 0, flag, &options->assembly, "Show instructions, mixed with source",
+		  NULL },
+		{ "syntax", 0, 0, text, &options->syntax,
+		  "att (the default) or intel; implies --asm", "SYNTAX" },
+		{ "by", 0, 0, text, &options->by,
+		  "One listing for each function (the default) or file", "WHAT" },
+		{ "sort", 0, 0, text, &options->sort, "self (the default) or total", "KEY" },
+		{ "limit", 'n', 0, text, &options->count, "Show at most N listings (text shows 10)",
+		  "N" },
+		{ "min-share", 0, 0, text, &options->min_share,
+		  "Hide listings below this share; also --threshold", "PERCENT" },
+		{ "threshold", 0, G_OPTION_FLAG_HIDDEN, text, &options->min_share, NULL, NULL },
+		{ "cumulative", 0, 0, text, &options->cumulative,
+		  "Stop once the listings add up to this share", "PERCENT" },
+		{ "all", 0, 0, flag, &options->all, "Show all listings", NULL },
+		{ "context", 'C', 0, text, &options->context, "Show N rows around a hot one (3)",
+		  "N" },
+		{ "no-fold", 0, 0, flag, &options->unfolded, "Show cold stretches too", NULL },
+		{ "values", 0, 0, flag, &options->values, "Show costs instead of percentages",
+		  NULL },
+		{ "source-dir", 0, 0, list, &options->search.folders, "Look for source files here",
+		  "DIR" },
+		{ "path-map", 0, 0, list, &options->search.path_maps,
+		  "Look in NEW for source that was built in OLD", "OLD=NEW" },
+		{ "output-dir", 0, 0, text, &options->output_directory,
+		  "Write an annotated copy of each source file here", "DIR" },
+		{ "format", 0, 0, text, &options->format, "text (the default) or json", "FORMAT" },
+		{ 0 },
+	};
+	return cli_options_new(
+		"[FILE...]",
+		"Shows the costliest functions line by line. A line's self cost was spent in its own\n"
+		"code; its total includes all that it calls. FILE is " CLI_DEFAULT_FILE
+		" unless given;\nseveral are merged, and - is standard input.",
+		"Examples:\n"
+		"  tally annotate                             the hot lines of the hottest functions\n"
+		"  tally annotate --function parse --asm      one function's instructions\n"
+		"  tally annotate --path-map /build=$HOME/src a profile from another machine\n"
+		"  tally annotate --output-dir annotated      every source file, whole\n",
+		entries);
+}
+
+static bool parse_limits(struct annotate_options *options, GError **error)
+{
+	static const char *const orders[] = { "self", "total", NULL };
+	struct annotation_request *request = &options->request;
+	struct row_limits *limits = &request->limits;
+	int order = cli_parse_choice("--sort", options->sort, orders, error);
+	if (order < 0 || !cli_parse_count("-n", options->count, &limits->max_count, error) ||
+	    !cli_parse_share("--min-share", options->min_share, &limits->min_share, error) ||
+	    !cli_parse_share("--cumulative", options->cumulative, &limits->cumulative, error))
+		return false;
+	if (limits->min_share > 1 || limits->cumulative > 1)
+		return error_set(error, 0, "cannot use a share above 100%%");
+	limits->order = order;
+
+	bool is_limited = options->count || options->min_share || options->cumulative;
+	bool wants_all = options->all || request->functions || request->files ||
+			 options->output_directory || options->lister.extent == EXTENT_DATA;
+	request->drops_minor = !is_limited && !wants_all;
+	if (request->drops_minor)
+		limits->max_count = DEFAULT_SUBJECTS;
+	return true;
+}
+
+static bool parse_layout(struct annotate_options *options, GError **error)
+{
+	static const char *const syntaxes[] = { "att", "intel", NULL };
+	static const char *const formats[] = { "text", "json", NULL };
+	int syntax = cli_parse_choice("--syntax", options->syntax, syntaxes, error);
+	int is_json =
+		syntax < 0 ? -1 : cli_parse_choice("--format", options->format, formats, error);
+	if (is_json < 0)
+		return false;
+	guint64 context = DEFAULT_CONTEXT;
+	if (options->context &&
+	    !g_ascii_string_to_unsigned(options->context, 10, 0, 10000, &context, NULL))
+		return error_set(error, 0, "cannot use --context %s: expected a number up to 10000",
+				 options->context);
+	if (is_json && options->output_directory)
+		return error_set(error, 0, "cannot use --format json with --output-dir");
+	options->lister.syntax = syntax;
+	options->lister.context = context;
+	if (is_json)
+		options->lister.extent = EXTENT_DATA;
+	else if (options->unfolded || options->output_directory)
+		options->lister.extent = EXTENT_UNFOLDED;
+	return true;
+}
+
+static bool understand_options(struct annotate_options *options, GError **error)
+{
+	static const char *const groupings[] = { "function", "file", NULL };
+	int by_file = cli_parse_choice("--by", options->by, groupings, error);
+	if (by_file < 0 || !parse_layout(options, error) || !parse_limits(options, error))
+		return false;
+	by_file |= options->output_directory != NULL;
+	bool is_assembly = options->assembly || options->syntax;
+	if (by_file && is_assembly)
+		return error_set(error, 0, "cannot use --asm with %s: assembly goes by function",
+				 options->output_directory ? "--output-dir" : "--by file");
+	options->request.kind = by_file	      ? SUBJECT_FILE
+				: is_assembly ? SUBJECT_CODE
+					      : SUBJECT_FUNCTION;
+	return source_search_check(&options->search, error);
+}
+
+/* When the oldest of the files was written; 0 if they are all pipes. */
+static int64_t written_ns(char *const *paths)
+{
+	static char *const usual[] = { CLI_DEFAULT_FILE, NULL };
+	int64_t oldest = 0;
+	for (paths = *paths ? paths : usual; *paths; paths++) {
+		struct stat status;
+		int failed = g_str_equal(*paths, "-") ? fstat(STDIN_FILENO, &status)
+						      : stat(*paths, &status);
+		if (failed || !S_ISREG(status.st_mode))
+			continue;
+		int64_t time = status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;
+		oldest = oldest ? MIN(oldest, time) : time;
+	}
+	return oldest;
+}
+
+static void print_closing(const struct lister *lister, const struct terminal *terminal)
+{
+	const struct annotation *annotation = lister->annotation;
+	if (annotation->hidden) {
+		g_autofree char *line =
+			g_strdup_printf("… and %s more, which --all shows",
+					units_count((int64_t)annotation->hidden).text);
+		terminal_line(terminal, INK_DIM, line);
+	} else if (!annotation->subjects->len) {
+		terminal_line(terminal, INK_PLAIN,
+			      annotation->kind == SUBJECT_FILE
+				      ? "  Nothing to show: no source line has any cost."
+				      : "  Nothing to show: no samples have any cost.");
+	}
+	if (annotation->subjects->len && annotation->kind == SUBJECT_FUNCTION)
+		terminal_line(
+			terminal, INK_DIM,
+			"Next: add --function NAME for one function, or --asm for instructions");
+}
+
+static void print_text(const struct lister *lister, const struct report *report)
+{
+	struct terminal terminal = terminal_for(stdout);
+	report_print_heading(report, &terminal);
+	for (size_t i = 0; i < lister->annotation->subjects->len && !ferror(stdout); i++) {
+		AUTO(listing) listing = listing_new(lister, i);
+		listing_print(listing, &terminal);
+		fputc('\n', stdout);
+	}
+	print_closing(lister, &terminal);
+}
+
+static json_t *listing_object(const void *lister, size_t index)
+{
+	AUTO(listing) listing = listing_new(lister, index);
+	return listing_json(listing);
+}
+
+static bool print_listings(const struct annotate_options *options, const struct report *report,
+			   GError **error)
+{
+	const struct lister *lister = &options->lister;
+	if (options->output_directory) {
+		struct terminal terminal = terminal_for(stdout);
+		report_print_heading(report, &terminal);
+		g_autofree char *headline = report_headline(report->query, report->summary, 0);
+		return annotate_tree_write(lister, options->output_directory, headline, error);
+	}
+	if (lister->extent != EXTENT_DATA) {
+		print_text(lister, report);
+		return true;
+	}
+	g_autoptr(json_t) head = report_json_head(report);
+	json_set_text(head, "by", lister->annotation->kind == SUBJECT_FILE ? "file" : "function");
+	json_print_rows(stdout, head, lister->annotation->subjects->len, listing_object, lister);
+	return true;
+}
+
+static void adjust_to_profile(struct annotate_options *options, const struct query *query,
+			      GPtrArray *caveats)
+{
+	if (query->estimated)
+		g_ptr_array_add(
+			caveats,
+			g_strdup("Totals are left out: estimated stacks have no call sites."));
+	if (options->request.kind != SUBJECT_CODE || assembly_has_addresses(query->profile))
+		return;
+	options->request.kind = SUBJECT_FUNCTION;
+	g_ptr_array_add(
+		caveats,
+		g_strdup(
+			"No assembly: the profile has no addresses. Callgrind needs --dump-instr=yes."));
+}
+
+static bool annotate(struct annotate_options *options, struct query *query,
+		     struct binaries *binaries, GError **error)
+{
+	annotation_prepare(query);
+	struct summary summary;
+	summary_compute(query, &summary);
+	g_autoptr(GPtrArray) caveats = caveats_new(query, &summary);
+	adjust_to_profile(options, query, caveats);
+	options->request.limits.whole = summary.magnitude;
+	AUTO(annotation) annotation = annotation_new(query, &options->request, error);
+	if (!annotation)
+		return false;
+	if (places_have_upper_bounds(annotation->places))
+		caveats_add_upper_bounds(caveats);
+
+	AUTO(assembly)
+	assembly = annotation->kind == SUBJECT_CODE ? assembly_new(annotation, binaries) : NULL;
+	AUTO(sources) sources = sources_new(&options->search, query->profile->warnings);
+	struct lister *lister = &options->lister;
+	lister->annotation = annotation;
+	lister->assembly = assembly;
+	lister->binaries = binaries;
+	lister->sources = sources;
+	lister->whole = summary_has_shares(query, &summary) && !options->values ? summary.total : 0;
+	struct rows rows = { .groups = annotation->functions };
+	return print_listings(options, &(struct report){ query, &summary, caveats, &rows, "" },
+			      error);
+}
+
+int cli_annotate(int argc, char **argv)
+{
+	SCOPED(annotate_options) options = { 0 };
+	SCOPED(selection) selection = { 0 };
+	g_autoptr(GOptionContext) parser = describe_options(&options);
+	selection_add_options(&selection, parser);
+	g_autoptr(GError) error = NULL;
+	if (!cli_options_parse(parser, &argc, &argv, &error) ||
+	    !understand_options(&options, &error))
+		return cli_fail(error);
+	AUTO(query) query = selection_open(&selection, argv, &error);
+	if (!query)
+		return cli_fail(error);
+
+	AUTO(binaries) binaries = binaries_new(query->profile, &selection.debug, written_ns(argv));
+	bool is_done = annotate(&options, query, binaries, &error);
+	int status = cli_finish_output(CLI_SUCCESS);
+	selection_warn(&selection);
+	return is_done ? status : cli_fail(error);
+}

@@ -1,0 +1,121 @@
+#include "cli/annotate_tree.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "profile/text.h"
+
+/* So that no copy can take the place of a source file. */
+#define SUFFIX ".annotated"
+#define MAX_STEM_SIZE (NAME_MAX - sizeof("~4294967295" SUFFIX))
+
+struct tree {
+	const struct lister *lister;
+	const char *directory;
+	const char *headline;
+	int fd;
+	GHashTable *taken; /* paths of copies */
+};
+
+/* A relative path that stays below its start, and that no other copy has. */
+static const char *choose_path(struct tree *tree, const char *source)
+{
+	g_autofree char *canonical = g_canonicalize_filename(source, "/");
+	const char *relative = canonical + strspn(canonical, "/");
+	char *name = strrchr(canonical, '/') + 1;
+	name[MIN(strlen(name), MAX_STEM_SIZE)] = '\0';
+	char *path = g_strconcat(relative, SUFFIX, NULL);
+	for (unsigned number = 2; g_hash_table_contains(tree->taken, path); number++) {
+		g_free(path);
+		path = g_strdup_printf("%s~%u" SUFFIX, relative, number);
+	}
+	g_hash_table_add(tree->taken, path);
+	return path;
+}
+
+/* Follows no symbolic link, and replaces rather than rewrites a file, which may be a hard link. */
+static int create_below(int root, const char *path)
+{
+	g_auto(GStrv) parts = g_strsplit(path, "/", -1);
+	int fd = fcntl(root, F_DUPFD_CLOEXEC, 0);
+	for (char **part = parts; fd >= 0 && *part; part++) {
+		int flags = part[1] ? O_PATH | O_DIRECTORY : O_WRONLY | O_CREAT | O_EXCL;
+		bool is_ready = part[1] ? mkdirat(fd, *part, 0777) == 0 || errno == EEXIST
+					: unlinkat(fd, *part, 0) == 0 || errno == ENOENT;
+		int next = is_ready ? openat(fd, *part, flags | O_NOFOLLOW | O_CLOEXEC, 0666) : -1;
+		int cause = errno;
+		close(fd);
+		errno = cause;
+		fd = next;
+	}
+	return fd;
+}
+
+static bool write_copy(struct tree *tree, const struct listing *listing, GError **error)
+{
+	const char *path = choose_path(tree, listing->subject->file);
+	g_autofree char *shown = g_build_filename(tree->directory, path, NULL);
+	int fd = create_below(tree->fd, path);
+	FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
+	if (!out)
+		return error_set(error, errno, "cannot write %s: %s", shown,
+				 errno == ENOTDIR ? "a file or symbolic link is in the way"
+						  : g_strerror(errno));
+	fprintf(out, "%s\n\n", tree->headline);
+	listing_print(listing, &(struct terminal){ .out = out });
+	bool has_failed = ferror(out);
+	if (fclose(out) != 0 || has_failed)
+		return error_set(error, errno, "cannot write %s: %s", shown, g_strerror(errno));
+
+	g_autofree char *printable = text_printable(shown);
+	char cost[32];
+	printf("%10s  %s\n", listing_cost_text(tree->lister, listing->subject->self, cost),
+	       printable);
+	return true;
+}
+
+static bool write_copies(struct tree *tree, GError **error)
+{
+	const struct lister *lister = tree->lister;
+	g_autoptr(GString) missing = g_string_new(NULL);
+	for (size_t i = 0; i < lister->annotation->subjects->len; i++) {
+		const struct subject *subject = annotation_subject(lister->annotation, i);
+		const char *trouble = sources_get(lister->sources, subject->file)->trouble;
+		AUTO(listing) listing = trouble ? NULL : listing_new(lister, i);
+		if (listing && !write_copy(tree, listing, error))
+			return false;
+		if (trouble) {
+			g_autofree char *printable = text_printable(trouble);
+			char cost[32];
+			g_string_append_printf(missing, "%10s  %s\n",
+					       listing_cost_text(lister, subject->self, cost),
+					       printable);
+		}
+		sources_drop(lister->sources, subject->file);
+	}
+	fputs(missing->str, stdout);
+	return g_hash_table_size(tree->taken) ||
+	       error_set(error, 0, "wrote nothing to %s: %s", tree->directory,
+			 missing->len ? "no source file was found"
+				      : "no source line has a cost; build with -g");
+}
+
+bool annotate_tree_write(const struct lister *lister, const char *directory, const char *headline,
+			 GError **error)
+{
+	int fd = g_mkdir_with_parents(directory, 0777) == 0
+			 ? open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC)
+			 : -1;
+	if (fd < 0)
+		return error_set(error, errno, "cannot write to %s: %s", directory,
+				 g_strerror(errno));
+	g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	bool is_written =
+		write_copies(&(struct tree){ lister, directory, headline, fd, taken }, error);
+	close(fd);
+	return is_written;
+}

@@ -1,0 +1,38 @@
+/* Machine code as instructions: their bounds, where control goes from each, and their text. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum assembly_syntax {
+	SYNTAX_ATT,
+	SYNTAX_INTEL,
+};
+
+enum instruction_flow {
+	FLOW_NEXT,
+	FLOW_PADDING, /* does nothing */
+	FLOW_CALL,
+	FLOW_BRANCH, /* to the target or to the next */
+	FLOW_JUMP,
+	FLOW_STOP, /* a return, a trap, or bytes that are no instruction */
+};
+
+struct instruction {
+	uint64_t address;
+	uint64_t target; /* of a direct call, branch or jump; otherwise 0 */
+	uint32_t loop;	 /* the innermost that holds it; see loops.h */
+	uint8_t size;
+	uint8_t flow;
+};
+
+/* An array of struct instruction that covers all of `code`, which lies at `address`. */
+GArray *disassembly_decode(GBytes *code, uint64_t address);
+
+/* The index of the instruction that holds `address`, or -1. */
+gssize disassembly_find(const GArray *instructions, uint64_t address);
+
+/* `bytes` are the instruction's. Sets `*operand` to the address that it refers to, or to 0. */
+char *disassembly_format(const struct instruction *instruction, const uint8_t *bytes,
+			 enum assembly_syntax syntax, uint64_t *operand);
