@@ -24,6 +24,7 @@ libraries = [
   dependency('threads'),
   dependency('zlib'),
   cc.find_library('Zydis'),
+  cc.find_library('bz2'),
   cc.find_library('iberty'),
   cc.find_library('m'),
 ]

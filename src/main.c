@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
+#include "compat/compat.h"
 
 static const struct command {
 	const char *name;
@@ -15,6 +16,7 @@ static const struct command {
 	{ "diff", cli_diff, "Show what changed between two profiles" },
 	{ "info", cli_info, "Describe a profile" },
 	{ "export", cli_export, "Write a profile in another tool's format" },
+	{ "compat", compat_main, "Stand in for an older tool, with its flags and layout" },
 };
 
 static void print_usage(FILE *out)
@@ -49,6 +51,8 @@ int main(int argc, char **argv)
 	/* Tally writes UTF-8 whatever the user's locale, and GLib's --help has to know. */
 	setlocale(LC_CTYPE, "C.UTF-8");
 
+	if (argc && compat_knows(argv[0]))
+		return compat_run(argc, argv);
 	if (argc < 2) {
 		print_usage(stderr);
 		return CLI_ERROR;

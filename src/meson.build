@@ -12,6 +12,7 @@ subdir('render')
 subdir('bpf')
 subdir('record')
 subdir('cli')
+subdir('compat')
 
 core = declare_dependency(
   link_with: static_library('tally', sources, dependencies: libraries),

@@ -14,6 +14,7 @@ const struct exporter exporters[] = {
 	{ "svg", svg_export, 0, "a flame graph to open in a browser" },
 	{ "sqlite", sqlite_export, EXPORT_BINARY | EXPORT_TAKES_ARCS | EXPORT_ALL_METRICS,
 	  "a database for your own queries" },
+	{ "igprof", igprof_export, EXPORT_ALL_METRICS, "a dump for IgProf's tools" },
 	{ "tally", tally_export, EXPORT_BINARY | EXPORT_TAKES_ARCS | EXPORT_ALL_METRICS,
 	  "Tally's own, to convert, merge or narrow profiles" },
 	{ 0 },

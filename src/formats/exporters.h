@@ -7,6 +7,7 @@
 
 bool callgrind_export(struct query *query, FILE *out, GError **error);
 bool firefox_export(struct query *query, FILE *out, GError **error);
+bool igprof_export(struct query *query, FILE *out, GError **error);
 bool pprof_export(struct query *query, FILE *out, GError **error);
 bool speedscope_export(struct query *query, FILE *out, GError **error);
 bool sqlite_export(struct query *query, FILE *out, GError **error);

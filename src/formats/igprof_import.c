@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "formats/igprof_export.h"
 #include "formats/import.h"
 #include "formats/importers.h"
 
@@ -11,28 +12,11 @@
 /* IgProf unwinds 800 frames at most, and a few of them are its own. */
 #define CUT_DEPTH 795
 
-/* How a counter's (count, value, peak) becomes metrics. The peaks of stacks add up to nothing. */
-static const struct counter_kind {
-	const char *counter;
-	struct metric value, count;
-} counter_kinds[] = {
-	{ "MEM_TOTAL",
-	  { "alloc-bytes", "bytes", METRIC_SUM, 0 },
-	  { "alloc-count", "count", METRIC_SUM, 0 } },
-	{ "MEM_LIVE",
-	  { "live-bytes", "bytes", METRIC_LEVEL, 0 },
-	  { "live-count", "count", METRIC_LEVEL, 0 } },
-	{ "MEM_MAX", { "largest-bytes", "bytes", METRIC_MAXIMUM, 0 }, { 0 } },
-	{ "PERF_TICKS", { "cpu", "ns", METRIC_SUM, 1 }, { "samples", "samples", METRIC_SUM, 1 } },
-	{ "FD_USED", { "fd-opened", "count", METRIC_SUM, 0 }, { 0 } },
-	{ "FD_LIVE", { "fd-open", "count", METRIC_LEVEL, 0 }, { 0 } },
-	{ "CALL_COUNT", { "CALL_COUNT", "count", METRIC_SUM, 0 }, { 0 } },
-};
-
 struct counter {
 	uint64_t id;
 	uint32_t value_metric;
 	uint32_t count_metric;
+	uint32_t peak_metric;
 	bool ticks;
 };
 
@@ -41,10 +25,12 @@ struct symbol {
 	uint64_t offset; /* in the image */
 	uint32_t image;
 	uint32_t frame;
+	bool cut;
 };
 
 struct reader {
 	struct import import;
+	bool keeps_mangled;
 	unsigned base;
 	int64_t tick_ns;
 	uint32_t thread;
@@ -79,6 +65,24 @@ static bool read_field(struct reader *reader, struct span *text, const char *pre
 	return import_expected(&reader->import, what, here);
 }
 
+/* Undoes what our exporter does to parentheses. Returns NULL after failing. */
+static const char *read_text(struct reader *reader, struct span span)
+{
+	const char *text = import_text(&reader->import, span);
+	if (!text || !strchr(text, '%'))
+		return text;
+	g_autoptr(GString) plain = g_string_new(NULL);
+	while (!span_empty(span)) {
+		if (span_take(&span, IGPROF_OPENING))
+			g_string_append_c(plain, '(');
+		else if (span_take(&span, IGPROF_CLOSING))
+			g_string_append_c(plain, ')');
+		else
+			g_string_append_c(plain, *span.start++);
+	}
+	return profile_string(reader->import.profile, plain->str);
+}
+
 static bool read_header(struct reader *reader, struct span line)
 {
 	struct import *import = &reader->import;
@@ -99,7 +103,7 @@ static bool read_header(struct reader *reader, struct span line)
 		return import_expected(import, "the seconds of a tick", period);
 	reader->tick_ns = llround(tick * 1e9);
 
-	const char *command = import_text(import, program);
+	const char *command = read_text(reader, program);
 	if (!command)
 		return false;
 	import_run(import)->command = command;
@@ -123,7 +127,7 @@ static const char *read_enclosed(struct reader *reader, struct span *text, const
 	}
 	struct span inside = { text->start, end };
 	text->start = end + strlen(closing) - 1;
-	return import_text(&reader->import, inside);
+	return read_text(reader, inside);
 }
 
 static bool undefined(struct reader *reader, const char *prefix, uint64_t id)
@@ -166,7 +170,8 @@ static bool define_symbol(struct reader *reader, struct span *text, struct symbo
 		symbol->frame =
 			profile_add_nameless_frame(import->profile, symbol->image, symbol->offset);
 	} else {
-		name = import_demangled(import, name);
+		symbol->cut = g_str_equal(name, PROFILE_CUT_NAME);
+		name = reader->keeps_mangled ? name : import_demangled(import, name);
 		struct frame frame = { .function =
 					       import_function(import, name, symbol->image, 0) };
 		symbol->frame = import_frame(import, frame);
@@ -192,28 +197,41 @@ static bool read_symbol(struct reader *reader, struct span *text, struct symbol 
 	return read_field(reader, text, "+", &offset_in_symbol);
 }
 
+/* Leaves `*id` alone if there is no such metric. */
+static bool add_metric(struct import *import, struct metric metric, uint32_t *id)
+{
+	return !metric.name || (*id = import_metric(import, metric));
+}
+
+static bool add_metrics(struct import *import, const char *name, struct counter *counter)
+{
+	g_autofree char *count_name = g_strconcat(name, "-count", NULL);
+	const struct igprof_counter unknown = { .value = name, .count = count_name };
+	const struct igprof_counter *kind = igprof_counter_find(name) ?: &unknown;
+	const char *unit = g_str_has_prefix(name, "MEM_") ? "bytes" : "count";
+	enum metric_rule rule = g_str_has_suffix(name, "_MAX")	  ? METRIC_MAXIMUM
+				: g_str_has_suffix(name, "_LIVE") ? METRIC_LEVEL
+								  : METRIC_SUM;
+	struct metric value = { kind->value, unit, rule, 0 };
+	/* The count beside a maximum repeats that of the total. */
+	struct metric count = { rule == METRIC_MAXIMUM ? NULL : kind->count, "count", rule, 0 };
+	struct metric peak = { kind->peak, unit, METRIC_SUM, 0 };
+	if (counter->ticks) {
+		value = (struct metric){ kind->value, "ns", METRIC_SUM, 1 };
+		count = (struct metric){ "samples", "samples", METRIC_SUM, 1 };
+	}
+	return add_metric(import, value, &counter->value_metric) &&
+	       add_metric(import, count, &counter->count_metric) &&
+	       add_metric(import, peak, &counter->peak_metric);
+}
+
 static bool define_counter(struct reader *reader, struct span *text, uint64_t id)
 {
-	struct import *import = &reader->import;
 	const char *name = read_enclosed(reader, text, "):");
 	if (!name)
 		return false;
-	g_autofree char *count_name = g_strconcat(name, "-count", NULL);
-	struct counter_kind kind = {
-		.value = { .name = name, .unit = "count" },
-		.count = { .name = count_name, .unit = "count" },
-	};
-	for (size_t i = 0; i < G_N_ELEMENTS(counter_kinds); i++) {
-		if (g_str_equal(name, counter_kinds[i].counter))
-			kind = counter_kinds[i];
-	}
-	struct counter counter = {
-		.id = id,
-		.value_metric = import_metric(import, kind.value),
-		.ticks = g_str_equal(name, "PERF_TICKS"),
-	};
-	if (!counter.value_metric ||
-	    (kind.count.name && !(counter.count_metric = import_metric(import, kind.count))))
+	struct counter counter = { .id = id, .ticks = g_str_equal(name, IGPROF_TICKS) };
+	if (!add_metrics(&reader->import, name, &counter))
 		return false;
 	uint32_t row = table_intern(&reader->counters, &counter);
 	*(struct counter *)table_row(&reader->counters, row) = counter;
@@ -258,9 +276,10 @@ static bool read_counter(struct reader *reader, struct span *text, const struct 
 		return undefined(reader, "V", id);
 	if (is_own_block(reader, symbol, value))
 		return true;
-	*sampled |= counter->ticks;
+	*sampled |= counter->ticks && value;
 	return add_value(import, counter->value_metric, value, counter->ticks ? reader->tick_ns : 1,
 			 values) &&
+	       add_value(import, counter->peak_metric, peak, 1, values) &&
 	       add_value(import, counter->count_metric, counter->ticks ? value : count, 1, values);
 }
 
@@ -268,6 +287,8 @@ static bool read_counter(struct reader *reader, struct span *text, const struct 
 static uint32_t push(struct reader *reader, uint32_t parent, const struct symbol *symbol,
 		     bool interrupted)
 {
+	if (symbol->cut && !parent)
+		return profile_cut_root(reader->import.profile, CUT_UNKNOWN);
 	struct location location = {
 		.address = symbol->offset - (symbol->offset && !interrupted),
 		.image = symbol->image,
@@ -311,11 +332,13 @@ static bool read_node(struct reader *reader, struct span line)
 	return import_sample(import, &sample, values);
 }
 
-struct profile *igprof_import(GBytes *content, const char *name, GError **error)
+static struct profile *read_dump(GBytes *content, const char *name, bool keeps_mangled,
+				 GError **error)
 {
 	SCOPED(reader)
 	reader = {
 		.import = import_begin(content, name, "igprof", error),
+		.keeps_mangled = keeps_mangled,
 		.base = 10,
 		.path = g_array_new(false, false, sizeof(uint32_t)),
 	};
@@ -334,4 +357,14 @@ struct profile *igprof_import(GBytes *content, const char *name, GError **error)
 		define_counter(&reader, &counter, 0);
 	}
 	return import_finish(import);
+}
+
+struct profile *igprof_import(GBytes *content, const char *name, GError **error)
+{
+	return read_dump(content, name, false, error);
+}
+
+struct profile *igprof_import_mangled(GBytes *content, const char *name, GError **error)
+{
+	return read_dump(content, name, true, error);
 }

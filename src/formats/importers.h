@@ -12,6 +12,7 @@ struct profile *callgrind_import(GBytes *content, const char *name, GError **err
 
 bool igprof_detect(GBytes *content);
 struct profile *igprof_import(GBytes *content, const char *name, GError **error);
+struct profile *igprof_import_mangled(GBytes *content, const char *name, GError **error);
 
 bool perf_script_detect(GBytes *content);
 struct profile *perf_script_import(GBytes *content, const char *name, GError **error);

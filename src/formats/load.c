@@ -5,10 +5,10 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "formats/importers.h"
 #include "formats/lookalikes.h"
+#include "formats/unpack.h"
 #include "profile/merge.h"
 #include "profile/reader.h"
 
@@ -24,87 +24,56 @@ static const struct importer importers[] = {
 
 #define READ_SIZE (1 << 20)
 
-struct input {
-	const char *name;
-	gzFile file; /* passes on unchanged what is not gzip */
-	GString *content;
-	uint64_t stored_size;
-	bool cut_short;
-};
-
-static void input_deinit(struct input *input)
+static bool read_error(const char *name, GError **error)
 {
-	if (input->file)
-		gzclose(input->file);
-	if (input->content)
-		g_string_free(input->content, true);
+	return error_set(error, errno, "cannot read %s: %s%s", name, g_strerror(errno),
+			 errno == ENOENT ? "; name a profile, or make one with tally record" : "");
 }
 
-static bool open_input(struct input *input, const char *path, GError **error)
+static bool read_all(int fd, const char *name, GString *content, GError **error)
 {
-	bool standard = g_str_equal(path, "-");
-	input->name = standard ? "standard input" : path;
-	int fd = standard ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return error_set(
-			error, errno, "cannot read %s: %s%s", input->name, g_strerror(errno),
-			errno == ENOENT ? "; name a profile, or make one with tally record" : "");
-	struct stat status = { 0 };
-	bool device = fstat(fd, &status) == 0 && S_ISCHR(status.st_mode);
-	if (device) {
-		close(fd);
+	struct stat status;
+	if (fstat(fd, &status) != 0)
+		return read_error(name, error);
+	if (S_ISCHR(status.st_mode))
 		return error_set(error, 0,
-				 "cannot read %s: it is a terminal or device, not a profile",
-				 input->name);
-	}
-	input->file = gzdopen(fd, "rb");
-	input->stored_size = status.st_size;
-	input->content = g_string_new(NULL);
-	return true;
-}
-
-/* The size of a pipe's content is not known beforehand, so a pipe gets a fixed allowance. */
-static uint64_t size_limit(const struct input *input)
-{
-	if (gzdirect(input->file))
-		return LOAD_MAX_SIZE;
-	if (!input->stored_size)
-		return LOAD_GZIP_PIPE_SIZE;
-	return CLAMP(input->stored_size * LOAD_GZIP_MAX_RATIO, LOAD_GZIP_FREE_SIZE, LOAD_MAX_SIZE);
-}
-
-static bool read_input(struct input *input, GError **error)
-{
-	GString *content = input->content;
-	for (int count = 1; count > 0;) {
+				 "cannot read %s: it is a terminal or device, not a profile", name);
+	for (ssize_t count = 1; count;) {
 		size_t size = content->len;
-		if (size > size_limit(input))
-			return error_set(
-				error, 0, "cannot read %s: it %s the limit of %d MiB%s",
-				input->name, gzdirect(input->file) ? "is over" : "expands past",
-				(int)(size_limit(input) >> 20),
-				gzdirect(input->file) ? "" : "; if you trust it, gunzip it first");
+		if (MAX(size, (size_t)status.st_size) > LOAD_MAX_SIZE)
+			return error_set(error, 0,
+					 "cannot read %s: it is over the limit of %zu GiB", name,
+					 LOAD_MAX_SIZE >> 30);
 		g_string_set_size(content, size + READ_SIZE);
-		count = gzread(input->file, content->str + size, READ_SIZE);
+		count = read(fd, content->str + size, READ_SIZE);
+		if (count < 0 && errno != EINTR)
+			return read_error(name, error);
 		g_string_truncate(content, size + MAX(count, 0));
 	}
-	int cause = errno;
-	int status;
-	gzerror(input->file, &status);
-	input->cut_short = status == Z_BUF_ERROR;
-	if (status == Z_ERRNO)
-		return error_set(error, cause, "cannot read %s: %s", input->name,
-				 g_strerror(cause));
-	if (status != Z_OK && !(input->cut_short && content->len))
-		return error_set(error, 0, "cannot read %s: its gzip data is damaged", input->name);
-	if (!content->len)
-		return error_set(error, 0, "cannot read %s: it is empty", input->name);
 	return true;
 }
 
-static struct profile *import(GBytes *content, const char *name, GError **error)
+static GBytes *read_content(const char *path, const char *name, bool *cut_short, GError **error)
 {
-	const char *explanation = lookalike_explain(content);
+	int fd = g_str_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0) {
+		read_error(name, error);
+		return NULL;
+	}
+	GString *text = g_string_new(NULL);
+	bool complete = read_all(fd, name, text, error);
+	close(fd);
+	g_autoptr(GBytes) stored = g_string_free_to_bytes(text);
+	return complete ? unpack(stored, name, LOAD_MAX_SIZE, cut_short, error) : NULL;
+}
+
+static struct profile *import(GBytes *content, const char *name, enum load_flags flags,
+			      GError **error)
+{
+	if ((flags & LOAD_MANGLED) && igprof_detect(content))
+		return igprof_import_mangled(content, name, error);
+	const char *explanation =
+		g_bytes_get_size(content) ? lookalike_explain(content) : "it is empty";
 	if (explanation) {
 		error_set(error, 0, "cannot read %s: %s", name, explanation);
 		return NULL;
@@ -120,21 +89,28 @@ static struct profile *import(GBytes *content, const char *name, GError **error)
 	return NULL;
 }
 
+static struct profile *load(const char *path, enum load_flags flags, GError **error)
+{
+	const char *name = g_str_equal(path, "-") ? "standard input" : path;
+	bool cut_short = false;
+	g_autoptr(GBytes) content = read_content(path, name, &cut_short, error);
+	struct profile *profile = content ? import(content, name, flags, error) : NULL;
+	if (!profile) {
+		if (content && cut_short)
+			g_prefix_error(error, "the compressed data is cut short: ");
+		return NULL;
+	}
+	profile_name_remaining(profile);
+	profile->incomplete |= cut_short;
+	if (cut_short)
+		profile_warn(profile,
+			     "the compressed data of %s is cut short; showing what is there", name);
+	return profile;
+}
+
 struct profile *load_file(const char *path, GError **error)
 {
-	SCOPED(input) input = { 0 };
-	if (!open_input(&input, path, error) || !read_input(&input, error))
-		return NULL;
-	g_autoptr(GBytes) content = g_string_free_to_bytes(g_steal_pointer(&input.content));
-	struct profile *profile = import(content, input.name, error);
-	if (!profile)
-		return NULL;
-	profile_name_remaining(profile);
-	profile->incomplete |= input.cut_short;
-	if (input.cut_short)
-		profile_warn(profile, "the gzip data of %s is cut short; showing what is there",
-			     input.name);
-	return profile;
+	return load(path, 0, error);
 }
 
 static const char *default_metric(const struct profile *profile)
@@ -142,11 +118,11 @@ static const char *default_metric(const struct profile *profile)
 	return profile_metric(profile, profile_count(profile, PROFILE_METRICS) > 1)->name;
 }
 
-struct profile *load_files(char *const *paths, GError **error)
+struct profile *load_files_with(char *const *paths, enum load_flags flags, GError **error)
 {
-	AUTO(profile) merged = load_file(paths[0], error);
+	AUTO(profile) merged = load(paths[0], flags, error);
 	for (size_t i = 1; merged && paths[i]; i++) {
-		AUTO(profile) next = load_file(paths[i], error);
+		AUTO(profile) next = load(paths[i], flags, error);
 		if (!next || !profile_merge(merged, next, error))
 			return NULL;
 		const char *metric = default_metric(merged);
@@ -155,4 +131,9 @@ struct profile *load_files(char *const *paths, GError **error)
 				     paths[i], metric);
 	}
 	return g_steal_pointer(&merged);
+}
+
+struct profile *load_files(char *const *paths, GError **error)
+{
+	return load_files_with(paths, 0, error);
 }

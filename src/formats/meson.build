@@ -9,7 +9,10 @@ sources += files(
   'firefox_export.c',
   'folded_export.c',
   'folded_import.c',
+  'igprof_counters.c',
+  'igprof_export.c',
   'igprof_import.c',
+  'igprof_symbols.c',
   'import.c',
   'load.c',
   'lookalikes.c',
@@ -23,6 +26,7 @@ sources += files(
   'svg_export.c',
   'tally_export.c',
   'timeline.c',
+  'unpack.c',
 )
 
 sources += custom_target('pprof-messages',

@@ -1,0 +1,66 @@
+#include "compat/compat.h"
+
+#include <stdio.h>
+
+#include "cli/cli.h"
+
+static const struct front_end {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} front_ends[] = {
+	{ "igprof-analyse", compat_igprof_analyse, "Report on a profile in IgProf's layout" },
+};
+
+static const struct front_end *find(const char *path)
+{
+	g_autofree char *name = g_path_get_basename(path);
+	for (size_t i = 0; i < G_N_ELEMENTS(front_ends); i++) {
+		if (g_str_equal(name, front_ends[i].name))
+			return &front_ends[i];
+	}
+	return NULL;
+}
+
+bool compat_knows(const char *path)
+{
+	return find(path);
+}
+
+int compat_run(int argc, char **argv)
+{
+	const struct front_end *front_end = find(argv[0]);
+	if (!front_end) {
+		cli_say("there is no front-end %s; tally compat --help lists them", argv[0]);
+		return CLI_ERROR;
+	}
+	g_set_prgname(front_end->name);
+	return front_end->run(argc, argv);
+}
+
+static void print_usage(FILE *out)
+{
+	fputs("Usage:\n  tally compat NAME [ARGUMENT...]\n\n"
+	      "Stands in for an older tool, with its flags and layout.\n"
+	      "A symlink to tally that is called NAME does the same.\n\nNames:\n",
+	      out);
+	for (size_t i = 0; i < G_N_ELEMENTS(front_ends); i++)
+		fprintf(out, "  %-16s %s\n", front_ends[i].name, front_ends[i].summary);
+	fputs("\nExamples:\n"
+	      "  tally compat igprof-analyse -d -g -r MEM_TOTAL igprof.1234.gz\n"
+	      "  ln -s \"$(command -v tally)\" ~/bin/igprof-analyse\n",
+	      out);
+}
+
+int compat_main(int argc, char **argv)
+{
+	if (argc < 2) {
+		print_usage(stderr);
+		return CLI_ERROR;
+	}
+	if (g_str_equal(argv[1], "--help") || g_str_equal(argv[1], "-h")) {
+		print_usage(stdout);
+		return CLI_SUCCESS;
+	}
+	return compat_run(argc - 1, argv + 1);
+}

@@ -1,0 +1,16 @@
+/* Front-ends with older tools' flags and layouts: `tally compat NAME`, or a symlink called NAME. */
+#pragma once
+
+#include <stdbool.h>
+
+/* The command `tally compat`. */
+int compat_main(int argc, char **argv);
+
+/* Whether the last part of `path` is the name of a front-end. */
+bool compat_knows(const char *path);
+
+/* Runs the front-end that argv[0] names. */
+int compat_run(int argc, char **argv);
+
+/* Each takes the arguments from the tool's name on, and returns the exit status. */
+int compat_igprof_analyse(int argc, char **argv);

@@ -1,0 +1,83 @@
+#include "compat/flags.h"
+
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+
+static void print_help(const struct flags_syntax *syntax)
+{
+	printf("Usage:\n  %s %s\n\nOptions:\n", g_get_prgname(), syntax->usage);
+	for (const struct flag *flag = syntax->flags; flag->help; flag++) {
+		if (flag->kind == FLAG_REFUSED)
+			continue;
+		g_autofree char *names =
+			g_strdup_printf("%s%s%s %s", flag->short_name ?: "",
+					flag->short_name && flag->long_name ? ", " : "",
+					flag->long_name ?: "", flag->value_name ?: "");
+		printf("  %-34s %s\n", names, flag->help);
+	}
+}
+
+static const struct flag *find(const struct flag *flag, const char *name)
+{
+	for (; flag->help; flag++) {
+		if (!g_strcmp0(name, flag->short_name) || !g_strcmp0(name, flag->long_name))
+			return flag;
+	}
+	return NULL;
+}
+
+static bool set_value(const struct flag *flag, const char *name, char *value, GError **error)
+{
+	if (!value)
+		return error_set(error, 0, "%s needs %s after it", name, flag->value_name);
+	if (flag->kind == FLAG_TEXT)
+		*(const char **)flag->target = value;
+	else if (flag->kind == FLAG_LIST)
+		g_ptr_array_add(flag->target, value);
+	else if (!g_ascii_string_to_signed(value, 10, 0, INT64_MAX, flag->target, NULL))
+		return error_set(error, 0, "cannot use %s %s: expected a whole number", name,
+				 value);
+	return true;
+}
+
+/* Moves `*next` past the flag and its value. */
+static bool take_flag(const struct flag *flags, char ***next, GError **error)
+{
+	char *word = *(*next)++;
+	char *equals = g_str_has_prefix(word, "--") ? strchr(word, '=') : NULL;
+	g_autofree char *name = equals ? g_strndup(word, equals - word) : g_strdup(word);
+	const struct flag *flag = find(flags, name);
+	if (!flag)
+		return error_set(error, 0, "there is no option %s; see %s --help", name,
+				 g_get_prgname());
+	if (flag->kind == FLAG_REFUSED)
+		return error_set(error, 0, "%s %s is not supported; %s", g_get_prgname(), name,
+				 flag->help);
+	if (flag->kind != FLAG_SWITCH)
+		return set_value(flag, name, equals ? equals + 1 : *(*next)++, error);
+	*(bool *)flag->target = true;
+	return !equals || error_set(error, 0, "%s takes no value", name);
+}
+
+enum flags_result flags_parse(const struct flags_syntax *syntax, int argc, char **argv,
+			      GPtrArray *operands, GError **error)
+{
+	bool ended = false;
+	for (char **next = argv + 1; next < argv + argc;) {
+		if (ended || **next != '-' || !(*next)[1]) {
+			g_ptr_array_add(operands, *next++);
+			ended |= syntax->runs_command;
+		} else if (g_str_equal(*next, "--")) {
+			ended = true;
+			next++;
+		} else if (g_str_equal(*next, "--help") || g_str_equal(*next, "-h")) {
+			print_help(syntax);
+			return FLAGS_HELPED;
+		} else if (!take_flag(syntax->flags, &next, error)) {
+			return FLAGS_FAILED;
+		}
+	}
+	g_ptr_array_add(operands, NULL);
+	return FLAGS_PARSED;
+}
