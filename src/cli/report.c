@@ -127,16 +127,12 @@ static bool understand_options(struct report_options *options, GError **error)
 	return parse_limits(options, error);
 }
 
-static struct rows *make_rows(struct query *query, struct report_options *options,
-			      struct summary *summary, GError **error)
+static struct rows *make_rows(struct query *query, const struct report_options *options,
+			      GError **error)
 {
-	enum view view = options->tree ? VIEW_TREE : options->callers ? VIEW_CALLERS : VIEW_FLAT;
-	rows_prepare(query, view, options->by);
-	summary_compute(query, summary);
-	options->limits.whole = summary->magnitude;
-	if (view == VIEW_TREE)
+	if (options->tree)
 		return rows_tree(query, options->by, &options->limits, error);
-	if (view == VIEW_CALLERS)
+	if (options->callers)
 		return rows_callers(query, options->by, options->callers, &options->limits, error);
 	struct rows *rows = rows_flat(query, options->by, error);
 	if (rows)
@@ -174,16 +170,16 @@ int cli_report(int argc, char **argv)
 	if (!query)
 		return cli_fail(error);
 
-	struct summary summary;
-	AUTO(rows) rows = make_rows(query, &options, &summary, &error);
+	AUTO(rows) rows = make_rows(query, &options, &error);
 	selection_warn(&selection);
 	if (!rows)
 		return cli_fail(error);
-	g_autoptr(GPtrArray) caveats = caveats_new(query, &summary);
+	g_autoptr(GPtrArray) caveats = caveats_new(query, &rows->summary);
 	if (rows->upper_bounds)
 		caveats_add_upper_bounds(caveats);
-	caveats_add_sourceless(caveats, share_of(rows->sourceless, summary.magnitude));
+	caveats_add_sourceless(caveats, share_of(rows->sourceless, rows->summary.magnitude));
 	g_autofree char *arguments = selection_repeat(&selection, argv);
-	print_report(&(struct report){ query, &summary, caveats, rows, arguments }, options.format);
+	print_report(&(struct report){ query, &rows->summary, caveats, rows, arguments },
+		     options.format);
 	return cli_finish_output(CLI_SUCCESS);
 }

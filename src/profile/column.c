@@ -1,5 +1,7 @@
 #include "profile/column.h"
 
+#include <string.h>
+
 #define MAX_VARINT_SIZE 10
 
 /* Stored in files. */
@@ -100,6 +102,21 @@ bool columns_open(GBytes *payload, struct columns *columns)
 	return !cursor.failed;
 }
 
+/* Lengths vary at random, so a varint of up to four bytes is decoded without a branch on them. */
+static inline uint64_t next_number(struct cursor *cursor)
+{
+	uint32_t word = UINT32_MAX;
+	if (cursor_left(cursor) >= sizeof(word))
+		memcpy(&word, cursor->at, sizeof(word));
+	uint32_t last_bytes = ~word & 0x80808080;
+	if (!last_bytes)
+		return unzigzag(cursor_uleb(cursor));
+	cursor->at += __builtin_ctz(last_bytes) / 8 + 1;
+	word &= last_bytes ^ (last_bytes - 1);
+	word = (word & 0x007f007f) | (word & 0x7f007f00) >> 1;
+	return unzigzag((word & 0x3fff) | (word >> 16) << 14);
+}
+
 static void fill(int64_t *values, size_t count, int64_t value)
 {
 	for (size_t i = 0; i < count; i++)
@@ -117,15 +134,15 @@ bool columns_numbers(const struct columns *columns, size_t index, int64_t *value
 	uint64_t sum = 0;
 	switch (cursor_u8(&cursor)) {
 	case ENCODING_CONSTANT:
-		fill(values, rows, (int64_t)unzigzag(cursor_uleb(&cursor)));
+		fill(values, rows, (int64_t)next_number(&cursor));
 		break;
 	case ENCODING_PLAIN:
 		for (size_t i = 0; i < rows; i++)
-			values[i] = (int64_t)unzigzag(cursor_uleb(&cursor));
+			values[i] = (int64_t)next_number(&cursor);
 		break;
 	case ENCODING_DELTA:
 		for (size_t i = 0; i < rows; i++) {
-			sum += unzigzag(cursor_uleb(&cursor));
+			sum += next_number(&cursor);
 			values[i] = (int64_t)sum;
 		}
 		break;

@@ -86,12 +86,21 @@ void sample_scan_free(struct sample_scan *scan)
 	g_free(scan);
 }
 
+void sample_scan_divide(struct sample_scan *scan, size_t part, size_t parts)
+{
+	scan->next_block = scan->block_count * part / parts;
+	scan->block_count = scan->block_count * (part + 1) / parts;
+}
+
 static void warn_of_malformed_block(struct profile *profile)
 {
+	static GMutex lock;
+	g_mutex_lock(&lock);
 	profile->incomplete = true;
 	const char *warning = "some samples are malformed and were left out";
 	if (!g_ptr_array_find_with_equal_func(profile->warnings, warning, g_str_equal, NULL))
 		profile_warn(profile, "%s", warning);
+	g_mutex_unlock(&lock);
 }
 
 size_t sample_scan_next(struct sample_scan *scan)

@@ -48,6 +48,9 @@ struct sample_scan *sample_scan_new(struct profile *profile);
 void sample_scan_free(struct sample_scan *scan);
 AUTO_DEFINE(sample_scan)
 
+/* Narrows a new scan to one of `parts` stretches. Each may then run in a thread of its own. */
+void sample_scan_divide(struct sample_scan *scan, size_t part, size_t parts);
+
 /* Moves to the next block and returns its number of samples, or 0 at the end. */
 size_t sample_scan_next(struct sample_scan *scan);
 

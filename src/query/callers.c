@@ -35,7 +35,8 @@ static void visit_link(struct link *link, const struct call_tree *tree,
 static bool link_stacks(struct rows *rows, const struct query *query, const char *name,
 			struct table *links, GError **error)
 {
-	AUTO(call_tree) tree = call_tree_new(query, rows->groups, TREE_UNMERGED, error);
+	AUTO(call_tree)
+	tree = call_tree_from_costs(query, rows->stack_costs, rows->groups, TREE_UNMERGED, error);
 	g_autofree bool *subjects = tree ? names_find(rows->groups, name, error) : NULL;
 	if (!subjects)
 		return false;

@@ -140,7 +140,7 @@ static bool add_side(struct diff *diff, struct diff_side *side, enum grouping by
 	side->rows = rows_flat(side->query, by, error);
 	if (!side->rows)
 		return false;
-	summary_compute(side->query, &side->summary);
+	side->summary = side->rows->summary;
 	if (grouping_is_by_owner(by))
 		join_owners(side->rows, query_rule(side->query));
 	bool old = side == &diff->old;

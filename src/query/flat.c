@@ -27,7 +27,8 @@ static void add_owners(struct rows *rows, const struct query *query)
 
 static bool add_stacks(struct rows *rows, const struct query *query, GError **error)
 {
-	AUTO(call_tree) tree = call_tree_new(query, rows->groups, TREE_UNMERGED, error);
+	AUTO(call_tree)
+	tree = call_tree_from_costs(query, rows->stack_costs, rows->groups, TREE_UNMERGED, error);
 	if (!tree)
 		return false;
 	g_autofree uint32_t *active = g_new0(uint32_t, rows->groups->table.count);
@@ -99,7 +100,7 @@ static void add_places(struct rows *rows, const struct query *query)
 	table_init(&piecer.pieces, sizeof(struct piece), offsetof(struct piece, cost));
 
 	int64_t whole = 0;
-	g_autofree int64_t *costs = query_costs(query, query->metric, SAMPLE_STACK);
+	const int64_t *costs = rows->stack_costs;
 	for (uint32_t id = 0; id < profile_count(profile, PROFILE_STACKS); id++) {
 		if (!costs[id])
 			continue;

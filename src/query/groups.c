@@ -157,9 +157,11 @@ static inline uint32_t *known_group(struct groups *groups, uint32_t id)
 
 uint32_t groups_of_frame(struct groups *groups, uint32_t frame)
 {
-	uint32_t *group = known_group(groups, frame);
+	const struct frame *row = profile_frame(groups->profile, frame);
+	bool by_place = groups->by == BY_FILE || groups->by == BY_LINE;
+	uint32_t *group = known_group(groups, by_place ? frame : row->function);
 	if (!*group)
-		*group = group_frame(groups, profile_frame(groups->profile, frame));
+		*group = group_frame(groups, row);
 	return *group;
 }
 

@@ -53,7 +53,7 @@ struct groups {
 	struct profile *profile;
 	enum grouping by;
 	struct table table;
-	GArray *known; /* groups by frame or by location; 0 until asked for */
+	GArray *known; /* groups by function, frame or location; 0 until asked for */
 };
 
 struct groups *groups_new(struct profile *profile, enum grouping by);

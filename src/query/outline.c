@@ -5,6 +5,7 @@
 
 struct outline {
 	struct call_tree *tree;
+	int64_t whole; /* what shares are of */
 	/* By node: the size of the largest total in its subtree. Only negative costs hide one. */
 	int64_t *weights;
 };
@@ -68,7 +69,7 @@ static void prune_children(const struct outline *outline, struct call_node *pare
 		int64_t weight = outline->weights[*link];
 		bool enough =
 			limits->cumulative && share_reaches(accumulated, whole, limits->cumulative);
-		if (enough || !share_reaches(weight, limits->whole, limits->min_share)) {
+		if (enough || !share_reaches(weight, outline->whole, limits->min_share)) {
 			*link = child->next_sibling;
 		} else {
 			cost_add(&accumulated, weight);
@@ -81,7 +82,7 @@ static void prune(const struct outline *outline, struct row_limits limits)
 {
 	for (uint32_t id = 0; id < outline->tree->nodes.count; id++) {
 		struct call_node *node = call_tree_node(outline->tree, id);
-		if (id && !share_reaches(outline->weights[id], limits.whole, limits.min_share))
+		if (id && !share_reaches(outline->weights[id], outline->whole, limits.min_share))
 			node->first_child = 0;
 		prune_children(outline, node, &limits);
 	}
@@ -117,14 +118,14 @@ struct rows *rows_tree(struct query *query, enum grouping by, const struct row_l
 		       GError **error)
 {
 	AUTO(rows) rows = rows_new(query, VIEW_TREE, by);
-	AUTO(call_tree) tree = call_tree_new(query, rows->groups, TREE_MERGED, error);
+	AUTO(call_tree)
+	tree = call_tree_from_costs(query, rows->stack_costs, rows->groups, TREE_MERGED, error);
 	if (!tree)
 		return NULL;
 	g_autofree int64_t *weights = weigh_nodes(tree);
-	struct outline outline = { tree, weights };
+	struct outline outline = { tree, rows->summary.magnitude, weights };
 	/* Small nodes go first, since they are most of what there would be to sort. */
-	prune(&outline,
-	      (struct row_limits){ .whole = limits->whole, .min_share = limits->min_share });
+	prune(&outline, (struct row_limits){ .min_share = limits->min_share });
 	call_tree_sort(tree, compare_totals);
 	if (limits->cumulative)
 		prune(&outline, *limits);

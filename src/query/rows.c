@@ -1,7 +1,6 @@
 #include "query/rows.h"
 
 #include "query/estimate.h"
-#include "query/summary.h"
 
 void rows_prepare(struct query *query, enum view view, enum grouping by)
 {
@@ -18,6 +17,7 @@ struct rows *rows_new(struct query *query, enum view view, enum grouping by)
 	rows_prepare(query, view, by);
 	struct rows *rows = g_new0(struct rows, 1);
 	rows->view = view;
+	rows->stack_costs = summary_compute_costs(query, &rows->summary);
 	rows->groups = groups_new(query->profile, by);
 	rows->list = g_array_new(false, true, sizeof(struct cost_row));
 	return rows;
@@ -27,6 +27,7 @@ void rows_free(struct rows *rows)
 {
 	groups_free(rows->groups);
 	g_array_unref(rows->list);
+	g_free(rows->stack_costs);
 	g_free(rows);
 }
 
@@ -101,5 +102,7 @@ size_t rows_limit_list(GArray *list, const struct groups *groups, const struct r
 
 void rows_limit(struct rows *rows, const struct row_limits *limits)
 {
-	rows->hidden += rows_limit_list(rows->list, rows->groups, limits);
+	struct row_limits own = *limits;
+	own.whole = rows->summary.magnitude;
+	rows->hidden += rows_limit_list(rows->list, rows->groups, &own);
 }

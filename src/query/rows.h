@@ -2,7 +2,7 @@
 #pragma once
 
 #include "query/groups.h"
-#include "query/query.h"
+#include "query/summary.h"
 
 enum row_role {
 	ROW_PLAIN,
@@ -32,6 +32,8 @@ enum view {
 struct rows {
 	enum view view;
 	struct groups *groups;
+	struct summary summary;
+	int64_t *stack_costs;
 	GArray *list;	    /* of struct cost_row */
 	size_t hidden;	    /* left out by limits */
 	int64_t sourceless; /* by file or line: the self cost in user code that has none */
@@ -49,7 +51,7 @@ enum row_order {
 /* Which rows to keep, and in what order. All zero keeps all. */
 struct row_limits {
 	enum row_order order;
-	int64_t whole;	   /* what shares are of */
+	int64_t whole;	   /* what shares are of; a view uses its own */
 	double min_share;  /* of the total cost if that is the order, else of the self cost */
 	double cumulative; /* no more rows once those kept add up to this share */
 	size_t max_count;
@@ -57,7 +59,7 @@ struct row_limits {
 
 /*
  * Turns the profile's call arcs into estimated stacks unless they can give the view exactly. Each
- * view does so itself, but a summary that is to agree with the view must come after it.
+ * view does so itself.
  */
 void rows_prepare(struct query *query, enum view view, enum grouping by);
 

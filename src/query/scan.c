@@ -33,6 +33,11 @@ void query_scan_free(struct query_scan *scan)
 	g_free(scan);
 }
 
+void query_scan_divide(struct query_scan *scan, size_t part, size_t parts)
+{
+	sample_scan_divide(scan->samples, part, parts);
+}
+
 static void narrow(struct query_scan *scan, enum sample_column column, const bool *kept_ids)
 {
 	if (!kept_ids)

@@ -17,6 +17,9 @@ struct query_scan *query_scan_new(const struct query *query);
 void query_scan_free(struct query_scan *scan);
 AUTO_DEFINE(query_scan)
 
+/* As sample_scan_divide(). */
+void query_scan_divide(struct query_scan *scan, size_t part, size_t parts);
+
 /* The next sample that has a cost, and its values (metric 1 is at [0]); NULL at the end. */
 const int64_t *query_scan_sample(struct query_scan *scan, struct sample *sample);
 

@@ -4,6 +4,10 @@
 
 #include "query/scan.h"
 
+/* Each thread has a cost for every stack, so more would use memory for little gain. */
+#define MAX_THREADS 4
+#define MIN_BLOCKS_A_THREAD 8
+
 static uint8_t *cut_reasons(const struct profile *profile)
 {
 	uint8_t *reasons = g_new(uint8_t, profile_count(profile, PROFILE_STACKS));
@@ -16,73 +20,107 @@ static uint8_t *cut_reasons(const struct profile *profile)
 	return reasons;
 }
 
-/* Sums over samples, from which their number and their variance follow. */
+/* The sums over a stretch of the samples. */
 struct sample_sums {
+	const struct query *query;
+	struct query_scan *scan;
+	int64_t *costs; /* by stack */
+	int64_t unfiltered;
 	int64_t count;
 	double sizes;
 	double squares;
 };
 
 /* A row may stand for several samples. The counter is 0 in those of further events. */
-static void add_to_sums(struct sample_sums *sums, const int64_t *values, const int64_t *counts,
-			size_t rows)
+static void count_samples(struct sample_sums *sums, const int64_t *values, size_t rows)
 {
-	struct sample_sums block = { 0 };
+	uint32_t counter = profile_find_metric(sums->query->profile, "samples");
+	const int64_t *counts = counter ? query_scan_unfiltered(sums->scan, counter) : NULL;
+	struct sample_sums sum = *sums;
 	for (size_t i = 0; i < rows; i++) {
 		double value = (double)values[i];
 		int64_t count = counts && counts[i] > 1 ? counts[i] : 1;
-		cost_add(&block.count, values[i] ? count : 0);
-		block.sizes += fabs(value);
-		block.squares += count == 1 ? value * value : value * value / (double)count;
+		cost_add(&sum.count, values[i] ? count : 0);
+		sum.sizes += fabs(value);
+		sum.squares += count == 1 ? value * value : value * value / (double)count;
 	}
-	cost_add(&sums->count, block.count);
-	sums->sizes += block.sizes;
-	sums->squares += block.squares;
+	*sums = sum;
 }
 
-/* Returns whether any sample is negative. */
-static bool add_costs(const struct query *query, struct summary *summary)
+static void *sum_stretch(void *data)
 {
-	const struct profile *profile = query->profile;
+	struct sample_sums *sums = data;
+	const struct query *query = sums->query;
 	enum metric_rule rule = query_rule(query);
-	bool sampled = profile_metric(profile, query->metric)->sampled;
-	uint32_t counter = sampled ? profile_find_metric(profile, "samples") : 0;
-	g_autofree uint8_t *reasons = cut_reasons(profile);
-	struct sample_sums sums = { 0 };
-	int64_t total = 0;
-	int64_t signs = 0;
-
-	AUTO(query_scan) scan = query_scan_new(query);
-	for (size_t count; (count = query_scan_next(scan));) {
-		const int64_t *stacks = query_scan_column(scan, SAMPLE_STACK);
-		const int64_t *counts = counter ? query_scan_unfiltered(scan, counter) : NULL;
-		const int64_t *values = query_scan_values(scan, query->metric);
+	int64_t *costs = sums->costs;
+	int64_t unfiltered = 0;
+	for (size_t count; (count = query_scan_next(sums->scan));) {
+		const int64_t *stacks = query_scan_column(sums->scan, SAMPLE_STACK);
+		const int64_t *values = query_scan_values(sums->scan, query->metric);
+		const int64_t *all_values = query_scan_unfiltered(sums->scan, query->metric);
 		for (size_t i = 0; i < count; i++) {
-			uint8_t reason = reasons[stacks[i]];
-			if (reason)
-				summary->cut[reason] =
-					metric_combine(rule, summary->cut[reason], values[i]);
-			total = metric_combine(rule, total, values[i]);
-			signs |= values[i];
+			costs[stacks[i]] = metric_combine(rule, costs[stacks[i]], values[i]);
+			unfiltered = metric_combine(rule, unfiltered, all_values[i]);
 		}
-		if (sampled)
-			add_to_sums(&sums, values, counts, count);
+		if (profile_metric(query->profile, query->metric)->sampled)
+			count_samples(sums, values, count);
 	}
-	for (size_t reason = CUT_NONE + 1; reason < CUT_REASON_COUNT; reason++)
-		summary->truncated = metric_combine(rule, summary->truncated, summary->cut[reason]);
-	summary->total = total;
-	summary->samples = sums.count;
-	summary->period = sums.sizes > 0 ? sums.squares / sums.sizes : 0;
-	return signs < 0;
+	sums->unfiltered = unfiltered;
+	query_scan_free(sums->scan);
+	return NULL;
 }
 
-static int64_t measure_magnitude(const struct query *query)
+static void join_sums(struct sample_sums *into, struct sample_sums *from)
 {
-	g_autofree int64_t *costs = query_costs(query, query->metric, SAMPLE_STACK);
-	int64_t magnitude = 0;
-	for (size_t id = 0; id < query_id_count(query, SAMPLE_STACK); id++)
-		magnitude = metric_combine(query_rule(query), magnitude, cost_size(costs[id]));
-	return magnitude;
+	enum metric_rule rule = query_rule(into->query);
+	for (size_t id = 0, count = query_id_count(into->query, SAMPLE_STACK); id < count; id++)
+		into->costs[id] = metric_combine(rule, into->costs[id], from->costs[id]);
+	into->unfiltered = metric_combine(rule, into->unfiltered, from->unfiltered);
+	cost_add(&into->count, from->count);
+	into->sizes += from->sizes;
+	into->squares += from->squares;
+	g_free(from->costs);
+}
+
+static struct sample_sums sum_samples(const struct query *query)
+{
+	size_t parts = CLAMP(query->profile->sample_blocks->len / MIN_BLOCKS_A_THREAD, 1,
+			     MIN(g_get_num_processors(), MAX_THREADS));
+	struct sample_sums sums[MAX_THREADS];
+	GThread *threads[MAX_THREADS];
+	for (size_t part = parts; part--;) {
+		sums[part] = (struct sample_sums){
+			.query = query,
+			.scan = query_scan_new(query),
+			.costs = g_new0(int64_t, query_id_count(query, SAMPLE_STACK)),
+		};
+		query_scan_divide(sums[part].scan, part, parts);
+		threads[part] =
+			part ? g_thread_try_new("sum", sum_stretch, &sums[part], NULL) : NULL;
+		if (!threads[part])
+			sum_stretch(&sums[part]);
+	}
+	for (size_t part = 1; part < parts; part++) {
+		if (threads[part])
+			g_thread_join(threads[part]);
+		join_sums(&sums[0], &sums[part]);
+	}
+	return sums[0];
+}
+
+static void add_stacks(const struct query *query, const int64_t *costs, struct summary *summary)
+{
+	enum metric_rule rule = query_rule(query);
+	g_autofree uint8_t *reasons = cut_reasons(query->profile);
+	for (uint32_t id = 0; id < profile_count(query->profile, PROFILE_STACKS); id++) {
+		summary->total = metric_combine(rule, summary->total, costs[id]);
+		summary->magnitude = metric_combine(rule, summary->magnitude, cost_size(costs[id]));
+		if (!reasons[id])
+			continue;
+		summary->truncated = metric_combine(rule, summary->truncated, costs[id]);
+		summary->cut[reasons[id]] =
+			metric_combine(rule, summary->cut[reasons[id]], costs[id]);
+	}
 }
 
 static uint32_t count_processes(const struct query *query)
@@ -99,18 +137,25 @@ static uint32_t count_processes(const struct query *query)
 	return count;
 }
 
-void summary_compute(const struct query *query, struct summary *summary)
+int64_t *summary_compute_costs(const struct query *query, struct summary *summary)
 {
-	*summary = (struct summary){ 0 };
-	bool any_negative = add_costs(query, summary);
-	summary->magnitude = any_negative ? measure_magnitude(query) : summary->total;
-	summary->unfiltered_total = query_filters_anything(query)
-					    ? samples_total(query->profile, query->metric)
-					    : summary->total;
+	struct sample_sums sums = sum_samples(query);
+	*summary = (struct summary){
+		.unfiltered_total = sums.unfiltered,
+		.samples = sums.count,
+		.period = sums.sizes > 0 ? sums.squares / sums.sizes : 0,
+	};
+	add_stacks(query, sums.costs, summary);
 	if (query_rule(query) == METRIC_PEAK)
 		summary->processes = count_processes(query);
 	table_for_each(id, &query->profile->tables[PROFILE_RUNS]) {
 		cost_add(&summary->lost, profile_run(query->profile, id)->lost_samples);
 		cost_add(&summary->unsampled_ns, profile_run(query->profile, id)->unsampled_ns);
 	}
+	return sums.costs;
+}
+
+void summary_compute(const struct query *query, struct summary *summary)
+{
+	g_free(summary_compute_costs(query, summary));
 }

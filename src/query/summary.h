@@ -18,6 +18,9 @@ struct summary {
 
 void summary_compute(const struct query *query, struct summary *summary);
 
+/* Also returns the cost of each stack, by id, which saves a pass. The caller frees it. */
+int64_t *summary_compute_costs(const struct query *query, struct summary *summary);
+
 /* Maxima are no parts of a whole, and neither are costs that cancel each other. */
 static inline bool summary_has_shares(const struct query *query, const struct summary *summary)
 {

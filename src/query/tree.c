@@ -11,19 +11,68 @@ struct builder {
 	uint32_t root;	 /* the node that stacks hang under */
 	uint32_t *nodes; /* by stack; those not above `root` belong to an earlier root */
 	GArray *pending; /* stacks on the way up to one that has a node */
+	struct table later_children;
+	/* Each location's groups, outermost first and ended by 0, packed to stay in the cache. */
+	uint32_t *chain_starts;
+	GArray *chains;
 };
+
+struct later_child {
+	uint32_t parent;
+	uint32_t group;
+	/* not in the key */
+	uint32_t node;
+};
+
+static void builder_deinit(struct builder *builder)
+{
+	g_free(builder->nodes);
+	g_array_unref(builder->pending);
+	table_deinit(&builder->later_children);
+	g_free(builder->chain_starts);
+	g_array_unref(builder->chains);
+}
+
+/* Most nodes have one child, which is found without hashing. */
+static uint32_t *merged_child(struct builder *builder, uint32_t parent, uint32_t group)
+{
+	uint32_t *first = &call_tree_node(builder->tree, parent)->first_child;
+	if (!*first || call_tree_node(builder->tree, *first)->group == group)
+		return first;
+	struct table *later = &builder->later_children;
+	struct later_child *child =
+		table_row(later, table_intern(later, &(struct later_child){ parent, group, 0 }));
+	return &child->node;
+}
 
 static uint32_t add_child(struct builder *builder, uint32_t parent, uint32_t group)
 {
 	struct table *nodes = &builder->tree->nodes;
 	enum grouping by = builder->tree->groups->by;
-	bool stays_inside = (by == BY_IMAGE || by == BY_FILE) &&
-			    call_tree_node(builder->tree, parent)->group == group;
-	if (stays_inside)
+	if ((by == BY_IMAGE || by == BY_FILE) &&
+	    call_tree_node(builder->tree, parent)->group == group)
 		return parent;
-	struct call_node node = { .parent = parent, .group = group };
-	return builder->shape == TREE_MERGED ? table_intern(nodes, &node)
-					     : table_append(nodes, &node);
+	if (builder->shape == TREE_MERGED) {
+		uint32_t *child = merged_child(builder, parent, group);
+		if (*child)
+			return *child;
+		*child = nodes->count;
+	}
+	return table_append(nodes, &(struct call_node){ .parent = parent, .group = group });
+}
+
+static const uint32_t *chain_of(struct builder *builder, uint32_t location)
+{
+	uint32_t *start = &builder->chain_starts[location];
+	if (!*start) {
+		uint32_t chain[PROFILE_MAX_INLINE_DEPTH];
+		size_t count = groups_of_location(builder->tree->groups, location, chain);
+		*start = builder->chains->len;
+		g_array_set_size(builder->chains, *start + count + 1);
+		for (size_t i = 0; i < count; i++)
+			g_array_index(builder->chains, uint32_t, *start + i) = chain[count - 1 - i];
+	}
+	return &g_array_index(builder->chains, uint32_t, *start);
 }
 
 static bool is_full(const struct builder *builder)
@@ -44,12 +93,11 @@ static uint32_t node_of_stack(struct builder *builder, uint32_t stack)
 	}
 
 	uint32_t node = stack ? builder->nodes[stack] : builder->root;
-	uint32_t chain[PROFILE_MAX_INLINE_DEPTH];
 	while (depth && !is_full(builder)) {
 		stack = g_array_index(builder->pending, uint32_t, --depth);
 		uint32_t location = profile_stack(builder->profile, stack)->location;
-		for (size_t i = groups_of_location(builder->tree->groups, location, chain); i--;)
-			node = add_child(builder, node, chain[i]);
+		for (const uint32_t *group = chain_of(builder, location); *group; group++)
+			node = add_child(builder, node, *group);
 		builder->nodes[stack] = node;
 	}
 	return node;
@@ -63,10 +111,9 @@ static void add_cost(struct builder *builder, uint32_t stack, int64_t cost)
 	node->self = metric_combine(builder->tree->rule, node->self, cost);
 }
 
-static void add_stacks(struct builder *builder, const struct query *query)
+static void add_stacks(struct builder *builder, const int64_t *costs)
 {
-	g_autofree int64_t *costs = query_costs(query, query->metric, SAMPLE_STACK);
-	for (uint32_t stack = 0; stack < profile_count(query->profile, PROFILE_STACKS); stack++)
+	for (uint32_t stack = 0; stack < profile_count(builder->profile, PROFILE_STACKS); stack++)
 		add_cost(builder, stack, costs[stack]);
 }
 
@@ -121,6 +168,8 @@ static void add_stacks_by_owner(struct builder *builder, const struct query *que
 
 static void link_and_total(struct call_tree *tree)
 {
+	for (uint32_t id = 0; id < tree->nodes.count; id++)
+		call_tree_node(tree, id)->first_child = 0;
 	for (uint32_t id = tree->nodes.count - 1; id; id--) {
 		struct call_node *node = call_tree_node(tree, id);
 		struct call_node *parent = call_tree_node(tree, node->parent);
@@ -131,31 +180,45 @@ static void link_and_total(struct call_tree *tree)
 	}
 }
 
-struct call_tree *call_tree_new(const struct query *query, struct groups *groups,
-				enum tree_shape shape, GError **error)
+struct call_tree *call_tree_from_costs(const struct query *query, const int64_t *stack_costs,
+				       struct groups *groups, enum tree_shape shape, GError **error)
 {
 	AUTO(call_tree) tree = g_new0(struct call_tree, 1);
 	tree->groups = groups;
 	tree->rule = query_rule(query);
-	table_init(&tree->nodes, sizeof(struct call_node), offsetof(struct call_node, first_child));
+	table_init(&tree->nodes, sizeof(struct call_node), 0);
 
-	g_autofree uint32_t *nodes =
-		g_new0(uint32_t, profile_count(query->profile, PROFILE_STACKS));
-	g_autoptr(GArray) pending = g_array_new(false, false, sizeof(uint32_t));
-	struct builder builder = { tree, query->profile, shape, 0, nodes, pending };
+	SCOPED(builder)
+	builder = {
+		.tree = tree,
+		.profile = query->profile,
+		.shape = shape,
+		.nodes = g_new0(uint32_t, profile_count(query->profile, PROFILE_STACKS)),
+		.pending = g_array_new(false, false, sizeof(uint32_t)),
+		.chain_starts = g_new0(uint32_t, profile_count(query->profile, PROFILE_LOCATIONS)),
+		.chains = g_array_set_size(g_array_new(false, true, sizeof(uint32_t)), 1),
+	};
+	table_init(&builder.later_children, sizeof(struct later_child),
+		   offsetof(struct later_child, node));
 	if (grouping_is_by_owner(groups->by))
 		add_stacks_by_owner(&builder, query);
 	else
-		add_stacks(&builder, query);
+		add_stacks(&builder, stack_costs);
 	if (is_full(&builder)) {
 		error_set(error, 0,
 			  "the call tree is over the limit of %u nodes; narrow it with a filter",
 			  CALL_TREE_MAX_NODES);
 		return NULL;
 	}
-	table_drop_index(&tree->nodes);
 	link_and_total(tree);
 	return g_steal_pointer(&tree);
+}
+
+struct call_tree *call_tree_new(const struct query *query, struct groups *groups,
+				enum tree_shape shape, GError **error)
+{
+	g_autofree int64_t *costs = query_costs(query, query->metric, SAMPLE_STACK);
+	return call_tree_from_costs(query, costs, groups, shape, error);
 }
 
 void call_tree_free(struct call_tree *tree)

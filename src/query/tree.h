@@ -13,7 +13,6 @@
 struct call_node {
 	uint32_t parent;
 	uint32_t group;
-	/* not in the key */
 	uint32_t first_child;
 	uint32_t next_sibling;
 	int64_t self;
@@ -34,6 +33,11 @@ struct call_tree {
 /* With a grouping by owner, the roots are the owners. */
 struct call_tree *call_tree_new(const struct query *query, struct groups *groups,
 				enum tree_shape shape, GError **error);
+
+/* The same, for a caller that has the query's cost of each stack. */
+struct call_tree *call_tree_from_costs(const struct query *query, const int64_t *stack_costs,
+				       struct groups *groups, enum tree_shape shape,
+				       GError **error);
 void call_tree_free(struct call_tree *tree);
 AUTO_DEFINE(call_tree)
 

@@ -1,5 +1,6 @@
 /* A report's rows as a table for people. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "render/grid.h"
 #include "render/report.h"
@@ -17,8 +18,8 @@ struct layout {
 	const struct report *report;
 	const struct rows *rows;
 	struct grid *grid;
-	bool has_self;	 /* owners have one cost */
-	bool *ambiguous; /* by group: another row has the same name and image */
+	bool has_self;	    /* owners have one cost */
+	const char **files; /* by group: what tells it from others of its name and image, or NULL */
 };
 
 static void add_columns(struct layout *layout)
@@ -66,8 +67,8 @@ static void add_names(struct layout *layout, const struct cost_row *row, const c
 	const struct groups *groups = layout->rows->groups;
 	const struct group *group = groups_get(groups, row->group);
 	g_autoptr(GString) name = g_string_new(group->name);
-	if (layout->ambiguous[row->group] && *group->file)
-		g_string_append_printf(name, " [%s]", group->file);
+	if (layout->files[row->group] && *group->file)
+		g_string_append_printf(name, " [%s]", layout->files[row->group]);
 	if (row->recursive)
 		g_string_append(name, " [recursive]");
 	grid_add_indented(layout->grid, row->role == ROW_SUBJECT ? INK_BOLD : INK_PLAIN, indent,
@@ -153,34 +154,47 @@ static void add_callers(struct layout *layout)
 	}
 }
 
-/* Static functions in different files may share a name. */
-static bool *find_ambiguous(const struct groups *groups)
+static const char *shown_file(const struct groups *groups, uint32_t id, bool whole_path)
+{
+	const char *path = groups_get(groups, id)->file;
+	const char *slash = strrchr(path, '/');
+	return slash && !whole_path ? profile_string(groups->profile, slash + 1) : path;
+}
+
+/* Static functions in different files may share a name. So may the files, in different folders. */
+static const char **find_telling_files(const struct groups *groups)
 {
 	struct naming {
 		const char *name;
 		const char *image;
+		const char *file;
 		uint32_t group;
 	};
-	SCOPED(table) namings;
-	table_init(&namings, sizeof(struct naming), offsetof(struct naming, group));
-	bool *ambiguous = g_new0(bool, groups->table.count);
-	for (uint32_t id = 1; groups->by == BY_FUNCTION && id < groups->table.count; id++) {
-		struct naming key = { groups_get(groups, id)->name, groups_get(groups, id)->image,
-				      id };
-		const struct naming *first = table_row(&namings, table_intern(&namings, &key));
-		if (first->group != id)
-			ambiguous[first->group] = ambiguous[id] = true;
+	const char **files = g_new0(const char *, groups->table.count);
+	for (int pass = 0; groups->by == BY_FUNCTION && pass < 2; pass++) {
+		SCOPED(table) namings;
+		table_init(&namings, sizeof(struct naming), offsetof(struct naming, group));
+		table_for_each(id, &groups->table) {
+			const struct group *group = groups_get(groups, id);
+			struct naming key = { group->name, group->image, files[id], id };
+			const struct naming *first =
+				table_row(&namings, table_intern(&namings, &key));
+			if (first->group == id)
+				continue;
+			files[first->group] = shown_file(groups, first->group, pass);
+			files[id] = shown_file(groups, id, pass);
+		}
 	}
-	return ambiguous;
+	return files;
 }
 
 void report_print_rows(const struct report *report, const struct terminal *terminal)
 {
 	const struct rows *rows = report->rows;
 	AUTO(grid) grid = grid_new();
-	g_autofree bool *ambiguous = find_ambiguous(rows->groups);
+	g_autofree const char **files = find_telling_files(rows->groups);
 	bool has_self = rows->view != VIEW_FLAT || !grouping_is_by_owner(rows->groups->by);
-	struct layout layout = { report, rows, grid, has_self, ambiguous };
+	struct layout layout = { report, rows, grid, has_self, files };
 	add_columns(&layout);
 	if (rows->view == VIEW_TREE)
 		add_tree(&layout, terminal->width);

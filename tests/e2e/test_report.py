@@ -184,6 +184,7 @@ def test_only_text_is_limited_unasked(tally):
         profile.spin(f"f{number}", 1)
     profile.write(tally.profile)
     assert len(tally.json()["rows"]) == len(tally.json("--tree")["rows"]) == 300
+    assert (tally.json()["total"], tally.json()["samples"]) == (300 * MS, 300)
     assert "and 275 more" in tally("report").stdout
     assert len(re.findall(r" f\d+ ", tally("report", "--all").stdout)) == 300
 
@@ -226,6 +227,11 @@ def test_deep_stack(tally):
     Profile(EXACT).sample(["main"] + ["down"] * 20_000, 7).write(tally.profile)
     assert tally.rows()["down"]["total"] == 7
     assert "20001 down" in tally("report", "--tree").stdout
+
+
+def test_functions_of_one_name_are_told_apart_by_file(tally):
+    Profile().spin("init@x/a.c:1;init@y/a.c:1;init@x/b.c:1;once@x/b.c:9", 1).write(tally.profile)
+    assert re.findall(r"\[(.*)\]", tally("report", "--tree").stdout) == ["x/a.c", "y/a.c", "b.c"]
 
 
 def test_names_stay_text(tally):

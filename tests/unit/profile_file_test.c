@@ -209,13 +209,10 @@ static GBytes *garble(struct recording *recording)
 
 static void report_on(struct query *query, enum grouping by, bool tree, FILE *out)
 {
-	struct summary summary;
-	rows_prepare(query, tree ? VIEW_TREE : VIEW_FLAT, by);
-	summary_compute(query, &summary);
-	struct row_limits limits = { .whole = summary.magnitude };
+	struct row_limits limits = { 0 };
 	AUTO(rows) rows = tree ? rows_tree(query, by, &limits, NULL) : rows_flat(query, by, NULL);
-	g_autoptr(GPtrArray) caveats = caveats_new(query, &summary);
-	struct report report = { query, &summary, caveats, rows, "" };
+	g_autoptr(GPtrArray) caveats = caveats_new(query, &rows->summary);
+	struct report report = { query, &rows->summary, caveats, rows, "" };
 	struct terminal terminal = { out, 60, true };
 	report_print_heading(&report, &terminal);
 	report_print_rows(&report, &terminal);
@@ -223,7 +220,7 @@ static void report_on(struct query *query, enum grouping by, bool tree, FILE *ou
 	int64_t sum = 0;
 	for (size_t i = 0; i < rows->list->len; i++)
 		sum = metric_combine(query_rule(query), sum, rows_get(rows, i)->self);
-	assert_int_equal(sum, summary.total);
+	assert_int_equal(sum, rows->summary.total);
 }
 
 static void garbled_content_still_adds_up(void **state)

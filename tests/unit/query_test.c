@@ -286,10 +286,8 @@ static void a_limited_tree_is_the_heavy_part_of_the_whole_one(void **state)
 	for (uint32_t seed = 0; seed < SEEDS; seed++) {
 		SCOPED(trial) trial;
 		trial_init(&trial, seed);
-		struct summary summary;
-		summary_compute(trial.query, &summary);
 		enum grouping by = seed % 5 ? trial.by : BY_THREAD;
-		struct row_limits limits = { .order = ORDER_TOTAL, .whole = summary.magnitude };
+		struct row_limits limits = { .order = ORDER_TOTAL };
 		AUTO(rows) whole = rows_tree(trial.query, by, &limits, NULL);
 		limits.min_share = 0.05;
 		AUTO(rows) limited = rows_tree(trial.query, by, &limits, NULL);
@@ -301,8 +299,8 @@ static void a_limited_tree_is_the_heavy_part_of_the_whole_one(void **state)
 			for (size_t j = i; j < whole->list->len &&
 					   (j == i || rows_get(whole, j)->depth > row->depth);
 			     j++)
-				heavy |= share_reaches(rows_get(whole, j)->total, limits.whole,
-						       0.05);
+				heavy |= share_reaches(rows_get(whole, j)->total,
+						       whole->summary.magnitude, 0.05);
 			if (!heavy)
 				continue;
 			assert_true(next < limited->list->len);
