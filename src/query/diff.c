@@ -233,6 +233,8 @@ static int compare_rows(const void *left, const void *right, void *data)
 	if (order != ORDER_NAME) {
 		result = result ? result : larger_first(&a->self, &b->self);
 		result = result ? result : larger_first(&a->total, &b->total);
+		result =
+			result ? result : (a->self.new < b->self.new) - (a->self.new > b->self.new);
 	}
 	return result ? result : groups_compare(diff_row_group(a), diff_row_group(b));
 }

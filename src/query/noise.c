@@ -97,18 +97,23 @@ static double unseen_cost(const struct diff *diff)
 	return unseen;
 }
 
-static void set_noise(const struct diff *diff, struct change *change)
+static double machine_noise(const struct diff *diff, const struct change *change)
 {
-	double smaller = MIN(fabs((double)change->old), fabs((double)change->new));
-	change->noise = hypot(sampling_noise(diff, change), diff->jitter * smaller);
+	return diff->jitter * MIN(fabs((double)change->old), fabs((double)change->new));
 }
 
 void noise_add(struct diff *diff)
 {
+	/* Among hundreds of rows some meet both kinds of noise at their worst, so there they add.
+	 */
 	for (size_t i = 0; i < diff->rows->len; i++) {
-		set_noise(diff, &g_array_index(diff->rows, struct diff_row, i).self);
-		set_noise(diff, &g_array_index(diff->rows, struct diff_row, i).total);
+		struct diff_row *row = &g_array_index(diff->rows, struct diff_row, i);
+		row->self.noise =
+			sampling_noise(diff, &row->self) + machine_noise(diff, &row->self);
+		row->total.noise =
+			sampling_noise(diff, &row->total) + machine_noise(diff, &row->total);
 	}
-	set_noise(diff, &diff->whole);
+	diff->whole.noise =
+		hypot(sampling_noise(diff, &diff->whole), machine_noise(diff, &diff->whole));
 	diff->whole.noise += unseen_cost(diff);
 }

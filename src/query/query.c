@@ -12,6 +12,9 @@ static uint32_t choose_metric(const struct profile *profile, const char *name, G
 {
 	const struct table *metrics = &profile->tables[PROFILE_METRICS];
 	uint32_t metric = name ? profile_find_metric(profile, name) : 1;
+	/* Callgrind's other events keep their names. */
+	if (!metric && g_str_equal(name, "Ir"))
+		metric = profile_find_metric(profile, "instructions");
 	if (metric && metric < metrics->count)
 		return metric;
 	if (metrics->count == 1)

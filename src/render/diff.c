@@ -52,13 +52,17 @@ static const char *unit_of(const struct diff *diff)
 	return profile_metric(diff->new.query->profile, diff->new.query->metric)->unit;
 }
 
+static bool is_marked(const struct change *change)
+{
+	return change_amount(change) && change_is_noise(change);
+}
+
 static struct number_text amount_text(const struct change *change, const char *unit)
 {
 	int64_t amount = change_amount(change);
 	struct number_text out;
-	g_snprintf(out.text, sizeof(out.text), "%s%s%s",
-		   amount && change_is_noise(change) ? "~" : "", amount > 0 ? "+" : "",
-		   units_value(amount, unit).text);
+	g_snprintf(out.text, sizeof(out.text), "%s%s%s", is_marked(change) ? "~" : "",
+		   amount > 0 ? "+" : "", units_value(amount, unit).text);
 	return out;
 }
 
@@ -145,8 +149,7 @@ static char *describe_table(const struct diff *diff)
 {
 	bool noisy = false;
 	for (size_t i = 0; i < diff->rows->len; i++)
-		noisy |= change_is_noise(&row_at(diff, i)->self) ||
-			 change_is_noise(&row_at(diff, i)->total);
+		noisy |= is_marked(&row_at(diff, i)->self) || is_marked(&row_at(diff, i)->total);
 	GString *text = g_string_new(diff->rows->len || diff->hidden ? "" : "Nothing changed.");
 	if (diff->hidden)
 		g_string_append_printf(text, "… and %s more, which --all shows. ",

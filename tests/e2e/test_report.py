@@ -218,6 +218,7 @@ def test_call_arcs_give_exact_totals_and_estimated_trees(tally):
     assert [(row["name"], row["self"], row["total"], row["calls"])
             for row in tally.json()["rows"]] == [("f", 60, 90, 3), ("g", 30, 30, 6),
                                                  ("main", 10, 100, 0)]
+    assert tally.json("-m", "Ir")["total"] == 100
     assert not tally.json("--callers", "f")["estimated"]
     tree = tally.json("--tree")
     assert tree["estimated"] and [row["total"] for row in tree["rows"]] == [100, 90, 30]
