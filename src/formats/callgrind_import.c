@@ -41,9 +41,20 @@ struct position {
 #define RECENT_LOCATIONS 4096
 
 struct recent_location {
-	struct location location;
+	uint64_t address;
+	uint32_t frame;
 	uint32_t id;
 	uint32_t stack; /* or 0 until it is needed */
+};
+
+/* These only save lookups. */
+#define RECENT_FRAMES 256
+
+struct recent_frame {
+	uint32_t function;
+	uint32_t source;
+	uint32_t line;
+	uint32_t id;
 };
 
 struct reader {
@@ -56,13 +67,12 @@ struct reader {
 	struct place place;
 	uint32_t inlined_source; /* the file of the lines being read */
 	uint32_t function;	 /* of `place`, or 0 until it is needed */
-	struct frame last_frame;
-	uint32_t last_frame_id;
 	struct position position;
 	struct target call;
 	struct target jump;
 	struct span true_call; /* see CALLGRIND_TRUE_CALL */
 	struct recent_location *recent;
+	struct recent_frame recent_frames[RECENT_FRAMES];
 
 	uint32_t pid, tid;
 	uint32_t thread; /* or 0 until it is needed */
@@ -147,25 +157,32 @@ static uint32_t current_function(struct reader *reader)
 	return reader->function;
 }
 
+/* Field by field, since memcmp() on a struct that was just filled stalls on its stores. */
+static uint32_t find_frame(struct reader *reader, uint32_t function, uint32_t source, uint32_t line)
+{
+	struct recent_frame *recent = &reader->recent_frames[(line + 61 * source) % RECENT_FRAMES];
+	if (recent->function != function || recent->source != source || recent->line != line) {
+		struct frame frame = { .function = function, .source = source, .line = line };
+		*recent = (struct recent_frame){ function, source, line,
+						 import_frame(&reader->import, frame) };
+	}
+	return recent->id;
+}
+
 static struct recent_location *locate(struct reader *reader, uint32_t function, uint32_t source,
 				      const struct position *position)
 {
-	struct frame frame = { .function = function, .source = source, .line = line_of(position) };
-	if (memcmp(&frame, &reader->last_frame, sizeof(frame)) != 0) {
-		reader->last_frame = frame;
-		reader->last_frame_id = import_frame(&reader->import, frame);
-	}
-	struct location location = {
-		.address = position->of[ADDRESS],
-		.image = profile_function(reader->import.profile, function)->image,
-		.frame = reader->last_frame_id,
-	};
-	struct recent_location *recent =
-		&reader->recent[(location.address + location.frame) % RECENT_LOCATIONS];
-	if (memcmp(&recent->location, &location, sizeof(location)) != 0) {
-		struct table *locations = &reader->import.profile->tables[PROFILE_LOCATIONS];
-		*recent =
-			(struct recent_location){ location, table_append(locations, &location), 0 };
+	uint32_t frame = find_frame(reader, function, source, line_of(position));
+	uint64_t address = position->of[ADDRESS];
+	struct recent_location *recent = &reader->recent[(address + frame) % RECENT_LOCATIONS];
+	if (recent->address != address || recent->frame != frame) {
+		struct profile *profile = reader->import.profile;
+		struct location location = { address, profile_function(profile, function)->image,
+					     frame };
+		*recent = (struct recent_location){
+			address, frame,
+			table_append(&profile->tables[PROFILE_LOCATIONS], &location), 0
+		};
 	}
 	return recent;
 }

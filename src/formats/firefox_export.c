@@ -183,6 +183,21 @@ static double milliseconds(int64_t microseconds)
 	return (double)microseconds / 1e3;
 }
 
+/* The viewer's graph of a thread's activity needs to know how much CPU time each sample means. */
+static bool shows_cpu_use(const struct query *query, bool timed)
+{
+	const struct metric *metric = profile_metric(query->profile, query->metric);
+	return timed && g_str_equal(metric->name, "cpu") && g_str_equal(metric->unit, "ns");
+}
+
+static json_t *cpu_deltas(const struct timeline_track *track)
+{
+	json_t *column = json_array();
+	for (size_t i = 0; i < track->count; i++)
+		json_array_append_new(column, json_integer(track->samples[i].value));
+	return column;
+}
+
 static json_t *samples_table(struct thread_writer *writer, const struct query *query,
 			     const struct timeline_track *track, bool timed)
 {
@@ -200,6 +215,8 @@ static json_t *samples_table(struct thread_writer *writer, const struct query *q
 			   : g_str_equal(unit, "bytes") ? "bytes"
 							: "samples";
 	json_object_set_new(table, "weightType", json_string(type));
+	if (shows_cpu_use(query, timed))
+		json_object_set_new(table, "threadCPUDelta", cpu_deltas(track));
 	return table;
 }
 
@@ -334,7 +351,12 @@ bool firefox_export(struct query *query, FILE *out, GError **error)
 	AUTO(timeline) timeline = timeline_new(query, "firefox", error);
 	if (!timeline)
 		return false;
-	timeline_write_json(out, "{\"meta\":", meta_object(query, timeline));
+	json_t *meta = meta_object(query, timeline);
+	if (shows_cpu_use(query, timeline->timed))
+		json_object_set_new(meta, "sampleUnits",
+				    json_pack("{ss ss ss}", "time", "ms", "eventDelay", "ms",
+					      "threadCPUDelta", "ns"));
+	timeline_write_json(out, "{\"meta\":", meta);
 	timeline_write_json(out, ",\n\"libs\":", libraries(query->profile));
 	g_autoptr(GHashTable) pids = g_hash_table_new(NULL, NULL);
 	g_autoptr(GHashTable) tids = g_hash_table_new(NULL, NULL);

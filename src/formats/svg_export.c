@@ -29,6 +29,7 @@ struct graph {
 	double smallest; /* the cost below which a frame is left out */
 	uint32_t rows;
 	bool pruned;
+	GHashTable *libraries; /* from a name to how many were drawn before it */
 };
 
 /* `text` as XML character data, shortened to `limit` characters. */
@@ -64,8 +65,16 @@ static double share(const struct graph *graph, int64_t value)
 	return graph->total ? 100 * (double)value / (double)graph->total : 0;
 }
 
+static size_t library_number(const struct graph *graph, const char *image)
+{
+	if (!g_hash_table_contains(graph->libraries, image))
+		g_hash_table_insert(graph->libraries, (char *)image,
+				    GUINT_TO_POINTER(g_hash_table_size(graph->libraries)));
+	return GPOINTER_TO_UINT(g_hash_table_lookup(graph->libraries, image));
+}
+
 /* Code of one image has one hue, the kernel's is blue, and shades tell neighbours apart. */
-static uint32_t color(const struct group *group)
+static uint32_t color(const struct graph *graph, const struct group *group)
 {
 	static const uint32_t palettes[][4] = {
 		{ 0xf9a66c, 0xfbb784, 0xf79b62, 0xfcc496 },
@@ -77,9 +86,10 @@ static uint32_t color(const struct group *group)
 	static const uint32_t kernel[] = { 0x8fbcec, 0xa5c9f0, 0x82b3e8, 0xb6d4f4 };
 	if (!group || group->cut)
 		return 0xcfccc6;
-	bool library = strstr(group->image, ".so");
-	const uint32_t *palette =
-		palettes[library ? 1 + g_str_hash(group->image) % (G_N_ELEMENTS(palettes) - 1) : 0];
+	const uint32_t *palette = palettes[0];
+	if (strstr(group->image, ".so"))
+		palette = palettes[1 + library_number(graph, group->image) %
+					       (G_N_ELEMENTS(palettes) - 1)];
 	return (group->kernel ? kernel : palette)[g_str_hash(group->name) % G_N_ELEMENTS(kernel)];
 }
 
@@ -97,7 +107,7 @@ static void write_frame(const struct graph *graph, const struct group *group, in
 		"<text x=\"4\" y=\"13.5\">%s</text></svg>\n",
 		share(graph, left), row * ROW_HEIGHT, width, ROW_HEIGHT,
 		width * WIDTH / 100 < THIN_PIXELS ? " class=\"thin\"" : "", name, amount, width,
-		color(group), label);
+		color(graph, group), label);
 }
 
 static bool is_drawn(const struct graph *graph, const struct tree_walk *walk)
@@ -212,7 +222,9 @@ bool svg_export(struct query *query, FILE *out, GError **error)
 	}
 	call_tree_sort(tree, call_tree_compare_names);
 
-	struct graph graph = { out, query, tree, .total = call_tree_node(tree, 0)->total };
+	g_autoptr(GHashTable) libraries = g_hash_table_new(NULL, NULL);
+	struct graph graph = { out, query, tree, .total = call_tree_node(tree, 0)->total,
+			       .libraries = libraries };
 	measure(&graph);
 	write_header(&graph);
 	write_frames(&graph);

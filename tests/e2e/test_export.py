@@ -156,6 +156,8 @@ def test_viewers_get_the_stacks(tally, format, decode):
         for time, name in [("5.0", "first"), ("5.2", "third"), ("5.1", "second")]))
     in_order = decode(json.loads(export(tally, format, "timed.txt").read_text()))
     assert [stack[-1] for stack in in_order] == ["first", "second", "third"]
+    assert ('"threadCPUDelta":[1000,1000,1000]' in export(tally, format, "timed.txt").read_text()) \
+        == (format == "firefox")
 
 
 def svg_frames(path):
@@ -180,7 +182,7 @@ def test_svg_names_stay_text(tally):
 
 
 @pytest.mark.parametrize("format", ["pprof", "callgrind", "speedscope", "firefox", "svg", "sqlite",
-                                    "tally"])
+                                    "igprof", "tally"])
 def test_extremes(tally, format):
     (tally.directory / "deep").write_bytes(b"f;" * 50_000 + b"\xff\xfe 1\n")
     assert export(tally, format, "deep").stat().st_size

@@ -1,4 +1,5 @@
 """Small files with known answers, as people save them, and files that must be refused."""
+import bz2
 import gzip
 import json
 
@@ -222,6 +223,22 @@ def test_saved_variants_read_like_clean_files(tally, name):
                             text=False).stdout)["rows"] == expected
     assert "UTF-16" in tally.error("report", save(tally, TEXTS[name].encode("utf-16")))
     assert "carriage return" in tally.error("report", save(tally, clean.replace(b"\n", b"\r")))
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress])
+def test_compressed_files(tally, pack):
+    halves = pack(b"a 1\n") + pack(b"b 2\n")
+    assert tally.folded(save(tally, halves + bytes(512))) == {("a",): 1, ("b",): 2}
+    assert "cut short" in tally("report", save(tally, halves[:-2])).stderr
+    assert "damaged" in tally.error("report", save(tally, halves[:12] + b"\xff" * 40))
+    assert "empty" in tally.error("report", save(tally, pack(b"")))
+
+
+def test_bombs_stop_early(tally):
+    bomb = gzip.compress(b"\n" * 2 ** 24) * 1024
+    limit = ["prlimit", f"--as={2 ** 31}"] if "sanitize" not in str(tally.binary) else []
+    assert "limit of 256 MiB" in tally.error("report", save(tally, bomb), under=limit)
+    assert b"limit of 256 MiB" in tally("report", "-", input=bomb, text=False, status=2).stderr
 
 
 def test_formats_merge(tally):
