@@ -25,7 +25,9 @@ static bool define_name(struct import *import, enum name_kind kind, struct span 
 		import_text(import, kind == NAME_FUNCTION ? import_without_version(text) : text);
 	if (!name->name || unknown)
 		return name->name;
-	if (kind == NAME_OBJECT)
+	if (kind == NAME_FUNCTION)
+		name->name = import_demangled(import, name->name);
+	else if (kind == NAME_OBJECT)
 		name->id = import_image(import, name->name,
 					span_starts(text, "[kernel") ? IMAGE_KERNEL : IMAGE_USER);
 	else if (kind == NAME_SOURCE)

@@ -67,6 +67,7 @@ static uint32_t push_frame(struct import *import, uint32_t parent, struct span n
 		import_text(import, span_empty(name) ? span_of(PROFILE_UNKNOWN_NAME) : name);
 	if (!text)
 		return 0;
+	text = import_demangled(import, text);
 	struct frame frame = { .function = import_function(import, text, image, 0) };
 	struct location location = { .image = image, .frame = import_frame(import, frame) };
 	return profile_push(profile, parent, import_location(import, location));
@@ -114,15 +115,33 @@ static bool read_line(struct import *import, struct span line, GArray *known)
 	return sample.stack && import_sample(import, &sample, &value);
 }
 
+static bool ends_in_two_values(struct span line)
+{
+	int64_t value;
+	span_last_word(&line);
+	return parse_value(span_last_word(&line), &value) && !span_empty(line);
+}
+
 struct profile *folded_import(GBytes *content, const char *name, GError **error)
 {
 	SCOPED(import) import = import_begin(content, name, "folded", error);
 	import_metric(&import,
 		      (struct metric){ .name = "samples", .unit = "samples", .sampled = 1 });
 	g_autoptr(GArray) known = g_array_new(false, false, sizeof(struct known_frame));
+	size_t lines = 0, pairs = 0;
 	for (struct span line; import_next_line(&import, &line);) {
-		if (!is_comment(span_trim(line)) && !read_line(&import, line, known))
+		if (is_comment(span_trim(line)))
+			continue;
+		if (!read_line(&import, line, known))
 			return NULL;
+		lines++;
+		pairs += ends_in_two_values(line);
 	}
+	if (lines > 1 && pairs == lines)
+		profile_warn(
+			import.profile,
+			"every line of %s ends in two numbers, and the first was taken for part "
+			"of a name; to compare profiles, give each its own file and use tally diff",
+			name);
 	return import_finish(&import);
 }

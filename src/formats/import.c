@@ -43,6 +43,7 @@ struct import import_begin(GBytes *content, const char *name, const char *format
 		.rest = span_of_text(content),
 		.place = "line",
 		.scratch = g_string_new(NULL),
+		.demangled = g_hash_table_new(NULL, NULL),
 	};
 	import_named_map_init(&import.images);
 	import_named_map_init(&import.processes);
@@ -57,6 +58,7 @@ void import_deinit(struct import *import)
 {
 	g_clear_pointer(&import->profile, profile_free);
 	g_string_free(import->scratch, true);
+	g_hash_table_unref(import->demangled);
 	table_deinit(&import->images);
 	table_deinit(&import->processes);
 	table_deinit(&import->threads);
@@ -123,8 +125,13 @@ const char *import_demangled(struct import *import, const char *symbol)
 {
 	if (!demangle_applies(symbol))
 		return symbol;
-	g_autofree char *name = demangle(symbol);
-	return profile_string(import->profile, name);
+	const char *known = g_hash_table_lookup(import->demangled, symbol);
+	if (!known) {
+		g_autofree char *name = demangle(symbol);
+		known = profile_string(import->profile, name);
+		g_hash_table_insert(import->demangled, (char *)symbol, (char *)known);
+	}
+	return known;
 }
 
 struct span import_without_version(struct span symbol)

@@ -38,6 +38,7 @@ struct import {
 	const char *place;			 /* "line" or "byte" */
 	size_t position;			 /* of the line or byte being read */
 	GString *scratch;			 /* for import_text() */
+	GHashTable *demangled;			 /* from a symbol to its name */
 	struct table images, processes, threads; /* of struct import_entry */
 	/* The sums of the values' magnitudes. While they fit, so does any sum that a report makes.
 	 */

@@ -224,7 +224,8 @@ static bool add_frame(struct import *import, const struct perf_frame *frame,
 		const char *name = import_text(import, import_without_version(frame->symbol));
 		if (!name)
 			return false;
-		row.function = import_function(import, name, location->image, 0);
+		row.function =
+			import_function(import, import_demangled(import, name), location->image, 0);
 	}
 	if (!span_empty(frame->source)) {
 		struct source source = { import_text(import, frame->source) };

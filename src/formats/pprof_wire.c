@@ -2,6 +2,9 @@
 
 /* Room for a stack at the limit of depth. Pages that are never used cost nothing. */
 #define ARENA_BYTES (128 << 20)
+/* More than any message takes, unpacked, for each of its bytes, and for having none. */
+#define BYTES_PER_BYTE 256
+#define EMPTY_MESSAGE_BYTES 4096
 
 enum wire_type {
 	WIRE_VARINT = 0,
@@ -59,7 +62,7 @@ void pprof_arena_deinit(struct pprof_arena *arena)
 static void *arena_allocate(void *data, size_t size)
 {
 	struct pprof_arena *arena = data;
-	if (size > ARENA_BYTES - arena->used) {
+	if (size > arena->size - arena->used) {
 		arena->exhausted = true;
 		return NULL;
 	}
@@ -75,8 +78,12 @@ static void arena_release(void *data, void *memory)
 void *pprof_unpack(struct import *import, struct pprof_arena *arena,
 		   const ProtobufCMessageDescriptor *type, struct span bytes)
 {
-	if (!arena->memory)
-		arena->memory = g_malloc(ARENA_BYTES);
+	size_t size = MIN(EMPTY_MESSAGE_BYTES + BYTES_PER_BYTE * span_length(bytes), ARENA_BYTES);
+	if (size > arena->size) {
+		g_free(arena->memory);
+		arena->memory = g_malloc(size);
+		arena->size = size;
+	}
 	arena->used = 0;
 	ProtobufCAllocator allocator = { arena_allocate, arena_release, arena };
 	void *message = protobuf_c_message_unpack(type, &allocator, span_length(bytes),

@@ -41,6 +41,7 @@ bool pprof_take_field(struct span *bytes, struct pprof_field *field);
 /* The memory of the one message that is unpacked at a time. */
 struct pprof_arena {
 	uint8_t *memory;
+	size_t size;
 	size_t used;
 	bool exhausted;
 };

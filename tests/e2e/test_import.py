@@ -137,6 +137,17 @@ def test_folded_stacks_that_look_like_other_formats(tally, stack):
     assert tally.folded(save(tally, f"\n{stack} 12\n")) == {tuple(stack.split(";")): 12}
 
 
+def test_folded_stacks_with_two_values_get_a_warning(tally):
+    assert "two numbers" in tally("report", save(tally, "a;b 1 2\na;c 3 4\n")).stderr
+    assert tally("report", save(tally, "a;thread 1 2\na;c 4\n")).stderr == ""
+
+
+@pytest.mark.parametrize("text", ["main;_Z1fi 1\n", "events: Ir\nfn=_Z1fi'2\n1 1\n",
+                                  "a 1 1.0: 1 cycles:\n\t10 _Z1fi+0x1 (a)\n"])
+def test_names_are_demangled(tally, text):
+    assert tally.rows(save(tally, text))["f(int)"]["self"] == 1
+
+
 def test_callgrind(tally):
     path = save(tally, CALLGRIND)
     rows = tally.rows(path)
@@ -230,7 +241,7 @@ def test_compressed_files(tally, pack):
     halves = pack(b"a 1\n") + pack(b"b 2\n")
     assert tally.folded(save(tally, halves + bytes(512))) == {("a",): 1, ("b",): 2}
     assert "cut short" in tally("report", save(tally, halves[:-2])).stderr
-    assert "damaged" in tally.error("report", save(tally, halves[:12] + b"\xff" * 40))
+    assert "damaged" in tally.error("report", save(tally, halves[:10] + b"\xff" * 400))
     assert "empty" in tally.error("report", save(tally, pack(b"")))
 
 
