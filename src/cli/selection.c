@@ -182,6 +182,7 @@ char *selection_repeat(const struct selection *selection, char *const *paths)
 	repeat_option(text, " --at", (char *[]){ selection->at, NULL });
 	repeat_option(text, " --rename", selection->regrouping.renames);
 	repeat_option(text, " --collapse-image", selection->regrouping.collapsed_images);
+	repeat_option(text, " --debug-dir", selection->debug.folders);
 	if (selection->regrouping.collapse_recursion)
 		g_string_append(text, " --collapse-recursion");
 	size_t count = 0;

@@ -87,7 +87,7 @@ static uint32_t add_plain_frame(struct profile *profile, uint32_t image, const c
 	return profile_add_frame(profile, frame);
 }
 
-uint32_t profile_cut_root(struct profile *profile, enum cut_reason reason)
+uint32_t profile_cut_location(struct profile *profile, enum cut_reason reason)
 {
 	uint32_t image = profile_add_image(profile, (struct image){ .kind = IMAGE_CUT });
 	struct location location = {
@@ -95,7 +95,12 @@ uint32_t profile_cut_root(struct profile *profile, enum cut_reason reason)
 		.image = image,
 		.frame = add_plain_frame(profile, image, PROFILE_CUT_NAME),
 	};
-	return profile_push(profile, 0, profile_add_location(profile, location));
+	return profile_add_location(profile, location);
+}
+
+uint32_t profile_cut_root(struct profile *profile, enum cut_reason reason)
+{
+	return profile_push(profile, 0, profile_cut_location(profile, reason));
 }
 
 enum cut_reason profile_cut_reason(const struct profile *profile, uint32_t location)

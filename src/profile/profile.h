@@ -90,6 +90,7 @@ static inline uint32_t profile_push(struct profile *profile, uint32_t parent, ui
 
 /* The root for stacks that were cut for `reason`. Its function is PROFILE_CUT_NAME. */
 uint32_t profile_cut_root(struct profile *profile, enum cut_reason reason);
+uint32_t profile_cut_location(struct profile *profile, enum cut_reason reason);
 
 /* CUT_NONE unless `location` is the root of cut stacks. */
 enum cut_reason profile_cut_reason(const struct profile *profile, uint32_t location);

@@ -7,11 +7,12 @@
 #include "profile/samples.h"
 #include "profile/schema.h"
 
-/* Tables may take this much memory, plus this many times the file's size. Real ones take under 50.
- */
+/* Tables may take this much memory, plus this many times the file (real ones: under 50). */
 #define BASE_MEMORY_LIMIT ((uint64_t)256 << 20)
 #define MAX_EXPANSION 1000
 #define MAX_ROWS (1U << 30)
+/* The most rows that a damaged byte is believed to have held. */
+#define LOST_ROWS_A_BYTE 16
 
 struct reader {
 	struct profile *profile;
@@ -20,6 +21,7 @@ struct reader {
 	uint64_t memory_left;
 	bool over_limit;
 	size_t damaged_chunks;
+	uint64_t damaged_bytes;
 	bool ended;
 	GArray *inline_depths; /* uint16_t, by frame */
 	int64_t ids[COLUMN_MAX_ROWS];
@@ -41,19 +43,30 @@ static bool spend_memory(struct reader *reader, uint64_t size)
 	return !reader->over_limit;
 }
 
-/* Ids ascend, and leave no gap after the rows that are known. A gap means that a chunk was lost. */
-static bool ids_follow_on(const struct reader *reader, enum profile_table table)
+/* Whether blank rows can hold the places of lost ones, so that the rest stay usable. */
+static bool may_have_gaps(enum profile_table table)
+{
+	return table >= PROFILE_LABELS && table <= PROFILE_ARC_COSTS;
+}
+
+/* Ids ascend, and leave no gap after the rows that are known unless damage explains it. */
+static bool ids_follow_on(struct reader *reader, enum profile_table table)
 {
 	int64_t count = profile_count(reader->profile, table);
 	int64_t previous = schemas[table].changeable ? 0 : count - 1;
+	uint64_t missing = 0;
 	for (size_t i = 0; i < reader->columns.rows; i++) {
 		int64_t id = reader->ids[i];
-		if (id <= previous || id > count)
+		if (id <= previous || id >= MAX_ROWS)
 			return false;
-		count += id == count;
+		missing += MAX(id - count, 0);
+		count = MAX(count, id + 1);
 		previous = id;
 	}
-	return count <= (table == PROFILE_METRICS ? PROFILE_MAX_METRICS + 1 : MAX_ROWS);
+	if (missing > (may_have_gaps(table) ? reader->damaged_bytes * LOST_ROWS_A_BYTE : 0))
+		return false;
+	return (table != PROFILE_METRICS || count <= PROFILE_MAX_METRICS + 1) &&
+	       spend_memory(reader, missing * schemas[table].row_size);
 }
 
 /* Turns a stored number into one that is safe to use: a reference to nothing becomes "none". */
@@ -119,15 +132,25 @@ static void limit_inline_depth(struct reader *reader, struct frame *frame)
 	g_array_append_val(reader->inline_depths, depth);
 }
 
-static void store_rows(struct reader *reader, enum profile_table table, uint8_t *rows)
+static void append_row(struct reader *reader, enum profile_table table, const void *row)
 {
 	struct table *stored = &reader->profile->tables[table];
+	uint32_t id = table_append(stored, row);
+	if (table == PROFILE_FRAMES)
+		limit_inline_depth(reader, table_row(stored, id));
+}
+
+static void store_rows(struct reader *reader, enum profile_table table, const uint8_t *rows)
+{
+	struct table *stored = &reader->profile->tables[table];
+	struct any_row blank;
+	memcpy(&blank, table_row(stored, 0), stored->row_size);
 	for (size_t i = 0; i < reader->columns.rows; i++) {
-		void *row = rows + i * stored->row_size;
-		if (table == PROFILE_FRAMES)
-			limit_inline_depth(reader, row);
+		const void *row = rows + i * stored->row_size;
+		while (stored->count < reader->ids[i])
+			append_row(reader, table, &blank);
 		if (reader->ids[i] == stored->count)
-			table_append(stored, row);
+			append_row(reader, table, row);
 		else
 			memcpy(table_row(stored, reader->ids[i]), row, stored->row_size);
 	}
@@ -222,13 +245,13 @@ static void fill_gaps(struct profile *profile)
 		struct frame *frame = table_row(&profile->tables[PROFILE_FRAMES], id);
 		frame->function = profile_add_function(profile, unknown);
 	}
-	uint32_t unknown_location = 0;
 	table_for_each(id, &profile->tables[PROFILE_STACKS]) {
 		struct stack *stack = table_row(&profile->tables[PROFILE_STACKS], id);
-		if (!stack->location && !unknown_location)
-			unknown_location = profile_add_location(profile, (struct location){ 0 });
 		if (!stack->location)
-			stack->location = unknown_location;
+			stack->location =
+				stack->parent
+					? profile_add_location(profile, (struct location){ 0 })
+					: profile_cut_location(profile, CUT_FILE_DAMAGED);
 	}
 	profile_name_remaining(profile);
 }
@@ -244,10 +267,12 @@ static bool read_file(struct reader *reader, GError **error)
 
 	while (cursor_left(&cursor)) {
 		struct chunk chunk;
+		const uint8_t *start = cursor.at;
 		enum chunk_status status = chunk_next(&cursor, &chunk);
 		if (status == CHUNK_GOOD && !read_chunk(reader, &chunk, error))
 			return false;
 		reader->damaged_chunks += status == CHUNK_DAMAGED && !reader->ended;
+		reader->damaged_bytes += status == CHUNK_DAMAGED ? cursor.at - start : 0;
 	}
 	fill_gaps(reader->profile);
 	reader->profile->incomplete = reader->damaged_chunks || !reader->ended;

@@ -138,6 +138,14 @@ static void add_calls(struct rows *rows, const struct query *query)
 	}
 }
 
+/* Damage can leave a cost of a profile with arcs at the root of cut stacks, which is no row. */
+static void move_cut_cost(struct rows *rows)
+{
+	struct cost_row *unknown = row_of(rows, GROUP_UNKNOWN);
+	cost_add(&unknown->self, row_of(rows, GROUP_CUT)->self);
+	cost_add(&unknown->total, row_of(rows, GROUP_CUT)->self);
+}
+
 static void drop_empty_rows(struct rows *rows)
 {
 	size_t count = 0;
@@ -173,6 +181,7 @@ struct rows *rows_flat(struct query *query, enum grouping by, GError **error)
 		return NULL;
 	if (by == BY_FUNCTION && !query_filters_stacks(query))
 		add_calls(rows, query);
+	move_cut_cost(rows);
 	drop_empty_rows(rows);
 	if ((by == BY_FILE || by == BY_LINE) && query_rule(query) != METRIC_MAXIMUM)
 		add_sourceless(rows);

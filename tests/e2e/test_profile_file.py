@@ -4,7 +4,7 @@ import json
 import pytest
 
 from harness import MS
-from profile_file import CHUNK_FIRST_TABLE, HEADER, MARKS, Profile, chunk
+from profile_file import CHUNK_FIRST_TABLE, HEADER, MARKS, STACKS, Profile, chunk
 
 
 @pytest.fixture
@@ -57,6 +57,17 @@ def test_lost_stacks_keep_their_cost(tally, chunks):
     chunks[-5] = flip(chunks[-5], -1)
     found, _ = report(tally, chunks)
     assert found["total"] == 7 * MS and found["truncated_by"] == {"file_damaged": 7 * MS}
+
+
+def test_stacks_after_lost_ones_still_count(tally):
+    profile = Profile().spin("main;a", 1).spin("main;b", 2).spin("thread;c", 4)
+    *tables, _ = profile.table_chunks()
+    stacks = [(id, parent and id - parent, location)
+              for (parent, location), id in profile.tables[STACKS].items()]
+    early, late = (chunk(CHUNK_FIRST_TABLE + STACKS, rows) for rows in (stacks[:2], stacks[2:]))
+    report(tally, tables + [flip(early, -1), late] + profile.chunks()[-4:])
+    assert tally.folded("-m", "samples") == \
+        {("[truncated]",): 1, ("[truncated]", "b"): 2, ("thread", "c"): 4}
 
 
 def test_later_releases_may_add_chunks_and_columns(tally, chunks):

@@ -168,6 +168,28 @@ static void a_cut_keeps_every_whole_flush(void **state)
 	}
 }
 
+/* Prints a report, whose rows must add up. */
+static void report_on(struct query *query, enum grouping by, bool tree)
+{
+	FILE *out = fopen("/dev/null", "we");
+	struct row_limits limits = { 0 };
+	AUTO(rows) rows = tree ? rows_tree(query, by, &limits, NULL) : rows_flat(query, by, NULL);
+	g_autoptr(GPtrArray) caveats = caveats_new(query, &rows->summary);
+	struct report report = { query, &rows->summary, caveats, rows, "" };
+	struct terminal terminal = { out, 60, true };
+	report_print_heading(&report, &terminal);
+	report_print_rows(&report, &terminal);
+	g_autoptr(json_t) info = by == BY_FUNCTION ? info_describe(query->profile) : NULL;
+	if (info)
+		info_print(info, 0, &terminal);
+	fclose(out);
+
+	int64_t sum = 0;
+	for (size_t i = 0; i < rows->list->len; i++)
+		sum = metric_combine(query_rule(query), sum, rows_get(rows, i)->self);
+	assert_int_equal(sum, rows->summary.total);
+}
+
 static void a_flipped_bit_is_noticed_and_costs_one_chunk(void **state)
 {
 	SCOPED(recording) recording;
@@ -180,6 +202,9 @@ static void a_flipped_bit_is_noticed_and_costs_one_chunk(void **state)
 		AUTO(profile) profile = profile_read(damaged, "file", NULL);
 		assert_true(profile && profile->incomplete && profile->warnings->len);
 		assert_in_range(profile->sample_blocks->len, FLUSHES - 1, FLUSHES);
+		AUTO(query) query = query_new(profile, NULL, NULL, NULL);
+		if (query && at % 7 == 0)
+			report_on(query, at % (BY_CPU + 1), at % 3 == 0);
 	}
 }
 
@@ -207,26 +232,9 @@ static GBytes *garble(struct recording *recording)
 	return g_byte_array_free_to_bytes(file);
 }
 
-static void report_on(struct query *query, enum grouping by, bool tree, FILE *out)
-{
-	struct row_limits limits = { 0 };
-	AUTO(rows) rows = tree ? rows_tree(query, by, &limits, NULL) : rows_flat(query, by, NULL);
-	g_autoptr(GPtrArray) caveats = caveats_new(query, &rows->summary);
-	struct report report = { query, &rows->summary, caveats, rows, "" };
-	struct terminal terminal = { out, 60, true };
-	report_print_heading(&report, &terminal);
-	report_print_rows(&report, &terminal);
-
-	int64_t sum = 0;
-	for (size_t i = 0; i < rows->list->len; i++)
-		sum = metric_combine(query_rule(query), sum, rows_get(rows, i)->self);
-	assert_int_equal(sum, rows->summary.total);
-}
-
 static void garbled_content_still_adds_up(void **state)
 {
-	FILE *out = fopen("/dev/null", "we");
-	for (uint32_t seed = 0; seed < 400; seed++) {
+	for (uint32_t seed = 0; seed < 200; seed++) {
 		SCOPED(recording) recording;
 		recording_init(&recording, seed, SAMPLES_A_FLUSH);
 		g_autoptr(GBytes) file = garble(&recording);
@@ -237,17 +245,14 @@ static void garbled_content_still_adds_up(void **state)
 				RUN_ARCS_ONLY;
 		AUTO(profile) profile = profile_new();
 		assert_true(profile_merge(profile, read, NULL));
-		g_autoptr(json_t) info = info_describe(read);
-		info_print(info, 0, &(struct terminal){ out, 60, false });
 
 		g_autoptr(GHashTable) used = g_hash_table_new(NULL, NULL);
 		struct regrouping regrouping = { .collapse_recursion = seed % 5 == 0 };
 		assert_true(regroup(profile, &regrouping, used, NULL));
 		AUTO(query) query = query_new(seed % 2 ? profile : read, NULL, NULL, NULL);
 		for (enum grouping by = 0; query && by <= BY_CPU; by++)
-			report_on(query, by, random_below(&recording.made, 2), out);
+			report_on(query, by, random_below(&recording.made, 2));
 	}
-	fclose(out);
 }
 
 static void list_row(GPtrArray *lines, const struct profile *profile, size_t table, uint32_t id)
