@@ -15,6 +15,7 @@ libraries = [
   dependency('glib-2.0', version: '>= 2.72', include_type: 'system'),
   dependency('jansson'),
   dependency('libbpf'),
+  dependency('libdeflate'),
   dependency('libdw'),
   dependency('libelf'),
   dependency('liblzma'),

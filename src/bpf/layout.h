@@ -3,6 +3,7 @@
 
 #define SAMPLER_PAGE_SIZE 4096
 #define SAMPLER_MAX_KERNEL_FRAMES 127
+#define SAMPLER_SYMBOL_SIZE 640
 #define SAMPLER_MAX_STACK_SIZE (8 << 20)
 
 /* The kernel's pt_regs on x86-64. */
@@ -18,6 +19,8 @@ struct sampler_state {
 	unsigned long foreign_limit; /* bytes to copy of a stack whose top is unknown */
 	unsigned long page_budget;   /* stacks with more pages are sampled less often */
 	unsigned long lost;
+	unsigned long symbol_address; /* the question to name_symbol(), and its answer */
+	char symbol[SAMPLER_SYMBOL_SIZE];
 };
 
 enum sampler_kind {

@@ -247,3 +247,13 @@ int take_sample(struct sampler_registers *interrupted)
 	bpf_ringbuf_submit(sample, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 	return 0;
 }
+
+/* Never attached: the recorder runs it for each new address, which beats listing every symbol. */
+SEC("raw_tp/sys_enter")
+int name_symbol(void *unused)
+{
+	static const char format[] = "%ps";
+	unsigned long long address = state.symbol_address;
+	bpf_snprintf(state.symbol, sizeof(state.symbol), format, &address, sizeof(address));
+	return 0;
+}

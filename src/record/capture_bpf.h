@@ -29,3 +29,6 @@ void capture_bpf_parse(struct capture_bpf *capture, struct captured_sample *samp
 void capture_bpf_advance(struct capture_bpf *capture, enum cut_reason cut);
 
 uint64_t capture_bpf_lost(const struct capture_bpf *capture);
+
+/* A kernel_symbol_lookup whose context is the capture. */
+const char *capture_bpf_name_symbol(void *context, uint64_t address);

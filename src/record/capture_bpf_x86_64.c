@@ -1,5 +1,6 @@
 #include "record/capture_bpf.h"
 
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/mman.h>
@@ -32,6 +33,7 @@ struct mapped {
 struct capture_bpf {
 	struct bpf_object *object;
 	int program;
+	int naming_program;
 	int ring;
 	size_t ring_size;
 	struct mapped state;	/* a struct sampler_state */
@@ -94,6 +96,8 @@ static bool load(struct capture_bpf *capture, GError **error)
 		return explain(errno, error);
 
 	capture->program = bpf_program__fd(bpf_object__find_program_by_name(object, "take_sample"));
+	capture->naming_program =
+		bpf_program__fd(bpf_object__find_program_by_name(object, "name_symbol"));
 	capture->ring = bpf_map__fd(ring);
 	size_t page = SAMPLER_PAGE_SIZE;
 	int variables = bpf_object__find_map_fd_by_name(object, ".bss");
@@ -157,6 +161,16 @@ int capture_bpf_ring(const struct capture_bpf *capture)
 uint64_t capture_bpf_lost(const struct capture_bpf *capture)
 {
 	return __atomic_load_n(&state_of(capture)->lost, __ATOMIC_RELAXED);
+}
+
+const char *capture_bpf_name_symbol(void *context, uint64_t address)
+{
+	const struct capture_bpf *capture = context;
+	struct bpf_test_run_opts options = { .sz = sizeof(options) };
+	state_of(capture)->symbol_address = address;
+	return bpf_prog_test_run_opts(capture->naming_program, &options)
+		       ? NULL
+		       : state_of(capture)->symbol;
 }
 
 static uint64_t read_position(const struct capture_bpf *capture)

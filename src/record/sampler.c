@@ -275,6 +275,7 @@ static bool choose_bpf(struct sampler *sampler, GError **error)
 	if (!sampler->bpf)
 		return false;
 	sampler->clock.bpf_program = capture_bpf_program(sampler->bpf);
+	sites_set_kernel_lookup(sampler->recording->sites, capture_bpf_name_symbol, sampler->bpf);
 	request_sideband(&sampler->clock);
 	watch(sampler, capture_bpf_ring(sampler->bpf), EPOLLET);
 	return true;

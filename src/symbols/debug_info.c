@@ -5,6 +5,7 @@
 #include <elfutils/libdwelf.h>
 #include <string.h>
 
+#include "symbols/debug_sections.h"
 #include "symbols/demangle.h"
 #include "symbols/ranges.h"
 
@@ -13,6 +14,7 @@
 struct dwarf_file {
 	struct image_file *file;
 	Elf *elf;
+	GPtrArray *sections;
 	Dwarf *dwarf;
 };
 
@@ -45,27 +47,11 @@ struct debug_info {
 	GHashTable *tidy_text; /* from a path or symbol inside libdw to its form in `strings` */
 };
 
-/* libdw reads and inflates every section that it knows, and these large ones name nothing. */
-static void hide_unused_sections(Elf *elf)
-{
-	static const char *const unused[] = {
-		".debug_loc",	".debug_loclists", ".debug_macro",   ".debug_macinfo",
-		".debug_frame", ".debug_pubnames", ".debug_aranges",
-	};
-	for (size_t i = 0; i < G_N_ELEMENTS(unused); i++) {
-		GElf_Shdr header;
-		Elf_Scn *section = image_file_section(elf, unused[i], &header);
-		header.sh_type = SHT_NOBITS;
-		if (section)
-			gelf_update_shdr(section, &header);
-	}
-}
-
 static bool open_dwarf(struct dwarf_file *opened, struct image_file *file)
 {
 	opened->file = image_file_ref(file);
 	opened->elf = image_file_elf(file);
-	hide_unused_sections(opened->elf);
+	opened->sections = debug_sections_prepare(opened->elf);
 	opened->dwarf = opened->elf ? dwarf_begin_elf(opened->elf, DWARF_C_READ, NULL) : NULL;
 	return opened->dwarf && image_file_is_intact(file);
 }
@@ -74,6 +60,7 @@ static void close_dwarf(struct dwarf_file *opened)
 {
 	dwarf_end(opened->dwarf);
 	elf_end(opened->elf);
+	g_clear_pointer(&opened->sections, g_ptr_array_unref);
 	g_clear_pointer(&opened->file, image_file_free);
 }
 

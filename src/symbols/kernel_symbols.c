@@ -63,6 +63,12 @@ bool kernel_find_slide(uint64_t *slide)
 	return false;
 }
 
+/* An interrupt at a function's first byte is looked up one byte earlier, in its padding. */
+const char *kernel_tidy_name(const char *symbol)
+{
+	return g_str_has_prefix(symbol, PADDING_PREFIX) ? symbol + strlen(PADDING_PREFIX) : symbol;
+}
+
 static void add_entry(struct kernel_symbols *symbols, const struct entry *entry, uint64_t address)
 {
 	/* Of several names for one address, the kernel lists the best first. */
@@ -74,10 +80,7 @@ static void add_entry(struct kernel_symbols *symbols, const struct entry *entry,
 	ranges_add(ranges, address, address + (ends_text ? 0 : MAX_FUNCTION_SIZE),
 		   symbols->names->len);
 
-	/* An interrupt at a function's first byte is looked up one byte earlier, in its padding. */
-	const char *name = entry->name;
-	if (g_str_has_prefix(name, PADDING_PREFIX))
-		name += strlen(PADDING_PREFIX);
+	const char *name = kernel_tidy_name(entry->name);
 	g_string_append_len(symbols->names, name, (gssize)strlen(name) + 1);
 	g_string_append_len(symbols->names, entry->module, (gssize)strlen(entry->module) + 1);
 }

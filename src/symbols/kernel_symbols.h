@@ -12,6 +12,9 @@
 /* Quick. Fails if the kernel hides its addresses from this user. */
 bool kernel_find_slide(uint64_t *slide);
 
+/* The function that a symbol stands for. */
+const char *kernel_tidy_name(const char *symbol);
+
 struct kernel_symbols;
 struct kernel_symbols *kernel_symbols_new(void);
 void kernel_symbols_free(struct kernel_symbols *symbols);

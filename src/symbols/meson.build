@@ -1,6 +1,7 @@
 sources += files(
   'debug_file.c',
   'debug_info.c',
+  'debug_sections.c',
   'demangle.c',
   'frame_guess_x86_64.c',
   'frame_table.c',

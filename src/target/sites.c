@@ -1,5 +1,7 @@
 #include "target/sites.h"
 
+#include <string.h>
+
 #include "symbols/frame_guess.h"
 #include "symbols/kernel_symbols.h"
 #include "unwind/code_x86_64.h"
@@ -16,6 +18,8 @@ struct sites {
 	uint32_t kernel_image;
 	bool kernel_is_visible;
 	uint64_t kernel_slide;
+	kernel_symbol_lookup *kernel_lookup;
+	void *kernel_lookup_context;
 };
 
 struct sites *sites_new(struct profile *profile, struct modules *modules, struct namer *namer)
@@ -155,6 +159,38 @@ struct site *sites_get(struct sites *sites, const struct mapping *mapping, uint6
 	return site;
 }
 
+void sites_set_kernel_lookup(struct sites *sites, kernel_symbol_lookup *lookup, void *context)
+{
+	sites->kernel_lookup = lookup;
+	sites->kernel_lookup_context = context;
+}
+
+static void name_in_kernel(struct sites *sites, uint32_t location, uint64_t address)
+{
+	struct profile *profile = sites->profile;
+	g_autofree char *text =
+		sites->kernel_lookup
+			? g_strdup(sites->kernel_lookup(sites->kernel_lookup_context, address))
+			: NULL;
+	if (!text || !*text) {
+		namer_request(sites->namer, location, NULL);
+		return;
+	}
+	char *module = text;
+	const char *name = kernel_tidy_name(strsep(&module, " "));
+	struct function function = { .name = name, .image = sites->kernel_image };
+	if (module)
+		function.image =
+			profile_add_image(profile, (struct image){ module, .kind = IMAGE_KERNEL });
+	uint32_t frame =
+		g_str_has_prefix(name, "0x")
+			? profile_add_nameless_frame(profile, function.image, 0)
+			: profile_add_frame(profile,
+					    (struct frame){ .function = profile_add_function(
+								    profile, function) });
+	((struct location *)profile_change(profile, PROFILE_LOCATIONS, location))->frame = frame;
+}
+
 uint32_t sites_in_kernel(struct sites *sites, uint64_t address)
 {
 	if (!sites->kernel_image) {
@@ -172,7 +208,7 @@ uint32_t sites_in_kernel(struct sites *sites, uint64_t address)
 		site->location = add_location(sites, sites->kernel_image, key.offset,
 					      sites->kernel_is_visible);
 		if (sites->kernel_is_visible)
-			namer_request(sites->namer, site->location, NULL);
+			name_in_kernel(sites, site->location, address);
 	}
 	return site->location;
 }

@@ -38,3 +38,9 @@ bool site_follows_call(struct site *site, const struct module *module);
 
 /* The location of an address in the kernel. */
 uint32_t sites_in_kernel(struct sites *sites, uint64_t address);
+
+/* Gives "function" or "function [module]" as the kernel prints them, "0x..." if none, or NULL. */
+typedef const char *kernel_symbol_lookup(void *context, uint64_t address);
+
+/* Spares reading all of the kernel's symbols, which takes a tenth of a second. */
+void sites_set_kernel_lookup(struct sites *sites, kernel_symbol_lookup *lookup, void *context);

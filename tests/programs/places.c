@@ -25,7 +25,7 @@ static FRAME void prologue(void)
 /* Some processors never take an interrupt at a lone jump, unless they must wait to fetch it. */
 static INLINED void evict_stub(void)
 {
-	__asm__ volatile("clflush strlen@PLT(%rip); mfence");
+	__asm__ volatile("clflush strlen@PLT(%rip); mfence; lfence");
 }
 
 /* Build with -fno-builtin. In a static program strlen has a stub too, to pick an implementation. */
