@@ -6,9 +6,18 @@
 /* No image is this large. perf prints such run-time addresses for samples without a call chain. */
 #define MAX_IMAGE_ADDRESS (UINT64_C(1) << 36)
 
+/* How samples are told apart, which depends on the fields that were asked for. */
+enum layout {
+	LAYOUT_HEADINGS,
+	LAYOUT_LINES,	   /* each line is a sample, with no time */
+	LAYOUT_PARAGRAPHS, /* there are only call chains, with blank lines between them */
+};
+
 struct reader {
 	struct import import;
 	struct table events; /* from an event as perf names it to its metric */
+	enum layout layout;
+	size_t last_line;
 	bool in_sample;
 	size_t heading_line;
 	struct perf_heading heading;
@@ -27,10 +36,32 @@ static void reader_deinit(struct reader *reader)
 	g_array_unref(reader->frames);
 }
 
+static enum layout find_layout(struct span text)
+{
+	const char *start = text.start;
+	struct span line = span_first_line(&text);
+	while (line.start > start && line.start[-1] != '\n')
+		line.start--;
+	line = perf_without_trailers(line);
+	struct perf_heading heading;
+	struct perf_frame frame;
+	struct span words = line;
+	uint64_t number;
+	if (span_is_number(span_last_word(&words), 10, &number))
+		return LAYOUT_HEADINGS;
+	if (span_starts(line, "\t"))
+		return perf_parse_frame(line, &frame) ? LAYOUT_PARAGRAPHS : LAYOUT_HEADINGS;
+	return !perf_parse_heading(line, &heading) && perf_parse_bare_sample(line, &heading)
+		       ? LAYOUT_LINES
+		       : LAYOUT_HEADINGS;
+}
+
 bool perf_script_detect(GBytes *content)
 {
 	struct span text = span_of_text(content);
 	if (span_starts(span_trim(text), "# ========") && span_find(text, "# captured on"))
+		return true;
+	if (find_layout(text) != LAYOUT_HEADINGS)
 		return true;
 	struct span line = span_first_line(&text);
 	struct perf_heading heading;
@@ -41,6 +72,9 @@ bool perf_script_detect(GBytes *content)
 	if (perf_parse_heading(line, &heading))
 		return !ends_in_number || (heading.time >= 0 && !span_find(heading.comm, ";"));
 	struct span next = span_split(&text, '\n');
+	/* A sample's call chain may be empty. */
+	while (!span_empty(heading.event) && !span_empty(text) && !span_starts(next, "\t"))
+		next = span_split(&text, '\n');
 	struct perf_frame frame;
 	return span_starts(next, "\t") && perf_parse_frame(span_trim(next), &frame);
 }
@@ -315,7 +349,7 @@ static bool start_sample(struct reader *reader, const struct perf_heading *headi
 	reader->heading_line = reader->import.position;
 	reader->in_sample = true;
 	struct perf_frame frame;
-	if (perf_parse_frame(heading->rest, &frame))
+	if (perf_parse_only_frame(heading->rest, &frame))
 		g_array_append_val(reader->frames, frame);
 	return true;
 }
@@ -357,11 +391,24 @@ static bool read_line(struct reader *reader, struct span line)
 {
 	if (*line.start == '#')
 		return read_comment(&reader->import, line);
-	if (span_starts(line, "PERF_RECORD_"))
+	if (*line.start != '\t')
+		line = perf_without_trailers(line);
+	/* A bar starts a line of source code. */
+	if (span_empty(line) || span_starts(line, "|") || span_starts(line, "PERF_RECORD_"))
 		return true;
 	bool indented = g_ascii_isspace(*line.start);
 	struct perf_heading heading;
+	if (reader->layout == LAYOUT_LINES && perf_parse_bare_sample(line, &heading))
+		return start_sample(reader, &heading);
+	if (reader->layout == LAYOUT_PARAGRAPHS &&
+	    (!reader->in_sample || reader->import.position > reader->last_line + 1)) {
+		perf_parse_heading((struct span){ line.start, line.start }, &heading);
+		if (!start_sample(reader, &heading))
+			return false;
+	}
 	if (*line.start != '\t' && perf_parse_heading(line, &heading))
+		return start_sample(reader, &heading);
+	if (*line.start != '\t' && !span_empty(heading.event))
 		return start_sample(reader, &heading);
 	if (!indented) {
 		struct span next = reader->import.rest;
@@ -386,6 +433,7 @@ struct profile *perf_script_import(GBytes *content, const char *name, GError **e
 	reader = {
 		.import = import_begin(content, name, "perf script", error),
 		.frames = g_array_new(false, false, sizeof(struct perf_frame)),
+		.layout = find_layout(span_of_text(content)),
 		.first_time = -1,
 	};
 	struct import *import = &reader.import;
@@ -393,6 +441,7 @@ struct profile *perf_script_import(GBytes *content, const char *name, GError **e
 	for (struct span line; import_next_line(import, &line);) {
 		if (!read_line(&reader, line))
 			return NULL;
+		reader.last_line = import->position;
 	}
 	if (!finish_sample(&reader))
 		return NULL;

@@ -4,6 +4,7 @@
 
 /* A comm has at most 15 bytes, so the fields end within this many words. */
 #define MAX_HEADING_WORDS 16
+#define ADDRESS_WIDTH 16
 
 static bool parse_time(struct span word, int64_t *microseconds)
 {
@@ -112,6 +113,31 @@ static bool parse_before_event(struct span text, struct perf_heading *heading)
 	return parse_task(text, heading);
 }
 
+/* Where the last address starts that fills its column and has a symbol after it; or NULL. */
+static const char *find_address(struct span line)
+{
+	const char *found = NULL, *column = line.start;
+	for (struct span rest = line; !span_empty(rest);) {
+		struct span word = span_word(&rest);
+		uint64_t number;
+		if (word.end - column >= ADDRESS_WIDTH && !span_empty(rest) &&
+		    span_is_number(word, 16, &number))
+			found = word.start;
+		column = word.end;
+	}
+	return found;
+}
+
+bool perf_parse_bare_sample(struct span line, struct perf_heading *heading)
+{
+	const char *address = find_address(line);
+	if (!address)
+		return false;
+	perf_parse_heading((struct span){ line.start, address }, heading);
+	heading->rest = (struct span){ address, line.end };
+	return true;
+}
+
 bool perf_parse_heading(struct span line, struct perf_heading *heading)
 {
 	struct span none = { line.end, line.end };
@@ -133,7 +159,10 @@ bool perf_parse_heading(struct span line, struct perf_heading *heading)
 		heading->rest = span_trim((struct span){ event.end, line.end });
 		return true;
 	}
-	parse_before_event(line, heading);
+	struct span before = line, last = span_last_word(&before);
+	if (is_event(last))
+		heading->event = (struct span){ last.start, last.end - 1 };
+	parse_before_event(is_event(last) ? before : line, heading);
 	return false;
 }
 
@@ -163,6 +192,21 @@ static void drop_offset(struct span *symbol)
 	uint64_t number;
 	if (plus && span_take(&offset, "+0x") && span_is_number(offset, 16, &number))
 		symbol->end = plus;
+}
+
+struct span perf_without_trailers(struct span line)
+{
+	static const char *const trailers[] = { " ABI:", " insn: ", " ilen: " };
+	for (size_t i = 0; i < G_N_ELEMENTS(trailers); i++)
+		line.end = span_find(line, trailers[i]) ?: line.end;
+	return line;
+}
+
+bool perf_parse_only_frame(struct span rest, struct perf_frame *frame)
+{
+	/* The address of the data, with its own symbol, may come first. */
+	return perf_parse_frame(rest, frame) &&
+	       perf_parse_frame((struct span){ find_address(rest) ?: rest.start, rest.end }, frame);
 }
 
 bool perf_parse_frame(struct span line, struct perf_frame *frame)

@@ -28,10 +28,19 @@ struct perf_frame {
 	bool inlined;
 };
 
-/* Returns false if the line has neither a time nor an event, and so may be something else. */
+/* Returns false unless there is a time, or a thread and an event: it may be something else. */
 bool perf_parse_heading(struct span line, struct perf_heading *heading);
 
+/* A sample with neither a time nor a call chain, known by the width of its address. */
+bool perf_parse_bare_sample(struct span line, struct perf_heading *heading);
+
 bool perf_parse_frame(struct span line, struct perf_frame *frame);
+
+/* The frame in a heading's `rest`. */
+bool perf_parse_only_frame(struct span rest, struct perf_frame *frame);
+
+/* Drops the registers and machine code that may follow a sample's last frame. */
+struct span perf_without_trailers(struct span line);
 
 /* Adds a "FILE:LINE" or "IMAGE[ADDRESS]" line to the frame before it. */
 bool perf_parse_source(struct span line, struct perf_frame *frame);

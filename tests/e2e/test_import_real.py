@@ -135,7 +135,8 @@ def perf(build, tmp_path):
 
 @pytest.mark.parametrize("chains", [[], ["-g"], ["--call-graph", "dwarf,4096"]], ids=str)
 def test_perf_script(tally, perf, chains):
-    script = perf("-e", "cpu-clock:u", "-e", "page-faults/period=1/u", "--sample-cpu", *chains)
+    script = perf("-e", "cpu-clock:u", "-e", "page-faults/period=1/u", "--sample-cpu", "-d",
+                  *chains)
     periods = collections.Counter()
     leaves = collections.Counter()
     for line in script("-G", "-F", "period,event,ip,sym").splitlines():
@@ -149,6 +150,15 @@ def test_perf_script(tally, perf, chains):
         assert tally.json("-m", "page-faults", "script.txt")["total"] == periods["page"] > 0
         assert tally.rows("-m", "cpu", "script.txt")["leaf"]["self"] == leaves["leaf"]
     assert all("two words 2" in name for name in tally.rows("--by", "thread", "script.txt"))
+
+    samples = tally.rows("-m", "samples", "script.txt")["leaf"]["self"], \
+        tally.json("-m", "samples", "script.txt")["total"]
+    for fields in "ip,sym", "comm,tid,ip,sym,dso", "event,ip,sym", "+insn,+insnlen", "+addr":
+        (tally.directory / "other.txt").write_text(script("-F", fields))
+        report = tally.json("-m", "samples", "other.txt")
+        assert self_costs(report)["leaf"] == samples[0], fields
+        # With no other field, a sample whose call chain is empty leaves no trace.
+        assert report["total"] == samples[1] or (fields == "ip,sym" and chains), fields
 
     stacks = tally.folded("-m", "cpu", "script.txt").through("leaf")
     assert stacks.truncated() == ({} if chains else stacks)

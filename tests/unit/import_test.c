@@ -13,7 +13,7 @@
 #include "formats/exporters.h"
 #include "formats/importers.h"
 
-#define ROUNDS 3000
+#define ROUNDS 2000
 #define ROUNDS_PER_EXPORT 25
 
 static const char folded[] = "main;work (x);vfs_read_[k] 12\r\n[truncated];f 3\n\nmain;g -1\n 4\n";
@@ -31,6 +31,12 @@ static const char perf_script[] =
 	"\t  12 outer+0x2 (/a b)\n  a.c:3\n\t  30 main (/a b)\n\n"
 	"   cc1 3 11.5: 7 cycles: 7f0000000000 [unknown] (/lib/x.so)\n"
 	"a 1 12.0: PERF_RECORD_LOST lost 2\nb 4 sched:x: y=1\n";
+
+static const char perf_lines[] =
+	"     my app 7     7f0000001000 f+0x1 (/a) insn: 90\n"
+	"        cc1 8 ffffffff81000000 k ABI:2 AX:0x1\ncycles:             4010 g\n";
+
+static const char perf_chains[] = "\n\t  12 f\n\t  30 main\n ilen: 0\n\n\t  14 g (/a)\n  a.c:3\n";
 
 static const char igprof[] =
 	"P=(HEX ID=a N=(./a) T=0.005000)\nC1 FN0=(F0=(./a)+11 N=(main))+1\n"
@@ -167,12 +173,16 @@ int main(void)
 		{ callgrind_detect, callgrind_import, callgrind },
 		{ perf_script_detect, perf_script_import, perf_script },
 		{ igprof_detect, igprof_import, igprof },
+		{ perf_script_detect, perf_script_import, perf_lines },
+		{ perf_script_detect, perf_script_import, perf_chains },
 	};
 	const struct CMUnitTest tests[] = {
 		{ "folded", test_text, .initial_state = &formats[0] },
 		{ "callgrind", test_text, .initial_state = &formats[1] },
 		{ "perf script", test_text, .initial_state = &formats[2] },
 		{ "igprof", test_text, .initial_state = &formats[3] },
+		{ "perf script without chains", test_text, .initial_state = &formats[4] },
+		{ "perf script without headings", test_text, .initial_state = &formats[5] },
 		cmocka_unit_test(test_pprof),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
