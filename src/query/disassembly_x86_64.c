@@ -109,53 +109,121 @@ static bool append_conditional(GString *text, const char *mnemonic)
 	for (size_t i = 0; i < G_N_ELEMENTS(families); i++) {
 		if (!g_str_has_prefix(mnemonic, families[i]))
 			continue;
+		const char *condition = mnemonic + strlen(families[i]);
 		for (size_t j = 0; j < G_N_ELEMENTS(conditions); j++) {
-			if (!g_str_equal(mnemonic + strlen(families[i]), conditions[j][0]))
-				continue;
-			g_string_append_printf(text, "%s%s", families[i], conditions[j][1]);
-			return true;
+			if (g_str_equal(condition, conditions[j][0]))
+				condition = conditions[j][1];
 		}
+		g_string_append_printf(text, "%s%s", families[i], condition);
+		return true;
 	}
 	return false;
 }
 
-static char size_suffix(const ZydisDecodedOperand *operand)
+static const char *size_suffix(const ZydisDecodedOperand *operand)
 {
-	return operand->size == 8    ? 'b'
-	       : operand->size == 16 ? 'w'
-	       : operand->size == 32 ? 'l'
-				     : 'q';
+	return operand->size == 8    ? "b"
+	       : operand->size == 16 ? "w"
+	       : operand->size == 32 ? "l"
+				     : "q";
 }
 
-/* Where Zydis keeps Intel's name in AT&T syntax. */
-static bool append_att_name(GString *text, const struct decoded *decoded)
+static const char *x87_suffix(const ZydisDecodedOperand *operand)
+{
+	switch (operand->element_type) {
+	case ZYDIS_ELEMENT_TYPE_FLOAT32:
+		return "s";
+	case ZYDIS_ELEMENT_TYPE_FLOAT64:
+		return "l";
+	case ZYDIS_ELEMENT_TYPE_FLOAT80:
+		return "t";
+	case ZYDIS_ELEMENT_TYPE_INT:
+		return operand->size == 16 ? "s" : operand->size == 32 ? "l" : "ll";
+	default:
+		return "";
+	}
+}
+
+/* The size of a memory operand, where neither the name nor a register tells it. */
+static const char *att_suffix(const struct decoded *decoded, const char *name)
+{
+	const ZydisDecodedInstruction *instruction = &decoded->instruction;
+	ZydisInstructionCategory category = instruction->meta.category;
+	bool counts_in_register =
+		category == ZYDIS_CATEGORY_SHIFT || category == ZYDIS_CATEGORY_ROTATE;
+	const ZydisDecodedOperand *memory = NULL;
+	bool has_register = false;
+	for (size_t i = 0; i < instruction->operand_count_visible; i++) {
+		const ZydisDecodedOperand *operand = &decoded->operands[i];
+		if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
+			memory = operand;
+		has_register |=
+			operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+			!(counts_in_register && i + 1 == instruction->operand_count_visible);
+	}
+	if (!memory)
+		return "";
+	if (category == ZYDIS_CATEGORY_X87_ALU || instruction->mnemonic == ZYDIS_MNEMONIC_FISTTP)
+		return x87_suffix(memory);
+	if (strstr(name, "si2s") || instruction->mnemonic == ZYDIS_MNEMONIC_CRC32)
+		return size_suffix(memory);
+	bool has_sizes = counts_in_register || category == ZYDIS_CATEGORY_BINARY ||
+			 category == ZYDIS_CATEGORY_LOGICAL ||
+			 category == ZYDIS_CATEGORY_DATAXFER ||
+			 category == ZYDIS_CATEGORY_BITBYTE || category == ZYDIS_CATEGORY_WIDENOP;
+	return has_sizes && !has_register ? size_suffix(memory) : "";
+}
+
+/* AT&T assemblers have always swapped these names when the destination is not the top of stack. */
+static ZydisMnemonic swap_x87_direction(const ZydisDecodedInstruction *instruction)
+{
+	static const ZydisMnemonic pairs[][2] = {
+		{ ZYDIS_MNEMONIC_FSUB, ZYDIS_MNEMONIC_FSUBR },
+		{ ZYDIS_MNEMONIC_FSUBP, ZYDIS_MNEMONIC_FSUBRP },
+		{ ZYDIS_MNEMONIC_FDIV, ZYDIS_MNEMONIC_FDIVR },
+		{ ZYDIS_MNEMONIC_FDIVP, ZYDIS_MNEMONIC_FDIVRP },
+	};
+	bool is_swapped = instruction->raw.modrm.mod == 3 && instruction->opcode != 0xd8;
+	for (size_t i = 0; is_swapped && i < G_N_ELEMENTS(pairs); i++) {
+		if (instruction->mnemonic == pairs[i][0] || instruction->mnemonic == pairs[i][1])
+			return pairs[i][instruction->mnemonic == pairs[i][0]];
+	}
+	return instruction->mnemonic;
+}
+
+/* Zydis keeps Intel's names in AT&T syntax, and its suffixes are not those of assemblers. */
+static void append_att_name(GString *text, const struct decoded *decoded)
 {
 	static const char *const names[] = {
 		[ZYDIS_MNEMONIC_CBW] = "cbtw",	[ZYDIS_MNEMONIC_CDQ] = "cltd",
 		[ZYDIS_MNEMONIC_CDQE] = "cltq", [ZYDIS_MNEMONIC_CQO] = "cqto",
 		[ZYDIS_MNEMONIC_CWD] = "cwtd",	[ZYDIS_MNEMONIC_CWDE] = "cwtl",
 	};
-	ZydisMnemonic mnemonic = decoded->instruction.mnemonic;
-	if (mnemonic < G_N_ELEMENTS(names) && names[mnemonic]) {
+	ZydisMnemonic mnemonic = swap_x87_direction(&decoded->instruction);
+	const char *name = ZydisMnemonicGetString(mnemonic);
+	if (mnemonic < G_N_ELEMENTS(names) && names[mnemonic])
 		g_string_append(text, names[mnemonic]);
-		return true;
-	}
-	if (mnemonic != ZYDIS_MNEMONIC_MOVZX && mnemonic != ZYDIS_MNEMONIC_MOVSX &&
-	    mnemonic != ZYDIS_MNEMONIC_MOVSXD)
-		return false;
-	g_string_append_printf(text, "mov%c%c%c", mnemonic == ZYDIS_MNEMONIC_MOVZX ? 'z' : 's',
-			       size_suffix(&decoded->operands[1]),
-			       size_suffix(&decoded->operands[0]));
-	return true;
+	else if (mnemonic == ZYDIS_MNEMONIC_MOVZX || mnemonic == ZYDIS_MNEMONIC_MOVSX ||
+		 mnemonic == ZYDIS_MNEMONIC_MOVSXD)
+		g_string_append_printf(text, "%.4s%s%s", name, size_suffix(&decoded->operands[1]),
+				       size_suffix(&decoded->operands[0]));
+	else if (decoded->instruction.meta.category == ZYDIS_CATEGORY_STRINGOP &&
+		 g_str_has_suffix(name, "d"))
+		g_string_append_printf(text, "%.4sl", name);
+	else
+		g_string_append_printf(text, "%s%s", name, att_suffix(decoded, name));
 }
 
 static void append_mnemonic(GString *text, const struct decoded *decoded,
-			    enum assembly_syntax syntax, const char *formatted)
+			    enum assembly_syntax syntax)
 {
-	const char *plain = ZydisMnemonicGetString(decoded->instruction.mnemonic);
-	if (!append_conditional(text, plain) &&
-	    !(syntax == SYNTAX_ATT && append_att_name(text, decoded)))
-		g_string_append(text, formatted);
+	const char *name = ZydisMnemonicGetString(decoded->instruction.mnemonic);
+	if (!append_conditional(text, name)) {
+		if (syntax == SYNTAX_ATT)
+			append_att_name(text, decoded);
+		else
+			g_string_append(text, name);
+	}
 	while (text->len < MNEMONIC_WIDTH)
 		g_string_append_c(text, ' ');
 }
@@ -197,7 +265,11 @@ char *disassembly_format(const struct instruction *instruction, const uint8_t *b
 		const char *value;
 		ZydisFormatterTokenGetValue(token, &type, &value);
 		if (type == ZYDIS_TOKEN_MNEMONIC)
-			append_mnemonic(text, &decoded, syntax, value);
+			append_mnemonic(text, &decoded, syntax);
+		else if (type == ZYDIS_TOKEN_REGISTER &&
+			 g_str_has_prefix(value + (*value == '%'), "st"))
+			g_string_append_printf(text, "%.*s(%c)", (int)strlen(value) - 1, value,
+					       value[strlen(value) - 1]);
 		else
 			g_string_append(text, value);
 		if (wants_star && previous == ZYDIS_TOKEN_MNEMONIC)
