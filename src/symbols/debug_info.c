@@ -53,6 +53,7 @@ static bool open_dwarf(struct dwarf_file *opened, struct image_file *file)
 	opened->elf = image_file_elf(file);
 	opened->sections = debug_sections_prepare(opened->elf);
 	opened->dwarf = opened->elf ? dwarf_begin_elf(opened->elf, DWARF_C_READ, NULL) : NULL;
+	debug_sections_end_strings(opened->elf);
 	return opened->dwarf && image_file_is_intact(file);
 }
 

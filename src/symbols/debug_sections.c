@@ -70,3 +70,21 @@ GPtrArray *debug_sections_prepare(Elf *elf)
 	}
 	return buffers;
 }
+
+void debug_sections_end_strings(Elf *elf)
+{
+	size_t names;
+	if (elf_getshdrstrndx(elf, &names))
+		return;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+		const char *name = gelf_getshdr(section, &header)
+					   ? elf_strptr(elf, names, header.sh_name)
+					   : NULL;
+		bool has_strings = name && (g_str_has_suffix(name, "_str") ||
+					    g_str_has_suffix(name, "_str.dwo"));
+		Elf_Data *data = has_strings ? elf_getdata(section, NULL) : NULL;
+		if (data && data->d_buf && data->d_size)
+			((char *)data->d_buf)[data->d_size - 1] = '\0';
+	}
+}

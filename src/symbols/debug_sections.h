@@ -6,3 +6,6 @@
 
 /* Returns the buffers that `elf` now refers to; they must outlast it. */
 GPtrArray *debug_sections_prepare(Elf *elf);
+
+/* libdw trusts the last string of a section to end. Call this once it has opened `elf`. */
+void debug_sections_end_strings(Elf *elf);
