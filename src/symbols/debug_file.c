@@ -46,16 +46,39 @@ static struct image_file *ask_servers(const char *build_id)
 	return with_id(image_file_new(fd, build_id), build_id);
 }
 
-/* A folder of loose files, as a build or a user leaves them. */
+enum richness {
+	HAS_NO_NAMES,
+	HAS_SYMBOLS,
+	HAS_DWARF,
+};
+
+static enum richness richness_of(const struct image_file *file)
+{
+	g_autoptr(Elf) elf = file ? image_file_elf(file) : NULL;
+	GElf_Shdr header;
+	if (image_file_section(elf, ".debug_info", &header))
+		return HAS_DWARF;
+	return image_file_section(elf, ".symtab", &header) ? HAS_SYMBOLS : HAS_NO_NAMES;
+}
+
+/* A folder of loose files, as a build or a user leaves them. The stripped image may be among them.
+ */
 static struct image_file *search_loose_files(const char *folder, const char *build_id)
 {
 	g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
-	struct image_file *file = NULL;
-	for (const char *name; listing && !file && (name = g_dir_read_name(listing));) {
+	struct image_file *best = NULL;
+	enum richness richest = HAS_NO_NAMES;
+	for (const char *name;
+	     listing && richest != HAS_DWARF && (name = g_dir_read_name(listing));) {
 		g_autofree char *path = g_build_filename(folder, name, NULL);
-		file = with_id(image_file_open(path), build_id);
+		AUTO(image_file) file = with_id(image_file_open(path), build_id);
+		if (richness_of(file) <= richest)
+			continue;
+		g_clear_pointer(&best, image_file_free);
+		best = g_steal_pointer(&file);
+		richest = richness_of(best);
 	}
-	return file;
+	return best;
 }
 
 struct image_file *debug_file_by_id(const struct debug_search *search, const char *root,
@@ -97,11 +120,7 @@ static struct image_file *open_linked(const struct image_file *image, const char
 			       ? g_str_equal(image->build_id, file->build_id)
 			       : file_checksum(file) == checksum;
 	/* A link may carry the image's own name, and a stripped image is no debug file. */
-	g_autoptr(Elf) elf = image_file_elf(file);
-	GElf_Shdr header;
-	bool is_useful = image_file_section(elf, ".symtab", &header) ||
-			 image_file_section(elf, ".debug_info", &header);
-	return belongs && is_useful ? g_steal_pointer(&file) : NULL;
+	return belongs && richness_of(file) != HAS_NO_NAMES ? g_steal_pointer(&file) : NULL;
 }
 
 static struct image_file *find_by_link(const struct debug_search *search, const char *root,
