@@ -274,7 +274,9 @@ static bool annotate(struct annotate_options *options, struct query *query,
 	AUTO(assembly)
 	assembly = annotation->kind == SUBJECT_CODE ? assembly_new(annotation, binaries) : NULL;
 	AUTO(sources) sources = sources_new(&options->search, query->profile->warnings);
+	g_autoptr(GHashTable) explained = g_hash_table_new(NULL, NULL);
 	struct lister *lister = &options->lister;
+	lister->explained = explained;
 	lister->annotation = annotation;
 	lister->assembly = assembly;
 	lister->binaries = binaries;

@@ -128,6 +128,19 @@ static bool has_code(const struct image_file *file)
 	return image_file_section(elf, ".text", &header);
 }
 
+/* The binary under its own name in a debug folder, else whatever debug file there is. */
+static struct image_file *find_copy(const struct debug_search *search, const struct image *image)
+{
+	g_autofree char *name = g_path_get_basename(image->path);
+	for (char **folder = search->folders; *image->build_id && folder && *folder; folder++) {
+		g_autofree char *path = g_build_filename(*folder, name, NULL);
+		AUTO(image_file) file = image_file_open(path);
+		if (file && g_str_equal(file->build_id, image->build_id))
+			return g_steal_pointer(&file);
+	}
+	return debug_file_by_id(search, "", image->build_id);
+}
+
 static void open_file(struct binaries *binaries, const struct image *image, struct binary *binary)
 {
 	AUTO(image_file) file = image_file_open(image->path);
@@ -136,7 +149,7 @@ static void open_file(struct binaries *binaries, const struct image *image, stru
 		binary->file = g_steal_pointer(&file);
 		return;
 	}
-	AUTO(image_file) copy = debug_file_by_id(binaries->search, "", image->build_id);
+	AUTO(image_file) copy = find_copy(binaries->search, image);
 	if (!copy || !late_names_addresses_match(binaries->profile, image, copy))
 		return;
 	if (has_code(copy))

@@ -122,27 +122,33 @@ static void add_section(struct listing *listing, struct section *section, const 
 	listing_add_fold(listing, left, "cold line", pass_lines(listing, section, UINT64_MAX));
 }
 
+static const char *why_no_lines(struct listing *listing, const struct image *image)
+{
+	const struct lister *lister = listing->lister;
+	if (image->kind == IMAGE_KERNEL)
+		return "No source lines: it is in the kernel.";
+	if (image->kind != IMAGE_USER || !image->modified_ns)
+		return "No source lines: the profile has none for it.";
+	if (!g_hash_table_add(lister->explained, (void *)image->name) &&
+	    lister->extent != EXTENT_DATA)
+		return "No source lines.";
+	return listing_text(
+		listing,
+		"No source lines: %s lacks debug information. Build with -g, or use --debug-dir or --asm.",
+		image->name);
+}
+
 static void add_lineless(struct listing *listing, const struct annotated_line *line)
 {
 	const struct profile *profile = listing->lister->annotation->query->profile;
-	const struct image *image = profile_image(profile, line->image);
-	if (listing->subject->line_count > 1) {
-		listing_add(listing, (struct listing_row){ LISTING_LINE, *line->cost,
-							   .comment = "code that has no line" });
-		listing_add_calls(listing, line->cost);
-	} else if (image->kind == IMAGE_USER && *image->build_id) {
-		listing_add_note(
-			listing,
-			listing_text(
-				listing,
-				"No source lines: no debug information for it was found in %s. Build with -g, or use --debug-dir or --asm.",
-				image->name));
-	} else {
+	if (listing->subject->line_count == 1) {
 		listing_add_note(listing,
-				 image->kind == IMAGE_KERNEL
-					 ? "No source lines: it is in the kernel."
-					 : "No source lines: the profile has none for it.");
+				 why_no_lines(listing, profile_image(profile, line->image)));
+		return;
 	}
+	listing_add(listing, (struct listing_row){ LISTING_LINE, *line->cost,
+						   .comment = "code that has no line" });
+	listing_add_calls(listing, line->cost);
 }
 
 static struct section section_at(const struct subject *subject, const struct annotated_line *first)

@@ -12,6 +12,9 @@
 #define MIN_COST_WIDTH 6
 #define MIN_NAME_WIDTH 32
 #define COMMENT_COLUMN 34
+/* A listing of more rows than this opens with the places of its hottest. */
+#define LONG_LISTING 60
+#define HOTTEST_COUNT 4
 /* Of the subject's own cost, so that its hot spots stand out even if it is a small part. */
 #define HOT_SHARE 0.2
 #define WARM_SHARE 0.05
@@ -110,6 +113,34 @@ static void print_title(struct printer *printer)
 	put_name(printer, INK_BOLD, subject->name, terminal_width_of(facts->str));
 	put(printer, INK_BOLD, facts->str);
 	end_line(printer);
+}
+
+static int compare_self_costs(const void *left, const void *right)
+{
+	int64_t a = cost_size((*(const struct listing_row *const *)left)->cost.self);
+	int64_t b = cost_size((*(const struct listing_row *const *)right)->cost.self);
+	return (a < b) - (a > b);
+}
+
+static void print_hottest(struct printer *printer)
+{
+	GArray *rows = printer->listing->rows;
+	g_autoptr(GPtrArray) costly = g_ptr_array_new();
+	for (size_t i = 0; rows->len > LONG_LISTING && i < rows->len; i++) {
+		struct listing_row *row = &g_array_index(rows, struct listing_row, i);
+		if (row->cost.self && (row->line || row->address))
+			g_ptr_array_add(costly, row);
+	}
+	g_ptr_array_sort(costly, compare_self_costs);
+	for (size_t i = 0; i < MIN(costly->len, HOTTEST_COUNT); i++) {
+		const struct listing_row *row = costly->pdata[i];
+		g_autofree char *text = g_strdup_printf(
+			"%s %s (%s)", i ? "," : "  hottest at", label_cell(row).text,
+			cost_cell(printer, row->cost.self, false).text);
+		put(printer, INK_DIM, text);
+	}
+	if (costly->len)
+		end_line(printer);
 }
 
 static void put_margin(struct printer *printer, enum ink ink, const char *self, const char *total,
@@ -234,6 +265,7 @@ void listing_print(const struct listing *listing, const struct terminal *termina
 				   .has_totals = !listing->lister->annotation->query->estimated };
 	measure_columns(&printer);
 	print_title(&printer);
+	print_hottest(&printer);
 	bool has_columns = false;
 	size_t indent = 0;
 	for (size_t i = 0; i < listing->rows->len; i++) {
