@@ -2,9 +2,15 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 
 # NAME stands for NAME_test.c, a cmocka program.
 unit_tests = [
+  'annotation',
+  'damaged_elf',
   'import',
   'profile_file',
   'query',
+  'symbols',
+  'unwind_expression',
+  'unwind_step',
+  'unwind_tables',
 ]
 
 unit_environment = {
@@ -15,7 +21,7 @@ unit_environment = {
   'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
 }
 
-fixtures = static_library('fixtures', 'random_profile.c',
+fixtures = static_library('fixtures', 'random_profile.c', 'tools.c',
   dependencies: core, build_by_default: false)
 
 foreach name : unit_tests
