@@ -17,6 +17,8 @@ static char *describe_formats(void)
 	g_string_append(text,
 			"\nExamples:\n"
 			"  tally export --format folded > stacks.txt\n"
+			"  tally export --format svg -o flame.svg\n"
+			"  tally export --format tally -o all.tally monday.pprof tuesday.pprof\n"
 			"  tally export --format folded -m samples --thread 'worker*' run.tally\n");
 	return g_string_free(text, false);
 }

@@ -59,4 +59,4 @@ struct igprof_frame igprof_names_frame(struct igprof_names *names, const char *c
 bool igprof_names_collapse(const struct igprof_names *names);
 
 /* The name for a frame below `*matched` of the ancestors, which grows if this is the next one. */
-uint32_t igprof_names_descend(struct igprof_names *names, uint32_t name, uint32_t *matched);
+uint32_t igprof_names_descend(struct igprof_names *names, uint32_t id, uint32_t *matched);

@@ -1,12 +1,15 @@
 /* The reports that show whole stacks: --top and --tree. */
 #include <stdio.h>
 
+#include "cli/cli.h"
 #include "compat/igprof_report.h"
 #include "query/summary.h"
 
 /* The tree leaves out frames under the first share, and the callees of those under the second. */
 #define SMALLEST_SHOWN 0.001
 #define SMALLEST_OPENED 0.01
+/* The margins of a tree grow with the square of its depth. */
+#define MAX_DEPTH 2000
 
 static void print_label(const struct igprof_tree *tree, const struct igprof_node *node)
 {
@@ -53,6 +56,7 @@ static bool reaches(const struct igprof_tree *tree, uint32_t id, double share)
 void igprof_print_tree(const struct igprof_tree *tree)
 {
 	int64_t whole = igprof_node(tree, IGPROF_ROOT)->total.values[IGPROF_CURRENT];
+	bool too_deep = false;
 	/* Two columns for each caller, with a bar while it has callees still to come. */
 	g_autoptr(GString) margin = g_string_new(NULL);
 	for (uint32_t id = IGPROF_ROOT; id && !ferror(stdout);) {
@@ -68,6 +72,11 @@ void igprof_print_tree(const struct igprof_tree *tree)
 			bool more = reaches(tree, node->next_sibling, SMALLEST_SHOWN);
 			g_string_append(margin, more ? " |" : "  ");
 		}
-		id = igprof_tree_next(tree, id, !root && !reaches(tree, id, SMALLEST_OPENED));
+		bool opened = root || reaches(tree, id, SMALLEST_OPENED);
+		too_deep |= opened && node->first_child && node->depth == MAX_DEPTH;
+		id = igprof_tree_next(tree, id, !opened || node->depth == MAX_DEPTH);
 	}
+	if (too_deep)
+		cli_say("warning: the tree ends at the limit of %d levels; --top shows whole stacks",
+			MAX_DEPTH);
 }

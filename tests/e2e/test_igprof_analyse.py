@@ -187,6 +187,13 @@ def test_top_and_tree(analyse):
         "       |->(35.00) walk'2"]
 
 
+def test_deep_stacks(tally, rows):
+    (tally.directory / "deep").write_text("f;" * 20_000 + "g 1\n")
+    assert rows("deep")["f'20000"] == (0, 1, 1)
+    result = tally("compat", "igprof-analyse", "--tree", "deep")
+    assert result.stdout.endswith("|f'2000\n") and "limit of 2000" in result.stderr
+
+
 def test_sql(tally, analyse):
     odd = "x');DROP/**/TABLE/**/files;--\"größe"
     write_dump(tally, MEMORY | {f"app:main app:{odd}": (1, 5, 0, 0)})

@@ -155,6 +155,7 @@ def test_callgrind(tally):
                               "(anonymous namespace)::cos": (9, 9)}
     assert rows["größe"]["calls"] == 11
     assert rows["(anonymous namespace)::cos"]["image"] == "libm.so.6"
+    assert tally.rows("-m", "Ir", path) == rows
     assert tally.rows("-m", "Cycles", path)["main"]["total"] == 146
     assert tally.rows("--by", "line", path)["inline.h:100"]["self"] == 7
     assert "no metric Absent" in tally.error("report", "-m", "Absent", path)
