@@ -145,15 +145,25 @@ void debug_info_free(struct debug_info *info)
 	g_free(info);
 }
 
-#define for_each_child(child, parent)                          \
-	for (bool more = !dwarf_child(parent, &(child)); more; \
+/* A damaged link to a sibling can lead to entries seen before, and so to a walk without end. */
+static bool is_further(const Dwarf_Die *entry, uintptr_t *furthest)
+{
+	if ((uintptr_t)entry->addr <= *furthest)
+		return false;
+	*furthest = (uintptr_t)entry->addr;
+	return true;
+}
+
+#define for_each_child(child, parent, furthest)                                                  \
+	for (bool more = !dwarf_child(parent, &(child)); more && is_further(&(child), furthest); \
 	     more = !dwarf_siblingof(&(child), &(child)))
 
 /* Functions hide in namespaces, in classes, and in other functions. */
-static void index_functions(struct unit *unit, Dwarf_Die *parent, unsigned depth)
+static void index_functions(struct unit *unit, Dwarf_Die *parent, unsigned depth,
+			    uintptr_t *furthest)
 {
 	Dwarf_Die child;
-	for_each_child(child, parent) {
+	for_each_child(child, parent, furthest) {
 		int tag = dwarf_tag(&child);
 		struct function_scopes function = { .entry = child };
 		if (tag == DW_TAG_subprogram &&
@@ -161,7 +171,7 @@ static void index_functions(struct unit *unit, Dwarf_Die *parent, unsigned depth
 			g_array_append_val(unit->functions, function);
 		if (depth < MAX_ENTRY_DEPTH && tag != DW_TAG_inlined_subroutine &&
 		    tag != DW_TAG_enumeration_type)
-			index_functions(unit, &child, depth + 1);
+			index_functions(unit, &child, depth + 1, furthest);
 	}
 }
 
@@ -173,10 +183,10 @@ static void add_scope(struct function_scopes *function, Dwarf_Die *entry, uint32
 }
 
 static void index_scopes(struct function_scopes *function, Dwarf_Die *entry, uint32_t parent,
-			 unsigned depth)
+			 unsigned depth, uintptr_t *furthest)
 {
 	Dwarf_Die child;
-	for_each_child(child, entry) {
+	for_each_child(child, entry, furthest) {
 		int tag = dwarf_tag(&child);
 		uint32_t inner = parent;
 		if (tag == DW_TAG_inlined_subroutine) {
@@ -184,7 +194,7 @@ static void index_scopes(struct function_scopes *function, Dwarf_Die *entry, uin
 			add_scope(function, &child, parent);
 		}
 		if (depth < MAX_ENTRY_DEPTH && tag != DW_TAG_subprogram)
-			index_scopes(function, &child, inner, depth + 1);
+			index_scopes(function, &child, inner, depth + 1, furthest);
 	}
 }
 
@@ -196,7 +206,7 @@ static struct function_scopes *find_function(struct unit *unit, uint64_t address
 		/* With split DWARF, the unit is a skeleton and its entries are in a .dwo file. */
 		Dwarf_Die split = { 0 };
 		dwarf_cu_info(unit->entry.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
-		index_functions(unit, split.addr ? &split : &unit->entry, 0);
+		index_functions(unit, split.addr ? &split : &unit->entry, 0, &(uintptr_t){ 0 });
 		ranges_sort(unit->ranges);
 	}
 	const struct range *range = ranges_find(unit->ranges, address);
@@ -208,7 +218,7 @@ static struct function_scopes *find_function(struct unit *unit, uint64_t address
 		function->scopes = g_array_new(false, false, sizeof(struct scope));
 		function->ranges = ranges_new();
 		add_scope(function, &function->entry, 0);
-		index_scopes(function, &function->entry, 0, 0);
+		index_scopes(function, &function->entry, 0, 0, &(uintptr_t){ 0 });
 	}
 	return function;
 }
