@@ -80,8 +80,16 @@ static void open_shared_file(struct debug_info *info, const struct debug_search 
 		g_autofree char *path = g_build_filename(*link == '/' ? root : home, link, NULL);
 		file = image_file_open(path);
 	}
-	if (file && g_str_equal(file->build_id, build_id) && open_dwarf(&info->shared, file))
+	if (file && g_str_equal(file->build_id, build_id) && open_dwarf(&info->shared, file)) {
 		dwarf_setalt(info->main.dwarf, info->shared.dwarf);
+		return;
+	}
+	/* Left to itself, libdw would use whatever file is at the link's path. */
+	GElf_Shdr header;
+	Elf_Data *data =
+		elf_getdata(image_file_section(info->main.elf, ".gnu_debugaltlink", &header), NULL);
+	if (data)
+		data->d_size = 0;
 }
 
 /* Returns whether the entry has any code. Linkers leave that of discarded functions near 0. */
