@@ -182,9 +182,9 @@ static int64_t written_ns(char *const *paths)
 	return oldest;
 }
 
-static void print_closing(const struct lister *lister, const struct terminal *terminal)
+static void print_closing(const struct annotate_options *options, const struct terminal *terminal)
 {
-	const struct annotation *annotation = lister->annotation;
+	const struct annotation *annotation = options->lister.annotation;
 	if (annotation->hidden) {
 		g_autofree char *line =
 			g_strdup_printf("… and %s more, which --all shows",
@@ -196,14 +196,19 @@ static void print_closing(const struct lister *lister, const struct terminal *te
 				      ? "  Nothing to show: no source line has any cost."
 				      : "  Nothing to show: no samples have any cost.");
 	}
-	if (annotation->subjects->len && annotation->kind == SUBJECT_FUNCTION)
-		terminal_line(
-			terminal, INK_DIM,
-			"Next: add --function NAME for one function, or --asm for instructions");
+	if (!annotation->subjects->len || annotation->kind != SUBJECT_FUNCTION ||
+	    !assembly_has_addresses(annotation->query->profile))
+		return;
+	terminal_line(
+		terminal, INK_DIM,
+		options->request.functions
+			? "Next: add --asm for instructions"
+			: "Next: add --function NAME for one function, or --asm for instructions");
 }
 
-static void print_text(const struct lister *lister, const struct report *report)
+static void print_text(const struct annotate_options *options, const struct report *report)
 {
+	const struct lister *lister = &options->lister;
 	struct terminal terminal = terminal_for(stdout);
 	report_print_heading(report, &terminal);
 	for (size_t i = 0; i < lister->annotation->subjects->len && !ferror(stdout); i++) {
@@ -211,7 +216,7 @@ static void print_text(const struct lister *lister, const struct report *report)
 		listing_print(listing, &terminal);
 		fputc('\n', stdout);
 	}
-	print_closing(lister, &terminal);
+	print_closing(options, &terminal);
 }
 
 static json_t *listing_object(const void *lister, size_t index)
@@ -231,7 +236,7 @@ static bool print_listings(const struct annotate_options *options, const struct 
 		return annotate_tree_write(lister, options->output_directory, headline, error);
 	}
 	if (lister->extent != EXTENT_DATA) {
-		print_text(lister, report);
+		print_text(options, report);
 		return true;
 	}
 	g_autoptr(json_t) head = report_json_head(report);

@@ -11,6 +11,7 @@
 
 /* So that no copy can take the place of a source file. */
 #define SUFFIX ".annotated"
+#define MAX_MISSING_LISTED 5
 #define MAX_STEM_SIZE (NAME_MAX - sizeof("~4294967295" SUFFIX))
 
 struct tree {
@@ -82,13 +83,14 @@ static bool write_copies(struct tree *tree, GError **error)
 {
 	const struct lister *lister = tree->lister;
 	g_autoptr(GString) missing = g_string_new(NULL);
+	size_t missing_count = 0;
 	for (size_t i = 0; i < lister->annotation->subjects->len; i++) {
 		const struct subject *subject = annotation_subject(lister->annotation, i);
 		const char *trouble = sources_get(lister->sources, subject->file)->trouble;
 		AUTO(listing) listing = trouble ? NULL : listing_new(lister, i);
 		if (listing && !write_copy(tree, listing, error))
 			return false;
-		if (trouble) {
+		if (trouble && missing_count++ < MAX_MISSING_LISTED) {
 			g_autofree char *printable = text_printable(trouble);
 			char cost[32];
 			g_string_append_printf(missing, "%10s  %s\n",
@@ -98,6 +100,9 @@ static bool write_copies(struct tree *tree, GError **error)
 		sources_drop(lister->sources, subject->file);
 	}
 	fputs(missing->str, stdout);
+	if (missing_count > MAX_MISSING_LISTED)
+		printf("%10s  … and %zu more without source, which --by file --all shows\n", "",
+		       missing_count - MAX_MISSING_LISTED);
 	return g_hash_table_size(tree->taken) ||
 	       error_set(error, 0, "wrote nothing to %s: %s", tree->directory,
 			 missing->len ? "no source file was found"

@@ -37,5 +37,5 @@ char *binaries_name(struct binaries *binaries, uint32_t image, uint64_t address)
 struct source_frame binaries_line(struct binaries *binaries, uint32_t image, uint64_t address,
 				  bool *is_inlined);
 
-/* The latest moment at which the image can have been built; 0 if that is unknown. */
-int64_t binaries_built_ns(struct binaries *binaries, uint32_t image);
+/* The latest moment at which image `id` can have been built; 0 if that is unknown. */
+int64_t binaries_built_ns(struct binaries *binaries, uint32_t id);

@@ -21,6 +21,7 @@ struct listing_row {
 	enum listing_row_kind kind;
 	struct place_cost cost;
 	const char *text;
+	const char *target; /* the name of the code that an instruction refers to */
 	const char *comment;
 	const char *file;
 	uint32_t line;

@@ -158,12 +158,9 @@ static const char *instruction_text(const struct piece_lister *lister,
 				   shared->syntax, &operand);
 	if (operand && (operand - code->address >= size || instruction->flow == FLOW_CALL))
 		*target = binaries_name(shared->binaries, lister->piece->image, operand);
-	g_autoptr(GString) whole = g_string_new(text);
 	if (operand && !instruction->target)
-		g_string_append_printf(whole, "  # 0x%" PRIx64, operand);
-	if (*target)
-		g_string_append_printf(whole, " <%s>", *target);
-	return listing_text(lister->listing, "%s", whole->str);
+		return listing_text(lister->listing, "%s  # 0x%" PRIx64, text, operand);
+	return listing_text(lister->listing, "%s", text);
 }
 
 /* A row for the only callee would repeat the instruction, unless it adds a count. */
@@ -184,17 +181,20 @@ static void add_instruction(struct piece_lister *lister, uint32_t index)
 	add_origin(lister, index, &origin);
 	g_autofree char *target = NULL;
 	struct listing_row row = {
-		LISTING_INSTRUCTION,
-		site ? *site->cost : (struct place_cost){ 0 },
-		lister->piece->trouble ? NULL : instruction_text(lister, instruction, &target),
-		remarks(lister, index),
-		origin.source,
-		origin.line,
-		instruction->address,
-		loop_marks(lister, index, false),
-		loop_at(lister, instruction->loop)->depth,
+		.kind = LISTING_INSTRUCTION,
+		.cost = site ? *site->cost : (struct place_cost){ 0 },
+		.comment = remarks(lister, index),
+		.file = origin.source,
+		.line = origin.line,
+		.address = instruction->address,
+		.loop_marks = loop_marks(lister, index, false),
+		.loop_depth = loop_at(lister, instruction->loop)->depth,
 		.site = site,
 	};
+	if (!lister->piece->trouble)
+		row.text = instruction_text(lister, instruction, &target);
+	if (target)
+		row.target = g_string_chunk_insert_const(lister->listing->strings, target);
 	listing_add(lister->listing, row);
 	if (calls_say_more(lister->listing->lister, &row.cost, target))
 		listing_add_calls(lister->listing, &row.cost);

@@ -44,6 +44,8 @@ static void describe_place(const struct listing *listing, json_t *object,
 	set_total(listing, object, row->cost.total, row->cost.is_bound);
 	if (row->text)
 		json_set_text(object, "text", row->text);
+	if (row->target)
+		json_set_text(object, "target", row->target);
 	if (row->loop_depth)
 		json_set_integer(object, "loop_depth", row->loop_depth);
 	if (row->site && row->site->taken)

@@ -181,6 +181,15 @@ static void put_call(struct printer *printer, const struct listing_row *row)
 	put(printer, INK_DIM, facts);
 }
 
+static void put_target(struct printer *printer, enum ink ink, const char *name)
+{
+	if (!name)
+		return;
+	put(printer, ink, " <");
+	put_name(printer, ink, name, strlen(">"));
+	put(printer, ink, ">");
+}
+
 static void put_origin(struct printer *printer, const struct listing_row *row)
 {
 	const char *slash = strrchr(row->file, '/');
@@ -218,6 +227,7 @@ static void print_row(struct printer *printer, const struct listing_row *row, si
 		put_origin(printer, row);
 	} else {
 		put(printer, ink, row->text);
+		put_target(printer, ink, row->target);
 		size_t used = printer->column + printer->owed - start;
 		if (row->text)
 			printer->owed += 2 + COMMENT_COLUMN - MIN(used, COMMENT_COLUMN);

@@ -18,6 +18,7 @@ struct sources {
 	const struct source_search *search;
 	GPtrArray *warnings;
 	GHashTable *files;
+	size_t total_size;
 };
 
 bool source_search_check(const struct source_search *search, GError **error)
@@ -51,7 +52,9 @@ struct sources *sources_new(const struct source_search *search, GPtrArray *warni
 {
 	struct sources *sources = g_new(struct sources, 1);
 	*sources = (struct sources){
-		search, warnings, g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_file)
+		.search = search,
+		.warnings = warnings,
+		.files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_file),
 	};
 	return sources;
 }
@@ -168,12 +171,25 @@ static void find_file(struct source_file *file, const struct source_search *sear
 			"No source: looked for %s. Use --source-dir or --path-map.", tried->str);
 }
 
+static size_t size_of(const struct source_file *file)
+{
+	if (!file || !file->path)
+		return 0;
+	return g_array_index(file->line_starts, uint32_t, source_file_line_count(file)) +
+	       file->line_starts->len * sizeof(uint32_t);
+}
+
 struct source_file *sources_get(struct sources *sources, const char *path)
 {
 	struct source_file *file = g_hash_table_lookup(sources->files, path);
 	if (!file) {
 		file = g_new0(struct source_file, 1);
-		find_file(file, sources->search, path);
+		if (sources->total_size < SOURCES_MAX_TOTAL_SIZE)
+			find_file(file, sources->search, path);
+		else
+			file->trouble = g_strdup(
+				"No source: the files read so far reach the limit of 1 GiB.");
+		sources->total_size += size_of(file);
 		g_hash_table_insert(sources->files, g_strdup(path), file);
 	}
 	return file;
@@ -181,6 +197,7 @@ struct source_file *sources_get(struct sources *sources, const char *path)
 
 void sources_drop(struct sources *sources, const char *path)
 {
+	sources->total_size -= size_of(g_hash_table_lookup(sources->files, path));
 	g_hash_table_remove(sources->files, path);
 }
 

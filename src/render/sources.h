@@ -8,6 +8,7 @@
 #include "profile/cleanup.h"
 
 #define SOURCES_MAX_FILE_SIZE (64 << 20)
+#define SOURCES_MAX_TOTAL_SIZE (1 << 30) /* in memory, with the index of lines */
 #define SOURCES_MAX_LINE_SIZE 2000
 
 struct source_search {
