@@ -180,7 +180,8 @@ def test_finding_moved_source(tally, recorded, option, found):
     (tally.directory / "tree/src").mkdir(parents=True)
     for path in "tree/x.c", "tree/src/x.c":
         (tally.directory / path).write_text(path)
-    assert annotated(tally, costs_in(tally, recorded), option)["f0"]["lines"][0].get("text") == found
+    listing = annotated(tally, costs_in(tally, recorded), option)["f0"]
+    assert listing["lines"][0].get("text") == found
 
 
 def test_warns_of_source_that_is_newer_than_the_binary(tally, build, recorder):
@@ -201,8 +202,8 @@ def test_warns_of_source_that_is_too_short(tally, source):
 
 def test_odd_bytes_in_source_show_safely(tally):
     (tally.directory / "odd.c").write_bytes(
-        b"\xef\xbb\xbffirst\r\n\ta\t\xe4\xb8\xad\tb\r\n\x1b[2J\x00\x07\xc2\x9b.\rcaf\xe9 \xe2\x80\xae.\n"
-        + "é".encode() * 5000 + b"\nlast")
+        b"\xef\xbb\xbffirst\r\n\ta\t\xe4\xb8\xad\tb\r\n\x1b[2J\x00\x07\xc2\x9b.\r"
+        b"caf\xe9 \xe2\x80\xae.\n" + "é".encode() * 5000 + b"\nlast")
     path = callgrind_file(tally, "fl=odd.c", "fn=f\x1b[1m", *(f"{line} 1" for line in range(1, 7)))
     assert [line["text"] for line in annotated(tally, path)["f\x1b[1m"]["lines"]] == [
         "first", "        a       中      b", r"\x1b[2J\x00\x07\xc2\x9b.",

@@ -66,7 +66,7 @@ def test_instructions_and_call_targets(tally, program, flags):
         for address, text in expected.items():
             assert spelled_alike(found[address]["text"]) == spelled_alike(text)
             if re.match(r"call +\w+ <", text):
-                assert found[address]["text"].split()[-1] == text.split()[-1]
+                assert f"<{found[address]['target']}>" == text.split()[-1]
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
@@ -82,7 +82,7 @@ def test_loops_are_cycles_of_control_flow(tally, build, compiler):
     assert depths("straight") == {0}
     assert min(depths("interpret", "case")) >= 1
     text = tally("annotate", "entries.cg", "--function", "nested", "--asm", "--no-fold").stdout
-    assert text.count("┌") == text.count("└") == 2 and "loop 2: " in text
+    assert text.count("┌") == text.count("└") == 2 and "loop 2: " in text and " <leaf>" in text
     assert re.search(rf"lines.c:{line_of('inlined')}  return .* inlined from mix", text)
 
 
@@ -120,7 +120,7 @@ def test_recorded_code_needs_no_binary(tally, program, recorder):
     assert sum(row["self"] for row in found.values()) == listing["self"] \
         == rows["nested"]["self"] + rows["mix"]["self"]
     direct, indirect = (row for row in found.values() if row["text"].startswith("call"))
-    assert direct["text"].endswith("<leaf>") and direct["line"] == line_of("direct call")
+    assert direct["target"] == "leaf" and direct["line"] == line_of("direct call")
     assert indirect["callees"][0]["name"] == "leaf"
 
 

@@ -98,7 +98,8 @@ def test_debug_link_and_unstripped_binary(tally, stripped):
 @needs_root
 def test_default_directory(tally, stripped):
     stripped.install(tally.directory / "debug")
-    in_namespace = ["unshare", "--mount", "sh", "-c", 'mount --bind debug /usr/lib/debug && "$@"', ""]
+    script = 'mount --bind debug /usr/lib/debug && "$@"'
+    in_namespace = ["unshare", "--mount", "sh", "-c", script, "sh"]
     assert "nested" in tally("report", under=in_namespace).stdout
 
 
@@ -133,3 +134,12 @@ def test_images_that_have_lines_are_not_looked_up(tally, recorder, build, server
     tally("report", env=server.environment)
     build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", program))[1]
     assert not any(build_id in request for request in server.requests)
+
+
+@pytest.mark.parametrize("linker, is_certain", [("bfd", True), ("lld", False)])
+def test_pprof_offsets_are_named_only_if_they_are_addresses(tally, recorder, build, linker,
+                                                            is_certain):
+    Stripped(tally, recorder, build("lines.c", f"-fuse-ld={linker}", "-Wl,--build-id"))
+    tally("export", "--format", "pprof", "-o", "stripped.pb.gz")
+    assert ("nested" in tally.folded("stripped.pb.gz", "--debug-dir", "hidden").names()) \
+        == is_certain

@@ -1,4 +1,4 @@
-/* The costs of places and the loops of machine code, on random input, against brute force. */
+/* Costs of places, listings and loops of machine code, on random input, against brute force. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -7,9 +7,8 @@
 
 #include <cmocka.h>
 
-#include "query/loops.h"
-#include "query/places.h"
 #include "random_profile.h"
+#include "render/listing.h"
 
 #define PLACES 4
 #define MAX_INSTRUCTIONS 24
@@ -67,6 +66,79 @@ static void a_stack_counts_once_for_each_place(void **state)
 		places_free(places);
 		for (uint32_t place = 0; place < PLACES; place++)
 			check_place(&made, links, place, rule, &costs->of[place]);
+	}
+}
+
+static void check_listings(const struct lister *lister)
+{
+	enum metric_rule rule = query_rule(lister->annotation->query);
+	for (size_t i = 0; i < lister->annotation->subjects->len; i++) {
+		AUTO(listing) listing = listing_new(lister, i);
+		int64_t self = 0;
+		bool has_rows = false;
+		for (size_t j = 0; j < listing->rows->len; j++) {
+			const struct listing_row *row =
+				&g_array_index(listing->rows, struct listing_row, j);
+			self = metric_combine(rule, self, row->cost.self);
+			has_rows |= row->kind != LISTING_NOTE;
+		}
+		if (has_rows)
+			assert_int_equal(self, listing->subject->self);
+
+		g_autofree char *text = NULL;
+		size_t size;
+		FILE *out = open_memstream(&text, &size);
+		listing_print(listing, &(struct terminal){ out, 40, true });
+		fclose(out);
+		assert_true(g_utf8_validate(text, (gssize)size, NULL));
+		json_decref(listing_json(listing));
+	}
+}
+
+/* Gives half of the locations some code of random bytes around them. */
+static void add_random_code(struct random_profile *made)
+{
+	table_for_each(id, &made->profile->tables[PROFILE_LOCATIONS]) {
+		const struct location *location = profile_location(made->profile, id);
+		uint8_t bytes[200];
+		for (size_t i = 0; i < sizeof(bytes); i++)
+			bytes[i] = random_below(made, 4) ? random_below(made, 256) : 0x75;
+		struct code code = {
+			.address = location->address - random_below(made, sizeof(bytes)),
+			.image = location->image,
+			.bytes = profile_keep_bytes(made->profile,
+						    g_bytes_new(bytes, sizeof(bytes))),
+		};
+		if (id % 2)
+			profile_add_code(made->profile, code);
+	}
+}
+
+static void rows_and_folds_add_up_to_their_subject(void **state)
+{
+	for (uint32_t seed = 0; seed < 720; seed++) {
+		SCOPED(random_profile) made;
+		random_profile_init(&made, seed);
+		random_profile_grow(&made, 60);
+		add_random_code(&made);
+		if (seed % 5 == 0)
+			((struct run *)profile_change(made.profile, PROFILE_RUNS, 1))->flags |=
+				RUN_ARCS_ONLY;
+		const char *metric = profile_metric(made.profile, seed % RANDOM_METRICS + 1)->name;
+		AUTO(query) query = query_new(made.profile, metric, NULL, NULL);
+		annotation_prepare(query);
+		struct annotation_request request = { .kind = seed % 3 };
+		AUTO(annotation) annotation = annotation_new(query, &request, NULL);
+		const struct debug_search debug = { 0 };
+		const struct source_search search = { 0 };
+		AUTO(binaries) binaries = binaries_new(made.profile, &debug, 0);
+		AUTO(assembly)
+		assembly = request.kind == SUBJECT_CODE ? assembly_new(annotation, binaries) : NULL;
+		AUTO(sources) sources = sources_new(&search, made.profile->warnings);
+		g_autoptr(GHashTable) explained = g_hash_table_new(NULL, NULL);
+		check_listings(&(struct lister){ annotation, assembly, binaries, sources, explained,
+						 .extent = seed / 3 % 3, .syntax = seed / 9 % 2,
+						 .context = seed % 7 });
 	}
 }
 
@@ -134,6 +206,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_stack_counts_once_for_each_place),
+		cmocka_unit_test(rows_and_folds_add_up_to_their_subject),
 		cmocka_unit_test(instructions_share_a_loop_if_they_reach_each_other),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

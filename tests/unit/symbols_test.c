@@ -90,16 +90,21 @@ static char **check_address(struct image_names *names, char **line, bool has_ali
 	return line + 1;
 }
 
-static void check_file(const char *path, bool has_aliases)
+static void check_answers(const char *path, char **lines, bool has_aliases)
 {
 	AUTO(image_names) names = open_names(path);
+	size_t inlined_count = 0;
+	while (*lines)
+		lines = check_address(names, lines, has_aliases, &inlined_count);
+	assert_int_not_equal(inlined_count, 0);
+}
+
+static void check_file(const char *path, bool has_aliases)
+{
 	g_autofree char *addresses = choose_addresses(path);
 	g_auto(GStrv) lines =
 		tool_lines("llvm-symbolizer --no-demangle -a -e '%s' %s", path, addresses);
-	size_t inlined_count = 0;
-	for (char **line = lines; *line;)
-		line = check_address(names, line, has_aliases, &inlined_count);
-	assert_int_not_equal(inlined_count, 0);
+	check_answers(path, lines, has_aliases);
 }
 
 static void programs_of_each_toolchain(void **state)
@@ -125,6 +130,40 @@ static void programs_of_each_toolchain(void **state)
 static void the_c_library(void **state)
 {
 	check_file(SYSTEM_LIBRARIES "libc.so.6", true);
+}
+
+/* Distributions move what their debug files have in common to a file of its own. */
+static void shared_debug_file_counts_only_if_it_is_the_right_one(void **state)
+{
+	const char *path = tool_build("gcc -O2 -g", "shapes.c");
+	g_strfreev(tool_lines(
+		"cp program whole && cp program twin && dwz -m shared -M \"$PWD/shared\" program twin"));
+	g_autofree char *addresses = choose_addresses(path);
+	g_auto(GStrv) lines = tool_lines("llvm-symbolizer --no-demangle -a -e whole %s", addresses);
+	check_answers(path, lines, false);
+
+	g_strfreev(tool_lines("sed -i s/cpu_milliseconds/another_function/ shared && "
+			      "objcopy --remove-section=.note.gnu.build-id shared"));
+	AUTO(image_names) names = open_names(path);
+	for (char *at = addresses; *at;) {
+		struct naming naming;
+		g_autoptr(GArray) frames = frames_at(names, strtoull(at, &at, 16), &naming);
+		for (size_t i = 0; i < frames->len; i++)
+			assert_string_not_equal(
+				g_array_index(frames, struct source_frame, i).function ?: "",
+				"another_function");
+	}
+}
+
+static void entries_that_are_both_child_and_sibling(void **state)
+{
+	const char *path =
+		tool_build("gcc -nostdlib -static -Wl,-Ttext=0x10000", "tangled_dwarf.S");
+	AUTO(image_names) names = open_names(path);
+	struct naming naming;
+	g_autoptr(GArray) frames = frames_at(names, 0x10000, &naming);
+	assert_string_equal(g_array_index(frames, struct source_frame, frames->len - 1).function,
+			    "innermost");
 }
 
 static void check_stubs(const char *path)
@@ -227,6 +266,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(programs_of_each_toolchain),
 		cmocka_unit_test(the_c_library),
+		cmocka_unit_test(shared_debug_file_counts_only_if_it_is_the_right_one),
+		cmocka_unit_test(entries_that_are_both_child_and_sibling),
 		cmocka_unit_test(stubs_of_each_linker),
 		cmocka_unit_test(stripped_functions_have_bounds_but_no_name),
 		cmocka_unit_test(demangling),
