@@ -11,11 +11,13 @@ static const struct command {
 	const char *summary;
 } commands[] = {
 	{ "record", cli_record, "Sample where a program spends its time" },
+	{ "heap", cli_heap, "Record where a program's memory goes" },
 	{ "report", cli_report, "Show where the cost is" },
 	{ "annotate", cli_annotate, "Show the cost of each source line or instruction" },
 	{ "diff", cli_diff, "Show what changed between two profiles" },
 	{ "info", cli_info, "Describe a profile" },
 	{ "export", cli_export, "Write a profile in another tool's format" },
+	{ "ctl", cli_ctl, "Set a mark in a running recording" },
 	{ "compat", compat_main, "Stand in for an older tool, with its flags and layout" },
 };
 

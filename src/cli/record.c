@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 #include "cli/selection.h"
 #include "cli/supervisor.h"
+#include "record/capture_timer.h"
 #include "record/sampler.h"
 
 #define DEFAULT_FREQUENCY "999"
@@ -51,12 +52,38 @@ static bool check_targets(bool has_command, bool has_pids, GError **error)
 		       "no command to record; use tally record -- COMMAND, or tally record -p PID");
 }
 
+struct request {
+	struct sampler_options options;
+	const char *program; /* NULL with -p */
+};
+
 static struct engine *start_engine(void *context, struct recording *recording, pid_t child,
 				   char **caveat, GError **error)
 {
-	struct sampler_options *options = context;
+	struct request *request = context;
+	struct sampler_options *options = &request->options;
 	options->waiting_child = child;
-	return sampler_new(recording, options, caveat, error);
+	g_autoptr(GError) refusal = NULL;
+	bool falls_back =
+		options->capture == CAPTURE_AUTO && child && !sampler_is_allowed(&refusal);
+	if (options->capture != CAPTURE_TIMER && !falls_back)
+		return sampler_new(recording, options, caveat, error);
+	if (!child) {
+		error_set(error, 0,
+			  "the timer capture cannot attach to a running process; give a command");
+		return NULL;
+	}
+	struct timer_options timer = { request->program, .frequency = options->frequency };
+	g_autoptr(GError) failure = NULL;
+	struct engine *engine = capture_timer_new(recording, &timer, &failure);
+	if (!engine)
+		error_set(error, failure->code, "%s%s%s", failure->message, refusal ? "; and " : "",
+			  refusal ? refusal->message : "");
+	else if (refusal)
+		*caveat = g_strdup_printf(
+			"using the timer capture (no kernel frames, at most the kernel's tick rate), because %s",
+			refusal->message);
+	return engine;
 }
 
 int cli_record(int argc, char **argv)
@@ -71,7 +98,7 @@ int cli_record(int argc, char **argv)
 		{ "frequency", 'F', 0, G_OPTION_ARG_FILENAME, &frequency,
 		  "Take HZ samples in each second of CPU time (" DEFAULT_FREQUENCY ")", "HZ" },
 		{ "capture", 0, 0, G_OPTION_ARG_FILENAME, &capture,
-		  "How stacks are taken: auto (the best allowed), bpf or perf", "KIND" },
+		  "How stacks are taken: auto (the best allowed), bpf, perf or timer", "KIND" },
 		G_OPTION_ENTRY_NULL
 	};
 	g_autoptr(GOptionContext) parser =
@@ -81,7 +108,7 @@ int cli_record(int argc, char **argv)
 	if (!cli_options_parse(parser, &argc, &argv, &error))
 		return supervisor_fail(error);
 
-	static const char *const captures[] = { "auto", "bpf", "perf", NULL };
+	static const char *const captures[] = { "auto", "bpf", "perf", "timer", NULL };
 	g_autofree char *pid_list = pid_lists ? g_strjoinv(",", pid_lists) : g_strdup("");
 	g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
 	struct sampler_options options = { 0 };
@@ -97,6 +124,6 @@ int cli_record(int argc, char **argv)
 
 	g_autofree char *description = g_strconcat("pid ", pid_list, NULL);
 	struct supervisor_job job = { "record", argc ? argv : NULL, description, start_engine,
-				      &options };
+				      &(struct request){ options, argv[0] } };
 	return supervisor_run(&shared, &job);
 }

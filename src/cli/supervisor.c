@@ -11,6 +11,7 @@
 #include "cli/status_line.h"
 #include "render/units.h"
 #include "target/clock.h"
+#include "target/control.h"
 #include "target/launch.h"
 
 /* Short, since a file must be opened before it can be replaced, and a process read before it ends.
@@ -31,6 +32,7 @@ struct supervisor {
 	struct engine *engine;
 	struct status_line status_line;
 	int signals;
+	int control;	 /* or -1 */
 	int held_signal; /* to be passed on to the command */
 	int64_t forward_at;
 	int64_t status_at; /* INT64_MAX without a terminal */
@@ -122,10 +124,12 @@ static void take_signal(struct supervisor *supervisor, const struct signalfd_sig
 	}
 }
 
-static void wait_for_events(struct supervisor *supervisor, int engine_fd, int timeout_ms)
+/* Returns whether the control socket has requests. */
+static bool wait_for_events(struct supervisor *supervisor, int engine_fd, int timeout_ms)
 {
 	struct pollfd watched[] = { { supervisor->signals, .events = POLLIN },
-				    { engine_fd, .events = POLLIN } };
+				    { engine_fd, .events = POLLIN },
+				    { supervisor->control, .events = POLLIN } };
 	poll(watched, G_N_ELEMENTS(watched), timeout_ms);
 	struct signalfd_siginfo received;
 	while (watched[0].revents && read(supervisor->signals, &received, sizeof(received)) > 0)
@@ -135,6 +139,7 @@ static void wait_for_events(struct supervisor *supervisor, int engine_fd, int ti
 			kill(supervisor->launch.pid, supervisor->held_signal);
 		supervisor->held_signal = 0;
 	}
+	return watched[2].revents;
 }
 
 static void show_status(struct supervisor *supervisor, const char *activity)
@@ -164,14 +169,46 @@ static void write_with(struct supervisor *supervisor,
 		error->message);
 }
 
+static void say_warnings(struct supervisor *supervisor)
+{
+	GPtrArray *warnings = supervisor->recording->warnings;
+	for (size_t i = 0; i < warnings->len; i++) {
+		status_line_hide(&supervisor->status_line);
+		cli_say("%s", (const char *)warnings->pdata[i]);
+	}
+	g_ptr_array_set_size(warnings, 0);
+}
+
+static char *obey(void *context, const char *verb, const char *argument, GError **error)
+{
+	struct supervisor *supervisor = context;
+	struct recording *recording = supervisor->recording;
+	if (!g_str_equal(verb, "mark")) {
+		error_set(error, 0, "a recorder knows no request %s; use mark", verb);
+		return NULL;
+	}
+	supervisor->engine->catch_up(supervisor->engine);
+	uint32_t number = recording_mark(recording, argument, 0);
+	recording_wait_for_names(recording, NAMES_INTERVAL);
+	if (!recording_flush_all(recording, error))
+		return NULL;
+	const struct mark *mark = profile_mark(recording->profile, number);
+	g_autofree char *gathered = supervisor->engine->describe(supervisor->engine);
+	return g_strdup_printf("mark %u, %s, at %s · %s", number, mark->name,
+			       units_value(mark->time * NS_PER_US, "ns").text, gathered);
+}
+
 static bool should_go_on(struct supervisor *supervisor, bool is_for_command, int64_t deadline)
 {
 	if (supervisor->was_interrupted || supervisor->file_has_failed || clock_now() >= deadline)
 		return false;
 	if (supervisor->launch.pid)
 		return true;
-	return (!is_for_command || supervisor->options->wait) &&
-	       supervisor->engine->has_targets(supervisor->engine);
+	if (is_for_command && !supervisor->options->wait)
+		return false;
+	return supervisor->engine->may_miss_targets
+		       ? launch_has_orphans()
+		       : supervisor->engine->has_targets(supervisor->engine);
 }
 
 static void record(struct supervisor *supervisor, bool is_for_command, int64_t duration)
@@ -179,12 +216,17 @@ static void record(struct supervisor *supervisor, bool is_for_command, int64_t d
 	struct engine *engine = supervisor->engine;
 	int64_t deadline = duration ? clock_now() + duration * NS_PER_US : INT64_MAX;
 	do {
-		wait_for_events(supervisor, engine->fd, DRAIN_INTERVAL_MS);
+		if (wait_for_events(supervisor, engine->fd, DRAIN_INTERVAL_MS))
+			control_serve(supervisor->control, obey, supervisor);
 		engine->drain(engine);
+		say_warnings(supervisor);
 		write_with(supervisor, recording_tick);
 		show_status(supervisor, is_for_command ? "recording" : "recording until Ctrl-C");
 	} while (should_go_on(supervisor, is_for_command, deadline));
 	engine->stop(engine);
+	say_warnings(supervisor);
+	close(supervisor->control);
+	supervisor->control = -1;
 
 	struct run *run = recording_change_run(supervisor->recording);
 	run->duration = recording_time(supervisor->recording, clock_now());
@@ -234,7 +276,12 @@ static bool start(struct supervisor *supervisor, const struct supervisor_job *jo
 	if (supervisor->recording)
 		supervisor->engine = job->start(job->context, supervisor->recording,
 						supervisor->launch.pid, caveat, error);
-	return supervisor->engine;
+	if (!supervisor->engine)
+		return false;
+	supervisor->control = control_listen();
+	if (options->wait && supervisor->engine->may_miss_targets)
+		launch_adopt_orphans();
+	return true;
 }
 
 static bool parse_duration(const char *text, int64_t *duration, GError **error)
@@ -245,7 +292,7 @@ static bool parse_duration(const char *text, int64_t *duration, GError **error)
 
 int supervisor_run(const struct supervisor_options *options, const struct supervisor_job *job)
 {
-	SCOPED(supervisor) supervisor = { .options = options };
+	SCOPED(supervisor) supervisor = { .options = options, .control = -1 };
 	g_autoptr(GError) error = NULL;
 	g_autofree char *caveat = NULL;
 	int64_t duration = 0;

@@ -5,9 +5,9 @@
 void cpu_samples_begin(struct recording *recording, const char *capture, int frequency,
 		       bool with_kernel)
 {
-	profile_add_metric(recording->profile, (struct metric){ "cpu", "ns", .sampled = 1 });
-	profile_add_metric(recording->profile,
-			   (struct metric){ "samples", "samples", .sampled = 1 });
+	recording->cpu_metric =
+		recording_add_metric(recording, (struct metric){ "cpu", "ns", .sampled = 1 });
+	recording_add_metric(recording, (struct metric){ "samples", "samples", .sampled = 1 });
 	g_autofree char *rate = g_strdup_printf("%d", frequency);
 	recording_set(recording, "capture", capture);
 	recording_set(recording, "event", "cpu-clock");
@@ -18,13 +18,12 @@ void cpu_samples_begin(struct recording *recording, const char *capture, int fre
 void cpu_samples_add(struct recording *recording, const struct sample *sample, int64_t time,
 		     bool is_cut)
 {
-	/* They are the last two metrics, also where the heap's come before them. */
 	int64_t values[RECORDING_MAX_METRICS] = { 0 };
-	size_t count = recording_metric_count(recording);
-	values[count - 2] = time;
-	values[count - 1] = 1;
+	values[recording->cpu_metric - 1] = time;
+	values[recording->cpu_metric] = 1;
 	recording_add_sample(recording, sample, values);
 	recording->sample_count++;
+	cost_add(&recording->sampled_time, time);
 	recording->cut_count += is_cut;
 }
 

@@ -3,7 +3,6 @@
 
 #include "target/recording.h"
 
-/* Adds the last two metrics of the profile. */
 void cpu_samples_begin(struct recording *recording, const char *capture, int frequency,
 		       bool with_kernel);
 

@@ -330,6 +330,14 @@ static bool attach_targets(struct sampler *sampler, const struct sampler_options
 	return false;
 }
 
+bool sampler_is_allowed(GError **error)
+{
+	SCOPED(perf_events) clock;
+	perf_events_init(&clock, PERF_COUNT_SW_CPU_CLOCK);
+	clock.attributes.exclude_kernel = 1;
+	return perf_events_are_allowed(&clock) || perf_events_explain(errno, error);
+}
+
 struct engine *sampler_new(struct recording *recording, const struct sampler_options *options,
 			   char **caveat, GError **error)
 {
@@ -346,6 +354,7 @@ struct engine *sampler_new(struct recording *recording, const struct sampler_opt
 	*engine = (struct engine){
 		.fd = epoll_create1(EPOLL_CLOEXEC),
 		.drain = drain,
+		.catch_up = drain,
 		.has_targets = has_targets,
 		.stop = stop,
 		.describe = describe,

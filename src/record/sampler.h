@@ -9,7 +9,8 @@
 enum capture_kind {
 	CAPTURE_AUTO,
 	CAPTURE_BPF,
-	CAPTURE_PERF
+	CAPTURE_PERF,
+	CAPTURE_TIMER, /* not this engine's; see capture_timer.h */
 };
 
 struct sampler_options {
@@ -19,6 +20,9 @@ struct sampler_options {
 	const pid_t *pids;
 	size_t pid_count;
 };
+
+/* Whether this user may sample at all. The message of an error is the reason. */
+bool sampler_is_allowed(GError **error);
 
 /* Sets `*caveat` to a line for the user if the capture is not the best one. */
 struct engine *sampler_new(struct recording *recording, const struct sampler_options *options,

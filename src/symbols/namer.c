@@ -222,6 +222,17 @@ void namer_collect(struct namer *namer)
 		collect_batch(namer, link->data);
 }
 
+void namer_wait_for_symbols(struct namer *namer)
+{
+	namer_submit(namer);
+	const struct batch *last = g_queue_peek_tail(&namer->submitted);
+	g_mutex_lock(&namer->lock);
+	while (last && last->stages_done <= NAMING_QUICK)
+		g_cond_wait(&namer->progress, &namer->lock);
+	g_mutex_unlock(&namer->lock);
+	namer_collect(namer);
+}
+
 bool namer_wait(struct namer *namer, int64_t timeout)
 {
 	namer_submit(namer);

@@ -25,3 +25,6 @@ void namer_collect(struct namer *namer);
 
 /* Waits for at most `timeout` microseconds, then collects. Returns whether all is named. */
 bool namer_wait(struct namer *namer, int64_t timeout);
+
+/* Waits until every location has at least the name in its image's own symbols, then collects. */
+void namer_wait_for_symbols(struct namer *namer);

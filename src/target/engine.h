@@ -8,8 +8,11 @@
 struct engine {
 	int fd; /* becomes readable when draining should not wait for the timer; may be -1 */
 	char **variables; /* NAME=VALUE, for the environment of a launched command; may be NULL */
+	bool may_miss_targets; /* has_targets() does not know of every descendant */
 	/* Moves what has arrived into the recording. */
 	void (*drain)(struct engine *engine);
+	/* The same for all that has happened up to now, as before a mark. */
+	void (*catch_up)(struct engine *engine);
 	/* Whether any recorded process still runs. */
 	bool (*has_targets)(struct engine *engine);
 	/* Drains for the last time and adds the totals. The targets run on without us. */

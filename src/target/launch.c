@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -84,14 +85,29 @@ bool launch_start(struct launch *launch, char **variables, GError **error)
 	return true;
 }
 
+void launch_adopt_orphans(void)
+{
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+}
+
+bool launch_has_orphans(void)
+{
+	siginfo_t child;
+	return !waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT);
+}
+
 bool launch_reap(struct launch *launch, int *status)
 {
+	bool has_ended = false;
 	int result;
-	if (!launch->pid || waitpid(launch->pid, &result, WNOHANG) != launch->pid)
-		return false;
-	launch->pid = 0;
-	*status = WIFSIGNALED(result) ? 128 + WTERMSIG(result) : WEXITSTATUS(result);
-	return true;
+	for (pid_t pid; (pid = waitpid(-1, &result, WNOHANG)) > 0;) {
+		if (pid != launch->pid || WIFSTOPPED(result))
+			continue;
+		has_ended = true;
+		launch->pid = 0;
+		*status = WIFSIGNALED(result) ? 128 + WTERMSIG(result) : WEXITSTATUS(result);
+	}
+	return has_ended;
 }
 
 void launch_deinit(struct launch *launch)

@@ -23,7 +23,11 @@ bool launch_prepare(struct launch *launch, char **command, GError **error);
  */
 bool launch_start(struct launch *launch, char **variables, GError **error);
 
-/* If the command has ended, gives its status as a shell would, and returns true. */
+/* Makes descendants whose parent ends our children, so that we can tell when the last has ended. */
+void launch_adopt_orphans(void);
+bool launch_has_orphans(void);
+
+/* If the command has ended, gives its status as a shell would, and returns true. Reaps orphans. */
 bool launch_reap(struct launch *launch, int *status);
 
 /* Dismisses a child that was never started. A running command is left alone. */

@@ -10,6 +10,7 @@
  */
 #define FLUSH_INTERVAL (333 * NS_PER_MS)
 
+#define MAX_NOTES 16
 #define SAMPLE_WORDS (sizeof(struct sample) / sizeof(int64_t))
 
 static uint32_t add_run(struct profile *profile, const char *engine, const char *command)
@@ -48,6 +49,7 @@ struct recording *recording_new(const char *engine, const char *command, const c
 	recording->sites = sites_new(profile, recording->modules, recording->namer);
 	recording->fresh_samples = g_array_new(false, false, sizeof(int64_t));
 	recording->ripe_samples = g_array_new(false, false, sizeof(int64_t));
+	recording->warnings = g_ptr_array_new_with_free_func(g_free);
 	recording_set(recording, "recorder", "tally " TALLY_VERSION);
 	return recording;
 }
@@ -62,6 +64,8 @@ void recording_free(struct recording *recording)
 	g_strfreev(recording->search.folders);
 	g_array_unref(recording->fresh_samples);
 	g_array_unref(recording->ripe_samples);
+	g_ptr_array_unref(recording->warnings);
+	g_clear_error(&recording->failure);
 	profile_writer_free(recording->writer);
 	output_file_deinit(&recording->output);
 	profile_free(recording->profile);
@@ -78,17 +82,51 @@ void recording_set(struct recording *recording, const char *name, const char *va
 	profile_add_setting(recording->profile, (struct setting){ name, value, recording->run });
 }
 
+/* Returns whether the note is new. */
+static bool add_note(struct recording *recording, const char *text)
+{
+	size_t count = profile_count(recording->profile, PROFILE_NOTES) - 1;
+	if (count >= MAX_NOTES)
+		text = "Further notes are left out.";
+	table_for_each(id, &recording->profile->tables[PROFILE_NOTES]) {
+		if (g_str_equal(profile_note(recording->profile, id)->text, text))
+			return false;
+	}
+	profile_add_note(recording->profile, (struct note){ text, recording->run });
+	return count < MAX_NOTES;
+}
+
 void recording_note(struct recording *recording, const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
 	g_autofree char *text = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	table_for_each(id, &recording->profile->tables[PROFILE_NOTES]) {
-		if (g_str_equal(profile_note(recording->profile, id)->text, text))
-			return;
-	}
-	profile_add_note(recording->profile, (struct note){ text, recording->run });
+	add_note(recording, text);
+}
+
+void recording_warn(struct recording *recording, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	if (add_note(recording, text))
+		g_ptr_array_add(recording->warnings, g_steal_pointer(&text));
+}
+
+int64_t recording_moment(struct recording *recording)
+{
+	int64_t now = recording_time(recording, clock_now());
+	return recording->last_moment = MAX(now, recording->last_moment + 1);
+}
+
+uint32_t recording_mark(struct recording *recording, const char *name, uint32_t process)
+{
+	g_autofree char *numbered =
+		g_strdup_printf("mark-%u", profile_count(recording->profile, PROFILE_MARKS));
+	struct mark mark = { *name ? name : numbered, recording_moment(recording), process };
+	return profile_add_mark(recording->profile, mark);
 }
 
 int64_t recording_time(const struct recording *recording, int64_t time)
@@ -96,7 +134,7 @@ int64_t recording_time(const struct recording *recording, int64_t time)
 	return MAX(time - recording->start, 0) / NS_PER_US;
 }
 
-size_t recording_metric_count(const struct recording *recording)
+static size_t metric_count(const struct recording *recording)
 {
 	return profile_count(recording->profile, PROFILE_METRICS) - 1;
 }
@@ -105,7 +143,7 @@ void recording_add_sample(struct recording *recording, const struct sample *samp
 			  const int64_t *values)
 {
 	g_array_append_vals(recording->fresh_samples, sample, SAMPLE_WORDS);
-	g_array_append_vals(recording->fresh_samples, values, recording_metric_count(recording));
+	g_array_append_vals(recording->fresh_samples, values, metric_count(recording));
 	hot_code_count(recording->hot_code,
 		       profile_stack(recording->profile, sample->stack)->location);
 }
@@ -113,8 +151,7 @@ void recording_add_sample(struct recording *recording, const struct sample *samp
 static void release_ripe_samples(struct recording *recording)
 {
 	GArray *ripe = recording->ripe_samples;
-	for (size_t at = 0; at < ripe->len;
-	     at += SAMPLE_WORDS + recording_metric_count(recording)) {
+	for (size_t at = 0; at < ripe->len; at += SAMPLE_WORDS + metric_count(recording)) {
 		struct sample sample;
 		memcpy(&sample, &g_array_index(ripe, int64_t, at), sizeof(sample));
 		samples_add(recording->profile, &sample,
@@ -122,6 +159,14 @@ static void release_ripe_samples(struct recording *recording)
 	}
 	recording->ripe_samples = recording->fresh_samples;
 	recording->fresh_samples = g_array_set_size(ripe, 0);
+}
+
+uint32_t recording_add_metric(struct recording *recording, struct metric metric)
+{
+	/* The samples that wait have a value for each of the metrics so far. */
+	release_ripe_samples(recording);
+	release_ripe_samples(recording);
+	return profile_add_metric(recording->profile, metric);
 }
 
 static bool flush(struct recording *recording, GError **error)
@@ -133,7 +178,10 @@ static bool flush(struct recording *recording, GError **error)
 	if (!(profile_run(recording->profile, recording->run)->flags & RUN_FINISHED))
 		recording_change_run(recording)->duration =
 			recording_time(recording, recording->flushed_at);
-	return profile_writer_flush(recording->writer, error);
+	if (!recording->failure && profile_writer_flush(recording->writer, &recording->failure))
+		return true;
+	g_propagate_error(error, g_error_copy(recording->failure));
+	return false;
 }
 
 bool recording_tick(struct recording *recording, GError **error)

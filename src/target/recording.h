@@ -8,7 +8,7 @@
 #include "target/sites.h"
 #include "target/tasks.h"
 
-#define RECORDING_MAX_METRICS 32
+#define RECORDING_MAX_METRICS 64
 
 struct recording {
 	struct profile *profile;
@@ -19,8 +19,13 @@ struct recording {
 	struct sites *sites;
 	struct output_file output;
 	struct profile_writer *writer;
+	GPtrArray *warnings; /* lines for the user that have not been said yet */
+
+	/* Of the samples of CPU time. */
+	uint32_t cpu_metric;
 	uint64_t sample_count;
 	uint64_t cut_count;
+	int64_t sampled_time;
 
 	struct debug_search search;
 	struct namer *namer;
@@ -28,9 +33,11 @@ struct recording {
 	GArray *fresh_samples;
 	GArray *ripe_samples;
 	int64_t flushed_at;
+	int64_t last_moment;
+	GError *failure; /* of a write, after which the file is left as it is */
 };
 
-/* `debug_folders` may be NULL. Add all metrics to the profile before the first sample. */
+/* `debug_folders` may be NULL. */
 struct recording *recording_new(const char *engine, const char *command, const char *path,
 				char **debug_folders, GError **error);
 void recording_free(struct recording *recording);
@@ -42,10 +49,19 @@ void recording_set(struct recording *recording, const char *name, const char *va
 /* A caveat that reports repeat. The same text is kept once. */
 void recording_note(struct recording *recording, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* A note that the user is also told at once. */
+void recording_warn(struct recording *recording, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* The profile's time for now, and later than any that it gave before. */
+int64_t recording_moment(struct recording *recording);
+
+/* Returns its number. An empty name is replaced by one with that. `process` is a row, or 0. */
+uint32_t recording_mark(struct recording *recording, const char *name, uint32_t process);
+
 /* The profile's time for a monotonic one. */
 int64_t recording_time(const struct recording *recording, int64_t time);
 
-size_t recording_metric_count(const struct recording *recording);
+uint32_t recording_add_metric(struct recording *recording, struct metric metric);
 
 /* `values` has one value for each metric. */
 void recording_add_sample(struct recording *recording, const struct sample *sample,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "target/clock.h"
+#include "target/proc_files.h"
 
 #define MAPS_REREAD_INTERVAL (100 * NS_PER_MS)
 #define MAX_COMMAND_SIZE 4096
@@ -124,22 +125,6 @@ static struct live_thread *start_thread(struct tasks *tasks, struct live_process
 	return thread;
 }
 
-static char *read_proc_file(uint32_t id, const char *name, size_t *size)
-{
-	g_autofree char *path = g_strdup_printf("/proc/%u/%s", id, name);
-	char *content;
-	return g_file_get_contents(path, &content, size, NULL) ? content : NULL;
-}
-
-static char *read_name(uint32_t tid)
-{
-	size_t size = 0;
-	char *name = read_proc_file(tid, "comm", &size);
-	if (name && size)
-		name[size - 1] = '\0';
-	return name;
-}
-
 struct live_thread *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid, int64_t time)
 {
 	struct live_thread *thread = tasks_find(tasks, tid);
@@ -147,12 +132,12 @@ struct live_thread *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid, i
 		return thread;
 	struct live_process *process = find_process(tasks, pid);
 	if (!process) {
-		g_autofree char *name = read_name(pid);
+		g_autofree char *name = proc_files_name(pid);
 		process = start_process(tasks, (struct process){ .name = name, .pid = pid }, NULL,
 					time);
 		tasks_reread_maps(tasks, process);
 	}
-	g_autofree char *name = read_name(tid);
+	g_autofree char *name = proc_files_name(tid);
 	return start_thread(tasks, process, tid, name, time);
 }
 
@@ -260,9 +245,9 @@ void tasks_read_command(struct tasks *tasks, struct live_process *process)
 		return;
 	process->has_command = true;
 	size_t size = 0;
-	g_autofree char *text = read_proc_file(process->pid, "cmdline", &size);
+	g_autofree char *text = proc_files_read(process->pid, "cmdline", &size);
 	/* Another name means that the process has moved on to another program. */
-	g_autofree char *name = read_name(process->pid);
+	g_autofree char *name = proc_files_name(process->pid);
 	if (!text || !size || !name ||
 	    !g_str_has_prefix(profile_process(tasks->profile, process->row)->name, name))
 		return;

@@ -3,7 +3,8 @@
 
 #include <cstdio>
 // Prints a frame with no name, as IgProf does for a function that is not exported.
-// Prints a frame for the caller's return address, with no name, as IgProf does for a static function.
+// Prints a frame for the caller's return address, with no name, as IgProf does for a static
+// function.
 __attribute__((noinline)) static void frame(int depth, void *address, int bytes)
 {
 	static int count;

@@ -1,0 +1,46 @@
+/*
+ * The live blocks, indexed by address: a word for each 16 bytes, in sparse pieces. Only a block's
+ * owner touches its word, so there are no locks, and neighbouring blocks share a cache line.
+ */
+#pragma once
+
+#include "agent/process.h"
+
+#define BLOCK_ADDRESS_BITS 47
+#define BLOCK_PIECES (1 << (BLOCK_ADDRESS_BITS - BLOCK_TABLE_REACH_BITS))
+
+static inline size_t block_plane(enum agent_resource resource, uint64_t address)
+{
+	return resource << BLOCK_STRIDE_BITS | (address & ((1 << BLOCK_STRIDE_BITS) - 1));
+}
+
+static inline size_t block_piece(uint64_t address)
+{
+	return (address >> BLOCK_TABLE_REACH_BITS) % BLOCK_PIECES;
+}
+
+/* NULL if no block was ever near. */
+static inline union agent_block *block_table_find(enum agent_resource resource, uint64_t address)
+{
+	union agent_block **pieces = process.block_planes[block_plane(resource, address)];
+	union agent_block *piece = likely(pieces) ? pieces[block_piece(address)] : NULL;
+	return likely(piece) ? piece + (address >> BLOCK_STRIDE_BITS) % BLOCK_TABLE_ENTRIES : NULL;
+}
+
+/* NULL if memory has run out. */
+union agent_block *block_table_extend(enum agent_resource resource, uint64_t address);
+
+static inline union agent_block *block_table_place(enum agent_resource resource, uint64_t address)
+{
+	return block_table_find(resource, address) ?: block_table_extend(resource, address);
+}
+
+/* Removes a block and returns it; all zeros if it is unknown. */
+static inline union agent_block block_table_take(enum agent_resource resource, uint64_t address)
+{
+	union agent_block *entry = block_table_find(resource, address);
+	union agent_block block = { entry ? entry->word : 0 };
+	if (block.word)
+		entry->word = 0;
+	return block;
+}

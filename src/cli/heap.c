@@ -1,0 +1,94 @@
+#include "heap/heap.h"
+
+#include "cli/cli.h"
+#include "cli/supervisor.h"
+
+#define CPU_FREQUENCY 999
+#define MAX_SAMPLE_BYTES (UINT64_C(1) << 32)
+
+static const char summary[] =
+	"Records every heap allocation of a command with its whole call stack: who allocates, who\n"
+	"holds memory at the peak, and who never frees. Exits with the command's status.";
+
+static const char examples[] = "Examples:\n"
+			       "  tally heap -- ./server --selftest\n"
+			       "  tally heap --leaks --fds -- ./parse input.json\n"
+			       "  tally heap --sample 512K -- ./server\n";
+
+static bool parse_bytes(const char *text, uint64_t *bytes, GError **error)
+{
+	static const char *const units[][3] = {
+		{ "", "B", "" }, { "K", "KB", "KiB" }, { "M", "MB", "MiB" }, { "G", "GB", "GiB" }
+	};
+	char *suffix;
+	double number = g_ascii_strtod(text, &suffix);
+	for (size_t i = 0; i < G_N_ELEMENTS(units); i++, number *= 1024) {
+		for (size_t j = 0; j < G_N_ELEMENTS(*units); j++) {
+			if (!g_ascii_strcasecmp(suffix, units[i][j]) && number >= 1 &&
+			    number <= MAX_SAMPLE_BYTES) {
+				*bytes = (uint64_t)number;
+				return true;
+			}
+		}
+	}
+	return error_set(error, 0,
+			 "cannot use --sample %s: expected a size from 1 to 4G, such as 512K",
+			 text);
+}
+
+static bool check_options(const struct heap_options *options, GError **error)
+{
+	if (options->settings.sample_bytes && options->settings.features & AGENT_LEAKS)
+		return error_set(
+			error, 0,
+			"cannot use both --leaks and --sample: the search for leaks needs every block");
+	return options->program ||
+	       error_set(error, 0, "no command to record; use tally heap -- COMMAND");
+}
+
+static struct engine *start_engine(void *options, struct recording *recording, pid_t child,
+				   char **caveat, GError **error)
+{
+	return heap_new(recording, options, error);
+}
+
+int cli_heap(int argc, char **argv)
+{
+	SCOPED(supervisor_options) shared = { 0 };
+	gboolean leaks = false;
+	gboolean mappings = false;
+	gboolean descriptors = false;
+	gboolean with_cpu = false;
+	g_autofree char *sample = NULL;
+	const GOptionEntry entries[] = {
+		{ "leaks", 0, 0, G_OPTION_ARG_NONE, &leaks,
+		  "At exit, tell unreachable blocks from those still referenced", NULL },
+		{ "mmap", 0, 0, G_OPTION_ARG_NONE, &mappings, "Record anonymous mappings too",
+		  NULL },
+		{ "fds", 0, 0, G_OPTION_ARG_NONE, &descriptors,
+		  "Record the descriptors that are opened and left open", NULL },
+		{ "with-cpu", 0, 0, G_OPTION_ARG_NONE, &with_cpu, "Sample CPU time too", NULL },
+		{ "sample", 0, 0, G_OPTION_ARG_FILENAME, &sample,
+		  "Estimate from one allocation in about BYTES, such as 512K, at almost no cost",
+		  "BYTES" },
+		G_OPTION_ENTRY_NULL
+	};
+	g_autoptr(GOptionContext) parser =
+		cli_options_new("-- COMMAND...", summary, examples, entries);
+	supervisor_add_options(&shared, parser);
+	g_autoptr(GError) error = NULL;
+	if (!cli_options_parse(parser, &argc, &argv, &error))
+		return supervisor_fail(error);
+
+	struct heap_options options = {
+		.program = argv[0],
+		.settings.features = (leaks ? AGENT_LEAKS : 0) | (mappings ? AGENT_MMAP : 0) |
+				     (descriptors ? AGENT_FDS : 0),
+		.frequency = with_cpu ? CPU_FREQUENCY : 0,
+	};
+	if ((sample && !parse_bytes(sample, &options.settings.sample_bytes, &error)) ||
+	    !check_options(&options, &error))
+		return supervisor_fail(error);
+	return supervisor_run(
+		&shared, &(struct supervisor_job){ "heap", argv, .start = start_engine, &options });
+}

@@ -1,0 +1,234 @@
+#include "heap/heap.h"
+
+#include "heap/leaks.h"
+#include "heap/timeline.h"
+#include "record/timer_samples.h"
+#include "render/units.h"
+#include "target/clock.h"
+
+#define SNAPSHOT_INTERVAL (250 * NS_PER_MS)
+#define TIMELINE_INTERVAL (10 * NS_PER_MS)
+#define TIMELINE_POINTS 200
+/* Watching may take this part of the time. */
+#define EFFORT_DIVISOR 100
+/* Beyond this many samples, snapshots come ever more seldom, so that the file stays small. */
+#define FREE_SAMPLES_PER_ROW 3
+#define FREE_SAMPLES_PER_SECOND 200
+
+struct heap {
+	struct engine engine; /* comes first */
+	struct agents *agents;
+	struct snapshots snapshots;
+	int64_t snapshot_due;
+	int64_t timeline_due;
+};
+
+struct heap_process {
+	struct snapshot snapshot;
+	struct heap_timeline timeline;
+	bool was_searched;
+	bool has_run_another;
+};
+
+static struct heap_process *state_of(struct agent_process *process)
+{
+	if (!process->engine_state) {
+		struct heap_process *state = process->engine_state = g_new0(struct heap_process, 1);
+		snapshot_init(&state->snapshot);
+	}
+	return process->engine_state;
+}
+
+static void take_snapshot(struct heap *heap, struct agent_process *process)
+{
+	timer_samples_drain(process, &heap->agents->settings);
+	snapshot_take(&heap->snapshots, &state_of(process)->snapshot, process);
+}
+
+static void catch_up(struct engine *engine)
+{
+	struct heap *heap = (struct heap *)engine;
+	for (size_t i = 0; i < heap->agents->processes->len; i++)
+		take_snapshot(heap, heap->agents->processes->pdata[i]);
+}
+
+static void take_routine_snapshots(struct heap *heap, int64_t now)
+{
+	const struct snapshots *all = &heap->snapshots;
+	int64_t effort = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	catch_up(&heap->engine);
+	effort = clock_read(CLOCK_THREAD_CPUTIME_ID) - effort;
+	int64_t elapsed = now - all->recording->start;
+	uint64_t allowance = FREE_SAMPLES_PER_ROW * all->row_count +
+			     FREE_SAMPLES_PER_SECOND * elapsed / NS_PER_SECOND;
+	int64_t pause =
+		all->sample_count > allowance ? elapsed : MIN(effort * EFFORT_DIVISOR, elapsed);
+	heap->snapshot_due = now + MAX(pause, SNAPSHOT_INTERVAL);
+}
+
+static void read_timelines(struct heap *heap, int64_t now)
+{
+	int64_t effort = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	for (size_t i = 0; i < heap->agents->processes->len; i++) {
+		struct agent_process *process = heap->agents->processes->pdata[i];
+		heap_timeline_read(&state_of(process)->timeline, process);
+	}
+	effort = clock_read(CLOCK_THREAD_CPUTIME_ID) - effort;
+	int64_t elapsed = now - heap->snapshots.recording->start;
+	heap->timeline_due = now + MAX(MAX(TIMELINE_INTERVAL, elapsed / TIMELINE_POINTS),
+				       effort * EFFORT_DIVISOR * 2);
+}
+
+static void drain(struct engine *engine)
+{
+	struct heap *heap = (struct heap *)engine;
+	agents_serve(heap->agents);
+	for (size_t i = 0; i < heap->agents->processes->len; i++) {
+		agent_process_read_log(heap->agents->processes->pdata[i]);
+		timer_samples_drain(heap->agents->processes->pdata[i], &heap->agents->settings);
+	}
+	int64_t now = clock_now();
+	if (now >= heap->timeline_due)
+		read_timelines(heap, now);
+	if (now >= heap->snapshot_due)
+		take_routine_snapshots(heap, now);
+}
+
+static void search_for_leaks(struct heap *heap, struct agent_process *process,
+			     const struct agent_request *request)
+{
+	g_autoptr(GArray) blocks = leaks_search(process, request->words[0], request->words[1]);
+	state_of(process)->was_searched = true;
+	if (!blocks) {
+		recording_warn(
+			process->recording,
+			"There was no search for leaks in process %d, whose memory cannot be read.",
+			process->pid);
+		return;
+	}
+	take_snapshot(heap, process);
+	snapshot_add_leaks(&heap->snapshots, process, blocks);
+}
+
+static void serve(void *context, struct agent_process *process, const struct agent_request *request)
+{
+	struct heap *heap = context;
+	struct heap_process *state = state_of(process);
+	if (request->type == REQUEST_MARK || request->type == REQUEST_DUMP) {
+		catch_up(&heap->engine);
+		return;
+	}
+	/* The rest can be read when the process has gone, but its pages cannot. */
+	heap_timeline_read(&state->timeline, process);
+	if (heap->snapshots.metrics.ids[ZERO_BYTES])
+		take_snapshot(heap, process);
+	else
+		g_hash_table_unref(page_watch_measure(&state->snapshot.page_watch, process, false));
+	state->has_run_another |= request->type == REQUEST_EXEC;
+	if (request->type == REQUEST_EXIT && heap->agents->settings.features & AGENT_LEAKS &&
+	    !state->was_searched)
+		search_for_leaks(heap, process, request);
+}
+
+static void finish(void *context, struct agent_process *process)
+{
+	struct heap *heap = context;
+	struct heap_process *state = state_of(process);
+	take_snapshot(heap, process);
+	heap_timeline_finish(&state->snapshot, process);
+	if (heap->agents->settings.features & AGENT_LEAKS && !state->was_searched &&
+	    !state->has_run_another)
+		recording_warn(
+			process->recording,
+			"There was no search for leaks in %s, which %s; live-bytes has all that it left unfreed.",
+			profile_process(process->recording->profile, process->row)->name,
+			process->has_ended ? "was ended by a signal" : "still runs");
+	snapshot_deinit(&state->snapshot);
+	g_clear_pointer(&process->engine_state, g_free);
+}
+
+static bool has_targets(struct engine *engine)
+{
+	return ((struct heap *)engine)->agents->processes->len;
+}
+
+static void stop(struct engine *engine)
+{
+	struct heap *heap = (struct heap *)engine;
+	agents_stop(heap->agents);
+	timer_samples_end(heap->snapshots.recording, &heap->agents->settings);
+}
+
+static char *describe(struct engine *engine)
+{
+	const struct snapshots *all = &((struct heap *)engine)->snapshots;
+	GString *text = g_string_new(all->metrics.are_sampled ? "about " : "");
+	g_string_append_printf(text, "%s allocation%s · peak %s",
+			       units_count(all->totals[ALLOC_COUNT]).text,
+			       all->totals[ALLOC_COUNT] == 1 ? "" : "s",
+			       units_value(all->highest_peak, "bytes").text);
+	g_string_append_printf(text, " · %s unfreed",
+			       units_value(all->totals[LIVE_BYTES], "bytes").text);
+	if (all->metrics.ids[LEAKED_BYTES] &&
+	    (all->totals[LEAKED_COUNT] || all->totals[REACHABLE_BYTES]))
+		g_string_append_printf(text, " · %s leaked",
+				       units_value(all->totals[LEAKED_BYTES], "bytes").text);
+	if (all->bytes_under_cut_stacks)
+		g_string_append_printf(text, " · %s under cut stacks",
+				       units_share((double)all->bytes_under_cut_stacks /
+						   (double)all->totals[ALLOC_BYTES])
+					       .text);
+	return g_string_free(text, false);
+}
+
+static void free_heap(struct engine *engine)
+{
+	agents_free(((struct heap *)engine)->agents);
+	g_free(engine);
+}
+
+static void add_metrics(struct snapshots *all, const struct agent_settings *settings)
+{
+	all->metrics.are_sampled = settings->sample_bytes;
+	heap_metrics_add(&all->metrics, all->recording, ALLOC_BYTES, PEAK_UNTOUCHED_BYTES);
+	if (settings->features & AGENT_LEAKS)
+		heap_metrics_add(&all->metrics, all->recording, LEAKED_BYTES, REACHABLE_BYTES);
+	if (settings->features & AGENT_MMAP)
+		heap_metrics_add(&all->metrics, all->recording, MMAP_BYTES, MMAP_UNTOUCHED_BYTES);
+	if (settings->features & AGENT_FDS)
+		heap_metrics_add(&all->metrics, all->recording, FD_OPENED, FD_OPEN);
+	if (settings->charge == CHARGE_ZERO_PAGES)
+		heap_metrics_add(&all->metrics, all->recording, ZERO_BYTES, ZERO_BYTES);
+	g_autofree char *distance = g_strdup_printf("%" G_GUINT64_FORMAT, settings->sample_bytes);
+	if (settings->sample_bytes)
+		recording_set(all->recording, "sample-bytes", distance);
+}
+
+struct engine *heap_new(struct recording *recording, const struct heap_options *options,
+			GError **error)
+{
+	g_autofree struct heap *heap = g_new0(struct heap, 1);
+	struct agent_settings settings = options->settings;
+	settings.features |= AGENT_HEAP;
+	heap->snapshots.recording = recording;
+	heap->snapshot_due = clock_now() + SNAPSHOT_INTERVAL;
+	add_metrics(&heap->snapshots, &settings);
+	if (options->frequency)
+		timer_samples_begin(recording, options->frequency, &settings);
+	struct agents_listener listener = { heap, serve, finish, options->observer };
+	heap->agents = agents_new(recording, &settings, &listener, options->program, error);
+	if (!heap->agents)
+		return NULL;
+	heap->engine = (struct engine){
+		.fd = heap->agents->events,
+		.variables = heap->agents->variables,
+		.may_miss_targets = true,
+		.drain = drain,
+		.catch_up = catch_up,
+		.has_targets = has_targets,
+		.stop = stop,
+		.describe = describe,
+		.free = free_heap,
+	};
+	return &g_steal_pointer(&heap)->engine;
+}

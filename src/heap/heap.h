@@ -1,0 +1,15 @@
+/* The engine behind `tally heap`. */
+#pragma once
+
+#include "preload/agents.h"
+#include "target/engine.h"
+
+struct heap_options {
+	const char *program;
+	struct agent_settings settings;		/* the features, the charge and the sampling */
+	int frequency;				/* of samples of CPU time; 0 for none */
+	const struct agents_observer *observer; /* may be NULL */
+};
+
+struct engine *heap_new(struct recording *recording, const struct heap_options *options,
+			GError **error);

@@ -1,0 +1,11 @@
+sources += files(
+  'frozen_threads_x86_64.c',
+  'heap.c',
+  'leaks.c',
+  'live_blocks.c',
+  'metrics.c',
+  'page_use.c',
+  'snapshot.c',
+  'target_memory.c',
+  'timeline.c',
+)

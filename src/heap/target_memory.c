@@ -1,0 +1,131 @@
+#include "heap/target_memory.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#include "target/proc_files.h"
+
+#define PAGE_IS_PRESENT (UINT64_C(1) << 63)
+#define PAGE_IS_SWAPPED (UINT64_C(1) << 62)
+#define ENTRIES_PER_READ 4096
+/* Past this size a range is mostly address space that was reserved, which the mappings tell faster.
+ */
+#define HUGE_RANGE (UINT64_C(1) << 30)
+#define CACHED_PAGES 4096
+
+struct cached_page {
+	uint64_t address;
+	uint64_t words[TARGET_PAGE_SIZE / sizeof(uint64_t)];
+};
+
+bool target_memory_init(struct target_memory *memory, pid_t pid)
+{
+	*memory = (struct target_memory){ pid, proc_files_open(pid, "pagemap"), .content = -1 };
+	uint64_t entry;
+	return memory->page_map >= 0 && pread(memory->page_map, &entry, sizeof(entry), 0) > 0;
+}
+
+void target_memory_deinit(struct target_memory *memory)
+{
+	if (memory->page_map >= 0)
+		close(memory->page_map);
+	if (memory->content >= 0)
+		close(memory->content);
+	g_clear_pointer(&memory->readable, g_array_unref);
+	g_free(memory->cache);
+}
+
+static const GArray *list_readable(struct target_memory *memory)
+{
+	if (memory->readable)
+		return memory->readable;
+	memory->readable = g_array_new(false, false, sizeof(struct target_range));
+	g_autofree char *text = proc_files_read(memory->pid, "maps", NULL);
+	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
+		struct target_range range = { .start = g_ascii_strtoull(line, &line, 16) };
+		range.end = g_ascii_strtoull(line + (*line == '-'), &line, 16);
+		if (g_str_has_prefix(line, " r"))
+			g_array_append_val(memory->readable, range);
+		if (g_str_has_suffix(line, " [stack]"))
+			memory->first_stack = range;
+	}
+	return memory->readable;
+}
+
+struct target_range target_memory_mapping(struct target_memory *memory, uint64_t address)
+{
+	const GArray *readable = list_readable(memory);
+	for (size_t i = 0; i < readable->len; i++) {
+		struct target_range range = g_array_index(readable, struct target_range, i);
+		if (range.start <= address && address < range.end)
+			return range;
+	}
+	return (struct target_range){ 0 };
+}
+
+static struct target_range overlap(struct target_range left, struct target_range right)
+{
+	return (struct target_range){ MAX(left.start, right.start), MIN(left.end, right.end) };
+}
+
+static void visit_pages(const struct target_memory *memory, struct target_range range,
+			target_range_visitor *visit, void *context)
+{
+	uint64_t entries[ENTRIES_PER_READ];
+	uint64_t page = range.start / TARGET_PAGE_SIZE;
+	while (range.start < range.end && page <= (range.end - 1) / TARGET_PAGE_SIZE) {
+		size_t wanted =
+			MIN((range.end - 1) / TARGET_PAGE_SIZE + 1 - page, ENTRIES_PER_READ);
+		ssize_t size = pread(memory->page_map, entries, wanted * sizeof(*entries),
+				     (off_t)(page * sizeof(*entries)));
+		if (size < (ssize_t)sizeof(*entries))
+			return;
+		for (size_t i = 0; i < size / sizeof(*entries); i++, page++) {
+			struct target_range whole = { page * TARGET_PAGE_SIZE,
+						      (page + 1) * TARGET_PAGE_SIZE };
+			if (entries[i] & (PAGE_IS_PRESENT | PAGE_IS_SWAPPED))
+				visit(context, overlap(whole, range));
+		}
+	}
+}
+
+void target_memory_visit_touched(struct target_memory *memory, struct target_range range,
+				 target_range_visitor *visit, void *context)
+{
+	if (range.end - range.start < HUGE_RANGE) {
+		visit_pages(memory, range, visit, context);
+		return;
+	}
+	const GArray *readable = list_readable(memory);
+	for (size_t i = 0; i < readable->len; i++)
+		visit_pages(memory, overlap(range, g_array_index(readable, struct target_range, i)),
+			    visit, context);
+}
+
+static void add_size(void *sum, struct target_range part)
+{
+	*(int64_t *)sum += (int64_t)(part.end - part.start);
+}
+
+int64_t target_memory_count_touched(struct target_memory *memory, struct target_range range)
+{
+	int64_t sum = 0;
+	target_memory_visit_touched(memory, range, add_size, &sum);
+	return sum;
+}
+
+const uint64_t *target_memory_page(struct target_memory *memory, uint64_t address)
+{
+	if (!memory->cache) {
+		memory->cache = g_new0(struct cached_page, CACHED_PAGES);
+		memory->content = proc_files_open(memory->pid, "mem");
+	}
+	address -= address % TARGET_PAGE_SIZE;
+	struct cached_page *page = &memory->cache[address / TARGET_PAGE_SIZE % CACHED_PAGES];
+	if (page->address != address)
+		page->address = pread(memory->content, page->words, TARGET_PAGE_SIZE,
+				      (off_t)address) == TARGET_PAGE_SIZE
+					? address
+					: 0;
+	return page->address ? page->words : NULL;
+}

@@ -1,0 +1,42 @@
+/* Another process's memory, through /proc: which pages it has touched, and what they hold. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define TARGET_PAGE_SIZE 4096
+
+struct target_range {
+	uint64_t start;
+	uint64_t end;
+};
+
+struct target_memory {
+	pid_t pid;
+	int page_map;
+	int content;	  /* opened at the first read */
+	GArray *readable; /* of struct target_range, by address; listed when first needed */
+	struct target_range first_stack;
+	struct cached_page *cache;
+};
+
+/* Fails if the process has gone, or may not be looked at. Needs a deinit either way. */
+bool target_memory_init(struct target_memory *memory, pid_t pid);
+void target_memory_deinit(struct target_memory *memory);
+
+/* The readable mapping around `address`; empty if there is none. */
+struct target_range target_memory_mapping(struct target_memory *memory, uint64_t address);
+
+typedef void target_range_visitor(void *context, struct target_range part);
+
+/* Visits the parts of `range` whose pages are in memory or in swap. */
+void target_memory_visit_touched(struct target_memory *memory, struct target_range range,
+				 target_range_visitor *visit, void *context);
+
+/* How many bytes of `range` those parts have. */
+int64_t target_memory_count_touched(struct target_memory *memory, struct target_range range);
+
+/* The words of the page around `address`, or NULL. Valid until the next call. */
+const uint64_t *target_memory_page(struct target_memory *memory, uint64_t address);

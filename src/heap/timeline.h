@@ -1,0 +1,15 @@
+/* The series "heap" and "rss" of one process. */
+#pragma once
+
+#include "heap/snapshot.h"
+
+/* The last values, since only changes are stored. */
+struct heap_timeline {
+	int64_t heap;
+	int64_t rss;
+};
+
+void heap_timeline_read(struct heap_timeline *timeline, const struct agent_process *process);
+
+/* Adds the peak and the end, with the exact figures of the last snapshot. */
+void heap_timeline_finish(const struct snapshot *snapshot, const struct agent_process *process);

@@ -1,0 +1,273 @@
+#include "preload/agents.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "preload/agent_file.h"
+#include "preload/suitability.h"
+#include "target/clock.h"
+#include "target/local_socket.h"
+#include "target/proc_files.h"
+
+#define MAX_REQUESTS_AT_ONCE 256
+
+static void make_secret(char secret[AGENT_WORD_SIZE])
+{
+	uint8_t bytes[AGENT_WORD_SIZE / 4 * 3];
+	if (getrandom(bytes, sizeof(bytes), 0) != sizeof(bytes))
+		g_error("getrandom: %s", g_strerror(errno));
+	g_autofree char *text = g_base64_encode(bytes, sizeof(bytes));
+	memcpy(secret, text, AGENT_WORD_SIZE);
+}
+
+static bool needs_allocator(const struct agents *agents)
+{
+	return agents->settings.features & AGENT_HEAP;
+}
+
+static enum suitability judge(struct agents *agents, const char *program, pid_t runner)
+{
+	void *known;
+	if (g_hash_table_lookup_extended(agents->verdicts, program, NULL, &known))
+		return GPOINTER_TO_INT(known);
+	const char *reason;
+	enum suitability verdict =
+		suitability_of(program, runner, needs_allocator(agents), &reason);
+	if (verdict != SUITABLE)
+		recording_warn(agents->recording, "%s is %s recorded: %s.", program,
+			       verdict == SUITABLE_IN_PART ? "not fully" : "not", reason);
+	/* A relative path can mean another file next time. */
+	if (*program == '/' || !strchr(program, '/'))
+		g_hash_table_insert(agents->verdicts, g_strdup(program), GINT_TO_POINTER(verdict));
+	return verdict;
+}
+
+static bool start_listening(struct agents *agents, const char *agent_path, GError **error)
+{
+	char name[AGENT_WORD_SIZE + 1] = "";
+	make_secret(name);
+	memcpy(name, "tally-", strlen("tally-")); // NOLINT(bugprone-not-null-terminated-result)
+	make_secret(agents->request_secret);
+	make_secret(agents->reply_secret);
+	agents->socket = local_socket_open(name);
+	agents->events = epoll_create1(EPOLL_CLOEXEC);
+	if (agents->socket < 0 || epoll_ctl(agents->events, EPOLL_CTL_ADD, agents->socket,
+					    &(struct epoll_event){ .events = EPOLLIN }))
+		return error_set(error, errno, "cannot open a socket for the agent: %s",
+				 g_strerror(errno));
+
+	/* Ours comes first, so that a preloaded allocator lies behind it. */
+	const char *preloaded = g_getenv("LD_PRELOAD") ?: "";
+	agents->variables = g_new0(char *, 3);
+	agents->variables[0] =
+		g_strconcat("LD_PRELOAD=", agent_path, *preloaded ? ":" : "", preloaded, NULL);
+	agents->variables[1] =
+		g_strdup_printf(AGENT_VARIABLE "=%s%.*s%.*s", name, AGENT_WORD_SIZE,
+				agents->request_secret, AGENT_WORD_SIZE, agents->reply_secret);
+	return true;
+}
+
+AUTO_DEFINE(agents)
+
+struct agents *agents_new(struct recording *recording, const struct agent_settings *settings,
+			  const struct agents_listener *listener, const char *program,
+			  GError **error)
+{
+	AUTO(agents) agents = g_new0(struct agents, 1);
+	agents->recording = recording;
+	agents->settings = *settings;
+	agents->listener = *listener;
+	agents->processes = g_ptr_array_new_with_free_func((GDestroyNotify)agent_process_free);
+	agents->verdicts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	agents->socket = agents->events = -1;
+	if (g_getenv(AGENT_VARIABLE)) {
+		error_set(error, 0,
+			  "cannot load the agent into %s: another recorder's is already preloaded",
+			  program);
+		return NULL;
+	}
+	const char *reason;
+	enum suitability verdict =
+		suitability_of(program, getpid(), needs_allocator(agents), &reason);
+	if (verdict >= UNSUITABLE) {
+		error_set(error, 0, "cannot record %s: %s", program, reason);
+		return NULL;
+	}
+	if (verdict != SUITABLE)
+		judge(agents, program, getpid());
+	g_autofree char *path = agent_file_provide(error);
+	return path && start_listening(agents, path, error) ? g_steal_pointer(&agents) : NULL;
+}
+
+void agents_free(struct agents *agents)
+{
+	g_ptr_array_unref(agents->processes);
+	g_hash_table_unref(agents->verdicts);
+	g_strfreev(agents->variables);
+	close(agents->socket);
+	close(agents->events);
+	g_free(agents);
+}
+
+static struct agent_process *find_process(const struct agents *agents, pid_t pid)
+{
+	for (size_t i = agents->processes->len; i--;) {
+		struct agent_process *process = agents->processes->pdata[i];
+		if (process->pid == pid)
+			return process;
+	}
+	return NULL;
+}
+
+static void finish(struct agents *agents, struct agent_process *process)
+{
+	agent_process_read_log(process);
+	agents->listener.finish(agents->listener.context, process);
+	if (process->memory->threads_without_timer)
+		recording_note(agents->recording,
+			       "Some threads got no timer and were not sampled; raise ulimit -i.");
+	int64_t dropped = (int64_t)MIN(process->memory->dropped, INT64_MAX);
+	cost_add(&recording_change_run(agents->recording)->lost_samples, dropped);
+	if (dropped && needs_allocator(agents))
+		recording_warn(
+			agents->recording,
+			"The agent's tables were full: some allocations were dropped, and count as lost.");
+	if (process->has_ended)
+		tasks_exit(agents->recording->tasks, process->pid, clock_now());
+	process->memory->is_stopped = true;
+	g_ptr_array_remove_fast(agents->processes, process);
+}
+
+static void enter_in_profile(struct agents *agents, struct agent_process *process, uint32_t parent)
+{
+	struct recording *recording = agents->recording;
+	g_autofree char *name = proc_files_name(process->pid);
+	tasks_exec(recording->tasks, process->pid, name, clock_now());
+	struct live_process *live = tasks_find(recording->tasks, process->pid)->process;
+	tasks_read_command(recording->tasks, live);
+	process->row = live->row;
+	((struct process *)profile_change(recording->profile, PROFILE_PROCESSES, live->row))
+		->parent = parent;
+}
+
+/* Returns the descriptor of the process's memory, or -1 to leave it alone. */
+static int admit(struct agents *agents, pid_t pid, uint64_t address_space_limit,
+		 struct agent_reply *reply)
+{
+	struct agent_process *before_exec = find_process(agents, pid);
+	const struct agent_process *origin =
+		before_exec ?: find_process(agents, proc_files_parent(pid));
+	uint32_t parent = origin ? origin->row : 0;
+	if (before_exec) {
+		before_exec->has_ended = true;
+		finish(agents, before_exec);
+	}
+	agents->joined_count++;
+	const struct agents_observer *observer = agents->listener.observer;
+	if (observer && !observer->wants(observer->context, pid))
+		return -1;
+
+	int fd = -1;
+	struct agent_process *process = agent_process_new(agents->recording, pid, &agents->settings,
+							  address_space_limit, &fd);
+	if (!process) {
+		recording_warn(
+			agents->recording,
+			"Some processes are not recorded, as there is no room for their tables: %s.",
+			g_strerror(errno));
+		close(fd);
+		return -1;
+	}
+	enter_in_profile(agents, process, parent);
+	process->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
+	epoll_ctl(agents->events, EPOLL_CTL_ADD, process->pidfd,
+		  &(struct epoll_event){ EPOLLIN, .data.ptr = process });
+	g_ptr_array_add(agents->processes, process);
+	reply->memory_size = process->memory_size;
+	return fd;
+}
+
+static void answer(struct agents *agents, pid_t pid, const struct agent_request *request,
+		   const char *text, struct agent_reply *reply)
+{
+	if (request->type == REQUEST_EXEC && *text)
+		reply->is_unwelcome = judge(agents, text, pid) == UNSUITABLE_AND_HARMED;
+	struct agent_process *process = find_process(agents, pid);
+	if (!process)
+		return;
+	agent_process_read_log(process);
+	const struct site *site = request->type == REQUEST_RULE
+					  ? agent_process_site(process, request->words[0])
+					  : NULL;
+	if (site) {
+		reply->rule = site->rule;
+		reply->is_signal_frame = site->flags & SITE_SIGNAL_FRAME;
+	} else if (request->type >= REQUEST_EXEC) {
+		agent_process_update_names(process);
+		agents->listener.serve(agents->listener.context, process, request);
+	}
+	if (request->type == REQUEST_MARK || request->type == REQUEST_DUMP)
+		recording_mark(agents->recording, text, process->row);
+	const struct agents_observer *observer = agents->listener.observer;
+	if (request->type == REQUEST_DUMP && observer)
+		observer->dump(observer->context, process, text);
+}
+
+static bool serve_request(struct agents *agents)
+{
+	struct {
+		struct agent_request request;
+		char text[AGENT_MAX_TEXT + 1];
+	} message = { 0 };
+	struct local_peer sender;
+	if (local_socket_receive(agents->socket, &message, sizeof(message.request) + AGENT_MAX_TEXT,
+				 &sender) < 0)
+		return false;
+	if (memcmp(message.request.secret, agents->request_secret, AGENT_WORD_SIZE) != 0)
+		return true;
+	struct agent_reply reply = { 0 };
+	memcpy(reply.secret, agents->reply_secret, AGENT_WORD_SIZE);
+	int fd = -1;
+	if (message.request.type == REQUEST_JOIN)
+		fd = admit(agents, sender.credentials.pid, message.request.words[0], &reply);
+	else
+		answer(agents, sender.credentials.pid, &message.request, message.text, &reply);
+	local_socket_send(agents->socket, &sender, &reply, sizeof(reply), fd);
+	if (fd >= 0)
+		close(fd);
+	return true;
+}
+
+void agents_serve(struct agents *agents)
+{
+	struct epoll_event events[64];
+	int count = epoll_wait(agents->events, events, G_N_ELEMENTS(events), 0);
+	bool has_requests = false;
+	for (int i = 0; i < count; i++) {
+		struct agent_process *process = events[i].data.ptr;
+		has_requests |= !process;
+		if (process) {
+			process->has_ended = true;
+			finish(agents, process);
+		}
+	}
+	for (int i = 0; has_requests && i < MAX_REQUESTS_AT_ONCE; i++)
+		has_requests = serve_request(agents);
+}
+
+void agents_stop(struct agents *agents)
+{
+	agents_serve(agents);
+	close(agents->socket);
+	agents->socket = -1;
+	while (agents->processes->len)
+		finish(agents, agents->processes->pdata[0]);
+	if (!agents->joined_count)
+		recording_warn(
+			agents->recording,
+			"Nothing was recorded: the program never loaded the agent, or could not reach the recorder.");
+}

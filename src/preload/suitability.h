@@ -1,0 +1,19 @@
+/* Whether the agent can do its work in a program, judged from the program's file. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+enum suitability {
+	SUITABLE, /* also for a program that is not found, which exec will report */
+	SUITABLE_IN_PART,
+	UNSUITABLE,
+	UNSUITABLE_AND_HARMED, /* the loader or the program would complain of the agent */
+};
+
+/*
+ * `program` is as given to execvp() by process `runner`. Unless it is suitable, `*reason` is set to
+ * words such as "it is statically linked".
+ */
+enum suitability suitability_of(const char *program, pid_t runner, bool needs_allocator,
+				const char **reason);

@@ -1,0 +1,85 @@
+#include "record/capture_timer.h"
+
+#include "record/cpu_samples.h"
+#include "record/timer_samples.h"
+
+struct capture_timer {
+	struct engine engine; /* comes first */
+	struct agents *agents;
+};
+
+static struct agents *agents_of(struct engine *engine)
+{
+	return ((struct capture_timer *)engine)->agents;
+}
+
+static void catch_up(struct engine *engine)
+{
+	struct agents *agents = agents_of(engine);
+	for (size_t i = 0; i < agents->processes->len; i++)
+		timer_samples_drain(agents->processes->pdata[i], &agents->settings);
+}
+
+static void drain(struct engine *engine)
+{
+	agents_serve(agents_of(engine));
+	catch_up(engine);
+}
+
+static void serve(void *context, struct agent_process *process, const struct agent_request *request)
+{
+	if (request->type == REQUEST_MARK || request->type == REQUEST_DUMP)
+		catch_up(context);
+}
+
+static void finish(void *context, struct agent_process *process)
+{
+	timer_samples_drain(process, &agents_of(context)->settings);
+}
+
+static bool has_targets(struct engine *engine)
+{
+	return agents_of(engine)->processes->len;
+}
+
+static void stop(struct engine *engine)
+{
+	struct agents *agents = agents_of(engine);
+	agents_stop(agents);
+	timer_samples_end(agents->recording, &agents->settings);
+}
+
+static char *describe(struct engine *engine)
+{
+	return cpu_samples_describe(agents_of(engine)->recording);
+}
+
+static void free_capture(struct engine *engine)
+{
+	agents_free(agents_of(engine));
+	g_free(engine);
+}
+
+struct engine *capture_timer_new(struct recording *recording, const struct timer_options *options,
+				 GError **error)
+{
+	g_autofree struct capture_timer *capture = g_new0(struct capture_timer, 1);
+	struct agent_settings settings = { .timer_clock = options->clock };
+	timer_samples_begin(recording, options->frequency, &settings);
+	struct agents_listener listener = { capture, serve, finish, options->observer };
+	capture->agents = agents_new(recording, &settings, &listener, options->program, error);
+	if (!capture->agents)
+		return NULL;
+	capture->engine = (struct engine){
+		.fd = capture->agents->events,
+		.variables = capture->agents->variables,
+		.may_miss_targets = true,
+		.drain = drain,
+		.catch_up = catch_up,
+		.has_targets = has_targets,
+		.stop = stop,
+		.describe = describe,
+		.free = free_capture,
+	};
+	return &g_steal_pointer(&capture)->engine;
+}

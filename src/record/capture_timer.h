@@ -1,0 +1,15 @@
+/* The timer capture, for where perf events are forbidden: the agent samples from inside. */
+#pragma once
+
+#include "preload/agents.h"
+#include "target/engine.h"
+
+struct timer_options {
+	const char *program;
+	int frequency;
+	int64_t clock;				/* 0 for each thread's CPU time */
+	const struct agents_observer *observer; /* may be NULL */
+};
+
+struct engine *capture_timer_new(struct recording *recording, const struct timer_options *options,
+				 GError **error);

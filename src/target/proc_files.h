@@ -1,0 +1,16 @@
+/* What /proc tells of a process or thread. Each gives NULL or 0 once it has gone. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* `size` may be NULL. The caller frees the results. */
+char *proc_files_read(uint32_t id, const char *name, size_t *size);
+char *proc_files_name(uint32_t tid);
+
+pid_t proc_files_parent(pid_t pid);
+int64_t proc_files_resident_bytes(pid_t pid);
+
+/* Returns -1 on failure. */
+int proc_files_open(pid_t pid, const char *name);
