@@ -9,6 +9,9 @@
 #include "formats/callgrind_names.h"
 #include "formats/importers.h"
 
+/* The lines of a large file are a little longer than this, on average. */
+#define SHORT_LINE_BYTES 8
+
 enum position_kind {
 	ADDRESS,
 	BLOCK,
@@ -562,6 +565,9 @@ struct profile *callgrind_import(GBytes *content, const char *name, GError **err
 	for (size_t kind = 0; kind < NAME_KIND_COUNT; kind++)
 		import_map_init(&reader.names[kind]);
 	import_run(import)->flags |= RUN_ARCS_ONLY;
+	size_t lines = g_bytes_get_size(content) / SHORT_LINE_BYTES;
+	import_reserve(import, PROFILE_LOCATIONS, lines);
+	import_reserve(import, PROFILE_STACKS, lines);
 
 	for (struct span line; import_next_line(import, &line);) {
 		span_skip_space(&line);

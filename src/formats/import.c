@@ -1,10 +1,13 @@
 #include "formats/import.h"
 
 #include <inttypes.h>
+#include <sys/mman.h>
 
 #include "symbols/demangle.h"
 
 #define QUOTED_BYTES 60
+#define HUGE_PAGE_BYTES ((size_t)2 << 20)
+#define MAX_RESERVED_ROWS (1 << 24)
 
 void import_map_init(struct table *map)
 {
@@ -62,6 +65,22 @@ void import_deinit(struct import *import)
 	table_deinit(&import->images);
 	table_deinit(&import->processes);
 	table_deinit(&import->threads);
+}
+
+void import_use_huge_pages(void *memory, size_t size)
+{
+	size_t unaligned = -(uintptr_t)memory % HUGE_PAGE_BYTES;
+	if (size >= unaligned + HUGE_PAGE_BYTES)
+		madvise((char *)memory + unaligned, (size - unaligned) & -HUGE_PAGE_BYTES,
+			MADV_HUGEPAGE);
+}
+
+void import_reserve(struct import *import, enum profile_table which, size_t rows)
+{
+	struct table *table = &import->profile->tables[which];
+	table->capacity = CLAMP(rows, table->capacity, MAX_RESERVED_ROWS);
+	table->rows = g_realloc_n(table->rows, table->capacity, table->row_size);
+	import_use_huge_pages(table->rows, (size_t)table->capacity * table->row_size);
 }
 
 struct profile *import_finish(struct import *import)

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "formats/import.h"
 #include "formats/importers.h"
 #include "formats/lookalikes.h"
 #include "formats/unpack.h"
@@ -38,6 +39,11 @@ static bool read_all(int fd, const char *name, GString *content, GError **error)
 	if (S_ISCHR(status.st_mode))
 		return error_set(error, 0,
 				 "cannot read %s: it is a terminal or device, not a profile", name);
+	if ((size_t)status.st_size <= LOAD_MAX_SIZE) {
+		g_string_set_size(content, status.st_size + READ_SIZE);
+		g_string_truncate(content, 0);
+		import_use_huge_pages(content->str, status.st_size);
+	}
 	for (ssize_t count = 1; count;) {
 		size_t size = content->len;
 		if (MAX(size, (size_t)status.st_size) > LOAD_MAX_SIZE)
