@@ -59,17 +59,24 @@ static size_t end_of_piece(const struct builder *builder, const struct code_piec
 	return end;
 }
 
-/* A location is the start of an instruction, or lies inside a call. */
+/* A location starts an instruction or lies inside a call. Go puts an interrupted one a byte early.
+ */
 static bool fits(const struct builder *builder, const struct code_piece *piece, size_t first,
 		 size_t end)
 {
+	bool may_be_go = g_str_equal(
+		profile_run(builder->profile, profile_count(builder->profile, PROFILE_RUNS) - 1)
+			->engine,
+		"pprof");
 	size_t misfits = 0;
 	for (size_t i = first; i < end; i++) {
 		uint64_t address = location_at(builder, i)->address;
 		const struct instruction *instruction =
 			&g_array_index(piece->instructions, struct instruction,
 				       disassembly_find(piece->instructions, address));
-		misfits += instruction->address != address && instruction->flow != FLOW_CALL;
+		uint64_t offset = address - instruction->address;
+		misfits += offset && instruction->flow != FLOW_CALL &&
+			   !(may_be_go && offset + 1 == instruction->size);
 	}
 	return misfits * 100 <= (end - first) * MAX_MISFIT_PERCENT;
 }

@@ -44,7 +44,7 @@ struct lister {
 	const struct assembly *assembly; /* NULL for source */
 	struct binaries *binaries;
 	struct sources *sources;
-	GHashTable *explained; /* names of images whose lack of lines has had its remedy */
+	GHashTable *explained; /* names of the images that have had their one note */
 	enum listing_extent extent;
 	enum assembly_syntax syntax;
 	size_t context; /* rows shown around a hot one */

@@ -35,6 +35,14 @@ static enum metric_rule rule_of(const struct piece_lister *lister)
 	return query_rule(lister->listing->lister->annotation->query);
 }
 
+static void number_loops(struct piece_lister *lister, uint32_t id, uint32_t *numbered)
+{
+	if (!id || lister->loop_numbers[id])
+		return;
+	number_loops(lister, loop_at(lister, id)->parent, numbered);
+	lister->loop_numbers[id] = ++*numbered;
+}
+
 static void measure_loops(struct piece_lister *lister, const bool *shown)
 {
 	uint32_t numbered = 0;
@@ -48,9 +56,8 @@ static void measure_loops(struct piece_lister *lister, const bool *shown)
 				lister->loop_costs[id] =
 					metric_combine(rule_of(lister), lister->loop_costs[id],
 						       lister->sites[i]->cost->self);
-			if (loop_at(lister, id)->first == i)
-				lister->loop_numbers[id] = ++numbered;
 		}
+		number_loops(lister, innermost, &numbered);
 	}
 }
 
@@ -120,23 +127,23 @@ static void add_origin(struct piece_lister *lister, uint32_t index,
 		    });
 }
 
-static void append_loop_remarks(const struct piece_lister *lister, uint32_t index, GString *out)
+/* Describes loop `id` and those around it, as far as they start at instruction `index`. */
+static void append_loop_remarks(const struct piece_lister *lister, uint32_t id, uint32_t index,
+				GString *out)
 {
-	const struct instruction *instruction = instruction_at(lister, index);
-	for (uint32_t id = instruction->loop; id; id = loop_at(lister, id)->parent) {
-		char cost[32];
-		if (loop_at(lister, id)->first == index)
-			g_string_append_printf(out, "%sloop %u: %s self", out->len ? "; " : "",
-					       lister->loop_numbers[id],
-					       listing_cost_text(lister->listing->lister,
-								 lister->loop_costs[id], cost));
-	}
+	if (!id || loop_at(lister, id)->first != index)
+		return;
+	append_loop_remarks(lister, loop_at(lister, id)->parent, index, out);
+	char cost[32];
+	g_string_append_printf(
+		out, "%sloop %u: %s self", out->len ? "; " : "", lister->loop_numbers[id],
+		listing_cost_text(lister->listing->lister, lister->loop_costs[id], cost));
 }
 
 static const char *remarks(const struct piece_lister *lister, uint32_t index)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
-	append_loop_remarks(lister, index, out);
+	append_loop_remarks(lister, instruction_at(lister, index)->loop, index, out);
 	const struct instruction_site *site = lister->sites[index];
 	if (site && site->taken)
 		g_string_append_printf(out, "%staken %s time%s", out->len ? "; " : "",
@@ -252,6 +259,20 @@ static void add_instructions(struct piece_lister *lister, const bool *shown)
 	listing_add_fold(lister->listing, folded, noun, self);
 }
 
+static void note_presumed(struct listing *listing, const struct code_piece *piece)
+{
+	const struct lister *lister = listing->lister;
+	const struct image *image = profile_image(lister->annotation->query->profile, piece->image);
+	if (piece->code.is_presumed && !piece->trouble &&
+	    g_hash_table_add(lister->explained, (void *)image->name))
+		listing_add_note(
+			listing,
+			listing_text(
+				listing,
+				"The profile has no build id to prove that %s is the one that ran.",
+				image->path));
+}
+
 static void add_piece(struct listing *listing, const struct code_piece *piece,
 		      const struct heat *heat, GHashTable *noted_files)
 {
@@ -312,6 +333,7 @@ void listing_add_assembly(struct listing *listing, const GArray *pieces)
 	g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
 	for (size_t i = 0; i < pieces->len; i++) {
 		const struct code_piece *piece = &g_array_index(pieces, struct code_piece, i);
+		note_presumed(listing, piece);
 		if (pieces->len > 1 && !piece->trouble) {
 			const char *text =
 				listing_text(listing, "part at 0x%" PRIx64, piece->code.address);

@@ -99,6 +99,7 @@ def test_exact_counts_for_each_instruction(tally, program):
 
 def test_callgrind_file_with_another_binary(tally, program):
     path = count(tally, program("-gdwarf-4"))
+    assert "no build id" in annotated(tally, path, "--asm")["nested"]["notes"][0]
     binary = program("-O0")
     listing = annotated(tally, path, "--asm")["nested"]
     assert "is newer than the profile" in listing["notes"][0]
