@@ -123,7 +123,8 @@ int cli_record(int argc, char **argv)
 	options.pid_count = pids->len;
 
 	g_autofree char *description = g_strconcat("pid ", pid_list, NULL);
-	struct supervisor_job job = { "record", argc ? argv : NULL, description, start_engine,
+	struct supervisor_job job = { "record", argc ? argv : NULL, description,
+				      .start = start_engine,
 				      &(struct request){ options, argv[0] } };
 	return supervisor_run(&shared, &job);
 }

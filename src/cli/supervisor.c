@@ -27,6 +27,7 @@
 
 struct supervisor {
 	const struct supervisor_options *options;
+	const struct supervisor_job *job;
 	struct launch launch;
 	struct recording *recording;
 	struct engine *engine;
@@ -219,6 +220,8 @@ static void record(struct supervisor *supervisor, bool is_for_command, int64_t d
 		if (wait_for_events(supervisor, engine->fd, DRAIN_INTERVAL_MS))
 			control_serve(supervisor->control, obey, supervisor);
 		engine->drain(engine);
+		if (supervisor->job->watch)
+			supervisor->job->watch(supervisor->job->context, engine);
 		say_warnings(supervisor);
 		write_with(supervisor, recording_tick);
 		show_status(supervisor, is_for_command ? "recording" : "recording until Ctrl-C");
@@ -292,7 +295,7 @@ static bool parse_duration(const char *text, int64_t *duration, GError **error)
 
 int supervisor_run(const struct supervisor_options *options, const struct supervisor_job *job)
 {
-	SCOPED(supervisor) supervisor = { .options = options, .control = -1 };
+	SCOPED(supervisor) supervisor = { .options = options, .job = job, .control = -1 };
 	g_autoptr(GError) error = NULL;
 	g_autofree char *caveat = NULL;
 	int64_t duration = 0;

@@ -29,6 +29,7 @@ struct supervisor_job {
 	struct engine *(*start)(void *context, struct recording *recording, pid_t child,
 				char **caveat, GError **error);
 	void *context;
+	void (*watch)(void *context, struct engine *engine); /* after each drain; may be NULL */
 };
 
 /* Records to the end, and returns the exit status. */

@@ -9,6 +9,7 @@ static const struct front_end {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } front_ends[] = {
+	{ "igprof", compat_igprof, "Record time, memory or descriptors into IgProf's dumps" },
 	{ "igprof-analyse", compat_igprof_analyse, "Report on a profile in IgProf's layout" },
 };
 

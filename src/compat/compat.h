@@ -13,4 +13,5 @@ bool compat_knows(const char *path);
 int compat_run(int argc, char **argv);
 
 /* Each takes the arguments from the tool's name on, and returns the exit status. */
+int compat_igprof(int argc, char **argv);
 int compat_igprof_analyse(int argc, char **argv);

@@ -1,7 +1,9 @@
 sources += files(
   'compat.c',
   'flags.c',
+  'igprof.c',
   'igprof_analyse.c',
+  'igprof_dump.c',
   'igprof_data.c',
   'igprof_graph.c',
   'igprof_names.c',

@@ -31,6 +31,15 @@ pid_t proc_files_parent(pid_t pid)
 		       : 0;
 }
 
+/* The line is "Uid: REAL EFFECTIVE ...". */
+uid_t proc_files_user(pid_t pid)
+{
+	g_autofree char *status = proc_files_read(pid, "status", NULL);
+	char *rest = status ? strstr(status, "\nUid:\t") : NULL;
+	rest = rest ? strchr(rest + strlen("\nUid:\t"), '\t') : NULL;
+	return rest ? g_ascii_strtoull(rest, NULL, 10) : (uid_t)-1;
+}
+
 int64_t proc_files_resident_bytes(pid_t pid)
 {
 	g_autofree char *line = proc_files_read(pid, "statm", NULL);

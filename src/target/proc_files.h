@@ -10,6 +10,7 @@ char *proc_files_read(uint32_t id, const char *name, size_t *size);
 char *proc_files_name(uint32_t tid);
 
 pid_t proc_files_parent(pid_t pid);
+uid_t proc_files_user(pid_t pid); /* the effective one, or -1 */
 int64_t proc_files_resident_bytes(pid_t pid);
 
 /* Returns -1 on failure. */
