@@ -288,7 +288,8 @@ static bool annotate(struct annotate_options *options, struct query *query,
 	lister->sources = sources;
 	lister->whole = summary_has_shares(query, &summary) && !options->values ? summary.total : 0;
 	struct rows rows = { .groups = annotation->functions };
-	return print_listings(options, &(struct report){ query, &summary, caveats, &rows, "" },
+	return print_listings(options,
+			      &(struct report){ query, &summary, caveats, &rows, .arguments = "" },
 			      error);
 }
 

@@ -4,8 +4,10 @@
 #include "cli/cli.h"
 #include "cli/selection.h"
 #include "render/caveats.h"
+#include "render/heap_summary.h"
 
 #define DEFAULT_ROWS 25
+#define ROWS_BELOW_HEAP_SUMMARY 10
 #define DEFAULT_TREE_SHARE 0.005
 
 enum report_format {
@@ -29,6 +31,7 @@ struct report_options {
 	enum grouping by;
 	enum report_format format;
 	struct row_limits limits;
+	bool has_usual_limits;
 };
 
 static void report_options_deinit(struct report_options *options)
@@ -100,6 +103,7 @@ static bool parse_limits(struct report_options *options, GError **error)
 	bool limited = options->count || options->min_share || options->cumulative;
 	if (options->format != FORMAT_TEXT || options->all || limited)
 		return true;
+	options->has_usual_limits = true;
 	if (options->tree)
 		limits->min_share = DEFAULT_TREE_SHARE;
 	else
@@ -144,6 +148,8 @@ static void print_report(const struct report *report, enum report_format format)
 {
 	if (format == FORMAT_JSON) {
 		g_autoptr(json_t) head = report_json_head(report);
+		if (report->heap)
+			json_object_set_new(head, "heap", heap_summary_json(report->heap));
 		report_print_json(report, head, stdout);
 	} else if (format == FORMAT_CSV) {
 		cli_say_all("", report->caveats);
@@ -151,6 +157,8 @@ static void print_report(const struct report *report, enum report_format format)
 	} else {
 		struct terminal terminal = terminal_for(stdout);
 		report_print_heading(report, &terminal);
+		if (report->heap)
+			heap_summary_print(report->heap, &terminal);
 		report_print_rows(report, &terminal);
 		report_print_next(report, &terminal);
 	}
@@ -170,6 +178,11 @@ int cli_report(int argc, char **argv)
 	if (!query)
 		return cli_fail(error);
 
+	bool is_default_view = !selection.metric && !options.by_text && !options.tree &&
+			       !options.callers && options.format != FORMAT_CSV;
+	AUTO(heap_summary) heap = is_default_view ? heap_summary_new(query) : NULL;
+	if (heap && options.has_usual_limits)
+		options.limits.max_count = ROWS_BELOW_HEAP_SUMMARY;
 	AUTO(rows) rows = make_rows(query, &options, &error);
 	selection_warn(&selection);
 	if (!rows)
@@ -179,7 +192,7 @@ int cli_report(int argc, char **argv)
 		caveats_add_upper_bounds(caveats);
 	caveats_add_sourceless(caveats, share_of(rows->sourceless, rows->summary.magnitude));
 	g_autofree char *arguments = selection_repeat(&selection, argv);
-	print_report(&(struct report){ query, &rows->summary, caveats, rows, arguments },
+	print_report(&(struct report){ query, &rows->summary, caveats, rows, arguments, heap },
 		     options.format);
 	return cli_finish_output(CLI_SUCCESS);
 }

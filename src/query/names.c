@@ -63,7 +63,7 @@ char *name_without_parameters(const char *name)
 	return g_strdup(name);
 }
 
-static char *bare_name(const char *name)
+char *name_bare(const char *name)
 {
 	g_autofree char *without_parameters = name_without_parameters(name);
 	return g_strchomp(name_elide(without_parameters, "<>", ""));
@@ -91,7 +91,7 @@ static enum closeness closeness_of(const char *name, const char *wanted)
 	g_autofree char *without_parameters = name_without_parameters(name);
 	if (g_str_equal(without_parameters, wanted))
 		return SAME_BUT_PARAMETERS;
-	g_autofree char *bare = bare_name(name);
+	g_autofree char *bare = name_bare(name);
 	/* Compilers name their variants of f "f.constprop.0", and linkers "f@@VERSION". */
 	bool variant = g_str_has_prefix(bare, wanted) && bare[strlen(wanted)] &&
 		       strchr(".@", bare[strlen(wanted)]);
@@ -142,7 +142,7 @@ static void suggest(const struct groups *groups, const char *wanted, GString *ou
 	g_autoptr(GArray) near = g_array_new(false, false, sizeof(struct suggestion));
 	size_t tolerance = 1 + strlen(wanted) / 4;
 	for (uint32_t id = GROUP_UNKNOWN + 1; id < groups->table.count; id++) {
-		g_autofree char *bare = bare_name(groups_get(groups, id)->name);
+		g_autofree char *bare = name_bare(groups_get(groups, id)->name);
 		const char *scope_end = strrchr(bare, ':');
 		size_t distance = MIN(edit_distance(bare, wanted),
 				      scope_end ? edit_distance(scope_end + 1, wanted) : SIZE_MAX);

@@ -15,3 +15,6 @@ char *name_elide(const char *name, const char *brackets, const char *filling);
 
 /* A copy without the parameter list, its qualifiers and a compiler's " [clone .cold]". */
 char *name_without_parameters(const char *name);
+
+/* A copy without template arguments too. */
+char *name_bare(const char *name);

@@ -137,6 +137,44 @@ static uint32_t count_processes(const struct query *query)
 	return count;
 }
 
+static int64_t sample_bytes_of(const struct query *query)
+{
+	const struct metric *metric = profile_metric(query->profile, query->metric);
+	if (!metric->sampled || g_str_equal(metric->unit, "ns") ||
+	    g_str_equal(metric->unit, "samples"))
+		return 0;
+	int64_t widest = 0;
+	table_for_each(id, &query->profile->tables[PROFILE_SETTINGS]) {
+		const struct setting *setting = profile_setting(query->profile, id);
+		if (g_str_equal(setting->name, "sample-bytes"))
+			widest = MAX(widest, g_ascii_strtoll(setting->value, NULL, 10));
+	}
+	return widest;
+}
+
+/*
+ * A row of a sampled heap sums any number of samples, so their weight comes from the distance:
+ * about that many bytes, or the blocks that fill it. Small blocks thus make counts far noisier than
+ * bytes.
+ */
+static void weigh_heap_samples(const struct query *query, struct summary *summary)
+{
+	const struct profile *profile = query->profile;
+	summary->period = (double)summary->sample_bytes;
+	uint32_t bytes = profile_find_metric(profile, "alloc-bytes");
+	uint32_t count = profile_find_metric(profile, "alloc-count");
+	if (bytes && count && !g_str_equal(profile_metric(profile, query->metric)->unit, "bytes")) {
+		g_autofree int64_t *sizes = query_costs(query, bytes, SAMPLE_LABELS);
+		g_autofree int64_t *counts = query_costs(query, count, SAMPLE_LABELS);
+		double squares = 0, blocks = 0;
+		for (size_t id = 0; id < query_id_count(query, SAMPLE_LABELS); id++) {
+			squares += fabs((double)counts[id] * share_of(counts[id], sizes[id]));
+			blocks += fabs((double)counts[id]);
+		}
+		summary->period *= blocks > 0 ? squares / blocks : 0;
+	}
+}
+
 int64_t *summary_compute_costs(const struct query *query, struct summary *summary)
 {
 	struct sample_sums sums = sum_samples(query);
@@ -146,6 +184,9 @@ int64_t *summary_compute_costs(const struct query *query, struct summary *summar
 		.period = sums.sizes > 0 ? sums.squares / sums.sizes : 0,
 	};
 	add_stacks(query, sums.costs, summary);
+	summary->sample_bytes = sample_bytes_of(query);
+	if (summary->sample_bytes)
+		weigh_heap_samples(query, summary);
 	if (query_rule(query) == METRIC_PEAK)
 		summary->processes = count_processes(query);
 	table_for_each(id, &query->profile->tables[PROFILE_RUNS]) {

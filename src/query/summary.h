@@ -9,9 +9,11 @@ struct summary {
 	int64_t magnitude; /* the total, with stacks that shrank counted as if they grew */
 	int64_t truncated; /* the cost under cut stacks */
 	int64_t cut[CUT_REASON_COUNT];
-	int64_t samples; /* behind `total`; 0 unless the metric is sampled */
-	double period;	 /* what a sample stands for, weighted by cost; 0 unless sampled */
-	int64_t lost;	 /* this and the next are of the whole runs, whatever the filter */
+	int64_t samples;      /* behind `total`; 0 unless the metric is sampled */
+	double period;	      /* what a sample stands for, weighted by cost; 0 unless sampled */
+	int64_t sample_bytes; /* the mean distance between sampled allocations, if the metric has
+				 them */
+	int64_t lost;	      /* this and the next are of the whole runs, whatever the filter */
 	int64_t unsampled_ns;
 	uint32_t processes; /* that have a cost; counted only for a peak */
 };

@@ -52,17 +52,24 @@ G_GNUC_PRINTF(2, 3) static void add(GPtrArray *caveats, const char *format, ...)
 static void add_recording(GPtrArray *caveats, const struct query *query,
 			  const struct summary *summary)
 {
+	bool is_heap = profile_find_metric(query->profile, "alloc-bytes");
 	for (size_t reason = CUT_NONE + 1; reason < CUT_REASON_COUNT; reason++) {
+		const char *explanation =
+			is_heap && reason == CUT_BUFFER_FULL
+				? "the agent's tables had no room for more; --sample needs fewer"
+				: cut_reasons[reason].explanation;
 		if (summary->cut[reason] && !summary_has_shares(query, summary))
-			add(caveats, "Some stacks are truncated: %s.",
-			    cut_reasons[reason].explanation);
+			add(caveats, "Some stacks are truncated: %s.", explanation);
 		else if (summary->cut[reason])
 			add(caveats, "%s of stacks are truncated: %s.",
 			    units_share(share_of(summary->cut[reason], summary->total)).text,
-			    cut_reasons[reason].explanation);
+			    explanation);
 	}
 	uint32_t counter = profile_find_metric(query->profile, "samples");
-	if (summary->lost) {
+	if (summary->lost && is_heap) {
+		add(caveats, "%s allocations or samples were dropped, and are in no total.",
+		    units_count(summary->lost).text);
+	} else if (summary->lost) {
 		int64_t taken = counter ? samples_total(query->profile, counter) : summary->samples;
 		cost_add(&taken, summary->lost);
 		add(caveats,

@@ -1,6 +1,7 @@
 /* Prints a report as text, JSON or CSV. */
 #pragma once
 
+#include "query/heap_summary.h"
 #include "query/rows.h"
 #include "query/summary.h"
 #include "render/json.h"
@@ -11,8 +12,8 @@ struct report {
 	const struct summary *summary;
 	const GPtrArray *caveats;
 	const struct rows *rows;
-	const char
-		*arguments; /* the selection and the files, quoted, for commands that it suggests */
+	const char *arguments; /* the selection and the files, quoted, for suggested commands */
+	const struct heap_summary *heap; /* or NULL */
 };
 
 /* The text is these three, so that a command can put more between them. */

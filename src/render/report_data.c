@@ -38,7 +38,9 @@ json_t *report_json_head(const struct report *report)
 	json_set_integer(head, "total", summary->total);
 	json_set_integer(head, "truncated", summary->truncated);
 	json_set_integer(head, "lost", summary->lost);
-	if (metric->sampled)
+	if (summary->sample_bytes)
+		json_set_integer(head, "sample_bytes", summary->sample_bytes);
+	else if (metric->sampled)
 		json_set_integer(head, "samples", summary->samples);
 	if (metric->rule == METRIC_PEAK)
 		json_set_integer(head, "separate_peaks", summary->processes);

@@ -78,6 +78,11 @@ static void append_samples(GString *line, const struct query *query, const struc
 	const struct metric *metric = profile_metric(query->profile, query->metric);
 	if (!metric->sampled)
 		return;
+	if (summary->sample_bytes) {
+		g_string_append_printf(line, SEPARATOR "estimated from a sample every %s",
+				       units_value(summary->sample_bytes, "bytes").text);
+		return;
+	}
 	if (!g_str_equal(metric->name, "samples"))
 		g_string_append_printf(line, SEPARATOR "%s sample%s",
 				       units_count(summary->samples).text,
@@ -155,12 +160,20 @@ static char *next_function(const struct rows *rows)
 	}
 	if (!best)
 		return NULL;
-	g_autofree char *name =
-		name_without_parameters(groups_get(rows->groups, best->group)->name);
-	g_autofree char *bare = g_strchomp(name_elide(name, "<>", ""));
+	g_autofree char *bare = name_bare(groups_get(rows->groups, best->group)->name);
 	g_autofree char *printable = text_printable(bare);
 	bool typeable = *bare && g_str_equal(bare, printable) && strlen(bare) <= MAX_SUGGESTED_NAME;
 	return typeable ? terminal_quote(bare) : NULL;
+}
+
+/* The metric that a reader of the heap's summary most likely wants to follow up. */
+static const char *next_heap_metric(const struct heap_summary *heap)
+{
+	if (heap_summary_figure(heap, "leaked-bytes")->total)
+		return "leaked-bytes";
+	if (query_filters_time(heap->query) && heap_summary_figure(heap, "live-bytes")->origins)
+		return "live-bytes";
+	return heap_summary_figure(heap, "peak-bytes")->total ? "peak-bytes" : "alloc-bytes";
 }
 
 void report_print_next(const struct report *report, const struct terminal *terminal)
@@ -168,7 +181,10 @@ void report_print_next(const struct report *report, const struct terminal *termi
 	const struct rows *rows = report->rows;
 	g_autoptr(GString) line = g_string_new("Next: ");
 	g_autofree char *function = next_function(rows);
-	if (function)
+	if (report->heap && rows->list->len)
+		g_string_append_printf(line, "tally report --tree -m %s",
+				       next_heap_metric(report->heap));
+	else if (function)
 		g_string_append_printf(line, "tally report --callers %s", function);
 	else if (!rows->list->len)
 		g_string_append(line, "tally info");
@@ -176,7 +192,9 @@ void report_print_next(const struct report *report, const struct terminal *termi
 		g_string_append(line,
 				rows->view == VIEW_TREE ? "tally report" : "tally report --tree");
 	g_string_append(line, report->arguments);
-	if (function && rows->view != VIEW_TREE && !*report->arguments)
+	if (report->heap && rows->list->len && !*report->arguments)
+		g_string_append(line, ", or tally info for all metrics");
+	else if (function && rows->view != VIEW_TREE && !*report->arguments)
 		g_string_append(line, ", or tally report --tree");
 	fputc('\n', terminal->out);
 	terminal_line(terminal, INK_DIM, line->str);

@@ -91,7 +91,7 @@ class Profile:
             caller = self.add(FRAMES, function, source, int(line or 0), caller)
         return self.add(LOCATIONS, image, 0x1000 + 16 * caller, caller)
 
-    def sample(self, frames, *values, time=0, thread=None, cpu=0, cut=0):
+    def sample(self, frames, *values, time=0, thread=None, cpu=0, cut=0, size=None):
         """`frames` are root first: a list, or text with ";" between them."""
         stack = 0
         if cut:
@@ -100,7 +100,8 @@ class Profile:
             stack = self.add(STACKS, 0, self.add(LOCATIONS, image, cut, frame))
         for frame in frames.split(";") if isinstance(frames, str) else frames:
             stack = self.add(STACKS, stack, self.location(frame))
-        self.samples.append((time, stack, thread or self.main_thread, cpu + 1, 0, *values))
+        labels = self.add(LABELS, "size", size, 0) if size else 0
+        self.samples.append((time, stack, thread or self.main_thread, cpu + 1, labels, *values))
         return self
 
     def spin(self, frames, milliseconds, **where):

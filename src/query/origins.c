@@ -1,0 +1,277 @@
+#include "query/origins.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "query/names.h"
+
+/* Longer chains split the cost. They are used while the top ones keep this much of it. */
+#define MIN_KEPT_COST 0.6
+
+static const char library_images[] =
+	"^(libc|libstdc\\+\\+|libc\\+\\+(abi)?|libgcc_s)\\.so|^ld-linux";
+static const char library_files[] =
+	"/include/(.*/)?c\\+\\+/|/bits/[^/]*\\.h$|^/rustc/|/rustc-[^/]*/library/";
+/* These two see a name without its parameters and template arguments, but with a return type. */
+#define LIBRARY "(std|__gnu_cxx|__cxxabiv1|alloc|core|hashbrown)::"
+static const char library_names[] = "^(?!<)(.* )?" LIBRARY "[^ ]*$|^<(&(mut )?)?(\\w+ as )?" LIBRARY
+				    "|^operator new|^__(rust|rdl|rg)_|^_start$";
+static const char wrapper_names[] =
+	"(?i)(m|c|re)alloc(?!at)|alloc(ate)?\\d*(_?(n|array|zero|aligned))?(\\.|$)|"
+	"(str|mem)n?dup|memalign|::operator new";
+
+enum function_kind {
+	KIND_OWN,
+	KIND_LIBRARY,
+	KIND_NAMELESS,
+	KIND_SUSPECT, /* named like a wrapper, but not yet seen to serve several places */
+	KIND_WRAPPER,
+};
+
+/* Ids of places. */
+struct chain {
+	uint32_t places[ORIGIN_MAX_DEPTH];
+	uint32_t via;
+};
+
+struct origins {
+	const struct profile *profile;
+	struct table places; /* of struct origin_frame */
+	uint32_t *frame_places;
+	uint8_t *function_kinds;
+	struct chain *chains; /* by stack */
+};
+
+static bool is_nameless(const char *name)
+{
+	return strstr(name, "+0x");
+}
+
+static void classify_functions(struct origins *origins)
+{
+	const struct profile *profile = origins->profile;
+	g_autoptr(GRegex) images =
+		g_regex_new(library_images, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
+	g_autoptr(GRegex) files =
+		g_regex_new(library_files, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
+	g_autoptr(GRegex) names =
+		g_regex_new(library_names, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
+	g_autoptr(GRegex) wrappers =
+		g_regex_new(wrapper_names, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
+	origins->function_kinds = g_new0(uint8_t, profile_count(profile, PROFILE_FUNCTIONS));
+	table_for_each(id, &profile->tables[PROFILE_FUNCTIONS]) {
+		const struct function *function = profile_function(profile, id);
+		const char *image = profile_image(profile, function->image)->name;
+		g_autofree char *name = name_bare(function->name);
+		if (g_regex_match(images, image, 0, NULL) || g_regex_match(names, name, 0, NULL) ||
+		    g_regex_match(files, profile_source(profile, function->source)->path, 0, NULL))
+			origins->function_kinds[id] = KIND_LIBRARY;
+		else if (is_nameless(name))
+			origins->function_kinds[id] = KIND_NAMELESS;
+		else if (g_regex_match(wrappers, name, 0, NULL))
+			origins->function_kinds[id] = KIND_SUSPECT;
+	}
+}
+
+static void find_places(struct origins *origins)
+{
+	const struct profile *profile = origins->profile;
+	table_init(&origins->places, sizeof(struct origin_frame), sizeof(struct origin_frame));
+	origins->frame_places = g_new0(uint32_t, profile_count(profile, PROFILE_FRAMES));
+	table_for_each(id, &profile->tables[PROFILE_FRAMES]) {
+		const struct frame *frame = profile_frame(profile, id);
+		const struct function *function = profile_function(profile, frame->function);
+		struct origin_frame place = { function->name,
+					      profile_image(profile, function->image)->name,
+					      profile_source(profile, frame->source)->path,
+					      frame->line };
+		origins->frame_places[id] = table_intern(&origins->places, &place);
+	}
+}
+
+/* Stores the frames of a stack's own location, innermost first, and returns how many. */
+static size_t frames_of(const struct profile *profile, uint32_t stack,
+			uint32_t frames[PROFILE_MAX_INLINE_DEPTH])
+{
+	size_t count = 0;
+	uint32_t frame = profile_location(profile, profile_stack(profile, stack)->location)->frame;
+	for (; frame && count < PROFILE_MAX_INLINE_DEPTH;
+	     frame = profile_frame(profile, frame)->caller)
+		frames[count++] = frame;
+	return count;
+}
+
+/* A name alone proves little: leak_malloc() may be the very function that the user looks for. */
+static void confirm_wrappers(struct origins *origins)
+{
+	const struct profile *profile = origins->profile;
+	g_autofree uint32_t *nearest_own = g_new0(uint32_t, profile_count(profile, PROFILE_STACKS));
+	g_autofree uint32_t *served = g_new0(uint32_t, profile_count(profile, PROFILE_FUNCTIONS));
+	uint32_t frames[PROFILE_MAX_INLINE_DEPTH];
+	table_for_each(id, &profile->tables[PROFILE_STACKS]) {
+		uint32_t own = nearest_own[profile_stack(profile, id)->parent];
+		for (size_t i = frames_of(profile, id, frames); i--;) {
+			uint32_t function = profile_frame(profile, frames[i])->function;
+			uint8_t *kind = &origins->function_kinds[function];
+			if (*kind == KIND_OWN || *kind == KIND_NAMELESS)
+				own = profile_frame(profile, frames[i])->function;
+			else if (*kind == KIND_SUSPECT && !served[function])
+				served[function] = own;
+			else if (*kind == KIND_SUSPECT && served[function] != own)
+				*kind = KIND_WRAPPER;
+		}
+		nearest_own[id] = own;
+	}
+}
+
+static const struct origin_frame *place_of(const struct origins *origins, uint32_t id)
+{
+	return table_row(&origins->places, id);
+}
+
+/* Neither a caller without a name nor recursion through one place tells the reader anything. */
+static void push_place(const struct origins *origins, struct chain *chain, uint32_t place)
+{
+	uint32_t caller = chain->places[0];
+	if (caller != place && !(caller && is_nameless(place_of(origins, caller)->name)))
+		memmove(&chain->places[1], &chain->places[0],
+			sizeof(chain->places) - sizeof(place));
+	chain->places[0] = place;
+	chain->via = 0;
+}
+
+static void make_chains(struct origins *origins)
+{
+	const struct profile *profile = origins->profile;
+	origins->chains = g_new0(struct chain, profile_count(profile, PROFILE_STACKS));
+	g_autofree bool *in_wrapper = g_new0(bool, profile_count(profile, PROFILE_STACKS));
+	uint32_t frames[PROFILE_MAX_INLINE_DEPTH];
+	table_for_each(id, &profile->tables[PROFILE_STACKS]) {
+		struct chain *chain = &origins->chains[id];
+		*chain = origins->chains[profile_stack(profile, id)->parent];
+		in_wrapper[id] = in_wrapper[profile_stack(profile, id)->parent];
+		for (size_t i = frames_of(profile, id, frames); i--;) {
+			enum function_kind kind =
+				origins->function_kinds[profile_frame(profile, frames[i])
+								->function];
+			in_wrapper[id] =
+				kind == KIND_WRAPPER || (in_wrapper[id] && kind != KIND_OWN);
+			if (kind != KIND_LIBRARY && !in_wrapper[id])
+				push_place(origins, chain, origins->frame_places[frames[i]]);
+			else if (!chain->via)
+				chain->via = origins->frame_places[frames[i]];
+		}
+	}
+}
+
+struct origins *origins_new(const struct profile *profile)
+{
+	struct origins *origins = g_new0(struct origins, 1);
+	origins->profile = profile;
+	classify_functions(origins);
+	find_places(origins);
+	confirm_wrappers(origins);
+	make_chains(origins);
+	return origins;
+}
+
+void origins_free(struct origins *origins)
+{
+	table_deinit(&origins->places);
+	g_free(origins->frame_places);
+	g_free(origins->function_kinds);
+	g_free(origins->chains);
+	g_free(origins);
+}
+
+/* A stack with none of the program's own frames is known by its leaf. */
+static struct chain chain_of(const struct origins *origins, uint32_t stack)
+{
+	const struct profile *profile = origins->profile;
+	uint32_t leaf = profile_location(profile, profile_stack(profile, stack)->location)->frame;
+	return origins->chains[stack].places[0]
+		       ? origins->chains[stack]
+		       : (struct chain){ .places = { origins->frame_places[leaf] } };
+}
+
+/* The stacks whose chains begin alike. */
+struct bundle {
+	struct chain key;
+	/* not in the key */
+	struct chain shared;
+	int64_t cost;
+};
+
+static void keep_shared(const struct origins *origins, struct chain *shared,
+			const struct chain *other)
+{
+	bool differs = false;
+	for (size_t i = 0; i < ORIGIN_MAX_DEPTH; i++) {
+		differs |= shared->places[i] != other->places[i];
+		shared->places[i] = differs ? 0 : shared->places[i];
+	}
+	if (place_of(origins, shared->via)->name != place_of(origins, other->via)->name)
+		shared->via = 0;
+}
+
+static struct origin origin_of(const struct origins *origins, const struct bundle *bundle)
+{
+	struct origin origin = { .via = place_of(origins, bundle->shared.via)->name ?: "",
+				 .cost = bundle->cost };
+	for (; origin.depth < ORIGIN_MAX_DEPTH && bundle->shared.places[origin.depth];
+	     origin.depth++)
+		origin.frames[origin.depth] =
+			*place_of(origins, bundle->shared.places[origin.depth]);
+	if (!origin.depth)
+		origin.frames[origin.depth++] =
+			(struct origin_frame){ PROFILE_CUT_NAME, "", "", 0 };
+	return origin;
+}
+
+static GArray *top_at_depth(const struct origins *origins, const int64_t *costs, size_t count,
+			    size_t depth)
+{
+	SCOPED(table) bundles;
+	table_init(&bundles, sizeof(struct bundle), sizeof(struct chain));
+	for (uint32_t id = 0; id < profile_count(origins->profile, PROFILE_STACKS); id++) {
+		if (!costs[id])
+			continue;
+		struct bundle fresh = { .shared = chain_of(origins, id) };
+		memcpy(fresh.key.places, fresh.shared.places, depth * sizeof(uint32_t));
+		struct bundle *bundle = table_row(&bundles, table_intern(&bundles, &fresh));
+		keep_shared(origins, &bundle->shared, &fresh.shared);
+		cost_add(&bundle->cost, costs[id]);
+	}
+
+	GArray *top = g_array_new(false, false, sizeof(struct origin));
+	table_for_each(id, &bundles) {
+		struct origin origin = origin_of(origins, table_row(&bundles, id));
+		size_t rank = top->len;
+		while (rank && cost_size(g_array_index(top, struct origin, rank - 1).cost) <
+				       cost_size(origin.cost))
+			rank--;
+		if (origin.cost)
+			g_array_insert_val(top, rank, origin);
+		g_array_set_size(top, MIN(top->len, count));
+	}
+	return top;
+}
+
+static double cost_of_all(const GArray *top)
+{
+	double sum = 0;
+	for (size_t i = 0; i < top->len; i++)
+		sum += fabs((double)g_array_index(top, struct origin, i).cost);
+	return sum;
+}
+
+GArray *origins_top(const struct origins *origins, const int64_t *stack_costs, size_t count)
+{
+	g_autoptr(GArray) shortest = top_at_depth(origins, stack_costs, count, 1);
+	for (size_t depth = ORIGIN_MAX_DEPTH; depth > 1; depth--) {
+		g_autoptr(GArray) top = top_at_depth(origins, stack_costs, count, depth);
+		if (cost_of_all(top) >= MIN_KEPT_COST * cost_of_all(shortest))
+			return g_steal_pointer(&top);
+	}
+	return g_steal_pointer(&shortest);
+}

@@ -1,0 +1,114 @@
+/* A heap profile's summary for programs. */
+#include "render/heap_summary.h"
+
+static int64_t nanoseconds(int64_t time)
+{
+	return MIN(time, INT64_MAX / 1000) * 1000;
+}
+
+static json_t *process_object(const struct profile *profile, uint32_t id)
+{
+	json_t *object = json_object();
+	json_set_text(object, "process", profile_process(profile, id)->name);
+	json_set_integer(object, "pid", profile_process(profile, id)->pid);
+	return object;
+}
+
+static json_t *peak_list(const struct profile *profile, const GArray *peaks, bool is_heap)
+{
+	json_t *list = json_array();
+	for (size_t i = 0; i < peaks->len; i++) {
+		const struct process_peak *peak = &g_array_index(peaks, struct process_peak, i);
+		json_t *object = process_object(profile, peak->process);
+		json_set_integer(object, "bytes", peak->bytes);
+		if (is_heap)
+			json_set_integer(object, "untouched", peak->untouched);
+		if (peak->time >= 0)
+			json_set_integer(object, "time_ns", nanoseconds(peak->time));
+		json_array_append_new(list, object);
+	}
+	return list;
+}
+
+static json_t *frame_object(const struct origin_frame *frame)
+{
+	json_t *object = json_object();
+	json_set_text(object, "name", frame->name);
+	json_set_text(object, "image", frame->image);
+	if (*frame->file)
+		json_set_text(object, "file", frame->file);
+	if (frame->line)
+		json_set_integer(object, "line", (int64_t)frame->line);
+	return object;
+}
+
+static json_t *origin_list(const GArray *origins)
+{
+	json_t *list = json_array();
+	for (size_t i = 0; i < origins->len; i++) {
+		const struct origin *origin = &g_array_index(origins, struct origin, i);
+		json_t *object = json_object();
+		json_set_integer(object, "cost", origin->cost);
+		json_t *frames = json_array();
+		for (size_t depth = 0; depth < origin->depth; depth++)
+			json_array_append_new(frames, frame_object(&origin->frames[depth]));
+		json_object_set_new(object, "frames", frames);
+		if (*origin->via)
+			json_set_text(object, "via", origin->via);
+		json_array_append_new(list, object);
+	}
+	return list;
+}
+
+static json_t *size_list(const GArray *sizes)
+{
+	json_t *list = json_array();
+	for (size_t i = 0; i < sizes->len; i++) {
+		const struct size_class *class = &g_array_index(sizes, struct size_class, i);
+		json_t *object = json_object();
+		json_set_integer(object, "min", class->least);
+		json_set_integer(object, "max", class->most);
+		json_set_integer(object, "count", class->count);
+		json_set_integer(object, "bytes", class->bytes);
+		json_array_append_new(list, object);
+	}
+	return list;
+}
+
+static json_t *point_list(const GArray *points)
+{
+	json_t *list = json_array();
+	for (size_t i = 0; i < points->len; i++) {
+		const struct point *point = &g_array_index(points, struct point, i);
+		json_t *object = json_object();
+		json_set_integer(object, "time_ns", nanoseconds(point->time));
+		json_set_integer(object, "bytes", point->value);
+		json_array_append_new(list, object);
+	}
+	return list;
+}
+
+json_t *heap_summary_json(const struct heap_summary *summary)
+{
+	const struct profile *profile = summary->query->profile;
+	json_t *totals = json_object();
+	json_t *peaks = json_object();
+	json_t *origins = json_object();
+	table_for_each(id, &profile->tables[PROFILE_METRICS]) {
+		const struct heap_figure *figure = &summary->figures[id];
+		const char *name = profile_metric(profile, id)->name;
+		if (!figure->peaks)
+			json_set_integer(totals, name, figure->total);
+		if (figure->origins)
+			json_object_set_new(origins, name, origin_list(figure->origins));
+		if (figure->peaks && figure->origins)
+			json_object_set_new(
+				peaks, name,
+				peak_list(profile, figure->peaks, g_str_equal(name, "peak-bytes")));
+	}
+	json_t *timeline = process_object(profile, summary->process);
+	json_object_set_new(timeline, "heap", point_list(summary->heap_points));
+	json_object_set_new(timeline, "rss", point_list(summary->rss_points));
+	return json_pack("{so so so so so}", "totals", totals, "peaks", peaks, "origins", origins,
+			 "sizes", size_list(summary->sizes), "timeline", timeline);
+}

@@ -1,0 +1,338 @@
+#include "render/heap_summary.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "profile/text.h"
+#include "query/names.h"
+#include "query/summary.h"
+#include "render/units.h"
+
+#define SEPARATOR " · "
+#define CALLED_BY " ← "
+#define TITLE_WIDTH 12
+#define ORIGIN_INDENT 22
+#define MIN_ORIGIN_SHARE 0.01
+#define MAX_NAME_WIDTH 60
+#define MIN_NAME_WIDTH 16
+#define LISTED_PEAKS 3
+
+struct page {
+	const struct heap_summary *summary;
+	const struct terminal *terminal;
+	GString *line;
+};
+
+static int64_t total(const struct page *page, const char *metric)
+{
+	return heap_summary_figure(page->summary, metric)->total;
+}
+
+static struct number_text size_text(int64_t bytes)
+{
+	return bytes ? units_value(bytes, "bytes") : (struct number_text){ "0 B" };
+}
+
+struct phrase {
+	char text[48];
+};
+
+static struct phrase counted(int64_t count, const char *noun)
+{
+	struct phrase out;
+	g_snprintf(out.text, sizeof(out.text), "%s %s%s", units_count(count).text, noun,
+		   cost_size(count) == 1 ? "" : "s");
+	return out;
+}
+
+static bool shows_growth(const struct page *page)
+{
+	return page->summary->query->since != INT64_MIN;
+}
+
+static const char *moment_of_levels(const struct page *page)
+{
+	const struct query *query = page->summary->query;
+	if (query_filters_time(query))
+		return shows_growth(page) ? "in this range" : "at that moment";
+	table_for_each(id, &query->profile->tables[PROFILE_RUNS]) {
+		if (!(profile_run(query->profile, id)->flags & RUN_HAS_EXIT_STATUS))
+			return "at the end";
+	}
+	return "at exit";
+}
+
+void heap_summary_print_title(const struct terminal *terminal, const char *title)
+{
+	fputs("  ", terminal->out);
+	terminal_write(terminal, INK_BOLD, title);
+	fprintf(terminal->out, "%*s", (int)(TITLE_WIDTH - strlen(title)), "");
+}
+
+/* Prints and clears page->line. On a narrow terminal it goes on below, from a separator. */
+static void print_line(const struct page *page, const char *title)
+{
+	const struct terminal *terminal = page->terminal;
+	g_autofree char *printable = text_printable(page->line->str);
+	g_auto(GStrv) facts = g_strsplit(printable, SEPARATOR, -1);
+	heap_summary_print_title(terminal, title);
+	size_t used = 2 + TITLE_WIDTH;
+	for (char **fact = facts; *fact; fact++) {
+		size_t width = terminal_width_of(*fact);
+		if (fact > facts && terminal->width &&
+		    used + terminal_width_of(SEPARATOR) + width > terminal->width) {
+			used = 2 + TITLE_WIDTH;
+			fprintf(terminal->out, "\n%*s", (int)used, "");
+		} else if (fact > facts) {
+			terminal_write(terminal, INK_DIM, SEPARATOR);
+			used += terminal_width_of(SEPARATOR);
+		}
+		fputs(*fact, terminal->out);
+		used += width;
+	}
+	fputc('\n', terminal->out);
+	g_string_truncate(page->line, 0);
+}
+
+static char *short_name(const char *name, size_t width)
+{
+	g_autofree char *bare = name_bare(name);
+	g_autofree char *printable = text_printable(*bare ? bare : name);
+	return terminal_shorten(printable, CLAMP(width, MIN_NAME_WIDTH, MAX_NAME_WIDTH));
+}
+
+static char *place_text(const struct origin_frame *frame)
+{
+	const char *slash = strrchr(frame->file, '/');
+	g_autofree char *text =
+		g_strdup_printf(" %s:%" PRIu64, slash ? slash + 1 : frame->file, frame->line);
+	return text_printable(frame->line ? text : "");
+}
+
+/* The first frame always shows. The others, and then the library's function, show if they fit. */
+static void print_chain(const struct origin *origin, const struct terminal *terminal)
+{
+	size_t room =
+		terminal->width ? terminal->width - MIN(terminal->width, ORIGIN_INDENT) : SIZE_MAX;
+	for (size_t i = 0; i < origin->depth; i++) {
+		g_autofree char *place = place_text(&origin->frames[i]);
+		size_t others = terminal_width_of(place) + (i ? terminal_width_of(CALLED_BY) : 0);
+		g_autofree char *name =
+			short_name(origin->frames[i].name, room - MIN(room, others));
+		size_t width = terminal_width_of(name) + others;
+		if (i && width > room)
+			return;
+		terminal_write(terminal, INK_DIM, i ? CALLED_BY : "");
+		terminal_write(terminal, INK_PLAIN, name);
+		terminal_write(terminal, INK_DIM, place);
+		room -= MIN(room, width);
+	}
+	g_autofree char *via = short_name(origin->via, MAX_NAME_WIDTH);
+	g_autofree char *remark = g_strdup_printf("  (via %s)", via);
+	if (*via && terminal_width_of(remark) <= room)
+		terminal_write(terminal, INK_DIM, remark);
+}
+
+static void print_origins(const struct page *page, const char *name)
+{
+	const struct profile *profile = page->summary->query->profile;
+	const struct metric *metric = profile_metric(profile, profile_find_metric(profile, name));
+	const struct heap_figure *figure = heap_summary_figure(page->summary, name);
+	bool is_growth = metric->rule == METRIC_LEVEL && shows_growth(page);
+	for (size_t i = 0; figure->origins && i < figure->origins->len; i++) {
+		const struct origin *origin = &g_array_index(figure->origins, struct origin, i);
+		if (i && !is_growth &&
+		    !share_reaches(origin->cost, figure->total, MIN_ORIGIN_SHARE))
+			break;
+		fprintf(page->terminal->out, "%12s  %6s  ",
+			units_signed(origin->cost, metric->unit, is_growth).text,
+			is_growth ? "" : units_share(share_of(origin->cost, figure->total)).text);
+		print_chain(origin, page->terminal);
+		fputc('\n', page->terminal->out);
+	}
+}
+
+static void print_part(const struct page *page, const char *title, const char *metric)
+{
+	print_line(page, title);
+	print_origins(page, metric);
+	fputc('\n', page->terminal->out);
+}
+
+/* Adds a fact, such as "3.0 MiB slack", unless its size is 0. */
+static void add_size(const struct page *page, int64_t bytes, const char *what)
+{
+	if (bytes)
+		g_string_append_printf(page->line, SEPARATOR "%s %s", size_text(bytes).text, what);
+}
+
+static void add_process(const struct page *page, uint32_t id)
+{
+	const struct process *process = profile_process(page->summary->query->profile, id);
+	g_string_append_printf(page->line, " in %s (%u)", process->name, process->pid);
+}
+
+static void print_allocated(const struct page *page)
+{
+	int64_t count = total(page, "alloc-count");
+	g_string_printf(page->line, "%s in %s", size_text(total(page, "alloc-bytes")).text,
+			counted(count, "call").text);
+	if (page->summary->processes > 1)
+		g_string_append_printf(page->line, " by %s processes",
+				       units_count(page->summary->processes).text);
+	if (total(page, "temporary-count"))
+		g_string_append_printf(
+			page->line, SEPARATOR "%s temporary",
+			units_share(share_of(total(page, "temporary-count"), count)).text);
+	add_size(page, total(page, "slack-bytes"), "slack");
+	if (total(page, "largest-bytes"))
+		g_string_append_printf(page->line, SEPARATOR "largest %s",
+				       size_text(total(page, "largest-bytes")).text);
+	print_part(page, "Allocated", "alloc-bytes");
+}
+
+static void print_other_peaks(const struct page *page, const GArray *peaks)
+{
+	for (size_t i = 1; i < MIN(peaks->len, LISTED_PEAKS); i++) {
+		const struct process_peak *peak = &g_array_index(peaks, struct process_peak, i);
+		g_string_append(page->line, i == 1 ? "at their own moments: " : SEPARATOR);
+		g_string_append(page->line, size_text(peak->bytes).text);
+		add_process(page, peak->process);
+	}
+	if (peaks->len > LISTED_PEAKS)
+		g_string_append_printf(page->line, SEPARATOR "%s more",
+				       units_count(peaks->len - LISTED_PEAKS).text);
+	if (peaks->len > 1)
+		print_line(page, "Other peaks");
+}
+
+static void print_peak(const struct page *page)
+{
+	const struct query *query = page->summary->query;
+	const GArray *peaks = heap_summary_figure(page->summary, "peak-bytes")->peaks;
+	if (!peaks || !peaks->len)
+		return;
+	const struct process_peak *peak = &g_array_index(peaks, struct process_peak, 0);
+	g_string_assign(page->line, size_text(peak->bytes).text);
+	if (query_filters_stacks(query) || query->kept_threads)
+		g_string_append(page->line, " of the peak");
+	if (peak->time > 0)
+		g_string_append_printf(
+			page->line, " at %s",
+			units_value(MIN(peak->time, INT64_MAX / 1000) * 1000, "ns").text);
+	if (profile_count(query->profile, PROFILE_PROCESSES) > 2)
+		add_process(page, peak->process);
+	if (peak->time >= 0 && (peak->time < query->since || peak->time >= query->until))
+		g_string_append(page->line, ", outside this range");
+	add_size(page, peak->untouched, "of it never touched");
+	print_line(page, "Peak");
+	print_origins(page, "peak-bytes");
+	print_other_peaks(page, peaks);
+	fputc('\n', page->terminal->out);
+}
+
+static void print_leaks(const struct page *page)
+{
+	int64_t blocks = total(page, "leaked-count");
+	if (blocks)
+		g_string_printf(page->line, "%s in %s that nothing points to",
+				size_text(total(page, "leaked-bytes")).text,
+				counted(blocks, "block").text);
+	else
+		g_string_assign(page->line, "nothing");
+	print_line(page, "Leaked");
+	print_origins(page, "leaked-bytes");
+	g_string_printf(page->line, "%s still referenced",
+			size_text(total(page, "reachable-bytes")).text);
+	print_part(page, "Reachable", "reachable-bytes");
+}
+
+static void print_unfreed(const struct page *page)
+{
+	const struct query *query = page->summary->query;
+	if (!heap_summary_figure(page->summary, "live-bytes")->origins)
+		return;
+	int64_t bytes = total(page, "live-bytes");
+	int64_t blocks = total(page, "live-count");
+	if (shows_growth(page))
+		g_string_printf(page->line, "%s%s and %s%s", bytes > 0 ? "+" : "",
+				size_text(bytes).text, blocks > 0 ? "+" : "",
+				counted(blocks, "block").text);
+	else if (blocks)
+		g_string_printf(page->line, "%s in %s", size_text(bytes).text,
+				counted(blocks, "block").text);
+	else
+		g_string_assign(page->line, bytes ? size_text(bytes).text : "nothing");
+	g_string_append_printf(page->line, " %s", moment_of_levels(page));
+	if (page->summary->processes > 1)
+		g_string_append(page->line, ", over all processes");
+	if (!shows_growth(page))
+		add_size(page, total(page, "untouched-bytes"), "of it never touched");
+
+	const char *title = shows_growth(page)		? "Growth"
+			    : query_filters_time(query) ? "Live"
+							: "Unfreed";
+	if (total(page, "leaked-count") || total(page, "reachable-bytes")) {
+		print_line(page, title);
+		print_leaks(page);
+	} else {
+		print_part(page, title, "live-bytes");
+	}
+}
+
+/* Mappings and pools, whose metrics are named alike. */
+static void print_resource(const struct page *page, const char *title, const char *prefix,
+			   const char *noun)
+{
+	enum {
+		BYTES,
+		COUNT,
+		LIVE,
+		UNTOUCHED,
+		PEAK
+	};
+	static const char *const suffixes[] = { "bytes", "count", "live-bytes", "untouched-bytes",
+						"peak-bytes" };
+	char metrics[G_N_ELEMENTS(suffixes)][32];
+	for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++)
+		g_snprintf(metrics[i], sizeof(metrics[i]), "%s-%s", prefix, suffixes[i]);
+	const GArray *peaks = heap_summary_figure(page->summary, metrics[PEAK])->peaks;
+	if (!peaks)
+		return;
+	int64_t live = total(page, metrics[LIVE]);
+	g_string_printf(page->line, "%s at their peak", size_text(total(page, metrics[PEAK])).text);
+	if (peaks->len > 1)
+		add_process(page, g_array_index(peaks, struct process_peak, 0).process);
+	g_string_append_printf(page->line, SEPARATOR "%s in %s" SEPARATOR "%s%s held %s",
+			       size_text(total(page, metrics[BYTES])).text,
+			       counted(total(page, metrics[COUNT]), noun).text,
+			       shows_growth(page) && live > 0 ? "+" : "", size_text(live).text,
+			       moment_of_levels(page));
+	if (!shows_growth(page))
+		add_size(page, total(page, metrics[UNTOUCHED]), "of that never touched");
+	print_part(page, title, metrics[PEAK]);
+}
+
+static void print_descriptors(const struct page *page)
+{
+	if (!heap_summary_figure(page->summary, "fd-open")->origins)
+		return;
+	g_string_printf(page->line, "%s left open %s" SEPARATOR "%s opened",
+			units_signed(total(page, "fd-open"), "count", shows_growth(page)).text,
+			moment_of_levels(page), units_count(total(page, "fd-opened")).text);
+	print_part(page, "Descriptors", "fd-open");
+}
+
+void heap_summary_print(const struct heap_summary *summary, const struct terminal *terminal)
+{
+	g_autoptr(GString) line = g_string_new(NULL);
+	const struct page page = { summary, terminal, line };
+	print_allocated(&page);
+	print_peak(&page);
+	print_unfreed(&page);
+	print_resource(&page, "Mappings", "mmap", "call");
+	print_resource(&page, "Pools", "pool", "block");
+	print_descriptors(&page);
+	heap_summary_print_sizes(summary, terminal);
+	heap_summary_print_timeline(summary, terminal);
+}
