@@ -116,6 +116,14 @@ static bool is_newborn_thread(const struct walk *walk)
 	       code_is_system_call(code);
 }
 
+/* Some libraries start a coroutine in a function that cannot return, with 0 for its caller. */
+static bool is_coroutine_entry(const struct walk *walk)
+{
+	struct registers caller = walk->registers;
+	return (walk->site.flags & SITE_LAST_CALL) && step_by_rule(walk, &caller) == UNWIND_OK &&
+	       !caller.value[REGISTER_PC];
+}
+
 static enum cut_reason unwind(struct walk *walk, GArray *locations)
 {
 	for (unsigned sidesteps = 0; sidesteps < MAX_SIDESTEPS && locations->len < MAX_DEPTH;) {
@@ -127,7 +135,9 @@ static enum cut_reason unwind(struct walk *walk, GArray *locations)
 		if (reason != CUT_NONE) {
 			bool is_guessed_leaf =
 				!walk->site.is_return && (walk->site.flags & SITE_GUESSED);
-			return is_guessed_leaf && is_newborn_thread(walk) ? CUT_NONE : reason;
+			bool is_entry = is_guessed_leaf ? is_newborn_thread(walk)
+							: is_coroutine_entry(walk);
+			return is_entry ? CUT_NONE : reason;
 		}
 		sidesteps += walk->registers.value[REGISTER_SP] <= sp;
 	}

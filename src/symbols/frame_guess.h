@@ -1,6 +1,7 @@
 /*
  * Works out an unwinding rule for code without call-frame information, such as hand-written
- * assembly, start-up files and some linkers' PLTs, by following its instructions to a return.
+ * assembly, start-up files and some linkers' PLTs, by following its instructions to a return or,
+ * where there is none, from the function's likely start.
  */
 #pragma once
 

@@ -2,10 +2,15 @@
 
 #include <Zydis/Zydis.h>
 
+#include "unwind/code_x86_64.h"
+
 #define MAX_INSTRUCTIONS 4096
 #define MAX_PENDING_PATHS 32
 #define MAX_PUSHES 16
+#define GENERAL_REGISTER_COUNT 16
 #define CALL_ALIGNMENT 16
+#define MAX_DISTANCE_TO_START 4096
+#define MAX_STARTS_TRIED 64
 
 /* The first value of the stack pointer or frame pointer, plus an offset. */
 struct stack_value {
@@ -15,13 +20,20 @@ struct stack_value {
 
 static const struct stack_value unknown_value = { .base = REGISTER_COUNT };
 
+static const ZydisRegister callee_saved_names[CALLEE_SAVED_COUNT] = {
+	ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RBX, ZYDIS_REGISTER_R12,
+	ZYDIS_REGISTER_R13, ZYDIS_REGISTER_R14, ZYDIS_REGISTER_R15,
+};
+
 struct path {
 	uint64_t address;
 	struct stack_value sp;
 	struct stack_value fp;
 	struct stack_value restored_from[CALLEE_SAVED_COUNT];
-	struct stack_value pushes[MAX_PUSHES]; /* slots that were filled on this path */
+	struct stack_value saved_in[CALLEE_SAVED_COUNT]; /* where each was first pushed */
+	struct stack_value pushes[MAX_PUSHES];		 /* slots that were filled on this path */
 	unsigned push_count;
+	struct stack_value loaded_from[GENERAL_REGISTER_COUNT];
 };
 
 struct search {
@@ -31,6 +43,7 @@ struct search {
 	uint64_t code_start;
 	size_t code_size;
 	GHashTable *visited;
+	unsigned instruction_count;
 	struct path pending[MAX_PENDING_PATHS];
 	unsigned pending_count;
 	ZydisDecodedInstruction instruction;
@@ -40,6 +53,7 @@ struct search {
 enum path_end {
 	PATH_GOES_ON,
 	PATH_RETURNS,
+	PATH_MAY_RETURN, /* by an indirect jump, which is a tail call or a switch statement */
 	PATH_HALTS,
 	PATH_FAILS
 };
@@ -101,16 +115,30 @@ static void note_store(struct path *path, struct stack_value slot)
 		path->pushes[path->push_count++] = slot;
 }
 
+static void push(struct path *path, ZydisRegister name)
+{
+	path->sp.offset -= WORD_SIZE;
+	note_store(path, path->sp);
+	for (unsigned i = 0; i < CALLEE_SAVED_COUNT; i++) {
+		if (callee_saved_names[i] == name && path->saved_in[i].base == REGISTER_COUNT)
+			path->saved_in[i] = path->sp;
+	}
+}
+
+static struct stack_value *origin_of(struct path *path, ZydisRegister name)
+{
+	unsigned index = name - ZYDIS_REGISTER_RAX;
+	return index < GENERAL_REGISTER_COUNT ? &path->loaded_from[index] : NULL;
+}
+
 static void note_load(struct path *path, ZydisRegister name, struct stack_value slot)
 {
-	static const ZydisRegister names[CALLEE_SAVED_COUNT] = {
-		ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_RBX, ZYDIS_REGISTER_R12,
-		ZYDIS_REGISTER_R13, ZYDIS_REGISTER_R14, ZYDIS_REGISTER_R15,
-	};
 	for (unsigned i = 0; i < CALLEE_SAVED_COUNT; i++) {
-		if (names[i] == name)
+		if (callee_saved_names[i] == name)
 			path->restored_from[i] = was_pushed(path, slot) ? unknown_value : slot;
 	}
+	if (origin_of(path, name))
+		*origin_of(path, name) = slot;
 	if (tracked(path, name))
 		*tracked(path, name) = unknown_value;
 }
@@ -140,8 +168,7 @@ static void follow_data(const struct search *search, struct path *path)
 
 	if (search->instruction.meta.category == ZYDIS_CATEGORY_PUSH ||
 	    mnemonic == ZYDIS_MNEMONIC_PUSHFQ) {
-		path->sp.offset -= WORD_SIZE;
-		note_store(path, path->sp);
+		push(path, whole_register(target));
 	} else if (search->instruction.meta.category == ZYDIS_CATEGORY_POP ||
 		   mnemonic == ZYDIS_MNEMONIC_POPFQ) {
 		pop_into(path, whole_register(target));
@@ -165,14 +192,23 @@ static void follow_data(const struct search *search, struct path *path)
 	}
 }
 
+static enum path_end follow_indirect_jump(const ZydisDecodedOperand *target, struct path *path)
+{
+	/* A jump through the GOT is a tail call. */
+	if (target->type == ZYDIS_OPERAND_TYPE_MEMORY && target->mem.base == ZYDIS_REGISTER_RIP)
+		return PATH_RETURNS;
+	/* Code that switches stacks pops its return address and jumps there. */
+	const struct stack_value *slot = origin_of(path, whole_register(target));
+	if (slot && slot->base == path->sp.base && slot->offset + WORD_SIZE == path->sp.offset)
+		path->sp = *slot;
+	return PATH_MAY_RETURN;
+}
+
 static enum path_end follow_jump(struct search *search, struct path *path)
 {
 	const ZydisDecodedOperand *target = &search->operands[0];
-	/* A jump through the GOT is a tail call; other indirect jumps may be switch statements. */
-	if (target->type == ZYDIS_OPERAND_TYPE_MEMORY && target->mem.base == ZYDIS_REGISTER_RIP)
-		return PATH_RETURNS;
 	if (target->type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
-		return PATH_FAILS;
+		return follow_indirect_jump(target, path);
 	uint64_t destination = path->address + target->imm.value.u;
 	if (search->instruction.meta.category == ZYDIS_CATEGORY_UNCOND_BR) {
 		path->address = destination;
@@ -185,7 +221,7 @@ static enum path_end follow_jump(struct search *search, struct path *path)
 
 static enum path_end follow_instruction(struct search *search, struct path *path)
 {
-	if (g_hash_table_size(search->visited) == MAX_INSTRUCTIONS ||
+	if (search->instruction_count++ >= MAX_INSTRUCTIONS ||
 	    !g_hash_table_add(search->visited, GSIZE_TO_POINTER(path->address)) ||
 	    !decode(search, path->address))
 		return PATH_FAILS;
@@ -231,6 +267,96 @@ static bool rule_from_return(const struct path *path, bool is_return, struct unw
 	return true;
 }
 
+static void start_search(struct search *search, uint64_t address)
+{
+	g_hash_table_remove_all(search->visited);
+	search->pending_count = 1;
+	struct path *first = &search->pending[0];
+	*first =
+		(struct path){ .address = address, .sp.base = REGISTER_SP, .fp.base = REGISTER_FP };
+	for (unsigned i = 0; i < CALLEE_SAVED_COUNT; i++)
+		first->restored_from[i] = first->saved_in[i] = unknown_value;
+	for (unsigned i = 0; i < GENERAL_REGISTER_COUNT; i++)
+		first->loaded_from[i] = unknown_value;
+}
+
+static struct unwind_rule guess_from_return(struct search *search, uint64_t address, bool is_return)
+{
+	struct unwind_rule rule = { .kind = RULE_NONE };
+	for (start_search(search, address); search->pending_count;) {
+		struct path path = search->pending[--search->pending_count];
+		enum path_end end = PATH_GOES_ON;
+		while (end == PATH_GOES_ON)
+			end = follow_instruction(search, &path);
+		if (end == PATH_RETURNS && rule_from_return(&path, is_return, &rule))
+			break;
+		/* This stands unless another path returns. A caller's alignment tells it more. */
+		if (end == PATH_MAY_RETURN && !is_return && rule.kind == RULE_NONE)
+			rule_from_return(&path, false, &rule);
+		/* Start-up code has nowhere to return to, and by custom ends in "hlt". */
+		if (end == PATH_HALTS && is_return && path.address - address < 32)
+			return (struct unwind_rule){ .kind = RULE_ENTRY };
+	}
+	return rule;
+}
+
+static bool rule_from_start(const struct path *path, bool is_return, struct unwind_rule *rule)
+{
+	/* A start in mid-function shows itself: no frame gets built, or a call is misaligned. */
+	int64_t cfa_offset = WORD_SIZE - path->sp.offset;
+	if (path->sp.base != REGISTER_SP || cfa_offset <= WORD_SIZE || cfa_offset > INT32_MAX ||
+	    (is_return && cfa_offset % CALL_ALIGNMENT))
+		return false;
+	*rule = (struct unwind_rule){
+		.kind = RULE_PLAIN,
+		.cfa_register = REGISTER_SP,
+		.cfa_offset = (int32_t)cfa_offset,
+	};
+	for (unsigned i = 0; i < CALLEE_SAVED_COUNT; i++) {
+		int64_t words = path->saved_in[i].offset / WORD_SIZE - 1;
+		if (path->saved_in[i].base == REGISTER_SP && words < 0 && words >= INT8_MIN)
+			rule->saved[i] = (int8_t)words;
+	}
+	return true;
+}
+
+static bool try_start(struct search *search, uint64_t start, uint64_t address, bool is_return,
+		      struct unwind_rule *rule)
+{
+	for (start_search(search, start); search->pending_count;) {
+		struct path path = search->pending[--search->pending_count];
+		while (path.address >= start && follow_instruction(search, &path) == PATH_GOES_ON) {
+			if (path.address == address &&
+			    (!is_return ||
+			     search->instruction.meta.category == ZYDIS_CATEGORY_CALL))
+				return rule_from_start(&path, is_return, rule);
+		}
+	}
+	return false;
+}
+
+/* For a function that never returns: tries the places before it where it could have started. */
+static struct unwind_rule guess_from_start(struct search *search, uint64_t address, bool is_return)
+{
+	struct unwind_rule rule = { .kind = RULE_NONE };
+	const struct segment *segment = image_file_segment(search->file, address - 1);
+	uint8_t before[MAX_DISTANCE_TO_START];
+	size_t size = segment ? MIN(sizeof(before), address - segment->address) : 0;
+	if (image_file_read(search->file, address - size, before, size) != size)
+		return rule;
+	search->instruction_count = 0;
+	unsigned tried = 0;
+	for (size_t distance = 1;
+	     distance + CODE_PADDING_MAX_SIZE <= size && tried < MAX_STARTS_TRIED; distance++) {
+		if (!code_ends_function(before + size - distance - CODE_PADDING_MAX_SIZE))
+			continue;
+		if (try_start(search, address - distance, address, is_return, &rule))
+			break;
+		tried++;
+	}
+	return rule;
+}
+
 struct unwind_rule frame_guess(const struct image_file *file, uint64_t address, bool is_return)
 {
 	g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
@@ -238,23 +364,6 @@ struct unwind_rule frame_guess(const struct image_file *file, uint64_t address, 
 	search->file = file;
 	search->visited = visited;
 	ZydisDecoderInit(&search->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	struct path *first = &search->pending[search->pending_count++];
-	*first =
-		(struct path){ .address = address, .sp.base = REGISTER_SP, .fp.base = REGISTER_FP };
-	for (unsigned i = 0; i < CALLEE_SAVED_COUNT; i++)
-		first->restored_from[i] = unknown_value;
-
-	struct unwind_rule rule = { .kind = RULE_NONE };
-	while (search->pending_count) {
-		struct path path = search->pending[--search->pending_count];
-		enum path_end end = PATH_GOES_ON;
-		while (end == PATH_GOES_ON)
-			end = follow_instruction(search, &path);
-		if (end == PATH_RETURNS && rule_from_return(&path, is_return, &rule))
-			break;
-		/* Start-up code has nowhere to return to, and by custom ends in "hlt". */
-		if (end == PATH_HALTS && is_return && path.address - address < 32)
-			return (struct unwind_rule){ .kind = RULE_ENTRY };
-	}
-	return rule;
+	struct unwind_rule rule = guess_from_return(search, address, is_return);
+	return rule.kind == RULE_NONE ? guess_from_start(search, address, is_return) : rule;
 }

@@ -8,6 +8,7 @@
 
 /* How long the start-up code at a file's entry point can be. */
 #define MAX_ENTRY_CODE_SIZE 96
+#define FUNCTION_ALIGNMENT 16
 #define KERNEL_MODULE_ID 0
 
 struct sites {
@@ -73,6 +74,15 @@ static bool is_signal_return(const struct image_file *file, uint64_t address)
 	       code_is_signal_return(code);
 }
 
+static bool is_goroutine_exit(const struct image_file *file, uint64_t address)
+{
+	uint8_t code[CODE_GOROUTINE_EXIT_SIZE];
+	return address % FUNCTION_ALIGNMENT == 1 &&
+	       image_file_read(file, address - CODE_GOROUTINE_EXIT_LEAD, code, sizeof(code)) ==
+		       sizeof(code) &&
+	       code_is_goroutine_exit(code);
+}
+
 static bool is_entry_code(const struct module *module, uint64_t address)
 {
 	uint64_t entry = module->file->entry;
@@ -107,6 +117,12 @@ static uint64_t find_rule(struct site *site, const struct module *module, uint64
 		site->rule = unwind_rule_at(&fde, inside);
 		return address;
 	}
+	if (site->is_return && is_goroutine_exit(module->file, address)) {
+		site->rule.kind = RULE_ENTRY;
+		return inside;
+	}
+	if (has_fde && fde.end == address)
+		site->flags |= SITE_LAST_CALL;
 	if (!has_fde || fde.end == address) {
 		if (is_signal_return(module->file, address)) {
 			site->flags |= SITE_SIGNAL_FRAME;

@@ -13,6 +13,7 @@ enum site_flags {
 	SITE_SIGNAL_FRAME = 1 << 1, /* the next frame was interrupted; it made no call */
 	SITE_CALL_CHECKED = 1 << 2, /* SITE_FOLLOWS_CALL is known */
 	SITE_FOLLOWS_CALL = 1 << 3,
+	SITE_LAST_CALL = 1 << 4, /* the call ends its function, so the callee never returns */
 };
 
 struct site {

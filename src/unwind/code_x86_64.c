@@ -2,7 +2,16 @@
 
 #define OPCODE_DIRECT_CALL 0xe8
 #define OPCODE_INDIRECT 0xff
+#define OPCODE_JUMP 0xe9
+#define OPCODE_SHORT_JUMP 0xeb
+#define OPCODE_RETURN 0xc3
+#define OPCODE_BREAKPOINT 0xcc
+#define OPCODE_NOP 0x90
+#define OPCODE_ESCAPE 0x0f
+#define ESCAPED_NOP 0x1f
+#define ESCAPED_UNDEFINED 0x0b
 #define EXTENSION_CALL 2
+#define EXTENSION_JUMP 4
 
 /* The size of an instruction made of one opcode byte and a ModRM operand. */
 static unsigned size_with_operand(uint8_t modrm, uint8_t sib)
@@ -38,4 +47,29 @@ bool code_is_signal_return(const uint8_t code[CODE_SIGNAL_RETURN_SIZE])
 			return false;
 	}
 	return true;
+}
+
+bool code_is_goroutine_exit(const uint8_t code[CODE_GOROUTINE_EXIT_SIZE])
+{
+	/* int3 (padding); nop; call runtime.goexit1; nop */
+	return code[0] == OPCODE_BREAKPOINT && code[1] == OPCODE_NOP &&
+	       code[2] == OPCODE_DIRECT_CALL && code[7] == OPCODE_NOP;
+}
+
+bool code_ends_function(const uint8_t before[CODE_PADDING_MAX_SIZE])
+{
+	const uint8_t *end = before + CODE_PADDING_MAX_SIZE;
+	if (end[-1] == OPCODE_RETURN || end[-1] == OPCODE_BREAKPOINT || end[-1] == OPCODE_NOP ||
+	    end[-5] == OPCODE_JUMP || end[-5] == OPCODE_DIRECT_CALL ||
+	    end[-2] == OPCODE_SHORT_JUMP ||
+	    (end[-2] == OPCODE_INDIRECT && (end[-1] >> 3 & 7) == EXTENSION_JUMP) ||
+	    (end[-2] == OPCODE_ESCAPE && end[-1] == ESCAPED_UNDEFINED))
+		return true;
+	for (unsigned size = 3; size <= CODE_PADDING_MAX_SIZE; size++) {
+		const uint8_t *nop = end - size;
+		if (nop[0] == OPCODE_ESCAPE && nop[1] == ESCAPED_NOP && !end[-1] &&
+		    1 + size_with_operand(nop[2], 0) == size)
+			return true;
+	}
+	return false;
 }

@@ -57,12 +57,26 @@ static void restore_from_slot(struct registers *registers, unsigned number, uint
 		registers->known &= ~REGISTER_BIT(number);
 }
 
+/*
+ * Assembly that keeps its frame's base in a scratch register, as OpenSSL's does, can call only
+ * helpers that leave the register alone. So it still holds what it held in the frames below.
+ */
+static bool read_frame_base(const struct registers *registers, unsigned number, uint64_t *base)
+{
+	if (registers_get(registers, number, base))
+		return true;
+	if (number >= REGISTER_COUNT || (REGISTERS_PRESERVED & REGISTER_BIT(number)))
+		return false;
+	*base = registers->value[number];
+	return true;
+}
+
 static enum unwind_status step_plain(const struct unwind_rule *rule, struct registers *registers,
 				     struct memory_view *memory)
 {
 	uint64_t sp = registers->value[REGISTER_SP];
 	uint64_t cfa;
-	if (!registers_get(registers, rule->cfa_register, &cfa))
+	if (!read_frame_base(registers, rule->cfa_register, &cfa))
 		return UNWIND_MALFORMED;
 	cfa += (uint64_t)(int64_t)rule->cfa_offset;
 	if (cfa <= sp)

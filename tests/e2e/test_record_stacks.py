@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import about, needs_root, run
+from harness import PROGRAMS, about, needs_root, run
 
 NO_EH_FRAME = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
 BUILDS = [
@@ -159,11 +159,42 @@ def test_system_code(tally, record, build, mode, image):
     assert stacks.where(lambda stack: stack[-1] in names).total() > 0.2 * stacks.total()
 
 
-@pytest.mark.parametrize("mode", ["frame_pointer_only", "other_register", "saved_stack_pointer"])
+@pytest.mark.parametrize("mode", [
+    "frame_pointer_only", "other_register", "saved_stack_pointer", "never_returns"])
 def test_handwritten_frames(record, build, mode):
     stacks = record(build("odd_frames.c"), mode)
     assert_whole(stacks)
     assert stacks.through("spin").share("main", mode, "leaf", "spin") == 1
+
+
+@pytest.mark.parametrize("calls", ["scratch_register helper", "returns_by_jump"])
+def test_handwritten_leaves(record, build, calls):
+    calls = calls.split()
+    stacks = record(build("odd_frames.c"), calls[0])
+    assert_whole(stacks)
+    assert stacks.through(calls[-1]).share("main", *calls) == 1
+
+
+def test_fiber_that_starts_from_address_zero(record, build):
+    work = record(build("odd_frames.c"), "fiber").through("spin")
+    assert {stack[:4] for stack in work} == {("fiber_start", "fiber_entry", "leaf", "spin")}
+
+
+@pytest.mark.parametrize("flags", [[], ["-static"]], ids=["dynamic", "static"])
+@pytest.mark.parametrize("mode, caller", [("callback", "compare"), ("thread", "thread_body")])
+def test_musl_which_has_no_call_frame_information(record, build, mode, caller, flags):
+    work = record(build("shapes.c", *flags, compiler="musl-gcc"), mode).through("spin")
+    assert work.share(caller, "leaf", "spin") == 1
+    assert not work.truncated()
+
+
+@pytest.mark.parametrize("flags", ["", "-s -w"], ids=["plain", "stripped"])
+def test_goroutines_are_complete(record, tmp_path, flags):
+    run("go", "build", f"-ldflags={flags}", "-o", tmp_path / "program", PROGRAMS / "profiled.go")
+    stacks = record(tmp_path / "program")
+    assert stacks.truncated().total() < 0.2 * stacks.total(), stacks
+    if not flags:
+        assert stacks.through("main.descend").share("runtime.main", "main.main") > 0.9
 
 
 @pytest.mark.parametrize("mode", [
@@ -187,6 +218,8 @@ def test_short_processes(tally, record):
     ["xz", "-T2", "--block-size=200k", "-k", "-c", "/bin/bash"],
     ["/usr/bin/python3", "-c", "import json; [json.dumps([i, {'i': i}]) for i in range(80000)]"],
     ["openssl", "prime", "-generate", "-bits", "3072"],
+    *(["openssl", "speed", "-seconds", "1", "-bytes", "4096", "-evp", cipher]
+      for cipher in ("aes-128-gcm", "aes-256-xts")),
 ], ids=lambda command: Path(command[0]).name)
 def test_distribution_programs(tally, record, capture, command):
     record(*command, text=False)

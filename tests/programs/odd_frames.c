@@ -38,6 +38,29 @@ ASSEMBLY(saved_stack_pointer,
 	 "and $-64, %rsp; mov %rax, 8(%rsp); .cfi_escape 0x0f, 5, 0x77, 8, 0x06, 0x23, 8;"
 	 "call leaf; mov 8(%rsp), %rsp; .cfi_def_cfa %rsp, 8; ret; .cfi_endproc");
 
-MODES(MODE(unmapped_frame), MODE(wrong_offset), MODE(no_progress), MODE(endless_expression),
+/* As in OpenSSL: the base is in a scratch register, which the helper is known to leave alone. */
+ASSEMBLY(helper, ".cfi_startproc; mov $300000000, %ecx; 1: dec %ecx; jnz 1b; ret; .cfi_endproc");
+ASSEMBLY(scratch_register, ".cfi_startproc; mov %rsp, %rax; .cfi_def_cfa_register %rax;"
+			   "and $-256, %rsp; call helper; mov %rax, %rsp; ret; .cfi_endproc");
+
+/* As in musl: nothing describes the frame, and the code that follows it leads to no return. */
+__asm__(".text; .p2align 4; ud2");
+ASSEMBLY(never_returns, "push %rbp; push %rbx; sub $24, %rsp; mov $1, %ebp; call leaf;"
+			"xor %edi, %edi; call exit@PLT; ud2");
+
+/* As in Boost.Context: nothing describes the frame, and it returns by a jump. */
+ASSEMBLY(returns_by_jump, "lea -56(%rsp), %rsp; mov $300000000, %ecx; 1: dec %ecx; jnz 1b;"
+			  "mov 56(%rsp), %r8; lea 64(%rsp), %rsp; jmp *%r8");
+
+/* As in Ruby: a new stack starts with a return address of 0, under a function that cannot return.
+ */
+ASSEMBLY(fiber_entry, ".cfi_startproc; push %rbx; .cfi_def_cfa_offset 16; call leaf;"
+		      "xor %edi, %edi; call exit@PLT; .cfi_endproc");
+ASSEMBLY(fiber_start, ".cfi_startproc; push %rbx; .cfi_def_cfa_offset 16; call fiber_entry;"
+		      ".cfi_endproc; ud2");
+ASSEMBLY(fiber, "and $-16, %rsp; push $0; jmp fiber_start");
+
+MODES(MODE(scratch_register), MODE(never_returns), MODE(returns_by_jump), MODE(fiber),
+      MODE(unmapped_frame), MODE(wrong_offset), MODE(no_progress), MODE(endless_expression),
       MODE(division_by_zero), MODE(frame_pointer_only), MODE(other_register),
       MODE(saved_stack_pointer))

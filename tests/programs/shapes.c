@@ -153,12 +153,14 @@ static FRAME void coroutine_body(void)
 
 static FRAME void coroutine(void)
 {
+#ifdef __GLIBC__ /* musl has no contexts */
 	ucontext_t caller, callee;
 	getcontext(&callee);
 	callee.uc_stack = (stack_t){ .ss_sp = other_stack, .ss_size = sizeof(other_stack) };
 	callee.uc_link = &caller;
 	makecontext(&callee, coroutine_body, 0);
 	swapcontext(&caller, &callee);
+#endif
 }
 
 static FRAME int compare(const void *a, const void *b)
