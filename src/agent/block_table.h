@@ -9,6 +9,12 @@
 #define BLOCK_ADDRESS_BITS 47
 #define BLOCK_PIECES (1 << (BLOCK_ADDRESS_BITS - BLOCK_TABLE_REACH_BITS))
 
+/* Made in a register: storing the fields one by one would stall the load of the whole. */
+static inline union agent_block block_entry(uint32_t row, uint64_t size)
+{
+	return (union agent_block){ size << BLOCK_SIZE_SHIFT | row };
+}
+
 static inline size_t block_plane(enum agent_resource resource, uint64_t address)
 {
 	return resource << BLOCK_STRIDE_BITS | (address & ((1 << BLOCK_STRIDE_BITS) - 1));

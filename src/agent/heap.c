@@ -9,6 +9,8 @@
 /* With --leaks, smaller blocks are cleared of their last owner's pointers. Larger are mostly fresh.
  */
 #define MAX_CLEARED_SIZE (128 << 10)
+#define GLIBC_CHUNK_FLAGS 7UL
+#define GLIBC_CHUNK_IS_MAPPED 2
 
 static inline void set_in_allocator(bool is_inside)
 {
@@ -44,6 +46,16 @@ static inline union agent_block take(struct thread *thread, const void *block)
 	return entry;
 }
 
+/* glibc's own function also looks at the next chunk, which is a miss in the cache. */
+static inline size_t usable_size(void *block, size_t size)
+{
+	if (next.allocator.start != next.libc.start)
+		return next.can_tell_usable_size ? next.malloc_usable_size(block) : size;
+	size_t header = *(const volatile size_t *)((uintptr_t)block - sizeof(size_t));
+	return (header & ~GLIBC_CHUNK_FLAGS) -
+	       (header & GLIBC_CHUNK_IS_MAPPED ? 2 : 1) * sizeof(size_t);
+}
+
 static size_t charge_for(size_t size, size_t usable)
 {
 	if (process.settings.charge == CHARGE_USABLE)
@@ -59,7 +71,7 @@ static inline void acquire(struct thread *thread, void *block, size_t size, cons
 		return;
 	}
 	__builtin_prefetch(place, 1);
-	size_t usable = next.can_tell_usable_size ? next.malloc_usable_size(block) : size;
+	size_t usable = usable_size(block, size);
 	int64_t slack = usable > size ? (int64_t)(usable - size) : 0;
 	if (unlikely(process.settings.charge)) {
 		size = charge_for(size, size + slack);
@@ -67,17 +79,18 @@ static inline void acquire(struct thread *thread, void *block, size_t size, cons
 		if (!size && process.settings.charge == CHARGE_SLACK)
 			return;
 	}
-	union agent_block entry = { .size = size < BLOCK_MAX_SIZE ? size : BLOCK_MAX_SIZE };
-	struct row_key key = { stack_memo_find(thread, frame), ROW_OWN, RESOURCE_HEAP,
-			       ledger_size_class(entry.size) };
-	entry.row = ledger_find_row(thread, key);
-	if (unlikely(!entry.row))
+	uint32_t node = stack_memo_find(thread, frame);
+	size = size < BLOCK_MAX_SIZE ? size : BLOCK_MAX_SIZE;
+	uint32_t number = ledger_find_row(
+		thread, (struct row_key){ node, ROW_OWN, RESOURCE_HEAP, ledger_size_class(size) });
+	if (unlikely(!number))
 		return;
+	union agent_block entry = block_entry(number, size);
 	/* The block before was freed in a way that we did not see. */
 	if (unlikely(place->word))
 		release(thread, block, take(thread, block));
 	if (unlikely(process.settings.sample_bytes)) {
-		sampling_pick(thread, &entry);
+		entry = sampling_pick(thread, entry);
 		block_filter_change(block, 1);
 	}
 	if (unlikely(entry.size >= AGENT_LARGE_BLOCK))
@@ -176,6 +189,8 @@ __attribute__((flatten)) void heap_free(void *block, uint64_t caller)
 		next.free(block);
 		return;
 	}
+	/* The allocator's miss in the cache can overlap with ours. */
+	__builtin_prefetch((const size_t *)block - 1);
 	forget(thread, block);
 	if (unlikely(range_holds(next.loader, caller))) {
 		process_lock();

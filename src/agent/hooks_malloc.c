@@ -63,6 +63,8 @@ static inline __attribute__((always_inline)) void *resize(void *old, size_t size
 
 EXPORT void *realloc(void *old, size_t size)
 {
+	if (!heap_may_know(old) && sampling_skips(size))
+		return NEXT(realloc)(old, size);
 	return resize(old, size);
 }
 

@@ -2,6 +2,7 @@
 
 #include "agent/process.h"
 
+#define MAX_SPARSE_CAPACITY (1 << 18)
 #define FIRST_SHIFT (64 - 9)
 
 static struct key_slot *slots_of(uint64_t slots_and_shift)
@@ -67,7 +68,9 @@ bool key_map_set(struct key_map *map, uint64_t key, uint64_t value)
 		__atomic_store_n(&slot->value, value, __ATOMIC_RELEASE);
 		return true;
 	}
-	if (map->count >= capacity_of(map->slots_and_shift) / 8 * 5 && !grow(map))
+	/* A second probe is a mispredicted branch, so a map stays sparse while that is cheap. */
+	uint64_t capacity = capacity_of(map->slots_and_shift);
+	if (map->count >= capacity / 8 * (capacity < MAX_SPARSE_CAPACITY ? 2 : 5) && !grow(map))
 		return false;
 	insert(map->slots_and_shift, (struct key_slot){ key, value });
 	map->count++;

@@ -186,7 +186,8 @@ struct __attribute__((packed)) agent_block_table_record {
 #define BLOCK_STRIDE_BITS 4
 #define BLOCK_TABLE_REACH_BITS 25
 #define BLOCK_TABLE_ENTRIES (1 << (BLOCK_TABLE_REACH_BITS - BLOCK_STRIDE_BITS))
-#define BLOCK_MAX_SIZE ((UINT64_C(1) << 40) - 1)
+#define BLOCK_SIZE_SHIFT 24
+#define BLOCK_MAX_SIZE (UINT64_MAX >> BLOCK_SIZE_SHIFT)
 #define AGENT_MAX_ROWS (1 << 23)
 
 union agent_block {

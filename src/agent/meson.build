@@ -35,7 +35,9 @@ agent_library = shared_module('tally-agent',
   gnu_symbol_visibility: 'hidden',
   override_options: ['b_sanitize=none', 'optimization=2'],
   c_args: ['-U_FILE_OFFSET_BITS', '-U_FORTIFY_SOURCE', '-ftls-model=initial-exec', '-fno-plt',
-           '-fno-stack-protector', '-fno-strict-aliasing', '-fno-builtin-malloc'],
+           '-fno-stack-protector', '-fno-strict-aliasing', '-fno-builtin-malloc',
+           # Wide loads of fields that were just stored one by one stall the processor.
+           '-fno-tree-vectorize', '-fno-tree-slp-vectorize'],
   link_args: ['-Wl,-z,now', '-Wl,-z,nodelete'])
 
 stripped_agent = custom_target('stripped_agent',

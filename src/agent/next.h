@@ -53,7 +53,7 @@ static inline bool range_holds(struct address_range range, uint64_t address)
 }
 
 struct next {
-#define DECLARE_POINTER(name) __typeof__(name) *name;
+#define DECLARE_POINTER(name) __typeof__(&name) name;
 	NEXT_FUNCTIONS(DECLARE_POINTER)
 	bool is_found;
 	bool can_tell_usable_size; /* some allocators leave that function to the C library */

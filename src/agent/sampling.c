@@ -60,11 +60,12 @@ void sampling_start(struct thread *thread)
 		draw_distance(thread);
 }
 
-void sampling_pick(struct thread *thread, union agent_block *block)
+union agent_block sampling_pick(struct thread *thread, union agent_block block)
 {
-	double count = 1 / chance_for(block->size);
-	block->rounds_up = draw(thread) < count - (double)(int64_t)count;
+	double count = 1 / chance_for(block.size);
+	block.rounds_up = draw(thread) < count - (double)(int64_t)count;
 	draw_distance(thread);
+	return block;
 }
 
 struct weight sampling_weigh(union agent_block block)

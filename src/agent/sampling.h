@@ -18,6 +18,6 @@ static inline bool sampling_skips(size_t size)
 void sampling_start(struct thread *thread);
 
 /* Draws the distance to the next sample, and how the count of this one is rounded. */
-void sampling_pick(struct thread *thread, union agent_block *block);
+union agent_block sampling_pick(struct thread *thread, union agent_block block);
 
 struct weight sampling_weigh(union agent_block block);

@@ -139,7 +139,7 @@ static inline enum outcome unwind(struct thread *thread, const uint64_t *hook_fr
 		if (unlikely(frame.pc - 1 >= SITE_MAX_ADDRESS))
 			return NEEDS_FULL_WALK;
 		frame.step = site_step_at(frame.pc);
-		*end++ = frame;
+		*end++ = (struct new_frame){ frame.sp, frame.pc, frame.fp, frame.step };
 		if (unlikely(frame.step.kind == STEP_ENTRY)) {
 			depth = 0;
 			break;
