@@ -13,9 +13,10 @@ packages:
 	@scripts/packages install build
 
 demo: packages all
-	$(BUILD)/tally record -o $(BUILD)/demo.tally -- gcc -O2 -shared -fPIC -D_GNU_SOURCE -Isrc \
-		$$(pkg-config --cflags glib-2.0) -o $(BUILD)/demo.so src/profile/*.c
-	$(BUILD)/tally report $(BUILD)/demo.tally
+	@echo -O2 -shared -fPIC -D_GNU_SOURCE -Isrc $$(pkg-config --cflags glib-2.0) \
+		-o $(BUILD)/demo.so src/profile/*.c > $(BUILD)/demo.arguments
+	$(BUILD)/tally record -o $(BUILD)/demo.tally -- gcc @$(BUILD)/demo.arguments
+	$(BUILD)/tally report -n 15 $(BUILD)/demo.tally
 
 test: unit-test e2e-test
 
