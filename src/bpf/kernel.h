@@ -30,6 +30,7 @@ struct pid {
 struct mm_struct {
 	unsigned long start_code;
 	unsigned long start_stack;
+	unsigned long stack_vm; /* in pages */
 };
 
 struct thread_struct {

@@ -15,6 +15,8 @@
 #define MAX_PID_LEVELS 33
 #define PAGE_BUDGET_UNDER_PRESSURE 4
 #define PAGES_PER_RUN 48
+#define MAX_GIANT_STACK_SIZE (4UL << 30)
+#define GIANT_STACK_TOP_SIZE (64 << 10)
 #define MAX_RUNS (SAMPLER_MAX_STACK_SIZE / SAMPLER_PAGE_SIZE / PAGES_PER_RUN + 1)
 
 /* In the frame that the kernel builds for a signal handler. Such frames start 56 past a multiple
@@ -38,6 +40,12 @@ struct {
 struct span {
 	unsigned long start;
 	unsigned long end;
+};
+
+struct stack_spans {
+	struct span signal; /* on an alternate stack */
+	struct span live;
+	struct span top; /* of a stack that is too large for `live` to reach it */
 };
 
 static unsigned long page_end(unsigned long address)
@@ -136,23 +144,30 @@ __noinline int recorders_id(unsigned long pid_address)
 }
 
 /* The C libraries keep a thread's descriptor just above its stack. */
-static __always_inline struct span live_stack(const struct task_struct *task, unsigned long sp,
-					      unsigned int *flags)
+static __always_inline void find_live_stack(const struct task_struct *task, unsigned long sp,
+					    struct stack_spans *spans, unsigned int *flags)
 {
-	unsigned long top = task->mm->start_stack;
-	if (top - sp > SAMPLER_MAX_STACK_SIZE && task != task->group_leader)
+	const struct mm_struct *mm = task->mm;
+	unsigned long top = mm->start_stack;
+	unsigned long largest = mm->stack_vm * SAMPLER_PAGE_SIZE;
+	if (top - sp > SAMPLER_MAX_STACK_SIZE && top - sp > largest && task != task->group_leader) {
 		top = task->thread.fsbase;
+		largest = MAX_GIANT_STACK_SIZE;
+	}
 	if (top - sp > SAMPLER_MAX_STACK_SIZE) {
+		/* Such a stack is mostly one array, as in Fortran, with frames at both ends. */
+		if (top - sp <= largest)
+			spans->top =
+				(struct span){ top - GIANT_STACK_TOP_SIZE, top + sizeof(long) };
 		top = sp + state.foreign_limit;
 		*flags |= SAMPLER_FOREIGN_STACK;
 	}
-	return (struct span){ sp - RED_ZONE_SIZE, top + sizeof(long) };
+	spans->live = (struct span){ sp - RED_ZONE_SIZE, top + sizeof(long) };
 }
 
 /* A handler on an alternate stack needs that one and the one that the signal interrupted. */
 static __always_inline void find_stacks(const struct task_struct *task, unsigned long sp,
-					struct span *signal_stack, struct span *stack,
-					unsigned int *flags)
+					struct stack_spans *spans, unsigned int *flags)
 {
 	unsigned long base = task->sas_ss_sp;
 	unsigned long top = base + task->sas_ss_size;
@@ -161,11 +176,11 @@ static __always_inline void find_stacks(const struct task_struct *task, unsigned
 		unsigned long interrupted = 0;
 		if (depth && !bpf_probe_read_user(&interrupted, sizeof(interrupted),
 						  (const void *)(top - depth + SIGNAL_FRAME_SP))) {
-			*signal_stack = (struct span){ sp - RED_ZONE_SIZE, top };
+			spans->signal = (struct span){ sp - RED_ZONE_SIZE, top };
 			sp = interrupted;
 		}
 	}
-	*stack = live_stack(task, sp, flags);
+	find_live_stack(task, sp, spans, flags);
 }
 
 static __always_inline void describe(struct sampler_sample *sample,
@@ -201,8 +216,7 @@ int take_sample(struct sampler_registers *interrupted)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct sampler_registers user = { 0 };
-	struct span signal_stack = { 0 };
-	struct span stack = { 0 };
+	struct stack_spans spans = { 0 };
 	unsigned int flags = 0;
 	/* Late in exit there is no memory, and inside execve the new memory has no code yet. */
 	if (task->mm && task->mm->start_code) {
@@ -211,11 +225,11 @@ int take_sample(struct sampler_registers *interrupted)
 		if ((unsigned short)user.cs == USER_32_BIT_CODE_SEGMENT)
 			flags |= SAMPLER_32_BIT;
 		else
-			find_stacks(task, user.sp, &signal_stack, &stack, &flags);
+			find_stacks(task, user.sp, &spans, &flags);
 	}
 
 	/* Copying megabytes at each tick would starve the program: take one tick in `weight`. */
-	unsigned long pages = pages_in(signal_stack) + pages_in(stack);
+	unsigned long pages = pages_in(spans.signal) + pages_in(spans.live) + pages_in(spans.top);
 	unsigned long used = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
 	unsigned long budget = page_budget(used);
 	unsigned int weight = pages > budget ? (pages + budget - 1) / budget : 1;
@@ -233,13 +247,14 @@ int take_sample(struct sampler_registers *interrupted)
 	describe(sample, interrupted, task);
 
 	/* The last quarter is for samples without stacks, so that a slow reader loses none. */
-	unsigned long needed = sizeof(*sample) + (pages + 2) * sizeof(struct sampler_page);
+	unsigned long needed = sizeof(*sample) + (pages + 3) * sizeof(struct sampler_page);
 	sample->page_count = 0;
 	if (used + needed > state.ring_size / 4 * 3)
 		sample->flags |= SAMPLER_RING_FULL;
 	else
-		sample->page_count = copy_span(signal_stack.start, signal_stack.end) +
-				     copy_span(stack.start, stack.end);
+		sample->page_count = copy_span(spans.signal.start, spans.signal.end) +
+				     copy_span(spans.live.start, spans.live.end) +
+				     copy_span(spans.top.start, spans.top.end);
 
 	/* A wake-up costs more than the copy. The reader has a timer, and is woken only in need. */
 	unsigned long level = state.ring_size / 8;

@@ -1,6 +1,7 @@
 #include "cli/supervisor.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -265,10 +266,30 @@ static void say_result(const struct supervisor *supervisor)
 		command);
 }
 
+/* A shell would have told of a crash, but it sees only our status. */
+static void say_fatal_signal(const struct launch *launch)
+{
+	int number = launch->fatal_signal;
+	if (number && number != SIGINT && number != SIGPIPE)
+		cli_say("the command was ended by signal %d (%s)", number, g_strsignal(number));
+}
+
+/* Otherwise the profile could become descriptor 2, and our messages would land in it. */
+static void reserve_standard_descriptors(void)
+{
+	int fd;
+	do
+		fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	if (fd >= 0)
+		close(fd);
+}
+
 static bool start(struct supervisor *supervisor, const struct supervisor_job *job, char **caveat,
 		  GError **error)
 {
 	const struct supervisor_options *options = supervisor->options;
+	reserve_standard_descriptors();
 	if ((job->command && !launch_prepare(&supervisor->launch, job->command, error)) ||
 	    !prepare_own_process(supervisor, error))
 		return false;
@@ -331,5 +352,6 @@ int supervisor_run(const struct supervisor_options *options, const struct superv
 	g_clear_pointer(&supervisor.engine, engine_free);
 	while (supervisor.launch.pid)
 		wait_for_events(&supervisor, -1, supervisor.held_signal ? DRAIN_INTERVAL_MS : -1);
+	say_fatal_signal(&supervisor.launch);
 	return supervisor.file_has_failed ? CLI_RECORDER_ERROR : supervisor.command_status;
 }

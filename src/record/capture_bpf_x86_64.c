@@ -281,7 +281,12 @@ void capture_bpf_advance(struct capture_bpf *capture, enum cut_reason cut)
 	if (cut == CUT_COPY_LIMIT && capture->pieces->len) {
 		const struct stack_piece *pieces =
 			(const struct stack_piece *)capture->pieces->data;
-		uint64_t reach = pieces[capture->pieces->len - 1].address - pieces[0].address;
+		uint64_t reach = 0;
+		for (size_t i = 0; i < capture->pieces->len; i++) {
+			uint64_t distance = pieces[i].address - pieces[0].address;
+			if (distance <= state->foreign_limit + SAMPLER_PAGE_SIZE)
+				reach = MAX(reach, distance);
+		}
 		state->foreign_limit =
 			MAX(state->foreign_limit, MIN(4 * reach, SAMPLER_MAX_STACK_SIZE));
 	}

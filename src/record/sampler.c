@@ -1,6 +1,7 @@
 #include "record/sampler.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -18,6 +19,7 @@
 /* Time that no sample stands for is worth a note from this share on. */
 #define NOTABLE_GAP_PERCENT 15
 #define NOTABLE_GAP_PERIODS 20
+#define NOTABLE_GAP_DEVIATIONS 3
 
 /*
  * News of mappings and threads always has rings to itself, so that a flood of samples cannot cost
@@ -34,6 +36,7 @@ struct sampler {
 	size_t watched_count; /* events whose thread, or a descendant of it, still lives */
 	int64_t period;
 	uint64_t periods_sampled;
+	double variance; /* of that, where stacks were taken at random with a weight */
 	uint64_t lost;
 };
 
@@ -51,6 +54,7 @@ static enum cut_reason add_sample(struct sampler *sampler, struct captured_sampl
 	};
 	cpu_samples_add(recording, &sample, captured->weight * sampler->period, cut != CUT_NONE);
 	sampler->periods_sampled += captured->weight;
+	sampler->variance += (double)captured->weight * (captured->weight - 1);
 	return cut;
 }
 
@@ -164,7 +168,8 @@ static void account_for_gap(struct sampler *sampler)
 	if (sampler->clock.attributes.exclude_kernel)
 		run->unsampled_ns = gap > 2 * sampler->period ? gap : 0;
 	else if (gap > total / 100 * NOTABLE_GAP_PERCENT &&
-		 gap > NOTABLE_GAP_PERIODS * sampler->period)
+		 (double)gap / (double)sampler->period >
+			 NOTABLE_GAP_PERIODS + NOTABLE_GAP_DEVIATIONS * sqrt(sampler->variance))
 		recording_note(
 			sampler->recording,
 			"%.0f%% of the CPU time is in no sample: threads ended between two, or the machine was too busy to take them. A higher -F helps with short threads.",

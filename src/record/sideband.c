@@ -1,8 +1,14 @@
 #include "record/sideband.h"
 
+#include <string.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "unwind/cursor.h"
+
+#define STAT_FLAGS_FIELD 7 /* counted from the name */
+#define TASK_IS_EXITING 4  /* the kernel's PF_EXITING */
 
 void sideband_request(struct perf_event_attr *attributes)
 {
@@ -41,8 +47,37 @@ static void apply_name(struct tasks *tasks, struct cursor *body, bool is_exec, i
 		tasks_rename(tasks, tid, cursor_string(body));
 }
 
-static void apply_life(struct tasks *tasks, struct cursor *body, bool is_birth, int64_t time)
+/*
+ * The kernel takes our events from a process that runs a set-id or unreadable program, and reports
+ * that as its end. Such a process is not exiting, and its files in /proc have become root's.
+ */
+static void warn_if_out_of_reach(struct recording *recording, uint32_t pid)
 {
+	g_autofree char *path = g_strdup_printf("/proc/%u/stat", pid);
+	struct stat status;
+	g_autofree char *text = NULL;
+	if (!geteuid() || stat(path, &status) || status.st_uid == geteuid() ||
+	    !g_file_get_contents(path, &text, NULL, NULL))
+		return;
+	/* The text is "PID (NAME) STATE ...". */
+	char *name = strchr(text, '(');
+	char *name_end = strrchr(text, ')');
+	if (!name || !name_end)
+		return;
+	*name_end = '\0';
+	g_auto(GStrv) fields = g_strsplit(name_end + 1, " ", -1);
+	if (g_strv_length(fields) > STAT_FLAGS_FIELD &&
+	    !(g_ascii_strtoull(fields[STAT_FLAGS_FIELD], NULL, 10) & TASK_IS_EXITING))
+		recording_warn(
+			recording,
+			"%s and its descendants are not sampled, because it is a privileged or unreadable program; record as root.",
+			name + 1);
+}
+
+static void apply_life(struct recording *recording, struct cursor *body, bool is_birth,
+		       int64_t time)
+{
+	struct tasks *tasks = recording->tasks;
 	uint32_t pid = cursor_u32(body);
 	cursor_u32(body); /* the parent's process */
 	uint32_t tid = cursor_u32(body);
@@ -50,6 +85,8 @@ static void apply_life(struct tasks *tasks, struct cursor *body, bool is_birth, 
 		tasks_fork(tasks, cursor_u32(body), pid, tid, time);
 	else
 		tasks_exit(tasks, tid, time);
+	if (!is_birth && pid == tid)
+		warn_if_out_of_reach(recording, pid);
 }
 
 void sideband_apply(struct recording *recording, const struct perf_event_header *record,
@@ -66,7 +103,7 @@ void sideband_apply(struct recording *recording, const struct perf_event_header 
 		break;
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
-		apply_life(tasks, &body, record->type == PERF_RECORD_FORK, time);
+		apply_life(recording, &body, record->type == PERF_RECORD_FORK, time);
 		break;
 	case PERF_RECORD_LOST:
 		tasks_forget_maps(tasks);

@@ -12,8 +12,8 @@ static const struct {
 } cut_reasons[CUT_REASON_COUNT] = {
 	[CUT_UNKNOWN] = { "unknown", "the profile does not say why" },
 	[CUT_COPY_LIMIT] = { "copy_limit",
-			     "they are deeper than the 65,528 bytes that the perf capture can copy; "
-			     "record as root, where the bpf capture copies whole stacks" },
+			     "they are deeper than the capture can copy, which is 65,528 bytes for perf; "
+			     "as root, the bpf capture copies up to 8 MiB" },
 	[CUT_STACK_HOLE] = { "stack_hole",
 			     "the copy ended at a page of the stack that was not in memory; "
 			     "record as root, where the bpf capture skips such pages" },

@@ -105,6 +105,7 @@ bool launch_reap(struct launch *launch, int *status)
 			continue;
 		has_ended = true;
 		launch->pid = 0;
+		launch->fatal_signal = WIFSIGNALED(result) ? WTERMSIG(result) : 0;
 		*status = WIFSIGNALED(result) ? 128 + WTERMSIG(result) : WEXITSTATUS(result);
 	}
 	return has_ended;

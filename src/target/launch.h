@@ -9,6 +9,7 @@ struct launch {
 	pid_t pid;   /* 0 if there is no process, or none any more */
 	int channel; /* to the child until it runs the command */
 	char **command;
+	int fatal_signal; /* that ended the command, or 0 */
 };
 
 /*

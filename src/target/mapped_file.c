@@ -92,19 +92,34 @@ static bool parse_executable_mapping(char *line, struct map_event *event)
 	return true;
 }
 
-bool mapped_file_list(uint32_t pid, void (*visit)(void *context, const struct map_event *event),
-		      void *context)
+/* Returns whether the thread has any memory. */
+static bool list_through(uint32_t pid, const char *tid,
+			 void (*visit)(void *context, const struct map_event *event), void *context)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%u/maps", pid);
+	g_autofree char *path = g_strdup_printf("/proc/%u/task/%s/maps", pid, tid);
 	FILE *file = fopen(path, "re");
 	if (!file)
 		return false;
 	g_autofree char *line = NULL;
-	for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
+	bool has_memory = false;
+	for (size_t capacity = 0; getline(&line, &capacity, file) > 0; has_memory = true) {
 		struct map_event event = { .pid = pid };
 		if (parse_executable_mapping(line, &event))
 			visit(context, &event);
 	}
 	fclose(file);
-	return true;
+	return has_memory;
+}
+
+bool mapped_file_list(uint32_t pid, void (*visit)(void *context, const struct map_event *event),
+		      void *context)
+{
+	/* The main thread comes first, but shows nothing if it has ended before the others. */
+	g_autofree char *path = g_strdup_printf("/proc/%u/task", pid);
+	g_autoptr(GDir) threads = g_dir_open(path, 0, NULL);
+	for (const char *tid; threads && (tid = g_dir_read_name(threads));) {
+		if (list_through(pid, tid, visit, context))
+			return true;
+	}
+	return false;
 }

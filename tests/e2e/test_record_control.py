@@ -96,6 +96,19 @@ def test_status_is_passed_on(tally, record, build, mode, status):
     assert_finished(tally)
 
 
+def test_crash_is_mentioned(tally, recorder, build):
+    assert "signal 6 (Abort" in tally(*recorder, "--", build("family.c"), "end_by_abort",
+                                      status=134).stderr
+    assert "signal" not in tally(*recorder, "--", "sh", "-c", "exit 134", status=134).stderr
+
+
+def test_closed_standard_descriptors(tally, recorder):
+    closed = ["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh"]
+    tally(*recorder, "--", "sh", "-c", "! test -e /proc/self/fd/2", under=closed)
+    assert b"next: " not in tally.profile.read_bytes()
+    assert_finished(tally)
+
+
 def test_input_and_output_pass_through(tally, recorder):
     result = tally(*recorder, "--", "sh", "-c", "cat; echo complaint >&2", input="a\0b\n")
     assert result.stdout == "a\0b\n"
@@ -166,6 +179,13 @@ def test_attach_follows_new_threads_until_the_process_ends(tally, recorder, star
     tally.finish(server)
     tally.finish(process)
     assert tally.folded().through("late_thread", "spin").total() == about(100)
+
+
+def test_attach_after_the_main_thread_has_ended(tally, recorder, build):
+    program = tally.spawn(build("family.c"), "main_exits_for_long")
+    wait_until(lambda: ") Z" in Path(f"/proc/{program.pid}/stat").read_text(), "main to end")
+    tally(*recorder, "-p", program.pid, "--duration", "300ms")
+    assert tally.folded().share("long_worker", "spin") > 0.9
 
 
 def test_ctrl_c_detaches(tally, recorder, start_server):

@@ -1,6 +1,7 @@
 """Bad input, missing privileges and scarce resources."""
 import os
 import re
+import shutil
 import stat
 
 import pytest
@@ -165,6 +166,15 @@ def test_ordinary_user_is_told_of_unseen_kernel_time(user_tally, build):
     user_tally("record", "--", build("places.c"), "kernel")
     assert not [name for name in user_tally.folded().names() if name.endswith("_[k]")]
     assert re.search(r"\d ms.*kernel|kernel.*\d ms", user_tally("report").stdout)
+
+
+@needs_user_perf_events
+def test_ordinary_user_is_told_of_a_program_out_of_reach(user_tally, build):
+    program = shutil.copy(build("named.c"), user_tally.directory / "secret")
+    assert not lines_about("not sampled", user_tally("record", "--", program))
+    program.chmod(0o111)
+    assert "secret" in lines_about("not sampled", user_tally("record", "--", program, 500))[0]
+    assert "unreadable program" in user_tally("report").stdout
 
 
 @needs_user_perf_events

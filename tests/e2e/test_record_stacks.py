@@ -95,6 +95,15 @@ def test_large_stacks_match_gdb_unless_the_kernel_cuts_them(record, build, captu
         comparison.assert_same_or_cut(at_least=1000 if mode == "deep_recursion" else 3)
 
 
+@needs_root
+@pytest.mark.parametrize("capture", ["bpf"])
+@pytest.mark.parametrize("mode", ["giant_frame", "giant_frame_in_thread"])
+def test_frame_larger_than_any_copy(record, build, mode):
+    work = record("prlimit", f"--stack={64 << 20}", build("shapes.c"), mode).through("spin")
+    assert work.through("giant_frame_body", "leaf", "spin").total() == about(100)
+    assert not work.truncated()
+
+
 def test_handler_on_an_alternate_stack(record, build):
     Comparison(record, build("shapes.c"), "alternate_stack").assert_same_or_cut(at_least=4)
 

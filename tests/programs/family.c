@@ -69,6 +69,19 @@ static FRAME void main_exits_first(void)
 	pthread_exit(NULL);
 }
 
+static FRAME void *long_worker(void *unused)
+{
+	spin(60000);
+	return NULL;
+}
+
+static FRAME void main_exits_for_long(void)
+{
+	pthread_t thread;
+	pthread_create(&thread, NULL, long_worker, NULL);
+	pthread_exit(NULL);
+}
+
 static FRAME void by_vfork(void)
 {
 	if (vfork() == 0) {
@@ -119,5 +132,6 @@ static FRAME void end_by_sigkill(void)
 }
 
 MODES(MODE(work), MODE(named_thread), MODE(fork_in_thread), MODE(exec_in_thread),
-      MODE(main_exits_first), MODE(by_vfork), MODE(by_posix_spawn), MODE(by_daemon),
-      MODE(end_by_exit), MODE(end_by_abort), MODE(end_by_sigterm), MODE(end_by_sigkill))
+      MODE(main_exits_first), MODE(main_exits_for_long), MODE(by_vfork), MODE(by_posix_spawn),
+      MODE(by_daemon), MODE(end_by_exit), MODE(end_by_abort), MODE(end_by_sigterm),
+      MODE(end_by_sigkill))

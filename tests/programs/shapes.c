@@ -54,6 +54,27 @@ static FRAME void huge_frame(void)
 	leaf();
 }
 
+static FRAME void *giant_frame_body(void *unused)
+{
+	char untouched[40 << 20];
+	ESCAPE(untouched);
+	leaf();
+	return NULL;
+}
+
+/* These two need a high ulimit -s. */
+static FRAME void giant_frame(void)
+{
+	giant_frame_body(NULL);
+}
+
+static FRAME void giant_frame_in_thread(void)
+{
+	pthread_t id;
+	pthread_create(&id, NULL, giant_frame_body, NULL);
+	pthread_join(id, NULL);
+}
+
 static FRAME void dynamic_frame(void)
 {
 	volatile size_t size = 3000;
@@ -183,4 +204,4 @@ static FRAME void exit_handler(void)
 MODES(MODE(inlining), MODE(big_frame), MODE(huge_frame), MODE(dynamic_frame), MODE(realigned_frame),
       MODE(recursion), MODE(deep_recursion), MODE(signal_handler), MODE(alternate_stack),
       MODE(no_return), MODE(fault_at_entry), MODE(thread), MODE(coroutine), MODE(callback),
-      MODE(exit_handler))
+      MODE(exit_handler), MODE(giant_frame), MODE(giant_frame_in_thread))
