@@ -149,7 +149,7 @@ def test_prologues_and_epilogues(record, build, command):
 def test_plt_stubs(record, build, flags):
     stacks = record(build("places.c", "-fno-builtin", *flags.split()), "plt")
     assert_whole(stacks)
-    assert stacks.through("strlen@plt").total() > 0, stacks
+    assert stacks.through("strlen@plt").total() > 0.8 * stacks.total(), stacks
     assert stacks.through("strlen@plt").share("main", "plt", "strlen@plt") == 1
 
 

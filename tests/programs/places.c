@@ -1,6 +1,10 @@
 /* Each mode spends its time in a kind of code that has no ordinary frame. */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #include "modes.h"
@@ -22,17 +26,33 @@ static FRAME void prologue(void)
 	REPEAT_FOR(150, 20000, saves_registers());
 }
 
-/* Some processors never take an interrupt at a lone jump, unless they must wait to fetch it. */
-static INLINED void evict_stub(void)
+static void end_program(int number)
 {
-	__asm__ volatile("clflush strlen@PLT(%rip); mfence; lfence");
+	_exit(0);
+}
+
+/* Some processors never take an interrupt at a lone jump, so make the stub jump to itself. */
+static void trap_in_stub(void)
+{
+	char *stub;
+	__asm__("lea strlen@PLT(%%rip), %0" : "=r"(stub));
+	char *jump = stub;
+	while (jump[0] != '\xff' || jump[1] != '\x25') /* jmp *distance(%rip) */
+		jump++;
+	int32_t distance;
+	memcpy(&distance, jump + 2, sizeof(distance));
+	char *slot = jump + 2 + sizeof(distance) + distance;
+	mprotect(slot - (uintptr_t)slot % getpagesize(), 1, PROT_READ | PROT_WRITE);
+	*(char *volatile *)slot = stub;
 }
 
 /* Build with -fno-builtin. In a static program strlen has a stub too, to pick an implementation. */
 static FRAME void plt(void)
 {
-	volatile size_t length;
-	REPEAT_FOR(150, 2000, (evict_stub(), length = strlen("")));
+	signal(SIGPROF, end_program);
+	setitimer(ITIMER_PROF, &(struct itimerval){ .it_value.tv_usec = 150000 }, NULL);
+	trap_in_stub();
+	volatile size_t length = strlen("");
 	(void)length;
 }
 
