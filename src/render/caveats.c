@@ -54,10 +54,7 @@ static void add_recording(GPtrArray *caveats, const struct query *query,
 {
 	bool is_heap = profile_find_metric(query->profile, "alloc-bytes");
 	for (size_t reason = CUT_NONE + 1; reason < CUT_REASON_COUNT; reason++) {
-		const char *explanation =
-			is_heap && reason == CUT_BUFFER_FULL
-				? "the agent's tables had no room for more; --sample needs fewer"
-				: cut_reasons[reason].explanation;
+		const char *explanation = cut_reasons[reason].explanation;
 		if (summary->cut[reason] && !summary_has_shares(query, summary))
 			add(caveats, "Some stacks are truncated: %s.", explanation);
 		else if (summary->cut[reason])

@@ -8,7 +8,8 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import NOBODY, ROOT, Compiler, Tally, needs_perf_events, needs_root  # noqa: E402
+from harness import (  # noqa: E402
+    HEAP_FLAGS, NOBODY, ROOT, Compiler, Tally, needs_perf_events, needs_root)
 
 BUILD = ROOT / os.environ.get("TALLY_BUILD", "build")
 
@@ -89,3 +90,18 @@ def record(tally, recorder):
         tally(*recorder, *options, "--", *command, **run_options)
         return tally.folded().user()
     return record
+
+
+@pytest.fixture(params=["tally", "user_tally"])
+def any_tally(request):
+    """Both `tally` and `user_tally`."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def heap(tally, build):
+    """heap("heap_counts.c", "peak") builds a program, and records a mode of it with tally heap."""
+    def heap(source, *arguments, options=(), flags=(), runner=tally, **run_options):
+        program = build(source, *HEAP_FLAGS, *flags)
+        return runner("heap", *options, "--", program, *arguments, **run_options)
+    return heap

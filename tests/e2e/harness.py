@@ -17,6 +17,10 @@ NOBODY = 65534
 TIMEOUT = 60
 TEXT = {"encoding": "utf-8", "errors": "surrogateescape"}
 MS = 1_000_000  # in nanoseconds
+KIB, MIB = 1 << 10, 1 << 20
+HEAP_FLAGS = ("-fno-builtin", "-w", f"-I{ROOT / 'include'}")
+ALLOCATORS = {"glibc": (), "jemalloc": ("-Wl,--no-as-needed", "-l:libjemalloc.so.2"),
+              "tcmalloc": ("-Wl,--no-as-needed", "-l:libtcmalloc_minimal.so.4")}
 
 CAP_SYS_ADMIN = 21
 CAPABILITIES = int(Path("/proc/self/status").read_text().split("CapEff:")[1].split()[0], 16)
@@ -142,6 +146,14 @@ class Tally:
 
     def folded(self, *arguments):
         return Stacks.parse(self("export", "--format", "folded", *arguments).stdout)
+
+    def selves(self, metric, *arguments):
+        """The self cost of each function that has one, and 0 for any other."""
+        rows = self.json("-m", metric, *arguments)["rows"]
+        costs = collections.Counter()
+        for row in filter(lambda row: row["self"], rows):
+            costs[row["name"]] += row["self"]
+        return costs
 
     def json(self, *arguments):
         return json.loads(self("report", "--format", "json", *arguments).stdout)

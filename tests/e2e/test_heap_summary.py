@@ -3,12 +3,12 @@ import json
 
 import pytest
 
+from harness import KIB
 from profile_file import LEVEL, MAXIMUM, PEAK, SECOND, SUM, Profile
 
 RULES = {"alloc-bytes": SUM, "alloc-count": SUM, "live-bytes": LEVEL, "live-count": LEVEL,
          "peak-bytes": PEAK, "largest-bytes": MAXIMUM, "temporary-count": SUM, "slack-bytes": SUM,
          "peak-untouched-bytes": PEAK}
-KIB = 1024
 VECTOR = "std::vector<int, std::allocator<int> >::push_back(int const&)@vector:9"
 
 
@@ -55,7 +55,7 @@ def origins(tally, metric="alloc-bytes"):
 
 def test_text(tally):
     example().write(tally.profile)
-    assert summary(tally).startswith("""\
+    assert summary(tally).startswith(f"""\
 app --go · 40.0 KiB alloc-bytes · all stacks complete
 
 Allocated 40.0 KiB in 1,000 calls · 25.0% temporary · 3.0 KiB slack · largest 8.0 KiB
@@ -74,8 +74,9 @@ Sizes calls bytes
 ≤ 8 KiB 3 ▏ 24.0 KiB ███████▎
 
 Timeline 0 to 4.00 s
-heap """ + "▃" * 11 + "▄" * 11 + "▁" * 12 + " up to 32.0 KiB\nRSS "
-        + "█" * 34 + " up to 64.0 KiB\n")
+heap {"▃" * 11}{"▄" * 11}{"▁" * 12} up to 32.0 KiB
+RSS {"█" * 34} up to 64.0 KiB
+""")
 
 
 def test_json(tally):

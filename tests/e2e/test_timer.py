@@ -1,0 +1,91 @@
+"""The timer capture. It gets a sample for each tick of the kernel, so as few as 100 a second."""
+import json
+
+import pytest
+
+from harness import HEAP_FLAGS, about
+from test_record_stacks import Comparison
+
+TIMER = ["record", "--capture", "timer"]
+
+
+@pytest.fixture
+def record(tally):
+    def record(*command, options=(), **run_options):
+        tally(*TIMER, *options, "--", *command, **run_options)
+        return tally.folded()
+    return record
+
+
+def settings(tally):
+    return json.loads(tally("info", "--format", "json").stdout)["runs"][0]["settings"]
+
+
+def test_known_split(any_tally, build):
+    script = f"{build('named.c', '-DNAME=major')} 450; {build('named.c', '-DNAME=minor')} 150"
+    any_tally(*TIMER, "--", "sh", "-c", script)
+    stacks = any_tally.folded()
+    assert stacks.through("main", "major", "inlined", "spin").total() == about(450)
+    assert stacks.through("main", "minor", "inlined", "spin").total() == about(150)
+    assert {stack[0] for stack in stacks.through("spin")} == {"_start"}
+
+
+def test_real_rate_is_reported(tally, record, build):
+    record(build("named.c"), "400", options=["-F", "5000"])
+    report = tally.json()
+    assert report["total"] == about(400)
+    rate = report["samples"] * 1e9 / report["total"]
+    assert int(settings(tally)["frequency"]) == pytest.approx(rate, rel=0.01)
+
+
+def test_sleep_costs_no_samples(record):
+    assert record("sleep", "0.3").total() < 50e6
+
+
+@pytest.mark.parametrize("command", ["gcc", "clang -fuse-ld=lld"])
+@pytest.mark.parametrize("mode", [
+    "inlining", "dynamic_frame", "realigned_frame", "signal_handler", "alternate_stack",
+    "no_return", "thread", "exit_handler", "huge_frame", "deep_recursion"])
+def test_stacks_match_gdb(record, build, command, mode):
+    compiler, *flags = command.split()
+    Comparison(record, build("shapes.c", *flags, compiler=compiler), mode).assert_same()
+
+
+@pytest.mark.parametrize("mode, status", [
+    ("named_thread", 0), ("fork_in_thread", 0), ("exec_in_thread", 0), ("main_exits_first", 0),
+    ("by_vfork", 0), ("by_posix_spawn", 0), ("by_daemon", 0), ("end_by_exit", 42),
+    ("end_by_abort", 134), ("end_by_sigkill", 137)])
+def test_threads_descendants_and_ends(record, build, mode, status):
+    work = record(build("family.c"), mode, options=["--wait"], status=status)
+    work = work.through("work", "spin")
+    assert work.total() == about(100)
+    assert not work.truncated()
+
+
+@pytest.mark.parametrize("mode", [
+    "blocks_everything", "handles_everything", "resets_everything", "profiles_itself",
+    "sleeps_between"])
+def test_programs_signals_stay_its_own(record, build, mode):
+    assert record(build("timer_signals.c", *HEAP_FLAGS), mode).through("spin").total() == about(200)
+
+
+def test_threads_in_the_loader_and_the_unwinder(tally, build):
+    assert tally(*TIMER, "--", build("contention.cc")).stdout == "done\n"
+    report = tally.json()
+    assert report["truncated"] < 0.1 * report["total"]
+
+
+def test_refused_perf_events_fall_back_to_the_timer(any_tally, build):
+    result = any_tally("record", "--", build("split.c"),
+                       under=[build("refuse.c"), "perf_event_open"])
+    assert len([line for line in result.stderr.splitlines() if "timer" in line]) == 1
+    assert settings(any_tally)["capture"] == "timer"
+    assert any_tally.folded().through("spin").total() == about(200)
+
+
+def test_what_it_cannot_do_is_explained(tally, build):
+    assert "statically linked" in tally.error(*TIMER, "--", build("named.c", "-static"), status=125)
+    assert "attach" in tally.error(*TIMER, "-p", tally.spawn("sleep", "60").pid, status=125)
+    line = tally.error("record", "--", build("named.c", "-static"), status=125,
+                       under=[build("refuse.c"), "perf_event_open"])
+    assert "statically linked" in line and "perf" in line

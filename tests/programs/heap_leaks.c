@@ -1,0 +1,109 @@
+/* What lost_*() allocate is unreachable at exit, and what kept_*() allocate is still referenced. */
+#include <signal.h>
+#include <sys/mman.h>
+
+#include "heap.h"
+
+ALLOCATOR(lost_plain)
+ALLOCATOR(lost_list)
+ALLOCATOR(lost_cycle)
+ALLOCATOR(lost_large)
+ALLOCATOR(lost_behind_freed)
+ALLOCATOR(lost_in_thread)
+ALLOCATOR(kept_global)
+ALLOCATOR(kept_list)
+ALLOCATOR(kept_interior)
+ALLOCATOR(kept_empty)
+ALLOCATOR(kept_thread_local)
+ALLOCATOR(kept_specific)
+ALLOCATOR(kept_in_mapping)
+ALLOCATOR(kept_by_running_thread)
+ALLOCATOR(kept_on_stack)
+
+static void *volatile globals[4];
+static __thread void *volatile thread_local_block;
+static pthread_barrier_t barrier;
+
+static void **chain(void *(*allocate)(size_t), int length, void ***last)
+{
+	void **head = NULL;
+	TIMES(length)
+	{
+		void **node = allocate(24);
+		*node = head;
+		*last = head ? *last : node;
+		head = node;
+	}
+	return head;
+}
+
+static FRAME void *lose_and_end(void *unused)
+{
+	lost_in_thread(70);
+	return NULL;
+}
+
+static FRAME void *keep_and_wait(void *unused)
+{
+	void *block = kept_by_running_thread(80);
+	pthread_barrier_wait(&barrier);
+	for (;; pause())
+		used(block);
+	return NULL;
+}
+
+static FRAME void keep(void)
+{
+	void **last;
+	globals[0] = kept_global(10);
+	globals[1] = chain(kept_list, 50000, &last);
+	globals[2] = (char *)kept_interior(300) + 123;
+	globals[3] = kept_empty(0);
+	thread_local_block = kept_thread_local(40);
+	pthread_key_t key;
+	pthread_key_create(&key, NULL);
+	pthread_setspecific(key, kept_specific(50));
+	void **mapping =
+		mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	mapping[5000] = kept_in_mapping(60);
+	pthread_t thread;
+	pthread_barrier_init(&barrier, NULL, 2);
+	pthread_create(&thread, NULL, keep_and_wait, NULL);
+	pthread_barrier_wait(&barrier);
+}
+
+static FRAME void lose(void)
+{
+	void **last;
+	in_threads(1, lose_and_end);
+	chain(lost_list, 100, &last);
+	void *first = chain(lost_cycle, 3, &last);
+	*last = first;
+	lost_large(3 * MIB);
+	void **holder = used(malloc(200));
+	holder[10] = lost_behind_freed(90);
+	free(used(holder));
+	TIMES(5)
+	lost_plain(1000);
+}
+
+static FRAME void by_return(void)
+{
+	keep();
+	lose();
+}
+
+static FRAME void by_exit(void)
+{
+	void *volatile block = kept_on_stack(20);
+	by_return();
+	exit(!block);
+}
+
+static FRAME void by_kill(void)
+{
+	by_return();
+	kill(getpid(), SIGKILL);
+}
+
+MODES(MODE(by_return), MODE(by_exit), MODE(by_kill))
