@@ -237,7 +237,12 @@ static GArray *top_at_depth(const struct origins *origins, const int64_t *costs,
 		if (!costs[id])
 			continue;
 		struct bundle fresh = { .shared = chain_of(origins, id) };
-		memcpy(fresh.key.places, fresh.shared.places, depth * sizeof(uint32_t));
+		/* A frame without a name is no answer by itself. */
+		bool needs_caller =
+			depth == 1 &&
+			is_nameless(place_of(origins, fresh.shared.places[0])->name ?: "");
+		memcpy(fresh.key.places, fresh.shared.places,
+		       (depth + needs_caller) * sizeof(uint32_t));
 		struct bundle *bundle = table_row(&bundles, table_intern(&bundles, &fresh));
 		keep_shared(origins, &bundle->shared, &fresh.shared);
 		cost_add(&bundle->cost, costs[id]);

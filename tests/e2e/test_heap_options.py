@@ -1,4 +1,6 @@
 """tally heap --leaks, --mmap and --fds, each against known answers."""
+import re
+
 import pytest
 
 from harness import ALLOCATORS, MIB
@@ -36,6 +38,17 @@ def test_killed_program_is_not_called_free_of_leaks(tally, heap):
     text = tally("report").stdout
     assert "no search for leaks" in text and "Leaked" not in text
     assert named(tally.selves("live-bytes"), "lost_", "kept_") == LOST | KEPT
+
+
+def test_leaks_of_a_real_program_agree_with_memcheck(tally):
+    command = ["perl", "-e", "my %table; $table{$_} = [$_] for 1..2000"]
+    checked = tally.finish(tally.spawn("valgrind", "--undef-value-errors=no", *command))
+    lost = re.findall(r"(?:definitely|indirectly) lost: (\d+) bytes in (\d+)",
+                      checked.stderr.replace(",", ""))
+    tally("heap", "--leaks", "--", *command)
+    totals = tally.json()["heap"]["totals"]
+    assert [totals["leaked-bytes"], totals["leaked-count"]] == pytest.approx(
+        [sum(map(int, column)) for column in zip(*lost)], rel=0.1)
 
 
 def test_program_without_leaks(tally):

@@ -190,6 +190,12 @@ def test_origin_with_many_callers_is_one_row(tally):
     assert origins(tally) == [(100, "make", "grow"), (7, "setlocale")]
 
 
+def test_frames_are_named_as_briefly_as_tells_them(tally):
+    heap = Heap().change(["main", "app+0x10", "Row* db::make<Row>(int)", "app+0x20"], alloc_bytes=9)
+    heap.write(tally.profile)
+    assert "9 B 100.0% app+0x20 ← db::make ← main\n" in summary(tally)
+
+
 def test_histogram_joins_rows_and_loses_nothing(tally):
     heap = Heap()
     for power in range(4, 30):
