@@ -12,7 +12,7 @@ struct hot_code *hot_code_new(struct profile *profile, const struct modules *mod
 void hot_code_free(struct hot_code *code);
 
 /* A namer_listener, whose context is a struct hot_code. */
-void hot_code_set_bounds(void *code, uint32_t location, uint64_t start, uint64_t end);
+void hot_code_set_bounds(void *context, uint32_t location, uint64_t start, uint64_t end);
 
 void hot_code_count(struct hot_code *code, uint32_t location);
 

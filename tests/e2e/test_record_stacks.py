@@ -199,11 +199,12 @@ def test_musl_which_has_no_call_frame_information(record, build, mode, caller, f
 
 @pytest.mark.parametrize("flags", ["", "-s -w"], ids=["plain", "stripped"])
 def test_goroutines_are_complete(record, tmp_path, flags):
-    run("go", "build", f"-ldflags={flags}", "-o", tmp_path / "program", PROGRAMS / "profiled.go")
+    run("go", "build", f"-ldflags={flags}", "-o", tmp_path / "program", PROGRAMS / "goroutines.go")
     stacks = record(tmp_path / "program")
     assert stacks.truncated().total() < 0.2 * stacks.total(), stacks
     if not flags:
-        assert stacks.through("main.descend").share("runtime.main", "main.main") > 0.9
+        for caller in "main.main", "main.worker":
+            assert stacks.share(caller, "main.fibonacci") > 0.2
 
 
 @pytest.mark.parametrize("mode", [
