@@ -33,6 +33,7 @@ struct path {
 	struct stack_value saved_in[CALLEE_SAVED_COUNT]; /* where each was first pushed */
 	struct stack_value pushes[MAX_PUSHES];		 /* slots that were filled on this path */
 	unsigned push_count;
+	bool may_have_run_on; /* it met padding or a prologue, as at the start of a function */
 	struct stack_value loaded_from[GENERAL_REGISTER_COUNT];
 };
 
@@ -242,6 +243,8 @@ static enum path_end follow_instruction(struct search *search, struct path *path
 		return follow_jump(search, path);
 	default:
 		follow_data(search, path);
+		path->may_have_run_on |= mnemonic == ZYDIS_MNEMONIC_NOP ||
+					 mnemonic == ZYDIS_MNEMONIC_ENDBR64 || path->sp.offset < 0;
 		return PATH_GOES_ON;
 	}
 }
@@ -251,8 +254,12 @@ static bool rule_from_return(const struct path *path, bool is_return, struct unw
 	int64_t cfa_offset = path->sp.offset + WORD_SIZE;
 	if (path->sp.base == REGISTER_COUNT || cfa_offset <= 0 || cfa_offset > INT32_MAX)
 		return false;
-	/* After a call that never returns, the path runs on into the next function, misaligned. */
-	if (is_return && path->sp.base == REGISTER_SP && cfa_offset % CALL_ALIGNMENT)
+	/*
+	 * After a call that never returns, the path runs on into the next function and finds no
+	 * frame. Compilers make no call without one, but hand-written assembly does.
+	 */
+	if (is_return && path->sp.base == REGISTER_SP && cfa_offset == WORD_SIZE &&
+	    path->may_have_run_on)
 		return false;
 	*rule = (struct unwind_rule){
 		.kind = RULE_PLAIN,

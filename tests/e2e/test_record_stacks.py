@@ -176,7 +176,8 @@ def test_handwritten_frames(record, build, mode):
     assert stacks.through("spin").share("main", mode, "leaf", "spin") == 1
 
 
-@pytest.mark.parametrize("calls", ["scratch_register helper", "returns_by_jump"])
+@pytest.mark.parametrize("calls", [
+    "scratch_register helper", "returns_by_jump", "misaligned frameless helper"])
 def test_handwritten_leaves(record, build, calls):
     calls = calls.split()
     stacks = record(build("odd_frames.c"), calls[0])

@@ -43,6 +43,10 @@ ASSEMBLY(helper, ".cfi_startproc; mov $300000000, %ecx; 1: dec %ecx; jnz 1b; ret
 ASSEMBLY(scratch_register, ".cfi_startproc; mov %rsp, %rax; .cfi_def_cfa_register %rax;"
 			   "and $-256, %rsp; call helper; mov %rax, %rsp; ret; .cfi_endproc");
 
+/* As in x264: nothing describes the frames, and the calls are not aligned. */
+ASSEMBLY(frameless, "call helper; ret");
+ASSEMBLY(misaligned, "push %rbx; push %rbp; call frameless; pop %rbp; pop %rbx; ret");
+
 /* As in musl: nothing describes the frame, and the code that follows it leads to no return. */
 __asm__(".text; .p2align 4; ud2");
 ASSEMBLY(never_returns, "push %rbp; push %rbx; sub $24, %rsp; mov $1, %ebp; call leaf;"
@@ -61,6 +65,6 @@ ASSEMBLY(fiber_start, ".cfi_startproc; push %rbx; .cfi_def_cfa_offset 16; call f
 ASSEMBLY(fiber, "and $-16, %rsp; push $0; jmp fiber_start");
 
 MODES(MODE(scratch_register), MODE(never_returns), MODE(returns_by_jump), MODE(fiber),
-      MODE(unmapped_frame), MODE(wrong_offset), MODE(no_progress), MODE(endless_expression),
-      MODE(division_by_zero), MODE(frame_pointer_only), MODE(other_register),
-      MODE(saved_stack_pointer))
+      MODE(misaligned), MODE(unmapped_frame), MODE(wrong_offset), MODE(no_progress),
+      MODE(endless_expression), MODE(division_by_zero), MODE(frame_pointer_only),
+      MODE(other_register), MODE(saved_stack_pointer))
