@@ -61,11 +61,24 @@ static inline void *target_of(size_t index)
 	return passed_on[index];
 }
 
+/* In a program without C++, it is in a library that only the caller sees. */
+static new_operator *find_real_operator(size_t index, uint64_t caller)
+{
+	/* One operator jumps to another, and the caller is then we ourselves. */
+	static void *latest;
+	if (real[index])
+		return real[index];
+	void *function = next_find_for(names[index], caller)
+				 ?: next_find_for(names[index], (uint64_t)latest);
+	latest = function ?: latest;
+	return function;
+}
+
 /* Only the real operator can run the program's new-handler and throw std::bad_alloc. */
 static void *ask_real_operator(size_t index, enum form form, const size_t arguments[3],
 			       const uint64_t *frame)
 {
-	new_operator *function = real[index] ?: next_find_for(names[index], frame[1]);
+	new_operator *function = find_real_operator(index, frame[1]);
 	if (!function && !(form & NOTHROW))
 		abort();
 	void *block = function ? function(arguments[0], arguments[1], arguments[2]) : NULL;
