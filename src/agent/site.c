@@ -4,6 +4,7 @@
 
 #include "agent/channel.h"
 #include "agent/code_map.h"
+#include "unwind/code_x86_64.h"
 
 #pragma weak _dl_find_object
 
@@ -68,6 +69,14 @@ static void find_rule(struct site *site, uint64_t pc, bool is_return, bool has_f
 	}
 }
 
+static bool may_follow_call(uint64_t pc)
+{
+	uint64_t before = pc - CODE_CALL_MAX_SIZE;
+	return !system_can_read(before & -WORD_SIZE) ||
+	       (page_start(before) != page_start(pc - 1) && !system_can_read(page_start(pc - 1))) ||
+	       code_ends_in_call((const uint8_t *)before);
+}
+
 static const struct site *intern_site(uint64_t pc, bool is_return, uint64_t tag)
 {
 	struct code_place place;
@@ -82,6 +91,8 @@ static const struct site *intern_site(uint64_t pc, bool is_return, uint64_t tag)
 	struct agent_site_record record = { .offset = offset, place.file, is_return };
 	site->id = process_log(RECORD_SITE, &record, sizeof(record), NULL);
 	find_rule(site, pc, is_return, place.file);
+	/* Generated code changes, so what it holds now proves nothing. */
+	site->may_follow_call = is_return && (!place.file || may_follow_call(pc));
 	key_map_set(&process.interned, key, (uint64_t)site);
 	return site;
 }

@@ -10,6 +10,7 @@ struct site {
 	struct unwind_rule rule;
 	bool is_guessed; /* the rule does not come from call-frame information */
 	bool is_signal_frame;
+	bool may_follow_call; /* so a guess that leads here can be believed */
 };
 
 enum step_kind {

@@ -64,17 +64,47 @@ static inline __attribute__((always_inline)) void start_here(struct walk *walk,
 	start(walk, thread);
 }
 
+static bool is_believable(const struct site *caller)
+{
+	return caller && (caller->may_follow_call || caller->is_signal_frame ||
+			  caller->rule.kind == RULE_ENTRY);
+}
+
+/* A rule that was guessed from instructions can be wrong where the frame pointer is right. */
+static enum unwind_status step_by_guess(struct walk *walk)
+{
+	struct registers caller = walk->registers;
+	enum unwind_status status = unwind_step(&walk->site->rule, &caller, &walk->view);
+	uint64_t pc = caller.value[REGISTER_PC];
+	if (status != UNWIND_END && (status != UNWIND_OK || !is_believable(site_at(pc, true)))) {
+		caller = walk->registers;
+		status = unwind_step(&UNWIND_FRAME_POINTER_RULE, &caller, &walk->view);
+		pc = caller.value[REGISTER_PC];
+		if (status != UNWIND_OK || !is_believable(site_at(pc, true)))
+			return UNWIND_MALFORMED;
+	}
+	walk->registers = caller;
+	return status;
+}
+
+static enum unwind_status step_by_rule(struct walk *walk)
+{
+	const struct site *site = walk->site;
+	if (site->rule.kind == RULE_FULL)
+		return site_step_full(walk->registers.value[REGISTER_PC] - walk->is_return,
+				      &walk->registers, &walk->view);
+	if (site->is_guessed && !site->is_signal_frame)
+		return step_by_guess(walk);
+	return unwind_step(&site->rule, &walk->registers, &walk->view);
+}
+
 /* Fails at the end of the stack, and sets `*root` to what kind of end that is. */
 static bool step(struct walk *walk, enum agent_root *root)
 {
 	const struct site *site = walk->site;
 	struct registers *registers = &walk->registers;
 	uint64_t sp = registers->value[REGISTER_SP];
-	enum unwind_status status =
-		site->rule.kind == RULE_FULL
-			? site_step_full(registers->value[REGISTER_PC] - walk->is_return, registers,
-					 &walk->view)
-			: unwind_step(&site->rule, registers, &walk->view);
+	enum unwind_status status = step_by_rule(walk);
 	*root = site->is_guessed ? ROOT_NO_UNWIND_INFO : ROOT_BAD_UNWIND_INFO;
 	if (status == UNWIND_END)
 		*root = ROOT_ENTRY;

@@ -75,6 +75,16 @@ def test_library_loaded_where_another_was(tally, heap, build, options):
     assert not found.truncated()
 
 
+def test_cpp_library_in_a_c_program(tally, heap, build):
+    library = build("heap_cxx_plugin.cc", *HEAP_FLAGS, "-shared", "-fPIC")
+    heap("heap_stacks.c", "plugins", env={"PLUGINS": f"{library}:{library}"})
+    assert tally.selves("alloc-bytes")["run"] == 2468
+
+
+def test_frame_pointer_mends_a_wrong_guess(stacks):
+    assert stacks("handwritten") == {("main", "handwritten", "trampoline", "leaf"): 1}
+
+
 def test_rust(tally, build):
     tally("heap", "--", build("crates.rs"))
     report = tally.json()

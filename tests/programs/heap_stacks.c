@@ -125,6 +125,31 @@ static FRAME void coroutines(void)
 	}
 }
 
+/* No unwind tables, and code after the call that misleads about the frame's size, as in V8. */
+void trampoline(void *(*function)(size_t));
+__asm__(".text\n"
+	".type trampoline, @function\n"
+	"trampoline:\n"
+	"	push %rbp\n"
+	"	mov %rsp, %rbp\n"
+	"	push $0\n"
+	"	push $0\n"
+	"	mov %rdi, %rax\n"
+	"	mov $1, %edi\n"
+	"	call *%rax\n"
+	"	test %rbp, %rbp\n"
+	"	jnz 1f\n"
+	"	pop %rbp\n"
+	"	ret\n"
+	"1:	leave\n"
+	"	ret\n"
+	".size trampoline, . - trampoline\n");
+
+static FRAME void handwritten(void)
+{
+	trampoline(leaf);
+}
+
 static jmp_buf landing;
 
 static FRAME void jumper(void)
@@ -172,4 +197,4 @@ static FRAME void plugins(void)
 }
 
 MODES(MODE(deep), MODE(paths), MODE(dynamic_frames), MODE(in_handler), MODE(coroutines),
-      MODE(jumps), MODE(small_stack), MODE(plugins))
+      MODE(handwritten), MODE(jumps), MODE(small_stack), MODE(plugins))
