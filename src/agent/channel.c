@@ -49,9 +49,9 @@ static bool connect_to_recorder(int fd)
 }
 
 /* Connecting again fails once the recorder has gone. */
-static bool wait_for(int fd, short event, int64_t deadline)
+static bool wait_for_answer(int fd, int64_t deadline)
 {
-	struct pollfd watched = { fd, .events = event };
+	struct pollfd watched = { fd, .events = POLLIN };
 	while (system_call(poll, &watched, 1, POLL_INTERVAL_MS) <= 0) {
 		if (!connect_to_recorder(fd) || system_now() > deadline)
 			return false;
@@ -70,10 +70,14 @@ static bool send_question(int fd, const struct question *question, int64_t deadl
 		  question->text ? strnlen(question->text, AGENT_MAX_TEXT) : 0 },
 	};
 	struct msghdr message = { .msg_iov = parts, .msg_iovlen = LENGTH_OF(parts) };
-	long result;
-	while ((result = system_call(sendmsg, fd, &message, MSG_NOSIGNAL)) == -EAGAIN &&
-	       wait_for(fd, POLLOUT, deadline))
-		continue;
+	/* Blocked senders take turns when the queue is full. Polling ones would all wake at once.
+	 */
+	const struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
+	long result = system_call(sendmsg, fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
+	while ((result == -EAGAIN || result == -EINTR) && system_now() < deadline) {
+		system_call(setsockopt, fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
+		result = system_call(sendmsg, fd, &message, MSG_NOSIGNAL);
+	}
 	return result > 0;
 }
 
@@ -85,9 +89,9 @@ static bool receive_answer(int fd, struct answer *answer)
 				  .msg_iovlen = 1,
 				  .msg_control = control,
 				  .msg_controllen = sizeof(control) };
-	bool is_genuine =
-		system_call(recvmsg, fd, &message, MSG_CMSG_CLOEXEC) == sizeof(answer->reply) &&
-		!memcmp(answer->reply.secret, variable.reply_secret, AGENT_WORD_SIZE);
+	bool is_genuine = system_call(recvmsg, fd, &message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT) ==
+				  sizeof(answer->reply) &&
+			  !memcmp(answer->reply.secret, variable.reply_secret, AGENT_WORD_SIZE);
 	answer->fd = -1;
 	if (((struct cmsghdr *)control)->cmsg_type == SCM_RIGHTS)
 		memcpy(&answer->fd, CMSG_DATA((struct cmsghdr *)control), sizeof(int));
@@ -100,7 +104,7 @@ bool channel_ask(const struct question *question, struct answer *answer)
 {
 	if (process.recorder_is_gone || !channel_variable())
 		return false;
-	int fd = (int)system_call(socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK);
+	int fd = (int)system_call(socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC);
 	if (fd < 0)
 		return false;
 	bool may_take_long =
@@ -113,8 +117,7 @@ bool channel_ask(const struct question *question, struct answer *answer)
 	struct answer unwanted = { 0 };
 	bool is_answered = !system_call(bind, fd, &any, sizeof(any.sun_family)) &&
 			   connect_to_recorder(fd) && send_question(fd, question, deadline) &&
-			   wait_for(fd, POLLIN, deadline) &&
-			   receive_answer(fd, answer ?: &unwanted);
+			   wait_for_answer(fd, deadline) && receive_answer(fd, answer ?: &unwanted);
 	system_call(close, fd);
 	if (!is_answered && system_now() > deadline)
 		process.recorder_is_gone = true;

@@ -1,5 +1,7 @@
 /* The start and the end of a process. */
 #include <link.h>
+#include <string.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 
 #include "agent/channel.h"
@@ -11,6 +13,9 @@
 extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
 			     void *library) __attribute__((weak));
 extern int __cxa_atexit(void (*function)(void *), void *argument, void *library);
+extern int __cxa_at_quick_exit(void (*function)(void *), void *library) __attribute__((weak));
+
+static bool is_forked;
 
 static void log_root(uint64_t start, uint64_t size)
 {
@@ -39,6 +44,23 @@ static int log_variables(struct dl_phdr_info *library, size_t size, void *unused
 	return 0;
 }
 
+/* In a child, the lock of dl_iterate_phdr() may be held for ever by a thread of the parent. */
+static void log_variables_without_lock(void)
+{
+	for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
+		struct dl_phdr_info library = { .dlpi_addr = map->l_addr };
+		const Elf64_Ehdr *header = (const Elf64_Ehdr *)map->l_addr;
+		if (!map->l_prev) {
+			library.dlpi_phdr = (const Elf64_Phdr *)getauxval(AT_PHDR);
+			library.dlpi_phnum = getauxval(AT_PHNUM);
+		} else if (system_can_read(map->l_addr) && !memcmp(header, ELFMAG, SELFMAG)) {
+			library.dlpi_phdr = (const Elf64_Phdr *)(map->l_addr + header->e_phoff);
+			library.dlpi_phnum = header->e_phnum;
+		}
+		log_variables(&library, sizeof(library), NULL);
+	}
+}
+
 /* Holds the process while the recorder looks at its memory for the last time. */
 static void report_exit(void *unused)
 {
@@ -50,7 +72,10 @@ static void report_exit(void *unused)
 	struct question question = { REQUEST_EXIT, .words[1] = system_thread_pointer() };
 	struct registers registers;
 	if (process.settings.features & AGENT_LEAKS) {
-		dl_iterate_phdr(log_variables, NULL);
+		if (is_forked)
+			log_variables_without_lock();
+		else
+			dl_iterate_phdr(log_variables, NULL);
 		/* The frames of exit() lie over those of dead functions, with their stale pointers.
 		 */
 		registers = walk_to_program(thread);
@@ -78,6 +103,9 @@ static bool children_need_timers;
 static void enter_child(void)
 {
 	process_reset();
+	is_forked = true;
+	/* With the parent's distance to the next sample, all children would sample alike. */
+	local.bytes_to_skip = 0;
 	if (children_need_timers)
 		thread_introduce();
 }
@@ -94,5 +122,6 @@ __attribute__((constructor)) static void start(void)
 	__register_atfork(NULL, NULL, enter_child, NULL);
 	/* This comes before the C library registers the destructors, and so runs after them. */
 	__cxa_atexit(report_exit, NULL, NULL);
+	__cxa_at_quick_exit(report_exit, NULL);
 	thread_set_busy(was_busy);
 }

@@ -142,7 +142,8 @@ static void finish(void *context, struct agent_process *process)
 			process->recording,
 			"There was no search for leaks in %s, which %s; live-bytes has all that it left unfreed.",
 			profile_process(process->recording->profile, process->row)->name,
-			process->has_ended ? "was ended by a signal" : "still runs");
+			process->has_ended ? "ended without calling exit, as by a signal"
+					   : "still runs");
 	snapshot_deinit(&state->snapshot);
 	g_clear_pointer(&process->engine_state, g_free);
 }

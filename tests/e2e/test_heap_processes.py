@@ -52,6 +52,28 @@ def test_fork_while_other_threads_allocate(tally, heap, allocator, options):
     assert tally.selves("live-bytes")["bystander"] == 0
 
 
+def test_child_is_searched_though_the_loaders_lock_was_held(tally, family):
+    tally("heap", "--leaks", "--", family, "fork_beside_loader")
+    assert tally.selves("reachable-bytes")["bystander"] == 5
+    assert tally.selves("leaked-bytes")["child"] >= 6000
+
+
+def test_quick_exit_is_searched(tally, family):
+    tally("heap", "--leaks", "--", family, "end_by_quick_exit")
+    assert tally.selves("reachable-bytes")["parent"] == 1000
+
+
+def test_more_children_at_once_than_the_socket_has_room_for(tally, family):
+    tally("heap", "--", family, "children_at_once")
+    assert tally.selves("alloc-count")["child"] == 700
+
+
+def test_children_draw_their_own_samples(tally, family):
+    """Each has an even chance of being sampled at all."""
+    tally("heap", "--sample", "10000", "--", family, "many_children")
+    assert 8 < len(tally.json("--by", "process", "--focus", "^child$")["rows"]) < 52
+
+
 @pytest.mark.parametrize("mode, status", [
     ("end_by_exit", 42), ("end_by_system_call", 43), ("end_by_abort", 134), ("end_by_fault", 139),
     ("end_by_double_free", 134), ("end_by_sigterm", 143), ("end_by_sigkill", 137)])

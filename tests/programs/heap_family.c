@@ -1,5 +1,6 @@
 /* In each mode parent() allocates 100 blocks of 10 bytes, and then something happens. */
 #include <fcntl.h>
+#include <link.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/resource.h>
@@ -101,6 +102,35 @@ static FRAME void *fork_or_allocate(void *number)
 
 FAMILY_MODE(fork_among_threads, in_threads(3, fork_or_allocate))
 
+static pthread_barrier_t barrier;
+
+static int hold_loader(struct dl_phdr_info *library, size_t size, void *unused)
+{
+	TIMES(2)
+	pthread_barrier_wait(&barrier);
+	return 1;
+}
+
+static FRAME void *fork_or_hold_loader(void *number)
+{
+	if (number)
+		return dl_iterate_phdr(hold_loader, NULL), NULL;
+	pthread_barrier_wait(&barrier);
+	IN_CHILD(fork(), work(); inherited[0] = bystander(5));
+	pthread_barrier_wait(&barrier);
+	return NULL;
+}
+
+FAMILY_MODE(fork_beside_loader, pthread_barrier_init(&barrier, NULL, 2),
+	    in_threads(2, fork_or_hold_loader))
+FAMILY_MODE(many_children, TIMES(60) IN_CHILD(fork(), work()))
+FAMILY_MODE(
+	children_at_once, TIMES(100) if (!fork()) {
+		work();
+		_exit(0);
+	} TIMES(100) await_child())
+FAMILY_MODE(end_by_quick_exit, quick_exit(0))
+
 /* Prints its pid, allocates until its input ends, then starts children and prints "done". */
 static FRAME void until_told(void)
 {
@@ -119,4 +149,6 @@ MODES(MODE(work), MODE(by_fork), MODE(by_raw_fork), MODE(by_two_forks), MODE(by_
       MODE(by_posix_spawn), MODE(by_system), MODE(by_exec), MODE(by_exec_without_environment),
       MODE(by_fexecve), MODE(by_daemon), MODE(after_failed_exec), MODE(end_by_exit),
       MODE(end_by_system_call), MODE(end_by_abort), MODE(end_by_fault), MODE(end_by_double_free),
-      MODE(end_by_sigterm), MODE(end_by_sigkill), MODE(fork_among_threads), MODE(until_told))
+      MODE(end_by_sigterm), MODE(end_by_sigkill), MODE(fork_among_threads),
+      MODE(fork_beside_loader), MODE(many_children), MODE(children_at_once),
+      MODE(end_by_quick_exit), MODE(until_told))
