@@ -105,6 +105,7 @@ enum agent_record_type {
 	RECORD_THREAD,
 	RECORD_ROW,
 	RECORD_BLOCK_TABLE,
+	RECORD_THREAD_NAME, /* a struct agent_thread_record of a thread that was renamed */
 	RECORD_ROOT,
 };
 

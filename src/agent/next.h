@@ -13,6 +13,7 @@
 #include <sys/eventfd.h>
 #include <sys/inotify.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/timerfd.h>
@@ -34,6 +35,7 @@ int __openat_2(int folder, const char *path, int flags);
 	X(mmap) X(munmap) X(mremap) \
 	X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(_exit) \
 	X(pthread_create) X(thrd_create) X(sigaction) X(signal) X(sigprocmask) X(pthread_sigmask) \
+	X(pthread_setname_np) X(prctl) \
 	X(open) X(openat) X(__open_2) X(__openat_2) X(creat) X(dup) X(dup2) X(dup3) X(fcntl) \
 	X(socket) X(socketpair) X(accept) X(accept4) X(recvmsg) X(pipe) X(pipe2) X(eventfd) \
 	X(signalfd) X(epoll_create) X(epoll_create1) X(timerfd_create) X(inotify_init) \

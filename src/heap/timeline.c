@@ -3,6 +3,8 @@
 #include "target/clock.h"
 #include "target/proc_files.h"
 
+#define MIN_MISSED_PEAK (1 << 20)
+
 static void add_point(const struct agent_process *process, const char *series, int64_t time,
 		      int64_t value)
 {
@@ -11,17 +13,31 @@ static void add_point(const struct agent_process *process, const char *series, i
 	profile_add_point(process->recording->profile, point);
 }
 
-/* Without what the agent adds; 0 if it is not known. */
-static int64_t read_rss(const struct agent_process *process)
+/* Leaves out what the agent adds. */
+static void read_rss(struct heap_timeline *timeline, const struct agent_process *process)
 {
 	SCOPED(target_memory) memory;
 	if (!target_memory_init(&memory, process->pid))
-		return 0;
+		return;
 	int64_t own = process->log_read + (int64_t)(process->rows->len * sizeof(struct agent_row)) +
 		      MIN(process->memory->hash_table_bytes, INT32_MAX * INT64_C(16));
 	for (size_t i = 0; i < process->block_tables->len; i++)
 		own += target_memory_count_touched(&memory, live_blocks_table_piece(process, i));
-	return proc_files_resident_bytes(process->pid) - own;
+	int64_t highest;
+	int64_t rss = proc_files_resident_bytes(process->pid, &highest) - own;
+	highest -= own;
+	int64_t now = clock_now();
+	/* The kernel remembers a peak between two readings. It most likely came with the heap's. */
+	if (highest > MAX(timeline->highest_rss, rss) + MIN_MISSED_PEAK) {
+		int64_t time = process->memory->gauges[RESOURCE_HEAP].peak_time;
+		add_point(process, "rss",
+			  time > timeline->read_at && time < now ? time : now - NS_PER_US,
+			  timeline->rss = highest);
+	}
+	timeline->highest_rss = MAX(timeline->highest_rss, highest);
+	timeline->read_at = now;
+	if (rss > 0 && rss != timeline->rss)
+		add_point(process, "rss", now, timeline->rss = rss);
 }
 
 void heap_timeline_read(struct heap_timeline *timeline, const struct agent_process *process)
@@ -32,9 +48,7 @@ void heap_timeline_read(struct heap_timeline *timeline, const struct agent_proce
 	heap = MIN(heap, gauge->peak);
 	if (heap > 0 && heap != timeline->heap)
 		add_point(process, "heap", clock_now(), timeline->heap = heap);
-	int64_t rss = read_rss(process);
-	if (rss > 0 && rss != timeline->rss)
-		add_point(process, "rss", clock_now(), timeline->rss = rss);
+	read_rss(timeline, process);
 }
 
 void heap_timeline_finish(const struct snapshot *snapshot, const struct agent_process *process)

@@ -7,6 +7,8 @@
 struct heap_timeline {
 	int64_t heap;
 	int64_t rss;
+	int64_t highest_rss;
+	int64_t read_at;
 };
 
 void heap_timeline_read(struct heap_timeline *timeline, const struct agent_process *process);

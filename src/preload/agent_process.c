@@ -13,6 +13,7 @@
 
 #define ROWS_VARIABLE "TALLY_TABLE_ROWS"
 #define MIN_ROWS 64
+#define MAX_RENAMED_AGE 4096 /* in threads; older ones get their names by being looked up */
 #define LOG_BYTES_PER_ROW 64
 #define LOG_BYTES_FOR_FILES (16 << 10)
 /* The tables take at most this part of a limit on the address space. */
@@ -198,6 +199,29 @@ static bool add_thread(struct agent_process *process, const struct agent_thread_
 	return true;
 }
 
+static void set_name(struct profile *profile, uint32_t thread, const char *name)
+{
+	if (!g_str_equal(name, profile_thread(profile, thread)->name))
+		((struct thread *)profile_change(profile, PROFILE_THREADS, thread))->name =
+			profile_string(profile, name);
+}
+
+/* A thread that is not known yet will come with its name. */
+static bool rename_thread(struct agent_process *process, const struct agent_thread_record *record)
+{
+	g_autofree char *name = g_strndup(record->name, sizeof(record->name));
+	struct profile *profile = process->recording->profile;
+	size_t oldest = process->threads->len - MIN(process->threads->len - 1, MAX_RENAMED_AGE);
+	for (size_t i = process->threads->len; i-- > oldest;) {
+		uint32_t row = ELEMENT(process->threads, known_thread, i)->row;
+		if (profile_thread(profile, row)->tid == record->tid) {
+			set_name(profile, row, name);
+			break;
+		}
+	}
+	return true;
+}
+
 static bool add_row(struct agent_process *process, const struct agent_row_record *record)
 {
 	bool has_subject =
@@ -241,6 +265,8 @@ static bool take_record(struct agent_process *process, const char *bytes, size_t
 		return add_node(process, &any.node);
 	case RECORD_THREAD:
 		return add_thread(process, &any.thread);
+	case RECORD_THREAD_NAME:
+		return rename_thread(process, &any.thread);
 	case RECORD_ROW:
 		return add_row(process, &any.row);
 	case RECORD_BLOCK_TABLE:
@@ -290,9 +316,8 @@ void agent_process_update_names(struct agent_process *process)
 		g_autofree char *name = proc_files_read(process->pid, file, NULL);
 		if (!name)
 			thread->tid = 0;
-		else if (!g_str_equal(g_strchomp(name), profile_thread(profile, thread->row)->name))
-			((struct thread *)profile_change(profile, PROFILE_THREADS, thread->row))
-				->name = profile_string(profile, name);
+		else
+			set_name(profile, thread->row, g_strchomp(name));
 	}
 }
 

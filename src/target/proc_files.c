@@ -40,11 +40,17 @@ uid_t proc_files_user(pid_t pid)
 	return rest ? g_ascii_strtoull(rest, NULL, 10) : (uid_t)-1;
 }
 
-int64_t proc_files_resident_bytes(pid_t pid)
+static int64_t size_in_status(const char *status, const char *key)
 {
-	g_autofree char *line = proc_files_read(pid, "statm", NULL);
-	const char *second = line ? strchr(line, ' ') : NULL;
-	return second ? g_ascii_strtoll(second, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+	const char *line = status ? strstr(status, key) : NULL;
+	return line ? g_ascii_strtoll(line + strlen(key), NULL, 10) * 1024 : 0;
+}
+
+int64_t proc_files_resident_bytes(pid_t pid, int64_t *highest)
+{
+	g_autofree char *status = proc_files_read(pid, "status", NULL);
+	*highest = size_in_status(status, "\nVmHWM:");
+	return size_in_status(status, "\nVmRSS:");
 }
 
 int proc_files_open(pid_t pid, const char *name)

@@ -11,7 +11,7 @@ char *proc_files_name(uint32_t tid);
 
 pid_t proc_files_parent(pid_t pid);
 uid_t proc_files_user(pid_t pid); /* the effective one, or -1 */
-int64_t proc_files_resident_bytes(pid_t pid);
+int64_t proc_files_resident_bytes(pid_t pid, int64_t *highest);
 
 /* Returns -1 on failure. */
 int proc_files_open(pid_t pid, const char *name);

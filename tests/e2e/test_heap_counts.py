@@ -75,6 +75,12 @@ def test_timeline_and_summary(tally, heap):
                      tally("report").stdout)
 
 
+def test_short_peak_of_rss_is_not_missed(tally, heap):
+    heap("heap_counts.c", "spike")
+    points = [point["bytes"] for point in tally.json()["heap"]["timeline"]["rss"]]
+    assert 63 * MIB < max(points) < 72 * MIB and points[-1] < 8 * MIB
+
+
 def test_temporaries_and_sizes(tally, heap):
     heap("heap_counts.c", "temporaries")
     assert tally.selves("temporary-count") == {"early": 70}
@@ -107,7 +113,7 @@ def test_threads_free_each_others_blocks(tally, heap, allocator):
     assert of("steady") == (80_000 * 24, 80_000, 0, 0)
     assert tally.selves("peak-bytes")["early"] == pytest.approx(8_000_000, abs=4 * 64 * KIB)
     rows = tally.json("-m", "live-bytes", "--by", "thread", "--focus", "^early$")["rows"]
-    assert [row["self"] for row in rows] == [1000] * 4
+    assert [(row["name"], row["self"]) for row in rows] == [("exchanger", 1000)] * 4
 
 
 def test_many_threads_and_their_destructors(tally, heap):

@@ -62,6 +62,11 @@ def test_threads_descendants_and_ends(record, build, mode, status):
     assert not work.truncated()
 
 
+def test_thread_has_its_name(tally, record, build):
+    record(build("family.c"), "named_thread")
+    assert "named-worker" in tally.json("--by", "thread")["rows"][0]["name"]
+
+
 @pytest.mark.parametrize("mode", [
     "blocks_everything", "handles_everything", "resets_everything", "profiles_itself",
     "sleeps_between"])

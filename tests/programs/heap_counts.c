@@ -47,6 +47,13 @@ static FRAME void untouched(void)
 	free(late(512 * MIB));
 }
 
+static FRAME void spike(void)
+{
+	void *block = early(64 * MIB);
+	memset(block, 1, 64 * MIB);
+	free(block);
+}
+
 #define THREADS 4
 #define ROUNDS 20000
 
@@ -60,6 +67,7 @@ static FRAME void *exchange(void *number)
 		handed_over[(long)number][repeat] = early(100);
 		free(steady(24));
 	}
+	pthread_setname_np(pthread_self(), "exchanger");
 	pthread_barrier_wait(&barrier);
 	TIMES(ROUNDS - 10)
 	free(handed_over[((long)number + 1) % THREADS][repeat]);
@@ -152,5 +160,5 @@ static FRAME void mixture(void)
 	free(late(2000000));
 }
 
-MODES(MODE(peak), MODE(temporaries), MODE(slack), MODE(untouched), MODE(threads),
+MODES(MODE(peak), MODE(temporaries), MODE(slack), MODE(untouched), MODE(spike), MODE(threads),
       MODE(many_threads), MODE(outside_main), MODE(nothing), MODE(very_many), MODE(mixture))
