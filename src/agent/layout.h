@@ -252,6 +252,7 @@ struct agent_memory {
 	uint64_t dropped;	      /* allocations and ticks that found no room */
 	uint64_t thread_storage_size; /* at most this lies below a thread pointer; given at exit */
 	uint64_t hash_table_bytes;
+	uint32_t is_forked; /* given at exit */
 	struct agent_gauge gauges[RESOURCE_COUNT];
 	struct agent_tick ticks[AGENT_TICK_CAPACITY];
 	struct agent_spans large_blocks;

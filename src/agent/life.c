@@ -15,8 +15,6 @@ extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (
 extern int __cxa_atexit(void (*function)(void *), void *argument, void *library);
 extern int __cxa_at_quick_exit(void (*function)(void *), void *library) __attribute__((weak));
 
-static bool is_forked;
-
 static void log_root(uint64_t start, uint64_t size)
 {
 	struct agent_root_record root = { .start = start,
@@ -72,7 +70,8 @@ static void report_exit(void *unused)
 	struct question question = { REQUEST_EXIT, .words[1] = system_thread_pointer() };
 	struct registers registers;
 	if (process.settings.features & AGENT_LEAKS) {
-		if (is_forked)
+		process.shared->is_forked = process.first_generation > 1;
+		if (process.shared->is_forked)
 			log_variables_without_lock();
 		else
 			dl_iterate_phdr(log_variables, NULL);
@@ -103,7 +102,6 @@ static bool children_need_timers;
 static void enter_child(void)
 {
 	process_reset();
-	is_forked = true;
 	/* With the parent's distance to the next sample, all children would sample alike. */
 	local.bytes_to_skip = 0;
 	if (children_need_timers)

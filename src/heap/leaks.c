@@ -124,6 +124,11 @@ static void read_thread(struct search *search, uint64_t sp, uint64_t thread_poin
 		read_root(search, first_stack);
 }
 
+static void read_inherited(void *search, struct target_range range)
+{
+	read_root(search, range);
+}
+
 static void read_roots(struct search *search, struct agent_process *process)
 {
 	for (size_t i = 0; i < process->roots->len; i++) {
@@ -132,6 +137,10 @@ static void read_roots(struct search *search, struct agent_process *process)
 		search->is_in_allocator = root->is_allocators;
 		read_root(search, (struct target_range){ root->start, root->end });
 	}
+	/* The blocks and mappings that a child inherited are unknown, and may be anywhere. */
+	search->is_in_allocator = true;
+	if (process->memory->is_forked)
+		target_memory_visit_anonymous(&search->memory, read_inherited, search);
 	search->is_in_allocator = false;
 	g_autoptr(GArray) mappings = live_blocks_read_spans(process, &process->memory->mappings);
 	for (size_t i = 0; i < mappings->len; i++) {

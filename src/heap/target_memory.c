@@ -13,9 +13,9 @@
 #define HUGE_RANGE (UINT64_C(1) << 30)
 #define CACHED_PAGES 4096
 
-struct cached_page {
-	uint64_t address;
-	uint64_t words[TARGET_PAGE_SIZE / sizeof(uint64_t)];
+struct page_cache {
+	uint64_t addresses[CACHED_PAGES];
+	uint64_t words[CACHED_PAGES][TARGET_PAGE_SIZE / sizeof(uint64_t)];
 };
 
 bool target_memory_init(struct target_memory *memory, pid_t pid)
@@ -114,18 +114,43 @@ int64_t target_memory_count_touched(struct target_memory *memory, struct target_
 	return sum;
 }
 
+/* A mapping's lines begin with "START-END PERMISSIONS OFFSET DEVICE INODE PATH", and end in flags.
+ */
+void target_memory_visit_anonymous(struct target_memory *memory, target_range_visitor *visit,
+				   void *context)
+{
+	g_autofree char *text = proc_files_read(memory->pid, "smaps", NULL);
+	struct target_range range = { 0 };
+	bool is_anonymous = false;
+	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
+		if (!g_ascii_isupper(*line)) {
+			range.start = g_ascii_strtoull(line, &line, 16);
+			range.end = g_ascii_strtoull(line + (*line == '-'), &line, 16);
+			is_anonymous = g_str_has_prefix(line, " rw") &&
+				       strstr(line, "p 00000000 00:00 0 ") &&
+				       !g_str_has_suffix(line, "[stack]");
+		} else if (is_anonymous && g_str_has_prefix(line, "VmFlags:") &&
+			   !strstr(line, " dc") && !strstr(line, " wf")) {
+			visit(context, range);
+		}
+	}
+}
+
 const uint64_t *target_memory_page(struct target_memory *memory, uint64_t address)
 {
 	if (!memory->cache) {
-		memory->cache = g_new0(struct cached_page, CACHED_PAGES);
+		memory->cache = g_new(struct page_cache, 1);
+		memset(memory->cache->addresses, 0, sizeof(memory->cache->addresses));
 		memory->content = proc_files_open(memory->pid, "mem");
 	}
 	address -= address % TARGET_PAGE_SIZE;
-	struct cached_page *page = &memory->cache[address / TARGET_PAGE_SIZE % CACHED_PAGES];
-	if (page->address != address)
-		page->address = pread(memory->content, page->words, TARGET_PAGE_SIZE,
-				      (off_t)address) == TARGET_PAGE_SIZE
-					? address
-					: 0;
-	return page->address ? page->words : NULL;
+	size_t slot = address / TARGET_PAGE_SIZE % CACHED_PAGES;
+	uint64_t *cached = &memory->cache->addresses[slot];
+	uint64_t *words = memory->cache->words[slot];
+	if (*cached != address)
+		*cached = pread(memory->content, words, TARGET_PAGE_SIZE, (off_t)address) ==
+					  TARGET_PAGE_SIZE
+				  ? address
+				  : 0;
+	return *cached ? words : NULL;
 }

@@ -19,7 +19,7 @@ struct target_memory {
 	int content;	  /* opened at the first read */
 	GArray *readable; /* of struct target_range, by address; listed when first needed */
 	struct target_range first_stack;
-	struct cached_page *cache;
+	struct page_cache *cache;
 };
 
 /* Fails if the process has gone, or may not be looked at. Needs a deinit either way. */
@@ -34,6 +34,11 @@ typedef void target_range_visitor(void *context, struct target_range part);
 /* Visits the parts of `range` whose pages are in memory or in swap. */
 void target_memory_visit_touched(struct target_memory *memory, struct target_range range,
 				 target_range_visitor *visit, void *context);
+
+/* Visits the private, writable memory that no file backs, but not the first stack or the agent's.
+ */
+void target_memory_visit_anonymous(struct target_memory *memory, target_range_visitor *visit,
+				   void *context);
 
 /* How many bytes of `range` those parts have. */
 int64_t target_memory_count_touched(struct target_memory *memory, struct target_range range);

@@ -32,6 +32,16 @@ def test_leaks(any_tally, heap, allocator, mode, flags):
         assert totals["leaked-count"] == 111
 
 
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_inherited_memory_keeps_a_childs_blocks(any_tally, heap, allocator):
+    heap("heap_leaks.c", "in_child", flags=ALLOCATORS[allocator], options=["--leaks"],
+         runner=any_tally)
+    leaked = named(any_tally.selves("leaked-bytes"), "lost_", "kept_")
+    assert not named(leaked, "kept_")
+    if allocator == "glibc":
+        assert leaked == {"lost_large": 3 * MIB, "lost_plain": 5000}
+
+
 def test_killed_program_is_not_called_free_of_leaks(tally, heap):
     result = heap("heap_leaks.c", "by_kill", options=["--leaks"], status=137)
     assert "no search for leaks" in result.stderr

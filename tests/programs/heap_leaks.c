@@ -1,6 +1,7 @@
 /* What lost_*() allocate is unreachable at exit, and what kept_*() allocate is still referenced. */
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #include "heap.h"
 
@@ -100,10 +101,28 @@ static FRAME void by_exit(void)
 	exit(!block);
 }
 
+/* What the parent allocated and mapped holds the child's blocks. */
+static FRAME void in_child(void)
+{
+	void **block = globals[0] = used(malloc(100));
+	void **mapping =
+		mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (fork()) {
+		wait(NULL);
+		return;
+	}
+	block[3] = kept_global(10);
+	mapping[5000] = kept_in_mapping(60);
+	used(mapping);
+	lost_large(3 * MIB);
+	TIMES(5)
+	lost_plain(1000);
+}
+
 static FRAME void by_kill(void)
 {
 	by_return();
 	kill(getpid(), SIGKILL);
 }
 
-MODES(MODE(by_return), MODE(by_exit), MODE(by_kill))
+MODES(MODE(by_return), MODE(by_exit), MODE(in_child), MODE(by_kill))
