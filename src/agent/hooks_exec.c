@@ -38,10 +38,18 @@ struct plan {
 /* The recorder tells the user if the program cannot take an agent. */
 static struct plan plan_for(const char *program, char *const *variables)
 {
-	struct answer answer;
-	if (!own_path || !channel_ask(&(struct question){ REQUEST_EXEC, .text = program }, &answer))
+	if (!own_path)
 		return (struct plan){ 0 };
-	struct plan plan = { .wants_agent = !answer.reply.is_unwelcome };
+	/* Under another root the loader would complain of our file on the program's stderr. */
+	bool is_hidden = system_call(access, own_path, R_OK);
+	struct answer answer;
+	bool is_answered =
+		channel_ask(&(struct question){ REQUEST_EXEC, { is_hidden }, program }, &answer);
+	if (!is_answered && process.state == PROCESS_RECORDING)
+		process.shared->has_run_unannounced = true;
+	if (!is_answered && !is_hidden)
+		return (struct plan){ 0 };
+	struct plan plan = { .wants_agent = !is_hidden && !answer.reply.is_unwelcome };
 	const char *preloaded = process_find_variable(variables, PRELOAD) ?: "";
 	bool has_agent = !strncmp(preloaded, own_path, strlen(own_path)) &&
 			 process_find_variable(variables, AGENT_VARIABLE);

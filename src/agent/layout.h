@@ -16,10 +16,10 @@ enum agent_request_type {
 	REQUEST_JOIN,	  /* words: RLIMIT_AS. The reply brings the memory. */
 	REQUEST_READ_LOG, /* new files are mapped, and should be opened before they can change */
 	REQUEST_RULE,	  /* words: a site that has no .eh_frame */
-	REQUEST_EXEC,	  /* text: the program about to be run */
-	REQUEST_MARK,	  /* text: its name */
-	REQUEST_DUMP,	  /* text: the argument of igprof_dump_now() */
-	REQUEST_EXIT,	  /* words: the lowest live address of the stack, and the thread pointer */
+	REQUEST_EXEC, /* text: the program about to be run; words: whether the agent is hidden */
+	REQUEST_MARK, /* text: its name */
+	REQUEST_DUMP, /* text: the argument of igprof_dump_now() */
+	REQUEST_EXIT, /* words: the lowest live address of the stack, and the thread pointer */
 };
 
 /* Followed by its text. */
@@ -252,7 +252,8 @@ struct agent_memory {
 	uint64_t dropped;	      /* allocations and ticks that found no room */
 	uint64_t thread_storage_size; /* at most this lies below a thread pointer; given at exit */
 	uint64_t hash_table_bytes;
-	uint32_t is_forked; /* given at exit */
+	uint32_t has_run_unannounced; /* a program, while the recorder could not be reached */
+	uint32_t is_forked;	      /* given at exit */
 	struct agent_gauge gauges[RESOURCE_COUNT];
 	struct agent_tick ticks[AGENT_TICK_CAPACITY];
 	struct agent_spans large_blocks;

@@ -130,6 +130,11 @@ static void finish(struct agents *agents, struct agent_process *process)
 	if (process->memory->threads_without_timer)
 		recording_note(agents->recording,
 			       "Some threads got no timer and were not sampled; raise ulimit -i.");
+	if (process->memory->has_run_unannounced)
+		recording_warn(
+			agents->recording,
+			"What %s started may not be recorded: it could not reach the recorder, as from another network namespace.",
+			profile_process(agents->recording->profile, process->row)->name);
 	int64_t dropped = (int64_t)MIN(process->memory->dropped, INT64_MAX);
 	cost_add(&recording_change_run(agents->recording)->lost_samples, dropped);
 	if (dropped && needs_allocator(agents))
@@ -194,7 +199,11 @@ static int admit(struct agents *agents, pid_t pid, uint64_t address_space_limit,
 static void answer(struct agents *agents, pid_t pid, const struct agent_request *request,
 		   const char *text, struct agent_reply *reply)
 {
-	if (request->type == REQUEST_EXEC && *text)
+	if (request->type == REQUEST_EXEC && request->words[0])
+		recording_warn(
+			agents->recording,
+			"Some programs are not recorded: they cannot read the agent's file, as under another root. Set TMPDIR to a folder that they see.");
+	else if (request->type == REQUEST_EXEC && *text)
 		reply->is_unwelcome = judge(agents, text, pid) == UNSUITABLE_AND_HARMED;
 	struct agent_process *process = find_process(agents, pid);
 	if (!process)

@@ -175,6 +175,17 @@ def test_unsuitable_descendant_runs_and_is_mentioned(tally, unsuitable, kind):
 
 
 @needs_root
+@pytest.mark.parametrize("script, mention", [
+    ("unshare --net echo done", "network namespace"),
+    ("unshare --mount sh -c 'mount -t tmpfs none $TMPDIR && /bin/echo done'", "TMPDIR")])
+def test_descendant_out_of_reach_runs_and_is_mentioned(tally, tmp_path, script, mention):
+    (tmp_path / "agent").mkdir()
+    result = tally("heap", "--", "sh", "-c", f"{script} 2>&1",
+                   env={"TMPDIR": str(tmp_path / "agent")})
+    assert result.stdout == "done\n" and mention in result.stderr
+
+
+@needs_root
 def test_setuid_program_is_refused_at_once(user_tally, build):
     program = shutil.copy(build("named.c"), user_tally.directory)
     if "nosuid" in run("findmnt", "--target", program):
