@@ -54,6 +54,9 @@ static void give_identity(struct thread *thread, bool is_reused)
 		system_call(prctl, PR_GET_NAME, record.name);
 	}
 	thread->id = process_log(RECORD_THREAD, &record, sizeof(record), NULL) ?: thread->id;
+	/* A full log stays full, so this number is free. What the thread drops is then counted. */
+	if (!thread->id)
+		thread->id = ++process.counts[RECORD_THREAD];
 }
 
 /* The thread that forked is its child's first, but keeps the stack that it had. */
@@ -74,8 +77,6 @@ static struct thread *adopt_thread(void)
 		return NULL;
 	thread->tid = tid;
 	give_identity(thread, ended);
-	if (!thread->id)
-		return NULL;
 	thread->stack.start = thread->stack.end = find_stack_top();
 	thread->stack_floor = 0;
 	thread->last_block = 0;
