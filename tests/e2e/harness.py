@@ -18,7 +18,7 @@ TIMEOUT = 60
 TEXT = {"encoding": "utf-8", "errors": "surrogateescape"}
 MS = 1_000_000  # in nanoseconds
 KIB, MIB = 1 << 10, 1 << 20
-HEAP_FLAGS = ("-fno-builtin", "-w", f"-I{ROOT / 'include'}")
+HEAP_FLAGS = ("-fno-builtin", "-w")
 ALLOCATORS = {"glibc": (), "jemalloc": ("-Wl,--no-as-needed", "-l:libjemalloc.so.2"),
               "tcmalloc": ("-Wl,--no-as-needed", "-l:libtcmalloc_minimal.so.4")}
 

@@ -1,6 +1,6 @@
 /* Users of tally.h and of igprof_dump_now(). Valid as C and as C++. */
+#include "../../include/tally.h"
 #include "heap.h"
-#include "tally.h"
 
 ALLOCATOR(loading)
 ALLOCATOR(serving)

@@ -4,6 +4,7 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 unit_tests = [
   'annotation',
   'damaged_elf',
+  'heap_summary',
   'igprof_export',
   'import',
   'profile_file',

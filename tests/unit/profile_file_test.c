@@ -175,7 +175,7 @@ static void report_on(struct query *query, enum grouping by, bool tree)
 	struct row_limits limits = { 0 };
 	AUTO(rows) rows = tree ? rows_tree(query, by, &limits, NULL) : rows_flat(query, by, NULL);
 	g_autoptr(GPtrArray) caveats = caveats_new(query, &rows->summary);
-	struct report report = { query, &rows->summary, caveats, rows, "" };
+	struct report report = { query, &rows->summary, caveats, rows, .arguments = "" };
 	struct terminal terminal = { out, 60, true };
 	report_print_heading(&report, &terminal);
 	report_print_rows(&report, &terminal);
