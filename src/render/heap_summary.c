@@ -275,8 +275,16 @@ static void print_unfreed(const struct page *page)
 	const char *title = shows_growth(page)		? "Growth"
 			    : query_filters_time(query) ? "Live"
 							: "Unfreed";
-	if (total(page, "leaked-count") || total(page, "reachable-bytes")) {
+	bool was_searched = total(page, "leaked-count") || total(page, "reachable-bytes");
+	if (was_searched && !query_filters_time(query)) {
+		/* A process that was killed, or that ran another program, had no search. */
+		int64_t unsearched = bytes;
+		cost_subtract(&unsearched, total(page, "leaked-bytes"));
+		cost_subtract(&unsearched, total(page, "reachable-bytes"));
+		add_size(page, unsearched, "of it not searched for leaks");
 		print_line(page, title);
+		if (unsearched > bytes / 2)
+			print_origins(page, "live-bytes");
 		print_leaks(page);
 	} else {
 		print_part(page, title, "live-bytes");

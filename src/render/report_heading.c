@@ -62,13 +62,16 @@ static void append_total(GString *line, const struct query *query, const struct 
 static const char *common_setting(const struct profile *profile, const char *name)
 {
 	const char *value = NULL;
-	table_for_each(id, &profile->tables[PROFILE_SETTINGS]) {
+	g_autofree bool *is_settled = g_new0(bool, profile_count(profile, PROFILE_RUNS));
+	/* A run's latest value holds: the timer capture learns its real rate at the end. */
+	for (uint32_t id = profile_count(profile, PROFILE_SETTINGS); --id;) {
 		const struct setting *setting = profile_setting(profile, id);
-		if (!g_str_equal(setting->name, name))
+		if (!g_str_equal(setting->name, name) || is_settled[setting->run])
 			continue;
 		if (value && value != setting->value)
 			return NULL;
 		value = setting->value;
+		is_settled[setting->run] = true;
 	}
 	return value;
 }
@@ -169,7 +172,7 @@ static char *next_function(const struct rows *rows)
 /* The metric that a reader of the heap's summary most likely wants to follow up. */
 static const char *next_heap_metric(const struct heap_summary *heap)
 {
-	if (heap_summary_figure(heap, "leaked-bytes")->total)
+	if (heap_summary_figure(heap, "leaked-bytes")->total && !query_filters_time(heap->query))
 		return "leaked-bytes";
 	if (query_filters_time(heap->query) && heap_summary_figure(heap, "live-bytes")->origins)
 		return "live-bytes";

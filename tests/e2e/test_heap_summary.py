@@ -159,6 +159,12 @@ Descriptors 2 left open at exit · 5 opened
     assert "Next: tally report --tree -m leaked-bytes" in summary(tally)
 
 
+def test_memory_that_was_not_searched_is_not_called_free_of_leaks(tally):
+    heap = example(more={"leaked-bytes": SUM, "leaked-count": SUM, "reachable-bytes": SUM})
+    heap.change("keep", pid=200, live_bytes=10, reachable_bytes=10).write(tally.profile)
+    assert "2.0 KiB of it not searched for leaks\n2.0 KiB 99.5% parse" in summary(tally)
+
+
 @pytest.mark.parametrize("plumbing", [
     "libc.so.6!strdup", "libc.so.6!printf;libc.so.6!_IO_file_doallocate",
     "std::map<int, int>::operator[](int const&)|std::__new_allocator<int>::allocate(unsigned long)",

@@ -36,6 +36,7 @@ def test_real_rate_is_reported(tally, record, build):
     assert report["total"] == about(400)
     rate = report["samples"] * 1e9 / report["total"]
     assert int(settings(tally)["frequency"]) == pytest.approx(rate, rel=0.01)
+    assert f" at {settings(tally)['frequency']} Hz" in tally("report").stdout
 
 
 def test_sleep_costs_no_samples(record):
