@@ -81,14 +81,20 @@ static void supervisor_deinit(struct supervisor *supervisor)
 	launch_deinit(&supervisor->launch);
 }
 
+static rlim_t raise_limit(int resource)
+{
+	struct rlimit limit;
+	getrlimit(resource, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(resource, &limit);
+	return limit.rlim_max;
+}
+
 /* Comes after the fork of the command, which must inherit none of it. */
 static bool prepare_own_process(struct supervisor *supervisor, GError **error)
 {
-	struct rlimit limit;
-	getrlimit(RLIMIT_NOFILE, &limit);
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-	if (limit.rlim_max < MIN_DESCRIPTORS)
+	raise_limit(RLIMIT_MEMLOCK);
+	if (raise_limit(RLIMIT_NOFILE) < MIN_DESCRIPTORS)
 		return error_set(error, EMFILE,
 				 "cannot record with so few file descriptors; raise ulimit -n");
 

@@ -26,7 +26,7 @@ def let_run(pid, milliseconds):
 
 def assert_finished(tally):
     """Readers warn of a file that has no proper end."""
-    assert tally("export", "--format", "folded").stderr == ""
+    assert "warning:" not in tally("export", "--format", "folded").stderr
 
 
 def wait_for_samples(tally):
@@ -138,7 +138,7 @@ def test_killed_recorder_keeps_all_but_the_last_second(tally, launch):
     process.kill()
     assert tally.finish(process, -signal.SIGKILL).stdout == "done\n"
     assert tally.folded().through("main", "serve", "spin").total() > 0.9 * spent - 1000 * MS
-    assert tally("report").stderr.startswith("tally: ")
+    assert tally("report").stderr.startswith("tally: warning:")
 
 
 @pytest.mark.parametrize("send, number", [

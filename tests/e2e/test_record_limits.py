@@ -143,9 +143,15 @@ def test_hidden_kernel_addresses_give_no_wrong_names(tally, record, build):
 
 
 @needs_user_perf_events
-@pytest.mark.parametrize("locked_bytes", [None, 65536, 0])
+@pytest.mark.parametrize("locked_bytes", [
+    None, pytest.param(65536, marks=needs_root), pytest.param(0, marks=needs_root)])
 def test_ordinary_user(user_tally, build, locked_bytes):
-    limit = [] if locked_bytes is None else ["prlimit", f"--memlock={locked_bytes}"]
+    limit = []
+    if locked_bytes is not None:
+        limit = ["prlimit", f"--memlock={locked_bytes}"]
+        # What is left is an allowance for each user, which tests beside this one would use up.
+        user_tally.user = 60000 + locked_bytes // 65536
+        os.chown(user_tally.directory, user_tally.user, -1)
     result = user_tally("record", "--", build("split.c"), under=limit)
     assert len(lines_about("capture", result)) == 1
     assert_split(user_tally)
