@@ -7,14 +7,15 @@ from pathlib import Path
 LAYERS = ["compat", "cli", "viewer", "daemon", "fleet", "heap", "count", "record", "preload",
           "render", "formats", "query", "target", "symbols", "profile", "unwind"]
 # Code that runs in the kernel or inside the target, and the recorders that share a header with it.
-INJECTED = {"bpf": {"record"}, "agent": {"heap", "record", "preload"}, "translator": {"count"}}
+INJECTED = {"bpf": {"record"}, "agent": {"heap", "record", "preload"}, "translator": {"count"},
+            "inside": {"target"}}
 
 
 def may_include(folder: str, included: str) -> bool:
     if folder == included:
         return True
     if folder in INJECTED:
-        return included == "unwind"
+        return included in ("unwind", "inside")
     if included in INJECTED:
         return folder in INJECTED[included]
     return included in LAYERS[LAYERS.index(folder):]

@@ -1,15 +1,10 @@
-/* Questions to the recorder. Each has a socket of its own, so the program sees no descriptor. */
+/* The agent's questions to its recorder. */
 #pragma once
 
 #include <stdbool.h>
 
 #include "agent/layout.h"
-
-struct question {
-	enum agent_request_type type;
-	uint64_t words[2];
-	const char *text; /* may be NULL */
-};
+#include "inside/ask.h"
 
 struct answer {
 	struct agent_reply reply;

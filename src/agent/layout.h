@@ -6,11 +6,11 @@
 
 #include <stdint.h>
 
+#include "inside/protocol.h"
 #include "unwind/rule.h"
 
-/* Holds the socket's name, the secret of requests and the secret of replies, run together. */
+/* Holds the link's keys. */
 #define AGENT_VARIABLE "TALLY_AGENT"
-#define AGENT_WORD_SIZE 24
 
 enum agent_request_type {
 	REQUEST_JOIN,	  /* words: RLIMIT_AS. The reply brings the memory. */
@@ -22,17 +22,8 @@ enum agent_request_type {
 	REQUEST_EXIT, /* words: the lowest live address of the stack, and the thread pointer */
 };
 
-/* Followed by its text. */
-struct agent_request {
-	char secret[AGENT_WORD_SIZE];
-	uint64_t type;
-	uint64_t words[2];
-};
-
-#define AGENT_MAX_TEXT 4096
-
 struct agent_reply {
-	char secret[AGENT_WORD_SIZE];
+	char secret[LINK_WORD_SIZE];
 	uint64_t memory_size;
 	struct unwind_rule rule;
 	uint16_t is_signal_frame;
@@ -116,12 +107,7 @@ struct agent_record {
 
 struct __attribute__((packed)) agent_file_record {
 	struct agent_record record;
-	uint64_t start;
-	uint64_t end;
-	uint64_t offset;
-	uint64_t inode;
-	uint32_t device_major;
-	uint32_t device_minor;
+	struct link_mapping mapping;
 	uint32_t role;
 	/* The path follows. */
 };

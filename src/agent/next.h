@@ -20,7 +20,7 @@
 #include <threads.h>
 #include <unistd.h>
 
-#include "agent/system_x86_64.h"
+#include "inside/system_x86_64.h"
 
 #define EXPORT __attribute__((visibility("default")))
 

@@ -1,21 +1,14 @@
 #include "agent/process.h"
 
-#include <linux/futex.h>
 #include <string.h>
 #include <sys/resource.h>
 
 #include "agent/channel.h"
 #include "agent/code_map.h"
 #include "agent/thread.h"
+#include "inside/lock.h"
 
 #define SPARE_MEMORY_SIZE (64 << 10)
-#define LOCK_SPINS 100
-
-enum {
-	UNLOCKED,
-	LOCKED,
-	CONTENDED
-};
 
 struct process process;
 
@@ -25,21 +18,12 @@ static uint32_t last_generation;
 void process_lock(void)
 {
 	local.holds_lock = true;
-	for (int i = 0; i < LOCK_SPINS; i++) {
-		uint32_t expected = UNLOCKED;
-		if (__atomic_compare_exchange_n(&process.lock, &expected, LOCKED, false,
-						__ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
-			return;
-		__builtin_ia32_pause();
-	}
-	while (__atomic_exchange_n(&process.lock, CONTENDED, __ATOMIC_SEQ_CST) != UNLOCKED)
-		system_call(futex, &process.lock, FUTEX_WAIT_PRIVATE, CONTENDED);
+	lock_take(&process.lock);
 }
 
 void process_unlock(void)
 {
-	if (__atomic_exchange_n(&process.lock, UNLOCKED, __ATOMIC_SEQ_CST) == CONTENDED)
-		system_call(futex, &process.lock, FUTEX_WAKE_PRIVATE, 1);
+	lock_release(&process.lock);
 	local.holds_lock = false;
 }
 
@@ -61,6 +45,13 @@ void *process_map(size_t size)
 	if (memory)
 		system_call(madvise, memory, size, MADV_NOHUGEPAGE);
 	return memory;
+}
+
+void *key_map_provide_memory(size_t size)
+{
+	/* It replaces half as much. */
+	process.shared->hash_table_bytes += size / 2;
+	return process_map(size);
 }
 
 void process_unmap(void *memory, size_t size)

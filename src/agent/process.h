@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "agent/key_map.h"
 #include "agent/layout.h"
 #include "agent/next.h"
+#include "inside/key_map.h"
 
 enum process_state {
 	PROCESS_NEW,
@@ -35,7 +35,6 @@ struct process {
 	enum process_state state;
 	uint32_t first_generation; /* earlier ones were an ancestor's */
 	int pid;
-	bool recorder_is_gone;
 	uint32_t counts[RECORD_ROOT + 1];
 	struct thread *threads; /* a ring */
 	struct code_map *code_map;

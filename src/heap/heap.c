@@ -95,7 +95,7 @@ static void drain(struct engine *engine)
 }
 
 static void search_for_leaks(struct heap *heap, struct agent_process *process,
-			     const struct agent_request *request)
+			     const struct link_request *request)
 {
 	g_autoptr(GArray) blocks = leaks_search(process, request->words[0], request->words[1]);
 	state_of(process)->was_searched = true;
@@ -110,7 +110,7 @@ static void search_for_leaks(struct heap *heap, struct agent_process *process,
 	snapshot_add_leaks(&heap->snapshots, process, blocks);
 }
 
-static void serve(void *context, struct agent_process *process, const struct agent_request *request)
+static void serve(void *context, struct agent_process *process, const struct link_request *request)
 {
 	struct heap *heap = context;
 	struct heap_process *state = state_of(process);
@@ -221,7 +221,7 @@ struct engine *heap_new(struct recording *recording, const struct heap_options *
 	if (!heap->agents)
 		return NULL;
 	heap->engine = (struct engine){
-		.fd = heap->agents->events,
+		.fd = heap->agents->link.events,
 		.variables = heap->agents->variables,
 		.may_miss_targets = true,
 		.drain = drain,

@@ -1,14 +1,13 @@
 #include "preload/agent_process.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "target/clock.h"
+#include "target/link.h"
 #include "target/proc_files.h"
 
 #define ROWS_VARIABLE "TALLY_TABLE_ROWS"
@@ -61,16 +60,6 @@ static uint32_t choose_row_capacity(uint64_t address_space_limit)
 	return CLAMP(rows, MIN_ROWS, AGENT_MAX_ROWS);
 }
 
-/* The seals keep the process from shrinking the memory under us. */
-static void *create_memory(size_t size, int *fd)
-{
-	*fd = memfd_create("tally-agent", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	if (*fd < 0 || ftruncate(*fd, (off_t)size) ||
-	    fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
-		return MAP_FAILED;
-	return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, *fd, 0);
-}
-
 struct agent_process *agent_process_new(struct recording *recording, pid_t pid,
 					const struct agent_settings *settings,
 					uint64_t address_space_limit, int *memory_fd)
@@ -78,8 +67,8 @@ struct agent_process *agent_process_new(struct recording *recording, pid_t pid,
 	uint32_t rows = choose_row_capacity(address_space_limit);
 	uint32_t log_capacity = rows * LOG_BYTES_PER_ROW + LOG_BYTES_FOR_FILES;
 	size_t size = sizeof(struct agent_memory) + rows * sizeof(struct agent_row) + log_capacity;
-	struct agent_memory *memory = create_memory(size, memory_fd);
-	if (memory == MAP_FAILED)
+	struct agent_memory *memory = link_create_memory(size, memory_fd);
+	if (!memory)
 		return NULL;
 	memory->settings = *settings;
 	memory->row_capacity = rows;
@@ -127,18 +116,10 @@ void agent_process_free(struct agent_process *process)
 static bool add_file(struct agent_process *process, const struct agent_file_record *record,
 		     char *path)
 {
-	mapped_file_tidy_path(path);
-	struct map_event event = { process->pid,
-				   record->start,
-				   record->end,
-				   record->offset,
-				   makedev(record->device_major, record->device_minor),
-				   record->inode,
-				   .path = path };
-	if (process->files->len == 1)
-		tasks_map(process->recording->tasks, &event); /* which completes the name */
-	struct known_file file = { modules_get(process->recording->modules, &event), record->role };
-	file.module->mapping_count++;
+	struct known_file file = { link_hold_module(process->recording, process->pid,
+						    &record->mapping, path,
+						    process->files->len == 1),
+				   record->role };
 	g_array_append_val(process->files, file);
 	return true;
 }

@@ -3,26 +3,16 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/random.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#include "preload/agent_file.h"
-#include "preload/suitability.h"
 #include "target/clock.h"
-#include "target/local_socket.h"
+#include "target/embedded_file.h"
 #include "target/proc_files.h"
+#include "target/suitability.h"
 
 #define MAX_REQUESTS_AT_ONCE 256
 
-static void make_secret(char secret[AGENT_WORD_SIZE])
-{
-	uint8_t bytes[AGENT_WORD_SIZE / 4 * 3];
-	if (getrandom(bytes, sizeof(bytes), 0) != sizeof(bytes))
-		g_error("getrandom: %s", g_strerror(errno));
-	g_autofree char *text = g_base64_encode(bytes, sizeof(bytes));
-	memcpy(secret, text, AGENT_WORD_SIZE);
-}
+extern const char agent_object[], agent_object_end[];
 
 static bool needs_allocator(const struct agents *agents)
 {
@@ -46,29 +36,16 @@ static enum suitability judge(struct agents *agents, const char *program, pid_t 
 	return verdict;
 }
 
-static bool start_listening(struct agents *agents, const char *agent_path, GError **error)
+static void set_variables(struct agents *agents, const char *agent_path)
 {
-	char name[AGENT_WORD_SIZE + 1] = "";
-	make_secret(name);
-	memcpy(name, "tally-", strlen("tally-")); // NOLINT(bugprone-not-null-terminated-result)
-	make_secret(agents->request_secret);
-	make_secret(agents->reply_secret);
-	agents->socket = local_socket_open(name);
-	agents->events = epoll_create1(EPOLL_CLOEXEC);
-	if (agents->socket < 0 || epoll_ctl(agents->events, EPOLL_CTL_ADD, agents->socket,
-					    &(struct epoll_event){ .events = EPOLLIN }))
-		return error_set(error, errno, "cannot open a socket for the agent: %s",
-				 g_strerror(errno));
-
 	/* Ours comes first, so that a preloaded allocator lies behind it. */
 	const char *preloaded = g_getenv("LD_PRELOAD") ?: "";
 	agents->variables = g_new0(char *, 3);
 	agents->variables[0] =
 		g_strconcat("LD_PRELOAD=", agent_path, *preloaded ? ":" : "", preloaded, NULL);
 	agents->variables[1] =
-		g_strdup_printf(AGENT_VARIABLE "=%s%.*s%.*s", name, AGENT_WORD_SIZE,
-				agents->request_secret, AGENT_WORD_SIZE, agents->reply_secret);
-	return true;
+		g_strdup_printf(AGENT_VARIABLE "=%.*s", (int)sizeof(struct link_keys),
+				(const char *)&agents->link.keys);
 }
 
 AUTO_DEFINE(agents)
@@ -83,7 +60,8 @@ struct agents *agents_new(struct recording *recording, const struct agent_settin
 	agents->listener = *listener;
 	agents->processes = g_ptr_array_new_with_free_func((GDestroyNotify)agent_process_free);
 	agents->verdicts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	agents->socket = agents->events = -1;
+	if (!link_init(&agents->link, error))
+		return NULL;
 	if (g_getenv(AGENT_VARIABLE)) {
 		error_set(error, 0,
 			  "cannot load the agent into %s: another recorder's is already preloaded",
@@ -99,8 +77,12 @@ struct agents *agents_new(struct recording *recording, const struct agent_settin
 	}
 	if (verdict != SUITABLE)
 		judge(agents, program, getpid());
-	g_autofree char *path = agent_file_provide(error);
-	return path && start_listening(agents, path, error) ? g_steal_pointer(&agents) : NULL;
+	const struct embedded_file agent = { "tally-agent", ".so", agent_object, agent_object_end };
+	g_autofree char *path = embedded_file_provide(&agent, error);
+	if (!path)
+		return NULL;
+	set_variables(agents, path);
+	return g_steal_pointer(&agents);
 }
 
 void agents_free(struct agents *agents)
@@ -108,8 +90,7 @@ void agents_free(struct agents *agents)
 	g_ptr_array_unref(agents->processes);
 	g_hash_table_unref(agents->verdicts);
 	g_strfreev(agents->variables);
-	close(agents->socket);
-	close(agents->events);
+	link_deinit(&agents->link);
 	g_free(agents);
 }
 
@@ -184,19 +165,16 @@ static int admit(struct agents *agents, pid_t pid, uint64_t address_space_limit,
 			agents->recording,
 			"Some processes are not recorded, as there is no room for their tables: %s.",
 			g_strerror(errno));
-		close(fd);
 		return -1;
 	}
 	enter_in_profile(agents, process, parent);
-	process->pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-	epoll_ctl(agents->events, EPOLL_CTL_ADD, process->pidfd,
-		  &(struct epoll_event){ EPOLLIN, .data.ptr = process });
+	process->pidfd = link_watch_process(&agents->link, pid, process);
 	g_ptr_array_add(agents->processes, process);
 	reply->memory_size = process->memory_size;
 	return fd;
 }
 
-static void answer(struct agents *agents, pid_t pid, const struct agent_request *request,
+static void answer(struct agents *agents, pid_t pid, const struct link_request *request,
 		   const char *text, struct agent_reply *reply)
 {
 	if (request->type == REQUEST_EXEC && request->words[0])
@@ -228,33 +206,24 @@ static void answer(struct agents *agents, pid_t pid, const struct agent_request 
 
 static bool serve_request(struct agents *agents)
 {
-	struct {
-		struct agent_request request;
-		char text[AGENT_MAX_TEXT + 1];
-	} message = { 0 };
-	struct local_peer sender;
-	if (local_socket_receive(agents->socket, &message, sizeof(message.request) + AGENT_MAX_TEXT,
-				 &sender) < 0)
+	struct link_message message;
+	if (!link_receive(&agents->link, &message))
 		return false;
-	if (memcmp(message.request.secret, agents->request_secret, AGENT_WORD_SIZE) != 0)
-		return true;
+	pid_t pid = message.sender.credentials.pid;
 	struct agent_reply reply = { 0 };
-	memcpy(reply.secret, agents->reply_secret, AGENT_WORD_SIZE);
 	int fd = -1;
 	if (message.request.type == REQUEST_JOIN)
-		fd = admit(agents, sender.credentials.pid, message.request.words[0], &reply);
+		fd = admit(agents, pid, message.request.words[0], &reply);
 	else
-		answer(agents, sender.credentials.pid, &message.request, message.text, &reply);
-	local_socket_send(agents->socket, &sender, &reply, sizeof(reply), fd);
-	if (fd >= 0)
-		close(fd);
+		answer(agents, pid, &message.request, message.text, &reply);
+	link_reply(&agents->link, &message, &reply, sizeof(reply), fd);
 	return true;
 }
 
 void agents_serve(struct agents *agents)
 {
 	struct epoll_event events[64];
-	int count = epoll_wait(agents->events, events, G_N_ELEMENTS(events), 0);
+	int count = epoll_wait(agents->link.events, events, G_N_ELEMENTS(events), 0);
 	bool has_requests = false;
 	for (int i = 0; i < count; i++) {
 		struct agent_process *process = events[i].data.ptr;
@@ -271,8 +240,7 @@ void agents_serve(struct agents *agents)
 void agents_stop(struct agents *agents)
 {
 	agents_serve(agents);
-	close(agents->socket);
-	agents->socket = -1;
+	link_hang_up(&agents->link);
 	while (agents->processes->len)
 		finish(agents, agents->processes->pdata[0]);
 	if (!agents->joined_count)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "preload/agent_process.h"
+#include "target/link.h"
 
 /* For a front-end that writes files of its own. */
 struct agents_observer {
@@ -17,7 +18,7 @@ struct agents_listener {
 	void *context;
 	/* For REQUEST_EXEC, _MARK, _DUMP and _EXIT. The process waits until this returns. */
 	void (*serve)(void *context, struct agent_process *process,
-		      const struct agent_request *request);
+		      const struct link_request *request);
 	/* The last call for each process, whether it has ended or the recording has. */
 	void (*finish)(void *context, struct agent_process *process);
 	const struct agents_observer *observer; /* may be NULL */
@@ -29,11 +30,8 @@ struct agents {
 	struct agents_listener listener;
 	GPtrArray *processes;
 	char **variables; /* for the command's environment */
-	int events;	  /* readable when agents_serve() has work */
+	struct link link; /* whose `events` is readable when agents_serve() has work */
 
-	int socket;
-	char request_secret[AGENT_WORD_SIZE];
-	char reply_secret[AGENT_WORD_SIZE];
 	GHashTable *verdicts; /* on programs, by name */
 	size_t joined_count;
 };

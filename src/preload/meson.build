@@ -1,6 +1,4 @@
 sources += files(
-  'agent_file.c',
   'agent_process.c',
   'agents.c',
-  'suitability.c',
 )

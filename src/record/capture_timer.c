@@ -26,7 +26,7 @@ static void drain(struct engine *engine)
 	catch_up(engine);
 }
 
-static void serve(void *context, struct agent_process *process, const struct agent_request *request)
+static void serve(void *context, struct agent_process *process, const struct link_request *request)
 {
 	if (request->type == REQUEST_MARK || request->type == REQUEST_DUMP)
 		catch_up(context);
@@ -71,7 +71,7 @@ struct engine *capture_timer_new(struct recording *recording, const struct timer
 	if (!capture->agents)
 		return NULL;
 	capture->engine = (struct engine){
-		.fd = capture->agents->events,
+		.fd = capture->agents->link.events,
 		.variables = capture->agents->variables,
 		.may_miss_targets = true,
 		.drain = drain,

@@ -1,8 +1,10 @@
 sources += files(
   'address_space.c',
   'control.c',
+  'embedded_file.c',
   'hot_code.c',
   'launch.c',
+  'link.c',
   'local_socket.c',
   'mapped_file.c',
   'modules.c',
@@ -10,5 +12,6 @@ sources += files(
   'proc_files.c',
   'recording.c',
   'sites.c',
+  'suitability.c',
   'tasks.c',
 )

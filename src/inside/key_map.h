@@ -48,6 +48,9 @@ static inline uint64_t key_map_find(const struct key_map *map, uint64_t key)
 	return slot ? __atomic_load_n(&slot->value, __ATOMIC_RELAXED) : 0;
 }
 
+/* Defined by the program that uses the maps: zeroed pages, or NULL. */
+void *key_map_provide_memory(size_t size);
+
 bool key_map_init(struct key_map *map);
 
 /* Fails only when memory runs out. */

@@ -1,6 +1,8 @@
-#include "agent/key_map.h"
+#include "inside/key_map.h"
 
-#include "agent/process.h"
+#include <sys/mman.h>
+
+#include "inside/system_x86_64.h"
 
 #define MAX_SPARSE_CAPACITY (1 << 18)
 #define FIRST_SHIFT (64 - 9)
@@ -18,7 +20,7 @@ static uint64_t capacity_of(uint64_t slots_and_shift)
 static uint64_t map_slots(unsigned shift)
 {
 	size_t size = capacity_of(shift) * sizeof(struct key_slot);
-	void *slots = process_map(size);
+	void *slots = key_map_provide_memory(size);
 	if (!slots)
 		return 0;
 	/* Unlike most of our memory this is dense, and is read all over. */
@@ -54,7 +56,6 @@ static bool grow(struct key_map *map)
 			insert(new, slots_of(old)[at]);
 	}
 	__atomic_store_n(&map->slots_and_shift, new, __ATOMIC_RELEASE);
-	process.shared->hash_table_bytes += capacity_of(old) * sizeof(struct key_slot);
 	/* Other threads may still be reading the old slots, which from now on read as empty. */
 	system_call(madvise, slots_of(old), capacity_of(old) * sizeof(struct key_slot),
 		    MADV_DONTNEED);

@@ -1,4 +1,4 @@
-#include "preload/suitability.h"
+#include "target/suitability.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -1,0 +1,21 @@
+/* Questions to the recorder. Each has a socket of its own, so the program sees no descriptor. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "inside/protocol.h"
+
+struct question {
+	unsigned type;
+	uint64_t words[3];
+	const char *text; /* may be NULL */
+	bool may_take_long;
+};
+
+/*
+ * Waits for a reply of `size` bytes, and sets `*fd` to its descriptor or -1. Fails if the recorder
+ * is gone or out of reach. One that is stopped holds the program up once, and is not asked again.
+ */
+bool ask_recorder(const struct link_keys *keys, const struct question *question, void *reply,
+		  size_t size, int *fd);

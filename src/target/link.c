@@ -1,0 +1,114 @@
+#include "target/link.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#define SOCKET_PREFIX "tally-"
+/* So that a stranger's flood cannot keep us from all else. */
+#define MAX_SKIPPED_MESSAGES 64
+
+bool link_init(struct link *link, GError **error)
+{
+	*link = (struct link){ .socket = -1, .events = epoll_create1(EPOLL_CLOEXEC) };
+	uint8_t bytes[sizeof(link->keys) / 4 * 3];
+	if (getrandom(bytes, sizeof(bytes), 0) == sizeof(bytes)) {
+		g_autofree char *random = g_base64_encode(bytes, sizeof(bytes));
+		g_autofree char *text = g_strconcat(SOCKET_PREFIX, random, NULL);
+		memcpy(&link->keys, text, sizeof(link->keys));
+		text[LINK_WORD_SIZE] = '\0';
+		link->socket = local_socket_open(text);
+	}
+	return (link->socket >= 0 && !epoll_ctl(link->events, EPOLL_CTL_ADD, link->socket,
+						&(struct epoll_event){ .events = EPOLLIN })) ||
+	       error_set(error, errno, "cannot open a socket for the command: %s",
+			 g_strerror(errno));
+}
+
+void link_hang_up(struct link *link)
+{
+	if (link->socket >= 0)
+		close(link->socket);
+	link->socket = -1;
+}
+
+void link_deinit(struct link *link)
+{
+	link_hang_up(link);
+	close(link->events);
+}
+
+bool link_receive(struct link *link, struct link_message *message)
+{
+	for (int i = 0; i < MAX_SKIPPED_MESSAGES; i++) {
+		memset(message, 0, sizeof(*message));
+		void *body = (char *)message + offsetof(struct link_message, request);
+		if (local_socket_receive(link->socket, body,
+					 sizeof(message->request) + LINK_MAX_TEXT,
+					 &message->sender) < 0)
+			return false;
+		if (!memcmp(message->request.secret, link->keys.request_secret, LINK_WORD_SIZE))
+			return true;
+	}
+	return false;
+}
+
+void link_reply(struct link *link, const struct link_message *message, void *reply, size_t size,
+		int fd)
+{
+	memcpy(reply, link->keys.reply_secret, LINK_WORD_SIZE);
+	local_socket_send(link->socket, &message->sender, reply, size, fd);
+	if (fd >= 0)
+		close(fd);
+}
+
+int link_watch_process(struct link *link, pid_t pid, void *pointer)
+{
+	int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+	epoll_ctl(link->events, EPOLL_CTL_ADD, fd,
+		  &(struct epoll_event){ EPOLLIN, .data.ptr = pointer });
+	return fd;
+}
+
+void *link_create_memory(size_t size, int *fd)
+{
+	void *memory = MAP_FAILED;
+	*fd = memfd_create("tally", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (*fd >= 0 && !ftruncate(*fd, (off_t)size) &&
+	    !fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+		memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, *fd,
+			      0);
+	if (memory != MAP_FAILED)
+		return memory;
+	int cause = errno;
+	close(*fd);
+	*fd = -1;
+	errno = cause;
+	return NULL;
+}
+
+struct module *link_hold_module(struct recording *recording, pid_t pid,
+				const struct link_mapping *mapping, const char *path,
+				bool is_program)
+{
+	g_autofree char *tidy = g_strdup(path);
+	mapped_file_tidy_path(tidy);
+	struct map_event event = { pid,
+				   mapping->start,
+				   mapping->end,
+				   mapping->offset,
+				   makedev(mapping->device_major, mapping->device_minor),
+				   mapping->inode,
+				   .path = tidy };
+	if (is_program)
+		tasks_map(recording->tasks, &event); /* which completes the process's name */
+	struct module *module = modules_get(recording->modules, &event);
+	module->mapping_count++;
+	return module;
+}

@@ -1,0 +1,44 @@
+/* The recorder's end of inside/ask.h, and what recorders that run code inside their targets share.
+ */
+#pragma once
+
+#include "inside/protocol.h"
+#include "target/local_socket.h"
+#include "target/recording.h"
+
+struct link {
+	int socket;
+	int events; /* an epoll set, with the socket as the entry whose pointer is NULL */
+	struct link_keys keys;
+};
+
+struct link_message {
+	struct local_peer sender;
+	struct link_request request;
+	char text[LINK_MAX_TEXT + 1];
+};
+
+/* Needs a deinit either way. */
+bool link_init(struct link *link, GError **error);
+void link_deinit(struct link *link);
+
+/* From now on, questions fail at once. */
+void link_hang_up(struct link *link);
+
+/* Returns whether a message was waiting. Those without the secret are skipped. */
+bool link_receive(struct link *link, struct link_message *message);
+
+/* Fills in the secret that `reply` starts with. `fd` may be -1, and is closed. */
+void link_reply(struct link *link, const struct link_message *message, void *reply, size_t size,
+		int fd);
+
+/* Makes `events` report `pointer` when the process ends. Returns a descriptor to close, or -1. */
+int link_watch_process(struct link *link, pid_t pid, void *pointer);
+
+/* Memory to share, which the other side cannot shrink under us. NULL, with errno, on failure. */
+void *link_create_memory(size_t size, int *fd);
+
+/* The module of a mapping of `pid`, held until the caller lowers its mapping_count. */
+struct module *link_hold_module(struct recording *recording, pid_t pid,
+				const struct link_mapping *mapping, const char *path,
+				bool is_program);
