@@ -43,8 +43,8 @@ static struct plan plan_for(const char *program, char *const *variables)
 	/* Under another root the loader would complain of our file on the program's stderr. */
 	bool is_hidden = system_call(access, own_path, R_OK);
 	struct answer answer;
-	bool is_answered =
-		channel_ask(&(struct question){ REQUEST_EXEC, { is_hidden }, .text = program }, &answer);
+	bool is_answered = channel_ask(
+		&(struct question){ REQUEST_EXEC, { is_hidden }, .text = program }, &answer);
 	if (!is_answered && process.state == PROCESS_RECORDING)
 		process.shared->has_run_unannounced = true;
 	if (!is_answered && !is_hidden)

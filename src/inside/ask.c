@@ -44,7 +44,8 @@ static bool send_question(const struct link_keys *keys, int fd, const struct que
 		  question->text ? strnlen(question->text, LINK_MAX_TEXT) : 0 },
 	};
 	struct msghdr message = { .msg_iov = parts, .msg_iovlen = LENGTH_OF(parts) };
-	/* When the queue is full, blocked senders take turns. Polling ones would all wake at once. */
+	/* When the queue is full, blocked senders take turns. Polling ones would all wake at once.
+	 */
 	const struct timeval patience = { .tv_sec = PATIENCE_SECONDS };
 	long result = system_call(sendmsg, fd, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
 	while ((result == -EAGAIN || result == -EINTR) && system_now() < deadline) {
@@ -61,9 +62,9 @@ static bool receive_answer(const struct link_keys *keys, int fd, struct iovec re
 				  .msg_iovlen = 1,
 				  .msg_control = control,
 				  .msg_controllen = sizeof(control) };
-	bool is_genuine =
-		system_call(recvmsg, fd, &message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT) == (long)reply.iov_len &&
-		!memcmp(reply.iov_base, keys->reply_secret, LINK_WORD_SIZE);
+	bool is_genuine = system_call(recvmsg, fd, &message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT) ==
+				  (long)reply.iov_len &&
+			  !memcmp(reply.iov_base, keys->reply_secret, LINK_WORD_SIZE);
 	*passed = -1;
 	if (((struct cmsghdr *)control)->cmsg_type == SCM_RIGHTS)
 		memcpy(passed, CMSG_DATA((struct cmsghdr *)control), sizeof(int));
@@ -77,11 +78,12 @@ bool ask_recorder(const struct link_keys *keys, const struct question *question,
 {
 	*fd = -1;
 	int own = recorder_is_deaf ? -1
-				   : (int)system_call(socket, AF_UNIX,
-						      SOCK_DGRAM | SOCK_CLOEXEC);
+				   : (int)system_call(socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC);
 	if (own < 0)
 		return false;
-	int64_t deadline = question->may_take_long ? INT64_MAX : system_now() + PATIENCE_SECONDS * INT64_C(1000000000);
+	int64_t deadline = question->may_take_long
+				   ? INT64_MAX
+				   : system_now() + PATIENCE_SECONDS * INT64_C(1000000000);
 	/* Binding to nothing gives the socket a name to reply to. */
 	const struct sockaddr_un any = { .sun_family = AF_UNIX };
 	bool is_answered = !system_call(bind, own, &any, sizeof(any.sun_family)) &&
