@@ -22,7 +22,7 @@ static bool parse_bytes(const char *text, uint64_t *bytes, GError **error)
 	};
 	char *suffix;
 	double number = g_ascii_strtod(text, &suffix);
-	for (size_t i = 0; i < G_N_ELEMENTS(units); i++, number *= 1024) {
+	for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
 		for (size_t j = 0; j < G_N_ELEMENTS(*units); j++) {
 			if (!g_ascii_strcasecmp(suffix, units[i][j]) && number >= 1 &&
 			    number <= MAX_SAMPLE_BYTES) {
@@ -30,6 +30,7 @@ static bool parse_bytes(const char *text, uint64_t *bytes, GError **error)
 				return true;
 			}
 		}
+		number *= 1024;
 	}
 	return error_set(error, 0,
 			 "cannot use --sample %s: expected a size from 1 to 4G, such as 512K",
