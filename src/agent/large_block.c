@@ -9,7 +9,7 @@
 void large_block_begin(const void *block, union agent_block entry)
 {
 	struct agent_span span = { (uint64_t)block, (uint64_t)block + entry.size, entry.row,
-				   process.shared->gauges[RESOURCE_HEAP].epoch };
+				   .epoch = process.shared->gauges[RESOURCE_HEAP].epoch };
 	process_lock();
 	spans_add(&process.shared->large_blocks, span);
 	process_unlock();

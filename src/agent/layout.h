@@ -202,13 +202,14 @@ struct agent_span {
 	uint64_t start;
 	uint64_t end;
 	uint32_t row;
-	uint32_t epoch; /* the gauge's before it was made */
+	uint32_t epoch;	      /* the gauge's before it was made */
+	uint32_t children[2]; /* in the agent's tree; like `root`, an index plus one */
 };
 
-/* From the highest address down, which is the order in which the kernel hands them out. */
 struct agent_spans {
 	uint32_t version; /* odd during a change */
 	uint32_t count;
+	uint32_t root;
 	struct agent_span spans[AGENT_MAX_SPANS];
 };
 

@@ -6,7 +6,7 @@
 
 #include "agent/layout.h"
 
-/* Fails if the list is full. The span must overlap none. */
+/* Fails if the list is full. The span must not be empty, and displaces what it overlaps. */
 bool spans_add(struct agent_spans *list, struct agent_span span);
 
 /*

@@ -9,6 +9,7 @@ unit_tests = [
   'import',
   'profile_file',
   'query',
+  'spans',
   'symbols',
   'unwind_expression',
   'unwind_step',
@@ -26,9 +27,12 @@ unit_environment = {
 fixtures = static_library('fixtures', 'random_profile.c', 'tools.c',
   dependencies: core, build_by_default: false)
 
+# Code that runs inside targets is not in `core`.
+extra_sources = {'spans': files('../../src/agent/spans.c')}
+
 foreach name : unit_tests
   test(name,
-    executable(name + '_test', name + '_test.c', link_with: fixtures,
-      dependencies: [core, cmocka], build_by_default: false),
+    executable(name + '_test', name + '_test.c', extra_sources.get(name, []),
+      link_with: fixtures, dependencies: [core, cmocka], build_by_default: false),
     env: unit_environment, timeout: 120)
 endforeach
