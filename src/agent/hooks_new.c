@@ -1,11 +1,17 @@
 /*
- * A C++ library's operators, or a program's own, call malloc() and are recorded there: we pass the
- * call on, and the recorder drops their frames. Those of jemalloc and tcmalloc do not, but mean the
- * same as malloc() and free(), so we call these in their place.
+ * The operators of jemalloc, tcmalloc and the standard C++ libraries mean the same as malloc() and
+ * free(), so we call these in their place. Others are recorded when they call malloc(): we pass the
+ * call on, and the recorder drops their frames.
  */
 #include "agent/hooks_new.h"
 
+#include <dlfcn.h>
+#include <link.h>
+#include <string.h>
+
 #include "agent/heap.h"
+
+#pragma weak _dl_find_object
 
 /* clang-format off */
 #define NEW_OPERATORS(X) \
@@ -44,13 +50,42 @@ static void *real[OPERATOR_COUNT];
 static void *passed_on[OPERATOR_COUNT]; /* NULL where we stand in */
 static bool is_prepared;
 
+static bool is_hooked(const char *name)
+{
+	return range_holds(next_found()->agent, (uint64_t)dlsym(RTLD_DEFAULT, name));
+}
+
+static bool is_in_standard_library(void *function)
+{
+	struct dl_find_object found;
+	if (_dl_find_object(function, &found))
+		return false;
+	const char *path = found.dlfo_link_map->l_name;
+	return strstr(path, "/libstdc++.so") || strstr(path, "/libc++.so") ||
+	       strstr(path, "/libc++abi.so");
+}
+
+/* Standard operators call one another, so a single one that is replaced can change them all. */
+static bool are_all_standard(void)
+{
+	for (size_t i = 0; i < OPERATOR_COUNT; i++) {
+		if (!real[i] || !is_in_standard_library(real[i]) || !is_hooked(names[i]))
+			return false;
+	}
+	return is_hooked("malloc") && is_hooked("free");
+}
+
 void hooks_new_prepare(void)
 {
-	for (size_t i = 0; !is_prepared && i < OPERATOR_COUNT && (!i || real[0]); i++) {
+	if (is_prepared)
+		return;
+	for (size_t i = 0; i < OPERATOR_COUNT && (!i || real[0]); i++)
 		real[i] = next_find_optional(names[i]);
+	/* A profile of time alone should show the library's operators. */
+	bool stands_in = process.settings.features & AGENT_HEAP && are_all_standard();
+	for (size_t i = 0; i < OPERATOR_COUNT && !stands_in; i++)
 		passed_on[i] =
 			range_holds(next_found()->allocator, (uint64_t)real[i]) ? NULL : real[i];
-	}
 	is_prepared = true;
 }
 
@@ -92,8 +127,11 @@ static void *ask_real_operator(size_t index, enum form form, const size_t argume
 static __attribute__((noinline)) void *stand_in(size_t size, size_t second, size_t third,
 						size_t index, enum form form)
 {
-	void *block = HEAP_ALLOCATE(
-		size, false, form & ALIGNED ? NEXT(memalign)(second, size) : next.malloc(size));
+	void *block;
+	if (unlikely(form & ALIGNED))
+		block = HEAP_ALLOCATE(size, false, NEXT(memalign)(second, size));
+	else
+		block = sampling_skips(size) ? next.malloc(size) : heap_malloc(size, THIS_FRAME);
 	return likely(block) ? block
 			     : ask_real_operator(index, form, (size_t[]){ size, second, third },
 						 THIS_FRAME);

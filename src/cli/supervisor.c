@@ -224,7 +224,8 @@ static void record(struct supervisor *supervisor, bool is_for_command, int64_t d
 	struct engine *engine = supervisor->engine;
 	int64_t deadline = duration ? clock_now() + duration * NS_PER_US : INT64_MAX;
 	do {
-		if (wait_for_events(supervisor, engine->fd, DRAIN_INTERVAL_MS))
+		if (wait_for_events(supervisor, engine->fd,
+				    engine->drain_interval_ms ?: DRAIN_INTERVAL_MS))
 			control_serve(supervisor->control, obey, supervisor);
 		engine->drain(engine);
 		if (supervisor->job->watch)

@@ -8,6 +8,8 @@
 
 #define SNAPSHOT_INTERVAL (250 * NS_PER_MS)
 #define TIMELINE_INTERVAL (10 * NS_PER_MS)
+/* Waking up and reading the timeline would cost a sampled program more than its hooks. */
+#define SAMPLING_DRAIN_INTERVAL_MS 100
 #define TIMELINE_POINTS 200
 /* Watching may take this part of the time. */
 #define EFFORT_DIVISOR 100
@@ -224,6 +226,9 @@ struct engine *heap_new(struct recording *recording, const struct heap_options *
 		.fd = heap->agents->link.events,
 		.variables = heap->agents->variables,
 		.may_miss_targets = true,
+		.drain_interval_ms = settings.sample_bytes && !options->frequency
+					     ? SAMPLING_DRAIN_INTERVAL_MS
+					     : 0,
 		.drain = drain,
 		.catch_up = catch_up,
 		.has_targets = has_targets,

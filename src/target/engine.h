@@ -9,6 +9,7 @@ struct engine {
 	int fd; /* becomes readable when draining should not wait for the timer; may be -1 */
 	char **variables; /* NAME=VALUE, for the environment of a launched command; may be NULL */
 	bool may_miss_targets; /* has_targets() does not know of every descendant */
+	int drain_interval_ms; /* 0 for the usual one */
 	/* Moves what has arrived into the recording. */
 	void (*drain)(struct engine *engine);
 	/* The same for all that has happened up to now, as before a mark. */
