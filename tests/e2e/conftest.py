@@ -1,6 +1,7 @@
 """Fixtures for all end-to-end tests. TALLY_BUILD names another build directory than build/."""
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -17,6 +18,10 @@ BUILD = ROOT / os.environ.get("TALLY_BUILD", "build")
 def pytest_configure(config):
     """Makes one directory, for all workers, that an ordinary user can enter."""
     os.umask(0o022)
+    # Under nohup or a script's &, programs would inherit these as ignored, but not as handled.
+    for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
     if "TALLY_TESTS_DIRECTORY" in os.environ:
         return
     if not (BUILD / "tally").exists():

@@ -130,7 +130,10 @@ def test_report_says_how_often_and_why_stacks_are_cut(tally, record, build, mode
 def test_recursion_counts_once_in_the_total(tally, record, build):
     record(build("shapes.c"), "recursion")
     rows = tally.rows()
-    assert rows["leaf"]["total"] <= rows["recurse"]["total"] <= rows["main"]["total"]
+    # The kernel copies no stack from a sample in the page fault that grows it.
+    cut = tally.json()["truncated"]
+    assert cut < rows["main"]["total"] / 10
+    assert rows["leaf"]["total"] - cut <= rows["recurse"]["total"] <= rows["main"]["total"] + cut
 
 
 @pytest.mark.parametrize("command", ["gcc", "clang", "gcc -fno-omit-frame-pointer"])
