@@ -6,6 +6,8 @@
 
 #define FIRST_CAPACITY 128
 #define WORDS_PER_FRAME 2
+#define SHORTCUT_BITS 7
+#define SHORTCUT_WORDS 11
 
 /* A function in the middle of a call. */
 struct known_frame {
@@ -29,9 +31,19 @@ struct new_frame {
 	union site_step step;
 };
 
+/* An earlier stack: the words that led from its innermost frame to one that the memo had. */
+struct shortcut {
+	_Alignas(64) struct known_frame from;
+	struct known_frame to;
+	uint32_t depth; /* of `to` */
+	uint32_t era;
+	struct stack_word words[SHORTCUT_WORDS];
+};
+
 static size_t size_for(size_t capacity)
 {
-	return capacity * (sizeof(struct known_frame) + sizeof(struct new_frame) +
+	return (sizeof(struct shortcut) << SHORTCUT_BITS) +
+	       capacity * (sizeof(struct known_frame) + sizeof(struct new_frame) +
 			   WORDS_PER_FRAME * sizeof(struct stack_word));
 }
 
@@ -46,6 +58,7 @@ static bool grow(struct stack_memo *memo)
 	*memo = (struct stack_memo){ .frames = frames, .capacity = capacity };
 	memo->new_frames = (struct new_frame *)(frames + capacity);
 	memo->words = (struct stack_word *)(memo->new_frames + capacity);
+	memo->shortcuts = (struct shortcut *)(memo->words + WORDS_PER_FRAME * capacity);
 	frames[0] = (struct known_frame){ .sp = UINT64_MAX, .node = ROOT_ENTRY };
 	return true;
 }
@@ -113,6 +126,49 @@ static inline bool step_to_caller(struct new_frame *frame, uint64_t stack_top)
 	return true;
 }
 
+/* Stacks with the same innermost frame are mostly told apart by the stack before them. */
+static inline struct shortcut *shortcut_for(const struct stack_memo *memo,
+					    const struct new_frame *frame)
+{
+	uint64_t hash = (frame->sp << 16 ^ frame->pc ^ (uint64_t)memo->last_node << 40) *
+			UINT64_C(0x9e3779b97f4a7c15);
+	return &memo->shortcuts[hash >> (64 - SHORTCUT_BITS)];
+}
+
+static inline bool shortcut_holds(const struct stack_memo *memo, const struct shortcut *shortcut,
+				  const struct new_frame *frame)
+{
+	if (!is_same(&shortcut->from, frame) || shortcut->era != memo->era ||
+	    shortcut->depth > memo->depth)
+		return false;
+	const struct known_frame *to = &memo->frames[shortcut->depth];
+	if (to->node != shortcut->to.node ||
+	    !is_same(to, &(struct new_frame){ shortcut->to.sp, shortcut->to.pc,
+					      .fp = shortcut->to.fp }))
+		return false;
+	for (size_t i = shortcut->from.word_count - shortcut->to.word_count; i--;) {
+		if (*shortcut->words[i].address != shortcut->words[i].value)
+			return false;
+	}
+	return confirm(memo, shortcut->depth) == shortcut->depth;
+}
+
+static inline void shortcut_make(const struct stack_memo *memo, struct shortcut *shortcut,
+				 size_t depth)
+{
+	const struct known_frame *from = &memo->frames[memo->depth];
+	const struct known_frame *to = &memo->frames[depth];
+	size_t count = from->word_count - to->word_count;
+	if (count > SHORTCUT_WORDS)
+		return;
+	shortcut->from = *from;
+	shortcut->to = *to;
+	shortcut->depth = depth;
+	shortcut->era = memo->era;
+	for (size_t i = 0; i < count; i++)
+		shortcut->words[i] = memo->words[to->word_count + i];
+}
+
 enum outcome {
 	FOUND,
 	NEEDS_ROOM,
@@ -123,6 +179,11 @@ static inline enum outcome unwind(struct thread *thread, const uint64_t *hook_fr
 {
 	struct stack_memo *memo = &thread->memo;
 	struct new_frame frame = { .sp = (uint64_t)(hook_frame + 2), hook_frame[1], hook_frame[0] };
+	struct shortcut *shortcut = shortcut_for(memo, &frame);
+	if (shortcut_holds(memo, shortcut, &frame)) {
+		*node = shortcut->from.node;
+		return FOUND;
+	}
 	struct new_frame *end = memo->new_frames;
 	size_t depth = memo->depth;
 	for (;;) {
@@ -148,6 +209,7 @@ static inline enum outcome unwind(struct thread *thread, const uint64_t *hook_fr
 			return NEEDS_FULL_WALK;
 	}
 	*node = remember(memo, depth, end);
+	shortcut_make(memo, shortcut, depth);
 	return FOUND;
 }
 
@@ -161,7 +223,7 @@ uint32_t stack_memo_find(struct thread *thread, const uint64_t *frame)
 		uint32_t node = 0;
 		enum outcome outcome = unwind(thread, frame, &node);
 		if (likely(outcome == FOUND))
-			return node;
+			return thread->memo.last_node = node;
 		can_go_on = outcome == NEEDS_ROOM && grow(&thread->memo);
 	}
 	return walk_from_here(thread);
