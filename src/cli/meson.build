@@ -8,6 +8,7 @@ sources += files(
   'heap.c',
   'info.c',
   'output.c',
+  'own_memory.c',
   'record.c',
   'report.c',
   'selection.c',

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/own_memory.h"
 #include "cli/status_line.h"
 #include "render/units.h"
 #include "target/clock.h"
@@ -93,6 +94,7 @@ static rlim_t raise_limit(int resource)
 /* Comes after the fork of the command, which must inherit none of it. */
 static bool prepare_own_process(struct supervisor *supervisor, GError **error)
 {
+	own_memory_prepare();
 	raise_limit(RLIMIT_MEMLOCK);
 	if (raise_limit(RLIMIT_NOFILE) < MIN_DESCRIPTORS)
 		return error_set(error, EMFILE,
