@@ -1,6 +1,7 @@
 /*
- * The live blocks, indexed by address: a word for each 16 bytes, in sparse pieces. Only a block's
- * owner touches its word, so there are no locks, and neighbouring blocks share a cache line.
+ * The live blocks, indexed by address: a word for each 16 or 32 bytes, in sparse pieces. Only a
+ * block's owner touches its word, so there are no locks, and neighbouring blocks share a cache
+ * line.
  */
 #pragma once
 
@@ -10,27 +11,42 @@
 #define BLOCK_PIECES (1 << (BLOCK_ADDRESS_BITS - BLOCK_TABLE_REACH_BITS))
 
 /* Made in a register: storing the fields one by one would stall the load of the whole. */
-static inline union agent_block block_entry(uint32_t row, uint64_t size)
+static inline union agent_block block_entry(uint64_t address, uint32_t row, uint64_t size)
 {
-	return (union agent_block){ size << BLOCK_SIZE_SHIFT | row };
+	uint64_t is_upper = address >> BLOCK_STRIDE_BITS & 1;
+	return (union agent_block){ size << BLOCK_SIZE_SHIFT | is_upper << BLOCK_ROW_BITS | row };
 }
 
-static inline size_t block_plane(enum agent_resource resource, uint64_t address)
+/* glibc's blocks are at least two strides apart. Half the table makes for fewer cache misses. */
+static inline bool block_table_is_dense(enum agent_resource resource)
 {
-	return resource << BLOCK_STRIDE_BITS | (address & ((1 << BLOCK_STRIDE_BITS) - 1));
+	return resource == RESOURCE_HEAP && next.allocator_is_libc;
 }
 
-static inline size_t block_piece(uint64_t address)
+static inline uint64_t block_key(enum agent_resource resource, uint64_t address)
 {
-	return (address >> BLOCK_TABLE_REACH_BITS) % BLOCK_PIECES;
+	return block_table_is_dense(resource)
+		       ? address >> (BLOCK_STRIDE_BITS + 1) << BLOCK_STRIDE_BITS
+		       : address;
+}
+
+static inline size_t block_plane(enum agent_resource resource, uint64_t key)
+{
+	return resource << BLOCK_STRIDE_BITS | (key & ((1 << BLOCK_STRIDE_BITS) - 1));
+}
+
+static inline size_t block_piece(uint64_t key)
+{
+	return (key >> BLOCK_TABLE_REACH_BITS) % BLOCK_PIECES;
 }
 
 /* NULL if no block was ever near. */
 static inline union agent_block *block_table_find(enum agent_resource resource, uint64_t address)
 {
-	union agent_block **pieces = process.block_planes[block_plane(resource, address)];
-	union agent_block *piece = likely(pieces) ? pieces[block_piece(address)] : NULL;
-	return likely(piece) ? piece + (address >> BLOCK_STRIDE_BITS) % BLOCK_TABLE_ENTRIES : NULL;
+	uint64_t key = block_key(resource, address);
+	union agent_block **pieces = process.block_planes[block_plane(resource, key)];
+	union agent_block *piece = likely(pieces) ? pieces[block_piece(key)] : NULL;
+	return likely(piece) ? piece + (key >> BLOCK_STRIDE_BITS) % BLOCK_TABLE_ENTRIES : NULL;
 }
 
 /* NULL if memory has run out. */

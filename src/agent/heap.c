@@ -49,7 +49,7 @@ static inline union agent_block take(struct thread *thread, const void *block)
 /* glibc's own function also looks at the next chunk, which is a miss in the cache. */
 static inline size_t usable_size(void *block, size_t size)
 {
-	if (next.allocator.start != next.libc.start)
+	if (!next.allocator_is_libc)
 		return next.can_tell_usable_size ? next.malloc_usable_size(block) : size;
 	size_t header = *(const volatile size_t *)((uintptr_t)block - sizeof(size_t));
 	return (header & ~GLIBC_CHUNK_FLAGS) -
@@ -85,7 +85,7 @@ static inline void acquire(struct thread *thread, void *block, size_t size, cons
 		thread, (struct row_key){ node, ROW_OWN, RESOURCE_HEAP, ledger_size_class(size) });
 	if (unlikely(!number))
 		return;
-	union agent_block entry = block_entry(number, size);
+	union agent_block entry = block_entry((uint64_t)block, number, size);
 	/* The block before was freed in a way that we did not see. */
 	if (unlikely(place->word))
 		release(thread, block, take(thread, block));

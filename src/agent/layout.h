@@ -163,11 +163,12 @@ struct agent_row_record {
 	uint8_t size_class; /* sizes are at most 2 to this power */
 };
 
-/* A piece of the table of live heap blocks, in the target's own memory: a word for 16 bytes. */
+/* A piece of the table of live heap blocks, in the target's own memory. */
 struct __attribute__((packed)) agent_block_table_record {
 	struct agent_record record;
 	uint64_t address;
 	uint64_t first_block;
+	uint32_t is_dense; /* a word stands for two strides */
 };
 
 #define BLOCK_STRIDE_BITS 4
@@ -175,13 +176,16 @@ struct __attribute__((packed)) agent_block_table_record {
 #define BLOCK_TABLE_ENTRIES (1 << (BLOCK_TABLE_REACH_BITS - BLOCK_STRIDE_BITS))
 #define BLOCK_SIZE_SHIFT 24
 #define BLOCK_MAX_SIZE (UINT64_MAX >> BLOCK_SIZE_SHIFT)
-#define AGENT_MAX_ROWS (1 << 23)
+#define BLOCK_ROW_BITS 23
+#define AGENT_MAX_ROWS (1 << BLOCK_ROW_BITS)
 
 union agent_block {
 	uint64_t word; /* 0 if there is no block */
 	struct {
-		uint64_t row : 23;
-		uint64_t rounds_up : 1; /* of a sampled block: how its count was made whole */
+		uint64_t row : BLOCK_ROW_BITS;
+		/* In the second stride of a dense word; or, if sampled, its count was rounded up.
+		 */
+		uint64_t is_upper : 1;
 		uint64_t size : 40;
 	};
 };

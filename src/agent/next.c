@@ -44,6 +44,7 @@ void next_find_all(void)
 	next.allocator = library_around((uint64_t)next.malloc);
 	next.libc = library_around((uint64_t)next.thrd_create);
 	next.loader = library_around((uint64_t)dlsym(RTLD_NEXT, "__tls_get_addr"));
+	next.allocator_is_libc = next.allocator.start == next.libc.start;
 	next.can_tell_usable_size = range_holds(next.allocator, (uint64_t)next.malloc_usable_size);
 	next.is_found = true;
 }

@@ -58,6 +58,7 @@ struct next {
 #define DECLARE_POINTER(name) __typeof__(&name) name;
 	NEXT_FUNCTIONS(DECLARE_POINTER)
 	bool is_found;
+	bool allocator_is_libc;
 	bool can_tell_usable_size; /* some allocators leave that function to the C library */
 	/* Where the libraries lie. */
 	struct address_range agent;

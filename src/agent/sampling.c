@@ -63,7 +63,7 @@ void sampling_start(struct thread *thread)
 union agent_block sampling_pick(struct thread *thread, union agent_block block)
 {
 	double count = 1 / chance_for(block.size);
-	block.rounds_up = draw(thread) < count - (double)(int64_t)count;
+	block.is_upper = draw(thread) < count - (double)(int64_t)count;
 	draw_distance(thread);
 	return block;
 }
@@ -72,5 +72,5 @@ struct weight sampling_weigh(union agent_block block)
 {
 	double count = 1 / chance_for(block.size);
 	return (struct weight){ (int64_t)(count * (double)block.size + 0.5),
-				(int64_t)count + block.rounds_up };
+				(int64_t)count + block.is_upper };
 }

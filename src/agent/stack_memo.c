@@ -6,7 +6,7 @@
 
 #define FIRST_CAPACITY 128
 #define WORDS_PER_FRAME 2
-#define SHORTCUT_BITS 7
+#define SHORTCUT_BITS 8
 #define SHORTCUT_WORDS 11
 
 /* A function in the middle of a call. */

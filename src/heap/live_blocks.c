@@ -24,8 +24,10 @@ static void read_table_page(void *context, struct target_range part)
 	uint64_t first = (part.start - reader->piece->address) / sizeof(*words);
 	for (size_t i = 0; words && i < TARGET_PAGE_SIZE / sizeof(*words); i++) {
 		union agent_block entry = { words[i] };
+		uint64_t stride =
+			reader->piece->is_dense ? 2 * (first + i) + entry.is_upper : first + i;
 		struct live_block block = { reader->piece->first_block +
-						    ((first + i) << BLOCK_STRIDE_BITS),
+						    (stride << BLOCK_STRIDE_BITS),
 					    entry.size, .row = entry.row };
 		if (is_own_row(reader->process, entry.row))
 			g_array_append_val(reader->blocks, block);
