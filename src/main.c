@@ -12,12 +12,13 @@ static const struct command {
 } commands[] = {
 	{ "record", cli_record, "Sample where a program spends its time" },
 	{ "heap", cli_heap, "Record where a program's memory goes" },
+	{ "count", cli_count, "Count a program's instructions and calls exactly" },
 	{ "report", cli_report, "Show where the cost is" },
 	{ "annotate", cli_annotate, "Show the cost of each source line or instruction" },
 	{ "diff", cli_diff, "Show what changed between two profiles" },
 	{ "info", cli_info, "Describe a profile" },
 	{ "export", cli_export, "Write a profile in another tool's format" },
-	{ "ctl", cli_ctl, "Set a mark in a running recording" },
+	{ "ctl", cli_ctl, "Set a mark in a running recording, or steer a count" },
 	{ "compat", compat_main, "Stand in for an older tool, with its flags and layout" },
 };
 

@@ -22,6 +22,7 @@ enum cli_status {
 /* Each takes the arguments from the command's name on, and returns the exit status. */
 int cli_record(int argc, char **argv);
 int cli_heap(int argc, char **argv);
+int cli_count(int argc, char **argv);
 int cli_ctl(int argc, char **argv);
 int cli_report(int argc, char **argv);
 int cli_annotate(int argc, char **argv);

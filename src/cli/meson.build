@@ -2,6 +2,7 @@ sources += files(
   'annotate.c',
   'annotate_tree.c',
   'cli.c',
+  'count.c',
   'ctl.c',
   'diff.c',
   'export.c',

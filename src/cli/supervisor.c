@@ -194,7 +194,9 @@ static char *obey(void *context, const char *verb, const char *argument, GError 
 	struct supervisor *supervisor = context;
 	struct recording *recording = supervisor->recording;
 	if (!g_str_equal(verb, "mark")) {
-		error_set(error, 0, "a recorder knows no request %s; use mark", verb);
+		if (supervisor->engine->obey)
+			return supervisor->engine->obey(supervisor->engine, verb, error);
+		error_set(error, 0, "this recorder knows no request %s; use mark", verb);
 		return NULL;
 	}
 	supervisor->engine->catch_up(supervisor->engine);
@@ -332,8 +334,8 @@ int supervisor_run(const struct supervisor_options *options, const struct superv
 	if (!parse_duration(options->duration, &duration, &error) ||
 	    !start(&supervisor, job, &caveat, &error))
 		return supervisor_fail(error);
-	if (job->command &&
-	    !launch_start(&supervisor.launch, supervisor.engine->variables, &error)) {
+	if (job->command && !launch_start(&supervisor.launch, supervisor.engine->launcher,
+					  supervisor.engine->variables, &error)) {
 		cli_fail(error);
 		return error->code == ENOENT ? CLI_NOT_FOUND : CLI_CANNOT_RUN;
 	}

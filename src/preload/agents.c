@@ -128,18 +128,6 @@ static void finish(struct agents *agents, struct agent_process *process)
 	g_ptr_array_remove_fast(agents->processes, process);
 }
 
-static void enter_in_profile(struct agents *agents, struct agent_process *process, uint32_t parent)
-{
-	struct recording *recording = agents->recording;
-	g_autofree char *name = proc_files_name(process->pid);
-	tasks_exec(recording->tasks, process->pid, name, clock_now());
-	struct live_process *live = tasks_find(recording->tasks, process->pid)->process;
-	tasks_read_command(recording->tasks, live);
-	process->row = live->row;
-	((struct process *)profile_change(recording->profile, PROFILE_PROCESSES, live->row))
-		->parent = parent;
-}
-
 /* Returns the descriptor of the process's memory, or -1 to leave it alone. */
 static int admit(struct agents *agents, pid_t pid, uint64_t address_space_limit,
 		 struct agent_reply *reply)
@@ -167,7 +155,7 @@ static int admit(struct agents *agents, pid_t pid, uint64_t address_space_limit,
 			g_strerror(errno));
 		return -1;
 	}
-	enter_in_profile(agents, process, parent);
+	process->row = link_enter_process(agents->recording, pid, parent);
 	process->pidfd = link_watch_process(&agents->link, pid, process);
 	g_ptr_array_add(agents->processes, process);
 	reply->memory_size = process->memory_size;

@@ -28,15 +28,20 @@ static void read_part(struct indexed_section *part, const struct image_file *fil
 	set_content(part, image_file_read_bytes(file, address, size), address);
 }
 
-static void build_index(struct indexed_section *part)
+static void list_part(const struct indexed_section *part, GArray *ranges)
 {
-	part->fdes = ranges_new();
 	struct fde fde;
 	for (uint64_t next = 0, offset; cfi_next_fde(&part->section, &next, &offset, &fde);) {
 		/* The linker leaves the entries of discarded functions at address 0. */
 		if (fde.start)
-			ranges_add(part->fdes, fde.start, fde.end, offset);
+			ranges_add(ranges, fde.start, fde.end, offset);
 	}
+}
+
+static void build_index(struct indexed_section *part)
+{
+	part->fdes = ranges_new();
+	list_part(part, part->fdes);
 	ranges_sort(part->fdes);
 }
 
@@ -124,4 +129,10 @@ bool frame_table_find(const struct frame_table *table, uint64_t address, struct 
 	return cfi_index_find(&table->index, &table->eh_frame.section, address, fde) ||
 	       find_in_part(&table->eh_frame, address, fde) ||
 	       find_in_part(&table->debug_frame, address, fde);
+}
+
+void frame_table_list(const struct frame_table *table, GArray *ranges)
+{
+	list_part(&table->eh_frame, ranges);
+	list_part(&table->debug_frame, ranges);
 }

@@ -14,3 +14,6 @@ AUTO_DEFINE(frame_table)
 
 bool frame_table_is_empty(const struct frame_table *table);
 bool frame_table_find(const struct frame_table *table, uint64_t address, struct fde *fde);
+
+/* Appends the bounds of each FDE, to ranges of ranges.h. */
+void frame_table_list(const struct frame_table *table, GArray *ranges);

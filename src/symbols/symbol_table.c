@@ -178,3 +178,9 @@ bool symbol_table_find(const struct symbol_table *table, uint64_t address, struc
 	symbol->end = end_before_next(table->labels, range->start, symbol->end);
 	return address < symbol->end && !ranges_find(table->functions, range->start);
 }
+
+void symbol_table_list(const struct symbol_table *table, GArray *ranges)
+{
+	g_array_append_vals(ranges, table->functions->data, table->functions->len);
+	g_array_append_vals(ranges, table->labels->data, table->labels->len);
+}

@@ -18,3 +18,6 @@ void symbol_table_free(struct symbol_table *table);
 
 /* Of several names for one function, finds the one that programs call it by. */
 bool symbol_table_find(const struct symbol_table *table, uint64_t address, struct symbol *symbol);
+
+/* Appends where each symbol starts, to ranges of ranges.h. */
+void symbol_table_list(const struct symbol_table *table, GArray *ranges);

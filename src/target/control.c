@@ -48,7 +48,7 @@ void control_serve(int fd, control_handler *handle, void *context)
 		if (local_socket_receive(fd, request, CONTROL_MAX_MESSAGE, &sender) < 0)
 			return;
 		g_autofree char *reply = answer(request, sender.credentials.uid, handle, context);
-		local_socket_send(fd, &sender, reply, strlen(reply), -1);
+		local_socket_send(fd, &sender, reply, strnlen(reply, CONTROL_MAX_MESSAGE), -1);
 	}
 }
 

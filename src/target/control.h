@@ -9,7 +9,7 @@
 
 #include "target/local_socket.h"
 
-#define CONTROL_MAX_MESSAGE 4096
+#define CONTROL_MAX_MESSAGE (64 << 10)
 
 /* Returns the line for the user, or NULL with an error. */
 typedef char *control_handler(void *context, const char *verb, const char *argument,

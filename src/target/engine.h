@@ -1,6 +1,7 @@
 /* What a recorder's main loop needs from whatever gathers its data. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 
 #include "profile/cleanup.h"
@@ -8,6 +9,8 @@
 struct engine {
 	int fd; /* becomes readable when draining should not wait for the timer; may be -1 */
 	char **variables; /* NAME=VALUE, for the environment of a launched command; may be NULL */
+	char *launcher; /* if not NULL, it runs in the command's place, with its arguments and only
+			   `variables` */
 	bool may_miss_targets; /* has_targets() does not know of every descendant */
 	int drain_interval_ms; /* 0 for the usual one */
 	/* Moves what has arrived into the recording. */
@@ -20,6 +23,8 @@ struct engine {
 	void (*stop)(struct engine *engine);
 	/* A few words on what has been gathered, such as "2,408 samples". The caller frees them. */
 	char *(*describe)(struct engine *engine);
+	/* Answers a request of `tally ctl` other than a mark. May be NULL. */
+	char *(*obey)(struct engine *engine, const char *verb, GError **error);
 	void (*free)(struct engine *engine);
 };
 

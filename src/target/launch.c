@@ -12,22 +12,37 @@
 
 /* The kernel's limit for one variable. */
 #define MAX_MESSAGE_SIZE (128 << 10)
-#define START_MESSAGE "start"
 
-/* Each message is a variable, until the one that says to start. */
+/* The first byte of a message to the child. */
+enum message_type {
+	SET_LAUNCHER = 'L',
+	ADD_VARIABLE = 'V',
+	START = 'S',
+};
+
+static void tell_child(const struct launch *launch, enum message_type type, const char *text)
+{
+	g_autofree char *message = g_strdup_printf("%c%s", type, text);
+	send(launch->channel, message, strlen(message), MSG_NOSIGNAL);
+}
+
 G_GNUC_NORETURN static void run_child(int channel, char **command)
 {
-	char *message = g_malloc(MAX_MESSAGE_SIZE + 1);
-	for (;;) {
+	const char *program = command[0];
+	char *message = g_malloc0(MAX_MESSAGE_SIZE + 1);
+	while (*message != START) {
 		ssize_t size = TEMP_FAILURE_RETRY(recv(channel, message, MAX_MESSAGE_SIZE, 0));
 		if (size <= 0)
 			_exit(EXIT_FAILURE);
 		message[size] = '\0';
-		if (g_str_equal(message, START_MESSAGE))
-			break;
-		putenv(g_strdup(message));
+		if (*message == SET_LAUNCHER) {
+			program = g_strdup(message + 1);
+			clearenv();
+		} else if (*message == ADD_VARIABLE) {
+			putenv(g_strdup(message + 1));
+		}
 	}
-	execvp(command[0], command);
+	execvp(program, command);
 	int cause = errno;
 	send(channel, &cause, sizeof(cause), MSG_NOSIGNAL);
 	_exit(EXIT_FAILURE);
@@ -69,11 +84,13 @@ static const char *explain_failure(const char *program, int cause)
 	return "command not found; check its name and PATH";
 }
 
-bool launch_start(struct launch *launch, char **variables, GError **error)
+bool launch_start(struct launch *launch, const char *launcher, char **variables, GError **error)
 {
+	if (launcher)
+		tell_child(launch, SET_LAUNCHER, launcher);
 	for (char **variable = variables; variable && *variable; variable++)
-		send(launch->channel, *variable, strlen(*variable), MSG_NOSIGNAL);
-	send(launch->channel, START_MESSAGE, strlen(START_MESSAGE), MSG_NOSIGNAL);
+		tell_child(launch, ADD_VARIABLE, *variable);
+	tell_child(launch, START, "");
 
 	/* A successful exec closes the channel. */
 	int cause;

@@ -20,9 +20,10 @@ bool launch_prepare(struct launch *launch, char **command, GError **error);
 
 /*
  * Lets the child run the command, with `variables` (NAME=VALUE; may be NULL) added to its
- * environment. The code of an error is the errno of exec.
+ * environment. With a `launcher`, that runs instead, with the command's arguments and no other
+ * variables. The code of an error is the errno of exec.
  */
-bool launch_start(struct launch *launch, char **variables, GError **error);
+bool launch_start(struct launch *launch, const char *launcher, char **variables, GError **error);
 
 /* Makes descendants whose parent ends our children, so that we can tell when the last has ended. */
 void launch_adopt_orphans(void);

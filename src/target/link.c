@@ -10,6 +10,9 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "target/clock.h"
+#include "target/proc_files.h"
+
 #define SOCKET_PREFIX "tally-"
 /* So that a stranger's flood cannot keep us from all else. */
 #define MAX_SKIPPED_MESSAGES 64
@@ -76,21 +79,44 @@ int link_watch_process(struct link *link, pid_t pid, void *pointer)
 	return fd;
 }
 
+static int close_after_failure(int fd)
+{
+	int cause = errno;
+	close(fd);
+	errno = cause;
+	return -1;
+}
+
+int link_create_file(size_t size)
+{
+	int fd = memfd_create("tally", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (fd < 0 || (!ftruncate(fd, (off_t)size) &&
+		       !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)))
+		return fd;
+	return close_after_failure(fd);
+}
+
 void *link_create_memory(size_t size, int *fd)
 {
-	void *memory = MAP_FAILED;
-	*fd = memfd_create("tally", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	if (*fd >= 0 && !ftruncate(*fd, (off_t)size) &&
-	    !fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
-		memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, *fd,
-			      0);
+	*fd = link_create_file(size);
+	if (*fd < 0)
+		return NULL;
+	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, *fd, 0);
 	if (memory != MAP_FAILED)
 		return memory;
-	int cause = errno;
-	close(*fd);
-	*fd = -1;
-	errno = cause;
+	*fd = close_after_failure(*fd);
 	return NULL;
+}
+
+uint32_t link_enter_process(struct recording *recording, pid_t pid, uint32_t parent)
+{
+	g_autofree char *name = proc_files_name(pid);
+	tasks_exec(recording->tasks, pid, name, clock_now());
+	struct live_process *live = tasks_find(recording->tasks, pid)->process;
+	tasks_read_command(recording->tasks, live);
+	((struct process *)profile_change(recording->profile, PROFILE_PROCESSES, live->row))
+		->parent = parent;
+	return live->row;
 }
 
 struct module *link_hold_module(struct recording *recording, pid_t pid,

@@ -35,8 +35,13 @@ void link_reply(struct link *link, const struct link_message *message, void *rep
 /* Makes `events` report `pointer` when the process ends. Returns a descriptor to close, or -1. */
 int link_watch_process(struct link *link, pid_t pid, void *pointer);
 
-/* Memory to share, which the other side cannot shrink under us. NULL, with errno, on failure. */
+/* Memory to share, which the other side cannot shrink under us. -1 or NULL, with errno, on failure.
+ */
+int link_create_file(size_t size);
 void *link_create_memory(size_t size, int *fd);
+
+/* Adds the program that `pid` now runs to the profile, and returns its row. `parent` is one too. */
+uint32_t link_enter_process(struct recording *recording, pid_t pid, uint32_t parent);
 
 /* The module of a mapping of `pid`, held until the caller lowers its mapping_count. */
 struct module *link_hold_module(struct recording *recording, pid_t pid,

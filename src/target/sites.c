@@ -9,13 +9,21 @@
 /* How long the start-up code at a file's entry point can be. */
 #define MAX_ENTRY_CODE_SIZE 96
 #define FUNCTION_ALIGNMENT 16
+#define MODULE_ID_SHIFT 40
 #define KERNEL_MODULE_ID 0
+
+struct __attribute__((packed)) instruction {
+	uint64_t key;
+	/* not in the key */
+	uint32_t location;
+};
 
 struct sites {
 	struct profile *profile;
 	struct modules *modules;
 	struct namer *namer;
 	struct table table;
+	struct table instructions;
 	uint32_t kernel_image;
 	bool kernel_is_visible;
 	uint64_t kernel_slide;
@@ -30,12 +38,15 @@ struct sites *sites_new(struct profile *profile, struct modules *modules, struct
 	sites->modules = modules;
 	sites->namer = namer;
 	table_init(&sites->table, sizeof(struct site), offsetof(struct site, location));
+	table_init(&sites->instructions, sizeof(struct instruction),
+		   offsetof(struct instruction, location));
 	return sites;
 }
 
 void sites_free(struct sites *sites)
 {
 	table_deinit(&sites->table);
+	table_deinit(&sites->instructions);
 	g_free(sites);
 }
 
@@ -173,6 +184,27 @@ struct site *sites_get(struct sites *sites, const struct mapping *mapping, uint6
 	if (!site->location)
 		describe_site(sites, site, module);
 	return site;
+}
+
+uint32_t sites_locate(struct sites *sites, struct module *module, uint64_t offset)
+{
+	/* There can be millions, so the key is one word. Offsets of generated code are addresses.
+	 */
+	uint64_t key = module == modules_anonymous(sites->modules)
+			       ? ~offset
+			       : (uint64_t)module->id << MODULE_ID_SHIFT ^ offset;
+	struct instruction *instruction =
+		table_row(&sites->instructions,
+			  table_intern(&sites->instructions, &(struct instruction){ .key = key }));
+	if (instruction->location)
+		return instruction->location;
+	modules_load(sites->modules, module);
+	instruction->location = add_location(
+		sites, module->image,
+		module->file ? image_file_address_of(module->file, offset) : offset, module->file);
+	if (module->file)
+		namer_request(sites->namer, instruction->location, module->names);
+	return instruction->location;
 }
 
 void sites_set_kernel_lookup(struct sites *sites, kernel_symbol_lookup *lookup, void *context)

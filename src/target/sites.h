@@ -34,6 +34,9 @@ void sites_free(struct sites *sites);
 struct site *sites_get(struct sites *sites, const struct mapping *mapping, uint64_t pc,
 		       bool is_return);
 
+/* The location of an instruction, by its offset in the module's file, where no rule is needed. */
+uint32_t sites_locate(struct sites *sites, struct module *module, uint64_t offset);
+
 /* Whether a return address could be a true one. That is assumed where the code cannot be read. */
 bool site_follows_call(struct site *site, const struct module *module);
 

@@ -129,10 +129,10 @@ static enum suitability judge_file(const struct image_file *file, bool needs_all
 	return SUITABLE;
 }
 
-enum suitability suitability_of(const char *program, pid_t runner, bool needs_allocator,
-				const char **reason)
+/* The file that the kernel would load; NULL if there is none. */
+static char *locate_binary(const char *program, pid_t runner)
 {
-	g_autofree char *path = locate(program, runner);
+	char *path = locate(program, runner);
 	for (int depth = 0; path && depth < MAX_SCRIPT_DEPTH; depth++) {
 		g_autofree char *interpreter = interpreter_of_script(path);
 		if (!interpreter)
@@ -140,6 +140,13 @@ enum suitability suitability_of(const char *program, pid_t runner, bool needs_al
 		g_free(path);
 		path = locate(interpreter, runner);
 	}
+	return path;
+}
+
+enum suitability suitability_of(const char *program, pid_t runner, bool needs_allocator,
+				const char **reason)
+{
+	g_autofree char *path = locate_binary(program, runner);
 	if (!path)
 		return SUITABLE;
 	if (changes_privileges(path))
@@ -149,4 +156,19 @@ enum suitability suitability_of(const char *program, pid_t runner, bool needs_al
 			reason);
 	AUTO(image_file) file = image_file_open(path);
 	return file ? judge_file(file, needs_allocator, reason) : SUITABLE;
+}
+
+const char *suitability_for_translation(const char *path)
+{
+	g_autofree char *binary = locate_binary(path, getpid());
+	if (!binary)
+		return NULL;
+	if (changes_privileges(binary))
+		return "it is setuid, setgid or has capabilities, which a translated program cannot get; run it as its owner, or use a plain copy";
+	if (!access(binary, X_OK) && access(binary, R_OK))
+		return "its file cannot be read";
+	AUTO(image_file) file = image_file_open(binary);
+	return file && !file->is_native
+		       ? "it is a 32-bit or foreign program, and the translator is for x86-64"
+		       : NULL;
 }

@@ -17,3 +17,6 @@ enum suitability {
  */
 enum suitability suitability_of(const char *program, pid_t runner, bool needs_allocator,
 				const char **reason);
+
+/* Why the translator cannot run the program at `path`, or NULL. */
+const char *suitability_for_translation(const char *path);

@@ -1,0 +1,204 @@
+#include "count/book.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "target/link.h"
+
+#define BOOK_PAGE_SIZE 4096
+
+struct known_book *book_new(struct recording *recording, const struct known_book *parent)
+{
+	struct known_book *book = g_rc_box_new0(struct known_book);
+	book->recording = recording;
+	book->lengths = g_byte_array_new();
+	if (parent) {
+		book->modules = g_ptr_array_copy(parent->modules, NULL, NULL);
+		book->traces = g_array_copy(parent->traces);
+		book->counters = g_array_copy(parent->counters);
+		g_byte_array_append(book->lengths, parent->lengths->data, parent->lengths->len);
+	} else {
+		book->modules = g_ptr_array_new();
+		book->traces =
+			g_array_set_size(g_array_new(false, true, sizeof(struct known_trace)), 2);
+		book->counters = g_array_new(false, false, sizeof(struct known_counter));
+		g_ptr_array_add(book->modules, modules_anonymous(recording->modules));
+	}
+	for (size_t i = 0; i < book->modules->len; i++)
+		((struct module *)book->modules->pdata[i])->mapping_count++;
+	return book;
+}
+
+struct known_book *book_ref(struct known_book *book)
+{
+	return g_rc_box_acquire(book);
+}
+
+static void clear_book(void *pointer)
+{
+	struct known_book *book = pointer;
+	for (size_t i = 0; i < book->modules->len; i++)
+		((struct module *)book->modules->pdata[i])->mapping_count--;
+	g_ptr_array_unref(book->modules);
+	g_array_unref(book->traces);
+	g_byte_array_unref(book->lengths);
+	g_array_unref(book->counters);
+	if (book->shared)
+		munmap(book->shared, BOOK_SIZE);
+}
+
+void book_free(struct known_book *book)
+{
+	g_rc_box_release_full(book, clear_book);
+}
+
+int book_share(struct known_book *book, uint64_t id, pid_t pid)
+{
+	int fd;
+	book->id = id;
+	book->pid = pid;
+	book->shared = link_create_memory(BOOK_SIZE, &fd);
+	return fd;
+}
+
+static uint32_t locate(const struct known_book *book, const struct known_trace *trace,
+		       uint64_t distance)
+{
+	return sites_locate(book->recording->sites, book->modules->pdata[trace->file],
+			    trace->offset + distance);
+}
+
+uint32_t book_location(const struct known_book *book, uint32_t trace, unsigned index)
+{
+	const struct known_trace *known = book_trace(book, trace);
+	uint64_t distance = 0;
+	for (unsigned i = 0; i < index; i++)
+		distance += book->lengths->data[known->lengths + i];
+	return locate(book, known, distance);
+}
+
+struct known_counter *book_counter_at(const struct known_book *book, uint32_t place)
+{
+	struct known_counter *counters = (struct known_counter *)book->counters->data;
+	size_t low = 0;
+	for (size_t high = book->counters->len; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		if (counters[middle].place <= place)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (!low)
+		return NULL;
+	struct known_counter *counter = &counters[low - 1];
+	return place - counter->place < (counter->kind == COUNTER_ARC ? sizeof(struct arc_counters)
+								      : sizeof(int64_t))
+		       ? counter
+		       : NULL;
+}
+
+static bool add_file(struct known_book *book, const struct book_file *record, const char *rest,
+		     size_t rest_size)
+{
+	g_autofree char *path = g_strndup(rest, rest_size);
+	g_ptr_array_add(book->modules, link_hold_module(book->recording, book->pid,
+							&record->mapping, path, false));
+	return true;
+}
+
+static bool add_trace(struct known_book *book, const struct book_trace *record, const char *rest,
+		      size_t rest_size)
+{
+	if (record->file >= book->modules->len || !record->count ||
+	    record->count > MIN(rest_size, TRACE_MAX_INSTRUCTIONS))
+		return false;
+	struct known_trace *trace =
+		&g_array_index(book->traces, struct known_trace, book->traces->len - 1);
+	trace->offset = record->offset;
+	trace->file = record->file;
+	/* So that the file's debug information is read while the program runs. */
+	locate(book, trace, 0);
+	g_byte_array_append(book->lengths, (const uint8_t *)rest, record->count);
+	g_array_append_vals(book->traces, &(struct known_trace){ .lengths = book->lengths->len },
+			    1);
+	return true;
+}
+
+static bool add_counter(struct known_book *book, const struct book_counter *record)
+{
+	const struct known_counter *first = (const struct known_counter *)book->counters->data;
+	const struct known_counter *parent =
+		record->parent ? book_counter_at(book, record->parent) : NULL;
+	bool is_root = record->kind == COUNTER_CONTEXT && !parent;
+	bool has_source = book_has_trace(book, record->trace) && record->executed &&
+			  record->executed <= book_trace_length(book, record->trace);
+	bool needs_target = record->kind != COUNTER_RUN && record->kind != COUNTER_REPEATS;
+	if (record->kind > COUNTER_CONTEXT || (!has_source && !is_root) ||
+	    (needs_target && !book_has_trace(book, record->target)) ||
+	    (parent && parent->kind != COUNTER_CONTEXT) || record->place >= AREA_FRAMES ||
+	    record->place < (book->counters->len ? first[book->counters->len - 1].place + 1
+						 : AREA_FIRST_COUNTER))
+		return false;
+	struct known_counter counter = { record->place,
+					 record->trace,
+					 record->target,
+					 parent ? parent - first + 1 : 0,
+					 0,
+					 record->kind,
+					 record->flags,
+					 record->executed,
+					 record->extra };
+	g_array_append_val(book->counters, counter);
+	return true;
+}
+
+static bool take_record(struct known_book *book, const char *bytes, size_t size)
+{
+	/* A private copy, which the process cannot change once it is checked. */
+	union {
+		struct book_record record;
+		struct book_file file;
+		struct book_trace trace;
+		struct book_counter counter;
+	} any = { 0 };
+	memcpy(&any, bytes, MIN(size, sizeof(any)));
+	switch (any.record.type) {
+	case BOOK_FILE:
+		return size > sizeof(any.file) &&
+		       add_file(book, &any.file, bytes + sizeof(any.file), size - sizeof(any.file));
+	case BOOK_TRACE:
+		return size > sizeof(any.trace) &&
+		       add_trace(book, &any.trace, bytes + sizeof(any.trace),
+				 size - sizeof(any.trace));
+	case BOOK_COUNTER:
+		return add_counter(book, &any.counter);
+	default:
+		return false;
+	}
+}
+
+void book_read(struct known_book *book)
+{
+	uint32_t start = book->size_read;
+	uint32_t end = __atomic_load_n(&book->shared->size, __ATOMIC_ACQUIRE);
+	end = MIN(end, BOOK_SIZE - sizeof(struct book)) & -sizeof(struct book_record);
+	while (!book->is_damaged && book->size_read < end) {
+		const char *bytes = book->shared->records + book->size_read;
+		size_t size = __atomic_load_n(&((const struct book_record *)bytes)->size,
+					      __ATOMIC_RELAXED);
+		book->is_damaged = !size || size % sizeof(struct book_record) ||
+				   size > end - book->size_read || !take_record(book, bytes, size);
+		book->size_read += size;
+		if (book->is_damaged)
+			recording_warn(
+				book->recording,
+				"Process %d wrote over Tally's tables, so its counts are incomplete.",
+				book->pid);
+	}
+	/* What has been read is given back, but for the pages of the header and of the end. */
+	uint32_t first_page = MAX(start / BOOK_PAGE_SIZE, 1);
+	uint32_t end_page = MIN(book->size_read, end) / BOOK_PAGE_SIZE;
+	if (first_page < end_page)
+		madvise((char *)book->shared + (size_t)first_page * BOOK_PAGE_SIZE,
+			(size_t)(end_page - first_page) * BOOK_PAGE_SIZE, MADV_REMOVE);
+}

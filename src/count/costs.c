@@ -1,0 +1,249 @@
+#include "count/costs.h"
+
+#include "count/contexts.h"
+#include "count/reading.h"
+
+#define INSTRUCTIONS 1 /* the metric */
+
+struct costs {
+	struct recording *recording;
+	struct contexts *contexts; /* NULL unless costs are kept by context */
+	GArray *by_location;	   /* of int64_t; all 0 between uses */
+	GArray *stacks;		   /* by location: the stack of that alone, or 0 */
+};
+
+/* Some runs of a trace ended at an instruction, which also cost `extra` in all. */
+struct ending {
+	uint32_t trace;
+	uint32_t executed;
+	int64_t runs;
+	int64_t extra;
+};
+
+struct edge {
+	uint32_t from;
+	uint32_t to;
+	uint64_t kind;
+	/* not in the key */
+	int64_t count;
+	int64_t cost;
+};
+
+enum edge_kind {
+	EDGE_CALL,
+	EDGE_RECURSIVE_CALL,
+	EDGE_JUMP,
+	EDGE_BRANCH,
+};
+
+struct batch {
+	struct costs *costs;
+	struct known_book *book;
+	uint32_t thread;
+	int64_t time;
+	GArray *endings;
+	GArray *locations; /* those that have a cost */
+	struct table edges;
+};
+
+struct costs *costs_new(struct recording *recording, bool by_context)
+{
+	struct costs *costs = g_new(struct costs, 1);
+	*costs = (struct costs){ recording, by_context ? contexts_new(recording) : NULL,
+				 g_array_new(false, true, sizeof(int64_t)),
+				 g_array_new(false, true, sizeof(uint32_t)) };
+	return costs;
+}
+
+void costs_free(struct costs *costs)
+{
+	g_clear_pointer(&costs->contexts, contexts_free);
+	g_array_unref(costs->by_location);
+	g_array_unref(costs->stacks);
+	g_free(costs);
+}
+
+static int64_t times(int64_t count, unsigned factor)
+{
+	return (int64_t)((uint64_t)count * factor);
+}
+
+static void add_runs(struct batch *batch, const struct known_counter *counter, int64_t runs)
+{
+	struct ending ending = { counter->trace, counter->executed, runs,
+				 times(runs, counter->extra) };
+	if (counter->kind == COUNTER_REPEATS)
+		ending = (struct ending){ counter->trace, counter->executed, .extra = runs };
+	g_array_append_val(batch->endings, ending);
+}
+
+static struct edge *edge_of(struct batch *batch, const struct known_counter *counter,
+			    enum edge_kind kind)
+{
+	struct edge key = { book_location(batch->book, counter->trace, counter->executed - 1),
+			    book_location(batch->book, counter->target, 0), .kind = kind };
+	return table_row(&batch->edges, table_intern(&batch->edges, &key));
+}
+
+static void add_arc_part(struct batch *batch, const struct known_counter *counter,
+			 const struct reading *reading)
+{
+	size_t word = (reading->place - counter->place) / sizeof(int64_t);
+	enum edge_kind kind = word / 2 ? EDGE_RECURSIVE_CALL : EDGE_CALL;
+	if (word % 2) {
+		cost_add(&edge_of(batch, counter, kind)->cost, reading->value);
+		return;
+	}
+	if (counter->flags & COUNTER_IS_NO_CALL)
+		kind = counter->flags & COUNTER_IS_CONDITIONAL ? EDGE_BRANCH : EDGE_JUMP;
+	cost_add(&edge_of(batch, counter, kind)->count, reading->value);
+	if (counter->flags & COUNTER_COUNTS_RUNS)
+		add_runs(batch, counter, reading->value);
+}
+
+static void add_sample(struct batch *batch, uint32_t stack, int64_t cost)
+{
+	struct recording *recording = batch->costs->recording;
+	samples_add(recording->profile,
+		    &(struct sample){ batch->time, stack, .thread = batch->thread }, &cost);
+}
+
+static void add_reading(struct batch *batch, const struct reading *reading)
+{
+	struct known_counter *counter = book_counter_at(batch->book, reading->place);
+	if (!counter)
+		return;
+	if (counter->kind == COUNTER_ARC)
+		add_arc_part(batch, counter, reading);
+	else if (counter->kind != COUNTER_CONTEXT)
+		add_runs(batch, counter, reading->value);
+	else if (batch->costs->contexts)
+		add_sample(batch, contexts_stack(batch->costs->contexts, batch->book, counter),
+			   reading->value);
+	if (counter->kind == COUNTER_JUMP || counter->kind == COUNTER_BRANCH)
+		cost_add(&edge_of(batch, counter,
+				  counter->kind == COUNTER_JUMP ? EDGE_JUMP : EDGE_BRANCH)
+				  ->count,
+			 reading->value);
+}
+
+static int64_t *cost_at(struct costs *costs, uint32_t location)
+{
+	if (location >= costs->by_location->len) {
+		g_array_set_size(costs->by_location, location + 1);
+		g_array_set_size(costs->stacks, location + 1);
+	}
+	return &g_array_index(costs->by_location, int64_t, location);
+}
+
+static void add_to_location(struct batch *batch, uint32_t location, int64_t cost)
+{
+	int64_t *sum = cost_at(batch->costs, location);
+	if (!*sum)
+		g_array_append_val(batch->locations, location);
+	cost_add(sum, cost);
+}
+
+/* An instruction ran in every run that ended at it or later. The endings are in that order. */
+static void add_trace(struct batch *batch, const struct ending *ending, const struct ending *end)
+{
+	int64_t runs = 0;
+	for (const struct ending *each = ending; each != end; each++)
+		cost_add(&runs, each->runs);
+	for (unsigned index = 0; ending != end; index++) {
+		int64_t cost = runs;
+		uint32_t trace = ending->trace;
+		for (; ending != end && ending->executed == index + 1; ending++) {
+			cost_add(&cost, ending->extra);
+			cost_subtract(&runs, ending->runs);
+		}
+		if (cost)
+			add_to_location(batch, book_location(batch->book, trace, index), cost);
+	}
+}
+
+static int by_trace_and_length(const void *left_pointer, const void *right_pointer)
+{
+	const struct ending *left = left_pointer;
+	const struct ending *right = right_pointer;
+	if (left->trace != right->trace)
+		return left->trace < right->trace ? -1 : 1;
+	return (int)left->executed - (int)right->executed;
+}
+
+static void add_instructions(struct batch *batch)
+{
+	g_array_sort(batch->endings, by_trace_and_length);
+	const struct ending *endings = (const struct ending *)batch->endings->data;
+	for (size_t first = 0, end; first < batch->endings->len; first = end) {
+		for (end = first;
+		     end < batch->endings->len && endings[end].trace == endings[first].trace;)
+			end++;
+		add_trace(batch, endings + first, endings + end);
+	}
+}
+
+static void store_edge(struct batch *batch, const struct edge *edge)
+{
+	struct profile *profile = batch->costs->recording->profile;
+	if (edge->kind >= EDGE_JUMP) {
+		bool is_conditional = edge->kind == EDGE_BRANCH;
+		struct jump jump = {
+			edge->from,
+			edge->to,
+			batch->thread,
+			is_conditional,
+			batch->time,
+			is_conditional ? *cost_at(batch->costs, edge->from) : edge->count,
+			edge->count
+		};
+		table_append(&profile->tables[PROFILE_JUMPS], &jump);
+		return;
+	}
+	struct arc arc = { edge->from,	  edge->to,
+			   batch->thread, edge->kind == EDGE_RECURSIVE_CALL ? ARC_RECURSIVE : 0,
+			   batch->time,	  edge->count };
+	struct arc_cost cost = { table_append(&profile->tables[PROFILE_ARCS], &arc), INSTRUCTIONS,
+				 edge->cost };
+	table_append(&profile->tables[PROFILE_ARC_COSTS], &cost);
+}
+
+static void store_locations(struct batch *batch)
+{
+	struct costs *costs = batch->costs;
+	for (size_t i = 0; i < batch->locations->len; i++) {
+		uint32_t location = g_array_index(batch->locations, uint32_t, i);
+		int64_t *cost = cost_at(costs, location);
+		uint32_t *stack = &g_array_index(costs->stacks, uint32_t, location);
+		/* Each is made once, which spares the profile an index of its stacks. */
+		if (!*stack && !costs->contexts) {
+			*stack = table_append(&costs->recording->profile->tables[PROFILE_STACKS],
+					      &(struct stack){ .location = location });
+			hot_code_count(costs->recording->hot_code, location);
+		}
+		if (*cost && !costs->contexts)
+			add_sample(batch, *stack, *cost);
+		*cost = 0;
+	}
+}
+
+void costs_add(struct costs *costs, struct known_book *book, const GArray *readings,
+	       uint32_t thread)
+{
+	g_autoptr(GArray) endings = g_array_new(false, false, sizeof(struct ending));
+	g_autoptr(GArray) locations = g_array_new(false, false, sizeof(uint32_t));
+	struct batch batch = { costs,	book,
+			       thread,	recording_moment(costs->recording),
+			       endings, .locations = locations };
+	table_init(&batch.edges, sizeof(struct edge), offsetof(struct edge, count));
+	book_read(book);
+	if (costs->contexts)
+		contexts_prepare(costs->contexts);
+	for (size_t i = 0; i < readings->len; i++)
+		add_reading(&batch, &g_array_index(readings, struct reading, i));
+	add_instructions(&batch);
+	table_for_each(id, &batch.edges)
+		store_edge(&batch, table_row(&batch.edges, id));
+	store_locations(&batch);
+	table_deinit(&batch.edges);
+}

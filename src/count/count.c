@@ -1,0 +1,330 @@
+#include "count/count.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "count/launcher.h"
+#include "count/status.h"
+#include "render/units.h"
+#include "target/clock.h"
+
+#define MAX_REQUESTS_AT_ONCE 256
+
+/* A child that is about to be forked. */
+struct ticket {
+	struct known_book *book;
+	uint32_t parent;
+	bool is_counting;
+};
+
+struct count {
+	struct engine engine; /* comes first */
+	struct recording *recording;
+	struct count_options options;
+	struct link link;
+	struct costs *costs;
+	GPtrArray *processes;
+	GHashTable *tickets;   /* by number */
+	GHashTable *functions; /* from a module's id to the GArray of its entries */
+	uint64_t last_number;  /* of books, tickets and threads */
+	int64_t finished_total;
+};
+
+#define for_each_process(process, count)                                  \
+	for (struct counted_process * process,                            \
+	     **at = (struct counted_process **)(count)->processes->pdata; \
+	     at &&                                                        \
+	     at < (struct counted_process **)(count)->processes->pdata +  \
+			     (count)->processes->len &&                   \
+	     (process = *at);                                             \
+	     at++)
+
+static struct counted_process *find_process(const struct count *count, pid_t pid)
+{
+	for_each_process(process, count) {
+		if (process->pid == pid)
+			return process;
+	}
+	return NULL;
+}
+
+static void free_ticket(void *ticket)
+{
+	book_free(((struct ticket *)ticket)->book);
+	g_free(ticket);
+}
+
+static void finish(struct count *count, struct counted_process *process, bool has_ended)
+{
+	counted_process_set_counting(process, false);
+	counted_process_store(process);
+	cost_add(&count->finished_total, process->stored_total);
+	if (process->book->shared->uncounted_threads)
+		recording_warn(
+			count->recording,
+			"Some threads were not counted: they had no descriptor to spare, or could not reach the recorder.");
+	if (has_ended)
+		tasks_exit(count->recording->tasks, process->pid, clock_now());
+	g_ptr_array_remove(count->processes, process);
+}
+
+static struct counted_process *add_process(struct count *count, pid_t pid,
+					   const struct ticket *origin)
+{
+	struct counted_process *process = counted_process_new(count->costs, origin->book, pid,
+							      origin->parent, origin->is_counting);
+	process->pidfd = link_watch_process(&count->link, pid, process);
+	g_ptr_array_add(count->processes, process);
+	return process;
+}
+
+static int admit(struct count *count, pid_t pid, uint64_t ticket_number, struct count_reply *reply)
+{
+	struct counted_process *before = find_process(count, pid);
+	const struct ticket *ticket =
+		g_hash_table_lookup(count->tickets, GSIZE_TO_POINTER(ticket_number));
+	if (ticket_number && !ticket)
+		return -1;
+	struct ticket origin = { ticket ? book_ref(ticket->book) : book_new(count->recording, NULL),
+				 before ? before->row : 0, count->options.counts_at_start };
+	if (ticket)
+		origin = *ticket;
+	g_hash_table_remove(count->tickets, GSIZE_TO_POINTER(ticket_number));
+	if (before)
+		finish(count, before, true);
+	int fd = book_share(origin.book, ++count->last_number, pid);
+	if (fd < 0) {
+		recording_warn(
+			count->recording,
+			"Some processes are not counted, as there is no room for their tables: %s.",
+			g_strerror(errno));
+	} else {
+		origin.book->shared->keeps_contexts = count->options.by_context;
+		origin.book->shared->collects_at_start = count->options.collects_at_start;
+		add_process(count, pid, &origin);
+		reply->number = origin.book->id;
+	}
+	book_free(origin.book);
+	return fd;
+}
+
+static int give_functions(struct count *count, struct known_book *book, uint64_t file,
+			  struct count_reply *reply)
+{
+	if (file >= book->modules->len)
+		return -1;
+	struct module *module = book->modules->pdata[file];
+	GArray *entries = g_hash_table_lookup(count->functions, GUINT_TO_POINTER(module->id));
+	if (!entries) {
+		entries = functions_list(count->recording, module, count->options.watches);
+		g_hash_table_insert(count->functions, GUINT_TO_POINTER(module->id), entries);
+	}
+	size_t size = entries->len * sizeof(struct function_entry);
+	int fd = link_create_file(size);
+	if (fd >= 0 && write(fd, entries->data, size) == (ssize_t)size)
+		reply->number = entries->len;
+	return fd;
+}
+
+static void mark(struct counted_process *process, enum count_request_type type, uint64_t trace,
+		 const char *text)
+{
+	counted_process_store(process);
+	g_autofree char *name =
+		type == COUNT_MARK || !book_has_trace(process->book, trace)
+			? g_strdup(text)
+			: g_strconcat(type == COUNT_MARK_BEFORE ? "before " : "after ",
+				      status_function_of(process->book, trace), NULL);
+	recording_mark(process->recording, name, process->row);
+}
+
+/* A child of vfork() comes as a thread of its parent's book, though it is a process. */
+static struct counted_process *process_asking(struct count *count, pid_t pid,
+					      const struct link_request *request)
+{
+	struct counted_process *known = find_process(count, pid);
+	if (known || request->type != COUNT_THREAD_START)
+		return known;
+	for_each_process(parent, count) {
+		if (parent->book->id == request->words[0])
+			return add_process(
+				count, pid,
+				&(struct ticket){ parent->book, parent->row, parent->is_counting });
+	}
+	return NULL;
+}
+
+static int answer(struct count *count, struct counted_process *process,
+		  const struct link_message *message, struct count_reply *reply)
+{
+	uint64_t word = message->request.words[1];
+	book_read(process->book);
+	switch (message->request.type) {
+	case COUNT_FORK: {
+		struct ticket ticket = { book_new(count->recording, process->book), process->row,
+					 process->is_counting };
+		reply->number = ++count->last_number;
+		g_hash_table_insert(count->tickets, GSIZE_TO_POINTER(reply->number),
+				    g_memdup2(&ticket, sizeof(ticket)));
+		break;
+	}
+	case COUNT_THREAD_START:
+		reply->number = ++count->last_number;
+		return counted_process_add_thread(process, reply->number, word);
+	case COUNT_THREAD_END:
+		counted_process_end_thread(process, word, message->text);
+		break;
+	case COUNT_FUNCTIONS:
+		return give_functions(count, process->book, word, reply);
+	case COUNT_START:
+	case COUNT_STOP:
+		counted_process_set_counting(process, message->request.type == COUNT_START);
+		break;
+	case COUNT_ZERO:
+		counted_process_zero(process);
+		break;
+	default:
+		mark(process, message->request.type, word, message->text);
+	}
+	return -1;
+}
+
+static bool serve_request(struct count *count)
+{
+	struct link_message message;
+	if (!link_receive(&count->link, &message))
+		return false;
+	pid_t pid = message.sender.credentials.pid;
+	struct count_reply reply = { 0 };
+	struct counted_process *process = process_asking(count, pid, &message.request);
+	int fd = -1;
+	if (message.request.type == COUNT_JOIN)
+		fd = admit(count, pid, message.request.words[0], &reply);
+	else if (message.request.type == COUNT_WARN)
+		recording_warn(count->recording, "%s.", message.text);
+	else if (process)
+		fd = answer(count, process, &message, &reply);
+	link_reply(&count->link, &message, &reply, sizeof(reply), fd);
+	return true;
+}
+
+static void drain(struct engine *engine)
+{
+	struct count *count = (struct count *)engine;
+	for (int i = 0; i < MAX_REQUESTS_AT_ONCE && serve_request(count); i++)
+		continue;
+	struct epoll_event events[64];
+	for (int i = epoll_wait(count->link.events, events, G_N_ELEMENTS(events), 0); i-- > 0;) {
+		if (events[i].data.ptr)
+			finish(count, events[i].data.ptr, true);
+	}
+	for_each_process(process, count)
+		book_read(process->book);
+}
+
+static void catch_up(struct engine *engine)
+{
+	for_each_process(process, (struct count *)engine)
+		counted_process_store(process);
+}
+
+static bool has_targets(struct engine *engine)
+{
+	return ((struct count *)engine)->processes->len;
+}
+
+static void stop(struct engine *engine)
+{
+	struct count *count = (struct count *)engine;
+	drain(engine);
+	link_hang_up(&count->link);
+	while (count->processes->len)
+		finish(count, count->processes->pdata[0], false);
+	for (size_t i = 0; i < count->options.watches->len; i++) {
+		const struct watch *watch = &g_array_index(count->options.watches, struct watch, i);
+		if (!watch->has_matched)
+			recording_warn(
+				count->recording,
+				"%s %s matched no function; one that was inlined everywhere has no entry.",
+				watch->option, watch->glob);
+	}
+}
+
+static char *describe(struct engine *engine)
+{
+	struct count *count = (struct count *)engine;
+	int64_t total = count->finished_total;
+	for_each_process(process, count)
+		cost_add(&total, counted_process_total(process));
+	return g_strdup_printf("%s instruction%s", units_count(total).text, total == 1 ? "" : "s");
+}
+
+static char *obey(struct engine *engine, const char *verb, GError **error)
+{
+	static const char *const verbs[] = { "status", "counters", "backtrace", "start",
+					     "stop",   "zero",	   NULL };
+	if (!g_strv_contains(verbs, verb)) {
+		error_set(
+			error, 0,
+			"there is no request %s; use status, counters, backtrace, start, stop, zero or mark",
+			verb);
+		return NULL;
+	}
+	GString *text = g_string_new(NULL);
+	for_each_process(process, (struct count *)engine) {
+		if (g_str_equal(verb, "start") || g_str_equal(verb, "stop"))
+			counted_process_set_counting(process, g_str_equal(verb, "start"));
+		else if (g_str_equal(verb, "zero"))
+			counted_process_zero(process);
+		status_describe(text, process, g_str_equal(verb, "backtrace"));
+	}
+	return g_string_free(text, false);
+}
+
+static void free_count(struct engine *engine)
+{
+	struct count *count = (struct count *)engine;
+	g_ptr_array_unref(count->processes);
+	g_hash_table_unref(count->tickets);
+	g_hash_table_unref(count->functions);
+	costs_free(count->costs);
+	link_deinit(&count->link);
+	g_strfreev(engine->variables);
+	g_free(engine->launcher);
+	g_free(count);
+}
+
+struct engine *count_new(struct recording *recording, const struct count_options *options,
+			 GError **error)
+{
+	struct count *count = g_new0(struct count, 1);
+	AUTO(engine) engine = &count->engine;
+	*engine = (struct engine){ .may_miss_targets = true,
+				   .drain = drain,
+				   .catch_up = catch_up,
+				   .has_targets = has_targets,
+				   .stop = stop,
+				   .describe = describe,
+				   .obey = obey,
+				   .free = free_count };
+	count->recording = recording;
+	count->options = *options;
+	count->costs = costs_new(recording, options->by_context);
+	count->processes = g_ptr_array_new_with_free_func((GDestroyNotify)counted_process_free);
+	count->tickets = g_hash_table_new_full(NULL, NULL, NULL, free_ticket);
+	count->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	if (!link_init(&count->link, error) ||
+	    !launcher_prepare(engine, &count->link, options->program, error))
+		return NULL;
+	engine->fd = count->link.events;
+	recording_add_metric(recording,
+			     (struct metric){ "instructions", "count", .rule = METRIC_SUM });
+	if (options->by_context)
+		recording_note(
+			recording,
+			"With --stacks, a function's own cost is kept as a whole, not by line, instruction or inlined call.");
+	else
+		recording_change_run(recording)->flags |= RUN_ARCS_ONLY;
+	return g_steal_pointer(&engine);
+}

@@ -1,0 +1,16 @@
+/* The engine behind `tally count`. */
+#pragma once
+
+#include "count/functions.h"
+#include "target/engine.h"
+
+struct count_options {
+	const char *program;
+	bool by_context;
+	bool counts_at_start;	/* for the process */
+	bool collects_at_start; /* for each thread */
+	GArray *watches;	/* of struct watch; must outlast the engine */
+};
+
+struct engine *count_new(struct recording *recording, const struct count_options *options,
+			 GError **error);

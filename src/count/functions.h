@@ -1,0 +1,15 @@
+/* Tells the translator where a file's functions start and end, and which of them are watched. */
+#pragma once
+
+#include "target/recording.h"
+#include "translator/layout.h"
+
+struct watch {
+	const char *option; /* for messages */
+	const char *glob;
+	enum function_flags flag;
+	bool has_matched;
+};
+
+/* Returns struct function_entry, in order. `watches` holds struct watch. */
+GArray *functions_list(struct recording *recording, struct module *module, GArray *watches);

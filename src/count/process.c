@@ -1,0 +1,162 @@
+#include "count/process.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "count/reading.h"
+#include "target/clock.h"
+#include "target/link.h"
+
+/* Ended threads wait, since a later request to zero applies to them too; but not without limit. */
+#define MAX_HELD_READINGS (1 << 20)
+
+static struct counted_thread *thread_at(const struct counted_process *process, size_t index)
+{
+	return &g_array_index(process->threads, struct counted_thread, index);
+}
+
+static void clear_thread(void *pointer)
+{
+	struct counted_thread *thread = pointer;
+	if (thread->area >= 0)
+		close(thread->area);
+	g_array_unref(thread->sum);
+}
+
+struct counted_process *counted_process_new(struct costs *costs, struct known_book *book, pid_t pid,
+					    uint32_t parent, bool is_counting)
+{
+	struct counted_process *process = g_new(struct counted_process, 1);
+	*process = (struct counted_process){ book->recording,
+					     costs,
+					     book_ref(book),
+					     pid,
+					     link_enter_process(book->recording, pid, parent),
+					     .pidfd = -1,
+					     is_counting,
+					     g_array_new(false, false,
+							 sizeof(struct counted_thread)) };
+	g_array_set_clear_func(process->threads, clear_thread);
+	return process;
+}
+
+void counted_process_free(struct counted_process *process)
+{
+	g_array_unref(process->threads);
+	book_free(process->book);
+	if (process->pidfd >= 0)
+		close(process->pidfd);
+	g_free(process);
+}
+
+int counted_process_add_thread(struct counted_process *process, uint64_t number, uint32_t tid)
+{
+	struct recording *recording = process->recording;
+	struct counted_thread thread = { number, .area = link_create_file(AREA_SIZE) };
+	if (thread.area < 0)
+		return -1;
+	const struct live_thread *first = tasks_find(recording->tasks, process->pid);
+	struct thread row = { profile_process(recording->profile, process->row)->name,
+			      recording_time(recording, clock_now()), .tid = tid,
+			      .process = process->row };
+	thread.row = !process->threads->len && first ? first->row
+						     : profile_add_thread(recording->profile, row);
+	thread.sum = readings_new();
+	g_array_append_val(process->threads, thread);
+	return fcntl(thread.area, F_DUPFD_CLOEXEC, 0);
+}
+
+static void add_present(struct counted_thread *thread, int sign)
+{
+	if (thread->area < 0)
+		return;
+	g_autoptr(GArray) present = readings_of_area(thread->area);
+	readings_add(&thread->sum, present, sign);
+}
+
+static void store_thread(struct counted_process *process, struct counted_thread *thread)
+{
+	g_autoptr(GArray) present = process->is_counting && thread->area >= 0
+					    ? readings_of_area(thread->area)
+					    : readings_new();
+	readings_add(&thread->sum, present, 1);
+	cost_add(&process->stored_total, readings_total(thread->sum));
+	if (thread->sum->len)
+		costs_add(process->costs, process->book, thread->sum, thread->row);
+	g_array_set_size(thread->sum, 0);
+	readings_add(&thread->sum, present, -1);
+}
+
+static void store_ended_threads(struct counted_process *process)
+{
+	for (size_t i = process->threads->len; i--;) {
+		if (thread_at(process, i)->area >= 0)
+			continue;
+		store_thread(process, thread_at(process, i));
+		g_array_remove_index(process->threads, i);
+	}
+	process->held_readings = 0;
+}
+
+bool counted_process_end_thread(struct counted_process *process, uint64_t number, const char *name)
+{
+	size_t index = process->threads->len;
+	while (index && thread_at(process, index - 1)->number != number)
+		index--;
+	struct counted_thread *thread = index ? thread_at(process, index - 1) : NULL;
+	if (!thread || thread->area < 0)
+		return false;
+	if (process->is_counting)
+		add_present(thread, 1);
+	close(thread->area);
+	thread->area = -1;
+	struct profile *profile = process->recording->profile;
+	struct thread *row = profile_change(profile, PROFILE_THREADS, thread->row);
+	row->end = recording_time(process->recording, clock_now());
+	if (*name)
+		row->name = profile_string(profile, name);
+	process->held_readings += thread->sum->len + 1;
+	if (process->held_readings > MAX_HELD_READINGS)
+		store_ended_threads(process);
+	return true;
+}
+
+void counted_process_set_counting(struct counted_process *process, bool is_counting)
+{
+	for (size_t i = 0; is_counting != process->is_counting && i < process->threads->len; i++)
+		add_present(thread_at(process, i), is_counting ? -1 : 1);
+	process->is_counting = is_counting;
+}
+
+void counted_process_zero(struct counted_process *process)
+{
+	for (size_t i = 0; i < process->threads->len; i++) {
+		g_array_set_size(thread_at(process, i)->sum, 0);
+		if (process->is_counting)
+			add_present(thread_at(process, i), -1);
+	}
+}
+
+void counted_process_store(struct counted_process *process)
+{
+	store_ended_threads(process);
+	for (size_t i = 0; i < process->threads->len; i++)
+		store_thread(process, thread_at(process, i));
+}
+
+int64_t counted_thread_total(const struct counted_process *process,
+			     const struct counted_thread *thread)
+{
+	int64_t total = readings_total(thread->sum);
+	if (process->is_counting && thread->area >= 0)
+		cost_add(&total, readings_header(thread->area).total);
+	return total;
+}
+
+int64_t counted_process_total(const struct counted_process *process)
+{
+	int64_t total = process->stored_total;
+	for (size_t i = 0; i < process->threads->len; i++)
+		cost_add(&total, counted_thread_total(process, thread_at(process, i)));
+	return total;
+}

@@ -1,0 +1,31 @@
+/*
+ * A thread's counters at a moment, or sums and differences of such: an array of struct reading in
+ * the order of their places, without zeros. The thread's total is among them, at AREA_TOTAL_PLACE.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stddef.h>
+
+#include "translator/layout.h"
+
+#define AREA_TOTAL_PLACE offsetof(struct area, total)
+
+struct __attribute__((packed)) reading {
+	uint32_t place;
+	int64_t value;
+};
+
+GArray *readings_new(void);
+
+/* From the memory of a thread's area. Calls that have not returned have their cost so far. */
+GArray *readings_of_area(int fd);
+
+/* Adds `other` times `sign` to `*sum`. */
+void readings_add(GArray **sum, const GArray *other, int sign);
+
+int64_t readings_total(const GArray *readings);
+
+/* Parts of an area. The frames are a struct frame_state each, from the outermost. */
+struct area readings_header(int fd);
+GArray *readings_frames(int fd, const struct area *header);

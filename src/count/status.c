@@ -1,0 +1,73 @@
+#include "count/status.h"
+
+#include "count/reading.h"
+#include "profile/text.h"
+#include "render/units.h"
+
+#define MAX_SHOWN_FRAMES 64
+
+const char *status_function_of(struct known_book *book, uint32_t trace)
+{
+	struct profile *profile = book->recording->profile;
+	uint32_t location = book_location(book, trace, 0);
+	namer_wait_for_symbols(book->recording->namer);
+	const struct frame *frame =
+		profile_frame(profile, profile_location(profile, location)->frame);
+	while (frame->caller)
+		frame = profile_frame(profile, frame->caller);
+	return frame->function ? profile_function(profile, frame->function)->name
+			       : PROFILE_UNKNOWN_NAME;
+}
+
+static void add_frame(GString *text, struct known_book *book, uint32_t trace, int64_t cost)
+{
+	g_autofree char *name = text_printable(status_function_of(book, trace));
+	g_string_append_printf(text, "\n    %18s  %s", units_count(cost).text, name);
+}
+
+/* Each call with what it has cost so far, from the innermost. */
+static void add_backtrace(GString *text, struct known_book *book,
+			  const struct counted_thread *thread)
+{
+	struct area header = readings_header(thread->area);
+	g_autoptr(GArray) frames = readings_frames(thread->area, &header);
+	book_read(book);
+	if (!frames->len)
+		g_string_append(text, "\n    collection is off");
+	for (size_t i = frames->len; i-- > 1;) {
+		const struct frame_state *frame = &g_array_index(frames, struct frame_state, i);
+		const struct known_counter *arc = book_counter_at(book, frame->arc);
+		if (!arc || arc->kind != COUNTER_ARC)
+			continue;
+		if (frames->len - i > MAX_SHOWN_FRAMES) {
+			g_string_append_printf(text, "\n    and %zu more", i);
+			return;
+		}
+		add_frame(text, book, arc->target,
+			  (int64_t)((uint64_t)header.total - frame->total));
+		if (i == 1)
+			add_frame(text, book, arc->trace,
+				  (int64_t)((uint64_t)header.total - frame[-1].total));
+	}
+}
+
+void status_describe(GString *text, struct counted_process *process, bool with_backtraces)
+{
+	const struct profile *profile = process->recording->profile;
+	g_autofree char *command = text_printable(profile_process(profile, process->row)->command);
+	g_string_append_printf(text, "%sprocess %d · counting is %s · %s instructions · %s",
+			       text->len ? "\n" : "", process->pid,
+			       process->is_counting ? "on" : "off",
+			       units_count(counted_process_total(process)).text, command);
+	for (size_t i = 0; i < process->threads->len; i++) {
+		const struct counted_thread *thread =
+			&g_array_index(process->threads, struct counted_thread, i);
+		if (thread->area < 0)
+			continue;
+		g_string_append_printf(text, "\n  thread %u · %s instructions since the last mark",
+				       profile_thread(profile, thread->row)->tid,
+				       units_count(counted_thread_total(process, thread)).text);
+		if (with_backtraces)
+			add_backtrace(text, process->book, thread);
+	}
+}

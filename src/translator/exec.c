@@ -1,0 +1,181 @@
+#include "translator/exec.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "translator/loader.h"
+#include "translator/own_program.h"
+#include "translator/recorder.h"
+#include "translator/switch.h"
+#include "translator/text.h"
+
+#define MAX_SCRIPT_DEPTH 4
+#define MAX_SCRIPT_LINE 256
+#define LOADER_PREFIX "LD_"
+
+static struct text translator;
+
+/* What the kernel would run. Each script puts its interpreter, and maybe an argument, in front. */
+struct resolution {
+	int fd;
+	const char *obstacle; /* why it cannot be translated; with no descriptor either, the kernel
+				 will refuse it */
+	char lines[MAX_SCRIPT_DEPTH][MAX_SCRIPT_LINE + 1];
+	const char *words[2 * MAX_SCRIPT_DEPTH + 1]; /* the last first */
+	size_t word_count;
+	struct text name;
+	struct program program;
+};
+
+void exec_start(const char *translator_path)
+{
+	text_start(&translator, translator_path);
+}
+
+static bool is_blank(char c)
+{
+	return c == ' ' || c == '\t';
+}
+
+/* Returns the interpreter, or NULL. */
+static const char *read_script(struct resolution *resolution, int fd, char *line)
+{
+	long size = system_call(pread64, fd, line, MAX_SCRIPT_LINE, 0);
+	if (size < 2 || memcmp(line, "#!", 2) != 0)
+		return NULL;
+	char *end = memchr(line, '\n', size) ?: line + size;
+	while (is_blank(end[-1]))
+		end--;
+	*end = '\0';
+	char *interpreter = line + 2;
+	while (is_blank(*interpreter))
+		interpreter++;
+	char *argument = interpreter;
+	while (*argument && !is_blank(*argument))
+		argument++;
+	while (is_blank(*argument))
+		*argument++ = '\0';
+	if (!resolution->word_count)
+		resolution->words[resolution->word_count++] = resolution->name.bytes;
+	if (*argument)
+		resolution->words[resolution->word_count++] = argument;
+	return resolution->words[resolution->word_count++] = interpreter;
+}
+
+static const char *find_obstacle(struct resolution *resolution, int fd, const struct stat *status)
+{
+	if (!program_read(&resolution->program, fd))
+		return memcmp(resolution->program.header.e_ident, ELFMAG, SELFMAG)
+			       ? NULL
+			       : " runs uncounted: it is a 32-bit or foreign program";
+	long user = system_call(getuid, 0);
+	if ((status->st_mode & S_ISUID && status->st_uid != user) ||
+	    (status->st_mode & S_ISGID && status->st_gid != system_call(getgid, 0)) ||
+	    (user && system_call(fgetxattr, fd, "security.capability", 0, 0) > 0))
+		return " runs uncounted: it is setuid, setgid or has capabilities";
+	if (system_call(access, translator.bytes, X_OK))
+		return " runs uncounted: the translator's file is out of its reach";
+	if (!*resolution->program.interpreter ||
+	    !system_call(access, resolution->program.interpreter, X_OK))
+		resolution->fd = fd;
+	return NULL;
+}
+
+static void resolve(struct resolution *resolution, const char *path)
+{
+	for (size_t depth = 0; path && depth <= MAX_SCRIPT_DEPTH; depth++) {
+		struct stat status = { 0 };
+		if (system_call(stat, path, &status) || !S_ISREG(status.st_mode) ||
+		    system_call(access, path, X_OK))
+			return;
+		int fd = (int)system_call(open, path, O_RDONLY);
+		if (fd < 0) {
+			resolution->obstacle = " runs uncounted: its file cannot be read";
+			return;
+		}
+		path = depth < MAX_SCRIPT_DEPTH
+			       ? read_script(resolution, fd, resolution->lines[depth])
+			       : NULL;
+		if (!path)
+			resolution->obstacle = find_obstacle(resolution, fd, &status);
+		if (resolution->fd != fd)
+			system_call(close, fd);
+	}
+}
+
+static size_t count_of(char *const *list)
+{
+	size_t count = 0;
+	while (list && list[count])
+		count++;
+	return count;
+}
+
+static bool is_for_loader(const char *variable)
+{
+	return !strncmp(variable, LOADER_PREFIX, strlen(LOADER_PREFIX));
+}
+
+static long run_translated(struct thread_state *thread, const struct resolution *resolution,
+			   char *const *arguments, char *const *variables)
+{
+	struct text own;
+	text_add_bytes(text_start(&own, TRANSLATOR_VARIABLE), &recorder.keys,
+		       sizeof(recorder.keys));
+	text_add(text_add(text_add_number(&own, resolution->fd, 10), ":"), resolution->name.bytes);
+	size_t argument_count = count_of(arguments);
+	size_t variable_count = count_of(variables);
+	size_t pointer_count = resolution->word_count + argument_count + variable_count + 3;
+	thread->exec_memory_size = pointer_count * sizeof(char *);
+	for (size_t i = 0; i < variable_count; i++)
+		thread->exec_memory_size +=
+			is_for_loader(variables[i]) ? strlen(variables[i]) + 1 : 0;
+	const char **new_arguments = thread->exec_memory = memory_map(thread->exec_memory_size, -1);
+	char *copies = (char *)(new_arguments + pointer_count);
+
+	const char **end = new_arguments;
+	for (size_t i = resolution->word_count; i--;)
+		*end++ = resolution->words[i];
+	for (size_t i = resolution->word_count > 0; i < argument_count; i++)
+		*end++ = arguments[i];
+	const char **new_variables = ++end;
+	for (size_t i = 0; i < variable_count; i++) {
+		*end++ = is_for_loader(variables[i]) ? copies : variables[i];
+		if (is_for_loader(variables[i])) {
+			memcpy(copies, variables[i], strlen(variables[i]));
+			*copies = HIDDEN_LOADER_LETTER;
+			copies += strlen(variables[i]) + 1;
+		}
+	}
+	*end = own.bytes;
+	long failure = SYSTEM_CALL_UNLESS_SIGNALLED(thread, execve, (long)translator.bytes,
+						    (long)new_arguments, (long)new_variables);
+	memory_unmap(thread->exec_memory, thread->exec_memory_size);
+	thread->exec_memory = NULL;
+	system_call(close, resolution->fd);
+	return failure;
+}
+
+long exec_program(struct thread_state *thread, const long arguments[6])
+{
+	int folder = (int)arguments[0];
+	const char *path = (const char *)arguments[1];
+	if (!memory_is_readable(arguments[1], 1) ||
+	    (arguments[2] && !memory_is_readable(arguments[2], 1)) ||
+	    (arguments[3] && !memory_is_readable(arguments[3], 1)))
+		return -EFAULT;
+	struct resolution resolution = { .fd = -1 };
+	if (*path != '/' && folder != AT_FDCWD)
+		text_add(text_add_number(text_start(&resolution.name, "/dev/fd/"), folder, 10),
+			 *path ? "/" : "");
+	text_add(&resolution.name, path);
+	resolve(&resolution,
+		own_program_is_link(arguments[1]) ? own_program_path() : resolution.name.bytes);
+	if (resolution.fd >= 0)
+		return run_translated(thread, &resolution, (char *const *)arguments[2],
+				      (char *const *)arguments[3]);
+	if (resolution.obstacle)
+		recorder_warn(text_add(&resolution.name, resolution.obstacle)->bytes, 0);
+	return switch_system_call(thread, SYS_execveat, arguments);
+}

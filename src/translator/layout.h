@@ -1,0 +1,164 @@
+/*
+ * What the translator and its recorder share: the requests, each process's log of what its counters
+ * mean, and each thread's counters. The recorder trusts none of it. Both come from one build.
+ */
+#pragma once
+
+#include "inside/protocol.h"
+
+/* The last variable: the link's keys, the program's descriptor or a dash, a colon, and its path. */
+#define TRANSLATOR_VARIABLE "TALLY_TRANSLATOR="
+/* Stands for the L of each LD_ variable, which is meant for the program's loader and not for ours.
+ */
+#define HIDDEN_LOADER_LETTER '\001'
+
+/* A book is the log of one address space. The first word of each request but these two is its id.
+ */
+enum count_request_type {
+	COUNT_JOIN,	    /* words: 0, or the ticket of a fork. The reply brings the book. */
+	COUNT_WARN,	    /* text: for the user */
+	COUNT_FORK,	    /* the reply is a ticket for the child */
+	COUNT_THREAD_START, /* words: the thread's id. The reply brings its area. */
+	COUNT_THREAD_END,   /* words: the number from that reply. text: its name. */
+	COUNT_FUNCTIONS,    /* words: a file. The reply brings its struct function_entry list. */
+	COUNT_START,
+	COUNT_STOP,
+	COUNT_ZERO,
+	COUNT_MARK,	   /* text: its name */
+	COUNT_MARK_BEFORE, /* words: the trace at a function's entry */
+	COUNT_MARK_AFTER,
+};
+
+struct count_reply {
+	char secret[LINK_WORD_SIZE];
+	uint64_t number;
+};
+
+enum function_flags {
+	FUNCTION_IS_STUB = 1 << 0, /* the whole of a section of the PLT */
+	FUNCTION_TOGGLES = 1 << 1,
+	FUNCTION_MARK_BEFORE = 1 << 2,
+	FUNCTION_MARK_AFTER = 1 << 3,
+	FUNCTION_ZERO_BEFORE = 1 << 4,
+	FUNCTION_HAS_NO_ENTRY = 1 << 5, /* it is a part of some other function */
+	FUNCTION_IS_WATCHED = FUNCTION_TOGGLES | FUNCTION_MARK_BEFORE | FUNCTION_MARK_AFTER |
+			      FUNCTION_ZERO_BEFORE,
+};
+
+/* Sorted, and in offsets of the file. */
+struct function_entry {
+	uint64_t start;
+	uint64_t end;
+	uint32_t whole; /* the index of the function that this is the cold part of, or its own */
+	uint32_t flags;
+};
+
+#define BOOK_SIZE (UINT32_C(1) << 30)
+
+struct book {
+	/* The recorder's. */
+	uint32_t keeps_contexts;
+	uint32_t collects_at_start;
+
+	uint32_t size; /* of the records */
+	uint32_t uncounted_threads;
+	char records[];
+};
+
+/* Files and traces are numbered from 1, and a forked child goes on from its parent's numbers. */
+enum book_record_type {
+	BOOK_FILE = 1,
+	BOOK_TRACE,
+	BOOK_COUNTER,
+};
+
+struct book_record {
+	uint16_t type;
+	uint16_t size; /* of the whole record; a multiple of 4 */
+};
+
+struct __attribute__((packed)) book_file {
+	struct book_record record;
+	struct link_mapping mapping;
+	/* The path follows. */
+};
+
+#define TRACE_MAX_INSTRUCTIONS 64
+
+/* Instructions that lie in a row, and run from the first until one of them leaves. */
+struct __attribute__((packed)) book_trace {
+	struct book_record record;
+	uint64_t offset; /* in the file, or the address if that is 0 */
+	uint32_t file;
+	uint8_t count;
+	/* The length of each follows. */
+};
+
+enum counter_kind {
+	COUNTER_RUN,	 /* how often the first `executed` instructions ran, and no more */
+	COUNTER_JUMP,	 /* the same, where the last jumped to `target` */
+	COUNTER_BRANCH,	 /* the same for a conditional jump */
+	COUNTER_REPEATS, /* further iterations of the last of them */
+	COUNTER_ARC,	 /* a struct arc_counters, of the last of them to `target` */
+	COUNTER_CONTEXT, /* the self cost of `target`, so called from the context `parent` */
+};
+
+enum counter_flags {
+	COUNTER_COUNTS_RUNS = 1 << 0,  /* an arc's calls are also those of a COUNTER_RUN */
+	COUNTER_IS_NO_CALL = 1 << 1,   /* an arc leads into the middle of a function */
+	COUNTER_IS_TRUNCATED = 1 << 2, /* a context whose callers were dropped */
+	COUNTER_IS_CONDITIONAL = 1 << 3,
+};
+
+struct book_counter {
+	struct book_record record;
+	uint32_t place; /* its offset in each thread's area; they only grow */
+	uint32_t trace;
+	uint32_t target;
+	uint32_t parent;
+	uint8_t kind;
+	uint8_t flags;
+	uint8_t executed;
+	uint8_t extra; /* instructions of the PLT, which count for the last one */
+};
+
+struct arc_counters {
+	/* First for calls of a function that is not running yet, then for the recursive ones. */
+	struct {
+		int64_t calls;
+		int64_t cost; /* of those that have returned */
+	} parts[2];
+};
+
+/* A call that has not returned. */
+struct frame_state {
+	uint64_t sp;		 /* at the function's entry */
+	uint64_t return_address; /* with FRAME_IS_SPECIAL if only the dispatcher may close it */
+	uint64_t host;	/* the code to return to; in a special frame, what its kind needs */
+	int64_t total;	/* when its cost was last booked */
+	uint32_t arc;	/* the place of its part of an arc's counters */
+	uint32_t depth; /* the place of the count of its function's frames */
+	uint32_t kind;
+	uint32_t context;
+};
+
+/* The start of a thread's area. The counters follow, and then the frames from the outermost. */
+struct area {
+	uint64_t rax, rcx, rdx, flags, scratch; /* the program's, while we use the registers */
+	uint64_t exit;				/* why translated code was left */
+	uint64_t target;
+	int64_t total; /* instructions so far */
+	struct frame_state *top;
+	struct frame_state *limit;
+	void (*leave)(void);
+	struct thread_state *thread;
+	struct frame_state *root;
+	uint64_t context;      /* the place of the current context's counter */
+	int64_t context_since; /* the total when that was last booked */
+	struct arc_counters unused_arc;
+};
+
+#define AREA_FIRST_COUNTER 192
+#define AREA_FRAMES (UINT32_C(1) << 28)
+#define AREA_MAX_FRAMES (UINT32_C(1) << 22)
+#define AREA_SIZE (AREA_FRAMES + (AREA_MAX_FRAMES + 2) * sizeof(struct frame_state))

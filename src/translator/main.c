@@ -1,0 +1,111 @@
+/*
+ * The translator is run with the program's own arguments and environment, so the kernel's stack
+ * becomes the program's, and /proc tells the truth about both. Only our variable is taken out.
+ */
+#include <fcntl.h>
+#include <sys/personality.h>
+#include <sys/prctl.h>
+
+#include "translator/context.h"
+#include "translator/cpu_x86_64.h"
+#include "translator/exec.h"
+#include "translator/link.h"
+#include "translator/loader.h"
+#include "translator/own_program.h"
+#include "translator/recorder.h"
+#include "translator/text.h"
+
+#define CANNOT_RUN 126
+#define NOT_FOUND 127
+#define CURRENT_PERSONALITY 0xffffffff
+
+static struct text program_name;
+
+static uint64_t find_auxiliary(const Elf64_auxv_t *vector, uint64_t type)
+{
+	while (vector->a_type != type && vector->a_type != AT_NULL)
+		vector++;
+	return vector->a_un.a_val;
+}
+
+/* Returns the program's descriptor, or -1 if we come straight from the recorder. */
+static int take_own_variable(char *variable)
+{
+	if (!variable || strncmp(variable, TRANSLATOR_VARIABLE, strlen(TRANSLATOR_VARIABLE)) != 0 ||
+	    strlen(variable) < strlen(TRANSLATOR_VARIABLE) + sizeof(recorder.keys) + 2)
+		recorder_give_up("this is part of tally count, and cannot be run alone", 0);
+	const char *at = variable + strlen(TRANSLATOR_VARIABLE);
+	memcpy(&recorder.keys, at, sizeof(recorder.keys));
+	at += sizeof(recorder.keys);
+	int fd = *at == '-' ? -1 : 0;
+	for (; *at && *at != ':'; at++)
+		fd = fd < 0 ? fd : fd * 10 + *at - '0';
+	recorder.program = text_start(&program_name, at + (*at == ':'))->bytes;
+	memset(variable, 0, strlen(variable));
+	return fd;
+}
+
+static void take_name(const char *path)
+{
+	const char *name = path;
+	for (; *path; path++)
+		name = *path == '/' ? path + 1 : name;
+	system_call(prctl, PR_SET_NAME, name);
+}
+
+/* Addresses decide how some code runs, so they are made the same each time, where that is allowed.
+ */
+static int start_afresh(char **arguments, char **variables)
+{
+	static struct thread_state no_thread;
+	long personality = system_call(personality, CURRENT_PERSONALITY);
+	system_call(personality, personality | ADDR_NO_RANDOMIZE);
+	long failure =
+		exec_program(&no_thread, (const long[6]){ AT_FDCWD, (long)recorder.program,
+							  (long)arguments, (long)variables });
+	/* As execvp() does, leave a script without a first line to the shell. */
+	if (failure == -ENOEXEC) {
+		arguments[-1] = "/bin/sh";
+		arguments[0] = (char *)recorder.program;
+		failure = exec_program(&no_thread,
+				       (const long[6]){ AT_FDCWD, (long)arguments[-1],
+							(long)(arguments - 1), (long)variables });
+	}
+	recorder_warn(failure == -ENOENT ? "its interpreter or loader was not found"
+					 : "it cannot be run",
+		      0);
+	return failure == -ENOENT ? NOT_FOUND : CANNOT_RUN;
+}
+
+int main(int count, char **arguments)
+{
+	char **variables = arguments + count + 1;
+	char **end = variables;
+	for (; *end; end++) {
+		if (**end == HIDDEN_LOADER_LETTER && !strncmp(*end + 1, "D_", 2))
+			**end = 'L';
+	}
+	int fd = take_own_variable(end > variables ? end[-1] : NULL);
+	Elf64_auxv_t *vector = (Elf64_auxv_t *)end;
+	const Elf64_auxv_t *last = (const Elf64_auxv_t *)(end + 1);
+	while (last->a_type != AT_NULL)
+		last++;
+	memmove(end - 1, end, (const char *)(last + 1) - (char *)end);
+	exec_start((const char *)find_auxiliary(vector, AT_EXECFN));
+	if (fd < 0)
+		return start_afresh(arguments, variables);
+
+	take_name(recorder.program);
+	own_program_start(fd);
+	recorder_join(0);
+	memory_start();
+	code_cache_start();
+	regions_start();
+	traces_start();
+	links_start();
+	contexts_start();
+	decode_start();
+	uint64_t entry = program_load(fd, vector);
+	cpu_start(find_auxiliary(vector, AT_HWCAP2));
+	thread_run_first(entry, (uint64_t)(arguments - 1));
+}

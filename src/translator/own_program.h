@@ -1,0 +1,11 @@
+/* Stands in for /proc/self/exe. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+void own_program_start(int fd);
+const char *own_program_path(void);
+
+/* Whether the program's pointer leads to one of that link's names. */
+bool own_program_is_link(uint64_t path);

@@ -1,0 +1,105 @@
+#include "translator/recorder.h"
+
+#include <sys/mman.h>
+
+#include "translator/memory.h"
+#include "translator/text.h"
+
+#define STATUS_OF_OUR_FAILURE 125
+
+struct recorder recorder;
+
+static uint32_t record_counts[BOOK_COUNTER + 1];
+static uint32_t next_counter = AREA_FIRST_COUNTER;
+
+static bool ask(struct question question, uint64_t *number, int *fd)
+{
+	struct count_reply reply = { 0 };
+	int unwanted;
+	/* Answering can take as long as reading a large program's debug information. */
+	question.may_take_long = true;
+	bool is_answered =
+		ask_recorder(&recorder.keys, &question, &reply, sizeof(reply), fd ?: &unwanted);
+	*number = is_answered ? reply.number : 0;
+	return is_answered;
+}
+
+uint64_t recorder_ask(enum count_request_type type, uint64_t word, const char *text, int *fd)
+{
+	uint64_t number = 0;
+	if (fd)
+		*fd = -1;
+	if (recorder.book_id)
+		ask((struct question){ type, { recorder.book_id, word }, .text = text }, &number,
+		    fd);
+	return number;
+}
+
+void recorder_join(uint64_t ticket)
+{
+	int fd = -1;
+	recorder.book_id = 0;
+	/* A child that has no ticket could not be understood. */
+	if (ticket || !recorder.book)
+		ask((struct question){ COUNT_JOIN, .words = { ticket } }, &recorder.book_id, &fd);
+	recorder.book = memory_map(BOOK_SIZE, fd);
+	system_call(madvise, recorder.book, BOOK_SIZE, MADV_DONTFORK);
+	system_call(close, fd);
+	recorder.keeps_contexts |= recorder.book->keeps_contexts;
+}
+
+static void say(const char *trouble, uint64_t address, const char *outcome)
+{
+	struct text line;
+	text_add(text_add(text_start(&line, recorder.program ?: "translator"), ": "), trouble);
+	if (address)
+		text_add_number(text_add(&line, " at 0x"), address, 16);
+	text_add(&line, outcome);
+	uint64_t unused;
+	if (!ask((struct question){ COUNT_WARN, .text = line.bytes }, &unused, NULL) && *outcome) {
+		system_call(write, 2, "tally: ", strlen("tally: "));
+		system_call(write, 2, text_add(&line, "\n")->bytes, line.length);
+	}
+}
+
+void recorder_warn(const char *trouble, uint64_t address)
+{
+	say(trouble, address, "");
+}
+
+void recorder_give_up(const char *trouble, uint64_t address)
+{
+	say(trouble, address, "; the process was ended");
+	for (;;)
+		system_call(exit_group, STATUS_OF_OUR_FAILURE);
+}
+
+uint32_t book_add(enum book_record_type type, const void *record, size_t size, const void *rest,
+		  size_t rest_size)
+{
+	struct book *book = recorder.book;
+	size_t whole_size = (size + rest_size + 3) & -4;
+	if (sizeof(*book) + book->size + whole_size > BOOK_SIZE)
+		recorder_give_up("the translator's tables are full", 0);
+	char *end = book->records + book->size;
+	memcpy(end, record, size);
+	if (rest_size)
+		memcpy(end + size, rest, rest_size);
+	*(struct book_record *)end = (struct book_record){ type, whole_size };
+	__atomic_store_n(&book->size, book->size + whole_size, __ATOMIC_RELEASE);
+	return ++record_counts[type];
+}
+
+uint32_t book_add_counter(struct book_counter *counter)
+{
+	uint32_t place = next_counter;
+	next_counter += counter && counter->kind == COUNTER_ARC ? sizeof(struct arc_counters)
+								: sizeof(int64_t);
+	if (next_counter > AREA_FRAMES)
+		recorder_give_up("the translator has run out of counters", 0);
+	if (counter) {
+		counter->place = place;
+		book_add(BOOK_COUNTER, counter, sizeof(*counter), NULL, 0);
+	}
+	return place;
+}

@@ -1,0 +1,247 @@
+#include <ucontext.h>
+
+#include "translator/recorder.h"
+#include "translator/signals.h"
+#include "translator/switch.h"
+
+#define TRAP_FLAG 0x100
+#define HAS_RESTORER 0x04000000
+#define FLAGS_FOR_KERNEL (SA_RESTART | SA_NOCLDSTOP | SA_NOCLDWAIT)
+#define FAULTS (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE))
+
+enum position {
+	BETWEEN_INSTRUCTIONS,
+	INSIDE_AN_INSTRUCTION,
+	IN_A_STUB,
+};
+
+static struct thread_state *current_thread(void)
+{
+	struct thread_state *thread;
+	__asm__("mov %%gs:%c1, %0" : "=r"(thread) : "i"(AREA_THREAD));
+	return thread;
+}
+
+static bool is_between(uint64_t address, void (*start)(void), void (*end)(void))
+{
+	return address >= (uint64_t)start && address < (uint64_t)end;
+}
+
+static enum position locate(uint64_t address, struct interruption *stop)
+{
+	const struct trace *trace = trace_before(address);
+	if (!trace)
+		return IN_A_STUB;
+	*stop = (struct interruption){ .trace = trace };
+	uint64_t start = (uint64_t)code_at(trace->host) + trace->check_size;
+	if (address < start)
+		return address == (uint64_t)code_at(trace->host) ? BETWEEN_INSTRUCTIONS : IN_A_STUB;
+	for (; stop->executed < trace->count; start += trace->steps[stop->executed++].host_length) {
+		const struct step *step = &trace->steps[stop->executed];
+		/* A string instruction can be stopped and begun again at any iteration. */
+		if (address == start ||
+		    (step->spill == SPILL_REPEATS && address == start + REPEATS_PROLOGUE_SIZE)) {
+			stop->repeats = address != start;
+			return BETWEEN_INSTRUCTIONS;
+		}
+		if (address < start + step->host_length)
+			return INSIDE_AN_INSTRUCTION;
+	}
+	return IN_A_STUB;
+}
+
+static void go_to_dispatcher(ucontext_t *context)
+{
+	context->uc_mcontext.gregs[REG_RIP] = (greg_t)switch_to_dispatcher;
+}
+
+static void stop_trace(struct thread_state *thread, ucontext_t *context, struct interruption stop,
+		       enum position position)
+{
+	const greg_t *saved = context->uc_mcontext.gregs;
+	for (size_t i = 0; i < CPU_REGISTER_COUNT; i++)
+		thread->registers[i] = saved[signal_context_places[i]];
+	thread->flags = saved[REG_EFL];
+	thread->pc = trace_pc_at(stop.trace, stop.executed);
+	unsigned spill = position == INSIDE_AN_INSTRUCTION ? stop.trace->steps[stop.executed].spill
+							   : SPILL_NONE;
+	if (spill == SPILL_RCX)
+		thread->registers[RCX] = thread->area->rcx;
+	else if (spill & SPILL_SCRATCH)
+		thread->registers[spill & ~SPILL_SCRATCH] = thread->area->scratch;
+	if (stop.repeats)
+		stop.repeats = thread->area->scratch - thread->registers[RCX];
+	thread->interruption = stop;
+	go_to_dispatcher(context);
+}
+
+static void remember(struct thread_state *thread, const siginfo_t *info, const ucontext_t *context)
+{
+	const greg_t *saved = context->uc_mcontext.gregs;
+	thread->signal = (struct pending_signal){
+		.info = *info,
+		.mask = *(const uint64_t *)&context->uc_sigmask,
+		.error = saved[REG_ERR],
+		.trap = saved[REG_TRAPNO],
+		.fault_address = saved[REG_CR2],
+		.state = *(const struct state_description *)((const char *)
+								     context->uc_mcontext.fpregs +
+							     STATE_DESCRIPTION_AT),
+	};
+	thread->has_pending_signal = true;
+}
+
+void signals_send_to_self(const siginfo_t *info)
+{
+	long pid = system_call(getpid, 0);
+	long tid = system_call(gettid, 0);
+	system_call(rt_tgsigqueueinfo, pid, tid, info->si_signo, info);
+}
+
+static void take_default_action(int number)
+{
+	system_call(rt_sigaction, number, &(struct signal_action){ 0 }, 0, sizeof(uint64_t));
+	signals_set_mask(~SIGNAL_BIT(number));
+	signals_send_to_self(&(siginfo_t){ .si_signo = number });
+}
+
+static void stop_outside_cache(struct thread_state *thread, ucontext_t *context, bool is_fault,
+			       int number)
+{
+	greg_t *pc = &context->uc_mcontext.gregs[REG_RIP];
+	bool is_resuming = is_between(*pc, switch_resume, switch_resume_end);
+	bool is_off_the_map =
+		thread->host == thread->pc && ((uint64_t)*pc == thread->pc || is_resuming);
+	if (is_fault && !is_off_the_map)
+		take_default_action(number);
+	else if (is_resuming || is_off_the_map)
+		go_to_dispatcher(context);
+	else if (is_between(*pc, switch_system_call_check, switch_system_call_done))
+		*pc = (greg_t)switch_system_call_put_off;
+}
+
+/* Inside a stub the program's state is in pieces, so we single-step on to the next instruction. */
+static void stop_in_cache(struct thread_state *thread, ucontext_t *context, bool is_fault,
+			  int number)
+{
+	uint64_t pc = context->uc_mcontext.gregs[REG_RIP];
+	struct interruption stop;
+	enum position position = locate(pc, &stop);
+	if (position == BETWEEN_INSTRUCTIONS || (is_fault && position == INSIDE_AN_INSTRUCTION)) {
+		stop_trace(thread, context, stop, position);
+		if ((uint64_t)thread->signal.info.si_addr == pc && is_fault)
+			thread->signal.info.si_addr = (void *)thread->pc;
+	} else if (is_fault) {
+		take_default_action(number);
+	} else {
+		thread->is_stepping = true;
+		context->uc_mcontext.gregs[REG_EFL] |= TRAP_FLAG;
+		*(uint64_t *)&context->uc_sigmask &= ~(FAULTS | SIGNAL_BIT(SIGTRAP));
+	}
+}
+
+/* One that was sent while we step, and so could not be blocked, must wait for its turn. */
+static void send_again(const siginfo_t *info, ucontext_t *context)
+{
+	signals_send_to_self(info);
+	*(uint64_t *)&context->uc_sigmask |= SIGNAL_BIT(info->si_signo);
+}
+
+static void handle_signal(int number, siginfo_t *info, void *pointer)
+{
+	ucontext_t *context = pointer;
+	struct thread_state *thread = current_thread();
+	bool is_fault = SIGNAL_BIT(number) & FAULTS && info->si_code > 0;
+	bool is_step = number == SIGTRAP && info->si_code == TRAP_TRACE;
+	if (is_step && !thread->is_stepping)
+		recorder_give_up("it single-steps itself, which cannot be translated", 0);
+	if (thread->has_pending_signal && !is_step && !is_fault) {
+		/* Our steps need SIGTRAP, so a second one merges with the first as if it had been
+		 * blocked. */
+		if (number != SIGTRAP)
+			send_again(info, context);
+		return;
+	}
+	/* A fault that comes on top of a pending signal will come again after its handler. */
+	if (!thread->has_pending_signal)
+		remember(thread, info, context);
+	if (thread->is_stepping)
+		context->uc_mcontext.gregs[REG_EFL] &= ~TRAP_FLAG;
+	uint64_t held_back = thread->is_stepping ? *(uint64_t *)&context->uc_sigmask & FAULTS : 0;
+	thread->is_stepping = false;
+	*(uint64_t *)&context->uc_sigmask = UINT64_MAX;
+	if (code_cache_holds(context->uc_mcontext.gregs[REG_RIP]))
+		stop_in_cache(thread, context, is_fault, number);
+	else
+		stop_outside_cache(thread, context, is_fault, number);
+	*(uint64_t *)&context->uc_sigmask |= held_back;
+}
+
+void signals_set_mask(uint64_t mask)
+{
+	system_call(rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof(mask));
+}
+
+/* Our steps need SIGTRAP, whatever the program does with it. */
+static struct signal_action action_for_kernel(int number, struct signal_action action)
+{
+	if (action.handler <= (uint64_t)SIG_IGN && number != SIGTRAP)
+		return action;
+	return (struct signal_action){ (uint64_t)handle_signal,
+				       (action.flags & FLAGS_FOR_KERNEL) | SA_SIGINFO | SA_ONSTACK |
+					       HAS_RESTORER,
+				       (uint64_t)switch_signal_return, UINT64_MAX };
+}
+
+void signals_install(struct thread_state *thread, int number, struct signal_action action)
+{
+	struct signal_action real = action_for_kernel(number, action);
+	thread->actions[number] = action;
+	system_call(rt_sigaction, number, &real, 0, sizeof(uint64_t));
+}
+
+void signals_start(struct thread_state *thread)
+{
+	struct signal_action inherited = { 0 };
+	system_call(rt_sigaction, SIGTRAP, 0, &inherited, sizeof(uint64_t));
+	signals_install(thread, SIGTRAP, inherited);
+}
+
+long signals_change_action(struct thread_state *thread, const long arguments[6])
+{
+	int number = (int)arguments[0];
+	const struct signal_action *wanted = (const struct signal_action *)arguments[1];
+	struct signal_action *old = (struct signal_action *)arguments[2];
+	if (thread->has_pending_signal)
+		return SYSTEM_CALL_PUT_OFF;
+	if ((wanted && !memory_is_readable((uint64_t)wanted, sizeof(*wanted))) ||
+	    (old && !memory_is_readable((uint64_t)old, sizeof(*old))))
+		return -EFAULT;
+	struct signal_action before = { 0 };
+	long failure = system_call(rt_sigaction, number, 0, &before, arguments[3]);
+	if (failure || (wanted && (number == SIGKILL || number == SIGSTOP)))
+		return failure ?: -EINVAL;
+	if (before.handler == (uint64_t)handle_signal)
+		before = thread->actions[number];
+	if (wanted)
+		signals_install(thread, number, *wanted);
+	if (old)
+		*old = before;
+	return 0;
+}
+
+void signals_raise_illegal_instruction(struct thread_state *thread)
+{
+	uint64_t mask = 0;
+	system_call(rt_sigprocmask, SIG_BLOCK, 0, &mask, sizeof(mask));
+	if (thread->has_pending_signal)
+		return;
+	if (mask & SIGNAL_BIT(SIGILL) || thread->actions[SIGILL].handler <= (uint64_t)SIG_IGN)
+		take_default_action(SIGILL);
+	siginfo_t info = { .si_signo = SIGILL, .si_code = SI_QUEUE };
+	signals_send_to_self(&info);
+	if (thread->has_pending_signal && thread->signal.info.si_signo == SIGILL) {
+		thread->signal.info.si_code = ILL_ILLOPN;
+		thread->signal.info.si_addr = (void *)thread->pc;
+	}
+}
