@@ -9,7 +9,6 @@ sources += files(
   'heap.c',
   'info.c',
   'output.c',
-  'own_memory.c',
   'record.c',
   'report.c',
   'selection.c',

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -9,7 +10,6 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/own_memory.h"
 #include "cli/status_line.h"
 #include "render/units.h"
 #include "target/clock.h"
@@ -26,6 +26,7 @@
 #define NAMES_INTERVAL (100 * NS_PER_MS)
 #define DRAINING_NICENESS (-10)
 #define MIN_DESCRIPTORS 16
+#define MAX_REUSED_BLOCK_SIZE (8 << 20)
 
 struct supervisor {
 	const struct supervisor_options *options;
@@ -91,10 +92,18 @@ static rlim_t raise_limit(int resource)
 	return limit.rlim_max;
 }
 
+/* The kernel's types and libc's debug file are megabytes each, and fresh pages cost faults. */
+static void reuse_freed_memory(void)
+{
+	mallopt(M_ARENA_MAX, 1);
+	mallopt(M_MMAP_THRESHOLD, MAX_REUSED_BLOCK_SIZE);
+	mallopt(M_TRIM_THRESHOLD, 4 * MAX_REUSED_BLOCK_SIZE);
+}
+
 /* Comes after the fork of the command, which must inherit none of it. */
 static bool prepare_own_process(struct supervisor *supervisor, GError **error)
 {
-	own_memory_prepare();
+	reuse_freed_memory();
 	raise_limit(RLIMIT_MEMLOCK);
 	if (raise_limit(RLIMIT_NOFILE) < MIN_DESCRIPTORS)
 		return error_set(error, EMFILE,
