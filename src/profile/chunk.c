@@ -5,7 +5,7 @@
 #include <zstd.h>
 
 #define CHUNK_MAGIC "\xc7TLY"
-#define COMPRESSION_LEVEL 3
+#define COMPRESSION_LEVEL 1
 
 /* The header has a checksum of its own, so the search for the next chunk stays linear. */
 struct chunk_header {

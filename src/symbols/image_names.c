@@ -20,6 +20,7 @@ struct image_names {
 	struct frame_table *frame_table;
 	const struct debug_search *search;
 	char *root;
+	bool was_requested;
 	struct stage stages[NAMING_STAGE_COUNT];
 	struct stubs *stubs;	  /* of the quick stage */
 	GHashTable *jump_targets; /* of the quick stage: from an address to a symbol's text */
@@ -45,6 +46,13 @@ struct image_names *image_names_new(struct image_file *file, struct frame_table 
 struct image_names *image_names_ref(struct image_names *names)
 {
 	return g_atomic_rc_box_acquire(names);
+}
+
+bool image_names_note_request(struct image_names *names)
+{
+	bool is_first = !names->was_requested;
+	names->was_requested = true;
+	return is_first;
 }
 
 static void clear_names(void *pointer)

@@ -31,6 +31,9 @@ struct image_names *image_names_new(struct image_file *file, struct frame_table 
 				    const struct debug_search *search, const char *root);
 struct image_names *image_names_ref(struct image_names *names);
 void image_names_free(struct image_names *names);
+
+/* For the thread that hands out the work. Returns whether this is the first for the image. */
+bool image_names_note_request(struct image_names *names);
 AUTO_DEFINE(image_names)
 
 /* Appends at least one frame to `frames`. Their text lasts as long as `names`. */

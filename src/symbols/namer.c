@@ -6,6 +6,8 @@
 
 /* The demangler and the walks through DWARF recurse, whatever "ulimit -s" says. */
 #define THREAD_STACK_SIZE (16 << 20)
+/* Waking both threads, with cold caches, costs more than naming a few addresses. */
+#define BATCH_AGE (100 * G_TIME_SPAN_MILLISECOND)
 
 struct request {
 	uint32_t location;
@@ -20,6 +22,7 @@ struct batch {
 	GArray *frames[NAMING_STAGE_COUNT];
 	int stages_done; /* guarded by the lock */
 	int stages_collected;
+	int64_t due;
 };
 
 struct worker {
@@ -148,6 +151,7 @@ void namer_request(struct namer *namer, uint32_t location, struct image_names *n
 {
 	if (!namer->open) {
 		namer->open = g_new0(struct batch, 1);
+		namer->open->due = g_get_monotonic_time() + BATCH_AGE;
 		namer->open->requests = g_array_new(false, false, sizeof(struct request));
 		for (size_t stage = 0; stage < NAMING_STAGE_COUNT; stage++)
 			namer->open->frames[stage] =
@@ -159,6 +163,9 @@ void namer_request(struct namer *namer, uint32_t location, struct image_names *n
 		.names = names ? image_names_ref(names) : NULL,
 	};
 	g_array_append_val(namer->open->requests, request);
+	/* A new file must be read before it can be overwritten. */
+	if (names && image_names_note_request(names))
+		namer->open->due = 0;
 }
 
 static void enter_result(struct namer *namer, const struct request *request,
@@ -213,6 +220,12 @@ void namer_submit(struct namer *namer)
 		return;
 	g_queue_push_tail(&namer->submitted, namer->open);
 	hand_to(&namer->workers[NAMING_QUICK], g_steal_pointer(&namer->open));
+}
+
+void namer_submit_if_due(struct namer *namer)
+{
+	if (!namer->open || g_get_monotonic_time() >= namer->open->due)
+		namer_submit(namer);
 }
 
 void namer_collect(struct namer *namer)

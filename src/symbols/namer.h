@@ -20,6 +20,9 @@ void namer_request(struct namer *namer, uint32_t location, struct image_names *n
 /* Sets the threads to work on the requests so far. */
 void namer_submit(struct namer *namer);
 
+/* The same, unless they can wait for more. */
+void namer_submit_if_due(struct namer *namer);
+
 /* Enters the best names known now into the profile, without waiting. */
 void namer_collect(struct namer *namer);
 
