@@ -26,13 +26,14 @@ def test_any_depth(stacks, flags):
 
 
 @pytest.mark.parametrize("flags", BUILDS)
-def test_paths_that_differ_in_one_frame(stacks, flags):
+@pytest.mark.parametrize("mode, count, times", [("paths", 4096, 1), ("repeated_paths", 16, 1000)])
+def test_paths_that_differ_in_one_frame(stacks, flags, mode, count, times):
     def number(stack):
         turns = [frame for frame in stack if frame in ("left", "right")]
         return sum(1 << depth for depth, frame in enumerate(turns) if frame == "right")
 
-    assert {number(stack): size for stack, size in stacks("paths", flags).items()} == {
-        path: path + 1 for path in range(4096)}
+    assert {number(stack): size for stack, size in stacks(mode, flags).items()} == {
+        path: (path + 1) * times for path in range(count)}
 
 
 def test_frames_that_change_their_size(stacks):
@@ -79,6 +80,11 @@ def test_cpp_library_in_a_c_program(tally, heap, build):
     library = build("heap_cxx_plugin.cc", *HEAP_FLAGS, "-shared", "-fPIC")
     heap("heap_stacks.c", "plugins", env={"PLUGINS": f"{library}:{library}"})
     assert tally.selves("alloc-bytes")["run"] == 2468
+
+
+def test_programs_own_operators(tally, build):
+    assert tally("heap", "--", build("own_operators.cc", "-O0")).stdout == "2 2\n"
+    assert sum(size for stack, size in tally.folded().items() if stack[-1] == "main") == 1200
 
 
 def test_frame_pointer_mends_a_wrong_guess(stacks):

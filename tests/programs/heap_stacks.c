@@ -56,6 +56,16 @@ static FRAME void paths(void)
 	}
 }
 
+/* Takes each of 16 paths 1,000 times, in an order that can mostly, but not always, be foreseen. */
+static FRAME void repeated_paths(void)
+{
+	TIMES(16000)
+	{
+		unsigned path = (repeat * 5 + repeat / 48 * (repeat / 160)) % 16;
+		follow(path, 4, path + 1);
+	}
+}
+
 static FRAME void sized(size_t size)
 {
 	used(alloca(size));
@@ -196,5 +206,5 @@ static FRAME void plugins(void)
 	}
 }
 
-MODES(MODE(deep), MODE(paths), MODE(dynamic_frames), MODE(in_handler), MODE(coroutines),
-      MODE(handwritten), MODE(jumps), MODE(small_stack), MODE(plugins))
+MODES(MODE(deep), MODE(paths), MODE(repeated_paths), MODE(dynamic_frames), MODE(in_handler),
+      MODE(coroutines), MODE(handwritten), MODE(jumps), MODE(small_stack), MODE(plugins))
