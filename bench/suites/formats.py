@@ -75,7 +75,7 @@ def run(context: Context) -> Iterator[Figure]:
             "tally": partial(context.measure, [context.tally, "report", profile]),
             peer: partial(context.measure, command)})
         ours, theirs = (median(runs[who], lambda usage: usage.wall) for who in ("tally", peer))
-        yield Figure(name, f"speed against {peer}", theirs / ours, "{:.1f}x", ("≥", target),
+        yield Figure(name, f"speed against {peer}", theirs / ours, "{:.1f}×", ("≥", target),
                      f"{ours:.2f} s against {theirs:.2f} s; {profile.stat().st_size / MB:.1f} MB")
         ours, theirs = (median(runs[who], lambda usage: usage.peak_memory) / MB
                         for who in ("tally", peer))

@@ -90,6 +90,11 @@ class Comparison:
                           f"alone {alone / MB:.0f} MB, the recorder {recorder / MB:.0f} MB")
 
 
+def long_run(context: Context) -> Iterator[Figure]:
+    """Sampling is for programs that run long enough to outweigh the recorder's fixed cost."""
+    return Comparison(context, "long-run", map_and_string(context, ROUNDS * 10)).sampling()
+
+
 def threads(context: Context) -> Iterator[Figure]:
     """Each thread does the same work, so two make twice the allocations."""
     trials: Trials = {}
@@ -131,5 +136,6 @@ def run(context: Context) -> Iterator[Figure]:
         yield from comparison.overhead(target)
         yield from comparison.sampling()
         yield from memory
-    for name in context.select(["threads", "growth"]):
-        yield from threads(context) if name == "threads" else growth(context)
+    others = {"long-run": long_run, "threads": threads, "growth": growth}
+    for name in context.select(others):
+        yield from others[name](context)
