@@ -3,6 +3,9 @@
 
 #include "translator/offsets.h"
 
+/* Our own code could not run with it. Java sets it, to tell a 486 from a 386. */
+#define ALIGNMENT_CHECK_FLAG 0x40000
+
 .macro entry name
 	.globl \name
 	.hidden \name
@@ -37,7 +40,11 @@ entry switch_leave
 	mov %gs:AREA_RAX, %rcx
 	mov %rcx, (%rax)
 1:	cld
-	mov %rax, %rdi
+	testl $ALIGNMENT_CHECK_FLAG, THREAD_FLAGS(%rax)
+	jz 2f
+	push $0
+	popf
+2:	mov %rax, %rdi
 	call dispatch
 
 /* A signal that arrives in here starts it again. */
