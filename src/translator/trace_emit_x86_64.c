@@ -238,6 +238,7 @@ static void emit_comparison(const struct draft *draft, size_t start, size_t size
 {
 	static const uint8_t loads[][3] = {
 		[1] = { 0x0f, 0xb6, 0x88 }, /* movzbl start(%rax), %ecx */
+		[2] = { 0x0f, 0xb7, 0x88 }, /* movzwl */
 		[4] = { 0x40, 0x8b, 0x88 }, /* mov */
 	};
 	uint32_t expected = 0;
@@ -264,10 +265,12 @@ static void emit_check(struct trace *trace, const struct draft *draft)
 	emit_store(RAX, AREA_RAX);
 	emit_store(RCX, AREA_RCX);
 	emit_load_constant(RAX, draft->pc);
-	size_t width = draft->size >= 4 ? 4 : 1;
-	for (size_t start = 0; start < draft->size; start += width)
-		emit_comparison(draft, start + width > draft->size ? draft->size - width : start,
-				width, if_changed);
+	/* Each load is aligned, since the program may have the processor check that. */
+	for (size_t start = 0, width; start < draft->size; start += width) {
+		for (width = 4; (draft->pc + start) % width || start + width > draft->size;)
+			width /= 2;
+		emit_comparison(draft, start, width, if_changed);
+	}
 	emit_load(RAX, AREA_RAX);
 	emit_load(RCX, AREA_RCX);
 }
