@@ -9,7 +9,7 @@ from bench.measure import MB, Command, Context, Usage, median
 from bench.suites.heap import map_and_string
 
 
-# Callgrind needs ten to thirty seconds for each of these.
+# Callgrind needs up to a minute for each of these, and so runs once.
 def gzip(context: Context) -> Command:
     noise = random.Random(1)
     words = [noise.randbytes(noise.randint(1, 5)).hex() for _ in range(5000)]
@@ -39,7 +39,7 @@ def cc1plus(context: Context) -> Command:
     source = Path(__file__).resolve().parents[1] / "map_and_string.cc"
     context.output(["g++", "-E", source, "-o", "unit.ii"])
     compiler = context.output(["g++", "-print-prog-name=cc1plus"]).strip()
-    return [compiler, "-quiet", "-fpreprocessed", "-O2", "unit.ii", "-o", "unit.s"]
+    return [compiler, "-quiet", "-fpreprocessed", "-O1", "unit.ii", "-o", "unit.s"]
 
 
 WORKLOADS = {"gzip": gzip, "sqlite3": sqlite3, "python3": python3, "cc1plus": cc1plus}

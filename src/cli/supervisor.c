@@ -23,7 +23,7 @@
 /* A signal sent to our whole group has reached the command too, which gets this long to end by it.
  */
 #define FORWARDING_DELAY (250 * NS_PER_MS)
-#define NAMES_INTERVAL (100 * NS_PER_MS)
+#define NAMES_INTERVAL (250 * NS_PER_MS)
 #define DRAINING_NICENESS (-10)
 #define MIN_DESCRIPTORS 16
 #define MAX_REUSED_BLOCK_SIZE (8 << 20)
@@ -236,7 +236,7 @@ static void record(struct supervisor *supervisor, bool is_for_command, int64_t d
 {
 	struct engine *engine = supervisor->engine;
 	int64_t deadline = duration ? clock_now() + duration * NS_PER_US : INT64_MAX;
-	do {
+	for (;;) {
 		if (wait_for_events(supervisor, engine->fd,
 				    engine->drain_interval_ms ?: DRAIN_INTERVAL_MS))
 			control_serve(supervisor->control, obey, supervisor);
@@ -244,9 +244,12 @@ static void record(struct supervisor *supervisor, bool is_for_command, int64_t d
 		if (supervisor->job->watch)
 			supervisor->job->watch(supervisor->job->context, engine);
 		say_warnings(supervisor);
+		/* The last of the data is written once it has its names, rather than twice. */
+		if (!should_go_on(supervisor, is_for_command, deadline))
+			break;
 		write_with(supervisor, recording_tick);
 		show_status(supervisor, is_for_command ? "recording" : "recording until Ctrl-C");
-	} while (should_go_on(supervisor, is_for_command, deadline));
+	}
 	engine->stop(engine);
 	say_warnings(supervisor);
 	close(supervisor->control);

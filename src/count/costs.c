@@ -3,6 +3,7 @@
 #include "count/contexts.h"
 #include "count/reading.h"
 
+#define TRACES_PER_NAMING 1024
 #define INSTRUCTIONS 1 /* the metric */
 
 struct costs {
@@ -175,11 +176,15 @@ static void add_instructions(struct batch *batch)
 {
 	g_array_sort(batch->endings, by_trace_and_length);
 	const struct ending *endings = (const struct ending *)batch->endings->data;
+	size_t trace_count = 0;
 	for (size_t first = 0, end; first < batch->endings->len; first = end) {
 		for (end = first;
 		     end < batch->endings->len && endings[end].trace == endings[first].trace;)
 			end++;
 		add_trace(batch, endings + first, endings + end);
+		/* Names are then found meanwhile, and few requests are held at a time. */
+		if (++trace_count % TRACES_PER_NAMING == 0)
+			namer_submit(batch->costs->recording->namer);
 	}
 }
 

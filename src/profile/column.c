@@ -48,19 +48,17 @@ void column_put_header(GByteArray *out, size_t rows, size_t columns)
 
 static enum encoding choose_encoding(const int64_t *values, size_t count, size_t *size)
 {
+	if (!count || !memcmp(values, values + 1, (count - 1) * sizeof(*values))) {
+		*size = varint_size(zigzag(values[0]));
+		return ENCODING_CONSTANT;
+	}
 	size_t plain_size = 0;
 	size_t delta_size = 0;
-	bool constant = true;
 	uint64_t previous = 0;
 	for (size_t i = 0; i < count; i++) {
 		plain_size += varint_size(zigzag(values[i]));
 		delta_size += varint_size(zigzag(values[i] - previous));
-		constant &= values[i] == values[0];
 		previous = values[i];
-	}
-	if (constant) {
-		*size = varint_size(zigzag(values[0]));
-		return ENCODING_CONSTANT;
 	}
 	*size = MIN(plain_size, delta_size);
 	return delta_size < plain_size ? ENCODING_DELTA : ENCODING_PLAIN;

@@ -173,7 +173,14 @@ static const char *find_function(struct image_names *names, enum naming_stage st
 							  GSIZE_TO_POINTER(fde.start));
 			symbol.start = fde.start;
 		}
-		symbol.end = fde.end;
+		naming->same_until = symbol.end = fde.end;
+	} else if (found && symbol.is_sized) {
+		naming->same_until = symbol.end;
+	}
+	for (size_t i = 0; i <= stage; i++) {
+		if (names->stages[i].symbols)
+			naming->same_until = symbol_table_limit(names->stages[i].symbols, address,
+								naming->same_until);
 	}
 	naming->start = symbol.start;
 	naming->end = symbol.end;
@@ -192,8 +199,10 @@ struct naming image_names_find(struct image_names *names, enum naming_stage stag
 
 	struct naming naming = { .first_frame = frames->len };
 	const char *function = find_function(names, stage, address, &naming);
-	if (stage == NAMING_FULL && names->debug_info)
+	if (stage == NAMING_FULL && names->debug_info) {
 		debug_info_find(names->debug_info, address, frames);
+		naming.same_until = 0;
+	}
 	if (frames->len == naming.first_frame)
 		g_array_append_vals(frames, &(struct source_frame){ 0 }, 1);
 	if (function)

@@ -20,6 +20,8 @@ enum naming_stage {
 struct naming {
 	uint64_t start; /* the bounds of the function around it; equal if they are unknown */
 	uint64_t end;
+	uint64_t same_until; /* the addresses from the one asked for up to this have the same result
+			      */
 	uint32_t first_frame; /* in an array of source_frames, where the outermost comes first */
 	uint32_t frame_count;
 };

@@ -60,13 +60,23 @@ static void name_in_kernel(struct namer *namer, struct request *request, GArray 
 
 static void hand_to(struct worker *worker, struct batch *batch);
 
+/* Counting asks for every instruction, one after the other. */
+static bool continues(const struct request *previous, const struct request *request,
+		      enum naming_stage stage)
+{
+	return request->names == previous->names && request->address >= previous->address &&
+	       request->address < previous->results[stage].same_until;
+}
+
 static void run_stage(struct worker *worker, struct batch *batch)
 {
 	struct namer *namer = worker->namer;
 	enum naming_stage stage = worker->stage;
 	for (size_t i = 0; i < batch->requests->len; i++) {
 		struct request *request = &g_array_index(batch->requests, struct request, i);
-		if (request->names)
+		if (i && continues(request - 1, request, stage))
+			request->results[stage] = request[-1].results[stage];
+		else if (request->names)
 			request->results[stage] = image_names_find(
 				request->names, stage, request->address, batch->frames[stage]);
 		else if (stage == NAMING_FULL)
@@ -168,24 +178,26 @@ void namer_request(struct namer *namer, uint32_t location, struct image_names *n
 		namer->open->due = 0;
 }
 
-static void enter_result(struct namer *namer, const struct request *request,
-			 enum naming_stage stage, const GArray *frames)
+/* Returns the location's frame. `known` is that if the caller knows it, or else 0. */
+static uint32_t enter_result(struct namer *namer, const struct request *request,
+			     enum naming_stage stage, const GArray *frames, uint32_t known)
 {
 	struct profile *profile = namer->profile;
 	const struct naming *naming = &request->results[stage];
 	if (!naming->frame_count)
-		return;
+		return 0;
 	const struct location *location = profile_location(profile, request->location);
 	uint32_t image = location->image;
 	if (stage == NAMING_FULL && request->kernel_module)
 		image = profile_add_image(profile, (struct image){ .name = request->kernel_module,
 								   .kind = IMAGE_KERNEL });
-	uint32_t frame = naming_add_to_profile(naming, frames, image, profile);
+	uint32_t frame = known ?: naming_add_to_profile(naming, frames, image, profile);
 	if (frame != location->frame)
 		((struct location *)profile_change(profile, PROFILE_LOCATIONS, request->location))
 			->frame = frame;
 	if (stage == NAMING_FULL && naming->start < naming->end)
 		namer->listener(namer->context, request->location, naming->start, naming->end);
+	return frame;
 }
 
 static int stages_done(struct namer *namer, const struct batch *batch)
@@ -197,9 +209,12 @@ static int stages_done(struct namer *namer, const struct batch *batch)
 static void collect_batch(struct namer *namer, struct batch *batch)
 {
 	int done = stages_done(namer, batch);
-	for (size_t i = 0; done > batch->stages_collected && i < batch->requests->len; i++)
-		enter_result(namer, &g_array_index(batch->requests, struct request, i), done - 1,
-			     batch->frames[done - 1]);
+	uint32_t frame = 0;
+	for (size_t i = 0; done > batch->stages_collected && i < batch->requests->len; i++) {
+		const struct request *request = &g_array_index(batch->requests, struct request, i);
+		frame = enter_result(namer, request, done - 1, batch->frames[done - 1],
+				     i && continues(request - 1, request, done - 1) ? frame : 0);
+	}
 	batch->stages_collected = done;
 }
 

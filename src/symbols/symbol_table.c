@@ -184,3 +184,9 @@ void symbol_table_list(const struct symbol_table *table, GArray *ranges)
 	g_array_append_vals(ranges, table->functions->data, table->functions->len);
 	g_array_append_vals(ranges, table->labels->data, table->labels->len);
 }
+
+uint64_t symbol_table_limit(const struct symbol_table *table, uint64_t address, uint64_t end)
+{
+	return end_before_next(table->labels, address,
+			       end_before_next(table->functions, address, end));
+}

@@ -21,3 +21,6 @@ bool symbol_table_find(const struct symbol_table *table, uint64_t address, struc
 
 /* Appends where each symbol starts, to ranges of ranges.h. */
 void symbol_table_list(const struct symbol_table *table, GArray *ranges);
+
+/* Where the first symbol after `address` starts, if that is before `end`. */
+uint64_t symbol_table_limit(const struct symbol_table *table, uint64_t address, uint64_t end);

@@ -9,13 +9,15 @@
 /* How long the start-up code at a file's entry point can be. */
 #define MAX_ENTRY_CODE_SIZE 96
 #define FUNCTION_ALIGNMENT 16
-#define MODULE_ID_SHIFT 40
+#define CODE_BLOCK_SIZE 32
 #define KERNEL_MODULE_ID 0
 
-struct __attribute__((packed)) instruction {
-	uint64_t key;
+/* Counting needs millions of locations, and asks for neighbours in a row. */
+struct code_block {
+	uint64_t number;
+	uint64_t module;
 	/* not in the key */
-	uint32_t location;
+	uint32_t locations[CODE_BLOCK_SIZE];
 };
 
 struct sites {
@@ -23,7 +25,8 @@ struct sites {
 	struct modules *modules;
 	struct namer *namer;
 	struct table table;
-	struct table instructions;
+	struct table code_blocks;
+	uint32_t last_block;
 	uint32_t kernel_image;
 	bool kernel_is_visible;
 	uint64_t kernel_slide;
@@ -38,15 +41,15 @@ struct sites *sites_new(struct profile *profile, struct modules *modules, struct
 	sites->modules = modules;
 	sites->namer = namer;
 	table_init(&sites->table, sizeof(struct site), offsetof(struct site, location));
-	table_init(&sites->instructions, sizeof(struct instruction),
-		   offsetof(struct instruction, location));
+	table_init(&sites->code_blocks, sizeof(struct code_block),
+		   offsetof(struct code_block, locations));
 	return sites;
 }
 
 void sites_free(struct sites *sites)
 {
 	table_deinit(&sites->table);
-	table_deinit(&sites->instructions);
+	table_deinit(&sites->code_blocks);
 	g_free(sites);
 }
 
@@ -188,23 +191,23 @@ struct site *sites_get(struct sites *sites, const struct mapping *mapping, uint6
 
 uint32_t sites_locate(struct sites *sites, struct module *module, uint64_t offset)
 {
-	/* There can be millions, so the key is one word. Offsets of generated code are addresses.
-	 */
-	uint64_t key = module == modules_anonymous(sites->modules)
-			       ? ~offset
-			       : (uint64_t)module->id << MODULE_ID_SHIFT ^ offset;
-	struct instruction *instruction =
-		table_row(&sites->instructions,
-			  table_intern(&sites->instructions, &(struct instruction){ .key = key }));
-	if (instruction->location)
-		return instruction->location;
+	struct code_block *block = table_row(&sites->code_blocks, sites->last_block);
+	if (block->number != offset / CODE_BLOCK_SIZE || block->module != module->id) {
+		sites->last_block = table_intern(
+			&sites->code_blocks,
+			&(struct code_block){ offset / CODE_BLOCK_SIZE, .module = module->id });
+		block = table_row(&sites->code_blocks, sites->last_block);
+	}
+	uint32_t *location = &block->locations[offset % CODE_BLOCK_SIZE];
+	if (*location)
+		return *location;
 	modules_load(sites->modules, module);
-	instruction->location = add_location(
+	*location = add_location(
 		sites, module->image,
 		module->file ? image_file_address_of(module->file, offset) : offset, module->file);
 	if (module->file)
-		namer_request(sites->namer, instruction->location, module->names);
-	return instruction->location;
+		namer_request(sites->namer, *location, module->names);
+	return *location;
 }
 
 void sites_set_kernel_lookup(struct sites *sites, kernel_symbol_lookup *lookup, void *context)
