@@ -284,7 +284,9 @@ static size_t copy_bytes(struct draft *draft)
 
 bool decode_trace(uint64_t pc, struct draft *draft)
 {
-	if (!regions_find(pc, &draft->region))
+	/* Shared memory can go away with no munmap(), or be cut short. */
+	if (!regions_find(pc, &draft->region) ||
+	    (draft->region.may_change && !system_can_read(page_start(pc))))
 		return false;
 	draft->pc = pc;
 	draft->count = draft->size = 0;

@@ -151,7 +151,23 @@ static void refuse(struct thread_state *thread, const struct exit *exit)
 				 thread->pc);
 	recorder_warn("it gets SIGILL for an instruction that the translator does not know",
 		      thread->pc);
-	signals_raise_illegal_instruction(thread);
+	signals_raise_fault(thread, TRAP_INVALID_OPCODE);
+}
+
+/* With the widest addresses that there are, the top 8 bits are still all the same. */
+static bool is_canonical(uint64_t address)
+{
+	return (int64_t)(address << 7) >> 7 == (int64_t)address;
+}
+
+/* It is the jump that faults, and not its target. A return has been counted already. */
+static void refuse_wild_jump(struct thread_state *thread, const struct exit *exit)
+{
+	if (exit->kind == EXIT_RETURN)
+		thread->pc = trace_pc_at(exit_trace(exit), exit->executed - 1);
+	else
+		stop_before_last(thread, exit);
+	signals_raise_fault(thread, TRAP_GENERAL_PROTECTION);
 }
 
 static void take_exit(struct thread_state *thread, struct exit *exit)
@@ -160,6 +176,10 @@ static void take_exit(struct thread_state *thread, struct exit *exit)
 		thread->pc = exit->is_indirect ? thread->area->target : exit->target;
 	else
 		thread->pc = exit_next_pc(exit);
+	if (!is_canonical(thread->pc)) {
+		refuse_wild_jump(thread, exit);
+		return;
+	}
 	switch (exit->kind) {
 	case EXIT_RETURN:
 		take_return(thread, exit);

@@ -13,6 +13,7 @@
 #define USER_SEGMENTS (UINT64_C(0x2b) << 48 | 0x33)
 #define AUTODISARM INT32_MIN
 #define MIN_SIGNAL_STACK 2048
+#define NAMES_INSTRUCTION (SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGTRAP))
 /* Of the flags: trap, direction and resume; and those that a context may change. */
 #define FLAGS_CLEARED_FOR_HANDLER 0x10500
 #define FLAGS_RESTORED 0x40cd5
@@ -65,38 +66,46 @@ long signals_change_stack(struct thread_state *thread, const long arguments[6])
 	return failure;
 }
 
-static void *save_processor_state(uint64_t below, const struct state_description *description)
+static void save_processor_state(char *state, const struct state_description *description)
 {
-	char *state = (char *)((below - description->extended_size) & -XSAVE_ALIGNMENT);
 	memset(state + XSAVE_LEGACY_SIZE, 0, XSAVE_HEADER_SIZE);
 	cpu_save_state(state, description->features);
 	/* With the x87 and SSE parts marked as present, a handler's changes to them take effect. */
 	*(uint64_t *)(state + XSAVE_LEGACY_SIZE) |= 3;
 	*(struct state_description *)(state + STATE_DESCRIPTION_AT) = *description;
 	*(uint32_t *)(state + description->size) = STATE_END_MAGIC;
-	return state;
 }
 
-/* If there is no room, the fault that follows ends the process, as it would natively. */
+/* Returns NULL if there is no room. */
 static struct signal_frame *push_frame(struct thread_state *thread,
 				       const struct signal_action *action)
 {
 	const struct pending_signal *signal = &thread->signal;
 	stack_t stack = thread->signal_stack;
 	uint64_t sp = thread->registers[RSP] - RED_ZONE;
-	if (action->flags & SA_ONSTACK && stack.ss_size && !is_on_signal_stack(thread, sp))
+	bool is_confined = is_on_signal_stack(thread, thread->registers[RSP]);
+	if (action->flags & SA_ONSTACK && stack.ss_size && !is_on_signal_stack(thread, sp)) {
 		sp = (uint64_t)stack.ss_sp + stack.ss_size;
+		is_confined = true;
+	}
+	uint64_t state = (sp - signal->state.extended_size) & -XSAVE_ALIGNMENT;
+	uint64_t start = ((state - sizeof(struct signal_frame)) & -16) - sizeof(uint64_t);
+	if ((is_confined && start <= (uint64_t)stack.ss_sp) ||
+	    !memory_is_readable(start, sp - start))
+		return NULL;
 	if (stack.ss_flags & AUTODISARM)
 		thread->signal_stack = (stack_t){ 0 };
 	stack.ss_flags |= stack.ss_size ? 0 : SS_DISABLE;
 
-	void *state = save_processor_state(sp, &signal->state);
-	struct signal_frame *frame =
-		(struct signal_frame *)((((uint64_t)state - sizeof(*frame)) & -16) -
-					sizeof(uint64_t));
+	save_processor_state((char *)state, &signal->state);
+	struct signal_frame *frame = (struct signal_frame *)start;
 	*frame = (struct signal_frame){ action->restorer,     CONTEXT_FLAGS,
-					.stack = stack,	      .machine.fpregs = state,
+					.stack = stack,	      .machine.fpregs = (void *)state,
 					.mask = signal->mask, .info = signal->info };
+	bool names_instruction =
+		SIGNAL_BIT(signal->info.si_signo) & NAMES_INSTRUCTION && signal->info.si_code > 0;
+	if (names_instruction && code_cache_holds((uint64_t)signal->info.si_addr))
+		frame->info.si_addr = (void *)thread->pc;
 	greg_t *saved = frame->machine.gregs;
 	for (size_t i = 0; i < CPU_REGISTER_COUNT; i++)
 		saved[signal_context_places[i]] = (greg_t)thread->registers[i];
@@ -135,13 +144,25 @@ void signals_deliver(struct thread_state *thread)
 		deliver_without_handler(thread, action.handler);
 		return;
 	}
+	uint64_t interrupted_sp = thread->registers[RSP];
+	struct signal_frame *frame = push_frame(thread, &action);
+	if (!frame) {
+		/* The kernel sends SIGSEGV instead, whose handler may have a stack of its own. */
+		number = SIGSEGV;
+		action = thread->actions[number];
+		bool is_handled = thread->signal.info.si_signo != number &&
+				  action.handler > (uint64_t)SIG_IGN &&
+				  !(mask & SIGNAL_BIT(number));
+		thread->signal.info = (siginfo_t){ .si_signo = number, .si_code = SI_KERNEL };
+		frame = is_handled ? push_frame(thread, &action) : NULL;
+	}
+	if (!frame)
+		signals_take_default_action(SIGSEGV);
 	if (action.flags & SA_RESETHAND)
 		signals_install(
 			thread, number,
 			(struct signal_action){ 0, action.flags, action.restorer, action.mask });
 
-	uint64_t interrupted_sp = thread->registers[RSP];
-	struct signal_frame *frame = push_frame(thread, &action);
 	thread->registers[RSP] = (uint64_t)frame;
 	thread->registers[RDI] = number;
 	thread->registers[RSI] = (uint64_t)&frame->info;

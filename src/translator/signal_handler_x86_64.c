@@ -6,12 +6,17 @@
 
 #define TRAP_FLAG 0x100
 #define HAS_RESTORER 0x04000000
+#define EXPOSES_TAG_BITS 0x800
 #define FLAGS_FOR_KERNEL (SA_RESTART | SA_NOCLDSTOP | SA_NOCLDWAIT)
+#define KNOWN_FLAGS                                                                              \
+	(FLAGS_FOR_KERNEL | SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESETHAND | HAS_RESTORER | \
+	 EXPOSES_TAG_BITS)
 #define FAULTS (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE))
 
 enum position {
 	BETWEEN_INSTRUCTIONS,
 	INSIDE_AN_INSTRUCTION,
+	IN_THE_CHECK, /* of whether the code has changed */
 	IN_A_STUB,
 };
 
@@ -35,7 +40,8 @@ static enum position locate(uint64_t address, struct interruption *stop)
 	*stop = (struct interruption){ .trace = trace };
 	uint64_t start = (uint64_t)code_at(trace->host) + trace->check_size;
 	if (address < start)
-		return address == (uint64_t)code_at(trace->host) ? BETWEEN_INSTRUCTIONS : IN_A_STUB;
+		return address == (uint64_t)code_at(trace->host) ? BETWEEN_INSTRUCTIONS
+								 : IN_THE_CHECK;
 	for (; stop->executed < trace->count; start += trace->steps[stop->executed++].host_length) {
 		const struct step *step = &trace->steps[stop->executed];
 		/* A string instruction can be stopped and begun again at any iteration. */
@@ -65,7 +71,9 @@ static void stop_trace(struct thread_state *thread, ucontext_t *context, struct 
 	thread->pc = trace_pc_at(stop.trace, stop.executed);
 	unsigned spill = position == INSIDE_AN_INSTRUCTION ? stop.trace->steps[stop.executed].spill
 							   : SPILL_NONE;
-	if (spill == SPILL_RCX)
+	if (position == IN_THE_CHECK)
+		thread->registers[RAX] = thread->area->rax;
+	if (spill == SPILL_RCX || position == IN_THE_CHECK)
 		thread->registers[RCX] = thread->area->rcx;
 	else if (spill & SPILL_SCRATCH)
 		thread->registers[spill & ~SPILL_SCRATCH] = thread->area->scratch;
@@ -98,11 +106,13 @@ void signals_send_to_self(const siginfo_t *info)
 	system_call(rt_tgsigqueueinfo, pid, tid, info->si_signo, info);
 }
 
-static void take_default_action(int number)
+void signals_take_default_action(int number)
 {
 	system_call(rt_sigaction, number, &(struct signal_action){ 0 }, 0, sizeof(uint64_t));
 	signals_set_mask(~SIGNAL_BIT(number));
 	signals_send_to_self(&(siginfo_t){ .si_signo = number });
+	/* The first process of a namespace cannot signal itself to death. */
+	__builtin_trap();
 }
 
 static void stop_outside_cache(struct thread_state *thread, ucontext_t *context, bool is_fault,
@@ -113,7 +123,7 @@ static void stop_outside_cache(struct thread_state *thread, ucontext_t *context,
 	bool is_off_the_map =
 		thread->host == thread->pc && ((uint64_t)*pc == thread->pc || is_resuming);
 	if (is_fault && !is_off_the_map)
-		take_default_action(number);
+		signals_take_default_action(number);
 	else if (is_resuming || is_off_the_map)
 		go_to_dispatcher(context);
 	else if (is_between(*pc, switch_system_call_check, switch_system_call_done))
@@ -127,12 +137,10 @@ static void stop_in_cache(struct thread_state *thread, ucontext_t *context, bool
 	uint64_t pc = context->uc_mcontext.gregs[REG_RIP];
 	struct interruption stop;
 	enum position position = locate(pc, &stop);
-	if (position == BETWEEN_INSTRUCTIONS || (is_fault && position == INSIDE_AN_INSTRUCTION)) {
+	if (position == BETWEEN_INSTRUCTIONS || (is_fault && position != IN_A_STUB)) {
 		stop_trace(thread, context, stop, position);
-		if ((uint64_t)thread->signal.info.si_addr == pc && is_fault)
-			thread->signal.info.si_addr = (void *)thread->pc;
 	} else if (is_fault) {
-		take_default_action(number);
+		signals_take_default_action(number);
 	} else {
 		thread->is_stepping = true;
 		context->uc_mcontext.gregs[REG_EFL] |= TRAP_FLAG;
@@ -196,6 +204,8 @@ static struct signal_action action_for_kernel(int number, struct signal_action a
 void signals_install(struct thread_state *thread, int number, struct signal_action action)
 {
 	struct signal_action real = action_for_kernel(number, action);
+	action.flags &= KNOWN_FLAGS;
+	action.mask &= ~(SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP));
 	thread->actions[number] = action;
 	system_call(rt_sigaction, number, &real, 0, sizeof(uint64_t));
 }
@@ -230,18 +240,19 @@ long signals_change_action(struct thread_state *thread, const long arguments[6])
 	return 0;
 }
 
-void signals_raise_illegal_instruction(struct thread_state *thread)
+void signals_raise_fault(struct thread_state *thread, enum trap trap)
 {
-	uint64_t mask = 0;
-	system_call(rt_sigprocmask, SIG_BLOCK, 0, &mask, sizeof(mask));
-	if (thread->has_pending_signal)
+	int number = trap == TRAP_INVALID_OPCODE ? SIGILL : SIGSEGV;
+	uint64_t mask = 0, others = ~SIGNAL_BIT(number);
+	if (SYSTEM_CALL_UNLESS_SIGNALLED(thread, rt_sigprocmask, SIG_BLOCK, (long)&others,
+					 (long)&mask, sizeof(mask)))
 		return;
-	if (mask & SIGNAL_BIT(SIGILL) || thread->actions[SIGILL].handler <= (uint64_t)SIG_IGN)
-		take_default_action(SIGILL);
-	siginfo_t info = { .si_signo = SIGILL, .si_code = SI_QUEUE };
-	signals_send_to_self(&info);
-	if (thread->has_pending_signal && thread->signal.info.si_signo == SIGILL) {
-		thread->signal.info.si_code = ILL_ILLOPN;
-		thread->signal.info.si_addr = (void *)thread->pc;
-	}
+	if (mask & SIGNAL_BIT(number) || thread->actions[number].handler <= (uint64_t)SIG_IGN)
+		signals_take_default_action(number);
+	/* Only a real signal brings the kernel's description of the processor's state. */
+	signals_send_to_self(&(siginfo_t){ .si_signo = number, .si_code = SI_QUEUE });
+	thread->signal.mask = mask;
+	thread->signal.trap = trap;
+	thread->signal.info.si_code = number == SIGILL ? ILL_ILLOPN : SI_KERNEL;
+	thread->signal.info.si_addr = number == SIGILL ? (void *)thread->pc : NULL;
 }

@@ -16,8 +16,16 @@ void signals_set_mask(uint64_t mask);
 long signals_change_action(struct thread_state *thread, const long arguments[6]);
 void signals_install(struct thread_state *thread, int number, struct signal_action action);
 
-/* Sends the thread the SIGILL of the instruction that it stands at. */
-void signals_raise_illegal_instruction(struct thread_state *thread);
+__attribute__((noreturn)) void signals_take_default_action(int number);
+
+/* As the processor numbers them. */
+enum trap {
+	TRAP_INVALID_OPCODE = 6,
+	TRAP_GENERAL_PROTECTION = 13,
+};
+
+/* For the instruction that the thread stands at. A pending signal goes first, and puts it off. */
+void signals_raise_fault(struct thread_state *thread, enum trap trap);
 
 /* signal_frame_x86_64.c */
 void signals_deliver(struct thread_state *thread);
