@@ -11,7 +11,7 @@
 #include "translator/text.h"
 
 #define MAX_SCRIPT_DEPTH 4
-#define MAX_SCRIPT_LINE 256
+#define MAX_SCRIPT_LINE 255
 #define LOADER_PREFIX "LD_"
 
 static struct text translator;
@@ -157,6 +157,13 @@ static long run_translated(struct thread_state *thread, const struct resolution 
 	return failure;
 }
 
+/* A script that is named through a descriptor must be able to open itself. */
+static bool loses_script(const struct resolution *resolution, int folder, const char *path)
+{
+	return resolution->word_count && *path != '/' && folder != AT_FDCWD &&
+	       system_call(fcntl, folder, F_GETFD) & FD_CLOEXEC;
+}
+
 long exec_program(struct thread_state *thread, const long arguments[6])
 {
 	int folder = (int)arguments[0];
@@ -165,6 +172,11 @@ long exec_program(struct thread_state *thread, const long arguments[6])
 	    (arguments[2] && !memory_is_readable(arguments[2], 1)) ||
 	    (arguments[3] && !memory_is_readable(arguments[3], 1)))
 		return -EFAULT;
+	struct stat status = { 0 };
+	if (arguments[4] & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) ||
+	    system_call(newfstatat, folder, path, &status, arguments[4]) ||
+	    !S_ISREG(status.st_mode))
+		return switch_system_call(thread, SYS_execveat, arguments);
 	struct resolution resolution = { .fd = -1 };
 	if (*path != '/' && folder != AT_FDCWD)
 		text_add(text_add_number(text_start(&resolution.name, "/dev/fd/"), folder, 10),
@@ -172,6 +184,10 @@ long exec_program(struct thread_state *thread, const long arguments[6])
 	text_add(&resolution.name, path);
 	resolve(&resolution,
 		own_program_is_link(arguments[1]) ? own_program_path() : resolution.name.bytes);
+	if (resolution.fd >= 0 && loses_script(&resolution, folder, path)) {
+		system_call(close, resolution.fd);
+		return -ENOENT;
+	}
 	if (resolution.fd >= 0)
 		return run_translated(thread, &resolution, (char *const *)arguments[2],
 				      (char *const *)arguments[3]);
