@@ -53,6 +53,32 @@ static void take_name(const char *path)
 	system_call(prctl, PR_SET_NAME, name);
 }
 
+/* Takes our variable out of /proc/PID/environ, and puts the program in auxv, where that is allowed.
+ */
+static void correct_proc(char **arguments, const char *variables_start, const char *variables_end,
+			 Elf64_auxv_t *vector, size_t vector_size)
+{
+	extern const char etext[], edata[];
+	uint64_t heap = system_call(brk, 0);
+	struct prctl_mm_map map = {
+		.start_code = (uint64_t)correct_proc,
+		.end_code = (uint64_t)etext,
+		.start_data = (uint64_t)etext,
+		.end_data = (uint64_t)edata,
+		.start_brk = heap,
+		.brk = heap,
+		.start_stack = (uint64_t)(arguments - 1),
+		.arg_start = (uint64_t)arguments[0],
+		.arg_end = (uint64_t)variables_start,
+		.env_start = (uint64_t)variables_start,
+		.env_end = (uint64_t)variables_end,
+		.auxv = (__u64 *)vector,
+		.auxv_size = vector_size,
+		.exe_fd = -1,
+	};
+	system_call(prctl, PR_SET_MM, PR_SET_MM_MAP, &map, sizeof(map));
+}
+
 /* Addresses decide how some code runs, so they are made the same each time, where that is allowed.
  */
 static int start_afresh(char **arguments, char **variables)
@@ -85,7 +111,8 @@ int main(int count, char **arguments)
 		if (**end == HIDDEN_LOADER_LETTER && !strncmp(*end + 1, "D_", 2))
 			**end = 'L';
 	}
-	int fd = take_own_variable(end > variables ? end[-1] : NULL);
+	char *own_variable = end > variables ? end[-1] : NULL;
+	int fd = take_own_variable(own_variable);
 	Elf64_auxv_t *vector = (Elf64_auxv_t *)end;
 	const Elf64_auxv_t *last = (const Elf64_auxv_t *)(end + 1);
 	while (last->a_type != AT_NULL)
@@ -106,6 +133,8 @@ int main(int count, char **arguments)
 	contexts_start();
 	decode_start();
 	uint64_t entry = program_load(fd, vector);
+	correct_proc(arguments, variables[0] ?: own_variable, own_variable, vector,
+		     (const char *)last - (char *)vector + sizeof(*end));
 	cpu_start(find_auxiliary(vector, AT_HWCAP2));
 	thread_run_first(entry, (uint64_t)(arguments - 1));
 }
