@@ -17,14 +17,29 @@ const char *own_program_path(void)
 	return program_path;
 }
 
-bool own_program_is_link(uint64_t path)
+static bool names_own_file(uint64_t path, const char *file)
 {
 	const char *name = (const char *)path;
 	if (!memory_is_readable(path, 1) || strncmp(name, "/proc/", strlen("/proc/")) != 0)
 		return false;
-	struct text by_number;
-	text_add(text_add_number(text_start(&by_number, "/proc/"), system_call(getpid, 0), 10),
-		 "/exe");
-	return !strcmp(name, "/proc/self/exe") || !strcmp(name, "/proc/thread-self/exe") ||
-	       !strcmp(name, by_number.bytes);
+	struct text number;
+	text_add_number(text_start(&number, ""), system_call(getpid, 0), 10);
+	const char *const folders[] = { "self", "thread-self", number.bytes };
+	name += strlen("/proc/");
+	for (size_t i = 0; i < LENGTH_OF(folders); i++) {
+		size_t length = strlen(folders[i]);
+		if (!strncmp(name, folders[i], length) && !strcmp(name + length, file))
+			return true;
+	}
+	return false;
+}
+
+bool own_program_is_link(uint64_t path)
+{
+	return names_own_file(path, "/exe");
+}
+
+bool own_program_is_memory(uint64_t path)
+{
+	return names_own_file(path, "/mem");
 }

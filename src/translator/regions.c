@@ -14,6 +14,7 @@ static struct region *regions;
 static size_t region_count;
 static struct key_map files_and_strays;
 static uint32_t generated_code_depth;
+static bool any_may_change;
 
 struct search {
 	uint64_t address;
@@ -24,6 +25,11 @@ void regions_start(void)
 {
 	regions = memory_map(MAX_REGIONS * sizeof(*regions), -1);
 	key_map_init(&files_and_strays);
+}
+
+void regions_distrust(void)
+{
+	any_may_change = true;
 }
 
 static size_t first_ending_after(uint64_t address)
@@ -93,7 +99,7 @@ static void take_mapping(void *context, const struct link_mapping *mapping, cons
 		.end = mapping->end,
 		.offset = has_file ? mapping->offset : mapping->start,
 		.file = has_file ? intern_file(mapping, path) : NULL,
-		.may_change = permissions[1] == 'w' || is_shared,
+		.may_change = permissions[1] == 'w' || is_shared || any_may_change,
 	};
 }
 

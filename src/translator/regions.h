@@ -32,6 +32,9 @@ struct function_place {
 
 void regions_start(void);
 
+/* All that are found from now on may change. This one needs no lock. */
+void regions_distrust(void);
+
 /* Fails if no code can run there. */
 bool regions_find(uint64_t address, struct region *region);
 

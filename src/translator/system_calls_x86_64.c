@@ -68,6 +68,17 @@ static long use_path(struct thread_state *thread, long number, long arguments[6]
 	return switch_system_call(thread, number, arguments);
 }
 
+static long open_file(struct thread_state *thread, long number, long arguments[6], size_t path_at)
+{
+	long flags = arguments[path_at + 1];
+	/* Writes to this file get past any protection. */
+	if ((flags & O_ACCMODE) != O_RDONLY && own_program_is_memory(arguments[path_at])) {
+		regions_distrust();
+		traces_invalidate_range(0, INT64_MAX);
+	}
+	return use_path(thread, number, arguments, path_at, !(flags & O_NOFOLLOW));
+}
+
 static long read_link(struct thread_state *thread, long number, const long arguments[6],
 		      size_t path_at)
 {
@@ -82,6 +93,9 @@ static long read_link(struct thread_state *thread, long number, const long argum
 
 static long emulate(struct thread_state *thread, long number, long arguments[6])
 {
+	/* With protection keys, we could not read such code. */
+	if ((number == SYS_mmap || number == SYS_mprotect) && arguments[2] == PROT_EXEC)
+		arguments[2] |= PROT_READ;
 	switch (number) {
 	case SYS_mmap:
 		return arguments[3] & MAP_FIXED ? change_memory(thread, number, arguments)
@@ -95,6 +109,10 @@ static long emulate(struct thread_state *thread, long number, long arguments[6])
 	case SYS_mprotect:
 	case SYS_pkey_mprotect:
 		return change_memory(thread, number, arguments);
+	case SYS_mlockall:
+		/* Or else gigabytes that we have only reserved would be filled. */
+		arguments[0] |= arguments[0] ? MCL_ONFAULT : 0;
+		return switch_system_call(thread, number, arguments);
 	case SYS_rt_sigaction:
 		return signals_change_action(thread, arguments);
 	case SYS_sigaltstack:
@@ -131,8 +149,7 @@ static long emulate(struct thread_state *thread, long number, long arguments[6])
 		return read_link(thread, number, arguments, number == SYS_readlinkat);
 	case SYS_open:
 	case SYS_openat:
-		return use_path(thread, number, arguments, number == SYS_openat,
-				!(arguments[1 + (number == SYS_openat)] & O_NOFOLLOW));
+		return open_file(thread, number, arguments, number == SYS_openat);
 	case SYS_stat:
 		return use_path(thread, number, arguments, 0, true);
 	case SYS_newfstatat:
