@@ -22,9 +22,10 @@ static bool names_own_file(uint64_t path, const char *file)
 	const char *name = (const char *)path;
 	if (!memory_is_readable(path, 1) || strncmp(name, "/proc/", strlen("/proc/")) != 0)
 		return false;
-	struct text number;
-	text_add_number(text_start(&number, ""), system_call(getpid, 0), 10);
-	const char *const folders[] = { "self", "thread-self", number.bytes };
+	/* Not getpid(), since /proc may be that of an outer namespace. */
+	char number[16] = "";
+	system_call(readlink, "/proc/self", number, sizeof(number) - 1);
+	const char *const folders[] = { "self", "thread-self", number };
 	name += strlen("/proc/");
 	for (size_t i = 0; i < LENGTH_OF(folders); i++) {
 		size_t length = strlen(folders[i]);

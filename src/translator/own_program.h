@@ -1,4 +1,4 @@
-/* Stands in for /proc/self/exe. */
+/* Stands in for /proc/self/exe, and knows the names of the process's own files there. */
 #pragma once
 
 #include <stdbool.h>
