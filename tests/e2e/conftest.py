@@ -110,3 +110,12 @@ def heap(tally, build):
         program = build(source, *HEAP_FLAGS, *flags)
         return runner("heap", *options, "--", program, *arguments, **run_options)
     return heap
+
+
+@pytest.fixture
+def count(tally, build):
+    """count("count_exact.c", "quiet") counts a mode of a program, and returns the report's rows."""
+    def count(source, *arguments, options=(), flags=(), **run_options):
+        tally("count", *options, "--", build(source, *flags), *arguments, **run_options)
+        return tally.rows()
+    return count
