@@ -102,11 +102,16 @@ void thread_toggle_collection(struct thread_state *thread)
 
 __attribute__((noreturn)) static void run(struct thread_state *thread)
 {
-	start_areas(thread, recorder.book->collects_at_start);
+	const struct thread_state *parent = thread->waiting_parent;
+	start_areas(thread, parent ? parent->is_collecting : recorder.book->collects_at_start);
 	stack_t handler_stack = { .ss_sp = (char *)thread - SIGNAL_STACK_SIZE,
 				  .ss_size = SIGNAL_STACK_SIZE };
 	system_call(sigaltstack, &handler_stack);
-	frames_begin(thread, thread->registers[RSP], trace_get(thread->pc));
+	if (parent)
+		frames_resume(thread, parent->area->root,
+			      parent->area->top + 1 - parent->area->root);
+	else
+		frames_begin(thread, thread->registers[RSP], trace_get(thread->pc));
 	signals_set_mask(thread->first_mask);
 	switch_to_dispatcher();
 }
@@ -145,8 +150,10 @@ static long clone_in_same_memory(struct thread_state *parent, const long argumen
 		child->actions = parent->actions;
 	else
 		memcpy(child->own_actions, parent->actions, sizeof(child->own_actions));
-	if (flags & CLONE_VFORK)
+	if (flags & CLONE_VFORK) {
 		child->signal_stack = parent->signal_stack;
+		child->waiting_parent = parent;
+	}
 
 	long result = switch_clone(flags, child, arguments[2], arguments[3], arguments[4]);
 	if (result < 0 || flags & CLONE_VFORK) {

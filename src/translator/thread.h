@@ -62,7 +62,9 @@ struct thread_state {
 	stack_t signal_stack;
 	struct signal_action *actions; /* the program's, or zeros where it has set none */
 	struct signal_action own_actions[SIGNAL_COUNT];
-	void *exec_memory; /* which a child of vfork() leaves behind */
+	const struct thread_state
+		*waiting_parent; /* of a child of vfork(), which continues its calls */
+	void *exec_memory;	 /* which a child of vfork() leaves behind */
 	size_t exec_memory_size;
 };
 
