@@ -109,6 +109,13 @@ static void add_sample(struct batch *batch, uint32_t stack, int64_t cost)
 		    &(struct sample){ batch->time, stack, .thread = batch->thread }, &cost);
 }
 
+static void add_context(struct batch *batch, struct known_counter *counter, int64_t value)
+{
+	struct context_cost cost = { contexts_stack(batch->costs->contexts, batch->book, counter),
+				     batch->thread, INSTRUCTIONS, batch->time, value };
+	table_append(&batch->costs->recording->profile->tables[PROFILE_CONTEXT_COSTS], &cost);
+}
+
 static void add_reading(struct batch *batch, const struct reading *reading)
 {
 	struct known_counter *counter = book_counter_at(batch->book, reading->place);
@@ -119,8 +126,7 @@ static void add_reading(struct batch *batch, const struct reading *reading)
 	else if (counter->kind != COUNTER_CONTEXT)
 		add_runs(batch, counter, reading->value);
 	else if (batch->costs->contexts)
-		add_sample(batch, contexts_stack(batch->costs->contexts, batch->book, counter),
-			   reading->value);
+		add_context(batch, counter, reading->value);
 	if (counter->kind == COUNTER_JUMP || counter->kind == COUNTER_BRANCH)
 		cost_add(&edge_of(batch, counter,
 				  counter->kind == COUNTER_JUMP ? EDGE_JUMP : EDGE_BRANCH)
@@ -221,12 +227,12 @@ static void store_locations(struct batch *batch)
 		int64_t *cost = cost_at(costs, location);
 		uint32_t *stack = &g_array_index(costs->stacks, uint32_t, location);
 		/* Each is made once, which spares the profile an index of its stacks. */
-		if (!*stack && !costs->contexts) {
+		if (!*stack) {
 			*stack = table_append(&costs->recording->profile->tables[PROFILE_STACKS],
 					      &(struct stack){ .location = location });
 			hot_code_count(costs->recording->hot_code, location);
 		}
-		if (*cost && !costs->contexts)
+		if (*cost)
 			add_sample(batch, *stack, *cost);
 		*cost = 0;
 	}

@@ -320,11 +320,7 @@ struct engine *count_new(struct recording *recording, const struct count_options
 	engine->fd = count->link.events;
 	recording_add_metric(recording,
 			     (struct metric){ "instructions", "count", .rule = METRIC_SUM });
-	if (options->by_context)
-		recording_note(
-			recording,
-			"With --stacks, a function's own cost is kept as a whole, not by line, instruction or inlined call.");
-	else
-		recording_change_run(recording)->flags |= RUN_ARCS_ONLY;
+	recording_change_run(recording)->flags |=
+		RUN_ARCS_ONLY | (options->by_context ? RUN_HAS_CONTEXTS : 0);
 	return g_steal_pointer(&engine);
 }

@@ -187,6 +187,11 @@ static void insert_arcs(struct writer *writer, const struct profile *profile)
 		       NONZERO(row->thread), NUMBER(row->conditional), NUMBER(row->executed),
 		       NUMBER(row->taken));
 	}
+	table_for_each(id, &profile->tables[PROFILE_CONTEXT_COSTS]) {
+		const struct context_cost *row = profile_context_cost(profile, id);
+		INSERT(writer, "context_costs", NONZERO(row->stack), NONZERO(row->thread),
+		       NONZERO(row->metric), NUMBER(row->time), NUMBER(row->value));
+	}
 }
 
 static void insert_samples(struct writer *writer, const struct query *query)

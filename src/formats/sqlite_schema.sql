@@ -63,6 +63,10 @@ CREATE TABLE jumps (
   id INTEGER PRIMARY KEY, source INTEGER REFERENCES locations, target INTEGER REFERENCES locations,
   thread INTEGER REFERENCES threads, conditional INTEGER, executed INTEGER, taken INTEGER
 );
+CREATE TABLE context_costs (
+  stack INTEGER REFERENCES stacks, thread INTEGER REFERENCES threads,
+  metric INTEGER REFERENCES metrics, time INTEGER, value INTEGER
+);
 CREATE TABLE marks (
   id INTEGER PRIMARY KEY, process INTEGER REFERENCES processes, name TEXT, time INTEGER
 );

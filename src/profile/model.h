@@ -32,13 +32,15 @@ enum profile_table {
 	PROFILE_MARKS,
 	PROFILE_POINTS,
 	PROFILE_CODE,
+	PROFILE_CONTEXT_COSTS,
 	PROFILE_TABLE_COUNT
 };
 
 enum run_flags {
 	RUN_FINISHED = 1 << 0,
 	RUN_HAS_EXIT_STATUS = 1 << 1,
-	RUN_ARCS_ONLY = 1 << 2, /* stacks are one location deep, and arcs tell who called whom */
+	RUN_ARCS_ONLY = 1 << 2,	   /* stacks are one location deep, and arcs tell who called whom */
+	RUN_HAS_CONTEXTS = 1 << 3, /* beside those, the same costs by whole stack */
 };
 
 /* One recording or import. A merged profile has several. */
@@ -214,6 +216,15 @@ struct jump {
 	int64_t time;
 	int64_t executed;
 	int64_t taken;
+};
+
+/* The self cost of a function under one stack, which its instructions' samples also hold. */
+struct context_cost {
+	uint32_t stack;
+	uint32_t thread;
+	uint32_t metric;
+	int64_t time;
+	int64_t value;
 };
 
 /* A named moment. */

@@ -80,6 +80,7 @@ PROFILE_DEFINE_ACCESS(jump, PROFILE_JUMPS)
 PROFILE_DEFINE_ACCESS(mark, PROFILE_MARKS)
 PROFILE_DEFINE_ACCESS(point, PROFILE_POINTS)
 PROFILE_DEFINE_ACCESS(code, PROFILE_CODE)
+PROFILE_DEFINE_ACCESS(context_cost, PROFILE_CONTEXT_COSTS)
 
 /* The stack that is `parent` with a call of `location` added. */
 static inline uint32_t profile_push(struct profile *profile, uint32_t parent, uint32_t location)

@@ -73,6 +73,10 @@ const struct schema schemas[PROFILE_TABLE_COUNT] = {
 	[PROFILE_CODE] = { .optional = true, KEY_BEFORE(code, bytes),
 		ROW(code, REF(code, image, IMAGES), REF(code, function, FUNCTIONS),
 		    N64(code, address), BYTES(code, bytes)) },
+	[PROFILE_CONTEXT_COSTS] = { .optional = true,
+		ROW(context_cost, REF(context_cost, stack, STACKS), REF(context_cost, thread, THREADS),
+		    REF(context_cost, metric, METRICS), N64(context_cost, time),
+		    N64(context_cost, value)) },
 };
 /* clang-format on */
 

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "query/contexts.h"
 #include "query/graph.h"
 #include "query/scan.h"
 
@@ -258,6 +259,7 @@ static void estimate_metrics(const struct query *query, enum estimate_options op
 
 void estimate_stacks(struct query *query, enum estimate_options options)
 {
+	contexts_replace_samples(query->profile);
 	if (query_call_data(query) == CALLS_AS_STACKS)
 		return;
 	struct profile *profile = query->profile;

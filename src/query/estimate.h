@@ -16,7 +16,8 @@ enum estimate_options {
 };
 
 /*
- * Replaces those runs' samples and arcs in the profile, and sets query->estimated; does nothing if
- * all runs have stacks. A metric gets at most one stack for each leaf and some 20,000 more.
+ * Replaces those runs' samples and arcs in the profile, and sets query->estimated. A run that kept
+ * its contexts gets those instead, and with them or stacks in all runs nothing is estimated. A
+ * metric gets at most one stack for each leaf and some 20,000 more.
  */
 void estimate_stacks(struct query *query, enum estimate_options options);

@@ -4,6 +4,7 @@ sources += files(
   'assembly.c',
   'binaries.c',
   'callers.c',
+  'contexts.c',
   'diff.c',
   'disassembly_x86_64.c',
   'estimate.c',

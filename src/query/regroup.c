@@ -177,6 +177,11 @@ static void collapse_stacks(struct collapser *collapser)
 	struct table collapsed = *stacks;
 	*stacks = old;
 	samples_replace_stacks(collapser->profile, new_ids);
+	table_for_each(id, &collapser->profile->tables[PROFILE_CONTEXT_COSTS]) {
+		struct context_cost *cost =
+			table_row(&collapser->profile->tables[PROFILE_CONTEXT_COSTS], id);
+		cost->stack = new_ids[cost->stack];
+	}
 	table_deinit(stacks);
 	*stacks = collapsed;
 }

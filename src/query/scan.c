@@ -187,7 +187,7 @@ void query_stack_totals(const struct query *query, struct table *totals)
 	}
 }
 
-static void apply_to_samples(const struct query *query)
+void query_apply_to_samples(const struct query *query)
 {
 	struct profile *profile = query->profile;
 	AUTO(query_scan) scan = query_scan_new(query);
@@ -218,6 +218,18 @@ static void apply_to_jumps(const struct query *query)
 	jumps->count = count;
 }
 
+static void apply_to_contexts(const struct query *query)
+{
+	struct table *costs = &query->profile->tables[PROFILE_CONTEXT_COSTS];
+	uint32_t count = 1;
+	table_for_each(id, costs) {
+		const struct context_cost *cost = table_row(costs, id);
+		if (query_keeps_event(query, cost->thread, cost->time))
+			memmove(table_row(costs, count++), cost, sizeof(*cost));
+	}
+	costs->count = count;
+}
+
 void query_drop_arcs(struct query *query)
 {
 	query->profile->tables[PROFILE_ARCS].count = 1;
@@ -229,10 +241,11 @@ void query_apply(struct query *query)
 {
 	if (!query_filters_anything(query))
 		return;
-	apply_to_samples(query);
+	query_apply_to_samples(query);
 	if (query_filters_stacks(query))
 		query_drop_arcs(query);
 	apply_to_arcs(query);
 	apply_to_jumps(query);
+	apply_to_contexts(query);
 	query_drop_filter(query);
 }

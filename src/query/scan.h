@@ -51,6 +51,7 @@ void query_stack_totals(const struct query *query, struct table *totals);
 
 /* Removes from the profile the samples, arcs and jumps that the filter drops, then the filter. */
 void query_apply(struct query *query);
+void query_apply_to_samples(const struct query *query);
 
 /* Removes all arcs and jumps from the profile. */
 void query_drop_arcs(struct query *query);

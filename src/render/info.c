@@ -35,7 +35,9 @@ static void describe_run(json_t *entry, const struct run *run)
 	json_object_set_new(entry, "finished", json_boolean(run->flags & RUN_FINISHED));
 	if (run->flags & RUN_HAS_EXIT_STATUS)
 		json_set_integer(entry, "exit_status", run->exit_status);
-	json_object_set_new(entry, "stacks", json_boolean(!(run->flags & RUN_ARCS_ONLY)));
+	json_object_set_new(
+		entry, "stacks",
+		json_boolean(!(run->flags & RUN_ARCS_ONLY) || run->flags & RUN_HAS_CONTEXTS));
 	json_set_integer(entry, "lost", run->lost_samples);
 	json_set_integer(entry, "unsampled_ns", run->unsampled_ns);
 	json_object_set_new(entry, "settings", json_object());

@@ -111,6 +111,8 @@ static void add_events(struct random_profile *made)
 	profile_add_note(profile, (struct note){ PICK(made, names), 1 });
 	GBytes *bytes = profile_keep_bytes(profile, g_bytes_new("\x55\0\xc3", 3));
 	profile_add_code(profile, (struct code){ number, 1, 1, bytes });
+	table_append(&profile->tables[PROFILE_CONTEXT_COSTS],
+		     &(struct context_cost){ 1, 1, 1, .time = 7, .value = number });
 }
 
 static uint32_t add_stack(struct random_profile *made)
