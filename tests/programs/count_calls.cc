@@ -216,8 +216,8 @@ PLAIN void ucontexts_on_own_stack()
 	schedule();
 }
 
-#define SWAP_STACKS                                                                       \
-	".irp r, rbx, rbp, r12, r13, r14, r15; push %\\r; .endr; mov %rsp, (%rdi);"      \
+#define SWAP_STACKS                                                                 \
+	".irp r, rbx, rbp, r12, r13, r14, r15; push %\\r; .endr; mov %rsp, (%rdi);" \
 	"mov (%rsi), %rsp; .irp r, r15, r14, r13, r12, rbp, rbx; pop %\\r; .endr;"
 ROUTINE(switch_by_return, SWAP_STACKS "ret");
 ROUTINE(switch_by_jump, SWAP_STACKS "pop %rax; jmp *%rax");

@@ -27,7 +27,8 @@ ROUTINE(switches, "and $7, %edi; lea 1f(%rip), %rax; add %rdi, %rax; jmp *%rax;"
 
 /* Each has four instructions besides the repeated one. */
 #define STRING(name, from, to, code) \
-	ROUTINE(name, "mov %rdi, %rcx; lea " from "(%rip), %rsi; lea " to "(%rip), %rdi;" code "; ret")
+	ROUTINE(name,                \
+		"mov %rdi, %rcx; lea " from "(%rip), %rsi; lea " to "(%rip), %rdi;" code "; ret")
 STRING(stores, "zeros", "scratch", "rep stosb");
 STRING(stores_none, "zeros", "scratch", "rep stosb");
 STRING(moves, "zeros", "scratch", "rep movsq");

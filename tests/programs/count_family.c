@@ -45,16 +45,16 @@ FRAME static void new_program(void)
 	burn_new_program(4000);
 }
 
-#define PARENT(name, start, end)           \
-	FRAME static void name(void)       \
-	{                                  \
-		burn_before(1000);         \
-		if (!start()) {            \
-			burn_child(2000);  \
-			end;               \
-		}                          \
-		wait(NULL);                \
-		burn_after(3000);          \
+#define PARENT(name, start, end)          \
+	FRAME static void name(void)      \
+	{                                 \
+		burn_before(1000);        \
+		if (!start()) {           \
+			burn_child(2000); \
+			end;              \
+		}                         \
+		wait(NULL);               \
+		burn_after(3000);         \
 	}
 PARENT(forks, fork, _exit(0))
 PARENT(vforks, vfork, _exit(0))

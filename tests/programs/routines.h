@@ -7,10 +7,10 @@
 #define C_LINKAGE
 #endif
 
-#define ROUTINE(name, code)                                                               \
-	C_LINKAGE long name(long);                                                        \
+#define ROUTINE(name, code)                                                                \
+	C_LINKAGE long name(long);                                                         \
 	__asm__(".pushsection .text; .globl " #name "; .type " #name ", @function; " #name \
-		": .cfi_startproc;" code "; .cfi_endproc; .size " #name ", . - " #name    \
+		": .cfi_startproc;" code "; .cfi_endproc; .size " #name ", . - " #name     \
 		"; .popsection")
 
 /* name(n) takes 2n + 2 instructions. */
