@@ -29,19 +29,17 @@ enum cpu_register {
 };
 
 enum condition {
+	IF_NOT_BELOW = 0x3,
 	IF_NOT_EQUAL = 0x5,
 	IF_ABOVE = 0x7,
 	ALWAYS = 0x10,
 };
 
-/* What translated code shares; see routines_x86_64.S. A `_saved` one follows emit_save_state(). */
+/* What translated code shares; see routines_x86_64.S. A `_saved` one finds rcx, rax and the flags
+ * saved. */
 enum routine {
 	ROUTINE_LEAVE,
 	ROUTINE_LEAVE_SAVED, /* with the target in rcx */
-	ROUTINE_CALL,
-	ROUTINE_CALL_SAVED,
-	ROUTINE_CALL_FREELY, /* where the flags are dead */
-	ROUTINE_CALL_FREELY_SAVED,
 	ROUTINE_TAIL_CALL,
 	ROUTINE_TAIL_CALL_SAVED,
 	ROUTINE_RETURN_SAVED,
@@ -114,6 +112,8 @@ static inline bool code_can_reach(uint64_t address)
 }
 
 /* `place` is an offset in the thread's area. */
+/* An instruction on %gs:place. `field` is a register below r8, or extends the opcode. */
+void emit_on_area(uint8_t opcode, unsigned field, uint32_t place);
 void emit_store(enum cpu_register from, uint32_t place); /* mov %from, %gs:place */
 void emit_load(enum cpu_register to, uint32_t place);	 /* mov %gs:place, %to */
 void emit_add_register(enum cpu_register from, uint32_t place);

@@ -50,8 +50,7 @@ void code_cache_switch_half(void)
 	code_cache.other_at = at;
 }
 
-/* An instruction on %gs:place. `field` is a register below r8, or extends the opcode. */
-static void emit_on_area(uint8_t opcode, unsigned field, uint32_t place)
+void emit_on_area(uint8_t opcode, unsigned field, uint32_t place)
 {
 	EMIT(GS, REX_W, opcode, field << 3 | 0x04, 0x25);
 	emit_u32(place);

@@ -1,6 +1,6 @@
 /*
  * The calls that are under way. A frame's cost is how far the thread's total has risen while it was
- * open. Ordinary calls and returns are handled by routines_x86_64.S, and all else here.
+ * open. Ordinary calls and returns are handled by stubs and routines, and all else here.
  */
 #pragma once
 

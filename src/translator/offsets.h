@@ -34,15 +34,12 @@
 #define ARC_COST 8
 #define ARC_RECURSIVE_PART 16
 
-/* struct call_note, and where it lies from the instruction after a stub's call of our routine. */
-#define NOTE_RETURN 0
-#define NOTE_ARC 8
-#define NOTE_DEPTH 12
-#define NOTE_LENGTH 16
-#define NOTE_EXIT 20
-#define NOTE_SIZE 24
-#define NOTE_FROM_CALL (-34)
-#define CONTINUATION_FROM_CALL (-39)
+/* struct tail_call_note */
+#define NOTE_ARC 0
+#define NOTE_DEPTH 4
+#define NOTE_LENGTH 8
+#define NOTE_LINK 12
+#define NOTE_SIZE 16
 
 /* struct thread_state */
 #define THREAD_FLAGS 128

@@ -1,6 +1,6 @@
 /*
  * What translated code shares. It is copied to the start of the code cache, so it refers only to
- * the thread's area. Nothing here touches the program's stack, except the slot of a return address.
+ * the thread's area. It touches the program's stack only in the slot of a return address.
  */
 #include "translator/offsets.h"
 
@@ -33,60 +33,14 @@
 	sub $FRAME_SIZE, %rdx
 .endm
 
-/* Called by a stub, with the stack pointer at the slot that the return address will take. */
-.macro call_routine name, keeps_flags
-\name:
-	mov %rax, %gs:AREA_RAX
-	mov %rcx, %gs:AREA_RCX
-	.if \keeps_flags
-	save_flags
-	.endif
-\name\()_saved:
-	mov %rdx, %gs:AREA_RDX
-	mov (%rsp), %rcx
-	mov %gs:AREA_TOP, %rdx
-	cmp %gs:AREA_LIMIT, %rdx
-	jae call_has_no_room
-	add $FRAME_SIZE, %rdx
-	mov NOTE_FROM_CALL + NOTE_LENGTH(%rcx), %eax
-	add %gs:AREA_TOTAL, %rax
-	mov %rax, %gs:AREA_TOTAL
-	mov %rax, FRAME_TOTAL(%rdx)
-	mov %rsp, FRAME_SP(%rdx)
-	mov NOTE_FROM_CALL + NOTE_RETURN(%rcx), %rax
-	mov %rax, FRAME_RETURN(%rdx)
-	lea CONTINUATION_FROM_CALL(%rcx), %rax
-	mov %rax, FRAME_HOST(%rdx)
-	movl $0, FRAME_KIND(%rdx)
-	mov NOTE_FROM_CALL + NOTE_DEPTH(%rcx), %eax
-	mov NOTE_FROM_CALL + NOTE_ARC(%rcx), %ecx
-	mov %eax, FRAME_DEPTH(%rdx)
-	/* Without a branch, which all calls would share. */
-	cmpq $1, %gs:(%rax)
-	incq %gs:(%rax)
-	lea ARC_RECURSIVE_PART(%rcx), %eax
-	cmovnc %eax, %ecx
-	incq %gs:ARC_CALLS(%rcx)
-	mov %ecx, FRAME_ARC(%rdx)
-	mov %rdx, %gs:AREA_TOP
-	.if \keeps_flags
-	restore_flags
-	.endif
-	restore_registers
-	ret
-.endm
-
 	.section .rodata
 	.globl routines_start, routines_end, routine_offsets
 	.hidden routines_start, routines_end, routine_offsets
 	.balign 64
 routines_start:
 
-call_has_no_room:
-	lea 8(%rsp), %rsp
-	add $NOTE_FROM_CALL, %rcx
 leave_by_note:
-	mov NOTE_EXIT(%rcx), %eax
+	mov NOTE_LINK(%rcx), %eax
 	or $EXIT_IS_LINK, %eax
 	mov %rax, %gs:AREA_EXIT
 leave_with_rdx_saved:
@@ -98,11 +52,6 @@ leave_saved:
 	mov %gs:AREA_RCX, %rcx
 leave:
 	jmp *%gs:AREA_LEAVE
-
-	.balign 64
-	call_routine call, 1
-	.balign 64
-	call_routine call_freely, 0
 
 /* %rcx is the return address. Returning to our own code keeps the processor's predictions right. */
 	.balign 64
@@ -185,8 +134,7 @@ routines_end:
 
 /* In the order of enum routine. */
 routine_offsets:
-	.irp routine, leave, leave_saved, call, call_saved, call_freely, call_freely_saved, \
-		tail_call, tail_call_saved, return_saved
+	.irp routine, leave, leave_saved, tail_call, tail_call_saved, return_saved
 	.long \routine - routines_start
 	.endr
 

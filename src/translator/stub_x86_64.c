@@ -10,42 +10,84 @@
 #define TARGET_HASH 0x9e3779b1
 #define NO_TARGET (UINT64_C(1) << 63)
 
-struct call_note {
-	uint64_t return_address;
+struct tail_call_note {
 	uint32_t arc;
 	uint32_t depth;
 	uint32_t length;
 	uint32_t link;
 };
 
-_Static_assert(sizeof(struct call_note) == NOTE_SIZE, "as the routines expect");
-
-static void emit_note(const struct link *link, const struct exit *exit, const struct trace *target)
+static void emit_restore_state(const struct trace *target)
 {
-	struct call_note note = { exit_next_pc(exit), link->counter, *target->function.depth,
-				  exit->executed + exit->extra, arena_reference(link) };
-	emit_bytes(&note, sizeof(note));
+	if (target->needs_flags)
+		emit_restore_flags();
+	emit_load(RAX, AREA_RAX);
+	emit_load(RCX, AREA_RCX);
 }
 
-/* The first call only tells the processor where the callee's return will go. */
+static const uint8_t *emit_way_out(const struct link *link)
+{
+	code_cache_switch_half();
+	const uint8_t *start = code_cache.at;
+	EMIT(0x48, 0x8d, 0x64, 0x24, 0x08); /* lea 8(%rsp), %rsp */
+	emit_set_exit(arena_reference(link) | EXIT_IS_LINK);
+	emit_jump(code_cache.routines[ROUTINE_LEAVE_SAVED]);
+	code_cache_switch_half();
+	return start;
+}
+
+/* With our own return address on the stack, and rax, rcx and the flags free. */
+static void emit_open_frame(const struct link *link, const struct exit *exit, uint32_t depth)
+{
+	const uint8_t *if_full = emit_way_out(link);
+	emit_load(RCX, AREA_TOP);
+	emit_on_area(0x3b, RCX, AREA_LIMIT); /* cmp %gs:limit, %rcx */
+	EMIT(0x0f, 0x80 + IF_NOT_BELOW);
+	emit_distance(if_full);
+	EMIT(0x48, 0x83, 0xc1, FRAME_SIZE); /* add $size, %rcx */
+	EMIT(0x48, 0x89, 0x21);		    /* mov %rsp, FRAME_SP(%rcx) */
+	EMIT(0x48, 0x8b, 0x04, 0x24);	    /* mov (%rsp), %rax */
+	EMIT(0x48, 0x89, 0x41, FRAME_HOST); /* mov %rax, host(%rcx) */
+	emit_load_constant(RAX, exit_next_pc(exit));
+	EMIT(0x48, 0x89, 0x04, 0x24);	      /* mov %rax, (%rsp) */
+	EMIT(0x48, 0x89, 0x41, FRAME_RETURN); /* mov %rax, return(%rcx) */
+	emit_load(RAX, AREA_TOTAL);
+	EMIT(0x48, 0x83, 0xc0, exit->executed + exit->extra); /* add $length, %rax */
+	emit_store(RAX, AREA_TOTAL);
+	EMIT(0x48, 0x89, 0x41, FRAME_TOTAL); /* mov %rax, total(%rcx) */
+	EMIT(0x48, 0xc7, 0x41,
+	     FRAME_DEPTH); /* movq $depth, depth(%rcx), which also clears the kind */
+	emit_u32(depth);
+	emit_on_area(0x83, 7, depth); /* cmpq $1, %gs:depth */
+	EMIT(1);
+	emit_on_area(0xff, 0, depth); /* incq %gs:depth */
+	EMIT(0x19, 0xc0, 0x83, 0xe0, -ARC_RECURSIVE_PART,
+	     0x05); /* sbb %eax, %eax; and $-16, %eax; add $arc+16, %eax */
+	emit_u32(link->counter + ARC_RECURSIVE_PART);
+	EMIT(0x65, 0x48, 0xff, 0x00); /* incq %gs:ARC_CALLS(%rax) */
+	EMIT(0x89, 0x41, FRAME_ARC);  /* mov %eax, arc(%rcx) */
+	emit_store(RCX, AREA_TOP);
+}
+
+/* The call tells the processor where the callee's return will go. */
 static void emit_call(struct link *link, const struct exit *exit, const struct trace *target)
 {
 	struct exit *continuation = exit_new(
 		(struct exit){ exit_next_pc(exit), exit->trace, .kind = EXIT_CONTINUATION });
 	emit_padding_for_patch(6);
-	EMIT(0xe8); /* call 1f */
-	emit_u32(5 + NOTE_SIZE);
+	EMIT(0xe8, 5, 0, 0, 0); /* call 1f */
 	link->continuation = code_offset(code_cache.at);
 	continuation->jump = emit_patchable_jump(ALWAYS, code_at(continuation->thunk));
-	const uint8_t *note = code_cache.at;
-	emit_note(link, exit, target);
-	EMIT(0x48, 0x8d, 0x64, 0x24, 0x08); /* 1: lea 8(%rsp), %rsp */
-	EMIT(0xe8);			    /* call routine */
-	emit_distance(
-		code_cache.routines[(target->needs_flags ? ROUTINE_CALL : ROUTINE_CALL_FREELY) +
-				    exit->is_indirect]);
-	EMIT(0xff, 0x35); /* push note(%rip) */
-	emit_distance(note + NOTE_RETURN);
+	/* 1: */
+	if (!exit->is_indirect) {
+		emit_store(RCX, AREA_RCX);
+		if (target->needs_flags)
+			emit_save_flags();
+		else
+			emit_store(RAX, AREA_RAX);
+	}
+	emit_open_frame(link, exit, *target->function.depth);
+	emit_restore_state(target);
 }
 
 static void emit_tail_call(const struct link *link, const struct exit *exit,
@@ -55,19 +97,17 @@ static void emit_tail_call(const struct link *link, const struct exit *exit,
 		emit_store(RCX, AREA_RCX);
 	EMIT(0x48, 0x8d, 0x0d, 5, 0, 0, 0); /* lea note(%rip), %rcx */
 	emit_jump(code_cache.routines[ROUTINE_TAIL_CALL + exit->is_indirect]);
-	emit_note(link, exit, target);
+	struct tail_call_note note = { link->counter, *target->function.depth,
+				       exit->executed + exit->extra, arena_reference(link) };
+	emit_bytes(&note, sizeof(note));
 }
 
 static void emit_plain(const struct link *link, const struct exit *exit, const struct trace *target)
 {
 	emit_count(link->counter, exit->executed + exit->extra,
 		   target->needs_flags && !exit->is_indirect);
-	if (!exit->is_indirect)
-		return;
-	if (target->needs_flags)
-		emit_restore_flags();
-	emit_load(RAX, AREA_RAX);
-	emit_load(RCX, AREA_RCX);
+	if (exit->is_indirect)
+		emit_restore_state(target);
 }
 
 static void emit_guard(struct link *link, const struct exit *exit, const struct trace *target)
