@@ -36,11 +36,35 @@ GOptionContext *cli_options_new(const char *usage, const char *summary, const ch
 	return options;
 }
 
+/* GLib wants a space in -F999. The new list is kept, as the operands will point into it. */
+static bool detach_first_number(int *argc, char ***argv)
+{
+	static GPtrArray *words;
+	int at = 1;
+	while (at < *argc && !g_regex_match_simple("^-[A-Za-z][0-9]", (*argv)[at], G_REGEX_RAW, 0))
+		at++;
+	if (at == *argc)
+		return false;
+	words = g_ptr_array_new();
+	for (int i = 0; i <= *argc; i++) {
+		if (i == at)
+			g_ptr_array_add(words, g_strndup((*argv)[i], strlen("-F")));
+		g_ptr_array_add(words, i == at ? (*argv)[i] + strlen("-F") : (*argv)[i]);
+	}
+	*argv = (char **)words->pdata;
+	++*argc;
+	return true;
+}
+
 bool cli_options_parse(GOptionContext *options, int *argc, char ***argv, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
-	if (!g_option_context_parse(options, argc, argv, &cause))
-		return error_set(error, 0, "%s; see %s --help", cause->message, g_get_prgname());
+	while (!g_option_context_parse(options, argc, argv, &cause)) {
+		if (!detach_first_number(argc, argv))
+			return error_set(error, 0, "%s; see %s --help", cause->message,
+					 g_get_prgname());
+		g_clear_error(&cause);
+	}
 
 	/* Drop the command's name, and the "--" that GLib leaves before an operand with a dash. */
 	char **operands = *argv + 1;

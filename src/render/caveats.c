@@ -29,7 +29,7 @@ static const struct {
 	[CUT_BUFFER_FULL] = { "buffer_full", "the recorder's buffer had no room for all of them; "
 					     "record with a lower -F" },
 	[CUT_TABLE_FULL] = { "table_full",
-			     "the agent's table of stacks was full, so their stacks were dropped, though the totals are right; record less, or use --sample" },
+			     "the table of stacks was full, so their stacks were dropped, though the totals are right; record less, or for the heap use --sample" },
 	[CUT_FOREIGN_ABI] = { "foreign_abi",
 			      "they belong to a 32-bit program, and Tally unwinds only 64-bit ones" },
 	[CUT_FILE_DAMAGED] = { "file_damaged", "the part of the file that held them is damaged; "

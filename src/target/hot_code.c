@@ -94,7 +94,9 @@ static void store(struct hot_code *code, struct candidate *candidate)
 	candidate->is_stored = true;
 	const struct image_file *file = modules_file_of(code->modules, candidate->image);
 	g_autoptr(GBytes) bytes =
-		file ? image_file_read_bytes(file, candidate->start, candidate->size) : NULL;
+		file && file->is_native
+			? image_file_read_bytes(file, candidate->start, candidate->size)
+			: NULL;
 	if (!bytes || !g_bytes_get_size(bytes))
 		return;
 	const struct frame *frame =
