@@ -60,12 +60,13 @@ static FRAME void profiles_itself(void)
 	CHECK(received >= 2 && received <= 15);
 }
 
+/* On a busy machine, bursts shorter than the kernel's tick can all fall between two. */
 static FRAME void sleeps_between(void)
 {
-	TIMES(100)
+	TIMES(20)
 	{
 		errno = EDOM;
-		spin(2);
+		spin(10);
 		CHECK(errno == EDOM && !usleep(100) && !poll(NULL, 0, 1));
 	}
 }
