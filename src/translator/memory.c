@@ -7,8 +7,9 @@
 #include "translator/recorder.h"
 
 #define ARENA_SIZE (UINT64_C(2) << 30)
-#define FAR_START UINT64_C(0x660000000000)
-#define FAR_SIZE UINT64_C(0x080000000000)
+/* Where every sanitizer allows a program's memory. */
+#define FAR_START UINT64_C(0x7e8000000000)
+#define FAR_SIZE UINT64_C(0x010000000000)
 #define FAR_ALIGNMENT (2 << 20)
 
 uint64_t *arena;

@@ -57,6 +57,12 @@ def test_kinds_of_program(tally, build, compiler, linking):
     assert {"spawns", "identity"} <= set(tally.rows())
 
 
+@pytest.mark.parametrize("sanitizer", ["address", "thread"])
+def test_sanitized_programs(tally, build, sanitizer):
+    program = build("count_processes.c", "-w", f"-fsanitize={sanitizer}")
+    assert tally("count", "--", program, "exec_in_thread").stdout == "replaced\n"
+
+
 @pytest.mark.parametrize("launcher", [
     "env -i", "env LD_PRELOAD=libjemalloc.so.2", "prlimit --nofile=8", "setsid --wait",
     "prlimit --stack=unlimited", "/lib64/ld-linux-x86-64.so.2",
