@@ -20,6 +20,14 @@ static bool connect_to_recorder(const struct link_keys *keys, int fd)
 			    offsetof(struct sockaddr_un, sun_path) + 1 + LINK_WORD_SIZE);
 }
 
+bool ask_can_reach_recorder(const struct link_keys *keys)
+{
+	int own = (int)system_call(socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC);
+	bool is_reached = connect_to_recorder(keys, own);
+	system_call(close, own);
+	return is_reached;
+}
+
 /* Connecting again fails once the recorder has gone. */
 static bool wait_for_answer(const struct link_keys *keys, int fd, int64_t deadline)
 {

@@ -19,3 +19,6 @@ struct question {
  */
 bool ask_recorder(const struct link_keys *keys, const struct question *question, void *reply,
 		  size_t size, int *fd);
+
+/* Not once it has gone, nor from another network namespace, nor with no descriptor to spare. */
+bool ask_can_reach_recorder(const struct link_keys *keys);

@@ -1,6 +1,7 @@
 #include "translator/exec.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 
 #define MAX_SCRIPT_DEPTH 4
 #define MAX_SCRIPT_LINE 255
+#define MIN_ADDRESS_SPACE (UINT64_C(6) << 30)
 #define LOADER_PREFIX "LD_"
 
 static struct text translator;
@@ -92,6 +94,8 @@ static void resolve(struct resolution *resolution, const char *path)
 		int fd = (int)system_call(open, path, O_RDONLY);
 		if (fd < 0) {
 			resolution->obstacle = " runs uncounted: its file cannot be read";
+			if (fd == -EMFILE)
+				recorder_note_uncounted();
 			return;
 		}
 		path = depth < MAX_SCRIPT_DEPTH
@@ -157,6 +161,28 @@ static long run_translated(struct thread_state *thread, const struct resolution 
 	return failure;
 }
 
+static bool is_tight(int resource)
+{
+	struct rlimit limit = { 0 };
+	system_call(getrlimit, resource, &limit);
+	return limit.rlim_cur < MIN_ADDRESS_SPACE;
+}
+
+/* What has happened to the process since it started may rule out translating another program. */
+static bool suits_process(const struct thread_state *thread, struct resolution *resolution)
+{
+	if (!ask_can_reach_recorder(&recorder.keys)) {
+		recorder_note_uncounted();
+		return false;
+	}
+	if (thread->has_debugger)
+		resolution->obstacle = " runs uncounted: a debugger traces it";
+	else if (is_tight(RLIMIT_AS) || is_tight(RLIMIT_DATA))
+		resolution->obstacle =
+			" runs uncounted: ulimit -v or -d is below the translator's 6 GiB";
+	return !resolution->obstacle;
+}
+
 /* A script that is named through a descriptor must be able to open itself. */
 static bool loses_script(const struct resolution *resolution, int folder, const char *path)
 {
@@ -184,13 +210,12 @@ long exec_program(struct thread_state *thread, const long arguments[6])
 	text_add(&resolution.name, path);
 	resolve(&resolution,
 		own_program_is_link(arguments[1]) ? own_program_path() : resolution.name.bytes);
-	if (resolution.fd >= 0 && loses_script(&resolution, folder, path)) {
-		system_call(close, resolution.fd);
-		return -ENOENT;
-	}
-	if (resolution.fd >= 0)
+	bool is_command = !thread->area;
+	if (resolution.fd >= 0 && !loses_script(&resolution, folder, path) &&
+	    (is_command || suits_process(thread, &resolution)))
 		return run_translated(thread, &resolution, (char *const *)arguments[2],
 				      (char *const *)arguments[3]);
+	system_call(close, resolution.fd);
 	if (resolution.obstacle)
 		recorder_warn(text_add(&resolution.name, resolution.obstacle)->bytes, 0);
 	return switch_system_call(thread, SYS_execveat, arguments);

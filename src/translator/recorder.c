@@ -48,6 +48,12 @@ void recorder_join(uint64_t ticket)
 	recorder.keeps_contexts |= recorder.book->keeps_contexts;
 }
 
+void recorder_note_uncounted(void)
+{
+	if (recorder.book)
+		__atomic_fetch_add(&recorder.book->uncounted_threads, 1, __ATOMIC_RELAXED);
+}
+
 static void say(const char *trouble, uint64_t address, const char *outcome)
 {
 	struct text line;

@@ -32,3 +32,6 @@ uint32_t book_add(enum book_record_type type, const void *record, size_t size, c
 
 /* Returns the place of a new counter. `counter` says what it means; NULL if only we read it. */
 uint32_t book_add_counter(struct book_counter *counter);
+
+/* Tells of a thread or a process that cannot reach the recorder, which a warning could not. */
+void recorder_note_uncounted(void);

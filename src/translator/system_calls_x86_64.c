@@ -2,8 +2,11 @@
 
 #include <asm/prctl.h>
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
 
 #include "translator/exec.h"
 #include "translator/own_program.h"
@@ -91,11 +94,36 @@ static long read_link(struct thread_state *thread, long number, const long argum
 	return (long)size;
 }
 
-static long emulate(struct thread_state *thread, long number, long arguments[6])
+/* Libraries also probe for the feature, with no filter. */
+static bool installs_filter(long number, const long arguments[6])
+{
+	if (number == SYS_prctl && arguments[0] == PR_SET_SECCOMP)
+		return arguments[1] == SECCOMP_MODE_STRICT || arguments[2];
+	return number == SYS_seccomp &&
+	       (arguments[0] == SECCOMP_SET_MODE_STRICT
+			? !arguments[1]
+			: arguments[0] == SECCOMP_SET_MODE_FILTER && arguments[2]);
+}
+
+/* Takes note of a call, or adjusts it, before it is made. */
+static void prepare(struct thread_state *thread, long number, long arguments[6])
 {
 	/* With protection keys, we could not read such code. */
 	if ((number == SYS_mmap || number == SYS_mprotect) && arguments[2] == PROT_EXEC)
 		arguments[2] |= PROT_READ;
+	/* Or else gigabytes that we have only reserved would be filled. */
+	if (number == SYS_mlockall && arguments[0])
+		arguments[0] |= MCL_ONFAULT;
+	if (number == SYS_ptrace && arguments[0] == PTRACE_TRACEME)
+		thread->has_debugger = true;
+	if (installs_filter(number, arguments))
+		recorder_warn(
+			"its seccomp filter also judges the translator's system calls, and may end it",
+			0);
+}
+
+static long emulate(struct thread_state *thread, long number, long arguments[6])
+{
 	switch (number) {
 	case SYS_mmap:
 		return arguments[3] & MAP_FIXED ? change_memory(thread, number, arguments)
@@ -109,10 +137,6 @@ static long emulate(struct thread_state *thread, long number, long arguments[6])
 	case SYS_mprotect:
 	case SYS_pkey_mprotect:
 		return change_memory(thread, number, arguments);
-	case SYS_mlockall:
-		/* Or else gigabytes that we have only reserved would be filled. */
-		arguments[0] |= arguments[0] ? MCL_ONFAULT : 0;
-		return switch_system_call(thread, number, arguments);
 	case SYS_rt_sigaction:
 		return signals_change_action(thread, arguments);
 	case SYS_sigaltstack:
@@ -174,6 +198,7 @@ bool system_calls_run(struct thread_state *thread)
 		return signals_return(thread);
 	long arguments[6] = { (long)registers[RDI], (long)registers[RSI], (long)registers[RDX],
 			      (long)registers[R10], (long)registers[R8],  (long)registers[R9] };
+	prepare(thread, number, arguments);
 	long result = emulate(thread, number, arguments);
 	if (result == SYSTEM_CALL_PUT_OFF && thread->has_pending_signal)
 		return false;

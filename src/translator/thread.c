@@ -51,7 +51,7 @@ static struct area *map_area(struct thread_state *thread, bool is_for_recorder)
 		thread->number =
 			recorder_ask(COUNT_THREAD_START, system_call(gettid, 0), NULL, &fd);
 	if (is_for_recorder && fd < 0)
-		__atomic_fetch_add(&recorder.book->uncounted_threads, 1, __ATOMIC_RELAXED);
+		recorder_note_uncounted();
 	struct area *area = memory_map(AREA_SIZE, fd);
 	system_call(madvise, area, AREA_SIZE, MADV_DONTFORK);
 	system_call(close, fd);
@@ -175,6 +175,8 @@ static long clone_in_new_memory(struct thread_state *thread, const long argument
 	parking_lock();
 	translation_lock();
 	uint64_t ticket = recorder_ask(COUNT_FORK, 0, NULL, NULL);
+	if (!ticket || arguments[0] & CLONE_NEWNET)
+		recorder_note_uncounted();
 	long result = system_call(clone, arguments[0], 0, arguments[2], arguments[3], arguments[4]);
 	if (result == 0)
 		recorder_join(ticket);

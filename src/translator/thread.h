@@ -64,6 +64,7 @@ struct thread_state {
 	struct signal_action own_actions[SIGNAL_COUNT];
 	const struct thread_state
 		*waiting_parent; /* of a child of vfork(), which continues its calls */
+	bool has_debugger;	 /* which expects to meet the next program, and not us */
 	void *exec_memory;	 /* which a child of vfork() leaves behind */
 	size_t exec_memory_size;
 };

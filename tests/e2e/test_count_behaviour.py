@@ -14,7 +14,7 @@ FATAL = {"fatal_overflow": signal.SIGSEGV, "blocked_fault": signal.SIGSEGV,
 REFUSED = {"sets_gs": "sets the gs register", "reads_gs": "uses the gs register",
            "old_system_call": "32-bit system call"}
 TESTED_APART = {*FATAL, *REFUSED, "unknown_instruction", "count_descriptors",
-                "without_descriptors"}
+                "without_descriptors", "filters_system_calls"}
 EXIT_32 = ".globl _start; _start: mov $1, %eax; mov $7, %ebx; int $0x80\n"
 
 
@@ -93,6 +93,27 @@ def test_running_out_of_descriptors_is_reported(any_tally, processes):
     result = any_tally("count", "--", processes, "without_descriptors")
     assert result.stdout == run(processes, "without_descriptors")
     assert "not counted" in result.stderr
+
+
+@pytest.mark.parametrize("launcher, warning", [
+    ("prlimit --as=400000000", "runs uncounted: ulimit"),
+    ("prlimit --data=400000000", "runs uncounted: ulimit"),
+    pytest.param("unshare --net", "not counted", marks=needs_root),
+    pytest.param("unshare --net --fork", "not counted", marks=needs_root)])
+def test_children_that_run_uncounted(tally, launcher, warning):
+    result = tally("count", "--", *launcher.split(), "echo", "ran")
+    assert result.stdout == "ran\n" and warning in result.stderr
+
+
+def test_a_debugger_meets_its_own_program(tally, processes):
+    result = tally("count", "--", "gdb", "-nx", "-batch", "-ex", "break forks", "-ex", "run",
+                   "--args", processes, "forks")
+    assert "Breakpoint 1, forks" in result.stdout and "a debugger traces it" in result.stderr
+
+
+def test_a_seccomp_filter_brings_a_warning(tally, processes):
+    result = tally("count", "--", processes, "filters_system_calls")
+    assert result.stdout == "0\n" and "seccomp filter" in result.stderr
 
 
 @pytest.mark.parametrize("mode", REFUSED)

@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -257,6 +258,13 @@ static void locked_memory(void)
 	printf("%d\n", usage.ru_maxrss < 200 << 10);
 }
 
+static void filters_system_calls(void)
+{
+	static const uint64_t allow = UINT64_C(0x7fff0000) << 32 | 6; /* return SECCOMP_RET_ALLOW */
+	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+	printf("%d\n", prctl(PR_SET_SECCOMP, 2, (const uint64_t[]){ 1, (uint64_t)&allow }));
+}
+
 static void sets_gs(void)
 {
 	syscall(SYS_arch_prctl, ARCH_SET_GS, again);
@@ -280,5 +288,5 @@ static void unknown_instruction(void)
 MODES(MODE(identity), MODE(forks), MODE(spawns), MODE(by_descriptor), MODE(from_memory),
       MODE(scripts), MODE(failed_execs), MODE(count_descriptors), MODE(forks_in_threads),
       MODE(exec_in_thread), MODE(first_thread_ends), MODE(clones), MODE(without_descriptors),
-      MODE(locked_memory), MODE(sets_gs), MODE(reads_gs), MODE(old_system_call),
-      MODE(unknown_instruction))
+      MODE(locked_memory), MODE(filters_system_calls), MODE(sets_gs), MODE(reads_gs),
+      MODE(old_system_call), MODE(unknown_instruction))
