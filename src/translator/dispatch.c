@@ -9,6 +9,9 @@
 #include "translator/switch.h"
 #include "translator/system_calls.h"
 
+#define VSYSCALL_PAGE UINT64_C(0xffffffffff600000)
+#define VSYSCALL_SIZE 1024
+
 static void count(struct thread_state *thread, uint32_t place, int64_t times, unsigned length)
 {
 	*thread_counter(thread, place) += times;
@@ -218,6 +221,21 @@ static void count_interruption(struct thread_state *thread)
 	stop->trace = NULL;
 }
 
+/* Old static programs call this page. The kernel would return from it to untranslated code. */
+static void answer_vsyscall(struct thread_state *thread)
+{
+	static const uint16_t numbers[] = { SYS_gettimeofday, SYS_time, SYS_getcpu };
+	uint64_t index = (thread->pc - VSYSCALL_PAGE) / VSYSCALL_SIZE;
+	if (index >= LENGTH_OF(numbers) || thread->pc % VSYSCALL_SIZE)
+		return;
+	uint64_t *registers = thread->registers;
+	registers[RAX] = system_call_6(numbers[index], (long)registers[RDI], (long)registers[RSI],
+				       0, 0, 0, 0);
+	thread->pc = *(const uint64_t *)registers[RSP];
+	registers[RSP] += sizeof(uint64_t);
+	frames_land(thread, trace_get(thread->pc));
+}
+
 void dispatch(struct thread_state *thread)
 {
 	uint32_t reason = thread->area->exit;
@@ -230,6 +248,7 @@ void dispatch(struct thread_state *thread)
 	} else if (thread->interruption.trace) {
 		count_interruption(thread);
 	}
+	answer_vsyscall(thread);
 	if (thread->has_pending_signal)
 		signals_deliver(thread);
 	/* Where no code can run, the processor itself raises the right fault. */

@@ -14,7 +14,7 @@ FATAL = {"fatal_overflow": signal.SIGSEGV, "blocked_fault": signal.SIGSEGV,
 REFUSED = {"sets_gs": "sets the gs register", "reads_gs": "uses the gs register",
            "old_system_call": "32-bit system call"}
 TESTED_APART = {*FATAL, *REFUSED, "unknown_instruction", "count_descriptors",
-                "without_descriptors", "filters_system_calls"}
+                "without_descriptors", "filters_system_calls", "vsyscall"}
 EXIT_32 = ".globl _start; _start: mov $1, %eax; mov $7, %ebx; int $0x80\n"
 
 
@@ -109,6 +109,11 @@ def test_a_debugger_meets_its_own_program(tally, processes):
     result = tally("count", "--", "gdb", "-nx", "-batch", "-ex", "break forks", "-ex", "run",
                    "--args", processes, "forks")
     assert "Breakpoint 1, forks" in result.stdout and "a debugger traces it" in result.stderr
+
+
+def test_counting_goes_on_after_the_vsyscall_page(tally, processes):
+    assert tally("count", "--", processes, "vsyscall").stdout == "1\n"
+    assert "after_vsyscall" in tally.rows()
 
 
 def test_a_seccomp_filter_brings_a_warning(tally, processes):

@@ -265,6 +265,16 @@ static void filters_system_calls(void)
 	printf("%d\n", prctl(PR_SET_SECCOMP, 2, (const uint64_t[]){ 1, (uint64_t)&allow }));
 }
 
+static FRAME void after_vsyscall(time_t then)
+{
+	printf("%d\n", labs(time(NULL) - then) < 60);
+}
+
+static void vsyscall(void)
+{
+	after_vsyscall(((time_t(*)(time_t *))0xffffffffff600400)(NULL));
+}
+
 static void sets_gs(void)
 {
 	syscall(SYS_arch_prctl, ARCH_SET_GS, again);
@@ -288,5 +298,5 @@ static void unknown_instruction(void)
 MODES(MODE(identity), MODE(forks), MODE(spawns), MODE(by_descriptor), MODE(from_memory),
       MODE(scripts), MODE(failed_execs), MODE(count_descriptors), MODE(forks_in_threads),
       MODE(exec_in_thread), MODE(first_thread_ends), MODE(clones), MODE(without_descriptors),
-      MODE(locked_memory), MODE(filters_system_calls), MODE(sets_gs), MODE(reads_gs),
-      MODE(old_system_call), MODE(unknown_instruction))
+      MODE(locked_memory), MODE(filters_system_calls), MODE(vsyscall), MODE(sets_gs),
+      MODE(reads_gs), MODE(old_system_call), MODE(unknown_instruction))
