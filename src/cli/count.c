@@ -8,10 +8,12 @@ static const char summary[] =
 	"Counts exactly how often each instruction, call and jump of a command runs. It needs no\n"
 	"privilege and no hardware counters. Exits with the command's status.";
 
-static const char examples[] = "Examples:\n"
-			       "  tally count -- ./parse input.json\n"
-			       "  tally count --toggle-collect 'bench_*' -- ./benchmarks\n"
-			       "  tally count --stacks -- ./parse input.json\n";
+static const char examples[] =
+	"Examples:\n"
+	"  tally count -- ./parse input.json\n"
+	"  tally count --toggle-collect 'bench_*' -- ./benchmarks\n"
+	"  tally count --cache --branches --reproducible -- ./parse input.json\n"
+	"  tally count --stacks -- ./parse input.json\n";
 
 struct watch_option {
 	const char *name;
@@ -20,7 +22,9 @@ struct watch_option {
 };
 
 struct count_arguments {
-	gboolean stacks;
+	gboolean stacks, cache, branches, system_calls, reproducible, serial_threads;
+	char *geometries[CACHE_LEVEL_COUNT];
+	char *cpu_model;
 	char *instrument_at_start;
 	char *collect_at_start;
 	struct watch_option watches[4];
@@ -28,6 +32,9 @@ struct count_arguments {
 
 static void count_arguments_deinit(struct count_arguments *arguments)
 {
+	for (size_t i = 0; i < CACHE_LEVEL_COUNT; i++)
+		g_free(arguments->geometries[i]);
+	g_free(arguments->cpu_model);
 	g_free(arguments->instrument_at_start);
 	g_free(arguments->collect_at_start);
 	for (size_t i = 0; i < G_N_ELEMENTS(arguments->watches); i++)
@@ -41,6 +48,24 @@ static GOptionContext *describe_options(struct count_arguments *arguments)
 	const GOptionEntry entries[] = {
 		{ "stacks", 0, 0, G_OPTION_ARG_NONE, &arguments->stacks,
 		  "Keep costs by whole calling context, for exact flame graphs", NULL },
+		{ "cache", 0, 0, G_OPTION_ARG_NONE, &arguments->cache,
+		  "Simulate caches, and estimate cycles", NULL },
+		{ "I1", 0, 0, text, &arguments->geometries[CACHE_I1],
+		  "The instruction cache (32768,8,64); implies --cache", "SIZE,WAYS,LINE" },
+		{ "D1", 0, 0, text, &arguments->geometries[CACHE_D1], "The data cache (32768,8,64)",
+		  "SIZE,WAYS,LINE" },
+		{ "LL", 0, 0, text, &arguments->geometries[CACHE_LL],
+		  "The last-level cache (8388608,16,64)", "SIZE,WAYS,LINE" },
+		{ "branches", 0, 0, G_OPTION_ARG_NONE, &arguments->branches,
+		  "Simulate branch prediction", NULL },
+		{ "syscalls", 0, 0, G_OPTION_ARG_NONE, &arguments->system_calls,
+		  "Count and time system calls", NULL },
+		{ "reproducible", 0, 0, G_OPTION_ARG_NONE, &arguments->reproducible,
+		  "Fix the processor, addresses and random numbers that the program sees", NULL },
+		{ "cpu-model", 0, 0, text, &arguments->cpu_model,
+		  "x86-64-v3 (the default) or x86-64-v2; implies --reproducible", "MODEL" },
+		{ "serial-threads", 0, 0, G_OPTION_ARG_NONE, &arguments->serial_threads,
+		  "Run one thread at a time, in a fixed order", NULL },
 		{ "instr-atstart", 0, 0, text, &arguments->instrument_at_start,
 		  "With no, count only once the program or tally ctl starts it", "yes|no" },
 		{ "collect-atstart", 0, 0, text, &arguments->collect_at_start,
@@ -66,6 +91,26 @@ static bool parse_answer(const char *option, const char *text, bool *answer, GEr
 	return choice >= 0;
 }
 
+static bool understand_settings(const struct count_arguments *arguments,
+				struct count_settings *settings, GError **error)
+{
+	static const char *const models[] = { "x86-64-v3", "x86-64-v2", NULL };
+	*settings = count_settings_default();
+	settings->simulates_caches = arguments->cache;
+	settings->simulates_branches = arguments->branches;
+	settings->times_system_calls = arguments->system_calls;
+	settings->orders_threads = arguments->serial_threads;
+	for (size_t i = 0; i < CACHE_LEVEL_COUNT; i++) {
+		settings->simulates_caches |= arguments->geometries[i] != NULL;
+		if (!count_settings_parse_cache(settings, i, arguments->geometries[i], error))
+			return false;
+	}
+	int model = cli_parse_choice("--cpu-model", arguments->cpu_model, models, error);
+	if (arguments->reproducible || arguments->cpu_model)
+		settings->cpu_level = model ? 2 : 3;
+	return model >= 0;
+}
+
 static bool understand(const struct count_arguments *arguments, struct count_options *options,
 		       GError **error)
 {
@@ -79,7 +124,8 @@ static bool understand(const struct count_arguments *arguments, struct count_opt
 	options->by_context = arguments->stacks;
 	options->counts_at_start = true;
 	options->collects_at_start = !arguments->watches[0].globs;
-	return parse_answer("--instr-atstart", arguments->instrument_at_start,
+	return understand_settings(arguments, &options->settings, error) &&
+	       parse_answer("--instr-atstart", arguments->instrument_at_start,
 			    &options->counts_at_start, error) &&
 	       parse_answer("--collect-atstart", arguments->collect_at_start,
 			    &options->collects_at_start, error) &&

@@ -7,21 +7,24 @@
 
 #define BOOK_PAGE_SIZE 4096
 
-struct known_book *book_new(struct recording *recording, const struct known_book *parent)
+struct known_book *book_new(struct recording *recording, const struct count_settings *settings,
+			    const struct known_book *parent)
 {
 	struct known_book *book = g_rc_box_new0(struct known_book);
 	book->recording = recording;
-	book->lengths = g_byte_array_new();
+	book->settings = settings;
+	book->event_slots = event_slot_count(settings);
 	if (parent) {
 		book->modules = g_ptr_array_copy(parent->modules, NULL, NULL);
 		book->traces = g_array_copy(parent->traces);
 		book->counters = g_array_copy(parent->counters);
-		g_byte_array_append(book->lengths, parent->lengths->data, parent->lengths->len);
+		book->instructions = g_array_copy(parent->instructions);
 	} else {
 		book->modules = g_ptr_array_new();
 		book->traces =
 			g_array_set_size(g_array_new(false, true, sizeof(struct known_trace)), 2);
 		book->counters = g_array_new(false, false, sizeof(struct known_counter));
+		book->instructions = g_array_new(false, false, sizeof(struct book_instruction));
 		g_ptr_array_add(book->modules, modules_anonymous(recording->modules));
 	}
 	for (size_t i = 0; i < book->modules->len; i++)
@@ -41,7 +44,7 @@ static void clear_book(void *pointer)
 		((struct module *)book->modules->pdata[i])->mapping_count--;
 	g_ptr_array_unref(book->modules);
 	g_array_unref(book->traces);
-	g_byte_array_unref(book->lengths);
+	g_array_unref(book->instructions);
 	g_array_unref(book->counters);
 	if (book->shared)
 		munmap(book->shared, BOOK_SIZE);
@@ -58,6 +61,8 @@ int book_share(struct known_book *book, uint64_t id, pid_t pid)
 	book->id = id;
 	book->pid = pid;
 	book->shared = link_create_memory(BOOK_SIZE, &fd);
+	if (fd >= 0)
+		book->shared->settings = *book->settings;
 	return fd;
 }
 
@@ -70,11 +75,11 @@ static uint32_t locate(const struct known_book *book, const struct known_trace *
 
 uint32_t book_location(const struct known_book *book, uint32_t trace, unsigned index)
 {
-	const struct known_trace *known = book_trace(book, trace);
+	const struct book_instruction *instructions = book_instructions(book, trace);
 	uint64_t distance = 0;
 	for (unsigned i = 0; i < index; i++)
-		distance += book->lengths->data[known->lengths + i];
-	return locate(book, known, distance);
+		distance += instructions[i].length;
+	return locate(book, book_trace(book, trace), distance);
 }
 
 struct known_counter *book_counter_at(const struct known_book *book, uint32_t place)
@@ -91,10 +96,8 @@ struct known_counter *book_counter_at(const struct known_book *book, uint32_t pl
 	if (!low)
 		return NULL;
 	struct known_counter *counter = &counters[low - 1];
-	return place - counter->place < (counter->kind == COUNTER_ARC ? sizeof(struct arc_counters)
-								      : sizeof(int64_t))
-		       ? counter
-		       : NULL;
+	return place - counter->place < counter_size(counter->kind, book->event_slots) ? counter
+										       : NULL;
 }
 
 static bool add_file(struct known_book *book, const struct book_file *record, const char *rest,
@@ -118,9 +121,9 @@ static bool add_trace(struct known_book *book, const struct book_trace *record, 
 	trace->file = record->file;
 	/* So that the file's debug information is read while the program runs. */
 	locate(book, trace, 0);
-	g_byte_array_append(book->lengths, (const uint8_t *)rest, record->count);
-	g_array_append_vals(book->traces, &(struct known_trace){ .lengths = book->lengths->len },
-			    1);
+	g_array_append_vals(book->instructions, rest, record->count);
+	g_array_append_vals(book->traces,
+			    &(struct known_trace){ .instructions = book->instructions->len }, 1);
 	return true;
 }
 
@@ -132,8 +135,11 @@ static bool add_counter(struct known_book *book, const struct book_counter *reco
 	bool is_root = record->kind == COUNTER_CONTEXT && !parent;
 	bool has_source = book_has_trace(book, record->trace) && record->executed &&
 			  record->executed <= book_trace_length(book, record->trace);
-	bool needs_target = record->kind != COUNTER_RUN && record->kind != COUNTER_REPEATS;
-	if (record->kind > COUNTER_CONTEXT || (!has_source && !is_root) ||
+	bool has_events = record->kind == COUNTER_EVENTS;
+	bool needs_target =
+		record->kind != COUNTER_RUN && record->kind != COUNTER_REPEATS && !has_events;
+	if (record->kind > COUNTER_EVENTS ||
+	    (has_events && record->extra + 2U > book->event_slots) || (!has_source && !is_root) ||
 	    (needs_target && !book_has_trace(book, record->target)) ||
 	    (parent && parent->kind != COUNTER_CONTEXT) || record->place >= AREA_FRAMES ||
 	    record->place < (book->counters->len ? first[book->counters->len - 1].place + 1

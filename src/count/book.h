@@ -7,7 +7,7 @@
 struct known_trace {
 	uint64_t offset;
 	uint32_t file;
-	uint32_t lengths; /* where they start in the book's */
+	uint32_t instructions; /* where they start in the book's */
 };
 
 struct known_counter {
@@ -25,19 +25,22 @@ struct known_counter {
 /* Counted by reference, since a child of vfork() uses its parent's. */
 struct known_book {
 	struct recording *recording;
+	const struct count_settings *settings;
+	unsigned event_slots;
 	uint64_t id;
 	pid_t pid;
 	struct book *shared;
 	uint32_t size_read;
 	bool is_damaged;
-	GPtrArray *modules; /* by file */
-	GArray *traces;	    /* by number, and then one that only ends the last */
-	GByteArray *lengths;
-	GArray *counters; /* in the order of their places */
+	GPtrArray *modules;   /* by file */
+	GArray *traces;	      /* by number, and then one that only ends the last */
+	GArray *instructions; /* of struct book_instruction */
+	GArray *counters;     /* in the order of their places */
 };
 
 /* A forked child's starts as a copy of its parent's. */
-struct known_book *book_new(struct recording *recording, const struct known_book *parent);
+struct known_book *book_new(struct recording *recording, const struct count_settings *settings,
+			    const struct known_book *parent);
 struct known_book *book_ref(struct known_book *book);
 void book_free(struct known_book *book);
 
@@ -58,7 +61,14 @@ static inline const struct known_trace *book_trace(const struct known_book *book
 
 static inline unsigned book_trace_length(const struct known_book *book, uint32_t trace)
 {
-	return book_trace(book, trace + 1)->lengths - book_trace(book, trace)->lengths;
+	return book_trace(book, trace + 1)->instructions - book_trace(book, trace)->instructions;
+}
+
+static inline const struct book_instruction *book_instructions(const struct known_book *book,
+							       uint32_t trace)
+{
+	return &g_array_index(book->instructions, struct book_instruction,
+			      book_trace(book, trace)->instructions);
 }
 
 /* The location of an instruction of a trace. */

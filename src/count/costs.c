@@ -1,15 +1,17 @@
 #include "count/costs.h"
 
 #include "count/contexts.h"
+#include "count/metrics.h"
 #include "count/reading.h"
 
 #define TRACES_PER_NAMING 1024
-#define INSTRUCTIONS 1 /* the metric */
 
 struct costs {
 	struct recording *recording;
+	const struct count_settings *settings;
+	size_t width;		   /* of a list of costs */
 	struct contexts *contexts; /* NULL unless costs are kept by context */
-	GArray *by_location;	   /* of int64_t; all 0 between uses */
+	GArray *by_location;	   /* lists of costs; all 0 between uses */
 	GArray *stacks;		   /* by location: the stack of that alone, or 0 */
 };
 
@@ -27,7 +29,7 @@ struct edge {
 	uint64_t kind;
 	/* not in the key */
 	int64_t count;
-	int64_t cost;
+	int64_t costs[COUNT_MAX_METRICS]; /* only `width` of them are stored */
 };
 
 enum edge_kind {
@@ -47,11 +49,16 @@ struct batch {
 	struct table edges;
 };
 
-struct costs *costs_new(struct recording *recording, bool by_context)
+struct costs *costs_new(struct recording *recording, const struct count_settings *settings,
+			bool by_context)
 {
 	struct costs *costs = g_new(struct costs, 1);
-	*costs = (struct costs){ recording, by_context ? contexts_new(recording) : NULL,
-				 g_array_new(false, true, sizeof(int64_t)),
+	size_t width = 1 + event_slot_count(settings);
+	*costs = (struct costs){ recording,
+				 settings,
+				 width,
+				 by_context ? contexts_new(recording) : NULL,
+				 g_array_new(false, true, width * sizeof(int64_t)),
 				 g_array_new(false, true, sizeof(uint32_t)) };
 	return costs;
 }
@@ -86,13 +93,19 @@ static struct edge *edge_of(struct batch *batch, const struct known_counter *cou
 	return table_row(&batch->edges, table_intern(&batch->edges, &key));
 }
 
+static size_t word_of(const struct known_counter *counter, const struct reading *reading)
+{
+	return (reading->place - counter->place) / sizeof(int64_t);
+}
+
 static void add_arc_part(struct batch *batch, const struct known_counter *counter,
 			 const struct reading *reading)
 {
-	size_t word = (reading->place - counter->place) / sizeof(int64_t);
-	enum edge_kind kind = word / 2 ? EDGE_RECURSIVE_CALL : EDGE_CALL;
-	if (word % 2) {
-		cost_add(&edge_of(batch, counter, kind)->cost, reading->value);
+	size_t word = word_of(counter, reading);
+	enum edge_kind kind = word > batch->costs->width ? EDGE_RECURSIVE_CALL : EDGE_CALL;
+	word -= kind == EDGE_CALL ? 0 : 1 + batch->costs->width;
+	if (word) {
+		cost_add(&edge_of(batch, counter, kind)->costs[word - 1], reading->value);
 		return;
 	}
 	if (counter->flags & COUNTER_IS_NO_CALL)
@@ -102,18 +115,39 @@ static void add_arc_part(struct batch *batch, const struct known_counter *counte
 		add_runs(batch, counter, reading->value);
 }
 
-static void add_sample(struct batch *batch, uint32_t stack, int64_t cost)
+static int64_t *costs_at(struct costs *costs, uint32_t location)
 {
-	struct recording *recording = batch->costs->recording;
-	samples_add(recording->profile,
-		    &(struct sample){ batch->time, stack, .thread = batch->thread }, &cost);
+	if (location >= costs->by_location->len) {
+		g_array_set_size(costs->by_location, location + 1);
+		g_array_set_size(costs->stacks, location + 1);
+	}
+	return (int64_t *)costs->by_location->data + location * costs->width;
 }
 
-static void add_context(struct batch *batch, struct known_counter *counter, int64_t value)
+/* A location may come to be listed twice, which does no harm. */
+static int64_t *touch_location(struct batch *batch, uint32_t trace, unsigned index)
 {
-	struct context_cost cost = { contexts_stack(batch->costs->contexts, batch->book, counter),
-				     batch->thread, INSTRUCTIONS, batch->time, value };
-	table_append(&batch->costs->recording->profile->tables[PROFILE_CONTEXT_COSTS], &cost);
+	uint32_t location = book_location(batch->book, trace, index);
+	int64_t *sums = costs_at(batch->costs, location);
+	if (!*sums)
+		g_array_append_val(batch->locations, location);
+	return sums;
+}
+
+static void add_context(struct batch *batch, struct known_counter *counter,
+			const struct reading *reading)
+{
+	struct costs *costs = batch->costs;
+	int64_t list[COUNT_MAX_METRICS] = { 0 }, values[COUNT_MAX_METRICS];
+	list[word_of(counter, reading)] = reading->value;
+	uint32_t stack = contexts_stack(costs->contexts, batch->book, counter);
+	for (size_t i = 0, count = count_metrics_convert(costs->settings, list, values); i < count;
+	     i++) {
+		struct context_cost cost = { stack, batch->thread, i + 1, batch->time, values[i] };
+		if (values[i])
+			table_append(&costs->recording->profile->tables[PROFILE_CONTEXT_COSTS],
+				     &cost);
+	}
 }
 
 static void add_reading(struct batch *batch, const struct reading *reading)
@@ -123,10 +157,14 @@ static void add_reading(struct batch *batch, const struct reading *reading)
 		return;
 	if (counter->kind == COUNTER_ARC)
 		add_arc_part(batch, counter, reading);
+	else if (counter->kind == COUNTER_EVENTS)
+		cost_add(touch_location(batch, counter->trace, counter->executed - 1) + 1 +
+				 counter->extra + word_of(counter, reading),
+			 reading->value);
 	else if (counter->kind != COUNTER_CONTEXT)
 		add_runs(batch, counter, reading->value);
 	else if (batch->costs->contexts)
-		add_context(batch, counter, reading->value);
+		add_context(batch, counter, reading);
 	if (counter->kind == COUNTER_JUMP || counter->kind == COUNTER_BRANCH)
 		cost_add(&edge_of(batch, counter,
 				  counter->kind == COUNTER_JUMP ? EDGE_JUMP : EDGE_BRANCH)
@@ -134,21 +172,16 @@ static void add_reading(struct batch *batch, const struct reading *reading)
 			 reading->value);
 }
 
-static int64_t *cost_at(struct costs *costs, uint32_t location)
+static void add_instruction(struct batch *batch, uint32_t trace, unsigned index, int64_t runs,
+			    int64_t cost)
 {
-	if (location >= costs->by_location->len) {
-		g_array_set_size(costs->by_location, location + 1);
-		g_array_set_size(costs->stacks, location + 1);
-	}
-	return &g_array_index(costs->by_location, int64_t, location);
-}
-
-static void add_to_location(struct batch *batch, uint32_t location, int64_t cost)
-{
-	int64_t *sum = cost_at(batch->costs, location);
-	if (!*sum)
-		g_array_append_val(batch->locations, location);
-	cost_add(sum, cost);
+	int64_t *sums = touch_location(batch, trace, index);
+	cost_add(sums, cost);
+	if (!batch->costs->settings->simulates_caches)
+		return;
+	struct book_instruction instruction = book_instructions(batch->book, trace)[index];
+	cost_add(&sums[1 + EVENT_READS], times(runs, instruction.reads));
+	cost_add(&sums[1 + EVENT_WRITES], times(runs, instruction.writes));
 }
 
 /* An instruction ran in every run that ended at it or later. The endings are in that order. */
@@ -158,14 +191,14 @@ static void add_trace(struct batch *batch, const struct ending *ending, const st
 	for (const struct ending *each = ending; each != end; each++)
 		cost_add(&runs, each->runs);
 	for (unsigned index = 0; ending != end; index++) {
-		int64_t cost = runs;
+		int64_t own_runs = runs, cost = runs;
 		uint32_t trace = ending->trace;
 		for (; ending != end && ending->executed == index + 1; ending++) {
 			cost_add(&cost, ending->extra);
 			cost_subtract(&runs, ending->runs);
 		}
 		if (cost)
-			add_to_location(batch, book_location(batch->book, trace, index), cost);
+			add_instruction(batch, trace, index, own_runs, cost);
 	}
 }
 
@@ -205,7 +238,7 @@ static void store_edge(struct batch *batch, const struct edge *edge)
 			batch->thread,
 			is_conditional,
 			batch->time,
-			is_conditional ? *cost_at(batch->costs, edge->from) : edge->count,
+			is_conditional ? *costs_at(batch->costs, edge->from) : edge->count,
 			edge->count
 		};
 		table_append(&profile->tables[PROFILE_JUMPS], &jump);
@@ -214,9 +247,14 @@ static void store_edge(struct batch *batch, const struct edge *edge)
 	struct arc arc = { edge->from,	  edge->to,
 			   batch->thread, edge->kind == EDGE_RECURSIVE_CALL ? ARC_RECURSIVE : 0,
 			   batch->time,	  edge->count };
-	struct arc_cost cost = { table_append(&profile->tables[PROFILE_ARCS], &arc), INSTRUCTIONS,
-				 edge->cost };
-	table_append(&profile->tables[PROFILE_ARC_COSTS], &cost);
+	uint32_t id = table_append(&profile->tables[PROFILE_ARCS], &arc);
+	int64_t values[COUNT_MAX_METRICS];
+	size_t count = count_metrics_convert(batch->costs->settings, edge->costs, values);
+	for (size_t i = 0; i < count; i++) {
+		if (!i || values[i])
+			table_append(&profile->tables[PROFILE_ARC_COSTS],
+				     &(struct arc_cost){ id, i + 1, values[i] });
+	}
 }
 
 static void store_locations(struct batch *batch)
@@ -224,7 +262,7 @@ static void store_locations(struct batch *batch)
 	struct costs *costs = batch->costs;
 	for (size_t i = 0; i < batch->locations->len; i++) {
 		uint32_t location = g_array_index(batch->locations, uint32_t, i);
-		int64_t *cost = cost_at(costs, location);
+		int64_t *sums = costs_at(costs, location);
 		uint32_t *stack = &g_array_index(costs->stacks, uint32_t, location);
 		/* Each is made once, which spares the profile an index of its stacks. */
 		if (!*stack) {
@@ -232,9 +270,15 @@ static void store_locations(struct batch *batch)
 					      &(struct stack){ .location = location });
 			hot_code_count(costs->recording->hot_code, location);
 		}
-		if (*cost)
-			add_sample(batch, *stack, *cost);
-		*cost = 0;
+		static const int64_t none[COUNT_MAX_METRICS];
+		if (!*sums && !memcmp(sums, none, costs->width * sizeof(*sums)))
+			continue;
+		int64_t values[COUNT_MAX_METRICS];
+		count_metrics_convert(costs->settings, sums, values);
+		samples_add(costs->recording->profile,
+			    &(struct sample){ batch->time, *stack, .thread = batch->thread },
+			    values);
+		memset(sums, 0, costs->width * sizeof(*sums));
 	}
 }
 
@@ -246,7 +290,8 @@ void costs_add(struct costs *costs, struct known_book *book, const GArray *readi
 	struct batch batch = { costs,	book,
 			       thread,	recording_moment(costs->recording),
 			       endings, .locations = locations };
-	table_init(&batch.edges, sizeof(struct edge), offsetof(struct edge, count));
+	table_init(&batch.edges, offsetof(struct edge, costs) + costs->width * sizeof(int64_t),
+		   offsetof(struct edge, count));
 	book_read(book);
 	if (costs->contexts)
 		contexts_prepare(costs->contexts);

@@ -4,7 +4,8 @@
 #include "count/book.h"
 
 struct costs;
-struct costs *costs_new(struct recording *recording, bool by_context);
+struct costs *costs_new(struct recording *recording, const struct count_settings *settings,
+			bool by_context);
 void costs_free(struct costs *costs);
 
 /* Enters a thread's readings into the profile. `thread` is its row. */

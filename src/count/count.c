@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "count/launcher.h"
+#include "count/metrics.h"
 #include "count/status.h"
 #include "render/units.h"
 #include "target/clock.h"
@@ -86,7 +87,9 @@ static int admit(struct count *count, pid_t pid, uint64_t ticket_number, struct 
 		g_hash_table_lookup(count->tickets, GSIZE_TO_POINTER(ticket_number));
 	if (ticket_number && !ticket)
 		return -1;
-	struct ticket origin = { ticket ? book_ref(ticket->book) : book_new(count->recording, NULL),
+	struct ticket origin = { ticket ? book_ref(ticket->book)
+					: book_new(count->recording, &count->options.settings,
+						   NULL),
 				 before ? before->row : 0, count->options.counts_at_start };
 	if (ticket)
 		origin = *ticket;
@@ -162,8 +165,9 @@ static int answer(struct count *count, struct counted_process *process,
 	book_read(process->book);
 	switch (message->request.type) {
 	case COUNT_FORK: {
-		struct ticket ticket = { book_new(count->recording, process->book), process->row,
-					 process->is_counting };
+		struct ticket ticket = { book_new(count->recording, &count->options.settings,
+						  process->book),
+					 process->row, process->is_counting };
 		reply->number = ++count->last_number;
 		g_hash_table_insert(count->tickets, GSIZE_TO_POINTER(reply->number),
 				    g_memdup2(&ticket, sizeof(ticket)));
@@ -310,16 +314,16 @@ struct engine *count_new(struct recording *recording, const struct count_options
 				   .free = free_count };
 	count->recording = recording;
 	count->options = *options;
-	count->costs = costs_new(recording, options->by_context);
+	count->costs = costs_new(recording, &count->options.settings, options->by_context);
 	count->processes = g_ptr_array_new_with_free_func((GDestroyNotify)counted_process_free);
 	count->tickets = g_hash_table_new_full(NULL, NULL, NULL, free_ticket);
 	count->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-	if (!link_init(&count->link, error) ||
+	if (!count_settings_check(&options->settings, error) || !link_init(&count->link, error) ||
 	    !launcher_prepare(engine, &count->link, options->program, error))
 		return NULL;
 	engine->fd = count->link.events;
-	recording_add_metric(recording,
-			     (struct metric){ "instructions", "count", .rule = METRIC_SUM });
+	count_metrics_add(&options->settings, recording);
+	count_settings_describe(&options->settings, recording);
 	recording_change_run(recording)->flags |=
 		RUN_ARCS_ONLY | (options->by_context ? RUN_HAS_CONTEXTS : 0);
 	return g_steal_pointer(&engine);

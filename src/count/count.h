@@ -2,6 +2,7 @@
 #pragma once
 
 #include "count/functions.h"
+#include "count/settings.h"
 #include "target/engine.h"
 
 struct count_options {
@@ -10,6 +11,7 @@ struct count_options {
 	bool counts_at_start;	/* for the process */
 	bool collects_at_start; /* for each thread */
 	GArray *watches;	/* of struct watch; must outlast the engine */
+	struct count_settings settings;
 };
 
 struct engine *count_new(struct recording *recording, const struct count_options *options,

@@ -5,7 +5,9 @@ sources += files(
   'count.c',
   'functions.c',
   'launcher.c',
+  'metrics.c',
   'process.c',
   'reading.c',
+  'settings.c',
   'status.c',
 )

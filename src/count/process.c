@@ -66,19 +66,21 @@ int counted_process_add_thread(struct counted_process *process, uint64_t number,
 	return fcntl(thread.area, F_DUPFD_CLOEXEC, 0);
 }
 
-static void add_present(struct counted_thread *thread, int sign)
+static void add_present(const struct counted_process *process, struct counted_thread *thread,
+			int sign)
 {
 	if (thread->area < 0)
 		return;
-	g_autoptr(GArray) present = readings_of_area(thread->area);
+	g_autoptr(GArray) present = readings_of_area(thread->area, process->book->event_slots);
 	readings_add(&thread->sum, present, sign);
 }
 
 static void store_thread(struct counted_process *process, struct counted_thread *thread)
 {
-	g_autoptr(GArray) present = process->is_counting && thread->area >= 0
-					    ? readings_of_area(thread->area)
-					    : readings_new();
+	g_autoptr(GArray) present =
+		process->is_counting && thread->area >= 0
+			? readings_of_area(thread->area, process->book->event_slots)
+			: readings_new();
 	readings_add(&thread->sum, present, 1);
 	cost_add(&process->stored_total, readings_total(thread->sum));
 	if (thread->sum->len)
@@ -107,7 +109,7 @@ bool counted_process_end_thread(struct counted_process *process, uint64_t number
 	if (!thread || thread->area < 0)
 		return false;
 	if (process->is_counting)
-		add_present(thread, 1);
+		add_present(process, thread, 1);
 	close(thread->area);
 	thread->area = -1;
 	struct profile *profile = process->recording->profile;
@@ -124,7 +126,8 @@ bool counted_process_end_thread(struct counted_process *process, uint64_t number
 void counted_process_set_counting(struct counted_process *process, bool is_counting)
 {
 	for (size_t i = 0; is_counting != process->is_counting && i < process->threads->len; i++)
-		add_present(thread_at(process, i), is_counting ? -1 : 1);
+		add_present(process, thread_at(process, i), is_counting ? -1 : 1);
+	process->book->shared->switch_count += is_counting != process->is_counting;
 	process->is_counting = is_counting;
 }
 
@@ -133,7 +136,7 @@ void counted_process_zero(struct counted_process *process)
 	for (size_t i = 0; i < process->threads->len; i++) {
 		g_array_set_size(thread_at(process, i)->sum, 0);
 		if (process->is_counting)
-			add_present(thread_at(process, i), -1);
+			add_present(process, thread_at(process, i), -1);
 	}
 }
 

@@ -95,15 +95,35 @@ static int by_place(const void *left, const void *right)
 static void add_unbooked(GArray *unbooked, uint64_t place, int64_t total, int64_t since)
 {
 	cost_subtract(&total, since);
-	if (place >= AREA_FIRST_COUNTER && place < AREA_FRAMES)
+	if (total && place >= AREA_FIRST_COUNTER && place < AREA_FRAMES)
 		g_array_append_vals(unbooked, &(struct reading){ place, total }, 1);
 }
 
-GArray *readings_of_area(int fd)
+static void add_unbooked_events(GArray *unbooked, int fd, const struct area *header,
+				const GArray *frames, unsigned event_slots)
+{
+	g_autofree struct frame_events *since = g_new0(struct frame_events, frames->len);
+	if (pread(fd, since, frames->len * sizeof(*since), AREA_FRAME_EVENTS) < 0)
+		return;
+	for (size_t slot = 0; slot < event_slots; slot++) {
+		add_unbooked(unbooked, header->context + (1 + slot) * sizeof(int64_t),
+			     header->events[slot], header->context_events[slot]);
+		for (size_t i = 0; i < frames->len; i++)
+			add_unbooked(unbooked,
+				     g_array_index(frames, struct frame_state, i).arc +
+					     arc_part_size(slot),
+				     header->events[slot], since[i].events[slot]);
+	}
+}
+
+GArray *readings_of_area(int fd, unsigned event_slots)
 {
 	GArray *readings = readings_new();
 	struct area header = readings_header(fd);
 	g_autoptr(GArray) frames = readings_frames(fd, &header);
+	g_autoptr(GArray) unbooked = readings_new();
+	if (event_slots)
+		add_unbooked_events(unbooked, fd, &header, frames, event_slots);
 	append(readings, AREA_TOTAL_PLACE, header.total);
 	/* A thread has touched only the pages of the code that it ran. */
 	for (off_t start = AREA_FIRST_COUNTER, end;
@@ -112,7 +132,6 @@ GArray *readings_of_area(int fd)
 		read_counters(readings, fd, start, end);
 	}
 
-	g_autoptr(GArray) unbooked = readings_new();
 	add_unbooked(unbooked, header.context, header.total, header.context_since);
 	for (size_t i = 0; i < frames->len; i++) {
 		const struct frame_state *frame = &g_array_index(frames, struct frame_state, i);

@@ -19,7 +19,7 @@ struct __attribute__((packed)) reading {
 GArray *readings_new(void);
 
 /* From the memory of a thread's area. Calls that have not returned have their cost so far. */
-GArray *readings_of_area(int fd);
+GArray *readings_of_area(int fd, unsigned event_slots);
 
 /* Adds `other` times `sign` to `*sum`. */
 void readings_add(GArray **sum, const GArray *other, int sign);

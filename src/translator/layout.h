@@ -4,7 +4,10 @@
  */
 #pragma once
 
+#include <stddef.h>
+
 #include "inside/protocol.h"
+#include "translator/settings.h"
 
 /* The last variable: the link's keys, the program's descriptor or a dash, a colon, and its path. */
 #define TRANSLATOR_VARIABLE "TALLY_TRANSLATOR="
@@ -59,6 +62,8 @@ struct book {
 	/* The recorder's. */
 	uint32_t keeps_contexts;
 	uint32_t collects_at_start;
+	struct count_settings settings;
+	uint32_t switch_count; /* of counting, on or off; each empties the simulated caches */
 
 	uint32_t size; /* of the records */
 	uint32_t uncounted_threads;
@@ -91,7 +96,14 @@ struct __attribute__((packed)) book_trace {
 	uint64_t offset; /* in the file, or the address if that is 0 */
 	uint32_t file;
 	uint8_t count;
-	/* The length of each follows. */
+	/* A struct book_instruction for each follows. */
+};
+
+/* The accesses are those of each run, and are given only if caches are simulated. */
+struct book_instruction {
+	uint8_t length : 5;
+	uint8_t reads : 2;
+	uint8_t writes : 1;
 };
 
 enum counter_kind {
@@ -99,8 +111,9 @@ enum counter_kind {
 	COUNTER_JUMP,	 /* the same, where the last jumped to `target` */
 	COUNTER_BRANCH,	 /* the same for a conditional jump */
 	COUNTER_REPEATS, /* further iterations of the last of them */
-	COUNTER_ARC,	 /* a struct arc_counters, of the last of them to `target` */
-	COUNTER_CONTEXT, /* the self cost of `target`, so called from the context `parent` */
+	COUNTER_ARC,	 /* two struct arc_part, of the last of them to `target` */
+	COUNTER_CONTEXT, /* the self costs of `target`, so called from the context `parent` */
+	COUNTER_EVENTS,	 /* two events of the last of them, from the slot `extra` on */
 };
 
 enum counter_flags {
@@ -122,13 +135,25 @@ struct book_counter {
 	uint8_t extra; /* instructions of the PLT, which count for the last one */
 };
 
-struct arc_counters {
-	/* First for calls of a function that is not running yet, then for the recursive ones. */
-	struct {
-		int64_t calls;
-		int64_t cost; /* of those that have returned */
-	} parts[2];
+/* An arc has one for calls of a function that is not running yet, then one for recursive calls. */
+struct arc_part {
+	int64_t calls;
+	int64_t cost;		     /* of those that have returned */
+	int64_t events[EVENT_COUNT]; /* the same; it ends after the slots in use */
 };
+
+static inline uint32_t arc_part_size(unsigned event_slots)
+{
+	return offsetof(struct arc_part, events) + event_slots * sizeof(int64_t);
+}
+
+static inline uint32_t counter_size(enum counter_kind kind, unsigned event_slots)
+{
+	if (kind == COUNTER_ARC)
+		return 2 * arc_part_size(event_slots);
+	return sizeof(int64_t) *
+	       (kind == COUNTER_CONTEXT ? 1 + event_slots : 1 + (kind == COUNTER_EVENTS));
+}
 
 /* A call that has not returned. */
 struct frame_state {
@@ -142,7 +167,13 @@ struct frame_state {
 	uint32_t context;
 };
 
-/* The start of a thread's area. The counters follow, and then the frames from the outermost. */
+/* The thread's events when a frame's cost was last booked. It is the size of three frames. */
+struct frame_events {
+	int64_t events[EVENT_COUNT + 2];
+};
+
+/* The start of a thread's area. Its counters follow, its frames from the outermost, and their
+ * events. */
 struct area {
 	uint64_t rax, rcx, rdx, flags, scratch; /* the program's, while we use the registers */
 	uint64_t exit;				/* why translated code was left */
@@ -155,10 +186,19 @@ struct area {
 	struct frame_state *root;
 	uint64_t context;      /* the place of the current context's counter */
 	int64_t context_since; /* the total when that was last booked */
-	struct arc_counters unused_arc;
+	uint64_t frame_events; /* the address of a frame's, less three times that of the frame */
+	int64_t events[EVENT_COUNT]; /* so far, by slot */
+	uint64_t borrowed[3];	     /* the program's r9 to r11, while a simulation has those */
+	uint64_t clock;		     /* of the caches, while r11 is the program's */
+	uint64_t fs_base;
+	uint64_t turn; /* traces that may start before the next thread runs */
+	void *model_stack;
+	int64_t context_events[EVENT_COUNT];
+	struct arc_part unused_arc;
 };
 
-#define AREA_FIRST_COUNTER 192
+#define AREA_FIRST_COUNTER 640
 #define AREA_FRAMES (UINT32_C(1) << 28)
 #define AREA_MAX_FRAMES (UINT32_C(1) << 22)
-#define AREA_SIZE (AREA_FRAMES + (AREA_MAX_FRAMES + 2) * sizeof(struct frame_state))
+#define AREA_FRAME_EVENTS (AREA_FRAMES + (AREA_MAX_FRAMES + 4096) * sizeof(struct frame_state))
+#define AREA_SIZE (AREA_FRAME_EVENTS + (AREA_MAX_FRAMES + 4096) * sizeof(struct frame_events))

@@ -99,8 +99,7 @@ uint32_t book_add(enum book_record_type type, const void *record, size_t size, c
 uint32_t book_add_counter(struct book_counter *counter)
 {
 	uint32_t place = next_counter;
-	next_counter += counter && counter->kind == COUNTER_ARC ? sizeof(struct arc_counters)
-								: sizeof(int64_t);
+	next_counter += counter_size(counter ? counter->kind : COUNTER_RUN, recorder.event_slots);
 	if (next_counter > AREA_FRAMES)
 		recorder_give_up("the translator has run out of counters", 0);
 	if (counter) {

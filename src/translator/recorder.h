@@ -9,6 +9,8 @@ struct recorder {
 	struct book *book;
 	uint64_t book_id; /* 0 if the book is not shared */
 	bool keeps_contexts;
+	struct count_settings settings;
+	unsigned event_slots;
 	const char *program; /* as it was given to exec */
 };
 

@@ -43,6 +43,11 @@ static struct thread_state *allocate_thread(void)
 	return thread;
 }
 
+static size_t area_size(void)
+{
+	return recorder.event_slots ? AREA_SIZE : AREA_FRAME_EVENTS;
+}
+
 /* Its frames are for the caller to set up. */
 static struct area *map_area(struct thread_state *thread, bool is_for_recorder)
 {
@@ -52,8 +57,8 @@ static struct area *map_area(struct thread_state *thread, bool is_for_recorder)
 			recorder_ask(COUNT_THREAD_START, system_call(gettid, 0), NULL, &fd);
 	if (is_for_recorder && fd < 0)
 		recorder_note_uncounted();
-	struct area *area = memory_map(AREA_SIZE, fd);
-	system_call(madvise, area, AREA_SIZE, MADV_DONTFORK);
+	struct area *area = memory_map(area_size(), fd);
+	system_call(madvise, area, area_size(), MADV_DONTFORK);
 	system_call(close, fd);
 	area->root = (struct frame_state *)((char *)area + AREA_FRAMES);
 	area->top = area->root - 1;
@@ -84,9 +89,9 @@ static void end_areas(struct thread_state *thread)
 	recorder_ask(COUNT_THREAD_END, thread->number,
 		     thread->actions == thread->own_actions ? NULL : name, NULL);
 	if (thread->area)
-		memory_unmap(thread->area, AREA_SIZE);
+		memory_unmap(thread->area, area_size());
 	if (thread->other_area)
-		memory_unmap(thread->other_area, AREA_SIZE);
+		memory_unmap(thread->other_area, area_size());
 }
 
 void thread_toggle_collection(struct thread_state *thread)

@@ -1,0 +1,13 @@
+/* The metrics of a count. The translator's costs are lists: instructions, then its events. */
+#pragma once
+
+#include "target/recording.h"
+#include "translator/settings.h"
+
+#define COUNT_MAX_METRICS (1 + EVENT_COUNT)
+
+void count_metrics_add(const struct count_settings *settings, struct recording *recording);
+
+/* Turns a list of costs into one value for each metric, and returns how many that is. */
+size_t count_metrics_convert(const struct count_settings *settings, const int64_t *costs,
+			     int64_t values[COUNT_MAX_METRICS]);

@@ -1,0 +1,17 @@
+/* What a count simulates and fixes: the defaults, the checks, and what the profile says of it. */
+#pragma once
+
+#include "target/recording.h"
+#include "translator/settings.h"
+
+/* Nothing is switched on, and the caches have the same geometry on every machine. */
+struct count_settings count_settings_default(void);
+
+/* Reads "SIZE,WAYS,LINE", as given to --I1, --D1 or --LL. Does nothing if `text` is NULL. */
+bool count_settings_parse_cache(struct count_settings *settings, enum cache_level level,
+				const char *text, GError **error);
+
+/* Fails if this machine cannot do what is asked. */
+bool count_settings_check(const struct count_settings *settings, GError **error);
+
+void count_settings_describe(const struct count_settings *settings, struct recording *recording);
