@@ -9,6 +9,8 @@ static const struct front_end {
 	int (*run)(int argc, char **argv);
 	const char *summary;
 } front_ends[] = {
+	{ "callgrind_annotate", compat_callgrind_annotate,
+	  "Report on a profile in Callgrind's layout" },
 	{ "igprof", compat_igprof, "Record time, memory or descriptors into IgProf's dumps" },
 	{ "igprof-analyse", compat_igprof_analyse, "Report on a profile in IgProf's layout" },
 };
@@ -46,7 +48,7 @@ static void print_usage(FILE *out)
 	      "A symlink to tally that is called NAME does the same.\n\nNames:\n",
 	      out);
 	for (size_t i = 0; i < G_N_ELEMENTS(front_ends); i++)
-		fprintf(out, "  %-16s %s\n", front_ends[i].name, front_ends[i].summary);
+		fprintf(out, "  %-20s %s\n", front_ends[i].name, front_ends[i].summary);
 	fputs("\nExamples:\n"
 	      "  tally compat igprof-analyse -d -g -r MEM_TOTAL igprof.1234.gz\n"
 	      "  ln -s \"$(command -v tally)\" ~/bin/igprof-analyse\n",

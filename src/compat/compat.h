@@ -3,6 +3,9 @@
 
 #include <stdbool.h>
 
+/* Harnesses look for a number here. It is that of the release whose behaviour we follow. */
+#define COMPAT_VALGRIND_VERSION "3.19.0-tally-" TALLY_VERSION
+
 /* The command `tally compat`. */
 int compat_main(int argc, char **argv);
 
@@ -13,5 +16,6 @@ bool compat_knows(const char *path);
 int compat_run(int argc, char **argv);
 
 /* Each takes the arguments from the tool's name on, and returns the exit status. */
+int compat_callgrind_annotate(int argc, char **argv);
 int compat_igprof(int argc, char **argv);
 int compat_igprof_analyse(int argc, char **argv);

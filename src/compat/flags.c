@@ -42,12 +42,17 @@ static bool set_value(const struct flag *flag, const char *name, char *value, GE
 }
 
 /* Moves `*next` past the flag and its value. */
-static bool take_flag(const struct flag *flags, char ***next, GError **error)
+static bool take_flag(const struct flags_syntax *syntax, char ***next, GError **error)
 {
 	char *word = *(*next)++;
-	char *equals = g_str_has_prefix(word, "--") ? strchr(word, '=') : NULL;
-	g_autofree char *name = equals ? g_strndup(word, equals - word) : g_strdup(word);
-	const struct flag *flag = find(flags, name);
+	char *end = word + strlen(word);
+	if (word[1] == '-')
+		end = strchr(word, '=') ?: end;
+	else if (syntax->joins_short_values)
+		end = word + 2;
+	char *value = *end ? end + (*end == '=') : NULL;
+	g_autofree char *name = g_strndup(word, end - word);
+	const struct flag *flag = find(syntax->flags, name);
 	if (!flag)
 		return error_set(error, 0, "there is no option %s; see %s --help", name,
 				 g_get_prgname());
@@ -55,9 +60,9 @@ static bool take_flag(const struct flag *flags, char ***next, GError **error)
 		return error_set(error, 0, "%s %s is not supported; %s", g_get_prgname(), name,
 				 flag->help);
 	if (flag->kind != FLAG_SWITCH)
-		return set_value(flag, name, equals ? equals + 1 : *(*next)++, error);
+		return set_value(flag, name, value ?: *(*next)++, error);
 	*(bool *)flag->target = true;
-	return !equals || error_set(error, 0, "%s takes no value", name);
+	return !value || error_set(error, 0, "%s takes no value", name);
 }
 
 enum flags_result flags_parse(const struct flags_syntax *syntax, int argc, char **argv,
@@ -74,7 +79,7 @@ enum flags_result flags_parse(const struct flags_syntax *syntax, int argc, char 
 		} else if (g_str_equal(*next, "--help") || g_str_equal(*next, "-h")) {
 			print_help(syntax);
 			return FLAGS_HELPED;
-		} else if (!take_flag(syntax->flags, &next, error)) {
+		} else if (!take_flag(syntax, &next, error)) {
 			return FLAGS_FAILED;
 		}
 	}

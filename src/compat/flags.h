@@ -30,7 +30,8 @@ enum flags_result {
 struct flags_syntax {
 	const char *usage; /* what follows the tool's name, and any more lines of --help */
 	const struct flag *flags;
-	bool runs_command; /* the first operand ends the flags */
+	bool runs_command;	 /* the first operand ends the flags */
+	bool joins_short_values; /* -Ivalue and -I=value are -I value */
 };
 
 /* Adds the arguments that are no flags to `operands`, and then NULL. */

@@ -1,4 +1,8 @@
 sources += files(
+  'callgrind_annotate.c',
+  'callgrind_costs.c',
+  'callgrind_report.c',
+  'callgrind_source.c',
   'compat.c',
   'flags.c',
   'igprof.c',

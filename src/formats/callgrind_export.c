@@ -1,32 +1,41 @@
 /* Writes Callgrind's format, as one part with all threads added up. */
+#include "formats/callgrind_export.h"
+
 #include <inttypes.h>
 
 #include "formats/callgrind.h"
-#include "formats/callgrind_lines.h"
 #include "formats/exporters.h"
 #include "profile/text.h"
+
+/* A step beyond this is no shorter or clearer than the position itself. */
+#define MAX_STEP 99
 
 struct writer {
 	FILE *out;
 	const struct profile *profile;
-	uint32_t metrics[PROFILE_MAX_METRICS]; /* in the order of the columns */
-	size_t metric_count;
-	bool addressed;
+	const struct callgrind_style *style;
+	struct callgrind_column *columns;
+	size_t column_count;
 	bool *named_images, *named_sources, *named_functions;
 	struct callgrind_site site; /* of the previous line */
+	struct callgrind_site base; /* what positions are relative to; zeros if there is nothing */
 };
 
-/* The id comes first even for a name that is used once, since a name may start with '('. */
+/* A name that looks like an id gets a real one in front, whatever the style. */
 static void write_name(struct writer *writer, const char *key, size_t id, bool *named,
 		       const char *name, const char *suffix)
 {
-	fprintf(writer->out, "%s=(%zu)", key, id + 1);
-	if (!named[id]) {
-		g_autofree char *printable = text_printable(name);
-		fprintf(writer->out, " %s%s", *g_strstrip(printable) ? printable : "???", suffix);
-		named[id] = true;
+	if (named[id]) {
+		fprintf(writer->out, "%s=(%zu)\n", key, id + 1);
+		return;
 	}
-	fputc('\n', writer->out);
+	g_autofree char *printable = g_strstrip(text_printable(name));
+	named[id] = writer->style->compresses_names ||
+		    (*printable == '(' && g_ascii_isdigit(printable[1]));
+	fprintf(writer->out, "%s=", key);
+	if (named[id])
+		fprintf(writer->out, "(%zu) ", id + 1);
+	fprintf(writer->out, "%s%s\n", *printable ? printable : "???", suffix);
 }
 
 static void write_image(struct writer *writer, const char *key, uint32_t function)
@@ -51,18 +60,42 @@ static void write_function(struct writer *writer, const char *key, uint32_t id, 
 		   reentered ? "'2" : "");
 }
 
-static void write_position(struct writer *writer, const struct callgrind_site *site)
+static void write_subposition(struct writer *writer, uint64_t value, uint64_t base, bool is_address)
 {
-	if (writer->addressed)
-		fprintf(writer->out, "0x%" PRIx64 " ", site->address);
-	fprintf(writer->out, "%" PRIu64, site->line);
+	uint64_t step = value > base ? value - base : base - value;
+	if (!writer->style->compresses_positions || !base || step > MAX_STEP)
+		fprintf(writer->out, is_address ? "0x%" PRIx64 : "%" PRIu64, value);
+	else if (step)
+		fprintf(writer->out, "%c%" PRIu64, value > base ? '+' : '-', step);
+	else
+		fputc('*', writer->out);
 }
 
-/* Ends the line. NULL stands for zeros. */
+static void write_position(struct writer *writer, const struct callgrind_site *site)
+{
+	const struct callgrind_detail *detail = &writer->style->detail;
+	if (detail->addresses)
+		write_subposition(writer, site->address, writer->base.address, true);
+	if (detail->addresses && detail->lines)
+		fputc(' ', writer->out);
+	if (detail->lines)
+		write_subposition(writer, site->line, writer->base.line, false);
+}
+
+static int64_t value_in(const struct callgrind_column *column, const int64_t *values)
+{
+	int64_t value = values ? values[column->metric - 1] : 0;
+	return value / column->divisor + (value % column->divisor * 2 >= column->divisor);
+}
+
+/* Ends the line, without the zeros at its end. NULL stands for zeros. */
 static void write_values(struct writer *writer, const int64_t *values)
 {
-	for (size_t i = 0; i < writer->metric_count; i++)
-		fprintf(writer->out, " %" PRId64, values ? values[writer->metrics[i] - 1] : 0);
+	size_t count = writer->column_count;
+	while (count > 1 && !value_in(&writer->columns[count - 1], values))
+		count--;
+	for (size_t i = 0; i < count; i++)
+		fprintf(writer->out, " %" PRId64, value_in(&writer->columns[i], values));
 	fputc('\n', writer->out);
 }
 
@@ -75,6 +108,7 @@ static void move_to(struct writer *writer, const struct callgrind_site *site, bo
 		write_source(writer, "fl", home);
 		write_function(writer, "fn", site->function, false);
 		writer->site.source = home;
+		writer->base = (struct callgrind_site){ 0 };
 	}
 	if (site->source != writer->site.source)
 		write_source(writer, site->source == home ? "fe" : "fi", site->source);
@@ -118,14 +152,64 @@ static void write_line(struct writer *writer, const struct callgrind_line *line)
 		fputc('\n', writer->out);
 	}
 	write_position(writer, &line->from);
+	writer->base = line->from;
 	if (line->kind == CALLGRIND_JUMP || line->kind == CALLGRIND_CONDITIONAL_JUMP)
 		fputs(" \n", writer->out);
 	else
 		write_values(writer, line->kind == CALLGRIND_RECURSIVE_CALL ? NULL : line->values);
 }
 
-/* An event's name is a letter and then letters or digits, and differs from the `taken` ones. */
-static char *event_name(const char *metric, GPtrArray *taken)
+static void add_up(struct writer *writer, const struct table *lines)
+{
+	for (size_t i = 0; i < writer->column_count; i++)
+		writer->columns[i].total = 0;
+	table_for_each(id, lines) {
+		const struct callgrind_line *line = table_row(lines, id);
+		for (size_t i = 0; line->kind == CALLGRIND_SELF && i < writer->column_count; i++)
+			cost_add(&writer->columns[i].total,
+				 value_in(&writer->columns[i], line->values));
+	}
+}
+
+static void write_totals(struct writer *writer, const char *key)
+{
+	fputs(key, writer->out);
+	for (size_t i = 0; i < writer->column_count; i++)
+		fprintf(writer->out, " %" PRId64, writer->columns[i].total);
+	fputc('\n', writer->out);
+}
+
+static void write_lines(struct writer writer, const struct table *lines)
+{
+	const struct profile *profile = writer.profile;
+	g_autofree bool *images = g_new0(bool, profile_count(profile, PROFILE_IMAGES));
+	g_autofree bool *sources = g_new0(bool, profile_count(profile, PROFILE_SOURCES));
+	g_autofree bool *functions =
+		g_new0(bool, 2 * (size_t)profile_count(profile, PROFILE_FUNCTIONS));
+	writer.named_images = images;
+	writer.named_sources = sources;
+	writer.named_functions = functions;
+	add_up(&writer, lines);
+	write_totals(&writer, "summary:");
+	table_for_each(id, lines) {
+		const struct callgrind_line *line = table_row(lines, id);
+		move_to(&writer, &line->from, id == 1);
+		write_line(&writer, line);
+	}
+	write_totals(&writer, "\ntotals:");
+}
+
+void callgrind_write_costs(const struct query *query, const struct callgrind_style *style,
+			   struct callgrind_column *columns, size_t column_count, FILE *out)
+{
+	SCOPED(table) lines;
+	callgrind_lines_collect(query, style->detail, &lines);
+	write_lines((struct writer){ out, query->profile, style, columns,
+				     .column_count = column_count },
+		    &lines);
+}
+
+char *callgrind_event_name(const char *metric, GPtrArray *taken)
 {
 	GString *name = g_string_new(NULL);
 	bool capital = false;
@@ -152,12 +236,13 @@ static void write_header(struct writer *writer, const struct query *query)
 		title);
 	if (query_call_data(query) != CALLS_AS_ARCS)
 		fputs("desc: Calls: derived from stacks, so their counts mean nothing\n", out);
-	fprintf(out, "positions: %sline\n", writer->addressed ? "instr " : "");
+	fprintf(out, "positions: %sline\n", writer->style->detail.addresses ? "instr " : "");
 
 	g_autoptr(GPtrArray) events = g_ptr_array_new_with_free_func(g_free);
-	for (size_t i = 0; i < writer->metric_count; i++) {
-		const struct metric *metric = profile_metric(writer->profile, writer->metrics[i]);
-		char *event = event_name(metric->name, events);
+	for (size_t i = 0; i < writer->column_count; i++) {
+		const struct metric *metric =
+			profile_metric(writer->profile, writer->columns[i].metric);
+		char *event = callgrind_event_name(metric->name, events);
 		g_ptr_array_add(events, event);
 		g_autofree char *name = text_printable(metric->name);
 		g_autofree char *unit = text_printable(metric->unit);
@@ -172,11 +257,13 @@ static void write_header(struct writer *writer, const struct query *query)
 /* Readers sort by the first event, and would add up a maximum. */
 static void choose_metrics(struct writer *writer, const struct query *query)
 {
-	writer->metrics[writer->metric_count++] = query->metric;
+	writer->columns[writer->column_count++] =
+		(struct callgrind_column){ query->metric, .divisor = 1 };
 	table_for_each(id, &query->profile->tables[PROFILE_METRICS]) {
 		if (id != query->metric &&
 		    profile_metric(query->profile, id)->rule != METRIC_MAXIMUM)
-			writer->metrics[writer->metric_count++] = id;
+			writer->columns[writer->column_count++] =
+				(struct callgrind_column){ id, .divisor = 1 };
 	}
 }
 
@@ -184,41 +271,17 @@ bool callgrind_export(struct query *query, FILE *out, GError **error)
 {
 	if (!export_check_additive(query, "callgrind", error))
 		return false;
-	const struct profile *profile = query->profile;
+	struct callgrind_style style = { { true, true, true }, .compresses_names = true };
 	SCOPED(table) lines;
-	callgrind_lines_collect(query, &lines);
-	g_autofree bool *images = g_new0(bool, profile_count(profile, PROFILE_IMAGES));
-	g_autofree bool *sources = g_new0(bool, profile_count(profile, PROFILE_SOURCES));
-	g_autofree bool *functions =
-		g_new0(bool, 2 * (size_t)profile_count(profile, PROFILE_FUNCTIONS));
-	struct writer writer = {
-		.out = out,
-		.profile = profile,
-		.named_images = images,
-		.named_sources = sources,
-		.named_functions = functions,
-	};
+	callgrind_lines_collect(query, style.detail, &lines);
+	style.detail.addresses = false;
+	table_for_each(id, &lines)
+		style.detail.addresses |=
+			((struct callgrind_line *)table_row(&lines, id))->from.address != 0;
+	struct callgrind_column columns[PROFILE_MAX_METRICS];
+	struct writer writer = { out, query->profile, &style, .columns = columns };
 	choose_metrics(&writer, query);
-
-	int64_t totals[PROFILE_MAX_METRICS] = { 0 };
-	table_for_each(id, &lines) {
-		const struct callgrind_line *line = table_row(&lines, id);
-		writer.addressed |= line->from.address != 0;
-		for (size_t i = 0; line->kind == CALLGRIND_SELF && i < writer.metric_count; i++) {
-			size_t column = writer.metrics[i] - 1;
-			totals[column] =
-				metric_combine(METRIC_SUM, totals[column], line->values[column]);
-		}
-	}
 	write_header(&writer, query);
-	fputs("summary:", out);
-	write_values(&writer, totals);
-	table_for_each(id, &lines) {
-		const struct callgrind_line *line = table_row(&lines, id);
-		move_to(&writer, &line->from, id == 1);
-		write_line(&writer, line);
-	}
-	fputs("\ntotals:", out);
-	write_values(&writer, totals);
+	write_lines(writer, &lines);
 	return true;
 }

@@ -78,7 +78,8 @@ struct reader {
 	struct recent_frame recent_frames[RECENT_FRAMES];
 
 	uint32_t pid, tid;
-	uint32_t thread; /* or 0 until it is needed */
+	uint32_t thread;  /* or 0 until it is needed */
+	bool is_verbatim; /* see LOAD_VERBATIM */
 	bool has_creator;
 	bool wants_totals; /* the writer ends each part with totals: */
 	bool part_has_costs;
@@ -367,7 +368,9 @@ static bool read_target_name(struct reader *reader, enum name_kind kind, struct 
 			     struct target *target)
 {
 	struct import_entry name;
-	if (!callgrind_read_name(&reader->import, &reader->names[kind], kind, text, &name))
+	bool is_kept = kind == NAME_FUNCTION && reader->is_verbatim && !reader->events.from_tally;
+	if (!callgrind_read_name(&reader->import, &reader->names[kind],
+				 is_kept ? NAME_VERBATIM_FUNCTION : kind, text, &name))
 		return false;
 	if (kind == NAME_OBJECT) {
 		target->place.image = name.id;
@@ -473,7 +476,7 @@ static bool read_description(struct reader *reader, struct span key, struct span
 	const char *text = name ? import_text(import, span_trim(value)) : NULL;
 	if (text && span_equals(key, "cmd"))
 		import_run(import)->command = text;
-	else if (text && !span_equals(key, "Timerange"))
+	else if (text && (reader->is_verbatim || !span_equals(key, "Timerange")))
 		import_setting(import, name, text);
 	return text;
 }
@@ -489,6 +492,8 @@ static bool read_header(struct reader *reader, struct span key, struct span valu
 		return callgrind_events_define(&reader->events, &reader->import, value);
 	if (span_equals(key, "positions"))
 		return read_position_kinds(reader, value);
+	if (reader->is_verbatim && span_equals(key, "part"))
+		return read_description(reader, key, value);
 	if (span_equals(key, "pid"))
 		return read_id(reader, value, &reader->pid);
 	if (span_equals(key, "thread"))
@@ -551,13 +556,15 @@ static bool read_line(struct reader *reader, struct span line)
 	return read_header(reader, key, span_trim(value));
 }
 
-struct profile *callgrind_import(GBytes *content, const char *name, GError **error)
+static struct profile *read_file(GBytes *content, const char *name, bool is_verbatim,
+				 GError **error)
 {
 	SCOPED(reader)
 	reader = {
 		.import = import_begin(content, name, "callgrind", error),
 		.position_kinds = { LINE },
 		.position_count = 1,
+		.is_verbatim = is_verbatim,
 		.recent = g_new0(struct recent_location, RECENT_LOCATIONS),
 	};
 	struct import *import = &reader.import;
@@ -581,4 +588,14 @@ struct profile *callgrind_import(GBytes *content, const char *name, GError **err
 			     "%s ends without its totals: line, so it was probably cut short",
 			     name);
 	return import_finish(import);
+}
+
+struct profile *callgrind_import(GBytes *content, const char *name, GError **error)
+{
+	return read_file(content, name, false, error);
+}
+
+struct profile *callgrind_import_verbatim(GBytes *content, const char *name, GError **error)
+{
+	return read_file(content, name, true, error);
 }

@@ -7,6 +7,7 @@
 struct collector {
 	const struct query *query;
 	const struct profile *profile;
+	struct callgrind_detail detail;
 	size_t metric_count;
 	struct table *lines;
 	struct callgrind_line *blank;
@@ -28,6 +29,10 @@ static bool any_value(const struct collector *collector, const int64_t *values)
 static struct callgrind_line *line_at(struct collector *collector, enum callgrind_line_kind kind,
 				      struct callgrind_site from, struct callgrind_site to)
 {
+	if (!collector->detail.addresses)
+		from.address = to.address = 0;
+	if (!collector->detail.lines)
+		from.line = to.line = 0;
 	*collector->blank = (struct callgrind_line){ .from = from, .to = to, .kind = kind };
 	return table_row(collector->lines, table_intern(collector->lines, collector->blank));
 }
@@ -68,12 +73,18 @@ static struct callgrind_line *arc_line(struct collector *collector, const struct
 }
 
 /* A run with stacks may have arcs too, but its stacks already tell the same costs. */
+static bool keeps_arc(const struct collector *collector, uint32_t id)
+{
+	return query_keeps_arc(collector->query, id) &&
+	       query_thread_has_arcs(collector->query, profile_arc(collector->profile, id)->thread);
+}
+
 static void add_arcs(struct collector *collector)
 {
 	const struct profile *profile = collector->profile;
 	table_for_each(id, &profile->tables[PROFILE_ARCS]) {
 		const struct arc *arc = profile_arc(profile, id);
-		if (!query_thread_has_arcs(collector->query, arc->thread))
+		if (!keeps_arc(collector, id))
 			continue;
 		struct callgrind_line *line = arc_line(collector, arc);
 		line->count = metric_combine(METRIC_SUM, line->count, arc->calls);
@@ -81,8 +92,7 @@ static void add_arcs(struct collector *collector)
 	table_for_each(id, &profile->tables[PROFILE_ARC_COSTS]) {
 		const struct arc_cost *cost = profile_arc_cost(profile, id);
 		const struct arc *arc = profile_arc(profile, cost->arc);
-		if (!cost->arc || !cost->metric ||
-		    !query_thread_has_arcs(collector->query, arc->thread))
+		if (!cost->metric || !keeps_arc(collector, cost->arc))
 			continue;
 		int64_t *value = &arc_line(collector, arc)->values[cost->metric - 1];
 		*value = metric_combine(METRIC_SUM, *value, cost->value);
@@ -94,6 +104,8 @@ static void add_jumps(struct collector *collector)
 	const struct profile *profile = collector->profile;
 	table_for_each(id, &profile->tables[PROFILE_JUMPS]) {
 		const struct jump *jump = profile_jump(profile, id);
+		if (!query_keeps_event(collector->query, jump->thread, jump->time))
+			continue;
 		struct callgrind_line *line = line_at(
 			collector, jump->conditional ? CALLGRIND_CONDITIONAL_JUMP : CALLGRIND_JUMP,
 			location_site(profile, jump->from), location_site(profile, jump->to));
@@ -194,7 +206,8 @@ static void add_samples(struct collector *collector, uint32_t lost_stack)
 		add_values(collector, line_at(collector, CALLGRIND_SELF, site, nowhere)->values,
 			   total->values);
 	}
-	add_calls_of_stacks(collector, costs);
+	if (query_call_data(collector->query) != CALLS_AS_ARCS)
+		add_calls_of_stacks(collector, costs);
 }
 
 /* What a function spends and passes on beyond what its callers gave it, it spent as a root. */
@@ -242,7 +255,8 @@ static int compare_lines(const void *left, const void *right)
 	return 0;
 }
 
-void callgrind_lines_collect(const struct query *query, struct table *lines)
+void callgrind_lines_collect(const struct query *query, struct callgrind_detail detail,
+			     struct table *lines)
 {
 	struct profile *profile = query->profile;
 	uint32_t lost_stack = profile_cut_root(profile, CUT_FILE_DAMAGED);
@@ -252,12 +266,14 @@ void callgrind_lines_collect(const struct query *query, struct table *lines)
 	g_autofree struct callgrind_line *blank = g_malloc0(row_size);
 	g_autofree uint32_t *activations =
 		g_new0(uint32_t, profile_count(profile, PROFILE_FUNCTIONS));
-	struct collector collector = { query, profile, metric_count, lines, blank, activations };
+	struct collector collector = { query, profile, detail,	   metric_count,
+				       lines, blank,   activations };
 
 	add_samples(&collector, lost_stack);
 	add_arcs(&collector);
 	add_root_calls(&collector);
-	add_jumps(&collector);
+	if (detail.jumps)
+		add_jumps(&collector);
 	table_drop_index(lines);
 	qsort(table_row(lines, 1), lines->count - 1, row_size, compare_lines);
 }

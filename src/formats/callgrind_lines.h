@@ -28,5 +28,13 @@ struct callgrind_line {
 	int64_t values[]; /* metric 1 is at [0] */
 };
 
+/* What is left out is added up. */
+struct callgrind_detail {
+	bool addresses;
+	bool lines;
+	bool jumps;
+};
+
 /* Starts `lines` as a table of struct callgrind_line, in the order of their places. */
-void callgrind_lines_collect(const struct query *query, struct table *lines);
+void callgrind_lines_collect(const struct query *query, struct callgrind_detail detail,
+			     struct table *lines);

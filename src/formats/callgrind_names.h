@@ -7,7 +7,8 @@ enum name_kind {
 	NAME_OBJECT,
 	NAME_SOURCE,
 	NAME_FUNCTION,
-	NAME_KIND_COUNT
+	NAME_KIND_COUNT,
+	NAME_VERBATIM_FUNCTION = NAME_KIND_COUNT /* keeps its suffixes and mangling */
 };
 
 /*

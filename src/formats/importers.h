@@ -9,6 +9,7 @@
 
 bool callgrind_detect(GBytes *content);
 struct profile *callgrind_import(GBytes *content, const char *name, GError **error);
+struct profile *callgrind_import_verbatim(GBytes *content, const char *name, GError **error);
 
 bool igprof_detect(GBytes *content);
 struct profile *igprof_import(GBytes *content, const char *name, GError **error);

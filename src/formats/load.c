@@ -78,6 +78,8 @@ static struct profile *import(GBytes *content, const char *name, enum load_flags
 {
 	if ((flags & LOAD_MANGLED) && igprof_detect(content))
 		return igprof_import_mangled(content, name, error);
+	if ((flags & LOAD_VERBATIM) && callgrind_detect(content))
+		return callgrind_import_verbatim(content, name, error);
 	const char *explanation =
 		g_bytes_get_size(content) ? lookalike_explain(content) : "it is empty";
 	if (explanation) {

@@ -21,6 +21,9 @@ struct profile *load_files(char *const *paths, GError **error);
 
 enum load_flags {
 	LOAD_MANGLED = 1 << 0, /* leaves the names in IgProf's dumps as they are */
+	/* Leaves the names in Callgrind's own files as they are, and keeps their header as
+	 * settings. */
+	LOAD_VERBATIM = 1 << 1,
 };
 
 struct profile *load_files_with(char *const *paths, enum load_flags flags, GError **error);
