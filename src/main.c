@@ -16,6 +16,7 @@ static const struct command {
 	{ "report", cli_report, "Show where the cost is" },
 	{ "annotate", cli_annotate, "Show the cost of each source line or instruction" },
 	{ "diff", cli_diff, "Show what changed between two profiles" },
+	{ "compare", cli_compare, "Run two commands, and say whether the second costs more" },
 	{ "info", cli_info, "Describe a profile" },
 	{ "export", cli_export, "Write a profile in another tool's format" },
 	{ "ctl", cli_ctl, "Set a mark in a running recording, or steer a count" },

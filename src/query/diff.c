@@ -1,6 +1,5 @@
 #include "query/diff.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "query/noise.h"
@@ -244,6 +243,7 @@ void diff_limit(struct diff *diff, const struct row_limits *limits, bool keep_un
 	enum row_order order = limits->order == ORDER_NAME ? ORDER_SELF : limits->order;
 	g_array_sort_with_data(diff->rows, compare_rows, &order);
 	int64_t whole = MAX(diff->old.summary.magnitude, diff->new.summary.magnitude);
+	whole /= diff_runs_summed(diff);
 	size_t count = 0;
 	for (size_t i = 0; i < diff->rows->len; i++) {
 		struct diff_row row = g_array_index(diff->rows, struct diff_row, i);
@@ -259,16 +259,4 @@ void diff_limit(struct diff *diff, const struct row_limits *limits, bool keep_un
 	g_array_set_size(diff->rows, count);
 	order = limits->order;
 	g_array_sort_with_data(diff->rows, compare_rows, &order);
-}
-
-enum verdict diff_verdict(const struct diff *diff, double limit)
-{
-	const struct change *whole = &diff->whole;
-	/* The margin keeps a change of exactly the limit from failing by rounding. */
-	bool over = (double)change_amount(whole) > fabs((double)whole->old) * limit * (1 + 1e-14);
-	if ((over ? diff->old.query : diff->new.query)->profile->incomplete)
-		return VERDICT_INCOMPLETE;
-	if (!over)
-		return VERDICT_PASS;
-	return change_is_noise(whole) ? VERDICT_NOISY : VERDICT_FAIL;
 }

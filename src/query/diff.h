@@ -44,17 +44,35 @@ struct diff_side {
 	struct query *query;
 	struct summary summary;
 	struct rows *rows;
+	bool is_doubted; /* its recorder warned, so it may have missed some of the cost */
+};
+
+/* Where each side is several runs, costs are means, and the whole's noise is a confidence interval.
+ */
+struct repeats {
+	size_t count;	    /* of each side's runs; 0 unless they were repeated */
+	const int64_t *old; /* the total of each run, in the order of the pairs; not owned */
+	const int64_t *new;
+	bool from_kernel; /* the totals are the kernel's CPU times, not sums of samples */
 };
 
 struct diff {
 	struct diff_side old;
 	struct diff_side new;
 	struct change whole;
+	struct repeats repeats;
 	double jitter;	/* the part of a cost that is put down to the machine */
 	bool same_work; /* the builds, the arguments and the shares are the same */
 	GArray *rows;	/* of struct diff_row */
 	size_t hidden;	/* changed rows that limits left out */
 };
+
+/* How many runs are added up in a side's summary. */
+static inline int64_t diff_runs_summed(const struct diff *diff)
+{
+	bool adds = diff->repeats.count && query_rule(diff->new.query) != METRIC_MAXIMUM;
+	return adds ? (int64_t)diff->repeats.count : 1;
+}
 
 #define DIFF_CHOOSE_JITTER (-1)
 
@@ -66,14 +84,3 @@ AUTO_DEFINE(diff)
 
 /* Sorts by the size of the change. Shares are of the larger whole; `cumulative` is not used. */
 void diff_limit(struct diff *diff, const struct row_limits *limits, bool keep_unchanged);
-
-enum verdict {
-	VERDICT_NONE,
-	VERDICT_PASS,
-	VERDICT_FAIL,
-	VERDICT_NOISY,	    /* over the limit, but within the noise */
-	VERDICT_INCOMPLETE, /* the missing part of a profile could change the answer */
-};
-
-/* Whether the whole grew by more than `limit`, a fraction. */
-enum verdict diff_verdict(const struct diff *diff, double limit);

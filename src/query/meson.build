@@ -22,8 +22,11 @@ sources += files(
   'places.c',
   'query.c',
   'regroup.c',
+  'repeats.c',
   'rows.c',
   'scan.c',
+  'student.c',
   'summary.c',
   'tree.c',
+  'verdict.c',
 )

@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "profile/text.h"
+#include "query/repeats.h"
 #include "render/caveats.h"
+#include "render/diff_verdict.h"
 #include "render/grid.h"
 #include "render/report.h"
 #include "render/units.h"
@@ -18,24 +20,44 @@ static const char *const headings[NUMBER_COLUMNS] = {
 	"old self", "new self", "change", "", "change in total", "",
 };
 
-static GPtrArray *side_caveats(const struct diff_side *side)
+static GPtrArray *side_caveats(const struct diff *diff, const struct diff_side *side)
 {
-	GPtrArray *caveats = caveats_new(side->query, &side->summary);
+	struct summary summary = side->summary;
+	/* The kernel's total does include that time, as describe_repeats() says. */
+	if (diff->repeats.from_kernel)
+		summary.unsampled_ns = 0;
+	GPtrArray *caveats = caveats_new(side->query, &summary);
 	if (side->rows->upper_bounds)
 		caveats_add_upper_bounds(caveats);
 	return caveats;
 }
 
+static char *describe_repeats(const struct diff *diff)
+{
+	GString *text = g_string_new(NULL);
+	g_string_printf(text, "The total and the rows are means of %zu runs of each",
+			diff->repeats.count);
+	if (diff->repeats.from_kernel)
+		g_string_append(text,
+				"; the total is timed by the kernel, and the rows are sampled");
+	if (diff->repeats.from_kernel &&
+	    (diff->old.summary.unsampled_ns || diff->new.summary.unsampled_ns))
+		g_string_append(text, ", in user space only");
+	return g_string_free(g_string_append_c(text, '.'), false);
+}
+
 void diff_add_caveats(const struct diff *diff, GPtrArray *caveats)
 {
-	g_autoptr(GPtrArray) old = side_caveats(&diff->old);
-	g_autoptr(GPtrArray) new = side_caveats(&diff->new);
+	g_autoptr(GPtrArray) old = side_caveats(diff, &diff->old);
+	g_autoptr(GPtrArray) new = side_caveats(diff, &diff->new);
 	if (diff->same_work && change_amount(&diff->whole))
 		g_ptr_array_add(
 			caveats,
 			g_strdup_printf(
 				"The builds, arguments and shares are the same, so up to %g%% is put down to the machine; see --jitter.",
 				diff->jitter * 100));
+	if (diff->repeats.count)
+		g_ptr_array_add(caveats, describe_repeats(diff));
 	for (size_t i = 0; i < old->len; i++) {
 		bool shared =
 			g_ptr_array_find_with_equal_func(new, old->pdata[i], g_str_equal, NULL);
@@ -102,6 +124,19 @@ static void row_numbers(const struct diff_row *row, const char *unit,
 	numbers[5] = relative_text(&row->total, row);
 }
 
+static void append_interval(GString *text, const struct diff *diff)
+{
+	const struct change *whole = &diff->whole;
+	g_string_append_printf(text, ", %g%% interval", REPEATS_CONFIDENCE * 100);
+	for (int sign = -1; sign <= 1; sign += 2) {
+		struct change end = { whole->old, whole->new, 0 };
+		cost_add(&end.new, sign * (int64_t)MIN(whole->noise, 9e18));
+		g_string_append_printf(text, "%s %s", sign < 0 ? "" : " to",
+				       whole->old > 0 ? percent_text(&end).text
+						      : amount_text(&end, unit_of(diff)).text);
+	}
+}
+
 static char *describe_whole(const struct diff *diff)
 {
 	struct change whole = { diff->whole.old, diff->whole.new, 0 };
@@ -115,28 +150,14 @@ static char *describe_whole(const struct diff *diff)
 	if (whole.old > 0 && whole.new >= 0)
 		g_string_append_printf(text, " (%s, %.2fx)", percent_text(&whole).text,
 				       share_of(whole.new, whole.old));
-	if (diff->whole.noise > 0)
+	if (diff->repeats.count && diff->whole.noise > 0)
+		append_interval(text, diff);
+	else if (diff->whole.noise > 0)
 		g_string_append_printf(
 			text, ", %s the noise of ±%s",
 			change_is_noise(&diff->whole) ? "within" : "beyond",
 			units_value((int64_t)MIN(diff->whole.noise, 9e18), unit).text);
 	return g_string_free(text, false);
-}
-
-static char *describe_verdict(const struct diff_report *report)
-{
-	static const char *const sentences[][2] = {
-		[VERDICT_PASS] = { "Pass: the total grew by no more than", "" },
-		[VERDICT_FAIL] = { "Fail: the total grew by more than", "" },
-		[VERDICT_NOISY] = { "Inconclusive: the total grew by more than",
-				    ", but noise could explain it; record longer" },
-		[VERDICT_INCOMPLETE] = { "Inconclusive: the total may have grown by more or less than",
-					 ", since a profile is incomplete; record it again" },
-	};
-	bool may_lower = report->verdict == VERDICT_NOISY && report->diff->jitter > 0;
-	return g_strdup_printf("%s %g%%%s%s.", sentences[report->verdict][0], report->limit * 100,
-			       sentences[report->verdict][1],
-			       may_lower ? ", and on a quiet machine lower --jitter" : "");
 }
 
 static const struct diff_row *row_at(const struct diff *diff, size_t index)
@@ -208,10 +229,9 @@ void diff_print_text(const struct diff_report *report, const struct terminal *te
 	}
 	if (report->verdict == VERDICT_NONE)
 		return;
-	g_autofree char *verdict = describe_verdict(report);
-	enum ink ink = report->verdict == VERDICT_FAIL ? INK_RED : INK_YELLOW;
+	g_autofree char *verdict = diff_verdict_sentence(report);
 	fputc('\n', terminal->out);
-	terminal_line(terminal, report->verdict == VERDICT_PASS ? INK_GREEN : ink, verdict);
+	terminal_line(terminal, diff_verdict_ink(report->verdict), verdict);
 }
 
 /* Inside a code span nothing is markup but a table's bar and a run of backticks as long as ours. */
@@ -263,7 +283,7 @@ void diff_print_markdown(const struct diff_report *report, FILE *out)
 	g_autofree char *whole = describe_whole(diff);
 	fprintf(out, "**%s**\n\n", whole);
 	if (report->verdict != VERDICT_NONE) {
-		g_autofree char *verdict = describe_verdict(report);
+		g_autofree char *verdict = diff_verdict_sentence(report);
 		fprintf(out, "%s\n\n", verdict);
 	}
 	const struct diff_side *sides[] = { &diff->old, &diff->new };

@@ -1,14 +1,14 @@
 /* Prints a comparison as text, Markdown or JSON. */
 #pragma once
 
-#include "query/diff.h"
+#include "query/verdict.h"
 #include "render/terminal.h"
 
 struct diff_report {
 	const struct diff *diff;
 	const GPtrArray *caveats;
 	enum verdict verdict;
-	double limit; /* that the verdict is about */
+	double limit; /* that a verdict from verdict_against() is about */
 };
 
 /* Adds those of both sides, each marked as "Old" or "New" unless they share it. */

@@ -1,6 +1,8 @@
 #include <math.h>
 
+#include "query/repeats.h"
 #include "render/diff.h"
+#include "render/diff_verdict.h"
 #include "render/json.h"
 
 static json_t *change_object(const struct change *change)
@@ -44,24 +46,44 @@ static json_t *row_object(const void *data, size_t index)
 	return object;
 }
 
-static json_t *side_object(const struct diff_side *side)
+static json_t *side_object(const struct diff *diff, const struct diff_side *side)
 {
+	const struct profile *profile = side->query->profile;
 	json_t *object = json_object();
-	json_set_integer(object, "total", side->summary.total);
-	json_set_integer(object, "truncated", side->summary.truncated);
+	json_set_text(object, "command",
+		      profile_run(profile, profile_count(profile, PROFILE_RUNS) - 1)->command);
+	json_set_integer(object, "total", side == &diff->old ? diff->whole.old : diff->whole.new);
+	json_set_integer(object, "truncated", side->summary.truncated / diff_runs_summed(diff));
 	json_set_integer(object, "lost", side->summary.lost);
 	json_object_set_new(object, "warnings", json_text_list(side->query->profile->warnings));
 	return object;
 }
 
+static json_t *totals_list(const int64_t *totals, size_t count)
+{
+	json_t *list = json_array();
+	for (size_t i = 0; i < count; i++)
+		json_array_append_new(list, json_integer(totals[i]));
+	return list;
+}
+
+static json_t *repeats_object(const struct diff *diff)
+{
+	const struct repeats *repeats = &diff->repeats;
+	double change = (double)change_amount(&diff->whole);
+	json_t *object = json_object();
+	json_set_integer(object, "count", (int64_t)repeats->count);
+	json_set_text(object, "source", repeats->from_kernel ? "kernel" : "profile");
+	json_object_set_new(object, "confidence", json_real(REPEATS_CONFIDENCE));
+	json_object_set_new(object, "low", json_real(round(change - diff->whole.noise)));
+	json_object_set_new(object, "high", json_real(round(change + diff->whole.noise)));
+	json_object_set_new(object, "old", totals_list(repeats->old, repeats->count));
+	json_object_set_new(object, "new", totals_list(repeats->new, repeats->count));
+	return object;
+}
+
 void diff_print_json(const struct diff_report *report, FILE *out)
 {
-	static const char *const verdicts[] = {
-		[VERDICT_PASS] = "pass",
-		[VERDICT_FAIL] = "fail",
-		[VERDICT_NOISY] = "inconclusive",
-		[VERDICT_INCOMPLETE] = "inconclusive",
-	};
 	const struct diff *diff = report->diff;
 	const struct metric *metric =
 		profile_metric(diff->new.query->profile, diff->new.query->metric);
@@ -70,10 +92,12 @@ void diff_print_json(const struct diff_report *report, FILE *out)
 	json_set_text(head, "unit", metric->unit);
 	json_object_set_new(head, "total", change_object(&diff->whole));
 	if (report->verdict != VERDICT_NONE)
-		json_set_text(head, "verdict", verdicts[report->verdict]);
+		json_set_text(head, "verdict", diff_verdict_name(report->verdict));
+	if (diff->repeats.count)
+		json_object_set_new(head, "runs", repeats_object(diff));
 	json_object_set_new(head, "jitter", json_real(diff->jitter));
-	json_object_set_new(head, "old", side_object(&diff->old));
-	json_object_set_new(head, "new", side_object(&diff->new));
+	json_object_set_new(head, "old", side_object(diff, &diff->old));
+	json_object_set_new(head, "new", side_object(diff, &diff->new));
 	json_set_text(head, "by", grouping_names[diff->new.rows->groups->by]);
 	json_object_set_new(head, "caveats", json_text_list(report->caveats));
 	json_print_rows(out, head, diff->rows->len, row_object, diff);

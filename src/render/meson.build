@@ -2,6 +2,7 @@ sources += files(
   'caveats.c',
   'diff.c',
   'diff_json.c',
+  'diff_verdict.c',
   'grid.c',
   'heap_charts.c',
   'heap_json.c',

@@ -9,6 +9,7 @@ unit_tests = [
   'import',
   'profile_file',
   'query',
+  'repeats',
   'spans',
   'symbols',
   'unwind_expression',

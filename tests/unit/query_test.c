@@ -9,9 +9,9 @@
 #include <cmocka.h>
 
 #include "profile/merge.h"
-#include "query/diff.h"
 #include "query/regroup.h"
 #include "query/scan.h"
+#include "query/verdict.h"
 #include "random_profile.h"
 
 #define SEEDS 300
@@ -392,7 +392,7 @@ static void the_rows_of_a_diff_add_up_to_its_whole(void **state)
 		AUTO(diff) same = diff_new(old.query, old.query, BY_FUNCTION, 0, NULL);
 		diff_limit(same, &(struct row_limits){ 0 }, false);
 		assert_int_equal(same->rows->len, 0);
-		assert_int_equal(diff_verdict(same, 0), VERDICT_PASS);
+		assert_int_equal(verdict_against(same, 0), VERDICT_PASS);
 	}
 }
 

@@ -1,0 +1,103 @@
+#include "cli/compare_command.h"
+
+#include <string.h>
+
+#include "profile/error.h"
+
+#define SHELL_CHARACTERS "|&;<>()$`*?[{~#!\n"
+#define EXPANSION_CHARACTERS "$`" /* those that act within double quotes too */
+
+/* What only a shell can run, though it may stand in a command with no special character. */
+static const char *const shell_words[] = {
+	".",	":",	"builtin", "cd",    "command", "declare", "eval",
+	"exec", "exit", "export",  "read",  "set",     "source",  "time",
+	"trap", "type", "ulimit",  "umask", "unset",   "wait",	  NULL,
+};
+
+/* Whether `text` has one of `bare` outside quotes, or one of `quoted` within double quotes. */
+static bool has_active(const char *text, const char *bare, const char *quoted)
+{
+	char quote = 0;
+	for (const char *at = text; *at; at++) {
+		if (*at == '\\' && quote != '\'' && at[1])
+			at++;
+		else if (*at == quote)
+			quote = 0;
+		else if (!quote && strchr("'\"", *at))
+			quote = *at;
+		else if (quote != '\'' && strchr(quote ? quoted : bare, *at))
+			return true;
+	}
+	return false;
+}
+
+static bool is_assignment(const char *word)
+{
+	return g_regex_match_simple("^[A-Za-z_][A-Za-z0-9_]*=", word, G_REGEX_RAW, 0);
+}
+
+/* Leaves the command without words if it needs a shell. */
+static bool parse_plain(struct compare_command *command, GError **error)
+{
+	if (has_active(command->text, SHELL_CHARACTERS, EXPANSION_CHARACTERS))
+		return true;
+	g_autoptr(GError) cause = NULL;
+	g_auto(GStrv) words = NULL;
+	if (!g_shell_parse_argv(command->text, NULL, &words, &cause) &&
+	    cause->code == G_SHELL_ERROR_BAD_QUOTING)
+		return error_set(
+			error, 0,
+			"cannot read the %s command, %s: it ends inside quotes or after a backslash",
+			command->role, command->text);
+	size_t first = 0;
+	while (words && words[first] && is_assignment(words[first]))
+		first++;
+	if (!words || !words[first])
+		return error_set(error, 0, "the %s command, '%s', names no program to run",
+				 command->role, command->text);
+	if (g_strv_contains(shell_words, words[first]))
+		return true;
+	command->words = g_strdupv(words + first);
+	command->variables = g_new0(char *, first + 1);
+	for (size_t i = 0; i < first; i++)
+		command->variables[i] = g_strdup(words[i]);
+	return true;
+}
+
+/* Without pipefail, a program that crashes at the head of a pipe would pass as an improvement. */
+static void give_to_shell(struct compare_command *command, const char *shell)
+{
+	compare_command_deinit(command);
+	char *text = (char *)command->text;
+	g_autofree char *bash = shell ? NULL : g_find_program_in_path("bash");
+	if (!bash) {
+		command->words =
+			g_strdupv((char *[]){ (char *)shell ?: "/bin/sh", "-c", text, NULL });
+		return;
+	}
+	command->words = g_strdupv((char *[]){ "bash", "-o", "pipefail", "-c", text, NULL });
+	/* After &&, the broken pipe would have kept the rest from running. */
+	command->may_break_pipe = has_active(text, "|", "") && !strstr(text, "&&");
+}
+
+bool compare_commands_parse(char *const texts[SIDE_COUNT], const char *shell,
+			    struct compare_command commands[SIDE_COUNT], GError **error)
+{
+	bool needs_shell = shell;
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		commands[side].role = side == SIDE_OLD ? "old" : "new";
+		commands[side].text = texts[side];
+		if (!parse_plain(&commands[side], error))
+			return false;
+		needs_shell |= !commands[side].words;
+	}
+	for (enum side side = 0; needs_shell && side < SIDE_COUNT; side++)
+		give_to_shell(&commands[side], shell);
+	return true;
+}
+
+void compare_command_deinit(struct compare_command *command)
+{
+	g_clear_pointer(&command->variables, g_strfreev);
+	g_clear_pointer(&command->words, g_strfreev);
+}
