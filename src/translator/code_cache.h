@@ -43,8 +43,21 @@ enum routine {
 	ROUTINE_TAIL_CALL,
 	ROUTINE_TAIL_CALL_SAVED,
 	ROUTINE_RETURN_SAVED,
+	/* See model_routines_x86_64.S. */
+	ROUTINE_FETCH_MISS,
+	ROUTINE_READ_MISS,
+	ROUTINE_WRITE_MISS,
+	ROUTINE_TAKEN,
+	ROUTINE_NOT_TAKEN,
+	ROUTINE_INDIRECT,
 	ROUTINE_COUNT
 };
+
+/* Where the program's r9, r10 or r11 is while that is borrowed; see probes.h. */
+static inline uint32_t borrowed_place(enum cpu_register borrowed)
+{
+	return AREA_BORROWED + (borrowed - R9) * sizeof(uint64_t);
+}
 
 struct code_cache {
 	uint8_t *start;
@@ -112,13 +125,19 @@ static inline bool code_can_reach(uint64_t address)
 }
 
 /* `place` is an offset in the thread's area. */
-/* An instruction on %gs:place. `field` is a register below r8, or extends the opcode. */
+/* An instruction on %gs:place. `field` is a register, or extends the opcode. */
 void emit_on_area(uint8_t opcode, unsigned field, uint32_t place);
 void emit_store(enum cpu_register from, uint32_t place); /* mov %from, %gs:place */
 void emit_load(enum cpu_register to, uint32_t place);	 /* mov %gs:place, %to */
 void emit_add_register(enum cpu_register from, uint32_t place);
+void emit_add_constant(unsigned amount, uint32_t place); /* nothing for 0 */
 void emit_set_exit(uint32_t exit);
 void emit_load_constant(enum cpu_register to, uint64_t value);
+void emit_load_address(enum cpu_register to, uint64_t address); /* the same, maybe shorter */
+void emit_move(enum cpu_register from, enum cpu_register to);
+/* lea displacement(base, index, scale), %to; either register may be none of the processor's */
+void emit_address(enum cpu_register to, unsigned base, unsigned index, unsigned scale,
+		  int32_t displacement);
 void emit_load_absolute(enum cpu_register to, uint64_t address);
 
 /* Adds one to a counter and `length` to the total. Where the flags must stay, it is slower. */
@@ -129,6 +148,7 @@ void emit_save_flags(void);
 void emit_restore_flags(void); /* leaves rax free */
 
 void emit_jump(const void *target);
+void emit_conditional_jump(enum condition condition, const void *target);
 
 /* Returns the offset of a displacement that code_patch() can change while other threads run it. */
 uint32_t emit_patchable_jump(enum condition condition, const void *target);

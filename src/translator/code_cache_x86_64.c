@@ -5,18 +5,39 @@
 #include "inside/system_x86_64.h"
 #include "translator/recorder.h"
 
-#define COLD_START (CODE_CACHE_SIZE / 8 * 7)
-#define MAX_PIECE_SIZE (32 << 10)
+#define COLD_START (CODE_CACHE_SIZE / 8 * (recorder.event_slots ? 5 : 7))
+#define MAX_PIECE_SIZE (256 << 10)
 #define HUGE_PAGE_SIZE (2 << 20)
 /* A store within one of these is seen whole by a processor that is fetching the code. */
 #define FETCH_BLOCK 16
 #define GS 0x65
+#define REX 0x40
 #define REX_W 0x48
 
-extern const uint8_t routines_start[], routines_end[];
-extern const uint32_t routine_offsets[ROUTINE_COUNT];
+#define SLOTS_PER_SET 4
+
+struct routine_set {
+	int32_t start; /* from the first of these */
+	uint32_t size;
+	uint32_t offsets[ROUTINE_FETCH_MISS];
+};
+
+extern const struct routine_set routine_sets[];
+extern const uint8_t model_routines_start[], model_routines_end[];
+extern const uint32_t model_routine_offsets[ROUTINE_COUNT - ROUTINE_FETCH_MISS];
 
 struct code_cache code_cache;
+
+static void copy_routines(void)
+{
+	const struct routine_set *set = &routine_sets[recorder.event_slots / SLOTS_PER_SET];
+	for (size_t i = 0; i < ROUTINE_COUNT; i++)
+		code_cache.routines[i] = code_at(
+			i < ROUTINE_FETCH_MISS ? set->offsets[i]
+					       : set->size + model_routine_offsets[i - ROUTINE_FETCH_MISS]);
+	emit_bytes((const char *)routine_sets + set->start, set->size);
+	emit_bytes(model_routines_start, model_routines_end - model_routines_start);
+}
 
 void code_cache_start(void)
 {
@@ -31,9 +52,7 @@ void code_cache_start(void)
 	system_call(madvise, start + HUGE_PAGE_SIZE, COLD_START - HUGE_PAGE_SIZE, MADV_HUGEPAGE);
 	code_cache.start = code_cache.at = (uint8_t *)start;
 	code_cache.other_at = code_at(COLD_START);
-	emit_bytes(routines_start, routines_end - routines_start);
-	for (size_t i = 0; i < ROUTINE_COUNT; i++)
-		code_cache.routines[i] = code_at(routine_offsets[i]);
+	copy_routines();
 }
 
 void code_cache_check_room(void)
@@ -52,7 +71,7 @@ void code_cache_switch_half(void)
 
 void emit_on_area(uint8_t opcode, unsigned field, uint32_t place)
 {
-	EMIT(GS, REX_W, opcode, field << 3 | 0x04, 0x25);
+	EMIT(GS, REX_W | field >> 3 << 2, opcode, (field & 7) << 3 | 0x04, 0x25);
 	emit_u32(place);
 }
 
@@ -71,6 +90,15 @@ void emit_add_register(enum cpu_register from, uint32_t place)
 	emit_on_area(0x01, from, place); /* add %from, %gs:place */
 }
 
+void emit_add_constant(unsigned amount, uint32_t place)
+{
+	for (unsigned part; amount; amount -= part) {
+		part = amount < INT8_MAX ? amount : INT8_MAX;
+		emit_on_area(0x83, 0, place); /* addq $part, %gs:place */
+		EMIT(part);
+	}
+}
+
 void emit_set_exit(uint32_t exit)
 {
 	emit_on_area(0xc7, 0, AREA_EXIT); /* movq $exit, %gs:exit */
@@ -79,8 +107,46 @@ void emit_set_exit(uint32_t exit)
 
 void emit_load_constant(enum cpu_register to, uint64_t value)
 {
-	EMIT(REX_W, 0xb8 + to); /* movabs $value, %to */
-	emit_u64(value);
+	if (value <= UINT32_MAX) {
+		EMIT(REX | to >> 3, 0xb8 + (to & 7)); /* mov $value, %to */
+		emit_u32(value);
+	} else {
+		EMIT(REX_W | to >> 3, 0xb8 + (to & 7)); /* movabs $value, %to */
+		emit_u64(value);
+	}
+}
+
+void emit_load_address(enum cpu_register to, uint64_t address)
+{
+	if (code_can_reach(address)) {
+		EMIT(REX_W | to >> 3 << 2, 0x8d, (to & 7) << 3 | 0x05); /* lea address(%rip), %to */
+		emit_distance((const void *)address);
+	} else {
+		emit_load_constant(to, address);
+	}
+}
+
+void emit_move(enum cpu_register from, enum cpu_register to)
+{
+	EMIT(REX_W | from >> 3 << 2 | to >> 3, 0x89, 0xc0 | (from & 7) << 3 | (to & 7));
+}
+
+void emit_address(enum cpu_register to, unsigned base, unsigned index, unsigned scale,
+		  int32_t displacement)
+{
+	bool has_base = base < CPU_REGISTER_COUNT;
+	bool has_index = index < CPU_REGISTER_COUNT;
+	bool is_short = has_base && displacement == (int8_t)displacement;
+	/* In the SIB byte these two stand for none. */
+	base = has_base ? base : RBP;
+	index = has_index ? index : RSP;
+	bool has_sib = has_index || !has_base || (base & 7) == RSP;
+	unsigned mode = is_short ? 0x40 : has_base << 7;
+	EMIT(REX_W | to >> 3 << 2 | index >> 3 << 1 | base >> 3, 0x8d,
+	     mode | (to & 7) << 3 | (has_sib ? RSP : base & 7));
+	if (has_sib)
+		EMIT(__builtin_ctz(scale) << 6 | (index & 7) << 3 | (base & 7));
+	emit_bytes(&displacement, is_short ? 1 : sizeof(displacement));
 }
 
 void emit_load_absolute(enum cpu_register to, uint64_t address)
@@ -110,8 +176,7 @@ void emit_count(uint32_t place, unsigned length, bool keeps_flags)
 		emit_load(RAX, AREA_RAX);
 	} else {
 		emit_on_area(0xff, 0, place);	   /* incq %gs:place */
-		emit_on_area(0x83, 0, AREA_TOTAL); /* addq $length, %gs:total */
-		EMIT(length);
+		emit_add_constant(length, AREA_TOTAL);
 	}
 }
 
@@ -131,6 +196,12 @@ void emit_restore_flags(void)
 void emit_jump(const void *target)
 {
 	EMIT(0xe9);
+	emit_distance(target);
+}
+
+void emit_conditional_jump(enum condition condition, const void *target)
+{
+	EMIT(0x0f, 0x80 + condition);
 	emit_distance(target);
 }
 

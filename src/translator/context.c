@@ -86,5 +86,11 @@ void context_switch(struct thread_state *thread, uint32_t context)
 	if (area->context)
 		*thread_counter(thread, area->context) += area->total - area->context_since;
 	area->context_since = area->total;
+	for (size_t i = 0; i < recorder.event_slots; i++) {
+		if (area->context)
+			thread_counter(thread, area->context)[1 + i] +=
+				area->events[i] - area->context_events[i];
+		area->context_events[i] = area->events[i];
+	}
 	area->context = context ? ((const struct context *)arena_pointer(context))->counter : 0;
 }

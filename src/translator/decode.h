@@ -1,6 +1,7 @@
 /* Reads a trace of the program's instructions, and finds out what translating each takes. */
 #pragma once
 
+#include "translator/effects.h"
 #include "translator/regions.h"
 
 #define MAX_INSTRUCTION_SIZE 15
@@ -57,6 +58,7 @@ struct draft {
 	bool needs_flags; /* they may be read before they are all written */
 	bool moves_stack; /* it loads the stack pointer */
 	struct instruction instructions[TRACE_MAX_INSTRUCTIONS];
+	struct effects effects[TRACE_MAX_INSTRUCTIONS]; /* only if there are events */
 	uint8_t bytes[DRAFT_MAX_BYTES + 32];
 };
 
@@ -64,3 +66,5 @@ void decode_start(void);
 
 /* With the lock held. Fails if the processor would fault on fetching the first instruction. */
 bool decode_trace(uint64_t pc, struct draft *draft);
+
+struct book_instruction draft_describe(const struct draft *draft, size_t index);

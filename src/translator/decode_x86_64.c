@@ -6,6 +6,7 @@
 #include "translator/code_cache.h"
 #include "translator/cpu_x86_64.h"
 #include "translator/plt_x86_64.h"
+#include "translator/recorder.h"
 
 #define STATUS_FLAGS                                                                 \
 	(ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_AF | ZYDIS_CPUFLAG_ZF | \
@@ -206,7 +207,7 @@ static bool traps(const ZydisDecodedInstruction *is)
 	       is->meta.category == ZYDIS_CATEGORY_INTERRUPT;
 }
 
-static void skip_plt(struct instruction *transfer, const struct region *region)
+static void skip_plt(struct instruction *transfer, struct effects *effects, const struct region *region)
 {
 	bool is_near = transfer->address >= region->start &&
 		       transfer->address + PLT_MAX_STUB_SIZE <= region->end;
@@ -216,6 +217,8 @@ static void skip_plt(struct instruction *transfer, const struct region *region)
 	uint64_t slot;
 	transfer->detail = plt_find_slot(transfer->address, &slot);
 	if (transfer->detail) {
+		if (recorder.event_slots)
+			effects_add_plt(effects, transfer->address, slot);
 		transfer->address = slot;
 		transfer->is_indirect = transfer->is_relative_to_rip = true;
 		transfer->uses_fs = false;
@@ -234,6 +237,9 @@ static bool decode_next(struct draft *draft, struct progress *progress)
 	size_t left = progress->available - draft->size;
 	struct instruction *instruction = &draft->instructions[draft->count];
 	*instruction = (struct instruction){ .start = draft->size, .length = 1, .kind = UNKNOWN };
+	struct effects *effects = &draft->effects[draft->count];
+	if (recorder.event_slots)
+		*effects = (struct effects){ 0 };
 	struct decoded decoded;
 	ZyanStatus status =
 		ZydisDecoderDecodeInstruction(&decoder, &decoded.context, bytes, left, &decoded.is);
@@ -248,12 +254,19 @@ static bool decode_next(struct draft *draft, struct progress *progress)
 		uint64_t end = draft->pc + draft->size + instruction->length;
 		describe_operand(&decoded, end, instruction);
 		instruction->kind = classify(&decoded.is, end, instruction);
+		if (recorder.event_slots && instruction->kind < SYSTEM_CALL) {
+			decode_operands(&decoded);
+			effects_describe(&decoded.is, decoded.operands, end, effects);
+			effects->overwrites_flags = writes_all_flags(&decoded.is);
+		}
 	}
 	draft->count++;
 	draft->size += instruction->length;
 	if (instruction->kind == CALL || instruction->kind == JUMP)
-		skip_plt(instruction, &draft->region);
-	if (instruction->kind >= JUMP || traps(&decoded.is))
+		skip_plt(instruction, effects, &draft->region);
+	/* The dispatcher simulates the iterations of a string instruction. */
+	if (instruction->kind >= JUMP || traps(&decoded.is) ||
+	    (recorder.event_slots && instruction->kind == REPEATS))
 		return false;
 
 	if (!progress->flags_are_settled) {
@@ -301,4 +314,15 @@ bool decode_trace(uint64_t pc, struct draft *draft)
 		continue;
 	cpu_leave_library(programs_fs);
 	return draft->count;
+}
+
+struct book_instruction draft_describe(const struct draft *draft, size_t index)
+{
+	struct book_instruction instruction = { .length = draft->instructions[index].length };
+	const struct effects *effects = &draft->effects[index];
+	for (size_t i = 0; recorder.settings.simulates_caches && !effects->lanes.count && i < effects->access_count; i++) {
+		instruction.reads += !effects->accesses[i].is_write;
+		instruction.writes |= effects->accesses[i].is_write;
+	}
+	return instruction;
 }

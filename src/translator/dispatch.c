@@ -3,6 +3,7 @@
 #include "translator/cpu_x86_64.h"
 #include "translator/frames.h"
 #include "translator/link.h"
+#include "translator/models.h"
 #include "translator/plt_x86_64.h"
 #include "translator/recorder.h"
 #include "translator/signals.h"
@@ -133,14 +134,45 @@ static void stop_before_last(struct thread_state *thread, const struct exit *exi
 	thread->pc = trace_pc_at(exit_trace(exit), exit->executed - 1);
 }
 
+static int64_t thread_time(void)
+{
+	struct timespec time = { 0 };
+	system_call(clock_gettime, CLOCK_THREAD_CPUTIME_ID, &time);
+	return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+}
+
+static bool time_system_call(struct thread_state *thread, const struct exit *exit)
+{
+	const struct trace *trace = exit_trace(exit);
+	models_count(thread, trace, exit->executed, EVENT_SYSTEM_CALLS, 1);
+	int64_t start = system_now(), cpu_start = thread_time();
+	bool was_made = system_calls_run(thread);
+	int64_t cpu_time = thread_time() - cpu_start, time = system_now() - start;
+	models_count(thread, trace, exit->executed, EVENT_SYSTEM_CALLS, -!was_made);
+	/* The clock of a child of fork() starts again, and its parent has the call. */
+	if (cpu_time >= 0) {
+		models_count(thread, trace, exit->executed, EVENT_SYSTEM_TIME, time);
+		models_count(thread, trace, exit->executed, EVENT_SYSTEM_CPU_TIME, cpu_time);
+	}
+	return was_made;
+}
+
 /* It counts first, since it may never return. */
 static void take_system_call(struct thread_state *thread, const struct exit *exit)
 {
 	count(thread, exit->counter, 1, exit->executed);
-	if (system_calls_run(thread))
+	if (recorder.settings.times_system_calls ? time_system_call(thread, exit) : system_calls_run(thread))
 		return;
 	count(thread, exit->counter, -1, exit->executed);
 	stop_before_last(thread, exit);
+}
+
+static void take_repeats(struct thread_state *thread, const struct exit *exit)
+{
+	uint64_t left = thread->registers[RCX];
+	uint64_t iterations = thread->area->scratch - left;
+	models_repeat(thread, exit_trace(exit), iterations, !left);
+	count(thread, exit->counter, 1, exit->executed);
 }
 
 static void refuse(struct thread_state *thread, const struct exit *exit)
@@ -187,6 +219,9 @@ static void take_exit(struct thread_state *thread, struct exit *exit)
 	case EXIT_RETURN:
 		take_return(thread, exit);
 		break;
+	case EXIT_REPEATS:
+		take_repeats(thread, exit);
+		break;
 	case EXIT_SYSTEM_CALL:
 		take_system_call(thread, exit);
 		break;
@@ -218,6 +253,8 @@ static void count_interruption(struct thread_state *thread)
 	if (stop->repeats)
 		count(thread, link_run_counter(stop->trace, COUNTER_REPEATS, stop->executed + 1, 0),
 		      (int64_t)stop->repeats, 1);
+	if (stop->repeats && recorder.event_slots)
+		models_repeat(thread, stop->trace, stop->repeats, false);
 	stop->trace = NULL;
 }
 
@@ -251,6 +288,9 @@ void dispatch(struct thread_state *thread)
 	answer_vsyscall(thread);
 	if (thread->has_pending_signal)
 		signals_deliver(thread);
+	thread->resumed_r11 = thread->registers[R11];
+	if (recorder.event_slots)
+		models_resume(thread);
 	/* Where no code can run, the processor itself raises the right fault. */
 	const struct trace *trace = trace_get(thread->pc);
 	thread->host = trace ? (uint64_t)code_at(trace->host) : thread->pc;

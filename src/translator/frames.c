@@ -9,10 +9,25 @@
 #define MAX_LIKELY_FRAME (1 << 20)
 #define MAX_PUSHED_BEFORE_RETURN 4096
 
+static int64_t *events_of(const struct area *area, const struct frame_state *frame)
+{
+	return (int64_t *)(area->frame_events + 3 * (uint64_t)frame);
+}
+
 static void book(struct thread_state *thread, const struct frame_state *frame)
 {
 	*thread_counter(thread, frame->arc + ARC_COST) += thread->area->total - frame->total;
 	--*thread_counter(thread, frame->depth);
+	for (size_t i = 0; i < recorder.event_slots; i++)
+		thread_counter(thread, frame->arc + ARC_EVENTS)[i] +=
+			thread->area->events[i] - events_of(thread->area, frame)[i];
+}
+
+static void start_cost(struct area *area, struct frame_state *frame)
+{
+	frame->total = area->total;
+	for (size_t i = 0; i < recorder.event_slots; i++)
+		events_of(area, frame)[i] = area->events[i];
 }
 
 static void set_top(struct thread_state *thread, struct frame_state *top)
@@ -37,7 +52,7 @@ void frames_resume(struct thread_state *thread, const struct frame_state *frames
 	struct area *area = thread->area;
 	for (size_t i = 0; i < count; i++) {
 		area->root[i] = frames[i];
-		area->root[i].total = area->total;
+		start_cost(area, &area->root[i]);
 		++*thread_counter(thread, frames[i].depth);
 	}
 	set_top(thread, area->root + count - 1);
@@ -111,7 +126,7 @@ static bool goes_back(struct thread_state *thread, const struct call *call, uint
 		frame--;
 	if (frame->depth != depth)
 		return false;
-	++*thread_counter(thread, call->arc + ARC_RECURSIVE_PART + ARC_CALLS);
+	++*thread_counter(thread, call->arc + arc_recursive_part() + ARC_CALLS);
 	close_down_to(thread, frame - thread->area->root);
 	return true;
 }
@@ -136,8 +151,7 @@ void frames_open(struct thread_state *thread, const struct call *call)
 		.sp = call->is_tail ? caller->sp : thread->registers[RSP],
 		.return_address = call->is_tail ? caller->return_address : exit_next_pc(call->exit),
 		.host = call->is_tail ? caller->host : (uint64_t)code_at(call->continuation),
-		.total = thread->area->total,
-		.arc = call->arc + (is_recursive ? ARC_RECURSIVE_PART : 0),
+		.arc = call->arc + (is_recursive ? arc_recursive_part() : 0),
 		.depth = depth,
 		.kind = (call->is_tail ? FRAME_IS_TAIL : 0) | (is_watched ? FRAME_IS_WATCHED : 0) |
 			(call->is_resolver ? FRAME_IS_RESOLVER : 0),
@@ -145,6 +159,7 @@ void frames_open(struct thread_state *thread, const struct call *call)
 				   ? context_of_call(caller->context, call->exit, call->target)
 				   : 0,
 	};
+	start_cost(thread->area, frame);
 	if (is_watched || call->is_resolver)
 		frame->host = is_watched ? (uint64_t)call->target : (uint64_t)call->exit;
 	if (is_watched || call->is_resolver || (!call->is_tail && !call->continuation))

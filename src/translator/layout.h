@@ -193,11 +193,13 @@ struct area {
 	uint64_t fs_base;
 	uint64_t turn; /* traces that may start before the next thread runs */
 	void *model_stack;
+	uint64_t branch_events; /* the place of the first among `events` */
+	uint8_t indices[64], mask[32]; /* of a gather */
 	int64_t context_events[EVENT_COUNT];
 	struct arc_part unused_arc;
 };
 
-#define AREA_FIRST_COUNTER 640
+#define AREA_FIRST_COUNTER 704
 #define AREA_FRAMES (UINT32_C(1) << 28)
 #define AREA_MAX_FRAMES (UINT32_C(1) << 22)
 #define AREA_FRAME_EVENTS (AREA_FRAMES + (AREA_MAX_FRAMES + 4096) * sizeof(struct frame_state))

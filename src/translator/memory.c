@@ -27,21 +27,30 @@ void translation_unlock(void)
 	lock_release(&lock);
 }
 
-void *memory_map(size_t size, int fd)
+static char *map_at(uint64_t place, size_t size, int flags, int fd)
 {
-	uint64_t hint =
-		FAR_START + __atomic_fetch_add(&far_used, (size + FAR_ALIGNMENT) & -FAR_ALIGNMENT,
-					       __ATOMIC_RELAXED) %
-				    FAR_SIZE;
 	long address = system_call(
-		mmap, hint, size, PROT_READ | PROT_WRITE,
-		MAP_NORESERVE | (fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED), fd);
+		mmap, place, size, PROT_READ | PROT_WRITE,
+		flags | MAP_NORESERVE | (fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED), fd);
 	if (address < 0)
 		recorder_give_up(
 			"there is no address space left for the translator; raise ulimit -v", 0);
 	system_call(madvise, address, size, MADV_DONTDUMP);
 	system_call(madvise, address, size, MADV_NOHUGEPAGE);
-	return (void *)address;
+	return (char *)address;
+}
+
+void *memory_map(size_t size, int fd)
+{
+	uint64_t used = __atomic_fetch_add(&far_used, (size + FAR_ALIGNMENT) & -FAR_ALIGNMENT,
+					   __ATOMIC_RELAXED);
+	return map_at(FAR_START + used % FAR_SIZE, size, 0, fd);
+}
+
+void *memory_map_above(size_t room, size_t size, int fd)
+{
+	return room ? map_at((uint64_t)memory_map(room + size, -1) + room, size, MAP_FIXED, fd)
+		    : memory_map(size, fd);
 }
 
 void memory_unmap(void *memory, size_t size)

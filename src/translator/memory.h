@@ -9,6 +9,8 @@ void translation_unlock(void);
 
 /* Far from the libraries, so that those stay within reach of the code cache. `fd` may be -1. */
 void *memory_map(size_t size, int fd);
+/* The same, with `room` below it that is reserved for the caller. */
+void *memory_map_above(size_t room, size_t size, int fd);
 void memory_unmap(void *memory, size_t size);
 
 void memory_start(void);

@@ -14,6 +14,16 @@
 #define AREA_LIMIT 72
 #define AREA_LEAVE 80
 #define AREA_THREAD 88
+#define AREA_FRAME_EVENTS_BIAS 120
+#define AREA_EVENTS 128
+#define AREA_BORROWED 256
+#define AREA_CLOCK 280
+#define AREA_FS_BASE 288
+#define AREA_TURN 296
+#define AREA_MODEL_STACK 304
+#define AREA_BRANCH_EVENTS 312
+#define AREA_INDICES 320
+#define AREA_MASK 384
 
 /* In AREA_EXIT: the reference is that of a struct link, and not of a struct exit. */
 #define EXIT_IS_LINK 0x40000000
@@ -29,10 +39,10 @@
 #define FRAME_SIZE 48
 #define FRAME_IS_TAIL 1
 
-/* struct arc_counters */
+/* struct arc_part */
 #define ARC_CALLS 0
 #define ARC_COST 8
-#define ARC_RECURSIVE_PART 16
+#define ARC_EVENTS 16
 
 /* struct tail_call_note */
 #define NOTE_ARC 0
@@ -46,6 +56,24 @@
 #define THREAD_HOST 144
 #define THREAD_STACK 152
 #define THREAD_PENDING 160
+#define THREAD_AREA 168
+#define THREAD_RESUMED_R11 176
+
+/* struct models */
+#define BRANCH_PLACES 128
+#define BRANCH_HISTORIES 128
+#define INDIRECT_PLACES 512
+#define MODELS_TARGETS (BRANCH_PLACES * BRANCH_HISTORIES)
+#define MODELS_HISTORY (MODELS_TARGETS + 8 * INDIRECT_PLACES)
+#define MODELS_MISS (MODELS_HISTORY + 8)
+
+/* Of enum event. */
+#define FETCH_MISSES 2
+#define READ_MISSES 4
+#define WRITE_MISSES 6
+
+/* A probe's site is the word of its counter, and below that its size less one. */
+#define SITE_SIZE_BITS 6
 
 /* No system call returns this: it was not made, as a signal must be delivered first. */
 #define SYSTEM_CALL_PUT_OFF (-512)

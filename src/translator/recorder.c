@@ -38,14 +38,19 @@ uint64_t recorder_ask(enum count_request_type type, uint64_t word, const char *t
 void recorder_join(uint64_t ticket)
 {
 	int fd = -1;
+	bool is_first = !recorder.book;
 	recorder.book_id = 0;
 	/* A child that has no ticket could not be understood. */
-	if (ticket || !recorder.book)
+	if (ticket || is_first)
 		ask((struct question){ COUNT_JOIN, .words = { ticket } }, &recorder.book_id, &fd);
 	recorder.book = memory_map(BOOK_SIZE, fd);
 	system_call(madvise, recorder.book, BOOK_SIZE, MADV_DONTFORK);
 	system_call(close, fd);
-	recorder.keeps_contexts |= recorder.book->keeps_contexts;
+	if (!is_first)
+		return;
+	recorder.keeps_contexts = recorder.book->keeps_contexts;
+	recorder.settings = recorder.book->settings;
+	recorder.event_slots = event_slot_count(&recorder.settings);
 }
 
 void recorder_note_uncounted(void)

@@ -16,6 +16,12 @@ struct recorder {
 
 extern struct recorder recorder;
 
+/* From an arc's first part to its second. */
+static inline uint32_t arc_recursive_part(void)
+{
+	return arc_part_size(recorder.event_slots);
+}
+
 /* Gets a new book. `ticket` is that of a fork, or 0. */
 void recorder_join(uint64_t ticket);
 

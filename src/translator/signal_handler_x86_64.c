@@ -1,10 +1,13 @@
 #include <ucontext.h>
 
+#include "translator/models.h"
 #include "translator/recorder.h"
 #include "translator/signals.h"
 #include "translator/switch.h"
 
 #define TRAP_FLAG 0x100
+#define OVERFLOW_FLAG 0x800
+#define FLAGS_IN_AH 0xd5
 #define HAS_RESTORER 0x04000000
 #define EXPOSES_TAG_BITS 0x800
 #define FLAGS_FOR_KERNEL (SA_RESTART | SA_NOCLDSTOP | SA_NOCLDWAIT)
@@ -14,7 +17,8 @@
 #define FAULTS (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE))
 
 enum position {
-	BETWEEN_INSTRUCTIONS,
+	AT_THE_START,
+	BETWEEN_INSTRUCTIONS, /* after the probe of the second */
 	INSIDE_AN_INSTRUCTION,
 	IN_THE_CHECK, /* of whether the code has changed */
 	IN_A_STUB,
@@ -35,19 +39,21 @@ static bool is_between(uint64_t address, void (*start)(void), void (*end)(void))
 static enum position locate(uint64_t address, struct interruption *stop)
 {
 	const struct trace *trace = trace_before(address);
-	if (!trace)
+	if (!trace || !code_cache_holds(address))
 		return IN_A_STUB;
 	*stop = (struct interruption){ .trace = trace };
 	uint64_t start = (uint64_t)code_at(trace->host) + trace->check_size;
+	if (address == (uint64_t)code_at(trace->host))
+		return AT_THE_START;
 	if (address < start)
-		return address == (uint64_t)code_at(trace->host) ? BETWEEN_INSTRUCTIONS
-								 : IN_THE_CHECK;
+		return IN_THE_CHECK;
 	for (; stop->executed < trace->count; start += trace->steps[stop->executed++].host_length) {
 		const struct step *step = &trace->steps[stop->executed];
+		uint64_t own = start + (recorder.event_slots ? trace_probes(trace)[stop->executed].length : 0);
 		/* A string instruction can be stopped and begun again at any iteration. */
-		if (address == start ||
-		    (step->spill == SPILL_REPEATS && address == start + REPEATS_PROLOGUE_SIZE)) {
-			stop->repeats = address != start;
+		if (address == own ||
+		    (step->spill == SPILL_REPEATS && address == own + REPEATS_PROLOGUE_SIZE)) {
+			stop->repeats = address != own;
 			return BETWEEN_INSTRUCTIONS;
 		}
 		if (address < start + step->host_length)
@@ -59,6 +65,21 @@ static enum position locate(uint64_t address, struct interruption *stop)
 static void go_to_dispatcher(ucontext_t *context)
 {
 	context->uc_mcontext.gregs[REG_RIP] = (greg_t)switch_to_dispatcher;
+}
+
+/* Takes back what the probes of a trace have borrowed, and what they have counted in advance. */
+static void undo_probes(struct thread_state *thread, struct probe probe)
+{
+	struct area *area = thread->area;
+	if (!probe.has_saved_clock)
+		area->clock = thread->registers[R11];
+	for (size_t i = 0; i < LENGTH_OF(area->borrowed); i++)
+		thread->registers[R9 + i] = area->borrowed[i];
+	if (probe.has_saved_flags)
+		thread->flags = (thread->flags & ~(FLAGS_IN_AH | OVERFLOW_FLAG)) |
+				(area->flags >> 8 & FLAGS_IN_AH) | (area->flags & 1 ? OVERFLOW_FLAG : 0);
+	area->events[EVENT_READS] -= probe.reads_ahead;
+	area->events[EVENT_WRITES] -= probe.writes_ahead;
 }
 
 static void stop_trace(struct thread_state *thread, ucontext_t *context, struct interruption stop,
@@ -77,6 +98,10 @@ static void stop_trace(struct thread_state *thread, ucontext_t *context, struct 
 		thread->registers[RCX] = thread->area->rcx;
 	else if (spill & SPILL_SCRATCH)
 		thread->registers[spill & ~SPILL_SCRATCH] = thread->area->scratch;
+	if (recorder.event_slots)
+		undo_probes(thread, position == AT_THE_START || position == IN_THE_CHECK
+					    ? (struct probe){ 0 }
+					    : trace_probes(stop.trace)[stop.executed]);
 	if (stop.repeats)
 		stop.repeats = thread->area->scratch - thread->registers[RCX];
 	thread->interruption = stop;
@@ -137,7 +162,7 @@ static void stop_in_cache(struct thread_state *thread, ucontext_t *context, bool
 	uint64_t pc = context->uc_mcontext.gregs[REG_RIP];
 	struct interruption stop;
 	enum position position = locate(pc, &stop);
-	if (position == BETWEEN_INSTRUCTIONS || (is_fault && position != IN_A_STUB)) {
+	if (position <= BETWEEN_INSTRUCTIONS || (is_fault && position != IN_A_STUB)) {
 		stop_trace(thread, context, stop, position);
 	} else if (is_fault) {
 		signals_take_default_action(number);
@@ -178,7 +203,8 @@ static void handle_signal(int number, siginfo_t *info, void *pointer)
 	uint64_t held_back = thread->is_stepping ? *(uint64_t *)&context->uc_sigmask & FAULTS : 0;
 	thread->is_stepping = false;
 	*(uint64_t *)&context->uc_sigmask = UINT64_MAX;
-	if (code_cache_holds(context->uc_mcontext.gregs[REG_RIP]))
+	if (code_cache_holds(context->uc_mcontext.gregs[REG_RIP]) ||
+ models_hold_stack(thread, context->uc_mcontext.gregs[REG_RSP]))
 		stop_in_cache(thread, context, is_fault, number);
 	else
 		stop_outside_cache(thread, context, is_fault, number);

@@ -5,6 +5,8 @@
  * original.
  */
 #include "translator/link.h"
+#include "translator/probes.h"
+#include "translator/recorder.h"
 
 #define MAX_CHAINED_STUBS 3
 #define TARGET_HASH 0x9e3779b1
@@ -42,8 +44,7 @@ static void emit_open_frame(const struct link *link, const struct exit *exit, ui
 	const uint8_t *if_full = emit_way_out(link);
 	emit_load(RCX, AREA_TOP);
 	emit_on_area(0x3b, RCX, AREA_LIMIT); /* cmp %gs:limit, %rcx */
-	EMIT(0x0f, 0x80 + IF_NOT_BELOW);
-	emit_distance(if_full);
+	emit_conditional_jump(IF_NOT_BELOW, if_full);
 	EMIT(0x48, 0x83, 0xc1, FRAME_SIZE); /* add $size, %rcx */
 	EMIT(0x48, 0x89, 0x21);		    /* mov %rsp, FRAME_SP(%rcx) */
 	EMIT(0x48, 0x8b, 0x04, 0x24);	    /* mov (%rsp), %rax */
@@ -61,11 +62,13 @@ static void emit_open_frame(const struct link *link, const struct exit *exit, ui
 	emit_on_area(0x83, 7, depth); /* cmpq $1, %gs:depth */
 	EMIT(1);
 	emit_on_area(0xff, 0, depth); /* incq %gs:depth */
-	EMIT(0x19, 0xc0, 0x83, 0xe0, -ARC_RECURSIVE_PART,
-	     0x05); /* sbb %eax, %eax; and $-16, %eax; add $arc+16, %eax */
-	emit_u32(link->counter + ARC_RECURSIVE_PART);
+	EMIT(0x19, 0xc0, 0x25); /* sbb %eax, %eax; and $-part, %eax */
+	emit_u32(-arc_recursive_part());
+	EMIT(0x05); /* add $arc+part, %eax */
+	emit_u32(link->counter + arc_recursive_part());
 	EMIT(0x65, 0x48, 0xff, 0x00); /* incq %gs:ARC_CALLS(%rax) */
 	EMIT(0x89, 0x41, FRAME_ARC);  /* mov %eax, arc(%rcx) */
+	probes_open_frame();
 	emit_store(RCX, AREA_TOP);
 }
 
@@ -123,8 +126,7 @@ static void emit_guard(struct link *link, const struct exit *exit, const struct 
 	/* A jump that leaves its frame behind is an exception or a longjmp. */
 	emit_load(RAX, AREA_TOP);
 	EMIT(0x48, 0x3b, 0x20); /* cmp FRAME_SP(%rax), %rsp */
-	EMIT(0x0f, 0x80 + IF_ABOVE);
-	emit_distance(code_at(exit->thunk));
+	emit_conditional_jump(IF_ABOVE, code_at(exit->thunk));
 }
 
 static void insert_in_table(const struct exit *exit, const struct link *link)

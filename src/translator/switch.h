@@ -4,6 +4,7 @@
 #include "translator/thread.h"
 
 void switch_leave(void);
+void switch_leave_borrowing(void); /* from code with probes */
 void switch_resume(void);
 void switch_resume_end(void);
 __attribute__((noreturn)) void switch_to_dispatcher(void);

@@ -30,6 +30,11 @@
 .endm
 
 	.text
+entry switch_leave_borrowing
+	mov %r11, %gs:AREA_CLOCK
+	mov %gs:AREA_BORROWED, %r9
+	mov %gs:AREA_BORROWED + 8, %r10
+	mov %gs:AREA_BORROWED + 16, %r11
 entry switch_leave
 	mov %rax, %gs:AREA_RAX
 	mov %gs:AREA_THREAD, %rax
@@ -58,6 +63,7 @@ entry switch_resume
 	push THREAD_FLAGS(%rax)
 	popf
 	for_registers restore
+	mov THREAD_RESUMED_R11(%rax), %r11
 	mov (%rax), %rax
 	jmp *%gs:AREA_TARGET
 entry switch_resume_end

@@ -59,6 +59,8 @@ static long control_architecture(struct thread_state *thread, const long argumen
 	long result = switch_system_call(thread, SYS_arch_prctl, arguments);
 	if (!result && arguments[0] == ARCH_GET_GS)
 		*(uint64_t *)arguments[1] = 0;
+	if (!result && arguments[0] == ARCH_SET_FS)
+		thread->area->fs_base = arguments[1];
 	return result;
 }
 

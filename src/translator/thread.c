@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 
 #include "translator/frames.h"
+#include "translator/models.h"
 #include "translator/parking.h"
 #include "translator/recorder.h"
 #include "translator/signals.h"
@@ -20,9 +21,10 @@
 _Static_assert(offsetof(struct thread_state, flags) == THREAD_FLAGS &&
 		       offsetof(struct thread_state, host) == THREAD_HOST &&
 		       offsetof(struct thread_state, own_stack) == THREAD_STACK &&
-		       offsetof(struct thread_state, has_pending_signal) == THREAD_PENDING,
+		       offsetof(struct thread_state, has_pending_signal) == THREAD_PENDING &&
+ offsetof(struct thread_state, area) == THREAD_AREA && offsetof(struct thread_state, resumed_r11) == THREAD_RESUMED_R11,
 	       "as the assembly expects");
-_Static_assert(offsetof(struct area, thread) == AREA_THREAD &&
+_Static_assert(offsetof(struct area, thread) == AREA_THREAD && offsetof(struct area, events) == AREA_EVENTS && offsetof(struct area, mask) == AREA_MASK && sizeof(struct frame_events) == 3 * sizeof(struct frame_state) &&
 		       sizeof(struct frame_state) == FRAME_SIZE &&
 		       sizeof(struct area) <= AREA_FIRST_COUNTER,
 	       "as the assembly expects");
@@ -57,14 +59,17 @@ static struct area *map_area(struct thread_state *thread, bool is_for_recorder)
 			recorder_ask(COUNT_THREAD_START, system_call(gettid, 0), NULL, &fd);
 	if (is_for_recorder && fd < 0)
 		recorder_note_uncounted();
-	struct area *area = memory_map(area_size(), fd);
+	struct area *area = memory_map_above(models_memory_size(), area_size(), fd);
 	system_call(madvise, area, area_size(), MADV_DONTFORK);
 	system_call(close, fd);
 	area->root = (struct frame_state *)((char *)area + AREA_FRAMES);
 	area->top = area->root - 1;
 	area->limit = area->root + AREA_MAX_FRAMES;
-	area->leave = switch_leave;
+	area->leave = recorder.event_slots ? switch_leave_borrowing : switch_leave;
 	area->thread = thread;
+	area->branch_events =
+		AREA_EVENTS + event_slot(&recorder.settings, EVENT_BRANCHES) * sizeof(int64_t);
+	models_attach(thread, area);
 	return area;
 }
 
@@ -76,10 +81,19 @@ static void use_area(struct thread_state *thread, struct area *area)
 
 static void start_areas(struct thread_state *thread, bool is_collecting)
 {
+	thread->models = NULL;
 	struct area *recorded = map_area(thread, true);
 	thread->is_collecting = is_collecting;
 	thread->other_area = is_collecting ? NULL : recorded;
 	use_area(thread, is_collecting ? recorded : map_area(thread, false));
+	if (recorder.event_slots)
+		system_call(arch_prctl, ARCH_GET_FS, &thread->area->fs_base);
+}
+
+static void unmap_area(struct area *area)
+{
+	if (area)
+		memory_unmap((char *)area - models_memory_size(), models_memory_size() + area_size());
 }
 
 static void end_areas(struct thread_state *thread)
@@ -88,10 +102,8 @@ static void end_areas(struct thread_state *thread)
 	system_call(prctl, PR_GET_NAME, name);
 	recorder_ask(COUNT_THREAD_END, thread->number,
 		     thread->actions == thread->own_actions ? NULL : name, NULL);
-	if (thread->area)
-		memory_unmap(thread->area, area_size());
-	if (thread->other_area)
-		memory_unmap(thread->other_area, area_size());
+	unmap_area(thread->area);
+	unmap_area(thread->other_area);
 }
 
 void thread_toggle_collection(struct thread_state *thread)
@@ -99,6 +111,9 @@ void thread_toggle_collection(struct thread_state *thread)
 	struct area *from = thread->area;
 	struct area *to = thread->other_area ?: map_area(thread, false);
 	size_t count = frames_suspend(thread);
+	to->clock = from->clock;
+	to->fs_base = from->fs_base;
+	to->turn = from->turn;
 	thread->other_area = from;
 	thread->is_collecting = !thread->is_collecting;
 	use_area(thread, to);

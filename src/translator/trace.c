@@ -52,7 +52,8 @@ static void make_valid(struct trace *trace)
 
 static struct trace *add_trace(uint64_t fingerprint)
 {
-	struct trace *trace = arena_allocate(sizeof(*trace) + draft.count * sizeof(struct step));
+	size_t step_size = sizeof(struct step) + (recorder.event_slots ? sizeof(struct probe) : 0);
+	struct trace *trace = arena_allocate(sizeof(*trace) + draft.count * step_size);
 	*trace = (struct trace){
 		.pc = draft.pc,
 		.fingerprint = fingerprint,
@@ -60,14 +61,17 @@ static struct trace *add_trace(uint64_t fingerprint)
 		.size = draft.size,
 		.count = draft.count,
 		.needs_flags = draft.needs_flags,
+		.iteration = draft.effects[draft.count - 1].iteration,
 	};
-	uint8_t lengths[TRACE_MAX_INSTRUCTIONS];
-	for (size_t i = 0; i < draft.count; i++)
-		lengths[i] = trace->steps[i].length = draft.instructions[i].length;
+	struct book_instruction instructions[TRACE_MAX_INSTRUCTIONS];
+	for (size_t i = 0; i < draft.count; i++) {
+		instructions[i] = draft_describe(&draft, i);
+		trace->steps[i].length = instructions[i].length;
+	}
 	struct book_trace record = { .offset = offset_of_draft(),
 				     draft.region.file ? draft.region.file->id : 0,
 				     draft.count };
-	trace->id = book_add(BOOK_TRACE, &record, sizeof(record), lengths, draft.count);
+	trace->id = book_add(BOOK_TRACE, &record, sizeof(record), instructions, draft.count);
 	return trace;
 }
 

@@ -10,9 +10,18 @@
 
 /* One instruction, for finding the program's state when a signal comes. */
 struct step {
+	uint16_t host_length;
 	uint8_t length;
-	uint8_t host_length;
 	uint8_t spill; /* an enum spill, plus a register for SPILL_SCRATCH */
+};
+
+/* The same for what comes before the instruction while there are events, and how it leaves things. */
+struct probe {
+	uint16_t length;
+	uint8_t reads_ahead; /* that the thread's total has already */
+	uint8_t writes_ahead;
+	bool has_saved_flags;
+	bool has_saved_clock;
 };
 
 /* What has to be put right if the instruction faults. */
@@ -40,8 +49,15 @@ struct trace {
 	bool needs_flags;
 	bool is_valid;
 	bool is_on_page;
+	struct iteration iteration; /* of its last instruction, if that repeats */
 	struct step steps[];
 };
+
+/* There are some only while there are events. */
+static inline struct probe *trace_probes(const struct trace *trace)
+{
+	return (struct probe *)(trace->steps + trace->count);
+}
 
 enum exit_kind {
 	EXIT_ON, /* to the next instruction */
@@ -51,6 +67,7 @@ enum exit_kind {
 	EXIT_CONTINUATION, /* from a call that has returned; counts nothing */
 	/* These are never linked. */
 	EXIT_RETURN,
+	EXIT_REPEATS, /* after a string instruction, which is to be simulated */
 	EXIT_SYSTEM_CALL,
 	EXIT_CPU_QUERY,
 	EXIT_CLIENT_REQUEST,

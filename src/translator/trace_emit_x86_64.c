@@ -1,4 +1,5 @@
 /* Writes the code of a trace. Most instructions are copied as they are. */
+#include "translator/probes.h"
 #include "translator/recorder.h"
 #include "translator/trace.h"
 
@@ -12,6 +13,7 @@ struct emission {
 	size_t index;
 	const struct instruction *instruction;
 	const uint8_t *bytes;
+	struct probing probing;
 };
 
 struct exit *exit_new(struct exit description)
@@ -155,6 +157,40 @@ static void emit_load_target(const struct emission *emission)
 		   instruction->length - instruction->modrm_at - 1);
 }
 
+static void emit_save_state(const struct emission *emission)
+{
+	if (emission->probing.has_saved_flags)
+		emit_store(RAX, AREA_RAX);
+	else
+		emit_save_flags();
+}
+
+/* Follows a short jump that is taken if the branch is not, and fills in its distance. */
+static void emit_both_ways(const struct emission *emission)
+{
+	uint64_t site = probes_branch_site(&emission->probing, false);
+	uint8_t *taken = code_cache.at;
+	probes_branch(site, ROUTINE_TAKEN);
+	emit_exit(describe_exit(emission, EXIT_BRANCH), ALWAYS);
+	taken[-1] = code_cache.at - taken;
+	probes_branch(site, ROUTINE_NOT_TAKEN);
+}
+
+static void emit_branch(const struct emission *emission)
+{
+	const struct instruction *instruction = emission->instruction;
+	if (instruction->kind == COUNTED_BRANCH) {
+		emit_bytes(emission->bytes, instruction->length - 1);
+		EMIT(2, 0xeb, 0); /* loop 1f; jmp not_taken; 1: */
+		emit_both_ways(emission);
+	} else if (recorder.settings.simulates_branches) {
+		EMIT(0x70 + (instruction->detail ^ 1), 0); /* jncc not_taken */
+		emit_both_ways(emission);
+	} else {
+		emit_exit(describe_exit(emission, EXIT_BRANCH), instruction->detail);
+	}
+}
+
 static enum spill emit_transfer(const struct emission *emission, enum exit_kind kind)
 {
 	const struct instruction *instruction = emission->instruction;
@@ -173,8 +209,11 @@ static enum spill emit_transfer(const struct emission *emission, enum exit_kind 
 		/* A stack that overflows must fault here, where the program's state is known. */
 		EMIT(0x48, 0x89, 0x44, 0x24, 0xf8); /* mov %rax, -8(%rsp) */
 	}
-	if (instruction->is_indirect)
-		emit_save_flags();
+	probes_after(&emission->probing);
+	if (instruction->is_indirect) {
+		emit_save_state(emission);
+		probes_branch(probes_branch_site(&emission->probing, true), ROUTINE_INDIRECT);
+	}
 	emit_exit(description, ALWAYS);
 	return instruction->is_indirect ? SPILL_RCX : SPILL_NONE;
 }
@@ -185,7 +224,7 @@ static void emit_return(const struct emission *emission)
 	*exit = describe_exit(emission, EXIT_RETURN);
 	emit_store(RCX, AREA_RCX);
 	EMIT(0x48, 0x8b, 0x0c, 0x24); /* mov (%rsp), %rcx */
-	emit_save_flags();
+	emit_save_state(emission);
 	emit_count(add_counter(emission, COUNTER_RUN), exit->executed, false);
 	emit_set_exit(arena_reference(exit));
 	emit_jump(code_cache.routines[exit->popped ? ROUTINE_LEAVE_SAVED : ROUTINE_RETURN_SAVED]);
@@ -200,22 +239,20 @@ static enum spill emit_instruction(const struct emission *emission)
 	};
 	const struct instruction *instruction = emission->instruction;
 	switch (instruction->kind) {
-	case PLAIN:
-		return emit_plain(emission);
+	case PLAIN: {
+		enum spill spill = emit_plain(emission);
+		probes_after(&emission->probing);
+		return spill;
+	}
 	case REPEATS:
 		emit_repeats(emission);
+		if (recorder.event_slots)
+			emit_exit_to_dispatcher(emission, EXIT_REPEATS);
 		return SPILL_REPEATS;
 	case BRANCH:
-		emit_exit(describe_exit(emission, EXIT_BRANCH), instruction->detail);
+	case COUNTED_BRANCH:
+		emit_branch(emission);
 		return SPILL_NONE;
-	case COUNTED_BRANCH: {
-		emit_bytes(emission->bytes, instruction->length - 1);
-		EMIT(2, 0xeb, 0); /* loop 1f; jmp 2f; 1: */
-		uint8_t *taken = code_cache.at;
-		emit_exit(describe_exit(emission, EXIT_BRANCH), ALWAYS);
-		taken[-1] = code_cache.at - taken; /* 2: */
-		return SPILL_NONE;
-	}
 	case TRANSACTION:
 		EMIT(0xb8, 0, 0, 0, 0); /* mov $0, %eax: aborted, and no use in trying again */
 		return emit_transfer(emission, EXIT_JUMP);
@@ -282,11 +319,13 @@ void trace_emit(struct trace *trace, const struct draft *draft)
 		emit_check(trace, draft);
 	trace->check_size = code_offset(code_cache.at) - trace->host;
 	struct emission emission = { trace, .draft = draft };
+	probes_start(&emission.probing, trace, draft);
 	for (size_t i = 0; i < draft->count; i++) {
 		emission.index = i;
 		emission.instruction = &draft->instructions[i];
 		emission.bytes = draft->bytes + emission.instruction->start;
 		const uint8_t *start = code_cache.at;
+		probes_before(&emission.probing, i);
 		trace->steps[i].spill = emit_instruction(&emission);
 		trace->steps[i].host_length = code_cache.at - start;
 	}
