@@ -168,7 +168,8 @@ static void emit_lanes(const struct probing *probing, const struct effects *effe
 	const struct access *access = effects->accesses;
 	emit_store_vector(access->index, lanes->is_avx512, AREA_INDICES);
 	if (lanes->is_avx512) {
-		EMIT(0x65, 0xc5, 0xf8, 0x91, lanes->mask << 3 | 0x04, 0x25); /* kmovw %k, %gs:mask */
+		EMIT(0x65, 0xc5, 0xf8, 0x91, lanes->mask << 3 | 0x04,
+		     0x25); /* kmovw %k, %gs:mask */
 		emit_u32(AREA_MASK);
 	} else {
 		emit_store_vector(lanes->mask, false, AREA_MASK);
@@ -196,8 +197,9 @@ void probes_access(const struct probing *probing)
 	bool is_short = probing->draft->instructions[probing->index].has_short_addresses;
 	for (size_t i = 0; i < effects->access_count; i++) {
 		const struct access *access = &effects->accesses[i];
-		struct site site = add_site(
-			probing, access->is_write ? EVENT_WRITE_MISSES : EVENT_READ_MISSES, access->size);
+		struct site site =
+			add_site(probing, access->is_write ? EVENT_WRITE_MISSES : EVENT_READ_MISSES,
+				 access->size);
 		if (effects->lanes.count)
 			emit_lanes(probing, effects, &site);
 		else

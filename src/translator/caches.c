@@ -60,9 +60,9 @@ void caches_init(struct caches *caches, char *end)
 	for (enum cache_level level = 0; level < CACHE_LL; level++) {
 		struct cache_slot *table = (struct cache_slot *)(end + caches_table_place(level));
 		int32_t *slots_of_ways = (int32_t *)(table - line_count(level)) - line_count(level);
-		caches->first[level] = (struct first_level){
-			shape_of(level), caches_slot_count(level) - 1, table, slots_of_ways
-		};
+		caches->first[level] =
+			(struct first_level){ shape_of(level), caches_slot_count(level) - 1, table,
+					      slots_of_ways };
 		for (size_t i = 0; i < line_count(level); i++)
 			slots_of_ways[i] = spare_slot(i);
 	}
@@ -90,7 +90,8 @@ static inline bool misses_first_level(const struct first_level *cache, uint64_t 
 		table[slot].used_at = now;
 		return false;
 	}
-	/* The way that has the line in its spare slot, or else the one that was used longest ago. */
+	/* The way that has the line in its spare slot, or else the one that was used longest ago.
+	 */
 	size_t first_way = (number & cache->shape.set_mask) * cache->shape.ways;
 	int32_t *slots = cache->slots_of_ways + first_way;
 	uint64_t best = UINT64_MAX;

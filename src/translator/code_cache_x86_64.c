@@ -33,8 +33,9 @@ static void copy_routines(void)
 	const struct routine_set *set = &routine_sets[recorder.event_slots / SLOTS_PER_SET];
 	for (size_t i = 0; i < ROUTINE_COUNT; i++)
 		code_cache.routines[i] = code_at(
-			i < ROUTINE_FETCH_MISS ? set->offsets[i]
-					       : set->size + model_routine_offsets[i - ROUTINE_FETCH_MISS]);
+			i < ROUTINE_FETCH_MISS
+				? set->offsets[i]
+				: set->size + model_routine_offsets[i - ROUTINE_FETCH_MISS]);
 	emit_bytes((const char *)routine_sets + set->start, set->size);
 	emit_bytes(model_routines_start, model_routines_end - model_routines_start);
 }
@@ -175,7 +176,7 @@ void emit_count(uint32_t place, unsigned length, bool keeps_flags)
 		emit_add_through_rax(AREA_TOTAL, length);
 		emit_load(RAX, AREA_RAX);
 	} else {
-		emit_on_area(0xff, 0, place);	   /* incq %gs:place */
+		emit_on_area(0xff, 0, place); /* incq %gs:place */
 		emit_add_constant(length, AREA_TOTAL);
 	}
 }

@@ -207,7 +207,8 @@ static bool traps(const ZydisDecodedInstruction *is)
 	       is->meta.category == ZYDIS_CATEGORY_INTERRUPT;
 }
 
-static void skip_plt(struct instruction *transfer, struct effects *effects, const struct region *region)
+static void skip_plt(struct instruction *transfer, struct effects *effects,
+		     const struct region *region)
 {
 	bool is_near = transfer->address >= region->start &&
 		       transfer->address + PLT_MAX_STUB_SIZE <= region->end;
@@ -320,7 +321,9 @@ struct book_instruction draft_describe(const struct draft *draft, size_t index)
 {
 	struct book_instruction instruction = { .length = draft->instructions[index].length };
 	const struct effects *effects = &draft->effects[index];
-	for (size_t i = 0; recorder.settings.simulates_caches && !effects->lanes.count && i < effects->access_count; i++) {
+	for (size_t i = 0; recorder.settings.simulates_caches && !effects->lanes.count &&
+			   i < effects->access_count;
+	     i++) {
 		instruction.reads += !effects->accesses[i].is_write;
 		instruction.writes |= effects->accesses[i].is_write;
 	}

@@ -161,7 +161,8 @@ static bool time_system_call(struct thread_state *thread, const struct exit *exi
 static void take_system_call(struct thread_state *thread, const struct exit *exit)
 {
 	count(thread, exit->counter, 1, exit->executed);
-	if (recorder.settings.times_system_calls ? time_system_call(thread, exit) : system_calls_run(thread))
+	if (recorder.settings.times_system_calls ? time_system_call(thread, exit)
+						 : system_calls_run(thread))
 		return;
 	count(thread, exit->counter, -1, exit->executed);
 	stop_before_last(thread, exit);

@@ -72,7 +72,8 @@ static void describe_lanes(const ZydisDecodedInstruction *is, const ZydisDecoded
 	struct lanes *lanes = &effects->lanes;
 	lanes->is_avx512 = is->encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX;
 	lanes->index_size = is->opcode & 1 ? 8 : 4;
-	lanes->mask = lanes->is_avx512 ? is->raw.evex.aaa : ZydisRegisterGetId(operands[2].reg.value);
+	lanes->mask =
+		lanes->is_avx512 ? is->raw.evex.aaa : ZydisRegisterGetId(operands[2].reg.value);
 	ZydisRegister data = operands[memory == operands ? 2 : 0].reg.value;
 	unsigned indices = width_of(memory->mem.index) / lanes->index_size;
 	unsigned elements = width_of(data) / (memory->size / 8 ?: 4);
@@ -101,7 +102,8 @@ static void add_memory(const ZydisDecodedInstruction *is, const ZydisDecodedOper
 	if (operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN && access.base == RSP)
 		access.displacement = access.is_write ? -(int64_t)size : 0;
 	bool is_in_fs = memory->segment == ZYDIS_REGISTER_FS;
-	bool is_locked = is->attributes & ZYDIS_ATTRIB_HAS_LOCK || is->mnemonic == ZYDIS_MNEMONIC_XCHG;
+	bool is_locked =
+		is->attributes & ZYDIS_ATTRIB_HAS_LOCK || is->mnemonic == ZYDIS_MNEMONIC_XCHG;
 	add_access(effects, access, is_in_fs);
 	access.is_write = false;
 	if (is_locked && is->mnemonic != ZYDIS_MNEMONIC_CMPXCHG &&
@@ -142,13 +144,15 @@ void effects_describe(const ZydisDecodedInstruction *is, const ZydisDecodedOpera
 			describe_lanes(is, operands, operand, effects);
 	}
 	if (is->meta.category == ZYDIS_CATEGORY_STRINGOP &&
-	    is->attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE))
+	    is->attributes &
+		    (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE))
 		describe_iteration(effects);
 }
 
 void effects_add_plt(struct effects *effects, uint64_t stub, uint64_t slot)
 {
 	effects->plt_stub = stub;
-	add_access(effects, (struct access){ (int64_t)slot, NO_REGISTER, NO_REGISTER, .size = sizeof(slot) },
+	add_access(effects,
+		   (struct access){ (int64_t)slot, NO_REGISTER, NO_REGISTER, .size = sizeof(slot) },
 		   false);
 }

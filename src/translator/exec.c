@@ -1,10 +1,10 @@
 #include "translator/exec.h"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "translator/limits.h"
 #include "translator/loader.h"
 #include "translator/own_program.h"
 #include "translator/recorder.h"
@@ -13,7 +13,6 @@
 
 #define MAX_SCRIPT_DEPTH 4
 #define MAX_SCRIPT_LINE 255
-#define MIN_ADDRESS_SPACE (UINT64_C(6) << 30)
 #define LOADER_PREFIX "LD_"
 
 static struct text translator;
@@ -161,13 +160,6 @@ static long run_translated(struct thread_state *thread, const struct resolution 
 	return failure;
 }
 
-static bool is_tight(int resource)
-{
-	struct rlimit limit = { 0 };
-	system_call(getrlimit, resource, &limit);
-	return limit.rlim_cur < MIN_ADDRESS_SPACE;
-}
-
 /* What has happened to the process since it started may rule out translating another program. */
 static bool suits_process(const struct thread_state *thread, struct resolution *resolution)
 {
@@ -177,7 +169,7 @@ static bool suits_process(const struct thread_state *thread, struct resolution *
 	}
 	if (thread->has_debugger)
 		resolution->obstacle = " runs uncounted: a debugger traces it";
-	else if (is_tight(RLIMIT_AS) || is_tight(RLIMIT_DATA))
+	else if (limits_are_tight())
 		resolution->obstacle =
 			" runs uncounted: ulimit -v or -d is below the translator's 6 GiB";
 	return !resolution->obstacle;
@@ -218,5 +210,7 @@ long exec_program(struct thread_state *thread, const long arguments[6])
 	system_call(close, resolution.fd);
 	if (resolution.obstacle)
 		recorder_warn(text_add(&resolution.name, resolution.obstacle)->bytes, 0);
+	if (resolution.obstacle || resolution.fd >= 0)
+		limits_apply();
 	return switch_system_call(thread, SYS_execveat, arguments);
 }

@@ -193,7 +193,7 @@ struct area {
 	uint64_t fs_base;
 	uint64_t turn; /* traces that may start before the next thread runs */
 	void *model_stack;
-	uint64_t branch_events; /* the place of the first among `events` */
+	uint64_t branch_events;	       /* the place of the first among `events` */
 	uint8_t indices[64], mask[32]; /* of a gather */
 	int64_t context_events[EVENT_COUNT];
 	struct arc_part unused_arc;

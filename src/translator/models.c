@@ -67,11 +67,12 @@ void models_attach(struct thread_state *thread, struct area *area)
 	if (!size)
 		return;
 	char *memory = (char *)area - size;
-	long mapped = thread->models
-			      ? system_call(mremap, memory_of(thread->models), 0, size,
-					    MREMAP_MAYMOVE | MREMAP_FIXED, memory)
-			      : system_call(mmap, memory, size, PROT_READ | PROT_WRITE,
-					    MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1);
+	long mapped =
+		thread->models
+			? system_call(mremap, memory_of(thread->models), 0, size,
+				      MREMAP_MAYMOVE | MREMAP_FIXED, memory)
+			: system_call(mmap, memory, size, PROT_READ | PROT_WRITE,
+				      MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1);
 	if (mapped < 0)
 		recorder_give_up("there is no memory for the simulated caches", 0);
 	system_call(madvise, memory, size, MADV_DONTFORK);
@@ -102,8 +103,8 @@ void models_count(struct thread_state *thread, const struct trace *trace, unsign
 	if (!amount)
 		return;
 	unsigned slot = event_slot(&recorder.settings, event);
-	thread_counter(thread, link_run_counter(trace, COUNTER_EVENTS, executed, slot & -2))[slot & 1] +=
-		amount;
+	thread_counter(thread, link_run_counter(trace, COUNTER_EVENTS, executed,
+						slot & -2))[slot & 1] += amount;
 	thread->area->events[slot] += amount;
 }
 
@@ -132,8 +133,9 @@ static void run_sweeps(struct thread_state *thread, struct sweep *sweeps, size_t
 	while (iterations) {
 		uint64_t alike = may_skip ? iterations : 1;
 		for (struct sweep *sweep = sweeps; sweep < sweeps + count; sweep++) {
-			sweep->outcomes[caches_access(&thread->models->caches, CACHE_D1, sweep->address,
-						      step < 0 ? -step : step, &thread->area->clock)]++;
+			sweep->outcomes[caches_access(&thread->models->caches, CACHE_D1,
+						      sweep->address, step < 0 ? -step : step,
+						      &thread->area->clock)]++;
 			uint64_t in_line = elements_in_line(sweep->address, step);
 			alike = in_line < alike ? in_line : alike;
 		}
@@ -188,7 +190,8 @@ static void repeat_branches(struct thread_state *thread, const struct trace *tra
 	for (size_t i = 0; i < iterations && i < SETTLING_BRANCHES; i++)
 		misses += mispredicts(thread->models, pc, false);
 	misses += has_run_out && mispredicts(thread->models, pc, true);
-	models_count(thread, trace, trace->count, EVENT_BRANCHES, (int64_t)iterations + has_run_out);
+	models_count(thread, trace, trace->count, EVENT_BRANCHES,
+		     (int64_t)iterations + has_run_out);
 	models_count(thread, trace, trace->count, EVENT_BRANCH_MISSES, misses);
 }
 

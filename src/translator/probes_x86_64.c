@@ -26,11 +26,11 @@ void probes_start(struct probing *probing, struct trace *trace, const struct dra
 
 uint32_t probes_counter(const struct probing *probing, enum event event)
 {
-	return book_add_counter(&(struct book_counter){
-		.trace = probing->trace->id,
-		.kind = COUNTER_EVENTS,
-		.executed = probing->index + 1,
-		.extra = event_slot(&recorder.settings, event) });
+	return book_add_counter(
+		&(struct book_counter){ .trace = probing->trace->id,
+					.kind = COUNTER_EVENTS,
+					.executed = probing->index + 1,
+					.extra = event_slot(&recorder.settings, event) });
 }
 
 void probes_call(enum routine routine, uint32_t word)
@@ -111,8 +111,9 @@ static void probe_caches(struct probing *probing)
 
 static unsigned borrowed_among(const struct probing *probing, uint16_t registers)
 {
-	return instruction_of(probing)->kind < SYSTEM_CALL ? registers & (1 << R9 | 1 << R10 | 1 << R11)
-							   : 0;
+	return instruction_of(probing)->kind < SYSTEM_CALL
+		       ? registers & (1 << R9 | 1 << R10 | 1 << R11)
+		       : 0;
 }
 
 static bool needs_clock_register(const struct probing *probing)
@@ -138,7 +139,7 @@ void probes_before(struct probing *probing, size_t index)
 			emit_load(each, borrowed_place(each));
 	}
 	trace_probes(probing->trace)[index] = (struct probe){
-		code_cache.at - start,	  probing->reads_ahead,		probing->writes_ahead,
+		code_cache.at - start,	  probing->reads_ahead,		 probing->writes_ahead,
 		probing->has_saved_flags, needs_clock_register(probing),
 	};
 	struct book_instruction accesses = draft_describe(probing->draft, index);
@@ -163,7 +164,8 @@ uint64_t probes_branch_site(const struct probing *probing, bool is_indirect)
 {
 	if (!recorder.settings.simulates_branches)
 		return 0;
-	uint64_t pc = effects_of(probing)->plt_stub ?: probing->draft->pc + instruction_of(probing)->start;
+	uint64_t pc = effects_of(probing)->plt_stub
+			      ?: probing->draft->pc + instruction_of(probing)->start;
 	uint64_t entry = is_indirect ? pc % INDIRECT_PLACES * sizeof(uint64_t)
 				     : pc % BRANCH_PLACES * BRANCH_HISTORIES;
 	return entry << 32 |
@@ -182,7 +184,7 @@ void probes_open_frame(void)
 {
 	if (!recorder.event_slots)
 		return;
-	EMIT(0x4c, 0x8d, 0x14, 0x49);			  /* lea (%rcx,%rcx,2), %r10 */
+	EMIT(0x4c, 0x8d, 0x14, 0x49);			 /* lea (%rcx,%rcx,2), %r10 */
 	emit_on_area(0x03, R10, AREA_FRAME_EVENTS_BIAS); /* add %gs:frame_events, %r10 */
 	emit_load_constant(R9, AREA_EVENTS);
 	for (unsigned offset = 0; offset < recorder.event_slots * sizeof(int64_t);

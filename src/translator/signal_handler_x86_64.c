@@ -49,7 +49,9 @@ static enum position locate(uint64_t address, struct interruption *stop)
 		return IN_THE_CHECK;
 	for (; stop->executed < trace->count; start += trace->steps[stop->executed++].host_length) {
 		const struct step *step = &trace->steps[stop->executed];
-		uint64_t own = start + (recorder.event_slots ? trace_probes(trace)[stop->executed].length : 0);
+		uint64_t own =
+			start +
+			(recorder.event_slots ? trace_probes(trace)[stop->executed].length : 0);
 		/* A string instruction can be stopped and begun again at any iteration. */
 		if (address == own ||
 		    (step->spill == SPILL_REPEATS && address == own + REPEATS_PROLOGUE_SIZE)) {
@@ -77,7 +79,8 @@ static void undo_probes(struct thread_state *thread, struct probe probe)
 		thread->registers[R9 + i] = area->borrowed[i];
 	if (probe.has_saved_flags)
 		thread->flags = (thread->flags & ~(FLAGS_IN_AH | OVERFLOW_FLAG)) |
-				(area->flags >> 8 & FLAGS_IN_AH) | (area->flags & 1 ? OVERFLOW_FLAG : 0);
+				(area->flags >> 8 & FLAGS_IN_AH) |
+				(area->flags & 1 ? OVERFLOW_FLAG : 0);
 	area->events[EVENT_READS] -= probe.reads_ahead;
 	area->events[EVENT_WRITES] -= probe.writes_ahead;
 }
@@ -204,7 +207,7 @@ static void handle_signal(int number, siginfo_t *info, void *pointer)
 	thread->is_stepping = false;
 	*(uint64_t *)&context->uc_sigmask = UINT64_MAX;
 	if (code_cache_holds(context->uc_mcontext.gregs[REG_RIP]) ||
- models_hold_stack(thread, context->uc_mcontext.gregs[REG_RSP]))
+	    models_hold_stack(thread, context->uc_mcontext.gregs[REG_RSP]))
 		stop_in_cache(thread, context, is_fault, number);
 	else
 		stop_outside_cache(thread, context, is_fault, number);

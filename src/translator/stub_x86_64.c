@@ -62,7 +62,7 @@ static void emit_open_frame(const struct link *link, const struct exit *exit, ui
 	emit_on_area(0x83, 7, depth); /* cmpq $1, %gs:depth */
 	EMIT(1);
 	emit_on_area(0xff, 0, depth); /* incq %gs:depth */
-	EMIT(0x19, 0xc0, 0x25); /* sbb %eax, %eax; and $-part, %eax */
+	EMIT(0x19, 0xc0, 0x25);	      /* sbb %eax, %eax; and $-part, %eax */
 	emit_u32(-arc_recursive_part());
 	EMIT(0x05); /* add $arc+part, %eax */
 	emit_u32(link->counter + arc_recursive_part());

@@ -9,6 +9,7 @@
 #include <sys/ptrace.h>
 
 #include "translator/exec.h"
+#include "translator/limits.h"
 #include "translator/own_program.h"
 #include "translator/recorder.h"
 #include "translator/signals.h"
@@ -168,6 +169,12 @@ static long emulate(struct thread_state *thread, long number, long arguments[6])
 							     arguments[2] });
 	case SYS_execveat:
 		return exec_program(thread, arguments);
+	case SYS_getrlimit:
+		return limits_change(thread, (const long[6]){ 0, arguments[0], 0, arguments[1] });
+	case SYS_setrlimit:
+		return limits_change(thread, (const long[6]){ 0, arguments[0], arguments[1] });
+	case SYS_prlimit64:
+		return limits_change(thread, arguments);
 	case SYS_arch_prctl:
 		return control_architecture(thread, arguments);
 	case SYS_readlink:

@@ -22,9 +22,13 @@ _Static_assert(offsetof(struct thread_state, flags) == THREAD_FLAGS &&
 		       offsetof(struct thread_state, host) == THREAD_HOST &&
 		       offsetof(struct thread_state, own_stack) == THREAD_STACK &&
 		       offsetof(struct thread_state, has_pending_signal) == THREAD_PENDING &&
- offsetof(struct thread_state, area) == THREAD_AREA && offsetof(struct thread_state, resumed_r11) == THREAD_RESUMED_R11,
+		       offsetof(struct thread_state, area) == THREAD_AREA &&
+		       offsetof(struct thread_state, resumed_r11) == THREAD_RESUMED_R11,
 	       "as the assembly expects");
-_Static_assert(offsetof(struct area, thread) == AREA_THREAD && offsetof(struct area, events) == AREA_EVENTS && offsetof(struct area, mask) == AREA_MASK && sizeof(struct frame_events) == 3 * sizeof(struct frame_state) &&
+_Static_assert(offsetof(struct area, thread) == AREA_THREAD &&
+		       offsetof(struct area, events) == AREA_EVENTS &&
+		       offsetof(struct area, mask) == AREA_MASK &&
+		       sizeof(struct frame_events) == 3 * sizeof(struct frame_state) &&
 		       sizeof(struct frame_state) == FRAME_SIZE &&
 		       sizeof(struct area) <= AREA_FIRST_COUNTER,
 	       "as the assembly expects");
@@ -93,7 +97,8 @@ static void start_areas(struct thread_state *thread, bool is_collecting)
 static void unmap_area(struct area *area)
 {
 	if (area)
-		memory_unmap((char *)area - models_memory_size(), models_memory_size() + area_size());
+		memory_unmap((char *)area - models_memory_size(),
+			     models_memory_size() + area_size());
 }
 
 static void end_areas(struct thread_state *thread)

@@ -48,8 +48,8 @@ struct thread_state {
 	volatile int has_pending_signal;
 
 	struct area *area;	 /* that gs points to */
-	uint64_t resumed_r11; /* the program's, or the clock if that is borrowed */
-	struct models *models; /* NULL without events */
+	uint64_t resumed_r11;	 /* the program's, or the clock if that is borrowed */
+	struct models *models;	 /* NULL without events */
 	struct area *other_area; /* NULL until collection is first switched */
 	bool is_collecting;	 /* `area` is the one that the recorder reads */
 	bool is_in_handler;	 /* the frames are those of a signal handler */

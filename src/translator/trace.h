@@ -15,7 +15,8 @@ struct step {
 	uint8_t spill; /* an enum spill, plus a register for SPILL_SCRATCH */
 };
 
-/* The same for what comes before the instruction while there are events, and how it leaves things. */
+/* The same for what comes before the instruction while there are events, and how it leaves things.
+ */
 struct probe {
 	uint16_t length;
 	uint8_t reads_ahead; /* that the thread's total has already */

@@ -105,6 +105,13 @@ def test_children_that_run_uncounted(tally, launcher, warning):
     assert result.stdout == "ran\n" and warning in result.stderr
 
 
+def test_a_low_memory_limit_reaches_the_next_program(any_tally):
+    result = any_tally("count", "--", "bash", "-c",
+                       "ulimit -v 400000; ulimit -v; grep 'address space' /proc/self/limits; :")
+    assert result.stdout.split() == "400000 Max address space 409600000 409600000 bytes".split()
+    assert "holds only for programs that it runs" in result.stderr
+
+
 def test_a_debugger_meets_its_own_program(tally, processes):
     result = tally("count", "--", "gdb", "-nx", "-batch", "-ex", "break forks", "-ex", "run",
                    "--args", processes, "forks")

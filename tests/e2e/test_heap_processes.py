@@ -122,7 +122,7 @@ def test_full_tables_keep_the_totals_and_say_so(tally, heap):
     report = tally.json()
     assert (report["total"], report["heap"]["totals"]["live-bytes"]) == (sum(range(4097)), 0)
     assert 0 < report["truncated"] == report["truncated_by"]["table_full"] < report["total"]
-    assert "truncated: the agent" in tally("report").stdout
+    assert "the table of stacks was full" in tally("report").stdout
 
 
 def test_dropped_allocations_are_counted(tally, heap):

@@ -26,7 +26,9 @@ static char *map(void *address, int protection)
 
 static void write_function(char *code, int result)
 {
-	memcpy(code, "\xb8....\xc3", 6); /* mov $result, %eax; ret */
+	static const unsigned char mov_eax_ret[] = { 0xb8, 0, 0, 0, 0, 0xc3 };
+
+	memcpy(code, mov_eax_ret, sizeof(mov_eax_ret));
 	memcpy(code + 1, &result, sizeof(result));
 }
 
@@ -58,7 +60,7 @@ static void in_place(void)
 static void next_instruction(void)
 {
 	char *code = map(NULL, WRITABLE | PROT_EXEC);
-	memcpy(code, "\xfe\x05\x01\0\0\0", 6); /* incb 1(%rip) */
+	memcpy(code, (const char[6]){ "\xfe\x05\x01" }, 6); /* incb 1(%rip) */
 	write_function(code + 6, 0);
 	show(code);
 }

@@ -95,7 +95,7 @@ static void spawns(void)
 	posix_spawn(&child, SELF, &actions, NULL, again, variables);
 	report(child);
 	printf("%d\n", posix_spawn(&child, "/missing", NULL, NULL, again, variables));
-	printf("%x\n", system("exit 5"));
+	printf("%x\n", system("exit 5")); // NOLINT(cert-env33-c)
 }
 
 static void by_descriptor(void)
@@ -253,9 +253,10 @@ static void without_descriptors(void)
 static void locked_memory(void)
 {
 	mlockall(MCL_CURRENT | MCL_FUTURE);
-	struct rusage usage;
-	getrusage(RUSAGE_SELF, &usage);
-	printf("%d\n", usage.ru_maxrss < 200 << 10);
+	char pages[128] = "";
+	read(open("/proc/self/statm", O_RDONLY), pages, sizeof(pages) - 1);
+	long resident = strtol(strchr(pages, ' '), NULL, 10);
+	printf("%d\n", resident < (200 << 20) / 4096);
 }
 
 static void filters_system_calls(void)

@@ -110,9 +110,10 @@ static void handle_faults(void)
 static void faults(void)
 {
 	handle_faults();
-	mmap((void *)0x50000000, 4096, PROT_READ | PROT_WRITE,
-	     MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
-	mmap((void *)0x60000000, 4096, PROT_READ, MAP_SHARED | MAP_FIXED, memfd_create("", 0), 0);
+	(void)mmap((void *)0x50000000, 4096, PROT_READ | PROT_WRITE,
+		   MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+	(void)mmap((void *)0x60000000, 4096, PROT_READ, MAP_SHARED | MAP_FIXED, memfd_create("", 0),
+		   0);
 	FAULT("nop; mov (%%rax), %%rdx");
 	FAULT("mov 0x60000000, %%rdx");
 	FAULT("movb $0, 1b(%%rip)");
