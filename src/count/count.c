@@ -11,6 +11,8 @@
 #include "target/clock.h"
 
 #define MAX_REQUESTS_AT_ONCE 256
+/* For a forked child to join, or for an exec to fail. */
+#define PATIENCE NS_PER_SECOND
 
 /* A child that is about to be forked. */
 struct ticket {
@@ -30,6 +32,7 @@ struct count {
 	GHashTable *functions; /* from a module's id to the GArray of its entries */
 	uint64_t last_number;  /* of books, tickets and threads */
 	int64_t finished_total;
+	int64_t patient_until;
 };
 
 #define for_each_process(process, count)                                  \
@@ -59,12 +62,20 @@ static void free_ticket(void *ticket)
 static void finish(struct count *count, struct counted_process *process, bool has_ended)
 {
 	counted_process_set_counting(process, false);
-	counted_process_store(process);
+	const struct parts_taker *taker = count->options.taker;
+	if (!taker)
+		counted_process_store(process);
+	else if (!process->is_replaced)
+		parts_dump(taker, process, 0, NULL);
 	cost_add(&count->finished_total, process->stored_total);
 	if (process->book->shared->uncounted_threads)
 		recording_warn(
 			count->recording,
 			"Some threads were not counted: they had no descriptor to spare, or could not reach the recorder.");
+	if (taker && count->processes->len == 1 && !process->is_replaced)
+		functions_warn_of_unmatched(count->recording, count->options.watches);
+	if (taker)
+		taker->end(taker->context, process);
 	if (has_ended)
 		tasks_exit(count->recording->tasks, process->pid, clock_now());
 	g_ptr_array_remove(count->processes, process);
@@ -77,6 +88,10 @@ static struct counted_process *add_process(struct count *count, pid_t pid,
 							      origin->parent, origin->is_counting);
 	process->pidfd = link_watch_process(&count->link, pid, process);
 	g_ptr_array_add(count->processes, process);
+	const struct parts_taker *taker = count->options.taker;
+	process->reuses_threads = taker;
+	if (taker)
+		taker->begin(taker->context, process);
 	return process;
 }
 
@@ -94,8 +109,10 @@ static int admit(struct count *count, pid_t pid, uint64_t ticket_number, struct 
 	if (ticket)
 		origin = *ticket;
 	g_hash_table_remove(count->tickets, GSIZE_TO_POINTER(ticket_number));
-	if (before)
+	if (before) {
+		before->is_replaced |= !ticket;
 		finish(count, before, true);
+	}
 	int fd = book_share(origin.book, ++count->last_number, pid);
 	if (fd < 0) {
 		recording_warn(
@@ -120,7 +137,8 @@ static int give_functions(struct count *count, struct known_book *book, uint64_t
 	struct module *module = book->modules->pdata[file];
 	GArray *entries = g_hash_table_lookup(count->functions, GUINT_TO_POINTER(module->id));
 	if (!entries) {
-		entries = functions_list(count->recording, module, count->options.watches);
+		entries = functions_list(count->recording, module, count->options.watches,
+					 count->options.keeps_stubs);
 		g_hash_table_insert(count->functions, GUINT_TO_POINTER(module->id), entries);
 	}
 	size_t size = entries->len * sizeof(struct function_entry);
@@ -158,11 +176,41 @@ static struct counted_process *process_asking(struct count *count, pid_t pid,
 	return NULL;
 }
 
+/* Returns false for a request that means the same as without a taker. */
+static bool answer_for_taker(struct count *count, struct counted_process *process,
+			     const struct link_message *message, struct count_reply *reply)
+{
+	const struct parts_taker *taker = count->options.taker;
+	uint64_t word = message->request.words[1];
+	switch (message->request.type) {
+	case COUNT_EXEC:
+		reply->number = taker->judge_exec(taker->context, process, word, message->text);
+		process->is_replaced = reply->number == EXEC_LEAVE;
+		count->patient_until = clock_now() + PATIENCE;
+		return true;
+	case COUNT_EXEC_FAILED:
+		process->is_replaced = false;
+		return true;
+	case COUNT_EXIT:
+		if (word || counted_process_living_threads(process) == 1)
+			finish(count, process, true);
+		return true;
+	case COUNT_ZERO ... COUNT_MARK_AFTER:
+		parts_answer(taker, process, message);
+		return true;
+	default:
+		count->patient_until = clock_now() + PATIENCE;
+		return false;
+	}
+}
+
 static int answer(struct count *count, struct counted_process *process,
 		  const struct link_message *message, struct count_reply *reply)
 {
 	uint64_t word = message->request.words[1];
 	book_read(process->book);
+	if (count->options.taker && answer_for_taker(count, process, message, reply))
+		return -1;
 	switch (message->request.type) {
 	case COUNT_FORK: {
 		struct ticket ticket = { book_new(count->recording, &count->options.settings,
@@ -235,7 +283,18 @@ static void catch_up(struct engine *engine)
 
 static bool has_targets(struct engine *engine)
 {
-	return ((struct count *)engine)->processes->len;
+	struct count *count = (struct count *)engine;
+	for_each_process(process, count) {
+		if (!process->is_replaced)
+			return true;
+	}
+	return (count->processes->len || g_hash_table_size(count->tickets)) &&
+	       clock_now() < count->patient_until;
+}
+
+const GPtrArray *count_processes(const struct engine *engine)
+{
+	return ((const struct count *)engine)->processes;
 }
 
 static void stop(struct engine *engine)
@@ -245,14 +304,7 @@ static void stop(struct engine *engine)
 	link_hang_up(&count->link);
 	while (count->processes->len)
 		finish(count, count->processes->pdata[0], false);
-	for (size_t i = 0; i < count->options.watches->len; i++) {
-		const struct watch *watch = &g_array_index(count->options.watches, struct watch, i);
-		if (!watch->has_matched)
-			recording_warn(
-				count->recording,
-				"%s %s matched no function; one that was inlined everywhere has no entry.",
-				watch->option, watch->glob);
-	}
+	functions_warn_of_unmatched(count->recording, count->options.watches);
 }
 
 static char *describe(struct engine *engine)
@@ -314,6 +366,7 @@ struct engine *count_new(struct recording *recording, const struct count_options
 				   .free = free_count };
 	count->recording = recording;
 	count->options = *options;
+	count->options.settings.reports_ends = options->taker;
 	count->costs = costs_new(recording, &count->options.settings, options->by_context);
 	count->processes = g_ptr_array_new_with_free_func((GDestroyNotify)counted_process_free);
 	count->tickets = g_hash_table_new_full(NULL, NULL, NULL, free_ticket);

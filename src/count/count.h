@@ -2,6 +2,7 @@
 #pragma once
 
 #include "count/functions.h"
+#include "count/parts.h"
 #include "count/settings.h"
 #include "target/engine.h"
 
@@ -12,7 +13,12 @@ struct count_options {
 	bool collects_at_start; /* for each thread */
 	GArray *watches;	/* of struct watch; must outlast the engine */
 	struct count_settings settings;
+	bool keeps_stubs;		 /* those of the PLT are functions of their own */
+	const struct parts_taker *taker; /* may be NULL */
 };
 
 struct engine *count_new(struct recording *recording, const struct count_options *options,
 			 GError **error);
+
+/* The struct counted_process of each that runs now. */
+const GPtrArray *count_processes(const struct engine *engine);

@@ -7,6 +7,7 @@
 #include "symbols/symbol_table.h"
 
 #define COLD_SUFFIX ".cold"
+#define USUAL_STUB_SIZE 16
 
 struct found {
 	struct function_entry entry; /* in addresses, at first */
@@ -23,7 +24,8 @@ static struct found *found_at(const GArray *found, size_t index)
 	return &g_array_index(found, struct found, index);
 }
 
-static void add_stub_sections(GArray *found, GArray *stubs, const struct image_file *file)
+static void add_stub_sections(GArray *found, GArray *stubs, const struct image_file *file,
+			      bool keeps_stubs)
 {
 	static const char *const names[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
 	g_autoptr(Elf) elf = image_file_elf(file);
@@ -31,7 +33,11 @@ static void add_stub_sections(GArray *found, GArray *stubs, const struct image_f
 		GElf_Shdr header;
 		if (!image_file_section(elf, names[i], &header))
 			continue;
-		add(found, header.sh_addr, header.sh_addr + header.sh_size, NULL, FUNCTION_IS_STUB);
+		uint64_t size = keeps_stubs ? header.sh_entsize ?: USUAL_STUB_SIZE : header.sh_size;
+		for (uint64_t at = 0; at < header.sh_size; at += size)
+			add(found, header.sh_addr + at,
+			    header.sh_addr + MIN(at + size, header.sh_size), NULL,
+			    keeps_stubs ? 0 : FUNCTION_IS_STUB);
 		ranges_add(stubs, header.sh_addr, header.sh_addr + header.sh_size, 0);
 	}
 	ranges_sort(stubs);
@@ -68,12 +74,13 @@ static int by_start(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-static GArray *find_all(const struct module *module, const struct symbol_table *symbols)
+static GArray *find_all(const struct module *module, const struct symbol_table *symbols,
+			bool keeps_stubs)
 {
 	GArray *found = g_array_new(false, false, sizeof(struct found));
 	g_autoptr(GArray) stubs = ranges_new();
 	g_autoptr(GArray) starts = ranges_new();
-	add_stub_sections(found, stubs, module->file);
+	add_stub_sections(found, stubs, module->file, keeps_stubs);
 	symbol_table_list(symbols, starts);
 	frame_table_list(module->frame_table, starts);
 	ranges_sort(starts);
@@ -120,7 +127,8 @@ static uint32_t match_watches(GArray *watches, const char *symbol)
 	return flags;
 }
 
-GArray *functions_list(struct recording *recording, struct module *module, GArray *watches)
+GArray *functions_list(struct recording *recording, struct module *module, GArray *watches,
+		       bool keeps_stubs)
 {
 	GArray *entries = g_array_new(false, false, sizeof(struct function_entry));
 	modules_load(recording->modules, module);
@@ -130,7 +138,7 @@ GArray *functions_list(struct recording *recording, struct module *module, GArra
 	AUTO(image_file)
 	debug_file = watches->len ? debug_file_find(&recording->search, "", module->file) : NULL;
 	struct symbol_table *symbols = symbol_table_new(debug_file ?: module->file);
-	g_autoptr(GArray) found = find_all(module, symbols);
+	g_autoptr(GArray) found = find_all(module, symbols, keeps_stubs);
 	join_cold_parts(found);
 	for (size_t i = 0; i < found->len; i++) {
 		struct function_entry entry = found_at(found, i)->entry;
@@ -144,4 +152,16 @@ GArray *functions_list(struct recording *recording, struct module *module, GArra
 	}
 	symbol_table_free(symbols);
 	return entries;
+}
+
+void functions_warn_of_unmatched(struct recording *recording, const GArray *watches)
+{
+	for (size_t i = 0; i < watches->len; i++) {
+		const struct watch *watch = &g_array_index(watches, struct watch, i);
+		if (!watch->has_matched)
+			recording_warn(
+				recording,
+				"%s %s matched no function; one that was inlined everywhere has no entry.",
+				watch->option, watch->glob);
+	}
 }

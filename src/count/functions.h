@@ -12,4 +12,7 @@ struct watch {
 };
 
 /* Returns struct function_entry, in order. `watches` holds struct watch. */
-GArray *functions_list(struct recording *recording, struct module *module, GArray *watches);
+GArray *functions_list(struct recording *recording, struct module *module, GArray *watches,
+		       bool keeps_stubs);
+
+void functions_warn_of_unmatched(struct recording *recording, const GArray *watches);

@@ -6,6 +6,7 @@ sources += files(
   'functions.c',
   'launcher.c',
   'metrics.c',
+  'parts.c',
   'process.c',
   'reading.c',
   'settings.c',

@@ -10,11 +10,6 @@
 /* Ended threads wait, since a later request to zero applies to them too; but not without limit. */
 #define MAX_HELD_READINGS (1 << 20)
 
-static struct counted_thread *thread_at(const struct counted_process *process, size_t index)
-{
-	return &g_array_index(process->threads, struct counted_thread, index);
-}
-
 static void clear_thread(void *pointer)
 {
 	struct counted_thread *thread = pointer;
@@ -52,7 +47,7 @@ void counted_process_free(struct counted_process *process)
 int counted_process_add_thread(struct counted_process *process, uint64_t number, uint32_t tid)
 {
 	struct recording *recording = process->recording;
-	struct counted_thread thread = { number, .area = link_create_file(AREA_SIZE) };
+	struct counted_thread thread = { number, .tid = tid, .area = link_create_file(AREA_SIZE) };
 	if (thread.area < 0)
 		return -1;
 	const struct live_thread *first = tasks_find(recording->tasks, process->pid);
@@ -61,8 +56,13 @@ int counted_process_add_thread(struct counted_process *process, uint64_t number,
 			      .process = process->row };
 	thread.row = !process->threads->len && first ? first->row
 						     : profile_add_thread(recording->profile, row);
-	thread.sum = readings_new();
-	g_array_append_val(process->threads, thread);
+	size_t place = process->reuses_threads ? 0 : process->threads->len;
+	while (place < process->threads->len && counted_process_thread(process, place)->area >= 0)
+		place++;
+	thread.sum = place < process->threads->len ? counted_process_thread(process, place)->sum
+						   : readings_new();
+	g_array_set_size(process->threads, MAX(place + 1, process->threads->len));
+	*counted_process_thread(process, place) = thread;
 	return fcntl(thread.area, F_DUPFD_CLOEXEC, 0);
 }
 
@@ -75,7 +75,7 @@ static void add_present(const struct counted_process *process, struct counted_th
 	readings_add(&thread->sum, present, sign);
 }
 
-static void store_thread(struct counted_process *process, struct counted_thread *thread)
+bool counted_thread_store(struct counted_process *process, struct counted_thread *thread)
 {
 	g_autoptr(GArray) present =
 		process->is_counting && thread->area >= 0
@@ -83,18 +83,30 @@ static void store_thread(struct counted_process *process, struct counted_thread 
 			: readings_new();
 	readings_add(&thread->sum, present, 1);
 	cost_add(&process->stored_total, readings_total(thread->sum));
-	if (thread->sum->len)
+	bool has_costs = thread->sum->len;
+	if (has_costs)
 		costs_add(process->costs, process->book, thread->sum, thread->row);
 	g_array_set_size(thread->sum, 0);
 	readings_add(&thread->sum, present, -1);
+	return has_costs;
+}
+
+GArray *counted_thread_readings(const struct counted_process *process,
+				const struct counted_thread *thread)
+{
+	struct counted_thread copy = *thread;
+	copy.sum = g_array_copy(thread->sum);
+	if (process->is_counting)
+		add_present(process, &copy, 1);
+	return copy.sum;
 }
 
 static void store_ended_threads(struct counted_process *process)
 {
 	for (size_t i = process->threads->len; i--;) {
-		if (thread_at(process, i)->area >= 0)
+		if (counted_process_thread(process, i)->area >= 0)
 			continue;
-		store_thread(process, thread_at(process, i));
+		counted_thread_store(process, counted_process_thread(process, i));
 		g_array_remove_index(process->threads, i);
 	}
 	process->held_readings = 0;
@@ -103,9 +115,9 @@ static void store_ended_threads(struct counted_process *process)
 bool counted_process_end_thread(struct counted_process *process, uint64_t number, const char *name)
 {
 	size_t index = process->threads->len;
-	while (index && thread_at(process, index - 1)->number != number)
+	while (index && counted_process_thread(process, index - 1)->number != number)
 		index--;
-	struct counted_thread *thread = index ? thread_at(process, index - 1) : NULL;
+	struct counted_thread *thread = index ? counted_process_thread(process, index - 1) : NULL;
 	if (!thread || thread->area < 0)
 		return false;
 	if (process->is_counting)
@@ -118,7 +130,7 @@ bool counted_process_end_thread(struct counted_process *process, uint64_t number
 	if (*name)
 		row->name = profile_string(profile, name);
 	process->held_readings += thread->sum->len + 1;
-	if (process->held_readings > MAX_HELD_READINGS)
+	if (!process->reuses_threads && process->held_readings > MAX_HELD_READINGS)
 		store_ended_threads(process);
 	return true;
 }
@@ -126,25 +138,37 @@ bool counted_process_end_thread(struct counted_process *process, uint64_t number
 void counted_process_set_counting(struct counted_process *process, bool is_counting)
 {
 	for (size_t i = 0; is_counting != process->is_counting && i < process->threads->len; i++)
-		add_present(process, thread_at(process, i), is_counting ? -1 : 1);
+		add_present(process, counted_process_thread(process, i), is_counting ? -1 : 1);
 	process->book->shared->switch_count += is_counting != process->is_counting;
 	process->is_counting = is_counting;
 }
 
+void counted_thread_zero(const struct counted_process *process, struct counted_thread *thread)
+{
+	g_array_set_size(thread->sum, 0);
+	if (process->is_counting)
+		add_present(process, thread, -1);
+}
+
 void counted_process_zero(struct counted_process *process)
 {
-	for (size_t i = 0; i < process->threads->len; i++) {
-		g_array_set_size(thread_at(process, i)->sum, 0);
-		if (process->is_counting)
-			add_present(process, thread_at(process, i), -1);
-	}
+	for (size_t i = 0; i < process->threads->len; i++)
+		counted_thread_zero(process, counted_process_thread(process, i));
+}
+
+size_t counted_process_living_threads(const struct counted_process *process)
+{
+	size_t count = 0;
+	for (size_t i = 0; i < process->threads->len; i++)
+		count += counted_process_thread(process, i)->area >= 0;
+	return count;
 }
 
 void counted_process_store(struct counted_process *process)
 {
 	store_ended_threads(process);
 	for (size_t i = 0; i < process->threads->len; i++)
-		store_thread(process, thread_at(process, i));
+		counted_thread_store(process, counted_process_thread(process, i));
 }
 
 int64_t counted_thread_total(const struct counted_process *process,
@@ -160,6 +184,6 @@ int64_t counted_process_total(const struct counted_process *process)
 {
 	int64_t total = process->stored_total;
 	for (size_t i = 0; i < process->threads->len; i++)
-		cost_add(&total, counted_thread_total(process, thread_at(process, i)));
+		cost_add(&total, counted_thread_total(process, counted_process_thread(process, i)));
 	return total;
 }

@@ -9,6 +9,7 @@
 struct counted_thread {
 	uint64_t number;
 	uint32_t row;
+	uint32_t tid;
 	int area;    /* -1 once it has ended */
 	GArray *sum; /* with the present readings while counting is on, what the profile has yet to
 			get */
@@ -25,7 +26,17 @@ struct counted_process {
 	GArray *threads;
 	size_t held_readings; /* of the threads that have ended */
 	int64_t stored_total;
+	/* For a count in parts. */
+	bool reuses_threads; /* a new one takes the place and the counts of one that has ended */
+	bool is_replaced;    /* by exec */
+	unsigned part_count;
 };
+
+static inline struct counted_thread *counted_process_thread(const struct counted_process *process,
+							    size_t index)
+{
+	return &g_array_index(process->threads, struct counted_thread, index);
+}
 
 /* Takes a reference to the book. `parent` is a row, or 0. */
 struct counted_process *counted_process_new(struct costs *costs, struct known_book *book, pid_t pid,
@@ -40,9 +51,16 @@ bool counted_process_end_thread(struct counted_process *process, uint64_t number
 
 void counted_process_set_counting(struct counted_process *process, bool is_counting);
 void counted_process_zero(struct counted_process *process);
+void counted_thread_zero(const struct counted_process *process, struct counted_thread *thread);
+size_t counted_process_living_threads(const struct counted_process *process);
 
-/* Moves the counts so far into the profile. */
+/* Move the counts so far into the profile. The second returns whether there were any. */
 void counted_process_store(struct counted_process *process);
+bool counted_thread_store(struct counted_process *process, struct counted_thread *thread);
+
+/* The readings that storing would move. The caller frees them. */
+GArray *counted_thread_readings(const struct counted_process *process,
+				const struct counted_thread *thread);
 
 /* Instructions so far: of one thread that are not yet stored, and of the process in all. */
 int64_t counted_thread_total(const struct counted_process *process,

@@ -52,6 +52,22 @@ int64_t readings_total(const GArray *readings)
 		       : 0;
 }
 
+static int by_place(const void *left, const void *right)
+{
+	uint32_t a = ((const struct reading *)left)->place;
+	uint32_t b = ((const struct reading *)right)->place;
+	return (a > b) - (a < b);
+}
+
+int64_t readings_at(const GArray *readings, uint32_t place)
+{
+	guint index;
+	return g_array_binary_search((GArray *)readings, &(struct reading){ .place = place },
+				     by_place, &index)
+		       ? reading_at(readings, index)->value
+		       : 0;
+}
+
 struct area readings_header(int fd)
 {
 	struct area header = { 0 };
@@ -83,13 +99,6 @@ static void read_counters(GArray *readings, int fd, off_t start, off_t end)
 				append(readings, start + i * sizeof(*words), words[i]);
 		}
 	}
-}
-
-static int by_place(const void *left, const void *right)
-{
-	uint32_t a = ((const struct reading *)left)->place;
-	uint32_t b = ((const struct reading *)right)->place;
-	return (a > b) - (a < b);
 }
 
 static void add_unbooked(GArray *unbooked, uint64_t place, int64_t total, int64_t since)
@@ -125,6 +134,9 @@ GArray *readings_of_area(int fd, unsigned event_slots)
 	if (event_slots)
 		add_unbooked_events(unbooked, fd, &header, frames, event_slots);
 	append(readings, AREA_TOTAL_PLACE, header.total);
+	for (size_t slot = 0; slot < event_slots; slot++)
+		append(readings, offsetof(struct area, events) + slot * sizeof(int64_t),
+		       header.events[slot]);
 	/* A thread has touched only the pages of the code that it ran. */
 	for (off_t start = AREA_FIRST_COUNTER, end;
 	     (start = lseek(fd, start, SEEK_DATA)) >= 0 && start < AREA_FRAMES; start = end) {

@@ -1,6 +1,7 @@
 /*
  * A thread's counters at a moment, or sums and differences of such: an array of struct reading in
- * the order of their places, without zeros. The thread's total is among them, at AREA_TOTAL_PLACE.
+ * the order of their places, without zeros. The thread's totals are among them, at their places in
+ * struct area.
  */
 #pragma once
 
@@ -25,6 +26,7 @@ GArray *readings_of_area(int fd, unsigned event_slots);
 void readings_add(GArray **sum, const GArray *other, int sign);
 
 int64_t readings_total(const GArray *readings);
+int64_t readings_at(const GArray *readings, uint32_t place);
 
 /* Parts of an area. The frames are a struct frame_state each, from the outermost. */
 struct area readings_header(int fd);

@@ -71,3 +71,41 @@ void status_describe(GString *text, struct counted_process *process, bool with_b
 			add_backtrace(text, process->book, thread);
 	}
 }
+
+static void read_values(const struct known_book *book, const GArray *readings,
+			uint32_t instructions, uint32_t events, int64_t *values)
+{
+	int64_t costs[COUNT_MAX_METRICS] = { readings_at(readings, instructions) };
+	for (size_t slot = 0; slot < book->event_slots; slot++)
+		costs[1 + slot] = readings_at(readings, events + slot * sizeof(int64_t));
+	count_metrics_convert(book->settings, costs, values);
+}
+
+GArray *status_calls(const struct counted_process *process, const struct counted_thread *thread,
+		     size_t limit, int64_t totals[COUNT_MAX_METRICS])
+{
+	struct known_book *book = process->book;
+	struct area header = readings_header(thread->area);
+	g_autoptr(GArray) frames = readings_frames(thread->area, &header);
+	g_autoptr(GArray) readings = counted_thread_readings(process, thread);
+	book_read(book);
+	read_values(book, readings, AREA_TOTAL_PLACE, offsetof(struct area, events), totals);
+	GArray *calls = g_array_new(false, false, sizeof(struct status_call));
+	for (size_t i = frames->len; i-- > 1 && calls->len < limit;) {
+		uint32_t place = g_array_index(frames, struct frame_state, i).arc;
+		const struct known_counter *arc = book_counter_at(book, place);
+		if (!arc || arc->kind != COUNTER_ARC)
+			continue;
+		struct status_call call = { status_function_of(book, arc->target),
+					    .calls = readings_at(readings, place) };
+		read_values(book, readings, place + offsetof(struct arc_part, cost),
+			    place + offsetof(struct arc_part, events), call.values);
+		g_array_append_val(calls, call);
+		if (i == 1)
+			g_array_append_vals(calls,
+					    &(struct status_call){ .function = status_function_of(
+									   book, arc->trace) },
+					    1);
+	}
+	return calls;
+}

@@ -30,6 +30,7 @@ enum cpu_register {
 
 enum condition {
 	IF_NOT_BELOW = 0x3,
+	IF_EQUAL = 0x4,
 	IF_NOT_EQUAL = 0x5,
 	IF_ABOVE = 0x7,
 	ALWAYS = 0x10,

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "inside/system_x86_64.h"
+#include "translator/placement.h"
 #include "translator/recorder.h"
 
 #define COLD_START (CODE_CACHE_SIZE / 8 * (recorder.event_slots ? 5 : 7))
@@ -43,7 +44,8 @@ static void copy_routines(void)
 void code_cache_start(void)
 {
 	/* The program's libraries come to lie just below, within reach of its start. */
-	long start = system_call(mmap, 0, CODE_CACHE_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
+	long start = system_call(mmap, recorder.settings.cpu_level ? PLACED_CODE_CACHE : 0,
+				 CODE_CACHE_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
 				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
 	if (start < 0)
 		recorder_give_up(

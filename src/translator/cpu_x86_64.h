@@ -1,4 +1,4 @@
-/* The processor's state beyond the general registers, and what CPUID tells the program. */
+/* The processor's state beyond the general registers. */
 #pragma once
 
 #include <stdint.h>
@@ -22,6 +22,3 @@ void cpu_restore_state(const void *area, uint64_t features);
 
 /* As the kernel does for a signal handler. */
 void cpu_reset_state(void);
-
-/* Runs CPUID on these registers, hiding the extensions that we cannot translate. */
-void cpu_answer_query(uint64_t registers[]);

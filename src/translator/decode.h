@@ -2,6 +2,7 @@
 #pragma once
 
 #include "translator/effects.h"
+#include "translator/queries_x86_64.h"
 #include "translator/regions.h"
 
 #define MAX_INSTRUCTION_SIZE 15
@@ -47,7 +48,10 @@ struct instruction {
 			       */
 	bool extension_is_inverted;
 	uint8_t free_register; /* one that an instruction relative to rip does not use */
-	uint16_t popped;       /* by a return */
+	union {
+		uint16_t popped; /* by a return */
+		struct query query;
+	};
 };
 
 struct draft {

@@ -110,6 +110,16 @@ static enum instruction_kind describe_transfer(const ZydisDecodedInstruction *is
 	}
 }
 
+static enum instruction_kind describe_query(const ZydisDecodedInstruction *is, enum query_kind kind,
+					    bool is_ours, struct instruction *instruction)
+{
+	if (!is_ours)
+		return PLAIN;
+	instruction->query = (struct query){ kind, is->raw.modrm.rm | is->raw.rex.B << 3,
+					     is->operand_width / 8 };
+	return CPU_QUERY;
+}
+
 static enum instruction_kind classify(const ZydisDecodedInstruction *is, uint64_t end,
 				      struct instruction *instruction)
 {
@@ -118,6 +128,7 @@ static enum instruction_kind classify(const ZydisDecodedInstruction *is, uint64_
 				: is->mnemonic == ZYDIS_MNEMONIC_POP && is->opcode == 0xa9;
 	if (loads_gs || is->attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS)
 		return USES_GS;
+	bool fixes_chance = recorder.settings.fixes_chance;
 	switch (is->mnemonic) {
 	case ZYDIS_MNEMONIC_RET:
 	case ZYDIS_MNEMONIC_CALL:
@@ -126,7 +137,19 @@ static enum instruction_kind classify(const ZydisDecodedInstruction *is, uint64_
 	case ZYDIS_MNEMONIC_SYSCALL:
 		return SYSTEM_CALL;
 	case ZYDIS_MNEMONIC_CPUID:
-		return CPU_QUERY;
+		return describe_query(is, QUERY_IDENTITY, true, instruction);
+	case ZYDIS_MNEMONIC_XGETBV:
+		return describe_query(is, QUERY_STATE_FEATURES, recorder.settings.cpu_level,
+				      instruction);
+	case ZYDIS_MNEMONIC_RDTSC:
+		return describe_query(is, QUERY_STAMP, fixes_chance, instruction);
+	case ZYDIS_MNEMONIC_RDTSCP:
+		return describe_query(is, QUERY_STAMP_AND_CORE, fixes_chance, instruction);
+	case ZYDIS_MNEMONIC_RDPID:
+		return describe_query(is, QUERY_CORE, fixes_chance, instruction);
+	case ZYDIS_MNEMONIC_RDRAND:
+	case ZYDIS_MNEMONIC_RDSEED:
+		return describe_query(is, QUERY_RANDOM, fixes_chance, instruction);
 	case ZYDIS_MNEMONIC_WRGSBASE:
 	case ZYDIS_MNEMONIC_RDGSBASE:
 	case ZYDIS_MNEMONIC_LGS:

@@ -1,6 +1,5 @@
 /* Does what translated code cannot: takes an exit for the first time, and all that is rare. */
 #include "translator/client_requests.h"
-#include "translator/cpu_x86_64.h"
 #include "translator/frames.h"
 #include "translator/link.h"
 #include "translator/models.h"
@@ -228,7 +227,7 @@ static void take_exit(struct thread_state *thread, struct exit *exit)
 		break;
 	case EXIT_CPU_QUERY:
 		count(thread, exit->counter, 1, exit->executed);
-		cpu_answer_query(thread->registers);
+		queries_answer(thread, exit->query);
 		break;
 	case EXIT_CLIENT_REQUEST:
 		count(thread, exit->counter, 1, exit->executed);
@@ -236,6 +235,10 @@ static void take_exit(struct thread_state *thread, struct exit *exit)
 		break;
 	case EXIT_STALE:
 		trace_invalidate(exit_trace(exit));
+		break;
+	case EXIT_TURN:
+		thread->area->turn = TRACES_PER_TURN;
+		turns_pass(&thread->turn);
 		break;
 	case EXIT_UNKNOWN:
 	case EXIT_UNSUPPORTED:

@@ -126,7 +126,9 @@ static long run_translated(struct thread_state *thread, const struct resolution 
 	struct text own;
 	text_add_bytes(text_start(&own, TRANSLATOR_VARIABLE), &recorder.keys,
 		       sizeof(recorder.keys));
-	text_add(text_add(text_add_number(&own, resolution->fd, 10), ":"), resolution->name.bytes);
+	text_add(text_add_number(&own, resolution->fd, 10), ",");
+	text_add(text_add(text_add_number(&own, thread->chance.lineage, 10), ":"),
+		 resolution->name.bytes);
 	size_t argument_count = count_of(arguments);
 	size_t variable_count = count_of(variables);
 	size_t pointer_count = resolution->word_count + argument_count + variable_count + 3;
@@ -182,6 +184,25 @@ static bool loses_script(const struct resolution *resolution, int folder, const 
 	       system_call(fcntl, folder, F_GETFD) & FD_CLOEXEC;
 }
 
+static bool is_unwanted(const char *path, char *const *arguments)
+{
+	if (!recorder.settings.reports_ends)
+		return false;
+	uint64_t verdict = recorder_ask(COUNT_EXEC, 0, path, NULL);
+	for (size_t i = 1, count = count_of(arguments); verdict == EXEC_DEPENDS && i < count; i++)
+		verdict = recorder_ask(COUNT_EXEC, i, arguments[i], NULL);
+	return verdict == EXEC_LEAVE;
+}
+
+static long run_natively(struct thread_state *thread, const long arguments[6])
+{
+	long copy[6];
+	memcpy(copy, arguments, sizeof(copy));
+	if (own_program_is_link(arguments[1]))
+		copy[1] = (long)own_program_path();
+	return switch_system_call(thread, SYS_execveat, copy);
+}
+
 long exec_program(struct thread_state *thread, const long arguments[6])
 {
 	int folder = (int)arguments[0];
@@ -200,6 +221,12 @@ long exec_program(struct thread_state *thread, const long arguments[6])
 		text_add(text_add_number(text_start(&resolution.name, "/dev/fd/"), folder, 10),
 			 *path ? "/" : "");
 	text_add(&resolution.name, path);
+	if (is_unwanted(resolution.name.bytes, (char *const *)arguments[2])) {
+		limits_apply();
+		long failure = run_natively(thread, arguments);
+		recorder_ask(COUNT_EXEC_FAILED, 0, NULL, NULL);
+		return failure;
+	}
 	resolve(&resolution,
 		own_program_is_link(arguments[1]) ? own_program_path() : resolution.name.bytes);
 	bool is_command = !thread->area;
@@ -212,5 +239,5 @@ long exec_program(struct thread_state *thread, const long arguments[6])
 		recorder_warn(text_add(&resolution.name, resolution.obstacle)->bytes, 0);
 	if (resolution.obstacle || resolution.fd >= 0)
 		limits_apply();
-	return switch_system_call(thread, SYS_execveat, arguments);
+	return run_natively(thread, arguments);
 }

@@ -113,7 +113,7 @@ static void enter_watched(struct thread_state *thread, const struct trace *funct
 	if (flags & FUNCTION_MARK_BEFORE)
 		recorder_ask(COUNT_MARK_BEFORE, function->id, NULL, NULL);
 	else if (flags & FUNCTION_ZERO_BEFORE)
-		recorder_ask(COUNT_ZERO, 0, NULL, NULL);
+		recorder_ask(COUNT_ZERO, function->id, NULL, NULL);
 	if (flags & FUNCTION_TOGGLES)
 		thread_toggle_collection(thread);
 }

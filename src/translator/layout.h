@@ -9,13 +9,16 @@
 #include "inside/protocol.h"
 #include "translator/settings.h"
 
-/* The last variable: the link's keys, the program's descriptor or a dash, a colon, and its path. */
+/* The last variable: the link's keys; the program's descriptor, a comma and its lineage, or a dash;
+ * a colon and its path. */
 #define TRANSLATOR_VARIABLE "TALLY_TRANSLATOR="
 /* Stands for the L of each LD_ variable, which is meant for the program's loader and not for ours.
  */
 #define HIDDEN_LOADER_LETTER '\001'
 
-/* A book is the log of one address space. The first word of each request but these two is its id.
+/*
+ * A book is the log of one address space. In each request but the first two, the first word is its
+ * id and the last is the id of the thread that asks.
  */
 enum count_request_type {
 	COUNT_JOIN,	    /* words: 0, or the ticket of a fork. The reply brings the book. */
@@ -26,10 +29,20 @@ enum count_request_type {
 	COUNT_FUNCTIONS,    /* words: a file. The reply brings its struct function_entry list. */
 	COUNT_START,
 	COUNT_STOP,
-	COUNT_ZERO,
+	COUNT_ZERO,	   /* words: 0, or the trace at a function's entry */
 	COUNT_MARK,	   /* text: its name */
 	COUNT_MARK_BEFORE, /* words: the trace at a function's entry */
 	COUNT_MARK_AFTER,
+	COUNT_EXEC, /* words: an argument's index. text: that, or the path for 0. See exec_verdict.
+		     */
+	COUNT_EXEC_FAILED, /* after EXEC_LEAVE */
+	COUNT_EXIT,	   /* words: 1 if all threads end, 0 if only the first does */
+};
+
+enum exec_verdict {
+	EXEC_FOLLOW,
+	EXEC_LEAVE,   /* the new program runs natively */
+	EXEC_DEPENDS, /* on the next argument; without one it is followed */
 };
 
 struct count_reply {

@@ -5,7 +5,10 @@
 #include <sys/mman.h>
 
 #include "inside/system_x86_64.h"
+#include "translator/placement.h"
 #include "translator/recorder.h"
+
+static bool runs_code_on_stack;
 
 static const Elf64_Phdr *find_segment(const struct program *program, uint32_t type)
 {
@@ -63,7 +66,7 @@ static uint64_t choose_bias(const struct program *program)
 	bool is_fixed = program->header.e_type == ET_EXEC;
 	uint64_t size = page_end(end - start) + (is_fixed ? 0 : alignment);
 	uint64_t room = must_map(
-		is_fixed ? start : 0, size, PROT_NONE,
+		is_fixed ? start : placement_take(size), size, PROT_NONE,
 		MAP_ANONYMOUS | MAP_NORESERVE | (is_fixed ? MAP_FIXED_NOREPLACE : 0), -1, 0);
 	system_call(munmap, room, size);
 	return is_fixed ? 0 : ((room + alignment - 1) & -alignment) - start;
@@ -117,9 +120,7 @@ uint64_t program_load(int fd, Elf64_auxv_t *vector)
 	if (*program.interpreter)
 		map_program(&interpreter, (int)system_call(open, program.interpreter, O_RDONLY));
 	const Elf64_Phdr *stack = find_segment(&program, PT_GNU_STACK);
-	if (stack && stack->p_flags & PF_X)
-		system_call(mprotect, page_start((uint64_t)vector), PAGE_SIZE,
-			    PROT_READ | PROT_WRITE | PROT_EXEC | PROT_GROWSDOWN);
+	runs_code_on_stack = stack && stack->p_flags & PF_X;
 
 	const Elf64_auxv_t changes[] = {
 		{ AT_PHDR, { address_of_headers(&program) } },
@@ -136,4 +137,11 @@ uint64_t program_load(int fd, Elf64_auxv_t *vector)
 	}
 	const struct program *first = *program.interpreter ? &interpreter : &program;
 	return first->bias + first->header.e_entry;
+}
+
+void program_protect_stack(uint64_t sp)
+{
+	if (runs_code_on_stack)
+		system_call(mprotect, page_start(sp), PAGE_SIZE,
+			    PROT_READ | PROT_WRITE | PROT_EXEC | PROT_GROWSDOWN);
 }

@@ -20,3 +20,6 @@ bool program_read(struct program *program, int fd);
 
 /* Fills in the auxiliary vector, and returns the address to start at. Closes `fd`. */
 uint64_t program_load(int fd, Elf64_auxv_t *vector);
+
+/* Makes the stack executable if the program that was loaded asks for that. */
+void program_protect_stack(uint64_t sp);

@@ -9,6 +9,7 @@
 #include "translator/context.h"
 #include "translator/cpu_x86_64.h"
 #include "translator/exec.h"
+#include "translator/fixed_stack.h"
 #include "translator/link.h"
 #include "translator/loader.h"
 #include "translator/own_program.h"
@@ -21,15 +22,16 @@
 
 static struct text program_name;
 
-static uint64_t find_auxiliary(const Elf64_auxv_t *vector, uint64_t type)
+static uint64_t read_number(const char **at)
 {
-	while (vector->a_type != type && vector->a_type != AT_NULL)
-		vector++;
-	return vector->a_un.a_val;
+	uint64_t number = 0;
+	for (; **at >= '0' && **at <= '9'; ++*at)
+		number = number * 10 + **at - '0';
+	return number;
 }
 
 /* Returns the program's descriptor, or -1 if we come straight from the recorder. */
-static int take_own_variable(char *variable)
+static int take_own_variable(char *variable, uint64_t *lineage)
 {
 	if (!variable || strncmp(variable, TRANSLATOR_VARIABLE, strlen(TRANSLATOR_VARIABLE)) != 0 ||
 	    strlen(variable) < strlen(TRANSLATOR_VARIABLE) + sizeof(recorder.keys) + 2)
@@ -37,9 +39,9 @@ static int take_own_variable(char *variable)
 	const char *at = variable + strlen(TRANSLATOR_VARIABLE);
 	memcpy(&recorder.keys, at, sizeof(recorder.keys));
 	at += sizeof(recorder.keys);
-	int fd = *at == '-' ? -1 : 0;
-	for (; *at && *at != ':'; at++)
-		fd = fd < 0 ? fd : fd * 10 + *at - '0';
+	int fd = *at == '-' ? -1 : (int)read_number(&at);
+	at += *at == '-' || *at == ',';
+	*lineage = read_number(&at);
 	recorder.program = text_start(&program_name, at + (*at == ':'))->bytes;
 	memset(variable, 0, strlen(variable));
 	return fd;
@@ -112,13 +114,14 @@ int main(int count, char **arguments)
 			**end = 'L';
 	}
 	char *own_variable = end > variables ? end[-1] : NULL;
-	int fd = take_own_variable(own_variable);
+	uint64_t lineage;
+	int fd = take_own_variable(own_variable, &lineage);
 	Elf64_auxv_t *vector = (Elf64_auxv_t *)end;
 	const Elf64_auxv_t *last = (const Elf64_auxv_t *)(end + 1);
 	while (last->a_type != AT_NULL)
 		last++;
 	memmove(end - 1, end, (const char *)(last + 1) - (char *)end);
-	exec_start((const char *)find_auxiliary(vector, AT_EXECFN));
+	exec_start((const char *)auxiliary_value(vector, AT_EXECFN));
 	if (fd < 0)
 		return start_afresh(arguments, variables);
 
@@ -135,6 +138,10 @@ int main(int count, char **arguments)
 	uint64_t entry = program_load(fd, vector);
 	correct_proc(arguments, variables[0] ?: own_variable, own_variable, vector,
 		     (const char *)last - (char *)vector + sizeof(*end));
-	cpu_start(find_auxiliary(vector, AT_HWCAP2));
-	thread_run_first(entry, (uint64_t)(arguments - 1));
+	uint64_t capabilities = auxiliary_value(vector, AT_HWCAP2);
+	uint64_t sp = recorder.settings.cpu_level ? fixed_stack_build(arguments, variables, vector)
+						  : (uint64_t)(arguments - 1);
+	program_protect_stack(sp);
+	cpu_start(capabilities);
+	thread_run_first(entry, sp, lineage);
 }

@@ -30,9 +30,17 @@ uint64_t recorder_ask(enum count_request_type type, uint64_t word, const char *t
 	if (fd)
 		*fd = -1;
 	if (recorder.book_id)
-		ask((struct question){ type, { recorder.book_id, word }, .text = text }, &number,
-		    fd);
+		ask((struct question){ type,
+				       { recorder.book_id, word, system_call(gettid, 0) },
+				       .text = text },
+		    &number, fd);
 	return number;
+}
+
+void recorder_report_exit(bool of_all_threads)
+{
+	if (recorder.settings.reports_ends)
+		recorder_ask(COUNT_EXIT, of_all_threads, NULL, NULL);
 }
 
 void recorder_join(uint64_t ticket)

@@ -28,6 +28,9 @@ void recorder_join(uint64_t ticket);
 /* Returns the reply's number, or 0. `fd` may be NULL if none is expected. */
 uint64_t recorder_ask(enum count_request_type type, uint64_t word, const char *text, int *fd);
 
+/* Lets a recorder that wants to finish with the process do so before its parent can know. */
+void recorder_report_exit(bool of_all_threads);
+
 /* "PROGRAM: TROUBLE at ADDRESS", for the user. `address` may be 0. */
 void recorder_warn(const char *trouble, uint64_t address);
 

@@ -29,7 +29,11 @@ struct count_settings {
 	bool simulates_branches;
 	bool times_system_calls;
 	bool orders_threads;
-	uint32_t cpu_level; /* 2 or 3 of x86-64 if the run is to be reproducible, or else 0 */
+	bool reports_ends;  /* a process waits for the recorder before exec, exit or a fatal signal
+			     */
+	bool fixes_chance;  /* random numbers and the time-stamp counter; needs a level */
+	uint32_t cpu_level; /* 2 or 3 of x86-64 for a fixed processor and fixed addresses, or else 0
+			     */
 	struct cache_geometry caches[CACHE_LEVEL_COUNT];
 };
 

@@ -3,6 +3,7 @@
 
 #include "translator/cpu_x86_64.h"
 #include "translator/frames.h"
+#include "translator/recorder.h"
 #include "translator/signals.h"
 #include "translator/switch.h"
 
@@ -119,15 +120,20 @@ static struct signal_frame *push_frame(struct thread_state *thread,
 	return frame;
 }
 
-/* The program gave up its handler after the signal came, or it is a SIGTRAP that has none. */
+/* The program gave up its handler after the signal came, or we took one that has none. */
 static void deliver_without_handler(struct thread_state *thread, uint64_t handler)
 {
 	siginfo_t info = thread->signal.info;
 	uint64_t mask = thread->signal.mask;
 	if (handler == (uint64_t)SIG_DFL || (info.si_signo == SIGTRAP && info.si_code > 0)) {
-		if (info.si_signo == SIGTRAP)
-			system_call(rt_sigaction, SIGTRAP, &(struct signal_action){ 0 }, 0,
+		if (signals_intercept_default(info.si_signo)) {
+			recorder_report_exit(true);
+			system_call(rt_sigaction, info.si_signo, &(struct signal_action){ 0 }, 0,
 				    sizeof(uint64_t));
+			/* A call such as sigsuspend() may have let it through for the moment only.
+			 */
+			mask &= ~SIGNAL_BIT(info.si_signo);
+		}
 		signals_send_to_self(&info);
 	}
 	thread->has_pending_signal = false;

@@ -14,6 +14,10 @@
 #define KNOWN_FLAGS                                                                              \
 	(FLAGS_FOR_KERNEL | SA_SIGINFO | SA_ONSTACK | SA_NODEFER | SA_RESETHAND | HAS_RESTORER | \
 	 EXPOSES_TAG_BITS)
+#define SPARE_THE_PROCESS                                                                        \
+	(SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) | \
+	 SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
+#define LAST_SIGNAL 64
 #define FAULTS (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE))
 
 enum position {
@@ -136,6 +140,7 @@ void signals_send_to_self(const siginfo_t *info)
 
 void signals_take_default_action(int number)
 {
+	recorder_report_exit(true);
 	system_call(rt_sigaction, number, &(struct signal_action){ 0 }, 0, sizeof(uint64_t));
 	signals_set_mask(~SIGNAL_BIT(number));
 	signals_send_to_self(&(siginfo_t){ .si_signo = number });
@@ -219,10 +224,19 @@ void signals_set_mask(uint64_t mask)
 	system_call(rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof(mask));
 }
 
-/* Our steps need SIGTRAP, whatever the program does with it. */
+/* Our steps need SIGTRAP. The first process of a namespace does not die of what it is sent. */
+bool signals_intercept_default(int number)
+{
+	return number == SIGTRAP ||
+	       (recorder.settings.reports_ends && !(SIGNAL_BIT(number) & SPARE_THE_PROCESS) &&
+		system_call(getpid, 0) != 1);
+}
+
 static struct signal_action action_for_kernel(int number, struct signal_action action)
 {
-	if (action.handler <= (uint64_t)SIG_IGN && number != SIGTRAP)
+	if (action.handler == (uint64_t)SIG_IGN
+		    ? number != SIGTRAP
+		    : action.handler == (uint64_t)SIG_DFL && !signals_intercept_default(number))
 		return action;
 	return (struct signal_action){ (uint64_t)handle_signal,
 				       (action.flags & FLAGS_FOR_KERNEL) | SA_SIGINFO | SA_ONSTACK |
@@ -241,9 +255,13 @@ void signals_install(struct thread_state *thread, int number, struct signal_acti
 
 void signals_start(struct thread_state *thread)
 {
-	struct signal_action inherited = { 0 };
-	system_call(rt_sigaction, SIGTRAP, 0, &inherited, sizeof(uint64_t));
-	signals_install(thread, SIGTRAP, inherited);
+	for (int number = 1; number <= LAST_SIGNAL; number++) {
+		if (!signals_intercept_default(number))
+			continue;
+		struct signal_action inherited = { 0 };
+		system_call(rt_sigaction, number, 0, &inherited, sizeof(uint64_t));
+		signals_install(thread, number, inherited);
+	}
 }
 
 long signals_change_action(struct thread_state *thread, const long arguments[6])

@@ -16,6 +16,9 @@ void signals_set_mask(uint64_t mask);
 long signals_change_action(struct thread_state *thread, const long arguments[6]);
 void signals_install(struct thread_state *thread, int number, struct signal_action action);
 
+/* Whether the kernel has our handler even while the program leaves the signal to end it. */
+bool signals_intercept_default(int number);
+
 __attribute__((noreturn)) void signals_take_default_action(int number);
 
 /* As the processor numbers them. */

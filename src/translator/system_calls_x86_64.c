@@ -11,12 +11,23 @@
 #include "translator/exec.h"
 #include "translator/limits.h"
 #include "translator/own_program.h"
+#include "translator/placement.h"
 #include "translator/recorder.h"
 #include "translator/signals.h"
 #include "translator/switch.h"
 
 #define FIRST_SHADOW_STACK_REQUEST 0x5001
 #define LAST_SHADOW_STACK_REQUEST 0x5005
+
+static long make_memory_call(struct thread_state *thread, long number, const long arguments[6])
+{
+	if (number == SYS_mmap)
+		return placement_map(thread, arguments);
+	if (number == SYS_munmap)
+		return placement_unmap(thread, arguments);
+	return number == SYS_mremap ? placement_remap(thread, arguments)
+				    : switch_system_call(thread, number, arguments);
+}
 
 /* Before, since the addresses may be another thread's at once; and after, for what ran meanwhile.
  */
@@ -25,7 +36,7 @@ static long change_memory(struct thread_state *thread, long number, const long a
 	uint64_t start = arguments[0];
 	uint64_t end = start + arguments[1];
 	traces_invalidate_range(start, end);
-	long result = switch_system_call(thread, number, arguments);
+	long result = make_memory_call(thread, number, arguments);
 	if (result >= 0 && number != SYS_munmap && number != SYS_mremap)
 		traces_invalidate_range(start, end);
 	if (result >= 0 && number == SYS_mremap)
@@ -130,7 +141,9 @@ static long emulate(struct thread_state *thread, long number, long arguments[6])
 	switch (number) {
 	case SYS_mmap:
 		return arguments[3] & MAP_FIXED ? change_memory(thread, number, arguments)
-						: switch_system_call(thread, number, arguments);
+						: placement_map(thread, arguments);
+	case SYS_brk:
+		return placement_set_break(arguments[0]);
 	case SYS_madvise:
 		return discards_content(arguments[2])
 			       ? change_memory(thread, number, arguments)
@@ -164,6 +177,8 @@ static long emulate(struct thread_state *thread, long number, long arguments[6])
 		return thread_clone(thread, (const long[6]){ CLONE_VM | CLONE_VFORK | SIGCHLD });
 	case SYS_exit:
 		return thread_exit(thread, arguments[0]);
+	case SYS_exit_group:
+		return thread_exit_group(thread, arguments[0]);
 	case SYS_execve:
 		return exec_program(thread, (const long[6]){ AT_FDCWD, arguments[0], arguments[1],
 							     arguments[2] });
@@ -208,7 +223,11 @@ bool system_calls_run(struct thread_state *thread)
 	long arguments[6] = { (long)registers[RDI], (long)registers[RSI], (long)registers[RDX],
 			      (long)registers[R10], (long)registers[R8],  (long)registers[R9] };
 	prepare(thread, number, arguments);
+	bool is_away = turns_enter_call(&thread->turn, number, arguments);
 	long result = emulate(thread, number, arguments);
+	chance_replace_bytes(thread, number, arguments, result);
+	if (is_away)
+		turns_leave_call(&thread->turn);
 	if (result == SYSTEM_CALL_PUT_OFF && thread->has_pending_signal)
 		return false;
 	registers[RAX] = result;

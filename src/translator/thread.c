@@ -71,6 +71,7 @@ static struct area *map_area(struct thread_state *thread, bool is_for_recorder)
 	area->limit = area->root + AREA_MAX_FRAMES;
 	area->leave = recorder.event_slots ? switch_leave_borrowing : switch_leave;
 	area->thread = thread;
+	area->turn = TRACES_PER_TURN;
 	area->branch_events =
 		AREA_EVENTS + event_slot(&recorder.settings, EVENT_BRANCHES) * sizeof(int64_t);
 	models_attach(thread, area);
@@ -141,12 +142,14 @@ __attribute__((noreturn)) static void run(struct thread_state *thread)
 	switch_to_dispatcher();
 }
 
-void thread_run_first(uint64_t pc, uint64_t sp)
+void thread_run_first(uint64_t pc, uint64_t sp, uint64_t lineage)
 {
 	struct thread_state *thread = allocate_thread();
 	thread->pc = pc;
 	thread->registers[RSP] = sp;
 	thread->flags = INITIAL_FLAGS;
+	thread->chance.lineage = lineage;
+	turns_start(&thread->turn);
 	system_call(rt_sigprocmask, SIG_BLOCK, &(uint64_t){ UINT64_MAX }, &thread->first_mask,
 		    sizeof(uint64_t));
 	signals_start(thread);
@@ -155,6 +158,8 @@ void thread_run_first(uint64_t pc, uint64_t sp)
 
 void thread_run_child(struct thread_state *thread)
 {
+	if (thread->turn.takes_part)
+		turns_wait(&thread->turn);
 	run(thread);
 }
 
@@ -171,6 +176,9 @@ static long clone_in_same_memory(struct thread_state *parent, const long argumen
 	if (arguments[1])
 		child->registers[RSP] = arguments[1];
 	child->first_mask = mask;
+	child->chance = chance_for_child(parent);
+	bool takes_turns = child->turn.takes_part =
+		parent->turn.takes_part && (flags & (CLONE_THREAD | CLONE_VFORK)) == CLONE_THREAD;
 	if (flags & CLONE_SIGHAND)
 		child->actions = parent->actions;
 	else
@@ -181,6 +189,8 @@ static long clone_in_same_memory(struct thread_state *parent, const long argumen
 	}
 
 	long result = switch_clone(flags, child, arguments[2], arguments[3], arguments[4]);
+	if (result > 0 && takes_turns)
+		turns_add(&child->turn, result);
 	if (result < 0 || flags & CLONE_VFORK) {
 		if (result > 0)
 			end_areas(child);
@@ -194,6 +204,7 @@ static long clone_in_same_memory(struct thread_state *parent, const long argumen
 /* The child keeps our translations and frames, and gets a book and counters of its own. */
 static long clone_in_new_memory(struct thread_state *thread, const long arguments[6])
 {
+	struct chance chance = chance_for_child(thread);
 	size_t count = frames_suspend(thread);
 	struct frame_state *frames = memory_map(count * sizeof(*frames), -1);
 	memcpy(frames, thread->area->root, count * sizeof(*frames));
@@ -208,6 +219,8 @@ static long clone_in_new_memory(struct thread_state *thread, const long argument
 	translation_unlock();
 	parking_unlock();
 	if (result == 0) {
+		thread->chance = chance;
+		turns_start(&thread->turn);
 		start_areas(thread, thread->is_collecting);
 		if (arguments[1])
 			thread->registers[RSP] = arguments[1];
@@ -235,6 +248,15 @@ long thread_clone(struct thread_state *thread, const long arguments[6])
 	return result;
 }
 
+long thread_exit_group(struct thread_state *thread, long status)
+{
+	uint64_t mask;
+	if (block_all_signals(thread, &mask))
+		return SYSTEM_CALL_PUT_OFF;
+	recorder_report_exit(true);
+	return system_call(exit_group, status);
+}
+
 long thread_exit(struct thread_state *thread, long status)
 {
 	uint64_t mask;
@@ -242,8 +264,12 @@ long thread_exit(struct thread_state *thread, long status)
 		return SYSTEM_CALL_PUT_OFF;
 	/* Other threads use the actions of a process's first, and a parent clears up after vfork().
 	 */
-	if (thread->actions == thread->own_actions)
+	if (thread->actions == thread->own_actions) {
+		recorder_report_exit(false);
+		turns_end(&thread->turn);
 		return system_call(exit, status);
+	}
 	end_areas(thread);
+	turns_end(&thread->turn);
 	switch_exit(memory_of(thread), THREAD_MEMORY_SIZE, status);
 }

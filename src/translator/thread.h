@@ -3,7 +3,9 @@
 
 #include <signal.h>
 
+#include "translator/chance.h"
 #include "translator/trace.h"
+#include "translator/turns.h"
 
 #define SIGNAL_COUNT 65
 
@@ -55,6 +57,9 @@ struct thread_state {
 	bool is_in_handler;	 /* the frames are those of a signal handler */
 	uint64_t number;	 /* by which the recorder knows it */
 
+	struct chance chance;
+	struct turn turn;
+
 	struct pending_signal signal;
 	struct interruption interruption;
 	bool is_stepping;
@@ -77,11 +82,12 @@ static inline int64_t *thread_counter(const struct thread_state *thread, uint32_
 }
 
 /* Runs the first thread from `pc`. */
-__attribute__((noreturn)) void thread_run_first(uint64_t pc, uint64_t sp);
+__attribute__((noreturn)) void thread_run_first(uint64_t pc, uint64_t sp, uint64_t lineage);
 
 /* The system calls. The arguments are those of clone(), and the thread stands after the call. */
 long thread_clone(struct thread_state *thread, const long arguments[6]);
 long thread_exit(struct thread_state *thread, long status);
+long thread_exit_group(struct thread_state *thread, long status);
 
 /* Sends what the thread does to its other area, which the recorder does not read, or back. */
 void thread_toggle_collection(struct thread_state *thread);

@@ -73,6 +73,7 @@ enum exit_kind {
 	EXIT_CPU_QUERY,
 	EXIT_CLIENT_REQUEST,
 	EXIT_STALE, /* the code has changed */
+	EXIT_TURN,  /* it is another thread's */
 	EXIT_UNKNOWN,
 	EXIT_UNSUPPORTED,
 	EXIT_USES_GS,
@@ -88,7 +89,10 @@ struct exit {
 	uint32_t table;	     /* of an indirect exit that has many targets */
 	uint32_t stub_count; /* of an indirect exit, the dead ones included */
 	uint16_t next;	     /* the next instruction, from the trace's start */
-	uint16_t popped;
+	union {
+		uint16_t popped;
+		struct query query;
+	};
 	uint8_t kind;
 	uint8_t executed; /* instructions of the trace */
 	uint8_t extra;	  /* and of the PLT */

@@ -312,9 +312,33 @@ static void emit_check(struct trace *trace, const struct draft *draft)
 	emit_load(RCX, AREA_RCX);
 }
 
+/* Every loop passes the start of a trace, so a thread that spins still lets the others run. */
+static void emit_countdown(struct trace *trace)
+{
+	struct exit *over =
+		exit_new((struct exit){ .trace = arena_reference(trace), .kind = EXIT_TURN });
+	if (!trace->needs_flags) {
+		emit_on_area(0xff, 1, AREA_TURN); /* decq %gs:turn */
+		emit_conditional_jump(IF_EQUAL, code_at(over->thunk));
+		return;
+	}
+	emit_store(RCX, AREA_RCX);
+	emit_load(RCX, AREA_TURN);
+	EMIT(0x48, 0x8d, 0x49, 0xff); /* lea -1(%rcx), %rcx */
+	emit_store(RCX, AREA_TURN);
+	EMIT(0xe3, 2, 0xeb, 0); /* jrcxz 1f; jmp 2f; 1: */
+	uint8_t *run_out = code_cache.at;
+	emit_load(RCX, AREA_RCX);
+	emit_jump(code_at(over->thunk));
+	run_out[-1] = code_cache.at - run_out; /* 2: */
+	emit_load(RCX, AREA_RCX);
+}
+
 void trace_emit(struct trace *trace, const struct draft *draft)
 {
 	trace->host = code_offset(code_cache.at);
+	if (recorder.settings.orders_threads)
+		emit_countdown(trace);
 	if (draft->region.may_change)
 		emit_check(trace, draft);
 	trace->check_size = code_offset(code_cache.at) - trace->host;

@@ -1,6 +1,9 @@
 """Callgrind as an oracle: runs it, and reads files of its format without Tally's help."""
 import collections
 import os
+import re
+
+GEOMETRY = "--cache-sim=yes", "--I1=32768,8,64", "--D1=32768,8,64", "--LL=8388608,16,64"
 
 
 class Counts:
@@ -28,9 +31,40 @@ class Counts:
                 self.costs[int(address, 16)] += int(cost[0]) if cost else 0
 
 
-def callgrind(runner, program, *arguments):
+def header(text, key):
+    return re.search(f"^{key}: *(.*)", text, re.M)[1]
+
+
+def totals_of(text):
+    events = header(text, "events").split()
+    return dict.fromkeys(events, 0) | dict(zip(events, map(int, header(text, "totals").split())))
+
+
+def function_costs(text):
+    """The self cost of each function, by event."""
+    events, skipped = header(text, "events").split(), len(header(text, "positions").split())
+    costs, names = collections.defaultdict(collections.Counter), {}
+    lines = iter(text.splitlines())
+    for line in lines:
+        if named := re.match(r"([cj]?)fn=(\(\d+\))? ?(.*)", line):
+            name = names.setdefault(named[2], named[3]) if named[2] else named[3]
+            if not named[1]:
+                function = name
+        elif line.startswith("calls="):
+            next(lines)
+        elif re.match(r"[\d+*-]", line):
+            costs[function].update(dict(zip(events, map(int, line.split()[skipped:]))))
+    return costs
+
+
+def valgrind(runner, *arguments):
     output = runner.directory / "callgrind.out"
     runner.finish(runner.spawn(
-        "valgrind", "--tool=callgrind", f"--callgrind-out-file={output}", "--dump-instr=yes",
-        "--collect-jumps=yes", "--compress-pos=no", program, *arguments))
-    return Counts(output, program)
+        "valgrind", "--tool=callgrind", f"--callgrind-out-file={output}", *arguments))
+    return output.read_text()
+
+
+def callgrind(runner, program, *arguments):
+    valgrind(runner, "--dump-instr=yes", "--collect-jumps=yes", "--compress-pos=no", program,
+             *arguments)
+    return Counts(runner.directory / "callgrind.out", program)

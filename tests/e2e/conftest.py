@@ -119,3 +119,10 @@ def count(tally, build):
         tally("count", *options, "--", build(source, *flags), *arguments, **run_options)
         return tally.rows()
     return count
+
+
+@pytest.fixture(params=["", "--cache --branches --syscalls --reproducible --serial-threads"],
+                ids=["plain", "simulating"])
+def translation(request):
+    """The options of tally count for its simplest code, and for its most involved."""
+    return request.param.split()

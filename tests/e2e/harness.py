@@ -144,10 +144,10 @@ class Tally:
         assert len(lines) == 1 and lines[0].startswith("tally: "), lines
         return lines[0]
 
-    def count_as_native(self, *command, status=0, **options):
+    def count_as_native(self, *command, status=0, how=(), **options):
         """Expects a command to print the same under tally count as alone, with no warning."""
         native = self.finish(self.spawn(*command, **options), status)
-        counted = self("count", "--", *command, status=status, **options)
+        counted = self("count", *how, "--", *command, status=status, **options)
         assert counted.stdout == native.stdout
         assert counted.stderr.splitlines()[:-1] == native.stderr.splitlines()
         return counted

@@ -29,8 +29,8 @@ def processes(build):
 
 
 @pytest.mark.parametrize("mode", modes_of("count_signals.c"))
-def test_signals(tally, build, mode):
-    tally.count_as_native(build("count_signals.c", *SIGNAL_FLAGS), mode)
+def test_signals(tally, build, mode, translation):
+    tally.count_as_native(build("count_signals.c", *SIGNAL_FLAGS), mode, how=translation)
 
 
 @pytest.mark.parametrize("mode", FATAL)
@@ -40,8 +40,8 @@ def test_fatal_signals_keep_their_counts(tally, build, mode):
 
 
 @pytest.mark.parametrize("mode", modes_of("count_processes.c"))
-def test_processes(user_tally, processes, mode):
-    user_tally.count_as_native(processes, mode)
+def test_processes(user_tally, processes, mode, translation):
+    user_tally.count_as_native(processes, mode, how=translation)
 
 
 @needs_root
@@ -58,9 +58,9 @@ def test_kinds_of_program(tally, build, compiler, linking):
 
 
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
-def test_sanitized_programs(tally, build, sanitizer):
+def test_sanitized_programs(tally, build, sanitizer, translation):
     program = build("count_processes.c", "-w", f"-fsanitize={sanitizer}")
-    assert tally("count", "--", program, "exec_in_thread").stdout == "replaced\n"
+    assert tally("count", *translation, "--", program, "exec_in_thread").stdout == "replaced\n"
 
 
 @pytest.mark.parametrize("launcher", [
@@ -83,10 +83,11 @@ def test_scripts(tally, first_line):
 
 
 @pytest.mark.parametrize("mode", modes_of("count_code.c"))
-def test_changing_code(tally, build, mode):
+def test_changing_code(tally, build, mode, translation):
     libraries = {name: str(build("count_code.c", "-w", "-shared", "-fPIC", f'-DANSWER="{answer}"'))
                  for name, answer in (("FIRST", 1), ("SECOND", 2))}
-    tally.count_as_native(build("count_code.c", "-w", "-zexecstack"), mode, env=libraries)
+    tally.count_as_native(build("count_code.c", "-w", "-zexecstack"), mode, env=libraries,
+                          how=translation)
 
 
 def test_running_out_of_descriptors_is_reported(any_tally, processes):

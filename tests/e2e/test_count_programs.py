@@ -35,30 +35,33 @@ PYTHON_TESTS = """
 
 
 @pytest.mark.parametrize("name", SHELL)
-def test_tools(tally, name):
-    result = tally.count_as_native("bash", "-c", SHELL[name] + "; exit $((40 + $?))", status=40)
+def test_tools(tally, name, translation):
+    result = tally.count_as_native("bash", "-c", SHELL[name] + "; exit $((40 + $?))", status=40,
+                                   how=translation)
     assert result.stdout
 
 
-def test_parts_of_pythons_own_tests(user_tally):
-    result = user_tally("count", "--", PYTHON, "-m", "unittest",
+def test_parts_of_pythons_own_tests(user_tally, translation):
+    result = user_tally("count", *translation, "--", PYTHON, "-m", "unittest",
                         *(f"test.{name}" for name in PYTHON_TESTS))
     assert int(re.search(r"^Ran (\d+) tests", result.stderr, re.M)[1]) > len(PYTHON_TESTS)
 
 
-def test_go(tally, public_directory):
+def test_go(tally, public_directory, translation):
     run("go", "build", "-o", tally.directory / "trees", PROGRAMS / "count_runtime.go",
         env=os.environ | {"GOCACHE": str(public_directory / "go"), "CGO_ENABLED": "0"})
-    assert "collected: true" in tally.count_as_native("./trees").stdout
+    assert "collected: true" in tally.count_as_native("./trees", how=translation).stdout
 
 
-def test_node(tally):
-    assert "worker" in tally.count_as_native("node", PROGRAMS / "count_runtime.js").stdout
+def test_node(tally, translation):
+    result = tally.count_as_native("node", PROGRAMS / "count_runtime.js", how=translation)
+    assert "worker" in result.stdout
 
 
-def test_java(tally):
+def test_java(tally, translation):
     run("javac", "-d", tally.directory, PROGRAMS / "CountRuntime.java")
-    result = tally.count_as_native("java", "-Xmx32m", "-XX:-UsePerfData", "CountRuntime")
+    result = tally.count_as_native("java", "-Xmx32m", "-XX:-UsePerfData", "CountRuntime",
+                                   how=translation)
     assert result.stdout.endswith("true\ntrue\n")
 
 

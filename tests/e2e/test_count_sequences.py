@@ -22,8 +22,9 @@ def assembly(request, tmp_path_factory):
 @pytest.mark.parametrize("linking, arguments", [
     ("-pie", "image"), ("-no-pie", "image"), ("-pie", "near"), ("-pie", "low"), ("-pie", "far"),
     ("-pie", "far-writable"), ("-pie", "image signals"), ("-pie", "far-writable signals")])
-def test_registers_flags_and_memory(tally, build, assembly, linking, arguments):
+def test_registers_flags_and_memory(tally, build, assembly, linking, arguments, translation):
     program = build("count_sequences.c", assembly, linking)
     native = run(program, "image").splitlines()
     assert len(set(native)) == ROUTINES
-    assert tally("count", "--", program, *arguments.split()).stdout.splitlines() == native
+    counted = tally("count", *translation, "--", program, *arguments.split())
+    assert counted.stdout.splitlines() == native

@@ -1,4 +1,5 @@
-/* Usage: refuse bpf|perf_event_open COMMAND... Refuses a system call, as containers do. */
+/* Usage: refuse bpf|perf_event_open|personality COMMAND... Refuses a system call, as containers do.
+ */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -12,6 +13,8 @@
 int main(int argc, char **argv)
 {
 	unsigned refused = strcmp(argv[1], "bpf") == 0 ? SYS_bpf : SYS_perf_event_open;
+	if (strcmp(argv[1], "personality") == 0)
+		refused = SYS_personality;
 	struct sock_filter filter[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, refused, 0, 1),
