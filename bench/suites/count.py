@@ -49,9 +49,9 @@ def wall(usage: Usage) -> float:
     return usage.wall
 
 
-def counted(context: Context, command: Command) -> Usage:
+def counted(context: Context, command: Command, *options: str) -> Usage:
     (context.directory / "profile.tally").unlink(missing_ok=True)
-    return context.measure([context.tally, "count", "--", *command])
+    return context.measure([context.tally, "count", *options, "--", *command])
 
 
 def proportional_memory(pid: int) -> int:

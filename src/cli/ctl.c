@@ -33,7 +33,8 @@ int cli_ctl(int argc, char **argv)
 		cli_say("expected a process and a request, as in tally ctl PID mark [NAME]");
 		return CLI_ERROR;
 	}
-	g_autofree char *reply = control_ask((pid_t)pid, argv[1], argv[2] ?: "", &error);
+	g_autofree char *reply =
+		control_ask(CONTROL_USUAL_KIND, (pid_t)pid, argv[1], argv[2] ?: "", &error);
 	if (!reply)
 		return cli_fail(error);
 	g_auto(GStrv) lines = g_strsplit(reply, "\n", -1);

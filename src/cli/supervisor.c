@@ -325,7 +325,7 @@ static bool start(struct supervisor *supervisor, const struct supervisor_job *jo
 						supervisor->launch.pid, caveat, error);
 	if (!supervisor->engine)
 		return false;
-	supervisor->control = control_listen();
+	supervisor->control = control_listen(CONTROL_USUAL_KIND);
 	if (options->wait && supervisor->engine->may_miss_targets)
 		launch_adopt_orphans();
 	return true;

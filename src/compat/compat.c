@@ -11,8 +11,11 @@ static const struct front_end {
 } front_ends[] = {
 	{ "callgrind_annotate", compat_callgrind_annotate,
 	  "Report on a profile in Callgrind's layout" },
+	{ "callgrind_control", compat_callgrind_control,
+	  "Look at and steer a run of the valgrind front-end" },
 	{ "igprof", compat_igprof, "Record time, memory or descriptors into IgProf's dumps" },
 	{ "igprof-analyse", compat_igprof_analyse, "Report on a profile in IgProf's layout" },
+	{ "valgrind", compat_valgrind, "Count into Callgrind's files, with --tool=callgrind" },
 };
 
 static const struct front_end *find(const char *path)

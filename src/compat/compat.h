@@ -17,5 +17,7 @@ int compat_run(int argc, char **argv);
 
 /* Each takes the arguments from the tool's name on, and returns the exit status. */
 int compat_callgrind_annotate(int argc, char **argv);
+int compat_callgrind_control(int argc, char **argv);
 int compat_igprof(int argc, char **argv);
 int compat_igprof_analyse(int argc, char **argv);
+int compat_valgrind(int argc, char **argv);

@@ -1,5 +1,6 @@
 sources += files(
   'callgrind_annotate.c',
+  'callgrind_control.c',
   'callgrind_costs.c',
   'callgrind_report.c',
   'callgrind_source.c',
@@ -14,4 +15,9 @@ sources += files(
   'igprof_stacks.c',
   'igprof_text.c',
   'igprof_tree.c',
+  'valgrind.c',
+  'valgrind_events.c',
+  'valgrind_files.c',
+  'valgrind_options.c',
+  'valgrind_requests.c',
 )

@@ -184,7 +184,7 @@ static bool answer_for_taker(struct count *count, struct counted_process *proces
 	uint64_t word = message->request.words[1];
 	switch (message->request.type) {
 	case COUNT_EXEC:
-		reply->number = taker->judge_exec(taker->context, process, word, message->text);
+		reply->number = taker->judge_exec(taker->context, word, message->text);
 		process->is_replaced = reply->number == EXEC_LEAVE;
 		count->patient_until = clock_now() + PATIENCE;
 		return true;

@@ -19,8 +19,7 @@ struct parts_taker {
 	void *context;
 	bool separates_threads; /* a thread then dumps and zeroes only its own counts */
 	/* `index` is 0 for the path given to exec, and then that of each argument. */
-	enum exec_verdict (*judge_exec)(void *context, const struct counted_process *process,
-					uint64_t index, const char *word);
+	enum exec_verdict (*judge_exec)(void *context, uint64_t index, const char *word);
 	void (*begin)(void *context, const struct counted_process *process);
 	void (*take)(void *context, const struct count_part *part);
 	/* A program that exec has replaced has no last part. */

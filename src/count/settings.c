@@ -62,11 +62,17 @@ bool count_settings_parse_cache(struct count_settings *settings, enum cache_leve
 	return true;
 }
 
+uint32_t count_settings_best_level(void)
+{
+	return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+			       __builtin_cpu_supports("bmi2")
+		       ? 3
+		       : 2;
+}
+
 bool count_settings_check(const struct count_settings *settings, GError **error)
 {
-	bool has_third_level = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-			       __builtin_cpu_supports("bmi2");
-	return settings->cpu_level < 3 || has_third_level ||
+	return settings->cpu_level <= count_settings_best_level() ||
 	       error_set(
 		       error, 0,
 		       "cannot present an x86-64-v3 processor: this one lacks AVX2, FMA or BMI2; use --cpu-model x86-64-v2");

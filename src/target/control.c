@@ -15,15 +15,35 @@
 #define REPLY_TIMEOUT_SECONDS 60
 
 /* Containers can share the names of sockets and still number their processes apart. */
-static char *name_for(pid_t pid)
+static char *prefix_for(const char *kind)
 {
 	g_autofree char *namespace = g_file_read_link("/proc/self/ns/pid", NULL);
-	return g_strdup_printf("tally-control-%s-%d", namespace ?: "", pid);
+	return g_strdup_printf("tally-%s-%s-", kind, namespace ?: "");
 }
 
-int control_listen(void)
+static char *name_for(const char *kind, pid_t pid)
 {
-	g_autofree char *name = name_for(getpid());
+	g_autofree char *prefix = prefix_for(kind);
+	return g_strdup_printf("%s%d", prefix, pid);
+}
+
+GArray *control_find(const char *kind)
+{
+	GArray *pids = g_array_new(false, false, sizeof(pid_t));
+	g_autofree char *prefix = prefix_for(kind);
+	g_autofree char *sockets = proc_files_read(getpid(), "net/unix", NULL);
+	for (char *at = sockets; at && (at = strstr(at, prefix));) {
+		pid_t pid = (pid_t)strtol(at + strlen(prefix), &at, 10);
+		/* Anyone can take a name. */
+		if (proc_files_user(pid) == geteuid())
+			g_array_append_val(pids, pid);
+	}
+	return pids;
+}
+
+int control_listen(const char *kind)
+{
+	g_autofree char *name = name_for(kind, getpid());
 	return local_socket_open(name);
 }
 
@@ -53,10 +73,10 @@ void control_serve(int fd, control_handler *handle, void *context)
 }
 
 /* Returns the recorder's pid, or 0. */
-static pid_t send_to_nearest_recorder(int fd, pid_t pid, const char *request)
+static pid_t send_to_nearest_recorder(int fd, const char *kind, pid_t pid, const char *request)
 {
 	for (; pid > 0; pid = proc_files_parent(pid)) {
-		g_autofree char *name = name_for(pid);
+		g_autofree char *name = name_for(kind, pid);
 		struct local_peer recorder = local_socket_peer(name);
 		if (local_socket_send(fd, &recorder, request, strlen(request), -1))
 			return pid;
@@ -85,7 +105,8 @@ static char *receive_reply(int fd, pid_t recorder, GError **error)
 	return NULL;
 }
 
-char *control_ask(pid_t pid, const char *verb, const char *argument, GError **error)
+char *control_ask(const char *kind, pid_t pid, const char *verb, const char *argument,
+		  GError **error)
 {
 	g_autofree char *request = g_strconcat(verb, " ", argument, NULL);
 	if (strlen(request) > CONTROL_MAX_MESSAGE) {
@@ -98,7 +119,7 @@ char *control_ask(pid_t pid, const char *verb, const char *argument, GError **er
 		error_set(error, errno, "cannot open a socket: %s", g_strerror(errno));
 		return NULL;
 	}
-	pid_t recorder = send_to_nearest_recorder(fd, pid, request);
+	pid_t recorder = send_to_nearest_recorder(fd, kind, pid, request);
 	char *line = recorder ? receive_reply(fd, recorder, error) : NULL;
 	if (!recorder)
 		error_set(

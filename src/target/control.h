@@ -10,14 +10,20 @@
 #include "target/local_socket.h"
 
 #define CONTROL_MAX_MESSAGE (64 << 10)
+/* A kind of recorder is a set of verbs, and has sockets of its own. This is that of `tally ctl`. */
+#define CONTROL_USUAL_KIND "control"
 
 /* Returns the line for the user, or NULL with an error. */
 typedef char *control_handler(void *context, const char *verb, const char *argument,
 			      GError **error);
 
 /* Returns a descriptor that is readable when there are requests, or -1. */
-int control_listen(void);
+int control_listen(const char *kind);
 void control_serve(int fd, control_handler *handle, void *context);
 
+/* The pid_t of each recorder that listens. */
+GArray *control_find(const char *kind);
+
 /* Asks the recorder that has this pid, or else the nearest ancestor that is one. */
-char *control_ask(pid_t pid, const char *verb, const char *argument, GError **error);
+char *control_ask(const char *kind, pid_t pid, const char *verb, const char *argument,
+		  GError **error);

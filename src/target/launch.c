@@ -1,9 +1,11 @@
 #include "target/launch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -18,6 +20,7 @@ enum message_type {
 	SET_LAUNCHER = 'L',
 	ADD_VARIABLE = 'V',
 	START = 'S',
+	DISMISS = 'D',
 };
 
 static void tell_child(const struct launch *launch, enum message_type type, const char *text)
@@ -30,7 +33,7 @@ G_GNUC_NORETURN static void run_child(int channel, char **command)
 {
 	const char *program = command[0];
 	char *message = g_malloc0(MAX_MESSAGE_SIZE + 1);
-	while (*message != START) {
+	for (;;) {
 		ssize_t size = TEMP_FAILURE_RETRY(recv(channel, message, MAX_MESSAGE_SIZE, 0));
 		if (size <= 0)
 			_exit(EXIT_FAILURE);
@@ -40,12 +43,14 @@ G_GNUC_NORETURN static void run_child(int channel, char **command)
 			clearenv();
 		} else if (*message == ADD_VARIABLE) {
 			putenv(g_strdup(message + 1));
+		} else if (*message == DISMISS) {
+			_exit((unsigned char)message[1]);
+		} else {
+			execvp(program, command);
+			int cause = errno;
+			send(channel, &cause, sizeof(cause), MSG_NOSIGNAL);
 		}
 	}
-	execvp(program, command);
-	int cause = errno;
-	send(channel, &cause, sizeof(cause), MSG_NOSIGNAL);
-	_exit(EXIT_FAILURE);
 }
 
 bool launch_prepare(struct launch *launch, char **command, GError **error)
@@ -70,6 +75,54 @@ bool launch_prepare(struct launch *launch, char **command, GError **error)
 	/* If our own parent left this ignored, the kernel would discard the command's status. */
 	signal(SIGCHLD, SIG_DFL);
 	return true;
+}
+
+/* Whoever reads the command's output waits for every process that holds it open. */
+static void stand_aside(struct launch *launch, int kept_fd)
+{
+	int kept = fcntl(kept_fd, F_DUPFD, LAUNCH_KEPT_FD + 2);
+	int channel = fcntl(launch->channel, F_DUPFD, LAUNCH_KEPT_FD + 2);
+	int nothing = open("/dev/null", O_RDWR);
+	dup2(nothing, STDIN_FILENO);
+	dup2(nothing, STDOUT_FILENO);
+	dup2(kept >= 0 ? kept : nothing, LAUNCH_KEPT_FD);
+	launch->channel = dup2(channel, LAUNCH_KEPT_FD + 1);
+	closefrom(LAUNCH_KEPT_FD + 2);
+
+	const int numbers[] = { SIGHUP,	 SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
+				SIGUSR2, SIGPIPE, SIGTSTP, SIGTTOU, SIGXFSZ };
+	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+		signal(numbers[i], SIG_IGN);
+	struct rlimit limit;
+	getrlimit(RLIMIT_NOFILE, &limit);
+	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
+}
+
+bool launch_prepare_in_place(struct launch *launch, char **command, int kept_fd, GError **error)
+{
+	*launch = (struct launch){ getpid(), -1, .command = command };
+	int ends[2];
+	pid_t middle = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
+	if (middle > 0) {
+		close(ends[0]);
+		waitpid(middle, NULL, 0);
+		run_child(ends[1], command);
+	}
+	pid_t recorder = middle ?: fork();
+	if (recorder < 0)
+		return error_set(error, errno, "cannot start %s: %s", command[0],
+				 g_strerror(errno));
+	if (recorder)
+		_exit(EXIT_SUCCESS);
+	close(ends[1]);
+	launch->channel = ends[0];
+	stand_aside(launch, kept_fd);
+	return true;
+}
+
+void launch_dismiss(struct launch *launch, int status)
+{
+	tell_child(launch, DISMISS, (const char[]){ (char)status, '\0' });
 }
 
 static const char *explain_failure(const char *program, int cause)

@@ -18,6 +18,18 @@ struct launch {
  */
 bool launch_prepare(struct launch *launch, char **command, GError **error);
 
+#define LAUNCH_KEPT_FD 3
+
+/*
+ * The other way round: this process is the one that waits to run the command, and the call returns
+ * in a new one that is not its child. That has only stderr, and `kept_fd` as LAUNCH_KEPT_FD; and it
+ * outlasts the signals that would end the command.
+ */
+bool launch_prepare_in_place(struct launch *launch, char **command, int kept_fd, GError **error);
+
+/* Makes the process exit that has not run the command, or has failed to. */
+void launch_dismiss(struct launch *launch, int status);
+
 /*
  * Lets the child run the command, with `variables` (NAME=VALUE; may be NULL) added to its
  * environment. With a `launcher`, that runs instead, with the command's arguments and no other

@@ -29,7 +29,7 @@ static void lock_gaps(void)
 {
 	translation_lock();
 	if (!has_started)
-		gaps[gap_count++] = (struct gap){ PLACED_MAPPINGS, PLACED_CODE_CACHE };
+		gaps[gap_count++] = (struct gap){ PLACED_MAPPINGS, PLACED_END };
 	has_started = true;
 }
 
@@ -70,7 +70,7 @@ static void mark(uint64_t start, uint64_t size, bool is_free)
 {
 	uint64_t end = page_end(start + size);
 	start = start > PLACED_MAPPINGS ? start : PLACED_MAPPINGS;
-	end = end < PLACED_CODE_CACHE ? end : PLACED_CODE_CACHE;
+	end = end < PLACED_END ? end : PLACED_END;
 	if (!is_on() || start >= end)
 		return;
 	lock_gaps();
@@ -85,8 +85,8 @@ uint64_t placement_take(uint64_t size)
 		return 0;
 	uint64_t start = 0;
 	lock_gaps();
-	for (size_t i = 0; i < gap_count && !start; i++)
-		start = gaps[i].end - gaps[i].start >= size ? gaps[i].end - size : 0;
+	for (size_t i = gap_count; i-- && !start;)
+		start = gaps[i].end - gaps[i].start >= size ? gaps[i].start : 0;
 	if (start)
 		mark_locked(start, start + size, false);
 	translation_unlock();
@@ -175,7 +175,7 @@ long placement_set_break(uint64_t wanted)
 		return system_call(brk, wanted);
 	translation_lock();
 	uint64_t mapped = page_end(heap_end), needed = page_end(wanted);
-	bool is_granted = wanted >= PLACED_HEAP && wanted <= PLACED_MAPPINGS;
+	bool is_granted = wanted >= PLACED_HEAP && wanted <= PLACED_CODE_CACHE;
 	if (is_granted && needed > mapped)
 		is_granted =
 			system_call(mmap, mapped, needed - mapped, PROT_READ | PROT_WRITE,

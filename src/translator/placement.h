@@ -12,10 +12,13 @@
 #define PLACED_STACK PLACED_AT(16)
 #define PLACED_STRINGS PLACED_AT(17)
 #define PLACED_HEAP PLACED_AT(20)
-#define PLACED_MAPPINGS PLACED_AT(84)
-#define PLACED_CODE_CACHE PLACED_AT(336)
+#define PLACED_CODE_CACHE PLACED_AT(84)
+/* They go upwards, so that mremap() can mostly grow one where it is, with its lines still cached.
+ */
+#define PLACED_MAPPINGS PLACED_AT(85)
+#define PLACED_END PLACED_AT(336)
 
-/* The highest free range of this size, which is then taken; or 0 if the kernel is to choose. */
+/* The lowest free range of this size, which is then taken; or 0 if the kernel is to choose. */
 uint64_t placement_take(uint64_t size);
 
 /* The system calls. They do no more than make the call, unless addresses are fixed. */

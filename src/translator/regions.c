@@ -108,6 +108,9 @@ static bool discover(uint64_t address, struct region *region)
 	static char buffer[MAPS_BUFFER_SIZE];
 	static bool has_warned;
 	*region = (struct region){ 0 };
+	/* This keeps a jump to nowhere cheap. */
+	if (!system_can_read(page_start(address)))
+		return false;
 	if (maps_visit_code(buffer, take_mapping, &(struct search){ address, region }))
 		return region->end;
 	if (!has_warned)
@@ -117,7 +120,7 @@ static bool discover(uint64_t address, struct region *region)
 	has_warned = true;
 	uint64_t page = page_start(address);
 	*region = (struct region){ page, page + PAGE_SIZE, page, .may_change = true };
-	return system_can_read(page);
+	return true;
 }
 
 bool regions_find(uint64_t address, struct region *region)

@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
+#include "inside/lock.h"
 #include "translator/frames.h"
 #include "translator/models.h"
 #include "translator/parking.h"
@@ -130,6 +131,8 @@ __attribute__((noreturn)) static void run(struct thread_state *thread)
 {
 	const struct thread_state *parent = thread->waiting_parent;
 	start_areas(thread, parent ? parent->is_collecting : recorder.book->collects_at_start);
+	if (thread->start_lock)
+		lock_release(thread->start_lock);
 	stack_t handler_stack = { .ss_sp = (char *)thread - SIGNAL_STACK_SIZE,
 				  .ss_size = SIGNAL_STACK_SIZE };
 	system_call(sigaltstack, &handler_stack);
@@ -188,7 +191,13 @@ static long clone_in_same_memory(struct thread_state *parent, const long argumen
 		child->waiting_parent = parent;
 	}
 
+	/* Callgrind's files number the threads in the order in which they were made. */
+	uint32_t start_lock = LOCKED;
+	bool awaits_start = recorder.settings.reports_ends && !takes_turns && flags & CLONE_THREAD;
+	child->start_lock = awaits_start ? &start_lock : NULL;
 	long result = switch_clone(flags, child, arguments[2], arguments[3], arguments[4]);
+	if (result > 0 && awaits_start)
+		lock_take(&start_lock);
 	if (result > 0 && takes_turns)
 		turns_add(&child->turn, result);
 	if (result < 0 || flags & CLONE_VFORK) {

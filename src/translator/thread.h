@@ -59,6 +59,7 @@ struct thread_state {
 
 	struct chance chance;
 	struct turn turn;
+	uint32_t *start_lock; /* which its parent holds for it until the recorder knows it */
 
 	struct pending_signal signal;
 	struct interruption interruption;
