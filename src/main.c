@@ -13,6 +13,8 @@ static const struct command {
 	{ "record", cli_record, "Sample where a program spends its time" },
 	{ "heap", cli_heap, "Record where a program's memory goes" },
 	{ "count", cli_count, "Count a program's instructions and calls exactly" },
+	{ "stat", cli_stat, "Count hardware and kernel events, without sampling" },
+	{ "events", cli_events, "List the events, and which of them work here" },
 	{ "report", cli_report, "Show where the cost is" },
 	{ "annotate", cli_annotate, "Show the cost of each source line or instruction" },
 	{ "diff", cli_diff, "Show what changed between two profiles" },

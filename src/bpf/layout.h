@@ -5,6 +5,12 @@
 #define SAMPLER_MAX_KERNEL_FRAMES 127
 #define SAMPLER_SYMBOL_SIZE 640
 #define SAMPLER_MAX_STACK_SIZE (8 << 20)
+#define SAMPLER_WAKING_LEVEL (2 << 20)
+
+/* A source is one of the recorder's events, or the waits. */
+#define SAMPLER_SOURCE_BITS 5
+#define SAMPLER_MAX_SOURCES (1 << SAMPLER_SOURCE_BITS)
+#define SAMPLER_WAITS (SAMPLER_MAX_SOURCES - 1)
 
 /* The kernel's pt_regs on x86-64. */
 struct sampler_registers {
@@ -18,7 +24,13 @@ struct sampler_state {
 	unsigned long pid_level;     /* its depth, as the sampler last found it */
 	unsigned long foreign_limit; /* bytes to copy of a stack whose top is unknown */
 	unsigned long page_budget;   /* stacks with more pages are sampled less often */
+	unsigned long thins_floods;  /* so are all, while the reader lags far behind */
 	unsigned long lost;
+	unsigned long wait_period;   /* a thread's shorter waits get one sample for this much */
+	unsigned long min_open_wait; /* for visit_thread(), as is the next */
+	unsigned long new_target;
+	unsigned long periods[SAMPLER_MAX_SOURCES]; /* of tracepoints */
+	unsigned long occurrences[SAMPLER_MAX_SOURCES];
 	unsigned long symbol_address; /* the question to name_symbol(), and its answer */
 	char symbol[SAMPLER_SYMBOL_SIZE];
 };
@@ -34,18 +46,22 @@ enum sampler_flags {
 	SAMPLER_32_BIT = 1 << 2,
 	SAMPLER_FOREIGN_STACK = 1 << 3, /* such as a coroutine's: only `foreign_limit` was copied */
 	SAMPLER_RING_FULL = 1 << 4,
+	SAMPLER_EXITING = 1 << 5,
+	SAMPLER_STILL_WAITING = 1 << 6, /* it has no pages */
+	SAMPLER_SAME_WAIT =
+		1 << 7, /* as in the thread's last such sample; this one is only a head */
 };
 
 struct sampler_record {
 	unsigned int kind;
-	unsigned int cpu;
+	unsigned int stream; /* the CPU, and below it the source, since one can interrupt another */
 };
 
 /*
  * A sample is reserved before its pages and committed after them. Its pages are the next
- * `page_count` ones in the ring that have its CPU.
+ * `page_count` ones in the ring that have its stream.
  */
-struct sampler_sample {
+struct sampler_head {
 	struct sampler_record record;
 	unsigned long time;
 	unsigned int pid;
@@ -54,6 +70,13 @@ struct sampler_sample {
 	unsigned int weight; /* how many periods it stands for */
 	unsigned int page_count;
 	unsigned int kernel_depth;
+	unsigned long amount; /* the event's period, or the time blocked */
+	unsigned long runnable;
+	unsigned long leaf; /* where a precise event occurred in user space */
+};
+
+struct sampler_sample {
+	struct sampler_head head;
 	struct sampler_registers registers;
 	unsigned long kernel_frames[SAMPLER_MAX_KERNEL_FRAMES];
 };

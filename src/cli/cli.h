@@ -23,6 +23,8 @@ enum cli_status {
 int cli_record(int argc, char **argv);
 int cli_heap(int argc, char **argv);
 int cli_count(int argc, char **argv);
+int cli_stat(int argc, char **argv);
+int cli_events(int argc, char **argv);
 int cli_ctl(int argc, char **argv);
 int cli_report(int argc, char **argv);
 int cli_annotate(int argc, char **argv);

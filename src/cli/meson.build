@@ -12,6 +12,7 @@ sources += files(
   'ctl.c',
   'diff.c',
   'diff_options.c',
+  'events.c',
   'export.c',
   'heap.c',
   'info.c',
@@ -19,6 +20,8 @@ sources += files(
   'record.c',
   'report.c',
   'selection.c',
+  'stat.c',
   'status_line.c',
   'supervisor.c',
+  'targets.c',
 )

@@ -1,6 +1,6 @@
 #include "cli/cli.h"
 #include "cli/selection.h"
-#include "cli/supervisor.h"
+#include "cli/targets.h"
 #include "record/capture_timer.h"
 #include "record/sampler.h"
 
@@ -8,72 +8,49 @@
 #define MAX_FREQUENCY 100000 /* the kernel's clock events tick no faster */
 
 static const char summary[] =
-	"Samples where a command or running processes spend CPU time, with whole call stacks.\n"
-	"Threads and descendants are followed. Exits with the command's status.";
+	"Samples where a command or running processes spend their time, with whole call stacks.\n"
+	"Threads and descendants are followed. Exits with the command's status.\n"
+	"An event is NAME[:MASK][:u][:k][:p][@PERIOD], and the default is cpu-clock.";
 
-static const char examples[] = "Examples:\n"
-			       "  tally record -- make -j8\n"
-			       "  tally record -F 5000 -o quick.tally -- ./parse input.json\n"
-			       "  tally record -p 1234 --duration 10s\n";
-
-static bool parse_number(const char *option, const char *text, uint64_t maximum, int *number,
-			 GError **error)
-{
-	guint64 value;
-	if (!g_ascii_string_to_unsigned(text, 10, 1, maximum, &value, NULL))
-		return error_set(error, 0,
-				 "cannot use %s %s: expected a number from 1 to %" G_GUINT64_FORMAT,
-				 option, text, maximum);
-	*number = (int)value;
-	return true;
-}
-
-static bool parse_pids(const char *list, GArray *pids, GError **error)
-{
-	g_auto(GStrv) words = g_strsplit_set(list, ", \n", -1);
-	for (char **word = words; *word; word++) {
-		pid_t pid;
-		if (!**word)
-			continue;
-		if (!parse_number("-p", *word, INT_MAX, &pid, error))
-			return false;
-		g_array_append_val(pids, pid);
-	}
-	return true;
-}
-
-static bool check_targets(bool has_command, bool has_pids, GError **error)
-{
-	if (has_command && has_pids)
-		return error_set(error, 0, "give either a command or -p, not both");
-	return has_command || has_pids ||
-	       error_set(
-		       error, 0,
-		       "no command to record; use tally record -- COMMAND, or tally record -p PID");
-}
+static const char examples[] =
+	"Examples:\n"
+	"  tally record -- make -j8\n"
+	"  tally record -F 5000 -o quick.tally -- ./parse input.json\n"
+	"  tally record --wall -p 1234 --duration 10s\n"
+	"  tally record -e cycles,instructions -e page-faults@10 -- ./parse input.json\n";
 
 struct request {
 	struct sampler_options options;
-	const char *program; /* NULL with -p */
+	const struct target_options *targets;
 };
+
+static bool is_plain(const struct sampler_options *options)
+{
+	const struct event_spec *first = event_specs_at(options->events, 0);
+	return !options->with_waits && options->events->len == 1 &&
+	       event_is_software(first, PERF_COUNT_SW_CPU_CLOCK) && !first->period &&
+	       first->in_user;
+}
 
 static struct engine *start_engine(void *context, struct recording *recording, pid_t child,
 				   char **caveat, GError **error)
 {
 	struct request *request = context;
 	struct sampler_options *options = &request->options;
-	options->waiting_child = child;
+	options->targets = target_options_resolve(request->targets, child);
 	g_autoptr(GError) refusal = NULL;
-	bool falls_back =
-		options->capture == CAPTURE_AUTO && child && !sampler_is_allowed(&refusal);
+	bool falls_back = options->capture == CAPTURE_AUTO && child && is_plain(options) &&
+			  !sampler_is_allowed(&refusal);
 	if (options->capture != CAPTURE_TIMER && !falls_back)
 		return sampler_new(recording, options, caveat, error);
-	if (!child) {
-		error_set(error, 0,
-			  "the timer capture cannot attach to a running process; give a command");
+	if (!child || !is_plain(options)) {
+		error_set(error, 0, "the timer capture %s",
+			  child ? "samples only CPU time; leave out -e and --wall"
+				: "cannot attach to a running process; give a command");
 		return NULL;
 	}
-	struct timer_options timer = { request->program, .frequency = options->frequency };
+	struct timer_options timer = { request->targets->command[0],
+				       .frequency = options->frequency };
 	g_autoptr(GError) failure = NULL;
 	struct engine *engine = capture_timer_new(recording, &timer, &failure);
 	if (!engine)
@@ -86,45 +63,52 @@ static struct engine *start_engine(void *context, struct recording *recording, p
 	return engine;
 }
 
+/* Wall time is made of CPU time and waits. */
+static bool complete_events(GArray *events, bool with_waits, GError **error)
+{
+	bool has_clock = false;
+	for (size_t i = 0; i < events->len; i++)
+		has_clock |= event_is_software(event_specs_at(events, i), PERF_COUNT_SW_CPU_CLOCK);
+	return has_clock || (events->len && !with_waits) ||
+	       event_specs_parse(events, "cpu-clock", error);
+}
+
 int cli_record(int argc, char **argv)
 {
 	SCOPED(supervisor_options) shared = { 0 };
+	SCOPED(target_options) targets = { 0 };
 	g_autofree char *frequency = NULL;
 	g_autofree char *capture = NULL;
-	g_auto(GStrv) pid_lists = NULL;
+	gboolean wall = false;
 	const GOptionEntry entries[] = {
-		{ "pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &pid_lists,
-		  "Record these running processes, until they end or Ctrl-C", "PID,..." },
 		{ "frequency", 'F', 0, G_OPTION_ARG_FILENAME, &frequency,
 		  "Take HZ samples in each second of CPU time (" DEFAULT_FREQUENCY ")", "HZ" },
+		{ "wall", 0, 0, G_OPTION_ARG_NONE, &wall,
+		  "Also record the time that threads spend waiting", NULL },
 		{ "capture", 0, 0, G_OPTION_ARG_FILENAME, &capture,
 		  "How stacks are taken: auto (the best allowed), bpf, perf or timer", "KIND" },
 		G_OPTION_ENTRY_NULL
 	};
 	g_autoptr(GOptionContext) parser =
-		cli_options_new("(-- COMMAND... | -p PID)", summary, examples, entries);
+		cli_options_new(TARGETS_USAGE, summary, examples, entries);
+	target_options_add(&targets, parser);
 	supervisor_add_options(&shared, parser);
 	g_autoptr(GError) error = NULL;
 	if (!cli_options_parse(parser, &argc, &argv, &error))
 		return supervisor_fail(error);
 
 	static const char *const captures[] = { "auto", "bpf", "perf", "timer", NULL };
-	g_autofree char *pid_list = pid_lists ? g_strjoinv(",", pid_lists) : g_strdup("");
-	g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
-	struct sampler_options options = { 0 };
+	struct sampler_options options = { .with_waits = wall };
 	int kind = cli_parse_choice("--capture", capture, captures, &error);
 	if (kind < 0 ||
-	    !parse_number("-F", frequency ?: DEFAULT_FREQUENCY, MAX_FREQUENCY, &options.frequency,
-			  &error) ||
-	    !parse_pids(pid_list, pids, &error) || !check_targets(argc, pids->len, &error))
+	    !cli_parse_number("-F", frequency ?: DEFAULT_FREQUENCY, MAX_FREQUENCY,
+			      &options.frequency, &error) ||
+	    !target_options_understand(&targets, "record", argv, &error) ||
+	    !complete_events(targets.events, wall, &error))
 		return supervisor_fail(error);
 	options.capture = kind;
-	options.pids = (const pid_t *)pids->data;
-	options.pid_count = pids->len;
-
-	g_autofree char *description = g_strconcat("pid ", pid_list, NULL);
-	struct supervisor_job job = { "record", argc ? argv : NULL, description,
-				      .start = start_engine,
-				      &(struct request){ options, argv[0] } };
+	options.events = targets.events;
+	struct supervisor_job job = { "record", targets.command, targets.description, start_engine,
+				      .context = &(struct request){ options, &targets } };
 	return supervisor_run(&shared, &job);
 }

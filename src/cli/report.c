@@ -132,14 +132,19 @@ static bool understand_options(struct report_options *options, GError **error)
 }
 
 static struct rows *make_rows(struct query *query, const struct report_options *options,
-			      GError **error)
+			      bool may_add_columns, struct event_columns **columns, GError **error)
 {
 	if (options->tree)
 		return rows_tree(query, options->by, &options->limits, error);
 	if (options->callers)
 		return rows_callers(query, options->by, options->callers, &options->limits, error);
 	struct rows *rows = rows_flat(query, options->by, error);
-	if (rows)
+	*columns = rows && may_add_columns ? event_columns_new(query, rows) : NULL;
+	bool is_top_list = options->format == FORMAT_TEXT && options->limits.max_count &&
+			   !options->sort && !options->min_share && !options->cumulative;
+	if (*columns && is_top_list)
+		event_columns_choose_rows(*columns, rows, options->limits.max_count);
+	else if (rows)
 		rows_limit(rows, &options->limits);
 	return rows;
 }
@@ -183,7 +188,10 @@ int cli_report(int argc, char **argv)
 	AUTO(heap_summary) heap = is_default_view ? heap_summary_new(query) : NULL;
 	if (heap && options.has_usual_limits)
 		options.limits.max_count = ROWS_BELOW_HEAP_SUMMARY;
-	AUTO(rows) rows = make_rows(query, &options, &error);
+	AUTO(event_columns) columns = NULL;
+	AUTO(rows)
+	rows = make_rows(query, &options, !selection.metric && options.format != FORMAT_CSV,
+			 &columns, &error);
 	selection_warn(&selection);
 	if (!rows)
 		return cli_fail(error);
@@ -192,7 +200,8 @@ int cli_report(int argc, char **argv)
 		caveats_add_upper_bounds(caveats);
 	caveats_add_sourceless(caveats, share_of(rows->sourceless, rows->summary.magnitude));
 	g_autofree char *arguments = selection_repeat(&selection, argv);
-	print_report(&(struct report){ query, &rows->summary, caveats, rows, arguments, heap },
-		     options.format);
+	print_report(
+		&(struct report){ query, &rows->summary, caveats, rows, arguments, heap, columns },
+		options.format);
 	return cli_finish_output(CLI_SUCCESS);
 }

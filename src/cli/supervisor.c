@@ -251,6 +251,8 @@ static void record(struct supervisor *supervisor, bool is_for_command, int64_t d
 		show_status(supervisor, is_for_command ? "recording" : "recording until Ctrl-C");
 	}
 	engine->stop(engine);
+	if (supervisor->job->conclude)
+		supervisor->job->conclude(supervisor->job->context, engine);
 	say_warnings(supervisor);
 	close(supervisor->control);
 	supervisor->control = -1;

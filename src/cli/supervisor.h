@@ -30,6 +30,8 @@ struct supervisor_job {
 				char **caveat, GError **error);
 	void *context;
 	void (*watch)(void *context, struct engine *engine); /* after each drain; may be NULL */
+	void (*conclude)(void *context,
+			 struct engine *engine); /* once it has stopped; may be NULL */
 };
 
 /* Records to the end, and returns the exit status. */

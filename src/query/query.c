@@ -1,5 +1,6 @@
 #include "query/query.h"
 
+#include "events/generic.h"
 #include "profile/samples.h"
 #include "query/pattern.h"
 
@@ -8,6 +9,20 @@ enum stack_match {
 	MATCH_EXCLUDE = 1 << 1,
 };
 
+/* By the name that it was recorded under, or without its modifiers. */
+static uint32_t find_event(const struct profile *profile, const char *name)
+{
+	if (g_str_equal(name, "cpu-clock"))
+		return profile_find_metric(profile, "cpu");
+	g_autofree char *prefix = g_strconcat(generic_translate(name), ":", NULL);
+	uint32_t found = 0, count = 0;
+	table_for_each(id, &profile->tables[PROFILE_METRICS]) {
+		if (g_str_has_prefix(profile_metric(profile, id)->name, prefix) && !count++)
+			found = id;
+	}
+	return count == 1 ? found : profile_find_metric(profile, generic_translate(name));
+}
+
 static uint32_t choose_metric(const struct profile *profile, const char *name, GError **error)
 {
 	const struct table *metrics = &profile->tables[PROFILE_METRICS];
@@ -15,6 +30,8 @@ static uint32_t choose_metric(const struct profile *profile, const char *name, G
 	/* Callgrind's other events keep their names. */
 	if (!metric && g_str_equal(name, "Ir"))
 		metric = profile_find_metric(profile, "instructions");
+	if (!metric)
+		metric = find_event(profile, name);
 	if (metric && metric < metrics->count)
 		return metric;
 	if (metrics->count == 1)

@@ -1,15 +1,32 @@
 /* The bpf capture: loads our sampler into the kernel, and reads the ring that it fills. */
 #pragma once
 
+#include "record/bpf_programs.h"
 #include "record/captured_sample.h"
+#include "record/perf_events.h"
 
 struct capture_bpf;
 
-/* `period` is in nanoseconds. The message of an error is a reason: "BPF needs root". */
-struct capture_bpf *capture_bpf_new(int64_t period, GError **error);
+/* The message of an error is a reason: "BPF needs root". */
+struct capture_bpf *capture_bpf_new(struct bpf_needs needs, GError **error);
 void capture_bpf_free(struct capture_bpf *capture);
 
-int capture_bpf_program(const struct capture_bpf *capture);
+/* Makes `events` deliver their samples here. `source` comes back with each. */
+void capture_bpf_request(const struct capture_bpf *capture, struct perf_events *events,
+			 uint32_t source);
+
+/* The same for a tracepoint, which needs no event for each thread. */
+bool capture_bpf_attach_tracepoint(struct capture_bpf *capture,
+				   const struct perf_event_attr *attributes, uint32_t source,
+				   GError **error);
+
+/* Tracepoints and waits are taken for these processes, and all that they start. */
+void capture_bpf_add_target(struct capture_bpf *capture, pid_t pid);
+
+void capture_bpf_set_wait_period(struct capture_bpf *capture, int64_t period);
+
+/* Puts a sample into the ring for each wait that has been under way for this long. */
+void capture_bpf_sweep_waits(struct capture_bpf *capture, int64_t least_age);
 
 /* Readable whenever it holds anything, so it must be watched for edges. */
 int capture_bpf_ring(const struct capture_bpf *capture);

@@ -1,7 +1,6 @@
 #include "record/capture_bpf.h"
 
 #include <bpf/bpf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -12,6 +11,7 @@
 #include "profile/error.h"
 
 #define MIN_RING_SIZE (16 << 20)
+#define BURST_RING_SIZE (64 << 20)
 #define MAX_RING_SIZE (256 << 20)
 #define RING_SIZE_PER_CPU (1 << 20)
 /* The kernel maps the ring twice in a row. A record that wraps needs only this much of the second.
@@ -23,16 +23,13 @@
 #define PERIOD_NS_PER_PAGE 4000
 #define MIN_PAGE_BUDGET 128
 
-extern const char sampler_object[], sampler_object_end[];
-
 struct mapped {
 	void *memory;
 	size_t size;
 };
 
 struct capture_bpf {
-	struct bpf_object *object;
-	int program;
+	struct bpf_programs programs;
 	int naming_program;
 	int ring;
 	size_t ring_size;
@@ -60,58 +57,33 @@ static bool map_memory(struct mapped *mapped, int fd, size_t size, int protectio
 	return mapped->memory;
 }
 
-static size_t choose_ring_size(void)
+static size_t choose_ring_size(struct bpf_needs needs)
 {
-	size_t size = MIN_RING_SIZE;
+	size_t size = needs.room_for_bursts ? BURST_RING_SIZE : MIN_RING_SIZE;
 	while (size < MAX_RING_SIZE && size < (size_t)g_get_num_processors() * RING_SIZE_PER_CPU)
 		size *= 2;
 	return size;
 }
 
-static bool explain(int cause, GError **error)
+static bool load(struct capture_bpf *capture, struct bpf_needs needs, GError **error)
 {
-	if ((cause == EPERM || cause == EACCES) && geteuid())
-		return error_set(error, cause, "BPF needs root, or CAP_BPF and CAP_PERFMON");
-	if (cause == EPERM || cause == ENOSYS)
-		return error_set(
-			error, cause,
-			"BPF is forbidden here; a container needs CAP_BPF and CAP_PERFMON");
-	return error_set(error, cause,
-			 "the BPF program did not load (%s); it needs Linux 5.15 with BTF",
-			 g_strerror(cause));
-}
-
-static bool load(struct capture_bpf *capture, GError **error)
-{
-	libbpf_set_print(NULL);
-	struct bpf_object *object =
-		bpf_object__open_mem(sampler_object, sampler_object_end - sampler_object, NULL);
-	long failure = libbpf_get_error(object);
-	if (failure)
-		return explain((int)-failure, error);
-	capture->object = object;
-	struct bpf_map *ring = bpf_object__find_map_by_name(object, "ring");
-	bpf_map__set_max_entries(ring, capture->ring_size);
-	if (bpf_object__load(object))
-		return explain(errno, error);
-
-	capture->program = bpf_program__fd(bpf_object__find_program_by_name(object, "take_sample"));
-	capture->naming_program =
-		bpf_program__fd(bpf_object__find_program_by_name(object, "name_symbol"));
-	capture->ring = bpf_map__fd(ring);
+	struct bpf_programs *programs = &capture->programs;
+	if (!bpf_programs_init(programs, needs, capture->ring_size, error))
+		return false;
+	capture->naming_program = bpf_programs_fd(programs, "name_symbol");
+	capture->ring = bpf_programs_map_fd(programs, "ring");
 	size_t page = SAMPLER_PAGE_SIZE;
-	int variables = bpf_object__find_map_fd_by_name(object, ".bss");
-	if (!map_memory(&capture->state, variables, page, PROT_READ | PROT_WRITE, 0) ||
-	    !map_memory(&capture->consumer, capture->ring, page, PROT_READ | PROT_WRITE, 0) ||
-	    !map_memory(&capture->producer, capture->ring,
-			page + capture->ring_size + RING_OVERHANG, PROT_READ, (off_t)page))
-		return explain(errno, error);
-	return true;
+	return (map_memory(&capture->state, bpf_programs_map_fd(programs, ".bss"), page,
+			   PROT_READ | PROT_WRITE, 0) &&
+		map_memory(&capture->consumer, capture->ring, page, PROT_READ | PROT_WRITE, 0) &&
+		map_memory(&capture->producer, capture->ring,
+			   page + capture->ring_size + RING_OVERHANG, PROT_READ, (off_t)page)) ||
+	       bpf_programs_explain(errno, error);
 }
 
 AUTO_DEFINE(capture_bpf)
 
-struct capture_bpf *capture_bpf_new(int64_t period, GError **error)
+struct capture_bpf *capture_bpf_new(struct bpf_needs needs, GError **error)
 {
 	struct stat namespace;
 	if (stat("/proc/self/ns/pid", &namespace)) {
@@ -120,14 +92,15 @@ struct capture_bpf *capture_bpf_new(int64_t period, GError **error)
 	}
 	AUTO(capture_bpf) capture = g_new0(struct capture_bpf, 1);
 	capture->pieces = g_array_new(false, false, sizeof(struct stack_piece));
-	capture->ring_size = choose_ring_size();
-	if (!load(capture, error))
+	capture->ring_size = choose_ring_size(needs);
+	if (!load(capture, needs, error))
 		return NULL;
 	*state_of(capture) = (struct sampler_state){
 		.ring_size = capture->ring_size,
 		.pid_namespace = namespace.st_ino,
+		.thins_floods = needs.room_for_bursts,
 		.foreign_limit = FIRST_FOREIGN_LIMIT,
-		.page_budget = MAX(period / PERIOD_NS_PER_PAGE, MIN_PAGE_BUDGET),
+		.page_budget = MAX(needs.period / PERIOD_NS_PER_PAGE, MIN_PAGE_BUDGET),
 	};
 	return g_steal_pointer(&capture);
 }
@@ -143,14 +116,44 @@ void capture_bpf_free(struct capture_bpf *capture)
 	unmap_memory(&capture->state);
 	unmap_memory(&capture->consumer);
 	unmap_memory(&capture->producer);
-	bpf_object__close(capture->object);
+	bpf_programs_deinit(&capture->programs);
 	g_array_unref(capture->pieces);
 	g_free(capture);
 }
 
-int capture_bpf_program(const struct capture_bpf *capture)
+void capture_bpf_request(const struct capture_bpf *capture, struct perf_events *events,
+			 uint32_t source)
 {
-	return capture->program;
+	events->bpf_program = bpf_programs_fd(&capture->programs, "take_sample");
+	events->attributes.sig_data = source;
+}
+
+bool capture_bpf_attach_tracepoint(struct capture_bpf *capture,
+				   const struct perf_event_attr *attributes, uint32_t source,
+				   GError **error)
+{
+	state_of(capture)->periods[source] = attributes->sample_period;
+	return bpf_programs_hook_tracepoint(&capture->programs, attributes, source, error);
+}
+
+void capture_bpf_add_target(struct capture_bpf *capture, pid_t pid)
+{
+	state_of(capture)->new_target = pid;
+	/* A thread that was not marked yet may have started another meanwhile. */
+	bpf_programs_visit_threads(&capture->programs);
+	bpf_programs_visit_threads(&capture->programs);
+	state_of(capture)->new_target = 0;
+}
+
+void capture_bpf_set_wait_period(struct capture_bpf *capture, int64_t period)
+{
+	state_of(capture)->wait_period = period;
+}
+
+void capture_bpf_sweep_waits(struct capture_bpf *capture, int64_t least_age)
+{
+	state_of(capture)->min_open_wait = least_age;
+	bpf_programs_visit_threads(&capture->programs);
 }
 
 int capture_bpf_ring(const struct capture_bpf *capture)
@@ -206,7 +209,7 @@ enum capture_state capture_bpf_peek(struct capture_bpf *capture, int64_t *time)
 	uint64_t head = read_position(capture);
 	enum capture_state state = CAPTURE_EMPTY;
 	for (uint64_t after = head; state == CAPTURE_EMPTY && head < end;) {
-		const struct sampler_sample *sample = next_record(capture, &after);
+		const struct sampler_head *sample = next_record(capture, &after);
 		if (!sample) {
 			state = CAPTURE_BUSY;
 		} else if (sample->record.kind == SAMPLER_SAMPLE) {
@@ -230,7 +233,7 @@ static struct registers convert_registers(const struct sampler_registers *from)
 	};
 }
 
-static void gather_pages(struct capture_bpf *capture, const struct sampler_sample *sample,
+static void gather_pages(struct capture_bpf *capture, const struct sampler_head *sample,
 			 uint64_t position)
 {
 	g_array_set_size(capture->pieces, 0);
@@ -238,7 +241,7 @@ static void gather_pages(struct capture_bpf *capture, const struct sampler_sampl
 	     capture->pieces->len < sample->page_count && position < end;) {
 		const struct sampler_page *page = next_record(capture, &position);
 		if (!page || page->record.kind != SAMPLER_PAGE ||
-		    page->record.cpu != sample->record.cpu)
+		    page->record.stream != sample->record.stream)
 			continue;
 		struct stack_piece piece = { page->address, page->size, page->bytes };
 		g_array_append_val(capture->pieces, piece);
@@ -255,23 +258,34 @@ static enum cut_reason reason_if_short(unsigned flags)
 void capture_bpf_parse(struct capture_bpf *capture, struct captured_sample *sample)
 {
 	uint64_t position = read_position(capture);
-	const struct sampler_sample *record = next_record(capture, &position);
+	const struct sampler_head *record = next_record(capture, &position);
 	gather_pages(capture, record, position);
+	uint32_t source = record->record.stream % SAMPLER_MAX_SOURCES;
 	*sample = (struct captured_sample){
 		.time = (int64_t)record->time,
 		.pid = record->pid,
 		.tid = record->tid,
-		.cpu = record->record.cpu,
+		.cpu = record->record.stream >> SAMPLER_SOURCE_BITS,
+		.source = source == SAMPLER_WAITS ? CAPTURED_WAIT : source,
 		.weight = record->weight,
+		.amount = record->amount,
+		.runnable = record->runnable,
+		.precise_pc = record->leaf,
+		.is_exiting = record->flags & SAMPLER_EXITING,
+		.is_still_waiting = record->flags & SAMPLER_STILL_WAITING,
+		.is_same_wait = record->flags & SAMPLER_SAME_WAIT,
 		.in_kernel = record->flags & SAMPLER_IN_KERNEL,
 		.has_user_state = record->flags & SAMPLER_HAS_USER,
 		.is_foreign_abi = record->flags & SAMPLER_32_BIT,
-		.registers = convert_registers(&record->registers),
 		.stack = stack_copy_of((const struct stack_piece *)capture->pieces->data,
 				       capture->pieces->len, reason_if_short(record->flags)),
-		.kernel_frames = record->kernel_frames,
 		.kernel_depth = record->kernel_depth,
 	};
+	if (sample->is_same_wait)
+		return;
+	const struct sampler_sample *whole = (const struct sampler_sample *)record;
+	sample->registers = convert_registers(&whole->registers);
+	sample->kernel_frames = whole->kernel_frames;
 }
 
 void capture_bpf_advance(struct capture_bpf *capture, enum cut_reason cut)

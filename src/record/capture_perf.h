@@ -4,9 +4,9 @@
 #include "record/captured_sample.h"
 #include "record/perf_events.h"
 
-/* Makes `events` deliver such samples, in the kernel too if `with_kernel`. */
-void capture_perf_request(struct perf_events *events, bool with_kernel);
+/* Makes `events` deliver such samples. */
+void capture_perf_request(struct perf_events *events);
 
 /* `piece` is storage for the sample to point to. */
-void capture_perf_parse(const struct perf_events *events, const struct perf_ring *ring,
-			struct stack_piece *piece, struct captured_sample *sample);
+void capture_perf_parse(const struct perf_ring *ring, struct stack_piece *piece,
+			struct captured_sample *sample);

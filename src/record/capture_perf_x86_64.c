@@ -25,13 +25,11 @@ static const struct {
 	{ PERF_REG_X86_R15, REGISTER_R15 },
 };
 
-void capture_perf_request(struct perf_events *events, bool with_kernel)
+void capture_perf_request(struct perf_events *events)
 {
 	struct perf_event_attr *attributes = &events->attributes;
-	attributes->sample_type = PERF_RING_SAMPLE_TYPE | PERF_SAMPLE_REGS_USER |
-				  PERF_SAMPLE_STACK_USER |
-				  (with_kernel ? PERF_SAMPLE_CALLCHAIN : 0);
-	attributes->exclude_kernel = !with_kernel;
+	attributes->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
+				   (attributes->exclude_kernel ? 0 : PERF_SAMPLE_CALLCHAIN);
 	attributes->exclude_callchain_user = 1;
 	attributes->sample_stack_user = STACK_COPY_SIZE;
 	for (size_t i = 0; i < REGISTER_COUNT; i++)
@@ -50,8 +48,8 @@ static void parse_kernel_frames(struct cursor *body, struct captured_sample *sam
 	sample->kernel_depth = frames ? depth : 0;
 }
 
-void capture_perf_parse(const struct perf_events *events, const struct perf_ring *ring,
-			struct stack_piece *piece, struct captured_sample *sample)
+void capture_perf_parse(const struct perf_ring *ring, struct stack_piece *piece,
+			struct captured_sample *sample)
 {
 	const struct perf_event_header *record = ring->next;
 	struct cursor body = cursor_over(record + 1, record->size - sizeof(*record));
@@ -65,7 +63,10 @@ void capture_perf_parse(const struct perf_events *events, const struct perf_ring
 	sample->pid = cursor_u32(&body);
 	sample->tid = cursor_u32(&body);
 	sample->time = (int64_t)cursor_u64(&body);
-	if (events->attributes.sample_type & PERF_SAMPLE_CALLCHAIN)
+	uint64_t parts = ring->events->attributes.sample_type;
+	if (parts & PERF_SAMPLE_PERIOD)
+		sample->amount = cursor_u64(&body);
+	if (parts & PERF_SAMPLE_CALLCHAIN)
 		parse_kernel_frames(&body, sample);
 
 	uint64_t abi = cursor_u64(&body);

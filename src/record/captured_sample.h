@@ -4,12 +4,22 @@
 #include "record/stack_copy.h"
 #include "unwind/registers_x86_64.h"
 
+#define CAPTURED_WAIT UINT32_MAX
+
 struct captured_sample {
 	int64_t time;
 	uint32_t pid;
 	uint32_t tid;
 	uint32_t cpu;
-	uint32_t weight; /* in periods */
+	uint32_t source; /* the index of its event, or CAPTURED_WAIT */
+	uint32_t weight; /* how many like it it stands for */
+	uint64_t amount; /* the period, if the kernel adjusts that; or the time blocked */
+	uint64_t runnable;
+	uint64_t precise_pc; /* or 0 */
+	bool is_exiting;
+	bool is_from_tracepoint;
+	bool is_still_waiting; /* the stack is in the thread's memory, and not here */
+	bool is_same_wait;     /* the stack is that of the last sample of a wait under way */
 	bool in_kernel;
 	bool has_user_state;
 	bool is_foreign_abi;

@@ -2,16 +2,20 @@
 
 #include "render/units.h"
 
-void cpu_samples_begin(struct recording *recording, const char *capture, int frequency,
-		       bool with_kernel)
+void cpu_samples_begin(struct recording *recording, int frequency)
 {
 	recording->cpu_metric =
 		recording_add_metric(recording, (struct metric){ "cpu", "ns", .sampled = 1 });
 	recording_add_metric(recording, (struct metric){ "samples", "samples", .sampled = 1 });
 	g_autofree char *rate = g_strdup_printf("%d", frequency);
-	recording_set(recording, "capture", capture);
-	recording_set(recording, "event", "cpu-clock");
 	recording_set(recording, "frequency", rate);
+}
+
+void cpu_samples_set_capture(struct recording *recording, const char *capture, const char *events,
+			     bool with_kernel)
+{
+	recording_set(recording, "capture", capture);
+	recording_set(recording, "event", events);
 	recording_set(recording, "kernel", with_kernel ? "yes" : "no");
 }
 
@@ -21,6 +25,8 @@ void cpu_samples_add(struct recording *recording, const struct sample *sample, i
 	int64_t values[RECORDING_MAX_METRICS] = { 0 };
 	values[recording->cpu_metric - 1] = time;
 	values[recording->cpu_metric] = 1;
+	if (recording->wall_metric)
+		values[recording->wall_metric - 1] = time;
 	recording_add_sample(recording, sample, values);
 	recording->sample_count++;
 	cost_add(&recording->sampled_time, time);

@@ -3,8 +3,9 @@
 
 #include "target/recording.h"
 
-void cpu_samples_begin(struct recording *recording, const char *capture, int frequency,
-		       bool with_kernel);
+void cpu_samples_begin(struct recording *recording, int frequency);
+void cpu_samples_set_capture(struct recording *recording, const char *capture, const char *events,
+			     bool with_kernel);
 
 /* One sample that stands for `time` nanoseconds. */
 void cpu_samples_add(struct recording *recording, const struct sample *sample, int64_t time,

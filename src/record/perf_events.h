@@ -1,41 +1,65 @@
 /*
  * One kind of perf event, opened for some threads and inherited by all that they start. The kernel
- * maps inherited events only per CPU, so there is one for each thread and CPU, and a ring for each
- * CPU.
+ * maps inherited events only per CPU, so with rings there is one for each thread and CPU, and a
+ * ring for each CPU.
  */
 #pragma once
 
-#include <glib.h>
 #include <sys/types.h>
 
+#include "events/spec.h"
 #include "record/perf_ring.h"
+
+struct perf_descriptor {
+	int fd;
+	pid_t tid;
+	int cpu; /* or -1 for any */
+};
 
 struct perf_events {
 	struct perf_event_attr attributes;
-	size_t ring_size; /* halved until the limit on locked memory allows it */
+	size_t ring_size; /* 0 for none; halved until the limit on locked memory allows it */
 	size_t min_ring_size;
-	int bpf_program; /* or -1 */
-	GArray *fds;
+	bool is_per_cpu;  /* even without rings */
+	bool misses_cpus; /* some have no unit for it */
+	int bpf_program;  /* or -1 */
+	GArray *descriptors;
 	GArray *rings;
 };
 
-/* Starts with the attributes that all our events share; the caller adds to them. */
-void perf_events_init(struct perf_events *events, uint64_t software_event);
-void perf_events_deinit(struct perf_events *events);
+/* Over living and dead threads. Events take turns on the counters when there are too few. */
+struct perf_reading {
+	uint64_t count;
+	uint64_t enabled; /* nanoseconds */
+	uint64_t running;
+	uint64_t id; /* of a descriptor */
+};
 
-/* Whether this user may open such an event. Sets errno if not. */
-bool perf_events_are_allowed(const struct perf_events *events);
+/* Starts with the attributes that all our events share. NULL gives an event that counts nothing. */
+void perf_events_init(struct perf_events *events, const struct event_spec *spec);
+void perf_events_deinit(struct perf_events *events);
 
 /* The code of an error is an errno: ESRCH if the thread has gone. */
 bool perf_events_attach(struct perf_events *events, pid_t tid, GError **error);
 
+/* Only for events without rings. */
+void perf_events_detach(struct perf_events *events, pid_t tid);
+
 void perf_events_disable(const struct perf_events *events);
 
-/* The total over all threads, living and dead. */
-uint64_t perf_events_count(const struct perf_events *events);
+static inline const struct perf_descriptor *perf_events_descriptor(const struct perf_events *events,
+								   size_t index)
+{
+	return &g_array_index(events->descriptors, struct perf_descriptor, index);
+}
 
-/* Says why perf_event_open() failed with `cause`, and what to do. Returns false. */
-bool perf_events_explain(int cause, GError **error);
+struct perf_reading perf_descriptor_read(const struct perf_descriptor *descriptor);
+struct perf_reading perf_events_read(const struct perf_events *events);
 
-/* A number from /proc/sys/kernel, or `fallback`. */
-int64_t perf_events_setting(const char *name, int64_t fallback);
+/* What a count must be multiplied by, to stand for the time in which it had no counter. */
+static inline double perf_reading_scale(struct perf_reading reading)
+{
+	return reading.running && reading.enabled > reading.running
+		       ? (double)reading.enabled / (double)reading.running
+		       : 1;
+}

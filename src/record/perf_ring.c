@@ -22,7 +22,7 @@ void perf_ring_unmap(struct perf_ring *ring)
 	if (ring->control)
 		munmap(ring->control, getpagesize() + ring->size);
 	g_free(ring->joined);
-	*ring = (struct perf_ring){ .fd = ring->fd, .cpu = ring->cpu };
+	*ring = (struct perf_ring){ .fd = ring->fd, .cpu = ring->cpu, ring->events };
 }
 
 bool perf_ring_peek(struct perf_ring *ring)

@@ -11,6 +11,7 @@
 struct perf_ring {
 	int fd; /* of the event that owns it; not closed with it */
 	uint32_t cpu;
+	struct perf_events *events;
 	struct perf_event_mmap_page *control;
 	const uint8_t *data;
 	size_t size;

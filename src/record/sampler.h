@@ -1,10 +1,8 @@
-/* The engine behind the bpf and perf captures: samples CPU time through perf events. */
+/* The engine behind the bpf and perf captures: samples events and waits through the kernel. */
 #pragma once
 
-#include <sys/types.h>
-
+#include "record/follower.h"
 #include "target/engine.h"
-#include "target/recording.h"
 
 enum capture_kind {
 	CAPTURE_AUTO,
@@ -16,9 +14,9 @@ enum capture_kind {
 struct sampler_options {
 	enum capture_kind capture;
 	int frequency;
-	pid_t waiting_child; /* is sampled from its exec on; or 0, and then: */
-	const pid_t *pids;
-	size_t pid_count;
+	GArray *events;	 /* of struct event_spec, at least one; must outlast the engine */
+	bool with_waits; /* needs cpu-clock among the events */
+	struct targets targets;
 };
 
 /* Whether this user may sample at all. The message of an error is the reason. */

@@ -145,12 +145,13 @@ static enum cut_reason unwind(struct walk *walk, GArray *locations)
 }
 
 static enum cut_reason add_user_frames(struct stack_walker *walker, struct live_process *process,
-				       struct captured_sample *sample)
+				       const struct captured_sample *sample,
+				       struct stack_copy *stack)
 {
 	struct walk walk = {
 		.sites = walker->recording->sites,
 		.space = &process->space,
-		.stack = &sample->stack,
+		.stack = stack,
 		.registers = sample->registers,
 	};
 	uint64_t pc = sample->registers.value[REGISTER_PC];
@@ -200,12 +201,33 @@ static uint32_t intern_stack(struct profile *profile, const GArray *locations, G
 	return stack;
 }
 
+/* Our own way in, and the scheduler's insides, say nothing about why a thread was there. */
+static bool is_plumbing(const struct profile *profile, uint32_t location, bool is_wait)
+{
+	static const char *const prefixes[] = {
+		"bpf_",		  "__bpf_",	  "perf_trace_",       "perf_call_bpf",
+		"trace_call_bpf", "__traceiter_", "finish_task_switch"
+	};
+	const struct frame *frame =
+		profile_frame(profile, profile_location(profile, location)->frame);
+	const char *name = frame->function ? profile_function(profile, frame->function)->name : "";
+	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
+		if (g_str_has_prefix(name, prefixes[i]))
+			return true;
+	}
+	return is_wait && (g_str_has_prefix(name, "schedule") || g_str_equal(name, "__schedule"));
+}
+
 static void add_kernel_frames(struct stack_walker *walker, const struct captured_sample *sample)
 {
 	uint32_t previous = 0;
 	for (size_t i = 0; i < sample->kernel_depth; i++) {
 		uint32_t location = sites_in_kernel(walker->recording->sites,
 						    sample->kernel_frames[i] - (i > 0));
+		bool is_wait = sample->source == CAPTURED_WAIT;
+		if (!previous && (is_wait || sample->is_from_tracepoint) &&
+		    is_plumbing(walker->recording->profile, location, is_wait))
+			continue;
 		/* Where addresses are hidden, the whole kernel is one frame. */
 		if (location != previous ||
 		    profile_location(walker->recording->profile, location)->address)
@@ -214,12 +236,30 @@ static void add_kernel_frames(struct stack_walker *walker, const struct captured
 	}
 }
 
+/* The thread has run on a little since such an event, and is unwound from where it got to. */
+static void correct_leaf(struct stack_walker *walker, struct live_process *process, uint64_t pc)
+{
+	const struct mapping *mapping = address_space_find(&process->space, pc);
+	if (mapping && walker->locations->len)
+		g_array_index(walker->locations, uint32_t, 0) =
+			sites_get(walker->recording->sites, mapping, pc, false)->location;
+}
+
 uint32_t stack_walker_walk(struct stack_walker *walker, struct live_process *process,
 			   struct captured_sample *sample, enum cut_reason *cut)
 {
+	return stack_walker_walk_in(walker, process, sample, &sample->stack, cut);
+}
+
+uint32_t stack_walker_walk_in(struct stack_walker *walker, struct live_process *process,
+			      const struct captured_sample *sample, struct stack_copy *stack,
+			      enum cut_reason *cut)
+{
 	GArray *locations = g_array_set_size(walker->locations, 0);
 	add_kernel_frames(walker, sample);
-	*cut = sample->has_user_state ? add_user_frames(walker, process, sample) : CUT_NONE;
+	*cut = sample->has_user_state ? add_user_frames(walker, process, sample, stack) : CUT_NONE;
+	if (sample->precise_pc)
+		correct_leaf(walker, process, sample->precise_pc);
 	if (!locations->len)
 		*cut = CUT_UNKNOWN;
 	if (*cut != CUT_NONE) {

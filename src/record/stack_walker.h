@@ -11,3 +11,8 @@ void stack_walker_free(struct stack_walker *walker);
 /* Returns the stack's id, and sets `*cut` to CUT_NONE if it is complete. */
 uint32_t stack_walker_walk(struct stack_walker *walker, struct live_process *process,
 			   struct captured_sample *sample, enum cut_reason *cut);
+
+/* The same, with a stack that lies elsewhere than in the sample. */
+uint32_t stack_walker_walk_in(struct stack_walker *walker, struct live_process *process,
+			      const struct captured_sample *sample, struct stack_copy *stack,
+			      enum cut_reason *cut);

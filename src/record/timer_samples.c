@@ -9,7 +9,8 @@
 void timer_samples_begin(struct recording *recording, int frequency,
 			 struct agent_settings *settings)
 {
-	cpu_samples_begin(recording, "timer", frequency, false);
+	cpu_samples_begin(recording, frequency);
+	cpu_samples_set_capture(recording, "timer", "cpu-clock", false);
 	settings->features |= AGENT_TIMER;
 	settings->timer_period = NS_PER_SECOND / frequency;
 	if (!settings->timer_clock)

@@ -30,6 +30,8 @@ static const struct {
 					     "record with a lower -F" },
 	[CUT_TABLE_FULL] = { "table_full",
 			     "the table of stacks was full, so their stacks were dropped, though the totals are right; record less, or for the heap use --sample" },
+	[CUT_WAIT_WITHOUT_STACK] = { "wait_without_stack",
+				     "the stacks of waiting threads are missing, though each thread's time is right; record as root to get them" },
 	[CUT_FOREIGN_ABI] = { "foreign_abi",
 			      "they belong to a 32-bit program, and Tally unwinds only 64-bit ones" },
 	[CUT_FILE_DAMAGED] = { "file_damaged", "the part of the file that held them is damaged; "

@@ -1,5 +1,7 @@
 sources += files(
   'caveats.c',
+  'counts.c',
+  'csv.c',
   'diff.c',
   'diff_json.c',
   'diff_verdict.c',

@@ -1,6 +1,7 @@
 /* Prints a report as text, JSON or CSV. */
 #pragma once
 
+#include "query/event_columns.h"
 #include "query/heap_summary.h"
 #include "query/rows.h"
 #include "query/summary.h"
@@ -13,7 +14,8 @@ struct report {
 	const GPtrArray *caveats;
 	const struct rows *rows;
 	const char *arguments; /* the selection and the files, quoted, for suggested commands */
-	const struct heap_summary *heap; /* or NULL */
+	const struct heap_summary *heap; /* or NULL, as is the next */
+	const struct event_columns *columns;
 };
 
 /* The text is these three, so that a command can put more between them. */

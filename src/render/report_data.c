@@ -1,9 +1,9 @@
 /* Reports for programs: JSON and CSV. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "profile/text.h"
 #include "render/caveats.h"
+#include "render/csv.h"
 #include "render/report.h"
 
 static const char *const role_names[] = {
@@ -82,9 +82,32 @@ static void add_place(json_t *object, const struct groups *groups, uint32_t id)
 		json_set_integer(object, "cpu", numbers.cpu);
 }
 
+static void add_events(json_t *object, const struct event_columns *columns, uint32_t group)
+{
+	json_t *metrics = json_object(), *ratios = json_object();
+	for (size_t i = 0; i < columns->count; i++) {
+		struct column_cost cost = event_columns_get(columns, i, group);
+		g_autofree char *name = text_printable(columns->names[i]);
+		json_object_set_new(metrics, name,
+				    json_pack("{sIsI}", "self", (json_int_t)cost.self, "total",
+					      (json_int_t)cost.total));
+		struct ratio ratio;
+		int64_t denominator =
+			ratio_find(columns->names, columns->count, i, &ratio)
+				? event_columns_get(columns, ratio.denominator, group).self
+				: 0;
+		if (denominator)
+			json_object_set_new(ratios, ratio.name,
+					    json_real(share_of(cost.self, denominator)));
+	}
+	json_object_set_new(object, "metrics", metrics);
+	json_object_set_new(object, "ratios", ratios);
+}
+
 static json_t *row_object(const void *data, size_t index)
 {
-	const struct rows *rows = data;
+	const struct report *report = data;
+	const struct rows *rows = report->rows;
 	const struct cost_row *row = rows_get(rows, index);
 	json_t *object = json_object();
 	json_set_text(object, "name", groups_get(rows->groups, row->group)->name);
@@ -103,27 +126,16 @@ static json_t *row_object(const void *data, size_t index)
 	if (row->recursive)
 		json_object_set_new(object, "recursive", json_true());
 	add_place(object, rows->groups, row->group);
+	if (report->columns)
+		add_events(object, report->columns, row->group);
 	return object;
 }
 
 void report_print_json(const struct report *report, const json_t *head, FILE *out)
 {
-	json_print_rows(out, head, report->rows->list->len, row_object, report->rows);
+	json_print_rows(out, head, report->rows->list->len, row_object, report);
 }
 
-/* A spreadsheet would run a cell that starts like a formula; an apostrophe keeps it text. */
-static void print_text_cell(const char *text, FILE *out)
-{
-	g_autoptr(GString) cell = g_string_new(NULL);
-	g_autofree char *printable = text_printable(text);
-	char first = printable[strspn(printable, " ")];
-	g_string_printf(cell, "%s%s", first && strchr("=+-@", first) ? "'" : "", printable);
-	bool quoted = strpbrk(cell->str, "\",;") != NULL;
-	g_string_replace(cell, "\"", "\"\"", 0);
-	fprintf(out, "%s%s%s", quoted ? "\"" : "", cell->str, quoted ? "\"" : "");
-}
-
-/* The columns are members of the JSON rows, so the two formats cannot disagree. */
 static GStrv csv_columns(const struct rows *rows)
 {
 	static const char *const of_view[] = {
@@ -149,17 +161,9 @@ static GStrv csv_columns(const struct rows *rows)
 void report_print_csv(const struct report *report, FILE *out)
 {
 	g_auto(GStrv) columns = csv_columns(report->rows);
-	for (char **column = columns; *column; column++)
-		fprintf(out, "%s%c", *column, column[1] ? ',' : '\n');
+	csv_print_heading(out, columns);
 	for (size_t i = 0; i < report->rows->list->len && !ferror(out); i++) {
-		g_autoptr(json_t) row = row_object(report->rows, i);
-		for (char **column = columns; *column; column++) {
-			const json_t *value = json_object_get(row, *column);
-			if (json_is_string(value))
-				print_text_cell(json_string_value(value), out);
-			else if (json_is_integer(value))
-				fprintf(out, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
-			fputc(column[1] ? ',' : '\n', out);
-		}
+		g_autoptr(json_t) row = row_object(report, i);
+		csv_print_row(out, columns, row);
 	}
 }

@@ -91,7 +91,7 @@ static void append_samples(GString *line, const struct query *query, const struc
 				       units_count(summary->samples).text,
 				       summary->samples == 1 ? "" : "s");
 	const char *frequency = common_setting(query->profile, "frequency");
-	if (frequency)
+	if (frequency && (g_str_equal(metric->name, "cpu") || g_str_equal(metric->name, "samples")))
 		g_string_append_printf(line, " at %s Hz", frequency);
 	if (summary->lost)
 		g_string_append_printf(line, ", %s lost", units_count(summary->lost).text);
@@ -139,11 +139,23 @@ char *report_headline(const struct query *query, const struct summary *summary, 
 	return g_strconcat(start, "…" SEPARATOR, facts, NULL);
 }
 
+static void print_other_totals(const struct event_columns *columns, const struct terminal *terminal)
+{
+	g_autoptr(GString) line = g_string_new("Beside it, as self costs: ");
+	for (size_t i = 1; i < columns->count; i++)
+		g_string_append_printf(line, "%s%s %s", i > 1 ? SEPARATOR : "",
+				       units_value(columns->totals[i], columns->units[i]).text,
+				       columns->names[i]);
+	terminal_line(terminal, INK_PLAIN, line->str);
+}
+
 void report_print_heading(const struct report *report, const struct terminal *terminal)
 {
 	g_autofree char *headline =
 		report_headline(report->query, report->summary, terminal->width);
 	terminal_line(terminal, INK_BOLD, headline);
+	if (report->columns)
+		print_other_totals(report->columns, terminal);
 	for (size_t i = 0; i < report->caveats->len; i++)
 		terminal_line(terminal, INK_YELLOW, report->caveats->pdata[i]);
 	fputc('\n', terminal->out);
@@ -184,7 +196,11 @@ void report_print_next(const struct report *report, const struct terminal *termi
 	const struct rows *rows = report->rows;
 	g_autoptr(GString) line = g_string_new("Next: ");
 	g_autofree char *function = next_function(rows);
-	if (report->heap && rows->list->len)
+	bool has_waits = report->columns && report->query->metric == 1 &&
+			 profile_find_metric(report->query->profile, "wall");
+	if (has_waits && rows->list->len)
+		g_string_append(line, "tally report --tree -m wall");
+	else if (report->heap && rows->list->len)
 		g_string_append_printf(line, "tally report --tree -m %s",
 				       next_heap_metric(report->heap));
 	else if (function)
@@ -197,7 +213,7 @@ void report_print_next(const struct report *report, const struct terminal *termi
 	g_string_append(line, report->arguments);
 	if (report->heap && rows->list->len && !*report->arguments)
 		g_string_append(line, ", or tally info for all metrics");
-	else if (function && rows->view != VIEW_TREE && !*report->arguments)
+	else if (function && !has_waits && rows->view != VIEW_TREE && !*report->arguments)
 		g_string_append(line, ", or tally report --tree");
 	fputc('\n', terminal->out);
 	terminal_line(terminal, INK_DIM, line->str);

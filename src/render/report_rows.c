@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "profile/text.h"
 #include "render/grid.h"
 #include "render/report.h"
 #include "render/units.h"
@@ -22,6 +23,42 @@ struct layout {
 	const char **files; /* by group: what tells it from others of its name and image, or NULL */
 };
 
+static void add_event_columns(struct grid *grid, const struct event_columns *columns)
+{
+	struct ratio ratio;
+	for (size_t i = 0; columns && i < columns->count; i++) {
+		if (i) {
+			g_autofree char *heading = text_printable(columns->names[i]);
+			grid_add_column(grid, heading, GRID_RIGHT);
+			grid_add_column(grid, "", GRID_RIGHT);
+		}
+		if (ratio_find(columns->names, columns->count, i, &ratio))
+			grid_add_column(grid, ratio.heading, GRID_RIGHT);
+	}
+}
+
+static void add_event_costs(struct grid *grid, const struct event_columns *columns, uint32_t group)
+{
+	struct ratio ratio;
+	for (size_t i = 0; columns && i < columns->count; i++) {
+		int64_t cost = event_columns_get(columns, i, group).self;
+		if (i) {
+			grid_add(grid, cost ? INK_PLAIN : INK_DIM,
+				 units_value(cost, columns->units[i]).text);
+			grid_add(grid, cost ? INK_PLAIN : INK_DIM,
+				 units_share(share_of(cost, columns->totals[i])).text);
+		}
+		if (ratio_find(columns->names, columns->count, i, &ratio))
+			grid_add(grid, INK_PLAIN,
+				 units_ratio((double)cost,
+					     (double)event_columns_get(columns, ratio.denominator,
+								       group)
+						     .self,
+					     ratio.is_share)
+					 .text);
+	}
+}
+
 static void add_columns(struct layout *layout)
 {
 	const struct rows *rows = layout->rows;
@@ -32,6 +69,7 @@ static void add_columns(struct layout *layout)
 	grid_add_column(grid, "", GRID_RIGHT);
 	grid_add_column(grid, total_first ? "self" : "total", GRID_RIGHT);
 	grid_add_column(grid, "", GRID_RIGHT);
+	add_event_columns(grid, layout->report->columns);
 	grid_add_column(grid, "calls", GRID_RIGHT);
 	grid_add_column(grid, "pid", GRID_RIGHT);
 	grid_add_column(grid, "tid", GRID_RIGHT);
@@ -96,6 +134,7 @@ static void add_row(struct layout *layout, const struct cost_row *row, const cha
 		add_cost(layout, row->self, has_self && (row->self || rows->view != VIEW_TREE),
 			 true);
 	}
+	add_event_costs(layout->grid, layout->report->columns, row->group);
 	grid_add(layout->grid, INK_PLAIN, row->calls ? units_count(row->calls).text : "");
 	struct owner_numbers numbers = report_owner_numbers(rows->groups, row->group);
 	add_id(layout->grid, numbers.pid);

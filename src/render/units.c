@@ -74,3 +74,13 @@ struct number_text units_share(double share)
 	snprintf(out.text, sizeof(out.text), "%.1f%%", share ? share * 100 : 0);
 	return out;
 }
+
+struct number_text units_ratio(double numerator, double denominator, bool is_share)
+{
+	struct number_text number = { "" };
+	if (denominator && is_share)
+		return units_share(numerator / denominator);
+	if (denominator)
+		snprintf(number.text, sizeof(number.text), "%.2f", numerator / denominator);
+	return number;
+}

@@ -16,5 +16,8 @@ struct number_text units_count(int64_t count);
 /* With `plus`, a change: what is above zero gets a "+". */
 struct number_text units_signed(int64_t value, const char *unit, bool plus);
 
+/* A share, or else a number with two decimals. Empty if there is no denominator. */
+struct number_text units_ratio(double numerator, double denominator, bool is_share);
+
 /* `share` is a fraction. What is not quite nothing or everything never reads 0.0% or 100.0%. */
 struct number_text units_share(double share);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <glib.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 char *proc_files_read(uint32_t id, const char *name, size_t *size)
@@ -21,14 +22,34 @@ char *proc_files_name(uint32_t tid)
 	return name;
 }
 
-/* The line starts "PID (NAME) STATE PARENT", and the name may hold anything. */
+/* The line starts "PID (NAME) STATE PARENT", and the name may hold anything. Fields count from 1.
+ */
+static char *stat_field(uint32_t id, int number)
+{
+	g_autofree char *line = proc_files_read(id, "stat", NULL);
+	const char *rest = line ? strrchr(line, ')') : NULL;
+	for (int field = 2; rest && field < number; field++)
+		rest = strchr(rest + 1, ' ');
+	return g_strdup(rest ? rest + 1 : "");
+}
+
+char proc_files_state(uint32_t tid)
+{
+	g_autofree char *field = stat_field(tid, 3);
+	return *field;
+}
+
 pid_t proc_files_parent(pid_t pid)
 {
-	g_autofree char *line = proc_files_read(pid, "stat", NULL);
-	const char *rest = line ? strrchr(line, ')') : NULL;
-	return rest && strlen(rest) > strlen(") S ")
-		       ? (pid_t)g_ascii_strtoll(rest + strlen(") S "), NULL, 10)
-		       : 0;
+	g_autofree char *field = stat_field(pid, 4);
+	return (pid_t)g_ascii_strtoll(field, NULL, 10);
+}
+
+bool proc_files_read_memory(uint32_t tid, uint64_t address, void *bytes, size_t size)
+{
+	return process_vm_readv((pid_t)tid, &(struct iovec){ bytes, size }, 1,
+				&(struct iovec){ GSIZE_TO_POINTER(address), size }, 1,
+				0) == (ssize_t)size;
 }
 
 /* The line is "Uid: REAL EFFECTIVE ...". */

@@ -1,6 +1,7 @@
 /* What /proc tells of a process or thread. Each gives NULL or 0 once it has gone. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -9,9 +10,13 @@
 char *proc_files_read(uint32_t id, const char *name, size_t *size);
 char *proc_files_name(uint32_t tid);
 
+char proc_files_state(uint32_t tid); /* its letter, such as R */
 pid_t proc_files_parent(pid_t pid);
 uid_t proc_files_user(pid_t pid); /* the effective one, or -1 */
 int64_t proc_files_resident_bytes(pid_t pid, int64_t *highest);
+
+/* Fails unless all of it can be read. */
+bool proc_files_read_memory(uint32_t tid, uint64_t address, void *bytes, size_t size);
 
 /* Returns -1 on failure. */
 int proc_files_open(pid_t pid, const char *name);

@@ -23,6 +23,7 @@ struct recording {
 
 	/* Of the samples of CPU time. */
 	uint32_t cpu_metric;
+	uint32_t wall_metric; /* 0 unless waits are recorded */
 	uint64_t sample_count;
 	uint64_t cut_count;
 	int64_t sampled_time;

@@ -67,6 +67,11 @@ size_t tasks_process_count(const struct tasks *tasks)
 	return g_hash_table_size(tasks->processes);
 }
 
+GList *tasks_list_threads(const struct tasks *tasks)
+{
+	return g_hash_table_get_keys(tasks->threads);
+}
+
 static struct process *change_process(struct tasks *tasks, const struct live_process *process)
 {
 	return profile_change(tasks->profile, PROFILE_PROCESSES, process->row);

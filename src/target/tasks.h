@@ -31,6 +31,7 @@ void tasks_free(struct tasks *tasks);
 struct live_thread *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid, int64_t time);
 struct live_thread *tasks_find(struct tasks *tasks, uint32_t tid);
 size_t tasks_process_count(const struct tasks *tasks);
+GList *tasks_list_threads(const struct tasks *tasks); /* their ids */
 
 /* A new thread if `pid` is the parent's, and otherwise a new process. */
 void tasks_fork(struct tasks *tasks, uint32_t parent_tid, uint32_t pid, uint32_t tid, int64_t time);

@@ -1,0 +1,113 @@
+/* Puts one sample into the ring. */
+#pragma once
+
+#include "stacks_x86_64.h"
+
+#define USER_32_BIT_CODE_SEGMENT 0x23
+#define PAGE_BUDGET_UNDER_PRESSURE 4
+
+struct occasion {
+	unsigned int source;
+	unsigned int flags;
+	unsigned long amount;
+	unsigned long runnable;
+	unsigned long leaf;
+	bool may_be_thinned;
+};
+
+/* While the reader lags, fewer whole stacks are worth more than many cut ones. */
+static __always_inline unsigned long page_budget(unsigned long sixteenths)
+{
+	if (sixteenths < 4)
+		return state.page_budget;
+	return sixteenths < 7 ? PAGE_BUDGET_UNDER_PRESSURE << (7 - sixteenths)
+			      : PAGE_BUDGET_UNDER_PRESSURE;
+}
+
+/* One in this many is taken: of huge stacks, and of events that come faster than they are read. */
+__noinline unsigned int choose_weight(unsigned long pages, unsigned long used)
+{
+	unsigned long sixteenths = used * 16 / state.ring_size;
+	unsigned long budget = page_budget(sixteenths);
+	unsigned int weight = pages > budget ? (pages + budget - 1) / budget : 1;
+	return state.thins_floods && sixteenths > 8 ? weight << 2 * (sixteenths - 8) : weight;
+}
+
+static __always_inline void describe(struct sampler_head *head, const struct occasion *occasion,
+				     const struct task_struct *task)
+{
+	head->record = (struct sampler_record){
+		SAMPLER_SAMPLE, bpf_get_smp_processor_id() << SAMPLER_SOURCE_BITS | occasion->source
+	};
+	head->time = bpf_ktime_get_ns();
+	head->tid = recorders_id((unsigned long)BPF_CORE_READ(task, thread_pid));
+	head->pid = pid_of(task);
+	head->flags = occasion->flags | (task->flags & TASK_IS_EXITING ? SAMPLER_EXITING : 0);
+	head->weight = 1;
+	head->page_count = 0;
+	head->kernel_depth = 0;
+	head->amount = occasion->amount;
+	head->runnable = occasion->runnable;
+	head->leaf = occasion->leaf;
+}
+
+/* Returns flags. Late in exit there is no memory, and inside execve the new memory has no code yet.
+ */
+static __always_inline unsigned int read_user_state(struct task_struct *task,
+						    struct sampler_registers *user)
+{
+	if (!task->mm || !task->mm->start_code)
+		return 0;
+	bpf_probe_read_kernel(user, sizeof(*user), (const void *)bpf_task_pt_regs(task));
+	return SAMPLER_HAS_USER |
+	       ((unsigned short)user->cs == USER_32_BIT_CODE_SEGMENT ? SAMPLER_32_BIT : 0);
+}
+
+static __always_inline unsigned int frames_in(long size)
+{
+	return size > 0 ? (unsigned long)size / sizeof(long) : 0;
+}
+
+static __always_inline void sample_current(void *context, struct occasion *occasion)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct sampler_registers user = { 0 };
+	struct stack_spans spans = { 0 };
+	occasion->flags |= read_user_state(task, &user);
+	if ((occasion->flags & (SAMPLER_HAS_USER | SAMPLER_32_BIT)) == SAMPLER_HAS_USER)
+		find_stacks(task, user.sp, &spans, &occasion->flags);
+
+	unsigned long pages = pages_in(spans.signal) + pages_in(spans.live) + pages_in(spans.top);
+	unsigned long used = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+	unsigned int weight = occasion->may_be_thinned ? choose_weight(pages, used) : 1;
+	if (weight > 1 && bpf_get_prandom_u32() % weight)
+		return;
+
+	struct sampler_sample *sample = bpf_ringbuf_reserve(&ring, sizeof(*sample), 0);
+	if (!sample) {
+		__sync_fetch_and_add(&state.lost, weight);
+		return;
+	}
+	struct sampler_head *head = &sample->head;
+	describe(head, occasion, task);
+	head->weight = weight;
+	sample->registers = user;
+	if (occasion->flags & SAMPLER_IN_KERNEL)
+		head->kernel_depth = frames_in(bpf_get_stack(context, sample->kernel_frames,
+							     sizeof(sample->kernel_frames), 0));
+
+	/* The last quarter is for samples without stacks, so that a slow reader loses none. */
+	unsigned long needed = sizeof(*sample) + (pages + 3) * sizeof(struct sampler_page);
+	unsigned int stream = head->record.stream;
+	if (used + needed > state.ring_size / 4 * 3)
+		head->flags |= SAMPLER_RING_FULL;
+	else
+		head->page_count = copy_span(spans.signal.start, spans.signal.end, stream) +
+				   copy_span(spans.live.start, spans.live.end, stream) +
+				   copy_span(spans.top.start, spans.top.end, stream);
+
+	/* A wake-up costs more than the copy. The reader has a timer, and is woken only in need. */
+	bool is_filling = used < SAMPLER_WAKING_LEVEL &&
+			  bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= SAMPLER_WAKING_LEVEL;
+	bpf_ringbuf_submit(sample, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}

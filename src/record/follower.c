@@ -1,0 +1,171 @@
+#include "record/follower.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "record/sideband.h"
+#include "target/clock.h"
+
+#define SIDEBAND_RING_SIZE (128 << 10)
+#define MIN_SIDEBAND_RING_SIZE (16 << 10)
+#define MAX_ATTACH_ROUNDS 16
+
+void follower_init(struct follower *follower, struct recording *recording,
+		   void (*drain)(void *context), void *context)
+{
+	*follower = (struct follower){ recording,	  epoll_create1(EPOLL_CLOEXEC),
+				       g_ptr_array_new(), g_ptr_array_new(),
+				       .drain = drain,	  context };
+}
+
+void follower_deinit(struct follower *follower)
+{
+	g_ptr_array_unref(follower->sets);
+	g_ptr_array_unref(follower->pending_rings);
+	close(follower->fd);
+}
+
+void follower_add(struct follower *follower, struct perf_events *events)
+{
+	g_ptr_array_add(follower->sets, events);
+}
+
+void follower_add_sideband(struct follower *follower, struct perf_events *events)
+{
+	sideband_request(&events->attributes);
+	events->ring_size = SIDEBAND_RING_SIZE * (geteuid() ? 1 : 4);
+	events->min_ring_size = MIN_SIDEBAND_RING_SIZE;
+	follower_add(follower, events);
+}
+
+static void watch(struct follower *follower, int fd, uint32_t flags)
+{
+	struct epoll_event event = { .events = EPOLLIN | flags, .data.fd = fd };
+	epoll_ctl(follower->fd, EPOLL_CTL_ADD, fd, &event);
+}
+
+void follower_watch_edges(struct follower *follower, int fd)
+{
+	watch(follower, fd, EPOLLET);
+}
+
+static bool attach_thread(struct follower *follower, pid_t tid, GError **error)
+{
+	for (size_t set = 0; set < follower->sets->len; set++) {
+		struct perf_events *events = follower->sets->pdata[set];
+		size_t first = events->descriptors->len;
+		if (!perf_events_attach(events, tid, error))
+			return false;
+		for (size_t i = first; events->ring_size && i < events->descriptors->len;
+		     i++, follower->watched_count++)
+			watch(follower, perf_events_descriptor(events, i)->fd, 0);
+	}
+	return true;
+}
+
+/* Returns how many threads were new, or -1. */
+static int attach_new_threads(struct follower *follower, pid_t pid, GError **error)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+	g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
+	int count = 0;
+	for (const char *name; listing && (name = g_dir_read_name(listing));) {
+		/* A thread whose start the rings tell of has inherited its events. */
+		pid_t tid = (pid_t)g_ascii_strtoll(name, NULL, 10);
+		follower->drain(follower->context);
+		if (tasks_find(follower->recording->tasks, tid))
+			continue;
+		g_autoptr(GError) cause = NULL;
+		if (attach_thread(follower, tid, &cause)) {
+			tasks_get(follower->recording->tasks, pid, tid, clock_now());
+			count++;
+		} else if (cause->code != ESRCH) {
+			error_set(error, cause->code, "process %d: %s", pid, cause->message);
+			return -1;
+		}
+	}
+	return count;
+}
+
+/* Threads can start while we attach to their parents, so this repeats until none is new. */
+static bool attach_process(struct follower *follower, pid_t pid, GError **error)
+{
+	int count = 1;
+	for (int round = 0; count > 0 && round < MAX_ATTACH_ROUNDS; round++) {
+		count = attach_new_threads(follower, pid, error);
+		if (!count && !round && !tasks_find(follower->recording->tasks, pid))
+			return error_set(error, ESRCH, "process %d: there is no such process", pid);
+	}
+	return count >= 0;
+}
+
+bool follower_attach(struct follower *follower, const struct targets *targets, GError **error)
+{
+	for (size_t i = 0; i < targets->pid_count; i++) {
+		if (!attach_process(follower, targets->pids[i], error))
+			return false;
+	}
+	if (!targets->waiting_child)
+		return true;
+	for (size_t i = 0; i < follower->sets->len; i++)
+		((struct perf_events *)follower->sets->pdata[i])->attributes.enable_on_exec = 1;
+	if (attach_thread(follower, targets->waiting_child, error))
+		return true;
+	g_prefix_error(error, "the command: ");
+	return false;
+}
+
+static void forget_ended_events(struct follower *follower)
+{
+	struct epoll_event ready[64];
+	int count = epoll_wait(follower->fd, ready, G_N_ELEMENTS(ready), 0);
+	for (int i = 0; i < count; i++) {
+		if (ready[i].events & EPOLLHUP &&
+		    !epoll_ctl(follower->fd, EPOLL_CTL_DEL, ready[i].data.fd, NULL))
+			follower->watched_count--;
+	}
+}
+
+void follower_look(struct follower *follower)
+{
+	forget_ended_events(follower);
+	g_ptr_array_set_size(follower->pending_rings, 0);
+	for (size_t set = 0; set < follower->sets->len; set++) {
+		const GArray *rings =
+			((const struct perf_events *)follower->sets->pdata[set])->rings;
+		for (size_t i = 0; i < rings->len; i++) {
+			struct perf_ring *ring = &g_array_index(rings, struct perf_ring, i);
+			if (perf_ring_peek(ring))
+				g_ptr_array_add(follower->pending_rings, ring);
+		}
+	}
+}
+
+struct perf_ring *follower_earliest(struct follower *follower)
+{
+	GPtrArray *pending = follower->pending_rings;
+	struct perf_ring *earliest = NULL;
+	for (size_t i = pending->len; i--;) {
+		struct perf_ring *ring = pending->pdata[i];
+		if (!perf_ring_peek(ring))
+			g_ptr_array_remove_index_fast(pending, i);
+		else if (!earliest || ring->next_time < earliest->next_time)
+			earliest = ring;
+	}
+	return earliest;
+}
+
+bool follower_has_targets(const struct follower *follower)
+{
+	return follower->watched_count && tasks_process_count(follower->recording->tasks);
+}
+
+void follower_disable(const struct follower *follower)
+{
+	for (size_t i = 0; i < follower->sets->len; i++) {
+		const struct perf_events *events = follower->sets->pdata[i];
+		if (i || events->attributes.sample_period)
+			perf_events_disable(events);
+	}
+}

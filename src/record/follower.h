@@ -1,0 +1,48 @@
+/* Attaches sets of perf events to targets, and gives the records of all their rings by time. */
+#pragma once
+
+#include "record/perf_events.h"
+#include "target/recording.h"
+
+struct targets {
+	pid_t waiting_child; /* is followed from its exec on; or 0, and then: */
+	const pid_t *pids;
+	size_t pid_count;
+};
+
+struct follower {
+	struct recording *recording;
+	int fd;		 /* readable when a ring should be read soon */
+	GPtrArray *sets; /* of struct perf_events; the first has the news of threads and mappings */
+	GPtrArray *pending_rings;
+	size_t watched_count; /* events whose thread, or a descendant of it, still lives */
+	void (*drain)(void *context);
+	void *context;
+};
+
+/* `drain` must apply that news, up to now. */
+void follower_init(struct follower *follower, struct recording *recording,
+		   void (*drain)(void *context), void *context);
+void follower_deinit(struct follower *follower);
+
+/* The first call. The events get rings of their own, so that no flood of samples can cost a name.
+ */
+void follower_add_sideband(struct follower *follower, struct perf_events *events);
+
+void follower_add(struct follower *follower, struct perf_events *events);
+
+/* The message of an error is a reason. */
+bool follower_attach(struct follower *follower, const struct targets *targets, GError **error);
+
+/* Also wakes the reader for a descriptor that stays readable. */
+void follower_watch_edges(struct follower *follower, int fd);
+
+/* Looks which rings hold anything. Then each call gives the one with the earliest record, or NULL.
+ */
+void follower_look(struct follower *follower);
+struct perf_ring *follower_earliest(struct follower *follower);
+
+bool follower_has_targets(const struct follower *follower);
+
+/* Ends the counting and the sampling, but not the news. */
+void follower_disable(const struct follower *follower);

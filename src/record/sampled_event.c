@@ -1,0 +1,183 @@
+#include "record/sampled_event.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "events/access.h"
+#include "record/cpu_samples.h"
+#include "record/waits.h"
+#include "target/clock.h"
+
+#define SCALING_INTERVAL (250 * NS_PER_MS)
+#define NOTABLE_SCALE 1.02
+/* The perf capture copies 64 KiB for each sample, and could not keep up with every fault. */
+#define FAULTS_PER_PERF_SAMPLE 47
+/* What no sample stands for is worth a note from this share on. */
+#define NOTABLE_GAP_PERCENT 15
+#define NOTABLE_GAP_PERIODS 20
+#define NOTABLE_GAP_DEVIATIONS 3
+
+static uint64_t usual_period(const struct event_spec *spec, int frequency, bool has_bpf)
+{
+	if (event_is_clock(spec))
+		return NS_PER_SECOND / frequency;
+	bool is_frequent = event_is_software(spec, PERF_COUNT_SW_PAGE_FAULTS) ||
+			   event_is_software(spec, PERF_COUNT_SW_PAGE_FAULTS_MIN);
+	return is_frequent && !has_bpf ? FAULTS_PER_PERF_SAMPLE : !event_needs_counter(spec);
+}
+
+bool sampled_event_init(struct sampled_event *event, struct event_spec *spec, int frequency,
+			bool has_bpf, GError **error)
+{
+	bool is_usable =
+		event_negotiate(spec, EVENT_FOR_SAMPLING, error) && event_check_period(spec, error);
+	*event =
+		(struct sampled_event){ .spec = spec,
+					.period = spec->period
+							  ?: usual_period(spec, frequency, has_bpf),
+					.scale = 1 };
+	perf_events_init(&event->events, spec);
+	struct perf_event_attr *attributes = &event->events.attributes;
+	attributes->sample_period = event->period ?: (uint64_t)frequency;
+	attributes->freq = !event->period;
+	/* With a fixed period, asking for it makes software events ignore it. */
+	attributes->sample_type |= event->period ? 0 : PERF_SAMPLE_PERIOD;
+	return is_usable;
+}
+
+static void describe_event(GString *text, const struct sampled_event *event)
+{
+	g_autofree char *name = event_spec_describe(event->spec);
+	g_string_append_printf(text, "%s%s", text->len ? ", " : "",
+			       sampled_event_is_cpu(event) ? event->spec->name : name);
+	if (event->spec->precision)
+		g_string_append_printf(text, " (precision %u)", event->spec->precision);
+	if (!event->period)
+		g_string_append_printf(text, " at %" PRIu64 " Hz",
+				       (uint64_t)event->events.attributes.sample_freq);
+	else if (!sampled_event_is_cpu(event))
+		g_string_append_printf(text, "@%" PRIu64, event->period);
+}
+
+static void add_metric(struct sampled_event *event, struct recording *recording)
+{
+	if (!event->metric)
+		event->metric = recording_add_metric(
+			recording, (struct metric){ event->spec->name,
+						    event_is_clock(event->spec) ? "ns" : "count",
+						    .sampled = 1 });
+}
+
+void sampled_events_begin(struct sampled_event *events, size_t count, struct recording *recording,
+			  const char *capture, bool with_waits)
+{
+	struct sampled_event *first = events;
+	g_autoptr(GString) names = g_string_new(NULL);
+	for (struct sampled_event *event = events; event < events + count; event++) {
+		describe_event(names, event);
+		if (sampled_event_is_cpu(event) && !sampled_event_is_cpu(first))
+			first = event;
+	}
+	first->is_counted = true;
+	if (sampled_event_is_cpu(first)) {
+		cpu_samples_begin(recording, (int)(NS_PER_SECOND / first->period));
+		first->metric = recording->cpu_metric;
+	} else {
+		add_metric(first, recording);
+		recording_add_metric(recording,
+				     (struct metric){ "samples", "samples", .sampled = 1 });
+	}
+	cpu_samples_set_capture(recording, capture, names->str, first->spec->in_kernel);
+	if (with_waits)
+		waits_add_metrics(recording);
+	for (size_t i = 0; i < count; i++)
+		add_metric(&events[i], recording);
+}
+
+static void update_scale(struct sampled_event *event, int64_t now)
+{
+	if (!event_needs_counter(event->spec) || now - event->scaled_at < SCALING_INTERVAL)
+		return;
+	event->scaled_at = now;
+	event->scale = perf_reading_scale(perf_events_read(&event->events));
+}
+
+void sampled_event_add(struct sampled_event *event, struct recording *recording,
+		       const struct captured_sample *captured, const struct sample *sample,
+		       bool is_cut)
+{
+	double period = (double)(event->period ?: captured->amount);
+	event->amount_sampled += (uint64_t)period * captured->weight;
+	event->variance += period * period * captured->weight * (captured->weight - 1);
+	update_scale(event, captured->time);
+	int64_t amount = llround(period * captured->weight * event->scale);
+	if (event->metric == recording->cpu_metric) {
+		cpu_samples_add(recording, sample, amount, is_cut);
+		return;
+	}
+	int64_t values[RECORDING_MAX_METRICS] = { 0 };
+	values[event->metric - 1] = amount;
+	if (event->is_counted)
+		values[event->metric] = 1;
+	recording_add_sample(recording, sample, values);
+	recording->sample_count++;
+	recording->cut_count += is_cut;
+}
+
+static void account_for_gap(const struct sampled_event *event, struct recording *recording,
+			    int64_t total)
+{
+	struct run *run = recording_change_run(recording);
+	int64_t period = (int64_t)event->period;
+	int64_t gap = total - (int64_t)event->amount_sampled - run->lost_samples * period;
+	bool is_cpu = event->metric == recording->cpu_metric;
+	/* A clock goes on counting at the levels that it does not sample. */
+	if (event_is_clock(event->spec) && (!event->spec->in_kernel || !event->spec->in_user)) {
+		if (is_cpu && !event->spec->has_chosen_level && gap > 2 * period)
+			run->unsampled_ns = gap;
+		return;
+	}
+	if (gap <= total / 100 * NOTABLE_GAP_PERCENT ||
+	    (double)gap <= (double)period * NOTABLE_GAP_PERIODS +
+				   NOTABLE_GAP_DEVIATIONS * sqrt(event->variance))
+		return;
+	if (is_cpu)
+		recording_note(
+			recording,
+			"%.0f%% of the CPU time is in no sample: threads ended between two, or the machine was too busy to take them. A higher -F helps with short threads.",
+			100.0 * (double)gap / (double)total);
+	else
+		recording_note(
+			recording,
+			"%.0f%% of the %s are in no sample: threads ended between two, or the kernel throttled sampling.",
+			100.0 * (double)gap / (double)total, event->spec->name);
+}
+
+void sampled_event_account(const struct sampled_event *event, struct recording *recording)
+{
+	const char *name = event->spec->name;
+	struct perf_reading reading = perf_events_read(&event->events);
+	account_for_gap(event, recording, (int64_t)reading.count);
+	if (!event->spec->in_kernel && !event->spec->has_chosen_level &&
+	    !sampled_event_is_cpu(event))
+		recording_note(
+			recording,
+			"Only the %s in user space were sampled; record as root for the kernel's too.",
+			name);
+	if (event->events.misses_cpus)
+		recording_warn(
+			recording,
+			"Only some kinds of core in this processor can count %s, and the others are left out.",
+			name);
+	if (!event_needs_counter(event->spec))
+		return;
+	if (reading.enabled && !reading.running)
+		recording_warn(recording,
+			       "%s never got a hardware counter; record fewer events at once.",
+			       name);
+	else if (perf_reading_scale(reading) > NOTABLE_SCALE)
+		recording_note(
+			recording,
+			"%s had a hardware counter %.0f%% of the time, and is scaled up to all of it.",
+			name, 100 / perf_reading_scale(reading));
+}
