@@ -7,8 +7,9 @@ from pathlib import Path
 LAYERS = ["compat", "cli", "viewer", "daemon", "fleet", "heap", "count", "record", "preload",
           "render", "formats", "query", "events", "target", "symbols", "profile", "unwind"]
 # Code that runs in the kernel or inside the target, and the recorders that share a header with it.
-INJECTED = {"bpf": {"record"}, "agent": {"heap", "record", "preload"}, "translator": {"count"},
-            "inside": {"target"}}
+INJECTED: dict[str, set[str]] = {
+    "bpf": {"record"}, "agent": {"heap", "record", "preload"}, "translator": {"count"},
+    "inside": {"target"}, "java": set()}
 
 
 def may_include(folder: str, included: str) -> bool:

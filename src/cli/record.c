@@ -2,6 +2,7 @@
 #include "cli/selection.h"
 #include "cli/targets.h"
 #include "record/capture_timer.h"
+#include "record/runtime_flags.h"
 #include "record/sampler.h"
 
 #define DEFAULT_FREQUENCY "999"
@@ -79,12 +80,14 @@ int cli_record(int argc, char **argv)
 	SCOPED(target_options) targets = { 0 };
 	g_autofree char *frequency = NULL;
 	g_autofree char *capture = NULL;
-	gboolean wall = false;
+	gboolean wall = false, no_runtime_flags = false;
 	const GOptionEntry entries[] = {
 		{ "frequency", 'F', 0, G_OPTION_ARG_FILENAME, &frequency,
 		  "Take HZ samples in each second of CPU time (" DEFAULT_FREQUENCY ")", "HZ" },
 		{ "wall", 0, 0, G_OPTION_ARG_NONE, &wall,
 		  "Also record the time that threads spend waiting", NULL },
+		{ "no-runtime-flags", 0, 0, G_OPTION_ARG_NONE, &no_runtime_flags,
+		  "Add no flags to node, java or python to get their functions' names", NULL },
 		{ "capture", 0, 0, G_OPTION_ARG_FILENAME, &capture,
 		  "How stacks are taken: auto (the best allowed), bpf, perf or timer", "KIND" },
 		G_OPTION_ENTRY_NULL
@@ -108,7 +111,15 @@ int cli_record(int argc, char **argv)
 		return supervisor_fail(error);
 	options.capture = kind;
 	options.events = targets.events;
-	struct supervisor_job job = { "record", targets.command, targets.description, start_engine,
+	SCOPED(runtime_flags) flags = { 0 };
+	if (targets.command && !no_runtime_flags && kind != CAPTURE_TIMER &&
+	    sampler_is_allowed(NULL))
+		runtime_flags_init(&flags, targets.command);
+	if (flags.announcement)
+		cli_say("%s", flags.announcement);
+	options.runtime = flags.runtime;
+	struct supervisor_job job = { "record", flags.command ?: targets.command,
+				      targets.description, start_engine,
 				      .context = &(struct request){ options, &targets } };
 	return supervisor_run(&shared, &job);
 }

@@ -320,7 +320,7 @@ static bool start(struct supervisor *supervisor, const struct supervisor_job *jo
 		return false;
 	g_autofree char *command = job->command ? tasks_quote_command(job->command) : NULL;
 	supervisor->recording =
-		recording_new(job->engine_name, command ?: job->description,
+		recording_new(job->engine_name, job->description ?: command,
 			      options->output ?: CLI_DEFAULT_FILE, options->debug_folders, error);
 	if (supervisor->recording)
 		supervisor->engine = job->start(job->context, supervisor->recording,

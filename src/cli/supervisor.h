@@ -24,7 +24,7 @@ void supervisor_add_options(struct supervisor_options *options, GOptionContext *
 struct supervisor_job {
 	const char *engine_name;
 	char **command;		 /* NULL if the engine attaches to running processes */
-	const char *description; /* what stands for the command then */
+	const char *description; /* what stands for the command; may be NULL if there is one */
 	/* `child` will run the command once this returns. `*caveat` is said when it has started. */
 	struct engine *(*start)(void *context, struct recording *recording, pid_t child,
 				char **caveat, GError **error);

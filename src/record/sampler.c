@@ -160,6 +160,7 @@ static void stop(struct engine *engine)
 	follower_disable(&sampler->follower);
 	catch_up(engine);
 	perf_events_disable(&sampler->sideband);
+	tasks_conclude_jit(sampler->recording->tasks);
 	for (size_t i = 0; i < sampler->event_count; i++)
 		sampled_event_account(&sampler->events[i], sampler->recording);
 }
@@ -293,6 +294,11 @@ static bool attach(struct sampler *sampler, const struct sampler_options *option
 	return true;
 }
 
+static void warn(void *recording, const char *line)
+{
+	recording_warn(recording, "%s", line);
+}
+
 struct engine *sampler_new(struct recording *recording, const struct sampler_options *options,
 			   char **caveat, GError **error)
 {
@@ -317,6 +323,8 @@ struct engine *sampler_new(struct recording *recording, const struct sampler_opt
 	};
 	sampler->recording = recording;
 	sampler->walker = stack_walker_new(recording);
+	tasks_follow_jit(recording->tasks,
+			 (struct jit_settings){ .runtime = options->runtime, warn, recording });
 	perf_events_init(&sampler->sideband, NULL);
 	if (!choose_capture(sampler, options, caveat, error) ||
 	    !prepare_events(sampler, options, error))

@@ -17,6 +17,7 @@ struct sampler_options {
 	GArray *events;	 /* of struct event_spec, at least one; must outlast the engine */
 	bool with_waits; /* needs cpu-clock among the events */
 	struct targets targets;
+	const char *runtime; /* see struct jit_settings */
 };
 
 /* Whether this user may sample at all. The message of an error is the reason. */

@@ -1,5 +1,6 @@
 #include "record/stack_walker.h"
 
+#include "target/hotspot.h"
 #include "unwind/code_x86_64.h"
 
 /* Only signal frames may fail to move up the stack, so this bounds a walk through wrong data. */
@@ -23,6 +24,8 @@ struct stack_walker {
 struct walk {
 	struct sites *sites;
 	struct address_space *space;
+	struct jit_code *jit;
+	const struct captured_sample *sample;
 	struct stack_copy *stack;
 	struct registers registers;
 	const struct mapping *mapping;
@@ -60,6 +63,38 @@ static enum unwind_status step_by_rule(const struct walk *walk, struct registers
 	return unwind_step_full(&fde, address, caller, &walk->stack->view);
 }
 
+static struct unwind_rule rule_in_jit(enum jit_frame_kind kind, const struct registers *registers)
+{
+	bool has_pointer = registers->value[REGISTER_FP] == registers->value[REGISTER_SP];
+	if (kind == JIT_FRAME_NOT_BUILT || (kind == JIT_FRAME_TRAMPOLINE && !has_pointer))
+		return (struct unwind_rule){ kind == JIT_FRAME_NOT_BUILT ? WORD_SIZE
+									 : 2 * WORD_SIZE,
+					     RULE_PLAIN, .cfa_register = REGISTER_SP };
+	return UNWIND_FRAME_POINTER_RULE;
+}
+
+/* Generated code means something else in each process, and from time to time. */
+static void enter_jit(struct walk *walk, bool is_return)
+{
+	const uint64_t *values = walk->registers.value;
+	struct jit_place place =
+		jit_code_find(walk->jit, values[REGISTER_PC], is_return, walk->sample->time);
+	uint64_t method;
+	if (place.kind == JIT_FRAME_INTERPRETED &&
+	    memory_read(&walk->stack->view, values[REGISTER_FP] + HOTSPOT_METHOD_SLOT, &method))
+		place.location =
+			jit_code_find_method(walk->jit, walk->space, walk->sample->tid, method)
+				?: place.location;
+	walk->site = (struct site){ .is_return = is_return,
+				    place.location,
+				    .rule = rule_in_jit(place.kind, &walk->registers) };
+}
+
+static bool is_in_jit(const struct walk *walk, const struct mapping *mapping)
+{
+	return walk->jit && mapping && mapping->module->is_anonymous;
+}
+
 /* Moves to the caller if it is in code; after a guess, only if a call comes just before it. */
 static bool move_to_caller(struct walk *walk, const struct registers *caller, bool is_guess)
 {
@@ -68,6 +103,12 @@ static bool move_to_caller(struct walk *walk, const struct registers *caller, bo
 	const struct mapping *mapping = address_space_find(walk->space, pc - is_return);
 	if (!mapping)
 		return false;
+	if (is_in_jit(walk, mapping)) {
+		walk->registers = *caller;
+		walk->mapping = mapping;
+		enter_jit(walk, is_return);
+		return true;
+	}
 	struct site *site = sites_get(walk->sites, mapping, pc, is_return);
 	bool was_planted = (site->flags & SITE_SIGNAL_FRAME) || site->rule.kind == RULE_ENTRY;
 	if (is_guess && !was_planted && !site_follows_call(site, mapping->module))
@@ -151,6 +192,7 @@ static enum cut_reason add_user_frames(struct stack_walker *walker, struct live_
 	struct walk walk = {
 		.sites = walker->recording->sites,
 		.space = &process->space,
+		.sample = sample,
 		.stack = stack,
 		.registers = sample->registers,
 	};
@@ -164,7 +206,11 @@ static enum cut_reason add_user_frames(struct stack_walker *walker, struct live_
 		walk.mapping = address_space_find(walk.space, pc);
 	tasks_read_command(walker->recording->tasks, process);
 
-	walk.site = *sites_get(walk.sites, walk.mapping, pc, false);
+	walk.jit = process->jit;
+	if (is_in_jit(&walk, walk.mapping))
+		enter_jit(&walk, false);
+	else
+		walk.site = *sites_get(walk.sites, walk.mapping, pc, false);
 	if (walk.mapping && !sample->is_foreign_abi)
 		return unwind(&walk, walker->locations);
 	g_array_append_val(walker->locations, walk.site.location);
@@ -240,7 +286,7 @@ static void add_kernel_frames(struct stack_walker *walker, const struct captured
 static void correct_leaf(struct stack_walker *walker, struct live_process *process, uint64_t pc)
 {
 	const struct mapping *mapping = address_space_find(&process->space, pc);
-	if (mapping && walker->locations->len)
+	if (mapping && !mapping->module->is_anonymous && walker->locations->len)
 		g_array_index(walker->locations, uint32_t, 0) =
 			sites_get(walker->recording->sites, mapping, pc, false)->location;
 }

@@ -13,6 +13,7 @@ struct frame_table {
 	struct indexed_section eh_frame;
 	struct indexed_section debug_frame;
 	struct cfi_index index;
+	struct go_table *go;
 };
 
 static void set_content(struct indexed_section *part, GBytes *content, uint64_t address)
@@ -86,6 +87,7 @@ struct frame_table *frame_table_new(const struct image_file *file)
 	g_autoptr(Elf) elf = image_file_elf(file);
 	load_eh_frame(table, file, elf);
 	load_debug_frame(table, file, elf);
+	table->go = go_table_new(file, elf);
 	return table;
 }
 
@@ -106,6 +108,7 @@ static void clear_table(void *pointer)
 	clear_part(&table->header);
 	clear_part(&table->eh_frame);
 	clear_part(&table->debug_frame);
+	g_clear_pointer(&table->go, go_table_free);
 }
 
 void frame_table_free(struct frame_table *table)
@@ -129,6 +132,11 @@ bool frame_table_find(const struct frame_table *table, uint64_t address, struct 
 	return cfi_index_find(&table->index, &table->eh_frame.section, address, fde) ||
 	       find_in_part(&table->eh_frame, address, fde) ||
 	       find_in_part(&table->debug_frame, address, fde);
+}
+
+const struct go_table *frame_table_go(const struct frame_table *table)
+{
+	return table->go;
 }
 
 void frame_table_list(const struct frame_table *table, GArray *ranges)

@@ -198,6 +198,12 @@ struct naming image_names_find(struct image_names *names, enum naming_stage stag
 	names->stages[stage].is_loaded = true;
 
 	struct naming naming = { .first_frame = frames->len };
+	struct go_function in_go;
+	if (go_table_find(frame_table_go(names->frame_table), address, &in_go)) {
+		go_table_add_frames(frame_table_go(names->frame_table), &in_go, address, frames);
+		return (struct naming){ in_go.start, in_go.end, 0, naming.first_frame,
+					frames->len - naming.first_frame };
+	}
 	const char *function = find_function(names, stage, address, &naming);
 	if (stage == NAMING_FULL && names->debug_info) {
 		debug_info_find(names->debug_info, address, frames);

@@ -53,7 +53,7 @@ static int open_checked(const struct map_event *event, const char *path, bool is
 	return -1;
 }
 
-int mapped_file_open(const struct map_event *event, struct stat *status)
+int mapped_file_open(const struct map_event *event, const char *const *roots, struct stat *status)
 {
 	g_autofree char *in_its_root = g_strdup_printf("/proc/%u/root%s", event->pid, event->path);
 	g_autofree char *mapping = g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64,
@@ -62,6 +62,10 @@ int mapped_file_open(const struct map_event *event, struct stat *status)
 	int fd = open_checked(event, in_its_root, false, status);
 	if (fd < 0)
 		fd = open_checked(event, event->path, false, status);
+	for (; fd < 0 && roots && *roots; roots++) {
+		g_autofree char *in_other_root = g_strconcat(*roots, event->path, NULL);
+		fd = open_checked(event, in_other_root, false, status);
+	}
 	if (fd < 0)
 		fd = open_checked(event, program, true, status);
 	return fd < 0 ? open_checked(event, mapping, true, status) : fd;

@@ -18,8 +18,9 @@ struct map_event {
 	int64_t time;	  /* monotonic; 0 if the mapping is older than the recording */
 };
 
-/* Returns a descriptor and fills `status`, or returns -1. */
-int mapped_file_open(const struct map_event *event, struct stat *status);
+/* Returns a descriptor and fills `status`, or returns -1. `roots` are further places to look, or
+ * NULL. */
+int mapped_file_open(const struct map_event *event, const char *const *roots, struct stat *status);
 
 /* Whether a file's timestamp lies between the mapping and now. */
 bool mapped_file_changed_since(const struct map_event *event, struct timespec stamp);

@@ -6,6 +6,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "target/roots.h"
+
 #define ANONYMOUS_NAME "[anonymous]"
 /* Past this many, modules that nobody maps any more are closed. */
 #define MAX_IDLE_MODULES 256
@@ -14,6 +16,7 @@
 struct modules {
 	struct profile *profile;
 	const struct debug_search *search;
+	struct roots *roots;
 	GPtrArray *all;
 	GHashTable *by_inode; /* the latest module of each file */
 	struct module *anonymous;
@@ -42,6 +45,7 @@ static void free_module(void *pointer)
 	g_clear_pointer(&module->file, image_file_free);
 	if (module->fd >= 0)
 		close(module->fd);
+	g_free(module->root);
 	g_free(module->path);
 	g_free(module);
 }
@@ -68,6 +72,7 @@ struct modules *modules_new(struct profile *profile, const struct debug_search *
 	struct modules *modules = g_new0(struct modules, 1);
 	modules->profile = profile;
 	modules->search = search;
+	modules->roots = roots_new();
 	modules->all = g_ptr_array_new_with_free_func(free_module);
 	modules->by_inode = g_hash_table_new(hash_inode, same_inode);
 	modules->sweep_at = idle_allowance();
@@ -83,7 +88,13 @@ void modules_free(struct modules *modules)
 {
 	g_hash_table_unref(modules->by_inode);
 	g_ptr_array_unref(modules->all);
+	roots_free(modules->roots);
 	g_free(modules);
+}
+
+void modules_tick(struct modules *modules)
+{
+	roots_expire(modules->roots);
 }
 
 struct module *modules_anonymous(struct modules *modules)
@@ -129,6 +140,7 @@ struct module *modules_get(struct modules *modules, const struct map_event *even
 	if (!is_file_path(event->path))
 		return modules->anonymous;
 
+	const char *root = roots_hold(modules->roots, event->pid);
 	struct module key = { .device = event->device, .inode = event->inode };
 	struct module *module = g_hash_table_lookup(modules->by_inode, &key);
 	if (module && still_serves(module, event))
@@ -139,9 +151,12 @@ struct module *modules_get(struct modules *modules, const struct map_event *even
 	module = add_module(modules, event->path);
 	module->device = event->device;
 	module->inode = event->inode;
-	module->first_pid = event->pid;
-	module->fd = mapped_file_open(event, &module->status);
+	module->root = g_strdup(root ?: *roots_list(modules->roots));
+	module->fd = mapped_file_open(event, roots_list(modules->roots), &module->status);
 	g_hash_table_add(modules->by_inode, module);
+	/* Only reading it tells whether it holds generated code. */
+	if (g_str_has_prefix(module->path, "/memfd:"))
+		modules_load(modules, module);
 	return module;
 }
 
@@ -189,10 +204,9 @@ void modules_load(struct modules *modules, struct module *module)
 		.kind = module->is_anonymous ? IMAGE_ANONYMOUS : IMAGE_USER,
 	};
 	if (module->file) {
-		g_autofree char *root = g_strdup_printf("/proc/%u/root", module->first_pid);
 		module->frame_table = frame_table_new(module->file);
-		module->names =
-			image_names_new(module->file, module->frame_table, modules->search, root);
+		module->names = image_names_new(module->file, module->frame_table, modules->search,
+						module->root ?: "");
 		image.build_id = module->file->build_id;
 		image.modified_ns = module->file->modified_ns;
 	}

@@ -21,7 +21,7 @@ struct module {
 	struct stat status;
 	dev_t device;
 	uint64_t inode;
-	uint32_t first_pid;
+	char *root; /* of a container that may have its debug file, or NULL; see roots.h */
 	char *path;
 };
 
@@ -33,6 +33,9 @@ void modules_free(struct modules *modules);
 
 /* Never NULL. The module stays while its `mapping_count` is above 0, or until the next call. */
 struct module *modules_get(struct modules *modules, const struct map_event *event);
+
+/* To be called now and then. */
+void modules_tick(struct modules *modules);
 
 /* For code in no known mapping. */
 struct module *modules_anonymous(struct modules *modules);

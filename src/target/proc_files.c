@@ -6,6 +6,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "target/clock.h"
+
 char *proc_files_read(uint32_t id, const char *name, size_t *size)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%u/%s", id, name);
@@ -43,6 +45,25 @@ pid_t proc_files_parent(pid_t pid)
 {
 	g_autofree char *field = stat_field(pid, 4);
 	return (pid_t)g_ascii_strtoll(field, NULL, 10);
+}
+
+int64_t proc_files_age(uint32_t pid)
+{
+	g_autofree char *ticks = stat_field(pid, 22);
+	return *ticks ? clock_read(CLOCK_BOOTTIME) - g_ascii_strtoll(ticks, NULL, 10) *
+							     (NS_PER_SECOND / sysconf(_SC_CLK_TCK))
+		      : 0;
+}
+
+/* The line is "NSpid: OUTERMOST ... INNERMOST". */
+uint32_t proc_files_inner_pid(uint32_t pid)
+{
+	g_autofree char *status = proc_files_read(pid, "status", NULL);
+	char *rest = status ? strstr(status, "\nNSpid:") : NULL;
+	uint32_t inner = 0;
+	for (rest = rest ? strchr(rest, '\t') : NULL; rest && *rest == '\t';)
+		inner = g_ascii_strtoull(rest + 1, &rest, 10);
+	return inner;
 }
 
 bool proc_files_read_memory(uint32_t tid, uint64_t address, void *bytes, size_t size)

@@ -12,7 +12,9 @@ char *proc_files_name(uint32_t tid);
 
 char proc_files_state(uint32_t tid); /* its letter, such as R */
 pid_t proc_files_parent(pid_t pid);
-uid_t proc_files_user(pid_t pid); /* the effective one, or -1 */
+uint32_t proc_files_inner_pid(uint32_t pid); /* in its own namespace */
+int64_t proc_files_age(uint32_t pid);	     /* in nanoseconds */
+uid_t proc_files_user(pid_t pid);	     /* the effective one, or -1 */
 int64_t proc_files_resident_bytes(pid_t pid, int64_t *highest);
 
 /* Fails unless all of it can be read. */

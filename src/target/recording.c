@@ -172,6 +172,7 @@ uint32_t recording_add_metric(struct recording *recording, struct metric metric)
 static bool flush(struct recording *recording, GError **error)
 {
 	recording->flushed_at = clock_now();
+	modules_tick(recording->modules);
 	namer_collect(recording->namer);
 	hot_code_store(recording->hot_code, false);
 	release_ripe_samples(recording);

@@ -124,6 +124,15 @@ static uint64_t find_rule(struct site *site, const struct module *module, uint64
 {
 	/* A call can be a function's last instruction, so its return address tells nothing. */
 	uint64_t inside = address - site->is_return;
+	const struct go_table *go = frame_table_go(module->frame_table);
+	struct go_function in_go;
+	if (go_table_find(go, inside, &in_go)) {
+		bool ends_handler = is_signal_return(module->file, address);
+		site->flags |= ends_handler ? SITE_SIGNAL_FRAME : 0;
+		site->rule = ends_handler ? (struct unwind_rule){ .kind = RULE_SIGNAL_RETURN }
+					  : go_table_rule(go, &in_go, inside);
+		return ends_handler ? address : inside;
+	}
 	struct fde fde;
 	bool has_fde = frame_table_find(module->frame_table, inside, &fde);
 	if (has_fde && fde.is_signal_frame) {

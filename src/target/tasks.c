@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "target/clock.h"
+#include "target/jit_files.h"
 #include "target/proc_files.h"
 
 #define MAPS_REREAD_INTERVAL (100 * NS_PER_MS)
@@ -14,6 +15,7 @@ struct tasks {
 	uint32_t run;
 	int64_t start;
 	struct modules *modules;
+	struct jit_settings jit;
 	GHashTable *processes; /* by pid */
 	GHashTable *threads;   /* by tid */
 };
@@ -21,6 +23,7 @@ struct tasks {
 static void free_process(void *pointer)
 {
 	struct live_process *process = pointer;
+	g_clear_pointer(&process->jit, jit_code_free);
 	address_space_deinit(&process->space);
 	g_free(process);
 }
@@ -45,6 +48,30 @@ void tasks_free(struct tasks *tasks)
 	g_hash_table_unref(tasks->threads);
 	g_hash_table_unref(tasks->processes);
 	g_free(tasks);
+}
+
+void tasks_follow_jit(struct tasks *tasks, struct jit_settings settings)
+{
+	settings.profile = tasks->profile;
+	settings.modules = tasks->modules;
+	tasks->jit = settings;
+}
+
+static void conclude_jit(void *pid, void *process, void *unused)
+{
+	g_clear_pointer(&((struct live_process *)process)->jit, jit_code_free);
+}
+
+void tasks_conclude_jit(struct tasks *tasks)
+{
+	g_hash_table_foreach(tasks->processes, conclude_jit, NULL);
+}
+
+static void start_jit(struct tasks *tasks, struct live_process *process, struct jit_code *parent)
+{
+	process->jit = jit_code_new(&tasks->jit, process->pid,
+				    profile_process(tasks->profile, process->row)->name,
+				    process->started_at, parent);
 }
 
 static int64_t run_time(const struct tasks *tasks, int64_t time)
@@ -112,6 +139,7 @@ static struct live_process *start_process(struct tasks *tasks, struct process ro
 	row.run = tasks->run;
 	row.start = run_time(tasks, time);
 	process->pid = row.pid;
+	process->started_at = time;
 	process->row = profile_add_process(tasks->profile, row);
 	g_hash_table_insert(tasks->processes, GUINT_TO_POINTER(row.pid), process);
 	return process;
@@ -140,6 +168,7 @@ struct live_thread *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid, i
 		g_autofree char *name = proc_files_name(pid);
 		process = start_process(tasks, (struct process){ .name = name, .pid = pid }, NULL,
 					time);
+		process->started_at = 0;
 		tasks_reread_maps(tasks, process);
 	}
 	g_autofree char *name = proc_files_name(tid);
@@ -159,7 +188,10 @@ void tasks_fork(struct tasks *tasks, uint32_t parent_tid, uint32_t pid, uint32_t
 		const struct process *origin = profile_process(tasks->profile, process->row);
 		struct process row = { origin->name, origin->command, .pid = pid,
 				       .parent = process->row };
+		struct jit_code *inherited = process->jit;
 		process = start_process(tasks, row, &process->space, time);
+		if (inherited)
+			start_jit(tasks, process, inherited);
 	}
 	start_thread(tasks, process, tid, name, time);
 }
@@ -196,6 +228,12 @@ void tasks_map(struct tasks *tasks, const struct map_event *event)
 	if (!process->space.mappings->len)
 		complete_name(tasks, process, event->path);
 	struct module *module = modules_get(tasks->modules, event);
+	bool is_generated = (module->is_anonymous && !g_str_has_prefix(event->path, "[v")) ||
+			    jit_files_is_dump(event->path);
+	if (is_generated && tasks->jit.profile && !process->jit)
+		start_jit(tasks, process, NULL);
+	if (is_generated && process->jit)
+		jit_code_note_mapping(process->jit, event);
 	uint64_t offset =
 		module == modules_anonymous(tasks->modules) ? event->start : event->offset;
 	address_space_add(&process->space,

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "target/address_space.h"
+#include "target/jit_code.h"
 
 struct live_process {
 	uint32_t pid;
@@ -13,6 +13,8 @@ struct live_process {
 	struct address_space space;
 	bool has_command;
 	int64_t maps_read_at;
+	int64_t started_at;   /* 0 if we did not see it start */
+	struct jit_code *jit; /* NULL until it has generated code, or if nobody reads its names */
 };
 
 struct live_thread {
@@ -26,6 +28,13 @@ struct tasks;
 struct tasks *tasks_new(struct profile *profile, uint32_t run, int64_t start,
 			struct modules *modules);
 void tasks_free(struct tasks *tasks);
+
+/* From now on the names of generated code are read. Only `runtime`, `warn` and `context` are
+ * needed. */
+void tasks_follow_jit(struct tasks *tasks, struct jit_settings settings);
+
+/* At the end of a recording, for the processes that still run. */
+void tasks_conclude_jit(struct tasks *tasks);
 
 /* Learns what /proc tells of a thread whose start we did not see. */
 struct live_thread *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid, int64_t time);

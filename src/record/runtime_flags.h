@@ -1,0 +1,14 @@
+/* Has Node, Java and Python name the code that they generate. */
+#pragma once
+
+#include <glib.h>
+
+struct runtime_flags {
+	char **command;	     /* with the flags; NULL if none are needed */
+	char *announcement;  /* for the user */
+	const char *runtime; /* how the names of its programs start */
+};
+
+/* Leaves a command alone that has such a flag already. */
+void runtime_flags_init(struct runtime_flags *flags, char **command);
+void runtime_flags_deinit(struct runtime_flags *flags);
