@@ -1,6 +1,7 @@
 #include "record/counters.h"
 
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "events/access.h"
@@ -59,6 +60,20 @@ bool counters_negotiate(struct event_spec *spec, GError **error)
 static bool has_own_counters(const struct counters *counters)
 {
 	return counters->options.by == COUNTS_BY_THREAD && counters->options.is_read_meanwhile;
+}
+
+/* Many kernels, such as 6.1, never tell. */
+static bool kernel_tells_final_counts(void)
+{
+	SCOPED(perf_events) probe;
+	perf_events_init(&probe, NULL);
+	probe.attributes.inherit_stat = 1;
+	probe.ring_size = probe.min_ring_size = MIN_RING_SIZE;
+	pid_t child = perf_events_attach(&probe, 0, NULL) ? fork() : -1;
+	if (!child)
+		_exit(0);
+	return child > 0 && waitpid(child, NULL, 0) == child &&
+	       perf_ring_peek((struct perf_ring *)probe.rings->data);
 }
 
 static size_t find_row(struct counters *counters, uint32_t tid, uint32_t cpu)
@@ -305,6 +320,8 @@ struct engine *counters_new(struct recording *recording, const struct counters_o
 				       g_hash_table_new(NULL, NULL),
 				       g_hash_table_new(NULL, NULL),
 				       g_hash_table_new(NULL, NULL) };
+	counters->options.is_read_meanwhile |=
+		options->by == COUNTS_BY_THREAD && !kernel_tells_final_counts();
 	follower_init(&counters->follower, recording, take_news, counters);
 	AUTO(engine) engine = &counters->engine;
 	*engine = (struct engine){ counters->follower.fd,      .drain = drain, .catch_up = drain,

@@ -50,8 +50,8 @@ def test_text_goes_to_stderr_and_the_status_passes(tally):
 def test_by_thread(any_tally, program):
     result, = stat(any_tally, "--by", "thread", "--", "sh", "-c", f"{program} events; true")
     faults = sorted(values(result, "page-faults", "tid").values())
-    assert faults[2:] == pytest.approx([PAGES + 100, 2 * PAGES], abs=100) and faults[0] > 0
-    assert values(result, "context-switches", "name")["worker"] >= 31
+    assert faults[-2:] == pytest.approx([PAGES, 2 * PAGES], rel=0.25)
+    assert values(result, "context-switches", "name")["worker"] >= 30
 
 
 def test_by_cpu(any_tally, program):

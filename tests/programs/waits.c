@@ -132,6 +132,7 @@ static FRAME void *worker(void *unused)
 
 static FRAME void events(void)
 {
+	sleeps(20);
 	touches(PAGES);
 	asks(10);
 	in_threads(1, worker);

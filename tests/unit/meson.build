@@ -4,9 +4,12 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 unit_tests = [
   'annotation',
   'damaged_elf',
+  'events',
+  'go_table',
   'heap_summary',
   'igprof_export',
   'import',
+  'jit',
   'profile_file',
   'query',
   'repeats',
