@@ -19,5 +19,5 @@ struct valgrind_requests {
  * A control_handler. The verbs are status, backtrace, counters [EVENT,...], both [EVENT,...], zero,
  * dump [LABEL], on, off and kill.
  */
-char *valgrind_requests_answer(void *requests, const char *verb, const char *argument,
+char *valgrind_requests_answer(void *context, const char *verb, const char *argument,
 			       GError **error);

@@ -76,8 +76,8 @@ static void addresses(void)
 
 static void processor(void)
 {
-	printf("%d %d %d %d %ld\n", !!__builtin_cpu_supports("x86-64-v2"),
-	       !!__builtin_cpu_supports("x86-64-v3"), !!__builtin_cpu_supports("avx512f"),
+	printf("%d %d %d %d %ld\n", !!__builtin_cpu_supports("sse4.2"),
+	       !!__builtin_cpu_supports("avx2"), !!__builtin_cpu_supports("avx512f"),
 	       !!__builtin_cpu_is("intel"), sysconf(_SC_LEVEL3_CACHE_SIZE));
 }
 
