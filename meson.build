@@ -21,6 +21,7 @@ libraries = [
   dependency('liblzma'),
   dependency('libprotobuf-c'),
   dependency('libzstd'),
+  dependency('ncursesw', include_type: 'system'),
   dependency('sqlite3', version: '>= 3.36'),
   dependency('threads'),
   dependency('zlib'),

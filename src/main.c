@@ -14,6 +14,8 @@ static const struct command {
 	{ "heap", cli_heap, "Record where a program's memory goes" },
 	{ "count", cli_count, "Count a program's instructions and calls exactly" },
 	{ "stat", cli_stat, "Count hardware and kernel events, without sampling" },
+	{ "top", cli_top, "Watch the hottest functions of the machine or a process, live" },
+	{ "daemon", cli_daemon, "Record the machine continuously, into a folder" },
 	{ "events", cli_events, "List the events, and which of them work here" },
 	{ "report", cli_report, "Show where the cost is" },
 	{ "annotate", cli_annotate, "Show the cost of each source line or instruction" },
@@ -21,7 +23,7 @@ static const struct command {
 	{ "compare", cli_compare, "Run two commands, and say whether the second costs more" },
 	{ "info", cli_info, "Describe a profile" },
 	{ "export", cli_export, "Write a profile in another tool's format" },
-	{ "ctl", cli_ctl, "Set a mark in a running recording, or steer a count" },
+	{ "ctl", cli_ctl, "Steer a daemon or a count, or set a mark in a recording" },
 	{ "compat", compat_main, "Stand in for an older tool, with its flags and layout" },
 };
 

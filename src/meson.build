@@ -19,6 +19,7 @@ subdir('preload')
 subdir('record')
 subdir('heap')
 subdir('count')
+subdir('daemon')
 subdir('cli')
 subdir('compat')
 

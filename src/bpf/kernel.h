@@ -9,6 +9,7 @@
 
 #define TASK_RUNNING 0
 #define TASK_IS_EXITING 4
+#define PROCESS_GROUP_ID 2
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -30,7 +31,39 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct inode {
+	unsigned long i_ino;
+	long long i_size;
+};
+
+struct file {
+	struct inode *f_inode;
+};
+
+struct kernfs_node {
+	unsigned long long id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+};
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+};
+
+struct signal_struct {
+	struct pid *pids[PROCESS_GROUP_ID + 1];
+};
+
 struct mm_struct {
+	struct file *exe_file;
 	unsigned long start_code;
 	unsigned long start_stack;
 	unsigned long stack_vm; /* in pages */
@@ -43,6 +76,9 @@ struct thread_struct {
 struct task_struct {
 	unsigned int __state; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
 	unsigned int flags;
+	int pid;
+	struct css_set *cgroups;
+	struct signal_struct *signal;
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;

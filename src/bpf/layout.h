@@ -5,7 +5,7 @@
 #define SAMPLER_MAX_KERNEL_FRAMES 127
 #define SAMPLER_SYMBOL_SIZE 640
 #define SAMPLER_MAX_STACK_SIZE (8 << 20)
-#define SAMPLER_WAKING_LEVEL (2 << 20)
+#define SAMPLER_WAKING_LEVEL (2UL << 20)
 
 /* A source is one of the recorder's events, or the waits. */
 #define SAMPLER_SOURCE_BITS 5
@@ -25,6 +25,11 @@ struct sampler_state {
 	unsigned long foreign_limit; /* bytes to copy of a stack whose top is unknown */
 	unsigned long page_budget;   /* stacks with more pages are sampled less often */
 	unsigned long thins_floods;  /* so are all, while the reader lags far behind */
+	/* For a whole machine. A thread must pass each filter that is not 0. */
+	unsigned long is_machine;
+	unsigned long cgroup; /* its id */
+	unsigned long process_group;
+	unsigned long has_images;
 	unsigned long lost;
 	unsigned long wait_period;   /* a thread's shorter waits get one sample for this much */
 	unsigned long min_open_wait; /* for visit_thread(), as is the next */
@@ -33,6 +38,12 @@ struct sampler_state {
 	unsigned long occurrences[SAMPLER_MAX_SOURCES];
 	unsigned long symbol_address; /* the question to name_symbol(), and its answer */
 	char symbol[SAMPLER_SYMBOL_SIZE];
+};
+
+/* In the map `chosen`: a program by its inode and size, or with a size of 0 a process by its id. */
+struct sampler_choice {
+	unsigned long number;
+	unsigned long size;
 };
 
 enum sampler_kind {
@@ -50,6 +61,7 @@ enum sampler_flags {
 	SAMPLER_STILL_WAITING = 1 << 6, /* it has no pages */
 	SAMPLER_SAME_WAIT =
 		1 << 7, /* as in the thread's last such sample; this one is only a head */
+	SAMPLER_IDLE = 1 << 8,
 };
 
 struct sampler_record {

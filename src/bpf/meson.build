@@ -3,7 +3,8 @@ multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout
 sampler_object = custom_target('sampler.bpf',
   input: 'sampler_x86_64.bpf.c',
   output: 'sampler.bpf',
-  depend_files: ['kernel.h', 'layout.h', 'samples_x86_64.h', 'shared.h', 'stacks_x86_64.h', 'waits.h'],
+  depend_files: ['filters.h', 'kernel.h', 'layout.h', 'samples_x86_64.h', 'shared.h',
+                 'stacks_x86_64.h', 'waits.h'],
   command: [find_program('clang'), '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-Werror',
             '-ffreestanding', '-idirafter', '/usr/include/' + multiarch, '-c', '@INPUT@', '-o', '@OUTPUT@'])
 

@@ -31,7 +31,8 @@ SEC("tracepoint")
 int take_tracepoint(void *context)
 {
 	unsigned int source = bpf_get_attach_cookie(context) % SAMPLER_MAX_SOURCES;
-	if (waiter_of(bpf_get_current_task_btf()) &&
+	struct task_struct *task = bpf_get_current_task_btf();
+	if ((state.is_machine ? passes_filters(task) : !!waiter_of(task)) &&
 	    !(__sync_fetch_and_add(&state.occurrences[source], 1) % state.periods[source]))
 		sample_current(context, &(struct occasion){ source, SAMPLER_IN_KERNEL,
 							    .may_be_thinned = true });
@@ -51,9 +52,11 @@ int leave_cpu(const unsigned long *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct waiter *waiter = waiter_of(task);
-	bool is_preempted = arguments[0];
+	bool is_runnable = arguments[0] || task->__state == TASK_RUNNING;
 	if (waiter)
-		begin_wait(waiter, is_preempted || task->__state == TASK_RUNNING);
+		begin_wait(waiter, is_runnable);
+	else if (state.is_machine && task->mm && passes_filters(task))
+		add_target(task, true, is_runnable);
 	return 0;
 }
 
@@ -89,9 +92,11 @@ int visit_thread(struct bpf_iter__task *context)
 	if (!task)
 		return 0;
 	struct waiter *waiter = waiter_of(task);
-	if (waiter && !state.new_target)
+	if (waiter && !state.new_target && passes_filters(task))
 		report_open_wait(task, waiter);
-	else if (!waiter && state.new_target && pid_of(task) == state.new_target)
+	else if (!waiter && state.new_target &&
+		 (state.is_machine ? task->mm && passes_filters(task)
+				   : pid_of(task) == state.new_target))
 		add_target(task, task->__state != TASK_RUNNING, false);
 	return 0;
 }

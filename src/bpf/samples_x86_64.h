@@ -1,6 +1,7 @@
 /* Puts one sample into the ring. */
 #pragma once
 
+#include "filters.h"
 #include "stacks_x86_64.h"
 
 #define USER_32_BIT_CODE_SEGMENT 0x23
@@ -42,7 +43,8 @@ static __always_inline void describe(struct sampler_head *head, const struct occ
 	head->time = bpf_ktime_get_ns();
 	head->tid = recorders_id((unsigned long)BPF_CORE_READ(task, thread_pid));
 	head->pid = pid_of(task);
-	head->flags = occasion->flags | (task->flags & TASK_IS_EXITING ? SAMPLER_EXITING : 0);
+	head->flags = occasion->flags | (task->flags & TASK_IS_EXITING ? SAMPLER_EXITING : 0) |
+		      (task->pid ? 0 : SAMPLER_IDLE);
 	head->weight = 1;
 	head->page_count = 0;
 	head->kernel_depth = 0;
@@ -71,6 +73,8 @@ static __always_inline unsigned int frames_in(long size)
 static __always_inline void sample_current(void *context, struct occasion *occasion)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	if (!passes_filters(task))
+		return;
 	struct sampler_registers user = { 0 };
 	struct stack_spans spans = { 0 };
 	occasion->flags |= read_user_state(task, &user);
@@ -107,7 +111,8 @@ static __always_inline void sample_current(void *context, struct occasion *occas
 				   copy_span(spans.top.start, spans.top.end, stream);
 
 	/* A wake-up costs more than the copy. The reader has a timer, and is woken only in need. */
-	bool is_filling = used < SAMPLER_WAKING_LEVEL &&
-			  bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= SAMPLER_WAKING_LEVEL;
+	unsigned long level = state.ring_size < 8 * SAMPLER_WAKING_LEVEL ? state.ring_size / 8
+									 : SAMPLER_WAKING_LEVEL;
+	bool is_filling = used < level && bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >= level;
 	bpf_ringbuf_submit(sample, is_filling ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }

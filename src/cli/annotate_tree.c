@@ -1,12 +1,9 @@
 #include "cli/annotate_tree.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
+#include "cli/output_tree.h"
 #include "profile/text.h"
 
 /* So that no copy can take the place of a source file. */
@@ -16,9 +13,8 @@
 
 struct tree {
 	const struct lister *lister;
-	const char *directory;
+	struct output_tree output;
 	const char *headline;
-	int fd;
 	GHashTable *taken; /* paths of copies */
 };
 
@@ -38,39 +34,17 @@ static const char *choose_path(struct tree *tree, const char *source)
 	return path;
 }
 
-/* Follows no symbolic link, and replaces rather than rewrites a file, which may be a hard link. */
-static int create_below(int root, const char *path)
-{
-	g_auto(GStrv) parts = g_strsplit(path, "/", -1);
-	int fd = fcntl(root, F_DUPFD_CLOEXEC, 0);
-	for (char **part = parts; fd >= 0 && *part; part++) {
-		int flags = part[1] ? O_PATH | O_DIRECTORY : O_WRONLY | O_CREAT | O_EXCL;
-		bool is_ready = part[1] ? mkdirat(fd, *part, 0777) == 0 || errno == EEXIST
-					: unlinkat(fd, *part, 0) == 0 || errno == ENOENT;
-		int next = is_ready ? openat(fd, *part, flags | O_NOFOLLOW | O_CLOEXEC, 0666) : -1;
-		int cause = errno;
-		close(fd);
-		errno = cause;
-		fd = next;
-	}
-	return fd;
-}
-
 static bool write_copy(struct tree *tree, const struct listing *listing, GError **error)
 {
 	const char *path = choose_path(tree, listing->subject->file);
-	g_autofree char *shown = g_build_filename(tree->directory, path, NULL);
-	int fd = create_below(tree->fd, path);
-	FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
+	g_autofree char *shown = g_build_filename(tree->output.path, path, NULL);
+	FILE *out = output_tree_create(&tree->output, path, error);
 	if (!out)
-		return error_set(error, errno, "cannot write %s: %s", shown,
-				 errno == ENOTDIR ? "a file or symbolic link is in the way"
-						  : g_strerror(errno));
+		return false;
 	fprintf(out, "%s\n\n", tree->headline);
 	listing_print(listing, &(struct terminal){ .out = out });
-	bool has_failed = ferror(out);
-	if (fclose(out) != 0 || has_failed)
-		return error_set(error, errno, "cannot write %s: %s", shown, g_strerror(errno));
+	if (!output_tree_close(&tree->output, path, out, error))
+		return false;
 
 	g_autofree char *printable = text_printable(shown);
 	char cost[32];
@@ -104,7 +78,7 @@ static bool write_copies(struct tree *tree, GError **error)
 		printf("%10s  … and %zu more without source, which --by file --all shows\n", "",
 		       missing_count - MAX_MISSING_LISTED);
 	return g_hash_table_size(tree->taken) ||
-	       error_set(error, 0, "wrote nothing to %s: %s", tree->directory,
+	       error_set(error, 0, "wrote nothing to %s: %s", tree->output.path,
 			 missing->len ? "no source file was found"
 				      : "no source line has a cost; build with -g");
 }
@@ -112,15 +86,9 @@ static bool write_copies(struct tree *tree, GError **error)
 bool annotate_tree_write(const struct lister *lister, const char *directory, const char *headline,
 			 GError **error)
 {
-	int fd = g_mkdir_with_parents(directory, 0777) == 0
-			 ? open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC)
-			 : -1;
-	if (fd < 0)
-		return error_set(error, errno, "cannot write to %s: %s", directory,
-				 g_strerror(errno));
+	SCOPED(output_tree) output;
+	if (!output_tree_init(&output, directory, error))
+		return false;
 	g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	bool is_written =
-		write_copies(&(struct tree){ lister, directory, headline, fd, taken }, error);
-	close(fd);
-	return is_written;
+	return write_copies(&(struct tree){ lister, output, headline, taken }, error);
 }

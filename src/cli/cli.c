@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "profile/error.h"
+#include "profile/quantity.h"
 
 void cli_say(const char *format, ...)
 {
@@ -83,24 +84,7 @@ bool cli_options_parse(GOptionContext *options, int *argc, char ***argv, GError 
 
 bool cli_parse_duration(const char *option, const char *text, int64_t *microseconds, GError **error)
 {
-	static const struct {
-		const char *suffix;
-		double microseconds;
-	} units[] = {
-		{ "us", 1 },  { "ms", 1e3 },  { "s", 1e6 },   { "", 1e6 },
-		{ "m", 6e7 }, { "min", 6e7 }, { "h", 3.6e9 }, { "d", 8.64e10 },
-	};
-	const double limit = 1e15; /* 31 years, which still fits as nanoseconds */
-
-	char *suffix;
-	double number = g_ascii_strtod(text, &suffix);
-	for (size_t i = 0; suffix != text && i < G_N_ELEMENTS(units); i++) {
-		double value = number * units[i].microseconds;
-		if (g_str_equal(suffix, units[i].suffix) && value >= 0 && value < limit) {
-			*microseconds = (int64_t)(value + 0.5);
-			return true;
-		}
-	}
-	return error_set(error, 0, "cannot use %s %s: expected a time such as 10s, 250ms or 2m",
+	return quantity_parse_duration(text, microseconds) ||
+	       error_set(error, 0, "cannot use %s %s: expected a time such as 10s, 250ms or 2m",
 			 option, text);
 }

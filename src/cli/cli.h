@@ -25,6 +25,8 @@ int cli_heap(int argc, char **argv);
 int cli_count(int argc, char **argv);
 int cli_stat(int argc, char **argv);
 int cli_events(int argc, char **argv);
+int cli_daemon(int argc, char **argv);
+int cli_top(int argc, char **argv);
 int cli_ctl(int argc, char **argv);
 int cli_report(int argc, char **argv);
 int cli_annotate(int argc, char **argv);
@@ -32,6 +34,19 @@ int cli_diff(int argc, char **argv);
 int cli_compare(int argc, char **argv);
 int cli_info(int argc, char **argv);
 int cli_export(int argc, char **argv);
+
+/* `tally record`, with a call once it samples and before the command runs. */
+struct recording;
+struct record_hook {
+	bool (*started)(void *context, struct recording *recording, GError **error);
+	void *context;
+};
+int cli_record_with(int argc, char **argv, const struct record_hook *hook);
+
+/* Starts a daemon in the background. `config` may be NULL. Returns once it runs, or has said why
+ * not. */
+struct settings;
+int cli_daemon_detach(const char *config, const struct settings *flags, bool is_stopped);
 
 /* Prints "tally: MESSAGE" as one line on stderr, with control characters made visible. */
 void cli_say(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "cli/supervisor.h"
+#include "profile/quantity.h"
 
 #define CPU_FREQUENCY 999
 #define MAX_SAMPLE_BYTES (UINT64_C(1) << 32)
@@ -17,22 +18,12 @@ static const char examples[] = "Examples:\n"
 
 static bool parse_bytes(const char *text, uint64_t *bytes, GError **error)
 {
-	static const char *const units[][3] = {
-		{ "", "B", "" }, { "K", "KB", "KiB" }, { "M", "MB", "MiB" }, { "G", "GB", "GiB" }
-	};
-	char *suffix;
-	double number = g_ascii_strtod(text, &suffix);
-	for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
-		for (size_t j = 0; j < G_N_ELEMENTS(*units); j++) {
-			if (!g_ascii_strcasecmp(suffix, units[i][j]) && number >= 1 &&
-			    number <= MAX_SAMPLE_BYTES) {
-				*bytes = (uint64_t)number;
-				return true;
-			}
-		}
-		number *= 1024;
-	}
-	return error_set(error, 0,
+	int64_t size = 0;
+	bool is_sound =
+		quantity_parse_size(text, &size) && size >= 1 && size <= (int64_t)MAX_SAMPLE_BYTES;
+	*bytes = size;
+	return is_sound ||
+	       error_set(error, 0,
 			 "cannot use --sample %s: expected a size from 1 to 4G, such as 512K",
 			 text);
 }

@@ -10,6 +10,7 @@ sources += files(
   'compare_runner.c',
   'count.c',
   'ctl.c',
+  'daemon.c',
   'diff.c',
   'diff_options.c',
   'events.c',
@@ -17,6 +18,7 @@ sources += files(
   'heap.c',
   'info.c',
   'output.c',
+  'output_tree.c',
   'record.c',
   'report.c',
   'selection.c',
@@ -24,4 +26,6 @@ sources += files(
   'status_line.c',
   'supervisor.c',
   'targets.c',
+  'top.c',
+  'top_screen.c',
 )

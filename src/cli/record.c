@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "cli/cli.h"
 #include "cli/selection.h"
 #include "cli/targets.h"
@@ -23,20 +25,20 @@ static const char examples[] =
 struct request {
 	struct sampler_options options;
 	const struct target_options *targets;
+	const struct record_hook *hook; /* or NULL */
 };
 
 static bool is_plain(const struct sampler_options *options)
 {
 	const struct event_spec *first = event_specs_at(options->events, 0);
-	return !options->with_waits && options->events->len == 1 &&
+	return !options->with_waits && !options->targets.is_machine && options->events->len == 1 &&
 	       event_is_software(first, PERF_COUNT_SW_CPU_CLOCK) && !first->period &&
 	       first->in_user;
 }
 
-static struct engine *start_engine(void *context, struct recording *recording, pid_t child,
-				   char **caveat, GError **error)
+static struct engine *choose_engine(struct request *request, struct recording *recording,
+				    pid_t child, char **caveat, GError **error)
 {
-	struct request *request = context;
 	struct sampler_options *options = &request->options;
 	options->targets = target_options_resolve(request->targets, child);
 	g_autoptr(GError) refusal = NULL;
@@ -45,9 +47,10 @@ static struct engine *start_engine(void *context, struct recording *recording, p
 	if (options->capture != CAPTURE_TIMER && !falls_back)
 		return sampler_new(recording, options, caveat, error);
 	if (!child || !is_plain(options)) {
-		error_set(error, 0, "the timer capture %s",
-			  child ? "samples only CPU time; leave out -e and --wall"
-				: "cannot attach to a running process; give a command");
+		error_set(
+			error, 0, "the timer capture %s",
+			child ? "samples only CPU time; leave out -e, --wall and the machine's filters"
+			      : "cannot attach to a running process; give a command");
 		return NULL;
 	}
 	struct timer_options timer = { request->targets->command[0],
@@ -64,6 +67,16 @@ static struct engine *start_engine(void *context, struct recording *recording, p
 	return engine;
 }
 
+static struct engine *start_engine(void *context, struct recording *recording, pid_t child,
+				   char **caveat, GError **error)
+{
+	const struct record_hook *hook = ((struct request *)context)->hook;
+	struct engine *engine = choose_engine(context, recording, child, caveat, error);
+	if (engine && hook && !hook->started(hook->context, recording, error))
+		g_clear_pointer(&engine, engine_free);
+	return engine;
+}
+
 /* Wall time is made of CPU time and waits. */
 static bool complete_events(GArray *events, bool with_waits, GError **error)
 {
@@ -74,12 +87,14 @@ static bool complete_events(GArray *events, bool with_waits, GError **error)
 	       event_specs_parse(events, "cpu-clock", error);
 }
 
-int cli_record(int argc, char **argv)
+int cli_record_with(int argc, char **argv, const struct record_hook *hook)
 {
 	SCOPED(supervisor_options) shared = { 0 };
 	SCOPED(target_options) targets = { 0 };
 	g_autofree char *frequency = NULL;
 	g_autofree char *capture = NULL;
+	g_autofree char *vmlinux = NULL;
+	g_autofree char *buffer_size = NULL;
 	gboolean wall = false, no_runtime_flags = false;
 	const GOptionEntry entries[] = {
 		{ "frequency", 'F', 0, G_OPTION_ARG_FILENAME, &frequency,
@@ -88,6 +103,10 @@ int cli_record(int argc, char **argv)
 		  "Also record the time that threads spend waiting", NULL },
 		{ "no-runtime-flags", 0, 0, G_OPTION_ARG_NONE, &no_runtime_flags,
 		  "Add no flags to node, java or python to get their functions' names", NULL },
+		{ "vmlinux", 0, 0, G_OPTION_ARG_FILENAME, &vmlinux,
+		  "Take the kernel's source lines and code from FILE", "FILE" },
+		{ "buffer-size", 0, 0, G_OPTION_ARG_FILENAME, &buffer_size,
+		  "Hold this much of samples that are not read yet, such as 64M", "SIZE" },
 		{ "capture", 0, 0, G_OPTION_ARG_FILENAME, &capture,
 		  "How stacks are taken: auto (the best allowed), bpf, perf or timer", "KIND" },
 		G_OPTION_ENTRY_NULL
@@ -103,7 +122,11 @@ int cli_record(int argc, char **argv)
 	static const char *const captures[] = { "auto", "bpf", "perf", "timer", NULL };
 	struct sampler_options options = { .with_waits = wall };
 	int kind = cli_parse_choice("--capture", capture, captures, &error);
+	options.vmlinux = vmlinux;
+	targets.prefers_members = geteuid() || kind == CAPTURE_PERF;
 	if (kind < 0 ||
+	    (buffer_size &&
+	     !sampler_parse_buffer_size(buffer_size, &options.buffer_size, &error)) ||
 	    !cli_parse_number("-F", frequency ?: DEFAULT_FREQUENCY, MAX_FREQUENCY,
 			      &options.frequency, &error) ||
 	    !target_options_understand(&targets, "record", argv, &error) ||
@@ -120,6 +143,11 @@ int cli_record(int argc, char **argv)
 	options.runtime = flags.runtime;
 	struct supervisor_job job = { "record", flags.command ?: targets.command,
 				      targets.description, start_engine,
-				      .context = &(struct request){ options, &targets } };
+				      .context = &(struct request){ options, &targets, hook } };
 	return supervisor_run(&shared, &job);
+}
+
+int cli_record(int argc, char **argv)
+{
+	return cli_record_with(argc, argv, NULL);
 }

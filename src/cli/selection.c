@@ -6,6 +6,7 @@
 
 #include "cli/cli.h"
 #include "formats/load.h"
+#include "profile/wall_clock.h"
 #include "render/terminal.h"
 #include "symbols/late_names.h"
 
@@ -55,7 +56,7 @@ void selection_add_options(struct selection *selection, GOptionContext *options)
 		{ "exclude", 0, 0, list, &filter->exclude,
 		  "Only stacks without a matching function", "REGEX" },
 		{ "since", 0, 0, text, &selection->since,
-		  "Only after this time (1.5s) or mark; live figures become growth", "WHEN" },
+		  "Only after this time (1.5s) or mark; for a daemon, 10m (ago) or 14:30", "WHEN" },
 		{ "until", 0, 0, text, &selection->until, "Only up to this time or mark", "WHEN" },
 		{ "at", 0, 0, text, &selection->at, "The figures at this mark: its name or number",
 		  "MARK" },
@@ -131,8 +132,11 @@ struct profile *selection_load(struct selection *selection, char *const *paths, 
 			return NULL;
 		}
 	}
-	struct profile *profile =
-		paths[0] ? load_files(paths, error) : load_file(CLI_DEFAULT_FILE, error);
+	struct load_span span = { 0 };
+	wall_clock_parse(filter->since.text ?: "", &span.since);
+	wall_clock_parse(filter->until.text ?: "", &span.until);
+	struct profile *profile = paths[0] ? load_files_within(paths, span, error)
+					   : load_file(CLI_DEFAULT_FILE, error);
 	if (!profile)
 		return NULL;
 	if (!selection->profiles) {

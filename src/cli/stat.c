@@ -128,6 +128,7 @@ static bool understand(struct stat_run *run, char **operands, GError **error)
 	static const char *const formats[] = { "text", "json", "csv", NULL };
 	int by = cli_parse_choice("--by", run->by, groupings, error);
 	int format = by < 0 ? -1 : cli_parse_choice("--format", run->format, formats, error);
+	run->targets.prefers_members = true;
 	if (format < 0 || !target_options_understand(&run->targets, "stat", operands, error))
 		return false;
 	run->printer =

@@ -1,11 +1,8 @@
 #include "cli/supervisor.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -15,6 +12,7 @@
 #include "target/clock.h"
 #include "target/control.h"
 #include "target/launch.h"
+#include "target/own_process.h"
 
 /* Short, since a file must be opened before it can be replaced, and a process read before it ends.
  */
@@ -24,9 +22,6 @@
  */
 #define FORWARDING_DELAY (250 * NS_PER_MS)
 #define NAMES_INTERVAL (250 * NS_PER_MS)
-#define DRAINING_NICENESS (-10)
-#define MIN_DESCRIPTORS 16
-#define MAX_REUSED_BLOCK_SIZE (8 << 20)
 
 struct supervisor {
 	const struct supervisor_options *options;
@@ -83,46 +78,15 @@ static void supervisor_deinit(struct supervisor *supervisor)
 	launch_deinit(&supervisor->launch);
 }
 
-static rlim_t raise_limit(int resource)
-{
-	struct rlimit limit;
-	getrlimit(resource, &limit);
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(resource, &limit);
-	return limit.rlim_max;
-}
-
-/* The kernel's types and libc's debug file are megabytes each, and fresh pages cost faults. */
-static void reuse_freed_memory(void)
-{
-	mallopt(M_ARENA_MAX, 1);
-	mallopt(M_MMAP_THRESHOLD, MAX_REUSED_BLOCK_SIZE);
-	mallopt(M_TRIM_THRESHOLD, 4 * MAX_REUSED_BLOCK_SIZE);
-}
-
 /* Comes after the fork of the command, which must inherit none of it. */
 static bool prepare_own_process(struct supervisor *supervisor, GError **error)
 {
-	reuse_freed_memory();
-	raise_limit(RLIMIT_MEMLOCK);
-	if (raise_limit(RLIMIT_NOFILE) < MIN_DESCRIPTORS)
-		return error_set(error, EMFILE,
-				 "cannot record with so few file descriptors; raise ulimit -n");
-
-	signal(SIGXFSZ, SIG_IGN);
-	signal(SIGPIPE, SIG_IGN);
 	signal(SIGTTOU, SIG_IGN);
-	sigset_t taken;
-	sigemptyset(&taken);
-	const int numbers[] = { SIGCHLD, SIGINT, SIGQUIT, SIGTERM, SIGTSTP, SIGUSR1, SIGUSR2 };
-	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
-		sigaddset(&taken, numbers[i]);
-	if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* as under nohup */
-		sigaddset(&taken, SIGHUP);
-	sigprocmask(SIG_BLOCK, &taken, NULL);
-	supervisor->signals = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
-	return supervisor->signals >= 0 ||
-	       error_set(error, errno, "cannot receive signals: %s", g_strerror(errno));
+	int hangup = signal(SIGHUP, SIG_IGN) == SIG_IGN ? 0 : SIGHUP; /* as under nohup */
+	const int numbers[] = { SIGCHLD, SIGINT,  SIGQUIT, SIGTERM, SIGTSTP,
+				SIGUSR1, SIGUSR2, hangup,  0 };
+	return own_process_prepare(error) &&
+	       (supervisor->signals = own_process_take_signals(numbers, error)) >= 0;
 }
 
 static void take_signal(struct supervisor *supervisor, const struct signalfd_siginfo *received)
@@ -299,22 +263,11 @@ static void say_fatal_signal(const struct launch *launch)
 		cli_say("the command was ended by signal %d (%s)", number, g_strsignal(number));
 }
 
-/* Otherwise the profile could become descriptor 2, and our messages would land in it. */
-static void reserve_standard_descriptors(void)
-{
-	int fd;
-	do
-		fd = open("/dev/null", O_RDWR | O_CLOEXEC);
-	while (fd >= 0 && fd <= STDERR_FILENO);
-	if (fd >= 0)
-		close(fd);
-}
-
 static bool start(struct supervisor *supervisor, const struct supervisor_job *job, char **caveat,
 		  GError **error)
 {
 	const struct supervisor_options *options = supervisor->options;
-	reserve_standard_descriptors();
+	own_process_reserve_descriptors();
 	if ((job->command && !launch_prepare(&supervisor->launch, job->command, error)) ||
 	    !prepare_own_process(supervisor, error))
 		return false;
@@ -362,11 +315,10 @@ int supervisor_run(const struct supervisor_options *options, const struct superv
 				       ? clock_now() + STATUS_INTERVAL
 				       : INT64_MAX;
 
-	/* Where it is allowed, this keeps a busy machine from starving the one thread that drains.
-	 */
-	setpriority(PRIO_PROCESS, gettid(), DRAINING_NICENESS);
+	own_process_favour_draining();
 	record(&supervisor, job->command, duration);
 	bool has_left_descendants = job->command && !supervisor.launch.pid && !options->wait &&
+				    !tasks_is_awaiting_entry(supervisor.recording->tasks) &&
 				    supervisor.engine->has_targets(supervisor.engine);
 	finish_file(&supervisor);
 	if (has_left_descendants)

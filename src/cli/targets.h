@@ -4,15 +4,23 @@
 #include "cli/supervisor.h"
 #include "record/follower.h"
 
-#define TARGETS_USAGE "(-- COMMAND... | -p PID)"
+#define TARGETS_USAGE "(-- COMMAND... | -p PID | --pgrp ID | --cgroup DIR | -a)"
 
 struct target_options {
 	char **pid_lists;
 	char **event_lists;
+	gboolean all;
+	char *cgroup;
+	char *process_group;
+	char *cpus;
+	char **images;
+	bool prefers_members; /* set by the command: --pgrp alone means -p with the members */
 	/* As understood. */
 	char **command; /* NULL without one */
 	char *description;
 	GArray *pids;
+	bool is_machine;
+	struct machine_filter filter;
 	GArray *events; /* of struct event_spec; may be empty */
 };
 

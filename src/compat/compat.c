@@ -15,6 +15,14 @@ static const struct front_end {
 	  "Look at and steer a run of the valgrind front-end" },
 	{ "igprof", compat_igprof, "Record time, memory or descriptors into IgProf's dumps" },
 	{ "igprof-analyse", compat_igprof_analyse, "Report on a profile in IgProf's layout" },
+	{ "ocount", compat_ocount, "Count events, as OProfile does" },
+	{ "opannotate", compat_opannotate, "Annotate source or assembly in OProfile's layout" },
+	{ "oparchive", compat_oparchive, "Copy a session with its binaries" },
+	{ "opcontrol", compat_opcontrol, "Start and steer a daemon that records into a session" },
+	{ "operf", compat_operf, "Record into a session" },
+	{ "opgprof", compat_opgprof, "Write gmon.out for one image of a session" },
+	{ "ophelp", compat_ophelp, "List events in OProfile's layout" },
+	{ "opreport", compat_opreport, "Report on a session in OProfile's layouts" },
 	{ "valgrind", compat_valgrind, "Count into Callgrind's files, with --tool=callgrind" },
 };
 

@@ -5,6 +5,7 @@
 
 /* Harnesses look for a number here. It is that of the release whose behaviour we follow. */
 #define COMPAT_VALGRIND_VERSION "3.19.0-tally-" TALLY_VERSION
+#define COMPAT_OPROFILE_VERSION "oprofile 1.4.0-tally-" TALLY_VERSION
 
 /* The command `tally compat`. */
 int compat_main(int argc, char **argv);
@@ -20,4 +21,12 @@ int compat_callgrind_annotate(int argc, char **argv);
 int compat_callgrind_control(int argc, char **argv);
 int compat_igprof(int argc, char **argv);
 int compat_igprof_analyse(int argc, char **argv);
+int compat_ocount(int argc, char **argv);
+int compat_opannotate(int argc, char **argv);
+int compat_oparchive(int argc, char **argv);
+int compat_opcontrol(int argc, char **argv);
+int compat_operf(int argc, char **argv);
+int compat_opgprof(int argc, char **argv);
+int compat_ophelp(int argc, char **argv);
+int compat_opreport(int argc, char **argv);
 int compat_valgrind(int argc, char **argv);

@@ -62,7 +62,19 @@ static bool take_flag(const struct flags_syntax *syntax, char ***next, GError **
 	if (flag->kind != FLAG_SWITCH)
 		return set_value(flag, name, value ?: *(*next)++, error);
 	*(bool *)flag->target = true;
+	if (value == word + 2) {
+		g_autofree char *rest = g_strconcat("-", value, NULL);
+		*--*next = (char *)g_intern_string(rest);
+		return true;
+	}
 	return !value || error_set(error, 0, "%s takes no value", name);
+}
+
+static bool is_unclaimed(const struct flags_syntax *syntax, const char *word, const char *name,
+			 const char *other_name)
+{
+	return (g_str_equal(word, name) || g_str_equal(word, other_name)) &&
+	       !find(syntax->flags, word);
 }
 
 enum flags_result flags_parse(const struct flags_syntax *syntax, int argc, char **argv,
@@ -76,8 +88,12 @@ enum flags_result flags_parse(const struct flags_syntax *syntax, int argc, char 
 		} else if (g_str_equal(*next, "--")) {
 			ended = true;
 			next++;
-		} else if (g_str_equal(*next, "--help") || g_str_equal(*next, "-h")) {
+		} else if (is_unclaimed(syntax, *next, "--help", "-h") ||
+			   is_unclaimed(syntax, *next, "--usage", "-?")) {
 			print_help(syntax);
+			return FLAGS_HELPED;
+		} else if (syntax->version && is_unclaimed(syntax, *next, "--version", "-v")) {
+			printf("%s: %s\n", g_get_prgname(), syntax->version);
 			return FLAGS_HELPED;
 		} else if (!take_flag(syntax, &next, error)) {
 			return FLAGS_FAILED;

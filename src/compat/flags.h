@@ -23,7 +23,7 @@ struct flag {
 
 enum flags_result {
 	FLAGS_PARSED,
-	FLAGS_HELPED, /* --help was asked for and printed */
+	FLAGS_HELPED, /* --help or --version was asked for and printed */
 	FLAGS_FAILED,
 };
 
@@ -31,7 +31,8 @@ struct flags_syntax {
 	const char *usage; /* what follows the tool's name, and any more lines of --help */
 	const struct flag *flags;
 	bool runs_command;	 /* the first operand ends the flags */
-	bool joins_short_values; /* -Ivalue and -I=value are -I value */
+	bool joins_short_values; /* -Ivalue and -I=value are -I value, and -ab is -a -b */
+	const char *version;	 /* what -v and --version print after the tool's name; or NULL */
 };
 
 /* Adds the arguments that are no flags to `operands`, and then NULL. */

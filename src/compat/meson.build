@@ -21,3 +21,4 @@ sources += files(
   'valgrind_options.c',
   'valgrind_requests.c',
 )
+subdir('oprofile')

@@ -137,9 +137,14 @@ static int64_t most_per_second(const struct event_spec *spec)
 	return event_needs_counter(spec) ? OTHERS_PER_SECOND : 0;
 }
 
+int64_t event_least_period(const struct event_spec *spec)
+{
+	return MAX(most_per_second(spec) / event_max_rate(), 1);
+}
+
 bool event_check_period(const struct event_spec *spec, GError **error)
 {
-	int64_t least = most_per_second(spec) / event_max_rate();
+	int64_t least = event_least_period(spec);
 	return !spec->period || (int64_t)spec->period >= least ||
 	       error_set(error, EINVAL,
 			 "a sample every %" PRIu64

@@ -18,6 +18,7 @@ bool event_negotiate(struct event_spec *spec, enum event_use use, GError **error
 
 /* Fails, with the safe limit, for a period that would swamp the machine. */
 bool event_check_period(const struct event_spec *spec, GError **error);
+int64_t event_least_period(const struct event_spec *spec);
 
 /* For a user without privilege it never occurs. */
 bool event_is_in_kernel_only(const struct event_spec *spec);

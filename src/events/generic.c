@@ -127,3 +127,10 @@ const char *generic_translate(const char *name)
 		return "cycles";
 	return g_ascii_strcasecmp(name, "INST_RETIRED") ? name : "instructions";
 }
+
+const char *generic_translate_back(const char *name)
+{
+	if (g_str_equal(name, "cycles"))
+		return "CPU_CLK_UNHALTED";
+	return g_str_equal(name, "instructions") ? "INST_RETIRED" : name;
+}

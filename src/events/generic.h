@@ -8,3 +8,6 @@ void generic_list(struct catalog *catalog);
 
 /* Our name for one of OProfile's, or else `name`. */
 const char *generic_translate(const char *name);
+
+/* OProfile's name for one of ours, or else `name`. */
+const char *generic_translate_back(const char *name);

@@ -6,12 +6,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "formats/folder.h"
 #include "formats/import.h"
 #include "formats/importers.h"
 #include "formats/lookalikes.h"
 #include "formats/unpack.h"
 #include "profile/merge.h"
 #include "profile/reader.h"
+#include "profile/series.h"
 
 /* The first that claims a file reads it, so formats with a sure signature come first. */
 static const struct importer importers[] = {
@@ -80,6 +82,8 @@ static struct profile *import(GBytes *content, const char *name, enum load_flags
 		return igprof_import_mangled(content, name, error);
 	if ((flags & LOAD_VERBATIM) && callgrind_detect(content))
 		return callgrind_import_verbatim(content, name, error);
+	if ((flags & LOAD_GROWING) && profile_has_magic(content))
+		return profile_read_growing(content, name, error);
 	const char *explanation =
 		g_bytes_get_size(content) ? lookalike_explain(content) : "it is empty";
 	if (explanation) {
@@ -97,7 +101,7 @@ static struct profile *import(GBytes *content, const char *name, enum load_flags
 	return NULL;
 }
 
-static struct profile *load(const char *path, enum load_flags flags, GError **error)
+struct profile *load_file_with(const char *path, enum load_flags flags, GError **error)
 {
 	const char *name = g_str_equal(path, "-") ? "standard input" : path;
 	bool cut_short = false;
@@ -118,7 +122,7 @@ static struct profile *load(const char *path, enum load_flags flags, GError **er
 
 struct profile *load_file(const char *path, GError **error)
 {
-	return load(path, 0, error);
+	return load_file_with(path, 0, error);
 }
 
 static const char *default_metric(const struct profile *profile)
@@ -126,19 +130,50 @@ static const char *default_metric(const struct profile *profile)
 	return profile_metric(profile, profile_count(profile, PROFILE_METRICS) > 1)->name;
 }
 
+bool load_sum_add(struct load_sum *sum, struct profile *next, GError **error)
+{
+	if (!sum->profile) {
+		*sum = (struct load_sum){ next, series_new(next) };
+		return true;
+	}
+	AUTO(profile) added = next;
+	return series_continues(sum->profile, added) ? series_add(sum->series, added, error)
+						     : profile_merge(sum->profile, added, error);
+}
+
+void load_sum_deinit(struct load_sum *sum)
+{
+	g_clear_pointer(&sum->series, series_free);
+	g_clear_pointer(&sum->profile, profile_free);
+}
+
+static struct profile *load_all(char *const *paths, enum load_flags flags, struct load_span span,
+				GError **error)
+{
+	SCOPED(load_sum) sum = { 0 };
+	for (; *paths; paths++) {
+		struct profile *next = g_file_test(*paths, G_FILE_TEST_IS_DIR)
+					       ? folder_load(*paths, span, error)
+					       : load_file_with(*paths, flags, error);
+		const char *metric = sum.profile ? default_metric(sum.profile) : "";
+		if (next && *metric && !profile_find_metric(next, metric))
+			profile_warn(sum.profile,
+				     "%s has no metric %s, and adds only to others; see -m", *paths,
+				     metric);
+		if (!next || !load_sum_add(&sum, next, error))
+			return NULL;
+	}
+	return g_steal_pointer(&sum.profile);
+}
+
 struct profile *load_files_with(char *const *paths, enum load_flags flags, GError **error)
 {
-	AUTO(profile) merged = load(paths[0], flags, error);
-	for (size_t i = 1; merged && paths[i]; i++) {
-		AUTO(profile) next = load(paths[i], flags, error);
-		if (!next || !profile_merge(merged, next, error))
-			return NULL;
-		const char *metric = default_metric(merged);
-		if (*metric && !profile_find_metric(next, metric))
-			profile_warn(merged, "%s has no metric %s, and adds only to others; see -m",
-				     paths[i], metric);
-	}
-	return g_steal_pointer(&merged);
+	return load_all(paths, flags, (struct load_span){ 0 }, error);
+}
+
+struct profile *load_files_within(char *const *paths, struct load_span span, GError **error)
+{
+	return load_all(paths, 0, span, error);
 }
 
 struct profile *load_files(char *const *paths, GError **error)

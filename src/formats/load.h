@@ -16,7 +16,7 @@ struct importer {
 /* "-" is standard input. What is wrong but not fatal is left in profile->warnings. */
 struct profile *load_file(const char *path, GError **error);
 
-/* Merges the files of a list that ends in NULL and has at least one. */
+/* Merges the files and folders of a list that ends in NULL and has at least one. */
 struct profile *load_files(char *const *paths, GError **error);
 
 enum load_flags {
@@ -24,6 +24,27 @@ enum load_flags {
 	/* Leaves the names in Callgrind's own files as they are, and keeps their header as
 	 * settings. */
 	LOAD_VERBATIM = 1 << 1,
+	LOAD_GROWING = 1 << 2, /* a profile that has no end yet is not worth a warning */
 };
 
 struct profile *load_files_with(char *const *paths, enum load_flags flags, GError **error);
+struct profile *load_file_with(const char *path, enum load_flags flags, GError **error);
+
+/* Microseconds since the Unix epoch; 0 is an open end. */
+struct load_span {
+	int64_t since;
+	int64_t until;
+};
+
+/* Of a daemon's folder it reads only the files that reach into `span`. */
+struct profile *load_files_within(char *const *paths, struct load_span span, GError **error);
+
+/* Profiles that are added up: joined where one continues the other, and otherwise merged. */
+struct load_sum {
+	struct profile *profile;
+	struct series *series;
+};
+
+/* Takes over `next`. */
+bool load_sum_add(struct load_sum *sum, struct profile *next, GError **error);
+void load_sum_deinit(struct load_sum *sum);

@@ -9,6 +9,7 @@ sources += files(
   'firefox_export.c',
   'folded_export.c',
   'folded_import.c',
+  'folder.c',
   'igprof_counters.c',
   'igprof_export.c',
   'igprof_import.c',

@@ -8,6 +8,7 @@
 struct merge {
 	struct profile *into;
 	struct profile *from;
+	const struct merge_rules *rules;
 	uint32_t *new_ids[PROFILE_TABLE_COUNT];
 };
 
@@ -57,7 +58,7 @@ static void merge_table(struct merge *merge, enum profile_table table)
 		struct any_row row;
 		memcpy(&row, table_row(rows, id), rows->row_size);
 		translate_row(merge, &schemas[table], &row);
-		merge->new_ids[table][id] = profile_add(merge->into, table, &row);
+		merge->new_ids[table][id] = merge->rules->place(merge->rules->context, table, &row);
 	}
 }
 
@@ -78,7 +79,7 @@ static void merge_block(struct merge *merge, struct sample_scan *scan, size_t co
 		table_for_each(metric, metrics)
 			values[merge->new_ids[PROFILE_METRICS][metric] - 1] = columns[metric][i];
 		struct sample sample = {
-			.time = times[i],
+			.time = metric_combine(METRIC_SUM, times[i], merge->rules->shift),
 			.stack = merge->new_ids[PROFILE_STACKS][stacks[i]],
 			.thread = merge->new_ids[PROFILE_THREADS][threads[i]],
 			.cpu = cpus[i],
@@ -88,12 +89,13 @@ static void merge_block(struct merge *merge, struct sample_scan *scan, size_t co
 	}
 }
 
-bool profile_merge(struct profile *into, struct profile *from, GError **error)
+bool profile_merge_with(struct profile *into, struct profile *from, const struct merge_rules *rules,
+			GError **error)
 {
 	if (!check_metrics(into, from, error))
 		return false;
 
-	struct merge merge = { .into = into, .from = from };
+	struct merge merge = { .into = into, .from = from, .rules = rules };
 	for (size_t table = 0; table < PROFILE_TABLE_COUNT; table++)
 		merge.new_ids[table] = g_new0(uint32_t, profile_count(from, table));
 	for (size_t table = 0; table < PROFILE_TABLE_COUNT; table++)
@@ -109,4 +111,14 @@ bool profile_merge(struct profile *into, struct profile *from, GError **error)
 	for (size_t table = 0; table < PROFILE_TABLE_COUNT; table++)
 		g_free(merge.new_ids[table]);
 	return true;
+}
+
+static uint32_t add_row(void *profile, enum profile_table table, void *row)
+{
+	return profile_add(profile, table, row);
+}
+
+bool profile_merge(struct profile *into, struct profile *from, GError **error)
+{
+	return profile_merge_with(into, from, &(struct merge_rules){ 0, add_row, into }, error);
 }

@@ -7,3 +7,13 @@
 /* Adds all of `from` to `into`. Fails, changing nothing, if a metric means another thing in each.
  */
 bool profile_merge(struct profile *into, struct profile *from, GError **error);
+
+struct merge_rules {
+	int64_t shift; /* is added to the time of each sample */
+	/* Gets a row whose references are `into`'s, and returns its id there. */
+	uint32_t (*place)(void *context, enum profile_table table, void *row);
+	void *context;
+};
+
+bool profile_merge_with(struct profile *into, struct profile *from, const struct merge_rules *rules,
+			GError **error);

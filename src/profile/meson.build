@@ -4,10 +4,13 @@ sources += files(
   'error.c',
   'merge.c',
   'profile.c',
+  'quantity.c',
   'reader.c',
   'samples.c',
   'schema.c',
+  'series.c',
   'table.c',
   'text.c',
+  'wall_clock.c',
   'writer.c',
 )

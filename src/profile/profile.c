@@ -185,3 +185,10 @@ void profile_warn(struct profile *profile, const char *format, ...)
 	g_ptr_array_add(profile->warnings, g_strdup_vprintf(format, arguments));
 	va_end(arguments);
 }
+
+const char *profile_find_label(const struct profile *profile, uint32_t labels, const char *name)
+{
+	while (labels && !g_str_equal(profile_label(profile, labels)->name, name))
+		labels = profile_label(profile, labels)->next;
+	return labels ? profile_label(profile, labels)->value : NULL;
+}

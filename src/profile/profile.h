@@ -11,6 +11,7 @@
 
 #define PROFILE_CUT_NAME "[truncated]"
 #define PROFILE_UNKNOWN_NAME "[unknown]"
+#define PROFILE_PROGRAM_LABEL "program" /* of a process: its path */
 #define PROFILE_MAX_METRICS 256
 
 struct profile {
@@ -101,6 +102,9 @@ uint32_t profile_find_metric(const struct profile *profile, const char *name);
 
 /* The latest value of a run's setting, or NULL. */
 const char *profile_find_setting(const struct profile *profile, uint32_t run, const char *name);
+
+/* The value of a label in a set, or NULL. */
+const char *profile_find_label(const struct profile *profile, uint32_t labels, const char *name);
 
 /* A frame in a function that has no name: "image+0xaddress". */
 uint32_t profile_add_nameless_frame(struct profile *profile, uint32_t image, uint64_t address);

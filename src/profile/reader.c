@@ -23,6 +23,7 @@ struct reader {
 	size_t damaged_chunks;
 	uint64_t damaged_bytes;
 	bool ended;
+	bool may_grow;
 	GArray *inline_depths; /* uint16_t, by frame */
 	int64_t ids[COLUMN_MAX_ROWS];
 	int64_t numbers[COLUMN_MAX_ROWS];
@@ -275,6 +276,7 @@ static bool read_file(struct reader *reader, GError **error)
 		reader->damaged_bytes += status == CHUNK_DAMAGED ? cursor.at - start : 0;
 	}
 	fill_gaps(reader->profile);
+	reader->ended |= reader->may_grow;
 	reader->profile->incomplete = reader->damaged_chunks || !reader->ended;
 
 	if (reader->damaged_chunks)
@@ -289,7 +291,8 @@ static bool read_file(struct reader *reader, GError **error)
 	return true;
 }
 
-struct profile *profile_read(GBytes *content, const char *name, GError **error)
+static struct profile *read_profile(GBytes *content, const char *name, bool may_grow,
+				    GError **error)
 {
 	AUTO(profile) profile = profile_new();
 	g_autoptr(GArray) inline_depths = g_array_new(false, true, sizeof(uint16_t));
@@ -297,6 +300,17 @@ struct profile *profile_read(GBytes *content, const char *name, GError **error)
 	reader->profile = profile;
 	reader->content = content;
 	reader->name = name;
+	reader->may_grow = may_grow;
 	reader->inline_depths = g_array_set_size(inline_depths, 1);
 	return read_file(reader, error) ? g_steal_pointer(&profile) : NULL;
+}
+
+struct profile *profile_read(GBytes *content, const char *name, GError **error)
+{
+	return read_profile(content, name, false, error);
+}
+
+struct profile *profile_read_growing(GBytes *content, const char *name, GError **error)
+{
+	return read_profile(content, name, true, error);
 }

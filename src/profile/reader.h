@@ -11,3 +11,6 @@ bool profile_has_magic(GBytes *content);
  * has a frame with a function, and every stack a location. `name` is for messages.
  */
 struct profile *profile_read(GBytes *content, const char *name, GError **error);
+
+/* The same for a file that need not have reached its end. */
+struct profile *profile_read_growing(GBytes *content, const char *name, GError **error);

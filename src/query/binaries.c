@@ -164,9 +164,10 @@ static struct binary *open_binary(struct binaries *binaries, uint32_t id)
 	if (binary->is_opened)
 		return binary;
 	binary->is_opened = true;
-	if (image->kind == IMAGE_KERNEL)
-		binary->trouble = g_strdup("it is in the kernel");
-	else if (image->kind != IMAGE_USER || !*image->path || *image->path == '[')
+	if (image->kind == IMAGE_KERNEL && !*image->build_id)
+		binary->trouble = g_strdup(
+			"it is in the kernel, and was recorded without --vmlinux or is in a module");
+	else if (image->kind > IMAGE_KERNEL || !*image->path || *image->path == '[')
 		binary->trouble = g_strdup("it comes from no known file");
 	else
 		open_file(binaries, image, binary);

@@ -1,5 +1,8 @@
 #include "query/moment.h"
 
+#include "profile/series.h"
+#include "profile/wall_clock.h"
+
 #define MAX_LISTED_MARKS 8
 
 static GArray *marks_named(const struct profile *profile, const char *name,
@@ -76,11 +79,39 @@ static bool find_mark(const struct moment *moment, const struct profile *profile
 	return moment->is_time || refuse_unknown(profile, moment->text, error);
 }
 
+static bool has_series(const struct profile *profile)
+{
+	table_for_each(id, &profile->tables[PROFILE_SETTINGS]) {
+		if (g_str_equal(profile_setting(profile, id)->name, SERIES_SETTING))
+			return true;
+	}
+	return false;
+}
+
+static bool resolve_on_calendar(const char *text, const struct profile *profile, int64_t *bound,
+				GError **error)
+{
+	if (!series_of(profile))
+		return error_set(
+			error, 0,
+			"cannot use the time %s: a daemon's data is merged with other runs, whose clocks start apart; give one folder",
+			text);
+	if (!wall_clock_parse(text, bound))
+		return error_set(
+			error, 0,
+			"cannot use the time %s for a daemon's data: expected " WALL_CLOCK_EXAMPLES,
+			text);
+	*bound -= profile_run(profile, 1)->start_ns / 1000;
+	return true;
+}
+
 bool moment_resolve(const struct moment *moment, const struct profile *profile,
 		    const bool *kept_threads, int64_t *bound, uint32_t *mark, GError **error)
 {
 	if (!moment->text)
 		return true;
+	if (has_series(profile))
+		return resolve_on_calendar(moment->text, profile, bound, error);
 	if (!find_mark(moment, profile, kept_threads, mark, error))
 		return false;
 	if (*mark && profile_count(profile, PROFILE_RUNS) > 2)

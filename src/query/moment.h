@@ -1,4 +1,5 @@
-/* The ends of a query's time range: times since the start of the run, or marks. */
+/* The ends of a query's time range: times since the start of the run, or marks.
+ * In a continuous recording they are moments on the calendar. */
 #pragma once
 
 #include "profile/profile.h"

@@ -114,6 +114,8 @@ bool bpf_programs_init(struct bpf_programs *programs, struct bpf_needs needs, si
 		return bpf_programs_explain((int)-failure, error);
 	programs->object = object;
 	bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "ring"), ring_size);
+	if (!needs.chooses_images)
+		bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "chosen"), 1);
 	choose_programs(programs, needs);
 	if (bpf_object__load(object))
 		return bpf_programs_explain(errno, error);

@@ -11,6 +11,8 @@ struct bpf_needs {
 	bool tracepoints;
 	bool waits;
 	bool room_for_bursts;
+	bool chooses_images;
+	size_t ring_size; /* or 0 */
 };
 
 struct bpf_programs {

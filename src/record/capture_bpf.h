@@ -1,6 +1,8 @@
 /* The bpf capture: loads our sampler into the kernel, and reads the ring that it fills. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "record/bpf_programs.h"
 #include "record/captured_sample.h"
 #include "record/perf_events.h"
@@ -20,8 +22,15 @@ bool capture_bpf_attach_tracepoint(struct capture_bpf *capture,
 				   const struct perf_event_attr *attributes, uint32_t source,
 				   GError **error);
 
-/* Tracepoints and waits are taken for these processes, and all that they start. */
+/* Tracepoints and waits are taken for these processes, and all that they start; -1 is all that pass
+ * the filters. */
 void capture_bpf_add_target(struct capture_bpf *capture, pid_t pid);
+
+/* For a whole machine. 0 lets all pass; with `has_images`, only what is chosen below does. */
+void capture_bpf_set_filters(struct capture_bpf *capture, uint64_t cgroup, pid_t process_group,
+			     bool has_images);
+void capture_bpf_choose_program(struct capture_bpf *capture, const struct stat *status);
+void capture_bpf_choose_process(struct capture_bpf *capture, uint32_t pid, bool is_chosen);
 
 void capture_bpf_set_wait_period(struct capture_bpf *capture, int64_t period);
 
@@ -41,6 +50,11 @@ enum capture_state capture_bpf_peek(struct capture_bpf *capture, int64_t *time);
 
 /* After CAPTURE_READY. The sample is valid until capture_bpf_advance(). */
 void capture_bpf_parse(struct capture_bpf *capture, struct captured_sample *sample);
+
+/* Lists where the samples that are ready lie, as uint64_t. Any thread may then parse one. */
+void capture_bpf_look_ahead(const struct capture_bpf *capture, GArray *positions);
+void capture_bpf_parse_at(const struct capture_bpf *capture, uint64_t position, GArray *pieces,
+			  struct captured_sample *sample);
 
 /* `cut` is how the sample's stack turned out, from which later copies learn. */
 void capture_bpf_advance(struct capture_bpf *capture, enum cut_reason cut);

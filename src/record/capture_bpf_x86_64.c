@@ -59,6 +59,8 @@ static bool map_memory(struct mapped *mapped, int fd, size_t size, int protectio
 
 static size_t choose_ring_size(struct bpf_needs needs)
 {
+	if (needs.ring_size)
+		return (size_t)1 << g_bit_storage(needs.ring_size - 1);
 	size_t size = needs.room_for_bursts ? BURST_RING_SIZE : MIN_RING_SIZE;
 	while (size < MAX_RING_SIZE && size < (size_t)g_get_num_processors() * RING_SIZE_PER_CPU)
 		size *= 2;
@@ -143,6 +145,36 @@ void capture_bpf_add_target(struct capture_bpf *capture, pid_t pid)
 	bpf_programs_visit_threads(&capture->programs);
 	bpf_programs_visit_threads(&capture->programs);
 	state_of(capture)->new_target = 0;
+}
+
+void capture_bpf_set_filters(struct capture_bpf *capture, uint64_t cgroup, pid_t process_group,
+			     bool has_images)
+{
+	struct sampler_state *state = state_of(capture);
+	state->cgroup = cgroup;
+	state->process_group = process_group;
+	state->has_images = has_images;
+	state->is_machine = true;
+}
+
+static void choose(struct capture_bpf *capture, struct sampler_choice choice, bool is_chosen)
+{
+	int map = bpf_programs_map_fd(&capture->programs, "chosen");
+	if (is_chosen)
+		bpf_map_update_elem(map, &choice, &(int){ 0 }, BPF_ANY);
+	else
+		bpf_map_delete_elem(map, &choice);
+}
+
+void capture_bpf_choose_program(struct capture_bpf *capture, const struct stat *status)
+{
+	choose(capture, (struct sampler_choice){ status->st_ino, status->st_size },
+	       status->st_size);
+}
+
+void capture_bpf_choose_process(struct capture_bpf *capture, uint32_t pid, bool is_chosen)
+{
+	choose(capture, (struct sampler_choice){ pid, 0 }, is_chosen);
 }
 
 void capture_bpf_set_wait_period(struct capture_bpf *capture, int64_t period)
@@ -233,18 +265,18 @@ static struct registers convert_registers(const struct sampler_registers *from)
 	};
 }
 
-static void gather_pages(struct capture_bpf *capture, const struct sampler_head *sample,
-			 uint64_t position)
+static void gather_pages(const struct capture_bpf *capture, GArray *pieces,
+			 const struct sampler_head *sample, uint64_t position)
 {
-	g_array_set_size(capture->pieces, 0);
+	g_array_set_size(pieces, 0);
 	for (uint64_t end = write_position(capture);
-	     capture->pieces->len < sample->page_count && position < end;) {
+	     pieces->len < sample->page_count && position < end;) {
 		const struct sampler_page *page = next_record(capture, &position);
 		if (!page || page->record.kind != SAMPLER_PAGE ||
 		    page->record.stream != sample->record.stream)
 			continue;
 		struct stack_piece piece = { page->address, page->size, page->bytes };
-		g_array_append_val(capture->pieces, piece);
+		g_array_append_val(pieces, piece);
 	}
 }
 
@@ -255,11 +287,11 @@ static enum cut_reason reason_if_short(unsigned flags)
 	return flags & SAMPLER_FOREIGN_STACK ? CUT_COPY_LIMIT : CUT_BAD_UNWIND_INFO;
 }
 
-void capture_bpf_parse(struct capture_bpf *capture, struct captured_sample *sample)
+void capture_bpf_parse_at(const struct capture_bpf *capture, uint64_t position, GArray *pieces,
+			  struct captured_sample *sample)
 {
-	uint64_t position = read_position(capture);
 	const struct sampler_head *record = next_record(capture, &position);
-	gather_pages(capture, record, position);
+	gather_pages(capture, pieces, record, position);
 	uint32_t source = record->record.stream % SAMPLER_MAX_SOURCES;
 	*sample = (struct captured_sample){
 		.time = (int64_t)record->time,
@@ -271,14 +303,15 @@ void capture_bpf_parse(struct capture_bpf *capture, struct captured_sample *samp
 		.amount = record->amount,
 		.runnable = record->runnable,
 		.precise_pc = record->leaf,
+		.is_idle = record->flags & SAMPLER_IDLE,
 		.is_exiting = record->flags & SAMPLER_EXITING,
 		.is_still_waiting = record->flags & SAMPLER_STILL_WAITING,
 		.is_same_wait = record->flags & SAMPLER_SAME_WAIT,
 		.in_kernel = record->flags & SAMPLER_IN_KERNEL,
 		.has_user_state = record->flags & SAMPLER_HAS_USER,
 		.is_foreign_abi = record->flags & SAMPLER_32_BIT,
-		.stack = stack_copy_of((const struct stack_piece *)capture->pieces->data,
-				       capture->pieces->len, reason_if_short(record->flags)),
+		.stack = stack_copy_of((const struct stack_piece *)pieces->data, pieces->len,
+				       reason_if_short(record->flags)),
 		.kernel_depth = record->kernel_depth,
 	};
 	if (sample->is_same_wait)
@@ -286,6 +319,24 @@ void capture_bpf_parse(struct capture_bpf *capture, struct captured_sample *samp
 	const struct sampler_sample *whole = (const struct sampler_sample *)record;
 	sample->registers = convert_registers(&whole->registers);
 	sample->kernel_frames = whole->kernel_frames;
+}
+
+void capture_bpf_parse(struct capture_bpf *capture, struct captured_sample *sample)
+{
+	capture_bpf_parse_at(capture, read_position(capture), capture->pieces, sample);
+}
+
+void capture_bpf_look_ahead(const struct capture_bpf *capture, GArray *positions)
+{
+	g_array_set_size(positions, 0);
+	for (uint64_t at = read_position(capture), next = at, end = write_position(capture);
+	     at < end; at = next) {
+		const struct sampler_record *record = next_record(capture, &next);
+		if (!record)
+			return;
+		if (record->kind == SAMPLER_SAMPLE)
+			g_array_append_val(positions, at);
+	}
 }
 
 void capture_bpf_advance(struct capture_bpf *capture, enum cut_reason cut)

@@ -25,7 +25,7 @@ static const struct {
 	{ PERF_REG_X86_R15, REGISTER_R15 },
 };
 
-void capture_perf_request(struct perf_events *events)
+void capture_perf_request(struct perf_events *events, size_t ring_size)
 {
 	struct perf_event_attr *attributes = &events->attributes;
 	attributes->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
@@ -34,7 +34,7 @@ void capture_perf_request(struct perf_events *events)
 	attributes->sample_stack_user = STACK_COPY_SIZE;
 	for (size_t i = 0; i < REGISTER_COUNT; i++)
 		attributes->sample_regs_user |= UINT64_C(1) << register_numbers[i].kernel;
-	events->ring_size = RING_SIZE;
+	events->ring_size = ring_size ? (size_t)1 << g_bit_storage(ring_size - 1) : RING_SIZE;
 	events->min_ring_size = MIN_RING_SIZE;
 }
 
@@ -63,6 +63,7 @@ void capture_perf_parse(const struct perf_ring *ring, struct stack_piece *piece,
 	sample->pid = cursor_u32(&body);
 	sample->tid = cursor_u32(&body);
 	sample->time = (int64_t)cursor_u64(&body);
+	sample->is_idle = !sample->pid;
 	uint64_t parts = ring->events->attributes.sample_type;
 	if (parts & PERF_SAMPLE_PERIOD)
 		sample->amount = cursor_u64(&body);

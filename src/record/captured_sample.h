@@ -17,6 +17,7 @@ struct captured_sample {
 	uint64_t runnable;
 	uint64_t precise_pc; /* or 0 */
 	bool is_exiting;
+	bool is_idle;
 	bool is_from_tracepoint;
 	bool is_still_waiting; /* the stack is in the thread's memory, and not here */
 	bool is_same_wait;     /* the stack is that of the last sample of a wait under way */
@@ -27,4 +28,5 @@ struct captured_sample {
 	struct stack_copy stack;
 	const uint64_t *kernel_frames; /* the innermost first */
 	size_t kernel_depth;
+	const struct early_walk *early_walk; /* or NULL; see stack_walker.h */
 };

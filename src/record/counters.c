@@ -268,6 +268,8 @@ static void prepare_events(struct counters *counters)
 	follower_add_sideband(&counters->follower, &counters->sideband);
 	/* Only the news of threads is needed, and only counters of their own are in a hurry. */
 	counters->sideband.attributes.mmap = counters->sideband.attributes.mmap2 = 0;
+	if (counters->options.targets.is_machine)
+		counters->sideband.attributes.task = counters->sideband.attributes.comm = 0;
 	counters->sideband.attributes.wakeup_watermark = has_own_counters(counters);
 	/*
 	 * The kernel swaps the events of a parent and a child that have the same ones, and their
@@ -313,6 +315,14 @@ static void note_owners(struct counters *counters, const struct perf_events *eve
 struct engine *counters_new(struct recording *recording, const struct counters_options *options,
 			    GError **error)
 {
+	if (options->targets.is_machine &&
+	    (options->by == COUNTS_BY_THREAD || options->targets.filter.images ||
+	     options->targets.filter.process_group)) {
+		error_set(
+			error, 0,
+			"counters on CPUs know nothing of threads, images or process groups; use -p, or --pgrp alone");
+		return NULL;
+	}
 	struct counters *counters = g_new(struct counters, 1);
 	*counters = (struct counters){ .recording = recording,
 				       *options,

@@ -1,6 +1,7 @@
 #include "record/follower.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -100,8 +101,38 @@ static bool attach_process(struct follower *follower, pid_t pid, GError **error)
 	return count >= 0;
 }
 
+static bool attach_machine(struct follower *follower, const struct machine_filter *filter,
+			   GError **error)
+{
+	g_autofree bool *all = targets_parse_cpus(NULL, NULL),
+			*chosen = targets_parse_cpus(filter->cpus, error);
+	int cgroup = chosen && filter->cgroup ? targets_open_cgroup(filter->cgroup, error) : -1;
+	bool is_attached = chosen && (cgroup >= 0 || !filter->cgroup);
+	follower->is_machine = true;
+	follower->process_group = filter->process_group;
+	tasks_await_entry(follower->recording->tasks);
+	for (size_t set = 0; is_attached && set < follower->sets->len; set++) {
+		struct perf_events *events = follower->sets->pdata[set];
+		is_attached = perf_events_attach_cpus(events, set ? chosen : all,
+						      set && events->bpf_program < 0 ? cgroup : -1,
+						      error);
+		for (size_t i = 0; i < events->rings->len; i++)
+			watch(follower, g_array_index(events->rings, struct perf_ring, i).fd, 0);
+	}
+	if (cgroup >= 0)
+		close(cgroup);
+	if (error && *error && (*error)->code == EACCES) {
+		g_clear_error(error);
+		error_set(error, EACCES, "that needs root, or CAP_BPF and CAP_PERFMON");
+	}
+	g_prefix_error(error, "the whole machine: ");
+	return is_attached;
+}
+
 bool follower_attach(struct follower *follower, const struct targets *targets, GError **error)
 {
+	if (targets->is_machine)
+		return attach_machine(follower, &targets->filter, error);
 	for (size_t i = 0; i < targets->pid_count; i++) {
 		if (!attach_process(follower, targets->pids[i], error))
 			return false;
@@ -158,6 +189,9 @@ struct perf_ring *follower_earliest(struct follower *follower)
 
 bool follower_has_targets(const struct follower *follower)
 {
+	if (follower->is_machine)
+		return !follower->process_group || !kill(-follower->process_group, 0) ||
+		       errno != ESRCH;
 	return follower->watched_count && tasks_process_count(follower->recording->tasks);
 }
 

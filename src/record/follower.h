@@ -2,13 +2,8 @@
 #pragma once
 
 #include "record/perf_events.h"
+#include "record/targets.h"
 #include "target/recording.h"
-
-struct targets {
-	pid_t waiting_child; /* is followed from its exec on; or 0, and then: */
-	const pid_t *pids;
-	size_t pid_count;
-};
 
 struct follower {
 	struct recording *recording;
@@ -18,6 +13,8 @@ struct follower {
 	size_t watched_count; /* events whose thread, or a descendant of it, still lives */
 	void (*drain)(void *context);
 	void *context;
+	bool is_machine;
+	pid_t process_group;
 };
 
 /* `drain` must apply that news, up to now. */
@@ -31,7 +28,8 @@ void follower_add_sideband(struct follower *follower, struct perf_events *events
 
 void follower_add(struct follower *follower, struct perf_events *events);
 
-/* The message of an error is a reason. */
+/* The message of an error is a reason. Of a machine's filters it applies the CPUs, and the cgroup
+ * without BPF. */
 bool follower_attach(struct follower *follower, const struct targets *targets, GError **error);
 
 /* Also wakes the reader for a descriptor that stays readable. */

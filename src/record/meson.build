@@ -7,6 +7,7 @@ sources += files(
   'counters.c',
   'cpu_samples.c',
   'follower.c',
+  'image_filter.c',
   'live_stack.c',
   'perf_events.c',
   'perf_ring.c',
@@ -16,6 +17,8 @@ sources += files(
   'sideband.c',
   'stack_copy.c',
   'stack_walker.c',
+  'targets.c',
   'timer_samples.c',
+  'unwinders.c',
   'waits.c',
 )

@@ -71,7 +71,10 @@ static bool open_on(struct perf_events *events, pid_t tid, int cpu)
 	struct perf_event_attr attributes = events->attributes;
 	if (!attributes.wakeup_watermark)
 		attributes.wakeup_watermark = events->ring_size / 4;
-	struct perf_descriptor opened = { event_open(&attributes, tid, cpu, 0), tid, cpu };
+	struct perf_descriptor opened = { event_open(&attributes, tid, cpu,
+						     events->cpus && tid >= 0 ? PERF_FLAG_PID_CGROUP
+									      : 0),
+					  tid, cpu };
 	if (opened.fd >= 0)
 		g_array_append_val(events->descriptors, opened);
 	return opened.fd >= 0;
@@ -83,7 +86,8 @@ static bool open_everywhere(struct perf_events *events, pid_t tid, GError **erro
 		return open_on(events, tid, -1) || event_explain_failure(errno, error);
 	long cpu_count = sysconf(_SC_NPROCESSORS_CONF);
 	for (int cpu = 0; cpu < cpu_count; cpu++) {
-		if (open_on(events, tid, cpu) || errno == ENODEV)
+		if ((events->cpus && !events->cpus[cpu]) || open_on(events, tid, cpu) ||
+		    errno == ENODEV)
 			continue;
 		if (errno != ENOENT)
 			return event_explain_failure(errno, error);
@@ -147,6 +151,17 @@ bool perf_events_attach(struct perf_events *events, pid_t tid, GError **error)
 	return true;
 }
 
+bool perf_events_attach_cpus(struct perf_events *events, const bool *cpus, int cgroup,
+			     GError **error)
+{
+	events->cpus = cpus;
+	events->is_per_cpu = events->is_on_machine = true;
+	events->attributes.inherit = 0;
+	bool is_attached = perf_events_attach(events, cgroup, error);
+	events->cpus = NULL;
+	return is_attached;
+}
+
 void perf_events_detach(struct perf_events *events, pid_t tid)
 {
 	for (size_t i = events->descriptors->len; i--;) {
@@ -177,7 +192,7 @@ struct perf_reading perf_events_read(const struct perf_events *events)
 	for (size_t i = 0; i < events->descriptors->len; i++) {
 		const struct perf_descriptor *descriptor = perf_events_descriptor(events, i);
 		struct perf_reading reading = perf_descriptor_read(descriptor);
-		if (i && descriptor[-1].tid != descriptor->tid)
+		if (events->is_on_machine || (i && descriptor[-1].tid != descriptor->tid))
 			thread_enabled = 0;
 		total.count += reading.count;
 		total.running += reading.running;

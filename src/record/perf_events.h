@@ -20,8 +20,10 @@ struct perf_events {
 	struct perf_event_attr attributes;
 	size_t ring_size; /* 0 for none; halved until the limit on locked memory allows it */
 	size_t min_ring_size;
-	bool is_per_cpu;  /* even without rings */
+	bool is_per_cpu; /* even without rings */
+	bool is_on_machine;
 	bool misses_cpus; /* some have no unit for it */
+	const bool *cpus; /* the chosen ones while it is attached to a machine, or NULL */
 	int bpf_program;  /* or -1 */
 	GArray *descriptors;
 	GArray *rings;
@@ -41,6 +43,10 @@ void perf_events_deinit(struct perf_events *events);
 
 /* The code of an error is an errno: ESRCH if the thread has gone. */
 bool perf_events_attach(struct perf_events *events, pid_t tid, GError **error);
+
+/* To all threads on some CPUs, or to those of a cgroup if its descriptor is not -1. */
+bool perf_events_attach_cpus(struct perf_events *events, const bool *cpus, int cgroup,
+			     GError **error);
 
 /* Only for events without rings. */
 void perf_events_detach(struct perf_events *events, pid_t tid);

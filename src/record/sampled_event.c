@@ -90,8 +90,16 @@ void sampled_events_begin(struct sampled_event *events, size_t count, struct rec
 	cpu_samples_set_capture(recording, capture, names->str, first->spec->in_kernel);
 	if (with_waits)
 		waits_add_metrics(recording);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		add_metric(&events[i], recording);
+		g_autofree char *name = g_strconcat(
+			"period of ", profile_metric(recording->profile, events[i].metric)->name,
+			NULL);
+		g_autofree char *period = g_strdup_printf("%" PRIu64, events[i].period);
+		if (events[i].period &&
+		    !(sampled_event_is_cpu(&events[i]) && !events[i].spec->period))
+			recording_set(recording, name, period);
+	}
 }
 
 static void update_scale(struct sampled_event *event, int64_t now)
@@ -157,7 +165,9 @@ void sampled_event_account(const struct sampled_event *event, struct recording *
 {
 	const char *name = event->spec->name;
 	struct perf_reading reading = perf_events_read(&event->events);
-	account_for_gap(event, recording, (int64_t)reading.count);
+	/* On a machine the counter also has the idle time, and what the filters drop. */
+	if (!event->events.is_on_machine)
+		account_for_gap(event, recording, (int64_t)reading.count);
 	if (!event->spec->in_kernel && !event->spec->has_chosen_level &&
 	    !sampled_event_is_cpu(event))
 		recording_note(

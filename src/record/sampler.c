@@ -1,18 +1,26 @@
 #include "record/sampler.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 #include "events/access.h"
+#include "profile/quantity.h"
 #include "record/bpf_waits.h"
 #include "record/capture_perf.h"
 #include "record/cpu_samples.h"
+#include "record/image_filter.h"
 #include "record/sampled_event.h"
 #include "record/sideband.h"
+#include "record/unwinders.h"
 #include "record/waits.h"
 #include "target/clock.h"
 
 /* Waits under way reach the profile this often, so that a file cut short has them too. */
 #define SWEEP_INTERVAL (250 * NS_PER_MS)
+
+#define MACHINE_NEWS_SIZE (1 << 20)
+#define LOW_FREQUENCY 200
+#define SLOW_DRAIN_INTERVAL_MS 50
 
 struct sampler {
 	struct engine engine; /* comes first */
@@ -23,17 +31,36 @@ struct sampler {
 	struct sampled_event events[EVENT_MAX_COUNT];
 	size_t event_count;
 	struct perf_events sideband; /* unused if a clock with bpf can serve, as its ring is free */
+	struct unwinders *unwinders;
+	struct image_filter *image_filter;
 	struct bpf_waits *bpf_waits;
 	struct switch_waits *switch_waits;
 	int64_t swept_at;
 	uint64_t lost;
 };
 
-/* Perf events see only the targets, and tell of their lives. Our BPF programs see a little more. */
-static const struct live_thread *find_thread(struct sampler *sampler,
-					     const struct captured_sample *captured)
+static struct live_thread *find_on_machine(struct sampler *sampler,
+					   const struct captured_sample *captured)
 {
 	struct tasks *tasks = sampler->recording->tasks;
+	if (sampler->image_filter && !image_filter_has(sampler->image_filter, captured->pid))
+		return NULL;
+	if (!captured->pid)
+		return captured->is_idle && stack_walker_is_in_interrupt(sampler->walker, captured)
+			       ? tasks_get_stand_in(tasks, "[interrupts]")
+			       : NULL;
+	if (captured->is_exiting || captured->tid == UINT32_MAX)
+		return tasks_find(tasks, captured->tid) ?: tasks_get_stand_in(tasks, "[exiting]");
+	return tasks_get(tasks, captured->pid, captured->tid, captured->time);
+}
+
+/* Perf events see only the targets, and tell of their lives. Our BPF programs see a little more. */
+static struct live_thread *find_thread(struct sampler *sampler,
+				       const struct captured_sample *captured)
+{
+	struct tasks *tasks = sampler->recording->tasks;
+	if (sampler->follower.is_machine)
+		return find_on_machine(sampler, captured);
 	bool is_from_hook =
 		captured->source == CAPTURED_WAIT ||
 		(sampler->bpf &&
@@ -46,9 +73,10 @@ static const struct live_thread *find_thread(struct sampler *sampler,
 static enum cut_reason add_sample(struct sampler *sampler, struct captured_sample *captured)
 {
 	struct recording *recording = sampler->recording;
-	const struct live_thread *thread = find_thread(sampler, captured);
+	struct live_thread *thread = find_thread(sampler, captured);
 	if (!thread)
 		return CUT_NONE;
+	tasks_enter(recording->tasks, thread);
 	if (captured->source == CAPTURED_WAIT)
 		return bpf_waits_add(sampler->bpf_waits, thread, captured);
 	struct sampled_event *event = &sampler->events[captured->source];
@@ -71,6 +99,8 @@ static void take_perf_record(struct sampler *sampler, struct perf_ring *ring)
 	const struct perf_event_header *record = ring->next;
 	if (sampler->switch_waits)
 		switch_waits_apply(sampler->switch_waits, ring);
+	if (sampler->image_filter)
+		image_filter_apply(sampler->image_filter, record);
 	bool holds_samples = ring->events->attributes.sample_stack_user;
 	if (record->type == PERF_RECORD_SAMPLE && holds_samples) {
 		struct stack_piece piece;
@@ -90,6 +120,7 @@ static void take_bpf_sample(struct sampler *sampler)
 {
 	struct captured_sample sample;
 	capture_bpf_parse(sampler->bpf, &sample);
+	sample.early_walk = sampler->unwinders ? unwinders_take(sampler->unwinders) : NULL;
 	capture_bpf_advance(sampler->bpf, add_sample(sampler, &sample));
 }
 
@@ -176,6 +207,8 @@ static void free_sampler(struct engine *engine)
 	for (size_t i = 0; i < sampler->event_count; i++)
 		perf_events_deinit(&sampler->events[i].events);
 	perf_events_deinit(&sampler->sideband);
+	g_clear_pointer(&sampler->unwinders, unwinders_free);
+	g_clear_pointer(&sampler->image_filter, image_filter_free);
 	g_clear_pointer(&sampler->bpf_waits, bpf_waits_free);
 	g_clear_pointer(&sampler->switch_waits, switch_waits_free);
 	g_clear_pointer(&sampler->bpf, capture_bpf_free);
@@ -192,6 +225,16 @@ static bool can_open_clock(bool in_kernel, GError **error)
 	return event_negotiate(&clock, EVENT_FOR_COUNTING, error);
 }
 
+bool sampler_parse_buffer_size(const char *text, size_t *size, GError **error)
+{
+	int64_t bytes = 0;
+	bool is_sound = quantity_parse_size(text, &bytes) && bytes >= 1 << 20 && bytes <= 1 << 30;
+	*size = bytes;
+	return is_sound ||
+	       error_set(error, 0, "cannot use a buffer of %s: expected a size from 1M to 1G",
+			 text);
+}
+
 bool sampler_is_allowed(GError **error)
 {
 	return can_open_clock(false, error);
@@ -203,8 +246,9 @@ static bool choose_bpf(struct sampler *sampler, const struct sampler_options *op
 	if (!can_open_clock(true, NULL))
 		return sampler_is_allowed(error) &&
 		       error_set(error, EACCES, "BPF needs root, or CAP_BPF and CAP_PERFMON");
-	struct bpf_needs needs = { NS_PER_SECOND / options->frequency,
-				   .waits = options->with_waits };
+	struct bpf_needs needs = { NS_PER_SECOND / options->frequency, .waits = options->with_waits,
+				   .chooses_images = options->targets.filter.images,
+				   options->buffer_size };
 	for (size_t i = 0; i < options->events->len; i++) {
 		const struct event_spec *spec = event_specs_at(options->events, i);
 		needs.tracepoints |= spec->encoding.type == PERF_TYPE_TRACEPOINT;
@@ -214,6 +258,7 @@ static bool choose_bpf(struct sampler *sampler, const struct sampler_options *op
 	if (!sampler->bpf)
 		return false;
 	sites_set_kernel_lookup(sampler->recording->sites, capture_bpf_name_symbol, sampler->bpf);
+	sampler->unwinders = unwinders_new(sampler->recording, sampler->bpf);
 	follower_watch_edges(&sampler->follower, capture_bpf_ring(sampler->bpf));
 	return true;
 }
@@ -251,14 +296,20 @@ static bool prepare_events(struct sampler *sampler, const struct sampler_options
 			g_prefix_error(error, "cannot sample %s: ", spec->name);
 			return false;
 		}
-		if (sampler->bpf && sampled_event_is_cpu(event))
+		if (sampler->bpf && sampled_event_is_cpu(event) && !options->targets.is_machine)
 			sideband = &event->events;
 	}
 	follower_add_sideband(&sampler->follower, sideband);
+	/* A machine has too much news to be woken for each piece, unless that decides what is
+	 * sampled. */
+	if (options->targets.is_machine) {
+		sideband->ring_size = MACHINE_NEWS_SIZE;
+		sideband->attributes.wakeup_watermark = !!options->targets.filter.images;
+	}
 	for (size_t i = 0; i < sampler->event_count; i++) {
 		struct sampled_event *event = &sampler->events[i];
 		if (!sampler->bpf)
-			capture_perf_request(&event->events);
+			capture_perf_request(&event->events, options->buffer_size);
 		else if (event->spec->encoding.type != PERF_TYPE_TRACEPOINT)
 			capture_bpf_request(sampler->bpf, &event->events, i);
 		else if (capture_bpf_attach_tracepoint(sampler->bpf, &event->events.attributes, i,
@@ -270,6 +321,36 @@ static bool prepare_events(struct sampler *sampler, const struct sampler_options
 			follower_add(&sampler->follower, &event->events);
 	}
 	return true;
+}
+
+/* Before any event is open. */
+static bool set_filters(struct sampler *sampler, const struct sampler_options *options,
+			GError **error)
+{
+	const struct machine_filter *filter = &options->targets.filter;
+	bool has_hooks = options->with_waits;
+	for (size_t i = 0; i < options->events->len; i++)
+		has_hooks |=
+			event_specs_at(options->events, i)->encoding.type == PERF_TYPE_TRACEPOINT;
+	if (filter->cpus && has_hooks)
+		return error_set(
+			error, 0,
+			"cannot choose CPUs for waits or tracepoints; leave out --cpu, and give it to tally report");
+	g_autofree char *description = targets_describe_filter(filter);
+	recording_set(sampler->recording, "scope", description);
+	if (!sampler->bpf)
+		return (!filter->process_group && !filter->images && !options->with_waits) ||
+		       error_set(
+			       error, EACCES,
+			       "on a whole machine, --wall, --image and --pgrp need the bpf capture, and so root");
+	struct stat status = { 0 };
+	int cgroup = filter->cgroup ? targets_open_cgroup(filter->cgroup, error) : -1;
+	if (filter->cgroup && (cgroup < 0 || fstat(cgroup, &status) || close(cgroup)))
+		return false;
+	capture_bpf_set_filters(sampler->bpf, status.st_ino, filter->process_group, filter->images);
+	sampler->image_filter =
+		filter->images ? image_filter_new(filter->images, sampler->bpf, error) : NULL;
+	return sampler->image_filter || !filter->images;
 }
 
 static bool attach(struct sampler *sampler, const struct sampler_options *options, GError **error)
@@ -287,8 +368,13 @@ static bool attach(struct sampler *sampler, const struct sampler_options *option
 		g_prefix_error(error, "cannot sample ");
 		return false;
 	}
-	for (size_t i = 0; sampler->bpf && i < targets->pid_count + !!targets->waiting_child; i++)
-		capture_bpf_add_target(sampler->bpf, targets->waiting_child ?: targets->pids[i]);
+	if (sampler->image_filter)
+		image_filter_scan(sampler->image_filter);
+	if (sampler->bpf && (targets->is_machine || targets->waiting_child))
+		capture_bpf_add_target(sampler->bpf,
+				       targets->is_machine ? -1 : targets->waiting_child);
+	for (size_t i = 0; sampler->bpf && i < targets->pid_count; i++)
+		capture_bpf_add_target(sampler->bpf, targets->pids[i]);
 	if (sampler->switch_waits)
 		switch_waits_start(sampler->switch_waits);
 	return true;
@@ -326,7 +412,12 @@ struct engine *sampler_new(struct recording *recording, const struct sampler_opt
 	tasks_follow_jit(recording->tasks,
 			 (struct jit_settings){ .runtime = options->runtime, warn, recording });
 	perf_events_init(&sampler->sideband, NULL);
-	if (!choose_capture(sampler, options, caveat, error) ||
+	if (options->targets.is_machine && options->frequency < LOW_FREQUENCY)
+		engine->drain_interval_ms = SLOW_DRAIN_INTERVAL_MS;
+	if ((options->vmlinux &&
+	     !sites_set_vmlinux(recording->sites, options->vmlinux, &recording->search, error)) ||
+	    !choose_capture(sampler, options, caveat, error) ||
+	    (options->targets.is_machine && !set_filters(sampler, options, error)) ||
 	    !prepare_events(sampler, options, error))
 		return NULL;
 	sampled_events_begin(sampler->events, sampler->event_count, recording,

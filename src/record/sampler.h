@@ -17,8 +17,12 @@ struct sampler_options {
 	GArray *events;	 /* of struct event_spec, at least one; must outlast the engine */
 	bool with_waits; /* needs cpu-clock among the events */
 	struct targets targets;
+	const char *vmlinux; /* or NULL */
+	size_t buffer_size;  /* or 0 */
 	const char *runtime; /* see struct jit_settings */
 };
+
+bool sampler_parse_buffer_size(const char *text, size_t *size, GError **error);
 
 /* Whether this user may sample at all. The message of an error is the reason. */
 bool sampler_is_allowed(GError **error);

@@ -20,8 +20,16 @@ void sideband_request(struct perf_event_attr *attributes)
 	attributes->wakeup_watermark = 1;
 }
 
-static void apply_mapping(struct tasks *tasks, struct cursor *body, int64_t time)
+static struct cursor body_of(const struct perf_event_header *record)
 {
+	return cursor_over(record + 1, record->size - sizeof(*record));
+}
+
+void sideband_parse_mapping(const struct perf_event_header *record, int64_t time,
+			    void (*take)(void *context, const struct map_event *event),
+			    void *context)
+{
+	struct cursor whole = body_of(record), *body = &whole;
 	struct map_event event = { .pid = cursor_u32(body), .time = time };
 	cursor_u32(body); /* the thread */
 	event.start = cursor_u64(body);
@@ -34,7 +42,19 @@ static void apply_mapping(struct tasks *tasks, struct cursor *body, int64_t time
 	g_autofree char *path = g_strdup(cursor_string(body));
 	mapped_file_tidy_path(path);
 	event.path = path;
-	tasks_map(tasks, &event);
+	take(context, &event);
+}
+
+static void apply_mapping(void *tasks, const struct map_event *event)
+{
+	tasks_map(tasks, event);
+}
+
+struct life sideband_parse_life(const struct perf_event_header *record)
+{
+	struct life life = { 0 };
+	memcpy(&life, record + 1, MIN(sizeof(life), record->size - sizeof(*record)));
+	return life;
 }
 
 static void apply_name(struct tasks *tasks, struct cursor *body, bool is_exec, int64_t time)
@@ -74,36 +94,37 @@ static void warn_if_out_of_reach(struct recording *recording, uint32_t pid)
 			name + 1);
 }
 
-static void apply_life(struct recording *recording, struct cursor *body, bool is_birth,
-		       int64_t time)
+static void apply_life(struct recording *recording, struct life life, bool is_birth, int64_t time)
 {
 	struct tasks *tasks = recording->tasks;
-	uint32_t pid = cursor_u32(body);
-	cursor_u32(body); /* the parent's process */
-	uint32_t tid = cursor_u32(body);
-	if (is_birth)
-		tasks_fork(tasks, cursor_u32(body), pid, tid, time);
-	else
-		tasks_exit(tasks, tid, time);
-	if (!is_birth && pid == tid)
-		warn_if_out_of_reach(recording, pid);
+	bool is_machine = tasks_is_awaiting_entry(tasks);
+	/* One that starts a process will start more, and then its mappings are read only once. */
+	if (is_birth && is_machine && life.parent_pid && life.pid != life.parent_pid)
+		tasks_get(tasks, life.parent_pid, life.parent_tid, time);
+	if (is_birth && (!is_machine || tasks_find(tasks, life.parent_tid)))
+		tasks_fork(tasks, life.parent_tid, life.pid, life.tid, time);
+	if (!is_birth)
+		tasks_exit(tasks, life.tid, time);
+	if (!is_birth && !is_machine && life.pid == life.tid)
+		warn_if_out_of_reach(recording, life.pid);
 }
 
 void sideband_apply(struct recording *recording, const struct perf_event_header *record,
 		    int64_t time)
 {
 	struct tasks *tasks = recording->tasks;
-	struct cursor body = cursor_over(record + 1, record->size - sizeof(*record));
+	struct cursor body = body_of(record);
 	switch (record->type) {
 	case PERF_RECORD_MMAP2:
-		apply_mapping(tasks, &body, time);
+		sideband_parse_mapping(record, time, apply_mapping, tasks);
 		break;
 	case PERF_RECORD_COMM:
 		apply_name(tasks, &body, record->misc & PERF_RECORD_MISC_COMM_EXEC, time);
 		break;
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
-		apply_life(recording, &body, record->type == PERF_RECORD_FORK, time);
+		apply_life(recording, sideband_parse_life(record), record->type == PERF_RECORD_FORK,
+			   time);
 		break;
 	case PERF_RECORD_LOST:
 		tasks_forget_maps(tasks);

@@ -30,6 +30,8 @@ struct walk {
 	struct registers registers;
 	const struct mapping *mapping;
 	struct site site;
+	bool is_early;
+	bool has_given_up;
 };
 
 struct stack_walker *stack_walker_new(struct recording *recording)
@@ -95,6 +97,14 @@ static bool is_in_jit(const struct walk *walk, const struct mapping *mapping)
 	return walk->jit && mapping && mapping->module->is_anonymous;
 }
 
+static bool is_known(const struct walk *walk, const struct mapping *mapping, uint64_t pc,
+		     bool is_return, bool is_guess)
+{
+	const struct site *site =
+		is_in_jit(walk, mapping) ? NULL : sites_find(walk->sites, mapping, pc, is_return);
+	return site && (!is_guess || site->flags & SITE_CALL_CHECKED);
+}
+
 /* Moves to the caller if it is in code; after a guess, only if a call comes just before it. */
 static bool move_to_caller(struct walk *walk, const struct registers *caller, bool is_guess)
 {
@@ -103,13 +113,20 @@ static bool move_to_caller(struct walk *walk, const struct registers *caller, bo
 	const struct mapping *mapping = address_space_find(walk->space, pc - is_return);
 	if (!mapping)
 		return false;
+	if (walk->is_early && !is_known(walk, mapping, pc, is_return, is_guess)) {
+		walk->has_given_up = true;
+		return false;
+	}
 	if (is_in_jit(walk, mapping)) {
 		walk->registers = *caller;
 		walk->mapping = mapping;
 		enter_jit(walk, is_return);
 		return true;
 	}
-	struct site *site = sites_get(walk->sites, mapping, pc, is_return);
+	struct site copy,
+		*site = walk->is_early ? &copy : sites_get(walk->sites, mapping, pc, is_return);
+	if (walk->is_early)
+		copy = *sites_find(walk->sites, mapping, pc, is_return);
 	bool was_planted = (site->flags & SITE_SIGNAL_FRAME) || site->rule.kind == RULE_ENTRY;
 	if (is_guess && !was_planted && !site_follows_call(site, mapping->module))
 		return false;
@@ -167,7 +184,8 @@ static bool is_coroutine_entry(const struct walk *walk)
 
 static enum cut_reason unwind(struct walk *walk, GArray *locations)
 {
-	for (unsigned sidesteps = 0; sidesteps < MAX_SIDESTEPS && locations->len < MAX_DEPTH;) {
+	for (size_t sidesteps = 0, limit = locations->len + MAX_DEPTH;
+	     sidesteps < MAX_SIDESTEPS && locations->len < limit;) {
 		g_array_append_val(locations, walk->site.location);
 		if (walk->site.rule.kind == RULE_ENTRY)
 			return CUT_NONE;
@@ -185,10 +203,43 @@ static enum cut_reason unwind(struct walk *walk, GArray *locations)
 	return CUT_BAD_UNWIND_INFO;
 }
 
+struct early_walk stack_walker_walk_early(struct recording *recording,
+					  struct captured_sample *sample, GArray *locations)
+{
+	const struct live_thread *thread = tasks_find(recording->tasks, sample->tid);
+	if (!thread || !thread->process->has_command || !sample->has_user_state ||
+	    sample->is_foreign_abi || sample->is_still_waiting)
+		return (struct early_walk){ 0 };
+	struct address_space space = thread->process->space;
+	uint64_t pc = sample->registers.value[REGISTER_PC];
+	struct walk walk = { recording->sites,
+			     &space,
+			     thread->process->jit,
+			     sample,
+			     &sample->stack,
+			     sample->registers,
+			     address_space_find(&space, pc),
+			     .is_early = true };
+	if (!walk.mapping || !is_known(&walk, walk.mapping, pc, false, false))
+		return (struct early_walk){ 0 };
+	walk.site = *sites_find(walk.sites, walk.mapping, pc, false);
+	uint32_t first = locations->len;
+	enum cut_reason cut = unwind(&walk, locations);
+	return (struct early_walk){ walk.has_given_up ? 0 : space.version, cut, locations, first,
+				    locations->len - first };
+}
+
 static enum cut_reason add_user_frames(struct stack_walker *walker, struct live_process *process,
 				       const struct captured_sample *sample,
 				       struct stack_copy *stack)
 {
+	const struct early_walk *early = sample->early_walk;
+	if (early && early->version && early->version == process->space.version) {
+		g_array_append_vals(walker->locations,
+				    &g_array_index(early->locations, uint32_t, early->first),
+				    early->count);
+		return early->cut;
+	}
 	struct walk walk = {
 		.sites = walker->recording->sites,
 		.space = &process->space,
@@ -247,6 +298,25 @@ static uint32_t intern_stack(struct profile *profile, const GArray *locations, G
 	return stack;
 }
 
+static const char *name_at(const struct profile *profile, uint32_t location)
+{
+	const struct frame *frame =
+		profile_frame(profile, profile_location(profile, location)->frame);
+	return frame->function ? profile_function(profile, frame->function)->name : "";
+}
+
+bool stack_walker_is_in_interrupt(struct stack_walker *walker, const struct captured_sample *sample)
+{
+	for (size_t i = 1; i < sample->kernel_depth; i++) {
+		const char *name = name_at(
+			walker->recording->profile,
+			sites_in_kernel(walker->recording->sites, sample->kernel_frames[i] - 1));
+		if (g_str_has_prefix(name, "asm_") || strstr(name, "softirq"))
+			return true;
+	}
+	return false;
+}
+
 /* Our own way in, and the scheduler's insides, say nothing about why a thread was there. */
 static bool is_plumbing(const struct profile *profile, uint32_t location, bool is_wait)
 {
@@ -254,9 +324,7 @@ static bool is_plumbing(const struct profile *profile, uint32_t location, bool i
 		"bpf_",		  "__bpf_",	  "perf_trace_",       "perf_call_bpf",
 		"trace_call_bpf", "__traceiter_", "finish_task_switch"
 	};
-	const struct frame *frame =
-		profile_frame(profile, profile_location(profile, location)->frame);
-	const char *name = frame->function ? profile_function(profile, frame->function)->name : "";
+	const char *name = name_at(profile, location);
 	for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++) {
 		if (g_str_has_prefix(name, prefixes[i]))
 			return true;

@@ -1,7 +1,9 @@
 /* The lines above and below a report's rows. */
 #include <string.h>
 
+#include "profile/series.h"
 #include "profile/text.h"
+#include "profile/wall_clock.h"
 #include "query/names.h"
 #include "render/report.h"
 #include "render/units.h"
@@ -15,7 +17,14 @@ static void append_moment(GString *line, const char *preposition, const struct q
 {
 	const char *name = profile_mark(query->profile, mark)->name;
 	g_string_append_printf(line, " %s ", preposition);
-	if (*name)
+	g_autofree char *date =
+		series_of(query->profile)
+			? wall_clock_format(profile_run(query->profile, 1)->start_ns / 1000 + time,
+					    false)
+			: NULL;
+	if (date)
+		g_string_append(line, date);
+	else if (*name)
 		g_string_append_printf(line, "mark %s", name);
 	else if (mark)
 		g_string_append_printf(line, "mark %u", mark);
@@ -53,6 +62,8 @@ static void append_total(GString *line, const struct query *query, const struct 
 		append_range(line, query);
 	/* The level at the end is no whole of which an earlier one is a part. */
 	bool other_moment = metric->rule == METRIC_LEVEL && query_filters_time(query);
+	/* Nor are the files of a daemon that happen to reach into the range. */
+	other_moment |= series_of(query->profile) && query_filters_time(query);
 	if (summary->total != summary->unfiltered_total && !other_moment)
 		g_string_append_printf(line, " (filtered from %s)",
 				       units_value(summary->unfiltered_total, metric->unit).text);

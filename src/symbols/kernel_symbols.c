@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "profile/cleanup.h"
+#include "symbols/image_file.h"
 #include "symbols/ranges.h"
+#include "unwind/cursor.h"
 
 #define KALLSYMS "/proc/kallsyms"
 #define LINKED_TEXT_START UINT64_C(0xffffffff81000000)
@@ -122,4 +124,21 @@ const char *kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t a
 	const char *after = name + strlen(name) + 1;
 	*module = *after ? after : NULL;
 	return name;
+}
+
+char *kernel_build_id(void)
+{
+	g_autofree char *content = NULL;
+	size_t size = 0;
+	g_file_get_contents("/sys/kernel/notes", &content, &size, NULL);
+	for (struct cursor notes = cursor_over(content, size); cursor_left(&notes);) {
+		uint64_t name_size = cursor_u32(&notes), id_size = cursor_u32(&notes),
+			 type = cursor_u32(&notes);
+		const uint8_t *name = cursor_bytes(&notes, (name_size + 3) & -4),
+			      *id = cursor_bytes(&notes, (id_size + 3) & -4);
+		if (!notes.failed && type == NT_GNU_BUILD_ID && name_size == sizeof("GNU") &&
+		    !memcmp(name, "GNU", name_size))
+			return image_file_format_id(id, (ssize_t)id_size);
+	}
+	return g_strdup("");
 }

@@ -12,6 +12,9 @@
 /* Quick. Fails if the kernel hides its addresses from this user. */
 bool kernel_find_slide(uint64_t *slide);
 
+/* In hexadecimal; empty if it is unknown. */
+char *kernel_build_id(void);
+
 /* The function that a symbol stands for. */
 const char *kernel_tidy_name(const char *symbol);
 

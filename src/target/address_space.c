@@ -1,5 +1,7 @@
 #include "target/address_space.h"
 
+static uint64_t last_version;
+
 static struct mapping *mapping_at(const struct address_space *space, size_t position)
 {
 	return &g_array_index(space->mappings, struct mapping, position);
@@ -13,6 +15,7 @@ static void release_mapping(void *mapping)
 static void insert_mapping(struct address_space *space, size_t position, struct mapping mapping)
 {
 	mapping.module->mapping_count++;
+	space->version = ++last_version;
 	g_array_insert_val(space->mappings, position, mapping);
 }
 
@@ -28,6 +31,12 @@ void address_space_init(struct address_space *space, const struct address_space 
 void address_space_deinit(struct address_space *space)
 {
 	g_array_unref(space->mappings);
+}
+
+void address_space_clear(struct address_space *space)
+{
+	g_array_set_size(space->mappings, 0);
+	space->version = 0;
 }
 
 static size_t first_ending_after(const struct address_space *space, uint64_t address)

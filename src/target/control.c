@@ -47,6 +47,18 @@ int control_listen(const char *kind)
 	return local_socket_open(name);
 }
 
+/* A socket's address is too short for many a real path. */
+static char *path_in(int folder, const char *name)
+{
+	return g_strdup_printf("/proc/self/fd/%d/%s", folder, name);
+}
+
+int control_listen_in(int folder, const char *name)
+{
+	g_autofree char *path = path_in(folder, name);
+	return local_socket_open(path);
+}
+
 static char *answer(char *request, uid_t user, control_handler *handle, void *context)
 {
 	if (user != geteuid() && user != 0)
@@ -87,7 +99,7 @@ static pid_t send_to_nearest_recorder(int fd, const char *kind, pid_t pid, const
 static char *receive_reply(int fd, pid_t recorder, GError **error)
 {
 	char reply[CONTROL_MAX_MESSAGE + 1] = "";
-	struct local_peer sender = { 0 };
+	struct local_peer sender = { .credentials.pid = -1 };
 	for (int waited = 0; sender.credentials.pid != recorder; waited++) {
 		bool has_ended = kill(recorder, 0) && errno == ESRCH;
 		if (poll(&(struct pollfd){ fd, .events = POLLIN }, 1, has_ended ? 0 : 1000) > 0) {
@@ -105,20 +117,27 @@ static char *receive_reply(int fd, pid_t recorder, GError **error)
 	return NULL;
 }
 
+/* Returns a socket to send it through, or -1. */
+static int prepare_request(const char *request, GError **error)
+{
+	if (strlen(request) > CONTROL_MAX_MESSAGE) {
+		error_set(error, 0, "cannot send a request of more than %d bytes",
+			  CONTROL_MAX_MESSAGE);
+		return -1;
+	}
+	int fd = local_socket_open(NULL);
+	if (fd < 0)
+		error_set(error, errno, "cannot open a socket: %s", g_strerror(errno));
+	return fd;
+}
+
 char *control_ask(const char *kind, pid_t pid, const char *verb, const char *argument,
 		  GError **error)
 {
 	g_autofree char *request = g_strconcat(verb, " ", argument, NULL);
-	if (strlen(request) > CONTROL_MAX_MESSAGE) {
-		error_set(error, 0, "cannot send a request of more than %d bytes",
-			  CONTROL_MAX_MESSAGE);
+	int fd = prepare_request(request, error);
+	if (fd < 0)
 		return NULL;
-	}
-	int fd = local_socket_open(NULL);
-	if (fd < 0) {
-		error_set(error, errno, "cannot open a socket: %s", g_strerror(errno));
-		return NULL;
-	}
 	pid_t recorder = send_to_nearest_recorder(fd, kind, pid, request);
 	char *line = recorder ? receive_reply(fd, recorder, error) : NULL;
 	if (!recorder)
@@ -126,6 +145,23 @@ char *control_ask(const char *kind, pid_t pid, const char *verb, const char *arg
 			error, ESRCH,
 			"process %d is not being recorded; give the pid of tally, or of a program that it started",
 			pid);
+	close(fd);
+	return line;
+}
+
+char *control_ask_in(int folder, const char *name, pid_t pid, const char *verb,
+		     const char *argument, GError **error)
+{
+	g_autofree char *request = g_strconcat(verb, " ", argument, NULL);
+	int fd = prepare_request(request, error);
+	if (fd < 0)
+		return NULL;
+	g_autofree char *path = path_in(folder, name);
+	struct local_peer recorder = local_socket_peer(path);
+	bool is_sent =
+		local_socket_send(fd, &recorder, request, strlen(request), -1) ||
+		error_set(error, errno, "cannot reach process %d: %s", pid, g_strerror(errno));
+	char *line = is_sent ? receive_reply(fd, pid, error) : NULL;
 	close(fd);
 	return line;
 }

@@ -27,3 +27,8 @@ GArray *control_find(const char *kind);
 /* Asks the recorder that has this pid, or else the nearest ancestor that is one. */
 char *control_ask(const char *kind, pid_t pid, const char *verb, const char *argument,
 		  GError **error);
+
+/* The same through a socket that is a file in the open `folder`. `pid` is that of its owner. */
+int control_listen_in(int folder, const char *name);
+char *control_ask_in(int folder, const char *name, pid_t pid, const char *verb,
+		     const char *argument, GError **error);

@@ -10,7 +10,7 @@ struct local_peer local_socket_peer(const char *name)
 	struct local_peer peer = { .address.sun_family = AF_UNIX,
 				   .address_size = sizeof(sa_family_t) };
 	if (name)
-		peer.address_size += 1 + g_strlcpy(peer.address.sun_path + 1, name,
+		peer.address_size += 1 + g_strlcpy(peer.address.sun_path + (*name != '/'), name,
 						   sizeof(peer.address.sun_path) - 1);
 	return peer;
 }

@@ -14,6 +14,7 @@ struct local_peer {
 	struct ucred credentials; /* only of a sender */
 };
 
+/* A name that starts with / is a path instead. */
 struct local_peer local_socket_peer(const char *name);
 
 /* With a NULL name the kernel picks one. Returns -1 and sets errno on failure. */

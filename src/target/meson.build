@@ -12,6 +12,7 @@ sources += files(
   'mapped_file.c',
   'modules.c',
   'output_file.c',
+  'own_process.c',
   'proc_files.c',
   'recording.c',
   'roots.c',

@@ -21,7 +21,8 @@ bool output_file_init(struct output_file *file, const char *path, GError **error
 		file->fd = open(path, O_WRONLY | O_CLOEXEC);
 	} else {
 		g_autofree char *folder = g_path_get_dirname(path);
-		g_autofree char *spare = g_build_filename(folder, ".tally-XXXXXX", NULL);
+		g_autofree char *spare =
+			g_build_filename(folder, OUTPUT_FILE_SPARE_PREFIX "XXXXXX", NULL);
 		file->fd = g_mkstemp_full(spare, O_WRONLY | O_CLOEXEC, 0666);
 		if (file->fd >= 0)
 			file->spare_path = g_steal_pointer(&spare);

@@ -7,6 +7,8 @@
 #include <glib.h>
 #include <stdbool.h>
 
+#define OUTPUT_FILE_SPARE_PREFIX ".tally-"
+
 struct output_file {
 	int fd;
 	char *path;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "target/clock.h"
+#include "target/mapped_file.h"
 
 char *proc_files_read(uint32_t id, const char *name, size_t *size)
 {
@@ -22,6 +23,34 @@ char *proc_files_name(uint32_t tid)
 	if (name && size)
 		name[size - 1] = '\0';
 	return name;
+}
+
+char *proc_files_program(uint32_t pid)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%u/exe", pid);
+	char *path = g_file_read_link(link, NULL);
+	if (path)
+		mapped_file_tidy_path(path);
+	return path;
+}
+
+char *proc_files_cgroup(uint32_t pid)
+{
+	g_autofree char *text = proc_files_read(pid, "cgroup", NULL);
+	const char *line = text ? g_strrstr(text, "0::/") : NULL;
+	return line ? g_strndup(line + strlen("0::"), strcspn(line, "\n") - strlen("0::")) : NULL;
+}
+
+GArray *proc_files_list(pid_t group)
+{
+	GArray *pids = g_array_new(false, false, sizeof(pid_t));
+	g_autoptr(GDir) listing = g_dir_open("/proc", 0, NULL);
+	for (const char *name; listing && (name = g_dir_read_name(listing));) {
+		pid_t pid = (pid_t)g_ascii_strtoll(name, NULL, 10);
+		if (pid && (!group || getpgid(pid) == group))
+			g_array_append_val(pids, pid);
+	}
+	return pids;
 }
 
 /* The line starts "PID (NAME) STATE PARENT", and the name may hold anything. Fields count from 1.

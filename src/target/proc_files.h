@@ -1,6 +1,7 @@
 /* What /proc tells of a process or thread. Each gives NULL or 0 once it has gone. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -9,6 +10,12 @@
 /* `size` may be NULL. The caller frees the results. */
 char *proc_files_read(uint32_t id, const char *name, size_t *size);
 char *proc_files_name(uint32_t tid);
+
+char *proc_files_program(uint32_t pid);
+char *proc_files_cgroup(uint32_t pid); /* in the unified hierarchy */
+
+/* The pid_t of each process, or of each in a group if that is not 0. */
+GArray *proc_files_list(pid_t group);
 
 char proc_files_state(uint32_t tid); /* its letter, such as R */
 pid_t proc_files_parent(pid_t pid);

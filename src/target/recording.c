@@ -10,6 +10,7 @@
  */
 #define FLUSH_INTERVAL (333 * NS_PER_MS)
 
+#define LARGE_TABLES_SIZE (16 << 20)
 #define MAX_NOTES 16
 #define SAMPLE_WORDS (sizeof(struct sample) / sizeof(int64_t))
 
@@ -189,6 +190,25 @@ bool recording_tick(struct recording *recording, GError **error)
 {
 	namer_submit_if_due(recording->namer);
 	return clock_now() - recording->flushed_at < FLUSH_INTERVAL || flush(recording, error);
+}
+
+bool recording_is_large(const struct recording *recording)
+{
+	size_t size = 0;
+	for (size_t i = 0; i < PROFILE_TABLE_COUNT; i++)
+		size += (size_t)recording->profile->tables[i].count *
+			(recording->profile->tables[i].row_size + 2 * sizeof(struct table_slot));
+	return size > LARGE_TABLES_SIZE;
+}
+
+void recording_gather(struct recording *recording)
+{
+	modules_tick(recording->modules);
+	namer_wait_for_symbols(recording->namer);
+	profile_name_remaining(recording->profile);
+	release_ripe_samples(recording);
+	release_ripe_samples(recording);
+	samples_seal(recording->profile);
 }
 
 bool recording_wait_for_names(struct recording *recording, int64_t timeout_ns)

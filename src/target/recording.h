@@ -71,6 +71,13 @@ void recording_add_sample(struct recording *recording, const struct sample *samp
 /* To be called every few milliseconds. Writes to the file when that is due. */
 bool recording_tick(struct recording *recording, GError **error);
 
+/* Whether its tables have grown so much that an endless recording should start afresh. */
+bool recording_is_large(const struct recording *recording);
+
+/* For a live view, in place of all writing: moves the samples so far into the profile, with names.
+ */
+void recording_gather(struct recording *recording);
+
 /* Waits a little for the last names; returns whether all have come. */
 bool recording_wait_for_names(struct recording *recording, int64_t timeout_ns);
 

@@ -32,6 +32,8 @@ struct sites {
 	uint64_t kernel_slide;
 	kernel_symbol_lookup *kernel_lookup;
 	void *kernel_lookup_context;
+	struct image_file *vmlinux;
+	struct image_names *vmlinux_names;
 };
 
 struct sites *sites_new(struct profile *profile, struct modules *modules, struct namer *namer)
@@ -41,6 +43,8 @@ struct sites *sites_new(struct profile *profile, struct modules *modules, struct
 	sites->modules = modules;
 	sites->namer = namer;
 	table_init(&sites->table, sizeof(struct site), offsetof(struct site, location));
+	/* The first lookup builds the index, and later ones may come from several threads. */
+	table_find(&sites->table, &(struct site){ 0 });
 	table_init(&sites->code_blocks, sizeof(struct code_block),
 		   offsetof(struct code_block, locations));
 	return sites;
@@ -50,6 +54,8 @@ void sites_free(struct sites *sites)
 {
 	table_deinit(&sites->table);
 	table_deinit(&sites->code_blocks);
+	g_clear_pointer(&sites->vmlinux_names, image_names_free);
+	g_clear_pointer(&sites->vmlinux, image_file_free);
 	g_free(sites);
 }
 
@@ -198,6 +204,15 @@ struct site *sites_get(struct sites *sites, const struct mapping *mapping, uint6
 	return site;
 }
 
+const struct site *sites_find(struct sites *sites, const struct mapping *mapping, uint64_t pc,
+			      bool is_return)
+{
+	struct site key = { pc - mapping->start + mapping->offset, mapping->module->id,
+			    .is_return = is_return };
+	uint32_t id = table_find(&sites->table, &key);
+	return id ? table_row(&sites->table, id) : NULL;
+}
+
 uint32_t sites_locate(struct sites *sites, struct module *module, uint64_t offset)
 {
 	struct code_block *block = table_row(&sites->code_blocks, sites->last_block);
@@ -223,6 +238,28 @@ void sites_set_kernel_lookup(struct sites *sites, kernel_symbol_lookup *lookup, 
 {
 	sites->kernel_lookup = lookup;
 	sites->kernel_lookup_context = context;
+}
+
+bool sites_set_vmlinux(struct sites *sites, const char *path, const struct debug_search *search,
+		       GError **error)
+{
+	g_autofree char *whole_path = g_canonicalize_filename(path, NULL);
+	g_autofree char *running = kernel_build_id();
+	AUTO(image_file) file = image_file_open(whole_path);
+	if (!file)
+		return error_set(
+			error, 0,
+			"cannot use the vmlinux %s: it is missing, or no ELF file, as a compressed vmlinuz is not",
+			path);
+	if (!*running || !g_str_equal(file->build_id, running))
+		return error_set(
+			error, 0,
+			"cannot use the vmlinux %s: its build id is not the running kernel's, %s",
+			path, running);
+	AUTO(frame_table) frame_table = frame_table_new(file);
+	sites->vmlinux_names = image_names_new(file, frame_table, search, "");
+	sites->vmlinux = g_steal_pointer(&file);
+	return true;
 }
 
 static void name_in_kernel(struct sites *sites, uint32_t location, uint64_t address)
@@ -255,6 +292,10 @@ uint32_t sites_in_kernel(struct sites *sites, uint64_t address)
 {
 	if (!sites->kernel_image) {
 		struct image image = { .name = KERNEL_IMAGE_NAME, .kind = IMAGE_KERNEL };
+		if (sites->vmlinux)
+			image = (struct image){ KERNEL_IMAGE_NAME, sites->vmlinux->path,
+						sites->vmlinux->build_id,
+						sites->vmlinux->modified_ns, .kind = IMAGE_KERNEL };
 		sites->kernel_image = profile_add_image(sites->profile, image);
 		sites->kernel_is_visible = kernel_find_slide(&sites->kernel_slide);
 	}
@@ -269,6 +310,9 @@ uint32_t sites_in_kernel(struct sites *sites, uint64_t address)
 					      sites->kernel_is_visible);
 		if (sites->kernel_is_visible)
 			name_in_kernel(sites, site->location, address);
+		if (sites->kernel_is_visible && sites->vmlinux &&
+		    image_file_segment(sites->vmlinux, key.offset))
+			namer_request(sites->namer, site->location, sites->vmlinux_names);
 	}
 	return site->location;
 }

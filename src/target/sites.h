@@ -34,6 +34,10 @@ void sites_free(struct sites *sites);
 struct site *sites_get(struct sites *sites, const struct mapping *mapping, uint64_t pc,
 		       bool is_return);
 
+/* Changes nothing, so threads may call it side by side. NULL if the site is not known yet. */
+const struct site *sites_find(struct sites *sites, const struct mapping *mapping, uint64_t pc,
+			      bool is_return);
+
 /* The location of an instruction, by its offset in the module's file, where no rule is needed. */
 uint32_t sites_locate(struct sites *sites, struct module *module, uint64_t offset);
 
@@ -48,3 +52,7 @@ typedef const char *kernel_symbol_lookup(void *context, uint64_t address);
 
 /* Spares reading all of the kernel's symbols, which takes a tenth of a second. */
 void sites_set_kernel_lookup(struct sites *sites, kernel_symbol_lookup *lookup, void *context);
+
+/* Takes the kernel's lines and code from this file, which must be the running kernel's. */
+bool sites_set_vmlinux(struct sites *sites, const char *path, const struct debug_search *search,
+		       GError **error);

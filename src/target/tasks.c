@@ -9,6 +9,7 @@
 #define MAPS_REREAD_INTERVAL (100 * NS_PER_MS)
 #define MAX_COMMAND_SIZE 4096
 #define KERNEL_NAME_LENGTH 15
+#define FIRST_STAND_IN 0x40000000 /* above every pid */
 
 struct tasks {
 	struct profile *profile;
@@ -16,6 +17,7 @@ struct tasks {
 	int64_t start;
 	struct modules *modules;
 	struct jit_settings jit;
+	bool awaits_entry;
 	GHashTable *processes; /* by pid */
 	GHashTable *threads;   /* by tid */
 };
@@ -25,7 +27,15 @@ static void free_process(void *pointer)
 	struct live_process *process = pointer;
 	g_clear_pointer(&process->jit, jit_code_free);
 	address_space_deinit(&process->space);
+	g_free(process->name);
+	g_free(process->program);
 	g_free(process);
+}
+
+static void free_thread(void *thread)
+{
+	g_free(((struct live_thread *)thread)->name);
+	g_free(thread);
 }
 
 struct tasks *tasks_new(struct profile *profile, uint32_t run, int64_t start,
@@ -38,7 +48,7 @@ struct tasks *tasks_new(struct profile *profile, uint32_t run, int64_t start,
 		.start = start,
 		.modules = modules,
 		.processes = g_hash_table_new_full(NULL, NULL, NULL, free_process),
-		.threads = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+		.threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread),
 	};
 	return tasks;
 }
@@ -69,9 +79,8 @@ void tasks_conclude_jit(struct tasks *tasks)
 
 static void start_jit(struct tasks *tasks, struct live_process *process, struct jit_code *parent)
 {
-	process->jit = jit_code_new(&tasks->jit, process->pid,
-				    profile_process(tasks->profile, process->row)->name,
-				    process->started_at, parent);
+	process->jit =
+		jit_code_new(&tasks->jit, process->pid, process->name, process->started_at, parent);
 }
 
 static int64_t run_time(const struct tasks *tasks, int64_t time)
@@ -110,12 +119,15 @@ void tasks_exit(struct tasks *tasks, uint32_t tid, int64_t time)
 	if (!thread)
 		return;
 	int64_t end = MAX(run_time(tasks, time), 1);
-	((struct thread *)profile_change(tasks->profile, PROFILE_THREADS, thread->row))->end = end;
+	if (thread->row)
+		((struct thread *)profile_change(tasks->profile, PROFILE_THREADS, thread->row))
+			->end = end;
 	struct live_process *process = thread->process;
 	g_hash_table_remove(tasks->threads, GUINT_TO_POINTER(tid));
 	if (--process->thread_count)
 		return;
-	change_process(tasks, process)->end = end;
+	if (process->row)
+		change_process(tasks, process)->end = end;
 	g_hash_table_remove(tasks->processes, GUINT_TO_POINTER(process->pid));
 }
 
@@ -130,32 +142,91 @@ static void end_process(struct tasks *tasks, uint32_t pid, int64_t time)
 	}
 }
 
-static struct live_process *start_process(struct tasks *tasks, struct process row,
-					  const struct address_space *inherited, int64_t time)
+void tasks_await_entry(struct tasks *tasks)
 {
-	struct live_process *process = g_new0(struct live_process, 1);
-	address_space_init(&process->space, inherited);
-	end_process(tasks, row.pid, time);
-	row.run = tasks->run;
-	row.start = run_time(tasks, time);
-	process->pid = row.pid;
-	process->started_at = time;
+	tasks->awaits_entry = true;
+}
+
+bool tasks_is_awaiting_entry(const struct tasks *tasks)
+{
+	return tasks->awaits_entry;
+}
+
+static void add_label(struct tasks *tasks, const struct live_process *process, const char *name,
+		      const char *value)
+{
+	if (!value || !process->row)
+		return;
+	uint32_t labels = profile_add_label(
+		tasks->profile,
+		(struct label){ name, value,
+				.next = profile_process(tasks->profile, process->row)->labels });
+	change_process(tasks, process)->labels = labels;
+}
+
+static void enter_process(struct tasks *tasks, struct live_process *process)
+{
+	const struct process *parent = profile_process(tasks->profile, process->parent_row);
+	struct process row = { process->name,
+			       parent->pid != process->pid ? parent->command : NULL,
+			       run_time(tasks, process->started_at),
+			       .pid = process->pid < FIRST_STAND_IN ? process->pid : 0,
+			       tasks->run,
+			       process->parent_row };
 	process->row = profile_add_process(tasks->profile, row);
-	g_hash_table_insert(tasks->processes, GUINT_TO_POINTER(row.pid), process);
+	add_label(tasks, process, PROFILE_PROGRAM_LABEL, process->program);
+	g_autofree char *cgroup = tasks->awaits_entry ? proc_files_cgroup(process->pid) : NULL;
+	add_label(tasks, process, "cgroup", cgroup);
+}
+
+void tasks_enter(struct tasks *tasks, struct live_thread *thread)
+{
+	if (thread->row)
+		return;
+	if (!thread->process->row)
+		enter_process(tasks, thread->process);
+	struct thread row = { thread->name, run_time(tasks, thread->started_at),
+			      .tid = thread->tid < FIRST_STAND_IN ? thread->tid : 0,
+			      thread->process->row };
+	thread->row = profile_add_thread(tasks->profile, row);
+}
+
+/* `origin` is what it was forked from, or NULL. */
+static struct live_process *start_process(struct tasks *tasks, uint32_t pid, const char *name,
+					  const struct live_process *origin, int64_t time)
+{
+	const struct live_process *parent = origin ?: find_process(tasks, pid);
+	struct live_process *process = g_new(struct live_process, 1);
+	*process = (struct live_process){ pid, .parent_row = parent ? parent->row : 0,
+					  g_strdup(name ?: ""),
+					  origin ? g_strdup(origin->program) : NULL,
+					  .started_at = time };
+	address_space_init(&process->space, origin ? &origin->space : NULL);
+	if (origin && origin->jit)
+		start_jit(tasks, process, origin->jit);
+	end_process(tasks, pid, time);
+	g_hash_table_insert(tasks->processes, GUINT_TO_POINTER(pid), process);
 	return process;
 }
 
 static struct live_thread *start_thread(struct tasks *tasks, struct live_process *process,
 					uint32_t tid, const char *name, int64_t time)
 {
+	struct live_thread *thread = g_new(struct live_thread, 1);
+	*thread = (struct live_thread){ 0, process, tid, time, g_strdup(name) };
 	process->thread_count++;
 	tasks_exit(tasks, tid, time);
-	struct thread row = { name, .start = run_time(tasks, time), .tid = tid,
-			      .process = process->row };
-	struct live_thread *thread = g_new(struct live_thread, 1);
-	*thread = (struct live_thread){ profile_add_thread(tasks->profile, row), process };
 	g_hash_table_insert(tasks->threads, GUINT_TO_POINTER(tid), thread);
+	if (!tasks->awaits_entry)
+		tasks_enter(tasks, thread);
 	return thread;
+}
+
+struct live_thread *tasks_get_stand_in(struct tasks *tasks, const char *name)
+{
+	uint32_t id = FIRST_STAND_IN + g_quark_from_string(name);
+	return tasks_find(tasks, id)
+		       ?: start_thread(tasks, start_process(tasks, id, name, NULL, 0), id, name, 0);
 }
 
 struct live_thread *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid, int64_t time)
@@ -166,9 +237,8 @@ struct live_thread *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid, i
 	struct live_process *process = find_process(tasks, pid);
 	if (!process) {
 		g_autofree char *name = proc_files_name(pid);
-		process = start_process(tasks, (struct process){ .name = name, .pid = pid }, NULL,
-					time);
-		process->started_at = 0;
+		process = start_process(tasks, pid, name, NULL, 0);
+		process->program = proc_files_program(pid);
 		tasks_reread_maps(tasks, process);
 	}
 	g_autofree char *name = proc_files_name(tid);
@@ -182,42 +252,44 @@ void tasks_fork(struct tasks *tasks, uint32_t parent_tid, uint32_t pid, uint32_t
 		tasks_get(tasks, pid, tid, time);
 		return;
 	}
-	const char *name = profile_thread(tasks->profile, parent->row)->name;
 	struct live_process *process = parent->process;
-	if (process->pid != pid) {
-		const struct process *origin = profile_process(tasks->profile, process->row);
-		struct process row = { origin->name, origin->command, .pid = pid,
-				       .parent = process->row };
-		struct jit_code *inherited = process->jit;
-		process = start_process(tasks, row, &process->space, time);
-		if (inherited)
-			start_jit(tasks, process, inherited);
-	}
-	start_thread(tasks, process, tid, name, time);
+	if (process->pid != pid)
+		process = start_process(tasks, pid, process->name, process, time);
+	start_thread(tasks, process, tid, parent->name, time);
 }
 
 void tasks_exec(struct tasks *tasks, uint32_t pid, const char *name, int64_t time)
 {
-	const struct live_process *before = find_process(tasks, pid);
-	struct process row = { .name = name, .pid = pid, .parent = before ? before->row : 0 };
-	start_thread(tasks, start_process(tasks, row, NULL, time), pid, name, time);
+	start_thread(tasks, start_process(tasks, pid, name, NULL, time), pid, name, time);
 }
 
 void tasks_rename(struct tasks *tasks, uint32_t tid, const char *name)
 {
-	const struct live_thread *thread = tasks_find(tasks, tid);
-	if (thread)
+	struct live_thread *thread = tasks_find(tasks, tid);
+	if (!thread)
+		return;
+	g_free(thread->name);
+	thread->name = g_strdup(name);
+	if (thread->row)
 		((struct thread *)profile_change(tasks->profile, PROFILE_THREADS, thread->row))
 			->name = profile_string(tasks->profile, name);
 }
 
-/* The kernel cuts a process's name short. The first file that it maps is usually its program. */
-static void complete_name(struct tasks *tasks, struct live_process *process, const char *path)
+/* The first file that a process maps is its program, whose name the kernel cuts short. */
+static void note_program(struct tasks *tasks, struct live_process *process, const char *path)
 {
-	const char *name = profile_process(tasks->profile, process->row)->name;
-	g_autofree char *program = g_path_get_basename(path);
-	if (strlen(name) == KERNEL_NAME_LENGTH && g_str_has_prefix(program, name))
-		change_process(tasks, process)->name = profile_string(tasks->profile, program);
+	if (!process->program && *path == '/') {
+		process->program = g_strdup(path);
+		add_label(tasks, process, PROFILE_PROGRAM_LABEL, path);
+	}
+	g_autofree char *name = g_path_get_basename(path);
+	if (strlen(process->name) != KERNEL_NAME_LENGTH || !g_str_has_prefix(name, process->name))
+		return;
+	g_free(process->name);
+	process->name = g_steal_pointer(&name);
+	if (process->row)
+		change_process(tasks, process)->name =
+			profile_string(tasks->profile, process->name);
 }
 
 void tasks_map(struct tasks *tasks, const struct map_event *event)
@@ -226,7 +298,7 @@ void tasks_map(struct tasks *tasks, const struct map_event *event)
 	if (!process)
 		return;
 	if (!process->space.mappings->len)
-		complete_name(tasks, process, event->path);
+		note_program(tasks, process, event->path);
 	struct module *module = modules_get(tasks->modules, event);
 	bool is_generated = (module->is_anonymous && !g_str_has_prefix(event->path, "[v")) ||
 			    jit_files_is_dump(event->path);
@@ -259,7 +331,7 @@ bool tasks_reread_maps(struct tasks *tasks, struct live_process *process)
 static void forget_maps(void *pid, void *pointer, void *unused)
 {
 	struct live_process *process = pointer;
-	g_array_set_size(process->space.mappings, 0);
+	address_space_clear(&process->space);
 	process->maps_read_at = 0;
 }
 

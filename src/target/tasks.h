@@ -8,7 +8,10 @@
 
 struct live_process {
 	uint32_t pid;
-	uint32_t row;
+	uint32_t row; /* 0 until tasks_enter(), if that is awaited; as is a thread's */
+	uint32_t parent_row;
+	char *name;
+	char *program; /* its path, or NULL */
 	uint32_t thread_count;
 	struct address_space space;
 	bool has_command;
@@ -20,6 +23,9 @@ struct live_process {
 struct live_thread {
 	uint32_t row;
 	struct live_process *process;
+	uint32_t tid;
+	int64_t started_at;
+	char *name;
 };
 
 struct tasks;
@@ -35,6 +41,14 @@ void tasks_follow_jit(struct tasks *tasks, struct jit_settings settings);
 
 /* At the end of a recording, for the processes that still run. */
 void tasks_conclude_jit(struct tasks *tasks);
+
+/* On a whole machine, a thread and its process get their rows only once they have a sample. */
+void tasks_await_entry(struct tasks *tasks);
+bool tasks_is_awaiting_entry(const struct tasks *tasks);
+void tasks_enter(struct tasks *tasks, struct live_thread *thread);
+
+/* A thread of no process, for time that belongs to none. */
+struct live_thread *tasks_get_stand_in(struct tasks *tasks, const char *name);
 
 /* Learns what /proc tells of a thread whose start we did not see. */
 struct live_thread *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid, int64_t time);

@@ -1,0 +1,143 @@
+/* operf: tally record, into a session. */
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "compat/compat.h"
+#include "compat/oprofile/events.h"
+#include "compat/oprofile/session.h"
+#include "daemon/store.h"
+#include "formats/folder.h"
+#include "target/recording.h"
+
+struct operf {
+	const char *directory, *pid, *vmlinux;
+	bool is_system_wide, appends, by_thread, by_cpu, is_moot;
+	struct store current;
+	char *name; /* of the new file */
+};
+
+static void operf_deinit(struct operf *operf)
+{
+	store_deinit(&operf->current);
+	g_free(operf->name);
+}
+
+static bool rotate(const struct operf *operf, GError **error)
+{
+	if (!store_prune(&operf->current, 0, 0, NULL).file_count)
+		return true;
+	g_autofree char *previous = op_session_path(operf->directory, "previous");
+	g_autofree char *deleted =
+		store_clear(&(struct store){ .path = previous }, NULL, NULL, error);
+	rmdir(previous);
+	g_autofree char *moved =
+		deleted ? store_clear(&operf->current, operf->name, previous, error) : NULL;
+	return moved;
+}
+
+/* Only now, so that a run that cannot start costs no earlier data. */
+static bool begin_session(void *context, struct recording *recording, GError **error)
+{
+	const struct operf *operf = context;
+	unsigned separation = OP_BY_LIBRARY | OP_BY_KERNEL | (operf->by_thread ? OP_BY_THREAD : 0) |
+			      (operf->by_cpu ? OP_BY_CPU : 0);
+	g_autofree char *tag = op_setup_format((struct op_setup){ .separation = separation });
+	recording_set(recording, OP_TAG_SETTING, tag);
+	op_processor_store(operf->directory);
+	if (!operf->appends && !rotate(operf, error))
+		return false;
+	fputs("operf: Profiler started\n", stderr);
+	return true;
+}
+
+static bool take_session(struct operf *operf, GError **error)
+{
+	g_autofree char *current = op_session_path(operf->directory, OP_CURRENT);
+	g_autoptr(GError) cause = NULL;
+	operf->name = folder_name_file();
+	if (store_init(&operf->current, current, &cause))
+		return true;
+	if (cause->code != EBUSY)
+		return error_set(error, cause->code, "%s", cause->message);
+	return error_set(error, EBUSY,
+			 "process %d is already recording into %s; choose another --session-dir",
+			 store_find_owner(operf->current.fd), operf->directory);
+}
+
+static int record(struct operf *operf, const char *events, char **command)
+{
+	g_autofree char *path = g_build_filename(operf->current.path, operf->name, NULL);
+	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+	g_strv_builder_add_many(builder, "record", "-F", G_STRINGIFY(OP_FREQUENCY), "-e", events,
+				"-o", path, NULL);
+	if (operf->vmlinux)
+		g_strv_builder_add_many(builder, "--vmlinux", operf->vmlinux, NULL);
+	if (operf->pid)
+		g_strv_builder_add_many(builder, "-p", operf->pid, NULL);
+	if (operf->is_system_wide)
+		g_strv_builder_add(builder, "-a");
+	if (*command)
+		g_strv_builder_add(builder, "--");
+	g_strv_builder_addv(builder, (const char **)command);
+	g_auto(GStrv) words = g_strv_builder_end(builder);
+	size_t count = g_strv_length(words);
+	/* The parser takes words out of its list. */
+	g_autofree char **argv = g_memdup2(words, (count + 1) * sizeof(*words));
+	return cli_record_with((int)count, argv, &(struct record_hook){ begin_session, operf });
+}
+
+int compat_operf(int argc, char **argv)
+{
+	SCOPED(operf) operf = { .directory = OP_LOCAL_DIRECTORY };
+	g_autoptr(GPtrArray) lists = g_ptr_array_new();
+	g_autoptr(GPtrArray) operands = g_ptr_array_new();
+	const struct flag flags[] = {
+		{ "-p", "--pid", FLAG_TEXT, &operf.pid, "PID",
+		  "Attach to this process, until Ctrl-C" },
+		{ "-s", "--system-wide", FLAG_SWITCH, &operf.is_system_wide, NULL,
+		  "Record the whole machine, until Ctrl-C" },
+		{ "-e", "--events", FLAG_LIST, lists, "LIST",
+		  "Each is NAME:COUNT[:MASK[:KERNEL[:USER]]]" },
+		{ NULL, "--event", FLAG_LIST, lists, "LIST", "The same" },
+		{ "-g", "--callgraph", FLAG_SWITCH, &operf.is_moot, NULL,
+		  "Whole stacks are always recorded" },
+		{ "-t", "--separate-thread", FLAG_SWITCH, &operf.by_thread, NULL,
+		  "Have reports keep threads apart" },
+		{ "-c", "--separate-cpu", FLAG_SWITCH, &operf.by_cpu, NULL,
+		  "Have reports keep CPUs apart" },
+		{ "-k", "--vmlinux", FLAG_TEXT, &operf.vmlinux, "FILE",
+		  "Take the kernel's source lines and code from FILE" },
+		OP_SESSION_FLAG("-d", &operf.directory),
+		{ "-a", "--append", FLAG_SWITCH, &operf.appends, NULL,
+		  "Add to the current session, and do not make it the previous one" },
+		{ "-l", "--lazy-conversion", FLAG_SWITCH, &operf.is_moot, NULL,
+		  "Nothing needs converting" },
+		OP_VERBOSE_FLAG,
+		{ 0 }
+	};
+	int status = op_parse_flags("[OPTION...] (COMMAND... | --pid PID | --system-wide)", flags,
+				    true, argv, operands);
+	if (status >= 0)
+		return status;
+	char **command = (char **)operands->pdata;
+	if ((*command != NULL) + (operf.pid != NULL) + operf.is_system_wide != 1) {
+		cli_say("operf needs one of a command, --pid and --system-wide");
+		return CLI_ERROR;
+	}
+	g_autofree char *program = *command ? g_find_program_in_path(*command) : NULL;
+	if (*command && !program) {
+		cli_say("cannot run %s: there is no such program", *command);
+		return CLI_NOT_FOUND;
+	}
+	g_autoptr(GError) error = NULL;
+	g_autoptr(GArray) specs = event_specs_new();
+	g_autofree char *events = op_events_parse(lists, EVENT_FOR_SAMPLING, specs, &error);
+	if (!events || !take_session(&operf, &error))
+		return cli_fail(error);
+	status = record(&operf, events, command);
+	if (!faccessat(operf.current.fd, operf.name, F_OK, 0))
+		fputs("\nProfiling done.\n", stderr);
+	return status;
+}

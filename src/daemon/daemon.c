@@ -1,0 +1,334 @@
+#include "daemon/daemon.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "daemon/status.h"
+#include "target/clock.h"
+#include "target/control.h"
+#include "target/own_process.h"
+
+#define BUSY_INTERVAL_MS 10
+#define IDLE_INTERVAL_MS 1000
+#define RETRY_INTERVAL (3 * NS_PER_SECOND)
+#define MAX_PRUNE_INTERVAL (60 * NS_PER_SECOND)
+/* For debug information. Symbols come much sooner. */
+#define NAMES_PATIENCE (20 * NS_PER_SECOND)
+#define NAMES_INTERVAL (50 * NS_PER_MS)
+
+void daemon_say(const struct daemon *daemon, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_autofree char *line = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	store_log(&daemon->store, line);
+	daemon->say(line);
+}
+
+static void retire_stint(struct daemon *daemon)
+{
+	if (!daemon->stint)
+		return;
+	stint_stop(daemon->stint);
+	daemon->ended = status_totals(daemon);
+	g_ptr_array_add(daemon->closing, g_steal_pointer(&daemon->stint));
+}
+
+/* The new one samples before the old one stops, so nothing is missed, even if the new one fails. */
+static bool begin_stint(struct daemon *daemon, const struct settings *settings, GError **error)
+{
+	AUTO(stint) next = stint_new(settings, daemon->store.path, error);
+	if (!next || !stint_publish(next, error))
+		return false;
+	if (next->caveat && !daemon->stint)
+		daemon_say(daemon, "%s", next->caveat);
+	retire_stint(daemon);
+	daemon->stint = g_steal_pointer(&next);
+	daemon->should_record = true;
+	daemon->prune_at = 0;
+	g_clear_pointer(&daemon->trouble, g_free);
+	return true;
+}
+
+static void note_trouble(struct daemon *daemon, const GError *error)
+{
+	/* One line, not one for each attempt. */
+	if (!daemon->trouble)
+		daemon_say(
+			daemon,
+			"%s; what was recorded so far is kept, and recording goes on as soon as it can",
+			error->message);
+	g_free(daemon->trouble);
+	daemon->trouble = g_strdup(error->message);
+	daemon->retry_at = clock_now() + RETRY_INTERVAL;
+}
+
+static void take_samples(struct daemon *daemon)
+{
+	struct stint *stint = daemon->stint;
+	if (!stint)
+		return;
+	stint->engine->drain(stint->engine);
+	GPtrArray *warnings = stint->recording->warnings;
+	for (size_t i = 0; i < warnings->len; i++)
+		daemon_say(daemon, "%s", (const char *)warnings->pdata[i]);
+	g_ptr_array_set_size(warnings, 0);
+	g_autoptr(GError) error = NULL;
+	if (recording_tick(stint->recording, &error))
+		return;
+	note_trouble(daemon, error);
+	retire_stint(daemon);
+}
+
+static bool close_stints(struct daemon *daemon, bool waits, GError **error)
+{
+	bool is_sound = true;
+	while (daemon->closing->len) {
+		struct stint *stint = daemon->closing->pdata[0];
+		struct recording *recording = stint->recording;
+		bool is_ready = recording->failure ||
+				clock_now() - stint->stopped_at > NAMES_PATIENCE ||
+				recording_wait_for_names(recording, waits ? NAMES_INTERVAL : 0);
+		if (is_ready) {
+			is_sound &= stint_sync(stint, true, is_sound ? error : NULL);
+			g_ptr_array_remove_index(daemon->closing, 0);
+			malloc_trim(0);
+			continue;
+		}
+		recording_tick(recording, NULL);
+		if (!waits)
+			break;
+		take_samples(daemon);
+	}
+	return is_sound;
+}
+
+static void prune(struct daemon *daemon)
+{
+	SCOPED(plan) plan;
+	plan_init(&plan, &daemon->settings, NULL);
+	const struct stint *oldest =
+		daemon->closing->len ? daemon->closing->pdata[0] : daemon->stint;
+	store_prune(&daemon->store, plan.max_age, plan.max_size, oldest ? oldest->name : NULL);
+	daemon->prune_at =
+		clock_now() + (daemon->closing->len
+				       ? NS_PER_SECOND / 4
+				       : CLAMP(MIN(plan.rotation, plan.max_age ?: INT64_MAX) / 4,
+					       NS_PER_SECOND / 4, MAX_PRUNE_INTERVAL));
+}
+
+static void keep_recording(struct daemon *daemon)
+{
+	g_autoptr(GError) error = NULL, closing_error = NULL;
+	take_samples(daemon);
+	if (!close_stints(daemon, false, &closing_error) && !daemon->trouble)
+		daemon_say(daemon, "%s", closing_error->message);
+	if (clock_now() >= daemon->prune_at)
+		prune(daemon);
+	if (!daemon->should_record || daemon->closing->len || clock_now() < daemon->retry_at ||
+	    (daemon->stint && !stint_is_due(daemon->stint)))
+		return;
+	bool had_trouble = daemon->trouble;
+	if (!begin_stint(daemon, &daemon->settings, &error))
+		note_trouble(daemon, error);
+	else if (had_trouble)
+		daemon_say(daemon, "recording again");
+}
+
+static char *flush(struct daemon *daemon, GError **error)
+{
+	if (daemon->stint)
+		daemon->stint->engine->catch_up(daemon->stint->engine);
+	/* On a busy machine new addresses never stop coming, so this cannot wait for the last. */
+	for (int64_t end = clock_now() + NS_PER_SECOND;
+	     daemon->stint && !recording_wait_for_names(daemon->stint->recording, NAMES_INTERVAL) &&
+	     clock_now() < end;)
+		take_samples(daemon);
+	if (!close_stints(daemon, true, error) ||
+	    (daemon->stint && !stint_sync(daemon->stint, false, error)))
+		return NULL;
+	if (!daemon->stint && daemon->trouble) {
+		error_set(error, 0, "the daemon cannot record: %s", daemon->trouble);
+		return NULL;
+	}
+	fsync(daemon->store.fd);
+	return g_strdup_printf("all is on disk in %s", daemon->store.path);
+}
+
+static char *stop(struct daemon *daemon, GError **error)
+{
+	retire_stint(daemon);
+	daemon->should_record = false;
+	g_clear_pointer(&daemon->trouble, g_free);
+	return close_stints(daemon, true, error) ? g_strdup("stopped") : NULL;
+}
+
+static char *clear(struct daemon *daemon, const char *target, GError **error)
+{
+	if (target && g_file_test(target, G_FILE_TEST_EXISTS))
+		return store_clear(&daemon->store, NULL, target, error);
+	g_autoptr(GError) cause = NULL;
+	/* On a full disk this is the way out, so it must work without a new file. */
+	if (daemon->stint && !begin_stint(daemon, &daemon->settings, &cause)) {
+		note_trouble(daemon, cause);
+		retire_stint(daemon);
+	}
+	close_stints(daemon, true, NULL);
+	daemon->ended = (struct daemon_totals){ 0 };
+	return store_clear(&daemon->store, daemon->stint ? daemon->stint->name : NULL, target,
+			   error);
+}
+
+bool daemon_configure(struct daemon *daemon, const struct settings *settings, GError **error)
+{
+	if (!g_str_equal(settings_get(settings, KEY_OUTPUT), daemon->store.path))
+		return error_set(error, 0, "a running daemon cannot move to another folder");
+	AUTO(stint) trial = NULL;
+	if (daemon->should_record ? !begin_stint(daemon, settings, error)
+				  : !(trial = stint_new(settings, daemon->store.path, error)))
+		return false;
+	settings_deinit(&daemon->settings);
+	settings_override(&daemon->settings, settings);
+	daemon->ended = (struct daemon_totals){ 0 };
+	daemon->prune_at = 0;
+	return true;
+}
+
+static char *change(struct daemon *daemon, const char *argument, GError **error)
+{
+	g_auto(GStrv) words = NULL;
+	SCOPED(settings) changes = { 0 };
+	if (!g_shell_parse_argv(argument, NULL, &words, NULL))
+		error_set(error, 0, "set needs settings, as in set frequency=99 event=page-faults");
+	if (!words || !settings_put_words(&changes, words, error))
+		return NULL;
+	SCOPED(settings) settings = { 0 };
+	settings_override(&settings, &daemon->settings);
+	settings_override(&settings, &changes);
+	if (daemon_configure(daemon, &settings, error))
+		return status_summarize(daemon);
+	g_prefix_error(error, "nothing has changed: ");
+	return NULL;
+}
+
+static char *carry_out(struct daemon *daemon, const char *verb, const char *argument,
+		       GError **error)
+{
+	if (g_str_equal(verb, "start"))
+		return daemon->stint || begin_stint(daemon, &daemon->settings, error)
+			       ? status_summarize(daemon)
+			       : NULL;
+	if (g_str_equal(verb, "stop"))
+		return stop(daemon, error);
+	if (g_str_equal(verb, "reset") || g_str_equal(verb, "save"))
+		return clear(daemon, g_str_equal(verb, "save") ? argument : NULL, error);
+	if (g_str_equal(verb, "set"))
+		return change(daemon, argument, error);
+	if (g_str_equal(verb, "shutdown")) {
+		daemon->is_leaving = true;
+		g_autofree char *stopped = stop(daemon, error);
+		return stopped ? g_strdup("the daemon has ended") : NULL;
+	}
+	error_set(
+		error, 0,
+		"a daemon knows no request %s; use status, start, stop, flush, reset, save, set or shutdown",
+		verb);
+	return NULL;
+}
+
+static char *obey(void *context, const char *verb, const char *argument, GError **error)
+{
+	struct daemon *daemon = context;
+	if (g_str_equal(verb, "status"))
+		return status_as_json(daemon);
+	if (g_str_equal(verb, "flush"))
+		return flush(daemon, error);
+	char *reply = carry_out(daemon, verb, argument, error);
+	g_autofree char *line = g_strdup_printf("%s%s%s: %s", verb, *argument ? " " : "", argument,
+						reply ?: (*error)->message);
+	store_log(&daemon->store, line);
+	return reply;
+}
+
+static bool listen_for_requests(struct daemon *daemon, GError **error)
+{
+	if (!unlinkat(daemon->store.fd, STORE_SOCKET, 0))
+		daemon_say(
+			daemon,
+			"removed a stale socket: the last daemon here was killed, and its files are kept");
+	daemon->control = control_listen_in(daemon->store.fd, STORE_SOCKET);
+	return daemon->control >= 0 ||
+	       error_set(error, errno, "cannot make the socket %s/" STORE_SOCKET ": %s",
+			 daemon->store.path, g_strerror(errno));
+}
+
+struct daemon *daemon_new(const struct settings *settings, bool should_record,
+			  void (*say)(const char *line), GError **error)
+{
+	AUTO(daemon) daemon = g_new0(struct daemon, 1);
+	*daemon = (struct daemon){ .closing = g_ptr_array_new_with_free_func(
+					   (GDestroyNotify)stint_free),
+				   .should_record = should_record,
+				   .started_at = clock_now(),
+				   .control = -1,
+				   .signals = -1,
+				   .say = say };
+	umask(0077);
+	if (!own_process_prepare(error) ||
+	    !store_init(&daemon->store, settings_get(settings, KEY_OUTPUT), error))
+		return NULL;
+	daemon->signals = own_process_take_signals((int[]){ SIGINT, SIGTERM, SIGHUP, 0 }, error);
+	if (daemon->signals < 0 || !listen_for_requests(daemon, error) ||
+	    !daemon_configure(daemon, settings, error))
+		return NULL;
+	own_process_favour_draining();
+	daemon->cpu_time_at_start = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+	g_autofree char *state = status_summarize(daemon);
+	daemon_say(daemon, "process %d, in %s: %s", getpid(), daemon->store.path, state);
+	return g_steal_pointer(&daemon);
+}
+
+void daemon_free(struct daemon *daemon)
+{
+	g_autoptr(GError) error = NULL;
+	g_autofree char *stopped = stop(daemon, &error);
+	if (!stopped)
+		daemon_say(daemon, "%s", error->message);
+	if (daemon->control >= 0) {
+		unlinkat(daemon->store.fd, STORE_SOCKET, 0);
+		close(daemon->control);
+		store_log(&daemon->store, "ended");
+	}
+	if (daemon->signals >= 0)
+		close(daemon->signals);
+	g_ptr_array_unref(daemon->closing);
+	store_deinit(&daemon->store);
+	settings_deinit(&daemon->settings);
+	g_free(daemon);
+}
+
+bool daemon_run(struct daemon *daemon)
+{
+	while (!daemon->is_leaving) {
+		const struct engine *engine = daemon->stint ? daemon->stint->engine : NULL;
+		struct pollfd watched[] = { { daemon->signals, .events = POLLIN },
+					    { daemon->control, .events = POLLIN },
+					    { engine ? engine->fd : -1, .events = POLLIN } };
+		poll(watched, G_N_ELEMENTS(watched),
+		     engine		    ? engine->drain_interval_ms ?: BUSY_INTERVAL_MS
+		     : daemon->closing->len ? BUSY_INTERVAL_MS
+					    : IDLE_INTERVAL_MS);
+		struct signalfd_siginfo received;
+		if (watched[0].revents && read(daemon->signals, &received, sizeof(received)) > 0)
+			return received.ssi_signo == SIGHUP;
+		if (watched[1].revents)
+			control_serve(daemon->control, obey, daemon);
+		keep_recording(daemon);
+	}
+	return false;
+}

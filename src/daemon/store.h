@@ -1,0 +1,42 @@
+/* A daemon's folder: its lock, its log, and which of its files stay. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "profile/cleanup.h"
+#include "profile/error.h"
+
+#define STORE_SOCKET "control"
+#define STORE_LOG "daemon.log"
+
+struct store {
+	char *path;
+	int fd;	  /* of the folder, or -1 */
+	int lock; /* or -1 */
+};
+
+/* Takes the folder for this process alone. The code of the error is EBUSY if another has it. */
+bool store_init(struct store *store, const char *path, GError **error);
+void store_deinit(struct store *store);
+
+/* The process that has the folder: 0 if it is outside our namespace, and -1 if there is none. */
+pid_t store_find_owner(int folder);
+
+void store_log(const struct store *store, const char *line);
+
+struct store_usage {
+	size_t file_count;
+	int64_t size;
+};
+
+/* Spares `open_name` and all later files, and so may stay over the limits. 0 is no limit. */
+struct store_usage store_prune(const struct store *store, int64_t max_age, int64_t max_size,
+			       const char *open_name);
+
+/*
+ * Deletes the files before `open_name`, which may be NULL for all. With a `target`, which must not
+ * exist, it moves them there instead. Returns a line for the user.
+ */
+char *store_clear(const struct store *store, const char *open_name, const char *target,
+		  GError **error);

@@ -1,0 +1,11 @@
+/* Times and sizes as users type them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* "10s", "250ms", "1.5m", "2h" or "7d"; a bare number is seconds. */
+bool quantity_parse_duration(const char *text, int64_t *microseconds);
+
+/* "512K", "1.5G" or "64MiB", in powers of 1024; a bare number is bytes. */
+bool quantity_parse_size(const char *text, int64_t *bytes);

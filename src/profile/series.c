@@ -1,0 +1,148 @@
+#include "profile/series.h"
+
+#include "profile/merge.h"
+
+#define ONLY_RUN 1
+
+struct series {
+	struct profile *profile;
+	GHashTable *processes; /* the latest row of each pid */
+	GHashTable *threads;   /* and of each tid */
+	uint32_t process_count;
+	uint32_t thread_count;
+	int64_t shift;
+};
+
+const char *series_of(const struct profile *profile)
+{
+	return profile_count(profile, PROFILE_RUNS) == ONLY_RUN + 1
+		       ? profile_find_setting(profile, ONLY_RUN, SERIES_SETTING)
+		       : NULL;
+}
+
+bool series_continues(const struct profile *profile, const struct profile *next)
+{
+	if (!series_of(profile) || g_strcmp0(series_of(profile), series_of(next)))
+		return false;
+	const struct run *run = profile_run(profile, ONLY_RUN),
+			 *sequel = profile_run(next, ONLY_RUN);
+	return g_str_equal(run->host, sequel->host) && run->start_ns >= 0 &&
+	       sequel->start_ns >= run->start_ns;
+}
+
+struct series *series_new(struct profile *first)
+{
+	struct series *series = g_new(struct series, 1);
+	*series = (struct series){ first, g_hash_table_new(NULL, NULL),
+				   g_hash_table_new(NULL, NULL), .process_count = 1, 1 };
+	return series;
+}
+
+void series_free(struct series *series)
+{
+	g_hash_table_unref(series->processes);
+	g_hash_table_unref(series->threads);
+	g_free(series);
+}
+
+static void note_latest_rows(struct series *series)
+{
+	const struct profile *profile = series->profile;
+	for (uint32_t *id = &series->process_count; *id < profile_count(profile, PROFILE_PROCESSES);
+	     ++*id)
+		g_hash_table_insert(series->processes,
+				    GUINT_TO_POINTER(profile_process(profile, *id)->pid),
+				    GUINT_TO_POINTER(*id));
+	for (uint32_t *id = &series->thread_count; *id < profile_count(profile, PROFILE_THREADS);
+	     ++*id)
+		g_hash_table_insert(series->threads,
+				    GUINT_TO_POINTER(profile_thread(profile, *id)->tid),
+				    GUINT_TO_POINTER(*id));
+}
+
+static void shift_life(const struct series *series, int64_t *start, int64_t *end)
+{
+	cost_add(start, series->shift);
+	cost_add(end, *end ? series->shift : 0);
+}
+
+static uint32_t place_run(struct series *series, const struct run *sequel)
+{
+	struct run *run = table_row(&series->profile->tables[PROFILE_RUNS], ONLY_RUN);
+	run->duration =
+		MAX(run->duration, metric_combine(METRIC_SUM, series->shift, sequel->duration));
+	cost_add(&run->lost_samples, sequel->lost_samples);
+	cost_add(&run->unsampled_ns, sequel->unsampled_ns);
+	run->exit_status = sequel->exit_status;
+	run->flags = sequel->flags;
+	return ONLY_RUN;
+}
+
+static uint32_t place_note(struct series *series, const struct note *note)
+{
+	table_for_each(id, &series->profile->tables[PROFILE_NOTES]) {
+		if (g_str_equal(profile_note(series->profile, id)->text, note->text))
+			return id;
+	}
+	return profile_add_note(series->profile, *note);
+}
+
+static uint32_t place_process(struct series *series, struct process *process)
+{
+	uint32_t id = GPOINTER_TO_UINT(
+		g_hash_table_lookup(series->processes, GUINT_TO_POINTER(process->pid)));
+	struct process *known = table_row(&series->profile->tables[PROFILE_PROCESSES], id);
+	bool lives_on =
+		id && !process->start && !known->end && g_str_equal(known->name, process->name);
+	shift_life(series, &process->start, &process->end);
+	if (!lives_on)
+		return profile_add_process(series->profile, *process);
+	known->end = process->end;
+	return id;
+}
+
+static uint32_t place_thread(struct series *series, struct thread *thread)
+{
+	uint32_t id = GPOINTER_TO_UINT(
+		g_hash_table_lookup(series->threads, GUINT_TO_POINTER(thread->tid)));
+	struct thread *known = table_row(&series->profile->tables[PROFILE_THREADS], id);
+	bool lives_on = id && !known->end && known->process == thread->process;
+	shift_life(series, &thread->start, &thread->end);
+	if (!lives_on)
+		return profile_add_thread(series->profile, *thread);
+	known->end = thread->end;
+	return id;
+}
+
+static uint32_t place_row(void *context, enum profile_table table, void *row)
+{
+	struct series *series = context;
+	switch (table) {
+	case PROFILE_RUNS:
+		return place_run(series, row);
+	case PROFILE_SETTINGS:
+		return 0;
+	case PROFILE_NOTES:
+		return place_note(series, row);
+	case PROFILE_PROCESSES:
+		return place_process(series, row);
+	case PROFILE_THREADS:
+		return place_thread(series, row);
+	case PROFILE_MARKS:
+		cost_add(&((struct mark *)row)->time, series->shift);
+		break;
+	default:
+		break;
+	}
+	return profile_add(series->profile, table, row);
+}
+
+bool series_add(struct series *series, struct profile *next, GError **error)
+{
+	note_latest_rows(series);
+	series->shift = (profile_run(next, ONLY_RUN)->start_ns -
+			 profile_run(series->profile, ONLY_RUN)->start_ns) /
+			1000;
+	return profile_merge_with(series->profile, next,
+				  &(struct merge_rules){ series->shift, place_row, series }, error);
+}

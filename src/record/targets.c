@@ -1,0 +1,64 @@
+#include "record/targets.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "profile/error.h"
+
+int targets_open_cgroup(const char *path, GError **error)
+{
+	static const char *const roots[] = { "", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/" };
+	for (size_t i = 0; *path && i < G_N_ELEMENTS(roots); i++) {
+		g_autofree char *whole = g_strconcat(roots[i], path, NULL);
+		struct statfs system;
+		int fd = !statfs(whole, &system) && system.f_type == CGROUP2_SUPER_MAGIC
+				 ? open(whole, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+				 : -1;
+		if (fd >= 0)
+			return fd;
+	}
+	error_set(
+		error, 0,
+		"there is no cgroup %s; give a folder of the cgroup2 file system, or the path in /proc/PID/cgroup",
+		path);
+	return -1;
+}
+
+bool *targets_parse_cpus(const char *list, GError **error)
+{
+	guint64 count = sysconf(_SC_NPROCESSORS_CONF);
+	g_autofree char *all = g_strdup_printf("0-%" G_GUINT64_FORMAT, count - 1);
+	g_auto(GStrv) ranges = g_strsplit(list ?: all, ",", -1);
+	g_autofree bool *chosen = g_new0(bool, count);
+	bool is_sound = *ranges;
+	for (char **range = ranges; is_sound && *range; range++) {
+		g_auto(GStrv) ends = g_strsplit(g_strstrip(*range), "-", 2);
+		guint64 cpu, last;
+		is_sound = *ends &&
+			   g_ascii_string_to_unsigned(ends[0], 10, 0, count - 1, &cpu, NULL) &&
+			   g_ascii_string_to_unsigned(ends[1] ?: ends[0], 10, cpu, count - 1, &last,
+						      NULL);
+		for (; is_sound && cpu <= last; cpu++)
+			chosen[cpu] = true;
+	}
+	if (!is_sound)
+		error_set(error, 0, "cannot use the CPUs %s: expected numbers and ranges within %s",
+			  list, all);
+	return is_sound ? g_steal_pointer(&chosen) : NULL;
+}
+
+char *targets_describe_filter(const struct machine_filter *filter)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	if (filter->cgroup)
+		g_string_append_printf(text, ", cgroup %s", filter->cgroup);
+	if (filter->process_group)
+		g_string_append_printf(text, ", process group %d", filter->process_group);
+	if (filter->cpus)
+		g_string_append_printf(text, ", CPUs %s", filter->cpus);
+	for (char **image = filter->images; image && *image; image++)
+		g_string_append_printf(text, ", image %s", *image);
+	return g_strdup(text->len ? text->str + 2 : "the whole machine");
+}
