@@ -26,7 +26,8 @@ static char *ask_in(int fd, const char *folder, const char *verb, const char *ar
 	     i++)
 		g_usleep(POLL_INTERVAL);
 	bool has_socket = fd >= 0 && !faccessat(fd, STORE_SOCKET, W_OK, 0);
-	if (!has_socket && errno == EACCES) {
+	if ((!has_socket && errno == EACCES) ||
+	    (faccessat(fd, STORE_LOCK, R_OK, 0) && errno == EACCES)) {
 		error_set(
 			error, EACCES,
 			"permission denied: only root and the user who runs it can control the daemon of %s",

@@ -12,13 +12,12 @@
 #include "target/clock.h"
 #include "target/output_file.h"
 
-#define LOCK_NAME "lock"
 #define MAX_LOG_SIZE (1 << 20)
 #define OWN_FILE (O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
 
 pid_t store_find_owner(int folder)
 {
-	int fd = openat(folder, LOCK_NAME, O_RDONLY | OWN_FILE);
+	int fd = openat(folder, STORE_LOCK, O_RDONLY | OWN_FILE);
 	struct flock lock = { .l_type = F_WRLCK };
 	bool is_held = fd >= 0 && !fcntl(fd, F_GETLK, &lock) && lock.l_type != F_UNLCK;
 	if (fd >= 0)
@@ -43,7 +42,7 @@ bool store_init(struct store *store, const char *path, GError **error)
 	*store = (struct store){ g_strdup(path), -1, -1 };
 	if (g_mkdir_with_parents(path, 0700) ||
 	    (store->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
-	    (store->lock = openat(store->fd, LOCK_NAME, O_RDWR | O_CREAT | OWN_FILE, 0600)) < 0)
+	    (store->lock = openat(store->fd, STORE_LOCK, O_RDWR | O_CREAT | OWN_FILE, 0600)) < 0)
 		return error_set(error, errno, "cannot use the folder %s: %s", path,
 				 g_strerror(errno));
 	/* The kernel drops this kind of lock with its process, and tells who has it. */

@@ -7,6 +7,7 @@
 #include "profile/cleanup.h"
 #include "profile/error.h"
 
+#define STORE_LOCK "lock"
 #define STORE_SOCKET "control"
 #define STORE_LOG "daemon.log"
 

@@ -119,7 +119,10 @@ static struct profile *join_members(GPtrArray *paths, struct profile *latest, GP
 
 struct profile *folder_load(const char *folder, struct load_span span, GError **error)
 {
-	g_autoptr(GPtrArray) paths = folder_list(folder, error);
+	/* Where operf and opcontrol record, within their --session-dir. */
+	g_autofree char *session = g_build_filename(folder, "samples", "current", NULL);
+	g_autoptr(GPtrArray) paths =
+		folder_list(g_file_test(session, G_FILE_TEST_IS_DIR) ? session : folder, error);
 	if (!paths)
 		return NULL;
 	bool has_any = paths->len;

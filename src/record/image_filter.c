@@ -101,14 +101,26 @@ void image_filter_scan(struct image_filter *filter)
 		mapped_file_list(g_array_index(pids, pid_t, i), take_mapping, filter);
 }
 
-void image_filter_apply(struct image_filter *filter, const struct perf_event_header *record)
+/* The main thread need not be the last. */
+static bool ends_process(struct tasks *tasks, struct life life)
+{
+	const struct live_thread *thread = tasks_find(tasks, life.tid);
+	bool is_main = life.pid == life.tid;
+	/* Of a process that was there before us, not all threads are known. */
+	return thread ? thread->process->thread_count == 1 &&
+				(is_main || thread->process->started_at)
+		      : is_main;
+}
+
+void image_filter_apply(struct image_filter *filter, struct tasks *tasks,
+			const struct perf_event_header *record)
 {
 	struct life life = sideband_parse_life(record);
 	if (record->type == PERF_RECORD_MMAP2)
 		sideband_parse_mapping(record, 0, take_mapping, filter);
 	else if (record->type == PERF_RECORD_FORK && life.pid != life.parent_pid)
 		choose(filter, life.pid, image_filter_has(filter, life.parent_pid));
-	else if ((record->type == PERF_RECORD_EXIT && life.pid == life.tid) ||
+	else if ((record->type == PERF_RECORD_EXIT && ends_process(tasks, life)) ||
 		 (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC))
 		choose(filter, life.pid, false);
 }

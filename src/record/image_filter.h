@@ -5,6 +5,7 @@
 #pragma once
 
 #include "record/capture_bpf.h"
+#include "target/tasks.h"
 
 struct image_filter;
 
@@ -16,5 +17,6 @@ void image_filter_free(struct image_filter *filter);
 /* Once the news of processes is on, finds those that are running already. */
 void image_filter_scan(struct image_filter *filter);
 
-void image_filter_apply(struct image_filter *filter, const struct perf_event_header *record);
+void image_filter_apply(struct image_filter *filter, struct tasks *tasks,
+			const struct perf_event_header *record);
 bool image_filter_has(const struct image_filter *filter, uint32_t pid);

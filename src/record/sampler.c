@@ -100,7 +100,7 @@ static void take_perf_record(struct sampler *sampler, struct perf_ring *ring)
 	if (sampler->switch_waits)
 		switch_waits_apply(sampler->switch_waits, ring);
 	if (sampler->image_filter)
-		image_filter_apply(sampler->image_filter, record);
+		image_filter_apply(sampler->image_filter, sampler->recording->tasks, record);
 	bool holds_samples = ring->events->attributes.sample_stack_user;
 	if (record->type == PERF_RECORD_SAMPLE && holds_samples) {
 		struct stack_piece piece;

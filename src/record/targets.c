@@ -1,5 +1,6 @@
 #include "record/targets.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/vfs.h>
@@ -10,14 +11,18 @@
 int targets_open_cgroup(const char *path, GError **error)
 {
 	static const char *const roots[] = { "", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/" };
-	for (size_t i = 0; *path && i < G_N_ELEMENTS(roots); i++) {
+	/* "." must not come to mean the root cgroup, and so the whole machine. */
+	size_t root_count = *path == '.' ? 1 : G_N_ELEMENTS(roots);
+	for (size_t i = 0; *path && i < root_count; i++) {
 		g_autofree char *whole = g_strconcat(roots[i], path, NULL);
 		struct statfs system;
-		int fd = !statfs(whole, &system) && system.f_type == CGROUP2_SUPER_MAGIC
-				 ? open(whole, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
-				 : -1;
-		if (fd >= 0)
-			return fd;
+		if (statfs(whole, &system) || system.f_type != CGROUP2_SUPER_MAGIC)
+			continue;
+		int fd = open(whole, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		if (fd < 0)
+			error_set(error, errno, "cannot open the cgroup %s: %s", whole,
+				  g_strerror(errno));
+		return fd;
 	}
 	error_set(
 		error, 0,

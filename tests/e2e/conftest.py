@@ -4,13 +4,14 @@ import shutil
 import signal
 import tempfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
 from harness import (  # noqa: E402
-    HEAP_FLAGS, NOBODY, ROOT, Compiler, Tally, needs_perf_events, needs_root)
+    HEAP_FLAGS, NOBODY, ROOT, Compiler, Tally, needs_perf_events, needs_root, wait_until)
 
 BUILD = ROOT / os.environ.get("TALLY_BUILD", "build")
 
@@ -95,6 +96,30 @@ def record(tally, recorder):
         tally(*recorder, *options, "--", *command, **run_options)
         return tally.folded().user()
     return record
+
+
+@pytest.fixture
+def own_program(build, tmp_path):
+    """own_program("split.c") is a copy that no other test runs, for --image."""
+    return lambda source, *flags: Path(shutil.copy(build(source, *flags), tmp_path))
+
+
+@pytest.fixture
+def cgroup(tally):
+    """A cgroup of the test's own. `enter` is a command that runs another inside it."""
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    root = next((mount[1] for mount in mounts if mount[2] == "cgroup2"), None)
+    if not root or not os.access(root, os.W_OK):
+        pytest.skip("needs root, and a cgroup2 file system that it may write")
+    path = Path(tempfile.mkdtemp(prefix="tally-tests-", dir=root))
+    path.chmod(0o755)
+    (path / "inner").mkdir()
+    procs = path / "inner" / "cgroup.procs"
+    yield SimpleNamespace(path=path, enter=["sh", "-c", f'echo $$ > {procs} && exec "$@"', "sh"])
+    tally.close()
+    wait_until(lambda: not procs.read_text(), "the cgroup to empty")
+    procs.parent.rmdir()
+    path.rmdir()
 
 
 @pytest.fixture(params=["tally", "user_tally"])

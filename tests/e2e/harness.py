@@ -47,6 +47,16 @@ def wait_until(condition, what):
         time.sleep(0.02)
 
 
+def cpu_time(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
+    return (int(fields[11]) + int(fields[12])) * 1000 * MS // os.sysconf("SC_CLK_TCK")
+
+
+def let_run(pid, milliseconds):
+    end = cpu_time(pid) + milliseconds * MS
+    wait_until(lambda: cpu_time(pid) >= end, "the program to run")
+
+
 def about(milliseconds):
     """Matches CPU time in ns. A virtual machine's stolen time counts for one clock only."""
     return pytest.approx(milliseconds * MS * 1.15, abs=milliseconds * MS * 0.45)
@@ -177,6 +187,7 @@ class Tally:
                 os.killpg(process.pid, signal.SIGKILL)
             with process:
                 pass
+        self._processes.clear()
 
 
 class Compiler:

@@ -9,19 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import MS, about, needs_perf_events, wait_until
+from harness import MS, about, cpu_time, let_run, needs_perf_events, wait_until
 
 pytestmark = needs_perf_events
-
-
-def cpu_time(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
-    return (int(fields[11]) + int(fields[12])) * 1000 * MS // os.sysconf("SC_CLK_TCK")
-
-
-def let_run(pid, milliseconds):
-    end = cpu_time(pid) + milliseconds * MS
-    wait_until(lambda: cpu_time(pid) >= end, "the program to run")
 
 
 def assert_finished(tally):

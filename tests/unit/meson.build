@@ -13,6 +13,7 @@ unit_tests = [
   'profile_file',
   'query',
   'repeats',
+  'settings',
   'spans',
   'symbols',
   'unwind_expression',

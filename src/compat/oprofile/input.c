@@ -84,13 +84,13 @@ static bool load_sessions(struct op_input *input, GError **error)
 			return false;
 	}
 	input->profile = g_steal_pointer(&sum.profile);
+	g_autofree char *words = op_specification_format(&input->specification);
 	return input->profile ||
 	       error_set(
 		       error, ENODATA,
 		       "no sample files found in %s for %s; operf and opcontrol --start record them",
 		       input->directory,
-		       input->specification.values[OP_SESSION] ? "that session"
-							       : "the current session");
+		       input->specification.values[OP_SESSION] ? words : "the current session");
 }
 
 static void gather_folders(struct op_input *input)
@@ -287,8 +287,11 @@ bool op_input_keeps(struct op_input *input, const struct sample *sample)
 
 bool op_input_refuse_empty(const struct op_input *input, GError **error)
 {
-	return error_set(
-		error, ENODATA,
-		"no samples in %s match the profile specification; opreport without one shows what there is",
-		input->directory);
+	g_autofree char *words = op_specification_format(&input->specification);
+	if (!*words)
+		return error_set(error, ENODATA, "there are no samples to show in %s",
+				 input->directory);
+	return error_set(error, ENODATA,
+			 "no samples in %s match %s; opreport without that shows what there is",
+			 input->directory, words);
 }

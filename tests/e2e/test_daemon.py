@@ -1,0 +1,341 @@
+"""tally daemon and tally ctl, always filtered to the test's own programs."""
+import json
+import os
+import random
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import MS, about, cpu_time, let_run, needs_root, run, wait_until
+
+pytestmark = needs_root
+
+
+class Daemon:
+    def __init__(self, tally, own_program):
+        self.tally = tally
+        self.folder = tally.directory / "data"
+        self.split = own_program("split.c")
+        self.server = own_program("server.c")
+        self.options = ["-o", self.folder, "--image", self.split, "--image", self.server]
+        self.process = None
+
+    def start(self, *options, rate=("-F", "999")):
+        """Returns what the daemon says until it is ready."""
+        self.process = self.tally.start("daemon", *self.options, *rate, *options)
+        said = ""
+        while f"process {self.process.pid}, in" not in said:
+            line = self.process.stderr.readline()
+            assert line, said
+            said += line
+        return said
+
+    def ctl(self, *words):
+        return self.tally("ctl", self.folder, *words).stdout
+
+    def status(self):
+        return json.loads(self.ctl("status", "--format", "json"))
+
+    def work(self):
+        """200 ms in spin()."""
+        run(self.split)
+
+    def keep_busy(self):
+        return self.tally.spawn(self.server, stdin=subprocess.PIPE)
+
+    def spin_time(self, *options):
+        return self.tally.folded(*options, self.folder).through("spin").total()
+
+    def files(self):
+        return sorted(self.folder.glob("*.tally"))
+
+    def log(self):
+        return (self.folder / "daemon.log").read_text()
+
+
+@pytest.fixture
+def daemon(tally, own_program):
+    return Daemon(tally, own_program)
+
+
+def test_flush_makes_all_so_far_readable(daemon, tally):
+    daemon.start()
+    for total in 200, 400:
+        daemon.work()
+        daemon.ctl("flush")
+        assert daemon.spin_time() == about(total)
+    assert tally.folded(daemon.folder).through("main", "sixty", "spin").total() == about(240)
+    assert not tally("report", daemon.folder).stderr
+
+
+def test_status_tells_what_is_open(daemon):
+    daemon.start(rate=())
+    let_run(daemon.keep_busy().pid, 1000)
+    daemon.ctl("flush")
+    status = daemon.status()
+    assert (status["state"], status["pid"], status["lost"]) == ("recording", daemon.process.pid, 0)
+    assert [event["name"] for event in status["events"]] == ["cpu-clock"]
+    assert status["settings"]["frequency"] == "49"
+    assert 30 < status["samples"] < 49 * status["running_seconds"] + 5
+    assert status["samples_per_second"] == pytest.approx(
+        status["samples"] / status["recording_seconds"], rel=1e-3)
+    assert 0 < status["cpu_seconds"] * 1000 * MS < cpu_time(daemon.process.pid) + 20 * MS
+    assert status["files"] == 1
+    assert "recording cpu-clock (CPU time at 49 Hz)" in daemon.ctl("status")
+
+
+def test_stop_and_start(daemon):
+    daemon.start("--stopped")
+    daemon.work()
+    assert (daemon.status()["state"], daemon.files()) == ("stopped", [])
+    daemon.ctl("start")
+    daemon.work()
+    daemon.ctl("stop")
+    daemon.work()
+    assert daemon.status()["events"] == []
+    assert daemon.spin_time() == about(200)
+
+
+def test_reset_and_save(daemon, tally):
+    daemon.start()
+    shutil.copy("/etc/passwd", daemon.folder / "notes")
+    daemon.work()
+    daemon.ctl("reset")
+    daemon.work()
+    daemon.ctl("save", "first run")
+    daemon.work()
+    assert "exists already" in tally.error("ctl", daemon.folder, "save", "first run")
+    assert "name" in tally.error("ctl", daemon.folder, "save", "../out")
+    daemon.ctl("flush")
+    assert daemon.spin_time() == about(200)
+    assert tally.folded(daemon.folder / "saved/first run").through("spin").total() == about(200)
+    assert (daemon.folder / "notes").exists()
+
+
+def test_other_settings_are_never_mixed_in(daemon, tally):
+    daemon.start()
+    daemon.work()
+    daemon.ctl("set", "event=page-faults@1")
+    daemon.work()
+    daemon.ctl("flush")
+    assert [(event["name"], event["period"]) for event in daemon.status()["events"]] == [
+        ("page-faults", 1)]
+    report = tally("report", daemon.folder)
+    assert "page-faults" in report.stdout.splitlines()[0]
+    assert "left out 1 earlier file with other events" in report.stderr
+    assert daemon.spin_time("--until", report.stderr.split("'")[1]) == about(200)
+
+
+@pytest.mark.parametrize("state", [(), ("--stopped",)], ids=["recording", "stopped"])
+@pytest.mark.parametrize("change", [
+    "event=no-such-event", "frequency=0", "image=/no/such", "cpu=4000", "colour=red",
+    "vmlinux=/etc/passwd", "output=/tmp", "frequency"])
+def test_failed_change_leaves_the_old_state(daemon, tally, state, change):
+    daemon.start(*state)
+    before, files = daemon.status(), daemon.files()
+    tally.error("ctl", daemon.folder, "set", "tag=new", change)
+    after = daemon.status()
+    assert all(before[key] == after[key] for key in ("state", "events", "settings"))
+    assert daemon.files() == files
+
+
+def test_rotation_loses_and_repeats_nothing(daemon, tally):
+    daemon.start("--rotate", "1s")
+    server = daemon.keep_busy()
+    wait_until(lambda: len(daemon.files()) >= 4, "rotations")
+    server.send_signal(signal.SIGSTOP)
+    daemon.ctl("shutdown")
+    assert daemon.process.wait() == 0
+    whole = tally.folded(daemon.folder).total()
+    assert whole == pytest.approx(cpu_time(server.pid), rel=0.15)
+    # Each file stands alone.
+    assert sum(tally.folded(file).total() for file in daemon.files()) == whole
+    assert tally.folded(daemon.files()[1]).user().share("main", "serve") > 0.9
+    assert len(tally.json("--by", "process", daemon.folder)["rows"]) == 1
+
+
+def test_since_and_until_cut_within_files(daemon, tally):
+    daemon.start()
+    daemon.work()
+    middle = time.time()
+    daemon.work()
+    daemon.work()
+    daemon.ctl("flush")
+    assert daemon.spin_time("--until", f"@{middle:.3f}") == about(200)
+    assert daemon.spin_time("--since", f"@{middle:.3f}") == about(400)
+    assert daemon.spin_time("--since", "10m") == about(600)
+    assert "no profile of that time" in tally.error("report", "--until", "2001-02-03",
+                                                    daemon.folder)
+    assert "yesterdayish" in tally.error("report", "--since", "yesterdayish", daemon.folder)
+
+
+def test_retention_deletes_only_the_oldest_own_files(daemon):
+    daemon.folder.mkdir()
+    names = [f"2020010{day}T000000.000000Z.tally" for day in range(1, 5)] + ["mine.tally"]
+    for name, hours in zip(names, (100, 3, 2, 1, 100)):
+        (daemon.folder / name).write_bytes(bytes(400_000))
+        os.utime(daemon.folder / name, (0, time.time() - hours * 3600))
+    daemon.start("--max-age", "2d", "--max-size", "1M")
+    wait_until(lambda: "for max-age" in daemon.log(), "pruning")
+    assert [name for name in names if (daemon.folder / name).exists()] == names[2:]
+    assert f"deleted {names[1]}, for max-size" in daemon.log()
+
+
+def test_damaged_file_does_not_hide_the_others(daemon, tally):
+    daemon.start()
+    daemon.work()
+    daemon.ctl("shutdown")
+    (daemon.folder / "20200101T000000.000000Z.tally").write_bytes(bytes(range(256)))
+    assert "20200101T000000" in tally("report", daemon.folder).stderr
+    assert daemon.spin_time() == about(200)
+
+
+def test_sigkill_costs_at_most_a_second(daemon, tally):
+    chance = random.Random(8)
+    daemon.keep_busy()
+    for attempt in range(5):
+        said = daemon.start("--rotate", "2s")
+        assert ("removed a stale socket" in said) == (attempt > 0)
+        time.sleep(1.2 + chance.random() * 1.2)
+        killed_at = time.time()
+        daemon.process.kill()
+        daemon.process.wait()
+        assert tally.folded("--since", f"@{killed_at - 1:.3f}", daemon.folder).total() > 0
+    for delay in range(0, 400, 40):
+        process = tally.start("daemon", *daemon.options)
+        time.sleep(delay / 1000)
+        process.kill()
+        process.wait()
+    for file in daemon.files():
+        tally("info", file)
+    assert "no daemon is running on" in tally.error("ctl", daemon.folder, "status")
+
+
+def test_second_daemon_is_refused(daemon, tally):
+    daemon.start()
+    for how in (), ("--background",):
+        assert f"another daemon, process {daemon.process.pid}, is already running" in tally.error(
+            "daemon", *daemon.options, *how)
+    daemon.work()
+    daemon.ctl("flush")
+    assert daemon.spin_time() == about(200)
+
+
+def test_background_returns_once_it_records(daemon, tally):
+    tally("daemon", *daemon.options, "-F", "999", "--background")
+    try:
+        daemon.work()
+    finally:
+        daemon.ctl("shutdown")
+    assert daemon.spin_time() == about(200)
+    assert not (daemon.folder / "control").exists()
+
+
+def test_sigterm_ends_it_cleanly(daemon, tally):
+    daemon.start()
+    daemon.work()
+    daemon.process.terminate()
+    assert daemon.process.wait() == 0
+    assert not tally("report", *daemon.files()).stderr
+    assert daemon.spin_time() == about(200)
+
+
+def test_config_file_and_sighup(daemon, tally):
+    config = tally.directory / "tally.conf"
+    config.write_bytes(b'\xef\xbb\xbf# ours\r\n\r\nfrequency = 99  # Hz\r\ntag = "a b"\r\n'
+                       b"rotate=5m\r\n")
+    daemon.start("-c", config, "--rotate", "1h", rate=())
+    settings = daemon.status()["settings"]
+    assert [settings[key] for key in ("frequency", "tag", "rotate")] == ["99", "a b", "1h"]
+    for text, reply in (("frequency = 199", "reread"), ("\nfrequency = fast", "tally.conf:2: ")):
+        config.write_text(text)
+        daemon.process.send_signal(signal.SIGHUP)
+        assert reply in daemon.process.stderr.readline()
+        assert daemon.status()["settings"]["frequency"] == "199"
+
+
+@pytest.mark.parametrize("text, cause", [
+    (b"tag = x\nfrequenzy = 9", "bad.conf:2: there is no setting frequenzy"),
+    (b"frequency", "bad.conf:1: expected KEY = VALUE"),
+    (b"\r\n\r\nmax-size = 1", "bad.conf:3: cannot use max-size 1"),
+    (b"rotate = 1ms", "bad.conf:1: cannot use rotate"),
+    ("tag = x".encode("utf-16"), "UTF-16"),
+    (b"#" * 2_000_000, "limit of 1 MiB")], ids=range(6))
+def test_bad_config_is_refused(daemon, tally, text, cause):
+    (tally.directory / "bad.conf").write_bytes(text)
+    assert cause in tally.error("daemon", *daemon.options, "-c", "bad.conf")
+    assert not daemon.folder.exists()
+
+
+def test_shipped_config_holds_the_defaults(daemon, tally):
+    sample = (Path(__file__).parents[2] / "packaging" / "tally.conf").read_text().splitlines()
+    defaults = [line[1:] for line in sample if line[1:2].isalpha() and not line.endswith("=")]
+    assert len(defaults) > 5
+    (tally.directory / "tally.conf").write_text("\n".join(defaults))
+    daemon.start("--stopped", rate=())
+    usual = daemon.status()["settings"]
+    daemon.ctl("shutdown")
+    daemon.start("--stopped", "-c", "tally.conf", rate=())
+    assert daemon.status()["settings"] == usual
+
+
+def test_full_disk_keeps_what_was_recorded(daemon, tally):
+    daemon.folder.mkdir()
+    holder = tally.spawn("unshare", "--mount", "sh", "-c",
+                         "mount -t tmpfs -o size=2m none data && echo && read end",
+                         stdin=subprocess.PIPE)
+    holder.stdout.readline()
+    daemon.options[1] = daemon.folder = Path(f"/proc/{holder.pid}/root{daemon.folder}")
+    daemon.start()
+    daemon.work()
+    daemon.ctl("flush")
+    with pytest.raises(OSError):
+        (daemon.folder / "ballast").write_bytes(bytes(3 << 20))
+    server = daemon.keep_busy()
+    assert "No space left on device" in daemon.process.stderr.readline()
+    server.kill()
+    assert daemon.status()["state"] == "failing"
+    assert "No space left on device" in tally.error("ctl", daemon.folder, "flush")
+    assert tally.folded(daemon.folder).through("sixty").total() == about(120)
+    (daemon.folder / "ballast").unlink()
+    wait_until(lambda: daemon.status()["state"] == "recording", "the daemon to go on")
+    daemon.work()
+    daemon.ctl("flush")
+    assert tally.folded(daemon.folder).through("sixty").total() == about(240)
+
+
+def test_other_users_can_neither_steer_nor_read(daemon, user_tally):
+    daemon.options[1] = daemon.folder = user_tally.directory / "data"
+    daemon.folder.mkdir(0o755)
+    daemon.start()
+    (daemon.folder / "control").chmod(0o777)
+    for request in "status", "shutdown":
+        assert "only root and the user" in user_tally.error("ctl", daemon.folder, request)
+    user_tally.error("ctl", daemon.folder, "reset")
+    assert "only root and the user" in user_tally.error("report", daemon.folder)
+    assert daemon.status()["state"] == "recording"
+    assert {file.stat().st_mode & 0o777 for file in daemon.folder.glob("*.*")} == {0o600}
+
+
+def test_daemon_of_a_user_with_capabilities(user_tally, cgroup, build):
+    capabilities = "+bpf,+perfmon,+sys_ptrace,+dac_read_search,+syslog"
+    user = user_tally.user
+    user_tally.user = None
+    daemon = user_tally.start(
+        "daemon", "data", "--cgroup", cgroup.path, "-F", "999", under=[
+            "setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups",
+            f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"])
+    assert "recording cpu-clock" in daemon.stderr.readline()
+    run(*cgroup.enter, build("split.c"))
+    user_tally("ctl", "data", "flush")
+    user_tally.user = user
+    user_tally("ctl", "data", "shutdown")
+    assert user_tally.folded("data").through("main", "sixty", "spin").total() == about(120)
+
+
+def test_ordinary_user_is_told_what_a_daemon_needs(user_tally, cgroup):
+    assert "root" in user_tally.error("daemon", "data", "--cgroup", cgroup.path)
