@@ -55,16 +55,16 @@ def record(context: Context, *options: str) -> Iterator[Machine]:
             shutil.rmtree(context.directory / "data")
 
 
-def cost_when_busy(context: Context, build: str) -> Iterator[Figure]:
+def cost_when_busy(context: Context, name: str, line: str) -> Iterator[Figure]:
     with record(context) as machine:
         clock = process_cpu_clock(machine.status()["pid"])
         shares = []
         for _ in range(2):
             before, elapsed = time.clock_gettime(clock), 0.0
             while elapsed < BUSY_SECONDS:
-                elapsed += machine.run(build)
+                elapsed += machine.run(line)
             shares.append((time.clock_gettime(clock) - before) / elapsed / (os.cpu_count() or 1))
-        yield Figure("busy", "daemon's share of all CPUs", shares[1], "{:.2%}", ("<", 0.005),
+        yield Figure(name, "daemon's share of all CPUs", shares[1], "{:.2%}", ("<", 0.005),
                      f"{shares[0]:.2%} in the first {BUSY_SECONDS} s")
 
 
@@ -85,23 +85,30 @@ def cost_of_build(context: Context, build: str) -> Iterator[Figure]:
                      f"alone {alone:.2f} s, tally {ours:.2f} s, {machine.status()['lost']} lost")
 
 
-def memory_of_short_processes(context: Context) -> Iterator[Figure]:
-    with record(context, "-F", "999") as machine:
+def memory_of_short_processes(context: Context, rate: str) -> Iterator[Figure]:
+    with record(context, "-F", rate) as machine:
         sizes = []
         for _ in range(STEPS):
             machine.run(f"seq {SHORT_PROCESSES // STEPS} | xargs -n 1 -P {os.cpu_count()} true")
             sizes.append(machine.status()["memory_bytes"] / MB)
-    yield Figure("processes", "most memory", max(sizes), "{:.0f} MB", ("<", 150),
+    yield Figure("processes", f"most memory at {rate} Hz", max(sizes), "{:.0f} MB", ("<", 150),
                  ", ".join(f"{size:.0f}" for size in sizes))
-    yield Figure("processes", "growth after the first fifth", sizes[-1] / sizes[1] - 1, "{:.1%}",
-                 ("<", 0.1))
+    yield Figure("processes", f"growth after the first fifth at {rate} Hz",
+                 sizes[-1] / sizes[1] - 1, "{:.1%}", ("<", 0.1))
 
 
 def run(context: Context) -> Iterator[Figure]:
     build = shlex.join([*map(str, WORKLOADS["make"](context.directory).command),
                         f"-j{os.cpu_count()}"])
-    for name in context.select(["busy", "build", "processes"]):
-        if name == "processes":
-            yield from memory_of_short_processes(context)
+    for name in context.select(["programs", "build", "processes"]):
+        if name == "programs":
+            in_turn = "; ".join(shlex.join(map(str, WORKLOADS[program](context.directory).command))
+                                for program in ("sqlite3", "python3", "g++"))
+            yield from cost_when_busy(context, name,
+                                      f"({in_turn}) & " * (os.cpu_count() or 1) + "wait")
+        elif name == "build":
+            yield from cost_when_busy(context, name, build)
+            yield from cost_of_build(context, build)
         else:
-            yield from (cost_when_busy if name == "busy" else cost_of_build)(context, build)
+            for rate in "49", "999":
+                yield from memory_of_short_processes(context, rate)

@@ -153,6 +153,16 @@ void profile_name_remaining(struct profile *profile)
 	}
 }
 
+uint32_t profile_owner_of(const struct profile *profile, const struct location *location)
+{
+	uint32_t named =
+		profile_function(profile, profile_frame(profile, location->frame)->function)->image;
+	return profile_image(profile, location->image)->kind == IMAGE_KERNEL &&
+			       profile_image(profile, named)->kind == IMAGE_KERNEL
+		       ? named
+		       : location->image;
+}
+
 void profile_keep_arcs(struct profile *profile, const bool *kept)
 {
 	struct table *arcs = &profile->tables[PROFILE_ARCS];

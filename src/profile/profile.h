@@ -112,6 +112,9 @@ uint32_t profile_add_nameless_frame(struct profile *profile, uint32_t image, uin
 /* Gives a nameless frame to each location that has none, so that readers can rely on one. */
 void profile_name_remaining(struct profile *profile);
 
+/* A kernel module's addresses are the kernel's, and only the function tells whose code it is. */
+uint32_t profile_owner_of(const struct profile *profile, const struct location *location);
+
 /* Removes each arc whose entry in `kept` is false, with its costs. The others get new ids. */
 void profile_keep_arcs(struct profile *profile, const bool *kept);
 

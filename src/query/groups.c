@@ -130,7 +130,9 @@ static uint32_t group_frame(struct groups *groups, const struct frame *frame)
 static uint32_t group_location(struct groups *groups, const struct location *location)
 {
 	const struct profile *profile = groups->profile;
-	const struct image *image = profile_image(profile, location->image);
+	const struct image *image =
+		profile_image(profile, groups->by == BY_IMAGE ? profile_owner_of(profile, location)
+							      : location->image);
 	if (image->kind == IMAGE_CUT)
 		return GROUP_CUT;
 	struct group group = blank_group(groups, image->name);

@@ -221,7 +221,8 @@ bool *query_kept_stacks(const struct query *query)
 		const struct location *location = profile_location(profile, stack->location);
 		matches[id] = matches[stack->parent] | frame_matches[location->frame];
 		kept[id] = matches[id] == (query->focused ? MATCH_FOCUS : 0) &&
-			   (!query->kept_images || query->kept_images[location->image]);
+			   (!query->kept_images ||
+			    query->kept_images[profile_owner_of(profile, location)]);
 	}
 	return kept;
 }

@@ -20,7 +20,7 @@
 
 #define MACHINE_NEWS_SIZE (1 << 20)
 #define LOW_FREQUENCY 200
-#define SLOW_DRAIN_INTERVAL_MS 50
+#define SLOW_DRAIN_INTERVAL_MS 100
 
 struct sampler {
 	struct engine engine; /* comes first */

@@ -134,6 +134,7 @@ struct module *link_hold_module(struct recording *recording, pid_t pid,
 				   .path = tidy };
 	if (is_program)
 		tasks_map(recording->tasks, &event); /* which completes the process's name */
+	modules_hold_root(recording->modules, event.pid);
 	struct module *module = modules_get(recording->modules, &event);
 	module->mapping_count++;
 	return module;

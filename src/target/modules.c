@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "target/clock.h"
 #include "target/roots.h"
 
 #define ANONYMOUS_NAME "[anonymous]"
@@ -97,6 +98,11 @@ void modules_tick(struct modules *modules)
 	roots_expire(modules->roots);
 }
 
+void modules_hold_root(struct modules *modules, uint32_t pid)
+{
+	roots_hold(modules->roots, pid);
+}
+
 struct module *modules_anonymous(struct modules *modules)
 {
 	return modules->anonymous;
@@ -116,14 +122,19 @@ static void sweep(struct modules *modules)
 }
 
 /* Our descriptor keeps the inode's number from being reused, but not its content from changing. */
-static bool still_serves(const struct module *module, const struct map_event *event)
+static bool still_serves(struct module *module, const struct map_event *event)
 {
+	if (event->time && event->time < module->unchanged_at)
+		return true;
+	int64_t time = clock_now();
 	struct stat now;
 	if (module->fd < 0 || fstat(module->fd, &now))
 		return false;
 	bool is_unchanged = image_file_same_content(&module->status, &now) &&
 			    (!now.st_nlink ||
 			     !memcmp(&now.st_ctim, &module->status.st_ctim, sizeof(now.st_ctim)));
+	if (is_unchanged)
+		module->unchanged_at = time;
 	return is_unchanged || mapped_file_changed_since(event, now.st_ctim);
 }
 
@@ -140,12 +151,12 @@ struct module *modules_get(struct modules *modules, const struct map_event *even
 	if (!is_file_path(event->path))
 		return modules->anonymous;
 
-	const char *root = roots_hold(modules->roots, event->pid);
 	struct module key = { .device = event->device, .inode = event->inode };
 	struct module *module = g_hash_table_lookup(modules->by_inode, &key);
 	if (module && still_serves(module, event))
 		return module;
 
+	const char *root = roots_hold(modules->roots, event->pid);
 	if (modules->all->len >= modules->sweep_at)
 		sweep(modules);
 	module = add_module(modules, event->path);

@@ -19,6 +19,7 @@ struct module {
 
 	int fd;
 	struct stat status;
+	int64_t unchanged_at; /* when `status` was last seen to hold */
 	dev_t device;
 	uint64_t inode;
 	char *root; /* of a container that may have its debug file, or NULL; see roots.h */
@@ -33,6 +34,9 @@ void modules_free(struct modules *modules);
 
 /* Never NULL. The module stays while its `mapping_count` is above 0, or until the next call. */
 struct module *modules_get(struct modules *modules, const struct map_event *event);
+
+/* Keeps the files of a process's container within reach, in case they are needed after its end. */
+void modules_hold_root(struct modules *modules, uint32_t pid);
 
 /* To be called now and then. */
 void modules_tick(struct modules *modules);

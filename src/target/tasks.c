@@ -297,8 +297,10 @@ void tasks_map(struct tasks *tasks, const struct map_event *event)
 	struct live_process *process = find_process(tasks, event->pid);
 	if (!process)
 		return;
-	if (!process->space.mappings->len)
+	if (!process->space.mappings->len) {
 		note_program(tasks, process, event->path);
+		modules_hold_root(tasks->modules, process->pid);
+	}
 	struct module *module = modules_get(tasks->modules, event);
 	bool is_generated = (module->is_anonymous && !g_str_has_prefix(event->path, "[v")) ||
 			    jit_files_is_dump(event->path);
@@ -354,6 +356,18 @@ char *tasks_quote_command(char *const *words)
 	return g_string_free(command, false);
 }
 
+/* By now the process may have moved on to another. Its first word often saves asking the kernel. */
+static bool is_same_program(const struct tasks *tasks, const struct live_process *process,
+			    const char *first_word)
+{
+	const char *known = profile_process(tasks->profile, process->row)->name;
+	const char *slash = strrchr(first_word, '/');
+	if (g_str_equal(known, slash ? slash + 1 : first_word))
+		return true;
+	g_autofree char *name = proc_files_name(process->pid);
+	return name && g_str_has_prefix(known, name);
+}
+
 void tasks_read_command(struct tasks *tasks, struct live_process *process)
 {
 	if (process->has_command)
@@ -361,10 +375,7 @@ void tasks_read_command(struct tasks *tasks, struct live_process *process)
 	process->has_command = true;
 	size_t size = 0;
 	g_autofree char *text = proc_files_read(process->pid, "cmdline", &size);
-	/* Another name means that the process has moved on to another program. */
-	g_autofree char *name = proc_files_name(process->pid);
-	if (!text || !size || !name ||
-	    !g_str_has_prefix(profile_process(tasks->profile, process->row)->name, name))
+	if (!text || !size || !is_same_program(tasks, process, text))
 		return;
 	g_autoptr(GPtrArray) words = g_ptr_array_new();
 	for (size_t at = 0; at < size; at += strlen(text + at) + 1)

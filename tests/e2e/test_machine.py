@@ -121,6 +121,15 @@ def test_short_processes_all_get_names(tally, cgroup):
     assert stacks.truncated().total() < 0.03 * stacks.total()
 
 
+def test_several_unwinding_threads_give_the_same_stacks(tally, cgroup, build):
+    split = build("split.c")
+    tally("record", "-F", "9999", "--cgroup", cgroup.path, "--", *cgroup.enter, "sh", "-c",
+          f"{split} & {split} & {split}; wait", env={"TALLY_UNWINDERS": "3"})
+    stacks = tally.folded().user().through("spin")
+    assert stacks.total() == about(600) and not stacks.truncated()
+    assert stacks.share("main", "thirty", "spin") == pytest.approx(0.3, abs=0.05)
+
+
 def test_file_tells_its_scope(tally, start_server):
     server = start_server()
     let_run(server.pid, 10)

@@ -396,12 +396,29 @@ static void the_rows_of_a_diff_add_up_to_its_whole(void **state)
 	}
 }
 
+static void a_kernel_module_is_an_image(void **state)
+{
+	AUTO(profile) profile = profile_new();
+	uint32_t kernel =
+		profile_add_image(profile, (struct image){ "[kernel]", .kind = IMAGE_KERNEL });
+	uint32_t module =
+		profile_add_image(profile, (struct image){ "[xfs]", .kind = IMAGE_KERNEL });
+	uint32_t location = profile_add_location(
+		profile, (struct location){ 0x1000, kernel,
+					    profile_add_nameless_frame(profile, module, 0) });
+	AUTO(groups) groups = groups_new(profile, BY_IMAGE);
+	uint32_t chain[PROFILE_MAX_INLINE_DEPTH];
+	groups_of_location(groups, location, chain);
+	assert_string_equal(groups_get(groups, *chain)->name, "[xfs]");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_view_agrees_with_the_samples),
 		cmocka_unit_test(a_limited_tree_is_the_heavy_part_of_the_whole_one),
 		cmocka_unit_test(applying_a_filter_changes_no_answer),
+		cmocka_unit_test(a_kernel_module_is_an_image),
 		cmocka_unit_test(a_merge_holds_the_samples_of_both),
 		cmocka_unit_test(collapsing_recursion_moves_no_cost),
 		cmocka_unit_test(the_rows_of_a_diff_add_up_to_its_whole),
