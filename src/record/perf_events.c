@@ -47,6 +47,18 @@ void perf_events_deinit(struct perf_events *events)
 	g_clear_pointer(&events->descriptors, g_array_unref);
 }
 
+void perf_events_count_losses(struct perf_events *events)
+{
+	struct perf_event_attr trial = { PERF_TYPE_SOFTWARE,  sizeof(trial),
+					 PERF_COUNT_SW_DUMMY, .read_format = PERF_FORMAT_LOST,
+					 .disabled = 1,	      .exclude_kernel = 1 };
+	int fd = event_open(&trial, 0, -1, 0);
+	if (fd < 0)
+		return;
+	close(fd);
+	events->attributes.read_format |= PERF_FORMAT_LOST;
+}
+
 static struct perf_ring *ring_at(const struct perf_events *events, size_t position)
 {
 	return &g_array_index(events->rings, struct perf_ring, position);
@@ -178,10 +190,9 @@ void perf_events_disable(const struct perf_events *events)
 
 struct perf_reading perf_descriptor_read(const struct perf_descriptor *descriptor)
 {
-	struct perf_reading reading;
-	return read(descriptor->fd, &reading, sizeof(reading)) == sizeof(reading)
-		       ? reading
-		       : (struct perf_reading){ 0 };
+	struct perf_reading reading = { 0 };
+	return read(descriptor->fd, &reading, sizeof(reading)) > 0 ? reading
+								   : (struct perf_reading){ 0 };
 }
 
 /* A thread's event for one CPU is enabled wherever the thread runs, but runs only there. */
@@ -195,6 +206,7 @@ struct perf_reading perf_events_read(const struct perf_events *events)
 		if (events->is_on_machine || (i && descriptor[-1].tid != descriptor->tid))
 			thread_enabled = 0;
 		total.count += reading.count;
+		total.lost += reading.lost;
 		total.running += reading.running;
 		total.enabled += reading.enabled - MIN(thread_enabled, reading.enabled);
 		thread_enabled = MAX(thread_enabled, reading.enabled);

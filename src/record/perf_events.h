@@ -34,12 +34,16 @@ struct perf_reading {
 	uint64_t count;
 	uint64_t enabled; /* nanoseconds */
 	uint64_t running;
-	uint64_t id; /* of a descriptor */
+	uint64_t id;   /* of a descriptor */
+	uint64_t lost; /* after perf_events_count_losses() */
 };
 
 /* Starts with the attributes that all our events share. NULL gives an event that counts nothing. */
 void perf_events_init(struct perf_events *events, const struct event_spec *spec);
 void perf_events_deinit(struct perf_events *events);
+
+/* Before it is attached. Does nothing before Linux 6.0. */
+void perf_events_count_losses(struct perf_events *events);
 
 /* The code of an error is an errno: ESRCH if the thread has gone. */
 bool perf_events_attach(struct perf_events *events, pid_t tid, GError **error);

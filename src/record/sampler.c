@@ -192,6 +192,12 @@ static void stop(struct engine *engine)
 	catch_up(engine);
 	perf_events_disable(&sampler->sideband);
 	tasks_conclude_jit(sampler->recording->tasks);
+	/* A ring tells of its losses only with its next record, which may never have come. */
+	int64_t lost = 0;
+	for (size_t i = 0; !sampler->bpf && i < sampler->event_count; i++)
+		lost += (int64_t)perf_events_read(&sampler->events[i].events).lost;
+	struct run *run = recording_change_run(sampler->recording);
+	run->lost_samples = MAX(run->lost_samples, lost);
 	for (size_t i = 0; i < sampler->event_count; i++)
 		sampled_event_account(&sampler->events[i], sampler->recording);
 }

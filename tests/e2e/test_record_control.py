@@ -213,8 +213,12 @@ def test_sleep_costs_no_samples(tally, record):
 
 def test_samples_dropped_by_a_stalled_recorder_are_counted(tally, launch):
     process, pid = launch("-F", "10000")
+    cpus = os.sched_getaffinity(0)
+    os.sched_setaffinity(pid, [min(cpus)])
     process.send_signal(signal.SIGSTOP)
     let_run(pid, 1000)
+    # A CPU's ring tells of its losses only with its next record, and this one gets no more.
+    os.sched_setaffinity(pid, [max(cpus)])
     process.send_signal(signal.SIGCONT)
     let_run(pid, 100)
     spent = cpu_time(pid)
