@@ -74,11 +74,15 @@ static struct profile *load_member(const char *path, GPtrArray *troubles, GError
 	return profile;
 }
 
-static int64_t start_of(const struct profile *profile)
+/* A file is named some time before its run starts, and files are chosen by their names. */
+static int64_t start_of(const char *path, const struct profile *profile)
 {
-	return profile_run(profile, profile_count(profile, PROFILE_RUNS) > 1)->start_ns / 1000;
+	return folder_start_of(path)
+		       ?: profile_run(profile, profile_count(profile, PROFILE_RUNS) > 1)->start_ns /
+				  1000;
 }
 
+/* `latest` is the last of `paths`, loaded already. */
 static struct profile *join_members(GPtrArray *paths, struct profile *latest, GPtrArray *troubles,
 				    GError **error)
 {
@@ -88,11 +92,11 @@ static struct profile *join_members(GPtrArray *paths, struct profile *latest, GP
 	int64_t changed_at = 0;
 	bool follows_other = false;
 	g_autofree char *wanted = g_strdup(series_of(latest));
-	for (size_t i = 0; i <= paths->len; i++) {
+	for (size_t i = 0; i < paths->len; i++) {
 		g_autoptr(GError) refusal = NULL;
 		AUTO(profile)
-		next = i < paths->len ? load_member(paths->pdata[i], troubles, &refusal)
-				      : g_steal_pointer(&last);
+		next = i + 1 < paths->len ? load_member(paths->pdata[i], troubles, &refusal)
+					  : g_steal_pointer(&last);
 		if (refusal) {
 			g_propagate_error(error, g_steal_pointer(&refusal));
 			return NULL;
@@ -100,15 +104,13 @@ static struct profile *join_members(GPtrArray *paths, struct profile *latest, GP
 		if (!next)
 			continue;
 		bool is_other = g_strcmp0(series_of(next), wanted);
-		changed_at = follows_other ? start_of(next) : changed_at;
+		changed_at = follows_other ? start_of(paths->pdata[i], next) : changed_at;
 		follows_other = is_other;
 		other_count += is_other;
 		if (!is_other && !load_sum_add(&sum, g_steal_pointer(&next), error))
 			return NULL;
 	}
-	/* A file is named a moment before its run starts. */
-	g_autofree char *moment =
-		wall_clock_format(changed_at - G_TIME_SPAN_MILLISECOND * 10, true);
+	g_autofree char *moment = wall_clock_format(changed_at, true);
 	if (other_count)
 		profile_warn(
 			sum.profile,
@@ -133,8 +135,9 @@ struct profile *folder_load(const char *folder, struct load_span span, GError **
 	g_autoptr(GPtrArray) troubles = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GError) refusal = NULL;
 	struct profile *latest = NULL;
-	for (; !latest && !refusal && paths->len; g_ptr_array_remove_index(paths, paths->len - 1))
-		latest = load_member(paths->pdata[paths->len - 1], troubles, &refusal);
+	while (!refusal && paths->len &&
+	       !(latest = load_member(paths->pdata[paths->len - 1], troubles, &refusal)))
+		g_ptr_array_remove_index(paths, paths->len - 1);
 	if (refusal || (!latest && troubles->len))
 		error_set(error, 0, "%s", refusal ? refusal->message : (char *)troubles->pdata[0]);
 	else if (!latest)
