@@ -85,9 +85,9 @@ static bool descends_from(pid_t pid, pid_t ancestor)
 
 static void signal_descendants(pid_t ancestor, int number)
 {
-	g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
-	for (const char *name; processes && (name = g_dir_read_name(processes));) {
-		pid_t pid = (pid_t)g_ascii_strtoll(name, NULL, 10);
+	g_autoptr(GArray) pids = proc_files_list(0);
+	for (size_t i = 0; i < pids->len; i++) {
+		pid_t pid = g_array_index(pids, pid_t, i);
 		if (pid != ancestor && descends_from(pid, ancestor))
 			kill(pid, number);
 	}

@@ -8,7 +8,6 @@
 #include "record/sampler.h"
 
 #define DEFAULT_FREQUENCY "999"
-#define MAX_FREQUENCY 100000 /* the kernel's clock events tick no faster */
 
 static const char summary[] =
 	"Samples where a command or running processes spend their time, with whole call stacks.\n"
@@ -127,7 +126,7 @@ int cli_record_with(int argc, char **argv, const struct record_hook *hook)
 	if (kind < 0 ||
 	    (buffer_size &&
 	     !sampler_parse_buffer_size(buffer_size, &options.buffer_size, &error)) ||
-	    !cli_parse_number("-F", frequency ?: DEFAULT_FREQUENCY, MAX_FREQUENCY,
+	    !cli_parse_number("-F", frequency ?: DEFAULT_FREQUENCY, SAMPLER_MAX_FREQUENCY,
 			      &options.frequency, &error) ||
 	    !target_options_understand(&targets, "record", argv, &error) ||
 	    !complete_events(targets.events, wall, &error))

@@ -74,33 +74,15 @@ void selection_add_options(struct selection *selection, GOptionContext *options)
 	g_option_context_add_main_entries(options, entries, NULL);
 }
 
-static bool parse_range(const char *text, struct number_range *range)
-{
-	g_auto(GStrv) ends = g_strsplit(text, "-", 2);
-	guint64 first, last;
-	if (!ends[0] || !g_ascii_string_to_unsigned(ends[0], 10, 0, UINT32_MAX, &first, NULL) ||
-	    !g_ascii_string_to_unsigned(ends[1] ? ends[1] : ends[0], 10, first, UINT32_MAX, &last,
-					NULL))
-		return false;
-	*range = (struct number_range){ first, last };
-	return true;
-}
-
 static bool parse_ranges(const char *option, char **lists, GArray **ranges, GError **error)
 {
 	if (!lists || *ranges)
 		return true;
-	*ranges = g_array_new(false, false, sizeof(struct number_range));
 	g_autofree char *joined = g_strjoinv(",", lists);
-	g_auto(GStrv) items = g_strsplit(joined, ",", -1);
-	bool good = items[0] != NULL;
-	for (char **item = items; good && *item; item++) {
-		struct number_range range = { 0 };
-		good = parse_range(g_strstrip(*item), &range);
-		g_array_append_val(*ranges, range);
-	}
-	return good || error_set(error, 0, "cannot use %s %s: expected numbers such as 3 or 0,4-7",
-				 option, joined);
+	*ranges = quantity_parse_ranges(joined, UINT32_MAX);
+	return *ranges ||
+	       error_set(error, 0, "cannot use %s %s: expected numbers such as 3 or 0,4-7", option,
+			 joined);
 }
 
 static struct moment parse_moment(const char *text)
@@ -133,8 +115,10 @@ struct profile *selection_load(struct selection *selection, char *const *paths, 
 		}
 	}
 	struct load_span span = { 0 };
-	wall_clock_parse(filter->since.text ?: "", &span.since);
-	wall_clock_parse(filter->until.text ?: "", &span.until);
+	if (filter->since.text)
+		wall_clock_parse(filter->since.text, &span.since);
+	if (filter->until.text)
+		wall_clock_parse(filter->until.text, &span.until);
 	struct profile *profile = paths[0] ? load_files_within(paths, span, error)
 					   : load_file(CLI_DEFAULT_FILE, error);
 	if (!profile)

@@ -11,7 +11,6 @@
 #include "target/own_process.h"
 
 #define DEFAULT_FREQUENCY "499"
-#define MAX_FREQUENCY 100000
 #define DRAIN_INTERVAL_MS 20
 #define FIRST_DELAY (300 * NS_PER_MS)
 #define WINDOW_STEPS 5
@@ -140,7 +139,7 @@ static bool understand(struct target_options *targets, char **operands, const ch
 				 "tally top runs no command; give -p PID, or use tally record");
 	targets->all |= !targets->pid_lists && !targets->process_group;
 	targets->prefers_members = geteuid();
-	if (!cli_parse_number("-F", frequency ?: DEFAULT_FREQUENCY, MAX_FREQUENCY,
+	if (!cli_parse_number("-F", frequency ?: DEFAULT_FREQUENCY, SAMPLER_MAX_FREQUENCY,
 			      &top->options.frequency, error) ||
 	    !target_options_understand(targets, "top", operands, error) ||
 	    (!targets->events->len && !event_specs_parse(targets->events, "cpu-clock", error)))

@@ -110,7 +110,7 @@ static char *symbol_at(const struct igprof_names *names, const struct profile *p
 {
 	const struct location *location = profile_location(profile, id);
 	const struct image *image = profile_image(profile, location->image);
-	const char *name = igprof_function_at(profile, id)->name;
+	const char *name = profile_function_at(profile, id)->name;
 	uint64_t offset;
 	if (!is_nameless(name, image, &offset))
 		return g_strdup(name);

@@ -35,14 +35,11 @@ static uint32_t whole_function_at(struct contexts *contexts, uint32_t entry)
 	if (whole)
 		return whole;
 	struct location location = *profile_location(profile, entry);
-	const struct frame *frame = profile_frame(profile, location.frame);
-	while (frame->caller)
-		frame = profile_frame(profile, frame->caller);
-	const struct function *function = profile_function(profile, frame->function);
-	bool has_name = frame->function;
-	location.frame =
-		profile_add_frame(profile, (struct frame){ frame->function, function->source,
-							   .line = function->line });
+	uint32_t id = profile_outermost_function(profile, &location);
+	const struct function *function = profile_function(profile, id);
+	bool has_name = id;
+	location.frame = profile_add_frame(
+		profile, (struct frame){ id, function->source, .line = function->line });
 	whole = has_name ? table_append(&profile->tables[PROFILE_LOCATIONS], &location) : entry;
 	g_hash_table_insert(contexts->whole_functions, GUINT_TO_POINTER(entry),
 			    GUINT_TO_POINTER(whole));

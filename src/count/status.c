@@ -11,12 +11,9 @@ const char *status_function_of(struct known_book *book, uint32_t trace)
 	struct profile *profile = book->recording->profile;
 	uint32_t location = book_location(book, trace, 0);
 	namer_wait_for_symbols(book->recording->namer);
-	const struct frame *frame =
-		profile_frame(profile, profile_location(profile, location)->frame);
-	while (frame->caller)
-		frame = profile_frame(profile, frame->caller);
-	return frame->function ? profile_function(profile, frame->function)->name
-			       : PROFILE_UNKNOWN_NAME;
+	uint32_t function =
+		profile_outermost_function(profile, profile_location(profile, location));
+	return function ? profile_function(profile, function)->name : PROFILE_UNKNOWN_NAME;
 }
 
 static void add_frame(GString *text, struct known_book *book, uint32_t trace, int64_t cost)

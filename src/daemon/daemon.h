@@ -37,7 +37,7 @@ AUTO_DEFINE(daemon)
 /* Returns true on SIGHUP, to be called again, and false when it is told to end. */
 bool daemon_run(struct daemon *daemon);
 
-/* Changes all at once, or nothing. Logs the outcome. */
+/* Changes all at once, or nothing. */
 bool daemon_configure(struct daemon *daemon, const struct settings *settings, GError **error);
 
 void daemon_say(const struct daemon *daemon, const char *format, ...) G_GNUC_PRINTF(2, 3);

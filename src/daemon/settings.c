@@ -7,7 +7,6 @@
 #include "profile/quantity.h"
 #include "target/clock.h"
 
-#define MAX_FREQUENCY 100000
 #define MAX_FILE_SIZE (1 << 20)
 #define MAX_VALUES 256
 #define MIN_SIZE (64 << 10)
@@ -86,9 +85,9 @@ static bool understand(struct plan *plan, enum setting_key key, const char *text
 		return cpus;
 	}
 	case KEY_FREQUENCY:
-		expected = parse_number(text, MAX_FREQUENCY, &sampler->frequency)
+		expected = parse_number(text, SAMPLER_MAX_FREQUENCY, &sampler->frequency)
 				   ? NULL
-				   : "a number from 1 to " G_STRINGIFY(MAX_FREQUENCY);
+				   : "a number from 1 to " G_STRINGIFY(SAMPLER_MAX_FREQUENCY);
 		break;
 	case KEY_PGRP:
 		expected = parse_number(text, INT_MAX, &sampler->targets.filter.process_group)

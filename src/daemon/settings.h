@@ -13,7 +13,7 @@ enum setting_key {
 	KEY_PGRP,
 	KEY_CPU,
 	KEY_IMAGE,
-	KEY_TAG, /* the last of those that decide whether two files belong together */
+	KEY_TAG,
 	KEY_VMLINUX,
 	KEY_DEBUG_DIR,
 	KEY_BUFFER_SIZE,

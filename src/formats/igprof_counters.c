@@ -131,12 +131,3 @@ bool igprof_hides_frame(const struct profile *profile, uint32_t stack)
 	uint32_t image = profile_location(profile, node->location)->image;
 	return node->parent && profile_image(profile, image)->kind == IMAGE_KERNEL;
 }
-
-const struct function *igprof_function_at(const struct profile *profile, uint32_t location)
-{
-	const struct frame *frame =
-		profile_frame(profile, profile_location(profile, location)->frame);
-	while (frame->caller)
-		frame = profile_frame(profile, frame->caller);
-	return profile_function(profile, frame->function);
-}

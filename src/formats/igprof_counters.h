@@ -45,6 +45,3 @@ void igprof_readings_deinit(struct igprof_readings *readings);
 
 /* IgProf sees no kernel frames: their time goes to the caller, or else to the outermost of them. */
 bool igprof_hides_frame(const struct profile *profile, uint32_t stack);
-
-/* Nor does it see inlined calls. This is the function that holds a location's code. */
-const struct function *igprof_function_at(const struct profile *profile, uint32_t location);

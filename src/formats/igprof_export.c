@@ -119,7 +119,7 @@ static void write_file(struct writer *writer, uint64_t id)
 static void define_symbol(struct writer *writer, struct symbol_id *id)
 {
 	const struct location *location = profile_location(writer->profile, id->location);
-	const char *name = igprof_function_at(writer->profile, id->location)->name;
+	const char *name = profile_function_at(writer->profile, id->location)->name;
 	bool placed = location->address && !profile_cut_reason(writer->profile, id->location);
 	uint64_t address = placed ? location->address + !id->interrupted : 0;
 	struct symbol symbol;

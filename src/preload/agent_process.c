@@ -343,12 +343,10 @@ static const struct known_site *site_of(const struct agent_process *process, uin
 
 static bool is_operator_new(const struct profile *profile, uint32_t location)
 {
-	const struct frame *frame =
-		profile_frame(profile, profile_location(profile, location)->frame);
-	while (frame->caller)
-		frame = profile_frame(profile, frame->caller);
-	return frame->function &&
-	       g_str_has_prefix(profile_function(profile, frame->function)->name, "operator new");
+	uint32_t function =
+		profile_outermost_function(profile, profile_location(profile, location));
+	return function &&
+	       g_str_has_prefix(profile_function(profile, function)->name, "operator new");
 }
 
 uint32_t agent_process_caller(const struct agent_process *process, uint32_t node)

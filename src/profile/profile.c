@@ -153,6 +153,14 @@ void profile_name_remaining(struct profile *profile)
 	}
 }
 
+uint32_t profile_outermost_function(const struct profile *profile, const struct location *location)
+{
+	const struct frame *frame = profile_frame(profile, location->frame);
+	while (frame->caller)
+		frame = profile_frame(profile, frame->caller);
+	return frame->function;
+}
+
 uint32_t profile_owner_of(const struct profile *profile, const struct location *location)
 {
 	uint32_t named =

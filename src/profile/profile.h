@@ -112,6 +112,16 @@ uint32_t profile_add_nameless_frame(struct profile *profile, uint32_t image, uin
 /* Gives a nameless frame to each location that has none, so that readers can rely on one. */
 void profile_name_remaining(struct profile *profile);
 
+/* The function that holds the machine code, whatever was inlined there; 0 while it has no name. */
+uint32_t profile_outermost_function(const struct profile *profile, const struct location *location);
+
+static inline const struct function *profile_function_at(const struct profile *profile,
+							 uint32_t location)
+{
+	return profile_function(
+		profile, profile_outermost_function(profile, profile_location(profile, location)));
+}
+
 /* A kernel module's addresses are the kernel's, and only the function tells whose code it is. */
 uint32_t profile_owner_of(const struct profile *profile, const struct location *location);
 

@@ -41,3 +41,19 @@ bool quantity_parse_size(const char *text, int64_t *bytes)
 	*bytes = (int64_t)number;
 	return true;
 }
+
+GArray *quantity_parse_ranges(const char *list, uint32_t maximum)
+{
+	g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(struct number_range));
+	g_auto(GStrv) items = g_strsplit(list, ",", -1);
+	for (char **item = items; *item; item++) {
+		g_auto(GStrv) ends = g_strsplit(g_strstrip(*item), "-", 2);
+		guint64 first, last;
+		if (!*ends || !g_ascii_string_to_unsigned(ends[0], 10, 0, maximum, &first, NULL) ||
+		    !g_ascii_string_to_unsigned(ends[1] ?: ends[0], 10, first, maximum, &last,
+						NULL))
+			return NULL;
+		g_array_append_vals(ranges, &(struct number_range){ first, last }, 1);
+	}
+	return ranges->len ? g_steal_pointer(&ranges) : NULL;
+}

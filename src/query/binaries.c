@@ -34,14 +34,6 @@ struct binaries {
 	GArray *frames;
 };
 
-static uint32_t outermost_function(const struct profile *profile, const struct location *location)
-{
-	const struct frame *frame = profile_frame(profile, location->frame);
-	while (frame->caller)
-		frame = profile_frame(profile, frame->caller);
-	return frame->function;
-}
-
 static void index_kept_code(struct binaries *binaries)
 {
 	const struct profile *profile = binaries->profile;
@@ -61,7 +53,7 @@ static void index_kept_code(struct binaries *binaries)
 			profile_location(profile, profile_arc(profile, id)->callee);
 		table_intern(&binaries->entries,
 			     &(struct entry){ callee->address, callee->image,
-					      outermost_function(profile, callee) });
+					      profile_outermost_function(profile, callee) });
 	}
 }
 

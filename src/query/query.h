@@ -4,12 +4,8 @@
  */
 #pragma once
 
+#include "profile/quantity.h"
 #include "query/moment.h"
-
-struct number_range {
-	uint32_t first;
-	uint32_t last;
-};
 
 /* A sample must pass each part, and passes a list by matching any entry. All zero keeps all. */
 struct filter {

@@ -60,7 +60,7 @@ static bool map_memory(struct mapped *mapped, int fd, size_t size, int protectio
 static size_t choose_ring_size(struct bpf_needs needs)
 {
 	if (needs.ring_size)
-		return (size_t)1 << g_bit_storage(needs.ring_size - 1);
+		return needs.ring_size;
 	size_t size = needs.room_for_bursts ? BURST_RING_SIZE : MIN_RING_SIZE;
 	while (size < MAX_RING_SIZE && size < (size_t)g_get_num_processors() * RING_SIZE_PER_CPU)
 		size *= 2;

@@ -34,7 +34,7 @@ void capture_perf_request(struct perf_events *events, size_t ring_size)
 	attributes->sample_stack_user = STACK_COPY_SIZE;
 	for (size_t i = 0; i < REGISTER_COUNT; i++)
 		attributes->sample_regs_user |= UINT64_C(1) << register_numbers[i].kernel;
-	events->ring_size = ring_size ? (size_t)1 << g_bit_storage(ring_size - 1) : RING_SIZE;
+	events->ring_size = ring_size ?: RING_SIZE;
 	events->min_ring_size = MIN_RING_SIZE;
 	perf_events_count_losses(events);
 }

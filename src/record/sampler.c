@@ -235,7 +235,7 @@ bool sampler_parse_buffer_size(const char *text, size_t *size, GError **error)
 {
 	int64_t bytes = 0;
 	bool is_sound = quantity_parse_size(text, &bytes) && bytes >= 1 << 20 && bytes <= 1 << 30;
-	*size = bytes;
+	*size = is_sound ? (size_t)1 << g_bit_storage(bytes - 1) : 0;
 	return is_sound ||
 	       error_set(error, 0, "cannot use a buffer of %s: expected a size from 1M to 1G",
 			 text);
@@ -246,18 +246,28 @@ bool sampler_is_allowed(GError **error)
 	return can_open_clock(false, error);
 }
 
+static bool has_tracepoints(const struct sampler_options *options)
+{
+	for (size_t i = 0; i < options->events->len; i++) {
+		if (event_specs_at(options->events, i)->encoding.type == PERF_TYPE_TRACEPOINT)
+			return true;
+	}
+	return false;
+}
+
 static bool choose_bpf(struct sampler *sampler, const struct sampler_options *options,
 		       GError **error)
 {
 	if (!can_open_clock(true, NULL))
 		return sampler_is_allowed(error) &&
 		       error_set(error, EACCES, "BPF needs root, or CAP_BPF and CAP_PERFMON");
-	struct bpf_needs needs = { NS_PER_SECOND / options->frequency, .waits = options->with_waits,
+	struct bpf_needs needs = { NS_PER_SECOND / options->frequency,
+				   .tracepoints = has_tracepoints(options),
+				   .waits = options->with_waits,
 				   .chooses_images = options->targets.filter.images,
 				   options->buffer_size };
 	for (size_t i = 0; i < options->events->len; i++) {
 		const struct event_spec *spec = event_specs_at(options->events, i);
-		needs.tracepoints |= spec->encoding.type == PERF_TYPE_TRACEPOINT;
 		needs.room_for_bursts |= !event_needs_counter(spec) && !event_is_clock(spec);
 	}
 	sampler->bpf = capture_bpf_new(needs, error);
@@ -334,11 +344,7 @@ static bool set_filters(struct sampler *sampler, const struct sampler_options *o
 			GError **error)
 {
 	const struct machine_filter *filter = &options->targets.filter;
-	bool has_hooks = options->with_waits;
-	for (size_t i = 0; i < options->events->len; i++)
-		has_hooks |=
-			event_specs_at(options->events, i)->encoding.type == PERF_TYPE_TRACEPOINT;
-	if (filter->cpus && has_hooks)
+	if (filter->cpus && (options->with_waits || has_tracepoints(options)))
 		return error_set(
 			error, 0,
 			"cannot choose CPUs for waits or tracepoints; leave out --cpu, and give it to tally report");

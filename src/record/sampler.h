@@ -4,6 +4,8 @@
 #include "record/follower.h"
 #include "target/engine.h"
 
+#define SAMPLER_MAX_FREQUENCY 100000 /* the kernel's clock events tick no faster */
+
 enum capture_kind {
 	CAPTURE_AUTO,
 	CAPTURE_BPF,
@@ -18,10 +20,11 @@ struct sampler_options {
 	bool with_waits; /* needs cpu-clock among the events */
 	struct targets targets;
 	const char *vmlinux; /* or NULL */
-	size_t buffer_size;  /* or 0 */
+	size_t buffer_size;  /* a power of two, or 0 */
 	const char *runtime; /* see struct jit_settings */
 };
 
+/* Rounds up to what a ring can have. */
 bool sampler_parse_buffer_size(const char *text, size_t *size, GError **error);
 
 /* Whether this user may sample at all. The message of an error is the reason. */

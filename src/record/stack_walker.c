@@ -97,12 +97,13 @@ static bool is_in_jit(const struct walk *walk, const struct mapping *mapping)
 	return walk->jit && mapping && mapping->module->is_anonymous;
 }
 
-static bool is_known(const struct walk *walk, const struct mapping *mapping, uint64_t pc,
-		     bool is_return, bool is_guess)
+/* For an early walk, which may change nothing: NULL if the site still needs work. */
+static const struct site *find_known(const struct walk *walk, const struct mapping *mapping,
+				     uint64_t pc, bool is_return, bool is_guess)
 {
 	const struct site *site =
 		is_in_jit(walk, mapping) ? NULL : sites_find(walk->sites, mapping, pc, is_return);
-	return site && (!is_guess || site->flags & SITE_CALL_CHECKED);
+	return site && (!is_guess || site->flags & SITE_CALL_CHECKED) ? site : NULL;
 }
 
 /* Moves to the caller if it is in code; after a guess, only if a call comes just before it. */
@@ -113,7 +114,9 @@ static bool move_to_caller(struct walk *walk, const struct registers *caller, bo
 	const struct mapping *mapping = address_space_find(walk->space, pc - is_return);
 	if (!mapping)
 		return false;
-	if (walk->is_early && !is_known(walk, mapping, pc, is_return, is_guess)) {
+	const struct site *known =
+		walk->is_early ? find_known(walk, mapping, pc, is_return, is_guess) : NULL;
+	if (walk->is_early && !known) {
 		walk->has_given_up = true;
 		return false;
 	}
@@ -123,10 +126,10 @@ static bool move_to_caller(struct walk *walk, const struct registers *caller, bo
 		enter_jit(walk, is_return);
 		return true;
 	}
-	struct site copy,
-		*site = walk->is_early ? &copy : sites_get(walk->sites, mapping, pc, is_return);
-	if (walk->is_early)
-		copy = *sites_find(walk->sites, mapping, pc, is_return);
+	struct site copy;
+	if (known)
+		copy = *known;
+	struct site *site = known ? &copy : sites_get(walk->sites, mapping, pc, is_return);
 	bool was_planted = (site->flags & SITE_SIGNAL_FRAME) || site->rule.kind == RULE_ENTRY;
 	if (is_guess && !was_planted && !site_follows_call(site, mapping->module))
 		return false;
@@ -220,9 +223,11 @@ struct early_walk stack_walker_walk_early(struct recording *recording,
 			     sample->registers,
 			     address_space_find(&space, pc),
 			     .is_early = true };
-	if (!walk.mapping || !is_known(&walk, walk.mapping, pc, false, false))
+	const struct site *leaf =
+		walk.mapping ? find_known(&walk, walk.mapping, pc, false, false) : NULL;
+	if (!leaf)
 		return (struct early_walk){ 0 };
-	walk.site = *sites_find(walk.sites, walk.mapping, pc, false);
+	walk.site = *leaf;
 	uint32_t first = locations->len;
 	enum cut_reason cut = unwind(&walk, locations);
 	return (struct early_walk){ walk.has_given_up ? 0 : space.version, cut, locations, first,

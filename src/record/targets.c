@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "profile/error.h"
+#include "profile/quantity.h"
 
 int targets_open_cgroup(const char *path, GError **error)
 {
@@ -35,23 +36,19 @@ bool *targets_parse_cpus(const char *list, GError **error)
 {
 	guint64 count = sysconf(_SC_NPROCESSORS_CONF);
 	g_autofree char *all = g_strdup_printf("0-%" G_GUINT64_FORMAT, count - 1);
-	g_auto(GStrv) ranges = g_strsplit(list ?: all, ",", -1);
-	g_autofree bool *chosen = g_new0(bool, count);
-	bool is_sound = *ranges;
-	for (char **range = ranges; is_sound && *range; range++) {
-		g_auto(GStrv) ends = g_strsplit(g_strstrip(*range), "-", 2);
-		guint64 cpu, last;
-		is_sound = *ends &&
-			   g_ascii_string_to_unsigned(ends[0], 10, 0, count - 1, &cpu, NULL) &&
-			   g_ascii_string_to_unsigned(ends[1] ?: ends[0], 10, cpu, count - 1, &last,
-						      NULL);
-		for (; is_sound && cpu <= last; cpu++)
-			chosen[cpu] = true;
-	}
-	if (!is_sound)
+	g_autoptr(GArray) ranges = quantity_parse_ranges(list ?: all, count - 1);
+	if (!ranges) {
 		error_set(error, 0, "cannot use the CPUs %s: expected numbers and ranges within %s",
 			  list, all);
-	return is_sound ? g_steal_pointer(&chosen) : NULL;
+		return NULL;
+	}
+	bool *chosen = g_new0(bool, count);
+	for (size_t i = 0; i < ranges->len; i++) {
+		const struct number_range *range = &g_array_index(ranges, struct number_range, i);
+		for (uint32_t cpu = range->first; cpu <= range->last; cpu++)
+			chosen[cpu] = true;
+	}
+	return chosen;
 }
 
 char *targets_describe_filter(const struct machine_filter *filter)

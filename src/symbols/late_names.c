@@ -64,10 +64,7 @@ static struct image_file *find_debug_file(const struct profile *profile, const s
 
 static const char *outermost_name(const struct profile *profile, const struct location *location)
 {
-	const struct frame *frame = profile_frame(profile, location->frame);
-	while (frame->caller)
-		frame = profile_frame(profile, frame->caller);
-	return profile_function(profile, frame->function)->name;
+	return profile_function(profile, profile_outermost_function(profile, location))->name;
 }
 
 /* The names of profile_add_nameless_frame(). */

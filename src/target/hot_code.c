@@ -99,14 +99,11 @@ static void store(struct hot_code *code, struct candidate *candidate)
 			: NULL;
 	if (!bytes || !g_bytes_get_size(bytes))
 		return;
-	const struct frame *frame =
-		profile_frame(profile, profile_location(profile, candidate->location)->frame);
-	while (frame->caller)
-		frame = profile_frame(profile, frame->caller);
 	struct code row = {
 		.address = candidate->start,
 		.image = candidate->image,
-		.function = frame->function,
+		.function = profile_outermost_function(
+			profile, profile_location(profile, candidate->location)),
 		.bytes = profile_keep_bytes(profile, g_steal_pointer(&bytes)),
 	};
 	profile_add_code(profile, row);

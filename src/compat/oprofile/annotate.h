@@ -19,6 +19,9 @@ struct op_annotation {
 /* The counts and percentages of each class, or blanks if `counts` is NULL. */
 void op_annotate_counts(FILE *out, const struct op_tables *tables, const int64_t *counts);
 
+/* Prints text so that it cannot end the comment that it stands in. */
+void op_annotate_in_comment(FILE *out, const char *text);
+
 /* A comment with the symbol's total. */
 void op_annotate_total(FILE *out, const struct op_tables *tables, const struct op_symbol *symbol);
 

@@ -44,8 +44,7 @@ void op_annotate_counts(FILE *out, const struct op_tables *tables, const int64_t
 	}
 }
 
-/* A name must not end the comment that it stands in. */
-static void print_in_comment(FILE *out, const char *text)
+void op_annotate_in_comment(FILE *out, const char *text)
 {
 	g_autoptr(GString) safe = g_string_new(text);
 	g_string_replace(safe, "*/", "*\\/", 0);
@@ -55,7 +54,7 @@ static void print_in_comment(FILE *out, const char *text)
 void op_annotate_total(FILE *out, const struct op_tables *tables, const struct op_symbol *symbol)
 {
 	fputs(" /* ", out);
-	print_in_comment(out, symbol->name);
+	op_annotate_in_comment(out, symbol->name);
 	fputs(" total: ", out);
 	op_annotate_counts(out, tables, symbol->counts);
 	fputs("*/", out);
@@ -124,7 +123,7 @@ static const char *path_of(const struct lines *lines, const struct line *line)
 static void print_summary(const struct lines *lines, const struct line *whole, FILE *out)
 {
 	fputs("/* \n * Total samples for file : \"", out);
-	print_in_comment(out, path_of(lines, whole));
+	op_annotate_in_comment(out, path_of(lines, whole));
 	fputs("\"\n * \n * ", out);
 	op_annotate_counts(out, lines->tables, whole->counts);
 	fputs("\n */\n\n\n", out);

@@ -238,13 +238,12 @@ void op_input_free(struct op_input *input)
 	g_free(input);
 }
 
-const struct function *op_input_function(const struct op_input *input, uint32_t location)
+struct image_file *op_input_open_binary(const struct image *image, const char *path)
 {
-	const struct frame *frame =
-		profile_frame(input->profile, profile_location(input->profile, location)->frame);
-	while (frame->caller)
-		frame = profile_frame(input->profile, frame->caller);
-	return profile_function(input->profile, frame->function);
+	AUTO(image_file) file = image_file_open(path);
+	bool is_same = file && g_str_equal(file->build_id, image->build_id) &&
+		       (*image->build_id || file->modified_ns == image->modified_ns);
+	return is_same ? g_steal_pointer(&file) : NULL;
 }
 
 static bool judge(const struct op_input *input, const char *application, const char *image)
@@ -270,7 +269,8 @@ bool op_input_keeps(struct op_input *input, const struct sample *sample)
 	const struct op_specification *words = &input->specification;
 	const struct thread *thread = profile_thread(profile, sample->thread);
 	uint32_t image =
-		op_input_function(input, profile_stack(profile, sample->stack)->location)->image;
+		profile_function_at(input->profile, profile_stack(profile, sample->stack)->location)
+			->image;
 	struct verdict verdict = { input->applications[thread->process],
 				   .image = input->image_paths[image] };
 	uint32_t id = table_find(&input->verdicts, &verdict);

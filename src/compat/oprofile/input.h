@@ -59,8 +59,8 @@ static inline const struct op_event *op_input_event(const struct op_input *input
 			      metric];
 }
 
-/* OProfile knows nothing of inlining: this is the function that holds the machine code. */
-const struct function *op_input_function(const struct op_input *input, uint32_t location);
+/* NULL unless the file at `path` is the one that was profiled. */
+struct image_file *op_input_open_binary(const struct image *image, const char *path);
 
 /* Whether the specification and -x keep the sample, whatever its event. */
 bool op_input_keeps(struct op_input *input, const struct sample *sample);

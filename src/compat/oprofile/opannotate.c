@@ -19,10 +19,8 @@ static char *make_heading(const struct opannotate *command, char **argv)
 	char *text = NULL;
 	FILE *out = open_memstream(&text, &(size_t){ 0 });
 	g_autofree char *words = g_strjoinv(" ", argv + 1);
-	g_autoptr(GString) safe = g_string_new(words);
-	g_string_replace(safe, "*/", "*\\/", 0);
 	fputs("/* \n * Command line: opannotate ", out);
-	op_text_cell(out, safe->str, 0);
+	op_annotate_in_comment(out, words);
 	fputs("\n * \n", out);
 	op_text_preamble(out, command->annotation.report.tables, " * ", true);
 	fputs(" */\n", out);

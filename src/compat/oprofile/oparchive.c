@@ -75,17 +75,12 @@ static bool copy_file(const struct archive *archive, const struct image_file *fi
 static struct image_file *find_binary(const struct op_input *input, const struct image *image)
 {
 	g_autofree char *name = g_path_get_basename(image->path);
-	g_autofree char *path = g_strdup(image->path);
-	for (char **folder = input->search.folders;; folder++) {
-		AUTO(image_file) file = image_file_open(path);
-		if (file && g_str_equal(file->build_id, image->build_id) &&
-		    (*image->build_id || file->modified_ns == image->modified_ns))
-			return g_steal_pointer(&file);
-		if (!*folder)
-			return NULL;
-		g_free(path);
-		path = g_build_filename(*folder, name, NULL);
+	struct image_file *file = op_input_open_binary(image, image->path);
+	for (char **folder = input->search.folders; !file && *folder; folder++) {
+		g_autofree char *path = g_build_filename(*folder, name, NULL);
+		file = op_input_open_binary(image, path);
 	}
+	return file;
 }
 
 static bool copy_image(const struct archive *archive, const struct image *image, GError **error)

@@ -81,9 +81,8 @@ static const char *find_mangled(struct op_names *names, const struct location *l
 {
 	struct symbol_table **table = &names->symbol_tables[location->image];
 	const struct image *image = profile_image(names->input->profile, location->image);
-	AUTO(image_file) file = *table ? NULL : image_file_open(image->path);
-	if (file && g_str_equal(file->build_id, image->build_id) &&
-	    (*file->build_id || file->modified_ns == image->modified_ns))
+	AUTO(image_file) file = *table ? NULL : op_input_open_binary(image, image->path);
+	if (file)
 		*table = symbol_table_new(file);
 	struct symbol symbol;
 	return *table && symbol_table_find(*table, location->address, &symbol) ? symbol.name : NULL;
@@ -102,7 +101,7 @@ static const char *shorten(const struct op_names *names, const char *name)
 const char *op_names_symbol(struct op_names *names, uint32_t location)
 {
 	const struct profile *profile = names->input->profile;
-	const struct function *function = op_input_function(names->input, location);
+	const struct function *function = profile_function_at(names->input->profile, location);
 	const char **name = &names->by_function[function - profile_function(profile, 0)];
 	if (*name)
 		return *name;
@@ -145,7 +144,7 @@ const char *op_names_image(struct op_names *names, uint32_t location, uint32_t p
 					code->start, code->end);
 		code->name = g_intern_string(name);
 	}
-	uint32_t image = op_input_function(names->input, location)->image;
+	uint32_t image = profile_function_at(names->input->profile, location)->image;
 	if (!names->by_image[image])
 		names->by_image[image] = g_intern_string(names->input->image_paths[image]);
 	return code ? code->name : names->by_image[image];

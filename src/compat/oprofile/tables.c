@@ -148,7 +148,7 @@ static uint32_t intern_symbol(struct builder *builder, const char *application, 
 			!(*builder->excluded && is_listed(builder->excluded, symbol->name));
 	if (!symbol->function || profile_location(profile, location)->address <
 					 profile_location(profile, symbol->location)->address) {
-		symbol->function = op_input_function(tables->input, location);
+		symbol->function = profile_function_at(tables->input->profile, location);
 		symbol->location = location;
 	}
 	return id;
