@@ -56,8 +56,9 @@ char *client_ask(const char *folder, const char *verb, const char *argument, GEr
 {
 	int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0) {
-		error_set(error, errno == ENOENT ? ESRCH : errno, "cannot reach a daemon on %s: %s",
-			  folder, g_strerror(errno));
+		error_set(error, errno == ENOENT ? ESRCH : errno,
+			  "cannot reach a daemon on %s: %s%s", folder, g_strerror(errno),
+			  errno == ENOENT ? "; tally daemon starts one" : "");
 		return NULL;
 	}
 	char *reply = ask_in(fd, folder, verb, argument, error);

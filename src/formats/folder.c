@@ -114,7 +114,7 @@ static struct profile *join_members(GPtrArray *paths, struct profile *latest, GP
 	if (other_count)
 		profile_warn(
 			sum.profile,
-			"left out %zu earlier file%s with other events or filters; tally report --until '%s' shows the last of those",
+			"left out %zu earlier file%s with other events or filters; --until '%s' shows the last of those",
 			other_count, other_count == 1 ? "" : "s", moment);
 	return g_steal_pointer(&sum.profile);
 }

@@ -1,11 +1,12 @@
 """tally record on a whole machine, always filtered to the test's own processes."""
+import json
 import os
 import shutil
 import subprocess
 
 import pytest
 
-from harness import about, let_run, needs_root
+from harness import MS, PARANOID, about, let_run, needs_root
 
 pytestmark = needs_root
 
@@ -128,6 +129,24 @@ def test_several_unwinding_threads_give_the_same_stacks(tally, cgroup, build):
     stacks = tally.folded().user().through("spin")
     assert stacks.total() == about(600) and not stacks.truncated()
     assert stacks.share("main", "thirty", "spin") == pytest.approx(0.3, abs=0.05)
+
+
+def test_stat_counts_a_cgroup(tally, cgroup, build):
+    output = tally("stat", "--cgroup", cgroup.path, "-e", "task-clock", "--format", "json", "-o",
+                   "-", "--", "sh", "-c", f'{build("family.c")} work; exec "$@"', "sh",
+                   *cgroup.enter, build("split.c")).stdout
+    assert json.loads(output)["rows"][0]["value"] == pytest.approx(220 * MS, abs=60 * MS)
+
+
+@pytest.mark.skipif(PARANOID > 2, reason="needs perf_event_paranoid <= 2")
+def test_own_process_group_needs_no_privilege(user_tally, build):
+    server = user_tally.spawn(build("server.c"), stdin=subprocess.PIPE)
+    server.stdout.readline()
+    user_tally("record", "--pgrp", server.pid, "--duration", "300ms")
+    assert user_tally.folded().share("main", "serve") > 0.9
+    output = user_tally("stat", "--pgrp", server.pid, "--duration", "200ms", "-e", "task-clock",
+                        "--format", "json", "-o", "-").stdout
+    assert json.loads(output)["rows"][0]["value"] > 0
 
 
 def test_file_tells_its_scope(tally, start_server):

@@ -339,6 +339,7 @@ def test_ophelp(sh):
     ("opreport colour:red", "colour"),
     ("opreport session:none", "none"),
     ("opreport /bin/ls", "ls"),
+    ("opreport -x /bin/ls", "match --exclude-dependent /bin/ls;"),
     ("opreport -l { session:current", "}"),
     ("opannotate", "--source")])
 def test_mistake_is_named(session, line, cause):

@@ -84,13 +84,13 @@ static bool load_sessions(struct op_input *input, GError **error)
 			return false;
 	}
 	input->profile = g_steal_pointer(&sum.profile);
-	g_autofree char *words = op_specification_format(&input->specification);
 	return input->profile ||
 	       error_set(
 		       error, ENODATA,
 		       "no sample files found in %s for %s; operf and opcontrol --start record them",
 		       input->directory,
-		       input->specification.values[OP_SESSION] ? words : "the current session");
+		       input->specification.values[OP_SESSION] ? input->words
+							       : "the current session");
 }
 
 static void gather_folders(struct op_input *input)
@@ -207,6 +207,7 @@ struct op_input *op_input_new(const struct op_reading *reading, char *const *wor
 {
 	AUTO(op_input) input = g_new0(struct op_input, 1);
 	input->reading = reading;
+	input->words = g_strjoinv(" ", (char **)words);
 	table_init(&input->verdicts, sizeof(struct verdict), offsetof(struct verdict, is_kept));
 	if (!op_specification_add(&input->specification, words, error))
 		return NULL;
@@ -228,6 +229,7 @@ void op_input_free(struct op_input *input)
 	g_clear_pointer(&input->profile, profile_free);
 	g_clear_pointer(&input->files, g_ptr_array_unref);
 	table_deinit(&input->verdicts);
+	g_free(input->words);
 	g_free(input->directory);
 	g_free(input->processor);
 	g_free(input->search.folders);
@@ -287,8 +289,10 @@ bool op_input_keeps(struct op_input *input, const struct sample *sample)
 
 bool op_input_refuse_empty(const struct op_input *input, GError **error)
 {
-	g_autofree char *words = op_specification_format(&input->specification);
-	if (!*words)
+	g_autofree char *words =
+		g_strconcat(input->reading->excludes_dependents ? "--exclude-dependent " : "",
+			    input->words, NULL);
+	if (!*g_strchomp(words))
 		return error_set(error, ENODATA, "there are no samples to show in %s",
 				 input->directory);
 	return error_set(error, ENODATA,

@@ -35,6 +35,7 @@ struct op_event {
 struct op_input {
 	const struct op_reading *reading;
 	struct op_specification specification;
+	char *words; /* the specification as typed, for messages */
 	char *directory;
 	char *processor;
 	GPtrArray *files;

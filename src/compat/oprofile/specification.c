@@ -72,22 +72,6 @@ void op_specification_deinit(struct op_specification *specification)
 		g_clear_pointer(&specification->values[tag], g_ptr_array_unref);
 }
 
-char *op_specification_format(const struct op_specification *specification)
-{
-	GString *text = g_string_new(NULL);
-	for (size_t tag = 0; tag < OP_TAG_COUNT; tag++) {
-		const GPtrArray *values = specification->values[tag];
-		for (size_t i = 0; values && i < values->len; i++)
-			g_string_append_printf(text, "%s%s%s",
-					       i	   ? ","
-					       : text->len ? " "
-							   : "",
-					       i || tag == OP_UNTAGGED ? "" : prefixes[tag],
-					       (const char *)values->pdata[i]);
-	}
-	return g_string_free(text, false);
-}
-
 bool op_specification_names(const struct op_specification *specification, enum op_tag tag,
 			    const char *path)
 {

@@ -33,9 +33,6 @@ bool op_specification_add(struct op_specification *specification, char *const *w
 			  GError **error);
 void op_specification_deinit(struct op_specification *specification);
 
-/* As words, for a message. */
-char *op_specification_format(const struct op_specification *specification);
-
 /* Whether one of the tag's values is this path or name, or a glob for it or its last part. */
 bool op_specification_names(const struct op_specification *specification, enum op_tag tag,
 			    const char *path);
