@@ -1,11 +1,12 @@
 #include "events/model_events.h"
 
-#include <dlfcn.h>
 #include <perfmon/pfmlib.h>
 #include <string.h>
 
+#include "profile/library.h"
+
 #define LIBRARY "libpfm.so.4"
-#define FIND(name) (pfm.name = dlsym(library, "pfm_" #name))
+#define FUNCTION(name) LIBRARY_FUNCTION(pfm, pfm_, name)
 
 /* Its header for this redefines the kernel's types. */
 struct perf_encoding {
@@ -28,11 +29,18 @@ static struct {
 /* Its tables take milliseconds to load, which most commands can do without. */
 static void *load(void *unused)
 {
-	void *library = dlopen(LIBRARY, RTLD_LAZY);
-	bool is_whole = library && FIND(initialize) && FIND(get_pmu_info) && FIND(get_event_info) &&
-			FIND(get_event_next) && FIND(get_event_attr_info) &&
-			FIND(get_os_event_encoding) && FIND(strerror);
-	return is_whole && pfm.initialize() == PFM_SUCCESS ? library : NULL;
+	static const struct library_function functions[] = {
+		FUNCTION(initialize),
+		FUNCTION(get_pmu_info),
+		FUNCTION(get_event_info),
+		FUNCTION(get_event_next),
+		FUNCTION(get_event_attr_info),
+		FUNCTION(get_os_event_encoding),
+		FUNCTION(strerror),
+		{ 0 },
+	};
+	return library_load(LIBRARY, functions, NULL) && pfm.initialize() == PFM_SUCCESS ? &pfm
+											 : NULL;
 }
 
 static bool is_loaded(void)

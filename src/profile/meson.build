@@ -2,6 +2,7 @@ sources += files(
   'chunk.c',
   'column.c',
   'error.c',
+  'library.c',
   'merge.c',
   'profile.c',
   'quantity.c',

@@ -1,12 +1,13 @@
 #include "symbols/debug_file.h"
 
-#include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <elfutils/libdwelf.h>
 #include <lzma.h>
 #include <string.h>
 #include <unistd.h>
 #include <zlib.h>
+
+#include "profile/library.h"
 
 #define SYSTEM_FOLDER "/usr/lib/debug"
 #define MAX_EMBEDDED_SIZE (256 << 20)
@@ -32,17 +33,24 @@ static struct image_file *with_id(struct image_file *candidate, const char *buil
 static struct image_file *ask_servers(const char *build_id)
 {
 	const char *urls = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
-	void *library = urls && *urls ? dlopen(DEBUGINFOD_SONAME, RTLD_LAZY) : NULL;
-	if (!library)
+	struct {
+		typeof(debuginfod_begin) *begin;
+		typeof(debuginfod_find_debuginfo) *find_debuginfo;
+		typeof(debuginfod_end) *end;
+	} debuginfod;
+	const struct library_function functions[] = {
+		LIBRARY_FUNCTION(debuginfod, debuginfod_, begin),
+		LIBRARY_FUNCTION(debuginfod, debuginfod_, find_debuginfo),
+		LIBRARY_FUNCTION(debuginfod, debuginfod_, end),
+		{ 0 },
+	};
+	if (!urls || !*urls || !library_load(DEBUGINFOD_SONAME, functions, NULL))
 		return NULL;
-	typeof(debuginfod_begin) *begin = dlsym(library, "debuginfod_begin");
-	typeof(debuginfod_find_debuginfo) *find = dlsym(library, "debuginfod_find_debuginfo");
-	typeof(debuginfod_end) *end = dlsym(library, "debuginfod_end");
-	debuginfod_client *client = begin();
+	debuginfod_client *client = debuginfod.begin();
 	if (!client)
 		return NULL;
-	int fd = find(client, (const unsigned char *)build_id, 0, NULL);
-	end(client);
+	int fd = debuginfod.find_debuginfo(client, (const unsigned char *)build_id, 0, NULL);
+	debuginfod.end(client);
 	return with_id(image_file_new(fd, build_id), build_id);
 }
 
