@@ -3,7 +3,7 @@ BUILD ?= build
 # The distribution's, since that is where its pytest and linters are installed.
 export PYTHON ?= /usr/bin/python3
 
-.PHONY: all packages demo test unit-test e2e-test lint format bench clean
+.PHONY: all packages demo test unit-test e2e-test lint format fuzz bench clean
 .NOTPARALLEL:
 
 all:
@@ -33,6 +33,9 @@ lint: packages-for-lint
 format: packages-for-lint
 	@scripts/lint --format
 
+fuzz: packages-for-fuzz
+	@scripts/fuzz $(BUILD)-fuzz $(ARGS)
+
 bench: packages-for-bench all
 	$(PYTHON) -m bench --build $(BUILD) $(ARGS)
 
@@ -40,4 +43,4 @@ packages-for-%:
 	@scripts/packages install build $*
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-lint
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-lint $(BUILD)-fuzz

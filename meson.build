@@ -25,6 +25,9 @@ libraries = [
   dependency('sqlite3', version: '>= 3.36'),
   dependency('threads'),
   dependency('zlib'),
+  # These two are loaded on demand.
+  dependency('libcurl').partial_dependency(compile_args: true),
+  dependency('libmicrohttpd').partial_dependency(compile_args: true),
   cc.find_library('Zydis'),
   cc.find_library('bz2'),
   cc.find_library('iberty'),
@@ -39,3 +42,4 @@ executable('make_big_profile', 'bench/make_big_profile.c',
   dependencies: core, build_by_default: false)
 
 subdir('tests/unit')
+subdir('tests/fuzz')

@@ -18,6 +18,7 @@ static const struct command {
 	{ "daemon", cli_daemon, "Record the machine continuously, into a folder" },
 	{ "events", cli_events, "List the events, and which of them work here" },
 	{ "report", cli_report, "Show where the cost is" },
+	{ "view", cli_view, "Explore a profile in the browser" },
 	{ "annotate", cli_annotate, "Show the cost of each source line or instruction" },
 	{ "diff", cli_diff, "Show what changed between two profiles" },
 	{ "compare", cli_compare, "Run two commands, and say whether the second costs more" },

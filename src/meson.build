@@ -20,6 +20,7 @@ subdir('record')
 subdir('heap')
 subdir('count')
 subdir('daemon')
+subdir('viewer')
 subdir('cli')
 subdir('compat')
 

@@ -29,6 +29,7 @@ int cli_daemon(int argc, char **argv);
 int cli_top(int argc, char **argv);
 int cli_ctl(int argc, char **argv);
 int cli_report(int argc, char **argv);
+int cli_view(int argc, char **argv);
 int cli_annotate(int argc, char **argv);
 int cli_diff(int argc, char **argv);
 int cli_compare(int argc, char **argv);

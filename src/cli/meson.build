@@ -28,4 +28,5 @@ sources += files(
   'targets.c',
   'top.c',
   'top_screen.c',
+  'view.c',
 )
