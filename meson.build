@@ -11,6 +11,13 @@ add_project_arguments(
   '-Wshadow', '-Wmissing-prototypes', '-Wformat=2', '-Wvla', '-Wno-unused-parameter',
   language: 'c')
 
+# Tally often runs as root and reads other users' binaries, so every build is hardened as Debian
+# would: the one that is tested is the one that is packaged. Code inside the target opts out.
+add_project_arguments('-fstack-protector-strong', language: 'c')
+if get_option('optimization') != '0' and get_option('b_sanitize') == 'none'
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+endif
+
 libraries = [
   dependency('glib-2.0', version: '>= 2.72', include_type: 'system'),
   dependency('jansson'),
@@ -36,7 +43,7 @@ libraries = [
 
 subdir('src')
 
-executable('tally', 'src/main.c', dependencies: core)
+executable('tally', 'src/main.c', dependencies: core, link_args: '-Wl,-z,relro,-z,now')
 
 executable('make_big_profile', 'bench/make_big_profile.c',
   dependencies: core, build_by_default: false)
