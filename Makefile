@@ -3,7 +3,7 @@ BUILD ?= build
 # The distribution's, since that is where its pytest and linters are installed.
 export PYTHON ?= /usr/bin/python3
 
-.PHONY: all packages demo test unit-test e2e-test lint format fuzz bench clean
+.PHONY: all packages install uninstall deb demo test unit-test e2e-test lint format fuzz bench clean
 .NOTPARALLEL:
 
 all:
@@ -11,6 +11,16 @@ all:
 
 packages:
 	@scripts/packages install build
+
+# The places go through the environment, where no character in them needs quoting.
+install uninstall: export PREFIX ?= /usr/local
+install: all
+install uninstall:
+	@$(PYTHON) -B -m scripts.installation $@ --build $(BUILD) --prefix "$$PREFIX" \
+		--destdir "$$DESTDIR" --sysconfdir "$$SYSCONFDIR" --unitdir "$$UNITDIR"
+
+deb: packages-for-deb all
+	@scripts/deb $(BUILD) $(BUILD)
 
 demo: packages all
 	@echo -O2 -shared -fPIC -D_GNU_SOURCE -Isrc $$(pkg-config --cflags glib-2.0) \

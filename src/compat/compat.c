@@ -56,13 +56,15 @@ static void print_usage(FILE *out)
 {
 	fputs("Usage:\n  tally compat NAME [ARGUMENT...]\n\n"
 	      "Stands in for an older tool, with its flags and layout.\n"
-	      "A symlink to tally that is called NAME does the same.\n\nNames:\n",
+	      "A symlink to tally that is called NAME does the same. An installation has one\n"
+	      "for each name in its folder lib/tally/compat, which you can put first in PATH.\n\n"
+	      "Names:\n",
 	      out);
 	for (size_t i = 0; i < G_N_ELEMENTS(front_ends); i++)
 		fprintf(out, "  %-20s %s\n", front_ends[i].name, front_ends[i].summary);
 	fputs("\nExamples:\n"
 	      "  tally compat igprof-analyse -d -g -r MEM_TOTAL igprof.1234.gz\n"
-	      "  ln -s \"$(command -v tally)\" ~/bin/igprof-analyse\n",
+	      "  PATH=/usr/lib/tally/compat:$PATH valgrind --tool=callgrind ./parse\n",
 	      out);
 }
 

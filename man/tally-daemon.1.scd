@@ -1,0 +1,3 @@
+# SEE ALSO
+
+*tally.conf*(5), *tally-ctl*(1), @DOCS@/machine.md

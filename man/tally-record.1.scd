@@ -1,0 +1,18 @@
+# PERMISSIONS
+
+The first capture that is allowed is used. If that is not *bpf*, one line says why.
+
+*bpf*
+	Needs Linux 5.15 with BTF, and root or CAP\_BPF and CAP\_PERFMON. Stacks are whole, and include
+	the kernel.
+
+*perf*
+	Needs *kernel.perf\_event\_paranoid* of 2 or less. Stacks are cut at 64 KiB.
+
+*timer*
+	Needs a dynamically linked command, and cannot attach. It samples at most at the kernel's tick
+	rate.
+
+# SEE ALSO
+
+*tally-report*(1), *tally-events*(1), @DOCS@/recording.md

@@ -1,0 +1,83 @@
+# NAME
+
+tally - profile the time, memory and exact work of unmodified programs
+
+# SYNOPSIS
+
+*tally* _COMMAND_ [_OPTION_...]
+
+*tally help* [_COMMAND_]
+
+*tally --version*
+
+# DESCRIPTION
+
+Tally needs no rebuild, frame pointers, hardware counters or root. Each privilege only adds detail.
+Three recorders write the same kind of file, which all reports read:
+
+*tally record*
+	Where does the time go?
+
+*tally heap*
+	Who allocates, holds memory at the peak, and leaks?
+
+*tally count*
+	Exactly how many instructions and calls?
+
+A profile holds its own names, so it survives a rebuild and a copy to another machine. Every report
+says how many stacks were cut and how many samples were lost.
+
+# EXIT STATUS
+
+*record*, *heap*, *count* and *stat* exit with the status of the command that they ran, or with
+128 + _N_ if signal _N_ ended it. Otherwise:
+
+*0*
+	Success.
+
+*1*
+	A verdict of *diff* or *compare* failed.
+
+*2*
+	An error.
+
+*3*
+	A verdict is inconclusive.
+
+*125*
+	A recorder itself failed.
+
+*126*, *127*
+	A recorder's command cannot be run, or was not found.
+
+# ENVIRONMENT
+
+*DEBUGINFOD\_URLS*
+	Servers that reports ask for debug files which the recording lacked.
+
+*NO\_COLOR*
+	Turns colour off.
+
+# FILES
+
+_profile.tally_
+	The profile that is written and read unless another is named.
+
+@CONFIGURATION@
+	The settings of the service; see *tally.conf*(5).
+
+@DOCS@
+	The full manual, with a page for each task.
+
+# EXAMPLES
+
+```
+tally record -- ./parse input.json
+tally report
+tally report --callers malloc
+tally view
+```
+
+# SEE ALSO
+
+*tally.conf*(5), *perf*(1), *valgrind*(1)

@@ -1,0 +1,1 @@
+"""make install and make uninstall, with the manual pages and completions that they derive."""
