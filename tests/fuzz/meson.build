@@ -1,0 +1,20 @@
+# See docs/fuzzing.md.
+fuzz_targets = static_library('fuzz_targets',
+  'binaries.c',
+  'call_frames.c',
+  'commands.c',
+  'jit_files.c',
+  'profiles.c',
+  'requests.c',
+  'targets.c',
+  link_with: fixtures, dependencies: core, build_by_default: false)
+
+test('fuzz_replay',
+  executable('replay', 'replay.c',
+    link_with: fuzz_targets, dependencies: core, build_by_default: false),
+  args: meson.current_source_dir() / 'findings', env: unit_environment, timeout: 120)
+
+if '-fsanitize=fuzzer-no-link' in get_option('c_args')
+  executable('fuzzer', 'fuzzer.c',
+    link_with: fuzz_targets, dependencies: core, link_args: '-fsanitize=fuzzer')
+endif

@@ -1,0 +1,242 @@
+/* Targets for ELF files, Go's tables in them, and their machine code. */
+#include <string.h>
+
+#include "../unit/tools.h"
+#include "query/loops.h"
+#include "symbols/frame_guess.h"
+#include "symbols/go_layout.h"
+#include "symbols/image_names.h"
+#include "symbols/stubs.h"
+#include "targets.h"
+
+#define PROBES 12
+
+/* A file that maps itself whole at this address, with its content right after these headers. */
+#define WRAPPER_ADDRESS 0x400000
+#define CONTENT_ADDRESS (WRAPPER_ADDRESS + sizeof(struct wrapper))
+#define SECTION_NAMES "\0.text\0.noptrdata\0.gopclntab"
+
+enum section_name {
+	NAME_TEXT = 1,
+	NAME_MODULE = NAME_TEXT + sizeof(".text"),
+	NAME_GO_TABLE = NAME_MODULE + sizeof(".noptrdata"),
+};
+
+struct wrapper {
+	Elf64_Ehdr header;
+	Elf64_Phdr segment;
+	Elf64_Shdr sections[5];
+	char names[32];
+};
+
+static Elf64_Shdr section_over(enum section_name name, size_t start, size_t end)
+{
+	return (Elf64_Shdr){ .sh_name = name,
+			     .sh_type = SHT_PROGBITS,
+			     .sh_addr = CONTENT_ADDRESS + start,
+			     .sh_offset = sizeof(struct wrapper) + start,
+			     .sh_size = end - start };
+}
+
+/* All of `content` is code. In a Go program it is also the runtime's description, then the table.
+ */
+static GBytes *wrap_in_elf(GBytes *content, bool is_go)
+{
+	size_t size = g_bytes_get_size(content);
+	size_t module_size = MIN(size, GO_MODULE_WORDS * sizeof(uint64_t));
+	struct wrapper wrapper = {
+		.header = { .e_ident = { 0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
+			    .e_type = ET_EXEC,
+			    .e_machine = EM_X86_64,
+			    .e_version = EV_CURRENT,
+			    .e_phoff = offsetof(struct wrapper, segment),
+			    .e_shoff = offsetof(struct wrapper, sections),
+			    .e_phentsize = sizeof(Elf64_Phdr),
+			    .e_phnum = 1,
+			    .e_shentsize = sizeof(Elf64_Shdr),
+			    .e_shnum = is_go ? 5 : 3,
+			    .e_shstrndx = 1 },
+		.segment = { PT_LOAD, PF_R | PF_X, .p_vaddr = WRAPPER_ADDRESS,
+			     .p_filesz = sizeof(wrapper) + size },
+		.sections = { [1] = { .sh_type = SHT_STRTAB,
+				      .sh_offset = offsetof(struct wrapper, names),
+				      .sh_size = sizeof(SECTION_NAMES) },
+			      section_over(NAME_TEXT, 0, size),
+			      section_over(NAME_MODULE, 0, module_size),
+			      section_over(NAME_GO_TABLE, module_size, size) },
+		.names = SECTION_NAMES,
+	};
+	GByteArray *file =
+		g_byte_array_append(g_byte_array_new(), (void *)&wrapper, sizeof(wrapper));
+	g_byte_array_append(file, g_bytes_get_data(content, NULL), size);
+	return g_byte_array_free_to_bytes(file);
+}
+
+static struct image_file *open_bytes(GBytes *bytes)
+{
+	return image_file_from_bytes(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes),
+				     "/nowhere/input");
+}
+
+static struct unwind_rule find_rule(const struct image_file *file, const struct frame_table *table,
+				    uint64_t address)
+{
+	struct go_function function;
+	if (go_table_find(frame_table_go(table), address, &function))
+		return go_table_rule(frame_table_go(table), &function, address);
+	struct fde fde;
+	return frame_table_find(table, address, &fde) ? unwind_rule_at(&fde, address)
+						      : frame_guess(file, address, address % 2);
+}
+
+/* Does what a recorder does for some addresses, and returns whether any has a rule and a line. */
+static bool probe_addresses(struct image_file *file, uint64_t start, uint64_t size)
+{
+	static const struct debug_search search;
+	AUTO(frame_table) table = frame_table_new(file);
+	AUTO(image_names) names = image_names_new(file, table, &search, "");
+	AUTO(profile) profile = profile_new();
+	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct source_frame));
+	bool is_understood = false;
+	for (size_t i = 0; i < PROBES; i++) {
+		uint64_t address = start + size / PROBES * i;
+		bool has_rule = find_rule(file, table, address).kind == RULE_PLAIN;
+		for (enum naming_stage stage = 0; stage < NAMING_STAGE_COUNT; stage++) {
+			struct naming naming = image_names_find(names, stage, address, frames);
+			g_assert_cmpuint(naming.frame_count, >, 0);
+			g_assert_cmpuint(naming.frame_count, <=, PROFILE_MAX_INLINE_DEPTH);
+			uint32_t frame = naming_add_to_profile(&naming, frames, 0, profile);
+			is_understood |= has_rule && profile_frame(profile, frame)->line;
+		}
+	}
+	return is_understood;
+}
+
+static bool run_elf(GBytes *input)
+{
+	AUTO(image_file) file = open_bytes(input);
+	if (!file)
+		return false;
+	g_autoptr(Elf) elf = image_file_elf(file);
+	GElf_Shdr code;
+	if (image_file_section(elf, ".plt", &code))
+		probe_addresses(file, code.sh_addr, code.sh_size);
+	if (!image_file_section(elf, ".text", &code))
+		code = (GElf_Shdr){ .sh_addr = file->entry, .sh_size = g_bytes_get_size(input) };
+	return probe_addresses(file, code.sh_addr, code.sh_size);
+}
+
+/* Offsets in the seed of a Go program. */
+enum {
+	GO_TABLE = GO_MODULE_WORDS * sizeof(uint64_t),
+	GO_CODE_SIZE = 48,
+	GO_MODULE_FUNCTION_DATA = 38,
+};
+
+/* One function of Go 1.20, whose second half is an inlined call. */
+struct go_specimen {
+	uint64_t module[GO_MODULE_WORDS];
+	uint64_t header[9];
+	char names[16];
+	uint32_t unit_files[2];
+	char files[8];
+	uint8_t values[24];
+	uint32_t functions[4];
+	uint32_t record[18];
+	uint32_t inline_tree[4];
+};
+
+#define GO_OFFSET(member) (offsetof(struct go_specimen, member) - GO_TABLE)
+
+static GBytes *make_go_specimen(void)
+{
+	struct go_specimen specimen = {
+		.module = { CONTENT_ADDRESS + GO_TABLE, [GO_MODULE_FUNCTION_DATA] =
+								CONTENT_ADDRESS + GO_TABLE +
+								GO_OFFSET(inline_tree) },
+		.header = { UINT64_C(0x08010000) << 32 | GO_MAGIC_1_20, 1, 1, CONTENT_ADDRESS,
+			    GO_OFFSET(names), GO_OFFSET(unit_files), GO_OFFSET(files),
+			    GO_OFFSET(values), GO_OFFSET(functions) },
+		.names = "main.f\0main.g",
+		.files = "main.go",
+		/* Frame sizes from 1, files from 6, lines from 9, inlined calls from 14. */
+		.values = { 0, 2, 4, 32, 44, 0, 2, 48, 0, 16, 24, 4, 24, 0, 0, 24, 2, 24, 0 },
+		.functions = { 0, GO_OFFSET(record) - GO_OFFSET(functions), GO_CODE_SIZE },
+		.record = { [4] = 1, 6, 9, 3, [10] = 4 << 24, [13] = 14 },
+		.inline_tree = { 0, sizeof("main.f"), 4 },
+	};
+	return g_bytes_new(&specimen, sizeof(specimen));
+}
+
+static void add_built_seed(GPtrArray *seeds, const char *compiler)
+{
+	char *bytes;
+	size_t size;
+	g_assert_true(g_file_get_contents(tool_build(compiler, SPECIMEN), &bytes, &size, NULL));
+	g_ptr_array_add(seeds, g_bytes_new_take(bytes, size));
+}
+
+static void add_elf_seeds(GPtrArray *seeds)
+{
+	add_built_seed(seeds, "gcc -g " SPECIMEN_FLAGS);
+	add_built_seed(seeds, "gcc -gdwarf-4 -gz -fno-asynchronous-unwind-tables " SPECIMEN_FLAGS);
+	add_built_seed(seeds, "clang -g -fuse-ld=lld " SPECIMEN_FLAGS);
+}
+
+const struct fuzz_target fuzz_elf = { "elf", run_elf, add_elf_seeds };
+
+static bool run_go_table(GBytes *input)
+{
+	g_autoptr(GBytes) wrapped = wrap_in_elf(input, true);
+	AUTO(image_file) file = open_bytes(wrapped);
+	return probe_addresses(file, CONTENT_ADDRESS, GO_CODE_SIZE);
+}
+
+static void add_go_table_seeds(GPtrArray *seeds)
+{
+	g_ptr_array_add(seeds, make_go_specimen());
+}
+
+const struct fuzz_target fuzz_go_table = { "go_table", run_go_table, add_go_table_seeds };
+
+static void list_instructions(GBytes *code)
+{
+	const uint8_t *bytes = g_bytes_get_data(code, NULL);
+	g_autoptr(GArray) instructions = disassembly_decode(code, CONTENT_ADDRESS);
+	g_array_unref(loops_find(instructions));
+	size_t offset = 0;
+	for (size_t i = 0; i < instructions->len; i++) {
+		const struct instruction *next =
+			&g_array_index(instructions, struct instruction, i);
+		g_assert_cmphex(next->address, ==, CONTENT_ADDRESS + offset);
+		g_free(disassembly_format(next, bytes + offset, i % 2, &(uint64_t){ 0 }));
+		offset += next->size;
+	}
+	g_assert_cmpuint(offset, ==, g_bytes_get_size(code));
+}
+
+static bool run_machine_code(GBytes *input)
+{
+	list_instructions(input);
+	g_autoptr(GBytes) wrapped = wrap_in_elf(input, false);
+	AUTO(image_file) file = open_bytes(wrapped);
+	bool has_rule = false;
+	for (size_t i = 0; i < PROBES; i++) {
+		uint64_t address = CONTENT_ADDRESS + g_bytes_get_size(input) * i / PROBES;
+		stub_jump_target(file, address);
+		has_rule |= frame_guess(file, address, i % 2).kind == RULE_PLAIN;
+	}
+	return has_rule;
+}
+
+static void add_machine_code_seeds(GPtrArray *seeds)
+{
+	AUTO(image_file) file = image_file_open(tool_build("gcc " SPECIMEN_FLAGS, SPECIMEN));
+	g_autoptr(Elf) elf = image_file_elf(file);
+	GElf_Shdr text;
+	g_assert_nonnull(image_file_section(elf, ".text", &text));
+	g_ptr_array_add(seeds, image_file_read_bytes(file, text.sh_addr, text.sh_size));
+}
+
+const struct fuzz_target fuzz_machine_code = { "machine_code", run_machine_code,
+					       add_machine_code_seeds };
