@@ -15,4 +15,4 @@ The first capture that is allowed is used. If that is not *bpf*, one line says w
 
 # SEE ALSO
 
-*tally-report*(1), *tally-events*(1), @DOCS@/recording.md
+*tally-report*(1), *tally-events*(1), _recording.md_ and _permissions.md_ in @DOCS@
