@@ -24,6 +24,7 @@ static const struct command {
 	{ "compare", cli_compare, "Run two commands, and say whether the second costs more" },
 	{ "info", cli_info, "Describe a profile" },
 	{ "export", cli_export, "Write a profile in another tool's format" },
+	{ "push", cli_push, "Send profiles to ClickHouse or Pyroscope, to query many machines" },
 	{ "ctl", cli_ctl, "Steer a daemon or a count, or set a mark in a recording" },
 	{ "compat", compat_main, "Stand in for an older tool, with its flags and layout" },
 };

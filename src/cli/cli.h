@@ -35,6 +35,7 @@ int cli_diff(int argc, char **argv);
 int cli_compare(int argc, char **argv);
 int cli_info(int argc, char **argv);
 int cli_export(int argc, char **argv);
+int cli_push(int argc, char **argv);
 
 /* `tally record`, with a call once it samples and before the command runs. */
 struct recording;

@@ -75,6 +75,14 @@ static void append_settings(GString *text, json_t *settings)
 	}
 }
 
+static void append_push(GString *text, const json_t *push)
+{
+	g_string_append_printf(text, "push      %.0f pushed, %.0f waiting, %.0f refused%s%s\n",
+			       number_in(push, "pushed"), number_in(push, "waiting"),
+			       number_in(push, "refused"), *text_in(push, "trouble") ? "; " : "",
+			       text_in(push, "trouble"));
+}
+
 static char *describe_status(const json_t *status)
 {
 	GString *text = g_string_new(NULL);
@@ -92,10 +100,12 @@ static char *describe_status(const json_t *status)
 	g_string_append_printf(text, "own cost  %.2f%% of the machine's CPU time, %s of memory\n",
 			       100 * number_in(status, "cpu_share"),
 			       amount_in(status, "memory_bytes", "bytes").text);
-	g_string_append_printf(text, "files     %s with %s, in %s\nsettings ",
-			       amount_in(status, "files", "count").text,
-			       amount_in(status, "file_bytes", "bytes").text,
-			       text_in(status, "folder"));
+	g_string_append_printf(
+		text, "files     %s with %s, in %s\n", amount_in(status, "files", "count").text,
+		amount_in(status, "file_bytes", "bytes").text, text_in(status, "folder"));
+	if (json_object_get(status, "push"))
+		append_push(text, json_object_get(status, "push"));
+	g_string_append(text, "settings ");
 	append_settings(text, json_object_get(status, "settings"));
 	return g_string_free(text, false);
 }

@@ -17,7 +17,8 @@ static const char examples[] =
 	"Examples:\n"
 	"  tally daemon --background\n"
 	"  tally report --since 10m " DAEMON_DEFAULT_FOLDER "\n"
-	"  tally daemon -o web --cgroup system.slice/nginx.service --max-age 2d\n";
+	"  tally daemon -o web --cgroup system.slice/nginx.service --max-age 2d\n"
+	"  tally daemon --to clickhouse+http://db --label version=1.5\n";
 
 static void say(const char *line)
 {

@@ -2,13 +2,34 @@
 #include "cli/cli.h"
 #include "cli/diff_options.h"
 #include "cli/selection.h"
+#include "fleet/address.h"
+#include "fleet/extent.h"
 #include "query/align.h"
 
-static GOptionContext *describe_options(char **jitter)
+struct side {
+	char **labels;
+	char *path;
+	struct profile *profile;
+	struct filter filter; /* a view of the selection's */
+};
+
+static void side_deinit(struct side *side)
+{
+	g_strfreev(side->labels);
+}
+
+static GOptionContext *describe_options(char **jitter, gboolean *scales, struct side *old,
+					struct side *new)
 {
 	const GOptionEntry entries[] = {
 		{ "jitter", 0, 0, G_OPTION_ARG_FILENAME, jitter,
 		  "How much the machine's speed varies between runs (10% for times)", "PERCENT" },
+		{ "old-label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &old->labels,
+		  "As --label, for OLD alone; one URL may then stand for both", "KEY=GLOB" },
+		{ "new-label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &new->labels, "The same for NEW",
+		  "KEY=GLOB" },
+		{ "scale", 0, 0, G_OPTION_ARG_NONE, scales,
+		  "For stores: scale NEW to the time that OLD's hosts recorded", NULL },
 		{ 0 },
 	};
 	return cli_options_new(
@@ -20,15 +41,25 @@ static GOptionContext *describe_options(char **jitter)
 		"Examples:\n"
 		"  tally diff profile.tally.old profile.tally\n"
 		"  tally diff --fail-over 2% --format markdown main.tally branch.tally\n"
-		"  tally diff --focus parse --sort total before.tally after.tally\n",
+		"  tally diff --focus parse --sort total before.tally after.tally\n"
+		"  tally diff --old-label version=1.4 --new-label version=1.5 clickhouse+http://db\n",
 		entries);
 }
 
-static struct query *open_side(struct selection *selection, struct profile *profile,
-			       const char *path, GError **error)
+static bool load_side(struct selection *selection, struct side *side, char *path, GError **error)
 {
-	struct query *query = query_new(profile, selection->metric, &selection->filter, error);
-	g_prefix_error(error, "cannot compare %s: ", path);
+	side->path = path;
+	side->profile =
+		selection_load_labelled(selection, (char *[]){ path, NULL }, side->labels, error);
+	side->filter = selection->filter;
+	return side->profile;
+}
+
+static struct query *open_side(const struct selection *selection, const struct side *side,
+			       GError **error)
+{
+	struct query *query = query_new(side->profile, selection->metric, &side->filter, error);
+	g_prefix_error(error, "cannot compare %s: ", side->path);
 	return query;
 }
 
@@ -54,9 +85,12 @@ int cli_diff(int argc, char **argv)
 {
 	SCOPED(diff_options) options = { 0 };
 	SCOPED(selection) selection = { 0 };
+	SCOPED(side) before = { 0 };
+	SCOPED(side) after = { 0 };
 	g_autofree char *jitter_text = NULL;
+	gboolean scales = false;
 	double jitter = DIFF_CHOOSE_JITTER;
-	g_autoptr(GOptionContext) parser = describe_options(&jitter_text);
+	g_autoptr(GOptionContext) parser = describe_options(&jitter_text, &scales, &before, &after);
 	diff_options_add(&options, parser);
 	selection_add_options(&selection, parser);
 	g_autoptr(GError) error = NULL;
@@ -64,24 +98,25 @@ int cli_diff(int argc, char **argv)
 	    !diff_options_understand(&options, &error) ||
 	    !cli_parse_share("--jitter", jitter_text, &jitter, &error))
 		return cli_fail(error);
-	if (argc != 2) {
+	bool is_one_store = argc == 1 && (before.labels || after.labels) && address_is_url(argv[0]);
+	if (argc != 2 && !is_one_store) {
 		cli_say("diff needs two profiles, OLD and NEW; see tally diff --help");
 		return CLI_ERROR;
 	}
-	struct profile *before = selection_load(&selection, (char *[]){ argv[0], NULL }, &error);
-	struct profile *after =
-		before ? selection_load(&selection, (char *[]){ argv[1], NULL }, &error) : NULL;
-	if (!after)
+	if (!load_side(&selection, &before, argv[0], &error) ||
+	    !load_side(&selection, &after, argv[argc - 1], &error))
 		return cli_fail(error);
 	g_autoptr(GPtrArray) caveats = g_ptr_array_new_with_free_func(g_free);
-	align_images(before, after, caveats);
-	AUTO(query) old = open_side(&selection, before, argv[0], &error);
-	AUTO(query) new = old ? open_side(&selection, after, argv[1], &error) : NULL;
+	if (!scales)
+		extent_compare(before.profile, after.profile, caveats);
+	align_images(before.profile, after.profile, caveats);
+	AUTO(query) old = open_side(&selection, &before, &error);
+	AUTO(query) new = old ? open_side(&selection, &after, &error) : NULL;
 	AUTO(diff) diff = new ? diff_new(old, new, options.by, jitter, &error) : NULL;
 	selection_warn(&selection);
-	if (!diff)
+	if (!diff || (scales && !extent_scale(diff, caveats, &error)))
 		return cli_fail(error);
-	if (options.fail_over && !check_measured(diff, argv[1], &error))
+	if (options.fail_over && !check_measured(diff, after.path, &error))
 		return cli_fail(error);
 	enum verdict verdict =
 		options.fail_over ? verdict_against(diff, options.limit) : VERDICT_NONE;

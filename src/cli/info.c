@@ -3,7 +3,7 @@
 
 #include "cli/cli.h"
 #include "cli/selection.h"
-#include "formats/load.h"
+#include "fleet/address.h"
 
 #define DEFAULT_ROWS 20
 
@@ -21,8 +21,13 @@ int cli_info(int argc, char **argv)
 	g_autoptr(GOptionContext) options = cli_options_new(
 		"[FILE...]",
 		"Describes a profile: how it was made, and its metrics, processes, images, marks and\n"
-		"time series. FILE is " CLI_DEFAULT_FILE " unless given.",
-		"Examples:\n  tally info\n  tally info --format json run.tally\n", entries);
+		"time series. FILE is " CLI_DEFAULT_FILE
+		" unless given. For a store it lists the labels.",
+		"Examples:\n  tally info\n  tally info --format json run.tally\n"
+		"  tally info --since 1h clickhouse+http://db\n",
+		entries);
+	SCOPED(selection) selection = { 0 };
+	selection_add_store_options(&selection, options);
 	g_autoptr(GError) error = NULL;
 	if (!cli_options_parse(options, &argc, &argv, &error))
 		return cli_fail(error);
@@ -30,8 +35,11 @@ int cli_info(int argc, char **argv)
 				    &error);
 	if (json < 0)
 		return cli_fail(error);
-	AUTO(profile)
-	profile = argc ? load_files(argv, &error) : load_file(CLI_DEFAULT_FILE, &error);
+	if ((selection.since || selection.until) && !(argc && address_is_url(argv[0]))) {
+		cli_say("info describes a file as a whole; --since and --until are for a store's URL");
+		return CLI_ERROR;
+	}
+	AUTO(profile) profile = selection_read(&selection, argv, NULL, &error);
 	if (!profile)
 		return cli_fail(error);
 

@@ -19,6 +19,7 @@ sources += files(
   'info.c',
   'output.c',
   'output_tree.c',
+  'push.c',
   'record.c',
   'report.c',
   'selection.c',

@@ -5,6 +5,8 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
+#include "fleet/address.h"
+#include "fleet/fetch.h"
 #include "formats/load.h"
 #include "profile/wall_clock.h"
 #include "render/terminal.h"
@@ -16,8 +18,9 @@ void selection_deinit(struct selection *selection)
 {
 	struct filter *filter = &selection->filter;
 	char **lists[] = {
-		selection->pids, selection->tids, selection->cpus, filter->processes,
-		filter->threads, filter->images,  filter->focus,   filter->exclude,
+		selection->pids,   selection->tids, selection->cpus,
+		filter->processes, filter->threads, filter->images,
+		filter->focus,	   filter->exclude, selection->labels,
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
 		g_strfreev(lists[i]);
@@ -33,6 +36,22 @@ void selection_deinit(struct selection *selection)
 	g_clear_pointer(&filter->cpus, g_array_unref);
 	g_clear_pointer(&selection->profiles, g_ptr_array_unref);
 	g_clear_pointer(&selection->settled, g_hash_table_unref);
+}
+
+void selection_add_store_options(struct selection *selection, GOptionContext *options)
+{
+	const GOptionEntry entries[] = {
+		{ "since", 0, 0, G_OPTION_ARG_FILENAME, &selection->since,
+		  "Only after this time (1.5s) or mark; for a daemon or a store, 10m (ago) or 14:30",
+		  "WHEN" },
+		{ "until", 0, 0, G_OPTION_ARG_FILENAME, &selection->until,
+		  "Only up to this time or mark", "WHEN" },
+		{ "label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &selection->labels,
+		  "For a store's URL in place of FILE: only this label; also KEY!=GLOB",
+		  "KEY=GLOB" },
+		{ 0 },
+	};
+	g_option_context_add_main_entries(options, entries, NULL);
 }
 
 void selection_add_options(struct selection *selection, GOptionContext *options)
@@ -55,9 +74,9 @@ void selection_add_options(struct selection *selection, GOptionContext *options)
 		  "REGEX" },
 		{ "exclude", 0, 0, list, &filter->exclude,
 		  "Only stacks without a matching function", "REGEX" },
-		{ "since", 0, 0, text, &selection->since,
-		  "Only after this time (1.5s) or mark; for a daemon, 10m (ago) or 14:30", "WHEN" },
-		{ "until", 0, 0, text, &selection->until, "Only up to this time or mark", "WHEN" },
+		{ 0 },
+	};
+	const GOptionEntry later_entries[] = {
 		{ "at", 0, 0, text, &selection->at, "The figures at this mark: its name or number",
 		  "MARK" },
 		{ "rename", 0, 0, list, &selection->regrouping.renames,
@@ -72,6 +91,8 @@ void selection_add_options(struct selection *selection, GOptionContext *options)
 		{ 0 },
 	};
 	g_option_context_add_main_entries(options, entries, NULL);
+	selection_add_store_options(selection, options);
+	g_option_context_add_main_entries(options, later_entries, NULL);
 }
 
 static bool parse_ranges(const char *option, char **lists, GArray **ranges, GError **error)
@@ -92,7 +113,69 @@ static struct moment parse_moment(const char *text)
 	return moment;
 }
 
+static bool has_url(char *const *paths)
+{
+	while (*paths && !address_is_url(*paths))
+		paths++;
+	return *paths;
+}
+
+static struct profile *read_store(struct selection *selection, char *const *paths,
+				  char *const *labels, GError **error)
+{
+	const char *lacking = selection->pids	? "--pid"
+			      : selection->tids ? "--tid"
+			      : selection->cpus ? "--cpu"
+			      : selection->at	? "--at"
+						: NULL;
+	if (paths[1])
+		error_set(
+			error, 0,
+			"cannot merge a store with anything else; tally export --format tally makes a file of it");
+	else if (lacking)
+		error_set(
+			error, 0,
+			"cannot use %s with a store, which keeps no ids, CPUs or marks; use --label, --process, --thread or --until",
+			lacking);
+	struct load_span span = { 0 };
+	if (paths[1] || lacking || !fetch_parse_time(selection->since, &span.since, error) ||
+	    !fetch_parse_time(selection->until, &span.until, error))
+		return NULL;
+	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+	g_strv_builder_addv(builder, (const char **)selection->labels ?: (const char *[]){ NULL });
+	g_strv_builder_addv(builder, (const char **)labels ?: (const char *[]){ NULL });
+	g_auto(GStrv) all_labels = g_strv_builder_end(builder);
+	selection->filter.since = selection->filter.until = (struct moment){ 0 };
+	return fetch_profile(paths[0], span, all_labels, error);
+}
+
+struct profile *selection_read(struct selection *selection, char *const *paths, char *const *labels,
+			       GError **error)
+{
+	if (has_url(paths))
+		return read_store(selection, paths, labels, error);
+	if (labels || selection->labels) {
+		error_set(error, 0, "cannot choose by label in %s: only a store's URL has labels",
+			  paths[0] ?: CLI_DEFAULT_FILE);
+		return NULL;
+	}
+	const struct filter *filter = &selection->filter;
+	struct load_span span = { 0 };
+	if (filter->since.text)
+		wall_clock_parse(filter->since.text, &span.since);
+	if (filter->until.text)
+		wall_clock_parse(filter->until.text, &span.until);
+	return paths[0] ? load_files_within(paths, span, error)
+			: load_file(CLI_DEFAULT_FILE, error);
+}
+
 struct profile *selection_load(struct selection *selection, char *const *paths, GError **error)
+{
+	return selection_load_labelled(selection, paths, NULL, error);
+}
+
+struct profile *selection_load_labelled(struct selection *selection, char *const *paths,
+					char *const *labels, GError **error)
 {
 	struct filter *filter = &selection->filter;
 	filter->since = parse_moment(selection->since);
@@ -114,13 +197,7 @@ struct profile *selection_load(struct selection *selection, char *const *paths, 
 			return NULL;
 		}
 	}
-	struct load_span span = { 0 };
-	if (filter->since.text)
-		wall_clock_parse(filter->since.text, &span.since);
-	if (filter->until.text)
-		wall_clock_parse(filter->until.text, &span.until);
-	struct profile *profile = paths[0] ? load_files_within(paths, span, error)
-					   : load_file(CLI_DEFAULT_FILE, error);
+	struct profile *profile = selection_read(selection, paths, labels, error);
 	if (!profile)
 		return NULL;
 	if (!selection->profiles) {
@@ -168,6 +245,7 @@ char *selection_repeat(const struct selection *selection, char *const *paths)
 	repeat_option(text, " --since", (char *[]){ selection->since, NULL });
 	repeat_option(text, " --until", (char *[]){ selection->until, NULL });
 	repeat_option(text, " --at", (char *[]){ selection->at, NULL });
+	repeat_option(text, " --label", selection->labels);
 	repeat_option(text, " --rename", selection->regrouping.renames);
 	repeat_option(text, " --collapse-image", selection->regrouping.collapsed_images);
 	repeat_option(text, " --debug-dir", selection->debug.folders);

@@ -13,6 +13,7 @@ struct selection {
 	char *since;
 	char *until;
 	char *at;
+	char **labels;
 	struct filter filter;
 	struct regrouping regrouping;
 	struct debug_search debug;
@@ -28,8 +29,23 @@ void selection_add_options(struct selection *selection, GOptionContext *options)
 /* Loads and merges `paths`, a list that ends in NULL; an empty one means the default file. */
 struct query *selection_open(struct selection *selection, char *const *paths, GError **error);
 
-/* The first half of that: the regrouped profile, which the selection owns. */
+/*
+ * The first half of that: the regrouped profile, which the selection owns. It readies `filter` for
+ * this profile: for the URL of a store, which has applied the time range already, it leaves that
+ * out.
+ */
 struct profile *selection_load(struct selection *selection, char *const *paths, GError **error);
+
+/* The same, with further filters for a store's labels. `labels` ends in NULL, or is NULL. */
+struct profile *selection_load_labelled(struct selection *selection, char *const *paths,
+					char *const *labels, GError **error);
+
+/* Those options that choose a part of a store. selection_add_options() includes them. */
+void selection_add_store_options(struct selection *selection, GOptionContext *options);
+
+/* A profile as it is stored, for the caller to free. */
+struct profile *selection_read(struct selection *selection, char *const *paths, char *const *labels,
+			       GError **error);
 
 /* The options and files as words for a shell, each after a space, for a command to suggest. */
 char *selection_repeat(const struct selection *selection, char *const *paths);

@@ -48,6 +48,10 @@ static bool begin_stint(struct daemon *daemon, const struct settings *settings, 
 	if (next->caveat && !daemon->stint)
 		daemon_say(daemon, "%s", next->caveat);
 	retire_stint(daemon);
+	g_autoptr(GError) cause = NULL;
+	if (settings_get(settings, KEY_TO) &&
+	    !forwarder_hold(daemon->forwarder, next->name, &cause))
+		daemon_say(daemon, "%s; that file will not be pushed", cause->message);
 	daemon->stint = g_steal_pointer(&next);
 	daemon->should_record = true;
 	daemon->prune_at = 0;
@@ -96,6 +100,7 @@ static bool close_stints(struct daemon *daemon, bool waits, GError **error)
 				recording_wait_for_names(recording, waits ? NAMES_INTERVAL : 0);
 		if (is_ready) {
 			is_sound &= stint_sync(stint, true, is_sound ? error : NULL);
+			forwarder_release(daemon->forwarder, stint->name);
 			g_ptr_array_remove_index(daemon->closing, 0);
 			malloc_trim(0);
 			continue;
@@ -194,6 +199,7 @@ bool daemon_configure(struct daemon *daemon, const struct settings *settings, GE
 		return false;
 	settings_deinit(&daemon->settings);
 	settings_override(&daemon->settings, settings);
+	forwarder_aim(daemon->forwarder, settings_get(settings, KEY_TO));
 	daemon->ended = (struct daemon_totals){ 0 };
 	daemon->prune_at = 0;
 	return true;
@@ -278,6 +284,7 @@ struct daemon *daemon_new(const struct settings *settings, bool should_record,
 				   .control = -1,
 				   .signals = -1,
 				   .say = say };
+	daemon->forwarder = forwarder_new(&daemon->store, say);
 	umask(0077);
 	if (!own_process_prepare(error) ||
 	    !store_init(&daemon->store, settings_get(settings, KEY_OUTPUT), error))
@@ -299,6 +306,7 @@ void daemon_free(struct daemon *daemon)
 	g_autofree char *stopped = stop(daemon, &error);
 	if (!stopped)
 		daemon_say(daemon, "%s", error->message);
+	forwarder_free(daemon->forwarder);
 	if (daemon->control >= 0) {
 		unlinkat(daemon->store.fd, STORE_SOCKET, 0);
 		close(daemon->control);

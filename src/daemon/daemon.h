@@ -1,6 +1,7 @@
 /* Continuous recording into a folder, steered through the socket in it. */
 #pragma once
 
+#include "daemon/forwarder.h"
 #include "daemon/stint.h"
 #include "daemon/store.h"
 
@@ -13,6 +14,7 @@ struct daemon_totals {
 struct daemon {
 	struct settings settings;
 	struct store store;
+	struct forwarder *forwarder;
 	struct stint *stint; /* NULL while it does not record */
 	GPtrArray *closing;  /* stints that have stopped, and wait for their last names */
 	bool should_record;

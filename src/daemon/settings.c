@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "fleet/address.h"
+#include "fleet/labels.h"
 #include "profile/quantity.h"
 #include "target/clock.h"
 
@@ -39,6 +41,9 @@ const struct key_description settings_keys[KEY_COUNT] = {
 	[KEY_MAX_SIZE] = { "max-size", 0, "SIZE",
 			   "Delete the oldest files beyond this total; 0 for never",
 			   .usual = "1G" },
+	[KEY_TO] = { "to", 0, "URL", .help = "Push each finished file there; see tally push" },
+	[KEY_LABEL] = { "label", 0, "KEY=VALUE",
+			"Give this label to what is pushed; may be repeated", .is_list = true },
 };
 
 void settings_deinit(struct settings *settings)
@@ -84,6 +89,12 @@ static bool understand(struct plan *plan, enum setting_key key, const char *text
 		g_autofree bool *cpus = targets_parse_cpus(text, error);
 		return cpus;
 	}
+	case KEY_TO: {
+		AUTO(address) address = address_parse(text, ADDRESS_TO_PUSH, error);
+		return address;
+	}
+	case KEY_LABEL:
+		return labels_check((char *[]){ (char *)text, NULL }, error);
 	case KEY_FREQUENCY:
 		expected = parse_number(text, SAMPLER_MAX_FREQUENCY, &sampler->frequency)
 				   ? NULL
@@ -123,8 +134,9 @@ bool settings_put(struct settings *settings, enum setting_key key, const char *v
 		return false;
 	char **old = settings->values[key];
 	size_t kept = old && *value && settings_keys[key].is_list ? g_strv_length(old) : 0;
-	if (kept == MAX_VALUES)
-		return error_set(error, 0, "cannot use more than %d values for %s", MAX_VALUES,
+	size_t most = key == KEY_LABEL ? LABELS_MAX_GIVEN : MAX_VALUES;
+	if (kept == most)
+		return error_set(error, 0, "cannot use more than %zu values for %s", most,
 				 settings_keys[key].name);
 	char **values = settings->values[key] = g_new0(char *, kept + 2);
 	for (size_t i = 0; i < kept; i++)
@@ -268,6 +280,7 @@ bool plan_init(struct plan *plan, const struct settings *settings, GError **erro
 			     settings_get(settings, KEY_VMLINUX) },
 		.debug_folders = list_of(settings, KEY_DEBUG_DIR),
 		.tag = settings_get(settings, KEY_TAG),
+		.labels = list_of(settings, KEY_LABEL),
 	};
 	for (size_t key = 0; key < KEY_COUNT; key++) {
 		char *usual[] = { (char *)settings_keys[key].usual, NULL };

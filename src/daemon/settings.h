@@ -20,6 +20,8 @@ enum setting_key {
 	KEY_ROTATE,
 	KEY_MAX_AGE,
 	KEY_MAX_SIZE,
+	KEY_TO,
+	KEY_LABEL,
 	KEY_COUNT
 };
 
@@ -65,6 +67,7 @@ struct plan {
 	struct sampler_options sampler;
 	char **debug_folders;
 	const char *tag;
+	char **labels;
 	int64_t rotation; /* nanoseconds, as is the next */
 	int64_t max_age;
 	int64_t max_size;

@@ -81,7 +81,7 @@ static void set_real(json_t *object, const char *key, double numerator, int64_t 
 char *status_as_json(const struct daemon *daemon)
 {
 	struct daemon_totals totals = status_totals(daemon);
-	struct store_usage usage = store_prune(&daemon->store, 0, 0, NULL);
+	struct store_usage usage = store_measure(&daemon->store);
 	int64_t age = clock_now() - daemon->started_at;
 	int64_t cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID) - daemon->cpu_time_at_start;
 	g_autofree char *summary = status_summarize(daemon);
@@ -108,6 +108,9 @@ char *status_as_json(const struct daemon *daemon)
 	json_set_integer(status, "memory_bytes", resident_size());
 	json_set_integer(status, "files", (int64_t)usage.file_count);
 	json_set_integer(status, "file_bytes", usage.size);
+	json_t *push = forwarder_status(daemon->forwarder);
+	if (push)
+		json_object_set_new(status, "push", push);
 	json_object_set_new(status, "settings", list_settings(&daemon->settings));
 	return json_dumps(status, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
 }

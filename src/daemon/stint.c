@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "fleet/labels.h"
 #include "formats/folder.h"
 #include "profile/series.h"
 #include "target/clock.h"
@@ -23,6 +24,16 @@ static void set_series(const struct stint *stint, const char *scope)
 		recording_set(recording, "tag", tag);
 }
 
+/* In the file, so that one which waits across a new release keeps the old version. */
+static void set_labels(const struct stint *stint)
+{
+	for (char **label = stint->plan.labels; label && *label; label++) {
+		g_auto(GStrv) parts = g_strsplit(*label, "=", 2);
+		g_autofree char *name = g_strconcat(LABELS_SETTING_PREFIX, parts[0], NULL);
+		recording_set(stint->recording, name, parts[1]);
+	}
+}
+
 struct stint *stint_new(const struct settings *settings, const char *folder, GError **error)
 {
 	AUTO(stint) stint = g_new0(struct stint, 1);
@@ -40,6 +51,7 @@ struct stint *stint_new(const struct settings *settings, const char *folder, GEr
 	if (!stint->engine)
 		return NULL;
 	set_series(stint, scope);
+	set_labels(stint);
 	return g_steal_pointer(&stint);
 }
 

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/queue.h"
 #include "formats/folder.h"
 #include "profile/text.h"
 #include "profile/wall_clock.h"
@@ -78,27 +79,30 @@ void store_log(const struct store *store, const char *line)
 	close(fd);
 }
 
-/* Only files with our kind of name are ever touched. */
-static GPtrArray *list_own_files(const struct store *store)
-{
-	GPtrArray *paths = folder_list(store->path, NULL) ?: g_ptr_array_new();
-	for (size_t i = paths->len; i--;) {
-		if (!folder_start_of(paths->pdata[i]))
-			g_ptr_array_remove_index(paths, i);
-	}
-	return paths;
-}
-
 static const char *name_of(const char *path)
 {
 	return strrchr(path, '/') + 1;
 }
 
-struct store_usage store_prune(const struct store *store, int64_t max_age, int64_t max_size,
-			       const char *open_name)
+struct store_usage store_measure(const struct store *store)
 {
-	g_autoptr(GPtrArray) paths = list_own_files(store);
-	struct store_usage kept = { 0 };
+	g_autoptr(GPtrArray) paths = folder_list_dated(store->path);
+	struct store_usage usage = { 0 };
+	for (size_t i = 0; i < paths->len; i++) {
+		struct stat status;
+		if (fstatat(store->fd, name_of(paths->pdata[i]), &status, 0))
+			continue;
+		usage.file_count++;
+		usage.size += status.st_size;
+	}
+	return usage;
+}
+
+void store_prune(const struct store *store, int64_t max_age, int64_t max_size,
+		 const char *open_name)
+{
+	g_autoptr(GPtrArray) paths = folder_list_dated(store->path);
+	bool has_kept = false;
 	int64_t total = 0, now = clock_read(CLOCK_REALTIME);
 	for (size_t i = paths->len; i--;) {
 		const char *name = name_of(paths->pdata[i]);
@@ -108,17 +112,16 @@ struct store_usage store_prune(const struct store *store, int64_t max_age, int64
 		total += status.st_size;
 		bool is_spared = open_name ? strcmp(name, open_name) >= 0 : false;
 		bool is_too_old = max_age && now - clock_ns_of(status.st_mtim) > max_age;
-		bool is_too_much = max_size && total > max_size && kept.file_count;
+		bool is_too_much = max_size && total > max_size && has_kept;
 		if (is_spared || (!is_too_old && !is_too_much) || unlinkat(store->fd, name, 0)) {
-			kept.file_count++;
-			kept.size += status.st_size;
+			has_kept = true;
 			continue;
 		}
 		g_autofree char *line = g_strdup_printf("deleted %s, for %s", name,
 							is_too_old ? "max-age" : "max-size");
 		store_log(store, line);
 	}
-	return kept;
+	queue_sweep(store);
 }
 
 static bool make_target(const char *target, GError **error)
@@ -133,7 +136,7 @@ static bool make_target(const char *target, GError **error)
 char *store_clear(const struct store *store, const char *open_name, const char *target,
 		  GError **error)
 {
-	g_autoptr(GPtrArray) paths = list_own_files(store);
+	g_autoptr(GPtrArray) paths = folder_list_dated(store->path);
 	for (size_t i = paths->len; open_name && i--;) {
 		if (g_str_equal(name_of(paths->pdata[i]), open_name))
 			g_ptr_array_remove_index(paths, i);
@@ -154,6 +157,7 @@ char *store_clear(const struct store *store, const char *open_name, const char *
 			return NULL;
 		}
 	}
+	queue_sweep(store);
 	return g_strdup_printf("%s %u file%s%s%s", target ? "moved" : "deleted", paths->len,
 			       paths->len == 1 ? "" : "s", target ? " to " : "", target ?: "");
 }

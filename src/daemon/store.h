@@ -1,4 +1,4 @@
-/* A daemon's folder: its lock, its log, and which of its files stay. */
+/* A daemon's folder: its lock, its log, and which files stay. It touches only those it named. */
 #pragma once
 
 #include <stdint.h>
@@ -31,9 +31,11 @@ struct store_usage {
 	int64_t size;
 };
 
+struct store_usage store_measure(const struct store *store);
+
 /* Spares `open_name` and all later files, and so may stay over the limits. 0 is no limit. */
-struct store_usage store_prune(const struct store *store, int64_t max_age, int64_t max_size,
-			       const char *open_name);
+void store_prune(const struct store *store, int64_t max_age, int64_t max_size,
+		 const char *open_name);
 
 /*
  * Deletes the files before `open_name`, which may be NULL for all. With a `target`, which must not

@@ -50,6 +50,16 @@ GPtrArray *folder_list(const char *folder, GError **error)
 	return paths;
 }
 
+GPtrArray *folder_list_dated(const char *folder)
+{
+	GPtrArray *paths = folder_list(folder, NULL) ?: g_ptr_array_new();
+	for (size_t i = paths->len; i--;) {
+		if (!folder_start_of(paths->pdata[i]))
+			g_ptr_array_remove_index(paths, i);
+	}
+	return paths;
+}
+
 static bool may_reach_into(const char *path, struct load_span span)
 {
 	int64_t start = folder_start_of(path);
@@ -60,12 +70,16 @@ static bool may_reach_into(const char *path, struct load_span span)
 	return !start || (end >= span.since && (!span.until || start < span.until));
 }
 
+struct profile *folder_load_file(const char *path, GError **error)
+{
+	return load_file_with(path, folder_start_of(path) ? LOAD_GROWING : 0, error);
+}
+
 /* One bad file must not hide a week of good ones. */
 static struct profile *load_member(const char *path, GPtrArray *troubles, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
-	struct profile *profile =
-		load_file_with(path, folder_start_of(path) ? LOAD_GROWING : 0, &cause);
+	struct profile *profile = folder_load_file(path, &cause);
 	if (!profile && cause->code == EACCES)
 		error_set(error, EACCES, "%s; only root and the user who recorded it may",
 			  cause->message);

@@ -16,6 +16,12 @@ int64_t folder_start_of(const char *path);
 /* The paths of the profiles in `folder`, by name. */
 GPtrArray *folder_list(const char *folder, GError **error);
 
+/* Only those with a name from folder_name_file(), and none if the folder cannot be read. */
+GPtrArray *folder_list_dated(const char *folder);
+
+/* Any file. One that a daemon has named is expected to grow, so a missing end is no trouble. */
+struct profile *folder_load_file(const char *path, GError **error);
+
 /*
  * Joins the files that reach into `span`. Of those that were recorded with different settings it
  * takes the latest kind, and warns of the others.

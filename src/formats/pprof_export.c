@@ -2,6 +2,8 @@
  * Writes pprof's gzipped protocol buffers. Messages that are concatenated merge, so the file is a
  * run of small Profile messages and is never in memory whole.
  */
+#include "formats/pprof_export.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
@@ -21,10 +23,14 @@ struct function_in_file {
 struct writer {
 	ProtobufCBuffer sink; /* first, for append() */
 	gzFile file;
+	GByteArray *bytes; /* in place of the file */
+	size_t max_text_length;
 	const struct query *query;
 	struct profile *profile;
 	GHashTable *string_indexes;
 	struct table functions; /* of struct function_in_file */
+	uint32_t lost_stack;
+	uint32_t cut_location;
 	bool *used_locations;
 	bool *used_images;
 	GArray *numbers;
@@ -33,8 +39,11 @@ struct writer {
 
 static void append(ProtobufCBuffer *sink, size_t size, const uint8_t *bytes)
 {
-	if (size)
-		gzfwrite(bytes, 1, size, ((struct writer *)sink)->file);
+	struct writer *writer = (struct writer *)sink;
+	if (writer->bytes)
+		g_byte_array_append(writer->bytes, bytes, size);
+	else if (size)
+		gzfwrite(bytes, 1, size, writer->file);
 }
 
 static void emit(struct writer *writer, Pprof__Profile part)
@@ -52,7 +61,9 @@ static uint64_t string_index(struct writer *writer, const char *text)
 	guint index = g_hash_table_size(writer->string_indexes);
 	g_hash_table_insert(writer->string_indexes, (void *)text, GUINT_TO_POINTER(index));
 	g_autofree char *valid = text_valid(text);
-	ProtobufCBinaryData bytes = { strlen(valid), (uint8_t *)valid };
+	const char *end;
+	g_utf8_validate_len(valid, MIN(strlen(valid), writer->max_text_length), &end);
+	ProtobufCBinaryData bytes = { end - valid, (uint8_t *)valid };
 	emit(writer, (Pprof__Profile){ .n_strings = 1, .strings = &bytes });
 	return index;
 }
@@ -72,7 +83,7 @@ G_GNUC_PRINTF(2, 3) static void write_comment(struct writer *writer, const char 
 	emit(writer, (Pprof__Profile){ .n_comments_text = 1, .comments_text = &index });
 }
 
-static const char *pprof_unit(const char *unit)
+const char *pprof_unit(const char *unit)
 {
 	if (g_str_equal(unit, "ns"))
 		return "nanoseconds";
@@ -136,24 +147,15 @@ static void add_labels(struct writer *writer, uint32_t id)
 	}
 }
 
-static void write_sample(struct writer *writer, struct stack_total *total)
+static void add_location(struct writer *writer, uint64_t location)
 {
-	struct profile *profile = writer->profile;
-	g_array_set_size(writer->numbers, 0);
-	for (uint32_t id = total->stack; id; id = profile_stack(profile, id)->parent) {
-		uint64_t location = profile_stack(profile, id)->location;
-		writer->used_locations[location] = true;
-		g_array_append_val(writer->numbers, location);
-	}
+	writer->used_locations[location] = true;
+	g_array_append_val(writer->numbers, location);
+}
 
-	const struct thread *thread = profile_thread(profile, total->thread);
-	const struct process *process = profile_process(profile, thread->process);
-	g_array_set_size(writer->labels, 0);
-	add_labels(writer, total->labels);
-	add_labels(writer, process->labels);
-	add_label(writer, PPROF_PID_LABEL, NULL, process->pid);
-	add_label(writer, PPROF_TID_LABEL, NULL, thread->tid);
-	add_label(writer, PPROF_THREAD_LABEL, *thread->name ? thread->name : process->name, 0);
+/* With the locations and the labels that were added since the last. */
+static void write_sample(struct writer *writer, int64_t *values, size_t count)
+{
 	g_autofree Pprof__Label **labels = g_new(Pprof__Label *, writer->labels->len);
 	for (size_t i = 0; i < writer->labels->len; i++)
 		labels[i] = &g_array_index(writer->labels, Pprof__Label, i);
@@ -161,11 +163,30 @@ static void write_sample(struct writer *writer, struct stack_total *total)
 	Pprof__Sample sample = PPROF__SAMPLE__INIT, *samples = &sample;
 	sample.n_location_ids = writer->numbers->len;
 	sample.location_ids = (uint64_t *)writer->numbers->data;
-	sample.n_values = profile_count(profile, PROFILE_METRICS) - 1;
-	sample.values = total->values;
+	sample.n_values = count;
+	sample.values = values;
 	sample.n_labels = writer->labels->len;
 	sample.labels = labels;
 	emit(writer, (Pprof__Profile){ .n_samples = 1, .samples = &samples });
+	g_array_set_size(writer->numbers, 0);
+	g_array_set_size(writer->labels, 0);
+}
+
+static void write_total(struct writer *writer, struct stack_total *total)
+{
+	struct profile *profile = writer->profile;
+	for (uint32_t id = total->stack ?: writer->lost_stack; id;
+	     id = profile_stack(profile, id)->parent)
+		add_location(writer, profile_stack(profile, id)->location);
+
+	const struct thread *thread = profile_thread(profile, total->thread);
+	const struct process *process = profile_process(profile, thread->process);
+	add_labels(writer, total->labels);
+	add_labels(writer, process->labels);
+	add_label(writer, PPROF_PID_LABEL, NULL, process->pid);
+	add_label(writer, PPROF_TID_LABEL, NULL, thread->tid);
+	add_label(writer, PPROF_THREAD_LABEL, *thread->name ? thread->name : process->name, 0);
+	write_sample(writer, total->values, profile_count(profile, PROFILE_METRICS) - 1);
 }
 
 static void write_location(struct writer *writer, uint32_t id)
@@ -236,27 +257,38 @@ static void write_mappings(struct writer *writer)
 	}
 }
 
-static void write_profile(struct writer *writer)
+static void writer_init(struct writer *writer, struct profile *profile)
 {
-	struct profile *profile = writer->profile;
-	uint32_t lost_stack = profile_cut_root(profile, CUT_FILE_DAMAGED);
-	g_autofree bool *locations = g_new0(bool, profile_count(profile, PROFILE_LOCATIONS));
-	g_autofree bool *images = g_new0(bool, profile_count(profile, PROFILE_IMAGES));
-	writer->used_locations = locations;
-	writer->used_images = images;
+	*writer = (struct writer){
+		.sink = { append },
+		.max_text_length = SIZE_MAX,
+		.profile = profile,
+		.string_indexes = g_hash_table_new(NULL, NULL),
+		.numbers = g_array_new(false, false, sizeof(uint64_t)),
+		.labels = g_array_new(false, false, sizeof(Pprof__Label)),
+	};
+	writer->lost_stack = profile_cut_root(profile, CUT_FILE_DAMAGED);
+	writer->cut_location = profile_cut_location(profile, CUT_UNKNOWN);
+	writer->used_locations = g_new0(bool, profile_count(profile, PROFILE_LOCATIONS));
+	writer->used_images = g_new0(bool, profile_count(profile, PROFILE_IMAGES));
+	table_init(&writer->functions, sizeof(struct function_in_file),
+		   sizeof(struct function_in_file));
+}
 
-	text_index(writer, "");
-	write_metrics(writer);
-	write_runs(writer);
-	SCOPED(table) totals;
-	query_stack_totals(writer->query, &totals);
-	table_for_each(id, &totals) {
-		struct stack_total *total = table_row(&totals, id);
-		total->stack = total->stack ?: lost_stack;
-		write_sample(writer, total);
-	}
-	table_for_each(id, &profile->tables[PROFILE_LOCATIONS]) {
-		if (locations[id])
+static void writer_deinit(struct writer *writer)
+{
+	g_hash_table_unref(writer->string_indexes);
+	g_array_unref(writer->numbers);
+	g_array_unref(writer->labels);
+	g_free(writer->used_locations);
+	g_free(writer->used_images);
+	table_deinit(&writer->functions);
+}
+
+static void write_used_code(struct writer *writer)
+{
+	table_for_each(id, &writer->profile->tables[PROFILE_LOCATIONS]) {
+		if (writer->used_locations[id])
 			write_location(writer, id);
 	}
 	table_for_each(id, &writer->functions)
@@ -264,30 +296,100 @@ static void write_profile(struct writer *writer)
 	write_mappings(writer);
 }
 
+static void write_profile(struct writer *writer)
+{
+	text_index(writer, "");
+	write_metrics(writer);
+	write_runs(writer);
+	SCOPED(table) totals;
+	query_stack_totals(writer->query, &totals);
+	table_for_each(id, &totals)
+		write_total(writer, table_row(&totals, id));
+	write_used_code(writer);
+}
+
 bool pprof_export(struct query *query, FILE *out, GError **error)
 {
-	g_autoptr(GHashTable) string_indexes = g_hash_table_new(NULL, NULL);
-	g_autoptr(GArray) numbers = g_array_new(false, false, sizeof(uint64_t));
-	g_autoptr(GArray) labels = g_array_new(false, false, sizeof(Pprof__Label));
-	struct writer writer = {
-		.sink = { append },
-		.file = gzdopen(dup(fileno(out)), "wb3"),
-		.query = query,
-		.profile = query->profile,
-		.string_indexes = string_indexes,
-		.numbers = numbers,
-		.labels = labels,
-	};
+	SCOPED(writer) writer;
+	writer_init(&writer, query->profile);
+	writer.query = query;
+	writer.file = gzdopen(dup(fileno(out)), "wb3");
 	int status = Z_OK;
 	if (writer.file) {
-		table_init(&writer.functions, sizeof(struct function_in_file),
-			   sizeof(struct function_in_file));
 		write_profile(&writer);
-		table_deinit(&writer.functions);
 		gzerror(writer.file, &status);
 	}
 	if (gzclose(writer.file) != Z_OK || status != Z_OK)
 		return error_set(error, errno, "cannot write the pprof file: %s",
 				 g_strerror(errno));
 	return true;
+}
+
+static Pprof__ValueType value_type(struct writer *writer, const char *name, const char *unit)
+{
+	Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
+	type.name_text = text_index(writer, name);
+	type.unit_text = text_index(writer, unit);
+	return type;
+}
+
+static size_t count_frames(const struct profile *profile, uint32_t location)
+{
+	size_t count = 0;
+	for (uint32_t id = profile_location(profile, location)->frame; id; count++)
+		id = profile_frame(profile, id)->caller;
+	return count;
+}
+
+static void add_stack_within(struct writer *writer, uint32_t stack, size_t room)
+{
+	for (const struct stack *node; stack; stack = node->parent) {
+		node = profile_stack(writer->profile, stack);
+		size_t frames = count_frames(writer->profile, node->location);
+		if (frames + (node->parent != 0) > room) {
+			add_location(writer, writer->cut_location);
+			return;
+		}
+		add_location(writer, node->location);
+		room -= frames;
+	}
+}
+
+static void write_excerpt_sample(struct writer *writer, const struct pprof_excerpt *excerpt,
+				 const struct pprof_sample *sample)
+{
+	int64_t values[PROFILE_MAX_METRICS];
+	bool has_cost = false;
+	for (size_t i = 0; i < excerpt->column_count; i++) {
+		values[i] = sample->values[excerpt->columns[i].index];
+		has_cost |= values[i] != 0;
+	}
+	if (!has_cost)
+		return;
+	add_stack_within(writer, sample->stack ?: writer->lost_stack, excerpt->max_frames);
+	write_sample(writer, values, excerpt->column_count);
+}
+
+GBytes *pprof_encode(struct profile *profile, const struct pprof_excerpt *excerpt,
+		     const struct pprof_sample *samples, size_t count)
+{
+	SCOPED(writer) writer;
+	writer_init(&writer, profile);
+	writer.bytes = g_byte_array_new();
+	writer.max_text_length = excerpt->max_text_length;
+	text_index(&writer, "");
+	Pprof__ValueType type, *types = &type;
+	for (size_t i = 0; i < excerpt->column_count; i++) {
+		type = value_type(&writer, excerpt->columns[i].name, excerpt->columns[i].unit);
+		emit(&writer, (Pprof__Profile){ .n_sample_types = 1, .sample_types = &types });
+	}
+	type = value_type(&writer, excerpt->period_type, excerpt->period_unit);
+	emit(&writer, (Pprof__Profile){ .period_type = &type,
+					.period = excerpt->period,
+					.start_ns = excerpt->start_ns,
+					.duration_ns = excerpt->duration_ns });
+	for (size_t i = 0; i < count; i++)
+		write_excerpt_sample(&writer, excerpt, &samples[i]);
+	write_used_code(&writer);
+	return g_byte_array_free_to_bytes(writer.bytes);
 }

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from harness import MS, about, cpu_time, let_run, needs_root, run, wait_until
+from stand_ins import Pyroscope
 
 pytestmark = needs_root
 
@@ -262,9 +263,11 @@ def test_config_file_and_sighup(daemon, tally):
     (b"tag = x\nfrequenzy = 9", "bad.conf:2: there is no setting frequenzy"),
     (b"frequency", "bad.conf:1: expected KEY = VALUE"),
     (b"\r\n\r\nmax-size = 1", "bad.conf:3: cannot use max-size 1"),
+    (b"to = clickhouse+http://a:b@c", "bad.conf:1: cannot use the URL"),
+    (b"label = a=b\n" * 21, "bad.conf:21: cannot use more than 20"),
     (b"rotate = 1ms", "bad.conf:1: cannot use rotate"),
     ("tag = x".encode("utf-16"), "UTF-16"),
-    (b"#" * 2_000_000, "limit of 1 MiB")], ids=range(6))
+    (b"#" * 2_000_000, "limit of 1 MiB")], ids=range(8))
 def test_bad_config_is_refused(daemon, tally, text, cause):
     (tally.directory / "bad.conf").write_bytes(text)
     assert cause in tally.error("daemon", *daemon.options, "-c", "bad.conf")
@@ -339,3 +342,118 @@ def test_daemon_of_a_user_with_capabilities(user_tally, cgroup, build):
 
 def test_ordinary_user_is_told_what_a_daemon_needs(user_tally, cgroup):
     assert "root" in user_tally.error("daemon", "data", "--cgroup", cgroup.path)
+
+
+@pytest.fixture
+def pyroscope(daemon):
+    with Pyroscope() as server:
+        daemon.options += "--to", server.url
+        yield server
+
+
+def finish_file(daemon):
+    daemon.ctl("start")
+    daemon.work()
+    daemon.ctl("stop")
+
+
+def wait_for_queue(daemon, **wanted):
+    wait_until(lambda: wanted.items() <= daemon.status()["push"].items(), wanted)
+
+
+def test_finished_files_are_pushed_and_the_last_at_the_end(daemon, tally, pyroscope):
+    daemon.start("--label", "version=1.4")
+    daemon.work()
+    daemon.ctl("flush")
+    assert daemon.status()["push"] == {"pushed": 0, "waiting": 0, "refused": 0}
+    daemon.ctl("set", "label=version=1.5")
+    wait_for_queue(daemon, pushed=1)
+    daemon.work()
+    daemon.process.terminate()
+    assert daemon.process.wait() == 0
+    assert [pyroscope.stacks(version=version).total() for version in ("1.4", "1.5")] == [
+        tally.folded(file).total() for file in daemon.files()]
+    assert not list(daemon.folder.glob("queue/*"))
+
+
+def test_files_wait_through_an_outage_a_save_and_a_kill(daemon, tally, pyroscope):
+    pyroscope.outage = pyroscope.refusal(503, "down for hunter2")
+    (tally.directory / "key").write_text("hunter2\n")
+    daemon.options[-1] += "?credentials-file=key"
+    daemon.start("--label", "version=1.4")
+    finish_file(daemon)
+    wait_until(lambda: len(pyroscope.requests) >= 2, "a retry")
+    assert "0 pushed, 1 waiting, 0 refused; http" in daemon.ctl("status")
+    daemon.ctl("save", "early")
+    daemon.ctl("start")
+    daemon.work()
+    daemon.ctl("flush")
+    daemon.process.kill()
+    assert "hunter2" not in daemon.process.stderr.read() + daemon.log()
+    assert daemon.log().count("cannot push") == 1
+    daemon.process.wait()
+
+    pyroscope.outage = None
+    daemon.start("--stopped", "--label", "version=1.5")
+    wait_for_queue(daemon, pushed=2, waiting=0)
+    assert pyroscope.stacks(version="1.4").total() == tally.folded(
+        daemon.folder, daemon.folder / "saved/early").total()
+
+
+def test_refused_file_is_set_aside(daemon, tally, pyroscope):
+    pyroscope.faults.append(pyroscope.refusal(422, "invalid_argument: not this one"))
+    daemon.start()
+    finish_file(daemon)
+    finish_file(daemon)
+    wait_for_queue(daemon, pushed=1, waiting=0, refused=1)
+    assert f"cannot push {daemon.files()[0].name}" in daemon.log()
+    tally("push", "--to", pyroscope.url, daemon.folder / "refused")
+    assert pyroscope.stacks().total() == tally.folded(daemon.folder).total()
+
+
+def test_file_that_always_fails_holds_up_no_other(daemon, pyroscope):
+    pyroscope.outage = lambda request: (
+        request.reply(500) if "poison" in request.path else pyroscope.ingest(request))
+    daemon.start("--label", "kind=poison")
+    finish_file(daemon)
+    daemon.ctl("set", "label=")
+    finish_file(daemon)
+    wait_for_queue(daemon, pushed=1, waiting=1, refused=0)
+
+
+def test_wrong_credentials_set_nothing_aside(daemon, tally, pyroscope):
+    pyroscope.outage = lambda request: (
+        pyroscope.ingest(request) if request.headers["Authorization"] == "Bearer right"
+        else request.reply(401))
+    (tally.directory / "key").write_text("wrong")
+    daemon.options[-1] += "?credentials-file=key"
+    daemon.start()
+    finish_file(daemon)
+    assert "check the credentials" in daemon.process.stderr.readline()
+    (tally.directory / "key").write_text("right")
+    assert "pushing again" in daemon.process.stderr.readline()
+    wait_for_queue(daemon, pushed=1, waiting=0, refused=0)
+
+
+def test_server_that_hangs_stops_neither_recording_nor_a_change(daemon, pyroscope):
+    pyroscope.outage = pyroscope.hang
+    daemon.options[-1] += "?timeout=1h"
+    daemon.start()
+    finish_file(daemon)
+    wait_until(lambda: pyroscope.requests, "the push")
+    finish_file(daemon)
+    assert daemon.spin_time() == about(400)
+    with Pyroscope() as other:
+        daemon.ctl("set", f"to={other.url}")
+        wait_for_queue(daemon, pushed=2, waiting=0)
+    assert len(pyroscope.requests) == 1
+
+
+def test_retention_bounds_the_queue(daemon, pyroscope):
+    pyroscope.outage = pyroscope.refusal(503, "down")
+    daemon.start()
+    finish_file(daemon)
+    os.utime(daemon.files()[0], (0, time.time() - 7200))
+    daemon.ctl("set", "max-age=1h")
+    wait_until(lambda: "was never pushed" in daemon.log(), "pruning")
+    assert not list(daemon.folder.rglob("*.tally"))

@@ -26,7 +26,7 @@ static void operf_deinit(struct operf *operf)
 
 static bool rotate(const struct operf *operf, GError **error)
 {
-	if (!store_prune(&operf->current, 0, 0, NULL).file_count)
+	if (!store_measure(&operf->current).file_count)
 		return true;
 	g_autofree char *previous = op_session_path(operf->directory, "previous");
 	g_autofree char *deleted =

@@ -1,0 +1,218 @@
+#include "fleet/assembly.h"
+
+#include "profile/samples.h"
+
+struct stack_sum {
+	uint64_t hash;
+	/* not in the key */
+	bool is_defined;
+	struct trace trace;
+	struct cursor locations;
+	int64_t values[]; /* as in struct sum */
+};
+
+struct wanted_location {
+	uint64_t hash;
+	/* not in the key */
+	uint32_t id;
+};
+
+/* Processes and threads of one name are one. */
+struct named_task {
+	const char *name;
+	uint64_t owner;
+	/* not in the key */
+	uint32_t id;
+};
+
+void assembly_init(struct assembly *assembly, struct profile *profile)
+{
+	*assembly =
+		(struct assembly){ profile,
+				   .metric_count = profile_count(profile, PROFILE_METRICS) - 1 };
+	table_init(&assembly->sums,
+		   sizeof(struct stack_sum) + (assembly->metric_count + 1) * sizeof(int64_t),
+		   sizeof(uint64_t));
+	table_init(&assembly->locations, sizeof(struct wanted_location), sizeof(uint64_t));
+	table_init(&assembly->threads, sizeof(struct named_task), offsetof(struct named_task, id));
+	table_init(&assembly->processes, sizeof(struct named_task),
+		   offsetof(struct named_task, id));
+}
+
+void assembly_deinit(struct assembly *assembly)
+{
+	table_deinit(&assembly->sums);
+	table_deinit(&assembly->locations);
+	table_deinit(&assembly->threads);
+	table_deinit(&assembly->processes);
+}
+
+void assembly_take_sum(struct assembly *assembly, struct cursor *row)
+{
+	struct stack_sum *sum = g_alloca0(assembly->sums.row_size);
+	sum->hash = cursor_u64(row);
+	for (size_t column = 0; column <= assembly->metric_count; column++)
+		sum->values[column] = (int64_t)cursor_u64(row);
+	table_append(&assembly->sums, sum);
+}
+
+void assembly_take_stack(struct assembly *assembly, struct cursor *row)
+{
+	struct trace trace;
+	struct cursor locations = trace_take(row, assembly->profile, &trace);
+	uint32_t id = table_find(&assembly->sums, &trace.hash);
+	struct stack_sum *sum = table_row(&assembly->sums, id);
+	if (!id || sum->is_defined || row->failed)
+		return;
+	sum->is_defined = true;
+	sum->trace = trace;
+	sum->locations = locations;
+	while (cursor_left(&locations))
+		table_intern(&assembly->locations,
+			     &(struct wanted_location){ .hash = cursor_u64(&locations) });
+}
+
+void assembly_take_location(struct assembly *assembly, struct cursor *row)
+{
+	uint32_t wanted = table_find(&assembly->locations, &(uint64_t){ cursor_u64(row) });
+	uint32_t id = location_take(row, assembly->profile);
+	if (wanted)
+		((struct wanted_location *)table_row(&assembly->locations, wanted))->id = id;
+}
+
+static uint32_t next_location(struct assembly *assembly, struct cursor *hashes)
+{
+	uint32_t wanted = table_find(&assembly->locations, &(uint64_t){ cursor_u64(hashes) });
+	return ((struct wanted_location *)table_row(&assembly->locations, wanted))->id;
+}
+
+/* 0, which counts as cut, if the store lacks any part of it. */
+static uint32_t build_stack(struct assembly *assembly, struct cursor hashes)
+{
+	uint32_t stack = 0;
+	while (cursor_left(&hashes)) {
+		uint32_t location = next_location(assembly, &hashes);
+		if (!location)
+			return 0;
+		stack = profile_push(assembly->profile, stack, location);
+	}
+	return stack;
+}
+
+static uint32_t *task_id(struct table *tasks, const char *name, uint32_t owner)
+{
+	uint32_t row = table_intern(tasks, &(struct named_task){ name, .owner = owner });
+	return &((struct named_task *)table_row(tasks, row))->id;
+}
+
+static uint32_t find_thread(struct assembly *assembly, const struct trace *trace, struct run *run)
+{
+	struct profile *profile = assembly->profile;
+	uint32_t *run_id = &assembly->runs[trace->run_flags];
+	if (!*run_id) {
+		run->flags = RUN_FINISHED | trace->run_flags;
+		*run_id = profile_add_run(profile, *run);
+		run->duration = run->lost_samples = run->unsampled_ns = 0;
+	}
+	uint32_t *process = task_id(&assembly->processes, trace->process, *run_id);
+	if (!*process)
+		*process = profile_add_process(
+			profile, (struct process){ .name = trace->process, .run = *run_id });
+	uint32_t *thread = task_id(&assembly->threads, trace->thread, *process);
+	if (!*thread)
+		*thread = profile_add_thread(
+			profile, (struct thread){ .name = trace->thread, .process = *process });
+	return *thread;
+}
+
+static void add_arc(struct assembly *assembly, const struct stack_sum *sum, uint32_t thread)
+{
+	struct cursor ends = sum->locations;
+	struct arc arc = { .thread = thread,
+			   .flags = sum->trace.kind == TRACE_RECURSIVE_ARC ? ARC_RECURSIVE : 0,
+			   .calls = sum->values[assembly->metric_count] };
+	arc.caller = next_location(assembly, &ends);
+	arc.callee = next_location(assembly, &ends);
+	uint32_t id = profile_add_arc(assembly->profile, arc);
+	for (uint32_t column = 0; column < assembly->metric_count; column++) {
+		if (sum->values[column])
+			profile_add_arc_cost(
+				assembly->profile,
+				(struct arc_cost){ id, column + 1, sum->values[column] });
+	}
+}
+
+static void add_context(struct assembly *assembly, const struct stack_sum *sum,
+			const struct sample *sample)
+{
+	for (uint32_t column = 0; column < assembly->metric_count; column++) {
+		struct context_cost cost = { sample->stack, sample->thread, column + 1, 0,
+					     sum->values[column] };
+		if (cost.value)
+			profile_add_context_cost(assembly->profile, cost);
+	}
+}
+
+static int64_t count_of(const struct assembly *assembly, const struct stack_sum *sum)
+{
+	return sum->trace.kind == TRACE_SAMPLES ? MAX(sum->values[assembly->metric_count], 0) : 0;
+}
+
+/* As `count` samples that share the costs evenly. */
+static void add_samples(struct assembly *assembly, const struct stack_sum *sum,
+			const struct sample *sample, int64_t count)
+{
+	int64_t values[PROFILE_MAX_METRICS];
+	for (int64_t i = 0; i < count; i++) {
+		for (size_t column = 0; column < assembly->metric_count; column++) {
+			int64_t rest = sum->values[column] % count;
+			values[column] = sum->values[column] / count + (i < rest) - (i < -rest);
+		}
+		samples_add(assembly->profile, sample, values);
+	}
+}
+
+/* The share of the counted samples that there is room for. */
+static double find_thinning(const struct assembly *assembly)
+{
+	double total = 0;
+	table_for_each(id, &assembly->sums)
+		total += (double)count_of(assembly, table_row(&assembly->sums, id));
+	return total > ASSEMBLY_MAX_SAMPLES ? ASSEMBLY_MAX_SAMPLES / total : 1;
+}
+
+void assembly_finish(struct assembly *assembly, struct run run)
+{
+	struct profile *profile = assembly->profile;
+	double thinning = find_thinning(assembly);
+	size_t missing = 0;
+	table_for_each(id, &assembly->sums) {
+		const struct stack_sum *sum = table_row(&assembly->sums, id);
+		struct sample sample = { .thread = find_thread(assembly, &sum->trace, &run),
+					 .labels = sum->trace.labels };
+		if (sum->trace.kind == TRACE_ARC || sum->trace.kind == TRACE_RECURSIVE_ARC) {
+			add_arc(assembly, sum, sample.thread);
+			continue;
+		}
+		sample.stack = build_stack(assembly, sum->locations);
+		missing += !sum->is_defined || (!sample.stack && cursor_left(&sum->locations));
+		int64_t count = (int64_t)((double)count_of(assembly, sum) * thinning);
+		if (sum->trace.kind == TRACE_CONTEXT)
+			add_context(assembly, sum, &sample);
+		else
+			add_samples(assembly, sum, &sample, MAX(count, 1));
+	}
+	if (profile_count(profile, PROFILE_RUNS) == 1)
+		profile_add_run(profile, run);
+	if (thinning < 1)
+		profile_add_note(
+			profile,
+			(struct note){
+				"For waits and further events, costs are exact but samples are undercounted, so noise is overstated.",
+				1 });
+	if (missing)
+		profile_warn(profile,
+			     "the store has lost %zu of the stacks; their costs count as truncated",
+			     missing);
+	profile_name_remaining(profile);
+}

@@ -1,0 +1,14 @@
+/* Reads from ClickHouse the sum of many profiles, as one. It has no times, ids or addresses. */
+#pragma once
+
+#include "formats/load.h"
+
+/*
+ * `span` and `labels`, a list of filters that ends in NULL or is NULL, narrow further what the URL
+ * itself chooses.
+ */
+struct profile *fetch_profile(const char *url, struct load_span span, char *const *labels,
+			      GError **error);
+
+/* Parses an end of a span. Leaves `time` alone if `text` is NULL. */
+bool fetch_parse_time(const char *text, int64_t *time, GError **error);

@@ -1,0 +1,19 @@
+/* What a part of a ClickHouse store holds, apart from its costs: metrics, labels and caveats. */
+#pragma once
+
+#include "fleet/scope.h"
+
+#define SURVEY_ENGINE "clickhouse"
+
+/* The settings of a profile from a store that tell how much it stands for. */
+#define SURVEY_HOSTS_SETTING "hosts"
+#define SURVEY_PROFILES_SETTING "profiles"
+
+struct survey {
+	struct run run;	  /* for the caller to add as run 1, whose settings and notes are there */
+	bool has_replays; /* something on the way has repeated an insert */
+};
+
+/* Completes `scope`, and adds the metrics to a new `profile`. Fails if the part is empty. */
+bool survey_take(const struct clickhouse *store, struct scope *scope, struct profile *profile,
+		 struct survey *survey, GError **error);
