@@ -2,6 +2,11 @@
 
 #include "render/units.h"
 
+/* What no sample stands for is worth a note from this share on. */
+#define NOTABLE_GAP_PERCENT 15
+#define NOTABLE_GAP_PERIODS 20
+#define NOTABLE_GAP_DEVIATIONS 3
+
 void cpu_samples_begin(struct recording *recording, int frequency)
 {
 	recording->cpu_metric =
@@ -31,6 +36,18 @@ void cpu_samples_add(struct recording *recording, const struct sample *sample, i
 	recording->sample_count++;
 	cost_add(&recording->sampled_time, time);
 	recording->cut_count += is_cut;
+}
+
+bool cpu_samples_gap_is_notable(int64_t gap, int64_t total, int64_t period, double deviation)
+{
+	return gap > total / 100 * NOTABLE_GAP_PERCENT &&
+	       (double)gap > (double)period * NOTABLE_GAP_PERIODS + NOTABLE_GAP_DEVIATIONS * deviation;
+}
+
+void cpu_samples_note_gap(struct recording *recording, int64_t gap, int64_t total, const char *why)
+{
+	recording_note(recording, "%.0f%% of the CPU time is in no sample: %s.",
+		       100.0 * (double)gap / (double)total, why);
 }
 
 char *cpu_samples_describe(const struct recording *recording)

@@ -11,5 +11,11 @@ void cpu_samples_set_capture(struct recording *recording, const char *capture, c
 void cpu_samples_add(struct recording *recording, const struct sample *sample, int64_t time,
 		     bool is_cut);
 
+/* Whether an unsampled `gap` of a `total` is enough to mislead, and more than chance explains. */
+bool cpu_samples_gap_is_notable(int64_t gap, int64_t total, int64_t period, double deviation);
+
+/* Says in the profile that this `gap` of the `total` CPU time is missing, and `why`. */
+void cpu_samples_note_gap(struct recording *recording, int64_t gap, int64_t total, const char *why);
+
 /* "2,408 samples · all stacks complete". The caller frees it. */
 char *cpu_samples_describe(const struct recording *recording);

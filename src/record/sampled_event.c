@@ -12,10 +12,6 @@
 #define NOTABLE_SCALE 1.02
 /* The perf capture copies 64 KiB for each sample, and could not keep up with every fault. */
 #define FAULTS_PER_PERF_SAMPLE 47
-/* What no sample stands for is worth a note from this share on. */
-#define NOTABLE_GAP_PERCENT 15
-#define NOTABLE_GAP_PERIODS 20
-#define NOTABLE_GAP_DEVIATIONS 3
 
 static uint64_t usual_period(const struct event_spec *spec, int frequency, bool has_bpf)
 {
@@ -145,15 +141,12 @@ static void account_for_gap(const struct sampled_event *event, struct recording 
 			run->unsampled_ns = gap;
 		return;
 	}
-	if (gap <= total / 100 * NOTABLE_GAP_PERCENT ||
-	    (double)gap <= (double)period * NOTABLE_GAP_PERIODS +
-				   NOTABLE_GAP_DEVIATIONS * sqrt(event->variance))
+	if (!cpu_samples_gap_is_notable(gap, total, period, sqrt(event->variance)))
 		return;
 	if (is_cpu)
-		recording_note(
-			recording,
-			"%.0f%% of the CPU time is in no sample: threads ended between two, or the machine was too busy to take them. A higher -F helps with short threads.",
-			100.0 * (double)gap / (double)total);
+		cpu_samples_note_gap(
+			recording, gap, total,
+			"threads ended between two, or the machine was too busy to take them. A higher -F helps with short threads");
 	else
 		recording_note(
 			recording,
