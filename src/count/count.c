@@ -44,15 +44,6 @@ struct count {
 	     (process = *at);                                             \
 	     at++)
 
-static struct counted_process *find_process(const struct count *count, pid_t pid)
-{
-	for_each_process(process, count) {
-		if (process->pid == pid)
-			return process;
-	}
-	return NULL;
-}
-
 static void free_ticket(void *ticket)
 {
 	book_free(((struct ticket *)ticket)->book);
@@ -78,6 +69,7 @@ static void finish(struct count *count, struct counted_process *process, bool ha
 		taker->end(taker->context, process);
 	if (has_ended)
 		tasks_exit(count->recording->tasks, process->pid, clock_now());
+	link_forget_process(&count->link, process->pid);
 	g_ptr_array_remove(count->processes, process);
 }
 
@@ -97,7 +89,7 @@ static struct counted_process *add_process(struct count *count, pid_t pid,
 
 static int admit(struct count *count, pid_t pid, uint64_t ticket_number, struct count_reply *reply)
 {
-	struct counted_process *before = find_process(count, pid);
+	struct counted_process *before = link_find_process(&count->link, pid);
 	const struct ticket *ticket =
 		g_hash_table_lookup(count->tickets, GSIZE_TO_POINTER(ticket_number));
 	if (ticket_number && !ticket)
@@ -164,7 +156,7 @@ static void mark(struct counted_process *process, enum count_request_type type, 
 static struct counted_process *process_asking(struct count *count, pid_t pid,
 					      const struct link_request *request)
 {
-	struct counted_process *known = find_process(count, pid);
+	struct counted_process *known = link_find_process(&count->link, pid);
 	if (known || request->type != COUNT_THREAD_START)
 		return known;
 	for_each_process(parent, count) {
@@ -271,6 +263,8 @@ static void drain(struct engine *engine)
 		if (events[i].data.ptr)
 			finish(count, events[i].data.ptr, true);
 	}
+	if (!link_is_sweep_due(&count->link))
+		return;
 	for_each_process(process, count)
 		book_read(process->book);
 }

@@ -85,6 +85,8 @@ static void drain(struct engine *engine)
 {
 	struct heap *heap = (struct heap *)engine;
 	agents_serve(heap->agents);
+	if (!link_is_sweep_due(&heap->agents->link))
+		return;
 	for (size_t i = 0; i < heap->agents->processes->len; i++) {
 		agent_process_read_log(heap->agents->processes->pdata[i]);
 		timer_samples_drain(heap->agents->processes->pdata[i], &heap->agents->settings);

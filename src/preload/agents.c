@@ -94,16 +94,6 @@ void agents_free(struct agents *agents)
 	g_free(agents);
 }
 
-static struct agent_process *find_process(const struct agents *agents, pid_t pid)
-{
-	for (size_t i = agents->processes->len; i--;) {
-		struct agent_process *process = agents->processes->pdata[i];
-		if (process->pid == pid)
-			return process;
-	}
-	return NULL;
-}
-
 static void finish(struct agents *agents, struct agent_process *process)
 {
 	agent_process_read_log(process);
@@ -125,6 +115,7 @@ static void finish(struct agents *agents, struct agent_process *process)
 	if (process->has_ended)
 		tasks_exit(agents->recording->tasks, process->pid, clock_now());
 	process->memory->is_stopped = true;
+	link_forget_process(&agents->link, process->pid);
 	g_ptr_array_remove_fast(agents->processes, process);
 }
 
@@ -132,9 +123,9 @@ static void finish(struct agents *agents, struct agent_process *process)
 static int admit(struct agents *agents, pid_t pid, uint64_t address_space_limit,
 		 struct agent_reply *reply)
 {
-	struct agent_process *before_exec = find_process(agents, pid);
+	struct agent_process *before_exec = link_find_process(&agents->link, pid);
 	const struct agent_process *origin =
-		before_exec ?: find_process(agents, proc_files_parent(pid));
+		before_exec ?: link_find_process(&agents->link, proc_files_parent(pid));
 	uint32_t parent = origin ? origin->row : 0;
 	if (before_exec) {
 		before_exec->has_ended = true;
@@ -171,7 +162,7 @@ static void answer(struct agents *agents, pid_t pid, const struct link_request *
 			"Some programs are not recorded: they cannot read the agent's file, as under another root. Set TMPDIR to a folder that they see.");
 	else if (request->type == REQUEST_EXEC && *text)
 		reply->is_unwelcome = judge(agents, text, pid) == UNSUITABLE_AND_HARMED;
-	struct agent_process *process = find_process(agents, pid);
+	struct agent_process *process = link_find_process(&agents->link, pid);
 	if (!process)
 		return;
 	agent_process_read_log(process);

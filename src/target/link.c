@@ -16,10 +16,13 @@
 #define SOCKET_PREFIX "tally-"
 /* So that a stranger's flood cannot keep us from all else. */
 #define MAX_SKIPPED_MESSAGES 64
+/* About a hundred times what it takes to find that a process has no news. */
+#define SWEEP_PAUSE_PER_PROCESS (50 * NS_PER_US)
+#define MAX_SWEEP_PAUSE (100 * NS_PER_MS)
 
 bool link_init(struct link *link, GError **error)
 {
-	*link = (struct link){ .socket = -1, .events = epoll_create1(EPOLL_CLOEXEC) };
+	*link = (struct link){ .socket = -1, .events = epoll_create1(EPOLL_CLOEXEC), .watched = g_hash_table_new(NULL, NULL) };
 	uint8_t bytes[sizeof(link->keys) / 4 * 3];
 	if (getrandom(bytes, sizeof(bytes), 0) == sizeof(bytes)) {
 		g_autofree char *random = g_base64_encode(bytes, sizeof(bytes));
@@ -45,6 +48,7 @@ void link_deinit(struct link *link)
 {
 	link_hang_up(link);
 	close(link->events);
+	g_clear_pointer(&link->watched, g_hash_table_unref);
 }
 
 bool link_receive(struct link *link, struct link_message *message)
@@ -76,7 +80,28 @@ int link_watch_process(struct link *link, pid_t pid, void *pointer)
 	int fd = (int)syscall(SYS_pidfd_open, pid, 0);
 	epoll_ctl(link->events, EPOLL_CTL_ADD, fd,
 		  &(struct epoll_event){ EPOLLIN, .data.ptr = pointer });
+	g_hash_table_insert(link->watched, GINT_TO_POINTER(pid), pointer);
 	return fd;
+}
+
+void *link_find_process(const struct link *link, pid_t pid)
+{
+	return g_hash_table_lookup(link->watched, GINT_TO_POINTER(pid));
+}
+
+void link_forget_process(struct link *link, pid_t pid)
+{
+	g_hash_table_remove(link->watched, GINT_TO_POINTER(pid));
+}
+
+bool link_is_sweep_due(struct link *link)
+{
+	int64_t now = clock_now();
+	if (now < link->sweep_due)
+		return false;
+	int64_t count = g_hash_table_size(link->watched);
+	link->sweep_due = now + MIN(count * SWEEP_PAUSE_PER_PROCESS, MAX_SWEEP_PAUSE);
+	return true;
 }
 
 static int close_after_failure(int fd)

@@ -10,6 +10,8 @@ struct link {
 	int socket;
 	int events; /* an epoll set, with the socket as the entry whose pointer is NULL */
 	struct link_keys keys;
+	GHashTable *watched; /* by pid */
+	int64_t sweep_due;
 };
 
 struct link_message {
@@ -34,6 +36,16 @@ void link_reply(struct link *link, const struct link_message *message, void *rep
 
 /* Makes `events` report `pointer` when the process ends. Returns a descriptor to close, or -1. */
 int link_watch_process(struct link *link, pid_t pid, void *pointer);
+
+/* The `pointer` of a watched process, or NULL. */
+void *link_find_process(const struct link *link, pid_t pid);
+void link_forget_process(struct link *link, pid_t pid);
+
+/*
+ * Whether to look at the memory of every process now. Each request wakes the recorder, so to look
+ * at all after each would cost the square of their number.
+ */
+bool link_is_sweep_due(struct link *link);
 
 /* Memory to share, which the other side cannot shrink under us. -1 or NULL, with errno, on failure.
  */
