@@ -244,6 +244,9 @@ void report_print_rows(const struct report *report, const struct terminal *termi
 
 	if (rows->list->len)
 		grid_print(grid, terminal);
+	else if (!rows->hidden && rows->view == VIEW_CALLERS)
+		fputs("  Nothing to show: no stack with any cost has that function.\n",
+		      terminal->out);
 	else if (!rows->hidden)
 		fputs("  Nothing to show: no samples have any cost.\n", terminal->out);
 	if (rows->hidden) {

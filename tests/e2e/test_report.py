@@ -124,6 +124,7 @@ def test_callers_and_callees(tally, server):
     assert links("parse") == \
         [("caller", "main", 300), ("subject", "parse", 300), ("callee", "malloc", 100)]
     assert "did you mean malloc?" in tally.error("report", "--callers", "maloc")
+    assert "no stack with any cost has that" in tally("report", "--callers", "[truncated]").stdout
 
 
 @pytest.mark.parametrize("typed", [
