@@ -7,7 +7,7 @@ export PYTHON ?= /usr/bin/python3
 .NOTPARALLEL:
 
 all:
-	@scripts/build $(BUILD)
+	@scripts/build --only tally $(BUILD)
 
 packages:
 	@scripts/packages install build
