@@ -47,6 +47,7 @@ executable('tally', 'src/main.c', dependencies: core, link_args: '-Wl,-z,relro,-
 
 executable('make_big_profile', 'bench/make_big_profile.c',
   dependencies: core, build_by_default: false)
+executable('make_fleet', 'bench/make_fleet.c', dependencies: core, build_by_default: false)
 
 subdir('tests/unit')
 subdir('tests/fuzz')

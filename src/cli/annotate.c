@@ -301,7 +301,9 @@ int cli_annotate(int argc, char **argv)
 	selection_add_options(&selection, parser);
 	g_autoptr(GError) error = NULL;
 	if (!cli_options_parse(parser, &argc, &argv, &error) ||
-	    !understand_options(&options, &error))
+	    !understand_options(&options, &error) ||
+	    (options.request.kind == SUBJECT_CODE &&
+	     !selection_refuse_store(argv, "--asm", &error)))
 		return cli_fail(error);
 	AUTO(query) query = selection_open(&selection, argv, &error);
 	if (!query)

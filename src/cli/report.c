@@ -177,7 +177,9 @@ int cli_report(int argc, char **argv)
 	selection_add_options(&selection, parser);
 	g_autoptr(GError) error = NULL;
 	if (!cli_options_parse(parser, &argc, &argv, &error) ||
-	    !understand_options(&options, &error))
+	    !understand_options(&options, &error) ||
+	    (options.by == BY_ADDRESS && !selection_refuse_store(argv, "--by address", &error)) ||
+	    (options.by == BY_CPU && !selection_refuse_store(argv, "--by cpu", &error)))
 		return cli_fail(error);
 	AUTO(query) query = selection_open(&selection, argv, &error);
 	if (!query)

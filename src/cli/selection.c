@@ -120,6 +120,15 @@ static bool has_url(char *const *paths)
 	return *paths;
 }
 
+bool selection_refuse_store(char *const *paths, const char *option, GError **error)
+{
+	return !has_url(paths) ||
+	       error_set(
+		       error, 0,
+		       "cannot use %s with a store, which keeps no addresses, ids, CPUs or marks; read a host's own file for that",
+		       option);
+}
+
 static struct profile *read_store(struct selection *selection, char *const *paths,
 				  char *const *labels, GError **error)
 {
@@ -128,17 +137,15 @@ static struct profile *read_store(struct selection *selection, char *const *path
 			      : selection->cpus ? "--cpu"
 			      : selection->at	? "--at"
 						: NULL;
-	if (paths[1])
+	if (paths[1]) {
 		error_set(
 			error, 0,
 			"cannot merge a store with anything else; tally export --format tally makes a file of it");
-	else if (lacking)
-		error_set(
-			error, 0,
-			"cannot use %s with a store, which keeps no ids, CPUs or marks; use --label, --process, --thread or --until",
-			lacking);
+		return NULL;
+	}
 	struct load_span span = { 0 };
-	if (paths[1] || lacking || !fetch_parse_time(selection->since, &span.since, error) ||
+	if ((lacking && !selection_refuse_store(paths, lacking, error)) ||
+	    !fetch_parse_time(selection->since, &span.since, error) ||
 	    !fetch_parse_time(selection->until, &span.until, error))
 		return NULL;
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();

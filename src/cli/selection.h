@@ -43,6 +43,9 @@ struct profile *selection_load_labelled(struct selection *selection, char *const
 /* Those options that choose a part of a store. selection_add_options() includes them. */
 void selection_add_store_options(struct selection *selection, GOptionContext *options);
 
+/* Fails if `paths` name a store, for an `option` that needs detail which only files have. */
+bool selection_refuse_store(char *const *paths, const char *option, GError **error);
+
 /* A profile as it is stored, for the caller to free. */
 struct profile *selection_read(struct selection *selection, char *const *paths, char *const *labels,
 			       GError **error);

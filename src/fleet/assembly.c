@@ -49,11 +49,17 @@ void assembly_deinit(struct assembly *assembly)
 
 void assembly_take_sum(struct assembly *assembly, struct cursor *row)
 {
-	struct stack_sum *sum = g_alloca0(assembly->sums.row_size);
-	sum->hash = cursor_u64(row);
-	for (size_t column = 0; column <= assembly->metric_count; column++)
-		sum->values[column] = (int64_t)cursor_u64(row);
-	table_append(&assembly->sums, sum);
+	struct stack_sum *blank = g_alloca0(assembly->sums.row_size);
+	blank->hash = cursor_u64(row);
+	struct stack_sum *sum = table_row(&assembly->sums, table_intern(&assembly->sums, blank));
+	for (size_t column = 0; column <= assembly->metric_count; column++) {
+		enum metric_rule rule =
+			column < assembly->metric_count
+				? profile_metric(assembly->profile, column + 1)->rule
+				: METRIC_SUM;
+		sum->values[column] =
+			metric_combine(rule, sum->values[column], (int64_t)cursor_u64(row));
+	}
 }
 
 void assembly_take_stack(struct assembly *assembly, struct cursor *row)

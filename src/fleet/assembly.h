@@ -20,7 +20,7 @@ struct assembly {
 void assembly_init(struct assembly *assembly, struct profile *profile);
 void assembly_deinit(struct assembly *assembly);
 
-/* A stack's hash, a value for each metric, and the count of struct sum. */
+/* A stack's hash, a value for each metric, and the count of struct sum. Repeats add up. */
 void assembly_take_sum(struct assembly *assembly, struct cursor *row);
 
 /* The bytes of the row must last until the end. */

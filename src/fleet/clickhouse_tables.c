@@ -7,7 +7,10 @@
 #define TIMES "minute DateTime('UTC'), first_us Int64, last_us Int64"
 #define BY_DAY "PARTITION BY toDate(minute) "
 
-/* Rows are written in the order of these columns. */
+/*
+ * Rows are written in the order of these columns. A row of samples is often tens of kilobytes, and
+ * few to a granule keep a query's blocks in the CPU's cache.
+ */
 static const struct table_description {
 	const char *name;
 	const char *columns;
@@ -26,7 +29,7 @@ static const struct table_description {
 	{ "samples",
 	  "profile UInt64, push UInt64, slice UInt32, " TIMES ", peaks UInt32, " LABELS
 	  ", stacks Array(UInt64), metrics Array(String), costs Array(Array(Int64))",
-	  BY_DAY "ORDER BY (minute, push, slice) SETTINGS index_granularity = 128", "profile" },
+	  BY_DAY "ORDER BY (minute, push, slice) SETTINGS index_granularity = 32", "profile" },
 	{ "profiles",
 	  "profile UInt64, push UInt64, digest UInt64, " TIMES ", command String, " LABELS
 	  ", lost Int64, unsampled_ns Int64, incomplete UInt8, metrics Array(String), "

@@ -1,5 +1,7 @@
 #include "fleet/fetch.h"
 
+#include <inttypes.h>
+
 #include "fleet/assembly.h"
 #include "fleet/clickhouse_tables.h"
 #include "fleet/survey.h"
@@ -49,29 +51,41 @@ static bool connect_to_any(struct clickhouse *store, GError **error)
 			store->address->database));
 }
 
+struct sums_query {
+	GString *columns;
+	GString *totals;
+	GString *arrays;
+};
+
 /* A row's arrays are unfolded side by side, with zeros for a metric that it lacks. */
-static char *write_sums_query(const struct profile *profile, const struct scope *scope,
-			      bool has_replays, GString *columns)
+static void add_total(struct sums_query *query, const struct metric *metric, uint32_t number)
 {
-	g_autoptr(GString) sums = g_string_new(NULL);
-	g_autoptr(GString) arrays = g_string_new(NULL);
-	uint32_t count = profile_count(profile, PROFILE_METRICS);
-	g_string_assign(columns, "stack");
-	for (uint32_t id = 1; id <= count; id++) {
-		struct metric metric = id < count
-					       ? *profile_metric(profile, id)
-					       : (struct metric){ .name = CLICKHOUSE_COUNT_METRIC };
-		g_string_append_printf(columns, ", total%u", id);
-		g_string_append_printf(sums, ", %s(cost%u) AS total%u",
-				       metric.rule == METRIC_MAXIMUM ? "max" : "sum", id, id);
-		g_string_append(arrays, ", arrayResize(costs[indexOf(metrics, ");
-		clickhouse_quote(arrays, metric.name);
-		g_string_append_printf(arrays, ")], length(stacks)) AS cost%u", id);
-	}
-	/* FINAL doubles the work, so it is kept for the rare rows that came twice. */
-	return g_strdup_printf(
-		"SELECT stack%s FROM $.samples%s ARRAY JOIN stacks AS stack%s PREWHERE %s GROUP BY stack",
-		sums->str, has_replays ? " FINAL" : "", arrays->str, scope->samples);
+	g_string_append_printf(query->columns, ", total%u", number);
+	g_string_append_printf(query->totals, ", %s(cost%u) AS total%u",
+			       metric->rule == METRIC_MAXIMUM ? "max" : "sum", number, number);
+	g_string_append(query->arrays, ", arrayResize(costs[indexOf(metrics, ");
+	clickhouse_quote(query->arrays, metric->name);
+	g_string_append_printf(query->arrays, ")], length(stacks)) AS cost%u", number);
+}
+
+static void sums_query_init(struct sums_query *query, const struct profile *profile,
+			    bool has_counts)
+{
+	*query = (struct sums_query){ g_string_new("stack"), g_string_new(NULL),
+				      g_string_new(NULL) };
+	table_for_each(id, &profile->tables[PROFILE_METRICS])
+		add_total(query, profile_metric(profile, id), id);
+	if (has_counts)
+		add_total(query, &(struct metric){ .name = CLICKHOUSE_COUNT_METRIC }, 0);
+	else
+		g_string_append(query->columns, ", toInt64(0)");
+}
+
+static void sums_query_deinit(struct sums_query *query)
+{
+	g_string_free(query->columns, true);
+	g_string_free(query->totals, true);
+	g_string_free(query->arrays, true);
 }
 
 static bool fetch_rows(const struct clickhouse *store, struct clickhouse_select select,
@@ -85,24 +99,52 @@ static bool fetch_rows(const struct clickhouse *store, struct clickhouse_select 
 	return clickhouse_finish(store, reply, error);
 }
 
+static bool fetch_sums_of(const struct clickhouse *store, const struct sums_query *query,
+			  const char *table, const char *condition, struct assembly *assembly,
+			  GError **error)
+{
+	g_autofree char *sql = g_strdup_printf(
+		"SELECT stack%s FROM $.%s ARRAY JOIN stacks AS stack%s PREWHERE %s GROUP BY stack",
+		query->totals->str, table, query->arrays->str, condition);
+	SCOPED(rows_reply) reply = { 0 };
+	return fetch_rows(store, (struct clickhouse_select){ query->columns->str, sql, NULL },
+			  assembly_take_sum, assembly, &reply, error);
+}
+
+/* FINAL takes several times the work and the memory, so it is kept for rows that came twice. */
+static bool fetch_sums(const struct clickhouse *store, const struct scope *scope,
+		       const struct survey *survey, struct assembly *assembly, GError **error)
+{
+	SCOPED(sums_query) query;
+	sums_query_init(&query, assembly->profile, survey->has_counts);
+	if (!survey->replay_count || survey->replay_count == SURVEY_MAX_REPLAYS)
+		return fetch_sums_of(store, &query,
+				     survey->replay_count ? "samples FINAL" : "samples",
+				     scope->samples, assembly, error);
+	g_autoptr(GString) list = g_string_new(NULL);
+	for (size_t i = 0; i < survey->replay_count; i++)
+		g_string_append_printf(list, "%s%" PRIu64, i ? ", " : "", survey->replays[i]);
+	g_autofree char *once =
+		g_strdup_printf("%s AND push NOT IN (%s)", scope->samples, list->str);
+	g_autofree char *twice = g_strdup_printf("%s AND push IN (%s)", scope->samples, list->str);
+	return fetch_sums_of(store, &query, "samples", once, assembly, error) &&
+	       fetch_sums_of(store, &query, "samples FINAL", twice, assembly, error);
+}
+
 static bool fetch_costs(const struct clickhouse *store, const struct scope *scope,
 			const struct survey *survey, struct profile *profile, GError **error)
 {
 	SCOPED(assembly) assembly;
 	assembly_init(&assembly, profile);
-	g_autoptr(GString) columns = g_string_new(NULL);
-	g_autofree char *sql = write_sums_query(profile, scope, survey->has_replays, columns);
-	struct clickhouse_select sums = { columns->str, sql, NULL };
 	struct clickhouse_select stacks = { CLICKHOUSE_STACK_COLUMNS,
 					    "SELECT * FROM $.stacks WHERE hash IN wanted",
 					    &assembly.sums };
 	struct clickhouse_select locations = { CLICKHOUSE_LOCATION_COLUMNS,
 					       "SELECT * FROM $.locations WHERE hash IN wanted",
 					       &assembly.locations };
-	SCOPED(rows_reply) sum_rows = { 0 };
 	SCOPED(rows_reply) stack_rows = { 0 };
 	SCOPED(rows_reply) location_rows = { 0 };
-	if (!fetch_rows(store, sums, assembly_take_sum, &assembly, &sum_rows, error) ||
+	if (!fetch_sums(store, scope, survey, &assembly, error) ||
 	    !fetch_rows(store, stacks, assembly_take_stack, &assembly, &stack_rows, error) ||
 	    !fetch_rows(store, locations, assembly_take_location, &assembly, &location_rows, error))
 		return false;

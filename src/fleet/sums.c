@@ -261,11 +261,14 @@ static void identify_runs(struct sums *sums)
 	}
 }
 
+/* Equal costs in a row compress to nearly nothing. */
 static int compare_sums(const void *left, const void *right)
 {
 	const struct sum *a = left, *b = right;
 	if (a->slice != b->slice)
 		return a->slice < b->slice ? -1 : 1;
+	if (a->values[0] != b->values[0])
+		return a->values[0] > b->values[0] ? -1 : 1;
 	return (a->trace > b->trace) - (a->trace < b->trace);
 }
 

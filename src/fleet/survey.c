@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "fleet/clickhouse_tables.h"
 #include "fleet/labels.h"
 #include "fleet/row_binary.h"
 #include "fleet/sums.h"
@@ -150,7 +151,7 @@ static bool read_profiles(struct surveyor *surveyor, GError **error)
 
 static void take_slices(struct surveyor *surveyor, struct cursor *row)
 {
-	surveyor->survey->has_replays = cursor_u8(row);
+	surveyor->survey->has_counts = cursor_u8(row);
 	surveyor->peak_count = cursor_u64(row);
 	surveyor->first = (int64_t)cursor_u64(row);
 	surveyor->last = (int64_t)cursor_u64(row);
@@ -158,11 +159,29 @@ static void take_slices(struct surveyor *surveyor, struct cursor *row)
 
 static bool read_slices(struct surveyor *surveyor, GError **error)
 {
-	return ask(surveyor, take_slices, error, "replays, processes, earliest, latest",
-		   "SELECT count() != uniqExact(push, slice) AS replays, sum(peaks) AS processes, "
+	return ask(surveyor, take_slices, error, "counts, processes, earliest, latest",
+		   "SELECT max(has(metrics, '" CLICKHOUSE_COUNT_METRIC "')) AS counts, "
+		   "sum(peaks) AS processes, "
 		   "minIf(first_us, peaks = 0) AS earliest, maxIf(last_us, peaks = 0) AS latest "
 		   "FROM $.samples PREWHERE %s",
 		   surveyor->scope->samples);
+}
+
+static void take_replay(struct surveyor *surveyor, struct cursor *row)
+{
+	struct survey *survey = surveyor->survey;
+	if (survey->replay_count < SURVEY_MAX_REPLAYS)
+		survey->replays[survey->replay_count++] = cursor_u64(row);
+	else
+		cursor_fail(row);
+}
+
+static bool find_replays(struct surveyor *surveyor, GError **error)
+{
+	return ask(surveyor, take_replay, error, "push",
+		   "SELECT push FROM $.samples PREWHERE %s GROUP BY push "
+		   "HAVING count() != uniqExact(slice) LIMIT %d",
+		   surveyor->scope->samples, SURVEY_MAX_REPLAYS);
 }
 
 static void take_label(struct surveyor *surveyor, struct cursor *row)
@@ -289,7 +308,7 @@ bool survey_take(const struct clickhouse *store, struct scope *scope, struct pro
 		   offsetof(struct shared_setting, value));
 	bool is_taken = find_minutes(&surveyor, error) && read_profiles(&surveyor, error) &&
 			check_findings(&surveyor, error) && read_slices(&surveyor, error) &&
-			read_labels(&surveyor, error);
+			find_replays(&surveyor, error) && read_labels(&surveyor, error);
 	if (is_taken)
 		describe(&surveyor);
 	table_deinit(&surveyor.settings);

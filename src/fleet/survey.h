@@ -9,9 +9,15 @@
 #define SURVEY_HOSTS_SETTING "hosts"
 #define SURVEY_PROFILES_SETTING "profiles"
 
+#define SURVEY_MAX_REPLAYS 1000
+
 struct survey {
-	struct run run;	  /* for the caller to add as run 1, whose settings and notes are there */
-	bool has_replays; /* something on the way has repeated an insert */
+	struct run run;	 /* for the caller to add as run 1, whose settings and notes are there */
+	bool has_counts; /* some row has CLICKHOUSE_COUNT_METRIC */
+	/* The pushes of which something on the way has repeated an insert. A full list may lack
+	 * some. */
+	uint64_t replays[SURVEY_MAX_REPLAYS];
+	size_t replay_count;
 };
 
 /* Completes `scope`, and adds the metrics to a new `profile`. Fails if the part is empty. */

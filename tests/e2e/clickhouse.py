@@ -1,5 +1,6 @@
 """Debian's clickhouse-server on loopback, as a cluster, for the tests and the benchmark."""
 import http.client
+import os
 import shutil
 import socket
 import subprocess
@@ -8,7 +9,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-SERVER = shutil.which("clickhouse-server") or "/usr/sbin/clickhouse-server"
+SERVER = (os.environ.get("TALLY_CLICKHOUSE") or shutil.which("clickhouse-server")
+          or "/usr/sbin/clickhouse-server")
 CLUSTER = "fleet"
 READER = "reader:s3cret pass"  # a user who may change nothing
 TIMEOUT = 60

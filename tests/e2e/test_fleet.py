@@ -185,12 +185,22 @@ def test_push_whose_reply_is_lost_counts_once(tally, relay, url, table):
     assert figures(tally, url) == figures(tally, *files)
 
 
-def test_inserts_that_a_proxy_repeats_count_once(tally, cluster, database, relay, url):
-    files = write_hosts(tally.directory, 2)
+@pytest.mark.parametrize("pushes", [2, 1001])
+def test_inserts_that_a_proxy_repeats_count_once(tally, cluster, database, relay, url, pushes):
+    """A few such pushes are read apart from the rest, and many with it."""
+    usual, *repeated = (
+        recording(f"web{number}", HEAP).sample("main;grow", 10, 5, 3, number + 1)
+        .write(tally.directory / f"{number}") for number in range(pushes + 1))
+    tally("export", "--format", "tally", "-o", "repeated", *repeated)
+    for shard in cluster.shards:
+        shard.sql("SYSTEM STOP MERGES")
+    tally("push", "--to", url, usual)
     relay.answer = lambda request: relay.forward(request) and request.reply(*relay.forward(request))
-    tally("push", "--to", relay.url, *files)
-    assert sum(cluster.numbers(f"SELECT count() FROM {database}.samples_local")) == 8
-    assert figures(tally, url) == figures(tally, *files)
+    tally("push", "--to", relay.url, "repeated")
+    rows = cluster.numbers(f"SELECT count() FROM {database}.samples_local WHERE peaks = 0")
+    assert sum(rows) == 2 * pushes + 1
+    for metric in "alloc-bytes", "largest":
+        assert figures(tally, "-m", metric, url) == figures(tally, "-m", metric, usual, "repeated")
 
 
 def test_shard_that_is_killed_during_the_pushes(tally, cluster, relay, url):
@@ -285,6 +295,8 @@ def test_bad_file_does_not_stop_the_others(tally, url):
     ("report clickhouse+http://{}", "cannot reach"),
     ("report clickhouse+http://{} profile.tally", "cannot merge a store"),
     ("report clickhouse+http://{} --pid 1", "cannot use --pid"),
+    ("report clickhouse+http://{} --by address", "keeps no addresses"),
+    ("annotate clickhouse+http://{} --asm", "cannot use --asm"),
     ("report clickhouse+http://{} --since soon", "cannot use the time soon"),
     ("report pyroscope+http://{}", "only pushes"),
     ("report --label a=b", "only a store's URL has labels")])
