@@ -1,11 +1,9 @@
 /* tally annotate: shows the cost of each source line or instruction. */
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "cli/annotate_tree.h"
 #include "cli/cli.h"
 #include "cli/selection.h"
-#include "render/caveats.h"
+#include "cli/source_options.h"
+#include "render/listings.h"
 #include "render/report.h"
 #include "render/units.h"
 
@@ -30,7 +28,7 @@ struct annotate_options {
 	struct source_search search;
 	/* As understood. */
 	struct annotation_request request;
-	struct lister lister;
+	struct listings listings;
 };
 
 static void annotate_options_deinit(struct annotate_options *options)
@@ -42,8 +40,8 @@ static void annotate_options_deinit(struct annotate_options *options)
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
 		g_free(texts[i]);
-	g_strfreev(options->search.folders);
-	g_strfreev(options->search.path_maps);
+	listings_deinit(&options->listings);
+	source_search_deinit(&options->search);
 	g_strfreev(options->request.functions);
 	g_strfreev(options->request.files);
 }
@@ -78,10 +76,6 @@ static GOptionContext *describe_options(struct annotate_options *options)
 		{ "no-fold", 0, 0, flag, &options->unfolded, "Show cold stretches too", NULL },
 		{ "values", 0, 0, flag, &options->values, "Show costs instead of percentages",
 		  NULL },
-		{ "source-dir", 0, 0, list, &options->search.folders, "Look for source files here",
-		  "DIR" },
-		{ "path-map", 0, 0, list, &options->search.path_maps,
-		  "Look in NEW for source that was built in OLD", "OLD=NEW" },
 		{ "output-dir", 0, 0, text, &options->output_directory,
 		  "Write an annotated copy of each source file here", "DIR" },
 		{ "format", 0, 0, text, &options->format, "text (the default) or json", "FORMAT" },
@@ -116,7 +110,8 @@ static bool parse_limits(struct annotate_options *options, GError **error)
 
 	bool is_limited = options->count || options->min_share || options->cumulative;
 	bool wants_all = options->all || request->functions || request->files ||
-			 options->output_directory || options->lister.extent == EXTENT_DATA;
+			 options->output_directory ||
+			 options->listings.lister.extent == EXTENT_DATA;
 	request->drops_minor = !is_limited && !wants_all;
 	if (request->drops_minor)
 		limits->max_count = DEFAULT_SUBJECTS;
@@ -139,12 +134,12 @@ static bool parse_layout(struct annotate_options *options, GError **error)
 				 options->context);
 	if (is_json && options->output_directory)
 		return error_set(error, 0, "cannot use --format json with --output-dir");
-	options->lister.syntax = syntax;
-	options->lister.context = context;
+	options->listings.lister.syntax = syntax;
+	options->listings.lister.context = context;
 	if (is_json)
-		options->lister.extent = EXTENT_DATA;
+		options->listings.lister.extent = EXTENT_DATA;
 	else if (options->unfolded || options->output_directory)
-		options->lister.extent = EXTENT_UNFOLDED;
+		options->listings.lister.extent = EXTENT_UNFOLDED;
 	return true;
 }
 
@@ -165,26 +160,9 @@ static bool understand_options(struct annotate_options *options, GError **error)
 	return source_search_check(&options->search, error);
 }
 
-/* When the oldest of the files was written; 0 if they are all pipes. */
-static int64_t written_ns(char *const *paths)
-{
-	static char *const usual[] = { CLI_DEFAULT_FILE, NULL };
-	int64_t oldest = 0;
-	for (paths = *paths ? paths : usual; *paths; paths++) {
-		struct stat status;
-		int failed = g_str_equal(*paths, "-") ? fstat(STDIN_FILENO, &status)
-						      : stat(*paths, &status);
-		if (failed || !S_ISREG(status.st_mode))
-			continue;
-		int64_t time = status.st_mtim.tv_sec * INT64_C(1000000000) + status.st_mtim.tv_nsec;
-		oldest = oldest ? MIN(oldest, time) : time;
-	}
-	return oldest;
-}
-
 static void print_closing(const struct annotate_options *options, const struct terminal *terminal)
 {
-	const struct annotation *annotation = options->lister.annotation;
+	const struct annotation *annotation = options->listings.lister.annotation;
 	if (annotation->hidden) {
 		g_autofree char *line =
 			g_strdup_printf("… and %s more, which --all shows",
@@ -208,7 +186,7 @@ static void print_closing(const struct annotate_options *options, const struct t
 
 static void print_text(const struct annotate_options *options, const struct report *report)
 {
-	const struct lister *lister = &options->lister;
+	const struct lister *lister = &options->listings.lister;
 	struct terminal terminal = terminal_for(stdout);
 	report_print_heading(report, &terminal);
 	for (size_t i = 0; i < lister->annotation->subjects->len && !ferror(stdout); i++) {
@@ -228,7 +206,7 @@ static json_t *listing_object(const void *lister, size_t index)
 static bool print_listings(const struct annotate_options *options, const struct report *report,
 			   GError **error)
 {
-	const struct lister *lister = &options->lister;
+	const struct lister *lister = &options->listings.lister;
 	if (options->output_directory) {
 		struct terminal terminal = terminal_for(stdout);
 		report_print_heading(report, &terminal);
@@ -245,51 +223,20 @@ static bool print_listings(const struct annotate_options *options, const struct 
 	return true;
 }
 
-static void adjust_to_profile(struct annotate_options *options, const struct query *query,
-			      GPtrArray *caveats)
-{
-	if (query->estimated)
-		g_ptr_array_add(
-			caveats,
-			g_strdup("Totals are left out: estimated stacks have no call sites."));
-	if (options->request.kind != SUBJECT_CODE || assembly_has_addresses(query->profile))
-		return;
-	options->request.kind = SUBJECT_FUNCTION;
-	g_ptr_array_add(
-		caveats,
-		g_strdup(
-			"No assembly: the profile has no addresses. Callgrind needs --dump-instr=yes."));
-}
-
 static bool annotate(struct annotate_options *options, struct query *query,
 		     struct binaries *binaries, GError **error)
 {
-	annotation_prepare(query);
-	struct summary summary;
-	summary_compute(query, &summary);
-	g_autoptr(GPtrArray) caveats = caveats_new(query, &summary);
-	adjust_to_profile(options, query, caveats);
-	options->request.limits.whole = summary.magnitude;
-	AUTO(annotation) annotation = annotation_new(query, &options->request, error);
-	if (!annotation)
+	struct listings *listings = &options->listings;
+	const struct listing_origins origins = { &options->search, binaries,
+						 query->profile->warnings };
+	if (!listings_init(listings, query, options->request, &origins, error))
 		return false;
-	if (places_have_upper_bounds(annotation->places))
-		caveats_add_upper_bounds(caveats);
-
-	AUTO(assembly)
-	assembly = annotation->kind == SUBJECT_CODE ? assembly_new(annotation, binaries) : NULL;
-	AUTO(sources) sources = sources_new(&options->search, query->profile->warnings);
-	g_autoptr(GHashTable) explained = g_hash_table_new(NULL, NULL);
-	struct lister *lister = &options->lister;
-	lister->explained = explained;
-	lister->annotation = annotation;
-	lister->assembly = assembly;
-	lister->binaries = binaries;
-	lister->sources = sources;
-	lister->whole = summary_has_shares(query, &summary) && !options->values ? summary.total : 0;
-	struct rows rows = { .groups = annotation->functions };
+	if (options->values)
+		listings->lister.whole = 0;
+	struct rows rows = { .groups = listings->annotation->functions };
 	return print_listings(options,
-			      &(struct report){ query, &summary, caveats, &rows, .arguments = "" },
+			      &(struct report){ query, &listings->summary, listings->caveats, &rows,
+						.arguments = "" },
 			      error);
 }
 
@@ -298,6 +245,7 @@ int cli_annotate(int argc, char **argv)
 	SCOPED(annotate_options) options = { 0 };
 	SCOPED(selection) selection = { 0 };
 	g_autoptr(GOptionContext) parser = describe_options(&options);
+	source_options_add(&options.search, parser);
 	selection_add_options(&selection, parser);
 	g_autoptr(GError) error = NULL;
 	if (!cli_options_parse(parser, &argc, &argv, &error) ||
@@ -309,7 +257,8 @@ int cli_annotate(int argc, char **argv)
 	if (!query)
 		return cli_fail(error);
 
-	AUTO(binaries) binaries = binaries_new(query->profile, &selection.debug, written_ns(argv));
+	AUTO(binaries)
+	binaries = binaries_new(query->profile, &selection.debug, source_options_written_ns(argv));
 	bool is_done = annotate(&options, query, binaries, &error);
 	int status = cli_finish_output(CLI_SUCCESS);
 	selection_warn(&selection);

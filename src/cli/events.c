@@ -1,14 +1,13 @@
 /* tally events: lists the events, and what this user can do with each here. */
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "cli/cli.h"
 #include "cli/selection.h"
-#include "events/access.h"
 #include "events/catalog.h"
 #include "events/model_events.h"
 #include "events/tracepoints.h"
+#include "events/trial.h"
 #include "render/grid.h"
 #include "render/json.h"
 
@@ -24,39 +23,6 @@ static const char examples[] = "Examples:\n"
 
 static const char *const kind_names[] = { "software", "hardware", "cache",
 					  "model",    "unit",	  "tracepoint" };
-
-static const char *try_event(struct event_spec *spec)
-{
-	g_autoptr(GError) error = NULL;
-	if (event_negotiate(spec, EVENT_FOR_SAMPLING, NULL))
-		return spec->in_kernel || spec->has_chosen_level ? "yes" : "in user space";
-	if (event_negotiate(spec, EVENT_FOR_COUNTING, &error) ||
-	    (error->code == EACCES && event_is_in_kernel_only(spec) &&
-	     spec->encoding.kind == EVENT_KIND_SOFTWARE))
-		return "in tally stat";
-	if (error->code == ENODEV)
-		return "no counters";
-	return error->code == EACCES || error->code == EPERM ? "needs root" : "no";
-}
-
-/* Closing a tracepoint takes the kernel many milliseconds, so one answers for all. */
-static const char *try_entry(const struct catalog_entry *entry)
-{
-	static const char *tracepoints;
-	if (entry->kind == EVENT_KIND_TRACEPOINT && tracepoints)
-		return tracepoints;
-	g_autoptr(GArray) specs = event_specs_new();
-	const GArray *masks = entry->unit_masks;
-	g_autofree char *with_mask =
-		masks && masks->len
-			? g_strconcat(entry->name, ":",
-				      g_array_index(masks, struct unit_mask, 0).name, NULL)
-			: NULL;
-	const char *answer = event_specs_parse(specs, with_mask ?: entry->name, NULL)
-				     ? try_event(event_specs_at(specs, 0))
-				     : "no";
-	return entry->kind == EVENT_KIND_TRACEPOINT ? tracepoints = answer : answer;
-}
 
 static bool mentions(const struct catalog_entry *entry, const char *word)
 {
@@ -75,7 +41,7 @@ static json_t *describe_entry(const void *entries, size_t index)
 	json_t *object = json_object(), *masks = json_array();
 	json_set_text(object, "name", entry->name);
 	json_set_text(object, "kind", kind_names[entry->kind]);
-	json_set_text(object, "works", try_entry(entry));
+	json_set_text(object, "works", trial_of_entry(entry));
 	json_set_text(object, "description", entry->description);
 	if (entry->alias)
 		json_set_text(object, "alias", entry->alias);
@@ -93,7 +59,7 @@ static json_t *describe_entry(const void *entries, size_t index)
 
 static void add_entry(struct grid *grid, const struct catalog_entry *entry)
 {
-	const char *works = try_entry(entry);
+	const char *works = trial_of_entry(entry);
 	g_autofree char *description = g_strconcat(
 		entry->description, entry->alias ? "; also " : NULL, entry->alias, NULL);
 	enum ink ink = g_str_has_prefix(works, "n") ? INK_DIM : INK_PLAIN;

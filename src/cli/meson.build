@@ -23,6 +23,7 @@ sources += files(
   'record.c',
   'report.c',
   'selection.c',
+  'source_options.c',
   'stat.c',
   'status_line.c',
   'supervisor.c',

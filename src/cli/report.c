@@ -197,10 +197,7 @@ int cli_report(int argc, char **argv)
 	selection_warn(&selection);
 	if (!rows)
 		return cli_fail(error);
-	g_autoptr(GPtrArray) caveats = caveats_new(query, &rows->summary);
-	if (rows->upper_bounds)
-		caveats_add_upper_bounds(caveats);
-	caveats_add_sourceless(caveats, share_of(rows->sourceless, rows->summary.magnitude));
+	g_autoptr(GPtrArray) caveats = caveats_of_rows(query, rows);
 	g_autofree char *arguments = selection_repeat(&selection, argv);
 	print_report(
 		&(struct report){ query, &rows->summary, caveats, rows, arguments, heap, columns },

@@ -1,8 +1,182 @@
-/* tally view: serves a profile to the browser. */
+/* tally view: serves profiles to the browser. */
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
 #include "cli/cli.h"
+#include "cli/selection.h"
+#include "cli/source_options.h"
+#include "daemon/settings.h"
+#include "viewer/routes.h"
+#include "viewer/scene.h"
+
+struct view_options {
+	char *port_text;
+	gboolean stays_closed;
+	gboolean is_difference;
+	gboolean has_control;
+	struct source_search search;
+	guint64 port;
+};
+
+static volatile sig_atomic_t is_interrupted;
+
+static void view_options_deinit(struct view_options *options)
+{
+	g_free(options->port_text);
+	source_search_deinit(&options->search);
+}
+
+static GOptionContext *describe_options(struct view_options *options)
+{
+	const GOptionArg flag = G_OPTION_ARG_NONE;
+	const GOptionEntry entries[] = {
+		{ "diff", 0, 0, flag, &options->is_difference,
+		  "Start with the difference between two files, OLD and NEW", NULL },
+		{ "control", 0, 0, flag, &options->has_control,
+		  "Add a panel that starts and steers the daemon of a folder", NULL },
+		{ "port", 0, 0, G_OPTION_ARG_FILENAME, &options->port_text,
+		  "Listen on this port of 127.0.0.1, not on any free one", "PORT" },
+		{ "no-open", 0, 0, flag, &options->stays_closed,
+		  "Only print the address, and start no browser", NULL },
+		{ 0 },
+	};
+	return cli_options_new(
+		"[FILE...]",
+		"Shows a profile in the browser, until it is interrupted. FILE is " CLI_DEFAULT_FILE
+		" unless\ngiven, and several are merged. The page follows a recording or a daemon's folder live.",
+		"Examples:\n"
+		"  tally view\n"
+		"  tally view --diff profile.tally.old profile.tally\n"
+		"  tally view --since 1h " DAEMON_DEFAULT_FOLDER "\n"
+		"  tally view --port 7000 --no-open    then: ssh -L 7000:127.0.0.1:7000 HOST\n",
+		entries);
+}
+
+static bool understand_options(struct view_options *options, char **files, GError **error)
+{
+	size_t count = g_strv_length(files);
+	if (options->port_text && !g_ascii_string_to_unsigned(options->port_text, 10, 0, UINT16_MAX,
+							      &options->port, NULL))
+		return error_set(error, 0, "cannot use --port %s: expected a number up to %d",
+				 options->port_text, UINT16_MAX);
+	if (options->is_difference && count != 2)
+		return error_set(error, 0, "--diff needs two profiles, OLD and NEW");
+	if (options->has_control &&
+	    (count > 1 || (count && g_file_test(*files, G_FILE_TEST_EXISTS) &&
+			   !g_file_test(*files, G_FILE_TEST_IS_DIR))))
+		return error_set(error, 0, "--control needs one folder, for a daemon's files");
+	return source_search_check(&options->search, error);
+}
+
+static struct profile *load(void *context, char *const *paths, GError **error)
+{
+	struct selection *selection = context;
+	g_clear_pointer(&selection->profiles, g_ptr_array_unref);
+	g_clear_pointer(&selection->settled, g_hash_table_unref);
+	return selection_load(selection, paths, error)
+		       ? g_ptr_array_steal_index(selection->profiles, 0)
+		       : NULL;
+}
+
+/* A daemon's folder may be empty for now, or with --control not even exist. */
+static bool check_scene(struct scene *scene, GError **error)
+{
+	const struct scene_setup *setup = &scene->setup;
+	int code = scene->trouble ? scene->trouble->code : 0;
+	if (code == ENODATA || (code == ENOENT && setup->has_control))
+		return true;
+	struct profile *profile =
+		scene_profile(scene, setup->starts_with_difference ? SIDE_NEW : SIDE_ALL, error);
+	AUTO(query)
+	query = profile ? query_new(profile, setup->metric, setup->filter, error) : NULL;
+	if (query)
+		cli_say_all("warning: ", profile->warnings);
+	return query;
+}
+
+/* Ctrl-C is meant for the viewer alone. */
+static void leave_terminal(void *unused)
+{
+	setsid();
+}
+
+/* Under sudo the browser would run as root. */
+static void open_browser(struct http_server *server)
+{
+	const char *browser = g_getenv("BROWSER");
+	bool has_desktop = g_getenv("DISPLAY") || g_getenv("WAYLAND_DISPLAY");
+	if (!browser || !*browser)
+		browser = has_desktop && !g_getenv("SUDO_UID") ? "xdg-open" : NULL;
+	if (!browser)
+		return;
+	g_autofree char *url = http_server_ticket_url(server);
+	g_autofree char *command = g_strjoin(" ", browser, url, NULL);
+	g_auto(GStrv) words = NULL;
+	g_autoptr(GError) error = NULL;
+	const GSpawnFlags flags =
+		G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL;
+	if (!g_shell_parse_argv(command, NULL, &words, &error) ||
+	    !g_spawn_async(NULL, words, NULL, flags, leave_terminal, NULL, NULL, &error))
+		cli_say("cannot start a browser, so open the address yourself: %s", error->message);
+}
+
+static void interrupt(int number)
+{
+	is_interrupted = true;
+}
+
+static int serve(struct scene *scene, const struct view_options *options)
+{
+	g_autoptr(GError) error = NULL;
+	AUTO(http_server) server = http_server_new(options->port, routes_handle, scene, &error);
+	if (!server)
+		return cli_fail(error);
+	/* A second signal ends a long answer too. */
+	const struct sigaction action = { .sa_handler = interrupt, .sa_flags = SA_RESETHAND };
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+	g_autofree char *url = http_server_url(server);
+	cli_say("the viewer is at this address until you press Ctrl-C:");
+	puts(url);
+	if (cli_finish_output(CLI_SUCCESS) != CLI_SUCCESS)
+		return CLI_ERROR;
+	if (!options->stays_closed)
+		open_browser(server);
+	while (!is_interrupted)
+		http_server_run(server);
+	return CLI_SUCCESS;
+}
 
 int cli_view(int argc, char **argv)
 {
-	cli_say("the viewer is not built yet");
-	return CLI_ERROR;
+	SCOPED(view_options) options = { 0 };
+	SCOPED(selection) selection = { 0 };
+	g_autoptr(GOptionContext) parser = describe_options(&options);
+	source_options_add(&options.search, parser);
+	selection_add_options(&selection, parser);
+	g_autoptr(GError) error = NULL;
+	if (!cli_options_parse(parser, &argc, &argv, &error) ||
+	    !understand_options(&options, argv, &error))
+		return cli_fail(error);
+
+	g_autofree char *folder = g_canonicalize_filename(argv[0] ?: DAEMON_DEFAULT_FOLDER, NULL);
+	char *only[] = { options.has_control ? folder : CLI_DEFAULT_FILE, NULL };
+	g_autofree char *filters = selection_repeat(&selection, (char *[]){ NULL });
+	const struct scene_setup setup = {
+		.paths = argc && !options.has_control ? argv : only,
+		.load = load,
+		.context = &selection,
+		.metric = selection.metric,
+		.filter = &selection.filter,
+		.filter_text = filters,
+		.search = &options.search,
+		.debug = &selection.debug,
+		.written_ns = source_options_written_ns(argv),
+		.starts_with_difference = options.is_difference,
+		.has_control = options.has_control,
+	};
+	AUTO(scene) scene = scene_new(&setup, NULL);
+	return check_scene(scene, &error) ? serve(scene, &options) : cli_fail(error);
 }

@@ -191,7 +191,7 @@ static void annotate_all(struct annotator *annotator, GHashTable *files)
 
 bool callgrind_report_sources(struct callgrind_report *report, GHashTable *files, GError **error)
 {
-	const struct source_search search = { 0 };
+	const struct source_search search = { .reach = REACH_ANYWHERE };
 	AUTO(sources) sources = sources_new(&search, NULL);
 	struct annotator annotator = { report, .sources = sources };
 	for (char **path = report->named_sources; *path; path++) {

@@ -6,4 +6,5 @@ sources += files(
   'pmu.c',
   'spec.c',
   'tracepoints.c',
+  'trial.c',
 )

@@ -32,12 +32,22 @@ static void visit_link(struct link *link, const struct call_tree *tree,
 		link->costs.total = metric_combine(tree->rule, link->costs.total, node->total);
 }
 
+static bool *find_subjects(const struct groups *groups, const char *name, GError **error)
+{
+	if (name)
+		return names_find(groups, name, error);
+	bool *all = g_new0(bool, groups->table.count);
+	table_for_each(group, &groups->table)
+		all[group] = true;
+	return all;
+}
+
 static bool link_stacks(struct rows *rows, const struct query *query, const char *name,
 			struct table *links, GError **error)
 {
 	AUTO(call_tree)
 	tree = call_tree_from_costs(query, rows->stack_costs, rows->groups, TREE_UNMERGED, error);
-	g_autofree bool *subjects = tree ? names_find(rows->groups, name, error) : NULL;
+	g_autofree bool *subjects = tree ? find_subjects(rows->groups, name, error) : NULL;
 	if (!subjects)
 		return false;
 	for (struct tree_walk walk = { 0 }; tree_walk_next(tree, &walk);) {
@@ -55,7 +65,7 @@ static bool link_arcs(struct rows *rows, const struct query *query, const char *
 		      struct table *links, GError **error)
 {
 	AUTO(call_graph) graph = call_graph_new(query, rows->groups);
-	g_autofree bool *subjects = names_find(rows->groups, name, error);
+	g_autofree bool *subjects = find_subjects(rows->groups, name, error);
 	if (!subjects)
 		return false;
 	for (uint32_t group = 1; group < graph->vertex_count; group++) {

@@ -1,4 +1,5 @@
 sources += files(
+  'activity.c',
   'align.c',
   'annotation.c',
   'assembly.c',

@@ -161,6 +161,18 @@ void query_free(struct query *query)
 	g_free(query);
 }
 
+void query_narrow_time(struct query *query, int64_t since, int64_t until)
+{
+	if (since > query->since) {
+		query->since = since;
+		query->since_mark = 0;
+	}
+	if (until < query->until) {
+		query->until = until;
+		query->until_mark = 0;
+	}
+}
+
 bool query_filters_time(const struct query *query)
 {
 	return query->since != INT64_MIN || query->until != INT64_MAX;

@@ -50,6 +50,9 @@ static inline enum metric_rule query_rule(const struct query *query)
 	return profile_metric(query->profile, query->metric)->rule;
 }
 
+/* Keeps only what is also within these microseconds, as in struct query. */
+void query_narrow_time(struct query *query, int64_t since, int64_t until);
+
 bool query_filters_time(const struct query *query);
 
 /* Whether costs are the changes of a level between two moments, and so may be negative. */

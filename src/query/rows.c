@@ -2,13 +2,18 @@
 
 #include "query/estimate.h"
 
-void rows_prepare(struct query *query, enum view view, enum grouping by)
+bool rows_need_estimate(const struct query *query, enum view view, enum grouping by)
 {
 	bool arcs_will_do = query_call_data(query) == CALLS_AS_ARCS &&
 			    !query_filters_stacks(query) &&
 			    (view == VIEW_FLAT || (view == VIEW_CALLERS && by == BY_FUNCTION));
+	return !arcs_will_do && query_call_data(query) != CALLS_AS_STACKS;
+}
+
+void rows_prepare(struct query *query, enum view view, enum grouping by)
+{
 	bool finer_than_functions = by == BY_FILE || by == BY_LINE || by == BY_ADDRESS;
-	if (!arcs_will_do)
+	if (rows_need_estimate(query, view, by))
 		estimate_stacks(query, finer_than_functions ? ESTIMATE_KEEP_LEAVES : 0);
 }
 

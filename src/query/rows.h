@@ -57,16 +57,20 @@ struct row_limits {
 	size_t max_count;
 };
 
+/* Whether rows_prepare() would change the profile. */
+bool rows_need_estimate(const struct query *query, enum view view, enum grouping by);
+
 /*
  * Turns the profile's call arcs into estimated stacks unless they can give the view exactly. Each
  * view does so itself.
  */
 void rows_prepare(struct query *query, enum view view, enum grouping by);
 
-/* `name` is matched as in names.h. */
 struct rows *rows_flat(struct query *query, enum grouping by, GError **error);
 struct rows *rows_tree(struct query *query, enum grouping by, const struct row_limits *limits,
 		       GError **error);
+
+/* `name` is matched as in names.h; NULL picks every function. */
 struct rows *rows_callers(struct query *query, enum grouping by, const char *name,
 			  const struct row_limits *limits, GError **error);
 

@@ -127,10 +127,15 @@ void caveats_add_upper_bounds(GPtrArray *caveats)
 	    "Where code is re-entered its total is an upper bound: only calls were recorded, not stacks.");
 }
 
-void caveats_add_sourceless(GPtrArray *caveats, double share)
+GPtrArray *caveats_of_rows(const struct query *query, const struct rows *rows)
 {
+	GPtrArray *caveats = caveats_new(query, &rows->summary);
+	if (rows->upper_bounds)
+		caveats_add_upper_bounds(caveats);
+	double share = share_of(rows->sourceless, rows->summary.magnitude);
 	if (share >= NOTABLE_SHARE)
 		add(caveats,
 		    "%s of the cost is in code without source lines; build it with -g or install its debug information.",
 		    units_share(share).text);
+	return caveats;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/verdict.h"
+#include "render/json.h"
 #include "render/terminal.h"
 
 struct diff_report {
@@ -17,3 +18,7 @@ void diff_add_caveats(const struct diff *diff, GPtrArray *caveats);
 void diff_print_text(const struct diff_report *report, const struct terminal *terminal);
 void diff_print_markdown(const struct diff_report *report, FILE *out);
 void diff_print_json(const struct diff_report *report, FILE *out);
+
+/* Parts of that JSON, for a head of the caller's own. */
+json_t *diff_change_json(const struct change *change);
+void diff_print_json_rows(const struct diff *diff, const json_t *head, FILE *out);

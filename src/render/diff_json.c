@@ -5,7 +5,7 @@
 #include "render/diff_verdict.h"
 #include "render/json.h"
 
-static json_t *change_object(const struct change *change)
+json_t *diff_change_json(const struct change *change)
 {
 	json_t *object = json_object();
 	json_set_integer(object, "old", change->old);
@@ -39,10 +39,10 @@ static json_t *row_object(const void *data, size_t index)
 	if (*group->file)
 		json_set_text(object, "file", group->file);
 	json_set_text(object, "status", status_of(row));
-	json_object_set_new(object, "self", change_object(&row->self));
-	json_object_set_new(object, "total", change_object(&row->total));
+	json_object_set_new(object, "self", diff_change_json(&row->self));
+	json_object_set_new(object, "total", diff_change_json(&row->total));
 	if (diff->old.rows->has_calls && diff->new.rows->has_calls)
-		json_object_set_new(object, "calls", change_object(&row->calls));
+		json_object_set_new(object, "calls", diff_change_json(&row->calls));
 	return object;
 }
 
@@ -82,6 +82,11 @@ static json_t *repeats_object(const struct diff *diff)
 	return object;
 }
 
+void diff_print_json_rows(const struct diff *diff, const json_t *head, FILE *out)
+{
+	json_print_rows(out, head, diff->rows->len, row_object, diff);
+}
+
 void diff_print_json(const struct diff_report *report, FILE *out)
 {
 	const struct diff *diff = report->diff;
@@ -90,7 +95,7 @@ void diff_print_json(const struct diff_report *report, FILE *out)
 	g_autoptr(json_t) head = json_object();
 	json_set_text(head, "metric", metric->name);
 	json_set_text(head, "unit", metric->unit);
-	json_object_set_new(head, "total", change_object(&diff->whole));
+	json_object_set_new(head, "total", diff_change_json(&diff->whole));
 	if (report->verdict != VERDICT_NONE)
 		json_set_text(head, "verdict", diff_verdict_name(report->verdict));
 	if (diff->repeats.count)
@@ -100,5 +105,5 @@ void diff_print_json(const struct diff_report *report, FILE *out)
 	json_object_set_new(head, "new", side_object(diff, &diff->new));
 	json_set_text(head, "by", grouping_names[diff->new.rows->groups->by]);
 	json_object_set_new(head, "caveats", json_text_list(report->caveats));
-	json_print_rows(out, head, diff->rows->len, row_object, diff);
+	diff_print_json_rows(diff, head, out);
 }

@@ -17,6 +17,7 @@ sources += files(
   'listing_json.c',
   'listing_source.c',
   'listing_text.c',
+  'listings.c',
   'report_data.c',
   'report_heading.c',
   'report_rows.c',

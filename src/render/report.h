@@ -26,6 +26,10 @@ void report_print_next(const struct report *report, const struct terminal *termi
 /* One line: the command, the total, the samples and the state of the stacks. Printable. */
 char *report_headline(const struct query *query, const struct summary *summary, size_t width);
 
+/* Its two parts. The command is empty if the runs differ in it. */
+const char *report_command(const struct profile *profile);
+char *report_facts(const struct query *query, const struct summary *summary);
+
 /* All members but "rows". A command may add its own before it prints them. */
 json_t *report_json_head(const struct report *report);
 void report_print_json(const struct report *report, const json_t *head, FILE *out);

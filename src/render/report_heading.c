@@ -124,7 +124,7 @@ static void append_stacks(GString *line, const struct query *query, const struct
 		g_string_append(line, SEPARATOR "all stacks complete");
 }
 
-char *report_headline(const struct query *query, const struct summary *summary, size_t width)
+char *report_facts(const struct query *query, const struct summary *summary)
 {
 	g_autoptr(GString) line = g_string_new(NULL);
 	uint32_t runs = profile_count(query->profile, PROFILE_RUNS) - 1;
@@ -133,11 +133,22 @@ char *report_headline(const struct query *query, const struct summary *summary, 
 	append_total(line, query, summary);
 	append_samples(line, query, summary);
 	append_stacks(line, query, summary);
-	g_autofree char *facts = text_printable(line->str);
+	return text_printable(line->str);
+}
 
-	const char *command = profile_run(query->profile, runs)->command;
-	table_for_each(id, &query->profile->tables[PROFILE_RUNS])
-		command = profile_run(query->profile, id)->command == command ? command : "";
+const char *report_command(const struct profile *profile)
+{
+	const char *command =
+		profile_run(profile, profile_count(profile, PROFILE_RUNS) - 1)->command;
+	table_for_each(id, &profile->tables[PROFILE_RUNS])
+		command = profile_run(profile, id)->command == command ? command : "";
+	return command;
+}
+
+char *report_headline(const struct query *query, const struct summary *summary, size_t width)
+{
+	g_autofree char *facts = report_facts(query, summary);
+	const char *command = report_command(query->profile);
 	if (!*command)
 		return g_steal_pointer(&facts);
 	g_autofree char *printable = text_printable(command);
@@ -225,7 +236,7 @@ void report_print_next(const struct report *report, const struct terminal *termi
 	if (report->heap && rows->list->len && !*report->arguments)
 		g_string_append(line, ", or tally info for all metrics");
 	else if (function && !has_waits && rows->view != VIEW_TREE && !*report->arguments)
-		g_string_append(line, ", or tally report --tree");
+		g_string_append(line, ", or tally view");
 	fputc('\n', terminal->out);
 	terminal_line(terminal, INK_DIM, line->str);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,8 +19,15 @@ struct sources {
 	const struct source_search *search;
 	GPtrArray *warnings;
 	GHashTable *files;
+	GPtrArray *roots; /* the real paths of the folders within reach */
 	size_t total_size;
 };
+
+void source_search_deinit(struct source_search *search)
+{
+	g_strfreev(search->folders);
+	g_strfreev(search->path_maps);
+}
 
 bool source_search_check(const struct source_search *search, GError **error)
 {
@@ -48,6 +56,37 @@ static void free_file(void *pointer)
 	g_free(file);
 }
 
+static void add_root(GPtrArray *roots, const char *folder)
+{
+	char *real = realpath(*folder ? folder : ".", NULL);
+	if (real)
+		g_ptr_array_add(roots, real);
+}
+
+static GPtrArray *list_roots(const struct source_search *search)
+{
+	GPtrArray *roots = g_ptr_array_new_with_free_func(free);
+	add_root(roots, search->reach == REACH_ANYWHERE ? "/" : ".");
+	for (char **folder = search->folders; folder && *folder; folder++)
+		add_root(roots, *folder);
+	for (char **map = search->path_maps; map && *map; map++)
+		add_root(roots, strchr(*map, '=') + 1);
+	return roots;
+}
+
+/* By its real path, so that neither ".." nor a symbolic link leads out. */
+static bool is_within(const GPtrArray *roots, const char *path)
+{
+	g_autofree char *real = realpath(path, NULL);
+	for (size_t i = 0; real && i < roots->len; i++) {
+		const char *root = roots->pdata[i];
+		size_t length = root[1] ? strlen(root) : 0;
+		if (!strncmp(real, root, length) && (real[length] == '/' || !real[length]))
+			return true;
+	}
+	return false;
+}
+
 struct sources *sources_new(const struct source_search *search, GPtrArray *warnings)
 {
 	struct sources *sources = g_new(struct sources, 1);
@@ -55,6 +94,7 @@ struct sources *sources_new(const struct source_search *search, GPtrArray *warni
 		.search = search,
 		.warnings = warnings,
 		.files = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, free_file),
+		.roots = list_roots(search),
 	};
 	return sources;
 }
@@ -62,6 +102,7 @@ struct sources *sources_new(const struct source_search *search, GPtrArray *warni
 void sources_free(struct sources *sources)
 {
 	g_hash_table_unref(sources->files);
+	g_ptr_array_unref(sources->roots);
 	g_free(sources);
 }
 
@@ -81,13 +122,15 @@ static void index_lines(struct source_file *file, uint32_t size)
 }
 
 /* Returns why not, or NULL. Reads only the stated size, since files in /proc may never end. */
-static const char *read_file(struct source_file *file, const char *path)
+static const char *read_file(struct source_file *file, const GPtrArray *roots, const char *path)
 {
 	struct stat status;
 	if (stat(path, &status) != 0)
 		return errno == ENOENT || errno == ENOTDIR ? "" : g_strerror(errno);
 	if (!S_ISREG(status.st_mode))
 		return "not a regular file";
+	if (!is_within(roots, path))
+		return "outside the current folder and the source folders";
 	if (status.st_size > SOURCES_MAX_FILE_SIZE)
 		return "over the limit of 64 MiB";
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
@@ -107,9 +150,16 @@ static const char *read_file(struct source_file *file, const char *path)
 	return NULL;
 }
 
-static bool try_path(struct source_file *file, const char *path, bool is_listed, GString *tried)
+struct quest {
+	const struct sources *sources;
+	struct source_file *file;
+	GString *tried;
+};
+
+static bool try_path(const struct quest *quest, const char *path, bool is_listed)
 {
-	const char *failure = read_file(file, path);
+	GString *tried = quest->tried;
+	const char *failure = read_file(quest->file, quest->sources->roots, path);
 	if (failure && (is_listed || *failure))
 		g_string_append_printf(tried, "%s%s", tried->len ? ", " : "", path);
 	if (failure && *failure)
@@ -133,40 +183,44 @@ static char *apply_map(const char *map, const char *path)
 }
 
 /* The longest ending of the path wins, in whichever folder it is. */
-static bool search_folders(struct source_file *file, char **folders, const char *path,
-			   GString *tried)
+static bool search_folders(const struct quest *quest, const char *path)
 {
+	char **folders = quest->sources->search->folders;
 	const char *whole = path + (*path == '/');
 	for (const char *tail = whole; folders && *tail; tail++) {
 		if (tail != whole && tail[-1] != '/')
 			continue;
 		for (char **folder = folders; *folder; folder++) {
 			g_autofree char *candidate = g_build_filename(*folder, tail, NULL);
-			if (try_path(file, candidate, tail == whole || !strchr(tail, '/'), tried))
+			if (try_path(quest, candidate, tail == whole || !strchr(tail, '/')))
 				return true;
 		}
 	}
 	return false;
 }
 
-static void find_file(struct source_file *file, const struct source_search *search,
-		      const char *path)
+static void find_file(const struct sources *sources, struct source_file *file, const char *path)
 {
+	if (sources->search->reach == REACH_NOWHERE) {
+		file->trouble = g_strdup("No source: it was exported without --source.");
+		return;
+	}
 	if (strlen(path) >= PATH_MAX) {
 		file->trouble = g_strdup("No source: its path is too long for any file.");
 		return;
 	}
 	g_autoptr(GString) tried = g_string_new(NULL);
-	for (char **map = search->path_maps; map && *map; map++) {
+	const struct quest quest = { sources, file, tried };
+	for (char **map = sources->search->path_maps; map && *map; map++) {
 		g_autofree char *mapped = apply_map(*map, path);
-		if (mapped && try_path(file, mapped, true, tried))
+		if (mapped && try_path(&quest, mapped, true))
 			return;
 	}
-	if (search_folders(file, search->folders, path, tried))
+	if (search_folders(&quest, path))
 		return;
 	g_autofree char *here = *path == '/' ? NULL : g_get_current_dir();
 	g_autofree char *absolute = g_build_filename(here ?: "", path, NULL);
-	if (!try_path(file, absolute, true, tried))
+	if (!try_path(&quest, absolute, true))
 		file->trouble = g_strdup_printf(
 			"No source: looked for %s. Use --source-dir or --path-map.", tried->str);
 }
@@ -185,7 +239,7 @@ struct source_file *sources_get(struct sources *sources, const char *path)
 	if (!file) {
 		file = g_new0(struct source_file, 1);
 		if (sources->total_size < SOURCES_MAX_TOTAL_SIZE)
-			find_file(file, sources->search, path);
+			find_file(sources, file, path);
 		else
 			file->trouble = g_strdup(
 				"No source: the files read so far reach the limit of 1 GiB.");

@@ -11,11 +11,19 @@
 #define SOURCES_MAX_TOTAL_SIZE (1 << 30) /* in memory, with the index of lines */
 #define SOURCES_MAX_LINE_SIZE 2000
 
+enum source_reach {
+	REACH_NAMED, /* the current folder, and those that the search names */
+	REACH_ANYWHERE,
+	REACH_NOWHERE,
+};
+
 struct source_search {
 	char **folders;	  /* tried with ever shorter endings of a path */
 	char **path_maps; /* "OLD=NEW", for a path that starts with the folder OLD */
+	enum source_reach reach;
 };
 
+void source_search_deinit(struct source_search *search);
 bool source_search_check(const struct source_search *search, GError **error);
 
 struct source_file {

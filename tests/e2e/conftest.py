@@ -8,10 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "viewing")
 
+from bench.browser import Browser  # noqa: E402
 from harness import (  # noqa: E402
     HEAP_FLAGS, NOBODY, ROOT, Compiler, Tally, needs_perf_events, needs_root, wait_until)
+from viewing import Page  # noqa: E402
 
 BUILD = ROOT / os.environ.get("TALLY_BUILD", "build")
 
@@ -151,3 +153,18 @@ def count(tally, build):
 def translation(request):
     """The options of tally count for its simplest code, and for its most involved."""
     return request.param.split()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    browser = Browser()
+    yield browser
+    browser.quit()
+
+
+@pytest.fixture
+def page(browser):
+    """A new tab. The test fails if the page throws, breaks its policy or asks another host."""
+    page = Page(browser)
+    yield page
+    page.close()

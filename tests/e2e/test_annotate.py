@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import run
+from harness import PROGRAMS, run
 from listings import annotated, line_costs, line_of, titles
 from profile_file import EXACT, HEAP, Profile
 
@@ -145,7 +145,7 @@ def test_real_callgrind_file_agrees_with_callgrind_annotate(tally, build):
 
 def test_recording_agrees_with_the_report(tally, build, recorder):
     tally(*recorder, "--", build("lines.c"), "60000")
-    listings = annotated(tally)
+    listings = annotated(tally, "--source-dir", PROGRAMS)
     for name, row in tally.rows().items():
         if name in ("main", "nested", "mix", "leaf"):
             assert (listings[name]["self"], listings[name]["total"]) == (row["self"], row["total"])
@@ -157,6 +157,28 @@ def test_recording_agrees_with_the_report(tally, build, recorder):
         assert (line["self"], line["total"]) == (row["self"], row["total"])
     body = next(line for line in listings["nested"]["lines"] if "inner body" in line["text"])
     assert {"name": "mix", "total": listings["mix"]["total"], "inlined": True} in body["callees"]
+
+
+def test_only_the_current_and_the_named_folders_are_shown(tally):
+    work = tally.directory / "work"
+    for folder in "work", "work-too", "named":
+        (tally.directory / folder).mkdir()
+        (tally.directory / folder / "a.c").write_text(f"text of {folder};")
+    (work / "link.c").symlink_to("../work-too/a.c")
+    (work / "door").symlink_to("../work-too")
+    path = costs_in(tally, "a.c", tally.directory / "named/a.c", tally.directory / "work-too/a.c",
+                    "../work-too/a.c", "link.c", "door/a.c", "/built/../work-too/a.c")
+
+    def shown(*options):
+        text = tally("annotate", path, *options, cwd=work).stdout
+        assert "outside the current folder" in text
+        return set(re.findall(r"text of ([\w-]+);", text))
+    assert shown() == {"work"}
+    assert shown("--path-map", "/built=../named") == {"work", "named"}
+    assert shown("--source-dir", "../named") == {"named"}
+    assert "text of work-too" not in tally("annotate", path, "--format", "json", cwd=work).stdout
+    tally("annotate", path, "--output-dir", "out", cwd=work)
+    assert len(list((work / "out").rglob("*.annotated"))) == 1
 
 
 def test_missing_source_says_where_it_looked(tally):
@@ -251,7 +273,7 @@ def test_output_stays_inside_its_directory(tally):
         return {file: file.read_bytes() for file in tally.directory.rglob("*")
                 if file.is_file() and work / "out" not in file.parents}
     before = outside()
-    tally("annotate", path, "--output-dir", "out", cwd=work)
+    tally("annotate", path, "--output-dir", "out", "--source-dir", "/", cwd=work)
     assert outside() == before
     assert len(list((work / "out").rglob("*.annotated"))) == 5
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import run
+from harness import PROGRAMS, run
 from listings import annotated, line_of, objdump, spelled_alike
 from profile_file import EXACT, FRAMES, FUNCTIONS, IMAGES, LOCATIONS, STACKS, Profile
 
@@ -81,7 +81,8 @@ def test_loops_are_cycles_of_control_flow(tally, build, compiler):
     assert depths("nested", "direct call") == {1}
     assert depths("straight") == {0}
     assert min(depths("interpret", "case")) >= 1
-    text = tally("annotate", "entries.cg", "--function", "nested", "--asm", "--no-fold").stdout
+    text = tally("annotate", "entries.cg", "--function", "nested", "--asm", "--no-fold",
+                 "--source-dir", PROGRAMS).stdout
     assert text.count("┌") == text.count("└") == 2 and "loop 2: " in text and " <leaf>" in text
     assert re.search(rf"lines.c:{line_of('inlined')}  return .* inlined from mix", text)
 

@@ -66,7 +66,7 @@ app --go · 1.00 s CPU · 1,000 samples at 1000 Hz · all stacks complete
   200 ms  20.0%  300 ms  30.0%  parse     app
   … and 5 more, which --all shows
 
-Next: tally report --callers malloc, or tally report --tree
+Next: tally report --callers malloc, or tally view
 """
 
 

@@ -62,7 +62,7 @@ static bool annotate(struct opannotate *command, char **words, char **argv, GErr
 	g_auto(GStrv) excluded = annotation->excluded_files =
 		g_strsplit(command->excluded ?: "", ",", -1);
 	g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-	struct source_search search = { .folders = folders };
+	struct source_search search = { folders, .reach = REACH_ANYWHERE };
 	AUTO(sources) sources = annotation->sources = sources_new(&search, warnings);
 	g_autofree char *heading = make_heading(command, argv);
 	annotation->heading = heading;

@@ -1,0 +1,33 @@
+/* A query's cost over time, thread by thread, in equal slices. */
+#pragma once
+
+#include "query/query.h"
+
+#define ACTIVITY_SLICES 500
+#define ACTIVITY_MAX_LANES 200
+
+struct lane {
+	uint32_t thread;
+	int64_t total; /* of the query's metric, at any time */
+	float busy[ACTIVITY_SLICES];
+	float waiting[ACTIVITY_SLICES];
+};
+
+struct activity {
+	int64_t start;
+	int64_t end;
+	uint32_t busy_metric;	 /* the query's, unless that is a kind of waiting */
+	uint32_t waiting_metric; /* or 0 */
+	bool has_times;		 /* not all samples are of one moment */
+	struct lane all;
+	GArray *lanes; /* of the costliest threads, by process and then by age */
+	size_t hidden; /* threads that have no lane */
+};
+
+/* The end of the last run, or of its last sample or point if it has not finished. */
+int64_t activity_find_end(const struct query *query);
+
+/* `start` must be before `end`. */
+struct activity *activity_new(const struct query *query, int64_t start, int64_t end);
+void activity_free(struct activity *activity);
+AUTO_DEFINE(activity)

@@ -1,0 +1,116 @@
+/* Source or assembly: of one function in full, or without a name, the hot parts of the costliest.
+ */
+#include <inttypes.h>
+
+#include "profile/text.h"
+#include "render/listings.h"
+#include "viewer/answers.h"
+
+#define CONTEXT_ROWS 5
+#define MAX_SUBJECTS 100
+#define MIN_SHARE 0.001
+
+static json_t *describe_row(const struct listing_row *row)
+{
+	static const char *const kinds[] = {
+		[LISTING_FILE] = "file",     [LISTING_LINE] = "line",
+		[LISTING_ORIGIN] = "origin", [LISTING_INSTRUCTION] = "instruction",
+		[LISTING_CALL] = "call",     [LISTING_FOLD] = "fold",
+		[LISTING_NOTE] = "note",
+	};
+	const char *const texts[][2] = {
+		{ "kind", kinds[row->kind] },
+		{ "text", row->text },
+		{ "target", row->target },
+		{ "comment", row->comment },
+		{ "loops", row->loop_marks },
+		{ "file", row->kind == LISTING_ORIGIN ? row->file : NULL },
+	};
+	const struct {
+		const char *key;
+		int64_t value;
+	} numbers[] = {
+		{ "self", row->cost.self },
+		{ "total", row->cost.total },
+		{ "is_bound", row->cost.is_bound },
+		{ "line", row->line },
+		{ "calls", row->call ? row->call->calls : 0 },
+		{ "is_inlined", row->call && row->call->is_inlined },
+	};
+	json_t *object = json_object();
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++) {
+		if (texts[i][1])
+			json_set_text(object, texts[i][0], texts[i][1]);
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
+		if (numbers[i].value)
+			json_set_integer(object, numbers[i].key, numbers[i].value);
+	}
+	if (row->kind == LISTING_INSTRUCTION)
+		json_object_set_new(object, "address", json_sprintf("%" PRIx64, row->address));
+	return object;
+}
+
+static json_t *describe_listing(const struct lister *lister, size_t index)
+{
+	AUTO(listing) listing = listing_new(lister, index);
+	const struct subject *subject = listing->subject;
+	json_t *rows = json_array();
+	for (size_t i = 0; i < listing->rows->len; i++)
+		json_array_append_new(
+			rows, describe_row(&g_array_index(listing->rows, struct listing_row, i)));
+	const struct group *group = groups_get(lister->annotation->functions, subject->group);
+	return json_pack("{sosososIsIso}", "name", json_text(group->name), "image",
+			 json_text(group->image), "file", json_text(group->file), "self",
+			 (json_int_t)subject->self, "total", (json_int_t)subject->total, "rows",
+			 rows);
+}
+
+/* The page knows a name as valid UTF-8, which is not always how the profile spells it. */
+static const char *find_spelling(const struct profile *profile, const char *name)
+{
+	for (uint32_t id = 1; strstr(name, "\\x") && id < profile_count(profile, PROFILE_FUNCTIONS);
+	     id++) {
+		g_autofree char *valid = text_valid(profile_function(profile, id)->name);
+		if (g_str_equal(valid, name))
+			return profile_function(profile, id)->name;
+	}
+	return name;
+}
+
+bool answer_listings(struct question *question, FILE *out, GError **error)
+{
+	enum scene_side side = question_side(question);
+	struct query *query = question_query(question, side, VIEW_FLAT, BY_ADDRESS, error);
+	if (!query)
+		return false;
+	const char *name = question_get(question, "function");
+	char *names[] = { name ? (char *)find_spelling(query->profile, name) : NULL, NULL };
+	const struct annotation_request request = {
+		.kind = question_get(question, "asm") ? SUBJECT_CODE : SUBJECT_FUNCTION,
+		.functions = name ? names : NULL,
+		.limits = { .max_count = MAX_SUBJECTS, .min_share = name ? 0 : MIN_SHARE },
+	};
+	g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
+	const struct listing_origins origins = { question->scene->setup.search,
+						 scene_binaries(question->scene, side), warnings };
+	SCOPED(listings)
+	listings = { .lister = {
+			     .extent = name ? EXTENT_UNFOLDED : EXTENT_HOT,
+			     .syntax = question_get(question, "intel") ? SYNTAX_INTEL : SYNTAX_ATT,
+			     .context = CONTEXT_ROWS,
+		     } };
+	if (!listings_init(&listings, query, request, &origins, error))
+		return false;
+
+	json_t *list = json_array();
+	for (size_t i = 0; i < listings.annotation->subjects->len; i++)
+		json_array_append_new(list, describe_listing(&listings.lister, i));
+	g_ptr_array_extend_and_steal(listings.caveats, g_steal_pointer(&warnings));
+	const struct rows rows = { .groups = listings.annotation->functions };
+	g_autoptr(json_t) answer = answers_head(
+		&(struct report){ query, &listings.summary, listings.caveats, .rows = &rows });
+	json_object_set_new(answer, "listings", list);
+	answers_print(answer, out);
+	return true;
+}

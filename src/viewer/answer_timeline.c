@@ -1,0 +1,128 @@
+/* Each thread's activity over time, the heap and the marks. Times are as in question.h. */
+#include <math.h>
+
+#include "query/activity.h"
+#include "viewer/answers.h"
+
+#define MAX_MARKS 1000
+
+static json_t *seconds(const struct profile *profile, int64_t time)
+{
+	return json_real(((double)time + (double)question_origin(profile)) / G_TIME_SPAN_SECOND);
+}
+
+static json_t *list_slices(const float *slices)
+{
+	json_t *list = json_array();
+	for (size_t i = 0; i < ACTIVITY_SLICES; i++)
+		json_array_append_new(list, json_integer(llroundf(MIN(slices[i], 1e18f))));
+	return list;
+}
+
+static json_t *describe_lane(const struct profile *profile, const struct activity *activity,
+			     const struct lane *lane)
+{
+	const struct thread *thread = profile_thread(profile, lane->thread);
+	const struct process *process = profile_process(profile, thread->process);
+	return json_pack("{sosIsosIsIsoso*}", "name",
+			 json_text(*thread->name ? thread->name : process->name), "tid",
+			 (json_int_t)thread->tid, "process", json_text(process->name), "pid",
+			 (json_int_t)process->pid, "total", (json_int_t)lane->total, "busy",
+			 list_slices(lane->busy), "waiting",
+			 activity->waiting_metric ? list_slices(lane->waiting) : NULL);
+}
+
+static json_t *list_marks(const struct query *query, const struct activity *activity)
+{
+	const struct profile *profile = query->profile;
+	json_t *marks = json_array();
+	table_for_each(id, &profile->tables[PROFILE_MARKS]) {
+		const struct mark *mark = profile_mark(profile, id);
+		if (mark->time < activity->start || mark->time >= activity->end ||
+		    json_array_size(marks) == MAX_MARKS)
+			continue;
+		/* What happened at a mark's time comes before the mark. */
+		json_array_append_new(marks, json_pack("{sisoso}", "number", id, "name",
+						       json_text(mark->name), "time",
+						       seconds(profile, mark->time + 1)));
+	}
+	return marks;
+}
+
+static json_t *list_points(const struct profile *profile, const GArray *points)
+{
+	json_t *list = json_array();
+	for (size_t i = 0; i < points->len; i++) {
+		const struct point *point = &g_array_index(points, struct point, i);
+		json_array_append_new(list, json_pack("[oI]", seconds(profile, point->time),
+						      (json_int_t)point->value));
+	}
+	return list;
+}
+
+/* Of the process with the highest peak among those that the query keeps. */
+static json_t *describe_memory(const struct query *query)
+{
+	const struct profile *profile = query->profile;
+	struct query allocations = *query;
+	allocations.metric = profile_find_metric(profile, "alloc-bytes");
+	AUTO(heap_summary) heap = allocations.metric ? heap_summary_new(&allocations) : NULL;
+	if (!heap || !heap->heap_points->len || !heap->process)
+		return NULL;
+	const struct process *process = profile_process(profile, heap->process);
+	const struct process_peak *peak = &g_array_index(
+		heap_summary_figure(heap, "peak-bytes")->peaks, struct process_peak, 0);
+	return json_pack("{sosIsisososIso}", "process", json_text(process->name), "pid",
+			 (json_int_t)process->pid, "processes", heap->processes, "heap",
+			 list_points(profile, heap->heap_points), "rss",
+			 list_points(profile, heap->rss_points), "peak", (json_int_t)peak->bytes,
+			 "peak_time", seconds(profile, peak->time));
+}
+
+static json_t *describe_activity(const struct query *query, const struct activity *activity)
+{
+	const struct profile *profile = query->profile;
+	const struct metric *busy = profile_metric(profile, activity->busy_metric);
+	json_t *lanes = json_array();
+	for (size_t i = 0; i < activity->lanes->len; i++)
+		json_array_append_new(
+			lanes, describe_lane(profile, activity,
+					     &g_array_index(activity->lanes, struct lane, i)));
+	json_t *answer = json_pack("{sososbsbsososIso}", "start", seconds(profile, activity->start),
+				   "end", seconds(profile, activity->end), "on_calendar",
+				   question_origin(profile) != 0, "has_times", activity->has_times,
+				   "all", describe_lane(profile, activity, &activity->all), "lanes",
+				   lanes, "hidden", (json_int_t)activity->hidden, "marks",
+				   list_marks(query, activity));
+	json_set_text(answer, "unit", profile_metric(profile, query->metric)->unit);
+	json_set_text(answer, "busy_metric", busy->name);
+	json_set_text(answer, "busy_unit", busy->unit);
+	return answer;
+}
+
+bool answer_timeline(struct question *question, FILE *out, GError **error)
+{
+	enum scene_side side = question_side(question);
+	struct query *chosen = question_query(question, side, VIEW_FLAT, BY_THREAD, error);
+	if (!chosen)
+		return false;
+	/* The lanes offer the threads that are not chosen too. */
+	static const char *const choices[] = { "pid", "tid", "process", "thread" };
+	for (size_t i = 0; i < G_N_ELEMENTS(choices); i++)
+		g_hash_table_remove(question->parameters, choices[i]);
+	struct query *query = question_query(question, side, VIEW_FLAT, BY_THREAD, error);
+	if (!query)
+		return false;
+	int64_t end = MIN(activity_find_end(query), query->until);
+	int64_t start = CLAMP(query->since, 0, end - 1);
+	if (!question_get_time(question, "from", query->profile, &start, error) ||
+	    !question_get_time(question, "to", query->profile, &end, error))
+		return false;
+	if (start >= end || start < INT64_MIN / 2)
+		return error_set(error, 0, "the timeline must end after it starts");
+	AUTO(activity) activity = activity_new(query, start, end);
+	g_autoptr(json_t) answer = describe_activity(query, activity);
+	json_object_set_new(answer, "memory", describe_memory(chosen) ?: json_null());
+	answers_print(answer, out);
+	return true;
+}

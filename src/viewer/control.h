@@ -1,0 +1,15 @@
+/* The control panel's side of a daemon. The daemon is a process of its own, and outlives the
+ * viewer. */
+#pragma once
+
+#include "profile/error.h"
+#include "render/json.h"
+
+/* In the daemon's folder. It is a config file, as for `tally daemon --config`. */
+#define CONTROL_SETTINGS_FILE "panel.conf"
+
+/* {"folder", "settings", and "status" as from `tally ctl status`, or "trouble"} */
+json_t *control_describe(const char *folder);
+
+/* `order` is JSON: {"action": "start", "stop", "shutdown" or "set", "settings": {KEY: [TEXT]}}. */
+bool control_obey(const char *folder, const char *order, GError **error);

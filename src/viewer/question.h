@@ -1,0 +1,37 @@
+/* What the page asks about: a scene, and the parameters of a URL that narrow it to a query. */
+#pragma once
+
+#include "query/rows.h"
+#include "viewer/scene.h"
+
+struct question {
+	struct scene *scene;
+	GHashTable *parameters; /* text by name */
+	GPtrArray *queries;	/* these and the next last as long as the question */
+	GPtrArray *copies;
+};
+
+/* `query_string` is as in a URL: "metric=cpu&pid=7". */
+bool question_init(struct question *question, struct scene *scene, const char *query_string,
+		   GError **error);
+void question_deinit(struct question *question);
+
+/* NULL if it is absent or empty. */
+const char *question_get(const struct question *question, const char *name);
+
+/* Leaves `time` alone if the parameter is absent. See question_origin(). */
+bool question_get_time(const struct question *question, const char *name,
+		       const struct profile *profile, int64_t *time, GError **error);
+
+/*
+ * URLs give times as seconds: since the Unix epoch for a daemon's data, whose first file keeps
+ * changing, and otherwise since the start. This is the profile's time 0 there, in microseconds.
+ */
+int64_t question_origin(const struct profile *profile);
+
+/* SIDE_NEW if the page shows a difference, and otherwise SIDE_ALL. */
+enum scene_side question_side(const struct question *question);
+
+/* A query that is fit for the rows of that view. Estimated stacks are made in a copy. */
+struct query *question_query(struct question *question, enum scene_side side, enum view view,
+			     enum grouping by, GError **error);

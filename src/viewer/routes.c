@@ -1,0 +1,62 @@
+#include "viewer/routes.h"
+
+#include "viewer/answers.h"
+#include "viewer/control.h"
+#include "viewer/web_files.h"
+
+#define QUESTIONS "api/"
+#define CONTROL QUESTIONS "control"
+
+enum {
+	OK = 200,
+	BAD_REQUEST = 400,
+	FORBIDDEN = 403,
+	NOT_FOUND = 404,
+	WRONG_METHOD = 405
+};
+
+static struct http_reply serve_file(const char *name)
+{
+	const char *text = web_files_find(name);
+	if (!text)
+		return http_refuse(NOT_FOUND, "there is no such page");
+	const char *type = g_str_has_suffix(name, ".js")    ? "text/javascript; charset=utf-8"
+			   : g_str_has_suffix(name, ".css") ? "text/css; charset=utf-8"
+							    : "text/html; charset=utf-8";
+	return (struct http_reply){ OK, type, g_bytes_new_static(text, strlen(text)) };
+}
+
+static struct http_reply serve_answer(struct scene *scene, const char *name, const char *parameters)
+{
+	answer_function *answer = answers_find(name);
+	if (!answer)
+		return http_refuse(NOT_FOUND, "there is no such question");
+	g_autoptr(GError) error = NULL;
+	GBytes *body = answers_make(answer, scene, parameters, &error);
+	return body ? (struct http_reply){ OK, "application/octet-stream", body }
+		    : http_refuse(BAD_REQUEST, error->message);
+}
+
+static struct http_reply serve_control(const struct scene *scene, const char *order)
+{
+	if (!scene->setup.has_control)
+		return http_refuse(FORBIDDEN, "this viewer was started without --control");
+	const char *folder = scene->setup.paths[0];
+	g_autoptr(GError) error = NULL;
+	if (order && !control_obey(folder, order, &error))
+		return http_refuse(BAD_REQUEST, error->message);
+	g_autoptr(json_t) state = control_describe(folder);
+	char *text = json_dumps(state, 0);
+	return (struct http_reply){ OK, "application/json", g_bytes_new_take(text, strlen(text)) };
+}
+
+struct http_reply routes_handle(void *scene, const struct http_request *request)
+{
+	if (g_str_equal(request->path, CONTROL))
+		return serve_control(scene, request->body);
+	if (request->body)
+		return http_refuse(WRONG_METHOD, "use GET");
+	if (g_str_has_prefix(request->path, QUESTIONS))
+		return serve_answer(scene, request->path + strlen(QUESTIONS), request->query);
+	return serve_file(*request->path ? request->path : "index.html");
+}

@@ -1,0 +1,61 @@
+/* The profiles that a viewer shows, which follow their files. */
+#pragma once
+
+#include "query/binaries.h"
+#include "query/query.h"
+#include "render/sources.h"
+
+enum scene_side {
+	SIDE_ALL,
+	SIDE_OLD,
+	SIDE_NEW,
+	SIDE_COUNT
+};
+
+/* What the command line asks for. All of it must outlive the scene. */
+struct scene_setup {
+	char *const *paths; /* at least one, and then NULL */
+	/* Returns the files as one profile, for the caller to free. NULL if nothing is to reload.
+	 */
+	struct profile *(*load)(void *context, char *const *paths, GError **error);
+	void *context;
+	const char *metric;
+	const struct filter *filter; /* may be NULL */
+	const char *filter_text;
+	const struct source_search *search;
+	const struct debug_search *debug;
+	int64_t written_ns;
+	bool starts_with_difference;
+	bool has_control; /* over the daemon of paths[0] */
+};
+
+struct scene {
+	struct scene_setup setup;
+	struct profile *profiles[SIDE_COUNT]; /* NULL until they are wanted */
+	struct binaries *binaries[SIDE_COUNT];
+	GPtrArray *alignment; /* notes on how old and new were made comparable */
+	GError *trouble;      /* why the files as they are now cannot be shown; or NULL */
+	uint32_t revision;    /* counts the loads */
+	uint64_t signature;   /* of the files' sizes and times */
+	int64_t changed_at;   /* on the monotonic clock, as is the next; 0 if they never did */
+	int64_t reload_after;
+};
+
+/* Takes over `profile` as all the files; with NULL it loads them, and may be left in trouble. */
+struct scene *scene_new(const struct scene_setup *setup, struct profile *profile);
+void scene_free(struct scene *scene);
+AUTO_DEFINE(scene)
+
+/* Loads the files again if they have changed. If that fails, the scene keeps what it has. */
+void scene_refresh(struct scene *scene);
+
+/* Whether the files changed in the last few seconds. */
+bool scene_is_live(const struct scene *scene);
+
+/* Whether there are two files, which can be read again one by one. */
+bool scene_can_compare(const struct scene *scene);
+
+struct profile *scene_profile(struct scene *scene, enum scene_side side, GError **error);
+
+/* For a side whose profile is loaded. */
+struct binaries *scene_binaries(struct scene *scene, enum scene_side side);

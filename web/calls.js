@@ -1,0 +1,72 @@
+// The callers and callees of one function, as lists and as a graph.
+import { askCalls } from "./api.js";
+import { drawCallGraph } from "./call_graph.js";
+import { div, figure, fill, make, span } from "./dom.js";
+import { choosing, chosenFunction, FunctionList, labelOf } from "./functions.js";
+import { linkTo } from "./state.js";
+import { formatCount } from "./units.js";
+import { columnTitle, row, VirtualRows } from "./virtual_rows.js";
+import { costFigure, withBar } from "./widgets.js";
+
+/** @import { Calls, FunctionCost, View } from "./types.js" */
+
+const CALLER = 0;
+const CALLEE = 1;
+
+const functions = new FunctionList("total");
+const graph = div("graph");
+const callers = new VirtualRows("callers", "Callers", 26);
+const callees = new VirtualRows("callees", "Callees", 26);
+
+/**
+ * @param {VirtualRows} list @param {Calls} answer @param {FunctionCost} chosen
+ * @param {typeof CALLER | typeof CALLEE} end Which end of the calls to list.
+ */
+function drawList(list, answer, [subject, , total], end) {
+  const calls = answer.calls
+    .filter((call) => call[1 - end] === subject)
+    .sort((a, b) => b[2] - a[2]);
+  const noun = end === CALLER ? "caller" : "callee";
+  fill(
+    list.heading,
+    columnTitle("cost", "Total"),
+    answer.has_calls && columnTitle("number", "Calls"),
+    columnTitle(
+      "name",
+      `${calls.length ? formatCount(calls.length) : "No"} ${noun}${calls.length === 1 ? "" : "s"}`,
+    ),
+  );
+  list.show(calls.length, (index) => {
+    const [, , cost, count, isRecursive] = calls[index];
+    const fn = calls[index][end];
+    const title = `${answer.functions.names[fn]}\n${answer.functions.images[fn]}`;
+    const link = make("a", { href: linkTo(choosing(answer, fn)), title }, labelOf(answer, fn));
+    return row(
+      "",
+      withBar(costFigure(cost, answer), cost / total),
+      ...(answer.has_calls ? [span("number", count > 0 && figure(count, formatCount(count)))] : []),
+      span("name", link, isRecursive && span("tag", "recursive")),
+    );
+  });
+}
+
+/** @param {Calls} answer */
+function draw(answer) {
+  const chosen = chosenFunction(answer);
+  functions.draw(answer, chosen);
+  drawList(callers, answer, chosen, CALLER);
+  drawList(callees, answer, chosen, CALLEE);
+  drawCallGraph(graph, answer, chosen[0]);
+}
+
+/** @type {View} */
+export const callsView = {
+  name: "calls",
+  title: "Calls",
+  element: div("beside", functions.element, div("calls", graph, callers.element, callees.element)),
+  tools: [],
+  async load() {
+    const answer = await askCalls();
+    return { head: answer, isEmpty: !answer.costs.length, draw: () => draw(answer) };
+  },
+};

@@ -1,0 +1,50 @@
+// What the flame graph and the timeline share.
+
+/** @param {string} name Of a variable in page.css. */
+export const themeValue = (name) =>
+  getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+
+/**
+ * Clears the canvas and gives it a pixel for each of the screen's.
+ * @param {HTMLCanvasElement} canvas @param {number} width @param {number} height
+ */
+export function prepareCanvas(canvas, width, height) {
+  canvas.width = Math.round(width * devicePixelRatio);
+  canvas.height = Math.round(height * devicePixelRatio);
+  canvas.style.width = `${width}px`;
+  canvas.style.height = `${height}px`;
+  const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.scale(devicePixelRatio, devicePixelRatio);
+  context.letterSpacing = "0.01px"; // turns ligatures off
+  context.textBaseline = "middle";
+  return context;
+}
+
+/**
+ * Stripes say what colour says, for those who cannot see the colour.
+ * @param {CanvasRenderingContext2D} context @param {string} color
+ */
+export function stripes(context, color) {
+  const size = 6;
+  const tile = new OffscreenCanvas(size, size);
+  const pen = /** @type {OffscreenCanvasRenderingContext2D} */ (tile.getContext("2d"));
+  pen.fillStyle = color;
+  for (let step = 0; step < size; step++) pen.fillRect(step, size - 1 - step, 1, 1);
+  return /** @type {CanvasPattern} */ (context.createPattern(tile, "repeat"));
+}
+
+/**
+ * The text, or as much of its start as fits with an ellipsis.
+ * @param {CanvasRenderingContext2D} context @param {string} text @param {number} room
+ */
+export function fitText(context, text, room) {
+  const narrowest = 3;
+  let shown = text.slice(0, Math.ceil(room / narrowest));
+  let width = context.measureText(shown).width;
+  if (shown === text && width <= room) return text;
+  do {
+    shown = shown.slice(0, Math.min(shown.length - 1, Math.floor((shown.length * room) / width)));
+    width = context.measureText(`${shown}…`).width;
+  } while (shown && width > room);
+  return shown.length > 1 ? `${shown}…` : "";
+}

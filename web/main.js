@@ -1,0 +1,162 @@
+// Draws the page from the state, again whenever the state or the files change.
+import { holdsAssembly, isDifference, isOffline, overview, refreshOverview } from "./api.js";
+import { callsView } from "./calls.js";
+import { controlView } from "./control.js";
+import { div, fill, make, part } from "./dom.js";
+import { flameView } from "./flame.js";
+import {
+  applyTheme,
+  drawFacts,
+  drawHeader,
+  drawNotices,
+  isPaused,
+  showHelp,
+  watchTheme,
+} from "./header.js";
+import { assemblyView, sourceView } from "./listing.js";
+import { go, state, watch } from "./state.js";
+import { hideTip, showSubject } from "./status.js";
+import { tableView } from "./table.js";
+import { loadTimeline } from "./timeline.js";
+import { clearingFilters, drawFilters, drawToolbar, isFiltered } from "./toolbar.js";
+import { refreshWidgets, searchBox } from "./widgets.js";
+
+/** @import { Child } from "./dom.js" */
+/** @import { Loaded, View } from "./types.js" */
+
+const POLL_MILLISECONDS = 1000;
+
+const stage = part("stage");
+let latestDrawing = 0;
+/** @type {(string | undefined)[]} */
+let notices = [];
+
+const offeredViews = () => [
+  flameView,
+  tableView,
+  callsView,
+  sourceView,
+  ...(holdsAssembly() ? [assemblyView] : []),
+  ...(overview.has_control ? [controlView] : []),
+];
+
+const presentView = () => offeredViews().find((view) => view.name === state.view) ?? flameView;
+
+/** @param {"empty" | "error"} kind @param {string} title @param {Child[]} details */
+function showMessage(kind, title, ...details) {
+  const role = kind === "error" ? "alert" : "status";
+  const paragraphs = details.filter(Boolean).map((detail) => make("p", {}, detail));
+  fill(
+    stage,
+    div("message", make("div", { className: kind, role }, make("h2", {}, title), ...paragraphs)),
+  );
+  showSubject("");
+}
+
+function showEmpty() {
+  if (isFiltered())
+    showMessage(
+      "empty",
+      "Nothing matches these filters",
+      make("a", { href: clearingFilters() }, "Clear them"),
+    );
+  else if (overview.is_live)
+    showMessage("empty", "No samples yet", "They appear here as soon as the profiler writes them.");
+  else if (overview.metrics && overview.metrics.length > 1)
+    showMessage("empty", "Nothing was counted for this metric", "Choose another one above.");
+  else
+    showMessage("empty", "This profile holds no samples", "The program may have ended too soon.");
+}
+
+/** @param {View} view @param {Loaded | Error} loaded */
+function showView(view, loaded) {
+  const head = loaded instanceof Error ? undefined : loaded.head;
+  const showsOneSide = head && isDifference() && !head.change;
+  notices = [
+    overview.trouble,
+    showsOneSide ? "this view shows the new profile alone" : undefined,
+    ...(head ? [...head.warnings, ...head.caveats] : []),
+  ];
+  drawFacts(head);
+  drawNotices(notices);
+  if (loaded instanceof Error) {
+    const anew = location.hash.length > 1 && make("a", { href: "#" }, "Start over");
+    return showMessage("error", "This cannot be shown", loaded.message, anew);
+  }
+  if (loaded.isEmpty) return showEmpty();
+  if (view.element.parentNode !== stage) {
+    hideTip();
+    fill(stage, view.element);
+    if (document.activeElement === document.body)
+      /** @type {HTMLElement?} */ (stage.querySelector("[tabindex]"))?.focus();
+  }
+  loaded.draw();
+}
+
+/** @param {boolean} isQuiet Whether to spare the reader the sign of loading. */
+async function draw(isQuiet = false) {
+  const drawing = ++latestDrawing;
+  const view = presentView();
+  if (!isQuiet) document.body.ariaBusy = "true";
+  applyTheme();
+  drawHeader();
+  drawToolbar(offeredViews(), view);
+  refreshWidgets();
+  const hasData = Boolean(overview.metrics);
+  const canLoad = hasData || view === controlView;
+  const loading = canLoad ? view.load().catch((error) => error) : { isEmpty: true };
+  const loadingTimeline = loadTimeline(hasData && view !== controlView);
+  const loaded = await loading;
+  if (drawing !== latestDrawing) return;
+  drawFilters();
+  showView(view, loaded);
+  performance.mark("view drawn");
+  const drawTimeline = await loadingTimeline;
+  if (drawing !== latestDrawing) return;
+  drawTimeline();
+  drawFilters();
+  document.body.ariaBusy = "false";
+}
+
+/** Also notices that the viewer has stopped, and keeps what is on the screen. */
+async function poll() {
+  try {
+    const hasChanged = !isPaused && (await refreshOverview());
+    if (hasChanged || presentView() === controlView) await draw(true);
+    else drawNotices(notices);
+  } catch (error) {
+    drawNotices([/** @type {Error} */ (error).message, ...notices]);
+  }
+  setTimeout(poll, POLL_MILLISECONDS);
+}
+
+/** @param {KeyboardEvent} event */
+function handleKey(event) {
+  const target = /** @type {HTMLElement} */ (event.target);
+  if (event.altKey || event.ctrlKey || event.metaKey) return;
+  if (target === searchBox && event.key === "Enter")
+    /** @type {HTMLElement?} */ (stage.querySelector("[tabindex]"))?.focus();
+  if (target.closest("input, textarea, select, dialog")) return;
+  const numbered = offeredViews()[Number(event.key) - 1];
+  if (numbered) go({ view: numbered.name });
+  else if (event.key === "/") searchBox.select();
+  else if (event.key === "b" && presentView() === flameView)
+    go({ up: state.up ? "" : "1", zoom: "" });
+  else if (event.key === "?") showHelp();
+  else return;
+  event.preventDefault();
+}
+
+applyTheme();
+try {
+  await refreshOverview();
+  if (overview.has_control && !overview.metrics && !state.view) go({ view: "control" }, true);
+  watch(draw);
+  watchTheme(() => draw());
+  addEventListener("keydown", handleKey);
+  await draw();
+  if (!isOffline) setTimeout(poll, POLL_MILLISECONDS);
+} catch (error) {
+  showMessage("error", "The profile cannot be read", /** @type {Error} */ (error).message);
+  document.body.ariaBusy = "false";
+}

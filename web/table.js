@@ -1,0 +1,223 @@
+// The sortable table of functions, images, files and so on, and of their changes.
+import { askTable, isOffline } from "./api.js";
+import { button, figure, fill, make, span, update } from "./dom.js";
+import { go, state } from "./state.js";
+import { showSubject } from "./status.js";
+import { formatCount, formatValue } from "./units.js";
+import { columnTitle, row, VirtualRows } from "./virtual_rows.js";
+import { changeFigure, costFigure, searchMatcher, withBar } from "./widgets.js";
+
+/** @import { Change, Cost, Table, TableRow, View } from "./types.js" */
+
+/**
+ * @typedef {TableRow & {label: string}} Entry
+ * @typedef {object} Column
+ * @property {string} name In the URL.
+ * @property {string} title
+ * @property {"cost" | "number" | "name" | "image"} kind
+ * @property {(entry: Entry) => number | string} keyOf
+ * @property {(entry: Entry) => HTMLElement} cellOf
+ */
+
+const GROUPINGS = ["function", "image", "file", "process", "thread"];
+const SERVED_GROUPINGS = ["line", "address", "cpu"];
+
+const list = new VirtualRows("table", "Costs", 26);
+const rowCount = make("output", { className: "matched" });
+const grouping = make(
+  "select",
+  { ariaLabel: "Group by", onchange: () => go({ by: grouping.value, sort: "" }) },
+  ...[...GROUPINGS, ...(isOffline ? [] : SERVED_GROUPINGS)].map((by) => new Option(`By ${by}`, by)),
+);
+
+const chosenGrouping = () => state.by ?? "function";
+
+/** @param {Cost} cost */
+const numberOf = (cost) => (typeof cost === "number" ? cost : (cost?.change ?? 0));
+
+/** @param {string} word */
+const capitalized = (word) => word[0].toUpperCase() + word.slice(1);
+
+/** @param {Table} table @param {"self" | "total"} field @returns {Column} */
+function costColumn(table, field) {
+  const most = table.rows.reduce(
+    (sofar, entry) => Math.max(sofar, Math.abs(numberOf(entry[field]))),
+    0,
+  );
+  return {
+    name: field,
+    title: capitalized(table.change ? `${field} change` : field),
+    kind: "cost",
+    keyOf: (entry) => (table.change ? Math.abs(numberOf(entry[field])) : numberOf(entry[field])),
+    cellOf({ [field]: cost }) {
+      if (cost == null) return span("cost");
+      const cell =
+        typeof cost === "number" ? costFigure(cost, table) : changeFigure(cost, table.unit);
+      return withBar(cell, numberOf(cost) / most);
+    },
+  };
+}
+
+/** @param {Table} table @param {"old" | "new"} side @returns {Column} */
+function sideColumn(table, side) {
+  const keyOf = (/** @type {Entry} */ entry) => /** @type {Change?} */ (entry.self)?.[side] ?? 0;
+  const cellOf = (/** @type {Entry} */ entry) =>
+    span("number", figure(keyOf(entry), formatValue(keyOf(entry), table.unit)));
+  return { name: side, title: `${capitalized(side)} self`, kind: "number", keyOf, cellOf };
+}
+
+/** @type {Column} */
+const callsColumn = {
+  name: "calls",
+  title: "Calls",
+  kind: "number",
+  keyOf: (entry) => numberOf(entry.calls),
+  cellOf({ calls }) {
+    const count = numberOf(calls);
+    const sign = typeof calls === "object" && count > 0 ? "+" : "";
+    return span("number", count !== 0 && figure(count, sign + formatCount(count)));
+  },
+};
+
+/** @param {Entry} entry */
+const placeOf = (entry) => [entry.function, entry.image].filter(Boolean).join(" · ");
+
+/** @param {Table} table @returns {Column[]} */
+function columnsOf(table) {
+  const by = chosenGrouping();
+  /** @type {Column} */
+  const name = {
+    name: "name",
+    title: by === "cpu" ? "CPU" : capitalized(by),
+    kind: "name",
+    keyOf: (entry) => entry.label,
+    cellOf: (entry) => make("span", { className: "name", title: entry.name }, entry.label),
+  };
+  /** @type {Column} */
+  const image = {
+    name: "image",
+    title: "Image",
+    kind: "image",
+    keyOf: placeOf,
+    cellOf: (entry) => make("span", { className: "image", title: placeOf(entry) }, placeOf(entry)),
+  };
+  return [
+    costColumn(table, "self"),
+    ...(table.change ? [sideColumn(table, "old"), sideColumn(table, "new")] : []),
+    costColumn(table, "total"),
+    ...(table.rows.some((entry) => entry.calls) ? [callsColumn] : []),
+    name,
+    ...(by !== "image" && table.rows.some((entry) => entry.image) ? [image] : []),
+  ];
+}
+
+/** Figures start with the largest and names with A; a "-" in the URL turns that over. */
+function sortOrder(/** @type {Column[]} */ columns) {
+  const isReversed = Boolean(state.sort?.startsWith("-"));
+  const column = columns.find(({ name }) => name === state.sort?.replace("-", "")) ?? columns[0];
+  const isText = column.kind === "name" || column.kind === "image";
+  return { column, isReversed, direction: isText === isReversed ? -1 : 1 };
+}
+
+/** @param {Table} table @param {Column[]} columns @returns {Entry[]} */
+function entriesOf(table, columns) {
+  const isMatch = searchMatcher();
+  const { column, direction } = sortOrder(columns);
+  return table.rows
+    .map((entry, index) => ({ ...entry, label: table.short_names[index] || entry.name }))
+    .filter((entry) => isMatch(entry.name))
+    .sort((a, b) => {
+      const [first, second] = [column.keyOf(a), column.keyOf(b)];
+      return first < second ? -direction : first > second ? direction : 0;
+    });
+}
+
+/** @param {Column[]} columns */
+function drawHeading(columns) {
+  const order = sortOrder(columns);
+  const hadFocus = list.heading.contains(document.activeElement);
+  const titles = columns.map((column) => {
+    const isSorted = column === order.column;
+    const sort = (isSorted && !order.isReversed ? "-" : "") + column.name;
+    const title = columnTitle(
+      column.kind,
+      button(column.title, () => go({ sort })),
+    );
+    if (isSorted) title.ariaSort = order.direction > 0 ? "ascending" : "descending";
+    return title;
+  });
+  fill(list.heading, ...titles);
+  if (hadFocus) titles[columns.indexOf(order.column)].querySelector("button")?.focus();
+}
+
+/** @param {Entry} entry */
+const functionOf = (entry) => (chosenGrouping() === "function" ? entry.name : entry.function);
+
+/** @param {Entry} entry */
+const isChosen = (entry) =>
+  functionOf(entry) === state.fn &&
+  Boolean(state.fn) &&
+  (entry.image ?? "") === (state.image ?? "");
+
+/** @param {Entry} entry @param {boolean} isSlight */
+function choose(entry, isSlight) {
+  if (functionOf(entry)) go({ fn: functionOf(entry), image: entry.image }, isSlight);
+}
+
+/** @type {{table: Table, key: string, columns: Column[], entries: Entry[]} | undefined} */
+let shown;
+
+/** @param {Table} table */
+function draw(table) {
+  const key = `${state.sort} ${state.q}`;
+  if (shown?.table !== table || shown.key !== key) {
+    const columns = columnsOf(table);
+    if (shown?.key !== key) list.element.scrollTop = 0;
+    shown = { table, key, columns, entries: entriesOf(table, columns) };
+    drawHeading(columns);
+  }
+  const { columns, entries } = shown;
+  grouping.value = chosenGrouping();
+  update(
+    rowCount,
+    `${state.q ? `${formatCount(entries.length)} of ` : ""}${formatCount(table.rows.length)} rows`,
+  );
+  list.show(entries.length, (index) => {
+    const entry = entries[index];
+    const element = row(
+      isChosen(entry) ? "chosen" : "",
+      ...columns.map(({ cellOf }) => cellOf(entry)),
+    );
+    element.onclick = () => choose(entry, false);
+    return element;
+  });
+  const byFunction = chosenGrouping() === "function";
+  if (byFunction)
+    list.steer(
+      () => entries.findIndex(isChosen),
+      (index) => choose(entries[index], true),
+    );
+  else list.element.onkeydown = null;
+  const chosen = entries.find(isChosen);
+  if (!chosen || !state.fn)
+    return showSubject("Choose a function to see its calls and its source.");
+  const costs = byFunction ? columns.filter(({ kind }) => kind === "cost") : [];
+  showSubject({
+    name: state.fn,
+    image: chosen.image,
+    isFunction: true,
+    figures: costs.map(({ title, cellOf }) => [title.toLowerCase(), cellOf(chosen)]),
+  });
+}
+
+/** @type {View} */
+export const tableView = {
+  name: "table",
+  title: "Table",
+  element: list.element,
+  tools: [rowCount, grouping],
+  async load() {
+    const table = await askTable(chosenGrouping());
+    return { head: table, isEmpty: !table.rows.length, draw: () => draw(table) };
+  },
+};

@@ -1,0 +1,151 @@
+// The sheet over the timeline on which a range is dragged, with the marks.
+import { isOffline } from "./api.js";
+import { div, fill, make, span } from "./dom.js";
+import { valueAt } from "./memory_chart.js";
+import { go, state } from "./state.js";
+import { hideTip, showTip } from "./status.js";
+import { formatMoment, formatValue } from "./units.js";
+
+/** @import { Timeline } from "./types.js" */
+
+const SNAP_PIXELS = 5;
+const LEAST_DRAG_PIXELS = 3;
+const KEY_STEPS = 20;
+
+const chosen = div("chosen-range");
+const marks = div("marks");
+export const rangeSheet = make(
+  "div",
+  {
+    className: "range-sheet",
+    tabIndex: isOffline ? -1 : 0,
+    role: "application",
+    ariaLabel: "Time range. Arrow keys move it, with Shift they move its end, Escape clears it.",
+  },
+  marks,
+  chosen,
+);
+
+/** @type {Timeline} */
+let timeline;
+/** @type {{x: number, time: number} | undefined} */
+let dragStart;
+
+/** @param {number} time */
+const percentOf = (time) =>
+  `${100 * Math.max(0, Math.min(1, (time - timeline.start) / (timeline.end - timeline.start)))}%`;
+
+/** @param {number} since @param {number} until */
+function showRange(since, until) {
+  chosen.style.left = percentOf(since);
+  chosen.style.right = `calc(100% - ${percentOf(until)})`;
+}
+
+const chosenRange = () => [
+  Number(state.since ?? timeline.start),
+  Number(state.until ?? timeline.end),
+];
+
+/** @param {Timeline} latest */
+export function drawRange(latest) {
+  timeline = latest;
+  fill(
+    marks,
+    ...timeline.marks.map(({ name, time }) => {
+      const mark = div("mark", span("", name));
+      mark.style.left = percentOf(time);
+      return mark;
+    }),
+  );
+  if (dragStart) return;
+  const [since, until] = chosenRange();
+  chosen.hidden = !state.since && !state.until;
+  showRange(since, until);
+}
+
+/** @param {MouseEvent} event */
+function timeAt(event) {
+  const { left, width } = rangeSheet.getBoundingClientRect();
+  const pixel = (timeline.end - timeline.start) / width;
+  const time = timeline.start + Math.max(0, Math.min(width, event.clientX - left)) * pixel;
+  const mark = timeline.marks.find((other) => Math.abs(other.time - time) <= SNAP_PIXELS * pixel);
+  return { time: mark?.time ?? time, mark, pixel };
+}
+
+/**
+ * A range that reaches an end of the profile stays open there, so it takes in what comes later.
+ * @param {number} since @param {number} until @param {boolean} isSlight
+ */
+function choose(since, until, isSlight) {
+  const text = (/** @type {number} */ time) => String(Number(time.toFixed(6)));
+  const edge = (timeline.end - timeline.start) * 1e-6;
+  go(
+    {
+      since: since <= timeline.start + edge && !state.from ? "" : text(since),
+      until: until >= timeline.end - edge && !state.to ? "" : text(until),
+    },
+    isSlight,
+  );
+  drawRange(timeline);
+}
+
+/** @param {PointerEvent} event */
+function describeMoment(event) {
+  const { time, mark, pixel } = timeAt(event);
+  const { memory } = timeline;
+  const bytes = (/** @type {"heap" | "rss"} */ curve) =>
+    formatValue(valueAt(memory?.[curve] ?? [], time), "bytes");
+  const facts = [
+    formatMoment(time, pixel, timeline.on_calendar),
+    dragStart && `${formatValue(Math.abs(time - dragStart.time) * 1e9, "ns")} chosen`,
+    mark && `mark ${mark.number}: ${mark.name}`,
+    memory && `heap ${bytes("heap")}`,
+    memory?.rss.length && `RSS ${bytes("rss")}`,
+  ];
+  showTip(event, facts.filter(Boolean).join(" · "));
+}
+
+rangeSheet.addEventListener("pointerdown", (event) => {
+  if (isOffline || event.button) return;
+  dragStart = { x: event.clientX, time: timeAt(event).time };
+  rangeSheet.setPointerCapture(event.pointerId);
+});
+
+rangeSheet.addEventListener("pointermove", (event) => {
+  describeMoment(event);
+  if (!dragStart) return;
+  const { time } = timeAt(event);
+  chosen.hidden = false;
+  showRange(Math.min(time, dragStart.time), Math.max(time, dragStart.time));
+});
+
+rangeSheet.addEventListener("pointerup", (event) => {
+  if (!dragStart) return;
+  const ends = [dragStart.time, timeAt(event).time];
+  const isClick = Math.abs(event.clientX - dragStart.x) < LEAST_DRAG_PIXELS || ends[0] === ends[1];
+  dragStart = undefined;
+  hideTip();
+  if (!isClick) return choose(Math.min(...ends), Math.max(...ends), false);
+  go({ since: "", until: "" });
+  drawRange(timeline);
+});
+
+rangeSheet.addEventListener("pointercancel", () => {
+  dragStart = undefined;
+  drawRange(timeline);
+});
+
+rangeSheet.addEventListener("pointerleave", hideTip);
+
+rangeSheet.addEventListener("keydown", (event) => {
+  const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  if (event.key === "Escape") go({ since: "", until: "" });
+  if (!direction || event.altKey || isOffline) return;
+  event.preventDefault();
+  const step = (timeline.end - timeline.start) / KEY_STEPS;
+  if (chosen.hidden) return choose(timeline.start, timeline.start + step, false);
+  const [since, until] = chosenRange();
+  const earliest = event.shiftKey ? since + step / 2 - until : timeline.start - since;
+  const shift = Math.max(earliest, Math.min(timeline.end - until, direction * step));
+  choose(event.shiftKey ? since : since + shift, until + shift, true);
+});

@@ -1,0 +1,185 @@
+// The shapes of the server's answers (src/viewer/answers.h). Only the type checker reads this.
+
+/**
+ * @typedef {object} Overview
+ * @property {string[]} files
+ * @property {number} revision Grows when the files change.
+ * @property {boolean} is_live
+ * @property {boolean} can_compare
+ * @property {boolean} starts_with_difference
+ * @property {boolean} has_control
+ * @property {string} filters Those of the command line.
+ * @property {string} trouble Why the newest data could not be read.
+ * @property {string[]} [metrics] Absent while there is no data.
+ * @property {string} [metric]
+ * @property {string} [command]
+ */
+
+/**
+ * @typedef {object} Change
+ * @property {number} old
+ * @property {number} new
+ * @property {number} change
+ * @property {number | null} ratio
+ * @property {boolean} within_noise
+ */
+
+/**
+ * @typedef {object} Head What every answer about costs begins with.
+ * @property {string} metric
+ * @property {string} unit
+ * @property {number} total
+ * @property {number} magnitude The sum of the costs without their signs.
+ * @property {boolean} has_shares
+ * @property {boolean} is_maximum Costs combine by maximum, not by sum.
+ * @property {string} facts
+ * @property {string[]} caveats
+ * @property {string[]} warnings
+ * @property {string} [old_facts]
+ * @property {Change} [change]
+ */
+
+/**
+ * @typedef {object} Functions Parallel lists.
+ * @property {string[]} names
+ * @property {string[]} short_names Empty where the name is short already.
+ * @property {string[]} images
+ * @property {string[]} files
+ * @property {("cut" | "kernel" | "")[]} kinds
+ */
+
+/** @typedef {Head & {functions: Functions, node_counts: [number, number]}} FlameHead */
+
+/** @typedef {number | Change | null | undefined} Cost */
+
+/**
+ * @typedef {object} TableRow
+ * @property {string} name
+ * @property {string} [image]
+ * @property {string} [function]
+ * @property {number} [pid]
+ * @property {number} [tid]
+ * @property {string} [status]
+ * @property {Cost} self
+ * @property {Cost} total
+ * @property {Cost} calls
+ */
+
+/** @typedef {Head & {rows: TableRow[], short_names: string[]}} Table */
+
+/** @typedef {[fn: number, self: number, total: number, calls: number]} FunctionCost */
+/** @typedef {[caller: number, callee: number, total: number, count: number, boolean]} Call */
+/**
+ * @typedef {Head & {
+ *   functions: Functions, has_calls: boolean, costs: FunctionCost[], calls: Call[],
+ * }} Calls
+ */
+
+/**
+ * @typedef {object} ListingRow
+ * @property {"file" | "line" | "origin" | "instruction" | "call" | "fold" | "note"} kind
+ * @property {string} [text]
+ * @property {string} [target]
+ * @property {string} [comment]
+ * @property {string} [loops]
+ * @property {string} [file]
+ * @property {number} [line]
+ * @property {string} [address]
+ * @property {number} [self]
+ * @property {number} [total]
+ * @property {boolean} [is_bound]
+ * @property {number} [calls]
+ * @property {boolean} [is_inlined]
+ */
+
+/**
+ * @typedef {object} Listing
+ * @property {string} name
+ * @property {string} image
+ * @property {string} file
+ * @property {number} self
+ * @property {number} total
+ * @property {ListingRow[]} rows
+ */
+
+/** @typedef {Head & {listings: Listing[]}} Listings */
+
+/**
+ * @typedef {object} Lane
+ * @property {string} name
+ * @property {number} tid
+ * @property {string} process
+ * @property {number} pid
+ * @property {number} total
+ * @property {number[]} busy In equal slices of the time.
+ * @property {number[]} [waiting]
+ */
+
+/**
+ * @typedef {object} Memory
+ * @property {string} process
+ * @property {number} pid
+ * @property {number} processes
+ * @property {[time: number, bytes: number][]} heap
+ * @property {[time: number, bytes: number][]} rss
+ * @property {number} peak
+ * @property {number} peak_time
+ */
+
+/**
+ * @typedef {object} Timeline Times are in seconds.
+ * @property {number} start
+ * @property {number} end
+ * @property {boolean} on_calendar Times count from 1970, not from the program's start.
+ * @property {boolean} has_times
+ * @property {Lane} all
+ * @property {Lane[]} lanes
+ * @property {number} hidden Threads that have no lane.
+ * @property {{number: number, name: string, time: number}[]} marks
+ * @property {string} unit
+ * @property {string} busy_metric
+ * @property {string} busy_unit
+ * @property {Memory | null} memory
+ */
+
+/**
+ * @typedef {object} ProfilerStatus
+ * @property {"recording" | "failing" | "stopped"} state
+ * @property {string} summary
+ * @property {string} [trouble]
+ * @property {number} running_seconds
+ * @property {number} recording_seconds
+ * @property {number} samples
+ * @property {number} samples_per_second
+ * @property {number} lost
+ * @property {number} cpu_share
+ * @property {number} files
+ * @property {number} file_bytes
+ */
+
+/**
+ * @typedef {object} Control
+ * @property {string} folder
+ * @property {{name: string, description: string}[]} events
+ * @property {Record<string, string[]>} settings
+ * @property {ProfilerStatus} [status] Absent while no daemon runs.
+ * @property {string} [trouble]
+ */
+
+/**
+ * @typedef {object} Loaded What a view has fetched, ready to draw.
+ * @property {Head} [head]
+ * @property {boolean} [isEmpty]
+ * @property {() => void} draw
+ */
+
+/**
+ * @typedef {object} View
+ * @property {string} name In the URL.
+ * @property {string} title
+ * @property {HTMLElement} element
+ * @property {HTMLElement[]} tools
+ * @property {() => Promise<Loaded>} load
+ */
+
+export {};

@@ -1,0 +1,87 @@
+// Controls that show a part of the state and change it. Each is made once and keeps its focus.
+import { button, figure, make, span } from "./dom.js";
+import { go, state, watch } from "./state.js";
+import { formatChange, formatGrowth, formatShareOf, formatValue } from "./units.js";
+
+/** @import { State } from "./state.js" */
+/** @import { Change, Head } from "./types.js" */
+
+/** @type {(() => void)[]} */
+const refreshers = [];
+
+export function refreshWidgets() {
+  for (const refresh of refreshers) refresh();
+}
+
+/**
+ * A switch between two states.
+ * @param {[label: string, changes: State][]} sides
+ * @param {() => boolean} isSecond
+ */
+export function twoWay(sides, isSecond) {
+  const buttons = sides.map(([label, changes]) => button(label, () => go(changes)));
+  refreshers.push(() => {
+    buttons.forEach((side, index) => (side.ariaPressed = String(Boolean(index) === isSecond())));
+  });
+  return make("div", { className: "two-way", role: "group" }, ...buttons);
+}
+
+export const searchBox = make("input", {
+  type: "search",
+  placeholder: "Search  /",
+  ariaLabel: "Search names, by text or regular expression",
+  spellcheck: false,
+  value: state.q ?? "",
+  oninput: () => go({ q: searchBox.value }, Boolean(state.q && searchBox.value)),
+});
+watch(() => (searchBox.value = state.q ?? ""));
+
+/**
+ * Whether a name holds the searched text or matches it as an expression. Case counts once the
+ * text has a capital.
+ * @returns {(name: string) => boolean}
+ */
+export function searchMatcher() {
+  const text = state.q ?? "";
+  const flags = text === text.toLowerCase() ? "i" : "";
+  const literal = new RegExp(escapePattern(text), flags);
+  try {
+    const pattern = new RegExp(text, flags);
+    return (name) => literal.test(name) || pattern.test(name);
+  } catch {
+    return (name) => literal.test(name);
+  }
+}
+
+/** @param {string} text */
+export const escapePattern = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+
+/** @param {number} value @param {Head} head */
+export const costFigure = (value, head) =>
+  span(
+    "cost",
+    figure(value, formatValue(value, head.unit)),
+    span("share", formatShareOf(value, head)),
+  );
+
+/** @param {Pick<Change, "old" | "new"> & Partial<Change>} costs @param {string} unit */
+export function changeFigure(costs, unit) {
+  const change = costs.new - costs.old;
+  const isNoise = Boolean(change && costs.within_noise);
+  const trend = isNoise || !change ? "" : change > 0 ? "grew" : "shrank";
+  const text = isNoise ? formatChange(change, unit).replace(/^./, "≈") : formatChange(change, unit);
+  const element = span(`cost ${trend}`, figure(change, text), span("share", formatGrowth(costs)));
+  if (isNoise) element.title = "Within the noise of sampling";
+  return element;
+}
+
+/**
+ * Draws a bar behind an element's text.
+ * @template {HTMLElement} Bar
+ * @param {Bar} element @param {number} part Of the full length.
+ */
+export function withBar(element, part) {
+  element.classList.add("bar");
+  element.style.setProperty("--part", String(Math.min(1, Math.abs(part) || 0)));
+  return element;
+}
