@@ -3,6 +3,7 @@ import re
 import shutil
 
 from harness import HEAP_FLAGS, ROOT, Tally, run
+from viewing import ask, fetch, serve
 
 NEEDED = ["LICENSE", "Makefile", "README.md", "debian", "docs", "include", "man", "packaging",
           "scripts"]
@@ -45,7 +46,7 @@ def long_options(runner, command):
 
 
 def check_tree_works(prefix, runner, build):
-    """Runs each engine and an old name from `prefix`, as the runner's user."""
+    """Runs each engine, the viewer and an old name from `prefix`, as the runner's user."""
     tally = Tally(prefix / "bin/tally", runner.directory, runner.user)
     program = build("installed.c", *HEAP_FLAGS, f"-I{prefix / 'include'}")
     try:
@@ -55,6 +56,11 @@ def check_tree_works(prefix, runner, build):
         assert tally.selves("live-bytes", "--at", "full")["allocate"] == 12345
         tally("count", "--", program, "briefly")
         assert tally.rows()["allocate"]["calls"] == 1
+
+        url = serve(tally)
+        assert b"<title>" in fetch(url).data and fetch(f"{url}main.js").status == 200
+        assert "allocate" in str(ask(url, "table"))
+        assert "<title>" in tally("export", "--format", "html").stdout
 
         tally.finish(tally.spawn(
             "valgrind", "--tool=callgrind", "--callgrind-out-file=calls", program, "briefly",

@@ -29,7 +29,8 @@ def shown_commands(page):
     code = re.findall(r"^    (?:\$ |sudo )?(tally .*)|`(?:sudo )?(tally [^`]*)`", page.read_text(),
                       re.MULTILINE)
     for line in map("".join, code):
-        words = re.split(r" -- | \| | && |  ", re.sub(r"'.*?'", "WORD", line))[0].split()
+        unquoted = re.sub(r"""(['"]).*?\1""", "WORD", line)
+        words = re.split(r" -- | \| | && |  ", unquoted)[0].split()
         if words[1].isalpha() and words[1].islower() and words[1] not in ("compat", "help"):
             yield words[1], words[2:]
 
