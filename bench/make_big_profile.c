@@ -1,8 +1,9 @@
 /*
- * Writes a profile like that of a large program: make_big_profile OUT SAMPLES
+ * Writes a profile like that of a large program: make_big_profile OUT SAMPLES [STACKS]
  *
  * Samples are random walks down a call graph in which a few callees get most calls. So hot paths
- * repeat, and rare ones keep adding stacks, as in a compiler or a database.
+ * repeat, and rare ones keep adding stacks, as in a compiler or a database. With STACKS, the
+ * samples fall evenly on that many different paths.
  */
 #include <fcntl.h>
 #include <stdio.h>
@@ -115,15 +116,30 @@ static uint32_t random_stack(struct profile *profile)
 			    routine->locations[CALL_SITES + skewed(LEAF_SITES, 40)]);
 }
 
+static GArray *pick_stacks(struct profile *profile, size_t count)
+{
+	GArray *stacks = g_array_new(false, false, sizeof(uint32_t));
+	g_autoptr(GHashTable) paths = g_hash_table_new(NULL, NULL);
+	while (stacks->len < count) {
+		uint32_t stack = random_stack(profile);
+		if (g_hash_table_add(paths,
+				     GUINT_TO_POINTER(profile_stack(profile, stack)->parent)))
+			g_array_append_val(stacks, stack);
+	}
+	return stacks;
+}
+
 static bool write_samples(struct profile *profile, int fd, const char *path, int64_t count,
-			  GError **error)
+			  const GArray *stacks, GError **error)
 {
 	AUTO(profile_writer) writer = profile_writer_new(profile, fd, path);
 	for (int64_t i = 0; i < count; i++) {
 		uint32_t thread = 1 + below(THREADS);
 		struct sample sample = {
 			.time = i * (PERIOD_NS / 1000) / THREADS + below(20),
-			.stack = random_stack(profile),
+			.stack = stacks->len
+					 ? g_array_index(stacks, uint32_t, i * 7919 % stacks->len)
+					 : random_stack(profile),
 			.thread = thread,
 			.cpu = thread,
 		};
@@ -136,9 +152,10 @@ static bool write_samples(struct profile *profile, int fd, const char *path, int
 
 int main(int argc, char **argv)
 {
-	gint64 count;
-	if (argc != 3 || !g_ascii_string_to_signed(argv[2], 10, 1, INT32_MAX, &count, NULL)) {
-		fputs("Usage: make_big_profile OUT SAMPLES\n", stderr);
+	gint64 count, stack_count = 0;
+	if (argc < 3 || !g_ascii_string_to_signed(argv[2], 10, 1, INT32_MAX, &count, NULL) ||
+	    (argv[3] && !g_ascii_string_to_signed(argv[3], 10, 1, INT32_MAX, &stack_count, NULL))) {
+		fputs("Usage: make_big_profile OUT SAMPLES [STACKS]\n", stderr);
 		return EXIT_FAILURE;
 	}
 	int fd = open(argv[1], O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
@@ -150,7 +167,8 @@ int main(int argc, char **argv)
 	AUTO(profile) profile = profile_new();
 	add_program(profile);
 	g_autoptr(GError) error = NULL;
-	if (!write_samples(profile, fd, argv[1], count, &error)) {
+	g_autoptr(GArray) stacks = pick_stacks(profile, stack_count);
+	if (!write_samples(profile, fd, argv[1], count, stacks, &error)) {
 		fprintf(stderr, "%s\n", error->message);
 		return EXIT_FAILURE;
 	}

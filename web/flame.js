@@ -72,6 +72,7 @@ function moveCursor(frame) {
   if (!shown) return;
   shown.cursor = frame;
   placeRing(cursorRing, frame);
+  cursorRing.classList.toggle("at-root", frame.fn === ROOT);
   showSubject(subjectOf(shown.frames, frame));
 }
 

@@ -51,7 +51,7 @@ export function applyTheme() {
 }
 
 export function drawHeader() {
-  const title = overview.command || overview.files.join(" ");
+  const title = overview.command || overview.files.join(isDifference() ? " → " : " + ");
   document.title = `${title} · Tally`;
   update(part("title"), title);
   part("title").title = `${title}\n${overview.files.join("\n")}`;

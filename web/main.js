@@ -60,8 +60,13 @@ function showEmpty() {
       "Nothing matches these filters",
       make("a", { href: clearingFilters() }, "Clear them"),
     );
-  else if (overview.is_live)
-    showMessage("empty", "No samples yet", "They appear here as soon as the profiler writes them.");
+  else if (overview.is_live || !overview.metrics)
+    showMessage(
+      "empty",
+      "No samples yet",
+      "They appear here as soon as the profiler writes them.",
+      overview.trouble,
+    );
   else if (overview.metrics && overview.metrics.length > 1)
     showMessage("empty", "Nothing was counted for this metric", "Choose another one above.");
   else
@@ -73,7 +78,7 @@ function showView(view, loaded) {
   const head = loaded instanceof Error ? undefined : loaded.head;
   const showsOneSide = head && isDifference() && !head.change;
   notices = [
-    overview.trouble,
+    overview.metrics && overview.trouble,
     showsOneSide ? "this view shows the new profile alone" : undefined,
     ...(head ? [...head.warnings, ...head.caveats] : []),
   ];

@@ -49,9 +49,11 @@ export function paintMemory(canvas, { start, end }, memory, width, height) {
   context.fill();
   context.font = `600 11px ${themeValue("sans")}`;
   context.textAlign = x > width / 2 ? "right" : "left";
-  context.fillText(
-    `peak ${formatValue(memory.peak, "bytes")}`,
-    x + (x > width / 2 ? -6 : 6),
-    y - 9,
-  );
+  const label = `peak ${formatValue(memory.peak, "bytes")}`;
+  const labelX = x + (x > width / 2 ? -6 : 6);
+  context.setLineDash([]);
+  context.lineWidth = 5;
+  context.strokeStyle = themeValue("raised");
+  context.strokeText(label, labelX, y - 10);
+  context.fillText(label, labelX, y - 10);
 }

@@ -136,7 +136,7 @@ function drawTools() {
   const { since = state.from, until = state.to } = state;
   const canZoom = (state.since || state.until) && (since !== state.from || until !== state.to);
   const canZoomOut = state.from || state.to;
-  const hint = isOffline ? "tally view can filter by time" : "Drag to choose a range";
+  const hint = isOffline ? "Filters need tally view" : "Drag to filter";
   update(
     axisTools,
     canZoom && make("a", { href: linkTo({ from: since, to: until }) }, "Zoom to range"),
