@@ -7,6 +7,7 @@
 
 #include "symbols/debug_sections.h"
 #include "symbols/demangle.h"
+#include "symbols/line_tables.h"
 #include "symbols/ranges.h"
 
 #define MAX_ENTRY_DEPTH 512
@@ -43,8 +44,8 @@ struct debug_info {
 	struct dwarf_file shared;
 	GArray *units;
 	GArray *ranges;
-	GStringChunk *strings;
-	GHashTable *tidy_text; /* from a path or symbol inside libdw to its form in `strings` */
+	struct line_tables *lines;
+	GHashTable *demangled; /* by the address of a symbol inside libdw */
 };
 
 static bool open_dwarf(struct dwarf_file *opened, struct image_file *file)
@@ -65,14 +66,15 @@ static void close_dwarf(struct dwarf_file *opened)
 	g_clear_pointer(&opened->file, image_file_free);
 }
 
-static void open_shared_file(struct debug_info *info, const struct debug_search *search,
-			     const char *root)
+/* Returns NULL if there is none. */
+static Dwarf *open_shared_file(struct debug_info *info, const struct debug_search *search,
+			       const char *root)
 {
 	const char *link;
 	const void *id;
 	ssize_t size = dwelf_dwarf_gnu_debugaltlink(info->main.dwarf, &link, &id);
 	if (size <= 0)
-		return;
+		return NULL;
 	g_autofree char *build_id = image_file_format_id(id, size);
 	AUTO(image_file) file = debug_file_by_id(search, root, build_id);
 	if (!file) {
@@ -82,7 +84,7 @@ static void open_shared_file(struct debug_info *info, const struct debug_search 
 	}
 	if (file && g_str_equal(file->build_id, build_id) && open_dwarf(&info->shared, file)) {
 		dwarf_setalt(info->main.dwarf, info->shared.dwarf);
-		return;
+		return info->shared.dwarf;
 	}
 	/* Left to itself, libdw would use whatever file is at the link's path. */
 	GElf_Shdr header;
@@ -90,6 +92,7 @@ static void open_shared_file(struct debug_info *info, const struct debug_search 
 		elf_getdata(image_file_section(info->main.elf, ".gnu_debugaltlink", &header), NULL);
 	if (data)
 		data->d_size = 0;
+	return NULL;
 }
 
 /* Returns whether the entry has any code. Linkers leave that of discarded functions near 0. */
@@ -110,10 +113,10 @@ struct debug_info *debug_info_new(struct image_file *file, const struct debug_se
 	struct debug_info *info = g_new0(struct debug_info, 1);
 	info->units = g_array_new(false, false, sizeof(struct unit));
 	info->ranges = ranges_new();
-	info->strings = g_string_chunk_new(1 << 14);
-	info->tidy_text = g_hash_table_new(NULL, NULL);
+	info->demangled = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	if (open_dwarf(&info->main, file)) {
-		open_shared_file(info, search, root);
+		info->lines =
+			line_tables_new(info->main.dwarf, open_shared_file(info, search, root));
 		struct unit unit = { 0 };
 		for (Dwarf_CU *at = NULL;
 		     !dwarf_get_units(info->main.dwarf, at, &at, NULL, NULL, &unit.entry, NULL);) {
@@ -146,8 +149,8 @@ void debug_info_free(struct debug_info *info)
 		free_unit(&g_array_index(info->units, struct unit, i));
 	g_array_unref(info->units);
 	g_array_unref(info->ranges);
-	g_hash_table_unref(info->tidy_text);
-	g_string_chunk_free(info->strings);
+	g_hash_table_unref(info->demangled);
+	g_clear_pointer(&info->lines, line_tables_free);
 	close_dwarf(&info->main);
 	close_dwarf(&info->shared);
 	g_free(info);
@@ -231,13 +234,6 @@ static struct function_scopes *find_function(struct unit *unit, uint64_t address
 	return function;
 }
 
-static const char *remember_text(struct debug_info *info, const char *raw, const char *tidy)
-{
-	char *text = g_string_chunk_insert_const(info->strings, tidy);
-	g_hash_table_insert(info->tidy_text, (void *)raw, text);
-	return text;
-}
-
 static const char *text_attribute(Dwarf_Die *entry, unsigned name)
 {
 	Dwarf_Attribute attribute;
@@ -251,31 +247,17 @@ static uint32_t number_attribute(Dwarf_Die *entry, unsigned name)
 	return dwarf_formudata(dwarf_attr_integrate(entry, name, &attribute), &number) ? 0 : number;
 }
 
-/* One spelling for each file, however a unit reached it. Distributions' paths stay relative. */
-static const char *tidy_path(struct debug_info *info, Dwarf_Die *unit, const char *path)
-{
-	const char *known = g_hash_table_lookup(info->tidy_text, path);
-	if (known || !path)
-		return known;
-	const char *folder = text_attribute(unit, DW_AT_comp_dir) ?: "";
-	bool is_whole = *path == '/' || g_str_has_prefix(path, folder);
-	g_autofree char *joined = g_build_filename(is_whole ? "" : folder, path, NULL);
-	g_autofree char *canonical = g_canonicalize_filename(joined, "/");
-	return remember_text(info, path, canonical + (*joined != '/'));
-}
-
 static const char *file_attribute(struct debug_info *info, Dwarf_Die *entry, unsigned name)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Word number;
 	Dwarf_Die unit;
 	Dwarf_Half version;
-	Dwarf_Files *files;
 	if (dwarf_formudata(dwarf_attr_integrate(entry, name, &attribute), &number) ||
 	    !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
-	    (number == 0 && version < 5) || dwarf_getsrcfiles(&unit, &files, NULL))
+	    (number == 0 && version < 5))
 		return NULL;
-	return tidy_path(info, &unit, dwarf_filesrc(files, number, NULL, NULL));
+	return line_tables_file(info->lines, &unit, number);
 }
 
 static const char *function_name(struct debug_info *info, Dwarf_Die *entry)
@@ -284,11 +266,12 @@ static const char *function_name(struct debug_info *info, Dwarf_Die *entry)
 				     ?: text_attribute(entry, DW_AT_MIPS_linkage_name);
 	if (!symbol || !demangle_applies(symbol))
 		return text_attribute(entry, DW_AT_name);
-	const char *known = g_hash_table_lookup(info->tidy_text, symbol);
-	if (known)
-		return known;
-	g_autofree char *name = demangle(symbol);
-	return remember_text(info, symbol, name);
+	char *name = g_hash_table_lookup(info->demangled, symbol);
+	if (!name) {
+		name = demangle(symbol);
+		g_hash_table_insert(info->demangled, (void *)symbol, name);
+	}
+	return name;
 }
 
 static const struct scope *described_scope(struct debug_info *info, GArray *scopes, uint32_t index)
@@ -322,13 +305,8 @@ void debug_info_find(struct debug_info *info, uint64_t address, GArray *frames)
 	if (!range)
 		return;
 	struct unit *unit = &g_array_index(info->units, struct unit, range->value);
-	Dwarf_Line *row = dwarf_getsrc_die(&unit->entry, address);
-	int line = 0;
-	dwarf_lineno(row, &line);
-	struct source_frame place = {
-		.source = tidy_path(info, &unit->entry, dwarf_linesrc(row, NULL, NULL)),
-		.line = MAX(line, 0),
-	};
+	struct source_frame place = { 0 };
+	place.source = line_tables_find(info->lines, &unit->entry, address, &place.line);
 
 	struct function_scopes *function = find_function(unit, address);
 	if (!function) {

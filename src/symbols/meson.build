@@ -14,6 +14,7 @@ sources += files(
   'jit_table.c',
   'kernel_symbols.c',
   'late_names.c',
+  'line_tables.c',
   'namer.c',
   'ranges.c',
   'stubs_x86_64.c',
