@@ -86,8 +86,15 @@ PROFILE_DEFINE_ACCESS(context_cost, PROFILE_CONTEXT_COSTS)
 /* The stack that is `parent` with a call of `location` added. */
 static inline uint32_t profile_push(struct profile *profile, uint32_t parent, uint32_t location)
 {
+	/* Callees come after their callers, often directly, which saves most misses in the cache.
+	 */
+	struct table *stacks = &profile->tables[PROFILE_STACKS];
 	struct stack node = { .parent = parent, .location = location };
-	return table_intern(&profile->tables[PROFILE_STACKS], &node);
+	if (parent + 1 == stacks->count)
+		return table_append(stacks, &node);
+	const struct stack *next = profile_stack(profile, parent + 1);
+	return next->parent == parent && next->location == location ? parent + 1
+								    : table_intern(stacks, &node);
 }
 
 /* The root for stacks that were cut for `reason`. Its function is PROFILE_CUT_NAME. */

@@ -6,6 +6,7 @@
 
 #define INITIAL_ROWS 16
 #define INITIAL_SLOTS 64
+#define INDEX_BATCH 32
 
 void table_init(struct table *table, size_t row_size, size_t key_size)
 {
@@ -107,19 +108,30 @@ static void grow_index(struct table *table)
 	}
 }
 
+/* The slots of a batch are fetched together, so that their misses in the cache overlap. */
+static void index_next_batch(struct table *table)
+{
+	uint32_t hashes[INDEX_BATCH];
+	uint32_t first = MAX(table->indexed, 1), count = MIN(table->count - first, INDEX_BATCH);
+	for (uint32_t i = 0; i < count; i++) {
+		hashes[i] = key_hash(table, table_row(table, first + i));
+		__builtin_prefetch(&table->slots[hashes[i] & table->slot_mask]);
+	}
+	for (uint32_t i = 0; i < count; i++) {
+		struct table_slot *slot = probe(table, table_row(table, first + i), hashes[i]);
+		if (!slot->id)
+			*slot = (struct table_slot){ .hash = hashes[i], .id = first + i };
+	}
+	table->indexed = first + count;
+}
+
 /* Takes in the rows that were appended since the last lookup, and leaves room for one more. */
 static inline void update_index(struct table *table)
 {
 	if (!table->slots || index_is_full((size_t)table->slot_mask + 1, table->count))
 		grow_index(table);
-	for (uint32_t id = MAX(table->indexed, 1); id < table->count; id++) {
-		const void *key = table_row(table, id);
-		uint32_t hash = key_hash(table, key);
-		struct table_slot *slot = probe(table, key, hash);
-		if (!slot->id)
-			*slot = (struct table_slot){ .hash = hash, .id = id };
-	}
-	table->indexed = table->count;
+	while (table->indexed < table->count)
+		index_next_batch(table);
 }
 
 uint32_t table_find(struct table *table, const void *key)
