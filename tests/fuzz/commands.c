@@ -10,6 +10,9 @@
 #include "profile/schema.h"
 #include "targets.h"
 
+/* Commands are far slower than parsers, which should get most of the time. */
+#define INPUTS_PER_COMMAND 8
+
 bool commands_always_run_all;
 
 /* FILE is appended. None may write to a file, or take a process or a server from the profile. */
@@ -73,6 +76,11 @@ void commands_run(GBytes *file)
 			run_command(&commands[i], path);
 	}
 	close(fd);
+}
+
+bool commands_are_due(GBytes *input)
+{
+	return commands_always_run_all || !((fuzz_digest(input) >> 16) % INPUTS_PER_COMMAND);
 }
 
 /* A reference within a table leads to an earlier row, so that no walk can go in a circle. */

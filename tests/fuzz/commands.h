@@ -9,6 +9,9 @@ extern bool commands_always_run_all;
 /* Runs the reports and exports on a file with this content, each on a fresh load. */
 void commands_run(GBytes *file);
 
+/* Whether this input is one of the few whose profile gets a command. */
+bool commands_are_due(GBytes *input);
+
 /* Aborts unless the profile has what every reader relies on. */
 void check_profile(const struct profile *profile);
 

@@ -6,15 +6,21 @@ fuzz_targets = static_library('fuzz_targets',
   'jit_files.c',
   'profiles.c',
   'requests.c',
+  'shared_memory.c',
+  'stores.c',
   'targets.c',
   link_with: fixtures, dependencies: core, build_by_default: false)
 
+without_network = '-Wl,--wrap=http_post'
+
 test('fuzz_replay',
   executable('replay', 'replay.c',
-    link_with: fuzz_targets, dependencies: core, build_by_default: false),
+    link_with: fuzz_targets, dependencies: core, link_args: without_network,
+    build_by_default: false),
   args: meson.current_source_dir() / 'findings', env: unit_environment, timeout: 120)
 
 if '-fsanitize=fuzzer-no-link' in get_option('c_args')
   executable('fuzzer', 'fuzzer.c',
-    link_with: fuzz_targets, dependencies: core, link_args: '-fsanitize=fuzzer')
+    link_with: fuzz_targets, dependencies: core,
+    link_args: [without_network, '-fsanitize=fuzzer'])
 endif

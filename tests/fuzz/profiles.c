@@ -17,9 +17,6 @@
 #define SPOILS_CHECKSUM 0x80
 #define IS_SKIPPABLE 0x40
 
-/* Commands are far slower than importers, which should get most of the time. */
-#define IMPORTS_PER_COMMAND 8
-
 typedef struct profile *reader_function(GBytes *content, const char *name, GError **error);
 
 static bool check_reader(reader_function *read, GBytes *content)
@@ -121,8 +118,7 @@ static bool run_importer(bool (*detect)(GBytes *content), reader_function *read,
 {
 	bool is_detected = detect(input);
 	bool is_read = check_reader(read, input) && is_detected;
-	if (is_read &&
-	    (commands_always_run_all || !((fuzz_digest(input) >> 16) % IMPORTS_PER_COMMAND)))
+	if (is_read && commands_are_due(input))
 		commands_run(input);
 	return is_read;
 }

@@ -1,0 +1,232 @@
+/* Targets for what the agent and the translator write, all of which the program can overwrite. */
+#include <string.h>
+#include <unistd.h>
+
+#include "commands.h"
+#include "count/costs.h"
+#include "count/metrics.h"
+#include "count/reading.h"
+#include "heap/snapshot.h"
+#include "heap/timeline.h"
+#include "profile/column.h"
+#include "record/timer_samples.h"
+#include "target/clock.h"
+#include "target/link.h"
+#include "targets.h"
+
+/* Above every pid, so that no process is looked at. */
+#define NO_PROCESS 0x3fffffff
+#define ADDRESS_SPACE (16 << 20)
+#define MAX_PART_SIZE (64 << 10)
+#define MAX_TICKS 16
+#define FRAMES_ADDRESS 0x1000
+
+/* An input is a row of parts, each after a varint of its size. */
+static struct cursor take_part(struct cursor *input, size_t room)
+{
+	uint64_t size = cursor_uleb(input);
+	return cursor_take(input, MIN(size, MIN(cursor_left(input), room)));
+}
+
+static size_t copy_part(struct cursor *input, void *to, size_t room)
+{
+	struct cursor part = take_part(input, MIN(room, MAX_PART_SIZE));
+	if (cursor_left(&part))
+		memcpy(to, part.at, cursor_left(&part));
+	return cursor_left(&part);
+}
+
+static void put_part(GByteArray *out, const void *bytes, size_t size)
+{
+	column_put_varint(out, size);
+	g_byte_array_append(out, bytes, size);
+}
+
+/* Frees the recording. Returns whether it has any cost. */
+static bool check_recording(struct recording *recording)
+{
+	while (!recording_wait_for_names(recording, NS_PER_SECOND))
+		continue;
+	recording_gather(recording);
+	check_profile(recording->profile);
+	bool has_cost = samples_total(recording->profile, 1);
+	g_assert_true(recording_finish(recording, NULL));
+	recording_free(recording);
+	return has_cost;
+}
+
+static void fill_agent_memory(struct agent_process *process, struct cursor *input)
+{
+	struct agent_memory *memory = process->memory;
+	struct agent_row *rows = agent_rows(memory);
+	memory->log_size = copy_part(input, rows + process->row_capacity, process->log_capacity);
+	copy_part(input, rows + 1, (process->row_capacity - 1) * sizeof(*rows));
+	memory->ticks_written =
+		copy_part(input, memory->ticks, MAX_TICKS * sizeof(*memory->ticks)) /
+		sizeof(*memory->ticks);
+	copy_part(input, memory->gauges, sizeof(memory->gauges));
+	copy_part(input, &memory->large_blocks, sizeof(memory->large_blocks));
+	copy_part(input, &memory->mappings, sizeof(memory->mappings));
+}
+
+static bool run_agent(GBytes *bytes)
+{
+	struct cursor input = cursor_over(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+	struct recording *recording = recording_new("heap", "", "/dev/null", NULL, NULL);
+	struct snapshots all = { .recording = recording };
+	struct agent_settings settings = { .features = AGENT_HEAP };
+	heap_metrics_add(&all.metrics, recording, ALLOC_BYTES, FD_OPEN);
+	timer_samples_begin(recording, 100, &settings);
+	int fd;
+	struct agent_process *process =
+		agent_process_new(recording, NO_PROCESS, &settings, ADDRESS_SPACE, &fd);
+	process->row = link_enter_process(recording, NO_PROCESS, 0);
+	SCOPED(snapshot) snapshot;
+	snapshot_init(&snapshot);
+	struct heap_timeline timeline = { 0 };
+	/* A snapshot holds the changes since the last. */
+	for (int round = 0; round < 2 && cursor_left(&input); round++) {
+		fill_agent_memory(process, &input);
+		timer_samples_drain(process, &settings);
+		snapshot_take(&all, &snapshot, process);
+		heap_timeline_read(&timeline, process);
+	}
+	heap_timeline_finish(&snapshot, process);
+	bool is_sound = !process->log_is_damaged;
+	agent_process_free(process);
+	close(fd);
+	return check_recording(recording) && is_sound;
+}
+
+#define HEAD(type, member)               \
+	{                                \
+		type, sizeof(log.member) \
+	}
+
+static void add_agent_seeds(GPtrArray *seeds)
+{
+	struct {
+		struct agent_file_record file;
+		char path[4];
+		struct agent_site_record site;
+		struct agent_node_record nodes[2];
+		struct agent_thread_record thread, renamed;
+		struct agent_row_record rows[2];
+		struct agent_block_table_record table;
+	} log = {
+		{ { RECORD_FILE, sizeof(log.file) + sizeof(log.path) },
+		  .mapping = { 0x1000, 0x2000 } },
+		"/x",
+		{ HEAD(RECORD_SITE, site), 0x10, 1, true },
+		{ { HEAD(RECORD_NODE, nodes[0]), ROOT_ENTRY, 1 },
+		  { HEAD(RECORD_NODE, nodes[1]), ROOT_COUNT, 1 } },
+		{ HEAD(RECORD_THREAD, thread), 7, "main" },
+		{ HEAD(RECORD_THREAD_NAME, renamed), 7, "worker" },
+		{ { HEAD(RECORD_ROW, rows[0]), ROOT_COUNT + 1, 1, ROW_OWN, RESOURCE_HEAP, 5 },
+		  { HEAD(RECORD_ROW, rows[1]), 1, 1, ROW_RELEASES, RESOURCE_HEAP, 5 } },
+		{ HEAD(RECORD_BLOCK_TABLE, table), 0x10000, 0x20000, false },
+	};
+	struct agent_row rows[] = { { 64, 2, 64, 32, 32, 1, 8, 2, 1 }, { .live_bytes = -32 } };
+	struct agent_tick tick = { 1, ROOT_COUNT, 1, 2, 0 };
+	struct agent_gauge gauge = { 32, 64, 1, 64, 1 };
+	struct {
+		uint32_t version, count, root;
+		struct agent_span span;
+	} spans = { 0, 1, 1, { 0x100000, 0x200000, .row = 1 } };
+	GByteArray *seed = g_byte_array_new();
+	for (int round = 0; round < 2; round++, rows[0].bytes++) {
+		put_part(seed, &log, sizeof(log));
+		put_part(seed, rows, sizeof(rows));
+		put_part(seed, &tick, sizeof(tick));
+		put_part(seed, &gauge, offsetof(struct agent_gauge, epoch) + sizeof(gauge.epoch));
+		put_part(seed, &spans, sizeof(spans));
+		put_part(seed, &spans, sizeof(spans));
+	}
+	seeds_add_array(seeds, seed);
+}
+
+const struct fuzz_target fuzz_agent = { "agent", run_agent, add_agent_seeds };
+
+static int make_area(struct cursor *input)
+{
+	static const off_t places[] = { 0, AREA_FIRST_COUNTER, AREA_FRAMES, AREA_FRAME_EVENTS };
+	int fd = link_create_file(AREA_SIZE);
+	for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
+		struct cursor part = take_part(input, MAX_PART_SIZE);
+		if (cursor_left(&part))
+			g_assert_cmpint(pwrite(fd, part.at, cursor_left(&part), places[i]), >, 0);
+	}
+	return fd;
+}
+
+/* The first byte chooses the settings. */
+static bool run_translator(GBytes *bytes)
+{
+	struct cursor input = cursor_over(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+	uint8_t choices = cursor_u8(&input);
+	struct count_settings settings = { .simulates_caches = choices & 1,
+					   .simulates_branches = choices & 2,
+					   .times_system_calls = choices & 4 };
+	struct recording *recording = recording_new("count", "", "/dev/null", NULL, NULL);
+	count_metrics_add(&settings, recording);
+	struct costs *costs = costs_new(recording, &settings, choices & 8);
+	struct known_book *book = book_new(recording, &settings, NULL);
+	close(book_share(book, 1, NO_PROCESS));
+	book->shared->size = copy_part(&input, book->shared->records, MAX_PART_SIZE);
+	int area = make_area(&input);
+	g_autoptr(GArray) readings = readings_of_area(area, book->event_slots);
+	costs_add(costs, book, readings, 0);
+	bool is_sound = !book->is_damaged;
+	close(area);
+	book_free(book);
+	costs_free(costs);
+	return check_recording(recording) && is_sound;
+}
+
+static void put_book(GByteArray *seed, uint32_t stride, bool has_events)
+{
+	struct {
+		struct book_file file;
+		char path[4];
+		struct book_trace trace;
+		struct book_instruction instructions[3];
+		struct book_counter counters[COUNTER_EVENTS + 1];
+	} log = {
+		{ { BOOK_FILE, sizeof(log.file) + sizeof(log.path) }, { 0x1000, .end = 0x2000 } },
+		"/x",
+		{ { BOOK_TRACE, sizeof(log.trace) + sizeof(log.instructions) }, 0x10, 1, 3 },
+		.instructions = { { 1, 1, 0 }, { 5, 0, 1 }, { 2, 0, 0 } },
+	};
+	for (unsigned kind = 0; kind <= COUNTER_EVENTS; kind++)
+		log.counters[kind] = (struct book_counter){ HEAD(BOOK_COUNTER, counters[0]),
+							    AREA_FIRST_COUNTER + kind * stride,
+							    .trace = 1,
+							    .target = 1,
+							    .kind = kind,
+							    .executed = 1 + kind % 3 };
+	put_part(seed, &log, sizeof(log) - (has_events ? 0 : sizeof(log.counters[0])));
+}
+
+static void add_translator_seeds(GPtrArray *seeds)
+{
+	for (uint8_t choices = 8; choices <= 10; choices += 2) {
+		GByteArray *seed = g_byte_array_append(g_byte_array_new(), &choices, 1);
+		uint32_t stride = counter_size(COUNTER_ARC, choices & 2 ? 4 : 0);
+		put_book(seed, stride, choices & 2);
+		struct area header = { .total = 100,
+				       .root = (void *)FRAMES_ADDRESS,
+				       .top = (void *)FRAMES_ADDRESS,
+				       .context = AREA_FIRST_COUNTER + COUNTER_CONTEXT * stride };
+		put_part(seed, &header, offsetof(struct area, borrowed));
+		int64_t counters[(COUNTER_EVENTS + 1) * 12];
+		for (size_t i = 0; i < G_N_ELEMENTS(counters); i++)
+			counters[i] = (int64_t)i + 1;
+		put_part(seed, counters, (size_t)(COUNTER_EVENTS + 1) * stride);
+		struct frame_state frame = { .arc = AREA_FIRST_COUNTER + COUNTER_ARC * stride };
+		put_part(seed, &frame, sizeof(frame));
+		put_part(seed, &(struct frame_events){ { 1 } }, sizeof(struct frame_events));
+		seeds_add_array(seeds, seed);
+	}
+}
+
+const struct fuzz_target fuzz_translator = { "translator", run_translator, add_translator_seeds };
