@@ -20,6 +20,9 @@ const PADDING = 5;
 const LEAST_LABEL_WIDTH = 26;
 
 const IMAGE_HUES = [62, 235, 155, 305, 105, 195, 350];
+const CHANGE_STEPS = 32;
+/** Smaller changes get neither an arrow nor stripes. */
+const LEAST_GROWTH = 0.05;
 const GREW_HUE = 45;
 const SHRANK_HUE = 245;
 
@@ -61,69 +64,100 @@ export function placeOf({ zoom, width }, frame) {
 }
 
 /** @param {FlameHead} head @param {Frame} frame */
-export const shortNameOf = ({ functions }, { fn }) =>
+const shortNameOf = ({ functions }, { fn }) =>
   fn === ROOT ? "all" : functions.short_names[fn] || functions.names[fn];
 
+/** @param {FlameHead} head @param {Frame} frame */
+const isStriped = (head, frame) =>
+  head.change
+    ? growthOf(frame) < -LEAST_GROWTH
+    : head.functions.kinds[frame.fn] === "cut" || frame.new < 0;
+
 class Painter {
-  /** @type {Map<number, string>} */
+  /** @type {Map<string, string>} */
   #colors = new Map();
 
-  /** @param {CanvasRenderingContext2D} context @param {Picture} picture */
-  constructor(context, picture) {
+  /** @param {CanvasRenderingContext2D} context @param {Picture} picture @param {number} scrolled */
+  constructor(context, picture, scrolled) {
+    this.scrolled = scrolled;
+    this.density = devicePixelRatio;
     this.context = context;
     this.picture = picture;
     this.ink = themeValue("text");
     this.faintInk = themeValue("faint");
     this.quiet = themeValue("quiet-frame");
     this.stripes = stripes(context, themeValue("stripe"));
-    this.font = `12px ${themeValue("sans")}`;
+    context.font = `12px ${themeValue("sans")}`;
   }
 
   /** @param {Frame} frame */
   #colorOf(frame) {
     const { head, matches } = this.picture;
     if (frame.fn === ROOT || (matches && !matches[frame.fn])) return this.quiet;
-    if (head.change) return changeColor(Math.max(-1, Math.min(1, growthOf(frame))));
-    const { names, images } = head.functions;
+    const image = head.functions.images[frame.fn];
+    const step = head.change
+      ? Math.round(Math.max(-1, Math.min(1, growthOf(frame))) * CHANGE_STEPS)
+      : (hashOf(head.functions.names[frame.fn].slice(-8)) % 5) - 2;
+    const key = head.change ? String(step) : `${step} ${image}`;
     const color =
-      this.#colors.get(frame.fn) ??
-      imageColor(images[frame.fn], (hashOf(names[frame.fn]) % 9) / 4 - 1);
-    this.#colors.set(frame.fn, color);
+      this.#colors.get(key) ??
+      (head.change ? changeColor(step / CHANGE_STEPS) : imageColor(image, step / 2));
+    this.#colors.set(key, color);
     return color;
   }
 
-  /** @param {Frame} frame @param {number} top */
-  paintFrame(frame, top) {
+  /** A change of colour costs more than a box, so each colour is set once. */
+  paintBoxes(/** @type {Frame[]} */ frames) {
     const { context, picture } = this;
-    const [left, fullWidth] = placeOf(picture, frame);
-    const width = fullWidth - Math.min(1, fullWidth / 4);
-    const isStriped = picture.head.change
-      ? growthOf(frame) < -0.05
-      : picture.head.functions.kinds[frame.fn] === "cut" || frame.new < 0;
-    context.globalAlpha = frame.depth < picture.zoom.depth ? 0.55 : 1;
-    context.beginPath();
-    context.roundRect(left, top, width, ROW_HEIGHT - 1, width > 6 ? 2.5 : 0);
-    context.fillStyle = this.#colorOf(frame);
-    context.fill();
-    if (isStriped) {
-      context.fillStyle = this.stripes;
-      context.fill();
+    /** @type {Map<string, Frame[]>} */
+    const byColor = new Map();
+    for (const frame of frames) {
+      const color = this.#colorOf(frame);
+      if (!byColor.get(color)?.push(frame)) byColor.set(color, [frame]);
     }
-    context.globalAlpha = 1;
-    if (picture.matches?.[frame.fn]) {
-      context.fillStyle = this.ink;
+    for (const [color, alike] of byColor) {
+      context.fillStyle = color;
+      for (const frame of alike) this.#fill(frame);
+    }
+    context.fillStyle = this.stripes;
+    for (const frame of frames) if (isStriped(picture.head, frame)) this.#fill(frame);
+    context.fillStyle = this.ink;
+    for (const frame of frames) {
+      if (!picture.matches?.[frame.fn]) continue;
+      const [left, top, width] = this.#boxOf(frame);
       context.fillRect(left, top + ROW_HEIGHT - 3, width, 2);
     }
-    if (width >= LEAST_LABEL_WIDTH) this.#label(frame, left, top, width);
   }
 
-  /** @param {Frame} frame @param {number} left @param {number} top @param {number} width */
-  #label(frame, left, top, width) {
+  /** On whole pixels of the screen, with a gap where there is room. @param {Frame} frame */
+  #boxOf(frame) {
+    const [exactLeft, exactWidth] = placeOf(this.picture, frame);
+    const left = Math.round(exactLeft * this.density) / this.density;
+    const width = Math.round((exactLeft + exactWidth) * this.density) / this.density - left;
+    return [left, frame.depth * ROW_HEIGHT - this.scrolled, width > 2 ? width - 1 : width];
+  }
+
+  /** @param {Frame} frame */
+  #fill(frame) {
+    const { context } = this;
+    const [left, top, width] = this.#boxOf(frame);
+    if (width < LEAST_LABEL_WIDTH) return context.fillRect(left, top, width, ROW_HEIGHT - 1);
+    context.globalAlpha = frame.depth < this.picture.zoom.depth ? 0.55 : 1;
+    context.beginPath();
+    context.roundRect(left, top, width, ROW_HEIGHT - 1, 2.5);
+    context.fill();
+    context.globalAlpha = 1;
+  }
+
+  /** @param {Frame} frame */
+  paintLabel(frame) {
+    const [left, top, width] = this.#boxOf(frame);
+    if (width < LEAST_LABEL_WIDTH) return;
     const { context } = this;
     const { head, matches } = this.picture;
     const middle = top + ROW_HEIGHT / 2;
     const growth = head.change ? growthOf(frame) : 0;
-    const arrow = growth > 0.05 ? "▲ " : growth < -0.05 ? "▼ " : "";
+    const arrow = growth > LEAST_GROWTH ? "▲ " : growth < -LEAST_GROWTH ? "▼ " : "";
     const name = fitText(context, arrow + shortNameOf(head, frame), width - 2 * PADDING);
     context.fillStyle = matches && !matches[frame.fn] ? this.faintInk : this.ink;
     context.fillText(name, left + PADDING, middle);
@@ -140,19 +174,22 @@ class Painter {
 
   /**
    * Children too narrow to draw become one thin strip, so that they do not pass for self cost.
-   * @param {Frame} frame @param {number} top
+   * @param {Frame[]} frames
    */
-  paintCrumbs(frame, top) {
-    const { picture } = this;
-    if (frame.depth < picture.zoom.depth) return;
-    const crumbs = frame.children?.filter((child) => placeOf(picture, child)[1] < 1) ?? [];
-    if (!crumbs.length) return;
-    const [left] = placeOf(picture, crumbs[0]);
-    const [lastLeft, lastWidth] = placeOf(picture, crumbs[crumbs.length - 1]);
-    this.context.fillStyle = this.faintInk;
-    this.context.globalAlpha = 0.35;
-    this.context.fillRect(left, top + ROW_HEIGHT, lastLeft + lastWidth - left, 4);
-    this.context.globalAlpha = 1;
+  paintCrumbs(frames) {
+    const { context, picture } = this;
+    const pixel = picture.zoom.weight / picture.width;
+    context.fillStyle = this.faintInk;
+    context.globalAlpha = 0.35;
+    for (const frame of frames) {
+      const first = frame.children?.find((child) => child.weight < pixel);
+      const last = frame.children?.at(-1);
+      if (!first || !last || frame.depth < picture.zoom.depth) continue;
+      const top = first.depth * ROW_HEIGHT - this.scrolled;
+      const width = (last.left + last.weight - first.left) / pixel;
+      if (width >= 1) context.fillRect(placeOf(picture, first)[0], top, width, 4);
+    }
+    context.globalAlpha = 1;
   }
 }
 
@@ -161,13 +198,10 @@ class Painter {
  * @param {number} scrolled @param {number} height
  */
 export function paintFlame(canvas, picture, scrolled, height) {
-  const painter = new Painter(prepareCanvas(canvas, picture.width, height), picture);
-  painter.context.font = painter.font;
+  const painter = new Painter(prepareCanvas(canvas, picture.width, height), picture, scrolled);
   const first = Math.max(0, Math.floor(scrolled / ROW_HEIGHT) - 1);
-  for (const row of picture.rows.slice(first, Math.ceil((scrolled + height) / ROW_HEIGHT))) {
-    for (const frame of row) {
-      painter.paintFrame(frame, frame.depth * ROW_HEIGHT - scrolled);
-      painter.paintCrumbs(frame, frame.depth * ROW_HEIGHT - scrolled);
-    }
-  }
+  const frames = picture.rows.slice(first, Math.ceil((scrolled + height) / ROW_HEIGHT)).flat();
+  painter.paintBoxes(frames);
+  painter.paintCrumbs(frames);
+  for (const frame of frames) painter.paintLabel(frame);
 }

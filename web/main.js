@@ -109,10 +109,9 @@ async function draw(isQuiet = false) {
   refreshWidgets();
   const hasData = Boolean(overview.metrics);
   const canLoad = hasData || view === controlView;
-  const loading = canLoad ? view.load().catch((error) => error) : { isEmpty: true };
-  const loadingTimeline = loadTimeline(hasData && view !== controlView);
-  const loaded = await loading;
+  const loaded = canLoad ? await view.load().catch((error) => error) : { isEmpty: true };
   if (drawing !== latestDrawing) return;
+  const loadingTimeline = loadTimeline(hasData && view !== controlView);
   drawFilters();
   showView(view, loaded);
   performance.mark("view drawn");

@@ -2,8 +2,26 @@
 
 /** @import { FlameHead } from "./types.js" */
 
+class Varints {
+  /** @param {Uint8Array} bytes @param {number} at */
+  constructor(bytes, at) {
+    this.bytes = bytes;
+    this.at = at;
+  }
+
+  next() {
+    let byte = this.bytes[this.at++];
+    let number = byte & 0x7f;
+    for (let scale = 0x80; byte & 0x80; scale *= 0x80) {
+      byte = this.bytes[this.at++];
+      number += (byte & 0x7f) * scale;
+    }
+    return number;
+  }
+}
+
+/** Node 0 is the root. In a difference, the nodes below `firstNew` are the old side's. */
 export class Stacks {
-  /** Node 0 is the root. In a difference, the nodes below `firstNew` are the old side's. */
   /** @param {ArrayBuffer} answer */
   constructor(answer) {
     const bytes = new Uint8Array(answer);
@@ -29,21 +47,15 @@ export class Stacks {
 
   /** @param {Uint8Array} bytes @param {number} start */
   #read(bytes, start) {
-    const { parents, functions, selves } = this;
-    let at = start;
-    const readNumber = () => {
-      let number = bytes[at] & 0x7f;
-      for (let scale = 0x80; bytes[at++] & 0x80; scale *= 0x80)
-        number += (bytes[at] & 0x7f) * scale;
-      return number;
-    };
-    for (let node = 1; node < this.count; node++) {
-      let parent = node === this.firstNew ? 0 : node - 1;
-      for (let climb = readNumber(); climb > 0; climb--) parent = parents[parent];
+    const { parents, functions, selves, count, firstNew } = this;
+    const numbers = new Varints(bytes, start);
+    for (let node = 1; node < count; node++) {
+      let parent = node === firstNew ? 0 : node - 1;
+      for (let climb = numbers.next(); climb > 0; climb--) parent = parents[parent];
       parents[node] = parent;
-      functions[node] = readNumber();
-      const isNegative = bytes[at] & 1;
-      const zigzag = readNumber();
+      functions[node] = numbers.next();
+      const isNegative = bytes[numbers.at] & 1;
+      const zigzag = numbers.next();
       selves[node] = isNegative ? -(zigzag + 1) / 2 : zigzag / 2;
     }
   }

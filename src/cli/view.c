@@ -130,7 +130,9 @@ static void interrupt(int number)
 static int serve(struct scene *scene, const struct view_options *options)
 {
 	g_autoptr(GError) error = NULL;
-	AUTO(http_server) server = http_server_new(options->port, routes_handle, scene, &error);
+	SCOPED(routes) routes;
+	routes_init(&routes, scene);
+	AUTO(http_server) server = http_server_new(options->port, routes_handle, &routes, &error);
 	if (!server)
 		return cli_fail(error);
 	/* A second signal ends a long answer too. */

@@ -15,6 +15,30 @@ enum {
 	WRONG_METHOD = 405
 };
 
+static void *make_first_flame(void *scene)
+{
+	return answers_make(answer_flame, scene, "", NULL);
+}
+
+void routes_init(struct routes *routes, struct scene *scene)
+{
+	*routes = (struct routes){ .scene = scene, .first_revision = scene->revision };
+	if (!scene->setup.starts_with_difference)
+		routes->head_start = g_thread_try_new("flame", make_first_flame, scene, NULL);
+}
+
+static void end_head_start(struct routes *routes)
+{
+	if (routes->head_start)
+		routes->first_flame = g_thread_join(g_steal_pointer(&routes->head_start));
+}
+
+void routes_deinit(struct routes *routes)
+{
+	end_head_start(routes);
+	g_bytes_unref(routes->first_flame);
+}
+
 static struct http_reply serve_file(const char *name)
 {
 	const char *text = web_files_find(name);
@@ -26,13 +50,19 @@ static struct http_reply serve_file(const char *name)
 	return (struct http_reply){ OK, type, g_bytes_new_static(text, strlen(text)) };
 }
 
-static struct http_reply serve_answer(struct scene *scene, const char *name, const char *parameters)
+static struct http_reply serve_answer(struct routes *routes, const char *name,
+				      const char *parameters)
 {
 	answer_function *answer = answers_find(name);
 	if (!answer)
 		return http_refuse(NOT_FOUND, "there is no such question");
 	g_autoptr(GError) error = NULL;
-	GBytes *body = answers_make(answer, scene, parameters, &error);
+	end_head_start(routes);
+	bool is_ready = routes->first_flame && answer == answer_flame &&
+			!(parameters && *parameters) &&
+			routes->scene->revision == routes->first_revision;
+	GBytes *body = is_ready ? g_steal_pointer(&routes->first_flame)
+				: answers_make(answer, routes->scene, parameters, &error);
 	return body ? (struct http_reply){ OK, "application/octet-stream", body }
 		    : http_refuse(BAD_REQUEST, error->message);
 }
@@ -50,13 +80,14 @@ static struct http_reply serve_control(const struct scene *scene, const char *or
 	return (struct http_reply){ OK, "application/json", g_bytes_new_take(text, strlen(text)) };
 }
 
-struct http_reply routes_handle(void *scene, const struct http_request *request)
+struct http_reply routes_handle(void *context, const struct http_request *request)
 {
+	struct routes *routes = context;
 	if (g_str_equal(request->path, CONTROL))
-		return serve_control(scene, request->body);
+		return serve_control(routes->scene, request->body);
 	if (request->body)
 		return http_refuse(WRONG_METHOD, "use GET");
 	if (g_str_has_prefix(request->path, QUESTIONS))
-		return serve_answer(scene, request->path + strlen(QUESTIONS), request->query);
+		return serve_answer(routes, request->path + strlen(QUESTIONS), request->query);
 	return serve_file(*request->path ? request->path : "index.html");
 }
