@@ -1,6 +1,6 @@
 // What the flame graph and the timeline share.
 
-/** @param {string} name Of a variable in page.css. */
+/** @param {string} name Of a variable in base.css. */
 export const themeValue = (name) =>
   getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 

@@ -19,7 +19,8 @@ export const ROW_HEIGHT = 20;
 const PADDING = 5;
 const LEAST_LABEL_WIDTH = 26;
 
-const IMAGE_HUES = [62, 235, 155, 305, 105, 195, 350];
+const IMAGE_HUES = [62, 155, 305, 105, 355, 195];
+const KERNEL_HUE = 245;
 const CHANGE_STEPS = 32;
 /** Smaller changes get neither an arrow nor stripes. */
 const LEAST_GROWTH = 0.05;
@@ -27,11 +28,11 @@ const GREW_HUE = 45;
 const SHRANK_HUE = 245;
 
 /** An image keeps its hue while filters and new samples change the ranks. */
-const hues = /** @type {Map<string, number>} */ (new Map());
+const hues = new Map([["[kernel]", KERNEL_HUE]]);
 
 /** @param {string} image */
 function hueOf(image) {
-  const hue = hues.get(image) ?? IMAGE_HUES[hues.size] ?? hashOf(image) % 360;
+  const hue = hues.get(image) ?? IMAGE_HUES[hues.size - 1] ?? hashOf(image) % 360;
   hues.set(image, hue);
   return hue;
 }

@@ -91,12 +91,12 @@ export class Stacks {
     return costs;
   }
 
-  /** The images that have self cost, the costliest first. */
+  /** The images, by how much of the graph they fill. */
   rankImages() {
     const { images } = this.head.functions;
     const byFunction = new Float64Array(images.length);
     for (let node = 1; node < this.count; node++)
-      byFunction[this.functions[node]] += Math.abs(this.selves[node]);
+      byFunction[this.functions[node]] += this.weights[node];
     /** @type {Map<string, number>} */
     const byImage = new Map();
     byFunction.forEach((cost, fn) =>

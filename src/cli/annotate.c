@@ -1,6 +1,7 @@
 /* tally annotate: shows the cost of each source line or instruction. */
 #include "cli/annotate_tree.h"
 #include "cli/cli.h"
+#include "cli/limit_options.h"
 #include "cli/selection.h"
 #include "cli/source_options.h"
 #include "render/listings.h"
@@ -15,10 +16,7 @@ struct annotate_options {
 	char *by;
 	char *syntax;
 	char *format;
-	char *sort;
-	char *count;
-	char *min_share;
-	char *cumulative;
+	struct limit_options typed;
 	char *context;
 	char *output_directory;
 	gboolean assembly;
@@ -34,12 +32,12 @@ struct annotate_options {
 static void annotate_options_deinit(struct annotate_options *options)
 {
 	char *texts[] = {
-		options->by,	     options->syntax,  options->format,
-		options->sort,	     options->count,   options->min_share,
-		options->cumulative, options->context, options->output_directory,
+		options->by,	  options->syntax,	     options->format,
+		options->context, options->output_directory,
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
 		g_free(texts[i]);
+	limit_options_deinit(&options->typed);
 	listings_deinit(&options->listings);
 	source_search_deinit(&options->search);
 	g_strfreev(options->request.functions);
@@ -62,13 +60,14 @@ static GOptionContext *describe_options(struct annotate_options *options)
 		  "att (the default) or intel; implies --asm", "SYNTAX" },
 		{ "by", 0, 0, text, &options->by,
 		  "One listing for each function (the default) or file", "WHAT" },
-		{ "sort", 0, 0, text, &options->sort, "self (the default) or total", "KEY" },
-		{ "limit", 'n', 0, text, &options->count, "Show at most N listings (text shows 10)",
-		  "N" },
-		{ "min-share", 0, 0, text, &options->min_share,
+		{ "sort", 0, 0, text, &options->typed.sort, "self (the default) or total", "KEY" },
+		{ "limit", 'n', 0, text, &options->typed.count,
+		  "Show at most N listings (text shows 10)", "N" },
+		{ "min-share", 0, 0, text, &options->typed.min_share,
 		  "Hide listings below this share; also --threshold", "PERCENT" },
-		{ "threshold", 0, G_OPTION_FLAG_HIDDEN, text, &options->min_share, NULL, NULL },
-		{ "cumulative", 0, 0, text, &options->cumulative,
+		{ "threshold", 0, G_OPTION_FLAG_HIDDEN, text, &options->typed.min_share, NULL,
+		  NULL },
+		{ "cumulative", 0, 0, text, &options->typed.cumulative,
 		  "Stop once the listings add up to this share", "PERCENT" },
 		{ "all", 0, 0, flag, &options->all, "Show all listings", NULL },
 		{ "context", 'C', 0, text, &options->context, "Show N rows around a hot one (3)",
@@ -99,16 +98,10 @@ static bool parse_limits(struct annotate_options *options, GError **error)
 	static const char *const orders[] = { "self", "total", NULL };
 	struct annotation_request *request = &options->request;
 	struct row_limits *limits = &request->limits;
-	int order = cli_parse_choice("--sort", options->sort, orders, error);
-	if (order < 0 || !cli_parse_count("-n", options->count, &limits->max_count, error) ||
-	    !cli_parse_share("--min-share", options->min_share, &limits->min_share, error) ||
-	    !cli_parse_share("--cumulative", options->cumulative, &limits->cumulative, error))
+	if (!limit_options_parse(&options->typed, orders, ORDER_SELF, limits, error))
 		return false;
-	if (limits->min_share > 1 || limits->cumulative > 1)
-		return error_set(error, 0, "cannot use a share above 100%%");
-	limits->order = order;
 
-	bool is_limited = options->count || options->min_share || options->cumulative;
+	bool is_limited = limit_options_any(&options->typed);
 	bool wants_all = options->all || request->functions || request->files ||
 			 options->output_directory ||
 			 options->listings.lister.extent == EXTENT_DATA;

@@ -17,6 +17,7 @@ sources += files(
   'export.c',
   'heap.c',
   'info.c',
+  'limit_options.c',
   'output.c',
   'output_tree.c',
   'push.c',

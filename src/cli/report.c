@@ -2,6 +2,7 @@
 #include "render/report.h"
 
 #include "cli/cli.h"
+#include "cli/limit_options.h"
 #include "cli/selection.h"
 #include "render/caveats.h"
 #include "render/heap_summary.h"
@@ -20,10 +21,7 @@ struct report_options {
 	/* As typed. */
 	char *by_text;
 	char *format_text;
-	char *sort;
-	char *min_share;
-	char *cumulative;
-	char *count;
+	struct limit_options typed;
 	char *callers;
 	gboolean tree;
 	gboolean all;
@@ -38,10 +36,7 @@ static void report_options_deinit(struct report_options *options)
 {
 	g_free(options->by_text);
 	g_free(options->format_text);
-	g_free(options->sort);
-	g_free(options->min_share);
-	g_free(options->cumulative);
-	g_free(options->count);
+	limit_options_deinit(&options->typed);
 	g_free(options->callers);
 }
 
@@ -58,14 +53,15 @@ static GOptionContext *describe_options(struct report_options *options)
 		  "Show who calls a function and what it calls", "FUNCTION" },
 		{ "format", 0, 0, text, &options->format_text, "text (the default), json or csv",
 		  "FORMAT" },
-		{ "sort", 0, 0, text, &options->sort, "self, total, calls or name", "KEY" },
-		{ "limit", 'n', 0, text, &options->count, "Show at most N rows (text shows 25)",
-		  "N" },
-		{ "min-share", 0, 0, text, &options->min_share,
+		{ "sort", 0, 0, text, &options->typed.sort, "self, total, calls or name", "KEY" },
+		{ "limit", 'n', 0, text, &options->typed.count,
+		  "Show at most N rows (text shows 25)", "N" },
+		{ "min-share", 0, 0, text, &options->typed.min_share,
 		  "Hide rows below this share (a text tree hides 0.5%); also --threshold",
 		  "PERCENT" },
-		{ "threshold", 0, G_OPTION_FLAG_HIDDEN, text, &options->min_share, NULL, NULL },
-		{ "cumulative", 0, 0, text, &options->cumulative,
+		{ "threshold", 0, G_OPTION_FLAG_HIDDEN, text, &options->typed.min_share, NULL,
+		  NULL },
+		{ "cumulative", 0, 0, text, &options->typed.cumulative,
 		  "Stop once the rows shown add up to this share", "PERCENT" },
 		{ "all", 0, 0, G_OPTION_ARG_NONE, &options->all,
 		  "Show all rows, as JSON and CSV do", NULL },
@@ -89,18 +85,11 @@ static bool parse_limits(struct report_options *options, GError **error)
 {
 	static const char *const orders[] = { "self", "total", "calls", "name", NULL };
 	struct row_limits *limits = &options->limits;
-	const char *usual = options->tree || options->callers ? "total" : "self";
-	int order =
-		cli_parse_choice("--sort", options->sort ? options->sort : usual, orders, error);
-	if (order < 0 || !cli_parse_count("-n", options->count, &limits->max_count, error) ||
-	    !cli_parse_share("--min-share", options->min_share, &limits->min_share, error) ||
-	    !cli_parse_share("--cumulative", options->cumulative, &limits->cumulative, error))
+	enum row_order usual = options->tree || options->callers ? ORDER_TOTAL : ORDER_SELF;
+	if (!limit_options_parse(&options->typed, orders, usual, limits, error))
 		return false;
-	if (limits->min_share > 1 || limits->cumulative > 1)
-		return error_set(error, 0, "cannot use a share above 100%%");
-	limits->order = order;
 
-	bool limited = options->count || options->min_share || options->cumulative;
+	bool limited = limit_options_any(&options->typed);
 	if (options->format != FORMAT_TEXT || options->all || limited)
 		return true;
 	options->has_usual_limits = true;
@@ -141,7 +130,8 @@ static struct rows *make_rows(struct query *query, const struct report_options *
 	struct rows *rows = rows_flat(query, options->by, error);
 	*columns = rows && may_add_columns ? event_columns_new(query, rows) : NULL;
 	bool is_top_list = options->format == FORMAT_TEXT && options->limits.max_count &&
-			   !options->sort && !options->min_share && !options->cumulative;
+			   !options->typed.sort && !options->typed.min_share &&
+			   !options->typed.cumulative;
 	if (*columns && is_top_list)
 		event_columns_choose_rows(*columns, rows, options->limits.max_count);
 	else if (rows)

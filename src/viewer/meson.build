@@ -16,11 +16,14 @@ sources += files(
 
 web_names = [
   'api.js',
+  'base.css',
   'call_graph.js',
   'calls.js',
   'canvas.js',
+  'control.css',
   'control.js',
   'dom.js',
+  'flame.css',
   'flame.js',
   'flame_paint.js',
   'frames.js',
@@ -28,8 +31,10 @@ web_names = [
   'header.js',
   'index.html',
   'listing.js',
+  'lists.css',
   'main.js',
   'memory_chart.js',
+  'one_function.css',
   'page.css',
   'stacks.js',
   'state.js',
@@ -41,7 +46,6 @@ web_names = [
   'timeline_paint.js',
   'toolbar.js',
   'units.js',
-  'views.css',
   'virtual_rows.js',
   'widgets.js',
 ]
