@@ -96,7 +96,8 @@ export const askTimeline = () =>
     ask("timeline", isOffline ? {} : { since: "", until: "", from: state.from, to: state.to })
   );
 
-export const holdsAssembly = () => !isOffline || carried.has("listings asm=1 0");
+export const holdsAssembly = () =>
+  !overview.is_store && (!isOffline || carried.has("listings asm=1 0"));
 
 /**
  * The answer may list other functions too.

@@ -51,7 +51,9 @@ export function applyTheme() {
 }
 
 export function drawHeader() {
-  const title = overview.command || overview.files.join(isDifference() ? " → " : " + ");
+  const title = isDifference()
+    ? overview.files.join(" → ")
+    : overview.command || overview.files.join(" + ");
   document.title = `${title} · Tally`;
   update(part("title"), title);
   part("title").title = `${title}\n${overview.files.join("\n")}`;
@@ -60,7 +62,7 @@ export function drawHeader() {
   update(metric, ...(overview.metrics ?? []).map((name) => new Option(name)));
   metric.value = chosenMetric();
   metric.hidden = metric.length < 2;
-  comparison.hidden = !overview.can_compare;
+  comparison.hidden = !overview.can_compare || overview.is_store;
   live.hidden = !overview.is_live;
 }
 

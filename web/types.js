@@ -8,6 +8,7 @@
  * @property {boolean} can_compare
  * @property {boolean} starts_with_difference
  * @property {boolean} has_control
+ * @property {boolean} is_store A fleet's store keeps no addresses.
  * @property {string} filters Those of the command line.
  * @property {string} trouble Why the newest data could not be read.
  * @property {string[]} [metrics] Absent while there is no data.

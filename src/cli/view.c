@@ -16,7 +16,9 @@ struct view_options {
 	gboolean stays_closed;
 	gboolean is_difference;
 	gboolean has_control;
+	char **labels[SIDE_COUNT];
 	struct source_search search;
+	struct selection selection;
 	guint64 port;
 };
 
@@ -25,7 +27,10 @@ static volatile sig_atomic_t is_interrupted;
 static void view_options_deinit(struct view_options *options)
 {
 	g_free(options->port_text);
+	g_strfreev(options->labels[SIDE_OLD]);
+	g_strfreev(options->labels[SIDE_NEW]);
 	source_search_deinit(&options->search);
+	selection_deinit(&options->selection);
 }
 
 static GOptionContext *describe_options(struct view_options *options)
@@ -34,6 +39,10 @@ static GOptionContext *describe_options(struct view_options *options)
 	const GOptionEntry entries[] = {
 		{ "diff", 0, 0, flag, &options->is_difference,
 		  "Start with the difference between two files, OLD and NEW", NULL },
+		{ "old-label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->labels[SIDE_OLD],
+		  "As --label, for OLD alone; one URL may then stand for both", "KEY=GLOB" },
+		{ "new-label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->labels[SIDE_NEW],
+		  "The same for NEW", "KEY=GLOB" },
 		{ "control", 0, 0, flag, &options->has_control,
 		  "Add a panel that starts and steers the daemon of a folder", NULL },
 		{ "port", 0, 0, G_OPTION_ARG_FILENAME, &options->port_text,
@@ -61,6 +70,7 @@ static bool understand_options(struct view_options *options, char **files, GErro
 							      &options->port, NULL))
 		return error_set(error, 0, "cannot use --port %s: expected a number up to %d",
 				 options->port_text, UINT16_MAX);
+	options->is_difference |= options->labels[SIDE_OLD] || options->labels[SIDE_NEW];
 	if (options->is_difference && count != 2)
 		return error_set(error, 0, "--diff needs two profiles, OLD and NEW");
 	if (options->has_control &&
@@ -70,12 +80,13 @@ static bool understand_options(struct view_options *options, char **files, GErro
 	return source_search_check(&options->search, error);
 }
 
-static struct profile *load(void *context, char *const *paths, GError **error)
+static struct profile *load(void *context, enum scene_side side, char *const *paths, GError **error)
 {
-	struct selection *selection = context;
+	struct view_options *options = context;
+	struct selection *selection = &options->selection;
 	g_clear_pointer(&selection->profiles, g_ptr_array_unref);
 	g_clear_pointer(&selection->settled, g_hash_table_unref);
-	return selection_load(selection, paths, error)
+	return selection_load_labelled(selection, paths, options->labels[side], error)
 		       ? g_ptr_array_steal_index(selection->profiles, 0)
 		       : NULL;
 }
@@ -87,8 +98,7 @@ static bool check_scene(struct scene *scene, GError **error)
 	int code = scene->trouble ? scene->trouble->code : 0;
 	if (code == ENODATA || (code == ENOENT && setup->has_control))
 		return true;
-	struct profile *profile =
-		scene_profile(scene, setup->starts_with_difference ? SIDE_NEW : SIDE_ALL, error);
+	struct profile *profile = scene_profile(scene, scene_first_side(scene), error);
 	AUTO(query)
 	query = profile ? query_new(profile, setup->metric, setup->filter, error) : NULL;
 	if (query)
@@ -154,27 +164,31 @@ static int serve(struct scene *scene, const struct view_options *options)
 int cli_view(int argc, char **argv)
 {
 	SCOPED(view_options) options = { 0 };
-	SCOPED(selection) selection = { 0 };
+	struct selection *selection = &options.selection;
 	g_autoptr(GOptionContext) parser = describe_options(&options);
 	source_options_add(&options.search, parser);
-	selection_add_options(&selection, parser);
+	selection_add_options(selection, parser);
 	g_autoptr(GError) error = NULL;
-	if (!cli_options_parse(parser, &argc, &argv, &error) ||
-	    !understand_options(&options, argv, &error))
+	if (!cli_options_parse(parser, &argc, &argv, &error))
+		return cli_fail(error);
+	char *twice[] = { argv[0], argv[0], NULL };
+	if (argc == 1 && (options.labels[SIDE_OLD] || options.labels[SIDE_NEW]))
+		argv = twice;
+	if (!understand_options(&options, argv, &error))
 		return cli_fail(error);
 
 	g_autofree char *folder = g_canonicalize_filename(argv[0] ?: DAEMON_DEFAULT_FOLDER, NULL);
 	char *only[] = { options.has_control ? folder : CLI_DEFAULT_FILE, NULL };
-	g_autofree char *filters = selection_repeat(&selection, (char *[]){ NULL });
+	g_autofree char *filters = selection_repeat(selection, (char *[]){ NULL });
 	const struct scene_setup setup = {
 		.paths = argc && !options.has_control ? argv : only,
 		.load = load,
-		.context = &selection,
-		.metric = selection.metric,
-		.filter = &selection.filter,
+		.context = &options,
+		.metric = selection->metric,
+		.filter = &selection->filter,
 		.filter_text = filters,
 		.search = &options.search,
-		.debug = &selection.debug,
+		.debug = &selection->debug,
 		.written_ns = source_options_written_ns(argv),
 		.starts_with_difference = options.is_difference,
 		.has_control = options.has_control,

@@ -1,4 +1,5 @@
 /* What there is to show, and whether it has changed. The page asks once a second. */
+#include "fleet/address.h"
 #include "viewer/answers.h"
 
 static void describe_profile(json_t *answer, const struct scene *scene, struct profile *profile)
@@ -20,7 +21,8 @@ bool answer_overview(struct question *question, FILE *out, GError **error)
 	json_t *files = json_array();
 	for (char *const *path = setup->paths; *path; path++) {
 		/* A URL may hold a password, and an exported page travels. */
-		g_autofree char *name = g_path_get_basename(strstr(*path, "://") ? "fleet" : *path);
+		g_autofree char *name =
+			g_path_get_basename(address_is_url(*path) ? "fleet" : *path);
 		json_array_append_new(files, json_text(name));
 	}
 	g_autoptr(json_t) answer =
@@ -29,8 +31,10 @@ bool answer_overview(struct question *question, FILE *out, GError **error)
 			  "starts_with_difference", setup->starts_with_difference, "has_control",
 			  setup->has_control, "filters", json_text(setup->filter_text ?: ""),
 			  "trouble", json_text(scene->trouble ? scene->trouble->message : ""));
-	if (scene->profiles[SIDE_ALL])
-		describe_profile(answer, scene, scene->profiles[SIDE_ALL]);
+	json_object_set_new(answer, "is_store", json_boolean(address_is_url(setup->paths[0])));
+	struct profile *profile = scene_profile(scene, scene_first_side(scene), NULL);
+	if (profile)
+		describe_profile(answer, scene, profile);
 	answers_print(answer, out);
 	return true;
 }

@@ -52,7 +52,34 @@ static void drop_profiles(struct scene *scene)
 		g_clear_pointer(&scene->binaries[side], binaries_free);
 		g_clear_pointer(&scene->profiles[side], profile_free);
 	}
+}
+
+/* The old and the new side come as a pair. `profiles` is by side. */
+static bool load_side(const struct scene *scene, enum scene_side side, struct profile **profiles,
+		      GError **error)
+{
+	const struct scene_setup *setup = &scene->setup;
+	if (side == SIDE_ALL)
+		return (profiles[side] = setup->load(setup->context, side, setup->paths, error));
+	if (!scene_can_compare(scene))
+		return error_set(error, 0,
+				 "a difference needs two files, OLD and NEW, and no pipe");
+	AUTO(profile)
+	old = setup->load(setup->context, SIDE_OLD, (char *[]){ setup->paths[0], NULL }, error);
+	struct profile *new =
+		old ? setup->load(setup->context, SIDE_NEW, setup->paths + 1, error) : NULL;
+	if (!new)
+		return false;
 	g_ptr_array_set_size(scene->alignment, 0);
+	align_images(old, new, scene->alignment);
+	profiles[SIDE_OLD] = g_steal_pointer(&old);
+	profiles[SIDE_NEW] = new;
+	return true;
+}
+
+enum scene_side scene_first_side(const struct scene *scene)
+{
+	return scene->setup.starts_with_difference ? SIDE_NEW : SIDE_ALL;
 }
 
 static void load_all(struct scene *scene)
@@ -60,12 +87,12 @@ static void load_all(struct scene *scene)
 	int64_t start = g_get_monotonic_time();
 	g_clear_error(&scene->trouble);
 	scene->signature = sign_files(scene->setup.paths);
-	struct profile *profile =
-		scene->setup.load(scene->setup.context, scene->setup.paths, &scene->trouble);
+	struct profile *profiles[SIDE_COUNT] = { 0 };
 	/* A daemon's folder that was reset holds nothing, and so should the page. */
-	if (profile || scene->trouble->code == ENODATA) {
+	if (load_side(scene, scene_first_side(scene), profiles, &scene->trouble) ||
+	    scene->trouble->code == ENODATA) {
 		drop_profiles(scene);
-		scene->profiles[SIDE_ALL] = profile;
+		memcpy(scene->profiles, profiles, sizeof(profiles));
 	}
 	scene->revision++;
 	int64_t end = g_get_monotonic_time();
@@ -110,28 +137,12 @@ bool scene_can_compare(const struct scene *scene)
 	return scene->setup.paths[1] && !scene->setup.paths[2] && can_reload(&scene->setup);
 }
 
-static bool load_both(struct scene *scene, GError **error)
-{
-	const struct scene_setup *setup = &scene->setup;
-	if (!scene_can_compare(scene))
-		return error_set(error, 0,
-				 "a difference needs two files, OLD and NEW, and no pipe");
-	AUTO(profile) old = setup->load(setup->context, (char *[]){ setup->paths[0], NULL }, error);
-	struct profile *new = old ? setup->load(setup->context, setup->paths + 1, error) : NULL;
-	if (!new)
-		return false;
-	align_images(old, new, scene->alignment);
-	scene->profiles[SIDE_OLD] = g_steal_pointer(&old);
-	scene->profiles[SIDE_NEW] = new;
-	return true;
-}
-
 struct profile *scene_profile(struct scene *scene, enum scene_side side, GError **error)
 {
-	if (!scene->profiles[side] && side == SIDE_ALL)
+	if (!scene->profiles[scene_first_side(scene)])
 		g_propagate_error(error, g_error_copy(scene->trouble));
 	else if (!scene->profiles[side])
-		load_both(scene, error);
+		load_side(scene, side, scene->profiles, error);
 	return scene->profiles[side];
 }
 

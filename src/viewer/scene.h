@@ -15,9 +15,9 @@ enum scene_side {
 /* What the command line asks for. All of it must outlive the scene. */
 struct scene_setup {
 	char *const *paths; /* at least one, and then NULL */
-	/* Returns the files as one profile, for the caller to free. NULL if nothing is to reload.
-	 */
-	struct profile *(*load)(void *context, char *const *paths, GError **error);
+	/* Makes one profile of a side's files, for the caller to free. NULL if nothing reloads. */
+	struct profile *(*load)(void *context, enum scene_side side, char *const *paths,
+				GError **error);
 	void *context;
 	const char *metric;
 	const struct filter *filter; /* may be NULL */
@@ -54,6 +54,9 @@ bool scene_is_live(const struct scene *scene);
 
 /* Whether there are two files, which can be read again one by one. */
 bool scene_can_compare(const struct scene *scene);
+
+/* The side that is loaded from the start; the others are when they are wanted. */
+enum scene_side scene_first_side(const struct scene *scene);
 
 struct profile *scene_profile(struct scene *scene, enum scene_side side, GError **error);
 
