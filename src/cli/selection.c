@@ -129,38 +129,60 @@ bool selection_refuse_store(char *const *paths, const char *option, GError **err
 		       option);
 }
 
-static struct profile *read_store(struct selection *selection, char *const *paths,
+static struct profile *read_store(const struct selection *selection, const char *url,
 				  char *const *labels, GError **error)
 {
-	const char *lacking = selection->pids	? "--pid"
-			      : selection->tids ? "--tid"
-			      : selection->cpus ? "--cpu"
-			      : selection->at	? "--at"
-						: NULL;
-	if (paths[1]) {
-		error_set(
-			error, 0,
-			"cannot merge a store with anything else; tally export --format tally makes a file of it");
-		return NULL;
-	}
 	struct load_span span = { 0 };
-	if ((lacking && !selection_refuse_store(paths, lacking, error)) ||
-	    !fetch_parse_time(selection->since, &span.since, error) ||
+	if (!fetch_parse_time(selection->since, &span.since, error) ||
 	    !fetch_parse_time(selection->until, &span.until, error))
 		return NULL;
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
 	g_strv_builder_addv(builder, (const char **)selection->labels ?: (const char *[]){ NULL });
 	g_strv_builder_addv(builder, (const char **)labels ?: (const char *[]){ NULL });
 	g_auto(GStrv) all_labels = g_strv_builder_end(builder);
+	return fetch_profile(url, span, all_labels, error);
+}
+
+/* Once they are merged, no filter could tell the file's costs from the store's. */
+static struct profile *read_beside_store(const struct selection *selection, char *path,
+					 GError **error)
+{
+	if (!selection->since && !selection->until && !selection->labels)
+		return load_files((char *[]){ path, NULL }, error);
+	error_set(
+		error, 0,
+		"cannot apply --since, --until or --label to both a store and %s; put them in the URL, as in ?since=1h",
+		path);
+	return NULL;
+}
+
+static struct profile *read_with_stores(struct selection *selection, char *const *paths,
+					char *const *labels, GError **error)
+{
+	const char *lacking = selection->pids	? "--pid"
+			      : selection->tids ? "--tid"
+			      : selection->cpus ? "--cpu"
+			      : selection->at	? "--at"
+						: NULL;
+	if (lacking && !selection_refuse_store(paths, lacking, error))
+		return NULL;
 	selection->filter.since = selection->filter.until = (struct moment){ 0 };
-	return fetch_profile(paths[0], span, all_labels, error);
+	SCOPED(load_sum) sum = { 0 };
+	for (; *paths; paths++) {
+		struct profile *next = address_is_url(*paths)
+					       ? read_store(selection, *paths, labels, error)
+					       : read_beside_store(selection, *paths, error);
+		if (!next || !load_sum_add_operand(&sum, next, *paths, error))
+			return NULL;
+	}
+	return g_steal_pointer(&sum.profile);
 }
 
 struct profile *selection_read(struct selection *selection, char *const *paths, char *const *labels,
 			       GError **error)
 {
 	if (has_url(paths))
-		return read_store(selection, paths, labels, error);
+		return read_with_stores(selection, paths, labels, error);
 	if (labels || selection->labels) {
 		error_set(error, 0, "cannot choose by label in %s: only a store's URL has labels",
 			  paths[0] ?: CLI_DEFAULT_FILE);

@@ -141,6 +141,16 @@ bool load_sum_add(struct load_sum *sum, struct profile *next, GError **error)
 						     : profile_merge(sum->profile, added, error);
 }
 
+bool load_sum_add_operand(struct load_sum *sum, struct profile *next, const char *name,
+			  GError **error)
+{
+	const char *metric = sum->profile ? default_metric(sum->profile) : "";
+	if (*metric && !profile_find_metric(next, metric))
+		profile_warn(sum->profile, "%s has no metric %s, and adds only to others; see -m",
+			     name, metric);
+	return load_sum_add(sum, next, error);
+}
+
 void load_sum_deinit(struct load_sum *sum)
 {
 	g_clear_pointer(&sum->series, series_free);
@@ -155,12 +165,7 @@ static struct profile *load_all(char *const *paths, enum load_flags flags, struc
 		struct profile *next = g_file_test(*paths, G_FILE_TEST_IS_DIR)
 					       ? folder_load(*paths, span, error)
 					       : load_file_with(*paths, flags, error);
-		const char *metric = sum.profile ? default_metric(sum.profile) : "";
-		if (next && *metric && !profile_find_metric(next, metric))
-			profile_warn(sum.profile,
-				     "%s has no metric %s, and adds only to others; see -m", *paths,
-				     metric);
-		if (!next || !load_sum_add(&sum, next, error))
+		if (!next || !load_sum_add_operand(&sum, next, *paths, error))
 			return NULL;
 	}
 	return g_steal_pointer(&sum.profile);

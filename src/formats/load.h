@@ -47,4 +47,8 @@ struct load_sum {
 
 /* Takes over `next`. */
 bool load_sum_add(struct load_sum *sum, struct profile *next, GError **error);
+
+/* The same, with a warning if it lacks the default metric of those before it. */
+bool load_sum_add_operand(struct load_sum *sum, struct profile *next, const char *name,
+			  GError **error);
 void load_sum_deinit(struct load_sum *sum);

@@ -2,14 +2,16 @@
 import itertools
 import json
 import random
+import re
 import uuid
 
 import pytest
 
 from clickhouse import CLUSTER, READER, reserved_port, running_cluster
-from harness import HEAP_FLAGS, MS, needs_root, run, wait_until
+from harness import HEAP_FLAGS, MS, ROOT, needs_root, run, wait_until
 from profile_file import HEAP, SECOND
 from stand_ins import MIDNIGHT, Relay, recording
+from viewing import ask, serve
 
 ODD_TEXTS = ["it's \"x\" \\ `y` $z", "a'); DROP TABLE samples; --", "%s%n {a:b} &c=d#", "ü\t日本",
              "not \udcff utf-8", "two\r\nlines"]
@@ -121,7 +123,7 @@ def test_labels_and_times_choose_a_part(tally, url):
                             (["zone=eu_*", "host!=web0"], files[1:2])):
         options = [f"--label={text}" for text in filters]
         assert figures(tally, *options, url) == figures(tally, *chosen)
-    assert tally.folded(f"{url}&label=host=web1") == tally.folded(files[1])
+    assert tally.folded(f"{url}&label=host=web1", files[2]) == tally.folded(*files[1:])
     assert "with those labels" in tally.error("report", "--label", "host=w_b*", url)
     assert "renamed, web0, web1" in tally("info", url).stdout
 
@@ -147,6 +149,31 @@ def test_diff_of_two_versions(tally, url):
     assert selves("--scale", "--fail-over", "10%", status=1) == {
         "parse": (2000, 6000), "emit": (2000, 2000)}
     assert "in a store" in tally.error("diff", "--scale", url, tally.profile)
+
+    viewer = serve(tally, "--diff", f"{url}&label=version=1.4", f"{url}&label=version=1.5")
+    assert ask(viewer, "overview")["trouble"] == ""
+    assert ask(viewer, "table")["total"] == 8000 * MS
+    assert ask(viewer, "table", diff=1)["rows"][0]["self"]["change"] == 1000 * MS
+
+
+def test_manual_has_the_columns_and_its_sql_runs(tally, cluster, database, url):
+    files = write_hosts(tally.directory, 2)
+    tally("push", "--to", url, *files)
+    manual = (ROOT / "docs/fleet.md").read_text()
+    columns = cluster.shards[0].sql(
+        f"SELECT name FROM system.columns WHERE database = '{database}'").split()
+    assert columns and [name for name in columns if f"`{name}`" not in manual] == []
+
+    busiest, dropping = (block.replace("tally.", f"{database}.")
+                         for block in re.findall(r"```sql(.*?)```", manual, re.DOTALL))
+    rows = map(str.split, cluster.shards[0].sql(busiest).splitlines())
+    assert {host: round(float(seconds) * 1000) * MS for host, seconds in rows} == {
+        file.stem: tally.json("--since", "60s", file)["total"] for file in files}
+    recording("late", start=MIDNIGHT).spin("main", 7).write(tally.profile)
+    tally("push", "--to", url)
+    for shard, statement in itertools.product(cluster.shards, dropping.split(";")):
+        shard.sql(statement)
+    assert tally.folded(url) == tally.folded()
 
 
 def test_names_and_labels_stay_data(tally, url):
@@ -293,7 +320,7 @@ def test_bad_file_does_not_stop_the_others(tally, url):
     ("push --to clickhouse+http://{} --label a-b=c", "a key is"),
     ("push --to clickhouse+http://{} --tries 2", "gave up after 2 tries"),
     ("report clickhouse+http://{}", "cannot reach"),
-    ("report clickhouse+http://{} profile.tally", "cannot merge a store"),
+    ("report profile.tally clickhouse+http://{} --since 1h", "put them in the URL"),
     ("report clickhouse+http://{} --pid 1", "cannot use --pid"),
     ("report clickhouse+http://{} --by address", "keeps no addresses"),
     ("annotate clickhouse+http://{} --asm", "cannot use --asm"),
