@@ -42,6 +42,19 @@ static bool *find_subjects(const struct groups *groups, const char *name, GError
 	return all;
 }
 
+/* For each node, whether it or one below it is a subject. Walking the others is most of the cost.
+ */
+static bool *find_leads(const struct call_tree *tree, const bool *subjects)
+{
+	bool *leads = g_new0(bool, tree->nodes.count);
+	for (uint32_t id = tree->nodes.count - 1; id; id--) {
+		const struct call_node *node = call_tree_node(tree, id);
+		if (leads[id] || subjects[node->group])
+			leads[id] = leads[node->parent] = true;
+	}
+	return leads;
+}
+
 static bool link_stacks(struct rows *rows, const struct query *query, const char *name,
 			struct table *links, GError **error)
 {
@@ -50,6 +63,7 @@ static bool link_stacks(struct rows *rows, const struct query *query, const char
 	g_autofree bool *subjects = tree ? find_subjects(rows->groups, name, error) : NULL;
 	if (!subjects)
 		return false;
+	g_autofree bool *leads = find_leads(tree, subjects);
 	for (struct tree_walk walk = { 0 }; tree_walk_next(tree, &walk);) {
 		const struct call_node *node = call_tree_node(tree, walk.node);
 		uint32_t caller = call_tree_node(tree, node->parent)->group;
@@ -57,6 +71,8 @@ static bool link_stacks(struct rows *rows, const struct query *query, const char
 			visit_link(link_between(links, 0, node->group), tree, &walk);
 		if (caller && (subjects[node->group] || subjects[caller]))
 			visit_link(link_between(links, caller, node->group), tree, &walk);
+		else if (!leads[walk.node])
+			walk.leaving = true;
 	}
 	return true;
 }
