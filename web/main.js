@@ -42,12 +42,24 @@ const offeredViews = () => [
 
 const presentView = () => offeredViews().find((view) => view.name === state.view) ?? flameView;
 
+/** An element that leaves the page forgets how far it was scrolled. */
+const scrolled = /** @type {WeakMap<Element, number>} */ (new WeakMap());
+
+/** @param {HTMLElement} element */
+function putOnStage(element) {
+  const scrollers = () => /** @type {HTMLElement[]} */ ([...stage.querySelectorAll("[tabindex]")]);
+  for (const scroller of scrollers()) scrolled.set(scroller, scroller.scrollTop);
+  hideTip();
+  fill(stage, element);
+  for (const scroller of scrollers()) scroller.scrollTop = scrolled.get(scroller) ?? 0;
+  if (document.activeElement === document.body) scrollers()[0]?.focus();
+}
+
 /** @param {"empty" | "error"} kind @param {string} title @param {Child[]} details */
 function showMessage(kind, title, ...details) {
   const role = kind === "error" ? "alert" : "status";
   const paragraphs = details.filter(Boolean).map((detail) => make("p", {}, detail));
-  fill(
-    stage,
+  putOnStage(
     div("message", make("div", { className: kind, role }, make("h2", {}, title), ...paragraphs)),
   );
   showSubject("");
@@ -89,12 +101,7 @@ function showView(view, loaded) {
     return showMessage("error", "This cannot be shown", loaded.message, anew);
   }
   if (loaded.isEmpty) return showEmpty();
-  if (view.element.parentNode !== stage) {
-    hideTip();
-    fill(stage, view.element);
-    if (document.activeElement === document.body)
-      /** @type {HTMLElement?} */ (stage.querySelector("[tabindex]"))?.focus();
-  }
+  if (view.element.parentNode !== stage) putOnStage(view.element);
   loaded.draw();
 }
 

@@ -166,6 +166,7 @@ function choose(entry, isSlight) {
 
 /** @type {{table: Table, key: string, columns: Column[], entries: Entry[]} | undefined} */
 let shown;
+let revealed = "";
 
 /** @param {Table} table */
 function draw(table) {
@@ -199,6 +200,8 @@ function draw(table) {
     );
   else list.element.onkeydown = null;
   const chosen = entries.find(isChosen);
+  if (chosen && state.fn !== revealed) list.reveal(entries.indexOf(chosen));
+  revealed = state.fn ?? "";
   if (!chosen || !state.fn)
     return showSubject("Choose a function to see its calls and its source.");
   const costs = byFunction ? columns.filter(({ kind }) => kind === "cost") : [];

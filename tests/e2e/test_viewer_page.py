@@ -82,6 +82,10 @@ def test_a_long_table_scrolls_to_its_end(tally, page):
     page.each(".list", "([list]) => { list.scrollTop = list.scrollHeight; }")
     page.wait_for_text(".rows .row:last-child", "f1app")
     assert len(page.rows()) < 200
+    page.press("3", "2")
+    assert page.rows()[-1][2] == "f1"
+    page.open(page.url().split("#")[0], view="table", fn="f1500", image="app")
+    assert page.box(".row.chosen")["bottom"] < 900
 
 
 def test_a_range_and_threads_filter_every_view(page, url):
