@@ -80,12 +80,28 @@ enum chunk_status chunk_next(struct cursor *cursor, struct chunk *chunk)
 	return intact ? CHUNK_GOOD : CHUNK_DAMAGED;
 }
 
+static void free_compressor(void *compressor)
+{
+	ZSTD_freeCCtx(compressor);
+}
+
+/* Most chunks of a flush are small, and to set one up costs as much as to compress them. */
+static ZSTD_CCtx *own_compressor(void)
+{
+	static GPrivate compressor = G_PRIVATE_INIT(free_compressor);
+	if (!g_private_get(&compressor))
+		g_private_set(&compressor, ZSTD_createCCtx());
+	if (!g_private_get(&compressor))
+		g_error("cannot compress: out of memory");
+	return g_private_get(&compressor);
+}
+
 GBytes *chunk_compress(const GByteArray *payload)
 {
 	size_t capacity = ZSTD_compressBound(payload->len);
 	void *frame = g_malloc(capacity);
-	size_t size =
-		ZSTD_compress(frame, capacity, payload->data, payload->len, COMPRESSION_LEVEL);
+	size_t size = ZSTD_compressCCtx(own_compressor(), frame, capacity, payload->data,
+					payload->len, COMPRESSION_LEVEL);
 	if (ZSTD_isError(size))
 		g_error("cannot compress: %s", ZSTD_getErrorName(size));
 	return g_bytes_new_take(g_realloc(frame, size), size);

@@ -9,11 +9,23 @@
 #include "target/clock.h"
 #include "target/mapped_file.h"
 
+#define READ_SIZE 4096
+
 char *proc_files_read(uint32_t id, const char *name, size_t *size)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%u/%s", id, name);
-	char *content;
-	return g_file_get_contents(path, &content, size, NULL) ? content : NULL;
+	int fd = proc_files_open((pid_t)id, name);
+	if (fd < 0)
+		return NULL;
+	/* This is done for every new process, and GLib's way, through stdio, costs more. */
+	g_autoptr(GString) content = g_string_new(NULL);
+	char piece[READ_SIZE];
+	ssize_t count;
+	while ((count = TEMP_FAILURE_RETRY(read(fd, piece, sizeof(piece)))) > 0)
+		g_string_append_len(content, piece, count);
+	close(fd);
+	if (size)
+		*size = content->len;
+	return count ? NULL : g_string_free(g_steal_pointer(&content), false);
 }
 
 char *proc_files_name(uint32_t tid)
