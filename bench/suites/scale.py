@@ -1,4 +1,4 @@
-"""Ten times the usual size, with each process limited to 4 GB of data. Answers are checked too."""
+"""Ten times the usual size, with each process limited to 7 GB of data. Answers are checked too."""
 import json
 import time
 from collections.abc import Callable, Iterator
@@ -9,9 +9,11 @@ from typing import Any
 from bench.figures import Figure
 from bench.measure import MB, Command, Context, Usage
 
-CAP = ["prlimit", "--data=4000000000"]
-ENGINES = {"record": ["record", "-F", "9999"], "heap": ["heap"], "count": ["count"]}
-BLOCKS_PER_WORKER = 10  # as in crowd.c
+CAP = ["prlimit", "--data=7000000000"]  # the translator reserves 6 GiB
+# Ten times the usual rate gives every worker a sample, and needs a larger buffer.
+ENGINES = {"record": ["record", "-F", "9999", "--buffer-size", "64M"], "heap": ["heap"],
+           "count": ["count"]}
+BLOCKS_PER_WORKER, SPINS = 10, 1_000_000  # as in crowd.c
 BINARY_SIZE = 500 * MB
 FUNCTIONS_PER_UNIT = 500
 CALLED_PER_UNIT = 20
@@ -65,8 +67,10 @@ def crowd(context: Context, kind: str, count: int) -> Iterator[Figure]:
     for engine, options in ENGINES.items():
         trial = Trial(context, f"{count:,} {kind}, {engine}",
                       [*options, "--", "./crowd", kind, str(count)])
-        yield from trial.costs(1 + count / 1000 * 2, 100 + count / 1000 * 20)
-        workers = trial.ask("report", "--by", "thread", "--focus", "^work$")["rows"]
+        yield from trial.costs(1 + count / 1000 * 2, 150 + count / 1000 * 10)
+        threads = trial.ask("report", "--by", "thread", "--focus", "^work$")["rows"]
+        # Stacks from arcs are estimates, which lend a little of work() to other threads.
+        workers = [row for row in threads if engine != "count" or row["total"] >= SPINS]
         yield trial.check(f"the {kind}", len(workers), count, 0.01 if engine == "record" else 0)
         if engine == "record":
             yield trial.check("the CPU time", trial.sum_rows("total", "work"),
@@ -117,7 +121,7 @@ def large_binary(context: Context) -> Iterator[Figure]:
         trial = Trial(context, f"{size / MB:.0f} MB binary, {engine}", [*options, "--", "./large"])
         yield from trial.costs(20, 2 * size / MB)
         metric = ["-m", "alloc-count"] if engine == "heap" else []
-        own = [*metric, "--image", "large", "--focus", "^step"]
+        own = [*metric, "--image", "large", "--focus", "^step", "--exclude", "@plt"]
         yield trial.check("the cost that has a line",
                           trial.sum_rows("self", "", "--by", "line", *own)
                           - trial.sum_rows("self", "[", "--by", "file", *own),

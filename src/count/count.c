@@ -360,6 +360,7 @@ struct engine *count_new(struct recording *recording, const struct count_options
 				   .free = free_count };
 	count->recording = recording;
 	count->options = *options;
+	recording->forgets_written_calls = !options->taker;
 	count->options.settings.reports_ends = options->taker;
 	count->costs = costs_new(recording, &count->options.settings, options->by_context);
 	count->processes = g_ptr_array_new_with_free_func((GDestroyNotify)counted_process_free);

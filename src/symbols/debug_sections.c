@@ -3,6 +3,8 @@
 #include <libdeflate.h>
 #include <zstd.h>
 
+#include "profile/pages.h"
+
 #define COMPRESSED_WITH_ZSTD 2 /* ELFCOMPRESS_ZSTD, which glibc 2.36 lacks */
 #define MAX_INFLATED_SIZE (UINT64_C(16) << 30)
 
@@ -42,6 +44,7 @@ static void inflate_section(Elf *elf, Elf_Scn *section, GElf_Shdr *header, GPtrA
 	if (!bytes || !decompress(&format, (const uint8_t *)views[0]->d_buf + skipped,
 				  views[0]->d_size - skipped, bytes))
 		return;
+	pages_discard(views[0]->d_buf, views[0]->d_size);
 	for (size_t i = 0; i < G_N_ELEMENTS(views); i++) {
 		views[i]->d_buf = bytes;
 		views[i]->d_size = format.ch_size;

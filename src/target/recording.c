@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "profile/pages.h"
 #include "target/clock.h"
 
 /*
@@ -170,6 +171,17 @@ uint32_t recording_add_metric(struct recording *recording, struct metric metric)
 	return profile_add_metric(recording->profile, metric);
 }
 
+/* Each process adds rows for all the code that it ran, which is gigabytes for a large build. */
+static void forget_calls(struct profile *profile)
+{
+	static const enum profile_table tables[] = { PROFILE_ARCS, PROFILE_ARC_COSTS, PROFILE_JUMPS,
+						     PROFILE_CONTEXT_COSTS };
+	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
+		struct table *table = &profile->tables[tables[i]];
+		pages_discard(table->rows, (size_t)table->count * table->row_size);
+	}
+}
+
 static bool flush(struct recording *recording, GError **error)
 {
 	recording->flushed_at = clock_now();
@@ -180,8 +192,11 @@ static bool flush(struct recording *recording, GError **error)
 	if (!(profile_run(recording->profile, recording->run)->flags & RUN_FINISHED))
 		recording_change_run(recording)->duration =
 			recording_time(recording, recording->flushed_at);
-	if (!recording->failure && profile_writer_flush(recording->writer, &recording->failure))
+	if (!recording->failure && profile_writer_flush(recording->writer, &recording->failure)) {
+		if (recording->forgets_written_calls)
+			forget_calls(recording->profile);
 		return true;
+	}
 	g_propagate_error(error, g_error_copy(recording->failure));
 	return false;
 }

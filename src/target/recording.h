@@ -35,7 +35,8 @@ struct recording {
 	GArray *ripe_samples;
 	int64_t flushed_at;
 	int64_t last_moment;
-	GError *failure; /* of a write, after which the file is left as it is */
+	bool forgets_written_calls; /* arcs, jumps and contexts read as zeros once in the file */
+	GError *failure;	    /* of a write, after which the file is left as it is */
 };
 
 /* `debug_folders` may be NULL. */
