@@ -74,10 +74,18 @@ export function ask(name, variant, parse = (response) => response.json()) {
   return /** @type {Promise<Answer>} */ (answer);
 }
 
+/** Merged files have other metrics than the new one of a difference. */
+const overviewPath = () =>
+  overview && isDifference() !== overview.starts_with_difference ? "overview?other=1" : "overview";
+let lastOverviewPath = "";
+
+export const isOverviewStale = () => overviewPath() !== lastOverviewPath;
+
 /** Returns whether anything changed. */
 export async function refreshOverview() {
+  lastOverviewPath = overviewPath();
   /** @type {Overview} */
-  const next = await (isOffline ? unpack("overview") : await request("overview")).json();
+  const next = await (isOffline ? unpack("overview") : await request(lastOverviewPath)).json();
   if (JSON.stringify(next) === JSON.stringify(overview)) return false;
   overview = next;
   answers.clear();
@@ -100,14 +108,17 @@ export const holdsAssembly = () =>
   !overview.is_store && (!isOffline || carried.has("listings asm=1 0"));
 
 /**
- * The answer may list other functions too.
- * @param {string} name @param {boolean} asAssembly @returns {Promise<Listings>}
+ * An exported page has the costliest functions by self cost, and their source by total cost too.
+ * @param {string} name @param {boolean} asAssembly @returns {Promise<Listings[]>}
  */
-export const askListings = (name, asAssembly) =>
-  ask("listings", {
-    asm: asAssembly ? "1" : "",
-    ...(!isOffline && { function: name, intel: asAssembly ? state.intel : "" }),
-  });
+export function askListings(name, asAssembly) {
+  /** @type {Parameters[]} */
+  const carriedVariants = asAssembly ? [{ asm: "1" }] : [{}, { total: "1" }];
+  const served = { function: name, ...(asAssembly && { asm: "1", intel: state.intel }) };
+  return Promise.all(
+    (isOffline ? carriedVariants : [served]).map((variant) => ask("listings", variant)),
+  );
+}
 
 /**
  * @param {{action: string, settings?: Record<string, string[]>}} [order]

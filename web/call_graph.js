@@ -1,6 +1,6 @@
 // The costliest paths into and out of one function, in columns from the callers to the callees.
 import { fill, shape } from "./dom.js";
-import { choosing, labelOf } from "./functions.js";
+import { choosing, identityOf, labelOf } from "./names.js";
 import { linkTo } from "./state.js";
 import { formatCount, formatShareOf, formatValue } from "./units.js";
 
@@ -68,8 +68,8 @@ function drawArrow(answer, [, , cost, count], from, to, whole) {
       shape(
         "text",
         outer === to
-          ? { x: endX - 10, y: to.y - 8, "text-anchor": "end" }
-          : { x: startX + 6, y: from.y - 8 },
+          ? { x: endX - 10, y: to.y + (to.y > 0 ? 16 : -9), "text-anchor": "end" }
+          : { x: startX + 6, y: from.y + (from.y > 0 ? 16 : -9) },
         label,
       ),
   );
@@ -84,7 +84,7 @@ function drawBox(answer, { fn, column, y }, total) {
     "a",
     {
       class: column ? "box" : "box chosen",
-      href: linkTo(choosing(answer, fn)),
+      href: linkTo(choosing(identityOf(answer.functions, fn))),
       transform: `translate(${column * COLUMN_STEP} ${y - BOX_HEIGHT / 2})`,
     },
     shape("title", {}, `${answer.functions.names[fn]}\n${answer.functions.images[fn]}`),
@@ -111,7 +111,7 @@ export function drawCallGraph(frame, answer, subject) {
   const whole = Math.abs(totals.get(subject) ?? 0);
   const calls = answer.calls
     .filter((call) => Math.abs(call[2]) >= whole * LEAST_PART || call[0] === call[1])
-    .sort((a, b) => b[2] - a[2]);
+    .sort((a, b) => Math.abs(b[2]) - Math.abs(a[2]));
   const boxes = new Map([[subject, { fn: subject, column: 0, y: 0 }]]);
   for (let level = 1; level <= LEVELS_EACH_WAY; level++) {
     addColumn(boxes, calls, -1, level);
@@ -138,7 +138,11 @@ export function drawCallGraph(frame, answer, subject) {
     ...arrows,
     ...placed.map((box) => drawBox(answer, box, totals.get(box.fn) ?? 0)),
   );
-  picture.style.minWidth = `${width * 0.75}px`;
+  picture.style.minWidth = `${width * 0.85}px`;
+  const { scrollLeft } = frame;
+  const isSame = frame.dataset.subject === labelOf(answer, subject) && scrollLeft;
+  frame.dataset.subject = labelOf(answer, subject);
   fill(frame, picture);
-  frame.scrollLeft = ((BOX_WIDTH / 2 - left) / width) * frame.scrollWidth - frame.clientWidth / 2;
+  const middle = ((BOX_WIDTH / 2 - left) / width) * frame.scrollWidth;
+  frame.scrollLeft = isSame ? scrollLeft : middle - frame.clientWidth / 2;
 }

@@ -2,7 +2,8 @@
 import { askCalls } from "./api.js";
 import { drawCallGraph } from "./call_graph.js";
 import { div, figure, fill, make, span } from "./dom.js";
-import { choosing, chosenFunction, FunctionList, labelOf } from "./functions.js";
+import { chosenFunction, FunctionList } from "./functions.js";
+import { choosing, identityOf, labelOf } from "./names.js";
 import { linkTo } from "./state.js";
 import { formatCount } from "./units.js";
 import { columnTitle, row, VirtualRows } from "./virtual_rows.js";
@@ -25,7 +26,7 @@ const callees = new VirtualRows("callees", "Callees", 26);
 function drawList(list, answer, [subject, , total], end) {
   const calls = answer.calls
     .filter((call) => call[1 - end] === subject)
-    .sort((a, b) => b[2] - a[2]);
+    .sort((a, b) => Math.abs(b[2]) - Math.abs(a[2]));
   const noun = end === CALLER ? "caller" : "callee";
   fill(
     list.heading,
@@ -40,19 +41,22 @@ function drawList(list, answer, [subject, , total], end) {
     const [, , cost, count, isRecursive] = calls[index];
     const fn = calls[index][end];
     const title = `${answer.functions.names[fn]}\n${answer.functions.images[fn]}`;
-    const link = make("a", { href: linkTo(choosing(answer, fn)), title }, labelOf(answer, fn));
+    const link = make(
+      "a",
+      { href: linkTo(choosing(identityOf(answer.functions, fn))), title },
+      labelOf(answer, fn),
+    );
     return row(
       "",
-      withBar(costFigure(cost, answer), cost / total),
+      withBar(costFigure(cost, answer), cost / Math.max(Math.abs(total), Math.abs(calls[0][2]))),
       ...(answer.has_calls ? [span("number", count > 0 && figure(count, formatCount(count)))] : []),
       span("name", link, isRecursive && span("tag", "recursive")),
     );
   });
 }
 
-/** @param {Calls} answer */
-function draw(answer) {
-  const chosen = chosenFunction(answer);
+/** @param {Calls} answer @param {FunctionCost} chosen */
+function draw(answer, chosen) {
   functions.draw(answer, chosen);
   drawList(callers, answer, chosen, CALLER);
   drawList(callees, answer, chosen, CALLEE);
@@ -67,6 +71,8 @@ export const callsView = {
   tools: [],
   async load() {
     const answer = await askCalls();
-    return { head: answer, isEmpty: !answer.costs.length, draw: () => draw(answer) };
+    if (!answer.costs.length) return { head: answer, isEmpty: true, draw() {} };
+    const { chosen, notice } = chosenFunction(answer);
+    return { head: answer, notice, draw: () => draw(answer, chosen) };
   },
 };

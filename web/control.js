@@ -20,6 +20,7 @@ const inputs = Object.keys(FIELDS).map((name) =>
     : make("input", { name, spellcheck: false, autocomplete: "off" }),
 );
 const events = div("events");
+const otherEvent = make("input", { name: "event", spellcheck: false, autocomplete: "off" });
 const headline = div("headline");
 const tiles = div("tiles");
 const complaint = make("p", { className: "complaint", role: "alert" });
@@ -45,7 +46,20 @@ const form = make(
       order("set");
     },
   },
-  make("fieldset", {}, make("legend", {}, "Events"), events, field("frequency")),
+  make(
+    "fieldset",
+    {},
+    make("legend", {}, "Events"),
+    events,
+    make(
+      "label",
+      { className: "field" },
+      span("", "Another event"),
+      otherEvent,
+      span("hint", "Any that tally events lists"),
+    ),
+    field("frequency"),
+  ),
   make("fieldset", {}, make("legend", {}, "Filters"), ...Object.keys(FIELDS).slice(1).map(field)),
   div("buttons", make("button", {}, "Save settings"), saved),
 );
@@ -96,6 +110,7 @@ function fillForm(/** @type {Control} */ { settings, events: offered }) {
   if (filledFrom === JSON.stringify(settings)) return;
   filledFrom = JSON.stringify(settings);
   for (const input of inputs) input.value = settings[input.name].join("\n");
+  otherEvent.value = "";
   const others = settings.event
     .filter((name) => !offered.some((event) => event.name === name))
     .map((name) => ({ name, description: "" }));

@@ -3,14 +3,16 @@ import { ask } from "./api.js";
 import { div, figure, make, span, update } from "./dom.js";
 import { changeColor, imageColor, paintFlame, placeOf, ROW_HEIGHT } from "./flame_paint.js";
 import { Frames, ROOT } from "./frames.js";
+import { choosing, identityOf, isChosen, searchMatcher } from "./names.js";
 import { Stacks } from "./stacks.js";
 import { go, state } from "./state.js";
 import { describe, hideTip, showSubject, showTip } from "./status.js";
 import { formatValue } from "./units.js";
-import { changeFigure, costFigure, searchMatcher, twoWay } from "./widgets.js";
+import { changeFigure, costFigure, twoWay } from "./widgets.js";
 
 /** @import { Picture } from "./flame_paint.js" */
 /** @import { Frame } from "./frames.js" */
+/** @import { State } from "./state.js" */
 /** @import { Subject } from "./status.js" */
 /** @import { View } from "./types.js" */
 
@@ -35,6 +37,8 @@ const matched = make("output", { className: "matched" });
 
 /** @type {{frames: Frames, picture: Picture, cursor: Frame, images: string[]} | undefined} */
 let shown;
+/** @type {PointerEvent | undefined} */
+let pointer;
 
 /** @param {Frames} frames @param {Frame} frame @returns {Subject} */
 function subjectOf(frames, frame) {
@@ -45,17 +49,16 @@ function subjectOf(frames, frame) {
   if (head.change) {
     figures.push(["old", figure(frame.old, formatValue(frame.old, head.unit))]);
     figures.push(["new", figure(frame.new, formatValue(frame.new, head.unit))]);
-    figures.push(["change", changeFigure(frame, head.unit)]);
+    figures.push(["change", changeFigure(frame.fn === ROOT ? head.change : frame, head.unit)]);
   } else if (frames.isBottomUp) {
     figures.push([frame.depth === 1 ? "self" : "total", costFigure(frame.new, head)]);
   } else {
     figures.push(["total", costFigure(frame.new, head)], ["self", costFigure(frame.self, head)]);
   }
   if (frame.fn === ROOT) return { name: "all", figures };
-  const { names, images, kinds } = head.functions;
-  const isFunction = kinds[frame.fn] !== "cut";
-  const image = isFunction ? images[frame.fn] : "stacks whose outer frames could not be found";
-  return { name: names[frame.fn], image, figures, isFunction };
+  const identity = identityOf(head.functions, frame.fn);
+  if (head.functions.kinds[frame.fn] !== "cut") return { ...identity, figures, isFunction: true };
+  return { name: identity.name, image: "stacks whose outer frames could not be found", figures };
 }
 
 /** @param {HTMLElement} ring @param {Frame | undefined} frame */
@@ -86,7 +89,7 @@ function layOut() {
   picture.width = sheet.clientWidth;
   picture.rows = frames.rowsBelow(picture.zoom, picture.zoom.weight / picture.width);
   sheet.style.height = `${(picture.rows.length + 1) * ROW_HEIGHT}px`;
-  placeRing(hoverRing, undefined);
+  showHover();
   placeRing(cursorRing, shown.cursor);
   paint();
 }
@@ -95,7 +98,12 @@ function layOut() {
 function search(stacks) {
   const { head } = stacks;
   const isMatch = searchMatcher();
-  const matches = state.q ? Uint8Array.from(head.functions.names, (name) => +isMatch(name)) : null;
+  const matches = state.q
+    ? Uint8Array.from(
+        head.functions.names,
+        (name, fn) => +isMatch(name, head.functions.short_names[fn]),
+      )
+    : null;
   if (matches?.includes(1)) {
     const costs = stacks.costThrough(matches);
     update(
@@ -143,7 +151,12 @@ function draw(stacks) {
   showLegend(images, Boolean(stacks.head.change));
   layOut();
   if (hasZoomed) scroller.scrollTop = zoom.depth * ROW_HEIGHT - scroller.clientHeight / 3;
-  moveCursor(cursor);
+  /** @param {Frame} frame */
+  const isOfChosen = (frame) =>
+    frame.fn !== ROOT && isChosen(identityOf(stacks.head.functions, frame.fn));
+  const rows = /** @type {Frame[][]} */ (picture.rows);
+  const candidates = state.fn && !isOfChosen(cursor) ? rows.flat().filter(isOfChosen) : [];
+  moveCursor(candidates.sort((a, b) => b.weight - a.weight)[0] ?? cursor);
 }
 
 /** @param {MouseEvent} event */
@@ -158,26 +171,44 @@ function frameAt(event) {
   });
 }
 
-/** Also chooses the frame's function for the other views. @param {Frame} frame */
+/**
+ * Also chooses the frame's function for the other views.
+ * @param {Frame} frame @param {State} changes
+ */
+function chooseFrame(frame, changes = {}) {
+  if (!shown) return;
+  const subject = subjectOf(shown.frames, frame);
+  moveCursor(frame);
+  go(
+    { ...changes, ...choosing(subject.isFunction ? subject : { name: "" }) },
+    !("zoom" in changes),
+  );
+}
+
+/** @param {Frame} frame */
 function zoomTo(frame) {
   if (!shown) return;
-  const { name, image, isFunction } = subjectOf(shown.frames, frame);
+  pointer = undefined;
   hideTip();
-  moveCursor(frame);
-  go({ zoom: shown.frames.pathOf(frame), ...(isFunction && { fn: name, image }) });
+  chooseFrame(frame, { zoom: shown.frames.pathOf(frame) });
+}
+
+function showHover() {
+  const frame = pointer && frameAt(pointer);
+  placeRing(hoverRing, frame);
+  sheet.style.cursor = frame ? "pointer" : "";
+  if (shown && pointer && frame) showTip(pointer, ...describe(subjectOf(shown.frames, frame)));
+  else hideTip();
 }
 
 sheet.addEventListener("pointermove", (event) => {
-  const frame = frameAt(event);
-  placeRing(hoverRing, frame);
-  sheet.style.cursor = frame ? "pointer" : "";
-  if (shown && frame) showTip(event, ...describe(subjectOf(shown.frames, frame)));
-  else hideTip();
+  pointer = event;
+  showHover();
 });
 
 sheet.addEventListener("pointerleave", () => {
-  placeRing(hoverRing, undefined);
-  hideTip();
+  pointer = undefined;
+  showHover();
 });
 
 sheet.addEventListener("click", (event) => {
@@ -198,7 +229,7 @@ scroller.addEventListener("keydown", (event) => {
   };
   if (event.key === "Enter") zoomTo(cursor);
   else if (event.key === "Escape") zoomTo(frames.root);
-  else if (event.key in moves) moveCursor(moves[event.key] ?? cursor);
+  else if (event.key in moves) chooseFrame(moves[event.key] ?? cursor);
   else return;
   event.preventDefault();
   cursorRing.scrollIntoView({ block: "nearest" });

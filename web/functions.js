@@ -1,34 +1,27 @@
 // The list beside the views that are about one function, and which function that is.
 import { fill, figure, make, span } from "./dom.js";
+import { choosing, identityOf, isChosen, labelOf, searchMatcher } from "./names.js";
 import { go, state } from "./state.js";
 import { showSubject } from "./status.js";
 import { formatCount, formatShareOf, formatValue } from "./units.js";
 import { columnTitle, row, VirtualRows } from "./virtual_rows.js";
-import { costFigure, searchMatcher, withBar } from "./widgets.js";
+import { costFigure, withBar } from "./widgets.js";
 
-/** @import { State } from "./state.js" */
 /** @import { Calls, FunctionCost } from "./types.js" */
 
-/** @param {Calls} calls @param {number} fn */
-export const labelOf = ({ functions }, fn) => functions.short_names[fn] || functions.names[fn];
-
-/** @param {Calls} calls @param {number} fn @returns {State} */
-export const choosing = ({ functions }, fn) => ({
-  fn: functions.names[fn],
-  image: functions.images[fn],
-});
-
 /**
- * The function of the URL or, if the filters left none such, the one with the most self cost.
+ * The function of the URL or, if there is none such, the one with the most self cost.
  * @param {Calls} calls
  */
 export function chosenFunction({ costs, functions }) {
-  const named = costs.filter(([fn]) => functions.names[fn] === state.fn);
-  return (
-    named.find(([fn]) => functions.images[fn] === (state.image ?? "")) ??
-    named[0] ??
-    costs.reduce((most, cost) => (Math.abs(cost[1]) > Math.abs(most[1]) ? cost : most))
-  );
+  const named = costs.find(([fn]) => isChosen(identityOf(functions, fn)));
+  const costliest = () =>
+    costs.reduce((most, cost) => (Math.abs(cost[1]) > Math.abs(most[1]) ? cost : most));
+  const isMissing = state.fn && !named;
+  return {
+    chosen: named ?? costliest(),
+    notice: isMissing ? `${state.fn} has no cost here, so this is the costliest function` : "",
+  };
 }
 
 export class FunctionList {
@@ -48,8 +41,8 @@ export class FunctionList {
     const { names, images, kinds } = calls.functions;
     const isMatch = searchMatcher();
     const costs = calls.costs
-      .filter(([fn]) => isMatch(names[fn]))
-      .sort((a, b) => b[this.field] - a[this.field] || b[2] - a[2]);
+      .filter(([fn]) => isMatch(names[fn], calls.functions.short_names[fn]))
+      .sort((a, b) => Math.abs(b[this.field]) - Math.abs(a[this.field]) || b[2] - a[2]);
     this.#list.show(costs.length, (index) => {
       const [fn] = costs[index];
       const cost = costs[index][this.field];
@@ -63,13 +56,13 @@ export class FunctionList {
           labelOf(calls, fn),
         ),
       );
-      element.onclick = () => go(choosing(calls, fn));
+      element.onclick = () => go(choosing(identityOf(calls.functions, fn)));
       return element;
     });
     const place = costs.indexOf(chosen);
     this.#list.steer(
       () => place,
-      (index) => go(choosing(calls, costs[index][0]), true),
+      (index) => go(choosing(identityOf(calls.functions, costs[index][0])), true),
     );
     const [fn, self, total, count] = chosen;
     if (this.#revealed !== names[fn]) this.#list.reveal(Math.max(0, place));
@@ -80,6 +73,6 @@ export class FunctionList {
       ["self", costFigure(self, calls)],
     ];
     if (calls.has_calls) figures.push(["calls", figure(count, formatCount(count))]);
-    showSubject({ name: names[fn], image: images[fn], figures, isFunction: kinds[fn] !== "cut" });
+    showSubject({ ...identityOf(calls.functions, fn), figures, isFunction: kinds[fn] !== "cut" });
   }
 }

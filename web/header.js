@@ -16,10 +16,12 @@ const metric = make("select", {
   ariaLabel: "Metric",
   onchange: () => go({ metric: metric.value }),
 });
+/** Ids differ between two runs, so a choice of threads does not carry over. */
+const ALL_THREADS = { pid: "", tid: "", process: "", thread: "" };
 const comparison = twoWay(
   [
-    ["Merged", { diff: "0" }],
-    ["Difference", { diff: "1" }],
+    ["Merged", { diff: "0", ...ALL_THREADS }],
+    ["Difference", { diff: "1", ...ALL_THREADS }],
   ],
   isDifference,
 );
@@ -35,6 +37,10 @@ function togglePause() {
   isPaused = !isPaused;
   live.textContent = isPaused ? "Paused" : "Live";
   live.classList.toggle("paused", isPaused);
+}
+
+export function hideLive() {
+  live.hidden = true;
 }
 
 export function showHelp() {
@@ -68,7 +74,7 @@ export function drawHeader() {
 
 /** @param {Head} head */
 function factsOf({ change, facts, old_facts: oldFacts, total, unit }) {
-  const withoutTitle = facts.replace(`${overview.command} · `, () => "");
+  const withoutTitle = overview.command ? facts.replace(`${overview.command} · `, "") : facts;
   if (!change) return [make("data", { value: String(total) }, withoutTitle)];
   /** @type {(side: "old" | "new", title?: string) => HTMLElement} */
   const sideOf = (side, title) =>

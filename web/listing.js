@@ -1,12 +1,14 @@
 // Source and assembly of one function, with the cost of each line in the margin.
 import { askCalls, askListings, isOffline } from "./api.js";
 import { div, figure, fill, make, span } from "./dom.js";
-import { choosing, chosenFunction, FunctionList } from "./functions.js";
+import { chosenFunction, FunctionList } from "./functions.js";
+import { choosing, identityOf } from "./names.js";
 import { linkTo, state } from "./state.js";
 import { formatCount } from "./units.js";
 import { columnTitle, row, VirtualRows } from "./virtual_rows.js";
 import { costFigure, twoWay, withBar } from "./widgets.js";
 
+/** @import { Identity } from "./names.js" */
 /** @import { Calls, FunctionCost, Head, ListingRow, Listings, View } from "./types.js" */
 
 /** @param {ListingRow} line */
@@ -14,7 +16,11 @@ function codeOf(line) {
   const text = line.text ?? "";
   switch (line.kind) {
     case "call": {
-      const callee = make("a", { href: linkTo({ fn: text, image: "" }) }, text);
+      const callee = make(
+        "a",
+        { href: linkTo(choosing({ name: text })), title: text },
+        line.short_name || text,
+      );
       const times = line.calls ? ` ${formatCount(line.calls)}×` : "";
       return span("code", "→ ", callee, line.is_inlined ? " (inlined)" : times);
     }
@@ -56,11 +62,14 @@ function drawLine(line, head, hottest, whole) {
 
 /**
  * A function that was inlined has its machine code in others, which follow under their names.
- * @param {Listings} answer @param {string} name @param {string} image @returns {ListingRow[]}
+ * @param {Listings} answer @param {Identity} identity @returns {ListingRow[]}
  */
-const linesOf = (answer, name, image) =>
+const linesOf = (answer, { name, image, file }) =>
   answer.listings
-    .filter((listing) => listing.image === image && (listing.name === name || !isOffline))
+    .filter(
+      (listing) =>
+        listing.image === image && (listing.name === name ? listing.file === file : !isOffline),
+    )
     .flatMap((listing) => [
       ...(listing.name === name
         ? []
@@ -74,14 +83,15 @@ const linesOf = (answer, name, image) =>
  * @returns {Promise<{head: Head, lines: ListingRow[]}>}
  */
 async function loadLines(calls, fn, asAssembly) {
-  const { names, images } = calls.functions;
+  const identity = identityOf(calls.functions, fn);
   let text = isOffline
-    ? "An exported page lists only the costliest functions."
+    ? `An exported page lists only the costliest functions${asAssembly ? " that were not inlined" : ""}.`
     : "The profile does not say where this function's code is.";
   try {
-    const answer = await askListings(names[fn], asAssembly);
-    const lines = linesOf(answer, names[fn], images[fn]);
-    if (lines.length) return { head: answer, lines };
+    for (const answer of await askListings(identity.name, asAssembly)) {
+      const lines = linesOf(answer, identity);
+      if (lines.length) return { head: answer, lines };
+    }
   } catch (error) {
     text = /** @type {Error} */ (error).message;
   }
@@ -112,7 +122,7 @@ function listingView(name, title, tools) {
     const costliest = lines.reduce((most, line) => Math.max(most, Math.abs(line.total ?? 0)), 0);
     functions.draw(calls, chosen);
     list.show(lines.length, (index) => drawLine(lines[index], calls, hottest, total));
-    const key = JSON.stringify(choosing(calls, fn));
+    const key = JSON.stringify(identityOf(calls.functions, fn));
     if (key === lastShown) return;
     lastShown = key;
     const [field, most] = hottest
@@ -125,9 +135,9 @@ function listingView(name, title, tools) {
   async function load() {
     const calls = await askCalls();
     if (!calls.costs.length) return { head: calls, isEmpty: true, draw() {} };
-    const chosen = chosenFunction(calls);
+    const { chosen, notice } = chosenFunction(calls);
     const { head, lines } = await loadLines(calls, chosen[0], asAssembly);
-    return { head, draw: () => draw(calls, chosen, lines) };
+    return { head, notice, draw: () => draw(calls, chosen, lines) };
   }
 
   return { name, title, element: div("beside", functions.element, list.element), tools, load };

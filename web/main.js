@@ -1,5 +1,12 @@
 // Draws the page from the state, again whenever the state or the files change.
-import { holdsAssembly, isDifference, isOffline, overview, refreshOverview } from "./api.js";
+import {
+  holdsAssembly,
+  isDifference,
+  isOffline,
+  isOverviewStale,
+  overview,
+  refreshOverview,
+} from "./api.js";
 import { callsView } from "./calls.js";
 import { controlView } from "./control.js";
 import { div, fill, make, part } from "./dom.js";
@@ -9,12 +16,13 @@ import {
   drawFacts,
   drawHeader,
   drawNotices,
+  hideLive,
   isPaused,
   showHelp,
   watchTheme,
 } from "./header.js";
 import { assemblyView, sourceView } from "./listing.js";
-import { go, state, watch } from "./state.js";
+import { FILTERS, go, state, watch } from "./state.js";
 import { hideTip, showSubject } from "./status.js";
 import { tableView } from "./table.js";
 import { loadTimeline } from "./timeline.js";
@@ -28,6 +36,7 @@ const POLL_MILLISECONDS = 1000;
 
 const stage = part("stage");
 let latestDrawing = 0;
+let isBehind = false;
 /** @type {(string | undefined)[]} */
 let notices = [];
 
@@ -72,6 +81,8 @@ function showEmpty() {
       "Nothing matches these filters",
       make("a", { href: clearingFilters() }, "Clear them"),
     );
+  else if (overview.filters)
+    showMessage("empty", "Nothing matches the filters of the command line");
   else if (overview.is_live || !overview.metrics)
     showMessage(
       "empty",
@@ -92,7 +103,10 @@ function showView(view, loaded) {
   notices = [
     overview.metrics && overview.trouble,
     showsOneSide ? "this view shows the new profile alone" : undefined,
-    ...(head ? [...head.warnings, ...head.caveats] : []),
+    loaded instanceof Error ? undefined : loaded.notice,
+    ...(head?.warnings.filter((text) => !overview.is_live || !text.includes("still running")) ??
+      []),
+    ...(head?.caveats ?? []),
   ];
   drawFacts(head);
   drawNotices(notices);
@@ -111,6 +125,8 @@ async function draw(isQuiet = false) {
   const view = presentView();
   if (!isQuiet) document.body.ariaBusy = "true";
   applyTheme();
+  if (isOverviewStale()) await refreshOverview().catch(() => false);
+  if (drawing !== latestDrawing) return;
   drawHeader();
   drawToolbar(offeredViews(), view);
   refreshWidgets();
@@ -132,22 +148,28 @@ async function draw(isQuiet = false) {
 /** Also notices that the viewer has stopped, and keeps what is on the screen. */
 async function poll() {
   try {
-    const hasChanged = !isPaused && (await refreshOverview());
-    if (hasChanged || presentView() === controlView) await draw(true);
-    else drawNotices(notices);
+    isBehind = (!isPaused && (await refreshOverview())) || isBehind;
+    // A click is lost if its element is replaced before the button is let go.
+    if ((isBehind || presentView() === controlView) && !document.querySelector("body :active")) {
+      isBehind = false;
+      await draw(true);
+    } else drawNotices(notices);
   } catch (error) {
+    hideLive();
     drawNotices([/** @type {Error} */ (error).message, ...notices]);
   }
   setTimeout(poll, POLL_MILLISECONDS);
 }
 
+const focusStage = () => /** @type {HTMLElement?} */ (stage.querySelector("[tabindex]"))?.focus();
+
 /** @param {KeyboardEvent} event */
 function handleKey(event) {
   const target = /** @type {HTMLElement} */ (event.target);
   if (event.altKey || event.ctrlKey || event.metaKey) return;
-  if (target === searchBox && event.key === "Enter")
-    /** @type {HTMLElement?} */ (stage.querySelector("[tabindex]"))?.focus();
+  if (target === searchBox && event.key === "Enter") focusStage();
   if (target.closest("input, textarea, select, dialog")) return;
+  if (event.key.startsWith("Arrow") && !target.closest("[tabindex]")) focusStage();
   const numbered = offeredViews()[Number(event.key) - 1];
   if (numbered) go({ view: numbered.name });
   else if (event.key === "/") searchBox.select();
@@ -162,6 +184,7 @@ applyTheme();
 try {
   await refreshOverview();
   if (overview.has_control && !overview.metrics && !state.view) go({ view: "control" }, true);
+  if (isOffline) go(Object.fromEntries(FILTERS.map((key) => [key, ""])), true);
   watch(draw);
   watchTheme(() => draw());
   addEventListener("keydown", handleKey);

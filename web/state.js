@@ -2,8 +2,8 @@
 
 /**
  * @typedef {"view" | "metric" | "diff" | "theme" | "since" | "until" | "from" | "to" | "pid" | "tid"
- *   | "process" | "thread" | "focus" | "exclude" | "up" | "zoom" | "q" | "fn" | "image" | "by"
- *   | "sort" | "intel"} Key
+ *   | "process" | "thread" | "focus" | "exclude" | "up" | "zoom" | "q" | "fn" | "image"
+ *   | "file" | "by" | "sort" | "intel"} Key
  * @typedef {Partial<Record<Key, string>>} State An empty value is an absent one.
  */
 

@@ -1,8 +1,8 @@
 // The line at the bottom, about what is chosen, and the tip about what is under the pointer.
 import { holdsAssembly, isOffline } from "./api.js";
 import { div, fill, make, part, span, update } from "./dom.js";
+import { choosing, escapePattern } from "./names.js";
 import { linkTo, state, toggling } from "./state.js";
-import { escapePattern } from "./widgets.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { State } from "./state.js" */
@@ -11,6 +11,7 @@ import { escapePattern } from "./widgets.js";
  * @typedef {object} Subject
  * @property {string} name
  * @property {string} [image]
+ * @property {string} [file]
  * @property {[label: string, figure: Node][]} figures
  * @property {boolean} [isFunction]
  */
@@ -29,8 +30,8 @@ export const describe = ({ name, image, figures }) => [
 ];
 
 /** @param {Subject} subject */
-function actionsOn({ name, image }) {
-  const exactly = `^${escapePattern(name)}$`;
+function actionsOn(subject) {
+  const exactly = `^${escapePattern(subject.name)}$`;
   /** @type {[label: string, title: string, changes: State, isOffered: boolean][]} */
   const actions = [
     ["Calls", "Its callers and callees", { view: "calls" }, true],
@@ -44,7 +45,7 @@ function actionsOn({ name, image }) {
       ([, , changes, isOffered]) => isOffered && (!changes.view || changes.view !== state.view),
     )
     .map(([label, title, changes]) =>
-      make("a", { href: linkTo({ fn: name, image, ...changes }), title }, label),
+      make("a", { href: linkTo({ ...choosing(subject), ...changes }), title }, label),
     );
 }
 

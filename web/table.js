@@ -1,16 +1,17 @@
 // The sortable table of functions, images, files and so on, and of their changes.
 import { askTable, isOffline } from "./api.js";
 import { button, figure, fill, make, span, update } from "./dom.js";
+import { choosing, isChosen, labelsOf, searchMatcher } from "./names.js";
 import { go, state } from "./state.js";
 import { showSubject } from "./status.js";
 import { formatCount, formatValue } from "./units.js";
 import { columnTitle, row, VirtualRows } from "./virtual_rows.js";
-import { changeFigure, costFigure, searchMatcher, withBar } from "./widgets.js";
+import { changeFigure, costFigure, withBar } from "./widgets.js";
 
 /** @import { Change, Cost, Table, TableRow, View } from "./types.js" */
 
 /**
- * @typedef {TableRow & {label: string}} Entry
+ * @typedef {TableRow & {label: string, shortName: string}} Entry
  * @typedef {object} Column
  * @property {string} name In the URL.
  * @property {string} title
@@ -48,7 +49,7 @@ function costColumn(table, field) {
     name: field,
     title: capitalized(table.change ? `${field} change` : field),
     kind: "cost",
-    keyOf: (entry) => (table.change ? Math.abs(numberOf(entry[field])) : numberOf(entry[field])),
+    keyOf: (entry) => Math.abs(numberOf(entry[field])),
     cellOf({ [field]: cost }) {
       if (cost == null) return span("cost");
       const cell =
@@ -80,7 +81,8 @@ const callsColumn = {
 };
 
 /** @param {Entry} entry */
-const placeOf = (entry) => [entry.function, entry.image].filter(Boolean).join(" · ");
+const placeOf = (entry) =>
+  [entry.function && (entry.shortName || entry.function), entry.image].filter(Boolean).join(" · ");
 
 /** @param {Table} table @returns {Column[]} */
 function columnsOf(table) {
@@ -96,7 +98,7 @@ function columnsOf(table) {
   /** @type {Column} */
   const image = {
     name: "image",
-    title: "Image",
+    title: by === "line" || by === "address" ? "Function and image" : "Image",
     kind: "image",
     keyOf: placeOf,
     cellOf: (entry) => make("span", { className: "image", title: placeOf(entry) }, placeOf(entry)),
@@ -123,9 +125,14 @@ function sortOrder(/** @type {Column[]} */ columns) {
 function entriesOf(table, columns) {
   const isMatch = searchMatcher();
   const { column, direction } = sortOrder(columns);
+  const labels = chosenGrouping() === "function" ? labelsOf(table.rows, table.short_names) : [];
   return table.rows
-    .map((entry, index) => ({ ...entry, label: table.short_names[index] || entry.name }))
-    .filter((entry) => isMatch(entry.name))
+    .map((entry, index) => ({
+      ...entry,
+      label: labels[index] ?? entry.name,
+      shortName: table.short_names[index],
+    }))
+    .filter((entry) => isMatch(entry.name, entry.shortName))
     .sort((a, b) => {
       const [first, second] = [column.keyOf(a), column.keyOf(b)];
       return first < second ? -direction : first > second ? direction : 0;
@@ -150,18 +157,19 @@ function drawHeading(columns) {
   if (hadFocus) titles[columns.indexOf(order.column)].querySelector("button")?.focus();
 }
 
-/** @param {Entry} entry */
-const functionOf = (entry) => (chosenGrouping() === "function" ? entry.name : entry.function);
+/** A line's file need not be its function's. @param {Entry} entry */
+const functionOf = (entry) =>
+  chosenGrouping() === "function"
+    ? entry
+    : { name: entry.function ?? "", image: entry.image, file: state.file };
 
 /** @param {Entry} entry */
-const isChosen = (entry) =>
-  functionOf(entry) === state.fn &&
-  Boolean(state.fn) &&
-  (entry.image ?? "") === (state.image ?? "");
+const isOfChosen = (entry) => isChosen(functionOf(entry));
 
 /** @param {Entry} entry @param {boolean} isSlight */
 function choose(entry, isSlight) {
-  if (functionOf(entry)) go({ fn: functionOf(entry), image: entry.image }, isSlight);
+  const file = entry.function ? "" : entry.file;
+  if (functionOf(entry).name) go(choosing({ ...functionOf(entry), file }), isSlight);
 }
 
 /** @type {{table: Table, key: string, columns: Column[], entries: Entry[]} | undefined} */
@@ -170,7 +178,7 @@ let revealed = "";
 
 /** @param {Table} table */
 function draw(table) {
-  const key = `${state.sort} ${state.q}`;
+  const key = `${state.by} ${state.sort} ${state.q}`;
   if (shown?.table !== table || shown.key !== key) {
     const columns = columnsOf(table);
     if (shown?.key !== key) list.element.scrollTop = 0;
@@ -186,7 +194,7 @@ function draw(table) {
   list.show(entries.length, (index) => {
     const entry = entries[index];
     const element = row(
-      isChosen(entry) ? "chosen" : "",
+      isOfChosen(entry) ? "chosen" : "",
       ...columns.map(({ cellOf }) => cellOf(entry)),
     );
     element.onclick = () => choose(entry, false);
@@ -195,11 +203,11 @@ function draw(table) {
   const byFunction = chosenGrouping() === "function";
   if (byFunction)
     list.steer(
-      () => entries.findIndex(isChosen),
+      () => entries.findIndex(isOfChosen),
       (index) => choose(entries[index], true),
     );
   else list.element.onkeydown = null;
-  const chosen = entries.find(isChosen);
+  const chosen = entries.find(isOfChosen);
   if (chosen && state.fn !== revealed) list.reveal(entries.indexOf(chosen));
   revealed = state.fn ?? "";
   if (!chosen || !state.fn)
@@ -208,6 +216,7 @@ function draw(table) {
   showSubject({
     name: state.fn,
     image: chosen.image,
+    file: state.file,
     isFunction: true,
     figures: costs.map(({ title, cellOf }) => [title.toLowerCase(), cellOf(chosen)]),
   });

@@ -11,6 +11,7 @@ import { formatMoment, formatValue } from "./units.js";
 const SNAP_PIXELS = 5;
 const LEAST_DRAG_PIXELS = 3;
 const KEY_STEPS = 20;
+const LEAST_LABEL_ROOM = 0.04;
 
 const chosen = div("chosen-range");
 const marks = div("marks");
@@ -35,6 +36,12 @@ let dragStart;
 const percentOf = (time) =>
   `${100 * Math.max(0, Math.min(1, (time - timeline.start) / (timeline.end - timeline.start)))}%`;
 
+/** @param {HTMLElement} element @param {number} time */
+function placed(element, time) {
+  element.style.left = percentOf(time);
+  return element;
+}
+
 /** @param {number} since @param {number} until */
 function showRange(since, until) {
   chosen.style.left = percentOf(since);
@@ -51,10 +58,11 @@ export function drawRange(latest) {
   timeline = latest;
   fill(
     marks,
-    ...timeline.marks.map(({ name, time }) => {
-      const mark = div("mark", span("", name));
-      mark.style.left = percentOf(time);
-      return mark;
+    ...timeline.readings.map((time) => placed(div("reading"), time)),
+    ...timeline.marks.map(({ name, time }, index) => {
+      const room =
+        ((timeline.marks[index + 1]?.time ?? Infinity) - time) / (timeline.end - timeline.start);
+      return placed(div("mark", Math.abs(room) > LEAST_LABEL_ROOM && span("", name)), time);
     }),
   );
   if (dragStart) return;
@@ -72,11 +80,20 @@ function timeAt(event) {
   return { time: mark?.time ?? time, mark, pixel };
 }
 
+/** Between two readings of a counter nothing is known. @param {number} from @param {number} to */
+function widenToReadings(from, to) {
+  const { readings, marks, start, end } = timeline;
+  if (!readings.length) return [from, to];
+  const known = [start, ...readings, ...marks.map((mark) => mark.time), end].sort((a, b) => a - b);
+  return [known.findLast((time) => time <= from) ?? start, known.find((time) => time >= to) ?? end];
+}
+
 /**
  * A range that reaches an end of the profile stays open there, so it takes in what comes later.
- * @param {number} since @param {number} until @param {boolean} isSlight
+ * @param {number} from @param {number} to @param {boolean} isSlight
  */
-function choose(since, until, isSlight) {
+function choose(from, to, isSlight) {
+  const [since, until] = widenToReadings(from, to);
   const text = (/** @type {number} */ time) => String(Number(time.toFixed(6)));
   const edge = (timeline.end - timeline.start) * 1e-6;
   go(
@@ -99,6 +116,7 @@ function describeMoment(event) {
     formatMoment(time, pixel, timeline.on_calendar),
     dragStart && `${formatValue(Math.abs(time - dragStart.time) * 1e9, "ns")} chosen`,
     mark && `mark ${mark.number}: ${mark.name}`,
+    dragStart && timeline.readings.length && "widens to the ticks, where the counters were read",
     memory && `heap ${bytes("heap")}`,
     memory?.rss.length && `RSS ${bytes("rss")}`,
   ];

@@ -124,7 +124,9 @@ function memoryRow(timeline, memory, width) {
 /** @param {Timeline} timeline @param {number} width */
 function drawAxis(timeline, width) {
   const { step, moments } = roundMoments(timeline, width / TICK_SPACING);
-  const ticks = moments.map((time) => {
+  const fits = (/** @type {number} */ time) =>
+    ((timeline.end - time) / (timeline.end - timeline.start)) * width > TICK_SPACING / 3;
+  const ticks = moments.filter(fits).map((time) => {
     const tick = span("tick", formatMoment(time, step, timeline.on_calendar));
     tick.style.left = `${((time - timeline.start) / (timeline.end - timeline.start)) * width}px`;
     return tick;

@@ -58,6 +58,7 @@
  * @property {string} name
  * @property {string} [image]
  * @property {string} [function]
+ * @property {string} [file]
  * @property {number} [pid]
  * @property {number} [tid]
  * @property {string} [status]
@@ -80,6 +81,7 @@
  * @typedef {object} ListingRow
  * @property {"file" | "line" | "origin" | "instruction" | "call" | "fold" | "note"} kind
  * @property {string} [text]
+ * @property {string} [short_name]
  * @property {string} [target]
  * @property {string} [comment]
  * @property {string} [loops]
@@ -133,6 +135,7 @@
  * @property {number} end
  * @property {boolean} on_calendar Times count from 1970, not from the program's start.
  * @property {boolean} has_times
+ * @property {number[]} readings When counters were read; empty if samples come at any time.
  * @property {Lane} all
  * @property {Lane[]} lanes
  * @property {number} hidden Threads that have no lane.
@@ -171,6 +174,7 @@
  * @typedef {object} Loaded What a view has fetched, ready to draw.
  * @property {Head} [head]
  * @property {boolean} [isEmpty]
+ * @property {string} [notice]
  * @property {() => void} draw
  */
 

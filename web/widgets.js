@@ -36,31 +36,15 @@ export const searchBox = make("input", {
 });
 watch(() => (searchBox.value = state.q ?? ""));
 
-/**
- * Whether a name holds the searched text or matches it as an expression. Case counts once the
- * text has a capital.
- * @returns {(name: string) => boolean}
- */
-export function searchMatcher() {
-  const text = state.q ?? "";
-  const flags = text === text.toLowerCase() ? "i" : "";
-  const literal = new RegExp(escapePattern(text), flags);
-  try {
-    const pattern = new RegExp(text, flags);
-    return (name) => literal.test(name) || pattern.test(name);
-  } catch {
-    return (name) => literal.test(name);
-  }
-}
-
-/** @param {string} text */
-export const escapePattern = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
-
 /** @param {number} value @param {Head} head */
 export const costFigure = (value, head) =>
   span(
     "cost",
-    figure(value, formatValue(value, head.unit)),
+    figure(
+      value,
+      (value > 0 && head.magnitude !== head.total && !head.is_maximum ? "+" : "") +
+        formatValue(value, head.unit),
+    ),
     span("share", formatShareOf(value, head)),
   );
 
@@ -68,7 +52,7 @@ export const costFigure = (value, head) =>
 export function changeFigure(costs, unit) {
   const change = costs.new - costs.old;
   const isNoise = Boolean(change && costs.within_noise);
-  const trend = isNoise || !change ? "" : change > 0 ? "grew" : "shrank";
+  const trend = isNoise || !change ? "steady" : change > 0 ? "grew" : "shrank";
   const text = isNoise ? formatChange(change, unit).replace(/^./, "≈") : formatChange(change, unit);
   const element = span(`cost ${trend}`, figure(change, text), span("share", formatGrowth(costs)));
   if (isNoise) element.title = "Within the noise of sampling";

@@ -63,7 +63,8 @@ static bool write_page(struct selection *selection, const struct source_search *
 		.paths = inputs,
 		.metric = selection->metric,
 		.filter = &selection->filter,
-		.filter_text = filters,
+		/* The filters' own text would name what they are to leave out. */
+		.filter_text = *filters ? "filtered on export" : "",
 		.search = search,
 		.debug = &selection->debug,
 		.written_ns = source_options_written_ns(inputs),

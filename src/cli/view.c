@@ -118,16 +118,18 @@ static void open_browser(struct http_server *server)
 	const char *browser = g_getenv("BROWSER");
 	bool has_desktop = g_getenv("DISPLAY") || g_getenv("WAYLAND_DISPLAY");
 	if (!browser || !*browser)
-		browser = has_desktop && !g_getenv("SUDO_UID") ? "xdg-open" : NULL;
-	if (!browser)
+		browser = has_desktop ? "xdg-open" : NULL;
+	if (!browser || *(g_getenv("SUDO_UID") ?: ""))
 		return;
 	g_autofree char *url = http_server_ticket_url(server);
-	g_autofree char *command = g_strjoin(" ", browser, url, NULL);
+	g_autoptr(GString) command = g_string_new(browser);
+	if (!g_string_replace(command, "%s", url, 0))
+		g_string_append_printf(command, " %s", url);
 	g_auto(GStrv) words = NULL;
 	g_autoptr(GError) error = NULL;
 	const GSpawnFlags flags =
 		G_SPAWN_SEARCH_PATH | G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL;
-	if (!g_shell_parse_argv(command, NULL, &words, &error) ||
+	if (!g_shell_parse_argv(command->str, NULL, &words, &error) ||
 	    !g_spawn_async(NULL, words, NULL, flags, leave_terminal, NULL, NULL, &error))
 		cli_say("cannot start a browser, so open the address yourself: %s", error->message);
 }

@@ -7,10 +7,16 @@
 
 #define MAX_SECONDS 9e9 /* still fits as nanoseconds */
 
+static int64_t first_asked;
+
 static int64_t now(void)
 {
-	static int64_t first_asked;
 	return first_asked = first_asked ?: g_get_real_time();
+}
+
+void wall_clock_renew(void)
+{
+	first_asked = 0;
 }
 
 static bool matches(const char *pattern, const char *text)

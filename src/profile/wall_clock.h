@@ -8,9 +8,10 @@
 
 /*
  * Takes those forms in local time, ISO 8601 with a zone, "@SECONDS", and "now". A time of day is
- * the latest such. "Now" is the same throughout a process. Leaves `time` alone on failure.
+ * the latest such. "Now" is the same until it is renewed. Leaves `time` alone on failure.
  */
 bool wall_clock_parse(const char *text, int64_t *time);
+void wall_clock_renew(void);
 
 /* In local time, to the second or the millisecond. */
 char *wall_clock_format(int64_t time, bool is_exact);

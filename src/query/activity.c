@@ -137,6 +137,9 @@ static void add_block(struct activity *activity, const struct query *query, stru
 		double cost = (double)cost_size(values[i]);
 		double to = ((double)times[i] - (double)activity->start) * scale;
 		double from = is_time ? to - cost / 1000 * scale : to;
+		if (to >= 0 && to < ACTIVITY_SLICES)
+			activity->moments[(size_t)to] =
+				MAX(activity->moments[(size_t)to], times[i] + 1);
 		struct lane *lane = lanes[threads[i]];
 		spread(is_waiting ? activity->all.waiting : activity->all.busy, from, to, cost);
 		if (lane)

@@ -16,9 +16,10 @@ struct lane {
 struct activity {
 	int64_t start;
 	int64_t end;
-	uint32_t busy_metric;	 /* the query's, unless that is a kind of waiting */
-	uint32_t waiting_metric; /* or 0 */
-	bool has_times;		 /* not all samples are of one moment */
+	uint32_t busy_metric;		  /* the query's, unless that is a kind of waiting */
+	uint32_t waiting_metric;	  /* or 0 */
+	bool has_times;			  /* not all samples are of one moment */
+	int64_t moments[ACTIVITY_SLICES]; /* just after each slice's last sample, or 0 */
 	struct lane all;
 	GArray *lanes; /* of the costliest threads, by process and then by age */
 	size_t hidden; /* threads that have no lane */

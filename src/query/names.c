@@ -52,7 +52,8 @@ char *name_elide(const char *name, const char *brackets, const char *filling)
 char *name_without_parameters(const char *name)
 {
 	const char *close = strrchr(name, ')');
-	if (!close || strpbrk(close, ":>") || close[1] == '.')
+	if (!close || strpbrk(close, ":>") || close[1] == '.' ||
+	    (g_str_has_suffix(name, "operator()")))
 		return g_strdup(name);
 	size_t depth = 0;
 	for (const char *at = close; at > name; at--) {
@@ -67,6 +68,22 @@ char *name_bare(const char *name)
 {
 	g_autofree char *without_parameters = name_without_parameters(name);
 	return g_strchomp(name_elide(without_parameters, "<>", ""));
+}
+
+char *name_shortest(const char *name)
+{
+	g_autofree char *bare = name_bare(name);
+	const char *start = bare;
+	g_autofree char *head = name_without_parameters(name);
+	bool is_template = g_str_has_suffix(head, ">") && !g_str_equal(head, name);
+	for (const char *at = bare; is_template && *at && !g_str_has_prefix(at, "operator");) {
+		if (*at == ' ')
+			start = at + 1;
+		else if (strchr("({[<", *at) && !literal_length(at))
+			break;
+		at += MAX(literal_length(at), 1);
+	}
+	return g_strdup(start);
 }
 
 static bool ends_in_parts(const char *name, const char *parts)

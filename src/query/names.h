@@ -18,3 +18,6 @@ char *name_without_parameters(const char *name);
 
 /* A copy without template arguments too. */
 char *name_bare(const char *name);
+
+/* A copy without the return type too, which the names of C++ templates have. */
+char *name_shortest(const char *name);

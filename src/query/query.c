@@ -5,8 +5,8 @@
 #include "query/pattern.h"
 
 enum stack_match {
-	MATCH_FOCUS = 1 << 0,
-	MATCH_EXCLUDE = 1 << 1,
+	MATCH_EXCLUDE = 1 << 0,
+	MATCH_FOCUS = 1 << 1, /* and a higher bit for each further one */
 };
 
 /* By the name that it was recorded under, or without its modifiers. */
@@ -95,8 +95,7 @@ static bool *keep_images(const struct profile *profile, const struct filter *fil
 	return kept;
 }
 
-static bool match_functions(struct query *query, char **patterns, enum stack_match match,
-			    GError **error)
+static bool match_functions(struct query *query, char **patterns, uint8_t match, GError **error)
 {
 	for (; patterns && *patterns; patterns++) {
 		g_autofree bool *matches =
@@ -125,7 +124,7 @@ static bool set_filter(struct query *query, const struct filter *filter, GError 
 				 filter->since.text, filter->until.text);
 	query->kept_cpus = keep_cpus(filter);
 	query->kept_images = keep_images(query->profile, filter);
-	query->focused = filter->focus != NULL;
+	query->wanted_matches = filter->focus ? MATCH_FOCUS : 0;
 	return match_functions(query, filter->focus, MATCH_FOCUS, error) &&
 	       match_functions(query, filter->exclude, MATCH_EXCLUDE, error);
 }
@@ -148,7 +147,7 @@ void query_drop_filter(struct query *query)
 	query->until = INT64_MAX;
 	query->since_mark = 0;
 	query->until_mark = 0;
-	query->focused = false;
+	query->wanted_matches = 0;
 	g_clear_pointer(&query->kept_threads, g_free);
 	g_clear_pointer(&query->kept_cpus, g_free);
 	g_clear_pointer(&query->kept_images, g_free);
@@ -159,6 +158,27 @@ void query_free(struct query *query)
 {
 	query_drop_filter(query);
 	g_free(query);
+}
+
+bool query_narrow(struct query *query, const struct filter *filter, GError **error)
+{
+	bool *kept = keep_threads(query->profile, filter);
+	if (kept) {
+		table_for_each(id, &query->profile->tables[PROFILE_THREADS])
+			kept[id] &= query_keeps_thread(query, id);
+		g_free(query->kept_threads);
+		query->kept_threads = kept;
+	}
+	for (char **pattern = filter->focus; pattern && *pattern; pattern++) {
+		uint8_t match = query->wanted_matches + MATCH_FOCUS;
+		if (!match)
+			return error_set(error, 0, "cannot focus on more than %d functions at once",
+					 QUERY_MAX_FOCUSES);
+		query->wanted_matches |= match;
+		if (!match_functions(query, (char *[]){ *pattern, NULL }, match, error))
+			return false;
+	}
+	return match_functions(query, filter->exclude, MATCH_EXCLUDE, error);
 }
 
 void query_narrow_time(struct query *query, int64_t since, int64_t until)
@@ -232,7 +252,7 @@ bool *query_kept_stacks(const struct query *query)
 		const struct stack *stack = profile_stack(profile, id);
 		const struct location *location = profile_location(profile, stack->location);
 		matches[id] = matches[stack->parent] | frame_matches[location->frame];
-		kept[id] = matches[id] == (query->focused ? MATCH_FOCUS : 0) &&
+		kept[id] = matches[id] == query->wanted_matches &&
 			   (!query->kept_images ||
 			    query->kept_images[profile_owner_of(profile, location)]);
 	}

@@ -36,7 +36,7 @@ struct query {
 	bool *kept_images;
 	uint8_t *function_matches; /* enum stack_match bits */
 	uint32_t function_count;
-	bool focused;
+	uint8_t wanted_matches;
 };
 
 /* `metric` is a name, or NULL for the default. `filter` may be NULL. `profile` must outlive it. */
@@ -49,6 +49,12 @@ static inline enum metric_rule query_rule(const struct query *query)
 {
 	return profile_metric(query->profile, query->metric)->rule;
 }
+
+#define QUERY_MAX_FOCUSES 7
+
+/* Keeps only what also passes the threads and functions of `filter`, and each entry of its focus.
+ */
+bool query_narrow(struct query *query, const struct filter *filter, GError **error);
 
 /* Keeps only what is also within these microseconds, as in struct query. */
 void query_narrow_time(struct query *query, int64_t since, int64_t until);

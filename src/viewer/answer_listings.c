@@ -46,6 +46,8 @@ static json_t *describe_row(const struct listing_row *row)
 		if (numbers[i].value)
 			json_set_integer(object, numbers[i].key, numbers[i].value);
 	}
+	if (row->kind == LISTING_CALL && row->text)
+		json_object_set_new(object, "short_name", answers_short_name(row->text));
 	if (row->kind == LISTING_INSTRUCTION)
 		json_object_set_new(object, "address", json_sprintf("%" PRIx64, row->address));
 	return object;
@@ -89,7 +91,9 @@ bool answer_listings(struct question *question, FILE *out, GError **error)
 	const struct annotation_request request = {
 		.kind = question_get(question, "asm") ? SUBJECT_CODE : SUBJECT_FUNCTION,
 		.functions = name ? names : NULL,
-		.limits = { .max_count = MAX_SUBJECTS, .min_share = name ? 0 : MIN_SHARE },
+		.limits = { .max_count = MAX_SUBJECTS,
+			    .min_share = name ? 0 : MIN_SHARE,
+			    .order = question_get(question, "total") ? ORDER_TOTAL : ORDER_SELF },
 	};
 	g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
 	const struct listing_origins origins = { question->scene->setup.search,

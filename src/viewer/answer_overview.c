@@ -32,7 +32,11 @@ bool answer_overview(struct question *question, FILE *out, GError **error)
 			  setup->has_control, "filters", json_text(setup->filter_text ?: ""),
 			  "trouble", json_text(scene->trouble ? scene->trouble->message : ""));
 	json_object_set_new(answer, "is_store", json_boolean(address_is_url(setup->paths[0])));
-	struct profile *profile = scene_profile(scene, scene_first_side(scene), NULL);
+	/* The page learns here which side it starts with, and may then ask for the other. */
+	enum scene_side other = setup->starts_with_difference ? SIDE_ALL : SIDE_NEW;
+	enum scene_side side = question_get(question, "other") ? other : scene_first_side(scene);
+	struct profile *profile = scene_profile(scene, side, NULL)
+					  ?: scene_profile(scene, scene_first_side(scene), NULL);
 	if (profile)
 		describe_profile(answer, scene, profile);
 	answers_print(answer, out);

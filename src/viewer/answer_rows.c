@@ -43,9 +43,10 @@ bool answer_table(struct question *question, FILE *out, GError **error)
 	rows_limit(rows, &(struct row_limits){ 0 });
 	g_autoptr(json_t) head = answers_head_of_rows(query, rows);
 	json_t *short_names = json_array();
-	for (size_t i = 0; by == BY_FUNCTION && i < rows->list->len; i++) {
+	for (size_t i = 0; !grouping_is_by_owner(by) && i < rows->list->len; i++) {
 		const struct group *group = groups_get(rows->groups, rows_get(rows, i)->group);
-		json_array_append_new(short_names, answers_short_name(group->name));
+		const char *function = by == BY_FUNCTION ? group->name : group->function ?: group->within;
+		json_array_append_new(short_names, answers_short_name(function ?: ""));
 	}
 	json_object_set_new(head, "short_names", short_names);
 	report_print_json(&(struct report){ query, .rows = rows }, head, out);

@@ -35,10 +35,15 @@ static json_t *describe_lane(const struct profile *profile, const struct activit
 static json_t *list_marks(const struct query *query, const struct activity *activity)
 {
 	const struct profile *profile = query->profile;
+	g_autofree bool *is_kept = g_new0(bool, profile_count(profile, PROFILE_PROCESSES));
+	is_kept[0] = true;
+	table_for_each(id, &profile->tables[PROFILE_THREADS])
+		is_kept[profile_thread(profile, id)->process] |= query_keeps_thread(query, id);
 	json_t *marks = json_array();
 	table_for_each(id, &profile->tables[PROFILE_MARKS]) {
 		const struct mark *mark = profile_mark(profile, id);
 		if (mark->time < activity->start || mark->time >= activity->end ||
+		    (query->kept_threads && !is_kept[mark->process]) ||
 		    json_array_size(marks) == MAX_MARKS)
 			continue;
 		/* What happened at a mark's time comes before the mark. */
@@ -47,6 +52,22 @@ static json_t *list_marks(const struct query *query, const struct activity *acti
 						       seconds(profile, mark->time + 1)));
 	}
 	return marks;
+}
+
+/* Exact counters and the heap's are read only now and then, so a range must end at such a moment.
+ */
+static json_t *list_readings(const struct query *query, const struct activity *activity)
+{
+	const struct metric *metric = profile_metric(query->profile, query->metric);
+	bool is_read = !g_str_equal(metric->unit, "ns") &&
+		       (!metric->sampled || profile_find_metric(query->profile, "alloc-bytes"));
+	json_t *readings = json_array();
+	for (size_t i = 0; is_read && i < ACTIVITY_SLICES; i++) {
+		if (activity->moments[i])
+			json_array_append_new(readings,
+					      seconds(query->profile, activity->moments[i]));
+	}
+	return readings;
 }
 
 static json_t *list_points(const struct profile *profile, const GArray *points)
@@ -94,6 +115,7 @@ static json_t *describe_activity(const struct query *query, const struct activit
 				   "all", describe_lane(profile, activity, &activity->all), "lanes",
 				   lanes, "hidden", (json_int_t)activity->hidden, "marks",
 				   list_marks(query, activity));
+	json_object_set_new(answer, "readings", list_readings(query, activity));
 	json_set_text(answer, "unit", profile_metric(profile, query->metric)->unit);
 	json_set_text(answer, "busy_metric", busy->name);
 	json_set_text(answer, "busy_unit", busy->unit);

@@ -144,9 +144,12 @@ static bool tell(const char *folder, const char *verb, const char *argument, boo
 static bool apply(const char *folder, const json_t *object, bool *is_running, GError **error)
 {
 	SCOPED(settings) settings = { 0 };
-	if (!understand(&settings, object, error))
+	SCOPED(settings) kept = { 0 };
+	/* What cannot be read may be a filter, so it is not overwritten. */
+	if (!understand(&settings, object, error) || !read_kept(&kept, folder, error) ||
+	    !understand(&kept, object, error))
 		return false;
-	g_autoptr(GString) config = format_config(&settings);
+	g_autoptr(GString) config = format_config(&kept);
 	g_autofree char *words = settings_quote(&settings);
 	return check_config(config, error) && tell(folder, "set", words, is_running, error) &&
 	       keep(folder, config, error);

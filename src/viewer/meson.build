@@ -34,6 +34,7 @@ web_names = [
   'lists.css',
   'main.js',
   'memory_chart.js',
+  'names.js',
   'one_function.css',
   'page.css',
   'stacks.js',

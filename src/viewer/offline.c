@@ -92,7 +92,7 @@ static bool print_answers_of(struct scene *scene, uint32_t metric, FILE *out, GE
 		{ "timeline", "" },	    { "flame", "" },	      { "calls", "" },
 		{ "table", "by=function" }, { "table", "by=image" },  { "table", "by=file" },
 		{ "table", "by=process" },  { "table", "by=thread" }, { "listings", "" },
-		{ "listings", "asm=1" },
+		{ "listings", "total=1" },  { "listings", "asm=1" },
 	};
 	size_t count = G_N_ELEMENTS(questions) - (scene->setup.search->reach == REACH_NOWHERE);
 	for (size_t i = 0; i < count; i++) {

@@ -58,24 +58,14 @@ enum scene_side question_side(const struct question *question)
 	return question_get(question, "diff") ? SIDE_NEW : SIDE_ALL;
 }
 
-/* The page's parts of a filter, which replace or add to those of the command line. */
-struct narrowing {
-	GArray *pids;
-	GArray *tids;
-	char **processes;
-	char **threads;
-	char **focus;
-	char **exclude;
-};
-
-static void narrowing_deinit(struct narrowing *narrowing)
+static void filter_deinit(struct filter *filter)
 {
-	g_clear_pointer(&narrowing->pids, g_array_unref);
-	g_clear_pointer(&narrowing->tids, g_array_unref);
-	g_strfreev(narrowing->processes);
-	g_strfreev(narrowing->threads);
-	g_strfreev(narrowing->focus);
-	g_strfreev(narrowing->exclude);
+	g_clear_pointer(&filter->pids, g_array_unref);
+	g_clear_pointer(&filter->tids, g_array_unref);
+	g_strfreev(filter->processes);
+	g_strfreev(filter->threads);
+	g_strfreev(filter->focus);
+	g_strfreev(filter->exclude);
 }
 
 static bool get_numbers(const struct question *question, const char *name, GArray **ranges,
@@ -87,32 +77,24 @@ static bool get_numbers(const struct question *question, const char *name, GArra
 	       error_set(error, 0, "cannot use %s %s: expected numbers such as 3,5", name, text);
 }
 
-/* A list has an entry a line. It is NULL if the parameter is absent, and otherwise ends in `more`.
- */
-static char **get_list(const struct question *question, const char *name, char **more)
+/* A list has an entry a line. It is NULL if the parameter is absent. */
+static char **get_list(const struct question *question, const char *name)
 {
 	const char *text = question_get(question, name);
-	if (!text)
-		return NULL;
-	g_auto(GStrv) own = g_strsplit(text, "\n", -1);
-	g_autoptr(GStrvBuilder) list = g_strv_builder_new();
-	g_strv_builder_addv(list, (const char **)own);
-	if (more)
-		g_strv_builder_addv(list, (const char **)more);
-	return g_strv_builder_end(list);
+	return text ? g_strsplit(text, "\n", -1) : NULL;
 }
 
+/* The page's filters only ever narrow those of the command line. */
 static struct query *make_query(const struct question *question, struct profile *profile,
 				GError **error)
 {
 	const struct scene_setup *setup = &question->scene->setup;
-	struct filter filter = setup->filter ? *setup->filter : (struct filter){ 0 };
-	SCOPED(narrowing)
+	SCOPED(filter)
 	page = {
-		.processes = get_list(question, "process", NULL),
-		.threads = get_list(question, "thread", NULL),
-		.focus = get_list(question, "focus", NULL),
-		.exclude = get_list(question, "exclude", filter.exclude),
+		.processes = get_list(question, "process"),
+		.threads = get_list(question, "thread"),
+		.focus = get_list(question, "focus"),
+		.exclude = get_list(question, "exclude"),
 	};
 	int64_t since = INT64_MIN, until = INT64_MAX;
 	if (!get_numbers(question, "pid", &page.pids, error) ||
@@ -120,17 +102,12 @@ static struct query *make_query(const struct question *question, struct profile 
 	    !question_get_time(question, "since", profile, &since, error) ||
 	    !question_get_time(question, "until", profile, &until, error))
 		return NULL;
-	filter.pids = page.pids ?: filter.pids;
-	filter.tids = page.tids ?: filter.tids;
-	filter.processes = page.processes ?: filter.processes;
-	filter.threads = page.threads ?: filter.threads;
-	filter.focus = page.focus ?: filter.focus;
-	filter.exclude = page.exclude ?: filter.exclude;
-	struct query *query = query_new(profile, question_get(question, "metric") ?: setup->metric,
-					&filter, error);
-	if (query)
-		query_narrow_time(query, since, until);
-	return query;
+	const char *metric = question_get(question, "metric") ?: setup->metric;
+	AUTO(query) query = query_new(profile, metric, setup->filter, error);
+	if (!query || !query_narrow(query, &page, error))
+		return NULL;
+	query_narrow_time(query, since, until);
+	return g_steal_pointer(&query);
 }
 
 struct query *question_query(struct question *question, enum scene_side side, enum view view,

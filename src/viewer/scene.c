@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "formats/folder.h"
+#include "profile/wall_clock.h"
 #include "query/align.h"
 
 #define LIVE_FOR (4 * G_TIME_SPAN_SECOND)
@@ -85,6 +86,7 @@ enum scene_side scene_first_side(const struct scene *scene)
 static void load_all(struct scene *scene)
 {
 	int64_t start = g_get_monotonic_time();
+	wall_clock_renew();
 	g_clear_error(&scene->trouble);
 	scene->signature = sign_files(scene->setup.paths);
 	struct profile *profiles[SIDE_COUNT] = { 0 };

@@ -12,7 +12,9 @@ def test_it_follows_a_recording(tally, page, build):
     recorder = tally.start("record", "--", build("server.c"), stdin=subprocess.PIPE)
     wait_until(lambda: tally("report", status=None).returncode == 0, "the first samples")
     page.open(serve(tally))
-    assert page.isVisible(".live")
+    page.waitForSelector(".live")
+    page.settle()
+    wait_until(lambda: "incomplete" not in page.textContent("#notices"), "no warning")
     first = page.total()
     wait_until(lambda: page.total() > first, "more samples")
     tally.finish(recorder, status=None)
@@ -89,3 +91,14 @@ def test_the_panel_sets_nothing_else(tally, folder):
     for body in "", "[", '{"action": "set"}', '{"action": "dance"}':
         assert fetch(url, body).status == 400
     assert (folder / "panel.conf").read_text() == kept
+
+
+def test_the_panel_keeps_what_it_does_not_set(tally, folder):
+    url = serve(tally, "--control", folder) + "api/control"
+    config = folder / "panel.conf"
+    config.write_text("rotate = 3s\n" + config.read_text())
+    order = json.dumps({"action": "set", "settings": json.loads(fetch(url).data)["settings"]})
+    assert fetch(url, order).status == 200 and 'rotate = "3s"' in config.read_text()
+    garbled = "typo\n" + config.read_text()
+    config.write_text(garbled)
+    assert fetch(url, order).status == 400 and config.read_text() == garbled

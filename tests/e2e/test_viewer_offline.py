@@ -10,7 +10,9 @@ SECRET = "int secret_recipe;"
 
 
 def export(tally, *options):
-    shop().write(tally.profile)
+    profile = shop()
+    profile.mark("private", 0, pid=200)
+    profile.write(tally.profile)
     (tally.directory / "parse.c").write_text(f"\n{SECRET}\n")
     tally("export", "--format", "html", "-o", "page.html", *options)
     tally.profile.unlink()
@@ -47,10 +49,12 @@ def test_source_is_embedded_on_request(tally, page):
     assert SECRET.encode() in unpacked(path)
     page.open(path.as_uri(), view="source", fn="parse")
     assert [300 * MS, "", 2, SECRET] in page.rows("listing")
+    page.open(path.as_uri(), view="source", fn="main")
+    assert "costliest" not in page.textContent(".listing")
 
 
 def test_what_filters_drop_is_not_in_the_page(tally, page):
-    path = export(tally, "--focus", "crunch")
-    page.open(path.as_uri())
-    assert page.total() == 180 * MS and "--focus crunch" in page.textContent("#filters")
-    assert b"malloc" not in unpacked(path)
+    path = export(tally, "--pid", "100", "--exclude", "main")
+    page.open(path.as_uri(), focus="absent")
+    assert page.total() == 180 * MS and page.textContent("#filters") == "filtered on export"
+    assert not re.search(b"malloc|private|--exclude", unpacked(path))

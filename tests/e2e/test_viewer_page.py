@@ -123,6 +123,48 @@ def test_focus_and_hide_take_names_as_they_are(tally, page):
     assert page.total() == 20 * MS
 
 
+def test_each_filter_narrows_the_others(tally, page):
+    shop().write(tally.profile)
+    url = serve(tally, "--focus", "main")
+    for state, total in [({"focus": "malloc"}, 250), ({"focus": "malloc\nparse"}, 100),
+                         ({"exclude": "render"}, 400)]:
+        page.open(url, **state)
+        assert page.total() == total * MS
+    page.open(serve(tally, "--tid", "101"), pid="100")
+    assert page.total() == 180 * MS
+
+
+def test_functions_that_are_alike_stay_apart(tally, page):
+    profile = Profile()
+    for cost, frame in enumerate(["helper@a.c:1", "helper@b.c:1", "over(int)", "over(double)",
+                                  "void std::sort<int*>(int*, int*)", "operator()"]):
+        profile.spin(["main", frame], 60 - 10 * cost)
+    profile.write(tally.profile)
+    page.open(serve(tally), view="table")
+    assert page.each(".rows .name", "all => all.map(name => name.textContent)") == [
+        "helper [a.c]", "helper [b.c]", "over(int)", "over(double)", "std::sort", "operator()",
+        "main"]
+    page.press("ArrowDown", "ArrowDown", "3")
+    assert page.rows("callers") == [[50 * MS, "main"]]
+    page.press("1")
+    assert page.figures()["self"] == 50 * MS
+    page.press("ArrowRight", "4")
+    assert page.subject() == "over(int)"
+    page.press("1")
+    page.search("^std::sort$")
+    assert page.number(".matched") == 20 * MS
+    page.open(page.url().split("#")[0], view="calls", fn="absent")
+    assert "absent has no cost here" in page.textContent("#notices")
+
+
+def test_merged_files_have_their_own_heading_and_metrics(tally, page):
+    old = Profile(HEAP, program="one").sample("main", 1, 1, 1, 1).write(tally.directory / "old")
+    page.open(serve(tally, "--diff", old, shop().write(tally.profile)))
+    page.choose("text=Merged")
+    assert page.inputValue("[aria-label=Metric]") == "alloc-bytes"
+    assert "2 runs merged · 1 B" in page.textContent("#facts")
+
+
 def test_heap_chart_with_peak_and_marks(tally, page):
     profile = Profile((*HEAP, ("alloc-count", "count", SUM, 0)))
     profile.sample("main;load", *[8 * MIB] * 4, 1, time=2 * SECOND)
@@ -136,6 +178,8 @@ def test_heap_chart_with_peak_and_marks(tally, page):
     assert page.textContent(".mark") == "loaded" and page.isVisible(".key.rss")
     page.drag(0.198, 1)
     assert page.total() == tally.json("--since", "loaded")["total"] == MIB
+    page.drag(0.3, 0.4)
+    assert page.total() == MIB, "a range widens to the next reading"
     box = page.box(".range-sheet")
     page.mouse.move(box["x"] + 0.6 * box["width"], box["y"] + 10)
     assert "heap 9.0 MiB · RSS 12.0 MiB" in page.textContent("#tip")

@@ -88,7 +88,7 @@ def test_the_browser_gets_an_address_that_works_once(tally):
     """Any user can read a command line."""
     shop().write(tally.profile)
     opened = tally.directory / "opened"
-    process = tally.start("view", env={"BROWSER": f"sh -c 'echo $0 > {opened}'"})
+    process = tally.start("view", env={"BROWSER": f"sh -c 'echo $0 > {opened}' %s", "SUDO_UID": ""})
     url = process.stdout.readline().strip()
     wait_until(lambda: opened.exists() and opened.read_text(), "the browser")
     ticket = opened.read_text().strip()
