@@ -27,6 +27,7 @@ import { hideTip, showSubject } from "./status.js";
 import { tableView } from "./table.js";
 import { loadTimeline } from "./timeline.js";
 import { clearingFilters, drawFilters, drawToolbar, isFiltered } from "./toolbar.js";
+import { formatValue } from "./units.js";
 import { refreshWidgets, searchBox } from "./widgets.js";
 
 /** @import { Child } from "./dom.js" */
@@ -115,6 +116,8 @@ function showView(view, loaded) {
     return showMessage("error", "This cannot be shown", loaded.message, anew);
   }
   if (loaded.isEmpty) return showEmpty();
+  const widest = head ? formatValue(head.magnitude, head.unit).length : 0;
+  stage.style.setProperty("--figure", `${Math.max(8, widest) + (head?.change ? 3 : 0)}ch`);
   if (view.element.parentNode !== stage) putOnStage(view.element);
   loaded.draw();
 }
