@@ -77,7 +77,8 @@ static void say(const char *trouble, uint64_t address, const char *outcome)
 	uint64_t unused;
 	if (!ask((struct question){ COUNT_WARN, .text = line.bytes }, &unused, NULL) && *outcome) {
 		system_call(write, 2, "tally: ", strlen("tally: "));
-		system_call(write, 2, text_add(&line, "\n")->bytes, line.length);
+		text_add(&line, "\n");
+		system_call(write, 2, line.bytes, line.length);
 	}
 }
 
