@@ -24,6 +24,7 @@ struct profile *profile_new(void)
 {
 	struct profile *profile = g_new0(struct profile, 1);
 	profile->strings = g_string_chunk_new(1 << 16);
+	profile->string_set = g_hash_table_new(g_str_hash, g_str_equal);
 	profile->kept_bytes = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
 	profile->sample_blocks = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
 	profile->warnings = g_ptr_array_new_with_free_func(g_free);
@@ -46,13 +47,21 @@ void profile_free(struct profile *profile)
 	g_ptr_array_unref(profile->sample_blocks);
 	g_ptr_array_unref(profile->warnings);
 	g_ptr_array_unref(profile->kept_bytes);
+	g_hash_table_unref(profile->string_set);
 	g_string_chunk_free(profile->strings);
 	g_free(profile);
 }
 
 const char *profile_string(struct profile *profile, const char *text)
 {
-	return g_string_chunk_insert_const(profile->strings, text ? text : "");
+	text = text ?: "";
+	char *copy = g_hash_table_lookup(profile->string_set, text);
+	if (!copy) {
+		copy = g_string_chunk_insert(profile->strings, text);
+		g_hash_table_add(profile->string_set, copy);
+		profile->string_bytes += strlen(copy) + 1;
+	}
+	return copy;
 }
 
 GBytes *profile_keep_bytes(struct profile *profile, GBytes *bytes)

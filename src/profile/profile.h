@@ -22,6 +22,8 @@ struct profile {
 	GPtrArray *warnings; /* of text: trouble met while loading, for the command to print */
 	bool incomplete;     /* part of its file was missing or unreadable, so costs are too low */
 	GStringChunk *strings;
+	GHashTable *string_set;
+	size_t string_bytes;
 	GPtrArray *kept_bytes;
 };
 

@@ -209,7 +209,7 @@ bool recording_tick(struct recording *recording, GError **error)
 
 bool recording_is_large(const struct recording *recording)
 {
-	size_t size = 0;
+	size_t size = recording->profile->string_bytes;
 	for (size_t i = 0; i < PROFILE_TABLE_COUNT; i++)
 		size += (size_t)recording->profile->tables[i].count *
 			(recording->profile->tables[i].row_size + 2 * sizeof(struct table_slot));

@@ -12,6 +12,7 @@ unit_tests = [
   'jit',
   'profile_file',
   'query',
+  'recording',
   'repeats',
   'settings',
   'spans',
