@@ -11,16 +11,17 @@ fuzz_targets = static_library('fuzz_targets',
   'targets.c',
   link_with: fixtures, dependencies: core, build_by_default: false)
 
-without_network = '-Wl,--wrap=http_post'
+# See stores.c.
+replacements = '-Wl,--wrap=http_post,--wrap=assembly_take_sum'
 
 test('fuzz_replay',
   executable('replay', 'replay.c',
-    link_with: fuzz_targets, dependencies: core, link_args: without_network,
+    link_with: fuzz_targets, dependencies: core, link_args: replacements,
     build_by_default: false),
   args: meson.current_source_dir() / 'findings', env: unit_environment, timeout: 120)
 
 if '-fsanitize=fuzzer-no-link' in get_option('c_args')
   executable('fuzzer', 'fuzzer.c',
     link_with: fuzz_targets, dependencies: core,
-    link_args: [without_network, '-fsanitize=fuzzer'])
+    link_args: [replacements, '-fsanitize=fuzzer'])
 endif

@@ -61,6 +61,7 @@ static void fill_agent_memory(struct agent_process *process, struct cursor *inpu
 	struct agent_row *rows = agent_rows(memory);
 	memory->log_size = copy_part(input, rows + process->row_capacity, process->log_capacity);
 	copy_part(input, rows + 1, (process->row_capacity - 1) * sizeof(*rows));
+	memory->ticks_read = 0;
 	memory->ticks_written =
 		copy_part(input, memory->ticks, MAX_TICKS * sizeof(*memory->ticks)) /
 		sizeof(*memory->ticks);

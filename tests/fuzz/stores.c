@@ -4,6 +4,7 @@
 #include "../unit/foreign_samples.h"
 #include "../unit/random_profile.h"
 #include "commands.h"
+#include "fleet/assembly.h"
 #include "fleet/fetch.h"
 #include "fleet/http.h"
 #include "fleet/row_binary.h"
@@ -13,6 +14,7 @@
 #include "targets.h"
 
 #define TABLE_COUNT 4
+#define MAX_SAMPLES_PER_ROW 100
 #define REFUSAL 0xff
 #define SOME_TIME INT64_C(1700000000000000)
 
@@ -61,6 +63,22 @@ GBytes *post_to_input(struct http *http, const struct http_request *request, GEr
 	enum failure failure = request->explain(500, text, FAILURE_PASSING);
 	error_set(error, failure, "%s", text->str);
 	return NULL;
+}
+
+void take_sum(struct assembly *assembly, struct cursor *row) __asm__("__real_assembly_take_sum");
+void take_small_sum(struct assembly *assembly,
+		    struct cursor *row) __asm__("__wrap_assembly_take_sum");
+
+/* A row's last number becomes so many samples, and millions would take nearly all of the time. */
+void take_small_sum(struct assembly *assembly, struct cursor *row)
+{
+	int64_t numbers[PROFILE_MAX_METRICS + 2] = { 0 };
+	size_t count = assembly->metric_count + 2;
+	for (size_t i = 0; i < count; i++)
+		numbers[i] = (int64_t)cursor_u64(row);
+	numbers[count - 1] %= MAX_SAMPLES_PER_ROW;
+	struct cursor small = cursor_over(numbers, count * sizeof(*numbers));
+	take_sum(assembly, &small);
 }
 
 static bool run_store(GBytes *input)
