@@ -34,6 +34,7 @@ import { refreshWidgets, searchBox } from "./widgets.js";
 /** @import { Loaded, View } from "./types.js" */
 
 const POLL_MILLISECONDS = 1000;
+const DIGIT_WIDTH = 8;
 
 const stage = part("stage");
 let latestDrawing = 0;
@@ -117,7 +118,10 @@ function showView(view, loaded) {
   }
   if (loaded.isEmpty) return showEmpty();
   const widest = head ? formatValue(head.magnitude, head.unit).length : 0;
-  stage.style.setProperty("--figure", `${Math.max(8, widest) + (head?.change ? 3 : 0)}ch`);
+  stage.style.setProperty(
+    "--figure",
+    `${DIGIT_WIDTH * (Math.max(8, widest) + (head?.change ? 3 : 0))}px`,
+  );
   if (view.element.parentNode !== stage) putOnStage(view.element);
   loaded.draw();
 }

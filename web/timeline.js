@@ -4,7 +4,7 @@ import { div, figure, fill, make, part, span, update } from "./dom.js";
 import { paintMemory } from "./memory_chart.js";
 import { go, linkTo, listOf, state, toggling } from "./state.js";
 import { drawRange, rangeSheet } from "./time_range.js";
-import { paintLanes, roundMoments } from "./timeline_paint.js";
+import { paintLanes, paintTotals, roundMoments } from "./timeline_paint.js";
 import { formatCount, formatMoment, formatValue } from "./units.js";
 
 /** @import { Child } from "./dom.js" */
@@ -72,6 +72,10 @@ const laneRow = (track, ...label) => div("lane", div("lane-label", ...label), di
 /** @param {Timeline} timeline @param {Lane} lane */
 const totalOf = ({ unit }, { total }) => span("share", figure(total, formatValue(total, unit)));
 
+/** Without marks, counts tell only when each thread ended. @param {Timeline} timeline */
+const isTimed = ({ has_times: hasTimes, memory, readings, marks }) =>
+  Boolean(memory) || (hasTimes && (!readings.length || marks.length > 0));
+
 /** A process of one thread takes one row. @param {Timeline} timeline @param {number} width */
 function threadRows(timeline, width) {
   /** @type {Map<number, Lane[]>} */
@@ -94,7 +98,8 @@ function threadRows(timeline, width) {
       return row;
     }),
   ]);
-  paintLanes(canvases, timeline, width, LANE_HEIGHT);
+  if (isTimed(timeline)) paintLanes(canvases, timeline, width, LANE_HEIGHT);
+  else paintTotals(canvases, width, LANE_HEIGHT);
   const more = `${formatCount(timeline.hidden)} quieter threads`;
   return timeline.hidden ? [...rows, laneRow(null, span("hint", more))] : rows;
 }
@@ -149,8 +154,9 @@ function drawTools() {
 
 function draw() {
   const timeline = shownTimeline;
-  element.hidden = !timeline?.has_times && !timeline?.memory;
+  element.hidden = !timeline || (!isTimed(timeline) && timeline.lanes.length < 2);
   if (!timeline || element.hidden) return;
+  element.classList.toggle("untimed", !isTimed(timeline));
   drawTools();
   drawRange(timeline);
   const width = rangeSheet.clientWidth;
@@ -162,7 +168,9 @@ function draw() {
   drawAxis(timeline, width);
   fill(
     lanes,
-    timeline.memory ? memoryRow(timeline, timeline.memory, width) : summaryRow(timeline, width),
+    timeline.memory
+      ? memoryRow(timeline, timeline.memory, width)
+      : isTimed(timeline) && summaryRow(timeline, width),
     ...(hasLanes ? threadRows(timeline, width) : []),
   );
   for (const choice of lanes.querySelectorAll("button"))

@@ -49,6 +49,19 @@ export function paintLanes(lanes, timeline, width, height) {
   });
 }
 
+/**
+ * For a profile without times, each lane is a bar of its cost.
+ * @param {[HTMLCanvasElement, Lane][]} lanes @param {number} width @param {number} height
+ */
+export function paintTotals(lanes, width, height) {
+  const most = Math.max(...lanes.map(([, lane]) => Math.abs(lane.total)));
+  for (const [canvas, lane] of lanes) {
+    const context = prepareCanvas(canvas, width, height);
+    context.fillStyle = themeValue("busy");
+    context.fillRect(0, height / 4, (Math.abs(lane.total) / most) * width, height / 2);
+  }
+}
+
 /** @param {Timeline} timeline @param {number} most */
 export function roundMoments({ start, end, on_calendar: onCalendar }, most) {
   const least = (end - start) / Math.max(1, most);

@@ -2,7 +2,7 @@
 import pytest
 
 from harness import MIB, MS
-from profile_file import HEAP, SECOND, SUM, Profile
+from profile_file import EXACT, HEAP, SECOND, SUM, Profile
 from viewing import FRAME_HEIGHT, HOSTILE, serve, shop
 
 VIEWS = ["flame", "table", "calls", "source", "assembly"]
@@ -111,6 +111,16 @@ def test_lanes_show_when_each_thread_ran(page, url):
     page.open(url)
     worker = ".lane:has([data-choice='tid=101']) canvas"
     assert [page.color_at(worker, share, 8)[3] for share in (0.09, 0.69)] == [0, 255]
+
+
+def test_threads_can_be_chosen_without_times(tally, page):
+    profile = Profile(EXACT).sample("main", 30, time=SECOND)
+    profile.sample("work", 10, time=2 * SECOND, thread=profile.thread(100, 101))
+    profile.write(tally.profile)
+    page.open(serve(tally))
+    assert not page.isVisible(".axis") and not page.isVisible(".range-sheet")
+    page.choose("[data-choice='tid=101']")
+    assert page.total() == 10
 
 
 def test_focus_and_hide_take_names_as_they_are(tally, page):
