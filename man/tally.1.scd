@@ -58,6 +58,9 @@ says how many stacks were cut and how many samples were lost.
 *NO\_COLOR*
 	Turns colour off.
 
+*TALLY\_CREDENTIALS*
+	For pushing to a store, or reading from one; see *tally-push*(1).
+
 # FILES
 
 _profile.tally_
