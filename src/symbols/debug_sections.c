@@ -7,6 +7,9 @@
 
 #define COMPRESSED_WITH_ZSTD 2 /* ELFCOMPRESS_ZSTD, which glibc 2.36 lacks */
 #define MAX_INFLATED_SIZE (UINT64_C(16) << 30)
+/* No data is compressed further by these formats. */
+#define MAX_ZLIB_RATIO 1032
+#define MAX_ZSTD_RATIO 32768
 
 /* libdw reads and inflates every section that it knows, and these large ones name nothing. */
 static const char *const unused[] = {
@@ -18,6 +21,13 @@ static const char *const used[] = {
 	".debug_info",	 ".debug_abbrev",   ".debug_line", ".debug_line_str",	 ".debug_str",
 	".debug_ranges", ".debug_rnglists", ".debug_addr", ".debug_str_offsets", ".debug_types",
 };
+
+/* The size is only claimed, and memory is reserved for all of it. */
+static bool is_plausible(const GElf_Chdr *format, size_t compressed_size)
+{
+	uint64_t ratio = format->ch_type == COMPRESSED_WITH_ZSTD ? MAX_ZSTD_RATIO : MAX_ZLIB_RATIO;
+	return format->ch_size <= MAX_INFLATED_SIZE && format->ch_size / ratio <= compressed_size;
+}
 
 static bool decompress(const GElf_Chdr *format, const void *from, size_t from_size, void *to)
 {
@@ -38,7 +48,7 @@ static void inflate_section(Elf *elf, Elf_Scn *section, GElf_Shdr *header, GPtrA
 	size_t skipped = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
 	Elf_Data *views[] = { elf_rawdata(section, NULL), elf_getdata(section, NULL) };
 	if (!views[0] || !views[1] || views[0]->d_size < skipped ||
-	    !gelf_getchdr(section, &format) || format.ch_size > MAX_INFLATED_SIZE)
+	    !gelf_getchdr(section, &format) || !is_plausible(&format, views[0]->d_size))
 		return;
 	g_autofree void *bytes = g_try_malloc(format.ch_size);
 	if (!bytes || !decompress(&format, (const uint8_t *)views[0]->d_buf + skipped,

@@ -39,12 +39,12 @@ def test_real_rate_is_reported(tally, record, build):
     assert f" at {settings(tally)['frequency']} Hz" in tally("report").stdout
 
 
-def test_time_that_no_tick_met_is_stated(any_tally, build):
+def test_time_that_no_tick_met_is_stated(user_tally, build):
     program = build("named.c")
-    any_tally(*TIMER, "-F", "100", "--", "sh", "-c", f"for _ in $(seq 150); do {program} 2; done")
-    assert "of the CPU time is in no sample" in any_tally("report").stdout
-    any_tally(*TIMER, "--", program, "400")
-    assert "in no sample" not in any_tally("report").stdout
+    user_tally(*TIMER, "-F", "100", "--", "sh", "-c", f"for _ in $(seq 150); do {program} 2; done")
+    assert "of the CPU time is in no sample" in user_tally("report").stdout
+    user_tally(*TIMER, "--", program, "400")
+    assert "in no sample" not in user_tally("report").stdout
 
 
 def test_sleep_costs_no_samples(record):

@@ -18,7 +18,9 @@ test('fuzz_replay',
   executable('replay', 'replay.c',
     link_with: fuzz_targets, dependencies: core, link_args: replacements,
     build_by_default: false),
-  args: meson.current_source_dir() / 'findings', env: unit_environment, timeout: 120)
+  args: meson.current_source_dir() / 'findings', timeout: 120,
+  # The same limit as while fuzzing.
+  env: unit_environment + {'ASAN_OPTIONS': 'max_allocation_size_mb=2048'})
 
 if '-fsanitize=fuzzer-no-link' in get_option('c_args')
   executable('fuzzer', 'fuzzer.c',
