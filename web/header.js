@@ -57,9 +57,10 @@ export function applyTheme() {
 }
 
 export function drawHeader() {
-  const title = isDifference()
-    ? overview.files.join(" → ")
-    : overview.command || overview.files.join(" + ");
+  const title =
+    isDifference() && !overview.is_store
+      ? overview.files.join(" → ")
+      : overview.command || overview.files.join(" + ");
   document.title = `${title} · Tally`;
   update(part("title"), title);
   part("title").title = `${title}\n${overview.files.join("\n")}`;

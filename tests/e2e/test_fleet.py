@@ -349,3 +349,13 @@ def test_daemon_fills_the_store(tally, url, cgroup, build):
     assert tally.folded("--label", f"cgroup=*/{cgroup.path.name}/inner", "--label", "service=split",
                         url).through("spin") == tally.folded("data").through("spin")
     assert "2 had nothing new" in tally("push", "--to", url, "data").stderr
+
+
+def test_the_viewer_compares_two_versions(tally, page, url):
+    old, new = write_hosts(tally.directory, 2)
+    tally("push", "--to", url, "--label", "version=1.4", old)
+    tally("push", "--to", url, "--label", "version=1.5", new)
+    page.open(serve(tally, "--old-label", "version=1.4", "--new-label", "version=1.5", url))
+    assert [page.figures()[side] for side in ("old", "new")] == \
+        [tally.json(path)["total"] for path in (old, new)]
+    assert "Assembly" not in page.textContent("#tabs")
