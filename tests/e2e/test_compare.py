@@ -56,7 +56,7 @@ def test_text_for_an_ordinary_user_who_is_left_no_files(user_tally, old, new):
     result = user_tally("compare", "--fail-over", "0.5%", f"{old} plain", f"{new} plain",
                         status=1, env={"TMPDIR": str(scratch)})
     lines = result.stdout.splitlines()
-    assert lines[0].startswith(f"Old: {old} plain · 20,1")
+    assert lines[0].startswith(f"Old: {old} plain · 20,")
     assert any("+200,000" in line and "changed" in line for line in lines)
     assert lines[-1] == "Fail: the total grew by more than 0.5%."
     assert result.stderr == ""

@@ -54,7 +54,7 @@ def test_go(tally, public_directory, translation):
 
 
 def test_node(tally, translation):
-    result = tally.count_as_native("node", PROGRAMS / "count_runtime.js", how=translation)
+    result = tally.count_as_native("node", PROGRAMS / "count_runtime.cjs", how=translation)
     assert "worker" in result.stdout
 
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import ALLOCATORS, KIB, MIB, run
+from harness import ALLOCATORS, KIB, MIB, PROGRAMS, run
 
 TOTALS = ("alloc-bytes", "alloc-count", "live-bytes", "live-count")
 
@@ -185,5 +185,5 @@ def test_other_commands_read_a_heap_profile(tally, heap):
     for name in "pprof", "callgrind", "igprof":
         tally("export", "--format", name, "-o", name, "old")
         assert tally.json("-m", "alloc-bytes", name)["total"] == 14 * MIB + 308
-    listing = tally("annotate", "-m", "peak-bytes", "old").stdout
+    listing = tally("annotate", "-m", "peak-bytes", "--source-dir", PROGRAMS, "old").stdout
     assert re.search(r"66.7%.*ALLOCATOR\(late\)", listing)
