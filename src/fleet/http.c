@@ -14,11 +14,12 @@
 #define MAX_QUOTED_LENGTH 400
 #define GZIP_LEVEL 3
 
-#define FUNCTIONS(F)                                                                         \
-	F(easy_init)                                                                         \
-	F(easy_cleanup) F(easy_reset) F(easy_setopt) F(easy_perform) F(easy_getinfo)         \
-		F(easy_strerror) F(slist_append) F(slist_free_all) F(mime_init) F(mime_free) \
-			F(mime_addpart) F(mime_name) F(mime_filename) F(mime_data)
+/* clang-format off */
+#define FUNCTIONS(F) \
+	F(easy_init) F(easy_cleanup) F(easy_reset) F(easy_setopt) F(easy_perform) F(easy_getinfo) \
+	F(easy_strerror) F(slist_append) F(slist_free_all) \
+	F(mime_init) F(mime_free) F(mime_addpart) F(mime_name) F(mime_filename) F(mime_data)
+/* clang-format on */
 #define DECLARE(name) typeof(curl_##name) *name;
 #define DESCRIBE(name) LIBRARY_FUNCTION(curl, curl_, name),
 

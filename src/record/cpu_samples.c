@@ -41,7 +41,8 @@ void cpu_samples_add(struct recording *recording, const struct sample *sample, i
 bool cpu_samples_gap_is_notable(int64_t gap, int64_t total, int64_t period, double deviation)
 {
 	return gap > total / 100 * NOTABLE_GAP_PERCENT &&
-	       (double)gap > (double)period * NOTABLE_GAP_PERIODS + NOTABLE_GAP_DEVIATIONS * deviation;
+	       (double)gap >
+		       (double)period * NOTABLE_GAP_PERIODS + NOTABLE_GAP_DEVIATIONS * deviation;
 }
 
 void cpu_samples_note_gap(struct recording *recording, int64_t gap, int64_t total, const char *why)

@@ -22,7 +22,9 @@
 
 bool link_init(struct link *link, GError **error)
 {
-	*link = (struct link){ .socket = -1, .events = epoll_create1(EPOLL_CLOEXEC), .watched = g_hash_table_new(NULL, NULL) };
+	*link = (struct link){ .socket = -1,
+			       .events = epoll_create1(EPOLL_CLOEXEC),
+			       .watched = g_hash_table_new(NULL, NULL) };
 	uint8_t bytes[sizeof(link->keys) / 4 * 3];
 	if (getrandom(bytes, sizeof(bytes), 0) == sizeof(bytes)) {
 		g_autofree char *random = g_base64_encode(bytes, sizeof(bytes));

@@ -40,7 +40,10 @@ static void **chain(void *(*allocate)(size_t), int length, void ***last)
 
 static FRAME void *lose_and_end(void *unused)
 {
+	/* The first block of a slab starts a page, where the end of another mapping may point. */
+	void *first = used(malloc(70));
 	lost_in_thread(70);
+	free(first);
 	return NULL;
 }
 
