@@ -68,6 +68,15 @@ export function placeOf({ zoom, width }, frame) {
 const shortNameOf = ({ functions }, { fn }) =>
   fn === ROOT ? "all" : functions.short_names[fn] || functions.names[fn];
 
+/**
+ * Ever shorter forms of a name. Neighbours share their outer scopes, so those go first.
+ * @param {string} name
+ */
+function formsOf(name) {
+  const scopes = name.split("::");
+  return new Set([name, scopes.slice(-2).join("::"), scopes.slice(-1).join()]);
+}
+
 /** @param {FlameHead} head @param {Frame} frame */
 const isStriped = (head, frame) =>
   head.change
@@ -159,7 +168,11 @@ class Painter {
     const middle = top + ROW_HEIGHT / 2;
     const growth = head.change ? growthOf(frame) : 0;
     const arrow = growth > LEAST_GROWTH ? "▲ " : growth < -LEAST_GROWTH ? "▼ " : "";
-    const name = fitText(context, arrow + shortNameOf(head, frame), width - 2 * PADDING);
+    let name = "";
+    for (const form of formsOf(shortNameOf(head, frame))) {
+      name = fitText(context, arrow + form, width - 2 * PADDING);
+      if (name === arrow + form) break;
+    }
     context.fillStyle = matches && !matches[frame.fn] ? this.faintInk : this.ink;
     context.fillText(name, left + PADDING, middle);
     if (width < 120) return;

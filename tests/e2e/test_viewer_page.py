@@ -34,6 +34,16 @@ def test_zoom_and_back(page, url):
     assert page.subject() == "all" and page.state() == {}
 
 
+def test_a_narrow_frame_drops_outer_scopes_first(tally, page):
+    scopes = "engine::internal::compiler::"
+    profile = Profile().spin([f"{scopes}Graph::build"], 850).spin([f"{scopes}Graph::trim"], 100)
+    profile.spin([f"{scopes}Graph::walk"], 50).write(tally.profile)
+    page.addInitScript("""window.labels = [];
+        CanvasRenderingContext2D.prototype.fillText = (text) => labels.push(text);""")
+    page.open(serve(tally))
+    assert {f"{scopes}Graph::build", "Graph::trim", "walk"} <= set(page.evaluate("labels"))
+
+
 def test_keyboard_alone(page, url):
     page.open(url)
     page.press("ArrowDown", "ArrowDown", "ArrowRight")
