@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "preload/agents.h"
 #include "target/embedded_file.h"
 #include "target/suitability.h"
 #include "translator/layout.h"
@@ -33,7 +34,8 @@ bool launcher_prepare(struct engine *engine, const struct link *link, const char
 	g_autofree char *found = g_find_program_in_path(program);
 	if (!found)
 		return true;
-	const char *obstacle = suitability_for_translation(found);
+	const char *obstacle = agents_are_inherited() ? "another recorder's agent is preloaded"
+						      : suitability_for_translation(found);
 	if (obstacle)
 		return error_set(error, 0, "cannot count %s: %s", program, obstacle);
 	const struct embedded_file translator = { "tally-translator", "", translator_object,

@@ -48,6 +48,11 @@ static void set_variables(struct agents *agents, const char *agent_path)
 				(const char *)&agents->link.keys);
 }
 
+bool agents_are_inherited(void)
+{
+	return g_getenv(AGENT_VARIABLE);
+}
+
 AUTO_DEFINE(agents)
 
 struct agents *agents_new(struct recording *recording, const struct agent_settings *settings,
@@ -62,7 +67,7 @@ struct agents *agents_new(struct recording *recording, const struct agent_settin
 	agents->verdicts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	if (!link_init(&agents->link, error))
 		return NULL;
-	if (g_getenv(AGENT_VARIABLE)) {
+	if (agents_are_inherited()) {
 		error_set(error, 0,
 			  "cannot load the agent into %s: another recorder's is already preloaded",
 			  program);

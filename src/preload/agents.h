@@ -36,6 +36,9 @@ struct agents {
 	size_t joined_count;
 };
 
+/* Whether we run under another recorder, whose agent enters every program that we start. */
+bool agents_are_inherited(void);
+
 /* Fails at once if the agent can do nothing in `program`. */
 struct agents *agents_new(struct recording *recording, const struct agent_settings *settings,
 			  const struct agents_listener *listener, const char *program,

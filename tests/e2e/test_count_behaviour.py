@@ -135,6 +135,14 @@ def test_what_cannot_be_translated_is_refused(any_tally, processes, mode):
     assert re.search(f"{REFUSED[mode]}.* at 0x", result.stderr)
 
 
+@pytest.mark.parametrize("engine", ["heap", "count"])
+def test_no_engine_starts_under_another_recorders_agent(tally, engine):
+    result = tally("heap", "--", tally.binary, engine, "-o", "inner.tally", "--", "true",
+                   status=125)
+    assert "another recorder's" in result.stderr
+    assert not (tally.directory / "inner.tally").exists()
+
+
 def test_an_unknown_instruction_is_named_by_address(any_tally, build):
     program = build("count_processes.c", "-w", "-no-pie")
     address = int(re.search(r"(\w+) T unknown\n", run("nm", program))[1], 16)
