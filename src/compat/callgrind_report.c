@@ -175,8 +175,7 @@ static const char *print_descriptions(const struct callgrind_report *report)
 
 static void print_target(const struct profile *profile, const char *part)
 {
-	const char *command =
-		profile_run(profile, profile_count(profile, PROFILE_RUNS) > 1)->command;
+	const char *command = profile_first_run(profile)->command;
 	print_text("Profiled target:  ", *command ? command : "(unknown)", "");
 	bool has_one_process = profile_count(profile, PROFILE_PROCESSES) == 2;
 	uint32_t pid = has_one_process ? profile_process(profile, 1)->pid : 0;

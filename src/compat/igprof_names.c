@@ -66,8 +66,9 @@ static bool parse_ancestry(struct igprof_names *names, const char *text, GError 
 static uint32_t add_name(struct igprof_names *names, const char *shown, const char *symbol,
 			 const char *file)
 {
-	struct igprof_name name = { g_intern_string(shown), g_intern_string(symbol),
-				    g_intern_string(file) };
+	struct igprof_name name = { g_string_chunk_insert_const(names->texts, shown),
+				    g_string_chunk_insert_const(names->texts, symbol),
+				    g_string_chunk_insert_const(names->texts, file) };
 	return table_intern(&names->table, &name);
 }
 
@@ -75,6 +76,7 @@ struct igprof_names *igprof_names_new(const struct igprof_name_options *options,
 {
 	AUTO(igprof_names) names = g_new0(struct igprof_names, 1);
 	names->options = options;
+	names->texts = g_string_chunk_new(1 << 16);
 	table_init(&names->table, sizeof(struct igprof_name), offsetof(struct igprof_name, symbol));
 	add_name(names, "<spontaneous>", "<spontaneous>", "<unknown>");
 	names->substitutions = g_array_new(false, false, sizeof(struct substitution));
@@ -92,6 +94,7 @@ struct igprof_names *igprof_names_new(const struct igprof_name_options *options,
 void igprof_names_free(struct igprof_names *names)
 {
 	table_deinit(&names->table);
+	g_string_chunk_free(names->texts);
 	g_array_unref(names->substitutions);
 	g_ptr_array_unref(names->ancestors);
 	g_free(names);

@@ -18,7 +18,7 @@ enum igprof_role {
 	IGPROF_DROPPED, /* with all that it calls */
 };
 
-/* As in IgProf, frames of one name are one function whatever their file. Text is g_intern()ed. */
+/* As in IgProf, frames of one name are one function whatever their file. */
 struct igprof_name {
 	const char *shown;
 	/* not in the key */
@@ -30,7 +30,8 @@ struct igprof_name {
 
 struct igprof_names {
 	const struct igprof_name_options *options;
-	struct table table; /* of struct igprof_name */
+	struct table table;  /* of struct igprof_name */
+	GStringChunk *texts; /* one copy of each, so that keys compare as pointers */
 	GArray *substitutions;
 	GPtrArray *ancestors; /* of GRegex */
 	const char *heir;     /* the name for the last of them */

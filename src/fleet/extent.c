@@ -16,7 +16,7 @@ struct extent {
 
 static struct extent extent_of(const struct profile *profile)
 {
-	const struct run *run = profile_run(profile, profile_count(profile, PROFILE_RUNS) > 1);
+	const struct run *run = profile_first_run(profile);
 	if (g_strcmp0(run->engine, SURVEY_ENGINE))
 		return (struct extent){ 0 };
 	return (struct extent){ profile_find_setting(profile, 1, SURVEY_HOSTS_SETTING),

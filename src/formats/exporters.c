@@ -23,7 +23,7 @@ char *export_title(const struct query *query)
 {
 	const struct profile *profile = query->profile;
 	uint32_t runs = profile_count(profile, PROFILE_RUNS) - 1;
-	const char *command = profile_run(profile, MIN(runs, 1))->command;
+	const char *command = profile_first_run(profile)->command;
 	g_autofree char *title = text_printable(*command ? command : "Profile");
 	g_autofree char *more = runs > 1 ? g_strdup_printf(" (%u runs)", runs) : NULL;
 	return g_strconcat(title, more ?: "", query->estimated ? " (estimated stacks)" : "", NULL);

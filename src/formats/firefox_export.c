@@ -334,7 +334,7 @@ static double interval(const struct query *query, const struct timeline *timelin
 static json_t *meta_object(const struct query *query, const struct timeline *timeline)
 {
 	const struct profile *profile = query->profile;
-	const struct run *run = profile_run(profile, profile_count(profile, PROFILE_RUNS) > 1);
+	const struct run *run = profile_first_run(profile);
 	g_autofree char *title = export_title(query);
 	return json_pack("{si si ss ss sf sf si si sb sb sb sb s[ooo] s[]}", "version",
 			 GECKO_VERSION, "preprocessedProfileVersion", PROCESSED_VERSION, "product",

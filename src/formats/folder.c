@@ -91,9 +91,7 @@ static struct profile *load_member(const char *path, GPtrArray *troubles, GError
 /* A file is named some time before its run starts, and files are chosen by their names. */
 static int64_t start_of(const char *path, const struct profile *profile)
 {
-	return folder_start_of(path)
-		       ?: profile_run(profile, profile_count(profile, PROFILE_RUNS) > 1)->start_ns /
-				  1000;
+	return folder_start_of(path) ?: profile_first_run(profile)->start_ns / 1000;
 }
 
 /* `latest` is the last of `paths`, loaded already. */

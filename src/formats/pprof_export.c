@@ -116,7 +116,7 @@ static void write_runs(struct writer *writer)
 		duration = metric_combine(METRIC_SUM, duration, profile_run(profile, id)->duration);
 		lost = metric_combine(METRIC_SUM, lost, profile_run(profile, id)->lost_samples);
 	}
-	const struct run *first = profile_run(profile, profile_count(profile, PROFILE_RUNS) > 1);
+	const struct run *first = profile_first_run(profile);
 	emit(writer,
 	     (Pprof__Profile){ .start_ns = first->start_ns,
 			       .duration_ns = CLAMP(duration, 0, INT64_MAX / 1000) * 1000 });

@@ -85,6 +85,17 @@ PROFILE_DEFINE_ACCESS(point, PROFILE_POINTS)
 PROFILE_DEFINE_ACCESS(code, PROFILE_CODE)
 PROFILE_DEFINE_ACCESS(context_cost, PROFILE_CONTEXT_COSTS)
 
+/* A file may have no run at all; both then give the empty row. */
+static inline const struct run *profile_first_run(const struct profile *profile)
+{
+	return profile_run(profile, profile_count(profile, PROFILE_RUNS) > 1);
+}
+
+static inline const struct run *profile_last_run(const struct profile *profile)
+{
+	return profile_run(profile, profile_count(profile, PROFILE_RUNS) - 1);
+}
+
 /* The stack that is `parent` with a call of `location` added. */
 static inline uint32_t profile_push(struct profile *profile, uint32_t parent, uint32_t location)
 {

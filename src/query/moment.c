@@ -101,7 +101,7 @@ static bool resolve_on_calendar(const char *text, const struct profile *profile,
 			error, 0,
 			"cannot use the time %s for a daemon's data: expected " WALL_CLOCK_EXAMPLES,
 			text);
-	*bound -= profile_run(profile, 1)->start_ns / 1000;
+	*bound -= profile_first_run(profile)->start_ns / 1000;
 	return true;
 }
 

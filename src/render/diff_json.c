@@ -50,8 +50,7 @@ static json_t *side_object(const struct diff *diff, const struct diff_side *side
 {
 	const struct profile *profile = side->query->profile;
 	json_t *object = json_object();
-	json_set_text(object, "command",
-		      profile_run(profile, profile_count(profile, PROFILE_RUNS) - 1)->command);
+	json_set_text(object, "command", profile_last_run(profile)->command);
 	json_set_integer(object, "total", side == &diff->old ? diff->whole.old : diff->whole.new);
 	json_set_integer(object, "truncated", side->summary.truncated / diff_runs_summed(diff));
 	json_set_integer(object, "lost", side->summary.lost);

@@ -19,8 +19,8 @@ static void append_moment(GString *line, const char *preposition, const struct q
 	g_string_append_printf(line, " %s ", preposition);
 	g_autofree char *date =
 		series_of(query->profile)
-			? wall_clock_format(profile_run(query->profile, 1)->start_ns / 1000 + time,
-					    false)
+			? wall_clock_format(
+				  profile_first_run(query->profile)->start_ns / 1000 + time, false)
 			: NULL;
 	if (date)
 		g_string_append(line, date);
@@ -138,8 +138,7 @@ char *report_facts(const struct query *query, const struct summary *summary)
 
 const char *report_command(const struct profile *profile)
 {
-	const char *command =
-		profile_run(profile, profile_count(profile, PROFILE_RUNS) - 1)->command;
+	const char *command = profile_last_run(profile)->command;
 	table_for_each(id, &profile->tables[PROFILE_RUNS])
 		command = profile_run(profile, id)->command == command ? command : "";
 	return command;

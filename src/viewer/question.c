@@ -36,7 +36,7 @@ const char *question_get(const struct question *question, const char *name)
 
 int64_t question_origin(const struct profile *profile)
 {
-	return series_of(profile) ? profile_run(profile, 1)->start_ns / 1000 : 0;
+	return series_of(profile) ? profile_first_run(profile)->start_ns / 1000 : 0;
 }
 
 bool question_get_time(const struct question *question, const char *name,
