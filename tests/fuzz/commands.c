@@ -43,6 +43,7 @@ static const struct command {
 	{ cli_export, "export --format speedscope" },
 	{ cli_export, "export --format firefox" },
 	{ cli_export, "export --format svg" },
+	{ cli_export, "export --format html" }, /* which asks each of the viewer's questions */
 	{ cli_export, "export --format sqlite" },
 	{ cli_export, "export --format igprof" },
 	{ cli_export, "export FILE --format tally" },

@@ -5,12 +5,14 @@
 #include "../unit/foreign_samples.h"
 #include "../unit/random_profile.h"
 #include "commands.h"
+#include "fleet/sums.h"
 #include "formats/importers.h"
 #include "formats/lookalikes.h"
 #include "formats/unpack.h"
 #include "profile/chunk.h"
 #include "profile/column.h"
 #include "profile/reader.h"
+#include "query/query.h"
 #include "targets.h"
 
 /* In a plain chunk's type. */
@@ -24,9 +26,13 @@ static bool check_reader(reader_function *read, GBytes *content)
 	g_autoptr(GError) error = NULL;
 	AUTO(profile) profile = read(content, "input", &error);
 	g_assert_true(!profile != !error);
-	if (profile)
-		check_profile(profile);
-	return profile;
+	if (!profile)
+		return false;
+	check_profile(profile);
+	AUTO(query) query = commands_are_due(content) ? query_new(profile, NULL, NULL, NULL) : NULL;
+	if (query)
+		sums_free(sums_new(profile, SUMS_BY_MINUTE, (char *[]){ NULL }, 0));
+	return true;
 }
 
 /*
