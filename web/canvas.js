@@ -9,11 +9,13 @@ export const themeValue = (name) =>
  * @param {HTMLCanvasElement} canvas @param {number} width @param {number} height
  */
 export function prepareCanvas(canvas, width, height) {
-  canvas.width = Math.round(width * devicePixelRatio);
-  canvas.height = Math.round(height * devicePixelRatio);
+  const [columns, rows] = [width, height].map((size) => Math.round(size * devicePixelRatio));
+  if (canvas.width !== columns) canvas.width = columns;
+  if (canvas.height !== rows) canvas.height = rows;
   canvas.style.width = `${width}px`;
   canvas.style.height = `${height}px`;
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  context.reset();
   context.scale(devicePixelRatio, devicePixelRatio);
   context.letterSpacing = "0.01px"; // turns ligatures off
   context.textBaseline = "middle";
@@ -33,13 +35,18 @@ export function stripes(context, color) {
   return /** @type {CanvasPattern} */ (context.createPattern(tile, "repeat"));
 }
 
+const NARROWEST_LETTER = 3;
+
+/** @param {CanvasRenderingContext2D} context @param {string} text @param {number} room */
+export const textFits = (context, text, room) =>
+  text.length * NARROWEST_LETTER <= room && context.measureText(text).width <= room;
+
 /**
  * The text, or as much of its start as fits with an ellipsis.
  * @param {CanvasRenderingContext2D} context @param {string} text @param {number} room
  */
 export function fitText(context, text, room) {
-  const narrowest = 3;
-  let shown = text.slice(0, Math.ceil(room / narrowest));
+  let shown = text.slice(0, Math.ceil(room / NARROWEST_LETTER));
   let width = context.measureText(shown).width;
   if (shown === text && width <= room) return text;
   do {

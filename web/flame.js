@@ -39,6 +39,7 @@ const matched = make("output", { className: "matched" });
 let shown;
 /** @type {PointerEvent | undefined} */
 let pointer;
+let paintedSight = "";
 
 /** @param {Frames} frames @param {Frame} frame @returns {Subject} */
 function subjectOf(frames, frame) {
@@ -79,8 +80,13 @@ function moveCursor(frame) {
   showSubject(subjectOf(shown.frames, frame));
 }
 
+/** Our own scrolling and resizing come back as events, which then find nothing to do. */
 function paint() {
-  if (shown) paintFlame(canvas, shown.picture, scroller.scrollTop, scroller.clientHeight);
+  const { scrollTop, clientHeight } = scroller;
+  const sight = `${scrollTop} ${clientHeight}`;
+  if (!shown || sight === paintedSight) return;
+  paintedSight = sight;
+  paintFlame(canvas, shown.picture, scrollTop, clientHeight);
 }
 
 function layOut() {
@@ -91,7 +97,7 @@ function layOut() {
   sheet.style.height = `${(picture.rows.length + 1) * ROW_HEIGHT}px`;
   showHover();
   placeRing(cursorRing, shown.cursor);
-  paint();
+  paintedSight = "";
 }
 
 /** @param {Stacks} stacks */
@@ -157,6 +163,7 @@ function draw(stacks) {
   const rows = /** @type {Frame[][]} */ (picture.rows);
   const candidates = state.fn && !isOfChosen(cursor) ? rows.flat().filter(isOfChosen) : [];
   moveCursor(candidates.sort((a, b) => b.weight - a.weight)[0] ?? cursor);
+  paint();
 }
 
 /** @param {MouseEvent} event */
@@ -237,8 +244,8 @@ scroller.addEventListener("keydown", (event) => {
 
 scroller.addEventListener("scroll", paint);
 new ResizeObserver(() => {
-  if (shown?.picture.width === sheet.clientWidth) paint();
-  else layOut();
+  if (shown?.picture.width !== sheet.clientWidth) layOut();
+  paint();
 }).observe(scroller);
 
 /** @type {View} */
