@@ -84,7 +84,7 @@ function moveCursor(frame) {
 function paint() {
   const { scrollTop, clientHeight } = scroller;
   const sight = `${scrollTop} ${clientHeight}`;
-  if (!shown || sight === paintedSight) return;
+  if (!shown?.picture.width || !clientHeight || sight === paintedSight) return;
   paintedSight = sight;
   paintFlame(canvas, shown.picture, scrollTop, clientHeight);
 }

@@ -1,14 +1,10 @@
 """What must not grow with the size of a program. `make bench ARGS=scale` goes much further."""
-import os
-
 from harness import MIB, PROGRAMS, run
 
 
 def peak_memory(tally, *arguments):
-    recorder = tally.start(*arguments)
-    _, recorder.returncode, usage = os.wait4(recorder.pid, 0)
-    assert recorder.returncode == 0
-    return usage.ru_maxrss * 1024
+    """A direct child would start from the peak of this process."""
+    return int(tally(*arguments, under=["time", "--format=%M"]).stderr.split()[-1]) * 1024
 
 
 def test_lines_of_many_large_units(tally, tmp_path):
