@@ -51,9 +51,15 @@ web_names = [
   'widgets.js',
 ]
 
-web_texts = ''
+# Each request delays the first drawing, so the style sheets are served as one.
+web_served = {}
 foreach name : web_names
-  text = import('fs').read('../../web' / name)
+  served = name.endswith('.css') ? 'all.css' : name
+  web_served += {served: web_served.get(served, '') + import('fs').read('../../web' / name)}
+endforeach
+
+web_texts = ''
+foreach name, text : web_served
   text = text.replace('\\', '\\\\').replace('"', '\\"').replace('\n', '\\n')
   text = text.replace('?', '\\?')
   web_texts += '{ "' + name + '", "' + text + '" }, '
