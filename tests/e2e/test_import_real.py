@@ -95,6 +95,15 @@ def test_cachegrind(tally, valgrind):
     assert re.search(rf"^summary: {tally.json(path)['total']}\b", path.read_text(), re.M)
 
 
+def take_duration(lines):
+    """Removes the line of pprof's that gives one, and returns its figure."""
+    for line in lines:
+        if found := re.match(r"Duration: ([\d.]+)", line):
+            lines.remove(line)
+            return float(found[1])
+    return 0
+
+
 def test_go_agrees_with_pprof(tally):
     run("go", "run", PROGRAMS / "profiled.go", cwd=tally.directory)
     for name, metric, unit in [("cpu", "cpu", "ns"), ("cpu", "samples", "count"),
@@ -113,6 +122,8 @@ def test_go_agrees_with_pprof(tally):
         ours, theirs = (sorted(run("go", "tool", "pprof", view, *["-top"] * (view == "-lines"),
                                    "-symbolize=none", tally.directory / name).splitlines())
                         for name in ("again.pprof", "cpu.pprof"))
+        # We keep whole microseconds, which may round the other way.
+        assert take_duration(ours) == pytest.approx(take_duration(theirs), abs=0.015)
         assert ours == theirs and re.search("descent|profiled.go:", "".join(ours))
 
 

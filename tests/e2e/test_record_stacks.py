@@ -219,11 +219,14 @@ def test_wrong_frame_information_cuts_the_stack(record, build, mode):
     assert {stack[:4] for stack in work} == {("[truncated]", mode, "leaf", "spin")}
 
 
-def test_short_processes(tally, record):
-    record("sh", "-c", "for i in $(seq 200); do /bin/true; done")
-    report = tally.json()
-    assert report["total"] > 0
-    assert report["truncated"] <= 0.02 * report["total"], tally.folded().truncated()
+def test_short_processes(tally, record, capture):
+    record("sh", "-c", "for i in $(seq 600); do /bin/true; done")
+    stacks = tally.folded()
+    if capture == "perf":
+        # The kernel cannot copy a stack whose top page it is just faulting in.
+        stacks = stacks.where(lambda stack: not any("page_fault" in frame for frame in stack))
+    assert stacks.total() > 0
+    assert stacks.truncated().total() <= 0.02 * stacks.total(), stacks.truncated()
 
 
 @pytest.mark.parametrize("command", [
