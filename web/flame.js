@@ -39,7 +39,8 @@ const matched = make("output", { className: "matched" });
 let shown;
 /** @type {PointerEvent | undefined} */
 let pointer;
-let paintedSight = "";
+/** @type {{top: number, height: number} | undefined} */
+let painted;
 
 /** @param {Frames} frames @param {Frame} frame @returns {Subject} */
 function subjectOf(frames, frame) {
@@ -82,11 +83,11 @@ function moveCursor(frame) {
 
 /** Our own scrolling and resizing come back as events, which then find nothing to do. */
 function paint() {
-  const { scrollTop, clientHeight } = scroller;
-  const sight = `${scrollTop} ${clientHeight}`;
-  if (!shown?.picture.width || !clientHeight || sight === paintedSight) return;
-  paintedSight = sight;
-  paintFlame(canvas, shown.picture, scrollTop, clientHeight);
+  const { scrollTop: top, clientHeight: height } = scroller;
+  if (!shown?.picture.width || !height) return;
+  if (painted?.top === top && painted.height >= height) return;
+  painted = { top, height };
+  paintFlame(canvas, shown.picture, top, height);
 }
 
 function layOut() {
@@ -97,7 +98,7 @@ function layOut() {
   sheet.style.height = `${(picture.rows.length + 1) * ROW_HEIGHT}px`;
   showHover();
   placeRing(cursorRing, shown.cursor);
-  paintedSight = "";
+  painted = undefined;
 }
 
 /** @param {Stacks} stacks */
