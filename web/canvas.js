@@ -35,20 +35,17 @@ export function stripes(context, color) {
   return /** @type {CanvasPattern} */ (context.createPattern(tile, "repeat"));
 }
 
-const NARROWEST_LETTER = 3;
-
-/** @param {CanvasRenderingContext2D} context @param {string} text @param {number} room */
-export const textFits = (context, text, room) =>
-  text.length * NARROWEST_LETTER <= room && context.measureText(text).width <= room;
-
 /**
- * The text, or as much of its start as fits with an ellipsis.
- * @param {CanvasRenderingContext2D} context @param {string} text @param {number} room
+ * The first form of a text that fits, or else the start of the last with an ellipsis.
+ * @param {CanvasRenderingContext2D} context @param {string[]} forms @param {number} room
  */
-export function fitText(context, text, room) {
-  let shown = text.slice(0, Math.ceil(room / NARROWEST_LETTER));
+export function fitText(context, forms, room) {
+  const narrowest = 3;
+  const mostLetters = Math.ceil(room / narrowest);
+  for (const form of forms)
+    if (form.length <= mostLetters && context.measureText(form).width <= room) return form;
+  let shown = forms[forms.length - 1].slice(0, mostLetters);
   let width = context.measureText(shown).width;
-  if (shown === text && width <= room) return text;
   do {
     shown = shown.slice(0, Math.min(shown.length - 1, Math.floor((shown.length * room) / width)));
     width = context.measureText(`${shown}…`).width;

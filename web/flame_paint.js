@@ -1,5 +1,5 @@
 // Draws the rows of a flame graph that are in sight.
-import { fitText, prepareCanvas, stripes, textFits, themeValue } from "./canvas.js";
+import { fitText, prepareCanvas, stripes, themeValue } from "./canvas.js";
 import { hashOf, ROOT } from "./frames.js";
 import { formatGrowth, formatShareOf, formatValue } from "./units.js";
 
@@ -74,7 +74,7 @@ const shortNameOf = ({ functions }, { fn }) =>
  */
 function formsOf(name) {
   const scopes = name.split("::");
-  return [name, scopes.slice(-2).join("::"), scopes[scopes.length - 1]];
+  return [...new Set([name, scopes.slice(-2).join("::"), scopes[scopes.length - 1]])];
 }
 
 /** @param {FlameHead} head @param {Frame} frame */
@@ -168,11 +168,8 @@ class Painter {
     const middle = top + ROW_HEIGHT / 2;
     const growth = head.change ? growthOf(frame) : 0;
     const arrow = growth > LEAST_GROWTH ? "▲ " : growth < -LEAST_GROWTH ? "▼ " : "";
-    const room = width - 2 * PADDING;
-    const [whole, short, shortest] = formsOf(shortNameOf(head, frame)).map((form) => arrow + form);
-    const name =
-      [whole, short].find((form) => textFits(context, form, room)) ??
-      fitText(context, shortest, room);
+    const forms = formsOf(shortNameOf(head, frame)).map((form) => arrow + form);
+    const name = fitText(context, forms, width - 2 * PADDING);
     context.fillStyle = matches && !matches[frame.fn] ? this.faintInk : this.ink;
     context.fillText(name, left + PADDING, middle);
     if (width < 120) return;
