@@ -96,12 +96,12 @@ def test_cachegrind(tally, valgrind):
 
 
 def take_duration(lines):
-    """Removes the line of pprof's that gives one, and returns its figure."""
-    for line in lines:
-        if found := re.match(r"Duration: ([\d.]+)", line):
-            lines.remove(line)
-            return float(found[1])
-    return 0
+    """Takes the duration and the share of it out of pprof's heading, and returns them."""
+    for index, line in enumerate(lines):
+        if found := re.fullmatch(r"Duration: ([\d.]+)(.*)\( *([\d.]+)%\)", line):
+            lines[index] = found[2]
+            return [float(found[1]), float(found[3])]
+    return []
 
 
 def test_go_agrees_with_pprof(tally):
