@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 LAYERS = ["compat", "cli", "viewer", "daemon", "fleet", "heap", "count", "record", "preload",
-          "render", "formats", "query", "events", "target", "symbols", "profile", "unwind"]
+          "render", "formats", "query", "events", "target", "symbols", "profile", "text",
+          "unwind"]
 # Code that runs in the kernel or inside the target, and the recorders that share a header with it.
 INJECTED: dict[str, set[str]] = {
     "bpf": {"record"}, "agent": {"heap", "record", "preload"}, "translator": {"count"},

@@ -3,6 +3,7 @@ sources = []
 # The start of a command that turns a file into an object, for code that runs outside tally.
 embed = [cc.cmd_array(), '-c', files('embed.S'), '-DEMBED_FILE="@INPUT@"', '-o', '@OUTPUT@']
 subdir('unwind')
+subdir('text')
 subdir('profile')
 subdir('symbols')
 subdir('target')

@@ -6,7 +6,7 @@
 #include "cli/source_options.h"
 #include "render/listings.h"
 #include "render/report.h"
-#include "render/units.h"
+#include "text/units.h"
 
 #define DEFAULT_SUBJECTS 10
 #define DEFAULT_CONTEXT 3

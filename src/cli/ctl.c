@@ -7,8 +7,8 @@
 #include "daemon/settings.h"
 #include "profile/text.h"
 #include "render/terminal.h"
-#include "render/units.h"
 #include "target/control.h"
+#include "text/units.h"
 
 static const char summary[] =
 	"Talks to the daemon of DIR (" DAEMON_DEFAULT_FOLDER "):\n\n"

@@ -8,11 +8,11 @@
 
 #include "cli/cli.h"
 #include "cli/status_line.h"
-#include "render/units.h"
 #include "target/clock.h"
 #include "target/control.h"
 #include "target/launch.h"
 #include "target/own_process.h"
+#include "text/units.h"
 
 /* Short, since a file must be opened before it can be replaced, and a process read before it ends.
  */

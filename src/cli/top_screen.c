@@ -5,7 +5,7 @@
 
 #include "profile/text.h"
 #include "render/report.h"
-#include "render/units.h"
+#include "text/units.h"
 
 #define MAX_LINES 1000
 #define HEADING_LINES 3

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "profile/text.h"
-#include "render/units.h"
+#include "text/units.h"
 
 #define SHARE_WIDTH 9
 #define LABEL_WIDTH 18

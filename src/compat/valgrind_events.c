@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "render/units.h"
+#include "text/units.h"
 
 struct valgrind_events valgrind_events_list(const struct valgrind_options *options,
 					    const struct profile *profile)

@@ -6,7 +6,7 @@
 
 #include "count/status.h"
 #include "profile/text.h"
-#include "render/units.h"
+#include "text/units.h"
 
 #define MAX_SHOWN_CALLS 100
 #define COLUMN "%15s "

@@ -7,8 +7,8 @@
 #include "count/launcher.h"
 #include "count/metrics.h"
 #include "count/status.h"
-#include "render/units.h"
 #include "target/clock.h"
+#include "text/units.h"
 
 #define MAX_REQUESTS_AT_ONCE 256
 /* For a forked child to join, or for an exec to fail. */

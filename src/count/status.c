@@ -2,7 +2,7 @@
 
 #include "count/reading.h"
 #include "profile/text.h"
-#include "render/units.h"
+#include "text/units.h"
 
 #define MAX_SHOWN_FRAMES 64
 

@@ -4,7 +4,7 @@
 
 #include "fleet/survey.h"
 #include "query/noise.h"
-#include "render/units.h"
+#include "text/units.h"
 
 #define NOTABLE_RATIO 1.1
 #define LARGEST_COST 9e18

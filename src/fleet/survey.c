@@ -7,7 +7,7 @@
 #include "fleet/row_binary.h"
 #include "fleet/sums.h"
 #include "profile/wall_clock.h"
-#include "render/units.h"
+#include "text/units.h"
 
 #define ONLY_RUN 1
 #define MAX_LISTED_VALUES "10"

@@ -3,8 +3,8 @@
 #include "heap/leaks.h"
 #include "heap/timeline.h"
 #include "record/timer_samples.h"
-#include "render/units.h"
 #include "target/clock.h"
+#include "text/units.h"
 
 #define SNAPSHOT_INTERVAL (250 * NS_PER_MS)
 #define TIMELINE_INTERVAL (10 * NS_PER_MS)

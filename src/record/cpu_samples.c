@@ -1,6 +1,6 @@
 #include "record/cpu_samples.h"
 
-#include "render/units.h"
+#include "text/units.h"
 
 /* What no sample stands for is worth a note from this share on. */
 #define NOTABLE_GAP_PERCENT 15

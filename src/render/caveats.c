@@ -1,7 +1,7 @@
 #include "render/caveats.h"
 
 #include "profile/samples.h"
-#include "render/units.h"
+#include "text/units.h"
 
 #define MAX_NOTES 20
 #define NOTABLE_SHARE 0.1

@@ -7,7 +7,7 @@
 #include "query/ratios.h"
 #include "render/csv.h"
 #include "render/grid.h"
-#include "render/units.h"
+#include "text/units.h"
 
 #define WHOLE_RUN (-1)
 #define COLUMN_WIDTH 14

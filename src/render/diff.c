@@ -8,7 +8,7 @@
 #include "render/diff_verdict.h"
 #include "render/grid.h"
 #include "render/report.h"
-#include "render/units.h"
+#include "text/units.h"
 
 /* Beyond this, "2.00x" says more than "+100.0%". */
 #define LARGE_RATIO 1.5

@@ -3,7 +3,7 @@
 
 #include "query/summary.h"
 #include "render/heap_summary.h"
-#include "render/units.h"
+#include "text/units.h"
 
 #define MAX_SIZE_ROWS 6
 #define MAX_SIZE_CLASSES 64

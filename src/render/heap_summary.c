@@ -6,7 +6,7 @@
 #include "profile/text.h"
 #include "query/names.h"
 #include "query/summary.h"
-#include "render/units.h"
+#include "text/units.h"
 
 #define SEPARATOR " · "
 #define CALLED_BY " ← "

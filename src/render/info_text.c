@@ -2,7 +2,7 @@
 #include "query/summary.h"
 #include "render/grid.h"
 #include "render/info.h"
-#include "render/units.h"
+#include "text/units.h"
 
 static const char *text_of(const json_t *object, const char *key)
 {

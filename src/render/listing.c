@@ -1,7 +1,7 @@
 #include "render/listing.h"
 
 #include "query/summary.h"
-#include "render/units.h"
+#include "text/units.h"
 
 /* Together, the rows that are not hot have at most this share of a subject's cost. */
 #define COLD_SHARE 0.02

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "render/listing.h"
-#include "render/units.h"
+#include "text/units.h"
 
 /* A hot loop of up to this many instructions is shown whole, since half a loop says little. */
 #define MAX_WHOLE_LOOP 48

@@ -6,7 +6,7 @@
 #include "profile/text.h"
 #include "query/summary.h"
 #include "render/listing.h"
-#include "render/units.h"
+#include "text/units.h"
 
 #define SEPARATOR " · "
 #define MIN_COST_WIDTH 6

@@ -23,5 +23,4 @@ sources += files(
   'report_rows.c',
   'sources.c',
   'terminal.c',
-  'units.c',
 )

@@ -6,7 +6,7 @@
 #include "profile/wall_clock.h"
 #include "query/names.h"
 #include "render/report.h"
-#include "render/units.h"
+#include "text/units.h"
 
 #define SEPARATOR " · "
 #define MIN_COMMAND_WIDTH 24

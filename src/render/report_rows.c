@@ -5,7 +5,7 @@
 #include "profile/text.h"
 #include "render/grid.h"
 #include "render/report.h"
-#include "render/units.h"
+#include "text/units.h"
 
 /* Deeper rows stay at this indentation and show their depth as a number. */
 #define MAX_INDENT_DEPTH 48

@@ -11,9 +11,9 @@
 #include "compat/oprofile/session.h"
 #include "profile/text.h"
 #include "record/counters.h"
-#include "render/units.h"
 #include "target/clock.h"
 #include "target/proc_files.h"
+#include "text/units.h"
 
 #define INTERVAL_STEP_MS 100
 

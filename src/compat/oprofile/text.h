@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "compat/oprofile/tables.h"
-#include "render/units.h"
+#include "text/units.h"
 
 /* Seven wide. */
 struct number_text op_text_percent(int64_t count, int64_t total);
