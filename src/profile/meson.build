@@ -2,6 +2,8 @@ sources += files(
   'chunk.c',
   'column.c',
   'error.c',
+  'gap_sentences.c',
+  'gaps.c',
   'library.c',
   'merge.c',
   'profile.c',

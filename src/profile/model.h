@@ -33,6 +33,7 @@ enum profile_table {
 	PROFILE_POINTS,
 	PROFILE_CODE,
 	PROFILE_CONTEXT_COSTS,
+	PROFILE_GAPS,
 	PROFILE_TABLE_COUNT
 };
 
@@ -64,7 +65,7 @@ struct setting {
 	uint32_t run;
 };
 
-/* A caveat about a run that reports repeat to the reader. */
+/* A remark on a run that reports repeat. What a run lacks is not a note but a struct gap. */
 struct note {
 	const char *text;
 	uint32_t run;
@@ -250,4 +251,36 @@ struct code {
 	uint32_t function;
 	/* not in the key */
 	GBytes *bytes; /* from profile_keep_bytes() */
+};
+
+/* The comments say what the subject and the size of a struct gap are. */
+enum gap_kind {
+	GAP_OTHER,		/* of a kind that only a later release knows */
+	GAP_UNRECORDED_PROCESS, /* a program; its CPU time */
+	GAP_PARTLY_RECORDED,	/* what is affected, such as a program or an event */
+	GAP_OUTLIVED_RECORDING, /* a program that still ran at the end */
+	GAP_COMMAND_FAILED,	/* none; the exit status */
+	GAP_COMMAND_KILLED,	/* none; the signal */
+	GAP_FILE_CUT,
+	GAP_DURATION,	  /* none; the duration that the user chose, in nanoseconds */
+	GAP_LOST_SAMPLES, /* none; their number */
+	GAP_UNSAMPLED,	  /* a metric; how much of it is in no sample */
+	GAP_DOWNTIME,
+	GAP_NO_LEAK_SEARCH, /* a program */
+	GAP_UNSEEN_MEMORY,  /* a program; bytes */
+	GAP_FILTERED,	    /* the names of an export's filters, without their values */
+	GAP_KIND_COUNT
+};
+
+/* Something that a profile should hold and does not. profile/gaps.h reads these. */
+struct gap {
+	uint32_t kind;
+	uint32_t run;
+	uint32_t
+		process; /* the one that it lies in, or whose descendant is missing; 0 if unknown */
+	const char *subject;
+	const char *reason; /* a clause that can follow a colon, with the remedy; may be empty */
+	int64_t start;
+	int64_t end;  /* 0 if it has none */
+	int64_t size; /* 0 if unknown */
 };

@@ -43,7 +43,7 @@ GBytes *profile_keep_bytes(struct profile *profile, GBytes *bytes);
  */
 uint32_t profile_add(struct profile *profile, enum profile_table table, const void *row);
 
-/* A run, process, thread or location to be changed in place. Text must be a profile_string(). */
+/* A row of a changeable table, to be changed in place. Text must be a profile_string(). */
 void *profile_change(struct profile *profile, enum profile_table table, uint32_t id);
 
 /* One more than the highest id. */
@@ -84,6 +84,7 @@ PROFILE_DEFINE_ACCESS(mark, PROFILE_MARKS)
 PROFILE_DEFINE_ACCESS(point, PROFILE_POINTS)
 PROFILE_DEFINE_ACCESS(code, PROFILE_CODE)
 PROFILE_DEFINE_ACCESS(context_cost, PROFILE_CONTEXT_COSTS)
+PROFILE_DEFINE_ACCESS(gap, PROFILE_GAPS)
 
 /* A file may have no run at all; both then give the empty row. */
 static inline const struct run *profile_first_run(const struct profile *profile)

@@ -77,6 +77,10 @@ const struct schema schemas[PROFILE_TABLE_COUNT] = {
 		ROW(context_cost, REF(context_cost, stack, STACKS), REF(context_cost, thread, THREADS),
 		    REF(context_cost, metric, METRICS), N64(context_cost, time),
 		    N64(context_cost, value)) },
+	[PROFILE_GAPS] = { .optional = true, .changeable = true,
+		ROW(gap, REF(gap, run, RUNS), REF(gap, process, PROCESSES),
+		    ENUM(gap, kind, GAP_KIND_COUNT), TEXT(gap, subject), TEXT(gap, reason),
+		    N64(gap, start), N64(gap, end), N64(gap, size)) },
 };
 /* clang-format on */
 

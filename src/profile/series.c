@@ -131,6 +131,9 @@ static uint32_t place_row(void *context, enum profile_table table, void *row)
 	case PROFILE_MARKS:
 		cost_add(&((struct mark *)row)->time, series->shift);
 		break;
+	case PROFILE_GAPS:
+		shift_life(series, &((struct gap *)row)->start, &((struct gap *)row)->end);
+		break;
 	default:
 		break;
 	}

@@ -1,6 +1,7 @@
 #include "query/query.h"
 
 #include "events/generic.h"
+#include "profile/gaps.h"
 #include "profile/samples.h"
 #include "query/pattern.h"
 
@@ -224,6 +225,33 @@ bool query_keeps_arc(const struct query *query, uint32_t arc)
 {
 	const struct arc *row = profile_arc(query->profile, arc);
 	return arc && query_keeps_event(query, row->thread, row->time);
+}
+
+static bool *keep_processes(const struct query *query)
+{
+	const struct profile *profile = query->profile;
+	bool *kept = g_new0(bool, profile_count(profile, PROFILE_PROCESSES));
+	table_for_each(id, &profile->tables[PROFILE_THREADS])
+		kept[profile_thread(profile, id)->process] |= query_keeps_thread(query, id);
+	kept[0] = true;
+	return kept;
+}
+
+GArray *query_gaps(const struct query *query)
+{
+	GArray *gaps = gaps_list(query->profile);
+	g_autofree bool *kept = query->kept_threads ? keep_processes(query) : NULL;
+	size_t count = 0;
+	for (size_t i = 0; i < gaps->len; i++) {
+		const struct gap *gap = gaps_at(gaps, i);
+		/* A level is the sum of all changes so far, whenever one was missed. */
+		bool is_over =
+			gap->end && gap->end <= query->since && query_rule(query) == METRIC_SUM;
+		bool is_later = gap->start >= query->until && query_rule(query) != METRIC_PEAK;
+		if ((!kept || kept[gap->process]) && !is_over && !is_later)
+			g_array_index(gaps, struct gap, count++) = *gap;
+	}
+	return g_array_set_size(gaps, count);
 }
 
 static uint8_t *match_frames(const struct query *query)

@@ -79,6 +79,9 @@ bool query_keeps_thread(const struct query *query, uint32_t thread);
 bool query_keeps_event(const struct query *query, uint32_t thread, int64_t time);
 bool query_keeps_arc(const struct query *query, uint32_t arc);
 
+/* The gaps that bear on the processes and the time that it keeps, as from gaps_list(). */
+GArray *query_gaps(const struct query *query);
+
 /* Whether each stack passes the filter, by id; NULL if all do. The caller frees it. */
 bool *query_kept_stacks(const struct query *query);
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "profile/gaps.h"
 #include "profile/pages.h"
 #include "target/clock.h"
 
@@ -52,6 +53,7 @@ struct recording *recording_new(const char *engine, const char *command, const c
 	recording->fresh_samples = g_array_new(false, false, sizeof(int64_t));
 	recording->ripe_samples = g_array_new(false, false, sizeof(int64_t));
 	recording->warnings = g_ptr_array_new_with_free_func(g_free);
+	recording->told_gaps = g_hash_table_new(NULL, NULL);
 	recording_set(recording, "recorder", "tally " TALLY_VERSION);
 	return recording;
 }
@@ -67,6 +69,7 @@ void recording_free(struct recording *recording)
 	g_array_unref(recording->fresh_samples);
 	g_array_unref(recording->ripe_samples);
 	g_ptr_array_unref(recording->warnings);
+	g_hash_table_unref(recording->told_gaps);
 	g_clear_error(&recording->failure);
 	profile_writer_free(recording->writer);
 	output_file_deinit(&recording->output);
@@ -115,6 +118,26 @@ void recording_warn(struct recording *recording, const char *format, ...)
 	va_end(arguments);
 	if (add_note(recording, text))
 		g_ptr_array_add(recording->warnings, g_steal_pointer(&text));
+}
+
+uint32_t recording_gap(struct recording *recording, struct gap gap)
+{
+	gap.run = recording->run;
+	return profile_add_gap(recording->profile, gap);
+}
+
+uint32_t recording_warn_of_gap(struct recording *recording, struct gap gap)
+{
+	uint32_t row = recording_gap(recording, gap);
+	g_autoptr(GArray) alone = g_array_new(false, false, sizeof(struct gap));
+	g_array_append_vals(alone, profile_gap(recording->profile, row), 1);
+	gaps_at(alone, 0)->size = 0;
+	g_autoptr(GArray) sentences = gaps_describe(recording->profile, alone);
+	const char *text = profile_string(recording->profile, gap_sentences_at(sentences, 0)->text);
+	if (g_hash_table_size(recording->told_gaps) < MAX_NOTES &&
+	    g_hash_table_add(recording->told_gaps, (char *)text))
+		g_ptr_array_add(recording->warnings, g_strdup(text));
+	return row;
 }
 
 int64_t recording_moment(struct recording *recording)

@@ -31,6 +31,7 @@ struct recording {
 	struct debug_search search;
 	struct namer *namer;
 	struct hot_code *hot_code;
+	GHashTable *told_gaps; /* their sentences */
 	GArray *fresh_samples;
 	GArray *ripe_samples;
 	int64_t flushed_at;
@@ -53,6 +54,12 @@ void recording_note(struct recording *recording, const char *format, ...) G_GNUC
 
 /* A note that the user is also told at once. */
 void recording_warn(struct recording *recording, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Adds a gap to the run, and returns its row. */
+uint32_t recording_gap(struct recording *recording, struct gap gap);
+
+/* The same, and the user is told at once, unless there has been one like it. */
+uint32_t recording_warn_of_gap(struct recording *recording, struct gap gap);
 
 /* The profile's time for now, and later than any that it gave before. */
 int64_t recording_moment(struct recording *recording);
