@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
+#include "profile/secrets.h"
 #include "symbols/demangle.h"
 
 #define QUOTED_BYTES 60
@@ -86,6 +87,7 @@ void import_reserve(struct import *import, enum profile_table which, size_t rows
 struct profile *import_finish(struct import *import)
 {
 	samples_seal(import->profile);
+	profile_mask_secrets(import->profile);
 	return g_steal_pointer(&import->profile);
 }
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "profile/secrets.h"
+#include "profile/shell_words.h"
 #include "target/clock.h"
 #include "target/jit_files.h"
 #include "target/proc_files.h"
@@ -344,16 +346,15 @@ void tasks_forget_maps(struct tasks *tasks)
 
 char *tasks_quote_command(char *const *words)
 {
-	const char *plain = G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "+,-./:=@_%";
-	GString *command = g_string_new(NULL);
-	for (; *words && command->len < MAX_COMMAND_SIZE; words++) {
-		bool is_plain = **words && !(*words)[strspn(*words, plain)];
-		g_autofree char *word = is_plain ? g_strdup(*words) : g_shell_quote(*words);
-		g_string_append_printf(command, "%s%s", command->len ? " " : "", word);
+	g_autoptr(GString) whole = g_string_new(NULL);
+	for (; *words && whole->len < MAX_COMMAND_SIZE; words++) {
+		g_autofree char *word = shell_words_quote(*words, "");
+		g_string_append_printf(whole, "%s%s", whole->len ? " " : "", word);
 	}
-	if (*words || command->len > MAX_COMMAND_SIZE)
-		g_string_append(g_string_truncate(command, MAX_COMMAND_SIZE), "...");
-	return g_string_free(command, false);
+	/* Masking comes first: a URL that is cut before its @ no longer shows a password as one. */
+	g_autofree char *masked = secrets_mask(whole->str);
+	bool is_cut = *words || strlen(masked) > MAX_COMMAND_SIZE;
+	return g_strdup_printf("%.*s%s", MAX_COMMAND_SIZE, masked, is_cut ? "..." : "");
 }
 
 /* By now the process may have moved on to another. Its first word often saves asking the kernel. */

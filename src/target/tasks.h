@@ -72,5 +72,5 @@ bool tasks_reread_maps(struct tasks *tasks, struct live_process *process);
 /* After events were lost, forgets every mapping, since any might have been replaced. */
 void tasks_forget_maps(struct tasks *tasks);
 
-/* Quotes words as a shell needs them. */
+/* A command as a profile stores it: quoted as for a shell, with its secrets masked. */
 char *tasks_quote_command(char *const *words);

@@ -14,6 +14,7 @@ unit_tests = [
   'query',
   'recording',
   'repeats',
+  'secrets',
   'settings',
   'spans',
   'symbols',
