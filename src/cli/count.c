@@ -1,5 +1,8 @@
 #include "count/count.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 #include "cli/cli.h"
 #include "cli/selection.h"
 #include "cli/supervisor.h"
@@ -25,6 +28,7 @@ struct count_arguments {
 	gboolean stacks, cache, branches, system_calls, reproducible, serial_threads;
 	char *geometries[CACHE_LEVEL_COUNT];
 	char *cpu_model;
+	char *seed;
 	char *instrument_at_start;
 	char *collect_at_start;
 	struct watch_option watches[4];
@@ -35,6 +39,7 @@ static void count_arguments_deinit(struct count_arguments *arguments)
 	for (size_t i = 0; i < CACHE_LEVEL_COUNT; i++)
 		g_free(arguments->geometries[i]);
 	g_free(arguments->cpu_model);
+	g_free(arguments->seed);
 	g_free(arguments->instrument_at_start);
 	g_free(arguments->collect_at_start);
 	for (size_t i = 0; i < G_N_ELEMENTS(arguments->watches); i++)
@@ -62,6 +67,9 @@ static GOptionContext *describe_options(struct count_arguments *arguments)
 		  "Count and time system calls", NULL },
 		{ "reproducible", 0, 0, G_OPTION_ARG_NONE, &arguments->reproducible,
 		  "Fix the processor, addresses and random numbers that the program sees", NULL },
+		{ "seed", 0, 0, text, &arguments->seed,
+		  "Derive the random numbers from TEXT, which is not stored; implies --reproducible",
+		  "TEXT" },
 		{ "cpu-model", 0, 0, text, &arguments->cpu_model,
 		  "x86-64-v3 (the default) or x86-64-v2; implies --reproducible", "MODEL" },
 		{ "serial-threads", 0, 0, G_OPTION_ARG_NONE, &arguments->serial_threads,
@@ -106,10 +114,39 @@ static bool understand_settings(const struct count_arguments *arguments,
 			return false;
 	}
 	int model = cli_parse_choice("--cpu-model", arguments->cpu_model, models, error);
-	if (arguments->reproducible || arguments->cpu_model)
+	if (arguments->reproducible || arguments->cpu_model || arguments->seed)
 		settings->cpu_level = model ? 2 : 3;
 	settings->fixes_chance = settings->cpu_level;
 	return model >= 0;
+}
+
+/* The variable is taken out in any case, so that it neither leaks nor changes a count. */
+static bool understand_seed(const char *option, struct count_settings *settings, GError **error)
+{
+	char *variable = getenv(COUNT_SEED_VARIABLE);
+	g_autofree char *seed = g_strdup(option ?: variable);
+	if (variable)
+		memset(variable, 0, strlen(variable));
+	g_unsetenv(COUNT_SEED_VARIABLE);
+	if (!seed || !settings->fixes_chance)
+		return true;
+	if (!*seed)
+		return error_set(error, 0, "%s is empty; give any text or number",
+				 option ? "--seed" : COUNT_SEED_VARIABLE);
+	count_settings_set_seed(settings, seed);
+	return true;
+}
+
+/* Every user can read our command line in /proc. `command` is where our options end. */
+static void hide_seed(char **words, const char *command)
+{
+	for (; *words && *words != command; words++) {
+		char *seed = g_str_has_prefix(*words, "--seed=") ? strchr(*words, '=') + 1 : NULL;
+		if (g_str_equal(*words, "--seed"))
+			seed = words[1];
+		if (seed)
+			memset(seed, 'x', strlen(seed));
+	}
 }
 
 static bool understand(const struct count_arguments *arguments, struct count_options *options,
@@ -126,6 +163,7 @@ static bool understand(const struct count_arguments *arguments, struct count_opt
 	options->counts_at_start = true;
 	options->collects_at_start = !arguments->watches[0].globs;
 	return understand_settings(arguments, &options->settings, error) &&
+	       understand_seed(arguments->seed, &options->settings, error) &&
 	       parse_answer("--instr-atstart", arguments->instrument_at_start,
 			    &options->counts_at_start, error) &&
 	       parse_answer("--collect-atstart", arguments->collect_at_start,
@@ -153,8 +191,10 @@ int cli_count(int argc, char **argv)
 	g_autoptr(GOptionContext) parser = describe_options(&arguments);
 	supervisor_add_options(&shared, parser);
 	g_autoptr(GError) error = NULL;
+	g_autofree char **words = g_memdup2(argv, (argc + 1) * sizeof(*argv));
 	if (!cli_options_parse(parser, &argc, &argv, &error))
 		return supervisor_fail(error);
+	hide_seed(words, argv[0]);
 	g_autoptr(GArray) watches = g_array_new(false, false, sizeof(struct watch));
 	struct count_options options = { argv[0], .watches = watches };
 	if (!understand(&arguments, &options, &error))

@@ -62,6 +62,15 @@ bool count_settings_parse_cache(struct count_settings *settings, enum cache_leve
 	return true;
 }
 
+void count_settings_set_seed(struct count_settings *settings, const char *seed)
+{
+	g_autoptr(GChecksum) hash = g_checksum_new(G_CHECKSUM_SHA256);
+	g_checksum_update(hash, (const guchar *)seed, -1);
+	gsize size = sizeof(settings->seed_key);
+	g_checksum_get_digest(hash, (guint8 *)settings->seed_key, &size);
+	settings->has_seed = true;
+}
+
 uint32_t count_settings_best_level(void)
 {
 	return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&

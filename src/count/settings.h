@@ -5,7 +5,13 @@
 #include "translator/settings.h"
 
 /* Nothing is switched on, and the caches have the same geometry on every machine. */
+/* Gives `tally count --reproducible` a seed where other users cannot see it. */
+#define COUNT_SEED_VARIABLE "TALLY_SEED"
+
 struct count_settings count_settings_default(void);
+
+/* Fixed random numbers then follow from `seed`, which may be any text. */
+void count_settings_set_seed(struct count_settings *settings, const char *seed);
 
 /* Reads "SIZE,WAYS,LINE", as given to --I1, --D1 or --LL. Does nothing if `text` is NULL. */
 bool count_settings_parse_cache(struct count_settings *settings, enum cache_level level,

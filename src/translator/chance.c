@@ -7,6 +7,8 @@
 #include "translator/thread.h"
 
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+#define DRAWS_PER_BLOCK (CHACHA20_BLOCK_WORDS / 2)
+#define BLOCK_OF_FIRST_BYTES UINT64_MAX /* which no draw reaches */
 #define RANDOM_DEVICE (1 << 8 | 8)
 #define URANDOM_DEVICE (1 << 8 | 9)
 
@@ -21,16 +23,49 @@ static uint64_t scramble(uint64_t word)
 	return word ^ word >> 31;
 }
 
+static uint64_t next_lineage(const struct chance *parent)
+{
+	return scramble(parent->lineage - (parent->children + 1) * GOLDEN_RATIO);
+}
+
 struct chance chance_for_child(struct thread_state *parent)
 {
-	struct chance *own = &parent->chance;
-	return (struct chance){ scramble(own->lineage - ++own->children * GOLDEN_RATIO),
+	struct chance child = { .lineage = next_lineage(&parent->chance),
 				.first_stamp = chance_stamp(parent) };
+	parent->chance.children++;
+	return child;
+}
+
+uint64_t chance_for_exec(const struct thread_state *thread)
+{
+	/*
+	 * The next program draws from the start of its stream, and must not repeat our keys. But a
+	 * wrapper such as env, whose only draw is malloc's, should make no difference.
+	 */
+	const struct chance *own = &thread->chance;
+	bool is_wrapper = own->draws <= 1 && !own->children;
+	return recorder.settings.has_seed && !is_wrapper ? next_lineage(own) : own->lineage;
+}
+
+void chance_first_bytes(uint64_t lineage, uint8_t bytes[AT_RANDOM_SIZE])
+{
+	uint32_t block[CHACHA20_BLOCK_WORDS] = { 0x915ea73b, 0x6df628c4, 0x47d91f82, 0x19e57cb3 };
+	if (recorder.settings.has_seed)
+		chacha20_block(recorder.settings.seed_key, BLOCK_OF_FIRST_BYTES, lineage, block);
+	memcpy(bytes, block, AT_RANDOM_SIZE);
 }
 
 uint64_t chance_draw(struct thread_state *thread)
 {
-	return scramble(thread->chance.lineage + ++thread->chance.draws * GOLDEN_RATIO);
+	struct chance *own = &thread->chance;
+	uint64_t index = own->draws++;
+	if (!recorder.settings.has_seed)
+		return scramble(own->lineage + own->draws * GOLDEN_RATIO);
+	if (index % DRAWS_PER_BLOCK == 0)
+		chacha20_block(recorder.settings.seed_key, index / DRAWS_PER_BLOCK, own->lineage,
+			       own->block);
+	const uint32_t *halves = &own->block[index % DRAWS_PER_BLOCK * 2];
+	return (uint64_t)halves[1] << 32 | halves[0];
 }
 
 uint64_t chance_stamp(struct thread_state *thread)

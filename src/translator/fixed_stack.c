@@ -2,12 +2,12 @@
 
 #include <sys/mman.h>
 
+#include "translator/chance.h"
 #include "translator/fixed_cpu_x86_64.h"
 #include "translator/placement.h"
 #include "translator/recorder.h"
 
 #define FIRST_STACK_SIZE (128 << 10)
-#define RANDOM_SIZE 16
 /* The kernel allows 6 MiB for all strings, and 128 KiB for one. */
 #define ARGUMENTS_SIZE (8 << 20)
 #define VARIABLE_ROOM ((128 << 10) + 64)
@@ -39,23 +39,25 @@ static uint64_t copy_text(char **next, const char *text)
 	return copy(next, text, strlen(text) + 1);
 }
 
-static void fill_vector(Elf64_auxv_t *vector, const Elf64_auxv_t *kernels, char **strings)
+static void fill_vector(Elf64_auxv_t *vector, const Elf64_auxv_t *kernels, uint64_t lineage,
+			char **strings)
 {
 	for (size_t i = 0; i < LENGTH_OF(kept_entries); i++)
 		*vector++ = (Elf64_auxv_t){ kept_entries[i],
 					    { auxiliary_value(kernels, kept_entries[i]) } };
-	const void *random =
-		recorder.settings.fixes_chance
-			? "\x3b\xa7\x5e\x91\xc4\x28\xf6\x6d\x82\x1f\xd9\x47\xb3\x7c\xe5\x19"
-			: (const void *)auxiliary_value(kernels, AT_RANDOM);
-	*vector++ = (Elf64_auxv_t){ AT_RANDOM, { copy(strings, random, RANDOM_SIZE) } };
+	uint8_t random[AT_RANDOM_SIZE];
+	memcpy(random, (const void *)auxiliary_value(kernels, AT_RANDOM), sizeof(random));
+	if (recorder.settings.fixes_chance)
+		chance_first_bytes(lineage, random);
+	*vector++ = (Elf64_auxv_t){ AT_RANDOM, { copy(strings, random, sizeof(random)) } };
 	*vector++ = (Elf64_auxv_t){ AT_PLATFORM, { copy_text(strings, "x86_64") } };
 	*vector++ = (Elf64_auxv_t){ AT_EXECFN, { copy_text(strings, recorder.program) } };
 	*vector++ = (Elf64_auxv_t){ AT_HWCAP, { FIXED_CPU_BASIC_FEATURES } };
 	*vector = (Elf64_auxv_t){ AT_MINSIGSTKSZ, { FIXED_CPU_SIGNAL_FRAME_SIZE } };
 }
 
-uint64_t fixed_stack_build(char **arguments, char **variables, const Elf64_auxv_t *vector)
+uint64_t fixed_stack_build(char **arguments, char **variables, const Elf64_auxv_t *vector,
+			   uint64_t lineage)
 {
 	/* The kernel has its lists in a row, and a page holds our vector. */
 	uint64_t lists_size = (const char *)vector - (char *)arguments + PAGE_SIZE;
@@ -73,6 +75,6 @@ uint64_t fixed_stack_build(char **arguments, char **variables, const Elf64_auxv_
 		*word++ = copy_text(&next, variables[i]);
 	}
 	next = (char *)PLACED_STRINGS;
-	fill_vector((Elf64_auxv_t *)++word, vector, &next);
+	fill_vector((Elf64_auxv_t *)++word, vector, lineage, &next);
 	return PLACED_STACK;
 }

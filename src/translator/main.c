@@ -139,8 +139,9 @@ int main(int count, char **arguments)
 	correct_proc(arguments, variables[0] ?: own_variable, own_variable, vector,
 		     (const char *)last - (char *)vector + sizeof(*end));
 	uint64_t capabilities = auxiliary_value(vector, AT_HWCAP2);
-	uint64_t sp = recorder.settings.cpu_level ? fixed_stack_build(arguments, variables, vector)
-						  : (uint64_t)(arguments - 1);
+	uint64_t sp = recorder.settings.cpu_level
+			      ? fixed_stack_build(arguments, variables, vector, lineage)
+			      : (uint64_t)(arguments - 1);
 	program_protect_stack(sp);
 	cpu_start(capabilities);
 	thread_run_first(entry, sp, lineage);

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "translator/chacha20.h"
+
 enum cache_level {
 	CACHE_I1,
 	CACHE_D1,
@@ -29,9 +31,11 @@ struct count_settings {
 	bool simulates_branches;
 	bool times_system_calls;
 	bool orders_threads;
-	bool reports_ends;  /* a process waits for the recorder before exec, exit or a fatal signal
-			     */
-	bool fixes_chance;  /* random numbers and the time-stamp counter; needs a level */
+	bool reports_ends; /* a process waits for the recorder before exec, exit or a fatal signal
+			    */
+	bool fixes_chance; /* random numbers and the time-stamp counter; needs a level */
+	bool has_seed;
+	uint32_t seed_key[CHACHA20_KEY_WORDS]; /* a secret, which must not reach the profile */
 	uint32_t cpu_level; /* 2 or 3 of x86-64 for a fixed processor and fixed addresses, or else 0
 			     */
 	struct cache_geometry caches[CACHE_LEVEL_COUNT];

@@ -28,9 +28,58 @@ def test_without_the_option_they_are_real(tally, program):
     assert len(first) == 13 and not set(first) & set(second)
 
 
-def test_a_wrapper_does_not_change_the_numbers(tally, program):
-    assert observe(tally, "env", program, "print_random")[0] == \
-        observe(tally, program, "print_random")[0]
+@pytest.mark.parametrize("option", ["--reproducible", "--seed=1"])
+def test_a_wrapper_does_not_change_the_numbers(tally, program, option):
+    assert observe(tally, "env", program, "print_random", options=[option])[0] == \
+        observe(tally, program, "print_random", options=[option])[0]
+
+
+def test_the_numbers_without_a_seed_are_those_of_stored_baselines(tally, program):
+    assert observe(tally, program, "chance")[0].split()[:2] == ["6df628c4915ea73b",
+                                                                "6e789e6aa1b965f4"]
+
+
+def test_a_seed_chooses_every_random_number(any_tally, program):
+    def numbers(*options, **run_options):
+        words = observe(any_tally, program, "chance", options=options, **run_options)[0].split()
+        return words[:7] + words[9:]  # without the two time stamps
+    first = numbers("--seed", "one")
+    assert len(set(first)) == 11
+    assert numbers("--reproducible", env={"TALLY_SEED": "one"}) == first
+    assert numbers("--seed=one", env={"TALLY_SEED": "two"}) == first
+    for others in (numbers("--seed", "two"), numbers("--reproducible"),
+                   numbers(env={"TALLY_SEED": "one"})):
+        assert not set(others) & set(first)
+
+
+def test_a_seeded_stream_is_chacha20(tally, program):
+    """The answer is from: openssl enc -chacha20 -K SHA256_OF_SEED -iv 0 < /dev/zero."""
+    printed = tally("count", "--seed", "one", "--", program, "print_random").stdout
+    assert printed == "de8df563c024da86\n"
+
+
+def test_exec_repeats_no_key(tally, program):
+    draw = f"{program} print_random"
+    printed = tally("count", "--seed", "one", "--", "sh", "-c", f"{draw}; exec sh -c '{draw}; :'")
+    assert len(set(printed.stdout.split())) == 2
+
+
+def test_the_seed_stays_secret(any_tally):
+    show = "env; cat /proc/$$/cmdline /proc/$$/environ /proc/$PPID/cmdline /proc/$PPID/environ"
+    for options in ["--seed", "hunter2"], ["--seed=hunter2"], ["--reproducible"], []:
+        printed = any_tally("count", *options, "--", "sh", "-c", show,
+                            env={"TALLY_SEED": "hunter2"}).stdout
+        assert "count" in printed and "hunter2" not in printed + any_tally("info").stdout
+
+
+def test_the_variable_changes_no_count(tally, program):
+    assert observe(tally, program, "addresses", options=["--seed=1", "--serial-threads"]) == \
+        observe(tally, program, "addresses", options=["--reproducible", "--serial-threads"],
+                env={"TALLY_SEED": "1"})
+
+
+def test_an_empty_seed_is_refused(tally):
+    assert "--seed is empty" in tally("count", "--seed", "", "--", "true", status=125).stderr
 
 
 @pytest.mark.parametrize("linking", ["-pie", "-no-pie", "-static"])

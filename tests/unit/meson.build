@@ -3,6 +3,7 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 # NAME stands for NAME_test.c, a cmocka program.
 unit_tests = [
   'annotation',
+  'chacha20',
   'damaged_elf',
   'events',
   'go_table',
@@ -35,7 +36,10 @@ fixtures = static_library('fixtures', 'random_profile.c', 'tools.c',
   dependencies: core, build_by_default: false)
 
 # Code that runs inside targets is not in `core`.
-extra_sources = {'spans': files('../../src/agent/spans.c')}
+extra_sources = {
+  'chacha20': files('../../src/translator/chacha20.c'),
+  'spans': files('../../src/agent/spans.c'),
+}
 
 foreach name : unit_tests
   test(name,
