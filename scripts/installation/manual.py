@@ -73,7 +73,7 @@ def main_page(program: Program) -> Page:
 
 def configuration_page(daemon: Command) -> Page:
     return defaultdict(list, KEYS=[
-        entry(f"*{option.name}* = _{option.placeholder}_", sentence(option.description))
+        entry(f"*{option.name}* = _{option.placeholder or 'YES|NO'}_", sentence(option.description))
         for option in daemon.options if option.name not in NOT_KEYS])
 
 

@@ -81,6 +81,12 @@ static void append_push(GString *text, const json_t *push)
 			       number_in(push, "pushed"), number_in(push, "waiting"),
 			       number_in(push, "refused"), *text_in(push, "trouble") ? "; " : "",
 			       text_in(push, "trouble"));
+	double dropped = number_in(push, "dropped");
+	if (dropped)
+		g_string_append_printf(
+			text,
+			"dropped   %.0f file%s deleted and never pushed; raise max-age or max-size to outlast an outage\n",
+			dropped, dropped == 1 ? " was" : "s were");
 }
 
 static char *describe_status(const json_t *status)

@@ -95,25 +95,44 @@ int cli_daemon_detach(const char *config, const struct settings *flags, bool is_
 	return has_started ? CLI_SUCCESS : CLI_ERROR;
 }
 
-static void add_key_options(GOptionContext *parser, struct settings *typed)
+/* The options as they were typed, by key. */
+struct typed_options {
+	struct settings values;
+	gboolean switches[KEY_COUNT];
+};
+
+static void typed_options_deinit(struct typed_options *typed)
+{
+	settings_deinit(&typed->values);
+}
+
+static void add_key_options(GOptionContext *parser, struct typed_options *typed)
 {
 	for (size_t key = 0; key < KEY_COUNT; key++) {
 		const struct key_description *about = &settings_keys[key];
 		g_autofree char *help = g_strconcat(about->help, about->usual ? " (" : NULL,
 						    about->usual, ")", NULL);
-		const GOptionEntry entries[] = { { about->name, about->letter, 0,
-						   G_OPTION_ARG_FILENAME_ARRAY, &typed->values[key],
-						   g_intern_string(help), about->value_name },
-						 G_OPTION_ENTRY_NULL };
+		GOptionEntry entries[] = {
+			{ about->name, about->letter, 0, G_OPTION_ARG_FILENAME_ARRAY,
+			  &typed->values.values[key], g_intern_string(help), about->value_name },
+			G_OPTION_ENTRY_NULL
+		};
+		if (about->is_switch)
+			entries[0] = (GOptionEntry){ .long_name = about->name,
+						     .arg = G_OPTION_ARG_NONE,
+						     .arg_data = &typed->switches[key],
+						     .description = about->help };
 		g_option_context_add_main_entries(parser, entries, NULL);
 	}
 }
 
-static bool check_flags(const struct settings *typed, char **operands, struct settings *flags,
+static bool check_flags(const struct typed_options *typed, char **operands, struct settings *flags,
 			GError **error)
 {
 	for (size_t key = 0; key < KEY_COUNT; key++) {
-		for (char **value = typed->values[key]; value && *value; value++) {
+		if (typed->switches[key] && !settings_put(flags, key, "yes", error))
+			return false;
+		for (char **value = typed->values.values[key]; value && *value; value++) {
 			if (!settings_put(flags, key, *value, error))
 				return false;
 		}
@@ -127,7 +146,7 @@ static bool check_flags(const struct settings *typed, char **operands, struct se
 
 int cli_daemon(int argc, char **argv)
 {
-	SCOPED(settings) typed = { 0 };
+	SCOPED(typed_options) typed = { 0 };
 	SCOPED(settings) flags = { 0 };
 	g_autofree char *config = NULL;
 	gboolean in_background = false, is_stopped = false;

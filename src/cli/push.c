@@ -26,7 +26,7 @@ static const char examples[] =
 
 struct pusher {
 	struct destination *destination;
-	char **labels;
+	struct parcel_options options;
 	size_t tries;
 	size_t pushed;
 	size_t unchanged;
@@ -70,7 +70,7 @@ static bool send_with_retries(struct pusher *pusher, struct parcel *parcel, GErr
 static bool push_file(struct pusher *pusher, const char *path, size_t later)
 {
 	g_autoptr(GError) error = NULL;
-	AUTO(parcel) parcel = parcel_new(pusher->destination, path, pusher->labels, &error);
+	AUTO(parcel) parcel = parcel_new(pusher->destination, path, &pusher->options, &error);
 	if (!parcel) {
 		pusher->refused++;
 		cli_fail(error);
@@ -122,11 +122,13 @@ int cli_push(int argc, char **argv)
 {
 	g_autofree char *url = NULL, *tries = NULL;
 	g_auto(GStrv) labels = NULL;
-	gboolean creates = false;
+	gboolean creates = false, with_arguments = false;
 	const GOptionEntry entries[] = {
 		{ "to", 0, 0, G_OPTION_ARG_FILENAME, &url, "The store", "URL" },
 		{ "label", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &labels,
 		  "Add or replace a label; may be repeated", "KEY=VALUE" },
+		{ "with-arguments", 0, 0, G_OPTION_ARG_NONE, &with_arguments,
+		  "Send commands with their arguments, not their programs alone", NULL },
 		{ "tries", 0, 0, G_OPTION_ARG_FILENAME, &tries,
 		  "Give up on a store that is down or busy after N tries (5)", "N" },
 		{ "create-tables", 0, 0, G_OPTION_ARG_NONE, &creates,
@@ -155,6 +157,7 @@ int cli_push(int argc, char **argv)
 	if (!argc && !creates)
 		g_ptr_array_add(paths, g_strdup(CLI_DEFAULT_FILE));
 	pusher.destination = destination;
-	pusher.labels = labels;
+	pusher.options =
+		(struct parcel_options){ .labels = labels, .with_arguments = with_arguments };
 	return push_files(&pusher, paths);
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "daemon/store.h"
+#include "formats/folder.h"
 #include "target/control.h"
 
 #define POLL_INTERVAL (10 * G_TIME_SPAN_MILLISECOND)
@@ -27,7 +28,7 @@ static char *ask_in(int fd, const char *folder, const char *verb, const char *ar
 		g_usleep(POLL_INTERVAL);
 	bool has_socket = fd >= 0 && !faccessat(fd, STORE_SOCKET, W_OK, 0);
 	if ((!has_socket && errno == EACCES) ||
-	    (faccessat(fd, STORE_LOCK, R_OK, 0) && errno == EACCES)) {
+	    (faccessat(fd, FOLDER_LOCK, R_OK, 0) && errno == EACCES)) {
 		error_set(
 			error, EACCES,
 			"permission denied: only root and the user who runs it can control the daemon of %s",

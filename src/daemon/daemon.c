@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "daemon/log.h"
 #include "daemon/status.h"
 #include "target/clock.h"
 #include "target/control.h"
@@ -26,7 +27,7 @@ void daemon_say(const struct daemon *daemon, const char *format, ...)
 	va_start(arguments, format);
 	g_autofree char *line = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	store_log(&daemon->store, line);
+	log_line(&daemon->store, line);
 	daemon->say(line);
 }
 
@@ -199,7 +200,8 @@ bool daemon_configure(struct daemon *daemon, const struct settings *settings, GE
 		return false;
 	settings_deinit(&daemon->settings);
 	settings_override(&daemon->settings, settings);
-	forwarder_aim(daemon->forwarder, settings_get(settings, KEY_TO));
+	forwarder_aim(daemon->forwarder, settings_get(settings, KEY_TO),
+		      settings_is_on(settings, KEY_WITH_ARGUMENTS));
 	daemon->ended = (struct daemon_totals){ 0 };
 	daemon->prune_at = 0;
 	return true;
@@ -257,20 +259,23 @@ static char *obey(void *context, const char *verb, const char *argument, GError 
 	char *reply = carry_out(daemon, verb, argument, error);
 	g_autofree char *line = g_strdup_printf("%s%s%s: %s", verb, *argument ? " " : "", argument,
 						reply ?: (*error)->message);
-	store_log(&daemon->store, line);
+	log_line(&daemon->store, line);
 	return reply;
 }
 
-static bool listen_for_requests(struct daemon *daemon, GError **error)
+static bool take_folder(struct daemon *daemon, const char *path, GError **error)
 {
-	if (!unlinkat(daemon->store.fd, STORE_SOCKET, 0))
+	if (!store_init(&daemon->store, path, error) ||
+	    !daemon_socket_init(&daemon->control, &daemon->store, error))
+		return false;
+	if (daemon->control.was_stale)
 		daemon_say(
 			daemon,
 			"removed a stale socket: the last daemon here was killed, and its files are kept");
-	daemon->control = control_listen_in(daemon->store.fd, STORE_SOCKET);
-	return daemon->control >= 0 ||
-	       error_set(error, errno, "cannot make the socket %s/" STORE_SOCKET ": %s",
-			 daemon->store.path, g_strerror(errno));
+	if (!log_is_usable(&daemon->store))
+		daemon_say(daemon, "keeping no log, since %s/" LOG_NAME " is someone else's file",
+			   path);
+	return true;
 }
 
 struct daemon *daemon_new(const struct settings *settings, bool should_record,
@@ -281,16 +286,17 @@ struct daemon *daemon_new(const struct settings *settings, bool should_record,
 					   (GDestroyNotify)stint_free),
 				   .should_record = should_record,
 				   .started_at = clock_now(),
-				   .control = -1,
+				   .control.fd = -1,
 				   .signals = -1,
 				   .say = say };
 	daemon->forwarder = forwarder_new(&daemon->store, say);
 	umask(0077);
-	if (!own_process_prepare(error) ||
-	    !store_init(&daemon->store, settings_get(settings, KEY_OUTPUT), error))
+	SCOPED(plan) plan;
+	if (!plan_init(&plan, settings, error) || !own_process_prepare(error))
 		return NULL;
 	daemon->signals = own_process_take_signals((int[]){ SIGINT, SIGTERM, SIGHUP, 0 }, error);
-	if (daemon->signals < 0 || !listen_for_requests(daemon, error) ||
+	if (daemon->signals < 0 ||
+	    !take_folder(daemon, settings_get(settings, KEY_OUTPUT), error) ||
 	    !daemon_configure(daemon, settings, error))
 		return NULL;
 	own_process_favour_draining();
@@ -307,10 +313,9 @@ void daemon_free(struct daemon *daemon)
 	if (!stopped)
 		daemon_say(daemon, "%s", error->message);
 	forwarder_free(daemon->forwarder);
-	if (daemon->control >= 0) {
-		unlinkat(daemon->store.fd, STORE_SOCKET, 0);
-		close(daemon->control);
-		store_log(&daemon->store, "ended");
+	if (daemon->control.fd >= 0) {
+		daemon_socket_deinit(&daemon->control, &daemon->store);
+		log_line(&daemon->store, "ended");
 	}
 	if (daemon->signals >= 0)
 		close(daemon->signals);
@@ -325,7 +330,7 @@ bool daemon_run(struct daemon *daemon)
 	while (!daemon->is_leaving) {
 		const struct engine *engine = daemon->stint ? daemon->stint->engine : NULL;
 		struct pollfd watched[] = { { daemon->signals, .events = POLLIN },
-					    { daemon->control, .events = POLLIN },
+					    { daemon->control.fd, .events = POLLIN },
 					    { engine ? engine->fd : -1, .events = POLLIN } };
 		poll(watched, G_N_ELEMENTS(watched),
 		     engine		    ? engine->drain_interval_ms ?: BUSY_INTERVAL_MS
@@ -335,7 +340,7 @@ bool daemon_run(struct daemon *daemon)
 		if (watched[0].revents && read(daemon->signals, &received, sizeof(received)) > 0)
 			return received.ssi_signo == SIGHUP;
 		if (watched[1].revents)
-			control_serve(daemon->control, obey, daemon);
+			control_serve(daemon->control.fd, obey, daemon);
 		keep_recording(daemon);
 	}
 	return false;

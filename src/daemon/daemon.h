@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/forwarder.h"
+#include "daemon/socket.h"
 #include "daemon/stint.h"
 #include "daemon/store.h"
 
@@ -24,7 +25,7 @@ struct daemon {
 	int64_t cpu_time_at_start;
 	int64_t retry_at;
 	int64_t prune_at;
-	int control;
+	struct daemon_socket control;
 	int signals;
 	bool is_leaving;
 	void (*say)(const char *line);

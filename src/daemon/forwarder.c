@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "daemon/log.h"
 #include "daemon/queue.h"
 #include "fleet/destination.h"
 
@@ -11,8 +12,9 @@
 struct forwarder {
 	const struct store *store;
 	void (*say)(const char *line);
-	GThread *thread; /* from the first destination on */
-	int is_outdated; /* atomic: the thread's destination is no longer wanted */
+	GThread *thread;    /* from the first destination on */
+	int is_outdated;    /* atomic: the thread's destination is no longer wanted */
+	int with_arguments; /* atomic */
 
 	GMutex lock; /* over the rest; never held across work on the network or the disk */
 	GCond change;
@@ -44,7 +46,7 @@ G_GNUC_PRINTF(2, 3) static void report(const struct forwarder *forwarder, const 
 	va_start(arguments, format);
 	g_autofree char *line = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	store_log(forwarder->store, line);
+	log_line(forwarder->store, line);
 	forwarder->say(line);
 }
 
@@ -77,7 +79,9 @@ static bool push(struct forwarder *forwarder, struct destination *destination, c
 {
 	g_autofree char *name = g_path_get_basename(path);
 	g_autoptr(GError) cause = NULL;
-	AUTO(parcel) parcel = parcel_new(destination, path, NULL, &cause);
+	struct parcel_options options = { .with_arguments =
+						  g_atomic_int_get(&forwarder->with_arguments) };
+	AUTO(parcel) parcel = parcel_new(destination, path, &options, &cause);
 	if (parcel && destination_send(destination, parcel, &cause)) {
 		g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&forwarder->lock);
 		forwarder->pushed++;
@@ -188,8 +192,9 @@ void forwarder_free(struct forwarder *forwarder)
 	g_free(forwarder);
 }
 
-void forwarder_aim(struct forwarder *forwarder, const char *url)
+void forwarder_aim(struct forwarder *forwarder, const char *url, bool with_arguments)
 {
+	g_atomic_int_set(&forwarder->with_arguments, with_arguments);
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&forwarder->lock);
 	if (g_strcmp0(url, forwarder->url)) {
 		g_free(forwarder->url);
@@ -221,11 +226,14 @@ void forwarder_release(struct forwarder *forwarder, const char *name)
 
 json_t *forwarder_status(struct forwarder *forwarder)
 {
-	if (!forwarder->url)
-		return NULL;
+	size_t dropped = queue_count_dropped(forwarder->store);
 	g_autoptr(GPtrArray) waiting = list_ready(forwarder);
 	g_autoptr(GPtrArray) refused = queue_list(forwarder->store, QUEUE_REFUSED);
+	if (!forwarder->url && !dropped && !waiting->len && !refused->len)
+		return NULL;
 	json_t *status = json_object();
+	if (dropped)
+		json_set_integer(status, "dropped", (int64_t)dropped);
 	json_set_integer(status, "waiting", waiting->len);
 	json_set_integer(status, "refused", refused->len);
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&forwarder->lock);

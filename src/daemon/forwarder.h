@@ -13,11 +13,11 @@ struct forwarder *forwarder_new(const struct store *store, void (*say)(const cha
 void forwarder_free(struct forwarder *forwarder);
 
 /* `url` has passed address_parse(), or is NULL to push nothing. Ends any back-off. */
-void forwarder_aim(struct forwarder *forwarder, const char *url);
+void forwarder_aim(struct forwarder *forwarder, const char *url, bool with_arguments);
 
 /* Queues a file that still grows. Only its release, or the next daemon, has it pushed. */
 bool forwarder_hold(struct forwarder *forwarder, const char *name, GError **error);
 void forwarder_release(struct forwarder *forwarder, const char *name);
 
-/* The member "push" of a daemon's status, or NULL without a destination. */
+/* The member "push" of a daemon's status, or NULL with no destination and no file for one. */
 json_t *forwarder_status(struct forwarder *forwarder);

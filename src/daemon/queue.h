@@ -18,5 +18,11 @@ GPtrArray *queue_list(const struct store *store, const char *folder);
 /* Takes a waiting file off the queue, and if it `is_refused`, keeps it in the other folder. */
 bool queue_remove(const struct store *store, const char *name, bool is_refused, GError **error);
 
-/* Lets go of the files that have been deleted, and logs each. */
+/* Lets go of the files that have been deleted, and logs and counts each. */
 void queue_sweep(const struct store *store);
+
+/* That count. It outlasts the daemon. */
+size_t queue_count_dropped(const struct store *store);
+
+/* After the user has had all files deleted: clears the count, and returns how many it let go. */
+size_t queue_reset(const struct store *store);

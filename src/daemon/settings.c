@@ -44,6 +44,10 @@ const struct key_description settings_keys[KEY_COUNT] = {
 	[KEY_TO] = { "to", 0, "URL", .help = "Push each finished file there; see tally push" },
 	[KEY_LABEL] = { "label", 0, "KEY=VALUE",
 			"Give this label to what is pushed; may be repeated", .is_list = true },
+	[KEY_WITH_ARGUMENTS] = { .name = "with-arguments",
+				 .value_name = "YES|NO",
+				 .help = "Push commands with their arguments, not their programs alone",
+				 .is_switch = true },
 };
 
 void settings_deinit(struct settings *settings)
@@ -95,6 +99,11 @@ static bool understand(struct plan *plan, enum setting_key key, const char *text
 	}
 	case KEY_LABEL:
 		return labels_check((char *[]){ (char *)text, NULL }, error);
+	case KEY_WITH_ARGUMENTS:
+		expected = !g_ascii_strcasecmp(text, "yes") || !g_ascii_strcasecmp(text, "no")
+				   ? NULL
+				   : "yes or no";
+		break;
 	case KEY_FREQUENCY:
 		expected = parse_number(text, SAMPLER_MAX_FREQUENCY, &sampler->frequency)
 				   ? NULL
@@ -255,6 +264,11 @@ const char *settings_get(const struct settings *settings, enum setting_key key)
 	return list_of(settings, key) ? *settings->values[key] : settings_keys[key].usual;
 }
 
+bool settings_is_on(const struct settings *settings, enum setting_key key)
+{
+	return !g_ascii_strcasecmp(settings_get(settings, key) ?: "no", "yes");
+}
+
 char *settings_quote(const struct settings *settings)
 {
 	GString *words = g_string_new(NULL);
@@ -267,6 +281,20 @@ char *settings_quote(const struct settings *settings)
 		}
 	}
 	return g_string_free(words, false);
+}
+
+/* A file is pushed when it ends, and judged by when it began. The push takes a while too. */
+static bool check_rotation(const struct plan *plan, const struct settings *settings, GError **error)
+{
+	const char *url = settings_get(settings, KEY_TO);
+	AUTO(address) address = url ? address_parse(url, ADDRESS_TO_PUSH, NULL) : NULL;
+	if (!address || address->kind != ADDRESS_PYROSCOPE || !address->max_age ||
+	    plan->rotation / NS_PER_US <= address->max_age - address->max_age / 60)
+		return true;
+	return error_set(
+		error, 0,
+		"cannot use rotate %s: Pyroscope takes no file that began over %.0f minutes ago; rotate sooner, or for a server that does, add ?max-age=TIME",
+		settings_get(settings, KEY_ROTATE), (double)address->max_age / G_TIME_SPAN_MINUTE);
 }
 
 bool plan_init(struct plan *plan, const struct settings *settings, GError **error)
@@ -289,7 +317,7 @@ bool plan_init(struct plan *plan, const struct settings *settings, GError **erro
 				return false;
 		}
 	}
-	return true;
+	return check_rotation(plan, settings, error);
 }
 
 void plan_deinit(struct plan *plan)

@@ -22,6 +22,7 @@ enum setting_key {
 	KEY_MAX_SIZE,
 	KEY_TO,
 	KEY_LABEL,
+	KEY_WITH_ARGUMENTS,
 	KEY_COUNT
 };
 
@@ -32,6 +33,7 @@ extern const struct key_description {
 	const char *help;
 	const char *usual; /* or NULL */
 	bool is_list;
+	bool is_switch; /* "yes" or "no"; as an option it needs no value */
 } settings_keys[KEY_COUNT];
 
 /* As text. Start with `SCOPED(settings) settings = { 0 }`. */
@@ -58,6 +60,8 @@ void settings_override(struct settings *settings, const struct settings *changes
 
 /* The value or the default; may be NULL. */
 const char *settings_get(const struct settings *settings, enum setting_key key);
+
+bool settings_is_on(const struct settings *settings, enum setting_key key);
 
 /* "KEY=VALUE" for all that are given, as words for a shell. */
 char *settings_quote(const struct settings *settings);

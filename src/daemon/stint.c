@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "daemon/store.h"
 #include "fleet/labels.h"
 #include "formats/folder.h"
 #include "profile/series.h"
@@ -45,9 +46,10 @@ struct stint *stint_new(const struct settings *settings, const char *folder, GEr
 	stint->name = folder_name_file();
 	g_autofree char *path = g_build_filename(folder, stint->name, NULL);
 	stint->recording = recording_new("record", scope, path, plan->debug_folders, error);
-	if (stint->recording)
-		stint->engine =
-			sampler_new(stint->recording, &plan->sampler, &stint->caveat, error);
+	if (!stint->recording)
+		return NULL;
+	fchmod(stint->recording->output.fd, STORE_UNPUBLISHED_MODE);
+	stint->engine = sampler_new(stint->recording, &plan->sampler, &stint->caveat, error);
 	if (!stint->engine)
 		return NULL;
 	set_series(stint, scope);
@@ -69,8 +71,11 @@ void stint_free(struct stint *stint)
 /* No reader ever meets a file without its header and its settings. */
 bool stint_publish(struct stint *stint, GError **error)
 {
-	return recording_flush_all(stint->recording, error) &&
-	       output_file_publish(&stint->recording->output, error);
+	struct output_file *output = &stint->recording->output;
+	if (!recording_flush_all(stint->recording, error))
+		return false;
+	fchmod(output->fd, 0600);
+	return output_file_publish(output, error);
 }
 
 bool stint_is_due(const struct stint *stint)

@@ -6,19 +6,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "daemon/log.h"
 #include "daemon/queue.h"
 #include "formats/folder.h"
-#include "profile/text.h"
-#include "profile/wall_clock.h"
 #include "target/clock.h"
 #include "target/output_file.h"
 
-#define MAX_LOG_SIZE (1 << 20)
-#define OWN_FILE (O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
-
 pid_t store_find_owner(int folder)
 {
-	int fd = openat(folder, STORE_LOCK, O_RDONLY | OWN_FILE);
+	int fd = openat(folder, FOLDER_LOCK, O_RDONLY | STORE_OPEN_FLAGS);
 	struct flock lock = { .l_type = F_WRLCK };
 	bool is_held = fd >= 0 && !fcntl(fd, F_GETLK, &lock) && lock.l_type != F_UNLCK;
 	if (fd >= 0)
@@ -26,24 +22,26 @@ pid_t store_find_owner(int folder)
 	return is_held ? lock.l_pid : -1;
 }
 
+/* Those of a daemon that was killed as it began a file. */
 static void remove_unpublished_files(const struct store *store)
 {
 	g_autoptr(GDir) listing = g_dir_open(store->path, 0, NULL);
 	for (const char *name; listing && (name = g_dir_read_name(listing));) {
 		struct stat status;
-		/* Others may be a recorder's that is about to start. */
 		if (g_str_has_prefix(name, OUTPUT_FILE_SPARE_PREFIX) &&
-		    !fstatat(store->fd, name, &status, 0) && status.st_mtime < time(NULL) - 60)
+		    !fstatat(store->fd, name, &status, AT_SYMLINK_NOFOLLOW) &&
+		    status.st_mode == (S_IFREG | STORE_UNPUBLISHED_MODE))
 			unlinkat(store->fd, name, 0);
 	}
 }
 
 bool store_init(struct store *store, const char *path, GError **error)
 {
-	*store = (struct store){ g_strdup(path), -1, -1 };
+	*store = (struct store){ .path = g_strdup(path), .fd = -1, .lock = -1 };
 	if (g_mkdir_with_parents(path, 0700) ||
 	    (store->fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
-	    (store->lock = openat(store->fd, STORE_LOCK, O_RDWR | O_CREAT | OWN_FILE, 0600)) < 0)
+	    (store->lock =
+		     openat(store->fd, FOLDER_LOCK, O_RDWR | O_CREAT | STORE_OPEN_FLAGS, 0600)) < 0)
 		return error_set(error, errno, "cannot use the folder %s: %s", path,
 				 g_strerror(errno));
 	/* The kernel drops this kind of lock with its process, and tells who has it. */
@@ -65,18 +63,16 @@ void store_deinit(struct store *store)
 	g_clear_pointer(&store->path, g_free);
 }
 
-void store_log(const struct store *store, const char *line)
+GPtrArray *store_list(const char *folder)
 {
-	struct stat status;
-	if (!fstatat(store->fd, STORE_LOG, &status, 0) && status.st_size > MAX_LOG_SIZE)
-		renameat(store->fd, STORE_LOG, store->fd, STORE_LOG ".old");
-	int fd = openat(store->fd, STORE_LOG, O_WRONLY | O_APPEND | O_CREAT | OWN_FILE, 0600);
-	if (fd < 0)
-		return;
-	g_autofree char *now = wall_clock_format(g_get_real_time(), true);
-	g_autofree char *printable = text_printable(line);
-	dprintf(fd, "%s %s\n", now, printable);
-	close(fd);
+	GPtrArray *paths = folder_list(folder, NULL) ?: g_ptr_array_new();
+	for (size_t i = paths->len; i--;) {
+		struct stat status;
+		if (!folder_start_of(paths->pdata[i]) || lstat(paths->pdata[i], &status) ||
+		    !S_ISREG(status.st_mode))
+			g_ptr_array_remove_index(paths, i);
+	}
+	return paths;
 }
 
 static const char *name_of(const char *path)
@@ -86,7 +82,7 @@ static const char *name_of(const char *path)
 
 struct store_usage store_measure(const struct store *store)
 {
-	g_autoptr(GPtrArray) paths = folder_list_dated(store->path);
+	g_autoptr(GPtrArray) paths = store_list(store->path);
 	struct store_usage usage = { 0 };
 	for (size_t i = 0; i < paths->len; i++) {
 		struct stat status;
@@ -101,7 +97,7 @@ struct store_usage store_measure(const struct store *store)
 void store_prune(const struct store *store, int64_t max_age, int64_t max_size,
 		 const char *open_name)
 {
-	g_autoptr(GPtrArray) paths = folder_list_dated(store->path);
+	g_autoptr(GPtrArray) paths = store_list(store->path);
 	bool has_kept = false;
 	int64_t total = 0, now = clock_read(CLOCK_REALTIME);
 	for (size_t i = paths->len; i--;) {
@@ -119,7 +115,7 @@ void store_prune(const struct store *store, int64_t max_age, int64_t max_size,
 		}
 		g_autofree char *line = g_strdup_printf("deleted %s, for %s", name,
 							is_too_old ? "max-age" : "max-size");
-		store_log(store, line);
+		log_line(store, line);
 	}
 	queue_sweep(store);
 }
@@ -136,7 +132,7 @@ static bool make_target(const char *target, GError **error)
 char *store_clear(const struct store *store, const char *open_name, const char *target,
 		  GError **error)
 {
-	g_autoptr(GPtrArray) paths = folder_list_dated(store->path);
+	g_autoptr(GPtrArray) paths = store_list(store->path);
 	for (size_t i = paths->len; open_name && i--;) {
 		if (g_str_equal(name_of(paths->pdata[i]), open_name))
 			g_ptr_array_remove_index(paths, i);
@@ -157,7 +153,11 @@ char *store_clear(const struct store *store, const char *open_name, const char *
 			return NULL;
 		}
 	}
-	queue_sweep(store);
-	return g_strdup_printf("%s %u file%s%s%s", target ? "moved" : "deleted", paths->len,
-			       paths->len == 1 ? "" : "s", target ? " to " : "", target ?: "");
+	size_t unpushed = target ? 0 : queue_reset(store);
+	GString *line = g_string_new(target ? "moved" : "deleted");
+	g_string_append_printf(line, " %u file%s%s%s", paths->len, paths->len == 1 ? "" : "s",
+			       target ? " to " : "", target ?: "");
+	if (unpushed)
+		g_string_append_printf(line, ", %zu of them never pushed", unpushed);
+	return g_string_free(line, false);
 }

@@ -1,15 +1,22 @@
-/* A daemon's folder: its lock, its log, and which files stay. It touches only those it named. */
+/* A daemon's folder: its lock, and which files stay. It touches only those it named. */
 #pragma once
 
+#include <fcntl.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 #include "profile/cleanup.h"
 #include "profile/error.h"
 
-#define STORE_LOCK "lock"
 #define STORE_SOCKET "control"
-#define STORE_LOG "daemon.log"
+#define STORE_OPEN_FLAGS (O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)
+
+/*
+ * A file that has no dated name yet may be empty, and its name may be anyone's. The sticky bit,
+ * which has no other use on a file, tells the next daemon that it is a daemon's.
+ */
+#define STORE_UNPUBLISHED_MODE (S_ISVTX | 0600)
 
 struct store {
 	char *path;
@@ -24,7 +31,8 @@ void store_deinit(struct store *store);
 /* The process that has the folder: 0 if it is outside our namespace, and -1 if there is none. */
 pid_t store_find_owner(int folder);
 
-void store_log(const struct store *store, const char *line);
+/* The paths of the files that a daemon has named, oldest first; none if `folder` is unreadable. */
+GPtrArray *store_list(const char *folder);
 
 struct store_usage {
 	size_t file_count;

@@ -6,6 +6,7 @@
 #include "fleet/clickhouse_tables.h"
 #include "fleet/pyroscope.h"
 #include "formats/folder.h"
+#include "profile/secrets.h"
 #include "query/estimate.h"
 
 #define FIRST_DELAY (500 * G_TIME_SPAN_MILLISECOND)
@@ -66,7 +67,7 @@ static int64_t time_of_change(const char *path)
 }
 
 struct parcel *parcel_new(const struct destination *destination, const char *path,
-			  char *const *labels, GError **error)
+			  const struct parcel_options *options, GError **error)
 {
 	AUTO(profile) profile = folder_load_file(path, error);
 	AUTO(query) query = profile ? query_new(profile, NULL, NULL, error) : NULL;
@@ -75,12 +76,14 @@ struct parcel *parcel_new(const struct destination *destination, const char *pat
 			g_prefix_error(error, "cannot push %s: ", path);
 		return NULL;
 	}
+	if (!options->with_arguments)
+		profile_hide_arguments(profile);
 	bool keeps_arcs = destination->address->kind == ADDRESS_CLICKHOUSE;
 	if (!keeps_arcs)
 		estimate_stacks(query, ESTIMATE_ALL_METRICS);
 	struct parcel *parcel = g_new0(struct parcel, 1);
-	parcel->sums = sums_new(profile, keeps_arcs ? SUMS_BY_MINUTE : SUMS_BY_STACK, labels,
-				time_of_change(path));
+	parcel->sums = sums_new(profile, keeps_arcs ? SUMS_BY_MINUTE : SUMS_BY_STACK,
+				options->labels, time_of_change(path));
 	parcel->profile = g_steal_pointer(&profile);
 	return parcel;
 }

@@ -21,9 +21,13 @@ struct parcel {
 	size_t sent; /* grows with each part that the store takes, and had not already */
 };
 
-/* `labels` have passed labels_check(). */
+struct parcel_options {
+	char **labels; /* they have passed labels_check() */
+	bool with_arguments;
+};
+
 struct parcel *parcel_new(const struct destination *destination, const char *path,
-			  char *const *labels, GError **error);
+			  const struct parcel_options *options, GError **error);
 void parcel_free(struct parcel *parcel);
 AUTO_DEFINE(parcel)
 

@@ -50,16 +50,6 @@ GPtrArray *folder_list(const char *folder, GError **error)
 	return paths;
 }
 
-GPtrArray *folder_list_dated(const char *folder)
-{
-	GPtrArray *paths = folder_list(folder, NULL) ?: g_ptr_array_new();
-	for (size_t i = paths->len; i--;) {
-		if (!folder_start_of(paths->pdata[i]))
-			g_ptr_array_remove_index(paths, i);
-	}
-	return paths;
-}
-
 static bool may_reach_into(const char *path, struct load_span span)
 {
 	int64_t start = folder_start_of(path);

@@ -6,6 +6,7 @@
 #include "formats/load.h"
 
 #define FOLDER_SUFFIX ".tally"
+#define FOLDER_LOCK "lock" /* locked by the process that records there */
 
 /* The name for a file that starts now. Such names sort by time. */
 char *folder_name_file(void);
@@ -15,9 +16,6 @@ int64_t folder_start_of(const char *path);
 
 /* The paths of the profiles in `folder`, by name. */
 GPtrArray *folder_list(const char *folder, GError **error);
-
-/* Only those with a name from folder_name_file(), and none if the folder cannot be read. */
-GPtrArray *folder_list_dated(const char *folder);
 
 /* Any file. One that a daemon has named is expected to grow, so a missing end is no trouble. */
 struct profile *folder_load_file(const char *path, GError **error);

@@ -4,13 +4,14 @@ import os
 import random
 import shutil
 import signal
+import socket
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import MS, about, cpu_time, let_run, needs_root, run, wait_until
+from harness import MS, NOBODY, about, cpu_time, let_run, needs_root, run, wait_until
 from stand_ins import Pyroscope
 
 pytestmark = needs_root
@@ -184,6 +185,79 @@ def test_retention_deletes_only_the_oldest_own_files(daemon):
     wait_until(lambda: "for max-age" in daemon.log(), "pruning")
     assert [name for name in names if (daemon.folder / name).exists()] == names[2:]
     assert f"deleted {names[1]}, for max-size" in daemon.log()
+
+
+def test_files_of_others_stay(daemon):
+    dated = "20200101T000000.000000Z.tally"
+    elsewhere = daemon.tally.directory / "elsewhere"
+    daemon.folder.mkdir()
+    elsewhere.mkdir()
+    (daemon.folder / "queue").symlink_to(elsewhere)
+    (daemon.folder / dated).symlink_to(elsewhere / dated)
+    texts = {daemon.folder / name: f"mine: {name}" for name in (
+        ".tally-notes.txt", ".tally-backup", "lock", "daemon.log.old", f"{dated}.old",
+        "queue/dropped", "queue/20200102T000000.000000Z.tally", f"queue/{dated}")}
+    texts |= {daemon.folder / ".tally-a1B2c3": "", daemon.folder / "daemon.log": "mine\n" * 300_000}
+    for path, text in texts.items():
+        path.write_text(text)
+        os.utime(path, (0, 0))
+    assert "keeping no log" in daemon.start()
+    daemon.ctl("reset")
+    daemon.ctl("shutdown")
+    assert {path: path.read_text() for path in texts} == texts
+    assert (daemon.folder / dated).is_symlink()
+
+
+@pytest.mark.parametrize("old, stays", [("mine\n", True), ("2020-01-01 00:00:00.000 ended", False)])
+def test_full_log_replaces_only_a_log(daemon, old, stays):
+    daemon.folder.mkdir()
+    (daemon.folder / "daemon.log").write_text("2020-01-02 00:00:00.000 ended\n" * 40_000)
+    (daemon.folder / "daemon.log.old").write_text(old)
+    daemon.start("--stopped")
+    assert "2020" not in daemon.log()
+    assert ((daemon.folder / "daemon.log.old").read_text() == old) == stays
+
+
+@pytest.mark.parametrize("kind", ["file", "link", socket.SOCK_DGRAM, socket.SOCK_STREAM])
+def test_only_a_stale_socket_is_replaced(daemon, tally, monkeypatch, kind):
+    daemon.folder.mkdir()
+    monkeypatch.chdir(daemon.folder)
+    control = Path("control")
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM if isinstance(kind, str) else kind) as own:
+        if kind == "file":
+            control.write_text("mine")
+        elif kind == "link":
+            control.symlink_to("nowhere")
+        else:
+            own.bind("control")
+        before = control.lstat()
+        assert "something else has that name" in tally.error("daemon", *daemon.options)
+        assert control.lstat().st_ino == before.st_ino
+
+
+def test_file_in_the_place_of_the_socket_stays(daemon):
+    daemon.start("--stopped")
+    (daemon.folder / "control").unlink()
+    (daemon.folder / "control").write_text("mine")
+    daemon.process.terminate()
+    assert daemon.process.wait() == 0
+    assert (daemon.folder / "control").read_text() == "mine"
+
+
+def test_file_that_a_killed_daemon_had_not_named_yet_is_removed(daemon):
+    daemon.folder.mkdir()
+    (daemon.folder / ".tally-a1B2c3").touch()
+    (daemon.folder / ".tally-a1B2c3").chmod(0o1600)
+    daemon.start()
+    assert not list(daemon.folder.glob(".tally-*"))
+
+
+def test_files_stay_the_daemons_under_sudo(daemon, monkeypatch):
+    for name in "SUDO_UID", "SUDO_GID":
+        monkeypatch.setenv(name, str(NOBODY))
+    daemon.start()
+    assert [(file.stat().st_uid, file.stat().st_mode & 0o7777) for file in daemon.files()] == [
+        (0, 0o600)]
 
 
 def test_damaged_file_does_not_hide_the_others(daemon, tally):
@@ -455,5 +529,26 @@ def test_retention_bounds_the_queue(daemon, pyroscope):
     finish_file(daemon)
     os.utime(daemon.files()[0], (0, time.time() - 7200))
     daemon.ctl("set", "max-age=1h")
-    wait_until(lambda: "was never pushed" in daemon.log(), "pruning")
+    wait_for_queue(daemon, waiting=0, dropped=1)
+    assert "was never pushed" in daemon.log()
     assert not list(daemon.folder.rglob("*.tally"))
+
+    daemon.ctl("shutdown")
+    daemon.start("--stopped", "--to", "")
+    assert "1 file was deleted and never pushed" in daemon.ctl("status")
+    daemon.ctl("set", f"to={pyroscope.url}")
+    finish_file(daemon)
+    assert "1 of them never pushed" in daemon.ctl("reset")
+    assert "dropped" not in daemon.status()["push"]
+
+
+def test_rotation_must_suit_pyroscope(daemon, tally, pyroscope):
+    for rotation in "1h", "3599s", "1d":
+        assert "Pyroscope takes no file" in tally.error("daemon", *daemon.options, "--rotate",
+                                                        rotation)
+    assert not daemon.folder.exists()
+    daemon.start("--stopped", "--rotate", "59m")
+    for change in "rotate=1h", f"to={pyroscope.url}?max-age=30m":
+        assert "nothing has changed" in tally.error("ctl", daemon.folder, "set", change)
+    daemon.ctl("set", "rotate=1h", f"to={pyroscope.url}?max-age=2h")
+    daemon.ctl("set", "rotate=1d", f"to={pyroscope.url}?max-age=0")
