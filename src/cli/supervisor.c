@@ -8,6 +8,7 @@
 
 #include "cli/cli.h"
 #include "cli/status_line.h"
+#include "target/census.h"
 #include "target/clock.h"
 #include "target/control.h"
 #include "target/launch.h"
@@ -29,6 +30,7 @@ struct supervisor {
 	struct launch launch;
 	struct recording *recording;
 	struct engine *engine;
+	struct census *census; /* NULL without a command, and on a whole machine */
 	struct status_line status_line;
 	int signals;
 	int control;	 /* or -1 */
@@ -73,6 +75,7 @@ int supervisor_fail(const GError *error)
 
 static void supervisor_deinit(struct supervisor *supervisor)
 {
+	g_clear_pointer(&supervisor->census, census_free);
 	g_clear_pointer(&supervisor->engine, engine_free);
 	g_clear_pointer(&supervisor->recording, recording_free);
 	launch_deinit(&supervisor->launch);
@@ -183,51 +186,72 @@ static char *obey(void *context, const char *verb, const char *argument, GError 
 			       units_value(mark->time * NS_PER_US, "ns").text, gathered);
 }
 
-static bool should_go_on(struct supervisor *supervisor, bool is_for_command, int64_t deadline)
+static bool has_work_left(struct supervisor *supervisor, bool is_for_command)
 {
-	if (supervisor->was_interrupted || supervisor->file_has_failed || clock_now() >= deadline)
-		return false;
 	if (supervisor->launch.pid)
 		return true;
 	if (is_for_command && !supervisor->options->wait)
 		return false;
-	return supervisor->engine->may_miss_targets
-		       ? launch_has_orphans()
-		       : supervisor->engine->has_targets(supervisor->engine);
+	return supervisor->census ? census_has_descendants(supervisor->census)
+				  : supervisor->engine->has_targets(supervisor->engine);
+}
+
+/* `cut_at` is the duration that ended the recording before its time, or 0. */
+static void conclude_run(struct supervisor *supervisor, bool is_for_command, int64_t cut_at)
+{
+	struct recording *recording = supervisor->recording;
+	struct run *run = recording_change_run(recording);
+	run->duration = recording_time(recording, clock_now());
+	run->flags |= RUN_FINISHED;
+	bool has_ended = is_for_command && !supervisor->launch.pid;
+	if (has_ended) {
+		run->flags |= RUN_HAS_EXIT_STATUS;
+		run->exit_status = supervisor->command_status;
+	}
+	/* A status alone is a gap too, but cannot tell a signal from an exit. */
+	if (has_ended && supervisor->launch.fatal_signal)
+		recording_gap(recording, (struct gap){ .kind = GAP_COMMAND_KILLED,
+						       .size = supervisor->launch.fatal_signal });
+	if (cut_at)
+		recording_gap(recording, (struct gap){ .kind = GAP_DURATION,
+						       .start = cut_at,
+						       .size = cut_at * NS_PER_US });
+	if (supervisor->census)
+		census_conclude(supervisor->census, has_ended && !cut_at);
 }
 
 static void record(struct supervisor *supervisor, bool is_for_command, int64_t duration)
 {
 	struct engine *engine = supervisor->engine;
 	int64_t deadline = duration ? clock_now() + duration * NS_PER_US : INT64_MAX;
+	bool is_cut = false;
 	for (;;) {
 		if (wait_for_events(supervisor, engine->fd,
 				    engine->drain_interval_ms ?: DRAIN_INTERVAL_MS))
 			control_serve(supervisor->control, obey, supervisor);
 		engine->drain(engine);
+		if (supervisor->census)
+			census_tick(supervisor->census);
 		if (supervisor->job->watch)
 			supervisor->job->watch(supervisor->job->context, engine);
 		say_warnings(supervisor);
 		/* The last of the data is written once it has its names, rather than twice. */
-		if (!should_go_on(supervisor, is_for_command, deadline))
+		if (supervisor->was_interrupted || supervisor->file_has_failed ||
+		    !has_work_left(supervisor, is_for_command))
+			break;
+		is_cut = clock_now() >= deadline;
+		if (is_cut)
 			break;
 		write_with(supervisor, recording_tick);
 		show_status(supervisor, is_for_command ? "recording" : "recording until Ctrl-C");
 	}
 	engine->stop(engine);
+	conclude_run(supervisor, is_for_command, is_cut ? duration : 0);
 	if (supervisor->job->conclude)
 		supervisor->job->conclude(supervisor->job->context, engine);
 	say_warnings(supervisor);
 	close(supervisor->control);
 	supervisor->control = -1;
-
-	struct run *run = recording_change_run(supervisor->recording);
-	run->duration = recording_time(supervisor->recording, clock_now());
-	run->flags |= RUN_FINISHED;
-	if (is_for_command && !supervisor->launch.pid) {
-		run->flags |= RUN_HAS_EXIT_STATUS;
-		run->exit_status = supervisor->command_status;
-	}
 }
 
 static void finish_file(struct supervisor *supervisor)
@@ -281,8 +305,9 @@ static bool start(struct supervisor *supervisor, const struct supervisor_job *jo
 	if (!supervisor->engine)
 		return false;
 	supervisor->control = control_listen(CONTROL_USUAL_KIND);
-	if (options->wait && supervisor->engine->may_miss_targets)
-		launch_adopt_orphans();
+	if (job->command && !tasks_is_awaiting_entry(supervisor->recording->tasks))
+		supervisor->recording->census = supervisor->census = census_new(
+			supervisor->recording, supervisor->engine, supervisor->launch.pid);
 	return true;
 }
 
@@ -317,12 +342,7 @@ int supervisor_run(const struct supervisor_options *options, const struct superv
 
 	own_process_favour_draining();
 	record(&supervisor, job->command, duration);
-	bool has_left_descendants = job->command && !supervisor.launch.pid && !options->wait &&
-				    !tasks_is_awaiting_entry(supervisor.recording->tasks) &&
-				    supervisor.engine->has_targets(supervisor.engine);
 	finish_file(&supervisor);
-	if (has_left_descendants)
-		cli_say("descendants of the command still run; --wait would record them to their end");
 	if (!supervisor.file_has_failed && !options->is_quiet)
 		say_result(&supervisor);
 

@@ -1,7 +1,7 @@
 #include "heap/heap.h"
 
 #include "heap/leaks.h"
-#include "heap/timeline.h"
+#include "heap/unseen_memory.h"
 #include "record/timer_samples.h"
 #include "target/clock.h"
 #include "text/units.h"
@@ -23,11 +23,13 @@ struct heap {
 	struct snapshots snapshots;
 	int64_t snapshot_due;
 	int64_t timeline_due;
+	struct footprint fork_bound; /* what a fork of any process so far can have inherited */
 };
 
 struct heap_process {
 	struct snapshot snapshot;
 	struct heap_timeline timeline;
+	struct unseen_memory unseen;
 	bool was_searched;
 	bool has_run_another;
 };
@@ -68,17 +70,37 @@ static void take_routine_snapshots(struct heap *heap, int64_t now)
 	heap->snapshot_due = now + MAX(pause, SNAPSHOT_INTERVAL);
 }
 
+static void read_timeline(struct heap *heap, struct agent_process *process)
+{
+	struct heap_process *state = state_of(process);
+	heap_timeline_read(&state->timeline, process);
+	/* IgProf's mode for slack counts no sizes to compare with. */
+	if (heap->agents->settings.charge == CHARGE_SLACK)
+		return;
+	unseen_memory_check(&state->unseen, &state->timeline, process);
+	unseen_memory_bound_forks(&state->unseen, &state->timeline, process, &heap->fork_bound);
+}
+
 static void read_timelines(struct heap *heap, int64_t now)
 {
 	int64_t effort = clock_read(CLOCK_THREAD_CPUTIME_ID);
-	for (size_t i = 0; i < heap->agents->processes->len; i++) {
-		struct agent_process *process = heap->agents->processes->pdata[i];
-		heap_timeline_read(&state_of(process)->timeline, process);
-	}
+	for (size_t i = 0; i < heap->agents->processes->len; i++)
+		read_timeline(heap, heap->agents->processes->pdata[i]);
 	effort = clock_read(CLOCK_THREAD_CPUTIME_ID) - effort;
 	int64_t elapsed = now - heap->snapshots.recording->start;
 	heap->timeline_due = now + MAX(MAX(TIMELINE_INTERVAL, elapsed / TIMELINE_POINTS),
 				       effort * EFFORT_DIVISOR * 2);
+}
+
+/* A fork joins with its first allocation, so one that has not cannot have grown. */
+static bool has_missed_fork(struct engine *engine, pid_t pid)
+{
+	struct heap *heap = (struct heap *)engine;
+	if (heap->agents->settings.charge == CHARGE_SLACK ||
+	    !unseen_memory_exceeds(pid, &heap->fork_bound))
+		return false;
+	read_timelines(heap, clock_now());
+	return unseen_memory_exceeds(pid, &heap->fork_bound);
 }
 
 static void drain(struct engine *engine)
@@ -104,10 +126,7 @@ static void search_for_leaks(struct heap *heap, struct agent_process *process,
 	g_autoptr(GArray) blocks = leaks_search(process, request->words[0], request->words[1]);
 	state_of(process)->was_searched = true;
 	if (!blocks) {
-		recording_warn(
-			process->recording,
-			"There was no search for leaks in process %d, whose memory cannot be read.",
-			process->pid);
+		agent_process_gap(process, GAP_NO_LEAK_SEARCH, "its memory cannot be read");
 		return;
 	}
 	take_snapshot(heap, process);
@@ -123,7 +142,7 @@ static void serve(void *context, struct agent_process *process, const struct lin
 		return;
 	}
 	/* The rest can be read when the process has gone, but its pages cannot. */
-	heap_timeline_read(&state->timeline, process);
+	read_timeline(heap, process);
 	if (heap->snapshots.metrics.ids[ZERO_BYTES])
 		take_snapshot(heap, process);
 	else
@@ -142,12 +161,12 @@ static void finish(void *context, struct agent_process *process)
 	heap_timeline_finish(&state->snapshot, process);
 	if (heap->agents->settings.features & AGENT_LEAKS && !state->was_searched &&
 	    !state->has_run_another)
-		recording_warn(
-			process->recording,
-			"There was no search for leaks in %s, which %s; live-bytes has all that it left unfreed.",
-			profile_process(process->recording->profile, process->row)->name,
-			process->has_ended ? "ended without calling exit, as by a signal"
-					   : "still runs");
+		agent_process_gap(
+			process, GAP_NO_LEAK_SEARCH,
+			process->has_ended
+				? "it ended without calling exit, as by a signal; live-bytes has all that it left unfreed"
+				: "it still runs; live-bytes has all that it has not freed");
+	unseen_memory_bound_forks(&state->unseen, &state->timeline, process, &heap->fork_bound);
 	snapshot_deinit(&state->snapshot);
 	g_clear_pointer(&process->engine_state, g_free);
 }
@@ -234,6 +253,7 @@ struct engine *heap_new(struct recording *recording, const struct heap_options *
 		.drain = drain,
 		.catch_up = catch_up,
 		.has_targets = has_targets,
+		.has_missed_fork = has_missed_fork,
 		.stop = stop,
 		.describe = describe,
 		.free = free_heap,

@@ -181,9 +181,9 @@ GArray *leaks_search(struct agent_process *process, uint64_t sp, uint64_t thread
 		return NULL;
 	g_autoptr(GArray) threads = g_array_new(false, false, sizeof(struct frozen_thread));
 	if (!frozen_threads_freeze(threads, process->pid))
-		recording_note(
-			process->recording,
-			"Other threads could not be stopped for the search for leaks (ptrace was refused), so blocks that only they refer to count as leaked.");
+		agent_process_gap(
+			process, GAP_NO_LEAK_SEARCH,
+			"its other threads could not be stopped (ptrace was refused), so blocks that only they refer to count as leaked");
 	agent_process_read_log(process);
 	search.blocks = live_blocks_read(process, &search.memory);
 

@@ -8,4 +8,5 @@ sources += files(
   'snapshot.c',
   'target_memory.c',
   'timeline.c',
+  'unseen_memory.c',
 )

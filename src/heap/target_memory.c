@@ -12,6 +12,8 @@
  */
 #define HUGE_RANGE (UINT64_C(1) << 30)
 #define CACHED_PAGES 4096
+#define MAX_GUARD_SIZE (64 << 10)
+#define MAX_THREAD_STACK_SIZE (16 << 20)
 
 struct page_cache {
 	uint64_t addresses[CACHED_PAGES];
@@ -35,6 +37,13 @@ void target_memory_deinit(struct target_memory *memory)
 	g_free(memory->cache);
 }
 
+static struct target_range take_range(char **line)
+{
+	struct target_range range = { .start = g_ascii_strtoull(*line, line, 16) };
+	range.end = g_ascii_strtoull(*line + (**line == '-'), line, 16);
+	return range;
+}
+
 static const GArray *list_readable(struct target_memory *memory)
 {
 	if (memory->readable)
@@ -42,8 +51,7 @@ static const GArray *list_readable(struct target_memory *memory)
 	memory->readable = g_array_new(false, false, sizeof(struct target_range));
 	g_autofree char *text = proc_files_read(memory->pid, "maps", NULL);
 	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
-		struct target_range range = { .start = g_ascii_strtoull(line, &line, 16) };
-		range.end = g_ascii_strtoull(line + (*line == '-'), &line, 16);
+		struct target_range range = take_range(&line);
 		if (g_str_has_prefix(line, " r"))
 			g_array_append_val(memory->readable, range);
 		if (g_str_has_suffix(line, " [stack]"))
@@ -114,26 +122,82 @@ int64_t target_memory_count_touched(struct target_memory *memory, struct target_
 	return sum;
 }
 
+/* A private, writable mapping that is not the first stack or the agent's. */
+struct own_mapping {
+	struct target_range range;
+	bool has_file;
+	bool follows_guard; /* as a thread's stack does */
+	int64_t anonymous_bytes;
+};
+
 /* A mapping's lines begin with "START-END PERMISSIONS OFFSET DEVICE INODE PATH", and end in flags.
  */
+static GArray *list_own_mappings(pid_t pid)
+{
+	GArray *mappings = g_array_new(false, false, sizeof(struct own_mapping));
+	g_autofree char *text = proc_files_read(pid, "smaps", NULL);
+	struct own_mapping mapping = { 0 };
+	uint64_t end_of_guard = 0;
+	bool is_own = false;
+	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
+		if (!g_ascii_isupper(*line)) {
+			struct target_range range = take_range(&line);
+			mapping = (struct own_mapping){ .range = range,
+							.has_file =
+								!strstr(line, " 00000000 00:00 0 "),
+							.follows_guard =
+								range.start == end_of_guard };
+			is_own = (g_str_has_prefix(line, " rw-p") ||
+				  g_str_has_prefix(line, " rwxp")) &&
+				 !g_str_has_suffix(line, "[stack]");
+			if (g_str_has_prefix(line, " ---p") &&
+			    range.end - range.start <= MAX_GUARD_SIZE)
+				end_of_guard = range.end;
+		} else if (g_str_has_prefix(line, "Anonymous:") ||
+			   g_str_has_prefix(line, "Swap:")) {
+			mapping.anonymous_bytes +=
+				g_ascii_strtoll(strchr(line, ':') + 1, NULL, 10) * 1024;
+		} else if (is_own && g_str_has_prefix(line, "VmFlags:") && !strstr(line, " dc") &&
+			   !strstr(line, " wf")) {
+			g_array_append_val(mappings, mapping);
+		}
+	}
+	return mappings;
+}
+
 void target_memory_visit_anonymous(struct target_memory *memory, target_range_visitor *visit,
 				   void *context)
 {
-	g_autofree char *text = proc_files_read(memory->pid, "smaps", NULL);
-	struct target_range range = { 0 };
-	bool is_anonymous = false;
-	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
-		if (!g_ascii_isupper(*line)) {
-			range.start = g_ascii_strtoull(line, &line, 16);
-			range.end = g_ascii_strtoull(line + (*line == '-'), &line, 16);
-			is_anonymous = g_str_has_prefix(line, " rw") &&
-				       strstr(line, "p 00000000 00:00 0 ") &&
-				       !g_str_has_suffix(line, "[stack]");
-		} else if (is_anonymous && g_str_has_prefix(line, "VmFlags:") &&
-			   !strstr(line, " dc") && !strstr(line, " wf")) {
-			visit(context, range);
-		}
+	g_autoptr(GArray) mappings = list_own_mappings(memory->pid);
+	for (size_t i = 0; i < mappings->len; i++) {
+		const struct own_mapping *mapping = &g_array_index(mappings, struct own_mapping, i);
+		if (!mapping->has_file)
+			visit(context, mapping->range);
 	}
+}
+
+int64_t target_memory_count_anonymous(pid_t pid)
+{
+	g_autoptr(GArray) mappings = list_own_mappings(pid);
+	int64_t sum = 0;
+	for (size_t i = 0; i < mappings->len; i++) {
+		const struct own_mapping *mapping = &g_array_index(mappings, struct own_mapping, i);
+		bool is_stack = mapping->follows_guard &&
+				mapping->range.end - mapping->range.start <= MAX_THREAD_STACK_SIZE;
+		sum += is_stack ? 0 : mapping->anonymous_bytes;
+	}
+	return sum;
+}
+
+int64_t target_memory_brk_size(pid_t pid)
+{
+	g_autofree char *text = proc_files_read(pid, "maps", NULL);
+	uint64_t size = 0;
+	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
+		struct target_range range = take_range(&line);
+		size += g_str_has_suffix(line, " [heap]") ? range.end - range.start : 0;
+	}
+	return (int64_t)size;
 }
 
 const uint64_t *target_memory_page(struct target_memory *memory, uint64_t address)

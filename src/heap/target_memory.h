@@ -40,7 +40,13 @@ void target_memory_visit_touched(struct target_memory *memory, struct target_ran
 void target_memory_visit_anonymous(struct target_memory *memory, target_range_visitor *visit,
 				   void *context);
 
-/* How many bytes of `range` those parts have. */
+/* The anonymous memory, resident or swapped out, that is in no stack and not the agent's. */
+int64_t target_memory_count_anonymous(pid_t pid);
+
+/* The size of the heap that brk() grows. */
+int64_t target_memory_brk_size(pid_t pid);
+
+/* How many bytes of `range` are in memory or in swap. */
 int64_t target_memory_count_touched(struct target_memory *memory, struct target_range range);
 
 /* The words of the page around `address`, or NULL. Valid until the next call. */

@@ -1,7 +1,6 @@
 #include "heap/timeline.h"
 
 #include "target/clock.h"
-#include "target/proc_files.h"
 
 #define MIN_MISSED_PEAK (1 << 20)
 
@@ -19,13 +18,16 @@ static void read_rss(struct heap_timeline *timeline, const struct agent_process 
 	SCOPED(target_memory) memory;
 	if (!target_memory_init(&memory, process->pid))
 		return;
-	int64_t own = process->log_read + (int64_t)(process->rows->len * sizeof(struct agent_row)) +
-		      MIN(process->memory->hash_table_bytes, INT32_MAX * INT64_C(16));
+	timeline->memory = proc_files_memory(process->pid);
+	timeline->block_table_bytes = 0;
 	for (size_t i = 0; i < process->block_tables->len; i++)
-		own += target_memory_count_touched(&memory, live_blocks_table_piece(process, i));
-	int64_t highest;
-	int64_t rss = proc_files_resident_bytes(process->pid, &highest) - own;
-	highest -= own;
+		timeline->block_table_bytes +=
+			target_memory_count_touched(&memory, live_blocks_table_piece(process, i));
+	int64_t own = process->log_read + (int64_t)(process->rows->len * sizeof(struct agent_row)) +
+		      MIN(process->memory->hash_table_bytes, INT32_MAX * INT64_C(16)) +
+		      timeline->block_table_bytes;
+	int64_t rss = timeline->memory.resident - own;
+	int64_t highest = timeline->memory.highest_resident - own;
 	int64_t now = clock_now();
 	/* The kernel remembers a peak between two readings. It most likely came with the heap's. */
 	if (highest > MAX(timeline->highest_rss, rss) + MIN_MISSED_PEAK) {

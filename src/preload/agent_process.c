@@ -80,6 +80,7 @@ struct agent_process *agent_process_new(struct recording *recording, pid_t pid,
 		.recording = recording,
 		.pid = pid,
 		.pidfd = -1,
+		.sample_bytes = settings->sample_bytes,
 		.memory = memory,
 		.memory_size = size,
 		.row_capacity = rows,
@@ -259,6 +260,18 @@ static bool take_record(struct agent_process *process, const char *bytes, size_t
 	}
 }
 
+uint32_t agent_process_gap(const struct agent_process *process, enum gap_kind kind,
+			   const char *reason)
+{
+	struct recording *recording = process->recording;
+	return recording_warn_of_gap(
+		recording,
+		(struct gap){ .kind = kind,
+			      .process = process->row,
+			      .subject = profile_process(recording->profile, process->row)->name,
+			      .reason = reason });
+}
+
 void agent_process_read_log(struct agent_process *process)
 {
 	const char *log = (const char *)(agent_rows(process->memory) + process->row_capacity);
@@ -273,10 +286,8 @@ void agent_process_read_log(struct agent_process *process)
 					  !take_record(process, bytes, size);
 		process->log_read += size;
 		if (process->log_is_damaged)
-			recording_note(
-				process->recording,
-				"Process %d wrote over Tally's tables, so its figures are incomplete.",
-				process->pid);
+			agent_process_gap(process, GAP_PARTLY_RECORDED,
+					  "it wrote over Tally's tables");
 	}
 }
 

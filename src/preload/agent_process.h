@@ -11,6 +11,8 @@ struct agent_process {
 	uint32_t row; /* in the profile */
 	int pidfd;    /* or -1 */
 	bool has_ended;
+	uint64_t sample_bytes;
+	int64_t inherited_bytes; /* the private mappings that a fork began with */
 	void *engine_state;
 
 	/* The process can write all of this memory, so sizes are kept on our side. */
@@ -36,6 +38,10 @@ struct agent_process *agent_process_new(struct recording *recording, pid_t pid,
 					const struct agent_settings *settings,
 					uint64_t address_space_limit, int *memory_fd);
 void agent_process_free(struct agent_process *process);
+
+/* Tells of a gap in this process, and returns its row. */
+uint32_t agent_process_gap(const struct agent_process *process, enum gap_kind kind,
+			   const char *reason);
 
 void agent_process_read_log(struct agent_process *process);
 

@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "target/census.h"
 #include "target/clock.h"
 #include "target/embedded_file.h"
 #include "target/proc_files.h"
@@ -19,6 +20,13 @@ static bool needs_allocator(const struct agents *agents)
 	return agents->settings.features & AGENT_HEAP;
 }
 
+static void warn_of_program(struct agents *agents, enum gap_kind kind, const char *program,
+			    const char *reason)
+{
+	recording_warn_of_gap(agents->recording,
+			      (struct gap){ .kind = kind, .subject = program, .reason = reason });
+}
+
 static enum suitability judge(struct agents *agents, const char *program, pid_t runner)
 {
 	void *known;
@@ -28,8 +36,10 @@ static enum suitability judge(struct agents *agents, const char *program, pid_t 
 	enum suitability verdict =
 		suitability_of(program, runner, needs_allocator(agents), &reason);
 	if (verdict != SUITABLE)
-		recording_warn(agents->recording, "%s is %s recorded: %s.", program,
-			       verdict == SUITABLE_IN_PART ? "not fully" : "not", reason);
+		warn_of_program(agents,
+				verdict == SUITABLE_IN_PART ? GAP_PARTLY_RECORDED
+							    : GAP_UNRECORDED_PROCESS,
+				program, reason);
 	/* A relative path can mean another file next time. */
 	if (*program == '/' || !strchr(program, '/'))
 		g_hash_table_insert(agents->verdicts, g_strdup(program), GINT_TO_POINTER(verdict));
@@ -104,19 +114,19 @@ static void finish(struct agents *agents, struct agent_process *process)
 	agent_process_read_log(process);
 	agents->listener.finish(agents->listener.context, process);
 	if (process->memory->threads_without_timer)
-		recording_note(agents->recording,
-			       "Some threads got no timer and were not sampled; raise ulimit -i.");
+		agent_process_gap(
+			process, GAP_PARTLY_RECORDED,
+			"some threads got no timer and were not sampled; raise ulimit -i");
 	if (process->memory->has_run_unannounced)
-		recording_warn(
-			agents->recording,
-			"What %s started may not be recorded: it could not reach the recorder, as from another network namespace.",
-			profile_process(agents->recording->profile, process->row)->name);
+		agent_process_gap(
+			process, GAP_PARTLY_RECORDED,
+			"it could not reach the recorder, as from another network namespace, so what it started may not be recorded");
 	int64_t dropped = (int64_t)MIN(process->memory->dropped, INT64_MAX);
 	cost_add(&recording_change_run(agents->recording)->lost_samples, dropped);
 	if (dropped && needs_allocator(agents))
-		recording_warn(
-			agents->recording,
-			"The agent's tables were full: some allocations were dropped, and count as lost.");
+		agent_process_gap(
+			process, GAP_PARTLY_RECORDED,
+			"the agent's tables were full, so some allocations were dropped, and count as lost");
 	if (process->has_ended)
 		tasks_exit(agents->recording->tasks, process->pid, clock_now());
 	process->memory->is_stopped = true;
@@ -137,21 +147,25 @@ static int admit(struct agents *agents, pid_t pid, uint64_t address_space_limit,
 		finish(agents, before_exec);
 	}
 	agents->joined_count++;
+	struct census *census = agents->recording->census;
 	const struct agents_observer *observer = agents->listener.observer;
-	if (observer && !observer->wants(observer->context, pid))
+	if (observer && !observer->wants(observer->context, pid)) {
+		census_enroll(census, pid, 0);
 		return -1;
+	}
 
 	int fd = -1;
 	struct agent_process *process = agent_process_new(agents->recording, pid, &agents->settings,
 							  address_space_limit, &fd);
 	if (!process) {
-		recording_warn(
-			agents->recording,
-			"Some processes are not recorded, as there is no room for their tables: %s.",
-			g_strerror(errno));
+		g_autofree char *reason =
+			g_strconcat("there is no room for its tables: ", g_strerror(errno), NULL);
+		g_autofree char *name = proc_files_name(pid);
+		warn_of_program(agents, GAP_UNRECORDED_PROCESS, name, reason);
 		return -1;
 	}
 	process->row = link_enter_process(agents->recording, pid, parent);
+	process->inherited_bytes = census_is_fork(census, pid) ? proc_files_memory(pid).data : 0;
 	process->pidfd = link_watch_process(&agents->link, pid, process);
 	g_ptr_array_add(agents->processes, process);
 	reply->memory_size = process->memory_size;
@@ -162,9 +176,9 @@ static void answer(struct agents *agents, pid_t pid, const struct link_request *
 		   const char *text, struct agent_reply *reply)
 {
 	if (request->type == REQUEST_EXEC && request->words[0])
-		recording_warn(
-			agents->recording,
-			"Some programs are not recorded: they cannot read the agent's file, as under another root. Set TMPDIR to a folder that they see.");
+		warn_of_program(
+			agents, GAP_UNRECORDED_PROCESS, text,
+			"it cannot read the agent's file, as under another root; set TMPDIR to a folder that it sees");
 	else if (request->type == REQUEST_EXEC && *text)
 		reply->is_unwelcome = judge(agents, text, pid) == UNSUITABLE_AND_HARMED;
 	struct agent_process *process = link_find_process(&agents->link, pid);
@@ -228,7 +242,6 @@ void agents_stop(struct agents *agents)
 	while (agents->processes->len)
 		finish(agents, agents->processes->pdata[0]);
 	if (!agents->joined_count)
-		recording_warn(
-			agents->recording,
-			"Nothing was recorded: the program never loaded the agent, or could not reach the recorder.");
+		warn_of_program(agents, GAP_UNRECORDED_PROCESS, "The command",
+				"it never loaded the agent, or could not reach the recorder");
 }

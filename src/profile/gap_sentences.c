@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "profile/gaps.h"
+#include "profile/samples.h"
 #include "profile/wall_clock.h"
 #include "text/units.h"
 
@@ -69,10 +70,90 @@ static void put_downtime(GString *text, const struct profile *profile, const str
 	g_string_append_printf(text, " from %s", moment);
 }
 
-static void put_statement(GString *text, const struct profile *profile, const struct group *group)
+static void put_lost(GString *text, struct profile *profile, int64_t lost)
+{
+	uint32_t counter = profile_find_metric(profile, "samples");
+	if (profile_find_metric(profile, "alloc-bytes")) {
+		g_string_append_printf(
+			text, "%s allocations or samples were dropped, and are in no total",
+			units_count(lost).text);
+		return;
+	}
+	g_string_append_printf(text, "%s samples", units_count(lost).text);
+	double taken = counter ? (double)samples_total(profile, counter) : 0;
+	if (counter && taken >= 0 && lost > 0)
+		g_string_append_printf(text, " (%s)",
+				       units_share((double)lost / (taken + (double)lost)).text);
+	g_string_append(text,
+			" were lost because the recorder fell behind; record with a lower -F");
+}
+
+static void put_unsampled(GString *text, const struct profile *profile, const struct group *group)
+{
+	const char *name = group->first.subject;
+	const char *unit = profile_metric(profile, profile_find_metric(profile, name))->unit;
+	bool is_cpu = g_str_equal(name, "cpu");
+	g_string_append_printf(text, "%s of the %s is in no sample",
+			       group->size ? units_value(group->size, is_cpu ? "ns" : unit).text
+					   : "Part",
+			       is_cpu  ? "CPU time"
+			       : *name ? name
+				       : "cost");
+}
+
+static void put_about_program(GString *text, const struct group *group)
+{
+	enum gap_kind kind = group->first.kind;
+	if (kind == GAP_NO_LEAK_SEARCH)
+		g_string_append(text, "There was no search for leaks in ");
+	put_program(text, group);
+	if (kind == GAP_UNRECORDED_PROCESS && group->size)
+		g_string_append_printf(text, ", which used at least %s of CPU time,",
+				       units_value(group->size, "ns").text);
+	if (kind == GAP_UNRECORDED_PROCESS)
+		g_string_append(text, " is not recorded");
+	else if (kind == GAP_PARTLY_RECORDED)
+		g_string_append(text, " is not fully recorded");
+	else if (kind == GAP_OUTLIVED_RECORDING)
+		g_string_append(
+			text, " still ran when the recording ended; --wait would record the rest");
+	else if (kind == GAP_UNSEEN_MEMORY)
+		g_string_append_printf(text, " has %s more memory than Tally saw it allocate",
+				       group->size ? units_value(group->size, "bytes").text
+						   : "far");
+}
+
+static void put_statement(GString *text, struct profile *profile, const struct group *group)
 {
 	const struct gap *gap = &group->first;
 	switch (gap->kind) {
+	case GAP_OTHER:
+		g_string_append_printf(text, "Something%s%s is missing that a later Tally can name",
+				       *gap->subject ? " about " : "", gap->subject);
+		break;
+	case GAP_COMMAND_FAILED:
+		g_string_append_printf(text, "The command failed with status %" PRId64, gap->size);
+		break;
+	case GAP_COMMAND_KILLED:
+		g_string_append_printf(text, "The command was ended by signal %" PRId64 " (%s)",
+				       gap->size, g_strsignal((int)gap->size));
+		break;
+	case GAP_FILE_CUT:
+		g_string_append(
+			text,
+			"The profile is unfinished, cut short or damaged, so its costs are too low");
+		break;
+	case GAP_DURATION:
+		g_string_append_printf(
+			text, "--duration ended the recording after %s, and the program ran on",
+			units_value(gap->size, "ns").text);
+		break;
+	case GAP_LOST_SAMPLES:
+		put_lost(text, profile, group->size);
+		break;
+	case GAP_UNSAMPLED:
+		put_unsampled(text, profile, group);
+		break;
 	case GAP_DOWNTIME:
 		put_downtime(text, profile, group);
 		break;
@@ -80,10 +161,11 @@ static void put_statement(GString *text, const struct profile *profile, const st
 		g_string_append_printf(text, "This is only a part, exported with %s", gap->subject);
 		break;
 	default:
-		put_program(text, group);
-		g_string_append(text, " is missing from the profile");
+		put_about_program(text, group);
 		break;
 	}
+	if (is_told_apart_by_size(gap->kind) && group->count > 1)
+		g_string_append_printf(text, ", in %s runs", units_count(group->count).text);
 }
 
 static void clear_sentence(void *sentence)
@@ -96,7 +178,7 @@ static void add_sentence(GArray *sentences, enum gap_kind kind, char *text)
 	g_array_append_vals(sentences, &(struct gap_sentence){ .kind = kind, .text = text }, 1);
 }
 
-GArray *gaps_describe(const struct profile *profile, const GArray *gaps)
+GArray *gaps_describe(struct profile *profile, const GArray *gaps)
 {
 	GArray *sentences = g_array_new(false, false, sizeof(struct gap_sentence));
 	g_array_set_clear_func(sentences, clear_sentence);

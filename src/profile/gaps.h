@@ -28,7 +28,7 @@ struct gap_sentence {
  * The words for `gaps`, as struct gap_sentence, which the array frees. Gaps that are alike share a
  * sentence, and a kind has only a few. Names in them are raw: make them printable as needed.
  */
-GArray *gaps_describe(const struct profile *profile, const GArray *gaps);
+GArray *gaps_describe(struct profile *profile, const GArray *gaps);
 
 static inline struct gap_sentence *gap_sentences_at(const GArray *sentences, size_t index)
 {

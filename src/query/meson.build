@@ -24,6 +24,7 @@ sources += files(
   'pattern.c',
   'places.c',
   'query.c',
+  'query_gaps.c',
   'ratios.c',
   'regroup.c',
   'repeats.c',

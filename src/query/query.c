@@ -1,7 +1,6 @@
 #include "query/query.h"
 
 #include "events/generic.h"
-#include "profile/gaps.h"
 #include "profile/samples.h"
 #include "query/pattern.h"
 
@@ -123,6 +122,7 @@ static bool set_filter(struct query *query, const struct filter *filter, GError 
 	if (query->since > query->until)
 		return error_set(error, 0, "the time range is empty: %s comes after %s",
 				 filter->since.text, filter->until.text);
+	query->process_globs = g_strdupv(filter->processes);
 	query->kept_cpus = keep_cpus(filter);
 	query->kept_images = keep_images(query->profile, filter);
 	query->wanted_matches = filter->focus ? MATCH_FOCUS : 0;
@@ -150,6 +150,7 @@ void query_drop_filter(struct query *query)
 	query->until_mark = 0;
 	query->wanted_matches = 0;
 	g_clear_pointer(&query->kept_threads, g_free);
+	g_clear_pointer(&query->process_globs, g_strfreev);
 	g_clear_pointer(&query->kept_cpus, g_free);
 	g_clear_pointer(&query->kept_images, g_free);
 	g_clear_pointer(&query->function_matches, g_free);
@@ -225,33 +226,6 @@ bool query_keeps_arc(const struct query *query, uint32_t arc)
 {
 	const struct arc *row = profile_arc(query->profile, arc);
 	return arc && query_keeps_event(query, row->thread, row->time);
-}
-
-static bool *keep_processes(const struct query *query)
-{
-	const struct profile *profile = query->profile;
-	bool *kept = g_new0(bool, profile_count(profile, PROFILE_PROCESSES));
-	table_for_each(id, &profile->tables[PROFILE_THREADS])
-		kept[profile_thread(profile, id)->process] |= query_keeps_thread(query, id);
-	kept[0] = true;
-	return kept;
-}
-
-GArray *query_gaps(const struct query *query)
-{
-	GArray *gaps = gaps_list(query->profile);
-	g_autofree bool *kept = query->kept_threads ? keep_processes(query) : NULL;
-	size_t count = 0;
-	for (size_t i = 0; i < gaps->len; i++) {
-		const struct gap *gap = gaps_at(gaps, i);
-		/* A level is the sum of all changes so far, whenever one was missed. */
-		bool is_over =
-			gap->end && gap->end <= query->since && query_rule(query) == METRIC_SUM;
-		bool is_later = gap->start >= query->until && query_rule(query) != METRIC_PEAK;
-		if ((!kept || kept[gap->process]) && !is_over && !is_later)
-			g_array_index(gaps, struct gap, count++) = *gap;
-	}
-	return g_array_set_size(gaps, count);
 }
 
 static uint8_t *match_frames(const struct query *query)

@@ -32,6 +32,7 @@ struct query {
 	uint32_t since_mark;
 	uint32_t until_mark;
 	bool *kept_threads;
+	char **process_globs; /* for processes that are known only as gaps */
 	bool *kept_cpus;
 	bool *kept_images;
 	uint8_t *function_matches; /* enum stack_match bits */
@@ -81,6 +82,7 @@ bool query_keeps_arc(const struct query *query, uint32_t arc);
 
 /* The gaps that bear on the processes and the time that it keeps, as from gaps_list(). */
 GArray *query_gaps(const struct query *query);
+GArray *query_describe_gaps(const struct query *query); /* through gaps_describe() */
 
 /* Whether each stack passes the filter, by id; NULL if all do. The caller frees it. */
 bool *query_kept_stacks(const struct query *query);

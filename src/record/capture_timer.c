@@ -1,9 +1,8 @@
 #include "record/capture_timer.h"
 
-#include <sys/resource.h>
-
 #include "record/cpu_samples.h"
 #include "record/timer_samples.h"
+#include "target/census.h"
 #include "target/clock.h"
 
 /* The longest tick of a kernel, at 100 Hz. */
@@ -12,16 +11,7 @@
 struct capture_timer {
 	struct engine engine; /* comes first */
 	struct agents *agents;
-	int64_t earlier_cpu_time; /* of children from before a shell made way for us */
 };
-
-static int64_t cpu_time_of_ended_children(void)
-{
-	struct rusage usage;
-	getrusage(RUSAGE_CHILDREN, &usage);
-	return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * NS_PER_SECOND +
-	       (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * NS_PER_US;
-}
 
 static struct agents *agents_of(struct engine *engine)
 {
@@ -59,18 +49,17 @@ static bool has_targets(struct engine *engine)
 }
 
 /* A thread that lives for less than a tick mostly gets no signal at all. */
-static void account_for_gap(const struct capture_timer *capture)
+static void account_for_gap(const struct agents *agents)
 {
-	const struct agents *agents = capture->agents;
-	int64_t total = cpu_time_of_ended_children() - capture->earlier_cpu_time;
+	int64_t total = census_cpu_time(agents->recording->census);
 	int64_t gap = total - agents->recording->sampled_time;
 	bool samples_all = agents->settings.timer_clock == CLOCK_THREAD_CPUTIME_ID &&
 			   !agents->listener.observer;
 	if (samples_all &&
 	    cpu_samples_gap_is_notable(gap, total, MAX(agents->settings.timer_period, MAX_TICK), 0))
-		cpu_samples_note_gap(
-			agents->recording, gap, total,
-			"timers fire only at the kernel's tick, and miss short threads and the start of each program. The other captures see more");
+		cpu_samples_add_gap(
+			agents->recording, "cpu", gap,
+			"timers fire only at the kernel's tick, and miss short threads and the start of each program; the other captures see more");
 }
 
 static void stop(struct engine *engine)
@@ -78,7 +67,7 @@ static void stop(struct engine *engine)
 	struct agents *agents = agents_of(engine);
 	agents_stop(agents);
 	timer_samples_end(agents->recording, &agents->settings);
-	account_for_gap((struct capture_timer *)engine);
+	account_for_gap(agents);
 }
 
 static char *describe(struct engine *engine)
@@ -96,7 +85,6 @@ struct engine *capture_timer_new(struct recording *recording, const struct timer
 				 GError **error)
 {
 	g_autofree struct capture_timer *capture = g_new0(struct capture_timer, 1);
-	capture->earlier_cpu_time = cpu_time_of_ended_children();
 	struct agent_settings settings = { .timer_clock = options->clock };
 	timer_samples_begin(recording, options->frequency, &settings);
 	struct agents_listener listener = { capture, serve, finish, options->observer };

@@ -2,7 +2,7 @@
 
 #include "text/units.h"
 
-/* What no sample stands for is worth a note from this share on. */
+/* What no sample stands for is a gap from this share on. */
 #define NOTABLE_GAP_PERCENT 15
 #define NOTABLE_GAP_PERIODS 20
 #define NOTABLE_GAP_DEVIATIONS 3
@@ -45,10 +45,13 @@ bool cpu_samples_gap_is_notable(int64_t gap, int64_t total, int64_t period, doub
 		       (double)period * NOTABLE_GAP_PERIODS + NOTABLE_GAP_DEVIATIONS * deviation;
 }
 
-void cpu_samples_note_gap(struct recording *recording, int64_t gap, int64_t total, const char *why)
+void cpu_samples_add_gap(struct recording *recording, const char *metric, int64_t size,
+			 const char *reason)
 {
-	recording_note(recording, "%.0f%% of the CPU time is in no sample: %s.",
-		       100.0 * (double)gap / (double)total, why);
+	recording_gap(recording, (struct gap){ .kind = GAP_UNSAMPLED,
+					       .subject = metric,
+					       .reason = reason,
+					       .size = size });
 }
 
 char *cpu_samples_describe(const struct recording *recording)

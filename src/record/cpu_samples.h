@@ -15,7 +15,8 @@ void cpu_samples_add(struct recording *recording, const struct sample *sample, i
 bool cpu_samples_gap_is_notable(int64_t gap, int64_t total, int64_t period, double deviation);
 
 /* Says in the profile that this `gap` of the `total` CPU time is missing, and `why`. */
-void cpu_samples_note_gap(struct recording *recording, int64_t gap, int64_t total, const char *why);
+void cpu_samples_add_gap(struct recording *recording, const char *metric, int64_t size,
+			 const char *reason);
 
 /* "2,408 samples · all stacks complete". The caller frees it. */
 char *cpu_samples_describe(const struct recording *recording);

@@ -2,10 +2,12 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <unistd.h>
 
 #include "events/access.h"
 #include "record/cpu_samples.h"
 #include "record/waits.h"
+#include "target/census.h"
 #include "target/clock.h"
 
 #define SCALING_INTERVAL (250 * NS_PER_MS)
@@ -132,55 +134,65 @@ static void account_for_gap(const struct sampled_event *event, struct recording 
 			    int64_t total)
 {
 	struct run *run = recording_change_run(recording);
+	const char *metric = profile_metric(recording->profile, event->metric)->name;
 	int64_t period = (int64_t)event->period;
 	int64_t gap = total - (int64_t)event->amount_sampled - run->lost_samples * period;
+	bool is_notable = cpu_samples_gap_is_notable(gap, total, period, sqrt(event->variance));
 	bool is_cpu = event->metric == recording->cpu_metric;
 	/* A clock goes on counting at the levels that it does not sample. */
 	if (event_is_clock(event->spec) && (!event->spec->in_kernel || !event->spec->in_user)) {
-		if (is_cpu && !event->spec->has_chosen_level && gap > 2 * period)
-			run->unsampled_ns = gap;
-		return;
+		if (!is_cpu || event->spec->has_chosen_level || gap <= 2 * period)
+			return;
+		run->unsampled_ns = gap;
+		if (is_notable)
+			cpu_samples_add_gap(
+				recording, metric, gap,
+				"the time in the kernel was not sampled; record as root to see it");
+	} else if (is_notable) {
+		cpu_samples_add_gap(
+			recording, metric, gap,
+			is_cpu ? "threads ended between two, or the machine was too busy to take them; a higher -F helps with short threads"
+			       : "threads ended between two, or the kernel throttled sampling");
 	}
-	if (!cpu_samples_gap_is_notable(gap, total, period, sqrt(event->variance)))
-		return;
-	if (is_cpu)
-		cpu_samples_note_gap(
-			recording, gap, total,
-			"threads ended between two, or the machine was too busy to take them. A higher -F helps with short threads");
-	else
-		recording_note(
-			recording,
-			"%.0f%% of the %s are in no sample: threads ended between two, or the kernel throttled sampling.",
-			100.0 * (double)gap / (double)total, event->spec->name);
+}
+
+/* The kernel takes our events from a process that runs a set-id program, however short. */
+static void account_for_escapes(const struct sampled_event *event, struct recording *recording,
+				int64_t counted)
+{
+	int64_t total = census_cpu_time(recording->census);
+	if (geteuid() &&
+	    cpu_samples_gap_is_notable(total - counted, total, (int64_t)event->period, 0))
+		cpu_samples_add_gap(
+			recording, "cpu", total - counted,
+			"it went to privileged or unreadable programs, or to starting and ending processes; record as root to see more");
 }
 
 void sampled_event_account(const struct sampled_event *event, struct recording *recording)
 {
-	const char *name = event->spec->name;
+	const char *metric = profile_metric(recording->profile, event->metric)->name;
 	struct perf_reading reading = perf_events_read(&event->events);
 	/* On a machine the counter also has the idle time, and what the filters drop. */
 	if (!event->events.is_on_machine)
 		account_for_gap(event, recording, (int64_t)reading.count);
+	if (recording->census && sampled_event_is_cpu(event))
+		account_for_escapes(event, recording, (int64_t)reading.count);
 	if (!event->spec->in_kernel && !event->spec->has_chosen_level &&
 	    !sampled_event_is_cpu(event))
 		recording_note(
 			recording,
 			"Only the %s in user space were sampled; record as root for the kernel's too.",
-			name);
+			event->spec->name);
+	struct gap missed = { .kind = GAP_UNSAMPLED, .subject = metric };
 	if (event->events.misses_cpus)
-		recording_warn(
-			recording,
-			"Only some kinds of core in this processor can count %s, and the others are left out.",
-			name);
-	if (!event_needs_counter(event->spec))
-		return;
-	if (reading.enabled && !reading.running)
-		recording_warn(recording,
-			       "%s never got a hardware counter; record fewer events at once.",
-			       name);
-	else if (perf_reading_scale(reading) > NOTABLE_SCALE)
+		missed.reason = "only some kinds of core in this processor can count it";
+	if (event_needs_counter(event->spec) && reading.enabled && !reading.running)
+		missed.reason = "it never got a hardware counter; record fewer events at once";
+	else if (event_needs_counter(event->spec) && perf_reading_scale(reading) > NOTABLE_SCALE)
 		recording_note(
 			recording,
 			"%s had a hardware counter %.0f%% of the time, and is scaled up to all of it.",
-			name, 100 / perf_reading_scale(reading));
+			event->spec->name, 100 / perf_reading_scale(reading));
+	if (missed.reason)
+		recording_warn_of_gap(recording, missed);
 }

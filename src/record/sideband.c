@@ -5,10 +5,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "target/proc_status.h"
 #include "unwind/cursor.h"
-
-#define STAT_FLAGS_FIELD 7 /* counted from the name */
-#define TASK_IS_EXITING 4  /* the kernel's PF_EXITING */
 
 void sideband_request(struct perf_event_attr *attributes)
 {
@@ -75,23 +73,16 @@ static void warn_if_out_of_reach(struct recording *recording, uint32_t pid)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%u/stat", pid);
 	struct stat status;
-	g_autofree char *text = NULL;
-	if (!geteuid() || stat(path, &status) || status.st_uid == geteuid() ||
-	    !g_file_get_contents(path, &text, NULL, NULL))
-		return;
-	/* The text is "PID (NAME) STATE ...". */
-	char *name = strchr(text, '(');
-	char *name_end = strrchr(text, ')');
-	if (!name || !name_end)
-		return;
-	*name_end = '\0';
-	g_auto(GStrv) fields = g_strsplit(name_end + 1, " ", -1);
-	if (g_strv_length(fields) > STAT_FLAGS_FIELD &&
-	    !(g_ascii_strtoull(fields[STAT_FLAGS_FIELD], NULL, 10) & TASK_IS_EXITING))
-		recording_warn(
+	struct proc_status life;
+	if (geteuid() && !stat(path, &status) && status.st_uid != geteuid() &&
+	    proc_status_read((pid_t)pid, &life) && !life.is_ending && life.state != 'Z')
+		recording_warn_of_gap(
 			recording,
-			"%s and its descendants are not sampled, because it is a privileged or unreadable program; record as root.",
-			name + 1);
+			(struct
+			 gap){ .kind = GAP_UNRECORDED_PROCESS,
+			       .subject = life.name,
+			       .reason =
+				       "a privileged or unreadable program and its descendants are not sampled; record as root" });
 }
 
 static void apply_life(struct recording *recording, struct life life, bool is_birth, int64_t time)
@@ -133,9 +124,12 @@ void sideband_apply(struct recording *recording, const struct perf_event_header 
 			"The recorder fell behind and missed some starts of programs and libraries, so some code has no name.");
 		break;
 	case PERF_RECORD_THROTTLE:
-		recording_note(
+		recording_gap_once(
 			recording,
-			"The kernel throttled sampling, so times are too low; record with a lower -F.");
+			(struct gap){
+				.kind = GAP_UNSAMPLED,
+				.reason =
+					"the kernel throttled sampling; record with a lower -F" });
 		break;
 	default:
 		break;

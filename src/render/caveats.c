@@ -1,6 +1,6 @@
 #include "render/caveats.h"
 
-#include "profile/samples.h"
+#include "profile/gaps.h"
 #include "text/units.h"
 
 #define MAX_NOTES 20
@@ -51,10 +51,9 @@ G_GNUC_PRINTF(2, 3) static void add(GPtrArray *caveats, const char *format, ...)
 	va_end(arguments);
 }
 
-static void add_recording(GPtrArray *caveats, const struct query *query,
-			  const struct summary *summary)
+static void add_cut_stacks(GPtrArray *caveats, const struct query *query,
+			   const struct summary *summary)
 {
-	bool is_heap = profile_find_metric(query->profile, "alloc-bytes");
 	for (size_t reason = CUT_NONE + 1; reason < CUT_REASON_COUNT; reason++) {
 		const char *explanation = cut_reasons[reason].explanation;
 		if (summary->cut[reason] && !summary_has_shares(query, summary))
@@ -64,19 +63,18 @@ static void add_recording(GPtrArray *caveats, const struct query *query,
 			    units_share(share_of(summary->cut[reason], summary->total)).text,
 			    explanation);
 	}
-	uint32_t counter = profile_find_metric(query->profile, "samples");
-	if (summary->lost && is_heap) {
-		add(caveats, "%s allocations or samples were dropped, and are in no total.",
-		    units_count(summary->lost).text);
-	} else if (summary->lost) {
-		int64_t taken = counter ? samples_total(query->profile, counter) : summary->samples;
-		cost_add(&taken, summary->lost);
-		add(caveats,
-		    "%s samples (%s) were lost because the recorder fell behind; record with a lower -F.",
-		    units_count(summary->lost).text,
-		    units_share(share_of(summary->lost, taken)).text);
+}
+
+/* Little time in the kernel is no gap, but an ordinary user should know that it is left out. */
+static void add_gaps(GPtrArray *caveats, const struct query *query, const struct summary *summary)
+{
+	g_autoptr(GArray) sentences = query_describe_gaps(query);
+	bool has_unsampled = false;
+	for (size_t i = 0; i < sentences->len; i++) {
+		add(caveats, "%s", gap_sentences_at(sentences, i)->text);
+		has_unsampled |= gap_sentences_at(sentences, i)->kind == GAP_UNSAMPLED;
 	}
-	if (summary->unsampled_ns > 0)
+	if (summary->unsampled_ns > 0 && !has_unsampled)
 		add(caveats,
 		    "%s of CPU time in the kernel was not sampled and is in no total; record as root to see it.",
 		    units_value(summary->unsampled_ns, "ns").text);
@@ -115,7 +113,8 @@ static void add_notes(GPtrArray *caveats, const struct profile *profile)
 GPtrArray *caveats_new(const struct query *query, const struct summary *summary)
 {
 	GPtrArray *caveats = g_ptr_array_new_with_free_func(g_free);
-	add_recording(caveats, query, summary);
+	add_gaps(caveats, query, summary);
+	add_cut_stacks(caveats, query, summary);
 	add_metric_rule(caveats, query, summary);
 	add_notes(caveats, query->profile);
 	return caveats;

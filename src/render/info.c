@@ -1,5 +1,6 @@
 #include "render/info.h"
 
+#include "profile/gaps.h"
 #include "query/summary.h"
 
 static json_t *add_list(json_t *object, const char *key)
@@ -183,6 +184,9 @@ json_t *info_describe(struct profile *profile)
 	describe_images(add_list(info, "images"), profile);
 	describe_marks(add_list(info, "marks"), profile);
 	describe_series(add_list(info, "series"), profile);
+	g_autoptr(GArray) gaps = gaps_list(profile);
+	g_autoptr(GArray) sentences = gaps_describe(profile, gaps);
+	json_object_set_new(info, "gaps", json_gap_list(sentences));
 	json_object_set_new(info, "warnings", json_text_list(profile->warnings));
 	return info;
 }

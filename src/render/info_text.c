@@ -161,6 +161,12 @@ void info_print(const json_t *info, size_t max_rows, const struct terminal *term
 	}
 	print_rest(runs, shown_count(runs, max_rows), terminal);
 
+	const json_t *gaps = json_object_get(info, "gaps");
+	for (size_t i = 0; i < json_array_size(gaps); i++) {
+		fputs(i ? "" : "\n", terminal->out);
+		terminal_line(terminal, INK_YELLOW, text_of(json_array_get(gaps, i), "text"));
+	}
+
 	for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
 		const struct section *section = &sections[i];
 		const json_t *list = json_object_get(info, section->key);

@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 #include "profile/cleanup.h"
 
@@ -19,6 +20,8 @@ struct engine {
 	void (*catch_up)(struct engine *engine);
 	/* Whether any recorded process still runs. */
 	bool (*has_targets)(struct engine *engine);
+	/* If forks need not join at once: whether this one should have. NULL if all must. */
+	bool (*has_missed_fork)(struct engine *engine, pid_t pid);
 	/* Drains for the last time and adds the totals. The targets run on without us. */
 	void (*stop)(struct engine *engine);
 	/* A few words on what has been gathered, such as "2,408 samples". The caller frees them. */

@@ -10,6 +10,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "target/census.h"
 #include "target/clock.h"
 #include "target/proc_files.h"
 
@@ -143,6 +144,8 @@ uint32_t link_enter_process(struct recording *recording, pid_t pid, uint32_t par
 	tasks_read_command(recording->tasks, live);
 	((struct process *)profile_change(recording->profile, PROFILE_PROCESSES, live->row))
 		->parent = parent;
+	if (recording->census)
+		census_enroll(recording->census, pid, live->row);
 	return live->row;
 }
 

@@ -1,5 +1,6 @@
 sources += files(
   'address_space.c',
+  'census.c',
   'control.c',
   'embedded_file.c',
   'hot_code.c',
@@ -14,6 +15,7 @@ sources += files(
   'output_file.c',
   'own_process.c',
   'proc_files.c',
+  'proc_status.c',
   'recording.c',
   'roots.c',
   'sites.c',

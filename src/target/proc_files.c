@@ -8,6 +8,7 @@
 
 #include "target/clock.h"
 #include "target/mapped_file.h"
+#include "target/proc_status.h"
 
 #define READ_SIZE 4096
 
@@ -65,35 +66,25 @@ GArray *proc_files_list(pid_t group)
 	return pids;
 }
 
-/* The line starts "PID (NAME) STATE PARENT", and the name may hold anything. Fields count from 1.
- */
-static char *stat_field(uint32_t id, int number)
-{
-	g_autofree char *line = proc_files_read(id, "stat", NULL);
-	const char *rest = line ? strrchr(line, ')') : NULL;
-	for (int field = 2; rest && field < number; field++)
-		rest = strchr(rest + 1, ' ');
-	return g_strdup(rest ? rest + 1 : "");
-}
-
 char proc_files_state(uint32_t tid)
 {
-	g_autofree char *field = stat_field(tid, 3);
-	return *field;
+	struct proc_status status;
+	proc_status_read((pid_t)tid, &status);
+	return status.state;
 }
 
 pid_t proc_files_parent(pid_t pid)
 {
-	g_autofree char *field = stat_field(pid, 4);
-	return (pid_t)g_ascii_strtoll(field, NULL, 10);
+	struct proc_status status;
+	proc_status_read(pid, &status);
+	return status.parent;
 }
 
 int64_t proc_files_age(uint32_t pid)
 {
-	g_autofree char *ticks = stat_field(pid, 22);
-	return *ticks ? clock_read(CLOCK_BOOTTIME) - g_ascii_strtoll(ticks, NULL, 10) *
-							     (NS_PER_SECOND / sysconf(_SC_CLK_TCK))
-		      : 0;
+	struct proc_status status;
+	return proc_status_read((pid_t)pid, &status) ? clock_read(CLOCK_BOOTTIME) - status.started
+						     : 0;
 }
 
 /* The line is "NSpid: OUTERMOST ... INNERMOST". */
@@ -129,11 +120,16 @@ static int64_t size_in_status(const char *status, const char *key)
 	return line ? g_ascii_strtoll(line + strlen(key), NULL, 10) * 1024 : 0;
 }
 
-int64_t proc_files_resident_bytes(pid_t pid, int64_t *highest)
+struct proc_memory proc_files_memory(pid_t pid)
 {
 	g_autofree char *status = proc_files_read(pid, "status", NULL);
-	*highest = size_in_status(status, "\nVmHWM:");
-	return size_in_status(status, "\nVmRSS:");
+	return (struct proc_memory){
+		.resident = size_in_status(status, "\nVmRSS:"),
+		.highest_resident = size_in_status(status, "\nVmHWM:"),
+		.anonymous =
+			size_in_status(status, "\nRssAnon:") + size_in_status(status, "\nVmSwap:"),
+		.data = size_in_status(status, "\nVmData:"),
+	};
 }
 
 int proc_files_open(pid_t pid, const char *name)

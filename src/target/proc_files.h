@@ -22,7 +22,16 @@ pid_t proc_files_parent(pid_t pid);
 uint32_t proc_files_inner_pid(uint32_t pid); /* in its own namespace */
 int64_t proc_files_age(uint32_t pid);	     /* in nanoseconds */
 uid_t proc_files_user(pid_t pid);	     /* the effective one, or -1 */
-int64_t proc_files_resident_bytes(pid_t pid, int64_t *highest);
+
+/* In bytes. */
+struct proc_memory {
+	int64_t resident;
+	int64_t highest_resident;
+	int64_t anonymous; /* in memory or in swap */
+	int64_t data;	   /* the size of its private, writable mappings */
+};
+
+struct proc_memory proc_files_memory(pid_t pid);
 
 /* Fails unless all of it can be read. */
 bool proc_files_read_memory(uint32_t tid, uint64_t address, void *bytes, size_t size);

@@ -126,6 +126,19 @@ uint32_t recording_gap(struct recording *recording, struct gap gap)
 	return profile_add_gap(recording->profile, gap);
 }
 
+void recording_gap_once(struct recording *recording, struct gap gap)
+{
+	struct profile *profile = recording->profile;
+	table_for_each(id, &profile->tables[PROFILE_GAPS]) {
+		const struct gap *known = profile_gap(profile, id);
+		if (known->kind == gap.kind && known->process == gap.process &&
+		    known->subject == profile_string(profile, gap.subject) &&
+		    known->reason == profile_string(profile, gap.reason))
+			return;
+	}
+	recording_gap(recording, gap);
+}
+
 uint32_t recording_warn_of_gap(struct recording *recording, struct gap gap)
 {
 	uint32_t row = recording_gap(recording, gap);

@@ -17,6 +17,7 @@ struct recording {
 	struct modules *modules;
 	struct tasks *tasks;
 	struct sites *sites;
+	struct census *census; /* the supervisor's; NULL unless it has launched a command */
 	struct output_file output;
 	struct profile_writer *writer;
 	GPtrArray *warnings; /* lines for the user that have not been said yet */
@@ -58,7 +59,10 @@ void recording_warn(struct recording *recording, const char *format, ...) G_GNUC
 /* Adds a gap to the run, and returns its row. */
 uint32_t recording_gap(struct recording *recording, struct gap gap);
 
-/* The same, and the user is told at once, unless there has been one like it. */
+/* The same for a gap without a size, unless there is an equal one. */
+void recording_gap_once(struct recording *recording, struct gap gap);
+
+/* Adds a gap, and tells the user at once unless there has been one like it. */
 uint32_t recording_warn_of_gap(struct recording *recording, struct gap gap);
 
 /* The profile's time for now, and later than any that it gave before. */

@@ -109,6 +109,12 @@ static void add_events(struct random_profile *made)
 	profile_add_point(profile, (struct point){ "rss", time, number, process });
 	profile_add_setting(profile, (struct setting){ "capture", PICK(made, names), 1 });
 	profile_add_note(profile, (struct note){ PICK(made, names), 1 });
+	profile_add_gap(profile, (struct gap){ .kind = random_below(made, GAP_KIND_COUNT),
+					       .run = 1,
+					       .process = process,
+					       .subject = PICK(made, names),
+					       .start = time,
+					       .size = number });
 	GBytes *bytes = profile_keep_bytes(profile, g_bytes_new("\x55\0\xc3", 3));
 	profile_add_code(profile, (struct code){ number, 1, 1, bytes });
 	table_append(&profile->tables[PROFILE_CONTEXT_COSTS],

@@ -1,0 +1,91 @@
+#include "heap/unseen_memory.h"
+
+#define MIB (INT64_C(1) << 20)
+/* For libraries' variables and an allocator's own tables. */
+#define ALLOWANCE (16 * MIB)
+/* A fork's brk() heap is its parent's, which was measured. */
+#define FORK_ALLOWANCE MIB
+/* An allocator keeps freed memory, and rounds blocks up. */
+#define OVERHEAD_FACTOR 2
+/* Without every block, there is no telling how many tiny ones were rounded up. */
+#define SAMPLED_OVERHEAD_FACTOR 8
+#define SAMPLES_OF_DOUBT 64
+#define HEAP_BYTES_PER_TABLE_BYTE 4
+#define MAX_PLAUSIBLE_BYTES (INT64_C(1) << 56)
+
+/* The agent's numbers may be anything. */
+static int64_t peak_of(const struct agent_process *process, enum agent_resource resource)
+{
+	int64_t peak = process->memory->gauges[resource].peak;
+	return CLAMP(peak, 0, MAX_PLAUSIBLE_BYTES);
+}
+
+static int64_t seen_bytes(const struct agent_process *process)
+{
+	return peak_of(process, RESOURCE_HEAP) + peak_of(process, RESOURCE_MMAP);
+}
+
+/* The table of blocks has touched a page wherever small blocks ever lay, however scattered. */
+static int64_t explained_bytes(const struct heap_timeline *timeline,
+			       const struct agent_process *process)
+{
+	int64_t seen = seen_bytes(process);
+	int64_t distance = (int64_t)process->sample_bytes;
+	return process->inherited_bytes +
+	       (distance ? seen * SAMPLED_OVERHEAD_FACTOR + distance * SAMPLES_OF_DOUBT
+			 : MAX(seen * OVERHEAD_FACTOR,
+			       seen + timeline->block_table_bytes * HEAP_BYTES_PER_TABLE_BYTE));
+}
+
+static void declare(struct unseen_memory *unseen, const struct agent_process *process,
+		    int64_t bytes, const char *reason)
+{
+	struct recording *recording = process->recording;
+	int64_t size = bytes - seen_bytes(process) - process->inherited_bytes;
+	if (!unseen->gap)
+		unseen->gap = agent_process_gap(process, GAP_UNSEEN_MEMORY, reason);
+	if (size > profile_gap(recording->profile, unseen->gap)->size)
+		((struct gap *)profile_change(recording->profile, PROFILE_GAPS, unseen->gap))
+			->size = size;
+}
+
+void unseen_memory_check(struct unseen_memory *unseen, const struct heap_timeline *timeline,
+			 const struct agent_process *process)
+{
+	const struct proc_memory *memory = &timeline->memory;
+	if (llabs(memory->data - unseen->data_when_listed) >= FORK_ALLOWANCE / 2) {
+		unseen->data_when_listed = memory->data;
+		unseen->highest.brk =
+			MAX(unseen->highest.brk, target_memory_brk_size(process->pid));
+	}
+	unseen->highest.anonymous = MAX(unseen->highest.anonymous, memory->anonymous);
+
+	/* The agent's counters are read last, so that they are never behind the kernel's. */
+	if (unseen->highest.brk > explained_bytes(timeline, process) + ALLOWANCE)
+		declare(unseen, process, unseen->highest.brk,
+			"its heap grew by calls that bypass Tally's hooks, as from a library that was opened with RTLD_DEEPBIND");
+	/* An exact count walks all of the process's page tables. */
+	if (memory->anonymous <= explained_bytes(timeline, process) + ALLOWANCE ||
+	    memory->anonymous < unseen->anonymous_when_counted / 8 * 9)
+		return;
+	unseen->anonymous_when_counted = memory->anonymous;
+	int64_t bytes = target_memory_count_anonymous(process->pid);
+	if (bytes > explained_bytes(timeline, process) + ALLOWANCE)
+		declare(unseen, process, bytes,
+			"it may use an allocator of its own, large variables or mappings, which --mmap shows");
+}
+
+void unseen_memory_bound_forks(const struct unseen_memory *unseen,
+			       const struct heap_timeline *timeline,
+			       const struct agent_process *process, struct footprint *bound)
+{
+	int64_t explained = explained_bytes(timeline, process);
+	bound->anonymous = MAX(bound->anonymous, MAX(unseen->highest.anonymous, explained));
+	bound->brk = MAX(bound->brk, MAX(unseen->highest.brk, explained));
+}
+
+bool unseen_memory_exceeds(pid_t pid, const struct footprint *bound)
+{
+	return proc_files_memory(pid).anonymous > bound->anonymous + ALLOWANCE ||
+	       target_memory_brk_size(pid) > bound->brk + FORK_ALLOWANCE;
+}
