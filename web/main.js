@@ -102,13 +102,14 @@ function showEmpty() {
 function showView(view, loaded) {
   const head = loaded instanceof Error ? undefined : loaded.head;
   const showsOneSide = head && isDifference() && !head.change;
+  const unfinished = head?.gaps.find((gap) => gap.kind === "file_cut");
   notices = [
     overview.metrics && overview.trouble,
     showsOneSide ? "this view shows the new profile alone" : undefined,
     loaded instanceof Error ? undefined : loaded.notice,
     ...(head?.warnings.filter((text) => !overview.is_live || !text.includes("still running")) ??
       []),
-    ...(head?.caveats ?? []),
+    ...(head?.caveats.filter((text) => !overview.is_live || text !== unfinished?.text) ?? []),
   ];
   drawFacts(head);
   drawNotices(notices);

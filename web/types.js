@@ -34,6 +34,7 @@
  * @property {boolean} has_shares
  * @property {boolean} is_maximum Costs combine by maximum, not by sum.
  * @property {string} facts
+ * @property {{kind: string, text: string}[]} gaps their texts are among the caveats too
  * @property {string[]} caveats
  * @property {string[]} warnings
  * @property {string} [old_facts]

@@ -49,30 +49,41 @@ static void declare(struct unseen_memory *unseen, const struct agent_process *pr
 			->size = size;
 }
 
-void unseen_memory_check(struct unseen_memory *unseen, const struct heap_timeline *timeline,
-			 const struct agent_process *process)
+static void check_brk(struct unseen_memory *unseen, const struct heap_timeline *timeline,
+		      const struct agent_process *process)
 {
-	const struct proc_memory *memory = &timeline->memory;
-	if (llabs(memory->data - unseen->data_when_listed) >= FORK_ALLOWANCE / 2) {
-		unseen->data_when_listed = memory->data;
-		unseen->highest.brk =
-			MAX(unseen->highest.brk, target_memory_brk_size(process->pid));
-	}
-	unseen->highest.anonymous = MAX(unseen->highest.anonymous, memory->anonymous);
-
+	if (llabs(timeline->memory.data - unseen->data_when_listed) < FORK_ALLOWANCE / 2)
+		return;
+	unseen->data_when_listed = timeline->memory.data;
+	unseen->highest.brk = MAX(unseen->highest.brk, target_memory_brk_size(process->pid));
 	/* The agent's counters are read last, so that they are never behind the kernel's. */
 	if (unseen->highest.brk > explained_bytes(timeline, process) + ALLOWANCE)
 		declare(unseen, process, unseen->highest.brk,
 			"its heap grew by calls that bypass Tally's hooks, as from a library that was opened with RTLD_DEEPBIND");
-	/* An exact count walks all of the process's page tables. */
-	if (memory->anonymous <= explained_bytes(timeline, process) + ALLOWANCE ||
-	    memory->anonymous < unseen->anonymous_when_counted / 8 * 9)
-		return;
-	unseen->anonymous_when_counted = memory->anonymous;
-	int64_t bytes = target_memory_count_anonymous(process->pid);
-	if (bytes > explained_bytes(timeline, process) + ALLOWANCE)
-		declare(unseen, process, bytes,
+}
+
+static void check_anonymous(struct unseen_memory *unseen, const struct heap_timeline *timeline,
+			    const struct agent_process *process)
+{
+	const struct proc_memory *memory = &timeline->memory;
+	unseen->highest.anonymous = MAX(unseen->highest.anonymous, memory->anonymous);
+	int64_t limit = explained_bytes(timeline, process) + ALLOWANCE;
+	/* Telling stacks and the agent's tables from the rest walks all of the page tables. */
+	if (!unseen->gap && memory->anonymous - unseen->uncounted_bytes > limit)
+		unseen->uncounted_bytes =
+			MAX(memory->anonymous - target_memory_count_anonymous(process->pid), 0);
+	/* The kernel's peak may be that of files, so it is no evidence, but it gives the size. */
+	int64_t bytes = memory->anonymous - unseen->uncounted_bytes;
+	if (unseen->gap || bytes > explained_bytes(timeline, process) + ALLOWANCE)
+		declare(unseen, process, bytes + memory->highest_resident - memory->resident,
 			"it may use an allocator of its own, large variables or mappings, which --mmap shows");
+}
+
+void unseen_memory_check(struct unseen_memory *unseen, const struct heap_timeline *timeline,
+			 const struct agent_process *process)
+{
+	check_brk(unseen, timeline, process);
+	check_anonymous(unseen, timeline, process);
 }
 
 void unseen_memory_bound_forks(const struct unseen_memory *unseen,

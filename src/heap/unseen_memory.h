@@ -15,7 +15,8 @@ struct footprint {
 struct unseen_memory {
 	struct footprint highest;
 	int64_t data_when_listed; /* the process's private mappings at the last look at them */
-	int64_t anonymous_when_counted; /* and its anonymous memory at the last exact count */
+	int64_t uncounted_bytes;  /* in stacks and the agent's tables, when those were last told
+				     apart */
 	uint32_t gap;
 };
 

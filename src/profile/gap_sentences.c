@@ -118,7 +118,8 @@ static void put_about_program(GString *text, const struct group *group)
 		g_string_append(
 			text, " still ran when the recording ended; --wait would record the rest");
 	else if (kind == GAP_UNSEEN_MEMORY)
-		g_string_append_printf(text, " has %s more memory than Tally saw it allocate",
+		g_string_append_printf(text, " has %s%s more memory than Tally saw it allocate",
+				       group->size ? "about " : "",
 				       group->size ? units_value(group->size, "bytes").text
 						   : "far");
 }

@@ -161,7 +161,7 @@ def test_killed_recorder_leaves_a_cut_file(tally, engine):
 
 def test_memory_of_an_own_allocator(any_tally, hog):
     result = any_tally("heap", "--", hog, 1000, "arena")
-    assert "hog has 95." in gaps(any_tally)["unseen_memory"] and "more memory" in result.stderr
+    assert "hog has about 95." in gaps(any_tally)["unseen_memory"] and "more memory" in result.stderr
     any_tally("heap", "--mmap", "--", hog, 1000, "arena")
     assert gaps(any_tally) == {}
 

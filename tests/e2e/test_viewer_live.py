@@ -14,7 +14,7 @@ def test_it_follows_a_recording(tally, page, build):
     page.open(serve(tally))
     page.waitForSelector(".live")
     page.settle()
-    wait_until(lambda: "incomplete" not in page.textContent("#notices"), "no warning")
+    wait_until(lambda: not page.textContent("#notices"), "no warning")
     first = page.total()
     wait_until(lambda: page.total() > first, "more samples")
     tally.finish(recorder, status=None)
