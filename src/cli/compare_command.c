@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "profile/error.h"
+#include "profile/secrets.h"
 
 #define SHELL_CHARACTERS "|&;<>()$`*?[{~#!\n"
 #define EXPANSION_CHARACTERS "$`" /* those that act within double quotes too */
@@ -48,13 +49,13 @@ static bool parse_plain(struct compare_command *command, GError **error)
 		return error_set(
 			error, 0,
 			"cannot read the %s command, %s: it ends inside quotes or after a backslash",
-			command->role, command->text);
+			command->role, command->shown);
 	size_t first = 0;
 	while (words && words[first] && is_assignment(words[first]))
 		first++;
 	if (!words || !words[first])
 		return error_set(error, 0, "the %s command, '%s', names no program to run",
-				 command->role, command->text);
+				 command->role, command->shown);
 	if (g_strv_contains(shell_words, words[first]))
 		return true;
 	command->words = g_strdupv(words + first);
@@ -64,10 +65,16 @@ static bool parse_plain(struct compare_command *command, GError **error)
 	return true;
 }
 
+static void forget_words(struct compare_command *command)
+{
+	g_clear_pointer(&command->variables, g_strfreev);
+	g_clear_pointer(&command->words, g_strfreev);
+}
+
 /* Without pipefail, a program that crashes at the head of a pipe would pass as an improvement. */
 static void give_to_shell(struct compare_command *command, const char *shell)
 {
-	compare_command_deinit(command);
+	forget_words(command);
 	char *text = (char *)command->text;
 	g_autofree char *bash = shell ? NULL : g_find_program_in_path("bash");
 	if (!bash) {
@@ -85,8 +92,9 @@ bool compare_commands_parse(char *const texts[SIDE_COUNT], const char *shell,
 {
 	bool needs_shell = shell;
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
-		commands[side].role = side == SIDE_OLD ? "old" : "new";
+		commands[side].role = side_name(side);
 		commands[side].text = texts[side];
+		commands[side].shown = secrets_mask(texts[side]);
 		if (!parse_plain(&commands[side], error))
 			return false;
 		needs_shell |= !commands[side].words;
@@ -98,6 +106,6 @@ bool compare_commands_parse(char *const texts[SIDE_COUNT], const char *shell,
 
 void compare_command_deinit(struct compare_command *command)
 {
-	g_clear_pointer(&command->variables, g_strfreev);
-	g_clear_pointer(&command->words, g_strfreev);
+	forget_words(command);
+	g_clear_pointer(&command->shown, g_free);
 }

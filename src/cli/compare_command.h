@@ -10,9 +10,15 @@ enum side {
 	SIDE_COUNT
 };
 
+static inline const char *side_name(enum side side)
+{
+	return side == SIDE_OLD ? "old" : "new";
+}
+
 struct compare_command {
-	const char *role; /* "old" or "new" */
+	const char *role; /* its side's name */
 	const char *text;
+	char *shown; /* the text with its secrets masked, since reports and errors end up in logs */
 	char **variables; /* NAME=VALUE, to be added to the environment */
 	char **words;
 	bool may_break_pipe; /* death by SIGPIPE only means that a reader, like head, had enough */

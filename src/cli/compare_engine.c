@@ -61,20 +61,23 @@ void compare_engine_deinit(struct compare_engine *engine)
 	for (size_t i = 0; engine->passed && i < G_N_ELEMENTS(passed_options); i++)
 		g_strfreev(engine->passed[i].texts);
 	g_free(engine->passed);
+	g_free(engine->seed);
 	g_clear_pointer(&engine->arguments, g_ptr_array_unref);
 }
 
 void compare_engine_add_options(struct compare_engine *engine, GOptionContext *parser)
 {
-	GOptionEntry entries[G_N_ELEMENTS(passed_options) + 2] = {
+	GOptionEntry entries[G_N_ELEMENTS(passed_options) + 3] = {
 		{ "no-reproducible", 0, 0, G_OPTION_ARG_NONE, &engine->is_free_running,
 		  "Count with the real processor and real randomness", NULL },
+		{ "seed", 0, 0, G_OPTION_ARG_FILENAME, &engine->seed,
+		  "Derive all runs' random bytes from this (a fresh seed for each pair)", "TEXT" },
 	};
 	engine->passed = g_new0(struct passed_value, G_N_ELEMENTS(passed_options));
 	for (size_t i = 0; i < G_N_ELEMENTS(passed_options); i++) {
 		const struct passed_option *option = &passed_options[i];
 		struct passed_value *value = &engine->passed[i];
-		entries[i + 1] = (GOptionEntry){
+		entries[i + 2] = (GOptionEntry){
 			.long_name = option->name,
 			.short_name = option->letter,
 			.arg = option->value ? G_OPTION_ARG_FILENAME_ARRAY : G_OPTION_ARG_NONE,
@@ -130,6 +133,16 @@ static bool pass_options(struct compare_engine *engine, const char *recorder, co
 	return true;
 }
 
+static bool check_seed(const struct compare_engine *engine, GError **error)
+{
+	if (engine->seed && !engine->takes_seed)
+		return error_set(
+			error, 0,
+			"cannot use --seed: only the metrics of tally count, without --no-reproducible, fix random bytes");
+	return !engine->seed || *engine->seed ||
+	       error_set(error, 0, "cannot use --seed: it is empty");
+}
+
 bool compare_engine_choose(struct compare_engine *engine, const struct selection *selection,
 			   GError **error)
 {
@@ -139,11 +152,14 @@ bool compare_engine_choose(struct compare_engine *engine, const struct selection
 		return false;
 	engine->run = family->run;
 	engine->is_noisy = family->is_noisy;
+	engine->takes_seed = family->run == cli_count && !engine->is_free_running;
+	if (!check_seed(engine, error))
+		return false;
 	engine->arguments = g_ptr_array_new_with_free_func(g_free);
 	add_flag(engine, family->recorder);
 	if (family->flag)
 		add_flag(engine, family->flag);
-	if (family->run == cli_count && !engine->is_free_running)
+	if (engine->takes_seed)
 		add_flag(engine, "--reproducible");
 	/* From call arcs alone, what lies under a function is only an estimate. */
 	if (family->run == cli_count && (selection->filter.focus || selection->filter.exclude))

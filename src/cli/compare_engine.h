@@ -7,10 +7,12 @@ struct compare_engine {
 	/* As typed. */
 	struct passed_value *passed;
 	gboolean is_free_running;
+	char *seed;
 	/* As understood. */
 	int (*run)(int argc, char **argv);
 	GPtrArray *arguments; /* from the recorder's name on */
-	bool is_noisy;	      /* the metric is a time, and needs repeats */
+	bool is_noisy;	      /* the metric is a time, and always varies */
+	bool takes_seed;      /* the recorder gives the command its random bytes */
 };
 
 /* Start with `SCOPED(compare_engine) engine = { 0 }`. */

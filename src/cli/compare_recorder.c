@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "count/settings.h"
 #include "target/clock.h"
 #include "target/launch.h"
 #include "target/proc_files.h"
@@ -32,11 +33,14 @@ static bool redirect(const struct run_setup *setup)
 	       dup2(setup->errors, STDERR_FILENO) >= 0;
 }
 
-static int record(const struct compare_engine *engine, const struct compare_command *command,
+static int record(const struct run_setup *setup, const struct compare_command *command,
 		  const char *path)
 {
+	const struct compare_engine *engine = setup->engine;
 	for (char **variable = command->variables; variable && *variable; variable++)
 		putenv(*variable);
+	if (engine->takes_seed)
+		setenv(COUNT_SEED_VARIABLE, engine->seed ?: setup->fresh_seed, true);
 	g_autoptr(GPtrArray) words = g_ptr_array_new();
 	g_ptr_array_extend(words, engine->arguments, NULL, NULL);
 	g_ptr_array_add(words, "--output");
@@ -66,13 +70,12 @@ G_GNUC_NORETURN static void run_child(const struct run_setup *setup,
 		cli_say("cannot redirect the command's input and output: %s", g_strerror(errno));
 		_exit(CLI_RECORDER_ERROR);
 	}
-	int status = record(setup->engine, command, path);
+	int status = record(setup, command, path);
 	while (waitpid(-1, NULL, shared->interruption ? 0 : WNOHANG) > 0)
 		continue;
 	struct rusage usage;
 	getrusage(RUSAGE_CHILDREN, &usage);
 	shared->cpu_ns = ns_of(usage.ru_utime) + ns_of(usage.ru_stime);
-	shared->has_left_descendants = launch_has_orphans();
 	_exit(status);
 }
 

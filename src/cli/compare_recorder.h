@@ -9,21 +9,23 @@
 #include "cli/compare_command.h"
 #include "cli/compare_engine.h"
 
-/* What every run has in common. */
+#define RUN_SEED_BYTES 32
+
+/* What the runs have in common. */
 struct run_setup {
 	const struct compare_engine *engine;
 	int input;	     /* the command's stdin */
 	int errors;	     /* its stderr */
-	int messages;	     /* what the recorder itself says */
+	int messages;	     /* what the recorder itself says, which explains a failure */
 	sigset_t taken;	     /* blocked in the caller: SIGCHLD, and those that interrupt */
 	sigset_t first_mask; /* for the command */
+	char fresh_seed[2 * RUN_SEED_BYTES + 1]; /* of this pair, unless the engine has one */
 };
 
 struct run_outcome {
 	int status;	  /* of the recorder, as waitpid() gives it */
 	int interruption; /* the signal that made us end the run and all its processes, or 0 */
 	int64_t cpu_ns;	  /* by the kernel's account, of the command and its ended descendants */
-	bool has_left_descendants;
 };
 
 /* Writes the profile to `path`. Fails only if there was no run at all. */

@@ -1,23 +1,26 @@
 /* What the runs of tally compare add up to. */
 #pragma once
 
-#include "cli/compare_runner.h"
-#include "query/diff.h"
+#include "cli/compare_history.h"
 
 struct compare_result {
+	const struct compare_history *history;
+	struct pair_range shown; /* the pairs that the rows are from */
+	struct compare_sides sides;
 	struct diff *diff;
-	GPtrArray *caveats;
-	struct selection *selection;
-	struct query *queries[SIDE_COUNT];
-	int64_t *totals[SIDE_COUNT]; /* of each run, if there are several */
 };
 
-/* Compares the runs so far. The selection holds the profiles, and drops them with the result. */
-struct compare_result *compare_result_new(const struct compare_runner *runner,
-					  struct selection *selection, enum grouping by,
-					  GError **error);
+/* Compares the runs that count: by their means, or if they are `all_alike` by the first pair. */
+struct compare_result *compare_result_new(const struct compare_history *history, enum grouping by,
+					  bool all_alike, GError **error);
 void compare_result_free(struct compare_result *result);
 AUTO_DEFINE(compare_result)
 
-/* Merges each side's runs into `folder`/old.tally and new.tally. */
-bool compare_result_keep(const struct compare_runner *runner, const char *folder, GError **error);
+/* Tells of each side whose first run, which was left out, was unlike the rest. */
+void compare_result_note_first_runs(struct compare_result *result);
+
+/* Makes `folder`, and fails now if compare_result_keep() would refuse it after the runs. */
+bool compare_result_prepare_folder(const char *folder, GError **error);
+
+/* Writes the profiles behind the rows as `folder`/old.tally and new.tally. */
+bool compare_result_keep(const struct compare_result *result, const char *folder, GError **error);

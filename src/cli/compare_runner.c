@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -104,12 +105,8 @@ bool compare_runner_start(struct compare_runner *runner, const struct compare_en
 	if (!open_input(runner, input, error) || !open_scratch(&setup->errors, error) ||
 	    !open_scratch(&setup->messages, error))
 		return false;
-	for (struct side_runs *runs = runner->sides; runs < runner->sides + SIDE_COUNT; runs++) {
-		runs->paths = g_ptr_array_new_with_free_func(g_free);
-		g_ptr_array_add(runs->paths, NULL);
-		runs->cpu_times = g_array_new(false, false, sizeof(int64_t));
-		runs->messages = g_ptr_array_new_with_free_func(g_free);
-	}
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		runner->cpu_times[side] = g_array_new(false, false, sizeof(int64_t));
 	take_signals(setup);
 	runner->folder = g_dir_make_tmp("tally-compare-XXXXXX", error);
 	return runner->folder;
@@ -155,7 +152,8 @@ static bool has_succeeded(const struct compare_command *command, int status)
 		(command->may_break_pipe && WEXITSTATUS(status) == 128 + SIGPIPE));
 }
 
-static bool explain_failure(const struct compare_command *command, int status,
+static bool explain_failure(const struct compare_runner *runner,
+			    const struct compare_command *command, int status,
 			    const GPtrArray *messages, GError **error)
 {
 	g_autoptr(GString) why = g_string_new(NULL);
@@ -170,21 +168,11 @@ static bool explain_failure(const struct compare_command *command, int status,
 		g_string_printf(why, "failed with status %d", code);
 	for (size_t i = 0; i < messages->len; i++)
 		g_string_append_printf(why, "%s %s", i ? ";" : ":", (char *)messages->pdata[i]);
-	return error_set(error, 0, "the %s command, %s, %s", command->role, command->text,
+	if (runner->pairs == 1 && !runner->setup.engine->is_noisy)
+		g_string_append(
+			why, "; its first run succeeded, so if it can run only once, add --runs 1");
+	return error_set(error, 0, "the %s command, %s, %s", command->role, command->shown,
 			 why->str);
-}
-
-static void add_run(struct side_runs *runs, const char *path, const struct run_outcome *outcome,
-		    const GPtrArray *messages)
-{
-	g_ptr_array_insert(runs->paths, (int)runs->paths->len - 1, g_strdup(path));
-	g_array_append_val(runs->cpu_times, outcome->cpu_ns);
-	runs->has_left_descendants |= outcome->has_left_descendants;
-	for (size_t i = 0; i < messages->len; i++) {
-		if (!g_ptr_array_find_with_equal_func(runs->messages, messages->pdata[i],
-						      g_str_equal, NULL))
-			g_ptr_array_add(runs->messages, g_strdup(messages->pdata[i]));
-	}
 }
 
 static bool rewind_files(const struct compare_runner *runner, GError **error)
@@ -196,12 +184,15 @@ static bool rewind_files(const struct compare_runner *runner, GError **error)
 			 g_strerror(errno));
 }
 
-/* `runs` is NULL for a run that does not count. */
-static bool run_once(struct compare_runner *runner, const struct compare_command *command,
-		     struct side_runs *runs, GError **error)
+char *compare_runner_path(const struct compare_runner *runner, enum side side, size_t pair)
 {
-	g_autofree char *path = g_strdup_printf("%s/%s-%zu.tally", runner->folder, command->role,
-						runs ? runner->pairs + 1 : 0);
+	return g_strdup_printf("%s/%s-%zu.tally", runner->folder, side_name(side), pair + 1);
+}
+
+static bool run_once(struct compare_runner *runner, enum side side, GError **error)
+{
+	const struct compare_command *command = &runner->commands[side];
+	g_autofree char *path = compare_runner_path(runner, side, runner->pairs);
 	struct run_outcome outcome;
 	if (!rewind_files(runner, error) ||
 	    !compare_recorder_run(&runner->setup, command, path, &outcome, error))
@@ -210,47 +201,66 @@ static bool run_once(struct compare_runner *runner, const struct compare_command
 	runner->interruption = outcome.interruption;
 	if (outcome.interruption)
 		return error_set(error, EINTR, "interrupted");
-	g_autoptr(GPtrArray) messages = read_messages(runner, path);
 	if (!has_succeeded(command, outcome.status)) {
 		show_errors(runner);
-		return explain_failure(command, outcome.status, messages, error);
+		g_autoptr(GPtrArray) messages = read_messages(runner, path);
+		return explain_failure(runner, command, outcome.status, messages, error);
 	}
-	if (runs)
-		add_run(runs, path, &outcome, messages);
+	g_array_append_val(runner->cpu_times[side], outcome.cpu_ns);
 	return true;
 }
 
-static void show_progress(struct compare_runner *runner, const char *activity, size_t done,
-			  size_t goal, enum side side)
+/* A pair shares its seed, so that luck cancels. Pairs differ, so that luck is seen. */
+static bool choose_seed(struct run_setup *setup, GError **error)
 {
-	g_autofree char *text =
-		g_strdup_printf("tally: %s the %s command · run %zu of %zu", activity,
-				runner->commands[side].role, done + 1, goal);
-	if (status_line_is_possible())
-		status_line_show(&runner->status_line, text);
+	uint8_t bytes[RUN_SEED_BYTES];
+	if (setup->engine->seed || !setup->engine->takes_seed)
+		return true;
+	if (getrandom(bytes, sizeof(bytes), 0) != sizeof(bytes))
+		return error_set(error, errno,
+				 "cannot draw a random seed: %s; give one with --seed",
+				 g_strerror(errno));
+	for (size_t i = 0; i < sizeof(bytes); i++)
+		g_snprintf(setup->fresh_seed + 2 * i, 3, "%02x", bytes[i]);
+	return true;
+}
+
+static bool run_pair(struct compare_runner *runner, enum side leader, const char *activity,
+		     size_t goal, GError **error)
+{
+	if (!choose_seed(&runner->setup, error))
+		return false;
+	for (size_t turn = 0; turn < SIDE_COUNT; turn++) {
+		enum side side = (leader + turn) % SIDE_COUNT;
+		g_autofree char *progress = g_strdup_printf(
+			"tally: %s the %s command · run %zu of %zu", activity, side_name(side),
+			runner->pairs - runner->warm_up_pairs + 1, goal - runner->warm_up_pairs);
+		if (status_line_is_possible())
+			status_line_show(&runner->status_line, progress);
+		if (!run_once(runner, side, error))
+			return false;
+	}
+	runner->pairs++;
+	return true;
 }
 
 bool compare_runner_warm_up(struct compare_runner *runner, size_t pairs, GError **error)
 {
-	for (size_t run = 0; run < SIDE_COUNT * pairs; run++) {
-		enum side side = run % SIDE_COUNT;
-		show_progress(runner, "warming up", run / SIDE_COUNT, pairs, side);
-		if (!run_once(runner, &runner->commands[side], NULL, error))
+	while (runner->pairs < pairs) {
+		if (!run_pair(runner, SIDE_OLD, "warming up", pairs, error))
 			return false;
 	}
+	runner->warm_up_pairs = pairs;
 	return true;
 }
 
 /* Old, new, new, old: a steady drift, or a gain from going second, then favours neither. */
 bool compare_runner_measure_until(struct compare_runner *runner, size_t pairs, GError **error)
 {
-	for (; runner->pairs < pairs; runner->pairs++) {
-		for (size_t turn = 0; turn < SIDE_COUNT; turn++) {
-			enum side side = (runner->pairs + turn) % SIDE_COUNT;
-			show_progress(runner, "measuring", runner->pairs, pairs, side);
-			if (!run_once(runner, &runner->commands[side], &runner->sides[side], error))
-				return false;
-		}
+	while (runner->pairs < pairs) {
+		enum side leader = (runner->pairs - runner->warm_up_pairs) % SIDE_COUNT;
+		if (!run_pair(runner, leader, "measuring", pairs, error))
+			return false;
 	}
 	return true;
 }
@@ -282,9 +292,7 @@ void compare_runner_deinit(struct compare_runner *runner)
 	compare_runner_stop(runner);
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		compare_command_deinit(&runner->commands[side]);
-		g_clear_pointer(&runner->sides[side].paths, g_ptr_array_unref);
-		g_clear_pointer(&runner->sides[side].cpu_times, g_array_unref);
-		g_clear_pointer(&runner->sides[side].messages, g_ptr_array_unref);
+		g_clear_pointer(&runner->cpu_times[side], g_array_unref);
 	}
 	const int descriptors[] = { runner->setup.input, runner->setup.errors,
 				    runner->setup.messages };

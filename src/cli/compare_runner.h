@@ -5,17 +5,11 @@
 #include "cli/compare_recorder.h"
 #include "cli/status_line.h"
 
-struct side_runs {
-	GPtrArray *paths;    /* of the profiles, followed by NULL */
-	GArray *cpu_times;   /* of int64_t, in ns */
-	GPtrArray *messages; /* what its recorders said, each once */
-	bool has_left_descendants;
-};
-
 struct compare_runner {
 	struct compare_command commands[SIDE_COUNT];
-	struct side_runs sides[SIDE_COUNT];
-	size_t pairs; /* measured so far */
+	GArray *cpu_times[SIDE_COUNT]; /* of int64_t, in ns, by pair */
+	size_t pairs;		       /* run so far */
+	size_t warm_up_pairs;	       /* among those */
 
 	struct run_setup setup;
 	off_t input_start;
@@ -31,9 +25,15 @@ struct compare_runner {
 bool compare_runner_start(struct compare_runner *runner, const struct compare_engine *engine,
 			  const char *input, GError **error);
 
-/* These fail if a command does, once its stderr has been shown, and on an interruption. */
+/*
+ * These fail if a command does, once its stderr has been shown, and on an interruption. The goal
+ * of the second includes the pairs of the first.
+ */
 bool compare_runner_warm_up(struct compare_runner *runner, size_t pairs, GError **error);
 bool compare_runner_measure_until(struct compare_runner *runner, size_t pairs, GError **error);
+
+/* The profile of a run, for the caller to free. */
+char *compare_runner_path(const struct compare_runner *runner, enum side side, size_t pair);
 
 /* Whether our stdin holds data that no command was given. */
 bool compare_runner_has_unused_input(void);

@@ -5,6 +5,7 @@
 #include "fleet/address.h"
 #include "fleet/extent.h"
 #include "query/align.h"
+#include "query/shortfall.h"
 
 struct side {
 	char **labels;
@@ -37,7 +38,7 @@ static GOptionContext *describe_options(char **jitter, gboolean *scales, struct 
 		"Shows how the cost changed from one profile to another, in all and by function.\n"
 		"It compares amounts, not shares, and marks with ~ what noise can explain.",
 		"Exit status: 0 for a pass or with no --fail-over, 1 for a fail, 2 for an error,\n"
-		"3 if the verdict is inconclusive.\n\n"
+		"3 if the verdict is inconclusive: noise or a gap in a profile could change it.\n\n"
 		"Examples:\n"
 		"  tally diff profile.tally.old profile.tally\n"
 		"  tally diff --fail-over 2% --format markdown main.tally branch.tally\n"
@@ -63,22 +64,20 @@ static struct query *open_side(const struct selection *selection, const struct s
 	return query;
 }
 
-/* A run that did not start, or a mistyped filter, must not pass as an improvement. */
+/* A run that did not start must not pass as an improvement. */
 static bool check_measured(const struct diff *diff, const char *new_path, GError **error)
 {
-	const struct summary *old = &diff->old.summary;
-	const struct summary *new = &diff->new.summary;
 	const struct query *query = diff->new.query;
-	if (!verdict_check_filters(diff, error))
-		return false;
-	/* A level of zero is a result: nothing is left. */
-	if (old->unfiltered_total && !new->unfiltered_total && query->metric == 1 &&
-	    query_rule(query) != METRIC_LEVEL)
-		return error_set(
+	const char *metric = profile_metric(query->profile, query->metric)->name;
+	if (!diff->old.summary.unfiltered_total || diff->new.summary.unfiltered_total)
+		return true;
+	AUTO(query) whole = query_new(query->profile, metric, NULL, error);
+	return whole &&
+	       (!shortfall_is_total(whole) ||
+		error_set(
 			error, 0,
-			"cannot give a verdict: %s has no %s at all; check that its program ran",
-			new_path, profile_metric(query->profile, query->metric)->name);
-	return true;
+			"cannot give a verdict: %s has no %s at all; check that its program ran, or add --ignore-warnings",
+			new_path, metric));
 }
 
 int cli_diff(int argc, char **argv)
@@ -116,9 +115,16 @@ int cli_diff(int argc, char **argv)
 	selection_warn(&selection);
 	if (!diff || (scales && !extent_scale(diff, caveats, &error)))
 		return cli_fail(error);
-	if (options.fail_over && !check_measured(diff, after.path, &error))
-		return cli_fail(error);
-	enum verdict verdict =
-		options.fail_over ? verdict_against(diff, options.limit) : VERDICT_NONE;
-	return diff_options_print(&options, diff, caveats, verdict);
+	diff->is_scaled = scales;
+	struct judgement judgement = { .verdict = VERDICT_NONE };
+	if (options.fail_over) {
+		judgement = verdict_judge(diff, &options.rules);
+		/* A gap says better why a profile is empty. */
+		bool is_explained =
+			options.ignores_warnings || judgement.verdict == VERDICT_INCOMPLETE;
+		if (!verdict_check_filters(diff, &error) ||
+		    (!is_explained && !check_measured(diff, after.path, &error)))
+			return cli_fail(error);
+	}
+	return diff_options_print(&options, diff, caveats, judgement);
 }

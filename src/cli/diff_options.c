@@ -21,6 +21,8 @@ void diff_options_add(struct diff_options *options, GOptionContext *parser)
 	const GOptionEntry entries[] = {
 		{ "fail-over", 0, 0, text, &options->fail_over,
 		  "Give a verdict: fail if the total grew by more than this", "PERCENT" },
+		{ "ignore-warnings", 0, 0, G_OPTION_ARG_NONE, &options->ignores_warnings,
+		  "Give a verdict even if a gap in a profile could change it", NULL },
 		{ "by", 0, 0, text, &options->by_text,
 		  "function (the default), image, file, process or thread", "WHAT" },
 		{ "format", 0, 0, text, &options->format_text,
@@ -57,8 +59,10 @@ bool diff_options_understand(struct diff_options *options, GError **error)
 	int order = format < 0 ? -1 : cli_parse_choice("--sort", options->sort, order_names, error);
 	if (order < 0 || !cli_parse_count("-n", options->count, &limits->max_count, error) ||
 	    !cli_parse_share("--min-share", options->min_share, &limits->min_share, error) ||
-	    !cli_parse_share("--fail-over", options->fail_over, &options->limit, error))
+	    !cli_parse_share("--fail-over", options->fail_over, &options->rules.limit, error))
 		return false;
+	options->rules.has_limit = options->fail_over;
+	options->rules.ignores_gaps = options->ignores_warnings;
 	options->by = groupings[by];
 	options->format = format;
 	limits->order = orders[order];
@@ -69,11 +73,14 @@ bool diff_options_understand(struct diff_options *options, GError **error)
 }
 
 int diff_options_print(const struct diff_options *options, struct diff *diff, GPtrArray *caveats,
-		       enum verdict verdict)
+		       struct judgement judgement)
 {
 	diff_limit(diff, &options->limits, options->all);
 	diff_add_caveats(diff, caveats);
-	struct diff_report report = { diff, caveats, verdict, options->limit };
+	struct diff_report report = { .diff = diff,
+				      .caveats = caveats,
+				      .judgement = judgement,
+				      .limit = options->rules.limit };
 	struct terminal terminal = terminal_for(stdout);
 	if (options->format == FORMAT_JSON)
 		diff_print_json(&report, stdout);
@@ -82,6 +89,7 @@ int diff_options_print(const struct diff_options *options, struct diff *diff, GP
 	else
 		diff_print_text(&report, &terminal);
 
+	enum verdict verdict = judgement.verdict;
 	if (!options->fail_over || verdict == VERDICT_PASS)
 		return cli_finish_output(CLI_SUCCESS);
 	return cli_finish_output(verdict == VERDICT_FAIL ? CLI_FAILED_VERDICT : CLI_INCONCLUSIVE);

@@ -1,4 +1,4 @@
-/* The options that diff and compare share: the limit, the rows and the format. */
+/* The options that diff and compare share: the verdict, the rows and the format. */
 #pragma once
 
 #include "render/diff.h"
@@ -18,11 +18,12 @@ struct diff_options {
 	char *count;
 	char *fail_over;
 	gboolean all;
+	gboolean ignores_warnings;
 	/* As understood. */
 	enum grouping by;
 	enum diff_format format;
 	struct row_limits limits;
-	double limit;
+	struct verdict_rules rules;
 };
 
 /* Start with `SCOPED(diff_options) options = { 0 }`. */
@@ -33,4 +34,4 @@ bool diff_options_understand(struct diff_options *options, GError **error);
 
 /* Prints the comparison as they ask, with more caveats, and returns the exit status. */
 int diff_options_print(const struct diff_options *options, struct diff *diff, GPtrArray *caveats,
-		       enum verdict verdict);
+		       struct judgement judgement);

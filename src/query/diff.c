@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "query/noise.h"
+#include "query/shortfall.h"
 
 static bool check_setting(const struct query *old, const struct query *new, const char *name,
 			  GError **error)
@@ -136,6 +137,7 @@ static void join_owners(struct rows *rows, enum metric_rule rule)
 
 static bool add_side(struct diff *diff, struct diff_side *side, enum grouping by, GError **error)
 {
+	side->has_untyped_gap = shortfall_has_untyped_gap(side->query->profile);
 	side->rows = rows_flat(side->query, by, error);
 	if (!side->rows)
 		return false;

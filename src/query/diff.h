@@ -44,7 +44,7 @@ struct diff_side {
 	struct query *query;
 	struct summary summary;
 	struct rows *rows;
-	bool is_doubted; /* its recorder warned, so it may have missed some of the cost */
+	bool has_untyped_gap; /* see shortfall.h */
 };
 
 /* Where each side is several runs, costs are means, and the whole's noise is a confidence interval.
@@ -53,7 +53,9 @@ struct repeats {
 	size_t count;	    /* of each side's runs; 0 unless they were repeated */
 	const int64_t *old; /* the total of each run, in the order of the pairs; not owned */
 	const int64_t *new;
-	bool from_kernel; /* the totals are the kernel's CPU times, not sums of samples */
+	bool from_kernel;     /* the totals are the kernel's CPU times, not sums of samples */
+	bool is_count;	      /* they are exact, and vary only because the program does */
+	bool rows_are_of_one; /* the profiles hold one of the runs, and not the sum of all */
 };
 
 struct diff {
@@ -63,6 +65,7 @@ struct diff {
 	struct repeats repeats;
 	double jitter;	/* the part of a cost that is put down to the machine */
 	bool same_work; /* the builds, the arguments and the shares are the same */
+	bool is_scaled; /* the new side's costs are scaled to the time that the old one recorded */
 	GArray *rows;	/* of struct diff_row */
 	size_t hidden;	/* changed rows that limits left out */
 };
@@ -70,8 +73,15 @@ struct diff {
 /* How many runs are added up in a side's summary. */
 static inline int64_t diff_runs_summed(const struct diff *diff)
 {
-	bool adds = diff->repeats.count && query_rule(diff->new.query) != METRIC_MAXIMUM;
+	bool adds = diff->repeats.count && !diff->repeats.rows_are_of_one &&
+		    query_rule(diff->new.query) != METRIC_MAXIMUM;
 	return adds ? (int64_t)diff->repeats.count : 1;
+}
+
+/* Otherwise no change can be below -100%. */
+static inline bool diff_may_be_negative(const struct diff *diff)
+{
+	return query_is_growth(diff->new.query) || diff->whole.old < 0 || diff->whole.new < 0;
 }
 
 #define DIFF_CHOOSE_JITTER (-1)

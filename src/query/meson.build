@@ -30,6 +30,7 @@ sources += files(
   'repeats.c',
   'rows.c',
   'scan.c',
+  'shortfall.c',
   'student.c',
   'summary.c',
   'tree.c',

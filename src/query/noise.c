@@ -81,22 +81,6 @@ bool noise_same_shares(const struct diff *diff)
 	return drift <= SHARE_DRIFT * fabs((double)diff->whole.new);
 }
 
-/* Cost that a recorder missed could be on either side of the difference. */
-static double unseen_cost(const struct diff *diff)
-{
-	const struct summary *old = &diff->old.summary;
-	const struct summary *new = &diff->new.summary;
-	double old_lost = (double)old->lost * diff->old.summary.period;
-	double new_lost = (double)new->lost * diff->new.summary.period;
-	double unseen = fabs(old_lost - new_lost);
-	const struct metric *metric =
-		profile_metric(diff->old.query->profile, diff->old.query->metric);
-	bool one_saw_kernel = !old->unsampled_ns != !new->unsampled_ns;
-	if (one_saw_kernel && g_str_equal(metric->name, "cpu"))
-		unseen += fabs((double)old->unsampled_ns + (double)new->unsampled_ns);
-	return unseen;
-}
-
 static double machine_noise(const struct diff *diff, const struct change *change)
 {
 	return diff->jitter * MIN(fabs((double)change->old), fabs((double)change->new));
@@ -115,5 +99,4 @@ void noise_add(struct diff *diff)
 	}
 	diff->whole.noise =
 		hypot(sampling_noise(diff, &diff->whole), machine_noise(diff, &diff->whole));
-	diff->whole.noise += unseen_cost(diff);
 }

@@ -3,21 +3,32 @@
 #include <math.h>
 
 #include "query/noise.h"
-#include "query/scan.h"
 #include "query/student.h"
 
-int64_t *repeats_totals(const struct query *query)
+/* A process id's digits, or who gets a lock first, move a count by less than this share. */
+#define AGREEMENT 0.0001
+/* A change must be this many times further from the threshold than the runs are apart. */
+#define AGREEMENT_MARGIN 10
+
+double repeats_range(const int64_t *values, size_t count)
 {
-	const struct profile *profile = query->profile;
-	int64_t *totals = g_new0(int64_t, profile_count(profile, PROFILE_RUNS));
-	g_autofree int64_t *costs = query_costs(query, query->metric, SAMPLE_THREAD);
-	table_for_each(id, &profile->tables[PROFILE_THREADS]) {
-		uint32_t run = profile_process(profile, profile_thread(profile, id)->process)->run;
-		if (run)
-			totals[run - 1] =
-				metric_combine(query_rule(query), totals[run - 1], costs[id]);
+	int64_t least = values[0], most = values[0];
+	for (size_t i = 1; i < count; i++) {
+		least = MIN(least, values[i]);
+		most = MAX(most, values[i]);
 	}
-	return totals;
+	return (double)most - (double)least;
+}
+
+bool repeats_agree(const struct repeats *repeats, double threshold)
+{
+	double old = (double)repeats->old[0];
+	double new = (double)repeats->new[0];
+	double old_range = repeats_range(repeats->old, repeats->count);
+	double new_range = repeats_range(repeats->new, repeats->count);
+	double distance = fabs(fabs(new - old) - threshold * fabs(old));
+	return old_range <= AGREEMENT * fabs(old) && new_range <= AGREEMENT * fabs(new) &&
+	       (old_range + new_range) * AGREEMENT_MARGIN <= distance;
 }
 
 static double mean_of(const int64_t *values, size_t count)
@@ -28,20 +39,48 @@ static double mean_of(const int64_t *values, size_t count)
 	return sum / (double)count;
 }
 
-/* The runs of a pair are neighbours in time, so the machine's slow drifts cancel in their
- * difference. */
+/*
+ * A count is often the same in most runs and a step away in a few. Student's t then trusts the
+ * share of those too much: this is how common an outcome can be and yet not show in `count` runs.
+ */
+static double unseen_share(size_t count)
+{
+	return 1 - pow((1 - REPEATS_CONFIDENCE) / 2, 1 / (double)count);
+}
+
+/* The runs of a pair are neighbours in time, so the machine's drifts cancel in their difference. */
 struct change repeats_estimate(const struct repeats *repeats)
 {
 	size_t count = repeats->count;
 	double old = mean_of(repeats->old, count);
 	double new = mean_of(repeats->new, count);
-	double squares = 0;
+	/* Summed by pair, so that equal differences leave no deviation through rounding. */
+	double change = 0;
 	for (size_t i = 0; i < count; i++)
-		squares +=
-			pow(((double)repeats->new[i] - new) - ((double)repeats->old[i] - old), 2);
+		change += (double)repeats->new[i] - (double)repeats->old[i];
+	change /= (double)count;
+	double squares = 0, step = 0;
+	for (size_t i = 0; i < count; i++) {
+		double deviation = (double)repeats->new[i] - (double)repeats->old[i] - change;
+		squares += deviation * deviation;
+		step = MAX(step, fabs(deviation));
+	}
 	double standard_error = sqrt(squares / (double)(count - 1) / (double)count);
-	return (struct change){ llround(old), llround(new),
-				student_width(REPEATS_CONFIDENCE, count - 1) * standard_error };
+	double noise = student_width(REPEATS_CONFIDENCE, count - 1) * standard_error;
+	if (repeats->is_count)
+		noise = MAX(noise, step * unseen_share(count));
+	return (struct change){ .old = llround(old), .new = llround(new), .noise = noise };
+}
+
+double repeats_low(const struct diff *diff)
+{
+	double low = (double)change_amount(&diff->whole) - diff->whole.noise;
+	return diff_may_be_negative(diff) ? low : MAX(low, -(double)diff->whole.old);
+}
+
+double repeats_high(const struct diff *diff)
+{
+	return (double)change_amount(&diff->whole) + diff->whole.noise;
 }
 
 static void divide(struct change *change, int64_t runs)
@@ -62,6 +101,8 @@ void repeats_apply(struct diff *diff, const struct repeats *repeats)
 	diff->jitter = whole.old ? whole.noise / fabs((double)whole.old) : 0;
 	noise_add(diff);
 	diff->whole = whole;
+	if (repeats->rows_are_of_one)
+		return;
 	diff->old.summary.processes /= repeats->count;
 	diff->new.summary.processes /= repeats->count;
 

@@ -2,21 +2,24 @@
 
 #include <math.h>
 
-/* A longer path or argument alone moves an exact count a little. */
-#define NEGLIGIBLE_EXACT 0.001
+#include "query/shortfall.h"
+
 /* Two copies of one binary can differ by this much in time, through where their pages lie. */
-#define NEGLIGIBLE_NOISY 0.01
+#define NEGLIGIBLE_TIME 0.01
 /* Wider, so that enough runs settle every change: none lies on the edge of both. */
 #define SAMENESS_NOISY 0.03
+#define LARGEST_COST 4e18
+
+static bool is_empty(const struct diff *diff)
+{
+	return !diff->whole.old && !diff->whole.new &&shortfall_is_total(diff->old.query) &&
+	       shortfall_is_total(diff->new.query);
+}
 
 bool verdict_check_filters(const struct diff *diff, GError **error)
 {
-	const struct query *query = diff->new.query;
-	/* A level of zero is a result: nothing is left. */
-	if (diff->old.summary.magnitude || diff->new.summary.magnitude ||
-	    !query_filters_anything(query) || query_rule(query) == METRIC_LEVEL)
-		return true;
-	return error_set(error, 0,
+	return !query_filters_anything(diff->new.query) || !is_empty(diff) ||
+	       error_set(error, 0,
 			 "cannot give a verdict: nothing in either profile passes the filters");
 }
 
@@ -26,40 +29,96 @@ static double share_of_old(const struct diff *diff, double share)
 	return fabs((double)diff->whole.old) * share * (1 + 1e-14);
 }
 
-/* Returns `verdict`, unless it would not stand if the side's true cost were higher. */
-static enum verdict unless_higher(const struct diff_side *side, enum verdict verdict)
+static double excess_over(const struct diff *diff, double limit)
 {
-	if (side->query->profile->incomplete)
-		return VERDICT_INCOMPLETE;
-	return side->is_doubted ? VERDICT_DOUBTED : verdict;
+	return (double)change_amount(&diff->whole) - share_of_old(diff, limit);
 }
 
 enum verdict verdict_against(const struct diff *diff, double limit)
 {
 	const struct change *whole = &diff->whole;
-	double excess = (double)change_amount(whole) - share_of_old(diff, limit);
+	double excess = excess_over(diff, limit);
 	/* Measured noise must clear the limit either way. Assumed noise is too wide to ask that. */
 	bool is_noisy = diff->repeats.count ? whole->noise > 0 && fabs(excess) < whole->noise
 					    : excess > 0 && change_is_noise(whole);
-	if (excess > 0)
-		return unless_higher(&diff->old, is_noisy ? VERDICT_NOISY : VERDICT_FAIL);
-	return unless_higher(&diff->new, is_noisy ? VERDICT_NOISY : VERDICT_PASS);
+	if (is_noisy)
+		return VERDICT_NOISY;
+	return excess > 0 ? VERDICT_FAIL : VERDICT_PASS;
 }
 
 double verdict_sameness(const struct diff *diff)
 {
-	return diff->whole.noise > 0 ? SAMENESS_NOISY : NEGLIGIBLE_EXACT;
+	return diff->whole.noise > 0 ? SAMENESS_NOISY : VERDICT_NEGLIGIBLE_COUNT;
 }
 
 enum verdict verdict_direction(const struct diff *diff)
 {
 	const struct change *whole = &diff->whole;
-	double negligible = whole->noise > 0 ? NEGLIGIBLE_NOISY : NEGLIGIBLE_EXACT;
+	bool is_time = whole->noise > 0 && !diff->repeats.is_count;
+	double negligible = is_time ? NEGLIGIBLE_TIME : VERDICT_NEGLIGIBLE_COUNT;
 	if (change_size(whole) - whole->noise > share_of_old(diff, negligible))
-		return change_amount(whole) > 0 ? unless_higher(&diff->old, VERDICT_WORSE)
-						: unless_higher(&diff->new, VERDICT_BETTER);
+		return change_amount(whole) > 0 ? VERDICT_WORSE : VERDICT_BETTER;
 	bool is_same =
 		change_size(whole) + whole->noise <= share_of_old(diff, verdict_sameness(diff));
-	return unless_higher(&diff->old,
-			     unless_higher(&diff->new, is_same ? VERDICT_SAME : VERDICT_UNCLEAR));
+	return is_same ? VERDICT_SAME : VERDICT_UNCLEAR;
+}
+
+static enum verdict judge_figures(const struct diff *diff, const struct verdict_rules *rules)
+{
+	return rules->has_limit ? verdict_against(diff, rules->limit) : verdict_direction(diff);
+}
+
+static int64_t moved(int64_t cost, double amount)
+{
+	cost_add(&cost, llround(CLAMP(amount, -LARGEST_COST, LARGEST_COST)));
+	return cost;
+}
+
+/* What becomes of `verdict` if `raised` missed the most that it can have, and the other the least.
+ */
+static struct judgement judge_extreme(const struct diff *diff, const struct verdict_rules *rules,
+				      const struct diff_side *raised, enum verdict verdict)
+{
+	const struct diff_side *lowered = raised == &diff->new ? &diff->old : &diff->new;
+	struct shortfall high = shortfall_of(diff, raised);
+	struct shortfall low = shortfall_of(diff, lowered);
+	struct judgement blocked = { .verdict = VERDICT_INCOMPLETE,
+				     .side = raised,
+				     .gap = high.cause };
+	if (isinf(high.most))
+		return blocked;
+	if (isinf(low.least) || !high.most) {
+		blocked.side = lowered;
+		blocked.gap = low.cause;
+	}
+	if (isinf(low.least))
+		return blocked;
+
+	struct diff extreme = *diff;
+	extreme.whole.old = moved(diff->whole.old, raised == &diff->old ? high.most : low.least);
+	extreme.whole.new = moved(diff->whole.new, raised == &diff->new ? high.most : low.least);
+	enum verdict other = judge_figures(&extreme, rules);
+	if (other == verdict || verdict == VERDICT_NOISY || verdict == VERDICT_UNCLEAR)
+		return (struct judgement){ .verdict = verdict };
+	/* More runs may narrow the interval enough. */
+	if (diff->repeats.count && (other == VERDICT_NOISY || other == VERDICT_UNCLEAR))
+		return (struct judgement){ .verdict = other };
+	return blocked;
+}
+
+struct judgement verdict_judge(const struct diff *diff, const struct verdict_rules *rules)
+{
+	enum verdict verdict = judge_figures(diff, rules);
+	if (rules->ignores_gaps)
+		return (struct judgement){ .verdict = verdict };
+	bool has_grown =
+		rules->has_limit ? excess_over(diff, rules->limit) > 0 : verdict == VERDICT_WORSE;
+	struct judgement judgement =
+		judge_extreme(diff, rules, has_grown ? &diff->old : &diff->new, verdict);
+	/* "Same" can be wrong in both directions. */
+	if (judgement.verdict == VERDICT_SAME || judgement.verdict == VERDICT_UNCLEAR)
+		judgement = judge_extreme(diff, rules, &diff->old, judgement.verdict);
+	if (judgement.verdict != VERDICT_INCOMPLETE && is_empty(diff))
+		return (struct judgement){ .verdict = VERDICT_EMPTY };
+	return judgement;
 }

@@ -1,4 +1,7 @@
-/* Judges the whole of a comparison: against a limit, or for the way that it went. */
+/*
+ * Judges the whole of a comparison: against a limit, or for the way that it went. A verdict stands
+ * only if it would be the same at the worst that the sides' gaps allow; see shortfall.h.
+ */
 #pragma once
 
 #include "query/diff.h"
@@ -15,18 +18,36 @@ enum verdict {
 	VERDICT_WORSE,
 	VERDICT_UNCLEAR, /* noise allows more than one of those */
 	/* Either way. */
-	VERDICT_INCOMPLETE, /* the missing part of a profile could change the answer */
-	VERDICT_DOUBTED,    /* so could what a recorder warned of */
+	VERDICT_INCOMPLETE, /* a gap could change the answer */
+	VERDICT_EMPTY,	    /* neither side measured anything */
 	VERDICT_COUNT
 };
+
+/* A longer path or argument alone moves an exact count by up to this fraction. */
+#define VERDICT_NEGLIGIBLE_COUNT 0.001
+
+struct verdict_rules {
+	bool has_limit;
+	double limit; /* a fraction */
+	bool ignores_gaps;
+};
+
+struct judgement {
+	enum verdict verdict;
+	/* For VERDICT_INCOMPLETE, the gap that is in the way. */
+	const struct diff_side *side;
+	enum gap_kind gap;
+};
+
+struct judgement verdict_judge(const struct diff *diff, const struct verdict_rules *rules);
 
 /* Fails if the filters leave nothing on either side: a mistyped one must not pass. */
 bool verdict_check_filters(const struct diff *diff, GError **error);
 
-/* Whether the whole grew by more than `limit`, a fraction. */
+/* What the figures alone say: whether the whole grew by more than `limit`, a fraction. */
 enum verdict verdict_against(const struct diff *diff, double limit);
 
-/* Whether the whole grew, shrank or stayed the same. */
+/* Likewise, whether it grew, shrank or stayed the same. */
 enum verdict verdict_direction(const struct diff *diff);
 
 /* The largest change, as a fraction, that verdict_direction() may call the same. */

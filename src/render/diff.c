@@ -35,8 +35,13 @@ static GPtrArray *side_caveats(const struct diff *diff, const struct diff_side *
 static char *describe_repeats(const struct diff *diff)
 {
 	GString *text = g_string_new(NULL);
-	g_string_printf(text, "The total and the rows are means of %zu runs of each",
+	if (diff->repeats.rows_are_of_one)
+		g_string_printf(
+			text, "The total is the mean of %zu runs of each, and the rows are of one",
 			diff->repeats.count);
+	else
+		g_string_printf(text, "The total and the rows are means of %zu runs of each",
+				diff->repeats.count);
 	if (diff->repeats.from_kernel)
 		g_string_append(text,
 				"; the total is timed by the kernel, and the rows are sampled");
@@ -124,17 +129,30 @@ static void row_numbers(const struct diff_row *row, const char *unit,
 	numbers[5] = relative_text(&row->total, row);
 }
 
-static void append_interval(GString *text, const struct diff *diff)
+static int64_t as_cost(double amount)
+{
+	return (int64_t)CLAMP(amount, -9e18, 9e18);
+}
+
+static struct number_text interval_end_text(const struct diff *diff, double change)
+{
+	struct change end = { .old = diff->whole.old, .new = diff->whole.old };
+	cost_add(&end.new, as_cost(change));
+	return end.old > 0 && !diff_may_be_negative(diff) ? percent_text(&end)
+							  : amount_text(&end, unit_of(diff));
+}
+
+static void append_noise(GString *text, const struct diff *diff)
 {
 	const struct change *whole = &diff->whole;
-	g_string_append_printf(text, ", %g%% interval", REPEATS_CONFIDENCE * 100);
-	for (int sign = -1; sign <= 1; sign += 2) {
-		struct change end = { whole->old, whole->new, 0 };
-		cost_add(&end.new, sign * (int64_t)MIN(whole->noise, 9e18));
-		g_string_append_printf(text, "%s %s", sign < 0 ? "" : " to",
-				       whole->old > 0 ? percent_text(&end).text
-						      : amount_text(&end, unit_of(diff)).text);
-	}
+	struct number_text margin = units_value(as_cost(whole->noise), unit_of(diff));
+	g_string_append_printf(text, ", %s the noise of ",
+			       change_is_noise(whole) ? "within" : "beyond");
+	if (whole->noise <= (double)whole->old || diff_may_be_negative(diff))
+		g_string_append_printf(text, "±%s", margin.text);
+	else
+		g_string_append_printf(text, "%s to +%s",
+				       units_value(-whole->old, unit_of(diff)).text, margin.text);
 }
 
 static char *describe_whole(const struct diff *diff)
@@ -144,19 +162,17 @@ static char *describe_whole(const struct diff *diff)
 	GString *text = g_string_new(NULL);
 	g_string_printf(text, "Total: %s → %s, ", units_value(whole.old, unit).text,
 			units_value(whole.new, unit).text);
-	if (!change_amount(&whole))
-		return g_string_free(g_string_append(text, "no change"), false);
-	g_string_append(text, amount_text(&whole, unit).text);
-	if (whole.old > 0 && whole.new >= 0)
+	bool has_changed = change_amount(&whole);
+	g_string_append(text, has_changed ? amount_text(&whole, unit).text : "no change");
+	if (has_changed && whole.old > 0 && whole.new >= 0)
 		g_string_append_printf(text, " (%s, %.2fx)", percent_text(&whole).text,
 				       share_of(whole.new, whole.old));
 	if (diff->repeats.count && diff->whole.noise > 0)
-		append_interval(text, diff);
-	else if (diff->whole.noise > 0)
-		g_string_append_printf(
-			text, ", %s the noise of ±%s",
-			change_is_noise(&diff->whole) ? "within" : "beyond",
-			units_value((int64_t)MIN(diff->whole.noise, 9e18), unit).text);
+		g_string_append_printf(text, ", %g%% interval %s to %s", REPEATS_CONFIDENCE * 100,
+				       interval_end_text(diff, repeats_low(diff)).text,
+				       interval_end_text(diff, repeats_high(diff)).text);
+	else if (has_changed && diff->whole.noise > 0)
+		append_noise(text, diff);
 	return g_string_free(text, false);
 }
 
@@ -227,11 +243,11 @@ void diff_print_text(const struct diff_report *report, const struct terminal *te
 		fputs("  ", terminal->out);
 		terminal_line(terminal, INK_DIM, remark);
 	}
-	if (report->verdict == VERDICT_NONE)
+	if (report->judgement.verdict == VERDICT_NONE)
 		return;
 	g_autofree char *verdict = diff_verdict_sentence(report);
 	fputc('\n', terminal->out);
-	terminal_line(terminal, diff_verdict_ink(report->verdict), verdict);
+	terminal_line(terminal, diff_verdict_ink(report->judgement.verdict), verdict);
 }
 
 /* Inside a code span nothing is markup but a table's bar and a run of backticks as long as ours. */
@@ -282,7 +298,7 @@ void diff_print_markdown(const struct diff_report *report, FILE *out)
 	const struct diff *diff = report->diff;
 	g_autofree char *whole = describe_whole(diff);
 	fprintf(out, "**%s**\n\n", whole);
-	if (report->verdict != VERDICT_NONE) {
+	if (report->judgement.verdict != VERDICT_NONE) {
 		g_autofree char *verdict = diff_verdict_sentence(report);
 		fprintf(out, "%s\n\n", verdict);
 	}

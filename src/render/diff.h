@@ -8,7 +8,7 @@
 struct diff_report {
 	const struct diff *diff;
 	const GPtrArray *caveats;
-	enum verdict verdict;
+	struct judgement judgement;
 	double limit; /* that a verdict from verdict_against() is about */
 };
 

@@ -54,8 +54,24 @@ static json_t *side_object(const struct diff *diff, const struct diff_side *side
 	json_set_integer(object, "total", side == &diff->old ? diff->whole.old : diff->whole.new);
 	json_set_integer(object, "truncated", side->summary.truncated / diff_runs_summed(diff));
 	json_set_integer(object, "lost", side->summary.lost);
+	json_object_set_new(object, "gaps", json_gaps(side->query));
 	json_object_set_new(object, "warnings", json_text_list(side->query->profile->warnings));
 	return object;
+}
+
+static json_t *gaps_of_both(const json_t *head)
+{
+	static const char *const sides[] = { "old", "new" };
+	json_t *list = json_array();
+	for (size_t side = 0; side < G_N_ELEMENTS(sides); side++) {
+		const json_t *gaps = json_object_get(json_object_get(head, sides[side]), "gaps");
+		for (size_t i = 0; i < json_array_size(gaps); i++) {
+			json_t *gap = json_copy(json_array_get(gaps, i));
+			json_set_text(gap, "side", sides[side]);
+			json_array_append_new(list, gap);
+		}
+	}
+	return list;
 }
 
 static json_t *totals_list(const int64_t *totals, size_t count)
@@ -69,13 +85,12 @@ static json_t *totals_list(const int64_t *totals, size_t count)
 static json_t *repeats_object(const struct diff *diff)
 {
 	const struct repeats *repeats = &diff->repeats;
-	double change = (double)change_amount(&diff->whole);
 	json_t *object = json_object();
 	json_set_integer(object, "count", (int64_t)repeats->count);
 	json_set_text(object, "source", repeats->from_kernel ? "kernel" : "profile");
 	json_object_set_new(object, "confidence", json_real(REPEATS_CONFIDENCE));
-	json_object_set_new(object, "low", json_real(round(change - diff->whole.noise)));
-	json_object_set_new(object, "high", json_real(round(change + diff->whole.noise)));
+	json_object_set_new(object, "low", json_real(round(repeats_low(diff))));
+	json_object_set_new(object, "high", json_real(round(repeats_high(diff))));
 	json_object_set_new(object, "old", totals_list(repeats->old, repeats->count));
 	json_object_set_new(object, "new", totals_list(repeats->new, repeats->count));
 	return object;
@@ -95,13 +110,14 @@ void diff_print_json(const struct diff_report *report, FILE *out)
 	json_set_text(head, "metric", metric->name);
 	json_set_text(head, "unit", metric->unit);
 	json_object_set_new(head, "total", diff_change_json(&diff->whole));
-	if (report->verdict != VERDICT_NONE)
-		json_set_text(head, "verdict", diff_verdict_name(report->verdict));
+	if (report->judgement.verdict != VERDICT_NONE)
+		json_set_text(head, "verdict", diff_verdict_name(report->judgement.verdict));
 	if (diff->repeats.count)
 		json_object_set_new(head, "runs", repeats_object(diff));
 	json_object_set_new(head, "jitter", json_real(diff->jitter));
 	json_object_set_new(head, "old", side_object(diff, &diff->old));
 	json_object_set_new(head, "new", side_object(diff, &diff->new));
+	json_object_set_new(head, "gaps", gaps_of_both(head));
 	json_set_text(head, "by", grouping_names[diff->new.rows->groups->by]);
 	json_object_set_new(head, "caveats", json_text_list(report->caveats));
 	diff_print_json_rows(diff, head, out);

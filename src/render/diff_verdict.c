@@ -14,7 +14,30 @@ static const struct {
 	[VERDICT_WORSE] = { "worse", INK_RED },
 	[VERDICT_UNCLEAR] = { "inconclusive", INK_YELLOW },
 	[VERDICT_INCOMPLETE] = { "inconclusive", INK_YELLOW },
-	[VERDICT_DOUBTED] = { "inconclusive", INK_YELLOW },
+	[VERDICT_EMPTY] = { "inconclusive", INK_YELLOW },
+};
+
+/* The report has each gap's own sentence too, with its particulars. */
+static const struct {
+	const char *fault;
+	const char *remedy;
+} gaps[GAP_KIND_COUNT] = {
+	[GAP_OTHER] = { "the recorder gave a warning", "record it again" },
+	[GAP_UNRECORDED_PROCESS] = { "a process was not recorded", "remove the cause" },
+	[GAP_PARTLY_RECORDED] = { "part of the run was not recorded", "remove the cause" },
+	[GAP_OUTLIVED_RECORDING] = { "a process outlived the recording", "measure with --wait" },
+	[GAP_COMMAND_FAILED] = { "the command failed", "make it succeed" },
+	[GAP_COMMAND_KILLED] = { "the command was killed", "let it run to its end" },
+	[GAP_FILE_CUT] = { "the file is incomplete", "record it again" },
+	[GAP_DURATION] = { "the recording was stopped early", "record both sides alike" },
+	[GAP_LOST_SAMPLES] = { "samples were lost", "record it again" },
+	[GAP_UNSAMPLED] = { "some of the cost is in no sample",
+			    "record as root or with a higher -F" },
+	[GAP_DOWNTIME] = { "nothing was recorded for a time", "choose another range" },
+	[GAP_NO_LEAK_SEARCH] = { "there was no search for leaks", "compare live-bytes" },
+	[GAP_UNSEEN_MEMORY] = { "much memory came from an allocator that Tally cannot see",
+				"compare mmap-peak-bytes" },
+	[GAP_FILTERED] = { "the profile is a filtered export", "export both sides alike" },
 };
 
 const char *diff_verdict_name(enum verdict verdict)
@@ -39,10 +62,19 @@ static char *describe_noisy(const struct diff *diff, double percent)
 		percent, diff->jitter > 0 ? ", and on a quiet machine lower --jitter" : "");
 }
 
+static char *describe_gap(const struct diff_report *report)
+{
+	const struct judgement *judgement = &report->judgement;
+	return g_strdup_printf(
+		"Inconclusive: on the %s side %s, which could change the answer; %s, or add --ignore-warnings.",
+		judgement->side == &report->diff->old ? "old" : "new", gaps[judgement->gap].fault,
+		gaps[judgement->gap].remedy);
+}
+
 char *diff_verdict_sentence(const struct diff_report *report)
 {
 	double percent = report->limit * 100;
-	switch (report->verdict) {
+	switch (report->judgement.verdict) {
 	case VERDICT_PASS:
 		return g_strdup_printf("Pass: the total grew by no more than %g%%.", percent);
 	case VERDICT_FAIL:
@@ -60,11 +92,10 @@ char *diff_verdict_sentence(const struct diff_report *report)
 		return g_strdup(
 			"Inconclusive: the runs vary too much to tell whether the total changed" MORE_RUNS
 			".");
-	case VERDICT_DOUBTED:
+	case VERDICT_EMPTY:
 		return g_strdup(
-			"Inconclusive: what the recorder warned of could change the answer; if it cannot, add --ignore-warnings.");
+			"Inconclusive: neither side measured anything; check the commands and the metric, or add --ignore-warnings.");
 	default:
-		return g_strdup(
-			"Inconclusive: a profile is incomplete, and its missing part could change the answer; record it again.");
+		return describe_gap(report);
 	}
 }

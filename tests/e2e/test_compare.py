@@ -121,6 +121,12 @@ def test_slowdown_in_a_child_is_timed(any_tally, old, slow):
     assert row["total"]["change"] == about(30)
 
 
+def test_child_that_the_kernel_charges_to_nobody(tally, old, slow):
+    result = compare(tally, "-m", "cpu", "--fail-over", "10%", f"{old} disowned_child",
+                     f"{slow} disowned_child", status=1)
+    assert (result["runs"]["source"], result["total"]["change"]) == ("profile", about(30))
+
+
 def test_filtered_time_is_from_samples(tally, old, slow):
     result = compare(tally, "-m", "cpu", "-F", "2999", "--focus", "spin", f"{slow} timed",
                      f"{old} timed")
@@ -155,7 +161,7 @@ def test_plain_commands_run_without_a_shell(tally):
     script.write_text('#!/bin/sh\nprintf "[%s]" "$WORD" "$@" >>log\n')
     script.chmod(0o755)
     commands = "WORD='a b' './log it' \"c|d\" e\\ f '$g'", '"./log it"'
-    result = compare(tally, "--by", "image", *commands)
+    result = compare(tally, "--by", "image", "--runs", "1", *commands)
     assert (tally.directory / "log").read_text() == "[a b][c|d][e f][$g][]"
     assert "bash" not in {row["image"] for row in result["rows"]}
     assert (result["old"]["command"], result["new"]["command"]) == commands
@@ -168,7 +174,8 @@ def test_both_get_the_shell_if_one_needs_it(tally, old):
 
 @pytest.mark.parametrize("command", ["yes | head -n 1", "cd /", 'test "$HOME" != \'$HOME\''])
 def test_shell_syntax(tally, command):
-    tally("compare", "-m", "alloc-count", "true", command)
+    assert compare(tally, "-m", "alloc-count", "--keep", ".", "true", command)["gaps"] == []
+    assert tally.json("new.tally")["gaps"] == []
 
 
 def test_every_run_reads_the_same_input(tally):
@@ -206,6 +213,10 @@ def test_failed_command_gives_no_verdict(tally, old, metric, command, why):
     (["-m", "cpu", "--runs", "1", "true", "true"], "at least 2"),
     (["-m", "cpu", "--since", "start", "true", "true"], "repeated runs"),
     (["-m", "D1mr", "--D1=1000,3,64", "true", "true"], "power of two"),
+    (["--runs", "2", "--max-time", "1s", "true", "true"], "fixes the number"),
+    (["--seed", "", "true", "true"], "empty"),
+    (["-m", "cpu", "--seed", "1", "true", "true"], "fix random bytes"),
+    (["-m", "live-bytes", "--focus", "absent", "ls", "ls"], "passes the filters"),
     (["--input", "absent", "true", "true"], "No such file"),
     (["--keep", "/dev/null/a", "true", "true"], "cannot keep"),
     (["--toggle-collect", "absent", "true", "true"], "matched no function"),
@@ -221,6 +232,30 @@ def test_work_that_outlives_the_command_does_not_pass(tally, old, new):
     result = compare(tally, *arguments, status=3)
     assert any("--wait" in caveat for caveat in result["caveats"])
     assert compare(tally, "--wait", *arguments, status=1)["rows"][0]["name"] == "changed"
+
+
+@pytest.mark.parametrize("metric", ["instructions", "cpu", "alloc-bytes"])
+def test_regression_in_the_background(any_tally, build, metric):
+    hog = build("hog.c")
+    arguments = "-m", metric, "--fail-over", "2%", f"{hog} 10", f"{hog} 90 background"
+    assert compare(any_tally, "--wait", *arguments, status=1)["gaps"] == []
+    # On a loaded machine the child may be done before the recorder looks.
+    assert compare(any_tally, *arguments, status=None)["verdict"] != "pass"
+
+
+def test_two_runs_of_nothing_do_not_pass(tally, old):
+    arguments = "-m", "alloc-bytes", "--fail-over", "2%", f"{old} plain", f"{old} plain"
+    assert "neither side measured anything" in tally("compare", *arguments, status=3).stdout
+    tally("compare", "--ignore-warnings", *arguments)
+
+
+def test_secrets_reach_no_report_error_or_file(tally):
+    command = "API_TOKEN=hunter2 sh -c : --password hunter2"
+    for form in "text", "markdown", "json":
+        text = tally("compare", "--format", form, "--keep", ".", command, command).stdout
+        assert "--password" in text and "hunter2" not in text
+    assert "hunter2" not in tally("info", "new.tally").stdout
+    assert "hunter2" not in tally.error("compare", "true", "false --password hunter2")
 
 
 @needs_root

@@ -128,9 +128,8 @@ def test_real_changes_come_before_noise(diff):
     assert rows["small"]["self"]["noise"] == 3 * 10 * MS
 
 
-def test_lost_samples_widen_the_noise(diff):
-    diff(timed({"f": 1000}, lost=1000), timed({"f": 2000}), "--fail-over", "2%",
-         status=INCONCLUSIVE)
+def test_noise_reaches_no_lower_than_nothing(diff):
+    assert "within the noise of -4.0 ms to +9." in diff(timed({"f": 4}), timed({"f": 5})).stdout
 
 
 def test_a_cut_profile_cannot_pass(tally, tmp_path):

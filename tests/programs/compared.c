@@ -2,8 +2,13 @@
  * Two builds of this differ by a known amount of work, in the place that the first argument names.
  * A step is two instructions. -DEXTRA=N adds N steps, N bytes, or N / 100000 ms.
  */
+#include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -92,5 +97,43 @@ static FRAME void crash(void)
 	abort();
 }
 
+/* The kernel charges nobody for a child whose parent does not want its status. */
+static FRAME void disowned_child(void)
+{
+	signal(SIGCHLD, SIG_IGN);
+	timed_child();
+}
+
+static FRAME void fills_cache(void)
+{
+	if (!mkdir("cache", 0777))
+		plain();
+	plain();
+}
+
+/* Each run takes the next letter of the file "script": + does more work, and & leaves a child. */
+static FRAME void scripted(void)
+{
+	char letters[64], letter = '.';
+	int turns = open("turns", O_WRONLY | O_CREAT | O_APPEND, 0666);
+	ssize_t count = read(open("script", O_RDONLY), letters, sizeof(letters));
+	if (count > 0 && write(turns, ".", 1) == 1)
+		letter = letters[(lseek(turns, 0, SEEK_CUR) - 1) % count];
+	if (letter == '+')
+		steady();
+	if (letter == '&' && !fork())
+		_exit(flock(open("script", O_RDONLY), LOCK_SH));
+	plain();
+}
+
+static FRAME void lucky(void)
+{
+	unsigned short luck;
+	if (getrandom(&luck, sizeof(luck), 0) == sizeof(luck))
+		extra += luck * 8;
+	plain();
+}
+
 MODES(MODE(plain), MODE(thread), MODE(child), MODE(orphan), MODE(allocate), MODE(timed),
-      MODE(timed_child), MODE(crash))
+      MODE(timed_child), MODE(crash), MODE(disowned_child), MODE(fills_cache), MODE(scripted),
+      MODE(lucky))
