@@ -7,6 +7,9 @@
 
 #define SHELL_CHARACTERS "|&;<>()$`*?[{~#!\n"
 #define EXPANSION_CHARACTERS "$`" /* those that act within double quotes too */
+/* Ends the shell at the status of SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGKILL, SIGSEGV or
+ * SIGSYS. */
+#define STOP_AT_CRASH "set -E; trap 'case $? in 13[2-79]|159) exit;; esac' ERR; "
 
 /* What only a shell can run, though it may stand in a command with no special character. */
 static const char *const shell_words[] = {
@@ -71,8 +74,11 @@ static void forget_words(struct compare_command *command)
 	g_clear_pointer(&command->words, g_strfreev);
 }
 
-/* Without pipefail, a program that crashes at the head of a pipe would pass as an improvement. */
-static void give_to_shell(struct compare_command *command, const char *shell)
+/*
+ * A shell's status is that of its last program, so one that crashes at the head of a pipe or of a
+ * list would pass as an improvement.
+ */
+static void give_to_shell(struct compare_command *command, const char *shell, bool has_list)
 {
 	forget_words(command);
 	char *text = (char *)command->text;
@@ -82,7 +88,8 @@ static void give_to_shell(struct compare_command *command, const char *shell)
 			g_strdupv((char *[]){ (char *)shell ?: "/bin/sh", "-c", text, NULL });
 		return;
 	}
-	command->words = g_strdupv((char *[]){ "bash", "-o", "pipefail", "-c", text, NULL });
+	g_autofree char *script = g_strconcat(has_list ? STOP_AT_CRASH : "", text, NULL);
+	command->words = g_strdupv((char *[]){ "bash", "-o", "pipefail", "-c", script, NULL });
 	/* After &&, the broken pipe would have kept the rest from running. */
 	command->may_break_pipe = has_active(text, "|", "") && !strstr(text, "&&");
 }
@@ -91,6 +98,7 @@ bool compare_commands_parse(char *const texts[SIDE_COUNT], const char *shell,
 			    struct compare_command commands[SIDE_COUNT], GError **error)
 {
 	bool needs_shell = shell;
+	bool has_list = false;
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		commands[side].role = side_name(side);
 		commands[side].text = texts[side];
@@ -98,9 +106,10 @@ bool compare_commands_parse(char *const texts[SIDE_COUNT], const char *shell,
 		if (!parse_plain(&commands[side], error))
 			return false;
 		needs_shell |= !commands[side].words;
+		has_list |= has_active(texts[side], ";\n", "");
 	}
 	for (enum side side = 0; needs_shell && side < SIDE_COUNT; side++)
-		give_to_shell(&commands[side], shell);
+		give_to_shell(&commands[side], shell, has_list);
 	return true;
 }
 

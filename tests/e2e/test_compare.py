@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import MS, NOBODY, about, needs_root, wait_until
+from harness import MS, NOBODY, PARANOID, about, needs_root, wait_until
 
 EXTRA = 100_000  # steps of two instructions, on top of ten million
 SLOWER = 3_000_000  # 30 ms on top of 10
@@ -121,6 +121,17 @@ def test_slowdown_in_a_child_is_timed(any_tally, old, slow):
     assert row["total"]["change"] == about(30)
 
 
+@pytest.mark.parametrize("capture", ["perf", "timer"])
+def test_time_in_the_kernel_leaves_a_users_gate_usable(user_tally, capture):
+    if capture == "perf" and PARANOID > 2:
+        pytest.skip("needs perf_event_paranoid <= 2")
+    fill = "dd if=/dev/urandom of=/dev/null bs=1M count="
+    arguments = "-m", "cpu", "--capture", capture, "--fail-over", "2%"
+    compare(user_tally, *arguments, "--keep", ".", fill + "40", fill + "4")
+    compare(user_tally, *arguments, fill + "4", fill + "40", status=1)
+    assert user_tally("diff", "--fail-over", "2%", "new.tally", "old.tally", status=None).returncode
+
+
 def test_child_that_the_kernel_charges_to_nobody(tally, old, slow):
     result = compare(tally, "-m", "cpu", "--fail-over", "10%", f"{old} disowned_child",
                      f"{slow} disowned_child", status=1)
@@ -172,7 +183,9 @@ def test_both_get_the_shell_if_one_needs_it(tally, old):
     assert next(row["self"]["old"] for row in rows if row["name"] == "bash") > 0
 
 
-@pytest.mark.parametrize("command", ["yes | head -n 1", "cd /", 'test "$HOME" != \'$HOME\''])
+@pytest.mark.parametrize("command", [
+    "yes | head -n 1", "cd /", 'test "$HOME" != \'$HOME\'', "false; yes | head -n 1; true",
+    "sh -c 'exit 134' || true; true"])
 def test_shell_syntax(tally, command):
     assert compare(tally, "-m", "alloc-count", "--keep", ".", "true", command)["gaps"] == []
     assert tally.json("new.tally")["gaps"] == []
@@ -193,7 +206,8 @@ def test_every_run_reads_the_same_input(tally):
 @pytest.mark.parametrize("metric", ["instructions", "cpu", "alloc-bytes"])
 @pytest.mark.parametrize("command, why", [
     ("false", "status 1"), ("./absent", "not found"), ("{old} crash", "signal 6"),
-    ("{old} crash | cat", "status 134"), ("kill -9 $$", "signal 9")])
+    ("{old} crash | cat", "status 134"), ("{old} crash; true", "status 134"),
+    ("({old} crash; true); true", "status 134"), ("kill -9 $$", "signal 9")])
 def test_failed_command_gives_no_verdict(tally, old, metric, command, why):
     command = command.format(old=old)
     result = tally("compare", "-m", metric, "true", command, status=2)
