@@ -13,6 +13,19 @@ struct costs {
 	struct contexts *contexts; /* NULL unless costs are kept by context */
 	GArray *by_location;	   /* lists of costs; all 0 between uses */
 	GArray *stacks;		   /* by location: the stack of that alone, or 0 */
+	int64_t row_count;
+};
+
+struct branch_backlog {
+	struct table branches;
+};
+
+/* Any instruction may turn out to be one. */
+struct branch {
+	uint64_t from;
+	/* not in the key */
+	uint32_t to; /* 0 until it has been taken */
+	int64_t executed;
 };
 
 /* Some runs of a trace ended at an instruction, which also cost `extra` in all. */
@@ -47,6 +60,7 @@ struct batch {
 	GArray *endings;
 	GArray *locations; /* those that have a cost */
 	struct table edges;
+	struct branch_backlog *backlog; /* may be NULL */
 };
 
 struct costs *costs_new(struct recording *recording, const struct count_settings *settings,
@@ -54,12 +68,14 @@ struct costs *costs_new(struct recording *recording, const struct count_settings
 {
 	struct costs *costs = g_new(struct costs, 1);
 	size_t width = 1 + event_slot_count(settings);
-	*costs = (struct costs){ recording,
-				 settings,
-				 width,
-				 by_context ? contexts_new(recording) : NULL,
-				 g_array_new(false, true, width * sizeof(int64_t)),
-				 g_array_new(false, true, sizeof(uint32_t)) };
+	*costs = (struct costs){
+		.recording = recording,
+		.settings = settings,
+		.width = width,
+		.contexts = by_context ? contexts_new(recording) : NULL,
+		.by_location = g_array_new(false, true, width * sizeof(int64_t)),
+		.stacks = g_array_new(false, true, sizeof(uint32_t)),
+	};
 	return costs;
 }
 
@@ -69,6 +85,30 @@ void costs_free(struct costs *costs)
 	g_array_unref(costs->by_location);
 	g_array_unref(costs->stacks);
 	g_free(costs);
+}
+
+int64_t costs_row_count(const struct costs *costs)
+{
+	return costs->row_count;
+}
+
+struct branch_backlog *branch_backlog_new(void)
+{
+	struct branch_backlog *backlog = g_new(struct branch_backlog, 1);
+	table_init(&backlog->branches, sizeof(struct branch), offsetof(struct branch, to));
+	return backlog;
+}
+
+void branch_backlog_free(struct branch_backlog *backlog)
+{
+	table_deinit(&backlog->branches);
+	g_free(backlog);
+}
+
+static struct branch *branch_at(struct branch_backlog *backlog, uint32_t location)
+{
+	return table_row(&backlog->branches,
+			 table_intern(&backlog->branches, &(struct branch){ .from = location }));
 }
 
 static int64_t times(int64_t count, unsigned factor)
@@ -147,6 +187,7 @@ static void add_context(struct batch *batch, struct known_counter *counter,
 		if (values[i])
 			table_append(&costs->recording->profile->tables[PROFILE_CONTEXT_COSTS],
 				     &cost);
+		costs->row_count += values[i] != 0;
 	}
 }
 
@@ -227,27 +268,46 @@ static void add_instructions(struct batch *batch)
 	}
 }
 
+static void store_jump(struct batch *batch, struct jump jump)
+{
+	jump.thread = batch->thread;
+	jump.time = batch->time;
+	table_append(&batch->costs->recording->profile->tables[PROFILE_JUMPS], &jump);
+	batch->costs->row_count++;
+}
+
+static int64_t take_executions(struct batch *batch, const struct edge *edge)
+{
+	int64_t executed = *costs_at(batch->costs, edge->from);
+	if (!batch->backlog)
+		return executed;
+	struct branch *branch = branch_at(batch->backlog, edge->from);
+	int64_t all = metric_combine(METRIC_SUM, branch->executed, executed);
+	branch->to = edge->to;
+	cost_subtract(&branch->executed, all);
+	return all;
+}
+
 static void store_edge(struct batch *batch, const struct edge *edge)
 {
 	struct profile *profile = batch->costs->recording->profile;
 	if (edge->kind >= EDGE_JUMP) {
 		bool is_conditional = edge->kind == EDGE_BRANCH;
-		struct jump jump = {
-			edge->from,
-			edge->to,
-			batch->thread,
-			is_conditional,
-			batch->time,
-			is_conditional ? *costs_at(batch->costs, edge->from) : edge->count,
-			edge->count
-		};
-		table_append(&profile->tables[PROFILE_JUMPS], &jump);
+		store_jump(batch, (struct jump){
+					  .from = edge->from,
+					  .to = edge->to,
+					  .conditional = is_conditional,
+					  .executed = is_conditional ? take_executions(batch, edge)
+								     : edge->count,
+					  .taken = edge->count,
+				  });
 		return;
 	}
 	struct arc arc = { edge->from,	  edge->to,
 			   batch->thread, edge->kind == EDGE_RECURSIVE_CALL ? ARC_RECURSIVE : 0,
 			   batch->time,	  edge->count };
 	uint32_t id = table_append(&profile->tables[PROFILE_ARCS], &arc);
+	batch->costs->row_count++;
 	int64_t values[COUNT_MAX_METRICS];
 	size_t count = count_metrics_convert(batch->costs->settings, edge->costs, values);
 	for (size_t i = 0; i < count; i++) {
@@ -255,6 +315,20 @@ static void store_edge(struct batch *batch, const struct edge *edge)
 			table_append(&profile->tables[PROFILE_ARC_COSTS],
 				     &(struct arc_cost){ id, i + 1, values[i] });
 	}
+}
+
+/* Comes after the edges, which have taken their part of `executed` in advance. */
+static void store_untaken_branch(struct batch *batch, uint32_t location, int64_t executed)
+{
+	struct branch *branch = branch_at(batch->backlog, location);
+	cost_add(&branch->executed, executed);
+	if (!branch->to || !branch->executed)
+		return;
+	store_jump(batch, (struct jump){ .from = location,
+					 .to = branch->to,
+					 .conditional = true,
+					 .executed = branch->executed });
+	branch->executed = 0;
 }
 
 static void store_locations(struct batch *batch)
@@ -278,18 +352,27 @@ static void store_locations(struct batch *batch)
 		samples_add(costs->recording->profile,
 			    &(struct sample){ batch->time, *stack, .thread = batch->thread },
 			    values);
+		costs->row_count++;
+		if (batch->backlog)
+			store_untaken_branch(batch, location, *sums);
 		memset(sums, 0, costs->width * sizeof(*sums));
 	}
 }
 
 void costs_add(struct costs *costs, struct known_book *book, const GArray *readings,
-	       uint32_t thread)
+	       uint32_t thread, struct branch_backlog *backlog)
 {
 	g_autoptr(GArray) endings = g_array_new(false, false, sizeof(struct ending));
 	g_autoptr(GArray) locations = g_array_new(false, false, sizeof(uint32_t));
-	struct batch batch = { costs,	book,
-			       thread,	recording_moment(costs->recording),
-			       endings, .locations = locations };
+	struct batch batch = {
+		.costs = costs,
+		.book = book,
+		.thread = thread,
+		.time = recording_moment(costs->recording),
+		.endings = endings,
+		.locations = locations,
+		.backlog = backlog,
+	};
 	table_init(&batch.edges, offsetof(struct edge, costs) + costs->width * sizeof(int64_t),
 		   offsetof(struct edge, count));
 	book_read(book);

@@ -8,6 +8,17 @@ struct costs *costs_new(struct recording *recording, const struct count_settings
 			bool by_context);
 void costs_free(struct costs *costs);
 
-/* Enters a thread's readings into the profile. `thread` is its row. */
+/*
+ * A jump's row tells how often its branch was executed, but a branch is known only once it has been
+ * taken. So a thread whose counts are stored in steps keeps what no row has told yet, by location.
+ */
+struct branch_backlog;
+struct branch_backlog *branch_backlog_new(void);
+void branch_backlog_free(struct branch_backlog *backlog);
+
+/* Enters a thread's readings into the profile. `thread` is its row. `backlog` may be NULL. */
 void costs_add(struct costs *costs, struct known_book *book, const GArray *readings,
-	       uint32_t thread);
+	       uint32_t thread, struct branch_backlog *backlog);
+
+/* How many samples, arcs, jumps and context costs it has added so far. */
+int64_t costs_row_count(const struct costs *costs);

@@ -7,12 +7,15 @@
 #include "count/launcher.h"
 #include "count/metrics.h"
 #include "count/status.h"
+#include "count/steps.h"
 #include "target/clock.h"
 #include "text/units.h"
 
 #define MAX_REQUESTS_AT_ONCE 256
 /* For a forked child to join, or for an exec to fail. */
 #define PATIENCE NS_PER_SECOND
+/* For debug information, before a step is written with the names of symbols alone. */
+#define NAMES_PATIENCE (50 * NS_PER_MS)
 
 /* A child that is about to be forked. */
 struct ticket {
@@ -27,6 +30,7 @@ struct count {
 	struct count_options options;
 	struct link link;
 	struct costs *costs;
+	struct steps steps;
 	GPtrArray *processes;
 	GHashTable *tickets;   /* by number */
 	GHashTable *functions; /* from a module's id to the GArray of its entries */
@@ -253,9 +257,25 @@ static bool serve_request(struct count *count)
 	return true;
 }
 
-static void drain(struct engine *engine)
+static void take_step(struct count *count)
 {
-	struct count *count = (struct count *)engine;
+	struct recording *recording = count->recording;
+	int64_t time = clock_now() - recording->start;
+	int64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	int64_t rows = costs_row_count(count->costs);
+	for_each_process(process, count)
+		counted_process_step(process);
+	/* A file that ends here must have names. The recording keeps a failure for its next write.
+	 */
+	if (!recording_wait_for_names(recording, NAMES_PATIENCE))
+		namer_wait_for_symbols(recording->namer);
+	recording_flush_all(recording, NULL);
+	steps_note(&count->steps, time, clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time,
+		   costs_row_count(count->costs) - rows);
+}
+
+static void serve(struct count *count)
+{
 	for (int i = 0; i < MAX_REQUESTS_AT_ONCE && serve_request(count); i++)
 		continue;
 	struct epoll_event events[64];
@@ -263,10 +283,19 @@ static void drain(struct engine *engine)
 		if (events[i].data.ptr)
 			finish(count, events[i].data.ptr, true);
 	}
-	if (!link_is_sweep_due(&count->link))
-		return;
-	for_each_process(process, count)
-		book_read(process->book);
+}
+
+static void drain(struct engine *engine)
+{
+	struct count *count = (struct count *)engine;
+	serve(count);
+	if (link_is_sweep_due(&count->link)) {
+		for_each_process(process, count)
+			book_read(process->book);
+	}
+	if (!count->options.taker && count->processes->len &&
+	    clock_now() - count->recording->start >= steps_next(&count->steps))
+		take_step(count);
 }
 
 static void catch_up(struct engine *engine)
@@ -294,11 +323,14 @@ const GPtrArray *count_processes(const struct engine *engine)
 static void stop(struct engine *engine)
 {
 	struct count *count = (struct count *)engine;
-	drain(engine);
+	serve(count);
 	link_hang_up(&count->link);
 	while (count->processes->len)
 		finish(count, count->processes->pdata[0], false);
 	functions_warn_of_unmatched(count->recording, count->options.watches);
+	if (count->steps.longest > STEPS_SHORTEST)
+		recording_set(count->recording, "longest step",
+			      units_value(count->steps.longest, "ns").text);
 }
 
 static char *describe(struct engine *engine)

@@ -11,4 +11,5 @@ sources += files(
   'reading.c',
   'settings.c',
   'status.c',
+  'steps.c',
 )

@@ -7,7 +7,8 @@
 #include "target/clock.h"
 #include "target/link.h"
 
-/* Ended threads wait, since a later request to zero applies to them too; but not without limit. */
+/* Ended threads wait for the next step, since their counts may yet be zeroed; but not without
+ * limit. */
 #define MAX_HELD_READINGS (1 << 20)
 
 static void clear_thread(void *pointer)
@@ -16,21 +17,23 @@ static void clear_thread(void *pointer)
 	if (thread->area >= 0)
 		close(thread->area);
 	g_array_unref(thread->sum);
+	g_clear_pointer(&thread->backlog, branch_backlog_free);
 }
 
 struct counted_process *counted_process_new(struct costs *costs, struct known_book *book, pid_t pid,
 					    uint32_t parent, bool is_counting)
 {
 	struct counted_process *process = g_new(struct counted_process, 1);
-	*process = (struct counted_process){ book->recording,
-					     costs,
-					     book_ref(book),
-					     pid,
-					     link_enter_process(book->recording, pid, parent),
-					     .pidfd = -1,
-					     is_counting,
-					     g_array_new(false, false,
-							 sizeof(struct counted_thread)) };
+	*process = (struct counted_process){
+		.recording = book->recording,
+		.costs = costs,
+		.book = book_ref(book),
+		.pid = pid,
+		.row = link_enter_process(book->recording, pid, parent),
+		.pidfd = -1,
+		.is_counting = is_counting,
+		.threads = g_array_new(false, false, sizeof(struct counted_thread)),
+	};
 	g_array_set_clear_func(process->threads, clear_thread);
 	return process;
 }
@@ -75,7 +78,7 @@ static void add_present(const struct counted_process *process, struct counted_th
 	readings_add(&thread->sum, present, sign);
 }
 
-bool counted_thread_store(struct counted_process *process, struct counted_thread *thread)
+static bool store_counts(struct counted_process *process, struct counted_thread *thread)
 {
 	g_autoptr(GArray) present =
 		process->is_counting && thread->area >= 0
@@ -83,11 +86,34 @@ bool counted_thread_store(struct counted_process *process, struct counted_thread
 			: readings_new();
 	readings_add(&thread->sum, present, 1);
 	cost_add(&process->stored_total, readings_total(thread->sum));
+	cost_add(&thread->unmarked_total, readings_total(thread->sum));
 	bool has_costs = thread->sum->len;
+	if (has_costs && !process->unmarked_since)
+		process->unmarked_since = recording_moment(process->recording);
 	if (has_costs)
-		costs_add(process->costs, process->book, thread->sum, thread->row);
+		costs_add(process->costs, process->book, thread->sum, thread->row, thread->backlog);
 	g_array_set_size(thread->sum, 0);
 	readings_add(&thread->sum, present, -1);
+	return has_costs;
+}
+
+static void forget_steps(struct counted_thread *thread)
+{
+	g_clear_pointer(&thread->backlog, branch_backlog_free);
+	thread->unmarked_total = 0;
+}
+
+static void keep_stored(struct counted_process *process)
+{
+	process->marked_total = process->stored_total;
+	process->unmarked_since = 0;
+}
+
+bool counted_thread_store(struct counted_process *process, struct counted_thread *thread)
+{
+	bool has_costs = store_counts(process, thread);
+	forget_steps(thread);
+	keep_stored(process);
 	return has_costs;
 }
 
@@ -106,7 +132,7 @@ static void store_ended_threads(struct counted_process *process)
 	for (size_t i = process->threads->len; i--;) {
 		if (counted_process_thread(process, i)->area >= 0)
 			continue;
-		counted_thread_store(process, counted_process_thread(process, i));
+		store_counts(process, counted_process_thread(process, i));
 		g_array_remove_index(process->threads, i);
 	}
 	process->held_readings = 0;
@@ -145,6 +171,7 @@ void counted_process_set_counting(struct counted_process *process, bool is_count
 
 void counted_thread_zero(const struct counted_process *process, struct counted_thread *thread)
 {
+	forget_steps(thread);
 	g_array_set_size(thread->sum, 0);
 	if (process->is_counting)
 		add_present(process, thread, -1);
@@ -154,6 +181,13 @@ void counted_process_zero(struct counted_process *process)
 {
 	for (size_t i = 0; i < process->threads->len; i++)
 		counted_thread_zero(process, counted_process_thread(process, i));
+	if (process->unmarked_since)
+		profile_add_zeroing(process->recording->profile,
+				    (struct zeroing){ .start = process->unmarked_since,
+						      .end = recording_moment(process->recording),
+						      .process = process->row });
+	process->stored_total = process->marked_total;
+	process->unmarked_since = 0;
 }
 
 size_t counted_process_living_threads(const struct counted_process *process)
@@ -164,15 +198,30 @@ size_t counted_process_living_threads(const struct counted_process *process)
 	return count;
 }
 
+void counted_process_step(struct counted_process *process)
+{
+	store_ended_threads(process);
+	for (size_t i = 0; i < process->threads->len; i++) {
+		struct counted_thread *thread = counted_process_thread(process, i);
+		int64_t total = readings_header(thread->area).total;
+		if (total == thread->total_at_step)
+			continue;
+		thread->total_at_step = total;
+		thread->backlog = thread->backlog ?: branch_backlog_new();
+		store_counts(process, thread);
+	}
+}
+
 void counted_process_store(struct counted_process *process)
 {
 	store_ended_threads(process);
 	for (size_t i = 0; i < process->threads->len; i++)
 		counted_thread_store(process, counted_process_thread(process, i));
+	keep_stored(process);
 }
 
-int64_t counted_thread_total(const struct counted_process *process,
-			     const struct counted_thread *thread)
+static int64_t unstored_total(const struct counted_process *process,
+			      const struct counted_thread *thread)
 {
 	int64_t total = readings_total(thread->sum);
 	if (process->is_counting && thread->area >= 0)
@@ -180,10 +229,16 @@ int64_t counted_thread_total(const struct counted_process *process,
 	return total;
 }
 
+int64_t counted_thread_total(const struct counted_process *process,
+			     const struct counted_thread *thread)
+{
+	return metric_combine(METRIC_SUM, thread->unmarked_total, unstored_total(process, thread));
+}
+
 int64_t counted_process_total(const struct counted_process *process)
 {
 	int64_t total = process->stored_total;
 	for (size_t i = 0; i < process->threads->len; i++)
-		cost_add(&total, counted_thread_total(process, counted_process_thread(process, i)));
+		cost_add(&total, unstored_total(process, counted_process_thread(process, i)));
 	return total;
 }

@@ -1,6 +1,7 @@
 /*
  * A process that is being counted. Its translator always counts. Starting, stopping and zeroing
  * happen here, by adding and subtracting what its threads' counters read at those moments.
+ * Counts go to the profile in steps as it runs, so zeroing may also have to take some back.
  */
 #pragma once
 
@@ -13,6 +14,9 @@ struct counted_thread {
 	int area;    /* -1 once it has ended */
 	GArray *sum; /* with the present readings while counting is on, what the profile has yet to
 			get */
+	struct branch_backlog *backlog; /* from its first step after a mark; or NULL */
+	int64_t total_at_step;		/* of its area, to tell that it has been idle */
+	int64_t unmarked_total;		/* instructions that were stored since the last mark */
 };
 
 struct counted_process {
@@ -26,6 +30,8 @@ struct counted_process {
 	GArray *threads;
 	size_t held_readings; /* of the threads that have ended */
 	int64_t stored_total;
+	int64_t marked_total;	/* the part of that which zeroing leaves */
+	int64_t unmarked_since; /* the time before the first cost that zeroing takes back, or 0 */
 	/* For a count in parts. */
 	bool reuses_threads; /* a new one takes the place and the counts of one that has ended */
 	bool is_replaced;    /* by exec */
@@ -54,7 +60,10 @@ void counted_process_zero(struct counted_process *process);
 void counted_thread_zero(const struct counted_process *process, struct counted_thread *thread);
 size_t counted_process_living_threads(const struct counted_process *process);
 
-/* Move the counts so far into the profile. The second returns whether there were any. */
+/* Moves the counts so far into the profile, from where zeroing can still take them back. */
+void counted_process_step(struct counted_process *process);
+
+/* The same for good, at a mark or at the end. The second returns whether there were any. */
 void counted_process_store(struct counted_process *process);
 bool counted_thread_store(struct counted_process *process, struct counted_thread *thread);
 
@@ -62,7 +71,7 @@ bool counted_thread_store(struct counted_process *process, struct counted_thread
 GArray *counted_thread_readings(const struct counted_process *process,
 				const struct counted_thread *thread);
 
-/* Instructions so far: of one thread that are not yet stored, and of the process in all. */
+/* Instructions so far: of one thread since the last mark, and of the process in all. */
 int64_t counted_thread_total(const struct counted_process *process,
 			     const struct counted_thread *thread);
 int64_t counted_process_total(const struct counted_process *process);

@@ -101,55 +101,126 @@ static void read_counters(GArray *readings, int fd, off_t start, off_t end)
 	}
 }
 
-static void add_unbooked(GArray *unbooked, uint64_t place, int64_t total, int64_t since)
+/* What a thread has under way, and has not yet added to its counters. */
+struct open_costs {
+	struct area header;
+	GArray *frames;
+	struct frame_events *events; /* of each frame, if there are any */
+};
+
+static void open_costs_deinit(struct open_costs *open)
 {
-	cost_subtract(&total, since);
-	if (total && place >= AREA_FIRST_COUNTER && place < AREA_FRAMES)
-		g_array_append_vals(unbooked, &(struct reading){ place, total }, 1);
+	g_array_unref(open->frames);
+	g_free(open->events);
 }
 
-static void add_unbooked_events(GArray *unbooked, int fd, const struct area *header,
-				const GArray *frames, unsigned event_slots)
+static struct open_costs read_open_costs(int fd, unsigned event_slots)
 {
-	g_autofree struct frame_events *since = g_new0(struct frame_events, frames->len);
-	if (pread(fd, since, frames->len * sizeof(*since), AREA_FRAME_EVENTS) < 0)
-		return;
-	for (size_t slot = 0; slot < event_slots; slot++) {
-		add_unbooked(unbooked, header->context + (1 + slot) * sizeof(int64_t),
-			     header->events[slot], header->context_events[slot]);
-		for (size_t i = 0; i < frames->len; i++)
-			add_unbooked(unbooked,
-				     g_array_index(frames, struct frame_state, i).arc +
-					     arc_part_size(slot),
-				     header->events[slot], since[i].events[slot]);
+	struct open_costs open = { .header = readings_header(fd) };
+	open.frames = readings_frames(fd, &open.header);
+	if (event_slots) {
+		open.events = g_new0(struct frame_events, open.frames->len);
+		if (pread(fd, open.events, open.frames->len * sizeof(*open.events),
+			  AREA_FRAME_EVENTS) < 0)
+			g_array_set_size(open.frames, 0);
 	}
+	return open;
+}
+
+static const struct frame_state *frame_at(const struct open_costs *open, size_t index)
+{
+	return &g_array_index(open->frames, struct frame_state, index);
+}
+
+/* How many frames, from the outermost, were open all the time between two looks. */
+static size_t count_lasting(const struct open_costs *before, const struct open_costs *after)
+{
+	size_t count = 0;
+	while (count < MIN(before->frames->len, after->frames->len) &&
+	       frame_at(before, count)->arc == frame_at(after, count)->arc &&
+	       frame_at(before, count)->total == frame_at(after, count)->total &&
+	       frame_at(before, count)->total <= before->header.total)
+		count++;
+	return count;
+}
+
+static bool is_counter(uint64_t place)
+{
+	return place >= AREA_FIRST_COUNTER && place < AREA_FRAMES;
+}
+
+static void add_difference(GArray *changes, uint64_t place, int64_t total, int64_t since)
+{
+	cost_subtract(&total, since);
+	if (total && is_counter(place))
+		g_array_append_vals(changes, &(struct reading){ place, total }, 1);
+}
+
+/* A cost is a word of instructions at `place`, and then one for each slot of events. */
+static void add_unbooked(GArray *changes, uint64_t place, const struct area *header,
+			 int64_t total_since, const int64_t *events_since, unsigned event_slots)
+{
+	add_difference(changes, place, header->total, total_since);
+	for (size_t slot = 0; slot < event_slots; slot++)
+		add_difference(changes, place + (1 + slot) * sizeof(int64_t), header->events[slot],
+			       events_since[slot]);
+}
+
+static void read_cost_again(GArray *changes, const GArray *readings, int fd, uint64_t place,
+			    unsigned event_slots)
+{
+	int64_t words[1 + EVENT_COUNT];
+	ssize_t size = is_counter(place)
+			       ? pread(fd, words, (1 + event_slots) * sizeof(*words), (off_t)place)
+			       : 0;
+	for (size_t i = 0; i < MAX(size, 0) / sizeof(*words); i++, place += sizeof(*words))
+		add_difference(changes, place, words[i], readings_at(readings, place));
+}
+
+/*
+ * A call that returned while the counters were read may or may not be in them, with a cost that can
+ * be most of the run's. Its counter certainly has it now, so that is read again. So for a context.
+ */
+static void add_open_costs(GArray **readings, int fd, const struct open_costs *before,
+			   unsigned event_slots)
+{
+	SCOPED(open_costs) after = read_open_costs(fd, 0);
+	const struct area *header = &before->header;
+	g_autoptr(GArray) changes = readings_new();
+	g_autoptr(GHashTable) read_again = g_hash_table_new(NULL, NULL);
+	size_t lasting = count_lasting(before, &after);
+	for (size_t i = 0; i < before->frames->len; i++) {
+		uint64_t place = frame_at(before, i)->arc + offsetof(struct arc_part, cost);
+		if (i < lasting)
+			add_unbooked(changes, place, header, frame_at(before, i)->total,
+				     event_slots ? before->events[i].events : NULL, event_slots);
+		else if (g_hash_table_add(read_again, GSIZE_TO_POINTER(place)))
+			read_cost_again(changes, *readings, fd, place, event_slots);
+	}
+	if (header->context == after.header.context &&
+	    header->context_since == after.header.context_since)
+		add_unbooked(changes, header->context, header, header->context_since,
+			     header->context_events, event_slots);
+	else
+		read_cost_again(changes, *readings, fd, header->context, event_slots);
+	g_array_sort(changes, by_place);
+	readings_add(readings, changes, 1);
 }
 
 GArray *readings_of_area(int fd, unsigned event_slots)
 {
 	GArray *readings = readings_new();
-	struct area header = readings_header(fd);
-	g_autoptr(GArray) frames = readings_frames(fd, &header);
-	g_autoptr(GArray) unbooked = readings_new();
-	if (event_slots)
-		add_unbooked_events(unbooked, fd, &header, frames, event_slots);
-	append(readings, AREA_TOTAL_PLACE, header.total);
+	SCOPED(open_costs) open = read_open_costs(fd, event_slots);
+	append(readings, AREA_TOTAL_PLACE, open.header.total);
 	for (size_t slot = 0; slot < event_slots; slot++)
 		append(readings, offsetof(struct area, events) + slot * sizeof(int64_t),
-		       header.events[slot]);
+		       open.header.events[slot]);
 	/* A thread has touched only the pages of the code that it ran. */
 	for (off_t start = AREA_FIRST_COUNTER, end;
 	     (start = lseek(fd, start, SEEK_DATA)) >= 0 && start < AREA_FRAMES; start = end) {
 		end = MIN(lseek(fd, start, SEEK_HOLE), AREA_FRAMES);
 		read_counters(readings, fd, start, end);
 	}
-
-	add_unbooked(unbooked, header.context, header.total, header.context_since);
-	for (size_t i = 0; i < frames->len; i++) {
-		const struct frame_state *frame = &g_array_index(frames, struct frame_state, i);
-		add_unbooked(unbooked, frame->arc + sizeof(int64_t), header.total, frame->total);
-	}
-	g_array_sort(unbooked, by_place);
-	readings_add(&readings, unbooked, 1);
+	add_open_costs(&readings, fd, &open, event_slots);
 	return readings;
 }

@@ -19,7 +19,10 @@ struct __attribute__((packed)) reading {
 
 GArray *readings_new(void);
 
-/* From the memory of a thread's area. Calls that have not returned have their cost so far. */
+/*
+ * From the memory of a thread's area. Calls that have not returned have their cost so far. The
+ * thread may run meanwhile: a reading then lacks at most what happened during the call.
+ */
 GArray *readings_of_area(int fd, unsigned event_slots);
 
 /* Adds `other` times `sign` to `*sum`. */

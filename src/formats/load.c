@@ -14,6 +14,7 @@
 #include "profile/merge.h"
 #include "profile/reader.h"
 #include "profile/series.h"
+#include "profile/zeroings.h"
 
 /* The first that claims a file reads it, so formats with a sure signature come first. */
 static const struct importer importers[] = {
@@ -112,6 +113,7 @@ struct profile *load_file_with(const char *path, enum load_flags flags, GError *
 			g_prefix_error(error, "the compressed data is cut short: ");
 		return NULL;
 	}
+	zeroings_apply(profile);
 	profile_name_remaining(profile);
 	profile->incomplete |= cut_short;
 	if (cut_short)

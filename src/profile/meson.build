@@ -21,4 +21,5 @@ sources += files(
   'text.c',
   'wall_clock.c',
   'writer.c',
+  'zeroings.c',
 )

@@ -34,6 +34,7 @@ enum profile_table {
 	PROFILE_CODE,
 	PROFILE_CONTEXT_COSTS,
 	PROFILE_GAPS,
+	PROFILE_ZEROINGS,
 	PROFILE_TABLE_COUNT
 };
 
@@ -227,6 +228,13 @@ struct context_cost {
 	uint32_t metric;
 	int64_t time;
 	int64_t value;
+};
+
+/* Takes back a process's costs from `start` up to `end`. A profile that was loaded has none. */
+struct zeroing {
+	int64_t start;
+	int64_t end;
+	uint32_t process;
 };
 
 /* A named moment. */

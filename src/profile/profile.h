@@ -85,6 +85,7 @@ PROFILE_DEFINE_ACCESS(point, PROFILE_POINTS)
 PROFILE_DEFINE_ACCESS(code, PROFILE_CODE)
 PROFILE_DEFINE_ACCESS(context_cost, PROFILE_CONTEXT_COSTS)
 PROFILE_DEFINE_ACCESS(gap, PROFILE_GAPS)
+PROFILE_DEFINE_ACCESS(zeroing, PROFILE_ZEROINGS)
 
 /* A file may have no run at all; both then give the empty row. */
 static inline const struct run *profile_first_run(const struct profile *profile)

@@ -81,6 +81,9 @@ const struct schema schemas[PROFILE_TABLE_COUNT] = {
 		ROW(gap, REF(gap, run, RUNS), REF(gap, process, PROCESSES),
 		    ENUM(gap, kind, GAP_KIND_COUNT), TEXT(gap, subject), TEXT(gap, reason),
 		    N64(gap, start), N64(gap, end), N64(gap, size)) },
+	[PROFILE_ZEROINGS] = {
+		ROW(zeroing, REF(zeroing, process, PROCESSES), N64(zeroing, start),
+		    N64(zeroing, end)) },
 };
 /* clang-format on */
 

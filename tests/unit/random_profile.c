@@ -107,6 +107,8 @@ static void add_events(struct random_profile *made)
 	profile_add_jump(profile, (struct jump){ from, to, 1, true, time, number, 2 });
 	profile_add_mark(profile, (struct mark){ "warm", time, process });
 	profile_add_point(profile, (struct point){ "rss", time, number, process });
+	profile_add_zeroing(profile,
+			    (struct zeroing){ .start = time, .end = time, .process = process });
 	profile_add_setting(profile, (struct setting){ "capture", PICK(made, names), 1 });
 	profile_add_note(profile, (struct note){ PICK(made, names), 1 });
 	profile_add_gap(profile, (struct gap){ .kind = random_below(made, GAP_KIND_COUNT),
