@@ -195,11 +195,6 @@ void book_read(struct known_book *book)
 		book->is_damaged = !size || size % sizeof(struct book_record) ||
 				   size > end - book->size_read || !take_record(book, bytes, size);
 		book->size_read += size;
-		if (book->is_damaged)
-			recording_warn(
-				book->recording,
-				"Process %d wrote over Tally's tables, so its counts are incomplete.",
-				book->pid);
 	}
 	/* What has been read is given back, but for the pages of the header and of the end. */
 	uint32_t first_page = MAX(start / BOOK_PAGE_SIZE, 1);

@@ -1,6 +1,7 @@
 #include "count/count.h"
 
 #include <errno.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include "count/status.h"
 #include "count/steps.h"
 #include "target/clock.h"
+#include "target/proc_files.h"
 #include "text/units.h"
 
 #define MAX_REQUESTS_AT_ONCE 256
@@ -63,12 +65,10 @@ static void finish(struct count *count, struct counted_process *process, bool ha
 	else if (!process->is_replaced)
 		parts_dump(taker, process, 0, NULL);
 	cost_add(&count->finished_total, process->stored_total);
-	if (process->book->shared->uncounted_threads)
-		recording_warn(
-			count->recording,
-			"Some threads were not counted: they had no descriptor to spare, or could not reach the recorder.");
+	counted_process_check(process);
 	if (taker && count->processes->len == 1 && !process->is_replaced)
-		functions_warn_of_unmatched(count->recording, count->options.watches);
+		functions_warn_of_unmatched(count->recording, count->options.program,
+					    count->options.watches);
 	if (taker)
 		taker->end(taker->context, process);
 	if (has_ended)
@@ -111,10 +111,14 @@ static int admit(struct count *count, pid_t pid, uint64_t ticket_number, struct 
 	}
 	int fd = book_share(origin.book, ++count->last_number, pid);
 	if (fd < 0) {
-		recording_warn(
-			count->recording,
-			"Some processes are not counted, as there is no room for their tables: %s.",
-			g_strerror(errno));
+		g_autofree char *reason = g_strdup_printf("there is no room for its counters (%s)",
+							  g_strerror(errno));
+		g_autofree char *name = proc_files_name(pid);
+		recording_warn_of_gap(count->recording,
+				      (struct gap){ .kind = GAP_UNRECORDED_PROCESS,
+						    .process = origin.parent,
+						    .subject = name,
+						    .reason = reason });
 	} else {
 		origin.book->shared->keeps_contexts = count->options.by_context;
 		origin.book->shared->collects_at_start = count->options.collects_at_start;
@@ -238,6 +242,29 @@ static int answer(struct count *count, struct counted_process *process,
 	return -1;
 }
 
+/* `process` is NULL for one that has not joined. */
+static void take_trouble(struct count *count, const struct counted_process *process,
+			 struct link_message *message)
+{
+	char *reason = message->text;
+	const char *program = strsep(&reason, "/");
+	enum trouble trouble = message->request.words[1];
+	if (!reason)
+		return;
+	if (trouble == TROUBLE_REMARK)
+		recording_warn(count->recording, "%s: %s.", program, reason);
+	else
+		recording_warn_of_gap(count->recording,
+				      (struct gap){
+					      .kind = trouble == TROUBLE_UNCOUNTED
+							      ? GAP_UNRECORDED_PROCESS
+							      : GAP_PARTLY_RECORDED,
+					      .process = process ? process->row : 0,
+					      .subject = program,
+					      .reason = reason,
+				      });
+}
+
 static bool serve_request(struct count *count)
 {
 	struct link_message message;
@@ -249,8 +276,8 @@ static bool serve_request(struct count *count)
 	int fd = -1;
 	if (message.request.type == COUNT_JOIN)
 		fd = admit(count, pid, message.request.words[0], &reply);
-	else if (message.request.type == COUNT_WARN)
-		recording_warn(count->recording, "%s.", message.text);
+	else if (message.request.type == COUNT_TROUBLE)
+		take_trouble(count, process, &message);
 	else if (process)
 		fd = answer(count, process, &message, &reply);
 	link_reply(&count->link, &message, &reply, sizeof(reply), fd);
@@ -263,8 +290,10 @@ static void take_step(struct count *count)
 	int64_t time = clock_now() - recording->start;
 	int64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	int64_t rows = costs_row_count(count->costs);
-	for_each_process(process, count)
+	for_each_process(process, count) {
 		counted_process_step(process);
+		counted_process_check(process);
+	}
 	/* A file that ends here must have names. The recording keeps a failure for its next write.
 	 */
 	if (!recording_wait_for_names(recording, NAMES_PATIENCE))
@@ -327,7 +356,8 @@ static void stop(struct engine *engine)
 	link_hang_up(&count->link);
 	while (count->processes->len)
 		finish(count, count->processes->pdata[0], false);
-	functions_warn_of_unmatched(count->recording, count->options.watches);
+	functions_warn_of_unmatched(count->recording, count->options.program,
+				    count->options.watches);
 	if (count->steps.longest > STEPS_SHORTEST)
 		recording_set(count->recording, "longest step",
 			      units_value(count->steps.longest, "ns").text);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "symbols/demangle.h"
+#include "symbols/go_table.h"
 #include "symbols/ranges.h"
 #include "symbols/symbol_table.h"
 
@@ -51,10 +52,27 @@ static bool starts_with_frame(const struct fde *fde)
 	       (rule.cfa_register != REGISTER_SP || rule.cfa_offset != WORD_SIZE);
 }
 
-/* The same bounds as the names have: a sized symbol, else an FDE, else a label. */
+static uint32_t role_in_go(const char *name)
+{
+	if (g_str_equal(name, "runtime.mcall"))
+		return FUNCTION_STOPS_GOROUTINE;
+	if (g_str_equal(name, "runtime.morestack"))
+		return FUNCTION_STOPS_GOROUTINE | FUNCTION_GROWS_STACK;
+	if (g_str_equal(name, "gogo"))
+		return FUNCTION_RESUMES_GOROUTINE;
+	return g_str_equal(name, "runtime.sigpanic0") ? FUNCTION_STARTS_PANIC : 0;
+}
+
+/* The same bounds as the names have: Go's, else a sized symbol, else an FDE, else a label. */
 static void add_function_at(GArray *found, const struct module *module,
 			    const struct symbol_table *symbols, uint64_t start)
 {
+	struct go_function in_go;
+	if (go_table_find(frame_table_go(module->frame_table), start, &in_go)) {
+		if (in_go.start == start)
+			add(found, start, in_go.end, in_go.name, role_in_go(in_go.name));
+		return;
+	}
 	struct symbol symbol = { 0 };
 	struct fde fde;
 	bool has_symbol = symbol_table_find(symbols, start, &symbol);
@@ -83,6 +101,7 @@ static GArray *find_all(const struct module *module, const struct symbol_table *
 	add_stub_sections(found, stubs, module->file, keeps_stubs);
 	symbol_table_list(symbols, starts);
 	frame_table_list(module->frame_table, starts);
+	go_table_list(frame_table_go(module->frame_table), starts);
 	ranges_sort(starts);
 	for (size_t i = 0; i < starts->len; i++) {
 		uint64_t start = ranges_at(starts, i)->start;
@@ -154,14 +173,23 @@ GArray *functions_list(struct recording *recording, struct module *module, GArra
 	return entries;
 }
 
-void functions_warn_of_unmatched(struct recording *recording, const GArray *watches)
+void functions_warn_of_unmatched(struct recording *recording, const char *program,
+				 const GArray *watches)
 {
+	g_autofree char *name = g_path_get_basename(program);
 	for (size_t i = 0; i < watches->len; i++) {
 		const struct watch *watch = &g_array_index(watches, struct watch, i);
-		if (!watch->has_matched)
-			recording_warn(
-				recording,
-				"%s %s matched no function; one that was inlined everywhere has no entry.",
-				watch->option, watch->glob);
+		if (watch->has_matched)
+			continue;
+		g_autofree char *reason = g_strdup_printf(
+			"%s %s matched no function; one that was inlined everywhere has no entry",
+			watch->option, watch->glob);
+		/* A mark that is missing changes no count. */
+		if (watch->flag & (FUNCTION_MARK_BEFORE | FUNCTION_MARK_AFTER))
+			recording_warn(recording, "%s.", reason);
+		else
+			recording_warn_of_gap(recording, (struct gap){ .kind = GAP_PARTLY_RECORDED,
+								       .subject = name,
+								       .reason = reason });
 	}
 }

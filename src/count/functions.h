@@ -15,4 +15,5 @@ struct watch {
 GArray *functions_list(struct recording *recording, struct module *module, GArray *watches,
 		       bool keeps_stubs);
 
-void functions_warn_of_unmatched(struct recording *recording, const GArray *watches);
+void functions_warn_of_unmatched(struct recording *recording, const char *program,
+				 const GArray *watches);

@@ -220,6 +220,31 @@ void counted_process_store(struct counted_process *process)
 	keep_stored(process);
 }
 
+static void report_loss(const struct counted_process *process, const char *reason)
+{
+	const char *name = profile_process(process->recording->profile, process->row)->name;
+	recording_warn_of_gap(process->recording, (struct gap){ .kind = GAP_PARTLY_RECORDED,
+								.process = process->row,
+								.subject = name,
+								.reason = reason });
+}
+
+void counted_process_check(struct counted_process *process)
+{
+	/* A child of vfork() leaves this to its parent, whose book it shares. */
+	if (process->book->pid != process->pid)
+		return;
+	bool lacks_threads = process->book->shared->uncounted_threads;
+	if (lacks_threads && !process->lacks_threads)
+		report_loss(
+			process,
+			"a thread or a child of it had no descriptor to spare, or could not reach the recorder");
+	if (process->book->is_damaged && !process->has_damage)
+		report_loss(process, "it wrote over Tally's tables");
+	process->lacks_threads |= lacks_threads;
+	process->has_damage = process->book->is_damaged;
+}
+
 static int64_t unstored_total(const struct counted_process *process,
 			      const struct counted_thread *thread)
 {

@@ -32,6 +32,7 @@ struct counted_process {
 	int64_t stored_total;
 	int64_t marked_total;	/* the part of that which zeroing leaves */
 	int64_t unmarked_since; /* the time before the first cost that zeroing takes back, or 0 */
+	bool lacks_threads, has_damage; /* the profile has a gap for it */
 	/* For a count in parts. */
 	bool reuses_threads; /* a new one takes the place and the counts of one that has ended */
 	bool is_replaced;    /* by exec */
@@ -66,6 +67,9 @@ void counted_process_step(struct counted_process *process);
 /* The same for good, at a mark or at the end. The second returns whether there were any. */
 void counted_process_store(struct counted_process *process);
 bool counted_thread_store(struct counted_process *process, struct counted_thread *thread);
+
+/* Adds a gap for what its book tells is missing, once. */
+void counted_process_check(struct counted_process *process);
 
 /* The readings that storing would move. The caller frees them. */
 GArray *counted_thread_readings(const struct counted_process *process,

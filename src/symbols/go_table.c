@@ -4,6 +4,7 @@
 
 #include "profile/model.h"
 #include "symbols/go_layout.h"
+#include "symbols/ranges.h"
 #include "symbols/source_frame.h"
 #include "unwind/cursor.h"
 
@@ -101,6 +102,18 @@ bool go_table_find(const struct go_table *table, uint64_t address, struct go_fun
 	if (low)
 		*function = function_at(table, low - 1);
 	return low && function->name && address < function->end;
+}
+
+void go_table_list(const struct go_table *table, GArray *ranges)
+{
+	/* The file says how many there are, and each takes two words of it. */
+	uint64_t count =
+		table ? MIN(table->header[FUNCTION_COUNT], table->size / (2 * sizeof(uint32_t)))
+		      : 0;
+	for (uint64_t i = 0; i < count; i++) {
+		struct go_function function = function_at(table, i);
+		ranges_add(ranges, function.start, function.end, 0);
+	}
 }
 
 /* A table is pairs of a change of the value, in zigzag form, and the length that it holds for. */

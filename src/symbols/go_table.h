@@ -23,6 +23,9 @@ void go_table_free(struct go_table *table);
 /* `table` may be NULL. */
 bool go_table_find(const struct go_table *table, uint64_t address, struct go_function *function);
 
+/* Appends each function to ranges of ranges.h. `table` may be NULL. */
+void go_table_list(const struct go_table *table, GArray *ranges);
+
 /* A function that switches stacks counts as an entry, like that of a coroutine. */
 struct unwind_rule go_table_rule(const struct go_table *table, const struct go_function *function,
 				 uint64_t address);

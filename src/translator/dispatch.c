@@ -1,6 +1,7 @@
 /* Does what translated code cannot: takes an exit for the first time, and all that is rare. */
 #include "translator/client_requests.h"
 #include "translator/frames.h"
+#include "translator/goroutines.h"
 #include "translator/link.h"
 #include "translator/models.h"
 #include "translator/plt_x86_64.h"
@@ -76,6 +77,11 @@ static void follow_link(struct thread_state *thread, const struct exit *exit,
 	const struct trace *target = arena_pointer(link->target);
 	if (exit->extra && target->function.flags & FUNCTION_IS_STUB && call_loader(thread, exit))
 		return;
+	if (exit->is_indirect && exit_trace(exit)->function.flags & FUNCTION_RESUMES_GOROUTINE) {
+		count_run(thread, exit_trace(exit), exit->executed, exit->extra);
+		goroutines_resume(thread, target);
+		return;
+	}
 	bool ends_binding = thread->area->top->kind & FRAME_IS_RESOLVER && exit->is_indirect &&
 			    link->kind == LINK_TAIL_CALL;
 	if (ends_binding || leaves_frame(thread, exit, link)) {
@@ -95,6 +101,8 @@ static void follow_link(struct thread_state *thread, const struct exit *exit,
 		push(thread, exit_next_pc(exit));
 	frames_open(thread, &(struct call){ exit, target, link->counter, link->continuation,
 					    .is_tail = link->kind == LINK_TAIL_CALL });
+	if (target->function.flags & FUNCTION_STOPS_GOROUTINE && target->function.is_entry)
+		goroutines_stop(thread, target);
 }
 
 static void transfer(struct thread_state *thread, struct exit *exit)
@@ -184,8 +192,8 @@ static void refuse(struct thread_state *thread, const struct exit *exit)
 	if (exit->kind == EXIT_UNSUPPORTED)
 		recorder_give_up("a far jump or a 32-bit system call cannot be translated",
 				 thread->pc);
-	recorder_warn("it gets SIGILL for an instruction that the translator does not know",
-		      thread->pc);
+	recorder_report_loss("it gets SIGILL for an instruction that the translator does not know",
+			     thread->pc);
 	signals_raise_fault(thread, TRAP_INVALID_OPCODE);
 }
 

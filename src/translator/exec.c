@@ -69,14 +69,14 @@ static const char *find_obstacle(struct resolution *resolution, int fd, const st
 	if (!program_read(&resolution->program, fd))
 		return memcmp(resolution->program.header.e_ident, ELFMAG, SELFMAG)
 			       ? NULL
-			       : " runs uncounted: it is a 32-bit or foreign program";
+			       : "it is a 32-bit or foreign program";
 	long user = system_call(getuid, 0);
 	if ((status->st_mode & S_ISUID && status->st_uid != user) ||
 	    (status->st_mode & S_ISGID && status->st_gid != system_call(getgid, 0)) ||
 	    (user && system_call(fgetxattr, fd, "security.capability", 0, 0) > 0))
-		return " runs uncounted: it is setuid, setgid or has capabilities";
+		return "it is setuid, setgid or has capabilities";
 	if (system_call(access, translator.bytes, X_OK))
-		return " runs uncounted: the translator's file is out of its reach";
+		return "the translator's file is out of its reach";
 	if (!*resolution->program.interpreter ||
 	    !system_call(access, resolution->program.interpreter, X_OK))
 		resolution->fd = fd;
@@ -92,7 +92,7 @@ static void resolve(struct resolution *resolution, const char *path)
 			return;
 		int fd = (int)system_call(open, path, O_RDONLY);
 		if (fd < 0) {
-			resolution->obstacle = " runs uncounted: its file cannot be read";
+			resolution->obstacle = "its file cannot be read";
 			if (fd == -EMFILE)
 				recorder_note_uncounted();
 			return;
@@ -170,10 +170,9 @@ static bool suits_process(const struct thread_state *thread, struct resolution *
 		return false;
 	}
 	if (thread->has_debugger)
-		resolution->obstacle = " runs uncounted: a debugger traces it";
+		resolution->obstacle = "a debugger traces it";
 	else if (limits_are_tight())
-		resolution->obstacle =
-			" runs uncounted: ulimit -v or -d is below the translator's 6 GiB";
+		resolution->obstacle = "ulimit -v or -d is below the translator's 6 GiB";
 	return !resolution->obstacle;
 }
 
@@ -236,7 +235,7 @@ long exec_program(struct thread_state *thread, const long arguments[6])
 				      (char *const *)arguments[3]);
 	system_call(close, resolution.fd);
 	if (resolution.obstacle)
-		recorder_warn(text_add(&resolution.name, resolution.obstacle)->bytes, 0);
+		recorder_report_uncounted(resolution.name.bytes, resolution.obstacle);
 	if (resolution.obstacle || resolution.fd >= 0)
 		limits_apply();
 	return run_natively(thread, arguments);

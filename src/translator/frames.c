@@ -60,7 +60,8 @@ void frames_resume(struct thread_state *thread, const struct frame_state *frames
 
 void frames_begin(struct thread_state *thread, uint64_t sp, const struct trace *at)
 {
-	struct frame_state root = {
+	struct frame_state *root = thread->area->top + 1;
+	*root = (struct frame_state){
 		.sp = sp,
 		.return_address = FRAME_IS_SPECIAL,
 		.arc = offsetof(struct area, unused_arc),
@@ -68,7 +69,9 @@ void frames_begin(struct thread_state *thread, uint64_t sp, const struct trace *
 		.kind = FRAME_IS_ROOT,
 		.context = recorder.keeps_contexts && at ? context_of_root(at) : 0,
 	};
-	frames_resume(thread, &root, 1);
+	start_cost(thread->area, root);
+	++*thread_counter(thread, root->depth);
+	set_top(thread, root);
 }
 
 void frames_close(struct thread_state *thread)
@@ -95,7 +98,7 @@ static void drop_outer_frames(struct thread_state *thread)
 {
 	static bool has_warned;
 	if (!has_warned)
-		recorder_warn(
+		recorder_report_loss(
 			"over 4 million calls are open at once, so the inclusive costs of the outer ones are too low",
 			0);
 	has_warned = true;
@@ -172,7 +175,7 @@ void frames_open(struct thread_state *thread, const struct call *call)
 bool frames_return(struct thread_state *thread, uint64_t sp, uint64_t target)
 {
 	const struct frame_state *frame = thread->area->top;
-	if (frame->sp != sp || (frame->return_address & ~FRAME_IS_SPECIAL) != target)
+	if (frame->sp != sp || frames_return_address(frame) != target)
 		return false;
 	while (frame->kind & FRAME_IS_TAIL)
 		frame--;
@@ -244,18 +247,77 @@ static bool stays_on_stack(const struct area *area, uint64_t sp, const struct tr
 	       is_in_function(area->root, count, sp, at);
 }
 
+void frames_move(struct thread_state *thread, uint64_t sp)
+{
+	struct area *area = thread->area;
+	uint64_t distance = sp - sizeof(uint64_t) - area->top->sp;
+	for (struct frame_state *frame = area->root; frame <= area->top; frame++)
+		frame->sp += distance;
+}
+
+void frames_unwind(struct thread_state *thread, uint64_t sp)
+{
+	struct area *area = thread->area;
+	close_down_to(thread, survivor_at(area->root, area->top + 1 - area->root, sp));
+}
+
+/* The innermost call returns in another place, and its caller's return address has come along. */
+static bool has_moved(const struct area *area, uint64_t sp, const struct trace *at)
+{
+	const struct frame_state *frame = area->top;
+	if (!at || frames_return_address(frame) != at->pc)
+		return false;
+	while (frame->kind & FRAME_IS_TAIL)
+		frame--;
+	if (frame == area->root || --frame == area->root)
+		return false;
+	uint64_t slot = frame->sp + (sp - sizeof(uint64_t) - area->top->sp);
+	return memory_is_readable(slot, sizeof(uint64_t)) &&
+	       *(const uint64_t *)slot == frames_return_address(frame);
+}
+
+static void resume_parked(struct thread_state *thread, const struct parked_stack *parked)
+{
+	leave_stack(thread);
+	frames_resume(thread, parked->frames, parked->count);
+	thread->is_in_handler = parked->is_in_handler;
+	parking_release(parked);
+}
+
+static bool was_interrupted_at(const struct parked_stack *stack, const void *sp)
+{
+	return stack->low == *(const uint64_t *)sp;
+}
+
+/*
+ * No instruction has made this call, so it has no arc. As a root it would cut the goroutine off
+ * from its callers, which it returns to if it recovers.
+ */
+static bool start_panic(struct thread_state *thread, uint64_t sp, const struct trace *at)
+{
+	uint64_t interrupted_sp = sp + sizeof(uint64_t);
+	struct parked_stack parked;
+	if (!at || !(at->function.flags & FUNCTION_STARTS_PANIC) || !at->function.is_entry ||
+	    !parking_take(interrupted_sp, was_interrupted_at, &interrupted_sp, &parked))
+		return false;
+	resume_parked(thread, &parked);
+	frames_begin(thread, sp, at);
+	return true;
+}
+
 void frames_land(struct thread_state *thread, const struct trace *at)
 {
 	uint64_t sp = thread->registers[RSP];
 	struct area *area = thread->area;
 	struct parked_stack parked;
+	if (start_panic(thread, sp, at))
+		return;
 	if (is_after_call(area->root, area->top + 1 - area->root, sp)) {
 		/* Nothing is surer than that. */
 	} else if (parking_take(sp, continues_parked, &(struct landing){ sp, at }, &parked)) {
-		leave_stack(thread);
-		frames_resume(thread, parked.frames, parked.count);
-		thread->is_in_handler = parked.is_in_handler;
-		parking_release(&parked);
+		resume_parked(thread, &parked);
+	} else if (has_moved(area, sp, at)) {
+		frames_move(thread, sp);
 	} else if (!stays_on_stack(area, sp, at)) {
 		bool has_handler_returned =
 			thread->is_in_handler && sp == area->root->sp + sizeof(uint64_t);
@@ -263,7 +325,7 @@ void frames_land(struct thread_state *thread, const struct trace *at)
 		frames_begin(thread, sp, at);
 		thread->is_in_handler = has_handler_returned;
 	}
-	close_down_to(thread, survivor_at(area->root, area->top + 1 - area->root, sp));
+	frames_unwind(thread, sp);
 }
 
 void frames_enter_handler(struct thread_state *thread, uint64_t sp)

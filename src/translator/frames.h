@@ -27,10 +27,15 @@ struct call {
 /* The return address of a call that is no tail call is on the program's stack. */
 void frames_open(struct thread_state *thread, const struct call *call);
 
+static inline uint64_t frames_return_address(const struct frame_state *frame)
+{
+	return frame->return_address & ~FRAME_IS_SPECIAL;
+}
+
 /* Closes the innermost frame. */
 void frames_close(struct thread_state *thread);
 
-/* Starts a stack of frames, while the thread has none. `at` may be NULL. */
+/* Opens a frame that no call has made, as the first of a stack is. `at` may be NULL. */
 void frames_begin(struct thread_state *thread, uint64_t sp, const struct trace *at);
 
 /* A return from `sp` to `target`. Returns whether it was from the innermost call. */
@@ -41,6 +46,12 @@ bool frames_return(struct thread_state *thread, uint64_t sp, uint64_t target);
  * switch of coroutines, or the end of a signal handler.
  */
 void frames_land(struct thread_state *thread, const struct trace *at);
+
+/* The stack has been copied to another place, where the innermost call returns with this `sp`. */
+void frames_move(struct thread_state *thread, uint64_t sp);
+
+/* Closes the frames that lie below `sp`. */
+void frames_unwind(struct thread_state *thread, uint64_t sp);
 
 /* Sets the frames aside for a handler that starts now. `sp` is where they were interrupted. */
 void frames_enter_handler(struct thread_state *thread, uint64_t sp);

@@ -17,13 +17,13 @@
 #define HIDDEN_LOADER_LETTER '\001'
 
 /*
- * A book is the log of one address space. In each request but the first two, the first word is its
+ * A book is the log of one address space. In each request but the first, the first word is its
  * id and the last is the id of the thread that asks.
  */
 enum count_request_type {
-	COUNT_JOIN,	    /* words: 0, or the ticket of a fork. The reply brings the book. */
-	COUNT_WARN,	    /* text: for the user */
-	COUNT_FORK,	    /* the reply is a ticket for the child */
+	COUNT_JOIN,    /* words: 0, or the ticket of a fork. The reply brings the book. */
+	COUNT_TROUBLE, /* words: an enum trouble. text: a program's name, a slash and a clause. */
+	COUNT_FORK,    /* the reply is a ticket for the child */
 	COUNT_THREAD_START, /* words: the thread's id. The reply brings its area. */
 	COUNT_THREAD_END,   /* words: the number from that reply. text: its name. */
 	COUNT_FUNCTIONS,    /* words: a file. The reply brings its struct function_entry list. */
@@ -37,6 +37,12 @@ enum count_request_type {
 		     */
 	COUNT_EXEC_FAILED, /* after EXEC_LEAVE */
 	COUNT_EXIT,	   /* words: 1 if all threads end, 0 if only the first does */
+};
+
+enum trouble {
+	TROUBLE_REMARK,
+	TROUBLE_LOSS,	   /* the counts of the process that asks are incomplete or wrong */
+	TROUBLE_UNCOUNTED, /* it is about to run another program without the translator */
 };
 
 enum exec_verdict {
@@ -57,6 +63,11 @@ enum function_flags {
 	FUNCTION_MARK_AFTER = 1 << 3,
 	FUNCTION_ZERO_BEFORE = 1 << 4,
 	FUNCTION_HAS_NO_ENTRY = 1 << 5, /* it is a part of some other function */
+	/* Of Go's runtime; see goroutines.h. */
+	FUNCTION_STOPS_GOROUTINE = 1 << 6,
+	FUNCTION_GROWS_STACK = 1 << 7,
+	FUNCTION_RESUMES_GOROUTINE = 1 << 8,
+	FUNCTION_STARTS_PANIC = 1 << 9, /* a signal's handler makes the faulting code call it */
 	FUNCTION_IS_WATCHED = FUNCTION_TOGGLES | FUNCTION_MARK_BEFORE | FUNCTION_MARK_AFTER |
 			      FUNCTION_ZERO_BEFORE,
 };

@@ -36,8 +36,7 @@ static long set_limit(struct held_limit *held, struct rlimit wanted)
 		*held = (struct held_limit){ held->resource, is_tight(wanted), wanted };
 	if (is_tight(wanted))
 		recorder_warn(
-			"its ulimit -v or -d is below the translator's 6 GiB, and holds only for programs that it runs",
-			0);
+			"its ulimit -v or -d is below the translator's 6 GiB, and holds only for programs that it runs");
 	return failure;
 }
 

@@ -69,7 +69,10 @@ static bool needs_dispatcher(const struct exit *exit, const struct trace *target
 				 (kind != LINK_PLAIN || !target->function.is_known);
 	bool is_unbound = exit->extra && target->function.flags & FUNCTION_IS_STUB;
 	bool is_watched = target->function.flags & FUNCTION_IS_WATCHED && target->function.is_entry;
-	return may_switch_stacks || is_unbound ||
+	bool switches_goroutines = target->function.flags & FUNCTION_STOPS_GOROUTINE ||
+				   (exit->is_indirect &&
+				    exit_trace(exit)->function.flags & FUNCTION_RESUMES_GOROUTINE);
+	return may_switch_stacks || is_unbound || (switches_goroutines && kind != LINK_PLAIN) ||
 	       (kind != LINK_PLAIN && (is_watched || recorder.keeps_contexts));
 }
 

@@ -10,6 +10,7 @@
 #include "translator/cpu_x86_64.h"
 #include "translator/exec.h"
 #include "translator/fixed_stack.h"
+#include "translator/goroutines.h"
 #include "translator/link.h"
 #include "translator/loader.h"
 #include "translator/own_program.h"
@@ -100,8 +101,7 @@ static int start_afresh(char **arguments, char **variables)
 							(long)(arguments - 1), (long)variables });
 	}
 	recorder_warn(failure == -ENOENT ? "its interpreter or loader was not found"
-					 : "it cannot be run",
-		      0);
+					 : "it cannot be run");
 	return failure == -ENOENT ? NOT_FOUND : CANNOT_RUN;
 }
 
@@ -134,6 +134,7 @@ int main(int count, char **arguments)
 	traces_start();
 	links_start();
 	contexts_start();
+	goroutines_start();
 	decode_start();
 	uint64_t entry = program_load(fd, vector);
 	correct_proc(arguments, variables[0] ?: own_variable, own_variable, vector,

@@ -4,6 +4,7 @@
 
 #include "inside/lock.h"
 #include "translator/memory.h"
+#include "translator/recorder.h"
 
 #define MAX_PARKED (1 << 16)
 /* Coroutines can have their stacks inside another's. */
@@ -13,6 +14,7 @@ static uint32_t lock;
 static struct parked_stack parked[MAX_PARKED]; /* by `low` */
 static size_t parked_count;
 static size_t next_evicted;
+static bool has_evicted;
 static void *unused_frames[32]; /* lists, by the power of 2 that they hold */
 
 void parking_lock(void)
@@ -72,7 +74,9 @@ static void remove_at(size_t at)
 void parking_add(const struct frame_state *frames, size_t count, uint64_t low, bool is_in_handler)
 {
 	parking_lock();
+	bool is_first_loss = parked_count == MAX_PARKED && !has_evicted;
 	if (parked_count == MAX_PARKED) {
+		has_evicted = true;
 		next_evicted = (next_evicted + 1) % MAX_PARKED;
 		free_frames(&parked[next_evicted]);
 		remove_at(next_evicted);
@@ -85,6 +89,10 @@ void parking_add(const struct frame_state *frames, size_t count, uint64_t low, b
 	parked[at] = (struct parked_stack){ low, allocate_frames(count), count, is_in_handler };
 	memcpy(parked[at].frames, frames, count * sizeof(*frames));
 	parking_unlock();
+	if (is_first_loss)
+		recorder_report_loss(
+			"over 65,536 coroutines were left waiting, so the inclusive costs of some may be too low",
+			0);
 }
 
 bool parking_take(uint64_t sp, parking_test *test, const void *context, struct parked_stack *stack)

@@ -67,29 +67,54 @@ void recorder_note_uncounted(void)
 		__atomic_fetch_add(&recorder.book->uncounted_threads, 1, __ATOMIC_RELAXED);
 }
 
-static void say(const char *trouble, uint64_t address, const char *outcome)
+static const char *name_of(const char *path)
+{
+	const char *name = path;
+	for (; *path; path++)
+		name = *path == '/' ? path + 1 : name;
+	return name;
+}
+
+static void say(enum trouble kind, const char *program, const char *trouble, uint64_t address,
+		const char *outcome)
 {
 	struct text line;
-	text_add(text_add(text_start(&line, recorder.program ?: "translator"), ": "), trouble);
+	size_t name_length = text_start(&line, name_of(program ?: "translator"))->length;
+	text_add(text_add(&line, "/"), trouble);
 	if (address)
 		text_add_number(text_add(&line, " at 0x"), address, 16);
 	text_add(&line, outcome);
 	uint64_t unused;
-	if (!ask((struct question){ COUNT_WARN, .text = line.bytes }, &unused, NULL) && *outcome) {
-		system_call(write, 2, "tally: ", strlen("tally: "));
-		text_add(&line, "\n");
-		system_call(write, 2, line.bytes, line.length);
-	}
+	struct question question = { .type = COUNT_TROUBLE,
+				     .words = { recorder.book_id, kind },
+				     .text = line.bytes };
+	if (ask(question, &unused, NULL) || !*outcome)
+		return;
+	text_add(&line, "\n");
+	system_call(write, 2, "tally: ", strlen("tally: "));
+	system_call(write, 2, line.bytes, name_length);
+	system_call(write, 2, ": ", strlen(": "));
+	system_call(write, 2, line.bytes + name_length + 1, line.length - name_length - 1);
 }
 
-void recorder_warn(const char *trouble, uint64_t address)
+void recorder_warn(const char *trouble)
 {
-	say(trouble, address, "");
+	say(TROUBLE_REMARK, recorder.program, trouble, 0, "");
+}
+
+void recorder_report_loss(const char *trouble, uint64_t address)
+{
+	say(TROUBLE_LOSS, recorder.program, trouble, address, "");
+}
+
+void recorder_report_uncounted(const char *program, const char *reason)
+{
+	say(TROUBLE_UNCOUNTED, program, reason, 0, "");
 }
 
 void recorder_give_up(const char *trouble, uint64_t address)
 {
-	say(trouble, address, "; the process was ended");
+	say(TROUBLE_LOSS, recorder.program, trouble, address, "; the process was ended");
 	for (;;)
 		system_call(exit_group, STATUS_OF_OUR_FAILURE);
 }

@@ -31,8 +31,13 @@ uint64_t recorder_ask(enum count_request_type type, uint64_t word, const char *t
 /* Lets a recorder that wants to finish with the process do so before its parent can know. */
 void recorder_report_exit(bool of_all_threads);
 
-/* "PROGRAM: TROUBLE at ADDRESS", for the user. `address` may be 0. */
-void recorder_warn(const char *trouble, uint64_t address);
+/* "PROGRAM: TROUBLE", for the user, where no count is affected. */
+void recorder_warn(const char *trouble);
+
+/* These become gaps of the profile: of this process, and of one that it runs. `address` may be 0.
+ */
+void recorder_report_loss(const char *trouble, uint64_t address);
+void recorder_report_uncounted(const char *program, const char *reason);
 
 /* Says why, and ends the process rather than let it go wrong. */
 __attribute__((noreturn)) void recorder_give_up(const char *trouble, uint64_t address);

@@ -114,7 +114,7 @@ static bool discover(uint64_t address, struct region *region)
 	if (maps_visit_code(buffer, take_mapping, &(struct search){ address, region }))
 		return region->end;
 	if (!has_warned)
-		recorder_warn(
+		recorder_report_loss(
 			"/proc/self/maps cannot be read, so code that is loaded from now on has no names",
 			0);
 	has_warned = true;

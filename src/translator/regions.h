@@ -25,7 +25,7 @@ struct region {
 struct function_place {
 	uint32_t *depth; /* tells functions apart, and holds the place of the count of its frames
 			    once there is one */
-	uint8_t flags;
+	uint16_t flags;
 	bool is_entry;
 	bool is_known; /* if not, a jump to it is no call */
 };

@@ -132,8 +132,7 @@ static void prepare(struct thread_state *thread, long number, long arguments[6])
 		thread->has_debugger = true;
 	if (installs_filter(number, arguments))
 		recorder_warn(
-			"its seccomp filter also judges the translator's system calls, and may end it",
-			0);
+			"its seccomp filter also judges the translator's system calls, and may end it");
 }
 
 static long emulate(struct thread_state *thread, long number, long arguments[6])

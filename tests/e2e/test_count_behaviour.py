@@ -90,20 +90,26 @@ def test_changing_code(tally, build, mode, translation):
                           how=translation)
 
 
+def gap_kinds(tally):
+    return [gap["kind"] for gap in tally.json()["gaps"]]
+
+
 def test_running_out_of_descriptors_is_reported(any_tally, processes):
     result = any_tally("count", "--", processes, "without_descriptors")
     assert result.stdout == run(processes, "without_descriptors")
-    assert "not counted" in result.stderr
+    assert "no descriptor to spare" in result.stderr
+    assert "partly_recorded" in gap_kinds(any_tally)
 
 
 @pytest.mark.parametrize("launcher, warning", [
-    ("prlimit --as=400000000", "runs uncounted: ulimit"),
-    ("prlimit --data=400000000", "runs uncounted: ulimit"),
-    pytest.param("unshare --net", "not counted", marks=needs_root),
-    pytest.param("unshare --net --fork", "not counted", marks=needs_root)])
+    ("prlimit --as=400000000", "echo is not recorded: ulimit"),
+    ("prlimit --data=400000000", "echo is not recorded: ulimit"),
+    pytest.param("unshare --net", "could not reach the recorder", marks=needs_root),
+    pytest.param("unshare --net --fork", "could not reach the recorder", marks=needs_root)])
 def test_children_that_run_uncounted(tally, launcher, warning):
     result = tally("count", "--", *launcher.split(), "echo", "ran")
     assert result.stdout == "ran\n" and warning in result.stderr
+    assert any(warning in gap["text"] for gap in tally.json()["gaps"])
 
 
 def test_a_low_memory_limit_reaches_the_next_program(any_tally):
@@ -133,6 +139,7 @@ def test_a_seccomp_filter_brings_a_warning(tally, processes):
 def test_what_cannot_be_translated_is_refused(any_tally, processes, mode):
     result = any_tally("count", "--", processes, mode, status=125)
     assert re.search(f"{REFUSED[mode]}.* at 0x", result.stderr)
+    assert "partly_recorded" in gap_kinds(any_tally)
 
 
 @pytest.mark.parametrize("engine", ["heap", "count"])
@@ -159,7 +166,7 @@ def test_32_bit_programs(any_tally, build, tmp_path):
     command = "sh", "-c", f"{program}; echo $?"
     result = any_tally("count", "--", *command)
     assert result.stdout == run(*command)
-    assert "runs uncounted: it is a 32-bit" in result.stderr
+    assert "exit32 is not recorded: it is a 32-bit" in result.stderr
 
 
 @needs_root
@@ -172,4 +179,4 @@ def test_programs_of_another_user(user_tally, mode, reason):
     command = "env", program, "-u"
     result = user_tally("count", "--", *command)
     assert result.stdout == user_tally.finish(user_tally.spawn(*command)).stdout
-    assert re.search(f"runs uncounted: .*{reason}", result.stderr)
+    assert re.search(f"id is not recorded: .*{reason}", result.stderr)

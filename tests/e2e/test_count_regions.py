@@ -90,6 +90,7 @@ def test_marks_and_zeroing_at_functions(tally, regions):
 def test_a_glob_that_matches_nothing_is_reported(tally, build):
     result = tally("count", "--toggle-collect", "nowhere", "--", build("count_regions.c"), "dumps")
     assert "--toggle-collect nowhere matched no function" in result.stderr
+    assert [gap["kind"] for gap in tally.json()["gaps"]] == ["partly_recorded"]
 
 
 def test_ctl(tally, build):
