@@ -30,7 +30,7 @@ static void set_labels(const struct stint *stint)
 {
 	for (char **label = stint->plan.labels; label && *label; label++) {
 		g_auto(GStrv) parts = g_strsplit(*label, "=", 2);
-		g_autofree char *name = g_strconcat(LABELS_SETTING_PREFIX, parts[0], NULL);
+		g_autofree char *name = g_strconcat(SERIES_LABEL_PREFIX, parts[0], NULL);
 		recording_set(stint->recording, name, parts[1]);
 	}
 }
@@ -54,6 +54,7 @@ struct stint *stint_new(const struct settings *settings, const char *folder, GEr
 		return NULL;
 	set_series(stint, scope);
 	set_labels(stint);
+	series_files_declare(stint->recording->profile);
 	return g_steal_pointer(&stint);
 }
 
@@ -75,6 +76,7 @@ bool stint_publish(struct stint *stint, GError **error)
 	if (!recording_flush_all(stint->recording, error))
 		return false;
 	fchmod(output->fd, 0600);
+	folder_hold_file(output->fd);
 	return output_file_publish(output, error);
 }
 
@@ -97,6 +99,7 @@ void stint_stop(struct stint *stint)
 	struct run *run = recording_change_run(stint->recording);
 	run->duration = recording_time(stint->recording, stint->stopped_at);
 	run->flags |= RUN_FINISHED;
+	series_files_declare(stint->recording->profile);
 	/* The rest may take a while, and a kill must not cost these samples. */
 	recording_flush_all(stint->recording, NULL);
 	g_clear_pointer(&stint->engine, engine_free);

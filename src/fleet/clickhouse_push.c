@@ -226,7 +226,7 @@ static uint32_t gather_settings(struct profile *profile, uint32_t run)
 	for (uint32_t id = profile_count(profile, PROFILE_SETTINGS); --id;) {
 		const struct setting *setting = profile_setting(profile, id);
 		if (setting->run == run && !g_str_equal(setting->name, SERIES_SETTING) &&
-		    !g_str_has_prefix(setting->name, LABELS_SETTING_PREFIX) &&
+		    !g_str_has_prefix(setting->name, SERIES_LABEL_PREFIX) &&
 		    !profile_find_label(profile, set, setting->name))
 			set = profile_add_label(
 				profile, (struct label){ setting->name, setting->value, set, 0 });

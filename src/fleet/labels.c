@@ -92,9 +92,9 @@ uint32_t labels_of_run(struct profile *profile, uint32_t run, char *const *given
 	map_put(map, "tag", profile_find_setting(profile, run, "tag"));
 	table_for_each(id, &profile->tables[PROFILE_SETTINGS]) {
 		const struct setting *setting = profile_setting(profile, id);
-		if (setting->run != run || !g_str_has_prefix(setting->name, LABELS_SETTING_PREFIX))
+		if (setting->run != run || !g_str_has_prefix(setting->name, SERIES_LABEL_PREFIX))
 			continue;
-		const char *key = setting->name + strlen(LABELS_SETTING_PREFIX);
+		const char *key = setting->name + strlen(SERIES_LABEL_PREFIX);
 		if (check_key(key, NULL))
 			map_put(map, key, setting->value);
 	}

@@ -1,14 +1,11 @@
 /* The labels that costs carry into a store, and by which they are chosen there. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/series_files.h"
 
 #define LABEL_HOST "host"
 #define LABEL_SERVICE "service"
 #define LABEL_CGROUP "cgroup"
-
-/* A run's setting that starts with this is a label, given when it was recorded. */
-#define LABELS_SETTING_PREFIX "label."
 
 /* With those that are added, they stay within the 30 that Pyroscope allows. */
 #define LABELS_MAX_GIVEN 20

@@ -2,13 +2,19 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "profile/downtime.h"
 #include "profile/series.h"
+#include "profile/series_files.h"
 #include "profile/wall_clock.h"
 
 /* A file's time of change comes from a coarser clock than its samples. */
 #define CLOCK_SLACK G_TIME_SPAN_SECOND
+/* A recorder writes three times a second, unless the machine holds it up. */
+#define LONGEST_SILENCE_SECONDS 10
 
 char *folder_name_file(void)
 {
@@ -60,21 +66,76 @@ static bool may_reach_into(const char *path, struct load_span span)
 	return !start || (end >= span.since && (!span.until || start < span.until));
 }
 
-struct profile *folder_load_file(const char *path, GError **error)
+void folder_hold_file(int fd)
 {
-	return load_file_with(path, folder_start_of(path) ? LOAD_GROWING : 0, error);
+	fcntl(fd, F_OFD_SETLK, &(struct flock){ .l_type = F_WRLCK });
 }
 
-/* One bad file must not hide a week of good ones. */
-static struct profile *load_member(const char *path, GPtrArray *troubles, GError **error)
+static bool is_locked(const char *path)
 {
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	struct flock lock = { .l_type = F_RDLCK };
+	bool is_held = fd >= 0 && !fcntl(fd, F_OFD_GETLK, &lock) && lock.l_type != F_UNLCK;
+	if (fd >= 0)
+		close(fd);
+	return is_held;
+}
+
+/* For recorders that lock only their folder, as operf does. */
+static bool seems_in_use(const char *path)
+{
+	g_autofree char *folder = g_path_get_dirname(path);
+	g_autofree char *lock = g_build_filename(folder, FOLDER_LOCK, NULL);
+	struct stat status;
+	return !stat(path, &status) && status.st_mtime >= time(NULL) - LONGEST_SILENCE_SECONDS &&
+	       is_locked(lock);
+}
+
+/* The locks are tested first, so a file that is finished meanwhile does not look cut. */
+static struct profile *load_dated(const char *path, bool *is_growing, GError **error)
+{
+	bool is_held = is_locked(path);
+	*is_growing = is_held || seems_in_use(path);
+	struct profile *profile = load_file_with(path, *is_growing ? LOAD_GROWING : 0, error);
+	if (!profile || !series_of(profile))
+		return profile;
+	if (!profile_find_setting(profile, 1, SERIES_FILE_SETTING)) {
+		series_files_declare(profile);
+	} else if (*is_growing && !is_held) {
+		/* Whoever declares a file also locks it. */
+		profile_free(profile);
+		*is_growing = false;
+		return load_file(path, error);
+	}
+	return profile;
+}
+
+struct profile *folder_load_file(const char *path, GError **error)
+{
+	return folder_start_of(path) ? load_dated(path, &(bool){ false }, error)
+				     : load_file(path, error);
+}
+
+struct reading {
+	GPtrArray *paths;
+	GPtrArray *troubles;
+	bool is_growing; /* the file that was loaded last */
+};
+
+/* One bad file must not hide a week of good ones. */
+static struct profile *load_member(struct reading *reading, size_t index, GError **error)
+{
+	const char *path = reading->paths->pdata[index];
 	g_autoptr(GError) cause = NULL;
-	struct profile *profile = folder_load_file(path, &cause);
+	reading->is_growing = false;
+	struct profile *profile = folder_start_of(path)
+					  ? load_dated(path, &reading->is_growing, &cause)
+					  : load_file(path, &cause);
 	if (!profile && cause->code == EACCES)
 		error_set(error, EACCES, "%s; only root and the user who recorded it may",
 			  cause->message);
 	else if (!profile && cause->code != ENOENT)
-		g_ptr_array_add(troubles, g_strdup(cause->message));
+		g_ptr_array_add(reading->troubles, g_strdup(cause->message));
 	return profile;
 }
 
@@ -84,10 +145,11 @@ static int64_t start_of(const char *path, const struct profile *profile)
 	return folder_start_of(path) ?: profile_first_run(profile)->start_ns / 1000;
 }
 
-/* `latest` is the last of `paths`, loaded already. */
-static struct profile *join_members(GPtrArray *paths, struct profile *latest, GPtrArray *troubles,
-				    GError **error)
+/* `latest` is the last of the paths, loaded already. */
+static struct profile *join_members(struct reading *reading, struct profile *latest,
+				    int64_t *left_out_since, GError **error)
 {
+	const GPtrArray *paths = reading->paths;
 	AUTO(profile) last = latest;
 	SCOPED(load_sum) sum = { 0 };
 	size_t other_count = 0;
@@ -97,7 +159,7 @@ static struct profile *join_members(GPtrArray *paths, struct profile *latest, GP
 	for (size_t i = 0; i < paths->len; i++) {
 		g_autoptr(GError) refusal = NULL;
 		AUTO(profile)
-		next = i + 1 < paths->len ? load_member(paths->pdata[i], troubles, &refusal)
+		next = i + 1 < paths->len ? load_member(reading, i, &refusal)
 					  : g_steal_pointer(&last);
 		if (refusal) {
 			g_propagate_error(error, g_steal_pointer(&refusal));
@@ -108,7 +170,8 @@ static struct profile *join_members(GPtrArray *paths, struct profile *latest, GP
 		bool is_other = g_strcmp0(series_of(next), wanted);
 		changed_at = follows_other ? start_of(paths->pdata[i], next) : changed_at;
 		follows_other = is_other;
-		other_count += is_other;
+		if (is_other && !other_count++)
+			*left_out_since = start_of(paths->pdata[i], next);
 		if (!is_other && !load_sum_add(&sum, g_steal_pointer(&next), error))
 			return NULL;
 	}
@@ -121,8 +184,49 @@ static struct profile *join_members(GPtrArray *paths, struct profile *latest, GP
 	return g_steal_pointer(&sum.profile);
 }
 
+/* Makes the downtime that of `span`. At an open end, nothing beyond the files is missing. */
+static void fit_downtime(struct profile *joined, struct load_span span, bool is_growing)
+{
+	int64_t start = profile_first_run(joined)->start_ns / 1000;
+	if (span.since) {
+		downtime_add(joined, span.since - start, 0);
+		downtime_remove(joined, INT64_MIN, span.since - start);
+	}
+	if (span.until && !is_growing)
+		downtime_add(joined, MAX(profile_first_run(joined)->duration, span.since - start),
+			     span.until - start);
+	if (span.until)
+		downtime_remove(joined, span.until - start, INT64_MAX);
+}
+
+static struct profile *load_members(struct reading *reading, struct load_span span, int64_t now,
+				    GError **error)
+{
+	GPtrArray *paths = reading->paths;
+	struct profile *latest = NULL;
+	while (paths->len && !(latest = load_member(reading, paths->len - 1, error))) {
+		if (*error)
+			return NULL;
+		g_ptr_array_remove_index(paths, paths->len - 1);
+	}
+	bool is_growing = reading->is_growing;
+	int64_t left_out_since = 0;
+	struct profile *joined =
+		latest ? join_members(reading, latest, &left_out_since, error) : NULL;
+	if (!joined || !series_of(joined))
+		return joined;
+	if (span.since || span.until)
+		span.until = MIN(span.until ?: now, now);
+	if (!span.since && left_out_since < profile_first_run(joined)->start_ns / 1000)
+		span.since = left_out_since;
+	fit_downtime(joined, span, is_growing);
+	return joined;
+}
+
 struct profile *folder_load(const char *folder, struct load_span span, GError **error)
 {
+	/* Before the listing, which lacks any file that begins later. */
+	int64_t now = g_get_real_time();
 	/* Where operf and opcontrol record, within their --session-dir. */
 	g_autofree char *session = g_build_filename(folder, "samples", "current", NULL);
 	g_autoptr(GPtrArray) paths =
@@ -135,17 +239,14 @@ struct profile *folder_load(const char *folder, struct load_span span, GError **
 			g_ptr_array_remove_index(paths, i);
 	}
 	g_autoptr(GPtrArray) troubles = g_ptr_array_new_with_free_func(g_free);
-	g_autoptr(GError) refusal = NULL;
-	struct profile *latest = NULL;
-	while (!refusal && paths->len &&
-	       !(latest = load_member(paths->pdata[paths->len - 1], troubles, &refusal)))
-		g_ptr_array_remove_index(paths, paths->len - 1);
-	if (refusal || (!latest && troubles->len))
-		error_set(error, 0, "%s", refusal ? refusal->message : (char *)troubles->pdata[0]);
-	else if (!latest)
+	g_autoptr(GError) cause = NULL;
+	struct reading reading = { .paths = paths, .troubles = troubles };
+	struct profile *joined = load_members(&reading, span, now, &cause);
+	if (cause || (!joined && troubles->len))
+		error_set(error, 0, "%s", cause ? cause->message : (char *)troubles->pdata[0]);
+	else if (!joined)
 		error_set(error, ENODATA, "cannot read %s: the directory holds no profile%s",
 			  folder, has_any ? " of that time" : " (*" FOLDER_SUFFIX ")");
-	struct profile *joined = latest ? join_members(paths, latest, troubles, error) : NULL;
 	for (size_t i = 0; joined && i < troubles->len; i++) {
 		profile_warn(joined, "%s; showing the other files", (char *)troubles->pdata[i]);
 		joined->incomplete = true;

@@ -85,6 +85,8 @@ static void merge_block(struct merge *merge, struct sample_scan *scan, size_t co
 			.cpu = cpus[i],
 			.labels = merge->new_ids[PROFILE_LABELS][labels[i]],
 		};
+		if (merge->rules->earliest)
+			sample.time = MAX(sample.time, merge->rules->earliest);
 		samples_add(merge->into, &sample, values);
 	}
 }
@@ -120,5 +122,6 @@ static uint32_t add_row(void *profile, enum profile_table table, void *row)
 
 bool profile_merge(struct profile *into, struct profile *from, GError **error)
 {
-	return profile_merge_with(into, from, &(struct merge_rules){ 0, add_row, into }, error);
+	return profile_merge_with(
+		into, from, &(struct merge_rules){ .place = add_row, .context = into }, error);
 }

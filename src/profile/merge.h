@@ -13,6 +13,7 @@ struct merge_rules {
 	/* Gets a row whose references are `into`'s, and returns its id there. */
 	uint32_t (*place)(void *context, enum profile_table table, void *row);
 	void *context;
+	int64_t earliest; /* if not 0, samples before this time move up to it */
 };
 
 bool profile_merge_with(struct profile *into, struct profile *from, const struct merge_rules *rules,

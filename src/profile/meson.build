@@ -1,6 +1,7 @@
 sources += files(
   'chunk.c',
   'column.c',
+  'downtime.c',
   'error.c',
   'gap_sentences.c',
   'gaps.c',
@@ -15,6 +16,7 @@ sources += files(
   'secret_text.c',
   'secrets.c',
   'series.c',
+  'series_files.c',
   'shell_words.c',
   'stored_commands.c',
   'table.c',

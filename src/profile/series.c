@@ -1,6 +1,8 @@
 #include "profile/series.h"
 
+#include "profile/downtime.h"
 #include "profile/merge.h"
+#include "profile/series_files.h"
 
 #define ONLY_RUN 1
 
@@ -11,6 +13,7 @@ struct series {
 	uint32_t process_count;
 	uint32_t thread_count;
 	int64_t shift;
+	bool has_joined;
 };
 
 const char *series_of(const struct profile *profile)
@@ -33,8 +36,11 @@ bool series_continues(const struct profile *profile, const struct profile *next)
 struct series *series_new(struct profile *first)
 {
 	struct series *series = g_new(struct series, 1);
-	*series = (struct series){ first, g_hash_table_new(NULL, NULL),
-				   g_hash_table_new(NULL, NULL), .process_count = 1, 1 };
+	*series = (struct series){ .profile = first,
+				   .processes = g_hash_table_new(NULL, NULL),
+				   .threads = g_hash_table_new(NULL, NULL),
+				   .process_count = 1,
+				   .thread_count = 1 };
 	return series;
 }
 
@@ -114,6 +120,12 @@ static uint32_t place_thread(struct series *series, struct thread *thread)
 	return id;
 }
 
+static uint32_t place_gap(struct series *series, struct gap *gap)
+{
+	shift_life(series, &gap->start, &gap->end);
+	return gap->kind == GAP_DOWNTIME ? 0 : profile_add_gap(series->profile, *gap);
+}
+
 static uint32_t place_row(void *context, enum profile_table table, void *row)
 {
 	struct series *series = context;
@@ -132,20 +144,48 @@ static uint32_t place_row(void *context, enum profile_table table, void *row)
 		cost_add(&((struct mark *)row)->time, series->shift);
 		break;
 	case PROFILE_GAPS:
-		shift_life(series, &((struct gap *)row)->start, &((struct gap *)row)->end);
-		break;
+		return place_gap(series, row);
 	default:
 		break;
 	}
 	return profile_add(series->profile, table, row);
 }
 
+/* A file that was cut may have lost the end of its samples, though not the end of its run. */
+static GArray *list_files(const struct profile *profile)
+{
+	GArray *files = series_files_list(profile, ONLY_RUN);
+	if (files && files->len == 1 && profile->incomplete)
+		g_array_index(files, struct series_file, 0).flags &= ~RUN_FINISHED;
+	return files;
+}
+
+static void note_files(struct series *series, const struct profile *next)
+{
+	if (!series->has_joined) {
+		g_autoptr(GArray) first = list_files(series->profile);
+		if (!first || first->len == 1)
+			series_files_append(series->profile, first);
+	}
+	series->has_joined = true;
+	g_autoptr(GArray) files = list_files(next);
+	series_files_append(series->profile, files);
+}
+
 bool series_add(struct series *series, struct profile *next, GError **error)
 {
+	const struct run *run = profile_run(series->profile, ONLY_RUN);
+	const struct run *sequel = profile_run(next, ONLY_RUN);
+	series->shift = (sequel->start_ns - run->start_ns) / 1000;
+	struct merge_rules rules = { .shift = series->shift,
+				     .place = place_row,
+				     .context = series };
+	/* Where two files overlap, time must still tell whose a sample is. */
+	if (series_file_follows(run->duration, series->shift,
+				metric_combine(METRIC_SUM, series->shift, sequel->duration)))
+		rules.earliest = run->duration + 1;
 	note_latest_rows(series);
-	series->shift = (profile_run(next, ONLY_RUN)->start_ns -
-			 profile_run(series->profile, ONLY_RUN)->start_ns) /
-			1000;
-	return profile_merge_with(series->profile, next,
-				  &(struct merge_rules){ series->shift, place_row, series }, error);
+	note_files(series, next);
+	downtime_join(series->profile, next, series->shift);
+	return profile_merge_with(series->profile, next, &rules, error);
 }

@@ -1,6 +1,7 @@
 /*
  * Joins recordings that continue each other, such as a daemon's files, into one run: times count
- * from the start of the first, and a process that lives through several is one process.
+ * from the start of the first, and a process that lives through several is one process. The
+ * time that none of them covers becomes downtime.
  */
 #pragma once
 

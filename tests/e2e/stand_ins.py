@@ -15,7 +15,7 @@ from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 from harness import MIB, TIMEOUT, Stacks
-from profile_file import CPU, RUNS, SECOND, Profile
+from profile_file import CPU, HEADER, RUNS, SECOND, Profile
 
 # Whatever the environment says, nothing may go through a proxy or carry the user's secrets.
 os.environ.update(no_proxy="*", TALLY_CREDENTIALS="")
@@ -23,13 +23,37 @@ os.environ.update(no_proxy="*", TALLY_CREDENTIALS="")
 MIDNIGHT = 1_772_323_200  # 2026-03-01, in UTC
 
 
-def recording(host, metrics=CPU, start=MIDNIGHT - 60, seconds=120, **options):
+def recording(host, metrics=CPU, start=MIDNIGHT - 60, seconds=120, command="app", status=0,
+              is_finished=True, run_id=None, **options):
     """A profile, without samples yet, as that host would record it."""
     profile = Profile(metrics, **options)
-    run_id = str(uuid.uuid5(uuid.NAMESPACE_DNS, f"{host} {start}"))
-    profile.tables[RUNS] = {(run_id, "record", "app", host, start * 10**9, seconds * SECOND,
-                             options.get("lost", 0), 0, 0, 3): 1}
+    run_id = run_id or str(uuid.uuid5(uuid.NAMESPACE_DNS, f"{host} {start}"))
+    profile.tables[RUNS] = {(run_id, "record", command, host, start * 10**9, seconds * SECOND,
+                             options.get("lost", 0), 0, status, 3 * is_finished): 1}
     return profile
+
+
+def write_daemon_file(folder, offset, seconds, host="web", is_cut=False, series="cpu",
+                      busy_seconds=None, **options):
+    """From `offset` after midnight, as the first release wrote it. It has 1 ms in each second."""
+    profile = recording(host, start=MIDNIGHT + offset, seconds=seconds, is_finished=not is_cut,
+                        series=series, **options)
+    for second in range(busy_seconds or seconds):
+        profile.spin(["main", f"at{offset}"], 1, time=second * SECOND + SECOND // 2)
+    folder.mkdir(exist_ok=True)
+    path = folder / time.strftime("%Y%m%dT%H%M%S.000000Z.tally", time.gmtime(MIDNIGHT + offset))
+    path.write_bytes(HEADER + b"".join(profile.chunks()[:-1 if is_cut else None]))
+    return path
+
+
+def gap_kinds(tally, *arguments):
+    return sorted(gap["kind"] for gap in tally.json(*arguments)["gaps"])
+
+
+def downtime(tally, *arguments):
+    """How long it is, as a report words it."""
+    texts = [gap["text"] for gap in tally.json(*arguments)["gaps"] if gap["kind"] == "downtime"]
+    return "; ".join(re.search("for (.*?)(, the first)? from ", text)[1] for text in texts)
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import MS, NOBODY, about, cpu_time, let_run, needs_root, run, wait_until
-from stand_ins import Pyroscope
+from stand_ins import Pyroscope, gap_kinds
 
 pytestmark = needs_root
 
@@ -100,6 +100,9 @@ def test_stop_and_start(daemon):
     daemon.work()
     assert daemon.status()["events"] == []
     assert daemon.spin_time() == about(200)
+    assert gap_kinds(daemon.tally, daemon.folder) == []
+    daemon.ctl("start")
+    assert gap_kinds(daemon.tally, daemon.folder) == ["downtime"]
 
 
 def test_reset_and_save(daemon, tally):
@@ -290,6 +293,23 @@ def test_sigkill_costs_at_most_a_second(daemon, tally):
     assert "no daemon is running on" in tally.error("ctl", daemon.folder, "status")
 
 
+def test_killed_file_is_cut_and_the_open_one_is_not(daemon, tally):
+    daemon.start("--rotate", "1s")
+    wait_until(lambda: len(daemon.files()) >= 3, "rotations")
+    since = f"@{time.time():.3f}"
+    assert gap_kinds(tally, daemon.folder) == []
+    assert gap_kinds(tally, "--since", since, daemon.folder) == []
+    daemon.ctl("set", "rotate=1h")
+    daemon.ctl("flush")
+    daemon.process.kill()
+    daemon.process.wait()
+    assert gap_kinds(tally, daemon.folder) == ["file_cut"]
+    daemon.start("--stopped")
+    assert gap_kinds(tally, daemon.folder) == ["file_cut"]
+    daemon.ctl("start")
+    assert gap_kinds(tally, daemon.folder) == ["downtime", "file_cut"]
+
+
 def test_second_daemon_is_refused(daemon, tally):
     daemon.start()
     for how in (), ("--background",):
@@ -323,8 +343,9 @@ def test_config_file_and_sighup(daemon, tally):
     config = tally.directory / "tally.conf"
     config.write_bytes(b'\xef\xbb\xbf# ours\r\n\r\nfrequency = 99  # Hz\r\ntag = "a b"\r\n'
                        b"rotate=5m\r\n")
-    daemon.start("-c", config, "--rotate", "1h", rate=())
+    daemon.start("-c", config, "--rotate", "1h", "--with-arguments", rate=())
     settings = daemon.status()["settings"]
+    assert settings["with-arguments"] == "yes"
     assert [settings[key] for key in ("frequency", "tag", "rotate")] == ["99", "a b", "1h"]
     for text, reply in (("frequency = 199", "reread"), ("\nfrequency = fast", "tally.conf:2: ")):
         config.write_text(text)
@@ -339,9 +360,10 @@ def test_config_file_and_sighup(daemon, tally):
     (b"\r\n\r\nmax-size = 1", "bad.conf:3: cannot use max-size 1"),
     (b"to = clickhouse+http://a:b@c", "bad.conf:1: cannot use the URL"),
     (b"label = a=b\n" * 21, "bad.conf:21: cannot use more than 20"),
+    (b"with-arguments = 1", "expected yes or no"),
     (b"rotate = 1ms", "bad.conf:1: cannot use rotate"),
     ("tag = x".encode("utf-16"), "UTF-16"),
-    (b"#" * 2_000_000, "limit of 1 MiB")], ids=range(8))
+    (b"#" * 2_000_000, "limit of 1 MiB")], ids=range(9))
 def test_bad_config_is_refused(daemon, tally, text, cause):
     (tally.directory / "bad.conf").write_bytes(text)
     assert cause in tally.error("daemon", *daemon.options, "-c", "bad.conf")
