@@ -113,7 +113,7 @@ bool code_map_start(void)
 
 bool code_map_find(uint64_t address, struct code_place *place)
 {
-	const struct code_mapping *mapping = mapping_at(address);
+	struct code_mapping *mapping = mapping_at(address);
 	const void *link_map = link_map_at(address);
 	bool is_new_library = link_map && (!mapping || mapping->link_map != link_map);
 	if (is_new_library || (!mapping && system_can_read(address & -8) &&
@@ -123,6 +123,10 @@ bool code_map_find(uint64_t address, struct code_place *place)
 		mapping = mapping_at(address);
 		if (!mapping)
 			process.code_map->missed_at = system_now();
+		/* In a program with gaps, the loader owns to a segment but not to its whole page.
+		 */
+		else if (!mapping->link_map)
+			mapping->link_map = link_map;
 	}
 	/* Without /proc, a new library can still be unwound, though not named. */
 	*place = (struct code_place){ .offset = address };
