@@ -26,7 +26,7 @@ struct agent_reply {
 	char secret[LINK_WORD_SIZE];
 	uint64_t memory_size;
 	struct unwind_rule rule;
-	uint16_t is_signal_frame;
+	uint16_t frame_flags;
 	uint16_t
 		is_unwelcome; /* the program about to be run would fail or complain with an agent */
 };

@@ -1,10 +1,10 @@
 #include "agent/site.h"
 
 #include <dlfcn.h>
+#include <string.h>
 
 #include "agent/channel.h"
 #include "agent/code_map.h"
-#include "unwind/code_x86_64.h"
 
 #pragma weak _dl_find_object
 
@@ -54,10 +54,10 @@ static void find_rule(struct site *site, uint64_t pc, bool is_return, bool has_f
 	struct fde fde;
 	bool has_fde = find_fde(pc - is_return, &eh_frame, &fde);
 	site->rule = has_fde ? unwind_rule_at(&fde, pc - is_return) : UNWIND_FRAME_POINTER_RULE;
-	site->is_guessed = !has_fde;
-	site->is_signal_frame = has_fde && fde.is_signal_frame;
+	site->flags = !has_fde ? FRAME_GUESSED : fde.is_signal_frame ? FRAME_OF_SIGNAL : 0;
 	if (has_fde && fde.end != pc)
 		return;
+	site->flags |= has_fde ? FRAME_LAST_CALL : 0;
 	/* The recorder also reads .debug_frame, follows instructions, and knows where stacks begin.
 	 */
 	struct answer answer;
@@ -65,16 +65,25 @@ static void find_rule(struct site *site, uint64_t pc, bool is_return, bool has_f
 	    channel_ask(&(struct question){ REQUEST_RULE, .words = { site->id } }, &answer) &&
 	    answer.reply.rule.kind != RULE_NONE && answer.reply.rule.kind != RULE_FULL) {
 		site->rule = answer.reply.rule;
-		site->is_signal_frame = answer.reply.is_signal_frame;
+		site->flags = answer.reply.frame_flags;
 	}
+}
+
+bool site_read_code(uint64_t address, uint8_t *bytes, size_t size)
+{
+	uint64_t last_page = page_start(address + size - 1);
+	if (!system_can_read(address & -WORD_SIZE) ||
+	    (page_start(address) != last_page && !system_can_read(last_page)))
+		return false;
+	memcpy(bytes, (const void *)address, size);
+	return true;
 }
 
 static bool may_follow_call(uint64_t pc)
 {
-	uint64_t before = pc - CODE_CALL_MAX_SIZE;
-	return !system_can_read(before & -WORD_SIZE) ||
-	       (page_start(before) != page_start(pc - 1) && !system_can_read(page_start(pc - 1))) ||
-	       code_ends_in_call((const uint8_t *)before);
+	uint8_t before[CODE_CALL_MAX_SIZE];
+	return !site_read_code(pc - sizeof(before), before, sizeof(before)) ||
+	       code_ends_in_call(before);
 }
 
 static const struct site *intern_site(uint64_t pc, bool is_return, uint64_t tag)
@@ -92,7 +101,8 @@ static const struct site *intern_site(uint64_t pc, bool is_return, uint64_t tag)
 	site->id = process_log(RECORD_SITE, &record, sizeof(record), NULL);
 	find_rule(site, pc, is_return, place.file);
 	/* Generated code changes, so what it holds now proves nothing. */
-	site->may_follow_call = is_return && (!place.file || may_follow_call(pc));
+	if (is_return && (!place.file || may_follow_call(pc)))
+		site->flags |= FRAME_FOLLOWS_CALL;
 	key_map_set(&process.interned, key, (uint64_t)site);
 	return site;
 }

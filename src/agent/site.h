@@ -2,15 +2,14 @@
 #pragma once
 
 #include "agent/process.h"
+#include "unwind/walk.h"
 
 #define SITE_MAX_ADDRESS ((UINT64_C(1) << 57) - 1)
 
 struct site {
 	uint32_t id; /* 0 if the log was full */
 	struct unwind_rule rule;
-	bool is_guessed; /* the rule does not come from call-frame information */
-	bool is_signal_frame;
-	bool may_follow_call; /* so a guess that leads here can be believed */
+	uint32_t flags; /* enum frame_flags */
 };
 
 enum step_kind {
@@ -45,6 +44,9 @@ const struct site *site_at(uint64_t pc, bool is_return);
 /* For a site with RULE_FULL. */
 enum unwind_status site_step_full(uint64_t address, struct registers *registers,
 				  struct memory_view *memory);
+
+/* Fails if the code cannot be read. `size` is less than a page. */
+bool site_read_code(uint64_t address, uint8_t *bytes, size_t size);
 
 /* With the lock held. Other code lies there now, or none. */
 void site_forget(struct address_range range);

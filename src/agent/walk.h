@@ -1,9 +1,9 @@
-/* Unwinds with all registers and checks every read: for signals, coroutines and odd frames. */
+/* Walks with all registers and checks every read: for signals, coroutines and odd frames. */
 #pragma once
 
 #include <stddef.h>
 
-#include "unwind/registers_x86_64.h"
+#include "unwind/architecture.h"
 
 struct site_list {
 	uint32_t *sites;

@@ -1,7 +1,7 @@
 #include "formats/igprof_symbols.h"
 
 #include "symbols/debug_file.h"
-#include "unwind/code_x86_64.h"
+#include "unwind/architecture.h"
 
 /* Each file is read when it is first needed. */
 struct image_symbols {

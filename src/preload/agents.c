@@ -190,7 +190,7 @@ static void answer(struct agents *agents, pid_t pid, const struct link_request *
 					  : NULL;
 	if (site) {
 		reply->rule = site->rule;
-		reply->is_signal_frame = site->flags & SITE_SIGNAL_FRAME;
+		reply->frame_flags = site->flags;
 	} else if (request->type >= REQUEST_EXEC) {
 		agent_process_update_names(process);
 		agents->listener.serve(agents->listener.context, process, request);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/stack_copy.h"
-#include "unwind/registers_x86_64.h"
+#include "unwind/architecture.h"
 
 #define CAPTURED_WAIT UINT32_MAX
 
@@ -28,5 +28,5 @@ struct captured_sample {
 	struct stack_copy stack;
 	const uint64_t *kernel_frames; /* the innermost first */
 	size_t kernel_depth;
-	const struct early_walk *early_walk; /* or NULL; see stack_walker.h */
+	const struct early_walk *early_walk; /* or NULL; see user_frames.h */
 };

@@ -20,5 +20,6 @@ sources += files(
   'targets.c',
   'timer_samples.c',
   'unwinders.c',
+  'user_frames.c',
   'waits.c',
 )

@@ -1,4 +1,5 @@
-/* Unwinds captured samples and enters their stacks into the profile. */
+/* Joins a sample's frames in the kernel and in user space, and enters the stack into the profile.
+ */
 #pragma once
 
 #include "record/captured_sample.h"
@@ -16,20 +17,6 @@ uint32_t stack_walker_walk(struct stack_walker *walker, struct live_process *pro
 uint32_t stack_walker_walk_in(struct stack_walker *walker, struct live_process *process,
 			      const struct captured_sample *sample, struct stack_copy *stack,
 			      enum cut_reason *cut);
-
-/* The user frames of a sample, found ahead of its turn. They hold while the mappings are the same.
- */
-struct early_walk {
-	uint64_t version; /* of the address space; 0 if there is no result */
-	enum cut_reason cut;
-	const GArray *locations;
-	uint32_t first;
-	uint32_t count;
-};
-
-/* Changes nothing but `locations`, so threads may call it side by side. It gives up at new code. */
-struct early_walk stack_walker_walk_early(struct recording *recording,
-					  struct captured_sample *sample, GArray *locations);
 
 /* Whether an idle CPU was at work for an interrupt. */
 bool stack_walker_is_in_interrupt(struct stack_walker *walker,

@@ -35,7 +35,7 @@ static void work(void *item, void *context)
 				     g_array_index(unwinders->positions, uint64_t, i),
 				     share->pieces, &sample);
 		g_array_index(unwinders->walks, struct early_walk, i) =
-			stack_walker_walk_early(unwinders->recording, &sample, share->locations);
+			user_frames_find_early(unwinders->recording, &sample, share->locations);
 	}
 	g_async_queue_push(unwinders->finished, share);
 }

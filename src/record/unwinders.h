@@ -6,7 +6,7 @@
 #pragma once
 
 #include "record/capture_bpf.h"
-#include "record/stack_walker.h"
+#include "record/user_frames.h"
 
 struct unwinders;
 

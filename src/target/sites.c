@@ -4,7 +4,7 @@
 
 #include "symbols/frame_guess.h"
 #include "symbols/kernel_symbols.h"
-#include "unwind/code_x86_64.h"
+#include "unwind/architecture.h"
 
 /* How long the start-up code at a file's entry point can be. */
 #define MAX_ENTRY_CODE_SIZE 96
@@ -77,14 +77,13 @@ static bool follows_call(const struct image_file *file, uint64_t address)
 	       code_ends_in_call(before);
 }
 
-bool site_follows_call(struct site *site, const struct module *module)
+void site_check_call(struct site *site, const struct module *module)
 {
-	if (!(site->flags & SITE_CALL_CHECKED) &&
+	if (!site->is_call_checked &&
 	    (!module->file ||
 	     follows_call(module->file, image_file_address_of(module->file, site->offset))))
-		site->flags |= SITE_FOLLOWS_CALL;
-	site->flags |= SITE_CALL_CHECKED;
-	return site->flags & SITE_FOLLOWS_CALL;
+		site->flags |= FRAME_FOLLOWS_CALL;
+	site->is_call_checked = true;
 }
 
 static bool is_signal_return(const struct image_file *file, uint64_t address)
@@ -119,7 +118,7 @@ static bool is_entry_code(const struct module *module, uint64_t address)
 
 static void find_rule_without_fde(struct site *site, const struct module *module, uint64_t address)
 {
-	site->flags |= SITE_GUESSED;
+	site->flags |= FRAME_GUESSED;
 	site->rule = frame_guess(module->file, address, site->is_return);
 	if (site->rule.kind == RULE_NONE && is_entry_code(module, address))
 		site->rule.kind = RULE_ENTRY;
@@ -134,7 +133,7 @@ static uint64_t find_rule(struct site *site, const struct module *module, uint64
 	struct go_function in_go;
 	if (go_table_find(go, inside, &in_go)) {
 		bool ends_handler = is_signal_return(module->file, address);
-		site->flags |= ends_handler ? SITE_SIGNAL_FRAME : 0;
+		site->flags |= ends_handler ? FRAME_OF_SIGNAL : 0;
 		site->rule = ends_handler ? (struct unwind_rule){ .kind = RULE_SIGNAL_RETURN }
 					  : go_table_rule(go, &in_go, inside);
 		return ends_handler ? address : inside;
@@ -142,7 +141,7 @@ static uint64_t find_rule(struct site *site, const struct module *module, uint64
 	struct fde fde;
 	bool has_fde = frame_table_find(module->frame_table, inside, &fde);
 	if (has_fde && fde.is_signal_frame) {
-		site->flags |= SITE_SIGNAL_FRAME;
+		site->flags |= FRAME_OF_SIGNAL;
 		site->rule = unwind_rule_at(&fde, inside);
 		return address;
 	}
@@ -151,10 +150,10 @@ static uint64_t find_rule(struct site *site, const struct module *module, uint64
 		return inside;
 	}
 	if (has_fde && fde.end == address)
-		site->flags |= SITE_LAST_CALL;
+		site->flags |= FRAME_LAST_CALL;
 	if (!has_fde || fde.end == address) {
 		if (is_signal_return(module->file, address)) {
-			site->flags |= SITE_SIGNAL_FRAME;
+			site->flags |= FRAME_OF_SIGNAL;
 			site->rule.kind = RULE_SIGNAL_RETURN;
 			return address;
 		}

@@ -6,15 +6,7 @@
 
 #include "symbols/namer.h"
 #include "target/address_space.h"
-#include "unwind/rule.h"
-
-enum site_flags {
-	SITE_GUESSED = 1 << 0,	    /* the rule does not come from call-frame information */
-	SITE_SIGNAL_FRAME = 1 << 1, /* the next frame was interrupted; it made no call */
-	SITE_CALL_CHECKED = 1 << 2, /* SITE_FOLLOWS_CALL is known */
-	SITE_FOLLOWS_CALL = 1 << 3,
-	SITE_LAST_CALL = 1 << 4, /* the call ends its function, so the callee never returns */
-};
+#include "unwind/walk.h"
 
 struct site {
 	uint64_t offset; /* in the module's file */
@@ -22,7 +14,8 @@ struct site {
 	uint32_t is_return; /* 1 for a return address, 0 for an instruction that was about to run */
 	/* not in the key */
 	uint32_t location;
-	uint32_t flags;
+	uint16_t flags;	      /* enum frame_flags */
+	bool is_call_checked; /* FRAME_FOLLOWS_CALL is known */
 	struct unwind_rule rule;
 };
 
@@ -41,8 +34,8 @@ const struct site *sites_find(struct sites *sites, const struct mapping *mapping
 /* The location of an instruction, by its offset in the module's file, where no rule is needed. */
 uint32_t sites_locate(struct sites *sites, struct module *module, uint64_t offset);
 
-/* Whether a return address could be a true one. That is assumed where the code cannot be read. */
-bool site_follows_call(struct site *site, const struct module *module);
+/* Finds out whether a return address could be a true one, which only guesses need to know. */
+void site_check_call(struct site *site, const struct module *module);
 
 /* The location of an address in the kernel. */
 uint32_t sites_in_kernel(struct sites *sites, uint64_t address);

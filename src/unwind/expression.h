@@ -1,9 +1,9 @@
 /* Evaluates the DWARF expressions of call-frame information, in bounded time and space. */
 #pragma once
 
+#include "unwind/architecture.h"
 #include "unwind/cursor.h"
 #include "unwind/memory.h"
-#include "unwind/registers_x86_64.h"
 
 /* `first`, unless it is NULL, is pushed before the expression runs. */
 enum unwind_status expression_evaluate(struct cursor expression, const uint64_t *first,

@@ -4,5 +4,6 @@ unwind_sources = files(
   'expression.c',
   'row.c',
   'rule.c',
+  'walk.c',
 )
 sources += unwind_sources

@@ -69,3 +69,49 @@ static inline void registers_set(struct registers *registers, unsigned number, u
 	registers->value[number] = value;
 	registers->known |= REGISTER_BIT(number);
 }
+
+/* `context` is the ucontext_t that a signal's handler gets. */
+static inline void registers_take_from_signal(struct registers *registers, const void *context)
+{
+	const uint64_t *saved =
+		(const uint64_t *)((const char *)context + SIGNAL_CONTEXT_REGISTERS_OFFSET);
+	for (unsigned i = 0; i < REGISTER_COUNT; i++)
+		registers->value[signal_context_registers[i]] = saved[i];
+	registers->known = REGISTERS_ALL;
+}
+
+/* Those of the function that this is inlined into, which must not return during the walk. */
+static inline __attribute__((always_inline)) void registers_take_here(struct registers *registers)
+{
+	*registers = (struct registers){ .known = REGISTERS_PRESERVED | REGISTER_BIT(REGISTER_SP) |
+						  REGISTER_BIT(REGISTER_PC) };
+	__asm__ volatile("mov %%rbx, %c[rbx](%[to])\n\t"
+			 "mov %%rbp, %c[rbp](%[to])\n\t"
+			 "mov %%rsp, %c[rsp](%[to])\n\t"
+			 "mov %%r12, %c[r12](%[to])\n\t"
+			 "mov %%r13, %c[r12]+8(%[to])\n\t"
+			 "mov %%r14, %c[r12]+16(%[to])\n\t"
+			 "mov %%r15, %c[r12]+24(%[to])\n\t"
+			 "lea 0(%%rip), %%rax\n\t"
+			 "mov %%rax, %c[pc](%[to])"
+			 :
+			 : [to] "D"(registers->value), [rbx] "i"(REGISTER_RBX * WORD_SIZE),
+			   [rbp] "i"(REGISTER_FP * WORD_SIZE), [rsp] "i"(REGISTER_SP * WORD_SIZE),
+			   [r12] "i"(REGISTER_R12 * WORD_SIZE), [pc] "i"(REGISTER_PC * WORD_SIZE)
+			 : "rax", "memory");
+}
+
+/*
+ * If a system call may have just returned 0, as clone() does in the child, the address after it;
+ * otherwise 0. The call leaves that in %rcx, and the next few instructions keep it.
+ */
+static inline uint64_t registers_find_return_of_clone(const struct registers *registers)
+{
+	const uint64_t max_distance = 32;
+	uint64_t result, address;
+	return registers_get(registers, REGISTER_RAX, &result) && !result &&
+			       registers_get(registers, REGISTER_RCX, &address) &&
+			       registers->value[REGISTER_PC] - address < max_distance
+		       ? address
+		       : 0;
+}

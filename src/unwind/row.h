@@ -2,8 +2,8 @@
  */
 #pragma once
 
+#include "unwind/architecture.h"
 #include "unwind/cfi.h"
-#include "unwind/registers_x86_64.h"
 
 enum cfi_place_kind {
 	PLACE_UNCHANGED,

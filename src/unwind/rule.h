@@ -5,9 +5,9 @@
  */
 #pragma once
 
+#include "unwind/architecture.h"
 #include "unwind/cfi.h"
 #include "unwind/memory.h"
-#include "unwind/registers_x86_64.h"
 
 enum unwind_rule_kind {
 	RULE_NONE,  /* the code has no call-frame information */
@@ -32,6 +32,12 @@ struct unwind_rule {
 			       .cfa_register = REGISTER_FP, \
 			       .cfa_offset = 2 * WORD_SIZE, \
 			       .saved[CALLEE_SAVED_FP] = -2 })
+
+/* For a frame of this many words, of which the last is the return address. */
+#define UNWIND_STACK_POINTER_RULE(words)                    \
+	((struct unwind_rule){ .kind = RULE_PLAIN,          \
+			       .cfa_register = REGISTER_SP, \
+			       .cfa_offset = (words)*WORD_SIZE })
 
 struct unwind_rule unwind_rule_at(const struct fde *fde, uint64_t pc);
 

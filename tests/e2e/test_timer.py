@@ -4,7 +4,6 @@ import json
 import pytest
 
 from harness import HEAP_FLAGS, about
-from test_record_stacks import Comparison
 
 TIMER = ["record", "--capture", "timer"]
 
@@ -49,15 +48,6 @@ def test_time_that_no_tick_met_is_stated(user_tally, build):
 
 def test_sleep_costs_no_samples(record):
     assert record("sleep", "0.3").total() < 50e6
-
-
-@pytest.mark.parametrize("command", ["gcc", "clang -fuse-ld=lld"])
-@pytest.mark.parametrize("mode", [
-    "inlining", "dynamic_frame", "realigned_frame", "signal_handler", "alternate_stack",
-    "no_return", "thread", "exit_handler", "huge_frame", "deep_recursion"])
-def test_stacks_match_gdb(record, build, command, mode):
-    compiler, *flags = command.split()
-    Comparison(record, build("shapes.c", *flags, compiler=compiler), mode).assert_same()
 
 
 @pytest.mark.parametrize("mode, status", [

@@ -30,5 +30,10 @@ static inline double cpu_milliseconds(void)
 
 static FRAME __attribute__((unused)) void spin(int milliseconds)
 {
+#ifdef SPIN_ALLOCATES /* a byte for each nanosecond, so that one test serves tally heap too */
+	void *volatile block = __builtin_malloc(milliseconds * 1000000L);
+	__builtin_free(block);
+#else
 	REPEAT_FOR(milliseconds, 200000, __asm__ volatile(""));
+#endif
 }

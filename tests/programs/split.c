@@ -1,23 +1,29 @@
-/* Spends 200 ms in one function: 60%, 30% and 10% of it under three callers. */
+/* Spends 200 ms, times argv[1], in one function: 60%, 30% and 10% of it under three callers. */
+#include <stdlib.h>
+
 #include "spin.h"
+
+static int scale = 1;
 
 FRAME void sixty(void)
 {
-	spin(12);
+	spin(12 * scale);
 }
 
 FRAME void thirty(void)
 {
-	spin(6);
+	spin(6 * scale);
 }
 
 FRAME void ten(void)
 {
-	spin(2);
+	spin(2 * scale);
 }
 
-FRAME int main(void)
+FRAME int main(int argc, char **argv)
 {
+	if (argc > 1)
+		scale = atoi(argv[1]);
 	for (int round = 0; round < 10; round++) {
 		sixty();
 		thirty();

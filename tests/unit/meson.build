@@ -22,6 +22,7 @@ unit_tests = [
   'unwind_expression',
   'unwind_step',
   'unwind_tables',
+  'unwind_walk',
 ]
 
 unit_environment = {

@@ -12,7 +12,7 @@
 #include "symbols/frame_guess.h"
 #include "symbols/frame_table.h"
 #include "tools.h"
-#include "unwind/code_x86_64.h"
+#include "unwind/architecture.h"
 #include "unwind/row.h"
 
 #define MAX_COLUMNS 64

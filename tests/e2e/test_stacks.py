@@ -1,11 +1,11 @@
-"""Stacks are whole and right, or marked as cut."""
+"""Stacks are whole and right, or marked as cut, whatever takes them."""
 import json
 import re
 from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, about, needs_root, run
+from harness import PROGRAMS, about, needs_perf_events, needs_root, run
 
 NO_EH_FRAME = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
 BUILDS = [
@@ -27,6 +27,38 @@ BUILDS = [
     "gcc -Wl,--section-start=.text=0x7654320",
 ]
 
+BPF, PERF = pytest.param("bpf", marks=needs_root), pytest.param("perf", marks=needs_perf_events)
+# Only the first two enter a program that is static or not on glibc, and see the kernel.
+kernel_captures = pytest.mark.parametrize("capture", [BPF, PERF])
+# For code that cannot call the allocator.
+samplers = pytest.mark.parametrize("capture", [BPF, PERF, "timer"])
+
+
+def with_captures(commands):
+    """Pairs each way to build with each capture that can enter the result."""
+    return pytest.mark.parametrize("command, capture", [
+        pytest.param(command, *capture.values, marks=capture.marks)
+        for command in commands
+        for capture in (BPF, PERF, pytest.param("timer"), pytest.param("heap"))
+        if "-static" not in command or capture in (BPF, PERF)])
+
+
+@pytest.fixture(params=[BPF, PERF, "timer", "heap"])
+def capture(request):
+    return request.param
+
+
+@pytest.fixture
+def recorder(capture):
+    return ["heap"] if capture == "heap" else ["record", "--capture", capture, "-F", "2999"]
+
+
+@pytest.fixture
+def build(build, capture):
+    """For heap, spin() allocates as many bytes as it would take nanoseconds."""
+    flags = ["-DSPIN_ALLOCATES"] if capture == "heap" else []
+    return lambda source, *others, **options: build(source, *others, *flags, **options)
+
 
 def assert_whole(stacks):
     """A few samples in a run may fall where no stack exists, but none in the program's work."""
@@ -34,13 +66,15 @@ def assert_whole(stacks):
     assert stacks.truncated().total() <= 0.01 * stacks.total(), stacks.truncated()
 
 
-@pytest.mark.parametrize("command", BUILDS)
-def test_known_split(record, build, command):
+@with_captures(BUILDS)
+def test_known_split(record, build, capture, command):
     compiler, *flags = command.split()
-    stacks = record(build("split.c", *flags, compiler=compiler))
+    # A timer fires only at the kernel's tick, so it needs longer turns to tell them apart.
+    scale = 5 if capture == "timer" else 1
+    stacks = record(build("split.c", *flags, compiler=compiler), scale)
     assert_whole(stacks)
     work = stacks.through("spin")
-    assert work.total() == about(200)
+    assert work.total() == about(200 * scale)
     assert {stack[0] for stack in work} == {"_start"}
     for caller, share in ("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1):
         assert work.share("main", caller, "spin") == pytest.approx(share, abs=0.06)
@@ -71,13 +105,13 @@ class Comparison:
     def assert_same(self):
         assert self.recorded == {self.expected}
 
-    def assert_same_or_cut(self, at_least):
-        for stack in self.recorded - {self.expected}:
+    def assert_cut(self, at_least):
+        for stack in self.recorded:
             assert stack[0] == "[truncated]"
             assert len(stack) > at_least and stack[1:] == self.expected[1 - len(stack):]
 
 
-@pytest.mark.parametrize("command", ["gcc", "clang -fuse-ld=lld", "gcc -O0 -static"])
+@with_captures(["gcc", "clang -fuse-ld=lld", "gcc -O0", "gcc -O0 -static"])
 @pytest.mark.parametrize("mode", [
     "inlining", "dynamic_frame", "realigned_frame", "recursion", "signal_handler", "no_return",
     "fault_at_entry", "thread", "callback", "exit_handler"])
@@ -89,14 +123,13 @@ def test_stacks_match_gdb(record, build, command, mode):
 @pytest.mark.parametrize("mode", ["big_frame", "huge_frame", "deep_recursion"])
 def test_large_stacks_match_gdb_unless_the_kernel_cuts_them(record, build, capture, mode):
     comparison = Comparison(record, build("shapes.c"), mode)
-    if capture == "bpf":
-        comparison.assert_same()
+    if capture == "perf":
+        comparison.assert_cut(at_least=1000 if mode == "deep_recursion" else 3)
     else:
-        comparison.assert_same_or_cut(at_least=1000 if mode == "deep_recursion" else 3)
+        comparison.assert_same()
 
 
-@needs_root
-@pytest.mark.parametrize("capture", ["bpf"])
+@pytest.mark.parametrize("capture", [BPF, "timer", "heap"])
 @pytest.mark.parametrize("mode", ["giant_frame", "giant_frame_in_thread"])
 def test_frame_larger_than_any_copy(record, build, mode):
     work = record("prlimit", f"--stack={64 << 20}", build("shapes.c"), mode).through("spin")
@@ -104,16 +137,20 @@ def test_frame_larger_than_any_copy(record, build, mode):
     assert not work.truncated()
 
 
-def test_handler_on_an_alternate_stack(record, build):
-    Comparison(record, build("shapes.c"), "alternate_stack").assert_same_or_cut(at_least=4)
+def test_handler_on_an_alternate_stack(record, build, capture):
+    comparison = Comparison(record, build("shapes.c"), "alternate_stack")
+    if capture == "perf":  # the kernel copies only the stack that is in use
+        comparison.assert_cut(at_least=4)
+    else:
+        comparison.assert_same()
 
 
-def test_coroutine_has_no_invented_callers(record, build):
+def test_coroutine_is_whole_and_has_no_invented_callers(record, build):
     work = record(build("shapes.c"), "coroutine").through("spin")
     assert work.share("coroutine_body", "leaf", "spin") == 1
     for stack in work:
-        callers = stack[:stack.index("coroutine_body")]
-        assert callers and all(re.search(r"truncated|start_context|\+0x", name) for name in callers)
+        [entry] = stack[:stack.index("coroutine_body")]
+        assert re.search(r"start_context|\+0x", entry)
 
 
 @pytest.mark.parametrize("capture", ["perf"])
@@ -137,6 +174,7 @@ def test_recursion_counts_once_in_the_total(tally, record, build):
 
 
 @pytest.mark.parametrize("command", ["gcc", "clang", "gcc -fno-omit-frame-pointer"])
+@samplers
 def test_prologues_and_epilogues(record, build, command):
     compiler, *flags = command.split()
     stacks = record(build("places.c", *flags, compiler=compiler), "prologue")
@@ -149,6 +187,7 @@ def test_prologues_and_epilogues(record, build, command):
 @pytest.mark.parametrize("flags", [
     "-Wl,-z,lazy", "-Wl,-z,now", "-no-pie", "-fcf-protection -Wl,-z,ibtplt", "-fuse-ld=gold",
     "-fuse-ld=lld"])
+@samplers
 def test_plt_stubs(record, build, flags):
     stacks = record(build("places.c", "-fno-builtin", *flags.split()), "plt")
     assert_whole(stacks)
@@ -156,6 +195,7 @@ def test_plt_stubs(record, build, flags):
     assert stacks.through("strlen@plt").share("main", "plt", "strlen@plt") == 1
 
 
+@kernel_captures
 def test_stubs_of_a_static_program(record, build):
     stacks = record(build("places.c", "-fno-builtin", "-static"), "plt")
     assert_whole(stacks)
@@ -163,6 +203,7 @@ def test_stubs_of_a_static_program(record, build):
 
 
 @pytest.mark.parametrize("mode, image", [("vdso", "vdso"), ("loader", "ld-linux")])
+@samplers
 def test_system_code(tally, record, build, mode, image):
     stacks = record(build("places.c"), mode)
     assert_whole(stacks)
@@ -181,6 +222,7 @@ def test_handwritten_frames(record, build, mode):
 
 @pytest.mark.parametrize("calls", [
     "scratch_register helper", "returns_by_jump", "misaligned frameless helper"])
+@samplers
 def test_handwritten_leaves(record, build, calls):
     calls = calls.split()
     stacks = record(build("odd_frames.c"), calls[0])
@@ -195,6 +237,7 @@ def test_fiber_that_starts_from_address_zero(record, build):
 
 @pytest.mark.parametrize("flags", [[], ["-static"]], ids=["dynamic", "static"])
 @pytest.mark.parametrize("mode, caller", [("callback", "compare"), ("thread", "thread_body")])
+@kernel_captures
 def test_musl_which_has_no_call_frame_information(record, build, mode, caller, flags):
     work = record(build("shapes.c", *flags, compiler="musl-gcc"), mode).through("spin")
     assert work.share(caller, "leaf", "spin") == 1
@@ -202,6 +245,7 @@ def test_musl_which_has_no_call_frame_information(record, build, mode, caller, f
 
 
 @pytest.mark.parametrize("flags", ["", "-s -w"], ids=["plain", "stripped"])
+@kernel_captures
 def test_goroutines_are_complete(record, tmp_path, flags):
     run("go", "build", f"-ldflags={flags}", "-o", tmp_path / "program", PROGRAMS / "goroutines.go")
     stacks = record(tmp_path / "program")
@@ -219,14 +263,17 @@ def test_wrong_frame_information_cuts_the_stack(record, build, mode):
     assert {stack[:4] for stack in work} == {("[truncated]", mode, "leaf", "spin")}
 
 
+@kernel_captures
 def test_short_processes(tally, record, capture):
     record("sh", "-c", "for i in $(seq 600); do /bin/true; done")
     stacks = tally.folded()
-    if capture == "perf":
-        # The kernel cannot copy a stack whose top page it is just faulting in.
-        stacks = stacks.where(lambda stack: not any("page_fault" in frame for frame in stack))
-    assert stacks.total() > 0
-    assert stacks.truncated().total() <= 0.02 * stacks.total(), stacks.truncated()
+    report = tally.json()
+    # Each new page of a stack is faulted in, and meanwhile the kernel copies nothing for perf.
+    in_holes = report["truncated_by"].get("stack_hole", 0)
+    in_faults = stacks.truncated().where(lambda stack: "exc_page_fault_[k]" in stack).total()
+    assert in_holes <= (0.05 * report["total"] if capture == "perf" else 0), stacks.truncated()
+    assert in_holes - in_faults <= 0.005 * report["total"], stacks.truncated()
+    assert report["truncated"] - in_holes <= 0.015 * report["total"], stacks.truncated()
 
 
 @pytest.mark.parametrize("command", [
@@ -238,16 +285,15 @@ def test_short_processes(tally, record, capture):
     *(["openssl", "speed", "-seconds", "1", "-bytes", "4096", "-evp", cipher]
       for cipher in ("aes-128-gcm", "aes-256-xts")),
 ], ids=lambda command: Path(command[0]).name)
-def test_distribution_programs(tally, record, capture, command):
+def test_distribution_programs(tally, record, command):
     record(*command, text=False)
     report = tally.json()
     assert report["total"] > 0
-    # The kernel's copy ends at the first untouched page, and real programs have those.
-    limit = 0.01 if capture == "bpf" else 0.5
-    assert report["truncated"] <= limit * report["total"], tally.folded().truncated()
+    assert report["truncated"] <= 0.01 * report["total"], tally.folded().truncated()
 
 
 @needs_root
+@kernel_captures
 def test_kernel_frames_sit_on_the_user_stack(tally, record, build):
     record(build("places.c"), "kernel")
     stacks = tally.folded()

@@ -1,0 +1,213 @@
+#include "record/user_frames.h"
+
+#include "target/hotspot.h"
+#include "unwind/walk.h"
+
+/* A frame's `code` is its mapping, and its id is its location. */
+struct sample_walk {
+	struct walk walk; /* comes first */
+	struct sites *sites;
+	struct address_space *space;
+	struct jit_code *jit; /* or NULL */
+	const struct captured_sample *sample;
+	GArray *locations;
+	bool is_early; /* it may change nothing */
+	bool has_given_up;
+};
+
+/* NULL if the site still needs work, which an early walk must leave. */
+static const struct site *find_site(struct sample_walk *state, const struct mapping *mapping,
+				    const struct walk_frame *frame, bool after_guess)
+{
+	uint64_t pc = frame->registers.value[REGISTER_PC];
+	if (state->is_early) {
+		const struct site *known = sites_find(state->sites, mapping, pc, frame->is_return);
+		return known && (!after_guess || known->is_call_checked) ? known : NULL;
+	}
+	struct site *site = sites_get(state->sites, mapping, pc, frame->is_return);
+	if (after_guess)
+		site_check_call(site, mapping->module);
+	return site;
+}
+
+static bool describe(struct walk *walk, struct walk_frame *frame, bool after_guess)
+{
+	struct sample_walk *state = (struct sample_walk *)walk;
+	const struct mapping *mapping = address_space_find(
+		state->space, frame->registers.value[REGISTER_PC] - frame->is_return);
+	if (!mapping)
+		return false;
+	frame->code = mapping;
+	const struct module *module = mapping->module;
+	if (state->jit && module->is_anonymous) {
+		frame->flags = FRAME_GENERATED | FRAME_GUESSED | FRAME_FOLLOWS_CALL;
+		state->has_given_up |= state->is_early;
+		return !state->is_early;
+	}
+	const struct site *site = find_site(state, mapping, frame, after_guess);
+	if (!site) {
+		state->has_given_up = true;
+		return false;
+	}
+	frame->rule = site->rule;
+	frame->id = site->location;
+	frame->flags = site->flags | (module->is_anonymous ? FRAME_GUESSED
+				      : module->file	   ? 0
+							   : FRAME_UNREADABLE);
+	return true;
+}
+
+static uint64_t address_in_file(const struct mapping *mapping, uint64_t address)
+{
+	return image_file_address_of(mapping->module->file,
+				     address - mapping->start + mapping->offset);
+}
+
+static enum unwind_status step_full(struct walk *walk, const struct walk_frame *frame,
+				    struct registers *registers)
+{
+	const struct mapping *mapping = frame->code;
+	uint64_t address =
+		address_in_file(mapping, frame->registers.value[REGISTER_PC] - frame->is_return);
+	struct fde fde;
+	if (!frame_table_find(mapping->module->frame_table, address, &fde))
+		return UNWIND_MALFORMED;
+	return unwind_step_full(&fde, address, registers, walk->memory);
+}
+
+static bool read_code(struct walk *walk, const struct walk_frame *frame, uint64_t address,
+		      uint8_t *bytes, size_t size)
+{
+	const struct mapping *mapping = frame->code;
+	const struct image_file *file = mapping->module->file;
+	return file &&
+	       image_file_read(file, address_in_file(mapping, address), bytes, size) == size;
+}
+
+static bool keep(struct walk *walk, const struct walk_frame *frame)
+{
+	g_array_append_vals(((struct sample_walk *)walk)->locations, &frame->id, 1);
+	return true;
+}
+
+static const struct walk_host host = {
+	.describe = describe,
+	.step_full = step_full,
+	.read_code = read_code,
+	.keep = keep,
+};
+
+static struct unwind_rule rule_in_jit(enum jit_frame_kind kind, const struct registers *registers)
+{
+	bool has_pointer = registers->value[REGISTER_FP] == registers->value[REGISTER_SP];
+	if (kind == JIT_FRAME_NOT_BUILT)
+		return UNWIND_STACK_POINTER_RULE(1);
+	return kind == JIT_FRAME_TRAMPOLINE && !has_pointer ? UNWIND_STACK_POINTER_RULE(2)
+							    : UNWIND_FRAME_POINTER_RULE;
+}
+
+/* Generated code means something else in each process, and from time to time. */
+static void describe_generated(struct walk *walk, struct walk_frame *frame)
+{
+	if (!(frame->flags & FRAME_GENERATED))
+		return;
+	const struct sample_walk *state = (struct sample_walk *)walk;
+	const uint64_t *values = frame->registers.value;
+	struct jit_place place = jit_code_find(state->jit, values[REGISTER_PC], frame->is_return,
+					       state->sample->time);
+	uint64_t method;
+	if (place.kind == JIT_FRAME_INTERPRETED &&
+	    memory_read(walk->memory, values[REGISTER_FP] + HOTSPOT_METHOD_SLOT, &method))
+		place.location =
+			jit_code_find_method(state->jit, state->space, state->sample->tid, method)
+				?: place.location;
+	frame->id = place.location;
+	frame->rule = rule_in_jit(place.kind, &frame->registers);
+}
+
+static bool start(struct sample_walk *state, struct stack_copy *stack)
+{
+	state->walk.host = &host;
+	state->walk.runtime = state->jit ? describe_generated : NULL;
+	state->walk.memory = &stack->view;
+	*walk_first_registers(&state->walk) = state->sample->registers;
+	return walk_start(&state->walk);
+}
+
+static enum cut_reason finish(struct sample_walk *state, const struct stack_copy *stack)
+{
+	switch (walk_to_end(&state->walk)) {
+	case WALK_AT_ENTRY:
+		return CUT_NONE;
+	case WALK_NO_UNWIND_INFO:
+		return CUT_NO_UNWIND_INFO;
+	case WALK_STACK_UNREADABLE:
+		return stack->reason_if_short;
+	case WALK_CODE_UNREADABLE:
+		return CUT_IMAGE_UNREADABLE;
+	default:
+		return CUT_BAD_UNWIND_INFO;
+	}
+}
+
+struct early_walk user_frames_find_early(struct recording *recording,
+					 struct captured_sample *sample, GArray *locations)
+{
+	const struct live_thread *thread = tasks_find(recording->tasks, sample->tid);
+	if (!thread || !thread->process->has_command || !sample->has_user_state ||
+	    sample->is_foreign_abi || sample->is_still_waiting)
+		return (struct early_walk){ 0 };
+	/* A search remembers its last result. */
+	struct address_space space = thread->process->space;
+	struct sample_walk state = { .sites = recording->sites,
+				     .space = &space,
+				     .jit = thread->process->jit,
+				     .sample = sample,
+				     .locations = locations,
+				     .is_early = true };
+	if (!start(&state, &sample->stack))
+		return (struct early_walk){ 0 };
+	uint32_t first = locations->len;
+	enum cut_reason cut = finish(&state, &sample->stack);
+	return (struct early_walk){ .version = state.has_given_up ? 0 : space.version,
+				    .cut = cut,
+				    .locations = locations,
+				    .first = first,
+				    .count = locations->len - first };
+}
+
+enum cut_reason user_frames_add(struct recording *recording, struct live_process *process,
+				const struct captured_sample *sample, struct stack_copy *stack,
+				GArray *locations)
+{
+	const struct early_walk *early = sample->early_walk;
+	if (early && early->version && early->version == process->space.version) {
+		g_array_append_vals(locations,
+				    &g_array_index(early->locations, uint32_t, early->first),
+				    early->count);
+		return early->cut;
+	}
+	uint64_t pc = sample->registers.value[REGISTER_PC];
+	if (!address_space_find(&process->space, pc)) {
+		/* Inside execve, the registers are still those of the program that has gone. */
+		if (sample->in_kernel && !process->has_command)
+			return CUT_NONE;
+		/* Code that mremap() moved is announced by no event. */
+		tasks_reread_maps(recording->tasks, process);
+	}
+	tasks_read_command(recording->tasks, process);
+
+	struct sample_walk state = { .sites = recording->sites,
+				     .space = &process->space,
+				     .jit = process->jit,
+				     .sample = sample,
+				     .locations = locations };
+	if (!start(&state, stack)) {
+		g_array_append_val(locations, sites_get(state.sites, NULL, pc, false)->location);
+		return CUT_IMAGE_UNREADABLE;
+	}
+	if (!sample->is_foreign_abi)
+		return finish(&state, stack);
+	keep(&state.walk, state.walk.frame);
+	return CUT_FOREIGN_ABI;
+}
