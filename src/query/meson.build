@@ -35,4 +35,5 @@ sources += files(
   'summary.c',
   'tree.c',
   'verdict.c',
+  'wait_range.c',
 )

@@ -1,10 +1,12 @@
 #include "query/scan.h"
 
 #include "profile/column.h"
+#include "query/wait_range.h"
 
 struct query_scan {
 	const struct query *query;
 	struct sample_scan *samples;
+	struct wait_range *waits; /* may be NULL */
 	bool *kept_stacks;
 	bool filtered;
 	size_t count;
@@ -21,6 +23,7 @@ struct query_scan *query_scan_new(const struct query *query)
 	struct query_scan *scan = g_new0(struct query_scan, 1);
 	scan->query = query;
 	scan->samples = sample_scan_new(query->profile);
+	scan->waits = wait_range_new(query);
 	scan->kept_stacks = query_kept_stacks(query);
 	scan->filtered = query_filters_anything(query);
 	return scan;
@@ -29,6 +32,7 @@ struct query_scan *query_scan_new(const struct query *query)
 void query_scan_free(struct query_scan *scan)
 {
 	sample_scan_free(scan->samples);
+	g_clear_pointer(&scan->waits, wait_range_free);
 	g_free(scan->kept_stacks);
 	g_free(scan);
 }
@@ -56,12 +60,15 @@ size_t query_scan_next(struct query_scan *scan)
 		narrow(scan, SAMPLE_CPU, scan->query->kept_cpus);
 		narrow(scan, SAMPLE_STACK, scan->kept_stacks);
 	}
+	if (scan->count && scan->waits)
+		wait_range_load(scan->waits, scan->samples, scan->count);
 	return scan->count;
 }
 
 const int64_t *query_scan_column(struct query_scan *scan, enum sample_column column)
 {
-	return sample_scan_column(scan->samples, column);
+	return column == SAMPLE_TIME && scan->waits ? wait_range_times(scan->waits)
+						    : sample_scan_column(scan->samples, column);
 }
 
 const int64_t *query_scan_unfiltered(struct query_scan *scan, uint32_t metric)
@@ -88,6 +95,10 @@ const int64_t *query_scan_values(struct query_scan *scan, uint32_t metric)
 	const int64_t *times = sample_scan_column(scan->samples, SAMPLE_TIME);
 	for (size_t i = 0; i < scan->count; i++)
 		scan->masked[i] = counts_at(scan->query, rule, times[i]) ? scan->masked[i] : 0;
+	for (size_t i = 0; scan->waits && i < scan->count; i++) {
+		if (scan->kept[i])
+			wait_range_clip(scan->waits, i, metric, &scan->masked[i]);
+	}
 	return scan->masked;
 }
 
@@ -97,7 +108,7 @@ static bool load_block(struct query_scan *scan)
 	if (!query_scan_next(scan))
 		return false;
 	for (enum sample_column column = 0; column < SAMPLE_FIRST_METRIC; column++)
-		scan->columns[column] = sample_scan_column(scan->samples, column);
+		scan->columns[column] = query_scan_column(scan, column);
 	table_for_each(metric, &scan->query->profile->tables[PROFILE_METRICS])
 		scan->columns[SAMPLE_FIRST_METRIC + metric - 1] =
 			sample_scan_values(scan->samples, metric);
@@ -114,6 +125,8 @@ static bool load_values(struct query_scan *scan, size_t row)
 			       counts_at(scan->query, profile_metric(profile, metric)->rule,
 					 scan->columns[SAMPLE_TIME][row]));
 		int64_t value = counts ? scan->columns[SAMPLE_FIRST_METRIC + metric - 1][row] : 0;
+		if (scan->waits && scan->kept[row])
+			wait_range_clip(scan->waits, row, metric, &value);
 		scan->values[metric - 1] = value;
 		any |= value != 0;
 	}

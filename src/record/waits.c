@@ -106,13 +106,8 @@ void switch_waits_start(struct switch_waits *waits)
 	}
 }
 
-static void account(struct switch_waits *waits, struct waiter *waiter, int64_t time, int64_t least)
+static void store(struct switch_waits *waits, struct waiter *waiter, int64_t time, int64_t least)
 {
-	if (waiter->since && time > waiter->since) {
-		*(waiter->is_preempted ? &waiter->unstored.runnable : &waiter->unstored.blocked) +=
-			time - waiter->since;
-		waiter->since = time;
-	}
 	if (waiter->unstored.blocked + waiter->unstored.runnable < least)
 		return;
 	waits_add_sample(waits->recording,
@@ -120,6 +115,19 @@ static void account(struct switch_waits *waits, struct waiter *waiter, int64_t t
 					   .thread = waiter->row },
 			 waiter->unstored);
 	waiter->unstored = (struct wait){ 0 };
+}
+
+static void account(struct switch_waits *waits, struct waiter *waiter, int64_t time, int64_t least)
+{
+	if (waiter->since && time > waiter->since) {
+		/* A long wait has a sample to itself, so that its length tells its start. */
+		if (time - waiter->since >= LEAST_SAMPLE)
+			store(waits, waiter, waiter->since, 1);
+		*(waiter->is_preempted ? &waiter->unstored.runnable : &waiter->unstored.blocked) +=
+			time - waiter->since;
+		waiter->since = time;
+	}
+	store(waits, waiter, time, least);
 }
 
 static void apply_switch(struct switch_waits *waits, uint32_t tid, unsigned flags, int64_t time)
@@ -145,9 +153,14 @@ void switch_waits_apply(struct switch_waits *waits, const struct perf_ring *ring
 	if (record->type == PERF_RECORD_SWITCH)
 		apply_switch(waits, cursor_u32(&body), record->misc, ring->next_time);
 	if (record->type == PERF_RECORD_LOST && ring->events == &waits->events)
-		recording_note(
+		recording_gap_once(
 			waits->recording,
-			"The recorder fell behind the switches between threads, so the waiting times are inexact.");
+			(struct gap){
+				.kind = GAP_PARTLY_RECORDED,
+				.subject = "Waiting time",
+				.reason =
+					"the recorder fell behind the switches between threads; as root, the bpf capture adds them up in the kernel",
+			});
 	if (record->type != PERF_RECORD_FORK && record->type != PERF_RECORD_EXIT)
 		return;
 	cursor_u32(&body); /* the parent's */

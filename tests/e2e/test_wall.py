@@ -1,11 +1,13 @@
 """tally record --wall: waiting time by stack, which with CPU time adds up to a thread's life."""
 import json
 import signal
+import subprocess
 import time
 
 import pytest
 
 from harness import MS, needs_perf_events, needs_root, run, wait_until
+from profile_file import SECOND, SUM, Profile
 
 
 @pytest.fixture
@@ -63,6 +65,59 @@ def test_waits_under_way_at_both_ends(tally, recorder, capture, waits, duration)
         stacks = tally.folded("-m", "wait")
         assert stacks.share("never_wakes", "pause") == pytest.approx(0.5, abs=0.02)
         assert stacks.share("main", "idle") == pytest.approx(0.5, abs=0.02)
+
+
+def test_a_range_gets_its_part_of_each_wait(tally):
+    metrics = [(name, "ns", SUM, 1) for name in ("cpu", "wait", "wall", "blocked", "runnable")]
+    profile = Profile(metrics)
+    # Asleep from 1 s to 4 s, and then ready until 5 s.
+    profile.sample("main;sleeps", 0, 4000 * MS, 4000 * MS, 3000 * MS, 1000 * MS, time=5 * SECOND)
+    profile.sample("main;computes", MS, 0, MS, 0, 0, time=6 * SECOND)
+    profile.write(tally.profile)
+
+    def totals(*arguments):
+        return [tally.json("-m", name, *arguments)["total"] // MS
+                for name in ("wall", "wait", "blocked", "runnable")]
+    assert totals("--until", "1s") == [0, 0, 0, 0]
+    assert totals("--since", "2s", "--until", "2500ms") == [500, 500, 500, 0]
+    assert totals("--until", "4200ms") == [3200, 3200, 3000, 200]
+    assert totals("--since", "4200ms") == [801, 800, 0, 800]
+    assert totals("--since", "2s", "--exclude", "sleeps") == [1, 0, 0, 0]
+    assert tally.folded("-m", "wait", "--until", "2s").total() == 1000 * MS
+    tally("export", "--format", "tally", "--since", "2s", "--until", "4200ms", "-o", "part.tally")
+    assert totals("part.tally") == [2200, 2200, 2000, 200]
+    assert totals("part.tally", "--until", "3s") == [1000, 1000, 1000, 0]
+
+
+def test_a_sleeping_thread_waits_as_long_as_any_range(tally, recorder, waits):
+    program = tally.spawn(waits, "idle")
+    program.stdout.readline()
+    tally(*recorder, "--wall", "-p", program.pid, "--duration", "900ms")
+    whole = tally.json("-m", "wall")["total"]
+    for start, end in (400, 430), (500, 820):
+        threads = tally.json("-m", "wall", "--by", "thread", "--since", f"{start}ms",
+                             "--until", f"{end}ms")["rows"]
+        assert [row["self"] for row in threads] == pytest.approx([(end - start) * MS] * 2,
+                                                                 abs=MS // 10)
+        assert whole == sum(tally.json("-m", "wall", side, f"{end}ms")["total"]
+                            for side in ("--since", "--until"))
+
+
+@needs_perf_events
+def test_lost_switches_are_a_gap(tally, waits):
+    recorder = tally.start("record", "--capture", "perf", "--wall", "--", "sh", "-c",
+                           f"echo ready; read line; {waits} frequent; echo done; read line; true",
+                           stdin=subprocess.PIPE)
+    assert recorder.stdout.readline() == "ready\n"
+    recorder.send_signal(signal.SIGSTOP)
+    print(file=recorder.stdin, flush=True)
+    assert recorder.stdout.readline() == "done\n"
+    size = tally.profile.stat().st_size
+    recorder.send_signal(signal.SIGCONT)
+    wait_until(lambda: tally.profile.stat().st_size > size, "the recorder to catch up")
+    tally.finish(recorder, input="")
+    assert any(gap["kind"] == "partly_recorded" and "Waiting time" in gap["text"]
+               for gap in tally.json("-m", "wait")["gaps"])
 
 
 @needs_root

@@ -1,0 +1,24 @@
+/*
+ * A wait's sample has the time at which the wait ended, and stands for the stretch before that: the
+ * thread was blocked, and then runnable. A range of time gets the part of it that lies inside, so
+ * the parts of ranges that meet add up to the whole.
+ */
+#pragma once
+
+#include "profile/samples.h"
+#include "query/query.h"
+
+struct wait_range;
+
+/* NULL if the query has no range of time, or its profile no waits. */
+struct wait_range *wait_range_new(const struct query *query);
+void wait_range_free(struct wait_range *range);
+
+/* The functions below take rows of the block that `scan` is at now. */
+void wait_range_load(struct wait_range *range, struct sample_scan *scan, size_t count);
+
+/* Sets `value` to the part within the range, if the row is a wait and the metric one of waiting. */
+void wait_range_clip(const struct wait_range *range, size_t row, uint32_t metric, int64_t *value);
+
+/* The block's times, with each wait that outlasts the range ending where that does. */
+const int64_t *wait_range_times(const struct wait_range *range);
