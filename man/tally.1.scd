@@ -61,6 +61,9 @@ says how many stacks were cut and how many samples were lost.
 *TALLY\_CREDENTIALS*
 	For pushing to a store, or reading from one; see *tally-push*(1).
 
+*TALLY\_SEED*
+	The seed of *tally count --reproducible*, kept off the command line; see *tally-count*(1).
+
 # FILES
 
 _profile.tally_

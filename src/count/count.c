@@ -8,12 +8,13 @@
 #include "count/launcher.h"
 #include "count/metrics.h"
 #include "count/status.h"
-#include "count/steps.h"
 #include "target/clock.h"
 #include "target/proc_files.h"
+#include "target/steps.h"
 #include "text/units.h"
 
 #define MAX_REQUESTS_AT_ONCE 256
+#define FILE_BYTES_PER_ROW 2
 /* For a forked child to join, or for an exec to fail. */
 #define PATIENCE NS_PER_SECOND
 /* For debug information, before a step is written with the names of symbols alone. */
@@ -284,23 +285,20 @@ static bool serve_request(struct count *count)
 	return true;
 }
 
-static void take_step(struct count *count)
+static int64_t take_step(void *context)
 {
+	struct count *count = context;
 	struct recording *recording = count->recording;
-	int64_t time = clock_now() - recording->start;
-	int64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	int64_t rows = costs_row_count(count->costs);
 	for_each_process(process, count) {
 		counted_process_step(process);
 		counted_process_check(process);
 	}
-	/* A file that ends here must have names. The recording keeps a failure for its next write.
-	 */
+	/* A file that ends here must have names. The next write reports a failure. */
 	if (!recording_wait_for_names(recording, NAMES_PATIENCE))
 		namer_wait_for_symbols(recording->namer);
 	recording_flush_all(recording, NULL);
-	steps_note(&count->steps, time, clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time,
-		   costs_row_count(count->costs) - rows);
+	return (costs_row_count(count->costs) - rows) * FILE_BYTES_PER_ROW;
 }
 
 static void serve(struct count *count)
@@ -322,9 +320,8 @@ static void drain(struct engine *engine)
 		for_each_process(process, count)
 			book_read(process->book);
 	}
-	if (!count->options.taker && count->processes->len &&
-	    clock_now() - count->recording->start >= steps_next(&count->steps))
-		take_step(count);
+	if (!count->options.taker)
+		steps_take_if_due(&count->steps, count->recording, take_step, count);
 }
 
 static void catch_up(struct engine *engine)
@@ -358,9 +355,6 @@ static void stop(struct engine *engine)
 		finish(count, count->processes->pdata[0], false);
 	functions_warn_of_unmatched(count->recording, count->options.program,
 				    count->options.watches);
-	if (count->steps.longest > STEPS_SHORTEST)
-		recording_set(count->recording, "longest step",
-			      units_value(count->steps.longest, "ns").text);
 }
 
 static char *describe(struct engine *engine)

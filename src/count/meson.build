@@ -11,5 +11,4 @@ sources += files(
   'reading.c',
   'settings.c',
   'status.c',
-  'steps.c',
 )

@@ -4,24 +4,22 @@
 #include "heap/unseen_memory.h"
 #include "record/timer_samples.h"
 #include "target/clock.h"
+#include "target/steps.h"
 #include "text/units.h"
 
-#define SNAPSHOT_INTERVAL (250 * NS_PER_MS)
 #define TIMELINE_INTERVAL (10 * NS_PER_MS)
 /* Waking up and reading the timeline would cost a sampled program more than its hooks. */
 #define SAMPLING_DRAIN_INTERVAL_MS 100
 #define TIMELINE_POINTS 200
 /* Watching may take this part of the time. */
 #define EFFORT_DIVISOR 100
-/* Beyond this many samples, snapshots come ever more seldom, so that the file stays small. */
-#define FREE_SAMPLES_PER_ROW 3
-#define FREE_SAMPLES_PER_SECOND 200
+#define FILE_BYTES_PER_SAMPLE 8
 
 struct heap {
 	struct engine engine; /* comes first */
 	struct agents *agents;
 	struct snapshots snapshots;
-	int64_t snapshot_due;
+	struct steps steps;
 	int64_t timeline_due;
 	struct footprint fork_bound; /* what a fork of any process so far can have inherited */
 };
@@ -56,18 +54,12 @@ static void catch_up(struct engine *engine)
 		take_snapshot(heap, heap->agents->processes->pdata[i]);
 }
 
-static void take_routine_snapshots(struct heap *heap, int64_t now)
+static int64_t take_step(void *context)
 {
-	const struct snapshots *all = &heap->snapshots;
-	int64_t effort = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	struct heap *heap = context;
+	uint64_t sample_count = heap->snapshots.sample_count;
 	catch_up(&heap->engine);
-	effort = clock_read(CLOCK_THREAD_CPUTIME_ID) - effort;
-	int64_t elapsed = now - all->recording->start;
-	uint64_t allowance = FREE_SAMPLES_PER_ROW * all->row_count +
-			     FREE_SAMPLES_PER_SECOND * elapsed / NS_PER_SECOND;
-	int64_t pause =
-		all->sample_count > allowance ? elapsed : MIN(effort * EFFORT_DIVISOR, elapsed);
-	heap->snapshot_due = now + MAX(pause, SNAPSHOT_INTERVAL);
+	return (int64_t)(heap->snapshots.sample_count - sample_count) * FILE_BYTES_PER_SAMPLE;
 }
 
 static void read_timeline(struct heap *heap, struct agent_process *process)
@@ -116,8 +108,7 @@ static void drain(struct engine *engine)
 	int64_t now = clock_now();
 	if (now >= heap->timeline_due)
 		read_timelines(heap, now);
-	if (now >= heap->snapshot_due)
-		take_routine_snapshots(heap, now);
+	steps_take_if_due(&heap->steps, heap->snapshots.recording, take_step, heap);
 }
 
 static void search_for_leaks(struct heap *heap, struct agent_process *process,
@@ -235,7 +226,6 @@ struct engine *heap_new(struct recording *recording, const struct heap_options *
 	struct agent_settings settings = options->settings;
 	settings.features |= AGENT_HEAP;
 	heap->snapshots.recording = recording;
-	heap->snapshot_due = clock_now() + SNAPSHOT_INTERVAL;
 	add_metrics(&heap->snapshots, &settings);
 	if (options->frequency)
 		timer_samples_begin(recording, options->frequency, &settings);

@@ -131,7 +131,6 @@ static void compare_figures(const struct figures *now, const struct figures *bef
 static void add_counters(struct snapshots *all, struct snapshot *snapshot,
 			 struct agent_process *process, int64_t time)
 {
-	all->row_count += process->rows->len - snapshot->rows->len;
 	g_array_set_size(snapshot->rows, process->rows->len);
 	uint32_t epochs[RESOURCE_COUNT];
 	for (size_t i = 0; i < RESOURCE_COUNT; i++)

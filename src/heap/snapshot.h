@@ -11,7 +11,6 @@ struct snapshots {
 	struct heap_metrics metrics;
 	uint32_t size_labels[AGENT_SIZE_CLASSES];
 	uint64_t sample_count;
-	uint64_t row_count;
 	int64_t totals[HEAP_METRIC_COUNT];
 	int64_t highest_peak; /* of any one process */
 	int64_t bytes_under_cut_stacks;

@@ -59,6 +59,9 @@ struct run {
 	uint32_t flags;
 };
 
+/* No step in which `heap` or `count` stored costs was longer than this many milliseconds. */
+#define STEP_SETTING "step-ms"
+
 /* What a run really used: "capture", "event", "frequency", "kernel", "recorder". */
 struct setting {
 	const char *name;

@@ -31,6 +31,7 @@ sources += files(
   'rows.c',
   'scan.c',
   'shortfall.c',
+  'step_error.c',
   'student.c',
   'summary.c',
   'tree.c',

@@ -1,6 +1,7 @@
 #include "render/caveats.h"
 
 #include "profile/gaps.h"
+#include "query/step_error.h"
 #include "text/units.h"
 
 #define MAX_NOTES 20
@@ -97,6 +98,15 @@ static void add_metric_rule(GPtrArray *caveats, const struct query *query,
 		    "Nothing passes the filters; tally info lists what the profile holds.");
 }
 
+static void add_step(GPtrArray *caveats, const struct query *query)
+{
+	int64_t step = MIN(step_error_of(query), INT64_MAX / 1000);
+	if (step)
+		add(caveats,
+		    "Costs were stored in steps, here of %s, so this range may begin or end that much too early; tally ctl mark sets an exact moment.",
+		    units_value(step * 1000, "ns").text);
+}
+
 static void add_notes(GPtrArray *caveats, const struct profile *profile)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
@@ -116,6 +126,7 @@ GPtrArray *caveats_new(const struct query *query, const struct summary *summary)
 	add_gaps(caveats, query, summary);
 	add_cut_stacks(caveats, query, summary);
 	add_metric_rule(caveats, query, summary);
+	add_step(caveats, query);
 	add_notes(caveats, query->profile);
 	return caveats;
 }

@@ -19,6 +19,7 @@ sources += files(
   'recording.c',
   'roots.c',
   'sites.c',
+  'steps.c',
   'suitability.c',
   'tasks.c',
 )

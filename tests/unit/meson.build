@@ -18,6 +18,7 @@ unit_tests = [
   'secrets',
   'settings',
   'spans',
+  'steps',
   'symbols',
   'unwind_expression',
   'unwind_step',
