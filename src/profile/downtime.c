@@ -66,14 +66,14 @@ void downtime_join(struct profile *profile, const struct profile *next, int64_t 
 {
 	g_autoptr(GArray) own = list_downtime(profile, 0);
 	g_autoptr(GArray) others = list_downtime(next, shift);
-	int64_t known_end = profile_first_run(profile)->duration;
+	int64_t start = profile_first_run(profile)->duration;
 	int64_t next_end = metric_combine(METRIC_SUM, shift, profile_first_run(next)->duration);
-	int64_t last = next_end;
+	int64_t end = next_end;
 	if (own->len)
-		known_end = MAX(known_end, g_array_index(own, struct stretch, own->len - 1).end);
+		start = MAX(start, g_array_index(own, struct stretch, own->len - 1).end);
 	if (others->len)
-		last = MAX(last, g_array_index(others, struct stretch, others->len - 1).end);
-	downtime_add(profile, known_end, last);
+		end = MAX(end, g_array_index(others, struct stretch, others->len - 1).end);
+	downtime_add(profile, start, end);
 
 	int64_t covered_from = shift;
 	for (size_t i = 0; i < others->len; i++) {
