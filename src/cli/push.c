@@ -76,13 +76,14 @@ static bool push_file(struct pusher *pusher, const char *path, size_t later)
 		cli_fail(error);
 		return true;
 	}
+	bool is_sent = send_with_retries(pusher, parcel, &error);
 	cli_say_all("warning: ", parcel->profile->warnings);
-	if (send_with_retries(pusher, parcel, &error)) {
+	if (is_sent) {
 		++*(parcel->sent ? &pusher->pushed : &pusher->unchanged);
 		return true;
 	}
 	pusher->refused++;
-	bool has_hope = failure_blames_file(error);
+	bool has_hope = failure_blames_file(error) || error->code == FAILURE_UNEXPLAINED;
 	g_autoptr(GString) line = g_string_new(path);
 	if (later && !has_hope)
 		g_string_append_printf(line, " and %zu more", later);

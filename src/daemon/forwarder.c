@@ -83,6 +83,8 @@ static bool push(struct forwarder *forwarder, struct destination *destination, c
 						  g_atomic_int_get(&forwarder->with_arguments) };
 	AUTO(parcel) parcel = parcel_new(destination, path, &options, &cause);
 	if (parcel && destination_send(destination, parcel, &cause)) {
+		for (size_t i = 0; i < parcel->profile->warnings->len; i++)
+			log_line(forwarder->store, parcel->profile->warnings->pdata[i]);
 		g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&forwarder->lock);
 		forwarder->pushed++;
 	} else if (!failure_blames_file(cause)) {

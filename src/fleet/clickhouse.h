@@ -12,6 +12,7 @@ struct clickhouse {
 	struct http *http;
 	/* Once the tables are found: what ends the names of those that hold a shard's own rows. */
 	const char *local_suffix;
+	bool has_gaps; /* an earlier release made no table for them */
 };
 
 /* A string literal in which nothing but letters and digits stands for itself. */

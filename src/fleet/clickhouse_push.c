@@ -1,14 +1,16 @@
 #include "fleet/clickhouse_push.h"
 
+#include "fleet/clickhouse_copies.h"
 #include "fleet/clickhouse_tables.h"
 #include "fleet/labels.h"
 #include "fleet/row_binary.h"
+#include "profile/gaps.h"
 #include "profile/series.h"
 
 #define BATCH_SIZE (16 << 20)
 
 struct push {
-	const struct clickhouse *store;
+	struct clickhouse *store;
 	const struct sums *sums;
 	uint64_t attempt;
 	bool *is_due; /* by run */
@@ -49,33 +51,30 @@ static bool check_size(const struct sums *sums, GError **error)
 		       CLICKHOUSE_MAX_FRAMES / 1000000);
 }
 
-/* Leaves due the runs that the store lacks in this state. */
-static bool find_due_runs(struct push *push, size_t *count, GError **error)
+/* Either could repeat what the store has, and nothing would tell. */
+static bool check_origins(const struct sums *sums, GError **error)
 {
-	const struct sums *sums = push->sums;
-	SCOPED(table) ids;
-	table_init(&ids, sizeof(uint64_t), sizeof(uint64_t));
-	table_for_each(id, &sums->profile->tables[PROFILE_RUNS])
-		table_intern(&ids, &sums->runs[id].id);
-	SCOPED(rows_reply) reply = { 0 };
-	struct clickhouse_select select = {
-		"profile, digest",
-		"SELECT profile, digest FROM $.profiles FINAL WHERE profile IN wanted", &ids
-	};
-	if (!clickhouse_select(push->store, select, &reply, error))
-		return false;
-	SCOPED(table) stored;
-	table_init(&stored, 2 * sizeof(uint64_t), 2 * sizeof(uint64_t));
-	while (rows_reply_next(&reply)) {
-		uint64_t id = cursor_u64(&reply.row);
-		table_intern(&stored, (uint64_t[]){ id, cursor_u64(&reply.row) });
-	}
 	table_for_each(id, &sums->profile->tables[PROFILE_RUNS]) {
-		const struct summed_run *run = &sums->runs[id];
-		push->is_due[id] = !table_find(&stored, (uint64_t[]){ run->id, run->digest });
-		*count += push->is_due[id];
+		if (!sums->runs[id].has_lasting_id &&
+		    summed_run_has_gap(&sums->runs[id], GAP_FILTERED))
+			return error_set(
+				error, FAILURE_OF_FILE,
+				"it is a part of an imported profile, which has no id, so the store could count it twice; push the whole");
 	}
-	return clickhouse_finish(push->store, &reply, error);
+	return true;
+}
+
+static size_t mark_due_runs(struct push *push, const GArray *copies)
+{
+	size_t count = 0;
+	for (size_t i = 0; i < copies->len; i++) {
+		const struct copy *copy = copies_at(copies, i);
+		if (!copy->is_stored && copy->counts) {
+			push->is_due[copy->run] = true;
+			count++;
+		}
+	}
+	return count;
 }
 
 static bool mark_stored(struct push *push, const char *table, struct table *offers, GError **error)
@@ -154,8 +153,7 @@ static bool send_stacks(struct push *push, GError **error)
 
 static void put_identity(struct push *push, uint32_t run)
 {
-	uint64_t id = push->sums->runs[run].id;
-	row_put_u64(push->rows, id);
+	row_put_u64(push->rows, clickhouse_own_copy(push->sums, run).key);
 	row_put_u64(push->rows, hash_join(push->attempt, run));
 }
 
@@ -219,17 +217,30 @@ static void put_metrics(GByteArray *out, const struct sums *sums)
 	row_put_u32s(out, &first->sampled, sums->metric_count, sizeof(*first));
 }
 
-/* The latest value of each setting, as a set of labels. */
-static uint32_t gather_settings(struct profile *profile, uint32_t run)
+static uint32_t add_setting(struct profile *profile, uint32_t set, const char *name,
+			    const char *value)
 {
-	uint32_t set = 0;
+	return profile_add_label(profile,
+				 (struct label){ .name = name, .value = value, .next = set });
+}
+
+/* The latest value of each setting, as a set of labels. */
+static uint32_t gather_settings(const struct sums *sums, uint32_t run)
+{
+	struct profile *profile = sums->profile;
+	const char *state = copy_state_names[clickhouse_own_copy(sums, run).state];
+	uint32_t set = add_setting(profile, 0, CLICKHOUSE_STATE_SETTING, state);
+	if (sums->runs[run].is_from_daemon)
+		set = add_setting(profile, set, CLICKHOUSE_DAEMON_SETTING, "yes");
+	if (sums->runs[run].has_gap_rows)
+		set = add_setting(profile, set, CLICKHOUSE_GAPS_SETTING, "yes");
 	for (uint32_t id = profile_count(profile, PROFILE_SETTINGS); --id;) {
 		const struct setting *setting = profile_setting(profile, id);
 		if (setting->run == run && !g_str_equal(setting->name, SERIES_SETTING) &&
+		    !g_str_equal(setting->name, SERIES_FILE_SETTING) &&
 		    !g_str_has_prefix(setting->name, SERIES_LABEL_PREFIX) &&
 		    !profile_find_label(profile, set, setting->name))
-			set = profile_add_label(
-				profile, (struct label){ setting->name, setting->value, set, 0 });
+			set = add_setting(profile, set, setting->name, setting->value);
 	}
 	return set;
 }
@@ -244,28 +255,140 @@ static void put_notes(GByteArray *out, const struct profile *profile, uint32_t r
 	row_put_texts(out, (const char **)notes->pdata, notes->len, sizeof(char *));
 }
 
-static bool send_profiles(struct push *push, GError **error)
+static bool send_gaps(struct push *push, GError **error)
+{
+	const struct profile *profile = push->sums->profile;
+	GByteArray *out = push->rows;
+	table_for_each(number, &push->sums->gaps) {
+		const struct summed_gap *row = table_row(&push->sums->gaps, number);
+		const struct gap *gap = &row->gap;
+		if (!push->is_due[gap->run])
+			continue;
+		put_identity(push, gap->run);
+		row_put_u32(out, number);
+		put_times(out, push->sums->runs[gap->run].first, row->first, row->last);
+		row_put_labels(out, profile, row->labels);
+		row_put_text(out, gap_kind_name(gap->kind));
+		row_put_text(out, profile_process(profile, gap->process)->name);
+		row_put_text(out, gap->subject);
+		row_put_text(out, gap->reason);
+		row_put_u64(out, gap->size);
+		if (!flush_if_full(push, "gaps", error))
+			return false;
+	}
+	return clickhouse_insert(push->store, "gaps", out, error);
+}
+
+static void put_profile(struct push *push, uint32_t id)
 {
 	struct profile *profile = push->sums->profile;
 	GByteArray *out = push->rows;
-	table_for_each(id, &profile->tables[PROFILE_RUNS]) {
-		const struct summed_run *run = &push->sums->runs[id];
-		const struct run *row = profile_run(profile, id);
-		if (!push->is_due[id])
+	const struct summed_run *run = &push->sums->runs[id];
+	const struct run *row = profile_run(profile, id);
+	put_identity(push, id);
+	row_put_u64(out, run->digest);
+	put_times(out, run->first, run->first, run->last);
+	row_put_text(out, row->command);
+	row_put_labels(out, profile, run->labels);
+	row_put_u64(out, row->lost_samples);
+	row_put_u64(out, row->unsampled_ns);
+	row_put_u8(out, summed_run_has_gap(run, GAP_FILE_CUT));
+	put_metrics(out, push->sums);
+	row_put_labels(out, profile, gather_settings(push->sums, id));
+	put_notes(out, profile, id);
+}
+
+/* Takes the place of a copy's row. It names no attempt, and ends before any time that is asked. */
+static void put_withdrawal(struct push *push, const struct copy *copy)
+{
+	enum {
+		ARRAY_COUNT = 7
+	};
+	GByteArray *out = push->rows;
+	int64_t first = push->sums->runs[copy->run].first;
+	row_put_u64(out, copy->key);
+	row_put_u64(out, 0);
+	row_put_u64(out, 0);
+	put_times(out, first, first, -1);
+	row_put_text(out, "");
+	row_put_labels(out, push->sums->profile, 0);
+	row_put_u64(out, 0);
+	row_put_u64(out, 0);
+	row_put_u8(out, false);
+	for (size_t i = 0; i < ARRAY_COUNT; i++)
+		row_put_length(out, 0);
+}
+
+static bool send_profiles(struct push *push, const GArray *copies, GError **error)
+{
+	SCOPED(table) counted;
+	table_init(&counted, sizeof(uint64_t), sizeof(uint64_t));
+	for (size_t i = 0; i < copies->len; i++) {
+		const struct copy *copy = copies_at(copies, i);
+		if (copy->counts)
+			table_intern(&counted, &copy->key);
+		if (copy->counts && !copy->is_stored)
+			put_profile(push, copy->run);
+		/* The better copies come first, and one with the same key has replaced it. */
+		if (copy->counts || !copy->is_stored || table_find(&counted, &copy->key))
 			continue;
-		put_identity(push, id);
-		row_put_u64(out, run->digest);
-		put_times(out, run->first, run->first, run->last);
-		row_put_text(out, row->command);
-		row_put_labels(out, profile, run->labels);
-		row_put_u64(out, row->lost_samples);
-		row_put_u64(out, row->unsampled_ns);
-		row_put_u8(out, profile->incomplete && profile->warnings->len);
-		put_metrics(out, push->sums);
-		row_put_labels(out, profile, gather_settings(profile, id));
-		put_notes(out, profile, id);
+		put_withdrawal(push, copy);
+		if (!copy->is_covered)
+			profile_warn(
+				push->sums->profile,
+				"two parts of one run may overlap, so the store now counts only the larger; push the whole run");
 	}
-	return clickhouse_insert(push->store, "profiles", out, error);
+	return clickhouse_insert(push->store, "profiles", push->rows, error);
+}
+
+static bool has_due_gaps(const struct push *push)
+{
+	table_for_each(id, &push->sums->profile->tables[PROFILE_RUNS]) {
+		if (push->is_due[id] && push->sums->runs[id].has_gap_rows)
+			return true;
+	}
+	return false;
+}
+
+/* A host that may not add the table of gaps can still push what has none. */
+static bool send_costs(struct push *push, GError **error)
+{
+	bool needs_table = has_due_gaps(push);
+	if (!push->store->has_gaps &&
+	    !clickhouse_add_gaps_table(push->store, needs_table ? error : NULL) && needs_table)
+		return false;
+	return send_stacks(push, error) && send_samples(push, error) && send_gaps(push, error);
+}
+
+/* Of two pushers that both found the run missing, the later one sees the other's copy now. */
+static bool settle_race(struct push *push, GError **error)
+{
+	g_autoptr(GArray) copies = clickhouse_list_copies(push->store, push->sums, false, error);
+	return copies && send_profiles(push, copies, error);
+}
+
+static bool check_all_counted(const GArray *copies, GError **error)
+{
+	for (size_t i = 0; i < copies->len; i++) {
+		const struct copy *copy = copies_at(copies, i);
+		if (!copy->is_stored && !copy->counts && !copy->is_covered)
+			return error_set(
+				error, FAILURE_OF_FILE,
+				"the store has a larger part of the same run, and the two may overlap; push the whole run");
+	}
+	return true;
+}
+
+static bool send_runs(struct push *push, size_t *sent, GError **error)
+{
+	g_autoptr(GArray) copies = clickhouse_list_copies(push->store, push->sums, true, error);
+	if (!copies)
+		return false;
+	size_t count = mark_due_runs(push, copies);
+	if ((count && !send_costs(push, error)) || !send_profiles(push, copies, error))
+		return false;
+	*sent += count;
+	return (!count || settle_race(push, error)) && check_all_counted(copies, error);
 }
 
 static bool ensure_tables(struct clickhouse *store, GError **error)
@@ -281,15 +404,11 @@ bool clickhouse_push(struct clickhouse *store, const struct sums *sums, size_t *
 	g_autofree bool *is_due = g_new0(bool, profile_count(sums->profile, PROFILE_RUNS));
 	g_autoptr(GByteArray) rows = g_byte_array_new();
 	g_autofree char *unique = g_uuid_string_random();
-	struct push push = { store, sums, hash_text(unique), is_due, rows };
-	size_t count = 0;
-	if (check_size(sums, error) && ensure_tables(store, error) &&
-	    find_due_runs(&push, &count, error) &&
-	    (!count || (send_stacks(&push, error) && send_samples(&push, error) &&
-			send_profiles(&push, error)))) {
-		*sent += count;
-		return true;
-	}
-	store->local_suffix = NULL;
-	return false;
+	struct push push = { .store = store,
+			     .sums = sums,
+			     .attempt = hash_text(unique),
+			     .is_due = is_due,
+			     .rows = rows };
+	return check_size(sums, error) && check_origins(sums, error) &&
+	       ensure_tables(store, error) && send_runs(&push, sent, error);
 }

@@ -1,7 +1,9 @@
 /*
- * Writes sums to ClickHouse. Locations go first, then stacks, then samples, and a profile's own row
- * last. Each attempt has a number of its own, and only the samples of the attempt that this row
- * names are ever counted: so a push happens wholly or not at all, and repeating it is harmless.
+ * Writes sums to ClickHouse. Locations go first, then stacks, then samples and gaps, and a
+ * profile's own row last. Each attempt has a number of its own, and only the samples of the attempt
+ * that this row names are ever counted: so a push happens wholly or not at all, and repeating it is
+ * harmless. The last insert also withdraws the copies of the run that this one outranks; see
+ * copies.h.
  */
 #pragma once
 

@@ -5,7 +5,10 @@
 #include "fleet/clickhouse_push.h"
 #include "fleet/clickhouse_tables.h"
 #include "fleet/pyroscope.h"
+#include "fleet/split.h"
+#include "fleet/survey.h"
 #include "formats/folder.h"
+#include "profile/gaps.h"
 #include "profile/secrets.h"
 #include "query/estimate.h"
 
@@ -43,6 +46,8 @@ struct destination *destination_new(const char *url, const int *cancelled, GErro
 void destination_hang_up(struct destination *destination)
 {
 	g_clear_pointer(&destination->http, http_free);
+	/* Tables and clusters may change before the next push. */
+	destination->clickhouse.local_suffix = NULL;
 }
 
 void destination_free(struct destination *destination)
@@ -66,23 +71,67 @@ static int64_t time_of_change(const char *path)
 		       : MIN(status.st_mtime, INT64_MAX / G_TIME_SPAN_SECOND) * G_TIME_SPAN_SECOND;
 }
 
+static bool check_source(const struct profile *profile, GError **error)
+{
+	table_for_each(id, &profile->tables[PROFILE_RUNS]) {
+		if (g_str_equal(profile_run(profile, id)->engine, SURVEY_ENGINE))
+			return error_set(
+				error, FAILURE_OF_FILE,
+				"it is a sum that was read from a store, and would be counted twice; push the hosts' own files");
+	}
+	return true;
+}
+
+/* Pyroscope has room for no more than their kinds, and cannot replace a part by the whole. */
+static void warn_of_gaps(struct profile *profile, const char *path)
+{
+	g_autoptr(GArray) gaps = gaps_list(profile);
+	g_autoptr(GArray) sentences = gaps_describe(profile, gaps);
+	bool is_part = false;
+	for (size_t i = 0; i < sentences->len; i++) {
+		const struct gap_sentence *sentence = gap_sentences_at(sentences, i);
+		profile_warn(profile, "%s: %s", path, sentence->text);
+		is_part |= sentence->kind == GAP_FILTERED;
+	}
+	table_for_each(id, &profile->tables[PROFILE_RUNS])
+		is_part |= !(profile_run(profile, id)->flags & RUN_FINISHED);
+	if (is_part)
+		profile_warn(
+			profile,
+			"%s is a part of a run, and Pyroscope adds it to any other copy of that run that it gets",
+			path);
+}
+
+static bool prepare(struct profile *profile, const char *path, bool is_for_clickhouse,
+		    GError **error)
+{
+	AUTO(query) query = query_new(profile, NULL, NULL, error);
+	if (!query)
+		return false;
+	if (is_for_clickhouse)
+		return check_source(profile, error) && split_joined_runs(profile, error);
+	warn_of_gaps(profile, path);
+	estimate_stacks(query, ESTIMATE_ALL_METRICS);
+	return true;
+}
+
 struct parcel *parcel_new(const struct destination *destination, const char *path,
 			  const struct parcel_options *options, GError **error)
 {
 	AUTO(profile) profile = folder_load_file(path, error);
-	AUTO(query) query = profile ? query_new(profile, NULL, NULL, error) : NULL;
-	if (!query) {
-		if (profile)
-			g_prefix_error(error, "cannot push %s: ", path);
+	if (!profile)
+		return NULL;
+	if (options->with_arguments)
+		profile_mask_secrets(profile);
+	else
+		profile_hide_arguments(profile);
+	bool is_for_clickhouse = destination->address->kind == ADDRESS_CLICKHOUSE;
+	if (!prepare(profile, path, is_for_clickhouse, error)) {
+		g_prefix_error(error, "cannot push %s: ", path);
 		return NULL;
 	}
-	if (!options->with_arguments)
-		profile_hide_arguments(profile);
-	bool keeps_arcs = destination->address->kind == ADDRESS_CLICKHOUSE;
-	if (!keeps_arcs)
-		estimate_stacks(query, ESTIMATE_ALL_METRICS);
 	struct parcel *parcel = g_new0(struct parcel, 1);
-	parcel->sums = sums_new(profile, keeps_arcs ? SUMS_BY_MINUTE : SUMS_BY_STACK,
+	parcel->sums = sums_new(profile, is_for_clickhouse ? SUMS_BY_MINUTE : SUMS_BY_STACK,
 				options->labels, time_of_change(path));
 	parcel->profile = g_steal_pointer(&profile);
 	return parcel;

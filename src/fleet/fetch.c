@@ -4,6 +4,7 @@
 
 #include "fleet/assembly.h"
 #include "fleet/clickhouse_tables.h"
+#include "fleet/fetch_gaps.h"
 #include "fleet/survey.h"
 #include "profile/wall_clock.h"
 
@@ -161,11 +162,12 @@ struct profile *fetch_profile(const char *url, struct load_span span, char *cons
 		return NULL;
 	AUTO(http) http = http_new(address, NULL, error);
 	AUTO(profile) profile = profile_new();
-	struct clickhouse store = { address, http, NULL };
+	struct clickhouse store = { .address = address, .http = http };
 	struct survey survey;
 	if (http && connect_to_any(&store, error) &&
 	    survey_take(&store, &scope, profile, &survey, error) &&
-	    fetch_costs(&store, &scope, &survey, profile, error))
+	    fetch_costs(&store, &scope, &survey, profile, error) &&
+	    fetch_gaps(&store, &scope, profile, error))
 		return g_steal_pointer(&profile);
 	g_prefix_error(error, "cannot read %s: ", address->name);
 	return NULL;

@@ -6,7 +6,9 @@
 #include "fleet/labels.h"
 #include "fleet/sums.h"
 
-#define MAX_FILTERS 48 /* the longest of them still fit ClickHouse's 256 KiB for a query */
+#define MAX_FILTERS 48
+/* A query may repeat the condition, and ClickHouse takes 256 KiB in all. */
+#define MAX_CONDITION_LENGTH (120 << 10)
 
 /* A missing label reads as empty text. */
 static void append_match(GString *sql, const struct label_filter *filter)
@@ -63,8 +65,20 @@ bool scope_set_labels(struct scope *scope, char *const *filters, GError **error)
 	for (size_t i = 0; is_sound && i < count; i++)
 		is_sound = label_filter_init(&parsed[i], filters[i], error);
 	scope->labels = is_sound ? join_filters(parsed, count) : NULL;
+	struct label_filter of_runs[MAX_FILTERS] = { 0 };
+	size_t run_count = 0;
+	for (size_t i = 0; is_sound && i < count; i++) {
+		if (!g_str_equal(parsed[i].key, LABEL_SERVICE) &&
+		    !g_str_equal(parsed[i].key, LABEL_CGROUP))
+			of_runs[run_count++] = parsed[i];
+	}
+	scope->run_labels = join_filters(of_runs, run_count);
+	scope->chooses_processes = run_count < count;
 	for (size_t i = 0; i < count; i++)
 		label_filter_deinit(&parsed[i]);
+	if (is_sound && strlen(scope->labels ?: "") > MAX_CONDITION_LENGTH)
+		return error_set(error, 0,
+				 "cannot use labels that are so long; a * matches any text");
 	return is_sound;
 }
 
@@ -81,8 +95,19 @@ static char *condition_on_time(const struct scope *scope, uint32_t first, uint32
 			       first, last, overlap);
 }
 
-/* A profile's rows in both tables lie on one shard, so each shard answers these subqueries alone.
- */
+/* Costs are read by whole minutes. Gaps lie in the minute of their run's start. */
+static char *condition_on_gaps(const struct scope *scope, const uint32_t minutes[2])
+{
+	int64_t since = scope->span.since / G_TIME_SPAN_MINUTE;
+	int64_t until =
+		(sums_clamp_time(scope->span.until ?: INT64_MAX) - 1) / G_TIME_SPAN_MINUTE + 1;
+	return g_strdup_printf("minute >= toDateTime(%u) AND minute <= toDateTime(%u) AND "
+			       "last_us >= %" PRId64 " AND first_us < %" PRId64,
+			       minutes[0], minutes[1], since * G_TIME_SPAN_MINUTE,
+			       until * G_TIME_SPAN_MINUTE);
+}
+
+/* A profile's rows in all tables lie on one shard, so each shard answers these subqueries alone. */
 void scope_set_minutes(struct scope *scope, const struct clickhouse *store,
 		       const uint32_t minutes[2])
 {
@@ -90,19 +115,28 @@ void scope_set_minutes(struct scope *scope, const struct clickhouse *store,
 	g_autofree char *profiles = condition_on_time(scope, minutes[0], minutes[1]);
 	g_autofree char *times = condition_on_time(scope, MAX(minutes[0], since), minutes[1]);
 	g_autofree char *samples = g_strjoin(" AND ", times, scope->labels, NULL);
-	scope->samples =
-		g_strdup_printf("%s AND push IN (SELECT push FROM $.profiles%s FINAL WHERE %s)",
-				samples, store->local_suffix, profiles);
-	scope->profiles =
-		scope->labels
-			? g_strdup_printf("%s AND push IN (SELECT push FROM $.samples%s WHERE %s)",
-					  profiles, store->local_suffix, samples)
-			: g_strdup(profiles);
+	g_autofree char *counts =
+		g_strdup_printf("push IN (SELECT push FROM $.profiles%s FINAL WHERE %s)",
+				store->local_suffix, profiles);
+	g_autofree char *has_costs = g_strdup_printf(
+		"push IN (SELECT push FROM $.samples%s WHERE %s)", store->local_suffix, samples);
+	scope->samples = g_strjoin(" AND ", samples, counts, NULL);
+	/* A run that failed at once has no costs, and still has its gaps. */
+	scope->profiles = g_strjoin(" AND ", profiles,
+				    scope->chooses_processes ? has_costs : scope->labels, NULL);
+	g_autofree char *gaps = condition_on_gaps(scope, minutes);
+	g_autofree char *gap_labels =
+		scope->chooses_processes
+			? g_strdup_printf("(%s OR (process = '' AND %s))", scope->labels, has_costs)
+			: g_strdup(scope->labels);
+	scope->gaps = g_strjoin(" AND ", gaps, counts, gap_labels, NULL);
 }
 
 void scope_deinit(struct scope *scope)
 {
 	g_free(scope->labels);
+	g_free(scope->run_labels);
+	g_free(scope->gaps);
 	g_free(scope->samples);
 	g_free(scope->profiles);
 }

@@ -7,9 +7,13 @@
 /* Start with `SCOPED(scope) scope = { 0 }`. */
 struct scope {
 	struct load_span span;
-	char *labels;	/* a condition on the table `samples`; NULL if all pass */
-	char *samples;	/* a whole condition on it */
-	char *profiles; /* and on `profiles` */
+	char *labels;	  /* a condition on the table `samples`; NULL if all pass */
+	char *run_labels; /* the part of it that holds for whole runs, and so on `profiles`; or NULL
+			   */
+	bool chooses_processes; /* there is another part */
+	char *samples;		/* whole conditions on the tables of these names */
+	char *profiles;
+	char *gaps;
 };
 
 /* `filters` end in NULL. Of those with one key, any = and every != must hold. */

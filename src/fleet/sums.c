@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "fleet/labels.h"
+#include "fleet/summed_gaps.h"
+#include "profile/series.h"
 #include "query/scan.h"
 
 #define EARLIEST_TIME (2 * G_TIME_SPAN_DAY)
@@ -21,6 +23,7 @@ struct summer {
 	bool *has_peak;	      /* by process */
 	uint32_t *arc_stacks;
 	uint32_t counter;
+	uint32_t cpu_metric;
 	uint64_t metric_hashes[PROFILE_MAX_METRICS + 1];
 	struct sum *blank;
 };
@@ -38,7 +41,7 @@ int64_t sums_clamp_time(int64_t time)
 	return CLAMP(time, EARLIEST_TIME, LATEST_TIME);
 }
 
-static int64_t time_after(int64_t start, int64_t offset)
+int64_t sums_time_after(int64_t start, int64_t offset)
 {
 	return sums_clamp_time(start + CLAMP(offset, -LATEST_TIME, LATEST_TIME));
 }
@@ -54,9 +57,10 @@ static void start_runs(struct sums *sums, char *const *labels, int64_t fallback_
 		int64_t duration = CLAMP(row->duration, 0, LATEST_TIME);
 		struct summed_run *run = &sums->runs[id];
 		run->labels = labels_of_run(profile, id, labels);
+		run->is_from_daemon = profile_find_setting(profile, id, SERIES_SETTING);
 		run->first = run->start = sums_clamp_time(
 			row->start_ns > 0 ? row->start_ns / 1000 : fallback_end - duration);
-		run->last = time_after(run->start, MAX(duration - 1, 0));
+		run->last = sums_time_after(run->start, MAX(duration - 1, 0));
 	}
 }
 
@@ -121,7 +125,7 @@ static uint32_t find_slice(struct summer *summer, const struct sample *sample, b
 	struct sums *sums = summer->sums;
 	const struct owner *owner = &summer->owners[sample->thread];
 	struct summed_run *run = &sums->runs[owner->run];
-	int64_t time = time_after(run->start, sample->time);
+	int64_t time = sums_time_after(run->start, sample->time);
 	bool has_minute = summer->detail == SUMS_BY_MINUTE && !is_peaks;
 	struct slice key = { owner->run, owner->labels, has_minute ? time / G_TIME_SPAN_MINUTE : 0,
 			     is_peaks,	 time,		.last = time };
@@ -148,8 +152,6 @@ static void add_entry(struct summer *summer, const struct entry *entry)
 	struct sums *sums = summer->sums;
 	struct trace trace = trace_of(summer, entry);
 	struct summed_run *run = &sums->runs[summer->owners[entry->sample.thread].run];
-	if (!run->digest)
-		run->id = entry->sample.time;
 	run->digest = hash_join(hash_join(run->digest, trace.hash), entry->sample.time);
 	uint32_t ids[2] = { 0 }; /* of its sums: the ordinary one, and that of peaks */
 	for (size_t column = 0; column <= sums->metric_count; column++) {
@@ -190,6 +192,17 @@ static void count_sample(const struct summer *summer, struct entry *entry)
 	entry->values[sums->metric_count] = needs_count;
 }
 
+/* `samples` counts those of a run's first event, and to Pyroscope it means CPU time. */
+static void uncount_other_event(const struct summer *summer, struct entry *entry)
+{
+	if (!summer->counter || (summer->cpu_metric && entry->values[summer->cpu_metric - 1]))
+		return;
+	for (size_t column = 0; column < summer->sums->metric_count; column++) {
+		if (column != summer->counter - 1 && entry->values[column])
+			entry->values[summer->counter - 1] = 0;
+	}
+}
+
 static void add_samples(struct summer *summer)
 {
 	AUTO(query) query = query_new(summer->sums->profile, NULL, NULL, NULL);
@@ -199,6 +212,8 @@ static void add_samples(struct summer *summer)
 	struct entry entry = { .kind = TRACE_SAMPLES };
 	for (const int64_t *values; (values = query_scan_sample(scan, &entry.sample));) {
 		memcpy(entry.values, values, summer->sums->metric_count * sizeof(*values));
+		if (summer->detail == SUMS_BY_STACK)
+			uncount_other_event(summer, &entry);
 		count_sample(summer, &entry);
 		add_entry(summer, &entry);
 	}
@@ -248,14 +263,14 @@ static bool has_lasting_id(const struct run *run)
 	       g_uuid_string_is_valid(run->id);
 }
 
-/* The first sample's time, which is in `id` by now, tells apart the stretches cut from one run. */
 static void identify_runs(struct sums *sums)
 {
 	table_for_each(id, &sums->profile->tables[PROFILE_RUNS]) {
 		const struct run *row = profile_run(sums->profile, id);
 		struct summed_run *run = &sums->runs[id];
 		run->digest = hash_join(hash_join(run->digest, row->lost_samples), row->duration);
-		uint64_t origin = has_lasting_id(row) ? hash_join(hash_text(row->id), run->id)
+		run->has_lasting_id = has_lasting_id(row);
+		uint64_t origin = run->has_lasting_id ? hash_text(row->id)
 						      : hash_join(run->digest, row->start_ns);
 		run->id = hash_join(origin, sums->hashes.labels[run->labels]);
 	}
@@ -302,14 +317,20 @@ struct sums *sums_new(struct profile *profile, enum sums_detail detail, char *co
 	table_init(&sums->traces, sizeof(struct trace), offsetof(struct trace, process));
 	table_init(&sums->slices, sizeof(struct slice), offsetof(struct slice, first));
 	table_init(&sums->sums, sum_size, sizeof(struct sum));
+	table_init(&sums->gaps, sizeof(struct summed_gap), 0);
 	start_runs(sums, labels, fallback_end);
 
 	g_autofree struct owner *owners = find_owners(sums);
 	g_autofree bool *has_peak = g_new0(bool, profile_count(profile, PROFILE_PROCESSES));
 	g_autofree uint32_t *arc_stacks = push_arcs(profile);
 	g_autofree struct sum *blank = g_malloc0(sum_size);
-	struct summer summer = { sums,		detail,	    owners,
-				 has_peak,	arc_stacks, profile_find_metric(profile, "samples"),
+	struct summer summer = { .sums = sums,
+				 .detail = detail,
+				 .owners = owners,
+				 .has_peak = has_peak,
+				 .arc_stacks = arc_stacks,
+				 .counter = profile_find_metric(profile, "samples"),
+				 .cpu_metric = profile_find_metric(profile, "cpu"),
 				 .blank = blank };
 	table_for_each(id, &profile->tables[PROFILE_METRICS])
 		summer.metric_hashes[id - 1] = hash_text(profile_metric(profile, id)->name);
@@ -319,6 +340,7 @@ struct sums *sums_new(struct profile *profile, enum sums_detail detail, char *co
 		add_calls(&summer);
 	identify_runs(sums);
 	finish_slices(sums);
+	summed_gaps_add(sums);
 	return sums;
 }
 
@@ -328,6 +350,7 @@ void sums_free(struct sums *sums)
 	table_deinit(&sums->traces);
 	table_deinit(&sums->slices);
 	table_deinit(&sums->sums);
+	table_deinit(&sums->gaps);
 	g_free(sums->runs);
 	g_free(sums);
 }

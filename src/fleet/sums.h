@@ -10,14 +10,31 @@ enum sums_detail {
 
 /* Times here are microseconds since the Unix epoch. */
 struct summed_run {
-	uint64_t id;	 /* the same whenever this run is pushed with these labels */
-	uint64_t digest; /* changes if it has grown */
+	uint64_t id;	     /* the same whenever this run is pushed with these labels */
+	uint64_t digest;     /* of its costs */
+	bool has_lasting_id; /* otherwise it is known by its content, and `id` changes with that */
+	bool is_from_daemon;
+	uint32_t gap_kinds; /* a bit for each */
+	bool has_gap_rows;
 	uint32_t labels;
 	int64_t start;
 	int64_t first; /* of its whole time, samples and all */
 	int64_t last;
 	uint32_t slice_count;
 };
+
+/* A gap that a store cannot derive from its run. */
+struct summed_gap {
+	struct gap gap; /* its run is never 0 */
+	uint32_t labels;
+	int64_t first;
+	int64_t last;
+};
+
+static inline bool summed_run_has_gap(const struct summed_run *run, enum gap_kind kind)
+{
+	return run->gap_kinds & 1U << kind;
+}
 
 /* The costs of one run with the same labels in one minute. */
 struct slice {
@@ -51,6 +68,7 @@ struct sums {
 	struct table traces;
 	struct table slices;
 	struct table sums;
+	struct table gaps;
 };
 
 /*
@@ -77,3 +95,6 @@ bool sums_has_column(const struct sums *sums, const struct slice *slice, size_t 
 
 /* The nearest time that ClickHouse's DateTime can hold. */
 int64_t sums_clamp_time(int64_t time);
+
+/* The same for a time that is `offset` after `start`. */
+int64_t sums_time_after(int64_t start, int64_t offset);

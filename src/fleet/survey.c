@@ -25,6 +25,7 @@ struct surveyor {
 	int64_t last;
 	struct table settings; /* of struct shared_setting */
 	GError *conflict;
+	bool has_gap_rows;
 };
 
 struct shared_setting {
@@ -108,6 +109,9 @@ static void take_settings(struct surveyor *surveyor, struct cursor *row)
 	for (uint32_t id = row_take_labels(row, profile); id;
 	     id = profile_label(profile, id)->next) {
 		const struct label *given = profile_label(profile, id);
+		surveyor->has_gap_rows |= g_str_equal(given->name, CLICKHOUSE_GAPS_SETTING);
+		if (*given->name == '#')
+			continue;
 		struct shared_setting first = { given->name, .value = given->value };
 		struct shared_setting *shared =
 			table_row(&surveyor->settings, table_intern(&surveyor->settings, &first));
@@ -290,6 +294,10 @@ static bool check_findings(const struct surveyor *surveyor, GError **error)
 	if (surveyor->conflict)
 		return error_set(error, 0, "%s; choose among them, as with --label engine=record",
 				 surveyor->conflict->message);
+	if (surveyor->has_gap_rows && !surveyor->store->has_gaps)
+		return error_set(
+			error, 0,
+			"some profiles have gaps, and the table gaps is missing or hidden from this user");
 	return surveyor->profile_count ||
 	       error_set(error, 0, "it holds no profile%s%s",
 			 scope->span.since || scope->span.until ? " of that time" : "",

@@ -12,6 +12,7 @@ from pathlib import Path
 SERVER = (os.environ.get("TALLY_CLICKHOUSE") or shutil.which("clickhouse-server")
           or "/usr/sbin/clickhouse-server")
 CLUSTER = "fleet"
+REPLICATED = "mirrored"  # the same servers, as replicas of one shard
 READER = "reader:s3cret pass"  # a user who may change nothing
 TIMEOUT = 60
 
@@ -23,7 +24,8 @@ CONFIG = """<yandex>
   <path>{directory}/</path>
   <mark_cache_size>100000000</mark_cache_size>
   <timezone>Asia/Kolkata</timezone>
-  <remote_servers><{cluster}>{shards}</{cluster}></remote_servers>
+  <max_partition_size_to_drop>1</max_partition_size_to_drop>
+  <remote_servers>{clusters}</remote_servers>
   <users_config>config.xml</users_config>
   <profiles>
     <default><connect_timeout_with_failover_ms>5000</connect_timeout_with_failover_ms></default>
@@ -36,7 +38,15 @@ CONFIG = """<yandex>
   </users>
 </yandex>"""
 ACCESS = "<networks><ip>127.0.0.1</ip></networks><quota>default</quota>"
-SHARD = "<shard><replica><host>127.0.0.1</host><port>{}</port></replica></shard>"
+REPLICA = "<replica><host>127.0.0.1</host><port>{}</port></replica>"
+
+
+def describe_clusters(ports: list[int]) -> str:
+    replicas = [REPLICA.format(port) for port in ports]
+    shards = "".join(f"<shard>{replica}</shard>" for replica in replicas)
+    mirrored = "<shard><internal_replication>true</internal_replication>{}</shard>".format(
+        "".join(replicas))
+    return f"<{CLUSTER}>{shards}</{CLUSTER}><{REPLICATED}>{mirrored}</{REPLICATED}>"
 
 
 @contextmanager
@@ -55,8 +65,8 @@ class Shard:
         self.host = f"127.0.0.1:{http_port}"
         directory.mkdir()
         (directory / "config.xml").write_text(CONFIG.format(
-            directory=directory, http_port=http_port, tcp_port=tcp_port, cluster=CLUSTER,
-            shards="".join(map(SHARD.format, peers)), access=ACCESS,
+            directory=directory, http_port=http_port, tcp_port=tcp_port,
+            clusters=describe_clusters(peers), access=ACCESS,
             password=READER.partition(":")[2]))
         self.start()
 
@@ -79,9 +89,9 @@ class Shard:
         self.process.kill()
         self.process.wait()
 
-    def sql(self, statement: str) -> str:
+    def sql(self, statement: str, settings: str = "") -> str:
         with closing(http.client.HTTPConnection(self.host, timeout=10 * TIMEOUT)) as connection:
-            connection.request("POST", "/", statement.encode())
+            connection.request("POST", f"/?{settings}", statement.encode())
             reply = connection.getresponse()
             text = reply.read().decode(errors="replace").strip()
         if reply.status != 200:

@@ -3,42 +3,19 @@ import itertools
 import json
 import random
 import re
-import uuid
 
 import pytest
 
-from clickhouse import CLUSTER, READER, reserved_port, running_cluster
+from clickhouse import CLUSTER, READER, reserved_port
 from harness import HEAP_FLAGS, MS, ROOT, needs_root, run, wait_until
 from profile_file import HEAP, SECOND
-from stand_ins import MIDNIGHT, Relay, recording
+from stand_ins import MIDNIGHT, gap_kinds, recording
 from viewing import ask, serve
+
+pytest_plugins = ["stores"]
 
 ODD_TEXTS = ["it's \"x\" \\ `y` $z", "a'); DROP TABLE samples; --", "%s%n {a:b} &c=d#", "ü\t日本",
              "not \udcff utf-8", "two\r\nlines"]
-
-
-@pytest.fixture(scope="module")
-def cluster(tmp_path_factory):
-    with running_cluster(tmp_path_factory.mktemp("clickhouse")) as cluster:
-        yield cluster
-
-
-@pytest.fixture
-def database():
-    return f"test_{uuid.uuid4().hex}"
-
-
-@pytest.fixture
-def url(cluster, database):
-    return cluster.url(database)
-
-
-@pytest.fixture
-def relay(tally, cluster, database, url):
-    tally("push", "--to", url, "--create-tables")
-    with Relay(cluster.shards[0].host) as relay:
-        relay.url = f"clickhouse+http://{relay.host}/{database}"
-        yield relay
 
 
 def write_hosts(directory, count):
@@ -171,7 +148,13 @@ def test_manual_has_the_columns_and_its_sql_runs(tally, cluster, database, url):
         file.stem: tally.json("--since", "60s", file)["total"] for file in files}
     recording("late", start=MIDNIGHT).spin("main", 7).write(tally.profile)
     tally("push", "--to", url)
+    # These servers guard every partition as others do those over 50 GB.
+    with pytest.raises(RuntimeError, match="size_to_drop"):
+        for shard, statement in itertools.product(cluster.shards, dropping.split(";")):
+            shard.sql(statement)
+    [lifting] = re.findall(r"^    sudo (.*force_drop_table)$", manual, re.MULTILINE)
     for shard, statement in itertools.product(cluster.shards, dropping.split(";")):
+        run("sh", "-c", lifting.replace("/var/lib/clickhouse", str(shard.directory)))
         shard.sql(statement)
     assert tally.folded(url) == tally.folded()
 
@@ -288,6 +271,28 @@ def test_stacks_that_the_store_lost_count_as_cut(tally, cluster, database, url):
     assert report["total"] == whole["total"] and report["truncated"] > whole["truncated"]
 
 
+def test_arguments_stay_on_the_host(tally, cluster, database, url):
+    for host, options in ("quiet", ()), ("frank", ["--with-arguments"]):
+        profile = recording(host, command="app --in private.txt --token hunter2")
+        profile.spin("main", 1).write(tally.profile)
+        tally("push", "--to", url, *options)
+    assert cluster.shards[0].sql(
+        f"SELECT label_values[indexOf(label_names, 'host')], command FROM {database}.profiles "
+        "ORDER BY command").splitlines() == [
+            "quiet\tapp", "frank\tapp --in private.txt --token ***"]
+
+
+def test_what_was_filtered_out_stays_on_the_host(tally, cluster, database, url):
+    profile = recording("web").spin("main;shown", 1).spin("main;private_function", 1)
+    profile.spin("main;other", 1, thread=profile.thread(200, process="private_process"))
+    profile.write(tally.profile)
+    tally("export", "--format", "tally", "-o", "part", "--focus", "shown")
+    tally("push", "--to", url, "part")
+    stored = "".join(cluster.shards[0].sql(f"SELECT * FROM {database}.{table}")
+                     for table in ("locations", "stacks", "samples", "profiles", "gaps"))
+    assert "shown" in stored and "private" not in stored
+
+
 def test_reader_with_a_password(tally, url):
     files = write_hosts(tally.directory, 2)
     tally("push", "--to", url, files[0])
@@ -349,6 +354,7 @@ def test_daemon_fills_the_store(tally, url, cgroup, build):
     assert tally.folded("--label", f"cgroup=*/{cgroup.path.name}/inner", "--label", "service=split",
                         url).through("spin") == tally.folded("data").through("spin")
     assert "2 had nothing new" in tally("push", "--to", url, "data").stderr
+    assert gap_kinds(tally, url) == gap_kinds(tally, "data") == ["downtime"]
 
 
 def test_the_viewer_compares_two_versions(tally, page, url):

@@ -13,7 +13,7 @@
 #include "formats/importers.h"
 #include "targets.h"
 
-#define TABLE_COUNT 4
+#define TABLE_COUNT 5
 #define MAX_SAMPLES_PER_ROW 100
 #define REFUSAL 0xff
 #define SOME_TIME INT64_C(1700000000000000)
@@ -119,7 +119,8 @@ static void put_numbers(GByteArray *row, const uint64_t *numbers, size_t count)
 static void put_survey(GByteArray *out, struct profile *profile)
 {
 	g_autoptr(GByteArray) row = g_byte_array_new();
-	put_numbers(row, (uint64_t[]){ TABLE_COUNT, 0 }, 2);
+	put_numbers(row, (uint64_t[]){ TABLE_COUNT, 0, 1 }, 3);
+	row_put_text(row, "");
 	put_reply(out, 1, row);
 	row_put_u32(row, SOME_TIME / G_TIME_SPAN_SECOND);
 	row_put_u64(row, SOME_TIME);
@@ -148,6 +149,27 @@ static void put_survey(GByteArray *out, struct profile *profile)
 	put_reply(out, 1, row);
 }
 
+static void put_gap_extent(GByteArray *row)
+{
+	put_numbers(row, (uint64_t[]){ 3, 2 }, 2);
+	row_put_text(row, "web");
+	put_numbers(row, (uint64_t[]){ SOME_TIME, 5000 }, 2);
+}
+
+/* The answers to what src/fleet/fetch_gaps.c asks. */
+static void put_gaps(GByteArray *out)
+{
+	g_autoptr(GByteArray) row = g_byte_array_new();
+	const char *texts[] = { "unrecorded_process", "app", "helper", "it is static" };
+	for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+		row_put_text(row, texts[i]);
+	put_numbers(row, (uint64_t[]){ 0, 7 }, 2);
+	put_gap_extent(row);
+	put_reply(out, 1, row);
+	put_gap_extent(row);
+	put_reply(out, 1, row);
+}
+
 static GByteArray *replies_for(struct profile *profile)
 {
 	GByteArray *out = g_byte_array_new();
@@ -168,6 +190,7 @@ static GByteArray *replies_for(struct profile *profile)
 		location_put(rows, profile, id);
 	}
 	put_reply(out, profile_count(profile, PROFILE_LOCATIONS) - 1, rows);
+	put_gaps(out);
 	return out;
 }
 
