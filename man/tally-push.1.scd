@@ -24,10 +24,10 @@
 	The certificate of a private authority. TLS is always verified.
 
 *timeout*=_TIME_
-	How long a server may stay silent (30s; for reading, 10m).
+	How long a whole reply may take (30s; for reading, 10m).
 
 *cluster*=_NAME_
-	The ClickHouse cluster to create the tables for.
+	The ClickHouse cluster to create the tables for. One with replicas is refused.
 
 *tenant*=_ID_
 	Pyroscope's tenant.

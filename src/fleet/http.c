@@ -8,7 +8,7 @@
 #include "profile/text.h"
 
 #define MAX_CONNECT_SECONDS 10L
-/* A request may last this many timeouts, as long as bytes keep moving. */
+/* Sending a request may last this many timeouts, as long as bytes keep moving. */
 #define TIMEOUTS_IN_ALL 10
 #define MAX_REFUSAL_SIZE (64 << 10)
 #define MAX_QUOTED_LENGTH 400
@@ -42,8 +42,8 @@ struct exchange {
 	GString *reply;
 	bool is_too_long;
 	bool has_stalled;
-	curl_off_t bytes_moved;
-	int64_t moved_at;
+	curl_off_t bytes_sent;
+	int64_t sent_at; /* the last of them; the whole reply is due a timeout later */
 	char trouble[CURL_ERROR_SIZE];
 };
 
@@ -121,10 +121,10 @@ static int should_give_up(void *data, curl_off_t to_get, curl_off_t got, curl_of
 	struct exchange *exchange = data;
 	const struct http *http = exchange->http;
 	int64_t now = g_get_monotonic_time();
-	if (got + sent != exchange->bytes_moved)
-		exchange->moved_at = now;
-	exchange->bytes_moved = got + sent;
-	exchange->has_stalled = now - exchange->moved_at >= http->address->timeout;
+	if (sent != exchange->bytes_sent)
+		exchange->sent_at = now;
+	exchange->bytes_sent = sent;
+	exchange->has_stalled = now - exchange->sent_at >= http->address->timeout;
 	return exchange->has_stalled || (http->cancelled && g_atomic_int_get(http->cancelled));
 }
 
@@ -259,9 +259,9 @@ static void report_trouble(struct exchange *exchange, CURLcode result, GError **
 			  "cannot verify %s: %s; ?ca-file=FILE names a private authority", server,
 			  cause);
 	else if (exchange->has_stalled)
-		error_set(error, FAILURE_PASSING,
-			  "no answer from %s in %.0f s; ?timeout=TIME allows more", server,
-			  (double)exchange->http->address->timeout / G_TIME_SPAN_SECOND);
+		error_set(error, FAILURE_PASSING, "%s from %s in %.0f s; ?timeout=TIME allows more",
+			  status_of(exchange->http) ? "only a part of an answer" : "no answer",
+			  server, (double)exchange->http->address->timeout / G_TIME_SPAN_SECOND);
 	else if (status_of(exchange->http))
 		error_set(error, FAILURE_PASSING, "the reply of %s was cut short: %s", server,
 			  cause);
@@ -277,7 +277,7 @@ GBytes *http_post(struct http *http, const struct http_request *request, GError 
 {
 	g_autoptr(GString) reply = g_string_new(NULL);
 	struct exchange exchange = { http, request, .reply = reply,
-				     .moved_at = g_get_monotonic_time() };
+				     .sent_at = g_get_monotonic_time() };
 	CURLcode result = perform(&exchange);
 	long status = status_of(http);
 	if (status >= 300)

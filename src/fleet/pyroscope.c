@@ -4,6 +4,7 @@
 
 #include "fleet/labels.h"
 #include "formats/pprof_export.h"
+#include "profile/gaps.h"
 #include "profile/wall_clock.h"
 #include "render/json.h"
 
@@ -16,6 +17,7 @@
 #define MAX_LEAD (10 * G_TIME_SPAN_MINUTE)
 #define MAX_RECEIPT_SIZE (64 << 10)
 
+#define GAPS_LABEL "tally_gaps"
 #define NAME_CHARACTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_"
 
 /*
@@ -47,30 +49,48 @@ struct delivery {
 	size_t part_count;
 };
 
+/* The first code counts, since a refusal goes on to repeat labels, which may hold any words. */
+static bool names_invalid_argument(const char *message)
+{
+	g_autoptr(GRegex) codes = g_regex_new(
+		"\\b(invalid_argument|resource_exhausted|unavailable|deadline_exceeded|internal|unknown|"
+		"canceled|aborted|not_found|failed_precondition|permission_denied|unauthenticated):",
+		G_REGEX_RAW, 0, NULL);
+	g_autoptr(GMatchInfo) match = NULL;
+	g_regex_match(codes, message, 0, &match);
+	g_autofree char *first = g_match_info_fetch(match, 1);
+	return !g_strcmp0(first, "invalid_argument");
+}
+
 /* The server answers 422 for whatever fails behind /ingest, and only the text tells what it was. */
 static enum failure explain(long status, GString *text, enum failure usual)
 {
-	static const char *const passing[] = { "resource_exhausted", "rate limit",
-					       "unavailable",	     "deadline_exceeded",
-					       "deadline exceeded",  "live replicas required",
-					       "empty ring",	     "connection refused" };
 	g_autoptr(json_t) reply = json_loadb(text->str, text->len, 0, NULL);
+	const char *code = json_string_value(json_object_get(reply, "code"));
 	const char *message = json_string_value(json_object_get(reply, "message"));
 	if (message)
 		g_string_assign(text, message);
+	if (usual == FAILURE_OF_FILE &&
+	    (!g_strcmp0(code, "invalid_argument") || names_invalid_argument(text->str)))
+		return FAILURE_OF_FILE;
 	if (strstr(text->str, "no org id")) {
 		g_string_append(text, "; add ?tenant=ID");
 		return FAILURE_OF_SETUP;
 	}
-	/* A refusal of the profile itself repeats its labels, which may hold any words. */
-	g_autofree char *words = g_ascii_strdown(text->str, -1);
-	if (status != 422 || strstr(words, "invalid_argument"))
+	if (usual != FAILURE_OF_FILE)
 		return usual;
-	for (size_t i = 0; i < G_N_ELEMENTS(passing); i++) {
-		if (strstr(words, passing[i]))
-			return FAILURE_PASSING;
-	}
-	return usual;
+	return status == 422 ? FAILURE_PASSING : FAILURE_UNEXPLAINED;
+}
+
+/* Pyroscope says nothing when it takes a profile, so a page is a proxy's or a portal's. */
+static bool check_receipt(const struct pyroscope *store, GBytes *reply, GError **error)
+{
+	g_autofree char *text = g_strndup(g_bytes_get_data(reply, NULL), g_bytes_get_size(reply));
+	return !g_bytes_get_size(reply) || g_str_equal(g_strstrip(text), "{}") ||
+	       error_set(
+		       error, FAILURE_PASSING,
+		       "the reply of %s is not Pyroscope's; check the URL, and any proxy or login page before it",
+		       http_server_name(store->http));
 }
 
 /* The syntax of a name has no escapes, and drops spaces at the ends of a value. */
@@ -90,8 +110,24 @@ static void append_value(GString *name, const char *value)
 	}
 }
 
-static char *name_series(const struct profile *profile, uint32_t labels)
+/* Of all that a profile holds, Pyroscope shows only its labels beside its costs. */
+static void append_gaps(GString *name, const struct sums *sums, uint32_t run)
 {
+	uint32_t kinds = sums->runs[run].gap_kinds;
+	const char *separator =
+		g_str_has_suffix(name->str, "{") ? GAPS_LABEL "=" : "," GAPS_LABEL "=";
+	for (size_t kind = 0; kind < GAP_KIND_COUNT; kind++) {
+		if (!(kinds & 1U << kind))
+			continue;
+		g_string_append_printf(name, "%s%s", separator, gap_kind_name(kind));
+		separator = " ";
+	}
+}
+
+static char *name_series(const struct sums *sums, const struct slice *slice)
+{
+	const struct profile *profile = sums->profile;
+	uint32_t labels = slice->labels;
 	g_autofree char *service =
 		g_strdup(profile_find_label(profile, labels, LABEL_SERVICE) ?: "unknown");
 	GString *name = g_string_new(g_strcanon(service, NAME_CHARACTERS "-.", '_'));
@@ -103,13 +139,15 @@ static char *name_series(const struct profile *profile, uint32_t labels)
 		append_value(name, label->value);
 		separator = ",";
 	}
+	if (!profile_find_label(profile, slice->labels, GAPS_LABEL))
+		append_gaps(name, sums, slice->run);
 	return g_string_free(g_string_append_c(name, '}'), false);
 }
 
 static bool post(struct delivery *delivery, GBytes *pprof, GError **error)
 {
 	const struct summed_run *run = &delivery->sums->runs[delivery->slice->run];
-	g_autofree char *name = name_series(delivery->sums->profile, delivery->slice->labels);
+	g_autofree char *name = name_series(delivery->sums, delivery->slice);
 	g_autofree char *escaped = g_uri_escape_string(name, NULL, false);
 	g_autofree char *target = g_strdup_printf(
 		"/ingest?name=%s&from=%" PRId64 "&until=%" PRId64 "&format=pprof&spyName=tally",
@@ -119,7 +157,7 @@ static bool post(struct delivery *delivery, GBytes *pprof, GError **error)
 	struct http_request request = { target, .max_reply = MAX_RECEIPT_SIZE, .explain = explain };
 	request.body = g_bytes_get_data(packed, &request.size);
 	g_autoptr(GBytes) reply = http_post(delivery->store->http, &request, error);
-	return reply;
+	return reply && check_receipt(delivery->store, reply, error);
 }
 
 static bool post_once(struct delivery *delivery, GBytes *pprof, GError **error)

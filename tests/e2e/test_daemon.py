@@ -507,6 +507,18 @@ def test_refused_file_is_set_aside(daemon, tally, pyroscope):
     assert pyroscope.stacks().total() == tally.folded(daemon.folder).total()
 
 
+@pytest.mark.parametrize("fault", [
+    Pyroscope.refusal(422, "failed to push: something new"), Pyroscope.refusal(400, "bad request"),
+    Pyroscope.refusal(413, "a proxy's limit"), lambda request: request.reply(200, b"<html>")],
+    ids=["422", "400", "413", "page"])
+def test_only_an_invalid_argument_sets_a_file_aside(daemon, tally, pyroscope, fault):
+    pyroscope.faults.append(fault)
+    daemon.start()
+    finish_file(daemon)
+    wait_for_queue(daemon, pushed=1, waiting=0, refused=0)
+    assert pyroscope.stacks().total() == tally.folded(daemon.folder).total()
+
+
 def test_file_that_always_fails_holds_up_no_other(daemon, pyroscope):
     pyroscope.outage = lambda request: (
         request.reply(500) if "poison" in request.path else pyroscope.ingest(request))

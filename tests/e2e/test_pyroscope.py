@@ -1,11 +1,12 @@
 """tally push against a mock of Pyroscope; and retries, TLS and credentials, as for any store."""
 import base64
+import contextlib
 import time
 
 import pytest
 
 from harness import MS, Stacks, run
-from profile_file import HEAP, SECOND, Profile
+from profile_file import CPU, HEAP, SECOND, SUM, Profile
 from readers import costs_of, pprof_top
 from stand_ins import Pyroscope, recording
 
@@ -91,9 +92,12 @@ def test_max_age_leaves_it_to_the_server(tally, pyroscope):
     (Pyroscope.refusal(429, "slow down", ("Retry-After", "1")), 1),
     (Pyroscope.refusal(502, ""), 0.25),
     (Pyroscope.refusal(422, "resource_exhausted: push rate limit exceeded"), 0.25),
+    (Pyroscope.refusal(422, "internal: {why=invalid_argument: no}"), 0.25),
+    (Pyroscope.refusal(422, "nobody has seen this"), 0.25),
+    (lambda request: request.reply(200, b"<html>Please log in</html>"), 0.25),
     (lambda request: request.drop(), 0.25),
     (lambda request: request.reply(200, b"{", length=9), 0.25)],
-    ids=["429", "502", "422", "dropped", "cut"])
+    ids=["429", "502", "422", "quoted", "unknown", "page", "dropped", "cut"])
 def test_passing_failure_is_retried(tally, pyroscope, push, fault, least_delay):
     pyroscope.faults.append(fault)
     tally(*push)
@@ -109,7 +113,7 @@ def test_passing_failure_is_retried(tally, pyroscope, push, fault, least_delay):
     (Pyroscope.refusal(307, "", ("Location", "/elsewhere")), "follows no redirect", 1)],
     ids=["422", "413", "401", "307"])
 def test_refusal_is_not_retried(tally, pyroscope, push, fault, cause, requests):
-    """The second file is tried only if the first is to blame."""
+    """The second file is tried unless no file could pass."""
     pyroscope.faults.append(fault)
     said = tally(*push, tally.profile, tally.profile, status=2).stderr
     assert cause in said and "\x1b" not in said and len(said) < 1000
@@ -120,6 +124,40 @@ def test_silent_server_times_out(tally, pyroscope, push):
     pyroscope.outage = pyroscope.hang
     assert "no answer from" in tally.error("push", "--to", f"{pyroscope.url}?timeout=1s",
                                            "--tries", "1")
+
+
+def test_timeout_covers_the_whole_reply(tally, pyroscope, push):
+    """This reply would be a success, and is never silent for a second."""
+    def trickle(request):
+        request.reply(200, length=32)
+        with contextlib.suppress(OSError):
+            for byte in b"{}" + b" " * 30:
+                request.wfile.write(bytes([byte]))
+                pyroscope.is_closed.wait(0.2)
+
+    pyroscope.outage = trickle
+    assert "answer from" in tally.error("push", "--to", f"{pyroscope.url}?timeout=1s", "--tries=1")
+
+
+def test_samples_of_other_events_are_no_cpu_time(tally, pyroscope, push):
+    faults = ("page-faults", "events", SUM, 1)
+    Profile([faults, CPU[1]]).sample("main", 700, 7).write(tally.directory / "alone")
+    second = Profile([faults, CPU[1], CPU[0]]).sample("main", 50, 5, 0).sample("main", 0, 0, MS)
+    second.write(tally.directory / "second")
+    tally("export", "--format", "tally", "-o", "merged", tally.profile, "second")
+    tally(*push, "alone", "merged")
+    assert [pyroscope.stacks(name).total() for name in ("samples", "cpu", "page_faults")] == [
+        40, 41 * MS, 750]
+
+
+def test_gaps_become_a_label_and_are_printed(tally, pyroscope, push):
+    assert "warning" not in tally(*push).stderr
+    profile = recording("web", start=int(time.time()), command="app private", status=3, lost=2)
+    profile.spin("main", 1).write(tally.profile)
+    said = tally(*push).stderr
+    assert "failed with status 3" in said and "2 samples" in said
+    assert pyroscope.profiles[-1].labels["tally_gaps"] == "command_failed lost_samples"
+    assert "private" not in str(vars(pyroscope.profiles[-1]))
 
 
 @pytest.mark.parametrize("secret, header", [
