@@ -6,6 +6,7 @@
 #include "cli/cli.h"
 #include "cli/targets.h"
 #include "cli/top_screen.h"
+#include "record/cpu_samples.h"
 #include "record/sampler.h"
 #include "target/clock.h"
 #include "target/own_process.h"
@@ -24,10 +25,16 @@ static const char examples[] = "Examples:\n"
 			       "  tally top -p 1234\n"
 			       "  tally top -e page-faults --cgroup system.slice\n";
 
+struct missed {
+	int64_t samples;
+	int64_t kernel_time; /* in nanoseconds */
+};
+
 /* The samples of a stretch of time. */
 struct step {
 	GPtrArray *blocks;
 	int64_t start;
+	struct missed missed;
 };
 
 struct top {
@@ -37,6 +44,7 @@ struct top {
 	struct engine *engine;
 	struct step steps[WINDOW_STEPS]; /* the oldest first */
 	int64_t window_end;
+	struct missed missed; /* up to the window's end */
 	struct top_screen *screen;
 };
 
@@ -61,7 +69,18 @@ static bool begin_recording(struct top *top, char **caveat, GError **error)
 	top->engine =
 		top->recording ? sampler_new(top->recording, &top->options, caveat, error) : NULL;
 	top->window_end = clock_now();
+	top->missed = (struct missed){ 0 };
 	return top->engine;
+}
+
+/* What has been missed since the last call. */
+static struct missed take_missed(struct top *top)
+{
+	struct missed before = top->missed;
+	top->missed.samples = profile_first_run(top->recording->profile)->lost_samples;
+	top->missed.kernel_time = sampler_kernel_time(top->engine);
+	return (struct missed){ .samples = top->missed.samples - before.samples,
+				.kernel_time = top->missed.kernel_time - before.kernel_time };
 }
 
 /* Between two calls of show(), the profile holds no samples. */
@@ -72,24 +91,56 @@ static void advance_window(struct top *top)
 	GPtrArray **blocks = &top->recording->profile->sample_blocks;
 	g_clear_pointer(&top->steps[0].blocks, g_ptr_array_unref);
 	memmove(top->steps, top->steps + 1, sizeof(top->steps) - sizeof(*top->steps));
-	top->steps[WINDOW_STEPS - 1] = (struct step){ *blocks, top->window_end };
+	top->steps[WINDOW_STEPS - 1] = (struct step){ .blocks = *blocks,
+						      .start = top->window_end,
+						      .missed = take_missed(top) };
 	*blocks = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
 	top->window_end = clock_now();
 }
 
+static void add_kernel_gap(struct top *top, int64_t kernel_time)
+{
+	struct profile *profile = top->recording->profile;
+	if (kernel_time <= 0)
+		return;
+	int64_t total = samples_total(profile, top->recording->cpu_metric) + kernel_time;
+	if (cpu_samples_gap_is_notable(kernel_time, total, NS_PER_SECOND / top->options.frequency,
+				       0))
+		profile_add_gap(profile, (struct gap){ .kind = GAP_UNSAMPLED,
+						       .run = top->recording->run,
+						       .subject = "cpu",
+						       .reason = CPU_SAMPLES_NO_KERNEL,
+						       .size = kernel_time });
+}
+
+/* For the time of the query, the profile has the window's samples and gaps. */
 static void show(struct top *top)
 {
 	struct profile *profile = top->recording->profile;
 	int64_t start = top->window_end;
+	struct missed missed = { 0 };
 	profile_name_remaining(profile);
 	for (const struct step *step = top->steps; step < top->steps + WINDOW_STEPS; step++) {
-		for (size_t i = 0; step->blocks && i < step->blocks->len; i++)
+		if (!step->blocks)
+			continue;
+		for (size_t i = 0; i < step->blocks->len; i++)
 			g_ptr_array_add(profile->sample_blocks,
 					g_bytes_ref(step->blocks->pdata[i]));
-		start = step->blocks ? MIN(start, step->start) : start;
+		start = MIN(start, step->start);
+		missed.samples += step->missed.samples;
+		missed.kernel_time += step->missed.kernel_time;
 	}
+	struct run *run = table_row(&profile->tables[PROFILE_RUNS], top->recording->run);
+	int64_t all_lost = run->lost_samples;
+	uint32_t gap_count = profile_count(profile, PROFILE_GAPS);
+	run->lost_samples = missed.samples;
+	add_kernel_gap(top, missed.kernel_time);
+
 	AUTO(query) query = query_new(profile, NULL, NULL, NULL);
 	top_screen_show(top->screen, query, top->window_end - start);
+
+	run->lost_samples = all_lost;
+	profile->tables[PROFILE_GAPS].count = gap_count;
 	g_ptr_array_set_size(profile->sample_blocks, 0);
 }
 
@@ -98,6 +149,7 @@ static void drop_samples(struct top *top)
 {
 	recording_gather(top->recording);
 	g_ptr_array_set_size(top->recording->profile->sample_blocks, 0);
+	take_missed(top);
 }
 
 static bool run(struct top *top, int signals, GError **error)

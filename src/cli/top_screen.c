@@ -3,12 +3,12 @@
 #include <curses.h>
 #include <unistd.h>
 
+#include "profile/gaps.h"
 #include "profile/text.h"
 #include "render/report.h"
 #include "text/units.h"
 
 #define MAX_LINES 1000
-#define HEADING_LINES 3
 #define NUMBERS_WIDTH 18
 #define IMAGE_WIDTH 24
 #define ESCAPE 27
@@ -27,6 +27,7 @@ struct line {
 struct top_screen {
 	SCREEN *terminal;
 	char *headline;
+	GArray *gaps; /* of struct gap_sentence; NULL at first */
 	GArray *lines;
 	size_t chosen;
 	size_t first_shown;
@@ -59,8 +60,9 @@ struct top_screen *top_screen_new(GError **error)
 	nodelay(stdscr, true);
 	set_escdelay(ESCAPE_DELAY_MS);
 	struct top_screen *screen = g_new(struct top_screen, 1);
-	*screen = (struct top_screen){ terminal, g_strdup(""),
-				       g_array_new(false, false, sizeof(struct line)),
+	*screen = (struct top_screen){ .terminal = terminal,
+				       .headline = g_strdup(""),
+				       .lines = g_array_new(false, false, sizeof(struct line)),
 				       .subjects = g_ptr_array_new_with_free_func(g_free) };
 	g_array_set_clear_func(screen->lines, clear_line);
 	return screen;
@@ -73,6 +75,7 @@ void top_screen_free(struct top_screen *screen)
 	g_array_unref(screen->lines);
 	g_ptr_array_unref(screen->subjects);
 	g_free(screen->headline);
+	g_clear_pointer(&screen->gaps, g_array_unref);
 	g_free(screen->followed);
 	g_free(screen);
 }
@@ -116,23 +119,37 @@ static void draw_line(const struct top_screen *screen, size_t index, int row)
 		 numbers, name, line->image);
 }
 
+static int count_gap_lines(const struct top_screen *screen)
+{
+	return screen->gaps ? (int)MIN(screen->gaps->len, (size_t)MAX(LINES / 4, 1)) : 0;
+}
+
+/* The headline, the gaps or else a blank line, and the titles of the columns. */
+static int count_heading_lines(const struct top_screen *screen)
+{
+	return 2 + MAX(count_gap_lines(screen), 1);
+}
+
 static void draw(struct top_screen *screen)
 {
-	size_t room = MAX(LINES - HEADING_LINES - 1, 1);
+	int heading_lines = count_heading_lines(screen);
+	size_t room = MAX(LINES - heading_lines - 1, 1);
 	screen->chosen = MIN(screen->chosen, MAX(screen->lines->len, 1) - 1);
 	screen->first_shown = CLAMP(screen->first_shown,
 				    screen->chosen - MIN(screen->chosen, room - 1), screen->chosen);
 	erase();
 	attrset(A_BOLD);
 	put(0, 0, COLS, screen->headline);
+	for (int i = 0; i < count_gap_lines(screen); i++)
+		put(1 + i, 0, COLS, gap_sentences_at(screen->gaps, i)->text);
 	enum grouping by = groupings[screen->grouping];
-	draw_row(HEADING_LINES - 1, A_UNDERLINE, "   self   total",
+	draw_row(heading_lines - 1, A_UNDERLINE, "   self   total",
 		 screen->subjects->len ? "callers and callees" : grouping_names[by],
 		 by == BY_FUNCTION ? "image" : "");
 	for (size_t i = 0; i < room && screen->first_shown + i < screen->lines->len; i++)
-		draw_line(screen, screen->first_shown + i, HEADING_LINES + (int)i);
+		draw_line(screen, screen->first_shown + i, heading_lines + (int)i);
 	if (!screen->lines->len)
-		put(HEADING_LINES, NUMBERS_WIDTH, COLS - NUMBERS_WIDTH, "no samples just now");
+		put(heading_lines, NUMBERS_WIDTH, COLS - NUMBERS_WIDTH, "no samples just now");
 	g_autofree char *keys = g_strdup_printf(
 		"%s · t sort by %s · b group · space %s · q quit",
 		screen->subjects->len ? "Enter callers · Esc back" : "Enter callers",
@@ -165,6 +182,8 @@ void top_screen_show(struct top_screen *screen, struct query *query, int64_t win
 	g_autofree char *facts = report_headline(query, &summary, MAX(COLS - 16, 1));
 	g_free(screen->headline);
 	screen->headline = g_strdup_printf("last %.1f s · %s", (double)window / 1e9, facts);
+	g_clear_pointer(&screen->gaps, g_array_unref);
+	screen->gaps = query_describe_gaps(query);
 	g_array_set_size(screen->lines, 0);
 	AUTO(rows) rows = make_rows(screen, query);
 	for (size_t i = 0; rows && i < rows->list->len; i++) {
@@ -239,7 +258,8 @@ static enum top_wish take_key(struct top_screen *screen, int key)
 		return move_by(screen, 1);
 	case KEY_PPAGE:
 	case KEY_NPAGE:
-		return move_by(screen, (key == KEY_PPAGE ? -1 : 1) * (LINES - HEADING_LINES - 1));
+		return move_by(screen, (key == KEY_PPAGE ? -1 : 1) *
+					       (LINES - count_heading_lines(screen) - 1));
 	case KEY_HOME:
 		return move_by(screen, -MAX_LINES);
 	case '\n':

@@ -11,6 +11,9 @@ void cpu_samples_set_capture(struct recording *recording, const char *capture, c
 void cpu_samples_add(struct recording *recording, const struct sample *sample, int64_t time,
 		     bool is_cut);
 
+/* The reason of a gap. */
+#define CPU_SAMPLES_NO_KERNEL "the time in the kernel was not sampled; record as root to see it"
+
 /* Whether an unsampled `gap` of a `total` is enough to mislead, and more than chance explains. */
 bool cpu_samples_gap_is_notable(int64_t gap, int64_t total, int64_t period, double deviation);
 

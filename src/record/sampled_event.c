@@ -130,13 +130,29 @@ void sampled_event_add(struct sampled_event *event, struct recording *recording,
 	recording->cut_count += is_cut;
 }
 
+static int64_t unsampled_part(const struct sampled_event *event, const struct recording *recording,
+			      int64_t total)
+{
+	int64_t lost = profile_run(recording->profile, recording->run)->lost_samples;
+	return total - (int64_t)event->amount_sampled - lost * (int64_t)event->period;
+}
+
+int64_t sampled_event_kernel_time(const struct sampled_event *event,
+				  const struct recording *recording)
+{
+	if (!sampled_event_is_cpu(event) || event->spec->in_kernel ||
+	    event->spec->has_chosen_level || event->events.is_on_machine)
+		return 0;
+	return unsampled_part(event, recording, (int64_t)perf_events_read(&event->events).count);
+}
+
 static void account_for_gap(const struct sampled_event *event, struct recording *recording,
 			    int64_t total)
 {
 	struct run *run = recording_change_run(recording);
 	const char *metric = profile_metric(recording->profile, event->metric)->name;
 	int64_t period = (int64_t)event->period;
-	int64_t gap = total - (int64_t)event->amount_sampled - run->lost_samples * period;
+	int64_t gap = unsampled_part(event, recording, total);
 	bool is_notable = cpu_samples_gap_is_notable(gap, total, period, sqrt(event->variance));
 	bool is_cpu = event->metric == recording->cpu_metric;
 	/* A clock goes on counting at the levels that it does not sample. */
@@ -145,9 +161,7 @@ static void account_for_gap(const struct sampled_event *event, struct recording 
 			return;
 		run->unsampled_ns = gap;
 		if (is_notable)
-			cpu_samples_add_gap(
-				recording, metric, gap,
-				"the time in the kernel was not sampled; record as root to see it");
+			cpu_samples_add_gap(recording, metric, gap, CPU_SAMPLES_NO_KERNEL);
 	} else if (is_notable) {
 		cpu_samples_add_gap(
 			recording, metric, gap,

@@ -34,5 +34,9 @@ void sampled_event_add(struct sampled_event *event, struct recording *recording,
 		       const struct captured_sample *captured, const struct sample *sample,
 		       bool is_cut);
 
+/* The CPU time so far that the user may not sample, since it was in the kernel. */
+int64_t sampled_event_kernel_time(const struct sampled_event *event,
+				  const struct recording *recording);
+
 /* At the end: says what the counter has seen and the samples have not. */
 void sampled_event_account(const struct sampled_event *event, struct recording *recording);

@@ -202,6 +202,15 @@ static void stop(struct engine *engine)
 		sampled_event_account(&sampler->events[i], sampler->recording);
 }
 
+int64_t sampler_kernel_time(const struct engine *engine)
+{
+	const struct sampler *sampler = (const struct sampler *)engine;
+	int64_t time = 0;
+	for (size_t i = 0; i < sampler->event_count; i++)
+		time += sampled_event_kernel_time(&sampler->events[i], sampler->recording);
+	return time;
+}
+
 static char *describe(struct engine *engine)
 {
 	return cpu_samples_describe(((struct sampler *)engine)->recording);

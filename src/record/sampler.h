@@ -33,3 +33,6 @@ bool sampler_is_allowed(GError **error);
 /* Sets `*caveat` to a line for the user if the capture is not the best one. */
 struct engine *sampler_new(struct recording *recording, const struct sampler_options *options,
 			   char **caveat, GError **error);
+
+/* For a live view: the CPU time so far that is in the kernel, if this user may not sample there. */
+int64_t sampler_kernel_time(const struct engine *engine);

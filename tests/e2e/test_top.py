@@ -12,7 +12,7 @@ import termios
 import pyte
 import pytest
 
-from harness import needs_perf_events, needs_root, wait_until
+from harness import let_run, needs_perf_events, needs_root, wait_until
 
 pytestmark = needs_perf_events
 
@@ -89,6 +89,25 @@ def test_machine_view_follows_the_last_seconds(tally, top, own_program):
     view.expect(f"server.* pid {server.pid}")
     server.kill()
     view.expect("no samples just now")
+
+
+def test_lost_samples_show_while_they_are_in_the_window(user_tally, top, build):
+    server = start_server(user_tally, build("server.c"))
+    view = top(user_tally, "-p", server.pid)
+    view.expect(r"\Alast .*\n *\n.*function.*\n.*spin")
+    view.process.send_signal(signal.SIGSTOP)
+    let_run(server.pid, 2000)
+    view.process.send_signal(signal.SIGCONT)
+    view.expect(r"^[\d,]+ samples .* were lost")
+    server.send_signal(signal.SIGSTOP)
+    view.expect(r"\Alast .*\n *\n.*function")
+
+
+def test_time_in_the_kernel_is_sampled_or_a_gap(any_tally, top):
+    copier = any_tally.spawn("dd", "if=/dev/urandom", "of=/dev/null", "bs=1M")
+    view = top(any_tally, "-p", copier.pid)
+    view.expect(r"\[kernel\]|^\S+ m?s of the CPU time is in no sample: the time in the kernel")
+    assert ("[kernel]" in view.text()) != ("in no sample" in view.text())
 
 
 def test_tiny_window_and_the_end_of_the_process(tally, top, build):
