@@ -9,7 +9,7 @@
 
 /* The header has a checksum of its own, so the search for the next chunk stays linear. */
 struct chunk_header {
-	char magic[4];
+	char magic[4] __attribute__((nonstring));
 	uint16_t type;
 	uint16_t flags;
 	uint32_t size;

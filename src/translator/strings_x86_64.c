@@ -5,6 +5,9 @@
 #include <stddef.h>
 #include <string.h>
 
+/* From glibc 2.43 on it is a macro, which keeps its argument's const. */
+#undef memchr
+
 #define SHORT_COPY 32
 #define BARRIER() ({ __asm__ volatile("" : : : "memory"); })
 
