@@ -176,7 +176,7 @@ static bool run_translator(GBytes *bytes)
 	book->shared->size = copy_part(&input, book->shared->records, MAX_PART_SIZE);
 	int area = make_area(&input);
 	g_autoptr(GArray) readings = readings_of_area(area, book->event_slots);
-	costs_add(costs, book, readings, 0);
+	costs_add(costs, book, readings, 0, NULL);
 	bool is_sound = !book->is_damaged;
 	close(area);
 	book_free(book);
