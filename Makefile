@@ -2,8 +2,10 @@
 BUILD ?= build
 # The distribution's, since that is where its pytest and linters are installed.
 export PYTHON ?= /usr/bin/python3
+PYTEST = TALLY_BUILD=$(BUILD) $(PYTHON) -m pytest -q -n auto --maxprocesses 8 tests/e2e
 
-.PHONY: all packages install uninstall deb demo test unit-test e2e-test lint format fuzz bench clean
+.PHONY: all packages install uninstall deb demo test test-all unit-test e2e-test heavy-test
+.PHONY: lint format fuzz bench clean
 .NOTPARALLEL:
 
 all:
@@ -30,12 +32,18 @@ demo: packages all
 
 test: unit-test e2e-test
 
+test-all: test heavy-test
+
 unit-test: packages-for-test
 	@scripts/build $(BUILD)-sanitize -Db_sanitize=address,undefined -Doptimization=1
 	meson test -C $(BUILD)-sanitize --print-errorlogs
 
 e2e-test: packages-for-test all
-	TALLY_BUILD=$(BUILD) $(PYTHON) -m pytest -q -n auto --maxprocesses 8 tests/e2e $(ARGS)
+	$(PYTEST) -m 'not heavy' $(ARGS)
+
+heavy-test: packages-for-test packages-for-heavy all
+	@scripts/tools redis clickhouse python
+	$(PYTEST) -m heavy $(ARGS)
 
 lint: packages-for-lint
 	@scripts/lint $(BUILD)-lint
@@ -47,10 +55,11 @@ fuzz: packages-for-fuzz
 	@scripts/fuzz $(BUILD)-fuzz $(ARGS)
 
 bench: packages-for-bench all
-	$(PYTHON) -m bench --build $(BUILD) $(ARGS)
+	@scripts/tools redis clickhouse
+	PATH="$$PWD/build-tools/bin:$$PATH" $(PYTHON) -m bench --build $(BUILD) $(ARGS)
 
 packages-for-%:
 	@scripts/packages install build $*
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-lint $(BUILD)-fuzz node_modules
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-lint $(BUILD)-fuzz build-tools node_modules

@@ -10,25 +10,31 @@ import pytest
 
 pytest.register_assert_rewrite("harness", "viewing")
 
+import heavy  # noqa: E402
+import skips  # noqa: E402
 from bench.browser import Browser  # noqa: E402
 from harness import (  # noqa: E402
     HEAP_FLAGS, NOBODY, ROOT, Compiler, Tally, needs_perf_events, needs_root, wait_until)
 from viewing import Page  # noqa: E402
 
 BUILD = ROOT / os.environ.get("TALLY_BUILD", "build")
+TOOLS = ROOT / "build-tools" / "bin"  # which scripts/tools fills
 
 
 def pytest_configure(config):
-    """Makes one directory, for all workers, that an ordinary user can enter."""
+    config.pluginmanager.register(heavy)
+    config.pluginmanager.register(skips)
     os.umask(0o022)
     # Under nohup or a script's &, programs would inherit these as ignored, but not as handled.
     for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, lambda *_: None)
     if "TALLY_TESTS_DIRECTORY" in os.environ:
-        return
+        return  # A worker inherits the rest.
     if not (BUILD / "tally").exists():
         raise pytest.UsageError(f"{BUILD / 'tally'} is missing; run make first")
+    os.environ["PATH"] = f"{TOOLS}:{os.environ['PATH']}"
+    # One directory for all workers, which an ordinary user can enter.
     directory = tempfile.mkdtemp(prefix="tally-tests-")
     os.chmod(directory, 0o755)
     os.environ["TALLY_TESTS_DIRECTORY"] = directory
@@ -79,6 +85,14 @@ def user_tally(public_tally, public_directory):
     runner.close()
 
 
+@pytest.fixture
+def disk_directory():
+    """A public directory on a disk. Debian 13 keeps /tmp in memory, and ignores setuid there."""
+    with tempfile.TemporaryDirectory(prefix="tally-tests-", dir="/var/tmp") as directory:
+        os.chmod(directory, 0o755)
+        yield Path(directory)
+
+
 @pytest.fixture(params=[pytest.param("bpf", marks=needs_root),
                         pytest.param("perf", marks=needs_perf_events)])
 def capture(request):
@@ -122,6 +136,13 @@ def cgroup(tally):
     wait_until(lambda: not procs.read_text(), "the cgroup to empty")
     procs.parent.rmdir()
     path.rmdir()
+
+
+@pytest.fixture
+def tracefs():
+    """A command that runs another with tracefs mounted, in a namespace of its own."""
+    return ["unshare", "--mount", "sh", "-ec",
+            'mountpoint -q "$0" || mount -t tracefs none "$0"; exec "$@"', "/sys/kernel/tracing"]
 
 
 @pytest.fixture(params=["tally", "user_tally"])

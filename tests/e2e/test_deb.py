@@ -2,6 +2,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from harness import ROOT, run
 from installing import Checkout, check_tree_works, commands, listing
 
@@ -26,6 +28,7 @@ def check_libraries(package, binary):
     assert "libdebuginfod1" in suggests
 
 
+@pytest.mark.heavy
 def test_package(user_tally, build):
     checkout = Checkout(user_tally)
     before = listing(user_tally.directory)

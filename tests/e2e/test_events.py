@@ -10,8 +10,6 @@ from harness import PARANOID, about, needs_perf_events, needs_root
 UNITS = "/sys/bus/event_source/devices"
 HAS_COUNTERS = any(os.path.exists(f"{UNITS}/{name}") for name in ("cpu", "cpu_core"))
 needs_counters = pytest.mark.skipif(not HAS_COUNTERS, reason="needs hardware counters")
-needs_tracefs = pytest.mark.skipif(not os.access("/sys/kernel/tracing/events", os.R_OK),
-                                   reason="needs root, with tracefs mounted")
 GETPPID = "syscalls:sys_enter_getppid"
 PAGES = 3000
 
@@ -110,7 +108,7 @@ def test_several_events_side_by_side(tally, recorder, program):
 
 
 @needs_perf_events
-@pytest.mark.skipif(PARANOID < 2, reason="needs perf_event_paranoid of 2")
+@pytest.mark.skipif(PARANOID < 2, reason="needs perf_event_paranoid = 2")
 def test_an_ordinary_user_is_told_what_is_left_out(user_tally, program):
     user_tally("record", "-e", "page-faults", "--", program, "events")
     assert user_tally.selves("page-faults")["touches"] == pytest.approx(3 * PAGES, rel=0.3)
@@ -120,18 +118,18 @@ def test_an_ordinary_user_is_told_what_is_left_out(user_tally, program):
         assert "root" in user_tally.error("record", "-e", event, "--", "true", status=125)
 
 
-@needs_tracefs
-def test_tracepoints_of_threads_and_children_alone(tally, recorder, program):
+@needs_root
+def test_tracepoints_of_threads_and_children_alone(tally, recorder, program, tracefs):
     tally.spawn(program, "flood")
-    tally(*recorder, "-e", GETPPID, "--", program, "events")
+    tally(*recorder, "-e", GETPPID, "--", program, "events", under=tracefs)
     stacks = tally.folded()
     assert stacks.total() == 40 and stacks.through("worker", "asks").total() == 20
 
 
-@needs_tracefs
+@needs_root
 @pytest.mark.parametrize("period, margin", [("@1000", 0), ("", 0.1)])
-def test_a_flood_of_events_keeps_its_total(tally, program, period, margin):
-    tally("record", "-e", GETPPID + period, "--", program, "flood")
+def test_a_flood_of_events_keeps_its_total(tally, program, tracefs, period, margin):
+    tally("record", "-e", GETPPID + period, "--", program, "flood", under=tracefs)
     report = tally.json()
     assert report["total"] == pytest.approx(1_000_000, rel=margin) and not report["lost"]
 

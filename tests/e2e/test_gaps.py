@@ -3,6 +3,7 @@ import json
 import os
 import shutil
 import signal
+from ctypes.util import find_library
 
 import pytest
 
@@ -169,7 +170,7 @@ def test_memory_of_an_own_allocator(any_tally, hog):
 @pytest.mark.parametrize("way", ["deepbind", "longjmp", "mimalloc"])
 def test_bypassed_hooks_are_right_or_declared(user_tally, build, hog, way):
     if way == "mimalloc":
-        command, size = [build("mimalloc_api.c", "-l:libmimalloc.so.2")], 80 * MIB
+        command, size = [build("mimalloc_api.c", f"-l:{find_library('mimalloc')}")], 80 * MIB
     else:
         command, size = [hog, 1000, way, build("hog.c", "-shared", "-fPIC")], 100_000_000
     user_tally("heap", "--", *command)

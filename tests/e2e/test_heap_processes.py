@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import ALLOCATORS, HEAP_FLAGS, needs_root, run, wait_until
+from harness import ALLOCATORS, HEAP_FLAGS, needs_root, wait_until
 
 EVERYTHING = ["--leaks", "--mmap", "--fds", "--with-cpu"]
 
@@ -186,10 +186,8 @@ def test_descendant_out_of_reach_runs_and_is_mentioned(tally, tmp_path, script, 
 
 
 @needs_root
-def test_setuid_program_is_refused_at_once(user_tally, build):
-    program = shutil.copy(build("named.c"), user_tally.directory)
-    if "nosuid" in run("findmnt", "--target", program):
-        pytest.skip("needs a temporary directory that honours setuid")
+def test_setuid_program_is_refused_at_once(user_tally, build, disk_directory):
+    program = shutil.copy(build("named.c"), disk_directory)
     os.chown(program, 65533, 65533)
     os.chmod(program, 0o4755)
     assert "setuid" in user_tally.error("heap", "--", program, status=125)

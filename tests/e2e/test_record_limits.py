@@ -133,7 +133,7 @@ def test_refused_capture_is_explained(tally, build, call, capture):
 
 
 @needs_root
-@pytest.mark.skipif(PARANOID < 2, reason="kernel addresses are public below this paranoid level")
+@pytest.mark.skipif(PARANOID < 2, reason="needs perf_event_paranoid = 2")
 def test_hidden_kernel_addresses_give_no_wrong_names(tally, record, build):
     record(build("places.c"), "kernel", under=["setpriv", "--bounding-set=-syslog"])
     stacks = tally.folded()

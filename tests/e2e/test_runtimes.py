@@ -85,9 +85,10 @@ def test_java(any_tally, public_directory):
 
 
 @needs_perf_events
-@pytest.mark.parametrize("python", PYTHONS or [pytest.param(
-    None, marks=pytest.mark.skip(reason="needs Python 3.12, which Debian 12 lacks"))])
+@pytest.mark.heavy
+@pytest.mark.parametrize("python", PYTHONS or [None])
 def test_python(tally, python):
+    assert python, "there is no Python 3.12 or later: run scripts/tools python"
     result = tally("record", "--", python, PROGRAMS / "hot.py")
     for pid in result.stdout.split():
         stacks = tally.folded("--pid", pid).user()
@@ -102,6 +103,7 @@ def test_an_older_python_is_left_alone(tally):
     assert ("-Xperf" in result.stderr) == (int(result.stdout) >= 12)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("go", GOS)
 @pytest.mark.parametrize("options", [
     ["-ldflags=-s -w"], [], ["-buildmode=pie", "-ldflags=-s -w"],

@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from harness import MS, needs_perf_events
-from test_events import GETPPID, PAGES, needs_counters, needs_tracefs
+from harness import MS, needs_perf_events, needs_root
+from test_events import GETPPID, PAGES, needs_counters
 
 pytestmark = needs_perf_events
 
@@ -68,9 +68,10 @@ def test_intervals_add_up(tally, program):
     assert sum(faults) == pytest.approx(2 * PAGES, abs=20) and min(faults) == 0
 
 
-@needs_tracefs
-def test_repeats_have_a_spread(tally, program):
-    result, = stat(tally, "-r", "3", "-e", f"{GETPPID},task-clock", "--", program, "events")
+@needs_root
+def test_repeats_have_a_spread(tally, program, tracefs):
+    result, = stat(tally, "-r", "3", "-e", f"{GETPPID},task-clock", "--", program, "events",
+                   under=tracefs)
     calls, clock = result["rows"]
     assert (result["runs"], calls["value"], calls["stddev"]) == (3, 40, 0) and clock["stddev"] > 0
 

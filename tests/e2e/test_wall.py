@@ -149,12 +149,11 @@ def test_without_privilege_the_times_have_no_stacks(user_tally, waits):
 
 
 @needs_root
-def test_redis_waits_for_the_disk(tally):
-    if run("stat", "-f", "-c", "%T", tally.directory).strip() == "tmpfs":
-        pytest.skip("needs a temporary folder on a disk")
+def test_redis_waits_for_the_disk(tally, disk_directory):
     server = tally.start("record", "--wall", "--", "redis-server", "--port", "0", "--unixsocket",
-                         "socket", "--appendonly", "yes", "--appendfsync", "always")
-    client = "redis-cli", "-s", tally.directory / "socket"
+                         "socket", "--appendonly", "yes", "--appendfsync", "always",
+                         "--dir", disk_directory)
+    client = "redis-cli", "-s", disk_directory / "socket"
     wait_until(lambda: "PONG" in tally.finish(tally.spawn(*client, "ping"), None).stdout, "redis")
     start = time.monotonic()
     run(*client, "-r", "300", "incr", "key")
