@@ -162,7 +162,8 @@ def test_killed_recorder_leaves_a_cut_file(tally, engine):
 
 def test_memory_of_an_own_allocator(any_tally, hog):
     result = any_tally("heap", "--", hog, 1000, "arena")
-    assert "hog has about 95." in gaps(any_tally)["unseen_memory"] and "more memory" in result.stderr
+    assert "hog has about 95." in gaps(any_tally)["unseen_memory"]
+    assert "more memory" in result.stderr
     any_tally("heap", "--mmap", "--", hog, 1000, "arena")
     assert gaps(any_tally) == {}
 
@@ -185,7 +186,8 @@ def test_leaks_are_unknown_at_a_mark_and_after_a_signal(tally, build, hog):
     assert "no_leak_search" in gaps(tally, "-m", "leaked-bytes")
     tally.finish(recorder, input="\n")
     assert list(gaps(tally, "-m", "leaked-bytes", "--at", "warm")) == ["no_leak_search"]
-    assert gaps(tally, "-m", "leaked-bytes") == gaps(tally, "-m", "live-bytes", "--at", "warm") == {}
+    assert gaps(tally, "-m", "leaked-bytes") == {}
+    assert gaps(tally, "-m", "live-bytes", "--at", "warm") == {}
     tally("heap", "--leaks", "--", hog, 1, "abort", status=134)
     assert gaps(tally).keys() == {"no_leak_search", "command_killed"}
 
@@ -223,4 +225,5 @@ def test_many_gaps_make_few_sentences(tally):
     profile.write(tally.profile)
     texts = [gap["text"] for gap in tally.json()["gaps"]]
     assert len(texts) == 9 and "92 more" in texts[-1]
-    assert texts[0] == "tool0 (30 processes), which used at least 30 µs of CPU time, is not recorded."
+    assert texts[0] == (
+        "tool0 (30 processes), which used at least 30 µs of CPU time, is not recorded.")
