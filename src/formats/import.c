@@ -5,6 +5,7 @@
 
 #include "profile/secrets.h"
 #include "symbols/demangle.h"
+#include "symbols/kernel_addresses.h"
 
 #define QUOTED_BYTES 60
 #define HUGE_PAGE_BYTES ((size_t)2 << 20)
@@ -88,6 +89,7 @@ struct profile *import_finish(struct import *import)
 {
 	samples_seal(import->profile);
 	profile_mask_secrets(import->profile);
+	kernel_addresses_hide(import->profile, false);
 	return g_steal_pointer(&import->profile);
 }
 

@@ -10,7 +10,6 @@
 #include "unwind/cursor.h"
 
 #define KALLSYMS "/proc/kallsyms"
-#define LINKED_TEXT_START UINT64_C(0xffffffff81000000)
 /* The list has no sizes, so this bounds what the last function of a module can be blamed for. */
 #define MAX_FUNCTION_SIZE (128 << 10)
 #define PADDING_PREFIX "__pfx_"
@@ -58,7 +57,7 @@ bool kernel_find_slide(uint64_t *slide)
 	SCOPED(listing) listing = { .file = fopen(KALLSYMS, "re") };
 	for (struct entry entry; next_entry(&listing, &entry);) {
 		if (g_str_equal(entry.name, "_stext")) {
-			*slide = entry.address - LINKED_TEXT_START;
+			*slide = entry.address - KERNEL_LINKED_TEXT_START;
 			return entry.address;
 		}
 	}
@@ -71,8 +70,9 @@ const char *kernel_tidy_name(const char *symbol)
 	return g_str_has_prefix(symbol, PADDING_PREFIX) ? symbol + strlen(PADDING_PREFIX) : symbol;
 }
 
-static void add_entry(struct kernel_symbols *symbols, const struct entry *entry, uint64_t address)
+static void add_entry(struct kernel_symbols *symbols, const struct entry *entry)
 {
+	uint64_t address = entry->address;
 	/* Of several names for one address, the kernel lists the best first. */
 	GArray *ranges = symbols->ranges;
 	if (ranges->len && ranges_at(ranges, ranges->len - 1)->start == address)
@@ -92,14 +92,10 @@ struct kernel_symbols *kernel_symbols_new(void)
 	struct kernel_symbols *symbols = g_new0(struct kernel_symbols, 1);
 	symbols->ranges = ranges_new();
 	symbols->names = g_string_new(NULL);
-	uint64_t slide;
-	if (!kernel_find_slide(&slide))
-		return symbols;
-
 	SCOPED(listing) listing = { .file = fopen(KALLSYMS, "re") };
 	for (struct entry entry; next_entry(&listing, &entry);) {
-		if (strchr("tTwW", entry.type))
-			add_entry(symbols, &entry, entry.address - slide);
+		if (entry.address && strchr("tTwW", entry.type))
+			add_entry(symbols, &entry);
 	}
 	ranges_sort(symbols->ranges);
 	return symbols;

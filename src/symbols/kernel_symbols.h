@@ -1,13 +1,11 @@
-/*
- * The running kernel's functions, from /proc/kallsyms. Addresses here and in profiles have the
- * kernel's random offset taken out: they match vmlinux, and a shared file does not reveal it.
- */
+/* The running kernel's functions, from /proc/kallsyms, at the addresses where they run. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 #define KERNEL_IMAGE_NAME "[kernel]"
+#define KERNEL_LINKED_TEXT_START UINT64_C(0xffffffff81000000)
 
 /* Quick. Fails if the kernel hides its addresses from this user. */
 bool kernel_find_slide(uint64_t *slide);

@@ -12,6 +12,7 @@ sources += files(
   'jit_names.c',
   'jit_reader.c',
   'jit_table.c',
+  'kernel_addresses.c',
   'kernel_symbols.c',
   'late_names.c',
   'line_tables.c',

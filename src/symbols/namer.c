@@ -157,7 +157,7 @@ void namer_free(struct namer *namer)
 	g_free(namer);
 }
 
-void namer_request(struct namer *namer, uint32_t location, struct image_names *names)
+static void add_request(struct namer *namer, struct request request)
 {
 	if (!namer->open) {
 		namer->open = g_new0(struct batch, 1);
@@ -167,15 +167,23 @@ void namer_request(struct namer *namer, uint32_t location, struct image_names *n
 			namer->open->frames[stage] =
 				g_array_new(false, false, sizeof(struct source_frame));
 	}
-	struct request request = {
-		.location = location,
-		.address = profile_location(namer->profile, location)->address,
-		.names = names ? image_names_ref(names) : NULL,
-	};
 	g_array_append_val(namer->open->requests, request);
+}
+
+void namer_request(struct namer *namer, uint32_t location, struct image_names *names)
+{
+	add_request(namer, (struct request){
+				   .location = location,
+				   .address = profile_location(namer->profile, location)->address,
+				   .names = image_names_ref(names) });
 	/* A new file must be read before it can be overwritten. */
-	if (names && image_names_note_request(names))
+	if (image_names_note_request(names))
 		namer->open->due = 0;
+}
+
+void namer_request_in_kernel(struct namer *namer, uint32_t location, uint64_t address)
+{
+	add_request(namer, (struct request){ .location = location, .address = address });
 }
 
 /* Returns the location's frame. `known` is that if the caller knows it, or else 0. */

@@ -14,8 +14,10 @@ typedef void namer_listener(void *context, uint32_t location, uint64_t start, ui
 struct namer *namer_new(struct profile *profile, namer_listener *listener, void *context);
 void namer_free(struct namer *namer);
 
-/* `names` is NULL for a location in the kernel. */
 void namer_request(struct namer *namer, uint32_t location, struct image_names *names);
+
+/* `address` is where the code runs, which the location does not tell. */
+void namer_request_in_kernel(struct namer *namer, uint32_t location, uint64_t address);
 
 /* Sets the threads to work on the requests so far. */
 void namer_submit(struct namer *namer);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "symbols/frame_guess.h"
+#include "symbols/kernel_addresses.h"
 #include "symbols/kernel_symbols.h"
 #include "unwind/architecture.h"
 
@@ -63,7 +64,9 @@ void sites_free(struct sites *sites)
 static uint32_t add_location(struct sites *sites, uint32_t image, uint64_t address,
 			     bool is_nameable)
 {
-	struct location location = { .address = address, .image = image };
+	/* A skidding sample or a stray walk can show the kernel as a program's code. */
+	bool is_stray = image != sites->kernel_image && kernel_address_is_secret(address);
+	struct location location = { .address = is_stray ? 0 : address, .image = image };
 	if (!is_nameable)
 		location.frame = profile_add_nameless_frame(sites->profile, image, 0);
 	return table_append(&sites->profile->tables[PROFILE_LOCATIONS], &location);
@@ -269,7 +272,7 @@ static void name_in_kernel(struct sites *sites, uint32_t location, uint64_t addr
 			? g_strdup(sites->kernel_lookup(sites->kernel_lookup_context, address))
 			: NULL;
 	if (!text || !*text) {
-		namer_request(sites->namer, location, NULL);
+		namer_request_in_kernel(sites->namer, location, address);
 		return;
 	}
 	char *module = text;
@@ -300,17 +303,17 @@ uint32_t sites_in_kernel(struct sites *sites, uint64_t address)
 	}
 	/* What the kernel hides from this user stays out of the file too. */
 	struct site key = {
-		.offset = sites->kernel_is_visible ? address - sites->kernel_slide : 0,
+		.offset = sites->kernel_is_visible ? address : 0,
 		.module = KERNEL_MODULE_ID,
 	};
 	struct site *site = table_row(&sites->table, table_intern(&sites->table, &key));
 	if (!site->location) {
-		site->location = add_location(sites, sites->kernel_image, key.offset,
-					      sites->kernel_is_visible);
+		uint64_t stored = kernel_address_to_store(key.offset, sites->kernel_slide);
+		site->location =
+			add_location(sites, sites->kernel_image, stored, sites->kernel_is_visible);
 		if (sites->kernel_is_visible)
 			name_in_kernel(sites, site->location, address);
-		if (sites->kernel_is_visible && sites->vmlinux &&
-		    image_file_segment(sites->vmlinux, key.offset))
+		if (stored && sites->vmlinux && image_file_segment(sites->vmlinux, stored))
 			namer_request(sites->namer, site->location, sites->vmlinux_names);
 	}
 	return site->location;
