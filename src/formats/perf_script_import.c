@@ -389,7 +389,11 @@ static bool read_comment(struct import *import, struct span value)
 
 static bool read_line(struct reader *reader, struct span line)
 {
-	if (*line.start == '#')
+	/* A thread's name may start as a comment does. */
+	struct perf_heading heading;
+	if (*line.start == '#' &&
+	    (span_starts(line, "# ") ||
+	     !perf_parse_heading(perf_without_trailers(line), &heading) || heading.time < 0))
 		return read_comment(&reader->import, line);
 	if (*line.start != '\t')
 		line = perf_without_trailers(line);
@@ -397,7 +401,6 @@ static bool read_line(struct reader *reader, struct span line)
 	if (span_empty(line) || span_starts(line, "|") || span_starts(line, "PERF_RECORD_"))
 		return true;
 	bool indented = g_ascii_isspace(*line.start);
-	struct perf_heading heading;
 	if (reader->layout == LAYOUT_LINES && perf_parse_bare_sample(line, &heading))
 		return start_sample(reader, &heading);
 	if (reader->layout == LAYOUT_PARAGRAPHS &&

@@ -306,3 +306,11 @@ MALFORMED = [
 @pytest.mark.parametrize("content, cause", MALFORMED, ids=[cause for _, cause in MALFORMED])
 def test_malformed(tally, content, cause):
     assert cause in tally.error("report", save(tally, content))
+
+
+def test_perf_script_thread_named_like_a_comment(tally):
+    sample = "{} 100.00{}:    1000 cpu-clock: \n\t1193 {}+0x33 (/bin/app)\n\n"
+    text = "# captured on : today\n#\n" + sample.format("app 41", 1, "parse") + \
+        sample.format("#1 worker 42", 2, "solve")
+    (tally.directory / "perf.txt").write_text(text)
+    assert tally.selves("samples", "perf.txt") == {"parse": 1, "solve": 1}
