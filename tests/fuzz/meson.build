@@ -2,6 +2,7 @@
 fuzz_targets = static_library('fuzz_targets',
   'binaries.c',
   'call_frames.c',
+  'command_lines.c',
   'commands.c',
   'jit_files.c',
   'profiles.c',

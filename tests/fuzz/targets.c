@@ -5,10 +5,10 @@
 #include <zlib.h>
 
 const struct fuzz_target *const fuzz_targets[] = {
-	&fuzz_profile,	    &fuzz_folded, &fuzz_perf_script, &fuzz_pprof,    &fuzz_callgrind,
-	&fuzz_igprof,	    &fuzz_unpack, &fuzz_call_frames, &fuzz_elf,	     &fuzz_go_table,
-	&fuzz_machine_code, &fuzz_jit,	  &fuzz_control,     &fuzz_settings, &fuzz_url,
-	&fuzz_store,	    &fuzz_agent,  &fuzz_translator,  NULL,
+	&fuzz_profile,	    &fuzz_folded, &fuzz_perf_script, &fuzz_pprof,	 &fuzz_callgrind,
+	&fuzz_igprof,	    &fuzz_unpack, &fuzz_call_frames, &fuzz_elf,		 &fuzz_go_table,
+	&fuzz_machine_code, &fuzz_jit,	  &fuzz_control,     &fuzz_settings,	 &fuzz_url,
+	&fuzz_store,	    &fuzz_agent,  &fuzz_translator,  &fuzz_command_line, NULL,
 };
 
 void fuzz_prepare(void)

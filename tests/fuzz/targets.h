@@ -18,7 +18,7 @@ extern const struct fuzz_target *const fuzz_targets[];
 extern const struct fuzz_target fuzz_profile, fuzz_folded, fuzz_perf_script, fuzz_pprof,
 	fuzz_callgrind, fuzz_igprof, fuzz_unpack, fuzz_call_frames, fuzz_elf, fuzz_go_table,
 	fuzz_machine_code, fuzz_jit, fuzz_control, fuzz_settings, fuzz_url, fuzz_store, fuzz_agent,
-	fuzz_translator;
+	fuzz_translator, fuzz_command_line;
 
 /* Puts the process in the state that all targets expect. */
 void fuzz_prepare(void);
