@@ -4,10 +4,12 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "cli/cli.h"
 #include "profile/writer.h"
 #include "query/repeats.h"
 #include "query/verdict.h"
 #include "target/output_file.h"
+#include "target/private_file.h"
 #include "text/units.h"
 
 struct compare_result *compare_result_new(const struct compare_history *history, enum grouping by,
@@ -67,7 +69,7 @@ static char *kept_path(const char *folder, enum side side)
 
 bool compare_result_prepare_folder(const char *folder, GError **error)
 {
-	if (g_mkdir_with_parents(folder, 0777) || access(folder, W_OK))
+	if (!private_file_make_folders(folder, 0777) || access(folder, W_OK))
 		return error_set(error, errno, "cannot keep the profiles in %s: %s", folder,
 				 g_strerror(errno));
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
@@ -89,7 +91,11 @@ static bool keep_side(const struct compare_result *result, enum side side, const
 		return false;
 	compare_history_add_gaps(history, side, result->shown, profile);
 	AUTO(profile_writer) writer = profile_writer_new(profile, file.fd, path);
-	return profile_writer_finish(writer, error) && output_file_publish(&file, error);
+	if (!profile_writer_finish(writer, error) || !output_file_publish(&file, error))
+		return false;
+	if (file.remark)
+		cli_say("%s", file.remark);
+	return true;
 }
 
 bool compare_result_keep(const struct compare_result *result, const char *folder, GError **error)

@@ -12,6 +12,7 @@
 #include "record/counters.h"
 #include "render/counts.h"
 #include "target/clock.h"
+#include "target/replaceable.h"
 
 #define SOFTWARE_EVENTS "task-clock,context-switches,cpu-migrations,page-faults"
 #define HARDWARE_EVENTS "cycles,instructions,branches,branch-misses"
@@ -122,6 +123,14 @@ static bool parse_timing(struct stat_run *run, GError **error)
 		       "--repeat needs a command, and goes with neither --interval nor --by thread");
 }
 
+/* By the first line of text, of text with -I, of CSV and of JSON. */
+static bool is_earlier_output(GBytes *head, const void *unused)
+{
+	return g_regex_match_simple(
+		"\\A(.* · .* elapsed| *seconds  |time_ns,event,|{\"command\":.*\"elapsed_ns\")",
+		g_bytes_get_data(head, NULL), G_REGEX_RAW, 0);
+}
+
 static bool understand(struct stat_run *run, char **operands, GError **error)
 {
 	static const char *const groupings[] = { "all", "thread", "cpu", NULL };
@@ -136,6 +145,12 @@ static bool understand(struct stat_run *run, char **operands, GError **error)
 	run->shared.output = g_strdup("/dev/null");
 	run->shared.is_quiet = true;
 	if (!parse_timing(run, error) || !choose_events(run, error))
+		return false;
+	const struct replaceable rule = { .test = is_earlier_output,
+					  .kind = "an output of tally stat",
+					  .option = "-o" };
+	if (run->output && !g_str_equal(run->output, "-") &&
+	    !replaceable_check(run->output, &rule, error))
 		return false;
 	if (run->output)
 		run->printer.out =

@@ -8,6 +8,7 @@
 
 #include "cli/cli.h"
 #include "cli/status_line.h"
+#include "render/terminal.h"
 #include "target/census.h"
 #include "target/clock.h"
 #include "target/control.h"
@@ -53,7 +54,7 @@ void supervisor_add_options(struct supervisor_options *options, GOptionContext *
 {
 	const GOptionEntry entries[] = {
 		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &options->output,
-		  "Write to FILE (" CLI_DEFAULT_FILE "); an existing one becomes FILE.old",
+		  "Write to FILE (" CLI_DEFAULT_FILE "); an existing profile becomes FILE.old",
 		  "FILE" },
 		{ "duration", 0, 0, G_OPTION_ARG_FILENAME, &options->duration,
 		  "Stop recording after TIME, such as 10s; a command runs on to its end", "TIME" },
@@ -267,16 +268,34 @@ static void finish_file(struct supervisor *supervisor)
 	status_line_hide(&supervisor->status_line);
 }
 
+static void say_remark(struct output_file *file)
+{
+	if (file->remark)
+		cli_say("%s", file->remark);
+	g_clear_pointer(&file->remark, g_free);
+}
+
+static void put_file_back(struct supervisor *supervisor)
+{
+	g_autoptr(GError) error = NULL;
+	struct recording *recording = supervisor->recording;
+	if (recording->guard && !supervisor->file_has_failed &&
+	    !output_guard_conclude(recording->guard, &error)) {
+		supervisor->file_has_failed = true;
+		cli_fail(error);
+	}
+	say_remark(&recording->output);
+}
+
 static void say_result(const struct supervisor *supervisor)
 {
 	const char *path = supervisor->recording->output.path;
 	g_autofree char *gathered = supervisor->engine->describe(supervisor->engine);
-	char *next[] = { "tally", "report", supervisor->options->output ? (char *)path : NULL,
-			 NULL };
-	g_autofree char *command = tasks_quote_command(next);
+	bool is_default = !supervisor->options->output && g_str_equal(path, CLI_DEFAULT_FILE);
+	g_autofree char *operand = is_default ? NULL : terminal_quote(path);
 	int64_t size = (int64_t)profile_writer_size(supervisor->recording->writer);
-	cli_say("%s · %s in %s · next: %s", gathered, units_value(size, "bytes").text, path,
-		command);
+	cli_say("%s · %s in %s · next: tally report%s%s", gathered, units_value(size, "bytes").text,
+		path, operand ? " " : "", operand ?: "");
 }
 
 /* A shell would have told of a crash, but it sees only our status. */
@@ -308,6 +327,7 @@ static bool start(struct supervisor *supervisor, const struct supervisor_job *jo
 	if (job->command && !tasks_is_awaiting_entry(supervisor->recording->tasks))
 		supervisor->recording->census = supervisor->census = census_new(
 			supervisor->recording, supervisor->engine, supervisor->launch.pid);
+	recording_start_file(supervisor->recording);
 	return true;
 }
 
@@ -333,8 +353,9 @@ int supervisor_run(const struct supervisor_options *options, const struct superv
 	}
 	if (caveat)
 		cli_say("%s", caveat);
-	if (!output_file_publish(&supervisor.recording->output, &error))
+	if (!recording_publish(supervisor.recording, &error))
 		cli_fail(error);
+	say_remark(&supervisor.recording->output);
 	supervisor.status_line.is_shared = job->command;
 	supervisor.status_at = !options->is_quiet && status_line_is_possible()
 				       ? clock_now() + STATUS_INTERVAL
@@ -343,12 +364,16 @@ int supervisor_run(const struct supervisor_options *options, const struct superv
 	own_process_favour_draining();
 	record(&supervisor, job->command, duration);
 	finish_file(&supervisor);
+	if (!supervisor.launch.pid)
+		put_file_back(&supervisor);
 	if (!supervisor.file_has_failed && !options->is_quiet)
 		say_result(&supervisor);
 
 	g_clear_pointer(&supervisor.engine, engine_free);
 	while (supervisor.launch.pid)
 		wait_for_events(&supervisor, -1, supervisor.held_signal ? DRAIN_INTERVAL_MS : -1);
+	/* After --duration the command has run on. */
+	put_file_back(&supervisor);
 	say_fatal_signal(&supervisor.launch);
 	return supervisor.file_has_failed ? CLI_RECORDER_ERROR : supervisor.command_status;
 }

@@ -1,6 +1,7 @@
 #include "profile/chunk.h"
 
 #include <string.h>
+#include <unistd.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -78,6 +79,35 @@ enum chunk_status chunk_next(struct cursor *cursor, struct chunk *chunk)
 	*chunk = (struct chunk){ header.type, header.flags, content, header.size };
 	bool intact = header.content_checksum == checksum(content, header.size);
 	return intact ? CHUNK_GOOD : CHUNK_DAMAGED;
+}
+
+static bool append_read(GByteArray *out, int fd, off_t offset, size_t size)
+{
+	size_t start = out->len;
+	g_byte_array_set_size(out, start + size);
+	return pread(fd, out->data + start, size, offset) == (ssize_t)size;
+}
+
+GBytes *chunk_read_some(int fd, uint64_t types)
+{
+	GByteArray *out = g_byte_array_new();
+	if (!append_read(out, fd, 0, FILE_HEADER_SIZE))
+		return g_byte_array_free_to_bytes(g_byte_array_set_size(out, 0));
+	struct chunk_header header;
+	for (off_t at = FILE_HEADER_SIZE;
+	     pread(fd, &header, sizeof(header), at) == sizeof(header) &&
+	     header.header_checksum == header_checksum(&header);
+	     at += (off_t)(sizeof(header) + header.size)) {
+		if (header.type >= 64 || !(types >> header.type & 1))
+			continue;
+		size_t size = out->len;
+		if (size + header.size > CHUNK_MAX_PAYLOAD ||
+		    !append_read(out, fd, at, sizeof(header) + header.size)) {
+			g_byte_array_set_size(out, size);
+			break;
+		}
+	}
+	return g_byte_array_free_to_bytes(out);
 }
 
 static void free_compressor(void *compressor)

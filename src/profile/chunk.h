@@ -43,6 +43,12 @@ void chunk_put(GByteArray *out, uint16_t type, uint16_t flags, GBytes *compresse
 /* Reads the chunk at `cursor`. After a bad one the cursor stands where a next one may begin. */
 enum chunk_status chunk_next(struct cursor *cursor, struct chunk *chunk);
 
+/*
+ * A file's header and its chunks of the types in the set `types`, in which bit N stands for type N.
+ * It seeks past the others, and stops at the first that is damaged.
+ */
+GBytes *chunk_read_some(int fd, uint64_t types);
+
 GBytes *chunk_compress(const GByteArray *payload);
 
 /* NULL if the frame is malformed or larger than CHUNK_MAX_PAYLOAD. */

@@ -314,3 +314,11 @@ struct profile *profile_read_growing(GBytes *content, const char *name, GError *
 {
 	return read_profile(content, name, true, error);
 }
+
+struct profile *profile_read_runs(int fd)
+{
+	g_autoptr(GBytes) content =
+		chunk_read_some(fd, 1U << CHUNK_END | 1U << (CHUNK_FIRST_TABLE + PROFILE_RUNS) |
+					    1U << (CHUNK_FIRST_TABLE + PROFILE_SETTINGS));
+	return read_profile(content, "", false, NULL);
+}

@@ -14,3 +14,6 @@ struct profile *profile_read(GBytes *content, const char *name, GError **error);
 
 /* The same for a file that need not have reached its end. */
 struct profile *profile_read_growing(GBytes *content, const char *name, GError **error);
+
+/* Only the runs and their settings, and whether the file has its end. NULL if it is no profile. */
+struct profile *profile_read_runs(int fd);

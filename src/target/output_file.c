@@ -2,50 +2,79 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "profile/error.h"
+#include "target/clock.h"
+#include "target/output_place.h"
+#include "target/private_file.h"
 
-bool output_file_init(struct output_file *file, const char *path, GError **error)
+int output_file_create_spare(const char *path, char **spare_path)
 {
-	*file = (struct output_file){ .fd = -1, .path = g_strdup(path) };
+	g_autofree char *folder = g_path_get_dirname(path);
+	g_autofree char *spare = g_build_filename(folder, OUTPUT_FILE_SPARE_PREFIX "XXXXXX", NULL);
+	int fd = g_mkstemp_full(spare, O_RDWR | O_CLOEXEC, PRIVATE_FILE_MODE);
+	if (fd < 0)
+		return -1;
+	flock(fd, LOCK_EX | LOCK_NB);
+	*spare_path = g_steal_pointer(&spare);
+	return fd;
+}
+
+/* /dev/stdout and /dev/fd/3 may lead to a regular file, but are not names to replace. */
+static bool is_stream(const char *path)
+{
+	struct stat status;
+	if (stat(path, &status))
+		return false;
+	g_autofree char *folder = g_path_get_dirname(path);
+	g_autofree char *real = realpath(folder, NULL);
+	return !S_ISREG(status.st_mode) ||
+	       (real && (g_str_equal(real, "/dev") || g_str_has_prefix(real, "/proc/")));
+}
+
+bool output_file_init_as_own(struct output_file *file, const char *path, GError **error)
+{
+	*file = (struct output_file){ .fd = -1,
+				      .path = g_strdup(path),
+				      .is_stream = is_stream(path),
+				      .created_ns = clock_read(CLOCK_REALTIME) };
 	if (!*path || g_str_equal(path, "-"))
 		return error_set(
 			error, 0,
 			"cannot record to standard output, which belongs to the command; name a file with -o");
+	if (!output_place_check(path, error))
+		return false;
+	file->fd = file->is_stream ? open(path, O_WRONLY | O_TRUNC | O_CLOEXEC)
+				   : output_file_create_spare(path, &file->spare_path);
+	if (file->fd < 0)
+		return error_set(error, errno, "cannot write %s: %s; choose another file with -o",
+				 path, g_strerror(errno));
+	if (file->is_stream)
+		private_file_protect(file->fd);
+	return true;
+}
 
-	struct stat status;
-	if (!stat(path, &status) && !S_ISREG(status.st_mode)) {
-		file->fd = open(path, O_WRONLY | O_CLOEXEC);
-	} else {
-		g_autofree char *folder = g_path_get_dirname(path);
-		g_autofree char *spare =
-			g_build_filename(folder, OUTPUT_FILE_SPARE_PREFIX "XXXXXX", NULL);
-		file->fd = g_mkstemp_full(spare, O_WRONLY | O_CLOEXEC, 0666);
-		if (file->fd >= 0)
-			file->spare_path = g_steal_pointer(&spare);
-	}
-	return file->fd >= 0 ||
-	       error_set(error, errno, "cannot write %s: %s; choose another file with -o", path,
-			 g_strerror(errno));
+bool output_file_init(struct output_file *file, const char *path, GError **error)
+{
+	if (!output_file_init_as_own(file, path, error))
+		return false;
+	private_file_protect(file->fd);
+	return true;
 }
 
 bool output_file_publish(struct output_file *file, GError **error)
 {
-	if (!file->spare_path)
+	if (!file->spare_path || output_place_take(file) || output_place_take_beside(file))
 		return true;
-	g_autofree char *old = g_strconcat(file->path, ".old", NULL);
-	if ((rename(file->path, old) && errno != ENOENT) || rename(file->spare_path, file->path)) {
-		error_set(error, errno, "cannot replace %s: %s; recording to %s instead",
-			  file->path, g_strerror(errno), file->spare_path);
-		g_free(file->path);
-		file->path = g_steal_pointer(&file->spare_path);
-		return false;
-	}
-	g_clear_pointer(&file->spare_path, g_free);
-	return true;
+	error_set(error, errno, "cannot replace %s: %s; recording to %s instead", file->path,
+		  g_strerror(errno), file->spare_path);
+	g_free(file->path);
+	file->path = g_steal_pointer(&file->spare_path);
+	return false;
 }
 
 void output_file_deinit(struct output_file *file)
@@ -56,4 +85,6 @@ void output_file_deinit(struct output_file *file)
 		close(file->fd);
 	g_free(file->spare_path);
 	g_free(file->path);
+	g_free(file->job);
+	g_free(file->remark);
 }

@@ -1,10 +1,14 @@
 #include "target/recording.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "profile/gaps.h"
 #include "profile/pages.h"
 #include "target/clock.h"
+#include "target/output_place.h"
+#include "target/parallel_job.h"
+#include "target/private_file.h"
 
 /*
  * Samples are written one flush late, by when their locations have names, so that a file cut short
@@ -33,7 +37,7 @@ struct recording *recording_new(const char *engine, const char *command, const c
 				char **debug_folders, GError **error)
 {
 	struct output_file output;
-	if (!output_file_init(&output, path, error)) {
+	if (!output_file_init_as_own(&output, path, error)) {
 		output_file_deinit(&output);
 		return NULL;
 	}
@@ -72,6 +76,7 @@ void recording_free(struct recording *recording)
 	g_hash_table_unref(recording->told_gaps);
 	g_clear_error(&recording->failure);
 	profile_writer_free(recording->writer);
+	g_clear_pointer(&recording->guard, output_guard_free);
 	output_file_deinit(&recording->output);
 	profile_free(recording->profile);
 	g_free(recording);
@@ -218,6 +223,51 @@ static void forget_calls(struct profile *profile)
 	}
 }
 
+static bool write_with(struct recording *recording,
+		       bool (*write)(struct profile_writer *writer, GError **error), GError **error)
+{
+	if (recording->guard)
+		output_guard_before_write(recording->guard);
+	bool is_written = write(recording->writer, error);
+	if (recording->guard)
+		output_guard_after_write(recording->guard);
+	return is_written;
+}
+
+void recording_start_file(struct recording *recording)
+{
+	struct output_file *output = &recording->output;
+	if (output->is_stream)
+		return;
+	private_file_protect(output->fd);
+	output->job = parallel_job_identify();
+	if (output->job)
+		recording_set(recording, PARALLEL_JOB_SETTING, output->job);
+	/* A failure is reported with the next write. */
+	write_with(recording, profile_writer_flush, &recording->failure);
+}
+
+bool recording_publish(struct recording *recording, GError **error)
+{
+	struct output_file *output = &recording->output;
+	if (output->is_stream || recording->failure)
+		return true;
+	g_autofree char *path = g_strdup(output->path);
+	g_autoptr(GError) cause = NULL;
+	/* A command that was quick to remove the spare file leaves the rest to the guard. */
+	if (!output_file_publish(output, &cause) && cause->code == ENOENT) {
+		g_clear_error(&cause);
+		g_free(output->path);
+		output->path = g_steal_pointer(&path);
+	}
+	if (output->is_beside) {
+		recording_set(recording, OUTPUT_PLACE_SHARED_SETTING, "yes");
+		write_with(recording, profile_writer_flush, &recording->failure);
+	}
+	recording->guard = output_guard_new(output);
+	return !cause || error_set(error, cause->code, "%s", cause->message);
+}
+
 static bool flush(struct recording *recording, GError **error)
 {
 	recording->flushed_at = clock_now();
@@ -228,7 +278,8 @@ static bool flush(struct recording *recording, GError **error)
 	if (!(profile_run(recording->profile, recording->run)->flags & RUN_FINISHED))
 		recording_change_run(recording)->duration =
 			recording_time(recording, recording->flushed_at);
-	if (!recording->failure && profile_writer_flush(recording->writer, &recording->failure)) {
+	if (!recording->failure &&
+	    write_with(recording, profile_writer_flush, &recording->failure)) {
 		if (recording->forgets_written_calls)
 			forget_calls(recording->profile);
 		return true;
@@ -278,5 +329,5 @@ bool recording_finish(struct recording *recording, GError **error)
 	namer_collect(recording->namer);
 	hot_code_store(recording->hot_code, true);
 	return recording_flush_all(recording, error) &&
-	       profile_writer_finish(recording->writer, error);
+	       write_with(recording, profile_writer_finish, error);
 }

@@ -4,7 +4,7 @@
 #include "profile/samples.h"
 #include "profile/writer.h"
 #include "target/hot_code.h"
-#include "target/output_file.h"
+#include "target/output_guard.h"
 #include "target/sites.h"
 #include "target/tasks.h"
 
@@ -19,6 +19,7 @@ struct recording {
 	struct sites *sites;
 	struct census *census; /* the supervisor's; NULL unless it has launched a command */
 	struct output_file output;
+	struct output_guard *guard; /* NULL until recording_publish(), and for a stream */
 	struct profile_writer *writer;
 	GPtrArray *warnings; /* lines for the user that have not been said yet */
 
@@ -46,6 +47,12 @@ struct recording *recording_new(const char *engine, const char *command, const c
 				char **debug_folders, GError **error);
 void recording_free(struct recording *recording);
 AUTO_DEFINE(recording)
+
+/* Makes the file the user's, and writes what is known, so that whoever finds it can read it. */
+void recording_start_file(struct recording *recording);
+
+/* Then puts it in its place, and keeps it there. Fails as output_file_publish(). */
+bool recording_publish(struct recording *recording, GError **error);
 
 struct run *recording_change_run(struct recording *recording);
 void recording_set(struct recording *recording, const char *name, const char *value);

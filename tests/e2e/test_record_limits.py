@@ -7,6 +7,7 @@ import stat
 import pytest
 
 from harness import PARANOID, about, needs_perf_events, needs_root
+from profile_file import Profile
 
 pytestmark = needs_perf_events
 needs_user_perf_events = pytest.mark.skipif(PARANOID > 2, reason="needs perf_event_paranoid <= 2")
@@ -44,9 +45,9 @@ def test_bad_arguments(tally, arguments, mention):
     ("no-such-program", 127), ("./absent", 127), ("./plain.txt", 126), ("./", 126)])
 def test_command_that_cannot_run_costs_no_profile(tally, recorder, tmp_path, command, status):
     (tmp_path / "plain.txt").write_text("text")
-    tally.profile.write_text("the last run")
+    previous = Profile().spin("main", 1).write(tally.profile).read_bytes()
     assert command in tally.error(*recorder, "--", command, status=status)
-    assert tally.profile.read_text() == "the last run"
+    assert tally.profile.read_bytes() == previous
 
 
 def test_output_that_is_a_directory_stays_in_place(tally, tmp_path):

@@ -1,0 +1,22 @@
+/* An output may take the place only of a file of its own kind, or of an empty one. */
+#pragma once
+
+#include "profile/error.h"
+
+/* `head` is the start of the file, with a NUL after it. */
+typedef bool replaceable_test(GBytes *head, const void *context);
+
+struct replaceable {
+	replaceable_test *test;
+	const void *context;
+	const char *kind;   /* "a Tally profile" */
+	const char *option; /* that named the file */
+};
+
+/* Fails for a regular file with something else in it, or one that cannot be read. */
+bool replaceable_check(const char *path, const struct replaceable *rule, GError **error);
+
+bool replaceable_is_profile(GBytes *head, const void *unused);
+
+/* For the text of a stand-in, which like its original overwrites what it is told to. */
+bool replaceable_is_no_profile(GBytes *head, const void *unused);
