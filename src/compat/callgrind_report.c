@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "formats/gap_comments.h"
 #include "profile/text.h"
 #include "text/units.h"
 
@@ -168,6 +169,9 @@ static const char *print_descriptions(const struct callgrind_report *report)
 	}
 	table_for_each(id, &profile->tables[PROFILE_NOTES])
 		print_text("Note: ", profile_note(profile, id)->text, "\n");
+	g_autoptr(GPtrArray) gaps = gap_comments_sentences(report->query->profile);
+	for (size_t i = 0; i < gaps->len; i++)
+		print_text(GAP_SENTENCE_LABEL ": ", gaps->pdata[i], "\n");
 	if (query_call_data(report->query) != CALLS_AS_ARCS)
 		puts("Calls: derived from stacks, so their counts are unknown and show as 0");
 	return part_count == 1 ? part : NULL;

@@ -5,6 +5,7 @@
 
 #include "formats/callgrind.h"
 #include "formats/exporters.h"
+#include "formats/gap_comments.h"
 #include "profile/text.h"
 
 /* A step beyond this is no shorter or clearer than the position itself. */
@@ -226,6 +227,16 @@ char *callgrind_event_name(const char *metric, GPtrArray *taken)
 	return g_string_free(name, false);
 }
 
+static void write_gaps(struct profile *profile, FILE *out)
+{
+	g_autoptr(GPtrArray) sentences = gap_comments_sentences(profile);
+	for (size_t i = 0; i < sentences->len; i++)
+		fprintf(out, "desc: " GAP_SENTENCE_LABEL ": %s\n", (char *)sentences->pdata[i]);
+	g_autoptr(GPtrArray) lines = gap_comments_encode(profile);
+	for (size_t i = 0; i < lines->len; i++)
+		fprintf(out, "%s\n", (char *)lines->pdata[i]);
+}
+
 static void write_header(struct writer *writer, const struct query *query)
 {
 	FILE *out = writer->out;
@@ -236,6 +247,7 @@ static void write_header(struct writer *writer, const struct query *query)
 		title);
 	if (query_call_data(query) != CALLS_AS_ARCS)
 		fputs("desc: Calls: derived from stacks, so their counts mean nothing\n", out);
+	write_gaps(query->profile, out);
 	fprintf(out, "positions: %sline\n", writer->style->detail.addresses ? "instr " : "");
 
 	g_autoptr(GPtrArray) events = g_ptr_array_new_with_free_func(g_free);

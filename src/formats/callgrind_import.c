@@ -7,6 +7,7 @@
 #include "formats/callgrind.h"
 #include "formats/callgrind_events.h"
 #include "formats/callgrind_names.h"
+#include "formats/gap_comments.h"
 #include "formats/importers.h"
 
 /* The lines of a large file are a little longer than this, on average. */
@@ -471,6 +472,8 @@ static bool read_description(struct reader *reader, struct span key, struct span
 		key = span_of("recorder");
 	} else if (span_equals(key, "desc")) {
 		key = span_trim(span_split(&value, ':'));
+		if (reader->events.from_tally && span_equals(key, GAP_SENTENCE_LABEL))
+			return true;
 	}
 	const char *name = import_text(import, key);
 	const char *text = name ? import_text(import, span_trim(value)) : NULL;
@@ -543,6 +546,8 @@ static bool read_line(struct reader *reader, struct span line)
 	if (reader->events.from_tally && span_starts(line, CALLGRIND_TRUE_CALL))
 		reader->true_call =
 			(struct span){ line.start + strlen(CALLGRIND_TRUE_CALL), line.end };
+	if (reader->events.from_tally && span_take(&line, GAP_COMMENT))
+		gap_comments_restore(&reader->import, line);
 	if (first == '#')
 		return true;
 
@@ -583,7 +588,8 @@ static struct profile *read_file(GBytes *content, const char *name, bool is_verb
 	}
 	if (!callgrind_events_resolve(&reader.events, import))
 		return NULL;
-	if (reader.wants_totals && reader.part_has_costs)
+	import->profile->incomplete = reader.wants_totals && reader.part_has_costs;
+	if (import->profile->incomplete)
 		profile_warn(import->profile,
 			     "%s ends without its totals: line, so it was probably cut short",
 			     name);

@@ -9,6 +9,8 @@ enum exporter_flags {
 	EXPORT_BINARY = 1 << 0,	    /* not for a terminal */
 	EXPORT_TAKES_ARCS = 1 << 1, /* otherwise call arcs are first turned into estimated stacks */
 	EXPORT_ALL_METRICS = 1 << 2, /* otherwise only query->metric is written */
+	EXPORT_DATABASE = 1 << 3, /* all of the profile, arguments too, and so as private as one */
+	EXPORT_LACKS_COMMENTS = 1 << 4, /* it has no room for gaps */
 };
 
 /*

@@ -3,6 +3,7 @@
  * them. In this one each thread has its own tables, and a table is an object of columns.
  */
 #include "formats/exporters.h"
+#include "formats/gap_comments.h"
 #include "formats/timeline.h"
 
 #define PROCESSED_VERSION 55
@@ -346,12 +347,28 @@ static json_t *meta_object(const struct query *query, const struct timeline *tim
 			 category("Kernel", "orange"), "markerSchema");
 }
 
+/* The viewer lists these in its panel of information on the profile. */
+static void add_gaps(json_t *meta, struct profile *profile)
+{
+	g_autoptr(GPtrArray) gaps = gap_comments_sentences(profile);
+	if (!gaps->len)
+		return;
+	json_t *entries = json_array();
+	for (size_t i = 0; i < gaps->len; i++)
+		json_array_append_new(entries,
+				      json_pack("{ss ss ss}", "label", GAP_SENTENCE_LABEL, "format",
+						"string", "value", gaps->pdata[i]));
+	json_object_set_new(meta, "extra",
+			    json_pack("[{ss so}]", "label", "Gaps", "entries", entries));
+}
+
 bool firefox_export(struct query *query, FILE *out, GError **error)
 {
 	AUTO(timeline) timeline = timeline_new(query, "firefox", error);
 	if (!timeline)
 		return false;
 	json_t *meta = meta_object(query, timeline);
+	add_gaps(meta, query->profile);
 	if (shows_cpu_use(query, timeline->timed))
 		json_object_set_new(meta, "sampleUnits",
 				    json_pack("{ss ss ss}", "time", "ms", "eventDelay", "ms",

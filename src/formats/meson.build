@@ -10,6 +10,7 @@ sources += files(
   'folded_export.c',
   'folded_import.c',
   'folder.c',
+  'gap_comments.c',
   'igprof_counters.c',
   'igprof_export.c',
   'igprof_import.c',

@@ -10,6 +10,7 @@
 #include <zlib.h>
 
 #include "formats/exporters.h"
+#include "formats/gap_comments.h"
 #include "formats/pprof.h"
 #include "profile/text.h"
 #include "query/scan.h"
@@ -105,24 +106,33 @@ static void write_metrics(struct writer *writer)
 			     (Pprof__Profile){ .default_sample_type_text = type.name_text });
 		write_comment(writer, PPROF_METRIC_COMMENT "%u %u %s\t%s", metric->rule,
 			      metric->sampled, metric->unit, metric->name);
+		if (metric->rule == METRIC_MAXIMUM)
+			write_comment(writer, PPROF_MAXIMUM_COMMENT "%s", metric->name);
 	}
+}
+
+static void write_gaps(struct writer *writer)
+{
+	g_autoptr(GPtrArray) sentences = gap_comments_sentences(writer->profile);
+	for (size_t i = 0; i < sentences->len; i++)
+		write_comment(writer, GAP_SENTENCE_LABEL ": %s", (char *)sentences->pdata[i]);
+	g_autoptr(GPtrArray) lines = gap_comments_encode(writer->profile);
+	for (size_t i = 0; i < lines->len; i++)
+		write_comment(writer, "%s", (char *)lines->pdata[i]);
 }
 
 static void write_runs(struct writer *writer)
 {
 	const struct profile *profile = writer->profile;
-	int64_t duration = 0, lost = 0;
-	table_for_each(id, &profile->tables[PROFILE_RUNS]) {
-		duration = metric_combine(METRIC_SUM, duration, profile_run(profile, id)->duration);
-		lost = metric_combine(METRIC_SUM, lost, profile_run(profile, id)->lost_samples);
-	}
+	int64_t duration = 0;
+	table_for_each(id, &profile->tables[PROFILE_RUNS])
+		cost_add(&duration, profile_run(profile, id)->duration);
 	const struct run *first = profile_first_run(profile);
 	emit(writer,
 	     (Pprof__Profile){ .start_ns = first->start_ns,
 			       .duration_ns = CLAMP(duration, 0, INT64_MAX / 1000) * 1000 });
 	write_comment(writer, PPROF_COMMAND_COMMENT "%s", first->command);
-	if (lost)
-		write_comment(writer, PPROF_LOST_COMMENT "%" PRId64, lost);
+	write_gaps(writer);
 	if (writer->query->estimated)
 		write_comment(writer, PPROF_NOTE_COMMENT "stacks are estimated from call arcs");
 	table_for_each(id, &profile->tables[PROFILE_NOTES])

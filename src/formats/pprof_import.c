@@ -1,6 +1,7 @@
 /* Reads pprof's protocol buffers. Fields come in any order, so each kind gets a pass of its own. */
 #include <inttypes.h>
 
+#include "formats/gap_comments.h"
 #include "formats/importers.h"
 #include "formats/pprof_wire.h"
 
@@ -213,7 +214,10 @@ static bool read_comment(struct reader *reader, uint64_t index)
 		import_run(import)->lost_samples = MIN(lost, INT64_MAX);
 	else if (span_take(&text, PPROF_NOTE_COMMENT))
 		import_note(import, text.start);
-	else
+	else if (span_take(&text, GAP_COMMENT))
+		gap_comments_restore(import, text);
+	else if (!span_starts(text, GAP_SENTENCE_LABEL ": ") &&
+		 !span_starts(text, PPROF_MAXIMUM_COMMENT))
 		import_setting(import, "comment", comment);
 	return true;
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "formats/exporters.h"
+#include "formats/gap_comments.h"
 #include "formats/timeline.h"
 #include "query/groups.h"
 
@@ -63,13 +64,24 @@ static void write_frames(FILE *out, const struct groups *groups)
 	}
 }
 
+/* The name is all that speedscope shows about a file. */
+static char *title_with_gaps(const struct query *query)
+{
+	g_autofree char *title = export_title(query);
+	g_autoptr(GPtrArray) gaps = gap_comments_sentences(query->profile);
+	GString *text = g_string_new(title);
+	for (size_t i = 0; i < gaps->len; i++)
+		g_string_append_printf(text, " · %s", (char *)gaps->pdata[i]);
+	return g_string_free(text, false);
+}
+
 bool speedscope_export(struct query *query, FILE *out, GError **error)
 {
 	AUTO(timeline) timeline = timeline_new(query, "speedscope", error);
 	if (!timeline)
 		return false;
 	AUTO(groups) groups = groups_new(query->profile, BY_FUNCTION);
-	g_autofree char *title = export_title(query);
+	g_autofree char *title = title_with_gaps(query);
 	fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
 	      "\"exporter\":\"tally@" TALLY_VERSION "\",\"activeProfileIndex\":0",
 	      out);

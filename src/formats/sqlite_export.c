@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 
 #include "formats/exporters.h"
+#include "profile/gaps.h"
 #include "profile/text.h"
 #include "query/estimate.h"
 #include "query/rows.h"
@@ -105,6 +106,22 @@ static void insert_runs(struct writer *writer, const struct profile *profile)
 		const struct metric *row = profile_metric(profile, id);
 		INSERT(writer, "metrics", NUMBER(id), TEXT(row->name), TEXT(row->unit),
 		       TEXT(rules[row->rule]), NUMBER(row->sampled));
+	}
+}
+
+static void insert_gaps(struct writer *writer, struct profile *profile)
+{
+	g_autoptr(GArray) gaps = gaps_list(profile);
+	g_autoptr(GArray) alone = g_array_new(false, false, sizeof(struct gap));
+	g_array_set_size(alone, 1);
+	for (size_t i = 0; i < gaps->len; i++) {
+		const struct gap *row = gaps_at(gaps, i);
+		*gaps_at(alone, 0) = *row;
+		g_autoptr(GArray) sentences = gaps_describe(profile, alone);
+		INSERT(writer, "gaps", NUMBER((int64_t)i + 1), NONZERO(row->run),
+		       NONZERO(row->process), TEXT(gap_kind_name(row->kind)),
+		       TEXT(gap_sentences_at(sentences, 0)->text), TEXT(row->subject),
+		       NUMBER(row->start), NONZERO(row->end), NONZERO(row->size));
 	}
 }
 
@@ -247,6 +264,7 @@ bool sqlite_export(struct query *query, FILE *out, GError **error)
 	execute(&writer, "PRAGMA journal_mode = OFF; BEGIN;" SQLITE_SCHEMA_SQL);
 	insert_runs(&writer, query->profile);
 	insert_tasks(&writer, query->profile);
+	insert_gaps(&writer, query->profile);
 	insert_code(&writer, query->profile);
 	insert_arcs(&writer, query->profile);
 	insert_samples(&writer, query);

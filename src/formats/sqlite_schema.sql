@@ -21,6 +21,10 @@ CREATE TABLE processes (
   id INTEGER PRIMARY KEY, run INTEGER REFERENCES runs, pid INTEGER,
   parent INTEGER REFERENCES processes, name TEXT, command TEXT, labels INTEGER REFERENCES labels
 );
+CREATE TABLE gaps ( -- what the profile should hold and does not
+  id INTEGER PRIMARY KEY, run INTEGER REFERENCES runs, process INTEGER REFERENCES processes,
+  kind TEXT, text TEXT, subject TEXT, start_time INTEGER, end_time INTEGER, size INTEGER
+);
 CREATE TABLE threads (
   id INTEGER PRIMARY KEY, process INTEGER REFERENCES processes, tid INTEGER, name TEXT
 );

@@ -6,11 +6,14 @@
 #include <inttypes.h>
 
 #include "formats/exporters.h"
+#include "formats/gap_comments.h"
 #include "profile/text.h"
 #include "query/tree.h"
 
 #define WIDTH 1200
 #define HEADER_HEIGHT 84
+#define SUMMARY_BASELINE 49
+#define DETAILS_BASELINE 73
 #define ROW_HEIGHT 19
 #define THIN_PIXELS 22
 
@@ -20,6 +23,7 @@
 #define SMALLEST_SHARE 1e-5
 #define MAX_NAME_CHARACTERS 1000
 #define MAX_HEADING_CHARACTERS 90
+#define MAX_GAP_CHARACTERS 170
 
 struct graph {
 	FILE *out;
@@ -29,6 +33,7 @@ struct graph {
 	double smallest; /* the cost below which a frame is left out */
 	uint32_t rows;
 	bool pruned;
+	GPtrArray *gaps;       /* their sentences */
 	GHashTable *libraries; /* from a name to how many were drawn before it */
 };
 
@@ -157,14 +162,12 @@ static void measure(struct graph *graph)
 static char *summary_text(const struct graph *graph)
 {
 	const struct profile *profile = graph->query->profile;
-	int64_t cut = 0, lost = 0;
+	int64_t cut = 0;
 	for (uint32_t id = call_tree_node(graph->tree, 0)->first_child; id;) {
 		const struct call_node *root = call_tree_node(graph->tree, id);
 		cut = root->group == GROUP_CUT ? root->total : cut;
 		id = root->next_sibling;
 	}
-	table_for_each(id, &profile->tables[PROFILE_RUNS])
-		lost = metric_combine(METRIC_SUM, lost, profile_run(profile, id)->lost_samples);
 
 	g_autofree char *metric =
 		escape(profile_metric(profile, graph->query->metric)->name, MAX_HEADING_CHARACTERS);
@@ -174,8 +177,6 @@ static char *summary_text(const struct graph *graph)
 		g_string_append_printf(text, " %s", metric);
 	if (cut)
 		g_string_append_printf(text, " · %.1f%% in cut stacks", share(graph, cut));
-	if (lost)
-		g_string_append_printf(text, " · %" PRId64 " samples lost", lost);
 	if (graph->pruned)
 		g_string_append_printf(text, " · frames under %.2g%% not drawn",
 				       100 * graph->smallest / (double)graph->total);
@@ -184,11 +185,24 @@ static char *summary_text(const struct graph *graph)
 	return g_string_free(text, false);
 }
 
+/* One line each, below the summary. A long one is whole in its tooltip. */
+static void write_gaps(const struct graph *graph)
+{
+	for (size_t i = 0; i < graph->gaps->len; i++) {
+		g_autofree char *whole = escape(graph->gaps->pdata[i], MAX_NAME_CHARACTERS);
+		g_autofree char *shown = escape(graph->gaps->pdata[i], MAX_GAP_CHARACTERS);
+		fprintf(graph->out,
+			"<text class=\"gap\" x=\"1%%\" y=\"%zu\">%s<title>%s</title></text>\n",
+			SUMMARY_BASELINE + (i + 1) * ROW_HEIGHT, shown, whole);
+	}
+}
+
 static void write_header(const struct graph *graph)
 {
 	g_autofree char *plain_title = export_title(graph->query);
 	g_autofree char *title = escape(plain_title, MAX_HEADING_CHARACTERS);
 	g_autofree char *summary = summary_text(graph);
+	uint32_t gaps_height = graph->gaps->len * ROW_HEIGHT;
 	fprintf(graph->out,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
@@ -196,16 +210,19 @@ static void write_header(const struct graph *graph)
 		"<style>\n%s</style>\n"
 		"<rect id=\"paper\" width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n"
 		"<text id=\"heading\" x=\"1%%\" y=\"28\">%s</text>\n"
-		"<text id=\"summary\" x=\"1%%\" y=\"49\">%s</text>\n"
-		"<text id=\"details\" x=\"1%%\" y=\"73\"/>\n"
+		"<text id=\"summary\" x=\"1%%\" y=\"%d\">%s</text>\n",
+		WIDTH, HEADER_HEIGHT + gaps_height + (graph->rows + 2) * ROW_HEIGHT,
+		FLAME_GRAPH_CSS, title, SUMMARY_BASELINE, summary);
+	write_gaps(graph);
+	fprintf(graph->out,
+		"<text id=\"details\" x=\"1%%\" y=\"%u\"/>\n"
 		"<g id=\"controls\" display=\"none\">"
 		"<text id=\"matched\" x=\"99%%\" y=\"54\" text-anchor=\"end\"/>"
 		"<foreignObject x=\"81%%\" y=\"10\" width=\"18%%\" height=\"28\">"
 		"<input xmlns=\"http://www.w3.org/1999/xhtml\" id=\"search\" type=\"search\" "
 		"placeholder=\"Search\" aria-label=\"Search\"/></foreignObject></g>\n"
-		"<svg id=\"frames\" x=\"1%%\" y=\"%d\" width=\"98%%\">\n",
-		WIDTH, HEADER_HEIGHT + (graph->rows + 2) * ROW_HEIGHT, FLAME_GRAPH_CSS, title,
-		summary, HEADER_HEIGHT);
+		"<svg id=\"frames\" x=\"1%%\" y=\"%u\" width=\"98%%\">\n",
+		DETAILS_BASELINE + gaps_height, HEADER_HEIGHT + gaps_height);
 }
 
 bool svg_export(struct query *query, FILE *out, GError **error)
@@ -223,8 +240,10 @@ bool svg_export(struct query *query, FILE *out, GError **error)
 	call_tree_sort(tree, call_tree_compare_names);
 
 	g_autoptr(GHashTable) libraries = g_hash_table_new(NULL, NULL);
-	struct graph graph = { out, query, tree, .total = call_tree_node(tree, 0)->total,
-			       .libraries = libraries };
+	g_autoptr(GPtrArray) gaps = gap_comments_sentences(query->profile);
+	struct graph graph = { out,	     query,
+			       tree,	     .total = call_tree_node(tree, 0)->total,
+			       .gaps = gaps, .libraries = libraries };
 	measure(&graph);
 	write_header(&graph);
 	write_frames(&graph);

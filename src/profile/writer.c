@@ -201,8 +201,19 @@ bool profile_writer_flush(struct profile_writer *writer, GError **error)
 	return write_pending(writer, error);
 }
 
+/* The copy of a cut file is itself whole, so only a row can still tell. */
+static void keep_cut(struct profile *profile)
+{
+	if (!profile->incomplete)
+		return;
+	bool has_one_run = profile_count(profile, PROFILE_RUNS) == 2;
+	profile_add_gap(profile, (struct gap){ .kind = GAP_FILE_CUT, .run = has_one_run ? 1 : 0 });
+	profile->incomplete = false;
+}
+
 bool profile_writer_finish(struct profile_writer *writer, GError **error)
 {
+	keep_cut(writer->profile);
 	if (!profile_writer_flush(writer, error))
 		return false;
 	g_autoptr(GBytes) nothing = g_bytes_new(NULL, 0);

@@ -216,6 +216,8 @@ def test_merging_keeps_gaps(tally, gappy):
     other.write_bytes(other.read_bytes()[:-1])
     kinds = {"unrecorded_process", "other", "lost_samples", "file_cut"}
     assert gaps(tally, other, gappy).keys() == kinds
+    tally("export", "--format", "tally", "-o", "both.tally", other, gappy)
+    assert gaps(tally, "both.tally").keys() == kinds
 
 
 def test_many_gaps_make_few_sentences(tally):

@@ -8,6 +8,7 @@
 #include "compat/oprofile/events.h"
 #include "events/generic.h"
 #include "formats/folder.h"
+#include "formats/gap_comments.h"
 #include "symbols/kernel_symbols.h"
 #include "symbols/late_names.h"
 
@@ -193,14 +194,11 @@ static void name_images(struct op_input *input)
 	}
 }
 
-static void say_caveats(const struct profile *profile)
+static void say_caveats(struct profile *profile)
 {
 	cli_say_all("", profile->warnings);
-	int64_t lost = 0;
-	table_for_each(run, &profile->tables[PROFILE_RUNS])
-		cost_add(&lost, profile_run(profile, run)->lost_samples);
-	if (lost)
-		cli_say("%" G_GINT64_FORMAT " samples were lost; a higher COUNT helps", lost);
+	g_autoptr(GPtrArray) gaps = gap_comments_sentences(profile);
+	cli_say_all("", gaps);
 }
 
 struct op_input *op_input_new(const struct op_reading *reading, char *const *words, GError **error)
