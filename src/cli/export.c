@@ -5,10 +5,13 @@
 #include "cli/output.h"
 #include "cli/selection.h"
 #include "cli/source_options.h"
+#include "formats/earlier_export.h"
 #include "formats/export.h"
+#include "profile/secrets.h"
 #include "query/estimate.h"
-#include "query/scan.h"
+#include "query/excerpt.h"
 #include "render/caveats.h"
+#include "symbols/kernel_addresses.h"
 #include "viewer/offline.h"
 
 /* It is the viewer's work, and so not among the exporters. */
@@ -54,52 +57,137 @@ static const struct exporter *find_exporter(const char *format, GError **error)
 	return NULL;
 }
 
-static bool write_page(struct selection *selection, const struct source_search *search,
-		       char **inputs, FILE *out, GError **error)
+struct request {
+	const struct exporter *exporter;
+	char **inputs;
+	const char *path;
+	gboolean with_arguments;
+	const struct source_search *search;
+};
+
+/* Without their values, which would name what they are to leave out. Empty if there is none. */
+static char *name_filters(const struct selection *selection)
 {
-	selection_warn(selection);
-	g_autofree char *filters = selection_repeat(selection, (char *[]){ NULL });
-	const struct scene_setup setup = {
-		.paths = inputs,
-		.metric = selection->metric,
-		.filter = &selection->filter,
-		/* The filters' own text would name what they are to leave out. */
-		.filter_text = *filters ? "filtered on export" : "",
-		.search = search,
-		.debug = &selection->debug,
-		.written_ns = source_options_written_ns(inputs),
+	const struct filter *filter = &selection->filter;
+	const struct {
+		const char *name;
+		const void *value;
+	} options[] = {
+		{ "--pid", selection->pids },	    { "--tid", selection->tids },
+		{ "--process", filter->processes }, { "--thread", filter->threads },
+		{ "--cpu", selection->cpus },	    { "--image", filter->images },
+		{ "--focus", filter->focus },	    { "--exclude", filter->exclude },
+		{ "--since", selection->since },    { "--until", selection->until },
+		{ "--at", selection->at },	    { "--label", selection->labels },
 	};
+	GString *names = g_string_new(NULL);
+	for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
+		if (options[i].value)
+			g_string_append_printf(names, "%s%s", names->len ? ", " : "",
+					       options[i].name);
+	}
+	return g_string_free(names, false);
+}
+
+static void add_filter_gaps(const struct selection *selection, struct profile *profile)
+{
+	g_autofree char *names = name_filters(selection);
+	if (*names)
+		excerpt_add_gaps(profile, names);
+}
+
+/* Decides what an export may hold. It masks again, since older profiles were stored unmasked. */
+static void withhold(const struct selection *selection, const struct request *request,
+		     struct query *query)
+{
+	const struct regrouping *regrouping = &selection->regrouping;
+	if (query_filters_anything(query) || regrouping->renames || regrouping->collapsed_images)
+		excerpt_cut(query);
+	kernel_addresses_hide(query->profile, true);
+	if (request->with_arguments || (request->exporter->flags & EXPORT_DATABASE))
+		profile_mask_secrets(query->profile);
+	else
+		profile_hide_arguments(query->profile);
+}
+
+/* The page's timeline keeps to the range, whose marks may be gone from the profile. */
+static struct moment fix_moment(const struct moment *moment, uint32_t mark, int64_t time)
+{
+	return mark ? (struct moment){ .text = "(a mark)", .is_time = true, .time = time }
+		    : *moment;
+}
+
+static bool write_page(struct selection *selection, const struct request *request,
+		       struct query *query, FILE *out, GError **error)
+{
+	const struct filter range = {
+		.since = fix_moment(&selection->filter.since, query->since_mark, query->since),
+		.until = fix_moment(&selection->filter.until, query->until_mark, query->until),
+	};
+	g_autofree char *filters = name_filters(selection);
+	const struct scene_setup setup = {
+		.paths = request->inputs,
+		.metric = selection->metric,
+		.filter = &range,
+		.filter_text = *filters ? "filtered on export" : "",
+		.search = request->search,
+		.debug = &selection->debug,
+		.written_ns = source_options_written_ns(request->inputs),
+	};
+	if (query_filters_stacks(query))
+		estimate_stacks(query, ESTIMATE_ALL_METRICS | ESTIMATE_KEEP_LEAVES);
+	add_filter_gaps(selection, query->profile);
+	withhold(selection, request, query);
+	selection_warn(selection);
+	/* They name the input's path, and what they say of it is a gap as well. */
+	if (query->profile->incomplete)
+		g_ptr_array_set_size(query->profile->warnings, 0);
 	AUTO(scene) scene = scene_new(&setup, g_ptr_array_steal_index(selection->profiles, 0));
 	return offline_write(scene, out, error);
 }
 
-static bool export(struct selection *selection, const struct exporter *exporter,
-		   const struct source_search *search, char **inputs, const char *path,
-		   GError **error)
+static bool write_format(struct selection *selection, const struct request *request,
+			 struct query *query, FILE *out, GError **error)
 {
-	SCOPED(output) output = { 0 };
-	if (!output_open(&output, path, inputs, error))
-		return false;
-	if ((exporter->flags & EXPORT_BINARY) && isatty(fileno(output.stream)))
-		return error_set(error, 0, "the %s format is not for a terminal; add -o FILE",
-				 exporter->format);
-	AUTO(query) query = selection_open(selection, inputs, error);
-	if (!query)
-		return false;
-	if (exporter == &html)
-		return write_page(selection, search, inputs, output.stream, error) &&
-		       output_commit(&output, error);
-	bool arcs_will_do = (exporter->flags & EXPORT_TAKES_ARCS) && !query_filters_stacks(query);
-	if (!arcs_will_do)
-		estimate_stacks(query,
-				exporter->flags & EXPORT_ALL_METRICS ? ESTIMATE_ALL_METRICS : 0);
+	enum exporter_flags flags = request->exporter->flags;
+	if (!(flags & EXPORT_TAKES_ARCS) || query_filters_stacks(query))
+		estimate_stacks(query, flags & EXPORT_ALL_METRICS ? ESTIMATE_ALL_METRICS : 0);
+	/* The user knows of the filters, and is told only if the file's reader cannot be. */
+	if (flags & EXPORT_LACKS_COMMENTS)
+		add_filter_gaps(selection, query->profile);
 	struct summary summary;
 	summary_compute(query, &summary);
 	g_autoptr(GPtrArray) caveats = caveats_new(query, &summary);
 	selection_warn(selection);
 	cli_say_all("", caveats);
-	query_apply(query);
-	return exporter->write(query, output.stream, error) && output_commit(&output, error);
+	if (!(flags & EXPORT_LACKS_COMMENTS))
+		add_filter_gaps(selection, query->profile);
+	withhold(selection, request, query);
+	return request->exporter->write(query, out, error);
+}
+
+static bool export(struct selection *selection, const struct request *request, GError **error)
+{
+	const struct exporter *exporter = request->exporter;
+	g_autofree char *kind = g_strdup_printf("an export in the %s format", exporter->format);
+	SCOPED(output)
+	output = {
+		.replaces = { .test = earlier_export_matches,
+			      .context = exporter->format,
+			      .kind = kind,
+			      .option = "-o" },
+		.is_private = exporter->flags & EXPORT_DATABASE,
+	};
+	if (!output_open(&output, request->path, request->inputs, error))
+		return false;
+	if ((exporter->flags & EXPORT_BINARY) && isatty(fileno(output.stream)))
+		return error_set(error, 0, "the %s format is not for a terminal; add -o FILE",
+				 exporter->format);
+	AUTO(query) query = selection_open(selection, request->inputs, error);
+	return query &&
+	       (exporter == &html ? write_page : write_format)(selection, request, query,
+							       output.stream, error) &&
+	       output_commit(&output, error);
 }
 
 static bool check_source(const struct exporter *exporter, bool has_source,
@@ -122,12 +210,15 @@ int cli_export(int argc, char **argv)
 	g_autofree char *path = NULL;
 	gboolean has_source = false;
 	SCOPED(source_search) search = { 0 };
+	struct request request = { .search = &search };
 	const GOptionEntry entries[] = {
 		{ "format", 0, 0, G_OPTION_ARG_FILENAME, &format, "The format to write", "FORMAT" },
 		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &path,
 		  "Write to OUT, not to standard output", "OUT" },
 		{ "source", 0, 0, G_OPTION_ARG_NONE, &has_source,
 		  "For html: embed the hot source lines and their assembly", NULL },
+		{ "with-arguments", 0, 0, G_OPTION_ARG_NONE, &request.with_arguments,
+		  "Keep the arguments of commands, as tally and sqlite always do", NULL },
 		{ 0 },
 	};
 	g_autofree char *examples = describe_formats();
@@ -143,10 +234,11 @@ int cli_export(int argc, char **argv)
 	g_autoptr(GError) error = NULL;
 	if (!cli_options_parse(options, &argc, &argv, &error))
 		return cli_fail(error);
-	const struct exporter *exporter = find_exporter(format, &error);
-	char **inputs = argc ? argv : (char *[]){ CLI_DEFAULT_FILE, NULL };
-	if (!exporter || !check_source(exporter, has_source, &search, &error) ||
-	    !export(&selection, exporter, &search, inputs, path, &error))
+	request.exporter = find_exporter(format, &error);
+	request.inputs = argc ? argv : (char *[]){ CLI_DEFAULT_FILE, NULL };
+	request.path = path;
+	if (!request.exporter || !check_source(request.exporter, has_source, &search, &error) ||
+	    !export(&selection, &request, &error))
 		return cli_fail(error);
 	return CLI_SUCCESS;
 }

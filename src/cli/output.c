@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "target/private_file.h"
+
 static const char *volatile unfinished_file;
 
 static void remove_and_die(int signal_number)
@@ -53,9 +55,13 @@ static bool open_temporary(struct output *output, const struct stat *old, GError
 		return write_error(output, error);
 	g_autofree char *directory = g_path_get_dirname(output->target);
 	g_autofree char *temporary = g_build_filename(directory, ".tally-XXXXXX", NULL);
-	int fd = g_mkstemp_full(temporary, O_RDWR | O_CLOEXEC, old ? old->st_mode & 0777 : 0666);
+	mode_t usual = old ? old->st_mode & 0777 : 0666;
+	int fd = g_mkstemp_full(temporary, O_RDWR | O_CLOEXEC,
+				output->is_private ? PRIVATE_FILE_MODE : (int)usual);
 	if (fd < 0)
 		return write_error(output, error);
+	if (output->is_private)
+		private_file_hand_over(fd);
 	output->temporary = g_steal_pointer(&temporary);
 	remove_on_signal(output->temporary);
 	output->stream = fdopen(fd, "w");
@@ -72,6 +78,11 @@ bool output_open(struct output *output, const char *path, char *const *inputs, G
 		return error_set(error, 0,
 				 "cannot write %s: it is also an input; choose another -o",
 				 output->name);
+	if (!standard && !replaceable_check(path, &output->replaces, error))
+		return false;
+	/* A shell has just made it, with its own idea of the mode. */
+	if (standard && output->is_private && exists && !old.st_size)
+		private_file_protect(STDOUT_FILENO);
 	if (!standard && (!exists || S_ISREG(old.st_mode)))
 		return open_temporary(output, exists ? &old : NULL, error);
 	output->stream = standard ? stdout : fopen(path, "we");

@@ -4,8 +4,12 @@
 #include <stdio.h>
 
 #include "profile/profile.h"
+#include "target/replaceable.h"
 
+/* Set the first two, and leave the rest zero. */
 struct output {
+	struct replaceable replaces;
+	bool is_private; /* as a profile is */
 	FILE *stream;
 	const char *name;
 	char *target;	 /* where a finished file goes; NULL for a pipe or device */

@@ -137,6 +137,8 @@ static bool check_output(const char *output, GError **error)
 {
 	if (output && *output == '|')
 		return true;
+	if (output && !igprof_dump_may_replace(output, error))
+		return false;
 	g_autofree char *folder = g_path_get_dirname(output ?: "dump");
 	return !access(output && !access(output, F_OK) ? output : folder, W_OK) ||
 	       error_set(error, errno, "cannot write %s: %s; choose another file with -o",

@@ -1,10 +1,15 @@
 #include "compat/igprof_dump.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <zlib.h>
+
+#include "formats/earlier_export.h"
+#include "target/private_file.h"
+#include "target/replaceable.h"
 
 static GBytes *format_dump(const struct igprof_dump *dump, struct profile *profile, GError **error)
 {
@@ -56,6 +61,15 @@ static bool pipe_to_command(const struct igprof_dump *dump, GBytes *bytes, GErro
 	       error_set(error, 0, "cannot write the dump: the command %s failed", command);
 }
 
+bool igprof_dump_may_replace(const char *path, GError **error)
+{
+	const struct replaceable rule = { .test = earlier_export_matches,
+					  .context = "igprof",
+					  .kind = "an IgProf dump",
+					  .option = "-o" };
+	return replaceable_check(path, &rule, error);
+}
+
 bool igprof_dump_write(const struct igprof_dump *dump, struct profile *profile, GError **error)
 {
 	g_autoptr(GBytes) bytes = format_dump(dump, profile, error);
@@ -66,6 +80,9 @@ bool igprof_dump_write(const struct igprof_dump *dump, struct profile *profile, 
 	bool is_relative = dump->folder && !g_path_is_absolute(dump->destination);
 	g_autofree char *path =
 		g_build_filename(is_relative ? dump->folder : "", dump->destination, NULL);
-	return write_and_close(gzopen(path, dump->is_compressed ? "we" : "weT"), bytes) ||
+	if (!igprof_dump_may_replace(path, error))
+		return false;
+	int fd = private_file_open(path, O_TRUNC);
+	return (fd >= 0 && write_and_close(gzdopen(fd, dump->is_compressed ? "w" : "wT"), bytes)) ||
 	       error_set(error, errno, "cannot write %s: %s", dump->destination, g_strerror(errno));
 }

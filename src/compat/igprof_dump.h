@@ -12,3 +12,6 @@ struct igprof_dump {
 };
 
 bool igprof_dump_write(const struct igprof_dump *dump, struct profile *profile, GError **error);
+
+/* Fails if `path` holds something other than an earlier dump. */
+bool igprof_dump_may_replace(const char *path, GError **error);

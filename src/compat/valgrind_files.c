@@ -1,10 +1,14 @@
 #include "compat/valgrind_files.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 #include "formats/callgrind.h"
+#include "formats/earlier_export.h"
 #include "profile/text.h"
 #include "target/clock.h"
+#include "target/private_file.h"
+#include "target/replaceable.h"
 
 void valgrind_files_init(struct valgrind_files *files, const struct valgrind_options *options,
 			 pid_t first_pid)
@@ -21,13 +25,31 @@ void valgrind_files_deinit(struct valgrind_files *files)
 	g_hash_table_unref(files->totals);
 }
 
-static bool empty_file(const char *option, const char *pattern, pid_t pid, GError **error)
+static const struct replaceable earlier_log = { .test = replaceable_is_no_profile,
+						.kind = "a log, but a profile",
+						.option = "--log-file" };
+static const struct replaceable earlier_profile = { .test = earlier_export_matches,
+						    .context = "callgrind",
+						    .kind = "a Callgrind file",
+						    .option = "--callgrind-out-file" };
+
+/* Valgrind too keeps its profiles from other users. */
+static FILE *open_profile(const char *path, bool appends)
+{
+	int fd = private_file_open(path, appends ? O_APPEND : O_TRUNC);
+	return fd < 0 ? NULL : fdopen(fd, appends ? "a" : "w");
+}
+
+static bool empty_file(const struct replaceable *rule, const char *pattern, pid_t pid,
+		       GError **error)
 {
 	g_autofree char *path = valgrind_expand_name(pattern, pid, NULL);
-	FILE *file = fopen(path, "we");
+	if (!replaceable_check(path, rule, error))
+		return false;
+	FILE *file = rule == &earlier_log ? fopen(path, "we") : open_profile(path, false);
 	return (file && !fclose(file)) ||
 	       error_set(error, errno, "cannot write %s: %s; choose another file with %s", path,
-			 g_strerror(errno), option);
+			 g_strerror(errno), rule->option);
 }
 
 bool valgrind_files_start(struct valgrind_files *files, const struct profile *profile,
@@ -36,8 +58,8 @@ bool valgrind_files_start(struct valgrind_files *files, const struct profile *pr
 	const struct valgrind_options *options = files->options;
 	files->events = valgrind_events_list(options, profile);
 	return (!options->log_file ||
-		empty_file("--log-file", options->log_file, files->first_pid, error)) &&
-	       empty_file("--callgrind-out-file", options->output, files->first_pid, error);
+		empty_file(&earlier_log, options->log_file, files->first_pid, error)) &&
+	       empty_file(&earlier_profile, options->output, files->first_pid, error);
 }
 
 void valgrind_files_log(struct valgrind_files *files, pid_t pid, const char *text)
@@ -118,7 +140,7 @@ static bool write_part(struct valgrind_files *files, const struct count_part *pa
 	if (!totals)
 		g_hash_table_insert(files->totals, (void *)part->process,
 				    totals = g_new0(int64_t, COUNT_MAX_METRICS));
-	FILE *out = fopen(path, goes_on ? "ae" : "we");
+	FILE *out = open_profile(path, goes_on);
 	if (!out)
 		return false;
 	if (goes_on)
@@ -138,10 +160,12 @@ static bool write_part(struct valgrind_files *files, const struct count_part *pa
 void valgrind_files_write_part(struct valgrind_files *files, const struct count_part *part)
 {
 	g_autofree char *path = path_of(files->options, part);
-	if (write_part(files, part, path))
+	g_autoptr(GError) error = NULL;
+	if (replaceable_check(path, &earlier_profile, &error) && write_part(files, part, path))
 		return;
 	g_autofree char *message =
-		g_strdup_printf("Error: cannot write %s: %s", path, g_strerror(errno));
+		error ? g_strdup_printf("Error: %s", error->message)
+		      : g_strdup_printf("Error: cannot write %s: %s", path, g_strerror(errno));
 	valgrind_files_log(files, part->process->pid, message);
 }
 

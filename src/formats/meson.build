@@ -4,6 +4,7 @@ sources += files(
   'callgrind_import.c',
   'callgrind_lines.c',
   'callgrind_names.c',
+  'earlier_export.c',
   'export.c',
   'exporters.c',
   'firefox_export.c',

@@ -8,6 +8,7 @@ sources += files(
   'library.c',
   'merge.c',
   'profile.c',
+  'prune.c',
   'quantity.c',
   'reader.c',
   'samples.c',

@@ -174,20 +174,20 @@ int64_t samples_total(struct profile *profile, uint32_t metric)
 	return total;
 }
 
-void samples_replace_stacks(struct profile *profile, const uint32_t *new_ids)
+void samples_replace_ids(struct profile *profile, enum sample_column which, const uint32_t *new_ids)
 {
 	g_autofree int64_t *replaced = g_new(int64_t, COLUMN_MAX_ROWS);
 	AUTO(sample_scan) scan = sample_scan_new(profile);
 	for (size_t count; (count = sample_scan_next(scan));) {
-		const int64_t *stacks = sample_scan_column(scan, SAMPLE_STACK);
+		const int64_t *ids = sample_scan_column(scan, which);
 		for (size_t i = 0; i < count; i++)
-			replaced[i] = new_ids[stacks[i]];
+			replaced[i] = new_ids[ids[i]];
 
 		g_autoptr(GByteArray) payload = g_byte_array_new();
 		column_put_header(payload, count, scan->columns.count);
 		for (size_t column = 0; column < scan->columns.count; column++) {
 			const struct cursor *content = &scan->columns.content[column];
-			if (column == SAMPLE_STACK) {
+			if (column == which) {
 				column_put_numbers(payload, replaced, count);
 			} else {
 				column_put_varint(payload, cursor_left(content));

@@ -61,5 +61,6 @@ const int64_t *sample_scan_values(struct sample_scan *scan, uint32_t metric);
 /* All samples' values of a metric, combined by its rule. */
 int64_t samples_total(struct profile *profile, uint32_t metric);
 
-/* Changes each sample's stack from `id` to `new_ids[id]`. */
-void samples_replace_stacks(struct profile *profile, const uint32_t *new_ids);
+/* Changes each sample's stack, thread or labels from `id` to `new_ids[id]`. */
+void samples_replace_ids(struct profile *profile, enum sample_column which,
+			 const uint32_t *new_ids);

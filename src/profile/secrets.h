@@ -19,3 +19,6 @@ void profile_mask_secrets(struct profile *profile);
 
 /* Reduces each command to its program, wherever it stands. What `pid 12` describes stays. */
 void profile_hide_arguments(struct profile *profile);
+
+/* A recorder that attached, and a store, say what a run covers in place of its command. */
+bool profile_run_is_described(const struct profile *profile, uint32_t run);

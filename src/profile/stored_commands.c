@@ -86,8 +86,7 @@ static char *program_of(const char *command, GHashTable *process_names)
 	return NULL;
 }
 
-/* A recorder that attached, and a store, say what they cover in place of a command. */
-static bool is_description(const struct profile *profile, uint32_t run)
+bool profile_run_is_described(const struct profile *profile, uint32_t run)
 {
 	const char *command = profile_run(profile, run)->command;
 	if (g_str_has_prefix(command, "pid ")) {
@@ -124,7 +123,7 @@ void profile_hide_arguments(struct profile *profile)
 	table_for_each(id, &profile->tables[PROFILE_PROCESSES])
 		g_hash_table_add(names, (char *)profile_process(profile, id)->name);
 	table_for_each(id, &profile->tables[PROFILE_RUNS]) {
-		if (!is_description(profile, id))
+		if (!profile_run_is_described(profile, id))
 			hide(profile, &ROW(run, PROFILE_RUNS, id)->command, names);
 	}
 	table_for_each(id, &profile->tables[PROFILE_PROCESSES])

@@ -11,6 +11,7 @@ sources += files(
   'disassembly_x86_64.c',
   'estimate.c',
   'event_columns.c',
+  'excerpt.c',
   'flat.c',
   'graph.c',
   'groups.c',

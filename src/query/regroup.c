@@ -176,7 +176,7 @@ static void collapse_stacks(struct collapser *collapser)
 	/* A scan checks the samples' stacks against the table that they refer to. */
 	struct table collapsed = *stacks;
 	*stacks = old;
-	samples_replace_stacks(collapser->profile, new_ids);
+	samples_replace_ids(collapser->profile, SAMPLE_STACK, new_ids);
 	table_for_each(id, &collapser->profile->tables[PROFILE_CONTEXT_COSTS]) {
 		struct context_cost *cost =
 			table_row(&collapser->profile->tables[PROFILE_CONTEXT_COSTS], id);

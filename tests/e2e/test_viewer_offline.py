@@ -57,4 +57,4 @@ def test_what_filters_drop_is_not_in_the_page(tally, page):
     path = export(tally, "--pid", "100", "--exclude", "main")
     page.open(path.as_uri(), focus="absent")
     assert page.total() == 180 * MS and page.textContent("#filters") == "filtered on export"
-    assert not re.search(b"malloc|private|--exclude", unpacked(path))
+    assert not re.search(b"malloc|private|--exclude.{1,3}main|--pid.{1,3}100", unpacked(path))

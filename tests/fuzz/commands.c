@@ -47,6 +47,8 @@ static const struct command {
 	{ cli_export, "export --format sqlite" },
 	{ cli_export, "export --format igprof" },
 	{ cli_export, "export FILE --format tally" },
+	{ cli_export, "export FILE --format tally --focus main --since 10us" },
+	{ cli_export, "export --format html --process a* --collapse-image lib*" },
 	{ compat_run, "callgrind_annotate --tree=both --inclusive=yes" },
 	{ compat_run, "igprof-analyse -d" },
 };

@@ -13,6 +13,7 @@
 #include "record/counters.h"
 #include "target/clock.h"
 #include "target/proc_files.h"
+#include "target/replaceable.h"
 #include "text/units.h"
 
 #define INTERVAL_STEP_MS 100
@@ -259,6 +260,11 @@ int compat_ocount(int argc, char **argv)
 	if (!choose_targets(&count, (char **)operands->pdata, &error) ||
 	    !choose_events(&count, lists, &error) ||
 	    (count.interval_text && !parse_interval(&count, &options, &error)))
+		return cli_fail(error);
+	const struct replaceable rule = { .test = replaceable_is_no_profile,
+					  .kind = "a report, but a profile",
+					  .option = "-f" };
+	if (count.output && !replaceable_check(count.output, &rule, &error))
 		return cli_fail(error);
 	count.out = count.output ? fopen(count.output, "we") : stdout;
 	if (count.out)

@@ -8,8 +8,13 @@
 #include "compat/compat.h"
 #include "compat/oprofile/text.h"
 #include "formats/folder.h"
+#include "profile/prune.h"
+#include "profile/secrets.h"
 #include "profile/writer.h"
+#include "query/excerpt.h"
 #include "query/scan.h"
+#include "symbols/kernel_addresses.h"
+#include "target/private_file.h"
 
 #define SAMPLES_PATH OP_SYSTEM_DIRECTORY "/samples/" OP_CURRENT "/archive" FOLDER_SUFFIX
 
@@ -17,9 +22,10 @@ struct archive {
 	struct op_input *input;
 	const struct output_tree *tree; /* NULL to list the files only */
 	bool *has_samples;		/* by image */
+	bool is_partial;		/* the specification leaves samples out */
 };
 
-static bool keep_chosen_samples(const struct archive *archive, GError **error)
+static bool keep_chosen_samples(struct archive *archive, GError **error)
 {
 	struct profile *profile = archive->input->profile;
 	AUTO(query) query = query_new(profile, NULL, NULL, error);
@@ -36,7 +42,9 @@ static bool keep_chosen_samples(const struct archive *archive, GError **error)
 		table_for_each(metric, &profile->tables[PROFILE_METRICS])
 			is_meant |= values[metric - 1] &&
 				    op_input_event(archive->input, run, metric)->name;
-		if (!is_meant || !op_input_keeps(archive->input, &sample))
+		bool is_kept = is_meant && op_input_keeps(archive->input, &sample);
+		archive->is_partial |= is_meant && !is_kept;
+		if (!is_kept)
 			continue;
 		samples_add(profile, &sample, values);
 		archive->has_samples[profile_location(profile, profile_stack(profile, sample.stack)
@@ -100,9 +108,8 @@ static bool copy_image(const struct archive *archive, const struct image *image,
 	       (!debug || copy_file(archive, debug, by_id ?: debug->path, error));
 }
 
-static bool write_samples(const struct archive *archive, GError **error)
+static bool check_unused(const struct archive *archive, GError **error)
 {
-	const char *note = OP_SYSTEM_DIRECTORY "/" OP_PROCESSOR_FILE;
 	g_autofree char *folder = g_build_filename(archive->tree->path, OP_SYSTEM_DIRECTORY,
 						   "samples", OP_CURRENT, NULL);
 	g_autoptr(GPtrArray) present = folder_list(folder, NULL);
@@ -110,10 +117,22 @@ static bool write_samples(const struct archive *archive, GError **error)
 		return error_set(error, EEXIST,
 				 "%s holds samples already; choose another --output-directory",
 				 folder);
+	return true;
+}
+
+static bool write_samples(const struct archive *archive, GError **error)
+{
+	const char *note = OP_SYSTEM_DIRECTORY "/" OP_PROCESSOR_FILE;
+	if (archive->is_partial) {
+		excerpt_add_gaps(archive->input->profile, "a profile specification");
+		profile_prune(archive->input->profile, false);
+	}
 	FILE *out = output_tree_create(archive->tree, SAMPLES_PATH, error);
 	if (!out)
 		return false;
-	fchmod(fileno(out), 0600);
+	private_file_protect(fileno(out));
+	profile_mask_secrets(archive->input->profile);
+	kernel_addresses_hide(archive->input->profile, true);
 	AUTO(profile_writer)
 	writer = profile_writer_new(archive->input->profile, fileno(out), "the archive");
 	bool is_written = profile_writer_finish(writer, error);
@@ -130,10 +149,11 @@ static bool write_archive(struct op_input *input, const char *folder, GError **e
 {
 	g_autofree bool *has_samples = g_new0(bool, profile_count(input->profile, PROFILE_IMAGES));
 	SCOPED(output_tree) tree = { .fd = -1 };
-	struct archive archive = { input, folder ? &tree : NULL, has_samples };
+	struct archive archive = { .input = input,
+				   .tree = folder ? &tree : NULL,
+				   .has_samples = has_samples };
 	if (!keep_chosen_samples(&archive, error) ||
-	    (folder &&
-	     (!output_tree_init(&tree, folder, error) || !write_samples(&archive, error))))
+	    (folder && (!output_tree_init(&tree, folder, error) || !check_unused(&archive, error))))
 		return false;
 	for (size_t i = 0; !folder && i < input->files->len; i++) {
 		op_text_cell(stdout, input->files->pdata[i], 0);
@@ -144,7 +164,8 @@ static bool write_archive(struct op_input *input, const char *folder, GError **e
 		if (has_samples[id] && *image->path == '/' && !copy_image(&archive, image, error))
 			return false;
 	}
-	return true;
+	/* Last, since it gives the images new ids. */
+	return !folder || write_samples(&archive, error);
 }
 
 int compat_oparchive(int argc, char **argv)

@@ -1,5 +1,6 @@
 /* operf: tally record, into a session. */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include "compat/oprofile/session.h"
 #include "daemon/store.h"
 #include "formats/folder.h"
+#include "target/private_file.h"
 #include "target/recording.h"
 
 struct operf {
@@ -34,6 +36,11 @@ static bool rotate(const struct operf *operf, GError **error)
 	rmdir(previous);
 	g_autofree char *moved =
 		deleted ? store_clear(&operf->current, operf->name, previous, error) : NULL;
+	int folder = moved ? open(previous, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+	if (folder >= 0) {
+		private_file_hand_over(folder);
+		close(folder);
+	}
 	return moved;
 }
 
@@ -57,8 +64,11 @@ static bool take_session(struct operf *operf, GError **error)
 	g_autofree char *current = op_session_path(operf->directory, OP_CURRENT);
 	g_autoptr(GError) cause = NULL;
 	operf->name = folder_name_file();
-	if (store_init(&operf->current, current, &cause))
+	private_file_make_folders(current, 0700);
+	if (store_init(&operf->current, current, &cause)) {
+		private_file_protect(operf->current.lock);
 		return true;
+	}
 	if (cause->code != EBUSY)
 		return error_set(error, cause->code, "%s", cause->message);
 	return error_set(error, EBUSY,

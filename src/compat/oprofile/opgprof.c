@@ -125,6 +125,11 @@ static bool choose_image(struct gmon *gmon, GError **error)
 	return gmon->image || op_input_refuse_empty(gmon->tables->input, error);
 }
 
+static bool is_gmon(GBytes *head, const void *unused)
+{
+	return g_str_has_prefix(g_bytes_get_data(head, NULL), "gmon");
+}
+
 int compat_opgprof(int argc, char **argv)
 {
 	struct op_reading reading = { 0 };
@@ -144,7 +149,8 @@ int compat_opgprof(int argc, char **argv)
 	tables = op_tables_new(&reading, &(struct op_request){ "tgid,cpu", .with_edges = true },
 			       (char **)words->pdata, &error);
 	struct gmon gmon = { .tables = tables };
-	SCOPED(output) output = { 0 };
+	SCOPED(output)
+	output = { .replaces = { .test = is_gmon, .kind = "a gmon.out file", .option = "-o" } };
 	if (!tables || !cli_parse_share("--threshold", threshold, &gmon.threshold, &error) ||
 	    !choose_image(&gmon, &error) ||
 	    !output_open(&output, path, (char *[]){ (char *)gmon.image, NULL }, &error))

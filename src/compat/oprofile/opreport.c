@@ -146,7 +146,10 @@ int compat_opreport(int argc, char **argv)
 	if (status >= 0)
 		return status;
 	g_autoptr(GError) error = NULL;
-	SCOPED(output) output = { 0 };
+	SCOPED(output)
+	output = { .replaces = { .test = replaceable_is_no_profile,
+				 .kind = "a report, but a profile",
+				 .option = "-o" } };
 	if (!prepare(&command, (char **)words->pdata, &error) ||
 	    !output_open(&output, command.output,
 			 (char *[]){ report->tables->input->directory, NULL }, &error))
