@@ -67,7 +67,13 @@ says how many stacks were cut and how many samples were lost.
 # FILES
 
 _profile.tally_
-	The profile that is written and read unless another is named.
+	The profile that is written and read unless another is named. Only its owner can read it.
+
+_profile.tally.old_, _profile.tally.failed_
+	The profile before it. That of a failed run does not displace a good one.
+
+_profile.PID.tally_
+	The profile of a recorder that found its path in use by another.
 
 @CONFIGURATION@
 	The settings of the service; see *tally.conf*(5).
