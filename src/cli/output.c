@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "target/output_file.h"
 #include "target/private_file.h"
 
 static const char *volatile unfinished_file;
@@ -78,15 +79,16 @@ bool output_open(struct output *output, const char *path, char *const *inputs, G
 		return error_set(error, 0,
 				 "cannot write %s: it is also an input; choose another -o",
 				 output->name);
-	if (!standard && !replaceable_check(path, &output->replaces, error))
-		return false;
+	if (!standard && !output_file_is_stream(path))
+		return replaceable_check(path, &output->replaces, error) &&
+		       open_temporary(output, exists ? &old : NULL, error);
+	output->stream = standard ? stdout : fopen(path, "ae");
+	if (!output->stream)
+		return write_error(output, error);
 	/* A shell has just made it, with its own idea of the mode. */
-	if (standard && output->is_private && exists && !old.st_size)
-		private_file_protect(STDOUT_FILENO);
-	if (!standard && (!exists || S_ISREG(old.st_mode)))
-		return open_temporary(output, exists ? &old : NULL, error);
-	output->stream = standard ? stdout : fopen(path, "we");
-	return output->stream || write_error(output, error);
+	if (output->is_private && exists && !old.st_size)
+		private_file_protect(fileno(output->stream));
+	return true;
 }
 
 bool output_commit(struct output *output, GError **error)

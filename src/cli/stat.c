@@ -149,14 +149,11 @@ static bool understand(struct stat_run *run, char **operands, GError **error)
 	const struct replaceable rule = { .test = is_earlier_output,
 					  .kind = "an output of tally stat",
 					  .option = "-o" };
-	if (run->output && !g_str_equal(run->output, "-") &&
-	    !replaceable_check(run->output, &rule, error))
-		return false;
 	if (run->output)
-		run->printer.out =
-			g_str_equal(run->output, "-") ? stdout : fopen(run->output, "we");
-	return run->printer.out ||
-	       error_set(error, errno, "cannot write %s: %s", run->output, g_strerror(errno));
+		run->printer.out = g_str_equal(run->output, "-")
+					   ? stdout
+					   : replaceable_open(run->output, &rule, error);
+	return run->printer.out;
 }
 
 static struct engine *start_engine(void *context, struct recording *recording, pid_t child,

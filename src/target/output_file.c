@@ -24,8 +24,7 @@ int output_file_create_spare(const char *path, char **spare_path)
 	return fd;
 }
 
-/* /dev/stdout and /dev/fd/3 may lead to a regular file, but are not names to replace. */
-static bool is_stream(const char *path)
+bool output_file_is_stream(const char *path)
 {
 	struct stat status;
 	if (stat(path, &status))
@@ -40,7 +39,7 @@ bool output_file_init_as_own(struct output_file *file, const char *path, GError 
 {
 	*file = (struct output_file){ .fd = -1,
 				      .path = g_strdup(path),
-				      .is_stream = is_stream(path),
+				      .is_stream = output_file_is_stream(path),
 				      .created_ns = clock_read(CLOCK_REALTIME) };
 	if (!*path || g_str_equal(path, "-"))
 		return error_set(

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "profile/chunk.h"
+#include "target/output_file.h"
 
 /* Enough for all pages of an SQLite export's schema. */
 #define HEAD_SIZE (256 << 10)
@@ -41,6 +42,17 @@ bool replaceable_check(const char *path, const struct replaceable *rule, GError 
 		       error, EEXIST,
 		       "cannot replace %s: it is not %s; remove it, or choose another file with %s",
 		       path, rule->kind, rule->option);
+}
+
+FILE *replaceable_open(const char *path, const struct replaceable *rule, GError **error)
+{
+	bool is_stream = output_file_is_stream(path);
+	if (!is_stream && !replaceable_check(path, rule, error))
+		return NULL;
+	FILE *file = fopen(path, is_stream ? "ae" : "we");
+	if (!file)
+		error_set(error, errno, "cannot write %s: %s", path, g_strerror(errno));
+	return file;
 }
 
 /* A full disk may have left less than the whole magic number. */

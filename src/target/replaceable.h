@@ -1,6 +1,8 @@
 /* An output may take the place only of a file of its own kind, or of an empty one. */
 #pragma once
 
+#include <stdio.h>
+
 #include "profile/error.h"
 
 /* `head` is the start of the file, with a NUL after it. */
@@ -15,6 +17,9 @@ struct replaceable {
 
 /* Fails for a regular file with something else in it, or one that cannot be read. */
 bool replaceable_check(const char *path, const struct replaceable *rule, GError **error);
+
+/* Opens a report that is written bit by bit. A stream is added to, and a file checked first. */
+FILE *replaceable_open(const char *path, const struct replaceable *rule, GError **error);
 
 bool replaceable_is_profile(GBytes *head, const void *unused);
 

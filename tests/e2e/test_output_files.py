@@ -160,6 +160,19 @@ def test_pipes_and_devices_are_written_as_they_are(user_tally):
     assert names(user_tally) == ["copy", "pipe"]
 
 
+@pytest.mark.parametrize("command, mention", [
+    ("export --format folded -o /dev/stdout given.tally", "main;work"),
+    pytest.param("stat -o /dev/stdout -- true", "elapsed", marks=needs_root),
+    pytest.param("compat ocount -e page-faults -f /dev/fd/1 true", "page-faults", marks=needs_root)])
+def test_log_behind_a_descriptor_is_added_to(tally, command, mention):
+    write_given(tally)
+    log = tally.directory / "log"
+    log.write_text("earlier\n")
+    with open(log, "a") as out:
+        tally(*command.split(), stdout=out)
+    assert log.read_text().startswith("earlier\n") and mention in log.read_text()
+
+
 def test_read_only_folder_is_refused_before_the_command_runs(user_tally):
     user_tally.finish(user_tally.spawn("mkdir", "-m", "555", "shut"))
     error = user_tally.error("heap", "-o", "shut/out", "--", "touch", "ran", status=125)

@@ -264,15 +264,14 @@ int compat_ocount(int argc, char **argv)
 	const struct replaceable rule = { .test = replaceable_is_no_profile,
 					  .kind = "a report, but a profile",
 					  .option = "-f" };
-	if (count.output && !replaceable_check(count.output, &rule, &error))
+	count.out = count.output ? replaceable_open(count.output, &rule, &error) : stdout;
+	if (!count.out)
 		return cli_fail(error);
-	count.out = count.output ? fopen(count.output, "we") : stdout;
-	if (count.out)
-		status = supervisor_run(
-			&options, &(struct supervisor_job){ "stat", count.targets.command,
-							    count.targets.description, start_engine,
-							    &count, watch, take_counts });
-	if (count.out && !ferror(count.out) && !fclose(count.out))
+	status = supervisor_run(&options,
+				&(struct supervisor_job){ "stat", count.targets.command,
+							  count.targets.description, start_engine,
+							  &count, watch, take_counts });
+	if (!ferror(count.out) && !fclose(count.out))
 		return status;
 	cli_say("cannot write %s: %s", count.output ?: "the counts", g_strerror(errno));
 	return CLI_ERROR;
