@@ -66,12 +66,18 @@ static bool has_succeeded(struct occupant *occupant)
 	return true;
 }
 
+bool output_place_holds_good_profile(const char *path)
+{
+	SCOPED(occupant) occupant = occupant_open(path, O_RDONLY);
+	return has_succeeded(&occupant);
+}
+
 static char *choose_earlier_name(const char *path, struct occupant *occupant)
 {
 	g_autofree char *old_path = g_strconcat(path, ".old", NULL);
-	SCOPED(occupant) old = occupant_open(old_path, O_RDONLY);
-	return has_succeeded(occupant) || !has_succeeded(&old) ? g_steal_pointer(&old_path)
-							       : g_strconcat(path, ".failed", NULL);
+	if (has_succeeded(occupant) || !output_place_holds_good_profile(old_path))
+		return g_steal_pointer(&old_path);
+	return g_strconcat(path, ".failed", NULL);
 }
 
 static bool check_earlier_name(const char *name, GError **error)

@@ -14,6 +14,9 @@
 /* Fails if that would replace something that is not a profile. */
 bool output_place_check(const char *path, GError **error);
 
+/* Whether the file is a whole profile of commands that succeeded. */
+bool output_place_holds_good_profile(const char *path);
+
 /* Each returns whether the file has left its spare name. */
 bool output_place_take(struct output_file *file);
 bool output_place_take_if_free(struct output_file *file); /* of all but an empty file */

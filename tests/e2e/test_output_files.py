@@ -163,7 +163,8 @@ def test_pipes_and_devices_are_written_as_they_are(user_tally):
 @pytest.mark.parametrize("command, mention", [
     ("export --format folded -o /dev/stdout given.tally", "main;work"),
     pytest.param("stat -o /dev/stdout -- true", "elapsed", marks=needs_root),
-    pytest.param("compat ocount -e page-faults -f /dev/fd/1 true", "page-faults", marks=needs_root)])
+    pytest.param("compat ocount -e page-faults -f /dev/fd/1 true", "page-faults",
+                 marks=needs_root)])
 def test_log_behind_a_descriptor_is_added_to(tally, command, mention):
     write_given(tally)
     log = tally.directory / "log"
@@ -196,6 +197,27 @@ def test_failed_runs_leave_the_last_good_profile(any_tally, failure):
     any_tally("heap", "--", "true", "mended")
     assert command_of(any_tally, "profile.tally.old") == "true good"
     assert command_of(any_tally, "profile.tally") == "true mended"
+
+
+def test_failed_runs_of_operf_leave_the_last_good_session(any_tally):
+    def command_in(session):
+        [path] = (any_tally.directory / "oprofile_data/samples" / session).glob("*.tally")
+        return command_of(any_tally, path)
+
+    any_tally("compat", "operf", "true")
+    for number in range(3):
+        any_tally("compat", "operf", "false", number, status=None)
+    assert [command_in(name) for name in ("previous", "previous.failed", "current")] == \
+        ["true", "false 1", "false 2"]
+
+
+@needs_root
+def test_user_goes_on_with_the_files_of_sudo(tally, user_tally):
+    for command in "compat operf true", "heap -- true":
+        for _ in range(2):
+            tally(*command.split(), env=SUDO, cwd=user_tally.directory)
+        user_tally(*command.split())
+    assert {path.stat().st_uid for path in user_tally.directory.rglob("*")} == {NOBODY}
 
 
 def test_killed_recorder_leaves_the_last_good_profile(tally):

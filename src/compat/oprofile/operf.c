@@ -10,8 +10,11 @@
 #include "compat/oprofile/session.h"
 #include "daemon/store.h"
 #include "formats/folder.h"
+#include "target/output_place.h"
 #include "target/private_file.h"
 #include "target/recording.h"
+
+#define FAILED_SESSION "previous.failed"
 
 struct operf {
 	const char *directory, *pid, *vmlinux;
@@ -26,11 +29,32 @@ static void operf_deinit(struct operf *operf)
 	g_free(operf->name);
 }
 
+static bool has_good_run(const char *session)
+{
+	g_autoptr(GPtrArray) paths = store_list(session);
+	for (size_t i = 0; i < paths->len; i++) {
+		if (output_place_holds_good_profile(paths->pdata[i]))
+			return true;
+	}
+	return false;
+}
+
+/* A session that only failed does not displace a good one. */
+static char *choose_previous(const struct operf *operf)
+{
+	g_autofree char *previous = op_session_path(operf->directory, "previous");
+	if (has_good_run(operf->current.path) || !has_good_run(previous))
+		return g_steal_pointer(&previous);
+	cli_say("the failed run is now session:" FAILED_SESSION
+		"; session:previous is still the last good one");
+	return op_session_path(operf->directory, FAILED_SESSION);
+}
+
 static bool rotate(const struct operf *operf, GError **error)
 {
 	if (!store_measure(&operf->current).file_count)
 		return true;
-	g_autofree char *previous = op_session_path(operf->directory, "previous");
+	g_autofree char *previous = choose_previous(operf);
 	g_autofree char *deleted =
 		store_clear(&(struct store){ .path = previous }, NULL, NULL, error);
 	rmdir(previous);
