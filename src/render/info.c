@@ -1,6 +1,7 @@
 #include "render/info.h"
 
 #include "profile/gaps.h"
+#include "profile/series_files.h"
 #include "query/summary.h"
 
 static json_t *add_list(json_t *object, const char *key)
@@ -51,6 +52,8 @@ static void describe_runs(json_t *runs, const struct profile *profile)
 		describe_run(add_entry(runs), profile_run(profile, id));
 	table_for_each(id, &profile->tables[PROFILE_SETTINGS]) {
 		const struct setting *setting = profile_setting(profile, id);
+		if (g_str_equal(setting->name, SERIES_FILE_SETTING))
+			continue;
 		g_autoptr(json_t) name = json_text(setting->name);
 		json_set_text(json_object_get(json_array_get(runs, setting->run - 1), "settings"),
 			      json_string_value(name), setting->value);

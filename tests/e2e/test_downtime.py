@@ -19,6 +19,7 @@ def test_rotation_is_no_gap(tally, folder):
     for options in (), ("--since", at(5), "--until", at(30)), ("--until", at(15)):
         assert gap_kinds(tally, *options, folder) == []
     assert not tally("report", folder).stderr
+    assert "series-file" not in tally("info", folder).stdout
 
 
 @pytest.mark.parametrize("since, until, expected", [
