@@ -405,6 +405,7 @@ def test_full_disk_keeps_what_was_recorded(daemon, tally):
     daemon.work()
     daemon.ctl("flush")
     assert tally.folded(daemon.folder).through("sixty").total() == about(240)
+    assert "downtime" in gap_kinds(tally, daemon.folder)
 
 
 def test_other_users_can_neither_steer_nor_read(daemon, user_tally):

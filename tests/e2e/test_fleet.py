@@ -3,11 +3,13 @@ import itertools
 import json
 import random
 import re
+import shutil
+import subprocess
 
 import pytest
 
 from clickhouse import CLUSTER, READER, reserved_port
-from harness import HEAP_FLAGS, MS, ROOT, needs_root, run, wait_until
+from harness import HEAP_FLAGS, MS, ROOT, let_run, needs_root, run, wait_until
 from profile_file import HEAP, SECOND
 from stand_ins import MIDNIGHT, gap_kinds, recording
 from viewing import ask, serve
@@ -282,15 +284,20 @@ def test_arguments_stay_on_the_host(tally, cluster, database, url):
             "quiet\tapp", "frank\tapp --in private.txt --token ***"]
 
 
+def everything_in(cluster, database):
+    return "".join(cluster.shards[0].sql(f"SELECT * FROM {database}.{table}")
+                   for table in ("locations", "stacks", "samples", "profiles", "gaps"))
+
+
 def test_what_was_filtered_out_stays_on_the_host(tally, cluster, database, url):
     profile = recording("web").spin("main;shown", 1).spin("main;private_function", 1)
     profile.spin("main;other", 1, thread=profile.thread(200, process="private_process"))
     profile.write(tally.profile)
     tally("export", "--format", "tally", "-o", "part", "--focus", "shown")
     tally("push", "--to", url, "part")
-    stored = "".join(cluster.shards[0].sql(f"SELECT * FROM {database}.{table}")
-                     for table in ("locations", "stacks", "samples", "profiles", "gaps"))
+    stored = everything_in(cluster, database)
     assert "shown" in stored and "private" not in stored
+    assert gap_kinds(tally, url) == ["filtered"]
 
 
 def test_reader_with_a_password(tally, url):
@@ -355,6 +362,26 @@ def test_daemon_fills_the_store(tally, url, cgroup, build):
                         url).through("spin") == tally.folded("data").through("spin")
     assert "2 had nothing new" in tally("push", "--to", url, "data").stderr
     assert gap_kinds(tally, url) == gap_kinds(tally, "data") == ["downtime"]
+
+
+@needs_root
+@pytest.mark.parametrize("scope", ["--image", "--cgroup"])
+def test_daemon_pushes_no_arguments_and_no_other_process(tally, cluster, database, url, cgroup,
+                                                         own_program, scope):
+    server = own_program("server.c")
+    outsider = shutil.copy(server, tally.directory / "private_program")
+    daemon = tally.start("daemon", "data", scope, server if scope == "--image" else cgroup.path,
+                         "-F", "999", "--to", url)
+    assert "recording" in daemon.stderr.readline()
+    for command in [outsider], [*cgroup.enter, server, "private_argument"]:
+        process = tally.spawn(*command, stdin=subprocess.PIPE)
+        let_run(int(process.stdout.readline()), 100)
+        tally.finish(process)
+    tally("ctl", "data", "stop")
+    wait_until(lambda: "1 pushed" in tally("ctl", "data", "status").stdout, "the push")
+    assert "private_argument" in tally("info", "data").stdout
+    stored = everything_in(cluster, database)
+    assert "spin" in stored and "private_" not in stored
 
 
 def test_the_viewer_compares_two_versions(tally, page, url):

@@ -149,7 +149,7 @@ def test_folder_joined_into_one_export(tally, totals, url):
           f"@{MIDNIGHT + 25}", folder)
     assert totals("joined", files[1], "part") == {(33, "lost_samples")}
     assert totals("earlier", files[2], files[0]) == {(33, "lost_samples")}
-    assert totals("earlier") == {(26, *gap_kinds(tally, "earlier"))}
+    assert totals("earlier") == {(26, "file_cut", "lost_samples")}
     tally("push", "--to", url, "joined")
     assert "3 had nothing new" in tally("push", "--to", url, folder).stderr
     assert tally.folded("--label=order=", url) == tally.folded(folder)
