@@ -1,36 +1,50 @@
-"""Measured figures, their targets, and the Markdown table that shows them."""
+"""Measured figures, their targets, and the verdicts on them."""
+import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bench.intervals import Interval
+
 RELATIONS = {"<": operator.lt, "≤": operator.le, "≥": operator.ge}
+MET, MISSED, UNDECIDED = "met", "MISSED", "undecided"
+
+Target = tuple[str, float]  # ("≤", 1.05)
+
+
+def judge(target: Target, low: float, high: float) -> str:
+    relation, limit = target
+    ends = [RELATIONS[relation](end, limit) for end in (low, high)]
+    return MET if all(ends) else UNDECIDED if any(ends) else MISSED
 
 
 @dataclass(frozen=True)
 class Figure:
-    workload: str
-    name: str
+    name: str  # says the peer and the rate, so that a row stands alone
     value: float
     layout: str  # formats the value and the target: "{:.2f} s"
-    target: tuple[str, float] | None = None  # ("≤", 1.05)
+    commands: Sequence[str]  # the lines that were measured
+    target: Target | None = None
     detail: str = ""  # the measurements behind the value
+    runs: int = 1
+    interval: Interval | None = None  # sizes and counts have none
+    workload: str = ""  # filled in by the runner
 
     @property
-    def missed(self) -> bool:
-        return self.target is not None and not RELATIONS[self.target[0]](self.value, self.target[1])
+    def verdict(self) -> str:
+        if not self.target:
+            return ""
+        if self.interval:
+            return judge(self.target, self.interval.low, self.interval.high)
+        return judge(self.target, self.value, self.value)
 
-    def cells(self) -> list[str]:
-        target = verdict = ""
-        if self.target:
-            target = f"{self.target[0]} {self.layout.format(self.target[1])}"
-            verdict = "MISSED" if self.missed else "met"
-        return [self.workload, self.name, self.layout.format(self.value), target, verdict,
-                self.detail]
+    def describe_interval(self) -> str:
+        if not self.interval or math.isinf(self.interval.high):
+            return ""
+        return " to ".join(map(self.layout.format, (self.interval.low, self.interval.high)))
 
 
-def markdown_table(figures: Iterable[Figure]) -> str:
-    rows = [["Workload", "Figure", "Measured", "Target", "Verdict", "Detail"],
-            *(figure.cells() for figure in figures)]
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    rows.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
+def span(figures: Sequence[Figure], name: str, layout: str) -> str:
+    """The least and the greatest value of that name, for a sentence: "14 to 16"."""
+    values = [figure.value for figure in figures if figure.name == name]
+    return " to ".join(dict.fromkeys(map(layout.format, (min(values), max(values)))))

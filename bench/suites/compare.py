@@ -1,60 +1,79 @@
-"""The verdicts of `tally compare -m cpu --fail-over 1%` on gzip, with this machine's noise."""
+"""The verdicts of `tally compare` on gzip's time, and on a Go program's varying count."""
 import collections
 import json
-import random
+import shutil
 import statistics
-import subprocess
 from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
-from bench.figures import Figure
-from bench.measure import Context, check
+from bench import programs
+from bench.context import Context, Workload
+from bench.figures import Figure, Target
+from bench.measure import CommandFailed
 
 WORDS = 200_000
-ERROR_STATUS = 2
-
-
-def gzip(context: Context, scale: float) -> str:
-    noise = random.Random(1)
-    words = [noise.randbytes(noise.randint(1, 5)).hex() for _ in range(5000)]
-    name = f"words-{scale}.txt"
-    (context.directory / name).write_text(" ".join(noise.choices(words, k=int(WORDS * scale))))
-    return f"gzip --stdout {name}"
-
-
-def compare(context: Context, old: str, new: str, max_time: str) -> Any:
-    command = [str(context.tally), "compare", "-m", "cpu", "--fail-over", "1%",
-               "--max-time", max_time, "--format", "json", old, new]
-    result = subprocess.run(command, cwd=context.directory, stdin=subprocess.DEVNULL,
-                            capture_output=True, text=True)
-    if result.returncode == ERROR_STATUS or not result.stdout:
-        check(command, result.returncode, result.stderr)
-    return json.loads(result.stdout)
+GO_PROGRAM = Path(__file__).parents[2] / "tests" / "programs" / "keys.go"
+AT_ONCE = 2  # halves the time, and gives each try a busy neighbour, as on a shared runner
+VERDICT_STATUSES = 0, 1, 3  # pass, fail and inconclusive
 
 
 def describe(results: list[Any]) -> str:
     verdicts = collections.Counter(result["verdict"] for result in results)
-    pairs = statistics.median(result["runs"]["count"] for result in results)
-    time = statistics.median(result["total"]["old"] for result in results)
-    width = statistics.median(result["total"]["noise"] / result["total"]["old"]
-                              for result in results)
-    return (", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common()) +
-            f"; {pairs:.0f} pairs of {time / 1e6:.0f} ms, interval ±{width:.1%}")
+    text = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
+    # Counts that happened to repeat exactly have no interval.
+    if not (means := [result for result in results if "runs" in result]):
+        return text
+    pairs = statistics.median(result["runs"]["count"] for result in means)
+    millions = statistics.median(result["total"]["old"] for result in means) / 1e6
+    unit = "ms" if means[0]["unit"] == "ns" else "million instructions"
+    width = statistics.median(result["total"]["noise"] / result["total"]["old"] for result in means)
+    return f"{text}; {pairs:.0f} pairs of {millions:.0f} {unit}, interval ±{width:.1%}"
 
 
-# The new side's share of the work, the tries, the time for each, and the target for the failures.
-CASES: dict[str, tuple[float, int, str, tuple[str, float] | None]] = {
-    "itself": (1, 20, "5s", ("≤", 0)),
-    "slower-50": (1.5, 5, "20s", ("≥", 5)),
-    "slower-10": (1.1, 2, "20s", None),
-}
+def run_at_once(context: Context, line: str, copies: int) -> list[Any]:
+    with ExitStack() as stack:
+        processes = [stack.enter_context(context.start(line, stdout=PIPE, stderr=PIPE))
+                     for _ in range(copies)]
+        results = []
+        for process in processes:
+            output, messages = process.communicate()
+            if process.returncode not in VERDICT_STATUSES:
+                raise CommandFailed(f"{line} exited with {process.returncode}:\n{messages}")
+            results.append(json.loads(output))
+    return results
 
 
-def run(context: Context) -> Iterator[Figure]:
-    for name in context.select(CASES):
-        scale, tries, max_time, target = CASES[name]
-        old, new = gzip(context, 1), gzip(context, scale)
-        results = [compare(context, old, new, max_time) for _ in range(tries)]
-        failures = sum(result["verdict"] == "fail" for result in results)
-        yield Figure(name, f"called a regression, of {tries}", failures, "{:.0f}", target,
-                     describe(results))
+def count_regressions(context: Context, arguments: str, tries: int, target: Target | None
+                      ) -> Figure:
+    line = f"tally compare --format json {arguments}"
+    results: list[Any] = []
+    while missing := context.sized(tries) - len(results):
+        results += run_at_once(context, line, min(missing, AT_ONCE))
+    failures = sum(result["verdict"] == "fail" for result in results)
+    return Figure("runs that called it a regression", failures, "{:.0f}", [line], target,
+                  describe(results), len(results))
+
+
+def gzip(work: float, tries: int, max_time: str, target: Target | None, context: Context
+         ) -> Iterator[Figure]:
+    """The new side has `work` times the input of the old."""
+    old, new = (programs.gzip(context, round(WORDS * share)) for share in (1, work))
+    yield count_regressions(context, f"-m cpu --fail-over 1% --max-time {max_time} '{old}' '{new}'",
+                            tries, target)
+
+
+def go_against_itself(context: Context) -> Iterator[Figure]:
+    shutil.copy(GO_PROGRAM, context.directory)
+    context.prepare("go build -o keys keys.go")
+    yield count_regressions(context, "--fail-over 0.5% --max-time 4s ./keys ./keys", 20, ("≤", 0))
+
+
+WORKLOADS = {
+    "gzip-itself": Workload(partial(gzip, 1, 20, "3s", ("≤", 0)), 30, is_fixed=True),
+    "gzip-50%-slower": Workload(partial(gzip, 1.5, 5, "20s", ("≥", 5)), 10, is_fixed=True),
+    "gzip-10%-slower": Workload(partial(gzip, 1.1, 2, "10s", None), 10, is_fixed=True),
+    "go-itself": Workload(go_against_itself, 35, is_fixed=True)}

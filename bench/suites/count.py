@@ -1,115 +1,67 @@
 """`tally count` beside Callgrind, in wall time, with the writing of the profile."""
-import random
-import statistics
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
-from bench.figures import Figure
-from bench.measure import MB, Command, Context, Usage, median
-from bench.suites.heap import map_and_string
+from bench import intervals, programs
+from bench.context import PROFILE, Context, Workload
+from bench.figures import Figure, span
+from bench.measure import Watch, proportional_memory
+from bench.rounds import Question, describe_bytes
 
-
-# Callgrind needs up to a minute for each of these, and so runs once.
-def gzip(context: Context) -> Command:
-    noise = random.Random(1)
-    words = [noise.randbytes(noise.randint(1, 5)).hex() for _ in range(5000)]
-    (context.directory / "words.txt").write_text(" ".join(noise.choices(words, k=1_200_000)))
-    return ["gzip", "--stdout", "words.txt"]
+PEERS = ["valgrind --version"]
+CALLGRIND = "valgrind --tool=callgrind --callgrind-out-file=callgrind.out"
+FASTER = "times faster than Callgrind"
 
 
-def sqlite3(context: Context) -> Command:
-    return ["sqlite3", ":memory:", """
-        create table item(id integer primary key, kind integer, name text);
-        with recursive n(i) as (select 1 union all select i + 1 from n limit 200000)
-            insert into item select i, i * 7919 % 1000, hex(i * 2654435761 % 1000003) from n;
-        create index by_name on item(name);
-        select count(*) from item a join item b on a.name = b.name where a.kind < 500;"""]
+def cc1plus(context: Context) -> str:
+    context.copy_source("map_and_string.cc")
+    return programs.cc1plus(context, "map_and_string.cc", "-O1")
 
 
-def python3(context: Context) -> Command:
-    return ["/usr/bin/python3", "-c", """if True:
-        import json, re
-        for round in range(6):
-            rows = [{"id": i, "name": f"row {i * 7919 % 10007}"} for i in range(25000)]
-            rows = sorted(json.loads(json.dumps(rows)), key=lambda row: row["name"])
-            sum(len(re.sub(r"\\d+", "#", row["name"])) for row in rows)"""]
-
-
-def cc1plus(context: Context) -> Command:
-    source = Path(__file__).resolve().parents[1] / "map_and_string.cc"
-    context.output(["g++", "-E", source, "-o", "unit.ii"])
-    compiler = context.output(["g++", "-print-prog-name=cc1plus"]).strip()
-    return [compiler, "-quiet", "-fpreprocessed", "-O1", "unit.ii", "-o", "unit.s"]
-
-
-WORKLOADS = {"gzip": gzip, "sqlite3": sqlite3, "python3": python3, "cc1plus": cc1plus}
-
-
-def wall(usage: Usage) -> float:
-    return usage.wall
-
-
-def counted(context: Context, command: Command, *options: str) -> Usage:
-    (context.directory / "profile.tally").unlink(missing_ok=True)
-    return context.measure([context.tally, "count", *options, "--", *command])
-
-
-def proportional_memory(pid: int) -> int:
-    """Of a process and its children, with each shared page counted once."""
-    try:
-        children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        own = Path(f"/proc/{pid}/smaps_rollup").read_text().partition("Pss:")[2].split()
-    except OSError:
-        return 0
-    return int(own[0] if own else 0) * 1024 + sum(map(proportional_memory, map(int, children)))
-
-
-def peak_memory(context: Context, command: Command) -> int:
-    """Of the recorder and the program together."""
-    peak = 0
-
-    def watch(pid: int) -> None:
-        nonlocal peak
-        while memory := proportional_memory(pid):
-            peak = max(peak, memory)
-
-    context.measure([context.tally, "count", "--", *command], watch)
-    return peak
-
-
-def compare(context: Context, name: str, ratios: list[float]) -> Iterator[Figure]:
-    command = WORKLOADS[name](context)
-    runs = context.take_turns({"alone": lambda: context.measure(command),
-                               "tally": lambda: counted(context, command)})
-    theirs = context.measure(["valgrind", "--tool=callgrind", *command])
-    alone, ours = median(runs["alone"], wall), median(runs["tally"], wall)
-    ratios.append(theirs.wall / ours)
-    yield Figure(name, "times faster than Callgrind", ratios[-1], "{:.1f}×", ("≥", 10),
-                 f"alone {alone:.2f} s, tally {ours:.2f} s, Callgrind {theirs.wall:.1f} s")
-    memory = peak_memory(context, command)
-    yield Figure(name, "memory, to Callgrind's", memory / theirs.peak_memory, "{:.2f}×", ("<", 1),
-                 f"tally {memory / MB:.0f} MB, Callgrind {theirs.peak_memory / MB:.0f} MB")
+def compare(program: Callable[[Context], str], context: Context) -> Iterator[Figure]:
+    context.variables["PROGRAM"] = program(context)
+    line = "tally count -- $PROGRAM"
+    tally = context.trial("Tally", line, PROFILE)
+    # Tally's run is short, so its memory is watched closely, in runs that are not timed.
+    watched = context.trial("Tally", line, PROFILE, Watch(proportional_memory, 0.001))
+    callgrind = context.trial("Callgrind", f"{CALLGRIND} $PROGRAM", "callgrind.out",
+                              Watch(proportional_memory, 0.1))
+    yield from context.settle(
+        Question("memory of all processes, to Callgrind's", [watched, callgrind], "watched_memory",
+                 "{:.2f}", ("<", 1), describe=describe_bytes),
+        Question(FASTER, [callgrind, tally], "wall", "{:.1f}", ("≥", 10)))
 
 
 def threads(context: Context) -> Iterator[Figure]:
-    runs = context.take_turns({
-        "together": lambda: counted(context, map_and_string(context, 50, threads=2)),
-        "in turn": lambda: counted(context, map_and_string(context, 100, threads=1))})
-    together, in_turn = median(runs["together"], wall), median(runs["in turn"], wall)
-    yield Figure("two threads", "time, to the same work in turn", together / in_turn, "{:.2f}×",
-                 ("≤", 0.6), f"together {together:.2f} s, in turn {in_turn:.2f} s")
+    lines = {"two threads": programs.map_and_string(context, 50, threads=2),
+             "one": programs.map_and_string(context, 100, threads=1)}
+    counted = [context.trial(label, f"tally count -- {line}", PROFILE)
+               for label, line in lines.items()]
+    # This shows whether the machine had two cores to give.
+    alone = [context.trial(label, line) for label, line in lines.items()]
+    yield from context.settle(
+        Question("time of two threads, to one that does the work of both", counted, "wall",
+                 "{:.2f}", ("≤", 0.6)),
+        Question("the same without Tally", alone, "wall", "{:.2f}"))
 
 
-def run(context: Context) -> Iterator[Figure]:
-    ratios: list[float] = []
-    for name in context.select([*WORKLOADS, "threads", "true"]):
-        if name in WORKLOADS:
-            yield from compare(context, name, ratios)
-        elif name == "threads":
-            yield from threads(context)
-        else:
-            runs = context.take_turns({"true": lambda: counted(context, ["true"])})["true"]
-            yield Figure("true", "time", 1000 * median(runs, wall), "{:.0f} ms", ("<", 100))
-    if len(ratios) == len(WORKLOADS):
-        yield Figure("all four", "times faster, geometric mean", statistics.geometric_mean(ratios),
-                     "{:.1f}×", ("≥", 15))
+def summarize(figures: Sequence[Figure]) -> Iterator[Figure]:
+    parts = [figure for figure in figures if figure.name == FASTER]
+    mean = intervals.geometric_mean([part.interval for part in parts if part.interval])
+    yield Figure(FASTER, mean.middle, "{:.1f}", parts[0].commands, ("≥", 15),
+                 runs=sum(part.runs for part in parts), interval=mean, workload="geometric mean")
+
+
+def headline(figures: Sequence[Figure]) -> str:
+    return (f"`count` is {span(figures, FASTER, '{:.0f}')} times faster than Callgrind on "
+            f"{len(PROGRAMS)} real programs.")
+
+
+PROGRAMS: dict[str, tuple[Callable[[Context], str], int]] = {
+    "gzip": (partial(programs.gzip, words=1_200_000), 25),
+    "sqlite3": (partial(programs.sqlite3, rows=200_000), 60),
+    "python3": (partial(programs.python3, rounds=6), 60),
+    "cc1plus": (cc1plus, 125)}
+WORKLOADS = {name: Workload(partial(compare, program), seconds)
+             for name, (program, seconds) in PROGRAMS.items()}
+WORKLOADS["threads"] = Workload(threads, 15)

@@ -1,114 +1,139 @@
 """`tally daemon`, filtered to a process group that keeps every CPU busy."""
-import json
 import os
-import shlex
+import select
 import shutil
 import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
+from bench import programs
+from bench.context import Context, Workload
 from bench.figures import Figure
-from bench.measure import MB, CommandFailed, Context, median, process_cpu_clock
-from bench.workloads import WORKLOADS
+from bench.measure import MB, CommandFailed, own_peak_memory, process_cpu_time
+from bench.rounds import Question, Readings, Trial
 
-BUSY_SECONDS = 30
+CPUS = os.cpu_count() or 1
+WARM_UP_SECONDS = 10
 SHORT_PROCESSES = 50_000
 STEPS = 10
+# The kernel applies this filter before it copies a stack, so no other process is looked at.
+DAEMON = "tally daemon data --background --pgrp $GROUP -F {}"
 
 
-class Machine:
-    """A shell in a process group of its own, and a daemon that records only that."""
+class Shell:
+    """Runs command lines in a process group of its own."""
 
-    def __init__(self, context: Context, shell: "subprocess.Popen[str]") -> None:
-        self.context = context
-        self.shell = shell
+    def __init__(self, process: "subprocess.Popen[str]") -> None:
+        self.process = process
 
     def run(self, line: str) -> float:
-        """Returns the seconds that a command line took."""
-        assert self.shell.stdin and self.shell.stdout
+        """Returns the seconds that the line took."""
+        assert self.process.stdin and self.process.stdout
         start = time.perf_counter()
-        print(f"({line}) > /dev/null; echo $?", file=self.shell.stdin, flush=True)
-        if self.shell.stdout.readline() != "0\n":
+        print(f"({line}) < /dev/null > /dev/null; echo $?", file=self.process.stdin, flush=True)
+        if self.process.stdout.readline() != "0\n":
             raise CommandFailed(f"{line} failed")
         return time.perf_counter() - start
 
-    def control(self, *words: str) -> str:
-        return self.context.output([self.context.tally, "ctl", "data", *words])
 
-    def status(self) -> Any:
-        return json.loads(self.control("status", "--format", "json"))
+@contextmanager
+def start_shell(context: Context) -> Iterator[Shell]:
+    with context.start("sh", stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=None) as process:
+        context.variables["GROUP"] = str(process.pid)
+        try:
+            yield Shell(process)
+        finally:
+            del context.variables["GROUP"]
+
+
+def status(context: Context) -> Any:
+    return context.ask("tally ctl data status")
 
 
 @contextmanager
-def record(context: Context, *options: str) -> Iterator[Machine]:
-    with subprocess.Popen(["sh"], cwd=context.directory, stdin=subprocess.PIPE, text=True,
-                          stdout=subprocess.PIPE, start_new_session=True) as shell:
-        machine = Machine(context, shell)
-        context.output([context.tally, "daemon", "data", "--background", "--pgrp", str(shell.pid),
-                        *options])
+def record(context: Context, rate: int) -> Iterator[int]:
+    """Records the shell's group. Yields the daemon's pid; afterwards that process has ended."""
+    context.measure(DAEMON.format(rate))
+    pid = status(context)["pid"]
+    with open(os.pidfd_open(pid)) as ended:
         try:
-            yield machine
+            yield pid
+            if not status(context)["samples"]:
+                raise CommandFailed("the daemon took no samples, so its cost means nothing")
         finally:
-            machine.control("shutdown")
+            context.measure("tally ctl data shutdown")
+            select.select([ended], [], [])
             shutil.rmtree(context.directory / "data")
 
 
-def cost_when_busy(context: Context, name: str, line: str) -> Iterator[Figure]:
-    with record(context) as machine:
-        clock = process_cpu_clock(machine.status()["pid"])
-        shares = []
-        for _ in range(2):
-            before, elapsed = time.clock_gettime(clock), 0.0
-            while elapsed < BUSY_SECONDS:
-                elapsed += machine.run(line)
-            shares.append((time.clock_gettime(clock) - before) / elapsed / (os.cpu_count() or 1))
-        yield Figure(name, "daemon's share of all CPUs", shares[1], "{:.2%}", ("<", 0.005),
-                     f"{shares[0]:.2%} in the first {BUSY_SECONDS} s")
+def share_when_busy(context: Context, line: str) -> Iterator[Figure]:
+    with start_shell(context) as shell, record(context, 49) as pid:
+        def keep_busy(seconds: float) -> Readings:
+            before, elapsed = process_cpu_time(pid), 0.0
+            while elapsed < seconds:
+                elapsed += shell.run(line)
+            return {"share": (process_cpu_time(pid) - before) / elapsed / CPUS}
+
+        commands = [DAEMON.format(49), line]
+        warming = keep_busy(context.sized(WARM_UP_SECONDS))["share"]
+        # A stretch is long enough to hold the daemon's writing, which happens every second.
+        stretch = Trial("Tally", commands, partial(keep_busy, context.sized(3)))
+        share = context.settle(Question("the daemon's own share of all CPUs at 49 Hz", [stretch],
+                                        "share", "{:.2%}", ("<", 0.005), formula=float))
+    yield from share
+    yield Figure(f"the same in its first {WARM_UP_SECONDS} s", warming, "{:.2%}", commands)
 
 
-def cost_of_build(context: Context, build: str) -> Iterator[Figure]:
-    with record(context, "-F", "999") as machine:
-        def recorded() -> float:
-            machine.control("start")
-            machine.run(build)
-            # The first builds have the daemon read the compiler's tables.
-            seconds = machine.run(f"{build}; {build}; {build}")
-            machine.control("stop")
-            return seconds
-
-        runs = context.take_turns({"alone": lambda: machine.run(f"{build}; {build}; {build}"),
-                                   "tally": recorded})
-        alone, ours = median(runs["alone"], float), median(runs["tally"], float)
-        yield Figure("build", "slowdown at 999 Hz", ours / alone - 1, "{:.1%}", ("<", 0.05),
-                     f"alone {alone:.2f} s, tally {ours:.2f} s, {machine.status()['lost']} lost")
+def busy_programs(context: Context) -> Iterator[Figure]:
+    in_turn = programs.in_turn(context, programs.sqlite3, programs.python3, programs.cxx)
+    return share_when_busy(context, f"seq {CPUS} | xargs -n 1 -P {CPUS} {in_turn}")
 
 
-def memory_of_short_processes(context: Context, rate: str) -> Iterator[Figure]:
-    with record(context, "-F", rate) as machine:
+def busy_build(context: Context) -> Iterator[Figure]:
+    return share_when_busy(context, programs.make(context, CPUS))
+
+
+def slowdown(context: Context) -> Iterator[Figure]:
+    build = programs.make(context, CPUS)
+    with start_shell(context) as shell:
+        def time_build() -> Readings:
+            # During this first build a daemon reads the compiler's tables.
+            shell.run(build)
+            return {"wall": shell.run(f"{build} && {build}") / 2}
+
+        def time_recorded_build() -> Readings:
+            with record(context, 999):
+                return {**time_build(), "lost": status(context)["lost"]}
+
+        recorded = Trial("Tally", [DAEMON.format(999), build], time_recorded_build)
+        slower = context.settle(Question("wall time at 999 Hz, to that with no daemon running",
+                                         [recorded, Trial("alone", [build], time_build)], "wall",
+                                         "{:.3f}", ("<", 1.05)))
+    yield from slower
+    yield Figure("lost samples at 999 Hz", recorded.total("lost"), "{:,}", recorded.commands,
+                 runs=len(recorded.history))
+
+
+def short_processes(rate: int, context: Context) -> Iterator[Figure]:
+    line = f"seq {context.sized(SHORT_PROCESSES) // STEPS} | xargs -n 1 -P {CPUS} true"
+    with start_shell(context) as shell, record(context, rate) as pid:
         sizes = []
         for _ in range(STEPS):
-            machine.run(f"seq {SHORT_PROCESSES // STEPS} | xargs -n 1 -P {os.cpu_count()} true")
-            sizes.append(machine.status()["memory_bytes"] / MB)
-    yield Figure("processes", f"most memory at {rate} Hz", max(sizes), "{:.0f} MB", ("<", 150),
-                 ", ".join(f"{size:.0f}" for size in sizes))
-    yield Figure("processes", f"growth after the first fifth at {rate} Hz",
-                 sizes[-1] / sizes[1] - 1, "{:.1%}", ("<", 0.1))
+            shell.run(line)
+            sizes.append(status(context)["memory_bytes"] / MB)
+        peak = own_peak_memory(pid) / MB
+    commands = [DAEMON.format(rate), line]
+    yield Figure(f"peak memory through {SHORT_PROCESSES:,} short processes at {rate} Hz", peak,
+                 "{:.0f} MB", commands, ("<", 150))
+    yield Figure(f"its growth after the first fifth of them at {rate} Hz",
+                 max(sizes[1:]) / sizes[1] - 1, "{:.1%}", commands, ("<", 0.1),
+                 f"from {sizes[1]:.0f} MB to {max(sizes[1:]):.0f} MB")
 
 
-def run(context: Context) -> Iterator[Figure]:
-    build = shlex.join([*map(str, WORKLOADS["make"](context.directory).command),
-                        f"-j{os.cpu_count()}"])
-    for name in context.select(["programs", "build", "processes"]):
-        if name == "programs":
-            in_turn = "; ".join(shlex.join(map(str, WORKLOADS[program](context.directory).command))
-                                for program in ("sqlite3", "python3", "g++"))
-            yield from cost_when_busy(context, name,
-                                      f"({in_turn}) & " * (os.cpu_count() or 1) + "wait")
-        elif name == "build":
-            yield from cost_when_busy(context, name, build)
-            yield from cost_of_build(context, build)
-        else:
-            for rate in "49", "999":
-                yield from memory_of_short_processes(context, rate)
+WORKLOADS = {"programs": Workload(busy_programs, 27), "build": Workload(busy_build, 22),
+             "slowed-build": Workload(slowdown, 25),
+             "processes-49": Workload(partial(short_processes, 49), 15, is_fixed=True),
+             "processes-999": Workload(partial(short_processes, 999), 15, is_fixed=True)}

@@ -1,11 +1,13 @@
 """`tally report` on other tools' files, beside the tools that come with them."""
-from collections.abc import Callable, Iterator
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterator
 
+from bench import programs
+from bench.context import Context, Workload
 from bench.figures import Figure
-from bench.measure import MB, Command, Context, median
+from bench.measure import MB
+from bench.rounds import Question, commands_of
 
+PEERS = ["valgrind --version", "go env GOVERSION"]
 GO_FUNCTIONS = 2000
 GO_STACKS = 200_000
 GO_PROGRAM = """package main
@@ -33,50 +35,42 @@ func step%(number)d(depth int) {
 """
 
 
-def callgrind(context: Context) -> tuple[Path, str, Command]:
+def compare(context: Context, file: str, ours: str, theirs: str, target: int) -> Iterator[Figure]:
+    name = theirs.split()[0]
+    tally, peer = context.trial("Tally", f"{ours} {file}"), context.trial(name, f"{theirs} {file}")
+    yield from context.settle(Question(f"times faster than `{name}`", [peer, tally], "wall",
+                                       "{:.1f}", ("≥", target)))
+    lines = commands_of(tally, peer)
+    own_memory, peers_memory = map(context.peak_megabytes, lines)
+    yield Figure("peak memory", own_memory, "{:.0f} MB", lines,
+                 detail=f"{name} {peers_memory:.0f} MB; "
+                        f"the file has {context.size(file) / MB:.1f} MB")
+
+
+def callgrind(context: Context) -> Iterator[Figure]:
     """Callgrind's own profile of the C++ compiler, by instruction."""
-    (context.directory / "map.cc").write_text("""
+    context.write("map.cc", """
         #include <map>
         #include <string>
         int &find(std::map<std::string, int> &values, const char *key) { return values[key]; }""")
-    context.output(["g++", "-E", "map.cc", "-o", "map.ii"])
-    compiler = context.output(["g++", "-print-prog-name=cc1plus"]).strip()
-    profile = context.directory / "cc1plus.callgrind"
-    context.output(["valgrind", "--tool=callgrind", "--dump-instr=yes",
-                    f"--callgrind-out-file={profile}", compiler, "-quiet", "-O2", "map.ii"])
-    return profile, "callgrind_annotate", ["callgrind_annotate", "--auto=no", profile]
+    context.prepare("valgrind --tool=callgrind --dump-instr=yes --callgrind-out-file=callgrind.out "
+                    + programs.cc1plus(context, "map.cc", "-O2"))
+    # Both list the functions that make up 99% of the cost.
+    yield from compare(context, "callgrind.out", "tally report --cumulative 99%",
+                       "callgrind_annotate --auto=no", 20)
 
 
-def pprof(context: Context) -> tuple[Path, str, Command]:
+def pprof(context: Context) -> Iterator[Figure]:
     """The Go runtime's own heap profile of a program that allocates in very many stacks."""
-    numbers = range(GO_FUNCTIONS)
+    numbers = range(context.sized(GO_FUNCTIONS))
     names = ", ".join(f"step{number}" for number in numbers)
-    (context.directory / "walk.go").write_text(
-        GO_PROGRAM % {"names": names, "stacks": GO_STACKS}
-        + "".join(GO_STEP % {"number": number} for number in numbers))
-    context.output(["go", "run", "walk.go"])
-    profile = context.directory / "heap.pprof"
+    context.write("walk.go", GO_PROGRAM % {"names": names, "stacks": context.sized(GO_STACKS)}
+                  + "".join(GO_STEP % {"number": number} for number in numbers))
+    context.prepare("go run walk.go")
     # Run through `go tool`, the peer would also pay for starting `go`.
-    tool = context.output(["go", "tool", "-n", "pprof"]).strip()
-    return profile, "pprof -top", [tool, "-top", "-symbolize=none", profile]
+    context.provide("pprof", context.output("go tool -n pprof").strip())
+    yield from compare(context, "heap.pprof", "tally report -n 25",
+                       "pprof -top -nodecount=25 -symbolize=none", 3)
 
 
-WORKLOADS: dict[str, tuple[Callable[[Context], tuple[Path, str, Command]], int]] = {
-    "callgrind": (callgrind, 20),
-    "pprof": (pprof, 3),
-}
-
-
-def run(context: Context) -> Iterator[Figure]:
-    for name in context.select(WORKLOADS):
-        prepare, target = WORKLOADS[name]
-        profile, peer, command = prepare(context)
-        runs = context.take_turns({
-            "tally": partial(context.measure, [context.tally, "report", profile]),
-            peer: partial(context.measure, command)})
-        ours, theirs = (median(runs[who], lambda usage: usage.wall) for who in ("tally", peer))
-        yield Figure(name, f"speed against {peer}", theirs / ours, "{:.1f}×", ("≥", target),
-                     f"{ours:.2f} s against {theirs:.2f} s; {profile.stat().st_size / MB:.1f} MB")
-        ours, theirs = (median(runs[who], lambda usage: usage.peak_memory) / MB
-                        for who in ("tally", peer))
-        yield Figure(name, "peak memory", ours, "{:.0f} MB", detail=f"{peer}: {theirs:.0f} MB")
+WORKLOADS = {"callgrind": Workload(callgrind, 35), "pprof": Workload(pprof, 20)}

@@ -1,141 +1,101 @@
 """`tally heap` beside heaptrack, in the CPU time of all processes; its memory and its file."""
-import json
-import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
 
-from bench import workloads
-from bench.figures import Figure
-from bench.measure import MB, Command, Context, Usage, median
+from bench import programs
+from bench.context import PROFILE, Context, Workload
+from bench.figures import Figure, span
+from bench.measure import summed_peak_memory
+from bench.programs import ROUNDS, map_and_string
+from bench.rounds import Question, Trial, commands_of, describe_bytes
 
-ROUNDS = 100
-SAMPLE_BYTES = "512K"
-
-Trials = dict[str, Callable[[], Usage]]
-
-
-def map_and_string(context: Context, rounds: int = ROUNDS, threads: int = 1) -> Command:
-    program = context.directory / "map_and_string"
-    if not program.exists():
-        source = Path(__file__).resolve().parents[1] / "map_and_string.cc"
-        context.output(["g++", "-O2", "-g", "-pthread", source, "-o", program])
-    return [program, str(rounds), str(threads)]
+PEERS = ["heaptrack --version"]
+ADDED = "added CPU time, to what heaptrack adds"
+# Without it, Python serves most objects from pools of its own. heaptrack does not follow exec, so
+# the variable is set outside the tools.
+EVERY_OBJECT = "env PYTHONMALLOC=malloc "
 
 
-def cpu(usage: Usage) -> float:
-    return usage.cpu
+def sampling(context: Context, alone: Trial, prefix: str = "") -> Question:
+    sampled = context.trial("Tally", f"{prefix}tally heap --sample 512K -- $PROGRAM", PROFILE)
+    return Question("CPU time with `--sample 512K`, to the program's alone", [sampled, alone],
+                    "cpu", "{:.3f}", ("<", 1.03))
 
 
-class Comparison:
-    def __init__(self, context: Context, name: str, command: Command) -> None:
-        self.context = context
-        self.command = command
-        self.figure = partial(Figure, name)
-        self.profile = context.directory / "profile.tally"
-        # heaptrack does not follow exec, so the variable is set outside it.
-        self.prefix = ["env", "PYTHONMALLOC=malloc"] if name == "python3" else []
+def memory(context: Context, alone: Trial, tally: Trial) -> Figure:
+    program = context.peak_megabytes(alone.commands[0])
+    return Figure("peak memory of program and recorder",
+                  context.peak_megabytes(tally.commands[0], summed_peak_memory), "{:.0f} MB",
+                  commands_of(tally, alone), ("<", 2 * program + 100),
+                  f"the program alone {program:.0f} MB")
 
-    def alone(self) -> Usage:
-        return self.context.measure([*self.prefix, *self.command])
 
-    def tally_command(self, *options: str) -> Command:
-        self.profile.unlink(missing_ok=True)
-        return [*self.prefix, self.context.tally, "heap", *options, "--", *self.command]
+def share_of_added(ours: float, theirs: float, alone: float) -> float:
+    return (ours - alone) / (theirs - alone)
 
-    def tally(self, *options: str) -> Usage:
-        return self.context.measure(self.tally_command(*options))
 
-    def heaptrack(self) -> Usage:
-        return self.context.measure([*self.prefix, "heaptrack", "-o", "heaptrack", *self.command])
+def quotient_of_added(first: float, second: float, first_alone: float, second_alone: float
+                      ) -> float:
+    return (first - first_alone) / (second - second_alone)
 
-    def allocations(self) -> int:
-        """In the latest profile."""
-        report: Command = [self.context.tally, "report", "--format", "json", "-m", "alloc-count"]
-        return int(json.loads(self.context.output(report))["total"])
 
-    def overhead(self, target: float) -> Iterator[Figure]:
-        trials: Trials = {"alone": self.alone, "heaptrack": self.heaptrack, "tally": self.tally}
-        runs = self.context.take_turns(trials)
-        times = {tool: median(usages, cpu) for tool, usages in runs.items()}
-        added = times["tally"] - times["alone"]
-        yield self.figure("added CPU time, to heaptrack's",
-                          added / (times["heaptrack"] - times["alone"]), "{:.3f}×", ("≤", target),
-                          ", ".join(f"{tool} {time:.2f} s" for tool, time in times.items()))
-        count = self.allocations()
-        yield self.figure("added for each allocation", 1e9 * added / count, "{:.0f} ns",
-                          detail=f"{count:,} allocations")
-        theirs = next(self.context.directory.glob("heaptrack.*")).stat().st_size
-        yield self.figure("file", self.profile.stat().st_size / 1e3, "{:,.0f} kB",
-                          detail=f"heaptrack {theirs / 1e3:,.0f} kB")
-
-    def sampling(self) -> Iterator[Figure]:
-        trials: Trials = {"alone": self.alone,
-                          "tally": partial(self.tally, "--sample", SAMPLE_BYTES)}
-        runs = self.context.take_turns(trials)
-        costs = [100 * (ours.cpu / plain.cpu - 1)
-                 for ours, plain in zip(runs["tally"], runs["alone"])]
-        own = 1000 * median(runs["tally"], lambda usage: usage.own_cpu)
-        yield self.figure(f"added CPU time with --sample {SAMPLE_BYTES}", statistics.median(costs),
-                          "{:.1f}%", ("<", 3),
-                          f"{min(costs):.1f}% to {max(costs):.1f}%; the recorder {own:.0f} ms")
-
-    def memory(self) -> Iterator[Figure]:
-        """The sum of two peaks, which is no less than the peak of the sum."""
-        alone = self.context.own_peak_memory([*self.prefix, *self.command])
-        recorder = self.context.own_peak_memory(self.tally_command())
-        largest = self.tally().peak_memory
-        yield self.figure("peak memory with the recorder", (recorder + largest) / MB, "{:.0f} MB",
-                          ("<", 2 * alone / MB + 100),
-                          f"alone {alone / MB:.0f} MB, the recorder {recorder / MB:.0f} MB")
+def compare(program: Callable[[Context], str], target: float, prefix: str, context: Context
+            ) -> Iterator[Figure]:
+    context.variables["PROGRAM"] = program(context)
+    alone = context.trial("alone", f"{prefix}$PROGRAM")
+    tally = context.trial("Tally", f"{prefix}tally heap -- $PROGRAM", PROFILE)
+    heaptrack = context.trial("heaptrack", f"{prefix}heaptrack -o heaptrack $PROGRAM")
+    # This comes first because it also warms the caches.
+    peak = memory(context, alone, tally)
+    count = context.ask("tally report -m alloc-count -n 1")["total"]
+    yield from context.settle(
+        Question(ADDED, [tally, heaptrack, alone], "cpu", "{:.3f}", ("≤", target), share_of_added),
+        Question("added CPU time for each allocation", [tally, alone], "cpu", "{:.0f} ns",
+                 formula=lambda ours, plain: float(1e9 * (ours - plain) / count)),
+        sampling(context, alone, prefix))
+    yield peak
+    theirs = next(context.directory.glob("heaptrack.*")).stat().st_size
+    yield Figure("file", tally.median("bytes") / 1e3, "{:,.0f} kB", commands_of(tally, heaptrack),
+                 detail=f"heaptrack {theirs / 1e3:,.0f} kB; {count:,} allocations")
 
 
 def long_run(context: Context) -> Iterator[Figure]:
     """Sampling is for programs that run long enough to outweigh the recorder's fixed cost."""
-    return Comparison(context, "long-run", map_and_string(context, ROUNDS * 10)).sampling()
+    context.variables["PROGRAM"] = map_and_string(context, ROUNDS * 5)
+    yield from context.settle(sampling(context, context.trial("alone", "$PROGRAM")))
 
 
 def threads(context: Context) -> Iterator[Figure]:
-    """Each thread does the same work, so two make twice the allocations."""
-    trials: Trials = {}
-    for count in 1, 2:
-        comparison = Comparison(context, "threads", map_and_string(context, threads=count))
-        trials |= {f"alone {count}": comparison.alone, f"tally {count}": comparison.tally}
-    times = {name: median(usages, cpu) for name, usages in context.take_turns(trials).items()}
-    detail = ", ".join(f"{name}: {time:.2f} s" for name, time in times.items())
-    yield Figure("threads", "CPU time an allocation, two threads to one",
-                 times["tally 2"] / 2 / times["tally 1"], "{:.2f}×", ("≤", 1.5), detail)
-    yield Figure("threads", "the added part of it",
-                 (times["tally 2"] - times["alone 2"]) / 2 / (times["tally 1"] - times["alone 1"]),
-                 "{:.2f}×", ("≤", 1.5))
+    """Both make the same allocations, so that start-up weighs the same in each."""
+    lines = {"two threads": map_and_string(context, ROUNDS // 2, threads=2),
+             "one": map_and_string(context, ROUNDS, threads=1)}
+    profiled = [context.trial(label, f"tally heap -- {line}", PROFILE)
+                for label, line in lines.items()]
+    alone = [context.trial(f"{label} alone", line) for label, line in lines.items()]
+    yield from context.settle(
+        Question("CPU time of two threads, to one that does the work of both", profiled, "cpu",
+                 "{:.2f}", ("≤", 1.5)),
+        Question("the same for the time that Tally adds", [*profiled, *alone], "cpu", "{:.2f}",
+                 ("≤", 1.5), quotient_of_added))
 
 
 def growth(context: Context) -> Iterator[Figure]:
     """The stacks are the same. The longer run has more snapshots and a longer timeline."""
-    def size(rounds: int) -> int:
-        comparison = Comparison(context, "growth", map_and_string(context, rounds))
-        comparison.tally()
-        return comparison.profile.stat().st_size
-
-    short, long = size(ROUNDS // 10), size(ROUNDS * 10)
-    yield Figure("growth", "file, with 100 times the allocations", long / short, "{:.2f}×",
-                 detail=f"{short / 1e3:.1f} kB, then {long / 1e3:.1f} kB")
+    trials = [context.trial(label, f"tally heap -- {map_and_string(context, rounds)}", PROFILE)
+              for label, rounds in (("long", 200), ("short", 2))]
+    yield from context.settle(Question("file, to that with a hundredth of the allocations", trials,
+                                       "bytes", "{:.2f}", describe=describe_bytes))
 
 
-def run(context: Context) -> Iterator[Figure]:
-    programs: dict[str, tuple[Callable[[], Command], float]] = {
-        "map-and-string": (lambda: map_and_string(context), 1 / 6),
-        "python3": (lambda: workloads.python3(context.directory).command, 1 / 6),
-        "sqlite3": (lambda: workloads.sqlite3(context.directory).command, 1 / 4),
-    }
-    for name in context.select(programs):
-        command, target = programs[name]
-        comparison = Comparison(context, name, command())
-        # This comes first because it also warms the caches.
-        memory = list(comparison.memory())
-        yield from comparison.overhead(target)
-        yield from comparison.sampling()
-        yield from memory
-    others = {"long-run": long_run, "threads": threads, "growth": growth}
-    for name in context.select(others):
-        yield from others[name](context)
+def headline(figures: Sequence[Figure]) -> str:
+    return (f"`heap` adds {span(figures, ADDED, '{:.0%}')} of the CPU time that heaptrack adds to "
+            "programs that allocate heavily.")
+
+
+WORKLOADS = {
+    "map-and-string": Workload(partial(compare, map_and_string, 1 / 6, ""), 32),
+    "python3": Workload(partial(compare, programs.python3, 1 / 6, EVERY_OBJECT), 42),
+    "sqlite3": Workload(partial(compare, programs.sqlite3, 1 / 4, ""), 22),
+    "long-run": Workload(long_run, 21),
+    "threads": Workload(threads, 13),
+    "growth": Workload(growth, 8)}

@@ -1,114 +1,111 @@
-"""`tally record --capture bpf` beside perf: whole stacks, overhead, file size and report time."""
-import json
-import statistics
-from collections.abc import Iterator
+"""`tally record --capture bpf` beside perf: overhead, whole stacks, file size and report time."""
+import re
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
 
-from bench.figures import Figure
-from bench.measure import MB, Command, Context, Usage, median
-from bench.workloads import WORKLOADS, Workload
+from bench import programs
+from bench.context import PROFILE, Context, Workload
+from bench.figures import Figure, span
+from bench.measure import Usage
+from bench.rounds import Question, Readings, Trial, commands_of, describe_bytes
 
-USUAL_RATE = 999
-HIGH_RATE = 10_000
-# Ubuntu's perf is a wrapper that works only if the running kernel's own tools are installed.
-PERF = max(map(str, Path("/usr/lib/linux-tools").glob("*/perf")), default="perf")
-
-
-class Comparison:
-    def __init__(self, context: Context, name: str) -> None:
-        self.context = context
-        self.name = name
-        self.workload: Workload = WORKLOADS[name](context.directory)
-        self.figure = partial(Figure, name)
-        self.perf: Command = [PERF, "--buildid-dir", context.directory / "build-ids"]
-
-    def tally_record(self, rate: int) -> Command:
-        return [self.context.tally, "record", "--capture", "bpf", "-F", str(rate), "--",
-                *self.workload.command]
-
-    def perf_record(self, rate: int, *options: str) -> Command:
-        return [*self.perf, "record", "-e", "cpu-clock", "-F", str(rate), *options, "--",
-                *self.workload.command]
-
-    def record(self, command: Command, output: str) -> Usage:
-        # Neither tool should pay for getting rid of the last run's file.
-        (self.context.directory / output).unlink(missing_ok=True)
-        return self.context.measure(command)
-
-    def overhead(self) -> Iterator[Figure]:
-        """At the high rate, beside perf without any stacks."""
-        reports = []
-
-        def tally() -> Usage:
-            usage = self.record(self.tally_record(HIGH_RATE), "profile.tally")
-            report: Command = [self.context.tally, "report", "--format", "json", "-m", "samples"]
-            reports.append(json.loads(self.context.output(report)))
-            return usage
-
-        runs = self.context.take_turns({
-            "alone": lambda: self.context.measure(self.workload.command),
-            "perf": lambda: self.record(self.perf_record(HIGH_RATE), "perf.data"),
-            "tally": tally})
-
-        def work(usage: Usage) -> float:
-            return self.workload.work_done(usage.stderr)
-
-        usual_work = median(runs["alone"], work)
-        cpu = {tool: [usage.cpu * usual_work / work(usage) for usage in usages]
-               for tool, usages in runs.items()}
-        ratios = [ours / theirs for ours, theirs in zip(cpu["tally"], cpu["perf"])]
-        samples = sum(report["total"] for report in reports)
-        cut = sum(report["truncated"] for report in reports)
-
-        yield self.figure("complete stacks", 100 - 100 * cut / samples, "{:.2f}%",
-                          ("≥", 98 if self.name == "make" else 99.5), f"{cut:,} of {samples:,} cut")
-        yield self.figure("lost samples", sum(report["lost"] for report in reports), "{:,}",
-                          ("≤", 0))
-        yield self.figure(
-            "CPU time at 10 kHz, to perf's", statistics.median(ratios), "{:.3f}×", ("≤", 1.05),
-            ", ".join(f"{tool} {statistics.median(times):.2f} s" for tool, times in cpu.items())
-            + f"; ratios {min(ratios):.2f} to {max(ratios):.2f}")
-        own = {tool: 1000 * median(runs[tool], lambda usage: usage.own_cpu) for tool in runs}
-        yield self.figure("recorder's own CPU time", own["tally"], "{:.0f} ms",
-                          detail=f"perf {own['perf']:.0f} ms")
-
-    def memory(self) -> Iterator[Figure]:
-        """In runs of their own, since watching memory disturbs the timing."""
-        ours = self.context.own_peak_memory(self.tally_record(HIGH_RATE))
-        theirs = self.context.own_peak_memory(self.perf_record(HIGH_RATE))
-        yield self.figure("recorder's peak memory", ours / MB, "{:.0f} MB", ("<", 100),
-                          f"perf {theirs / MB:.0f} MB")
-
-    def file_and_report(self) -> Iterator[Figure]:
-        """At the usual rate, beside perf with copies of the stack."""
-        def trial(record: Command, output: str, report: Command) -> tuple[int, float]:
-            self.record(record, output)
-            return (self.context.directory / output).stat().st_size, \
-                self.context.measure(report).wall
-
-        runs = self.context.take_turns({
-            "tally": partial(trial, self.tally_record(USUAL_RATE), "profile.tally",
-                             [self.context.tally, "report"]),
-            # perf's quickest report of self and total time; inlined frames slow it greatly.
-            "perf": partial(trial, self.perf_record(USUAL_RATE, "--call-graph", "dwarf,32768"),
-                            "perf.data", [*self.perf, "report", "--stdio", "-g", "none",
-                                          "--no-inline"])})
-        size = {tool: median(runs[tool], lambda result: result[0]) for tool in runs}
-        time = {tool: median(runs[tool], lambda result: result[1]) for tool in runs}
-        yield self.figure("file, times smaller", size["perf"] / size["tally"], "{:,.0f}×",
-                          ("≥", 100),
-                          f"perf {size['perf'] / MB:.1f} MB, tally {size['tally'] / 1e3:.1f} kB")
-        yield self.figure("report, times faster", time["perf"] / time["tally"], "{:,.1f}×",
-                          ("≥", 5),
-                          f"perf {time['perf'] * 1e3:.0f} ms, tally {time['tally'] * 1e3:.0f} ms")
+PEERS = ["perf --version"]
+PERF = "perf --buildid-dir build-ids"  # or it would fill ~/.debug
+TALLY_RECORD = "tally record --capture bpf -F {} -- $PROGRAM"
+PERF_RECORD = PERF + " record -e cpu-clock -F {} -- $PROGRAM"
+# This is perf's quickest report of self and total time; inlined frames slow it greatly.
+PERF_REPORT = f"{PERF} report --stdio -g none --no-inline"
+SMALLER = "file at 999 Hz, times smaller than perf's with `--call-graph {}`"
+FASTER = "report at 999 Hz, times faster than perf's with `--call-graph {}`"
 
 
-def run(context: Context) -> Iterator[Figure]:
-    for name in context.select(WORKLOADS):
-        comparison = Comparison(context, name)
-        # These come first because they also warm the caches.
-        memory = list(comparison.memory())
-        yield from comparison.overhead()
-        yield from memory
-        yield from comparison.file_and_report()
+def work_done(context: Context) -> int:
+    """By the latest run. openssl runs for a fixed time, so a recorder shows as less work."""
+    if not context.variables["PROGRAM"].startswith("openssl"):
+        return 1
+    return int(re.findall(r"^\+R:(\d+)", context.messages(), re.MULTILINE)[0])
+
+
+def memory(context: Context) -> Figure:
+    lines = TALLY_RECORD.format(10_000), PERF_RECORD.format(10_000)
+    ours, theirs = map(context.peak_megabytes, lines)
+    return Figure("the recorder's peak memory at 10 kHz", ours, "{:.0f} MB", lines, ("<", 100),
+                  f"perf without stacks {theirs:.0f} MB")
+
+
+def record_and_report(context: Context, label: str, record: str, file: str, report: str) -> Trial:
+    trial = context.trial(label, record, file,
+                          inspect=lambda usage: {"report": context.measure(report).wall})
+    trial.commands = [record, report]
+    return trial
+
+
+def files_and_reports(context: Context) -> list[Figure]:
+    tally = record_and_report(context, "Tally", TALLY_RECORD.format(999), PROFILE, "tally report")
+    questions = []
+    # Plain `dwarf` copies 8 KiB of the stack for each sample, which cuts deep stacks.
+    for call_graph in "dwarf", "dwarf,32768":
+        perf = record_and_report(context, "perf",
+                                 PERF_RECORD.format(f"999 --call-graph {call_graph}"), "perf.data",
+                                 PERF_REPORT)
+        questions += [Question(SMALLER.format(call_graph), [perf, tally], "bytes", "{:,.0f}",
+                               ("≥", 100), describe=describe_bytes),
+                      Question(FASTER.format(call_graph), [perf, tally], "report", "{:.1f}",
+                               ("≥", 5))]
+    return context.settle(*questions, share=0.4)
+
+
+def overhead(context: Context, usual_work: int, complete: float) -> Iterator[Figure]:
+    def scale_to_usual_work(usage: Usage) -> Readings:
+        return {"cpu": usage.cpu * usual_work / work_done(context)}
+
+    def count_samples(usage: Usage) -> Readings:
+        scaled = scale_to_usual_work(usage)
+        report = context.ask("tally report -m samples -n 1")
+        return {**scaled, **{key: report[key] for key in ("total", "truncated", "lost")}}
+
+    tally = context.trial("Tally", TALLY_RECORD.format(10_000), PROFILE, inspect=count_samples)
+    perf = context.trial("perf", PERF_RECORD.format(10_000), "perf.data",
+                         inspect=scale_to_usual_work)
+    alone = context.trial("alone", "$PROGRAM", inspect=scale_to_usual_work)
+    yield from context.settle(
+        Question("CPU time at 10 kHz, to that under perf without stacks", [tally, perf], "cpu",
+                 "{:.2f}", ("≤", 1.05)),
+        Question("CPU time at 10 kHz, to the program's alone", [tally, alone], "cpu", "{:.2f}",
+                 rounds_without_target=4))
+    runs, samples, cut = len(tally.history), tally.total("total"), tally.total("truncated")
+    yield Figure("the recorder's own CPU time at 10 kHz", 1000 * tally.median("own_cpu"),
+                 "{:.0f} ms", commands_of(tally, perf), runs=runs,
+                 detail=f"perf without stacks {1000 * perf.median('own_cpu'):.0f} ms")
+    yield Figure("complete stacks at 10 kHz", 1 - cut / samples, "{:.2%}", tally.commands,
+                 ("≥", complete), f"{cut:,} of {samples:,} cut", runs)
+    yield Figure("lost samples at 10 kHz", tally.total("lost"), "{:,}", tally.commands, ("≤", 0),
+                 runs=runs)
+
+
+def compare(program: Callable[[Context], str], complete: float, context: Context
+            ) -> Iterator[Figure]:
+    context.variables["PROGRAM"] = program(context)
+    context.measure("$PROGRAM")
+    usual_work = work_done(context)
+    # This comes first because it also warms the caches.
+    peak = memory(context)
+    yield from files_and_reports(context)
+    yield from overhead(context, usual_work, complete)
+    yield peak
+
+
+def headline(figures: Sequence[Figure]) -> str:
+    return (f"Profiles of {len(WORKLOADS)} real programs are "
+            f"{span(figures, SMALLER.format('dwarf'), '{:,.0f}')} times smaller than those of "
+            "`perf record --call-graph dwarf` at the same 999 Hz, and are reported "
+            f"{span(figures, FASTER.format('dwarf'), '{:.0f}')} times faster than by "
+            "`perf report`.")
+
+
+PROGRAMS: dict[str, Callable[[Context], str]] = {
+    "sqlite3": programs.sqlite3, "xz": programs.xz, "python3": programs.python3,
+    "openssl": programs.openssl, "g++": programs.cxx, "make": programs.make}
+WORKLOADS = {name: Workload(partial(compare, program, 0.98 if name == "make" else 0.995),
+                            55 if name == "g++" else 35)
+             for name, program in PROGRAMS.items()}

@@ -2,22 +2,22 @@
 from collections.abc import Iterator
 from functools import partial
 
+from bench import programs
+from bench.context import PROFILE, Context, Workload
 from bench.figures import Figure
-from bench.measure import MB, Context, median
+from bench.measure import MB
+from bench.rounds import Question
 
 SAMPLES = 10_000_000
-VIEWS: dict[str, list[str]] = {"flat": [], "tree": ["--tree"], "lines": ["--by", "line"]}
+VIEWS = {"flat": "tally report", "tree": "tally report --tree", "lines": "tally report --by line"}
 
 
-def run(context: Context) -> Iterator[Figure]:
-    profile = context.directory / "profile.tally"
-    for view in context.select(VIEWS):
-        if not profile.exists():
-            context.output(["ninja", "-C", context.build, "make_big_profile"])
-            context.output([context.build / "make_big_profile", profile, str(SAMPLES)])
-        report = partial(context.measure, [context.tally, "report", *VIEWS[view]])
-        runs = context.take_turns({view: report})[view]
-        yield Figure(view, "time to report", median(runs, lambda usage: usage.wall), "{:.2f} s",
-                     ("<", 1), f"{SAMPLES:,} samples in {profile.stat().st_size / MB:.0f} MB")
-        yield Figure(view, "peak memory", median(runs, lambda usage: usage.peak_memory) / MB,
-                     "{:.0f} MB", ("<", 200))
+def report(line: str, context: Context) -> Iterator[Figure]:
+    programs.big_profile(context, SAMPLES)
+    trial = context.trial("Tally", line)
+    yield from context.settle(Question("wall time", [trial], "wall", "{:.2f} s", ("<", 1)))
+    yield Figure("peak memory", context.peak_megabytes(line), "{:.0f} MB", [line], ("<", 200),
+                 f"the file has {context.size(PROFILE) / MB:.0f} MB")
+
+
+WORKLOADS = {name: Workload(partial(report, line), 4) for name, line in VIEWS.items()}

@@ -1,18 +1,22 @@
 """`tally view` in Chromium, on a million samples over 100,000 stacks."""
-import statistics
 import subprocess
 import time
 from collections.abc import Iterator
 
+from bench import programs
 from bench.browser import Browser
+from bench.context import Context, Workload
 from bench.figures import Figure
-from bench.measure import Context
+from bench.rounds import Question, Readings, Trial
 
+SERVER = "tally view --no-open"
 SAMPLES = 1_000_000
 STACKS = 100_000
 ROW_HEIGHT = 20
 SEARCHES = ["step1", r"Stage\d+7<.*step2", "engine"]
 ZOOMS = [(0.2, 12), (0.9, 14), (0.5, 0)]  # a share of the width, and a depth
+TARGETS = {"from the command to the first flame graph": 1, "the slowest of three zooms": 0.1,
+           "the slowest of three searches": 0.1, "turning the graph bottom-up": None}
 
 # Resolves to the milliseconds from `start` until the frame that follows the next drawing is shown.
 PAINTED = """
@@ -48,38 +52,32 @@ def time_search(browser: Browser, text: str) -> float:
     """)
 
 
-def visit(context: Context, browser: Browser) -> dict[str, float]:
-    """The milliseconds that each step takes; of several zooms or searches, the slowest."""
+def visit(context: Context, browser: Browser) -> Readings:
+    """The seconds that each step of TARGETS takes."""
     browser.newPage(viewport={"width": 1600, "height": 1000})
     browser.addInitScript(f"{PAINTED} window.drawn = painted(0, () => {{}}).then(Date.now);")
     start = time.time()
-    with subprocess.Popen([context.tally, "view", "--no-open"], cwd=context.directory, text=True,
-                          stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
-        try:
-            assert server.stdout
-            browser.goto(server.stdout.readline().strip())
-            first = browser.evaluate("window.drawn") - start * 1000
-            browser.settle()
-            return {"first flame graph": first,
-                    "zoom": max(time_zoom(browser, *place) for place in ZOOMS),
-                    "search": max(time_search(browser, text) for text in SEARCHES),
-                    "bottom-up": time_action(browser, "location.hash = 'up=1'")}
-        finally:
-            server.terminate()
+    with context.start(SERVER, stdout=subprocess.PIPE) as server:
+        assert server.stdout
+        browser.goto(server.stdout.readline().strip())
+        first = browser.evaluate("window.drawn") - start * 1000
+        browser.settle()
+        milliseconds = (first, max(time_zoom(browser, *place) for place in ZOOMS),
+                        max(time_search(browser, text) for text in SEARCHES),
+                        time_action(browser, "location.hash = 'up=1'"))
+    return {step: taken / 1000 for step, taken in zip(TARGETS, milliseconds)}
 
 
-def run(context: Context) -> Iterator[Figure]:
-    targets = {"first flame graph": 1000, "zoom": 100, "search": 100, "bottom-up": None}
-    for workload in context.select(["large"]):
-        context.output(["ninja", "-C", context.build, "make_big_profile"])
-        context.output([context.build / "make_big_profile", "profile.tally", str(SAMPLES),
-                        str(STACKS)])
-        browser = Browser()
-        try:
-            visits = [visit(context, browser) for _ in range(context.repeats)]
-        finally:
-            browser.quit()
-        for name, target in targets.items():
-            yield Figure(workload, name, statistics.median(times[name] for times in visits),
-                         "{:.0f} ms", ("≤", target) if target else None,
-                         f"{SAMPLES:,} samples over {STACKS:,} stacks")
+def large(context: Context) -> Iterator[Figure]:
+    programs.big_profile(context, SAMPLES, STACKS)
+    browser = Browser()
+    try:
+        trial = Trial("Tally", [SERVER], lambda: visit(context, browser))
+        yield from context.settle(*(
+            Question(step, [trial], step, "{:.3f} s", ("≤", limit) if limit else None)
+            for step, limit in TARGETS.items()))
+    finally:
+        browser.quit()
+
+
+WORKLOADS = {"large": Workload(large, 12)}
