@@ -37,14 +37,6 @@ int cli_info(int argc, char **argv);
 int cli_export(int argc, char **argv);
 int cli_push(int argc, char **argv);
 
-/* `tally record`, with a call once it samples and before the command runs. */
-struct recording;
-struct record_hook {
-	bool (*started)(void *context, struct recording *recording, GError **error);
-	void *context;
-};
-int cli_record_with(int argc, char **argv, const struct record_hook *hook);
-
 /* Starts a daemon in the background. `config` may be NULL. Returns once it runs, or has said why
  * not. */
 struct settings;

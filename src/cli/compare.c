@@ -5,7 +5,8 @@
 static const char summary[] =
 	"Runs two commands and shows what changed, the functions responsible, and a verdict. It\n"
 	"counts instructions exactly, unless -m names another metric: cpu, alloc-bytes, peak-bytes,\n"
-	"estimated-cycles, ... It repeats the runs, and what varies gets a confidence interval.";
+	"estimated-cycles, ... It repeats the runs, and what varies gets a confidence interval.\n"
+	"It has options of tally count, and for -m cpu of tally record.";
 
 static const char examples[] =
 	"Exit status: 0 for a pass or with no --fail-over, 1 for a fail, 2 for an error, such as\n"

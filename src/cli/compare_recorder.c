@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "count/settings.h"
 #include "target/clock.h"
 #include "target/launch.h"
 #include "target/proc_files.h"
@@ -33,25 +32,6 @@ static bool redirect(const struct run_setup *setup)
 	       dup2(setup->errors, STDERR_FILENO) >= 0;
 }
 
-static int record(const struct run_setup *setup, const struct compare_command *command,
-		  const char *path)
-{
-	const struct compare_engine *engine = setup->engine;
-	for (char **variable = command->variables; variable && *variable; variable++)
-		putenv(*variable);
-	if (engine->takes_seed)
-		setenv(COUNT_SEED_VARIABLE, engine->seed ?: setup->fresh_seed, true);
-	g_autoptr(GPtrArray) words = g_ptr_array_new();
-	g_ptr_array_extend(words, engine->arguments, NULL, NULL);
-	g_ptr_array_add(words, "--output");
-	g_ptr_array_add(words, (char *)path);
-	g_ptr_array_add(words, "--");
-	for (char **word = command->words; *word; word++)
-		g_ptr_array_add(words, *word);
-	g_ptr_array_add(words, NULL);
-	return engine->run((int)words->len - 1, (char **)words->pdata);
-}
-
 static int64_t ns_of(struct timeval time)
 {
 	return time.tv_sec * NS_PER_SECOND + time.tv_usec * NS_PER_US;
@@ -70,7 +50,9 @@ G_GNUC_NORETURN static void run_child(const struct run_setup *setup,
 		cli_say("cannot redirect the command's input and output: %s", g_strerror(errno));
 		_exit(CLI_RECORDER_ERROR);
 	}
-	int status = record(setup, command, path);
+	for (char **variable = command->variables; variable && *variable; variable++)
+		putenv(*variable);
+	int status = compare_engine_run(setup->engine, command->words, path, setup->fresh_seed);
 	while (waitpid(-1, NULL, shared->interruption ? 0 : WNOHANG) > 0)
 		continue;
 	struct rusage usage;

@@ -1,11 +1,9 @@
-#include "count/count.h"
-
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli/cli.h"
-#include "cli/selection.h"
-#include "cli/supervisor.h"
+#include "cli/engines.h"
+#include "cli/options/count.h"
 
 static const char summary[] =
 	"Counts exactly how often each instruction, call and jump of a command runs. It needs no\n"
@@ -18,51 +16,11 @@ static const char examples[] =
 	"  tally count --cache --branches --reproducible -- ./parse input.json\n"
 	"  tally count --stacks -- ./parse input.json\n";
 
-struct watch_option {
-	const char *name;
-	enum function_flags flag;
-	char **globs;
-};
-
-struct count_arguments {
-	gboolean stacks, cache, branches, system_calls, reproducible, serial_threads;
-	char *geometries[CACHE_LEVEL_COUNT];
-	char *cpu_model;
-	char *seed;
-	char *instrument_at_start;
-	char *collect_at_start;
-	struct watch_option watches[4];
-};
-
-static void count_arguments_deinit(struct count_arguments *arguments)
-{
-	for (size_t i = 0; i < CACHE_LEVEL_COUNT; i++)
-		g_free(arguments->geometries[i]);
-	g_free(arguments->cpu_model);
-	g_free(arguments->seed);
-	g_free(arguments->instrument_at_start);
-	g_free(arguments->collect_at_start);
-	for (size_t i = 0; i < G_N_ELEMENTS(arguments->watches); i++)
-		g_strfreev(arguments->watches[i].globs);
-}
-
 static GOptionContext *describe_options(struct count_arguments *arguments)
 {
 	const GOptionArg text = G_OPTION_ARG_FILENAME;
 	const GOptionArg list = G_OPTION_ARG_FILENAME_ARRAY;
 	const GOptionEntry entries[] = {
-		{ "stacks", 0, 0, G_OPTION_ARG_NONE, &arguments->stacks,
-		  "Keep costs by whole calling context, for exact flame graphs", NULL },
-		{ "cache", 0, 0, G_OPTION_ARG_NONE, &arguments->cache,
-		  "Simulate caches, and estimate cycles", NULL },
-		{ "I1", 0, 0, text, &arguments->geometries[CACHE_I1],
-		  "The instruction cache (32768,8,64); implies --cache", "SIZE,WAYS,LINE" },
-		{ "D1", 0, 0, text, &arguments->geometries[CACHE_D1], "The data cache (32768,8,64)",
-		  "SIZE,WAYS,LINE" },
-		{ "LL", 0, 0, text, &arguments->geometries[CACHE_LL],
-		  "The last-level cache (8388608,16,64)", "SIZE,WAYS,LINE" },
-		{ "branches", 0, 0, G_OPTION_ARG_NONE, &arguments->branches,
-		  "Simulate branch prediction", NULL },
 		{ "syscalls", 0, 0, G_OPTION_ARG_NONE, &arguments->system_calls,
 		  "Count and time system calls", NULL },
 		{ "reproducible", 0, 0, G_OPTION_ARG_NONE, &arguments->reproducible,
@@ -70,54 +28,18 @@ static GOptionContext *describe_options(struct count_arguments *arguments)
 		{ "seed", 0, 0, text, &arguments->seed,
 		  "Derive the random numbers from TEXT, which is not stored; implies --reproducible",
 		  "TEXT" },
-		{ "cpu-model", 0, 0, text, &arguments->cpu_model,
-		  "x86-64-v3 (the default) or x86-64-v2; implies --reproducible", "MODEL" },
-		{ "serial-threads", 0, 0, G_OPTION_ARG_NONE, &arguments->serial_threads,
-		  "Run one thread at a time, in a fixed order", NULL },
-		{ "instr-atstart", 0, 0, text, &arguments->instrument_at_start,
-		  "With no, count only once the program or tally ctl starts it", "yes|no" },
-		{ "collect-atstart", 0, 0, text, &arguments->collect_at_start,
-		  "With no, a thread counts only once it toggles collection", "yes|no" },
-		{ "toggle-collect", 0, 0, list, &arguments->watches[0].globs,
-		  "Toggle collection on entering and leaving these functions", "GLOB" },
-		{ "dump-before", 0, 0, list, &arguments->watches[1].globs,
+		{ "dump-before", 0, 0, list, &arguments->marks_before,
 		  "Set a mark on entering these functions", "GLOB" },
-		{ "dump-after", 0, 0, list, &arguments->watches[2].globs,
+		{ "dump-after", 0, 0, list, &arguments->marks_after,
 		  "Set a mark on leaving these functions", "GLOB" },
-		{ "zero-before", 0, 0, list, &arguments->watches[3].globs,
+		{ "zero-before", 0, 0, list, &arguments->zeros_before,
 		  "Drop the counts since the last mark on entering these functions", "GLOB" },
 		G_OPTION_ENTRY_NULL
 	};
-	return cli_options_new("-- COMMAND...", summary, examples, entries);
-}
-
-static bool parse_answer(const char *option, const char *text, bool *answer, GError **error)
-{
-	static const char *const answers[] = { "no", "yes", NULL };
-	int choice = text ? cli_parse_choice(option, text, answers, error) : *answer;
-	*answer = choice > 0;
-	return choice >= 0;
-}
-
-static bool understand_settings(const struct count_arguments *arguments,
-				struct count_settings *settings, GError **error)
-{
-	static const char *const models[] = { "x86-64-v3", "x86-64-v2", NULL };
-	*settings = count_settings_default();
-	settings->simulates_caches = arguments->cache;
-	settings->simulates_branches = arguments->branches;
-	settings->times_system_calls = arguments->system_calls;
-	settings->orders_threads = arguments->serial_threads;
-	for (size_t i = 0; i < CACHE_LEVEL_COUNT; i++) {
-		settings->simulates_caches |= arguments->geometries[i] != NULL;
-		if (!count_settings_parse_cache(settings, i, arguments->geometries[i], error))
-			return false;
-	}
-	int model = cli_parse_choice("--cpu-model", arguments->cpu_model, models, error);
-	if (arguments->reproducible || arguments->cpu_model || arguments->seed)
-		settings->cpu_level = model ? 2 : 3;
-	settings->fixes_chance = settings->cpu_level;
-	return model >= 0;
+	g_autofree GOptionEntry *common = count_arguments_describe(arguments);
+	GOptionContext *parser = cli_options_new("-- COMMAND...", summary, examples, common);
+	g_option_context_add_main_entries(parser, entries, NULL);
+	return parser;
 }
 
 /* The variable is taken out in any case, so that it neither leaks nor changes a count. */
@@ -149,45 +71,30 @@ static void hide_seed(char **words, const char *command)
 	}
 }
 
-static bool understand(const struct count_arguments *arguments, struct count_options *options,
-		       GError **error)
-{
-	for (size_t i = 0; i < G_N_ELEMENTS(arguments->watches); i++) {
-		const struct watch_option *option = &arguments->watches[i];
-		for (char **glob = option->globs; glob && *glob; glob++)
-			g_array_append_vals(
-				options->watches,
-				&(struct watch){ option->name, *glob, .flag = option->flag }, 1);
-	}
-	options->by_context = arguments->stacks;
-	options->counts_at_start = true;
-	options->collects_at_start = !arguments->watches[0].globs;
-	return understand_settings(arguments, &options->settings, error) &&
-	       understand_seed(arguments->seed, &options->settings, error) &&
-	       parse_answer("--instr-atstart", arguments->instrument_at_start,
-			    &options->counts_at_start, error) &&
-	       parse_answer("--collect-atstart", arguments->collect_at_start,
-			    &options->collects_at_start, error) &&
-	       (options->program ||
-		error_set(error, 0, "no command to count; use tally count -- COMMAND"));
-}
-
 static struct engine *start_engine(void *options, struct recording *recording, pid_t child,
 				   char **caveat, GError **error)
 {
 	return count_new(recording, options, error);
 }
 
+int cli_count_run(const struct supervisor_options *shared, struct count_options options,
+		  const char *seed, char **command)
+{
+	g_autoptr(GError) error = NULL;
+	if (!understand_seed(seed, &options.settings, &error))
+		return supervisor_fail(error);
+	options.program = command[0];
+	const struct supervisor_job job = { .engine_name = "count",
+					    .command = command,
+					    .start = start_engine,
+					    .context = &options };
+	return supervisor_run(shared, &job);
+}
+
 int cli_count(int argc, char **argv)
 {
 	SCOPED(supervisor_options) shared = { 0 };
-	SCOPED(count_arguments)
-	arguments = { .watches = {
-			      { "--toggle-collect", .flag = FUNCTION_TOGGLES },
-			      { "--dump-before", .flag = FUNCTION_MARK_BEFORE },
-			      { "--dump-after", .flag = FUNCTION_MARK_AFTER },
-			      { "--zero-before", .flag = FUNCTION_ZERO_BEFORE },
-		      } };
+	SCOPED(count_arguments) arguments = { 0 };
 	g_autoptr(GOptionContext) parser = describe_options(&arguments);
 	supervisor_add_options(&shared, parser);
 	g_autoptr(GError) error = NULL;
@@ -195,10 +102,9 @@ int cli_count(int argc, char **argv)
 	if (!cli_options_parse(parser, &argc, &argv, &error))
 		return supervisor_fail(error);
 	hide_seed(words, argv[0]);
-	g_autoptr(GArray) watches = g_array_new(false, false, sizeof(struct watch));
-	struct count_options options = { argv[0], .watches = watches };
-	if (!understand(&arguments, &options, &error))
-		return supervisor_fail(error);
-	return supervisor_run(&shared, &(struct supervisor_job){ "count", argv,
-								 .start = start_engine, &options });
+	struct count_options options;
+	if (count_arguments_understand(&arguments, &options, &error) && !argc)
+		error_set(&error, 0, "no command to count; use tally count -- COMMAND");
+	return error ? supervisor_fail(error)
+		     : cli_count_run(&shared, options, arguments.seed, argv);
 }

@@ -1,7 +1,5 @@
-#include "heap/heap.h"
-
 #include "cli/cli.h"
-#include "cli/supervisor.h"
+#include "cli/engines.h"
 #include "profile/quantity.h"
 
 #define CPU_FREQUENCY 999
@@ -28,20 +26,30 @@ static bool parse_bytes(const char *text, uint64_t *bytes, GError **error)
 			 text);
 }
 
-static bool check_options(const struct heap_options *options, GError **error)
+static bool check_options(const struct heap_options *options, char **command, GError **error)
 {
 	if (options->settings.sample_bytes && options->settings.features & AGENT_LEAKS)
 		return error_set(
 			error, 0,
 			"cannot use both --leaks and --sample: the search for leaks needs every block");
-	return options->program ||
-	       error_set(error, 0, "no command to record; use tally heap -- COMMAND");
+	return *command || error_set(error, 0, "no command to record; use tally heap -- COMMAND");
 }
 
 static struct engine *start_engine(void *options, struct recording *recording, pid_t child,
 				   char **caveat, GError **error)
 {
 	return heap_new(recording, options, error);
+}
+
+int cli_heap_run(const struct supervisor_options *shared, struct heap_options options,
+		 char **command)
+{
+	options.program = command[0];
+	const struct supervisor_job job = { .engine_name = "heap",
+					    .command = command,
+					    .start = start_engine,
+					    .context = &options };
+	return supervisor_run(shared, &job);
 }
 
 int cli_heap(int argc, char **argv)
@@ -73,14 +81,12 @@ int cli_heap(int argc, char **argv)
 		return supervisor_fail(error);
 
 	struct heap_options options = {
-		.program = argv[0],
 		.settings.features = (leaks ? AGENT_LEAKS : 0) | (mappings ? AGENT_MMAP : 0) |
 				     (descriptors ? AGENT_FDS : 0),
 		.frequency = with_cpu ? CPU_FREQUENCY : 0,
 	};
 	if ((sample && !parse_bytes(sample, &options.settings.sample_bytes, &error)) ||
-	    !check_options(&options, &error))
+	    !check_options(&options, argv, &error))
 		return supervisor_fail(error);
-	return supervisor_run(
-		&shared, &(struct supervisor_job){ "heap", argv, .start = start_engine, &options });
+	return cli_heap_run(&shared, options, argv);
 }

@@ -21,6 +21,8 @@ sources += files(
   'heap.c',
   'info.c',
   'limit_options.c',
+  'options/count.c',
+  'options/record.c',
   'output.c',
   'output_tree.c',
   'push.c',

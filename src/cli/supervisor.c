@@ -58,8 +58,7 @@ void supervisor_add_options(struct supervisor_options *options, GOptionContext *
 		  "FILE" },
 		{ "duration", 0, 0, G_OPTION_ARG_FILENAME, &options->duration,
 		  "Stop recording after TIME, such as 10s; a command runs on to its end", "TIME" },
-		{ "wait", 0, 0, G_OPTION_ARG_NONE, &options->wait,
-		  "Record until the command's descendants have ended too", NULL },
+		SUPERVISOR_WAIT_OPTION(options),
 		{ "debug-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->debug_folders,
 		  "Look for separate debug files in DIR too", "DIR" },
 		G_OPTION_ENTRY_NULL

@@ -18,6 +18,12 @@ struct supervisor_options {
 /* Start with `SCOPED(supervisor_options) options = { 0 }`. */
 void supervisor_options_deinit(struct supervisor_options *options);
 
+#define SUPERVISOR_WAIT_OPTION(options)                                               \
+	{                                                                             \
+		"wait", 0, 0, G_OPTION_ARG_NONE, &(options)->wait,                    \
+			"Record until the command's descendants have ended too", NULL \
+	}
+
 /* Adds the shared options, and leaves all from the command's name on to the command. */
 void supervisor_add_options(struct supervisor_options *options, GOptionContext *parser);
 

@@ -28,22 +28,58 @@ static const struct event_metric {
 	{ "sysCpuTime", EVENT_SYSTEM_CPU_TIME, 0 },
 };
 
-static void add_metric(struct recording *recording, const char *name, const char *unit)
+enum feature {
+	FEATURE_CACHES = 1 << 0,
+	FEATURE_BRANCHES = 1 << 1,
+	FEATURE_SYSTEM_CALLS = 1 << 2,
+};
+
+static enum feature feature_of(enum event event)
 {
-	recording_add_metric(recording, (struct metric){ name, unit, .rule = METRIC_SUM });
+	if (event < EVENT_BRANCHES)
+		return FEATURE_CACHES;
+	return event < EVENT_SYSTEM_CALLS ? FEATURE_BRANCHES : FEATURE_SYSTEM_CALLS;
+}
+
+static void append(GArray *list, const char *name, unsigned needs, bool is_time)
+{
+	struct engine_metric entry = {
+		.metric = { .name = name, .unit = is_time ? "ns" : "count", .rule = METRIC_SUM },
+		.needs = needs,
+		.is_exact = !is_time,
+	};
+	g_array_append_val(list, entry);
+}
+
+void count_metrics_list(GArray *list)
+{
+	append(list, "instructions", 0, false);
+	for (size_t i = 0; i < G_N_ELEMENTS(event_metrics); i++) {
+		enum event event = event_metrics[i].event;
+		append(list, event_metrics[i].name, feature_of(event), event >= EVENT_SYSTEM_TIME);
+	}
+	append(list, "estimated-cycles", FEATURE_CACHES, false);
+}
+
+void count_metrics_enable(struct count_settings *settings, unsigned needs)
+{
+	settings->simulates_caches |= needs & FEATURE_CACHES;
+	settings->simulates_branches |= needs & FEATURE_BRANCHES;
+	settings->times_system_calls |= needs & FEATURE_SYSTEM_CALLS;
 }
 
 void count_metrics_add(const struct count_settings *settings, struct recording *recording)
 {
-	add_metric(recording, "instructions", "count");
-	for (size_t i = 0; i < G_N_ELEMENTS(event_metrics); i++) {
-		const struct event_metric *metric = &event_metrics[i];
-		if (event_is_on(settings, metric->event))
-			add_metric(recording, metric->name,
-				   metric->event >= EVENT_SYSTEM_TIME ? "ns" : "count");
+	unsigned features = (settings->simulates_caches ? FEATURE_CACHES : 0) |
+			    (settings->simulates_branches ? FEATURE_BRANCHES : 0) |
+			    (settings->times_system_calls ? FEATURE_SYSTEM_CALLS : 0);
+	g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct engine_metric));
+	count_metrics_list(list);
+	for (size_t i = 0; i < list->len; i++) {
+		const struct engine_metric *entry = &g_array_index(list, struct engine_metric, i);
+		if (!(entry->needs & ~features))
+			recording_add_metric(recording, entry->metric);
 	}
-	if (settings->simulates_caches)
-		add_metric(recording, "estimated-cycles", "count");
 }
 
 size_t count_metrics_convert(const struct count_settings *settings, const int64_t *costs,

@@ -1,10 +1,17 @@
 /* The metrics of a count. The translator's costs are lists: instructions, then its events. */
 #pragma once
 
+#include "target/engine.h"
 #include "target/recording.h"
 #include "translator/settings.h"
 
 #define COUNT_MAX_METRICS (1 + EVENT_COUNT)
+
+/* Appends a struct engine_metric for each, in the order that a profile has them. */
+void count_metrics_list(GArray *list);
+
+/* Switches on what a metric of that list `needs`. */
+void count_metrics_enable(struct count_settings *settings, unsigned needs);
 
 void count_metrics_add(const struct count_settings *settings, struct recording *recording);
 

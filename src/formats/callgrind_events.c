@@ -73,7 +73,7 @@ bool callgrind_events_define(struct callgrind_events *events, struct import *imp
 			   PROFILE_MAX_METRICS);
 }
 
-static const char *metric_name(const char *event)
+const char *callgrind_events_metric(const char *event)
 {
 	return g_str_equal(event, "Ir") ? "instructions" : event;
 }
@@ -94,7 +94,7 @@ static bool restore_metric(struct import *import, struct span text, struct metri
 static uint32_t add_metric(struct callgrind_events *events, struct import *import,
 			   const char *event)
 {
-	struct metric metric = { .name = metric_name(event), .unit = "count" };
+	struct metric metric = { .name = callgrind_events_metric(event), .unit = "count" };
 	const struct definition *definition = find_definition(events, event);
 	if (events->from_tally && definition &&
 	    !restore_metric(import, definition->long_name, &metric))
@@ -140,7 +140,8 @@ static bool resolve_formula(struct callgrind_events *events, struct import *impo
 		if (!event)
 			return false;
 		struct term term = {
-			.source = profile_find_metric(import->profile, metric_name(event)),
+			.source = profile_find_metric(import->profile,
+						      callgrind_events_metric(event)),
 			.factor = factor,
 		};
 		if (!present[term.source]) {

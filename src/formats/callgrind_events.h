@@ -37,3 +37,6 @@ static inline bool callgrind_number(struct span *text, uint64_t *number)
 	return span_take(text, "0x") ? span_number(text, 16, number)
 				     : span_number(text, 10, number);
 }
+
+/* Our name for the metric that Callgrind calls `event`. */
+const char *callgrind_events_metric(const char *event);

@@ -204,16 +204,7 @@ static void free_heap(struct engine *engine)
 
 static void add_metrics(struct snapshots *all, const struct agent_settings *settings)
 {
-	all->metrics.are_sampled = settings->sample_bytes;
-	heap_metrics_add(&all->metrics, all->recording, ALLOC_BYTES, PEAK_UNTOUCHED_BYTES);
-	if (settings->features & AGENT_LEAKS)
-		heap_metrics_add(&all->metrics, all->recording, LEAKED_BYTES, REACHABLE_BYTES);
-	if (settings->features & AGENT_MMAP)
-		heap_metrics_add(&all->metrics, all->recording, MMAP_BYTES, MMAP_UNTOUCHED_BYTES);
-	if (settings->features & AGENT_FDS)
-		heap_metrics_add(&all->metrics, all->recording, FD_OPENED, FD_OPEN);
-	if (settings->charge == CHARGE_ZERO_PAGES)
-		heap_metrics_add(&all->metrics, all->recording, ZERO_BYTES, ZERO_BYTES);
+	heap_metrics_begin(&all->metrics, all->recording, settings);
 	g_autofree char *distance = g_strdup_printf("%" G_GUINT64_FORMAT, settings->sample_bytes);
 	if (settings->sample_bytes)
 		recording_set(all->recording, "sample-bytes", distance);

@@ -30,6 +30,18 @@ static const struct metric definitions[HEAP_METRIC_COUNT] = {
 	[ZERO_BYTES] = { "zero-bytes", "bytes", .rule = METRIC_LEVEL },
 };
 
+static const struct metric_group {
+	enum heap_metric first;
+	enum heap_metric last;
+	enum agent_feature feature; /* 0 if the program brings them, by declaring a pool */
+} groups[] = {
+	{ .first = ALLOC_BYTES, .last = PEAK_UNTOUCHED_BYTES, .feature = AGENT_HEAP },
+	{ .first = LEAKED_BYTES, .last = REACHABLE_BYTES, .feature = AGENT_LEAKS },
+	{ .first = MMAP_BYTES, .last = MMAP_UNTOUCHED_BYTES, .feature = AGENT_MMAP },
+	{ .first = FD_OPENED, .last = FD_OPEN, .feature = AGENT_FDS },
+	{ .first = POOL_BYTES, .last = POOL_PEAK_BYTES },
+};
+
 void heap_metrics_add(struct heap_metrics *metrics, struct recording *recording,
 		      enum heap_metric first, enum heap_metric last)
 {
@@ -37,5 +49,29 @@ void heap_metrics_add(struct heap_metrics *metrics, struct recording *recording,
 		struct metric metric = definitions[which];
 		metric.sampled = metrics->are_sampled && which <= PEAK_UNTOUCHED_BYTES;
 		metrics->ids[which] = recording_add_metric(recording, metric);
+	}
+}
+
+void heap_metrics_begin(struct heap_metrics *metrics, struct recording *recording,
+			const struct agent_settings *settings)
+{
+	metrics->are_sampled = settings->sample_bytes;
+	for (size_t i = 0; i < G_N_ELEMENTS(groups); i++) {
+		if (settings->features & groups[i].feature)
+			heap_metrics_add(metrics, recording, groups[i].first, groups[i].last);
+	}
+	if (settings->charge == CHARGE_ZERO_PAGES)
+		heap_metrics_add(metrics, recording, ZERO_BYTES, ZERO_BYTES);
+}
+
+void heap_metrics_list(GArray *list)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(groups); i++) {
+		for (enum heap_metric which = groups[i].first; which <= groups[i].last; which++) {
+			struct engine_metric entry = { .metric = definitions[which],
+						       .needs = groups[i].feature,
+						       .is_exact = true };
+			g_array_append_val(list, entry);
+		}
 	}
 }

@@ -1,6 +1,8 @@
 /* The metrics of a heap profile. Those of a feature are in the profile only if it is in use. */
 #pragma once
 
+#include "agent/layout.h"
+#include "target/engine.h"
 #include "target/recording.h"
 
 enum heap_metric {
@@ -43,3 +45,10 @@ struct heap_metrics {
 /* Adds those from `first` to `last` to the profile, unless they are there. */
 void heap_metrics_add(struct heap_metrics *metrics, struct recording *recording,
 		      enum heap_metric first, enum heap_metric last);
+
+/* Adds those that `settings` bring from the start. */
+void heap_metrics_begin(struct heap_metrics *metrics, struct recording *recording,
+			const struct agent_settings *settings);
+
+/* Appends a struct engine_metric for each. What they need is of enum agent_feature. */
+void heap_metrics_list(GArray *list);

@@ -7,11 +7,20 @@
 #define NOTABLE_GAP_PERIODS 20
 #define NOTABLE_GAP_DEVIATIONS 3
 
+static const struct engine_metric metrics[] = {
+	{ .metric = { .name = "cpu", .unit = "ns", .sampled = 1 } },
+	{ .metric = { .name = "samples", .unit = "samples", .sampled = 1 } },
+};
+
+void cpu_samples_list_metrics(GArray *list)
+{
+	g_array_append_vals(list, metrics, G_N_ELEMENTS(metrics));
+}
+
 void cpu_samples_begin(struct recording *recording, int frequency)
 {
-	recording->cpu_metric =
-		recording_add_metric(recording, (struct metric){ "cpu", "ns", .sampled = 1 });
-	recording_add_metric(recording, (struct metric){ "samples", "samples", .sampled = 1 });
+	recording->cpu_metric = recording_add_metric(recording, metrics[0].metric);
+	recording_add_metric(recording, metrics[1].metric);
 	g_autofree char *rate = g_strdup_printf("%d", frequency);
 	recording_set(recording, "frequency", rate);
 }

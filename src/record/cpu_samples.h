@@ -1,7 +1,11 @@
 /* The metrics and settings of a CPU profile, whichever capture fills it. */
 #pragma once
 
+#include "target/engine.h"
 #include "target/recording.h"
+
+/* Appends a struct engine_metric for each metric that cpu_samples_begin() adds. */
+void cpu_samples_list_metrics(GArray *list);
 
 void cpu_samples_begin(struct recording *recording, int frequency);
 void cpu_samples_set_capture(struct recording *recording, const char *capture, const char *events,

@@ -11,6 +11,7 @@ sources += files(
   'live_stack.c',
   'perf_events.c',
   'perf_ring.c',
+  'record.c',
   'runtime_flags.c',
   'sampled_event.c',
   'sampler.c',

@@ -6,6 +6,14 @@
 #include <sys/types.h>
 
 #include "profile/cleanup.h"
+#include "profile/model.h"
+
+/* An entry in an engine's list of what it can record. */
+struct engine_metric {
+	struct metric metric;
+	unsigned needs; /* the engine's features that must be on for it, as bits */
+	bool is_exact;	/* not a time, which differs from run to run */
+};
 
 struct engine {
 	int fd; /* becomes readable when draining should not wait for the timer; may be -1 */

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/engines.h"
+#include "cli/targets.h"
 #include "compat/compat.h"
 #include "compat/oprofile/events.h"
 #include "compat/oprofile/session.h"
@@ -100,26 +102,26 @@ static bool take_session(struct operf *operf, GError **error)
 			 store_find_owner(operf->current.fd), operf->directory);
 }
 
-static int record(struct operf *operf, const char *events, char **command)
+static int record(struct operf *operf, GArray *events, char **command)
 {
-	g_autofree char *path = g_build_filename(operf->current.path, operf->name, NULL);
-	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-	g_strv_builder_add_many(builder, "record", "-F", G_STRINGIFY(OP_FREQUENCY), "-e", events,
-				"-o", path, NULL);
-	if (operf->vmlinux)
-		g_strv_builder_add_many(builder, "--vmlinux", operf->vmlinux, NULL);
-	if (operf->pid)
-		g_strv_builder_add_many(builder, "-p", operf->pid, NULL);
-	if (operf->is_system_wide)
-		g_strv_builder_add(builder, "-a");
-	if (*command)
-		g_strv_builder_add(builder, "--");
-	g_strv_builder_addv(builder, (const char **)command);
-	g_auto(GStrv) words = g_strv_builder_end(builder);
-	size_t count = g_strv_length(words);
-	/* The parser takes words out of its list. */
-	g_autofree char **argv = g_memdup2(words, (count + 1) * sizeof(*words));
-	return cli_record_with((int)count, argv, &(struct record_hook){ begin_session, operf });
+	SCOPED(target_options) targets = { .all = operf->is_system_wide };
+	targets.pid_lists = g_strdupv((char *[]){ (char *)operf->pid, NULL });
+	g_autoptr(GError) error = NULL;
+	if (!target_options_understand(&targets, "record", command, &error))
+		return supervisor_fail(error);
+	SCOPED(supervisor_options) shared = { 0 };
+	shared.output = g_build_filename(operf->current.path, operf->name, NULL);
+	const struct record_request request = {
+		.options = { .frequency = OP_FREQUENCY,
+			     .events = events,
+			     .targets = target_options_resolve(&targets, 0),
+			     .vmlinux = operf->vmlinux },
+		.command = targets.command,
+		.description = targets.description,
+		.started = begin_session,
+		.context = operf,
+	};
+	return cli_record_run(&shared, request);
 }
 
 int compat_operf(int argc, char **argv)
@@ -170,7 +172,7 @@ int compat_operf(int argc, char **argv)
 	g_autofree char *events = op_events_parse(lists, EVENT_FOR_SAMPLING, specs, &error);
 	if (!events || !take_session(&operf, &error))
 		return cli_fail(error);
-	status = record(&operf, events, command);
+	status = record(&operf, specs, command);
 	if (!faccessat(operf.current.fd, operf.name, F_OK, 0))
 		fputs("\nProfiling done.\n", stderr);
 	return status;

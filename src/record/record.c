@@ -1,0 +1,50 @@
+#include "record/record.h"
+
+#include "record/capture_timer.h"
+
+/* Wall time is made of CPU time and waits. */
+bool record_complete_events(const struct sampler_options *options, GError **error)
+{
+	GArray *events = options->events;
+	bool has_clock = false;
+	for (size_t i = 0; i < events->len; i++)
+		has_clock |= event_is_software(event_specs_at(events, i), PERF_COUNT_SW_CPU_CLOCK);
+	return has_clock || (events->len && !options->with_waits) ||
+	       event_specs_parse(events, "cpu-clock", error);
+}
+
+static bool is_plain(const struct sampler_options *options)
+{
+	const struct event_spec *first = event_specs_at(options->events, 0);
+	return !options->with_waits && !options->targets.is_machine && options->events->len == 1 &&
+	       event_is_software(first, PERF_COUNT_SW_CPU_CLOCK) && !first->period &&
+	       first->in_user;
+}
+
+struct engine *record_new(struct recording *recording, const struct sampler_options *options,
+			  const char *program, char **caveat, GError **error)
+{
+	g_autoptr(GError) refusal = NULL;
+	bool falls_back = options->capture == CAPTURE_AUTO && program && is_plain(options) &&
+			  !sampler_is_allowed(&refusal);
+	if (options->capture != CAPTURE_TIMER && !falls_back)
+		return sampler_new(recording, options, caveat, error);
+	if (!program || !is_plain(options)) {
+		error_set(
+			error, 0, "the timer capture %s",
+			program ? "samples only CPU time; leave out -e, --wall and the machine's filters"
+				: "cannot attach to a running process; give a command");
+		return NULL;
+	}
+	struct timer_options timer = { .program = program, .frequency = options->frequency };
+	g_autoptr(GError) failure = NULL;
+	struct engine *engine = capture_timer_new(recording, &timer, &failure);
+	if (!engine)
+		error_set(error, failure->code, "%s%s%s", failure->message, refusal ? "; and " : "",
+			  refusal ? refusal->message : "");
+	else if (refusal)
+		*caveat = g_strdup_printf(
+			"using the timer capture (no kernel frames, at most the kernel's tick rate), because %s",
+			refusal->message);
+	return engine;
+}
