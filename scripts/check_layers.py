@@ -4,8 +4,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-LAYERS = ["compat", "cli", "viewer", "daemon", "fleet", "heap", "count", "record", "preload",
-          "render", "formats", "query", "events", "target", "symbols", "profile", "text",
+LAYERS = ["compat", "cli", "viewer", "daemon", "open", "fleet", "heap", "count", "record",
+          "preload", "render", "formats", "query", "events", "target", "symbols", "profile", "text",
           "unwind"]
 # Code that runs in the kernel or inside the target, and the recorders that share a header with it.
 INJECTED: dict[str, set[str]] = {

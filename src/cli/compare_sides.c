@@ -55,7 +55,7 @@ static struct profile *load_side(const struct compare_runner *runner, enum side 
 {
 	const struct compare_command *command = &runner->commands[side];
 	g_auto(GStrv) paths = list_paths(runner, side, pairs);
-	struct profile *profile = selection_load(selection, paths, error);
+	struct profile *profile = selection_load(selection, paths, NULL, error);
 	if (!profile)
 		return NULL;
 	clear_statuses(profile);

@@ -50,8 +50,7 @@ static GOptionContext *describe_options(char **jitter, gboolean *scales, struct 
 static bool load_side(struct selection *selection, struct side *side, char *path, GError **error)
 {
 	side->path = path;
-	side->profile =
-		selection_load_labelled(selection, (char *[]){ path, NULL }, side->labels, error);
+	side->profile = selection_load(selection, (char *[]){ path, NULL }, side->labels, error);
 	side->filter = selection->filter;
 	return side->profile;
 }

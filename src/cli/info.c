@@ -39,7 +39,8 @@ int cli_info(int argc, char **argv)
 		cli_say("info describes a file as a whole; --since and --until are for a store's URL");
 		return CLI_ERROR;
 	}
-	AUTO(profile) profile = selection_read(&selection, argv, NULL, &error);
+	char **paths = argc ? argv : (char *[]){ CLI_DEFAULT_FILE, NULL };
+	AUTO(profile) profile = selection_read(&selection, paths, NULL, &error);
 	if (!profile)
 		return cli_fail(error);
 

@@ -5,38 +5,9 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
-#include "fleet/address.h"
-#include "fleet/fetch.h"
-#include "formats/load.h"
-#include "profile/wall_clock.h"
 #include "render/terminal.h"
-#include "symbols/late_names.h"
 
 #define MAX_REPEATED_FILES 3
-
-void selection_deinit(struct selection *selection)
-{
-	struct filter *filter = &selection->filter;
-	char **lists[] = {
-		selection->pids,   selection->tids, selection->cpus,
-		filter->processes, filter->threads, filter->images,
-		filter->focus,	   filter->exclude, selection->labels,
-	};
-	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-		g_strfreev(lists[i]);
-	g_strfreev(selection->regrouping.renames);
-	g_strfreev(selection->regrouping.collapsed_images);
-	g_strfreev(selection->debug.folders);
-	g_free(selection->metric);
-	g_free(selection->since);
-	g_free(selection->until);
-	g_free(selection->at);
-	g_clear_pointer(&filter->pids, g_array_unref);
-	g_clear_pointer(&filter->tids, g_array_unref);
-	g_clear_pointer(&filter->cpus, g_array_unref);
-	g_clear_pointer(&selection->profiles, g_ptr_array_unref);
-	g_clear_pointer(&selection->settled, g_hash_table_unref);
-}
 
 void selection_add_store_options(struct selection *selection, GOptionContext *options)
 {
@@ -95,153 +66,10 @@ void selection_add_options(struct selection *selection, GOptionContext *options)
 	g_option_context_add_main_entries(options, later_entries, NULL);
 }
 
-static bool parse_ranges(const char *option, char **lists, GArray **ranges, GError **error)
-{
-	if (!lists || *ranges)
-		return true;
-	g_autofree char *joined = g_strjoinv(",", lists);
-	*ranges = quantity_parse_ranges(joined, UINT32_MAX);
-	return *ranges ||
-	       error_set(error, 0, "cannot use %s %s: expected numbers such as 3 or 0,4-7", option,
-			 joined);
-}
-
-static struct moment parse_moment(const char *text)
-{
-	struct moment moment = { .text = text };
-	moment.is_time = text && cli_parse_duration("", text, &moment.time, NULL);
-	return moment;
-}
-
-static bool has_url(char *const *paths)
-{
-	while (*paths && !address_is_url(*paths))
-		paths++;
-	return *paths;
-}
-
-bool selection_refuse_store(char *const *paths, const char *option, GError **error)
-{
-	return !has_url(paths) ||
-	       error_set(
-		       error, 0,
-		       "cannot use %s with a store, which keeps no addresses, ids, CPUs or marks; read a host's own file for that",
-		       option);
-}
-
-static struct profile *read_store(const struct selection *selection, const char *url,
-				  char *const *labels, GError **error)
-{
-	struct load_span span = { 0 };
-	if (!fetch_parse_time(selection->since, &span.since, error) ||
-	    !fetch_parse_time(selection->until, &span.until, error))
-		return NULL;
-	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-	g_strv_builder_addv(builder, (const char **)selection->labels ?: (const char *[]){ NULL });
-	g_strv_builder_addv(builder, (const char **)labels ?: (const char *[]){ NULL });
-	g_auto(GStrv) all_labels = g_strv_builder_end(builder);
-	return fetch_profile(url, span, all_labels, error);
-}
-
-/* Once they are merged, no filter could tell the file's costs from the store's. */
-static struct profile *read_beside_store(const struct selection *selection, char *path,
-					 GError **error)
-{
-	if (!selection->since && !selection->until && !selection->labels)
-		return load_files((char *[]){ path, NULL }, error);
-	error_set(
-		error, 0,
-		"cannot apply --since, --until or --label to both a store and %s; put them in the URL, as in ?since=1h",
-		path);
-	return NULL;
-}
-
-static struct profile *read_with_stores(struct selection *selection, char *const *paths,
-					char *const *labels, GError **error)
-{
-	const char *lacking = selection->pids	? "--pid"
-			      : selection->tids ? "--tid"
-			      : selection->cpus ? "--cpu"
-			      : selection->at	? "--at"
-						: NULL;
-	if (lacking && !selection_refuse_store(paths, lacking, error))
-		return NULL;
-	selection->filter.since = selection->filter.until = (struct moment){ 0 };
-	SCOPED(load_sum) sum = { 0 };
-	for (; *paths; paths++) {
-		struct profile *next = address_is_url(*paths)
-					       ? read_store(selection, *paths, labels, error)
-					       : read_beside_store(selection, *paths, error);
-		if (!next || !load_sum_add_operand(&sum, next, *paths, error))
-			return NULL;
-	}
-	return g_steal_pointer(&sum.profile);
-}
-
-struct profile *selection_read(struct selection *selection, char *const *paths, char *const *labels,
-			       GError **error)
-{
-	if (has_url(paths))
-		return read_with_stores(selection, paths, labels, error);
-	if (labels || selection->labels) {
-		error_set(error, 0, "cannot choose by label in %s: only a store's URL has labels",
-			  paths[0] ?: CLI_DEFAULT_FILE);
-		return NULL;
-	}
-	const struct filter *filter = &selection->filter;
-	struct load_span span = { 0 };
-	if (filter->since.text)
-		wall_clock_parse(filter->since.text, &span.since);
-	if (filter->until.text)
-		wall_clock_parse(filter->until.text, &span.until);
-	return paths[0] ? load_files_within(paths, span, error)
-			: load_file(CLI_DEFAULT_FILE, error);
-}
-
-struct profile *selection_load(struct selection *selection, char *const *paths, GError **error)
-{
-	return selection_load_labelled(selection, paths, NULL, error);
-}
-
-struct profile *selection_load_labelled(struct selection *selection, char *const *paths,
-					char *const *labels, GError **error)
-{
-	struct filter *filter = &selection->filter;
-	filter->since = parse_moment(selection->since);
-	filter->until = parse_moment(selection->at ? selection->at : selection->until);
-	filter->until.inclusive = selection->at != NULL;
-	if (selection->at && selection->until) {
-		error_set(error, 0, "cannot use both --at and --until: each ends the time range");
-		return NULL;
-	}
-	if (!parse_ranges("--pid", selection->pids, &filter->pids, error) ||
-	    !parse_ranges("--tid", selection->tids, &filter->tids, error) ||
-	    !parse_ranges("--cpu", selection->cpus, &filter->cpus, error))
-		return NULL;
-
-	for (char **folder = selection->debug.folders; folder && *folder; folder++) {
-		if (!g_file_test(*folder, G_FILE_TEST_IS_DIR)) {
-			error_set(error, 0, "cannot use --debug-dir %s: no such directory",
-				  *folder);
-			return NULL;
-		}
-	}
-	struct profile *profile = selection_read(selection, paths, labels, error);
-	if (!profile)
-		return NULL;
-	if (!selection->profiles) {
-		selection->profiles = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free);
-		selection->settled = g_hash_table_new(NULL, NULL);
-	}
-	g_ptr_array_add(selection->profiles, profile);
-	selection->debug.ask_servers = true;
-	late_names_apply(profile, &selection->debug);
-	return regroup(profile, &selection->regrouping, selection->settled, error) ? profile : NULL;
-}
-
 struct query *selection_open(struct selection *selection, char *const *paths, GError **error)
 {
-	struct profile *profile = selection_load(selection, paths, error);
+	char *const usual[] = { CLI_DEFAULT_FILE, NULL };
+	struct profile *profile = selection_load(selection, *paths ? paths : usual, NULL, error);
 	if (!profile)
 		return NULL;
 	struct query *query = query_new(profile, selection->metric, &selection->filter, error);

@@ -1,54 +1,15 @@
 /* The options that all reading commands share: the metric, the filters and the regrouping. */
 #pragma once
 
-#include "query/query.h"
-#include "query/regroup.h"
-#include "symbols/debug_file.h"
-
-struct selection {
-	char *metric;
-	char **pids;
-	char **tids;
-	char **cpus;
-	char *since;
-	char *until;
-	char *at;
-	char **labels;
-	struct filter filter;
-	struct regrouping regrouping;
-	struct debug_search debug;
-	GPtrArray *profiles; /* those that were loaded */
-	GHashTable *settled; /* the rules that matched and the warnings that were printed */
-};
-
-/* Start with `SCOPED(selection) selection = { 0 }`, and let it outlive its queries. */
-void selection_deinit(struct selection *selection);
+#include "open/selection.h"
 
 void selection_add_options(struct selection *selection, GOptionContext *options);
 
-/* Loads and merges `paths`, a list that ends in NULL; an empty one means the default file. */
+/* A query on what selection_load() gives. No `paths` mean the default file. */
 struct query *selection_open(struct selection *selection, char *const *paths, GError **error);
-
-/*
- * The first half of that: the regrouped profile, which the selection owns. It readies `filter` for
- * this profile: for the URL of a store, which has applied the time range already, it leaves that
- * out.
- */
-struct profile *selection_load(struct selection *selection, char *const *paths, GError **error);
-
-/* The same, with further filters for a store's labels. `labels` ends in NULL, or is NULL. */
-struct profile *selection_load_labelled(struct selection *selection, char *const *paths,
-					char *const *labels, GError **error);
 
 /* Those options that choose a part of a store. selection_add_options() includes them. */
 void selection_add_store_options(struct selection *selection, GOptionContext *options);
-
-/* Fails if `paths` name a store, for an `option` that needs detail which only files have. */
-bool selection_refuse_store(char *const *paths, const char *option, GError **error);
-
-/* A profile as it is stored, for the caller to free. */
-struct profile *selection_read(struct selection *selection, char *const *paths, char *const *labels,
-			       GError **error);
 
 /* The options and files as words for a shell, each after a space, for a command to suggest. */
 char *selection_repeat(const struct selection *selection, char *const *paths);

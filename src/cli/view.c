@@ -80,17 +80,6 @@ static bool understand_options(struct view_options *options, char **files, GErro
 	return source_search_check(&options->search, error);
 }
 
-static struct profile *load(void *context, enum scene_side side, char *const *paths, GError **error)
-{
-	struct view_options *options = context;
-	struct selection *selection = &options->selection;
-	g_clear_pointer(&selection->profiles, g_ptr_array_unref);
-	g_clear_pointer(&selection->settled, g_hash_table_unref);
-	return selection_load_labelled(selection, paths, options->labels[side], error)
-		       ? g_ptr_array_steal_index(selection->profiles, 0)
-		       : NULL;
-}
-
 /* A daemon's folder may be empty for now, or with --control not even exist. */
 static bool check_scene(struct scene *scene, GError **error)
 {
@@ -184,8 +173,9 @@ int cli_view(int argc, char **argv)
 	g_autofree char *filters = selection_repeat(selection, (char *[]){ NULL });
 	const struct scene_setup setup = {
 		.paths = argc && !options.has_control ? argv : only,
-		.load = load,
-		.context = &options,
+		.selection = selection,
+		.labels = { [SIDE_OLD] = options.labels[SIDE_OLD],
+			    [SIDE_NEW] = options.labels[SIDE_NEW] },
 		.metric = selection->metric,
 		.filter = &selection->filter,
 		.filter_text = filters,

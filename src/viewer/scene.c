@@ -38,13 +38,13 @@ static uint64_t sign_files(char *const *paths)
 /* A pipe can be read only once. */
 static bool can_reload(const struct scene_setup *setup)
 {
-	for (char *const *path = setup->paths; setup->load && *path; path++) {
+	for (char *const *path = setup->paths; *path; path++) {
 		struct stat status;
 		if (g_str_equal(*path, "-") ||
 		    (!stat(*path, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode)))
 			return false;
 	}
-	return setup->load;
+	return setup->selection;
 }
 
 static void drop_profiles(struct scene *scene)
@@ -55,20 +55,25 @@ static void drop_profiles(struct scene *scene)
 	}
 }
 
+static struct profile *load(const struct scene_setup *setup, enum scene_side side,
+			    char *const *paths, GError **error)
+{
+	return selection_load_afresh(setup->selection, paths, setup->labels[side], error);
+}
+
 /* The old and the new side come as a pair. `profiles` is by side. */
 static bool load_side(const struct scene *scene, enum scene_side side, struct profile **profiles,
 		      GError **error)
 {
 	const struct scene_setup *setup = &scene->setup;
 	if (side == SIDE_ALL)
-		return (profiles[side] = setup->load(setup->context, side, setup->paths, error));
+		return (profiles[side] = load(setup, side, setup->paths, error));
 	if (!scene_can_compare(scene))
 		return error_set(error, 0,
 				 "a difference needs two files, OLD and NEW, and no pipe");
 	AUTO(profile)
-	old = setup->load(setup->context, SIDE_OLD, (char *[]){ setup->paths[0], NULL }, error);
-	struct profile *new =
-		old ? setup->load(setup->context, SIDE_NEW, setup->paths + 1, error) : NULL;
+	old = load(setup, SIDE_OLD, (char *[]){ setup->paths[0], NULL }, error);
+	struct profile *new = old ? load(setup, SIDE_NEW, setup->paths + 1, error) : NULL;
 	if (!new)
 		return false;
 	g_ptr_array_set_size(scene->alignment, 0);

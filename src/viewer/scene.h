@@ -1,8 +1,8 @@
 /* The profiles that a viewer shows, which follow their files. */
 #pragma once
 
+#include "open/selection.h"
 #include "query/binaries.h"
-#include "query/query.h"
 #include "render/sources.h"
 
 enum scene_side {
@@ -14,11 +14,9 @@ enum scene_side {
 
 /* What the command line asks for. All of it must outlive the scene. */
 struct scene_setup {
-	char *const *paths; /* at least one, and then NULL */
-	/* Makes one profile of a side's files, for the caller to free. NULL if nothing reloads. */
-	struct profile *(*load)(void *context, enum scene_side side, char *const *paths,
-				GError **error);
-	void *context;
+	char *const *paths;	     /* at least one, and then NULL */
+	struct selection *selection; /* loads them; NULL if nothing reloads */
+	char *const *labels[SIDE_COUNT];
 	const char *metric;
 	const struct filter *filter; /* may be NULL */
 	const char *filter_text;
