@@ -30,7 +30,7 @@ void compare_engine_add_options(struct compare_engine *engine, GOptionContext *p
 		  "Count with the real processor and real randomness", NULL },
 		{ "seed", 0, 0, G_OPTION_ARG_FILENAME, &engine->seed,
 		  "Derive all runs' random bytes from this (a fresh seed for each pair)", "TEXT" },
-		SUPERVISOR_WAIT_OPTION(&engine->shared),
+		RECORDER_WAIT_OPTION(&engine->shared),
 		G_OPTION_ENTRY_NULL
 	};
 	engine->entries[COMPARE_COUNT] = count_arguments_describe(&engine->count_arguments);
@@ -126,7 +126,7 @@ bool compare_engine_choose(struct compare_engine *engine, const struct selection
 int compare_engine_run(const struct compare_engine *engine, char **command, const char *path,
 		       const char *fresh_seed)
 {
-	struct supervisor_options shared = engine->shared;
+	struct recorder_options shared = engine->shared;
 	shared.output = (char *)path;
 	const char *seed = engine->takes_seed ? engine->seed ?: fresh_seed : NULL;
 	if (engine->kind == COMPARE_COUNT)

@@ -22,7 +22,7 @@ struct compare_engine {
 	GOptionEntry *entries[COMPARE_KINDS]; /* each engine's options, or NULL */
 	/* As understood. */
 	enum compare_engine_kind kind;
-	struct supervisor_options shared; /* owns nothing */
+	struct recorder_options shared; /* owns nothing */
 	struct count_options count;
 	struct sampler_options record;
 	struct heap_options heap;

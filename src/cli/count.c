@@ -77,34 +77,33 @@ static struct engine *start_engine(void *options, struct recording *recording, p
 	return count_new(recording, options, error);
 }
 
-int cli_count_run(const struct supervisor_options *shared, struct count_options options,
+int cli_count_run(const struct recorder_options *shared, struct count_options options,
 		  const char *seed, char **command)
 {
 	g_autoptr(GError) error = NULL;
 	if (!understand_seed(seed, &options.settings, &error))
-		return supervisor_fail(error);
+		return recorder_fail(error);
 	options.program = command[0];
 	const struct supervisor_job job = { .engine_name = "count",
 					    .command = command,
 					    .start = start_engine,
 					    .context = &options };
-	return supervisor_run(shared, &job);
+	return recorder_run(shared, &job);
 }
 
 int cli_count(int argc, char **argv)
 {
-	SCOPED(supervisor_options) shared = { 0 };
+	SCOPED(recorder_options) shared = { 0 };
 	SCOPED(count_arguments) arguments = { 0 };
 	g_autoptr(GOptionContext) parser = describe_options(&arguments);
-	supervisor_add_options(&shared, parser);
+	recorder_add_options(&shared, parser);
 	g_autoptr(GError) error = NULL;
 	g_autofree char **words = g_memdup2(argv, (argc + 1) * sizeof(*argv));
 	if (!cli_options_parse(parser, &argc, &argv, &error))
-		return supervisor_fail(error);
+		return recorder_fail(error);
 	hide_seed(words, argv[0]);
 	struct count_options options;
 	if (count_arguments_understand(&arguments, &options, &error) && !argc)
 		error_set(&error, 0, "no command to count; use tally count -- COMMAND");
-	return error ? supervisor_fail(error)
-		     : cli_count_run(&shared, options, arguments.seed, argv);
+	return error ? recorder_fail(error) : cli_count_run(&shared, options, arguments.seed, argv);
 }

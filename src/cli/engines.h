@@ -1,7 +1,7 @@
 /* Records with an engine whose options are filled in, as its command does, and gives the status. */
 #pragma once
 
-#include "cli/supervisor.h"
+#include "cli/recorder.h"
 #include "count/count.h"
 #include "heap/heap.h"
 #include "record/record.h"
@@ -16,10 +16,10 @@ struct record_request {
 	void *context;
 };
 
-int cli_record_run(const struct supervisor_options *shared, struct record_request request);
-int cli_heap_run(const struct supervisor_options *shared, struct heap_options options,
+int cli_record_run(const struct recorder_options *shared, struct record_request request);
+int cli_heap_run(const struct recorder_options *shared, struct heap_options options,
 		 char **command);
 
 /* Without a `seed`, the one in the environment counts. */
-int cli_count_run(const struct supervisor_options *shared, struct count_options options,
+int cli_count_run(const struct recorder_options *shared, struct count_options options,
 		  const char *seed, char **command);

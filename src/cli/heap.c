@@ -41,20 +41,19 @@ static struct engine *start_engine(void *options, struct recording *recording, p
 	return heap_new(recording, options, error);
 }
 
-int cli_heap_run(const struct supervisor_options *shared, struct heap_options options,
-		 char **command)
+int cli_heap_run(const struct recorder_options *shared, struct heap_options options, char **command)
 {
 	options.program = command[0];
 	const struct supervisor_job job = { .engine_name = "heap",
 					    .command = command,
 					    .start = start_engine,
 					    .context = &options };
-	return supervisor_run(shared, &job);
+	return recorder_run(shared, &job);
 }
 
 int cli_heap(int argc, char **argv)
 {
-	SCOPED(supervisor_options) shared = { 0 };
+	SCOPED(recorder_options) shared = { 0 };
 	gboolean leaks = false;
 	gboolean mappings = false;
 	gboolean descriptors = false;
@@ -75,10 +74,10 @@ int cli_heap(int argc, char **argv)
 	};
 	g_autoptr(GOptionContext) parser =
 		cli_options_new("-- COMMAND...", summary, examples, entries);
-	supervisor_add_options(&shared, parser);
+	recorder_add_options(&shared, parser);
 	g_autoptr(GError) error = NULL;
 	if (!cli_options_parse(parser, &argc, &argv, &error))
-		return supervisor_fail(error);
+		return recorder_fail(error);
 
 	struct heap_options options = {
 		.settings.features = (leaks ? AGENT_LEAKS : 0) | (mappings ? AGENT_MMAP : 0) |
@@ -87,6 +86,6 @@ int cli_heap(int argc, char **argv)
 	};
 	if ((sample && !parse_bytes(sample, &options.settings.sample_bytes, &error)) ||
 	    !check_options(&options, argv, &error))
-		return supervisor_fail(error);
+		return recorder_fail(error);
 	return cli_heap_run(&shared, options, argv);
 }

@@ -31,11 +31,11 @@ static struct engine *start_engine(void *context, struct recording *recording, p
 	return engine;
 }
 
-int cli_record_run(const struct supervisor_options *shared, struct record_request request)
+int cli_record_run(const struct recorder_options *shared, struct record_request request)
 {
 	g_autoptr(GError) error = NULL;
 	if (!record_complete_events(&request.options, &error))
-		return supervisor_fail(error);
+		return recorder_fail(error);
 	SCOPED(runtime_flags) flags = { 0 };
 	if (request.command && !request.adds_no_runtime_flags &&
 	    request.options.capture != CAPTURE_TIMER && sampler_is_allowed(NULL))
@@ -49,12 +49,12 @@ int cli_record_run(const struct supervisor_options *shared, struct record_reques
 					    .description = request.description ?: as_typed,
 					    .start = start_engine,
 					    .context = &request };
-	return supervisor_run(shared, &job);
+	return recorder_run(shared, &job);
 }
 
 int cli_record(int argc, char **argv)
 {
-	SCOPED(supervisor_options) shared = { 0 };
+	SCOPED(recorder_options) shared = { 0 };
 	SCOPED(target_options) targets = { 0 };
 	SCOPED(record_arguments) arguments = { 0 };
 	struct record_request request = { 0 };
@@ -77,16 +77,16 @@ int cli_record(int argc, char **argv)
 		cli_options_new(TARGETS_USAGE, summary, examples, common);
 	g_option_context_add_main_entries(parser, entries, NULL);
 	target_options_add(&targets, parser);
-	supervisor_add_options(&shared, parser);
+	recorder_add_options(&shared, parser);
 	g_autoptr(GError) error = NULL;
 	struct sampler_options *options = &request.options;
 	if (!cli_options_parse(parser, &argc, &argv, &error) ||
 	    !record_arguments_understand(&arguments, options, &error) ||
 	    (buffer_size && !sampler_parse_buffer_size(buffer_size, &options->buffer_size, &error)))
-		return supervisor_fail(error);
+		return recorder_fail(error);
 	targets.prefers_members = geteuid() || options->capture == CAPTURE_PERF;
 	if (!target_options_understand(&targets, "record", argv, &error))
-		return supervisor_fail(error);
+		return recorder_fail(error);
 	options->with_waits = wall;
 	options->vmlinux = vmlinux;
 	options->events = targets.events;

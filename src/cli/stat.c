@@ -33,7 +33,7 @@ static const char examples[] =
 struct stat_run {
 	/* As typed. */
 	char *by, *format, *interval_text, *repeat_text, *output;
-	struct supervisor_options shared;
+	struct recorder_options shared;
 	struct target_options targets;
 	/* As understood. */
 	int64_t interval;
@@ -51,7 +51,7 @@ static void stat_run_deinit(struct stat_run *run)
 	g_free(run->repeat_text);
 	g_free(run->output);
 	g_free(run->last);
-	supervisor_options_deinit(&run->shared);
+	recorder_options_deinit(&run->shared);
 	target_options_deinit(&run->targets);
 	for (size_t i = 0; i < run->printer.event_count; i++)
 		g_free((char *)run->printer.names[i]);
@@ -193,10 +193,10 @@ static void watch(void *context, struct engine *engine)
 /* Leaves the counts in `run->last`, if it got as far as counting. */
 static int run_once(struct stat_run *run)
 {
-	return supervisor_run(&run->shared,
-			      &(struct supervisor_job){ "stat", run->targets.command,
-							run->targets.description, start_engine, run,
-							watch, take_counts });
+	return recorder_run(&run->shared,
+			    &(struct supervisor_job){ "stat", run->targets.command,
+						      run->targets.description, start_engine, run,
+						      watch, take_counts });
 }
 
 /* Each run has a process of its own, so that the command starts with our own signals and limits. */
@@ -237,7 +237,7 @@ int cli_stat(int argc, char **argv)
 	g_autoptr(GOptionContext) parser = describe_options(&run);
 	g_autoptr(GError) error = NULL;
 	if (!cli_options_parse(parser, &argc, &argv, &error) || !understand(&run, argv, &error))
-		return supervisor_fail(error);
+		return recorder_fail(error);
 	g_autoptr(GPtrArray) results = g_ptr_array_new_with_free_func(g_free);
 	int status = run.repeats > 1 ? run_repeatedly(&run, results) : run_once(&run);
 	if (run.last && !run.interval)

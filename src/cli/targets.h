@@ -1,7 +1,7 @@
 /* The options of record and stat that say what to watch, and which events. */
 #pragma once
 
-#include "cli/supervisor.h"
+#include "cli/recorder.h"
 #include "record/follower.h"
 
 #define TARGETS_USAGE "(-- COMMAND... | -p PID | --pgrp ID | --cgroup DIR | -a)"
@@ -33,7 +33,7 @@ void target_options_add(struct target_options *options, GOptionContext *parser);
 bool target_options_understand(struct target_options *options, const char *verb, char **operands,
 			       GError **error);
 
-/* `child` is the one that supervisor_run() gives. */
+/* `child` is the one that recorder_run() gives. */
 struct targets target_options_resolve(const struct target_options *options, pid_t child);
 
 /* Parses a number from 1 to `maximum`. */

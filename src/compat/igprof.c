@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/recorder.h"
 #include "cli/selection.h"
-#include "cli/supervisor.h"
 #include "compat/compat.h"
 #include "compat/flags.h"
 #include "compat/igprof_dump.h"
@@ -269,10 +269,10 @@ static int record_and_dump(struct igprof *run, char **command, const char *folde
 {
 	g_autofree char *path = run->profile_path =
 		g_build_filename(folder, CLI_DEFAULT_FILE, NULL);
-	struct supervisor_options options = { .output = path, .is_quiet = true };
+	struct recorder_options options = { .output = path, .is_quiet = true };
 	struct supervisor_job job = { run->cpu && !run->counters[1].name ? "record" : "heap",
 				      command, .start = start_engine, run, watch_flag_file };
-	int status = supervisor_run(&options, &job);
+	int status = recorder_run(&options, &job);
 	run->recording = NULL;
 	AUTO(profile) profile = g_file_test(path, G_FILE_TEST_EXISTS) ? load_profile(run) : NULL;
 	unlink(path);
@@ -292,10 +292,10 @@ int compat_igprof(int argc, char **argv)
 	run.program = result == FLAGS_PARSED ? command->pdata[0] : NULL;
 	if (result == FLAGS_FAILED || !understand(&run, &error) ||
 	    !check_output(run.output, &error))
-		return supervisor_fail(error);
+		return recorder_fail(error);
 	g_autofree char *folder = g_dir_make_tmp("tally-igprof-XXXXXX", &error);
 	if (!folder)
-		return supervisor_fail(error);
+		return recorder_fail(error);
 	int status = record_and_dump(&run, (char **)command->pdata, folder);
 	rmdir(folder);
 	return status;

@@ -26,5 +26,6 @@ sources += files(
   'sites.c',
   'steps.c',
   'suitability.c',
+  'supervisor.c',
   'tasks.c',
 )

@@ -142,7 +142,7 @@ static void watch(void *context, struct engine *engine)
 		count->due += count->interval;
 }
 
-static bool parse_interval(struct ocount *count, struct supervisor_options *options, GError **error)
+static bool parse_interval(struct ocount *count, struct recorder_options *options, GError **error)
 {
 	g_auto(GStrv) parts = g_strsplit(count->interval_text, ":", 2);
 	int length;
@@ -256,7 +256,7 @@ int compat_ocount(int argc, char **argv)
 	if (status >= 0)
 		return status;
 	g_autoptr(GError) error = NULL;
-	SCOPED(supervisor_options) options = { g_strdup("/dev/null"), .is_quiet = true };
+	SCOPED(recorder_options) options = { g_strdup("/dev/null"), .is_quiet = true };
 	if (!choose_targets(&count, (char **)operands->pdata, &error) ||
 	    !choose_events(&count, lists, &error) ||
 	    (count.interval_text && !parse_interval(&count, &options, &error)))
@@ -267,10 +267,10 @@ int compat_ocount(int argc, char **argv)
 	count.out = count.output ? replaceable_open(count.output, &rule, &error) : stdout;
 	if (!count.out)
 		return cli_fail(error);
-	status = supervisor_run(&options,
-				&(struct supervisor_job){ "stat", count.targets.command,
-							  count.targets.description, start_engine,
-							  &count, watch, take_counts });
+	status = recorder_run(&options,
+			      &(struct supervisor_job){ "stat", count.targets.command,
+							count.targets.description, start_engine,
+							&count, watch, take_counts });
 	if (!ferror(count.out) && !fclose(count.out))
 		return status;
 	cli_say("cannot write %s: %s", count.output ?: "the counts", g_strerror(errno));

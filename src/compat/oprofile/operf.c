@@ -108,8 +108,8 @@ static int record(struct operf *operf, GArray *events, char **command)
 	targets.pid_lists = g_strdupv((char *[]){ (char *)operf->pid, NULL });
 	g_autoptr(GError) error = NULL;
 	if (!target_options_understand(&targets, "record", command, &error))
-		return supervisor_fail(error);
-	SCOPED(supervisor_options) shared = { 0 };
+		return recorder_fail(error);
+	SCOPED(recorder_options) shared = { 0 };
 	shared.output = g_build_filename(operf->current.path, operf->name, NULL);
 	const struct record_request request = {
 		.options = { .frequency = OP_FREQUENCY,

@@ -1,14 +1,10 @@
-#include "cli/supervisor.h"
+#include "target/supervisor.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "cli/cli.h"
-#include "cli/status_line.h"
-#include "render/terminal.h"
 #include "target/census.h"
 #include "target/clock.h"
 #include "target/control.h"
@@ -19,7 +15,6 @@
 /* Short, since a file must be opened before it can be replaced, and a process read before it ends.
  */
 #define DRAIN_INTERVAL_MS 10
-#define STATUS_INTERVAL (250 * NS_PER_MS)
 /* A signal sent to our whole group has reached the command too, which gets this long to end by it.
  */
 #define FORWARDING_DELAY (250 * NS_PER_MS)
@@ -28,50 +23,19 @@
 struct supervisor {
 	const struct supervisor_options *options;
 	const struct supervisor_job *job;
+	const struct supervisor_listener *listener;
 	struct launch launch;
 	struct recording *recording;
 	struct engine *engine;
 	struct census *census; /* NULL without a command, and on a whole machine */
-	struct status_line status_line;
 	int signals;
 	int control;	 /* or -1 */
 	int held_signal; /* to be passed on to the command */
 	int64_t forward_at;
-	int64_t status_at; /* INT64_MAX without a terminal */
 	int command_status;
 	bool was_interrupted; /* by a signal that no command was there to take */
 	bool file_has_failed;
 };
-
-void supervisor_options_deinit(struct supervisor_options *options)
-{
-	g_free(options->output);
-	g_free(options->duration);
-	g_strfreev(options->debug_folders);
-}
-
-void supervisor_add_options(struct supervisor_options *options, GOptionContext *parser)
-{
-	const GOptionEntry entries[] = {
-		{ "output", 'o', 0, G_OPTION_ARG_FILENAME, &options->output,
-		  "Write to FILE (" CLI_DEFAULT_FILE "); an existing profile becomes FILE.old",
-		  "FILE" },
-		{ "duration", 0, 0, G_OPTION_ARG_FILENAME, &options->duration,
-		  "Stop recording after TIME, such as 10s; a command runs on to its end", "TIME" },
-		SUPERVISOR_WAIT_OPTION(options),
-		{ "debug-dir", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->debug_folders,
-		  "Look for separate debug files in DIR too", "DIR" },
-		G_OPTION_ENTRY_NULL
-	};
-	g_option_context_add_main_entries(parser, entries, NULL);
-	g_option_context_set_strict_posix(parser, true);
-}
-
-int supervisor_fail(const GError *error)
-{
-	cli_fail(error);
-	return CLI_RECORDER_ERROR;
-}
 
 static void supervisor_deinit(struct supervisor *supervisor)
 {
@@ -79,6 +43,17 @@ static void supervisor_deinit(struct supervisor *supervisor)
 	g_clear_pointer(&supervisor->engine, engine_free);
 	g_clear_pointer(&supervisor->recording, recording_free);
 	launch_deinit(&supervisor->launch);
+}
+
+static void say(const struct supervisor *supervisor, const char *line)
+{
+	supervisor->listener->say(supervisor->listener->context, line);
+}
+
+static void report_progress(const struct supervisor *supervisor, enum supervisor_activity activity)
+{
+	supervisor->listener->progress(supervisor->listener->context, activity,
+				       supervisor->recording, supervisor->engine);
 }
 
 /* Comes after the fork of the command, which must inherit none of it. */
@@ -98,7 +73,7 @@ static void take_signal(struct supervisor *supervisor, const struct signalfd_sig
 	if (number == SIGCHLD) {
 		launch_reap(&supervisor->launch, &supervisor->command_status);
 	} else if (number == SIGTSTP) {
-		status_line_hide(&supervisor->status_line);
+		report_progress(supervisor, SUPERVISOR_IDLE);
 		raise(SIGSTOP);
 	} else if (!supervisor->launch.pid) {
 		supervisor->was_interrupted |= number != SIGUSR1 && number != SIGUSR2;
@@ -128,21 +103,6 @@ static bool wait_for_events(struct supervisor *supervisor, int engine_fd, int ti
 	return watched[2].revents;
 }
 
-static void show_status(struct supervisor *supervisor, const char *activity)
-{
-	int64_t now = clock_now();
-	if (now < supervisor->status_at)
-		return;
-	supervisor->status_at = now + STATUS_INTERVAL;
-	g_autofree char *gathered = supervisor->engine->describe(supervisor->engine);
-	int64_t size = (int64_t)profile_writer_size(supervisor->recording->writer);
-	g_autofree char *text = g_strdup_printf("tally: %s · %.1f s · %s · %s", activity,
-						(double)(now - supervisor->recording->start) /
-							(double)NS_PER_SECOND,
-						gathered, units_value(size, "bytes").text);
-	status_line_show(&supervisor->status_line, text);
-}
-
 static void write_with(struct supervisor *supervisor,
 		       bool (*write)(struct recording *recording, GError **error))
 {
@@ -150,18 +110,17 @@ static void write_with(struct supervisor *supervisor,
 	if (supervisor->file_has_failed || write(supervisor->recording, &error))
 		return;
 	supervisor->file_has_failed = true;
-	status_line_hide(&supervisor->status_line);
-	cli_say("%s; recording has stopped, and what was written so far can be read",
-		error->message);
+	g_autofree char *line = g_strconcat(
+		error->message, "; recording has stopped, and what was written so far can be read",
+		NULL);
+	say(supervisor, line);
 }
 
 static void say_warnings(struct supervisor *supervisor)
 {
 	GPtrArray *warnings = supervisor->recording->warnings;
-	for (size_t i = 0; i < warnings->len; i++) {
-		status_line_hide(&supervisor->status_line);
-		cli_say("%s", (const char *)warnings->pdata[i]);
-	}
+	for (size_t i = 0; i < warnings->len; i++)
+		say(supervisor, warnings->pdata[i]);
 	g_ptr_array_set_size(warnings, 0);
 }
 
@@ -190,7 +149,7 @@ static bool has_work_left(struct supervisor *supervisor, bool is_for_command)
 {
 	if (supervisor->launch.pid)
 		return true;
-	if (is_for_command && !supervisor->options->wait)
+	if (is_for_command && !supervisor->options->waits_for_descendants)
 		return false;
 	return supervisor->census ? census_has_descendants(supervisor->census)
 				  : supervisor->engine->has_targets(supervisor->engine);
@@ -243,7 +202,7 @@ static void record(struct supervisor *supervisor, bool is_for_command, int64_t d
 		if (is_cut)
 			break;
 		write_with(supervisor, recording_tick);
-		show_status(supervisor, is_for_command ? "recording" : "recording until Ctrl-C");
+		report_progress(supervisor, SUPERVISOR_RECORDING);
 	}
 	engine->stop(engine);
 	conclude_run(supervisor, is_for_command, is_cut ? duration : 0);
@@ -260,17 +219,18 @@ static void finish_file(struct supervisor *supervisor)
 	while (!supervisor->file_has_failed && !supervisor->was_interrupted &&
 	       !recording_wait_for_names(supervisor->recording, NAMES_INTERVAL)) {
 		write_with(supervisor, recording_flush_all);
-		show_status(supervisor, "reading debug information; Ctrl-C skips it");
+		report_progress(supervisor, SUPERVISOR_NAMING);
 		wait_for_events(supervisor, -1, 0);
 	}
 	write_with(supervisor, recording_finish);
-	status_line_hide(&supervisor->status_line);
+	report_progress(supervisor, SUPERVISOR_IDLE);
 }
 
-static void say_remark(struct output_file *file)
+static void say_remark(const struct supervisor *supervisor)
 {
+	struct output_file *file = &supervisor->recording->output;
 	if (file->remark)
-		cli_say("%s", file->remark);
+		say(supervisor, file->remark);
 	g_clear_pointer(&file->remark, g_free);
 }
 
@@ -281,28 +241,9 @@ static void put_file_back(struct supervisor *supervisor)
 	if (recording->guard && !supervisor->file_has_failed &&
 	    !output_guard_conclude(recording->guard, &error)) {
 		supervisor->file_has_failed = true;
-		cli_fail(error);
+		say(supervisor, error->message);
 	}
-	say_remark(&recording->output);
-}
-
-static void say_result(const struct supervisor *supervisor)
-{
-	const char *path = supervisor->recording->output.path;
-	g_autofree char *gathered = supervisor->engine->describe(supervisor->engine);
-	bool is_default = !supervisor->options->output && g_str_equal(path, CLI_DEFAULT_FILE);
-	g_autofree char *operand = is_default ? NULL : terminal_quote(path);
-	int64_t size = (int64_t)profile_writer_size(supervisor->recording->writer);
-	cli_say("%s · %s in %s · next: tally report%s%s", gathered, units_value(size, "bytes").text,
-		path, operand ? " " : "", operand ?: "");
-}
-
-/* A shell would have told of a crash, but it sees only our status. */
-static void say_fatal_signal(const struct launch *launch)
-{
-	int number = launch->fatal_signal;
-	if (number && number != SIGINT && number != SIGPIPE)
-		cli_say("the command was ended by signal %d (%s)", number, g_strsignal(number));
+	say_remark(supervisor);
 }
 
 static bool start(struct supervisor *supervisor, const struct supervisor_job *job, char **caveat,
@@ -314,9 +255,8 @@ static bool start(struct supervisor *supervisor, const struct supervisor_job *jo
 	    !prepare_own_process(supervisor, error))
 		return false;
 	g_autofree char *command = job->command ? tasks_quote_command(job->command) : NULL;
-	supervisor->recording =
-		recording_new(job->engine_name, job->description ?: command,
-			      options->output ?: CLI_DEFAULT_FILE, options->debug_folders, error);
+	supervisor->recording = recording_new(job->engine_name, job->description ?: command,
+					      options->output, options->debug_folders, error);
 	if (supervisor->recording)
 		supervisor->engine = job->start(job->context, supervisor->recording,
 						supervisor->launch.pid, caveat, error);
@@ -330,49 +270,43 @@ static bool start(struct supervisor *supervisor, const struct supervisor_job *jo
 	return true;
 }
 
-static bool parse_duration(const char *text, int64_t *duration, GError **error)
+bool supervisor_run(const struct supervisor_job *job, const struct supervisor_options *options,
+		    const struct supervisor_listener *listener, struct supervisor_outcome *outcome,
+		    GError **error)
 {
-	return !text || (cli_parse_duration("--duration", text, duration, error) &&
-			 (*duration || error_set(error, 0, "--duration must be more than 0")));
-}
-
-int supervisor_run(const struct supervisor_options *options, const struct supervisor_job *job)
-{
-	SCOPED(supervisor) supervisor = { .options = options, .job = job, .control = -1 };
-	g_autoptr(GError) error = NULL;
+	SCOPED(supervisor)
+	supervisor = { .options = options, .job = job, .listener = listener, .control = -1 };
 	g_autofree char *caveat = NULL;
-	int64_t duration = 0;
-	if (!parse_duration(options->duration, &duration, &error) ||
-	    !start(&supervisor, job, &caveat, &error))
-		return supervisor_fail(error);
-	if (job->command && !launch_start(&supervisor.launch, supervisor.engine->launcher,
-					  supervisor.engine->variables, &error)) {
-		cli_fail(error);
-		return error->code == ENOENT ? CLI_NOT_FOUND : CLI_CANNOT_RUN;
-	}
+	*outcome = (struct supervisor_outcome){ 0 };
+	if (!start(&supervisor, job, &caveat, error))
+		return false;
+	outcome->exec_has_failed =
+		job->command && !launch_start(&supervisor.launch, supervisor.engine->launcher,
+					      supervisor.engine->variables, error);
+	if (outcome->exec_has_failed)
+		return false;
 	if (caveat)
-		cli_say("%s", caveat);
-	if (!recording_publish(supervisor.recording, &error))
-		cli_fail(error);
-	say_remark(&supervisor.recording->output);
-	supervisor.status_line.is_shared = job->command;
-	supervisor.status_at = !options->is_quiet && status_line_is_possible()
-				       ? clock_now() + STATUS_INTERVAL
-				       : INT64_MAX;
+		say(&supervisor, caveat);
+	g_autoptr(GError) trouble = NULL;
+	if (!recording_publish(supervisor.recording, &trouble))
+		say(&supervisor, trouble->message);
+	say_remark(&supervisor);
 
 	own_process_favour_draining();
-	record(&supervisor, job->command, duration);
+	record(&supervisor, job->command, options->duration);
 	finish_file(&supervisor);
 	if (!supervisor.launch.pid)
 		put_file_back(&supervisor);
-	if (!supervisor.file_has_failed && !options->is_quiet)
-		say_result(&supervisor);
+	if (!supervisor.file_has_failed)
+		listener->written(listener->context, supervisor.recording, supervisor.engine);
 
 	g_clear_pointer(&supervisor.engine, engine_free);
 	while (supervisor.launch.pid)
 		wait_for_events(&supervisor, -1, supervisor.held_signal ? DRAIN_INTERVAL_MS : -1);
-	/* After --duration the command has run on. */
+	/* After a duration the command has run on. */
 	put_file_back(&supervisor);
-	say_fatal_signal(&supervisor.launch);
-	return supervisor.file_has_failed ? CLI_RECORDER_ERROR : supervisor.command_status;
+	outcome->command_status = supervisor.command_status;
+	outcome->fatal_signal = supervisor.launch.fatal_signal;
+	outcome->file_has_failed = supervisor.file_has_failed;
+	return true;
 }
