@@ -256,7 +256,7 @@ static void add_calls(struct summer *summer)
 	}
 }
 
-/* The id of an import is made up anew each time that its file is read. */
+/* The id of an import follows from its file's bytes, which can differ for the same costs. */
 static bool has_lasting_id(const struct run *run)
 {
 	return g_strv_contains((const char *[]){ "record", "heap", "count", NULL }, run->engine) &&

@@ -172,7 +172,8 @@ static struct profile *join_members(struct reading *reading, struct profile *lat
 		follows_other = is_other;
 		if (is_other && !other_count++)
 			*left_out_since = start_of(paths->pdata[i], next);
-		if (!is_other && !load_sum_add(&sum, g_steal_pointer(&next), error))
+		if (!is_other &&
+		    !load_sum_add(&sum, g_steal_pointer(&next), paths->pdata[i], error))
 			return NULL;
 	}
 	g_autofree char *moment = wall_clock_format(changed_at, true);

@@ -53,8 +53,7 @@ struct import import_begin(GBytes *content, const char *name, const char *format
 	import_named_map_init(&import.images);
 	import_named_map_init(&import.processes);
 	import_named_map_init(&import.threads);
-	g_autofree char *id = g_uuid_string_random();
-	struct run run = { .id = id, .engine = format, .flags = RUN_FINISHED };
+	struct run run = { .engine = format, .flags = RUN_FINISHED };
 	import.run = profile_add_run(import.profile, run);
 	return import;
 }

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include "formats/import.h"
 #include "formats/importers.h"
 #include "formats/lookalikes.h"
+#include "formats/repeated_runs.h"
 #include "formats/unpack.h"
 #include "profile/merge.h"
 #include "profile/reader.h"
@@ -102,9 +104,29 @@ static struct profile *import(GBytes *content, const char *name, enum load_flags
 	return NULL;
 }
 
+static const char *name_of(const char *path)
+{
+	return g_str_equal(path, "-") ? "standard input" : path;
+}
+
+/* Other tools' files have no ids, so that of a run follows from the content, in a UUID's form. */
+static void identify_runs(struct profile *profile, GBytes *content)
+{
+	size_t size;
+	const void *bytes = g_bytes_get_data(content, &size);
+	uint32_t crc = libdeflate_crc32(0, bytes, size), adler = libdeflate_adler32(1, bytes, size);
+	table_for_each(row, &profile->tables[PROFILE_RUNS]) {
+		g_autofree char *id =
+			g_strdup_printf("%08x-%04x-%04x-%04x-%012zx", crc, adler >> 16,
+					adler & 0xffff, row & 0xffff, size);
+		((struct run *)table_row(&profile->tables[PROFILE_RUNS], row))->id =
+			profile_string(profile, id);
+	}
+}
+
 struct profile *load_file_with(const char *path, enum load_flags flags, GError **error)
 {
-	const char *name = g_str_equal(path, "-") ? "standard input" : path;
+	const char *name = name_of(path);
 	bool cut_short = false;
 	g_autoptr(GBytes) content = read_content(path, name, &cut_short, error);
 	struct profile *profile = content ? import(content, name, flags, error) : NULL;
@@ -113,6 +135,8 @@ struct profile *load_file_with(const char *path, enum load_flags flags, GError *
 			g_prefix_error(error, "the compressed data is cut short: ");
 		return NULL;
 	}
+	if (!profile_has_magic(content))
+		identify_runs(profile, content);
 	zeroings_apply(profile);
 	profile_name_remaining(profile);
 	profile->incomplete |= cut_short;
@@ -132,15 +156,42 @@ static const char *default_metric(const struct profile *profile)
 	return profile_metric(profile, profile_count(profile, PROFILE_METRICS) > 1)->name;
 }
 
-bool load_sum_add(struct load_sum *sum, struct profile *next, GError **error)
+static bool remove_repeats(struct load_sum *sum, struct load_sum *next, GError **error)
+{
+	struct listed_profile earlier = { .profile = sum->profile, .runs = sum->runs };
+	struct listed_profile later = { .profile = next->profile, .runs = next->runs };
+	bool is_done = repeated_runs_remove(&earlier, &later, error);
+	if (earlier.profile != sum->profile)
+		g_clear_pointer(&sum->series, series_free);
+	sum->profile = earlier.profile;
+	next->profile = later.profile;
+	return is_done;
+}
+
+static bool combine(struct load_sum *sum, struct load_sum *next, GError **error)
 {
 	if (!sum->profile) {
-		*sum = (struct load_sum){ next, series_new(next) };
+		struct load_sum empty = *sum;
+		*sum = *next;
+		*next = empty;
+		g_clear_pointer(&sum->series, series_free);
 		return true;
 	}
-	AUTO(profile) added = next;
-	return series_continues(sum->profile, added) ? series_add(sum->series, added, error)
-						     : profile_merge(sum->profile, added, error);
+	if (!next->profile)
+		return true;
+	if (!series_continues(sum->profile, next->profile)) {
+		run_list_append(sum->runs, next->runs, profile_count(sum->profile, PROFILE_RUNS));
+		return profile_merge(sum->profile, next->profile, error);
+	}
+	run_list_append(sum->runs, next->runs, 1);
+	sum->series = sum->series ?: series_new(sum->profile);
+	return series_add(sum->series, next->profile, error);
+}
+
+bool load_sum_add(struct load_sum *sum, struct profile *next, const char *name, GError **error)
+{
+	SCOPED(load_sum) added = { .profile = next, .runs = run_list_new(next, name) };
+	return (!sum->profile || remove_repeats(sum, &added, error)) && combine(sum, &added, error);
 }
 
 bool load_sum_add_operand(struct load_sum *sum, struct profile *next, const char *name,
@@ -150,12 +201,13 @@ bool load_sum_add_operand(struct load_sum *sum, struct profile *next, const char
 	if (*metric && !profile_find_metric(next, metric))
 		profile_warn(sum->profile, "%s has no metric %s, and adds only to others; see -m",
 			     name, metric);
-	return load_sum_add(sum, next, error);
+	return load_sum_add(sum, next, name, error);
 }
 
 void load_sum_deinit(struct load_sum *sum)
 {
 	g_clear_pointer(&sum->series, series_free);
+	g_clear_pointer(&sum->runs, run_list_free);
 	g_clear_pointer(&sum->profile, profile_free);
 }
 
@@ -167,7 +219,7 @@ static struct profile *load_all(char *const *paths, enum load_flags flags, struc
 		struct profile *next = g_file_test(*paths, G_FILE_TEST_IS_DIR)
 					       ? folder_load(*paths, span, error)
 					       : load_file_with(*paths, flags, error);
-		if (!next || !load_sum_add_operand(&sum, next, *paths, error))
+		if (!next || !load_sum_add_operand(&sum, next, name_of(*paths), error))
 			return NULL;
 	}
 	return g_steal_pointer(&sum.profile);

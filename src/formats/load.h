@@ -39,16 +39,20 @@ struct load_span {
 /* Of a daemon's folder it reads only the files that reach into `span`. */
 struct profile *load_files_within(char *const *paths, struct load_span span, GError **error);
 
-/* Profiles that are added up: joined where one continues the other, and otherwise merged. */
+/*
+ * Profiles that are added up: joined where one continues the other, and otherwise merged. A run
+ * that several of them hold counts once.
+ */
 struct load_sum {
 	struct profile *profile;
+	struct run_list *runs;
 	struct series *series;
 };
 
-/* Takes over `next`. */
-bool load_sum_add(struct load_sum *sum, struct profile *next, GError **error);
+/* Takes over `next`. `name` is for messages. */
+bool load_sum_add(struct load_sum *sum, struct profile *next, const char *name, GError **error);
 
-/* The same, with a warning if it lacks the default metric of those before it. */
+/* The same for what the user has named, with a warning if it lacks the default metric so far. */
 bool load_sum_add_operand(struct load_sum *sum, struct profile *next, const char *name,
 			  GError **error);
 void load_sum_deinit(struct load_sum *sum);

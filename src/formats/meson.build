@@ -24,6 +24,7 @@ sources += files(
   'pprof_export.c',
   'pprof_import.c',
   'pprof_wire.c',
+  'repeated_runs.c',
   'speedscope_export.c',
   'sqlite_export.c',
   'svg_export.c',

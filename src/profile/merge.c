@@ -5,6 +5,9 @@
 #include "profile/samples.h"
 #include "profile/schema.h"
 
+/* For a new id: the row belongs to a run that is left out. */
+#define LEFT_OUT UINT32_MAX
+
 struct merge {
 	struct profile *into;
 	struct profile *from;
@@ -37,6 +40,21 @@ static bool check_metrics(const struct profile *into, const struct profile *from
 	return true;
 }
 
+static bool is_left_out(const struct merge *merge, enum profile_table table, uint32_t id)
+{
+	if (!merge->rules->left_out)
+		return false;
+	const struct schema *schema = &schemas[table];
+	const void *row = table_row(&merge->from->tables[table], id);
+	for (size_t i = 0; i < schema->field_count; i++) {
+		const struct field *field = &schema->fields[i];
+		if (field->type == FIELD_REFERENCE &&
+		    merge->new_ids[field->bound][field_number(field, row)] == LEFT_OUT)
+			return true;
+	}
+	return table == PROFILE_RUNS && merge->rules->left_out[id];
+}
+
 static void translate_row(struct merge *merge, const struct schema *schema, void *row)
 {
 	for (size_t i = 0; i < schema->field_count; i++) {
@@ -55,6 +73,10 @@ static void merge_table(struct merge *merge, enum profile_table table)
 {
 	const struct table *rows = &merge->from->tables[table];
 	table_for_each(id, rows) {
+		if (is_left_out(merge, table, id)) {
+			merge->new_ids[table][id] = LEFT_OUT;
+			continue;
+		}
 		struct any_row row;
 		memcpy(&row, table_row(rows, id), rows->row_size);
 		translate_row(merge, &schemas[table], &row);
@@ -76,6 +98,8 @@ static void merge_block(struct merge *merge, struct sample_scan *scan, size_t co
 
 	int64_t values[PROFILE_MAX_METRICS] = { 0 };
 	for (size_t i = 0; i < count; i++) {
+		if (merge->new_ids[PROFILE_THREADS][threads[i]] == LEFT_OUT)
+			continue;
 		table_for_each(metric, metrics)
 			values[merge->new_ids[PROFILE_METRICS][metric] - 1] = columns[metric][i];
 		struct sample sample = {
@@ -124,4 +148,12 @@ bool profile_merge(struct profile *into, struct profile *from, GError **error)
 {
 	return profile_merge_with(
 		into, from, &(struct merge_rules){ .place = add_row, .context = into }, error);
+}
+
+struct profile *profile_without_runs(struct profile *profile, const bool *left_out)
+{
+	struct profile *copy = profile_new();
+	struct merge_rules rules = { .place = add_row, .context = copy, .left_out = left_out };
+	profile_merge_with(copy, profile, &rules, NULL);
+	return copy;
 }

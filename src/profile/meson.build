@@ -11,6 +11,7 @@ sources += files(
   'prune.c',
   'quantity.c',
   'reader.c',
+  'run_sums.c',
   'samples.c',
   'schema.c',
   'secret_names.c',

@@ -118,14 +118,15 @@ def test_tables_end_after_their_threshold(analyse):
     assert flat_table(text, "self")[-1] == ("0.01", "100", "1", "rarer", "[8]")
 
 
-def test_counters(rows):
+def test_counters(tally, rows):
     assert rows("dump")["main"] == (0, 2_000_000, 1014)
     assert rows("dump")[GROW] == (1_200_000, 1_900_000, 1002)
     assert rows("-r", "MEM_LIVE", "dump")["load"] == (1000, 1200, 2)
     assert rows("-r", "MEM_MAX", "dump")[GROW] == (1200, 350_000, 1002)
     assert rows("-r", "MEM_LIVE", "--value", "peak", "dump")["main"][1] == 407_000
     assert rows("-r", "MEM_LIVE_PEAK", "dump")["main"][1] == 407_000
-    assert rows("dump", "dump")["main"][1] == 4_000_000
+    other = write_dump(tally, {"app:main": (2, 500, 0, 0)}, "other")
+    assert rows("dump", other)["main"][1] == 2_000_500
 
 
 def test_ticks_show_as_seconds(tally, analyse):

@@ -84,13 +84,14 @@ def test_export_and_diff_take_marks(tally, tmp_path):
     ("--at cold", "the marks are 1 loaded, 2 warm, 3 again, 4 again"),
     ("--at 5", "the marks are"), ("--at again", "number of one: 3, 4"),
     ("--since warm --until loaded", "warm comes after loaded"),
-    ("--at warm --until warm", "both"), ("--at warm profile.tally profile.tally", "merged"),
+    ("--at warm --until warm", "both"), ("--at warm profile.tally other.tally", "merged"),
 ])
 def test_bad_marks_are_explained(tally, arguments, words):
     profile = heap()
     profile.mark("again", 4 * SECOND)
     profile.mark("again", 5 * SECOND)
     profile.write(tally.profile)
+    Profile(HEAP, run_id="other").write(tally.directory / "other.tally")
     assert words in tally.error("report", *arguments.split())
 
 

@@ -81,7 +81,7 @@ static bool load_sessions(struct op_input *input, GError **error)
 			return error_set(error, cause->code, "%s", cause->message);
 		if (!next)
 			cli_say("%s; showing the other files", cause->message);
-		else if (!load_sum_add(&sum, next, error))
+		else if (!load_sum_add(&sum, next, paths->pdata[i], error))
 			return false;
 	}
 	input->profile = g_steal_pointer(&sum.profile);
