@@ -16,14 +16,18 @@ struct costs {
 	int64_t row_count;
 };
 
+#define BRANCHES_PER_PAGE 64
+
+/*
+ * A step looks up every instruction that ran. Locations are numbered as they first run, so pages
+ * by that number stay dense, and cost far less than hashing.
+ */
 struct branch_backlog {
-	struct table branches;
+	GPtrArray *pages; /* NULL where the thread has run nothing */
 };
 
 /* Any instruction may turn out to be one. */
 struct branch {
-	uint64_t from;
-	/* not in the key */
 	uint32_t to; /* 0 until it has been taken */
 	int64_t executed;
 };
@@ -95,20 +99,24 @@ int64_t costs_row_count(const struct costs *costs)
 struct branch_backlog *branch_backlog_new(void)
 {
 	struct branch_backlog *backlog = g_new(struct branch_backlog, 1);
-	table_init(&backlog->branches, sizeof(struct branch), offsetof(struct branch, to));
+	backlog->pages = g_ptr_array_new_with_free_func(g_free);
 	return backlog;
 }
 
 void branch_backlog_free(struct branch_backlog *backlog)
 {
-	table_deinit(&backlog->branches);
+	g_ptr_array_unref(backlog->pages);
 	g_free(backlog);
 }
 
 static struct branch *branch_at(struct branch_backlog *backlog, uint32_t location)
 {
-	return table_row(&backlog->branches,
-			 table_intern(&backlog->branches, &(struct branch){ .from = location }));
+	uint32_t number = location / BRANCHES_PER_PAGE;
+	if (number >= backlog->pages->len)
+		g_ptr_array_set_size(backlog->pages, (int)number + 1);
+	struct branch **page = (struct branch **)&backlog->pages->pdata[number];
+	*page = *page ?: g_new0(struct branch, BRANCHES_PER_PAGE);
+	return &(*page)[location % BRANCHES_PER_PAGE];
 }
 
 static int64_t times(int64_t count, unsigned factor)
