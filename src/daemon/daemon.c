@@ -43,6 +43,9 @@ static void retire_stint(struct daemon *daemon)
 /* The new one samples before the old one stops, so nothing is missed, even if the new one fails. */
 static bool begin_stint(struct daemon *daemon, const struct settings *settings, GError **error)
 {
+	/* Nothing is written while events are opened. A failure shows again with the next write. */
+	if (daemon->stint)
+		recording_flush_all(daemon->stint->recording, NULL);
 	AUTO(stint) next = stint_new(settings, daemon->store.path, error);
 	if (!next || !stint_publish(next, error))
 		return false;
