@@ -87,11 +87,7 @@ static Dwarf *open_shared_file(struct debug_info *info, const struct debug_searc
 		return info->shared.dwarf;
 	}
 	/* Left to itself, libdw would use whatever file is at the link's path. */
-	GElf_Shdr header;
-	Elf_Data *data =
-		elf_getdata(image_file_section(info->main.elf, ".gnu_debugaltlink", &header), NULL);
-	if (data)
-		data->d_size = 0;
+	debug_sections_empty(info->main.elf, ".gnu_debugaltlink");
 	return NULL;
 }
 

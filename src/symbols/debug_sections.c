@@ -101,3 +101,15 @@ void debug_sections_end_strings(Elf *elf)
 			((char *)data->d_buf)[data->d_size - 1] = '\0';
 	}
 }
+
+void debug_sections_empty(Elf *elf, const char *name)
+{
+	GElf_Shdr header;
+	Elf_Scn *section = image_file_section(elf, name, &header);
+	/* Which of the two libdw holds depends on its version. */
+	Elf_Data *views[] = { elf_getdata(section, NULL), elf_rawdata(section, NULL) };
+	for (size_t i = 0; i < G_N_ELEMENTS(views); i++) {
+		if (views[i])
+			views[i]->d_size = 0;
+	}
+}

@@ -9,3 +9,6 @@ GPtrArray *debug_sections_prepare(Elf *elf);
 
 /* libdw trusts the last string of a section to end. Call this once it has opened `elf`. */
 void debug_sections_end_strings(Elf *elf);
+
+/* Takes a section's content from libdw, even after it has opened `elf`. */
+void debug_sections_empty(Elf *elf, const char *name);
