@@ -2,10 +2,11 @@
 BUILD ?= build
 # The distribution's, since that is where its pytest and linters are installed.
 export PYTHON ?= /usr/bin/python3
+MESON_TEST = meson test -C $(BUILD)-sanitize --print-errorlogs
 PYTEST = TALLY_BUILD=$(BUILD) $(PYTHON) -m pytest -q -n auto --maxprocesses 8 tests/e2e
 
-.PHONY: all packages install uninstall deb demo test test-all unit-test e2e-test heavy-test
-.PHONY: lint format fuzz bench clean
+.PHONY: all packages install uninstall deb demo lint format fuzz bench clean
+.PHONY: test test-all sanitized unit-test heavy-unit-test e2e-test heavy-test
 .NOTPARALLEL:
 
 all:
@@ -32,11 +33,16 @@ demo: packages all
 
 test: unit-test e2e-test
 
-test-all: test heavy-test
+test-all: test heavy-unit-test heavy-test
 
-unit-test: packages-for-test
+sanitized: packages-for-test
 	@scripts/build $(BUILD)-sanitize -Db_sanitize=address,undefined -Doptimization=1
-	meson test -C $(BUILD)-sanitize --print-errorlogs
+
+unit-test: sanitized
+	$(MESON_TEST) --no-suite heavy
+
+heavy-unit-test: packages-for-heavy sanitized
+	$(MESON_TEST) --suite heavy --logbase testlog-heavy
 
 e2e-test: packages-for-test all
 	$(PYTEST) -m 'not heavy' $(ARGS)

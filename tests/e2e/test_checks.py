@@ -85,7 +85,8 @@ def test_ci_runs_each_test_once():
         "test", "test-all"} <= {*targets}
     commands = run("make", "--dry-run", *targets, cwd=ROOT, env={"PATH": os.environ["PATH"]})
     assert re.findall(r"-m pytest .* -m (.*\S)", commands) == ["'not heavy'", "heavy"]
-    assert commands.count("meson test") == 1
+    assert re.findall(r"meson test .* --(\S*suite \w+)", commands) == [
+        "no-suite heavy", "suite heavy"]
 
 
 @pytest.mark.parametrize("verdict, status", [("[       OK ]", 0), ("[  SKIPPED ]", 1)])

@@ -43,9 +43,12 @@ extra_sources = {
   'spans': files('../../src/agent/spans.c'),
 }
 
+# These need a compiler that only `make test-all` installs.
+heavy_tests = ['go_table']
+
 foreach name : unit_tests
   test(name,
     executable(name + '_test', name + '_test.c', extra_sources.get(name, []),
       link_with: fixtures, dependencies: [core, cmocka], build_by_default: false),
-    env: unit_environment, timeout: 120)
+    env: unit_environment, timeout: 120, suite: name in heavy_tests ? 'heavy' : 'core')
 endforeach
