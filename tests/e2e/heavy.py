@@ -1,9 +1,10 @@
 """A plugin that marks as `heavy` the tests that `make test` leaves to `make test-all`.
 
-A test is heavy if it has one of FIXTURES, if its own text names one of PROGRAMS in quotes or
-matches OTHER_SIGNS, or if it is marked by hand. Every other test finds stand-ins for PROGRAMS that
-fail, so a use that these rules miss is caught even where everything is installed.
+A test is heavy if it has one of FIXTURES, if its text or that of a fixture names one of PROGRAMS in
+quotes or matches OTHER_SIGNS, or if it is marked by hand. Every other test finds stand-ins for
+PROGRAMS that fail, so a use that these rules miss is caught even where everything is installed.
 """
+import functools
 import inspect
 import os
 import re
@@ -38,12 +39,16 @@ def pytest_configure(config):
     config.stash[stand_ins] = directory.name
 
 
+@functools.cache
+def shows_a_sign(function):
+    return bool(SIGNS.search(inspect.getsource(function)))
+
+
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
-    is_named_in = {function: SIGNS.search(inspect.getsource(function))
-                   for function in {item.function for item in items}}
     for item in items:
-        if is_named_in[item.function] or FIXTURES.intersection(item.fixturenames):
+        fixtures = [overrides[-1].func for overrides in item._fixtureinfo.name2fixturedefs.values()]
+        if FIXTURES & {*item.fixturenames} or any(map(shows_a_sign, [item.function, *fixtures])):
             item.add_marker("heavy")
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from harness import ROOT, run
 
+HEAVY_PROGRAM = "rustc"  # A fixture that named it would make its tests heavy.
 LISTED = {"TALLY_ALLOWED_SKIPS": str(ROOT / ".ci/skips")}
 
 
@@ -57,7 +58,10 @@ def browser(): pass
 @pytest.fixture
 def page(browser): pass
 def helper(): subprocess.run(["rustc"], check=True)
+@pytest.fixture
+def program(): subprocess.run(["rustc"], check=True)
 def test_fixture(page): pass
+def test_named_by_fixture(program): pass
 def test_named(): subprocess.run(["rustc"], check=True)
 @pytest.mark.heavy
 def test_marked(): helper()
@@ -69,12 +73,12 @@ def test_plain(): pass
 @pytest.fixture
 def installed(tally):
     """An environment in which the heavy program works."""
-    (tally.directory / "rustc").symlink_to(shutil.which("true"))
+    (tally.directory / HEAVY_PROGRAM).symlink_to(shutil.which("true"))
     return {"PATH": f"{tally.directory}:{os.environ['PATH']}"}
 
 
 def test_a_core_test_cannot_use_a_heavy_program(run_tests, installed):
-    assert "3 passed, 2 deselected" in run_tests(USES, "-m", "heavy", env=installed)
+    assert "4 passed, 2 deselected" in run_tests(USES, "-m", "heavy", env=installed)
     output = run_tests(USES, "-m", "not heavy", env=installed, status=1)
     assert "1 failed, 1 passed" in output and "make test does not install rustc" in output
 
