@@ -50,7 +50,8 @@ def other_name(tally, path, how):
 
 
 @pytest.mark.parametrize("is_imported", [False, True])
-@pytest.mark.parametrize("how", ["same", "symlink", "hard link", "copy", "gzip", "export", "folder"])
+@pytest.mark.parametrize("how",
+                         ["same", "symlink", "hard link", "copy", "gzip", "export", "folder"])
 def test_a_file_under_another_name(tally, first, how, is_imported):
     if is_imported:
         first.write_text("main;parse 30\nmain;print 10\n")

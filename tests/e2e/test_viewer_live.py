@@ -22,6 +22,20 @@ def test_it_follows_a_recording(tally, page, build):
     wait_until(lambda: page.total() == whole and not page.isVisible(".live"), "the end")
 
 
+def test_it_follows_a_count(tally, page, build):
+    recorder = tally.start("count", "--", build("count_steps.c"), stdin=subprocess.PIPE)
+    wait_until(lambda: tally("report", status=None).returncode == 0, "the first step")
+    page.open(serve(tally))
+    page.waitForSelector(".live")
+    page.settle()
+    first = page.total()
+    print("a", file=recorder.stdin, flush=True)
+    wait_until(lambda: page.total() > first + 2_000_000, "the next step")
+    tally.finish(recorder, input="")
+    whole = tally.json()["total"]
+    wait_until(lambda: page.total() == whole and not page.isVisible(".live"), "the end")
+
+
 def test_a_new_recording_replaces_the_old_and_keeps_the_zoom(tally, page):
     shop().write(tally.profile)
     page.open(serve(tally))
