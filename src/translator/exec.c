@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "translator/limits.h"
@@ -64,16 +66,25 @@ static const char *read_script(struct resolution *resolution, int fd, char *line
 	return resolution->words[resolution->word_count++] = interpreter;
 }
 
+static bool changes_privileges(int fd, const struct stat *status)
+{
+	struct statfs system = { 0 };
+	system_call(fstatfs, fd, &system);
+	if (system.f_flags & ST_NOSUID)
+		return false;
+	long user = system_call(getuid, 0);
+	return (status->st_mode & S_ISUID && status->st_uid != user) ||
+	       (status->st_mode & S_ISGID && status->st_gid != system_call(getgid, 0)) ||
+	       (user && system_call(fgetxattr, fd, "security.capability", 0, 0) > 0);
+}
+
 static const char *find_obstacle(struct resolution *resolution, int fd, const struct stat *status)
 {
 	if (!program_read(&resolution->program, fd))
 		return memcmp(resolution->program.header.e_ident, ELFMAG, SELFMAG)
 			       ? NULL
 			       : "it is a 32-bit or foreign program";
-	long user = system_call(getuid, 0);
-	if ((status->st_mode & S_ISUID && status->st_uid != user) ||
-	    (status->st_mode & S_ISGID && status->st_gid != system_call(getgid, 0)) ||
-	    (user && system_call(fgetxattr, fd, "security.capability", 0, 0) > 0))
+	if (changes_privileges(fd, status))
 		return "it is setuid, setgid or has capabilities";
 	if (system_call(access, translator.bytes, X_OK))
 		return "the translator's file is out of its reach";

@@ -273,8 +273,8 @@ def test_secrets_reach_no_report_error_or_file(tally):
 
 
 @needs_root
-def test_uncounted_child_does_not_pass(tally, old):
-    privileged = Path(shutil.copy(old, tally.directory / "privileged"))
+def test_uncounted_child_does_not_pass(tally, old, disk_directory):
+    privileged = Path(shutil.copy(old, disk_directory / "privileged"))
     os.chown(privileged, NOBODY, NOBODY)
     privileged.chmod(0o4755)
     arguments = "--fail-over", "2%", f"{old} plain; true", f"{privileged} plain; true"
