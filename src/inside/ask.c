@@ -81,26 +81,41 @@ static bool receive_answer(const struct link_keys *keys, int fd, struct iovec re
 	return is_genuine;
 }
 
+int ask_connect(const struct link_keys *keys)
+{
+	int own = (int)system_call(socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC);
+	if (own < 0)
+		return -1;
+	/* Binding to nothing gives the socket a name to reply to. */
+	const struct sockaddr_un any = { .sun_family = AF_UNIX };
+	if (!system_call(bind, own, &any, sizeof(any.sun_family)) && connect_to_recorder(keys, own))
+		return own;
+	system_call(close, own);
+	return -1;
+}
+
+bool ask_over(int own, const struct link_keys *keys, const struct question *question, void *reply,
+	      size_t size, int *fd)
+{
+	int64_t deadline = question->may_take_long
+				   ? INT64_MAX
+				   : system_now() + PATIENCE_SECONDS * INT64_C(1000000000);
+	bool is_answered = send_question(keys, own, question, deadline) &&
+			   wait_for_answer(keys, own, deadline) &&
+			   receive_answer(keys, own, (struct iovec){ reply, size }, fd);
+	if (!is_answered && system_now() > deadline)
+		recorder_is_deaf = true;
+	return is_answered;
+}
+
 bool ask_recorder(const struct link_keys *keys, const struct question *question, void *reply,
 		  size_t size, int *fd)
 {
 	*fd = -1;
-	int own = recorder_is_deaf ? -1
-				   : (int)system_call(socket, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC);
+	int own = recorder_is_deaf ? -1 : ask_connect(keys);
 	if (own < 0)
 		return false;
-	int64_t deadline = question->may_take_long
-				   ? INT64_MAX
-				   : system_now() + PATIENCE_SECONDS * INT64_C(1000000000);
-	/* Binding to nothing gives the socket a name to reply to. */
-	const struct sockaddr_un any = { .sun_family = AF_UNIX };
-	bool is_answered = !system_call(bind, own, &any, sizeof(any.sun_family)) &&
-			   connect_to_recorder(keys, own) &&
-			   send_question(keys, own, question, deadline) &&
-			   wait_for_answer(keys, own, deadline) &&
-			   receive_answer(keys, own, (struct iovec){ reply, size }, fd);
+	bool is_answered = ask_over(own, keys, question, reply, size, fd);
 	system_call(close, own);
-	if (!is_answered && system_now() > deadline)
-		recorder_is_deaf = true;
 	return is_answered;
 }

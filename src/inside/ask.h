@@ -20,5 +20,10 @@ struct question {
 bool ask_recorder(const struct link_keys *keys, const struct question *question, void *reply,
 		  size_t size, int *fd);
 
+/* Its two halves, for one who keeps the socket. The first returns it, or -1. */
+int ask_connect(const struct link_keys *keys);
+bool ask_over(int own, const struct link_keys *keys, const struct question *question, void *reply,
+	      size_t size, int *fd);
+
 /* Not once it has gone, nor from another network namespace, nor with no descriptor to spare. */
 bool ask_can_reach_recorder(const struct link_keys *keys);

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "translator/kept_socket.h"
 #include "translator/memory.h"
 #include "translator/text.h"
 
@@ -20,6 +21,9 @@ static bool ask(struct question question, uint64_t *number, int *fd)
 	question.may_take_long = true;
 	bool is_answered =
 		ask_recorder(&recorder.keys, &question, &reply, sizeof(reply), fd ?: &unwanted);
+	/* A child could not use its ticket, and is better known to be uncounted. */
+	if (!is_answered && question.type != COUNT_FORK)
+		is_answered = kept_socket_ask(&question, &reply, sizeof(reply), fd ?: &unwanted);
 	*number = is_answered ? reply.number : 0;
 	return is_answered;
 }

@@ -9,6 +9,7 @@
 #include <sys/ptrace.h>
 
 #include "translator/exec.h"
+#include "translator/kept_socket.h"
 #include "translator/limits.h"
 #include "translator/own_program.h"
 #include "translator/placement.h"
@@ -191,6 +192,8 @@ static long emulate(struct thread_state *thread, long number, long arguments[6])
 		return limits_change(thread, arguments);
 	case SYS_arch_prctl:
 		return control_architecture(thread, arguments);
+	case SYS_landlock_restrict_self:
+		return kept_socket_restrict_self(arguments);
 	case SYS_readlink:
 	case SYS_readlinkat:
 		return read_link(thread, number, arguments, number == SYS_readlinkat);

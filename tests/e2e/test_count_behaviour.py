@@ -169,10 +169,27 @@ def test_32_bit_programs(any_tally, build, tmp_path):
     assert "exit32 is not recorded: it is a 32-bit" in result.stderr
 
 
+def test_threads_in_a_landlock_sandbox(any_tally, build):
+    program = build("count_landlock.c", "-pthread")
+    is_restricted = "restricted" in any_tally.count_as_native(program).stdout
+    assert any_tally.selves("instructions")["work"] == 4 * 2_000_002
+    result = any_tally("count", "--", program, "closes")
+    assert ("not fully recorded" in result.stderr) == is_restricted
+
+
+@needs_root
+def test_setuid_that_the_mount_ignores(tally):
+    script = """mount -t tmpfs -o nosuid none "$0"; cp /usr/bin/id "$0"
+        chown 1:1 "$0/id"; chmod 6755 "$0/id"; exec "$@" "$0/id" -u"""
+    (tally.directory / "ignoring").mkdir()
+    result = tally("count", "--", under=["unshare", "--mount", "sh", "-ec", script, "ignoring"])
+    assert result.stdout == "0\n" and not tally.json()["gaps"] and tally.json()["total"] > 0
+
+
 @needs_root
 @pytest.mark.parametrize("mode, reason", [(0o6755, "setuid"), (0o711, "cannot be read")])
-def test_programs_of_another_user(user_tally, mode, reason):
-    program = shutil.copy(shutil.which("id"), user_tally.directory)
+def test_programs_of_another_user(user_tally, disk_directory, mode, reason):
+    program = shutil.copy(shutil.which("id"), disk_directory)
     os.chown(program, NOBODY - 1, NOBODY - 1)
     os.chmod(program, mode)
     assert reason in user_tally.error("count", "--", program, status=125)
