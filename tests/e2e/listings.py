@@ -40,6 +40,6 @@ def spelled_alike(text):
     text = re.sub(r"\s+", "", text.replace("movabs", "mov").replace("st(0)", "st"))
     text = re.sub(r"^(data16|cs)*(nop|xchg%?ax,%?ax).*", "nop", text)
     text = re.sub(r"([fg]s:)\[(0x\w+)\]", r"\1\2", text)
-    text = re.sub(r"^(s[ah][lr]|ro[lr])([bwlq]?)\$0x1,", r"\1\2", text)
+    text = re.sub(r"^(s[ah][lr]|ro[lr])([bwlq]?)\$(?:0x)?1,", r"\1\2", text)
     text = re.sub(r"^((?:s[ah][lr]|ro[lr]).*),1$", r"\1,0x1", text)
     return re.sub(r"rip-(0x\w+)", lambda match: f"rip+{2 ** 64 - int(match[1], 16):#x}", text)

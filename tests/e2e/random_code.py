@@ -6,6 +6,7 @@ or in the data, so what it computes is the same wherever it lies.
 import random
 from pathlib import Path
 
+BND = ".byte 0xf2;"  # a prefix whose name newer assemblers do not accept
 CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().split("flags", 1)[1].split("\n")[0].split())
 HAS_AVX512 = {"avx512f", "avx512bw", "avx512vl", "avx512dq"} <= CPU_FLAGS
 HAS_AVX2 = {"avx2", "bmi2", "fma"} <= CPU_FLAGS
@@ -162,7 +163,7 @@ class Writer:
         register = self.register()
         operand = self.pick([register, f"data+{SLOT}(%rip)", f"{SLOT - MEMORY}(%r15)"])
         return ([f"lea {label}(%rip), {register}", f"mov {register}, data+{SLOT}(%rip)",
-                 f"{self.pick(['', 'notrack', 'bnd'])} {transfer} *{operand}"],
+                 f"{self.pick(['', 'notrack', BND])} {transfer} *{operand}"],
                 f"mov $1, {register}")
 
     def call(self, depth):

@@ -140,9 +140,10 @@ def test_with_other_options(tally, program, option):
 
 def test_system_calls(tally):
     simulate(tally, "sleep", "0.05", options=["--syscalls"])
-    assert tally.selves("sysCount")["clock_nanosleep"] == 1
-    assert tally.selves("sysTime")["clock_nanosleep"] >= 50e6 > \
-        tally.selves("sysCpuTime")["clock_nanosleep"]
+    # From glibc 2.41 on, a helper of the function makes the call.
+    count, time, cpu_time = (tally.rows("-m", metric)["clock_nanosleep"]["total"]
+                             for metric in ("sysCount", "sysTime", "sysCpuTime"))
+    assert count == 1 and time >= 50e6 > cpu_time
 
 
 @pytest.mark.parametrize("geometry, rule", [
