@@ -11,6 +11,7 @@
 #define CALL_ALIGNMENT 16
 #define MAX_DISTANCE_TO_START 4096
 #define MAX_STARTS_TRIED 64
+#define MAX_PROLOGUE_SIZE 64
 
 /* The first value of the stack pointer or frame pointer, plus an offset. */
 struct stack_value {
@@ -342,6 +343,21 @@ static bool try_start(struct search *search, uint64_t start, uint64_t address, b
 	return false;
 }
 
+/* Whether the code at `start` begins a frame, and leads straight on to `end`. */
+static bool is_prologue(struct search *search, uint64_t start, uint64_t end)
+{
+	start_search(search, start);
+	struct path path = search->pending[0];
+	while (path.address < end) {
+		if (follow_instruction(search, &path) != PATH_GOES_ON ||
+		    search->instruction.mnemonic == ZYDIS_MNEMONIC_NOP ||
+		    search->instruction.meta.category == ZYDIS_CATEGORY_CALL ||
+		    search->instruction.meta.category == ZYDIS_CATEGORY_UNCOND_BR)
+			return false;
+	}
+	return path.address == end && path.sp.offset < 0;
+}
+
 /* For a function that never returns: tries the places before it where it could have started. */
 static struct unwind_rule guess_from_start(struct search *search, uint64_t address, bool is_return)
 {
@@ -353,12 +369,18 @@ static struct unwind_rule guess_from_start(struct search *search, uint64_t addre
 		return rule;
 	search->instruction_count = 0;
 	unsigned tried = 0;
+	uint64_t found = 0;
 	for (size_t distance = 1;
 	     distance + CODE_PADDING_MAX_SIZE <= size && tried < MAX_STARTS_TRIED; distance++) {
+		uint64_t start = address - distance;
+		if (found && found - start > MAX_PROLOGUE_SIZE)
+			break;
 		if (!code_ends_function(before + size - distance - CODE_PADDING_MAX_SIZE))
 			continue;
-		if (try_start(search, address - distance, address, is_return, &rule))
-			break;
+		/* An instruction in a prologue can end as a function does: "mov %rax, %rbx". */
+		if ((!found || is_prologue(search, start, found)) &&
+		    try_start(search, start, address, is_return, &rule))
+			found = start;
 		tried++;
 	}
 	return rule;

@@ -225,12 +225,23 @@ static void calls_are_recognised_and_guesses_agree_with_tables(void **state)
 	assert_in_range(wrong, 0, right / 20);
 }
 
+static void a_guess_finds_the_whole_prologue(void **state)
+{
+	AUTO(image_file)
+	file = image_file_open(
+		tool_build("gcc -nostdlib -static -Wl,-Ttext=0x10000", "never_returns.S"));
+	struct unwind_rule guess = frame_guess(file, 0x10000 + 48, true);
+	assert_int_equal(guess.kind, RULE_PLAIN);
+	assert_int_equal(guess.cfa_offset, 6 * sizeof(uint64_t));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(rows_of_system_libraries),
 		cmocka_unit_test(rows_of_each_kind_of_program),
 		cmocka_unit_test(calls_are_recognised_and_guesses_agree_with_tables),
+		cmocka_unit_test(a_guess_finds_the_whole_prologue),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
