@@ -87,7 +87,7 @@ def user_tally(public_tally, public_directory):
 
 @pytest.fixture
 def disk_directory():
-    """A public directory on a disk. Debian 13 keeps /tmp in memory, and ignores setuid there."""
+    """A public directory on a disk. Debian 13's /tmp is in memory, without setuid or devices."""
     with tempfile.TemporaryDirectory(prefix="tally-tests-", dir="/var/tmp") as directory:
         os.chmod(directory, 0o755)
         yield Path(directory)

@@ -57,10 +57,11 @@ def test_output_that_is_a_directory_stays_in_place(tally, tmp_path):
 
 
 @needs_root
-def test_output_that_is_a_device_stays_in_place(tally, tmp_path):
-    os.mknod(tmp_path / "null", stat.S_IFCHR | 0o666, os.stat("/dev/null").st_rdev)
-    tally("record", "-o", "null", "--", "true")
-    assert (tmp_path / "null").is_char_device()
+def test_output_that_is_a_device_stays_in_place(tally, disk_directory):
+    device = disk_directory / "null"
+    os.mknod(device, stat.S_IFCHR | 0o666, os.stat("/dev/null").st_rdev)
+    tally("record", "-o", device, "--", "true")
+    assert device.is_char_device()
 
 
 @needs_user_perf_events
