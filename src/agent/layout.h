@@ -6,6 +6,7 @@
 
 #include <stdint.h>
 
+#include "inside/log.h"
 #include "inside/protocol.h"
 #include "unwind/rule.h"
 
@@ -100,13 +101,8 @@ enum agent_record_type {
 	RECORD_ROOT,
 };
 
-struct agent_record {
-	uint16_t type;
-	uint16_t size; /* of the whole record; a multiple of 4 */
-};
-
 struct __attribute__((packed)) agent_file_record {
-	struct agent_record record;
+	struct log_record record;
 	struct link_mapping mapping;
 	uint32_t role;
 	/* The path follows. */
@@ -119,7 +115,7 @@ enum agent_file_role {
 };
 
 struct __attribute__((packed)) agent_site_record {
-	struct agent_record record;
+	struct log_record record;
 	uint64_t offset; /* in the file, or the address if that is 0 */
 	uint32_t file;
 	uint32_t is_return;
@@ -135,13 +131,13 @@ enum agent_root {
 };
 
 struct agent_node_record {
-	struct agent_record record;
+	struct log_record record;
 	uint32_t parent;
 	uint32_t site;
 };
 
 struct agent_thread_record {
-	struct agent_record record;
+	struct log_record record;
 	uint32_t tid; /* 0 if it stands for a succession of threads */
 	char name[16];
 };
@@ -155,7 +151,7 @@ enum agent_row_role {
 #define AGENT_SIZE_CLASSES 48
 
 struct agent_row_record {
-	struct agent_record record;
+	struct log_record record;
 	uint32_t subject;
 	uint32_t thread;
 	uint8_t role;
@@ -165,7 +161,7 @@ struct agent_row_record {
 
 /* A piece of the table of live heap blocks, in the target's own memory. */
 struct __attribute__((packed)) agent_block_table_record {
-	struct agent_record record;
+	struct log_record record;
 	uint64_t address;
 	uint64_t first_block;
 	uint32_t is_dense; /* a word stands for two strides */
@@ -192,7 +188,7 @@ union agent_block {
 
 /* Memory whose pointers keep blocks alive, given at exit. */
 struct __attribute__((packed)) agent_root_record {
-	struct agent_record record;
+	struct log_record record;
 	uint64_t start;
 	uint64_t end;
 	uint32_t is_allocators;
@@ -254,4 +250,13 @@ struct agent_memory {
 static inline struct agent_row *agent_rows(const struct agent_memory *memory)
 {
 	return (struct agent_row *)(memory + 1);
+}
+
+/* The recorder gives its own copies of the capacities, which the process cannot change. */
+static inline struct log_place agent_log(struct agent_memory *memory, uint32_t row_capacity,
+					 uint32_t log_capacity)
+{
+	return (struct log_place){ .records = (char *)(agent_rows(memory) + row_capacity),
+				   .size = &memory->log_size,
+				   .capacity = log_capacity };
 }

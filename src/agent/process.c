@@ -75,19 +75,13 @@ void *process_allocate(size_t size)
 uint32_t process_log(enum agent_record_type type, const void *record, size_t size, const char *text)
 {
 	struct agent_memory *shared = process.shared;
-	size_t text_size = text ? strlen(text) + 1 : 0;
-	size_t whole_size = (size + text_size + 3) & -4;
 	/* Stacks leave room for the rows that keep the totals right without them. */
 	bool is_of_stack = type == RECORD_SITE || type == RECORD_NODE;
-	if (shared->log_size + whole_size > shared->log_capacity / 8 * (is_of_stack ? 7 : 8))
-		return 0;
-	char *end = (char *)(agent_rows(shared) + shared->row_capacity) + shared->log_size;
-	memcpy(end, record, size);
-	if (text)
-		memcpy(end + size, text, text_size);
-	*(struct agent_record *)end = (struct agent_record){ type, whole_size };
-	__atomic_store_n(&shared->log_size, shared->log_size + whole_size, __ATOMIC_RELEASE);
-	return ++process.counts[type];
+	struct log_place log = agent_log(shared, shared->row_capacity,
+					 shared->log_capacity / 8 * (is_of_stack ? 7 : 8));
+	return log_append(log, type, record, size, text, text ? strlen(text) + 1 : 0)
+		       ? ++process.counts[type]
+		       : 0;
 }
 
 const char *process_find_variable(char *const *variables, const char *name)

@@ -5,8 +5,6 @@
 
 #include "target/link.h"
 
-#define BOOK_PAGE_SIZE 4096
-
 struct known_book *book_new(struct recording *recording, const struct count_settings *settings,
 			    const struct known_book *parent)
 {
@@ -61,8 +59,10 @@ int book_share(struct known_book *book, uint64_t id, pid_t pid)
 	book->id = id;
 	book->pid = pid;
 	book->shared = link_create_memory(BOOK_SIZE, &fd);
-	if (fd >= 0)
-		book->shared->settings = *book->settings;
+	if (fd < 0)
+		return -1;
+	book->shared->settings = *book->settings;
+	book->reader.place = book_log(book->shared);
 	return fd;
 }
 
@@ -100,20 +100,19 @@ struct known_counter *book_counter_at(const struct known_book *book, uint32_t pl
 										       : NULL;
 }
 
-static bool add_file(struct known_book *book, const struct book_file *record, const char *rest,
-		     size_t rest_size)
+static bool add_file(struct known_book *book, const struct book_file *record)
 {
-	g_autofree char *path = g_strndup(rest, rest_size);
+	const char *path = (const char *)(record + 1);
 	g_ptr_array_add(book->modules, link_hold_module(book->recording, book->pid,
 							&record->mapping, path, false));
 	return true;
 }
 
-static bool add_trace(struct known_book *book, const struct book_trace *record, const char *rest,
-		      size_t rest_size)
+static bool add_trace(struct known_book *book, const struct book_trace *record)
 {
 	if (record->file >= book->modules->len || !record->count ||
-	    record->count > MIN(rest_size, TRACE_MAX_INSTRUCTIONS))
+	    record->count > TRACE_MAX_INSTRUCTIONS ||
+	    sizeof(*record) + record->count > record->record.size)
 		return false;
 	struct known_trace *trace =
 		&g_array_index(book->traces, struct known_trace, book->traces->len - 1);
@@ -121,7 +120,7 @@ static bool add_trace(struct known_book *book, const struct book_trace *record, 
 	trace->file = record->file;
 	/* So that the file's debug information is read while the program runs. */
 	locate(book, trace, 0);
-	g_array_append_vals(book->instructions, rest, record->count);
+	g_array_append_vals(book->instructions, record + 1, record->count);
 	g_array_append_vals(book->traces,
 			    &(struct known_trace){ .instructions = book->instructions->len }, 1);
 	return true;
@@ -158,26 +157,15 @@ static bool add_counter(struct known_book *book, const struct book_counter *reco
 	return true;
 }
 
-static bool take_record(struct known_book *book, const char *bytes, size_t size)
+static bool take_record(void *book, const struct log_record *record)
 {
-	/* A private copy, which the process cannot change once it is checked. */
-	union {
-		struct book_record record;
-		struct book_file file;
-		struct book_trace trace;
-		struct book_counter counter;
-	} any = { 0 };
-	memcpy(&any, bytes, MIN(size, sizeof(any)));
-	switch (any.record.type) {
+	switch (record->type) {
 	case BOOK_FILE:
-		return size > sizeof(any.file) &&
-		       add_file(book, &any.file, bytes + sizeof(any.file), size - sizeof(any.file));
+		return add_file(book, (const struct book_file *)record);
 	case BOOK_TRACE:
-		return size > sizeof(any.trace) &&
-		       add_trace(book, &any.trace, bytes + sizeof(any.trace),
-				 size - sizeof(any.trace));
+		return add_trace(book, (const struct book_trace *)record);
 	case BOOK_COUNTER:
-		return add_counter(book, &any.counter);
+		return add_counter(book, (const struct book_counter *)record);
 	default:
 		return false;
 	}
@@ -185,21 +173,5 @@ static bool take_record(struct known_book *book, const char *bytes, size_t size)
 
 void book_read(struct known_book *book)
 {
-	uint32_t start = book->size_read;
-	uint32_t end = __atomic_load_n(&book->shared->size, __ATOMIC_ACQUIRE);
-	end = MIN(end, BOOK_SIZE - sizeof(struct book)) & -sizeof(struct book_record);
-	while (!book->is_damaged && book->size_read < end) {
-		const char *bytes = book->shared->records + book->size_read;
-		size_t size = __atomic_load_n(&((const struct book_record *)bytes)->size,
-					      __ATOMIC_RELAXED);
-		book->is_damaged = !size || size % sizeof(struct book_record) ||
-				   size > end - book->size_read || !take_record(book, bytes, size);
-		book->size_read += size;
-	}
-	/* What has been read is given back, but for the pages of the header and of the end. */
-	uint32_t first_page = MAX(start / BOOK_PAGE_SIZE, 1);
-	uint32_t end_page = MIN(book->size_read, end) / BOOK_PAGE_SIZE;
-	if (first_page < end_page)
-		madvise((char *)book->shared + (size_t)first_page * BOOK_PAGE_SIZE,
-			(size_t)(end_page - first_page) * BOOK_PAGE_SIZE, MADV_REMOVE);
+	log_reader_read(&book->reader, take_record, book);
 }

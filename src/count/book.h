@@ -1,6 +1,7 @@
 /* What a translator's book has said of its files, traces and counters, checked as it is read. */
 #pragma once
 
+#include "target/log_reader.h"
 #include "target/recording.h"
 #include "translator/layout.h"
 
@@ -30,8 +31,7 @@ struct known_book {
 	uint64_t id;
 	pid_t pid;
 	struct book *shared;
-	uint32_t size_read;
-	bool is_damaged;
+	struct log_reader reader;
 	GPtrArray *modules;   /* by file */
 	GArray *traces;	      /* by number, and then one that only ends the last */
 	GArray *instructions; /* of struct book_instruction */

@@ -6,8 +6,8 @@
 #include "symbols/go_table.h"
 #include "symbols/ranges.h"
 #include "symbols/symbol_table.h"
+#include "text/function_name.h"
 
-#define COLD_SUFFIX ".cold"
 #define USUAL_STUB_SIZE 16
 
 struct found {
@@ -122,7 +122,7 @@ static void join_cold_parts(GArray *found)
 	}
 	for (size_t i = 0; i < found->len; i++) {
 		struct found *part = found_at(found, i);
-		const char *suffix = part->symbol ? strstr(part->symbol, COLD_SUFFIX) : NULL;
+		const char *suffix = part->symbol ? strstr(part->symbol, NAME_COLD_SUFFIX) : NULL;
 		g_autofree char *name =
 			suffix ? g_strndup(part->symbol, suffix - part->symbol) : NULL;
 		size_t whole = name ? GPOINTER_TO_SIZE(g_hash_table_lookup(by_symbol, name)) : 0;

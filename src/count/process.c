@@ -239,10 +239,10 @@ void counted_process_check(struct counted_process *process)
 		report_loss(
 			process,
 			"a thread or a child of it had no descriptor to spare, or could not reach the recorder");
-	if (process->book->is_damaged && !process->has_damage)
+	if (process->book->reader.is_damaged && !process->has_damage)
 		report_loss(process, "it wrote over Tally's tables");
 	process->lacks_threads |= lacks_threads;
-	process->has_damage = process->book->is_damaged;
+	process->has_damage = process->book->reader.is_damaged;
 }
 
 static int64_t unstored_total(const struct counted_process *process,

@@ -1,9 +1,11 @@
 #include "heap/target_memory.h"
 
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "target/proc_files.h"
+#include "target/proc_maps.h"
 
 #define PAGE_IS_PRESENT (UINT64_C(1) << 63)
 #define PAGE_IS_SWAPPED (UINT64_C(1) << 62)
@@ -37,11 +39,19 @@ void target_memory_deinit(struct target_memory *memory)
 	g_free(memory->cache);
 }
 
-static struct target_range take_range(char **line)
+static struct target_range range_of(const struct proc_mapping *mapping)
 {
-	struct target_range range = { .start = g_ascii_strtoull(*line, line, 16) };
-	range.end = g_ascii_strtoull(*line + (**line == '-'), line, 16);
-	return range;
+	return (struct target_range){ .start = mapping->start, .end = mapping->end };
+}
+
+static void note_if_readable(void *context, const struct proc_mapping *mapping)
+{
+	struct target_memory *memory = context;
+	struct target_range range = range_of(mapping);
+	if (mapping->protection & PROT_READ)
+		g_array_append_val(memory->readable, range);
+	if (g_str_equal(mapping->path, "[stack]"))
+		memory->first_stack = range;
 }
 
 static const GArray *list_readable(struct target_memory *memory)
@@ -49,14 +59,7 @@ static const GArray *list_readable(struct target_memory *memory)
 	if (memory->readable)
 		return memory->readable;
 	memory->readable = g_array_new(false, false, sizeof(struct target_range));
-	g_autofree char *text = proc_files_read(memory->pid, "maps", NULL);
-	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
-		struct target_range range = take_range(&line);
-		if (g_str_has_prefix(line, " r"))
-			g_array_append_val(memory->readable, range);
-		if (g_str_has_suffix(line, " [stack]"))
-			memory->first_stack = range;
-	}
+	proc_maps_visit(memory->pid, PROC_MAPS_LAYOUT, note_if_readable, memory);
 	return memory->readable;
 }
 
@@ -122,82 +125,67 @@ int64_t target_memory_count_touched(struct target_memory *memory, struct target_
 	return sum;
 }
 
-/* A private, writable mapping that is not the first stack or the agent's. */
-struct own_mapping {
-	struct target_range range;
-	bool has_file;
-	bool follows_guard; /* as a thread's stack does */
-	int64_t anonymous_bytes;
+/* Private and writable, and not the first stack or the agent's. */
+static bool is_own_data(const struct proc_mapping *mapping)
+{
+	return mapping->protection & PROT_READ && mapping->protection & PROT_WRITE &&
+	       !mapping->is_shared && !mapping->is_kept_from_forks &&
+	       !g_str_equal(mapping->path, "[stack]");
+}
+
+struct range_visit {
+	target_range_visitor *visit;
+	void *context;
 };
 
-/* A mapping's lines begin with "START-END PERMISSIONS OFFSET DEVICE INODE PATH", and end in flags.
- */
-static GArray *list_own_mappings(pid_t pid)
+static void visit_if_anonymous(void *context, const struct proc_mapping *mapping)
 {
-	GArray *mappings = g_array_new(false, false, sizeof(struct own_mapping));
-	g_autofree char *text = proc_files_read(pid, "smaps", NULL);
-	struct own_mapping mapping = { 0 };
-	uint64_t end_of_guard = 0;
-	bool is_own = false;
-	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
-		if (!g_ascii_isupper(*line)) {
-			struct target_range range = take_range(&line);
-			mapping = (struct own_mapping){ .range = range,
-							.has_file =
-								!strstr(line, " 00000000 00:00 0 "),
-							.follows_guard =
-								range.start == end_of_guard };
-			is_own = (g_str_has_prefix(line, " rw-p") ||
-				  g_str_has_prefix(line, " rwxp")) &&
-				 !g_str_has_suffix(line, "[stack]");
-			if (g_str_has_prefix(line, " ---p") &&
-			    range.end - range.start <= MAX_GUARD_SIZE)
-				end_of_guard = range.end;
-		} else if (g_str_has_prefix(line, "Anonymous:") ||
-			   g_str_has_prefix(line, "Swap:")) {
-			mapping.anonymous_bytes +=
-				g_ascii_strtoll(strchr(line, ':') + 1, NULL, 10) * 1024;
-		} else if (is_own && g_str_has_prefix(line, "VmFlags:") && !strstr(line, " dc") &&
-			   !strstr(line, " wf")) {
-			g_array_append_val(mappings, mapping);
-		}
-	}
-	return mappings;
+	const struct range_visit *visit = context;
+	if (is_own_data(mapping) && !mapping->inode)
+		visit->visit(visit->context, range_of(mapping));
 }
 
 void target_memory_visit_anonymous(struct target_memory *memory, target_range_visitor *visit,
 				   void *context)
 {
-	g_autoptr(GArray) mappings = list_own_mappings(memory->pid);
-	for (size_t i = 0; i < mappings->len; i++) {
-		const struct own_mapping *mapping = &g_array_index(mappings, struct own_mapping, i);
-		if (!mapping->has_file)
-			visit(context, mapping->range);
-	}
+	proc_maps_visit(memory->pid, PROC_MAPS_USE, visit_if_anonymous,
+			&(struct range_visit){ .visit = visit, .context = context });
+}
+
+struct anonymous_count {
+	uint64_t end_of_guard; /* a thread's stack follows one */
+	int64_t bytes;
+};
+
+static void count_unless_stack(void *context, const struct proc_mapping *mapping)
+{
+	struct anonymous_count *count = context;
+	uint64_t size = mapping->end - mapping->start;
+	bool is_stack = mapping->start == count->end_of_guard && size <= MAX_THREAD_STACK_SIZE;
+	if (is_own_data(mapping) && !is_stack)
+		count->bytes += mapping->anonymous_bytes;
+	if (!mapping->protection && !mapping->is_shared && size <= MAX_GUARD_SIZE)
+		count->end_of_guard = mapping->end;
 }
 
 int64_t target_memory_count_anonymous(pid_t pid)
 {
-	g_autoptr(GArray) mappings = list_own_mappings(pid);
-	int64_t sum = 0;
-	for (size_t i = 0; i < mappings->len; i++) {
-		const struct own_mapping *mapping = &g_array_index(mappings, struct own_mapping, i);
-		bool is_stack = mapping->follows_guard &&
-				mapping->range.end - mapping->range.start <= MAX_THREAD_STACK_SIZE;
-		sum += is_stack ? 0 : mapping->anonymous_bytes;
-	}
-	return sum;
+	struct anonymous_count count = { 0 };
+	proc_maps_visit(pid, PROC_MAPS_USE, count_unless_stack, &count);
+	return count.bytes;
+}
+
+static void add_if_brk(void *sum, const struct proc_mapping *mapping)
+{
+	if (g_str_equal(mapping->path, "[heap]"))
+		add_size(sum, range_of(mapping));
 }
 
 int64_t target_memory_brk_size(pid_t pid)
 {
-	g_autofree char *text = proc_files_read(pid, "maps", NULL);
-	uint64_t size = 0;
-	for (char *rest = text, *line; (line = strsep(&rest, "\n")) && *line;) {
-		struct target_range range = take_range(&line);
-		size += g_str_has_suffix(line, " [heap]") ? range.end - range.start : 0;
-	}
-	return (int64_t)size;
+	int64_t size = 0;
+	proc_maps_visit(pid, PROC_MAPS_LAYOUT, add_if_brk, &size);
+	return size;
 }
 
 const uint64_t *target_memory_page(struct target_memory *memory, uint64_t address)

@@ -23,7 +23,7 @@ static void read_rss(struct heap_timeline *timeline, const struct agent_process 
 	for (size_t i = 0; i < process->block_tables->len; i++)
 		timeline->block_table_bytes +=
 			target_memory_count_touched(&memory, live_blocks_table_piece(process, i));
-	int64_t own = process->log_read + (int64_t)(process->rows->len * sizeof(struct agent_row)) +
+	int64_t own = (int64_t)(process->rows->len * sizeof(struct agent_row)) +
 		      MIN(process->memory->hash_table_bytes, INT32_MAX * INT64_C(16)) +
 		      timeline->block_table_bytes;
 	int64_t rss = timeline->memory.resident - own;

@@ -84,7 +84,7 @@ struct agent_process *agent_process_new(struct recording *recording, pid_t pid,
 		.memory = memory,
 		.memory_size = size,
 		.row_capacity = rows,
-		.log_capacity = log_capacity,
+		.log.place = agent_log(memory, rows, log_capacity),
 		.files = numbered_from(1, sizeof(struct known_file)),
 		.sites = numbered_from(1, sizeof(struct known_site)),
 		.nodes = numbered_from(ROOT_COUNT, sizeof(struct known_node)),
@@ -114,9 +114,9 @@ void agent_process_free(struct agent_process *process)
 	g_free(process);
 }
 
-static bool add_file(struct agent_process *process, const struct agent_file_record *record,
-		     char *path)
+static bool add_file(struct agent_process *process, const struct agent_file_record *record)
 {
+	const char *path = (const char *)(record + 1);
 	struct known_file file = { link_hold_module(process->recording, process->pid,
 						    &record->mapping, path,
 						    process->files->len == 1),
@@ -219,42 +219,26 @@ static bool add_row(struct agent_process *process, const struct agent_row_record
 	return true;
 }
 
-/* A private copy, which the process cannot change once it is checked. */
-union any_record {
-	struct agent_record record;
-	struct agent_file_record file;
-	struct agent_site_record site;
-	struct agent_node_record node;
-	struct agent_thread_record thread;
-	struct agent_row_record row;
-	struct agent_block_table_record block_table;
-	struct agent_root_record root;
-};
-
-static bool take_record(struct agent_process *process, const char *bytes, size_t size)
+static bool take_record(void *context, const struct log_record *record)
 {
-	union any_record any = { 0 };
-	memcpy(&any, bytes, MIN(size, sizeof(any)));
-	switch (any.record.type) {
-	case RECORD_FILE: {
-		g_autofree char *path =
-			g_strndup(bytes + sizeof(any.file), size - MIN(size, sizeof(any.file)));
-		return add_file(process, &any.file, path);
-	}
+	struct agent_process *process = context;
+	switch (record->type) {
+	case RECORD_FILE:
+		return add_file(process, (const struct agent_file_record *)record);
 	case RECORD_SITE:
-		return add_site(process, &any.site);
+		return add_site(process, (const struct agent_site_record *)record);
 	case RECORD_NODE:
-		return add_node(process, &any.node);
+		return add_node(process, (const struct agent_node_record *)record);
 	case RECORD_THREAD:
-		return add_thread(process, &any.thread);
+		return add_thread(process, (const struct agent_thread_record *)record);
 	case RECORD_THREAD_NAME:
-		return rename_thread(process, &any.thread);
+		return rename_thread(process, (const struct agent_thread_record *)record);
 	case RECORD_ROW:
-		return add_row(process, &any.row);
+		return add_row(process, (const struct agent_row_record *)record);
 	case RECORD_BLOCK_TABLE:
-		return g_array_append_val(process->block_tables, any.block_table);
+		return g_array_append_vals(process->block_tables, record, 1);
 	case RECORD_ROOT:
-		return g_array_append_val(process->roots, any.root);
+		return g_array_append_vals(process->roots, record, 1);
 	default:
 		return false;
 	}
@@ -274,21 +258,8 @@ uint32_t agent_process_gap(const struct agent_process *process, enum gap_kind ki
 
 void agent_process_read_log(struct agent_process *process)
 {
-	const char *log = (const char *)(agent_rows(process->memory) + process->row_capacity);
-	uint32_t end = __atomic_load_n(&process->memory->log_size, __ATOMIC_ACQUIRE);
-	end = MIN(end, process->log_capacity) & -sizeof(struct agent_record);
-	while (!process->log_is_damaged && process->log_read < end) {
-		const char *bytes = log + process->log_read;
-		size_t size = __atomic_load_n(&((const struct agent_record *)bytes)->size,
-					      __ATOMIC_RELAXED);
-		process->log_is_damaged = !size || size % sizeof(struct agent_record) ||
-					  size > end - process->log_read ||
-					  !take_record(process, bytes, size);
-		process->log_read += size;
-		if (process->log_is_damaged)
-			agent_process_gap(process, GAP_PARTLY_RECORDED,
-					  "it wrote over Tally's tables");
-	}
+	if (!log_reader_read(&process->log, take_record, process))
+		agent_process_gap(process, GAP_PARTLY_RECORDED, "it wrote over Tally's tables");
 }
 
 uint32_t agent_process_thread(const struct agent_process *process, uint32_t number)

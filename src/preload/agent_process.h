@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/layout.h"
+#include "target/log_reader.h"
 #include "target/recording.h"
 
 struct agent_process {
@@ -19,9 +20,7 @@ struct agent_process {
 	struct agent_memory *memory;
 	size_t memory_size;
 	uint32_t row_capacity;
-	uint32_t log_capacity;
-	uint32_t log_read;
-	bool log_is_damaged;
+	struct log_reader log;
 
 	/* By their numbers in the log. Each refers only to those that exist. */
 	GArray *files;

@@ -4,6 +4,7 @@
 
 #include "query/noise.h"
 #include "query/shortfall.h"
+#include "text/function_name.h"
 
 static bool check_setting(const struct query *old, const struct query *new, const char *name,
 			  GError **error)
@@ -57,28 +58,11 @@ static const char *last_parts(const char *path, int count)
 	return start + (*start == '/');
 }
 
-/* Without what compilers add to tell their variants of a function apart, which builds change. */
-static int stable_length(const char *name)
-{
-	static const char *const marks[] = {
-		" [clone ", " (.llvm.", ".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm.",
-	};
-	size_t length = strlen(name);
-	for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
-		const char *mark = strstr(name, marks[i]);
-		length = mark ? MIN(length, (size_t)(mark - name)) : length;
-	}
-	const char *rust_hash = g_strrstr(name, "::h");
-	if (rust_hash && strlen(rust_hash) == 19 && strspn(rust_hash + 3, "0123456789abcdef") == 16)
-		length = MIN(length, (size_t)(rust_hash - name));
-	return (int)length;
-}
-
 static char *pairing_key(const struct pairing *pairing, const struct group *group, enum grouping by)
 {
 	const char *name = by == BY_FILE && *group->file ? last_parts(group->name, 1) : group->name;
 	/* Names may hold any separator, so their lengths keep the parts apart. */
-	int length = pairing->any_variant ? stable_length(name) : (int)strlen(name);
+	int length = (int)(pairing->any_variant ? name_stable_length(name) : strlen(name));
 	const char *image = pairing->image ? group->image : "";
 	return g_strdup_printf("%u %d %zu %.*s%s%s", group->kernel, length, strlen(image), length,
 			       name, image, last_parts(group->file, pairing->path_parts));

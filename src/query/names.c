@@ -2,88 +2,14 @@
 
 #include <string.h>
 
+#include "text/function_name.h"
+
 #define MAX_SUGGESTIONS 5
 #define MAX_COMPARED_LENGTH 128
-#define ANONYMOUS "(anonymous namespace)"
 
 static bool is_word_character(char c)
 {
 	return g_ascii_isalnum(c) || c == '_' || c & 0x80;
-}
-
-/* The length of a part at `at` whose brackets are no brackets, or 0. */
-static size_t literal_length(const char *at)
-{
-	if (*at == '(' && g_str_has_prefix(at, ANONYMOUS))
-		return strlen(ANONYMOUS);
-	if (at[0] == '-' && at[1] == '>')
-		return 2;
-	if (*at != 'o' || strncmp(at, "operator", strlen("operator")) != 0)
-		return 0;
-	const char *symbol = at + strlen("operator");
-	return strlen("operator") + (strncmp(symbol, "()", 2) ? strspn(symbol, "<>=-") : 2);
-}
-
-char *name_elide(const char *name, const char *brackets, const char *filling)
-{
-	GString *out = g_string_new(NULL);
-	size_t depth = 0;
-	for (const char *at = name; *at;) {
-		size_t literal = literal_length(at);
-		/* Rust's "<T as Trait>::f" and Go's "main.(*T).f" have their names in brackets. */
-		bool opens = *at == brackets[0] && (depth || (at > name && at[-1] != '.'));
-		if (literal) {
-			g_string_append_len(out, at, depth ? 0 : (gssize)literal);
-		} else if (opens) {
-			depth++;
-		} else if (depth && *at == brackets[1]) {
-			if (!--depth)
-				g_string_append(out, filling);
-		} else if (!depth) {
-			g_string_append_c(out, *at);
-		}
-		at += MAX(literal, 1);
-	}
-	if (depth)
-		g_string_assign(out, name);
-	return g_string_free(out, false);
-}
-
-char *name_without_parameters(const char *name)
-{
-	const char *close = strrchr(name, ')');
-	if (!close || strpbrk(close, ":>") || close[1] == '.' ||
-	    (g_str_has_suffix(name, "operator()")))
-		return g_strdup(name);
-	size_t depth = 0;
-	for (const char *at = close; at > name; at--) {
-		depth += (*at == ')') - (*at == '(');
-		if (!depth)
-			return g_strndup(name, at - name);
-	}
-	return g_strdup(name);
-}
-
-char *name_bare(const char *name)
-{
-	g_autofree char *without_parameters = name_without_parameters(name);
-	return g_strchomp(name_elide(without_parameters, "<>", ""));
-}
-
-char *name_shortest(const char *name)
-{
-	g_autofree char *bare = name_bare(name);
-	const char *start = bare;
-	g_autofree char *head = name_without_parameters(name);
-	bool is_template = g_str_has_suffix(head, ">") && !g_str_equal(head, name);
-	for (const char *at = bare; is_template && *at && !g_str_has_prefix(at, "operator");) {
-		if (*at == ' ')
-			start = at + 1;
-		else if (strchr("({[<", *at) && !literal_length(at))
-			break;
-		at += MAX(literal_length(at), 1);
-	}
-	return g_strdup(start);
 }
 
 static bool ends_in_parts(const char *name, const char *parts)

@@ -1,4 +1,4 @@
-/* Finds a function by as much of its name as a person would type, and shortens long names. */
+/* Finds a function by as much of its name as a person would type. */
 #pragma once
 
 #include "query/groups.h"
@@ -9,15 +9,3 @@
  * parts, as "insert" is of "Tree::insert". If none does, the error suggests near names.
  */
 bool *names_find(const struct groups *groups, const char *name, GError **error);
-
-/* A copy with `filling` for the content of each outermost pair of brackets: "()" or "<>". */
-char *name_elide(const char *name, const char *brackets, const char *filling);
-
-/* A copy without the parameter list, its qualifiers and a compiler's " [clone .cold]". */
-char *name_without_parameters(const char *name);
-
-/* A copy without template arguments too. */
-char *name_bare(const char *name);
-
-/* A copy without the return type too, which the names of C++ templates have. */
-char *name_shortest(const char *name);

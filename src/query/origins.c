@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "query/names.h"
+#include "text/function_name.h"
 
 /* Longer chains split the cost. They are used while the top ones keep this much of it. */
 #define MIN_KEPT_COST 0.6
@@ -12,9 +12,9 @@ static const char library_images[] =
 	"^(libc|libstdc\\+\\+|libc\\+\\+(abi)?|libgcc_s)\\.so|^ld-linux";
 static const char library_files[] =
 	"/include/(.*/)?c\\+\\+/|/bits/[^/]*\\.h$|^/rustc/|/rustc-[^/]*/library/";
-/* These two see a name without its parameters and template arguments, but with a return type. */
+/* These two see a name without its return type, parameters and template arguments. */
 #define LIBRARY "(std|__gnu_cxx|__cxxabiv1|alloc|core|hashbrown)::"
-static const char library_names[] = "^(?!<)(.* )?" LIBRARY "[^ ]*$|^<(&(mut )?)?(\\w+ as )?" LIBRARY
+static const char library_names[] = "^" LIBRARY "[^ ]*$|^<(&(mut )?)?(\\w+ as )?" LIBRARY
 				    "|^operator new|^__(rust|rdl|rg)_|^_start$";
 static const char wrapper_names[] =
 	"(?i)(m|c|re)alloc(?!at)|alloc(ate)?\\d*(_?(n|array|zero|aligned))?(\\.|$)|"
@@ -62,7 +62,7 @@ static void classify_functions(struct origins *origins)
 	table_for_each(id, &profile->tables[PROFILE_FUNCTIONS]) {
 		const struct function *function = profile_function(profile, id);
 		const char *image = profile_image(profile, function->image)->name;
-		g_autofree char *name = name_bare(function->name);
+		g_autofree char *name = name_shortest(function->name);
 		if (g_regex_match(images, image, 0, NULL) || g_regex_match(names, name, 0, NULL) ||
 		    g_regex_match(files, profile_source(profile, function->source)->path, 0, NULL))
 			origins->function_kinds[id] = KIND_LIBRARY;

@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "target/proc_maps.h"
 #include "target/proc_status.h"
 #include "unwind/cursor.h"
 
@@ -38,7 +39,7 @@ void sideband_parse_mapping(const struct perf_event_header *record, int64_t time
 	event.inode = cursor_u64(body);
 	cursor_bytes(body, 16); /* the inode's generation, the protection and the flags */
 	g_autofree char *path = g_strdup(cursor_string(body));
-	mapped_file_tidy_path(path);
+	proc_maps_tidy_path(path);
 	event.path = path;
 	take(context, &event);
 }

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "profile/text.h"
-#include "query/names.h"
 #include "query/summary.h"
+#include "text/function_name.h"
 #include "text/units.h"
 
 #define SEPARATOR " · "
@@ -96,11 +96,8 @@ static void print_line(const struct page *page, const char *title)
 
 static char *short_name(const char *name, size_t width)
 {
-	g_autofree char *bare = name_bare(name);
-	/* The name of a C++ template begins with its return type. */
-	const char *space =
-		strpbrk(bare, "(<{") || strstr(bare, "operator") ? NULL : strrchr(bare, ' ');
-	g_autofree char *printable = text_printable(space ? space + 1 : *bare ? bare : name);
+	g_autofree char *shortest = name_shortest(name);
+	g_autofree char *printable = text_printable(*shortest ? shortest : name);
 	return terminal_shorten(printable, CLAMP(width, MIN_NAME_WIDTH, MAX_NAME_WIDTH));
 }
 

@@ -4,8 +4,8 @@
 #include "profile/series.h"
 #include "profile/text.h"
 #include "profile/wall_clock.h"
-#include "query/names.h"
 #include "render/report.h"
+#include "text/function_name.h"
 #include "text/units.h"
 
 #define SEPARATOR " · "

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "profile/text.h"
-#include "query/names.h"
+#include "text/function_name.h"
 
 struct terminal terminal_for(FILE *out)
 {

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "text/function_name.h"
+
 /* The C++ demangler uses up to 200 bytes of stack for each byte of its input. */
 #define MAX_MANGLED_SIZE 32768
 /* Substitutions let a short symbol stand for a name of exponential length. */
@@ -36,25 +38,12 @@ static bool demangle_into(const char *symbol, struct output *output)
 					  append, output);
 }
 
-static bool is_clone_suffix(const char *text)
-{
-	static const char *const numbered[] = {
-		".cold.", ".constprop.", ".isra.", ".part.", ".lto_priv.", ".llvm.", ".__uniq.",
-	};
-	for (size_t i = 0; i < G_N_ELEMENTS(numbered); i++) {
-		if (g_str_has_prefix(text, numbered[i]) &&
-		    g_ascii_isdigit(text[strlen(numbered[i])]))
-			return true;
-	}
-	return g_str_equal(text, ".cold") || g_str_equal(text, ".localalias");
-}
-
 static char *without_suffixes(const char *symbol)
 {
 	char *name = g_strdup(symbol);
 	for (char *at = name; *at && (at = strpbrk(at + 1, ".@"));) {
 		/* Go's names have an @ in the middle of a module path; a version has no slash. */
-		if (*at == '@' ? !strpbrk(at, "/(") : is_clone_suffix(at))
+		if (*at == '@' ? !strpbrk(at, "/(") : name_is_clone_suffix(at))
 			*at = '\0';
 	}
 	return name;

@@ -13,6 +13,7 @@
 #include "target/census.h"
 #include "target/clock.h"
 #include "target/proc_files.h"
+#include "target/proc_maps.h"
 
 #define SOCKET_PREFIX "tally-"
 /* So that a stranger's flood cannot keep us from all else. */
@@ -154,7 +155,7 @@ struct module *link_hold_module(struct recording *recording, pid_t pid,
 				bool is_program)
 {
 	g_autofree char *tidy = g_strdup(path);
-	mapped_file_tidy_path(tidy);
+	proc_maps_tidy_path(tidy);
 	struct map_event event = { pid,
 				   mapping->start,
 				   mapping->end,

@@ -4,15 +4,12 @@
 #include <glib.h>
 #include <inttypes.h>
 #include <linux/magic.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/sysmacros.h>
+#include <sys/mman.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include "target/clock.h"
-
-#define DELETED_SUFFIX " (deleted)"
+#include "target/proc_maps.h"
 
 bool mapped_file_changed_since(const struct map_event *event, struct timespec stamp)
 {
@@ -71,59 +68,28 @@ int mapped_file_open(const struct map_event *event, const char *const *roots, st
 	return fd < 0 ? open_checked(event, mapping, true, status) : fd;
 }
 
-void mapped_file_tidy_path(char *path)
-{
-	if (g_str_has_suffix(path, DELETED_SUFFIX))
-		path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
-}
+struct listing {
+	uint32_t pid;
+	void (*visit)(void *context, const struct map_event *event);
+	void *context;
+};
 
-/* A line is "START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH". */
-static bool parse_executable_mapping(char *line, struct map_event *event)
+static void list_if_executable(void *context, const struct proc_mapping *mapping)
 {
-	char *at = line;
-	event->start = g_ascii_strtoull(at, &at, 16);
-	event->end = g_ascii_strtoull(at + (*at == '-'), &at, 16);
-	if (strlen(at) < sizeof(" r-xp") || at[3] != 'x')
-		return false;
-	event->offset = g_ascii_strtoull(at + sizeof(" r-xp"), &at, 16);
-	unsigned major = g_ascii_strtoull(at, &at, 16);
-	event->device = makedev(major, g_ascii_strtoull(at + (*at == ':'), &at, 16));
-	event->inode = g_ascii_strtoull(at, &at, 10);
-	at += strspn(at, " ");
-	at[strcspn(at, "\n")] = '\0';
-	mapped_file_tidy_path(at);
-	event->path = at;
-	return true;
-}
-
-/* Returns whether the thread has any memory. */
-static bool list_through(uint32_t pid, const char *tid,
-			 void (*visit)(void *context, const struct map_event *event), void *context)
-{
-	g_autofree char *path = g_strdup_printf("/proc/%u/task/%s/maps", pid, tid);
-	FILE *file = fopen(path, "re");
-	if (!file)
-		return false;
-	g_autofree char *line = NULL;
-	bool has_memory = false;
-	for (size_t capacity = 0; getline(&line, &capacity, file) > 0; has_memory = true) {
-		struct map_event event = { .pid = pid };
-		if (parse_executable_mapping(line, &event))
-			visit(context, &event);
-	}
-	fclose(file);
-	return has_memory;
+	const struct listing *listing = context;
+	if (mapping->protection & PROT_EXEC)
+		listing->visit(listing->context, &(struct map_event){ .pid = listing->pid,
+								      .start = mapping->start,
+								      .end = mapping->end,
+								      .offset = mapping->offset,
+								      .device = mapping->device,
+								      .inode = mapping->inode,
+								      .path = mapping->path });
 }
 
 bool mapped_file_list(uint32_t pid, void (*visit)(void *context, const struct map_event *event),
 		      void *context)
 {
-	/* The main thread comes first, but shows nothing if it has ended before the others. */
-	g_autofree char *path = g_strdup_printf("/proc/%u/task", pid);
-	g_autoptr(GDir) threads = g_dir_open(path, 0, NULL);
-	for (const char *tid; threads && (tid = g_dir_read_name(threads));) {
-		if (list_through(pid, tid, visit, context))
-			return true;
-	}
-	return false;
+	struct listing listing = { .pid = pid, .visit = visit, .context = context };
+	return proc_maps_visit((pid_t)pid, PROC_MAPS_LAYOUT, list_if_executable, &listing);
 }

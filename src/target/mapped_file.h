@@ -25,9 +25,6 @@ int mapped_file_open(const struct map_event *event, const char *const *roots, st
 /* Whether a file's timestamp lies between the mapping and now. */
 bool mapped_file_changed_since(const struct map_event *event, struct timespec stamp);
 
-/* Cuts the " (deleted)" that the kernel adds to the path of a file that is gone. */
-void mapped_file_tidy_path(char *path);
-
 /* Calls `visit` for each executable mapping in /proc/PID/maps. Sets errno if it fails. */
 bool mapped_file_list(uint32_t pid, void (*visit)(void *context, const struct map_event *event),
 		      void *context);

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "target/clock.h"
-#include "target/mapped_file.h"
+#include "target/proc_maps.h"
 #include "target/proc_status.h"
 
 #define READ_SIZE 4096
@@ -43,7 +43,7 @@ char *proc_files_program(uint32_t pid)
 	g_autofree char *link = g_strdup_printf("/proc/%u/exe", pid);
 	char *path = g_file_read_link(link, NULL);
 	if (path)
-		mapped_file_tidy_path(path);
+		proc_maps_tidy_path(path);
 	return path;
 }
 

@@ -1,1 +1,1 @@
-sources += files('units.c')
+sources += files('function_name.c', 'units.c')

@@ -6,6 +6,7 @@
 
 #include <stddef.h>
 
+#include "inside/log.h"
 #include "inside/protocol.h"
 #include "translator/settings.h"
 
@@ -101,13 +102,15 @@ enum book_record_type {
 	BOOK_COUNTER,
 };
 
-struct book_record {
-	uint16_t type;
-	uint16_t size; /* of the whole record; a multiple of 4 */
-};
+static inline struct log_place book_log(struct book *book)
+{
+	return (struct log_place){ .records = book->records,
+				   .size = &book->size,
+				   .capacity = BOOK_SIZE - sizeof(*book) };
+}
 
 struct __attribute__((packed)) book_file {
-	struct book_record record;
+	struct log_record record;
 	struct link_mapping mapping;
 	/* The path follows. */
 };
@@ -116,7 +119,7 @@ struct __attribute__((packed)) book_file {
 
 /* Instructions that lie in a row, and run from the first until one of them leaves. */
 struct __attribute__((packed)) book_trace {
-	struct book_record record;
+	struct log_record record;
 	uint64_t offset; /* in the file, or the address if that is 0 */
 	uint32_t file;
 	uint8_t count;
@@ -148,7 +151,7 @@ enum counter_flags {
 };
 
 struct book_counter {
-	struct book_record record;
+	struct log_record record;
 	uint32_t place; /* its offset in each thread's area; they only grow */
 	uint32_t trace;
 	uint32_t target;

@@ -126,16 +126,8 @@ void recorder_give_up(const char *trouble, uint64_t address)
 uint32_t book_add(enum book_record_type type, const void *record, size_t size, const void *rest,
 		  size_t rest_size)
 {
-	struct book *book = recorder.book;
-	size_t whole_size = (size + rest_size + 3) & -4;
-	if (sizeof(*book) + book->size + whole_size > BOOK_SIZE)
+	if (!log_append(book_log(recorder.book), type, record, size, rest, rest_size))
 		recorder_give_up("the translator's tables are full", 0);
-	char *end = book->records + book->size;
-	memcpy(end, record, size);
-	if (rest_size)
-		memcpy(end + size, rest, rest_size);
-	*(struct book_record *)end = (struct book_record){ type, whole_size };
-	__atomic_store_n(&book->size, book->size + whole_size, __ATOMIC_RELEASE);
 	return ++record_counts[type];
 }
 

@@ -1,8 +1,8 @@
 #include "viewer/answers.h"
 
-#include "query/names.h"
 #include "render/caveats.h"
 #include "render/diff.h"
+#include "text/function_name.h"
 
 answer_function *answers_find(const char *name)
 {

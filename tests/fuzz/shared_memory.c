@@ -59,7 +59,8 @@ static void fill_agent_memory(struct agent_process *process, struct cursor *inpu
 {
 	struct agent_memory *memory = process->memory;
 	struct agent_row *rows = agent_rows(memory);
-	memory->log_size = copy_part(input, rows + process->row_capacity, process->log_capacity);
+	memory->log_size =
+		copy_part(input, process->log.place.records, process->log.place.capacity);
 	copy_part(input, rows + 1, (process->row_capacity - 1) * sizeof(*rows));
 	memory->ticks_read = 0;
 	memory->ticks_written =
@@ -93,7 +94,7 @@ static bool run_agent(GBytes *bytes)
 		heap_timeline_read(&timeline, process);
 	}
 	heap_timeline_finish(&snapshot, process);
-	bool is_sound = !process->log_is_damaged;
+	bool is_sound = !process->log.is_damaged;
 	agent_process_free(process);
 	close(fd);
 	return check_recording(recording) && is_sound;
@@ -177,7 +178,7 @@ static bool run_translator(GBytes *bytes)
 	int area = make_area(&input);
 	g_autoptr(GArray) readings = readings_of_area(area, book->event_slots);
 	costs_add(costs, book, readings, 0, NULL);
-	bool is_sound = !book->is_damaged;
+	bool is_sound = !book->reader.is_damaged;
 	close(area);
 	book_free(book);
 	costs_free(costs);

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "compat/oprofile/symbol_names.h"
-#include "query/names.h"
 #include "query/pattern.h"
 #include "query/scan.h"
+#include "text/function_name.h"
 
 /* The samples of one stack in one process and class. */
 struct share {
