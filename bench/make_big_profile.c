@@ -53,7 +53,9 @@ static uint32_t add_function(struct profile *profile, uint32_t number, uint32_t 
 		"engine::Stage%u<std::vector<int, std::allocator<int> > >::step%u(Context&, int)",
 		number % SOURCES, number);
 	uint32_t source = profile_add_source(profile, (struct source){ path });
-	return profile_add_function(profile, (struct function){ name, image, source, number });
+	return profile_add_function(
+		profile, (struct function){
+				 .name = name, .image = image, .source = source, .line = number });
 }
 
 static void add_routine(struct profile *profile, uint32_t number)

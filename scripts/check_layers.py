@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 LAYERS = ["compat", "cli", "viewer", "daemon", "open", "fleet", "heap", "count", "record",
-          "preload", "render", "formats", "query", "events", "target", "symbols", "profile", "text",
+          "preload", "render", "formats", "query", "events", "target", "runtimes", "symbols", "profile", "text",
           "unwind"]
 # Code that runs in the kernel or inside the target, and the recorders that share a header with it.
 INJECTED: dict[str, set[str]] = {

@@ -100,23 +100,15 @@ void igprof_names_free(struct igprof_names *names)
 	g_free(names);
 }
 
-/* Whether `name` is the "image+0xoffset" that stands for no name. */
-static bool is_nameless(const char *name, const struct image *image, uint64_t *offset)
-{
-	struct span rest = span_of(name);
-	return span_take(&rest, *image->name ? image->name : PROFILE_UNKNOWN_NAME) &&
-	       span_take(&rest, "+0x") && span_is_number(rest, 16, offset);
-}
-
 static char *symbol_at(const struct igprof_names *names, const struct profile *profile,
 		       struct igprof_symbols *symbols, uint32_t id)
 {
 	const struct location *location = profile_location(profile, id);
 	const struct image *image = profile_image(profile, location->image);
-	const char *name = profile_function_at(profile, id)->name;
-	uint64_t offset;
-	if (!is_nameless(name, image, &offset))
-		return g_strdup(name);
+	const struct function *function = profile_function_at(profile, id);
+	if (!function_is_nameless_stretch(function))
+		return g_strdup(function->name);
+	uint64_t offset = function->nameless_start;
 	if (image->kind != IMAGE_USER)
 		return g_strdup_printf("@?0x%" PRIx64 "{<dynamically-generated>}", offset);
 	if (names->options->resolve) {

@@ -414,6 +414,7 @@ struct engine *count_new(struct recording *recording, const struct count_options
 				   .describe = describe,
 				   .obey = obey,
 				   .free = free_count };
+	recording_change_run(recording)->traits |= RUN_HAS_STEPS | RUN_HAS_LOCAL_MARKS;
 	count->recording = recording;
 	count->options = *options;
 	recording->forgets_written_calls = !options->taker;

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "symbols/demangle.h"
-#include "symbols/go_table.h"
 #include "symbols/ranges.h"
 #include "symbols/symbol_table.h"
 #include "text/function_name.h"
@@ -67,8 +66,8 @@ static uint32_t role_in_go(const char *name)
 static void add_function_at(GArray *found, const struct module *module,
 			    const struct symbol_table *symbols, uint64_t start)
 {
-	struct go_function in_go;
-	if (go_table_find(frame_table_go(module->frame_table), start, &in_go)) {
+	struct table_function in_go;
+	if (function_table_find(frame_table_own(module->frame_table), start, &in_go)) {
 		if (in_go.start == start)
 			add(found, start, in_go.end, in_go.name, role_in_go(in_go.name));
 		return;
@@ -101,7 +100,6 @@ static GArray *find_all(const struct module *module, const struct symbol_table *
 	add_stub_sections(found, stubs, module->file, keeps_stubs);
 	symbol_table_list(symbols, starts);
 	frame_table_list(module->frame_table, starts);
-	go_table_list(frame_table_go(module->frame_table), starts);
 	ranges_sort(starts);
 	for (size_t i = 0; i < starts->len; i++) {
 		uint64_t start = ranges_at(starts, i)->start;

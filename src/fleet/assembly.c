@@ -1,4 +1,5 @@
 #include "fleet/assembly.h"
+#include "profile/inferred_facts.h"
 
 #include "profile/samples.h"
 
@@ -220,5 +221,6 @@ void assembly_finish(struct assembly *assembly, struct run run)
 		profile_warn(profile,
 			     "the store has lost %zu of the stacks; their costs count as truncated",
 			     missing);
+	profile_infer_nameless(profile);
 	profile_name_remaining(profile);
 }

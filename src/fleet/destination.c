@@ -74,7 +74,7 @@ static int64_t time_of_change(const char *path)
 static bool check_source(const struct profile *profile, GError **error)
 {
 	table_for_each(id, &profile->tables[PROFILE_RUNS]) {
-		if (g_str_equal(profile_run(profile, id)->engine, SURVEY_ENGINE))
+		if (profile_find_setting(profile, id, SURVEY_HOSTS_SETTING))
 			return error_set(
 				error, FAILURE_OF_FILE,
 				"it is a sum that was read from a store, and would be counted twice; push the hosts' own files");

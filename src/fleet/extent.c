@@ -17,8 +17,6 @@ struct extent {
 static struct extent extent_of(const struct profile *profile)
 {
 	const struct run *run = profile_first_run(profile);
-	if (g_strcmp0(run->engine, SURVEY_ENGINE))
-		return (struct extent){ 0 };
 	return (struct extent){ profile_find_setting(profile, 1, SURVEY_HOSTS_SETTING),
 				CLAMP(run->duration, 1, INT64_MAX / 1000) * 1000 };
 }

@@ -259,8 +259,7 @@ static void add_calls(struct summer *summer)
 /* The id of an import follows from its file's bytes, which can differ for the same costs. */
 static bool has_lasting_id(const struct run *run)
 {
-	return g_strv_contains((const char *[]){ "record", "heap", "count", NULL }, run->engine) &&
-	       g_uuid_string_is_valid(run->id);
+	return !(run->traits & RUN_IS_IMPORTED) && g_uuid_string_is_valid(run->id);
 }
 
 static void identify_runs(struct sums *sums)

@@ -308,9 +308,9 @@ static bool check_findings(const struct surveyor *surveyor, GError **error)
 bool survey_take(const struct clickhouse *store, struct scope *scope, struct profile *profile,
 		 struct survey *survey, GError **error)
 {
-	*survey = (struct survey){ .run = { .id = store->address->name,
-					    .engine = SURVEY_ENGINE,
-					    .flags = RUN_FINISHED } };
+	*survey = (struct survey){
+		.run = { .id = store->address->name, .engine = "clickhouse", .flags = RUN_FINISHED }
+	};
 	struct surveyor surveyor = { store, scope, profile, .survey = survey };
 	table_init(&surveyor.settings, sizeof(struct shared_setting),
 		   offsetof(struct shared_setting, value));

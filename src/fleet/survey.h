@@ -3,8 +3,6 @@
 
 #include "fleet/scope.h"
 
-#define SURVEY_ENGINE "clickhouse"
-
 /* The settings of a profile from a store that tell how much it stands for. */
 #define SURVEY_HOSTS_SETTING "hosts"
 #define SURVEY_PROFILES_SETTING "profiles"

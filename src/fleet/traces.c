@@ -86,9 +86,11 @@ static uint32_t take_frames(struct cursor *row, struct profile *profile, uint32_
 		return 0;
 	struct frame frames[PROFILE_MAX_INLINE_DEPTH];
 	for (size_t i = 0; i < count; i++) {
-		struct function function = { names->pdata[i], image,
-					     add_source(profile, function_files->pdata[i]),
-					     cursor_u32(&function_lines) };
+		struct function function = { .name = names->pdata[i],
+					     .image = image,
+					     .source =
+						     add_source(profile, function_files->pdata[i]),
+					     .line = cursor_u32(&function_lines) };
 		frames[i].function = profile_add_function(profile, function);
 		frames[i].source = add_source(profile, files->pdata[i]);
 		frames[i].line = cursor_u32(&lines);

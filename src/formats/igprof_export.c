@@ -115,18 +115,19 @@ static void write_file(struct writer *writer, uint64_t id)
 	fputc(')', writer->out);
 }
 
-/* The name is the linker's where the image is at hand and agrees with the profile. */
+/* The name is the linker's where the profile has it, or the image is at hand and agrees. */
 static void define_symbol(struct writer *writer, struct symbol_id *id)
 {
 	const struct location *location = profile_location(writer->profile, id->location);
-	const char *name = profile_function_at(writer->profile, id->location)->name;
+	const struct function *function = profile_function_at(writer->profile, id->location);
+	const char *name = *function->linkage_name ? function->linkage_name : function->name;
 	bool placed = location->address && !profile_cut_reason(writer->profile, id->location);
 	uint64_t address = placed ? location->address + !id->interrupted : 0;
 	struct symbol symbol;
 	if (placed &&
 	    igprof_symbols_find(writer->symbols, location->image, location->address, &symbol)) {
 		g_autofree char *demangled = demangle(symbol.name);
-		if (g_str_equal(demangled, name)) {
+		if (g_str_equal(demangled, function->name)) {
 			name = demangle_applies(symbol.name) ? symbol.name : name;
 			id->offset_in_symbol = address - symbol.start;
 		}

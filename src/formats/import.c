@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
+#include "profile/inferred_facts.h"
 #include "profile/secrets.h"
 #include "symbols/demangle.h"
 #include "symbols/kernel_addresses.h"
@@ -53,7 +54,7 @@ struct import import_begin(GBytes *content, const char *name, const char *format
 	import_named_map_init(&import.images);
 	import_named_map_init(&import.processes);
 	import_named_map_init(&import.threads);
-	struct run run = { .engine = format, .flags = RUN_FINISHED };
+	struct run run = { .engine = format, .flags = RUN_FINISHED, .traits = RUN_IS_IMPORTED };
 	import.run = profile_add_run(import.profile, run);
 	return import;
 }
@@ -84,8 +85,29 @@ void import_reserve(struct import *import, enum profile_table which, size_t rows
 	import_use_huge_pages(table->rows, (size_t)table->capacity * table->row_size);
 }
 
+static void add_linkage_names(struct import *import)
+{
+	g_autoptr(GHashTable) symbols = g_hash_table_new(NULL, NULL);
+	GHashTableIter iterator;
+	g_hash_table_iter_init(&iterator, import->demangled);
+	for (void *symbol, *name; g_hash_table_iter_next(&iterator, &symbol, &name);) {
+		/* Constructors have several, and the order of this table is that of addresses. */
+		const char *other = g_hash_table_lookup(symbols, name);
+		if (symbol != name && (!other || strcmp(symbol, other) < 0))
+			g_hash_table_insert(symbols, name, symbol);
+	}
+	struct table *functions = &import->profile->tables[PROFILE_FUNCTIONS];
+	table_for_each(id, functions) {
+		struct function *function = table_row(functions, id);
+		function->linkage_name = profile_string(
+			import->profile, g_hash_table_lookup(symbols, function->name));
+	}
+}
+
 struct profile *import_finish(struct import *import)
 {
+	add_linkage_names(import);
+	profile_infer_nameless(import->profile);
 	samples_seal(import->profile);
 	profile_mask_secrets(import->profile);
 	kernel_addresses_hide(import->profile, false);

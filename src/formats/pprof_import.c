@@ -325,7 +325,10 @@ static bool add_line(struct reader *reader, const Pprof__Line *line, struct loca
 	const struct function_row *row = table_row(&reader->functions, found);
 	if (!found || !*row->name)
 		return true;
-	struct function function = { row->name, location->image, row->source, row->line };
+	struct function function = { .name = row->name,
+				     .image = location->image,
+				     .source = row->source,
+				     .line = row->line };
 	struct frame frame = {
 		.function = table_intern(&import->profile->tables[PROFILE_FUNCTIONS], &function),
 		.source = row->source,
@@ -515,6 +518,7 @@ struct profile *pprof_import(GBytes *content, const char *name, GError **error)
 		.frame_counts = g_array_new(false, true, sizeof(uint32_t)),
 		.path = g_array_new(false, false, sizeof(struct path_node)),
 	};
+	import_run(&reader.import)->traits |= RUN_HAS_LOOSE_ADDRESSES;
 	reader.import.place = "byte";
 	reader.content = reader.import.rest.start;
 	table_init(&reader.mappings, sizeof(struct mapping), sizeof(uint64_t));

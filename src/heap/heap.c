@@ -216,6 +216,7 @@ struct engine *heap_new(struct recording *recording, const struct heap_options *
 	g_autofree struct heap *heap = g_new0(struct heap, 1);
 	struct agent_settings settings = options->settings;
 	settings.features |= AGENT_HEAP;
+	recording_change_run(recording)->traits |= RUN_HAS_STEPS;
 	heap->snapshots.recording = recording;
 	add_metrics(&heap->snapshots, &settings);
 	if (options->frequency)

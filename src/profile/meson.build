@@ -5,6 +5,7 @@ sources += files(
   'error.c',
   'gap_sentences.c',
   'gaps.c',
+  'inferred_facts.c',
   'library.c',
   'merge.c',
   'profile.c',

@@ -45,10 +45,21 @@ enum run_flags {
 	RUN_HAS_CONTEXTS = 1 << 3, /* beside those, the same costs by whole stack */
 };
 
+/* What readers must know of a run's origin. They never go by the name of its engine. */
+enum run_traits {
+	RUN_SAMPLES_EVENTS =
+		1 << 0,		  /* its metrics are separate events, and each wait is a sample */
+	RUN_IS_IMPORTED = 1 << 1, /* so its id does not tell which recording it is */
+	/* As pprof's are: they may be offsets in the file, and lie a byte before an instruction. */
+	RUN_HAS_LOOSE_ADDRESSES = 1 << 2,
+	RUN_HAS_STEPS = 1 << 3,	      /* a cost has the time at which its step ended */
+	RUN_HAS_LOCAL_MARKS = 1 << 4, /* a mark that a process sets ends only its own step */
+};
+
 /* One recording or import. A merged profile has several. */
 struct run {
 	const char *id;	     /* unique */
-	const char *engine;  /* "record", "heap", "count", or the imported format */
+	const char *engine;  /* for people: "record", "heap", "count", or the imported format */
 	const char *command; /* quoted as for a shell */
 	const char *host;
 	int64_t start_ns; /* since the Unix epoch; 0 if unknown */
@@ -57,6 +68,7 @@ struct run {
 	int64_t unsampled_ns; /* CPU time in the kernel that the recorder was not allowed to see */
 	uint32_t exit_status;
 	uint32_t flags;
+	uint32_t traits;
 };
 
 /* No step in which `heap` or `count` stored costs was longer than this many milliseconds. */
@@ -135,6 +147,8 @@ struct image {
 	int64_t modified_ns;  /* the file's modification time since the Unix epoch; 0 if unknown */
 	uint32_t kind;
 	uint32_t zero; /* fills the key */
+	/* not in the key */
+	uint32_t machine; /* as in its ELF header; 0 if unknown */
 };
 
 struct source {
@@ -147,6 +161,9 @@ struct function {
 	uint32_t source; /* where it is defined */
 	/* not in the key */
 	uint32_t line;
+	uint32_t is_nameless;	  /* its name is made up of its image's and of nameless_start */
+	uint64_t nameless_start;  /* 0 if it stands for any nameless code of the image */
+	const char *linkage_name; /* the symbol that the name was demangled from, or empty */
 };
 
 #define PROFILE_MAX_INLINE_DEPTH 1024

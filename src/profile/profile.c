@@ -89,9 +89,8 @@ void *profile_change(struct profile *profile, enum profile_table table, uint32_t
 	return table_row(&profile->tables[table], id);
 }
 
-static uint32_t add_plain_frame(struct profile *profile, uint32_t image, const char *name)
+static uint32_t add_plain_frame(struct profile *profile, struct function function)
 {
-	struct function function = { .name = name, .image = image };
 	struct frame frame = { .function = profile_add_function(profile, function) };
 	return profile_add_frame(profile, frame);
 }
@@ -102,7 +101,8 @@ uint32_t profile_cut_location(struct profile *profile, enum cut_reason reason)
 	struct location location = {
 		.address = reason,
 		.image = image,
-		.frame = add_plain_frame(profile, image, PROFILE_CUT_NAME),
+		.frame = add_plain_frame(
+			profile, (struct function){ .name = PROFILE_CUT_NAME, .image = image }),
 	};
 	return profile_add_location(profile, location);
 }
@@ -145,9 +145,22 @@ uint32_t profile_add_nameless_frame(struct profile *profile, uint32_t image, uin
 	const char *image_name = profile_image(profile, image)->name;
 	if (!*image_name)
 		image_name = PROFILE_UNKNOWN_NAME;
-	g_autofree char *name = address ? g_strdup_printf("%s+0x%" PRIx64, image_name, address)
+	g_autofree char *name = address ? g_strdup_printf("%s" PROFILE_NAMELESS_JOINT "%" PRIx64,
+							  image_name, address)
 					: g_strdup(image_name);
-	return add_plain_frame(profile, image, name);
+	return add_plain_frame(profile, (struct function){ .name = name,
+							   .image = image,
+							   .is_nameless = true,
+							   .nameless_start = address });
+}
+
+bool profile_has_trait(const struct profile *profile, enum run_traits trait)
+{
+	table_for_each(id, &profile->tables[PROFILE_RUNS]) {
+		if (profile_run(profile, id)->traits & trait)
+			return true;
+	}
+	return false;
 }
 
 void profile_name_remaining(struct profile *profile)

@@ -11,6 +11,7 @@
 
 #define PROFILE_CUT_NAME "[truncated]"
 #define PROFILE_UNKNOWN_NAME "[unknown]"
+#define PROFILE_NAMELESS_JOINT "+0x"	/* between an image's name and an address */
 #define PROFILE_PROGRAM_LABEL "program" /* of a process: its path */
 #define PROFILE_MAX_METRICS 256
 
@@ -130,6 +131,15 @@ const char *profile_find_label(const struct profile *profile, uint32_t labels, c
 
 /* A frame in a function that has no name: "image+0xaddress". */
 uint32_t profile_add_nameless_frame(struct profile *profile, uint32_t image, uint64_t address);
+
+/* One stretch of code without a symbol, and not a whole image. */
+static inline bool function_is_nameless_stretch(const struct function *function)
+{
+	return function->is_nameless && function->nameless_start;
+}
+
+/* Whether any run has this trait. */
+bool profile_has_trait(const struct profile *profile, enum run_traits trait);
 
 /* Gives a nameless frame to each location that has none, so that readers can rely on one. */
 void profile_name_remaining(struct profile *profile);

@@ -4,6 +4,7 @@
 
 #include "profile/chunk.h"
 #include "profile/column.h"
+#include "profile/inferred_facts.h"
 #include "profile/samples.h"
 #include "profile/schema.h"
 
@@ -13,6 +14,7 @@
 #define MAX_ROWS (1U << 30)
 /* The most rows that a damaged byte is believed to have held. */
 #define LOST_ROWS_A_BYTE 16
+#define RUN_COLUMNS_IN_FIRST_RELEASE 11
 
 struct reader {
 	struct profile *profile;
@@ -24,6 +26,7 @@ struct reader {
 	uint64_t damaged_bytes;
 	bool ended;
 	bool may_grow;
+	bool is_of_first_release;
 	GArray *inline_depths; /* uint16_t, by frame */
 	int64_t ids[COLUMN_MAX_ROWS];
 	int64_t numbers[COLUMN_MAX_ROWS];
@@ -179,6 +182,8 @@ static bool read_table_chunk(struct reader *reader, const struct chunk *chunk)
 			return false;
 	}
 	store_rows(reader, table, rows);
+	reader->is_of_first_release |=
+		table == PROFILE_RUNS && reader->columns.count <= RUN_COLUMNS_IN_FIRST_RELEASE;
 	return true;
 }
 
@@ -242,7 +247,7 @@ static void fill_gaps(struct profile *profile)
 	table_for_each(id, &profile->tables[PROFILE_FRAMES]) {
 		if (profile_frame(profile, id)->function)
 			continue;
-		struct function unknown = { .name = PROFILE_UNKNOWN_NAME };
+		struct function unknown = { .name = PROFILE_UNKNOWN_NAME, .is_nameless = true };
 		struct frame *frame = table_row(&profile->tables[PROFILE_FRAMES], id);
 		frame->function = profile_add_function(profile, unknown);
 	}
@@ -276,6 +281,8 @@ static bool read_file(struct reader *reader, GError **error)
 		reader->damaged_bytes += status == CHUNK_DAMAGED ? cursor.at - start : 0;
 	}
 	fill_gaps(reader->profile);
+	if (reader->is_of_first_release)
+		profile_upgrade_from_first_release(reader->profile);
 	reader->ended |= reader->may_grow;
 	reader->profile->incomplete = reader->damaged_chunks || !reader->ended;
 

@@ -108,15 +108,6 @@ static const struct binary *binary_of(struct table *binaries, const struct image
 	return table_row(binaries, table_find(binaries, &image->name));
 }
 
-/* What follows the image's name in the name of code that has no other: "+0x14a30", "" or NULL. */
-static const char *nameless_suffix(const char *name, const char *image)
-{
-	if (!g_str_has_prefix(name, image))
-		return NULL;
-	const char *suffix = name + strlen(image);
-	return !*suffix || g_str_has_prefix(suffix, "+0x") ? suffix : NULL;
-}
-
 /* Returns whether it joined the nameless code of any rebuilt image. */
 static bool rename_nameless(struct profile *profile, struct table *binaries, bool is_old)
 {
@@ -127,15 +118,14 @@ static bool rename_nameless(struct profile *profile, struct table *binaries, boo
 		const struct function *function = profile_function(profile, id);
 		const struct binary *binary =
 			binary_of(binaries, profile_image(profile, function->image));
-		const char *suffix =
-			binary->counterpart ? nameless_suffix(function->name, binary->name) : NULL;
-		/* A function with source may just be called as its program is, like main. */
-		if (!suffix || (!*suffix && function->source))
+		if (!binary->counterpart || !function->is_nameless ||
+		    !g_str_has_prefix(function->name, binary->name))
 			continue;
-		bool joins = binary->rebuilt && *suffix;
-		g_autofree char *name =
-			g_strconcat(is_old ? binary->counterpart->name : binary->name,
-				    joins ? "+0x*" : suffix, NULL);
+		bool joins = binary->rebuilt && function->nameless_start;
+		g_autofree char *name = g_strconcat(
+			is_old ? binary->counterpart->name : binary->name,
+			joins ? PROFILE_NAMELESS_JOINT "*" : function->name + strlen(binary->name),
+			NULL);
 		if (!g_str_equal(name, function->name))
 			names[id] = profile_string(profile, name);
 		joined |= joins;

@@ -64,7 +64,7 @@ static size_t end_of_piece(const struct builder *builder, const struct code_piec
 static bool fits(const struct builder *builder, const struct code_piece *piece, size_t first,
 		 size_t end)
 {
-	bool may_be_go = g_str_equal(profile_last_run(builder->profile)->engine, "pprof");
+	bool may_be_go = profile_has_trait(builder->profile, RUN_HAS_LOOSE_ADDRESSES);
 	size_t misfits = 0;
 	for (size_t i = first; i < end; i++) {
 		uint64_t address = location_at(builder, i)->address;

@@ -4,8 +4,10 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "query/disassembly.h"
+#include "runtimes/image_tables.h"
+#include "symbols/image_match.h"
 #include "symbols/image_names.h"
-#include "symbols/late_names.h"
 #include "symbols/ranges.h"
 
 struct binary {
@@ -108,7 +110,7 @@ static char *why_not_same(const struct binaries *binaries, const struct image *i
 	if (!is_identified(image) && binaries->written_ns &&
 	    file->modified_ns > binaries->written_ns)
 		return g_strdup_printf("%s is newer than the profile", path);
-	if (!late_names_addresses_match(binaries->profile, image, file))
+	if (!image_match_addresses(binaries->profile, image, file))
 		return g_strdup_printf("pprof's addresses are not those of %s", path);
 	return NULL;
 }
@@ -142,7 +144,7 @@ static void open_file(struct binaries *binaries, const struct image *image, stru
 		return;
 	}
 	AUTO(image_file) copy = find_copy(binaries->search, image);
-	if (!copy || !late_names_addresses_match(binaries->profile, image, copy))
+	if (!copy || !image_match_addresses(binaries->profile, image, copy))
 		return;
 	if (has_code(copy))
 		g_clear_pointer(&binary->trouble, g_free);
@@ -167,7 +169,7 @@ static struct binary *open_binary(struct binaries *binaries, uint32_t id)
 		return binary;
 	if (!binary->file->is_native && !binary->trouble)
 		binary->trouble = g_strdup_printf("%s is not for x86-64", image->path);
-	AUTO(frame_table) frame_table = frame_table_new(binary->file);
+	AUTO(frame_table) frame_table = image_tables_open(binary->file);
 	binary->names = image_names_new(binary->file, frame_table, binaries->search, "");
 	return binary;
 }
@@ -185,6 +187,9 @@ bool binaries_find_code(struct binaries *binaries, uint32_t image, uint64_t addr
 {
 	struct binary *binary = open_binary(binaries, image);
 	const struct range *kept = ranges_find(binary->kept, address);
+	if (!disassembly_knows(profile_image(binaries->profile, image)->machine))
+		return error_set(error, 0, "%s is not for x86-64",
+				 profile_image(binaries->profile, image)->path);
 	if (kept && (!binary->file || binary->file->is_native)) {
 		GBytes *bytes = profile_code(binaries->profile, kept->value)->bytes;
 		*code = (struct function_code){ kept->start, g_bytes_ref(bytes), false };

@@ -27,6 +27,9 @@ struct instruction {
 	uint8_t flow;
 };
 
+/* Whether an image's machine is one whose code can be decoded, or is unknown. */
+bool disassembly_knows(uint32_t machine);
+
 /* An array of struct instruction that covers all of `code`, which lies at `address`. */
 GArray *disassembly_decode(GBytes *code, uint64_t address);
 

@@ -1,6 +1,7 @@
 #include "query/disassembly.h"
 
 #include <Zydis/Zydis.h>
+#include <elf.h>
 #include <string.h>
 
 #define MNEMONIC_WIDTH 6
@@ -41,6 +42,11 @@ static enum instruction_flow flow_of(const ZydisDecodedInstruction *instruction)
 	default:
 		return instruction->raw.imm[0].is_relative ? FLOW_BRANCH : FLOW_NEXT;
 	}
+}
+
+bool disassembly_knows(uint32_t machine)
+{
+	return machine == EM_NONE || machine == EM_X86_64;
 }
 
 GArray *disassembly_decode(GBytes *code, uint64_t address)

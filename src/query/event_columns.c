@@ -46,7 +46,7 @@ struct event_columns *event_columns_new(struct query *query, struct rows *rows)
 	size_t event_count = 0;
 	table_for_each(id, &profile->tables[PROFILE_METRICS])
 		event_count += is_event(profile_metric(profile, id));
-	if (event_count < 2 || !g_str_equal(profile_first_run(profile)->engine, "record"))
+	if (event_count < 2 || !(profile_first_run(profile)->traits & RUN_SAMPLES_EVENTS))
 		return NULL;
 	struct event_columns *columns = g_new0(struct event_columns, 1);
 	uint32_t own = query->metric;

@@ -42,11 +42,6 @@ struct origins {
 	struct chain *chains; /* by stack */
 };
 
-static bool is_nameless(const char *name)
-{
-	return strstr(name, "+0x");
-}
-
 static void classify_functions(struct origins *origins)
 {
 	const struct profile *profile = origins->profile;
@@ -66,7 +61,7 @@ static void classify_functions(struct origins *origins)
 		if (g_regex_match(images, image, 0, NULL) || g_regex_match(names, name, 0, NULL) ||
 		    g_regex_match(files, profile_source(profile, function->source)->path, 0, NULL))
 			origins->function_kinds[id] = KIND_LIBRARY;
-		else if (is_nameless(name))
+		else if (function_is_nameless_stretch(function))
 			origins->function_kinds[id] = KIND_NAMELESS;
 		else if (g_regex_match(wrappers, name, 0, NULL))
 			origins->function_kinds[id] = KIND_SUSPECT;
@@ -81,10 +76,13 @@ static void find_places(struct origins *origins)
 	table_for_each(id, &profile->tables[PROFILE_FRAMES]) {
 		const struct frame *frame = profile_frame(profile, id);
 		const struct function *function = profile_function(profile, frame->function);
-		struct origin_frame place = { function->name,
-					      profile_image(profile, function->image)->name,
-					      profile_source(profile, frame->source)->path,
-					      frame->line };
+		struct origin_frame place = {
+			.name = function->name,
+			.image = profile_image(profile, function->image)->name,
+			.file = profile_source(profile, frame->source)->path,
+			.line = frame->line,
+			.is_nameless = function_is_nameless_stretch(function),
+		};
 		origins->frame_places[id] = table_intern(&origins->places, &place);
 	}
 }
@@ -133,7 +131,7 @@ static const struct origin_frame *place_of(const struct origins *origins, uint32
 static void push_place(const struct origins *origins, struct chain *chain, uint32_t place)
 {
 	uint32_t caller = chain->places[0];
-	if (caller != place && !(caller && is_nameless(place_of(origins, caller)->name)))
+	if (caller != place && !(caller && place_of(origins, caller)->is_nameless))
 		memmove(&chain->places[1], &chain->places[0],
 			sizeof(chain->places) - sizeof(place));
 	chain->places[0] = place;
@@ -224,7 +222,7 @@ static struct origin origin_of(const struct origins *origins, const struct bundl
 			*place_of(origins, bundle->shared.places[origin.depth]);
 	if (!origin.depth)
 		origin.frames[origin.depth++] =
-			(struct origin_frame){ PROFILE_CUT_NAME, "", "", 0 };
+			(struct origin_frame){ .name = PROFILE_CUT_NAME, .image = "", .file = "" };
 	return origin;
 }
 
@@ -239,8 +237,7 @@ static GArray *top_at_depth(const struct origins *origins, const int64_t *costs,
 		struct bundle fresh = { .shared = chain_of(origins, id) };
 		/* A frame without a name is no answer by itself. */
 		bool needs_caller =
-			depth == 1 &&
-			is_nameless(place_of(origins, fresh.shared.places[0])->name ?: "");
+			depth == 1 && place_of(origins, fresh.shared.places[0])->is_nameless;
 		memcpy(fresh.key.places, fresh.shared.places,
 		       (depth + needs_caller) * sizeof(uint32_t));
 		struct bundle *bundle = table_row(&bundles, table_intern(&bundles, &fresh));

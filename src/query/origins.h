@@ -13,7 +13,8 @@ struct origin_frame {
 	const char *name;
 	const char *image;
 	const char *file;
-	uint64_t line;
+	uint32_t line;
+	uint32_t is_nameless;
 };
 
 struct origin {

@@ -29,7 +29,12 @@ void regroup_rename(struct profile *profile, const char *const *names)
 	table_for_each(id, functions) {
 		if (!names[id])
 			continue;
-		((struct function *)table_row(functions, id))->name = names[id];
+		struct function *function = table_row(functions, id);
+		*function = (struct function){ .name = names[id],
+					       .image = function->image,
+					       .source = function->source,
+					       .line = function->line,
+					       .linkage_name = profile_string(profile, NULL) };
 		g_hash_table_insert(bearers, (char *)names[id], table_row(functions, id));
 	}
 	g_autofree uint32_t *new_ids = g_new0(uint32_t, functions->count);

@@ -8,20 +8,6 @@ struct neighbours {
 	int64_t after;
 };
 
-static bool has_steps(const struct run *run)
-{
-	return g_str_equal(run->engine, "heap") || g_str_equal(run->engine, "count");
-}
-
-static bool has_any_steps(const struct profile *profile)
-{
-	table_for_each(id, &profile->tables[PROFILE_RUNS]) {
-		if (has_steps(profile_run(profile, id)))
-			return true;
-	}
-	return false;
-}
-
 /* By process. */
 static struct neighbours *find_neighbours(const struct query *query, int64_t moment)
 {
@@ -57,7 +43,7 @@ static bool ends_step(const struct profile *profile, uint32_t mark, uint32_t pro
 		return false;
 	uint32_t setter = profile_mark(profile, mark)->process;
 	const struct run *run = profile_run(profile, profile_process(profile, process)->run);
-	return !setter || setter == process || !g_str_equal(run->engine, "count");
+	return !setter || setter == process || !(run->traits & RUN_HAS_LOCAL_MARKS);
 }
 
 /* A step without costs leaves no sample, so the samples alone make a step look too long. */
@@ -79,7 +65,8 @@ static int64_t longest_cut_at(const struct query *query, int64_t moment, uint32_
 	int64_t longest = 0;
 	table_for_each(id, &profile->tables[PROFILE_PROCESSES]) {
 		uint32_t run = profile_process(profile, id)->run;
-		if (all[id].after == INT64_MAX || !has_steps(profile_run(profile, run)) ||
+		if (all[id].after == INT64_MAX ||
+		    !(profile_run(profile, run)->traits & RUN_HAS_STEPS) ||
 		    ends_step(profile, mark, id))
 			continue;
 		int64_t start = step_start(profile, run, all[id]), length = all[id].after;
@@ -95,7 +82,7 @@ int64_t step_error_of(const struct query *query)
 	/* The samples of CPU time that `heap` can take have their own times. */
 	const char *name = profile_metric(query->profile, query->metric)->name;
 	if (query_rule(query) == METRIC_PEAK || g_str_equal(name, "cpu") ||
-	    g_str_equal(name, "samples") || !has_any_steps(query->profile))
+	    g_str_equal(name, "samples") || !profile_has_trait(query->profile, RUN_HAS_STEPS))
 		return 0;
 	int64_t at_start = longest_cut_at(query, query->since, query->since_mark);
 	int64_t at_end = longest_cut_at(query, query->until, query->until_mark);

@@ -30,7 +30,7 @@ struct wait_range *wait_range_new(const struct query *query)
 	range->timed_threads = g_new0(bool, profile_count(profile, PROFILE_THREADS));
 	table_for_each(id, &profile->tables[PROFILE_THREADS]) {
 		uint32_t run = profile_process(profile, profile_thread(profile, id)->process)->run;
-		range->timed_threads[id] = g_str_equal(profile_run(profile, run)->engine, "record");
+		range->timed_threads[id] = profile_run(profile, run)->traits & RUN_SAMPLES_EVENTS;
 	}
 	return range;
 }

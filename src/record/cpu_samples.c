@@ -28,6 +28,7 @@ void cpu_samples_begin(struct recording *recording, int frequency)
 void cpu_samples_set_capture(struct recording *recording, const char *capture, const char *events,
 			     bool with_kernel)
 {
+	recording_change_run(recording)->traits |= RUN_SAMPLES_EVENTS;
 	recording_set(recording, "capture", capture);
 	recording_set(recording, "event", events);
 	recording_set(recording, "kernel", with_kernel ? "yes" : "no");

@@ -1,6 +1,6 @@
 #include "record/user_frames.h"
 
-#include "target/hotspot.h"
+#include "target/jit_code.h"
 #include "unwind/walk.h"
 
 /* A frame's `code` is its mapping, and its id is its location. */
@@ -97,32 +97,13 @@ static const struct walk_host host = {
 	.keep = keep,
 };
 
-static struct unwind_rule rule_in_jit(enum jit_frame_kind kind, const struct registers *registers)
-{
-	bool has_pointer = registers->value[REGISTER_FP] == registers->value[REGISTER_SP];
-	if (kind == JIT_FRAME_NOT_BUILT)
-		return UNWIND_STACK_POINTER_RULE(1);
-	return kind == JIT_FRAME_TRAMPOLINE && !has_pointer ? UNWIND_STACK_POINTER_RULE(2)
-							    : UNWIND_FRAME_POINTER_RULE;
-}
-
 /* Generated code means something else in each process, and from time to time. */
 static void describe_generated(struct walk *walk, struct walk_frame *frame)
 {
-	if (!(frame->flags & FRAME_GENERATED))
-		return;
 	const struct sample_walk *state = (struct sample_walk *)walk;
-	const uint64_t *values = frame->registers.value;
-	struct jit_place place = jit_code_find(state->jit, values[REGISTER_PC], frame->is_return,
-					       state->sample->time);
-	uint64_t method;
-	if (place.kind == JIT_FRAME_INTERPRETED &&
-	    memory_read(walk->memory, values[REGISTER_FP] + HOTSPOT_METHOD_SLOT, &method))
-		place.location =
-			jit_code_find_method(state->jit, state->space, state->sample->tid, method)
-				?: place.location;
-	frame->id = place.location;
-	frame->rule = rule_in_jit(place.kind, &frame->registers);
+	if (frame->flags & FRAME_GENERATED)
+		jit_code_describe(state->jit, frame, walk->memory, state->sample->tid,
+				  state->sample->time);
 }
 
 static bool start(struct sample_walk *state, struct stack_copy *stack)

@@ -4,6 +4,7 @@
 #include "render/diff.h"
 #include "render/diff_verdict.h"
 #include "render/json.h"
+#include "render/json_gaps.h"
 
 json_t *diff_change_json(const struct change *change)
 {

@@ -105,7 +105,7 @@ static char *place_text(const struct origin_frame *frame)
 {
 	const char *slash = strrchr(frame->file, '/');
 	g_autofree char *text =
-		g_strdup_printf(" %s:%" PRIu64, slash ? slash + 1 : frame->file, frame->line);
+		g_strdup_printf(" %s:%" PRIu32, slash ? slash + 1 : frame->file, frame->line);
 	return text_printable(frame->line ? text : "");
 }
 

@@ -3,6 +3,7 @@
 #include "profile/gaps.h"
 #include "profile/series_files.h"
 #include "query/summary.h"
+#include "render/json_gaps.h"
 
 static json_t *add_list(json_t *object, const char *key)
 {

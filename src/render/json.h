@@ -3,18 +3,13 @@
 
 #include <glib.h>
 #include <jansson.h>
+#include <stdint.h>
 #include <stdio.h>
-
-#include "query/query.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 json_t *json_text(const char *text);
 json_t *json_text_list(const GPtrArray *texts);
-
-/* A list of objects with "kind" and "text", for the result of gaps_describe(). */
-json_t *json_gap_list(const GArray *sentences);
-json_t *json_gaps(const struct query *query);
 
 void json_set_text(json_t *object, const char *key, const char *text);
 void json_set_integer(json_t *object, const char *key, int64_t value);

@@ -12,6 +12,7 @@ sources += files(
   'info.c',
   'info_text.c',
   'json.c',
+  'json_gaps.c',
   'listing.c',
   'listing_assembly.c',
   'listing_json.c',

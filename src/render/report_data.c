@@ -4,6 +4,7 @@
 #include "profile/text.h"
 #include "render/caveats.h"
 #include "render/csv.h"
+#include "render/json_gaps.h"
 #include "render/report.h"
 
 static const char *const role_names[] = {

@@ -256,10 +256,15 @@ static const char *file_attribute(struct debug_info *info, Dwarf_Die *entry, uns
 	return line_tables_file(info->lines, &unit, number);
 }
 
+static const char *symbol_of(Dwarf_Die *entry)
+{
+	return text_attribute(entry, DW_AT_linkage_name)
+		       ?: text_attribute(entry, DW_AT_MIPS_linkage_name);
+}
+
 static const char *function_name(struct debug_info *info, Dwarf_Die *entry)
 {
-	const char *symbol = text_attribute(entry, DW_AT_linkage_name)
-				     ?: text_attribute(entry, DW_AT_MIPS_linkage_name);
+	const char *symbol = symbol_of(entry);
 	if (!symbol || !demangle_applies(symbol))
 		return text_attribute(entry, DW_AT_name);
 	char *name = g_hash_table_lookup(info->demangled, symbol);
@@ -276,6 +281,7 @@ static const struct scope *described_scope(struct debug_info *info, GArray *scop
 	if (!scope->is_described)
 		scope->frame = (struct source_frame){
 			.function = function_name(info, &scope->entry),
+			.symbol = symbol_of(&scope->entry),
 			.source = file_attribute(info, &scope->entry, DW_AT_call_file),
 			.line = number_attribute(&scope->entry, DW_AT_call_line),
 			.definition_source = file_attribute(info, &scope->entry, DW_AT_decl_file),

@@ -54,6 +54,11 @@ bool demangle_applies(const char *symbol)
 	return g_str_has_prefix(symbol, "_Z") || g_str_has_prefix(symbol, "_R");
 }
 
+char *demangle_linkage_name(const char *symbol)
+{
+	return demangle_applies(symbol) ? without_suffixes(symbol) : NULL;
+}
+
 char *demangle(const char *symbol)
 {
 	g_autofree char *plain = without_suffixes(symbol);

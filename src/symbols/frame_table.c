@@ -13,7 +13,7 @@ struct frame_table {
 	struct indexed_section eh_frame;
 	struct indexed_section debug_frame;
 	struct cfi_index index;
-	struct go_table *go;
+	struct function_table *own; /* or NULL */
 };
 
 static void set_content(struct indexed_section *part, GBytes *content, uint64_t address)
@@ -81,13 +81,13 @@ static void load_debug_frame(struct frame_table *table, const struct image_file 
 	build_index(&table->debug_frame);
 }
 
-struct frame_table *frame_table_new(const struct image_file *file)
+struct frame_table *frame_table_new(const struct image_file *file, struct function_table *own)
 {
 	struct frame_table *table = g_atomic_rc_box_new0(struct frame_table);
 	g_autoptr(Elf) elf = image_file_elf(file);
 	load_eh_frame(table, file, elf);
 	load_debug_frame(table, file, elf);
-	table->go = go_table_new(file, elf);
+	table->own = own;
 	return table;
 }
 
@@ -108,7 +108,8 @@ static void clear_table(void *pointer)
 	clear_part(&table->header);
 	clear_part(&table->eh_frame);
 	clear_part(&table->debug_frame);
-	g_clear_pointer(&table->go, go_table_free);
+	if (table->own)
+		table->own->free(table->own);
 }
 
 void frame_table_free(struct frame_table *table)
@@ -134,13 +135,15 @@ bool frame_table_find(const struct frame_table *table, uint64_t address, struct 
 	       find_in_part(&table->debug_frame, address, fde);
 }
 
-const struct go_table *frame_table_go(const struct frame_table *table)
+const struct function_table *frame_table_own(const struct frame_table *table)
 {
-	return table->go;
+	return table->own;
 }
 
 void frame_table_list(const struct frame_table *table, GArray *ranges)
 {
+	if (table->own)
+		table->own->list(table->own, ranges);
 	list_part(&table->eh_frame, ranges);
 	list_part(&table->debug_frame, ranges);
 }

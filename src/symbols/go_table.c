@@ -42,6 +42,7 @@ enum field {
 };
 
 struct go_table {
+	struct function_table interface; /* comes first */
 	struct image_file *file;
 	GBytes *content;
 	const uint8_t *bytes;
@@ -78,20 +79,23 @@ static const char *text_at(const struct go_table *table, enum header_word part, 
 							      : NULL;
 }
 
-static struct go_function function_at(const struct go_table *table, uint64_t index)
+static struct table_function function_at(const struct go_table *table, uint64_t index)
 {
 	uint64_t functions = table->header[FUNCTIONS];
 	size_t record = functions + word_at(table, functions, 2 * index + 1);
-	return (struct go_function){ text_at(table, NAMES, word_at(table, record, FIELD_NAME)),
-				     table->header[TEXT] + word_at(table, functions, 2 * index),
-				     table->header[TEXT] + word_at(table, functions, 2 * index + 2),
-				     record };
+	return (struct table_function){ text_at(table, NAMES, word_at(table, record, FIELD_NAME)),
+					table->header[TEXT] + word_at(table, functions, 2 * index),
+					table->header[TEXT] +
+						word_at(table, functions, 2 * index + 2),
+					record };
 }
 
-bool go_table_find(const struct go_table *table, uint64_t address, struct go_function *function)
+static bool find_function(const struct function_table *interface, uint64_t address,
+			  struct table_function *function)
 {
+	const struct go_table *table = (const struct go_table *)interface;
 	uint64_t low = 0;
-	for (uint64_t high = table ? table->header[FUNCTION_COUNT] : 0; low < high;) {
+	for (uint64_t high = table->header[FUNCTION_COUNT]; low < high;) {
 		uint64_t middle = (low + high) / 2;
 		if (table->header[TEXT] + word_at(table, table->header[FUNCTIONS], 2 * middle) <=
 		    address)
@@ -104,20 +108,19 @@ bool go_table_find(const struct go_table *table, uint64_t address, struct go_fun
 	return low && function->name && address < function->end;
 }
 
-void go_table_list(const struct go_table *table, GArray *ranges)
+static void list_functions(const struct function_table *interface, GArray *ranges)
 {
+	const struct go_table *table = (const struct go_table *)interface;
 	/* The file says how many there are, and each takes two words of it. */
-	uint64_t count =
-		table ? MIN(table->header[FUNCTION_COUNT], table->size / (2 * sizeof(uint32_t)))
-		      : 0;
+	uint64_t count = MIN(table->header[FUNCTION_COUNT], table->size / (2 * sizeof(uint32_t)));
 	for (uint64_t i = 0; i < count; i++) {
-		struct go_function function = function_at(table, i);
+		struct table_function function = function_at(table, i);
 		ranges_add(ranges, function.start, function.end, 0);
 	}
 }
 
 /* A table is pairs of a change of the value, in zigzag form, and the length that it holds for. */
-static int32_t value_at(const struct go_table *table, const struct go_function *function,
+static int32_t value_at(const struct go_table *table, const struct table_function *function,
 			uint32_t offset, uint64_t address)
 {
 	struct cursor cursor = cursor_at(table, table->header[VALUES] + offset);
@@ -134,21 +137,22 @@ static int32_t value_at(const struct go_table *table, const struct go_function *
 	return -1;
 }
 
-static int32_t field_value(const struct go_table *table, const struct go_function *function,
+static int32_t field_value(const struct go_table *table, const struct table_function *function,
 			   enum field field, uint64_t address)
 {
 	return value_at(table, function, word_at(table, function->record, field), address);
 }
 
 /* From the lowest byte: an id, the flags, nothing, and the number of data. */
-static uint32_t last_field(const struct go_table *table, const struct go_function *function)
+static uint32_t last_field(const struct go_table *table, const struct table_function *function)
 {
 	return word_at(table, function->record, FIELD_END + table->is_1_20);
 }
 
-struct unwind_rule go_table_rule(const struct go_table *table, const struct go_function *function,
-				 uint64_t address)
+static struct unwind_rule find_rule(const struct function_table *interface,
+				    const struct table_function *function, uint64_t address)
 {
+	const struct go_table *table = (const struct go_table *)interface;
 	if (last_field(table, function) >> 8 & (IS_TOP_FRAME | WRITES_STACK_POINTER))
 		return (struct unwind_rule){ .kind = RULE_ENTRY };
 	int32_t size = field_value(table, function, FIELD_FRAME_SIZES, address);
@@ -158,13 +162,13 @@ struct unwind_rule go_table_rule(const struct go_table *table, const struct go_f
 }
 
 /* The offsets of the function's other tables follow its fields, and then those of its data. */
-static uint32_t extra_field(const struct go_table *table, const struct go_function *function,
+static uint32_t extra_field(const struct go_table *table, const struct table_function *function,
 			    uint64_t index)
 {
 	return word_at(table, function->record, FIELD_END + table->is_1_20 + 1 + index);
 }
 
-static uint32_t inline_tree_of(const struct go_table *table, const struct go_function *function)
+static uint32_t inline_tree_of(const struct go_table *table, const struct table_function *function)
 {
 	uint32_t table_count = word_at(table, function->record, FIELD_TABLE_COUNT);
 	bool has_tree = table_count > INLINE_INDEX_TABLE &&
@@ -173,7 +177,7 @@ static uint32_t inline_tree_of(const struct go_table *table, const struct go_fun
 			: UINT32_MAX;
 }
 
-static bool read_inlined_call(const struct go_table *table, const struct go_function *function,
+static bool read_inlined_call(const struct go_table *table, const struct table_function *function,
 			      int32_t index, struct inlined_call *call)
 {
 	uint32_t fields[5], tree = inline_tree_of(table, function);
@@ -188,7 +192,7 @@ static bool read_inlined_call(const struct go_table *table, const struct go_func
 }
 
 static struct source_frame describe(const struct go_table *table,
-				    const struct go_function *function, const char *name,
+				    const struct table_function *function, const char *name,
 				    uint64_t address)
 {
 	int32_t file = field_value(table, function, FIELD_FILES, address);
@@ -200,9 +204,10 @@ static struct source_frame describe(const struct go_table *table,
 	return (struct source_frame){ name, path, path, .line = path ? MAX(line, 0) : 0 };
 }
 
-void go_table_add_frames(const struct go_table *table, const struct go_function *function,
-			 uint64_t address, GArray *frames)
+static void add_frames(const struct function_table *interface,
+		       const struct table_function *function, uint64_t address, GArray *frames)
 {
+	const struct go_table *table = (const struct go_table *)interface;
 	size_t first = frames->len;
 	uint32_t indices = extra_field(table, function, INLINE_INDEX_TABLE);
 	for (struct inlined_call call;
@@ -219,7 +224,7 @@ void go_table_add_frames(const struct go_table *table, const struct go_function 
 static bool has_sound_trees(const struct go_table *table)
 {
 	for (uint64_t i = 0; i < MIN(table->header[FUNCTION_COUNT], TRIED_FUNCTIONS); i++) {
-		struct go_function function = function_at(table, i);
+		struct table_function function = function_at(table, i);
 		struct inlined_call call;
 		if (inline_tree_of(table, &function) != UINT32_MAX &&
 		    !read_inlined_call(table, &function, 0, &call))
@@ -238,12 +243,26 @@ static void find_function_data(struct go_table *table, const struct go_layout *l
 	table->function_data = 0;
 }
 
-struct go_table *go_table_new(const struct image_file *file, Elf *elf)
+static void free_table(struct function_table *interface)
 {
+	struct go_table *table = (struct go_table *)interface;
+	image_file_free(table->file);
+	g_bytes_unref(table->content);
+	g_free(table);
+}
+
+struct function_table *go_table_new(const struct image_file *file)
+{
+	g_autoptr(Elf) elf = image_file_elf(file);
 	struct go_layout layout;
 	if (!go_layout_find(file, elf, &layout))
 		return NULL;
 	struct go_table *table = g_new0(struct go_table, 1);
+	table->interface = (struct function_table){ .find = find_function,
+						    .list = list_functions,
+						    .rule = find_rule,
+						    .add_frames = add_frames,
+						    .free = free_table };
 	table->file = image_file_ref((struct image_file *)file);
 	table->content = image_file_read_bytes(file, layout.table, layout.table_size);
 	table->bytes = g_bytes_get_data(table->content, &table->size);
@@ -255,16 +274,9 @@ struct go_table *go_table_new(const struct image_file *file, Elf *elf)
 	table->header[TEXT] = layout.module[MODULE_TEXT] ?: table->header[TEXT];
 	if ((!table->is_1_20 && magic != GO_MAGIC_1_18) || !table->header[TEXT] ||
 	    table->header[FUNCTION_COUNT] > table->size) {
-		go_table_free(table);
+		free_table(&table->interface);
 		return NULL;
 	}
 	find_function_data(table, &layout);
-	return table;
-}
-
-void go_table_free(struct go_table *table)
-{
-	image_file_free(table->file);
-	g_bytes_unref(table->content);
-	g_free(table);
+	return &table->interface;
 }

@@ -96,6 +96,7 @@ static bool read_headers(struct image_file *file)
 	file->modified_ns =
 		file->status.st_mtim.tv_sec * INT64_C(1000000000) + file->status.st_mtim.tv_nsec;
 	file->entry = header.e_entry;
+	file->machine = header.e_machine;
 	file->is_native = header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_machine == EM_X86_64;
 	const void *id = NULL;
 	ssize_t id_size = dwelf_elf_gnu_build_id(elf, &id);

@@ -34,6 +34,7 @@ struct image_file {
 	struct segment segments[IMAGE_FILE_MAX_SEGMENTS];
 	size_t segment_count;
 	struct segment eh_frame_header;
+	uint16_t machine;
 	bool is_native; /* 64-bit code for this machine */
 	bool has_interpreter;
 };

@@ -150,15 +150,15 @@ static const char *name_stub(struct image_names *names, enum naming_stage stage,
 	return name_from_symbol(names->stages[stage].stub_names, target.name, "@plt");
 }
 
-/* Sets the bounds in `naming`, and returns the function's name or NULL. */
-static const char *find_function(struct image_names *names, enum naming_stage stage,
-				 uint64_t address, struct naming *naming)
+/* Sets the bounds in `naming`, and returns the function's name and symbol, if it has any. */
+static struct source_frame find_function(struct image_names *names, enum naming_stage stage,
+					 uint64_t address, struct naming *naming)
 {
 	const struct stub *stub = stubs_find(names->stubs, address);
 	if (stub) {
 		naming->start = stub->start;
 		naming->end = stub->end;
-		return name_stub(names, stage, stub);
+		return (struct source_frame){ .function = name_stub(names, stage, stub) };
 	}
 
 	struct symbol symbol = { .start = address, .end = address };
@@ -184,8 +184,12 @@ static const char *find_function(struct image_names *names, enum naming_stage st
 	}
 	naming->start = symbol.start;
 	naming->end = symbol.end;
-	return symbol.name ? name_from_symbol(names->stages[stage].function_names, symbol.name, "")
-			   : NULL;
+	if (!symbol.name)
+		return (struct source_frame){ 0 };
+	return (struct source_frame){
+		.function = name_from_symbol(names->stages[stage].function_names, symbol.name, ""),
+		.symbol = symbol.name,
+	};
 }
 
 struct naming image_names_find(struct image_names *names, enum naming_stage stage, uint64_t address,
@@ -198,21 +202,28 @@ struct naming image_names_find(struct image_names *names, enum naming_stage stag
 	names->stages[stage].is_loaded = true;
 
 	struct naming naming = { .first_frame = frames->len };
-	struct go_function in_go;
-	if (go_table_find(frame_table_go(names->frame_table), address, &in_go)) {
-		go_table_add_frames(frame_table_go(names->frame_table), &in_go, address, frames);
-		return (struct naming){ in_go.start, in_go.end, 0, naming.first_frame,
-					frames->len - naming.first_frame };
+	const struct function_table *own = frame_table_own(names->frame_table);
+	struct table_function listed;
+	if (function_table_find(own, address, &listed)) {
+		own->add_frames(own, &listed, address, frames);
+		return (struct naming){ .start = listed.start,
+					.end = listed.end,
+					.first_frame = naming.first_frame,
+					.frame_count = frames->len - naming.first_frame };
 	}
-	const char *function = find_function(names, stage, address, &naming);
+	struct source_frame named = find_function(names, stage, address, &naming);
 	if (stage == NAMING_FULL && names->debug_info) {
 		debug_info_find(names->debug_info, address, frames);
 		naming.same_until = 0;
 	}
 	if (frames->len == naming.first_frame)
 		g_array_append_vals(frames, &(struct source_frame){ 0 }, 1);
-	if (function)
-		g_array_index(frames, struct source_frame, naming.first_frame).function = function;
+	if (named.function) {
+		struct source_frame *outermost =
+			&g_array_index(frames, struct source_frame, naming.first_frame);
+		outermost->function = named.function;
+		outermost->symbol = named.symbol;
+	}
 	naming.frame_count = frames->len - naming.first_frame;
 	return naming;
 }
@@ -234,6 +245,13 @@ static uint32_t add_function(struct profile *profile, const struct source_frame 
 		.source = add_source(profile, frame->definition_source),
 		.line = frame->definition_line,
 	};
+	/* Most addresses are in a function that is known, and its symbol need not be looked at. */
+	function.name = profile_string(profile, function.name);
+	uint32_t known = table_find(&profile->tables[PROFILE_FUNCTIONS], &function);
+	if (known)
+		return known;
+	g_autofree char *linkage_name = frame->symbol ? demangle_linkage_name(frame->symbol) : NULL;
+	function.linkage_name = linkage_name;
 	return profile_add_function(profile, function);
 }
 

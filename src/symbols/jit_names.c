@@ -15,8 +15,9 @@ static uint32_t add_frame(struct profile *profile, const char *name, const char 
 	uint32_t image = profile_add_image(
 		profile, (struct image){ JIT_IMAGE_NAME, .kind = IMAGE_ANONYMOUS });
 	uint32_t source = path && *path ? profile_add_source(profile, (struct source){ path }) : 0;
-	uint32_t function =
-		profile_add_function(profile, (struct function){ name, image, source, line });
+	uint32_t function = profile_add_function(
+		profile,
+		(struct function){ .name = name, .image = image, .source = source, .line = line });
 	return profile_add_frame(profile, (struct frame){ function, source, .caller = caller });
 }
 

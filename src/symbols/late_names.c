@@ -2,10 +2,9 @@
 
 #include <string.h>
 
+#include "runtimes/image_tables.h"
+#include "symbols/image_match.h"
 #include "symbols/image_names.h"
-
-/* Where GNU ld puts a program that is not position-independent. */
-#define FIXED_PROGRAM_START 0x400000
 
 struct late_image {
 	uint32_t first_location; /* of a list that goes on through `next_location` */
@@ -19,36 +18,13 @@ static bool has_section(const struct image_file *file, const char *name)
 	return image_file_section(elf, name, &header);
 }
 
-static bool is_from_pprof(const struct profile *profile, const struct image *image)
-{
-	table_for_each(id, &profile->tables[PROFILE_RUNS]) {
-		if (!image->modified_ns && g_str_equal(profile_run(profile, id)->engine, "pprof"))
-			return true;
-	}
-	return false;
-}
-
-/* pprof tells only offsets in the file, and a separate debug file does not tell the layout. */
-bool late_names_addresses_match(const struct profile *profile, const struct image *image,
-				const struct image_file *file)
-{
-	if (!is_from_pprof(profile, image))
-		return true;
-	for (size_t i = 0; i < file->segment_count; i++) {
-		uint64_t shift = file->segments[i].address - file->segments[i].offset;
-		if (file->segments[i].executable && shift && shift != FIXED_PROGRAM_START)
-			return false;
-	}
-	return has_section(file, ".text");
-}
-
 static struct image_file *find_debug_file(const struct profile *profile, const struct image *image,
 					  const struct debug_search *search)
 {
 	AUTO(image_file) binary = image_file_open(image->path);
 	if (binary && !g_str_equal(binary->build_id, image->build_id))
 		g_clear_pointer(&binary, image_file_free);
-	if (binary && !late_names_addresses_match(profile, image, binary))
+	if (binary && !image_match_addresses(profile, image, binary))
 		return NULL;
 	if (binary && has_section(binary, ".debug_info"))
 		return g_steal_pointer(&binary);
@@ -58,22 +34,7 @@ static struct image_file *find_debug_file(const struct profile *profile, const s
 		return separate || image->modified_ns ? separate : g_steal_pointer(&binary);
 	}
 	AUTO(image_file) file = debug_file_by_id(search, "", image->build_id);
-	return file && late_names_addresses_match(profile, image, file) ? g_steal_pointer(&file)
-									: NULL;
-}
-
-static const char *outermost_name(const struct profile *profile, const struct location *location)
-{
-	return profile_function(profile, profile_outermost_function(profile, location))->name;
-}
-
-/* The names of profile_add_nameless_frame(). */
-static bool is_placeholder(const char *name, const struct image *image)
-{
-	const char *prefix = *image->name ? image->name : PROFILE_UNKNOWN_NAME;
-	if (!*name || g_str_equal(name, PROFILE_UNKNOWN_NAME))
-		return true;
-	return g_str_has_prefix(name, prefix) && g_str_has_prefix(name + strlen(prefix), "+0x");
+	return file && image_match_addresses(profile, image, file) ? g_steal_pointer(&file) : NULL;
 }
 
 static void name_location(struct profile *profile, uint32_t id, struct image_names *names,
@@ -85,13 +46,14 @@ static void name_location(struct profile *profile, uint32_t id, struct image_nam
 	struct naming naming = image_names_find(names, NAMING_FULL, location.address, frames);
 
 	struct source_frame *outermost = &g_array_index(frames, struct source_frame, 0);
-	const char *recorded = outermost_name(profile, &location);
-	bool gains_name = outermost->function &&
-			  is_placeholder(recorded, profile_image(profile, location.image));
+	const struct function *recorded = profile_function_at(profile, id);
+	bool gains_name = outermost->function && recorded->is_nameless;
 	if (!gains_name && !outermost->line)
 		return;
-	if (!gains_name)
-		outermost->function = recorded;
+	if (!gains_name) {
+		outermost->function = recorded->name;
+		outermost->symbol = recorded->linkage_name;
+	}
 	uint32_t frame = naming_add_to_profile(&naming, frames, location.image, profile);
 	((struct location *)profile_change(profile, PROFILE_LOCATIONS, id))->frame = frame;
 }
@@ -102,7 +64,7 @@ static void name_image(struct profile *profile, uint32_t image, const struct deb
 	AUTO(image_file) file = find_debug_file(profile, profile_image(profile, image), search);
 	if (!file)
 		return;
-	AUTO(frame_table) frame_table = frame_table_new(file);
+	AUTO(frame_table) frame_table = image_tables_open(file);
 	AUTO(image_names) names = image_names_new(file, frame_table, search, "");
 	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct source_frame));
 	for (uint32_t id = first_location; id; id = next_location[id])

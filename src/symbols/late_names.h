@@ -12,7 +12,3 @@
  * that was recorded stays. Where there is nothing to find, an image costs a few system calls.
  */
 void late_names_apply(struct profile *profile, const struct debug_search *search);
-
-/* Whether addresses in the profile's `image` are those of `file`, which has the same build id. */
-bool late_names_addresses_match(const struct profile *profile, const struct image *image,
-				const struct image_file *file);

@@ -8,6 +8,7 @@ sources += files(
   'go_layout.c',
   'go_table.c',
   'image_file.c',
+  'image_match.c',
   'image_names.c',
   'jit_names.c',
   'jit_reader.c',

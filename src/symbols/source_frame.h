@@ -6,6 +6,7 @@
 /* The text belongs to whoever did the naming. Whatever is unknown is NULL or 0. */
 struct source_frame {
 	const char *function;
+	const char *symbol; /* that the function's name was made of */
 	const char *source; /* of the address, or of the call if another frame is inlined here */
 	const char *definition_source;
 	uint32_t line;

@@ -94,28 +94,15 @@ static void read_table(struct hotspot *hotspot, const struct library *library, c
 	}
 }
 
-struct hotspot *hotspot_new(struct modules *modules, const struct address_space *space,
-			    uint32_t tid)
+struct hotspot *hotspot_new(const struct image_file *file, uint64_t bias, uint32_t tid)
 {
 	struct hotspot *hotspot = g_new0(struct hotspot, 1);
-	for (size_t i = 0; i < space->mappings->len && !hotspot->known; i++) {
-		const struct mapping *mapping = &g_array_index(space->mappings, struct mapping, i);
-		if (!g_str_has_suffix(mapping->module->path, "/libjvm.so"))
-			continue;
-		modules_load(modules, mapping->module);
-		const struct image_file *file = mapping->module->file;
-		if (!file)
-			continue;
-		g_autoptr(Elf) elf = image_file_elf(file);
-		uint64_t half = (mapping->end - mapping->start) / 2;
-		struct library library = {
-			elf,
-			mapping->start + half - image_file_address_of(file, mapping->offset + half),
-			tid
-		};
-		read_table(hotspot, &library, "Struct", true);
-		read_table(hotspot, &library, "Type", false);
-	}
+	if (!file)
+		return hotspot;
+	g_autoptr(Elf) elf = image_file_elf(file);
+	struct library library = { elf, bias, tid };
+	read_table(hotspot, &library, "Struct", true);
+	read_table(hotspot, &library, "Type", false);
 	return hotspot;
 }
 

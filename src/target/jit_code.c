@@ -24,6 +24,18 @@ struct jit_site {
 	uint32_t location;
 };
 
+enum jit_frame_kind {
+	JIT_FRAME_WITH_POINTER,
+	JIT_FRAME_NOT_BUILT,   /* at a function's first instruction */
+	JIT_FRAME_TRAMPOLINE,  /* Python's: one word, which may or may not be the frame pointer */
+	JIT_FRAME_INTERPRETED, /* by HotSpot; it has a frame pointer */
+};
+
+struct jit_place {
+	uint32_t location;
+	enum jit_frame_kind kind;
+};
+
 struct open_question {
 	uint32_t location;
 	uint32_t read_count; /* at the time */
@@ -74,12 +86,16 @@ struct jit_code *jit_code_new(const struct jit_settings *settings, uint32_t pid,
 	return code;
 }
 
+static uint32_t anonymous_image(const struct jit_code *code)
+{
+	return code->settings->host.anonymous_image(code->settings->host.context);
+}
+
 static uint32_t frame_of(struct jit_code *code, struct jit_entry *entry)
 {
 	struct profile *profile = code->settings->profile;
 	if (!entry)
-		return profile_add_nameless_frame(
-			profile, modules_anonymous(code->settings->modules)->image, 0);
+		return profile_add_nameless_frame(profile, anonymous_image(code), 0);
 	return entry->frame =
 		       entry->frame ?: jit_names_add_frame(profile, code->table, entry->name);
 }
@@ -149,8 +165,7 @@ static int64_t epoch_of(struct jit_code *code, int64_t time)
 
 static uint32_t add_location(struct jit_code *code, uint64_t address, uint32_t frame)
 {
-	struct location location = { address, modules_anonymous(code->settings->modules)->image,
-				     frame };
+	struct location location = { address, anonymous_image(code), frame };
 	return table_append(&code->settings->profile->tables[PROFILE_LOCATIONS], &location);
 }
 
@@ -164,9 +179,8 @@ static enum jit_frame_kind kind_of(const struct jit_entry *entry, uint64_t pc, b
 							 : JIT_FRAME_WITH_POINTER;
 }
 
-struct jit_place jit_code_find(struct jit_code *code, uint64_t pc, bool is_return, int64_t time)
+static struct jit_place find_place(struct jit_code *code, uint64_t pc, bool is_return, int64_t time)
 {
-	modules_load(code->settings->modules, modules_anonymous(code->settings->modules));
 	if (code->files.read_at < time)
 		read_files(code);
 	if (code->files.read_at - code->revised_at > REVISION_INTERVAL)
@@ -185,14 +199,20 @@ struct jit_place jit_code_find(struct jit_code *code, uint64_t pc, bool is_retur
 	return (struct jit_place){ site->location, kind_of(entry, pc, is_return) };
 }
 
-uint32_t jit_code_find_method(struct jit_code *code, const struct address_space *space,
-			      uint32_t tid, uint64_t method)
+/* The location for what an interpreted frame says it runs, or 0. */
+static uint32_t find_method(struct jit_code *code, uint32_t tid, uint64_t method)
 {
 	uint32_t location =
 		GPOINTER_TO_UINT(g_hash_table_lookup(code->methods, GSIZE_TO_POINTER(method)));
 	if (location)
 		return location;
-	code->hotspot = code->hotspot ?: hotspot_new(code->settings->modules, space, tid);
+	if (!code->hotspot) {
+		const struct jit_host *host = &code->settings->host;
+		uint64_t bias = 0;
+		const struct image_file *library =
+			host->find_library(host->context, code->files.pid, HOTSPOT_LIBRARY, &bias);
+		code->hotspot = hotspot_new(library, bias, tid);
+	}
 	g_autofree char *name = hotspot_name_method(code->hotspot, tid, method);
 	if (!name)
 		return 0;
@@ -200,4 +220,26 @@ uint32_t jit_code_find_method(struct jit_code *code, const struct address_space 
 				jit_names_add_frame(code->settings->profile, code->table, name));
 	g_hash_table_insert(code->methods, GSIZE_TO_POINTER(method), GUINT_TO_POINTER(location));
 	return location;
+}
+
+static struct unwind_rule rule_in_jit(enum jit_frame_kind kind, const struct registers *registers)
+{
+	bool has_pointer = registers->value[REGISTER_FP] == registers->value[REGISTER_SP];
+	if (kind == JIT_FRAME_NOT_BUILT)
+		return UNWIND_STACK_POINTER_RULE(1);
+	return kind == JIT_FRAME_TRAMPOLINE && !has_pointer ? UNWIND_STACK_POINTER_RULE(2)
+							    : UNWIND_FRAME_POINTER_RULE;
+}
+
+void jit_code_describe(struct jit_code *code, struct walk_frame *frame, struct memory_view *stack,
+		       uint32_t tid, int64_t time)
+{
+	const uint64_t *values = frame->registers.value;
+	struct jit_place place = find_place(code, values[REGISTER_PC], frame->is_return, time);
+	uint64_t method;
+	if (place.kind == JIT_FRAME_INTERPRETED &&
+	    memory_read(stack, values[REGISTER_FP] + HOTSPOT_METHOD_SLOT, &method))
+		place.location = find_method(code, tid, method) ?: place.location;
+	frame->id = place.location;
+	frame->rule = rule_in_jit(place.kind, &frame->registers);
 }

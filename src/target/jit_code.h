@@ -1,27 +1,28 @@
 /* The generated code of one process: what stood at an address at the time of a sample. */
 #pragma once
 
-#include "target/address_space.h"
+#include "profile/profile.h"
+#include "symbols/image_file.h"
+#include "target/mapped_file.h"
+#include "unwind/walk.h"
 
-struct jit_settings {
-	struct profile *profile;
-	struct modules *modules;
-	const char
-		*runtime; /* the maps of programs that are called so are ours to remove; or NULL */
-	void (*warn)(void *context, const char *line);
+/* What the recording knows of a process's mappings. */
+struct jit_host {
+	/* The image of code that has no file. */
+	uint32_t (*anonymous_image)(void *context);
+	/* The mapped file whose path ends in `suffix`, and how far above its addresses; or NULL. */
+	const struct image_file *(*find_library)(void *context, uint32_t pid, const char *suffix,
+						 uint64_t *bias);
 	void *context;
 };
 
-enum jit_frame_kind {
-	JIT_FRAME_WITH_POINTER,
-	JIT_FRAME_NOT_BUILT,   /* at a function's first instruction */
-	JIT_FRAME_TRAMPOLINE,  /* Python's: one word, which may or may not be the frame pointer */
-	JIT_FRAME_INTERPRETED, /* by HotSpot; it has a frame pointer */
-};
-
-struct jit_place {
-	uint32_t location;
-	enum jit_frame_kind kind;
+struct jit_settings {
+	struct profile *profile;
+	struct jit_host host;
+	/* The maps of programs that are called so are ours to remove. May be NULL. */
+	const char *runtime;
+	void (*warn)(void *context, const char *line);
+	void *context;
 };
 
 struct jit_code;
@@ -36,9 +37,6 @@ void jit_code_free(struct jit_code *code);
 /* For an anonymous mapping, or that of a jitdump file. */
 void jit_code_note_mapping(struct jit_code *code, const struct map_event *event);
 
-/* The location's name may come or change later. */
-struct jit_place jit_code_find(struct jit_code *code, uint64_t pc, bool is_return, int64_t time);
-
-/* The location for what an interpreted frame says it runs, or 0. */
-uint32_t jit_code_find_method(struct jit_code *code, const struct address_space *space,
-			      uint32_t tid, uint64_t method);
+/* Gives a FRAME_GENERATED its rule, and a location as its id, whose name may change later. */
+void jit_code_describe(struct jit_code *code, struct walk_frame *frame, struct memory_view *stack,
+		       uint32_t tid, int64_t time);

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "runtimes/image_tables.h"
 #include "target/clock.h"
 #include "target/roots.h"
 
@@ -215,11 +216,12 @@ void modules_load(struct modules *modules, struct module *module)
 		.kind = module->is_anonymous ? IMAGE_ANONYMOUS : IMAGE_USER,
 	};
 	if (module->file) {
-		module->frame_table = frame_table_new(module->file);
+		module->frame_table = image_tables_open(module->file);
 		module->names = image_names_new(module->file, module->frame_table, modules->search,
 						module->root ?: "");
 		image.build_id = module->file->build_id;
 		image.modified_ns = module->file->modified_ns;
+		image.machine = module->file->machine;
 	}
 	module->image = profile_add_image(modules->profile, image);
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "runtimes/image_tables.h"
 #include "symbols/frame_guess.h"
 #include "symbols/kernel_addresses.h"
 #include "symbols/kernel_symbols.h"
@@ -9,7 +10,6 @@
 
 /* How long the start-up code at a file's entry point can be. */
 #define MAX_ENTRY_CODE_SIZE 96
-#define FUNCTION_ALIGNMENT 16
 #define CODE_BLOCK_SIZE 32
 #define KERNEL_MODULE_ID 0
 
@@ -96,15 +96,6 @@ static bool is_signal_return(const struct image_file *file, uint64_t address)
 	       code_is_signal_return(code);
 }
 
-static bool is_goroutine_exit(const struct image_file *file, uint64_t address)
-{
-	uint8_t code[CODE_GOROUTINE_EXIT_SIZE];
-	return address % FUNCTION_ALIGNMENT == 1 &&
-	       image_file_read(file, address - CODE_GOROUTINE_EXIT_LEAD, code, sizeof(code)) ==
-		       sizeof(code) &&
-	       code_is_goroutine_exit(code);
-}
-
 static bool is_entry_code(const struct module *module, uint64_t address)
 {
 	uint64_t entry = module->file->entry;
@@ -132,13 +123,13 @@ static uint64_t find_rule(struct site *site, const struct module *module, uint64
 {
 	/* A call can be a function's last instruction, so its return address tells nothing. */
 	uint64_t inside = address - site->is_return;
-	const struct go_table *go = frame_table_go(module->frame_table);
-	struct go_function in_go;
-	if (go_table_find(go, inside, &in_go)) {
+	const struct function_table *own = frame_table_own(module->frame_table);
+	struct table_function listed;
+	if (function_table_find(own, inside, &listed)) {
 		bool ends_handler = is_signal_return(module->file, address);
 		site->flags |= ends_handler ? FRAME_OF_SIGNAL : 0;
 		site->rule = ends_handler ? (struct unwind_rule){ .kind = RULE_SIGNAL_RETURN }
-					  : go_table_rule(go, &in_go, inside);
+					  : own->rule(own, &listed, inside);
 		return ends_handler ? address : inside;
 	}
 	struct fde fde;
@@ -148,7 +139,7 @@ static uint64_t find_rule(struct site *site, const struct module *module, uint64
 		site->rule = unwind_rule_at(&fde, inside);
 		return address;
 	}
-	if (site->is_return && is_goroutine_exit(module->file, address)) {
+	if (site->is_return && image_tables_is_planted_return(module->file, address)) {
 		site->rule.kind = RULE_ENTRY;
 		return inside;
 	}
@@ -258,7 +249,7 @@ bool sites_set_vmlinux(struct sites *sites, const char *path, const struct debug
 			error, 0,
 			"cannot use the vmlinux %s: its build id is not the running kernel's, %s",
 			path, running);
-	AUTO(frame_table) frame_table = frame_table_new(file);
+	AUTO(frame_table) frame_table = image_tables_open(file);
 	sites->vmlinux_names = image_names_new(file, frame_table, search, "");
 	sites->vmlinux = g_steal_pointer(&file);
 	return true;

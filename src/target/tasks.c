@@ -62,10 +62,42 @@ void tasks_free(struct tasks *tasks)
 	g_free(tasks);
 }
 
+static uint32_t anonymous_image(void *context)
+{
+	struct modules *modules = ((struct tasks *)context)->modules;
+	modules_load(modules, modules_anonymous(modules));
+	return modules_anonymous(modules)->image;
+}
+
+static const struct image_file *find_library(void *context, uint32_t pid, const char *suffix,
+					     uint64_t *bias)
+{
+	struct tasks *tasks = context;
+	const struct live_process *process =
+		g_hash_table_lookup(tasks->processes, GUINT_TO_POINTER(pid));
+	for (size_t i = 0; process && i < process->space.mappings->len; i++) {
+		const struct mapping *mapping =
+			&g_array_index(process->space.mappings, struct mapping, i);
+		if (!g_str_has_suffix(mapping->module->path, suffix))
+			continue;
+		modules_load(tasks->modules, mapping->module);
+		const struct image_file *file = mapping->module->file;
+		if (!file)
+			continue;
+		/* The ends of a mapping may lie outside its segment. */
+		uint64_t half = (mapping->end - mapping->start) / 2;
+		*bias = mapping->start + half - image_file_address_of(file, mapping->offset + half);
+		return file;
+	}
+	return NULL;
+}
+
 void tasks_follow_jit(struct tasks *tasks, struct jit_settings settings)
 {
 	settings.profile = tasks->profile;
-	settings.modules = tasks->modules;
+	settings.host = (struct jit_host){ .anonymous_image = anonymous_image,
+					   .find_library = find_library,
+					   .context = tasks };
 	tasks->jit = settings;
 }
 

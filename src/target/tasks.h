@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "target/address_space.h"
 #include "target/jit_code.h"
 
 struct live_process {

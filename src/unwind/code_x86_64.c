@@ -49,13 +49,6 @@ bool code_is_signal_return(const uint8_t code[CODE_SIGNAL_RETURN_SIZE])
 	return true;
 }
 
-bool code_is_goroutine_exit(const uint8_t code[CODE_GOROUTINE_EXIT_SIZE])
-{
-	/* int3 (padding); nop; call runtime.goexit1; nop */
-	return code[0] == OPCODE_BREAKPOINT && code[1] == OPCODE_NOP &&
-	       code[2] == OPCODE_DIRECT_CALL && code[7] == OPCODE_NOP;
-}
-
 bool code_ends_function(const uint8_t before[CODE_PADDING_MAX_SIZE])
 {
 	const uint8_t *end = before + CODE_PADDING_MAX_SIZE;

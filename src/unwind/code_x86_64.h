@@ -7,17 +7,12 @@
 #define CODE_CALL_MAX_SIZE 7 /* without prefixes */
 #define CODE_SIGNAL_RETURN_SIZE 9
 #define CODE_SYSTEM_CALL_SIZE 2
-#define CODE_GOROUTINE_EXIT_SIZE 8
-#define CODE_GOROUTINE_EXIT_LEAD 2 /* of those bytes, the ones before the return address */
-#define CODE_PADDING_MAX_SIZE 8	   /* without prefixes */
+#define CODE_PADDING_MAX_SIZE 8 /* without prefixes */
 
 /* Whether these bytes, which lie just before a supposed return address, end in a call. */
 bool code_ends_in_call(const uint8_t before[CODE_CALL_MAX_SIZE]);
 
 bool code_is_signal_return(const uint8_t code[CODE_SIGNAL_RETURN_SIZE]);
-
-/* Whether this is runtime.goexit, which Go plants at the bottom of every goroutine's stack. */
-bool code_is_goroutine_exit(const uint8_t code[CODE_GOROUTINE_EXIT_SIZE]);
 
 /* Whether a function could start after these bytes: they end in padding, a return or a jump. */
 bool code_ends_function(const uint8_t before[CODE_PADDING_MAX_SIZE]);

@@ -229,3 +229,15 @@ def test_malformed_elf_costs_only_its_own_names(record, named, tmp_path, part):
     stacks = record("sh", "-c", f"./program 50 && {named('sound')} 50")
     assert time_under(stacks, "sound") == about(50)
     assert stacks.total() == about(100)
+
+
+def test_linkage_names_outlast_the_binary(tally, record, build, tmp_path):
+    program = tmp_path / "program"
+    shutil.copy(build("mangled.cc"), program)
+    record(program)
+    program.unlink()
+    tally("export", "--format", "igprof", "-o", "dump")
+    assert "N=(_ZN8geometry5scaleEi)" in (tmp_path / "dump").read_text()
+    tally("export", "--format", "tally", "-o", "imported.tally", "dump")
+    tally("export", "--format", "igprof", "-o", "again", "imported.tally")
+    assert "N=(_ZN8geometry5scaleEi)" in (tmp_path / "again").read_text()

@@ -3,6 +3,7 @@
 
 #include "../unit/tools.h"
 #include "query/loops.h"
+#include "runtimes/image_tables.h"
 #include "symbols/frame_guess.h"
 #include "symbols/go_layout.h"
 #include "symbols/image_names.h"
@@ -81,9 +82,10 @@ static struct image_file *open_bytes(GBytes *bytes)
 static struct unwind_rule find_rule(const struct image_file *file, const struct frame_table *table,
 				    uint64_t address)
 {
-	struct go_function function;
-	if (go_table_find(frame_table_go(table), address, &function))
-		return go_table_rule(frame_table_go(table), &function, address);
+	const struct function_table *own = frame_table_own(table);
+	struct table_function function;
+	if (function_table_find(own, address, &function))
+		return own->rule(own, &function, address);
 	struct fde fde;
 	return frame_table_find(table, address, &fde) ? unwind_rule_at(&fde, address)
 						      : frame_guess(file, address, address % 2);
@@ -93,7 +95,7 @@ static struct unwind_rule find_rule(const struct image_file *file, const struct 
 static bool probe_addresses(struct image_file *file, uint64_t start, uint64_t size)
 {
 	static const struct debug_search search;
-	AUTO(frame_table) table = frame_table_new(file);
+	AUTO(frame_table) table = image_tables_open(file);
 	AUTO(image_names) names = image_names_new(file, table, &search, "");
 	AUTO(profile) profile = profile_new();
 	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct source_frame));

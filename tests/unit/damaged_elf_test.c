@@ -10,6 +10,7 @@
 #include <cmocka.h>
 
 #include "query/loops.h"
+#include "runtimes/image_tables.h"
 #include "symbols/demangle.h"
 #include "symbols/frame_guess.h"
 #include "symbols/image_names.h"
@@ -93,7 +94,7 @@ static void unwind_at(const struct image_file *file, const struct frame_table *t
 static size_t read_everything(struct image_file *file, const GElf_Shdr *text, GRand *random)
 {
 	static const struct debug_search search;
-	AUTO(frame_table) table = frame_table_new(file);
+	AUTO(frame_table) table = image_tables_open(file);
 	AUTO(image_names) names = image_names_new(file, table, &search, "");
 	AUTO(profile) profile = profile_new();
 	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct source_frame));

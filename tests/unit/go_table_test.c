@@ -14,22 +14,22 @@
 static size_t read_some(const char *bytes, size_t size, const GElf_Shdr *text, GRand *random)
 {
 	AUTO(image_file) file = image_file_from_bytes(bytes, size, "hot");
-	g_autoptr(Elf) elf = image_file_elf(file);
-	struct go_table *table = go_table_new(file, elf);
+	struct function_table *table = go_table_new(file);
 	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct source_frame));
 	size_t lines = 0;
 	for (int i = 0; i < 500; i++) {
 		uint64_t address = text->sh_addr + g_rand_int(random) % text->sh_size;
-		struct go_function function;
-		if (!go_table_find(table, address, &function))
+		struct table_function function;
+		if (!function_table_find(table, address, &function))
 			continue;
-		go_table_rule(table, &function, address);
-		go_table_add_frames(table, &function, address, frames);
+		table->rule(table, &function, address);
+		table->add_frames(table, &function, address, frames);
 		const struct source_frame *leaf =
 			&g_array_index(frames, struct source_frame, frames->len - 1);
 		lines += *leaf->function && leaf->line && *leaf->source;
 	}
-	g_clear_pointer(&table, go_table_free);
+	if (table)
+		table->free(table);
 	return lines;
 }
 

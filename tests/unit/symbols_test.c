@@ -9,6 +9,7 @@
 
 #include <cmocka.h>
 
+#include "runtimes/image_tables.h"
 #include "symbols/demangle.h"
 #include "symbols/image_names.h"
 #include "symbols/ranges.h"
@@ -22,7 +23,7 @@ static struct image_names *open_names(const char *path)
 {
 	AUTO(image_file) file = image_file_open(path);
 	assert_non_null(file);
-	AUTO(frame_table) table = frame_table_new(file);
+	AUTO(frame_table) table = image_tables_open(file);
 	return image_names_new(file, table, &no_search, "");
 }
 
@@ -39,7 +40,7 @@ static GArray *frames_at(struct image_names *names, uint64_t address, struct nam
 static char *choose_addresses(const char *path)
 {
 	AUTO(image_file) file = image_file_open(path);
-	AUTO(frame_table) table = frame_table_new(file);
+	AUTO(frame_table) table = image_tables_open(file);
 	g_autoptr(Elf) elf = image_file_elf(file);
 	GElf_Shdr text;
 	assert_non_null(image_file_section(elf, ".text", &text));

@@ -9,6 +9,7 @@
 
 #include <cmocka.h>
 
+#include "runtimes/image_tables.h"
 #include "symbols/frame_guess.h"
 #include "symbols/frame_table.h"
 #include "tools.h"
@@ -133,7 +134,7 @@ static void check_file(const char *path, size_t min_rows)
 {
 	AUTO(image_file) file = image_file_open(path);
 	assert_non_null(file);
-	AUTO(frame_table) table = frame_table_new(file);
+	AUTO(frame_table) table = image_tables_open(file);
 	struct printed_table printed = { .table = table };
 	g_auto(GStrv) lines = tool_lines("readelf -wN --debug-dump=frames-interp '%s'", path);
 	for (char **line = lines; *line; line++) {
@@ -197,7 +198,7 @@ static GArray *return_addresses(const char *path)
 static void calls_are_recognised_and_guesses_agree_with_tables(void **state)
 {
 	AUTO(image_file) file = image_file_open(SYSTEM_LIBRARIES "libc.so.6");
-	AUTO(frame_table) table = frame_table_new(file);
+	AUTO(frame_table) table = image_tables_open(file);
 	g_autoptr(GArray) addresses = return_addresses(file->path);
 	size_t right = 0;
 	size_t wrong = 0;

@@ -69,14 +69,7 @@ void op_names_free(struct op_names *names)
 	g_free(names);
 }
 
-static bool is_nameless(const struct profile *profile, const struct function *function)
-{
-	const char *image = profile_image(profile, function->image)->name;
-	return !*function->name || (g_str_has_prefix(function->name, image) &&
-				    g_str_has_prefix(function->name + strlen(image), "+0x"));
-}
-
-/* A profile has only demangled names, so this needs the binary. */
+/* An import or a store may have only demangled names, and then this needs the binary. */
 static const char *find_mangled(struct op_names *names, const struct location *location)
 {
 	struct symbol_table **table = &names->symbol_tables[location->image];
@@ -105,13 +98,15 @@ const char *op_names_symbol(struct op_names *names, uint32_t location)
 	const char **name = &names->by_function[function - profile_function(profile, 0)];
 	if (*name)
 		return *name;
-	if (is_nameless(profile, function))
+	if (!*function->name || function_is_nameless_stretch(function))
 		return *name = g_intern_static_string(OP_NO_SYMBOLS);
 	if (names->demangling == DEMANGLE_SMART)
 		return *name = shorten(names, function->name);
-	const char *mangled = names->demangling == DEMANGLE_NONE
-				      ? find_mangled(names, profile_location(profile, location))
-				      : NULL;
+	const char *mangled = NULL;
+	if (names->demangling == DEMANGLE_NONE)
+		mangled = *function->linkage_name
+				  ? function->linkage_name
+				  : find_mangled(names, profile_location(profile, location));
 	return *name = g_intern_string(mangled ?: function->name);
 }
 
