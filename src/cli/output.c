@@ -7,7 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "target/output_file.h"
 #include "target/private_file.h"
 
 static const char *volatile unfinished_file;
@@ -79,7 +78,7 @@ bool output_open(struct output *output, const char *path, char *const *inputs, G
 		return error_set(error, 0,
 				 "cannot write %s: it is also an input; choose another -o",
 				 output->name);
-	if (!standard && !output_file_is_stream(path))
+	if (!standard && !replaceable_is_stream(path))
 		return replaceable_check(path, &output->replaces, error) &&
 		       open_temporary(output, exists ? &old : NULL, error);
 	output->stream = standard ? stdout : fopen(path, "ae");

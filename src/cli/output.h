@@ -3,7 +3,8 @@
 
 #include <stdio.h>
 
-#include "profile/profile.h"
+#include "profile/cleanup.h"
+#include "profile/error.h"
 #include "target/replaceable.h"
 
 /* Set the first two, and leave the rest zero. */

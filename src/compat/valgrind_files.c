@@ -7,6 +7,7 @@
 #include "formats/earlier_export.h"
 #include "profile/text.h"
 #include "target/clock.h"
+#include "target/output_place.h"
 #include "target/private_file.h"
 #include "target/replaceable.h"
 
@@ -25,7 +26,7 @@ void valgrind_files_deinit(struct valgrind_files *files)
 	g_hash_table_unref(files->totals);
 }
 
-static const struct replaceable earlier_log = { .test = replaceable_is_no_profile,
+static const struct replaceable earlier_log = { .test = output_place_is_no_profile,
 						.kind = "a log, but a profile",
 						.option = "--log-file" };
 static const struct replaceable earlier_profile = { .test = earlier_export_matches,

@@ -11,6 +11,7 @@
 #include "target/clock.h"
 #include "target/output_place.h"
 #include "target/private_file.h"
+#include "target/replaceable.h"
 
 int output_file_create_spare(const char *path, char **spare_path)
 {
@@ -24,22 +25,11 @@ int output_file_create_spare(const char *path, char **spare_path)
 	return fd;
 }
 
-bool output_file_is_stream(const char *path)
-{
-	struct stat status;
-	if (stat(path, &status))
-		return false;
-	g_autofree char *folder = g_path_get_dirname(path);
-	g_autofree char *real = realpath(folder, NULL);
-	return !S_ISREG(status.st_mode) ||
-	       (real && (g_str_equal(real, "/dev") || g_str_has_prefix(real, "/proc/")));
-}
-
 bool output_file_init_as_own(struct output_file *file, const char *path, GError **error)
 {
 	*file = (struct output_file){ .fd = -1,
 				      .path = g_strdup(path),
-				      .is_stream = output_file_is_stream(path),
+				      .is_stream = replaceable_is_stream(path),
 				      .created_ns = clock_read(CLOCK_REALTIME) };
 	if (!*path || g_str_equal(path, "-"))
 		return error_set(

@@ -22,9 +22,6 @@ struct output_file {
 	char *remark;	    /* for the user, on where files went; NULL if all is as usual */
 };
 
-/* /dev/stdout and /dev/fd/3 may lead to a regular file, but are not names to replace. */
-bool output_file_is_stream(const char *path);
-
 /* Fails if it could take its place only by replacing something that is not a profile. */
 bool output_file_init(struct output_file *file, const char *path, GError **error);
 

@@ -15,6 +15,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "profile/chunk.h"
 #include "profile/reader.h"
 #include "target/clock.h"
 #include "target/parallel_job.h"
@@ -26,7 +27,7 @@
 /* Within this a launcher starts its next task, and a person does not type the next command. */
 #define MOMENT (200 * NS_PER_MS)
 
-static const struct replaceable only_profiles = { .test = replaceable_is_profile,
+static const struct replaceable only_profiles = { .test = output_place_is_profile,
 						  .kind = "a Tally profile",
 						  .option = "-o" };
 
@@ -271,4 +272,16 @@ bool output_place_take_beside(struct output_file *file)
 			break;
 	}
 	return false;
+}
+
+bool output_place_is_profile(GBytes *head, const void *unused)
+{
+	size_t size;
+	const void *bytes = g_bytes_get_data(head, &size);
+	return !size || !memcmp(bytes, FILE_MAGIC, MIN(size, FILE_MAGIC_SIZE));
+}
+
+bool output_place_is_no_profile(GBytes *head, const void *unused)
+{
+	return !output_place_is_profile(head, NULL);
 }

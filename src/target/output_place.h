@@ -21,3 +21,8 @@ bool output_place_holds_good_profile(const char *path);
 bool output_place_take(struct output_file *file);
 bool output_place_take_if_free(struct output_file *file); /* of all but an empty file */
 bool output_place_take_beside(struct output_file *file);
+
+bool output_place_is_profile(GBytes *head, const void *unused);
+
+/* For the text of a stand-in, which like its original overwrites what it is told to. */
+bool output_place_is_no_profile(GBytes *head, const void *unused);

@@ -2,12 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include "profile/chunk.h"
-#include "target/output_file.h"
 
 /* Enough for all pages of an SQLite export's schema. */
 #define HEAD_SIZE (256 << 10)
@@ -46,7 +44,7 @@ bool replaceable_check(const char *path, const struct replaceable *rule, GError 
 
 FILE *replaceable_open(const char *path, const struct replaceable *rule, GError **error)
 {
-	bool is_stream = output_file_is_stream(path);
+	bool is_stream = replaceable_is_stream(path);
 	if (!is_stream && !replaceable_check(path, rule, error))
 		return NULL;
 	FILE *file = fopen(path, is_stream ? "ae" : "we");
@@ -56,14 +54,14 @@ FILE *replaceable_open(const char *path, const struct replaceable *rule, GError 
 }
 
 /* A full disk may have left less than the whole magic number. */
-bool replaceable_is_profile(GBytes *head, const void *unused)
-{
-	size_t size;
-	const void *bytes = g_bytes_get_data(head, &size);
-	return !size || !memcmp(bytes, FILE_MAGIC, MIN(size, FILE_MAGIC_SIZE));
-}
 
-bool replaceable_is_no_profile(GBytes *head, const void *unused)
+bool replaceable_is_stream(const char *path)
 {
-	return !replaceable_is_profile(head, NULL);
+	struct stat status;
+	if (stat(path, &status))
+		return false;
+	g_autofree char *folder = g_path_get_dirname(path);
+	g_autofree char *real = realpath(folder, NULL);
+	return !S_ISREG(status.st_mode) ||
+	       (real && (g_str_equal(real, "/dev") || g_str_has_prefix(real, "/proc/")));
 }

@@ -21,7 +21,5 @@ bool replaceable_check(const char *path, const struct replaceable *rule, GError 
 /* Opens a report that is written bit by bit. A stream is added to, and a file checked first. */
 FILE *replaceable_open(const char *path, const struct replaceable *rule, GError **error);
 
-bool replaceable_is_profile(GBytes *head, const void *unused);
-
-/* For the text of a stand-in, which like its original overwrites what it is told to. */
-bool replaceable_is_no_profile(GBytes *head, const void *unused);
+/* /dev/stdout and /dev/fd/3 may lead to a regular file, but are not names to replace. */
+bool replaceable_is_stream(const char *path);

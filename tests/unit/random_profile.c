@@ -38,15 +38,17 @@ void random_profile_init(struct random_profile *made, uint32_t seed)
 		.profile = profile,
 		.samples = g_array_new(false, false, sizeof(struct plain_sample)),
 	};
-	profile_add_run(profile, (struct run){ "id", "heap", "app --go", "host", wide_number(made),
-					       RANDOM_DURATION, 3, 4, 5, RUN_FINISHED });
+	profile_add_run(profile,
+			(struct run){ "id", "heap", "app --go", "host", wide_number(made),
+				      RANDOM_DURATION, 3, 4, 5, RUN_FINISHED, RUN_HAS_STEPS });
 	profile_add_metric(profile, (struct metric){ "sum", "ns", METRIC_SUM, true });
 	profile_add_metric(profile, (struct metric){ "maximum", "bytes", METRIC_MAXIMUM, false });
 	profile_add_metric(profile, (struct metric){ "level", "bytes", METRIC_LEVEL, false });
 	profile_add_metric(profile, (struct metric){ "peak", "bytes", METRIC_PEAK, false });
 	for (size_t i = 0; i < G_N_ELEMENTS(image_names); i++) {
-		profile_add_image(profile, (struct image){ image_names[i], "/opt", "c0de",
-							   wide_number(made), IMAGE_USER, 0 });
+		profile_add_image(profile,
+				  (struct image){ image_names[i], "/opt", "c0de", wide_number(made),
+						  IMAGE_USER, .machine = i });
 		profile_add_source(profile, (struct source){ paths[i] });
 	}
 }
@@ -86,6 +88,7 @@ static void add_location(struct random_profile *made)
 	do {
 		struct function function = { .name = PICK(made, names), .image = location.image };
 		function.source = row_or_none(made, PROFILE_SOURCES);
+		function.linkage_name = function.source ? function.name : NULL;
 		struct frame frame = { profile_add_function(made->profile, function),
 				       function.source, 1 + random_below(made, 2), location.frame };
 		location.frame = profile_add_frame(made->profile, frame);

@@ -12,6 +12,7 @@
 #include "profile/text.h"
 #include "record/counters.h"
 #include "target/clock.h"
+#include "target/output_place.h"
 #include "target/proc_files.h"
 #include "target/replaceable.h"
 #include "text/units.h"
@@ -261,7 +262,7 @@ int compat_ocount(int argc, char **argv)
 	    !choose_events(&count, lists, &error) ||
 	    (count.interval_text && !parse_interval(&count, &options, &error)))
 		return cli_fail(error);
-	const struct replaceable rule = { .test = replaceable_is_no_profile,
+	const struct replaceable rule = { .test = output_place_is_no_profile,
 					  .kind = "a report, but a profile",
 					  .option = "-f" };
 	count.out = count.output ? replaceable_open(count.output, &rule, &error) : stdout;

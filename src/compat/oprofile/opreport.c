@@ -4,6 +4,7 @@
 #include "cli/selection.h"
 #include "compat/compat.h"
 #include "compat/oprofile/report.h"
+#include "target/output_place.h"
 
 struct opreport {
 	struct op_reading reading;
@@ -147,7 +148,7 @@ int compat_opreport(int argc, char **argv)
 		return status;
 	g_autoptr(GError) error = NULL;
 	SCOPED(output)
-	output = { .replaces = { .test = replaceable_is_no_profile,
+	output = { .replaces = { .test = output_place_is_no_profile,
 				 .kind = "a report, but a profile",
 				 .option = "-o" } };
 	if (!prepare(&command, (char **)words->pdata, &error) ||
