@@ -3,8 +3,8 @@
 #include <limits.h>
 #include <string.h>
 
-#include "cli/output_tree.h"
-#include "profile/text.h"
+#include "os/output_tree.h"
+#include "text/text.h"
 
 /* So that no copy can take the place of a source file. */
 #define SUFFIX ".annotated"

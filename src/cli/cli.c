@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "profile/error.h"
-#include "profile/quantity.h"
+#include "os/error.h"
+#include "text/quantity.h"
 
 void cli_say(const char *format, ...)
 {

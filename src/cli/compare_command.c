@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "profile/error.h"
+#include "os/error.h"
 #include "profile/secrets.h"
 
 #define SHELL_CHARACTERS "|&;<>()$`*?[{~#!\n"

@@ -3,7 +3,7 @@
 #include "count/metrics.h"
 #include "formats/callgrind_events.h"
 #include "heap/metrics.h"
-#include "record/cpu_samples.h"
+#include "recording/cpu_samples.h"
 
 static const struct {
 	const char *name;

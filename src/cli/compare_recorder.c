@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "target/clock.h"
-#include "target/launch.h"
-#include "target/proc_files.h"
+#include "os/clock.h"
+#include "os/launch.h"
+#include "os/proc_files.h"
 
 /* An interrupted command has this many steps to end by itself. */
 #define GRACE_STEPS 50

@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "os/private_file.h"
 #include "profile/writer.h"
 #include "query/repeats.h"
 #include "query/verdict.h"
-#include "target/output_file.h"
-#include "target/private_file.h"
+#include "recording/output_file.h"
 #include "text/units.h"
 
 struct compare_result *compare_result_new(const struct compare_history *history, enum grouping by,

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/compare_recorder.h"
-#include "cli/status_line.h"
+#include "text/status_line.h"
 
 struct compare_runner {
 	struct compare_command commands[SIDE_COUNT];

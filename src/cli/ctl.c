@@ -5,9 +5,9 @@
 #include "cli/selection.h"
 #include "daemon/client.h"
 #include "daemon/settings.h"
-#include "profile/text.h"
-#include "render/terminal.h"
-#include "target/control.h"
+#include "os/control.h"
+#include "text/terminal.h"
+#include "text/text.h"
 #include "text/units.h"
 
 static const char summary[] =

@@ -6,7 +6,7 @@
 
 #include "cli/cli.h"
 #include "daemon/daemon.h"
-#include "target/own_process.h"
+#include "os/own_process.h"
 
 static const char summary[] =
 	"Records the whole machine, or a part of it, into a folder until it is told to end.\n"

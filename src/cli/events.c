@@ -8,8 +8,8 @@
 #include "events/model_events.h"
 #include "events/tracepoints.h"
 #include "events/trial.h"
-#include "render/grid.h"
-#include "render/json.h"
+#include "text/grid.h"
+#include "text/json.h"
 
 static const char summary[] =
 	"Lists the events for tally record and tally stat, and whether each works here for you.\n"

@@ -2,11 +2,11 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/output.h"
 #include "cli/selection.h"
 #include "cli/source_options.h"
 #include "formats/earlier_export.h"
 #include "formats/export.h"
+#include "os/output.h"
 #include "profile/secrets.h"
 #include "query/estimate.h"
 #include "query/excerpt.h"

@@ -1,6 +1,6 @@
 #include "cli/cli.h"
 #include "cli/engines.h"
-#include "profile/quantity.h"
+#include "text/quantity.h"
 
 #define CPU_FREQUENCY 999
 #define MAX_SAMPLE_BYTES (UINT64_C(1) << 32)

@@ -4,7 +4,7 @@
 #include "cli/engines.h"
 #include "cli/options/record.h"
 #include "cli/targets.h"
-#include "record/runtime_flags.h"
+#include "runtimes/runtime_flags.h"
 
 static const char summary[] =
 	"Samples where a command or running processes spend their time, with whole call stacks.\n"

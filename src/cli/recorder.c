@@ -4,9 +4,9 @@
 #include <signal.h>
 
 #include "cli/cli.h"
-#include "cli/status_line.h"
-#include "render/terminal.h"
-#include "target/clock.h"
+#include "os/clock.h"
+#include "text/status_line.h"
+#include "text/terminal.h"
 #include "text/units.h"
 
 #define STATUS_INTERVAL (250 * NS_PER_MS)

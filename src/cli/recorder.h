@@ -1,7 +1,7 @@
 /* What all recording commands share: options, messages, the status line and the exit status. */
 #pragma once
 
-#include "target/supervisor.h"
+#include "recording/supervisor.h"
 
 struct recorder_options {
 	char *output;

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
-#include "render/terminal.h"
+#include "text/terminal.h"
 
 #define MAX_REPEATED_FILES 3
 

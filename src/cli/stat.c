@@ -9,10 +9,10 @@
 #include "cli/selection.h"
 #include "cli/targets.h"
 #include "events/pmu.h"
-#include "record/counters.h"
+#include "os/clock.h"
+#include "os/replaceable.h"
 #include "render/counts.h"
-#include "target/clock.h"
-#include "target/replaceable.h"
+#include "stat/counters.h"
 
 #define SOFTWARE_EVENTS "task-clock,context-switches,cpu-migrations,page-faults"
 #define HARDWARE_EVENTS "cycles,instructions,branches,branch-misses"

@@ -1,6 +1,6 @@
 #include "cli/targets.h"
 
-#include "target/proc_files.h"
+#include "os/proc_files.h"
 
 bool cli_parse_number(const char *option, const char *text, uint64_t maximum, int *number,
 		      GError **error)

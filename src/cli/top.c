@@ -6,10 +6,10 @@
 #include "cli/cli.h"
 #include "cli/targets.h"
 #include "cli/top_screen.h"
-#include "record/cpu_samples.h"
+#include "os/clock.h"
+#include "os/own_process.h"
 #include "record/sampler.h"
-#include "target/clock.h"
-#include "target/own_process.h"
+#include "recording/cpu_samples.h"
 
 #define DEFAULT_FREQUENCY "499"
 #define DRAIN_INTERVAL_MS 20

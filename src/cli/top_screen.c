@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "profile/gaps.h"
-#include "profile/text.h"
 #include "render/report.h"
+#include "text/text.h"
 #include "text/units.h"
 
 #define MAX_LINES 1000

@@ -6,8 +6,8 @@
 #include "cli/selection.h"
 #include "compat/compat.h"
 #include "compat/valgrind_requests.h"
-#include "profile/text.h"
-#include "target/control.h"
+#include "os/control.h"
+#include "text/text.h"
 
 #define CONTROL_ERROR 1
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "formats/callgrind_lines.h"
-#include "profile/text.h"
+#include "text/text.h"
 
 struct grouper {
 	struct callgrind_costs *costs;

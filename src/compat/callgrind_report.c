@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "formats/gap_comments.h"
-#include "profile/text.h"
+#include "text/text.h"
 #include "text/units.h"
 
 #define SHARE_WIDTH 9

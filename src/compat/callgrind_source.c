@@ -6,8 +6,8 @@
 
 #include "cli/cli.h"
 #include "compat/callgrind_report.h"
-#include "profile/text.h"
 #include "render/sources.h"
+#include "text/text.h"
 
 struct annotator {
 	struct callgrind_report *report;

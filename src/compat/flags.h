@@ -1,7 +1,7 @@
 /* Parses flags such as -mp and -Mc, which GLib would take for runs of single letters. */
 #pragma once
 
-#include "profile/error.h"
+#include "os/error.h"
 
 enum flag_kind {
 	FLAG_SWITCH,  /* sets a bool */

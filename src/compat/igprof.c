@@ -11,9 +11,9 @@
 #include "compat/igprof_dump.h"
 #include "formats/load.h"
 #include "heap/heap.h"
+#include "os/clock.h"
+#include "os/proc_files.h"
 #include "record/capture_timer.h"
-#include "target/clock.h"
-#include "target/proc_files.h"
 
 #define FREQUENCY 200
 #define FLAG_FILE_INTERVAL (320 * NS_PER_MS)

@@ -3,8 +3,8 @@
 #include <sqlite3.h>
 
 #include "compat/igprof_report.h"
-#include "profile/text.h"
-#include "render/json.h"
+#include "text/json.h"
+#include "text/text.h"
 
 /* No cost can shrink by this much, so it marks one that the baseline lacks. */
 #define NEW_PERCENT (-101)

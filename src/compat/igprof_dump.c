@@ -8,8 +8,8 @@
 #include <zlib.h>
 
 #include "formats/earlier_export.h"
-#include "target/private_file.h"
-#include "target/replaceable.h"
+#include "os/private_file.h"
+#include "os/replaceable.h"
 
 static GBytes *format_dump(const struct igprof_dump *dump, struct profile *profile, GError **error)
 {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "profile/text.h"
+#include "text/text.h"
 
 static void add_nodes(struct igprof_graph *graph)
 {

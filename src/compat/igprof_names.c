@@ -3,9 +3,9 @@
 #include <inttypes.h>
 
 #include "formats/igprof_counters.h"
-#include "formats/span.h"
 #include "query/pattern.h"
 #include "symbols/demangle.h"
+#include "text/span.h"
 
 struct substitution {
 	GRegex *regex;

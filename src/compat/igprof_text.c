@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "compat/igprof_report.h"
-#include "profile/text.h"
+#include "text/text.h"
 
 #define RULE "----------------------------------------------------------------------"
 #define MIN_WIDTH 8

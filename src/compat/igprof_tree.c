@@ -1,6 +1,6 @@
 #include "compat/igprof_tree.h"
 
-#include "profile/text.h"
+#include "text/text.h"
 
 void igprof_cost_add(struct igprof_cost *sum, const struct igprof_cost *cost, enum metric_rule rule)
 {

@@ -5,11 +5,11 @@
 
 #include "formats/callgrind.h"
 #include "formats/earlier_export.h"
-#include "profile/text.h"
-#include "target/clock.h"
-#include "target/output_place.h"
-#include "target/private_file.h"
-#include "target/replaceable.h"
+#include "os/clock.h"
+#include "os/private_file.h"
+#include "os/replaceable.h"
+#include "recording/output_place.h"
+#include "text/text.h"
 
 void valgrind_files_init(struct valgrind_files *files, const struct valgrind_options *options,
 			 pid_t first_pid)

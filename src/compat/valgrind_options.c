@@ -8,7 +8,7 @@
 
 #include "cli/selection.h"
 #include "compat/compat.h"
-#include "target/clock.h"
+#include "os/clock.h"
 
 #define TOOL "callgrind"
 #define SETTINGS_FILE ".valgrindrc"

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "count/status.h"
-#include "profile/text.h"
+#include "text/text.h"
 #include "text/units.h"
 
 #define MAX_SHOWN_CALLS 100

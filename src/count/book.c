@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "target/link.h"
+#include "link/link.h"
 
 struct known_book *book_new(struct recording *recording, const struct count_settings *settings,
 			    const struct known_book *parent)

@@ -1,8 +1,8 @@
 /* What a translator's book has said of its files, traces and counters, checked as it is read. */
 #pragma once
 
-#include "target/log_reader.h"
-#include "target/recording.h"
+#include "link/log_reader.h"
+#include "recording/recording.h"
 #include "translator/layout.h"
 
 struct known_trace {

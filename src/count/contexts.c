@@ -1,6 +1,6 @@
 #include "count/contexts.h"
 
-#include "target/clock.h"
+#include "os/clock.h"
 
 struct contexts {
 	struct recording *recording;

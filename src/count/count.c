@@ -8,9 +8,9 @@
 #include "count/launcher.h"
 #include "count/metrics.h"
 #include "count/status.h"
-#include "target/clock.h"
-#include "target/proc_files.h"
-#include "target/steps.h"
+#include "os/clock.h"
+#include "os/proc_files.h"
+#include "recording/steps.h"
 #include "text/units.h"
 
 #define MAX_REQUESTS_AT_ONCE 256

@@ -4,7 +4,7 @@
 #include "count/functions.h"
 #include "count/parts.h"
 #include "count/settings.h"
-#include "target/engine.h"
+#include "recording/engine.h"
 
 struct count_options {
 	const char *program;

@@ -1,7 +1,7 @@
 /* Tells the translator where a file's functions start and end, and which of them are watched. */
 #pragma once
 
-#include "target/recording.h"
+#include "recording/recording.h"
 #include "translator/layout.h"
 
 struct watch {

@@ -4,9 +4,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "preload/agents.h"
-#include "target/embedded_file.h"
-#include "target/suitability.h"
+#include "link/agents.h"
+#include "link/suitability.h"
+#include "os/embedded_file.h"
 #include "translator/layout.h"
 
 extern const char translator_object[], translator_object_end[];

@@ -1,8 +1,8 @@
 /* The metrics of a count. The translator's costs are lists: instructions, then its events. */
 #pragma once
 
-#include "target/engine.h"
-#include "target/recording.h"
+#include "recording/engine.h"
+#include "recording/recording.h"
 #include "translator/settings.h"
 
 #define COUNT_MAX_METRICS (1 + EVENT_COUNT)

@@ -1,7 +1,7 @@
 #include "count/parts.h"
 
 #include "count/status.h"
-#include "target/clock.h"
+#include "os/clock.h"
 
 static void hand_over(const struct parts_taker *taker, const struct count_part *part, bool is_empty)
 {

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "count/process.h"
-#include "target/link.h"
+#include "link/link.h"
 
 /* While it is handed over, the recording's profile has its costs, with names, and no others. */
 struct count_part {

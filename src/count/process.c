@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "count/reading.h"
-#include "target/clock.h"
-#include "target/link.h"
+#include "link/link.h"
+#include "os/clock.h"
 
 /* Ended threads wait for the next step, since their counts may yet be zeroed; but not without
  * limit. */

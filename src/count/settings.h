@@ -1,7 +1,7 @@
 /* What a count simulates and fixes: the defaults, the checks, and what the profile says of it. */
 #pragma once
 
-#include "target/recording.h"
+#include "recording/recording.h"
 #include "translator/settings.h"
 
 /* Nothing is switched on, and the caches have the same geometry on every machine. */

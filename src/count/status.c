@@ -1,7 +1,7 @@
 #include "count/status.h"
 
 #include "count/reading.h"
-#include "profile/text.h"
+#include "text/text.h"
 #include "text/units.h"
 
 #define MAX_SHOWN_FRAMES 64

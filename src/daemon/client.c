@@ -7,7 +7,7 @@
 
 #include "daemon/store.h"
 #include "formats/folder.h"
-#include "target/control.h"
+#include "os/control.h"
 
 #define POLL_INTERVAL (10 * G_TIME_SPAN_MILLISECOND)
 #define MAX_POLLS 500

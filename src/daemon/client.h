@@ -1,8 +1,8 @@
 /* Talks to the daemon of a folder. */
 #pragma once
 
-#include "profile/error.h"
-#include "render/json.h"
+#include "os/error.h"
+#include "text/json.h"
 
 /*
  * Returns the reply. The code of the error is ESRCH if no daemon runs there; "reset" and "save"

@@ -9,9 +9,9 @@
 
 #include "daemon/log.h"
 #include "daemon/status.h"
-#include "target/clock.h"
-#include "target/control.h"
-#include "target/own_process.h"
+#include "os/clock.h"
+#include "os/control.h"
+#include "os/own_process.h"
 
 #define BUSY_INTERVAL_MS 10
 #define IDLE_INTERVAL_MS 1000

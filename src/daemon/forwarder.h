@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/store.h"
-#include "render/json.h"
+#include "text/json.h"
 
 struct forwarder;
 

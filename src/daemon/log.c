@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "profile/text.h"
-#include "profile/wall_clock.h"
+#include "text/text.h"
+#include "text/wall_clock.h"
 
 #define OLD_NAME LOG_NAME ".old"
 #define MAX_SIZE (1 << 20)

@@ -6,8 +6,8 @@
 
 #include "fleet/address.h"
 #include "fleet/labels.h"
-#include "profile/quantity.h"
-#include "target/clock.h"
+#include "os/clock.h"
+#include "text/quantity.h"
 
 #define MAX_FILE_SIZE (1 << 20)
 #define MAX_VALUES 256

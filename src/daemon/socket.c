@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "target/control.h"
-#include "target/local_socket.h"
+#include "os/control.h"
+#include "os/local_socket.h"
 
 static bool is_stale_socket(const struct store *store)
 {

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "render/json.h"
-#include "target/clock.h"
-#include "target/proc_files.h"
+#include "os/clock.h"
+#include "os/proc_files.h"
+#include "text/json.h"
 
 struct daemon_totals status_totals(const struct daemon *daemon)
 {

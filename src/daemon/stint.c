@@ -6,8 +6,8 @@
 #include "daemon/store.h"
 #include "fleet/labels.h"
 #include "formats/folder.h"
+#include "os/clock.h"
 #include "profile/series.h"
-#include "target/clock.h"
 
 /* Retention deletes whole files, so each must be a small part of what may be kept. */
 #define LEAST_FILE_COUNT 4

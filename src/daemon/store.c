@@ -9,8 +9,8 @@
 #include "daemon/log.h"
 #include "daemon/queue.h"
 #include "formats/folder.h"
-#include "target/clock.h"
-#include "target/output_file.h"
+#include "os/clock.h"
+#include "recording/output_file.h"
 
 pid_t store_find_owner(int folder)
 {

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <sys/types.h>
 
-#include "profile/cleanup.h"
-#include "profile/error.h"
+#include "os/cleanup.h"
+#include "os/error.h"
 
 #define STORE_SOCKET "control"
 #define STORE_OPEN_FLAGS (O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "events/pmu.h"
-#include "target/clock.h"
+#include "os/clock.h"
 
 #define PROBE_PERIOD 1000000
 /* The kernel's clock events tick no faster. */

@@ -6,7 +6,7 @@
 #include "events/model_events.h"
 #include "events/pmu.h"
 #include "events/tracepoints.h"
-#include "profile/cleanup.h"
+#include "os/cleanup.h"
 
 #define MAX_SUGGESTIONS 3
 #define MAX_COMPARED_LENGTH 100

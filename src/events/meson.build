@@ -1,6 +1,7 @@
 sources += files(
   'access.c',
   'catalog.c',
+  'counts.c',
   'generic.c',
   'model_events.c',
   'pmu.c',

@@ -3,7 +3,7 @@
 #include <perfmon/pfmlib.h>
 #include <string.h>
 
-#include "profile/library.h"
+#include "os/library.h"
 
 #define LIBRARY "libpfm.so.4"
 #define FUNCTION(name) LIBRARY_FUNCTION(pfm, pfm_, name)

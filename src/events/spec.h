@@ -4,7 +4,7 @@
 #include <linux/perf_event.h>
 #include <stdint.h>
 
-#include "profile/error.h"
+#include "os/error.h"
 
 #define EVENT_MOST_PRECISE 4 /* the highest level that works */
 #define EVENT_MAX_COUNT 16

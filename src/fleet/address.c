@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "profile/quantity.h"
+#include "text/quantity.h"
 
 #define MAX_URL_LENGTH 8192
 #define MAX_PORT 65535

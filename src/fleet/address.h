@@ -3,8 +3,8 @@
 
 #include <stdint.h>
 
-#include "profile/cleanup.h"
-#include "profile/error.h"
+#include "os/cleanup.h"
+#include "os/error.h"
 
 enum address_kind {
 	ADDRESS_CLICKHOUSE,

@@ -1,7 +1,7 @@
 /* The secret that a store asks for: one line of USER:PASSWORD, or a bearer token. */
 #pragma once
 
-#include "profile/error.h"
+#include "os/error.h"
 
 #define CREDENTIALS_VARIABLE "TALLY_CREDENTIALS"
 

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "profile/error.h"
+#include "os/error.h"
 
 enum failure {
 	FAILURE_OF_FILE = 0,	       /* it will never be accepted, though others may be */

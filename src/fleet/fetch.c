@@ -6,7 +6,7 @@
 #include "fleet/clickhouse_tables.h"
 #include "fleet/fetch_gaps.h"
 #include "fleet/survey.h"
-#include "profile/wall_clock.h"
+#include "text/wall_clock.h"
 
 bool fetch_parse_time(const char *text, int64_t *time, GError **error)
 {

@@ -4,8 +4,8 @@
 #include <libdeflate.h>
 
 #include "fleet/credentials.h"
-#include "profile/library.h"
-#include "profile/text.h"
+#include "os/library.h"
+#include "text/text.h"
 
 #define MAX_CONNECT_SECONDS 10L
 /* Sending a request may last this many timeouts, as long as bytes keep moving. */

@@ -5,8 +5,8 @@
 #include "fleet/labels.h"
 #include "formats/pprof_export.h"
 #include "profile/gaps.h"
-#include "profile/wall_clock.h"
-#include "render/json.h"
+#include "text/json.h"
+#include "text/wall_clock.h"
 
 /* The server's defaults. A profile may have 4 MiB, but its rate limiter passes no burst over 2. */
 #define MAX_SIZE ((2 << 20) - (64 << 10))

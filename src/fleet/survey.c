@@ -6,8 +6,8 @@
 #include "fleet/labels.h"
 #include "fleet/row_binary.h"
 #include "fleet/sums.h"
-#include "profile/wall_clock.h"
 #include "text/units.h"
+#include "text/wall_clock.h"
 
 #define ONLY_RUN 1
 #define MAX_LISTED_VALUES "10"

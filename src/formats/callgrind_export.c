@@ -6,7 +6,7 @@
 #include "formats/callgrind.h"
 #include "formats/exporters.h"
 #include "formats/gap_comments.h"
-#include "profile/text.h"
+#include "text/text.h"
 
 /* A step beyond this is no shorter or clearer than the position itself. */
 #define MAX_STEP 99

@@ -1,9 +1,9 @@
 #include "formats/earlier_export.h"
 
 #include "formats/importers.h"
-#include "formats/span.h"
 #include "formats/unpack.h"
 #include "profile/reader.h"
+#include "text/span.h"
 
 #define MAX_UNPACKED_HEAD (128 << 20)
 #define DEEP_STACK_BYTES (64 << 10)

@@ -1,6 +1,6 @@
 #include "formats/exporters.h"
 
-#include "profile/text.h"
+#include "text/text.h"
 
 bool export_check_additive(const struct query *query, const char *format, GError **error)
 {

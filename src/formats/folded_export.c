@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "profile/text.h"
 #include "query/tree.h"
+#include "text/text.h"
 
 /* The format has no escapes, so the separator becomes a colon, as other tools have it. */
 static char *frame_text(const struct group *group)

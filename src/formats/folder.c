@@ -9,7 +9,7 @@
 #include "profile/downtime.h"
 #include "profile/series.h"
 #include "profile/series_files.h"
-#include "profile/wall_clock.h"
+#include "text/wall_clock.h"
 
 /* A file's time of change comes from a coarser clock than its samples. */
 #define CLOCK_SLACK G_TIME_SPAN_SECOND

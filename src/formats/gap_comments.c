@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "profile/gaps.h"
-#include "profile/text.h"
+#include "text/text.h"
 
 GPtrArray *gap_comments_sentences(struct profile *profile)
 {

@@ -4,8 +4,8 @@
 
 #include "formats/exporters.h"
 #include "formats/igprof_symbols.h"
-#include "profile/text.h"
 #include "symbols/demangle.h"
+#include "text/text.h"
 
 /* Lists of the stacks that have a reading or lead to one. */
 struct links {

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "formats/span.h"
 #include "profile/samples.h"
+#include "text/span.h"
 
 #define IMPORT_MAX_DEPTH 1000000
 #define IMPORT_MAX_NAME (1 << 20)

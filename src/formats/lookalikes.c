@@ -1,6 +1,6 @@
 #include "formats/lookalikes.h"
 
-#include "formats/span.h"
+#include "text/span.h"
 
 static const struct {
 	const char *start;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "formats/span.h"
+#include "text/span.h"
 
 /* COMM [PID/]TID [CPU] TIME: PERIOD EVENT: REST, where any field may be missing. */
 struct perf_heading {

@@ -12,8 +12,8 @@
 #include "formats/exporters.h"
 #include "formats/gap_comments.h"
 #include "formats/pprof.h"
-#include "profile/text.h"
 #include "query/scan.h"
+#include "text/text.h"
 
 /* A line's file is its function's, so each pair of the two is a function to pprof. */
 struct function_in_file {

@@ -4,10 +4,10 @@
 
 #include "formats/exporters.h"
 #include "profile/gaps.h"
-#include "profile/text.h"
 #include "query/estimate.h"
 #include "query/rows.h"
 #include "query/scan.h"
+#include "text/text.h"
 
 struct writer {
 	sqlite3 *database;

@@ -7,8 +7,8 @@
 
 #include "formats/exporters.h"
 #include "formats/gap_comments.h"
-#include "profile/text.h"
 #include "query/tree.h"
+#include "text/text.h"
 
 #define WIDTH 1200
 #define HEADER_HEIGHT 84

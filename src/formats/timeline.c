@@ -1,8 +1,8 @@
 #include "formats/timeline.h"
 
 #include "formats/exporters.h"
-#include "profile/text.h"
 #include "query/scan.h"
+#include "text/text.h"
 
 /* Returns false if there are too many, or they have no times, or one is negative. */
 static bool collect_in_time(const struct query *query, GArray *samples)

@@ -3,7 +3,7 @@
 #include <bzlib.h>
 #include <zlib.h>
 
-#include "formats/span.h"
+#include "text/span.h"
 
 #define STEP_SIZE (1 << 20)
 #define GZIP_WINDOW_BITS (16 + MAX_WBITS)

@@ -1,7 +1,7 @@
 /* Unpacks gzip and bzip2 data, and stops early at a bomb. */
 #pragma once
 
-#include "profile/error.h"
+#include "os/error.h"
 
 /*
  * Data may expand to the larger of these, counted on the part that has been read so far. Real

@@ -2,9 +2,9 @@
 
 #include "heap/leaks.h"
 #include "heap/unseen_memory.h"
-#include "record/timer_samples.h"
-#include "target/clock.h"
-#include "target/steps.h"
+#include "link/timer_samples.h"
+#include "os/clock.h"
+#include "recording/steps.h"
 #include "text/units.h"
 
 #define TIMELINE_INTERVAL (10 * NS_PER_MS)

@@ -1,8 +1,8 @@
 /* The engine behind `tally heap`. */
 #pragma once
 
-#include "preload/agents.h"
-#include "target/engine.h"
+#include "link/agents.h"
+#include "recording/engine.h"
 
 struct heap_options {
 	const char *program;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "heap/target_memory.h"
-#include "preload/agent_process.h"
+#include "link/agent_process.h"
 
 struct live_block {
 	uint64_t start;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "agent/layout.h"
-#include "target/engine.h"
-#include "target/recording.h"
+#include "recording/engine.h"
+#include "recording/recording.h"
 
 enum heap_metric {
 	NO_METRIC,

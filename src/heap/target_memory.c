@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "target/proc_files.h"
-#include "target/proc_maps.h"
+#include "os/proc_files.h"
+#include "os/proc_maps.h"
 
 #define PAGE_IS_PRESENT (UINT64_C(1) << 63)
 #define PAGE_IS_SWAPPED (UINT64_C(1) << 62)

@@ -1,6 +1,6 @@
 #include "heap/timeline.h"
 
-#include "target/clock.h"
+#include "os/clock.h"
 
 #define MIN_MISSED_PEAK (1 << 20)
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "heap/snapshot.h"
-#include "target/proc_files.h"
+#include "os/proc_files.h"
 
 /* The last values, since only changes are stored. */
 struct heap_timeline {

@@ -1,6 +1,6 @@
 /*
  * Writes a perf map for the JVM, as its code is compiled. A line of size 0 gives a method's name a
- * number, and each range lists those of the calls that are inlined there; see symbols/jit_names.c.
+ * number, and each range lists those of the calls that are inlined there; see runtimes/jit_names.c.
  */
 #include <fcntl.h>
 

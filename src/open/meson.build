@@ -1,1 +1,4 @@
-sources += files('selection.c')
+sources += files(
+  'late_names.c',
+  'selection.c',
+)

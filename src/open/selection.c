@@ -3,9 +3,9 @@
 #include "fleet/address.h"
 #include "fleet/fetch.h"
 #include "formats/load.h"
-#include "profile/quantity.h"
-#include "profile/wall_clock.h"
-#include "symbols/late_names.h"
+#include "open/late_names.h"
+#include "text/quantity.h"
+#include "text/wall_clock.h"
 
 void selection_deinit(struct selection *selection)
 {

@@ -3,8 +3,8 @@
 
 #include "profile/gaps.h"
 #include "profile/samples.h"
-#include "profile/wall_clock.h"
 #include "text/units.h"
+#include "text/wall_clock.h"
 
 #define MAX_SENTENCES_OF_A_KIND 8
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "profile/cleanup.h"
-#include "profile/error.h"
+#include "os/cleanup.h"
+#include "os/error.h"
 #include "profile/model.h"
 #include "profile/table.h"
 

@@ -10,7 +10,7 @@
 
 #include "profile/secret_names.h"
 #include "profile/secret_text.h"
-#include "profile/shell_words.h"
+#include "text/shell_words.h"
 
 /* Of scripts within scripts. Deeper ones are masked whole. */
 #define MAX_DEPTH 6

@@ -3,7 +3,7 @@
 
 #include "profile/secret_names.h"
 #include "profile/secrets.h"
-#include "profile/shell_words.h"
+#include "text/shell_words.h"
 
 /* Of settings and labels, as other tools write them. pprof's comments are free text. */
 static bool names_command(const char *name)

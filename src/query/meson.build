@@ -6,7 +6,6 @@ sources += files(
   'binaries.c',
   'callers.c',
   'contexts.c',
-  'counts.c',
   'diff.c',
   'disassembly_x86_64.c',
   'estimate.c',

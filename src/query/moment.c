@@ -1,7 +1,7 @@
 #include "query/moment.h"
 
 #include "profile/series.h"
-#include "profile/wall_clock.h"
+#include "text/wall_clock.h"
 
 #define MAX_LISTED_MARKS 8
 

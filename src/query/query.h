@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "profile/quantity.h"
 #include "query/moment.h"
+#include "text/quantity.h"
 
 /* A sample must pass each part, and passes a list by matching any entry. All zero keeps all. */
 struct filter {

@@ -4,7 +4,7 @@
 #include <linux/perf_event.h>
 #include <stdint.h>
 
-#include "profile/error.h"
+#include "os/error.h"
 
 struct bpf_needs {
 	int64_t period; /* the usual time between samples, in nanoseconds */

@@ -1,8 +1,8 @@
 #include "record/bpf_waits.h"
 
+#include "os/clock.h"
 #include "record/live_stack.h"
 #include "record/waits.h"
-#include "target/clock.h"
 
 #define PACING_INTERVAL (50 * NS_PER_MS)
 /* For each CPU, as many as this many threads that always run would have. */

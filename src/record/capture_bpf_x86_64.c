@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "bpf/layout.h"
-#include "profile/cleanup.h"
-#include "profile/error.h"
+#include "os/cleanup.h"
+#include "os/error.h"
 
 #define MIN_RING_SIZE (16 << 20)
 #define BURST_RING_SIZE (64 << 20)

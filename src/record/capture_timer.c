@@ -1,9 +1,9 @@
 #include "record/capture_timer.h"
 
-#include "record/cpu_samples.h"
-#include "record/timer_samples.h"
-#include "target/census.h"
-#include "target/clock.h"
+#include "link/timer_samples.h"
+#include "os/clock.h"
+#include "recording/census.h"
+#include "recording/cpu_samples.h"
 
 /* The longest tick of a kernel, at 100 Hz. */
 #define MAX_TICK (10 * NS_PER_MS)

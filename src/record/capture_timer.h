@@ -1,8 +1,8 @@
 /* The timer capture, for where perf events are forbidden: the agent samples from inside. */
 #pragma once
 
-#include "preload/agents.h"
-#include "target/engine.h"
+#include "link/agents.h"
+#include "recording/engine.h"
 
 struct timer_options {
 	const char *program;

@@ -5,8 +5,8 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "os/clock.h"
 #include "record/sideband.h"
-#include "target/clock.h"
 
 #define SIDEBAND_RING_SIZE (128 << 10)
 #define MIN_SIDEBAND_RING_SIZE (16 << 10)

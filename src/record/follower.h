@@ -3,7 +3,7 @@
 
 #include "record/perf_events.h"
 #include "record/targets.h"
-#include "target/recording.h"
+#include "recording/recording.h"
 
 struct follower {
 	struct recording *recording;

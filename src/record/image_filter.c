@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "os/proc_files.h"
 #include "record/sideband.h"
-#include "target/proc_files.h"
 
 struct chosen_image {
 	char *glob;

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "record/capture_bpf.h"
-#include "target/tasks.h"
+#include "recording/tasks.h"
 
 struct image_filter;
 

@@ -1,6 +1,6 @@
 #include "record/live_stack.h"
 
-#include "target/proc_files.h"
+#include "os/proc_files.h"
 
 static bool move_window(struct memory_view *view, uint64_t address, uint64_t *word)
 {

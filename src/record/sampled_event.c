@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "events/access.h"
-#include "record/cpu_samples.h"
+#include "os/clock.h"
 #include "record/waits.h"
-#include "target/census.h"
-#include "target/clock.h"
+#include "recording/census.h"
+#include "recording/cpu_samples.h"
 
 #define SCALING_INTERVAL (250 * NS_PER_MS)
 #define NOTABLE_SCALE 1.02

@@ -3,7 +3,7 @@
 
 #include "record/captured_sample.h"
 #include "record/perf_events.h"
-#include "target/recording.h"
+#include "recording/recording.h"
 
 struct sampled_event {
 	struct perf_events events; /* comes first */

@@ -4,16 +4,16 @@
 #include <unistd.h>
 
 #include "events/access.h"
-#include "profile/quantity.h"
+#include "os/clock.h"
 #include "record/bpf_waits.h"
 #include "record/capture_perf.h"
-#include "record/cpu_samples.h"
 #include "record/image_filter.h"
 #include "record/sampled_event.h"
 #include "record/sideband.h"
 #include "record/unwinders.h"
 #include "record/waits.h"
-#include "target/clock.h"
+#include "recording/cpu_samples.h"
+#include "text/quantity.h"
 
 /* Waits under way reach the profile this often, so that a file cut short has them too. */
 #define SWEEP_INTERVAL (250 * NS_PER_MS)

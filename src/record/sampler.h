@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/follower.h"
-#include "target/engine.h"
+#include "recording/engine.h"
 
 #define SAMPLER_MAX_FREQUENCY 100000 /* the kernel's clock events tick no faster */
 

@@ -5,8 +5,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "target/proc_maps.h"
-#include "target/proc_status.h"
+#include "os/proc_maps.h"
+#include "os/proc_status.h"
 #include "unwind/cursor.h"
 
 void sideband_request(struct perf_event_attr *attributes)

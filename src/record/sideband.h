@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "target/recording.h"
+#include "recording/recording.h"
 
 /* Makes an event report them, and wake its reader at once: a short program's file may soon be gone.
  */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "record/captured_sample.h"
-#include "target/recording.h"
+#include "recording/recording.h"
 
 struct stack_walker;
 struct stack_walker *stack_walker_new(struct recording *recording);

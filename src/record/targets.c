@@ -6,8 +6,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "profile/error.h"
-#include "profile/quantity.h"
+#include "os/error.h"
+#include "text/quantity.h"
 
 int targets_open_cgroup(const char *path, GError **error)
 {

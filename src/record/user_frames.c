@@ -1,6 +1,6 @@
 #include "record/user_frames.h"
 
-#include "target/jit_code.h"
+#include "runtimes/jit_code.h"
 #include "unwind/walk.h"
 
 /* A frame's `code` is its mapping, and its id is its location. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "record/captured_sample.h"
-#include "target/recording.h"
+#include "recording/recording.h"
 
 /* Appends them, the innermost first, and returns CUT_NONE if they reach the thread's entry. */
 enum cut_reason user_frames_add(struct recording *recording, struct live_process *process,

@@ -1,7 +1,7 @@
 #include "record/waits.h"
 
-#include "target/clock.h"
-#include "target/proc_files.h"
+#include "os/clock.h"
+#include "os/proc_files.h"
 #include "unwind/cursor.h"
 
 #define RING_SIZE (512 << 10)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "record/perf_events.h"
-#include "target/recording.h"
+#include "recording/recording.h"
 
 struct wait {
 	int64_t blocked;

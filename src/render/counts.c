@@ -3,10 +3,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "profile/text.h"
 #include "query/ratios.h"
-#include "render/csv.h"
-#include "render/grid.h"
+#include "text/csv.h"
+#include "text/grid.h"
+#include "text/text.h"
 #include "text/units.h"
 
 #define WHOLE_RUN (-1)

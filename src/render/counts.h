@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "query/counts.h"
+#include "events/counts.h"
 
 enum counts_format {
 	COUNTS_TEXT,

@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-#include "profile/text.h"
 #include "query/repeats.h"
 #include "render/caveats.h"
 #include "render/diff_verdict.h"
-#include "render/grid.h"
 #include "render/report.h"
+#include "text/grid.h"
+#include "text/text.h"
 #include "text/units.h"
 
 /* Beyond this, "2.00x" says more than "+100.0%". */

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "query/verdict.h"
-#include "render/json.h"
-#include "render/terminal.h"
+#include "text/json.h"
+#include "text/terminal.h"
 
 struct diff_report {
 	const struct diff *diff;

@@ -3,8 +3,8 @@
 #include "query/repeats.h"
 #include "render/diff.h"
 #include "render/diff_verdict.h"
-#include "render/json.h"
 #include "render/json_gaps.h"
+#include "text/json.h"
 
 json_t *diff_change_json(const struct change *change)
 {

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "profile/text.h"
 #include "query/summary.h"
 #include "text/function_name.h"
+#include "text/text.h"
 #include "text/units.h"
 
 #define SEPARATOR " · "

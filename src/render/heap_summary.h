@@ -2,8 +2,8 @@
 #pragma once
 
 #include "query/heap_summary.h"
-#include "render/json.h"
-#include "render/terminal.h"
+#include "text/json.h"
+#include "text/terminal.h"
 
 /* Ends in an empty line. */
 void heap_summary_print(const struct heap_summary *summary, const struct terminal *terminal);

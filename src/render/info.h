@@ -2,8 +2,8 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "render/json.h"
-#include "render/terminal.h"
+#include "text/json.h"
+#include "text/terminal.h"
 
 json_t *info_describe(struct profile *profile);
 

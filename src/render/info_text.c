@@ -1,7 +1,7 @@
 /* Prints a profile's description for people. */
 #include "query/summary.h"
-#include "render/grid.h"
 #include "render/info.h"
+#include "text/grid.h"
 #include "text/units.h"
 
 static const char *text_of(const json_t *object, const char *key)

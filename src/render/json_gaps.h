@@ -2,7 +2,7 @@
 #pragma once
 
 #include "query/query.h"
-#include "render/json.h"
+#include "text/json.h"
 
 /* For the result of gaps_describe(). */
 json_t *json_gap_list(const GArray *sentences);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "query/assembly.h"
-#include "render/json.h"
 #include "render/sources.h"
-#include "render/terminal.h"
+#include "text/json.h"
+#include "text/terminal.h"
 
 enum listing_row_kind {
 	LISTING_FILE,	/* heads the lines of one file */

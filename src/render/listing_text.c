@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "profile/text.h"
 #include "query/summary.h"
 #include "render/listing.h"
+#include "text/text.h"
 #include "text/units.h"
 
 #define SEPARATOR " · "

@@ -1,17 +1,14 @@
 sources += files(
   'caveats.c',
   'counts.c',
-  'csv.c',
   'diff.c',
   'diff_json.c',
   'diff_verdict.c',
-  'grid.c',
   'heap_charts.c',
   'heap_json.c',
   'heap_summary.c',
   'info.c',
   'info_text.c',
-  'json.c',
   'json_gaps.c',
   'listing.c',
   'listing_assembly.c',
@@ -23,5 +20,4 @@ sources += files(
   'report_heading.c',
   'report_rows.c',
   'sources.c',
-  'terminal.c',
 )

@@ -5,8 +5,8 @@
 #include "query/heap_summary.h"
 #include "query/rows.h"
 #include "query/summary.h"
-#include "render/json.h"
-#include "render/terminal.h"
+#include "text/json.h"
+#include "text/terminal.h"
 
 struct report {
 	const struct query *query;

@@ -1,11 +1,11 @@
 /* Reports for programs: JSON and CSV. */
 #include <inttypes.h>
 
-#include "profile/text.h"
 #include "render/caveats.h"
-#include "render/csv.h"
 #include "render/json_gaps.h"
 #include "render/report.h"
+#include "text/csv.h"
+#include "text/text.h"
 
 static const char *const role_names[] = {
 	[ROW_CALLER] = "caller",

@@ -2,11 +2,11 @@
 #include <string.h>
 
 #include "profile/series.h"
-#include "profile/text.h"
-#include "profile/wall_clock.h"
 #include "render/report.h"
 #include "text/function_name.h"
+#include "text/text.h"
 #include "text/units.h"
+#include "text/wall_clock.h"
 
 #define SEPARATOR " · "
 #define MIN_COMMAND_WIDTH 24

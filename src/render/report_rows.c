@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "profile/text.h"
-#include "render/grid.h"
 #include "render/report.h"
+#include "text/grid.h"
+#include "text/text.h"
 #include "text/units.h"
 
 /* Deeper rows stay at this indentation and show their depth as a number. */

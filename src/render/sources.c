@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "profile/error.h"
-#include "profile/text.h"
-#include "render/terminal.h"
+#include "os/error.h"
+#include "text/terminal.h"
+#include "text/text.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define TAB_WIDTH 8

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "profile/cleanup.h"
+#include "os/cleanup.h"
 
 #define SOURCES_MAX_FILE_SIZE (64 << 20)
 #define SOURCES_MAX_TOTAL_SIZE (1 << 30) /* in memory, with the index of lines */

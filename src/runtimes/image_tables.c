@@ -1,7 +1,7 @@
 #include "runtimes/image_tables.h"
 
 #include "runtimes/go_exit.h"
-#include "symbols/go_table.h"
+#include "runtimes/go_table.h"
 
 struct frame_table *image_tables_open(const struct image_file *file)
 {

@@ -7,7 +7,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "profile/library.h"
+#include "os/library.h"
 
 #define SYSTEM_FOLDER "/usr/lib/debug"
 #define MAX_EMBEDDED_SIZE (256 << 20)

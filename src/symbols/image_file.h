@@ -11,7 +11,7 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
-#include "profile/cleanup.h"
+#include "os/cleanup.h"
 
 #define IMAGE_FILE_MAX_SEGMENTS 16
 #define VDSO_PATH "[vdso]"

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "profile/cleanup.h"
+#include "os/cleanup.h"
 #include "symbols/image_file.h"
 #include "symbols/ranges.h"
 #include "unwind/cursor.h"

@@ -1,1 +1,13 @@
-sources += files('function_name.c', 'units.c')
+sources += files(
+  'csv.c',
+  'function_name.c',
+  'grid.c',
+  'json.c',
+  'quantity.c',
+  'shell_words.c',
+  'status_line.c',
+  'terminal.c',
+  'text.c',
+  'units.c',
+  'wall_clock.c',
+)

@@ -2,8 +2,8 @@
  */
 #include <inttypes.h>
 
-#include "profile/text.h"
 #include "render/listings.h"
+#include "text/text.h"
 #include "viewer/answers.h"
 
 #define CONTEXT_ROWS 5

@@ -2,8 +2,8 @@
  * viewer. */
 #pragma once
 
-#include "profile/error.h"
-#include "render/json.h"
+#include "os/error.h"
+#include "text/json.h"
 
 /* In the daemon's folder. It is a config file, as for `tally daemon --config`. */
 #define CONTROL_SETTINGS_FILE "panel.conf"

@@ -6,8 +6,8 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-#include "profile/library.h"
-#include "render/json.h"
+#include "os/library.h"
+#include "text/json.h"
 
 #define LIBRARY "libmicrohttpd.so.12"
 #define FUNCTION(name) LIBRARY_FUNCTION(mhd, MHD_, name)

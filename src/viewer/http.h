@@ -1,8 +1,8 @@
 /* A web server for one user on this machine. It answers in the thread that runs it. */
 #pragma once
 
-#include "profile/cleanup.h"
-#include "profile/error.h"
+#include "os/cleanup.h"
+#include "os/error.h"
 
 #define HTTP_MAX_BODY_SIZE (64 << 10)
 

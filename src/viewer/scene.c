@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 
 #include "formats/folder.h"
-#include "profile/wall_clock.h"
 #include "query/align.h"
+#include "text/wall_clock.h"
 
 #define LIVE_FOR (4 * G_TIME_SPAN_SECOND)
 /* After each load there is a pause this many times as long, to spare the profiled machine. */

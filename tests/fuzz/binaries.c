@@ -3,9 +3,9 @@
 
 #include "../unit/tools.h"
 #include "query/loops.h"
+#include "runtimes/go_layout.h"
 #include "runtimes/image_tables.h"
 #include "symbols/frame_guess.h"
-#include "symbols/go_layout.h"
 #include "symbols/image_names.h"
 #include "symbols/stubs.h"
 #include "targets.h"

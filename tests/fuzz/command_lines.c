@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "profile/secrets.h"
-#include "target/tasks.h"
+#include "recording/tasks.h"
 #include "targets.h"
 
 #define SECRET "ZqSecretZq"

@@ -1,8 +1,8 @@
 /* The target for perf maps and jitdump files, and for the names in them. */
 #include <string.h>
 
-#include "symbols/jit_names.h"
-#include "symbols/jit_reader.h"
+#include "runtimes/jit_names.h"
+#include "runtimes/jit_reader.h"
 #include "targets.h"
 
 #define DUMP_MAGIC "DTiJ"

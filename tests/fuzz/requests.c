@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "daemon/settings.h"
-#include "profile/quantity.h"
-#include "profile/wall_clock.h"
-#include "target/control.h"
+#include "os/control.h"
 #include "targets.h"
+#include "text/quantity.h"
+#include "text/wall_clock.h"
 
 /* `tally ctl set` quotes what it has parsed, and the daemon must read the same from that. */
 static void check_round_trip(const struct settings *settings)

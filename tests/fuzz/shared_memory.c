@@ -8,10 +8,10 @@
 #include "count/reading.h"
 #include "heap/snapshot.h"
 #include "heap/timeline.h"
+#include "link/link.h"
+#include "link/timer_samples.h"
+#include "os/clock.h"
 #include "profile/column.h"
-#include "record/timer_samples.h"
-#include "target/clock.h"
-#include "target/link.h"
 #include "targets.h"
 
 /* Above every pid, so that no process is looked at. */

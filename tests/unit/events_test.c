@@ -7,8 +7,8 @@
 #include <cmocka.h>
 
 #include "events/access.h"
+#include "events/counts.h"
 #include "events/pmu.h"
-#include "query/counts.h"
 #include "query/ratios.h"
 
 static int use_hybrid_processor(void **state)

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "symbols/go_table.h"
+#include "runtimes/go_table.h"
 #include "symbols/source_frame.h"
 #include "tools.h"
 

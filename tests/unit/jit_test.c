@@ -7,9 +7,9 @@
 
 #include <cmocka.h>
 
-#include "profile/cleanup.h"
-#include "symbols/jit_names.h"
-#include "symbols/jit_reader.h"
+#include "os/cleanup.h"
+#include "runtimes/jit_names.h"
+#include "runtimes/jit_reader.h"
 
 #define ENTRIES 300
 #define SPACE (1 << 20)

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "target/recording.h"
+#include "recording/recording.h"
 
 #define COMMAND_SIZE 4000
 #define PROCESS_COUNT 5000

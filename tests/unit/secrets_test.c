@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "profile/secrets.h"
-#include "target/tasks.h"
+#include "recording/tasks.h"
 
 /* Words, with | between them. V stands for the secret. */
 static const char *const secret_forms[] = {

@@ -7,8 +7,8 @@
 #include <cmocka.h>
 
 #include "daemon/settings.h"
-#include "profile/quantity.h"
-#include "profile/wall_clock.h"
+#include "text/quantity.h"
+#include "text/wall_clock.h"
 
 #define TRIALS 3000
 

@@ -1,4 +1,4 @@
-#include "target/steps.h"
+#include "recording/steps.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "cli/output_tree.h"
 #include "compat/oprofile/annotate.h"
+#include "os/output_tree.h"
 
 #define WHOLE_FILE UINT32_MAX
 

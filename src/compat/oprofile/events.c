@@ -5,7 +5,7 @@
 
 #include "events/generic.h"
 #include "events/tracepoints.h"
-#include "profile/cleanup.h"
+#include "os/cleanup.h"
 
 /* About a thousand samples a second. OProfile's 100,000 is for samples without stacks. */
 #define DEFAULT_CYCLES "cycles@3000000"

@@ -9,8 +9,8 @@
 #include "events/generic.h"
 #include "formats/folder.h"
 #include "formats/gap_comments.h"
+#include "open/late_names.h"
 #include "symbols/kernel_symbols.h"
-#include "symbols/late_names.h"
 
 #define NAMES_ONLY_KERNEL "kallsyms"
 

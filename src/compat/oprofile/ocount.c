@@ -9,12 +9,12 @@
 #include "compat/compat.h"
 #include "compat/oprofile/events.h"
 #include "compat/oprofile/session.h"
-#include "profile/text.h"
-#include "record/counters.h"
-#include "target/clock.h"
-#include "target/output_place.h"
-#include "target/proc_files.h"
-#include "target/replaceable.h"
+#include "os/clock.h"
+#include "os/proc_files.h"
+#include "os/replaceable.h"
+#include "recording/output_place.h"
+#include "stat/counters.h"
+#include "text/text.h"
 #include "text/units.h"
 
 #define INTERVAL_STEP_MS 100

@@ -3,18 +3,18 @@
 #include <sys/sendfile.h>
 
 #include "cli/cli.h"
-#include "cli/output_tree.h"
 #include "cli/selection.h"
 #include "compat/compat.h"
 #include "compat/oprofile/text.h"
 #include "formats/folder.h"
+#include "os/output_tree.h"
+#include "os/private_file.h"
 #include "profile/prune.h"
 #include "profile/secrets.h"
 #include "profile/writer.h"
 #include "query/excerpt.h"
 #include "query/scan.h"
 #include "symbols/kernel_addresses.h"
-#include "target/private_file.h"
 
 #define SAMPLES_PATH OP_SYSTEM_DIRECTORY "/samples/" OP_CURRENT "/archive" FOLDER_SUFFIX
 

@@ -10,7 +10,7 @@
 #include "compat/oprofile/session.h"
 #include "daemon/client.h"
 #include "daemon/settings.h"
-#include "profile/text.h"
+#include "text/text.h"
 
 /* Holds what settings_quote() gives. */
 #define SETTINGS_FILE "daemonrc"

@@ -12,9 +12,9 @@
 #include "compat/oprofile/session.h"
 #include "daemon/store.h"
 #include "formats/folder.h"
-#include "target/output_place.h"
-#include "target/private_file.h"
-#include "target/recording.h"
+#include "os/private_file.h"
+#include "recording/output_place.h"
+#include "recording/recording.h"
 
 #define FAILED_SESSION "previous.failed"
 

@@ -2,10 +2,10 @@
 #include <sys/gmon_out.h>
 
 #include "cli/cli.h"
-#include "cli/output.h"
 #include "cli/selection.h"
 #include "compat/compat.h"
 #include "compat/oprofile/tables.h"
+#include "os/output.h"
 
 /* gprof tells no finer. */
 #define BIN_SIZE 2

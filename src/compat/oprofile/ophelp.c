@@ -11,7 +11,7 @@
 #include "events/generic.h"
 #include "events/model_events.h"
 #include "events/pmu.h"
-#include "profile/cleanup.h"
+#include "os/cleanup.h"
 
 struct ophelp {
 	bool shows_type, shows_default, checks, shows_mask, ignores_count, as_xml;

@@ -1,10 +1,10 @@
 /* opreport: reports on sessions. */
 #include "cli/cli.h"
-#include "cli/output.h"
 #include "cli/selection.h"
 #include "compat/compat.h"
 #include "compat/oprofile/report.h"
-#include "target/output_place.h"
+#include "os/output.h"
+#include "recording/output_place.h"
 
 struct opreport {
 	struct op_reading reading;

@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "profile/error.h"
+#include "os/error.h"
 
 enum op_tag {
 	OP_ARCHIVE,

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "compat/oprofile/events.h"
-#include "profile/text.h"
+#include "text/text.h"
 
 #define LEAST_PLAIN_PERCENT 0.001
 

@@ -2,7 +2,7 @@
 
 #include <glib.h>
 
-#include "profile/text.h"
+#include "text/text.h"
 
 void op_xml_attribute(FILE *out, const char *name, const char *value)
 {

@@ -1,0 +1,355 @@
+#include "link/agent_process.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "link/link.h"
+#include "os/clock.h"
+#include "os/proc_files.h"
+
+#define ROWS_VARIABLE "TALLY_TABLE_ROWS"
+#define MIN_ROWS 64
+#define MAX_RENAMED_AGE 4096 /* in threads; older ones get their names by being looked up */
+#define LOG_BYTES_PER_ROW 64
+#define LOG_BYTES_FOR_FILES (16 << 10)
+/* The tables take at most this part of a limit on the address space. */
+#define ADDRESS_SPACE_SHARE 16
+
+struct known_file {
+	struct module *module;
+	uint32_t role;
+};
+
+struct known_site {
+	uint64_t offset;
+	uint32_t file;
+	uint32_t location; /* 0 in the agent */
+	bool is_return;
+};
+
+struct known_node {
+	uint32_t parent;
+	uint32_t site;
+	uint32_t stack : 31; /* 0 until it is asked for */
+	uint32_t is_cut : 1;
+};
+
+struct known_thread {
+	uint32_t row;
+	uint32_t tid;
+};
+
+#define ELEMENT(array, type, number) (&g_array_index(array, struct type, number))
+
+static GArray *numbered_from(size_t first, size_t element_size)
+{
+	return g_array_set_size(g_array_new(false, true, element_size), first);
+}
+
+static uint32_t choose_row_capacity(uint64_t address_space_limit)
+{
+	/* Our own limit on the size of files holds for shared memory too. */
+	struct rlimit file_size;
+	getrlimit(RLIMIT_FSIZE, &file_size);
+	uint64_t room = MIN(address_space_limit / ADDRESS_SPACE_SHARE, file_size.rlim_cur / 2);
+	uint64_t rows = g_ascii_strtoull(g_getenv(ROWS_VARIABLE) ?: "", NULL, 10) ?: AGENT_MAX_ROWS;
+	rows = MIN(rows, room / (sizeof(struct agent_row) + LOG_BYTES_PER_ROW));
+	return CLAMP(rows, MIN_ROWS, AGENT_MAX_ROWS);
+}
+
+struct agent_process *agent_process_new(struct recording *recording, pid_t pid,
+					const struct agent_settings *settings,
+					uint64_t address_space_limit, int *memory_fd)
+{
+	uint32_t rows = choose_row_capacity(address_space_limit);
+	uint32_t log_capacity = rows * LOG_BYTES_PER_ROW + LOG_BYTES_FOR_FILES;
+	size_t size = sizeof(struct agent_memory) + rows * sizeof(struct agent_row) + log_capacity;
+	struct agent_memory *memory = link_create_memory(size, memory_fd);
+	if (!memory)
+		return NULL;
+	memory->settings = *settings;
+	memory->row_capacity = rows;
+	memory->log_capacity = log_capacity;
+	memory->recorder_pid = getpid();
+
+	struct agent_process *process = g_new(struct agent_process, 1);
+	*process = (struct agent_process){
+		.recording = recording,
+		.pid = pid,
+		.pidfd = -1,
+		.sample_bytes = settings->sample_bytes,
+		.memory = memory,
+		.memory_size = size,
+		.row_capacity = rows,
+		.log.place = agent_log(memory, rows, log_capacity),
+		.files = numbered_from(1, sizeof(struct known_file)),
+		.sites = numbered_from(1, sizeof(struct known_site)),
+		.nodes = numbered_from(ROOT_COUNT, sizeof(struct known_node)),
+		.threads = numbered_from(1, sizeof(struct known_thread)),
+		.rows = numbered_from(1, sizeof(struct agent_row_record)),
+		.block_tables = numbered_from(0, sizeof(struct agent_block_table_record)),
+		.roots = numbered_from(0, sizeof(struct agent_root_record)),
+	};
+	ELEMENT(process->files, known_file, 0)->module = modules_anonymous(recording->modules);
+	for (size_t root = 0; root < ROOT_COUNT; root++)
+		ELEMENT(process->nodes, known_node, root)->is_cut = root != ROOT_ENTRY;
+	return process;
+}
+
+void agent_process_free(struct agent_process *process)
+{
+	for (size_t i = 1; i < process->files->len; i++)
+		ELEMENT(process->files, known_file, i)->module->mapping_count--;
+	GArray *arrays[] = { process->files,   process->sites, process->nodes,
+			     process->threads, process->rows,  process->block_tables,
+			     process->roots };
+	for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+		g_array_unref(arrays[i]);
+	munmap(process->memory, process->memory_size);
+	if (process->pidfd >= 0)
+		close(process->pidfd);
+	g_free(process);
+}
+
+static bool add_file(struct agent_process *process, const struct agent_file_record *record)
+{
+	const char *path = (const char *)(record + 1);
+	struct known_file file = { link_hold_module(process->recording, process->pid,
+						    &record->mapping, path,
+						    process->files->len == 1),
+				   record->role };
+	g_array_append_val(process->files, file);
+	return true;
+}
+
+static const struct site *describe_site(struct agent_process *process,
+					const struct known_site *site)
+{
+	struct mapping whole_file = {
+		.module = ELEMENT(process->files, known_file, site->file)->module
+	};
+	return sites_get(process->recording->sites, &whole_file, site->offset, site->is_return);
+}
+
+const struct site *agent_process_site(struct agent_process *process, uint64_t number)
+{
+	return number && number < process->sites->len
+		       ? describe_site(process, ELEMENT(process->sites, known_site, number))
+		       : NULL;
+}
+
+static bool add_site(struct agent_process *process, const struct agent_site_record *record)
+{
+	if (record->file >= process->files->len)
+		return false;
+	struct known_site site = { record->offset, record->file, .is_return = record->is_return };
+	if (ELEMENT(process->files, known_file, site.file)->role != FILE_AGENT)
+		site.location = describe_site(process, &site)->location;
+	g_array_append_val(process->sites, site);
+	return true;
+}
+
+static bool add_node(struct agent_process *process, const struct agent_node_record *record)
+{
+	if (record->parent >= process->nodes->len || record->site >= process->sites->len)
+		return false;
+	struct known_node node = {
+		record->parent, record->site,
+		.is_cut = ELEMENT(process->nodes, known_node, record->parent)->is_cut
+	};
+	g_array_append_val(process->nodes, node);
+	return true;
+}
+
+static bool add_thread(struct agent_process *process, const struct agent_thread_record *record)
+{
+	struct recording *recording = process->recording;
+	g_autofree char *name = g_strndup(record->name, sizeof(record->name));
+	const struct live_thread *first = tasks_find(recording->tasks, process->pid);
+	struct known_thread thread = { .tid = record->tid };
+	if (record->tid == (uint32_t)process->pid && first && first->process->row == process->row)
+		thread.row = first->row;
+	else
+		thread.row = profile_add_thread(
+			recording->profile,
+			(struct thread){ name, recording_time(recording, clock_now()),
+					 .tid = record->tid, .process = process->row });
+	g_array_append_val(process->threads, thread);
+	return true;
+}
+
+static void set_name(struct profile *profile, uint32_t thread, const char *name)
+{
+	if (!g_str_equal(name, profile_thread(profile, thread)->name))
+		((struct thread *)profile_change(profile, PROFILE_THREADS, thread))->name =
+			profile_string(profile, name);
+}
+
+/* A thread that is not known yet will come with its name. */
+static bool rename_thread(struct agent_process *process, const struct agent_thread_record *record)
+{
+	g_autofree char *name = g_strndup(record->name, sizeof(record->name));
+	struct profile *profile = process->recording->profile;
+	size_t oldest = process->threads->len - MIN(process->threads->len - 1, MAX_RENAMED_AGE);
+	for (size_t i = process->threads->len; i-- > oldest;) {
+		uint32_t row = ELEMENT(process->threads, known_thread, i)->row;
+		if (profile_thread(profile, row)->tid == record->tid) {
+			set_name(profile, row, name);
+			break;
+		}
+	}
+	return true;
+}
+
+static bool add_row(struct agent_process *process, const struct agent_row_record *record)
+{
+	bool has_subject =
+		record->role == ROW_OWN
+			? record->subject < process->nodes->len
+			: record->subject && record->subject < process->rows->len &&
+				  ELEMENT(process->rows, agent_row_record, record->subject)->role ==
+					  ROW_OWN;
+	if (!has_subject || record->resource >= RESOURCE_COUNT ||
+	    record->size_class >= AGENT_SIZE_CLASSES || process->rows->len >= process->row_capacity)
+		return false;
+	g_array_append_vals(process->rows, record, 1);
+	return true;
+}
+
+static bool take_record(void *context, const struct log_record *record)
+{
+	struct agent_process *process = context;
+	switch (record->type) {
+	case RECORD_FILE:
+		return add_file(process, (const struct agent_file_record *)record);
+	case RECORD_SITE:
+		return add_site(process, (const struct agent_site_record *)record);
+	case RECORD_NODE:
+		return add_node(process, (const struct agent_node_record *)record);
+	case RECORD_THREAD:
+		return add_thread(process, (const struct agent_thread_record *)record);
+	case RECORD_THREAD_NAME:
+		return rename_thread(process, (const struct agent_thread_record *)record);
+	case RECORD_ROW:
+		return add_row(process, (const struct agent_row_record *)record);
+	case RECORD_BLOCK_TABLE:
+		return g_array_append_vals(process->block_tables, record, 1);
+	case RECORD_ROOT:
+		return g_array_append_vals(process->roots, record, 1);
+	default:
+		return false;
+	}
+}
+
+uint32_t agent_process_gap(const struct agent_process *process, enum gap_kind kind,
+			   const char *reason)
+{
+	struct recording *recording = process->recording;
+	return recording_warn_of_gap(
+		recording,
+		(struct gap){ .kind = kind,
+			      .process = process->row,
+			      .subject = profile_process(recording->profile, process->row)->name,
+			      .reason = reason });
+}
+
+void agent_process_read_log(struct agent_process *process)
+{
+	if (!log_reader_read(&process->log, take_record, process))
+		agent_process_gap(process, GAP_PARTLY_RECORDED, "it wrote over Tally's tables");
+}
+
+uint32_t agent_process_thread(const struct agent_process *process, uint32_t number)
+{
+	return number < process->threads->len ? ELEMENT(process->threads, known_thread, number)->row
+					      : 0;
+}
+
+void agent_process_update_names(struct agent_process *process)
+{
+	struct profile *profile = process->recording->profile;
+	for (size_t i = 1; i < process->threads->len; i++) {
+		struct known_thread *thread = ELEMENT(process->threads, known_thread, i);
+		if (!thread->tid)
+			continue;
+		g_autofree char *file = g_strdup_printf("task/%u/comm", thread->tid);
+		g_autofree char *name = proc_files_read(process->pid, file, NULL);
+		if (!name)
+			thread->tid = 0;
+		else
+			set_name(profile, thread->row, g_strchomp(name));
+	}
+}
+
+static uint32_t root_stack(struct profile *profile, uint32_t root)
+{
+	static const enum cut_reason reasons[ROOT_COUNT] = {
+		[ROOT_NO_UNWIND_INFO] = CUT_NO_UNWIND_INFO,
+		[ROOT_BAD_UNWIND_INFO] = CUT_BAD_UNWIND_INFO,
+		[ROOT_TABLE_FULL] = CUT_TABLE_FULL,
+	};
+	return root == ROOT_ENTRY ? 0 : profile_cut_root(profile, reasons[root]);
+}
+
+uint32_t agent_process_stack(struct agent_process *process, uint32_t node, bool *is_cut)
+{
+	struct profile *profile = process->recording->profile;
+	struct known_node *nodes = ELEMENT(process->nodes, known_node, 0);
+	node = node < process->nodes->len ? node : ROOT_BAD_UNWIND_INFO;
+	*is_cut = nodes[node].is_cut;
+	if (nodes[node].stack)
+		return nodes[node].stack;
+
+	g_autoptr(GArray) path = g_array_sized_new(false, false, sizeof(uint32_t), 16);
+	for (; node >= ROOT_COUNT && !nodes[node].stack; node = nodes[node].parent)
+		g_array_append_val(path, node);
+	uint32_t stack = nodes[node].stack ?: root_stack(profile, node);
+	for (size_t i = path->len; i--;) {
+		struct known_node *callee = &nodes[g_array_index(path, uint32_t, i)];
+		uint32_t location = ELEMENT(process->sites, known_site, callee->site)->location;
+		if (location)
+			stack = profile_push(profile, stack, location);
+		callee->stack = stack;
+	}
+	*is_cut |= !stack;
+	return stack ?: profile_cut_root(profile, CUT_UNKNOWN);
+}
+
+static const struct known_site *site_of(const struct agent_process *process, uint32_t node)
+{
+	return ELEMENT(process->sites, known_site, ELEMENT(process->nodes, known_node, node)->site);
+}
+
+static bool is_operator_new(const struct profile *profile, uint32_t location)
+{
+	uint32_t function =
+		profile_outermost_function(profile, profile_location(profile, location));
+	return function &&
+	       g_str_has_prefix(profile_function(profile, function)->name, "operator new");
+}
+
+uint32_t agent_process_caller(const struct agent_process *process, uint32_t node)
+{
+	for (; node >= ROOT_COUNT; node = ELEMENT(process->nodes, known_node, node)->parent) {
+		uint32_t location = site_of(process, node)->location;
+		if (location && !is_operator_new(process->recording->profile, location))
+			break;
+	}
+	return node;
+}
+
+bool agent_process_is_in_loader(const struct agent_process *process, uint32_t node)
+{
+	return ELEMENT(process->files, known_file, site_of(process, node)->file)->role ==
+	       FILE_LOADER;
+}
+
+const struct agent_row_record *agent_process_origin(const struct agent_process *process,
+						    uint32_t number)
+{
+	const struct agent_row_record *row = ELEMENT(process->rows, agent_row_record, number);
+	return row->role == ROW_OWN ? row : ELEMENT(process->rows, agent_row_record, row->subject);
+}

@@ -1,0 +1,66 @@
+/* One process that has an agent: the memory that it shares with us, and what its log has defined.
+ */
+#pragma once
+
+#include "agent/layout.h"
+#include "link/log_reader.h"
+#include "recording/recording.h"
+
+struct agent_process {
+	struct recording *recording;
+	pid_t pid;
+	uint32_t row; /* in the profile */
+	int pidfd;    /* or -1 */
+	bool has_ended;
+	uint64_t sample_bytes;
+	int64_t inherited_bytes; /* the private mappings that a fork began with */
+	void *engine_state;
+
+	/* The process can write all of this memory, so sizes are kept on our side. */
+	struct agent_memory *memory;
+	size_t memory_size;
+	uint32_t row_capacity;
+	struct log_reader log;
+
+	/* By their numbers in the log. Each refers only to those that exist. */
+	GArray *files;
+	GArray *sites;
+	GArray *nodes;
+	GArray *threads;
+	GArray *rows;	      /* of struct agent_row_record */
+	GArray *block_tables; /* of struct agent_block_table_record, from 0 */
+	GArray *roots;	      /* of struct agent_root_record, from 0 */
+};
+
+/* Sets `*memory_fd` to the memory for the agent. NULL, with errno, on failure. */
+struct agent_process *agent_process_new(struct recording *recording, pid_t pid,
+					const struct agent_settings *settings,
+					uint64_t address_space_limit, int *memory_fd);
+void agent_process_free(struct agent_process *process);
+
+/* Tells of a gap in this process, and returns its row. */
+uint32_t agent_process_gap(const struct agent_process *process, enum gap_kind kind,
+			   const char *reason);
+
+void agent_process_read_log(struct agent_process *process);
+
+/* NULL if the agent has not defined it. Valid until another site is looked up. */
+const struct site *agent_process_site(struct agent_process *process, uint64_t number);
+
+/* The thread's row in the profile, or 0. */
+uint32_t agent_process_thread(const struct agent_process *process, uint32_t number);
+
+/* Threads often get their names after they start. */
+void agent_process_update_names(struct agent_process *process);
+
+/* The stack without the agent's own frames. `node` may be any number. */
+uint32_t agent_process_stack(struct agent_process *process, uint32_t node, bool *is_cut);
+
+/* The node of the allocator's caller: above any operator new. Needs the locations' names. */
+uint32_t agent_process_caller(const struct agent_process *process, uint32_t node);
+
+bool agent_process_is_in_loader(const struct agent_process *process, uint32_t node);
+
+/* The row that holds the stack and the owner of row `number`: itself, or its subject. */
+const struct agent_row_record *agent_process_origin(const struct agent_process *process,
+						    uint32_t number);

@@ -1,0 +1,52 @@
+/* The agents of a recording: gets one into the command, answers them, and follows their processes.
+ */
+#pragma once
+
+#include "link/agent_process.h"
+#include "link/link.h"
+
+/* For a front-end that writes files of its own. */
+struct agents_observer {
+	void *context;
+	bool (*wants)(void *context, pid_t pid); /* whether a new process is to be recorded */
+	/* The process called igprof_dump_now(), and waits. The profile is up to date. */
+	void (*dump)(void *context, const struct agent_process *process, const char *destination);
+};
+
+/* What an engine does for its agents. The log of `process` has just been read. */
+struct agents_listener {
+	void *context;
+	/* For REQUEST_EXEC, _MARK, _DUMP and _EXIT. The process waits until this returns. */
+	void (*serve)(void *context, struct agent_process *process,
+		      const struct link_request *request);
+	/* The last call for each process, whether it has ended or the recording has. */
+	void (*finish)(void *context, struct agent_process *process);
+	const struct agents_observer *observer; /* may be NULL */
+};
+
+struct agents {
+	struct recording *recording;
+	struct agent_settings settings;
+	struct agents_listener listener;
+	GPtrArray *processes;
+	char **variables; /* for the command's environment */
+	struct link link; /* whose `events` is readable when agents_serve() has work */
+
+	GHashTable *verdicts; /* on programs, by name */
+	size_t joined_count;
+};
+
+/* Whether we run under another recorder, whose agent enters every program that we start. */
+bool agents_are_inherited(void);
+
+/* Fails at once if the agent can do nothing in `program`. */
+struct agents *agents_new(struct recording *recording, const struct agent_settings *settings,
+			  const struct agents_listener *listener, const char *program,
+			  GError **error);
+void agents_free(struct agents *agents);
+
+/* Answers the requests that have come, and finishes the processes that have ended. */
+void agents_serve(struct agents *agents);
+
+/* Finishes all. Those that still run are left alone from now on. */
+void agents_stop(struct agents *agents);

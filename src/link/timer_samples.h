@@ -1,0 +1,14 @@
+/* The samples that agents take on their timers, for the timer capture and for a heap with CPU time.
+ */
+#pragma once
+
+#include "link/agent_process.h"
+
+/* Adds the metrics, and asks the agents for a timer on each thread's CPU time. */
+void timer_samples_begin(struct recording *recording, int frequency,
+			 struct agent_settings *settings);
+
+void timer_samples_drain(struct agent_process *process, const struct agent_settings *settings);
+
+/* States the rate that the kernel's tick allowed. */
+void timer_samples_end(struct recording *recording, const struct agent_settings *settings);

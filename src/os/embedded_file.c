@@ -1,0 +1,67 @@
+#include "os/embedded_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "os/error.h"
+
+static size_t size_of(const struct embedded_file *file)
+{
+	return file->end - file->start;
+}
+
+/* Others may read it, since the program may change its user, but only we may write there. */
+static bool prepare_folder(const char *folder)
+{
+	mkdir(folder, 0700);
+	struct stat status;
+	struct statvfs system;
+	return !strpbrk(folder, " :$") && !lstat(folder, &status) && S_ISDIR(status.st_mode) &&
+	       status.st_uid == geteuid() && !chmod(folder, 0755) && !statvfs(folder, &system) &&
+	       !(system.f_flag & ST_NOEXEC);
+}
+
+static bool holds(const char *path, const struct embedded_file *file)
+{
+	g_autofree char *content = NULL;
+	size_t size = 0;
+	return g_file_get_contents(path, &content, &size, NULL) && size == size_of(file) &&
+	       !memcmp(content, file->start, size);
+}
+
+static char *provide_in(const char *parent, const struct embedded_file *file)
+{
+	g_autofree char *folder = g_strdup_printf("%s/tally-%u", parent, geteuid());
+	g_autofree char *path =
+		g_strdup_printf("%s/%s-%08lx%s", folder, file->name,
+				crc32(0, (const Bytef *)file->start, size_of(file)), file->suffix);
+	if (!prepare_folder(folder))
+		return NULL;
+	bool is_there = holds(path, file) ||
+			g_file_set_contents_full(path, file->start, (gssize)size_of(file),
+						 G_FILE_SET_CONTENTS_CONSISTENT, 0755, NULL);
+	return is_there && !chmod(path, 0755) ? g_steal_pointer(&path) : NULL;
+}
+
+/* For a read-only container. This one lasts only as long as we do. */
+static char *provide_in_memory(const struct embedded_file *file, GError **error)
+{
+	int fd = memfd_create(file->name, MFD_CLOEXEC);
+	if (fd >= 0 && write(fd, file->start, size_of(file)) == (ssize_t)size_of(file))
+		return g_strdup_printf("/proc/%d/fd/%d", getpid(), fd);
+	error_set(error, errno, "cannot store %s: %s; set TMPDIR to a folder that you can write to",
+		  file->name, g_strerror(errno));
+	return NULL;
+}
+
+char *embedded_file_provide(const struct embedded_file *file, GError **error)
+{
+	g_autofree char *temporary = g_canonicalize_filename(g_get_tmp_dir(), NULL);
+	return provide_in(temporary, file) ?: provide_in("/tmp", file) ?: provide_in_memory(file, error);
+}

@@ -1,0 +1,95 @@
+#include "os/mapped_file.h"
+
+#include <fcntl.h>
+#include <glib.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "os/clock.h"
+#include "os/proc_maps.h"
+
+bool mapped_file_changed_since(const struct map_event *event, struct timespec stamp)
+{
+	/* A time in the future comes from a file server's clock, and proves nothing. */
+	int64_t age = clock_read(CLOCK_REALTIME) - clock_ns_of(stamp);
+	return event->time && age >= 0 && age < clock_now() - event->time;
+}
+
+static bool is_mapped_inode(const struct map_event *event, const char *path,
+			    const struct stat *status)
+{
+	if (status->st_dev == event->device)
+		return status->st_ino == event->inode;
+	/* These show stat() a device of their own, and an overlay also marks the inode's top bits.
+	 */
+	struct statfs system;
+	return (uint32_t)status->st_ino == (uint32_t)event->inode && !statfs(path, &system) &&
+	       (system.f_type == OVERLAYFS_SUPER_MAGIC || system.f_type == BTRFS_SUPER_MAGIC);
+}
+
+/*
+ * A path can lead to a new file that got the old one's inode number, which only the change time
+ * reveals. A link in /proc cannot, but there a rename or a deletion moves the change time.
+ */
+static int open_checked(const struct map_event *event, const char *path, bool is_proc_link,
+			struct stat *status)
+{
+	struct stat seen;
+	if (stat(path, &seen) || !S_ISREG(seen.st_mode) || !is_mapped_inode(event, path, &seen))
+		return -1;
+	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	if (fd < 0)
+		return -1;
+	if (!fstat(fd, status) && status->st_ino == seen.st_ino &&
+	    !mapped_file_changed_since(event, is_proc_link ? status->st_mtim : status->st_ctim))
+		return fd;
+	close(fd);
+	return -1;
+}
+
+int mapped_file_open(const struct map_event *event, const char *const *roots, struct stat *status)
+{
+	g_autofree char *in_its_root = g_strdup_printf("/proc/%u/root%s", event->pid, event->path);
+	g_autofree char *mapping = g_strdup_printf("/proc/%u/map_files/%" PRIx64 "-%" PRIx64,
+						   event->pid, event->start, event->end);
+	g_autofree char *program = g_strdup_printf("/proc/%u/exe", event->pid);
+	int fd = open_checked(event, in_its_root, false, status);
+	if (fd < 0)
+		fd = open_checked(event, event->path, false, status);
+	for (; fd < 0 && roots && *roots; roots++) {
+		g_autofree char *in_other_root = g_strconcat(*roots, event->path, NULL);
+		fd = open_checked(event, in_other_root, false, status);
+	}
+	if (fd < 0)
+		fd = open_checked(event, program, true, status);
+	return fd < 0 ? open_checked(event, mapping, true, status) : fd;
+}
+
+struct listing {
+	uint32_t pid;
+	void (*visit)(void *context, const struct map_event *event);
+	void *context;
+};
+
+static void list_if_executable(void *context, const struct proc_mapping *mapping)
+{
+	const struct listing *listing = context;
+	if (mapping->protection & PROT_EXEC)
+		listing->visit(listing->context, &(struct map_event){ .pid = listing->pid,
+								      .start = mapping->start,
+								      .end = mapping->end,
+								      .offset = mapping->offset,
+								      .device = mapping->device,
+								      .inode = mapping->inode,
+								      .path = mapping->path });
+}
+
+bool mapped_file_list(uint32_t pid, void (*visit)(void *context, const struct map_event *event),
+		      void *context)
+{
+	struct listing listing = { .pid = pid, .visit = visit, .context = context };
+	return proc_maps_visit((pid_t)pid, PROC_MAPS_LAYOUT, list_if_executable, &listing);
+}

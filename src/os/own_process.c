@@ -1,0 +1,73 @@
+#include "os/own_process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <malloc.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#define DRAINING_NICENESS (-10)
+#define MIN_DESCRIPTORS 16
+#define MAX_REUSED_BLOCK_SIZE (8 << 20)
+
+static rlim_t raise_limit(int resource)
+{
+	struct rlimit limit;
+	getrlimit(resource, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(resource, &limit);
+	return limit.rlim_max;
+}
+
+/* The kernel's types and libc's debug file are megabytes each, and fresh pages cost faults. */
+static void reuse_freed_memory(void)
+{
+	mallopt(M_ARENA_MAX, 1);
+	mallopt(M_MMAP_THRESHOLD, MAX_REUSED_BLOCK_SIZE);
+	mallopt(M_TRIM_THRESHOLD, 4 * MAX_REUSED_BLOCK_SIZE);
+}
+
+bool own_process_prepare(GError **error)
+{
+	reuse_freed_memory();
+	signal(SIGXFSZ, SIG_IGN);
+	signal(SIGPIPE, SIG_IGN);
+	raise_limit(RLIMIT_MEMLOCK);
+	return raise_limit(RLIMIT_NOFILE) >= MIN_DESCRIPTORS ||
+	       error_set(error, EMFILE,
+			 "cannot record with so few file descriptors; raise ulimit -n");
+}
+
+int own_process_take_signals(const int *numbers, GError **error)
+{
+	sigset_t taken;
+	sigemptyset(&taken);
+	for (; *numbers; numbers++)
+		sigaddset(&taken, *numbers);
+	sigprocmask(SIG_BLOCK, &taken, NULL);
+	int fd = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (fd < 0)
+		error_set(error, errno, "cannot receive signals: %s", g_strerror(errno));
+	return fd;
+}
+
+/* Threads that it starts later, to read debug information, do not inherit the favour. */
+void own_process_favour_draining(void)
+{
+	sched_setscheduler(0, sched_getscheduler(0) | SCHED_RESET_ON_FORK,
+			   &(struct sched_param){ 0 });
+	setpriority(PRIO_PROCESS, gettid(), DRAINING_NICENESS);
+}
+
+void own_process_reserve_descriptors(void)
+{
+	int fd;
+	do
+		fd = open("/dev/null", O_RDWR | O_CLOEXEC);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	if (fd >= 0)
+		close(fd);
+}

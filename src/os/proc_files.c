@@ -1,0 +1,139 @@
+#include "os/proc_files.h"
+
+#include <fcntl.h>
+#include <glib.h>
+#include <string.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "os/clock.h"
+#include "os/proc_maps.h"
+#include "os/proc_status.h"
+
+#define READ_SIZE 4096
+
+char *proc_files_read(uint32_t id, const char *name, size_t *size)
+{
+	int fd = proc_files_open((pid_t)id, name);
+	if (fd < 0)
+		return NULL;
+	/* This is done for every new process, and GLib's way, through stdio, costs more. */
+	g_autoptr(GString) content = g_string_new(NULL);
+	char piece[READ_SIZE];
+	ssize_t count;
+	while ((count = TEMP_FAILURE_RETRY(read(fd, piece, sizeof(piece)))) > 0)
+		g_string_append_len(content, piece, count);
+	close(fd);
+	if (size)
+		*size = content->len;
+	return count ? NULL : g_string_free(g_steal_pointer(&content), false);
+}
+
+char *proc_files_name(uint32_t tid)
+{
+	size_t size = 0;
+	char *name = proc_files_read(tid, "comm", &size);
+	if (name && size)
+		name[size - 1] = '\0';
+	return name;
+}
+
+char *proc_files_program(uint32_t pid)
+{
+	g_autofree char *link = g_strdup_printf("/proc/%u/exe", pid);
+	char *path = g_file_read_link(link, NULL);
+	if (path)
+		proc_maps_tidy_path(path);
+	return path;
+}
+
+char *proc_files_cgroup(uint32_t pid)
+{
+	g_autofree char *text = proc_files_read(pid, "cgroup", NULL);
+	const char *line = text ? g_strrstr(text, "0::/") : NULL;
+	return line ? g_strndup(line + strlen("0::"), strcspn(line, "\n") - strlen("0::")) : NULL;
+}
+
+GArray *proc_files_list(pid_t group)
+{
+	GArray *pids = g_array_new(false, false, sizeof(pid_t));
+	g_autoptr(GDir) listing = g_dir_open("/proc", 0, NULL);
+	for (const char *name; listing && (name = g_dir_read_name(listing));) {
+		pid_t pid = (pid_t)g_ascii_strtoll(name, NULL, 10);
+		if (pid && (!group || getpgid(pid) == group))
+			g_array_append_val(pids, pid);
+	}
+	return pids;
+}
+
+char proc_files_state(uint32_t tid)
+{
+	struct proc_status status;
+	proc_status_read((pid_t)tid, &status);
+	return status.state;
+}
+
+pid_t proc_files_parent(pid_t pid)
+{
+	struct proc_status status;
+	proc_status_read(pid, &status);
+	return status.parent;
+}
+
+int64_t proc_files_age(uint32_t pid)
+{
+	struct proc_status status;
+	return proc_status_read((pid_t)pid, &status) ? clock_read(CLOCK_BOOTTIME) - status.started
+						     : 0;
+}
+
+/* The line is "NSpid: OUTERMOST ... INNERMOST". */
+uint32_t proc_files_inner_pid(uint32_t pid)
+{
+	g_autofree char *status = proc_files_read(pid, "status", NULL);
+	char *rest = status ? strstr(status, "\nNSpid:") : NULL;
+	uint32_t inner = 0;
+	for (rest = rest ? strchr(rest, '\t') : NULL; rest && *rest == '\t';)
+		inner = g_ascii_strtoull(rest + 1, &rest, 10);
+	return inner;
+}
+
+bool proc_files_read_memory(uint32_t tid, uint64_t address, void *bytes, size_t size)
+{
+	return process_vm_readv((pid_t)tid, &(struct iovec){ bytes, size }, 1,
+				&(struct iovec){ GSIZE_TO_POINTER(address), size }, 1,
+				0) == (ssize_t)size;
+}
+
+/* The line is "Uid: REAL EFFECTIVE ...". */
+uid_t proc_files_user(pid_t pid)
+{
+	g_autofree char *status = proc_files_read(pid, "status", NULL);
+	char *rest = status ? strstr(status, "\nUid:\t") : NULL;
+	rest = rest ? strchr(rest + strlen("\nUid:\t"), '\t') : NULL;
+	return rest ? g_ascii_strtoull(rest, NULL, 10) : (uid_t)-1;
+}
+
+static int64_t size_in_status(const char *status, const char *key)
+{
+	const char *line = status ? strstr(status, key) : NULL;
+	return line ? g_ascii_strtoll(line + strlen(key), NULL, 10) * 1024 : 0;
+}
+
+struct proc_memory proc_files_memory(pid_t pid)
+{
+	g_autofree char *status = proc_files_read(pid, "status", NULL);
+	return (struct proc_memory){
+		.resident = size_in_status(status, "\nVmRSS:"),
+		.highest_resident = size_in_status(status, "\nVmHWM:"),
+		.anonymous =
+			size_in_status(status, "\nRssAnon:") + size_in_status(status, "\nVmSwap:"),
+		.data = size_in_status(status, "\nVmData:"),
+	};
+}
+
+int proc_files_open(pid_t pid, const char *name)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+	return open(path, O_RDONLY | O_CLOEXEC);
+}

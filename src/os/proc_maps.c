@@ -1,0 +1,77 @@
+#include "os/proc_maps.h"
+
+#include <glib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+#include "os/proc_files.h"
+
+#define DELETED_SUFFIX " (deleted)"
+
+void proc_maps_tidy_path(char *path)
+{
+	if (g_str_has_suffix(path, DELETED_SUFFIX))
+		path[strlen(path) - strlen(DELETED_SUFFIX)] = '\0';
+}
+
+/* It is "START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH". */
+static bool parse_heading(char *at, struct proc_mapping *mapping)
+{
+	*mapping = (struct proc_mapping){ .start = g_ascii_strtoull(at, &at, 16) };
+	mapping->end = g_ascii_strtoull(at + (*at == '-'), &at, 16);
+	if (strlen(at) < sizeof(" r-xp"))
+		return false;
+	mapping->protection = (at[1] == 'r' ? PROT_READ : 0) | (at[2] == 'w' ? PROT_WRITE : 0) |
+			      (at[3] == 'x' ? PROT_EXEC : 0);
+	mapping->is_shared = at[4] == 's';
+	mapping->offset = g_ascii_strtoull(at + sizeof(" r-xp"), &at, 16);
+	unsigned major = g_ascii_strtoull(at, &at, 16);
+	mapping->device = makedev(major, g_ascii_strtoull(at + (*at == ':'), &at, 16));
+	mapping->inode = g_ascii_strtoull(at, &at, 10);
+	at += strspn(at, " ");
+	proc_maps_tidy_path(at);
+	mapping->path = at;
+	return true;
+}
+
+static void parse_use(const char *line, struct proc_mapping *mapping)
+{
+	if (g_str_has_prefix(line, "Anonymous:") || g_str_has_prefix(line, "Swap:"))
+		mapping->anonymous_bytes += g_ascii_strtoll(strchr(line, ':') + 1, NULL, 10) * 1024;
+	else if (g_str_has_prefix(line, "VmFlags:"))
+		mapping->is_kept_from_forks = strstr(line, " dc") || strstr(line, " wf");
+}
+
+static void parse(char *text, proc_maps_visitor *visit, void *context)
+{
+	struct proc_mapping mapping = { 0 };
+	bool has_mapping = false;
+	for (char *line; (line = strsep(&text, "\n"));) {
+		if (g_ascii_isupper(*line)) {
+			parse_use(line, &mapping);
+			continue;
+		}
+		if (has_mapping)
+			visit(context, &mapping);
+		has_mapping = parse_heading(line, &mapping);
+	}
+}
+
+bool proc_maps_visit(pid_t pid, enum proc_maps_detail detail, proc_maps_visitor *visit,
+		     void *context)
+{
+	/* The main thread comes first, but shows nothing if it has ended before the others. */
+	g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+	g_autoptr(GDir) threads = g_dir_open(path, 0, NULL);
+	for (const char *tid; threads && (tid = g_dir_read_name(threads));) {
+		g_autofree char *name = g_strdup_printf("task/%s/%s", tid,
+							detail == PROC_MAPS_USE ? "smaps" : "maps");
+		g_autofree char *text = proc_files_read(pid, name, NULL);
+		if (text && *text) {
+			parse(text, visit, context);
+			return true;
+		}
+	}
+	return false;
+}

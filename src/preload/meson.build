@@ -1,4 +1,0 @@
-sources += files(
-  'agent_process.c',
-  'agents.c',
-)

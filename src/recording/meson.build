@@ -1,0 +1,15 @@
+sources += files(
+  'address_space.c',
+  'census.c',
+  'cpu_samples.c',
+  'hot_code.c',
+  'modules.c',
+  'output_file.c',
+  'output_guard.c',
+  'output_place.c',
+  'recording.c',
+  'sites.c',
+  'steps.c',
+  'supervisor.c',
+  'tasks.c',
+)

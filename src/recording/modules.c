@@ -1,0 +1,237 @@
+#include "recording/modules.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "os/clock.h"
+#include "os/roots.h"
+#include "runtimes/image_tables.h"
+
+#define ANONYMOUS_NAME "[anonymous]"
+/* Past this many, modules that nobody maps any more are closed. */
+#define MAX_IDLE_MODULES 256
+#define DESCRIPTORS_PER_MODULE 4
+
+struct modules {
+	struct profile *profile;
+	const struct debug_search *search;
+	struct roots *roots;
+	GPtrArray *all;
+	GHashTable *by_inode; /* the latest module of each file */
+	struct module *anonymous;
+	struct module *vdso;
+	uint32_t last_id;
+	size_t sweep_at;
+};
+
+static guint hash_inode(const void *module)
+{
+	return ((const struct module *)module)->inode;
+}
+
+static gboolean same_inode(const void *left_pointer, const void *right_pointer)
+{
+	const struct module *left = left_pointer;
+	const struct module *right = right_pointer;
+	return left->inode == right->inode && left->device == right->device;
+}
+
+static void free_module(void *pointer)
+{
+	struct module *module = pointer;
+	g_clear_pointer(&module->names, image_names_free);
+	g_clear_pointer(&module->frame_table, frame_table_free);
+	g_clear_pointer(&module->file, image_file_free);
+	if (module->fd >= 0)
+		close(module->fd);
+	g_free(module->root);
+	g_free(module->path);
+	g_free(module);
+}
+
+static struct module *add_module(struct modules *modules, const char *path)
+{
+	struct module *module = g_new0(struct module, 1);
+	module->id = ++modules->last_id;
+	module->fd = -1;
+	module->path = g_strdup(path);
+	g_ptr_array_add(modules->all, module);
+	return module;
+}
+
+static size_t idle_allowance(void)
+{
+	struct rlimit limit;
+	getrlimit(RLIMIT_NOFILE, &limit);
+	return MIN(MAX_IDLE_MODULES, limit.rlim_cur / DESCRIPTORS_PER_MODULE);
+}
+
+struct modules *modules_new(struct profile *profile, const struct debug_search *search)
+{
+	struct modules *modules = g_new0(struct modules, 1);
+	modules->profile = profile;
+	modules->search = search;
+	modules->roots = roots_new();
+	modules->all = g_ptr_array_new_with_free_func(free_module);
+	modules->by_inode = g_hash_table_new(hash_inode, same_inode);
+	modules->sweep_at = idle_allowance();
+	modules->anonymous = add_module(modules, ANONYMOUS_NAME);
+	modules->anonymous->is_anonymous = true;
+	modules->anonymous->mapping_count = 1;
+	modules->vdso = add_module(modules, VDSO_PATH);
+	modules->vdso->mapping_count = 1;
+	return modules;
+}
+
+void modules_free(struct modules *modules)
+{
+	g_hash_table_unref(modules->by_inode);
+	g_ptr_array_unref(modules->all);
+	roots_free(modules->roots);
+	g_free(modules);
+}
+
+void modules_tick(struct modules *modules)
+{
+	roots_expire(modules->roots);
+}
+
+void modules_hold_root(struct modules *modules, uint32_t pid)
+{
+	roots_hold(modules->roots, pid);
+}
+
+struct module *modules_anonymous(struct modules *modules)
+{
+	return modules->anonymous;
+}
+
+static void sweep(struct modules *modules)
+{
+	for (size_t i = modules->all->len; i--;) {
+		struct module *module = modules->all->pdata[i];
+		if (module->mapping_count)
+			continue;
+		if (g_hash_table_lookup(modules->by_inode, module) == module)
+			g_hash_table_remove(modules->by_inode, module);
+		g_ptr_array_remove_index_fast(modules->all, i);
+	}
+	modules->sweep_at = modules->all->len + idle_allowance() / 2;
+}
+
+/* Our descriptor keeps the inode's number from being reused, but not its content from changing. */
+static bool still_serves(struct module *module, const struct map_event *event)
+{
+	if (event->time && event->time < module->unchanged_at)
+		return true;
+	int64_t time = clock_now();
+	struct stat now;
+	if (module->fd < 0 || fstat(module->fd, &now))
+		return false;
+	bool is_unchanged = image_file_same_content(&module->status, &now) &&
+			    (!now.st_nlink ||
+			     !memcmp(&now.st_ctim, &module->status.st_ctim, sizeof(now.st_ctim)));
+	if (is_unchanged)
+		module->unchanged_at = time;
+	return is_unchanged || mapped_file_changed_since(event, now.st_ctim);
+}
+
+static bool is_file_path(const char *path)
+{
+	return path[0] == '/' && path[1] != '/' && !g_str_equal(path, "/dev/zero");
+}
+
+struct module *modules_get(struct modules *modules, const struct map_event *event)
+{
+	/* Ours is a copy of every 64-bit process's vDSO, and those lie high. */
+	if (g_str_equal(event->path, VDSO_PATH) && event->start > UINT32_MAX)
+		return modules->vdso;
+	if (!is_file_path(event->path))
+		return modules->anonymous;
+
+	struct module key = { .device = event->device, .inode = event->inode };
+	struct module *module = g_hash_table_lookup(modules->by_inode, &key);
+	if (module && still_serves(module, event))
+		return module;
+
+	const char *root = roots_hold(modules->roots, event->pid);
+	if (modules->all->len >= modules->sweep_at)
+		sweep(modules);
+	module = add_module(modules, event->path);
+	module->device = event->device;
+	module->inode = event->inode;
+	module->root = g_strdup(root ?: *roots_list(modules->roots));
+	module->fd = mapped_file_open(event, roots_list(modules->roots), &module->status);
+	g_hash_table_add(modules->by_inode, module);
+	/* Only reading it tells whether it holds generated code. */
+	if (g_str_has_prefix(module->path, "/memfd:"))
+		modules_load(modules, module);
+	return module;
+}
+
+static struct image_file *read_own_vdso(void)
+{
+	const Elf64_Ehdr *header = GSIZE_TO_POINTER(getauxval(AT_SYSINFO_EHDR));
+	if (!header)
+		return NULL;
+	size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+	return image_file_from_bytes(header, size, VDSO_PATH);
+}
+
+static struct image_file *read_mapped_file(const struct module *module)
+{
+	AUTO(image_file)
+	file = image_file_new_guarded(fcntl(module->fd, F_DUPFD_CLOEXEC, 0), module->path);
+	struct stat now;
+	bool is_unchanged =
+		file && !fstat(module->fd, &now) && image_file_same_content(&module->status, &now);
+	return is_unchanged ? g_steal_pointer(&file) : NULL;
+}
+
+/* "libz.so.1" rather than "libz.so.1.2.13": that is the name in ldd, and it survives upgrades. */
+static char *short_name(const struct module *module)
+{
+	g_autofree char *name = g_path_get_basename(module->path);
+	const char *soname = module->file ? module->file->soname : NULL;
+	return g_strdup(soname && g_str_has_prefix(name, soname) ? soname : name);
+}
+
+void modules_load(struct modules *modules, struct module *module)
+{
+	if (module->image)
+		return;
+	module->file = module == modules->vdso ? read_own_vdso() : read_mapped_file(module);
+	/* Some compilers of generated code map it from a file in memory. */
+	if (!module->file && g_str_has_prefix(module->path, "/memfd:"))
+		module->is_anonymous = true;
+
+	g_autofree char *name =
+		module->is_anonymous ? g_strdup(ANONYMOUS_NAME) : short_name(module);
+	struct image image = {
+		.name = name,
+		.path = module->is_anonymous ? NULL : module->path,
+		.kind = module->is_anonymous ? IMAGE_ANONYMOUS : IMAGE_USER,
+	};
+	if (module->file) {
+		module->frame_table = image_tables_open(module->file);
+		module->names = image_names_new(module->file, module->frame_table, modules->search,
+						module->root ?: "");
+		image.build_id = module->file->build_id;
+		image.modified_ns = module->file->modified_ns;
+		image.machine = module->file->machine;
+	}
+	module->image = profile_add_image(modules->profile, image);
+}
+
+const struct image_file *modules_file_of(const struct modules *modules, uint32_t image)
+{
+	for (size_t i = 0; i < modules->all->len; i++) {
+		const struct module *module = modules->all->pdata[i];
+		if (module->image == image)
+			return module->file;
+	}
+	return NULL;
+}

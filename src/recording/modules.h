@@ -1,0 +1,50 @@
+/*
+ * The files that the recorded processes run code from. Each is opened when it is first mapped,
+ * shared by all who map it, and read only once a stack passes through it.
+ */
+#pragma once
+
+#include "os/mapped_file.h"
+#include "symbols/image_names.h"
+
+struct module {
+	uint32_t id;	/* never reused */
+	uint32_t image; /* its row in the profile; 0 until module_load() */
+	uint32_t mapping_count;
+	bool is_anonymous;
+	/* These are NULL for anonymous code, and for a file that could not be read. */
+	struct image_file *file;
+	struct frame_table *frame_table;
+	struct image_names *names;
+
+	int fd;
+	struct stat status;
+	int64_t unchanged_at; /* when `status` was last seen to hold */
+	dev_t device;
+	uint64_t inode;
+	char *root; /* of a container that may have its debug file, or NULL; see roots.h */
+	char *path;
+};
+
+struct modules;
+
+/* `search` must outlast the result. */
+struct modules *modules_new(struct profile *profile, const struct debug_search *search);
+void modules_free(struct modules *modules);
+
+/* Never NULL. The module stays while its `mapping_count` is above 0, or until the next call. */
+struct module *modules_get(struct modules *modules, const struct map_event *event);
+
+/* Keeps the files of a process's container within reach, in case they are needed after its end. */
+void modules_hold_root(struct modules *modules, uint32_t pid);
+
+/* To be called now and then. */
+void modules_tick(struct modules *modules);
+
+/* For code in no known mapping. */
+struct module *modules_anonymous(struct modules *modules);
+
+void modules_load(struct modules *modules, struct module *module);
+
+/* The file of an image of the profile, if it is still open. */
+const struct image_file *modules_file_of(const struct modules *modules, uint32_t image);

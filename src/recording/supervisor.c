@@ -1,0 +1,312 @@
+#include "recording/supervisor.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "os/clock.h"
+#include "os/control.h"
+#include "os/launch.h"
+#include "os/own_process.h"
+#include "recording/census.h"
+#include "text/units.h"
+
+/* Short, since a file must be opened before it can be replaced, and a process read before it ends.
+ */
+#define DRAIN_INTERVAL_MS 10
+/* A signal sent to our whole group has reached the command too, which gets this long to end by it.
+ */
+#define FORWARDING_DELAY (250 * NS_PER_MS)
+#define NAMES_INTERVAL (250 * NS_PER_MS)
+
+struct supervisor {
+	const struct supervisor_options *options;
+	const struct supervisor_job *job;
+	const struct supervisor_listener *listener;
+	struct launch launch;
+	struct recording *recording;
+	struct engine *engine;
+	struct census *census; /* NULL without a command, and on a whole machine */
+	int signals;
+	int control;	 /* or -1 */
+	int held_signal; /* to be passed on to the command */
+	int64_t forward_at;
+	int command_status;
+	bool was_interrupted; /* by a signal that no command was there to take */
+	bool file_has_failed;
+};
+
+static void supervisor_deinit(struct supervisor *supervisor)
+{
+	g_clear_pointer(&supervisor->census, census_free);
+	g_clear_pointer(&supervisor->engine, engine_free);
+	g_clear_pointer(&supervisor->recording, recording_free);
+	launch_deinit(&supervisor->launch);
+}
+
+static void say(const struct supervisor *supervisor, const char *line)
+{
+	supervisor->listener->say(supervisor->listener->context, line);
+}
+
+static void report_progress(const struct supervisor *supervisor, enum supervisor_activity activity)
+{
+	supervisor->listener->progress(supervisor->listener->context, activity,
+				       supervisor->recording, supervisor->engine);
+}
+
+/* Comes after the fork of the command, which must inherit none of it. */
+static bool prepare_own_process(struct supervisor *supervisor, GError **error)
+{
+	signal(SIGTTOU, SIG_IGN);
+	int hangup = signal(SIGHUP, SIG_IGN) == SIG_IGN ? 0 : SIGHUP; /* as under nohup */
+	const int numbers[] = { SIGCHLD, SIGINT,  SIGQUIT, SIGTERM, SIGTSTP,
+				SIGUSR1, SIGUSR2, hangup,  0 };
+	return own_process_prepare(error) &&
+	       (supervisor->signals = own_process_take_signals(numbers, error)) >= 0;
+}
+
+static void take_signal(struct supervisor *supervisor, const struct signalfd_siginfo *received)
+{
+	int number = (int)received->ssi_signo;
+	if (number == SIGCHLD) {
+		launch_reap(&supervisor->launch, &supervisor->command_status);
+	} else if (number == SIGTSTP) {
+		report_progress(supervisor, SUPERVISOR_IDLE);
+		raise(SIGSTOP);
+	} else if (!supervisor->launch.pid) {
+		supervisor->was_interrupted |= number != SIGUSR1 && number != SIGUSR2;
+	} else if ((received->ssi_code != SI_KERNEL || number == SIGHUP) &&
+		   (pid_t)received->ssi_pid != supervisor->launch.pid) {
+		/* The keyboard's signals reach the command without us. */
+		supervisor->held_signal = number;
+		supervisor->forward_at = clock_now() + FORWARDING_DELAY;
+	}
+}
+
+/* Returns whether the control socket has requests. */
+static bool wait_for_events(struct supervisor *supervisor, int engine_fd, int timeout_ms)
+{
+	struct pollfd watched[] = { { supervisor->signals, .events = POLLIN },
+				    { engine_fd, .events = POLLIN },
+				    { supervisor->control, .events = POLLIN } };
+	poll(watched, G_N_ELEMENTS(watched), timeout_ms);
+	struct signalfd_siginfo received;
+	while (watched[0].revents && read(supervisor->signals, &received, sizeof(received)) > 0)
+		take_signal(supervisor, &received);
+	if (supervisor->held_signal && clock_now() >= supervisor->forward_at) {
+		if (supervisor->launch.pid)
+			kill(supervisor->launch.pid, supervisor->held_signal);
+		supervisor->held_signal = 0;
+	}
+	return watched[2].revents;
+}
+
+static void write_with(struct supervisor *supervisor,
+		       bool (*write)(struct recording *recording, GError **error))
+{
+	g_autoptr(GError) error = NULL;
+	if (supervisor->file_has_failed || write(supervisor->recording, &error))
+		return;
+	supervisor->file_has_failed = true;
+	g_autofree char *line = g_strconcat(
+		error->message, "; recording has stopped, and what was written so far can be read",
+		NULL);
+	say(supervisor, line);
+}
+
+static void say_warnings(struct supervisor *supervisor)
+{
+	GPtrArray *warnings = supervisor->recording->warnings;
+	for (size_t i = 0; i < warnings->len; i++)
+		say(supervisor, warnings->pdata[i]);
+	g_ptr_array_set_size(warnings, 0);
+}
+
+static char *obey(void *context, const char *verb, const char *argument, GError **error)
+{
+	struct supervisor *supervisor = context;
+	struct recording *recording = supervisor->recording;
+	if (!g_str_equal(verb, "mark")) {
+		if (supervisor->engine->obey)
+			return supervisor->engine->obey(supervisor->engine, verb, error);
+		error_set(error, 0, "this recorder knows no request %s; use mark", verb);
+		return NULL;
+	}
+	supervisor->engine->catch_up(supervisor->engine);
+	uint32_t number = recording_mark(recording, argument, 0);
+	recording_wait_for_names(recording, NAMES_INTERVAL);
+	if (!recording_flush_all(recording, error))
+		return NULL;
+	const struct mark *mark = profile_mark(recording->profile, number);
+	g_autofree char *gathered = supervisor->engine->describe(supervisor->engine);
+	return g_strdup_printf("mark %u, %s, at %s · %s", number, mark->name,
+			       units_value(mark->time * NS_PER_US, "ns").text, gathered);
+}
+
+static bool has_work_left(struct supervisor *supervisor, bool is_for_command)
+{
+	if (supervisor->launch.pid)
+		return true;
+	if (is_for_command && !supervisor->options->waits_for_descendants)
+		return false;
+	return supervisor->census ? census_has_descendants(supervisor->census)
+				  : supervisor->engine->has_targets(supervisor->engine);
+}
+
+/* `cut_at` is the duration that ended the recording before its time, or 0. */
+static void conclude_run(struct supervisor *supervisor, bool is_for_command, int64_t cut_at)
+{
+	struct recording *recording = supervisor->recording;
+	struct run *run = recording_change_run(recording);
+	run->duration = recording_time(recording, clock_now());
+	run->flags |= RUN_FINISHED;
+	bool has_ended = is_for_command && !supervisor->launch.pid;
+	if (has_ended) {
+		run->flags |= RUN_HAS_EXIT_STATUS;
+		run->exit_status = supervisor->command_status;
+	}
+	/* A status alone is a gap too, but cannot tell a signal from an exit. */
+	if (has_ended && supervisor->launch.fatal_signal)
+		recording_gap(recording, (struct gap){ .kind = GAP_COMMAND_KILLED,
+						       .size = supervisor->launch.fatal_signal });
+	if (cut_at)
+		recording_gap(recording, (struct gap){ .kind = GAP_DURATION,
+						       .start = cut_at,
+						       .size = cut_at * NS_PER_US });
+	if (supervisor->census)
+		census_conclude(supervisor->census, has_ended && !cut_at);
+}
+
+static void record(struct supervisor *supervisor, bool is_for_command, int64_t duration)
+{
+	struct engine *engine = supervisor->engine;
+	int64_t deadline = duration ? clock_now() + duration * NS_PER_US : INT64_MAX;
+	bool is_cut = false;
+	for (;;) {
+		if (wait_for_events(supervisor, engine->fd,
+				    engine->drain_interval_ms ?: DRAIN_INTERVAL_MS))
+			control_serve(supervisor->control, obey, supervisor);
+		engine->drain(engine);
+		if (supervisor->census)
+			census_tick(supervisor->census);
+		if (supervisor->job->watch)
+			supervisor->job->watch(supervisor->job->context, engine);
+		say_warnings(supervisor);
+		/* The last of the data is written once it has its names, rather than twice. */
+		if (supervisor->was_interrupted || supervisor->file_has_failed ||
+		    !has_work_left(supervisor, is_for_command))
+			break;
+		is_cut = clock_now() >= deadline;
+		if (is_cut)
+			break;
+		write_with(supervisor, recording_tick);
+		report_progress(supervisor, SUPERVISOR_RECORDING);
+	}
+	engine->stop(engine);
+	conclude_run(supervisor, is_for_command, is_cut ? duration : 0);
+	if (supervisor->job->conclude)
+		supervisor->job->conclude(supervisor->job->context, engine);
+	say_warnings(supervisor);
+	close(supervisor->control);
+	supervisor->control = -1;
+}
+
+static void finish_file(struct supervisor *supervisor)
+{
+	supervisor->was_interrupted = false;
+	while (!supervisor->file_has_failed && !supervisor->was_interrupted &&
+	       !recording_wait_for_names(supervisor->recording, NAMES_INTERVAL)) {
+		write_with(supervisor, recording_flush_all);
+		report_progress(supervisor, SUPERVISOR_NAMING);
+		wait_for_events(supervisor, -1, 0);
+	}
+	write_with(supervisor, recording_finish);
+	report_progress(supervisor, SUPERVISOR_IDLE);
+}
+
+static void say_remark(const struct supervisor *supervisor)
+{
+	struct output_file *file = &supervisor->recording->output;
+	if (file->remark)
+		say(supervisor, file->remark);
+	g_clear_pointer(&file->remark, g_free);
+}
+
+static void put_file_back(struct supervisor *supervisor)
+{
+	g_autoptr(GError) error = NULL;
+	struct recording *recording = supervisor->recording;
+	if (recording->guard && !supervisor->file_has_failed &&
+	    !output_guard_conclude(recording->guard, &error)) {
+		supervisor->file_has_failed = true;
+		say(supervisor, error->message);
+	}
+	say_remark(supervisor);
+}
+
+static bool start(struct supervisor *supervisor, const struct supervisor_job *job, char **caveat,
+		  GError **error)
+{
+	const struct supervisor_options *options = supervisor->options;
+	own_process_reserve_descriptors();
+	if ((job->command && !launch_prepare(&supervisor->launch, job->command, error)) ||
+	    !prepare_own_process(supervisor, error))
+		return false;
+	g_autofree char *command = job->command ? tasks_quote_command(job->command) : NULL;
+	supervisor->recording = recording_new(job->engine_name, job->description ?: command,
+					      options->output, options->debug_folders, error);
+	if (supervisor->recording)
+		supervisor->engine = job->start(job->context, supervisor->recording,
+						supervisor->launch.pid, caveat, error);
+	if (!supervisor->engine)
+		return false;
+	supervisor->control = control_listen(CONTROL_USUAL_KIND);
+	if (job->command && !tasks_is_awaiting_entry(supervisor->recording->tasks))
+		supervisor->recording->census = supervisor->census = census_new(
+			supervisor->recording, supervisor->engine, supervisor->launch.pid);
+	recording_start_file(supervisor->recording);
+	return true;
+}
+
+bool supervisor_run(const struct supervisor_job *job, const struct supervisor_options *options,
+		    const struct supervisor_listener *listener, struct supervisor_outcome *outcome,
+		    GError **error)
+{
+	SCOPED(supervisor)
+	supervisor = { .options = options, .job = job, .listener = listener, .control = -1 };
+	g_autofree char *caveat = NULL;
+	*outcome = (struct supervisor_outcome){ 0 };
+	if (!start(&supervisor, job, &caveat, error))
+		return false;
+	outcome->exec_has_failed =
+		job->command && !launch_start(&supervisor.launch, supervisor.engine->launcher,
+					      supervisor.engine->variables, error);
+	if (outcome->exec_has_failed)
+		return false;
+	if (caveat)
+		say(&supervisor, caveat);
+	g_autoptr(GError) trouble = NULL;
+	if (!recording_publish(supervisor.recording, &trouble))
+		say(&supervisor, trouble->message);
+	say_remark(&supervisor);
+
+	own_process_favour_draining();
+	record(&supervisor, job->command, options->duration);
+	finish_file(&supervisor);
+	if (!supervisor.launch.pid)
+		put_file_back(&supervisor);
+	if (!supervisor.file_has_failed)
+		listener->written(listener->context, supervisor.recording, supervisor.engine);
+
+	g_clear_pointer(&supervisor.engine, engine_free);
+	while (supervisor.launch.pid)
+		wait_for_events(&supervisor, -1, supervisor.held_signal ? DRAIN_INTERVAL_MS : -1);
+	/* After a duration the command has run on. */
+	put_file_back(&supervisor);
+	outcome->command_status = supervisor.command_status;
+	outcome->fatal_signal = supervisor.launch.fatal_signal;
+	outcome->file_has_failed = supervisor.file_has_failed;
+	return true;
+}

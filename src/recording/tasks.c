@@ -1,0 +1,419 @@
+#include "recording/tasks.h"
+
+#include <string.h>
+
+#include "os/clock.h"
+#include "os/proc_files.h"
+#include "profile/secrets.h"
+#include "runtimes/jit_files.h"
+#include "text/shell_words.h"
+
+#define MAPS_REREAD_INTERVAL (100 * NS_PER_MS)
+#define MAX_COMMAND_SIZE 4096
+#define KERNEL_NAME_LENGTH 15
+#define FIRST_STAND_IN 0x40000000 /* above every pid */
+
+struct tasks {
+	struct profile *profile;
+	uint32_t run;
+	int64_t start;
+	struct modules *modules;
+	struct jit_settings jit;
+	bool awaits_entry;
+	GHashTable *processes; /* by pid */
+	GHashTable *threads;   /* by tid */
+};
+
+static void free_process(void *pointer)
+{
+	struct live_process *process = pointer;
+	g_clear_pointer(&process->jit, jit_code_free);
+	address_space_deinit(&process->space);
+	g_free(process->name);
+	g_free(process->program);
+	g_free(process);
+}
+
+static void free_thread(void *thread)
+{
+	g_free(((struct live_thread *)thread)->name);
+	g_free(thread);
+}
+
+struct tasks *tasks_new(struct profile *profile, uint32_t run, int64_t start,
+			struct modules *modules)
+{
+	struct tasks *tasks = g_new(struct tasks, 1);
+	*tasks = (struct tasks){
+		.profile = profile,
+		.run = run,
+		.start = start,
+		.modules = modules,
+		.processes = g_hash_table_new_full(NULL, NULL, NULL, free_process),
+		.threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread),
+	};
+	return tasks;
+}
+
+void tasks_free(struct tasks *tasks)
+{
+	g_hash_table_unref(tasks->threads);
+	g_hash_table_unref(tasks->processes);
+	g_free(tasks);
+}
+
+static uint32_t anonymous_image(void *context)
+{
+	struct modules *modules = ((struct tasks *)context)->modules;
+	modules_load(modules, modules_anonymous(modules));
+	return modules_anonymous(modules)->image;
+}
+
+static const struct image_file *find_library(void *context, uint32_t pid, const char *suffix,
+					     uint64_t *bias)
+{
+	struct tasks *tasks = context;
+	const struct live_process *process =
+		g_hash_table_lookup(tasks->processes, GUINT_TO_POINTER(pid));
+	for (size_t i = 0; process && i < process->space.mappings->len; i++) {
+		const struct mapping *mapping =
+			&g_array_index(process->space.mappings, struct mapping, i);
+		if (!g_str_has_suffix(mapping->module->path, suffix))
+			continue;
+		modules_load(tasks->modules, mapping->module);
+		const struct image_file *file = mapping->module->file;
+		if (!file)
+			continue;
+		/* The ends of a mapping may lie outside its segment. */
+		uint64_t half = (mapping->end - mapping->start) / 2;
+		*bias = mapping->start + half - image_file_address_of(file, mapping->offset + half);
+		return file;
+	}
+	return NULL;
+}
+
+void tasks_follow_jit(struct tasks *tasks, struct jit_settings settings)
+{
+	settings.profile = tasks->profile;
+	settings.host = (struct jit_host){ .anonymous_image = anonymous_image,
+					   .find_library = find_library,
+					   .context = tasks };
+	tasks->jit = settings;
+}
+
+static void conclude_jit(void *pid, void *process, void *unused)
+{
+	g_clear_pointer(&((struct live_process *)process)->jit, jit_code_free);
+}
+
+void tasks_conclude_jit(struct tasks *tasks)
+{
+	g_hash_table_foreach(tasks->processes, conclude_jit, NULL);
+}
+
+static void start_jit(struct tasks *tasks, struct live_process *process, struct jit_code *parent)
+{
+	process->jit =
+		jit_code_new(&tasks->jit, process->pid, process->name, process->started_at, parent);
+}
+
+static int64_t run_time(const struct tasks *tasks, int64_t time)
+{
+	return MAX(time - tasks->start, 0) / NS_PER_US;
+}
+
+static struct live_process *find_process(struct tasks *tasks, uint32_t pid)
+{
+	return g_hash_table_lookup(tasks->processes, GUINT_TO_POINTER(pid));
+}
+
+struct live_thread *tasks_find(struct tasks *tasks, uint32_t tid)
+{
+	return g_hash_table_lookup(tasks->threads, GUINT_TO_POINTER(tid));
+}
+
+size_t tasks_process_count(const struct tasks *tasks)
+{
+	return g_hash_table_size(tasks->processes);
+}
+
+GList *tasks_list_threads(const struct tasks *tasks)
+{
+	return g_hash_table_get_keys(tasks->threads);
+}
+
+static struct process *change_process(struct tasks *tasks, const struct live_process *process)
+{
+	return profile_change(tasks->profile, PROFILE_PROCESSES, process->row);
+}
+
+void tasks_exit(struct tasks *tasks, uint32_t tid, int64_t time)
+{
+	struct live_thread *thread = tasks_find(tasks, tid);
+	if (!thread)
+		return;
+	int64_t end = MAX(run_time(tasks, time), 1);
+	if (thread->row)
+		((struct thread *)profile_change(tasks->profile, PROFILE_THREADS, thread->row))
+			->end = end;
+	struct live_process *process = thread->process;
+	g_hash_table_remove(tasks->threads, GUINT_TO_POINTER(tid));
+	if (--process->thread_count)
+		return;
+	if (process->row)
+		change_process(tasks, process)->end = end;
+	g_hash_table_remove(tasks->processes, GUINT_TO_POINTER(process->pid));
+}
+
+static void end_process(struct tasks *tasks, uint32_t pid, int64_t time)
+{
+	tasks_exit(tasks, pid, time);
+	const struct live_process *process = find_process(tasks, pid);
+	g_autoptr(GList) tids = process ? g_hash_table_get_keys(tasks->threads) : NULL;
+	for (GList *link = tids; link && find_process(tasks, pid); link = link->next) {
+		if (tasks_find(tasks, GPOINTER_TO_UINT(link->data))->process == process)
+			tasks_exit(tasks, GPOINTER_TO_UINT(link->data), time);
+	}
+}
+
+void tasks_await_entry(struct tasks *tasks)
+{
+	tasks->awaits_entry = true;
+}
+
+bool tasks_is_awaiting_entry(const struct tasks *tasks)
+{
+	return tasks->awaits_entry;
+}
+
+static void add_label(struct tasks *tasks, const struct live_process *process, const char *name,
+		      const char *value)
+{
+	if (!value || !process->row)
+		return;
+	uint32_t labels = profile_add_label(
+		tasks->profile,
+		(struct label){ name, value,
+				.next = profile_process(tasks->profile, process->row)->labels });
+	change_process(tasks, process)->labels = labels;
+}
+
+static void enter_process(struct tasks *tasks, struct live_process *process)
+{
+	const struct process *parent = profile_process(tasks->profile, process->parent_row);
+	struct process row = { process->name,
+			       parent->pid != process->pid ? parent->command : NULL,
+			       run_time(tasks, process->started_at),
+			       .pid = process->pid < FIRST_STAND_IN ? process->pid : 0,
+			       tasks->run,
+			       process->parent_row };
+	process->row = profile_add_process(tasks->profile, row);
+	add_label(tasks, process, PROFILE_PROGRAM_LABEL, process->program);
+	g_autofree char *cgroup = tasks->awaits_entry ? proc_files_cgroup(process->pid) : NULL;
+	add_label(tasks, process, "cgroup", cgroup);
+}
+
+void tasks_enter(struct tasks *tasks, struct live_thread *thread)
+{
+	if (thread->row)
+		return;
+	if (!thread->process->row)
+		enter_process(tasks, thread->process);
+	struct thread row = { thread->name, run_time(tasks, thread->started_at),
+			      .tid = thread->tid < FIRST_STAND_IN ? thread->tid : 0,
+			      thread->process->row };
+	thread->row = profile_add_thread(tasks->profile, row);
+}
+
+/* `origin` is what it was forked from, or NULL. */
+static struct live_process *start_process(struct tasks *tasks, uint32_t pid, const char *name,
+					  const struct live_process *origin, int64_t time)
+{
+	const struct live_process *parent = origin ?: find_process(tasks, pid);
+	struct live_process *process = g_new(struct live_process, 1);
+	*process = (struct live_process){ pid, .parent_row = parent ? parent->row : 0,
+					  g_strdup(name ?: ""),
+					  origin ? g_strdup(origin->program) : NULL,
+					  .started_at = time };
+	address_space_init(&process->space, origin ? &origin->space : NULL);
+	if (origin && origin->jit)
+		start_jit(tasks, process, origin->jit);
+	end_process(tasks, pid, time);
+	g_hash_table_insert(tasks->processes, GUINT_TO_POINTER(pid), process);
+	return process;
+}
+
+static struct live_thread *start_thread(struct tasks *tasks, struct live_process *process,
+					uint32_t tid, const char *name, int64_t time)
+{
+	struct live_thread *thread = g_new(struct live_thread, 1);
+	*thread = (struct live_thread){ 0, process, tid, time, g_strdup(name) };
+	process->thread_count++;
+	tasks_exit(tasks, tid, time);
+	g_hash_table_insert(tasks->threads, GUINT_TO_POINTER(tid), thread);
+	if (!tasks->awaits_entry)
+		tasks_enter(tasks, thread);
+	return thread;
+}
+
+struct live_thread *tasks_get_stand_in(struct tasks *tasks, const char *name)
+{
+	uint32_t id = FIRST_STAND_IN + g_quark_from_string(name);
+	return tasks_find(tasks, id)
+		       ?: start_thread(tasks, start_process(tasks, id, name, NULL, 0), id, name, 0);
+}
+
+struct live_thread *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid, int64_t time)
+{
+	struct live_thread *thread = tasks_find(tasks, tid);
+	if (thread && thread->process->pid == pid)
+		return thread;
+	struct live_process *process = find_process(tasks, pid);
+	if (!process) {
+		g_autofree char *name = proc_files_name(pid);
+		process = start_process(tasks, pid, name, NULL, 0);
+		process->program = proc_files_program(pid);
+		tasks_reread_maps(tasks, process);
+	}
+	g_autofree char *name = proc_files_name(tid);
+	return start_thread(tasks, process, tid, name, time);
+}
+
+void tasks_fork(struct tasks *tasks, uint32_t parent_tid, uint32_t pid, uint32_t tid, int64_t time)
+{
+	const struct live_thread *parent = tasks_find(tasks, parent_tid);
+	if (!parent) {
+		tasks_get(tasks, pid, tid, time);
+		return;
+	}
+	struct live_process *process = parent->process;
+	if (process->pid != pid)
+		process = start_process(tasks, pid, process->name, process, time);
+	start_thread(tasks, process, tid, parent->name, time);
+}
+
+void tasks_exec(struct tasks *tasks, uint32_t pid, const char *name, int64_t time)
+{
+	start_thread(tasks, start_process(tasks, pid, name, NULL, time), pid, name, time);
+}
+
+void tasks_rename(struct tasks *tasks, uint32_t tid, const char *name)
+{
+	struct live_thread *thread = tasks_find(tasks, tid);
+	if (!thread)
+		return;
+	g_free(thread->name);
+	thread->name = g_strdup(name);
+	if (thread->row)
+		((struct thread *)profile_change(tasks->profile, PROFILE_THREADS, thread->row))
+			->name = profile_string(tasks->profile, name);
+}
+
+/* The first file that a process maps is its program, whose name the kernel cuts short. */
+static void note_program(struct tasks *tasks, struct live_process *process, const char *path)
+{
+	if (!process->program && *path == '/') {
+		process->program = g_strdup(path);
+		add_label(tasks, process, PROFILE_PROGRAM_LABEL, path);
+	}
+	g_autofree char *name = g_path_get_basename(path);
+	if (strlen(process->name) != KERNEL_NAME_LENGTH || !g_str_has_prefix(name, process->name))
+		return;
+	g_free(process->name);
+	process->name = g_steal_pointer(&name);
+	if (process->row)
+		change_process(tasks, process)->name =
+			profile_string(tasks->profile, process->name);
+}
+
+void tasks_map(struct tasks *tasks, const struct map_event *event)
+{
+	struct live_process *process = find_process(tasks, event->pid);
+	if (!process)
+		return;
+	if (!process->space.mappings->len) {
+		note_program(tasks, process, event->path);
+		modules_hold_root(tasks->modules, process->pid);
+	}
+	struct module *module = modules_get(tasks->modules, event);
+	bool is_generated = (module->is_anonymous && !g_str_has_prefix(event->path, "[v")) ||
+			    jit_files_is_dump(event->path);
+	if (is_generated && tasks->jit.profile && !process->jit)
+		start_jit(tasks, process, NULL);
+	if (is_generated && process->jit)
+		jit_code_note_mapping(process->jit, event);
+	uint64_t offset =
+		module == modules_anonymous(tasks->modules) ? event->start : event->offset;
+	address_space_add(&process->space,
+			  (struct mapping){ event->start, event->end, offset, module });
+}
+
+static void add_listed_mapping(void *tasks, const struct map_event *event)
+{
+	/* The list is from now, while the events may lag: it only fills gaps. */
+	if (!address_space_find(&find_process(tasks, event->pid)->space, event->start))
+		tasks_map(tasks, event);
+}
+
+bool tasks_reread_maps(struct tasks *tasks, struct live_process *process)
+{
+	int64_t now = clock_now();
+	if (process->maps_read_at && now - process->maps_read_at < MAPS_REREAD_INTERVAL)
+		return false;
+	process->maps_read_at = now;
+	return mapped_file_list(process->pid, add_listed_mapping, tasks);
+}
+
+static void forget_maps(void *pid, void *pointer, void *unused)
+{
+	struct live_process *process = pointer;
+	address_space_clear(&process->space);
+	process->maps_read_at = 0;
+}
+
+void tasks_forget_maps(struct tasks *tasks)
+{
+	g_hash_table_foreach(tasks->processes, forget_maps, NULL);
+}
+
+char *tasks_quote_command(char *const *words)
+{
+	g_autoptr(GString) whole = g_string_new(NULL);
+	for (; *words && whole->len < MAX_COMMAND_SIZE; words++) {
+		g_autofree char *word = shell_words_quote(*words, "");
+		g_string_append_printf(whole, "%s%s", whole->len ? " " : "", word);
+	}
+	/* Masking comes first: a URL that is cut before its @ no longer shows a password as one. */
+	g_autofree char *masked = secrets_mask(whole->str);
+	bool is_cut = *words || strlen(masked) > MAX_COMMAND_SIZE;
+	return g_strdup_printf("%.*s%s", MAX_COMMAND_SIZE, masked, is_cut ? "..." : "");
+}
+
+/* By now the process may have moved on to another. Its first word often saves asking the kernel. */
+static bool is_same_program(const struct tasks *tasks, const struct live_process *process,
+			    const char *first_word)
+{
+	const char *known = profile_process(tasks->profile, process->row)->name;
+	const char *slash = strrchr(first_word, '/');
+	if (g_str_equal(known, slash ? slash + 1 : first_word))
+		return true;
+	g_autofree char *name = proc_files_name(process->pid);
+	return name && g_str_has_prefix(known, name);
+}
+
+void tasks_read_command(struct tasks *tasks, struct live_process *process)
+{
+	if (process->has_command)
+		return;
+	process->has_command = true;
+	size_t size = 0;
+	g_autofree char *text = proc_files_read(process->pid, "cmdline", &size);
+	if (!text || !size || !is_same_program(tasks, process, text))
+		return;
+	g_autoptr(GPtrArray) words = g_ptr_array_new();
+	for (size_t at = 0; at < size; at += strlen(text + at) + 1)
+		g_ptr_array_add(words, text + at);
+	g_ptr_array_add(words, NULL);
+	g_autofree char *command = tasks_quote_command((char **)words->pdata);
+	change_process(tasks, process)->command = profile_string(tasks->profile, command);
+}

@@ -1,0 +1,77 @@
+/*
+ * The living processes and threads of a recording, kept up to date from events in the order of
+ * their times, and their rows in the profile. Times are monotonic nanoseconds.
+ */
+#pragma once
+
+#include "recording/address_space.h"
+#include "runtimes/jit_code.h"
+
+struct live_process {
+	uint32_t pid;
+	uint32_t row; /* 0 until tasks_enter(), if that is awaited; as is a thread's */
+	uint32_t parent_row;
+	char *name;
+	char *program; /* its path, or NULL */
+	uint32_t thread_count;
+	struct address_space space;
+	bool has_command;
+	int64_t maps_read_at;
+	int64_t started_at;   /* 0 if we did not see it start */
+	struct jit_code *jit; /* NULL until it has generated code, or if nobody reads its names */
+};
+
+struct live_thread {
+	uint32_t row;
+	struct live_process *process;
+	uint32_t tid;
+	int64_t started_at;
+	char *name;
+};
+
+struct tasks;
+
+/* `start` is the moment that the times of `run` count from. */
+struct tasks *tasks_new(struct profile *profile, uint32_t run, int64_t start,
+			struct modules *modules);
+void tasks_free(struct tasks *tasks);
+
+/* From now on the names of generated code are read. Only `runtime`, `warn` and `context` are
+ * needed. */
+void tasks_follow_jit(struct tasks *tasks, struct jit_settings settings);
+
+/* At the end of a recording, for the processes that still run. */
+void tasks_conclude_jit(struct tasks *tasks);
+
+/* On a whole machine, a thread and its process get their rows only once they have a sample. */
+void tasks_await_entry(struct tasks *tasks);
+bool tasks_is_awaiting_entry(const struct tasks *tasks);
+void tasks_enter(struct tasks *tasks, struct live_thread *thread);
+
+/* A thread of no process, for time that belongs to none. */
+struct live_thread *tasks_get_stand_in(struct tasks *tasks, const char *name);
+
+/* Learns what /proc tells of a thread whose start we did not see. */
+struct live_thread *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid, int64_t time);
+struct live_thread *tasks_find(struct tasks *tasks, uint32_t tid);
+size_t tasks_process_count(const struct tasks *tasks);
+GList *tasks_list_threads(const struct tasks *tasks); /* their ids */
+
+/* A new thread if `pid` is the parent's, and otherwise a new process. */
+void tasks_fork(struct tasks *tasks, uint32_t parent_tid, uint32_t pid, uint32_t tid, int64_t time);
+void tasks_exec(struct tasks *tasks, uint32_t pid, const char *name, int64_t time);
+void tasks_rename(struct tasks *tasks, uint32_t tid, const char *name);
+void tasks_exit(struct tasks *tasks, uint32_t tid, int64_t time);
+void tasks_map(struct tasks *tasks, const struct map_event *event);
+
+/* Stores the command line of a process, if it is still there to be read. Cheap when repeated. */
+void tasks_read_command(struct tasks *tasks, struct live_process *process);
+
+/* For an address in no known mapping. Returns false, doing nothing, if it was tried just now. */
+bool tasks_reread_maps(struct tasks *tasks, struct live_process *process);
+
+/* After events were lost, forgets every mapping, since any might have been replaced. */
+void tasks_forget_maps(struct tasks *tasks);
+
+/* A command as a profile stores it: quoted as for a shell, with its secrets masked. */
+char *tasks_quote_command(char *const *words);

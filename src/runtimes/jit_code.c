@@ -1,0 +1,245 @@
+#include "runtimes/jit_code.h"
+
+#include "os/clock.h"
+#include "runtimes/hotspot.h"
+#include "runtimes/jit_files.h"
+#include "runtimes/jit_names.h"
+
+#define REVISION_INTERVAL (200 * NS_PER_MS)
+/* A name that comes later than this, and not with the next writes, is for other code. */
+#define MAX_LATENESS NS_PER_SECOND
+#define MAX_LATE_READS 2
+#define MIN_EPOCH (10 * NS_PER_MS)
+#define EPOCHS_PER_AGE 32
+
+/*
+ * Runtimes buffer their files, so a dump may tell only later that code was replaced. Where it has
+ * not reached a sample's time yet, an address gets a location for each epoch, to be named apart.
+ */
+struct jit_site {
+	uint64_t address;
+	const struct jit_entry *entry;
+	int64_t epoch;
+	/* not in the key */
+	uint32_t location;
+};
+
+enum jit_frame_kind {
+	JIT_FRAME_WITH_POINTER,
+	JIT_FRAME_NOT_BUILT,   /* at a function's first instruction */
+	JIT_FRAME_TRAMPOLINE,  /* Python's: one word, which may or may not be the frame pointer */
+	JIT_FRAME_INTERPRETED, /* by HotSpot; it has a frame pointer */
+};
+
+struct jit_place {
+	uint32_t location;
+	enum jit_frame_kind kind;
+};
+
+struct open_question {
+	uint32_t location;
+	uint32_t read_count; /* at the time */
+	int64_t time;
+};
+
+struct jit_code {
+	const struct jit_settings *settings;
+	struct jit_files files;
+	struct jit_table *table;
+	struct table sites;
+	GArray *questions;
+	uint32_t read_count; /* of reads that brought something */
+	uint32_t revised_count;
+	int64_t revised_at;
+	int64_t first_time;
+	int64_t epoch_end;
+	struct hotspot *hotspot;
+	GHashTable *methods; /* from an address to its location */
+};
+
+static void read_files(struct jit_code *code)
+{
+	code->read_count += jit_files_read(&code->files, code->table);
+	if (!code->files.trouble)
+		return;
+	g_autofree char *line =
+		g_strdup_printf("The file that names the generated code of process %u %s.",
+				code->files.pid, g_steal_pointer(&code->files.trouble));
+	code->settings->warn(code->settings->context, line);
+}
+
+struct jit_code *jit_code_new(const struct jit_settings *settings, uint32_t pid, const char *name,
+			      int64_t started_at, struct jit_code *parent)
+{
+	if (parent && parent->files.inner_pid && parent->files.read_at < started_at)
+		read_files(parent);
+	struct jit_code *code = g_new(struct jit_code, 1);
+	*code = (struct jit_code){
+		settings,
+		.table = jit_table_new(parent ? parent->table : NULL, parent ? started_at : 0),
+		.questions = g_array_new(false, false, sizeof(struct open_question)),
+		.methods = g_hash_table_new(NULL, NULL)
+	};
+	jit_files_init(&code->files, pid, started_at,
+		       settings->runtime && g_str_has_prefix(name, settings->runtime));
+	table_init(&code->sites, sizeof(struct jit_site), offsetof(struct jit_site, location));
+	return code;
+}
+
+static uint32_t anonymous_image(const struct jit_code *code)
+{
+	return code->settings->host.anonymous_image(code->settings->host.context);
+}
+
+static uint32_t frame_of(struct jit_code *code, struct jit_entry *entry)
+{
+	struct profile *profile = code->settings->profile;
+	if (!entry)
+		return profile_add_nameless_frame(profile, anonymous_image(code), 0);
+	return entry->frame =
+		       entry->frame ?: jit_names_add_frame(profile, code->table, entry->name);
+}
+
+/* Returns whether the answer is final. */
+static bool answer(struct jit_code *code, const struct open_question *question)
+{
+	struct profile *profile = code->settings->profile;
+	const struct jit_reader *dump = &code->files.dump.reader;
+	const struct location *location = profile_location(profile, question->location);
+	struct jit_entry *entry = jit_table_find(code->table, location->address, question->time);
+	if (!entry && !dump->is_timed)
+		entry = jit_table_find(code->table, location->address, code->files.read_at);
+	uint32_t frame = frame_of(code, entry);
+	if (frame != location->frame)
+		((struct location *)profile_change(profile, PROFILE_LOCATIONS, question->location))
+			->frame = frame;
+	if (dump->is_timed)
+		return dump->last_stamp > question->time;
+	return entry || (code->read_count - question->read_count >= MAX_LATE_READS &&
+			 code->files.read_at - question->time > MAX_LATENESS);
+}
+
+static void revise(struct jit_code *code)
+{
+	for (size_t i = code->revised_count == code->read_count ? 0 : code->questions->len; i--;) {
+		if (answer(code, &g_array_index(code->questions, struct open_question, i)))
+			g_array_remove_index_fast(code->questions, i);
+	}
+	code->revised_count = code->read_count;
+	code->revised_at = code->files.read_at;
+}
+
+void jit_code_free(struct jit_code *code)
+{
+	if (code->questions->len ||
+	    (code->files.removes_map && code->files.inner_pid && code->files.map.fd < 0))
+		read_files(code);
+	revise(code);
+	jit_files_deinit(&code->files);
+	jit_table_free(code->table);
+	table_deinit(&code->sites);
+	g_array_unref(code->questions);
+	g_hash_table_unref(code->methods);
+	g_free(code->hotspot);
+	g_free(code);
+}
+
+void jit_code_note_mapping(struct jit_code *code, const struct map_event *event)
+{
+	jit_files_locate(&code->files);
+	if (jit_files_is_dump(event->path))
+		jit_files_open_dump(&code->files, event);
+}
+
+static int64_t epoch_of(struct jit_code *code, int64_t time)
+{
+	const struct jit_file *dump = &code->files.dump;
+	if (dump->fd < 0 || (dump->reader.has_started && !dump->reader.is_timed) ||
+	    time < dump->reader.last_stamp)
+		return 0;
+	code->first_time = code->first_time ?: time;
+	if (time >= code->epoch_end)
+		code->epoch_end = time + MAX(MIN_EPOCH, (time - code->first_time) / EPOCHS_PER_AGE);
+	return code->epoch_end;
+}
+
+static uint32_t add_location(struct jit_code *code, uint64_t address, uint32_t frame)
+{
+	struct location location = { address, anonymous_image(code), frame };
+	return table_append(&code->settings->profile->tables[PROFILE_LOCATIONS], &location);
+}
+
+static enum jit_frame_kind kind_of(const struct jit_entry *entry, uint64_t pc, bool is_return)
+{
+	if (entry && g_str_has_prefix(entry->name, JIT_PYTHON_PREFIX))
+		return pc == entry->start ? JIT_FRAME_NOT_BUILT : JIT_FRAME_TRAMPOLINE;
+	if (entry && g_str_equal(entry->name, "Interpreter"))
+		return JIT_FRAME_INTERPRETED;
+	return entry && !is_return && pc == entry->start ? JIT_FRAME_NOT_BUILT
+							 : JIT_FRAME_WITH_POINTER;
+}
+
+static struct jit_place find_place(struct jit_code *code, uint64_t pc, bool is_return, int64_t time)
+{
+	if (code->files.read_at < time)
+		read_files(code);
+	if (code->files.read_at - code->revised_at > REVISION_INTERVAL)
+		revise(code);
+	struct jit_entry *entry = jit_table_find(code->table, pc - is_return, time);
+	struct jit_site key = { pc - is_return, entry, .epoch = epoch_of(code, time) };
+	struct jit_site *site = table_row(&code->sites, table_intern(&code->sites, &key));
+	if (!site->location) {
+		site->location = add_location(code, key.address, frame_of(code, entry));
+		if (!entry || key.epoch)
+			g_array_append_vals(
+				code->questions,
+				&(struct open_question){ site->location, code->read_count, time },
+				1);
+	}
+	return (struct jit_place){ site->location, kind_of(entry, pc, is_return) };
+}
+
+/* The location for what an interpreted frame says it runs, or 0. */
+static uint32_t find_method(struct jit_code *code, uint32_t tid, uint64_t method)
+{
+	uint32_t location =
+		GPOINTER_TO_UINT(g_hash_table_lookup(code->methods, GSIZE_TO_POINTER(method)));
+	if (location)
+		return location;
+	if (!code->hotspot) {
+		const struct jit_host *host = &code->settings->host;
+		uint64_t bias = 0;
+		const struct image_file *library =
+			host->find_library(host->context, code->files.pid, HOTSPOT_LIBRARY, &bias);
+		code->hotspot = hotspot_new(library, bias, tid);
+	}
+	g_autofree char *name = hotspot_name_method(code->hotspot, tid, method);
+	if (!name)
+		return 0;
+	location = add_location(code, method,
+				jit_names_add_frame(code->settings->profile, code->table, name));
+	g_hash_table_insert(code->methods, GSIZE_TO_POINTER(method), GUINT_TO_POINTER(location));
+	return location;
+}
+
+static struct unwind_rule rule_in_jit(enum jit_frame_kind kind, const struct registers *registers)
+{
+	bool has_pointer = registers->value[REGISTER_FP] == registers->value[REGISTER_SP];
+	if (kind == JIT_FRAME_NOT_BUILT)
+		return UNWIND_STACK_POINTER_RULE(1);
+	return kind == JIT_FRAME_TRAMPOLINE && !has_pointer ? UNWIND_STACK_POINTER_RULE(2)
+							    : UNWIND_FRAME_POINTER_RULE;
+}
+
+void jit_code_describe(struct jit_code *code, struct walk_frame *frame, struct memory_view *stack,
+		       uint32_t tid, int64_t time)
+{
+	const uint64_t *values = frame->registers.value;
+	struct jit_place place = find_place(code, values[REGISTER_PC], frame->is_return, time);
+	uint64_t method;
+	if (place.kind == JIT_FRAME_INTERPRETED &&
+	    memory_read(stack, values[REGISTER_FP] + HOTSPOT_METHOD_SLOT, &method))
+		place.location = find_method(code, tid, method) ?: place.location;
+	frame->id = place.location;
+	frame->rule = rule_in_jit(place.kind, &frame->registers);
+}

@@ -1,0 +1,82 @@
+#include "runtimes/jit_names.h"
+
+#include <string.h>
+
+#include "symbols/demangle.h"
+
+/* From our agent for Java: the numbers of the method and of those inlined into it follow. */
+#define CHAIN_MARK '\037'
+#define V8_PATTERN \
+	"^(?:JS|LazyCompile|Function|InterpretedFunction|(Eval|Script)):[~*^+'-]*(.*?) ((?:/|file:|node:).*?|\\S*?)(?::(\\d+))?(?::\\d+)?$"
+
+static uint32_t add_frame(struct profile *profile, const char *name, const char *path,
+			  uint32_t line, uint32_t caller)
+{
+	uint32_t image = profile_add_image(
+		profile, (struct image){ JIT_IMAGE_NAME, .kind = IMAGE_ANONYMOUS });
+	uint32_t source = path && *path ? profile_add_source(profile, (struct source){ path }) : 0;
+	uint32_t function = profile_add_function(
+		profile,
+		(struct function){ .name = name, .image = image, .source = source, .line = line });
+	return profile_add_frame(profile, (struct frame){ function, source, .caller = caller });
+}
+
+static uint32_t add_chain(struct profile *profile, const struct jit_table *table,
+			  const char *numbers)
+{
+	uint32_t frame = 0;
+	char *end;
+	for (int depth = 0; depth < PROFILE_MAX_INLINE_DEPTH && (!depth || *numbers == ' ');
+	     depth++, numbers = end)
+		frame = add_frame(profile,
+				  jit_table_definition(table, g_ascii_strtoull(numbers, &end, 16))
+					  ?: PROFILE_UNKNOWN_NAME,
+				  NULL, 0, frame);
+	return frame;
+}
+
+/* "py::NAME:PATH" */
+static uint32_t add_python(struct profile *profile, const char *rest)
+{
+	g_autofree char *copy = g_strdup(rest);
+	char *path = copy;
+	const char *name = strsep(&path, ":");
+	return add_frame(profile, name, path, 0, 0);
+}
+
+/* "JS:*NAME PATH:LINE:COLUMN" */
+static uint32_t add_javascript(struct profile *profile, const GMatchInfo *match)
+{
+	g_autofree char *whole_script = g_match_info_fetch(match, 1),
+			*name = g_match_info_fetch(match, 2);
+	g_autofree char *path = g_match_info_fetch(match, 3),
+			*digits = g_match_info_fetch(match, 4);
+	uint32_t line = g_ascii_strtoull(digits ?: "", NULL, 10);
+	g_autofree char *file = g_path_get_basename(path);
+	g_autofree char *substitute = *whole_script
+					      ? g_strdup_printf("(script %s)", file)
+					      : g_strdup_printf("(anonymous %s:%u)", file, line);
+	return add_frame(profile, *name ? name : substitute,
+			 path + (g_str_has_prefix(path, "file://") ? strlen("file://") : 0), line,
+			 0);
+}
+
+static void *compile_pattern(void *unused)
+{
+	return g_regex_new(V8_PATTERN, G_REGEX_RAW, 0, NULL);
+}
+
+uint32_t jit_names_add_frame(struct profile *profile, const struct jit_table *table,
+			     const char *name)
+{
+	if (*name == CHAIN_MARK)
+		return add_chain(profile, table, name + 1);
+	if (g_str_has_prefix(name, JIT_PYTHON_PREFIX))
+		return add_python(profile, name + strlen(JIT_PYTHON_PREFIX));
+	static GOnce pattern = G_ONCE_INIT;
+	g_autoptr(GMatchInfo) match = NULL;
+	if (g_regex_match(g_once(&pattern, compile_pattern, NULL), name, 0, &match))
+		return add_javascript(profile, match);
+	g_autofree char *demangled = g_str_has_prefix(name, "_Z") ? demangle(name) : NULL;
+	return add_frame(profile, demangled ?: name, NULL, 0, 0);
+}

@@ -1,0 +1,96 @@
+#include "runtimes/runtime_flags.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "os/embedded_file.h"
+
+#define FIRST_PYTHON 12
+
+extern const char java_agent_object[], java_agent_object_end[];
+
+/* The file's real name mostly has the version. A copy or a script, such as pyenv's, is asked. */
+static gboolean has_trampolines(const char *program)
+{
+	g_autofree char *found = g_find_program_in_path(program);
+	g_autofree char *path = found ? realpath(found, NULL) : NULL;
+	const char *minor = path ? g_strrstr(path, "/python3.") : NULL;
+	if (minor && !strchr(minor + 1, '/'))
+		return g_ascii_strtoull(minor + strlen("/python3."), NULL, 10) >= FIRST_PYTHON;
+	char *question[] = {
+		found, "-ESc",
+		"import sys; sys.exit(sys.version_info < (3, " G_STRINGIFY(FIRST_PYTHON) "))", NULL
+	};
+	int status = -1;
+	return found &&
+	       g_spawn_sync(NULL, question, NULL,
+			    G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL,
+			    NULL, NULL, &status, NULL) &&
+	       !status;
+}
+
+static gboolean is_asked_for(char **command, const char *variable, const char *pattern)
+{
+	g_autofree char *words = g_strjoinv(" ", command);
+	return g_regex_match_simple(pattern, words, G_REGEX_RAW, 0) ||
+	       g_regex_match_simple(pattern, g_getenv(variable) ?: "", G_REGEX_RAW, 0);
+}
+
+static gboolean is_called(const char *program, const char *pattern)
+{
+	g_autofree char *name = g_path_get_basename(program);
+	return g_regex_match_simple(pattern, name, G_REGEX_RAW, 0);
+}
+
+static const char *choose(char **command, GStrvBuilder *words)
+{
+	if (is_called(*command, "^node(js)?\\d*$") &&
+	    !is_asked_for(command, "NODE_OPTIONS",
+			  "(^| )--(perf[-_](basic[-_])?prof|prof( |$)|log[-_]code)")) {
+		/* The first would also leave a log in the working folder; "+" is a file without a
+		 * name. */
+		g_strv_builder_add_many(words, "--perf-basic-prof",
+					"--interpreted-frames-native-stack",
+					"--no-logfile-per-isolate", "--logfile=+", NULL);
+		return "node";
+	}
+	if (is_called(*command, "^python[\\d.]*t?$") && !is_asked_for(command, "", " -X ?perf") &&
+	    !g_getenv("PYTHONPERFSUPPORT") && !g_getenv("PYTHON_PERF_JIT_SUPPORT") &&
+	    has_trampolines(*command)) {
+		g_strv_builder_add(words, "-Xperf");
+		return "python";
+	}
+	if (!is_called(*command, "^java$") ||
+	    is_asked_for(command, "JAVA_TOOL_OPTIONS",
+			 "DumpPerfMapAtExit|libperf-jvmti|libperfmap"))
+		return NULL;
+	const struct embedded_file agent = { "tally-java", ".so", java_agent_object,
+					     java_agent_object_end };
+	g_autofree char *path = embedded_file_provide(&agent, NULL);
+	g_autofree char *flag = path ? g_strconcat("-agentpath:", path, NULL) : NULL;
+	g_strv_builder_add_many(words, "-XX:+PreserveFramePointer", flag, NULL);
+	return "java";
+}
+
+void runtime_flags_init(struct runtime_flags *flags, char **command)
+{
+	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+	*flags = (struct runtime_flags){ .runtime = choose(command, words) };
+	if (!flags->runtime)
+		return;
+	g_auto(GStrv) added = g_strv_builder_end(words);
+	g_autofree char *list = g_strjoinv(" ", added);
+	flags->announcement = g_strdup_printf(
+		"running %s with %s, to name its functions; --no-runtime-flags leaves them out",
+		flags->runtime, list);
+	g_strv_builder_add(words, *command);
+	g_strv_builder_addv(words, (const char **)added);
+	g_strv_builder_addv(words, (const char **)command + 1);
+	flags->command = g_strv_builder_end(words);
+}
+
+void runtime_flags_deinit(struct runtime_flags *flags)
+{
+	g_strfreev(flags->command);
+	g_free(flags->announcement);
+}
