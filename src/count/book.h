@@ -1,9 +1,9 @@
 /* What a translator's book has said of its files, traces and counters, checked as it is read. */
 #pragma once
 
+#include "injected/translator/layout.h"
 #include "link/log_reader.h"
 #include "recording/recording.h"
-#include "translator/layout.h"
 
 struct known_trace {
 	uint64_t offset;

@@ -1,8 +1,8 @@
 /* Tells the translator where a file's functions start and end, and which of them are watched. */
 #pragma once
 
+#include "injected/translator/layout.h"
 #include "recording/recording.h"
-#include "translator/layout.h"
 
 struct watch {
 	const char *option; /* for messages */

@@ -4,10 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "injected/translator/layout.h"
 #include "link/agents.h"
 #include "link/suitability.h"
 #include "os/embedded_file.h"
-#include "translator/layout.h"
 
 extern const char translator_object[], translator_object_end[];
 

@@ -1,9 +1,9 @@
 /* The metrics of a count. The translator's costs are lists: instructions, then its events. */
 #pragma once
 
+#include "injected/translator/settings.h"
 #include "recording/engine.h"
 #include "recording/recording.h"
-#include "translator/settings.h"
 
 #define COUNT_MAX_METRICS (1 + EVENT_COUNT)
 

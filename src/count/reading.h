@@ -8,7 +8,7 @@
 #include <glib.h>
 #include <stddef.h>
 
-#include "translator/layout.h"
+#include "injected/translator/layout.h"
 
 #define AREA_TOTAL_PLACE offsetof(struct area, total)
 

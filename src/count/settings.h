@@ -1,8 +1,8 @@
 /* What a count simulates and fixes: the defaults, the checks, and what the profile says of it. */
 #pragma once
 
+#include "injected/translator/settings.h"
 #include "recording/recording.h"
-#include "translator/settings.h"
 
 /* Nothing is switched on, and the caches have the same geometry on every machine. */
 /* Gives `tally count --reproducible` a seed where other users cannot see it. */

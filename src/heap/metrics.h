@@ -1,7 +1,7 @@
 /* The metrics of a heap profile. Those of a feature are in the profile only if it is in use. */
 #pragma once
 
-#include "agent/layout.h"
+#include "injected/agent/layout.h"
 #include "recording/engine.h"
 #include "recording/recording.h"
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "agent/layout.h"
+#include "injected/agent/layout.h"
 #include "link/log_reader.h"
 #include "recording/recording.h"
 

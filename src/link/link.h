@@ -1,8 +1,9 @@
-/* The recorder's end of inside/ask.h, and what recorders that run code inside their targets share.
+/* The recorder's end of injected/shared/ask.h, and what recorders that run code inside their
+ * targets share.
  */
 #pragma once
 
-#include "inside/protocol.h"
+#include "injected/shared/protocol.h"
 #include "os/local_socket.h"
 #include "recording/recording.h"
 

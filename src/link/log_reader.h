@@ -1,7 +1,8 @@
-/* The recorder's end of inside/log.h. The process can write anything there, at any time. */
+/* The recorder's end of injected/shared/log.h. The process can write anything there, at any time.
+ */
 #pragma once
 
-#include "inside/log.h"
+#include "injected/shared/log.h"
 
 /* No record's fixed part is larger. */
 #define LOG_READER_PADDING 64

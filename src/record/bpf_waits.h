@@ -1,4 +1,4 @@
-/* The recorder's side of bpf/waits.h. */
+/* The recorder's side of injected/bpf/waits.h. */
 #pragma once
 
 #include "record/capture_bpf.h"

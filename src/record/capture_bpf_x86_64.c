@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "bpf/layout.h"
+#include "injected/bpf/layout.h"
 #include "os/cleanup.h"
 #include "os/error.h"
 

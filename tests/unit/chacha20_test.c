@@ -1,4 +1,4 @@
-#include "translator/chacha20.h"
+#include "injected/translator/chacha20.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

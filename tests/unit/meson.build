@@ -39,8 +39,8 @@ fixtures = static_library('fixtures', 'random_profile.c', 'tools.c',
 
 # Code that runs inside targets is not in `core`.
 extra_sources = {
-  'chacha20': files('../../src/translator/chacha20.c'),
-  'spans': files('../../src/agent/spans.c'),
+  'chacha20': files('../../src/injected/translator/chacha20.c'),
+  'spans': files('../../src/injected/agent/spans.c'),
 }
 
 # These need a compiler that only `make test-all` installs.

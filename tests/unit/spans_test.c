@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "agent/spans.h"
+#include "injected/agent/spans.h"
 
 #define ADDRESSES 2000
 

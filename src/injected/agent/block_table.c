@@ -1,0 +1,26 @@
+#include "injected/agent/block_table.h"
+
+union agent_block *block_table_extend(enum agent_resource resource, uint64_t address)
+{
+	uint64_t key = block_key(resource, address);
+	bool is_dense = block_table_is_dense(resource);
+	process_lock();
+	union agent_block ***plane = &process.block_planes[block_plane(resource, key)];
+	if (!*plane)
+		*plane = process_map(BLOCK_PIECES * sizeof(union agent_block *));
+	if (*plane && !(*plane)[block_piece(key)]) {
+		union agent_block *piece = process_map(BLOCK_TABLE_ENTRIES * sizeof(*piece));
+		struct agent_block_table_record record = {
+			.address = (uint64_t)piece,
+			.first_block =
+				(key & ~((uint64_t)(BLOCK_TABLE_ENTRIES - 1) << BLOCK_STRIDE_BITS))
+				<< is_dense,
+			.is_dense = is_dense,
+		};
+		if (piece && resource == RESOURCE_HEAP)
+			process_log(RECORD_BLOCK_TABLE, &record, sizeof(record), NULL);
+		(*plane)[block_piece(key)] = piece;
+	}
+	process_unlock();
+	return block_table_find(resource, address);
+}

@@ -1,0 +1,68 @@
+/*
+ * The live blocks, indexed by address: a word for each 16 or 32 bytes, in sparse pieces. Only a
+ * block's owner touches its word, so there are no locks, and neighbouring blocks share a cache
+ * line.
+ */
+#pragma once
+
+#include "injected/agent/process.h"
+
+#define BLOCK_ADDRESS_BITS 47
+#define BLOCK_PIECES (1 << (BLOCK_ADDRESS_BITS - BLOCK_TABLE_REACH_BITS))
+
+/* Made in a register: storing the fields one by one would stall the load of the whole. */
+static inline union agent_block block_entry(uint64_t address, uint32_t row, uint64_t size)
+{
+	uint64_t is_upper = address >> BLOCK_STRIDE_BITS & 1;
+	return (union agent_block){ size << BLOCK_SIZE_SHIFT | is_upper << BLOCK_ROW_BITS | row };
+}
+
+/* glibc's blocks are at least two strides apart. Half the table makes for fewer cache misses. */
+static inline bool block_table_is_dense(enum agent_resource resource)
+{
+	return resource == RESOURCE_HEAP && next.allocator_is_libc;
+}
+
+static inline uint64_t block_key(enum agent_resource resource, uint64_t address)
+{
+	return block_table_is_dense(resource)
+		       ? address >> (BLOCK_STRIDE_BITS + 1) << BLOCK_STRIDE_BITS
+		       : address;
+}
+
+static inline size_t block_plane(enum agent_resource resource, uint64_t key)
+{
+	return resource << BLOCK_STRIDE_BITS | (key & ((1 << BLOCK_STRIDE_BITS) - 1));
+}
+
+static inline size_t block_piece(uint64_t key)
+{
+	return (key >> BLOCK_TABLE_REACH_BITS) % BLOCK_PIECES;
+}
+
+/* NULL if no block was ever near. */
+static inline union agent_block *block_table_find(enum agent_resource resource, uint64_t address)
+{
+	uint64_t key = block_key(resource, address);
+	union agent_block **pieces = process.block_planes[block_plane(resource, key)];
+	union agent_block *piece = likely(pieces) ? pieces[block_piece(key)] : NULL;
+	return likely(piece) ? piece + (key >> BLOCK_STRIDE_BITS) % BLOCK_TABLE_ENTRIES : NULL;
+}
+
+/* NULL if memory has run out. */
+union agent_block *block_table_extend(enum agent_resource resource, uint64_t address);
+
+static inline union agent_block *block_table_place(enum agent_resource resource, uint64_t address)
+{
+	return block_table_find(resource, address) ?: block_table_extend(resource, address);
+}
+
+/* Removes a block and returns it; all zeros if it is unknown. */
+static inline union agent_block block_table_take(enum agent_resource resource, uint64_t address)
+{
+	union agent_block *entry = block_table_find(resource, address);
+	union agent_block block = { entry ? entry->word : 0 };
+	if (block.word)
+		entry->word = 0;
+	return block;
+}

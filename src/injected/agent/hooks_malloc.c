@@ -1,0 +1,104 @@
+/* The C library's allocation functions. */
+#include "injected/agent/heap.h"
+
+/* The loader's table of thread-local storage has entries of this size, and one of them is ours. */
+#define TLS_ENTRY_SIZE 16
+
+void free_sized(void *block, size_t size);
+void free_aligned_sized(void *block, size_t alignment, size_t size);
+void cfree(void *block);
+
+/* Apart, so that an allocation that is skipped costs no frame. The barrier keeps this one alive. */
+static __attribute__((noinline)) void *recorded_malloc(size_t size)
+{
+	void *block = heap_malloc(size, THIS_FRAME);
+	__asm__ volatile("" : "+r"(block));
+	return block;
+}
+
+EXPORT void *malloc(size_t size)
+{
+	return sampling_skips(size) ? next.malloc(size) : recorded_malloc(size);
+}
+
+EXPORT void free(void *block)
+{
+	if (heap_may_know(block))
+		heap_free(block, (uint64_t)__builtin_return_address(0));
+	else
+		next.free(block);
+}
+
+EXPORT void cfree(void *block)
+{
+	heap_free(block, 0);
+}
+
+EXPORT void free_sized(void *block, size_t size)
+{
+	heap_free(block, 0);
+}
+
+EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size)
+{
+	heap_free(block, 0);
+}
+
+EXPORT void *calloc(size_t count, size_t each)
+{
+	size_t size = count * each; /* if this overflows, there is no block */
+	if (unlikely(each == TLS_ENTRY_SIZE) && count &&
+	    range_holds(next_found()->loader, THIS_FRAME[1]))
+		size -= each;
+	return HEAP_ALLOCATE(size, true, NEXT(calloc)(count, each));
+}
+
+static inline __attribute__((always_inline)) void *resize(void *old, size_t size)
+{
+	struct resize resize = heap_begin_resize(old, size);
+	void *block = NEXT(realloc)(old, size);
+	heap_end_resize(&resize, block, size, !block && size, THIS_FRAME);
+	return block;
+}
+
+EXPORT void *realloc(void *old, size_t size)
+{
+	if (!heap_may_know(old) && sampling_skips(size))
+		return NEXT(realloc)(old, size);
+	return resize(old, size);
+}
+
+EXPORT void *reallocarray(void *old, size_t count, size_t each)
+{
+	size_t size;
+	return resize(old, __builtin_mul_overflow(count, each, &size) ? SIZE_MAX : size);
+}
+
+EXPORT void *memalign(size_t alignment, size_t size)
+{
+	return HEAP_ALLOCATE(size, false, NEXT(memalign)(alignment, size));
+}
+
+EXPORT void *aligned_alloc(size_t alignment, size_t size)
+{
+	return HEAP_ALLOCATE(size, false, NEXT(aligned_alloc)(alignment, size));
+}
+
+EXPORT int posix_memalign(void **result, size_t alignment, size_t size)
+{
+	int failure;
+	HEAP_ALLOCATE(size, false,
+		      (failure = NEXT(posix_memalign)(result, alignment, size),
+		       failure ? NULL : *result));
+	return failure;
+}
+
+EXPORT void *valloc(size_t size)
+{
+	return HEAP_ALLOCATE(size, false, NEXT(valloc)(size));
+}
+
+EXPORT void *pvalloc(size_t size)
+{
+	return HEAP_ALLOCATE(size, false, NEXT(pvalloc)(size));
+}

@@ -1,0 +1,45 @@
+/* Threads' names. The recorder also looks them up, but a thread may have ended by then. */
+#include <stdarg.h>
+#include <string.h>
+
+#include "injected/agent/thread.h"
+
+/* Threads that are renamed for every task must not fill the log. */
+#define NAMES_PER_THREAD 4
+
+static void log_name(int tid, const char *name)
+{
+	if (process.state != PROCESS_RECORDING || !process_is_own() || !thread_enter())
+		return;
+	struct agent_thread_record record = { .tid = tid };
+	memcpy(record.name, name, strnlen(name, sizeof(record.name) - 1));
+	process_lock();
+	if (process.counts[RECORD_THREAD_NAME] < NAMES_PER_THREAD * process.counts[RECORD_THREAD])
+		process_log(RECORD_THREAD_NAME, &record, sizeof(record), NULL);
+	process_unlock();
+	thread_leave();
+}
+
+EXPORT int pthread_setname_np(pthread_t thread, const char *name)
+{
+	int failure = NEXT(pthread_setname_np)(thread, name);
+	/* The kernel makes the id of a thread's clock from its tid, which no function returns. */
+	clockid_t clock;
+	if (!failure && !pthread_getcpuclockid(thread, &clock))
+		log_name(~(clock >> 3), name);
+	return failure;
+}
+
+EXPORT int prctl(int option, ...)
+{
+	va_list rest;
+	va_start(rest, option);
+	unsigned long arguments[4];
+	for (size_t i = 0; i < LENGTH_OF(arguments); i++)
+		arguments[i] = va_arg(rest, unsigned long);
+	va_end(rest);
+	int result = NEXT(prctl)(option, arguments[0], arguments[1], arguments[2], arguments[3]);
+	if (option == PR_SET_NAME && !result)
+		log_name((int)system_call(gettid, 0), (const char *)arguments[0]);
+	return result;
+}

@@ -1,0 +1,74 @@
+#include "injected/agent/large_block.h"
+
+#include <string.h>
+
+#include "injected/agent/spans.h"
+
+#define PAGES_PER_QUERY 512
+
+void large_block_begin(const void *block, union agent_block entry)
+{
+	struct agent_span span = { (uint64_t)block, (uint64_t)block + entry.size, entry.row,
+				   .epoch = process.shared->gauges[RESOURCE_HEAP].epoch };
+	process_lock();
+	spans_add(&process.shared->large_blocks, span);
+	process_unlock();
+}
+
+static int64_t count_untouched(const struct agent_span *span)
+{
+	int64_t untouched = 0;
+	uint64_t end = page_start(span->end);
+	for (uint64_t at = page_end(span->start); at < end;
+	     at += (uint64_t)PAGES_PER_QUERY * PAGE_SIZE) {
+		uint8_t is_resident[PAGES_PER_QUERY] = { 0 };
+		uint64_t pages = (end - at) / PAGE_SIZE;
+		pages = pages < PAGES_PER_QUERY ? pages : PAGES_PER_QUERY;
+		if (system_call(mincore, at, pages * PAGE_SIZE, is_resident))
+			break;
+		for (size_t i = 0; i < pages; i++)
+			untouched += is_resident[i] & 1 ? 0 : PAGE_SIZE;
+	}
+	return untouched;
+}
+
+static int64_t count_zeros(const char *block, size_t size)
+{
+	int64_t zeros = 0;
+	for (uint64_t at = page_end((uint64_t)block); at + PAGE_SIZE <= (uint64_t)block + size;
+	     at += PAGE_SIZE) {
+		const char *page = (const char *)at;
+		zeros += *page || memcmp(page, page + 1, PAGE_SIZE - 1) ? 0 : PAGE_SIZE;
+	}
+	return zeros;
+}
+
+static struct agent_row *row_beside(struct thread *thread, uint32_t row, enum agent_row_role role)
+{
+	return ledger_row(
+		ledger_find_row(thread, (struct row_key){ row, role, .resource = RESOURCE_HEAP }));
+}
+
+void large_block_end(struct thread *thread, const void *block, union agent_block entry)
+{
+	if (process.settings.charge == CHARGE_ZERO_PAGES)
+		row_beside(thread, entry.row, ROW_RELEASES)->slack +=
+			count_zeros(block, entry.size);
+	if (entry.size < AGENT_LARGE_BLOCK)
+		return;
+	struct agent_span span;
+	int pieces_left;
+	process_lock();
+	bool is_listed = spans_cut(&process.shared->large_blocks, (uint64_t)block,
+				   (uint64_t)block + entry.size, &span, &pieces_left);
+	process_unlock();
+
+	/* Only a block that was there at the peak is worth a system call. */
+	uint32_t epoch = process.shared->gauges[RESOURCE_HEAP].epoch;
+	int64_t untouched = is_listed && span.epoch != epoch ? count_untouched(&span) : 0;
+	if (untouched) {
+		struct agent_row *row = row_beside(thread, entry.row, ROW_UNTOUCHED);
+		row->at_peak = untouched + (row->epoch == epoch ? row->at_peak : 0);
+		row->epoch = epoch;
+	}
+}

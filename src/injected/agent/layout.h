@@ -1,0 +1,262 @@
+/*
+ * What the agent and its recorder share: the requests on their socket, and each process's memory.
+ * The agent writes and the recorder reads, trusting nothing. Both come from one build.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "injected/shared/log.h"
+#include "injected/shared/protocol.h"
+#include "unwind/rule.h"
+
+/* Holds the link's keys. */
+#define AGENT_VARIABLE "TALLY_AGENT"
+
+enum agent_request_type {
+	REQUEST_JOIN,	  /* words: RLIMIT_AS. The reply brings the memory. */
+	REQUEST_READ_LOG, /* new files are mapped, and should be opened before they can change */
+	REQUEST_RULE,	  /* words: a site that has no .eh_frame */
+	REQUEST_EXEC, /* text: the program about to be run; words: whether the agent is hidden */
+	REQUEST_MARK, /* text: its name */
+	REQUEST_DUMP, /* text: the argument of igprof_dump_now() */
+	REQUEST_EXIT, /* words: the lowest live address of the stack, and the thread pointer */
+};
+
+struct agent_reply {
+	char secret[LINK_WORD_SIZE];
+	uint64_t memory_size;
+	struct unwind_rule rule;
+	uint16_t frame_flags;
+	uint16_t
+		is_unwelcome; /* the program about to be run would fail or complain with an agent */
+};
+
+enum agent_feature {
+	AGENT_HEAP = 1 << 0,
+	AGENT_LEAKS = 1 << 1,
+	AGENT_MMAP = 1 << 2,
+	AGENT_FDS = 1 << 3,
+	AGENT_TIMER = 1 << 4,
+};
+
+/* What a block counts as. All but the first are for IgProf's modes. */
+enum agent_charge {
+	CHARGE_REQUESTED,
+	CHARGE_USABLE,
+	CHARGE_SLACK,
+	CHARGE_ZERO_PAGES, /* as requested, and `slack` sums the pages of zeros in freed blocks */
+};
+
+struct agent_settings {
+	uint32_t features;
+	uint32_t charge;
+	uint64_t sample_bytes; /* 0 to count every allocation */
+	int64_t timer_period;  /* in nanoseconds */
+	int64_t timer_clock;
+};
+
+/* The things that are counted. Each has rows and a peak of its own. */
+enum agent_resource {
+	RESOURCE_HEAP,
+	RESOURCE_POOL,
+	RESOURCE_MMAP,
+	RESOURCE_FD,
+	RESOURCE_COUNT
+};
+
+/*
+ * The counters of one stack, thread and class of sizes. Only that thread writes them. While `epoch`
+ * is the gauge's, `at_peak` holds the bytes at the peak; otherwise nothing has changed since.
+ */
+struct agent_row {
+	int64_t bytes;
+	int64_t count;
+	int64_t live_bytes;
+	int64_t at_peak;
+	int64_t largest;
+	int64_t temporary_count;
+	int64_t slack;
+	uint32_t live_count; /* wraps around in rows of releases */
+	uint32_t epoch;
+};
+
+struct agent_gauge {
+	_Alignas(64) int64_t live; /* without what threads still hold back */
+	int64_t peak;
+	int64_t peak_time;
+	int64_t timed_peak; /* the peak when the clock was last read */
+	uint32_t epoch;	    /* counts the peaks */
+};
+
+/* The log defines things before their first use. Each kind is numbered from 1 in its order. */
+enum agent_record_type {
+	RECORD_FILE = 1,
+	RECORD_SITE,
+	RECORD_NODE,
+	RECORD_THREAD,
+	RECORD_ROW,
+	RECORD_BLOCK_TABLE,
+	RECORD_THREAD_NAME, /* a struct agent_thread_record of a thread that was renamed */
+	RECORD_ROOT,
+};
+
+struct __attribute__((packed)) agent_file_record {
+	struct log_record record;
+	struct link_mapping mapping;
+	uint32_t role;
+	/* The path follows. */
+};
+
+enum agent_file_role {
+	FILE_ORDINARY,
+	FILE_AGENT,
+	FILE_LOADER,
+};
+
+struct __attribute__((packed)) agent_site_record {
+	struct log_record record;
+	uint64_t offset; /* in the file, or the address if that is 0 */
+	uint32_t file;
+	uint32_t is_return;
+};
+
+/* The first nodes have no record. They are the roots of stacks. */
+enum agent_root {
+	ROOT_ENTRY,
+	ROOT_NO_UNWIND_INFO,
+	ROOT_BAD_UNWIND_INFO,
+	ROOT_TABLE_FULL,
+	ROOT_COUNT
+};
+
+struct agent_node_record {
+	struct log_record record;
+	uint32_t parent;
+	uint32_t site;
+};
+
+struct agent_thread_record {
+	struct log_record record;
+	uint32_t tid; /* 0 if it stands for a succession of threads */
+	char name[16];
+};
+
+enum agent_row_role {
+	ROW_OWN,       /* `subject` is a node */
+	ROW_RELEASES,  /* what this thread released of another's row, which is the `subject` */
+	ROW_UNTOUCHED, /* `at_peak` is what the subject's freed blocks of the peak never touched */
+};
+
+#define AGENT_SIZE_CLASSES 48
+
+struct agent_row_record {
+	struct log_record record;
+	uint32_t subject;
+	uint32_t thread;
+	uint8_t role;
+	uint8_t resource;
+	uint8_t size_class; /* sizes are at most 2 to this power */
+};
+
+/* A piece of the table of live heap blocks, in the target's own memory. */
+struct __attribute__((packed)) agent_block_table_record {
+	struct log_record record;
+	uint64_t address;
+	uint64_t first_block;
+	uint32_t is_dense; /* a word stands for two strides */
+};
+
+#define BLOCK_STRIDE_BITS 4
+#define BLOCK_TABLE_REACH_BITS 25
+#define BLOCK_TABLE_ENTRIES (1 << (BLOCK_TABLE_REACH_BITS - BLOCK_STRIDE_BITS))
+#define BLOCK_SIZE_SHIFT 24
+#define BLOCK_MAX_SIZE (UINT64_MAX >> BLOCK_SIZE_SHIFT)
+#define BLOCK_ROW_BITS 23
+#define AGENT_MAX_ROWS (1 << BLOCK_ROW_BITS)
+
+union agent_block {
+	uint64_t word; /* 0 if there is no block */
+	struct {
+		uint64_t row : BLOCK_ROW_BITS;
+		/* In the second stride of a dense word; or, if sampled, its count was rounded up.
+		 */
+		uint64_t is_upper : 1;
+		uint64_t size : 40;
+	};
+};
+
+/* Memory whose pointers keep blocks alive, given at exit. */
+struct __attribute__((packed)) agent_root_record {
+	struct log_record record;
+	uint64_t start;
+	uint64_t end;
+	uint32_t is_allocators;
+};
+
+/* Blocks from this size on have their touched pages counted. */
+#define AGENT_LARGE_BLOCK (256 << 10)
+#define AGENT_MAX_SPANS (1 << 17)
+
+struct agent_span {
+	uint64_t start;
+	uint64_t end;
+	uint32_t row;
+	uint32_t epoch;	      /* the gauge's before it was made */
+	uint32_t children[2]; /* in the agent's tree; like `root`, an index plus one */
+};
+
+struct agent_spans {
+	uint32_t version; /* odd during a change */
+	uint32_t count;
+	uint32_t root;
+	struct agent_span spans[AGENT_MAX_SPANS];
+};
+
+#define AGENT_TICK_CAPACITY (1 << 14)
+
+struct agent_tick {
+	int64_t time;
+	uint32_t node;
+	uint32_t thread;
+	uint32_t periods;
+	uint32_t cpu;
+};
+
+/* The rows follow, of which the first is unused, and then the log. */
+struct agent_memory {
+	/* The recorder's. */
+	struct agent_settings settings;
+	uint32_t row_capacity;
+	uint32_t log_capacity;
+	int32_t recorder_pid;
+	uint32_t is_stopped;
+	uint32_t ticks_read;
+
+	_Alignas(64) uint32_t log_size;
+	uint32_t ticks_written;
+	uint32_t threads_without_timer;
+	uint64_t dropped;	      /* allocations and ticks that found no room */
+	uint64_t thread_storage_size; /* at most this lies below a thread pointer; given at exit */
+	uint64_t hash_table_bytes;
+	uint32_t has_run_unannounced; /* a program, while the recorder could not be reached */
+	uint32_t is_forked;	      /* given at exit */
+	struct agent_gauge gauges[RESOURCE_COUNT];
+	struct agent_tick ticks[AGENT_TICK_CAPACITY];
+	struct agent_spans large_blocks;
+	struct agent_spans mappings;
+};
+
+static inline struct agent_row *agent_rows(const struct agent_memory *memory)
+{
+	return (struct agent_row *)(memory + 1);
+}
+
+/* The recorder gives its own copies of the capacities, which the process cannot change. */
+static inline struct log_place agent_log(struct agent_memory *memory, uint32_t row_capacity,
+					 uint32_t log_capacity)
+{
+	return (struct log_place){ .records = (char *)(agent_rows(memory) + row_capacity),
+				   .size = &memory->log_size,
+				   .capacity = log_capacity };
+}

@@ -1,0 +1,100 @@
+/* The rows of counters and the peaks, in memory that the recorder reads whatever becomes of us. */
+#pragma once
+
+#include "injected/agent/thread.h"
+
+/* With this much held back by each thread, the peak's moment is right within twice as much. */
+#define LEDGER_BATCH (24 << 10)
+#define LEDGER_MAX_PEAK_STEP (8 << 10)
+
+struct row_key {
+	uint32_t subject;
+	enum agent_row_role role;
+	enum agent_resource resource;
+	unsigned size_class;
+};
+
+/* What an allocation stands for. It differs from its size only when sampling. */
+struct weight {
+	int64_t bytes;
+	int64_t count;
+};
+
+static inline uint64_t ledger_key(const struct thread *thread, struct row_key key)
+{
+	return (uint64_t)key.subject << 32 | thread->id << 10 | key.role << 8 | key.resource << 6 |
+	       key.size_class;
+}
+
+uint32_t ledger_add_row(struct thread *thread, struct row_key key);
+
+/* The number of the thread's row, or 0 if there is no room, which is counted. */
+static inline uint32_t ledger_find_row(struct thread *thread, struct row_key key)
+{
+	uint32_t row = key_map_find(&process.rows, ledger_key(thread, key));
+	return likely(row) ? row : ledger_add_row(thread, key);
+}
+
+static inline unsigned ledger_size_class(uint64_t size)
+{
+	return size <= 8 ? 3 : 64 - __builtin_clzl(size - 1);
+}
+
+static inline struct agent_row *ledger_row(uint32_t number)
+{
+	return &agent_rows(process.shared)[number];
+}
+
+void ledger_count_dropped(void);
+void ledger_flush(struct thread *thread, enum agent_resource resource);
+void ledger_set_peak(struct agent_gauge *gauge, int64_t level);
+
+static inline void ledger_change_live(struct agent_row *row, enum agent_resource resource,
+				      int64_t bytes, int64_t count)
+{
+	uint32_t epoch = __atomic_load_n(&process.shared->gauges[resource].epoch, __ATOMIC_RELAXED);
+	if (row->epoch != epoch) {
+		row->at_peak = row->live_bytes;
+		__atomic_store_n(&row->epoch, epoch, __ATOMIC_RELEASE);
+	}
+	__atomic_store_n(&row->live_bytes, row->live_bytes + bytes, __ATOMIC_RELEASE);
+	row->live_count += count;
+}
+
+static inline int64_t ledger_batch(enum agent_resource resource)
+{
+	return resource == RESOURCE_FD ? 0 : LEDGER_BATCH;
+}
+
+static inline void ledger_acquire(struct thread *thread, enum agent_resource resource,
+				  struct agent_row *row, struct weight weight)
+{
+	row->bytes += weight.bytes;
+	row->count += weight.count;
+	ledger_change_live(row, resource, weight.bytes, weight.count);
+	thread->held_back[resource] += weight.bytes;
+	if (unlikely(thread->held_back[resource] > ledger_batch(resource)))
+		ledger_flush(thread, resource);
+	struct agent_gauge *gauge = &process.shared->gauges[resource];
+	int64_t level =
+		__atomic_load_n(&gauge->live, __ATOMIC_RELAXED) + thread->held_back[resource];
+	if (level > __atomic_load_n(&gauge->peak, __ATOMIC_RELAXED))
+		ledger_set_peak(gauge, level);
+}
+
+/* `owners_row` may be another thread's. Returns the row that took the change, or NULL. */
+static inline struct agent_row *ledger_release(struct thread *thread, enum agent_resource resource,
+					       uint32_t owners_row, struct weight weight)
+{
+	uint32_t number = owners_row;
+	if (process.has_many_threads && process.row_owners[number] != thread->id)
+		number = ledger_find_row(
+			thread, (struct row_key){ owners_row, ROW_RELEASES, .resource = resource });
+	thread->held_back[resource] -= weight.bytes;
+	if (unlikely(thread->held_back[resource] < -ledger_batch(resource)))
+		ledger_flush(thread, resource);
+	if (unlikely(!number))
+		return NULL;
+	ledger_change_live(ledger_row(number), resource, -weight.bytes, -weight.count);
+	return ledger_row(number);
+}

@@ -1,0 +1,125 @@
+/* The start and the end of a process. */
+#include <link.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/prctl.h>
+
+#include "injected/agent/channel.h"
+#include "injected/agent/hooks_exec.h"
+#include "injected/agent/hooks_new.h"
+#include "injected/agent/thread.h"
+
+/* Weak, so that a program with another C library runs as if we were not there. */
+extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+			     void *library) __attribute__((weak));
+extern int __cxa_atexit(void (*function)(void *), void *argument, void *library);
+extern int __cxa_at_quick_exit(void (*function)(void *), void *library) __attribute__((weak));
+
+static void log_root(uint64_t start, uint64_t size)
+{
+	struct agent_root_record root = { .start = start,
+					  start + size,
+					  range_holds(next.libc, start) };
+	process_lock();
+	process_log(RECORD_ROOT, &root, sizeof(root), NULL);
+	process_unlock();
+}
+
+static int log_variables(struct dl_phdr_info *library, size_t size, void *unused)
+{
+	for (size_t i = 0; i < library->dlpi_phnum; i++) {
+		const Elf64_Phdr *segment = &library->dlpi_phdr[i];
+		uint64_t start = library->dlpi_addr + segment->p_vaddr;
+		/* An allocator of its own keeps pointers to blocks that it has handed out. */
+		bool is_foreign =
+			range_holds(next.agent, start) ||
+			(range_holds(next.allocator, start) && !range_holds(next.libc, start));
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_W && !is_foreign)
+			log_root(start, segment->p_memsz);
+		if (segment->p_type == PT_TLS)
+			process.shared->thread_storage_size += segment->p_memsz + segment->p_align;
+	}
+	return 0;
+}
+
+/* In a child, the lock of dl_iterate_phdr() may be held for ever by a thread of the parent. */
+static void log_variables_without_lock(void)
+{
+	for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
+		struct dl_phdr_info library = { .dlpi_addr = map->l_addr };
+		const Elf64_Ehdr *header = (const Elf64_Ehdr *)map->l_addr;
+		if (!map->l_prev) {
+			library.dlpi_phdr = (const Elf64_Phdr *)getauxval(AT_PHDR);
+			library.dlpi_phnum = getauxval(AT_PHNUM);
+		} else if (system_can_read(map->l_addr) && !memcmp(header, ELFMAG, SELFMAG)) {
+			library.dlpi_phdr = (const Elf64_Phdr *)(map->l_addr + header->e_phoff);
+			library.dlpi_phnum = header->e_phnum;
+		}
+		log_variables(&library, sizeof(library), NULL);
+	}
+}
+
+/* Holds the process while the recorder looks at its memory for the last time. */
+static void report_exit(void *unused)
+{
+	struct thread *thread = process.state == PROCESS_RECORDING && process_is_own()
+					? thread_enter_for(AGENT_HEAP)
+					: NULL;
+	if (!thread)
+		return;
+	struct question question = { REQUEST_EXIT, .words[1] = system_thread_pointer() };
+	struct registers registers;
+	if (process.settings.features & AGENT_LEAKS) {
+		process.shared->is_forked = process.first_generation > 1;
+		if (process.shared->is_forked)
+			log_variables_without_lock();
+		else
+			dl_iterate_phdr(log_variables, NULL);
+		/* The frames of exit() lie over those of dead functions, with their stale pointers.
+		 */
+		registers = walk_to_program(thread);
+		question.words[0] = registers.value[REGISTER_SP];
+		for (size_t i = 0; i < CALLEE_SAVED_COUNT; i++)
+			log_root((uint64_t)&registers.value[callee_saved_registers[i]], WORD_SIZE);
+		system_call(prctl, PR_SET_PTRACER, process.shared->recorder_pid);
+	}
+	channel_ask(&question, NULL);
+	thread_leave();
+}
+
+EXPORT void _exit(int status)
+{
+	report_exit(NULL);
+	NEXT(_exit)(status);
+	__builtin_unreachable();
+}
+
+__asm__(".globl _Exit\n.set _Exit, _exit");
+
+/* A child that allocates nothing need not join, unless its time is wanted. */
+static bool children_need_timers;
+
+static void enter_child(void)
+{
+	process_reset();
+	/* With the parent's distance to the next sample, all children would sample alike. */
+	local.bytes_to_skip = 0;
+	if (children_need_timers)
+		thread_introduce();
+}
+
+__attribute__((constructor)) static void start(void)
+{
+	thread_introduce();
+	hooks_new_prepare();
+	if (!__register_atfork)
+		return;
+	bool was_busy = thread_set_busy(true);
+	hooks_exec_prepare();
+	children_need_timers = process.settings.features & AGENT_TIMER;
+	__register_atfork(NULL, NULL, enter_child, NULL);
+	/* This comes before the C library registers the destructors, and so runs after them. */
+	__cxa_atexit(report_exit, NULL, NULL);
+	__cxa_at_quick_exit(report_exit, NULL);
+	thread_set_busy(was_busy);
+}

@@ -1,0 +1,90 @@
+#include "injected/agent/next.h"
+
+#include <dlfcn.h>
+
+#include "injected/agent/thread.h"
+
+/* Weak, so that a program with another C library runs as if we were not there. */
+#pragma weak _dl_find_object
+
+static void *first_malloc(size_t size)
+{
+	return NEXT(malloc)(size);
+}
+
+static void first_free(void *block)
+{
+	NEXT(free)(block);
+}
+
+struct next next = { .malloc = first_malloc, .free = first_free };
+
+static struct address_range library_around(uint64_t address)
+{
+	struct dl_find_object found;
+	if (!_dl_find_object || _dl_find_object((void *)address, &found))
+		return (struct address_range){ 0 };
+	return (struct address_range){ (uint64_t)found.dlfo_map_start,
+				       (uint64_t)found.dlfo_map_end };
+}
+
+void next_find_all(void)
+{
+	static const struct {
+		const char *name;
+		size_t offset;
+	} functions[] = {
+#define DESCRIBE(name) { #name, offsetof(struct next, name) },
+		NEXT_FUNCTIONS(DESCRIBE)
+	};
+	for (size_t i = 0; i < LENGTH_OF(functions); i++)
+		*(void **)((char *)&next + functions[i].offset) =
+			dlsym(RTLD_NEXT, functions[i].name);
+	next.agent = library_around((uint64_t)next_find_all);
+	next.allocator = library_around((uint64_t)next.malloc);
+	next.libc = library_around((uint64_t)next.thrd_create);
+	next.loader = library_around((uint64_t)dlsym(RTLD_NEXT, "__tls_get_addr"));
+	next.allocator_is_libc = next.allocator.start == next.libc.start;
+	next.can_tell_usable_size = range_holds(next.allocator, (uint64_t)next.malloc_usable_size);
+	next.is_found = true;
+}
+
+/* A lookup that succeeds frees the message of one that failed, which dlerror() would return. */
+static void clear_lookup_error(void)
+{
+	(void)!dlsym(RTLD_NEXT, "malloc");
+}
+
+void *next_find_optional(const char *name)
+{
+	bool was_busy = thread_set_busy(true);
+	void *function = dlsym(RTLD_NEXT, name);
+	if (!function)
+		clear_lookup_error();
+	thread_set_busy(was_busy);
+	return function;
+}
+
+static void *open_library_around(uint64_t address)
+{
+	Dl_info library;
+	if (!dladdr((void *)address, &library))
+		return NULL;
+	return dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+}
+
+void *next_find_for(const char *name, uint64_t caller)
+{
+	bool was_busy = thread_set_busy(true);
+	void *scope = open_library_around(caller);
+	void *function = scope ? dlsym(scope, name) : NULL;
+	if (range_holds(next.agent, (uint64_t)function))
+		function = NULL;
+	if (function)
+		open_library_around((uint64_t)function);
+	if (scope)
+		dlclose(scope);
+	clear_lookup_error();
+	thread_set_busy(was_busy);
+	return function;
+}

@@ -1,0 +1,81 @@
+/*
+ * The agent's state in one process. The kernel wipes it in a forked child, however that was made,
+ * and withholds all our other memory from it. A child thus starts afresh with every lock open, and
+ * knows nothing of its parent's blocks.
+ */
+#pragma once
+
+#include "injected/agent/layout.h"
+#include "injected/agent/next.h"
+#include "injected/shared/key_map.h"
+
+enum process_state {
+	PROCESS_NEW,
+	PROCESS_RECORDING,
+	PROCESS_LEFT_ALONE,
+};
+
+/* Blocks are told apart by their resource and the low bits of their address. */
+#define BLOCK_PLANES (RESOURCE_COUNT << BLOCK_STRIDE_BITS)
+
+struct process {
+	/* Never 0 while recording. A change makes each thread drop what it has remembered. */
+	_Alignas(PAGE_SIZE) uint32_t generation;
+	bool tracks_every_block;
+	bool has_many_threads;
+	struct agent_settings settings;
+	struct agent_memory *shared;
+	uint32_t *row_owners;
+	struct key_map sites;
+	struct key_map nodes;
+	struct key_map rows;
+	union agent_block **block_planes[BLOCK_PLANES];
+
+	_Alignas(64) uint32_t lock; /* guards what follows, the log, and all insertions above */
+	enum process_state state;
+	uint32_t first_generation; /* earlier ones were an ancestor's */
+	int pid;
+	uint32_t counts[RECORD_ROOT + 1];
+	struct thread *threads; /* a ring */
+	struct code_map *code_map;
+	struct key_map interned; /* files and sites, by what stays the same when code is reloaded */
+	char *spare_memory;
+	size_t spare_size;
+};
+
+extern struct process process;
+
+void process_lock(void);
+void process_unlock(void);
+
+/* With the lock held. Joins the recorder if need be, and returns whether this is recorded. */
+bool process_join(void);
+
+/* With the lock held. */
+void process_start_generation(void);
+
+/* From here on, hooks only pass calls on. */
+void process_stop(void);
+
+/* For a child on a kernel that does not wipe. */
+void process_reset(void);
+
+/* A child of vfork() shares our memory, but not our descriptors or our end. */
+static inline bool process_is_own(void)
+{
+	return system_call(getpid, 0) == process.pid;
+}
+
+/* The value of a variable in a list such as environ, or NULL. A program may have its own getenv. */
+const char *process_find_variable(char *const *variables, const char *name);
+
+/* Zeros, backed by memory once they are touched. NULL on failure. */
+void *process_map(size_t size);
+void process_unmap(void *memory, size_t size);
+
+/* With the lock held. Small, zeroed, and never freed. NULL on failure. */
+void *process_allocate(size_t size);
+
+/* With the lock held. Appends a record and its text, and returns its number, or 0 if it is full. */
+uint32_t process_log(enum agent_record_type type, const void *record, size_t size,
+		     const char *text);

@@ -1,0 +1,158 @@
+#include "injected/agent/site.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+#include "injected/agent/channel.h"
+#include "injected/agent/code_map.h"
+
+#pragma weak _dl_find_object
+
+/* process.sites has a site_step under a return address, and a struct site under these tags. */
+#define RETURN_TAG (UINT64_C(1) << 62)
+#define INSTRUCTION_TAG (UINT64_C(1) << 61)
+#define GENERATED_TAG (UINT64_C(1) << 60) /* in process.interned, in place of a file */
+#define FILE_SHIFT 40
+#define MAX_CFA_WORDS (1 << 21)
+
+static const struct site nowhere;
+
+static bool find_fde(uint64_t address, struct cfi_section *eh_frame, struct fde *fde)
+{
+	struct dl_find_object found;
+	if (_dl_find_object((void *)address, &found) || !found.dlfo_eh_frame)
+		return false;
+	/* A program with gaps between its segments is given one segment at a time. */
+	uint64_t start = (uint64_t)found.dlfo_eh_frame;
+	if (_dl_find_object(found.dlfo_eh_frame, &found))
+		return false;
+	uint64_t end = (uint64_t)found.dlfo_map_end;
+	struct cfi_section header = { (const uint8_t *)start, end - start, .address = start };
+	struct cfi_index index;
+	if (!cfi_index_open(&header, &index) ||
+	    !range_holds((struct address_range){ (uint64_t)found.dlfo_map_start, end },
+			 index.eh_frame_address))
+		return false;
+	start = index.eh_frame_address;
+	*eh_frame = (struct cfi_section){ (const uint8_t *)start, end - start, .address = start };
+	return cfi_index_find(&index, eh_frame, address, fde);
+}
+
+enum unwind_status site_step_full(uint64_t address, struct registers *registers,
+				  struct memory_view *memory)
+{
+	struct cfi_section eh_frame;
+	struct fde fde;
+	if (!find_fde(address, &eh_frame, &fde))
+		return UNWIND_MALFORMED;
+	return unwind_step_full(&fde, address, registers, memory);
+}
+
+static void find_rule(struct site *site, uint64_t pc, bool is_return, bool has_file)
+{
+	struct cfi_section eh_frame;
+	struct fde fde;
+	bool has_fde = find_fde(pc - is_return, &eh_frame, &fde);
+	site->rule = has_fde ? unwind_rule_at(&fde, pc - is_return) : UNWIND_FRAME_POINTER_RULE;
+	site->flags = !has_fde ? FRAME_GUESSED : fde.is_signal_frame ? FRAME_OF_SIGNAL : 0;
+	if (has_fde && fde.end != pc)
+		return;
+	site->flags |= has_fde ? FRAME_LAST_CALL : 0;
+	/* The recorder also reads .debug_frame, follows instructions, and knows where stacks begin.
+	 */
+	struct answer answer;
+	if (has_file && site->id &&
+	    channel_ask(&(struct question){ REQUEST_RULE, .words = { site->id } }, &answer) &&
+	    answer.reply.rule.kind != RULE_NONE && answer.reply.rule.kind != RULE_FULL) {
+		site->rule = answer.reply.rule;
+		site->flags = answer.reply.frame_flags;
+	}
+}
+
+bool site_read_code(uint64_t address, uint8_t *bytes, size_t size)
+{
+	uint64_t last_page = page_start(address + size - 1);
+	if (!system_can_read(address & -WORD_SIZE) ||
+	    (page_start(address) != last_page && !system_can_read(last_page)))
+		return false;
+	memcpy(bytes, (const void *)address, size);
+	return true;
+}
+
+static bool may_follow_call(uint64_t pc)
+{
+	uint8_t before[CODE_CALL_MAX_SIZE];
+	return !site_read_code(pc - sizeof(before), before, sizeof(before)) ||
+	       code_ends_in_call(before);
+}
+
+static const struct site *intern_site(uint64_t pc, bool is_return, uint64_t tag)
+{
+	struct code_place place;
+	if (!code_map_find(pc - is_return, &place))
+		return &nowhere;
+	uint64_t offset = place.offset + is_return;
+	uint64_t key = tag | (place.file ? (uint64_t)place.file << FILE_SHIFT | offset
+					 : offset | GENERATED_TAG);
+	struct site *site = (struct site *)key_map_find(&process.interned, key);
+	if (site || !(site = process_allocate(sizeof(*site))))
+		return site ?: &nowhere;
+	struct agent_site_record record = { .offset = offset, place.file, is_return };
+	site->id = process_log(RECORD_SITE, &record, sizeof(record), NULL);
+	find_rule(site, pc, is_return, place.file);
+	/* Generated code changes, so what it holds now proves nothing. */
+	if (is_return && (!place.file || may_follow_call(pc)))
+		site->flags |= FRAME_FOLLOWS_CALL;
+	key_map_set(&process.interned, key, (uint64_t)site);
+	return site;
+}
+
+const struct site *site_at(uint64_t pc, bool is_return)
+{
+	if (pc < PAGE_SIZE || pc > SITE_MAX_ADDRESS)
+		return NULL;
+	uint64_t tag = is_return ? RETURN_TAG : INSTRUCTION_TAG;
+	const struct site *site = (const struct site *)key_map_find(&process.sites, pc | tag);
+	if (!site) {
+		process_lock();
+		site = intern_site(pc, is_return, tag);
+		if (site != &nowhere)
+			key_map_set(&process.sites, pc | tag, (uint64_t)site);
+		process_unlock();
+	}
+	return site == &nowhere ? NULL : site;
+}
+
+static union site_step step_of(const struct site *site)
+{
+	const struct unwind_rule *rule = &site->rule;
+	union site_step step = { .site = site->id, .kind = STEP_OTHER };
+	if (site->id && rule->kind == RULE_ENTRY)
+		step.kind = STEP_ENTRY;
+	if (!site->id || rule->kind != RULE_PLAIN || rule->cfa_offset % WORD_SIZE ||
+	    (uint32_t)rule->cfa_offset / WORD_SIZE >= MAX_CFA_WORDS)
+		return step;
+	if (rule->cfa_register == REGISTER_SP || rule->cfa_register == REGISTER_FP)
+		step.kind = rule->cfa_register == REGISTER_SP ? STEP_FROM_SP : STEP_FROM_FP;
+	step.cfa_words = rule->cfa_offset / WORD_SIZE;
+	step.fp_slot = (int64_t)rule->saved[CALLEE_SAVED_FP];
+	return step;
+}
+
+union site_step site_step_slowly(uint64_t return_address)
+{
+	const struct site *site = site_at(return_address, true);
+	if (!site)
+		return (union site_step){ .kind = STEP_OTHER };
+	union site_step step = step_of(site);
+	process_lock();
+	key_map_set(&process.sites, return_address, step.word);
+	process_unlock();
+	return step;
+}
+
+void site_forget(struct address_range range)
+{
+	if (process.sites.count)
+		key_map_forget(&process.sites, SITE_MAX_ADDRESS, range.start, range.end);
+}

@@ -1,0 +1,52 @@
+/* The places in the code that stacks pass through, and the way from each to its caller. */
+#pragma once
+
+#include "injected/agent/process.h"
+#include "unwind/walk.h"
+
+#define SITE_MAX_ADDRESS ((UINT64_C(1) << 57) - 1)
+
+struct site {
+	uint32_t id; /* 0 if the log was full */
+	struct unwind_rule rule;
+	uint32_t flags; /* enum frame_flags */
+};
+
+enum step_kind {
+	STEP_FROM_SP = 1,
+	STEP_FROM_FP,
+	STEP_ENTRY,
+	STEP_OTHER, /* needs all registers, or ends the stack short */
+};
+
+/* A return address's site in one word, for the usual frames, which need only two registers. */
+union site_step {
+	uint64_t word;
+	struct {
+		uint64_t site : 32;
+		uint64_t cfa_words : 21;
+		uint64_t kind : 3;
+		int64_t fp_slot : 8; /* in words from the CFA; 0 if the register is unchanged */
+	};
+};
+
+union site_step site_step_slowly(uint64_t return_address);
+
+static inline union site_step site_step_at(uint64_t return_address)
+{
+	union site_step step = { key_map_find(&process.sites, return_address) };
+	return likely(step.word) ? step : site_step_slowly(return_address);
+}
+
+/* NULL if there is no code. */
+const struct site *site_at(uint64_t pc, bool is_return);
+
+/* For a site with RULE_FULL. */
+enum unwind_status site_step_full(uint64_t address, struct registers *registers,
+				  struct memory_view *memory);
+
+/* Fails if the code cannot be read. `size` is less than a page. */
+bool site_read_code(uint64_t address, uint8_t *bytes, size_t size);
+
+/* With the lock held. Other code lies there now, or none. */
+void site_forget(struct address_range range);

@@ -1,0 +1,154 @@
+/* The agent as the host of unwind/walk.h: code and stack are this process's own memory. */
+#include "injected/agent/walk.h"
+
+#include <string.h>
+
+#include "injected/agent/node.h"
+#include "injected/agent/site.h"
+#include "injected/agent/thread.h"
+#include "unwind/walk.h"
+
+#define FIRST_CAPACITY 1024
+
+struct own_walk {
+	struct walk walk; /* comes first */
+	struct memory_view view;
+	struct site_list *list;
+	size_t depth;
+};
+
+static bool read_after_probing(struct memory_view *view, uint64_t address, uint64_t *word);
+
+static struct memory_view view_of(uint64_t start, uint64_t end)
+{
+	return (struct memory_view){ .start = start,
+				     .size = end - start,
+				     .bytes = (const uint8_t *)start,
+				     .read_outside = read_after_probing };
+}
+
+static bool read_after_probing(struct memory_view *view, uint64_t address, uint64_t *word)
+{
+	if (!system_can_read(address))
+		return false;
+	*view = view_of(page_start(address), page_end(address + WORD_SIZE));
+	return memory_read_inside(view, address, word);
+}
+
+static bool describe(struct walk *walk, struct walk_frame *frame, bool after_guess)
+{
+	const struct site *site = site_at(frame->registers.value[REGISTER_PC], frame->is_return);
+	if (!site)
+		return false;
+	frame->rule = site->rule;
+	frame->flags = site->flags;
+	frame->id = site->id;
+	return true;
+}
+
+static enum unwind_status step_full(struct walk *walk, const struct walk_frame *frame,
+				    struct registers *registers)
+{
+	return site_step_full(frame->registers.value[REGISTER_PC] - frame->is_return, registers,
+			      walk->memory);
+}
+
+static bool read_code(struct walk *walk, const struct walk_frame *frame, uint64_t address,
+		      uint8_t *bytes, size_t size)
+{
+	return site_read_code(address, bytes, size);
+}
+
+static bool grow(struct site_list *list)
+{
+	size_t capacity = list->capacity ? 4 * list->capacity : FIRST_CAPACITY;
+	uint32_t *sites = process_map(capacity * sizeof(*sites));
+	if (!sites)
+		return false;
+	if (list->sites) {
+		memcpy(sites, list->sites, list->capacity * sizeof(*sites));
+		process_unmap(list->sites, list->capacity * sizeof(*sites));
+	}
+	*list = (struct site_list){ .sites = sites, .capacity = capacity };
+	return true;
+}
+
+static bool keep(struct walk *walk, const struct walk_frame *frame)
+{
+	struct own_walk *own = (struct own_walk *)walk;
+	if (own->depth == own->list->capacity && !grow(own->list))
+		return false;
+	if (!range_holds(next.agent, frame->registers.value[REGISTER_PC]))
+		own->list->sites[own->depth++] = frame->id;
+	return true;
+}
+
+static const struct walk_host host = {
+	.describe = describe,
+	.step_full = step_full,
+	.read_code = read_code,
+	.keep = keep,
+};
+
+/* The first registers are in place. */
+static bool start(struct own_walk *own, struct thread *thread)
+{
+	bool is_on_own_stack =
+		thread_owns_stack_at(thread, walk_first_registers(&own->walk)->value[REGISTER_SP]);
+	own->view =
+		is_on_own_stack ? view_of(thread->stack.start, thread->stack.end) : view_of(0, 0);
+	own->walk.host = &host;
+	own->walk.runtime = NULL;
+	own->walk.memory = &own->view;
+	return walk_start(&own->walk);
+}
+
+static enum agent_root root_for(const struct walk *walk, enum walk_status status)
+{
+	if (status == WALK_AT_ENTRY)
+		return ROOT_ENTRY;
+	/* All of a live stack can be read, so a step that leaves it had a wrong rule. */
+	return walk->frame->flags & FRAME_GUESSED ? ROOT_NO_UNWIND_INFO : ROOT_BAD_UNWIND_INFO;
+}
+
+static uint32_t find_node(struct own_walk *own, struct thread *thread, struct site_list *list)
+{
+	own->list = list;
+	own->depth = 0;
+	if (!start(own, thread))
+		return ROOT_NO_UNWIND_INFO;
+	enum walk_status status = walk_to_end(&own->walk);
+	if (status == WALK_NO_ROOM)
+		return ROOT_TABLE_FULL;
+	uint32_t node = root_for(&own->walk, status);
+	while (own->depth)
+		node = node_push(node, list->sites[--own->depth]);
+	return node;
+}
+
+uint32_t walk_from_here(struct thread *thread)
+{
+	struct own_walk own;
+	registers_take_here(walk_first_registers(&own.walk));
+	return find_node(&own, thread, &thread->walked);
+}
+
+uint32_t walk_from_signal(struct thread *thread, const void *context)
+{
+	struct own_walk own;
+	registers_take_from_signal(walk_first_registers(&own.walk), context);
+	return find_node(&own, thread, &thread->walked_at_tick);
+}
+
+struct registers walk_to_program(struct thread *thread)
+{
+	struct own_walk own;
+	registers_take_here(walk_first_registers(&own.walk));
+	if (!start(&own, thread))
+		return *walk_first_registers(&own.walk);
+	for (bool is_ours = true; is_ours && walk_step(&own.walk) == WALK_GOES_ON;) {
+		uint64_t pc = own.walk.frame->registers.value[REGISTER_PC];
+		is_ours = range_holds(next.agent, pc) || range_holds(next.libc, pc);
+	}
+	return own.walk.frame->registers;
+}

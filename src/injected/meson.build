@@ -1,0 +1,6 @@
+# Code that runs in the kernel or inside the target. Each part is built alone, and embedded.
+subdir('shared')
+subdir('agent')
+subdir('bpf')
+subdir('java')
+subdir('translator')

@@ -1,0 +1,209 @@
+/* The inline code for a hit in a first-level cache; see caches.h. All else goes to a routine. */
+#include "injected/translator/caches.h"
+#include "injected/translator/probes.h"
+#include "injected/translator/recorder.h"
+
+#define SLOT_SHIFT 4
+/* Setting its low bits takes no more than clearing them, and comes with making it negative. */
+#define SLOT_BIAS ((int)sizeof(struct cache_slot) - 1)
+
+_Static_assert(sizeof(struct cache_slot) == 1 << SLOT_SHIFT, "a shift gives a slot's offset");
+
+/* An access, and where its misses count. */
+struct site {
+	enum event event;
+	uint32_t counter;
+	unsigned size;
+};
+
+static uint64_t line_size_of(enum cache_level level)
+{
+	return recorder.settings.caches[level].line_size;
+}
+
+static struct site add_site(const struct probing *probing, enum event event, unsigned size)
+{
+	return (struct site){ event, probes_counter(probing, event), size };
+}
+
+/* With the address in r9. */
+static void emit_miss(const struct site *site)
+{
+	probes_call(ROUTINE_FETCH_MISS + (site->event - EVENT_FETCH_MISSES) / 2,
+		    site->counter / sizeof(int64_t) << SITE_SIZE_BITS | (site->size - 1));
+}
+
+static void emit_tick(void)
+{
+	EMIT(0x49, 0xff, 0xc3); /* inc %r11 */
+}
+
+static void emit_known_line(enum cache_level level, uint64_t line, uint64_t address,
+			    const struct site *site)
+{
+	uint32_t slot = caches_table_place(level) + line / line_size_of(level) %
+							    caches_slot_count(level) *
+							    sizeof(struct cache_slot);
+	emit_load_address(R9, line);
+	emit_on_area(0x39, R9, slot); /* cmp %r9, %gs:slot */
+	emit_conditional_jump(IF_NOT_EQUAL, code_cache.other_at);
+	emit_tick();
+	emit_store(R11, slot + offsetof(struct cache_slot, used_at));
+
+	code_cache_switch_half();
+	emit_address(R9, R9, NO_REGISTER, 1, (int32_t)(address - line));
+	emit_miss(site);
+	emit_jump(code_cache.other_at);
+	code_cache_switch_half();
+}
+
+bool probes_fetch_is_new(const struct probing *probing, uint64_t address, unsigned size)
+{
+	uint64_t mask = -line_size_of(CACHE_I1);
+	return (address & mask) != probing->last_line ||
+	       ((address + size - 1) & mask) != probing->last_line;
+}
+
+void probes_fetch(struct probing *probing, uint64_t address, unsigned size)
+{
+	if (!probes_fetch_is_new(probing, address, size))
+		return;
+	struct site site = add_site(probing, EVENT_FETCH_MISSES, size);
+	uint64_t line_size = line_size_of(CACHE_I1);
+	for (uint64_t line = address & -line_size; line < address + size; line += line_size) {
+		if (line != probing->last_line)
+			emit_known_line(CACHE_I1, line, address, &site);
+		probing->last_line = line;
+	}
+}
+
+/* With the address in r9. One comparison finds another line, and an access past this one's end. */
+static void emit_lookup(const struct site *site)
+{
+	uint64_t line_size = line_size_of(CACHE_D1);
+	if (site->size > line_size) {
+		emit_miss(site);
+		return;
+	}
+	emit_move(R9, R10);
+	EMIT(0x49, 0xc1, 0xea, __builtin_ctzl(line_size) - SLOT_SHIFT); /* shr $n, %r10 */
+	EMIT(0x49, 0x81, 0xca);						/* or $table+15, %r10 */
+	emit_u32(caches_table_place(CACHE_D1) + SLOT_BIAS);
+	EMIT(0x65, 0x4d, 0x2b, 0x4a, -SLOT_BIAS); /* sub %gs:line(%r10), %r9 */
+	if (line_size - site->size <= INT8_MAX) {
+		EMIT(0x49, 0x83, 0xf9, line_size - site->size); /* cmp $room, %r9 */
+	} else {
+		EMIT(0x49, 0x81, 0xf9);
+		emit_u32(line_size - site->size);
+	}
+	emit_conditional_jump(IF_ABOVE, code_cache.other_at);
+	emit_tick();
+	EMIT(0x65, 0x4d, 0x89, 0x5a, 8 - SLOT_BIAS); /* mov %r11, %gs:used_at(%r10) */
+
+	code_cache_switch_half();
+	EMIT(0x65, 0x4d, 0x03, 0x4a, -SLOT_BIAS); /* add %gs:line(%r10), %r9 */
+	emit_miss(site);
+	emit_jump(code_cache.other_at);
+	code_cache_switch_half();
+}
+
+/* The register that has the program's value of `wanted`, which may be `spare`. */
+static unsigned fetch_register(unsigned wanted, enum cpu_register spare)
+{
+	if (wanted < R9 || wanted > R11)
+		return wanted;
+	emit_load(spare, borrowed_place(wanted));
+	return spare;
+}
+
+static void emit_fixed_access(const struct access *access, const struct site *site)
+{
+	uint64_t address = access->displacement;
+	uint64_t line = address & -line_size_of(CACHE_D1);
+	if (address + site->size - line <= line_size_of(CACHE_D1)) {
+		emit_known_line(CACHE_D1, line, address, site);
+	} else {
+		emit_load_address(R9, address);
+		emit_miss(site);
+	}
+}
+
+static void emit_access(const struct access *access, const struct site *site, bool is_in_fs,
+			bool is_short)
+{
+	bool is_fixed = access->base == NO_REGISTER && access->index == NO_REGISTER;
+	if (is_fixed && !is_in_fs) {
+		emit_fixed_access(access, site);
+		return;
+	}
+	if (is_fixed) {
+		emit_load_constant(R9, access->displacement);
+	} else {
+		unsigned base = fetch_register(access->base, R9);
+		unsigned index = fetch_register(access->index, R10);
+		emit_address(R9, base, index, access->scale, (int32_t)access->displacement);
+	}
+	if (is_short)
+		EMIT(0x45, 0x89, 0xc9); /* mov %r9d, %r9d */
+	if (is_in_fs)
+		emit_on_area(0x03, R9, AREA_FS_BASE); /* add %gs:fs_base, %r9 */
+	emit_lookup(site);
+}
+
+static void emit_store_vector(unsigned vector, bool is_avx512, uint32_t place)
+{
+	if (is_avx512) /* vmovdqu32 %zmm, %gs:place */
+		EMIT(0x65, 0x62, 0xf1 ^ (vector & 8) << 4 ^ (vector & 16), 0x7e, 0x48, 0x7f);
+	else /* vmovdqu %ymm, %gs:place */
+		EMIT(0x65, 0xc5, 0xfe ^ (vector & 8) << 4, 0x7f);
+	EMIT((vector & 7) << 3 | 0x04, 0x25);
+	emit_u32(place);
+}
+
+/* Each lane that the mask selects is an access of its own. */
+static void emit_lanes(const struct probing *probing, const struct effects *effects,
+		       const struct site *site)
+{
+	const struct lanes *lanes = &effects->lanes;
+	const struct access *access = effects->accesses;
+	emit_store_vector(access->index, lanes->is_avx512, AREA_INDICES);
+	if (lanes->is_avx512) {
+		EMIT(0x65, 0xc5, 0xf8, 0x91, lanes->mask << 3 | 0x04,
+		     0x25); /* kmovw %k, %gs:mask */
+		emit_u32(AREA_MASK);
+	} else {
+		emit_store_vector(lanes->mask, false, AREA_MASK);
+	}
+	uint32_t counter = probes_counter(probing, EVENT_READS);
+	for (unsigned lane = 0; lane < lanes->count; lane++) {
+		unsigned bit = lanes->is_avx512 ? lane : (lane + 1) * 8 * access->size - 1;
+		emit_on_area(0xf6, 0, AREA_MASK + bit / 8); /* testb $bit, %gs:mask */
+		EMIT(1 << bit % 8, 0x74, 0);		    /* jz 1f */
+		uint8_t *selected = code_cache.at;
+		emit_on_area(0xff, 0, counter + access->is_write * sizeof(int64_t)); /* incq */
+		emit_on_area(0xff, 0, AREA_EVENTS + access->is_write * sizeof(int64_t));
+		emit_on_area(lanes->index_size == 4 ? 0x63 : 0x8b, R10,
+			     AREA_INDICES + lane * lanes->index_size); /* movslq or mov */
+		emit_address(R9, fetch_register(access->base, R9), R10, access->scale,
+			     (int32_t)access->displacement);
+		emit_lookup(site);
+		selected[-1] = code_cache.at - selected; /* 1: */
+	}
+}
+
+void probes_access(const struct probing *probing)
+{
+	const struct effects *effects = &probing->draft->effects[probing->index];
+	bool is_short = probing->draft->instructions[probing->index].has_short_addresses;
+	for (size_t i = 0; i < effects->access_count; i++) {
+		const struct access *access = &effects->accesses[i];
+		struct site site =
+			add_site(probing, access->is_write ? EVENT_WRITE_MISSES : EVENT_READ_MISSES,
+				 access->size);
+		if (effects->lanes.count)
+			emit_lanes(probing, effects, &site);
+		else
+			emit_access(access, &site, effects->accesses_in_fs >> i & 1,
+				    is_short && access->base != RSP);
+	}
+}

@@ -1,0 +1,242 @@
+#include "injected/translator/code_cache.h"
+
+#include <sys/mman.h>
+
+#include "injected/shared/system_x86_64.h"
+#include "injected/translator/placement.h"
+#include "injected/translator/recorder.h"
+
+#define COLD_START (CODE_CACHE_SIZE / 8 * (recorder.event_slots ? 5 : 7))
+#define MAX_PIECE_SIZE (256 << 10)
+#define HUGE_PAGE_SIZE (2 << 20)
+/* A store within one of these is seen whole by a processor that is fetching the code. */
+#define FETCH_BLOCK 16
+#define GS 0x65
+#define REX 0x40
+#define REX_W 0x48
+
+#define SLOTS_PER_SET 4
+
+struct routine_set {
+	int32_t start; /* from the first of these */
+	uint32_t size;
+	uint32_t offsets[ROUTINE_FETCH_MISS];
+};
+
+extern const struct routine_set routine_sets[];
+extern const uint8_t model_routines_start[], model_routines_end[];
+extern const uint32_t model_routine_offsets[ROUTINE_COUNT - ROUTINE_FETCH_MISS];
+
+struct code_cache code_cache;
+
+static void copy_routines(void)
+{
+	const struct routine_set *set = &routine_sets[recorder.event_slots / SLOTS_PER_SET];
+	for (size_t i = 0; i < ROUTINE_COUNT; i++)
+		code_cache.routines[i] = code_at(
+			i < ROUTINE_FETCH_MISS
+				? set->offsets[i]
+				: set->size + model_routine_offsets[i - ROUTINE_FETCH_MISS]);
+	emit_bytes((const char *)routine_sets + set->start, set->size);
+	emit_bytes(model_routines_start, model_routines_end - model_routines_start);
+}
+
+void code_cache_start(void)
+{
+	/* The program's libraries come to lie just below, within reach of its start. */
+	long start = system_call(mmap, recorder.settings.cpu_level ? PLACED_CODE_CACHE : 0,
+				 CODE_CACHE_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC,
+				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+	if (start < 0)
+		recorder_give_up(
+			"the translator cannot get 1 GiB of writable and executable address space",
+			0);
+	system_call(madvise, start, CODE_CACHE_SIZE, MADV_NOHUGEPAGE);
+	system_call(madvise, start + HUGE_PAGE_SIZE, COLD_START - HUGE_PAGE_SIZE, MADV_HUGEPAGE);
+	code_cache.start = code_cache.at = (uint8_t *)start;
+	code_cache.other_at = code_at(COLD_START);
+	copy_routines();
+}
+
+void code_cache_check_room(void)
+{
+	if (code_offset(code_cache.at) > COLD_START - MAX_PIECE_SIZE ||
+	    code_offset(code_cache.other_at) > CODE_CACHE_SIZE - MAX_PIECE_SIZE)
+		recorder_give_up("the cache of translated code is full", 0);
+}
+
+void code_cache_switch_half(void)
+{
+	uint8_t *at = code_cache.at;
+	code_cache.at = code_cache.other_at;
+	code_cache.other_at = at;
+}
+
+void emit_on_area(uint8_t opcode, unsigned field, uint32_t place)
+{
+	EMIT(GS, REX_W | field >> 3 << 2, opcode, (field & 7) << 3 | 0x04, 0x25);
+	emit_u32(place);
+}
+
+void emit_store(enum cpu_register from, uint32_t place)
+{
+	emit_on_area(0x89, from, place);
+}
+
+void emit_load(enum cpu_register to, uint32_t place)
+{
+	emit_on_area(0x8b, to, place);
+}
+
+void emit_add_register(enum cpu_register from, uint32_t place)
+{
+	emit_on_area(0x01, from, place); /* add %from, %gs:place */
+}
+
+void emit_add_constant(unsigned amount, uint32_t place)
+{
+	for (unsigned part; amount; amount -= part) {
+		part = amount < INT8_MAX ? amount : INT8_MAX;
+		emit_on_area(0x83, 0, place); /* addq $part, %gs:place */
+		EMIT(part);
+	}
+}
+
+void emit_set_exit(uint32_t exit)
+{
+	emit_on_area(0xc7, 0, AREA_EXIT); /* movq $exit, %gs:exit */
+	emit_u32(exit);
+}
+
+void emit_load_constant(enum cpu_register to, uint64_t value)
+{
+	if (value <= UINT32_MAX) {
+		EMIT(REX | to >> 3, 0xb8 + (to & 7)); /* mov $value, %to */
+		emit_u32(value);
+	} else {
+		EMIT(REX_W | to >> 3, 0xb8 + (to & 7)); /* movabs $value, %to */
+		emit_u64(value);
+	}
+}
+
+void emit_load_address(enum cpu_register to, uint64_t address)
+{
+	if (code_can_reach(address)) {
+		EMIT(REX_W | to >> 3 << 2, 0x8d, (to & 7) << 3 | 0x05); /* lea address(%rip), %to */
+		emit_distance((const void *)address);
+	} else {
+		emit_load_constant(to, address);
+	}
+}
+
+void emit_move(enum cpu_register from, enum cpu_register to)
+{
+	EMIT(REX_W | from >> 3 << 2 | to >> 3, 0x89, 0xc0 | (from & 7) << 3 | (to & 7));
+}
+
+void emit_address(enum cpu_register to, unsigned base, unsigned index, unsigned scale,
+		  int32_t displacement)
+{
+	bool has_base = base < CPU_REGISTER_COUNT;
+	bool has_index = index < CPU_REGISTER_COUNT;
+	bool is_short = has_base && displacement == (int8_t)displacement;
+	/* In the SIB byte these two stand for none. */
+	base = has_base ? base : RBP;
+	index = has_index ? index : RSP;
+	bool has_sib = has_index || !has_base || (base & 7) == RSP;
+	unsigned mode = is_short ? 0x40 : has_base << 7;
+	EMIT(REX_W | to >> 3 << 2 | index >> 3 << 1 | base >> 3, 0x8d,
+	     mode | (to & 7) << 3 | (has_sib ? RSP : base & 7));
+	if (has_sib)
+		EMIT(__builtin_ctz(scale) << 6 | (index & 7) << 3 | (base & 7));
+	emit_bytes(&displacement, is_short ? 1 : sizeof(displacement));
+}
+
+void emit_load_absolute(enum cpu_register to, uint64_t address)
+{
+	if (code_can_reach(address)) {
+		EMIT(REX_W, 0x8b, to << 3 | 0x05); /* mov address(%rip), %to */
+		emit_distance((const void *)address);
+	} else {
+		emit_load_constant(to, address);
+		EMIT(REX_W, 0x8b, to << 3 | to); /* mov (%to), %to */
+	}
+}
+
+static void emit_add_through_rax(uint32_t place, unsigned amount)
+{
+	emit_load(RAX, place);
+	EMIT(REX_W, 0x8d, 0x40, amount); /* lea amount(%rax), %rax */
+	emit_store(RAX, place);
+}
+
+void emit_count(uint32_t place, unsigned length, bool keeps_flags)
+{
+	if (keeps_flags) {
+		emit_store(RAX, AREA_RAX);
+		emit_add_through_rax(place, 1);
+		emit_add_through_rax(AREA_TOTAL, length);
+		emit_load(RAX, AREA_RAX);
+	} else {
+		emit_on_area(0xff, 0, place); /* incq %gs:place */
+		emit_add_constant(length, AREA_TOTAL);
+	}
+}
+
+void emit_save_flags(void)
+{
+	emit_store(RAX, AREA_RAX);
+	EMIT(0x9f, 0x0f, 0x90, 0xc0); /* lahf; seto %al */
+	emit_store(RAX, AREA_FLAGS);
+}
+
+void emit_restore_flags(void)
+{
+	emit_load(RAX, AREA_FLAGS);
+	EMIT(0x04, 0x7f, 0x9e); /* add $127, %al; sahf */
+}
+
+void emit_jump(const void *target)
+{
+	EMIT(0xe9);
+	emit_distance(target);
+}
+
+void emit_conditional_jump(enum condition condition, const void *target)
+{
+	EMIT(0x0f, 0x80 + condition);
+	emit_distance(target);
+}
+
+static size_t padding_for_patch(size_t distance_to_displacement)
+{
+	size_t position = (code_offset(code_cache.at) + distance_to_displacement) % FETCH_BLOCK;
+	return position > FETCH_BLOCK - sizeof(uint32_t) ? FETCH_BLOCK - position : 0;
+}
+
+void emit_padding_for_patch(size_t distance_to_displacement)
+{
+	static const uint8_t nops[][3] = { { 0 }, { 0x90 }, { 0x66, 0x90 }, { 0x0f, 0x1f, 0x00 } };
+	size_t size = padding_for_patch(distance_to_displacement);
+	emit_bytes(nops[size], size);
+}
+
+uint32_t emit_patchable_jump(enum condition condition, const void *target)
+{
+	/* Idle prefixes, unlike a nop, let a comparison and its jump stay fused. */
+	for (size_t i = padding_for_patch(condition == ALWAYS ? 1 : 2); i; i--)
+		EMIT(0x2e);
+	if (condition == ALWAYS)
+		EMIT(0xe9);
+	else
+		EMIT(0x0f, 0x80 + condition);
+	emit_distance(target);
+	return code_offset(code_cache.at) - sizeof(uint32_t);
+}
+
+void code_patch(uint32_t displacement, const void *target)
+{
+	uint8_t *place = code_at(displacement);
+	uint32_t distance = (const uint8_t *)target - (place + sizeof(distance));
+	__asm__ volatile("movl %1, %0" : "=m"(*place) : "r"(distance) : "memory");
+}

@@ -1,0 +1,337 @@
+#include "injected/translator/frames.h"
+
+#include "injected/translator/context.h"
+#include "injected/translator/link.h"
+#include "injected/translator/parking.h"
+#include "injected/translator/recorder.h"
+
+/* A function is taken to have a frame this large only with other evidence. */
+#define MAX_LIKELY_FRAME (1 << 20)
+#define MAX_PUSHED_BEFORE_RETURN 4096
+
+static int64_t *events_of(const struct area *area, const struct frame_state *frame)
+{
+	return (int64_t *)(area->frame_events + 3 * (uint64_t)frame);
+}
+
+static void book(struct thread_state *thread, const struct frame_state *frame)
+{
+	*thread_counter(thread, frame->arc + ARC_COST) += thread->area->total - frame->total;
+	--*thread_counter(thread, frame->depth);
+	for (size_t i = 0; i < recorder.event_slots; i++)
+		thread_counter(thread, frame->arc + ARC_EVENTS)[i] +=
+			thread->area->events[i] - events_of(thread->area, frame)[i];
+}
+
+static void start_cost(struct area *area, struct frame_state *frame)
+{
+	frame->total = area->total;
+	for (size_t i = 0; i < recorder.event_slots; i++)
+		events_of(area, frame)[i] = area->events[i];
+}
+
+static void set_top(struct thread_state *thread, struct frame_state *top)
+{
+	thread->area->top = top;
+	if (recorder.keeps_contexts)
+		context_switch(thread, top >= thread->area->root ? top->context : 0);
+}
+
+size_t frames_suspend(struct thread_state *thread)
+{
+	struct area *area = thread->area;
+	size_t count = area->top + 1 - area->root;
+	set_top(thread, area->root - 1);
+	for (size_t i = 0; i < count; i++)
+		book(thread, &area->root[i]);
+	return count;
+}
+
+void frames_resume(struct thread_state *thread, const struct frame_state *frames, size_t count)
+{
+	struct area *area = thread->area;
+	for (size_t i = 0; i < count; i++) {
+		area->root[i] = frames[i];
+		start_cost(area, &area->root[i]);
+		++*thread_counter(thread, frames[i].depth);
+	}
+	set_top(thread, area->root + count - 1);
+}
+
+void frames_begin(struct thread_state *thread, uint64_t sp, const struct trace *at)
+{
+	struct frame_state *root = thread->area->top + 1;
+	*root = (struct frame_state){
+		.sp = sp,
+		.return_address = FRAME_IS_SPECIAL,
+		.arc = offsetof(struct area, unused_arc),
+		.depth = at ? link_depth_counter(at) : offsetof(struct area, unused_arc),
+		.kind = FRAME_IS_ROOT,
+		.context = recorder.keeps_contexts && at ? context_of_root(at) : 0,
+	};
+	start_cost(thread->area, root);
+	++*thread_counter(thread, root->depth);
+	set_top(thread, root);
+}
+
+void frames_close(struct thread_state *thread)
+{
+	const struct frame_state *frame = thread->area->top;
+	const struct trace *watched =
+		frame->kind & FRAME_IS_WATCHED ? (const struct trace *)frame->host : NULL;
+	set_top(thread, thread->area->top - 1);
+	book(thread, frame);
+	if (watched && watched->function.flags & FUNCTION_TOGGLES)
+		thread_toggle_collection(thread);
+	if (watched && watched->function.flags & FUNCTION_MARK_AFTER)
+		recorder_ask(COUNT_MARK_AFTER, watched->id, NULL, NULL);
+}
+
+static void close_down_to(struct thread_state *thread, size_t index)
+{
+	while (thread->area->top > thread->area->root + index)
+		frames_close(thread);
+}
+
+/* Calls that never return would pile up for ever. */
+static void drop_outer_frames(struct thread_state *thread)
+{
+	static bool has_warned;
+	if (!has_warned)
+		recorder_report_loss(
+			"over 4 million calls are open at once, so the inclusive costs of the outer ones are too low",
+			0);
+	has_warned = true;
+	size_t count = frames_suspend(thread);
+	struct frame_state *kept = thread->area->root + count / 2;
+	*kept = *thread->area->root;
+	for (size_t i = 1; i < count - count / 2; i++)
+		kept[i].return_address |= FRAME_IS_SPECIAL;
+	frames_resume(thread, kept, count - count / 2);
+}
+
+static void enter_watched(struct thread_state *thread, const struct trace *function)
+{
+	unsigned flags = function->function.flags;
+	if (flags & FUNCTION_MARK_BEFORE)
+		recorder_ask(COUNT_MARK_BEFORE, function->id, NULL, NULL);
+	else if (flags & FUNCTION_ZERO_BEFORE)
+		recorder_ask(COUNT_ZERO, function->id, NULL, NULL);
+	if (flags & FUNCTION_TOGGLES)
+		thread_toggle_collection(thread);
+}
+
+/* A jump back to a function that jumped here is a loop, and must not pile up frames. */
+static bool goes_back(struct thread_state *thread, const struct call *call, uint32_t depth)
+{
+	const struct frame_state *frame = thread->area->top;
+	while (frame->depth != depth && frame->kind & FRAME_IS_TAIL)
+		frame--;
+	if (frame->depth != depth)
+		return false;
+	++*thread_counter(thread, call->arc + arc_recursive_part() + ARC_CALLS);
+	close_down_to(thread, frame - thread->area->root);
+	return true;
+}
+
+void frames_open(struct thread_state *thread, const struct call *call)
+{
+	const struct function_place *function = &call->target->function;
+	uint32_t depth = link_depth_counter(call->target);
+	bool is_recursive = *thread_counter(thread, depth);
+	if (call->is_tail && is_recursive && !call->is_resolver && goes_back(thread, call, depth))
+		return;
+	bool is_watched = function->flags & FUNCTION_IS_WATCHED && function->is_entry &&
+			  !is_recursive && !call->is_resolver;
+	if (is_watched)
+		enter_watched(thread, call->target);
+	if (thread->area->top >= thread->area->limit)
+		drop_outer_frames(thread);
+
+	struct frame_state *caller = thread->area->top;
+	struct frame_state *frame = caller + 1;
+	*frame = (struct frame_state){
+		.sp = call->is_tail ? caller->sp : thread->registers[RSP],
+		.return_address = call->is_tail ? caller->return_address : exit_next_pc(call->exit),
+		.host = call->is_tail ? caller->host : (uint64_t)code_at(call->continuation),
+		.arc = call->arc + (is_recursive ? arc_recursive_part() : 0),
+		.depth = depth,
+		.kind = (call->is_tail ? FRAME_IS_TAIL : 0) | (is_watched ? FRAME_IS_WATCHED : 0) |
+			(call->is_resolver ? FRAME_IS_RESOLVER : 0),
+		.context = recorder.keeps_contexts
+				   ? context_of_call(caller->context, call->exit, call->target)
+				   : 0,
+	};
+	start_cost(thread->area, frame);
+	if (is_watched || call->is_resolver)
+		frame->host = is_watched ? (uint64_t)call->target : (uint64_t)call->exit;
+	if (is_watched || call->is_resolver || (!call->is_tail && !call->continuation))
+		frame->return_address |= FRAME_IS_SPECIAL;
+	++*thread_counter(thread, depth);
+	++*thread_counter(thread, frame->arc + ARC_CALLS);
+	set_top(thread, frame);
+}
+
+bool frames_return(struct thread_state *thread, uint64_t sp, uint64_t target)
+{
+	const struct frame_state *frame = thread->area->top;
+	if (frame->sp != sp || frames_return_address(frame) != target)
+		return false;
+	while (frame->kind & FRAME_IS_TAIL)
+		frame--;
+	if (frame->kind & FRAME_IS_ROOT)
+		return false;
+	close_down_to(thread, frame - 1 - thread->area->root);
+	return true;
+}
+
+/* The innermost of the frames that a stack pointer leaves open. */
+static size_t survivor_at(const struct frame_state *frames, size_t count, uint64_t sp)
+{
+	size_t index = count - 1;
+	while (index && frames[index].sp < sp)
+		index--;
+	return index;
+}
+
+/* Whether the stack pointer is just where it was when one of the calls was made. */
+static bool is_after_call(const struct frame_state *frames, size_t count, uint64_t sp)
+{
+	size_t callee = survivor_at(frames, count, sp) + 1;
+	return callee < count && !(frames[callee].kind & FRAME_IS_TAIL) &&
+	       frames[callee].sp + sizeof(uint64_t) == sp;
+}
+
+static bool is_in_function(const struct frame_state *frames, size_t count, uint64_t sp,
+			   const struct trace *at)
+{
+	const struct frame_state *survivor = &frames[survivor_at(frames, count, sp)];
+	return at && survivor->sp >= sp && survivor->depth == *at->function.depth;
+}
+
+struct landing {
+	uint64_t sp;
+	const struct trace *at;
+};
+
+static bool continues_parked(const struct parked_stack *stack, const void *context)
+{
+	const struct landing *landing = context;
+	if (stack->low == landing->sp || is_after_call(stack->frames, stack->count, landing->sp))
+		return true;
+	return landing->at && !landing->at->function.is_entry &&
+	       is_in_function(stack->frames, stack->count, landing->sp, landing->at);
+}
+
+static void leave_stack(struct thread_state *thread)
+{
+	uint64_t low = thread->area->top->sp;
+	size_t count = frames_suspend(thread);
+	if (count > 1 && !thread->is_in_handler)
+		parking_add(thread->area->root, count, low, false);
+	thread->is_in_handler = false;
+}
+
+static bool stays_on_stack(const struct area *area, uint64_t sp, const struct trace *at)
+{
+	size_t count = area->top + 1 - area->root;
+	const struct frame_state *survivor = &area->root[survivor_at(area->root, count, sp)];
+	if (sp == area->top->sp)
+		return true;
+	/* No exception and no longjmp comes to the start of a function, but a new coroutine does.
+	 */
+	if ((at && at->function.is_entry) || survivor->sp < sp)
+		return false;
+	return survivor->sp - sp <
+		       (sp < area->top->sp ? MAX_PUSHED_BEFORE_RETURN : MAX_LIKELY_FRAME) ||
+	       is_in_function(area->root, count, sp, at);
+}
+
+void frames_move(struct thread_state *thread, uint64_t sp)
+{
+	struct area *area = thread->area;
+	uint64_t distance = sp - sizeof(uint64_t) - area->top->sp;
+	for (struct frame_state *frame = area->root; frame <= area->top; frame++)
+		frame->sp += distance;
+}
+
+void frames_unwind(struct thread_state *thread, uint64_t sp)
+{
+	struct area *area = thread->area;
+	close_down_to(thread, survivor_at(area->root, area->top + 1 - area->root, sp));
+}
+
+/* The innermost call returns in another place, and its caller's return address has come along. */
+static bool has_moved(const struct area *area, uint64_t sp, const struct trace *at)
+{
+	const struct frame_state *frame = area->top;
+	if (!at || frames_return_address(frame) != at->pc)
+		return false;
+	while (frame->kind & FRAME_IS_TAIL)
+		frame--;
+	if (frame == area->root || --frame == area->root)
+		return false;
+	uint64_t slot = frame->sp + (sp - sizeof(uint64_t) - area->top->sp);
+	return memory_is_readable(slot, sizeof(uint64_t)) &&
+	       *(const uint64_t *)slot == frames_return_address(frame);
+}
+
+static void resume_parked(struct thread_state *thread, const struct parked_stack *parked)
+{
+	leave_stack(thread);
+	frames_resume(thread, parked->frames, parked->count);
+	thread->is_in_handler = parked->is_in_handler;
+	parking_release(parked);
+}
+
+static bool was_interrupted_at(const struct parked_stack *stack, const void *sp)
+{
+	return stack->low == *(const uint64_t *)sp;
+}
+
+/*
+ * No instruction has made this call, so it has no arc. As a root it would cut the goroutine off
+ * from its callers, which it returns to if it recovers.
+ */
+static bool start_panic(struct thread_state *thread, uint64_t sp, const struct trace *at)
+{
+	uint64_t interrupted_sp = sp + sizeof(uint64_t);
+	struct parked_stack parked;
+	if (!at || !(at->function.flags & FUNCTION_STARTS_PANIC) || !at->function.is_entry ||
+	    !parking_take(interrupted_sp, was_interrupted_at, &interrupted_sp, &parked))
+		return false;
+	resume_parked(thread, &parked);
+	frames_begin(thread, sp, at);
+	return true;
+}
+
+void frames_land(struct thread_state *thread, const struct trace *at)
+{
+	uint64_t sp = thread->registers[RSP];
+	struct area *area = thread->area;
+	struct parked_stack parked;
+	if (start_panic(thread, sp, at))
+		return;
+	if (is_after_call(area->root, area->top + 1 - area->root, sp)) {
+		/* Nothing is surer than that. */
+	} else if (parking_take(sp, continues_parked, &(struct landing){ sp, at }, &parked)) {
+		resume_parked(thread, &parked);
+	} else if (has_moved(area, sp, at)) {
+		frames_move(thread, sp);
+	} else if (!stays_on_stack(area, sp, at)) {
+		bool has_handler_returned =
+			thread->is_in_handler && sp == area->root->sp + sizeof(uint64_t);
+		leave_stack(thread);
+		frames_begin(thread, sp, at);
+		thread->is_in_handler = has_handler_returned;
+	}
+	frames_unwind(thread, sp);
+}
+
+void frames_enter_handler(struct thread_state *thread, uint64_t sp)
+{
+	size_t count = frames_suspend(thread);
+	parking_add(thread->area->root, count, sp, thread->is_in_handler);
+	thread->is_in_handler = true;
+	frames_begin(thread, thread->registers[RSP], trace_get(thread->pc));
+}

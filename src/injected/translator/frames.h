@@ -1,0 +1,61 @@
+/*
+ * The calls that are under way. A frame's cost is how far the thread's total has risen while it was
+ * open. Ordinary calls and returns are handled by stubs and routines, and all else here.
+ */
+#pragma once
+
+#include "injected/translator/thread.h"
+
+#define FRAME_IS_SPECIAL (UINT64_C(1) << 63)
+
+enum frame_kind {
+	FRAME_IS_ROOT = 1 << 1,
+	FRAME_IS_WATCHED = 1 << 2, /* `host` is the function's first trace */
+	FRAME_IS_RESOLVER =
+		1 << 3, /* the loader is binding a call; `host` is the exit that made it */
+};
+
+struct call {
+	const struct exit *exit;
+	const struct trace *target;
+	uint32_t arc;
+	uint32_t continuation; /* 0 if the return must come to the dispatcher */
+	bool is_tail;
+	bool is_resolver;
+};
+
+/* The return address of a call that is no tail call is on the program's stack. */
+void frames_open(struct thread_state *thread, const struct call *call);
+
+static inline uint64_t frames_return_address(const struct frame_state *frame)
+{
+	return frame->return_address & ~FRAME_IS_SPECIAL;
+}
+
+/* Closes the innermost frame. */
+void frames_close(struct thread_state *thread);
+
+/* Opens a frame that no call has made, as the first of a stack is. `at` may be NULL. */
+void frames_begin(struct thread_state *thread, uint64_t sp, const struct trace *at);
+
+/* A return from `sp` to `target`. Returns whether it was from the innermost call. */
+bool frames_return(struct thread_state *thread, uint64_t sp, uint64_t target);
+
+/*
+ * The thread has come to `at` with its stack pointer somewhere new: by an exception, a longjmp, a
+ * switch of coroutines, or the end of a signal handler.
+ */
+void frames_land(struct thread_state *thread, const struct trace *at);
+
+/* The stack has been copied to another place, where the innermost call returns with this `sp`. */
+void frames_move(struct thread_state *thread, uint64_t sp);
+
+/* Closes the frames that lie below `sp`. */
+void frames_unwind(struct thread_state *thread, uint64_t sp);
+
+/* Sets the frames aside for a handler that starts now. `sp` is where they were interrupted. */
+void frames_enter_handler(struct thread_state *thread, uint64_t sp);
+
+/* Books all frames and takes them off the thread. Returns how many there are at the area's root. */
+size_t frames_suspend(struct thread_state *thread);
+void frames_resume(struct thread_state *thread, const struct frame_state *frames, size_t count);

@@ -1,0 +1,233 @@
+/*
+ * What the translator and its recorder share: the requests, each process's log of what its counters
+ * mean, and each thread's counters. The recorder trusts none of it. Both come from one build.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "injected/shared/log.h"
+#include "injected/shared/protocol.h"
+#include "injected/translator/settings.h"
+
+/* The last variable: the link's keys; the program's descriptor, a comma and its lineage, or a dash;
+ * a colon and its path. */
+#define TRANSLATOR_VARIABLE "TALLY_TRANSLATOR="
+/* Stands for the L of each LD_ variable, which is meant for the program's loader and not for ours.
+ */
+#define HIDDEN_LOADER_LETTER '\001'
+
+/*
+ * A book is the log of one address space. In each request but the first, the first word is its
+ * id and the last is the id of the thread that asks.
+ */
+enum count_request_type {
+	COUNT_JOIN,    /* words: 0, or the ticket of a fork. The reply brings the book. */
+	COUNT_TROUBLE, /* words: an enum trouble. text: a program's name, a slash and a clause. */
+	COUNT_FORK,    /* the reply is a ticket for the child */
+	COUNT_THREAD_START, /* words: the thread's id. The reply brings its area. */
+	COUNT_THREAD_END,   /* words: the number from that reply. text: its name. */
+	COUNT_FUNCTIONS,    /* words: a file. The reply brings its struct function_entry list. */
+	COUNT_START,
+	COUNT_STOP,
+	COUNT_ZERO,	   /* words: 0, or the trace at a function's entry */
+	COUNT_MARK,	   /* text: its name */
+	COUNT_MARK_BEFORE, /* words: the trace at a function's entry */
+	COUNT_MARK_AFTER,
+	COUNT_EXEC, /* words: an argument's index. text: that, or the path for 0. See exec_verdict.
+		     */
+	COUNT_EXEC_FAILED, /* after EXEC_LEAVE */
+	COUNT_EXIT,	   /* words: 1 if all threads end, 0 if only the first does */
+};
+
+enum trouble {
+	TROUBLE_REMARK,
+	TROUBLE_LOSS,	   /* the counts of the process that asks are incomplete or wrong */
+	TROUBLE_UNCOUNTED, /* it is about to run another program without the translator */
+};
+
+enum exec_verdict {
+	EXEC_FOLLOW,
+	EXEC_LEAVE,   /* the new program runs natively */
+	EXEC_DEPENDS, /* on the next argument; without one it is followed */
+};
+
+struct count_reply {
+	char secret[LINK_WORD_SIZE];
+	uint64_t number;
+};
+
+enum function_flags {
+	FUNCTION_IS_STUB = 1 << 0, /* the whole of a section of the PLT */
+	FUNCTION_TOGGLES = 1 << 1,
+	FUNCTION_MARK_BEFORE = 1 << 2,
+	FUNCTION_MARK_AFTER = 1 << 3,
+	FUNCTION_ZERO_BEFORE = 1 << 4,
+	FUNCTION_HAS_NO_ENTRY = 1 << 5, /* it is a part of some other function */
+	/* Of Go's runtime; see goroutines.h. */
+	FUNCTION_STOPS_GOROUTINE = 1 << 6,
+	FUNCTION_GROWS_STACK = 1 << 7,
+	FUNCTION_RESUMES_GOROUTINE = 1 << 8,
+	FUNCTION_STARTS_PANIC = 1 << 9, /* a signal's handler makes the faulting code call it */
+	FUNCTION_IS_WATCHED = FUNCTION_TOGGLES | FUNCTION_MARK_BEFORE | FUNCTION_MARK_AFTER |
+			      FUNCTION_ZERO_BEFORE,
+};
+
+/* Sorted, and in offsets of the file. */
+struct function_entry {
+	uint64_t start;
+	uint64_t end;
+	uint32_t whole; /* the index of the function that this is the cold part of, or its own */
+	uint32_t flags;
+};
+
+#define BOOK_SIZE (UINT32_C(1) << 30)
+
+struct book {
+	/* The recorder's. */
+	uint32_t keeps_contexts;
+	uint32_t collects_at_start;
+	struct count_settings settings;
+	uint32_t switch_count; /* of counting, on or off; each empties the simulated caches */
+
+	uint32_t size; /* of the records */
+	uint32_t uncounted_threads;
+	char records[];
+};
+
+/* Files and traces are numbered from 1, and a forked child goes on from its parent's numbers. */
+enum book_record_type {
+	BOOK_FILE = 1,
+	BOOK_TRACE,
+	BOOK_COUNTER,
+};
+
+static inline struct log_place book_log(struct book *book)
+{
+	return (struct log_place){ .records = book->records,
+				   .size = &book->size,
+				   .capacity = BOOK_SIZE - sizeof(*book) };
+}
+
+struct __attribute__((packed)) book_file {
+	struct log_record record;
+	struct link_mapping mapping;
+	/* The path follows. */
+};
+
+#define TRACE_MAX_INSTRUCTIONS 64
+
+/* Instructions that lie in a row, and run from the first until one of them leaves. */
+struct __attribute__((packed)) book_trace {
+	struct log_record record;
+	uint64_t offset; /* in the file, or the address if that is 0 */
+	uint32_t file;
+	uint8_t count;
+	/* A struct book_instruction for each follows. */
+};
+
+/* The accesses are those of each run, and are given only if caches are simulated. */
+struct book_instruction {
+	uint8_t length : 5;
+	uint8_t reads : 2;
+	uint8_t writes : 1;
+};
+
+enum counter_kind {
+	COUNTER_RUN,	 /* how often the first `executed` instructions ran, and no more */
+	COUNTER_JUMP,	 /* the same, where the last jumped to `target` */
+	COUNTER_BRANCH,	 /* the same for a conditional jump */
+	COUNTER_REPEATS, /* further iterations of the last of them */
+	COUNTER_ARC,	 /* two struct arc_part, of the last of them to `target` */
+	COUNTER_CONTEXT, /* the self costs of `target`, so called from the context `parent` */
+	COUNTER_EVENTS,	 /* two events of the last of them, from the slot `extra` on */
+};
+
+enum counter_flags {
+	COUNTER_COUNTS_RUNS = 1 << 0,  /* an arc's calls are also those of a COUNTER_RUN */
+	COUNTER_IS_NO_CALL = 1 << 1,   /* an arc leads into the middle of a function */
+	COUNTER_IS_TRUNCATED = 1 << 2, /* a context whose callers were dropped */
+	COUNTER_IS_CONDITIONAL = 1 << 3,
+};
+
+struct book_counter {
+	struct log_record record;
+	uint32_t place; /* its offset in each thread's area; they only grow */
+	uint32_t trace;
+	uint32_t target;
+	uint32_t parent;
+	uint8_t kind;
+	uint8_t flags;
+	uint8_t executed;
+	uint8_t extra; /* instructions of the PLT, which count for the last one */
+};
+
+/* An arc has one for calls of a function that is not running yet, then one for recursive calls. */
+struct arc_part {
+	int64_t calls;
+	int64_t cost;		     /* of those that have returned */
+	int64_t events[EVENT_COUNT]; /* the same; it ends after the slots in use */
+};
+
+static inline uint32_t arc_part_size(unsigned event_slots)
+{
+	return offsetof(struct arc_part, events) + event_slots * sizeof(int64_t);
+}
+
+static inline uint32_t counter_size(enum counter_kind kind, unsigned event_slots)
+{
+	if (kind == COUNTER_ARC)
+		return 2 * arc_part_size(event_slots);
+	return sizeof(int64_t) *
+	       (kind == COUNTER_CONTEXT ? 1 + event_slots : 1 + (kind == COUNTER_EVENTS));
+}
+
+/* A call that has not returned. */
+struct frame_state {
+	uint64_t sp;		 /* at the function's entry */
+	uint64_t return_address; /* with FRAME_IS_SPECIAL if only the dispatcher may close it */
+	uint64_t host;	/* the code to return to; in a special frame, what its kind needs */
+	int64_t total;	/* when its cost was last booked */
+	uint32_t arc;	/* the place of its part of an arc's counters */
+	uint32_t depth; /* the place of the count of its function's frames */
+	uint32_t kind;
+	uint32_t context;
+};
+
+/* The thread's events when a frame's cost was last booked. It is the size of three frames. */
+struct frame_events {
+	int64_t events[EVENT_COUNT + 2];
+};
+
+/* The start of a thread's area. Its counters follow, its frames from the outermost, and their
+ * events. */
+struct area {
+	uint64_t rax, rcx, rdx, flags, scratch; /* the program's, while we use the registers */
+	uint64_t exit;				/* why translated code was left */
+	uint64_t target;
+	int64_t total; /* instructions so far */
+	struct frame_state *top;
+	struct frame_state *limit;
+	void (*leave)(void);
+	struct thread_state *thread;
+	struct frame_state *root;
+	uint64_t context;      /* the place of the current context's counter */
+	int64_t context_since; /* the total when that was last booked */
+	uint64_t frame_events; /* the address of a frame's, less three times that of the frame */
+	int64_t events[EVENT_COUNT]; /* so far, by slot */
+	uint64_t borrowed[3];	     /* the program's r9 to r11, while a simulation has those */
+	uint64_t clock;		     /* of the caches, while r11 is the program's */
+	uint64_t fs_base;
+	uint64_t turn; /* traces that may start before the next thread runs */
+	void *model_stack;
+	uint64_t branch_events;	       /* the place of the first among `events` */
+	uint8_t indices[64], mask[32]; /* of a gather */
+	int64_t context_events[EVENT_COUNT];
+	struct arc_part unused_arc;
+};
+
+#define AREA_FIRST_COUNTER 704
+#define AREA_FRAMES (UINT32_C(1) << 28)
+#define AREA_MAX_FRAMES (UINT32_C(1) << 22)
+#define AREA_FRAME_EVENTS (AREA_FRAMES + (AREA_MAX_FRAMES + 4096) * sizeof(struct frame_state))
+#define AREA_SIZE (AREA_FRAME_EVENTS + (AREA_MAX_FRAMES + 4096) * sizeof(struct frame_events))

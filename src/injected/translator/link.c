@@ -1,0 +1,179 @@
+#include "injected/translator/link.h"
+
+#include "injected/shared/key_map.h"
+#include "injected/translator/recorder.h"
+
+#define ARC_KEY (UINT64_C(1) << 63)
+#define RUN_KEY (UINT64_C(1) << 62)
+
+/* The links of indirect exits, and counters that no link has. */
+static struct key_map known;
+
+void links_start(void)
+{
+	key_map_init(&known);
+}
+
+static uint64_t key_of(const struct exit *exit, const struct trace *target)
+{
+	return (uint64_t)arena_reference(exit) << 32 | arena_reference(target);
+}
+
+static struct link *find(const struct exit *exit, const struct trace *target)
+{
+	struct link *link =
+		arena_pointer(exit->is_indirect ? key_map_find(&known, key_of(exit, target))
+						: __atomic_load_n(&exit->links, __ATOMIC_ACQUIRE));
+	return link && link->target == arena_reference(target) ? link : NULL;
+}
+
+enum link_kind link_kind_between(const struct exit *exit, const struct trace *target)
+{
+	if (exit->kind == EXIT_CALL)
+		return LINK_CALL;
+	bool is_jump = exit->kind != EXIT_ON && exit->kind != EXIT_CONTINUATION;
+	/* Through the PLT a function can call itself. */
+	bool leaves_function =
+		target->function.depth != exit_trace(exit)->function.depth || exit->extra;
+	return is_jump && target->function.is_known && leaves_function ? LINK_TAIL_CALL
+								       : LINK_PLAIN;
+}
+
+static struct book_counter describe(const struct exit *exit, const struct trace *target,
+				    enum counter_kind kind)
+{
+	bool is_no_call =
+		kind == COUNTER_ARC && exit->kind != EXIT_CALL && !target->function.is_entry;
+	return (struct book_counter){
+		.trace = exit_trace(exit)->id,
+		.target = target->id,
+		.kind = kind,
+		.flags = (is_no_call ? COUNTER_IS_NO_CALL : 0) |
+			 (exit->kind == EXIT_BRANCH ? COUNTER_IS_CONDITIONAL : 0),
+		.executed = exit->executed,
+		.extra = exit->extra,
+	};
+}
+
+static void add_depth_counter(const struct trace *trace)
+{
+	if (!*trace->function.depth)
+		__atomic_store_n(trace->function.depth, book_add_counter(NULL), __ATOMIC_RELEASE);
+}
+
+static bool needs_dispatcher(const struct exit *exit, const struct trace *target,
+			     enum link_kind kind)
+{
+	bool may_switch_stacks = exit->kind == EXIT_JUMP && exit->is_indirect &&
+				 exit->moves_stack &&
+				 (kind != LINK_PLAIN || !target->function.is_known);
+	bool is_unbound = exit->extra && target->function.flags & FUNCTION_IS_STUB;
+	bool is_watched = target->function.flags & FUNCTION_IS_WATCHED && target->function.is_entry;
+	bool switches_goroutines = target->function.flags & FUNCTION_STOPS_GOROUTINE ||
+				   (exit->is_indirect &&
+				    exit_trace(exit)->function.flags & FUNCTION_RESUMES_GOROUTINE);
+	return may_switch_stacks || is_unbound || (switches_goroutines && kind != LINK_PLAIN) ||
+	       (kind != LINK_PLAIN && (is_watched || recorder.keeps_contexts));
+}
+
+static struct link *add_link(struct exit *exit, const struct trace *target)
+{
+	static const uint8_t counter_kinds[] = {
+		[EXIT_ON] = COUNTER_RUN, [EXIT_BRANCH] = COUNTER_BRANCH, [EXIT_JUMP] = COUNTER_JUMP
+	};
+	struct link *link = arena_allocate(sizeof(*link));
+	*link = (struct link){ arena_reference(exit), arena_reference(target),
+			       .kind = link_kind_between(exit, target) };
+	link->has_stub = !needs_dispatcher(exit, target, link->kind);
+	if (exit->kind != EXIT_CONTINUATION) {
+		struct book_counter counter = describe(
+			exit, target,
+			link->kind == LINK_PLAIN ? counter_kinds[exit->kind] : COUNTER_ARC);
+		counter.flags |= link->has_stub ? COUNTER_COUNTS_RUNS : 0;
+		link->counter = book_add_counter(&counter);
+	}
+	if (link->kind != LINK_PLAIN)
+		add_depth_counter(target);
+	if (exit->is_indirect)
+		key_map_set(&known, key_of(exit, target), arena_reference(link));
+	else
+		__atomic_store_n(&exit->links, arena_reference(link), __ATOMIC_RELEASE);
+	return link;
+}
+
+static struct link *connect(struct exit *exit, uint64_t pc)
+{
+	struct trace *target = trace_prepare(pc);
+	if (!target)
+		return NULL;
+	struct link *link = find(exit, target) ?: add_link(exit, target);
+	if (!link->is_live) {
+		link->next_incoming = target->incoming;
+		target->incoming = arena_reference(link);
+		if (link->has_stub)
+			stub_attach(link);
+	}
+	trace_finish(target);
+	__atomic_store_n(&link->is_live, true, __ATOMIC_RELEASE);
+	return link;
+}
+
+struct link *link_get(struct exit *exit, uint64_t pc)
+{
+	const struct trace *target = trace_find(pc);
+	struct link *link = target ? find(exit, target) : NULL;
+	if (link && __atomic_load_n(&link->is_live, __ATOMIC_ACQUIRE))
+		return link;
+	translation_lock();
+	link = connect(exit, pc);
+	translation_unlock();
+	return link;
+}
+
+void links_cut(struct trace *trace)
+{
+	for (struct link *link; (link = arena_pointer(trace->incoming));) {
+		trace->incoming = link->next_incoming;
+		link->is_live = false;
+		if (link->has_stub)
+			stub_detach(link);
+	}
+}
+
+static uint32_t intern_counter(uint64_t key, struct book_counter counter)
+{
+	translation_lock();
+	uint32_t place = key_map_find(&known, key);
+	if (!place)
+		key_map_set(&known, key, place = book_add_counter(&counter));
+	translation_unlock();
+	return place;
+}
+
+uint32_t link_run_counter(const struct trace *trace, enum counter_kind kind, unsigned executed,
+			  unsigned extra)
+{
+	uint64_t key = RUN_KEY | (uint64_t)trace->id << 24 | kind << 16 | executed << 8 | extra;
+	return key_map_find(&known, key)
+		       ?: intern_counter(key, (struct book_counter){ .trace = trace->id,
+								     .kind = kind,
+								     .executed = executed,
+								     .extra = extra });
+}
+
+uint32_t link_arc_counter(const struct exit *exit, const struct trace *target)
+{
+	uint64_t key = ARC_KEY | key_of(exit, target);
+	return key_map_find(&known, key)
+		       ?: intern_counter(key, describe(exit, target, COUNTER_ARC));
+}
+
+uint32_t link_depth_counter(const struct trace *trace)
+{
+	if (!__atomic_load_n(trace->function.depth, __ATOMIC_ACQUIRE)) {
+		translation_lock();
+		add_depth_counter(trace);
+		translation_unlock();
+	}
+	return *trace->function.depth;
+}

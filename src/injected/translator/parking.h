@@ -1,0 +1,27 @@
+/* The frames of stacks that no thread is on: coroutines that wait, and what signals interrupted. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "injected/translator/layout.h"
+
+struct parked_stack {
+	uint64_t low; /* its stack pointer */
+	struct frame_state *frames;
+	uint32_t count;
+	bool is_in_handler;
+};
+
+/* Copies the frames. Past a limit, some other stack is forgotten. */
+void parking_add(const struct frame_state *frames, size_t count, uint64_t low, bool is_in_handler);
+
+typedef bool parking_test(const struct parked_stack *stack, const void *context);
+
+/* Removes the stack that reaches down nearest to `sp` and passes the test. It must be released. */
+bool parking_take(uint64_t sp, parking_test *test, const void *context, struct parked_stack *stack);
+void parking_release(const struct parked_stack *stack);
+
+/* For fork. It comes before the lock of translation. */
+void parking_lock(void);
+void parking_unlock(void);

@@ -1,0 +1,195 @@
+#include "injected/translator/probes.h"
+
+#include "injected/translator/recorder.h"
+
+static const struct effects *effects_of(const struct probing *probing)
+{
+	return &probing->draft->effects[probing->index];
+}
+
+static const struct instruction *instruction_of(const struct probing *probing)
+{
+	return &probing->draft->instructions[probing->index];
+}
+
+void probes_start(struct probing *probing, struct trace *trace, const struct draft *draft)
+{
+	*probing = (struct probing){ trace, .draft = draft };
+	bool are_live = true;
+	for (size_t i = draft->count; recorder.event_slots && i--;) {
+		const struct effects *effects = &draft->effects[i];
+		are_live = draft->instructions[i].kind != PLAIN || effects->reads_flags ||
+			   (are_live && !effects->overwrites_flags);
+		probing->flags_are_live |= (uint64_t)are_live << i;
+	}
+}
+
+uint32_t probes_counter(const struct probing *probing, enum event event)
+{
+	return book_add_counter(
+		&(struct book_counter){ .trace = probing->trace->id,
+					.kind = COUNTER_EVENTS,
+					.executed = probing->index + 1,
+					.extra = event_slot(&recorder.settings, event) });
+}
+
+void probes_call(enum routine routine, uint32_t word)
+{
+	emit_move(RSP, R10);
+	emit_load(RSP, AREA_MODEL_STACK);
+	if (word) {
+		EMIT(0x68); /* push $word */
+		emit_u32(word);
+	}
+	EMIT(0xe8); /* call routine */
+	emit_distance(code_cache.routines[routine]);
+	emit_move(R10, RSP);
+}
+
+static bool flags_are_live(const struct probing *probing)
+{
+	return probing->flags_are_live >> probing->index & 1;
+}
+
+/* They stay in the area until an instruction has to do with them. */
+static void free_flags(struct probing *probing)
+{
+	if (probing->has_saved_flags || !flags_are_live(probing))
+		return;
+	emit_move(RAX, R9);
+	EMIT(0x9f, 0x0f, 0x90, 0xc0); /* lahf; seto %al */
+	emit_store(RAX, AREA_FLAGS);
+	emit_move(R9, RAX);
+	probing->has_saved_flags = true;
+}
+
+static void return_flags_if_needed(struct probing *probing)
+{
+	const struct effects *effects = effects_of(probing);
+	const struct instruction *instruction = instruction_of(probing);
+	bool ignores_them = instruction->kind == PLAIN && !effects->reads_flags &&
+			    !effects->writes_flags && probing->index + 1 < probing->draft->count;
+	/* An indirect transfer would only save them again. */
+	if (!probing->has_saved_flags || ignores_them || instruction->is_indirect)
+		return;
+	emit_move(RAX, R9);
+	emit_restore_flags();
+	emit_move(R9, RAX);
+	probing->has_saved_flags = false;
+}
+
+/* The totals get the accesses up to the next branch at once. */
+static void book_ahead(struct probing *probing)
+{
+	const struct draft *draft = probing->draft;
+	for (size_t i = probing->index; i < draft->count; i++) {
+		struct book_instruction accesses = draft_describe(draft, i);
+		probing->reads_ahead += accesses.reads;
+		probing->writes_ahead += accesses.writes;
+		if (draft->instructions[i].kind != PLAIN)
+			break;
+	}
+	emit_add_constant(probing->reads_ahead, AREA_EVENTS + EVENT_READS * sizeof(int64_t));
+	emit_add_constant(probing->writes_ahead, AREA_EVENTS + EVENT_WRITES * sizeof(int64_t));
+}
+
+static void probe_caches(struct probing *probing)
+{
+	const struct instruction *instruction = instruction_of(probing);
+	const struct effects *effects = effects_of(probing);
+	uint64_t pc = probing->draft->pc + instruction->start;
+	if (!effects->access_count && !probes_fetch_is_new(probing, pc, instruction->length))
+		return;
+	free_flags(probing);
+	probes_fetch(probing, pc, instruction->length);
+	if (effects->plt_stub)
+		probes_fetch(probing, effects->plt_stub, 1);
+	if (effects->access_count && !probing->reads_ahead && !probing->writes_ahead)
+		book_ahead(probing);
+	probes_access(probing);
+}
+
+static unsigned borrowed_among(const struct probing *probing, uint16_t registers)
+{
+	return instruction_of(probing)->kind < SYSTEM_CALL
+		       ? registers & (1 << R9 | 1 << R10 | 1 << R11)
+		       : 0;
+}
+
+static bool needs_clock_register(const struct probing *probing)
+{
+	const struct effects *effects = effects_of(probing);
+	return borrowed_among(probing, effects->registers_needed | effects->registers_written) &
+	       1 << R11;
+}
+
+void probes_before(struct probing *probing, size_t index)
+{
+	probing->index = index;
+	if (!recorder.event_slots)
+		return;
+	const uint8_t *start = code_cache.at;
+	if (recorder.settings.simulates_caches)
+		probe_caches(probing);
+	return_flags_if_needed(probing);
+	if (needs_clock_register(probing))
+		emit_store(R11, AREA_CLOCK);
+	for (enum cpu_register each = R9; each <= R11; each++) {
+		if (borrowed_among(probing, effects_of(probing)->registers_needed) & 1 << each)
+			emit_load(each, borrowed_place(each));
+	}
+	trace_probes(probing->trace)[index] = (struct probe){
+		code_cache.at - start,	  probing->reads_ahead,		 probing->writes_ahead,
+		probing->has_saved_flags, needs_clock_register(probing),
+	};
+	struct book_instruction accesses = draft_describe(probing->draft, index);
+	probing->reads_ahead -= accesses.reads;
+	probing->writes_ahead -= accesses.writes;
+}
+
+void probes_after(const struct probing *probing)
+{
+	if (!recorder.event_slots)
+		return;
+	for (enum cpu_register each = R9; each <= R11; each++) {
+		if (borrowed_among(probing, effects_of(probing)->registers_written) & 1 << each)
+			emit_store(each, borrowed_place(each));
+	}
+	if (needs_clock_register(probing))
+		emit_load(R11, AREA_CLOCK);
+}
+
+/* The counter's place, and above it the offset of the predictor's entry. */
+uint64_t probes_branch_site(const struct probing *probing, bool is_indirect)
+{
+	if (!recorder.settings.simulates_branches)
+		return 0;
+	uint64_t pc = effects_of(probing)->plt_stub
+			      ?: probing->draft->pc + instruction_of(probing)->start;
+	uint64_t entry = is_indirect ? pc % INDIRECT_PLACES * sizeof(uint64_t)
+				     : pc % BRANCH_PLACES * BRANCH_HISTORIES;
+	return entry << 32 |
+	       probes_counter(probing, is_indirect ? EVENT_INDIRECT_BRANCHES : EVENT_BRANCHES);
+}
+
+void probes_branch(uint64_t site, enum routine routine)
+{
+	if (!site)
+		return;
+	emit_load_constant(R9, site);
+	probes_call(routine, 0);
+}
+
+void probes_open_frame(void)
+{
+	if (!recorder.event_slots)
+		return;
+	EMIT(0x4c, 0x8d, 0x14, 0x49);			 /* lea (%rcx,%rcx,2), %r10 */
+	emit_on_area(0x03, R10, AREA_FRAME_EVENTS_BIAS); /* add %gs:frame_events, %r10 */
+	emit_load_constant(R9, AREA_EVENTS);
+	for (unsigned offset = 0; offset < recorder.event_slots * sizeof(int64_t);
+	     offset += sizeof(int64_t)) {
+		EMIT(0x65, 0x49, 0x8b, 0x41, offset); /* mov %gs:offset(%r9), %rax */
+		EMIT(0x49, 0x89, 0x42, offset);	      /* mov %rax, offset(%r10) */
+	}
+}

@@ -1,0 +1,145 @@
+#include "injected/translator/recorder.h"
+
+#include <sys/mman.h>
+
+#include "injected/translator/kept_socket.h"
+#include "injected/translator/memory.h"
+#include "injected/translator/text.h"
+
+#define STATUS_OF_OUR_FAILURE 125
+
+struct recorder recorder;
+
+static uint32_t record_counts[BOOK_COUNTER + 1];
+static uint32_t next_counter = AREA_FIRST_COUNTER;
+
+static bool ask(struct question question, uint64_t *number, int *fd)
+{
+	struct count_reply reply = { 0 };
+	int unwanted;
+	/* Answering can take as long as reading a large program's debug information. */
+	question.may_take_long = true;
+	bool is_answered =
+		ask_recorder(&recorder.keys, &question, &reply, sizeof(reply), fd ?: &unwanted);
+	/* A child could not use its ticket, and is better known to be uncounted. */
+	if (!is_answered && question.type != COUNT_FORK)
+		is_answered = kept_socket_ask(&question, &reply, sizeof(reply), fd ?: &unwanted);
+	*number = is_answered ? reply.number : 0;
+	return is_answered;
+}
+
+uint64_t recorder_ask(enum count_request_type type, uint64_t word, const char *text, int *fd)
+{
+	uint64_t number = 0;
+	if (fd)
+		*fd = -1;
+	if (recorder.book_id)
+		ask((struct question){ type,
+				       { recorder.book_id, word, system_call(gettid, 0) },
+				       .text = text },
+		    &number, fd);
+	return number;
+}
+
+void recorder_report_exit(bool of_all_threads)
+{
+	if (recorder.settings.reports_ends)
+		recorder_ask(COUNT_EXIT, of_all_threads, NULL, NULL);
+}
+
+void recorder_join(uint64_t ticket)
+{
+	int fd = -1;
+	bool is_first = !recorder.book;
+	recorder.book_id = 0;
+	/* A child that has no ticket could not be understood. */
+	if (ticket || is_first)
+		ask((struct question){ COUNT_JOIN, .words = { ticket } }, &recorder.book_id, &fd);
+	recorder.book = memory_map(BOOK_SIZE, fd);
+	system_call(madvise, recorder.book, BOOK_SIZE, MADV_DONTFORK);
+	system_call(close, fd);
+	if (!is_first)
+		return;
+	recorder.keeps_contexts = recorder.book->keeps_contexts;
+	recorder.settings = recorder.book->settings;
+	recorder.event_slots = event_slot_count(&recorder.settings);
+}
+
+void recorder_note_uncounted(void)
+{
+	if (recorder.book)
+		__atomic_fetch_add(&recorder.book->uncounted_threads, 1, __ATOMIC_RELAXED);
+}
+
+static const char *name_of(const char *path)
+{
+	const char *name = path;
+	for (; *path; path++)
+		name = *path == '/' ? path + 1 : name;
+	return name;
+}
+
+static void say(enum trouble kind, const char *program, const char *trouble, uint64_t address,
+		const char *outcome)
+{
+	struct text line;
+	size_t name_length = text_start(&line, name_of(program ?: "translator"))->length;
+	text_add(text_add(&line, "/"), trouble);
+	if (address)
+		text_add_number(text_add(&line, " at 0x"), address, 16);
+	text_add(&line, outcome);
+	uint64_t unused;
+	struct question question = { .type = COUNT_TROUBLE,
+				     .words = { recorder.book_id, kind },
+				     .text = line.bytes };
+	if (ask(question, &unused, NULL) || !*outcome)
+		return;
+	text_add(&line, "\n");
+	system_call(write, 2, "tally: ", strlen("tally: "));
+	system_call(write, 2, line.bytes, name_length);
+	system_call(write, 2, ": ", strlen(": "));
+	system_call(write, 2, line.bytes + name_length + 1, line.length - name_length - 1);
+}
+
+void recorder_warn(const char *trouble)
+{
+	say(TROUBLE_REMARK, recorder.program, trouble, 0, "");
+}
+
+void recorder_report_loss(const char *trouble, uint64_t address)
+{
+	say(TROUBLE_LOSS, recorder.program, trouble, address, "");
+}
+
+void recorder_report_uncounted(const char *program, const char *reason)
+{
+	say(TROUBLE_UNCOUNTED, program, reason, 0, "");
+}
+
+void recorder_give_up(const char *trouble, uint64_t address)
+{
+	say(TROUBLE_LOSS, recorder.program, trouble, address, "; the process was ended");
+	for (;;)
+		system_call(exit_group, STATUS_OF_OUR_FAILURE);
+}
+
+uint32_t book_add(enum book_record_type type, const void *record, size_t size, const void *rest,
+		  size_t rest_size)
+{
+	if (!log_append(book_log(recorder.book), type, record, size, rest, rest_size))
+		recorder_give_up("the translator's tables are full", 0);
+	return ++record_counts[type];
+}
+
+uint32_t book_add_counter(struct book_counter *counter)
+{
+	uint32_t place = next_counter;
+	next_counter += counter_size(counter ? counter->kind : COUNTER_RUN, recorder.event_slots);
+	if (next_counter > AREA_FRAMES)
+		recorder_give_up("the translator has run out of counters", 0);
+	if (counter) {
+		counter->place = place;
+		book_add(BOOK_COUNTER, counter, sizeof(*counter), NULL, 0);
+	}
+	return place;
+}

@@ -1,0 +1,53 @@
+/* The translator's dealings with its recorder. Without one, the program still runs, uncounted. */
+#pragma once
+
+#include "injected/shared/ask.h"
+#include "injected/translator/layout.h"
+
+struct recorder {
+	struct link_keys keys;
+	struct book *book;
+	uint64_t book_id; /* 0 if the book is not shared */
+	bool keeps_contexts;
+	struct count_settings settings;
+	unsigned event_slots;
+	const char *program; /* as it was given to exec */
+};
+
+extern struct recorder recorder;
+
+/* From an arc's first part to its second. */
+static inline uint32_t arc_recursive_part(void)
+{
+	return arc_part_size(recorder.event_slots);
+}
+
+/* Gets a new book. `ticket` is that of a fork, or 0. */
+void recorder_join(uint64_t ticket);
+
+/* Returns the reply's number, or 0. `fd` may be NULL if none is expected. */
+uint64_t recorder_ask(enum count_request_type type, uint64_t word, const char *text, int *fd);
+
+/* Lets a recorder that wants to finish with the process do so before its parent can know. */
+void recorder_report_exit(bool of_all_threads);
+
+/* "PROGRAM: TROUBLE", for the user, where no count is affected. */
+void recorder_warn(const char *trouble);
+
+/* These become gaps of the profile: of this process, and of one that it runs. `address` may be 0.
+ */
+void recorder_report_loss(const char *trouble, uint64_t address);
+void recorder_report_uncounted(const char *program, const char *reason);
+
+/* Says why, and ends the process rather than let it go wrong. */
+__attribute__((noreturn)) void recorder_give_up(const char *trouble, uint64_t address);
+
+/* These need the lock. The first returns the number of a file or a trace. */
+uint32_t book_add(enum book_record_type type, const void *record, size_t size, const void *rest,
+		  size_t rest_size);
+
+/* Returns the place of a new counter. `counter` says what it means; NULL if only we read it. */
+uint32_t book_add_counter(struct book_counter *counter);
+
+/* Tells of a thread or a process that cannot reach the recorder, which a warning could not. */
+void recorder_note_uncounted(void);

@@ -1,0 +1,203 @@
+#include "injected/translator/regions.h"
+
+#include <string.h>
+
+#include "injected/shared/key_map.h"
+#include "injected/shared/maps.h"
+#include "injected/translator/memory.h"
+#include "injected/translator/recorder.h"
+
+#define MAX_REGIONS (1 << 20)
+
+/* Sorted. Filled from the kernel's list when code first runs in one. */
+static struct region *regions;
+static size_t region_count;
+static struct key_map files_and_strays;
+static uint32_t generated_code_depth;
+static bool any_may_change;
+
+struct search {
+	uint64_t address;
+	struct region *found;
+};
+
+void regions_start(void)
+{
+	regions = memory_map(MAX_REGIONS * sizeof(*regions), -1);
+	key_map_init(&files_and_strays);
+}
+
+void regions_distrust(void)
+{
+	any_may_change = true;
+}
+
+static size_t first_ending_after(uint64_t address)
+{
+	size_t low = 0;
+	for (size_t high = region_count; low < high;) {
+		size_t middle = (low + high) / 2;
+		if (regions[middle].end <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static void replace(size_t at, size_t old_count, const struct region *new_regions, size_t new_count)
+{
+	if (region_count + new_count > MAX_REGIONS)
+		recorder_give_up("the program has too many executable mappings", 0);
+	memmove(&regions[at + new_count], &regions[at + old_count],
+		(region_count - at - old_count) * sizeof(*regions));
+	memcpy(&regions[at], new_regions, new_count * sizeof(*regions));
+	region_count += new_count - old_count;
+}
+
+static struct region part_of(struct region region, uint64_t start, uint64_t end)
+{
+	start = start > region.start ? start : region.start;
+	region.offset += start - region.start;
+	region.start = start;
+	region.end = end < region.end ? end : region.end;
+	return region;
+}
+
+static const struct code_file *intern_file(const struct link_mapping *mapping, const char *path)
+{
+	uint64_t key = maps_identify_file(mapping, path);
+	struct code_file *file = (struct code_file *)key_map_find(&files_and_strays, key);
+	if (file)
+		return file;
+	file = arena_allocate(sizeof(*file));
+	key_map_set(&files_and_strays, key, (uint64_t)file);
+	struct book_file record = { .mapping = *mapping };
+	file->id = book_add(BOOK_FILE, &record, sizeof(record), path, strlen(path) + 1);
+	int fd;
+	size_t count = recorder_ask(COUNT_FUNCTIONS, file->id, NULL, &fd);
+	if (count && fd >= 0) {
+		file->function_count = count;
+		file->functions = memory_map(count * sizeof(*file->functions), fd);
+		file->depths = arena_allocate(count * sizeof(*file->depths));
+	}
+	system_call(close, fd);
+	return file;
+}
+
+static void take_mapping(void *context, const struct link_mapping *mapping, const char *permissions,
+			 const char *path)
+{
+	struct search *search = context;
+	if (search->address < mapping->start || search->address >= mapping->end ||
+	    !strcmp(path, "[vsyscall]"))
+		return;
+	bool is_shared = permissions[3] == 's';
+	bool has_file = (mapping->inode && !is_shared) || !strcmp(path, "[vdso]");
+	*search->found = (struct region){
+		.start = mapping->start,
+		.end = mapping->end,
+		.offset = has_file ? mapping->offset : mapping->start,
+		.file = has_file ? intern_file(mapping, path) : NULL,
+		.may_change = permissions[1] == 'w' || is_shared || any_may_change,
+	};
+}
+
+static bool discover(uint64_t address, struct region *region)
+{
+	static char buffer[MAPS_BUFFER_SIZE];
+	static bool has_warned;
+	*region = (struct region){ 0 };
+	/* This keeps a jump to nowhere cheap. */
+	if (!system_can_read(page_start(address)))
+		return false;
+	if (maps_visit_code(buffer, take_mapping, &(struct search){ address, region }))
+		return region->end;
+	if (!has_warned)
+		recorder_report_loss(
+			"/proc/self/maps cannot be read, so code that is loaded from now on has no names",
+			0);
+	has_warned = true;
+	uint64_t page = page_start(address);
+	*region = (struct region){ page, page + PAGE_SIZE, page, .may_change = true };
+	return true;
+}
+
+bool regions_find(uint64_t address, struct region *region)
+{
+	size_t at = first_ending_after(address);
+	if (at == region_count || regions[at].start > address) {
+		if (!discover(address, region))
+			return false;
+		*region = part_of(*region, at ? regions[at - 1].end : 0,
+				  at < region_count ? regions[at].start : UINT64_MAX);
+		replace(at, 0, region, 1);
+	}
+	*region = regions[at];
+	return true;
+}
+
+void regions_remove(uint64_t start, uint64_t end, void (*forget)(uint64_t start, uint64_t end))
+{
+	for (size_t at; start < end && (at = first_ending_after(start)) < region_count &&
+			regions[at].start < end;) {
+		struct region removed = part_of(regions[at], start, end);
+		struct region rest[2];
+		size_t count = 0;
+		if (regions[at].start < start)
+			rest[count++] = part_of(regions[at], 0, start);
+		if (regions[at].end > end)
+			rest[count++] = part_of(regions[at], end, UINT64_MAX);
+		replace(at, 1, rest, count);
+		forget(removed.start, removed.end);
+	}
+}
+
+/* Code that is in no function, or is one of the PLT's many, is a function of its own. */
+static uint32_t *depth_of_stray(const struct code_file *file, uint64_t offset)
+{
+	uint64_t key = (uint64_t)file->id << 40 | offset;
+	uint32_t *depth = (uint32_t *)key_map_find(&files_and_strays, key);
+	if (!depth)
+		key_map_set(&files_and_strays, key,
+			    (uint64_t)(depth = arena_allocate(sizeof(*depth))));
+	return depth;
+}
+
+static const struct function_entry *entry_at(const struct code_file *file, uint64_t offset)
+{
+	size_t low = 0;
+	for (size_t high = file ? file->function_count : 0; low < high;) {
+		size_t middle = (low + high) / 2;
+		if (file->functions[middle].start <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	const struct function_entry *entry = low ? &file->functions[low - 1] : NULL;
+	return entry && offset < entry->end && entry->whole < file->function_count ? entry : NULL;
+}
+
+bool regions_is_stub(const struct region *region, uint64_t address)
+{
+	const struct function_entry *entry =
+		entry_at(region->file, address - region->start + region->offset);
+	return entry && entry->flags & FUNCTION_IS_STUB;
+}
+
+struct function_place regions_function_at(const struct region *region, uint64_t address)
+{
+	const struct code_file *file = region->file;
+	if (!file)
+		return (struct function_place){ .depth = &generated_code_depth };
+	uint64_t offset = address - region->start + region->offset;
+	const struct function_entry *entry = entry_at(file, offset);
+	if (!entry)
+		return (struct function_place){ .depth = depth_of_stray(file, offset) };
+	if (entry->flags & FUNCTION_IS_STUB)
+		return (struct function_place){ depth_of_stray(file, offset), entry->flags, true,
+						true };
+	bool is_entry = offset == file->functions[entry->whole].start &&
+			!(entry->flags & FUNCTION_HAS_NO_ENTRY);
+	return (struct function_place){ &file->depths[entry->whole], entry->flags, is_entry, true };
+}

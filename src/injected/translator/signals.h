@@ -1,0 +1,46 @@
+/*
+ * The kernel has our handler wherever the program has one. It brings the thread to the start of an
+ * instruction, and the dispatcher then builds the frame that the kernel would have built. The
+ * kernel's mask is the program's own, except while a signal waits for that.
+ */
+#pragma once
+
+#include "injected/translator/thread.h"
+
+#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+
+/* signal_handler_x86_64.c */
+void signals_start(struct thread_state *thread);
+void signals_send_to_self(const siginfo_t *info);
+void signals_set_mask(uint64_t mask);
+long signals_change_action(struct thread_state *thread, const long arguments[6]);
+void signals_install(struct thread_state *thread, int number, struct signal_action action);
+
+/* Whether the kernel has our handler even while the program leaves the signal to end it. */
+bool signals_intercept_default(int number);
+
+__attribute__((noreturn)) void signals_take_default_action(int number);
+
+/* As the processor numbers them. */
+enum trap {
+	TRAP_INVALID_OPCODE = 6,
+	TRAP_GENERAL_PROTECTION = 13,
+};
+
+/* For the instruction that the thread stands at. A pending signal goes first, and puts it off. */
+void signals_raise_fault(struct thread_state *thread, enum trap trap);
+
+/* signal_frame_x86_64.c */
+void signals_deliver(struct thread_state *thread);
+long signals_change_stack(struct thread_state *thread, const long arguments[6]);
+
+/* Returns false if it was put off. */
+bool signals_return(struct thread_state *thread);
+
+/* Where a context has each of the processor's registers. */
+static const uint8_t signal_context_places[CPU_REGISTER_COUNT] = {
+	REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI,
+	REG_R8,	 REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15,
+};
+
+#define STATE_DESCRIPTION_AT 464

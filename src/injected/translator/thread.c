@@ -1,0 +1,284 @@
+#include "injected/translator/thread.h"
+
+#include <asm/prctl.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include "injected/shared/lock.h"
+#include "injected/translator/frames.h"
+#include "injected/translator/models.h"
+#include "injected/translator/parking.h"
+#include "injected/translator/recorder.h"
+#include "injected/translator/signals.h"
+#include "injected/translator/switch.h"
+
+#define OWN_STACK_SIZE (128 << 10)
+#define SIGNAL_STACK_SIZE (64 << 10)
+#define THREAD_MEMORY_SIZE \
+	(OWN_STACK_SIZE + SIGNAL_STACK_SIZE + page_end(sizeof(struct thread_state)))
+#define INITIAL_FLAGS 0x202
+
+_Static_assert(offsetof(struct thread_state, flags) == THREAD_FLAGS &&
+		       offsetof(struct thread_state, host) == THREAD_HOST &&
+		       offsetof(struct thread_state, own_stack) == THREAD_STACK &&
+		       offsetof(struct thread_state, has_pending_signal) == THREAD_PENDING &&
+		       offsetof(struct thread_state, area) == THREAD_AREA &&
+		       offsetof(struct thread_state, resumed_r11) == THREAD_RESUMED_R11,
+	       "as the assembly expects");
+_Static_assert(offsetof(struct area, thread) == AREA_THREAD &&
+		       offsetof(struct area, events) == AREA_EVENTS &&
+		       offsetof(struct area, mask) == AREA_MASK &&
+		       sizeof(struct frame_events) == 3 * sizeof(struct frame_state) &&
+		       sizeof(struct frame_state) == FRAME_SIZE &&
+		       sizeof(struct area) <= AREA_FIRST_COUNTER,
+	       "as the assembly expects");
+
+/* From below: our stack, the stack of our signal handler, and the struct. */
+static char *memory_of(const struct thread_state *thread)
+{
+	return (char *)thread - SIGNAL_STACK_SIZE - OWN_STACK_SIZE;
+}
+
+static struct thread_state *allocate_thread(void)
+{
+	char *memory = memory_map(THREAD_MEMORY_SIZE, -1);
+	struct thread_state *thread =
+		(struct thread_state *)(memory + OWN_STACK_SIZE + SIGNAL_STACK_SIZE);
+	thread->own_stack = memory + OWN_STACK_SIZE;
+	thread->actions = thread->own_actions;
+	return thread;
+}
+
+static size_t area_size(void)
+{
+	return recorder.event_slots ? AREA_SIZE : AREA_FRAME_EVENTS;
+}
+
+/* Its frames are for the caller to set up. */
+static struct area *map_area(struct thread_state *thread, bool is_for_recorder)
+{
+	int fd = -1;
+	if (is_for_recorder)
+		thread->number =
+			recorder_ask(COUNT_THREAD_START, system_call(gettid, 0), NULL, &fd);
+	if (is_for_recorder && fd < 0)
+		recorder_note_uncounted();
+	struct area *area = memory_map_above(models_memory_size(), area_size(), fd);
+	system_call(madvise, area, area_size(), MADV_DONTFORK);
+	system_call(close, fd);
+	area->root = (struct frame_state *)((char *)area + AREA_FRAMES);
+	area->top = area->root - 1;
+	area->limit = area->root + AREA_MAX_FRAMES;
+	area->leave = recorder.event_slots ? switch_leave_borrowing : switch_leave;
+	area->thread = thread;
+	area->turn = TRACES_PER_TURN;
+	area->branch_events =
+		AREA_EVENTS + event_slot(&recorder.settings, EVENT_BRANCHES) * sizeof(int64_t);
+	models_attach(thread, area);
+	return area;
+}
+
+static void use_area(struct thread_state *thread, struct area *area)
+{
+	thread->area = area;
+	system_call(arch_prctl, ARCH_SET_GS, area);
+}
+
+static void start_areas(struct thread_state *thread, bool is_collecting)
+{
+	thread->models = NULL;
+	struct area *recorded = map_area(thread, true);
+	thread->is_collecting = is_collecting;
+	thread->other_area = is_collecting ? NULL : recorded;
+	use_area(thread, is_collecting ? recorded : map_area(thread, false));
+	if (recorder.event_slots)
+		system_call(arch_prctl, ARCH_GET_FS, &thread->area->fs_base);
+}
+
+static void unmap_area(struct area *area)
+{
+	if (area)
+		memory_unmap((char *)area - models_memory_size(),
+			     models_memory_size() + area_size());
+}
+
+static void end_areas(struct thread_state *thread)
+{
+	char name[16] = "";
+	system_call(prctl, PR_GET_NAME, name);
+	recorder_ask(COUNT_THREAD_END, thread->number,
+		     thread->actions == thread->own_actions ? NULL : name, NULL);
+	unmap_area(thread->area);
+	unmap_area(thread->other_area);
+}
+
+void thread_toggle_collection(struct thread_state *thread)
+{
+	struct area *from = thread->area;
+	struct area *to = thread->other_area ?: map_area(thread, false);
+	size_t count = frames_suspend(thread);
+	to->clock = from->clock;
+	to->fs_base = from->fs_base;
+	to->turn = from->turn;
+	thread->other_area = from;
+	thread->is_collecting = !thread->is_collecting;
+	use_area(thread, to);
+	frames_resume(thread, from->root, count);
+}
+
+__attribute__((noreturn)) static void run(struct thread_state *thread)
+{
+	const struct thread_state *parent = thread->waiting_parent;
+	start_areas(thread, parent ? parent->is_collecting : recorder.book->collects_at_start);
+	if (thread->start_lock)
+		lock_release(thread->start_lock);
+	stack_t handler_stack = { .ss_sp = (char *)thread - SIGNAL_STACK_SIZE,
+				  .ss_size = SIGNAL_STACK_SIZE };
+	system_call(sigaltstack, &handler_stack);
+	if (parent)
+		frames_resume(thread, parent->area->root,
+			      parent->area->top + 1 - parent->area->root);
+	else
+		frames_begin(thread, thread->registers[RSP], trace_get(thread->pc));
+	signals_set_mask(thread->first_mask);
+	switch_to_dispatcher();
+}
+
+void thread_run_first(uint64_t pc, uint64_t sp, uint64_t lineage)
+{
+	struct thread_state *thread = allocate_thread();
+	thread->pc = pc;
+	thread->registers[RSP] = sp;
+	thread->flags = INITIAL_FLAGS;
+	thread->chance.lineage = lineage;
+	turns_start(&thread->turn);
+	system_call(rt_sigprocmask, SIG_BLOCK, &(uint64_t){ UINT64_MAX }, &thread->first_mask,
+		    sizeof(uint64_t));
+	signals_start(thread);
+	run(thread);
+}
+
+void thread_run_child(struct thread_state *thread)
+{
+	if (thread->turn.takes_part)
+		turns_wait(&thread->turn);
+	run(thread);
+}
+
+/* The child shares our memory, and so our translations, but counts apart. */
+static long clone_in_same_memory(struct thread_state *parent, const long arguments[6],
+				 uint64_t mask)
+{
+	uint64_t flags = arguments[0];
+	struct thread_state *child = allocate_thread();
+	memcpy(child->registers, parent->registers, sizeof(child->registers));
+	child->registers[RAX] = 0;
+	child->registers[RCX] = child->pc = parent->pc;
+	child->registers[R11] = child->flags = parent->flags;
+	if (arguments[1])
+		child->registers[RSP] = arguments[1];
+	child->first_mask = mask;
+	child->chance = chance_for_child(parent);
+	bool takes_turns = child->turn.takes_part =
+		parent->turn.takes_part && (flags & (CLONE_THREAD | CLONE_VFORK)) == CLONE_THREAD;
+	if (flags & CLONE_SIGHAND)
+		child->actions = parent->actions;
+	else
+		memcpy(child->own_actions, parent->actions, sizeof(child->own_actions));
+	if (flags & CLONE_VFORK) {
+		child->signal_stack = parent->signal_stack;
+		child->waiting_parent = parent;
+	}
+
+	/* Callgrind's files number the threads in the order in which they were made. */
+	uint32_t start_lock = LOCKED;
+	bool awaits_start = recorder.settings.reports_ends && !takes_turns && flags & CLONE_THREAD;
+	child->start_lock = awaits_start ? &start_lock : NULL;
+	long result = switch_clone(flags, child, arguments[2], arguments[3], arguments[4]);
+	if (result > 0 && awaits_start)
+		lock_take(&start_lock);
+	if (result > 0 && takes_turns)
+		turns_add(&child->turn, result);
+	if (result < 0 || flags & CLONE_VFORK) {
+		if (result > 0)
+			end_areas(child);
+		if (child->exec_memory)
+			memory_unmap(child->exec_memory, child->exec_memory_size);
+		memory_unmap(memory_of(child), THREAD_MEMORY_SIZE);
+	}
+	return result;
+}
+
+/* The child keeps our translations and frames, and gets a book and counters of its own. */
+static long clone_in_new_memory(struct thread_state *thread, const long arguments[6])
+{
+	struct chance chance = chance_for_child(thread);
+	size_t count = frames_suspend(thread);
+	struct frame_state *frames = memory_map(count * sizeof(*frames), -1);
+	memcpy(frames, thread->area->root, count * sizeof(*frames));
+	parking_lock();
+	translation_lock();
+	uint64_t ticket = recorder_ask(COUNT_FORK, 0, NULL, NULL);
+	if (!ticket || arguments[0] & CLONE_NEWNET)
+		recorder_note_uncounted();
+	long result = system_call(clone, arguments[0], 0, arguments[2], arguments[3], arguments[4]);
+	if (result == 0)
+		recorder_join(ticket);
+	translation_unlock();
+	parking_unlock();
+	if (result == 0) {
+		thread->chance = chance;
+		turns_start(&thread->turn);
+		start_areas(thread, thread->is_collecting);
+		if (arguments[1])
+			thread->registers[RSP] = arguments[1];
+	}
+	frames_resume(thread, frames, count);
+	memory_unmap(frames, count * sizeof(*frames));
+	return result;
+}
+
+static long block_all_signals(struct thread_state *thread, uint64_t *mask)
+{
+	static const uint64_t all = UINT64_MAX;
+	return SYSTEM_CALL_UNLESS_SIGNALLED(thread, rt_sigprocmask, SIG_SETMASK, (long)&all,
+					    (long)mask, sizeof(all));
+}
+
+long thread_clone(struct thread_state *thread, const long arguments[6])
+{
+	uint64_t mask;
+	if (block_all_signals(thread, &mask))
+		return SYSTEM_CALL_PUT_OFF;
+	long result = arguments[0] & CLONE_VM ? clone_in_same_memory(thread, arguments, mask)
+					      : clone_in_new_memory(thread, arguments);
+	signals_set_mask(mask);
+	return result;
+}
+
+long thread_exit_group(struct thread_state *thread, long status)
+{
+	uint64_t mask;
+	if (block_all_signals(thread, &mask))
+		return SYSTEM_CALL_PUT_OFF;
+	recorder_report_exit(true);
+	return system_call(exit_group, status);
+}
+
+long thread_exit(struct thread_state *thread, long status)
+{
+	uint64_t mask;
+	if (block_all_signals(thread, &mask))
+		return SYSTEM_CALL_PUT_OFF;
+	/* Other threads use the actions of a process's first, and a parent clears up after vfork().
+	 */
+	if (thread->actions == thread->own_actions) {
+		recorder_report_exit(false);
+		turns_end(&thread->turn);
+		return system_call(exit, status);
+	}
+	end_areas(thread);
+	turns_end(&thread->turn);
+	switch_exit(memory_of(thread), THREAD_MEMORY_SIZE, status);
+}

@@ -1,0 +1,148 @@
+/*
+ * A trace is the translation of instructions that lie in a row: it runs through conditional jumps
+ * that are not taken. Only the exit that is taken counts, and the recorder works out the rest.
+ */
+#pragma once
+
+#include "injected/translator/code_cache.h"
+#include "injected/translator/decode.h"
+#include "injected/translator/memory.h"
+
+/* One instruction, for finding the program's state when a signal comes. */
+struct step {
+	uint16_t host_length;
+	uint8_t length;
+	uint8_t spill; /* an enum spill, plus a register for SPILL_SCRATCH */
+};
+
+/* The same for what comes before the instruction while there are events, and how it leaves things.
+ */
+struct probe {
+	uint16_t length;
+	uint8_t reads_ahead; /* that the thread's total has already */
+	uint8_t writes_ahead;
+	bool has_saved_flags;
+	bool has_saved_clock;
+};
+
+/* What has to be put right if the instruction faults. */
+enum spill {
+	SPILL_NONE = 0,
+	SPILL_RCX = 0x10,
+	SPILL_SCRATCH = 0x20,
+	SPILL_REPEATS = 0x40,
+};
+
+/* How far into its translation a string instruction stands. */
+#define REPEATS_PROLOGUE_SIZE 9
+
+struct trace {
+	uint64_t pc;
+	uint64_t fingerprint; /* of where its bytes come from, and what they are */
+	struct function_place function;
+	uint32_t id;	   /* in the book */
+	uint32_t host;	   /* an offset in the code cache, as all others below */
+	uint32_t incoming; /* the first struct link that leads here */
+	uint32_t next_on_page;
+	uint16_t check_size; /* of the code before the first instruction's */
+	uint16_t size;
+	uint8_t count;
+	bool needs_flags;
+	bool is_valid;
+	bool is_on_page;
+	struct iteration iteration; /* of its last instruction, if that repeats */
+	struct step steps[];
+};
+
+/* There are some only while there are events. */
+static inline struct probe *trace_probes(const struct trace *trace)
+{
+	return (struct probe *)(trace->steps + trace->count);
+}
+
+enum exit_kind {
+	EXIT_ON, /* to the next instruction */
+	EXIT_BRANCH,
+	EXIT_JUMP,
+	EXIT_CALL,
+	EXIT_CONTINUATION, /* from a call that has returned; counts nothing */
+	/* These are never linked. */
+	EXIT_RETURN,
+	EXIT_REPEATS, /* after a string instruction, which is to be simulated */
+	EXIT_SYSTEM_CALL,
+	EXIT_CPU_QUERY,
+	EXIT_CLIENT_REQUEST,
+	EXIT_STALE, /* the code has changed */
+	EXIT_TURN,  /* it is another thread's */
+	EXIT_UNKNOWN,
+	EXIT_UNSUPPORTED,
+	EXIT_USES_GS,
+};
+
+struct exit {
+	uint64_t target; /* unless it is indirect */
+	uint32_t trace;
+	uint32_t jump;	     /* the displacement that linking changes */
+	uint32_t thunk;	     /* the way to the dispatcher */
+	uint32_t links;	     /* its struct link; of an indirect exit, the first of the live ones */
+	uint32_t counter;    /* of an exit that is never linked */
+	uint32_t table;	     /* of an indirect exit that has many targets */
+	uint32_t stub_count; /* of an indirect exit, the dead ones included */
+	uint16_t next;	     /* the next instruction, from the trace's start */
+	union {
+		uint16_t popped;
+		struct query query;
+	};
+	uint8_t kind;
+	uint8_t executed; /* instructions of the trace */
+	uint8_t extra;	  /* and of the PLT */
+	uint8_t table_bits;
+	bool is_indirect;
+	bool moves_stack;
+};
+
+static inline struct trace *exit_trace(const struct exit *exit)
+{
+	return arena_pointer(exit->trace);
+}
+
+static inline uint64_t exit_next_pc(const struct exit *exit)
+{
+	return exit_trace(exit)->pc + exit->next;
+}
+
+static inline uint64_t trace_pc_at(const struct trace *trace, size_t index)
+{
+	uint64_t pc = trace->pc;
+	for (size_t i = 0; i < index; i++)
+		pc += trace->steps[i].length;
+	return pc;
+}
+
+void traces_start(void);
+
+/* Needs no lock, and may miss one. */
+struct trace *trace_find(uint64_t pc);
+
+/*
+ * With the lock held. The trace at `pc`, or NULL if no code can run there. If it has no `host` yet,
+ * trace_finish() must follow; a stub that is emitted in between falls through into it.
+ */
+struct trace *trace_prepare(uint64_t pc);
+void trace_finish(struct trace *trace);
+
+/* Takes the lock if need be. */
+struct trace *trace_get(uint64_t pc);
+
+/* For a signal handler: the last trace that starts at or before an address in the code cache. */
+const struct trace *trace_before(uint64_t host_address);
+
+/* These take the lock. The second is for memory that is unmapped or changes its protection. */
+void trace_invalidate(struct trace *trace);
+void traces_invalidate_range(uint64_t start, uint64_t end);
+
+/* With the lock held. Writes the code of a prepared trace. */
+void trace_emit(struct trace *trace, const struct draft *draft);
+
+/* With the lock held. Gives an exit its thunk, and returns its reference. */
+struct exit *exit_new(struct exit description);

@@ -1,6 +1,0 @@
-# Compiled into the agent and the translator, and not into tally itself.
-inside_sources = files(
-  'ask.c',
-  'key_map.c',
-  'maps.c',
-)
