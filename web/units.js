@@ -1,4 +1,4 @@
-// Figures read as they do on the command line (src/render/units.c).
+// Figures read as they do on the command line (src/text/units.c).
 
 /** @import { Change, Head } from "./types.js" */
 

@@ -1,10 +1,10 @@
 /* tally annotate: shows the cost of each source line or instruction. */
 #include "cli/annotate_tree.h"
 #include "cli/cli.h"
-#include "cli/limit_options.h"
-#include "cli/selection.h"
-#include "cli/source_options.h"
-#include "render/listings.h"
+#include "cli/options/limits.h"
+#include "cli/options/selection.h"
+#include "cli/options/sources.h"
+#include "render/annotate/listings.h"
 #include "render/report.h"
 #include "text/units.h"
 

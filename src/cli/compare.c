@@ -1,6 +1,6 @@
 /* tally compare: runs two commands, and says whether the second costs more. */
 #include "cli/cli.h"
-#include "cli/compare_plan.h"
+#include "cli/compare/plan.h"
 
 static const char summary[] =
 	"Runs two commands and shows what changed, the functions responsible, and a verdict. It\n"

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
-#include "cli/selection.h"
+#include "cli/options/selection.h"
 #include "daemon/client.h"
 #include "daemon/settings.h"
 #include "os/control.h"

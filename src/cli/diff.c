@@ -1,11 +1,11 @@
 /* tally diff: shows what changed between two profiles. */
+#include "cli/options/diff.h"
 #include "cli/cli.h"
-#include "cli/diff_options.h"
-#include "cli/selection.h"
+#include "cli/options/selection.h"
 #include "fleet/address.h"
 #include "fleet/extent.h"
-#include "query/align.h"
-#include "query/shortfall.h"
+#include "query/diff/align.h"
+#include "query/diff/shortfall.h"
 
 struct side {
 	char **labels;

@@ -1,7 +1,7 @@
 /* Records with an engine whose options are filled in, as its command does, and gives the status. */
 #pragma once
 
-#include "cli/recorder.h"
+#include "cli/options/recorder.h"
 #include "count/count.h"
 #include "heap/heap.h"
 #include "record/record.h"

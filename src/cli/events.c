@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "cli/selection.h"
+#include "cli/options/selection.h"
 #include "events/catalog.h"
 #include "events/model_events.h"
 #include "events/tracepoints.h"

@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/selection.h"
-#include "cli/source_options.h"
+#include "cli/options/selection.h"
+#include "cli/options/sources.h"
 #include "formats/earlier_export.h"
 #include "formats/export.h"
 #include "os/output.h"

@@ -2,7 +2,7 @@
 #include "render/info.h"
 
 #include "cli/cli.h"
-#include "cli/selection.h"
+#include "cli/options/selection.h"
 #include "fleet/address.h"
 
 #define DEFAULT_ROWS 20

@@ -1,6 +1,6 @@
 /* tally push: sends profiles to a store that holds those of many machines. */
 #include "cli/cli.h"
-#include "cli/selection.h"
+#include "cli/options/selection.h"
 #include "fleet/address.h"
 #include "fleet/destination.h"
 #include "fleet/labels.h"

@@ -3,7 +3,7 @@
 #include "cli/cli.h"
 #include "cli/engines.h"
 #include "cli/options/record.h"
-#include "cli/targets.h"
+#include "cli/options/targets.h"
 #include "runtimes/runtime_flags.h"
 
 static const char summary[] =

@@ -2,8 +2,8 @@
 #include "render/report.h"
 
 #include "cli/cli.h"
-#include "cli/limit_options.h"
-#include "cli/selection.h"
+#include "cli/options/limits.h"
+#include "cli/options/selection.h"
 #include "render/caveats.h"
 #include "render/heap_summary.h"
 

@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/selection.h"
-#include "cli/targets.h"
+#include "cli/options/selection.h"
+#include "cli/options/targets.h"
 #include "events/pmu.h"
 #include "os/clock.h"
 #include "os/replaceable.h"

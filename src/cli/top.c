@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/targets.h"
+#include "cli/options/targets.h"
 #include "cli/top_screen.h"
 #include "os/clock.h"
 #include "os/own_process.h"

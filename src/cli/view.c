@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
-#include "cli/selection.h"
-#include "cli/source_options.h"
+#include "cli/options/selection.h"
+#include "cli/options/sources.h"
 #include "daemon/settings.h"
 #include "viewer/routes.h"
 #include "viewer/scene.h"

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "fleet/survey.h"
-#include "query/noise.h"
+#include "query/diff/noise.h"
 #include "text/units.h"
 
 #define NOTABLE_RATIO 1.1

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "query/diff.h"
+#include "query/diff/diff.h"
 
 /* Adds a caveat if both profiles are from stores, and one stands for much more than the other. */
 void extent_compare(const struct profile *old, const struct profile *new, GPtrArray *caveats);

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "fleet/labels.h"
-#include "formats/pprof_export.h"
+#include "formats/pprof/export.h"
 #include "profile/gaps.h"
 #include "text/json.h"
 #include "text/wall_clock.h"

@@ -2,7 +2,7 @@
  */
 #include <inttypes.h>
 
-#include "render/listings.h"
+#include "render/annotate/listings.h"
 #include "text/text.h"
 #include "viewer/answers.h"
 

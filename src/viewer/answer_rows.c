@@ -1,5 +1,5 @@
 /* The table, and the calls between functions. */
-#include "render/diff.h"
+#include "render/diff/diff.h"
 #include "viewer/answers.h"
 
 static bool get_grouping(const struct question *question, enum grouping *by, GError **error)

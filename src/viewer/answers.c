@@ -1,7 +1,7 @@
 #include "viewer/answers.h"
 
 #include "render/caveats.h"
-#include "render/diff.h"
+#include "render/diff/diff.h"
 #include "text/function_name.h"
 
 answer_function *answers_find(const char *name)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "query/diff.h"
+#include "query/diff/diff.h"
 #include "render/report.h"
 #include "viewer/question.h"
 

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "formats/folder.h"
-#include "query/align.h"
+#include "query/diff/align.h"
 #include "text/wall_clock.h"
 
 #define LIVE_FOR (4 * G_TIME_SPAN_SECOND)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "open/selection.h"
-#include "query/binaries.h"
-#include "render/sources.h"
+#include "query/annotate/binaries.h"
+#include "render/annotate/sources.h"
 
 enum scene_side {
 	SIDE_ALL,

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "../unit/tools.h"
-#include "query/loops.h"
+#include "query/annotate/loops.h"
 #include "runtimes/go_layout.h"
 #include "runtimes/image_tables.h"
 #include "symbols/frame_guess.h"

@@ -8,7 +8,7 @@
 #include <cmocka.h>
 
 #include "random_profile.h"
-#include "render/listing.h"
+#include "render/annotate/listing.h"
 
 #define PLACES 4
 #define MAX_INSTRUCTIONS 24

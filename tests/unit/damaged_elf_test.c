@@ -9,7 +9,7 @@
 
 #include <cmocka.h>
 
-#include "query/loops.h"
+#include "query/annotate/loops.h"
 #include "runtimes/image_tables.h"
 #include "symbols/demangle.h"
 #include "symbols/frame_guess.h"

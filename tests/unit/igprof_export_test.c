@@ -7,7 +7,7 @@
 #include <cmocka.h>
 #include <stdlib.h>
 
-#include "formats/igprof_export.h"
+#include "formats/igprof/export.h"
 #include "profile/samples.h"
 
 #define NODE "C1 FN0=(F0=(/absent/app)+11 N=(grow%28int%29))+0"

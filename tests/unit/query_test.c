@@ -9,9 +9,9 @@
 #include <cmocka.h>
 
 #include "profile/merge.h"
+#include "query/diff/verdict.h"
 #include "query/regroup.h"
 #include "query/scan.h"
-#include "query/verdict.h"
 #include "random_profile.h"
 
 #define SEEDS 300

@@ -7,9 +7,9 @@
 
 #include <cmocka.h>
 
-#include "query/repeats.h"
-#include "query/student.h"
-#include "query/verdict.h"
+#include "query/diff/repeats.h"
+#include "query/diff/student.h"
+#include "query/diff/verdict.h"
 
 #define PAIRS 8
 #define MANY_PAIRS 64

@@ -1,6 +1,6 @@
 #include "cli/options/count.h"
 
-#include "cli/selection.h"
+#include "cli/options/selection.h"
 
 void count_arguments_deinit(struct count_arguments *arguments)
 {

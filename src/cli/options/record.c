@@ -1,7 +1,7 @@
 #include "cli/options/record.h"
 
-#include "cli/selection.h"
-#include "cli/targets.h"
+#include "cli/options/selection.h"
+#include "cli/options/targets.h"
 
 #define DEFAULT_FREQUENCY "999"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compat/oprofile/report.h"
-#include "render/sources.h"
+#include "render/annotate/sources.h"
 
 struct op_annotation {
 	struct op_report report; /* its tables, threshold and stream */

@@ -3,7 +3,7 @@
 
 #include "cli/cli.h"
 #include "compat/oprofile/annotate.h"
-#include "query/disassembly.h"
+#include "query/annotate/disassembly.h"
 
 /* A symbol's details that are still to be shown. */
 struct walk {

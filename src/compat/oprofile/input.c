@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "cli/selection.h"
+#include "cli/options/selection.h"
 #include "compat/oprofile/events.h"
 #include "events/generic.h"
 #include "formats/folder.h"

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "cli/targets.h"
+#include "cli/options/targets.h"
 #include "compat/compat.h"
 #include "compat/oprofile/events.h"
 #include "compat/oprofile/session.h"

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "cli/cli.h"
-#include "cli/selection.h"
+#include "cli/options/selection.h"
 #include "compat/compat.h"
 #include "compat/oprofile/annotate.h"
 

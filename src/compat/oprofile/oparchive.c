@@ -3,7 +3,7 @@
 #include <sys/sendfile.h>
 
 #include "cli/cli.h"
-#include "cli/selection.h"
+#include "cli/options/selection.h"
 #include "compat/compat.h"
 #include "compat/oprofile/text.h"
 #include "formats/folder.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "cli/selection.h"
+#include "cli/options/selection.h"
 #include "compat/compat.h"
 #include "compat/oprofile/events.h"
 #include "compat/oprofile/session.h"

@@ -6,7 +6,7 @@
 
 #include "cli/cli.h"
 #include "cli/engines.h"
-#include "cli/targets.h"
+#include "cli/options/targets.h"
 #include "compat/compat.h"
 #include "compat/oprofile/events.h"
 #include "compat/oprofile/session.h"

@@ -2,7 +2,7 @@
 #include <sys/gmon_out.h>
 
 #include "cli/cli.h"
-#include "cli/selection.h"
+#include "cli/options/selection.h"
 #include "compat/compat.h"
 #include "compat/oprofile/tables.h"
 #include "os/output.h"

@@ -1,6 +1,6 @@
 /* opreport: reports on sessions. */
 #include "cli/cli.h"
-#include "cli/selection.h"
+#include "cli/options/selection.h"
 #include "compat/compat.h"
 #include "compat/oprofile/report.h"
 #include "os/output.h"

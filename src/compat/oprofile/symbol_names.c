@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "cli/selection.h"
+#include "cli/options/selection.h"
 #include "compat/oprofile/tables.h"
 #include "symbols/symbol_table.h"
 

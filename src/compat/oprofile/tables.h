@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compat/oprofile/input.h"
-#include "query/binaries.h"
+#include "query/annotate/binaries.h"
 
 #define OP_NO_SYMBOLS "(no symbols)"
 #define OP_MAX_CLASSES 1024

@@ -1,0 +1,405 @@
+/*
+ * Writes pprof's gzipped protocol buffers. Messages that are concatenated merge, so the file is a
+ * run of small Profile messages and is never in memory whole.
+ */
+#include "formats/pprof/export.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "formats/exporters.h"
+#include "formats/gap_comments.h"
+#include "formats/pprof/pprof.h"
+#include "query/scan.h"
+#include "text/text.h"
+
+/* A line's file is its function's, so each pair of the two is a function to pprof. */
+struct function_in_file {
+	uint32_t function;
+	uint32_t source;
+};
+
+struct writer {
+	ProtobufCBuffer sink; /* first, for append() */
+	gzFile file;
+	GByteArray *bytes; /* in place of the file */
+	size_t max_text_length;
+	const struct query *query;
+	struct profile *profile;
+	GHashTable *string_indexes;
+	struct table functions; /* of struct function_in_file */
+	uint32_t lost_stack;
+	uint32_t cut_location;
+	bool *used_locations;
+	bool *used_images;
+	GArray *numbers;
+	GArray *labels;
+};
+
+static void append(ProtobufCBuffer *sink, size_t size, const uint8_t *bytes)
+{
+	struct writer *writer = (struct writer *)sink;
+	if (writer->bytes)
+		g_byte_array_append(writer->bytes, bytes, size);
+	else if (size)
+		gzfwrite(bytes, 1, size, writer->file);
+}
+
+static void emit(struct writer *writer, Pprof__Profile part)
+{
+	part.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&pprof__profile__descriptor);
+	pprof__profile__pack_to_buffer(&part, &writer->sink);
+}
+
+/* Writes the profile_string() if it is new. */
+static uint64_t string_index(struct writer *writer, const char *text)
+{
+	void *known;
+	if (g_hash_table_lookup_extended(writer->string_indexes, text, NULL, &known))
+		return GPOINTER_TO_UINT(known);
+	guint index = g_hash_table_size(writer->string_indexes);
+	g_hash_table_insert(writer->string_indexes, (void *)text, GUINT_TO_POINTER(index));
+	g_autofree char *valid = text_valid(text);
+	const char *end;
+	g_utf8_validate_len(valid, MIN(strlen(valid), writer->max_text_length), &end);
+	ProtobufCBinaryData bytes = { end - valid, (uint8_t *)valid };
+	emit(writer, (Pprof__Profile){ .n_strings = 1, .strings = &bytes });
+	return index;
+}
+
+static uint64_t text_index(struct writer *writer, const char *text)
+{
+	return string_index(writer, profile_string(writer->profile, text));
+}
+
+G_GNUC_PRINTF(2, 3) static void write_comment(struct writer *writer, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	g_autofree char *comment = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	uint64_t index = text_index(writer, comment);
+	emit(writer, (Pprof__Profile){ .n_comments_text = 1, .comments_text = &index });
+}
+
+const char *pprof_unit(const char *unit)
+{
+	if (g_str_equal(unit, "ns"))
+		return "nanoseconds";
+	return g_str_equal(unit, "samples") || g_str_equal(unit, "events") ? "count" : unit;
+}
+
+static void write_metrics(struct writer *writer)
+{
+	table_for_each(id, &writer->profile->tables[PROFILE_METRICS]) {
+		const struct metric *metric = profile_metric(writer->profile, id);
+		Pprof__ValueType type = PPROF__VALUE_TYPE__INIT, *types = &type;
+		type.name_text = string_index(writer, metric->name);
+		type.unit_text = text_index(writer, pprof_unit(metric->unit));
+		emit(writer, (Pprof__Profile){ .n_sample_types = 1, .sample_types = &types });
+		if (id == 1)
+			emit(writer, (Pprof__Profile){ .period_type = &type });
+		if (id == writer->query->metric)
+			emit(writer,
+			     (Pprof__Profile){ .default_sample_type_text = type.name_text });
+		write_comment(writer, PPROF_METRIC_COMMENT "%u %u %s\t%s", metric->rule,
+			      metric->sampled, metric->unit, metric->name);
+		if (metric->rule == METRIC_MAXIMUM)
+			write_comment(writer, PPROF_MAXIMUM_COMMENT "%s", metric->name);
+	}
+}
+
+static void write_gaps(struct writer *writer)
+{
+	g_autoptr(GPtrArray) sentences = gap_comments_sentences(writer->profile);
+	for (size_t i = 0; i < sentences->len; i++)
+		write_comment(writer, GAP_SENTENCE_LABEL ": %s", (char *)sentences->pdata[i]);
+	g_autoptr(GPtrArray) lines = gap_comments_encode(writer->profile);
+	for (size_t i = 0; i < lines->len; i++)
+		write_comment(writer, "%s", (char *)lines->pdata[i]);
+}
+
+static void write_runs(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	int64_t duration = 0;
+	table_for_each(id, &profile->tables[PROFILE_RUNS])
+		cost_add(&duration, profile_run(profile, id)->duration);
+	const struct run *first = profile_first_run(profile);
+	emit(writer,
+	     (Pprof__Profile){ .start_ns = first->start_ns,
+			       .duration_ns = CLAMP(duration, 0, INT64_MAX / 1000) * 1000 });
+	write_comment(writer, PPROF_COMMAND_COMMENT "%s", first->command);
+	write_gaps(writer);
+	if (writer->query->estimated)
+		write_comment(writer, PPROF_NOTE_COMMENT "stacks are estimated from call arcs");
+	table_for_each(id, &profile->tables[PROFILE_NOTES])
+		write_comment(writer, PPROF_NOTE_COMMENT "%s", profile_note(profile, id)->text);
+}
+
+static void add_label(struct writer *writer, const char *name, const char *value, int64_t number)
+{
+	Pprof__Label label = PPROF__LABEL__INIT;
+	label.name_text = text_index(writer, name);
+	label.value_text = value ? string_index(writer, value) : 0;
+	label.number = number;
+	if (label.value_text || number)
+		g_array_append_val(writer->labels, label);
+}
+
+static void add_labels(struct writer *writer, uint32_t id)
+{
+	for (const struct label *label; id; id = label->next) {
+		label = profile_label(writer->profile, id);
+		add_label(writer, label->name, label->value, 0);
+	}
+}
+
+static void add_location(struct writer *writer, uint64_t location)
+{
+	writer->used_locations[location] = true;
+	g_array_append_val(writer->numbers, location);
+}
+
+/* With the locations and the labels that were added since the last. */
+static void write_sample(struct writer *writer, int64_t *values, size_t count)
+{
+	g_autofree Pprof__Label **labels = g_new(Pprof__Label *, writer->labels->len);
+	for (size_t i = 0; i < writer->labels->len; i++)
+		labels[i] = &g_array_index(writer->labels, Pprof__Label, i);
+
+	Pprof__Sample sample = PPROF__SAMPLE__INIT, *samples = &sample;
+	sample.n_location_ids = writer->numbers->len;
+	sample.location_ids = (uint64_t *)writer->numbers->data;
+	sample.n_values = count;
+	sample.values = values;
+	sample.n_labels = writer->labels->len;
+	sample.labels = labels;
+	emit(writer, (Pprof__Profile){ .n_samples = 1, .samples = &samples });
+	g_array_set_size(writer->numbers, 0);
+	g_array_set_size(writer->labels, 0);
+}
+
+static void write_total(struct writer *writer, struct stack_total *total)
+{
+	struct profile *profile = writer->profile;
+	for (uint32_t id = total->stack ?: writer->lost_stack; id;
+	     id = profile_stack(profile, id)->parent)
+		add_location(writer, profile_stack(profile, id)->location);
+
+	const struct thread *thread = profile_thread(profile, total->thread);
+	const struct process *process = profile_process(profile, thread->process);
+	add_labels(writer, total->labels);
+	add_labels(writer, process->labels);
+	add_label(writer, PPROF_PID_LABEL, NULL, process->pid);
+	add_label(writer, PPROF_TID_LABEL, NULL, thread->tid);
+	add_label(writer, PPROF_THREAD_LABEL, *thread->name ? thread->name : process->name, 0);
+	write_sample(writer, total->values, profile_count(profile, PROFILE_METRICS) - 1);
+}
+
+static void write_location(struct writer *writer, uint32_t id)
+{
+	const struct profile *profile = writer->profile;
+	const struct location *row = profile_location(profile, id);
+	Pprof__Line lines[PROFILE_MAX_INLINE_DEPTH], *pointers[PROFILE_MAX_INLINE_DEPTH];
+	Pprof__Location location = PPROF__LOCATION__INIT, *locations = &location;
+	location.id = id;
+	location.lines = pointers;
+	if (!profile_cut_reason(profile, id)) {
+		location.mapping_id = row->image;
+		location.address = row->address;
+		writer->used_images[row->image] = true;
+	}
+	for (uint32_t next = row->frame; next && location.n_lines < PROFILE_MAX_INLINE_DEPTH;) {
+		const struct frame *frame = profile_frame(profile, next);
+		Pprof__Line *line = pointers[location.n_lines] = &lines[location.n_lines];
+		pprof__line__init(line);
+		struct function_in_file pair = { frame->function, frame->source };
+		line->function_id = table_intern(&writer->functions, &pair);
+		line->line = frame->line;
+		location.n_lines++;
+		next = frame->caller;
+	}
+	emit(writer, (Pprof__Profile){ .n_locations = 1, .locations = &locations });
+}
+
+static void write_function(struct writer *writer, uint32_t id)
+{
+	const struct function_in_file *pair = table_row(&writer->functions, id);
+	const struct function *row = profile_function(writer->profile, pair->function);
+	Pprof__Function function = PPROF__FUNCTION__INIT, *functions = &function;
+	function.id = id;
+	/* With no symbol beside it, pprof leaves the name as it is. */
+	function.name_text = string_index(writer, row->name);
+	function.path_text = string_index(
+		writer, profile_source(writer->profile, pair->source ?: row->source)->path);
+	function.line = row->line;
+	emit(writer, (Pprof__Profile){ .n_functions = 1, .functions = &functions });
+}
+
+static void write_mapping(struct writer *writer, uint32_t id)
+{
+	const struct image *image = profile_image(writer->profile, id);
+	Pprof__Mapping mapping = PPROF__MAPPING__INIT, *mappings = &mapping;
+	mapping.id = id;
+	/* From 0 to the end tells pprof that addresses are already those of the image's file. */
+	mapping.limit = UINT64_MAX;
+	mapping.path_text = string_index(writer, *image->path ? image->path : image->name);
+	mapping.build_id_text = string_index(writer, image->build_id);
+	mapping.has_functions = mapping.has_paths = true;
+	mapping.has_lines = mapping.has_inlined_frames = true;
+	emit(writer, (Pprof__Profile){ .n_mappings = 1, .mappings = &mappings });
+}
+
+/* pprof takes the first mapping for the program. */
+static void write_mappings(struct writer *writer)
+{
+	for (int programs = 1; programs >= 0; programs--) {
+		table_for_each(id, &writer->profile->tables[PROFILE_IMAGES]) {
+			const struct image *image = profile_image(writer->profile, id);
+			bool program = image->kind == IMAGE_USER && *image->name != '[' &&
+				       !strstr(image->name, ".so");
+			if (writer->used_images[id] && program == programs)
+				write_mapping(writer, id);
+		}
+	}
+}
+
+static void writer_init(struct writer *writer, struct profile *profile)
+{
+	*writer = (struct writer){
+		.sink = { append },
+		.max_text_length = SIZE_MAX,
+		.profile = profile,
+		.string_indexes = g_hash_table_new(NULL, NULL),
+		.numbers = g_array_new(false, false, sizeof(uint64_t)),
+		.labels = g_array_new(false, false, sizeof(Pprof__Label)),
+	};
+	writer->lost_stack = profile_cut_root(profile, CUT_FILE_DAMAGED);
+	writer->cut_location = profile_cut_location(profile, CUT_UNKNOWN);
+	writer->used_locations = g_new0(bool, profile_count(profile, PROFILE_LOCATIONS));
+	writer->used_images = g_new0(bool, profile_count(profile, PROFILE_IMAGES));
+	table_init(&writer->functions, sizeof(struct function_in_file),
+		   sizeof(struct function_in_file));
+}
+
+static void writer_deinit(struct writer *writer)
+{
+	g_hash_table_unref(writer->string_indexes);
+	g_array_unref(writer->numbers);
+	g_array_unref(writer->labels);
+	g_free(writer->used_locations);
+	g_free(writer->used_images);
+	table_deinit(&writer->functions);
+}
+
+static void write_used_code(struct writer *writer)
+{
+	table_for_each(id, &writer->profile->tables[PROFILE_LOCATIONS]) {
+		if (writer->used_locations[id])
+			write_location(writer, id);
+	}
+	table_for_each(id, &writer->functions)
+		write_function(writer, id);
+	write_mappings(writer);
+}
+
+static void write_profile(struct writer *writer)
+{
+	text_index(writer, "");
+	write_metrics(writer);
+	write_runs(writer);
+	SCOPED(table) totals;
+	query_stack_totals(writer->query, &totals);
+	table_for_each(id, &totals)
+		write_total(writer, table_row(&totals, id));
+	write_used_code(writer);
+}
+
+bool pprof_export(struct query *query, FILE *out, GError **error)
+{
+	SCOPED(writer) writer;
+	writer_init(&writer, query->profile);
+	writer.query = query;
+	writer.file = gzdopen(dup(fileno(out)), "wb3");
+	int status = Z_OK;
+	if (writer.file) {
+		write_profile(&writer);
+		gzerror(writer.file, &status);
+	}
+	if (gzclose(writer.file) != Z_OK || status != Z_OK)
+		return error_set(error, errno, "cannot write the pprof file: %s",
+				 g_strerror(errno));
+	return true;
+}
+
+static Pprof__ValueType value_type(struct writer *writer, const char *name, const char *unit)
+{
+	Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
+	type.name_text = text_index(writer, name);
+	type.unit_text = text_index(writer, unit);
+	return type;
+}
+
+static size_t count_frames(const struct profile *profile, uint32_t location)
+{
+	size_t count = 0;
+	for (uint32_t id = profile_location(profile, location)->frame; id; count++)
+		id = profile_frame(profile, id)->caller;
+	return count;
+}
+
+static void add_stack_within(struct writer *writer, uint32_t stack, size_t room)
+{
+	for (const struct stack *node; stack; stack = node->parent) {
+		node = profile_stack(writer->profile, stack);
+		size_t frames = count_frames(writer->profile, node->location);
+		if (frames + (node->parent != 0) > room) {
+			add_location(writer, writer->cut_location);
+			return;
+		}
+		add_location(writer, node->location);
+		room -= frames;
+	}
+}
+
+static void write_excerpt_sample(struct writer *writer, const struct pprof_excerpt *excerpt,
+				 const struct pprof_sample *sample)
+{
+	int64_t values[PROFILE_MAX_METRICS];
+	bool has_cost = false;
+	for (size_t i = 0; i < excerpt->column_count; i++) {
+		values[i] = sample->values[excerpt->columns[i].index];
+		has_cost |= values[i] != 0;
+	}
+	if (!has_cost)
+		return;
+	add_stack_within(writer, sample->stack ?: writer->lost_stack, excerpt->max_frames);
+	write_sample(writer, values, excerpt->column_count);
+}
+
+GBytes *pprof_encode(struct profile *profile, const struct pprof_excerpt *excerpt,
+		     const struct pprof_sample *samples, size_t count)
+{
+	SCOPED(writer) writer;
+	writer_init(&writer, profile);
+	writer.bytes = g_byte_array_new();
+	writer.max_text_length = excerpt->max_text_length;
+	text_index(&writer, "");
+	Pprof__ValueType type, *types = &type;
+	for (size_t i = 0; i < excerpt->column_count; i++) {
+		type = value_type(&writer, excerpt->columns[i].name, excerpt->columns[i].unit);
+		emit(&writer, (Pprof__Profile){ .n_sample_types = 1, .sample_types = &types });
+	}
+	type = value_type(&writer, excerpt->period_type, excerpt->period_unit);
+	emit(&writer, (Pprof__Profile){ .period_type = &type,
+					.period = excerpt->period,
+					.start_ns = excerpt->start_ns,
+					.duration_ns = excerpt->duration_ns });
+	for (size_t i = 0; i < count; i++)
+		write_excerpt_sample(&writer, excerpt, &samples[i]);
+	write_used_code(&writer);
+	return g_byte_array_free_to_bytes(writer.bytes);
+}

@@ -1,0 +1,56 @@
+#include "render/annotate/listings.h"
+
+#include "render/caveats.h"
+
+static void adjust_to_profile(struct annotation_request *request, const struct query *query,
+			      GPtrArray *caveats)
+{
+	if (query->estimated)
+		g_ptr_array_add(
+			caveats,
+			g_strdup("Totals are left out: estimated stacks have no call sites."));
+	if (request->kind != SUBJECT_CODE || assembly_has_addresses(query->profile))
+		return;
+	request->kind = SUBJECT_FUNCTION;
+	g_ptr_array_add(
+		caveats,
+		g_strdup(
+			"No assembly: the profile has no addresses. Callgrind needs --dump-instr=yes."));
+}
+
+bool listings_init(struct listings *listings, struct query *query,
+		   struct annotation_request request, const struct listing_origins *origins,
+		   GError **error)
+{
+	struct summary *summary = &listings->summary;
+	annotation_prepare(query);
+	summary_compute(query, summary);
+	listings->caveats = caveats_new(query, summary);
+	adjust_to_profile(&request, query, listings->caveats);
+	request.limits.whole = summary->magnitude;
+	listings->annotation = annotation_new(query, &request, error);
+	if (!listings->annotation)
+		return false;
+	if (places_have_upper_bounds(listings->annotation->places))
+		caveats_add_upper_bounds(listings->caveats);
+	if (request.kind == SUBJECT_CODE)
+		listings->assembly = assembly_new(listings->annotation, origins->binaries);
+
+	struct lister *lister = &listings->lister;
+	lister->explained = g_hash_table_new(NULL, NULL);
+	lister->annotation = listings->annotation;
+	lister->assembly = listings->assembly;
+	lister->binaries = origins->binaries;
+	lister->sources = sources_new(origins->search, origins->warnings);
+	lister->whole = summary_has_shares(query, summary) ? summary->total : 0;
+	return true;
+}
+
+void listings_deinit(struct listings *listings)
+{
+	g_clear_pointer(&listings->lister.explained, g_hash_table_unref);
+	g_clear_pointer(&listings->lister.sources, sources_free);
+	g_clear_pointer(&listings->assembly, assembly_free);
+	g_clear_pointer(&listings->annotation, annotation_free);
+	g_clear_pointer(&listings->caveats, g_ptr_array_unref);
+}
