@@ -1,39 +1,72 @@
-"""Checks that each folder of src/ includes only the folders below it."""
+"""Checks that each folder of src/ includes only the folders that are listed for it."""
+import graphlib
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-LAYERS = ["compat", "cli", "viewer", "daemon", "open", "fleet", "heap", "count", "record",
-          "preload", "render", "formats", "query", "events", "target", "runtimes", "symbols", "profile", "text",
-          "unwind"]
-# Code that runs in the kernel or inside the target, and the recorders that share a header with it.
-INJECTED: dict[str, set[str]] = {
-    "bpf": {"record"}, "agent": {"heap", "record", "preload"}, "translator": {"count"},
-    "inside": {"target"}, "java": set()}
+# From the top down; docs/architecture.md gives each folder's job. The engines (heap, count, stat
+# and record) get neither render nor query, and injected code nothing that needs the C library.
+EDGES = {
+    "compat": "cli daemon open heap count stat record render formats query recording events "
+              "symbols profile text os",
+    "cli": "viewer daemon open fleet heap count stat record render formats query recording "
+           "runtimes events symbols profile text os",
+    "viewer": "daemon open fleet render formats query events profile text os",
+    "daemon": "fleet record formats recording profile text os",
+    "open": "fleet formats query runtimes symbols profile text",
+    "fleet": "formats query profile text os unwind",
+    "heap": "link recording text os injected/agent",
+    "count": "link recording symbols profile text os injected/translator",
+    "stat": "record recording events os unwind",
+    "record": "link recording runtimes events profile text os unwind injected/bpf",
+    "link": "recording symbols os injected/agent injected/shared",
+    "render": "query events profile text os",
+    "formats": "query symbols profile text os unwind",
+    "query": "runtimes events symbols profile text",
+    "recording": "runtimes symbols profile text os unwind",
+    "runtimes": "symbols profile os unwind",
+    "events": "os",
+    "symbols": "profile text os unwind",
+    "profile": "text os unwind",
+    "text": "os",
+    "os": "",
+    "injected/agent": "injected/shared unwind",
+    "injected/translator": "injected/shared",
+    "injected/java": "injected/shared",
+    "injected/bpf": "",
+    "injected/shared": "",
+    "unwind": "",
+}
 
 
-def may_include(folder: str, included: str) -> bool:
-    if folder == included:
-        return True
-    if folder in INJECTED:
-        return included in ("unwind", "inside")
-    if included in INJECTED:
-        return folder in INJECTED[included]
-    return included in LAYERS[LAYERS.index(folder):]
+def folder_of(path: str) -> str:
+    parts = path.split("/")
+    return "/".join(parts[:2 if parts[0] == "injected" else 1])
+
+
+def includes(source: Path) -> Iterator[tuple[str, str, str]]:
+    """The place of each include of a header in src/, with the folders at its two ends."""
+    for path in sorted(source.glob("*/**/*.[chS]")):
+        for number, line in enumerate(path.read_text().splitlines(), 1):
+            match = re.match(r'\s*#\s*include\s*"(?:\.\./)*([\w/]+/[\w.]+)"', line)
+            if match:
+                yield (f"{path}:{number}", folder_of(path.relative_to(source).as_posix()),
+                       folder_of(match[1]))
 
 
 def violations(source: Path) -> Iterator[str]:
-    folders = [*LAYERS, *INJECTED]
-    for path in sorted(source.glob("*/**/*.[chS]")):
-        folder = path.relative_to(source).parts[0]
-        if folder not in folders:
-            yield f"{path}: {folder}/ has no place among the layers in {Path(__file__).name}"
-            continue
-        for number, line in enumerate(path.read_text().splitlines(), 1):
-            match = re.match(r'\s*#\s*include\s*"(?:\.\./)*(\w+)/', line)
-            if match and match[1] in folders and not may_include(folder, match[1]):
-                yield f"{path}:{number}: {folder}/ may not include {match[1]}/"
+    allowed = {folder: set(included.split()) for folder, included in EDGES.items()}
+    graphlib.TopologicalSorter(allowed).prepare()  # raises an error that names any cycle
+    unused = {(folder, included) for folder in allowed for included in allowed[folder]}
+    for place, folder, included in includes(source):
+        unused.discard((folder, included))
+        if folder not in allowed:
+            yield f"{place}: {folder}/ is not listed in {Path(__file__).name}"
+        elif included != folder and included not in allowed[folder]:
+            yield f"{place}: {folder}/ may not include {included}/"
+    for folder, included in sorted(unused):
+        yield f"{folder}/ no longer includes {included}/: remove that from {Path(__file__).name}"
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ static bool understand_seed(const char *option, struct count_settings *settings,
 	if (variable)
 		memset(variable, 0, strlen(variable));
 	g_unsetenv(COUNT_SEED_VARIABLE);
-	if (!seed || !settings->fixes_chance)
+	if (!seed || !settings->fixes_randomness)
 		return true;
 	if (!*seed)
 		return error_set(error, 0, "%s is empty; give any text or number",

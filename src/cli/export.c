@@ -125,7 +125,7 @@ static bool write_page(struct selection *selection, const struct request *reques
 		.until = fix_moment(&selection->filter.until, query->until_mark, query->until),
 	};
 	g_autofree char *filters = name_filters(selection);
-	const struct scene_setup setup = {
+	const struct viewer_setup setup = {
 		.paths = request->inputs,
 		.metric = selection->metric,
 		.filter = &range,
@@ -142,8 +142,9 @@ static bool write_page(struct selection *selection, const struct request *reques
 	/* They name the input's path, and what they say of it is a gap as well. */
 	if (query->profile->incomplete)
 		g_ptr_array_set_size(query->profile->warnings, 0);
-	AUTO(scene) scene = scene_new(&setup, g_ptr_array_steal_index(selection->profiles, 0));
-	return offline_write(scene, out, error);
+	AUTO(viewer_session)
+	session = viewer_session_new(&setup, g_ptr_array_steal_index(selection->profiles, 0));
+	return offline_write(session, out, error);
 }
 
 static bool write_format(struct selection *selection, const struct request *request,

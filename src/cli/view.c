@@ -9,7 +9,7 @@
 #include "cli/options/sources.h"
 #include "daemon/settings.h"
 #include "viewer/routes.h"
-#include "viewer/scene.h"
+#include "viewer/session.h"
 
 struct view_options {
 	char *port_text;
@@ -81,13 +81,14 @@ static bool understand_options(struct view_options *options, char **files, GErro
 }
 
 /* A daemon's folder may be empty for now, or with --control not even exist. */
-static bool check_scene(struct scene *scene, GError **error)
+static bool check_session(struct viewer_session *session, GError **error)
 {
-	const struct scene_setup *setup = &scene->setup;
-	int code = scene->trouble ? scene->trouble->code : 0;
+	const struct viewer_setup *setup = &session->setup;
+	int code = session->trouble ? session->trouble->code : 0;
 	if (code == ENODATA || (code == ENOENT && setup->has_control))
 		return true;
-	struct profile *profile = scene_profile(scene, scene_first_side(scene), error);
+	struct profile *profile =
+		viewer_session_profile(session, viewer_session_first_side(session), error);
 	AUTO(query)
 	query = profile ? query_new(profile, setup->metric, setup->filter, error) : NULL;
 	if (query)
@@ -128,11 +129,11 @@ static void interrupt(int number)
 	is_interrupted = true;
 }
 
-static int serve(struct scene *scene, const struct view_options *options)
+static int serve(struct viewer_session *session, const struct view_options *options)
 {
 	g_autoptr(GError) error = NULL;
 	SCOPED(routes) routes;
-	routes_init(&routes, scene);
+	routes_init(&routes, session);
 	AUTO(http_server) server = http_server_new(options->port, routes_handle, &routes, &error);
 	if (!server)
 		return cli_fail(error);
@@ -171,7 +172,7 @@ int cli_view(int argc, char **argv)
 	g_autofree char *folder = g_canonicalize_filename(argv[0] ?: DAEMON_DEFAULT_FOLDER, NULL);
 	char *only[] = { options.has_control ? folder : CLI_DEFAULT_FILE, NULL };
 	g_autofree char *filters = selection_repeat(selection, (char *[]){ NULL });
-	const struct scene_setup setup = {
+	const struct viewer_setup setup = {
 		.paths = argc && !options.has_control ? argv : only,
 		.selection = selection,
 		.labels = { [SIDE_OLD] = options.labels[SIDE_OLD],
@@ -185,6 +186,6 @@ int cli_view(int argc, char **argv)
 		.starts_with_difference = options.is_difference,
 		.has_control = options.has_control,
 	};
-	AUTO(scene) scene = scene_new(&setup, NULL);
-	return check_scene(scene, &error) ? serve(scene, &options) : cli_fail(error);
+	AUTO(viewer_session) session = viewer_session_new(&setup, NULL);
+	return check_session(session, &error) ? serve(session, &options) : cli_fail(error);
 }

@@ -46,12 +46,12 @@ static uint32_t whole_function_at(struct contexts *contexts, uint32_t entry)
 	return whole;
 }
 
-static uint32_t callers_of(struct profile *profile, struct known_book *book,
+static uint32_t callers_of(struct profile *profile, struct known_log *log,
 			   struct known_counter *context)
 {
 	g_autoptr(GPtrArray) path = g_ptr_array_new();
 	for (; context->parent && !context->stack;
-	     context = &g_array_index(book->counters, struct known_counter, context->parent - 1))
+	     context = &g_array_index(log->counters, struct known_counter, context->parent - 1))
 		g_ptr_array_add(path, context);
 	uint32_t stack = context->flags & COUNTER_IS_TRUNCATED
 				 ? profile_cut_root(profile, CUT_TABLE_FULL)
@@ -59,16 +59,18 @@ static uint32_t callers_of(struct profile *profile, struct known_book *book,
 	for (size_t i = path->len; i--;) {
 		context = path->pdata[i];
 		stack = context->stack = profile_push(
-			profile, stack, book_location(book, context->trace, context->executed - 1));
+			profile, stack,
+			count_log_location(log, context->trace, context->executed - 1));
 	}
 	return stack;
 }
 
-uint32_t contexts_stack(struct contexts *contexts, struct known_book *book,
+uint32_t contexts_stack(struct contexts *contexts, struct known_log *log,
 			struct known_counter *context)
 {
 	struct profile *profile = contexts->recording->profile;
-	uint32_t callers = callers_of(profile, book, context);
-	return profile_push(profile, callers,
-			    whole_function_at(contexts, book_location(book, context->target, 0)));
+	uint32_t callers = callers_of(profile, log, context);
+	return profile_push(
+		profile, callers,
+		whole_function_at(contexts, count_log_location(log, context->target, 0)));
 }

@@ -58,7 +58,7 @@ enum edge_kind {
 
 struct batch {
 	struct costs *costs;
-	struct known_book *book;
+	struct known_log *log;
 	uint32_t thread;
 	int64_t time;
 	GArray *endings;
@@ -136,8 +136,8 @@ static void add_runs(struct batch *batch, const struct known_counter *counter, i
 static struct edge *edge_of(struct batch *batch, const struct known_counter *counter,
 			    enum edge_kind kind)
 {
-	struct edge key = { book_location(batch->book, counter->trace, counter->executed - 1),
-			    book_location(batch->book, counter->target, 0), .kind = kind };
+	struct edge key = { count_log_location(batch->log, counter->trace, counter->executed - 1),
+			    count_log_location(batch->log, counter->target, 0), .kind = kind };
 	return table_row(&batch->edges, table_intern(&batch->edges, &key));
 }
 
@@ -175,7 +175,7 @@ static int64_t *costs_at(struct costs *costs, uint32_t location)
 /* A location may come to be listed twice, which does no harm. */
 static int64_t *touch_location(struct batch *batch, uint32_t trace, unsigned index)
 {
-	uint32_t location = book_location(batch->book, trace, index);
+	uint32_t location = count_log_location(batch->log, trace, index);
 	int64_t *sums = costs_at(batch->costs, location);
 	if (!*sums)
 		g_array_append_val(batch->locations, location);
@@ -188,7 +188,7 @@ static void add_context(struct batch *batch, struct known_counter *counter,
 	struct costs *costs = batch->costs;
 	int64_t list[COUNT_MAX_METRICS] = { 0 }, values[COUNT_MAX_METRICS];
 	list[word_of(counter, reading)] = reading->value;
-	uint32_t stack = contexts_stack(costs->contexts, batch->book, counter);
+	uint32_t stack = contexts_stack(costs->contexts, batch->log, counter);
 	for (size_t i = 0, count = count_metrics_convert(costs->settings, list, values); i < count;
 	     i++) {
 		struct context_cost cost = { stack, batch->thread, i + 1, batch->time, values[i] };
@@ -201,7 +201,7 @@ static void add_context(struct batch *batch, struct known_counter *counter,
 
 static void add_reading(struct batch *batch, const struct reading *reading)
 {
-	struct known_counter *counter = book_counter_at(batch->book, reading->place);
+	struct known_counter *counter = count_log_counter_at(batch->log, reading->place);
 	if (!counter)
 		return;
 	if (counter->kind == COUNTER_ARC)
@@ -228,7 +228,7 @@ static void add_instruction(struct batch *batch, uint32_t trace, unsigned index,
 	cost_add(sums, cost);
 	if (!batch->costs->settings->simulates_caches)
 		return;
-	struct book_instruction instruction = book_instructions(batch->book, trace)[index];
+	struct count_instruction instruction = count_log_instructions(batch->log, trace)[index];
 	cost_add(&sums[1 + EVENT_READS], times(runs, instruction.reads));
 	cost_add(&sums[1 + EVENT_WRITES], times(runs, instruction.writes));
 }
@@ -367,14 +367,14 @@ static void store_locations(struct batch *batch)
 	}
 }
 
-void costs_add(struct costs *costs, struct known_book *book, const GArray *readings,
-	       uint32_t thread, struct branch_backlog *backlog)
+void costs_add(struct costs *costs, struct known_log *log, const GArray *readings, uint32_t thread,
+	       struct branch_backlog *backlog)
 {
 	g_autoptr(GArray) endings = g_array_new(false, false, sizeof(struct ending));
 	g_autoptr(GArray) locations = g_array_new(false, false, sizeof(uint32_t));
 	struct batch batch = {
 		.costs = costs,
-		.book = book,
+		.log = log,
 		.thread = thread,
 		.time = recording_moment(costs->recording),
 		.endings = endings,
@@ -383,7 +383,7 @@ void costs_add(struct costs *costs, struct known_book *book, const GArray *readi
 	};
 	table_init(&batch.edges, offsetof(struct edge, costs) + costs->width * sizeof(int64_t),
 		   offsetof(struct edge, count));
-	book_read(book);
+	count_log_read(log);
 	if (costs->contexts)
 		contexts_prepare(costs->contexts);
 	for (size_t i = 0; i < readings->len; i++)

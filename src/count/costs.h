@@ -1,7 +1,7 @@
 /* Works out, from how often each exit was taken, what every instruction, call and jump cost. */
 #pragma once
 
-#include "count/book.h"
+#include "count/log.h"
 
 struct costs;
 struct costs *costs_new(struct recording *recording, const struct count_settings *settings,
@@ -17,8 +17,8 @@ struct branch_backlog *branch_backlog_new(void);
 void branch_backlog_free(struct branch_backlog *backlog);
 
 /* Enters a thread's readings into the profile. `thread` is its row. `backlog` may be NULL. */
-void costs_add(struct costs *costs, struct known_book *book, const GArray *readings,
-	       uint32_t thread, struct branch_backlog *backlog);
+void costs_add(struct costs *costs, struct known_log *log, const GArray *readings, uint32_t thread,
+	       struct branch_backlog *backlog);
 
 /* How many samples, arcs, jumps and context costs it has added so far. */
 int64_t costs_row_count(const struct costs *costs);

@@ -22,7 +22,7 @@
 
 /* A child that is about to be forked. */
 struct ticket {
-	struct known_book *book;
+	struct known_log *log;
 	uint32_t parent;
 	bool is_counting;
 };
@@ -37,7 +37,7 @@ struct count {
 	GPtrArray *processes;
 	GHashTable *tickets;   /* by number */
 	GHashTable *functions; /* from a module's id to the GArray of its entries */
-	uint64_t last_number;  /* of books, tickets and threads */
+	uint64_t last_number;  /* of logs, tickets and threads */
 	int64_t finished_total;
 	int64_t patient_until;
 };
@@ -53,7 +53,7 @@ struct count {
 
 static void free_ticket(void *ticket)
 {
-	book_free(((struct ticket *)ticket)->book);
+	count_log_free(((struct ticket *)ticket)->log);
 	g_free(ticket);
 }
 
@@ -81,7 +81,7 @@ static void finish(struct count *count, struct counted_process *process, bool ha
 static struct counted_process *add_process(struct count *count, pid_t pid,
 					   const struct ticket *origin)
 {
-	struct counted_process *process = counted_process_new(count->costs, origin->book, pid,
+	struct counted_process *process = counted_process_new(count->costs, origin->log, pid,
 							      origin->parent, origin->is_counting);
 	process->pidfd = link_watch_process(&count->link, pid, process);
 	g_ptr_array_add(count->processes, process);
@@ -99,9 +99,9 @@ static int admit(struct count *count, pid_t pid, uint64_t ticket_number, struct 
 		g_hash_table_lookup(count->tickets, GSIZE_TO_POINTER(ticket_number));
 	if (ticket_number && !ticket)
 		return -1;
-	struct ticket origin = { ticket ? book_ref(ticket->book)
-					: book_new(count->recording, &count->options.settings,
-						   NULL),
+	struct ticket origin = { ticket ? count_log_ref(ticket->log)
+					: count_log_new(count->recording, &count->options.settings,
+							NULL),
 				 before ? before->row : 0, count->options.counts_at_start };
 	if (ticket)
 		origin = *ticket;
@@ -110,7 +110,7 @@ static int admit(struct count *count, pid_t pid, uint64_t ticket_number, struct 
 		before->is_replaced |= !ticket;
 		finish(count, before, true);
 	}
-	int fd = book_share(origin.book, ++count->last_number, pid);
+	int fd = count_log_share(origin.log, ++count->last_number, pid);
 	if (fd < 0) {
 		g_autofree char *reason = g_strdup_printf("there is no room for its counters (%s)",
 							  g_strerror(errno));
@@ -121,21 +121,21 @@ static int admit(struct count *count, pid_t pid, uint64_t ticket_number, struct 
 						    .subject = name,
 						    .reason = reason });
 	} else {
-		origin.book->shared->keeps_contexts = count->options.by_context;
-		origin.book->shared->collects_at_start = count->options.collects_at_start;
+		origin.log->shared->keeps_contexts = count->options.by_context;
+		origin.log->shared->collects_at_start = count->options.collects_at_start;
 		add_process(count, pid, &origin);
-		reply->number = origin.book->id;
+		reply->number = origin.log->id;
 	}
-	book_free(origin.book);
+	count_log_free(origin.log);
 	return fd;
 }
 
-static int give_functions(struct count *count, struct known_book *book, uint64_t file,
+static int give_functions(struct count *count, struct known_log *log, uint64_t file,
 			  struct count_reply *reply)
 {
-	if (file >= book->modules->len)
+	if (file >= log->modules->len)
 		return -1;
-	struct module *module = book->modules->pdata[file];
+	struct module *module = log->modules->pdata[file];
 	GArray *entries = g_hash_table_lookup(count->functions, GUINT_TO_POINTER(module->id));
 	if (!entries) {
 		entries = functions_list(count->recording, module, count->options.watches,
@@ -154,14 +154,14 @@ static void mark(struct counted_process *process, enum count_request_type type, 
 {
 	counted_process_store(process);
 	g_autofree char *name =
-		type == COUNT_MARK || !book_has_trace(process->book, trace)
+		type == COUNT_MARK || !count_log_has_trace(process->log, trace)
 			? g_strdup(text)
 			: g_strconcat(type == COUNT_MARK_BEFORE ? "before " : "after ",
-				      status_function_of(process->book, trace), NULL);
+				      status_function_of(process->log, trace), NULL);
 	recording_mark(process->recording, name, process->row);
 }
 
-/* A child of vfork() comes as a thread of its parent's book, though it is a process. */
+/* A child of vfork() comes as a thread of its parent's log, though it is a process. */
 static struct counted_process *process_asking(struct count *count, pid_t pid,
 					      const struct link_request *request)
 {
@@ -169,10 +169,10 @@ static struct counted_process *process_asking(struct count *count, pid_t pid,
 	if (known || request->type != COUNT_THREAD_START)
 		return known;
 	for_each_process(parent, count) {
-		if (parent->book->id == request->words[0])
+		if (parent->log->id == request->words[0])
 			return add_process(
 				count, pid,
-				&(struct ticket){ parent->book, parent->row, parent->is_counting });
+				&(struct ticket){ parent->log, parent->row, parent->is_counting });
 	}
 	return NULL;
 }
@@ -209,13 +209,13 @@ static int answer(struct count *count, struct counted_process *process,
 		  const struct link_message *message, struct count_reply *reply)
 {
 	uint64_t word = message->request.words[1];
-	book_read(process->book);
+	count_log_read(process->log);
 	if (count->options.taker && answer_for_taker(count, process, message, reply))
 		return -1;
 	switch (message->request.type) {
 	case COUNT_FORK: {
-		struct ticket ticket = { book_new(count->recording, &count->options.settings,
-						  process->book),
+		struct ticket ticket = { count_log_new(count->recording, &count->options.settings,
+						       process->log),
 					 process->row, process->is_counting };
 		reply->number = ++count->last_number;
 		g_hash_table_insert(count->tickets, GSIZE_TO_POINTER(reply->number),
@@ -229,7 +229,7 @@ static int answer(struct count *count, struct counted_process *process,
 		counted_process_end_thread(process, word, message->text);
 		break;
 	case COUNT_FUNCTIONS:
-		return give_functions(count, process->book, word, reply);
+		return give_functions(count, process->log, word, reply);
 	case COUNT_START:
 	case COUNT_STOP:
 		counted_process_set_counting(process, message->request.type == COUNT_START);
@@ -318,7 +318,7 @@ static void drain(struct engine *engine)
 	serve(count);
 	if (link_is_sweep_due(&count->link)) {
 		for_each_process(process, count)
-			book_read(process->book);
+			count_log_read(process->log);
 	}
 	if (!count->options.taker)
 		steps_take_if_due(&count->steps, count->recording, take_step, count);

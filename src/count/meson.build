@@ -1,10 +1,10 @@
 sources += files(
-  'book.c',
   'contexts.c',
   'costs.c',
   'count.c',
   'functions.c',
   'launcher.c',
+  'log.c',
   'metrics.c',
   'parts.c',
   'process.c',

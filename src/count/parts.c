@@ -48,12 +48,12 @@ void parts_dump(const struct parts_taker *taker, struct counted_process *process
 static char *describe_trigger(struct counted_process *process, const struct link_message *message)
 {
 	uint64_t trace = message->request.words[1];
-	if (!book_has_trace(process->book, trace))
+	if (!count_log_has_trace(process->log, trace))
 		return g_strconcat("Client Request", *message->text ? ": " : "", message->text,
 				   NULL);
 	return g_strconcat(message->request.type == COUNT_MARK_BEFORE ? "--dump-before="
 								      : "--dump-after=",
-			   status_function_of(process->book, trace), NULL);
+			   status_function_of(process->log, trace), NULL);
 }
 
 void parts_answer(const struct parts_taker *taker, struct counted_process *process,

@@ -20,16 +20,16 @@ static void clear_thread(void *pointer)
 	g_clear_pointer(&thread->backlog, branch_backlog_free);
 }
 
-struct counted_process *counted_process_new(struct costs *costs, struct known_book *book, pid_t pid,
+struct counted_process *counted_process_new(struct costs *costs, struct known_log *log, pid_t pid,
 					    uint32_t parent, bool is_counting)
 {
 	struct counted_process *process = g_new(struct counted_process, 1);
 	*process = (struct counted_process){
-		.recording = book->recording,
+		.recording = log->recording,
 		.costs = costs,
-		.book = book_ref(book),
+		.log = count_log_ref(log),
 		.pid = pid,
-		.row = link_enter_process(book->recording, pid, parent),
+		.row = link_enter_process(log->recording, pid, parent),
 		.pidfd = -1,
 		.is_counting = is_counting,
 		.threads = g_array_new(false, false, sizeof(struct counted_thread)),
@@ -41,7 +41,7 @@ struct counted_process *counted_process_new(struct costs *costs, struct known_bo
 void counted_process_free(struct counted_process *process)
 {
 	g_array_unref(process->threads);
-	book_free(process->book);
+	count_log_free(process->log);
 	if (process->pidfd >= 0)
 		close(process->pidfd);
 	g_free(process);
@@ -74,7 +74,7 @@ static void add_present(const struct counted_process *process, struct counted_th
 {
 	if (thread->area < 0)
 		return;
-	g_autoptr(GArray) present = readings_of_area(thread->area, process->book->event_slots);
+	g_autoptr(GArray) present = readings_of_area(thread->area, process->log->event_slots);
 	readings_add(&thread->sum, present, sign);
 }
 
@@ -82,7 +82,7 @@ static bool store_counts(struct counted_process *process, struct counted_thread 
 {
 	g_autoptr(GArray) present =
 		process->is_counting && thread->area >= 0
-			? readings_of_area(thread->area, process->book->event_slots)
+			? readings_of_area(thread->area, process->log->event_slots)
 			: readings_new();
 	readings_add(&thread->sum, present, 1);
 	cost_add(&process->stored_total, readings_total(thread->sum));
@@ -91,7 +91,7 @@ static bool store_counts(struct counted_process *process, struct counted_thread 
 	if (has_costs && !process->unmarked_since)
 		process->unmarked_since = recording_moment(process->recording);
 	if (has_costs)
-		costs_add(process->costs, process->book, thread->sum, thread->row, thread->backlog);
+		costs_add(process->costs, process->log, thread->sum, thread->row, thread->backlog);
 	g_array_set_size(thread->sum, 0);
 	readings_add(&thread->sum, present, -1);
 	return has_costs;
@@ -165,7 +165,7 @@ void counted_process_set_counting(struct counted_process *process, bool is_count
 {
 	for (size_t i = 0; is_counting != process->is_counting && i < process->threads->len; i++)
 		add_present(process, counted_process_thread(process, i), is_counting ? -1 : 1);
-	process->book->shared->switch_count += is_counting != process->is_counting;
+	process->log->shared->switch_count += is_counting != process->is_counting;
 	process->is_counting = is_counting;
 }
 
@@ -231,18 +231,18 @@ static void report_loss(const struct counted_process *process, const char *reaso
 
 void counted_process_check(struct counted_process *process)
 {
-	/* A child of vfork() leaves this to its parent, whose book it shares. */
-	if (process->book->pid != process->pid)
+	/* A child of vfork() leaves this to its parent, whose log it shares. */
+	if (process->log->pid != process->pid)
 		return;
-	bool lacks_threads = process->book->shared->uncounted_threads;
+	bool lacks_threads = process->log->shared->uncounted_threads;
 	if (lacks_threads && !process->lacks_threads)
 		report_loss(
 			process,
 			"a thread or a child of it had no descriptor to spare, or could not reach the recorder");
-	if (process->book->reader.is_damaged && !process->has_damage)
+	if (process->log->reader.is_damaged && !process->has_damage)
 		report_loss(process, "it wrote over Tally's tables");
 	process->lacks_threads |= lacks_threads;
-	process->has_damage = process->book->reader.is_damaged;
+	process->has_damage = process->log->reader.is_damaged;
 }
 
 static int64_t unstored_total(const struct counted_process *process,

@@ -22,7 +22,7 @@ struct counted_thread {
 struct counted_process {
 	struct recording *recording;
 	struct costs *costs;
-	struct known_book *book;
+	struct known_log *log;
 	pid_t pid;
 	uint32_t row;
 	int pidfd;
@@ -45,8 +45,8 @@ static inline struct counted_thread *counted_process_thread(const struct counted
 	return &g_array_index(process->threads, struct counted_thread, index);
 }
 
-/* Takes a reference to the book. `parent` is a row, or 0. */
-struct counted_process *counted_process_new(struct costs *costs, struct known_book *book, pid_t pid,
+/* Takes a reference to the log. `parent` is a row, or 0. */
+struct counted_process *counted_process_new(struct costs *costs, struct known_log *log, pid_t pid,
 					    uint32_t parent, bool is_counting);
 void counted_process_free(struct counted_process *process);
 
@@ -68,7 +68,7 @@ void counted_process_step(struct counted_process *process);
 void counted_process_store(struct counted_process *process);
 bool counted_thread_store(struct counted_process *process, struct counted_thread *thread);
 
-/* Adds a gap for what its book tells is missing, once. */
+/* Adds a gap for what its log tells is missing, once. */
 void counted_process_check(struct counted_process *process);
 
 /* The readings that storing would move. The caller frees them. */

@@ -157,8 +157,8 @@ static void add_difference(GArray *changes, uint64_t place, int64_t total, int64
 }
 
 /* A cost is a word of instructions at `place`, and then one for each slot of events. */
-static void add_unbooked(GArray *changes, uint64_t place, const struct area *header,
-			 int64_t total_since, const int64_t *events_since, unsigned event_slots)
+static void add_uncharged(GArray *changes, uint64_t place, const struct area *header,
+			  int64_t total_since, const int64_t *events_since, unsigned event_slots)
 {
 	add_difference(changes, place, header->total, total_since);
 	for (size_t slot = 0; slot < event_slots; slot++)
@@ -192,15 +192,15 @@ static void add_open_costs(GArray **readings, int fd, const struct open_costs *b
 	for (size_t i = 0; i < before->frames->len; i++) {
 		uint64_t place = frame_at(before, i)->arc + offsetof(struct arc_part, cost);
 		if (i < lasting)
-			add_unbooked(changes, place, header, frame_at(before, i)->total,
-				     event_slots ? before->events[i].events : NULL, event_slots);
+			add_uncharged(changes, place, header, frame_at(before, i)->total,
+				      event_slots ? before->events[i].events : NULL, event_slots);
 		else if (g_hash_table_add(read_again, GSIZE_TO_POINTER(place)))
 			read_cost_again(changes, *readings, fd, place, event_slots);
 	}
 	if (header->context == after.header.context &&
 	    header->context_since == after.header.context_since)
-		add_unbooked(changes, header->context, header, header->context_since,
-			     header->context_events, event_slots);
+		add_uncharged(changes, header->context, header, header->context_since,
+			      header->context_events, event_slots);
 	else
 		read_cost_again(changes, *readings, fd, header->context, event_slots);
 	g_array_sort(changes, by_place);

@@ -95,7 +95,7 @@ void count_settings_describe(const struct count_settings *settings, struct recor
 			g_strdup_printf("%u,%u,%u", cache->size, cache->ways, cache->line_size);
 		recording_set(recording, cache_names[i], text);
 	}
-	if (settings->fixes_chance)
+	if (settings->fixes_randomness)
 		recording_set(recording, "reproducible",
 			      settings->cpu_level == 2 ? "x86-64-v2" : "x86-64-v3");
 	if (settings->orders_threads)

@@ -6,44 +6,42 @@
 
 #define MAX_SHOWN_FRAMES 64
 
-const char *status_function_of(struct known_book *book, uint32_t trace)
+const char *status_function_of(struct known_log *log, uint32_t trace)
 {
-	struct profile *profile = book->recording->profile;
-	uint32_t location = book_location(book, trace, 0);
-	namer_wait_for_symbols(book->recording->namer);
+	struct profile *profile = log->recording->profile;
+	uint32_t location = count_log_location(log, trace, 0);
+	namer_wait_for_symbols(log->recording->namer);
 	uint32_t function =
 		profile_outermost_function(profile, profile_location(profile, location));
 	return function ? profile_function(profile, function)->name : PROFILE_UNKNOWN_NAME;
 }
 
-static void add_frame(GString *text, struct known_book *book, uint32_t trace, int64_t cost)
+static void add_frame(GString *text, struct known_log *log, uint32_t trace, int64_t cost)
 {
-	g_autofree char *name = text_printable(status_function_of(book, trace));
+	g_autofree char *name = text_printable(status_function_of(log, trace));
 	g_string_append_printf(text, "\n    %18s  %s", units_count(cost).text, name);
 }
 
 /* Each call with what it has cost so far, from the innermost. */
-static void add_backtrace(GString *text, struct known_book *book,
-			  const struct counted_thread *thread)
+static void add_backtrace(GString *text, struct known_log *log, const struct counted_thread *thread)
 {
 	struct area header = readings_header(thread->area);
 	g_autoptr(GArray) frames = readings_frames(thread->area, &header);
-	book_read(book);
+	count_log_read(log);
 	if (!frames->len)
 		g_string_append(text, "\n    collection is off");
 	for (size_t i = frames->len; i-- > 1;) {
 		const struct frame_state *frame = &g_array_index(frames, struct frame_state, i);
-		const struct known_counter *arc = book_counter_at(book, frame->arc);
+		const struct known_counter *arc = count_log_counter_at(log, frame->arc);
 		if (!arc || arc->kind != COUNTER_ARC)
 			continue;
 		if (frames->len - i > MAX_SHOWN_FRAMES) {
 			g_string_append_printf(text, "\n    and %zu more", i);
 			return;
 		}
-		add_frame(text, book, arc->target,
-			  (int64_t)((uint64_t)header.total - frame->total));
+		add_frame(text, log, arc->target, (int64_t)((uint64_t)header.total - frame->total));
 		if (i == 1)
-			add_frame(text, book, arc->trace,
+			add_frame(text, log, arc->trace,
 				  (int64_t)((uint64_t)header.total - frame[-1].total));
 	}
 }
@@ -65,43 +63,43 @@ void status_describe(GString *text, struct counted_process *process, bool with_b
 				       profile_thread(profile, thread->row)->tid,
 				       units_count(counted_thread_total(process, thread)).text);
 		if (with_backtraces)
-			add_backtrace(text, process->book, thread);
+			add_backtrace(text, process->log, thread);
 	}
 }
 
-static void read_values(const struct known_book *book, const GArray *readings,
-			uint32_t instructions, uint32_t events, int64_t *values)
+static void read_values(const struct known_log *log, const GArray *readings, uint32_t instructions,
+			uint32_t events, int64_t *values)
 {
 	int64_t costs[COUNT_MAX_METRICS] = { readings_at(readings, instructions) };
-	for (size_t slot = 0; slot < book->event_slots; slot++)
+	for (size_t slot = 0; slot < log->event_slots; slot++)
 		costs[1 + slot] = readings_at(readings, events + slot * sizeof(int64_t));
-	count_metrics_convert(book->settings, costs, values);
+	count_metrics_convert(log->settings, costs, values);
 }
 
 GArray *status_calls(const struct counted_process *process, const struct counted_thread *thread,
 		     size_t limit, int64_t totals[COUNT_MAX_METRICS])
 {
-	struct known_book *book = process->book;
+	struct known_log *log = process->log;
 	struct area header = readings_header(thread->area);
 	g_autoptr(GArray) frames = readings_frames(thread->area, &header);
 	g_autoptr(GArray) readings = counted_thread_readings(process, thread);
-	book_read(book);
-	read_values(book, readings, AREA_TOTAL_PLACE, offsetof(struct area, events), totals);
+	count_log_read(log);
+	read_values(log, readings, AREA_TOTAL_PLACE, offsetof(struct area, events), totals);
 	GArray *calls = g_array_new(false, false, sizeof(struct status_call));
 	for (size_t i = frames->len; i-- > 1 && calls->len < limit;) {
 		uint32_t place = g_array_index(frames, struct frame_state, i).arc;
-		const struct known_counter *arc = book_counter_at(book, place);
+		const struct known_counter *arc = count_log_counter_at(log, place);
 		if (!arc || arc->kind != COUNTER_ARC)
 			continue;
-		struct status_call call = { status_function_of(book, arc->target),
+		struct status_call call = { status_function_of(log, arc->target),
 					    .calls = readings_at(readings, place) };
-		read_values(book, readings, place + offsetof(struct arc_part, cost),
+		read_values(log, readings, place + offsetof(struct arc_part, cost),
 			    place + offsetof(struct arc_part, events), call.values);
 		g_array_append_val(calls, call);
 		if (i == 1)
 			g_array_append_vals(calls,
 					    &(struct status_call){ .function = status_function_of(
-									   book, arc->trace) },
+									   log, arc->trace) },
 					    1);
 	}
 	return calls;

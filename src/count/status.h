@@ -19,4 +19,4 @@ GArray *status_calls(const struct counted_process *process, const struct counted
 void status_describe(GString *text, struct counted_process *process, bool with_backtraces);
 
 /* The name of the function that a trace starts in. */
-const char *status_function_of(struct known_book *book, uint32_t trace);
+const char *status_function_of(struct known_log *log, uint32_t trace);

@@ -31,32 +31,32 @@ void daemon_say(const struct daemon *daemon, const char *format, ...)
 	daemon->say(line);
 }
 
-static void retire_stint(struct daemon *daemon)
+static void retire_session(struct daemon *daemon)
 {
-	if (!daemon->stint)
+	if (!daemon->session)
 		return;
-	stint_stop(daemon->stint);
+	daemon_session_stop(daemon->session);
 	daemon->ended = status_totals(daemon);
-	g_ptr_array_add(daemon->closing, g_steal_pointer(&daemon->stint));
+	g_ptr_array_add(daemon->closing, g_steal_pointer(&daemon->session));
 }
 
 /* The new one samples before the old one stops, so nothing is missed, even if the new one fails. */
-static bool begin_stint(struct daemon *daemon, const struct settings *settings, GError **error)
+static bool begin_session(struct daemon *daemon, const struct settings *settings, GError **error)
 {
 	/* Nothing is written while events are opened. A failure shows again with the next write. */
-	if (daemon->stint)
-		recording_flush_all(daemon->stint->recording, NULL);
-	AUTO(stint) next = stint_new(settings, daemon->store.path, error);
-	if (!next || !stint_publish(next, error))
+	if (daemon->session)
+		recording_flush_all(daemon->session->recording, NULL);
+	AUTO(daemon_session) next = daemon_session_new(settings, daemon->store.path, error);
+	if (!next || !daemon_session_publish(next, error))
 		return false;
-	if (next->caveat && !daemon->stint)
+	if (next->caveat && !daemon->session)
 		daemon_say(daemon, "%s", next->caveat);
-	retire_stint(daemon);
+	retire_session(daemon);
 	g_autoptr(GError) cause = NULL;
 	if (settings_get(settings, KEY_TO) &&
 	    !forwarder_hold(daemon->forwarder, next->name, &cause))
 		daemon_say(daemon, "%s; that file will not be pushed", cause->message);
-	daemon->stint = g_steal_pointer(&next);
+	daemon->session = g_steal_pointer(&next);
 	daemon->should_record = true;
 	daemon->prune_at = 0;
 	g_clear_pointer(&daemon->trouble, g_free);
@@ -78,33 +78,33 @@ static void note_trouble(struct daemon *daemon, const GError *error)
 
 static void take_samples(struct daemon *daemon)
 {
-	struct stint *stint = daemon->stint;
-	if (!stint)
+	struct daemon_session *session = daemon->session;
+	if (!session)
 		return;
-	stint->engine->drain(stint->engine);
-	GPtrArray *warnings = stint->recording->warnings;
+	session->engine->drain(session->engine);
+	GPtrArray *warnings = session->recording->warnings;
 	for (size_t i = 0; i < warnings->len; i++)
 		daemon_say(daemon, "%s", (const char *)warnings->pdata[i]);
 	g_ptr_array_set_size(warnings, 0);
 	g_autoptr(GError) error = NULL;
-	if (recording_tick(stint->recording, &error))
+	if (recording_tick(session->recording, &error))
 		return;
 	note_trouble(daemon, error);
-	retire_stint(daemon);
+	retire_session(daemon);
 }
 
-static bool close_stints(struct daemon *daemon, bool waits, GError **error)
+static bool close_sessions(struct daemon *daemon, bool waits, GError **error)
 {
 	bool is_sound = true;
 	while (daemon->closing->len) {
-		struct stint *stint = daemon->closing->pdata[0];
-		struct recording *recording = stint->recording;
+		struct daemon_session *session = daemon->closing->pdata[0];
+		struct recording *recording = session->recording;
 		bool is_ready = recording->failure ||
-				clock_now() - stint->stopped_at > NAMES_PATIENCE ||
+				clock_now() - session->stopped_at > NAMES_PATIENCE ||
 				recording_wait_for_names(recording, waits ? NAMES_INTERVAL : 0);
 		if (is_ready) {
-			is_sound &= stint_sync(stint, true, is_sound ? error : NULL);
-			forwarder_release(daemon->forwarder, stint->name);
+			is_sound &= daemon_session_sync(session, true, is_sound ? error : NULL);
+			forwarder_release(daemon->forwarder, session->name);
 			g_ptr_array_remove_index(daemon->closing, 0);
 			malloc_trim(0);
 			continue;
@@ -121,8 +121,8 @@ static void prune(struct daemon *daemon)
 {
 	SCOPED(plan) plan;
 	plan_init(&plan, &daemon->settings, NULL);
-	const struct stint *oldest =
-		daemon->closing->len ? daemon->closing->pdata[0] : daemon->stint;
+	const struct daemon_session *oldest =
+		daemon->closing->len ? daemon->closing->pdata[0] : daemon->session;
 	store_prune(&daemon->store, plan.max_age, plan.max_size, oldest ? oldest->name : NULL);
 	daemon->prune_at =
 		clock_now() + (daemon->closing->len
@@ -135,15 +135,15 @@ static void keep_recording(struct daemon *daemon)
 {
 	g_autoptr(GError) error = NULL, closing_error = NULL;
 	take_samples(daemon);
-	if (!close_stints(daemon, false, &closing_error) && !daemon->trouble)
+	if (!close_sessions(daemon, false, &closing_error) && !daemon->trouble)
 		daemon_say(daemon, "%s", closing_error->message);
 	if (clock_now() >= daemon->prune_at)
 		prune(daemon);
 	if (!daemon->should_record || daemon->closing->len || clock_now() < daemon->retry_at ||
-	    (daemon->stint && !stint_is_due(daemon->stint)))
+	    (daemon->session && !daemon_session_is_due(daemon->session)))
 		return;
 	bool had_trouble = daemon->trouble;
-	if (!begin_stint(daemon, &daemon->settings, &error))
+	if (!begin_session(daemon, &daemon->settings, &error))
 		note_trouble(daemon, error);
 	else if (had_trouble)
 		daemon_say(daemon, "recording again");
@@ -151,17 +151,18 @@ static void keep_recording(struct daemon *daemon)
 
 static char *flush(struct daemon *daemon, GError **error)
 {
-	if (daemon->stint)
-		daemon->stint->engine->catch_up(daemon->stint->engine);
+	if (daemon->session)
+		daemon->session->engine->catch_up(daemon->session->engine);
 	/* On a busy machine new addresses never stop coming, so this cannot wait for the last. */
 	for (int64_t end = clock_now() + NS_PER_SECOND;
-	     daemon->stint && !recording_wait_for_names(daemon->stint->recording, NAMES_INTERVAL) &&
+	     daemon->session &&
+	     !recording_wait_for_names(daemon->session->recording, NAMES_INTERVAL) &&
 	     clock_now() < end;)
 		take_samples(daemon);
-	if (!close_stints(daemon, true, error) ||
-	    (daemon->stint && !stint_sync(daemon->stint, false, error)))
+	if (!close_sessions(daemon, true, error) ||
+	    (daemon->session && !daemon_session_sync(daemon->session, false, error)))
 		return NULL;
-	if (!daemon->stint && daemon->trouble) {
+	if (!daemon->session && daemon->trouble) {
 		error_set(error, 0, "the daemon cannot record: %s", daemon->trouble);
 		return NULL;
 	}
@@ -171,10 +172,10 @@ static char *flush(struct daemon *daemon, GError **error)
 
 static char *stop(struct daemon *daemon, GError **error)
 {
-	retire_stint(daemon);
+	retire_session(daemon);
 	daemon->should_record = false;
 	g_clear_pointer(&daemon->trouble, g_free);
-	return close_stints(daemon, true, error) ? g_strdup("stopped") : NULL;
+	return close_sessions(daemon, true, error) ? g_strdup("stopped") : NULL;
 }
 
 static char *clear(struct daemon *daemon, const char *target, GError **error)
@@ -183,13 +184,13 @@ static char *clear(struct daemon *daemon, const char *target, GError **error)
 		return store_clear(&daemon->store, NULL, target, error);
 	g_autoptr(GError) cause = NULL;
 	/* On a full disk this is the way out, so it must work without a new file. */
-	if (daemon->stint && !begin_stint(daemon, &daemon->settings, &cause)) {
+	if (daemon->session && !begin_session(daemon, &daemon->settings, &cause)) {
 		note_trouble(daemon, cause);
-		retire_stint(daemon);
+		retire_session(daemon);
 	}
-	close_stints(daemon, true, NULL);
+	close_sessions(daemon, true, NULL);
 	daemon->ended = (struct daemon_totals){ 0 };
-	return store_clear(&daemon->store, daemon->stint ? daemon->stint->name : NULL, target,
+	return store_clear(&daemon->store, daemon->session ? daemon->session->name : NULL, target,
 			   error);
 }
 
@@ -197,9 +198,10 @@ bool daemon_configure(struct daemon *daemon, const struct settings *settings, GE
 {
 	if (!g_str_equal(settings_get(settings, KEY_OUTPUT), daemon->store.path))
 		return error_set(error, 0, "a running daemon cannot move to another folder");
-	AUTO(stint) trial = NULL;
-	if (daemon->should_record ? !begin_stint(daemon, settings, error)
-				  : !(trial = stint_new(settings, daemon->store.path, error)))
+	AUTO(daemon_session) trial = NULL;
+	if (daemon->should_record
+		    ? !begin_session(daemon, settings, error)
+		    : !(trial = daemon_session_new(settings, daemon->store.path, error)))
 		return false;
 	settings_deinit(&daemon->settings);
 	settings_override(&daemon->settings, settings);
@@ -231,7 +233,7 @@ static char *carry_out(struct daemon *daemon, const char *verb, const char *argu
 		       GError **error)
 {
 	if (g_str_equal(verb, "start"))
-		return daemon->stint || begin_stint(daemon, &daemon->settings, error)
+		return daemon->session || begin_session(daemon, &daemon->settings, error)
 			       ? status_summarize(daemon)
 			       : NULL;
 	if (g_str_equal(verb, "stop"))
@@ -286,7 +288,7 @@ struct daemon *daemon_new(const struct settings *settings, bool should_record,
 {
 	AUTO(daemon) daemon = g_new0(struct daemon, 1);
 	*daemon = (struct daemon){ .closing = g_ptr_array_new_with_free_func(
-					   (GDestroyNotify)stint_free),
+					   (GDestroyNotify)daemon_session_free),
 				   .should_record = should_record,
 				   .started_at = clock_now(),
 				   .control.fd = -1,
@@ -331,7 +333,7 @@ void daemon_free(struct daemon *daemon)
 bool daemon_run(struct daemon *daemon)
 {
 	while (!daemon->is_leaving) {
-		const struct engine *engine = daemon->stint ? daemon->stint->engine : NULL;
+		const struct engine *engine = daemon->session ? daemon->session->engine : NULL;
 		struct pollfd watched[] = { { daemon->signals, .events = POLLIN },
 					    { daemon->control.fd, .events = POLLIN },
 					    { engine ? engine->fd : -1, .events = POLLIN } };

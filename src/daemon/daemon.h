@@ -2,8 +2,8 @@
 #pragma once
 
 #include "daemon/forwarder.h"
+#include "daemon/session.h"
 #include "daemon/socket.h"
-#include "daemon/stint.h"
 #include "daemon/store.h"
 
 struct daemon_totals {
@@ -16,11 +16,11 @@ struct daemon {
 	struct settings settings;
 	struct store store;
 	struct forwarder *forwarder;
-	struct stint *stint; /* NULL while it does not record */
-	GPtrArray *closing;  /* stints that have stopped, and wait for their last names */
+	struct daemon_session *session; /* NULL while it does not record */
+	GPtrArray *closing; /* sessions that have stopped, and wait for their last names */
 	bool should_record;
 	char *trouble;		    /* why it does not although it should; or NULL */
-	struct daemon_totals ended; /* of earlier stints, since the last change or reset */
+	struct daemon_totals ended; /* of earlier sessions, since the last change or reset */
 	int64_t started_at;
 	int64_t cpu_time_at_start;
 	int64_t retry_at;

@@ -103,9 +103,9 @@ static void note_outcome(struct forwarder *forwarder, const struct destination *
 			 const GError *error)
 {
 	g_mutex_lock(&forwarder->lock);
-	bool is_news = false;
+	bool has_changed = false;
 	if (!forwarder->is_outdated) {
-		is_news = !error != !forwarder->trouble;
+		has_changed = !error != !forwarder->trouble;
 		g_free(forwarder->trouble);
 		forwarder->trouble = error ? g_strdup(error->message) : NULL;
 		forwarder->failures = error ? forwarder->failures + 1 : 0;
@@ -117,10 +117,10 @@ static void note_outcome(struct forwarder *forwarder, const struct destination *
 	}
 	forwarder->may_have_work = true;
 	g_mutex_unlock(&forwarder->lock);
-	if (is_news && error)
+	if (has_changed && error)
 		report(forwarder, "cannot push: %s; the files wait, and recording goes on",
 		       error->message);
-	else if (is_news)
+	else if (has_changed)
 		report(forwarder, "pushing again");
 }
 

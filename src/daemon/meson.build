@@ -4,9 +4,9 @@ sources += files(
   'forwarder.c',
   'log.c',
   'queue.c',
+  'session.c',
   'settings.c',
   'socket.c',
   'status.c',
-  'stint.c',
   'store.c',
 )

@@ -10,9 +10,9 @@
 struct daemon_totals status_totals(const struct daemon *daemon)
 {
 	struct daemon_totals totals = daemon->ended;
-	if (!daemon->stint)
+	if (!daemon->session)
 		return totals;
-	const struct recording *recording = daemon->stint->recording;
+	const struct recording *recording = daemon->session->recording;
 	totals.samples += recording->sample_count;
 	totals.lost += profile_run(recording->profile, recording->run)->lost_samples;
 	totals.time += clock_now() - recording->start;
@@ -21,14 +21,14 @@ struct daemon_totals status_totals(const struct daemon *daemon)
 
 static const char *open_setting(const struct daemon *daemon, const char *name)
 {
-	const struct recording *recording = daemon->stint ? daemon->stint->recording : NULL;
+	const struct recording *recording = daemon->session ? daemon->session->recording : NULL;
 	return recording ? profile_find_setting(recording->profile, recording->run, name) : NULL;
 }
 
 char *status_summarize(const struct daemon *daemon)
 {
 	const char *rate = open_setting(daemon, "frequency");
-	if (!daemon->stint)
+	if (!daemon->session)
 		return g_strdup("stopped");
 	return g_strdup_printf("recording %s%s%s%s on %s", open_setting(daemon, "event"),
 			       rate ? " (CPU time at " : "", rate ?: "", rate ? " Hz)" : "",
@@ -38,7 +38,7 @@ char *status_summarize(const struct daemon *daemon)
 static json_t *list_open_events(const struct daemon *daemon)
 {
 	json_t *list = json_array();
-	const GArray *specs = daemon->stint ? daemon->stint->plan.sampler.events : NULL;
+	const GArray *specs = daemon->session ? daemon->session->plan.sampler.events : NULL;
 	for (size_t i = 0; specs && i < specs->len; i++) {
 		const struct event_spec *spec = event_specs_at(specs, i);
 		json_array_append_new(list, json_pack("{sosIsbsb}", "name", json_text(spec->name),
@@ -87,7 +87,7 @@ char *status_as_json(const struct daemon *daemon)
 	g_autofree char *summary = status_summarize(daemon);
 	g_autoptr(json_t) status = json_object();
 	json_set_text(status, "state",
-		      daemon->stint	      ? "recording"
+		      daemon->session	      ? "recording"
 		      : daemon->should_record ? "failing"
 					      : "stopped");
 	json_set_text(status, "summary", summary);

@@ -1,4 +1,4 @@
-/* What a daemon says of itself. The events are read from the running stint, not from settings. */
+/* What a daemon says of itself. The events are read from the running session, not from settings. */
 #pragma once
 
 #include "daemon/daemon.h"

@@ -18,7 +18,7 @@
 #define SOCKET_PREFIX "tally-"
 /* So that a stranger's flood cannot keep us from all else. */
 #define MAX_SKIPPED_MESSAGES 64
-/* About a hundred times what it takes to find that a process has no news. */
+/* About a hundred times what it takes to find that a process has logged nothing. */
 #define SWEEP_PAUSE_PER_PROCESS (50 * NS_PER_US)
 #define MAX_SWEEP_PAUSE (100 * NS_PER_MS)
 

@@ -8,7 +8,8 @@
 struct follower {
 	struct recording *recording;
 	int fd;		 /* readable when a ring should be read soon */
-	GPtrArray *sets; /* of struct perf_events; the first has the news of threads and mappings */
+	GPtrArray *sets; /* of struct perf_events; the first has the sideband records of threads and
+			    mappings */
 	GPtrArray *pending_rings;
 	size_t watched_count; /* events whose thread, or a descendant of it, still lives */
 	void (*drain)(void *context);
@@ -17,7 +18,7 @@ struct follower {
 	pid_t process_group;
 };
 
-/* `drain` must apply that news, up to now. */
+/* `drain` must apply those records, up to now. */
 void follower_init(struct follower *follower, struct recording *recording,
 		   void (*drain)(void *context), void *context);
 void follower_deinit(struct follower *follower);
@@ -42,5 +43,5 @@ struct perf_ring *follower_earliest(struct follower *follower);
 
 bool follower_has_targets(const struct follower *follower);
 
-/* Ends the counting and the sampling, but not the news. */
+/* Ends the counting and the sampling, but not the sideband records. */
 void follower_disable(const struct follower *follower);

@@ -14,7 +14,7 @@ struct image_filter *image_filter_new(char *const *images, struct capture_bpf *c
 				      GError **error);
 void image_filter_free(struct image_filter *filter);
 
-/* Once the news of processes is on, finds those that are running already. */
+/* Once the sideband records are on, finds those that are running already. */
 void image_filter_scan(struct image_filter *filter);
 
 void image_filter_apply(struct image_filter *filter, struct tasks *tasks,

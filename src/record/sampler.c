@@ -18,7 +18,7 @@
 /* Waits under way reach the profile this often, so that a file cut short has them too. */
 #define SWEEP_INTERVAL (250 * NS_PER_MS)
 
-#define MACHINE_NEWS_SIZE (1 << 20)
+#define MACHINE_SIDEBAND_SIZE (1 << 20)
 #define LOW_FREQUENCY 200
 #define SLOW_DRAIN_INTERVAL_MS 100
 
@@ -146,7 +146,7 @@ static int64_t merge_rings(struct sampler *sampler)
 	}
 }
 
-static void take_news(void *sampler)
+static void take_sideband(void *sampler)
 {
 	merge_rings(sampler);
 }
@@ -325,10 +325,10 @@ static bool prepare_events(struct sampler *sampler, const struct sampler_options
 			sideband = &event->events;
 	}
 	follower_add_sideband(&sampler->follower, sideband);
-	/* A machine has too much news to be woken for each piece, unless that decides what is
+	/* A machine has too many sideband records to be woken for each, unless that decides what is
 	 * sampled. */
 	if (options->targets.is_machine) {
-		sideband->ring_size = MACHINE_NEWS_SIZE;
+		sideband->ring_size = MACHINE_SIDEBAND_SIZE;
 		sideband->attributes.wakeup_watermark = !!options->targets.filter.images;
 	}
 	for (size_t i = 0; i < sampler->event_count; i++) {
@@ -417,7 +417,7 @@ struct engine *sampler_new(struct recording *recording, const struct sampler_opt
 		return NULL;
 	}
 	struct sampler *sampler = g_new0(struct sampler, 1);
-	follower_init(&sampler->follower, recording, take_news, sampler);
+	follower_init(&sampler->follower, recording, take_sideband, sampler);
 	AUTO(engine) engine = &sampler->engine;
 	*engine = (struct engine){
 		.fd = sampler->follower.fd,

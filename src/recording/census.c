@@ -367,7 +367,8 @@ bool census_has_descendants(struct census *census)
 	return !children->len && launch_has_orphans();
 }
 
-/* An engine that follows the kernel's news knows the orphans that are not our children. */
+/* An engine that follows the kernel's sideband records knows the orphans that are not our children.
+ */
 static void enroll_tasks(struct census *census)
 {
 	struct tasks *tasks = census->recording->tasks;

@@ -123,9 +123,10 @@ bool jit_files_read(struct jit_files *files, struct jit_table *table)
 	if (files->map.fd < 0)
 		open_map(files);
 	/* The map has no times, and would override a dump that has. */
-	bool has_news = read_file(files, files->dump.fd >= 0 ? &files->dump : &files->map, table);
+	bool has_new_code =
+		read_file(files, files->dump.fd >= 0 ? &files->dump : &files->map, table);
 	files->read_at = now;
-	return has_news;
+	return has_new_code;
 }
 
 void jit_files_deinit(struct jit_files *files)

@@ -175,7 +175,7 @@ static void take_record(struct counters *counters, const struct perf_ring *ring)
 	if (record->type == PERF_RECORD_LOST)
 		recording_warn(
 			counters->recording,
-			"Tally fell behind the kernel's news, so the counts of threads and switches are inexact.");
+			"Tally fell behind the kernel's reports of threads, so the counts of threads and switches are inexact.");
 	else if (ring->events == &counters->sideband)
 		sideband_apply(counters->recording, record, ring->next_time);
 }
@@ -191,7 +191,7 @@ static void drain(struct engine *engine)
 		take_record(counters, ring);
 }
 
-static void take_news(void *engine)
+static void take_sideband(void *engine)
 {
 	drain(engine);
 }
@@ -266,7 +266,7 @@ static void prepare_events(struct counters *counters)
 	enum counts_grouping by = counters->options.by;
 	perf_events_init(&counters->sideband, NULL);
 	follower_add_sideband(&counters->follower, &counters->sideband);
-	/* Only the news of threads is needed, and only counters of their own are in a hurry. */
+	/* Only the records of threads are needed, and only counters of their own are in a hurry. */
 	counters->sideband.attributes.mmap = counters->sideband.attributes.mmap2 = 0;
 	if (counters->options.targets.is_machine)
 		counters->sideband.attributes.task = counters->sideband.attributes.comm = 0;
@@ -332,7 +332,7 @@ struct engine *counters_new(struct recording *recording, const struct counters_o
 				       g_hash_table_new(NULL, NULL) };
 	counters->options.is_read_meanwhile |=
 		options->by == COUNTS_BY_THREAD && !kernel_tells_final_counts();
-	follower_init(&counters->follower, recording, take_news, counters);
+	follower_init(&counters->follower, recording, take_sideband, counters);
 	AUTO(engine) engine = &counters->engine;
 	*engine = (struct engine){ counters->follower.fd,      .drain = drain, .catch_up = drain,
 				   .has_targets = has_targets, .stop = stop,   .describe = describe,

@@ -82,7 +82,7 @@ static const char *find_spelling(const struct profile *profile, const char *name
 
 bool answer_listings(struct question *question, FILE *out, GError **error)
 {
-	enum scene_side side = question_side(question);
+	enum viewer_side side = question_side(question);
 	struct query *query = question_query(question, side, VIEW_FLAT, BY_ADDRESS, error);
 	if (!query)
 		return false;
@@ -96,8 +96,9 @@ bool answer_listings(struct question *question, FILE *out, GError **error)
 			    .order = question_get(question, "total") ? ORDER_TOTAL : ORDER_SELF },
 	};
 	g_autoptr(GPtrArray) warnings = g_ptr_array_new_with_free_func(g_free);
-	const struct listing_origins origins = { question->scene->setup.search,
-						 scene_binaries(question->scene, side), warnings };
+	const struct listing_origins origins = { question->session->setup.search,
+						 viewer_session_binaries(question->session, side),
+						 warnings };
 	SCOPED(listings)
 	listings = { .lister = {
 			     .extent = name ? EXTENT_UNFOLDED : EXTENT_HOT,

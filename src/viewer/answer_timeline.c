@@ -124,7 +124,7 @@ static json_t *describe_activity(const struct query *query, const struct activit
 
 bool answer_timeline(struct question *question, FILE *out, GError **error)
 {
-	enum scene_side side = question_side(question);
+	enum viewer_side side = question_side(question);
 	struct query *chosen = question_query(question, side, VIEW_FLAT, BY_THREAD, error);
 	if (!chosen)
 		return false;

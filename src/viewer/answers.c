@@ -21,11 +21,11 @@ answer_function *answers_find(const char *name)
 	return NULL;
 }
 
-GBytes *answers_make(answer_function *answer, struct scene *scene, const char *parameters,
-		     GError **error)
+GBytes *answers_make(answer_function *answer, struct viewer_session *session,
+		     const char *parameters, GError **error)
 {
 	SCOPED(question) question;
-	if (!question_init(&question, scene, parameters, error))
+	if (!question_init(&question, session, parameters, error))
 		return NULL;
 	char *data;
 	size_t size;
@@ -69,7 +69,7 @@ struct diff *answers_diff(struct question *question, enum view view, enum groupi
 
 json_t *answers_head_of_diff(const struct question *question, const struct diff *diff)
 {
-	const GPtrArray *alignment = question->scene->alignment;
+	const GPtrArray *alignment = question->session->alignment;
 	g_autoptr(GPtrArray) caveats = g_ptr_array_new_with_free_func(g_free);
 	for (size_t i = 0; i < alignment->len; i++)
 		g_ptr_array_add(caveats, g_strdup(alignment->pdata[i]));

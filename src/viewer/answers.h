@@ -21,8 +21,8 @@ answer_function answer_listings;
 answer_function *answers_find(const char *name);
 
 /* `parameters` is as in a URL. */
-GBytes *answers_make(answer_function *answer, struct scene *scene, const char *parameters,
-		     GError **error);
+GBytes *answers_make(answer_function *answer, struct viewer_session *session,
+		     const char *parameters, GError **error);
 
 /* The rest is for the answers themselves. */
 

@@ -10,7 +10,7 @@ sources += files(
   'offline.c',
   'question.c',
   'routes.c',
-  'scene.c',
+  'session.c',
   'web_files.c',
 )
 

@@ -66,10 +66,10 @@ static void print_code(FILE *out)
 }
 
 /* Nothing of the profile stands in the page as text, so no name can end an element. */
-static bool print_answer(struct scene *scene, const char *name, const char *parameters,
+static bool print_answer(struct viewer_session *session, const char *name, const char *parameters,
 			 const char *key, FILE *out, GError **error)
 {
-	g_autoptr(GBytes) answer = answers_make(answers_find(name), scene, parameters, error);
+	g_autoptr(GBytes) answer = answers_make(answers_find(name), session, parameters, error);
 	if (!answer)
 		return false;
 	size_t size;
@@ -86,7 +86,8 @@ static bool print_answer(struct scene *scene, const char *name, const char *para
 }
 
 /* The page finds an answer by its question, its variant and the place of its metric in the list. */
-static bool print_answers_of(struct scene *scene, uint32_t metric, FILE *out, GError **error)
+static bool print_answers_of(struct viewer_session *session, uint32_t metric, FILE *out,
+			     GError **error)
 {
 	static const char *const questions[][2] = {
 		{ "timeline", "" },	    { "flame", "" },	      { "calls", "" },
@@ -94,27 +95,27 @@ static bool print_answers_of(struct scene *scene, uint32_t metric, FILE *out, GE
 		{ "table", "by=process" },  { "table", "by=thread" }, { "listings", "" },
 		{ "listings", "total=1" },  { "listings", "asm=1" },
 	};
-	size_t count = G_N_ELEMENTS(questions) - (scene->setup.search->reach == REACH_NOWHERE);
+	size_t count = G_N_ELEMENTS(questions) - (session->setup.search->reach == REACH_NOWHERE);
 	for (size_t i = 0; i < count; i++) {
 		g_autofree char *key =
 			g_strdup_printf("%s %s %u", questions[i][0], questions[i][1], metric - 1);
-		if (!print_answer(scene, questions[i][0], questions[i][1], key, out, error))
+		if (!print_answer(session, questions[i][0], questions[i][1], key, out, error))
 			return false;
 	}
 	return true;
 }
 
-bool offline_write(struct scene *scene, FILE *out, GError **error)
+bool offline_write(struct viewer_session *session, FILE *out, GError **error)
 {
 	const char *page = web_files_find("index.html");
 	fwrite(page, 1, strstr(page, LINKS_START) - page, out);
 	print_code(out);
-	if (!print_answer(scene, "overview", "", "overview", out, error))
+	if (!print_answer(session, "overview", "", "overview", out, error))
 		return false;
-	const struct profile *profile = scene->profiles[SIDE_ALL];
+	const struct profile *profile = session->profiles[SIDE_ALL];
 	table_for_each(metric, &profile->tables[PROFILE_METRICS]) {
-		scene->setup.metric = profile_metric(profile, metric)->name;
-		if (!print_answers_of(scene, metric, out, error))
+		session->setup.metric = profile_metric(profile, metric)->name;
+		if (!print_answers_of(session, metric, out, error))
 			return false;
 	}
 	fputs(strstr(page, LINKS_END) + strlen(LINKS_END), out);

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "viewer/scene.h"
+#include "viewer/session.h"
 
-/* Where the scene's search reaches nowhere, the page has neither source text nor assembly. */
-bool offline_write(struct scene *scene, FILE *out, GError **error);
+/* Where the session's search reaches nowhere, the page has neither source text nor assembly. */
+bool offline_write(struct viewer_session *session, FILE *out, GError **error);

@@ -7,11 +7,11 @@
 
 #define MAX_SECONDS 1e12
 
-bool question_init(struct question *question, struct scene *scene, const char *query_string,
-		   GError **error)
+bool question_init(struct question *question, struct viewer_session *session,
+		   const char *query_string, GError **error)
 {
 	*question = (struct question){
-		.scene = scene,
+		.session = session,
 		.parameters =
 			g_uri_parse_params(query_string, -1, "&", G_URI_PARAMS_WWW_FORM, NULL),
 		.queries = g_ptr_array_new_with_free_func((GDestroyNotify)query_free),
@@ -53,7 +53,7 @@ bool question_get_time(const struct question *question, const char *name,
 	return true;
 }
 
-enum scene_side question_side(const struct question *question)
+enum viewer_side question_side(const struct question *question)
 {
 	return question_get(question, "diff") ? SIDE_NEW : SIDE_ALL;
 }
@@ -88,7 +88,7 @@ static char **get_list(const struct question *question, const char *name)
 static struct query *make_query(const struct question *question, struct profile *profile,
 				GError **error)
 {
-	const struct scene_setup *setup = &question->scene->setup;
+	const struct viewer_setup *setup = &question->session->setup;
 	SCOPED(filter)
 	page = {
 		.processes = get_list(question, "process"),
@@ -110,10 +110,10 @@ static struct query *make_query(const struct question *question, struct profile 
 	return g_steal_pointer(&query);
 }
 
-struct query *question_query(struct question *question, enum scene_side side, enum view view,
+struct query *question_query(struct question *question, enum viewer_side side, enum view view,
 			     enum grouping by, GError **error)
 {
-	struct profile *profile = scene_profile(question->scene, side, error);
+	struct profile *profile = viewer_session_profile(question->session, side, error);
 	struct query *query = profile ? make_query(question, profile, error) : NULL;
 	if (query && rows_need_estimate(query, view, by)) {
 		query_free(query);

@@ -1,19 +1,19 @@
-/* What the page asks about: a scene, and the parameters of a URL that narrow it to a query. */
+/* What the page asks about: a session, and the parameters of a URL that narrow it to a query. */
 #pragma once
 
 #include "query/rows.h"
-#include "viewer/scene.h"
+#include "viewer/session.h"
 
 struct question {
-	struct scene *scene;
+	struct viewer_session *session;
 	GHashTable *parameters; /* text by name */
 	GPtrArray *queries;	/* these and the next last as long as the question */
 	GPtrArray *copies;
 };
 
 /* `query_string` is as in a URL: "metric=cpu&pid=7". */
-bool question_init(struct question *question, struct scene *scene, const char *query_string,
-		   GError **error);
+bool question_init(struct question *question, struct viewer_session *session,
+		   const char *query_string, GError **error);
 void question_deinit(struct question *question);
 
 /* NULL if it is absent or empty. */
@@ -30,8 +30,8 @@ bool question_get_time(const struct question *question, const char *name,
 int64_t question_origin(const struct profile *profile);
 
 /* SIDE_NEW if the page shows a difference, and otherwise SIDE_ALL. */
-enum scene_side question_side(const struct question *question);
+enum viewer_side question_side(const struct question *question);
 
 /* A query that is fit for the rows of that view. Estimated stacks are made in a copy. */
-struct query *question_query(struct question *question, enum scene_side side, enum view view,
+struct query *question_query(struct question *question, enum viewer_side side, enum view view,
 			     enum grouping by, GError **error);

@@ -15,16 +15,16 @@ enum {
 	WRONG_METHOD = 405
 };
 
-static void *make_first_flame(void *scene)
+static void *make_first_flame(void *session)
 {
-	return answers_make(answer_flame, scene, "", NULL);
+	return answers_make(answer_flame, session, "", NULL);
 }
 
-void routes_init(struct routes *routes, struct scene *scene)
+void routes_init(struct routes *routes, struct viewer_session *session)
 {
-	*routes = (struct routes){ .scene = scene, .first_revision = scene->revision };
-	if (!scene->setup.starts_with_difference)
-		routes->head_start = g_thread_try_new("flame", make_first_flame, scene, NULL);
+	*routes = (struct routes){ .session = session, .first_revision = session->revision };
+	if (!session->setup.starts_with_difference)
+		routes->head_start = g_thread_try_new("flame", make_first_flame, session, NULL);
 }
 
 static void end_head_start(struct routes *routes)
@@ -60,18 +60,18 @@ static struct http_reply serve_answer(struct routes *routes, const char *name,
 	end_head_start(routes);
 	bool is_ready = routes->first_flame && answer == answer_flame &&
 			!(parameters && *parameters) &&
-			routes->scene->revision == routes->first_revision;
+			routes->session->revision == routes->first_revision;
 	GBytes *body = is_ready ? g_steal_pointer(&routes->first_flame)
-				: answers_make(answer, routes->scene, parameters, &error);
+				: answers_make(answer, routes->session, parameters, &error);
 	return body ? (struct http_reply){ OK, "application/octet-stream", body }
 		    : http_refuse(BAD_REQUEST, error->message);
 }
 
-static struct http_reply serve_control(const struct scene *scene, const char *order)
+static struct http_reply serve_control(const struct viewer_session *session, const char *order)
 {
-	if (!scene->setup.has_control)
+	if (!session->setup.has_control)
 		return http_refuse(FORBIDDEN, "this viewer was started without --control");
-	const char *folder = scene->setup.paths[0];
+	const char *folder = session->setup.paths[0];
 	g_autoptr(GError) error = NULL;
 	if (order && !control_obey(folder, order, &error))
 		return http_refuse(BAD_REQUEST, error->message);
@@ -84,7 +84,7 @@ struct http_reply routes_handle(void *context, const struct http_request *reques
 {
 	struct routes *routes = context;
 	if (g_str_equal(request->path, CONTROL))
-		return serve_control(routes->scene, request->body);
+		return serve_control(routes->session, request->body);
 	if (request->body)
 		return http_refuse(WRONG_METHOD, "use GET");
 	if (g_str_has_prefix(request->path, QUESTIONS))

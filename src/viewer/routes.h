@@ -2,17 +2,17 @@
 #pragma once
 
 #include "viewer/http.h"
-#include "viewer/scene.h"
+#include "viewer/session.h"
 
 /* The first flame graph is worked out while the browser starts and fetches the page. */
 struct routes {
-	struct scene *scene;
-	GThread *head_start; /* has the scene to itself until it is joined */
+	struct viewer_session *session;
+	GThread *head_start; /* has the session to itself until it is joined */
 	GBytes *first_flame;
 	uint32_t first_revision;
 };
 
-void routes_init(struct routes *routes, struct scene *scene);
+void routes_init(struct routes *routes, struct viewer_session *session);
 void routes_deinit(struct routes *routes);
 
 /* Its context is a struct routes. */

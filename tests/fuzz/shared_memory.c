@@ -172,40 +172,45 @@ static bool run_translator(GBytes *bytes)
 	struct recording *recording = recording_new("count", "", "/dev/null", NULL, NULL);
 	count_metrics_add(&settings, recording);
 	struct costs *costs = costs_new(recording, &settings, choices & 8);
-	struct known_book *book = book_new(recording, &settings, NULL);
-	close(book_share(book, 1, NO_PROCESS));
-	book->shared->size = copy_part(&input, book->shared->records, MAX_PART_SIZE);
+	struct known_log *log = count_log_new(recording, &settings, NULL);
+	close(count_log_share(log, 1, NO_PROCESS));
+	log->shared->size = copy_part(&input, log->shared->records, MAX_PART_SIZE);
 	int area = make_area(&input);
-	g_autoptr(GArray) readings = readings_of_area(area, book->event_slots);
-	costs_add(costs, book, readings, 0, NULL);
-	bool is_sound = !book->reader.is_damaged;
+	g_autoptr(GArray) readings = readings_of_area(area, log->event_slots);
+	costs_add(costs, log, readings, 0, NULL);
+	bool is_sound = !log->reader.is_damaged;
 	close(area);
-	book_free(book);
+	count_log_free(log);
 	costs_free(costs);
 	return check_recording(recording) && is_sound;
 }
 
-static void put_book(GByteArray *seed, uint32_t stride, bool has_events)
+static void put_log(GByteArray *seed, uint32_t stride, bool has_events)
 {
 	struct {
-		struct book_file file;
+		struct count_file_record file;
 		char path[4];
-		struct book_trace trace;
-		struct book_instruction instructions[3];
-		struct book_counter counters[COUNTER_EVENTS + 1];
+		struct count_trace_record trace;
+		struct count_instruction instructions[3];
+		struct count_counter_record counters[COUNTER_EVENTS + 1];
 	} log = {
-		{ { BOOK_FILE, sizeof(log.file) + sizeof(log.path) }, { 0x1000, .end = 0x2000 } },
+		{ { COUNT_RECORD_FILE, sizeof(log.file) + sizeof(log.path) },
+		  { 0x1000, .end = 0x2000 } },
 		"/x",
-		{ { BOOK_TRACE, sizeof(log.trace) + sizeof(log.instructions) }, 0x10, 1, 3 },
+		{ { COUNT_RECORD_TRACE, sizeof(log.trace) + sizeof(log.instructions) },
+		  0x10,
+		  1,
+		  3 },
 		.instructions = { { 1, 1, 0 }, { 5, 0, 1 }, { 2, 0, 0 } },
 	};
 	for (unsigned kind = 0; kind <= COUNTER_EVENTS; kind++)
-		log.counters[kind] = (struct book_counter){ HEAD(BOOK_COUNTER, counters[0]),
-							    AREA_FIRST_COUNTER + kind * stride,
-							    .trace = 1,
-							    .target = 1,
-							    .kind = kind,
-							    .executed = 1 + kind % 3 };
+		log.counters[kind] =
+			(struct count_counter_record){ HEAD(COUNT_RECORD_COUNTER, counters[0]),
+						       AREA_FIRST_COUNTER + kind * stride,
+						       .trace = 1,
+						       .target = 1,
+						       .kind = kind,
+						       .executed = 1 + kind % 3 };
 	put_part(seed, &log, sizeof(log) - (has_events ? 0 : sizeof(log.counters[0])));
 }
 
@@ -214,7 +219,7 @@ static void add_translator_seeds(GPtrArray *seeds)
 	for (uint8_t choices = 8; choices <= 10; choices += 2) {
 		GByteArray *seed = g_byte_array_append(g_byte_array_new(), &choices, 1);
 		uint32_t stride = counter_size(COUNTER_ARC, choices & 2 ? 4 : 0);
-		put_book(seed, stride, choices & 2);
+		put_log(seed, stride, choices & 2);
 		struct area header = { .total = 100,
 				       .root = (void *)FRAMES_ADDRESS,
 				       .top = (void *)FRAMES_ADDRESS,

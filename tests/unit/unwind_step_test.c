@@ -19,7 +19,7 @@
 #define BYTES(...) (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ })
 
 /* A function of 256 bytes at CODE, running on a stack whose word N is 1000 + N. */
-struct scene {
+struct fixture {
 	uint8_t bytes[256];
 	struct cfi_section section;
 	struct fde fde;
@@ -28,18 +28,18 @@ struct scene {
 	struct registers registers;
 };
 
-static void append(struct scene *scene, const void *bytes, size_t size)
+static void append(struct fixture *fixture, const void *bytes, size_t size)
 {
-	memcpy(scene->bytes + scene->section.size, bytes, size);
-	scene->section.size += size;
+	memcpy(fixture->bytes + fixture->section.size, bytes, size);
+	fixture->section.size += size;
 }
 
-static void append_u32(struct scene *scene, uint32_t value)
+static void append_u32(struct fixture *fixture, uint32_t value)
 {
-	append(scene, &value, sizeof(value));
+	append(fixture, &value, sizeof(value));
 }
 
-static void set_scene(struct scene *scene, const uint8_t *program, size_t size)
+static void set_fixture(struct fixture *fixture, const uint8_t *program, size_t size)
 {
 	static const uint8_t cie[] = {
 		/* version, augmentation, alignments of 1 and -8, return register, encoding */
@@ -59,59 +59,59 @@ static void set_scene(struct scene *scene, const uint8_t *program, size_t size)
 		DW_CFA_offset | REGISTER_PC,
 		1,
 	};
-	*scene = (struct scene){
-		.section = { .bytes = scene->bytes, .address = SECTION },
-		.memory = { STACK, sizeof(scene->stack), (const uint8_t *)scene->stack, NULL },
+	*fixture = (struct fixture){
+		.section = { .bytes = fixture->bytes, .address = SECTION },
+		.memory = { STACK, sizeof(fixture->stack), (const uint8_t *)fixture->stack, NULL },
 	};
-	append_u32(scene, 4 + sizeof(cie));
-	append_u32(scene, 0);
-	append(scene, cie, sizeof(cie));
-	size_t offset = scene->section.size;
-	append_u32(scene, 13 + size);
-	append_u32(scene, scene->section.size);
-	append_u32(scene, CODE - (SECTION + scene->section.size));
-	append_u32(scene, 256);
-	append(scene, "", 1);
-	append(scene, program, size);
-	assert_true(cfi_parse_fde(&scene->section, offset, &scene->fde));
-	assert_int_equal(scene->fde.start, CODE);
+	append_u32(fixture, 4 + sizeof(cie));
+	append_u32(fixture, 0);
+	append(fixture, cie, sizeof(cie));
+	size_t offset = fixture->section.size;
+	append_u32(fixture, 13 + size);
+	append_u32(fixture, fixture->section.size);
+	append_u32(fixture, CODE - (SECTION + fixture->section.size));
+	append_u32(fixture, 256);
+	append(fixture, "", 1);
+	append(fixture, program, size);
+	assert_true(cfi_parse_fde(&fixture->section, offset, &fixture->fde));
+	assert_int_equal(fixture->fde.start, CODE);
 
-	for (size_t i = 0; i < G_N_ELEMENTS(scene->stack); i++)
-		scene->stack[i] = 1000 + i;
+	for (size_t i = 0; i < G_N_ELEMENTS(fixture->stack); i++)
+		fixture->stack[i] = 1000 + i;
 	for (unsigned i = 0; i < REGISTER_COUNT; i++)
-		registers_set(&scene->registers, i, i);
-	scene->registers.value[REGISTER_SP] = STACK;
+		registers_set(&fixture->registers, i, i);
+	fixture->registers.value[REGISTER_SP] = STACK;
 }
 
 /* Steps as a recorder does, and checks that a failure leaves the registers alone. */
-static enum unwind_status step(struct scene *scene, uint64_t offset)
+static enum unwind_status step(struct fixture *fixture, uint64_t offset)
 {
-	struct registers before = scene->registers;
-	before.value[REGISTER_PC] = scene->registers.value[REGISTER_PC] = CODE + offset;
-	struct unwind_rule rule = unwind_rule_at(&scene->fde, CODE + offset);
-	enum unwind_status status = rule.kind == RULE_FULL
-					    ? unwind_step_full(&scene->fde, CODE + offset,
-							       &scene->registers, &scene->memory)
-					    : unwind_step(&rule, &scene->registers, &scene->memory);
+	struct registers before = fixture->registers;
+	before.value[REGISTER_PC] = fixture->registers.value[REGISTER_PC] = CODE + offset;
+	struct unwind_rule rule = unwind_rule_at(&fixture->fde, CODE + offset);
+	enum unwind_status status =
+		rule.kind == RULE_FULL ? unwind_step_full(&fixture->fde, CODE + offset,
+							  &fixture->registers, &fixture->memory)
+				       : unwind_step(&rule, &fixture->registers, &fixture->memory);
 	if (status != UNWIND_OK) {
-		assert_memory_equal(before.value, scene->registers.value, sizeof(before.value));
-		assert_int_equal(before.known, scene->registers.known);
+		assert_memory_equal(before.value, fixture->registers.value, sizeof(before.value));
+		assert_int_equal(before.known, fixture->registers.known);
 	}
 	return status;
 }
 
-static void expect(const struct scene *scene, unsigned number, uint64_t expected)
+static void expect(const struct fixture *fixture, unsigned number, uint64_t expected)
 {
 	uint64_t value = 0;
-	assert_true(registers_get(&scene->registers, number, &value));
+	assert_true(registers_get(&fixture->registers, number, &value));
 	assert_int_equal(value, expected);
 }
 
-static void expect_caller(struct scene *scene, uint64_t offset, size_t return_slot)
+static void expect_caller(struct fixture *fixture, uint64_t offset, size_t return_slot)
 {
-	assert_int_equal(step(scene, offset), UNWIND_OK);
-	expect(scene, REGISTER_PC, 1000 + return_slot);
-	expect(scene, REGISTER_SP, STACK + WORD_SIZE * (return_slot + 1));
+	assert_int_equal(step(fixture, offset), UNWIND_OK);
+	expect(fixture, REGISTER_PC, 1000 + return_slot);
+	expect(fixture, REGISTER_SP, STACK + WORD_SIZE * (return_slot + 1));
 }
 
 /* push %rbp; mov %rsp,%rbp; push %rbx; ...; an early leave and ret at 20; and more of the body. */
@@ -153,80 +153,81 @@ static void prologue_body_and_epilogue(void **state)
 		{ 21, 11, 1010, 1009 },
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-		struct scene scene;
-		set_scene(&scene, framed, sizeof(framed));
-		scene.registers.value[REGISTER_FP] = STACK + 80;
-		expect_caller(&scene, cases[i].offset, cases[i].return_slot);
-		expect(&scene, REGISTER_FP, cases[i].fp);
-		expect(&scene, REGISTER_RBX, cases[i].rbx);
-		expect(&scene, REGISTER_R12, REGISTER_R12);
-		assert_false(scene.registers.known & REGISTER_BIT(REGISTER_RAX));
+		struct fixture fixture;
+		set_fixture(&fixture, framed, sizeof(framed));
+		fixture.registers.value[REGISTER_FP] = STACK + 80;
+		expect_caller(&fixture, cases[i].offset, cases[i].return_slot);
+		expect(&fixture, REGISTER_FP, cases[i].fp);
+		expect(&fixture, REGISTER_RBX, cases[i].rbx);
+		expect(&fixture, REGISTER_R12, REGISTER_R12);
+		assert_false(fixture.registers.known & REGISTER_BIT(REGISTER_RAX));
 	}
 }
 
 static void frames_that_lead_nowhere(void **state)
 {
-	struct scene scene;
-	set_scene(&scene, framed, sizeof(framed));
-	scene.registers.value[REGISTER_FP] = STACK + sizeof(scene.stack) - 15;
-	assert_int_equal(step(&scene, 10), UNWIND_UNREADABLE);
-	scene.registers.value[REGISTER_FP] = STACK - 16;
-	assert_int_equal(step(&scene, 10), UNWIND_MALFORMED);
-	scene.registers.value[REGISTER_FP] = STACK;
-	scene.registers.known &= ~REGISTER_BIT(REGISTER_FP);
-	assert_int_equal(step(&scene, 10), UNWIND_MALFORMED);
+	struct fixture fixture;
+	set_fixture(&fixture, framed, sizeof(framed));
+	fixture.registers.value[REGISTER_FP] = STACK + sizeof(fixture.stack) - 15;
+	assert_int_equal(step(&fixture, 10), UNWIND_UNREADABLE);
+	fixture.registers.value[REGISTER_FP] = STACK - 16;
+	assert_int_equal(step(&fixture, 10), UNWIND_MALFORMED);
+	fixture.registers.value[REGISTER_FP] = STACK;
+	fixture.registers.known &= ~REGISTER_BIT(REGISTER_FP);
+	assert_int_equal(step(&fixture, 10), UNWIND_MALFORMED);
 
-	set_scene(&scene, BYTES(DW_CFA_undefined, REGISTER_PC));
-	assert_int_equal(step(&scene, 0), UNWIND_END);
-	set_scene(&scene, BYTES(DW_CFA_same_value, REGISTER_PC));
-	assert_int_equal(step(&scene, 0), UNWIND_MALFORMED);
-	set_scene(&scene, BYTES(DW_CFA_restore_state));
-	assert_int_equal(step(&scene, 0), UNWIND_MALFORMED);
-	set_scene(&scene, BYTES(DW_CFA_def_cfa, 99, 8));
-	assert_int_equal(step(&scene, 0), UNWIND_MALFORMED);
-	set_scene(&scene, BYTES(DW_CFA_def_cfa_expression, 9, DW_OP_lit0));
-	assert_int_equal(step(&scene, 0), UNWIND_MALFORMED);
+	set_fixture(&fixture, BYTES(DW_CFA_undefined, REGISTER_PC));
+	assert_int_equal(step(&fixture, 0), UNWIND_END);
+	set_fixture(&fixture, BYTES(DW_CFA_same_value, REGISTER_PC));
+	assert_int_equal(step(&fixture, 0), UNWIND_MALFORMED);
+	set_fixture(&fixture, BYTES(DW_CFA_restore_state));
+	assert_int_equal(step(&fixture, 0), UNWIND_MALFORMED);
+	set_fixture(&fixture, BYTES(DW_CFA_def_cfa, 99, 8));
+	assert_int_equal(step(&fixture, 0), UNWIND_MALFORMED);
+	set_fixture(&fixture, BYTES(DW_CFA_def_cfa_expression, 9, DW_OP_lit0));
+	assert_int_equal(step(&fixture, 0), UNWIND_MALFORMED);
 }
 
 /* The linker's expression: from its 11th byte on, a stub has pushed a word. */
 static void procedure_linkage_table(void **state)
 {
 	for (uint64_t offset = 0; offset < 48; offset++) {
-		struct scene scene;
-		set_scene(&scene, BYTES(DW_CFA_def_cfa_expression, 11, DW_OP_breg7, 8, DW_OP_breg16,
-					0, DW_OP_lit15, DW_OP_and, DW_OP_lit11, DW_OP_ge,
-					DW_OP_lit3, DW_OP_shl, DW_OP_plus));
-		expect_caller(&scene, offset, offset % 16 >= 11);
+		struct fixture fixture;
+		set_fixture(&fixture, BYTES(DW_CFA_def_cfa_expression, 11, DW_OP_breg7, 8,
+					    DW_OP_breg16, 0, DW_OP_lit15, DW_OP_and, DW_OP_lit11,
+					    DW_OP_ge, DW_OP_lit3, DW_OP_shl, DW_OP_plus));
+		expect_caller(&fixture, offset, offset % 16 >= 11);
 	}
 }
 
 static void realigned_stack(void **state)
 {
-	struct scene scene;
-	set_scene(&scene, BYTES(DW_CFA_def_cfa_expression, 3, DW_OP_breg6, 0x78, DW_OP_deref,
-				DW_CFA_expression, REGISTER_FP, 2, DW_OP_breg6, 0));
-	scene.registers.value[REGISTER_FP] = STACK + 32;
-	scene.stack[3] = STACK + 160;
-	expect_caller(&scene, 0, 19);
-	expect(&scene, REGISTER_FP, 1004);
+	struct fixture fixture;
+	set_fixture(&fixture, BYTES(DW_CFA_def_cfa_expression, 3, DW_OP_breg6, 0x78, DW_OP_deref,
+				    DW_CFA_expression, REGISTER_FP, 2, DW_OP_breg6, 0));
+	fixture.registers.value[REGISTER_FP] = STACK + 32;
+	fixture.stack[3] = STACK + 160;
+	expect_caller(&fixture, 0, 19);
+	expect(&fixture, REGISTER_FP, 1004);
 }
 
 /* As in vfork() and longjmp(). Each rule reads the callee's registers, not those restored so far.
  */
 static void values_in_other_registers(void **state)
 {
-	struct scene scene;
-	set_scene(&scene, BYTES(DW_CFA_def_cfa_offset, 0, DW_CFA_register, REGISTER_PC,
-				REGISTER_RDI, DW_CFA_register, REGISTER_RBX, REGISTER_R12,
-				DW_CFA_register, REGISTER_R12, REGISTER_RBX, DW_CFA_val_offset_sf,
-				REGISTER_R13, 0x7e, DW_CFA_undefined, REGISTER_R14));
-	assert_int_equal(step(&scene, 0), UNWIND_OK);
-	expect(&scene, REGISTER_PC, REGISTER_RDI);
-	expect(&scene, REGISTER_SP, STACK);
-	expect(&scene, REGISTER_RBX, REGISTER_R12);
-	expect(&scene, REGISTER_R12, REGISTER_RBX);
-	expect(&scene, REGISTER_R13, STACK + 16);
-	assert_false(scene.registers.known & REGISTER_BIT(REGISTER_R14));
+	struct fixture fixture;
+	set_fixture(&fixture,
+		    BYTES(DW_CFA_def_cfa_offset, 0, DW_CFA_register, REGISTER_PC, REGISTER_RDI,
+			  DW_CFA_register, REGISTER_RBX, REGISTER_R12, DW_CFA_register,
+			  REGISTER_R12, REGISTER_RBX, DW_CFA_val_offset_sf, REGISTER_R13, 0x7e,
+			  DW_CFA_undefined, REGISTER_R14));
+	assert_int_equal(step(&fixture, 0), UNWIND_OK);
+	expect(&fixture, REGISTER_PC, REGISTER_RDI);
+	expect(&fixture, REGISTER_SP, STACK);
+	expect(&fixture, REGISTER_RBX, REGISTER_R12);
+	expect(&fixture, REGISTER_R12, REGISTER_RBX);
+	expect(&fixture, REGISTER_R13, STACK + 16);
+	assert_false(fixture.registers.known & REGISTER_BIT(REGISTER_R14));
 }
 
 static void signal_context_has_the_system_layout(void **state)
@@ -238,14 +239,15 @@ static void signal_context_has_the_system_layout(void **state)
 	ucontext_t context = { 0 };
 	for (unsigned i = 0; i < REGISTER_COUNT; i++)
 		context.uc_mcontext.gregs[slots[i]] = 500 + i;
-	struct scene scene = { .memory = { STACK, 100, (const uint8_t *)&context, NULL } };
-	registers_set(&scene.registers, REGISTER_SP, STACK);
+	struct fixture fixture = { .memory = { STACK, 100, (const uint8_t *)&context, NULL } };
+	registers_set(&fixture.registers, REGISTER_SP, STACK);
 	const struct unwind_rule rule = { .kind = RULE_SIGNAL_RETURN };
-	assert_int_equal(unwind_step(&rule, &scene.registers, &scene.memory), UNWIND_UNREADABLE);
-	scene.memory.size = sizeof(context);
-	assert_int_equal(unwind_step(&rule, &scene.registers, &scene.memory), UNWIND_OK);
+	assert_int_equal(unwind_step(&rule, &fixture.registers, &fixture.memory),
+			 UNWIND_UNREADABLE);
+	fixture.memory.size = sizeof(context);
+	assert_int_equal(unwind_step(&rule, &fixture.registers, &fixture.memory), UNWIND_OK);
 	for (unsigned i = 0; i < REGISTER_COUNT; i++)
-		expect(&scene, i, 500 + i);
+		expect(&fixture, i, 500 + i);
 }
 
 /* The section gets a block of its exact size, so that the sanitizer sees any read past its end. */
@@ -254,23 +256,24 @@ static void damaged_sections(void **state)
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
 	size_t outcomes[UNWIND_MALFORMED + 1] = { 0 };
 	for (size_t round = 0; round < 200000; round++) {
-		struct scene scene;
-		set_scene(&scene, framed, sizeof(framed));
-		scene.registers.value[REGISTER_FP] = STACK + 80;
+		struct fixture fixture;
+		set_fixture(&fixture, framed, sizeof(framed));
+		fixture.registers.value[REGISTER_FP] = STACK + 80;
 		for (int count = g_rand_int_range(random, 1, 6); count; count--) {
 			uint32_t bits = g_rand_int(random);
-			scene.bytes[(bits >> 16) % scene.section.size] = bits & 0x100 ? bits
-									 : bits & 0x200
-										 ? bits % 0x18
-										 : 0xff;
+			fixture.bytes[(bits >> 16) % fixture.section.size] = bits & 0x100 ? bits
+									     : bits & 0x200
+										     ? bits % 0x18
+										     : 0xff;
 		}
-		scene.section.size -= round % 8 ? 0 : g_rand_int(random) % scene.section.size;
-		g_autofree uint8_t *exact = g_memdup2(scene.bytes, scene.section.size);
-		scene.section.bytes = exact;
-		scene.section.is_debug_frame = round % 16 == 1;
-		for (uint64_t next = 0, at; cfi_next_fde(&scene.section, &next, &at, &scene.fde);) {
-			assert_in_range(next, at + 1, scene.section.size);
-			outcomes[step(&scene, scene.fde.start - CODE + round % 32)]++;
+		fixture.section.size -= round % 8 ? 0 : g_rand_int(random) % fixture.section.size;
+		g_autofree uint8_t *exact = g_memdup2(fixture.bytes, fixture.section.size);
+		fixture.section.bytes = exact;
+		fixture.section.is_debug_frame = round % 16 == 1;
+		for (uint64_t next = 0, at;
+		     cfi_next_fde(&fixture.section, &next, &at, &fixture.fde);) {
+			assert_in_range(next, at + 1, fixture.section.size);
+			outcomes[step(&fixture, fixture.fde.start - CODE + round % 32)]++;
 		}
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(outcomes); i++)

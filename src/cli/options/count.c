@@ -74,7 +74,7 @@ static bool understand_settings(const struct count_arguments *arguments,
 	int model = cli_parse_choice("--cpu-model", arguments->cpu_model, models, error);
 	if (arguments->reproducible || arguments->cpu_model || arguments->seed)
 		settings->cpu_level = model ? 2 : 3;
-	settings->fixes_chance = settings->cpu_level;
+	settings->fixes_randomness = settings->cpu_level;
 	return model >= 0;
 }
 

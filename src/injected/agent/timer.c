@@ -52,7 +52,7 @@ static void stop_timer(struct thread *thread)
 
 static void take_tick(const siginfo_t *signal, const void *context)
 {
-	/* Time spent on our own books is not the program's. */
+	/* Time spent on our own tables is not the program's. */
 	if (local.holds_lock || (local.is_busy && !local.is_in_allocator) || !local.thread ||
 	    local.generation < process.first_generation || !process.shared)
 		return;

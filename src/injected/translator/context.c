@@ -22,14 +22,15 @@ void contexts_start(void)
 	key_map_init(&children);
 }
 
-static uint32_t add_context(uint32_t parent, struct book_counter counter,
+static uint32_t add_context(uint32_t parent, struct count_counter_record counter,
 			    const struct trace *target)
 {
 	struct context *context = arena_allocate(sizeof(*context));
 	counter.kind = COUNTER_CONTEXT;
 	counter.target = target->id;
 	counter.parent = parent ? ((const struct context *)arena_pointer(parent))->counter : 0;
-	*context = (struct context){ parent, *target->function.depth, book_add_counter(&counter) };
+	*context =
+		(struct context){ parent, *target->function.depth, recorder_add_counter(&counter) };
 	return arena_reference(context);
 }
 
@@ -42,7 +43,7 @@ static uint32_t intern_root(const struct trace *at, bool is_truncated)
 	translation_lock();
 	context = key_map_find(&children, key)
 			  ?: add_context(0,
-					 (struct book_counter){
+					 (struct count_counter_record){
 						 .flags = is_truncated ? COUNTER_IS_TRUNCATED : 0 },
 					 at);
 	key_map_set(&children, key, context);
@@ -73,7 +74,7 @@ uint32_t context_of_call(uint32_t caller, const struct exit *exit, const struct 
 		return intern_root(target, true);
 	translation_lock();
 	context = key_map_find(&children, key) ?: find_ancestor(caller, *target->function.depth) ?:
-		add_context(caller, (struct book_counter){ .trace = exit_trace(exit)->id, .executed = exit->executed }, target);
+		add_context(caller, (struct count_counter_record){ .trace = exit_trace(exit)->id, .executed = exit->executed }, target);
 	key_map_set(&children, key, context);
 	child_count++;
 	translation_unlock();

@@ -12,5 +12,5 @@ void contexts_start(void);
 uint32_t context_of_root(const struct trace *at);
 uint32_t context_of_call(uint32_t caller, const struct exit *exit, const struct trace *target);
 
-/* Books the thread's cost so far, and what follows goes to `context`, which may be 0. */
+/* Charges the thread's cost so far, and what follows goes to `context`, which may be 0. */
 void context_switch(struct thread_state *thread, uint32_t context);

@@ -71,4 +71,4 @@ void decode_start(void);
 /* With the lock held. Fails if the processor would fault on fetching the first instruction. */
 bool decode_trace(uint64_t pc, struct draft *draft);
 
-struct book_instruction draft_describe(const struct draft *draft, size_t index);
+struct count_instruction draft_describe(const struct draft *draft, size_t index);

@@ -128,7 +128,7 @@ static enum instruction_kind classify(const ZydisDecodedInstruction *is, uint64_
 				: is->mnemonic == ZYDIS_MNEMONIC_POP && is->opcode == 0xa9;
 	if (loads_gs || is->attributes & ZYDIS_ATTRIB_HAS_SEGMENT_GS)
 		return USES_GS;
-	bool fixes_chance = recorder.settings.fixes_chance;
+	bool fixes_randomness = recorder.settings.fixes_randomness;
 	switch (is->mnemonic) {
 	case ZYDIS_MNEMONIC_RET:
 	case ZYDIS_MNEMONIC_CALL:
@@ -142,14 +142,14 @@ static enum instruction_kind classify(const ZydisDecodedInstruction *is, uint64_
 		return describe_query(is, QUERY_STATE_FEATURES, recorder.settings.cpu_level,
 				      instruction);
 	case ZYDIS_MNEMONIC_RDTSC:
-		return describe_query(is, QUERY_STAMP, fixes_chance, instruction);
+		return describe_query(is, QUERY_STAMP, fixes_randomness, instruction);
 	case ZYDIS_MNEMONIC_RDTSCP:
-		return describe_query(is, QUERY_STAMP_AND_CORE, fixes_chance, instruction);
+		return describe_query(is, QUERY_STAMP_AND_CORE, fixes_randomness, instruction);
 	case ZYDIS_MNEMONIC_RDPID:
-		return describe_query(is, QUERY_CORE, fixes_chance, instruction);
+		return describe_query(is, QUERY_CORE, fixes_randomness, instruction);
 	case ZYDIS_MNEMONIC_RDRAND:
 	case ZYDIS_MNEMONIC_RDSEED:
-		return describe_query(is, QUERY_RANDOM, fixes_chance, instruction);
+		return describe_query(is, QUERY_RANDOM, fixes_randomness, instruction);
 	case ZYDIS_MNEMONIC_WRGSBASE:
 	case ZYDIS_MNEMONIC_RDGSBASE:
 	case ZYDIS_MNEMONIC_LGS:
@@ -340,9 +340,9 @@ bool decode_trace(uint64_t pc, struct draft *draft)
 	return draft->count;
 }
 
-struct book_instruction draft_describe(const struct draft *draft, size_t index)
+struct count_instruction draft_describe(const struct draft *draft, size_t index)
 {
-	struct book_instruction instruction = { .length = draft->instructions[index].length };
+	struct count_instruction instruction = { .length = draft->instructions[index].length };
 	const struct effects *effects = &draft->effects[index];
 	for (size_t i = 0; recorder.settings.simulates_caches && !effects->lanes.count &&
 			   i < effects->access_count;

@@ -138,7 +138,7 @@ static long run_translated(struct thread_state *thread, const struct resolution 
 	text_add_bytes(text_start(&own, TRANSLATOR_VARIABLE), &recorder.keys,
 		       sizeof(recorder.keys));
 	text_add(text_add_number(&own, resolution->fd, 10), ",");
-	text_add(text_add(text_add_number(&own, chance_for_exec(thread), 10), ":"),
+	text_add(text_add(text_add_number(&own, random_for_exec(thread), 10), ":"),
 		 resolution->name.bytes);
 	size_t argument_count = count_of(arguments);
 	size_t variable_count = count_of(variables);

@@ -2,9 +2,9 @@
 
 #include <sys/mman.h>
 
-#include "injected/translator/chance.h"
 #include "injected/translator/fixed_cpu_x86_64.h"
 #include "injected/translator/placement.h"
+#include "injected/translator/random.h"
 #include "injected/translator/recorder.h"
 
 #define FIRST_STACK_SIZE (128 << 10)
@@ -47,8 +47,8 @@ static void fill_vector(Elf64_auxv_t *vector, const Elf64_auxv_t *kernels, uint6
 					    { auxiliary_value(kernels, kept_entries[i]) } };
 	uint8_t random[AT_RANDOM_SIZE];
 	memcpy(random, (const void *)auxiliary_value(kernels, AT_RANDOM), sizeof(random));
-	if (recorder.settings.fixes_chance)
-		chance_first_bytes(lineage, random);
+	if (recorder.settings.fixes_randomness)
+		random_first_bytes(lineage, random);
 	*vector++ = (Elf64_auxv_t){ AT_RANDOM, { copy(strings, random, sizeof(random)) } };
 	*vector++ = (Elf64_auxv_t){ AT_PLATFORM, { copy_text(strings, "x86_64") } };
 	*vector++ = (Elf64_auxv_t){ AT_EXECFN, { copy_text(strings, recorder.program) } };

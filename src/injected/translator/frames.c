@@ -2,8 +2,8 @@
 
 #include "injected/translator/context.h"
 #include "injected/translator/link.h"
-#include "injected/translator/parking.h"
 #include "injected/translator/recorder.h"
+#include "injected/translator/suspended_stacks.h"
 
 /* A function is taken to have a frame this large only with other evidence. */
 #define MAX_LIKELY_FRAME (1 << 20)
@@ -14,7 +14,7 @@ static int64_t *events_of(const struct area *area, const struct frame_state *fra
 	return (int64_t *)(area->frame_events + 3 * (uint64_t)frame);
 }
 
-static void book(struct thread_state *thread, const struct frame_state *frame)
+static void charge(struct thread_state *thread, const struct frame_state *frame)
 {
 	*thread_counter(thread, frame->arc + ARC_COST) += thread->area->total - frame->total;
 	--*thread_counter(thread, frame->depth);
@@ -43,7 +43,7 @@ size_t frames_suspend(struct thread_state *thread)
 	size_t count = area->top + 1 - area->root;
 	set_top(thread, area->root - 1);
 	for (size_t i = 0; i < count; i++)
-		book(thread, &area->root[i]);
+		charge(thread, &area->root[i]);
 	return count;
 }
 
@@ -80,7 +80,7 @@ void frames_close(struct thread_state *thread)
 	const struct trace *watched =
 		frame->kind & FRAME_IS_WATCHED ? (const struct trace *)frame->host : NULL;
 	set_top(thread, thread->area->top - 1);
-	book(thread, frame);
+	charge(thread, frame);
 	if (watched && watched->function.flags & FUNCTION_TOGGLES)
 		thread_toggle_collection(thread);
 	if (watched && watched->function.flags & FUNCTION_MARK_AFTER)
@@ -214,7 +214,7 @@ struct landing {
 	const struct trace *at;
 };
 
-static bool continues_parked(const struct parked_stack *stack, const void *context)
+static bool continues_suspended(const struct suspended_stack *stack, const void *context)
 {
 	const struct landing *landing = context;
 	if (stack->low == landing->sp || is_after_call(stack->frames, stack->count, landing->sp))
@@ -228,7 +228,7 @@ static void leave_stack(struct thread_state *thread)
 	uint64_t low = thread->area->top->sp;
 	size_t count = frames_suspend(thread);
 	if (count > 1 && !thread->is_in_handler)
-		parking_add(thread->area->root, count, low, false);
+		suspended_stacks_add(thread->area->root, count, low, false);
 	thread->is_in_handler = false;
 }
 
@@ -276,15 +276,15 @@ static bool has_moved(const struct area *area, uint64_t sp, const struct trace *
 	       *(const uint64_t *)slot == frames_return_address(frame);
 }
 
-static void resume_parked(struct thread_state *thread, const struct parked_stack *parked)
+static void resume_suspended(struct thread_state *thread, const struct suspended_stack *suspended)
 {
 	leave_stack(thread);
-	frames_resume(thread, parked->frames, parked->count);
-	thread->is_in_handler = parked->is_in_handler;
-	parking_release(parked);
+	frames_resume(thread, suspended->frames, suspended->count);
+	thread->is_in_handler = suspended->is_in_handler;
+	suspended_stacks_release(suspended);
 }
 
-static bool was_interrupted_at(const struct parked_stack *stack, const void *sp)
+static bool was_interrupted_at(const struct suspended_stack *stack, const void *sp)
 {
 	return stack->low == *(const uint64_t *)sp;
 }
@@ -296,11 +296,11 @@ static bool was_interrupted_at(const struct parked_stack *stack, const void *sp)
 static bool start_panic(struct thread_state *thread, uint64_t sp, const struct trace *at)
 {
 	uint64_t interrupted_sp = sp + sizeof(uint64_t);
-	struct parked_stack parked;
+	struct suspended_stack suspended;
 	if (!at || !(at->function.flags & FUNCTION_STARTS_PANIC) || !at->function.is_entry ||
-	    !parking_take(interrupted_sp, was_interrupted_at, &interrupted_sp, &parked))
+	    !suspended_stacks_take(interrupted_sp, was_interrupted_at, &interrupted_sp, &suspended))
 		return false;
-	resume_parked(thread, &parked);
+	resume_suspended(thread, &suspended);
 	frames_begin(thread, sp, at);
 	return true;
 }
@@ -309,13 +309,14 @@ void frames_land(struct thread_state *thread, const struct trace *at)
 {
 	uint64_t sp = thread->registers[RSP];
 	struct area *area = thread->area;
-	struct parked_stack parked;
+	struct suspended_stack suspended;
 	if (start_panic(thread, sp, at))
 		return;
 	if (is_after_call(area->root, area->top + 1 - area->root, sp)) {
 		/* Nothing is surer than that. */
-	} else if (parking_take(sp, continues_parked, &(struct landing){ sp, at }, &parked)) {
-		resume_parked(thread, &parked);
+	} else if (suspended_stacks_take(sp, continues_suspended, &(struct landing){ sp, at },
+					 &suspended)) {
+		resume_suspended(thread, &suspended);
 	} else if (has_moved(area, sp, at)) {
 		frames_move(thread, sp);
 	} else if (!stays_on_stack(area, sp, at)) {
@@ -331,7 +332,7 @@ void frames_land(struct thread_state *thread, const struct trace *at)
 void frames_enter_handler(struct thread_state *thread, uint64_t sp)
 {
 	size_t count = frames_suspend(thread);
-	parking_add(thread->area->root, count, sp, thread->is_in_handler);
+	suspended_stacks_add(thread->area->root, count, sp, thread->is_in_handler);
 	thread->is_in_handler = true;
 	frames_begin(thread, thread->registers[RSP], trace_get(thread->pc));
 }

@@ -56,6 +56,7 @@ void frames_unwind(struct thread_state *thread, uint64_t sp);
 /* Sets the frames aside for a handler that starts now. `sp` is where they were interrupted. */
 void frames_enter_handler(struct thread_state *thread, uint64_t sp);
 
-/* Books all frames and takes them off the thread. Returns how many there are at the area's root. */
+/* Charges all frames and takes them off the thread. Returns how many there are at the area's root.
+ */
 size_t frames_suspend(struct thread_state *thread);
 void frames_resume(struct thread_state *thread, const struct frame_state *frames, size_t count);

@@ -83,7 +83,7 @@ void goroutines_stop(struct thread_state *thread, const struct trace *function)
 	if (function->function.flags & FUNCTION_GROWS_STACK)
 		return;
 	frames_suspend(thread);
-	set_collection(thread, recorder.book->collects_at_start);
+	set_collection(thread, recorder.log->collects_at_start);
 	frames_begin(thread, thread->registers[RSP], function);
 }
 
@@ -94,7 +94,7 @@ void goroutines_resume(struct thread_state *thread, const struct trace *at)
 	frames_suspend(thread);
 	/* A new goroutine can have the record of one that has ended. */
 	if (!goroutine || !goroutine->count || at->function.is_entry) {
-		set_collection(thread, recorder.book->collects_at_start);
+		set_collection(thread, recorder.log->collects_at_start);
 		frames_begin(thread, sp, at);
 		return;
 	}

@@ -18,11 +18,11 @@
 #define HIDDEN_LOADER_LETTER '\001'
 
 /*
- * A book is the log of one address space. In each request but the first, the first word is its
+ * A log belongs to one address space. In each request but the first, the first word is its
  * id and the last is the id of the thread that asks.
  */
 enum count_request_type {
-	COUNT_JOIN,    /* words: 0, or the ticket of a fork. The reply brings the book. */
+	COUNT_JOIN,    /* words: 0, or the ticket of a fork. The reply brings the log. */
 	COUNT_TROUBLE, /* words: an enum trouble. text: a program's name, a slash and a clause. */
 	COUNT_FORK,    /* the reply is a ticket for the child */
 	COUNT_THREAD_START, /* words: the thread's id. The reply brings its area. */
@@ -81,9 +81,9 @@ struct function_entry {
 	uint32_t flags;
 };
 
-#define BOOK_SIZE (UINT32_C(1) << 30)
+#define COUNT_LOG_SIZE (UINT32_C(1) << 30)
 
-struct book {
+struct count_log {
 	/* The recorder's. */
 	uint32_t keeps_contexts;
 	uint32_t collects_at_start;
@@ -96,20 +96,20 @@ struct book {
 };
 
 /* Files and traces are numbered from 1, and a forked child goes on from its parent's numbers. */
-enum book_record_type {
-	BOOK_FILE = 1,
-	BOOK_TRACE,
-	BOOK_COUNTER,
+enum count_record_type {
+	COUNT_RECORD_FILE = 1,
+	COUNT_RECORD_TRACE,
+	COUNT_RECORD_COUNTER,
 };
 
-static inline struct log_place book_log(struct book *book)
+static inline struct log_place count_log_place(struct count_log *log)
 {
-	return (struct log_place){ .records = book->records,
-				   .size = &book->size,
-				   .capacity = BOOK_SIZE - sizeof(*book) };
+	return (struct log_place){ .records = log->records,
+				   .size = &log->size,
+				   .capacity = COUNT_LOG_SIZE - sizeof(*log) };
 }
 
-struct __attribute__((packed)) book_file {
+struct __attribute__((packed)) count_file_record {
 	struct log_record record;
 	struct link_mapping mapping;
 	/* The path follows. */
@@ -118,16 +118,16 @@ struct __attribute__((packed)) book_file {
 #define TRACE_MAX_INSTRUCTIONS 64
 
 /* Instructions that lie in a row, and run from the first until one of them leaves. */
-struct __attribute__((packed)) book_trace {
+struct __attribute__((packed)) count_trace_record {
 	struct log_record record;
 	uint64_t offset; /* in the file, or the address if that is 0 */
 	uint32_t file;
 	uint8_t count;
-	/* A struct book_instruction for each follows. */
+	/* A struct count_instruction for each follows. */
 };
 
 /* The accesses are those of each run, and are given only if caches are simulated. */
-struct book_instruction {
+struct count_instruction {
 	uint8_t length : 5;
 	uint8_t reads : 2;
 	uint8_t writes : 1;
@@ -150,7 +150,7 @@ enum counter_flags {
 	COUNTER_IS_CONDITIONAL = 1 << 3,
 };
 
-struct book_counter {
+struct count_counter_record {
 	struct log_record record;
 	uint32_t place; /* its offset in each thread's area; they only grow */
 	uint32_t trace;
@@ -187,14 +187,14 @@ struct frame_state {
 	uint64_t sp;		 /* at the function's entry */
 	uint64_t return_address; /* with FRAME_IS_SPECIAL if only the dispatcher may close it */
 	uint64_t host;	/* the code to return to; in a special frame, what its kind needs */
-	int64_t total;	/* when its cost was last booked */
+	int64_t total;	/* when its cost was last charged */
 	uint32_t arc;	/* the place of its part of an arc's counters */
 	uint32_t depth; /* the place of the count of its function's frames */
 	uint32_t kind;
 	uint32_t context;
 };
 
-/* The thread's events when a frame's cost was last booked. It is the size of three frames. */
+/* The thread's events when a frame's cost was last charged. It is the size of three frames. */
 struct frame_events {
 	int64_t events[EVENT_COUNT + 2];
 };
@@ -212,7 +212,7 @@ struct area {
 	struct thread_state *thread;
 	struct frame_state *root;
 	uint64_t context;      /* the place of the current context's counter */
-	int64_t context_since; /* the total when that was last booked */
+	int64_t context_since; /* the total when that was last charged */
 	uint64_t frame_events; /* the address of a frame's, less three times that of the frame */
 	int64_t events[EVENT_COUNT]; /* so far, by slot */
 	uint64_t borrowed[3];	     /* the program's r9 to r11, while a simulation has those */

@@ -39,12 +39,12 @@ enum link_kind link_kind_between(const struct exit *exit, const struct trace *ta
 								       : LINK_PLAIN;
 }
 
-static struct book_counter describe(const struct exit *exit, const struct trace *target,
-				    enum counter_kind kind)
+static struct count_counter_record describe(const struct exit *exit, const struct trace *target,
+					    enum counter_kind kind)
 {
 	bool is_no_call =
 		kind == COUNTER_ARC && exit->kind != EXIT_CALL && !target->function.is_entry;
-	return (struct book_counter){
+	return (struct count_counter_record){
 		.trace = exit_trace(exit)->id,
 		.target = target->id,
 		.kind = kind,
@@ -58,7 +58,8 @@ static struct book_counter describe(const struct exit *exit, const struct trace 
 static void add_depth_counter(const struct trace *trace)
 {
 	if (!*trace->function.depth)
-		__atomic_store_n(trace->function.depth, book_add_counter(NULL), __ATOMIC_RELEASE);
+		__atomic_store_n(trace->function.depth, recorder_add_counter(NULL),
+				 __ATOMIC_RELEASE);
 }
 
 static bool needs_dispatcher(const struct exit *exit, const struct trace *target,
@@ -86,11 +87,11 @@ static struct link *add_link(struct exit *exit, const struct trace *target)
 			       .kind = link_kind_between(exit, target) };
 	link->has_stub = !needs_dispatcher(exit, target, link->kind);
 	if (exit->kind != EXIT_CONTINUATION) {
-		struct book_counter counter = describe(
+		struct count_counter_record counter = describe(
 			exit, target,
 			link->kind == LINK_PLAIN ? counter_kinds[exit->kind] : COUNTER_ARC);
 		counter.flags |= link->has_stub ? COUNTER_COUNTS_RUNS : 0;
-		link->counter = book_add_counter(&counter);
+		link->counter = recorder_add_counter(&counter);
 	}
 	if (link->kind != LINK_PLAIN)
 		add_depth_counter(target);
@@ -140,12 +141,12 @@ void links_cut(struct trace *trace)
 	}
 }
 
-static uint32_t intern_counter(uint64_t key, struct book_counter counter)
+static uint32_t intern_counter(uint64_t key, struct count_counter_record counter)
 {
 	translation_lock();
 	uint32_t place = key_map_find(&known, key);
 	if (!place)
-		key_map_set(&known, key, place = book_add_counter(&counter));
+		key_map_set(&known, key, place = recorder_add_counter(&counter));
 	translation_unlock();
 	return place;
 }
@@ -155,10 +156,10 @@ uint32_t link_run_counter(const struct trace *trace, enum counter_kind kind, uns
 {
 	uint64_t key = RUN_KEY | (uint64_t)trace->id << 24 | kind << 16 | executed << 8 | extra;
 	return key_map_find(&known, key)
-		       ?: intern_counter(key, (struct book_counter){ .trace = trace->id,
-								     .kind = kind,
-								     .executed = executed,
-								     .extra = extra });
+		       ?: intern_counter(key, (struct count_counter_record){ .trace = trace->id,
+									     .kind = kind,
+									     .executed = executed,
+									     .extra = extra });
 }
 
 uint32_t link_arc_counter(const struct exit *exit, const struct trace *target)

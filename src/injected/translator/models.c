@@ -56,7 +56,7 @@ static char *memory_of(const struct models *models)
 static void start_cold(struct models *models)
 {
 	models->miss = take_miss;
-	models->switch_count = recorder.book->switch_count;
+	models->switch_count = recorder.log->switch_count;
 	if (recorder.settings.simulates_caches)
 		caches_init(&models->caches, memory_of(models) + models_memory_size());
 }
@@ -90,7 +90,7 @@ void models_resume(struct thread_state *thread)
 		thread->area->borrowed[i] = thread->registers[R9 + i];
 	thread->resumed_r11 = thread->area->clock;
 	if (recorder.settings.simulates_caches &&
-	    thread->models->switch_count != recorder.book->switch_count) {
+	    thread->models->switch_count != recorder.log->switch_count) {
 		system_call(madvise, (char *)thread->models + page_end(sizeof(struct models)),
 			    caches_memory_size(), MADV_REMOVE);
 		start_cold(thread->models);

@@ -26,11 +26,11 @@ void probes_start(struct probing *probing, struct trace *trace, const struct dra
 
 uint32_t probes_counter(const struct probing *probing, enum event event)
 {
-	return book_add_counter(
-		&(struct book_counter){ .trace = probing->trace->id,
-					.kind = COUNTER_EVENTS,
-					.executed = probing->index + 1,
-					.extra = event_slot(&recorder.settings, event) });
+	return recorder_add_counter(
+		&(struct count_counter_record){ .trace = probing->trace->id,
+						.kind = COUNTER_EVENTS,
+						.executed = probing->index + 1,
+						.extra = event_slot(&recorder.settings, event) });
 }
 
 void probes_call(enum routine routine, uint32_t word)
@@ -79,11 +79,11 @@ static void return_flags_if_needed(struct probing *probing)
 }
 
 /* The totals get the accesses up to the next branch at once. */
-static void book_ahead(struct probing *probing)
+static void charge_ahead(struct probing *probing)
 {
 	const struct draft *draft = probing->draft;
 	for (size_t i = probing->index; i < draft->count; i++) {
-		struct book_instruction accesses = draft_describe(draft, i);
+		struct count_instruction accesses = draft_describe(draft, i);
 		probing->reads_ahead += accesses.reads;
 		probing->writes_ahead += accesses.writes;
 		if (draft->instructions[i].kind != PLAIN)
@@ -105,7 +105,7 @@ static void probe_caches(struct probing *probing)
 	if (effects->plt_stub)
 		probes_fetch(probing, effects->plt_stub, 1);
 	if (effects->access_count && !probing->reads_ahead && !probing->writes_ahead)
-		book_ahead(probing);
+		charge_ahead(probing);
 	probes_access(probing);
 }
 
@@ -142,7 +142,7 @@ void probes_before(struct probing *probing, size_t index)
 		code_cache.at - start,	  probing->reads_ahead,		 probing->writes_ahead,
 		probing->has_saved_flags, needs_clock_register(probing),
 	};
-	struct book_instruction accesses = draft_describe(probing->draft, index);
+	struct count_instruction accesses = draft_describe(probing->draft, index);
 	probing->reads_ahead -= accesses.reads;
 	probing->writes_ahead -= accesses.writes;
 }

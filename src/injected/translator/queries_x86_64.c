@@ -51,7 +51,7 @@ static void draw(struct thread_state *thread, struct query query)
 {
 	uint64_t *target = &thread->registers[query.target];
 	uint64_t kept = query.size == sizeof(uint16_t) ? *target & ~(uint64_t)UINT16_MAX : 0;
-	*target = kept | chance_draw(thread) >> (64 - 8 * query.size);
+	*target = kept | random_draw(thread) >> (64 - 8 * query.size);
 	thread->flags = (thread->flags & ~STATUS_FLAGS) | CARRY_FLAG;
 }
 
@@ -69,7 +69,7 @@ void queries_answer(struct thread_state *thread, struct query query)
 		registers[RCX] = 0;
 		__attribute__((fallthrough));
 	case QUERY_STAMP:
-		set_halves(registers, chance_stamp(thread));
+		set_halves(registers, random_stamp(thread));
 		break;
 	case QUERY_CORE:
 		registers[query.target] = 0;

@@ -10,7 +10,7 @@
 
 struct recorder recorder;
 
-static uint32_t record_counts[BOOK_COUNTER + 1];
+static uint32_t record_counts[COUNT_RECORD_COUNTER + 1];
 static uint32_t next_counter = AREA_FIRST_COUNTER;
 
 static bool ask(struct question question, uint64_t *number, int *fd)
@@ -33,9 +33,9 @@ uint64_t recorder_ask(enum count_request_type type, uint64_t word, const char *t
 	uint64_t number = 0;
 	if (fd)
 		*fd = -1;
-	if (recorder.book_id)
+	if (recorder.log_id)
 		ask((struct question){ type,
-				       { recorder.book_id, word, system_call(gettid, 0) },
+				       { recorder.log_id, word, system_call(gettid, 0) },
 				       .text = text },
 		    &number, fd);
 	return number;
@@ -50,25 +50,25 @@ void recorder_report_exit(bool of_all_threads)
 void recorder_join(uint64_t ticket)
 {
 	int fd = -1;
-	bool is_first = !recorder.book;
-	recorder.book_id = 0;
+	bool is_first = !recorder.log;
+	recorder.log_id = 0;
 	/* A child that has no ticket could not be understood. */
 	if (ticket || is_first)
-		ask((struct question){ COUNT_JOIN, .words = { ticket } }, &recorder.book_id, &fd);
-	recorder.book = memory_map(BOOK_SIZE, fd);
-	system_call(madvise, recorder.book, BOOK_SIZE, MADV_DONTFORK);
+		ask((struct question){ COUNT_JOIN, .words = { ticket } }, &recorder.log_id, &fd);
+	recorder.log = memory_map(COUNT_LOG_SIZE, fd);
+	system_call(madvise, recorder.log, COUNT_LOG_SIZE, MADV_DONTFORK);
 	system_call(close, fd);
 	if (!is_first)
 		return;
-	recorder.keeps_contexts = recorder.book->keeps_contexts;
-	recorder.settings = recorder.book->settings;
+	recorder.keeps_contexts = recorder.log->keeps_contexts;
+	recorder.settings = recorder.log->settings;
 	recorder.event_slots = event_slot_count(&recorder.settings);
 }
 
 void recorder_note_uncounted(void)
 {
-	if (recorder.book)
-		__atomic_fetch_add(&recorder.book->uncounted_threads, 1, __ATOMIC_RELAXED);
+	if (recorder.log)
+		__atomic_fetch_add(&recorder.log->uncounted_threads, 1, __ATOMIC_RELAXED);
 }
 
 static const char *name_of(const char *path)
@@ -90,7 +90,7 @@ static void say(enum trouble kind, const char *program, const char *trouble, uin
 	text_add(&line, outcome);
 	uint64_t unused;
 	struct question question = { .type = COUNT_TROUBLE,
-				     .words = { recorder.book_id, kind },
+				     .words = { recorder.log_id, kind },
 				     .text = line.bytes };
 	if (ask(question, &unused, NULL) || !*outcome)
 		return;
@@ -123,15 +123,15 @@ void recorder_give_up(const char *trouble, uint64_t address)
 		system_call(exit_group, STATUS_OF_OUR_FAILURE);
 }
 
-uint32_t book_add(enum book_record_type type, const void *record, size_t size, const void *rest,
-		  size_t rest_size)
+uint32_t recorder_log(enum count_record_type type, const void *record, size_t size,
+		      const void *rest, size_t rest_size)
 {
-	if (!log_append(book_log(recorder.book), type, record, size, rest, rest_size))
+	if (!log_append(count_log_place(recorder.log), type, record, size, rest, rest_size))
 		recorder_give_up("the translator's tables are full", 0);
 	return ++record_counts[type];
 }
 
-uint32_t book_add_counter(struct book_counter *counter)
+uint32_t recorder_add_counter(struct count_counter_record *counter)
 {
 	uint32_t place = next_counter;
 	next_counter += counter_size(counter ? counter->kind : COUNTER_RUN, recorder.event_slots);
@@ -139,7 +139,7 @@ uint32_t book_add_counter(struct book_counter *counter)
 		recorder_give_up("the translator has run out of counters", 0);
 	if (counter) {
 		counter->place = place;
-		book_add(BOOK_COUNTER, counter, sizeof(*counter), NULL, 0);
+		recorder_log(COUNT_RECORD_COUNTER, counter, sizeof(*counter), NULL, 0);
 	}
 	return place;
 }

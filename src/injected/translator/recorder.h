@@ -6,8 +6,8 @@
 
 struct recorder {
 	struct link_keys keys;
-	struct book *book;
-	uint64_t book_id; /* 0 if the book is not shared */
+	struct count_log *log;
+	uint64_t log_id; /* 0 if the log is not shared */
 	bool keeps_contexts;
 	struct count_settings settings;
 	unsigned event_slots;
@@ -22,7 +22,7 @@ static inline uint32_t arc_recursive_part(void)
 	return arc_part_size(recorder.event_slots);
 }
 
-/* Gets a new book. `ticket` is that of a fork, or 0. */
+/* Gets a new log. `ticket` is that of a fork, or 0. */
 void recorder_join(uint64_t ticket);
 
 /* Returns the reply's number, or 0. `fd` may be NULL if none is expected. */
@@ -43,11 +43,11 @@ void recorder_report_uncounted(const char *program, const char *reason);
 __attribute__((noreturn)) void recorder_give_up(const char *trouble, uint64_t address);
 
 /* These need the lock. The first returns the number of a file or a trace. */
-uint32_t book_add(enum book_record_type type, const void *record, size_t size, const void *rest,
-		  size_t rest_size);
+uint32_t recorder_log(enum count_record_type type, const void *record, size_t size,
+		      const void *rest, size_t rest_size);
 
 /* Returns the place of a new counter. `counter` says what it means; NULL if only we read it. */
-uint32_t book_add_counter(struct book_counter *counter);
+uint32_t recorder_add_counter(struct count_counter_record *counter);
 
 /* Tells of a thread or a process that cannot reach the recorder, which a warning could not. */
 void recorder_note_uncounted(void);

@@ -72,8 +72,8 @@ static const struct code_file *intern_file(const struct link_mapping *mapping, c
 		return file;
 	file = arena_allocate(sizeof(*file));
 	key_map_set(&files_and_strays, key, (uint64_t)file);
-	struct book_file record = { .mapping = *mapping };
-	file->id = book_add(BOOK_FILE, &record, sizeof(record), path, strlen(path) + 1);
+	struct count_file_record record = { .mapping = *mapping };
+	file->id = recorder_log(COUNT_RECORD_FILE, &record, sizeof(record), path, strlen(path) + 1);
 	int fd;
 	size_t count = recorder_ask(COUNT_FUNCTIONS, file->id, NULL, &fd);
 	if (count && fd >= 0) {

@@ -7,7 +7,7 @@
 #include "injected/translator/layout.h"
 
 struct code_file {
-	uint32_t id; /* in the book */
+	uint32_t id; /* in the log */
 	const struct function_entry *functions;
 	size_t function_count;
 	uint32_t *depths; /* for each function, as in struct function_place */

@@ -30,7 +30,7 @@
 	.endif
 .endm
 
-/* Books the frame at %rdx, and moves to its caller's. */
+/* Charges the frame at %rdx, and moves to its caller's. */
 .macro close_frame
 	mov FRAME_DEPTH(%rdx), %eax
 	decq %gs:(%rax)

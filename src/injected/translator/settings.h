@@ -33,7 +33,7 @@ struct count_settings {
 	bool orders_threads;
 	bool reports_ends; /* a process waits for the recorder before exec, exit or a fatal signal
 			    */
-	bool fixes_chance; /* random numbers and the time-stamp counter; needs a level */
+	bool fixes_randomness; /* random numbers and the time-stamp counter; needs a level */
 	bool has_seed;
 	uint32_t seed_key[CHACHA20_KEY_WORDS]; /* a secret, which must not reach the profile */
 	uint32_t cpu_level; /* 2 or 3 of x86-64 for a fixed processor and fixed addresses, or else 0

@@ -227,7 +227,7 @@ bool system_calls_run(struct thread_state *thread)
 	prepare(thread, number, arguments);
 	bool is_away = turns_enter_call(&thread->turn, number, arguments);
 	long result = emulate(thread, number, arguments);
-	chance_replace_bytes(thread, number, arguments, result);
+	random_replace_bytes(thread, number, arguments, result);
 	if (is_away)
 		turns_leave_call(&thread->turn);
 	if (result == SYSTEM_CALL_PUT_OFF && thread->has_pending_signal)

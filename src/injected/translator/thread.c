@@ -8,9 +8,9 @@
 #include "injected/shared/lock.h"
 #include "injected/translator/frames.h"
 #include "injected/translator/models.h"
-#include "injected/translator/parking.h"
 #include "injected/translator/recorder.h"
 #include "injected/translator/signals.h"
+#include "injected/translator/suspended_stacks.h"
 #include "injected/translator/switch.h"
 
 #define OWN_STACK_SIZE (128 << 10)
@@ -130,7 +130,7 @@ void thread_toggle_collection(struct thread_state *thread)
 __attribute__((noreturn)) static void run(struct thread_state *thread)
 {
 	const struct thread_state *parent = thread->waiting_parent;
-	start_areas(thread, parent ? parent->is_collecting : recorder.book->collects_at_start);
+	start_areas(thread, parent ? parent->is_collecting : recorder.log->collects_at_start);
 	if (thread->start_lock)
 		lock_release(thread->start_lock);
 	stack_t handler_stack = { .ss_sp = (char *)thread - SIGNAL_STACK_SIZE,
@@ -151,7 +151,7 @@ void thread_run_first(uint64_t pc, uint64_t sp, uint64_t lineage)
 	thread->pc = pc;
 	thread->registers[RSP] = sp;
 	thread->flags = INITIAL_FLAGS;
-	thread->chance.lineage = lineage;
+	thread->random.lineage = lineage;
 	turns_start(&thread->turn);
 	system_call(rt_sigprocmask, SIG_BLOCK, &(uint64_t){ UINT64_MAX }, &thread->first_mask,
 		    sizeof(uint64_t));
@@ -179,7 +179,7 @@ static long clone_in_same_memory(struct thread_state *parent, const long argumen
 	if (arguments[1])
 		child->registers[RSP] = arguments[1];
 	child->first_mask = mask;
-	child->chance = chance_for_child(parent);
+	child->random = random_for_child(parent);
 	bool takes_turns = child->turn.takes_part =
 		parent->turn.takes_part && (flags & (CLONE_THREAD | CLONE_VFORK)) == CLONE_THREAD;
 	if (flags & CLONE_SIGHAND)
@@ -210,14 +210,14 @@ static long clone_in_same_memory(struct thread_state *parent, const long argumen
 	return result;
 }
 
-/* The child keeps our translations and frames, and gets a book and counters of its own. */
+/* The child keeps our translations and frames, and gets a log and counters of its own. */
 static long clone_in_new_memory(struct thread_state *thread, const long arguments[6])
 {
-	struct chance chance = chance_for_child(thread);
+	struct random_stream random = random_for_child(thread);
 	size_t count = frames_suspend(thread);
 	struct frame_state *frames = memory_map(count * sizeof(*frames), -1);
 	memcpy(frames, thread->area->root, count * sizeof(*frames));
-	parking_lock();
+	suspended_stacks_lock();
 	translation_lock();
 	uint64_t ticket = recorder_ask(COUNT_FORK, 0, NULL, NULL);
 	if (!ticket || arguments[0] & CLONE_NEWNET)
@@ -226,9 +226,9 @@ static long clone_in_new_memory(struct thread_state *thread, const long argument
 	if (result == 0)
 		recorder_join(ticket);
 	translation_unlock();
-	parking_unlock();
+	suspended_stacks_unlock();
 	if (result == 0) {
-		thread->chance = chance;
+		thread->random = random;
 		turns_start(&thread->turn);
 		start_areas(thread, thread->is_collecting);
 		if (arguments[1])

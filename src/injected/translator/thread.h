@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "injected/translator/chance.h"
+#include "injected/translator/random.h"
 #include "injected/translator/trace.h"
 #include "injected/translator/turns.h"
 
@@ -57,7 +57,7 @@ struct thread_state {
 	bool is_in_handler;	 /* the frames are those of a signal handler */
 	uint64_t number;	 /* by which the recorder knows it */
 
-	struct chance chance;
+	struct random_stream random;
 	struct turn turn;
 	uint32_t *start_lock; /* which its parent holds for it until the recorder knows it */
 

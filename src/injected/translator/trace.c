@@ -63,15 +63,16 @@ static struct trace *add_trace(uint64_t fingerprint)
 		.needs_flags = draft.needs_flags,
 		.iteration = draft.effects[draft.count - 1].iteration,
 	};
-	struct book_instruction instructions[TRACE_MAX_INSTRUCTIONS];
+	struct count_instruction instructions[TRACE_MAX_INSTRUCTIONS];
 	for (size_t i = 0; i < draft.count; i++) {
 		instructions[i] = draft_describe(&draft, i);
 		trace->steps[i].length = instructions[i].length;
 	}
-	struct book_trace record = { .offset = offset_of_draft(),
-				     draft.region.file ? draft.region.file->id : 0,
-				     draft.count };
-	trace->id = book_add(BOOK_TRACE, &record, sizeof(record), instructions, draft.count);
+	struct count_trace_record record = { .offset = offset_of_draft(),
+					     draft.region.file ? draft.region.file->id : 0,
+					     draft.count };
+	trace->id = recorder_log(COUNT_RECORD_TRACE, &record, sizeof(record), instructions,
+				 draft.count);
 	return trace;
 }
 

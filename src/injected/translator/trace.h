@@ -40,7 +40,7 @@ struct trace {
 	uint64_t pc;
 	uint64_t fingerprint; /* of where its bytes come from, and what they are */
 	struct function_place function;
-	uint32_t id;	   /* in the book */
+	uint32_t id;	   /* in the log */
 	uint32_t host;	   /* an offset in the code cache, as all others below */
 	uint32_t incoming; /* the first struct link that leads here */
 	uint32_t next_on_page;

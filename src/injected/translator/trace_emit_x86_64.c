@@ -51,7 +51,7 @@ static void emit_exit(struct exit description, enum condition condition)
 
 static uint32_t add_counter(const struct emission *emission, enum counter_kind kind)
 {
-	return book_add_counter(&(struct book_counter){
+	return recorder_add_counter(&(struct count_counter_record){
 		.trace = emission->trace->id, .kind = kind, .executed = emission->index + 1 });
 }
 

@@ -1,4 +1,4 @@
-#include "injected/translator/chance.h"
+#include "injected/translator/random.h"
 
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -23,31 +23,31 @@ static uint64_t scramble(uint64_t word)
 	return word ^ word >> 31;
 }
 
-static uint64_t next_lineage(const struct chance *parent)
+static uint64_t next_lineage(const struct random_stream *parent)
 {
 	return scramble(parent->lineage - (parent->children + 1) * GOLDEN_RATIO);
 }
 
-struct chance chance_for_child(struct thread_state *parent)
+struct random_stream random_for_child(struct thread_state *parent)
 {
-	struct chance child = { .lineage = next_lineage(&parent->chance),
-				.first_stamp = chance_stamp(parent) };
-	parent->chance.children++;
+	struct random_stream child = { .lineage = next_lineage(&parent->random),
+				       .first_stamp = random_stamp(parent) };
+	parent->random.children++;
 	return child;
 }
 
-uint64_t chance_for_exec(const struct thread_state *thread)
+uint64_t random_for_exec(const struct thread_state *thread)
 {
 	/*
 	 * The next program draws from the start of its stream, and must not repeat our keys. But a
 	 * wrapper such as env, whose only draw is malloc's, should make no difference.
 	 */
-	const struct chance *own = &thread->chance;
+	const struct random_stream *own = &thread->random;
 	bool is_wrapper = own->draws <= 1 && !own->children;
 	return recorder.settings.has_seed && !is_wrapper ? next_lineage(own) : own->lineage;
 }
 
-void chance_first_bytes(uint64_t lineage, uint8_t bytes[AT_RANDOM_SIZE])
+void random_first_bytes(uint64_t lineage, uint8_t bytes[AT_RANDOM_SIZE])
 {
 	uint32_t block[CHACHA20_BLOCK_WORDS] = { 0x915ea73b, 0x6df628c4, 0x47d91f82, 0x19e57cb3 };
 	if (recorder.settings.has_seed)
@@ -55,9 +55,9 @@ void chance_first_bytes(uint64_t lineage, uint8_t bytes[AT_RANDOM_SIZE])
 	memcpy(bytes, block, AT_RANDOM_SIZE);
 }
 
-uint64_t chance_draw(struct thread_state *thread)
+uint64_t random_draw(struct thread_state *thread)
 {
-	struct chance *own = &thread->chance;
+	struct random_stream *own = &thread->random;
 	uint64_t index = own->draws++;
 	if (!recorder.settings.has_seed)
 		return scramble(own->lineage + own->draws * GOLDEN_RATIO);
@@ -68,22 +68,22 @@ uint64_t chance_draw(struct thread_state *thread)
 	return (uint64_t)halves[1] << 32 | halves[0];
 }
 
-uint64_t chance_stamp(struct thread_state *thread)
+uint64_t random_stamp(struct thread_state *thread)
 {
-	uint64_t stamp = thread->chance.first_stamp + thread->area->total +
+	uint64_t stamp = thread->random.first_stamp + thread->area->total +
 			 (thread->other_area ? thread->other_area->total : 0);
 	if (!recorder.settings.orders_threads)
 		return stamp;
 	if (stamp > last_stamp)
 		return last_stamp = stamp;
-	thread->chance.first_stamp += ++last_stamp - stamp;
+	thread->random.first_stamp += ++last_stamp - stamp;
 	return last_stamp;
 }
 
 static void fill(struct thread_state *thread, char *bytes, size_t size)
 {
 	for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
-		uint64_t word = chance_draw(thread);
+		uint64_t word = random_draw(thread);
 		memcpy(bytes + at, &word, size - at < sizeof(word) ? size - at : sizeof(word));
 	}
 }
@@ -96,10 +96,10 @@ static bool is_random_device(long fd)
 	       (status.st_rdev == RANDOM_DEVICE || status.st_rdev == URANDOM_DEVICE);
 }
 
-void chance_replace_bytes(struct thread_state *thread, long number, const long arguments[6],
+void random_replace_bytes(struct thread_state *thread, long number, const long arguments[6],
 			  long result)
 {
-	if (!recorder.settings.fixes_chance || result <= 0)
+	if (!recorder.settings.fixes_randomness || result <= 0)
 		return;
 	if (number == SYS_getrandom)
 		fill(thread, (char *)arguments[0], result);

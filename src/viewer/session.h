@@ -5,15 +5,15 @@
 #include "query/annotate/binaries.h"
 #include "render/annotate/sources.h"
 
-enum scene_side {
+enum viewer_side {
 	SIDE_ALL,
 	SIDE_OLD,
 	SIDE_NEW,
 	SIDE_COUNT
 };
 
-/* What the command line asks for. All of it must outlive the scene. */
-struct scene_setup {
+/* What the command line asks for. All of it must outlive the session. */
+struct viewer_setup {
 	char *const *paths;	     /* at least one, and then NULL */
 	struct selection *selection; /* loads them; NULL if nothing reloads */
 	char *const *labels[SIDE_COUNT];
@@ -27,8 +27,8 @@ struct scene_setup {
 	bool has_control; /* over the daemon of paths[0] */
 };
 
-struct scene {
-	struct scene_setup setup;
+struct viewer_session {
+	struct viewer_setup setup;
 	struct profile *profiles[SIDE_COUNT]; /* NULL until they are wanted */
 	struct binaries *binaries[SIDE_COUNT];
 	GPtrArray *alignment; /* notes on how old and new were made comparable */
@@ -40,23 +40,25 @@ struct scene {
 };
 
 /* Takes over `profile` as all the files; with NULL it loads them, and may be left in trouble. */
-struct scene *scene_new(const struct scene_setup *setup, struct profile *profile);
-void scene_free(struct scene *scene);
-AUTO_DEFINE(scene)
+struct viewer_session *viewer_session_new(const struct viewer_setup *setup,
+					  struct profile *profile);
+void viewer_session_free(struct viewer_session *session);
+AUTO_DEFINE(viewer_session)
 
-/* Loads the files again if they have changed. If that fails, the scene keeps what it has. */
-void scene_refresh(struct scene *scene);
+/* Loads the files again if they have changed. If that fails, the session keeps what it has. */
+void viewer_session_refresh(struct viewer_session *session);
 
 /* Whether the files changed in the last few seconds. */
-bool scene_is_live(const struct scene *scene);
+bool viewer_session_is_live(const struct viewer_session *session);
 
 /* Whether there are two files, which can be read again one by one. */
-bool scene_can_compare(const struct scene *scene);
+bool viewer_session_can_compare(const struct viewer_session *session);
 
 /* The side that is loaded from the start; the others are when they are wanted. */
-enum scene_side scene_first_side(const struct scene *scene);
+enum viewer_side viewer_session_first_side(const struct viewer_session *session);
 
-struct profile *scene_profile(struct scene *scene, enum scene_side side, GError **error);
+struct profile *viewer_session_profile(struct viewer_session *session, enum viewer_side side,
+				       GError **error);
 
 /* For a side whose profile is loaded. */
-struct binaries *scene_binaries(struct scene *scene, enum scene_side side);
+struct binaries *viewer_session_binaries(struct viewer_session *session, enum viewer_side side);

@@ -6,7 +6,7 @@
 
 #include "injected/translator/layout.h"
 
-struct parked_stack {
+struct suspended_stack {
 	uint64_t low; /* its stack pointer */
 	struct frame_state *frames;
 	uint32_t count;
@@ -14,14 +14,16 @@ struct parked_stack {
 };
 
 /* Copies the frames. Past a limit, some other stack is forgotten. */
-void parking_add(const struct frame_state *frames, size_t count, uint64_t low, bool is_in_handler);
+void suspended_stacks_add(const struct frame_state *frames, size_t count, uint64_t low,
+			  bool is_in_handler);
 
-typedef bool parking_test(const struct parked_stack *stack, const void *context);
+typedef bool suspended_stacks_test(const struct suspended_stack *stack, const void *context);
 
 /* Removes the stack that reaches down nearest to `sp` and passes the test. It must be released. */
-bool parking_take(uint64_t sp, parking_test *test, const void *context, struct parked_stack *stack);
-void parking_release(const struct parked_stack *stack);
+bool suspended_stacks_take(uint64_t sp, suspended_stacks_test *test, const void *context,
+			   struct suspended_stack *stack);
+void suspended_stacks_release(const struct suspended_stack *stack);
 
 /* For fork. It comes before the lock of translation. */
-void parking_lock(void);
-void parking_unlock(void);
+void suspended_stacks_lock(void);
+void suspended_stacks_unlock(void);

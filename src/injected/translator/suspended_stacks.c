@@ -1,4 +1,4 @@
-#include "injected/translator/parking.h"
+#include "injected/translator/suspended_stacks.h"
 
 #include <string.h>
 
@@ -6,23 +6,23 @@
 #include "injected/translator/memory.h"
 #include "injected/translator/recorder.h"
 
-#define MAX_PARKED (1 << 16)
+#define MAX_SUSPENDED (1 << 16)
 /* Coroutines can have their stacks inside another's. */
 #define MAX_TRIED 4
 
 static uint32_t lock;
-static struct parked_stack parked[MAX_PARKED]; /* by `low` */
-static size_t parked_count;
+static struct suspended_stack suspended[MAX_SUSPENDED]; /* by `low` */
+static size_t suspended_count;
 static size_t next_evicted;
 static bool has_evicted;
 static void *unused_frames[32]; /* lists, by the power of 2 that they hold */
 
-void parking_lock(void)
+void suspended_stacks_lock(void)
 {
 	lock_take(&lock);
 }
 
-void parking_unlock(void)
+void suspended_stacks_unlock(void)
 {
 	lock_release(&lock);
 }
@@ -46,7 +46,7 @@ static struct frame_state *allocate_frames(size_t count)
 	return frames;
 }
 
-static void free_frames(const struct parked_stack *stack)
+static void free_frames(const struct suspended_stack *stack)
 {
 	void **list = &unused_frames[size_class_for(stack->count)];
 	*(void **)stack->frames = *list;
@@ -56,9 +56,9 @@ static void free_frames(const struct parked_stack *stack)
 static size_t count_up_to(uint64_t sp)
 {
 	size_t low = 0;
-	for (size_t high = parked_count; low < high;) {
+	for (size_t high = suspended_count; low < high;) {
 		size_t middle = (low + high) / 2;
-		if (parked[middle].low <= sp)
+		if (suspended[middle].low <= sp)
 			low = middle + 1;
 		else
 			high = middle;
@@ -68,53 +68,57 @@ static size_t count_up_to(uint64_t sp)
 
 static void remove_at(size_t at)
 {
-	memmove(&parked[at], &parked[at + 1], (--parked_count - at) * sizeof(*parked));
+	memmove(&suspended[at], &suspended[at + 1], (--suspended_count - at) * sizeof(*suspended));
 }
 
-void parking_add(const struct frame_state *frames, size_t count, uint64_t low, bool is_in_handler)
+void suspended_stacks_add(const struct frame_state *frames, size_t count, uint64_t low,
+			  bool is_in_handler)
 {
-	parking_lock();
-	bool is_first_loss = parked_count == MAX_PARKED && !has_evicted;
-	if (parked_count == MAX_PARKED) {
+	suspended_stacks_lock();
+	bool is_first_loss = suspended_count == MAX_SUSPENDED && !has_evicted;
+	if (suspended_count == MAX_SUSPENDED) {
 		has_evicted = true;
-		next_evicted = (next_evicted + 1) % MAX_PARKED;
-		free_frames(&parked[next_evicted]);
+		next_evicted = (next_evicted + 1) % MAX_SUSPENDED;
+		free_frames(&suspended[next_evicted]);
 		remove_at(next_evicted);
 	}
 	size_t at = count_up_to(low);
-	if (at && parked[at - 1].low == low)
-		free_frames(&parked[--at]);
+	if (at && suspended[at - 1].low == low)
+		free_frames(&suspended[--at]);
 	else
-		memmove(&parked[at + 1], &parked[at], (parked_count++ - at) * sizeof(*parked));
-	parked[at] = (struct parked_stack){ low, allocate_frames(count), count, is_in_handler };
-	memcpy(parked[at].frames, frames, count * sizeof(*frames));
-	parking_unlock();
+		memmove(&suspended[at + 1], &suspended[at],
+			(suspended_count++ - at) * sizeof(*suspended));
+	suspended[at] =
+		(struct suspended_stack){ low, allocate_frames(count), count, is_in_handler };
+	memcpy(suspended[at].frames, frames, count * sizeof(*frames));
+	suspended_stacks_unlock();
 	if (is_first_loss)
 		recorder_report_loss(
 			"over 65,536 coroutines were left waiting, so the inclusive costs of some may be too low",
 			0);
 }
 
-bool parking_take(uint64_t sp, parking_test *test, const void *context, struct parked_stack *stack)
+bool suspended_stacks_take(uint64_t sp, suspended_stacks_test *test, const void *context,
+			   struct suspended_stack *stack)
 {
-	if (!__atomic_load_n(&parked_count, __ATOMIC_RELAXED))
+	if (!__atomic_load_n(&suspended_count, __ATOMIC_RELAXED))
 		return false;
-	parking_lock();
+	suspended_stacks_lock();
 	bool is_found = false;
 	for (size_t at = count_up_to(sp), tried = 0; at && !is_found && tried < MAX_TRIED;
 	     tried++) {
-		*stack = parked[--at];
+		*stack = suspended[--at];
 		is_found = test(stack, context);
 		if (is_found)
 			remove_at(at);
 	}
-	parking_unlock();
+	suspended_stacks_unlock();
 	return is_found;
 }
 
-void parking_release(const struct parked_stack *stack)
+void suspended_stacks_release(const struct suspended_stack *stack)
 {
-	parking_lock();
+	suspended_stacks_lock();
 	free_frames(stack);
-	parking_unlock();
+	suspended_stacks_unlock();
 }

@@ -16,7 +16,7 @@
 
 struct thread_state;
 
-struct chance {
+struct random_stream {
 	uint64_t lineage; /* from its place among its ancestors' children; no secret */
 	uint64_t draws;
 	uint64_t children;
@@ -25,19 +25,19 @@ struct chance {
 };
 
 /* For a thread or a process that is about to be started. */
-struct chance chance_for_child(struct thread_state *parent);
+struct random_stream random_for_child(struct thread_state *parent);
 
 /* The lineage of the program that the thread is about to exec. */
-uint64_t chance_for_exec(const struct thread_state *thread);
+uint64_t random_for_exec(const struct thread_state *thread);
 
 /* What AT_RANDOM points to in a program that starts with this lineage. */
-void chance_first_bytes(uint64_t lineage, uint8_t bytes[AT_RANDOM_SIZE]);
+void random_first_bytes(uint64_t lineage, uint8_t bytes[AT_RANDOM_SIZE]);
 
-uint64_t chance_draw(struct thread_state *thread);
+uint64_t random_draw(struct thread_state *thread);
 
 /* It goes up by one with each of the thread's instructions. */
-uint64_t chance_stamp(struct thread_state *thread);
+uint64_t random_stamp(struct thread_state *thread);
 
 /* After a system call: replaces the random bytes that it has brought. */
-void chance_replace_bytes(struct thread_state *thread, long number, const long arguments[6],
+void random_replace_bytes(struct thread_state *thread, long number, const long arguments[6],
 			  long result);

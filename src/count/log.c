@@ -1,0 +1,177 @@
+#include "count/log.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#include "link/link.h"
+
+struct known_log *count_log_new(struct recording *recording, const struct count_settings *settings,
+				const struct known_log *parent)
+{
+	struct known_log *log = g_rc_box_new0(struct known_log);
+	log->recording = recording;
+	log->settings = settings;
+	log->event_slots = event_slot_count(settings);
+	if (parent) {
+		log->modules = g_ptr_array_copy(parent->modules, NULL, NULL);
+		log->traces = g_array_copy(parent->traces);
+		log->counters = g_array_copy(parent->counters);
+		log->instructions = g_array_copy(parent->instructions);
+	} else {
+		log->modules = g_ptr_array_new();
+		log->traces =
+			g_array_set_size(g_array_new(false, true, sizeof(struct known_trace)), 2);
+		log->counters = g_array_new(false, false, sizeof(struct known_counter));
+		log->instructions = g_array_new(false, false, sizeof(struct count_instruction));
+		g_ptr_array_add(log->modules, modules_anonymous(recording->modules));
+	}
+	for (size_t i = 0; i < log->modules->len; i++)
+		((struct module *)log->modules->pdata[i])->mapping_count++;
+	return log;
+}
+
+struct known_log *count_log_ref(struct known_log *log)
+{
+	return g_rc_box_acquire(log);
+}
+
+static void clear_log(void *pointer)
+{
+	struct known_log *log = pointer;
+	for (size_t i = 0; i < log->modules->len; i++)
+		((struct module *)log->modules->pdata[i])->mapping_count--;
+	g_ptr_array_unref(log->modules);
+	g_array_unref(log->traces);
+	g_array_unref(log->instructions);
+	g_array_unref(log->counters);
+	if (log->shared)
+		munmap(log->shared, COUNT_LOG_SIZE);
+}
+
+void count_log_free(struct known_log *log)
+{
+	g_rc_box_release_full(log, clear_log);
+}
+
+int count_log_share(struct known_log *log, uint64_t id, pid_t pid)
+{
+	int fd;
+	log->id = id;
+	log->pid = pid;
+	log->shared = link_create_memory(COUNT_LOG_SIZE, &fd);
+	if (fd < 0)
+		return -1;
+	log->shared->settings = *log->settings;
+	log->reader.place = count_log_place(log->shared);
+	return fd;
+}
+
+static uint32_t locate(const struct known_log *log, const struct known_trace *trace,
+		       uint64_t distance)
+{
+	return sites_locate(log->recording->sites, log->modules->pdata[trace->file],
+			    trace->offset + distance);
+}
+
+uint32_t count_log_location(const struct known_log *log, uint32_t trace, unsigned index)
+{
+	const struct count_instruction *instructions = count_log_instructions(log, trace);
+	uint64_t distance = 0;
+	for (unsigned i = 0; i < index; i++)
+		distance += instructions[i].length;
+	return locate(log, count_log_trace(log, trace), distance);
+}
+
+struct known_counter *count_log_counter_at(const struct known_log *log, uint32_t place)
+{
+	struct known_counter *counters = (struct known_counter *)log->counters->data;
+	size_t low = 0;
+	for (size_t high = log->counters->len; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		if (counters[middle].place <= place)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (!low)
+		return NULL;
+	struct known_counter *counter = &counters[low - 1];
+	return place - counter->place < counter_size(counter->kind, log->event_slots) ? counter
+										      : NULL;
+}
+
+static bool add_file(struct known_log *log, const struct count_file_record *record)
+{
+	const char *path = (const char *)(record + 1);
+	g_ptr_array_add(log->modules,
+			link_hold_module(log->recording, log->pid, &record->mapping, path, false));
+	return true;
+}
+
+static bool add_trace(struct known_log *log, const struct count_trace_record *record)
+{
+	if (record->file >= log->modules->len || !record->count ||
+	    record->count > TRACE_MAX_INSTRUCTIONS ||
+	    sizeof(*record) + record->count > record->record.size)
+		return false;
+	struct known_trace *trace =
+		&g_array_index(log->traces, struct known_trace, log->traces->len - 1);
+	trace->offset = record->offset;
+	trace->file = record->file;
+	/* So that the file's debug information is read while the program runs. */
+	locate(log, trace, 0);
+	g_array_append_vals(log->instructions, record + 1, record->count);
+	g_array_append_vals(log->traces,
+			    &(struct known_trace){ .instructions = log->instructions->len }, 1);
+	return true;
+}
+
+static bool add_counter(struct known_log *log, const struct count_counter_record *record)
+{
+	const struct known_counter *first = (const struct known_counter *)log->counters->data;
+	const struct known_counter *parent =
+		record->parent ? count_log_counter_at(log, record->parent) : NULL;
+	bool is_root = record->kind == COUNTER_CONTEXT && !parent;
+	bool has_source = count_log_has_trace(log, record->trace) && record->executed &&
+			  record->executed <= count_log_trace_length(log, record->trace);
+	bool has_events = record->kind == COUNTER_EVENTS;
+	bool needs_target =
+		record->kind != COUNTER_RUN && record->kind != COUNTER_REPEATS && !has_events;
+	if (record->kind > COUNTER_EVENTS ||
+	    (has_events && record->extra + 2U > log->event_slots) || (!has_source && !is_root) ||
+	    (needs_target && !count_log_has_trace(log, record->target)) ||
+	    (parent && parent->kind != COUNTER_CONTEXT) || record->place >= AREA_FRAMES ||
+	    record->place < (log->counters->len ? first[log->counters->len - 1].place + 1
+						: AREA_FIRST_COUNTER))
+		return false;
+	struct known_counter counter = { record->place,
+					 record->trace,
+					 record->target,
+					 parent ? parent - first + 1 : 0,
+					 0,
+					 record->kind,
+					 record->flags,
+					 record->executed,
+					 record->extra };
+	g_array_append_val(log->counters, counter);
+	return true;
+}
+
+static bool take_record(void *log, const struct log_record *record)
+{
+	switch (record->type) {
+	case COUNT_RECORD_FILE:
+		return add_file(log, (const struct count_file_record *)record);
+	case COUNT_RECORD_TRACE:
+		return add_trace(log, (const struct count_trace_record *)record);
+	case COUNT_RECORD_COUNTER:
+		return add_counter(log, (const struct count_counter_record *)record);
+	default:
+		return false;
+	}
+}
+
+void count_log_read(struct known_log *log)
+{
+	log_reader_read(&log->reader, take_record, log);
+}

@@ -1,0 +1,79 @@
+/* What a translator's log has said of its files, traces and counters, checked as it is read. */
+#pragma once
+
+#include "injected/translator/layout.h"
+#include "link/log_reader.h"
+#include "recording/recording.h"
+
+struct known_trace {
+	uint64_t offset;
+	uint32_t file;
+	uint32_t instructions; /* where they start in the log's */
+};
+
+struct known_counter {
+	uint32_t place;
+	uint32_t trace;
+	uint32_t target;
+	uint32_t parent; /* of a context: the index of another, plus one */
+	uint32_t stack;	 /* of a context, once it is known: that of its callers */
+	uint8_t kind;
+	uint8_t flags;
+	uint8_t executed;
+	uint8_t extra;
+};
+
+/* Counted by reference, since a child of vfork() uses its parent's. */
+struct known_log {
+	struct recording *recording;
+	const struct count_settings *settings;
+	unsigned event_slots;
+	uint64_t id;
+	pid_t pid;
+	struct count_log *shared;
+	struct log_reader reader;
+	GPtrArray *modules;   /* by file */
+	GArray *traces;	      /* by number, and then one that only ends the last */
+	GArray *instructions; /* of struct count_instruction */
+	GArray *counters;     /* in the order of their places */
+};
+
+/* A forked child's starts as a copy of its parent's. */
+struct known_log *count_log_new(struct recording *recording, const struct count_settings *settings,
+				const struct known_log *parent);
+struct known_log *count_log_ref(struct known_log *log);
+void count_log_free(struct known_log *log);
+
+/* Returns the descriptor of its memory for process `pid`, or -1 with errno. */
+int count_log_share(struct known_log *log, uint64_t id, pid_t pid);
+
+void count_log_read(struct known_log *log);
+
+static inline bool count_log_has_trace(const struct known_log *log, uint64_t trace)
+{
+	return trace && trace < log->traces->len - 1;
+}
+
+static inline const struct known_trace *count_log_trace(const struct known_log *log, uint32_t trace)
+{
+	return &g_array_index(log->traces, struct known_trace, trace);
+}
+
+static inline unsigned count_log_trace_length(const struct known_log *log, uint32_t trace)
+{
+	return count_log_trace(log, trace + 1)->instructions -
+	       count_log_trace(log, trace)->instructions;
+}
+
+static inline const struct count_instruction *count_log_instructions(const struct known_log *log,
+								     uint32_t trace)
+{
+	return &g_array_index(log->instructions, struct count_instruction,
+			      count_log_trace(log, trace)->instructions);
+}
+
+/* The location of an instruction of a trace. */
+uint32_t count_log_location(const struct known_log *log, uint32_t trace, unsigned index);
+
+/* The counter that a place is part of, or NULL. */
+struct known_counter *count_log_counter_at(const struct known_log *log, uint32_t place);
