@@ -101,8 +101,6 @@ static void init_formatter(ZydisFormatter *formatter, enum assembly_syntax synta
 							   : ZYDIS_FORMATTER_STYLE_INTEL);
 	for (size_t i = 0; i < G_N_ELEMENTS(properties); i++)
 		ZydisFormatterSetProperty(formatter, properties[i][0], properties[i][1]);
-	ZydisFormatterSetProperty(formatter, ZYDIS_FORMATTER_PROP_FORCE_SIZE,
-				  syntax == SYNTAX_INTEL);
 }
 
 /* Zydis spells conditions as "jnle"; compilers and debuggers write "jg". */
@@ -255,11 +253,15 @@ char *disassembly_format(const struct instruction *instruction, const uint8_t *b
 	char buffer[512];
 	ZydisFormatterTokenConst *token;
 	*operand = 0;
-	if (!decode(bytes, instruction->size, &decoded) ||
-	    !ZYAN_SUCCESS(ZydisFormatterTokenizeInstruction(
-		    &formatter, &decoded.instruction, decoded.operands,
-		    decoded.instruction.operand_count_visible, buffer, sizeof(buffer),
-		    instruction->address, &token, NULL)))
+	bool is_decoded = decode(bytes, instruction->size, &decoded);
+	/* "lea" reads no memory, but Zydis 4.1 would give it a size. */
+	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_FORCE_SIZE,
+				  syntax == SYNTAX_INTEL && is_decoded &&
+					  decoded.instruction.mnemonic != ZYDIS_MNEMONIC_LEA);
+	if (!is_decoded || !ZYAN_SUCCESS(ZydisFormatterTokenizeInstruction(
+				   &formatter, &decoded.instruction, decoded.operands,
+				   decoded.instruction.operand_count_visible, buffer,
+				   sizeof(buffer), instruction->address, &token, NULL)))
 		return g_strdup_printf(".byte  0x%02x", *bytes);
 	*operand = instruction->target ?: memory_operand(&decoded, instruction->address);
 
