@@ -118,7 +118,7 @@ class Tally:
     def spawn(self, *command, env=None, **options):
         """Starts any command, as this runner's user. It is killed when the test ends."""
         environment = {name: value for name, value in os.environ.items()
-                       if name not in ("DEBUGINFOD_URLS", "COLUMNS", "NO_COLOR")}
+                       if name not in ("DEBUGINFOD_URLS", "COLUMNS", "LINES", "NO_COLOR")}
         defaults = {"cwd": self.directory, "stdin": subprocess.DEVNULL,
                     "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
                     "env": environment | (env or {}), "start_new_session": True}

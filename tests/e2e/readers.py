@@ -1,7 +1,8 @@
 """Other tools' readers, as oracles, and a writer of pprof files for cases that no tool makes."""
 import collections
-import json
+import contextlib
 import re
+import sqlite3
 
 from harness import run
 
@@ -27,9 +28,10 @@ def callgrind_annotate(path, event, inclusive=False):
 
 
 def sql(path, statement):
-    """The rows that the sqlite3 shell gives, as tuples."""
-    return [tuple(row.values())
-            for row in json.loads(run("sqlite3", "-json", path, statement) or "[]")]
+    """The rows that SQLite gives. Its shell in Debian 13 garbles control characters in JSON."""
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.text_factory = lambda text: text.decode(errors="surrogateescape")
+        return database.execute(statement).fetchall()
 
 
 def varint(number):
