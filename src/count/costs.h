@@ -1,4 +1,18 @@
-/* Works out, from how often each exit was taken, what every instruction, call and jump cost. */
+/*
+ * Works out, from how often each exit was taken, what every instruction, call and jump cost.
+ *
+ * The translator does not count instructions one by one. A counter says how many runs of a trace
+ * ended at a certain instruction, so an instruction ran once in each run that ended there or later.
+ * An instruction may be in several traces, and its location gets their sum. The iterations of a
+ * string instruction, and the PLT's instructions behind a call, are added to the instruction that
+ * caused them. The counters of calls and jumps become arcs and jumps between locations.
+ *
+ * Each call of costs_add() takes what one thread has gained since the last, and appends rows with
+ * the time of the call. No row is changed later, so the file can be written as the program runs,
+ * and the rows of any steps add up. The counters come from the program's memory and may hold
+ * anything: one that the log has not defined is ignored, and sums may be wrong but never overflow
+ * into undefined behaviour.
+ */
 #pragma once
 
 #include "count/log.h"

@@ -1,4 +1,17 @@
-/* Loads a profile file, which may be damaged, hostile, or still being written. */
+/*
+ * Loads a profile file, which may be damaged, hostile, or still being written.
+ *
+ * It goes through the chunks once, in order. A table's chunk is taken whole or not at all: it adds
+ * rows, or replaces earlier ones in the tables that may change. Chunks of samples are kept as they
+ * are, and checked when they are scanned (samples.h). Reading goes on after a damaged chunk, and
+ * where it can, blank rows hold the places of the lost ones so that later ids keep their meaning. A
+ * file with damage or without its end still loads, and the profile is marked as incomplete.
+ *
+ * Code that gets the profile need check none of this. Each reference is 0 or a row that exists. One
+ * into its own table leads to an earlier row, so no chain of parents or callers has a loop. Each
+ * enum is in its range, the depth of inlining is bounded, and the tables' memory is limited by the
+ * file's size.
+ */
 #pragma once
 
 #include "profile/profile.h"

@@ -7,6 +7,16 @@
  *		const int64_t *stacks = sample_scan_column(scan, SAMPLE_STACK);
  *		const int64_t *values = sample_scan_values(scan, metric);
  *		...
+ *
+ * New samples gather in one open block, which is sealed when it is full, when the profile gains a
+ * metric, or when it is scanned or written. A sealed block is the content of a chunk of the file,
+ * so writing and loading need not decode it. A block from before a metric was added reads as 0 for
+ * it. Samples are in the order in which they were added, which need not be that of their times.
+ *
+ * Blocks from a file are first checked when they are scanned. An id that a scan gives is always a
+ * row of its table, and what is malformed is left out, with a warning in the profile. A scan sees
+ * the samples that were there when it was made. Scans may run in several threads, but must be made
+ * in one.
  */
 #pragma once
 

@@ -1,7 +1,18 @@
 /*
- * The live blocks, indexed by address: a word for each 16 or 32 bytes, in sparse pieces. Only a
- * block's owner touches its word, so there are no locks, and neighbouring blocks share a cache
- * line.
+ * The live blocks, indexed by address, so that freeing one finds its row and size without hashing
+ * and without a header in the program's memory. There is a word for each 16 bytes of addresses, or
+ * each 32 with glibc's allocator, and neighbouring blocks share a cache line. A word of 0 means no
+ * block.
+ *
+ * An address picks a plane, a piece of it, and a word. Each resource has a plane for each remainder
+ * of an address by 16, so blocks of any alignment get words of their own. Planes and pieces are
+ * mapped under the process's lock when first needed, take memory only where they are touched, and
+ * never move. The heap's pieces are announced in the log, since the recorder reads them to list the
+ * live blocks.
+ *
+ * Words need no lock, because only the thread that holds a block touches its word. For that to be
+ * true, a block is entered after the allocator has given it out, and taken out before the allocator
+ * gets it back.
  */
 #pragma once
 

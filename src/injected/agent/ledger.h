@@ -1,4 +1,19 @@
-/* The rows of counters and the peaks, in memory that the recorder reads whatever becomes of us. */
+/*
+ * The rows of counters and the peaks, in memory that the recorder reads whatever becomes of us.
+ *
+ * A row belongs to one thread, stack and class of sizes, and only that thread writes it, so
+ * counting takes no lock. A thread that frees another's block subtracts it in a row of its own,
+ * which names the owner's row; the recorder adds the two. When rows run short, new stacks share the
+ * rows of ROOT_TABLE_FULL, which keeps the totals right. What finds no row at all is counted as
+ * dropped.
+ *
+ * Each resource has one gauge of its live amount for the whole process. Threads hold small changes
+ * back from it, so as not to fight over its cache line. A new peak copies nothing, and only raises
+ * the gauge's epoch. The first change to a row in a new epoch saves its live bytes in `at_peak`. So
+ * a row's bytes at the peak are `at_peak` if it has the gauge's epoch, and otherwise its live
+ * bytes. With one thread the peak is exact. With more, its moment is off by what they hold back and
+ * by a step of the peak.
+ */
 #pragma once
 
 #include "injected/agent/thread.h"

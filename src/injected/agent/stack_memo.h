@@ -1,7 +1,19 @@
 /*
- * The quick way to a thread's stack. One allocation's stack is mostly the last one's, so unwinding
- * stops at the first frame that is still there, and only re-reads the words that led on from it.
+ * The quick way to a thread's stack. One allocation's stack is mostly the last one's, so each
+ * thread keeps the frames of its last stack, each with its node. It also keeps the words of memory
+ * that led from frame to frame: return addresses, and saved frame pointers where a step depends on
+ * them. Unwinding stops at the first frame that the memo has too. The same stack pointer and
+ * address do not prove the same callers, so the words from there outwards are read again. If one
+ * has changed, unwinding goes on.
+ *
  * Where a loop takes turns among several stacks, shortcuts save the unwinding up to that frame too.
+ * A shortcut holds the words from an innermost frame to one of the memo's, and is checked in the
+ * same way. Taking one leaves the memo's frames as they are.
+ *
+ * A node is returned only after every word that it depends on has been read in this call. Those
+ * words all lie on the thread's own stack, which stays mapped. Any other stack, and any frame
+ * without a simple rule, gets the full walk of walk.h. The memo must be forgotten when its nodes or
+ * the code behind its addresses may have changed. Only its thread uses it, so it has no lock.
  */
 #pragma once
 

@@ -1,4 +1,18 @@
-/* The memory that translated code runs from, and the writing of x86-64 code. It needs the lock. */
+/*
+ * The memory that translated code runs from, and the writing of x86-64 code. Writing needs the
+ * lock.
+ *
+ * The cache is one mapping, small enough that a 32-bit displacement reaches all of it, and places
+ * in it are kept as offsets. It starts with the shared routines. Traces and stubs follow in the
+ * order in which they are written, and code that seldom runs, such as thunks, goes to a second part
+ * at its end. Nothing is ever moved or reused, so an address in it stays good for as long as a
+ * thread or a frame may hold it. A full cache ends the program with a message. The emitters check
+ * no bounds: code_cache_check_room() makes sure of enough for a trace and its stub beforehand.
+ *
+ * Other threads run the cache while it is written. New code is out of their reach until it is
+ * complete, and an instruction that they can reach changes only through code_patch(). That is one
+ * store to a displacement, which padding keeps within a block that the processor fetches whole.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,6 +1,20 @@
 /*
- * The calls that are under way. A frame's cost is how far the thread's total has risen while it was
- * open. Ordinary calls and returns are handled by stubs and routines, and all else here.
+ * The calls that are under way, from which inclusive costs come. Each thread has a shadow stack of
+ * them in its area, from `root` to `top`, where the recorder can read it. A frame notes the
+ * thread's total when it opens. Closing it charges its arc with how far the total has risen since.
+ *
+ * Stubs and routines open and close the frames of ordinary calls: those whose return has the stack
+ * pointer and the address that the top frame expects. All else comes here. A jump to another
+ * function opens a tail frame, which shares its caller's return and closes with it. After an
+ * exception, a longjmp or a switch of coroutines, frames_land() judges by the stack pointer which
+ * frames have ended, or whether the thread is on another stack. The frames of a stack that it
+ * leaves are charged and wait in suspended_stacks.h, where they cost nothing. A wrong judgement
+ * spoils inclusive costs and contexts, but never the program or the count of an instruction.
+ *
+ * While the program runs there is always a root frame, which no return closes. A function's depth
+ * counter is the number of its frames on this shadow stack. A call that finds it above 0 goes to
+ * the recursive part of its arc, so that no cost counts twice for one function. FRAME_IS_SPECIAL
+ * makes a return address match no real one, which sends that return to the dispatcher.
  */
 #pragma once
 

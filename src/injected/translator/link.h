@@ -1,6 +1,19 @@
 /*
- * A link is one way that an exit goes, with its counters. Unless the dispatcher has to see it each
- * time, it has a stub that counts and goes on, which is written when the way is first taken.
+ * A link is one way that an exit goes, with its counters. A new exit leads to its thunk, and so to
+ * the dispatcher, which makes the link when that way is first taken. The link gets a stub that
+ * counts, opens a frame if it is a call, and goes on to the target; then the exit's jump is patched
+ * to lead to the stub. A direct exit has one link at a time, and an indirect one has a link for
+ * each target that it has met. A link that the dispatcher must see each time, such as a call of a
+ * watched function, gets no stub.
+ *
+ * Links are made and cut under the translation lock, but other threads find and run them without
+ * it. So a stub and its target are complete before a jump leads there, and `is_live` is set last.
+ * Each live link is on its target's `incoming` list, by which it is cut when that code changes. A
+ * link and its counter are never freed: if the same trace becomes valid again, they are used again.
+ *
+ * The fields that name structs are references into the arena. A counter is a place, which is the
+ * same offset in every thread's area, so threads share stubs and yet count without atomic
+ * instructions.
  */
 #pragma once
 

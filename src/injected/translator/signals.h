@@ -1,7 +1,20 @@
 /*
- * The kernel has our handler wherever the program has one. It brings the thread to the start of an
- * instruction, and the dispatcher then builds the frame that the kernel would have built. The
- * kernel's mask is the program's own, except while a signal waits for that.
+ * The program's handlers must run translated, and must see the program's own registers and
+ * addresses. So the kernel has our handler wherever the program has one, and `thread->actions` has
+ * what the program asked for.
+ *
+ * Our handler runs none of the program's code. It notes the signal as pending and brings the thread
+ * to the dispatcher, at the start of one of the program's instructions. Between two instructions of
+ * a trace it can do so at once. Inside a stub or an instruction's translation the state is in
+ * pieces, so it single-steps to the next such place; after a fault it puts back what was borrowed
+ * instead. A system call that has not begun, or is to restart, is put off. The dispatcher then
+ * counts the part of the trace that ran, builds the frame that the kernel would have built, and
+ * sets the open calls aside until the handler is left.
+ *
+ * A thread has at most one pending signal. The kernel's mask is the program's own, except while one
+ * is pending: then the others are blocked and wait in the kernel, apart from the faults and SIGTRAP
+ * that stepping needs. Our handler may interrupt the dispatcher anywhere, so it never takes the
+ * translation lock.
  */
 #pragma once
 

@@ -1,4 +1,23 @@
-/* See switch_x86_64.S. */
+/*
+ * The ways between translated code, the dispatcher (dispatch.c) and the kernel; see
+ * switch_x86_64.S.
+ *
+ * Translated code runs on the program's stack with the program's registers, and finds the thread's
+ * area through gs. When it cannot go on, it notes an exit or a link in `area->exit` and comes to
+ * switch_leave(), which saves the registers in the thread and moves to our own stack. dispatch()
+ * then does what the exit stands for: it links a way that is new, makes a system call, or follows
+ * an unusual return. It delivers a pending signal, finds the trace at `thread->pc`, and returns
+ * into switch_resume(). An exit of 0 means that a signal has brought the thread here.
+ *
+ * While the dispatcher runs, struct thread_state has the program's general registers, flags and pc,
+ * and changing them changes the program. Our stack starts empty each time. A run of a trace is
+ * counted once, by the stub or by the dispatcher, and a way out of a stub comes before it has
+ * counted.
+ *
+ * Neither resuming nor a system call may pass over a pending signal, or the thread could run or
+ * block for ever with all signals masked. Both check for one first. The labels below mark the
+ * stretch after each check, from which our signal handler moves the thread back.
+ */
 #pragma once
 
 #include "injected/translator/thread.h"

@@ -1,4 +1,4 @@
-/* The ways between translated code, the dispatcher and the kernel. signals.c knows their bounds. */
+/* The ways between translated code, the dispatcher and the kernel. switch.h describes them. */
 #include <sys/syscall.h>
 
 #include "injected/translator/offsets.h"

@@ -1,6 +1,18 @@
 /*
  * A trace is the translation of instructions that lie in a row: it runs through conditional jumps
- * that are not taken. Only the exit that is taken counts, and the recorder works out the rest.
+ * that are not taken. Only the exit that is taken counts, and the recorder works out the rest from
+ * the trace's record in the log (count/costs.h). A jump into the middle of a trace starts another,
+ * so an instruction may be in several. All threads share them.
+ *
+ * A trace is made in two steps under the translation lock. trace_prepare() decodes it, and
+ * trace_finish() writes its code and only then publishes it, so finding one needs no lock. There is
+ * one draft, so nothing else may be prepared in between. Traces lie in the code cache in the order
+ * in which they were finished, and each has a struct step for each instruction. With those, a
+ * signal handler gets from an address in the cache back to the program's instruction.
+ *
+ * A trace becomes invalid when its memory is unmapped or changes its protection, or when it finds
+ * that its own bytes have changed. Its links are then cut, but it is never freed, since a thread
+ * may still be in it. If the same bytes come back from the same place, it becomes valid again.
  */
 #pragma once
 
