@@ -14,7 +14,6 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -102,19 +101,30 @@ static void deep_bind(void)
 
 static sigjmp_buf back;
 
-static void time_out(int number)
+static void *library_of(void *code)
 {
-	siglongjmp(back, 1);
+	struct dl_find_object found;
+	return _dl_find_object(code, &found) ? NULL : found.dlfo_link_map;
+}
+
+/* Leaving the C library's own malloc() half-way would corrupt its heap, even with no recorder. */
+static void time_out(int number, siginfo_t *info, void *context)
+{
+	greg_t pc = ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+	if (library_of((void *)pc) != library_of(getpid))
+		siglongjmp(back, 1);
+	ualarm(100, 0);
 }
 
 static void jump_out_of_malloc(void)
 {
 	static volatile int rounds;
-	signal(SIGALRM, time_out);
+	sigaction(SIGALRM, &(struct sigaction){ .sa_sigaction = time_out, .sa_flags = SA_SIGINFO },
+		  NULL);
 	sigsetjmp(back, 1);
 	if (rounds++ == TIME_OUTS)
 		return;
-	setitimer(ITIMER_REAL, &(struct itimerval){ .it_value.tv_usec = 2000 }, NULL);
+	ualarm(2000, 0);
 	for (;;)
 		free(keep = malloc(32));
 }
