@@ -109,6 +109,7 @@ def test_lost_switches_are_a_gap(tally, waits):
                            f"echo ready; read line; {waits} frequent; echo done; read line; true",
                            stdin=subprocess.PIPE)
     assert recorder.stdout.readline() == "ready\n"
+    wait_until(tally.profile.exists, "the profile")
     recorder.send_signal(signal.SIGSTOP)
     print(file=recorder.stdin, flush=True)
     assert recorder.stdout.readline() == "done\n"
