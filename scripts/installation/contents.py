@@ -90,7 +90,8 @@ def contents(binary: Path, layout: Layout) -> Contents:
               "DOCS": layout.documents / "docs"}
     for page, text in manual_pages(program, SOURCE / "man", places).items():
         parts[layout.prefix / f"share/man/man{page[-1]}" / page] = File(text.encode())
-    for path in SOURCE / "README.md", SOURCE / "LICENSE", *(SOURCE / "docs").rglob("*"):
+    for path in (SOURCE / "README.md", SOURCE / "CHANGELOG.md", SOURCE / "LICENSE",
+                 *(SOURCE / "docs").rglob("*")):
         if path.is_file():
             parts[layout.documents / path.relative_to(SOURCE)] = File(path.read_bytes())
     return parts

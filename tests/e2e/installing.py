@@ -5,8 +5,8 @@ import shutil
 from harness import HEAP_FLAGS, ROOT, Tally, run
 from viewing import ask, fetch, serve
 
-NEEDED = ["LICENSE", "Makefile", "README.md", "debian", "docs", "include", "man", "packaging",
-          "scripts"]
+NEEDED = ["CHANGELOG.md", "LICENSE", "Makefile", "README.md", "debian", "docs", "include", "man",
+          "packaging", "scripts"]
 
 
 class Checkout:

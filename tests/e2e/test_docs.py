@@ -1,10 +1,10 @@
-"""The README and docs/: links lead somewhere, and the commands that they show exist."""
+"""The pages for users: links lead somewhere, and the commands that they show exist."""
 import functools
 import re
 
 from harness import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def anchors(page):

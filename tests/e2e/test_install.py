@@ -34,6 +34,8 @@ def test_destdir_holds_everything_and_is_named_nowhere(checkout, user_tally):
     assert os.listdir(stage / "usr/bin") == ["tally"]
     assert sorted(os.listdir(stage)) == ["etc", "usr"]
     assert os.listdir(stage / "etc") == ["tally.conf"]
+    assert sorted(os.listdir(stage / "usr/share/doc/tally")) == [
+        "CHANGELOG.md", "LICENSE", "README.md", "docs"]
     assert not any(".wants" in name for name in listing(stage))
     assert "\nExecStart=/usr/bin/tally daemon --config /etc/tally.conf\n" in (
         stage / "usr/lib/systemd/system/tally.service").read_text()
