@@ -6,6 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
+from comparing import compare
 from harness import MS, NOBODY, PARANOID, about, needs_root, wait_until
 
 EXTRA = 100_000  # steps of two instructions, on top of ten million
@@ -25,10 +26,6 @@ def new(build):
 @pytest.fixture
 def slow(build):
     return build("compared.c", f"-DEXTRA={SLOWER}", name="slow")
-
-
-def compare(tally, *arguments, **options):
-    return json.loads(tally("compare", "--format", "json", *arguments, **options).stdout)
 
 
 @pytest.mark.parametrize("place", ["plain", "thread", "child"])

@@ -1,9 +1,9 @@
 """How tally compare finds out whether a count varies, and the random bytes that it gives."""
 import fcntl
-import json
 import os
 
 import pytest
+from comparing import compare
 from harness import PROGRAMS, run
 
 EXTRA = 500_000  # steps of two instructions, on top of ten million
@@ -18,10 +18,6 @@ def old(build):
 @pytest.fixture
 def new(build):
     return build("compared.c", f"-DEXTRA={EXTRA}", name="after")
-
-
-def compare(tally, *arguments, **options):
-    return json.loads(tally("compare", "--format", "json", *arguments, **options).stdout)
 
 
 @pytest.fixture
