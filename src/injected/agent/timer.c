@@ -7,6 +7,8 @@
 
 static struct sigaction programs_action;
 static bool has_handler;
+/* A child inherits this, as it does the filter that is the reason. */
+static bool is_forbidden;
 
 struct tick {
 	const void *context;
@@ -97,6 +99,8 @@ static void take_over_signal(void)
 void timer_start(struct thread *thread)
 {
 	stop_timer(thread);
+	if (is_forbidden)
+		return;
 	if (!thread->tick_stack && !(thread->tick_stack = process_map(TICK_STACK_SIZE)))
 		return;
 	take_over_signal();
@@ -116,4 +120,15 @@ void timer_start(struct thread *thread)
 				   process.settings.timer_period % NS_PER_SECOND };
 	struct itimerspec schedule = { .it_interval = period, .it_value = period };
 	system_call(timer_settime, id, 0, &schedule);
+}
+
+void timer_stop_all(void)
+{
+	process_lock();
+	is_forbidden = true;
+	for (struct thread *thread = process.threads; thread;) {
+		stop_timer(thread);
+		thread = thread->next == process.threads ? NULL : thread->next;
+	}
+	process_unlock();
 }
