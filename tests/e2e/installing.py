@@ -47,6 +47,10 @@ def long_options(runner, command):
 
 def check_tree_works(prefix, runner, build):
     """Runs each engine, the viewer and an old name from `prefix`, as the runner's user."""
+    documents = prefix / "share/doc/tally"
+    for page in re.findall(r"\]\(([\w/-]+\.md)", (documents / "README.md").read_text()):
+        assert (documents / page).exists()
+
     tally = Tally(prefix / "bin/tally", runner.directory, runner.user)
     program = build("installed.c", *HEAP_FLAGS, f"-I{prefix / 'include'}")
     try:
