@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "profile/gaps.h"
 #include "text/text.h"
 
 GPtrArray *gap_comments_sentences(struct profile *profile)
@@ -16,9 +15,8 @@ GPtrArray *gap_comments_sentences(struct profile *profile)
 	return texts;
 }
 
-GPtrArray *gap_comments_encode(const struct profile *profile)
+GPtrArray *gap_comments_encode(const struct profile *profile, const GArray *gaps)
 {
-	g_autoptr(GArray) gaps = gaps_list(profile);
 	GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
 	for (size_t i = 0; i < gaps->len; i++) {
 		const struct gap *gap = gaps_at(gaps, i);

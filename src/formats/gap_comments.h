@@ -5,13 +5,14 @@
 #pragma once
 
 #include "formats/import.h"
+#include "profile/gaps.h"
 
 #define GAP_COMMENT "#tally gap "
 #define GAP_SENTENCE_LABEL "Gap"
 
 /* Both give printable text of one line each, which the array frees. */
 GPtrArray *gap_comments_sentences(struct profile *profile);
-GPtrArray *gap_comments_encode(const struct profile *profile);
+GPtrArray *gap_comments_encode(const struct profile *profile, const GArray *gaps);
 
 /* `text` is what follows GAP_COMMENT. One that makes no sense still counts as a gap. */
 void gap_comments_restore(struct import *import, struct span text);

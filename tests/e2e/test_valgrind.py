@@ -172,3 +172,18 @@ def test_annotate_as_valgrinds_does(tally, regions, options):
     ("", "this folder has no callgrind.out"), ("--tree=up", "--tree"), ("--diff", "--diff")])
 def test_annotate_refusals(tally, arguments, expected):
     assert expected in tally.error("compat", "callgrind_annotate", *arguments.split())
+
+
+@pytest.mark.parametrize("options", ["", "--combine-dumps=yes", "--separate-threads=yes"])
+def test_files_carry_their_gaps(any_tally, options):
+    def record(script):
+        any_tally(*FRONT_END, "--trace-children=yes", *options.split(),
+                  "--callgrind-out-file=out.%p", "sh", "-c", f"echo $$ >pid; {script}; :")
+        pid = (any_tally.directory / "pid").read_text().strip()
+        return max(any_tally.directory.glob(f"out.{pid}*"), key=lambda path: path.stat().st_size)
+
+    whole, partial = record("/bin/true"), record("(ulimit -v 1000000; /bin/true)")
+    assert any_tally.json(whole)["gaps"] == []
+    assert [gap["kind"] for gap in any_tally.json(partial)["gaps"]] == ["unrecorded_process"]
+    any_tally("diff", "--fail-over", "50%", whole, partial, status=3)
+    assert "PROGRAM TOTALS" in run("callgrind_annotate", "--auto=no", partial)

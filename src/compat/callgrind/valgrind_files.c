@@ -5,25 +5,41 @@
 
 #include "formats/callgrind/callgrind.h"
 #include "formats/earlier_export.h"
+#include "formats/gap_comments.h"
 #include "os/clock.h"
 #include "os/private_file.h"
 #include "os/replaceable.h"
 #include "recording/output_place.h"
 #include "text/text.h"
 
+/* Of one process. */
+struct written_parts {
+	int64_t totals[COUNT_MAX_METRICS];
+	char *last_path; /* of the first thread, where threads have a file each */
+};
+
+static void free_written_parts(void *pointer)
+{
+	struct written_parts *written = pointer;
+	g_free(written->last_path);
+	g_free(written);
+}
+
 void valgrind_files_init(struct valgrind_files *files, const struct valgrind_options *options,
 			 pid_t first_pid)
 {
-	*files = (struct valgrind_files){ options, .first_pid = first_pid,
-					  g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
-								NULL),
-					  g_hash_table_new_full(NULL, NULL, NULL, g_free) };
+	*files = (struct valgrind_files){
+		.options = options,
+		.first_pid = first_pid,
+		.started_logs = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+		.written = g_hash_table_new_full(NULL, NULL, NULL, free_written_parts),
+	};
 }
 
 void valgrind_files_deinit(struct valgrind_files *files)
 {
 	g_hash_table_unref(files->started_logs);
-	g_hash_table_unref(files->totals);
+	g_hash_table_unref(files->written);
 }
 
 static const struct replaceable earlier_log = { .test = output_place_is_no_profile,
@@ -136,14 +152,18 @@ static void write_part_header(FILE *out, const struct valgrind_files *files,
 static bool write_part(struct valgrind_files *files, const struct count_part *part,
 		       const char *path)
 {
-	int64_t *totals = g_hash_table_lookup(files->totals, part->process);
-	bool goes_on = totals && files->options->combines_dumps;
-	if (!totals)
-		g_hash_table_insert(files->totals, (void *)part->process,
-				    totals = g_new0(int64_t, COUNT_MAX_METRICS));
+	struct written_parts *written = g_hash_table_lookup(files->written, part->process);
+	bool goes_on = written && files->options->combines_dumps;
+	if (!written)
+		g_hash_table_insert(files->written, (void *)part->process,
+				    written = g_new0(struct written_parts, 1));
 	FILE *out = open_profile(path, goes_on);
 	if (!out)
 		return false;
+	if (part->thread <= 1) {
+		g_free(written->last_path);
+		written->last_path = g_strdup(path);
+	}
 	if (goes_on)
 		fputc('\n', out);
 	else
@@ -153,31 +173,71 @@ static bool write_part(struct valgrind_files *files, const struct count_part *pa
 	callgrind_write_costs(query, &files->options->style, files->events.columns,
 			      files->events.count, out);
 	for (size_t i = 0; i < files->events.count; i++)
-		cost_add(&totals[i], files->events.columns[i].total);
+		cost_add(&written->totals[i], files->events.columns[i].total);
 	bool has_failed = ferror(out);
 	return !fclose(out) && !has_failed;
+}
+
+static void log_failed_write(struct valgrind_files *files, pid_t pid, const char *path)
+{
+	g_autofree char *message =
+		g_strdup_printf("Error: cannot write %s: %s", path, g_strerror(errno));
+	valgrind_files_log(files, pid, message);
 }
 
 void valgrind_files_write_part(struct valgrind_files *files, const struct count_part *part)
 {
 	g_autofree char *path = path_of(files->options, part);
 	g_autoptr(GError) error = NULL;
-	if (replaceable_check(path, &earlier_profile, &error) && write_part(files, part, path))
-		return;
-	g_autofree char *message =
-		error ? g_strdup_printf("Error: %s", error->message)
-		      : g_strdup_printf("Error: cannot write %s: %s", path, g_strerror(errno));
-	valgrind_files_log(files, part->process->pid, message);
+	if (!replaceable_check(path, &earlier_profile, &error)) {
+		g_autofree char *message = g_strconcat("Error: ", error->message, NULL);
+		valgrind_files_log(files, part->process->pid, message);
+	} else if (!write_part(files, part, path)) {
+		log_failed_write(files, part->process->pid, path);
+	}
+}
+
+/* The first process stands for the run, since a child that runs uncounted leaves no file. */
+static GArray *gaps_of(const struct valgrind_files *files, const struct counted_process *process)
+{
+	GArray *gaps = gaps_list(process->recording->profile);
+	for (size_t i = gaps->len; process->pid != files->first_pid && i--;) {
+		if (gaps_at(gaps, i)->process != process->row)
+			g_array_remove_index(gaps, i);
+	}
+	return gaps;
+}
+
+/* Some gaps are known only after the last part, where the format allows nothing but comments. */
+static bool append_gaps(const struct valgrind_files *files, const struct counted_process *process,
+			const char *path)
+{
+	g_autoptr(GArray) gaps = gaps_of(files, process);
+	if (!gaps->len)
+		return true;
+	FILE *out = open_profile(path, true);
+	if (!out)
+		return false;
+	g_autoptr(GPtrArray) lines = gap_comments_encode(process->recording->profile, gaps);
+	for (size_t i = 0; i < lines->len; i++)
+		fprintf(out, "%s\n", (char *)lines->pdata[i]);
+	bool has_failed = ferror(out);
+	return !fclose(out) && !has_failed;
 }
 
 void valgrind_files_end_process(struct valgrind_files *files, const struct counted_process *process)
 {
-	const int64_t *totals = g_hash_table_lookup(files->totals, process);
+	const struct written_parts *written = g_hash_table_lookup(files->written, process);
+	if (!written)
+		return;
+	if (written->last_path && !append_gaps(files, process, written->last_path))
+		log_failed_write(files, process->pid, written->last_path);
 	bool is_silent = files->options->is_quiet ||
 			 (files->options->silences_children && process->pid != files->first_pid);
-	if (totals && !is_silent) {
-		g_autofree char *summary = valgrind_events_summarize(&files->events, totals);
+	if (!is_silent) {
+		g_autofree char *summary =
+			valgrind_events_summarize(&files->events, written->totals);
 		valgrind_files_log(files, process->pid, summary);
 	}
-	g_hash_table_remove(files->totals, process);
+	g_hash_table_remove(files->written, process);
 }

@@ -8,7 +8,7 @@ struct valgrind_files {
 	struct valgrind_events events;
 	pid_t first_pid;
 	GHashTable *started_logs; /* by path */
-	GHashTable *totals;	  /* from a struct counted_process to those of its parts so far */
+	GHashTable *written;	  /* from a struct counted_process to what its parts have had */
 };
 
 void valgrind_files_init(struct valgrind_files *files, const struct valgrind_options *options,
@@ -20,6 +20,8 @@ bool valgrind_files_start(struct valgrind_files *files, const struct profile *pr
 			  GError **error);
 
 void valgrind_files_write_part(struct valgrind_files *files, const struct count_part *part);
+
+/* Adds its gaps to its last file, and logs its totals. */
 void valgrind_files_end_process(struct valgrind_files *files,
 				const struct counted_process *process);
 

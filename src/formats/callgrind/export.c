@@ -232,7 +232,8 @@ static void write_gaps(struct profile *profile, FILE *out)
 	g_autoptr(GPtrArray) sentences = gap_comments_sentences(profile);
 	for (size_t i = 0; i < sentences->len; i++)
 		fprintf(out, "desc: " GAP_SENTENCE_LABEL ": %s\n", (char *)sentences->pdata[i]);
-	g_autoptr(GPtrArray) lines = gap_comments_encode(profile);
+	g_autoptr(GArray) gaps = gaps_list(profile);
+	g_autoptr(GPtrArray) lines = gap_comments_encode(profile, gaps);
 	for (size_t i = 0; i < lines->len; i++)
 		fprintf(out, "%s\n", (char *)lines->pdata[i]);
 }

@@ -116,7 +116,8 @@ static void write_gaps(struct writer *writer)
 	g_autoptr(GPtrArray) sentences = gap_comments_sentences(writer->profile);
 	for (size_t i = 0; i < sentences->len; i++)
 		write_comment(writer, GAP_SENTENCE_LABEL ": %s", (char *)sentences->pdata[i]);
-	g_autoptr(GPtrArray) lines = gap_comments_encode(writer->profile);
+	g_autoptr(GArray) gaps = gaps_list(writer->profile);
+	g_autoptr(GPtrArray) lines = gap_comments_encode(writer->profile, gaps);
 	for (size_t i = 0; i < lines->len; i++)
 		write_comment(writer, "%s", (char *)lines->pdata[i]);
 }
