@@ -9,16 +9,24 @@
 /* Waking both threads, with cold caches, costs more than naming a few addresses. */
 #define BATCH_AGE (100 * G_TIME_SPAN_MILLISECOND)
 
+/* Counting makes one for each instruction, and all may wait while debug information is read. */
 struct request {
-	uint32_t location;
 	uint64_t address;
-	struct image_names *names;
+	uint32_t location;
+	uint32_t image; /* indexes its batch's */
+};
+
+/* The result for some requests in a row. */
+struct answer {
+	struct naming naming;
 	const char *kernel_module;
-	struct naming results[NAMING_STAGE_COUNT];
+	uint32_t request_count;
 };
 
 struct batch {
 	GArray *requests;
+	GPtrArray *images; /* of image_names, or NULL for the kernel; one may be there twice */
+	GArray *answers[NAMING_STAGE_COUNT];
 	GArray *frames[NAMING_STAGE_COUNT];
 	int stages_done; /* guarded by the lock */
 	int stages_collected;
@@ -45,42 +53,51 @@ struct namer {
 	GCond progress;
 };
 
-static void name_in_kernel(struct namer *namer, struct request *request, GArray *frames)
+static struct answer name_in_kernel(struct namer *namer, uint64_t address, GArray *frames)
 {
 	if (!namer->kernel)
 		namer->kernel = kernel_symbols_new();
+	struct answer answer = { .naming = { .first_frame = frames->len, .frame_count = 1 } };
 	struct source_frame frame = {
-		.function = kernel_symbols_find(namer->kernel, request->address,
-						&request->kernel_module),
+		.function = kernel_symbols_find(namer->kernel, address, &answer.kernel_module),
 	};
-	request->results[NAMING_FULL] =
-		(struct naming){ .first_frame = frames->len, .frame_count = 1 };
 	g_array_append_val(frames, frame);
+	return answer;
 }
 
 static void hand_to(struct worker *worker, struct batch *batch);
 
-/* Counting asks for every instruction, one after the other. */
-static bool continues(const struct request *previous, const struct request *request,
-		      enum naming_stage stage)
+static const struct request *request_at(const struct batch *batch, size_t index)
 {
-	return request->names == previous->names && request->address >= previous->address &&
-	       request->address < previous->results[stage].same_until;
+	return &g_array_index(batch->requests, struct request, index);
+}
+
+/* Counting asks for every instruction, one after the other. */
+static uint32_t count_alike(const struct batch *batch, size_t first, uint64_t same_until)
+{
+	const struct request *start = request_at(batch, first), *next = start + 1;
+	while (next != request_at(batch, batch->requests->len) && next->image == start->image &&
+	       next->address >= start->address && next->address < same_until)
+		next++;
+	return next - start;
 }
 
 static void run_stage(struct worker *worker, struct batch *batch)
 {
 	struct namer *namer = worker->namer;
 	enum naming_stage stage = worker->stage;
-	for (size_t i = 0; i < batch->requests->len; i++) {
-		struct request *request = &g_array_index(batch->requests, struct request, i);
-		if (i && continues(request - 1, request, stage))
-			request->results[stage] = request[-1].results[stage];
-		else if (request->names)
-			request->results[stage] = image_names_find(
-				request->names, stage, request->address, batch->frames[stage]);
+	for (size_t i = 0; i < batch->requests->len;) {
+		const struct request *request = request_at(batch, i);
+		struct image_names *names = batch->images->pdata[request->image];
+		struct answer answer = { 0 };
+		if (names)
+			answer.naming = image_names_find(names, stage, request->address,
+							 batch->frames[stage]);
 		else if (stage == NAMING_FULL)
-			name_in_kernel(namer, request, batch->frames[stage]);
+			answer = name_in_kernel(namer, request->address, batch->frames[stage]);
+		answer.request_count = count_alike(batch, i, answer.naming.same_until);
+		g_array_append_val(batch->answers[stage], answer);
+		i += answer.request_count;
 	}
 	g_mutex_lock(&namer->lock);
 	batch->stages_done++;
@@ -128,15 +145,21 @@ struct namer *namer_new(struct profile *profile, namer_listener *listener, void 
 	return namer;
 }
 
+static void free_results(struct batch *batch, enum naming_stage stage)
+{
+	g_clear_pointer(&batch->answers[stage], g_array_unref);
+	g_clear_pointer(&batch->frames[stage], g_array_unref);
+}
+
 static void free_batch(void *pointer)
 {
 	struct batch *batch = pointer;
-	for (size_t i = 0; i < batch->requests->len; i++)
-		g_clear_pointer(&g_array_index(batch->requests, struct request, i).names,
-				image_names_free);
+	for (size_t i = 0; i < batch->images->len; i++)
+		g_clear_pointer(&batch->images->pdata[i], image_names_free);
+	g_ptr_array_unref(batch->images);
 	g_array_unref(batch->requests);
 	for (size_t stage = 0; stage < NAMING_STAGE_COUNT; stage++)
-		g_array_unref(batch->frames[stage]);
+		free_results(batch, stage);
 	g_free(batch);
 }
 
@@ -157,25 +180,35 @@ void namer_free(struct namer *namer)
 	g_free(namer);
 }
 
-static void add_request(struct namer *namer, struct request request)
+static struct batch *batch_new(void)
 {
-	if (!namer->open) {
-		namer->open = g_new0(struct batch, 1);
-		namer->open->due = g_get_monotonic_time() + BATCH_AGE;
-		namer->open->requests = g_array_new(false, false, sizeof(struct request));
-		for (size_t stage = 0; stage < NAMING_STAGE_COUNT; stage++)
-			namer->open->frames[stage] =
-				g_array_new(false, false, sizeof(struct source_frame));
+	struct batch *batch = g_new0(struct batch, 1);
+	batch->due = g_get_monotonic_time() + BATCH_AGE;
+	batch->requests = g_array_new(false, false, sizeof(struct request));
+	batch->images = g_ptr_array_new();
+	for (size_t stage = 0; stage < NAMING_STAGE_COUNT; stage++) {
+		batch->answers[stage] = g_array_new(false, false, sizeof(struct answer));
+		batch->frames[stage] = g_array_new(false, false, sizeof(struct source_frame));
 	}
+	return batch;
+}
+
+static void add_request(struct namer *namer, uint32_t location, uint64_t address,
+			struct image_names *names)
+{
+	namer->open = namer->open ?: batch_new();
+	GPtrArray *images = namer->open->images;
+	if (!images->len || images->pdata[images->len - 1] != names)
+		g_ptr_array_add(images, names ? image_names_ref(names) : NULL);
+	struct request request = { .address = address,
+				   .location = location,
+				   .image = images->len - 1 };
 	g_array_append_val(namer->open->requests, request);
 }
 
 void namer_request(struct namer *namer, uint32_t location, struct image_names *names)
 {
-	add_request(namer, (struct request){
-				   .location = location,
-				   .address = profile_location(namer->profile, location)->address,
-				   .names = image_names_ref(names) });
+	add_request(namer, location, profile_location(namer->profile, location)->address, names);
 	/* A new file must be read before it can be overwritten. */
 	if (image_names_note_request(names))
 		namer->open->due = 0;
@@ -183,29 +216,31 @@ void namer_request(struct namer *namer, uint32_t location, struct image_names *n
 
 void namer_request_in_kernel(struct namer *namer, uint32_t location, uint64_t address)
 {
-	add_request(namer, (struct request){ .location = location, .address = address });
+	add_request(namer, location, address, NULL);
 }
 
-/* Returns the location's frame. `known` is that if the caller knows it, or else 0. */
-static uint32_t enter_result(struct namer *namer, const struct request *request,
-			     enum naming_stage stage, const GArray *frames, uint32_t known)
+/* `requests` are those that the answer is for. */
+static void enter_answer(struct namer *namer, const struct answer *answer,
+			 const struct request *requests, enum naming_stage stage,
+			 const GArray *frames)
 {
 	struct profile *profile = namer->profile;
-	const struct naming *naming = &request->results[stage];
+	const struct naming *naming = &answer->naming;
 	if (!naming->frame_count)
-		return 0;
-	const struct location *location = profile_location(profile, request->location);
-	uint32_t image = location->image;
-	if (stage == NAMING_FULL && request->kernel_module)
-		image = profile_add_image(profile, (struct image){ .name = request->kernel_module,
+		return;
+	uint32_t image = profile_location(profile, requests->location)->image;
+	if (answer->kernel_module)
+		image = profile_add_image(profile, (struct image){ .name = answer->kernel_module,
 								   .kind = IMAGE_KERNEL });
-	uint32_t frame = known ?: naming_add_to_profile(naming, frames, image, profile);
-	if (frame != location->frame)
-		((struct location *)profile_change(profile, PROFILE_LOCATIONS, request->location))
-			->frame = frame;
-	if (stage == NAMING_FULL && naming->start < naming->end)
-		namer->listener(namer->context, request->location, naming->start, naming->end);
-	return frame;
+	uint32_t frame = naming_add_to_profile(naming, frames, image, profile);
+	for (size_t i = 0; i < answer->request_count; i++) {
+		uint32_t location = requests[i].location;
+		if (frame != profile_location(profile, location)->frame)
+			((struct location *)profile_change(profile, PROFILE_LOCATIONS, location))
+				->frame = frame;
+		if (stage == NAMING_FULL && naming->start < naming->end)
+			namer->listener(namer->context, location, naming->start, naming->end);
+	}
 }
 
 static int stages_done(struct namer *namer, const struct batch *batch)
@@ -217,12 +252,17 @@ static int stages_done(struct namer *namer, const struct batch *batch)
 static void collect_batch(struct namer *namer, struct batch *batch)
 {
 	int done = stages_done(namer, batch);
-	uint32_t frame = 0;
-	for (size_t i = 0; done > batch->stages_collected && i < batch->requests->len; i++) {
-		const struct request *request = &g_array_index(batch->requests, struct request, i);
-		frame = enter_result(namer, request, done - 1, batch->frames[done - 1],
-				     i && continues(request - 1, request, done - 1) ? frame : 0);
+	if (done == batch->stages_collected)
+		return;
+	enum naming_stage stage = done - 1;
+	const struct request *requests = request_at(batch, 0);
+	for (size_t i = 0; i < batch->answers[stage]->len; i++) {
+		const struct answer *answer =
+			&g_array_index(batch->answers[stage], struct answer, i);
+		enter_answer(namer, answer, requests, stage, batch->frames[stage]);
+		requests += answer->request_count;
 	}
+	free_results(batch, stage);
 	batch->stages_collected = done;
 }
 
