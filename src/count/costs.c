@@ -5,6 +5,7 @@
 #include "count/reading.h"
 
 #define TRACES_PER_NAMING 1024
+#define LOCATIONS_AT_ONCE 1024
 
 struct costs {
 	struct recording *recording;
@@ -26,10 +27,16 @@ struct branch_backlog {
 	GPtrArray *pages; /* NULL where the thread has run nothing */
 };
 
-/* Any instruction may turn out to be one. */
+enum branch_state {
+	BRANCH_NEVER_TAKEN, /* the value is how often it was executed */
+	BRANCH_TAKEN,	    /* the value is where it leads */
+	BRANCH_TOLD,	    /* the same, and a row has this batch's executions */
+};
+
+/* Any instruction may turn out to be one, so it is small. */
 struct branch {
-	uint32_t to; /* 0 until it has been taken */
-	int64_t executed;
+	uint64_t state : 2;
+	int64_t value : 62;
 };
 
 /* Some runs of a trace ended at an instruction, which also cost `extra` in all. */
@@ -166,8 +173,8 @@ static void add_arc_part(struct batch *batch, const struct known_counter *counte
 static int64_t *costs_at(struct costs *costs, uint32_t location)
 {
 	if (location >= costs->by_location->len) {
-		g_array_set_size(costs->by_location, location + 1);
-		g_array_set_size(costs->stacks, location + 1);
+		g_array_set_size(costs->by_location, location + LOCATIONS_AT_ONCE);
+		g_array_set_size(costs->stacks, location + LOCATIONS_AT_ONCE);
 	}
 	return (int64_t *)costs->by_location->data + location * costs->width;
 }
@@ -290,10 +297,12 @@ static int64_t take_executions(struct batch *batch, const struct edge *edge)
 	if (!batch->backlog)
 		return executed;
 	struct branch *branch = branch_at(batch->backlog, edge->from);
-	int64_t all = metric_combine(METRIC_SUM, branch->executed, executed);
-	branch->to = edge->to;
-	cost_subtract(&branch->executed, all);
-	return all;
+	int64_t untold = branch->state == BRANCH_TOLD ? 0 : executed;
+	if (branch->state == BRANCH_NEVER_TAKEN)
+		cost_add(&untold, branch->value);
+	*branch = (struct branch){ .state = executed ? BRANCH_TOLD : BRANCH_TAKEN,
+				   .value = edge->to };
+	return untold;
 }
 
 static void store_edge(struct batch *batch, const struct edge *edge)
@@ -325,18 +334,19 @@ static void store_edge(struct batch *batch, const struct edge *edge)
 	}
 }
 
-/* Comes after the edges, which have taken their part of `executed` in advance. */
+/* Comes after the edges, which have told the executions of the branches that were taken. */
 static void store_untaken_branch(struct batch *batch, uint32_t location, int64_t executed)
 {
 	struct branch *branch = branch_at(batch->backlog, location);
-	cost_add(&branch->executed, executed);
-	if (!branch->to || !branch->executed)
-		return;
-	store_jump(batch, (struct jump){ .from = location,
-					 .to = branch->to,
-					 .conditional = true,
-					 .executed = branch->executed });
-	branch->executed = 0;
+	if (branch->state == BRANCH_NEVER_TAKEN)
+		branch->value = metric_combine(METRIC_SUM, branch->value, executed);
+	else if (branch->state == BRANCH_TOLD)
+		branch->state = BRANCH_TAKEN;
+	else if (executed)
+		store_jump(batch, (struct jump){ .from = location,
+						 .to = (uint32_t)branch->value,
+						 .conditional = true,
+						 .executed = executed });
 }
 
 static void store_locations(struct batch *batch)

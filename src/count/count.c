@@ -9,6 +9,7 @@
 #include "count/metrics.h"
 #include "count/status.h"
 #include "os/clock.h"
+#include "os/own_process.h"
 #include "os/proc_files.h"
 #include "recording/steps.h"
 #include "text/units.h"
@@ -414,6 +415,7 @@ struct engine *count_new(struct recording *recording, const struct count_options
 				   .describe = describe,
 				   .obey = obey,
 				   .free = free_count };
+	own_process_return_freed_memory();
 	recording_change_run(recording)->traits |= RUN_HAS_STEPS | RUN_HAS_LOCAL_MARKS;
 	count->recording = recording;
 	count->options = *options;

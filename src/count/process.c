@@ -92,8 +92,9 @@ static bool store_counts(struct counted_process *process, struct counted_thread 
 		process->unmarked_since = recording_moment(process->recording);
 	if (has_costs)
 		costs_add(process->costs, process->log, thread->sum, thread->row, thread->backlog);
-	g_array_set_size(thread->sum, 0);
-	readings_add(&thread->sum, present, -1);
+	readings_negate(present);
+	g_array_unref(thread->sum);
+	thread->sum = g_steal_pointer(&present);
 	return has_costs;
 }
 

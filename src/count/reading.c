@@ -16,16 +16,24 @@ GArray *readings_new(void)
 	return g_array_new(false, false, sizeof(struct reading));
 }
 
-/* The places must not go down. */
+/* Stores a reading after the first `count`, whose places are no higher. Returns the new count. */
+static size_t put(struct reading *readings, size_t count, struct reading next)
+{
+	if (count && readings[count - 1].place == next.place)
+		next.value = metric_combine(METRIC_SUM, next.value, readings[--count].value);
+	readings[count] = next;
+	return count + (next.value != 0);
+}
+
 static void append(GArray *readings, uint32_t place, int64_t value)
 {
-	if (readings->len && reading_at(readings, readings->len - 1)->place == place) {
-		value = metric_combine(METRIC_SUM, value,
-				       reading_at(readings, readings->len - 1)->value);
-		g_array_set_size(readings, readings->len - 1);
-	}
 	if (value)
 		g_array_append_vals(readings, &(struct reading){ place, value }, 1);
+}
+
+static int64_t times_sign(int64_t value, int sign)
+{
+	return (int64_t)((uint64_t)value * (uint64_t)sign);
 }
 
 void readings_add(GArray **sum, const GArray *other, int sign)
@@ -33,16 +41,24 @@ void readings_add(GArray **sum, const GArray *other, int sign)
 	if (!other->len)
 		return;
 	g_autoptr(GArray) first = *sum;
-	*sum = g_array_sized_new(false, false, sizeof(struct reading), MAX(first->len, other->len));
+	*sum = g_array_set_size(readings_new(), first->len + other->len);
+	size_t count = 0;
 	for (size_t i = 0, j = 0; i < first->len || j < other->len;) {
 		bool takes_first = j == other->len ||
 				   (i < first->len &&
 				    reading_at(first, i)->place <= reading_at(other, j)->place);
-		const struct reading *next =
-			takes_first ? reading_at(first, i++) : reading_at(other, j++);
-		append(*sum, next->place,
-		       (int64_t)((uint64_t)next->value * (uint64_t)(takes_first ? 1 : sign)));
+		struct reading next =
+			takes_first ? *reading_at(first, i++) : *reading_at(other, j++);
+		next.value = times_sign(next.value, takes_first ? 1 : sign);
+		count = put(reading_at(*sum, 0), count, next);
 	}
+	g_array_set_size(*sum, count);
+}
+
+void readings_negate(GArray *readings)
+{
+	for (size_t i = 0; i < readings->len; i++)
+		reading_at(readings, i)->value = times_sign(reading_at(readings, i)->value, -1);
 }
 
 int64_t readings_total(const GArray *readings)

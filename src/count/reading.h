@@ -27,6 +27,7 @@ GArray *readings_of_area(int fd, unsigned event_slots);
 
 /* Adds `other` times `sign` to `*sum`. */
 void readings_add(GArray **sum, const GArray *other, int sign);
+void readings_negate(GArray *readings);
 
 int64_t readings_total(const GArray *readings);
 int64_t readings_at(const GArray *readings, uint32_t place);

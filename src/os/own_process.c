@@ -12,6 +12,7 @@
 #define DRAINING_NICENESS (-10)
 #define MIN_DESCRIPTORS 16
 #define MAX_REUSED_BLOCK_SIZE (8 << 20)
+#define SMALL_BLOCK_SIZE (128 << 10)
 
 static rlim_t raise_limit(int resource)
 {
@@ -28,6 +29,12 @@ static void reuse_freed_memory(void)
 	mallopt(M_ARENA_MAX, 1);
 	mallopt(M_MMAP_THRESHOLD, MAX_REUSED_BLOCK_SIZE);
 	mallopt(M_TRIM_THRESHOLD, 4 * MAX_REUSED_BLOCK_SIZE);
+}
+
+void own_process_return_freed_memory(void)
+{
+	mallopt(M_MMAP_THRESHOLD, SMALL_BLOCK_SIZE);
+	mallopt(M_TRIM_THRESHOLD, 4 * SMALL_BLOCK_SIZE);
 }
 
 bool own_process_prepare(GError **error)

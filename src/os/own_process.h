@@ -6,6 +6,9 @@
 /* Raises limits, and turns the signals of failed writes into errors. */
 bool own_process_prepare(GError **error);
 
+/* For a recorder with many large arrays that grow: in the heap, each would leave holes behind. */
+void own_process_return_freed_memory(void);
+
 /* Blocks the signals of a list that ends in 0. Returns a signalfd for them, or -1. */
 int own_process_take_signals(const int *numbers, GError **error);
 

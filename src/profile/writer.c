@@ -146,23 +146,28 @@ static int compare_ids(const void *left, const void *right)
 /* The ids of the rows that the file lacks or has an older form of, in ascending order. */
 static GArray *take_unwritten_ids(struct profile_writer *writer, enum profile_table table)
 {
-	GArray *ids = g_array_new(false, false, sizeof(int64_t));
 	GArray *changed = writer->profile->changed[table];
-	g_array_sort(changed, compare_ids);
-	int64_t previous = 0;
+	uint32_t *known = (uint32_t *)changed->data;
+	uint32_t written = writer->written[table], count = profile_count(writer->profile, table);
+	size_t known_count = 0;
 	for (size_t i = 0; i < changed->len; i++) {
-		int64_t id = g_array_index(changed, uint32_t, i);
-		if (id != previous && id < writer->written[table])
-			g_array_append_val(ids, id);
-		previous = id;
+		if (known[i] < written)
+			known[known_count++] = known[i];
 	}
-	g_array_set_size(changed, 0);
+	g_array_sort(g_array_set_size(changed, known_count), compare_ids);
 
-	uint32_t count = profile_count(writer->profile, table);
-	for (int64_t id = writer->written[table]; id < count; id++)
-		g_array_append_val(ids, id);
+	GArray *ids = g_array_new(false, false, sizeof(int64_t));
+	int64_t *all = (int64_t *)g_array_set_size(ids, known_count + count - written)->data;
+	size_t length = 0;
+	for (size_t i = 0; i < known_count; i++) {
+		if (!i || known[i] != known[i - 1])
+			all[length++] = known[i];
+	}
+	for (uint32_t id = written; id < count; id++)
+		all[length++] = id;
+	g_array_set_size(changed, 0);
 	writer->written[table] = count;
-	return ids;
+	return g_array_set_size(ids, length);
 }
 
 static void put_table(struct profile_writer *writer, enum profile_table table)

@@ -5,6 +5,7 @@
 #define MAX_BUDGET (32 << 20)
 #define MAX_FUNCTION_SIZE (1 << 20)
 #define CLEARLY_HOT_PERCENT 2
+#define LOCATIONS_AT_ONCE 1024
 
 struct candidate {
 	uint64_t start;
@@ -50,7 +51,7 @@ void hot_code_free(struct hot_code *code)
 static struct tally_of_location *tally_of(struct hot_code *code, uint32_t location)
 {
 	if (location >= code->locations->len)
-		g_array_set_size(code->locations, location + 1);
+		g_array_set_size(code->locations, location + LOCATIONS_AT_ONCE);
 	return &g_array_index(code->locations, struct tally_of_location, location);
 }
 
