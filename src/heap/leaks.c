@@ -124,6 +124,16 @@ static void read_thread(struct search *search, uint64_t sp, uint64_t thread_poin
 		read_root(search, first_stack);
 }
 
+/* A thread may have been stopped on a stack of the agent's, which holds nothing of the program's.
+ */
+static uint64_t program_sp_of(struct search *search, const struct agent_process *process,
+			      const struct frozen_thread *thread)
+{
+	uint64_t at = thread->thread_pointer + (uint64_t)process->memory->left_stack_offset;
+	const uint64_t *words = target_memory_page(&search->memory, at);
+	return (words ? words[at % TARGET_PAGE_SIZE / WORD_SIZE] : 0) ?: thread->sp;
+}
+
 static void read_inherited(void *search, struct target_range range)
 {
 	read_root(search, range);
@@ -194,8 +204,8 @@ GArray *leaks_search(struct agent_process *process, uint64_t sp, uint64_t thread
 			&g_array_index(threads, struct frozen_thread, i);
 		if (thread->thread_pointer == thread_pointer)
 			continue;
-		read_thread(&search, thread->sp - RED_ZONE_SIZE, thread->thread_pointer,
-			    storage_size);
+		read_thread(&search, program_sp_of(&search, process, thread) - RED_ZONE_SIZE,
+			    thread->thread_pointer, storage_size);
 		for (size_t j = 0; j < G_N_ELEMENTS(thread->registers); j++)
 			follow(&search, thread->registers[j]);
 	}

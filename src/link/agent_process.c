@@ -170,7 +170,12 @@ static bool add_thread(struct agent_process *process, const struct agent_thread_
 	g_autofree char *name = g_strndup(record->name, sizeof(record->name));
 	const struct live_thread *first = tasks_find(recording->tasks, process->pid);
 	struct known_thread thread = { .tid = record->tid };
-	if (record->tid == (uint32_t)process->pid && first && first->process->row == process->row)
+	if (record->same_as >= process->threads->len)
+		return false;
+	if (record->same_as)
+		thread.row = ELEMENT(process->threads, known_thread, record->same_as)->row;
+	else if (record->tid == (uint32_t)process->pid && first &&
+		 first->process->row == process->row)
 		thread.row = first->row;
 	else
 		thread.row = profile_add_thread(

@@ -7,12 +7,14 @@ EXPORT void tally_agent_pool_alloc(const void *block, size_t size);
 EXPORT void tally_agent_pool_free(const void *block);
 EXPORT void igprof_dump_now(const char *destination);
 
+static void put_question(struct thread *thread, void *question)
+{
+	channel_ask(question, NULL);
+}
+
 static void ask(enum agent_request_type type, const char *text)
 {
-	if (!thread_enter())
-		return;
-	channel_ask(&(struct question){ type, .text = text }, NULL);
-	thread_leave();
+	thread_run(put_question, &(struct question){ type, .text = text });
 }
 
 void tally_agent_mark(const char *name)
@@ -27,18 +29,12 @@ void igprof_dump_now(const char *destination)
 
 void tally_agent_pool_alloc(const void *block, size_t size)
 {
-	struct thread *thread = block ? thread_enter_for(AGENT_HEAP) : NULL;
-	if (!thread)
-		return;
-	handle_open(thread, RESOURCE_POOL, (uint64_t)block, size, THIS_FRAME);
-	thread_leave();
+	if (block && thread_records(AGENT_HEAP))
+		handle_open(RESOURCE_POOL, (uint64_t)block, size, THIS_FRAME);
+	KEEP_FRAME();
 }
 
 void tally_agent_pool_free(const void *block)
 {
-	struct thread *thread = thread_enter_for(AGENT_HEAP);
-	if (!thread)
-		return;
-	handle_close(thread, RESOURCE_POOL, (uint64_t)block);
-	thread_leave();
+	handle_close(RESOURCE_POOL, (uint64_t)block);
 }

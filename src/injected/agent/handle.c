@@ -3,32 +3,79 @@
 #include "injected/agent/block_table.h"
 #include "injected/agent/ledger.h"
 
+struct handle {
+	enum agent_resource resource;
+	uint64_t address;
+	uint64_t size;
+	const uint64_t *frame; /* NULL if it is only closed */
+};
+
 static uint64_t address_for(enum agent_resource resource, uint64_t number)
 {
 	return resource == RESOURCE_FD ? number << BLOCK_STRIDE_BITS : number;
 }
 
-void handle_close(struct thread *thread, enum agent_resource resource, uint64_t number)
+/* Without `may_add`, fails unless the quick way will do. It can then be repeated. */
+static inline bool update(struct thread *thread, const struct handle *handle, bool may_add)
 {
-	union agent_block entry = block_table_take(resource, address_for(resource, number));
-	if (entry.word)
-		ledger_release(thread, resource, entry.row, (struct weight){ entry.size, 1 });
-}
-
-void handle_open(struct thread *thread, enum agent_resource resource, uint64_t number,
-		 uint64_t size, const uint64_t *frame)
-{
-	handle_close(thread, resource, number);
-	union agent_block *place = block_table_place(resource, address_for(resource, number));
+	enum agent_resource resource = handle->resource;
+	union agent_block *place = may_add ? block_table_place(resource, handle->address)
+					   : block_table_find(resource, handle->address);
 	if (!place) {
-		ledger_count_dropped();
-		return;
+		if (may_add)
+			ledger_count_dropped();
+		return false;
 	}
-	struct row_key key = { stack_memo_find(thread, frame), ROW_OWN, .resource = resource };
-	union agent_block entry = { .row = ledger_find_row(thread, key),
-				    .size = size < BLOCK_MAX_SIZE ? size : BLOCK_MAX_SIZE };
+	union agent_block entry = *place;
+	if (entry.word) {
+		uint32_t row = ledger_row_for_release(thread, resource, entry.row, may_add);
+		if (!row && !may_add)
+			return false;
+		place->word = 0;
+		ledger_release(thread, resource, row, (struct weight){ entry.size, 1 });
+	}
+	if (!handle->frame)
+		return true;
+	entry = (union agent_block){
+		.row = ledger_row_for_stack(thread, handle->frame, resource, 0, may_add),
+		.size = handle->size < BLOCK_MAX_SIZE ? handle->size : BLOCK_MAX_SIZE
+	};
 	if (!entry.row)
-		return;
+		return false;
 	*place = entry;
 	ledger_acquire(thread, resource, ledger_row(entry.row), (struct weight){ entry.size, 1 });
+	return true;
+}
+
+static void update_task(struct thread *thread, void *handle)
+{
+	update(thread, handle, true);
+}
+
+static __attribute__((flatten, noinline)) void note(struct handle *handle)
+{
+	thread_claim_word claim;
+	struct thread *thread = thread_claim(&claim);
+	bool is_done = thread && update(thread, handle, false);
+	if (thread)
+		thread_release(thread);
+	if (!is_done)
+		thread_run(update_task, handle);
+}
+
+void handle_open(enum agent_resource resource, uint64_t number, uint64_t size,
+		 const uint64_t *frame)
+{
+	note(&(struct handle){ .resource = resource,
+			       .address = address_for(resource, number),
+			       .size = size,
+			       .frame = frame });
+}
+
+void handle_close(enum agent_resource resource, uint64_t number)
+{
+	struct handle handle = { .resource = resource, .address = address_for(resource, number) };
+	const union agent_block *place = block_table_find(resource, handle.address);
+	if (place && place->word)
+		note(&handle);
 }

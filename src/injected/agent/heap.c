@@ -12,12 +12,16 @@
 #define GLIBC_CHUNK_FLAGS 7UL
 #define GLIBC_CHUNK_IS_MAPPED 2
 
-static inline void set_in_allocator(bool is_inside)
-{
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	local.is_in_allocator = is_inside;
-	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-}
+/* What a hook hands to thread_run(). */
+struct block_call {
+	void *block;
+	union {
+		size_t size;
+		union agent_block entry;
+	};
+	const uint64_t *frame;
+	enum block_flags flags;
+};
 
 static inline struct weight weigh(union agent_block entry)
 {
@@ -26,30 +30,42 @@ static inline struct weight weigh(union agent_block entry)
 		       : sampling_weigh(entry);
 }
 
-static inline void release(struct thread *thread, const void *block, union agent_block entry)
+/* Here and below: without `may_add`, fails and changes nothing unless the quick way will do. */
+static inline bool release(struct thread *thread, const void *block, union agent_block entry,
+			   bool may_add)
 {
+	uint32_t number = ledger_row_for_release(thread, RESOURCE_HEAP, entry.row, may_add);
+	if (unlikely(!number) && !may_add)
+		return false;
 	struct weight weight = weigh(entry);
-	struct agent_row *row = ledger_release(thread, RESOURCE_HEAP, entry.row, weight);
+	struct agent_row *row = ledger_release(thread, RESOURCE_HEAP, number, weight);
 	if (row && thread->last_block == (uint64_t)block &&
 	    thread->skip_after_last_block == local.bytes_to_skip)
 		row->temporary_count += weight.count;
 	if (unlikely(process.settings.sample_bytes))
 		block_filter_change(block, -1);
+	return true;
+}
+
+static inline bool has_pages_of_interest(union agent_block entry)
+{
+	return unlikely(entry.size >= PAGE_SIZE) &&
+	       (entry.size >= AGENT_LARGE_BLOCK || process.settings.charge == CHARGE_ZERO_PAGES);
 }
 
 /* Takes a block out of the table while its content is still there. */
-static inline union agent_block take(struct thread *thread, const void *block)
+static union agent_block take(struct thread *thread, const void *block)
 {
 	union agent_block entry = block_table_take(RESOURCE_HEAP, (uint64_t)block);
-	if (unlikely(entry.size >= PAGE_SIZE))
+	if (has_pages_of_interest(entry))
 		large_block_end(thread, block, entry);
 	return entry;
 }
 
 /* glibc's own function also looks at the next chunk, which is a miss in the cache. */
-static inline size_t usable_size(void *block, size_t size)
+static inline size_t usable_size(void *block, size_t size, enum block_flags flags)
 {
-	if (!next.allocator_is_libc)
+	if (!next.allocator_is_libc && !(flags & BLOCK_IS_GLIBCS))
 		return next.can_tell_usable_size ? next.malloc_usable_size(block) : size;
 	size_t header = *(const volatile size_t *)((uintptr_t)block - sizeof(size_t));
 	return (header & ~GLIBC_CHUNK_FLAGS) -
@@ -63,37 +79,46 @@ static size_t charge_for(size_t size, size_t usable)
 	return process.settings.charge == CHARGE_SLACK ? usable - size : size;
 }
 
-static inline void acquire(struct thread *thread, void *block, size_t size, const uint64_t *frame)
+static inline bool acquire(struct thread *thread, void *block, size_t size, const uint64_t *frame,
+			   enum block_flags flags, bool may_add)
 {
-	union agent_block *place = block_table_place(RESOURCE_HEAP, (uint64_t)block);
+	union agent_block *place = may_add ? block_table_place(RESOURCE_HEAP, (uint64_t)block)
+					   : block_table_find(RESOURCE_HEAP, (uint64_t)block);
 	if (unlikely(!place)) {
-		ledger_count_dropped();
-		return;
+		if (may_add)
+			ledger_count_dropped();
+		return may_add;
 	}
 	__builtin_prefetch(place, 1);
-	size_t usable = usable_size(block, size);
+	if (unlikely(local.rounded_size) && size == local.rounded_size)
+		size = local.size_before_rounding;
+	size_t usable = usable_size(block, size, flags);
 	int64_t slack = usable > size ? (int64_t)(usable - size) : 0;
 	if (unlikely(process.settings.charge)) {
 		size = charge_for(size, size + slack);
 		slack = 0;
 		if (!size && process.settings.charge == CHARGE_SLACK)
-			return;
+			return true;
 	}
-	uint32_t node = stack_memo_find(thread, frame);
+	if (unlikely(size >= AGENT_LARGE_BLOCK) && !may_add)
+		return false;
 	size = size < BLOCK_MAX_SIZE ? size : BLOCK_MAX_SIZE;
-	uint32_t number = ledger_find_row(
-		thread, (struct row_key){ node, ROW_OWN, RESOURCE_HEAP, ledger_size_class(size) });
+	uint32_t number = ledger_row_for_stack(thread, frame, RESOURCE_HEAP,
+					       ledger_size_class(size), may_add);
 	if (unlikely(!number))
-		return;
+		return may_add;
 	union agent_block entry = block_entry((uint64_t)block, number, size);
 	/* The block before was freed in a way that we did not see. */
-	if (unlikely(place->word))
-		release(thread, block, take(thread, block));
+	if (unlikely(place->word)) {
+		if (!may_add)
+			return false;
+		release(thread, block, take(thread, block), true);
+	}
 	if (unlikely(process.settings.sample_bytes)) {
 		entry = sampling_pick(thread, entry);
 		block_filter_change(block, 1);
 	}
-	if (unlikely(entry.size >= AGENT_LARGE_BLOCK))
+	if (may_add && entry.size >= AGENT_LARGE_BLOCK)
 		large_block_begin(block, entry);
 	*place = entry;
 
@@ -105,66 +130,59 @@ static inline void acquire(struct thread *thread, void *block, size_t size, cons
 		row->largest = (int64_t)size;
 	thread->last_block = (uint64_t)block;
 	thread->skip_after_last_block = local.bytes_to_skip;
+	return true;
 }
 
-/* Entering for the first time decides whether, and how far, to skip. */
-static inline struct thread *begin_allocation(size_t size)
+/* A thread's first call decides whether, and how far, to skip. */
+static inline bool add(struct thread *thread, void *block, size_t size, const uint64_t *frame,
+		       enum block_flags flags, bool may_add)
 {
-	struct thread *thread = thread_enter();
-	if (unlikely(!thread))
-		return NULL;
-	if (unlikely(process.shared->is_stopped))
-		process_stop();
-	if (unlikely(!process.tracks_every_block) &&
-	    (sampling_skips(size) || !(process.settings.features & AGENT_HEAP))) {
-		thread_leave();
-		return NULL;
+	if (unlikely(process.shared->is_stopped)) {
+		if (may_add)
+			process_stop();
+		return may_add;
 	}
-	set_in_allocator(true);
-	return thread;
+	bool is_done = (unlikely(!process.tracks_every_block) &&
+			(sampling_skips(size) || !(process.settings.features & AGENT_HEAP))) ||
+		       acquire(thread, block, size, frame, flags, may_add);
+	if (likely(is_done))
+		local.rounded_size = 0;
+	return is_done;
 }
 
-static inline void end_allocation(struct thread *thread, void *block, size_t size,
-				  bool is_initialized, const uint64_t *frame)
+static inline void clear_if_wanted(void *block, size_t size, enum block_flags flags)
 {
-	set_in_allocator(false);
-	if (unlikely(process.settings.features & AGENT_LEAKS) && block && !is_initialized &&
+	if (unlikely(process.settings.features & AGENT_LEAKS) && !(flags & BLOCK_IS_INITIALIZED) &&
 	    size < MAX_CLEARED_SIZE)
 		memset(block, 0, size);
-	if (unlikely(local.rounded_size)) {
-		size = size == local.rounded_size ? local.size_before_rounding : size;
-		local.rounded_size = 0;
-	}
-	if (likely(block))
-		acquire(thread, block, size, frame);
-	thread_leave();
 }
 
-struct thread *heap_begin_allocation(size_t size)
+__attribute__((flatten)) bool heap_add_quickly(void *block, size_t size, const uint64_t *frame,
+					       enum block_flags flags)
 {
-	return begin_allocation(size);
+	thread_claim_word claim;
+	struct thread *thread = thread_claim(&claim);
+	if (unlikely(!thread))
+		return false;
+	bool is_done = add(thread, block, size, frame, flags, false);
+	thread_release(thread);
+	if (likely(is_done))
+		clear_if_wanted(block, size, flags);
+	return is_done;
 }
 
-void heap_end_allocation(struct thread *thread, void *block, size_t size, bool is_initialized,
-			 const uint64_t *frame)
+static void add_task(struct thread *thread, void *argument)
 {
-	end_allocation(thread, block, size, is_initialized, frame);
+	const struct block_call *call = argument;
+	add(thread, call->block, call->size, call->frame, call->flags, true);
+	clear_if_wanted(call->block, call->size, call->flags);
 }
 
-__attribute__((flatten)) void *heap_malloc(size_t size, const uint64_t *frame)
+void heap_add_slowly(void *block, size_t size, const uint64_t *frame, enum block_flags flags)
 {
-	struct thread *thread = begin_allocation(size);
-	void *block = next.malloc(size);
-	if (likely(thread))
-		end_allocation(thread, block, size, false, frame);
-	return block;
-}
-
-static inline void forget(struct thread *thread, void *block)
-{
-	union agent_block entry = take(thread, block);
-	if (likely(entry.word))
-		release(thread, block, entry);
+	thread_run(add_task,
+		   &(struct block_call){
+			   .block = block, .size = size, .frame = frame, .flags = flags });
 }
 
 bool heap_knows(const void *block)
@@ -173,63 +191,92 @@ bool heap_knows(const void *block)
 	return entry && entry->word;
 }
 
-void heap_forget(void *block)
+static inline bool release_quickly(const void *block, union agent_block entry)
 {
-	struct thread *thread = block && heap_may_know(block) ? thread_enter() : NULL;
-	if (thread) {
-		forget(thread, block);
-		thread_leave();
-	}
+	thread_claim_word claim;
+	struct thread *thread = thread_claim(&claim);
+	if (unlikely(!thread))
+		return false;
+	bool is_done = release(thread, block, entry, false);
+	thread_release(thread);
+	return is_done;
 }
 
-__attribute__((flatten)) void heap_free(void *block, uint64_t caller)
+static void release_task(struct thread *thread, void *argument)
 {
-	struct thread *thread = block ? thread_enter() : NULL;
-	if (unlikely(!thread)) {
-		next.free(block);
-		return;
-	}
+	const struct block_call *call = argument;
+	release(thread, call->block, call->entry, true);
+}
+
+static void take_task(struct thread *thread, void *argument)
+{
+	struct block_call *call = argument;
+	call->entry = take(thread, call->block);
+}
+
+static void forget_task(struct thread *thread, void *block)
+{
+	release(thread, block, take(thread, block), true);
+}
+
+__attribute__((flatten)) void heap_forget(void *block)
+{
 	/* The allocator's miss in the cache can overlap with ours. */
 	__builtin_prefetch((const size_t *)block - 1);
-	forget(thread, block);
-	if (unlikely(range_holds(next.loader, caller))) {
-		process_lock();
-		code_map_notice_free(block);
-		process_unlock();
-	}
-	set_in_allocator(true);
-	next.free(block);
-	set_in_allocator(false);
-	thread_leave();
-}
-
-struct resize heap_begin_resize(void *old, size_t size)
-{
-	struct resize resize = { .old = old };
-	resize.thread = sampling_skips(size) ? NULL : begin_allocation(size);
-	resize.is_picked = resize.thread;
-	if (!resize.thread && old && heap_may_know(old))
-		resize.thread = thread_enter();
-	if (resize.thread && old)
-		resize.entry = take(resize.thread, old);
-	if (resize.thread)
-		set_in_allocator(true);
-	return resize;
-}
-
-void heap_end_resize(const struct resize *resize, void *block, size_t size, bool has_failed,
-		     const uint64_t *frame)
-{
-	if (!resize->thread)
+	union agent_block *place = block_table_find(RESOURCE_HEAP, (uint64_t)block);
+	if (unlikely(!place || !place->word))
 		return;
-	set_in_allocator(false);
-	if (resize->entry.word && has_failed) {
-		*block_table_find(RESOURCE_HEAP, (uint64_t)resize->old) = resize->entry;
-		if (resize->entry.size >= AGENT_LARGE_BLOCK)
-			large_block_begin(resize->old, resize->entry);
-	} else if (resize->entry.word) {
-		release(resize->thread, resize->old, resize->entry);
+	union agent_block entry = *place;
+	if (!has_pages_of_interest(entry)) {
+		/* First, so that a call that is abandoned cannot be released a second time. */
+		place->word = 0;
+		if (likely(release_quickly(block, entry)))
+			return;
+		*place = entry;
 	}
-	end_allocation(resize->thread, resize->is_picked && !has_failed ? block : NULL, size,
-		       resize->old, frame);
+	thread_run(forget_task, block);
+}
+
+static void notice_task(struct thread *thread, void *block)
+{
+	process_lock();
+	code_map_notice_free(block);
+	process_unlock();
+}
+
+void heap_notice_loaders_free(void *block)
+{
+	if (block_filter_may_hold(block))
+		thread_run(notice_task, block);
+}
+
+union agent_block heap_take(void *block)
+{
+	union agent_block *place = block_table_find(RESOURCE_HEAP, (uint64_t)block);
+	struct block_call call = { .block = block, .entry.word = place ? place->word : 0 };
+	if (has_pages_of_interest(call.entry))
+		thread_run(take_task, &call);
+	else if (call.entry.word)
+		place->word = 0;
+	return call.entry;
+}
+
+static void begin_large_task(struct thread *thread, void *argument)
+{
+	const struct block_call *call = argument;
+	large_block_begin(call->block, call->entry);
+}
+
+void heap_put_back(void *block, union agent_block entry)
+{
+	*block_table_find(RESOURCE_HEAP, (uint64_t)block) = entry;
+	if (entry.size >= AGENT_LARGE_BLOCK)
+		thread_run(begin_large_task,
+			   &(struct block_call){ .block = block, .entry = entry });
+}
+
+__attribute__((flatten)) void heap_release(void *block, union agent_block entry)
+{
+	if (unlikely(!release_quickly(block, entry)))
+		thread_run(release_task, &(struct block_call){ .block = block, .entry = entry });
 }

@@ -1,31 +1,67 @@
-/* What the hooks of every allocator's entry points do before and after the real call. */
+/*
+ * What the hooks of every allocator's entry points do before and after the real call.
+ *
+ * That call runs on the program's stack, under a frame of a few words, and with nothing claimed or
+ * locked. The quick and the slow way of thread.h are called one after the other, so that their
+ * frames do not add up.
+ */
 #pragma once
 
 #include "injected/agent/block_filter.h"
 #include "injected/agent/sampling.h"
 
-/* NULL if the allocation is not to be recorded. Otherwise heap_end_allocation() must follow. */
-struct thread *heap_begin_allocation(size_t size);
+#define IN_HOOK static inline __attribute__((always_inline))
+
+enum block_flags {
+	BLOCK_IS_INITIALIZED = 1 << 0,
+	BLOCK_IS_GLIBCS = 1 << 1, /* whichever allocator is behind malloc() */
+};
+
+bool heap_add_quickly(void *block, size_t size, const uint64_t *frame, enum block_flags flags);
+void heap_add_slowly(void *block, size_t size, const uint64_t *frame, enum block_flags flags);
 
 /* `block` may be NULL. `frame` is the hook's THIS_FRAME. */
-void heap_end_allocation(struct thread *thread, void *block, size_t size, bool is_initialized,
-			 const uint64_t *frame);
+IN_HOOK void heap_add(void *block, size_t size, const uint64_t *frame, enum block_flags flags)
+{
+	if (likely(block) && unlikely(!heap_add_quickly(block, size, frame, flags)))
+		heap_add_slowly(block, size, frame, flags);
+	KEEP_FRAME();
+}
 
-/* The body of a hook whose `call` returns a block of `size` bytes. */
-#define HEAP_ALLOCATE(size, is_initialized, call)                                              \
-	({                                                                                     \
-		struct thread *recording_thread =                                              \
-			sampling_skips(size) ? NULL : heap_begin_allocation(size);             \
-		void *new_block = call;                                                        \
-		if (recording_thread)                                                          \
-			heap_end_allocation(recording_thread, new_block, size, is_initialized, \
-					    THIS_FRAME);                                       \
-		new_block;                                                                     \
+/*
+ * Some allocators serve one entry point through another. The flag alone proves nothing, since a
+ * signal's handler may be the caller, or may have left the flag behind.
+ */
+IN_HOOK bool heap_is_called_by_allocator(const uint64_t *frame)
+{
+	return unlikely(local.is_in_allocator) &&
+	       (range_holds(next.other_allocator, frame[1]) || range_holds(next.agent, frame[1]));
+}
+
+IN_HOOK void heap_set_in_allocator(bool is_inside)
+{
+	*(volatile bool *)&local.is_in_allocator = is_inside;
+}
+
+/* The body of a hook whose `call` returns a block of `size` bytes that sampling has picked. */
+#define HEAP_RECORD(size, flags, call)                                \
+	({                                                            \
+		void *new_block;                                      \
+		if (heap_is_called_by_allocator(THIS_FRAME)) {        \
+			new_block = call;                             \
+			heap_set_in_allocator(false);                 \
+		} else {                                              \
+			heap_set_in_allocator(true);                  \
+			new_block = call;                             \
+			heap_set_in_allocator(false);                 \
+			heap_add(new_block, size, THIS_FRAME, flags); \
+		}                                                     \
+		new_block;                                            \
 	})
 
-/* malloc() and free(), for a block that is to be looked at. */
-void *heap_malloc(size_t size, const uint64_t *frame);
-void heap_free(void *block, uint64_t caller);
+/* The same for any block. */
+#define HEAP_ALLOCATE(size, flags, call) \
+	(sampling_skips(size) ? (call) : HEAP_RECORD(size, flags, call))
 
 static inline bool heap_may_know(const void *block)
 {
@@ -34,19 +70,51 @@ static inline bool heap_may_know(const void *block)
 
 bool heap_knows(const void *block);
 
-/* Accounts for a block that some other entry point is about to free. */
+/* Accounts for a block that is about to be freed. It may be unknown, or NULL. */
 void heap_forget(void *block);
 
+void heap_notice_loaders_free(void *block);
+
+/* The halves of heap_forget(), and the way back from the first. An unknown block gives zeros. */
+union agent_block heap_take(void *block);
+void heap_release(void *block, union agent_block entry);
+void heap_put_back(void *block, union agent_block entry);
+
 struct resize {
-	struct thread *thread;
-	void *old;
 	union agent_block entry;
 	bool is_picked;
 };
 
 /* The old block leaves the table first, since another thread may get its address at once. */
-struct resize heap_begin_resize(void *old, size_t size);
+IN_HOOK struct resize heap_begin_resize(void *old, size_t size, const uint64_t *frame)
+{
+	struct resize resize = { .is_picked = !heap_is_called_by_allocator(frame) &&
+					      !sampling_skips(size) };
+	if (old && heap_may_know(old))
+		resize.entry = heap_take(old);
+	heap_set_in_allocator(true);
+	return resize;
+}
 
 /* `has_failed` means that the old block is still there. */
-void heap_end_resize(const struct resize *resize, void *block, size_t size, bool has_failed,
-		     const uint64_t *frame);
+IN_HOOK void heap_end_resize(struct resize resize, void *old, void *block, size_t size,
+			     bool has_failed, const uint64_t *frame, enum block_flags flags)
+{
+	heap_set_in_allocator(false);
+	if (resize.entry.word && has_failed)
+		heap_put_back(old, resize.entry);
+	else if (resize.entry.word)
+		heap_release(old, resize.entry);
+	if (resize.is_picked && !has_failed)
+		heap_add(block, size, frame, flags | (old ? BLOCK_IS_INITIALIZED : 0));
+}
+
+/* The body of a hook in front of a `function` like realloc(). */
+#define HEAP_REALLOCATE(old, size, flags, function)                                            \
+	({                                                                                     \
+		struct resize begun = heap_begin_resize(old, size, THIS_FRAME);                \
+		void *new_block = (function)(old, size);                                       \
+		heap_end_resize(begun, old, new_block, size, !new_block && (size), THIS_FRAME, \
+				flags);                                                        \
+		new_block;                                                                     \
+	})

@@ -44,7 +44,7 @@ static void *find(void **known, const char *name, uint64_t caller)
 /* A block of an allocator that is not behind malloc() must not be shown to that one. */
 #define ALLOCATE(function, size, call)                              \
 	(range_holds(next_found()->allocator, (uint64_t)(function)) \
-		 ? HEAP_ALLOCATE(size, true, call)                  \
+		 ? HEAP_ALLOCATE(size, BLOCK_IS_INITIALIZED, call)  \
 		 : (call))
 
 static void *plain_mallocx(size_t size, int flags)
@@ -58,11 +58,12 @@ static size_t plain_xallocx(void *block, size_t size, size_t extra, int flags)
 	return NEXT(malloc_usable_size)(block);
 }
 
-static struct resize begin_resize(const void *function, void *old, size_t size)
+static inline struct resize begin_resize(const void *function, void *old, size_t size,
+					 const uint64_t *frame)
 {
 	if (!range_holds(next_found()->allocator, (uint64_t)function))
 		return (struct resize){ 0 };
-	return heap_begin_resize(old, size);
+	return heap_begin_resize(old, size, frame);
 }
 
 void *mallocx(size_t size, int flags)
@@ -74,18 +75,18 @@ void *mallocx(size_t size, int flags)
 void *rallocx(void *old, size_t size, int flags)
 {
 	__auto_type real = REAL(rallocx, realloc);
-	struct resize resize = begin_resize(real, old, size);
+	struct resize resize = begin_resize(real, old, size, THIS_FRAME);
 	void *block = real(old, size, flags);
-	heap_end_resize(&resize, block, size, !block, THIS_FRAME);
+	heap_end_resize(resize, old, block, size, !block, THIS_FRAME, 0);
 	return block;
 }
 
 size_t xallocx(void *block, size_t size, size_t extra, int flags)
 {
 	__auto_type real = REAL(xallocx, plain_xallocx);
-	struct resize resize = begin_resize(real, block, size);
+	struct resize resize = begin_resize(real, block, size, THIS_FRAME);
 	size_t reached = real(block, size, extra, flags);
-	heap_end_resize(&resize, block, size, reached < size, THIS_FRAME);
+	heap_end_resize(resize, block, block, size, reached < size, THIS_FRAME, 0);
 	return reached;
 }
 
@@ -119,9 +120,9 @@ void *tc_calloc(size_t count, size_t each)
 void *tc_realloc(void *old, size_t size)
 {
 	__auto_type real = REAL(tc_realloc, realloc);
-	struct resize resize = begin_resize(real, old, size);
+	struct resize resize = begin_resize(real, old, size, THIS_FRAME);
 	void *block = real(old, size);
-	heap_end_resize(&resize, block, size, !block && size, THIS_FRAME);
+	heap_end_resize(resize, old, block, size, !block && size, THIS_FRAME, 0);
 	return block;
 }
 

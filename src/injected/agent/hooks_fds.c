@@ -8,38 +8,30 @@
 /* The highest descriptor that was recorded. It only bounds a loop, so it may be inherited. */
 static int highest;
 
-static struct thread *enter(void)
+static bool is_recorded(void)
 {
-	struct thread *thread = thread_enter_for(AGENT_FDS);
-	if (!thread || process_is_own())
-		return thread;
-	thread_leave();
-	return NULL;
+	return thread_records(AGENT_FDS) && process.state == PROCESS_RECORDING && process_is_own();
 }
 
 static int note_opened(int fd, const uint64_t *frame)
 {
-	struct thread *thread = fd >= 0 ? enter() : NULL;
-	if (!thread)
+	if (fd < 0 || !is_recorded())
 		return fd;
 	for (int seen = highest;
 	     seen < fd && !__atomic_compare_exchange_n(&highest, &seen, fd, true, __ATOMIC_RELAXED,
 						       __ATOMIC_RELAXED);)
 		continue;
-	handle_open(thread, RESOURCE_FD, fd, 1, frame);
-	thread_leave();
+	handle_open(RESOURCE_FD, fd, 1, frame);
 	return fd;
 }
 
 /* Comes before the real call, after which another thread may get the same number. */
 static void note_closing(unsigned first, unsigned last)
 {
-	struct thread *thread = enter();
-	if (!thread)
+	if (!is_recorded())
 		return;
 	for (unsigned fd = first; fd <= last && fd <= (unsigned)highest; fd++)
-		handle_close(thread, RESOURCE_FD, fd);
-	thread_leave();
+		handle_close(RESOURCE_FD, fd);
 }
 
 /* The barrier keeps the hook's frame alive during the call. */

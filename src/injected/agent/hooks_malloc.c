@@ -8,12 +8,10 @@ void free_sized(void *block, size_t size);
 void free_aligned_sized(void *block, size_t alignment, size_t size);
 void cfree(void *block);
 
-/* Apart, so that an allocation that is skipped costs no frame. The barrier keeps this one alive. */
+/* Apart, so that an allocation that is skipped costs no frame. */
 static __attribute__((noinline)) void *recorded_malloc(size_t size)
 {
-	void *block = heap_malloc(size, THIS_FRAME);
-	__asm__ volatile("" : "+r"(block));
-	return block;
+	return HEAP_RECORD(size, 0, next.malloc(size));
 }
 
 EXPORT void *malloc(size_t size)
@@ -21,27 +19,35 @@ EXPORT void *malloc(size_t size)
 	return sampling_skips(size) ? next.malloc(size) : recorded_malloc(size);
 }
 
+static __attribute__((noinline)) void recorded_free(void *block)
+{
+	heap_forget(block);
+	if (unlikely(range_holds(next.loader, (uint64_t)__builtin_return_address(0))) && block)
+		heap_notice_loaders_free(block);
+	next.free(block);
+}
+
 EXPORT void free(void *block)
 {
 	if (heap_may_know(block))
-		heap_free(block, (uint64_t)__builtin_return_address(0));
+		recorded_free(block);
 	else
 		next.free(block);
 }
 
 EXPORT void cfree(void *block)
 {
-	heap_free(block, 0);
+	recorded_free(block);
 }
 
 EXPORT void free_sized(void *block, size_t size)
 {
-	heap_free(block, 0);
+	recorded_free(block);
 }
 
 EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size)
 {
-	heap_free(block, 0);
+	recorded_free(block);
 }
 
 EXPORT void *calloc(size_t count, size_t each)
@@ -50,15 +56,12 @@ EXPORT void *calloc(size_t count, size_t each)
 	if (unlikely(each == TLS_ENTRY_SIZE) && count &&
 	    range_holds(next_found()->loader, THIS_FRAME[1]))
 		size -= each;
-	return HEAP_ALLOCATE(size, true, NEXT(calloc)(count, each));
+	return HEAP_ALLOCATE(size, BLOCK_IS_INITIALIZED, NEXT(calloc)(count, each));
 }
 
-static inline __attribute__((always_inline)) void *resize(void *old, size_t size)
+static __attribute__((noinline)) void *resize(void *old, size_t size)
 {
-	struct resize resize = heap_begin_resize(old, size);
-	void *block = NEXT(realloc)(old, size);
-	heap_end_resize(&resize, block, size, !block && size, THIS_FRAME);
-	return block;
+	return HEAP_REALLOCATE(old, size, 0, NEXT(realloc));
 }
 
 EXPORT void *realloc(void *old, size_t size)
@@ -76,18 +79,18 @@ EXPORT void *reallocarray(void *old, size_t count, size_t each)
 
 EXPORT void *memalign(size_t alignment, size_t size)
 {
-	return HEAP_ALLOCATE(size, false, NEXT(memalign)(alignment, size));
+	return HEAP_ALLOCATE(size, 0, NEXT(memalign)(alignment, size));
 }
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-	return HEAP_ALLOCATE(size, false, NEXT(aligned_alloc)(alignment, size));
+	return HEAP_ALLOCATE(size, 0, NEXT(aligned_alloc)(alignment, size));
 }
 
 EXPORT int posix_memalign(void **result, size_t alignment, size_t size)
 {
 	int failure;
-	HEAP_ALLOCATE(size, false,
+	HEAP_ALLOCATE(size, 0,
 		      (failure = NEXT(posix_memalign)(result, alignment, size),
 		       failure ? NULL : *result));
 	return failure;
@@ -95,10 +98,10 @@ EXPORT int posix_memalign(void **result, size_t alignment, size_t size)
 
 EXPORT void *valloc(size_t size)
 {
-	return HEAP_ALLOCATE(size, false, NEXT(valloc)(size));
+	return HEAP_ALLOCATE(size, 0, NEXT(valloc)(size));
 }
 
 EXPORT void *pvalloc(size_t size)
 {
-	return HEAP_ALLOCATE(size, false, NEXT(pvalloc)(size));
+	return HEAP_ALLOCATE(size, 0, NEXT(pvalloc)(size));
 }

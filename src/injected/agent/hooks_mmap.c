@@ -4,13 +4,15 @@
 #include "injected/agent/ledger.h"
 #include "injected/agent/spans.h"
 
-/* Those of the allocator hold the heap, which is counted already. */
-static struct thread *enter(const uint64_t *frame)
-{
-	if (range_holds(next_found()->allocator, frame[1]))
-		return NULL;
-	return thread_enter_for(AGENT_MMAP | AGENT_LEAKS);
-}
+/* A call that ends what was mapped at `old` and at `start`, where there may be a new mapping. */
+struct change {
+	const void *old;
+	size_t old_size;
+	const void *start;
+	size_t size;
+	bool is_anonymous; /* if not, it still is when `old` was */
+	const uint64_t *frame;
+};
 
 /* Returns whether any of the addresses were in a known mapping. */
 static bool release(struct thread *thread, const void *start, size_t size)
@@ -24,16 +26,17 @@ static bool release(struct thread *thread, const void *start, size_t size)
 		process_unlock();
 		if (!is_cut)
 			return has_found;
-		ledger_release(thread, RESOURCE_MMAP, cut.row,
+		ledger_release(thread, RESOURCE_MMAP,
+			       ledger_row_for_release(thread, RESOURCE_MMAP, cut.row, true),
 			       (struct weight){ (int64_t)(cut.end - cut.start), 1 - pieces_left });
 	}
 }
 
 static void acquire(struct thread *thread, const void *start, size_t size, const uint64_t *frame)
 {
-	struct row_key key = { stack_memo_find(thread, frame), ROW_OWN, .resource = RESOURCE_MMAP };
 	struct agent_span span = { (uint64_t)start, (uint64_t)start + page_end(size),
-				   .row = ledger_find_row(thread, key) };
+				   .row = ledger_row_for_stack(thread, frame, RESOURCE_MMAP, 0,
+							       true) };
 	if (!span.row)
 		return;
 	process_lock();
@@ -46,16 +49,31 @@ static void acquire(struct thread *thread, const void *start, size_t size, const
 		ledger_count_dropped();
 }
 
+static void apply(struct thread *thread, void *argument)
+{
+	const struct change *change = argument;
+	bool was_known = change->old_size && release(thread, change->old, change->old_size);
+	release(thread, change->start, change->size);
+	if (was_known || change->is_anonymous)
+		acquire(thread, change->start, change->size, change->frame);
+}
+
+/* The allocator's mappings hold the heap, which is counted already. */
+static inline void note(struct change *change)
+{
+	if (!range_holds(next_found()->allocator, change->frame[1]) &&
+	    thread_records(AGENT_MMAP | AGENT_LEAKS))
+		thread_run(apply, change);
+}
+
 EXPORT void *mmap(void *wanted, size_t size, int protection, int flags, int fd, off_t offset)
 {
 	void *start = NEXT(mmap)(wanted, size, protection, flags, fd, offset);
-	struct thread *thread = start == MAP_FAILED ? NULL : enter(THIS_FRAME);
-	if (thread) {
-		release(thread, start, size);
-		if (flags & MAP_ANONYMOUS)
-			acquire(thread, start, size, THIS_FRAME);
-		thread_leave();
-	}
+	if (start != MAP_FAILED)
+		note(&(struct change){ .start = start,
+				       .size = size,
+				       .is_anonymous = flags & MAP_ANONYMOUS,
+				       .frame = THIS_FRAME });
 	return start;
 }
 
@@ -64,11 +82,8 @@ __asm__(".globl mmap64\n.set mmap64, mmap");
 /* First, since another thread may get the same addresses as soon as they are free. */
 EXPORT int munmap(void *start, size_t size)
 {
-	struct thread *thread = (uint64_t)start % PAGE_SIZE ? NULL : enter(THIS_FRAME);
-	if (thread) {
-		release(thread, start, size);
-		thread_leave();
-	}
+	if (!((uint64_t)start % PAGE_SIZE))
+		note(&(struct change){ .start = start, .size = size, .frame = THIS_FRAME });
 	return NEXT(munmap)(start, size);
 }
 
@@ -79,13 +94,11 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
 	void *wanted = va_arg(rest, void *);
 	va_end(rest);
 	void *start = NEXT(mremap)(old, old_size, size, flags, wanted);
-	struct thread *thread = start == MAP_FAILED ? NULL : enter(THIS_FRAME);
-	if (thread) {
-		bool is_known = release(thread, old, old_size);
-		release(thread, start, size);
-		if (is_known)
-			acquire(thread, start, size, THIS_FRAME);
-		thread_leave();
-	}
+	if (start != MAP_FAILED)
+		note(&(struct change){ .old = old,
+				       .old_size = old_size,
+				       .start = start,
+				       .size = size,
+				       .frame = THIS_FRAME });
 	return start;
 }

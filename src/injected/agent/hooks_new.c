@@ -117,10 +117,8 @@ static void *ask_real_operator(size_t index, enum form form, const size_t argume
 	if (!function && !(form & NOTHROW))
 		abort();
 	void *block = function ? function(arguments[0], arguments[1], arguments[2]) : NULL;
-	bool went_unseen = block && real[index] && !heap_knows(block);
-	struct thread *thread = went_unseen ? heap_begin_allocation(arguments[0]) : NULL;
-	if (thread)
-		heap_end_allocation(thread, block, arguments[0], true, frame);
+	if (block && real[index] && !heap_knows(block) && !sampling_skips(arguments[0]))
+		heap_add(block, arguments[0], frame, BLOCK_IS_INITIALIZED);
 	return block;
 }
 
@@ -129,9 +127,9 @@ static __attribute__((noinline)) void *stand_in(size_t size, size_t second, size
 {
 	void *block;
 	if (unlikely(form & ALIGNED))
-		block = HEAP_ALLOCATE(size, false, NEXT(memalign)(second, size));
+		block = HEAP_ALLOCATE(size, 0, NEXT(memalign)(second, size));
 	else
-		block = sampling_skips(size) ? next.malloc(size) : heap_malloc(size, THIS_FRAME);
+		block = HEAP_ALLOCATE(size, 0, next.malloc(size));
 	return likely(block) ? block
 			     : ask_real_operator(index, form, (size_t[]){ size, second, third },
 						 THIS_FRAME);
@@ -150,13 +148,19 @@ static inline void *allocate(size_t size, size_t second, size_t third, size_t in
 	return target(size, second, third);
 }
 
+static __attribute__((noinline)) void recorded_delete(void *block)
+{
+	heap_forget(block);
+	next.free(block);
+}
+
 static inline void deallocate(void *block, size_t second, size_t third, size_t index)
 {
 	delete_operator *target = target_of(index);
 	if (target)
 		target(block, second, third);
 	else if (heap_may_know(block))
-		heap_free(block, 0);
+		recorded_delete(block);
 	else
 		next.free(block);
 }

@@ -140,6 +140,7 @@ struct agent_thread_record {
 	struct log_record record;
 	uint32_t tid; /* 0 if it stands for a succession of threads */
 	char name[16];
+	uint32_t same_as; /* the number of an earlier record of this very thread, or 0 */
 };
 
 enum agent_row_role {
@@ -238,6 +239,7 @@ struct agent_memory {
 	uint32_t threads_without_timer;
 	uint64_t dropped;	      /* allocations and ticks that found no room */
 	uint64_t thread_storage_size; /* at most this lies below a thread pointer; given at exit */
+	int64_t left_stack_offset; /* from a thread pointer to its `left_stack_at`; given at exit */
 	uint64_t hash_table_bytes;
 	uint32_t has_run_unannounced; /* a program, while the recorder could not be reached */
 	uint32_t is_forked;	      /* given at exit */

@@ -43,11 +43,40 @@ static inline uint64_t ledger_key(const struct thread *thread, struct row_key ke
 
 uint32_t ledger_add_row(struct thread *thread, struct row_key key);
 
-/* The number of the thread's row, or 0 if there is no room, which is counted. */
+/* The number of the thread's row, or 0 if it has none yet. */
+static inline uint32_t ledger_find_known_row(const struct thread *thread, struct row_key key)
+{
+	return key_map_find(&process.rows, ledger_key(thread, key));
+}
+
+/* The same, but adds the row. 0 if there is no room, which is counted. */
 static inline uint32_t ledger_find_row(struct thread *thread, struct row_key key)
 {
-	uint32_t row = key_map_find(&process.rows, ledger_key(thread, key));
+	uint32_t row = ledger_find_known_row(thread, key);
 	return likely(row) ? row : ledger_add_row(thread, key);
+}
+
+/* The row for the stack that called a hook. Without `may_add`, this is quick and may give 0. */
+static inline uint32_t ledger_row_for_stack(struct thread *thread, const uint64_t *frame,
+					    enum agent_resource resource, unsigned size_class,
+					    bool may_add)
+{
+	uint32_t node =
+		may_add ? stack_memo_find(thread, frame) : stack_memo_find_known(thread, frame);
+	struct row_key key = { node, ROW_OWN, resource, size_class };
+	if (may_add)
+		return ledger_find_row(thread, key);
+	return likely(node) ? ledger_find_known_row(thread, key) : 0;
+}
+
+/* The same for releasing something of `owners_row`, which may be another thread's. */
+static inline uint32_t ledger_row_for_release(struct thread *thread, enum agent_resource resource,
+					      uint32_t owners_row, bool may_add)
+{
+	if (!process.has_many_threads || process.row_owners[owners_row] == thread->id)
+		return owners_row;
+	struct row_key key = { owners_row, ROW_RELEASES, .resource = resource };
+	return may_add ? ledger_find_row(thread, key) : ledger_find_known_row(thread, key);
 }
 
 static inline unsigned ledger_size_class(uint64_t size)
@@ -97,14 +126,10 @@ static inline void ledger_acquire(struct thread *thread, enum agent_resource res
 		ledger_set_peak(gauge, level);
 }
 
-/* `owners_row` may be another thread's. Returns the row that took the change, or NULL. */
+/* `number` comes from ledger_row_for_release(). Returns that row, or NULL for 0. */
 static inline struct agent_row *ledger_release(struct thread *thread, enum agent_resource resource,
-					       uint32_t owners_row, struct weight weight)
+					       uint32_t number, struct weight weight)
 {
-	uint32_t number = owners_row;
-	if (process.has_many_threads && process.row_owners[number] != thread->id)
-		number = ledger_find_row(
-			thread, (struct row_key){ owners_row, ROW_RELEASES, .resource = resource });
 	thread->held_back[resource] -= weight.bytes;
 	if (unlikely(thread->held_back[resource] < -ledger_batch(resource)))
 		ledger_flush(thread, resource);

@@ -60,17 +60,14 @@ static void log_variables_without_lock(void)
 }
 
 /* Holds the process while the recorder looks at its memory for the last time. */
-static void report_exit(void *unused)
+static void ask_for_last_look(struct thread *thread, void *unused)
 {
-	struct thread *thread = process.state == PROCESS_RECORDING && process_is_own()
-					? thread_enter_for(AGENT_HEAP)
-					: NULL;
-	if (!thread)
-		return;
 	struct question question = { REQUEST_EXIT, .words[1] = system_thread_pointer() };
 	struct registers registers;
 	if (process.settings.features & AGENT_LEAKS) {
 		process.shared->is_forked = process.first_generation > 1;
+		process.shared->left_stack_offset =
+			(int64_t)((uint64_t)&local.left_stack_at - system_thread_pointer());
 		if (process.shared->is_forked)
 			log_variables_without_lock();
 		else
@@ -84,7 +81,13 @@ static void report_exit(void *unused)
 		system_call(prctl, PR_SET_PTRACER, process.shared->recorder_pid);
 	}
 	channel_ask(&question, NULL);
-	thread_leave();
+}
+
+static void report_exit(void *unused)
+{
+	if (process.state == PROCESS_RECORDING && process.settings.features & AGENT_HEAP &&
+	    process_is_own())
+		thread_run(ask_for_last_look, NULL);
 }
 
 EXPORT void _exit(int status)

@@ -44,6 +44,12 @@ void next_find_all(void)
 	next.allocator = library_around((uint64_t)next.malloc);
 	next.libc = library_around((uint64_t)next.thrd_create);
 	next.loader = library_around((uint64_t)dlsym(RTLD_NEXT, "__tls_get_addr"));
+	const void *entries[] = { next.malloc,	 next.calloc,	     next.realloc,
+				  next.memalign, next.aligned_alloc, next.posix_memalign };
+	for (size_t i = LENGTH_OF(entries); i--;) {
+		if (!range_holds(next.libc, (uint64_t)entries[i]))
+			next.other_allocator = library_around((uint64_t)entries[i]);
+	}
 	next.allocator_is_libc = next.allocator.start == next.libc.start;
 	next.can_tell_usable_size = range_holds(next.allocator, (uint64_t)next.malloc_usable_size);
 	next.is_found = true;
@@ -55,14 +61,35 @@ static void clear_lookup_error(void)
 	(void)!dlsym(RTLD_NEXT, "malloc");
 }
 
+struct lookup {
+	const char *name;
+	uint64_t caller;
+	void *function;
+};
+
+/* The loader needs much stack, and has a lock that no handler may leave behind. */
+static void *look_up(thread_task *task, const char *name, uint64_t caller)
+{
+	struct lookup lookup = { .name = name, .caller = caller };
+	if (!thread_run(task, &lookup)) {
+		bool was_busy = thread_set_busy(true);
+		task(NULL, &lookup);
+		thread_set_busy(was_busy);
+	}
+	return lookup.function;
+}
+
+static void find_after_us(struct thread *thread, void *argument)
+{
+	struct lookup *lookup = argument;
+	lookup->function = dlsym(RTLD_NEXT, lookup->name);
+	if (!lookup->function)
+		clear_lookup_error();
+}
+
 void *next_find_optional(const char *name)
 {
-	bool was_busy = thread_set_busy(true);
-	void *function = dlsym(RTLD_NEXT, name);
-	if (!function)
-		clear_lookup_error();
-	thread_set_busy(was_busy);
-	return function;
+	return look_up(find_after_us, name, 0);
 }
 
 static void *open_library_around(uint64_t address)
@@ -73,11 +100,11 @@ static void *open_library_around(uint64_t address)
 	return dlopen(library.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
 }
 
-void *next_find_for(const char *name, uint64_t caller)
+static void find_for_caller(struct thread *thread, void *argument)
 {
-	bool was_busy = thread_set_busy(true);
-	void *scope = open_library_around(caller);
-	void *function = scope ? dlsym(scope, name) : NULL;
+	struct lookup *lookup = argument;
+	void *scope = open_library_around(lookup->caller);
+	void *function = scope ? dlsym(scope, lookup->name) : NULL;
 	if (range_holds(next.agent, (uint64_t)function))
 		function = NULL;
 	if (function)
@@ -85,6 +112,10 @@ void *next_find_for(const char *name, uint64_t caller)
 	if (scope)
 		dlclose(scope);
 	clear_lookup_error();
-	thread_set_busy(was_busy);
-	return function;
+	lookup->function = function;
+}
+
+void *next_find_for(const char *name, uint64_t caller)
+{
+	return look_up(find_for_caller, name, caller);
 }

@@ -63,6 +63,7 @@ struct next {
 	/* Where the libraries lie. */
 	struct address_range agent;
 	struct address_range allocator;
+	struct address_range other_allocator; /* has some of its functions, and is not libc */
 	struct address_range libc;
 	struct address_range loader;
 };

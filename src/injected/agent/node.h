@@ -10,9 +10,15 @@ static inline uint64_t node_key(uint32_t parent, uint32_t site)
 	return (uint64_t)parent << 32 | site;
 }
 
+/* 0 if there is none yet. */
+static inline uint32_t node_find(uint32_t parent, uint32_t site)
+{
+	return key_map_find(&process.nodes, node_key(parent, site));
+}
+
 /* Once there is no room, a stack starts anew at ROOT_TABLE_FULL. */
 static inline uint32_t node_push(uint32_t parent, uint32_t site)
 {
-	uint32_t node = key_map_find(&process.nodes, node_key(parent, site));
+	uint32_t node = node_find(parent, site);
 	return likely(node) ? node : node_add(parent, site);
 }

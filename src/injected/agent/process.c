@@ -17,14 +17,17 @@ static uint32_t last_generation;
 
 void process_lock(void)
 {
-	local.holds_lock = true;
+	bool has_blocked = thread_block_signals();
 	lock_take(&process.lock);
+	process.lock_blocked_signals = has_blocked;
 }
 
 void process_unlock(void)
 {
+	bool has_blocked = process.lock_blocked_signals;
 	lock_release(&process.lock);
-	local.holds_lock = false;
+	if (has_blocked)
+		thread_restore_signals();
 }
 
 static void *map_for_this_process(size_t size, int flags, int fd)

@@ -32,6 +32,8 @@ struct process {
 	union agent_block **block_planes[BLOCK_PLANES];
 
 	_Alignas(64) uint32_t lock; /* guards what follows, the log, and all insertions above */
+	uint32_t entry_lock;	    /* of the stack on which threads join; taken before `lock` */
+	bool lock_blocked_signals;
 	enum process_state state;
 	uint32_t first_generation; /* earlier ones were an ancestor's */
 	int pid;
@@ -45,6 +47,7 @@ struct process {
 
 extern struct process process;
 
+/* Signals wait while it is held, so no handler can leave it locked. */
 void process_lock(void);
 void process_unlock(void);
 

@@ -32,9 +32,15 @@ union site_step {
 
 union site_step site_step_slowly(uint64_t return_address);
 
+/* All zeros if it is not known yet. */
+static inline union site_step site_step_find(uint64_t return_address)
+{
+	return (union site_step){ key_map_find(&process.sites, return_address) };
+}
+
 static inline union site_step site_step_at(uint64_t return_address)
 {
-	union site_step step = { key_map_find(&process.sites, return_address) };
+	union site_step step = site_step_find(return_address);
 	return likely(step.word) ? step : site_step_slowly(return_address);
 }
 

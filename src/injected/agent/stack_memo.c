@@ -85,7 +85,9 @@ static inline size_t confirm(const struct stack_memo *memo, size_t depth)
 	return depth;
 }
 
-static inline uint32_t remember(struct stack_memo *memo, size_t depth, const struct new_frame *end)
+/* Returns 0 if it would have to add a node. The frames so far are then kept. */
+static inline uint32_t remember(struct stack_memo *memo, size_t depth, const struct new_frame *end,
+				bool may_add)
 {
 	struct known_frame *caller = &memo->frames[depth];
 	struct stack_word *word = memo->words + caller->word_count;
@@ -101,7 +103,10 @@ static inline uint32_t remember(struct stack_memo *memo, size_t depth, const str
 			needs_fp = false;
 		}
 		needs_fp |= frame->step.kind == STEP_FROM_FP;
-		node = node_push(node, frame->step.site);
+		node = may_add ? node_push(node, frame->step.site)
+			       : node_find(node, frame->step.site);
+		if (unlikely(!node))
+			break;
 		*++caller = (struct known_frame){ frame->sp, frame->pc,		 frame->fp,
 						  node,	     word - memo->words, needs_fp };
 	}
@@ -173,9 +178,11 @@ enum outcome {
 	FOUND,
 	NEEDS_ROOM,
 	NEEDS_FULL_WALK,
+	NEEDS_TO_ADD,
 };
 
-static inline enum outcome unwind(struct thread *thread, const uint64_t *hook_frame, uint32_t *node)
+static inline enum outcome unwind(struct thread *thread, const uint64_t *hook_frame, bool may_add,
+				  uint32_t *node)
 {
 	struct stack_memo *memo = &thread->memo;
 	struct new_frame frame = { .sp = (uint64_t)(hook_frame + 2), hook_frame[1], hook_frame[0] };
@@ -199,7 +206,9 @@ static inline enum outcome unwind(struct thread *thread, const uint64_t *hook_fr
 			return NEEDS_ROOM;
 		if (unlikely(frame.pc - 1 >= SITE_MAX_ADDRESS))
 			return NEEDS_FULL_WALK;
-		frame.step = site_step_at(frame.pc);
+		frame.step = may_add ? site_step_at(frame.pc) : site_step_find(frame.pc);
+		if (unlikely(!frame.step.word))
+			return NEEDS_TO_ADD;
 		*end++ = (struct new_frame){ frame.sp, frame.pc, frame.fp, frame.step };
 		if (unlikely(frame.step.kind == STEP_ENTRY)) {
 			depth = 0;
@@ -208,9 +217,21 @@ static inline enum outcome unwind(struct thread *thread, const uint64_t *hook_fr
 		if (!step_to_caller(&frame, thread->stack.end))
 			return NEEDS_FULL_WALK;
 	}
-	*node = remember(memo, depth, end);
+	*node = remember(memo, depth, end, may_add);
+	if (unlikely(!*node))
+		return NEEDS_TO_ADD;
 	shortcut_make(memo, shortcut, depth);
 	return FOUND;
+}
+
+__attribute__((flatten)) uint32_t stack_memo_find_known(struct thread *thread,
+							const uint64_t *frame)
+{
+	uint32_t node = 0;
+	if (unlikely(!range_holds(thread->stack, (uint64_t)frame) || !thread->memo.frames) ||
+	    unlikely(unwind(thread, frame, false, &node) != FOUND))
+		return 0;
+	return thread->memo.last_node = node;
 }
 
 uint32_t stack_memo_find(struct thread *thread, const uint64_t *frame)
@@ -221,10 +242,10 @@ uint32_t stack_memo_find(struct thread *thread, const uint64_t *frame)
 			 (likely(thread->memo.frames) || grow(&thread->memo));
 	while (can_go_on) {
 		uint32_t node = 0;
-		enum outcome outcome = unwind(thread, frame, &node);
+		enum outcome outcome = unwind(thread, frame, true, &node);
 		if (likely(outcome == FOUND))
 			return thread->memo.last_node = node;
 		can_go_on = outcome == NEEDS_ROOM && grow(&thread->memo);
 	}
-	return walk_from_here(thread);
+	return walk_from_hook(thread);
 }

@@ -1,14 +1,32 @@
-/* The agent's state in one thread, and the guard that keeps the agent out of its own way. */
+/*
+ * The agent's state in one thread, and the two ways in which a hook may use it.
+ *
+ * The quick way, between thread_claim() and thread_release(), runs on the program's stack and can
+ * be interrupted anywhere. It uses little stack, takes no lock and only finds what is in the tables
+ * already. A signal's handler may allocate in the middle of it, switch to another coroutine, or
+ * never return. So a claim names a word in the frame of its maker, and lapses once that word has
+ * been overwritten. While a claim may still hold, later hooks get a spare `struct thread`, with a
+ * memo and rows of its own. The interrupted call can thus go on at any time, or never.
+ *
+ * All else goes through thread_run(), on a stack of the agent's and with signals blocked. No
+ * handler of the program ever sees that stack or leaves a lock behind, and the thread cannot be
+ * cancelled there. It costs two system calls.
+ */
 #pragma once
 
 #include "injected/agent/process.h"
 #include "injected/agent/stack_memo.h"
 #include "injected/agent/walk.h"
 
+/* Lies in the frame of the function that makes it, and holds what it claims. */
+typedef struct thread *volatile thread_claim_word;
+
 /* It outlives its thread, whose last allocations come after every destructor, and is then reused.
  */
 struct thread {
+	thread_claim_word *claim;   /* NULL while no hook is using this the quick way */
 	uint32_t id;		    /* in the log */
+	uint32_t generation;	    /* the process's, when the memo was last emptied */
 	struct address_range stack; /* the part of its own stack that is known to be readable */
 	struct stack_memo memo;
 	int64_t held_back[RESOURCE_COUNT]; /* changes that the gauges do not have yet */
@@ -18,6 +36,12 @@ struct thread {
 
 	uint64_t stack_floor; /* what lies below is some other stack */
 	struct site_list walked;
+	struct thread *spare;
+	uint32_t spare_for; /* the id of the thread that a spare last served */
+
+	/* A spare has none of these. */
+	void *own_stack;
+	struct registers hook_registers; /* on the program's stack, during thread_run() */
 	struct site_list walked_at_tick;
 	void *tick_stack;
 	int timer; /* its id plus one */
@@ -29,11 +53,14 @@ struct thread {
 struct thread_local_state {
 	uint64_t bytes_to_skip; /* allocations that fit in this are not looked at */
 	struct thread *thread;
-	uint32_t generation; /* the process's, when `thread` was last checked */
-	bool is_busy;	     /* in a hook, so that further calls are the allocator's or our own */
-	bool is_in_allocator;
-	bool holds_lock;
+	struct thread *active; /* `thread`, or the spare that hooks use in its place */
+	uint32_t generation;   /* the process's, when `thread` was last checked */
+	bool is_busy;	       /* calls of hooks are our own */
+	bool is_in_allocator;  /* or was, when a signal's handler left it for good */
+	bool blocks_signals;
 	bool blocks_tick_signal; /* as far as the program knows */
+	uint64_t signal_mask;	 /* while `blocks_signals`, the one to go back to */
+	uint64_t left_stack_at;	 /* the program's stack pointer during thread_run(), or 0 */
 	/* C++ libraries round some requests up before they call the C allocator. */
 	size_t size_before_rounding;
 	size_t rounded_size;
@@ -56,39 +83,47 @@ static inline bool thread_is_current(void)
 	return local.generation == __atomic_load_n(&process.generation, __ATOMIC_ACQUIRE);
 }
 
-struct thread *thread_enter_slowly(void);
-
-/* NULL if this call is not to be recorded. Otherwise thread_leave() must follow. */
-static inline struct thread *thread_enter(void)
+/* NULL if the quick way is closed. Otherwise thread_release() must follow. */
+static inline struct thread *thread_claim(thread_claim_word *word)
 {
-	if (unlikely(thread_set_busy(true)))
-		return NULL;
-	return likely(thread_is_current()) ? local.thread : thread_enter_slowly();
-}
-
-static inline void thread_leave(void)
-{
-	thread_set_busy(false);
-}
-
-/* The same, if the recorder wants any of `features`. */
-static inline struct thread *thread_enter_for(enum agent_feature features)
-{
-	if (process.state != PROCESS_NEW && !(process.settings.features & features))
-		return NULL;
-	struct thread *thread = thread_enter();
-	if (thread && !(process.settings.features & features)) {
-		thread_leave();
-		return NULL;
+	if (likely(thread_is_current() && !local.is_busy)) {
+		struct thread *thread = *word = local.active;
+		if (likely(system_set_if_null((void **)&thread->claim, (void *)word)))
+			return thread;
+		/* The claim in the way may be an abandoned one, at this very address. */
+		*word = NULL;
 	}
-	return thread;
+	return NULL;
 }
+
+static inline void thread_release(struct thread *thread)
+{
+	__atomic_store_n(&thread->claim, NULL, __ATOMIC_RELEASE);
+}
+
+/* Returns whether thread_restore_signals() must follow, which it must not if this is nested. */
+bool thread_block_signals(void);
+void thread_restore_signals(void);
+
+typedef void thread_task(struct thread *thread, void *argument);
+
+/* Joins the recorder if need be. Fails without running `task` if this call is not to be recorded.
+ */
+bool thread_run(thread_task *task, void *argument);
 
 /* Makes sure that the process and this thread are known to the recorder. */
 static inline void thread_introduce(void)
 {
-	if (thread_enter())
-		thread_leave();
+	if (!thread_is_current())
+		thread_run(NULL, NULL);
+}
+
+/* Whether the recorder wants any of `features`. */
+static inline bool thread_records(enum agent_feature features)
+{
+	if (unlikely(!process.generation))
+		thread_introduce();
+	return process.settings.features & features;
 }
 
 /* Whether `sp` is in the thread's own stack, whose known part then reaches down to it. */

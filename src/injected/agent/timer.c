@@ -55,7 +55,8 @@ static void stop_timer(struct thread *thread)
 static void take_tick(const siginfo_t *signal, const void *context)
 {
 	/* Time spent on our own tables is not the program's. */
-	if (local.holds_lock || (local.is_busy && !local.is_in_allocator) || !local.thread ||
+	uint64_t pc = ((const ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+	if (range_holds(next.agent, pc) || local.is_busy || !local.thread ||
 	    local.generation < process.first_generation || !process.shared)
 		return;
 	if (process.state != PROCESS_RECORDING || process.shared->is_stopped) {
@@ -66,8 +67,10 @@ static void take_tick(const siginfo_t *signal, const void *context)
 	 */
 	struct tick tick = { context, 1 + signal->si_overrun };
 	/* The program's stack may have no room for more than the signal's frame. */
+	local.blocks_signals = true; /* as the handler's mask does */
 	system_call_on_stack(&tick, take_sample,
 			     (char *)local.thread->tick_stack + TICK_STACK_SIZE);
+	local.blocks_signals = false;
 }
 
 static void handle_signal(int number, siginfo_t *signal, void *context)
@@ -91,9 +94,8 @@ static void take_over_signal(void)
 		has_handler = !next.sigaction(TIMER_SIGNAL, &action, &programs_action);
 	}
 	uint64_t ours = UINT64_C(1) << (TIMER_SIGNAL - 1);
-	uint64_t blocked = 0;
-	system_call(rt_sigprocmask, SIG_UNBLOCK, &ours, &blocked, sizeof(ours));
-	local.blocks_tick_signal |= !!(blocked & ours);
+	local.blocks_tick_signal |= !!(local.signal_mask & ours);
+	local.signal_mask &= ~ours;
 }
 
 void timer_start(struct thread *thread)

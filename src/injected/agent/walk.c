@@ -93,10 +93,13 @@ static const struct walk_host host = {
 /* The first registers are in place. */
 static bool start(struct own_walk *own, struct thread *thread)
 {
-	bool is_on_own_stack =
-		thread_owns_stack_at(thread, walk_first_registers(&own->walk)->value[REGISTER_SP]);
-	own->view =
-		is_on_own_stack ? view_of(thread->stack.start, thread->stack.end) : view_of(0, 0);
+	uint64_t sp = walk_first_registers(&own->walk)->value[REGISTER_SP];
+	if (thread_owns_stack_at(thread, sp))
+		own->view = view_of(thread->stack.start, thread->stack.end);
+	else if (sp == local.left_stack_at)
+		own->view = view_of(page_start(sp), page_start(sp) + PAGE_SIZE);
+	else
+		own->view = view_of(0, 0);
 	own->walk.host = &host;
 	own->walk.runtime = NULL;
 	own->walk.memory = &own->view;
@@ -126,10 +129,10 @@ static uint32_t find_node(struct own_walk *own, struct thread *thread, struct si
 	return node;
 }
 
-uint32_t walk_from_here(struct thread *thread)
+uint32_t walk_from_hook(struct thread *thread)
 {
 	struct own_walk own;
-	registers_take_here(walk_first_registers(&own.walk));
+	*walk_first_registers(&own.walk) = local.thread->hook_registers;
 	return find_node(&own, thread, &thread->walked);
 }
 
@@ -143,7 +146,7 @@ uint32_t walk_from_signal(struct thread *thread, const void *context)
 struct registers walk_to_program(struct thread *thread)
 {
 	struct own_walk own;
-	registers_take_here(walk_first_registers(&own.walk));
+	*walk_first_registers(&own.walk) = local.thread->hook_registers;
 	if (!start(&own, thread))
 		return *walk_first_registers(&own.walk);
 	for (bool is_ours = true; is_ours && walk_step(&own.walk) == WALK_GOES_ON;) {

@@ -12,9 +12,9 @@ struct site_list {
 
 struct thread;
 
-/* Each returns the stack's node. */
-uint32_t walk_from_here(struct thread *thread);
+/* Each returns the stack's node. The first is for a task of thread_run(). */
+uint32_t walk_from_hook(struct thread *thread);
 uint32_t walk_from_signal(struct thread *thread, const void *context);
 
-/* The registers of the innermost function that is neither ours nor the C library's. */
+/* For such a task: the registers of the innermost function that is neither ours nor libc's. */
 struct registers walk_to_program(struct thread *thread);

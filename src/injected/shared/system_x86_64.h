@@ -62,8 +62,30 @@ static inline uint64_t system_thread_pointer(void)
 	return pointer;
 }
 
+static inline __attribute__((always_inline)) uint64_t system_stack_pointer(void)
+{
+	uint64_t pointer;
+	__asm__ volatile("mov %%rsp, %0" : "=r"(pointer));
+	return pointer;
+}
+
+/* One instruction, so no signal can come between its steps. Another processor can. */
+static inline bool system_set_if_null(void **place, void *value)
+{
+	void *expected = NULL;
+	bool is_set;
+	__asm__ volatile("cmpxchg %3, %1"
+			 : "=@ccz"(is_set), "+m"(*place), "+a"(expected)
+			 : "r"(value)
+			 : "memory");
+	return is_set;
+}
+
 /* The frame of the function that uses it: its caller's frame pointer, then the return address. */
 #define THIS_FRAME ((const uint64_t *)__builtin_frame_address(0))
+
+/* After a last call that was given THIS_FRAME, which must not become a jump. */
+#define KEEP_FRAME() __asm__ volatile("")
 
 /* Calls function(argument) on the stack that ends at `top`. */
 void system_call_on_stack(void *argument, void (*function)(void *), void *top);
