@@ -96,8 +96,8 @@ char *name_shortest(const char *name)
 bool name_is_clone_suffix(const char *text)
 {
 	static const char *const numbered[] = {
-		NAME_COLD_SUFFIX ".", ".constprop.", ".isra.",	 ".part.",
-		".lto_priv.",	      ".llvm.",	     ".__uniq.",
+		(NAME_COLD_SUFFIX "."), ".constprop.", ".isra.",   ".part.",
+		".lto_priv.",		".llvm.",      ".__uniq.",
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(numbered); i++) {
 		if (g_str_has_prefix(text, numbered[i]) &&

@@ -61,7 +61,7 @@ static void without_environment(void)
 	if (asprintf(&command, "%s %s", arguments[0], arguments[1]) < 0)
 		abort();
 	clearenv();
-	exit(system(command) != 0);
+	exit(system(command) != 0); // NOLINT(cert-env33-c)
 }
 
 /* Past the C library's execve(), as Go's runtime does. */

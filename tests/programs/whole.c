@@ -95,6 +95,7 @@ static void *fill_stack(void *unused)
 	keep = memset(array, 1, sizeof(array));
 	pthread_barrier_wait(&all_filled);
 	pause();
+	keep = NULL;
 	return NULL;
 }
 
