@@ -59,7 +59,8 @@ def test_runs_that_agree_by_chance_do_not_fail(scripted, old):
 
 
 def test_runs_that_agree_by_chance_do_not_pass(scripted, old, new):
-    scripted("+..+" + ".++." * 3, old, new, "--max-time", "3s", "--warmup", "0", status=3)
+    """The old side is dear in the first two pairs, and the new one in all that follow."""
+    scripted("+..+" + ".++." * 15, old, new, "--max-time", "1h", "--warmup", "0", status=1)
 
 
 def test_an_interval_stops_at_nothing(tally, scripted, old):
