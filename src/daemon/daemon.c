@@ -51,6 +51,9 @@ static bool begin_session(struct daemon *daemon, const struct settings *settings
 		return false;
 	if (next->caveat && !daemon->session)
 		daemon_say(daemon, "%s", next->caveat);
+	/* Both have sampled since then, which on a busy machine can be for most of a second. */
+	if (daemon->session)
+		sampler_end_at(daemon->session->engine, next->began_at);
 	retire_session(daemon);
 	g_autoptr(GError) cause = NULL;
 	if (settings_get(settings, KEY_TO) &&

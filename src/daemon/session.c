@@ -53,6 +53,8 @@ struct daemon_session *daemon_session_new(const struct settings *settings, const
 	session->engine = sampler_new(session->recording, &plan->sampler, &session->caveat, error);
 	if (!session->engine)
 		return NULL;
+	session->began_at = clock_now();
+	sampler_begin_at(session->engine, session->began_at);
 	set_series(session, scope);
 	set_labels(session);
 	series_files_declare(session->recording->profile);

@@ -13,6 +13,7 @@ struct daemon_session {
 	struct recording *recording;
 	struct engine *engine; /* NULL once it has stopped */
 	char *caveat;	       /* or NULL */
+	int64_t began_at;      /* when all its events were open; it keeps no earlier sample */
 	int64_t stopped_at;
 };
 

@@ -36,6 +36,8 @@ struct sampler {
 	struct bpf_waits *bpf_waits;
 	struct switch_waits *switch_waits;
 	int64_t swept_at;
+	int64_t begins_at;
+	int64_t ends_at;
 	uint64_t lost;
 };
 
@@ -73,6 +75,8 @@ static struct live_thread *find_thread(struct sampler *sampler,
 static enum cut_reason add_sample(struct sampler *sampler, struct captured_sample *captured)
 {
 	struct recording *recording = sampler->recording;
+	if (captured->time < sampler->begins_at || captured->time >= sampler->ends_at)
+		return CUT_NONE;
 	struct live_thread *thread = find_thread(sampler, captured);
 	if (!thread)
 		return CUT_NONE;
@@ -200,6 +204,16 @@ static void stop(struct engine *engine)
 	run->lost_samples = MAX(run->lost_samples, lost);
 	for (size_t i = 0; i < sampler->event_count; i++)
 		sampled_event_account(&sampler->events[i], sampler->recording);
+}
+
+void sampler_begin_at(struct engine *engine, int64_t time)
+{
+	((struct sampler *)engine)->begins_at = time;
+}
+
+void sampler_end_at(struct engine *engine, int64_t time)
+{
+	((struct sampler *)engine)->ends_at = time;
 }
 
 int64_t sampler_kernel_time(const struct engine *engine)
@@ -429,6 +443,7 @@ struct engine *sampler_new(struct recording *recording, const struct sampler_opt
 		.free = free_sampler,
 	};
 	sampler->recording = recording;
+	sampler->ends_at = INT64_MAX;
 	sampler->walker = stack_walker_new(recording);
 	tasks_follow_jit(recording->tasks,
 			 (struct jit_settings){ .runtime = options->runtime, warn, recording });

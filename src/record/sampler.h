@@ -34,5 +34,12 @@ bool sampler_is_allowed(GError **error);
 struct engine *sampler_new(struct recording *recording, const struct sampler_options *options,
 			   char **caveat, GError **error);
 
+/*
+ * Leave out samples from before or from after a moment, as far as they are not drained yet. With
+ * these, one sampler of a whole machine takes over from another, and no time counts in both.
+ */
+void sampler_begin_at(struct engine *engine, int64_t time);
+void sampler_end_at(struct engine *engine, int64_t time);
+
 /* For a live view: the CPU time so far that is in the kernel, if this user may not sample there. */
 int64_t sampler_kernel_time(const struct engine *engine);
