@@ -1,5 +1,6 @@
 /* The C library's allocation functions. */
 #include "injected/agent/heap.h"
+#include "injected/agent/redirect.h"
 
 /* The loader's table of thread-local storage has entries of this size, and one of them is ours. */
 #define TLS_ENTRY_SIZE 16
@@ -56,6 +57,9 @@ EXPORT void *calloc(size_t count, size_t each)
 	if (unlikely(each == TLS_ENTRY_SIZE) && count &&
 	    range_holds(next_found()->loader, THIS_FRAME[1]))
 		size -= each;
+	if (unlikely(each == LOADER_VERSION_SIZE) &&
+	    range_holds(next_found()->loader, THIS_FRAME[1]))
+		redirect_new_libraries();
 	return HEAP_ALLOCATE(size, BLOCK_IS_INITIALIZED, NEXT(calloc)(count, each));
 }
 

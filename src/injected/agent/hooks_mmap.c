@@ -1,18 +1,10 @@
 /* The program's own anonymous mappings: counted with --mmap, and searched with --leaks. */
+#include "injected/agent/hooks_mmap.h"
+
 #include <stdarg.h>
 
 #include "injected/agent/ledger.h"
 #include "injected/agent/spans.h"
-
-/* A call that ends what was mapped at `old` and at `start`, where there may be a new mapping. */
-struct change {
-	const void *old;
-	size_t old_size;
-	const void *start;
-	size_t size;
-	bool is_anonymous; /* if not, it still is when `old` was */
-	const uint64_t *frame;
-};
 
 /* Returns whether any of the addresses were in a known mapping. */
 static bool release(struct thread *thread, const void *start, size_t size)
@@ -51,7 +43,7 @@ static void acquire(struct thread *thread, const void *start, size_t size, const
 
 static void apply(struct thread *thread, void *argument)
 {
-	const struct change *change = argument;
+	const struct mapping_change *change = argument;
 	bool was_known = change->old_size && release(thread, change->old, change->old_size);
 	release(thread, change->start, change->size);
 	if (was_known || change->is_anonymous)
@@ -59,7 +51,7 @@ static void apply(struct thread *thread, void *argument)
 }
 
 /* The allocator's mappings hold the heap, which is counted already. */
-static inline void note(struct change *change)
+void mapping_note(struct mapping_change *change)
 {
 	if (!range_holds(next_found()->allocator, change->frame[1]) &&
 	    thread_records(AGENT_MMAP | AGENT_LEAKS))
@@ -68,22 +60,15 @@ static inline void note(struct change *change)
 
 EXPORT void *mmap(void *wanted, size_t size, int protection, int flags, int fd, off_t offset)
 {
-	void *start = NEXT(mmap)(wanted, size, protection, flags, fd, offset);
-	if (start != MAP_FAILED)
-		note(&(struct change){ .start = start,
-				       .size = size,
-				       .is_anonymous = flags & MAP_ANONYMOUS,
-				       .frame = THIS_FRAME });
-	return start;
+	return mapping_made(NEXT(mmap)(wanted, size, protection, flags, fd, offset), size, flags,
+			    THIS_FRAME);
 }
 
 __asm__(".globl mmap64\n.set mmap64, mmap");
 
-/* First, since another thread may get the same addresses as soon as they are free. */
 EXPORT int munmap(void *start, size_t size)
 {
-	if (!((uint64_t)start % PAGE_SIZE))
-		note(&(struct change){ .start = start, .size = size, .frame = THIS_FRAME });
+	mapping_ending(start, size, THIS_FRAME);
 	return NEXT(munmap)(start, size);
 }
 
@@ -93,12 +78,6 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
 	va_start(rest, flags);
 	void *wanted = va_arg(rest, void *);
 	va_end(rest);
-	void *start = NEXT(mremap)(old, old_size, size, flags, wanted);
-	if (start != MAP_FAILED)
-		note(&(struct change){ .old = old,
-				       .old_size = old_size,
-				       .start = start,
-				       .size = size,
-				       .frame = THIS_FRAME });
-	return start;
+	return mapping_moved(NEXT(mremap)(old, old_size, size, flags, wanted), size, old, old_size,
+			     THIS_FRAME);
 }

@@ -6,7 +6,9 @@
 
 #include "injected/agent/channel.h"
 #include "injected/agent/hooks_exec.h"
+#include "injected/agent/hooks_libc_copies.h"
 #include "injected/agent/hooks_new.h"
+#include "injected/agent/redirect.h"
 #include "injected/agent/thread.h"
 
 /* Weak, so that a program with another C library runs as if we were not there. */
@@ -15,17 +17,15 @@ extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (
 extern int __cxa_atexit(void (*function)(void *), void *argument, void *library);
 extern int __cxa_at_quick_exit(void (*function)(void *), void *library) __attribute__((weak));
 
-static void log_root(uint64_t start, uint64_t size)
+static void log_root(uint64_t start, uint64_t size, bool is_allocators)
 {
-	struct agent_root_record root = { .start = start,
-					  start + size,
-					  range_holds(next.libc, start) };
+	struct agent_root_record root = { .start = start, start + size, is_allocators };
 	process_lock();
 	process_log(RECORD_ROOT, &root, sizeof(root), NULL);
 	process_unlock();
 }
 
-static int log_variables(struct dl_phdr_info *library, size_t size, void *unused)
+static int log_variables(struct dl_phdr_info *library, size_t size, void *is_libc_copy)
 {
 	for (size_t i = 0; i < library->dlpi_phnum; i++) {
 		const Elf64_Phdr *segment = &library->dlpi_phdr[i];
@@ -35,7 +35,8 @@ static int log_variables(struct dl_phdr_info *library, size_t size, void *unused
 			range_holds(next.agent, start) ||
 			(range_holds(next.allocator, start) && !range_holds(next.libc, start));
 		if (segment->p_type == PT_LOAD && segment->p_flags & PF_W && !is_foreign)
-			log_root(start, segment->p_memsz);
+			log_root(start, segment->p_memsz,
+				 is_libc_copy || range_holds(next.libc, start));
 		if (segment->p_type == PT_TLS)
 			process.shared->thread_storage_size += segment->p_memsz + segment->p_align;
 	}
@@ -43,20 +44,28 @@ static int log_variables(struct dl_phdr_info *library, size_t size, void *unused
 }
 
 /* In a child, the lock of dl_iterate_phdr() may be held for ever by a thread of the parent. */
-static void log_variables_without_lock(void)
+static void log_variables_without_lock(size_t space)
 {
-	for (const struct link_map *map = _r_debug.r_map; map; map = map->l_next) {
+	for (const struct link_map *map = redirect_namespace(space); map; map = map->l_next) {
 		struct dl_phdr_info library = { .dlpi_addr = map->l_addr };
 		const Elf64_Ehdr *header = (const Elf64_Ehdr *)map->l_addr;
-		if (!map->l_prev) {
+		if (!space && !map->l_prev) {
 			library.dlpi_phdr = (const Elf64_Phdr *)getauxval(AT_PHDR);
 			library.dlpi_phnum = getauxval(AT_PHNUM);
 		} else if (system_can_read(map->l_addr) && !memcmp(header, ELFMAG, SELFMAG)) {
 			library.dlpi_phdr = (const Elf64_Phdr *)(map->l_addr + header->e_phoff);
 			library.dlpi_phnum = header->e_phnum;
 		}
-		log_variables(&library, sizeof(library), NULL);
+		log_variables(&library, sizeof(library), redirect_is_libc(map) ? &library : NULL);
 	}
+}
+
+/* dl_iterate_phdr() lists only our own namespace, but its lock guards them all. */
+static int log_other_namespaces(struct dl_phdr_info *library, size_t size, void *unused)
+{
+	for (size_t space = 1; space < MAX_NAMESPACES; space++)
+		log_variables_without_lock(space);
+	return 1;
 }
 
 /* Holds the process while the recorder looks at its memory for the last time. */
@@ -68,16 +77,20 @@ static void ask_for_last_look(struct thread *thread, void *unused)
 		process.shared->is_forked = process.first_generation > 1;
 		process.shared->left_stack_offset =
 			(int64_t)((uint64_t)&local.left_stack_at - system_thread_pointer());
-		if (process.shared->is_forked)
-			log_variables_without_lock();
-		else
+		if (process.shared->is_forked) {
+			log_variables_without_lock(0);
+			log_other_namespaces(NULL, 0, NULL);
+		} else {
 			dl_iterate_phdr(log_variables, NULL);
+			dl_iterate_phdr(log_other_namespaces, NULL);
+		}
 		/* The frames of exit() lie over those of dead functions, with their stale pointers.
 		 */
 		registers = walk_to_program(thread);
 		question.words[0] = registers.value[REGISTER_SP];
 		for (size_t i = 0; i < CALLEE_SAVED_COUNT; i++)
-			log_root((uint64_t)&registers.value[callee_saved_registers[i]], WORD_SIZE);
+			log_root((uint64_t)&registers.value[callee_saved_registers[i]], WORD_SIZE,
+				 false);
 		system_call(prctl, PR_SET_PTRACER, process.shared->recorder_pid);
 	}
 	channel_ask(&question, NULL);

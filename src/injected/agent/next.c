@@ -1,7 +1,9 @@
 #include "injected/agent/next.h"
 
 #include <dlfcn.h>
+#include <string.h>
 
+#include "injected/agent/redirect.h"
 #include "injected/agent/thread.h"
 
 /* Weak, so that a program with another C library runs as if we were not there. */
@@ -28,15 +30,25 @@ static struct address_range library_around(uint64_t address)
 				       (uint64_t)found.dlfo_map_end };
 }
 
+static const struct {
+	const char *name;
+	size_t offset;
+} functions[] = {
+#define DESCRIBE(name) { #name, offsetof(struct next, name) },
+	NEXT_FUNCTIONS(DESCRIBE)
+};
+
+void *next_listed(const char *name)
+{
+	for (size_t i = 0; i < LENGTH_OF(functions); i++) {
+		if (*name == *functions[i].name && !strcmp(name, functions[i].name))
+			return *(void **)((char *)&next + functions[i].offset);
+	}
+	return NULL;
+}
+
 void next_find_all(void)
 {
-	static const struct {
-		const char *name;
-		size_t offset;
-	} functions[] = {
-#define DESCRIBE(name) { #name, offsetof(struct next, name) },
-		NEXT_FUNCTIONS(DESCRIBE)
-	};
 	for (size_t i = 0; i < LENGTH_OF(functions); i++)
 		*(void **)((char *)&next + functions[i].offset) =
 			dlsym(RTLD_NEXT, functions[i].name);
@@ -44,6 +56,8 @@ void next_find_all(void)
 	next.allocator = library_around((uint64_t)next.malloc);
 	next.libc = library_around((uint64_t)next.thrd_create);
 	next.loader = library_around((uint64_t)dlsym(RTLD_NEXT, "__tls_get_addr"));
+	/* The program may have a copy of its first part, which the loader does not keep up. */
+	next.namespaces = dlsym(RTLD_NEXT, "_r_debug");
 	const void *entries[] = { next.malloc,	 next.calloc,	     next.realloc,
 				  next.memalign, next.aligned_alloc, next.posix_memalign };
 	for (size_t i = LENGTH_OF(entries); i--;) {
@@ -82,7 +96,7 @@ static void *look_up(thread_task *task, const char *name, uint64_t caller)
 static void find_after_us(struct thread *thread, void *argument)
 {
 	struct lookup *lookup = argument;
-	lookup->function = dlsym(RTLD_NEXT, lookup->name);
+	lookup->function = redirect_undo(dlsym(RTLD_NEXT, lookup->name));
 	if (!lookup->function)
 		clear_lookup_error();
 }

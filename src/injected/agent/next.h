@@ -66,6 +66,7 @@ struct next {
 	struct address_range other_allocator; /* has some of its functions, and is not libc */
 	struct address_range libc;
 	struct address_range loader;
+	const struct r_debug_extended *namespaces;
 };
 
 /* Hooks can run before any constructor. `malloc` and `free` may be called at any time. */
@@ -82,6 +83,9 @@ static inline const struct next *next_found(void)
 }
 
 #define NEXT(name) (next_found()->name)
+
+/* One of NEXT_FUNCTIONS by its name; NULL for any other. */
+void *next_listed(const char *name);
 
 /* For a function that the C library lacks; NULL if no library has it. This may allocate. */
 void *next_find_optional(const char *name);
