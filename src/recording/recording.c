@@ -29,6 +29,7 @@ static uint32_t add_run(struct profile *profile, const char *engine, const char 
 		.command = command,
 		.host = g_get_host_name(),
 		.start_ns = clock_read(CLOCK_REALTIME),
+		.traits = RUN_STATES_GAPS,
 	};
 	return profile_add_run(profile, run);
 }

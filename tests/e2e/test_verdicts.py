@@ -2,7 +2,7 @@
 import json
 
 import pytest
-from harness import MS
+from harness import MS, PARANOID
 from profile_file import CPU, EXACT, GAPS, LEVEL, NOTES, RUNS, SECOND, SUM, Profile
 
 PASS, FAIL, ERROR, INCONCLUSIVE = range(4)
@@ -159,6 +159,13 @@ def test_a_warning_from_before_gaps_blocks(judge, recorder, status):
     new = counted(50, recorder=recorder)
     new.add(NOTES, 1, "Some threads were not counted.")
     assert "Some threads were not counted." in judge(counted(100), new, status=status)
+
+
+@pytest.mark.skipif(PARANOID != 2, reason="needs perf_event_paranoid = 2")
+def test_a_remark_of_a_recorder_with_gaps_does_not_block(user_tally, build):
+    user_tally("record", "-e", "page-faults@1", "-o", "run", "--", build("hog.c"), 10)
+    text = user_tally("diff", "--fail-over", "2%", "run", "run", status=PASS).stdout
+    assert "Only the page-faults in user space were sampled" in text
 
 
 @pytest.mark.parametrize("recorder", ["count", "heap", "record"])

@@ -75,7 +75,8 @@ bool shortfall_has_untyped_gap(const struct profile *profile)
 {
 	table_for_each(id, &profile->tables[PROFILE_NOTES]) {
 		uint32_t run = profile_note(profile, id)->run;
-		if (!g_strcmp0(profile_find_setting(profile, run, "recorder"),
+		if (!(profile_run(profile, run)->traits & RUN_STATES_GAPS) &&
+		    !g_strcmp0(profile_find_setting(profile, run, "recorder"),
 			       RECORDER_WITHOUT_GAPS))
 			return true;
 	}
