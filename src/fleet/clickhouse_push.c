@@ -234,6 +234,8 @@ static uint32_t gather_settings(const struct sums *sums, uint32_t run)
 		set = add_setting(profile, set, CLICKHOUSE_DAEMON_SETTING, "yes");
 	if (sums->runs[run].has_gap_rows)
 		set = add_setting(profile, set, CLICKHOUSE_GAPS_SETTING, "yes");
+	if (profile_run(profile, run)->traits & RUN_STATES_GAPS)
+		set = add_setting(profile, set, CLICKHOUSE_REMARKS_SETTING, "yes");
 	for (uint32_t id = profile_count(profile, PROFILE_SETTINGS); --id;) {
 		const struct setting *setting = profile_setting(profile, id);
 		if (setting->run == run && !g_str_equal(setting->name, SERIES_SETTING) &&

@@ -9,7 +9,8 @@
 /* Among a profile's settings, those that start with # are for the store itself. */
 #define CLICKHOUSE_STATE_SETTING "#state" /* an enum copy_state */
 #define CLICKHOUSE_DAEMON_SETTING "#daemon"
-#define CLICKHOUSE_GAPS_SETTING "#gaps" /* it has rows in that table */
+#define CLICKHOUSE_GAPS_SETTING "#gaps"	      /* it has rows in that table */
+#define CLICKHOUSE_REMARKS_SETTING "#remarks" /* its run has the trait RUN_STATES_GAPS */
 
 /* Those that location_take() and trace_take() read. */
 #define CLICKHOUSE_LOCATION_COLUMNS                                                     \

@@ -103,11 +103,10 @@ static void take_metrics(struct surveyor *surveyor, struct cursor *row)
 	}
 }
 
-static void take_settings(struct surveyor *surveyor, struct cursor *row)
+static void take_settings(struct surveyor *surveyor, uint32_t settings)
 {
 	struct profile *profile = surveyor->profile;
-	for (uint32_t id = row_take_labels(row, profile); id;
-	     id = profile_label(profile, id)->next) {
+	for (uint32_t id = settings; id; id = profile_label(profile, id)->next) {
 		const struct label *given = profile_label(profile, id);
 		surveyor->has_gap_rows |= g_str_equal(given->name, CLICKHOUSE_GAPS_SETTING);
 		if (*given->name == '#')
@@ -133,8 +132,12 @@ static void take_profiles(struct surveyor *surveyor, struct cursor *row)
 	cost_add(&run->unsampled_ns, (int64_t)cursor_u64(row));
 	surveyor->profile->incomplete |= cursor_u8(row);
 	take_metrics(surveyor, row);
-	take_settings(surveyor, row);
+	uint32_t settings = row_take_labels(row, surveyor->profile);
+	take_settings(surveyor, settings);
 	g_autoptr(GPtrArray) notes = row_take_texts(row, surveyor->profile);
+	if (notes->len &&
+	    !profile_find_label(surveyor->profile, settings, CLICKHOUSE_REMARKS_SETTING))
+		run->traits &= ~RUN_STATES_GAPS;
 	for (size_t i = 0; i < notes->len; i++)
 		profile_add_note(surveyor->profile, (struct note){ notes->pdata[i], ONLY_RUN });
 }
@@ -308,9 +311,10 @@ static bool check_findings(const struct surveyor *surveyor, GError **error)
 bool survey_take(const struct clickhouse *store, struct scope *scope, struct profile *profile,
 		 struct survey *survey, GError **error)
 {
-	*survey = (struct survey){
-		.run = { .id = store->address->name, .engine = "clickhouse", .flags = RUN_FINISHED }
-	};
+	*survey = (struct survey){ .run = { .id = store->address->name,
+					    .engine = "clickhouse",
+					    .flags = RUN_FINISHED,
+					    .traits = RUN_STATES_GAPS } };
 	struct surveyor surveyor = { store, scope, profile, .survey = survey };
 	table_init(&surveyor.settings, sizeof(struct shared_setting),
 		   offsetof(struct shared_setting, value));

@@ -6,7 +6,7 @@ import pytest
 
 from clickhouse import CLUSTER, READER, REPLICATED
 from harness import MS, ROOT
-from profile_file import GAPS, SECOND
+from profile_file import GAPS, NOTES, SECOND
 from stand_ins import MIDNIGHT, downtime, gap_kinds, recording, write_daemon_file
 from viewing import ask, serve
 
@@ -32,6 +32,27 @@ def test_every_kind_reads_back(tally, url):
     tally("push", "--to", url)
     assert texts(tally, url) == texts(tally) and len(texts(tally)) == KIND_COUNT - 1
     assert "ended by signal 9" in json.dumps(ask(serve(tally, url), "table"))
+
+
+def test_only_notes_from_before_gaps_block_a_verdict(tally, url, build):
+    def judge(label, *options, status):
+        return tally("diff", "--fail-over=5%", f"--old-label={label}", f"--new-label={label}",
+                     *options, url, status=status).stdout
+
+    tally("count", "--dump-before=nowhere", "--", build("hog.c"), 1)
+    tally("push", "--to", url, "--label=run=fresh")
+    assert "matched no function" in judge("run=fresh", status=0)
+
+    profile = recording("quiet", recorder="tally 0.1.0").spin("main", 500)
+    profile.spin("main", 500, time=30 * SECOND).write(tally.profile)
+    tally("push", "--to", url)
+    assert "whole minutes" in judge("host=quiet", f"--since=@{MIDNIGHT - 45}", status=0)
+
+    profile = recording("warned", recorder="tally 0.1.0").spin("main", 500)
+    profile.add(NOTES, 1, "Some threads were not counted.")
+    profile.write(tally.profile)
+    tally("push", "--to", url)
+    assert "were not counted" in judge("host=warned", status=3)
 
 
 def test_unsampled_time_adds_up_over_hosts(tally, url):
