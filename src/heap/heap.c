@@ -148,6 +148,7 @@ static void finish(void *context, struct agent_process *process)
 {
 	struct heap *heap = context;
 	struct heap_process *state = state_of(process);
+	timer_samples_finish(heap->agents, process);
 	take_snapshot(heap, process);
 	heap_timeline_finish(&state->snapshot, process);
 	if (heap->agents->settings.features & AGENT_LEAKS && !state->was_searched &&
@@ -171,7 +172,7 @@ static void stop(struct engine *engine)
 {
 	struct heap *heap = (struct heap *)engine;
 	agents_stop(heap->agents);
-	timer_samples_end(heap->snapshots.recording, &heap->agents->settings);
+	timer_samples_end(heap->agents);
 }
 
 static char *describe(struct engine *engine)

@@ -15,6 +15,8 @@ struct agent_process {
 	uint64_t sample_bytes;
 	int64_t inherited_bytes; /* the private mappings that a fork began with */
 	void *engine_state;
+	GHashTable *tick_windows; /* those that are open, by thread; may be NULL */
+	int64_t skipped_time;	  /* in windows that got no stack */
 
 	/* The process can write all of this memory, so sizes are kept on our side. */
 	struct agent_memory *memory;

@@ -34,6 +34,10 @@ struct agents {
 
 	GHashTable *verdicts; /* on programs, by name */
 	size_t joined_count;
+	/* The timers' time that is in no sample, summed over the finished processes. */
+	int64_t own_time;
+	int64_t blocked_time;
+	int64_t skipped_time;
 };
 
 /* Whether we run under another recorder, whose agent enters every program that we start. */

@@ -1,12 +1,7 @@
 #include "record/capture_timer.h"
 
 #include "link/timer_samples.h"
-#include "os/clock.h"
-#include "recording/census.h"
 #include "recording/cpu_samples.h"
-
-/* The longest tick of a kernel, at 100 Hz. */
-#define MAX_TICK (10 * NS_PER_MS)
 
 struct capture_timer {
 	struct engine engine; /* comes first */
@@ -40,7 +35,7 @@ static void serve(void *context, struct agent_process *process, const struct lin
 
 static void finish(void *context, struct agent_process *process)
 {
-	timer_samples_drain(process, &agents_of(context)->settings);
+	timer_samples_finish(agents_of(context), process);
 }
 
 static bool has_targets(struct engine *engine)
@@ -48,26 +43,11 @@ static bool has_targets(struct engine *engine)
 	return agents_of(engine)->processes->len;
 }
 
-/* A thread that lives for less than a tick mostly gets no signal at all. */
-static void account_for_gap(const struct agents *agents)
-{
-	int64_t total = census_cpu_time(agents->recording->census);
-	int64_t gap = total - agents->recording->sampled_time;
-	bool samples_all = agents->settings.timer_clock == CLOCK_THREAD_CPUTIME_ID &&
-			   !agents->listener.observer;
-	if (samples_all &&
-	    cpu_samples_gap_is_notable(gap, total, MAX(agents->settings.timer_period, MAX_TICK), 0))
-		cpu_samples_add_gap(
-			agents->recording, "cpu", gap,
-			"timers fire only at the kernel's tick, and miss short threads and the start of each program; the other captures see more");
-}
-
 static void stop(struct engine *engine)
 {
 	struct agents *agents = agents_of(engine);
 	agents_stop(agents);
-	timer_samples_end(agents->recording, &agents->settings);
-	account_for_gap(agents);
+	timer_samples_end(agents);
 }
 
 static char *describe(struct engine *engine)

@@ -68,9 +68,31 @@ def test_thread_has_its_name(tally, record, build):
 
 @pytest.mark.parametrize("mode", [
     "blocks_everything", "handles_everything", "resets_everything", "profiles_itself",
-    "sleeps_between"])
+    "sleeps_between", "waits_for_urgent", "masks_a_thread", "masks_a_handler",
+    "changes_user_and_cancels", "library_makes_first_thread"])
 def test_programs_signals_stay_its_own(record, build, mode):
     assert record(build("timer_signals.c", *HEAP_FLAGS), mode).through("spin").total() == about(200)
+
+
+def test_mask_and_action_pass_to_other_programs(record, build):
+    stacks = record(build("timer_signals.c", *HEAP_FLAGS), "bequeaths")
+    assert stacks.through("has_inherited", "work", "spin").total() == about(600)
+
+
+@pytest.mark.parametrize("mode", ["waits_with_all_blocked", "runs_another_with_a_tick_pending"])
+def test_pending_tick_never_reaches_the_program(record, build, mode):
+    assert not record(build("timer_signals.c", *HEAP_FLAGS), mode).through("spin")
+
+
+@pytest.mark.parametrize("command", [TIMER, ["heap", "--with-cpu"]], ids=["record", "heap"])
+@pytest.mark.parametrize("mode", [
+    "blocks_inline_for_good", "blocks_inline_in_bursts", "blocks_by_context"])
+def test_time_with_the_signal_blocked_is_a_gap(tally, build, command, mode):
+    tally(*command, "--", build("timer_signals.c", *HEAP_FLAGS), mode)
+    report = tally.json("-m", "cpu")
+    assert report["total"] < 30e6
+    [gap] = report["gaps"]
+    assert gap["kind"] == "unsampled" and "all signals" in gap["text"]
 
 
 def test_threads_in_the_loader_and_the_unwinder(tally, build):

@@ -1,8 +1,18 @@
 /* Programs that the timer's signal must not disturb, and that must not disturb it. */
+#include <aio.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <spawn.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/epoll.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
+#include <sys/wait.h>
+#include <ucontext.h>
 
 #include "heap.h"
 
@@ -71,5 +81,205 @@ static FRAME void sleeps_between(void)
 	}
 }
 
+static sigset_t only(int number)
+{
+	sigset_t signals;
+	sigemptyset(&signals);
+	sigaddset(&signals, number);
+	return signals;
+}
+
+/* Unlike sigfillset(), this includes the C library's own signals. */
+static sigset_t every_bit(void)
+{
+	sigset_t signals;
+	memset(&signals, 0xff, sizeof(signals));
+	return signals;
+}
+
+static FRAME void waits_for_urgent(void)
+{
+	sigset_t urgent = only(SIGURG), pending;
+	sigprocmask(SIG_BLOCK, &urgent, NULL);
+	signal(SIGURG, count_signal);
+	int fd = signalfd(-1, &urgent, SFD_NONBLOCK), number;
+	struct signalfd_siginfo read_signal;
+	raise(SIGURG);
+	work(NULL);
+	CHECK(!received && !sigpending(&pending) && sigismember(&pending, SIGURG));
+	CHECK(sigtimedwait(&urgent, NULL, &(struct timespec){ 0 }) == SIGURG);
+	CHECK(read(fd, &read_signal, sizeof(read_signal)) < 0);
+	CHECK(!kill(getpid(), SIGURG) && read(fd, &read_signal, sizeof(read_signal)) > 0);
+	CHECK(!raise(SIGURG) && !sigwait(&urgent, &number) && number == SIGURG);
+	CHECK(!raise(SIGURG) && !sigprocmask(SIG_UNBLOCK, &urgent, NULL) && received == 1);
+}
+
+static FRAME void has_inherited(void)
+{
+	sigset_t blocked;
+	sigprocmask(SIG_BLOCK, NULL, &blocked);
+	CHECK(blocked.__val[0] == only(SIGURG).__val[0] && signal(SIGURG, SIG_IGN) == SIG_IGN);
+	work(NULL);
+}
+
+static FRAME void bequeaths(void)
+{
+	sigset_t urgent = only(SIGURG);
+	sigprocmask(SIG_SETMASK, &urgent, NULL);
+	signal(SIGURG, SIG_IGN);
+	char *command[] = { program_invocation_name, "has_inherited", NULL };
+	int child, status;
+	CHECK(!posix_spawn(&child, command[0], NULL, NULL, command, environ));
+	CHECK(wait(&status) == child && !status);
+	if (!fork())
+		execv(command[0], command);
+	CHECK(wait(&status) > 0 && !status);
+	execv(command[0], command);
+	CHECK(false);
+}
+
+static FRAME void masks_a_thread(void)
+{
+	sigset_t all = every_bit();
+	pthread_attr_t attributes;
+	pthread_t thread;
+	pthread_attr_init(&attributes);
+	pthread_attr_setsigmask_np(&attributes, &all);
+	CHECK(!pthread_create(&thread, &attributes, work, NULL) && !pthread_join(thread, NULL));
+}
+
+static FRAME void work_in_handler(int number)
+{
+	work(NULL);
+}
+
+static FRAME void masks_a_handler(void)
+{
+	struct sigaction action = { .sa_handler = work_in_handler, .sa_mask = every_bit() };
+	sigaction(SIGUSR1, &action, NULL);
+	raise(SIGUSR1);
+	CHECK(!sigaction(SIGUSR1, NULL, &action) && action.sa_mask.__val[0] >> 32 == UINT32_MAX);
+}
+
+static void *sleep_for_ever(void *unused)
+{
+	sigset_t none;
+	sigemptyset(&none);
+	for (;;)
+		ppoll(NULL, 0, NULL, &none);
+}
+
+/* The C library makes all threads take part, with the signal that the timer uses too. */
+static FRAME void changes_user_and_cancels(void)
+{
+	pthread_t sleeper, worker;
+	pthread_create(&sleeper, NULL, sleep_for_ever, NULL);
+	pthread_create(&worker, NULL, work, NULL);
+	while (pthread_tryjoin_np(worker, NULL))
+		CHECK(!setuid(getuid()) && !usleep(1000));
+	CHECK(!pthread_cancel(sleeper) && !pthread_join(sleeper, NULL));
+}
+
+static FRAME void library_makes_first_thread(void)
+{
+	char byte;
+	struct aiocb request = { open("/dev/zero", O_RDONLY), .aio_buf = &byte, .aio_nbytes = 1 };
+	CHECK(!aio_read(&request) && !aio_suspend(&(const struct aiocb *){ &request }, 1, NULL));
+	work(NULL);
+}
+
+static FRAME void resets_past_the_library(void)
+{
+	uint64_t action[4] = { 0 };
+	for (int number = 1; number <= SIGRTMAX; number++)
+		syscall(SYS_rt_sigaction, number, action, NULL, 8);
+	work(NULL);
+}
+
+static INLINED long inline_call(long number, long a, long b, long c, long d, long e)
+{
+	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e;
+	__asm__ volatile("syscall"
+			 : "+a"(number)
+			 : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8)
+			 : "rcx", "r11", "memory");
+	return number;
+}
+
+static FRAME void set_mask_inline(uint64_t mask)
+{
+	CHECK(!inline_call(SYS_rt_sigprocmask, SIG_SETMASK, (long)&mask, 0, 8, 0));
+}
+
+/* Each call finds a tick pending. */
+#define AFTER_WORK(call) (spin(15), errno = 0, call)
+
+static FRAME void waits_with_all_blocked(void)
+{
+	set_mask_inline(UINT64_MAX);
+	sigset_t none, all = every_bit(), pending;
+	sigemptyset(&none);
+	const struct timespec moment = { 0, 1000000 };
+	struct timespec spent[2] = { moment, moment };
+	struct epoll_event event;
+	int epoll = epoll_create1(0);
+	CHECK(AFTER_WORK(!ppoll(NULL, 0, &moment, &none)) && !errno);
+	CHECK(AFTER_WORK(!pselect(0, NULL, NULL, NULL, &moment, &none)));
+	CHECK(AFTER_WORK(!epoll_pwait(epoll, &event, 1, 1, &none)));
+	CHECK(AFTER_WORK(!epoll_pwait2(epoll, &event, 1, &moment, &none)));
+	CHECK(AFTER_WORK(!inline_call(SYS_ppoll, 0, 0, (long)&spent[0], (long)&none, 8)));
+	CHECK(AFTER_WORK(!sigpending(&pending)) && !pending.__val[0]);
+	CHECK(sigtimedwait(&all, NULL, &moment) < 0 && errno == EAGAIN);
+	CHECK(sigtimedwait((sigset_t *)8, NULL, &moment) < 0 && errno == EFAULT);
+	CHECK(!poll(&(struct pollfd){ signalfd(-1, &all, 0), POLLIN }, 1, 0));
+	signal(SIGALRM, count_signal);
+	ualarm(10000, 0);
+	CHECK(sigsuspend(&none) < 0 && errno == EINTR && received == 1);
+}
+
+static FRAME void blocks_inline_for_good(void)
+{
+	set_mask_inline(UINT64_MAX);
+	spin(300);
+}
+
+static FRAME void blocks_inline_in_bursts(void)
+{
+	TIMES(10)
+	{
+		set_mask_inline(UINT64_MAX);
+		spin(30);
+		set_mask_inline(0);
+	}
+}
+
+static FRAME void blocks_by_context(void)
+{
+	ucontext_t masked, back;
+	getcontext(&masked);
+	masked.uc_stack = (stack_t){ .ss_sp = malloc(MIB), .ss_size = MIB };
+	masked.uc_sigmask = every_bit();
+	masked.uc_link = &back;
+	makecontext(&masked, (void (*)(void))spin, 1, 300);
+	swapcontext(&back, &masked);
+}
+
+static FRAME void unblocks_all(void)
+{
+	set_mask_inline(0);
+}
+
+static FRAME void runs_another_with_a_tick_pending(void)
+{
+	set_mask_inline(UINT64_MAX);
+	spin(30);
+	execl(program_invocation_name, program_invocation_name, "unblocks_all", NULL);
+	CHECK(false);
+}
+
 MODES(MODE(blocks_everything), MODE(handles_everything), MODE(resets_everything),
-      MODE(profiles_itself), MODE(sleeps_between))
+      MODE(profiles_itself), MODE(sleeps_between), MODE(waits_for_urgent), MODE(has_inherited),
+      MODE(bequeaths), MODE(masks_a_thread), MODE(masks_a_handler), MODE(changes_user_and_cancels),
+      MODE(library_makes_first_thread), MODE(resets_past_the_library), MODE(waits_with_all_blocked),
+      MODE(blocks_inline_for_good), MODE(blocks_inline_in_bursts), MODE(blocks_by_context),
+      MODE(unblocks_all), MODE(runs_another_with_a_tick_pending))

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "injected/agent/handle.h"
+#include "injected/agent/hooks_signals.h"
 
 /* The highest descriptor that was recorded. It only bounds a loop, so it may be inherited. */
 static int highest;
@@ -140,7 +141,8 @@ EXPORT int fcntl(int fd, int command, ...)
 
 EXPORT int signalfd(int fd, const sigset_t *signals, int flags)
 {
-	int result = NEXT(signalfd)(fd, signals, flags);
+	int result =
+		NEXT(signalfd)(fd, hooks_signals_without_tick(signals, &(sigset_t){ 0 }), flags);
 	return fd < 0 ? OPENED(result) : result;
 }
 

@@ -1,6 +1,7 @@
 /* The C library's allocation functions. */
 #include "injected/agent/heap.h"
 #include "injected/agent/redirect.h"
+#include "injected/agent/tick_signal.h"
 
 /* The loader's table of thread-local storage has entries of this size, and one of them is ours. */
 #define TLS_ENTRY_SIZE 16
@@ -55,8 +56,12 @@ EXPORT void *calloc(size_t count, size_t each)
 {
 	size_t size = count * each; /* if this overflows, there is no block */
 	if (unlikely(each == TLS_ENTRY_SIZE) && count &&
-	    range_holds(next_found()->loader, THIS_FRAME[1]))
+	    range_holds(next_found()->loader, THIS_FRAME[1])) {
 		size -= each;
+		/* Also the threads that the C library makes for itself come by here. */
+		if (tick_signal_is_taken())
+			tick_signal_take();
+	}
 	if (unlikely(each == LOADER_VERSION_SIZE) &&
 	    range_holds(next_found()->loader, THIS_FRAME[1]))
 		redirect_new_libraries();

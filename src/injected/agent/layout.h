@@ -216,12 +216,22 @@ struct agent_spans {
 
 #define AGENT_TICK_CAPACITY (1 << 14)
 
+#define AGENT_FAMILIAR_STACKS 4
+
+/* Of the ticks in one window of a thread only one is unwound, as tick_budget.h describes. */
+enum agent_tick_flags {
+	TICK_IN_WINDOW = 1 << 0,
+	TICK_ENDS_WINDOW = 1 << 1,
+	TICK_IS_SKIPPED = 1 << 2, /* its node is an earlier stack that looked the same, or 0 */
+};
+
 struct agent_tick {
 	int64_t time;
 	uint32_t node;
 	uint32_t thread;
 	uint32_t periods;
-	uint32_t cpu;
+	uint16_t cpu;
+	uint16_t flags;
 };
 
 /* The rows follow, of which the first is unused, and then the log. */
@@ -237,6 +247,8 @@ struct agent_memory {
 	_Alignas(64) uint32_t log_size;
 	uint32_t ticks_written;
 	uint32_t threads_without_timer;
+	int64_t own_time;	      /* nanoseconds of the timers that were ours */
+	int64_t blocked_time;	      /* and that passed while their signal was blocked */
 	uint64_t dropped;	      /* allocations and ticks that found no room */
 	uint64_t thread_storage_size; /* at most this lies below a thread pointer; given at exit */
 	int64_t left_stack_offset; /* from a thread pointer to its `left_stack_at`; given at exit */

@@ -4,7 +4,9 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <malloc.h>
+#include <poll.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -24,9 +26,12 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-/* What _FORTIFY_SOURCE turns open() and openat() into. */
+/* What _FORTIFY_SOURCE turns open(), openat(), ppoll() and longjmp() into. */
 int __open_2(const char *path, int flags);
 int __openat_2(int folder, const char *path, int flags);
+int __ppoll_chk(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
+		const sigset_t *mask, size_t size);
+void __longjmp_chk(struct __jmp_buf_tag *place, int value);
 
 /* clang-format off */
 #define NEXT_FUNCTIONS(X) \
@@ -34,7 +39,10 @@ int __openat_2(int folder, const char *path, int flags);
 	X(valloc) X(pvalloc) X(malloc_usable_size) \
 	X(mmap) X(munmap) X(mremap) \
 	X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(_exit) \
-	X(pthread_create) X(thrd_create) X(sigaction) X(signal) X(sigprocmask) X(pthread_sigmask) \
+	X(pthread_create) X(thrd_create) \
+	X(sigaction) X(signal) X(sysv_signal) X(sigaltstack) X(__longjmp_chk) X(sigwait) \
+	X(sigwaitinfo) X(sigtimedwait) X(sigpending) X(sigsuspend) X(ppoll) X(__ppoll_chk) \
+	X(pselect) X(epoll_pwait) X(epoll_pwait2) \
 	X(pthread_setname_np) X(prctl) \
 	X(open) X(openat) X(__open_2) X(__openat_2) X(creat) X(dup) X(dup2) X(dup3) X(fcntl) \
 	X(socket) X(socketpair) X(accept) X(accept4) X(recvmsg) X(pipe) X(pipe2) X(eventfd) \

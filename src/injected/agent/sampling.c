@@ -6,8 +6,8 @@
 
 uint8_t block_filter[BLOCK_FILTER_SIZE];
 
-/* SplitMix64, as a number above 0 and below 1. */
-static double draw(struct thread *thread)
+/* SplitMix64. */
+double sampling_draw(struct thread *thread)
 {
 	uint64_t bits = thread->random_state += UINT64_C(0x9e3779b97f4a7c15);
 	bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
@@ -48,7 +48,7 @@ static double chance_for(uint64_t size)
 
 static void draw_distance(struct thread *thread)
 {
-	local.bytes_to_skip = 1 + (uint64_t)(negative_logarithm(draw(thread)) *
+	local.bytes_to_skip = 1 + (uint64_t)(negative_logarithm(sampling_draw(thread)) *
 					     (double)process.settings.sample_bytes);
 }
 
@@ -63,7 +63,7 @@ void sampling_start(struct thread *thread)
 union agent_block sampling_pick(struct thread *thread, union agent_block block)
 {
 	double count = 1 / chance_for(block.size);
-	block.is_upper = draw(thread) < count - (double)(int64_t)count;
+	block.is_upper = sampling_draw(thread) < count - (double)(int64_t)count;
 	draw_distance(thread);
 	return block;
 }

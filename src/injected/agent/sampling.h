@@ -17,6 +17,9 @@ static inline bool sampling_skips(size_t size)
 
 void sampling_start(struct thread *thread);
 
+/* A random number above 0 and below 1. */
+double sampling_draw(struct thread *thread);
+
 /* Draws the distance to the next sample, and how the count of this one is rounded. */
 union agent_block sampling_pick(struct thread *thread, union agent_block block);
 

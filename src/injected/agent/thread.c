@@ -3,6 +3,7 @@
 #include <sys/prctl.h>
 
 #include "injected/agent/sampling.h"
+#include "injected/agent/signal_x86_64.h"
 #include "injected/agent/timer.h"
 #include "injected/shared/lock.h"
 
@@ -14,7 +15,6 @@
 /* What thread_run() pushes on the program's stack after it has blocked signals. */
 #define SWITCH_SIZE 16
 
-#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 /* If one of these is blocked when the thread causes it, the kernel ends the process. */
 #define FAULT_SIGNALS \
 	(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGTRAP))

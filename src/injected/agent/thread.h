@@ -16,6 +16,7 @@
 
 #include "injected/agent/process.h"
 #include "injected/agent/stack_memo.h"
+#include "injected/agent/timer.h"
 #include "injected/agent/walk.h"
 
 /* Lies in the frame of the function that makes it, and holds what it claims. */
@@ -43,8 +44,7 @@ struct thread {
 	void *own_stack;
 	struct registers hook_registers; /* on the program's stack, during thread_run() */
 	struct site_list walked_at_tick;
-	void *tick_stack;
-	int timer; /* its id plus one */
+	struct thread_timer timer;
 	int tid;
 	bool stands_for_many;
 	struct thread *next;
@@ -58,9 +58,8 @@ struct thread_local_state {
 	bool is_busy;	       /* calls of hooks are our own */
 	bool is_in_allocator;  /* or was, when a signal's handler left it for good */
 	bool blocks_signals;
-	bool blocks_tick_signal; /* as far as the program knows */
-	uint64_t signal_mask;	 /* while `blocks_signals`, the one to go back to */
-	uint64_t left_stack_at;	 /* the program's stack pointer during thread_run(), or 0 */
+	uint64_t signal_mask;	/* while `blocks_signals`, the one to go back to */
+	uint64_t left_stack_at; /* the program's stack pointer during thread_run(), or 0 */
 	/* C++ libraries round some requests up before they call the C allocator. */
 	size_t size_before_rounding;
 	size_t rounded_size;

@@ -1,24 +1,28 @@
 #include "injected/agent/timer.h"
 
-#include <sched.h>
+#include "injected/agent/hooks_signals.h"
+#include "injected/agent/sampling.h"
+#include "injected/agent/signal_stack.h"
+#include "injected/agent/thread.h"
+#include "injected/agent/tick_signal.h"
 
-#define TICK_STACK_SIZE (64 << 10)
 #define NS_PER_SECOND 1000000000
+/* In a tick that took longer, the thread may have waited for a CPU or for the recorder. */
+#define MAX_UNBROKEN_TICK_NS 200000
+/* The C library blocks all signals only briefly, but the kernel can miss a thread for some ticks.
+ */
+#define MAX_LIBRARY_BLOCK_NS 40000000
+#define SKETCHED_CALLERS 16
+/* A short thread has only one window, and the stack that opened it was caught on the way down. */
+#define SPARE_WALKS 2
 
-static struct sigaction programs_action;
-static bool has_handler;
 /* A child inherits this, as it does the filter that is the reason. */
 static bool is_forbidden;
 
 struct tick {
-	const void *context;
-	uint32_t periods;
+	const ucontext_t *context;
+	int64_t periods;
 };
-
-struct sigaction *timer_programs_action(void)
-{
-	return has_handler ? &programs_action : NULL;
-}
 
 static void publish(struct agent_tick tick)
 {
@@ -35,102 +39,220 @@ static void publish(struct agent_tick tick)
 	process_unlock();
 }
 
+/* INT64_MAX if it cannot be read. */
+static int64_t read_timers_clock(void)
+{
+	struct timespec now = { 0 };
+	if (system_call(clock_gettime, process.settings.timer_clock, &now))
+		return INT64_MAX;
+	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+/* A CPU clock takes a system call, so it is read only to set a bound on a long time. */
+static int64_t own_time_since(const struct thread_timer *timer, int64_t start)
+{
+	int64_t elapsed = system_now() - start;
+	if (elapsed <= MAX_UNBROKEN_TICK_NS)
+		return elapsed > 0 ? elapsed : 0;
+	int64_t bound = read_timers_clock() - timer->due;
+	return bound > 0 && bound < elapsed ? bound : elapsed;
+}
+
+/* Of the walk that was just made. */
+static struct stack_sketch sketch_of(const struct thread *thread, const struct tick *tick,
+				     uint32_t node, size_t depth)
+{
+	struct stack_sketch sketch = { .node = node,
+				       .sp = tick->context->uc_mcontext.gregs[REG_RSP],
+				       .depth = depth };
+	for (size_t i = 1; i < depth && i <= SKETCHED_CALLERS; i++)
+		sketch.callers = sketch.callers * 31 + thread->walked_at_tick.sites[i];
+	return sketch;
+}
+
+/* A frame takes at least 16 bytes, so this allows for an eighth of the stack. */
+static struct stack_sketch *find_resembling(struct thread_timer *timer, struct stack_sketch sketch)
+{
+	for (size_t i = 0; i < LENGTH_OF(timer->deep_stacks); i++) {
+		struct stack_sketch *known = &timer->deep_stacks[i];
+		if (known->node && known->callers == sketch.callers &&
+		    (uint64_t)labs((long)(known->sp - sketch.sp)) <= 2 * known->depth)
+			return known;
+	}
+	return NULL;
+}
+
+static void remember_sketch(struct thread_timer *timer, struct stack_sketch sketch)
+{
+	struct stack_sketch *place = find_resembling(timer, sketch);
+	if (!place)
+		place = &timer->deep_stacks[timer->deep_stack_count++ % AGENT_FAMILIAR_STACKS];
+	*place = sketch;
+}
+
+/* Past `limit` the result only stands in, in case the thread ends before the window's sample. */
+static uint32_t find_stack(struct thread *thread, const struct tick *tick, size_t limit,
+			   size_t *depth)
+{
+	struct thread_timer *timer = &thread->timer;
+	uint32_t node = walk_from_signal(thread, tick->context, limit, depth);
+	if (*depth > limit) {
+		const struct stack_sketch *known =
+			find_resembling(timer, sketch_of(thread, tick, node, *depth));
+		if (known || !timer->spare_walks)
+			return known ? known->node : 0;
+		timer->spare_walks--;
+		node = walk_from_signal(thread, tick->context, SIZE_MAX, depth);
+	}
+	if (*depth > timer->budget.window.shallow_depth)
+		remember_sketch(timer, sketch_of(thread, tick, node, *depth));
+	return node;
+}
+
 static void take_sample(void *argument)
 {
 	const struct tick *tick = argument;
-	struct agent_tick sample = { system_now(), .thread = local.thread->id,
-				     .periods = tick->periods };
-	system_call(getcpu, &sample.cpu);
-	sample.node = walk_from_signal(local.thread, tick->context);
-	publish(sample);
-}
-
-static void stop_timer(struct thread *thread)
-{
-	if (thread->timer)
-		system_call(timer_delete, thread->timer - 1);
-	thread->timer = 0;
-}
-
-static void take_tick(const siginfo_t *signal, const void *context)
-{
-	/* Time spent on our own tables is not the program's. */
-	uint64_t pc = ((const ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
-	if (range_holds(next.agent, pc) || local.is_busy || !local.thread ||
-	    local.generation < process.first_generation || !process.shared)
-		return;
-	if (process.state != PROCESS_RECORDING || process.shared->is_stopped) {
-		stop_timer(local.thread);
-		return;
-	}
-	/* The kernel looks at CPU timers only at its own tick, and counts the periods in between.
-	 */
-	struct tick tick = { context, 1 + signal->si_overrun };
-	/* The program's stack may have no room for more than the signal's frame. */
+	struct thread *thread = local.thread;
+	struct thread_timer *timer = &thread->timer;
+	struct agent_tick sample = { .time = system_now(),
+				     .thread = thread->id,
+				     .periods = tick->periods,
+				     .cpu = signal_current_cpu() };
+	struct tick_bill bill = { .periods = tick->periods,
+				  .period = process.settings.timer_period };
+	size_t limit = tick_budget_depth_limit(&timer->budget, tick->periods);
 	local.blocks_signals = true; /* as the handler's mask does */
-	system_call_on_stack(&tick, take_sample,
-			     (char *)local.thread->tick_stack + TICK_STACK_SIZE);
+	sample.node = find_stack(thread, tick, limit, &bill.depth);
+	bill.cost = own_time_since(timer, sample.time);
+	timer->own_time += bill.cost;
+	__atomic_fetch_add(&process.shared->own_time, bill.cost, __ATOMIC_RELAXED);
+	sample.flags = tick_budget_pay(&timer->budget, bill, sampling_draw(thread));
+	publish(sample);
 	local.blocks_signals = false;
 }
 
-static void handle_signal(int number, siginfo_t *signal, void *context)
+static void stop_timer(struct thread_timer *timer)
 {
-	if (signal->si_code == SI_TIMER && signal->si_ptr == &programs_action)
-		take_tick(signal, context);
-	else if (programs_action.sa_handler == SIG_DFL || programs_action.sa_handler == SIG_IGN)
-		return;
-	else if (programs_action.sa_flags & SA_SIGINFO)
-		programs_action.sa_sigaction(number, signal, context);
-	else
-		programs_action.sa_handler(number);
+	int id = __atomic_exchange_n(&timer->id, 0, __ATOMIC_SEQ_CST);
+	if (id)
+		system_call(timer_delete, id - 1);
 }
 
-static void take_over_signal(void)
+/* Hooks block signals for their longer work. Any other system call in them is the program's. */
+static bool is_in_hook(const ucontext_t *context)
 {
-	if (!has_handler) {
-		struct sigaction action = { .sa_sigaction = handle_signal,
-					    .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK };
-		sigfillset(&action.sa_mask);
-		has_handler = !next.sigaction(TIMER_SIGNAL, &action, &programs_action);
+	uint64_t pc = context->uc_mcontext.gregs[REG_RIP];
+	if (local.is_busy)
+		return true;
+	/* At the entry, the time is what the kernel took to deliver a signal of the program's. */
+	return range_holds(next.agent, pc) && pc != (uint64_t)signal_stack_entry &&
+	       (!signal_follows_system_call(context) || tick_signal_follows_unblocking(context));
+}
+
+/* Such a tick says nothing of where its time was spent. */
+static bool was_blocked(const ucontext_t *context, int64_t time)
+{
+	if (tick_signal_has_ended_wait(context))
+		return true;
+	return tick_signal_follows_unblocking(context) &&
+	       (time > process.settings.timer_period + MAX_LIBRARY_BLOCK_NS ||
+		!range_holds(next.libc, context->uc_mcontext.gregs[REG_RIP]));
+}
+
+static void account_for_tick(struct thread_timer *timer, struct tick tick)
+{
+	int64_t period = process.settings.timer_period;
+	timer->due += tick.periods * period;
+	int64_t own_periods = timer->own_time / period;
+	own_periods = own_periods < tick.periods ? own_periods : tick.periods;
+	timer->own_time -= own_periods * period;
+	tick.periods -= own_periods;
+	int64_t time = tick.periods * period;
+	if (is_in_hook(tick.context))
+		__atomic_fetch_add(&process.shared->own_time, time, __ATOMIC_RELAXED);
+	else if (was_blocked(tick.context, time))
+		__atomic_fetch_add(&process.shared->blocked_time, time, __ATOMIC_RELAXED);
+	else if (time)
+		signal_stack_call(&tick, take_sample);
+}
+
+void timer_take_tick(int64_t periods, const ucontext_t *context)
+{
+	if (!local.thread || local.generation < process.first_generation || !process.shared)
+		return;
+	struct thread_timer *timer = &local.thread->timer;
+	if (process.state != PROCESS_RECORDING || process.shared->is_stopped) {
+		stop_timer(timer);
+		return;
 	}
-	uint64_t ours = UINT64_C(1) << (TIMER_SIGNAL - 1);
-	local.blocks_tick_signal |= !!(local.signal_mask & ours);
-	local.signal_mask &= ~ours;
+	__atomic_store_n(&timer->is_in_tick, true, __ATOMIC_SEQ_CST);
+	if (__atomic_load_n(&timer->id, __ATOMIC_SEQ_CST))
+		account_for_tick(timer, (struct tick){ .context = context, .periods = periods });
+	__atomic_store_n(&timer->is_in_tick, false, __ATOMIC_RELEASE);
+}
+
+static bool create_timer(struct thread *thread)
+{
+	bool is_first = !tick_signal_is_taken();
+	if (!tick_signal_take())
+		return false;
+	if (is_first)
+		hooks_signals_adopt_handlers();
+	struct sigevent event = {
+		.sigev_notify = SIGEV_THREAD_ID,
+		.sigev_signo = TICK_SIGNAL,
+		.sigev_value.sival_ptr = (void *)system_thread_pointer(),
+		._sigev_un._tid = thread->tid,
+	};
+	int id = 0;
+	if (!signal_stack_start(&thread->timer.signal_stack) ||
+	    system_call(timer_create, process.settings.timer_clock, &event, &id))
+		return false;
+	thread->timer.id = id + 1;
+	return true;
+}
+
+static bool arm_timer(struct thread_timer *timer)
+{
+	int64_t now = read_timers_clock();
+	timer->due = now == INT64_MAX ? 0 : now;
+	timer->own_time = 0;
+	struct timespec period = { process.settings.timer_period / NS_PER_SECOND,
+				   process.settings.timer_period % NS_PER_SECOND };
+	struct itimerspec schedule = { .it_interval = period, .it_value = period };
+	return !system_call(timer_settime, timer->id - 1, 0, &schedule);
 }
 
 void timer_start(struct thread *thread)
 {
-	stop_timer(thread);
+	stop_timer(&thread->timer);
 	if (is_forbidden)
 		return;
-	if (!thread->tick_stack && !(thread->tick_stack = process_map(TICK_STACK_SIZE)))
-		return;
-	take_over_signal();
-	struct sigevent event = {
-		.sigev_notify = SIGEV_THREAD_ID,
-		.sigev_signo = TIMER_SIGNAL,
-		.sigev_value.sival_ptr = &programs_action,
-		._sigev_un._tid = thread->tid,
-	};
-	int id = 0;
-	if (system_call(timer_create, process.settings.timer_clock, &event, &id)) {
+	tick_budget_start(&thread->timer.budget);
+	thread->timer.spare_walks = SPARE_WALKS;
+	if (!create_timer(thread) || !arm_timer(&thread->timer))
 		__atomic_fetch_add(&process.shared->threads_without_timer, 1, __ATOMIC_RELAXED);
-		return;
-	}
-	thread->timer = id + 1;
-	struct timespec period = { process.settings.timer_period / NS_PER_SECOND,
-				   process.settings.timer_period % NS_PER_SECOND };
-	struct itimerspec schedule = { .it_interval = period, .it_value = period };
-	system_call(timer_settime, id, 0, &schedule);
+}
+
+static struct thread *thread_after(const struct thread *thread, const struct thread *first)
+{
+	return thread->next == first ? NULL : thread->next;
 }
 
 void timer_stop_all(void)
 {
+	/* A child of vfork() has no timers, and must leave its parent's alone. */
+	if (process.state == PROCESS_RECORDING && !process_is_own())
+		return;
 	process_lock();
 	is_forbidden = true;
-	for (struct thread *thread = process.threads; thread;) {
-		stop_timer(thread);
-		thread = thread->next == process.threads ? NULL : thread->next;
-	}
+	struct thread *first = process.threads;
+	for (struct thread *thread = first; thread; thread = thread_after(thread, first))
+		stop_timer(&thread->timer);
 	process_unlock();
+	/* A tick that is under way still has to return. */
+	for (struct thread *thread = first; thread; thread = thread_after(thread, first)) {
+		while (__atomic_load_n(&thread->timer.is_in_tick, __ATOMIC_SEQ_CST))
+			__builtin_ia32_pause();
+	}
 }

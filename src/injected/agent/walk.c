@@ -15,6 +15,7 @@ struct own_walk {
 	struct memory_view view;
 	struct site_list *list;
 	size_t depth;
+	size_t max_depth;
 };
 
 static bool read_after_probing(struct memory_view *view, uint64_t address, uint64_t *word);
@@ -80,7 +81,7 @@ static bool keep(struct walk *walk, const struct walk_frame *frame)
 		return false;
 	if (!range_holds(next.agent, frame->registers.value[REGISTER_PC]))
 		own->list->sites[own->depth++] = frame->id;
-	return true;
+	return own->depth <= own->max_depth;
 }
 
 static const struct walk_host host = {
@@ -124,8 +125,8 @@ static uint32_t find_node(struct own_walk *own, struct thread *thread, struct si
 	if (status == WALK_NO_ROOM)
 		return ROOT_TABLE_FULL;
 	uint32_t node = root_for(&own->walk, status);
-	while (own->depth)
-		node = node_push(node, list->sites[--own->depth]);
+	for (size_t i = own->depth; i--;)
+		node = node_push(node, list->sites[i]);
 	return node;
 }
 
@@ -133,14 +134,19 @@ uint32_t walk_from_hook(struct thread *thread)
 {
 	struct own_walk own;
 	*walk_first_registers(&own.walk) = local.thread->hook_registers;
+	own.max_depth = SIZE_MAX;
 	return find_node(&own, thread, &thread->walked);
 }
 
-uint32_t walk_from_signal(struct thread *thread, const void *context)
+uint32_t walk_from_signal(struct thread *thread, const void *context, size_t max_depth,
+			  size_t *depth)
 {
 	struct own_walk own;
 	registers_take_from_signal(walk_first_registers(&own.walk), context);
-	return find_node(&own, thread, &thread->walked_at_tick);
+	own.max_depth = max_depth;
+	uint32_t node = find_node(&own, thread, &thread->walked_at_tick);
+	*depth = own.depth;
+	return node;
 }
 
 struct registers walk_to_program(struct thread *thread)

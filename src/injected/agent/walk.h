@@ -12,9 +12,13 @@ struct site_list {
 
 struct thread;
 
-/* Each returns the stack's node. The first is for a task of thread_run(). */
+/* Returns the stack's node, for a task of thread_run(). */
 uint32_t walk_from_hook(struct thread *thread);
-uint32_t walk_from_signal(struct thread *thread, const void *context);
 
-/* For such a task: the registers of the innermost function that is neither ours nor libc's. */
+/* The same. It gives up once `*depth` is past `max_depth`. The result then means nothing. */
+uint32_t walk_from_signal(struct thread *thread, const void *context, size_t max_depth,
+			  size_t *depth);
+
+/* For a task of thread_run(): the registers of the innermost function that is neither ours nor
+ * libc's. */
 struct registers walk_to_program(struct thread *thread);

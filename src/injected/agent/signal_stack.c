@@ -1,0 +1,172 @@
+#include "injected/agent/signal_stack.h"
+
+#include <string.h>
+
+#include "injected/agent/next.h"
+#include "injected/agent/signal_x86_64.h"
+
+/* A tick needs a few pages. The rest is for those of the program's handlers that stay here. */
+#define STACK_SIZE (256 << 10)
+#define ROOM_TO_SWITCH_STACKS 1024
+#define KERNEL_MIN_STACK_SIZE 2048
+#define STACK_DISARMS_ITSELF (1U << 31) /* SS_AUTODISARM, which the C library does not define */
+/* On return from a handler the kernel installs the frame's stack, unless its flags are invalid. */
+#define STACK_INVALID_FLAG (1 << 30)
+
+#define GO_FLAGS (SA_SIGINFO | SA_ONSTACK | SA_RESTART)
+
+/* A forked child keeps both, as it keeps the kernel's setting. */
+static __thread struct address_range ours;
+static __thread stack_t programs;
+
+static sighandler_t handlers[NSIG];
+
+/* Go asks the kernel for the stack, past the C library, and its handlers insist on being there. */
+static bool has_go_runtime;
+
+static struct address_range range_of(stack_t stack)
+{
+	return (struct address_range){ (uint64_t)stack.ss_sp,
+				       (uint64_t)stack.ss_sp + stack.ss_size };
+}
+
+static long install_ours(stack_t *old)
+{
+	stack_t stack = { .ss_sp = (void *)ours.start, .ss_size = STACK_SIZE };
+	return system_call(sigaltstack, &stack, old);
+}
+
+bool signal_stack_start(void **memory)
+{
+	if (ours.start) {
+		*memory = (void *)ours.start;
+		return true;
+	}
+	if (!*memory) {
+		/* Not from process_map(), whose memory a forked child lacks. */
+		long address =
+			system_call(mmap, 0, STACK_SIZE, PROT_READ | PROT_WRITE,
+				    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1);
+		if (address < 0)
+			return false;
+		*memory = (void *)address;
+	}
+	ours = range_of((stack_t){ .ss_sp = *memory, .ss_size = STACK_SIZE });
+	/* If the kernel refuses, ticks leave their frames on the program's stack. */
+	install_ours(&programs);
+	return true;
+}
+
+void signal_stack_call(void *argument, void (*function)(void *))
+{
+	if (range_holds(ours, (uint64_t)THIS_FRAME))
+		function(argument);
+	else
+		system_call_on_stack(argument, function, (void *)ours.end);
+}
+
+bool signal_stack_is_in_use(void)
+{
+	uint64_t sp = (uint64_t)THIS_FRAME;
+	return programs.ss_size && (range_holds(range_of(programs), sp) || range_holds(ours, sp));
+}
+
+static stack_t programs_stack(bool is_in_use)
+{
+	stack_t stack = programs;
+	stack.ss_flags &= (int)STACK_DISARMS_ITSELF;
+	stack.ss_flags |= !stack.ss_size ? SS_DISABLE : is_in_use ? SS_ONSTACK : 0;
+	return stack;
+}
+
+static long set_programs_stack(stack_t wanted, bool is_ours_installed)
+{
+	int mode = wanted.ss_flags & (int)~STACK_DISARMS_ITSELF;
+	if (mode && mode != SS_ONSTACK && mode != SS_DISABLE)
+		return -EINVAL;
+	if (mode == SS_DISABLE)
+		wanted = (stack_t){ .ss_flags = wanted.ss_flags };
+	else if (wanted.ss_size < KERNEL_MIN_STACK_SIZE)
+		return -ENOMEM;
+	/* Only the kernel sees a handler return, and can arm such a stack again. */
+	if (wanted.ss_flags & STACK_DISARMS_ITSELF &&
+	    wanted.ss_size >= (size_t)sysconf(_SC_MINSIGSTKSZ) + ROOM_TO_SWITCH_STACKS) {
+		programs = (stack_t){ 0 };
+		return system_call(sigaltstack, &wanted, NULL);
+	}
+	/* A handler must never find the address of one stack with the size of another. */
+	programs.ss_size = 0;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	programs.ss_sp = wanted.ss_sp;
+	programs.ss_flags = wanted.ss_flags;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	programs.ss_size = wanted.ss_size;
+	return is_ours_installed ? 0 : install_ours(NULL);
+}
+
+long signal_stack_change(const stack_t *wanted, stack_t *old)
+{
+	if (!ours.start || (wanted && signal_is_bad_pointer(wanted)))
+		return system_call(sigaltstack, wanted, old);
+	stack_t copy = wanted ? *wanted : (stack_t){ 0 };
+	stack_t unwanted = { 0 };
+	old = old ?: &unwanted;
+	long failure = system_call(sigaltstack, NULL, old);
+	if (failure)
+		return failure;
+	bool is_ours_installed = (uint64_t)old->ss_sp == ours.start;
+	if (is_ours_installed)
+		*old = programs_stack(signal_stack_is_in_use());
+	if (!wanted)
+		return 0;
+	return old->ss_flags & SS_ONSTACK ? -EPERM : set_programs_stack(copy, is_ours_installed);
+}
+
+sighandler_t signal_stack_wrap(int number, sighandler_t handler, unsigned long flags,
+			       const void *mask)
+{
+	if (!(flags & SA_ONSTACK) || handler == SIG_DFL || handler == SIG_IGN ||
+	    handler == signal_stack_entry)
+		return handler;
+	uint32_t standard_signals;
+	memcpy(&standard_signals, mask, sizeof(standard_signals));
+	standard_signals |= SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(32);
+	if (number == SIGSEGV && (flags & GO_FLAGS) == GO_FLAGS && standard_signals == UINT32_MAX)
+		has_go_runtime = true;
+	__atomic_store_n(&handlers[number], handler, __ATOMIC_RELEASE);
+	return signal_stack_entry;
+}
+
+sighandler_t signal_stack_handler(int number)
+{
+	return __atomic_load_n(&handlers[number], __ATOMIC_ACQUIRE);
+}
+
+/* Returns how far it has moved. */
+static int64_t move_frame(struct signal_frame *frame)
+{
+	uint64_t sp = frame->context.uc_mcontext.gregs[REG_RSP];
+	/* An earlier frame may still lie here, which the next tick would overwrite if we left. */
+	if (!range_holds(ours, (uint64_t)frame) || range_holds(ours, sp) || has_go_runtime)
+		return 0;
+	struct address_range stack = range_of(programs);
+	bool is_nested = range_holds(stack, sp);
+	uint64_t top = programs.ss_size && !is_nested ? stack.end : sp - SIGNAL_RED_ZONE;
+	int64_t distance = signal_frame_distance_to(frame, top);
+	if (programs.ss_size && !range_holds(stack, (uint64_t)frame + distance))
+		return 0;
+	struct signal_frame *moved = signal_frame_copy(frame, distance);
+	moved->context.uc_stack = programs_stack(false);
+	moved->context.uc_stack.ss_flags |= STACK_INVALID_FLAG;
+	return distance;
+}
+
+/* For signal_stack_entry(), which a program that has learnt its address may also just call. */
+struct signal_destination signal_stack_prepare(int number, struct signal_frame *frame,
+					       const void *context)
+{
+	return (struct signal_destination){
+		.handler = signal_stack_handler(number),
+		.distance = context == &frame->context ? move_frame(frame) : 0,
+	};
+}

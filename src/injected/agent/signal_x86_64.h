@@ -1,0 +1,91 @@
+/* Signals as the kernel has them, below the C library. */
+#pragma once
+
+#include <signal.h>
+#include <string.h>
+#include <ucontext.h>
+
+#include "injected/shared/system_x86_64.h"
+
+#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+#define SIGNAL_SET_SIZE sizeof(uint64_t)
+#define SIGNAL_HAS_RESTORER 0x04000000
+#define SIGNAL_RED_ZONE 128
+#define SIGNAL_VECTOR_ALIGNMENT 64
+#define SYSTEM_CALL_SIZE 2
+
+struct signal_action {
+	union {
+		sighandler_t handler;
+		void (*handler_with_context)(int, siginfo_t *, void *);
+	};
+	unsigned long flags;
+	void (*restorer)(void);
+	uint64_t mask;
+};
+
+/* The signal's information and then the vector registers follow. */
+struct signal_frame {
+	void (*restorer)(void);
+	ucontext_t context;
+};
+
+/* What signal_stack_entry() gets back, in two registers. */
+struct signal_destination {
+	sighandler_t handler;
+	int64_t distance;
+};
+
+struct signal_destination signal_stack_prepare(int number, struct signal_frame *frame,
+					       const void *context);
+
+void signal_return(void);
+
+static inline long signal_change_action(int number, const struct signal_action *action,
+					struct signal_action *old)
+{
+	return system_call(rt_sigaction, number, action, old, SIGNAL_SET_SIZE);
+}
+
+/* Not the opposite of system_can_read(), since a filter may keep us from finding out. */
+static inline bool signal_is_bad_pointer(const void *pointer)
+{
+	return !pointer || system_call(rt_sigprocmask, -1, pointer, 0, SIGNAL_SET_SIZE) == -EFAULT;
+}
+
+static inline size_t signal_vector_size(const struct signal_frame *frame)
+{
+	const char *end = (const char *)(frame->context.uc_mcontext.fpregs + 1);
+	const struct _fpx_sw_bytes *layout = (const struct _fpx_sw_bytes *)end - 1;
+	return layout->magic1 == FP_XSTATE_MAGIC1 ? layout->extended_size : sizeof(struct _fpstate);
+}
+
+/* How far from here the kernel would have put the frame on a stack that ends at `top`. */
+static inline int64_t signal_frame_distance_to(const struct signal_frame *frame, uint64_t top)
+{
+	uint64_t vectors = (top - signal_vector_size(frame)) & -SIGNAL_VECTOR_ALIGNMENT;
+	return (int64_t)(vectors - (uint64_t)frame->context.uc_mcontext.fpregs);
+}
+
+static inline struct signal_frame *signal_frame_copy(struct signal_frame *frame, int64_t distance)
+{
+	char *vectors = (char *)frame->context.uc_mcontext.fpregs;
+	struct signal_frame *copy = memcpy((char *)frame + distance, frame,
+					   vectors + signal_vector_size(frame) - (char *)frame);
+	copy->context.uc_mcontext.fpregs = (fpregset_t)(vectors + distance);
+	return copy;
+}
+
+/* The instruction leaves its return address in rcx. */
+static inline bool signal_follows_system_call(const ucontext_t *context)
+{
+	return context->uc_mcontext.gregs[REG_RCX] == context->uc_mcontext.gregs[REG_RIP];
+}
+
+/* The kernel keeps it in the limit of a segment, where the vDSO reads it too. */
+static inline uint32_t signal_current_cpu(void)
+{
+	uint32_t limit = 0;
+	__asm__ volatile("lsl %1, %0" : "+r"(limit) : "r"(0x7b) : "cc");
+	return limit & 0xfff;
+}

@@ -1,0 +1,35 @@
+/*
+ * The signal of the timers is the one with which the C library makes all threads change their user.
+ * The library hides it from programs: its functions never block it, wait for it or change its
+ * action. So no signal, mask or action of the program's has to be emulated, and all of them pass
+ * through fork and exec untouched. Go, too, leaves it alone. Exec drops a pending tick with its
+ * timer.
+ *
+ * The kernel raises a tick only as a thread returns to user mode, so none interrupts a system call.
+ * The exception is a tick that is pending, because the program went past the library to block it.
+ */
+#pragma once
+
+#include "injected/agent/signal_x86_64.h"
+
+#define TICK_SIGNAL 33
+
+/* Installs our handler, or does so again: the C library puts its own there with the first thread.
+ */
+bool tick_signal_take(void);
+
+bool tick_signal_is_taken(void);
+
+/* rt_sigaction() for this signal, as the program sees it. */
+long tick_signal_change_action(const struct signal_action *action, struct signal_action *old);
+
+/* Whether the thread has just changed its mask, so that the tick may have been due long ago. */
+bool tick_signal_follows_unblocking(const ucontext_t *context);
+
+/* Whether the tick was blocked until a wait with a mask of its own let it through. */
+bool tick_signal_has_ended_wait(const ucontext_t *context);
+
+/* Set when a tick ended such a wait, which then has to be repeated by whoever called it. */
+extern __thread volatile bool tick_signal_wants_repeat;
+
+bool tick_signal_is_masked_wait(long system_call_number);
