@@ -37,7 +37,7 @@ static inline bool update(struct thread *thread, const struct handle *handle, bo
 	if (!handle->frame)
 		return true;
 	entry = (union agent_block){
-		.row = ledger_row_for_stack(thread, handle->frame, resource, 0, may_add),
+		.row = ledger_row_for_stack(thread, handle->frame, resource, may_add),
 		.size = handle->size < BLOCK_MAX_SIZE ? handle->size : BLOCK_MAX_SIZE
 	};
 	if (!entry.row)
@@ -52,14 +52,20 @@ static void update_task(struct thread *thread, void *handle)
 	update(thread, handle, true);
 }
 
-static __attribute__((flatten, noinline)) void note(struct handle *handle)
+static __attribute__((flatten, noinline)) bool update_quickly(const struct handle *handle)
 {
 	thread_claim_word claim;
 	struct thread *thread = thread_claim(&claim);
-	bool is_done = thread && update(thread, handle, false);
-	if (thread)
-		thread_release(thread);
-	if (!is_done)
+	if (!thread)
+		return false;
+	bool is_done = update(thread, handle, false);
+	thread_release(thread);
+	return is_done;
+}
+
+static inline void note(struct handle *handle)
+{
+	if (!update_quickly(handle))
 		thread_run(update_task, handle);
 }
 

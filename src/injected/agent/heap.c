@@ -23,26 +23,24 @@ struct block_call {
 	enum block_flags flags;
 };
 
-static inline struct weight weigh(union agent_block entry)
+static inline struct weight weigh(union agent_block entry, bool is_sampled)
 {
-	return likely(process.tracks_every_block) || !process.settings.sample_bytes
-		       ? (struct weight){ entry.size, 1 }
-		       : sampling_weigh(entry);
+	return unlikely(is_sampled) ? sampling_weigh(entry) : (struct weight){ entry.size, 1 };
 }
 
 /* Here and below: without `may_add`, fails and changes nothing unless the quick way will do. */
 static inline bool release(struct thread *thread, const void *block, union agent_block entry,
-			   bool may_add)
+			   bool is_sampled, bool may_add)
 {
 	uint32_t number = ledger_row_for_release(thread, RESOURCE_HEAP, entry.row, may_add);
 	if (unlikely(!number) && !may_add)
 		return false;
-	struct weight weight = weigh(entry);
+	struct weight weight = weigh(entry, is_sampled);
 	struct agent_row *row = ledger_release(thread, RESOURCE_HEAP, number, weight);
 	if (row && thread->last_block == (uint64_t)block &&
 	    thread->skip_after_last_block == local.bytes_to_skip)
 		row->temporary_count += weight.count;
-	if (unlikely(process.settings.sample_bytes))
+	if (unlikely(is_sampled))
 		block_filter_change(block, -1);
 	return true;
 }
@@ -90,6 +88,10 @@ static inline bool acquire(struct thread *thread, void *block, size_t size, cons
 		return may_add;
 	}
 	__builtin_prefetch(place, 1);
+	uint32_t node =
+		may_add ? stack_memo_find(thread, frame) : stack_memo_find_known(thread, frame);
+	if (unlikely(!node) && !may_add)
+		return false;
 	if (unlikely(local.rounded_size) && size == local.rounded_size)
 		size = local.size_before_rounding;
 	size_t usable = usable_size(block, size, flags);
@@ -103,8 +105,8 @@ static inline bool acquire(struct thread *thread, void *block, size_t size, cons
 	if (unlikely(size >= AGENT_LARGE_BLOCK) && !may_add)
 		return false;
 	size = size < BLOCK_MAX_SIZE ? size : BLOCK_MAX_SIZE;
-	uint32_t number = ledger_row_for_stack(thread, frame, RESOURCE_HEAP,
-					       ledger_size_class(size), may_add);
+	uint32_t number =
+		ledger_row_for_node(thread, node, RESOURCE_HEAP, ledger_size_class(size), may_add);
 	if (unlikely(!number))
 		return may_add;
 	union agent_block entry = block_entry((uint64_t)block, number, size);
@@ -112,7 +114,7 @@ static inline bool acquire(struct thread *thread, void *block, size_t size, cons
 	if (unlikely(place->word)) {
 		if (!may_add)
 			return false;
-		release(thread, block, take(thread, block), true);
+		release(thread, block, take(thread, block), process.settings.sample_bytes, true);
 	}
 	if (unlikely(process.settings.sample_bytes)) {
 		entry = sampling_pick(thread, entry);
@@ -123,7 +125,7 @@ static inline bool acquire(struct thread *thread, void *block, size_t size, cons
 	*place = entry;
 
 	struct agent_row *row = ledger_row(entry.row);
-	struct weight weight = weigh(entry);
+	struct weight weight = weigh(entry, process.settings.sample_bytes);
 	ledger_acquire(thread, RESOURCE_HEAP, row, weight);
 	row->slack += slack * weight.count;
 	if (row->largest < (int64_t)size)
@@ -160,21 +162,30 @@ static inline void clear_if_wanted(void *block, size_t size, enum block_flags fl
 __attribute__((flatten)) bool heap_add_quickly(void *block, size_t size, const uint64_t *frame,
 					       enum block_flags flags)
 {
+	heap_set_in_allocator(false);
+	if (unlikely(!block))
+		return true;
+	clear_if_wanted(block, size, flags);
 	thread_claim_word claim;
 	struct thread *thread = thread_claim(&claim);
 	if (unlikely(!thread))
 		return false;
 	bool is_done = add(thread, block, size, frame, flags, false);
 	thread_release(thread);
-	if (likely(is_done))
-		clear_if_wanted(block, size, flags);
 	return is_done;
+}
+
+void *heap_end_nested_call(void *block)
+{
+	heap_set_in_allocator(false);
+	return block;
 }
 
 static void add_task(struct thread *thread, void *argument)
 {
 	const struct block_call *call = argument;
 	add(thread, call->block, call->size, call->frame, call->flags, true);
+	/* Before the process had joined, it was not known whether to. */
 	clear_if_wanted(call->block, call->size, call->flags);
 }
 
@@ -191,13 +202,13 @@ bool heap_knows(const void *block)
 	return entry && entry->word;
 }
 
-static inline bool release_quickly(const void *block, union agent_block entry)
+static inline bool release_quickly(const void *block, union agent_block entry, bool is_sampled)
 {
 	thread_claim_word claim;
 	struct thread *thread = thread_claim(&claim);
 	if (unlikely(!thread))
 		return false;
-	bool is_done = release(thread, block, entry, false);
+	bool is_done = release(thread, block, entry, is_sampled, false);
 	thread_release(thread);
 	return is_done;
 }
@@ -205,7 +216,7 @@ static inline bool release_quickly(const void *block, union agent_block entry)
 static void release_task(struct thread *thread, void *argument)
 {
 	const struct block_call *call = argument;
-	release(thread, call->block, call->entry, true);
+	release(thread, call->block, call->entry, process.settings.sample_bytes, true);
 }
 
 static void take_task(struct thread *thread, void *argument)
@@ -216,25 +227,25 @@ static void take_task(struct thread *thread, void *argument)
 
 static void forget_task(struct thread *thread, void *block)
 {
-	release(thread, block, take(thread, block), true);
+	release(thread, block, take(thread, block), process.settings.sample_bytes, true);
 }
 
+/* The usual case makes no call, and so needs no frame. */
 __attribute__((flatten)) void heap_forget(void *block)
 {
 	/* The allocator's miss in the cache can overlap with ours. */
 	__builtin_prefetch((const size_t *)block - 1);
 	union agent_block *place = block_table_find(RESOURCE_HEAP, (uint64_t)block);
-	if (unlikely(!place || !place->word))
+	union agent_block entry = { likely(place) ? place->word : 0 };
+	if (unlikely(!entry.word))
 		return;
-	union agent_block entry = *place;
-	if (!has_pages_of_interest(entry)) {
-		/* First, so that a call that is abandoned cannot be released a second time. */
-		place->word = 0;
-		if (likely(release_quickly(block, entry)))
-			return;
-		*place = entry;
+	if (has_pages_of_interest(entry)) {
+		thread_run(forget_task, block);
+		return;
 	}
-	thread_run(forget_task, block);
+	place->word = 0;
+	if (unlikely(!process.tracks_every_block || !release_quickly(block, entry, false)))
+		heap_release(block, entry);
 }
 
 static void notice_task(struct thread *thread, void *block)
@@ -275,8 +286,8 @@ void heap_put_back(void *block, union agent_block entry)
 			   &(struct block_call){ .block = block, .entry = entry });
 }
 
-__attribute__((flatten)) void heap_release(void *block, union agent_block entry)
+__attribute__((flatten, noinline)) void heap_release(void *block, union agent_block entry)
 {
-	if (unlikely(!release_quickly(block, entry)))
+	if (unlikely(!release_quickly(block, entry, process.settings.sample_bytes)))
 		thread_run(release_task, &(struct block_call){ .block = block, .entry = entry });
 }

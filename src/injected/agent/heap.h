@@ -17,13 +17,14 @@ enum block_flags {
 	BLOCK_IS_GLIBCS = 1 << 1, /* whichever allocator is behind malloc() */
 };
 
+/* This also ends the call of the allocator. */
 bool heap_add_quickly(void *block, size_t size, const uint64_t *frame, enum block_flags flags);
 void heap_add_slowly(void *block, size_t size, const uint64_t *frame, enum block_flags flags);
 
 /* `block` may be NULL. `frame` is the hook's THIS_FRAME. */
 IN_HOOK void heap_add(void *block, size_t size, const uint64_t *frame, enum block_flags flags)
 {
-	if (likely(block) && unlikely(!heap_add_quickly(block, size, frame, flags)))
+	if (unlikely(!heap_add_quickly(block, size, frame, flags)))
 		heap_add_slowly(block, size, frame, flags);
 	KEEP_FRAME();
 }
@@ -43,17 +44,18 @@ IN_HOOK void heap_set_in_allocator(bool is_inside)
 	*(volatile bool *)&local.is_in_allocator = is_inside;
 }
 
+/* Returns `block`. Out of line, since a hook would otherwise keep one more register. */
+void *heap_end_nested_call(void *block);
+
 /* The body of a hook whose `call` returns a block of `size` bytes that sampling has picked. */
 #define HEAP_RECORD(size, flags, call)                                \
 	({                                                            \
 		void *new_block;                                      \
 		if (heap_is_called_by_allocator(THIS_FRAME)) {        \
-			new_block = call;                             \
-			heap_set_in_allocator(false);                 \
+			new_block = heap_end_nested_call(call);       \
 		} else {                                              \
 			heap_set_in_allocator(true);                  \
 			new_block = call;                             \
-			heap_set_in_allocator(false);                 \
 			heap_add(new_block, size, THIS_FRAME, flags); \
 		}                                                     \
 		new_block;                                            \

@@ -12,7 +12,7 @@
 	X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15)
 /* clang-format on */
 
-#define SHARED static __attribute__((noipa))
+#define SHARED static __attribute__((noinline))
 
 #define DECLARE(name, space) __typeof__(&name) name;
 static union {

@@ -24,17 +24,23 @@ EXPORT void *malloc(size_t size)
 static __attribute__((noinline)) void recorded_free(void *block)
 {
 	heap_forget(block);
-	if (unlikely(range_holds(next.loader, (uint64_t)__builtin_return_address(0))) && block)
-		heap_notice_loaders_free(block);
 	next.free(block);
+}
+
+static __attribute__((noinline)) void loaders_free(void *block)
+{
+	heap_notice_loaders_free(block);
+	recorded_free(block);
 }
 
 EXPORT void free(void *block)
 {
-	if (heap_may_know(block))
-		recorded_free(block);
-	else
+	if (!heap_may_know(block))
 		next.free(block);
+	else if (unlikely(range_holds(next.loader, (uint64_t)__builtin_return_address(0))) && block)
+		loaders_free(block);
+	else
+		recorded_free(block);
 }
 
 EXPORT void cfree(void *block)

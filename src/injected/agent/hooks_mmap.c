@@ -27,7 +27,7 @@ static bool release(struct thread *thread, const void *start, size_t size)
 static void acquire(struct thread *thread, const void *start, size_t size, const uint64_t *frame)
 {
 	struct agent_span span = { (uint64_t)start, (uint64_t)start + page_end(size),
-				   .row = ledger_row_for_stack(thread, frame, RESOURCE_MMAP, 0,
+				   .row = ledger_row_for_stack(thread, frame, RESOURCE_MMAP,
 							       true) };
 	if (!span.row)
 		return;

@@ -38,13 +38,6 @@ uint32_t ledger_add_row(struct thread *thread, struct row_key key)
 	return number;
 }
 
-void ledger_flush(struct thread *thread, enum agent_resource resource)
-{
-	__atomic_fetch_add(&process.shared->gauges[resource].live, thread->held_back[resource],
-			   __ATOMIC_RELAXED);
-	thread->held_back[resource] = 0;
-}
-
 /* While several threads grow the heap, each new peak is a write that all must see: take steps. */
 static bool claim_peak(struct agent_gauge *gauge, int64_t level)
 {

@@ -16,7 +16,7 @@
  */
 #pragma once
 
-#include "injected/agent/thread.h"
+#include "injected/agent/stack_memo_unwind.h"
 
 /* With this much held back by each thread, the peak's moment is right within twice as much. */
 #define LEDGER_BATCH (24 << 10)
@@ -56,17 +56,21 @@ static inline uint32_t ledger_find_row(struct thread *thread, struct row_key key
 	return likely(row) ? row : ledger_add_row(thread, key);
 }
 
+static inline uint32_t ledger_row_for_node(struct thread *thread, uint32_t node,
+					   enum agent_resource resource, unsigned size_class,
+					   bool may_add)
+{
+	struct row_key key = { node, ROW_OWN, resource, size_class };
+	return may_add ? ledger_find_row(thread, key) : ledger_find_known_row(thread, key);
+}
+
 /* The row for the stack that called a hook. Without `may_add`, this is quick and may give 0. */
 static inline uint32_t ledger_row_for_stack(struct thread *thread, const uint64_t *frame,
-					    enum agent_resource resource, unsigned size_class,
-					    bool may_add)
+					    enum agent_resource resource, bool may_add)
 {
 	uint32_t node =
 		may_add ? stack_memo_find(thread, frame) : stack_memo_find_known(thread, frame);
-	struct row_key key = { node, ROW_OWN, resource, size_class };
-	if (may_add)
-		return ledger_find_row(thread, key);
-	return likely(node) ? ledger_find_known_row(thread, key) : 0;
+	return node || may_add ? ledger_row_for_node(thread, node, resource, 0, may_add) : 0;
 }
 
 /* The same for releasing something of `owners_row`, which may be another thread's. */
@@ -90,8 +94,15 @@ static inline struct agent_row *ledger_row(uint32_t number)
 }
 
 void ledger_count_dropped(void);
-void ledger_flush(struct thread *thread, enum agent_resource resource);
 void ledger_set_peak(struct agent_gauge *gauge, int64_t level);
+
+static inline void ledger_flush(struct thread *thread, enum agent_resource resource)
+{
+	/* In this order, a call that is abandoned cannot make the gauge count anything twice. */
+	int64_t held_back = thread->held_back[resource];
+	thread->held_back[resource] = 0;
+	__atomic_fetch_add(&process.shared->gauges[resource].live, held_back, __ATOMIC_RELEASE);
+}
 
 static inline void ledger_change_live(struct agent_row *row, enum agent_resource resource,
 				      int64_t bytes, int64_t count)

@@ -36,9 +36,6 @@ struct thread;
 /* The node of the stack that called the function whose THIS_FRAME is `frame`. */
 uint32_t stack_memo_find(struct thread *thread, const uint64_t *frame);
 
-/* The same in the quick way of thread.h: 0 if the stack is new, or needs the full walk. */
-uint32_t stack_memo_find_known(struct thread *thread, const uint64_t *frame);
-
 static inline void stack_memo_forget(struct stack_memo *memo)
 {
 	memo->depth = 0;

@@ -1,0 +1,212 @@
+/* Unwinding against the memo. It is inline so that a hook needs only one frame of the stack for it.
+ */
+#pragma once
+
+#include "injected/agent/node.h"
+#include "injected/agent/site.h"
+#include "injected/agent/thread.h"
+
+#define SHORTCUT_BITS 8
+#define SHORTCUT_WORDS 11
+
+/* A function in the middle of a call. */
+struct known_frame {
+	uint64_t sp;
+	uint64_t pc;
+	uint64_t fp;
+	uint32_t node;
+	uint32_t word_count : 31; /* of the words that lead from here to the thread's entry */
+	uint32_t needs_fp : 1;	  /* the way there depends on `fp`; elsewhere it is any variable */
+};
+
+struct stack_word {
+	const uint64_t *address;
+	uint64_t value;
+};
+
+struct new_frame {
+	uint64_t sp;
+	uint64_t pc;
+	uint64_t fp;
+	union site_step step;
+};
+
+/* An earlier stack: the words that led from its innermost frame to one that the memo had. */
+struct shortcut {
+	_Alignas(64) struct known_frame from;
+	struct known_frame to;
+	uint32_t depth; /* of `to` */
+	uint32_t era;
+	struct stack_word words[SHORTCUT_WORDS];
+};
+
+static inline bool is_same(const struct known_frame *known, const struct new_frame *frame)
+{
+	return known->sp == frame->sp && known->pc == frame->pc &&
+	       (known->fp == frame->fp || !known->needs_fp);
+}
+
+/* Returns `depth` if all its callers are still there, and otherwise a depth that may be. */
+static inline size_t confirm(const struct stack_memo *memo, size_t depth)
+{
+	const struct stack_word *word = memo->words + memo->frames[depth].word_count;
+#pragma GCC unroll 4
+	while (word != memo->words) {
+		word--;
+		if (unlikely(*word->address != word->value)) {
+			while (memo->frames[depth].word_count > word - memo->words)
+				depth--;
+			break;
+		}
+	}
+	return depth;
+}
+
+/* Returns 0 if it would have to add a node. The frames so far are then kept. */
+static inline uint32_t remember(struct stack_memo *memo, size_t depth, const struct new_frame *end,
+				bool may_add)
+{
+	struct known_frame *caller = &memo->frames[depth];
+	struct stack_word *word = memo->words + caller->word_count;
+	uint32_t node = caller->node;
+	bool needs_fp = caller->needs_fp;
+	while (end != memo->new_frames) {
+		const struct new_frame *frame = --end;
+		const uint64_t *cfa = (const uint64_t *)caller->sp;
+		if (likely(frame->step.kind != STEP_ENTRY))
+			*word++ = (struct stack_word){ cfa - 1, caller->pc };
+		if (needs_fp && frame->step.fp_slot) {
+			*word++ = (struct stack_word){ cfa + frame->step.fp_slot, caller->fp };
+			needs_fp = false;
+		}
+		needs_fp |= frame->step.kind == STEP_FROM_FP;
+		node = may_add ? node_push(node, frame->step.site)
+			       : node_find(node, frame->step.site);
+		if (unlikely(!node))
+			break;
+		*++caller = (struct known_frame){ frame->sp, frame->pc,		 frame->fp,
+						  node,	     word - memo->words, needs_fp };
+	}
+	memo->depth = caller - memo->frames;
+	return node;
+}
+
+static inline bool step_to_caller(struct new_frame *frame, uint64_t stack_top)
+{
+	union site_step step = frame->step;
+	uint64_t cfa = (step.kind == STEP_FROM_FP ? frame->fp : frame->sp) +
+		       (uint64_t)step.cfa_words * WORD_SIZE;
+	uint64_t lowest_read =
+		cfa + (int64_t)step.fp_slot * WORD_SIZE - (step.fp_slot ? 0 : WORD_SIZE);
+	if (unlikely(step.kind == STEP_OTHER || cfa > stack_top ||
+		     lowest_read - frame->sp >= stack_top - frame->sp))
+		return false;
+	if (step.fp_slot)
+		frame->fp = *(const uint64_t *)lowest_read;
+	frame->pc = ((const uint64_t *)cfa)[-1];
+	frame->sp = cfa;
+	return true;
+}
+
+/* Stacks with the same innermost frame are mostly told apart by the stack before them. */
+static inline struct shortcut *shortcut_for(const struct stack_memo *memo,
+					    const struct new_frame *frame)
+{
+	uint64_t hash = (frame->sp << 16 ^ frame->pc ^ (uint64_t)memo->last_node << 40) *
+			UINT64_C(0x9e3779b97f4a7c15);
+	return &memo->shortcuts[hash >> (64 - SHORTCUT_BITS)];
+}
+
+static inline bool shortcut_holds(const struct stack_memo *memo, const struct shortcut *shortcut,
+				  const struct new_frame *frame)
+{
+	if (!is_same(&shortcut->from, frame) || shortcut->era != memo->era ||
+	    shortcut->depth > memo->depth)
+		return false;
+	const struct known_frame *to = &memo->frames[shortcut->depth];
+	if (to->node != shortcut->to.node ||
+	    !is_same(to, &(struct new_frame){ shortcut->to.sp, shortcut->to.pc,
+					      .fp = shortcut->to.fp }))
+		return false;
+	for (size_t i = shortcut->from.word_count - shortcut->to.word_count; i--;) {
+		if (*shortcut->words[i].address != shortcut->words[i].value)
+			return false;
+	}
+	return confirm(memo, shortcut->depth) == shortcut->depth;
+}
+
+static inline void shortcut_make(const struct stack_memo *memo, struct shortcut *shortcut,
+				 size_t depth)
+{
+	const struct known_frame *from = &memo->frames[memo->depth];
+	const struct known_frame *to = &memo->frames[depth];
+	size_t count = from->word_count - to->word_count;
+	if (count > SHORTCUT_WORDS)
+		return;
+	shortcut->from = *from;
+	shortcut->to = *to;
+	shortcut->depth = depth;
+	shortcut->era = memo->era;
+	for (size_t i = 0; i < count; i++)
+		shortcut->words[i] = memo->words[to->word_count + i];
+}
+
+enum outcome {
+	FOUND,
+	NEEDS_ROOM,
+	NEEDS_FULL_WALK,
+	NEEDS_TO_ADD,
+};
+
+static inline enum outcome unwind(struct thread *thread, const uint64_t *hook_frame, bool may_add,
+				  uint32_t *node)
+{
+	struct stack_memo *memo = &thread->memo;
+	struct new_frame frame = { .sp = (uint64_t)(hook_frame + 2), hook_frame[1], hook_frame[0] };
+	struct shortcut *shortcut = shortcut_for(memo, &frame);
+	if (shortcut_holds(memo, shortcut, &frame)) {
+		*node = shortcut->from.node;
+		return FOUND;
+	}
+	struct new_frame *end = memo->new_frames;
+	size_t depth = memo->depth;
+	for (;;) {
+		while (memo->frames[depth].sp < frame.sp)
+			depth--;
+		if (is_same(&memo->frames[depth], &frame)) {
+			size_t matched = depth;
+			depth = confirm(memo, depth);
+			if (depth == matched)
+				break;
+		}
+		if (unlikely(end - memo->new_frames + depth + 2 >= memo->capacity))
+			return NEEDS_ROOM;
+		if (unlikely(frame.pc - 1 >= SITE_MAX_ADDRESS))
+			return NEEDS_FULL_WALK;
+		frame.step = may_add ? site_step_at(frame.pc) : site_step_find(frame.pc);
+		if (unlikely(!frame.step.word))
+			return NEEDS_TO_ADD;
+		*end++ = (struct new_frame){ frame.sp, frame.pc, frame.fp, frame.step };
+		if (unlikely(frame.step.kind == STEP_ENTRY)) {
+			depth = 0;
+			break;
+		}
+		if (!step_to_caller(&frame, thread->stack.end))
+			return NEEDS_FULL_WALK;
+	}
+	*node = remember(memo, depth, end, may_add);
+	if (unlikely(!*node))
+		return NEEDS_TO_ADD;
+	shortcut_make(memo, shortcut, depth);
+	return FOUND;
+}
+
+/* stack_memo_find() in the quick way of thread.h: 0 if the stack is new, or needs the full walk. */
+static inline uint32_t stack_memo_find_known(struct thread *thread, const uint64_t *frame)
+{
+	uint32_t node = 0;
+	if (unlikely(!range_holds(thread->stack, (uint64_t)frame) || !thread->memo.frames) ||
+	    unlikely(unwind(thread, frame, false, &node) != FOUND))
+		return 0;
+	return thread->memo.last_node = node;
+}
