@@ -1,4 +1,4 @@
-"""The timer capture needs no room on the program's stacks, and little time however deep they are."""
+"""The timer capture needs no room on a program's stacks, and little time however deep they are."""
 import signal
 
 import pytest

@@ -12,6 +12,7 @@
 #define SIGNAL_HAS_RESTORER 0x04000000
 #define SIGNAL_RED_ZONE 128
 #define SIGNAL_VECTOR_ALIGNMENT 64
+#define SIGNAL_CONTEXT_SIZE 304 /* the C library's type is longer */
 #define SYSTEM_CALL_SIZE 2
 
 struct signal_action {
@@ -80,6 +81,20 @@ static inline struct signal_frame *signal_frame_copy(struct signal_frame *frame,
 static inline bool signal_follows_system_call(const ucontext_t *context)
 {
 	return context->uc_mcontext.gregs[REG_RCX] == context->uc_mcontext.gregs[REG_RIP];
+}
+
+/* Signals that are pending together arrive one on top of the other, before any handler has run. */
+static inline const ucontext_t *signal_interrupted_context(const ucontext_t *context)
+{
+	for (;;) {
+		const greg_t *registers = context->uc_mcontext.gregs;
+		greg_t below = registers[REG_RSP] + (greg_t)offsetof(struct signal_frame, context);
+		if (registers[REG_RAX] || registers[REG_RDX] != below ||
+		    registers[REG_RSI] != below + SIGNAL_CONTEXT_SIZE ||
+		    (uint64_t)registers[REG_RDI] - 1 >= NSIG - 1)
+			return context;
+		context = (const ucontext_t *)below;
+	}
 }
 
 /* The kernel keeps it in the limit of a segment, where the vDSO reads it too. */

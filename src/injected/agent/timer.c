@@ -141,12 +141,9 @@ static void stop_timer(struct thread_timer *timer)
 /* Hooks block signals for their longer work. Any other system call in them is the program's. */
 static bool is_in_hook(const ucontext_t *context)
 {
-	uint64_t pc = context->uc_mcontext.gregs[REG_RIP];
-	if (local.is_busy)
-		return true;
-	/* At the entry, the time is what the kernel took to deliver a signal of the program's. */
-	return range_holds(next.agent, pc) && pc != (uint64_t)signal_stack_entry &&
-	       (!signal_follows_system_call(context) || tick_signal_follows_unblocking(context));
+	return local.is_busy ||
+	       (range_holds(next.agent, context->uc_mcontext.gregs[REG_RIP]) &&
+		(!signal_follows_system_call(context) || tick_signal_follows_unblocking(context)));
 }
 
 /* Such a tick says nothing of where its time was spent. */
