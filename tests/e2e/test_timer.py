@@ -74,6 +74,11 @@ def test_programs_signals_stay_its_own(record, build, mode):
     assert record(build("timer_signals.c", *HEAP_FLAGS), mode).through("spin").total() == about(200)
 
 
+def test_signal_that_comes_with_a_tick_is_not_charged_for_it(record, build):
+    stacks = record(build("timer_signals.c", *HEAP_FLAGS), "has_a_timer_of_its_own")
+    assert stacks.where(lambda stack: stack[-1] == "spin").total() == about(200)
+
+
 def test_mask_and_action_pass_to_other_programs(record, build):
     stacks = record(build("timer_signals.c", *HEAP_FLAGS), "bequeaths")
     assert stacks.through("has_inherited", "work", "spin").total() == about(600)

@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from harness import HEAP_FLAGS, about
+from harness import HEAP_FLAGS, PROGRAMS, about, run
 
 TIMER = ["record", "--capture", "timer"]
 
@@ -27,6 +27,12 @@ def test_programs_stacks_stay_its_own(user_tally, program, command, mode):
 
 def test_overflow_kills_a_program_without_a_stack_for_it(tally, program):
     tally(*TIMER, "--", program, "overflows_without_a_stack", status=128 + signal.SIGSEGV)
+
+
+def test_go_handles_its_signals_on_the_stack_that_it_found(tally, tmp_path):
+    run("go", "build", "-o", tmp_path / "faults", PROGRAMS / "timer_faults.go")
+    assert tally(*TIMER, "--", tmp_path / "faults").stdout == "3000 faults\n"
+    assert tally.folded().through("spin").total() == about(300)
 
 
 def test_deep_stack_gets_fewer_samples_that_weigh_more(tally, program):

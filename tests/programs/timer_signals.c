@@ -153,6 +153,20 @@ static FRAME void work_in_handler(int number)
 	work(NULL);
 }
 
+/* Its timer expires at the same ticks of the kernel as ours, and its signal goes first. */
+static FRAME void has_a_timer_of_its_own(void)
+{
+	signal(SIGPROF, count_signal);
+	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
+				  .sigev_signo = SIGPROF,
+				  ._sigev_un._tid = gettid() };
+	timer_t timer;
+	CHECK(!timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &timer));
+	timer_settime(timer, 0, &(struct itimerspec){ { 0, 1000000 }, { 0, 1000000 } }, NULL);
+	work(NULL);
+	CHECK(received);
+}
+
 static FRAME void masks_a_handler(void)
 {
 	struct sigaction action = { .sa_handler = work_in_handler, .sa_mask = every_bit() };
@@ -282,4 +296,4 @@ MODES(MODE(blocks_everything), MODE(handles_everything), MODE(resets_everything)
       MODE(bequeaths), MODE(masks_a_thread), MODE(masks_a_handler), MODE(changes_user_and_cancels),
       MODE(library_makes_first_thread), MODE(resets_past_the_library), MODE(waits_with_all_blocked),
       MODE(blocks_inline_for_good), MODE(blocks_inline_in_bursts), MODE(blocks_by_context),
-      MODE(unblocks_all), MODE(runs_another_with_a_tick_pending))
+      MODE(unblocks_all), MODE(has_a_timer_of_its_own), MODE(runs_another_with_a_tick_pending))

@@ -10,12 +10,21 @@
 
 #define FIRST_CAPACITY 1024
 
+struct known_call {
+	uint32_t site;
+	uint32_t parent;
+	uint32_t node;
+};
+
+#define SIZE_PER_FRAME (sizeof(uint32_t) + sizeof(struct known_call))
+
 struct own_walk {
 	struct walk walk; /* comes first */
 	struct memory_view view;
 	struct site_list *list;
 	size_t depth;
 	size_t max_depth;
+	uint64_t code_page; /* the last that was found readable */
 };
 
 static bool read_after_probing(struct memory_view *view, uint64_t address, uint64_t *word);
@@ -57,20 +66,31 @@ static enum unwind_status step_full(struct walk *walk, const struct walk_frame *
 static bool read_code(struct walk *walk, const struct walk_frame *frame, uint64_t address,
 		      uint8_t *bytes, size_t size)
 {
-	return site_read_code(address, bytes, size);
+	struct own_walk *own = (struct own_walk *)walk;
+	if (page_start(address) == own->code_page &&
+	    page_start(address + size - 1) == own->code_page) {
+		memcpy(bytes, (const void *)address, size);
+		return true;
+	}
+	if (!site_read_code(address, bytes, size))
+		return false;
+	own->code_page = page_start(address);
+	return true;
 }
 
 static bool grow(struct site_list *list)
 {
 	size_t capacity = list->capacity ? 4 * list->capacity : FIRST_CAPACITY;
-	uint32_t *sites = process_map(capacity * sizeof(*sites));
+	uint32_t *sites = process_map(capacity * SIZE_PER_FRAME);
 	if (!sites)
 		return false;
 	if (list->sites) {
 		memcpy(sites, list->sites, list->capacity * sizeof(*sites));
-		process_unmap(list->sites, list->capacity * sizeof(*sites));
+		process_unmap(list->sites, list->capacity * SIZE_PER_FRAME);
 	}
-	*list = (struct site_list){ .sites = sites, .capacity = capacity };
+	*list = (struct site_list){ .sites = sites,
+				    .capacity = capacity,
+				    .calls = (struct known_call *)(sites + capacity) };
 	return true;
 }
 
@@ -101,6 +121,7 @@ static bool start(struct own_walk *own, struct thread *thread)
 		own->view = view_of(page_start(sp), page_start(sp) + PAGE_SIZE);
 	else
 		own->view = view_of(0, 0);
+	own->code_page = UINT64_MAX;
 	own->walk.host = &host;
 	own->walk.runtime = NULL;
 	own->walk.memory = &own->view;
@@ -125,8 +146,15 @@ static uint32_t find_node(struct own_walk *own, struct thread *thread, struct si
 	if (status == WALK_NO_ROOM)
 		return ROOT_TABLE_FULL;
 	uint32_t node = root_for(&own->walk, status);
-	for (size_t i = own->depth; i--;)
-		node = node_push(node, list->sites[i]);
+	for (size_t i = 0; i < own->depth; i++) {
+		struct known_call *call = &list->calls[i];
+		uint32_t site = list->sites[own->depth - 1 - i];
+		if (!call->node || call->site != site || call->parent != node)
+			*call = (struct known_call){ .site = site,
+						     .parent = node,
+						     .node = node_push(node, site) };
+		node = call->node;
+	}
 	return node;
 }
 

@@ -8,6 +8,8 @@
 struct site_list {
 	uint32_t *sites;
 	size_t capacity;
+	/* Earlier stacks, from their root on. Deep ones would miss the cache for each node. */
+	struct known_call *calls;
 };
 
 struct thread;
