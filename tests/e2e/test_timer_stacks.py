@@ -17,7 +17,8 @@ def program(build):
 @pytest.mark.parametrize("command", [TIMER, ["heap", "--with-cpu"]], ids=["record", "heap"])
 @pytest.mark.parametrize("mode", [
     "small_fiber", "unused_small_stack", "handler_on_its_stack", "handler_in_child",
-    "handler_without_a_stack", "stack_that_disarms", "recovers_from_overflow", "storm_of_signals"])
+    "handler_without_a_stack", "stack_that_disarms", "recovers_from_overflow", "storm_of_signals",
+    "two_signals_at_once"])
 def test_programs_stacks_stay_its_own(user_tally, program, command, mode):
     user_tally(*command, "--", program, mode)
     stacks = user_tally.folded("-m", "cpu").through("spin")

@@ -210,7 +210,7 @@ static FRAME void resets_past_the_library(void)
 	work(NULL);
 }
 
-static INLINED long inline_call(long number, long a, long b, long c, long d, long e)
+static FRAME long inline_call(long number, long a, long b, long c, long d, long e)
 {
 	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e;
 	__asm__ volatile("syscall"
@@ -234,14 +234,18 @@ static FRAME void waits_with_all_blocked(void)
 	sigset_t none, all = every_bit(), pending;
 	sigemptyset(&none);
 	const struct timespec moment = { 0, 1000000 };
-	struct timespec spent[2] = { moment, moment };
+	struct timespec spent = moment;
+	struct pollfd eight[8];
+	for (int i = 0; i < 8; i++)
+		eight[i] = (struct pollfd){ .fd = -1, .events = POLLOUT };
 	struct epoll_event event;
 	int epoll = epoll_create1(0);
 	CHECK(AFTER_WORK(!ppoll(NULL, 0, &moment, &none)) && !errno);
+	CHECK(AFTER_WORK(!ppoll(eight, 8, &moment, &none)));
 	CHECK(AFTER_WORK(!pselect(0, NULL, NULL, NULL, &moment, &none)));
 	CHECK(AFTER_WORK(!epoll_pwait(epoll, &event, 1, 1, &none)));
 	CHECK(AFTER_WORK(!epoll_pwait2(epoll, &event, 1, &moment, &none)));
-	CHECK(AFTER_WORK(!inline_call(SYS_ppoll, 0, 0, (long)&spent[0], (long)&none, 8)));
+	CHECK(AFTER_WORK(!inline_call(SYS_ppoll, 0, 0, (long)&spent, (long)&none, 8)));
 	CHECK(AFTER_WORK(!sigpending(&pending)) && !pending.__val[0]);
 	CHECK(sigtimedwait(&all, NULL, &moment) < 0 && errno == EAGAIN);
 	CHECK(sigtimedwait((sigset_t *)8, NULL, &moment) < 0 && errno == EFAULT);
@@ -249,6 +253,29 @@ static FRAME void waits_with_all_blocked(void)
 	signal(SIGALRM, count_signal);
 	ualarm(10000, 0);
 	CHECK(sigsuspend(&none) < 0 && errno == EINTR && received == 1);
+	/* Its unused registers may hold what ppoll() would have in them. */
+	spin(15);
+	ualarm(10000, 0);
+	CHECK(inline_call(SYS_rt_sigsuspend, (long)&none, 8, (long)&spent, (long)&none, 8) ==
+	      -EINTR);
+	CHECK(received == 2);
+}
+
+static FRAME void waits_for_requests_with_all_blocked(void)
+{
+	set_mask_inline(UINT64_MAX);
+	signal(SIGALRM, count_signal);
+	uint64_t none = 0, context = 0, event[4], mask[] = { (uint64_t)&none, 8 };
+	/* Containers may forbid either. */
+	if (!syscall(SYS_io_setup, 1, &context))
+		CHECK(AFTER_WORK(!syscall(SYS_io_pgetevents, context, 1L, 1L, event,
+					  &(struct timespec){ 0, 1000000 }, mask)));
+	long ring = syscall(SYS_io_uring_setup, 1L, (char[120]){ 0 });
+	spin(15);
+	ualarm(10000, 0);
+	if (ring >= 0)
+		CHECK(syscall(SYS_io_uring_enter, ring, 0L, 1L, 1L, &none, 8L) < 0 &&
+		      received == 1);
 }
 
 static FRAME void blocks_inline_for_good(void)
@@ -296,4 +323,5 @@ MODES(MODE(blocks_everything), MODE(handles_everything), MODE(resets_everything)
       MODE(bequeaths), MODE(masks_a_thread), MODE(masks_a_handler), MODE(changes_user_and_cancels),
       MODE(library_makes_first_thread), MODE(resets_past_the_library), MODE(waits_with_all_blocked),
       MODE(blocks_inline_for_good), MODE(blocks_inline_in_bursts), MODE(blocks_by_context),
-      MODE(unblocks_all), MODE(has_a_timer_of_its_own), MODE(runs_another_with_a_tick_pending))
+      MODE(waits_for_requests_with_all_blocked), MODE(unblocks_all), MODE(has_a_timer_of_its_own),
+      MODE(runs_another_with_a_tick_pending))

@@ -99,6 +99,27 @@ static FRAME void handler_on_its_stack(void)
 	CHECK(handled == 1 && signal(SIGUSR1, SIG_DFL) == (sighandler_t)handle_on_stack);
 }
 
+static FRAME void handle_both(int number, siginfo_t *signal, void *context)
+{
+	CHECK(is_on_stack(&number));
+	spin(100);
+	CHECK(signal->si_signo == number);
+}
+
+static FRAME void two_signals_at_once(void)
+{
+	stack = guarded_stack(64 * KIB);
+	sigaltstack(&stack, NULL);
+	sigset_t all;
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
+	install(SIGUSR1, handle_both);
+	install(SIGUSR2, handle_both);
+	raise(SIGUSR1);
+	raise(SIGUSR2);
+	sigprocmask(SIG_UNBLOCK, &all, NULL);
+}
+
 static FRAME void handler_in_child(void)
 {
 	int status;
@@ -254,4 +275,4 @@ static FRAME void deep_for_ever(void)
 MODES(MODE(small_fiber), MODE(unused_small_stack), MODE(handler_on_its_stack),
       MODE(handler_in_child), MODE(handler_without_a_stack), MODE(stack_that_disarms),
       MODE(recovers_from_overflow), MODE(overflows_without_a_stack), MODE(storm_of_signals),
-      MODE(very_deep), MODE(deep_and_shallow), MODE(deep_for_ever))
+      MODE(two_signals_at_once), MODE(very_deep), MODE(deep_and_shallow), MODE(deep_for_ever))

@@ -159,58 +159,6 @@ EXPORT int sigpending(sigset_t *signals)
 	return failure;
 }
 
-/*
- * A pending tick ends such a wait at once, so it is repeated with the same timeout. To block ticks
- * in it instead would hold up every other thread's setuid().
- */
-#define UNDISTURBED(wait)                                          \
-	({                                                         \
-		int errno_before = errno;                          \
-		__typeof__(wait) outcome;                          \
-		do {                                               \
-			errno = errno_before;                      \
-			tick_signal_wants_repeat = false;          \
-			outcome = wait;                            \
-		} while (outcome < 0 && tick_signal_wants_repeat); \
-		tick_signal_wants_repeat = false;                  \
-		outcome;                                           \
-	})
-
-EXPORT int sigsuspend(const sigset_t *mask)
-{
-	return UNDISTURBED(NEXT(sigsuspend)(mask));
-}
-
-EXPORT int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
-		 const sigset_t *mask)
-{
-	return UNDISTURBED(NEXT(ppoll)(fds, count, timeout, mask));
-}
-
-EXPORT int __ppoll_chk(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
-		       const sigset_t *mask, size_t size)
-{
-	return UNDISTURBED(NEXT(__ppoll_chk)(fds, count, timeout, mask, size));
-}
-
-EXPORT int pselect(int count, fd_set *readable, fd_set *writable, fd_set *exceptional,
-		   const struct timespec *timeout, const sigset_t *mask)
-{
-	return UNDISTURBED(NEXT(pselect)(count, readable, writable, exceptional, timeout, mask));
-}
-
-EXPORT int epoll_pwait(int fd, struct epoll_event *events, int count, int timeout,
-		       const sigset_t *mask)
-{
-	return UNDISTURBED(NEXT(epoll_pwait)(fd, events, count, timeout, mask));
-}
-
-EXPORT int epoll_pwait2(int fd, struct epoll_event *events, int count,
-			const struct timespec *timeout, const sigset_t *mask)
-{
-	return UNDISTURBED(NEXT(epoll_pwait2)(fd, events, count, timeout, mask));
-}
-
 /* The program's own call, which its filter is to judge, unlike those of system_call(). */
 static long make_call(long number, const long *arguments)
 {
@@ -264,9 +212,6 @@ bool hooks_signals_system_call(long number, const long arguments[6], long *resul
 			*(uint64_t *)arguments[0] &= ~TICK_BIT;
 		return true;
 	default:
-		if (!tick_signal_is_masked_wait(number))
-			return false;
-		*result = UNDISTURBED(make_call(number, arguments));
-		return true;
+		return false;
 	}
 }

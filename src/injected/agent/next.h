@@ -4,7 +4,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <malloc.h>
-#include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -26,11 +25,9 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
-/* What _FORTIFY_SOURCE turns open(), openat(), ppoll() and longjmp() into. */
+/* What _FORTIFY_SOURCE turns open(), openat() and longjmp() into. */
 int __open_2(const char *path, int flags);
 int __openat_2(int folder, const char *path, int flags);
-int __ppoll_chk(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
-		const sigset_t *mask, size_t size);
 void __longjmp_chk(struct __jmp_buf_tag *place, int value);
 
 /* clang-format off */
@@ -41,8 +38,7 @@ void __longjmp_chk(struct __jmp_buf_tag *place, int value);
 	X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(_exit) \
 	X(pthread_create) X(thrd_create) \
 	X(sigaction) X(signal) X(sysv_signal) X(sigaltstack) X(__longjmp_chk) X(sigwait) \
-	X(sigwaitinfo) X(sigtimedwait) X(sigpending) X(sigsuspend) X(ppoll) X(__ppoll_chk) \
-	X(pselect) X(epoll_pwait) X(epoll_pwait2) \
+	X(sigwaitinfo) X(sigtimedwait) X(sigpending) \
 	X(pthread_setname_np) X(prctl) \
 	X(open) X(openat) X(__open_2) X(__openat_2) X(creat) X(dup) X(dup2) X(dup3) X(fcntl) \
 	X(socket) X(socketpair) X(accept) X(accept4) X(recvmsg) X(pipe) X(pipe2) X(eventfd) \

@@ -145,9 +145,20 @@ sighandler_t signal_stack_handler(int number)
 /* Returns how far it has moved. */
 static int64_t move_frame(struct signal_frame *frame)
 {
-	uint64_t sp = frame->context.uc_mcontext.gregs[REG_RSP];
-	/* An earlier frame may still lie here, which the next tick would overwrite if we left. */
-	if (!range_holds(ours, (uint64_t)frame) || range_holds(ours, sp) || has_go_runtime)
+	greg_t *registers = frame->context.uc_mcontext.gregs;
+	if (!range_holds(ours, (uint64_t)frame) || has_go_runtime)
+		return 0;
+	/* Of two signals that came together, the first has not been moved yet. */
+	if (registers[REG_RIP] == (greg_t)signal_stack_entry &&
+	    signal_interrupted_context(&frame->context) != &frame->context) {
+		int64_t distance = move_frame((struct signal_frame *)registers[REG_RSP]);
+		registers[REG_RSP] += distance;
+		registers[REG_RSI] += distance;
+		registers[REG_RDX] += distance;
+	}
+	uint64_t sp = registers[REG_RSP];
+	/* An earlier frame still lies here, which the next tick would overwrite if we left. */
+	if (range_holds(ours, sp))
 		return 0;
 	struct address_range stack = range_of(programs);
 	bool is_nested = range_holds(stack, sp);

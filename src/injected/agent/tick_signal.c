@@ -1,14 +1,12 @@
 #include "injected/agent/tick_signal.h"
 
-#include "injected/agent/site.h"
+#include <poll.h>
+
+#include "injected/agent/process.h"
 #include "injected/agent/timer.h"
 
-#define MOVE_TO_EAX 0xb8
-#define MOVE_TO_RAX 0xc0 /* the last byte of 48 c7 c0 */
-/* Compilers load a system call's number together with its arguments. */
-#define CALL_SETUP_SIZE 48
-
-__thread volatile bool tick_signal_wants_repeat;
+/* Programs are loaded above this, and descriptors and counts lie below it. */
+#define LOWEST_POINTER 0x400000
 
 static bool is_taken;
 static struct signal_action displaced;
@@ -34,41 +32,45 @@ bool tick_signal_has_ended_wait(const ucontext_t *context)
 	       context->uc_sigmask.__val[0] & SIGNAL_BIT(TICK_SIGNAL);
 }
 
-bool tick_signal_is_masked_wait(long system_call_number)
+static bool is_pointer(greg_t value)
 {
-	switch (system_call_number) {
-	case SYS_rt_sigsuspend:
-	case SYS_pselect6:
-	case SYS_ppoll:
-	case SYS_epoll_pwait:
-	case SYS_epoll_pwait2:
-	case SYS_io_pgetevents:
-	case SYS_io_uring_enter:
-		return true;
-	default:
-		return false;
-	}
+	return value >= LOWEST_POINTER;
 }
 
-/* The kernel does not say which call it was, so this looks for the number in the code. */
-static bool restart_inline_wait(greg_t *registers)
+/* Read as a mask, its `events` would be the signals from ours on, and `revents` the last ones. */
+static bool looks_like_poll(const struct pollfd *first)
 {
-	uint8_t code[CALL_SETUP_SIZE];
-	uint64_t call = registers[REG_RIP] - SYSTEM_CALL_SIZE;
-	if (range_holds(next.libc, call) || range_holds(next.agent, call) ||
-	    !site_read_code(call - sizeof(code), code, sizeof(code)))
-		return false;
-	for (size_t at = sizeof(code) - sizeof(int32_t); at; at--) {
-		int32_t number;
-		memcpy(&number, code + at, sizeof(number));
-		if ((code[at - 1] == MOVE_TO_EAX || code[at - 1] == MOVE_TO_RAX) &&
-		    tick_signal_is_masked_wait(number)) {
-			registers[REG_RAX] = number;
-			registers[REG_RIP] = (greg_t)call;
-			return true;
-		}
-	}
-	return false;
+	return first->events && !first->revents;
+}
+
+/* The kernel does not say which of these calls it was, but their arguments tell them apart. */
+static long identify_wait(const greg_t *registers)
+{
+	const greg_t set_size = SIGNAL_SET_SIZE;
+	greg_t first = registers[REG_RDI];
+	greg_t second = registers[REG_RSI];
+	greg_t fourth = registers[REG_R10];
+	bool fits_poll = is_pointer(fourth) && registers[REG_R8] == set_size;
+	if (is_pointer(first) && second == set_size)
+		return fits_poll && looks_like_poll((void *)first) ? SYS_ppoll : SYS_rt_sigsuspend;
+	if (fits_poll)
+		return SYS_ppoll;
+	if (is_pointer(first))
+		return SYS_io_pgetevents;
+	if (is_pointer(registers[REG_R9]))
+		return SYS_pselect6;
+	if (!is_pointer(second))
+		return SYS_io_uring_enter;
+	/* With a timeout of 0 milliseconds, no signal would have ended it. */
+	return !fourth || (is_pointer(fourth) && system_can_read(fourth)) ? SYS_epoll_pwait2
+									  : SYS_epoll_pwait;
+}
+
+/* The tick was pending when the wait began, so all of its timeout is left. */
+static void restart_wait(greg_t *registers)
+{
+	registers[REG_RAX] = identify_wait(registers);
+	registers[REG_RIP] -= SYSTEM_CALL_SIZE;
 }
 
 static void pass_on(siginfo_t *signal, void *context)
@@ -93,8 +95,8 @@ static void handle_signal(int number, siginfo_t *signal, void *argument)
 	if ((uint64_t)signal->si_ptr != system_thread_pointer())
 		return;
 	timer_take_tick(1 + signal->si_overrun, signal_interrupted_context(context));
-	if (tick_signal_has_ended_wait(context) && !restart_inline_wait(context->uc_mcontext.gregs))
-		tick_signal_wants_repeat = true;
+	if (tick_signal_has_ended_wait(context))
+		restart_wait(context->uc_mcontext.gregs);
 }
 
 bool tick_signal_take(void)

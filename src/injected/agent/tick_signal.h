@@ -7,6 +7,7 @@
  *
  * The kernel raises a tick only as a thread returns to user mode, so none interrupts a system call.
  * The exception is a tick that is pending, because the program went past the library to block it.
+ * It ends a wait that has a mask of its own, and the handler then starts that wait again.
  */
 #pragma once
 
@@ -28,8 +29,3 @@ bool tick_signal_follows_unblocking(const ucontext_t *context);
 
 /* Whether the tick was blocked until a wait with a mask of its own let it through. */
 bool tick_signal_has_ended_wait(const ucontext_t *context);
-
-/* Set when a tick ended such a wait, which then has to be repeated by whoever called it. */
-extern __thread volatile bool tick_signal_wants_repeat;
-
-bool tick_signal_is_masked_wait(long system_call_number);
