@@ -11,6 +11,7 @@
 #include "events/pmu.h"
 #include "os/clock.h"
 #include "os/replaceable.h"
+#include "os/signal_relay.h"
 #include "render/counts.h"
 #include "stat/counters.h"
 
@@ -202,14 +203,19 @@ static int run_once(struct stat_run *run)
 /* Each run has a process of its own, so that the command starts with our own signals and limits. */
 static int run_repeatedly(struct stat_run *run, GPtrArray *results)
 {
+	g_autoptr(GError) error = NULL;
+	AUTO(signal_relay)
+	relay = signal_relay_new_for_recorders(run->targets.command, NULL, &error);
+	if (!relay)
+		return recorder_fail(error);
 	size_t size = counts_size(sysconf(_SC_NPROCESSORS_CONF));
 	struct counts *shared =
 		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	int status = shared == MAP_FAILED ? CLI_RECORDER_ERROR : 0;
-	signal(SIGCHLD, SIG_DFL);
-	while (!status && results->len < (size_t)run->repeats) {
+	int interruption = 0;
+	while (!status && !interruption && results->len < (size_t)run->repeats) {
 		shared->runs = 0;
-		pid_t child = fork();
+		pid_t child = signal_relay_fork(relay);
 		if (!child) {
 			status = run_once(run);
 			if (run->last)
@@ -217,18 +223,17 @@ static int run_repeatedly(struct stat_run *run, GPtrArray *results)
 			_exit(status);
 		}
 		/* Ctrl-C ends the run at hand, and those before it are still printed. */
-		void (*handler)(int) = signal(SIGINT, SIG_IGN);
-		status = child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status)
+		status = child > 0 && !signal_relay_wait(relay, &status, &interruption) &&
+					 WIFEXITED(status)
 				 ? WEXITSTATUS(status)
 				 : CLI_RECORDER_ERROR;
-		signal(SIGINT, handler);
 		if (shared->runs && (!status || !results->len))
 			g_ptr_array_add(results, counts_since(shared, NULL));
 	}
 	if (status && results->len)
 		cli_say("the command exited with status %d, so it was not run again", status);
 	munmap(shared, size);
-	return status;
+	return !status && interruption ? 128 + interruption : status;
 }
 
 int cli_stat(int argc, char **argv)

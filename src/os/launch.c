@@ -89,10 +89,10 @@ static void stand_aside(struct launch *launch, int kept_fd)
 	launch->channel = dup2(channel, LAUNCH_KEPT_FD + 1);
 	closefrom(LAUNCH_KEPT_FD + 2);
 
-	const int numbers[] = { SIGHUP,	 SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
-				SIGUSR2, SIGPIPE, SIGTSTP, SIGTTOU, SIGXFSZ };
-	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
-		signal(numbers[i], SIG_IGN);
+	for (int number = 1; number < NSIG; number++) {
+		if (number != SIGCHLD)
+			signal(number, SIG_IGN);
+	}
 	struct rlimit limit;
 	getrlimit(RLIMIT_NOFILE, &limit);
 	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ limit.rlim_max, limit.rlim_max });
@@ -163,14 +163,14 @@ void launch_adopt_orphans(void)
 bool launch_has_orphans(void)
 {
 	siginfo_t child;
-	return !waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT);
+	return !waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD);
 }
 
 bool launch_reap(struct launch *launch, int *status)
 {
 	bool has_ended = false;
 	int result;
-	for (pid_t pid; (pid = waitpid(-1, &result, WNOHANG)) > 0;) {
+	for (pid_t pid; (pid = waitpid(-1, &result, WNOHANG | __WNOTHREAD)) > 0;) {
 		if (pid != launch->pid || WIFSTOPPED(result))
 			continue;
 		has_ended = true;

@@ -37,7 +37,10 @@ void launch_dismiss(struct launch *launch, int status);
  */
 bool launch_start(struct launch *launch, const char *launcher, char **variables, GError **error);
 
-/* Makes descendants whose parent ends our children, so that we can tell when the last has ended. */
+/*
+ * Makes descendants whose parent ends our children, so that we can tell when the last has ended.
+ * They come to the first thread, and only its children count here.
+ */
 void launch_adopt_orphans(void);
 bool launch_has_orphans(void);
 

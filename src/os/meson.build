@@ -2,6 +2,7 @@ sources += files(
   'control.c',
   'embedded_file.c',
   'error.c',
+  'held_signals.c',
   'launch.c',
   'library.c',
   'local_socket.c',
@@ -16,4 +17,16 @@ sources += files(
   'proc_status.c',
   'replaceable.c',
   'roots.c',
+  'signal_relay.c',
+  'witnesses.c',
 )
+
+witness = custom_target('witness',
+  input: 'witness_x86_64.S',
+  output: 'signal-witness',
+  command: [cc.cmd_array(), '-nostdlib', '-static', '-s', '@INPUT@', '-o', '@OUTPUT@'])
+
+sources += custom_target('witness_embedded.o',
+  input: witness,
+  output: 'witness_embedded.o',
+  command: [embed, '-DEMBED_START=witness_object', '-DEMBED_END=witness_object_end'])

@@ -80,6 +80,25 @@ pid_t proc_files_parent(pid_t pid)
 	return status.parent;
 }
 
+static bool descends_from(pid_t pid, pid_t ancestor)
+{
+	while (pid > 1 && pid != ancestor)
+		pid = proc_files_parent(pid);
+	return pid == ancestor;
+}
+
+GArray *proc_files_descendants(pid_t ancestor)
+{
+	g_autoptr(GArray) all = proc_files_list(0);
+	GArray *descendants = g_array_new(false, false, sizeof(pid_t));
+	for (size_t i = 0; i < all->len; i++) {
+		pid_t pid = g_array_index(all, pid_t, i);
+		if (pid != ancestor && descends_from(pid, ancestor))
+			g_array_append_val(descendants, pid);
+	}
+	return descendants;
+}
+
 int64_t proc_files_age(uint32_t pid)
 {
 	struct proc_status status;

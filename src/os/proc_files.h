@@ -16,6 +16,7 @@ char *proc_files_cgroup(uint32_t pid); /* in the unified hierarchy */
 
 /* The pid_t of each process, or of each in a group if that is not 0. */
 GArray *proc_files_list(pid_t group);
+GArray *proc_files_descendants(pid_t ancestor);
 
 char proc_files_state(uint32_t tid); /* its letter, such as R */
 pid_t proc_files_parent(pid_t pid);

@@ -2,22 +2,19 @@
 
 #include <poll.h>
 #include <signal.h>
-#include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "os/clock.h"
 #include "os/control.h"
 #include "os/launch.h"
 #include "os/own_process.h"
+#include "os/signal_relay.h"
 #include "recording/census.h"
 #include "text/units.h"
 
 /* Short, since a file must be opened before it can be replaced, and a process read before it ends.
  */
 #define DRAIN_INTERVAL_MS 10
-/* A signal sent to our whole group has reached the command too, which gets this long to end by it.
- */
-#define FORWARDING_DELAY (250 * NS_PER_MS)
 #define NAMES_INTERVAL (250 * NS_PER_MS)
 
 struct supervisor {
@@ -28,10 +25,8 @@ struct supervisor {
 	struct recording *recording;
 	struct engine *engine;
 	struct census *census; /* NULL without a command, and on a whole machine */
-	int signals;
-	int control;	 /* or -1 */
-	int held_signal; /* to be passed on to the command */
-	int64_t forward_at;
+	struct signal_relay *relay;
+	int control; /* or -1 */
 	int command_status;
 	bool was_interrupted; /* by a signal that no command was there to take */
 	bool file_has_failed;
@@ -43,6 +38,7 @@ static void supervisor_deinit(struct supervisor *supervisor)
 	g_clear_pointer(&supervisor->engine, engine_free);
 	g_clear_pointer(&supervisor->recording, recording_free);
 	launch_deinit(&supervisor->launch);
+	g_clear_pointer(&supervisor->relay, signal_relay_free);
 }
 
 static void say(const struct supervisor *supervisor, const char *line)
@@ -59,47 +55,32 @@ static void report_progress(const struct supervisor *supervisor, enum supervisor
 /* Comes after the fork of the command, which must inherit none of it. */
 static bool prepare_own_process(struct supervisor *supervisor, GError **error)
 {
-	signal(SIGTTOU, SIG_IGN);
-	int hangup = signal(SIGHUP, SIG_IGN) == SIG_IGN ? 0 : SIGHUP; /* as under nohup */
-	const int numbers[] = { SIGCHLD, SIGINT,  SIGQUIT, SIGTERM, SIGTSTP,
-				SIGUSR1, SIGUSR2, hangup,  0 };
 	return own_process_prepare(error) &&
-	       (supervisor->signals = own_process_take_signals(numbers, error)) >= 0;
+	       (supervisor->relay = signal_relay_new(supervisor->job->command, error));
 }
 
-static void take_signal(struct supervisor *supervisor, const struct signalfd_siginfo *received)
+static void take_signals(struct supervisor *supervisor)
 {
-	int number = (int)received->ssi_signo;
-	if (number == SIGCHLD) {
-		launch_reap(&supervisor->launch, &supervisor->command_status);
-	} else if (number == SIGTSTP) {
+	struct signal_requests requests = signal_relay_serve(supervisor->relay);
+	supervisor->was_interrupted |= requests.to_end;
+	if (requests.to_suspend) {
 		report_progress(supervisor, SUPERVISOR_IDLE);
 		raise(SIGSTOP);
-	} else if (!supervisor->launch.pid) {
-		supervisor->was_interrupted |= number != SIGUSR1 && number != SIGUSR2;
-	} else if ((received->ssi_code != SI_KERNEL || number == SIGHUP) &&
-		   (pid_t)received->ssi_pid != supervisor->launch.pid) {
-		/* The keyboard's signals reach the command without us. */
-		supervisor->held_signal = number;
-		supervisor->forward_at = clock_now() + FORWARDING_DELAY;
 	}
+	if (launch_reap(&supervisor->launch, &supervisor->command_status))
+		signal_relay_set_command(supervisor->relay, 0);
 }
 
 /* Returns whether the control socket has requests. */
 static bool wait_for_events(struct supervisor *supervisor, int engine_fd, int timeout_ms)
 {
-	struct pollfd watched[] = { { supervisor->signals, .events = POLLIN },
+	struct pollfd watched[] = { { signal_relay_fd(supervisor->relay), .events = POLLIN },
 				    { engine_fd, .events = POLLIN },
 				    { supervisor->control, .events = POLLIN } };
-	poll(watched, G_N_ELEMENTS(watched), timeout_ms);
-	struct signalfd_siginfo received;
-	while (watched[0].revents && read(supervisor->signals, &received, sizeof(received)) > 0)
-		take_signal(supervisor, &received);
-	if (supervisor->held_signal && clock_now() >= supervisor->forward_at) {
-		if (supervisor->launch.pid)
-			kill(supervisor->launch.pid, supervisor->held_signal);
-		supervisor->held_signal = 0;
-	}
+	int relay_timeout_ms = signal_relay_timeout(supervisor->relay, timeout_ms);
+	poll(watched, G_N_ELEMENTS(watched), relay_timeout_ms);
+	if (watched[0].revents || relay_timeout_ms != timeout_ms)
+		take_signals(supervisor);
 	return watched[2].revents;
 }
 
@@ -285,6 +266,8 @@ bool supervisor_run(const struct supervisor_job *job, const struct supervisor_op
 					      supervisor.engine->variables, error);
 	if (outcome->exec_has_failed)
 		return false;
+	if (job->command)
+		signal_relay_set_command(supervisor.relay, supervisor.launch.pid);
 	if (caveat)
 		say(&supervisor, caveat);
 	g_autoptr(GError) trouble = NULL;
@@ -302,7 +285,7 @@ bool supervisor_run(const struct supervisor_job *job, const struct supervisor_op
 
 	g_clear_pointer(&supervisor.engine, engine_free);
 	while (supervisor.launch.pid)
-		wait_for_events(&supervisor, -1, supervisor.held_signal ? DRAIN_INTERVAL_MS : -1);
+		wait_for_events(&supervisor, -1, -1);
 	/* After a duration the command has run on. */
 	put_file_back(&supervisor);
 	outcome->command_status = supervisor.command_status;

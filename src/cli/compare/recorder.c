@@ -45,7 +45,6 @@ G_GNUC_NORETURN static void run_child(const struct run_setup *setup,
 {
 	prctl(PR_SET_PDEATHSIG, SIGTERM);
 	launch_adopt_orphans();
-	sigprocmask(SIG_SETMASK, &setup->first_mask, NULL);
 	if (!redirect(setup)) {
 		cli_say("cannot redirect the command's input and output: %s", g_strerror(errno));
 		_exit(CLI_RECORDER_ERROR);
@@ -61,48 +60,21 @@ G_GNUC_NORETURN static void run_child(const struct run_setup *setup,
 	_exit(status);
 }
 
-static bool descends_from(pid_t pid, pid_t ancestor)
+static void kill_descendants(pid_t ancestor)
 {
-	while (pid > 1 && pid != ancestor)
-		pid = proc_files_parent(pid);
-	return pid == ancestor;
+	g_autoptr(GArray) pids = proc_files_descendants(ancestor);
+	for (size_t i = 0; i < pids->len; i++)
+		kill(g_array_index(pids, pid_t, i), SIGKILL);
 }
 
-static void signal_descendants(pid_t ancestor, int number)
+static void end_run(pid_t recorder)
 {
-	g_autoptr(GArray) pids = proc_files_list(0);
-	for (size_t i = 0; i < pids->len; i++) {
-		pid_t pid = g_array_index(pids, pid_t, i);
-		if (pid != ancestor && descends_from(pid, ancestor))
-			kill(pid, number);
-	}
-}
-
-static void end_run(pid_t recorder, const siginfo_t *cause)
-{
-	/* The keyboard's signals reach the command without us. */
-	if (cause->si_code != SI_KERNEL)
-		signal_descendants(recorder, cause->si_signo);
 	for (int step = 0; !waitpid(recorder, NULL, WNOHANG); step++) {
 		if (step >= GRACE_STEPS)
-			signal_descendants(recorder, SIGKILL);
+			kill_descendants(recorder);
 		if (step >= 2 * GRACE_STEPS)
 			kill(recorder, SIGKILL);
 		g_usleep(STEP_US);
-	}
-}
-
-static void wait_for(pid_t recorder, const sigset_t *taken, struct run_outcome *shared)
-{
-	for (siginfo_t received;;) {
-		int number = sigwaitinfo(taken, &received);
-		if (number > 0 && number != SIGCHLD) {
-			shared->interruption = number;
-			end_run(recorder, &received);
-			return;
-		}
-		if (waitpid(recorder, &shared->status, WNOHANG))
-			return;
 	}
 }
 
@@ -115,12 +87,12 @@ bool compare_recorder_run(const struct run_setup *setup, const struct compare_co
 		return error_set(error, errno, "cannot start a recorder: %s", g_strerror(errno));
 	/* The command is forked from a copy of us, and pays for unmapping it. */
 	malloc_trim(0);
-	pid_t recorder = fork();
+	pid_t recorder = signal_relay_fork(setup->relay);
 	if (recorder == 0)
 		run_child(setup, command, path, shared);
-	if (recorder > 0)
-		wait_for(recorder, &setup->taken, shared);
-	else
+	if (recorder > 0 && signal_relay_wait(setup->relay, &shared->status, &shared->interruption))
+		end_run(recorder);
+	else if (recorder < 0)
 		error_set(error, errno, "cannot start a recorder: %s", g_strerror(errno));
 	*outcome = *shared;
 	munmap(shared, sizeof(*shared));

@@ -4,21 +4,19 @@
  */
 #pragma once
 
-#include <signal.h>
-
 #include "cli/compare/command.h"
 #include "cli/compare/engine.h"
+#include "os/signal_relay.h"
 
 #define RUN_SEED_BYTES 32
 
 /* What the runs have in common. */
 struct run_setup {
 	const struct compare_engine *engine;
-	int input;	     /* the command's stdin */
-	int errors;	     /* its stderr */
-	int messages;	     /* what the recorder itself says, which explains a failure */
-	sigset_t taken;	     /* blocked in the caller: SIGCHLD, and those that interrupt */
-	sigset_t first_mask; /* for the command */
+	int input;    /* the command's stdin */
+	int errors;   /* its stderr */
+	int messages; /* what the recorder itself says, which explains a failure */
+	struct signal_relay *relay;
 	char fresh_seed[2 * RUN_SEED_BYTES + 1]; /* of this pair, unless the engine has one */
 };
 

@@ -82,19 +82,22 @@ bool compare_runner_has_unused_input(void)
 	       !ioctl(STDIN_FILENO, FIONREAD, &waiting) && waiting > 0;
 }
 
-static void take_signals(struct run_setup *setup)
+static bool take_signals(struct compare_runner *runner, GError **error)
 {
-	static const int numbers[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE };
-	/* If our own parent left this ignored, the kernel would discard the recorder's status. */
-	signal(SIGCHLD, SIG_DFL);
-	sigemptyset(&setup->taken);
-	sigaddset(&setup->taken, SIGCHLD);
+	static const int numbers[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
+	sigset_t fatal;
+	sigemptyset(&fatal);
 	for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
 		struct sigaction action;
 		if (!sigaction(numbers[i], NULL, &action) && action.sa_handler != SIG_IGN)
-			sigaddset(&setup->taken, numbers[i]);
+			sigaddset(&fatal, numbers[i]);
 	}
-	sigprocmask(SIG_BLOCK, &setup->taken, &setup->first_mask);
+	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		g_strv_builder_addv(builder, (const char **)runner->commands[side].words);
+	g_auto(GStrv) words = g_strv_builder_end(builder);
+	runner->setup.relay = signal_relay_new_for_recorders(words, &fatal, error);
+	return runner->setup.relay;
 }
 
 bool compare_runner_start(struct compare_runner *runner, const struct compare_engine *engine,
@@ -107,7 +110,8 @@ bool compare_runner_start(struct compare_runner *runner, const struct compare_en
 		return false;
 	for (enum side side = 0; side < SIDE_COUNT; side++)
 		runner->cpu_times[side] = g_array_new(false, false, sizeof(int64_t));
-	take_signals(setup);
+	if (!take_signals(runner, error))
+		return false;
 	runner->folder = g_dir_make_tmp("tally-compare-XXXXXX", error);
 	return runner->folder;
 }
@@ -284,12 +288,13 @@ void compare_runner_stop(struct compare_runner *runner)
 	g_clear_pointer(&runner->folder, g_free);
 	if (runner->interruption)
 		raise(runner->interruption);
-	sigprocmask(SIG_SETMASK, &runner->setup.first_mask, NULL);
+	g_clear_pointer(&runner->setup.relay, signal_relay_free);
 }
 
 void compare_runner_deinit(struct compare_runner *runner)
 {
 	compare_runner_stop(runner);
+	g_clear_pointer(&runner->setup.relay, signal_relay_free);
 	for (enum side side = 0; side < SIDE_COUNT; side++) {
 		compare_command_deinit(&runner->commands[side]);
 		g_clear_pointer(&runner->cpu_times[side], g_array_unref);
