@@ -1,5 +1,4 @@
-/* The clocks of a recording, in nanoseconds. The kernel stamps our events with the monotonic one.
- */
+/* The clocks of a recording, in nanoseconds. Its times are those of the monotonic one. */
 #pragma once
 
 #include <stdint.h>

@@ -18,6 +18,7 @@ sources += files(
   'replaceable.c',
   'roots.c',
   'signal_relay.c',
+  'time_namespace.c',
   'witnesses.c',
 )
 

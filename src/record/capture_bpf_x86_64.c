@@ -9,6 +9,7 @@
 #include "injected/bpf/layout.h"
 #include "os/cleanup.h"
 #include "os/error.h"
+#include "os/time_namespace.h"
 
 #define MIN_RING_SIZE (16 << 20)
 #define BURST_RING_SIZE (64 << 20)
@@ -245,7 +246,7 @@ enum capture_state capture_bpf_peek(struct capture_bpf *capture, int64_t *time)
 		if (!sample) {
 			state = CAPTURE_BUSY;
 		} else if (sample->record.kind == SAMPLER_SAMPLE) {
-			*time = (int64_t)sample->time;
+			*time = time_namespace_from_kernel((int64_t)sample->time);
 			state = CAPTURE_READY;
 		} else {
 			head = after;
@@ -294,7 +295,7 @@ void capture_bpf_parse_at(const struct capture_bpf *capture, uint64_t position, 
 	gather_pages(capture, pieces, record, position);
 	uint32_t source = record->record.stream % SAMPLER_MAX_SOURCES;
 	*sample = (struct captured_sample){
-		.time = (int64_t)record->time,
+		.time = time_namespace_from_kernel((int64_t)record->time),
 		.pid = record->pid,
 		.tid = record->tid,
 		.cpu = record->record.stream >> SAMPLER_SOURCE_BITS,

@@ -2,6 +2,7 @@
 
 #include <asm/perf_regs.h>
 
+#include "os/time_namespace.h"
 #include "unwind/cursor.h"
 
 /* A record's size has 16 bits. The kernel takes its other parts out of this. */
@@ -63,7 +64,7 @@ void capture_perf_parse(const struct perf_ring *ring, struct stack_piece *piece,
 	};
 	sample->pid = cursor_u32(&body);
 	sample->tid = cursor_u32(&body);
-	sample->time = (int64_t)cursor_u64(&body);
+	sample->time = time_namespace_from_kernel((int64_t)cursor_u64(&body));
 	sample->is_idle = !sample->pid;
 	uint64_t parts = ring->events->attributes.sample_type;
 	if (parts & PERF_SAMPLE_PERIOD)

@@ -5,6 +5,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "os/time_namespace.h"
+
 bool perf_ring_map(struct perf_ring *ring, size_t size)
 {
 	uint8_t *memory =
@@ -49,6 +51,7 @@ bool perf_ring_peek(struct perf_ring *ring)
 				     ? sizeof(*ring->next) + sizeof(uint64_t)
 				     : size - sizeof(uint64_t);
 	memcpy(&ring->next_time, record + time_offset, sizeof(ring->next_time));
+	ring->next_time = time_namespace_from_kernel(ring->next_time);
 	return true;
 }
 

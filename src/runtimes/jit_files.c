@@ -5,6 +5,7 @@
 
 #include "os/clock.h"
 #include "os/proc_files.h"
+#include "os/time_namespace.h"
 
 /* Files get their times from a coarse clock, and processes from a coarser one. */
 #define CLOCK_SLACK (50 * NS_PER_MS)
@@ -28,6 +29,7 @@ void jit_files_locate(struct jit_files *files)
 		return;
 	files->inner_pid = proc_files_inner_pid(files->pid) ?: files->pid;
 	files->user = proc_files_user((pid_t)files->pid);
+	files->clock_lead = time_namespace_lead((pid_t)files->pid);
 	files->started_at =
 		clock_read(CLOCK_REALTIME) -
 		(files->started_at ? clock_now() - files->started_at : proc_files_age(files->pid));
@@ -99,6 +101,7 @@ static bool read_file(struct jit_files *files, struct jit_file *file, struct jit
 		jit_reader_init(&file->reader, format);
 		file->offset = 0;
 	}
+	file->reader.clock_lead = files->clock_lead;
 	g_autofree char *piece = g_malloc(PIECE_SIZE);
 	ssize_t size;
 	for (int i = 0;

@@ -15,7 +15,8 @@ struct jit_files {
 	uint32_t inner_pid; /* in its own namespace; 0 until jit_files_locate() */
 	uid_t user;
 	int64_t started_at; /* since the Unix epoch */
-	int folder;	    /* its /tmp, which may outlast it */
+	int64_t clock_lead;
+	int folder; /* its /tmp, which may outlast it */
 	bool removes_map;
 	struct jit_file map;
 	struct jit_file dump;

@@ -88,8 +88,8 @@ static size_t take_record(const struct delivery *delivery, const uint8_t *bytes,
 	if (reader->is_damaged || type > CODE_MOVE)
 		return record_size;
 	/* Some writers use another clock, or none. */
-	reader->is_timed &= stamp > 0 && stamp <= delivery->now;
-	int64_t time = reader->is_timed ? stamp : delivery->since;
+	reader->is_timed &= stamp > 0 && stamp <= delivery->now + reader->clock_lead;
+	int64_t time = reader->is_timed ? stamp - reader->clock_lead : delivery->since;
 	reader->last_stamp = MAX(reader->last_stamp, time);
 	record = cursor_over(bytes + RECORD_HEADER_SIZE,
 			     MIN(record_size, JIT_MAX_RECORD_SIZE) - RECORD_HEADER_SIZE);

@@ -18,6 +18,7 @@ struct jit_reader {
 	bool is_timed;
 	bool is_damaged;
 	int64_t last_stamp; /* all up to this time has been read, if the records have times */
+	int64_t clock_lead; /* of the writer's monotonic clock over ours */
 	size_t bad_lines;
 };
 
