@@ -151,6 +151,7 @@ GArray *functions_list(struct recording *recording, struct module *module, GArra
 	modules_load(recording->modules, module);
 	if (!module->file)
 		return entries;
+	SCOPED(image_file_use) use = image_file_use(module->file);
 	/* A watched function may be named only in a separate debug file. */
 	AUTO(image_file)
 	debug_file = watches->len ? debug_file_find(&recording->search, "", module->file) : NULL;

@@ -21,6 +21,7 @@ struct modules {
 	struct roots *roots;
 	GPtrArray *all;
 	GHashTable *by_inode; /* the latest module of each file */
+	GHashTable *by_image; /* the latest that could be read */
 	struct module *anonymous;
 	struct module *vdso;
 	uint32_t last_id;
@@ -45,6 +46,7 @@ static void free_module(void *pointer)
 	g_clear_pointer(&module->names, image_names_free);
 	g_clear_pointer(&module->frame_table, frame_table_free);
 	g_clear_pointer(&module->file, image_file_free);
+	g_clear_pointer(&module->parked, image_file_free);
 	if (module->fd >= 0)
 		close(module->fd);
 	g_free(module->root);
@@ -62,11 +64,16 @@ static struct module *add_module(struct modules *modules, const char *path)
 	return module;
 }
 
-static size_t idle_allowance(void)
+static size_t descriptor_limit(void)
 {
 	struct rlimit limit;
 	getrlimit(RLIMIT_NOFILE, &limit);
-	return MIN(MAX_IDLE_MODULES, limit.rlim_cur / DESCRIPTORS_PER_MODULE);
+	return limit.rlim_cur;
+}
+
+static size_t idle_allowance(void)
+{
+	return MIN(MAX_IDLE_MODULES, descriptor_limit() / DESCRIPTORS_PER_MODULE);
 }
 
 struct modules *modules_new(struct profile *profile, const struct debug_search *search)
@@ -77,6 +84,7 @@ struct modules *modules_new(struct profile *profile, const struct debug_search *
 	modules->roots = roots_new();
 	modules->all = g_ptr_array_new_with_free_func(free_module);
 	modules->by_inode = g_hash_table_new(hash_inode, same_inode);
+	modules->by_image = g_hash_table_new(NULL, NULL);
 	modules->sweep_at = idle_allowance();
 	modules->anonymous = add_module(modules, ANONYMOUS_NAME);
 	modules->anonymous->is_anonymous = true;
@@ -89,6 +97,7 @@ struct modules *modules_new(struct profile *profile, const struct debug_search *
 void modules_free(struct modules *modules)
 {
 	g_hash_table_unref(modules->by_inode);
+	g_hash_table_unref(modules->by_image);
 	g_ptr_array_unref(modules->all);
 	roots_free(modules->roots);
 	g_free(modules);
@@ -117,19 +126,32 @@ static void sweep(struct modules *modules)
 			continue;
 		if (g_hash_table_lookup(modules->by_inode, module) == module)
 			g_hash_table_remove(modules->by_inode, module);
+		if (g_hash_table_lookup(modules->by_image, GUINT_TO_POINTER(module->image)) ==
+		    module)
+			g_hash_table_remove(modules->by_image, GUINT_TO_POINTER(module->image));
 		g_ptr_array_remove_index_fast(modules->all, i);
 	}
 	modules->sweep_at = modules->all->len + idle_allowance() / 2;
 }
 
-/* Our descriptor keeps the inode's number from being reused, but not its content from changing. */
-static bool still_serves(struct module *module, const struct map_event *event)
+static bool look_again(const struct modules *modules, const struct module *module,
+		       const struct map_event *event, struct stat *status)
+{
+	if (!module->parked)
+		return module->fd >= 0 && !fstat(module->fd, status);
+	int fd = mapped_file_open(event, roots_list(modules->roots), status);
+	return fd >= 0 && !close(fd);
+}
+
+/* A file's content can change, and the inode of a parked one can come to be another file's. */
+static bool still_serves(const struct modules *modules, struct module *module,
+			 const struct map_event *event)
 {
 	if (event->time && event->time < module->unchanged_at)
 		return true;
 	int64_t time = clock_now();
 	struct stat now;
-	if (module->fd < 0 || fstat(module->fd, &now))
+	if (!look_again(modules, module, event, &now))
 		return false;
 	bool is_unchanged = image_file_same_content(&module->status, &now) &&
 			    (!now.st_nlink ||
@@ -144,6 +166,30 @@ static bool is_file_path(const char *path)
 	return path[0] == '/' && path[1] != '/' && !g_str_equal(path, "/dev/zero");
 }
 
+/*
+ * A new descriptor is the lowest that is free, so its number tells how many are taken. A large file
+ * is parked later, since nothing then keeps it from being deleted.
+ */
+static bool is_short_of_descriptors(const struct module *module)
+{
+	size_t limit = descriptor_limit();
+	return module->fd >= 0 &&
+	       (size_t)module->fd >=
+		       (image_file_is_small(&module->status) ? limit / 2 : limit / 3 * 2);
+}
+
+static void park(struct module *module, uint32_t pid)
+{
+	g_autofree char *in_root = g_strconcat(module->root ?: "", module->path, NULL);
+	g_autofree char *in_process = g_strdup_printf("/proc/%u/root%s", pid, module->path);
+	g_autofree char *program = g_strdup_printf("/proc/%u/exe", pid);
+	module->parked = image_file_new(module->fd, module->path);
+	module->fd = -1;
+	if (module->parked)
+		image_file_park(module->parked,
+				(char *[]){ module->path, in_root, in_process, program, NULL });
+}
+
 struct module *modules_get(struct modules *modules, const struct map_event *event)
 {
 	/* Ours is a copy of every 64-bit process's vDSO, and those lie high. */
@@ -154,7 +200,7 @@ struct module *modules_get(struct modules *modules, const struct map_event *even
 
 	struct module key = { .device = event->device, .inode = event->inode };
 	struct module *module = g_hash_table_lookup(modules->by_inode, &key);
-	if (module && still_serves(module, event))
+	if (module && still_serves(modules, module, event))
 		return module;
 
 	const char *root = roots_hold(modules->roots, event->pid);
@@ -165,6 +211,8 @@ struct module *modules_get(struct modules *modules, const struct map_event *even
 	module->inode = event->inode;
 	module->root = g_strdup(root ?: *roots_list(modules->roots));
 	module->fd = mapped_file_open(event, roots_list(modules->roots), &module->status);
+	if (is_short_of_descriptors(module))
+		park(module, event->pid);
 	g_hash_table_add(modules->by_inode, module);
 	/* Only reading it tells whether it holds generated code. */
 	if (g_str_has_prefix(module->path, "/memfd:"))
@@ -181,14 +229,23 @@ static struct image_file *read_own_vdso(void)
 	return image_file_from_bytes(header, size, VDSO_PATH);
 }
 
+/* The file may need a descriptor of its own; if they are short by now, it gets none. */
 static struct image_file *read_mapped_file(const struct module *module)
 {
+	if (module->parked)
+		return image_file_same_content(&module->status, &module->parked->status)
+			       ? image_file_ref(module->parked)
+			       : NULL;
 	AUTO(image_file)
 	file = image_file_new_guarded(fcntl(module->fd, F_DUPFD_CLOEXEC, 0), module->path);
 	struct stat now;
-	bool is_unchanged =
-		file && !fstat(module->fd, &now) && image_file_same_content(&module->status, &now);
-	return is_unchanged ? g_steal_pointer(&file) : NULL;
+	if (!file || fstat(module->fd, &now) || !image_file_same_content(&module->status, &now))
+		return NULL;
+	if ((size_t)file->fd >= descriptor_limit() / 2) {
+		g_autofree char *held = g_strdup_printf("/proc/self/fd/%d", module->fd);
+		image_file_park(file, (char *[]){ held, module->path, NULL });
+	}
+	return g_steal_pointer(&file);
 }
 
 /* "libz.so.1" rather than "libz.so.1.2.13": that is the name in ldd, and it survives upgrades. */
@@ -224,14 +281,13 @@ void modules_load(struct modules *modules, struct module *module)
 		image.machine = module->file->machine;
 	}
 	module->image = profile_add_image(modules->profile, image);
+	if (module->file)
+		g_hash_table_insert(modules->by_image, GUINT_TO_POINTER(module->image), module);
 }
 
 const struct image_file *modules_file_of(const struct modules *modules, uint32_t image)
 {
-	for (size_t i = 0; i < modules->all->len; i++) {
-		const struct module *module = modules->all->pdata[i];
-		if (module->image == image)
-			return module->file;
-	}
-	return NULL;
+	const struct module *module =
+		g_hash_table_lookup(modules->by_image, GUINT_TO_POINTER(image));
+	return module ? module->file : NULL;
 }

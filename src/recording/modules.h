@@ -1,6 +1,7 @@
 /*
  * The files that the recorded processes run code from. Each is opened when it is first mapped,
- * shared by all who map it, and read only once a stack passes through it.
+ * shared by all who map it, and read only once a stack passes through it. Where descriptors run
+ * short, further files are parked; see image_file.h.
  */
 #pragma once
 
@@ -17,7 +18,8 @@ struct module {
 	struct frame_table *frame_table;
 	struct image_names *names;
 
-	int fd;
+	int fd;			   /* -1 if it could not be opened, or is parked */
+	struct image_file *parked; /* or NULL */
 	struct stat status;
 	int64_t unchanged_at; /* when `status` was last seen to hold */
 	dev_t device;

@@ -99,6 +99,7 @@ struct hotspot *hotspot_new(const struct image_file *file, uint64_t bias, uint32
 	struct hotspot *hotspot = g_new0(struct hotspot, 1);
 	if (!file)
 		return hotspot;
+	SCOPED(image_file_use) use = image_file_use(file);
 	g_autoptr(Elf) elf = image_file_elf(file);
 	struct library library = { elf, bias, tid };
 	read_table(hotspot, &library, "Struct", true);

@@ -5,6 +5,7 @@
 
 struct frame_table *image_tables_open(const struct image_file *file)
 {
+	SCOPED(image_file_use) use = image_file_use(file);
 	return frame_table_new(file, go_table_new(file));
 }
 

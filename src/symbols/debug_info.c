@@ -13,7 +13,6 @@
 #define MAX_ENTRY_DEPTH 512
 
 struct dwarf_file {
-	struct image_file *file;
 	Elf *elf;
 	GPtrArray *sections;
 	Dwarf *dwarf;
@@ -50,11 +49,12 @@ struct debug_info {
 
 static bool open_dwarf(struct dwarf_file *opened, struct image_file *file)
 {
-	opened->file = image_file_ref(file);
 	opened->elf = image_file_elf(file);
 	opened->sections = debug_sections_prepare(opened->elf);
 	opened->dwarf = opened->elf ? dwarf_begin_elf(opened->elf, DWARF_C_READ, NULL) : NULL;
 	debug_sections_end_strings(opened->elf);
+	/* libdw has read all that it needs, so the file need not stay open. */
+	elf_cntl(opened->elf, ELF_C_FDDONE);
 	return opened->dwarf && image_file_is_intact(file);
 }
 
@@ -63,12 +63,11 @@ static void close_dwarf(struct dwarf_file *opened)
 	dwarf_end(opened->dwarf);
 	elf_end(opened->elf);
 	g_clear_pointer(&opened->sections, g_ptr_array_unref);
-	g_clear_pointer(&opened->file, image_file_free);
 }
 
 /* Returns NULL if there is none. */
-static Dwarf *open_shared_file(struct debug_info *info, const struct debug_search *search,
-			       const char *root)
+static Dwarf *open_shared_file(struct debug_info *info, const char *main_path,
+			       const struct debug_search *search, const char *root)
 {
 	const char *link;
 	const void *id;
@@ -78,7 +77,7 @@ static Dwarf *open_shared_file(struct debug_info *info, const struct debug_searc
 	g_autofree char *build_id = image_file_format_id(id, size);
 	AUTO(image_file) file = debug_file_by_id(search, root, build_id);
 	if (!file) {
-		g_autofree char *home = g_path_get_dirname(info->main.file->path);
+		g_autofree char *home = g_path_get_dirname(main_path);
 		g_autofree char *path = g_build_filename(*link == '/' ? root : home, link, NULL);
 		file = image_file_open(path);
 	}
@@ -111,8 +110,8 @@ struct debug_info *debug_info_new(struct image_file *file, const struct debug_se
 	info->ranges = ranges_new();
 	info->demangled = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	if (open_dwarf(&info->main, file)) {
-		info->lines =
-			line_tables_new(info->main.dwarf, open_shared_file(info, search, root));
+		info->lines = line_tables_new(info->main.dwarf,
+					      open_shared_file(info, file->path, search, root));
 		struct unit unit = { 0 };
 		for (Dwarf_CU *at = NULL;
 		     !dwarf_get_units(info->main.dwarf, at, &at, NULL, NULL, &unit.entry, NULL);) {

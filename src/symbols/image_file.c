@@ -10,6 +10,13 @@
 #define MAX_GUARDED_SIZE (1 << 20)
 #define MAX_BUILD_ID_SIZE 64
 
+struct parked_file {
+	GMutex lock;
+	unsigned use_count;
+	void *content; /* or NULL */
+	char **paths;
+};
+
 Elf *image_file_elf(const struct image_file *file)
 {
 	elf_version(EV_CURRENT);
@@ -124,23 +131,33 @@ struct image_file *image_file_open(const char *path)
 	return image_file_new(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), path);
 }
 
-struct image_file *image_file_from_bytes(const void *bytes, size_t size, const char *path)
+static int open_bytes(const void *bytes, size_t size)
 {
 	int fd = memfd_create("tally-image", MFD_CLOEXEC);
-	if (fd >= 0 && write(fd, bytes, size) != (ssize_t)size) {
-		close(fd);
-		return NULL;
-	}
+	if (fd < 0 || write(fd, bytes, size) == (ssize_t)size)
+		return fd;
+	close(fd);
+	return -1;
+}
+
+struct image_file *image_file_from_bytes(const void *bytes, size_t size, const char *path)
+{
+	int fd = open_bytes(bytes, size);
 	struct image_file *file = image_file_new(fd, path);
 	if (file)
 		file->modified_ns = 0;
 	return file;
 }
 
+bool image_file_is_small(const struct stat *status)
+{
+	return status->st_size <= MAX_GUARDED_SIZE;
+}
+
 struct image_file *image_file_new_guarded(int fd, const char *path)
 {
 	struct image_file *file = image_file_new(fd, path);
-	if (!file || file->status.st_size > MAX_GUARDED_SIZE)
+	if (!file || !image_file_is_small(&file->status))
 		return file;
 	int copy = memfd_create("tally-image", MFD_CLOEXEC);
 	if (copy < 0)
@@ -153,6 +170,71 @@ struct image_file *image_file_new_guarded(int fd, const char *path)
 	return file;
 }
 
+void image_file_park(struct image_file *file, char **paths)
+{
+	size_t size = file->status.st_size;
+	g_autofree void *content = image_file_is_small(&file->status) ? g_malloc(size) : NULL;
+	bool is_kept = content && pread(file->fd, content, size, 0) == (ssize_t)size &&
+		       image_file_is_intact(file);
+	file->parked = g_new(struct parked_file, 1);
+	*file->parked = (struct parked_file){ .content = is_kept ? g_steal_pointer(&content) : NULL,
+					      .paths = is_kept ? NULL : g_strdupv(paths) };
+	g_mutex_init(&file->parked->lock);
+	close(file->fd);
+	file->fd = -1;
+}
+
+static bool is_same_file(const struct image_file *file, const struct stat *status)
+{
+	return status->st_dev == file->status.st_dev && status->st_ino == file->status.st_ino &&
+	       image_file_same_content(&file->status, status);
+}
+
+static int open_again(const struct image_file *file)
+{
+	if (file->parked->content)
+		return open_bytes(file->parked->content, file->status.st_size);
+	for (char **path = file->parked->paths; *path; path++) {
+		struct stat status;
+		if (stat(*path, &status) || !is_same_file(file, &status))
+			continue;
+		int fd = open(*path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+		if (fd >= 0 && !fstat(fd, &status) && is_same_file(file, &status))
+			return fd;
+		if (fd >= 0)
+			close(fd);
+	}
+	return -1;
+}
+
+struct image_file_use image_file_use(const struct image_file *file)
+{
+	if (!file || !file->parked)
+		return (struct image_file_use){ 0 };
+	struct image_file_use use = { .file = (struct image_file *)file };
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&file->parked->lock);
+	if (!file->parked->use_count++)
+		use.file->fd = open_again(file);
+	return use;
+}
+
+void image_file_use_deinit(struct image_file_use *use)
+{
+	struct image_file *file = use->file;
+	if (!file)
+		return;
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&file->parked->lock);
+	if (--file->parked->use_count || file->fd < 0)
+		return;
+	close(file->fd);
+	file->fd = -1;
+}
+
+static const uint8_t *content_of(const struct image_file *file)
+{
+	return file->parked ? file->parked->content : NULL;
+}
+
 struct image_file *image_file_ref(struct image_file *file)
 {
 	return g_atomic_rc_box_acquire(file);
@@ -161,7 +243,14 @@ struct image_file *image_file_ref(struct image_file *file)
 static void clear_file(void *pointer)
 {
 	struct image_file *file = pointer;
-	close(file->fd);
+	if (file->parked) {
+		g_mutex_clear(&file->parked->lock);
+		g_free(file->parked->content);
+		g_strfreev(file->parked->paths);
+		g_free(file->parked);
+	} else {
+		close(file->fd);
+	}
 	g_free(file->path);
 	g_free(file->build_id);
 	g_free(file->soname);
@@ -182,6 +271,9 @@ bool image_file_same_content(const struct stat *before, const struct stat *after
 
 bool image_file_is_intact(const struct image_file *file)
 {
+	if (content_of(file))
+		return true;
+	SCOPED(image_file_use) use = image_file_use(file);
 	struct stat now;
 	return !fstat(file->fd, &now) && image_file_same_content(&file->status, &now);
 }
@@ -201,8 +293,14 @@ size_t image_file_read(const struct image_file *file, uint64_t address, void *by
 	if (!segment)
 		return 0;
 	uint64_t distance = address - segment->address;
-	ssize_t count = pread(file->fd, bytes, MIN(size, segment->size - distance),
-			      (off_t)(segment->offset + distance));
+	uint64_t offset = segment->offset + distance;
+	size = MIN(size, segment->size - distance);
+	if (content_of(file)) {
+		memcpy(bytes, content_of(file) + offset, size);
+		return size;
+	}
+	SCOPED(image_file_use) use = image_file_use(file);
+	ssize_t count = pread(file->fd, bytes, size, (off_t)offset);
 	return count > 0 && image_file_is_intact(file) ? (size_t)count : 0;
 }
 

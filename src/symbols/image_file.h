@@ -2,6 +2,8 @@
  * An executable file, held open and checked against the state in which it was first seen. It may be
  * overwritten at any moment, so it is never mapped: whatever is read from it counts only if
  * image_file_is_intact() afterwards. Any thread may use one.
+ *
+ * Where descriptors are scarce it can be parked, and is then open only while it is used.
  */
 #pragma once
 
@@ -24,8 +26,9 @@ struct segment {
 };
 
 struct image_file {
-	int fd;
-	struct stat status; /* of `fd` */
+	int fd;			    /* -1 while it is parked and not in use */
+	struct parked_file *parked; /* or NULL */
+	struct stat status;	    /* of `fd` */
 	int64_t modified_ns;
 	char *path;	/* as the target knows it */
 	char *build_id; /* in hexadecimal, or empty */
@@ -48,6 +51,21 @@ struct image_file *image_file_from_bytes(const void *bytes, size_t size, const c
 
 /* Like image_file_new(), but keeps a private copy of a small file, which nothing can then spoil. */
 struct image_file *image_file_new_guarded(int fd, const char *path);
+
+/*
+ * Gives up its descriptor, before any other thread knows it. A small file is kept in memory, and a
+ * large one is looked for at `paths` whenever it is needed.
+ */
+void image_file_park(struct image_file *file, char **paths);
+bool image_file_is_small(const struct stat *status);
+
+/* A file that may be parked needs `SCOPED(image_file_use)` around all reading through libelf. */
+struct image_file_use {
+	struct image_file *file;
+};
+
+struct image_file_use image_file_use(const struct image_file *file);
+void image_file_use_deinit(struct image_file_use *use);
 
 struct image_file *image_file_ref(struct image_file *file);
 void image_file_free(struct image_file *file);

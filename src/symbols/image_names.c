@@ -94,6 +94,7 @@ static void find_jump_targets(struct image_names *names)
 
 static void load_quick_stage(struct image_names *names)
 {
+	SCOPED(image_file_use) use = image_file_use(names->file);
 	names->stages[NAMING_QUICK].symbols = symbol_table_new(names->file);
 	names->stubs = stubs_new(names->file);
 	if (g_str_equal(names->file->path, VDSO_PATH))
@@ -102,6 +103,7 @@ static void load_quick_stage(struct image_names *names)
 
 static void load_full_stage(struct image_names *names)
 {
+	SCOPED(image_file_use) use = image_file_use(names->file);
 	names->debug_info = debug_info_new(names->file, names->search, names->root);
 	if (names->debug_info)
 		return;
