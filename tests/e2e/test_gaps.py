@@ -168,14 +168,16 @@ def test_memory_of_an_own_allocator(any_tally, hog):
     assert gaps(any_tally) == {}
 
 
-@pytest.mark.parametrize("way", ["deepbind", "longjmp", "mimalloc"])
-def test_bypassed_hooks_are_right_or_declared(user_tally, build, hog, way):
-    if way == "mimalloc":
-        command, size = [build("mimalloc_api.c", f"-l:{find_library('mimalloc')}")], 80 * MIB
-    else:
-        command, size = [hog, 1000, way, build("hog.c", "-shared", "-fPIC")], 100_000_000
-    user_tally("heap", "--", *command)
-    is_right = user_tally.json("-m", "live-bytes")["total"] >= size
+@pytest.mark.parametrize("way", ["deepbind", "longjmp"])
+def test_ways_around_the_hooks_leave_no_gap(user_tally, build, hog, way):
+    user_tally("heap", "--", hog, 1000, way, build("hog.c", "-shared", "-fPIC"))
+    assert user_tally.selves("live-bytes")["work"] == 100_000_000
+    assert gaps(user_tally) == {}
+
+
+def test_bypassed_hooks_are_right_or_declared(user_tally, build):
+    user_tally("heap", "--", build("mimalloc_api.c", f"-l:{find_library('mimalloc')}"))
+    is_right = user_tally.json("-m", "live-bytes")["total"] >= 80 * MIB
     assert is_right != ("unseen_memory" in gaps(user_tally))
 
 

@@ -42,6 +42,12 @@ def test_inherited_memory_keeps_a_childs_blocks(any_tally, heap, allocator):
         assert leaked == {"lost_large": 3 * MIB, "lost_plain": 5000}
 
 
+def test_thread_that_is_in_a_hook_at_exit_keeps_its_blocks(tally, heap):
+    heap("heap_leaks.c", "while_allocating", options=["--leaks"])
+    assert tally.selves("reachable-bytes")["kept_on_stack"] == 20
+    assert tally.json("-m", "leaked-count")["total"] == 0
+
+
 def test_killed_program_is_not_called_free_of_leaks(tally, heap):
     result = heap("heap_leaks.c", "by_kill", options=["--leaks"], status=137)
     assert "no search for leaks" in result.stderr

@@ -122,10 +122,45 @@ static FRAME void in_child(void)
 	lost_plain(1000);
 }
 
+static FRAME void allocate_deep_down(int depth)
+{
+	if (depth)
+		allocate_deep_down(depth - 1);
+	else
+		pthread_barrier_wait(&barrier);
+	while (!depth)
+		free(used(malloc(8)));
+	used(NULL);
+}
+
+/* Each allocation in a handler has its whole stack walked, which keeps the thread in the agent. */
+static void keep_and_allocate(int number)
+{
+	void *volatile block = kept_on_stack(20);
+	allocate_deep_down(20000);
+	free(block);
+}
+
+static void *raise_signal(void *unused)
+{
+	raise(SIGUSR1);
+	return NULL;
+}
+
+static FRAME void while_allocating(void)
+{
+	signal(SIGUSR1, keep_and_allocate);
+	pthread_barrier_init(&barrier, NULL, 2);
+	pthread_t thread;
+	pthread_create(&thread, NULL, raise_signal, NULL);
+	pthread_barrier_wait(&barrier);
+	usleep(50000);
+}
+
 static FRAME void by_kill(void)
 {
 	by_return();
 	kill(getpid(), SIGKILL);
 }
 
-MODES(MODE(by_return), MODE(by_exit), MODE(in_child), MODE(by_kill))
+MODES(MODE(by_return), MODE(by_exit), MODE(in_child), MODE(while_allocating), MODE(by_kill))
