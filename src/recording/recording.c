@@ -235,6 +235,13 @@ static bool write_with(struct recording *recording,
 	return is_written;
 }
 
+void recording_restart_clock(struct recording *recording)
+{
+	recording_change_run(recording)->start_ns = clock_read(CLOCK_REALTIME);
+	recording->start = clock_now();
+	tasks_set_start(recording->tasks, recording->start);
+}
+
 void recording_start_file(struct recording *recording)
 {
 	struct output_file *output = &recording->output;

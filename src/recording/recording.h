@@ -48,6 +48,9 @@ struct recording *recording_new(const char *engine, const char *command, const c
 void recording_free(struct recording *recording);
 AUTO_DEFINE(recording)
 
+/* Times count from now on. For a slow start, while nothing has been recorded yet. */
+void recording_restart_clock(struct recording *recording);
+
 /* Makes the file the user's, and writes what is known, so that whoever finds it can read it. */
 void recording_start_file(struct recording *recording);
 

@@ -244,9 +244,11 @@ static bool start(struct supervisor *supervisor, const struct supervisor_job *jo
 	if (!supervisor->engine)
 		return false;
 	supervisor->control = control_listen(CONTROL_USUAL_KIND);
-	if (job->command && !tasks_is_awaiting_entry(supervisor->recording->tasks))
+	if (job->command && !tasks_is_awaiting_entry(supervisor->recording->tasks)) {
 		supervisor->recording->census = supervisor->census = census_new(
 			supervisor->recording, supervisor->engine, supervisor->launch.pid);
+		recording_restart_clock(supervisor->recording);
+	}
 	recording_start_file(supervisor->recording);
 	return true;
 }

@@ -55,6 +55,11 @@ struct tasks *tasks_new(struct profile *profile, uint32_t run, int64_t start,
 	return tasks;
 }
 
+void tasks_set_start(struct tasks *tasks, int64_t start)
+{
+	tasks->start = start;
+}
+
 void tasks_free(struct tasks *tasks)
 {
 	g_hash_table_unref(tasks->threads);

@@ -34,6 +34,7 @@ struct tasks;
 /* `start` is the moment that the times of `run` count from. */
 struct tasks *tasks_new(struct profile *profile, uint32_t run, int64_t start,
 			struct modules *modules);
+void tasks_set_start(struct tasks *tasks, int64_t start);
 void tasks_free(struct tasks *tasks);
 
 /* From now on the names of generated code are read. Only `runtime`, `warn` and `context` are

@@ -1,8 +1,10 @@
 """tally record --wall: waiting time by stack, which with CPU time adds up to a thread's life."""
 import json
 import signal
+import sqlite3
 import subprocess
 import time
+from contextlib import closing
 
 import pytest
 
@@ -101,6 +103,20 @@ def test_a_sleeping_thread_waits_as_long_as_any_range(tally, recorder, waits):
                                                                  abs=MS // 10)
         assert whole == sum(tally.json("-m", "wall", side, f"{end}ms")["total"]
                             for side in ("--since", "--until"))
+
+
+@needs_root
+def test_times_count_from_the_command_and_not_from_loading_bpf(tally):
+    def is_start_nearer_to_the_command():
+        called = time.time_ns()
+        began = int(tally("record", "--capture", "bpf", "--wall", "--", "date", "+%s%N").stdout)
+        tally("export", "--format", "sqlite", "-o", "run.db")
+        with closing(sqlite3.connect(tally.directory / "run.db")) as database:
+            (start,), = database.execute("SELECT start_ns FROM runs")
+        assert called < start < began
+        return began - start < start - called
+
+    assert any(is_start_nearer_to_the_command() for _ in range(3))
 
 
 @needs_perf_events
