@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "count/launcher.h"
@@ -58,8 +59,15 @@ static void free_ticket(void *ticket)
 	g_free(ticket);
 }
 
-static void finish(struct count *count, struct counted_process *process, bool has_ended)
+enum ending {
+	STILL_RUNS,
+	IS_ENDING,
+	HAS_ENDED,
+};
+
+static void finish(struct count *count, struct counted_process *process, enum ending ending)
 {
+	process->may_still_run = ending != HAS_ENDED;
 	counted_process_set_counting(process, false);
 	const struct parts_taker *taker = count->options.taker;
 	if (!taker)
@@ -73,18 +81,18 @@ static void finish(struct count *count, struct counted_process *process, bool ha
 					    count->options.watches);
 	if (taker)
 		taker->end(taker->context, process);
-	if (has_ended)
+	if (ending != STILL_RUNS)
 		tasks_exit(count->recording->tasks, process->pid, clock_now());
 	link_forget_process(&count->link, process->pid);
 	g_ptr_array_remove(count->processes, process);
 }
 
-static struct counted_process *add_process(struct count *count, pid_t pid,
+static struct counted_process *add_process(struct count *count, struct link_message *message,
 					   const struct ticket *origin)
 {
-	struct counted_process *process = counted_process_new(count->costs, origin->log, pid,
-							      origin->parent, origin->is_counting);
-	process->pidfd = link_watch_process(&count->link, pid, process);
+	struct counted_process *process = counted_process_new(
+		count->costs, origin->log, message->pid, origin->parent, origin->is_counting);
+	link_watch_process(&count->link, message, process);
 	g_ptr_array_add(count->processes, process);
 	const struct parts_taker *taker = count->options.taker;
 	process->reuses_threads = taker;
@@ -93,13 +101,15 @@ static struct counted_process *add_process(struct count *count, pid_t pid,
 	return process;
 }
 
-static int admit(struct count *count, pid_t pid, uint64_t ticket_number, struct count_reply *reply)
+static void admit(struct count *count, struct link_message *message)
 {
+	pid_t pid = message->pid;
+	uint64_t ticket_number = message->request.words[1];
 	struct counted_process *before = link_find_process(&count->link, pid);
 	const struct ticket *ticket =
 		g_hash_table_lookup(count->tickets, GSIZE_TO_POINTER(ticket_number));
 	if (ticket_number && !ticket)
-		return -1;
+		return;
 	struct ticket origin = { ticket ? count_log_ref(ticket->log)
 					: count_log_new(count->recording, &count->options.settings,
 							NULL),
@@ -109,10 +119,12 @@ static int admit(struct count *count, pid_t pid, uint64_t ticket_number, struct 
 	g_hash_table_remove(count->tickets, GSIZE_TO_POINTER(ticket_number));
 	if (before) {
 		before->is_replaced |= !ticket;
-		finish(count, before, true);
+		finish(count, before, HAS_ENDED);
 	}
-	int fd = count_log_share(origin.log, ++count->last_number, pid);
-	if (fd < 0) {
+	struct pool_part part;
+	if (!link_provide(&count->link, message, COUNT_LOG_SIZE, &part) ||
+	    !count_log_share(origin.log, ++count->last_number, part)) {
+		message->reply.place.size = 0;
 		g_autofree char *reason = g_strdup_printf("there is no room for its counters (%s)",
 							  g_strerror(errno));
 		g_autofree char *name = proc_files_name(pid);
@@ -122,21 +134,18 @@ static int admit(struct count *count, pid_t pid, uint64_t ticket_number, struct 
 						    .subject = name,
 						    .reason = reason });
 	} else {
+		origin.log->owner = pid;
 		origin.log->shared->keeps_contexts = count->options.by_context;
 		origin.log->shared->collects_at_start = count->options.collects_at_start;
-		add_process(count, pid, &origin);
-		reply->number = origin.log->id;
+		add_process(count, message, &origin);
+		message->reply.words[0] = origin.log->id;
 	}
 	count_log_free(origin.log);
-	return fd;
 }
 
-static int give_functions(struct count *count, struct known_log *log, uint64_t file,
-			  struct count_reply *reply)
+/* Forks share the mapping of a list, so it stays in the pool for as long as that lasts. */
+static void give_functions(struct count *count, struct module *module, struct link_message *message)
 {
-	if (file >= log->modules->len)
-		return -1;
-	struct module *module = log->modules->pdata[file];
 	GArray *entries = g_hash_table_lookup(count->functions, GUINT_TO_POINTER(module->id));
 	if (!entries) {
 		entries = functions_list(count->recording, module, count->options.watches,
@@ -144,10 +153,49 @@ static int give_functions(struct count *count, struct known_log *log, uint64_t f
 		g_hash_table_insert(count->functions, GUINT_TO_POINTER(module->id), entries);
 	}
 	size_t size = entries->len * sizeof(struct function_entry);
-	int fd = link_create_file(size);
-	if (fd >= 0 && write(fd, entries->data, size) == (ssize_t)size)
-		reply->number = entries->len;
-	return fd;
+	struct pool_part part;
+	if (!size || !link_provide(&count->link, message, size, &part))
+		return;
+	if (pwrite(part.pool->fd, entries->data, size, (off_t)part.place.offset) == (ssize_t)size)
+		message->reply.words[COUNT_MAPPING_FUNCTIONS] = entries->len;
+	pool_part_release(&part, true);
+}
+
+static void give_mapping(struct count *count, struct counted_process *process,
+			 struct link_message *message)
+{
+	struct code_list *code = link_find_code(&count->link, process->pid);
+	const struct proc_mapping *mapping =
+		code_list_find(code, message->request.words[1], message->request.words[2]);
+	uint64_t *words = message->reply.words;
+	if (!mapping && !code->is_certain) {
+		words[COUNT_MAPPING_START] = message->request.words[1] & -LINK_PAGE_SIZE;
+		words[COUNT_MAPPING_END] = words[COUNT_MAPPING_START] + LINK_PAGE_SIZE;
+		words[COUNT_MAPPING_MAY_CHANGE] = true;
+		code_list_report_unknown(code, process->row);
+	}
+	if (!mapping)
+		return;
+	words[COUNT_MAPPING_START] = mapping->start;
+	words[COUNT_MAPPING_END] = mapping->end;
+	words[COUNT_MAPPING_OFFSET] = mapping->offset;
+	words[COUNT_MAPPING_MAY_CHANGE] = mapping->protection & PROT_WRITE || mapping->is_shared;
+	struct module *module = mapping->is_shared ? NULL : code_list_hold_module(code, mapping);
+	if (!module)
+		return;
+	size_t known_count = process->log->modules->len;
+	words[COUNT_MAPPING_FILE] = count_log_add_file(process->log, module);
+	if (process->log->modules->len > known_count)
+		give_functions(count, module, message);
+}
+
+static void start_thread(struct count *count, struct counted_process *process,
+			 struct link_message *message)
+{
+	struct pool_part area;
+	if (link_provide(&count->link, message, area_size_for(process->log->event_slots), &area))
+		counted_process_add_thread(process, message->reply.words[0] = ++count->last_number,
+					   message->request.words[1], area);
 }
 
 static void mark(struct counted_process *process, enum count_request_type type, uint64_t trace,
@@ -163,16 +211,16 @@ static void mark(struct counted_process *process, enum count_request_type type, 
 }
 
 /* A child of vfork() comes as a thread of its parent's log, though it is a process. */
-static struct counted_process *process_asking(struct count *count, pid_t pid,
-					      const struct link_request *request)
+static struct counted_process *process_asking(struct count *count, struct link_message *message)
 {
-	struct counted_process *known = link_find_process(&count->link, pid);
+	const struct link_request *request = &message->request;
+	struct counted_process *known = link_find_process(&count->link, message->pid);
 	if (known || request->type != COUNT_THREAD_START)
 		return known;
 	for_each_process(parent, count) {
 		if (parent->log->id == request->words[0])
 			return add_process(
-				count, pid,
+				count, message,
 				&(struct ticket){ parent->log, parent->row, parent->is_counting });
 	}
 	return NULL;
@@ -180,14 +228,14 @@ static struct counted_process *process_asking(struct count *count, pid_t pid,
 
 /* Returns false for a request that means the same as without a taker. */
 static bool answer_for_taker(struct count *count, struct counted_process *process,
-			     const struct link_message *message, struct count_reply *reply)
+			     struct link_message *message)
 {
 	const struct parts_taker *taker = count->options.taker;
 	uint64_t word = message->request.words[1];
 	switch (message->request.type) {
 	case COUNT_EXEC:
-		reply->number = taker->judge_exec(taker->context, word, message->text);
-		process->is_replaced = reply->number == EXEC_LEAVE;
+		message->reply.words[0] = taker->judge_exec(taker->context, word, message->text);
+		process->is_replaced = message->reply.words[0] == EXEC_LEAVE;
 		count->patient_until = clock_now() + PATIENCE;
 		return true;
 	case COUNT_EXEC_FAILED:
@@ -195,7 +243,7 @@ static bool answer_for_taker(struct count *count, struct counted_process *proces
 		return true;
 	case COUNT_EXIT:
 		if (word || counted_process_living_threads(process) == 1)
-			finish(count, process, true);
+			finish(count, process, IS_ENDING);
 		return true;
 	case COUNT_ZERO ... COUNT_MARK_AFTER:
 		parts_answer(taker, process, message);
@@ -206,31 +254,32 @@ static bool answer_for_taker(struct count *count, struct counted_process *proces
 	}
 }
 
-static int answer(struct count *count, struct counted_process *process,
-		  const struct link_message *message, struct count_reply *reply)
+static void answer(struct count *count, struct counted_process *process,
+		   struct link_message *message)
 {
 	uint64_t word = message->request.words[1];
 	count_log_read(process->log);
-	if (count->options.taker && answer_for_taker(count, process, message, reply))
-		return -1;
+	if (count->options.taker && answer_for_taker(count, process, message))
+		return;
 	switch (message->request.type) {
 	case COUNT_FORK: {
 		struct ticket ticket = { count_log_new(count->recording, &count->options.settings,
 						       process->log),
 					 process->row, process->is_counting };
-		reply->number = ++count->last_number;
-		g_hash_table_insert(count->tickets, GSIZE_TO_POINTER(reply->number),
+		message->reply.words[0] = ++count->last_number;
+		g_hash_table_insert(count->tickets, GSIZE_TO_POINTER(message->reply.words[0]),
 				    g_memdup2(&ticket, sizeof(ticket)));
 		break;
 	}
 	case COUNT_THREAD_START:
-		reply->number = ++count->last_number;
-		return counted_process_add_thread(process, reply->number, word);
+		start_thread(count, process, message);
+		break;
 	case COUNT_THREAD_END:
 		counted_process_end_thread(process, word, message->text);
 		break;
-	case COUNT_FUNCTIONS:
-		return give_functions(count, process->log, word, reply);
+	case COUNT_MAPPING:
+		give_mapping(count, process, message);
+		break;
 	case COUNT_START:
 	case COUNT_STOP:
 		counted_process_set_counting(process, message->request.type == COUNT_START);
@@ -241,7 +290,6 @@ static int answer(struct count *count, struct counted_process *process,
 	default:
 		mark(process, message->request.type, word, message->text);
 	}
-	return -1;
 }
 
 /* `process` is NULL for one that has not joined. */
@@ -272,17 +320,14 @@ static bool serve_request(struct count *count)
 	struct link_message message;
 	if (!link_receive(&count->link, &message))
 		return false;
-	pid_t pid = message.sender.credentials.pid;
-	struct count_reply reply = { 0 };
-	struct counted_process *process = process_asking(count, pid, &message.request);
-	int fd = -1;
-	if (message.request.type == COUNT_JOIN)
-		fd = admit(count, pid, message.request.words[0], &reply);
+	struct counted_process *process = process_asking(count, &message);
+	if (message.request.type == LINK_JOIN)
+		admit(count, &message);
 	else if (message.request.type == COUNT_TROUBLE)
 		take_trouble(count, process, &message);
 	else if (process)
-		fd = answer(count, process, &message, &reply);
-	link_reply(&count->link, &message, &reply, sizeof(reply), fd);
+		answer(count, process, &message);
+	link_reply(&count->link, &message);
 	return true;
 }
 
@@ -309,7 +354,7 @@ static void serve(struct count *count)
 	struct epoll_event events[64];
 	for (int i = epoll_wait(count->link.events, events, G_N_ELEMENTS(events), 0); i-- > 0;) {
 		if (events[i].data.ptr)
-			finish(count, events[i].data.ptr, true);
+			finish(count, events[i].data.ptr, HAS_ENDED);
 	}
 }
 
@@ -347,13 +392,18 @@ const GPtrArray *count_processes(const struct engine *engine)
 	return ((const struct count *)engine)->processes;
 }
 
+void count_kill(const struct engine *engine, pid_t pid)
+{
+	link_kill_process(&((const struct count *)engine)->link, pid);
+}
+
 static void stop(struct engine *engine)
 {
 	struct count *count = (struct count *)engine;
 	serve(count);
 	link_hang_up(&count->link);
 	while (count->processes->len)
-		finish(count, count->processes->pdata[0], false);
+		finish(count, count->processes->pdata[0], STILL_RUNS);
 	functions_warn_of_unmatched(count->recording, count->options.program,
 				    count->options.watches);
 }
@@ -425,7 +475,8 @@ struct engine *count_new(struct recording *recording, const struct count_options
 	count->processes = g_ptr_array_new_with_free_func((GDestroyNotify)counted_process_free);
 	count->tickets = g_hash_table_new_full(NULL, NULL, NULL, free_ticket);
 	count->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-	if (!count_settings_check(&options->settings, error) || !link_init(&count->link, error) ||
+	if (!count_settings_check(&options->settings, error) ||
+	    !link_init(&count->link, recording, launcher_translator(), error) ||
 	    !launcher_prepare(engine, &count->link, options->program, error))
 		return NULL;
 	engine->fd = count->link.events;

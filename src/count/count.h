@@ -22,3 +22,5 @@ struct engine *count_new(struct recording *recording, const struct count_options
 
 /* The struct counted_process of each that runs now. */
 const GPtrArray *count_processes(const struct engine *engine);
+
+void count_kill(const struct engine *engine, pid_t pid);

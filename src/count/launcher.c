@@ -11,6 +11,12 @@
 
 extern const char translator_object[], translator_object_end[];
 
+struct embedded_file launcher_translator(void)
+{
+	return (struct embedded_file){ "tally-translator", "", translator_object,
+				       translator_object_end };
+}
+
 static char **environment_for(const struct link *link, const char *path)
 {
 	GPtrArray *variables = g_ptr_array_new();
@@ -20,9 +26,8 @@ static char **environment_for(const struct link *link, const char *path)
 			*copy = HIDDEN_LOADER_LETTER;
 		g_ptr_array_add(variables, copy);
 	}
-	g_ptr_array_add(variables,
-			g_strdup_printf(TRANSLATOR_VARIABLE "%.*s-:%s", (int)sizeof(link->keys),
-					(const char *)&link->keys, path));
+	g_autofree char *heritage = link_describe(link);
+	g_ptr_array_add(variables, g_strdup_printf(TRANSLATOR_VARIABLE "%s -:%s", heritage, path));
 	g_ptr_array_add(variables, NULL);
 	return (char **)g_ptr_array_free(variables, false);
 }
@@ -38,9 +43,7 @@ bool launcher_prepare(struct engine *engine, const struct link *link, const char
 						      : suitability_for_translation(found);
 	if (obstacle)
 		return error_set(error, 0, "cannot count %s: %s", program, obstacle);
-	const struct embedded_file translator = { "tally-translator", "", translator_object,
-						  translator_object_end };
-	engine->launcher = embedded_file_provide(&translator, error);
+	engine->launcher = embedded_file_provide(&link->code, error);
 	engine->variables = environment_for(link, strchr(program, '/') ? program : found);
 	return engine->launcher;
 }

@@ -3,8 +3,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "link/link.h"
-
 struct known_log *count_log_new(struct recording *recording, const struct count_settings *settings,
 				const struct known_log *parent)
 {
@@ -46,6 +44,7 @@ static void clear_log(void *pointer)
 	g_array_unref(log->counters);
 	if (log->shared)
 		munmap(log->shared, COUNT_LOG_SIZE);
+	pool_part_release(&log->part, log->may_be_written);
 }
 
 void count_log_free(struct known_log *log)
@@ -53,17 +52,15 @@ void count_log_free(struct known_log *log)
 	g_rc_box_release_full(log, clear_log);
 }
 
-int count_log_share(struct known_log *log, uint64_t id, pid_t pid)
+bool count_log_share(struct known_log *log, uint64_t id, struct pool_part part)
 {
-	int fd;
 	log->id = id;
-	log->pid = pid;
-	log->shared = link_create_memory(COUNT_LOG_SIZE, &fd);
-	if (fd < 0)
-		return -1;
+	log->part = part;
+	if (!(log->shared = pool_part_map(&part)))
+		return false;
 	log->shared->settings = *log->settings;
 	log->reader.place = count_log_place(log->shared);
-	return fd;
+	return true;
 }
 
 static uint32_t locate(const struct known_log *log, const struct known_trace *trace,
@@ -100,12 +97,14 @@ struct known_counter *count_log_counter_at(const struct known_log *log, uint32_t
 										      : NULL;
 }
 
-static bool add_file(struct known_log *log, const struct count_file_record *record)
+uint32_t count_log_add_file(struct known_log *log, struct module *module)
 {
-	const char *path = (const char *)(record + 1);
-	g_ptr_array_add(log->modules,
-			link_hold_module(log->recording, log->pid, &record->mapping, path, false));
-	return true;
+	guint number = log->modules->len;
+	if (g_ptr_array_find(log->modules, module, &number))
+		module->mapping_count--;
+	else
+		g_ptr_array_add(log->modules, module);
+	return number;
 }
 
 static bool add_trace(struct known_log *log, const struct count_trace_record *record)
@@ -160,8 +159,6 @@ static bool add_counter(struct known_log *log, const struct count_counter_record
 static bool take_record(void *log, const struct log_record *record)
 {
 	switch (record->type) {
-	case COUNT_RECORD_FILE:
-		return add_file(log, (const struct count_file_record *)record);
 	case COUNT_RECORD_TRACE:
 		return add_trace(log, (const struct count_trace_record *)record);
 	case COUNT_RECORD_COUNTER:

@@ -3,6 +3,7 @@
 
 #include "injected/translator/layout.h"
 #include "link/log_reader.h"
+#include "link/pools.h"
 #include "recording/recording.h"
 
 struct known_trace {
@@ -29,8 +30,10 @@ struct known_log {
 	const struct count_settings *settings;
 	unsigned event_slots;
 	uint64_t id;
-	pid_t pid;
+	pid_t owner; /* the process that joined with it */
 	struct count_log *shared;
+	struct pool_part part;
+	bool may_be_written; /* after we have finished with it */
 	struct log_reader reader;
 	GPtrArray *modules;   /* by file */
 	GArray *traces;	      /* by number, and then one that only ends the last */
@@ -44,8 +47,11 @@ struct known_log *count_log_new(struct recording *recording, const struct count_
 struct known_log *count_log_ref(struct known_log *log);
 void count_log_free(struct known_log *log);
 
-/* Returns the descriptor of its memory for process `pid`, or -1 with errno. */
-int count_log_share(struct known_log *log, uint64_t id, pid_t pid);
+/* Takes over `part` as its memory. Fails with errno. */
+bool count_log_share(struct known_log *log, uint64_t id, struct pool_part part);
+
+/* Takes over the hold on `module`, and returns the number by which the log knows its file. */
+uint32_t count_log_add_file(struct known_log *log, struct module *module);
 
 void count_log_read(struct known_log *log);
 

@@ -22,7 +22,7 @@ static void hand_over(const struct parts_taker *taker, const struct count_part *
 static bool is_meant(const struct parts_taker *taker, const struct counted_thread *thread,
 		     uint32_t tid)
 {
-	return !taker->separates_threads || !tid || (thread->tid == tid && thread->area >= 0);
+	return !taker->separates_threads || !tid || (thread->tid == tid && thread->area.pool);
 }
 
 void parts_dump(const struct parts_taker *taker, struct counted_process *process, uint32_t tid,

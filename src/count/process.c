@@ -14,8 +14,6 @@
 static void clear_thread(void *pointer)
 {
 	struct counted_thread *thread = pointer;
-	if (thread->area >= 0)
-		close(thread->area);
 	g_array_unref(thread->sum);
 	g_clear_pointer(&thread->backlog, branch_backlog_free);
 }
@@ -30,7 +28,7 @@ struct counted_process *counted_process_new(struct costs *costs, struct known_lo
 		.log = count_log_ref(log),
 		.pid = pid,
 		.row = link_enter_process(log->recording, pid, parent),
-		.pidfd = -1,
+		.may_still_run = true,
 		.is_counting = is_counting,
 		.threads = g_array_new(false, false, sizeof(struct counted_thread)),
 	};
@@ -40,19 +38,20 @@ struct counted_process *counted_process_new(struct costs *costs, struct known_lo
 
 void counted_process_free(struct counted_process *process)
 {
+	for (size_t i = 0; i < process->threads->len; i++)
+		pool_part_release(&counted_process_thread(process, i)->area,
+				  process->may_still_run);
+	process->log->may_be_written |= process->may_still_run;
 	g_array_unref(process->threads);
 	count_log_free(process->log);
-	if (process->pidfd >= 0)
-		close(process->pidfd);
 	g_free(process);
 }
 
-int counted_process_add_thread(struct counted_process *process, uint64_t number, uint32_t tid)
+void counted_process_add_thread(struct counted_process *process, uint64_t number, uint32_t tid,
+				struct pool_part area)
 {
 	struct recording *recording = process->recording;
-	struct counted_thread thread = { number, .tid = tid, .area = link_create_file(AREA_SIZE) };
-	if (thread.area < 0)
-		return -1;
+	struct counted_thread thread = { number, .tid = tid, .area = area };
 	const struct live_thread *first = tasks_find(recording->tasks, process->pid);
 	struct thread row = { profile_process(recording->profile, process->row)->name,
 			      recording_time(recording, clock_now()), .tid = tid,
@@ -60,29 +59,28 @@ int counted_process_add_thread(struct counted_process *process, uint64_t number,
 	thread.row = !process->threads->len && first ? first->row
 						     : profile_add_thread(recording->profile, row);
 	size_t place = process->reuses_threads ? 0 : process->threads->len;
-	while (place < process->threads->len && counted_process_thread(process, place)->area >= 0)
+	while (place < process->threads->len && counted_process_thread(process, place)->area.pool)
 		place++;
 	thread.sum = place < process->threads->len ? counted_process_thread(process, place)->sum
 						   : readings_new();
 	g_array_set_size(process->threads, MAX(place + 1, process->threads->len));
 	*counted_process_thread(process, place) = thread;
-	return fcntl(thread.area, F_DUPFD_CLOEXEC, 0);
 }
 
 static void add_present(const struct counted_process *process, struct counted_thread *thread,
 			int sign)
 {
-	if (thread->area < 0)
+	if (!thread->area.pool)
 		return;
-	g_autoptr(GArray) present = readings_of_area(thread->area, process->log->event_slots);
+	g_autoptr(GArray) present = readings_of_area(&thread->area, process->log->event_slots);
 	readings_add(&thread->sum, present, sign);
 }
 
 static bool store_counts(struct counted_process *process, struct counted_thread *thread)
 {
 	g_autoptr(GArray) present =
-		process->is_counting && thread->area >= 0
-			? readings_of_area(thread->area, process->log->event_slots)
+		process->is_counting && thread->area.pool
+			? readings_of_area(&thread->area, process->log->event_slots)
 			: readings_new();
 	readings_add(&thread->sum, present, 1);
 	cost_add(&process->stored_total, readings_total(thread->sum));
@@ -131,7 +129,7 @@ GArray *counted_thread_readings(const struct counted_process *process,
 static void store_ended_threads(struct counted_process *process)
 {
 	for (size_t i = process->threads->len; i--;) {
-		if (counted_process_thread(process, i)->area >= 0)
+		if (counted_process_thread(process, i)->area.pool)
 			continue;
 		store_counts(process, counted_process_thread(process, i));
 		g_array_remove_index(process->threads, i);
@@ -145,12 +143,11 @@ bool counted_process_end_thread(struct counted_process *process, uint64_t number
 	while (index && counted_process_thread(process, index - 1)->number != number)
 		index--;
 	struct counted_thread *thread = index ? counted_process_thread(process, index - 1) : NULL;
-	if (!thread || thread->area < 0)
+	if (!thread || !thread->area.pool)
 		return false;
 	if (process->is_counting)
 		add_present(process, thread, 1);
-	close(thread->area);
-	thread->area = -1;
+	pool_part_release(&thread->area, false);
 	struct profile *profile = process->recording->profile;
 	struct thread *row = profile_change(profile, PROFILE_THREADS, thread->row);
 	row->end = recording_time(process->recording, clock_now());
@@ -195,7 +192,7 @@ size_t counted_process_living_threads(const struct counted_process *process)
 {
 	size_t count = 0;
 	for (size_t i = 0; i < process->threads->len; i++)
-		count += counted_process_thread(process, i)->area >= 0;
+		count += counted_process_thread(process, i)->area.pool != NULL;
 	return count;
 }
 
@@ -204,7 +201,7 @@ void counted_process_step(struct counted_process *process)
 	store_ended_threads(process);
 	for (size_t i = 0; i < process->threads->len; i++) {
 		struct counted_thread *thread = counted_process_thread(process, i);
-		int64_t total = readings_header(thread->area).total;
+		int64_t total = readings_header(&thread->area).total;
 		if (total == thread->total_at_step)
 			continue;
 		thread->total_at_step = total;
@@ -233,7 +230,7 @@ static void report_loss(const struct counted_process *process, const char *reaso
 void counted_process_check(struct counted_process *process)
 {
 	/* A child of vfork() leaves this to its parent, whose log it shares. */
-	if (process->log->pid != process->pid)
+	if (process->log->owner != process->pid)
 		return;
 	bool lacks_threads = process->log->shared->uncounted_threads;
 	if (lacks_threads && !process->lacks_threads)
@@ -250,8 +247,8 @@ static int64_t unstored_total(const struct counted_process *process,
 			      const struct counted_thread *thread)
 {
 	int64_t total = readings_total(thread->sum);
-	if (process->is_counting && thread->area >= 0)
-		cost_add(&total, readings_header(thread->area).total);
+	if (process->is_counting && thread->area.pool)
+		cost_add(&total, readings_header(&thread->area).total);
 	return total;
 }
 

@@ -11,7 +11,7 @@ struct counted_thread {
 	uint64_t number;
 	uint32_t row;
 	uint32_t tid;
-	int area;    /* -1 once it has ended */
+	struct pool_part area; /* without a pool once it has ended */
 	GArray *sum; /* with the present readings while counting is on, what the profile has yet to
 			get */
 	struct branch_backlog *backlog; /* from its first step after a mark; or NULL */
@@ -25,7 +25,7 @@ struct counted_process {
 	struct known_log *log;
 	pid_t pid;
 	uint32_t row;
-	int pidfd;
+	bool may_still_run; /* after we have finished with it */
 	bool is_counting;
 	GArray *threads;
 	size_t held_readings; /* of the threads that have ended */
@@ -50,8 +50,9 @@ struct counted_process *counted_process_new(struct costs *costs, struct known_lo
 					    uint32_t parent, bool is_counting);
 void counted_process_free(struct counted_process *process);
 
-/* Returns a descriptor of its area for the translator, or -1. */
-int counted_process_add_thread(struct counted_process *process, uint64_t number, uint32_t tid);
+/* Takes over the area. */
+void counted_process_add_thread(struct counted_process *process, uint64_t number, uint32_t tid,
+				struct pool_part area);
 
 /* Returns whether it has such a thread. `name` may be empty. */
 bool counted_process_end_thread(struct counted_process *process, uint64_t number, const char *name);

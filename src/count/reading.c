@@ -84,31 +84,33 @@ int64_t readings_at(const GArray *readings, uint32_t place)
 		       : 0;
 }
 
-struct area readings_header(int fd)
+struct area readings_header(const struct pool_part *area)
 {
 	struct area header = { 0 };
-	return pread(fd, &header, sizeof(header), 0) == sizeof(header) ? header
-								       : (struct area){ 0 };
+	return pool_part_read(area, &header, sizeof(header), 0) == sizeof(header)
+		       ? header
+		       : (struct area){ 0 };
 }
 
-GArray *readings_frames(int fd, const struct area *header)
+GArray *readings_frames(const struct pool_part *area, const struct area *header)
 {
 	uint64_t count =
 		((uintptr_t)header->top - (uintptr_t)header->root + sizeof(struct frame_state)) /
 		sizeof(struct frame_state);
 	GArray *frames = g_array_new(false, false, sizeof(struct frame_state));
 	g_array_set_size(frames, header->root && count <= AREA_MAX_FRAMES + 2 ? count : 0);
-	ssize_t size =
-		pread(fd, frames->data, frames->len * sizeof(struct frame_state), AREA_FRAMES);
+	ssize_t size = pool_part_read(area, frames->data, frames->len * sizeof(struct frame_state),
+				      AREA_FRAMES);
 	return g_array_set_size(frames, MAX(size, 0) / sizeof(struct frame_state));
 }
 
-static void read_counters(GArray *readings, int fd, off_t start, off_t end)
+static void read_counters(GArray *readings, const struct pool_part *area, off_t start, off_t end)
 {
 	int64_t words[WORDS_PER_READ];
 	for (ssize_t size;
 	     start < end &&
-	     (size = pread(fd, words, MIN((off_t)sizeof(words), end - start), start)) > 0;
+	     (size = pool_part_read(area, words, MIN((off_t)sizeof(words), end - start), start)) >
+		     0;
 	     start += size) {
 		for (size_t i = 0; i < size / sizeof(*words); i++) {
 			if (words[i])
@@ -130,14 +132,14 @@ static void open_costs_deinit(struct open_costs *open)
 	g_free(open->events);
 }
 
-static struct open_costs read_open_costs(int fd, unsigned event_slots)
+static struct open_costs read_open_costs(const struct pool_part *area, unsigned event_slots)
 {
-	struct open_costs open = { .header = readings_header(fd) };
-	open.frames = readings_frames(fd, &open.header);
+	struct open_costs open = { .header = readings_header(area) };
+	open.frames = readings_frames(area, &open.header);
 	if (event_slots) {
 		open.events = g_new0(struct frame_events, open.frames->len);
-		if (pread(fd, open.events, open.frames->len * sizeof(*open.events),
-			  AREA_FRAME_EVENTS) < 0)
+		if (pool_part_read(area, open.events, open.frames->len * sizeof(*open.events),
+				   AREA_FRAME_EVENTS) < 0)
 			g_array_set_size(open.frames, 0);
 	}
 	return open;
@@ -182,12 +184,13 @@ static void add_uncharged(GArray *changes, uint64_t place, const struct area *he
 			       events_since[slot]);
 }
 
-static void read_cost_again(GArray *changes, const GArray *readings, int fd, uint64_t place,
-			    unsigned event_slots)
+static void read_cost_again(GArray *changes, const GArray *readings, const struct pool_part *area,
+			    uint64_t place, unsigned event_slots)
 {
 	int64_t words[1 + EVENT_COUNT];
 	ssize_t size = is_counter(place)
-			       ? pread(fd, words, (1 + event_slots) * sizeof(*words), (off_t)place)
+			       ? pool_part_read(area, words, (1 + event_slots) * sizeof(*words),
+						(off_t)place)
 			       : 0;
 	for (size_t i = 0; i < MAX(size, 0) / sizeof(*words); i++, place += sizeof(*words))
 		add_difference(changes, place, words[i], readings_at(readings, place));
@@ -197,10 +200,10 @@ static void read_cost_again(GArray *changes, const GArray *readings, int fd, uin
  * A call that returned while the counters were read may or may not be in them, with a cost that can
  * be most of the run's. Its counter certainly has it now, so that is read again. So for a context.
  */
-static void add_open_costs(GArray **readings, int fd, const struct open_costs *before,
-			   unsigned event_slots)
+static void add_open_costs(GArray **readings, const struct pool_part *area,
+			   const struct open_costs *before, unsigned event_slots)
 {
-	SCOPED(open_costs) after = read_open_costs(fd, 0);
+	SCOPED(open_costs) after = read_open_costs(area, 0);
 	const struct area *header = &before->header;
 	g_autoptr(GArray) changes = readings_new();
 	g_autoptr(GHashTable) read_again = g_hash_table_new(NULL, NULL);
@@ -211,32 +214,32 @@ static void add_open_costs(GArray **readings, int fd, const struct open_costs *b
 			add_uncharged(changes, place, header, frame_at(before, i)->total,
 				      event_slots ? before->events[i].events : NULL, event_slots);
 		else if (g_hash_table_add(read_again, GSIZE_TO_POINTER(place)))
-			read_cost_again(changes, *readings, fd, place, event_slots);
+			read_cost_again(changes, *readings, area, place, event_slots);
 	}
 	if (header->context == after.header.context &&
 	    header->context_since == after.header.context_since)
 		add_uncharged(changes, header->context, header, header->context_since,
 			      header->context_events, event_slots);
 	else
-		read_cost_again(changes, *readings, fd, header->context, event_slots);
+		read_cost_again(changes, *readings, area, header->context, event_slots);
 	g_array_sort(changes, by_place);
 	readings_add(readings, changes, 1);
 }
 
-GArray *readings_of_area(int fd, unsigned event_slots)
+GArray *readings_of_area(const struct pool_part *area, unsigned event_slots)
 {
 	GArray *readings = readings_new();
-	SCOPED(open_costs) open = read_open_costs(fd, event_slots);
+	SCOPED(open_costs) open = read_open_costs(area, event_slots);
 	append(readings, AREA_TOTAL_PLACE, open.header.total);
 	for (size_t slot = 0; slot < event_slots; slot++)
 		append(readings, offsetof(struct area, events) + slot * sizeof(int64_t),
 		       open.header.events[slot]);
 	/* A thread has touched only the pages of the code that it ran. */
 	for (off_t start = AREA_FIRST_COUNTER, end;
-	     (start = lseek(fd, start, SEEK_DATA)) >= 0 && start < AREA_FRAMES; start = end) {
-		end = MIN(lseek(fd, start, SEEK_HOLE), AREA_FRAMES);
-		read_counters(readings, fd, start, end);
+	     (start = (off_t)pool_part_seek(area, start, SEEK_DATA)) < AREA_FRAMES; start = end) {
+		end = MIN((off_t)pool_part_seek(area, start, SEEK_HOLE), AREA_FRAMES);
+		read_counters(readings, area, start, end);
 	}
-	add_open_costs(&readings, fd, &open, event_slots);
+	add_open_costs(&readings, area, &open, event_slots);
 	return readings;
 }

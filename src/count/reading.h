@@ -9,6 +9,7 @@
 #include <stddef.h>
 
 #include "injected/translator/layout.h"
+#include "link/pools.h"
 
 #define AREA_TOTAL_PLACE offsetof(struct area, total)
 
@@ -23,7 +24,7 @@ GArray *readings_new(void);
  * From the memory of a thread's area. Calls that have not returned have their cost so far. The
  * thread may run meanwhile: a reading then lacks at most what happened during the call.
  */
-GArray *readings_of_area(int fd, unsigned event_slots);
+GArray *readings_of_area(const struct pool_part *area, unsigned event_slots);
 
 /* Adds `other` times `sign` to `*sum`. */
 void readings_add(GArray **sum, const GArray *other, int sign);
@@ -33,5 +34,5 @@ int64_t readings_total(const GArray *readings);
 int64_t readings_at(const GArray *readings, uint32_t place);
 
 /* Parts of an area. The frames are a struct frame_state each, from the outermost. */
-struct area readings_header(int fd);
-GArray *readings_frames(int fd, const struct area *header);
+struct area readings_header(const struct pool_part *area);
+GArray *readings_frames(const struct pool_part *area, const struct area *header);

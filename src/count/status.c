@@ -25,8 +25,8 @@ static void add_frame(GString *text, struct known_log *log, uint32_t trace, int6
 /* Each call with what it has cost so far, from the innermost. */
 static void add_backtrace(GString *text, struct known_log *log, const struct counted_thread *thread)
 {
-	struct area header = readings_header(thread->area);
-	g_autoptr(GArray) frames = readings_frames(thread->area, &header);
+	struct area header = readings_header(&thread->area);
+	g_autoptr(GArray) frames = readings_frames(&thread->area, &header);
 	count_log_read(log);
 	if (!frames->len)
 		g_string_append(text, "\n    collection is off");
@@ -57,7 +57,7 @@ void status_describe(GString *text, struct counted_process *process, bool with_b
 	for (size_t i = 0; i < process->threads->len; i++) {
 		const struct counted_thread *thread =
 			&g_array_index(process->threads, struct counted_thread, i);
-		if (thread->area < 0)
+		if (!thread->area.pool)
 			continue;
 		g_string_append_printf(text, "\n  thread %u · %s instructions since the last mark",
 				       profile_thread(profile, thread->row)->tid,
@@ -80,8 +80,8 @@ GArray *status_calls(const struct counted_process *process, const struct counted
 		     size_t limit, int64_t totals[COUNT_MAX_METRICS])
 {
 	struct known_log *log = process->log;
-	struct area header = readings_header(thread->area);
-	g_autoptr(GArray) frames = readings_frames(thread->area, &header);
+	struct area header = readings_header(&thread->area);
+	g_autoptr(GArray) frames = readings_frames(&thread->area, &header);
 	g_autoptr(GArray) readings = counted_thread_readings(process, thread);
 	count_log_read(log);
 	read_values(log, readings, AREA_TOTAL_PLACE, offsetof(struct area, events), totals);

@@ -124,8 +124,14 @@ static void search_for_leaks(struct heap *heap, struct agent_process *process,
 	snapshot_add_leaks(&heap->snapshots, process, blocks);
 }
 
-static void serve(void *context, struct agent_process *process, const struct link_request *request)
+static void serve(void *context, struct agent_process *process, struct link_message *message)
 {
+	const struct link_request *request = &message->request;
+	if (request->type == REQUEST_UNTOUCHED) {
+		message->reply.words[0] = page_use_count_untouched(process->pid, request->words[0],
+								   request->words[1]);
+		return;
+	}
 	struct heap *heap = context;
 	struct heap_process *state = state_of(process);
 	if (request->type == REQUEST_MARK || request->type == REQUEST_DUMP) {

@@ -124,3 +124,12 @@ GHashTable *page_watch_measure(struct page_watch *watch, struct agent_process *p
 	sum_spans(watch, process, &shared->mappings, uses);
 	return uses;
 }
+
+int64_t page_use_count_untouched(pid_t pid, uint64_t start, uint64_t end)
+{
+	SCOPED(target_memory) memory;
+	if (!target_memory_init(&memory, pid))
+		return 0;
+	struct target_range pages = whole_pages(start, end);
+	return (int64_t)(pages.end - pages.start) - target_memory_count_touched(&memory, pages);
+}

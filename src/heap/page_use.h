@@ -19,3 +19,6 @@ void page_watch_deinit(struct page_watch *watch);
 /* Returns a table of struct page_use by row. */
 GHashTable *page_watch_measure(struct page_watch *watch, struct agent_process *process,
 			       bool wants_zeros);
+
+/* The bytes of the whole pages from `start` to `end` that were never touched; 0 if unknown. */
+int64_t page_use_count_untouched(pid_t pid, uint64_t start, uint64_t end);

@@ -6,7 +6,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "link/link.h"
 #include "os/clock.h"
 #include "os/proc_files.h"
 
@@ -14,7 +13,7 @@
 #define MIN_ROWS 64
 #define MAX_RENAMED_AGE 4096 /* in threads; older ones get their names by being looked up */
 #define LOG_BYTES_PER_ROW 64
-#define LOG_BYTES_FOR_FILES (16 << 10)
+#define LOG_BYTES_BESIDE_ROWS (16 << 10)
 /* The tables take at most this part of a limit on the address space. */
 #define ADDRESS_SPACE_SHARE 16
 
@@ -40,6 +39,7 @@ struct known_node {
 struct known_thread {
 	uint32_t row;
 	uint32_t tid;
+	bool has_gone;
 };
 
 #define ELEMENT(array, type, number) (&g_array_index(array, struct type, number))
@@ -49,40 +49,52 @@ static GArray *numbered_from(size_t first, size_t element_size)
 	return g_array_set_size(g_array_new(false, true, element_size), first);
 }
 
-static uint32_t choose_row_capacity(uint64_t address_space_limit)
+uint32_t agent_process_choose_rows(pid_t pid)
 {
-	/* Our own limit on the size of files holds for shared memory too. */
-	struct rlimit file_size;
+	/* Our own limit on the size of files holds for shared memory too, where forks add up. */
+	struct rlimit file_size, address_space = { RLIM_INFINITY, RLIM_INFINITY };
 	getrlimit(RLIMIT_FSIZE, &file_size);
-	uint64_t room = MIN(address_space_limit / ADDRESS_SPACE_SHARE, file_size.rlim_cur / 2);
+	prlimit(pid, RLIMIT_AS, NULL, &address_space);
+	uint64_t room = MIN(address_space.rlim_cur, file_size.rlim_cur) / ADDRESS_SPACE_SHARE;
 	uint64_t rows = g_ascii_strtoull(g_getenv(ROWS_VARIABLE) ?: "", NULL, 10) ?: AGENT_MAX_ROWS;
 	rows = MIN(rows, room / (sizeof(struct agent_row) + LOG_BYTES_PER_ROW));
 	return CLAMP(rows, MIN_ROWS, AGENT_MAX_ROWS);
 }
 
-struct agent_process *agent_process_new(struct recording *recording, pid_t pid,
-					const struct agent_settings *settings,
-					uint64_t address_space_limit, int *memory_fd)
+static uint32_t log_capacity_for(uint32_t rows)
 {
-	uint32_t rows = choose_row_capacity(address_space_limit);
-	uint32_t log_capacity = rows * LOG_BYTES_PER_ROW + LOG_BYTES_FOR_FILES;
-	size_t size = sizeof(struct agent_memory) + rows * sizeof(struct agent_row) + log_capacity;
-	struct agent_memory *memory = link_create_memory(size, memory_fd);
-	if (!memory)
+	return rows * LOG_BYTES_PER_ROW + LOG_BYTES_BESIDE_ROWS;
+}
+
+size_t agent_process_memory_size(uint32_t rows)
+{
+	return sizeof(struct agent_memory) + rows * sizeof(struct agent_row) +
+	       log_capacity_for(rows);
+}
+
+struct agent_process *agent_process_new(struct recording *recording, pid_t pid,
+					const struct agent_settings *settings, uint32_t rows,
+					struct pool_part part)
+{
+	uint32_t log_capacity = log_capacity_for(rows);
+	struct agent_memory *memory = pool_part_map(&part);
+	if (!memory) {
+		pool_part_release(&part, true);
 		return NULL;
+	}
 	memory->settings = *settings;
 	memory->row_capacity = rows;
 	memory->log_capacity = log_capacity;
-	memory->recorder_pid = getpid();
 
 	struct agent_process *process = g_new(struct agent_process, 1);
 	*process = (struct agent_process){
 		.recording = recording,
 		.pid = pid,
-		.pidfd = -1,
+		.inner_pid = pid,
 		.sample_bytes = settings->sample_bytes,
 		.memory = memory,
-		.memory_size = size,
+		.part = part,
+		.early_names = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.row_capacity = rows,
 		.log.place = agent_log(memory, rows, log_capacity),
 		.files = numbered_from(1, sizeof(struct known_file)),
@@ -108,21 +120,23 @@ void agent_process_free(struct agent_process *process)
 			     process->roots };
 	for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
 		g_array_unref(arrays[i]);
-	munmap(process->memory, process->memory_size);
-	if (process->pidfd >= 0)
-		close(process->pidfd);
+	g_hash_table_unref(process->early_names);
+	munmap(process->memory, process->part.place.size);
+	pool_part_release(&process->part, !process->has_ended);
 	g_free(process);
 }
 
-static bool add_file(struct agent_process *process, const struct agent_file_record *record)
+uint32_t agent_process_add_file(struct agent_process *process, struct module *module,
+				enum agent_file_role role)
 {
-	const char *path = (const char *)(record + 1);
-	struct known_file file = { link_hold_module(process->recording, process->pid,
-						    &record->mapping, path,
-						    process->files->len == 1),
-				   record->role };
-	g_array_append_val(process->files, file);
-	return true;
+	for (size_t i = 1; i < process->files->len; i++) {
+		if (ELEMENT(process->files, known_file, i)->module == module) {
+			module->mapping_count--;
+			return i;
+		}
+	}
+	g_array_append_vals(process->files, &(struct known_file){ module, role }, 1);
+	return process->files->len - 1;
 }
 
 static const struct site *describe_site(struct agent_process *process,
@@ -164,24 +178,31 @@ static bool add_node(struct agent_process *process, const struct agent_node_reco
 	return true;
 }
 
+/* A thread inherits its name, and the kernel is asked for it later. */
 static bool add_thread(struct agent_process *process, const struct agent_thread_record *record)
 {
 	struct recording *recording = process->recording;
-	g_autofree char *name = g_strndup(record->name, sizeof(record->name));
+	g_autofree char *name = NULL;
+	if (!g_hash_table_steal_extended(process->early_names, GUINT_TO_POINTER(record->tid), NULL,
+					 (void **)&name))
+		name = g_strndup(record->name, sizeof(record->name));
 	const struct live_thread *first = tasks_find(recording->tasks, process->pid);
 	struct known_thread thread = { .tid = record->tid };
 	if (record->same_as >= process->threads->len)
 		return false;
 	if (record->same_as)
 		thread.row = ELEMENT(process->threads, known_thread, record->same_as)->row;
-	else if (record->tid == (uint32_t)process->pid && first &&
+	else if (record->tid == (uint32_t)process->inner_pid && first &&
 		 first->process->row == process->row)
 		thread.row = first->row;
 	else
 		thread.row = profile_add_thread(
 			recording->profile,
-			(struct thread){ name, recording_time(recording, clock_now()),
-					 .tid = record->tid, .process = process->row });
+			(struct thread){
+				*name ? name
+				      : profile_process(recording->profile, process->row)->name,
+				recording_time(recording, clock_now()), .tid = record->tid,
+				.process = process->row });
 	g_array_append_val(process->threads, thread);
 	return true;
 }
@@ -193,7 +214,6 @@ static void set_name(struct profile *profile, uint32_t thread, const char *name)
 			profile_string(profile, name);
 }
 
-/* A thread that is not known yet will come with its name. */
 static bool rename_thread(struct agent_process *process, const struct agent_thread_record *record)
 {
 	g_autofree char *name = g_strndup(record->name, sizeof(record->name));
@@ -201,11 +221,13 @@ static bool rename_thread(struct agent_process *process, const struct agent_thre
 	size_t oldest = process->threads->len - MIN(process->threads->len - 1, MAX_RENAMED_AGE);
 	for (size_t i = process->threads->len; i-- > oldest;) {
 		uint32_t row = ELEMENT(process->threads, known_thread, i)->row;
-		if (profile_thread(profile, row)->tid == record->tid) {
+		if (ELEMENT(process->threads, known_thread, i)->tid == record->tid) {
 			set_name(profile, row, name);
-			break;
+			return true;
 		}
 	}
+	g_hash_table_insert(process->early_names, GUINT_TO_POINTER(record->tid),
+			    g_steal_pointer(&name));
 	return true;
 }
 
@@ -228,8 +250,6 @@ static bool take_record(void *context, const struct log_record *record)
 {
 	struct agent_process *process = context;
 	switch (record->type) {
-	case RECORD_FILE:
-		return add_file(process, (const struct agent_file_record *)record);
 	case RECORD_SITE:
 		return add_site(process, (const struct agent_site_record *)record);
 	case RECORD_NODE:
@@ -278,12 +298,12 @@ void agent_process_update_names(struct agent_process *process)
 	struct profile *profile = process->recording->profile;
 	for (size_t i = 1; i < process->threads->len; i++) {
 		struct known_thread *thread = ELEMENT(process->threads, known_thread, i);
-		if (!thread->tid)
+		if (!thread->tid || thread->has_gone || process->inner_pid != process->pid)
 			continue;
 		g_autofree char *file = g_strdup_printf("task/%u/comm", thread->tid);
 		g_autofree char *name = proc_files_read(process->pid, file, NULL);
 		if (!name)
-			thread->tid = 0;
+			thread->has_gone = true;
 		else
 			set_name(profile, thread->row, g_strchomp(name));
 	}

@@ -3,14 +3,16 @@
 #pragma once
 
 #include "injected/agent/layout.h"
+#include "link/code_list.h"
 #include "link/log_reader.h"
+#include "link/pools.h"
 #include "recording/recording.h"
 
 struct agent_process {
 	struct recording *recording;
 	pid_t pid;
-	uint32_t row; /* in the profile */
-	int pidfd;    /* or -1 */
+	uint32_t row;	 /* in the profile */
+	pid_t inner_pid; /* in its own namespace, as its threads' ids are */
 	bool has_ended;
 	uint64_t sample_bytes;
 	int64_t inherited_bytes; /* the private mappings that a fork began with */
@@ -20,7 +22,7 @@ struct agent_process {
 
 	/* The process can write all of this memory, so sizes are kept on our side. */
 	struct agent_memory *memory;
-	size_t memory_size;
+	struct pool_part part;
 	uint32_t row_capacity;
 	struct log_reader log;
 
@@ -29,20 +31,29 @@ struct agent_process {
 	GArray *sites;
 	GArray *nodes;
 	GArray *threads;
-	GArray *rows;	      /* of struct agent_row_record */
-	GArray *block_tables; /* of struct agent_block_table_record, from 0 */
-	GArray *roots;	      /* of struct agent_root_record, from 0 */
+	GArray *rows;		 /* of struct agent_row_record */
+	GArray *block_tables;	 /* of struct agent_block_table_record, from 0 */
+	GHashTable *early_names; /* by tid, of threads that were named before they were known */
+	GArray *roots;		 /* of struct agent_root_record, from 0 */
 };
 
-/* Sets `*memory_fd` to the memory for the agent. NULL, with errno, on failure. */
+/* How many rows a process gets, and the memory that its tables then take. */
+uint32_t agent_process_choose_rows(pid_t pid);
+size_t agent_process_memory_size(uint32_t rows);
+
+/* Takes over `part`, which has that size. NULL, with errno, on failure. */
 struct agent_process *agent_process_new(struct recording *recording, pid_t pid,
-					const struct agent_settings *settings,
-					uint64_t address_space_limit, int *memory_fd);
+					const struct agent_settings *settings, uint32_t rows,
+					struct pool_part part);
 void agent_process_free(struct agent_process *process);
 
 /* Tells of a gap in this process, and returns its row. */
 uint32_t agent_process_gap(const struct agent_process *process, enum gap_kind kind,
 			   const char *reason);
+
+/* Takes over the hold on `module`, and returns the number by which the log knows its file. */
+uint32_t agent_process_add_file(struct agent_process *process, struct module *module,
+				enum agent_file_role role);
 
 void agent_process_read_log(struct agent_process *process);
 

@@ -53,9 +53,8 @@ static void set_variables(struct agents *agents, const char *agent_path)
 	agents->variables = g_new0(char *, 3);
 	agents->variables[0] =
 		g_strconcat("LD_PRELOAD=", agent_path, *preloaded ? ":" : "", preloaded, NULL);
-	agents->variables[1] =
-		g_strdup_printf(AGENT_VARIABLE "=%.*s", (int)sizeof(struct link_keys),
-				(const char *)&agents->link.keys);
+	g_autofree char *heritage = link_describe(&agents->link);
+	agents->variables[1] = g_strconcat(AGENT_VARIABLE "=", heritage, NULL);
 }
 
 bool agents_are_inherited(void)
@@ -75,7 +74,8 @@ struct agents *agents_new(struct recording *recording, const struct agent_settin
 	agents->listener = *listener;
 	agents->processes = g_ptr_array_new_with_free_func((GDestroyNotify)agent_process_free);
 	agents->verdicts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	if (!link_init(&agents->link, error))
+	const struct embedded_file agent = { "tally-agent", ".so", agent_object, agent_object_end };
+	if (!link_init(&agents->link, recording, agent, error))
 		return NULL;
 	if (agents_are_inherited()) {
 		error_set(error, 0,
@@ -92,7 +92,6 @@ struct agents *agents_new(struct recording *recording, const struct agent_settin
 	}
 	if (verdict != SUITABLE)
 		judge(agents, program, getpid());
-	const struct embedded_file agent = { "tally-agent", ".so", agent_object, agent_object_end };
 	g_autofree char *path = embedded_file_provide(&agent, error);
 	if (!path)
 		return NULL;
@@ -116,11 +115,15 @@ static void finish(struct agents *agents, struct agent_process *process)
 	if (process->memory->threads_without_timer)
 		agent_process_gap(
 			process, GAP_PARTLY_RECORDED,
-			"some threads got no timer and were not sampled; raise ulimit -i");
-	if (process->memory->has_run_unannounced)
+			"some threads got no timer and were not sampled, for ulimit -i or a seccomp filter");
+	if (process->memory->is_stopped_by_filter)
 		agent_process_gap(
 			process, GAP_PARTLY_RECORDED,
-			"it could not reach the recorder, as from another network namespace, so what it started may not be recorded");
+			"its seccomp filter forbids even futex, mmap or munmap, so from there on neither it nor its children were recorded");
+	if (!process->memory->has_started)
+		agent_process_gap(
+			process, GAP_UNRECORDED_PROCESS,
+			"it could not map Tally's tables, as under a tight ulimit -v or a seccomp filter that forbids mremap");
 	int64_t dropped = (int64_t)MIN(process->memory->dropped, INT64_MAX);
 	cost_add(&recording_change_run(agents->recording)->lost_samples, dropped);
 	if (dropped && needs_allocator(agents))
@@ -134,10 +137,10 @@ static void finish(struct agents *agents, struct agent_process *process)
 	g_ptr_array_remove_fast(agents->processes, process);
 }
 
-/* Returns the descriptor of the process's memory, or -1 to leave it alone. */
-static int admit(struct agents *agents, pid_t pid, uint64_t address_space_limit,
-		 struct agent_reply *reply)
+/* Without memory in the reply, the process is left alone. */
+static void admit(struct agents *agents, struct link_message *message)
 {
+	pid_t pid = message->pid;
 	struct agent_process *before_exec = link_find_process(&agents->link, pid);
 	const struct agent_process *origin =
 		before_exec ?: link_find_process(&agents->link, proc_files_parent(pid));
@@ -151,88 +154,114 @@ static int admit(struct agents *agents, pid_t pid, uint64_t address_space_limit,
 	const struct agents_observer *observer = agents->listener.observer;
 	if (observer && !observer->wants(observer->context, pid)) {
 		census_enroll(census, pid, 0);
-		return -1;
+		return;
 	}
 
-	int fd = -1;
-	struct agent_process *process = agent_process_new(agents->recording, pid, &agents->settings,
-							  address_space_limit, &fd);
+	uint32_t rows = agent_process_choose_rows(pid);
+	struct pool_part part;
+	struct agent_process *process =
+		link_provide(&agents->link, message, agent_process_memory_size(rows), &part)
+			? agent_process_new(agents->recording, pid, &agents->settings, rows, part)
+			: NULL;
 	if (!process) {
+		message->reply.place.size = 0;
 		g_autofree char *reason =
 			g_strconcat("there is no room for its tables: ", g_strerror(errno), NULL);
 		g_autofree char *name = proc_files_name(pid);
 		warn_of_program(agents, GAP_UNRECORDED_PROCESS, name, reason);
-		return -1;
+		return;
 	}
 	process->row = link_enter_process(agents->recording, pid, parent);
 	process->inherited_bytes = census_is_fork(census, pid) ? proc_files_memory(pid).data : 0;
-	process->pidfd = link_watch_process(&agents->link, pid, process);
+	process->inner_pid = message->request.inner_pid;
+	link_watch_process(&agents->link, message, process);
+	code_list_hold_all(link_find_code(&agents->link, pid));
 	g_ptr_array_add(agents->processes, process);
-	reply->memory_size = process->memory_size;
-	return fd;
 }
 
-static void answer(struct agents *agents, pid_t pid, const struct link_request *request,
-		   const char *text, struct agent_reply *reply)
+static void judge_exec(struct agents *agents, struct link_message *message)
 {
-	if (request->type == REQUEST_EXEC && request->words[0])
-		warn_of_program(
-			agents, GAP_UNRECORDED_PROCESS, text,
-			"it cannot read the agent's file, as under another root; set TMPDIR to a folder that it sees");
-	else if (request->type == REQUEST_EXEC && *text)
-		reply->is_unwelcome = judge(agents, text, pid) == UNSUITABLE_AND_HARMED;
-	struct agent_process *process = link_find_process(&agents->link, pid);
+	static const char *const reasons[] = {
+		[OBSTACLE_HIDDEN] =
+			"it can read neither the agent's file nor /proc, as under another root; mount /proc there, or set TMPDIR to a folder that it sees",
+		[OBSTACLE_FILTER] = "its seccomp filter forbids the calls by which it would join",
+	};
+	uint64_t obstacle = message->request.words[0];
+	if (obstacle && obstacle < G_N_ELEMENTS(reasons))
+		warn_of_program(agents, GAP_UNRECORDED_PROCESS, message->text, reasons[obstacle]);
+	else if (*message->text)
+		message->reply.words[EXEC_IS_UNWELCOME] =
+			judge(agents, message->text, message->pid) == UNSUITABLE_AND_HARMED;
+}
+
+static void give_mapping(struct agents *agents, struct agent_process *process,
+			 struct link_message *message)
+{
+	const uint64_t *asked = message->request.words;
+	struct code_list *code = link_find_code(&agents->link, process->pid);
+	const struct proc_mapping *mapping = code_list_find(code, asked[0], asked[1]);
+	if (!mapping && !code->is_certain)
+		code_list_report_unknown(code, process->row);
+	if (!mapping)
+		return;
+	struct module *module = code_list_hold_module(code, mapping);
+	uint64_t *words = message->reply.words;
+	words[MAPPING_START] = mapping->start;
+	words[MAPPING_END] = mapping->end;
+	words[MAPPING_OFFSET] = mapping->offset;
+	words[MAPPING_FILE] = module ? agent_process_add_file(process, module, asked[2]) : 0;
+}
+
+static void give_rule(struct agent_process *process, struct link_message *message)
+{
+	const struct site *site = agent_process_site(process, message->request.words[0]);
+	if (site)
+		memcpy(message->reply.words, &(struct agent_rule){ site->rule, site->flags },
+		       sizeof(struct agent_rule));
+}
+
+static void answer(struct agents *agents, struct link_message *message)
+{
+	uint32_t type = message->request.type;
+	if (type == REQUEST_EXEC)
+		judge_exec(agents, message);
+	struct agent_process *process = link_find_process(&agents->link, message->pid);
 	if (!process)
 		return;
 	agent_process_read_log(process);
-	const struct site *site = request->type == REQUEST_RULE
-					  ? agent_process_site(process, request->words[0])
-					  : NULL;
-	if (site) {
-		reply->rule = site->rule;
-		reply->frame_flags = site->flags;
-	} else if (request->type >= REQUEST_EXEC) {
+	if (type == REQUEST_MAPPING)
+		give_mapping(agents, process, message);
+	else if (type == REQUEST_RULE)
+		give_rule(process, message);
+	if (type >= REQUEST_EXEC)
 		agent_process_update_names(process);
-		agents->listener.serve(agents->listener.context, process, request);
-	}
-	if (request->type == REQUEST_MARK || request->type == REQUEST_DUMP)
-		recording_mark(agents->recording, text, process->row);
+	if (type >= REQUEST_UNTOUCHED)
+		agents->listener.serve(agents->listener.context, process, message);
+	if (type == REQUEST_MARK || type == REQUEST_DUMP)
+		recording_mark(agents->recording, message->text, process->row);
 	const struct agents_observer *observer = agents->listener.observer;
-	if (request->type == REQUEST_DUMP && observer)
-		observer->dump(observer->context, process, text);
-}
-
-static bool serve_request(struct agents *agents)
-{
-	struct link_message message;
-	if (!link_receive(&agents->link, &message))
-		return false;
-	pid_t pid = message.sender.credentials.pid;
-	struct agent_reply reply = { 0 };
-	int fd = -1;
-	if (message.request.type == REQUEST_JOIN)
-		fd = admit(agents, pid, message.request.words[0], &reply);
-	else
-		answer(agents, pid, &message.request, message.text, &reply);
-	link_reply(&agents->link, &message, &reply, sizeof(reply), fd);
-	return true;
+	if (type == REQUEST_DUMP && observer)
+		observer->dump(observer->context, process, message->text);
 }
 
 void agents_serve(struct agents *agents)
 {
 	struct epoll_event events[64];
-	int count = epoll_wait(agents->link.events, events, G_N_ELEMENTS(events), 0);
-	bool has_requests = false;
-	for (int i = 0; i < count; i++) {
+	for (int i = epoll_wait(agents->link.events, events, G_N_ELEMENTS(events), 0); i-- > 0;) {
 		struct agent_process *process = events[i].data.ptr;
-		has_requests |= !process;
 		if (process) {
 			process->has_ended = true;
 			finish(agents, process);
 		}
 	}
-	for (int i = 0; has_requests && i < MAX_REQUESTS_AT_ONCE; i++)
-		has_requests = serve_request(agents);
+	struct link_message message;
+	for (int i = 0; i < MAX_REQUESTS_AT_ONCE && link_receive(&agents->link, &message); i++) {
+		if (message.request.type == LINK_JOIN)
+			admit(agents, &message);
+		else
+			answer(agents, &message);
+		link_reply(&agents->link, &message);
+	}
 }
 
 void agents_stop(struct agents *agents)

@@ -16,9 +16,8 @@ struct agents_observer {
 /* What an engine does for its agents. The log of `process` has just been read. */
 struct agents_listener {
 	void *context;
-	/* For REQUEST_EXEC, _MARK, _DUMP and _EXIT. The process waits until this returns. */
-	void (*serve)(void *context, struct agent_process *process,
-		      const struct link_request *request);
+	/* For the requests from REQUEST_UNTOUCHED on. The process waits until this returns. */
+	void (*serve)(void *context, struct agent_process *process, struct link_message *message);
 	/* The last call for each process, whether it has ended or the recording has. */
 	void (*finish)(void *context, struct agent_process *process);
 	const struct agents_observer *observer; /* may be NULL */

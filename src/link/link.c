@@ -1,18 +1,17 @@
 #include "link/link.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "link/askers.h"
 #include "os/clock.h"
 #include "os/proc_files.h"
-#include "os/proc_maps.h"
 #include "recording/census.h"
 
 #define SOCKET_PREFIX "tally-"
@@ -22,23 +21,76 @@
 #define SWEEP_PAUSE_PER_PROCESS (50 * NS_PER_US)
 #define MAX_SWEEP_PAUSE (100 * NS_PER_MS)
 
-bool link_init(struct link *link, GError **error)
+struct member {
+	uint32_t number;
+	pid_t pid;
+	pid_t inner_pid;
+	int pidfd; /* or -1 */
+	struct code_list code;
+	void *pointer;
+};
+
+static void free_member(void *pointer)
 {
-	*link = (struct link){ .socket = -1,
-			       .events = epoll_create1(EPOLL_CLOEXEC),
-			       .watched = g_hash_table_new(NULL, NULL) };
+	struct member *member = pointer;
+	if (member->pidfd >= 0)
+		close(member->pidfd);
+	code_list_deinit(&member->code);
+	g_free(member);
+}
+
+static bool open_socket(struct link *link)
+{
 	uint8_t bytes[sizeof(link->keys) / 4 * 3];
-	if (getrandom(bytes, sizeof(bytes), 0) == sizeof(bytes)) {
-		g_autofree char *random = g_base64_encode(bytes, sizeof(bytes));
-		g_autofree char *text = g_strconcat(SOCKET_PREFIX, random, NULL);
-		memcpy(&link->keys, text, sizeof(link->keys));
-		text[LINK_WORD_SIZE] = '\0';
-		link->socket = local_socket_open(text);
-	}
-	return (link->socket >= 0 && !epoll_ctl(link->events, EPOLL_CTL_ADD, link->socket,
-						&(struct epoll_event){ .events = EPOLLIN })) ||
+	if (getrandom(bytes, sizeof(bytes), 0) != sizeof(bytes))
+		return false;
+	g_autofree char *random = g_base64_encode(bytes, sizeof(bytes));
+	g_autofree char *text = g_strconcat(SOCKET_PREFIX, random, NULL);
+	memcpy(&link->keys, text, sizeof(link->keys));
+	text[LINK_WORD_SIZE] = '\0';
+	return (link->socket = local_socket_open(text)) >= 0;
+}
+
+static bool watch(const struct link *link, int fd, void *pointer)
+{
+	return !epoll_ctl(link->events, EPOLL_CTL_ADD, fd,
+			  &(struct epoll_event){ .events = EPOLLIN, .data.ptr = pointer });
+}
+
+bool link_init(struct link *link, struct recording *recording, struct embedded_file code,
+	       GError **error)
+{
+	*link = (struct link){ .recording = recording,
+			       .code = code,
+			       .code_fd = -1,
+			       .socket = -1,
+			       .events = epoll_create1(EPOLL_CLOEXEC),
+			       .members_by_pid =
+				       g_hash_table_new_full(NULL, NULL, NULL, free_member),
+			       .members_by_number = g_hash_table_new(NULL, NULL) };
+	pools_init(&link->pools);
+	if (!mailbox_init(&link->mailbox) || !watch(link, link->mailbox.rings, NULL))
+		return error_set(error, errno, "cannot share memory with the command: %s",
+				 g_strerror(errno));
+	return (open_socket(link) && watch(link, link->socket, NULL)) ||
 	       error_set(error, errno, "cannot open a socket for the command: %s",
 			 g_strerror(errno));
+}
+
+char *link_describe(const struct link *link)
+{
+	struct stat status = { 0 };
+	fstat(link->mailbox.fd, &status);
+	struct link_heritage heritage = {
+		.recorder_pid = getpid(),
+		.recorders_mailbox_fd = link->mailbox.fd,
+		.mailbox_inode = status.st_ino,
+		.foreign_filter_count = proc_files_identity(getpid()).filter_count,
+	};
+	GString *text = g_string_new_len((const char *)&link->keys, sizeof(link->keys));
+	for (size_t i = 0; i < sizeof(heritage); i++)
+		g_string_append_printf(text, "%02x", ((const uint8_t *)&heritage)[i]);
+	return g_string_free(text, false);
 }
 
 void link_hang_up(struct link *link)
@@ -46,56 +98,235 @@ void link_hang_up(struct link *link)
 	if (link->socket >= 0)
 		close(link->socket);
 	link->socket = -1;
+	if (link->mailbox.shared->has_missed && !link->mailbox.is_closed)
+		recording_warn_of_gap(
+			link->recording,
+			(struct
+			 gap){ .kind = GAP_PARTLY_RECORDED,
+			       .subject = "The command",
+			       .reason =
+				       "the recorder was stopped or held up, and the program went on without it; threads, processes and libraries that came meanwhile may be missing" });
+	mailbox_close(&link->mailbox);
 }
 
 void link_deinit(struct link *link)
 {
-	link_hang_up(link);
-	close(link->events);
-	g_clear_pointer(&link->watched, g_hash_table_unref);
+	if (!link->recording)
+		return;
+	const int fds[] = { link->socket, link->events, link->code_fd };
+	for (size_t i = 0; i < G_N_ELEMENTS(fds); i++) {
+		if (fds[i] >= 0)
+			close(fds[i]);
+	}
+	mailbox_deinit(&link->mailbox);
+	g_hash_table_unref(link->members_by_number);
+	g_hash_table_unref(link->members_by_pid);
+	pools_deinit(&link->pools);
+}
+
+static bool receive_datagram(struct link *link, struct link_message *message)
+{
+	for (int i = 0; i < MAX_SKIPPED_MESSAGES; i++) {
+		struct link_datagram datagram = { 0 };
+		if (local_socket_receive(link->socket, &datagram, sizeof(datagram),
+					 &message->sender) < 0)
+			return false;
+		if (memcmp(datagram.secret, link->keys.request_secret, LINK_WORD_SIZE) != 0)
+			continue;
+		message->request = datagram.request;
+		message->pid = message->sender.credentials.pid;
+		*message->text = '\0';
+		return message->is_datagram = true;
+	}
+	return false;
+}
+
+static struct member *origin_of(const struct link *link, const struct link_request *request)
+{
+	return g_hash_table_lookup(link->members_by_number, GUINT_TO_POINTER(request->member));
+}
+
+static bool is_forks_join(const struct link_request *request)
+{
+	return request->type == LINK_JOIN && request->words[0] == LINK_AFTER_FORK;
+}
+
+static pid_t find_asker(const struct link *link, struct link_message *message)
+{
+	const struct link_request *request = &message->request;
+	const struct member *origin = origin_of(link, request);
+	if (origin && !is_forks_join(request) &&
+	    (origin->inner_pid == request->inner_pid || request->inner_pid < 0)) {
+		if (request->type == LINK_JOIN)
+			message->reply.filter_count = proc_files_identity(origin->pid).filter_count;
+		return origin->pid;
+	}
+	struct asker_search search = { .request = request,
+				       .ancestor = origin ? origin->pid : 0,
+				       .joined = link->members_by_pid,
+				       .is_new = is_forks_join(request) };
+	return askers_find(&search, &message->reply.filter_count);
+}
+
+/* `fds` end at the first that is missing. */
+static void reply_by_datagram(struct link *link, const struct link_message *message,
+			      const int fds[LINK_FD_COUNT])
+{
+	struct link_datagram datagram = { .reply = message->reply };
+	datagram.reply.time = clock_now();
+	memcpy(datagram.secret, link->keys.reply_secret, LINK_WORD_SIZE);
+	size_t count = 0;
+	while (count < LINK_FD_COUNT && fds[count] >= 0)
+		count++;
+	local_socket_send(link->socket, &message->sender, &datagram, sizeof(datagram), fds, count);
+}
+
+static void reply_with_text(struct link *link, struct link_message *message, const void *text,
+			    size_t size)
+{
+	message->reply.time = clock_now();
+	if (message->is_datagram)
+		reply_by_datagram(link, message,
+				  (int[]){ link->mailbox.fd,
+					   message->reply.place.size ? message->pool->fd : -1,
+					   -1 });
+	else
+		mailbox_answer(&link->mailbox, message->claim, &message->reply, text, size);
+}
+
+void link_reply(struct link *link, struct link_message *message)
+{
+	reply_with_text(link, message, "", 0);
+}
+
+static void give_descriptors(struct link *link, struct link_message *message)
+{
+	if (link->code_fd < 0)
+		link->code_fd = embedded_file_seal(&link->code);
+	const struct pool *pool = pools_add(&link->pools);
+	int pool_fd = pool ? pool_open_for_keeping(pool) : -1;
+	message->reply.pool = pool ? pool->number : 0;
+	reply_by_datagram(link, message, (int[]){ link->mailbox.fd, pool_fd, link->code_fd });
+	if (pool_fd >= 0)
+		close(pool_fd);
+}
+
+struct memory_listing {
+	uint64_t start;
+	size_t count;
+	struct link_range ranges[LINK_MAX_TEXT / sizeof(struct link_range)];
+};
+
+static void list_unless_ours(void *context, const struct proc_mapping *mapping)
+{
+	struct memory_listing *listing = context;
+	bool is_ours =
+		mapping->is_kept_from_dumps &&
+		(mapping->is_sparse || g_str_equal(mapping->path, "/memfd:" POOLS_FILE_NAME));
+	if (!is_ours && mapping->start >= listing->start &&
+	    !g_str_has_prefix(mapping->path, "[v") &&
+	    listing->count < G_N_ELEMENTS(listing->ranges))
+		listing->ranges[listing->count++] =
+			(struct link_range){ mapping->start, mapping->end };
+}
+
+static void list_programs_memory(struct link *link, struct link_message *message)
+{
+	struct memory_listing listing = { .start = message->request.words[0] };
+	proc_maps_visit(message->pid, PROC_MAPS_USE, list_unless_ours, &listing);
+	message->reply.words[0] = listing.count;
+	reply_with_text(link, message, listing.ranges, listing.count * sizeof(*listing.ranges));
 }
 
 bool link_receive(struct link *link, struct link_message *message)
 {
 	for (int i = 0; i < MAX_SKIPPED_MESSAGES; i++) {
-		memset(message, 0, sizeof(*message));
-		void *body = (char *)message + offsetof(struct link_message, request);
-		if (local_socket_receive(link->socket, body,
-					 sizeof(message->request) + LINK_MAX_TEXT,
-					 &message->sender) < 0)
-			return false;
-		if (!memcmp(message->request.secret, link->keys.request_secret, LINK_WORD_SIZE))
+		message->reply = (struct link_reply){ 0 };
+		message->is_datagram = false;
+		/* Datagrams come first: each is a new process's, so they cannot starve the rest. */
+		if (!receive_datagram(link, message)) {
+			if (!mailbox_take(&link->mailbox, &message->claim, &message->request,
+					  message->text))
+				return false;
+			message->pid = find_asker(link, message);
+		}
+		message->pool = pools_find(&link->pools, message->request.pool);
+		if (!message->pid)
+			link_reply(link, message);
+		else if (message->request.type == LINK_DESCRIPTORS && message->is_datagram)
+			give_descriptors(link, message);
+		else if (message->request.type == LINK_PROGRAMS_MEMORY)
+			list_programs_memory(link, message);
+		else
 			return true;
 	}
 	return false;
 }
 
-void link_reply(struct link *link, const struct link_message *message, void *reply, size_t size,
-		int fd)
+bool link_provide(struct link *link, struct link_message *message, size_t size,
+		  struct pool_part *part)
 {
-	memcpy(reply, link->keys.reply_secret, LINK_WORD_SIZE);
-	local_socket_send(link->socket, &message->sender, reply, size, fd);
-	if (fd >= 0)
-		close(fd);
+	bool joins = message->request.type == LINK_JOIN;
+	errno = ESRCH;
+	if (joins && !message->request.pool)
+		message->pool = pools_add(&link->pools);
+	if (!message->pool ||
+	    !pool_take(message->pool, message->request.anchor_offset, size, joins, part))
+		return false;
+	message->reply.place = part->place;
+	message->reply.pool = message->pool->number;
+	message->reply.recorders_pool_fd = message->pool->fd;
+	return true;
 }
 
-int link_watch_process(struct link *link, pid_t pid, void *pointer)
+void link_watch_process(struct link *link, struct link_message *message, void *pointer)
 {
-	int fd = (int)syscall(SYS_pidfd_open, pid, 0);
-	epoll_ctl(link->events, EPOLL_CTL_ADD, fd,
-		  &(struct epoll_event){ EPOLLIN, .data.ptr = pointer });
-	g_hash_table_insert(link->watched, GINT_TO_POINTER(pid), pointer);
-	return fd;
+	const struct member *origin = origin_of(link, &message->request);
+	struct member *member = g_new(struct member, 1);
+	*member = (struct member){ .number = message->reply.member = ++link->last_member,
+				   .pid = message->pid,
+				   .inner_pid = message->request.inner_pid,
+				   .pidfd = (int)syscall(SYS_pidfd_open, message->pid, 0),
+				   .pointer = pointer };
+	code_list_init(&member->code, link->recording, member->pid,
+		       origin && is_forks_join(&message->request) ? &origin->code : NULL);
+	watch(link, member->pidfd, pointer);
+	link_forget_process(link, member->pid);
+	g_hash_table_insert(link->members_by_pid, GINT_TO_POINTER(member->pid), member);
+	g_hash_table_insert(link->members_by_number, GUINT_TO_POINTER(member->number), member);
 }
 
-void *link_find_process(const struct link *link, pid_t pid)
+static struct member *member_with(const struct link *link, pid_t pid)
 {
-	return g_hash_table_lookup(link->watched, GINT_TO_POINTER(pid));
+	return g_hash_table_lookup(link->members_by_pid, GINT_TO_POINTER(pid));
 }
 
 void link_forget_process(struct link *link, pid_t pid)
 {
-	g_hash_table_remove(link->watched, GINT_TO_POINTER(pid));
+	const struct member *member = member_with(link, pid);
+	if (!member)
+		return;
+	g_hash_table_remove(link->members_by_number, GUINT_TO_POINTER(member->number));
+	g_hash_table_remove(link->members_by_pid, GINT_TO_POINTER(pid));
+}
+
+void link_kill_process(const struct link *link, pid_t pid)
+{
+	const struct member *member = member_with(link, pid);
+	if (member)
+		syscall(SYS_pidfd_send_signal, member->pidfd, SIGKILL, NULL, 0);
+}
+
+void *link_find_process(const struct link *link, pid_t pid)
+{
+	const struct member *member = member_with(link, pid);
+	return member ? member->pointer : NULL;
+}
+
+struct code_list *link_find_code(const struct link *link, pid_t pid)
+{
+	struct member *member = member_with(link, pid);
+	return member ? &member->code : NULL;
 }
 
 bool link_is_sweep_due(struct link *link)
@@ -103,38 +334,9 @@ bool link_is_sweep_due(struct link *link)
 	int64_t now = clock_now();
 	if (now < link->sweep_due)
 		return false;
-	int64_t count = g_hash_table_size(link->watched);
+	int64_t count = g_hash_table_size(link->members_by_pid);
 	link->sweep_due = now + MIN(count * SWEEP_PAUSE_PER_PROCESS, MAX_SWEEP_PAUSE);
 	return true;
-}
-
-static int close_after_failure(int fd)
-{
-	int cause = errno;
-	close(fd);
-	errno = cause;
-	return -1;
-}
-
-int link_create_file(size_t size)
-{
-	int fd = memfd_create("tally", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	if (fd < 0 || (!ftruncate(fd, (off_t)size) &&
-		       !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)))
-		return fd;
-	return close_after_failure(fd);
-}
-
-void *link_create_memory(size_t size, int *fd)
-{
-	*fd = link_create_file(size);
-	if (*fd < 0)
-		return NULL;
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_NORESERVE, *fd, 0);
-	if (memory != MAP_FAILED)
-		return memory;
-	*fd = close_after_failure(*fd);
-	return NULL;
 }
 
 uint32_t link_enter_process(struct recording *recording, pid_t pid, uint32_t parent)
@@ -148,25 +350,4 @@ uint32_t link_enter_process(struct recording *recording, pid_t pid, uint32_t par
 	if (recording->census)
 		census_enroll(recording->census, pid, live->row);
 	return live->row;
-}
-
-struct module *link_hold_module(struct recording *recording, pid_t pid,
-				const struct link_mapping *mapping, const char *path,
-				bool is_program)
-{
-	g_autofree char *tidy = g_strdup(path);
-	proc_maps_tidy_path(tidy);
-	struct map_event event = { pid,
-				   mapping->start,
-				   mapping->end,
-				   mapping->offset,
-				   makedev(mapping->device_major, mapping->device_minor),
-				   mapping->inode,
-				   .path = tidy };
-	if (is_program)
-		tasks_map(recording->tasks, &event); /* which completes the process's name */
-	modules_hold_root(recording->modules, event.pid);
-	struct module *module = modules_get(recording->modules, &event);
-	module->mapping_count++;
-	return module;
 }

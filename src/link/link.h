@@ -1,46 +1,67 @@
-/* The recorder's end of injected/shared/ask.h, and what recorders that run code inside their
- * targets share.
- */
+/* The recorder's end of injected/shared/protocol.h, for the engines that run code in the target. */
 #pragma once
 
-#include "injected/shared/protocol.h"
+#include "link/code_list.h"
+#include "link/mailbox.h"
+#include "link/pools.h"
+#include "os/embedded_file.h"
 #include "os/local_socket.h"
-#include "recording/recording.h"
 
 struct link {
+	struct recording *recording;
+	struct embedded_file code; /* what runs in the target */
+	int code_fd;		   /* or -1 until it is wanted */
 	int socket;
-	int events; /* an epoll set, with the socket as the entry whose pointer is NULL */
+	struct mailbox mailbox;
+	struct pools pools;
+	int events; /* an epoll set. The entries for requests have NULL as their pointer */
 	struct link_keys keys;
-	GHashTable *watched; /* by pid */
+	GHashTable *members_by_pid;
+	GHashTable *members_by_number;
+	uint32_t last_member;
 	int64_t sweep_due;
 };
 
 struct link_message {
-	struct local_peer sender;
+	pid_t pid;
 	struct link_request request;
 	char text[LINK_MAX_TEXT + 1];
+	struct link_reply reply; /* for the engine to fill in its words */
+	/* The link's own. */
+	bool is_datagram;
+	struct local_peer sender;
+	struct mailbox_claim claim;
+	struct pool *pool;
 };
 
-/* Needs a deinit either way. */
-bool link_init(struct link *link, GError **error);
+/* Needs a deinit either way, after all parts are released. */
+bool link_init(struct link *link, struct recording *recording, struct embedded_file code,
+	       GError **error);
 void link_deinit(struct link *link);
 
-/* From now on, questions fail at once. */
+/* The value of the variable from which the command learns how to join. The caller frees it. */
+char *link_describe(const struct link *link);
+
+/* From now on, questions fail at once. Any that failed before become a gap. */
 void link_hang_up(struct link *link);
 
-/* Returns whether a message was waiting. Those without the secret are skipped. */
+/* Returns whether a request for the engine was waiting, which must get a reply. */
 bool link_receive(struct link *link, struct link_message *message);
+void link_reply(struct link *link, struct link_message *message);
 
-/* Fills in the secret that `reply` starts with. `fd` may be -1, and is closed. */
-void link_reply(struct link *link, const struct link_message *message, void *reply, size_t size,
-		int fd);
+/* Gives the asker memory with the reply. Fails with errno. */
+bool link_provide(struct link *link, struct link_message *message, size_t size,
+		  struct pool_part *part);
 
-/* Makes `events` report `pointer` when the process ends. Returns a descriptor to close, or -1. */
-int link_watch_process(struct link *link, pid_t pid, void *pointer);
-
-/* The `pointer` of a watched process, or NULL. */
-void *link_find_process(const struct link *link, pid_t pid);
+/* Makes the asker a member, and has `events` report `pointer` when it ends. */
+void link_watch_process(struct link *link, struct link_message *message, void *pointer);
 void link_forget_process(struct link *link, pid_t pid);
+
+void link_kill_process(const struct link *link, pid_t pid);
+
+/* These are NULL unless the process is watched. */
+void *link_find_process(const struct link *link, pid_t pid);
+struct code_list *link_find_code(const struct link *link, pid_t pid);
 
 /*
  * Whether to look at the memory of every process now. Each request wakes the recorder, so to look
@@ -48,15 +69,5 @@ void link_forget_process(struct link *link, pid_t pid);
  */
 bool link_is_sweep_due(struct link *link);
 
-/* Memory to share, which the other side cannot shrink under us. -1 or NULL, with errno, on failure.
- */
-int link_create_file(size_t size);
-void *link_create_memory(size_t size, int *fd);
-
 /* Adds the program that `pid` now runs to the profile, and returns its row. `parent` is one too. */
 uint32_t link_enter_process(struct recording *recording, pid_t pid, uint32_t parent);
-
-/* The module of a mapping of `pid`, held until the caller lowers its mapping_count. */
-struct module *link_hold_module(struct recording *recording, pid_t pid,
-				const struct link_mapping *mapping, const char *path,
-				bool is_program);

@@ -80,7 +80,7 @@ void control_serve(int fd, control_handler *handle, void *context)
 		if (local_socket_receive(fd, request, CONTROL_MAX_MESSAGE, &sender) < 0)
 			return;
 		g_autofree char *reply = answer(request, sender.credentials.uid, handle, context);
-		local_socket_send(fd, &sender, reply, strnlen(reply, CONTROL_MAX_MESSAGE), -1);
+		local_socket_send(fd, &sender, reply, strnlen(reply, CONTROL_MAX_MESSAGE), NULL, 0);
 	}
 }
 
@@ -90,7 +90,7 @@ static pid_t send_to_nearest_recorder(int fd, const char *kind, pid_t pid, const
 	for (; pid > 0; pid = proc_files_parent(pid)) {
 		g_autofree char *name = name_for(kind, pid);
 		struct local_peer recorder = local_socket_peer(name);
-		if (local_socket_send(fd, &recorder, request, strlen(request), -1))
+		if (local_socket_send(fd, &recorder, request, strlen(request), NULL, 0))
 			return pid;
 	}
 	return 0;
@@ -159,7 +159,7 @@ char *control_ask_in(int folder, const char *name, pid_t pid, const char *verb,
 	g_autofree char *path = path_in(folder, name);
 	struct local_peer recorder = local_socket_peer(path);
 	bool is_sent =
-		local_socket_send(fd, &recorder, request, strlen(request), -1) ||
+		local_socket_send(fd, &recorder, request, strlen(request), NULL, 0) ||
 		error_set(error, errno, "cannot reach process %d: %s", pid, g_strerror(errno));
 	char *line = is_sent ? receive_reply(fd, pid, error) : NULL;
 	close(fd);

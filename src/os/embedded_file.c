@@ -49,11 +49,22 @@ static char *provide_in(const char *parent, const struct embedded_file *file)
 	return is_there && !chmod(path, 0755) ? g_steal_pointer(&path) : NULL;
 }
 
+int embedded_file_seal(const struct embedded_file *file)
+{
+	int fd = memfd_create(file->name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (fd < 0 ||
+	    (write(fd, file->start, size_of(file)) == (ssize_t)size_of(file) &&
+	     !fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE | F_SEAL_SEAL)))
+		return fd;
+	close(fd);
+	return -1;
+}
+
 /* For a read-only container. This one lasts only as long as we do. */
 static char *provide_in_memory(const struct embedded_file *file, GError **error)
 {
-	int fd = memfd_create(file->name, MFD_CLOEXEC);
-	if (fd >= 0 && write(fd, file->start, size_of(file)) == (ssize_t)size_of(file))
+	int fd = embedded_file_seal(file);
+	if (fd >= 0)
 		return g_strdup_printf("/proc/%d/fd/%d", getpid(), fd);
 	error_set(error, errno, "cannot store %s: %s; set TMPDIR to a folder that you can write to",
 		  file->name, g_strerror(errno));

@@ -15,3 +15,6 @@ struct embedded_file {
 
 /* Returns a path from which the file can be loaded or run. */
 char *embedded_file_provide(const struct embedded_file *file, GError **error);
+
+/* The same as a file in memory that nobody can change, or -1. */
+int embedded_file_seal(const struct embedded_file *file);

@@ -50,19 +50,23 @@ ssize_t local_socket_receive(int fd, void *message, size_t capacity, struct loca
 }
 
 bool local_socket_send(int fd, const struct local_peer *peer, const void *message, size_t size,
-		       int passed_fd)
+		       const int *fds, size_t fd_count)
 {
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))] = { 0 };
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(LOCAL_SOCKET_MAX_FDS * sizeof(int))] = {
+		0
+	};
+	size_t fds_size = MIN(fd_count, LOCAL_SOCKET_MAX_FDS) * sizeof(int);
 	struct msghdr header = {
 		.msg_name = (void *)&peer->address,
 		.msg_namelen = peer->address_size,
 		.msg_iov = &(struct iovec){ (void *)message, size },
 		.msg_iovlen = 1,
 		.msg_control = control,
-		.msg_controllen = passed_fd >= 0 ? sizeof(control) : 0,
+		.msg_controllen = fds_size ? CMSG_SPACE(fds_size) : 0,
 	};
 	struct cmsghdr *part = (struct cmsghdr *)control;
-	*part = (struct cmsghdr){ CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
-	memcpy(CMSG_DATA(part), &passed_fd, sizeof(int));
+	*part = (struct cmsghdr){ CMSG_LEN(fds_size), SOL_SOCKET, SCM_RIGHTS };
+	if (fds_size)
+		memcpy(CMSG_DATA(part), fds, fds_size);
 	return sendmsg(fd, &header, MSG_NOSIGNAL) >= 0;
 }

@@ -23,6 +23,8 @@ int local_socket_open(const char *name);
 /* Never waits. Returns the size, or -1 if nothing has come. */
 ssize_t local_socket_receive(int fd, void *message, size_t capacity, struct local_peer *sender);
 
-/* Never waits. `passed_fd` may be -1. */
+#define LOCAL_SOCKET_MAX_FDS 4
+
+/* Never waits. */
 bool local_socket_send(int fd, const struct local_peer *peer, const void *message, size_t size,
-		       int passed_fd);
+		       const int *fds, size_t fd_count);

@@ -107,14 +107,23 @@ int64_t proc_files_age(uint32_t pid)
 }
 
 /* The line is "NSpid: OUTERMOST ... INNERMOST". */
-uint32_t proc_files_inner_pid(uint32_t pid)
+/* The last number in the line of a status that starts with `label`. */
+static uint32_t last_number_of(char *status, const char *label)
+{
+	char *rest = status ? strstr(status, label) : NULL;
+	uint32_t number = 0;
+	for (rest = rest ? strchr(rest, '\t') : NULL; rest && *rest == '\t';)
+		number = g_ascii_strtoull(rest + 1, &rest, 10);
+	return number;
+}
+
+struct proc_identity proc_files_identity(pid_t pid)
 {
 	g_autofree char *status = proc_files_read(pid, "status", NULL);
-	char *rest = status ? strstr(status, "\nNSpid:") : NULL;
-	uint32_t inner = 0;
-	for (rest = rest ? strchr(rest, '\t') : NULL; rest && *rest == '\t';)
-		inner = g_ascii_strtoull(rest + 1, &rest, 10);
-	return inner;
+	return (struct proc_identity){ .parent = (pid_t)last_number_of(status, "\nPPid:"),
+				       .inner_pid = (pid_t)last_number_of(status, "\nNSpid:"),
+				       .filter_count =
+					       last_number_of(status, "\nSeccomp_filters:") };
 }
 
 bool proc_files_read_memory(uint32_t tid, uint64_t address, void *bytes, size_t size)

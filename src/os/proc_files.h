@@ -20,9 +20,16 @@ GArray *proc_files_descendants(pid_t ancestor);
 
 char proc_files_state(uint32_t tid); /* its letter, such as R */
 pid_t proc_files_parent(pid_t pid);
-uint32_t proc_files_inner_pid(uint32_t pid); /* in its own namespace */
-int64_t proc_files_age(uint32_t pid);	     /* in nanoseconds */
-uid_t proc_files_user(pid_t pid);	     /* the effective one, or -1 */
+int64_t proc_files_age(uint32_t pid); /* in nanoseconds */
+uid_t proc_files_user(pid_t pid);     /* the effective one, or -1 */
+
+struct proc_identity {
+	pid_t parent;
+	pid_t inner_pid;       /* in its own namespace */
+	uint32_t filter_count; /* of seccomp; 0 before Linux 5.9 */
+};
+
+struct proc_identity proc_files_identity(pid_t pid);
 
 /* In bytes. */
 struct proc_memory {

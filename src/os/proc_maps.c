@@ -4,10 +4,12 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "os/proc_files.h"
 
 #define DELETED_SUFFIX " (deleted)"
+#define PIECE_SIZE 4096
 
 void proc_maps_tidy_path(char *path)
 {
@@ -39,8 +41,11 @@ static void parse_use(const char *line, struct proc_mapping *mapping)
 {
 	if (g_str_has_prefix(line, "Anonymous:") || g_str_has_prefix(line, "Swap:"))
 		mapping->anonymous_bytes += g_ascii_strtoll(strchr(line, ':') + 1, NULL, 10) * 1024;
-	else if (g_str_has_prefix(line, "VmFlags:"))
-		mapping->is_kept_from_forks = strstr(line, " dc") || strstr(line, " wf");
+	if (!g_str_has_prefix(line, "VmFlags:"))
+		return;
+	mapping->is_kept_from_forks = strstr(line, " dc") || strstr(line, " wf");
+	mapping->is_kept_from_dumps = strstr(line, " dd");
+	mapping->is_sparse = strstr(line, " nr") || strstr(line, " nh");
 }
 
 static void parse(char *text, proc_maps_visitor *visit, void *context)
@@ -74,4 +79,22 @@ bool proc_maps_visit(pid_t pid, enum proc_maps_detail detail, proc_maps_visitor 
 		}
 	}
 	return false;
+}
+
+bool proc_maps_visit_open(int fd, proc_maps_visitor *visit, void *context, const bool *is_enough)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	char piece[PIECE_SIZE];
+	off_t offset = 0;
+	for (ssize_t size; !*is_enough && (size = pread(fd, piece, sizeof(piece), offset)) > 0;
+	     offset += size) {
+		g_string_append_len(text, piece, size);
+		char *end = strrchr(text->str, '\n');
+		if (!end)
+			continue;
+		g_autofree char *lines = g_strndup(text->str, end + 1 - text->str);
+		g_string_erase(text, 0, end + 1 - text->str);
+		parse(lines, visit, context);
+	}
+	return offset;
 }

@@ -17,6 +17,8 @@ struct proc_mapping {
 	/* Only with PROC_MAPS_USE. */
 	int64_t anonymous_bytes; /* in memory or in swap */
 	bool is_kept_from_forks;
+	bool is_kept_from_dumps;
+	bool is_sparse; /* it reserves no memory, or wants no huge pages */
 };
 
 enum proc_maps_detail {
@@ -29,6 +31,9 @@ typedef void proc_maps_visitor(void *context, const struct proc_mapping *mapping
 /* Goes up by address. Fails, with errno, if the process is gone or may not be read. */
 bool proc_maps_visit(pid_t pid, enum proc_maps_detail detail, proc_maps_visitor *visit,
 		     void *context);
+
+/* The same from an open /proc/PID/maps, until `*is_enough`. Fails if it lists nothing. */
+bool proc_maps_visit_open(int fd, proc_maps_visitor *visit, void *context, const bool *is_enough);
 
 /* Cuts the " (deleted)" that the kernel adds to the path of a file that is gone. */
 void proc_maps_tidy_path(char *path);

@@ -27,8 +27,9 @@ static void drain(struct engine *engine)
 		catch_up(engine);
 }
 
-static void serve(void *context, struct agent_process *process, const struct link_request *request)
+static void serve(void *context, struct agent_process *process, struct link_message *message)
 {
+	const struct link_request *request = &message->request;
 	if (request->type == REQUEST_MARK || request->type == REQUEST_DUMP)
 		catch_up(context);
 }

@@ -27,7 +27,7 @@ void jit_files_locate(struct jit_files *files)
 {
 	if (files->inner_pid)
 		return;
-	files->inner_pid = proc_files_inner_pid(files->pid) ?: files->pid;
+	files->inner_pid = (uint32_t)proc_files_identity(files->pid).inner_pid ?: files->pid;
 	files->user = proc_files_user((pid_t)files->pid);
 	files->clock_lead = time_namespace_lead((pid_t)files->pid);
 	files->started_at =

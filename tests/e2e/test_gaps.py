@@ -98,8 +98,9 @@ def test_unrecorded_program_is_named_once_with_its_cause(tally, build):
 def test_short_unrecorded_programs_add_up(tally, build):
     """An unrecorded shell tells nobody what it runs, and its children live for a millisecond."""
     short = build("hog.c", name="short")
-    tally("heap", "--", build("hog.c"), f"0; for i in $(seq 1000); do {short} 0; done; : ",
-          "clearenv")
+    launcher = build("launcher.c", "-static")
+    tally("heap", "--", "env", launcher, "/bin/sh", "-c",
+          f"for i in $(seq 1000); do {short} 0; done")
     assert "short" in gaps(tally)["unrecorded_process"]
 
 

@@ -175,17 +175,6 @@ def test_unsuitable_descendant_runs_and_is_mentioned(tally, unsuitable, kind):
 
 
 @needs_root
-@pytest.mark.parametrize("script, mention", [
-    ("unshare --net echo done", "network namespace"),
-    ("unshare --mount sh -c 'mount -t tmpfs none $TMPDIR && /bin/echo done'", "TMPDIR")])
-def test_descendant_out_of_reach_runs_and_is_mentioned(tally, tmp_path, script, mention):
-    (tmp_path / "agent").mkdir()
-    result = tally("heap", "--", "sh", "-c", f"{script} 2>&1",
-                   env={"TMPDIR": str(tmp_path / "agent")})
-    assert result.stdout == "done\n" and mention in result.stderr
-
-
-@needs_root
 def test_setuid_program_is_refused_at_once(user_tally, build, disk_directory):
     program = shutil.copy(build("named.c"), disk_directory)
     os.chown(program, 65533, 65533)

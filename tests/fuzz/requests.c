@@ -103,7 +103,8 @@ static bool run_control(GBytes *input)
 	g_assert_no_errno(
 		getsockname(server, (struct sockaddr *)&peer.address, &peer.address_size));
 	g_assert_true(local_socket_send(client, &peer, g_bytes_get_data(input, NULL),
-					MIN(g_bytes_get_size(input), CONTROL_MAX_MESSAGE + 1), -1));
+					MIN(g_bytes_get_size(input), CONTROL_MAX_MESSAGE + 1), NULL,
+					0));
 	control_serve(server, parse_request, NULL);
 
 	char reply[CONTROL_MAX_MESSAGE + 1];

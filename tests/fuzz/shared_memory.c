@@ -16,7 +16,7 @@
 
 /* Above every pid, so that no process is looked at. */
 #define NO_PROCESS 0x3fffffff
-#define ADDRESS_SPACE (16 << 20)
+#define ROWS 4096
 #define MAX_PART_SIZE (64 << 10)
 #define MAX_TICKS 16
 #define FRAMES_ADDRESS 0x1000
@@ -55,6 +55,23 @@ static bool check_recording(struct recording *recording)
 	return has_cost;
 }
 
+static struct pool_part new_part(struct pools *pools, size_t size)
+{
+	struct pool_part part;
+	g_assert_true(pool_take(pools_add(pools), 0, size, false, &part));
+	return part;
+}
+
+static struct module *hold_missing_file(struct recording *recording)
+{
+	struct module *module = modules_get(
+		recording->modules,
+		&(struct map_event){
+			.pid = NO_PROCESS, .start = 0x1000, .end = 0x2000, .path = "/x" });
+	module->mapping_count++;
+	return module;
+}
+
 static void fill_agent_memory(struct agent_process *process, struct cursor *input)
 {
 	struct agent_memory *memory = process->memory;
@@ -79,9 +96,12 @@ static bool run_agent(GBytes *bytes)
 	struct agent_settings settings = { .features = AGENT_HEAP };
 	heap_metrics_add(&all.metrics, recording, ALLOC_BYTES, FD_OPEN);
 	timer_samples_begin(recording, 100, &settings);
-	int fd;
+	SCOPED(pools) pools;
+	pools_init(&pools);
 	struct agent_process *process =
-		agent_process_new(recording, NO_PROCESS, &settings, ADDRESS_SPACE, &fd);
+		agent_process_new(recording, NO_PROCESS, &settings, ROWS,
+				  new_part(&pools, agent_process_memory_size(ROWS)));
+	agent_process_add_file(process, hold_missing_file(recording), FILE_ORDINARY);
 	process->row = link_enter_process(recording, NO_PROCESS, 0);
 	SCOPED(snapshot) snapshot;
 	snapshot_init(&snapshot);
@@ -96,7 +116,6 @@ static bool run_agent(GBytes *bytes)
 	heap_timeline_finish(&snapshot, process);
 	bool is_sound = !process->log.is_damaged;
 	agent_process_free(process);
-	close(fd);
 	return check_recording(recording) && is_sound;
 }
 
@@ -108,17 +127,12 @@ static bool run_agent(GBytes *bytes)
 static void add_agent_seeds(GPtrArray *seeds)
 {
 	struct {
-		struct agent_file_record file;
-		char path[4];
 		struct agent_site_record site;
 		struct agent_node_record nodes[2];
 		struct agent_thread_record thread, renamed;
 		struct agent_row_record rows[2];
 		struct agent_block_table_record table;
 	} log = {
-		{ { RECORD_FILE, sizeof(log.file) + sizeof(log.path) },
-		  .mapping = { 0x1000, 0x2000 } },
-		"/x",
 		{ HEAD(RECORD_SITE, site), 0x10, 1, true },
 		{ { HEAD(RECORD_NODE, nodes[0]), ROOT_ENTRY, 1 },
 		  { HEAD(RECORD_NODE, nodes[1]), ROOT_COUNT, 1 } },
@@ -149,16 +163,18 @@ static void add_agent_seeds(GPtrArray *seeds)
 
 const struct fuzz_target fuzz_agent = { "agent", run_agent, add_agent_seeds };
 
-static int make_area(struct cursor *input)
+static struct pool_part make_area(struct pools *pools, struct cursor *input)
 {
 	static const off_t places[] = { 0, AREA_FIRST_COUNTER, AREA_FRAMES, AREA_FRAME_EVENTS };
-	int fd = link_create_file(AREA_SIZE);
+	struct pool_part area = new_part(pools, AREA_SIZE);
 	for (size_t i = 0; i < G_N_ELEMENTS(places); i++) {
 		struct cursor part = take_part(input, MAX_PART_SIZE);
 		if (cursor_left(&part))
-			g_assert_cmpint(pwrite(fd, part.at, cursor_left(&part), places[i]), >, 0);
+			g_assert_cmpint(
+				pwrite(area.pool->fd, part.at, cursor_left(&part), places[i]), >,
+				0);
 	}
-	return fd;
+	return area;
 }
 
 /* The first byte chooses the settings. */
@@ -173,13 +189,15 @@ static bool run_translator(GBytes *bytes)
 	count_metrics_add(&settings, recording);
 	struct costs *costs = costs_new(recording, &settings, choices & 8);
 	struct known_log *log = count_log_new(recording, &settings, NULL);
-	close(count_log_share(log, 1, NO_PROCESS));
+	SCOPED(pools) pools;
+	pools_init(&pools);
+	g_assert_true(count_log_share(log, 1, new_part(&pools, COUNT_LOG_SIZE)));
+	count_log_add_file(log, hold_missing_file(recording));
 	log->shared->size = copy_part(&input, log->shared->records, MAX_PART_SIZE);
-	int area = make_area(&input);
-	g_autoptr(GArray) readings = readings_of_area(area, log->event_slots);
+	struct pool_part area = make_area(&pools, &input);
+	g_autoptr(GArray) readings = readings_of_area(&area, log->event_slots);
 	costs_add(costs, log, readings, 0, NULL);
 	bool is_sound = !log->reader.is_damaged;
-	close(area);
 	count_log_free(log);
 	costs_free(costs);
 	return check_recording(recording) && is_sound;
@@ -188,15 +206,10 @@ static bool run_translator(GBytes *bytes)
 static void put_log(GByteArray *seed, uint32_t stride, bool has_events)
 {
 	struct {
-		struct count_file_record file;
-		char path[4];
 		struct count_trace_record trace;
 		struct count_instruction instructions[3];
 		struct count_counter_record counters[COUNTER_EVENTS + 1];
 	} log = {
-		{ { COUNT_RECORD_FILE, sizeof(log.file) + sizeof(log.path) },
-		  { 0x1000, .end = 0x2000 } },
-		"/x",
 		{ { COUNT_RECORD_TRACE, sizeof(log.trace) + sizeof(log.instructions) },
 		  0x10,
 		  1,

@@ -39,7 +39,7 @@ static char *describe_status(const struct counted_process *process,
 	g_string_printf(text, "  Number of running threads: %zu, thread IDs:",
 			counted_process_living_threads(process));
 	for (size_t i = 0; i < process->threads->len; i++) {
-		if (counted_process_thread(process, i)->area >= 0)
+		if (counted_process_thread(process, i)->area.pool)
 			g_string_append_printf(text, " %zu", i + 1);
 	}
 	g_autofree char *names = valgrind_events_join(events);
@@ -103,7 +103,7 @@ static char *describe_threads(const struct counted_process *process, const struc
 		add_columns(g_string_append(text, "\n  Totals:"), view, NULL);
 	for (size_t i = 0; i < process->threads->len; i++) {
 		const struct counted_thread *thread = counted_process_thread(process, i);
-		if (thread->area < 0)
+		if (!thread->area.pool)
 			continue;
 		int64_t totals[COUNT_MAX_METRICS];
 		g_autoptr(GArray) calls = status_calls(
@@ -140,7 +140,7 @@ static char *act(const struct valgrind_requests *requests, struct counted_proces
 	} else if (g_str_equal(verb, "on") || g_str_equal(verb, "off")) {
 		counted_process_set_counting(process, g_str_equal(verb, "on"));
 	} else if (g_str_equal(verb, "kill")) {
-		syscall(SYS_pidfd_send_signal, process->pidfd, SIGKILL, NULL, 0);
+		count_kill(requests->engine, process->pid);
 	} else {
 		error_set(error, 0, "there is no request %s", verb);
 		return NULL;

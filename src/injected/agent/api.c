@@ -1,6 +1,6 @@
 /* What programs call on purpose, through tally.h or as they would with IgProf. */
-#include "injected/agent/channel.h"
 #include "injected/agent/handle.h"
+#include "injected/shared/member.h"
 
 EXPORT void tally_agent_mark(const char *name);
 EXPORT void tally_agent_pool_alloc(const void *block, size_t size);
@@ -9,12 +9,13 @@ EXPORT void igprof_dump_now(const char *destination);
 
 static void put_question(struct thread *thread, void *question)
 {
-	channel_ask(question, NULL);
+	member_ask(question, NULL);
 }
 
 static void ask(enum agent_request_type type, const char *text)
 {
-	thread_run(put_question, &(struct question){ type, .text = text });
+	thread_run(put_question,
+		   &(struct question){ type, .text = text, .may_take_long = type == REQUEST_DUMP });
 }
 
 void tally_agent_mark(const char *name)

@@ -4,16 +4,15 @@
 #include <string.h>
 
 #include "injected/agent/block_filter.h"
-#include "injected/agent/channel.h"
 #include "injected/agent/process.h"
 #include "injected/agent/site.h"
-#include "injected/shared/maps.h"
+#include "injected/shared/member.h"
 
 #pragma weak _dl_find_object
 
 #define MAX_MAPPINGS (1 << 16)
 /* A walk through wrong data finds many addresses that are in no mapping. */
-#define RESCAN_INTERVAL_NS 20000000
+#define RETRY_INTERVAL_NS 20000000
 
 struct code_mapping {
 	struct address_range range;
@@ -23,11 +22,12 @@ struct code_mapping {
 };
 
 struct code_map {
-	int64_t missed_at; /* when a scan last failed to find an address */
+	int64_t missed_at; /* when the recorder last failed to find an address */
 	size_t count;
-	char text[MAPS_BUFFER_SIZE];
-	struct code_mapping mappings[MAX_MAPPINGS];
+	struct code_mapping mappings[MAX_MAPPINGS]; /* sorted */
 };
+
+static bool has_unloaded;
 
 static const void *link_map_at(uint64_t address)
 {
@@ -42,108 +42,111 @@ static enum agent_file_role role_at(uint64_t address)
 	return range_holds(next.loader, address) ? FILE_LOADER : FILE_ORDINARY;
 }
 
-static uint32_t intern_file(const struct link_mapping *mapping, const char *path)
+static struct code_mapping *first_ending_after(uint64_t address)
 {
-	struct agent_file_record file = { .mapping = *mapping, role_at(mapping->start) };
-	uint64_t key = maps_identify_file(mapping, path);
-	uint32_t id = key_map_find(&process.interned, key);
-	if (!id && (id = process_log(RECORD_FILE, &file, sizeof(file), path)))
-		key_map_set(&process.interned, key, id);
-	return id;
-}
-
-static struct code_mapping *mapping_at(uint64_t address)
-{
-	struct code_map *map = process.code_map;
-	for (size_t i = 0; i < map->count; i++) {
-		if (range_holds(map->mappings[i].range, address))
-			return &map->mappings[i];
+	struct code_mapping *low = process.code_map->mappings;
+	for (struct code_mapping *high = low + process.code_map->count; low < high;) {
+		struct code_mapping *middle = low + (high - low) / 2;
+		if (middle->range.end <= address)
+			low = middle + 1;
+		else
+			high = middle;
 	}
-	return NULL;
+	return low;
 }
 
-static void remove_overlapping(struct address_range range)
+static struct code_mapping *end_of_mappings(void)
 {
-	struct code_map *map = process.code_map;
-	for (size_t i = map->count; i--;) {
-		struct address_range other = map->mappings[i].range;
-		if (other.start < range.end && range.start < other.end)
-			map->mappings[i] = map->mappings[--map->count];
+	return process.code_map->mappings + process.code_map->count;
+}
+
+static void remove_mapping(struct code_mapping *mapping)
+{
+	process.code_map->count--;
+	memmove(mapping, mapping + 1, (end_of_mappings() - mapping) * sizeof(*mapping));
+}
+
+static const struct code_mapping *add_mapping(struct code_mapping mapping)
+{
+	struct code_mapping *place = first_ending_after(mapping.range.start);
+	while (place < end_of_mappings() && place->range.start < mapping.range.end) {
+		/* Generated code keeps its sites when its mapping grows. */
+		if (place->file || mapping.file)
+			site_forget(place->range);
+		remove_mapping(place);
 	}
-}
-
-static void take_mapping(void *context, const struct link_mapping *file, const char *permissions,
-			 const char *path)
-{
-	struct code_map *map = context;
-	struct code_mapping mapping = { { file->start, file->end },
-					.link_map = link_map_at(file->start) };
-	const struct code_mapping *known = mapping_at(file->start);
-	if (known && known->link_map && known->link_map == mapping.link_map &&
-	    known->range.end >= file->end)
-		return;
-	if (file->inode || !strcmp(path, "[vdso]"))
-		mapping.file = intern_file(file, path);
-	mapping.offset = mapping.file ? file->offset : file->start;
-	if (!known || known->file != mapping.file)
-		site_forget(mapping.range);
-	remove_overlapping(mapping.range);
+	if (process.code_map->count == MAX_MAPPINGS)
+		return NULL;
 	if (mapping.link_map)
 		block_filter_pin(mapping.link_map);
-	if (map->count < MAX_MAPPINGS)
-		map->mappings[map->count++] = mapping;
+	memmove(place + 1, place, (end_of_mappings() - place) * sizeof(*place));
+	process.code_map->count++;
+	*place = mapping;
+	return place;
 }
 
-static void scan(void)
+static const struct code_mapping *ask_for_mapping(uint64_t address, const void *link_map)
 {
-	struct code_map *map = process.code_map;
-	uint32_t file_count = process.counts[RECORD_FILE];
-	maps_visit_code(map->text, take_mapping, map);
-	if (process.counts[RECORD_FILE] != file_count)
-		channel_ask(&(struct question){ .type = REQUEST_READ_LOG }, NULL);
+	bool may_have_changed = __atomic_exchange_n(&has_unloaded, false, __ATOMIC_RELAXED);
+	struct question question = { .type = REQUEST_MAPPING,
+				     .words = { address, may_have_changed, role_at(address) } };
+	struct link_reply reply;
+	const uint64_t *words = reply.words;
+	if (member_ask(&question, &reply) && words[MAPPING_START] <= address &&
+	    address < words[MAPPING_END])
+		return add_mapping((struct code_mapping){
+			.range = { words[MAPPING_START], words[MAPPING_END] },
+			.offset = words[MAPPING_OFFSET],
+			.file = words[MAPPING_FILE],
+			.link_map = link_map,
+		});
+	has_unloaded |= may_have_changed;
+	process.code_map->missed_at = system_now();
+	return NULL;
 }
 
 bool code_map_start(void)
 {
-	process.code_map = process_map(sizeof(*process.code_map));
-	if (process.code_map)
-		scan();
-	return process.code_map;
+	return (process.code_map = process_map(sizeof(*process.code_map)));
 }
 
 bool code_map_find(uint64_t address, struct code_place *place)
 {
-	struct code_mapping *mapping = mapping_at(address);
+	const struct code_mapping *mapping = first_ending_after(address);
 	const void *link_map = link_map_at(address);
-	bool is_new_library = link_map && (!mapping || mapping->link_map != link_map);
-	if (is_new_library || (!mapping && system_can_read(address & -8) &&
-			       (!process.code_map->missed_at ||
-				system_now() - process.code_map->missed_at > RESCAN_INTERVAL_NS))) {
-		scan();
-		mapping = mapping_at(address);
-		if (!mapping)
-			process.code_map->missed_at = system_now();
-		/* In a program with gaps, the loader owns to a segment but not to its whole page.
-		 */
-		else if (!mapping->link_map)
-			mapping->link_map = link_map;
-	}
-	/* Without /proc, a new library can still be unwound, though not named. */
+	if (mapping == end_of_mappings() || mapping->range.start > address ||
+	    (link_map && mapping->link_map != link_map))
+		mapping = NULL;
+	int64_t missed_at = process.code_map->missed_at;
+	if (!mapping &&
+	    (link_map || (system_can_read(address) &&
+			  (!missed_at || system_now() - missed_at > RETRY_INTERVAL_NS))))
+		mapping = ask_for_mapping(address, link_map);
+	/* Without the recorder's answer, a library can still be unwound, though not named. */
 	*place = (struct code_place){ .offset = address };
-	if (mapping && (!link_map || mapping->link_map == link_map))
-		*place = (struct code_place){ mapping->file,
-					      address - mapping->range.start + mapping->offset };
+	if (mapping && mapping->file)
+		*place = (struct code_place){ .file = mapping->file,
+					      .offset = address - mapping->range.start +
+							mapping->offset };
 	return mapping || link_map;
 }
 
 void code_map_notice_free(const void *block)
 {
-	struct code_map *map = process.code_map;
-	for (size_t i = map->count; i--;) {
-		if (map->mappings[i].link_map != block)
+	if (!block_filter_may_hold(block))
+		return;
+	for (struct code_mapping *mapping = end_of_mappings();
+	     mapping-- > process.code_map->mappings;) {
+		if (mapping->link_map != block)
 			continue;
-		site_forget(map->mappings[i].range);
-		map->mappings[i] = map->mappings[--map->count];
+		site_forget(mapping->range);
+		remove_mapping(mapping);
+		code_map_notice_unloading();
 		process_start_generation();
 	}
+}
+
+void code_map_notice_unloading(void)
+{
+	__atomic_store_n(&has_unloaded, true, __ATOMIC_RELAXED);
 }

@@ -1,7 +1,7 @@
 /*
- * Which file the code at an address comes from. The kernel's list of mappings says which file
- * exactly, and the loader says when a library goes, so that the list is read only when one comes.
- * All of this needs the lock.
+ * Which file the code at an address comes from. The recorder reads that in the kernel's list, once
+ * for each mapping that a stack passes through, and the loader says when a library goes. All of
+ * this but the last needs the lock.
  */
 #pragma once
 
@@ -20,3 +20,6 @@ bool code_map_find(uint64_t address, struct code_place *place);
 
 /* To be told of each block that the loader frees, since the last of a library is its link_map. */
 void code_map_notice_free(const void *block);
+
+/* A library may have gone that no stack passed through, but that the recorder has listed. */
+void code_map_notice_unloading(void);

@@ -1,97 +1,19 @@
-#include "injected/agent/hooks_exec.h"
-
+/* Follows the program into those that it runs, whatever it does to their environment. */
 #include <alloca.h>
-#include <dlfcn.h>
-#include <limits.h>
 #include <stdarg.h>
-#include <string.h>
 
-#include "injected/agent/channel.h"
+#include "injected/agent/environment.h"
+#include "injected/agent/hooks_exec.h"
 #include "injected/agent/process.h"
+#include "injected/shared/own_memory.h"
 
-#define PRELOAD "LD_PRELOAD"
-/* The copy is on the stack, since a child of vfork() may not allocate. */
-#define MAX_COPIED_VARIABLES 4096
+#define SHELL "/bin/sh"
 
-static const char *own_path;
-
-void hooks_exec_prepare(void)
-{
-	Dl_info library;
-	if (channel_variable() && dladdr((void *)hooks_exec_prepare, &library))
-		own_path = library.dli_fname;
-}
-
-static size_t count_of(char *const *list)
-{
-	size_t count = 0;
-	while (list && list[count])
-		count++;
-	return count;
-}
-
-struct plan {
-	size_t room; /* for a changed environment; 0 if it is to stay as it is */
-	bool wants_agent;
-};
-
-/* The recorder tells the user if the program cannot take an agent. */
-static struct plan plan_for(const char *program, char *const *variables)
-{
-	if (!own_path)
-		return (struct plan){ 0 };
-	/* Under another root the loader would complain of our file on the program's stderr. */
-	bool is_hidden = system_call(access, own_path, R_OK);
-	struct answer answer;
-	bool is_answered = channel_ask(
-		&(struct question){ REQUEST_EXEC, { is_hidden }, .text = program }, &answer);
-	if (!is_answered && process.state == PROCESS_RECORDING)
-		process.shared->has_run_unannounced = true;
-	if (!is_answered && !is_hidden)
-		return (struct plan){ 0 };
-	struct plan plan = { .wants_agent = !is_hidden && !answer.reply.is_unwelcome };
-	const char *preloaded = process_find_variable(variables, PRELOAD) ?: "";
-	bool has_agent = !strncmp(preloaded, own_path, strlen(own_path)) &&
-			 process_find_variable(variables, AGENT_VARIABLE);
-	size_t count = count_of(variables);
-	if (has_agent != plan.wants_agent && count <= MAX_COPIED_VARIABLES)
-		plan.room = (count + 3) * sizeof(char *) + sizeof(PRELOAD "=:") + strlen(own_path) +
-			    strlen(preloaded);
-	return plan;
-}
-
-/* Ours must come first, so that a preloaded allocator lies behind it. */
-static void write_preload(char *text, const char *preloaded, bool wants_agent)
-{
-	const char *own = strstr(preloaded, own_path);
-	const char *after = own ? own + strlen(own_path) : preloaded;
-	text = stpcpy(text, PRELOAD "=");
-	if (wants_agent)
-		text = stpcpy(stpcpy(text, own_path), ":");
-	stpcpy(mempcpy(text, preloaded, own ? own - preloaded : 0), after);
-}
-
-static char **change_variables(char *const *variables, bool wants_agent, void *room)
-{
-	size_t count = count_of(variables);
-	char **end = room;
-	for (size_t i = 0; i < count; i++) {
-		if (strncmp(variables[i], PRELOAD "=", sizeof(PRELOAD)) != 0)
-			*end++ = variables[i];
-	}
-	if (!process_find_variable(variables, AGENT_VARIABLE))
-		*end++ = (char *)channel_variable();
-	end[0] = (char *)((char **)room + count + 3);
-	end[1] = NULL;
-	write_preload(end[0], process_find_variable(variables, PRELOAD) ?: "", wants_agent);
-	return room;
-}
-
-#define WITH_AGENT(program, variables)                                                       \
-	({                                                                                   \
-		struct plan plan = plan_for(program, variables);                             \
-		plan.room ? change_variables(variables, plan.wants_agent, alloca(plan.room)) \
-			  : (variables);                                                     \
+#define WITH_AGENT(program, variables)                                                            \
+	({                                                                                        \
+		struct environment_plan plan;                                                     \
+		environment_plan(&plan, program, variables);                                      \
+		plan.room ? environment_build(&plan, variables, alloca(plan.room)) : (variables); \
 	})
 
 static int run_path(const char *path, char *const *arguments, char *const *variables)
@@ -127,6 +49,13 @@ EXPORT int execvp(const char *name, char *const arguments[])
 EXPORT int fexecve(int fd, char *const arguments[], char *const variables[])
 {
 	return NEXT(fexecve)(fd, arguments, WITH_AGENT(NULL, variables));
+}
+
+EXPORT int execveat(int folder, const char *path, char *const arguments[], char *const variables[],
+		    int flags)
+{
+	return NEXT(execveat)(folder, path, arguments,
+			      WITH_AGENT(folder == AT_FDCWD ? path : NULL, variables), flags);
 }
 
 static int run_listed(int (*run)(const char *, char *const *, char *const *), const char *program,
@@ -170,3 +99,41 @@ DEFINE_LISTED(execlp, run_command, false)
 
 DEFINE_SPAWN(posix_spawn)
 DEFINE_SPAWN(posix_spawnp)
+
+/*
+ * The C library starts the shell past our hooks, with `environ`. So that points to our list for the
+ * time of the call. Other threads may be reading the list, which is therefore never freed.
+ */
+struct lent_environment hooks_exec_lend_environment(void)
+{
+	static void *room;
+	static size_t room_size;
+	struct lent_environment lent = { .own = environ };
+	struct environment_plan plan;
+	environment_plan(&plan, SHELL, lent.own);
+	if (!plan.room || (room && lent.own == room))
+		return lent;
+	process_lock();
+	if (plan.room > room_size) {
+		room = own_memory_map(0, page_end(2 * plan.room));
+		room_size = room ? page_end(2 * plan.room) : 0;
+	}
+	if (room)
+		environ = lent.ours = environment_build(&plan, lent.own, room);
+	process_unlock();
+	return lent;
+}
+
+void hooks_exec_take_environment_back(struct lent_environment lent)
+{
+	if (lent.ours && environ == lent.ours)
+		environ = lent.own;
+}
+
+EXPORT int system(const char *command)
+{
+	struct lent_environment lent = hooks_exec_lend_environment();
+	int status = NEXT(system)(command);
+	hooks_exec_take_environment_back(lent);
+	return status;
+}

@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "injected/agent/handle.h"
+#include "injected/agent/hooks_exec.h"
 #include "injected/agent/hooks_signals.h"
+#include "injected/shared/heritage.h"
 
 /* The highest descriptor that was recorded. It only bounds a loop, so it may be inherited. */
 static int highest;
@@ -93,7 +95,6 @@ DEFINE_OPENER(__open_2, (const char *path, int flags), (path, flags))
 DEFINE_OPENER(__openat_2, (int folder, const char *path, int flags), (folder, path, flags))
 DEFINE_OPENER(creat, (const char *path, mode_t mode), (path, mode))
 DEFINE_OPENER(dup, (int old), (old))
-DEFINE_OPENER(dup3, (int old, int new, int flags), (old, new, flags))
 DEFINE_OPENER(socket, (int domain, int type, int protocol), (domain, type, protocol))
 DEFINE_OPENER(accept, (int listener, __SOCKADDR_ARG peer, socklen_t *size), (listener, peer, size))
 DEFINE_OPENER(accept4, (int listener, __SOCKADDR_ARG peer, socklen_t *size, int flags),
@@ -116,7 +117,6 @@ DEFINE_PAIR_OPENER(pipe2, (int fds[2], int flags), (fds, flags))
 DEFINE_PAIR_OPENER(socketpair, (int domain, int type, int protocol, int fds[2]),
 		   (domain, type, protocol, fds))
 DEFINE_STREAM_OPENER(fopen, (const char *path, const char *mode), (path, mode))
-DEFINE_STREAM_OPENER(popen, (const char *command, const char *mode), (command, mode))
 DEFINE_STREAM_OPENER(tmpfile, (void), ())
 
 DEFINE_ALIAS(open64, open) DEFINE_ALIAS(openat64, openat) DEFINE_ALIAS(creat64, creat)
@@ -129,8 +129,24 @@ DEFINE_ALIAS(fcntl64, fcntl)
 
 	EXPORT int dup2(int old, int new)
 {
+	heritage_vacate_fd(new);
 	int result = NEXT(dup2)(old, new);
 	return old == new ? result : OPENED(result);
+}
+
+EXPORT int dup3(int old, int new, int flags)
+{
+	heritage_vacate_fd(new);
+	return OPENED(NEXT(dup3)(old, new, flags));
+}
+
+EXPORT FILE *popen(const char *command, const char *mode)
+{
+	struct lent_environment lent = hooks_exec_lend_environment();
+	FILE *stream = NEXT(popen)(command, mode);
+	hooks_exec_take_environment_back(lent);
+	OPENED(descriptor_of(stream));
+	return stream;
 }
 
 EXPORT int fcntl(int fd, int command, ...)
@@ -176,23 +192,42 @@ EXPORT DIR *opendir(const char *path)
 	return listing;
 }
 
+/* For the program, the descriptors that we keep are not open. */
 EXPORT int close(int fd)
 {
+	if (unlikely(heritage_keeps_fds()) && heritage_is_kept_fd(fd)) {
+		errno = EBADF;
+		return -1;
+	}
 	note_closing(fd, fd);
 	return NEXT(close)(fd);
+}
+
+/* Closes up to the last kept descriptor in the range, and returns where the rest starts. */
+static unsigned close_around_kept(unsigned first, unsigned last, int flags)
+{
+	for (int kept; (kept = heritage_next_kept_fd(first)) >= 0 && (unsigned)kept <= last;
+	     first = kept + 1) {
+		unsigned end = kept + !heritage_is_kept_fd(kept);
+		if (first < end && NEXT(close_range)(first, end - 1, flags))
+			break;
+	}
+	return first;
 }
 
 EXPORT int close_range(unsigned first, unsigned last, int flags)
 {
 	if (!(flags & CLOSE_RANGE_CLOEXEC))
 		note_closing(first, last);
-	return NEXT(close_range)(first, last, flags);
+	unsigned rest = close_around_kept(first, last, flags);
+	return rest > last && first <= last ? 0 : NEXT(close_range)(rest, last, flags);
 }
 
 EXPORT void closefrom(int first)
 {
-	note_closing(first > 0 ? first : 0, UINT32_MAX);
-	NEXT(closefrom)(first);
+	first = first > 0 ? first : 0;
+	note_closing(first, UINT32_MAX);
+	NEXT(closefrom)((int)close_around_kept(first, UINT32_MAX, 0));
 }
 
 EXPORT int fclose(FILE *stream)

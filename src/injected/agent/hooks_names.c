@@ -2,6 +2,7 @@
 #include <stdarg.h>
 #include <string.h>
 
+#include "injected/agent/hooks_sandbox.h"
 #include "injected/agent/thread.h"
 
 /* Threads that are renamed for every task must not fill the log. */
@@ -47,6 +48,13 @@ EXPORT int prctl(int option, ...)
 	for (size_t i = 0; i < LENGTH_OF(arguments); i++)
 		arguments[i] = va_arg(rest, unsigned long);
 	va_end(rest);
+	long filter_result;
+	if (hooks_sandbox_add_filter(SYS_prctl,
+				     (const long[6]){ option, (long)arguments[0],
+						      (long)arguments[1], (long)arguments[2],
+						      (long)arguments[3] },
+				     &filter_result))
+		return (int)filter_result;
 	int result = NEXT(prctl)(option, arguments[0], arguments[1], arguments[2], arguments[3]);
 	if (option == PR_SET_NAME && !result)
 		log_name((int)system_call(gettid, 0), (const char *)arguments[0]);

@@ -3,8 +3,7 @@
 #include <string.h>
 
 #include "injected/agent/spans.h"
-
-#define PAGES_PER_QUERY 512
+#include "injected/shared/member.h"
 
 void large_block_begin(const void *block, union agent_block entry)
 {
@@ -17,19 +16,9 @@ void large_block_begin(const void *block, union agent_block entry)
 
 static int64_t count_untouched(const struct agent_span *span)
 {
-	int64_t untouched = 0;
-	uint64_t end = page_start(span->end);
-	for (uint64_t at = page_end(span->start); at < end;
-	     at += (uint64_t)PAGES_PER_QUERY * PAGE_SIZE) {
-		uint8_t is_resident[PAGES_PER_QUERY] = { 0 };
-		uint64_t pages = (end - at) / PAGE_SIZE;
-		pages = pages < PAGES_PER_QUERY ? pages : PAGES_PER_QUERY;
-		if (system_call(mincore, at, pages * PAGE_SIZE, is_resident))
-			break;
-		for (size_t i = 0; i < pages; i++)
-			untouched += is_resident[i] & 1 ? 0 : PAGE_SIZE;
-	}
-	return untouched;
+	struct question question = { REQUEST_UNTOUCHED, .words = { span->start, span->end } };
+	struct link_reply reply;
+	return member_ask(&question, &reply) ? (int64_t)reply.words[0] : 0;
 }
 
 static int64_t count_zeros(const char *block, size_t size)
@@ -63,7 +52,7 @@ void large_block_end(struct thread *thread, const void *block, union agent_block
 				   (uint64_t)block + entry.size, &span, &pieces_left);
 	process_unlock();
 
-	/* Only a block that was there at the peak is worth a system call. */
+	/* Only a block that was there at the peak is worth a question. */
 	uint32_t epoch = process.shared->gauges[RESOURCE_HEAP].epoch;
 	int64_t untouched = is_listed && span.epoch != epoch ? count_untouched(&span) : 0;
 	if (untouched) {

@@ -1,5 +1,5 @@
 /*
- * What the agent and its recorder share: the requests on their socket, and each process's memory.
+ * What the agent and its recorder share: the requests, and each process's memory.
  * The agent writes and the recorder reads, trusting nothing. Both come from one build.
  */
 #pragma once
@@ -10,26 +10,40 @@
 #include "injected/shared/protocol.h"
 #include "unwind/rule.h"
 
-/* Holds the link's keys. */
+/* See injected/shared/heritage.h. */
 #define AGENT_VARIABLE "TALLY_AGENT"
 
 enum agent_request_type {
-	REQUEST_JOIN,	  /* words: RLIMIT_AS. The reply brings the memory. */
-	REQUEST_READ_LOG, /* new files are mapped, and should be opened before they can change */
-	REQUEST_RULE,	  /* words: a site that has no .eh_frame */
-	REQUEST_EXEC, /* text: the program about to be run; words: whether the agent is hidden */
-	REQUEST_MARK, /* text: its name */
-	REQUEST_DUMP, /* text: the argument of igprof_dump_now() */
-	REQUEST_EXIT, /* words: the lowest live address of the stack, and the thread pointer */
+	REQUEST_NOTHING = LINK_FIRST_OWN_REQUEST,
+	/* words: an address; whether a library may have gone; an enum agent_file_role. */
+	REQUEST_MAPPING,
+	REQUEST_RULE,	   /* words: a site that has no .eh_frame. Gets a struct agent_rule. */
+	REQUEST_UNTOUCHED, /* words: the ends of a block. Gets the bytes that are not in memory. */
+	REQUEST_EXEC,	   /* text: the program about to be run; words: an enum agent_obstacle */
+	REQUEST_MARK,	   /* text: its name */
+	REQUEST_DUMP,	   /* text: the argument of igprof_dump_now() */
+	REQUEST_EXIT,	   /* words: the lowest live address of the stack, and the thread pointer */
 };
 
-struct agent_reply {
-	char secret[LINK_WORD_SIZE];
-	uint64_t memory_size;
+/* The words of replies. */
+enum {
+	MAPPING_START,
+	MAPPING_END,
+	MAPPING_OFFSET,
+	MAPPING_FILE,	       /* numbered from 1 by the recorder; 0 for generated code */
+	EXEC_IS_UNWELCOME = 0, /* the program would fail or complain with an agent */
+};
+
+struct agent_rule {
 	struct unwind_rule rule;
-	uint16_t frame_flags;
-	uint16_t
-		is_unwelcome; /* the program about to be run would fail or complain with an agent */
+	uint32_t frame_flags;
+};
+
+/* What keeps the agent out of a program that is about to be run. */
+enum agent_obstacle {
+	OBSTACLE_NONE,
+	OBSTACLE_HIDDEN,
+	OBSTACLE_FILTER,
 };
 
 enum agent_feature {
@@ -91,21 +105,13 @@ struct agent_gauge {
 
 /* The log defines things before their first use. Each kind is numbered from 1 in its order. */
 enum agent_record_type {
-	RECORD_FILE = 1,
-	RECORD_SITE,
+	RECORD_SITE = 1,
 	RECORD_NODE,
 	RECORD_THREAD,
 	RECORD_ROW,
 	RECORD_BLOCK_TABLE,
 	RECORD_THREAD_NAME, /* a struct agent_thread_record of a thread that was renamed */
 	RECORD_ROOT,
-};
-
-struct __attribute__((packed)) agent_file_record {
-	struct log_record record;
-	struct link_mapping mapping;
-	uint32_t role;
-	/* The path follows. */
 };
 
 enum agent_file_role {
@@ -240,7 +246,6 @@ struct agent_memory {
 	struct agent_settings settings;
 	uint32_t row_capacity;
 	uint32_t log_capacity;
-	int32_t recorder_pid;
 	uint32_t is_stopped;
 	uint32_t ticks_read;
 
@@ -253,8 +258,9 @@ struct agent_memory {
 	uint64_t thread_storage_size; /* at most this lies below a thread pointer; given at exit */
 	int64_t left_stack_offset; /* from a thread pointer to its `left_stack_at`; given at exit */
 	uint64_t hash_table_bytes;
-	uint32_t has_run_unannounced; /* a program, while the recorder could not be reached */
-	uint32_t is_forked;	      /* given at exit */
+	uint32_t has_started;
+	uint32_t is_stopped_by_filter;
+	uint32_t is_forked; /* given at exit */
 	struct agent_gauge gauges[RESOURCE_COUNT];
 	struct agent_tick ticks[AGENT_TICK_CAPACITY];
 	struct agent_spans large_blocks;

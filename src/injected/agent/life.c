@@ -1,15 +1,18 @@
 /* The start and the end of a process. */
+#include "injected/agent/life.h"
+
 #include <link.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 
-#include "injected/agent/channel.h"
-#include "injected/agent/hooks_exec.h"
+#include "injected/agent/code_map.h"
+#include "injected/agent/environment.h"
 #include "injected/agent/hooks_libc_copies.h"
 #include "injected/agent/hooks_new.h"
 #include "injected/agent/redirect.h"
 #include "injected/agent/thread.h"
+#include "injected/shared/member.h"
 
 /* Weak, so that a program with another C library runs as if we were not there. */
 extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
@@ -91,9 +94,9 @@ static void ask_for_last_look(struct thread *thread, void *unused)
 		for (size_t i = 0; i < CALLEE_SAVED_COUNT; i++)
 			log_root((uint64_t)&registers.value[callee_saved_registers[i]], WORD_SIZE,
 				 false);
-		system_call(prctl, PR_SET_PTRACER, process.shared->recorder_pid);
+		question.may_take_long = true;
 	}
-	channel_ask(&question, NULL);
+	member_ask(&question, NULL);
 }
 
 static void report_exit(void *unused)
@@ -115,7 +118,7 @@ __asm__(".globl _Exit\n.set _Exit, _exit");
 /* A child that allocates nothing need not join, unless its time is wanted. */
 static bool children_need_timers;
 
-static void enter_child(void)
+void life_enter_child(void)
 {
 	process_reset();
 	/* With the parent's distance to the next sample, all children would sample alike. */
@@ -131,11 +134,18 @@ __attribute__((constructor)) static void start(void)
 	if (!__register_atfork)
 		return;
 	bool was_busy = thread_set_busy(true);
-	hooks_exec_prepare();
+	environment_prepare();
 	children_need_timers = process.settings.features & AGENT_TIMER;
-	__register_atfork(NULL, NULL, enter_child, NULL);
+	__register_atfork(NULL, NULL, life_enter_child, NULL);
 	/* This comes before the C library registers the destructors, and so runs after them. */
 	__cxa_atexit(report_exit, NULL, NULL);
 	__cxa_at_quick_exit(report_exit, NULL);
 	thread_set_busy(was_busy);
+}
+
+EXPORT int dlclose(void *library)
+{
+	int failure = NEXT(dlclose)(library);
+	code_map_notice_unloading();
+	return failure;
 }

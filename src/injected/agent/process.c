@@ -1,14 +1,18 @@
 #include "injected/agent/process.h"
 
 #include <string.h>
-#include <sys/resource.h>
+#include <sys/auxv.h>
 
-#include "injected/agent/channel.h"
 #include "injected/agent/code_map.h"
 #include "injected/agent/thread.h"
+#include "injected/shared/heritage.h"
 #include "injected/shared/lock.h"
+#include "injected/shared/member.h"
+#include "injected/shared/own_memory.h"
 
 #define SPARE_MEMORY_SIZE (64 << 10)
+
+extern void *__libc_stack_end __attribute__((weak));
 
 struct process process;
 
@@ -30,23 +34,11 @@ void process_unlock(void)
 		thread_restore_signals();
 }
 
-static void *map_for_this_process(size_t size, int flags, int fd)
-{
-	long address =
-		system_call(mmap, 0, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, fd);
-	if (address < 0)
-		return NULL;
-	system_call(madvise, address, size, MADV_DONTFORK);
-	system_call(madvise, address, size, MADV_DONTDUMP);
-	return (void *)address;
-}
-
 void *process_map(size_t size)
 {
-	void *memory = map_for_this_process(size, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-	/* Most of it is sparse. */
+	void *memory = own_memory_map(0, size);
 	if (memory)
-		system_call(madvise, memory, size, MADV_NOHUGEPAGE);
+		system_call(madvise, memory, size, MADV_DONTFORK);
 	return memory;
 }
 
@@ -97,18 +89,28 @@ const char *process_find_variable(char *const *variables, const char *name)
 	return NULL;
 }
 
-static struct agent_memory *fetch_shared_memory(void)
+/* The C library sets environ only after a program's earliest code has run. */
+static char **first_environment(void)
 {
-	struct rlimit address_space = { RLIM_INFINITY, RLIM_INFINITY };
-	system_call(getrlimit, RLIMIT_AS, &address_space);
-	struct question question = { REQUEST_JOIN, .words = { address_space.rlim_cur } };
-	struct answer answer;
-	if (!channel_ask(&question, &answer) || answer.fd < 0)
-		return NULL;
-	struct agent_memory *shared =
-		map_for_this_process(answer.reply.memory_size, MAP_SHARED, answer.fd);
-	system_call(close, answer.fd);
-	return shared;
+	if (environ || !&__libc_stack_end)
+		return environ;
+	char **arguments = (char **)__libc_stack_end + 1;
+	return arguments + (size_t)arguments[-1] + 1;
+}
+
+/* It is read once, since programs change their environment and even write over it. */
+bool process_has_heritage(void)
+{
+	static bool has_heritage;
+	const char *value =
+		has_heritage ? NULL : process_find_variable(first_environment(), AGENT_VARIABLE);
+	if (value && heritage_read(value)) {
+		int cause = errno;
+		clock_start(getauxval(AT_SYSINFO_EHDR));
+		errno = cause;
+		has_heritage = true;
+	}
+	return has_heritage;
 }
 
 bool process_join(void)
@@ -116,15 +118,19 @@ bool process_join(void)
 	if (process.state != PROCESS_NEW)
 		return process.state == PROCESS_RECORDING;
 	process.state = PROCESS_LEFT_ALONE;
+	if (!next_found()->agent.end || !process_has_heritage())
+		return false;
 	system_call(madvise, &process, sizeof(process), MADV_WIPEONFORK);
-	if (!next_found()->agent.end || !(process.shared = fetch_shared_memory()))
+	process.pid = (int)system_call(getpid, 0);
+	struct link_reply reply;
+	if (!(process.shared = member_join(0, &reply)))
 		return false;
 	process.row_owners = process_map(process.shared->row_capacity * sizeof(uint32_t));
 	if (!process.row_owners || !key_map_init(&process.sites) || !key_map_init(&process.nodes) ||
 	    !key_map_init(&process.rows) || !key_map_init(&process.interned) || !code_map_start())
 		return false;
 
-	process.pid = (int)system_call(getpid, 0);
+	process.shared->has_started = true;
 	process.settings = process.shared->settings;
 	process.tracks_every_block =
 		process.settings.features & AGENT_HEAP && !process.settings.sample_bytes;

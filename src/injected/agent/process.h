@@ -40,7 +40,7 @@ struct process {
 	uint32_t counts[RECORD_ROOT + 1];
 	struct thread *threads; /* a ring */
 	struct code_map *code_map;
-	struct key_map interned; /* files and sites, by what stays the same when code is reloaded */
+	struct key_map interned; /* sites, by what stays the same when code is reloaded */
 	char *spare_memory;
 	size_t spare_size;
 };
@@ -66,8 +66,12 @@ void process_reset(void);
 /* A child of vfork() shares our memory, but not our descriptors or our end. */
 static inline bool process_is_own(void)
 {
-	return system_call(getpid, 0) == process.pid;
+	long pid = system_call(getpid, 0);
+	return pid == process.pid || pid < 0;
 }
+
+/* Whether the program was started with a recorder's variable. */
+bool process_has_heritage(void);
 
 /* The value of a variable in a list such as environ, or NULL. A program may have its own getenv. */
 const char *process_find_variable(char *const *variables, const char *name);

@@ -3,8 +3,8 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "injected/agent/channel.h"
 #include "injected/agent/code_map.h"
+#include "injected/shared/member.h"
 
 #pragma weak _dl_find_object
 
@@ -60,12 +60,15 @@ static void find_rule(struct site *site, uint64_t pc, bool is_return, bool has_f
 	site->flags |= has_fde ? FRAME_LAST_CALL : 0;
 	/* The recorder also reads .debug_frame, follows instructions, and knows where stacks begin.
 	 */
-	struct answer answer;
-	if (has_file && site->id &&
-	    channel_ask(&(struct question){ REQUEST_RULE, .words = { site->id } }, &answer) &&
-	    answer.reply.rule.kind != RULE_NONE && answer.reply.rule.kind != RULE_FULL) {
-		site->rule = answer.reply.rule;
-		site->flags = answer.reply.frame_flags;
+	struct link_reply reply;
+	if (!has_file || !site->id ||
+	    !member_ask(&(struct question){ REQUEST_RULE, .words = { site->id } }, &reply))
+		return;
+	struct agent_rule found;
+	memcpy(&found, reply.words, sizeof(found));
+	if (found.rule.kind != RULE_NONE && found.rule.kind != RULE_FULL) {
+		site->rule = found.rule;
+		site->flags = found.frame_flags;
 	}
 }
 

@@ -10,6 +10,8 @@
 /* Each thread has rows of its own, so past this many, those that come and go share theirs. */
 #define MAX_THREADS_KEPT_APART 1024
 #define REUSE_ATTEMPTS 4
+#define DESCRIPTOR_HEADER_SIZE 704
+#define DESCRIPTOR_SEARCHED_SIZE 1024
 #define MAX_STACK_GROWTH (64 << 20)
 #define OWN_STACK_SIZE (64 << 10)
 /* What thread_run() pushes on the program's stack after it has blocked signals. */
@@ -26,9 +28,22 @@ __thread struct thread_local_state local = { .generation = UINT32_MAX };
 /* For a thread that has no stack of ours yet. process.entry_lock guards it. */
 static _Alignas(16) char entry_stack[OWN_STACK_SIZE];
 
+/* The kernel clears the id in the C library's descriptor of a thread as it ends. */
+static uint64_t find_id_in_descriptor(int tid)
+{
+	const int *words = (const int *)system_thread_pointer();
+	for (size_t i = DESCRIPTOR_HEADER_SIZE / sizeof(int);
+	     i < DESCRIPTOR_SEARCHED_SIZE / sizeof(int); i++) {
+		if (words[i] == tid)
+			return (uint64_t)&words[i];
+	}
+	return 0;
+}
+
 static bool has_ended(const struct thread *thread, int own_tid)
 {
-	return thread->tid == own_tid || system_call(tgkill, process.pid, thread->tid, 0) == -ESRCH;
+	long result = thread->id_address ? system_compare_word(thread->id_address, thread->tid) : 0;
+	return (own_tid > 0 && thread->tid == own_tid) || result == -EAGAIN || result == -EFAULT;
 }
 
 static struct thread *find_ended_thread(int own_tid)
@@ -74,10 +89,8 @@ static void give_identity(struct thread *thread, bool is_reused)
 	struct agent_thread_record record = { .name = "[later threads]" };
 	thread->stands_for_many = is_reused && process.settings.features & AGENT_HEAP &&
 				  process.counts[RECORD_THREAD] >= MAX_THREADS_KEPT_APART;
-	if (!thread->stands_for_many) {
-		record.tid = thread->tid;
-		system_call(prctl, PR_GET_NAME, record.name);
-	}
+	if (!thread->stands_for_many)
+		record = (struct agent_thread_record){ .tid = thread->tid };
 	log_thread(thread, &record);
 }
 
@@ -98,6 +111,7 @@ static struct thread *adopt_thread(void)
 	if (!thread)
 		return NULL;
 	thread->tid = tid;
+	thread->id_address = find_id_in_descriptor(tid);
 	give_identity(thread, ended);
 	thread->stack.start = thread->stack.end = find_stack_top();
 	thread->stack_floor = 0;

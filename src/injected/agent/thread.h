@@ -46,6 +46,7 @@ struct thread {
 	struct site_list walked_at_tick;
 	struct thread_timer timer;
 	int tid;
+	uint64_t id_address; /* of a word that holds it while the thread lives; or 0 */
 	bool stands_for_many;
 	struct thread *next;
 };

@@ -1,5 +1,5 @@
 # It runs inside the JVM, whatever C library that has, and so needs none.
-java_agent = shared_module('tally-java', 'agent.c',
+java_agent = shared_module('tally-java', 'agent.c', '../shared/filters.c',
   include_directories: '../..',
   gnu_symbol_visibility: 'hidden',
   override_options: ['b_sanitize=none', 'optimization=2', 'debug=false'],

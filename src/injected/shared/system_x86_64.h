@@ -3,19 +3,27 @@
 #pragma once
 
 #include <errno.h>
+#include <linux/audit.h>
+#include <linux/futex.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/syscall.h>
 #include <time.h>
 
+#include "injected/shared/clock.h"
+#include "injected/shared/filters.h"
+
 #define PAGE_SIZE 4096
+#define SYSTEM_AUDIT_ARCHITECTURE AUDIT_ARCH_X86_64
+#define SYSTEM_VDSO_CLOCK "__vdso_clock_gettime"
 #define LENGTH_OF(array) (sizeof(array) / sizeof(*(array)))
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
 
 /* A failure is a negative errno. */
-static inline long system_call_6(long number, long a, long b, long c, long d, long e, long f)
+static inline long system_call_unchecked(long number, long a, long b, long c, long d, long e,
+					 long f)
 {
 	register long r10 __asm__("r10") = d;
 	register long r8 __asm__("r8") = e;
@@ -27,21 +35,46 @@ static inline long system_call_6(long number, long a, long b, long c, long d, lo
 	return number;
 }
 
-#define system_call_padded(number, a, b, c, d, e, f, ...) \
-	system_call_6(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
-#define system_call(name, ...) system_call_padded(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0)
-
-static inline int64_t system_now(void)
+static inline bool system_allows(long number, long a, long b, long c, long d, long e, long f)
 {
-	struct timespec now = { 0 };
-	system_call(clock_gettime, CLOCK_MONOTONIC, &now);
-	return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+	return likely(!filters.are_in_force) ||
+	       filters_allow(number, (const long[]){ a, b, c, d, e, f });
 }
 
-/* The kernel reads the signal set before it finds fault with the first argument. */
+static inline long system_call_6(long number, long a, long b, long c, long d, long e, long f)
+{
+	return system_allows(number, a, b, c, d, e, f)
+		       ? system_call_unchecked(number, a, b, c, d, e, f)
+		       : -EPERM;
+}
+
+#define SYSTEM_PADDED(function, number, a, b, c, d, e, f, ...) \
+	function(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/* One of our own. If a seccomp filter of the program's forbids it, it is not made, and fails. */
+#define system_call(name, ...) \
+	SYSTEM_PADDED(system_call_6, SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+#define system_may_call(name, ...) \
+	SYSTEM_PADDED(system_allows, SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+
+/* One that the program has asked for, and whose consequences are its own. */
+#define system_call_for_program(name, ...) \
+	SYSTEM_PADDED(system_call_unchecked, SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0)
+
+/* Whether the word at `address` is `value`: 0 or -EAGAIN; or -EFAULT, where reading would crash. */
+static inline long system_compare_word(uint64_t address, uint32_t value)
+{
+	long result =
+		system_call(futex, address, FUTEX_WAIT_PRIVATE, value, &(struct timespec){ 0 });
+	return result == -ETIMEDOUT || result == -EINTR ? 0 : result;
+}
+
 static inline bool system_can_read(uint64_t address)
 {
-	return address >= PAGE_SIZE && system_call(rt_sigprocmask, -1, address, 0, 8) == -EINVAL;
+	const uint32_t rare_value = 0x8d1f5a37;
+	long result =
+		address >= PAGE_SIZE ? system_compare_word(address & -4, rare_value) : -EFAULT;
+	return !result || result == -EAGAIN;
 }
 
 static inline uint64_t page_start(uint64_t address)
@@ -52,6 +85,16 @@ static inline uint64_t page_start(uint64_t address)
 static inline uint64_t page_end(uint64_t address)
 {
 	return page_start(address + PAGE_SIZE - 1);
+}
+
+static inline bool system_can_read_all(uint64_t address, size_t size)
+{
+	for (uint64_t page = page_start(address);
+	     page - page_start(address) < address % PAGE_SIZE + size; page += PAGE_SIZE) {
+		if (!system_can_read(page))
+			return false;
+	}
+	return true;
 }
 
 /* The C library keeps a thread's descriptor here, just above its stack. */

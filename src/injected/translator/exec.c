@@ -6,6 +6,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "injected/shared/heritage.h"
 #include "injected/translator/limits.h"
 #include "injected/translator/loader.h"
 #include "injected/translator/own_program.h"
@@ -135,19 +136,20 @@ static long run_translated(struct thread_state *thread, const struct resolution 
 			   char *const *arguments, char *const *variables)
 {
 	struct text own;
-	text_add_bytes(text_start(&own, TRANSLATOR_VARIABLE), &recorder.keys,
-		       sizeof(recorder.keys));
+	const char *inherited = heritage_variable(TRANSLATOR_VARIABLE) ?: "";
+	text_start(&own, " ");
 	text_add(text_add_number(&own, resolution->fd, 10), ",");
 	text_add(text_add(text_add_number(&own, random_for_exec(thread), 10), ":"),
 		 resolution->name.bytes);
 	size_t argument_count = count_of(arguments);
 	size_t variable_count = count_of(variables);
 	size_t pointer_count = resolution->word_count + argument_count + variable_count + 3;
-	thread->exec_memory_size = pointer_count * sizeof(char *);
+	thread->exec_memory_size =
+		pointer_count * sizeof(char *) + strlen(inherited) + own.length + 1;
 	for (size_t i = 0; i < variable_count; i++)
 		thread->exec_memory_size +=
 			is_for_loader(variables[i]) ? strlen(variables[i]) + 1 : 0;
-	const char **new_arguments = thread->exec_memory = memory_map(thread->exec_memory_size, -1);
+	const char **new_arguments = thread->exec_memory = memory_map(thread->exec_memory_size);
 	char *copies = (char *)(new_arguments + pointer_count);
 
 	const char **end = new_arguments;
@@ -164,7 +166,9 @@ static long run_translated(struct thread_state *thread, const struct resolution 
 			copies += strlen(variables[i]) + 1;
 		}
 	}
-	*end = own.bytes;
+	*end = memcpy(copies, inherited, strlen(inherited));
+	memcpy(copies + strlen(inherited), own.bytes, own.length);
+	heritage_pass_fds_on();
 	long failure = SYSTEM_CALL_UNLESS_SIGNALLED(thread, execve, (long)translator.bytes,
 						    (long)new_arguments, (long)new_variables);
 	memory_unmap(thread->exec_memory, thread->exec_memory_size);
@@ -176,7 +180,7 @@ static long run_translated(struct thread_state *thread, const struct resolution 
 /* What has happened to the process since it started may rule out translating another program. */
 static bool suits_process(const struct thread_state *thread, struct resolution *resolution)
 {
-	if (!ask_can_reach_recorder(&recorder.keys)) {
+	if (!recorder.log_id || !member_is_heard() || !member_can_pass_on()) {
 		recorder_note_uncounted();
 		return false;
 	}

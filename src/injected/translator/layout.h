@@ -10,24 +10,26 @@
 #include "injected/shared/protocol.h"
 #include "injected/translator/settings.h"
 
-/* The last variable: the link's keys; the program's descriptor, a comma and its lineage, or a dash;
- * a colon and its path. */
+/* The last variable: the link's heritage, a space; the program's descriptor, a comma and its
+ * lineage, or a dash; a colon and its path. */
 #define TRANSLATOR_VARIABLE "TALLY_TRANSLATOR="
 /* Stands for the L of each LD_ variable, which is meant for the program's loader and not for ours.
  */
 #define HIDDEN_LOADER_LETTER '\001'
 
 /*
- * A log belongs to one address space. In each request but the first, the first word is its
- * id and the last is the id of the thread that asks.
+ * A log belongs to one address space. It comes with LINK_JOIN, whose word is 0 or the ticket of a
+ * fork. In each other request the first word is its id, and the last is the id of the thread that
+ * asks. Most replies are one number.
  */
 enum count_request_type {
-	COUNT_JOIN,    /* words: 0, or the ticket of a fork. The reply brings the log. */
-	COUNT_TROUBLE, /* words: an enum trouble. text: a program's name, a slash and a clause. */
-	COUNT_FORK,    /* the reply is a ticket for the child */
+	COUNT_TROUBLE = LINK_FIRST_OWN_REQUEST, /* words: an enum trouble. text: a program's name, a
+						   slash and a clause. */
+	COUNT_FORK,				/* the reply is a ticket for the child */
 	COUNT_THREAD_START, /* words: the thread's id. The reply brings its area. */
 	COUNT_THREAD_END,   /* words: the number from that reply. text: its name. */
-	COUNT_FUNCTIONS,    /* words: a file. The reply brings its struct function_entry list. */
+	COUNT_MAPPING, /* words: an address; and in place of the thread, whether code may have gone
+			*/
 	COUNT_START,
 	COUNT_STOP,
 	COUNT_ZERO,	   /* words: 0, or the trace at a function's entry */
@@ -52,9 +54,14 @@ enum exec_verdict {
 	EXEC_DEPENDS, /* on the next argument; without one it is followed */
 };
 
-struct count_reply {
-	char secret[LINK_WORD_SIZE];
-	uint64_t number;
+/* The words of the reply to COUNT_MAPPING. Its place has the file's struct function_entry list. */
+enum {
+	COUNT_MAPPING_START,
+	COUNT_MAPPING_END,
+	COUNT_MAPPING_OFFSET,
+	COUNT_MAPPING_FILE, /* numbered from 1 by the recorder; 0 for generated code */
+	COUNT_MAPPING_FUNCTIONS,
+	COUNT_MAPPING_MAY_CHANGE,
 };
 
 enum function_flags {
@@ -95,10 +102,9 @@ struct count_log {
 	char records[];
 };
 
-/* Files and traces are numbered from 1, and a forked child goes on from its parent's numbers. */
+/* Traces are numbered from 1, and a forked child goes on from its parent's numbers. */
 enum count_record_type {
-	COUNT_RECORD_FILE = 1,
-	COUNT_RECORD_TRACE,
+	COUNT_RECORD_TRACE = 1,
 	COUNT_RECORD_COUNTER,
 };
 
@@ -108,12 +114,6 @@ static inline struct log_place count_log_place(struct count_log *log)
 				   .size = &log->size,
 				   .capacity = COUNT_LOG_SIZE - sizeof(*log) };
 }
-
-struct __attribute__((packed)) count_file_record {
-	struct log_record record;
-	struct link_mapping mapping;
-	/* The path follows. */
-};
 
 #define TRACE_MAX_INSTRUCTIONS 64
 
@@ -231,3 +231,8 @@ struct area {
 #define AREA_MAX_FRAMES (UINT32_C(1) << 22)
 #define AREA_FRAME_EVENTS (AREA_FRAMES + (AREA_MAX_FRAMES + 4096) * sizeof(struct frame_state))
 #define AREA_SIZE (AREA_FRAME_EVENTS + (AREA_MAX_FRAMES + 4096) * sizeof(struct frame_events))
+
+static inline size_t area_size_for(unsigned event_slots)
+{
+	return event_slots ? AREA_SIZE : AREA_FRAME_EVENTS;
+}

@@ -6,6 +6,7 @@
 #include <sys/personality.h>
 #include <sys/prctl.h>
 
+#include "injected/shared/heritage.h"
 #include "injected/translator/context.h"
 #include "injected/translator/cpu_x86_64.h"
 #include "injected/translator/exec.h"
@@ -34,12 +35,12 @@ static uint64_t read_number(const char **at)
 /* Returns the program's descriptor, or -1 if we come straight from the recorder. */
 static int take_own_variable(char *variable, uint64_t *lineage)
 {
-	if (!variable || strncmp(variable, TRANSLATOR_VARIABLE, strlen(TRANSLATOR_VARIABLE)) != 0 ||
-	    strlen(variable) < strlen(TRANSLATOR_VARIABLE) + sizeof(recorder.keys) + 2)
+	const char *at =
+		variable && !strncmp(variable, TRANSLATOR_VARIABLE, strlen(TRANSLATOR_VARIABLE))
+			? heritage_read(variable + strlen(TRANSLATOR_VARIABLE))
+			: NULL;
+	if (!at || *at++ != ' ')
 		recorder_give_up("this is part of tally count, and cannot be run alone", 0);
-	const char *at = variable + strlen(TRANSLATOR_VARIABLE);
-	memcpy(&recorder.keys, at, sizeof(recorder.keys));
-	at += sizeof(recorder.keys);
 	int fd = *at == '-' ? -1 : (int)read_number(&at);
 	at += *at == '-' || *at == ',';
 	*lineage = read_number(&at);
@@ -121,6 +122,7 @@ int main(int count, char **arguments)
 	while (last->a_type != AT_NULL)
 		last++;
 	memmove(end - 1, end, (const char *)(last + 1) - (char *)end);
+	clock_start(auxiliary_value(vector, AT_SYSINFO_EHDR));
 	exec_start((const char *)auxiliary_value(vector, AT_EXECFN));
 	if (fd < 0)
 		return start_afresh(arguments, variables);

@@ -4,6 +4,7 @@
 
 #include "injected/shared/key_map.h"
 #include "injected/shared/lock.h"
+#include "injected/shared/own_memory.h"
 #include "injected/translator/recorder.h"
 
 #define ARENA_SIZE (UINT64_C(2) << 30)
@@ -27,30 +28,15 @@ void translation_unlock(void)
 	lock_release(&lock);
 }
 
-static char *map_at(uint64_t place, size_t size, int flags, int fd)
-{
-	long address = system_call(
-		mmap, place, size, PROT_READ | PROT_WRITE,
-		flags | MAP_NORESERVE | (fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED), fd);
-	if (address < 0)
-		recorder_give_up(
-			"there is no address space left for the translator; raise ulimit -v", 0);
-	system_call(madvise, address, size, MADV_DONTDUMP);
-	system_call(madvise, address, size, MADV_NOHUGEPAGE);
-	return (char *)address;
-}
-
-void *memory_map(size_t size, int fd)
+void *memory_map(size_t size)
 {
 	uint64_t used = __atomic_fetch_add(&far_used, (size + FAR_ALIGNMENT) & -FAR_ALIGNMENT,
 					   __ATOMIC_RELAXED);
-	return map_at(FAR_START + used % FAR_SIZE, size, 0, fd);
-}
-
-void *memory_map_above(size_t room, size_t size, int fd)
-{
-	return room ? map_at((uint64_t)memory_map(room + size, -1) + room, size, MAP_FIXED, fd)
-		    : memory_map(size, fd);
+	void *memory = own_memory_map(FAR_START + used % FAR_SIZE, size);
+	if (!memory)
+		recorder_give_up(
+			"there is no address space left for the translator; raise ulimit -v", 0);
+	return memory;
 }
 
 void memory_unmap(void *memory, size_t size)
@@ -60,12 +46,12 @@ void memory_unmap(void *memory, size_t size)
 
 void *key_map_provide_memory(size_t size)
 {
-	return memory_map(size, -1);
+	return memory_map(size);
 }
 
 void memory_start(void)
 {
-	arena = memory_map(ARENA_SIZE, -1);
+	arena = memory_map(ARENA_SIZE);
 }
 
 void *arena_allocate(size_t size)

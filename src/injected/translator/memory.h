@@ -7,10 +7,8 @@
 void translation_lock(void);
 void translation_unlock(void);
 
-/* Far from the libraries, so that those stay within reach of the code cache. `fd` may be -1. */
-void *memory_map(size_t size, int fd);
-/* The same, with `room` below it that is reserved for the caller. */
-void *memory_map_above(size_t room, size_t size, int fd);
+/* Far from the libraries, so that those stay within reach of the code cache. */
+void *memory_map(size_t size);
 void memory_unmap(void *memory, size_t size);
 
 void memory_start(void);

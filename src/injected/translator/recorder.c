@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 
-#include "injected/translator/kept_socket.h"
 #include "injected/translator/memory.h"
 #include "injected/translator/text.h"
 
@@ -13,32 +12,20 @@ struct recorder recorder;
 static uint32_t record_counts[COUNT_RECORD_COUNTER + 1];
 static uint32_t next_counter = AREA_FIRST_COUNTER;
 
-static bool ask(struct question question, uint64_t *number, int *fd)
+uint64_t recorder_ask(enum count_request_type type, uint64_t word, const char *text,
+		      struct link_place *place)
 {
-	struct count_reply reply = { 0 };
-	int unwanted;
 	/* Answering can take as long as reading a large program's debug information. */
-	question.may_take_long = true;
-	bool is_answered =
-		ask_recorder(&recorder.keys, &question, &reply, sizeof(reply), fd ?: &unwanted);
-	/* A child could not use its ticket, and is better known to be uncounted. */
-	if (!is_answered && question.type != COUNT_FORK)
-		is_answered = kept_socket_ask(&question, &reply, sizeof(reply), fd ?: &unwanted);
-	*number = is_answered ? reply.number : 0;
-	return is_answered;
-}
-
-uint64_t recorder_ask(enum count_request_type type, uint64_t word, const char *text, int *fd)
-{
-	uint64_t number = 0;
-	if (fd)
-		*fd = -1;
-	if (recorder.log_id)
-		ask((struct question){ type,
-				       { recorder.log_id, word, system_call(gettid, 0) },
-				       .text = text },
-		    &number, fd);
-	return number;
+	struct question question = { .type = type,
+				     .words = { recorder.log_id, word, system_call(gettid, 0) },
+				     .text = text,
+				     .may_take_long = true };
+	struct link_reply reply;
+	if (!recorder.log_id || !member_ask(&question, &reply))
+		reply = (struct link_reply){ 0 };
+	if (place)
+		*place = reply.place;
+	return reply.words[0];
 }
 
 void recorder_report_exit(bool of_all_threads)
@@ -49,15 +36,15 @@ void recorder_report_exit(bool of_all_threads)
 
 void recorder_join(uint64_t ticket)
 {
-	int fd = -1;
 	bool is_first = !recorder.log;
-	recorder.log_id = 0;
+	struct link_reply reply;
 	/* A child that has no ticket could not be understood. */
-	if (ticket || is_first)
-		ask((struct question){ COUNT_JOIN, .words = { ticket } }, &recorder.log_id, &fd);
-	recorder.log = memory_map(COUNT_LOG_SIZE, fd);
-	system_call(madvise, recorder.log, COUNT_LOG_SIZE, MADV_DONTFORK);
-	system_call(close, fd);
+	recorder.log = ticket || is_first ? member_join(ticket, &reply) : NULL;
+	recorder.log_id = recorder.log ? reply.words[0] : 0;
+	if (!recorder.log) {
+		recorder.log = memory_map(COUNT_LOG_SIZE);
+		system_call(madvise, recorder.log, COUNT_LOG_SIZE, MADV_DONTFORK);
+	}
 	if (!is_first)
 		return;
 	recorder.keeps_contexts = recorder.log->keeps_contexts;
@@ -88,11 +75,10 @@ static void say(enum trouble kind, const char *program, const char *trouble, uin
 	if (address)
 		text_add_number(text_add(&line, " at 0x"), address, 16);
 	text_add(&line, outcome);
-	uint64_t unused;
 	struct question question = { .type = COUNT_TROUBLE,
 				     .words = { recorder.log_id, kind },
 				     .text = line.bytes };
-	if (ask(question, &unused, NULL) || !*outcome)
+	if (member_ask(&question, NULL) || !*outcome)
 		return;
 	text_add(&line, "\n");
 	system_call(write, 2, "tally: ", strlen("tally: "));

@@ -1,11 +1,10 @@
 /* The translator's dealings with its recorder. Without one, the program still runs, uncounted. */
 #pragma once
 
-#include "injected/shared/ask.h"
+#include "injected/shared/member.h"
 #include "injected/translator/layout.h"
 
 struct recorder {
-	struct link_keys keys;
 	struct count_log *log;
 	uint64_t log_id; /* 0 if the log is not shared */
 	bool keeps_contexts;
@@ -25,8 +24,9 @@ static inline uint32_t arc_recursive_part(void)
 /* Gets a new log. `ticket` is that of a fork, or 0. */
 void recorder_join(uint64_t ticket);
 
-/* Returns the reply's number, or 0. `fd` may be NULL if none is expected. */
-uint64_t recorder_ask(enum count_request_type type, uint64_t word, const char *text, int *fd);
+/* Returns the reply's number, or 0. `place` may be NULL if none is expected. */
+uint64_t recorder_ask(enum count_request_type type, uint64_t word, const char *text,
+		      struct link_place *place);
 
 /* Lets a recorder that wants to finish with the process do so before its parent can know. */
 void recorder_report_exit(bool of_all_threads);
@@ -42,7 +42,7 @@ void recorder_report_uncounted(const char *program, const char *reason);
 /* Says why, and ends the process rather than let it go wrong. */
 __attribute__((noreturn)) void recorder_give_up(const char *trouble, uint64_t address);
 
-/* These need the lock. The first returns the number of a file or a trace. */
+/* These need the lock. The first returns the number of a trace. */
 uint32_t recorder_log(enum count_record_type type, const void *record, size_t size,
 		      const void *rest, size_t rest_size);
 

@@ -3,11 +3,12 @@
 #include <string.h>
 
 #include "injected/shared/key_map.h"
-#include "injected/shared/maps.h"
+#include "injected/shared/system_x86_64.h"
 #include "injected/translator/memory.h"
 #include "injected/translator/recorder.h"
 
 #define MAX_REGIONS (1 << 20)
+#define FILE_TAG (UINT64_C(1) << 63)
 
 /* Sorted. Filled from the kernel's list when code first runs in one. */
 static struct region *regions;
@@ -15,15 +16,11 @@ static size_t region_count;
 static struct key_map files_and_strays;
 static uint32_t generated_code_depth;
 static bool any_may_change;
-
-struct search {
-	uint64_t address;
-	struct region *found;
-};
+static bool has_changed; /* since the recorder last read the kernel's list */
 
 void regions_start(void)
 {
-	regions = memory_map(MAX_REGIONS * sizeof(*regions), -1);
+	regions = memory_map(MAX_REGIONS * sizeof(*regions));
 	key_map_init(&files_and_strays);
 }
 
@@ -64,63 +61,49 @@ static struct region part_of(struct region region, uint64_t start, uint64_t end)
 	return region;
 }
 
-static const struct code_file *intern_file(const struct link_mapping *mapping, const char *path)
+static const struct code_file *intern_file(const struct link_reply *reply)
 {
-	uint64_t key = maps_identify_file(mapping, path);
-	struct code_file *file = (struct code_file *)key_map_find(&files_and_strays, key);
-	if (file)
+	uint32_t id = reply->words[COUNT_MAPPING_FILE];
+	struct code_file *file = (struct code_file *)key_map_find(&files_and_strays, FILE_TAG | id);
+	if (file || !id)
 		return file;
 	file = arena_allocate(sizeof(*file));
-	key_map_set(&files_and_strays, key, (uint64_t)file);
-	struct count_file_record record = { .mapping = *mapping };
-	file->id = recorder_log(COUNT_RECORD_FILE, &record, sizeof(record), path, strlen(path) + 1);
-	int fd;
-	size_t count = recorder_ask(COUNT_FUNCTIONS, file->id, NULL, &fd);
-	if (count && fd >= 0) {
+	key_map_set(&files_and_strays, FILE_TAG | id, (uint64_t)file);
+	file->id = id;
+	size_t count = reply->words[COUNT_MAPPING_FUNCTIONS];
+	if (count && (file->functions = member_map(reply->place, 0))) {
 		file->function_count = count;
-		file->functions = memory_map(count * sizeof(*file->functions), fd);
 		file->depths = arena_allocate(count * sizeof(*file->depths));
 	}
-	system_call(close, fd);
 	return file;
-}
-
-static void take_mapping(void *context, const struct link_mapping *mapping, const char *permissions,
-			 const char *path)
-{
-	struct search *search = context;
-	if (search->address < mapping->start || search->address >= mapping->end ||
-	    !strcmp(path, "[vsyscall]"))
-		return;
-	bool is_shared = permissions[3] == 's';
-	bool has_file = (mapping->inode && !is_shared) || !strcmp(path, "[vdso]");
-	*search->found = (struct region){
-		.start = mapping->start,
-		.end = mapping->end,
-		.offset = has_file ? mapping->offset : mapping->start,
-		.file = has_file ? intern_file(mapping, path) : NULL,
-		.may_change = permissions[1] == 'w' || is_shared || any_may_change,
-	};
 }
 
 static bool discover(uint64_t address, struct region *region)
 {
-	static char buffer[MAPS_BUFFER_SIZE];
-	static bool has_warned;
-	*region = (struct region){ 0 };
 	/* This keeps a jump to nowhere cheap. */
 	if (!system_can_read(page_start(address)))
 		return false;
-	if (maps_visit_code(buffer, take_mapping, &(struct search){ address, region }))
-		return region->end;
-	if (!has_warned)
-		recorder_report_loss(
-			"/proc/self/maps cannot be read, so code that is loaded from now on has no names",
-			0);
-	has_warned = true;
-	uint64_t page = page_start(address);
-	*region = (struct region){ page, page + PAGE_SIZE, page, .may_change = true };
-	return true;
+	struct question question = { .type = COUNT_MAPPING,
+				     .words = { recorder.log_id, address, has_changed },
+				     .may_take_long = true };
+	struct link_reply reply;
+	/* Without a recorder nothing is counted, and the program has only to run. */
+	if (!recorder.log_id || !member_ask(&question, &reply)) {
+		uint64_t page = page_start(address);
+		*region = (struct region){ page, page + PAGE_SIZE, page, .may_change = true };
+		return true;
+	}
+	has_changed = false;
+	const uint64_t *words = reply.words;
+	const struct code_file *file = intern_file(&reply);
+	*region = (struct region){
+		.start = words[COUNT_MAPPING_START],
+		.end = words[COUNT_MAPPING_END],
+		.offset = words[file ? COUNT_MAPPING_OFFSET : COUNT_MAPPING_START],
+		.file = file,
+		.may_change = words[COUNT_MAPPING_MAY_CHANGE] || any_may_change,
+	};
+	return region->start <= address && address < region->end;
 }
 
 bool regions_find(uint64_t address, struct region *region)
@@ -139,6 +122,7 @@ bool regions_find(uint64_t address, struct region *region)
 
 void regions_remove(uint64_t start, uint64_t end, void (*forget)(uint64_t start, uint64_t end))
 {
+	has_changed = true;
 	for (size_t at; start < end && (at = first_ending_after(start)) < region_count &&
 			regions[at].start < end;) {
 		struct region removed = part_of(regions[at], start, end);

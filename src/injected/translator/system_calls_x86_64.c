@@ -8,8 +8,8 @@
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 
+#include "injected/shared/confinement.h"
 #include "injected/translator/exec.h"
-#include "injected/translator/kept_socket.h"
 #include "injected/translator/limits.h"
 #include "injected/translator/own_program.h"
 #include "injected/translator/placement.h"
@@ -109,35 +109,26 @@ static long read_link(struct thread_state *thread, long number, const long argum
 	return (long)size;
 }
 
-/* Libraries also probe for the feature, with no filter. */
-static bool installs_filter(long number, const long arguments[6])
-{
-	if (number == SYS_prctl && arguments[0] == PR_SET_SECCOMP)
-		return arguments[1] == SECCOMP_MODE_STRICT || arguments[2];
-	return number == SYS_seccomp &&
-	       (arguments[0] == SECCOMP_SET_MODE_STRICT
-			? !arguments[1]
-			: arguments[0] == SECCOMP_SET_MODE_FILTER && arguments[2]);
-}
-
 /* Takes note of a call, or adjusts it, before it is made. */
 static void prepare(struct thread_state *thread, long number, long arguments[6])
 {
 	/* With protection keys, we could not read such code. */
 	if ((number == SYS_mmap || number == SYS_mprotect) && arguments[2] == PROT_EXEC)
 		arguments[2] |= PROT_READ;
-	/* Or else gigabytes that we have only reserved would be filled. */
-	if (number == SYS_mlockall && arguments[0])
-		arguments[0] |= MCL_ONFAULT;
 	if (number == SYS_ptrace && arguments[0] == PTRACE_TRACEME)
 		thread->has_debugger = true;
-	if (installs_filter(number, arguments))
-		recorder_warn(
-			"its seccomp filter also judges the translator's system calls, and may end it");
+	if (confinement_hides_recorder(number, arguments))
+		member_keep_descriptors();
+}
+
+static void prepare_for_filter(void)
+{
 }
 
 static long emulate(struct thread_state *thread, long number, long arguments[6])
 {
+	if (confinement_adds_filter(number, arguments))
+		return confinement_add_filter(number, arguments, prepare_for_filter);
 	switch (number) {
 	case SYS_mmap:
 		return arguments[3] & MAP_FIXED ? change_memory(thread, number, arguments)
@@ -192,8 +183,8 @@ static long emulate(struct thread_state *thread, long number, long arguments[6])
 		return limits_change(thread, arguments);
 	case SYS_arch_prctl:
 		return control_architecture(thread, arguments);
-	case SYS_landlock_restrict_self:
-		return kept_socket_restrict_self(arguments);
+	case SYS_mlockall:
+		return member_lock_programs_memory((int)arguments[0]);
 	case SYS_readlink:
 	case SYS_readlinkat:
 		return read_link(thread, number, arguments, number == SYS_readlinkat);

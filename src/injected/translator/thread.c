@@ -42,7 +42,7 @@ static char *memory_of(const struct thread_state *thread)
 
 static struct thread_state *allocate_thread(void)
 {
-	char *memory = memory_map(THREAD_MEMORY_SIZE, -1);
+	char *memory = memory_map(THREAD_MEMORY_SIZE);
 	struct thread_state *thread =
 		(struct thread_state *)(memory + OWN_STACK_SIZE + SIGNAL_STACK_SIZE);
 	thread->own_stack = memory + OWN_STACK_SIZE;
@@ -52,21 +52,22 @@ static struct thread_state *allocate_thread(void)
 
 static size_t area_size(void)
 {
-	return recorder.event_slots ? AREA_SIZE : AREA_FRAME_EVENTS;
+	return area_size_for(recorder.event_slots);
 }
 
 /* Its frames are for the caller to set up. */
 static struct area *map_area(struct thread_state *thread, bool is_for_recorder)
 {
-	int fd = -1;
+	struct area *area = (struct area *)((char *)memory_map(models_memory_size() + area_size()) +
+					    models_memory_size());
+	struct link_place place = { 0 };
 	if (is_for_recorder)
 		thread->number =
-			recorder_ask(COUNT_THREAD_START, system_call(gettid, 0), NULL, &fd);
-	if (is_for_recorder && fd < 0)
+			recorder_ask(COUNT_THREAD_START, system_call(gettid, 0), NULL, &place);
+	if (is_for_recorder &&
+	    (place.size != page_end(area_size()) || !member_map(place, (uint64_t)area)))
 		recorder_note_uncounted();
-	struct area *area = memory_map_above(models_memory_size(), area_size(), fd);
 	system_call(madvise, area, area_size(), MADV_DONTFORK);
-	system_call(close, fd);
 	area->root = (struct frame_state *)((char *)area + AREA_FRAMES);
 	area->top = area->root - 1;
 	area->limit = area->root + AREA_MAX_FRAMES;
@@ -215,14 +216,15 @@ static long clone_in_new_memory(struct thread_state *thread, const long argument
 {
 	struct random_stream random = random_for_child(thread);
 	size_t count = frames_suspend(thread);
-	struct frame_state *frames = memory_map(count * sizeof(*frames), -1);
+	struct frame_state *frames = memory_map(count * sizeof(*frames));
 	memcpy(frames, thread->area->root, count * sizeof(*frames));
 	suspended_stacks_lock();
 	translation_lock();
 	uint64_t ticket = recorder_ask(COUNT_FORK, 0, NULL, NULL);
-	if (!ticket || arguments[0] & CLONE_NEWNET)
+	if (!ticket)
 		recorder_note_uncounted();
-	long result = system_call(clone, arguments[0], 0, arguments[2], arguments[3], arguments[4]);
+	long result = system_call_for_program(clone, arguments[0], 0, arguments[2], arguments[3],
+					      arguments[4]);
 	if (result == 0)
 		recorder_join(ticket);
 	translation_unlock();
@@ -263,7 +265,7 @@ long thread_exit_group(struct thread_state *thread, long status)
 	if (block_all_signals(thread, &mask))
 		return SYSTEM_CALL_PUT_OFF;
 	recorder_report_exit(true);
-	return system_call(exit_group, status);
+	return system_call_for_program(exit_group, status);
 }
 
 long thread_exit(struct thread_state *thread, long status)
@@ -276,7 +278,7 @@ long thread_exit(struct thread_state *thread, long status)
 	if (thread->actions == thread->own_actions) {
 		recorder_report_exit(false);
 		turns_end(&thread->turn);
-		return system_call(exit, status);
+		return system_call_for_program(exit, status);
 	}
 	end_areas(thread);
 	turns_end(&thread->turn);

@@ -16,7 +16,7 @@ void traces_start(void)
 {
 	key_map_init(&by_pc);
 	key_map_init(&by_page);
-	in_cache_order = memory_map(MAX_TRACES * sizeof(*in_cache_order), -1);
+	in_cache_order = memory_map(MAX_TRACES * sizeof(*in_cache_order));
 }
 
 struct trace *trace_find(uint64_t pc)

@@ -1,0 +1,205 @@
+/*
+ * The ways in which a program confines itself. We see each just before it takes effect, to keep
+ * what later programs will need, and to learn which calls are forbidden from then on.
+ */
+#include "injected/agent/hooks_sandbox.h"
+
+#include <linux/sched.h>
+#include <stdarg.h>
+
+#include "injected/agent/life.h"
+#include "injected/agent/thread.h"
+#include "injected/agent/timer.h"
+#include "injected/shared/confinement.h"
+#include "injected/shared/heritage.h"
+#include "injected/shared/member.h"
+
+static long result_with_errno(long result)
+{
+	if (result >= 0)
+		return result;
+	errno = (int)-result;
+	return -1;
+}
+
+/* Returns whether descriptors are kept from now on because of this call. */
+static bool prepare_for(long number, const long arguments[6])
+{
+	return confinement_hides_recorder(number, arguments) && member_keep_descriptors();
+}
+
+#define PREPARE_FOR(name, ...) prepare_for(SYS_##name, (const long[6]){ __VA_ARGS__ })
+
+static void prepare_for_filter(void)
+{
+	if (process.state != PROCESS_RECORDING || !process_is_own())
+		return;
+	if (!member_can_go_on()) {
+		process.shared->is_stopped_by_filter = true;
+		timer_stop_all();
+		process_stop();
+	} else if (process.settings.features & AGENT_TIMER && !system_may_call(rt_sigreturn, 0)) {
+		process.shared->threads_without_timer++;
+		timer_stop_all();
+	}
+}
+
+bool hooks_sandbox_add_filter(long number, const long arguments[6], long *result)
+{
+	if (!confinement_adds_filter(number, arguments))
+		return false;
+	/* To join or to start a timer may take calls that are about to be forbidden. */
+	thread_introduce();
+	*result = result_with_errno(confinement_add_filter(number, arguments, prepare_for_filter));
+	return true;
+}
+
+EXPORT int unshare(int flags)
+{
+	PREPARE_FOR(unshare, flags);
+	return NEXT(unshare)(flags);
+}
+
+EXPORT int setns(int fd, int type)
+{
+	PREPARE_FOR(setns, fd, type);
+	int failure = NEXT(setns)(fd, type);
+	/* Each reply sets the clock right, which a time namespace moves. */
+	if (!failure && (!type || type & CLONE_NEWTIME) && process.state == PROCESS_RECORDING)
+		member_ask(&(struct question){ .type = REQUEST_NOTHING }, NULL);
+	return failure;
+}
+
+EXPORT int chroot(const char *path)
+{
+	PREPARE_FOR(chroot, (long)path);
+	return NEXT(chroot)(path);
+}
+
+EXPORT int setrlimit(__rlimit_resource_t resource, const struct rlimit *limit)
+{
+	PREPARE_FOR(setrlimit, resource, (long)limit);
+	return NEXT(setrlimit)(resource, limit);
+}
+
+__asm__(".globl setrlimit64\n.set setrlimit64, setrlimit");
+
+EXPORT int prlimit(pid_t pid, enum __rlimit_resource resource, const struct rlimit *limit,
+		   struct rlimit *old)
+{
+	if (!pid)
+		PREPARE_FOR(prlimit64, pid, resource, (long)limit);
+	return NEXT(prlimit)(pid, resource, limit, old);
+}
+
+__asm__(".globl prlimit64\n.set prlimit64, prlimit");
+
+EXPORT int mlockall(int flags)
+{
+	return (int)result_with_errno(member_lock_programs_memory(flags));
+}
+
+struct start {
+	int (*function)(void *);
+	void *argument;
+};
+
+static int run_child(void *pointer)
+{
+	const struct start *start = pointer;
+	life_enter_child();
+	return start->function(start->argument);
+}
+
+/* Only the child is confined, and it has its own copies. */
+static void let_go_after_clone(bool has_kept, uint64_t flags)
+{
+	if (has_kept && !(flags & (CLONE_VM | CLONE_FILES)))
+		heritage_close_fds();
+}
+
+EXPORT int clone(int (*function)(void *), void *stack, int flags, void *argument, ...)
+{
+	va_list rest;
+	va_start(rest, argument);
+	void *parent_tid = va_arg(rest, void *), *storage = va_arg(rest, void *);
+	void *child_tid = va_arg(rest, void *);
+	va_end(rest);
+	bool has_kept = PREPARE_FOR(clone, flags);
+	struct start start = { .function = function, .argument = argument };
+	bool is_fork = function && !(flags & (CLONE_VM | CLONE_SETTLS));
+	int pid = NEXT(clone)(is_fork ? run_child : function, stack, flags,
+			      is_fork ? &start : argument, parent_tid, storage, child_tid);
+	let_go_after_clone(has_kept, flags);
+	return pid;
+}
+
+static long pass_on(long number, const long arguments[6])
+{
+	return NEXT(syscall)(number, arguments[0], arguments[1], arguments[2], arguments[3],
+			     arguments[4], arguments[5]);
+}
+
+static long fork_by_system_call(long number, const long arguments[6], uint64_t flags)
+{
+	bool has_kept = prepare_for(number, arguments);
+	long pid = pass_on(number, arguments);
+	if (pid)
+		let_go_after_clone(has_kept, flags);
+	else
+		life_enter_child();
+	return pid;
+}
+
+/* Whether the child goes on in a copy of this very frame. */
+static bool is_plain_fork(long number, const long arguments[6], uint64_t *flags)
+{
+	const struct clone_args *details = (const struct clone_args *)arguments[0];
+	if (number == SYS_clone3 && !system_can_read_all(arguments[0], CLONE_ARGS_SIZE_VER0))
+		return false;
+	*flags = number == SYS_clone3  ? details->flags
+		 : number == SYS_clone ? (uint64_t)arguments[0]
+				       : 0;
+	bool has_stack =
+		number == SYS_clone3 ? details->stack : number == SYS_clone && arguments[1];
+	return !has_stack && !(*flags & (CLONE_VM | CLONE_SETTLS));
+}
+
+/* Returns whether it has made the call. */
+static __attribute__((noinline)) bool make_if_special(long number, long a, long b, long c, long d,
+						      long e, long f, long *result)
+{
+	const long arguments[6] = { a, b, c, d, e, f };
+	uint64_t flags;
+	if (hooks_sandbox_add_filter(number, arguments, result))
+		return true;
+	if ((number == SYS_clone || number == SYS_clone3 || number == SYS_fork) &&
+	    is_plain_fork(number, arguments, &flags))
+		*result = fork_by_system_call(number, arguments, flags);
+	else if (number == SYS_mlockall)
+		*result = mlockall((int)a);
+	else if (number == SYS_close || number == SYS_close_range)
+		*result = number == SYS_close ? close((int)a) : close_range(a, b, (int)c);
+	else if (number == SYS_execve)
+		*result = execve((const char *)a, (char *const *)b, (char *const *)c);
+	else if (number == SYS_execveat)
+		*result = execveat((int)a, (const char *)b, (char *const *)c, (char *const *)d,
+				   (int)e);
+	else
+		return prepare_for(number, arguments), false;
+	return true;
+}
+
+/* It ends in a jump, so a call that returns on another stack, or twice, finds no frame of ours. */
+EXPORT long hook_of_syscall(long number, long a, long b, long c, long d, long e,
+			    long f) __asm__("syscall");
+
+long hook_of_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+	if (number != SYS_futex) {
+		long result;
+		if (make_if_special(number, a, b, c, d, e, f, &result))
+			return result;
+	}
+	return NEXT(syscall)(number, a, b, c, d, e, f);
+}

@@ -1,0 +1,17 @@
+/* Sees the system calls by which a program confines itself, before the kernel does. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Whether the call can put the recorder's socket or our code's file out of the process's reach. */
+bool confinement_hides_recorder(long number, const long arguments[6]);
+
+/* Whether it installs a seccomp filter, or enters the strict mode. */
+bool confinement_adds_filter(long number, const long arguments[6]);
+
+/*
+ * Makes a call that adds a filter, and returns the kernel's result. `prepare` runs just before,
+ * when system_may_call() already answers for the new filter but system_call_for_program() can
+ * still do anything that the old ones allow.
+ */
+long confinement_add_filter(long number, const long arguments[6], void (*prepare)(void));
