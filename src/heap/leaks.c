@@ -110,6 +110,9 @@ static void read_thread(struct search *search, uint64_t sp, uint64_t thread_poin
 	home.end = MIN(home.end, thread_pointer + THREAD_AREA_MARGIN);
 	uint64_t storage_start = thread_pointer - MIN(storage_size + THREAD_AREA_MARGIN,
 						      thread_pointer - home.start);
+	/* A thread's stack lies just below, and what is past its pointer has only stale words. */
+	if (holds((struct target_range){ storage_start, thread_pointer }, sp))
+		storage_start = sp;
 	read_root(search, (struct target_range){ storage_start, home.end });
 
 	/* A stack can be a block. On a coroutine's, we cannot tell how much of the first is in use.
