@@ -76,24 +76,6 @@ EXPORT int chroot(const char *path)
 	return NEXT(chroot)(path);
 }
 
-EXPORT int setrlimit(__rlimit_resource_t resource, const struct rlimit *limit)
-{
-	PREPARE_FOR(setrlimit, resource, (long)limit);
-	return NEXT(setrlimit)(resource, limit);
-}
-
-__asm__(".globl setrlimit64\n.set setrlimit64, setrlimit");
-
-EXPORT int prlimit(pid_t pid, enum __rlimit_resource resource, const struct rlimit *limit,
-		   struct rlimit *old)
-{
-	if (!pid)
-		PREPARE_FOR(prlimit64, pid, resource, (long)limit);
-	return NEXT(prlimit)(pid, resource, limit, old);
-}
-
-__asm__(".globl prlimit64\n.set prlimit64, prlimit");
-
 EXPORT int mlockall(int flags)
 {
 	return (int)result_with_errno(member_lock_programs_memory(flags));

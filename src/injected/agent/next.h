@@ -17,7 +17,6 @@
 #include <sys/inotify.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/timerfd.h>
@@ -43,7 +42,7 @@ void __longjmp_chk(struct __jmp_buf_tag *place, int value);
 	X(sigaction) X(signal) X(sysv_signal) X(sigaltstack) X(__longjmp_chk) X(sigwait) \
 	X(sigwaitinfo) X(sigtimedwait) X(sigpending) \
 	X(pthread_setname_np) X(prctl) X(execveat) X(system) X(dlclose) \
-	X(syscall) X(clone) X(unshare) X(setns) X(chroot) X(setrlimit) X(prlimit) \
+	X(syscall) X(clone) X(unshare) X(setns) X(chroot) \
 	X(open) X(openat) X(__open_2) X(__openat_2) X(creat) X(dup) X(dup2) X(dup3) X(fcntl) \
 	X(socket) X(socketpair) X(accept) X(accept4) X(recvmsg) X(pipe) X(pipe2) X(eventfd) \
 	X(signalfd) X(epoll_create) X(epoll_create1) X(timerfd_create) X(inotify_init) \

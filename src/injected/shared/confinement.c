@@ -4,21 +4,12 @@
 #include <linux/sched.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 
 #include "injected/shared/datagram.h"
 #include "injected/shared/lock.h"
 #include "injected/shared/member.h"
 
 #define HIDING_NAMESPACES (CLONE_NEWNET | CLONE_NEWNS)
-/* To join by a datagram takes three descriptors at once, beside the program's own. */
-#define FEW_DESCRIPTORS 32
-
-static bool lowers_descriptors(long resource, long limit)
-{
-	return resource == RLIMIT_NOFILE && system_can_read_all(limit, sizeof(struct rlimit)) &&
-	       ((const struct rlimit *)limit)->rlim_cur < FEW_DESCRIPTORS;
-}
 
 bool confinement_hides_recorder(long number, const long arguments[6])
 {
@@ -29,10 +20,6 @@ bool confinement_hides_recorder(long number, const long arguments[6])
 	case SYS_clone3:
 		return system_can_read_all(arguments[0], sizeof(uint64_t)) &&
 		       ((const struct clone_args *)arguments[0])->flags & HIDING_NAMESPACES;
-	case SYS_setrlimit:
-		return lowers_descriptors((int)arguments[0], arguments[1]);
-	case SYS_prlimit64:
-		return lowers_descriptors((int)arguments[1], arguments[2]);
 	default:
 		return number == SYS_setns || number == SYS_chroot || number == SYS_pivot_root ||
 		       number == SYS_landlock_restrict_self;

@@ -51,18 +51,9 @@ static bool ask_by_datagram(const struct question *question, struct link_reply *
 	return true;
 }
 
-static void close_all(const int fds[LINK_FD_COUNT])
+static bool take_mailbox(void *page)
 {
-	for (int i = 0; i < LINK_FD_COUNT; i++) {
-		if (fds[i] >= 0)
-			system_call(close, fds[i]);
-	}
-}
-
-static bool map_mailbox(int fd)
-{
-	mailbox = own_memory_grow(own_memory_map_page(fd, 0), sizeof(*mailbox), 0);
-	return mailbox;
+	return (mailbox = own_memory_grow(page, sizeof(*mailbox), 0));
 }
 
 /* Another process may have the recorder's pid in this namespace, so the file is looked at first. */
@@ -80,9 +71,19 @@ static int open_recorders_fd(int number)
 static void *join_through_kept_fds(const struct question *question, struct link_reply *reply)
 {
 	pool = heritage.link.kept_pool;
-	if (!map_mailbox(heritage_kept_fd(LINK_FD_MAILBOX)) || !member_ask(question, reply))
+	if (!take_mailbox(own_memory_map_page(heritage_kept_fd(LINK_FD_MAILBOX), 0)) ||
+	    !member_ask(question, reply))
 		return NULL;
 	return own_memory_map_page(heritage_kept_fd(LINK_FD_POOL), reply->place.offset);
+}
+
+/* `fd` is closed. If it is missing, as with only one to spare, the recorder's own stands in. */
+static void *map_and_close(int fd, int recorders_fd, uint64_t offset)
+{
+	fd = fd >= 0 ? fd : open_recorders_fd(recorders_fd);
+	void *page = own_memory_map_page(fd, offset);
+	system_call(close, fd);
+	return page;
 }
 
 /*
@@ -95,14 +96,14 @@ static void *join_afresh(const struct question *question, struct link_reply *rep
 	int64_t filter_count = proc_text_number(proc_text_status(0, "Seccomp_filters:")) -
 			       heritage.link.foreign_filter_count;
 	int fds[LINK_FD_COUNT] = { -1, -1, -1 };
-	if (filter_count <= filters.count && ask_by_datagram(question, reply, fds))
-		map_mailbox(fds[LINK_FD_MAILBOX]);
-	else if (map_mailbox(fds[LINK_FD_MAILBOX] =
-				     open_recorders_fd(heritage.link.recorders_mailbox_fd)) &&
-		 member_ask(question, reply))
-		fds[LINK_FD_POOL] = open_recorders_fd(reply->recorders_pool_fd);
-	void *page = mailbox ? own_memory_map_page(fds[LINK_FD_POOL], reply->place.offset) : NULL;
-	close_all(fds);
+	bool is_answered = filter_count <= filters.count && ask_by_datagram(question, reply, fds);
+	take_mailbox(map_and_close(fds[LINK_FD_MAILBOX], heritage.link.recorders_mailbox_fd, 0));
+	void *page = NULL;
+	if (mailbox && (is_answered || member_ask(question, reply)) && reply->place.size)
+		page = map_and_close(fds[LINK_FD_POOL], reply->recorders_pool_fd,
+				     reply->place.offset);
+	else if (fds[LINK_FD_POOL] >= 0)
+		system_call(close, fds[LINK_FD_POOL]);
 	filters_check_count(filter_count);
 	return page;
 }
