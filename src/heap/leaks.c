@@ -5,14 +5,17 @@
  */
 #include "heap/leaks.h"
 
+#include "heap/foreign_storage.h"
 #include "heap/frozen_threads.h"
 
 /* Room for the C library's thread descriptor above a thread pointer, and its spare TLS below. */
 #define THREAD_AREA_MARGIN 4096
 #define GLIBC_CHUNK_ALIGNMENT 16
+#define SMALL_NUMBER_LIMIT 256
 
 struct search {
 	struct target_memory memory;
+	struct foreign_storage foreign;
 	GArray *blocks;
 	GArray *pending; /* of the indexes of blocks that are reached but not yet read */
 	bool is_in_allocator;
@@ -48,6 +51,12 @@ static bool may_be_next_chunk(const struct live_block *block, uint64_t pointer)
 	       pointer + WORD_SIZE >= end_of(block);
 }
 
+/* A small int that is stored over an old pointer leaves a word just above a multiple of 4 GiB. */
+static bool is_half_overwritten(const struct live_block *block, uint64_t pointer)
+{
+	return pointer > block->start && (uint32_t)pointer < SMALL_NUMBER_LIMIT;
+}
+
 /* Returns whether the pointer lies in a block. */
 static bool follow(struct search *search, uint64_t pointer)
 {
@@ -57,7 +66,8 @@ static bool follow(struct search *search, uint64_t pointer)
 	struct live_block *block = block_at(search, index);
 	if (index == search->blocks->len || pointer < block->start)
 		return false;
-	if (!block->is_reached && !(search->is_in_allocator && may_be_next_chunk(block, pointer))) {
+	if (!block->is_reached && !is_half_overwritten(block, pointer) &&
+	    !(search->is_in_allocator && may_be_next_chunk(block, pointer))) {
 		block->is_reached = true;
 		g_array_append_val(search->pending, index);
 	}
@@ -103,6 +113,22 @@ static bool holds(struct target_range range, uint64_t address)
 	return range.start <= address && address < range.end;
 }
 
+/* A thread's storage lies at the end of its stack's mapping, so either range may hold it. */
+static void read_around_foreign(struct search *search, struct target_range range,
+				uint64_t thread_pointer)
+{
+	const GArray *offsets = search->foreign.offsets;
+	for (size_t i = 0; i < offsets->len; i++) {
+		struct target_range hole = g_array_index(offsets, struct target_range, i);
+		if (!holds(range, thread_pointer + hole.start))
+			continue;
+		read_root(search,
+			  (struct target_range){ range.start, thread_pointer + hole.start });
+		range.start = thread_pointer + hole.end;
+	}
+	read_root(search, range);
+}
+
 static void read_thread(struct search *search, uint64_t sp, uint64_t thread_pointer,
 			uint64_t storage_size)
 {
@@ -113,7 +139,8 @@ static void read_thread(struct search *search, uint64_t sp, uint64_t thread_poin
 	/* A thread's stack lies just below, and what is past its pointer has only stale words. */
 	if (holds((struct target_range){ storage_start, thread_pointer }, sp))
 		storage_start = sp;
-	read_root(search, (struct target_range){ storage_start, home.end });
+	read_around_foreign(search, (struct target_range){ storage_start, home.end },
+			    thread_pointer);
 
 	/* A stack can be a block. On a coroutine's, we cannot tell how much of the first is in use.
 	 */
@@ -122,7 +149,7 @@ static void read_thread(struct search *search, uint64_t sp, uint64_t thread_poin
 	if (holds(first_stack, sp))
 		read_root(search, (struct target_range){ sp, first_stack.end });
 	else if (holds(home, sp) && !is_in_block)
-		read_root(search, (struct target_range){ sp, home.end });
+		read_around_foreign(search, (struct target_range){ sp, home.end }, thread_pointer);
 	else
 		read_root(search, first_stack);
 }
@@ -137,11 +164,6 @@ static uint64_t program_sp_of(struct search *search, const struct agent_process 
 	return (words ? words[at % TARGET_PAGE_SIZE / WORD_SIZE] : 0) ?: thread->sp;
 }
 
-static void read_inherited(void *search, struct target_range range)
-{
-	read_root(search, range);
-}
-
 static void read_roots(struct search *search, struct agent_process *process)
 {
 	for (size_t i = 0; i < process->roots->len; i++) {
@@ -150,10 +172,6 @@ static void read_roots(struct search *search, struct agent_process *process)
 		search->is_in_allocator = root->is_allocators;
 		read_root(search, (struct target_range){ root->start, root->end });
 	}
-	/* The blocks and mappings that a child inherited are unknown, and may be anywhere. */
-	search->is_in_allocator = true;
-	if (process->memory->is_forked)
-		target_memory_visit_anonymous(&search->memory, read_inherited, search);
 	search->is_in_allocator = false;
 	g_autoptr(GArray) mappings = live_blocks_read_spans(process, &process->memory->mappings);
 	for (size_t i = 0; i < mappings->len; i++) {
@@ -180,8 +198,30 @@ static void read_pending_blocks(struct search *search)
 	}
 }
 
+static void read_anonymous(void *search, struct target_range range)
+{
+	read_root(search, range);
+}
+
+/*
+ * The blocks and mappings that a child inherited are unknown, and may be anywhere. So are the
+ * tables of an allocator's library, which point to the blocks that it has handed out.
+ */
+static void read_inherited(struct search *search, const struct agent_process *process)
+{
+	search->is_in_allocator = true;
+	target_memory_visit_anonymous(&search->memory, read_anonymous, search);
+	search->is_in_allocator = false;
+	if (search->pending->len && search->foreign.has_allocator)
+		agent_process_gap(
+			process, GAP_NO_LEAK_SEARCH,
+			"it was forked, and its allocator's tables cannot be told from the blocks that it inherited, so some leaked blocks may count as reachable");
+	read_pending_blocks(search);
+}
+
 static void search_deinit(struct search *search)
 {
+	foreign_storage_deinit(&search->foreign);
 	target_memory_deinit(&search->memory);
 	g_array_unref(search->pending);
 }
@@ -199,6 +239,7 @@ GArray *leaks_search(struct agent_process *process, uint64_t sp, uint64_t thread
 			"its other threads could not be stopped (ptrace was refused), so blocks that only they refer to count as leaked");
 	agent_process_read_log(process);
 	search.blocks = live_blocks_read(process, &search.memory);
+	foreign_storage_init(&search.foreign, process);
 
 	uint64_t storage_size = (uint32_t)process->memory->thread_storage_size;
 	read_thread(&search, sp, thread_pointer, storage_size);
@@ -214,6 +255,8 @@ GArray *leaks_search(struct agent_process *process, uint64_t sp, uint64_t thread
 	}
 	read_roots(&search, process);
 	read_pending_blocks(&search);
+	if (process->memory->is_forked)
+		read_inherited(&search, process);
 	frozen_threads_thaw(threads);
 	return search.blocks;
 }

@@ -1,4 +1,5 @@
 sources += files(
+  'foreign_storage_x86_64.c',
   'frozen_threads_x86_64.c',
   'heap.c',
   'leaks.c',

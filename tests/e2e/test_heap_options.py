@@ -38,8 +38,16 @@ def test_inherited_memory_keeps_a_childs_blocks(any_tally, heap, allocator):
          runner=any_tally)
     leaked = named(any_tally.selves("leaked-bytes"), "lost_", "kept_")
     assert not named(leaked, "kept_")
+    gaps = [gap["kind"] for gap in any_tally.json("-m", "leaked-bytes")["gaps"]]
     if allocator == "glibc":
-        assert leaked == {"lost_large": 3 * MIB, "lost_plain": 5000}
+        assert leaked == {"lost_large": 3 * MIB, "lost_plain": 5000} and not gaps
+    else:
+        assert gaps == ["no_leak_search"]
+
+
+def test_words_that_only_look_like_pointers_keep_no_block(tally, heap):
+    heap("heap_leaks.c", "on_gigabyte", flags=ALLOCATORS["jemalloc"], options=["--leaks"])
+    assert named(tally.selves("leaked-bytes"), "lost_", "kept_") == {"lost_aligned": 4096}
 
 
 def test_thread_that_is_in_a_hook_at_exit_keeps_its_blocks(tally, heap):

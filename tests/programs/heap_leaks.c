@@ -21,7 +21,7 @@ ALLOCATOR(kept_in_mapping)
 ALLOCATOR(kept_by_running_thread)
 ALLOCATOR(kept_on_stack)
 
-static void *volatile globals[4];
+static void *volatile globals[5];
 static __thread void *volatile thread_local_block;
 static pthread_barrier_t barrier;
 
@@ -40,10 +40,7 @@ static void **chain(void *(*allocate)(size_t), int length, void ***last)
 
 static FRAME void *lose_and_end(void *unused)
 {
-	/* The first block of a slab starts a page, where the end of another mapping may point. */
-	void *first = used(malloc(70));
 	lost_in_thread(70);
-	free(first);
 	return NULL;
 }
 
@@ -157,10 +154,30 @@ static FRAME void while_allocating(void)
 	usleep(50000);
 }
 
+/* What is left is the upper half of a pointer, and an int of 1 in the lower. */
+static FRAME void lost_aligned(void)
+{
+	globals[4] = (char *)aligned_alloc(4096L * MIB, 4096) + 1;
+}
+
+static FRAME void clear_stack(void)
+{
+	char below[64 << 10] = { 0 };
+	used(below);
+}
+
+/* jemalloc keeps the start of each gigabyte that it uses in a thread-local variable. */
+static FRAME void on_gigabyte(void)
+{
+	lost_aligned();
+	clear_stack();
+}
+
 static FRAME void by_kill(void)
 {
 	by_return();
 	kill(getpid(), SIGKILL);
 }
 
-MODES(MODE(by_return), MODE(by_exit), MODE(in_child), MODE(while_allocating), MODE(by_kill))
+MODES(MODE(by_return), MODE(by_exit), MODE(in_child), MODE(while_allocating), MODE(on_gigabyte),
+      MODE(by_kill))
