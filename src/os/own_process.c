@@ -23,10 +23,12 @@ static rlim_t raise_limit(int resource)
 	return limit.rlim_max;
 }
 
-/* The kernel's types and libc's debug file are megabytes each, and fresh pages cost faults. */
+/*
+ * The kernel's types and libc's debug file are megabytes each, and fresh pages cost faults. Threads
+ * still get an arena each: one that waits for a CPU must not hold the lock that draining needs.
+ */
 static void reuse_freed_memory(void)
 {
-	mallopt(M_ARENA_MAX, 1);
 	mallopt(M_MMAP_THRESHOLD, MAX_REUSED_BLOCK_SIZE);
 	mallopt(M_TRIM_THRESHOLD, 4 * MAX_REUSED_BLOCK_SIZE);
 }
