@@ -14,6 +14,8 @@
 /* Past this many, modules that nobody maps any more are closed. */
 #define MAX_IDLE_MODULES 256
 #define DESCRIPTORS_PER_MODULE 4
+/* For a new module, and for those that are open and not read yet. */
+#define SPARE_DESCRIPTORS (DESCRIPTORS_PER_MODULE + 2)
 
 struct modules {
 	struct profile *profile;
@@ -26,6 +28,8 @@ struct modules {
 	struct module *vdso;
 	uint32_t last_id;
 	size_t sweep_at;
+	void (*release)(void *context);
+	void *release_context;
 };
 
 static guint hash_inode(const void *module)
@@ -76,6 +80,18 @@ static size_t idle_allowance(void)
 	return MIN(MAX_IDLE_MODULES, descriptor_limit() / DESCRIPTORS_PER_MODULE);
 }
 
+static bool has_spare_descriptors(void)
+{
+	int spare[SPARE_DESCRIPTORS];
+	size_t count = 0;
+	while (count < SPARE_DESCRIPTORS &&
+	       (spare[count] = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0)) >= 0)
+		count++;
+	for (size_t i = 0; i < count; i++)
+		close(spare[i]);
+	return count == SPARE_DESCRIPTORS;
+}
+
 struct modules *modules_new(struct profile *profile, const struct debug_search *search)
 {
 	struct modules *modules = g_new0(struct modules, 1);
@@ -101,6 +117,12 @@ void modules_free(struct modules *modules)
 	g_ptr_array_unref(modules->all);
 	roots_free(modules->roots);
 	g_free(modules);
+}
+
+void modules_set_release(struct modules *modules, void (*release)(void *context), void *context)
+{
+	modules->release = release;
+	modules->release_context = context;
 }
 
 void modules_tick(struct modules *modules)
@@ -132,6 +154,15 @@ static void sweep(struct modules *modules)
 		g_ptr_array_remove_index_fast(modules->all, i);
 	}
 	modules->sweep_at = modules->all->len + idle_allowance() / 2;
+}
+
+static void make_room(struct modules *modules)
+{
+	if (modules->all->len < modules->sweep_at && has_spare_descriptors())
+		return;
+	sweep(modules);
+	if (modules->release && !has_spare_descriptors())
+		modules->release(modules->release_context);
 }
 
 static bool look_again(const struct modules *modules, const struct module *module,
@@ -204,8 +235,7 @@ struct module *modules_get(struct modules *modules, const struct map_event *even
 		return module;
 
 	const char *root = roots_hold(modules->roots, event->pid);
-	if (modules->all->len >= modules->sweep_at)
-		sweep(modules);
+	make_room(modules);
 	module = add_module(modules, event->path);
 	module->device = event->device;
 	module->inode = event->inode;

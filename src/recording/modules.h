@@ -34,6 +34,9 @@ struct modules;
 struct modules *modules_new(struct profile *profile, const struct debug_search *search);
 void modules_free(struct modules *modules);
 
+/* `release` is called when descriptors run out, to make others let go of the modules' files. */
+void modules_set_release(struct modules *modules, void (*release)(void *context), void *context);
+
 /* Never NULL. The module stays while its `mapping_count` is above 0, or until the next call. */
 struct module *modules_get(struct modules *modules, const struct map_event *event);
 

@@ -16,6 +16,7 @@
  */
 #define FLUSH_INTERVAL (333 * NS_PER_MS)
 
+#define RELEASE_TIMEOUT (250 * NS_PER_MS)
 #define LARGE_TABLES_SIZE (16 << 20)
 #define MAX_NOTES 16
 #define SAMPLE_WORDS (sizeof(struct sample) / sizeof(int64_t))
@@ -32,6 +33,12 @@ static uint32_t add_run(struct profile *profile, const char *engine, const char 
 		.traits = RUN_STATES_GAPS,
 	};
 	return profile_add_run(profile, run);
+}
+
+/* The namer keeps a file open until it has answered all requests about it. */
+static void release_files(void *recording)
+{
+	recording_wait_for_names(recording, RELEASE_TIMEOUT);
 }
 
 struct recording *recording_new(const char *engine, const char *command, const char *path,
@@ -54,6 +61,7 @@ struct recording *recording_new(const char *engine, const char *command, const c
 	recording->tasks = tasks_new(profile, recording->run, recording->start, recording->modules);
 	recording->hot_code = hot_code_new(profile, recording->modules);
 	recording->namer = namer_new(profile, hot_code_set_bounds, recording->hot_code);
+	modules_set_release(recording->modules, release_files, recording);
 	recording->sites = sites_new(profile, recording->modules, recording->namer);
 	recording->fresh_samples = g_array_new(false, false, sizeof(int64_t));
 	recording->ripe_samples = g_array_new(false, false, sizeof(int64_t));
