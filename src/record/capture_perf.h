@@ -5,7 +5,7 @@
 #include "record/perf_events.h"
 
 /* Makes `events` deliver such samples. `ring_size` may be 0. */
-void capture_perf_request(struct perf_events *events, size_t ring_size);
+void capture_perf_request(struct perf_events *events, int frequency, size_t ring_size);
 
 /* `piece` is storage for the sample to point to. */
 void capture_perf_parse(const struct perf_ring *ring, struct stack_piece *piece,

@@ -1,13 +1,17 @@
 #include "record/capture_perf.h"
 
 #include <asm/perf_regs.h>
+#include <unistd.h>
 
 #include "os/time_namespace.h"
 #include "unwind/cursor.h"
 
 /* A record's size has 16 bits. The kernel takes its other parts out of this. */
 #define STACK_COPY_SIZE 65528
-#define RING_SIZE (4 << 20)
+#define USUAL_RING_SIZE (4 << 20)
+#define MAX_SIZE_OF_ALL_RINGS (128 << 20)
+/* For this long a busy machine can keep the recorder from running, whatever its priority. */
+#define LONGEST_STALL_MS 100
 #define MIN_RING_SIZE (128 << 10)
 
 /* In the order of the kernel's numbers, which is their order in a record. */
@@ -26,7 +30,17 @@ static const struct {
 	{ PERF_REG_X86_R15, REGISTER_R15 },
 };
 
-void capture_perf_request(struct perf_events *events, size_t ring_size)
+/* Each sample takes the room of a whole copy, however small its stack is. */
+static size_t choose_ring_size(int frequency)
+{
+	size_t wanted = (size_t)frequency * STACK_COPY_SIZE * LONGEST_STALL_MS / 1000;
+	size_t size = USUAL_RING_SIZE;
+	while (size < wanted && 2 * size * sysconf(_SC_NPROCESSORS_CONF) <= MAX_SIZE_OF_ALL_RINGS)
+		size *= 2;
+	return size;
+}
+
+void capture_perf_request(struct perf_events *events, int frequency, size_t ring_size)
 {
 	struct perf_event_attr *attributes = &events->attributes;
 	attributes->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER |
@@ -35,7 +49,7 @@ void capture_perf_request(struct perf_events *events, size_t ring_size)
 	attributes->sample_stack_user = STACK_COPY_SIZE;
 	for (size_t i = 0; i < REGISTER_COUNT; i++)
 		attributes->sample_regs_user |= UINT64_C(1) << register_numbers[i].kernel;
-	events->ring_size = ring_size ?: RING_SIZE;
+	events->ring_size = ring_size ?: choose_ring_size(frequency);
 	events->min_ring_size = MIN_RING_SIZE;
 	perf_events_count_losses(events);
 }

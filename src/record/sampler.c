@@ -348,7 +348,8 @@ static bool prepare_events(struct sampler *sampler, const struct sampler_options
 	for (size_t i = 0; i < sampler->event_count; i++) {
 		struct sampled_event *event = &sampler->events[i];
 		if (!sampler->bpf)
-			capture_perf_request(&event->events, options->buffer_size);
+			capture_perf_request(&event->events, options->frequency,
+					     options->buffer_size);
 		else if (event->spec->encoding.type != PERF_TYPE_TRACEPOINT)
 			capture_bpf_request(sampler->bpf, &event->events, i);
 		else if (capture_bpf_attach_tracepoint(sampler->bpf, &event->events.attributes, i,
