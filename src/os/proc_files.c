@@ -10,6 +10,8 @@
 #include "os/proc_maps.h"
 #include "os/proc_status.h"
 
+#define STOLEN_TIME_COLUMN 8
+
 #define READ_SIZE 4096
 
 char *proc_files_read(uint32_t id, const char *name, size_t *size)
@@ -164,4 +166,18 @@ int proc_files_open(pid_t pid, const char *name)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
 	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+/* The first line is "cpu" and the times of all CPUs together, of which this is the eighth. */
+int64_t proc_files_stolen_time(void)
+{
+	g_autofree char *text = NULL;
+	if (!g_file_get_contents("/proc/stat", &text, NULL, NULL) ||
+	    !g_str_has_prefix(text, "cpu "))
+		return 0;
+	char *rest = text + strlen("cpu ");
+	int64_t ticks = 0;
+	for (int i = 0; i < STOLEN_TIME_COLUMN; i++)
+		ticks = g_ascii_strtoll(rest, &rest, 10);
+	return ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
 }

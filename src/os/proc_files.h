@@ -44,5 +44,8 @@ struct proc_memory proc_files_memory(pid_t pid);
 /* Fails unless all of it can be read. */
 bool proc_files_read_memory(uint32_t tid, uint64_t address, void *bytes, size_t size);
 
+/* The time for which a virtual machine's host has withheld its CPUs, in whole clock ticks as ns. */
+int64_t proc_files_stolen_time(void);
+
 /* Returns -1 on failure. */
 int proc_files_open(pid_t pid, const char *name);

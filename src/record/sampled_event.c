@@ -6,6 +6,7 @@
 
 #include "events/access.h"
 #include "os/clock.h"
+#include "os/proc_files.h"
 #include "record/waits.h"
 #include "recording/census.h"
 #include "recording/cpu_samples.h"
@@ -33,7 +34,8 @@ bool sampled_event_init(struct sampled_event *event, struct event_spec *spec, in
 		(struct sampled_event){ .spec = spec,
 					.period = spec->period
 							  ?: usual_period(spec, frequency, has_bpf),
-					.scale = 1 };
+					.scale = 1,
+					.stolen_before = proc_files_stolen_time() };
 	perf_events_init(&event->events, spec);
 	struct perf_event_attr *attributes = &event->events.attributes;
 	attributes->sample_period = event->period ?: (uint64_t)frequency;
@@ -114,7 +116,8 @@ void sampled_event_add(struct sampled_event *event, struct recording *recording,
 {
 	double period = (double)(event->period ?: captured->amount);
 	event->amount_sampled += (uint64_t)period * captured->weight;
-	event->variance += period * period * captured->weight * (captured->weight - 1);
+	event->variance +=
+		period * period * captured->weight * (captured->weight - 1);
 	update_scale(event, captured->time);
 	int64_t amount = llround(period * captured->weight * event->scale);
 	if (event->metric == recording->cpu_metric) {
@@ -146,6 +149,23 @@ int64_t sampled_event_kernel_time(const struct sampled_event *event,
 	return unsampled_part(event, recording, (int64_t)perf_events_read(&event->events).count);
 }
 
+/*
+ * While the host of a virtual machine withholds a CPU, a clock counts on, but fires only once
+ * afterwards. That is no CPU time. We know only the whole machine's stolen time, so it excuses
+ * nothing that the threads may have lost by ending: a period of their clock on each CPU.
+ */
+static int64_t stolen_part(const struct sampled_event *event, const struct recording *recording,
+			   int64_t gap)
+{
+	int64_t stolen = proc_files_stolen_time();
+	if (!event_is_clock(event->spec) || !stolen)
+		return 0;
+	stolen += NS_PER_SECOND / sysconf(_SC_CLK_TCK) - event->stolen_before;
+	int64_t clocks = (int64_t)profile_count(recording->profile, PROFILE_THREADS) *
+			 MAX(event->events.rings->len, 1);
+	return CLAMP(gap - clocks * (int64_t)event->period, 0, stolen);
+}
+
 static void account_for_gap(const struct sampled_event *event, struct recording *recording,
 			    int64_t total)
 {
@@ -153,10 +173,13 @@ static void account_for_gap(const struct sampled_event *event, struct recording 
 	const char *metric = profile_metric(recording->profile, event->metric)->name;
 	int64_t period = (int64_t)event->period;
 	int64_t gap = unsampled_part(event, recording, total);
+	bool samples_all = event->spec->in_kernel && event->spec->in_user;
+	if (samples_all)
+		gap -= stolen_part(event, recording, gap);
 	bool is_notable = cpu_samples_gap_is_notable(gap, total, period, sqrt(event->variance));
 	bool is_cpu = event->metric == recording->cpu_metric;
 	/* A clock goes on counting at the levels that it does not sample. */
-	if (event_is_clock(event->spec) && (!event->spec->in_kernel || !event->spec->in_user)) {
+	if (event_is_clock(event->spec) && !samples_all) {
 		if (!is_cpu || event->spec->has_chosen_level || gap <= 2 * period)
 			return;
 		run->unsampled_ns = gap;

@@ -13,8 +13,9 @@ struct sampled_event {
 	uint64_t period; /* 0 if the kernel adjusts it to a frequency */
 	double scale;	 /* for the time in which other events had the counter */
 	int64_t scaled_at;
+	int64_t stolen_before;
 	uint64_t amount_sampled;
-	double variance; /* of that, where samples were taken at random with a weight */
+	double variance; /* of that, where samples were taken at random */
 };
 
 /* Settles what the user has left open. The message of an error is a reason. */
