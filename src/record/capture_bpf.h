@@ -22,6 +22,10 @@ bool capture_bpf_attach_tracepoint(struct capture_bpf *capture,
 				   const struct perf_event_attr *attributes, uint32_t source,
 				   GError **error);
 
+/* After the request for the first. The second samples those with less CPU time than the youth. */
+void capture_bpf_pair_clocks(struct perf_events *of_threads, struct perf_events *of_cpus);
+void capture_bpf_set_youth(struct capture_bpf *capture, uint64_t cpu_time);
+
 /* Tracepoints and waits are taken for these processes, and all that they start; -1 is all that pass
  * the filters. */
 void capture_bpf_add_target(struct capture_bpf *capture, pid_t pid);

@@ -131,6 +131,18 @@ void capture_bpf_request(const struct capture_bpf *capture, struct perf_events *
 	events->attributes.sig_data = source;
 }
 
+void capture_bpf_pair_clocks(struct perf_events *of_threads, struct perf_events *of_cpus)
+{
+	of_cpus->bpf_program = of_threads->bpf_program;
+	of_cpus->attributes.sig_data = of_threads->attributes.sig_data | SAMPLER_CPU_CLOCK;
+	of_threads->attributes.sig_data |= SAMPLER_THREAD_CLOCK;
+}
+
+void capture_bpf_set_youth(struct capture_bpf *capture, uint64_t cpu_time)
+{
+	state_of(capture)->youth = cpu_time;
+}
+
 bool capture_bpf_attach_tracepoint(struct capture_bpf *capture,
 				   const struct perf_event_attr *attributes, uint32_t source,
 				   GError **error)
@@ -305,6 +317,7 @@ void capture_bpf_parse_at(const struct capture_bpf *capture, uint64_t position, 
 		.runnable = record->runnable,
 		.precise_pc = record->leaf,
 		.is_idle = record->flags & SAMPLER_IDLE,
+		.is_young = record->flags & SAMPLER_YOUNG,
 		.is_exiting = record->flags & SAMPLER_EXITING,
 		.is_still_waiting = record->flags & SAMPLER_STILL_WAITING,
 		.is_same_wait = record->flags & SAMPLER_SAME_WAIT,

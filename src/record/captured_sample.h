@@ -18,6 +18,7 @@ struct captured_sample {
 	uint64_t precise_pc; /* or 0 */
 	bool is_exiting;
 	bool is_idle;
+	bool is_young; /* see young_threads.h */
 	bool is_from_tracepoint;
 	bool is_still_waiting; /* the stack is in the thread's memory, and not here */
 	bool is_same_wait;     /* the stack is that of the last sample of a wait under way */

@@ -19,4 +19,5 @@ sources += files(
   'unwinders.c',
   'user_frames.c',
   'waits.c',
+  'young_threads.c',
 )

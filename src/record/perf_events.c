@@ -182,6 +182,12 @@ void perf_events_detach(struct perf_events *events, pid_t tid)
 	}
 }
 
+void perf_events_enable(const struct perf_events *events)
+{
+	for (size_t i = 0; i < events->descriptors->len; i++)
+		ioctl(perf_events_descriptor(events, i)->fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
 void perf_events_disable(const struct perf_events *events)
 {
 	for (size_t i = 0; i < events->descriptors->len; i++)

@@ -55,6 +55,7 @@ bool perf_events_attach_cpus(struct perf_events *events, const bool *cpus, int c
 /* Only for events without rings. */
 void perf_events_detach(struct perf_events *events, pid_t tid);
 
+void perf_events_enable(const struct perf_events *events);
 void perf_events_disable(const struct perf_events *events);
 
 static inline const struct perf_descriptor *perf_events_descriptor(const struct perf_events *events,

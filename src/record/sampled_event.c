@@ -117,7 +117,7 @@ void sampled_event_add(struct sampled_event *event, struct recording *recording,
 	double period = (double)(event->period ?: captured->amount);
 	event->amount_sampled += (uint64_t)period * captured->weight;
 	event->variance +=
-		period * period * captured->weight * (captured->weight - 1);
+		period * period * captured->weight * (captured->weight - !captured->is_young);
 	update_scale(event, captured->time);
 	int64_t amount = llround(period * captured->weight * event->scale);
 	if (event->metric == recording->cpu_metric) {

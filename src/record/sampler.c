@@ -12,6 +12,7 @@
 #include "record/sideband.h"
 #include "record/unwinders.h"
 #include "record/waits.h"
+#include "record/young_threads.h"
 #include "recording/cpu_samples.h"
 #include "text/quantity.h"
 
@@ -31,6 +32,7 @@ struct sampler {
 	struct sampled_event events[EVENT_MAX_COUNT];
 	size_t event_count;
 	struct perf_events sideband; /* unused if a clock with bpf can serve, as its ring is free */
+	struct young_threads young_threads;
 	struct unwinders *unwinders;
 	struct image_filter *image_filter;
 	struct bpf_waits *bpf_waits;
@@ -105,6 +107,8 @@ static void take_perf_record(struct sampler *sampler, struct perf_ring *ring)
 		switch_waits_apply(sampler->switch_waits, ring);
 	if (sampler->image_filter)
 		image_filter_apply(sampler->image_filter, sampler->recording->tasks, record);
+	if (record->type == PERF_RECORD_FORK)
+		young_threads_note_birth(&sampler->young_threads, ring->next_time);
 	bool holds_samples = ring->events->attributes.sample_stack_user;
 	if (record->type == PERF_RECORD_SAMPLE && holds_samples) {
 		struct stack_piece piece;
@@ -170,6 +174,7 @@ static void drain(struct engine *engine)
 	struct sampler *sampler = (struct sampler *)engine;
 	if (merge_rings(sampler) - sampler->swept_at >= SWEEP_INTERVAL)
 		sweep_waits(sampler, SWEEP_INTERVAL - 10 * NS_PER_MS);
+	young_threads_tick(&sampler->young_threads, clock_now());
 	if (sampler->bpf_waits)
 		bpf_waits_pace(sampler->bpf_waits);
 	int64_t lost = (int64_t)(sampler->bpf ? capture_bpf_lost(sampler->bpf) : sampler->lost);
@@ -193,6 +198,7 @@ static void stop(struct engine *engine)
 	struct sampler *sampler = (struct sampler *)engine;
 	merge_rings(sampler);
 	follower_disable(&sampler->follower);
+	young_threads_deinit(&sampler->young_threads);
 	catch_up(engine);
 	perf_events_disable(&sampler->sideband);
 	tasks_conclude_jit(sampler->recording->tasks);
@@ -236,6 +242,7 @@ static void free_sampler(struct engine *engine)
 	for (size_t i = 0; i < sampler->event_count; i++)
 		perf_events_deinit(&sampler->events[i].events);
 	perf_events_deinit(&sampler->sideband);
+	young_threads_deinit(&sampler->young_threads);
 	g_clear_pointer(&sampler->unwinders, unwinders_free);
 	g_clear_pointer(&sampler->image_filter, image_filter_free);
 	g_clear_pointer(&sampler->bpf_waits, bpf_waits_free);
@@ -359,6 +366,8 @@ static bool prepare_events(struct sampler *sampler, const struct sampler_options
 			return false;
 		if (&event->events != sideband)
 			follower_add(&sampler->follower, &event->events);
+		else
+			young_threads_init(&sampler->young_threads, sampler->bpf, event);
 	}
 	return true;
 }

@@ -73,6 +73,18 @@ struct thread_struct {
 	unsigned long fsbase;
 };
 
+struct list_head {
+	struct list_head *next;
+};
+
+struct sched_entity {
+	unsigned long long sum_exec_runtime;
+};
+
+struct perf_event_context {
+	struct list_head event_list;
+};
+
 struct task_struct {
 	unsigned int __state; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
 	unsigned int flags;
@@ -85,6 +97,12 @@ struct task_struct {
 	unsigned long sas_ss_sp;
 	unsigned long sas_ss_size;
 	struct thread_struct thread;
+	struct sched_entity se;
+	struct perf_event_context *perf_event_ctxp;
+};
+
+struct task_struct___with_two_contexts {
+	struct perf_event_context *perf_event_ctxp[2];
 };
 
 struct perf_event_attr {
@@ -93,6 +111,8 @@ struct perf_event_attr {
 
 struct perf_event {
 	struct perf_event_attr attr;
+	struct list_head event_entry;
+	struct bpf_prog *prog;
 };
 
 struct bpf_perf_event_data_kern {

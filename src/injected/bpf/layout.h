@@ -11,6 +11,9 @@
 #define SAMPLER_SOURCE_BITS 5
 #define SAMPLER_MAX_SOURCES (1 << SAMPLER_SOURCE_BITS)
 #define SAMPLER_WAITS (SAMPLER_MAX_SOURCES - 1)
+/* Beside its source, the event for CPU time says which of the clocks in young_threads.h it is. */
+#define SAMPLER_THREAD_CLOCK SAMPLER_MAX_SOURCES
+#define SAMPLER_CPU_CLOCK (SAMPLER_MAX_SOURCES << 1)
 
 /* The kernel's pt_regs on x86-64. */
 struct sampler_registers {
@@ -25,6 +28,7 @@ struct sampler_state {
 	unsigned long foreign_limit; /* bytes to copy of a stack whose top is unknown */
 	unsigned long page_budget;   /* stacks with more pages are sampled less often */
 	unsigned long thins_floods;  /* so are all, while the reader lags far behind */
+	unsigned long youth;	     /* the CPU time up to which a thread is young, or 0 */
 	/* For a whole machine. A thread must pass each filter that is not 0. */
 	unsigned long is_machine;
 	unsigned long cgroup; /* its id */
@@ -62,6 +66,7 @@ enum sampler_flags {
 	SAMPLER_SAME_WAIT =
 		1 << 7, /* as in the thread's last such sample; this one is only a head */
 	SAMPLER_IDLE = 1 << 8,
+	SAMPLER_YOUNG = 1 << 9, /* taken by the clock of the CPU */
 };
 
 struct sampler_record {

@@ -4,7 +4,7 @@ sampler_object = custom_target('sampler.bpf',
   input: 'sampler_x86_64.bpf.c',
   output: 'sampler.bpf',
   depend_files: ['filters.h', 'kernel.h', 'layout.h', 'samples_x86_64.h', 'shared.h',
-                 'stacks_x86_64.h', 'waits.h'],
+                 'stacks_x86_64.h', 'waits.h', 'young_threads.h'],
   command: [find_program('clang'), '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-Werror',
             '-ffreestanding', '-idirafter', '/usr/include/' + multiarch, '-c', '@INPUT@', '-o', '@OUTPUT@'])
 

@@ -3,6 +3,7 @@
  * static are verified once each, which keeps loading quick and lets the loops nest on Linux 5.15.
  */
 #include "waits.h"
+#include "young_threads.h"
 
 /* Without a licence that it accepts, the kernel withholds the helpers that read memory. */
 char licence[] SEC("license") = "Dual MIT/GPL";
@@ -18,9 +19,13 @@ int take_sample(struct event_context *context)
 {
 	const struct bpf_perf_event_data_kern *inner = (const void *)context;
 	bool is_in_user = context->interrupted.cs & 3;
+	const struct perf_event *event = BPF_CORE_READ(inner, event);
+	unsigned int flags = is_in_user ? 0 : SAMPLER_IN_KERNEL;
+	if (!is_turn_of(event, &flags))
+		return 0;
 	sample_current(context, &(struct occasion){
-					BPF_CORE_READ(inner, event, attr.sig_data),
-					is_in_user ? 0 : SAMPLER_IN_KERNEL, context->period,
+					BPF_CORE_READ(event, attr.sig_data) % SAMPLER_MAX_SOURCES,
+					flags, context->period,
 					.leaf = is_in_user ? context->interrupted.ip : 0, true });
 	return 0;
 }
