@@ -18,6 +18,8 @@ TIMEOUT = 60
 TEXT = {"encoding": "utf-8", "errors": "surrogateescape"}
 MS = 1_000_000  # in nanoseconds
 KIB, MIB = 1 << 10, 1 << 20
+TOLERANCE = 0.1  # of a known answer that is sampled
+TIMER_WORK_MS = 400  # The timer capture misses a thread's last few ticks, of up to 10 ms each.
 HEAP_FLAGS = ("-fno-builtin", "-w")
 ALLOCATORS = {"glibc": (), "jemalloc": ("-Wl,--no-as-needed", "-l:libjemalloc.so.2"),
               "tcmalloc": ("-Wl,--no-as-needed", "-l:libtcmalloc_minimal.so.4")}
@@ -58,8 +60,8 @@ def let_run(pid, milliseconds):
 
 
 def about(milliseconds):
-    """Matches CPU time in ns. A virtual machine's stolen time counts for one clock only."""
-    return pytest.approx(milliseconds * MS * 1.15, abs=milliseconds * MS * 0.45)
+    """Matches CPU time in ns. An answer that is too coarse for this needs more samples."""
+    return pytest.approx(milliseconds * MS, rel=TOLERANCE)
 
 
 class Stacks(collections.Counter):

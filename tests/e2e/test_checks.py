@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, run
+from harness import ROOT, about, run
 
 HEAVY_PROGRAM = "rustc"  # A fixture that named it would make its tests heavy.
 LISTED = {"TALLY_ALLOWED_SKIPS": str(ROOT / ".ci/skips")}
@@ -105,3 +105,10 @@ def test_ci_allows_listed_skips_and_none_in_a_unit_test(tally, verdict, status):
     process = tally.spawn(".ci/run", env={"PATH": f"{tally.directory}:{os.environ['PATH']}",
                                           "TALLY_ALLOWED_SKIPS": "", "BUILD": ""})
     assert "needs two CPUs" in tally.finish(process, status).stdout
+
+
+def test_known_answers_catch_an_error_of_15_percent(user_tally, build):
+    user_tally("record", "--", build("named.c"), 1000)
+    measured = user_tally.folded().through("spin").total()
+    matches = [measured * factor == about(1000) for factor in (0.85, 1, 1.15)]
+    assert matches == [False, True, False]

@@ -26,7 +26,7 @@ class Daemon:
         self.options = ["-o", self.folder, "--image", self.split, "--image", self.server]
         self.process = None
 
-    def start(self, *options, rate=("-F", "999")):
+    def start(self, *options, rate=("-F", "2999")):
         """Returns what the daemon says until it is ready."""
         self.process = self.tally.start("daemon", *self.options, *rate, *options)
         said = ""
@@ -156,7 +156,7 @@ def test_rotation_loses_and_repeats_nothing(daemon, tally):
     daemon.ctl("shutdown")
     assert daemon.process.wait() == 0
     whole = tally.folded(daemon.folder).total()
-    assert whole == pytest.approx(cpu_time(server.pid), rel=0.15)
+    assert whole == about(cpu_time(server.pid) / MS)
     # Each file stands alone.
     assert sum(tally.folded(file).total() for file in daemon.files()) == whole
     assert tally.folded(daemon.files()[1]).user().share("main", "serve") > 0.9
@@ -321,7 +321,7 @@ def test_second_daemon_is_refused(daemon, tally):
 
 
 def test_background_returns_once_it_records(daemon, tally):
-    tally("daemon", *daemon.options, "-F", "999", "--background")
+    tally("daemon", *daemon.options, "-F", "2999", "--background")
     try:
         daemon.work()
     finally:
@@ -426,7 +426,7 @@ def test_daemon_of_a_user_with_capabilities(user_tally, cgroup, build):
     user = user_tally.user
     user_tally.user = None
     daemon = user_tally.start(
-        "daemon", "data", "--cgroup", cgroup.path, "-F", "999", under=[
+        "daemon", "data", "--cgroup", cgroup.path, "-F", "2999", under=[
             "setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups",
             f"--inh-caps={capabilities}", f"--ambient-caps={capabilities}"])
     assert "recording cpu-clock" in daemon.stderr.readline()

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness import MS, needs_perf_events
+from harness import MS, TOLERANCE, needs_perf_events
 from profile_file import EXACT, HEAP, Profile
 
 PASS, FAIL, INCONCLUSIVE = 0, 1, 3
@@ -185,8 +185,8 @@ def test_recorded_regression(tally, build, slower, function, ratio):
     tally("record", "-F", 2999, "-o", "new", "--", renamed, slower)
     report, rows = parse(tally("diff", "old", "new", "--fail-over", "10%", "--format", "json",
                                status=FAIL))
-    assert report["total"]["ratio"] == pytest.approx(2, rel=0.3)
-    assert rows[function]["total"]["ratio"] == pytest.approx(ratio, rel=0.4)
+    assert report["total"]["ratio"] == pytest.approx(2, rel=TOLERANCE)
+    assert rows[function]["total"]["ratio"] == pytest.approx(ratio, rel=TOLERANCE)
     assert not rows[function]["total"]["within_noise"]
 
 

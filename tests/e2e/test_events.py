@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import PARANOID, about, needs_perf_events, needs_root
+from harness import PARANOID, TOLERANCE, about, needs_perf_events, needs_root
 
 UNITS = "/sys/bus/event_source/devices"
 HAS_COUNTERS = any(os.path.exists(f"{UNITS}/{name}") for name in ("cpu", "cpu_core"))
@@ -111,7 +111,7 @@ def test_several_events_side_by_side(tally, recorder, program):
 @pytest.mark.skipif(PARANOID < 2, reason="needs perf_event_paranoid = 2")
 def test_an_ordinary_user_is_told_what_is_left_out(user_tally, program):
     user_tally("record", "-e", "page-faults", "--", program, "events")
-    assert user_tally.selves("page-faults")["touches"] == pytest.approx(3 * PAGES, rel=0.3)
+    assert user_tally.selves("page-faults")["touches"] == pytest.approx(3 * PAGES, rel=TOLERANCE)
     assert "page-faults:u@" in user_tally("info").stdout
     assert "Only the page-faults in user space" in user_tally("report").stdout
     for event in "cs", "page-faults:k", GETPPID:

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import ALLOCATORS, KIB, MIB, PROGRAMS, run
+from harness import ALLOCATORS, KIB, MIB, PROGRAMS, about, run
 
 TOTALS = ("alloc-bytes", "alloc-count", "live-bytes", "live-count")
 
@@ -170,10 +170,9 @@ def test_real_programs_agree_with_memcheck(tally, tmp_path, command):
 
 
 def test_time_and_memory_in_one_run(tally, heap):
-    heap("marks.c", "server", options=["--with-cpu"], input="\n" * 4)
-    assert tally.selves("alloc-bytes")["serving"] == 400
-    assert tally.folded("-m", "cpu").through("main", "server", "spin").total() == pytest.approx(
-        200e6, rel=0.4)
+    heap("marks.c", "server", options=["--with-cpu"], input="\n" * 8)
+    assert tally.selves("alloc-bytes")["serving"] == 800
+    assert tally.folded("-m", "cpu").through("main", "server", "spin").total() == about(400)
 
 
 def test_other_commands_read_a_heap_profile(tally, heap):

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import MS, PARANOID, about, let_run, needs_root
+from harness import PARANOID, TOLERANCE, about, let_run, needs_root
 
 pytestmark = needs_root
 
@@ -128,14 +128,14 @@ def test_several_unwinding_threads_give_the_same_stacks(tally, cgroup, build):
           f"{split} & {split} & {split}; wait", env={"TALLY_UNWINDERS": "3"})
     stacks = tally.folded().user().through("spin")
     assert stacks.total() == about(600) and not stacks.truncated()
-    assert stacks.share("main", "thirty", "spin") == pytest.approx(0.3, abs=0.05)
+    assert stacks.share("main", "thirty", "spin") == pytest.approx(0.3, rel=TOLERANCE)
 
 
 def test_stat_counts_a_cgroup(tally, cgroup, build):
     output = tally("stat", "--cgroup", cgroup.path, "-e", "task-clock", "--format", "json", "-o",
                    "-", "--", "sh", "-c", f'{build("family.c")} work; exec "$@"', "sh",
                    *cgroup.enter, build("split.c")).stdout
-    assert json.loads(output)["rows"][0]["value"] == pytest.approx(220 * MS, abs=60 * MS)
+    assert json.loads(output)["rows"][0]["value"] == about(200)
 
 
 @pytest.mark.skipif(PARANOID > 2, reason="needs perf_event_paranoid <= 2")

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, let_run, needs_perf_events, needs_root, run
+from harness import PROGRAMS, TOLERANCE, let_run, needs_perf_events, needs_root, run
 
 pytestmark = needs_perf_events
 
@@ -19,7 +19,7 @@ CLOCK = "cpu-clock:1000000"
 
 
 def samples(milliseconds):
-    return pytest.approx(milliseconds * 1.15, abs=milliseconds * 0.45)
+    return pytest.approx(milliseconds, rel=TOLERANCE)
 
 
 class Shell:

@@ -6,7 +6,7 @@ import stat
 
 import pytest
 
-from harness import PARANOID, about, needs_perf_events, needs_root
+from harness import MS, PARANOID, TOLERANCE, about, needs_perf_events, needs_root
 from profile_file import Profile
 
 pytestmark = needs_perf_events
@@ -16,7 +16,7 @@ needs_user_perf_events = pytest.mark.skipif(PARANOID > 2, reason="needs perf_eve
 def assert_split(tally):
     work = tally.folded().through("spin")
     assert not work.truncated()
-    assert work.share("main", "sixty", "spin") == pytest.approx(0.6, abs=0.1)
+    assert work.share("main", "sixty", "spin") == pytest.approx(0.6, rel=TOLERANCE)
 
 
 def lines_about(word, result):
@@ -104,7 +104,7 @@ def test_file_size_limit(tally, recorder, build):
 def test_few_descriptors(tally, record, build):
     # Each copy is one more image to keep track of.
     script = f"for i in $(seq 60); do cp {build('named.c')} copy$i; ./copy$i 5; done"
-    stacks = record("sh", "-c", script, under=["prlimit", f"--nofile={32 + 4 * os.cpu_count()}"])
+    stacks = record("sh", "-c", script, under=["prlimit", f"--nofile={32 + 5 * os.cpu_count()}"])
     assert stacks.through("main", "work").total() == about(300)
 
 
@@ -197,3 +197,19 @@ def test_ordinary_user_cannot_attach_to_another_users_process(tally, user_tally)
     program = tally.spawn("sleep", "60")
     line = user_tally.error("record", "-p", program.pid, status=125)
     assert str(program.pid) in line and re.search("root|sudo", line)
+
+
+@needs_root
+@pytest.mark.parametrize("kind", ["threads", "processes"])
+def test_workers_that_live_for_less_than_a_period(tally, build, kind):
+    program = build("short_workers.c")
+    # Another program's young threads pass the same clocks, and must stay out of the profile.
+    tally.spawn(build("short_workers.c", name="bystander"), kind, 2000)
+    spent = int(tally("record", "--", program, kind, 4000).stdout)
+    assert tally.folded().through("work").total() == about(spent / MS)
+    assert set(tally.rows("--by", "process")) == {"short_workers"}
+
+
+def test_short_workers_are_a_gap_without_bpf(tally, build):
+    tally("record", "--capture", "perf", "--", build("short_workers.c"), "processes", 500)
+    assert "unsampled" in [gap["kind"] for gap in tally.json()["gaps"]]

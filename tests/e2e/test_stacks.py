@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, about, needs_perf_events, needs_root, run
+from harness import PROGRAMS, TIMER_WORK_MS, TOLERANCE, about, needs_perf_events, needs_root, run
 
 NO_EH_FRAME = "-fno-asynchronous-unwind-tables -fno-unwind-tables"
 BUILDS = [
@@ -60,6 +60,11 @@ def build(build, capture):
     return lambda source, *others, **options: build(source, *others, *flags, **options)
 
 
+@pytest.fixture
+def work_ms(capture):
+    return TIMER_WORK_MS if capture == "timer" else 100
+
+
 def assert_whole(stacks):
     """A few samples in a run may fall where no stack exists, but none in the program's work."""
     assert not stacks.through("spin").truncated()
@@ -70,14 +75,14 @@ def assert_whole(stacks):
 def test_known_split(record, build, capture, command):
     compiler, *flags = command.split()
     # A timer fires only at the kernel's tick, so it needs longer turns to tell them apart.
-    scale = 5 if capture == "timer" else 1
-    stacks = record(build("split.c", *flags, compiler=compiler), scale)
+    scale, rounds = (100, 1) if capture == "timer" else (5, 2)
+    stacks = record(build("split.c", *flags, compiler=compiler), scale, rounds)
     assert_whole(stacks)
     work = stacks.through("spin")
-    assert work.total() == about(200 * scale)
+    assert work.total() == about(20 * scale * rounds)
     assert {stack[0] for stack in work} == {"_start"}
     for caller, share in ("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1):
-        assert work.share("main", caller, "spin") == pytest.approx(share, abs=0.06)
+        assert work.share("main", caller, "spin") == pytest.approx(share, rel=TOLERANCE)
 
 
 class Comparison:
@@ -131,9 +136,10 @@ def test_large_stacks_match_gdb_unless_the_kernel_cuts_them(record, build, captu
 
 @pytest.mark.parametrize("capture", [BPF, "timer", "heap"])
 @pytest.mark.parametrize("mode", ["giant_frame", "giant_frame_in_thread"])
-def test_frame_larger_than_any_copy(record, build, mode):
-    work = record("prlimit", f"--stack={64 << 20}", build("shapes.c"), mode).through("spin")
-    assert work.through("giant_frame_body", "leaf", "spin").total() == about(100)
+def test_frame_larger_than_any_copy(record, build, mode, work_ms):
+    program = build("shapes.c", f"-DWORK_MS={work_ms}")
+    work = record("prlimit", f"--stack={64 << 20}", program, mode).through("spin")
+    assert work.through("giant_frame_body", "leaf", "spin").total() == about(work_ms)
     assert not work.truncated()
 
 
@@ -257,9 +263,9 @@ def test_goroutines_are_complete(record, tmp_path, flags):
 
 @pytest.mark.parametrize("mode", [
     "unmapped_frame", "wrong_offset", "no_progress", "endless_expression", "division_by_zero"])
-def test_wrong_frame_information_cuts_the_stack(record, build, mode):
-    work = record(build("odd_frames.c"), mode).through("spin")
-    assert work.total() == about(100)
+def test_wrong_frame_information_cuts_the_stack(record, build, mode, work_ms):
+    work = record(build("odd_frames.c", f"-DWORK_MS={work_ms}"), mode).through("spin")
+    assert work.total() == about(work_ms)
     assert {stack[:4] for stack in work} == {("[truncated]", mode, "leaf", "spin")}
 
 

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import MS, needs_perf_events, needs_root
+from harness import MS, TOLERANCE, needs_perf_events, needs_root
 from test_events import GETPPID, PAGES, needs_counters
 
 pytestmark = needs_perf_events
@@ -50,7 +50,7 @@ def test_text_goes_to_stderr_and_the_status_passes(tally):
 def test_by_thread(any_tally, program):
     result, = stat(any_tally, "--by", "thread", "--", "sh", "-c", f"{program} events; true")
     faults = sorted(values(result, "page-faults", "tid").values())
-    assert faults[-2:] == pytest.approx([PAGES, 2 * PAGES], rel=0.25)
+    assert faults[-2:] == pytest.approx([PAGES, 2 * PAGES], rel=TOLERANCE)
     assert values(result, "context-switches", "name")["worker"] >= 30
 
 

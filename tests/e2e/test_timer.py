@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from harness import HEAP_FLAGS, about
+from harness import HEAP_FLAGS, TIMER_WORK_MS, about
 
 TIMER = ["record", "--capture", "timer"]
 
@@ -21,11 +21,11 @@ def settings(tally):
 
 
 def test_known_split(any_tally, build):
-    script = f"{build('named.c', '-DNAME=major')} 450; {build('named.c', '-DNAME=minor')} 150"
+    script = f"{build('named.c', '-DNAME=major')} 600; {build('named.c', '-DNAME=minor')} 300"
     any_tally(*TIMER, "--", "sh", "-c", script)
     stacks = any_tally.folded()
-    assert stacks.through("main", "major", "inlined", "spin").total() == about(450)
-    assert stacks.through("main", "minor", "inlined", "spin").total() == about(150)
+    assert stacks.through("main", "major", "inlined", "spin").total() == about(600)
+    assert stacks.through("main", "minor", "inlined", "spin").total() == about(300)
     assert {stack[0] for stack in stacks.through("spin")} == {"_start"}
 
 
@@ -55,9 +55,9 @@ def test_sleep_costs_no_samples(record):
     ("by_vfork", 0), ("by_posix_spawn", 0), ("by_daemon", 0), ("end_by_exit", 42),
     ("end_by_abort", 134), ("end_by_sigkill", 137)])
 def test_threads_descendants_and_ends(record, build, mode, status):
-    work = record(build("family.c"), mode, options=["--wait"], status=status)
-    work = work.through("work", "spin")
-    assert work.total() == about(100)
+    program = build("family.c", f"-DWORK_MS={TIMER_WORK_MS}")
+    work = record(program, mode, options=["--wait"], status=status).through("work", "spin")
+    assert work.total() == about(TIMER_WORK_MS)
     assert not work.truncated()
 
 
@@ -71,17 +71,17 @@ def test_thread_has_its_name(tally, record, build):
     "sleeps_between", "waits_for_urgent", "masks_a_thread", "masks_a_handler",
     "changes_user_and_cancels", "library_makes_first_thread"])
 def test_programs_signals_stay_its_own(record, build, mode):
-    assert record(build("timer_signals.c", *HEAP_FLAGS), mode).through("spin").total() == about(200)
+    assert record(build("timer_signals.c", *HEAP_FLAGS), mode).through("spin").total() == about(400)
 
 
 def test_signal_that_comes_with_a_tick_is_not_charged_for_it(record, build):
     stacks = record(build("timer_signals.c", *HEAP_FLAGS), "has_a_timer_of_its_own")
-    assert stacks.where(lambda stack: stack[-1] == "spin").total() == about(200)
+    assert stacks.where(lambda stack: stack[-1] == "spin").total() == about(400)
 
 
 def test_mask_and_action_pass_to_other_programs(record, build):
     stacks = record(build("timer_signals.c", *HEAP_FLAGS), "bequeaths")
-    assert stacks.through("has_inherited", "work", "spin").total() == about(600)
+    assert stacks.through("has_inherited", "work", "spin").total() == about(1200)
 
 
 @pytest.mark.parametrize("mode", [
@@ -109,11 +109,11 @@ def test_threads_in_the_loader_and_the_unwinder(tally, build):
 
 
 def test_refused_perf_events_fall_back_to_the_timer(any_tally, build):
-    result = any_tally("record", "--", build("split.c"),
+    result = any_tally("record", "--", build("split.c"), 2,
                        under=[build("refuse.c"), "perf_event_open"])
     assert len([line for line in result.stderr.splitlines() if "timer" in line]) == 1
     assert settings(any_tally)["capture"] == "timer"
-    assert any_tally.folded().through("spin").total() == about(200)
+    assert any_tally.folded().through("spin").total() == about(400)
 
 
 def test_what_it_cannot_do_is_explained(tally, build):

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from harness import MS, needs_perf_events, needs_root, run, wait_until
+from harness import MS, TOLERANCE, about, needs_perf_events, needs_root, run, wait_until
 from profile_file import SECOND, SUM, Profile
 
 
@@ -26,7 +26,7 @@ def test_thirds(tally, waits):
     tally("record", "--wall", "--", waits, "thirds")
     wall = tally.folded("-m", "wall").through("main", "thirds")
     for name in "computes", "sleeps", "waits_for_lock":
-        assert wall.share("thirds", name) == pytest.approx(1 / 3, abs=0.08)
+        assert wall.share("thirds", name) == pytest.approx(1 / 3, rel=TOLERANCE)
     assert not wall.truncated()
     assert tally.folded("-m", "blocked").through("computes").total() < 20 * MS
     totals = {name: tally.json("-m", name)["total"]
@@ -47,11 +47,13 @@ def test_waiting_for_a_cpu(tally, recorder, waits):
 
 @needs_root
 def test_a_long_wait_among_many_short_ones(tally, waits):
-    tally("record", "--wall", "--", waits, "frequent")
+    lives = tally("record", "--wall", "--", waits, "frequent").stdout.split()
     assert tally.folded("-m", "blocked").through("sleeps").total() >= 99 * MS
     report = tally.json("-m", "wall", "--by", "thread")
-    lives = [row["self"] for row in report["rows"]]
-    assert lives == pytest.approx([duration_of(tally)] * 3, rel=0.3)
+    assert len(report["rows"]) == 3
+    wall = tally.folded("-m", "wall")
+    assert wall.through("chat_and_sleep").total() == about(sum(map(float, lives)))
+    assert wall.through("main", "frequent").total() == about(max(map(float, lives)))
     assert report["samples"] < 4 * duration_of(tally) / MS, "160,000 switches have a sample each"
 
 
@@ -160,7 +162,8 @@ def test_other_processes_are_left_out(tally, waits):
 def test_without_privilege_the_times_have_no_stacks(user_tally, waits):
     assert "no stacks for waits" in user_tally("record", "--wall", "--", waits, "thirds").stderr
     report = user_tally.json("-m", "blocked", "--by", "thread")
-    assert [row["self"] for row in report["rows"]] == pytest.approx([850 * MS, 450 * MS], rel=0.2)
+    blocked = [row["self"] for row in report["rows"]]
+    assert blocked == pytest.approx([800 * MS, 400 * MS], rel=TOLERANCE)
     assert report["truncated_by"] == {"wait_without_stack": report["total"]}
     assert "stacks of waiting threads are missing" in user_tally("report", "-m", "wall").stdout
 

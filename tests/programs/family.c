@@ -1,4 +1,4 @@
-/* Each mode starts or ends a process in its own way, after or around 100 ms of work. */
+/* Each mode starts or ends a process in its own way, after or around its work. */
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
@@ -14,7 +14,7 @@ static char *const again[] = { "/proc/self/exe", "work", NULL };
 
 static FRAME void work(void)
 {
-	spin(100);
+	spin(WORK_MS);
 }
 
 static FRAME void *worker(void *unused)

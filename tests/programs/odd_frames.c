@@ -3,7 +3,7 @@
 
 FRAME void leaf(void)
 {
-	spin(100);
+	spin(WORK_MS);
 }
 
 #define ASSEMBLY(name, body)                                                          \

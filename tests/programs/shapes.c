@@ -13,7 +13,7 @@ static char other_stack[1 << 16];
 
 static FRAME void leaf(void)
 {
-	spin(100);
+	spin(WORK_MS);
 }
 
 static INLINED void inner(void)

@@ -10,6 +10,11 @@
 #define FRAME __attribute__((noipa, optimize("no-optimize-sibling-calls")))
 #endif
 
+/* How long the programs that have one piece of work spend on it. */
+#ifndef WORK_MS
+#define WORK_MS 100
+#endif
+
 #define INLINED inline __attribute__((always_inline))
 
 static inline double cpu_milliseconds(void)

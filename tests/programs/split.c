@@ -1,4 +1,7 @@
-/* Spends 200 ms, times argv[1], in one function: 60%, 30% and 10% of it under three callers. */
+/*
+ * Spends 20 ms, times argv[1], in one function: 60%, 30% and 10% of it under three callers. It does
+ * that argv[2] times, or else ten.
+ */
 #include <stdlib.h>
 
 #include "spin.h"
@@ -24,7 +27,7 @@ FRAME int main(int argc, char **argv)
 {
 	if (argc > 1)
 		scale = atoi(argv[1]);
-	for (int round = 0; round < 10; round++) {
+	for (int rounds = argc > 2 ? atoi(argv[2]) : 10; rounds > 0; rounds--) {
 		sixty();
 		thirty();
 		ten();

@@ -25,7 +25,7 @@ static void count_signal(int number)
 
 static FRAME void *work(void *unused)
 {
-	spin(200);
+	spin(400);
 	return NULL;
 }
 
@@ -65,7 +65,7 @@ static FRAME void resets_everything(void)
 static FRAME void profiles_itself(void)
 {
 	signal(SIGPROF, count_signal);
-	setitimer(ITIMER_PROF, &(struct itimerval){ { 0, 20000 }, { 0, 20000 } }, NULL);
+	setitimer(ITIMER_PROF, &(struct itimerval){ { 0, 40000 }, { 0, 40000 } }, NULL);
 	work(NULL);
 	CHECK(received >= 2 && received <= 15);
 }
@@ -76,7 +76,7 @@ static FRAME void sleeps_between(void)
 	TIMES(20)
 	{
 		errno = EDOM;
-		spin(10);
+		spin(20);
 		CHECK(errno == EDOM && !usleep(100) && !poll(NULL, 0, 1));
 	}
 }

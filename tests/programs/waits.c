@@ -69,9 +69,11 @@ static FRAME void chats(long number)
 
 static FRAME void *chat_and_sleep(void *number)
 {
+	double start = wall_milliseconds();
 	chats((long)number);
 	sleeps(number ? 0 : 100);
 	chats((long)number);
+	printf("%f\n", wall_milliseconds() - start);
 	return NULL;
 }
 
