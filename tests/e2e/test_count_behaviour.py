@@ -73,6 +73,13 @@ def test_launchers(tally, processes, launcher):
     assert "identity" in tally.rows()
 
 
+@needs_root
+@pytest.mark.parametrize("launcher", ["unshare --net", "unshare --net --fork"])
+def test_children_without_a_network(tally, processes, launcher):
+    tally.count_as_native(*launcher.split(), processes, "forks")
+    assert "forks" in tally.rows()
+
+
 @pytest.mark.parametrize("first_line", ["#!/bin/sh -e\n", ""])
 def test_scripts(tally, first_line):
     script = tally.directory / "script"
@@ -103,9 +110,7 @@ def test_running_out_of_descriptors_is_reported(any_tally, processes):
 
 @pytest.mark.parametrize("launcher, warning", [
     ("prlimit --as=400000000", "echo is not recorded: ulimit"),
-    ("prlimit --data=400000000", "echo is not recorded: ulimit"),
-    pytest.param("unshare --net", "could not reach the recorder", marks=needs_root),
-    pytest.param("unshare --net --fork", "could not reach the recorder", marks=needs_root)])
+    ("prlimit --data=400000000", "echo is not recorded: ulimit")])
 def test_children_that_run_uncounted(tally, launcher, warning):
     result = tally("count", "--", *launcher.split(), "echo", "ran")
     assert result.stdout == "ran\n" and warning in result.stderr
@@ -130,9 +135,9 @@ def test_counting_goes_on_after_the_vsyscall_page(tally, processes):
     assert "after_vsyscall" in tally.rows()
 
 
-def test_a_seccomp_filter_brings_a_warning(tally, processes):
-    result = tally("count", "--", processes, "filters_system_calls")
-    assert result.stdout == "0\n" and "seccomp filter" in result.stderr
+def test_counting_goes_on_under_a_seccomp_filter(tally, processes):
+    assert tally.count_as_native(processes, "filters_system_calls").stdout == "0\n"
+    assert "exit" in tally.rows() and not gap_kinds(tally)
 
 
 @pytest.mark.parametrize("mode", REFUSED)
@@ -169,12 +174,10 @@ def test_32_bit_programs(any_tally, build, tmp_path):
     assert "exit32 is not recorded: it is a 32-bit" in result.stderr
 
 
-def test_threads_in_a_landlock_sandbox(any_tally, build):
-    program = build("count_landlock.c", "-pthread")
-    is_restricted = "restricted" in any_tally.count_as_native(program).stdout
+@pytest.mark.parametrize("arguments", [[], ["closes"]])
+def test_threads_in_a_landlock_sandbox(any_tally, build, arguments):
+    any_tally.count_as_native(build("count_landlock.c", "-pthread"), *arguments)
     assert any_tally.selves("instructions")["work"] == 4 * 2_000_002
-    result = any_tally("count", "--", program, "closes")
-    assert ("not fully recorded" in result.stderr) == is_restricted
 
 
 @needs_root

@@ -51,6 +51,8 @@ void code_cache_start(void)
 		recorder_give_up(
 			"the translator cannot get 1 GiB of writable and executable address space",
 			0);
+	/* By this mark the recorder tells it from the program's memory, which mlockall() fills. */
+	system_call(madvise, start, CODE_CACHE_SIZE, MADV_DONTDUMP);
 	system_call(madvise, start, CODE_CACHE_SIZE, MADV_NOHUGEPAGE);
 	system_call(madvise, start + HUGE_PAGE_SIZE, COLD_START - HUGE_PAGE_SIZE, MADV_HUGEPAGE);
 	code_cache.start = code_cache.at = (uint8_t *)start;

@@ -76,6 +76,7 @@ void models_attach(struct thread_state *thread, struct area *area)
 	if (mapped < 0)
 		recorder_give_up("there is no memory for the simulated caches", 0);
 	system_call(madvise, memory, size, MADV_DONTFORK);
+	system_call(madvise, memory, size, MADV_DONTDUMP);
 	if (!thread->models) {
 		thread->models = (struct models *)(memory + MODEL_STACK_SIZE);
 		start_cold(thread->models);
