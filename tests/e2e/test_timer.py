@@ -69,7 +69,7 @@ def test_thread_has_its_name(tally, record, build):
 @pytest.mark.parametrize("mode", [
     "blocks_everything", "handles_everything", "resets_everything", "profiles_itself",
     "sleeps_between", "waits_for_urgent", "masks_a_thread", "masks_a_handler",
-    "changes_user_and_cancels", "library_makes_first_thread"])
+    "changes_user_and_cancels", "library_makes_first_thread", "resets_past_the_library"])
 def test_programs_signals_stay_its_own(record, build, mode):
     assert record(build("timer_signals.c", *HEAP_FLAGS), mode).through("spin").total() == about(400)
 
@@ -93,7 +93,7 @@ def test_pending_tick_never_reaches_the_program(record, build, mode):
 
 @pytest.mark.parametrize("command", [TIMER, ["heap", "--with-cpu"]], ids=["record", "heap"])
 @pytest.mark.parametrize("mode", [
-    "blocks_inline_for_good", "blocks_inline_in_bursts", "blocks_by_context"])
+    "blocks_inline_for_good", "blocks_inline_in_bursts", "blocks_by_context", "blocks_by_syscall"])
 def test_time_with_the_signal_blocked_is_a_gap(tally, build, command, mode):
     tally(*command, "--", build("timer_signals.c", *HEAP_FLAGS), mode)
     report = tally.json("-m", "cpu")

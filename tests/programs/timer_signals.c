@@ -206,7 +206,7 @@ static FRAME void resets_past_the_library(void)
 {
 	uint64_t action[4] = { 0 };
 	for (int number = 1; number <= SIGRTMAX; number++)
-		syscall(SYS_rt_sigaction, number, action, NULL, 8);
+		syscall(SYS_rt_sigaction, number, action, NULL, 8L);
 	work(NULL);
 }
 
@@ -250,6 +250,9 @@ static FRAME void waits_with_all_blocked(void)
 	CHECK(sigtimedwait(&all, NULL, &moment) < 0 && errno == EAGAIN);
 	CHECK(sigtimedwait((sigset_t *)8, NULL, &moment) < 0 && errno == EFAULT);
 	CHECK(!poll(&(struct pollfd){ signalfd(-1, &all, 0), POLLIN }, 1, 0));
+	CHECK(syscall(SYS_rt_sigtimedwait, &all, NULL, &moment, 8L) < 0 && errno == EAGAIN);
+	CHECK(!syscall(SYS_rt_sigpending, &pending, 8L) && !pending.__val[0]);
+	CHECK(!poll(&(struct pollfd){ syscall(SYS_signalfd4, -1, &all, 8L, 0), POLLIN }, 1, 0));
 	signal(SIGALRM, count_signal);
 	ualarm(10000, 0);
 	CHECK(sigsuspend(&none) < 0 && errno == EINTR && received == 1);
@@ -294,6 +297,17 @@ static FRAME void blocks_inline_in_bursts(void)
 	}
 }
 
+static FRAME void blocks_by_syscall(void)
+{
+	TIMES(15)
+	{
+		uint64_t all = UINT64_MAX, before;
+		syscall(SYS_rt_sigprocmask, SIG_BLOCK, &all, &before, 8L);
+		spin(20);
+		syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, 8L);
+	}
+}
+
 static FRAME void blocks_by_context(void)
 {
 	ucontext_t masked, back;
@@ -323,5 +337,5 @@ MODES(MODE(blocks_everything), MODE(handles_everything), MODE(resets_everything)
       MODE(bequeaths), MODE(masks_a_thread), MODE(masks_a_handler), MODE(changes_user_and_cancels),
       MODE(library_makes_first_thread), MODE(resets_past_the_library), MODE(waits_with_all_blocked),
       MODE(blocks_inline_for_good), MODE(blocks_inline_in_bursts), MODE(blocks_by_context),
-      MODE(waits_for_requests_with_all_blocked), MODE(unblocks_all), MODE(has_a_timer_of_its_own),
-      MODE(runs_another_with_a_tick_pending))
+      MODE(waits_for_requests_with_all_blocked), MODE(blocks_by_syscall), MODE(unblocks_all),
+      MODE(has_a_timer_of_its_own), MODE(runs_another_with_a_tick_pending))

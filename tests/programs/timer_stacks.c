@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 
@@ -55,7 +56,9 @@ static FRAME void unused_small_stack(void)
 	CHECK(sigaltstack(NULL, (stack_t *)8) && errno == EFAULT);
 	stack.ss_size++;
 	CHECK(!sigaltstack(&stack, NULL));
-	spin(200);
+	spin(100);
+	CHECK(!syscall(SYS_sigaltstack, &stack, &old) && old.ss_sp == stack.ss_sp);
+	spin(100);
 	CHECK(!sigaltstack(&(stack_t){ .ss_flags = SS_DISABLE }, &old));
 	CHECK(old.ss_sp == stack.ss_sp && old.ss_size == stack.ss_size && !old.ss_flags);
 }

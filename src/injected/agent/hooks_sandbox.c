@@ -7,6 +7,7 @@
 #include <linux/sched.h>
 #include <stdarg.h>
 
+#include "injected/agent/hooks_signals.h"
 #include "injected/agent/life.h"
 #include "injected/agent/thread.h"
 #include "injected/agent/timer.h"
@@ -158,6 +159,8 @@ static __attribute__((noinline)) bool make_if_special(long number, long a, long 
 	if ((number == SYS_clone || number == SYS_clone3 || number == SYS_fork) &&
 	    is_plain_fork(number, arguments, &flags))
 		*result = fork_by_system_call(number, arguments, flags);
+	else if (hooks_signals_system_call(number, arguments, result))
+		*result = result_with_errno(*result);
 	else if (number == SYS_mlockall)
 		*result = mlockall((int)a);
 	else if (number == SYS_close || number == SYS_close_range)

@@ -12,6 +12,7 @@
 /* The C library blocks all signals only briefly, but the kernel can miss a thread for some ticks.
  */
 #define MAX_LIBRARY_BLOCK_NS 40000000
+#define SYSCALL_FUNCTION_SIZE 48
 #define SKETCHED_CALLERS 16
 /* A short thread has only one window, and the stack that opened it was caught on the way down. */
 #define SPARE_WALKS 2
@@ -151,9 +152,11 @@ static bool was_blocked(const ucontext_t *context, int64_t time)
 {
 	if (tick_signal_has_ended_wait(context))
 		return true;
+	uint64_t pc = context->uc_mcontext.gregs[REG_RIP];
+	bool is_librarys_call =
+		range_holds(next.libc, pc) && pc - (uint64_t)next.syscall >= SYSCALL_FUNCTION_SIZE;
 	return tick_signal_follows_unblocking(context) &&
-	       (time > process.settings.timer_period + MAX_LIBRARY_BLOCK_NS ||
-		!range_holds(next.libc, context->uc_mcontext.gregs[REG_RIP]));
+	       (!is_librarys_call || time > process.settings.timer_period + MAX_LIBRARY_BLOCK_NS);
 }
 
 static void account_for_tick(struct thread_timer *timer, struct tick tick)
