@@ -201,3 +201,15 @@ def test_signals_outlast_the_witnesses(start):
         os.kill(pid, number)
     os.kill(job.pid, SIGTERM)
     assert job.received() == [SIGTERM]
+
+
+def test_background_job_stops_for_input_and_reads_it_later(tally):
+    terminal, device = pty.openpty()
+    script = 'set -m; "$0" record -- head -1 & wait $!; echo $?; fg >/dev/null'
+    shell = tally.spawn("bash", "-c", script, tally.binary, stdin=device, stderr=device,
+                        preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0))
+    assert int(shell.stdout.readline()) == 128 + signal.SIGTTIN
+    os.write(terminal, b"typed\n")
+    assert tally.finish(shell).stdout == "typed\n"
+    os.close(device)
+    os.close(terminal)
