@@ -124,7 +124,8 @@ def test_times_count_from_the_command_and_not_from_loading_bpf(tally):
 @needs_perf_events
 def test_lost_switches_are_a_gap(tally, waits):
     recorder = tally.start("record", "--capture", "perf", "--wall", "--", "sh", "-c",
-                           f"echo ready; read line; {waits} frequent; echo done; read line; true",
+                           f"echo ready; read line; {waits} frequent > lives; "
+                           "echo done; read line; true",
                            stdin=subprocess.PIPE)
     assert recorder.stdout.readline() == "ready\n"
     wait_until(tally.profile.exists, "the profile")
