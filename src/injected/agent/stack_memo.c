@@ -8,8 +8,8 @@
 static size_t size_for(size_t capacity)
 {
 	return (sizeof(struct shortcut) << SHORTCUT_BITS) +
-	       capacity * (sizeof(struct known_frame) + sizeof(struct new_frame) +
-			   WORDS_PER_FRAME * sizeof(struct stack_word));
+	       capacity * (sizeof(struct known_frame) + sizeof(uint64_t) +
+			   sizeof(struct new_frame) + WORDS_PER_FRAME * sizeof(struct stack_word));
 }
 
 static bool grow(struct stack_memo *memo)
@@ -21,10 +21,12 @@ static bool grow(struct stack_memo *memo)
 	if (memo->frames)
 		process_unmap(memo->frames, size_for(memo->capacity));
 	*memo = (struct stack_memo){ .frames = frames, .capacity = capacity };
-	memo->new_frames = (struct new_frame *)(frames + capacity);
+	memo->paths = (uint64_t *)(frames + capacity);
+	memo->new_frames = (struct new_frame *)(memo->paths + capacity);
 	memo->words = (struct stack_word *)(memo->new_frames + capacity);
 	memo->shortcuts = (struct shortcut *)(memo->words + WORDS_PER_FRAME * capacity);
 	frames[0] = (struct known_frame){ .sp = UINT64_MAX, .node = ROOT_ENTRY };
+	memo->paths[0] = node_path_of_root(ROOT_ENTRY);
 	return true;
 }
 

@@ -22,6 +22,7 @@
 
 struct stack_memo {
 	struct known_frame *frames; /* from the outermost, after a sentinel */
+	uint64_t *paths;	    /* of their nodes */
 	struct stack_word *words;
 	struct new_frame *new_frames;
 	struct shortcut *shortcuts;

@@ -62,10 +62,22 @@ static inline size_t confirm(const struct stack_memo *memo, size_t depth)
 	return depth;
 }
 
+static inline void prefetch_nodes(struct stack_memo *memo, size_t depth,
+				  const struct new_frame *end)
+{
+	uint64_t *place = &memo->paths[depth];
+	for (uint64_t path = *place; end != memo->new_frames;) {
+		path = *++place = node_path(path, (--end)->step.site);
+		key_map_prefetch(&process.nodes, path);
+	}
+}
+
 /* Returns 0 if it would have to add a node. The frames so far are then kept. */
 static inline uint32_t remember(struct stack_memo *memo, size_t depth, const struct new_frame *end,
 				bool may_add)
 {
+	prefetch_nodes(memo, depth, end);
+	const uint64_t *path = &memo->paths[depth];
 	struct known_frame *caller = &memo->frames[depth];
 	struct stack_word *word = memo->words + caller->word_count;
 	uint32_t node = caller->node;
@@ -80,8 +92,8 @@ static inline uint32_t remember(struct stack_memo *memo, size_t depth, const str
 			needs_fp = false;
 		}
 		needs_fp |= frame->step.kind == STEP_FROM_FP;
-		node = may_add ? node_push(node, frame->step.site)
-			       : node_find(node, frame->step.site);
+		path++;
+		node = may_add ? node_push(node, frame->step.site, *path) : node_find(node, *path);
 		if (unlikely(!node))
 			break;
 		*++caller = (struct known_frame){ frame->sp, frame->pc,		 frame->fp,

@@ -146,13 +146,15 @@ static uint32_t find_node(struct own_walk *own, struct thread *thread, struct si
 	if (status == WALK_NO_ROOM)
 		return ROOT_TABLE_FULL;
 	uint32_t node = root_for(&own->walk, status);
+	uint64_t path = node_path_of_root(node);
 	for (size_t i = 0; i < own->depth; i++) {
 		struct known_call *call = &list->calls[i];
 		uint32_t site = list->sites[own->depth - 1 - i];
+		path = node_path(path, site);
 		if (!call->node || call->site != site || call->parent != node)
 			*call = (struct known_call){ .site = site,
 						     .parent = node,
-						     .node = node_push(node, site) };
+						     .node = node_push(node, site, path) };
 		node = call->node;
 	}
 	return node;

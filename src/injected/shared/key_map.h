@@ -48,6 +48,14 @@ static inline uint64_t key_map_find(const struct key_map *map, uint64_t key)
 	return slot ? __atomic_load_n(&slot->value, __ATOMIC_RELAXED) : 0;
 }
 
+/* Starts to fetch the memory that key_map_find() will read. */
+static inline void key_map_prefetch(const struct key_map *map, uint64_t key)
+{
+	uint64_t slots_and_shift = __atomic_load_n(&map->slots_and_shift, __ATOMIC_RELAXED);
+	__builtin_prefetch((const struct key_slot *)(slots_and_shift & ~KEY_MAP_SHIFT_MASK) +
+			   key_map_position(slots_and_shift, key));
+}
+
 /* Defined by the program that uses the maps: zeroed pages, or NULL. */
 void *key_map_provide_memory(size_t size);
 
