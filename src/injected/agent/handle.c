@@ -1,3 +1,5 @@
+#include "injected/agent/small_frames.h"
+
 #include "injected/agent/handle.h"
 
 #include "injected/agent/block_table.h"

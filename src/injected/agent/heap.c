@@ -1,3 +1,5 @@
+#include "injected/agent/small_frames.h"
+
 #include "injected/agent/heap.h"
 
 #include <string.h>

@@ -47,9 +47,7 @@ agent_library = shared_module('tally-agent',
   c_args: ['-U_FILE_OFFSET_BITS', '-U_FORTIFY_SOURCE', '-ftls-model=initial-exec', '-fno-plt',
            '-fno-stack-protector', '-fno-strict-aliasing', '-fno-builtin-malloc',
            # Wide loads of fields that were just stored one by one stall the processor.
-           '-fno-tree-vectorize', '-fno-tree-slp-vectorize',
-           # What these keep at hand is spilled, and the hooks run on the program's stack.
-           cc.get_supported_arguments('-fno-tree-pre', '-fno-ivopts', '-fno-move-loop-invariants')],
+           '-fno-tree-vectorize', '-fno-tree-slp-vectorize'],
   link_args: ['-Wl,-z,now', '-Wl,-z,nodelete'])
 
 stripped_agent = custom_target('stripped_agent',
