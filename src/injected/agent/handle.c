@@ -10,6 +10,7 @@ struct handle {
 	uint64_t address;
 	uint64_t size;
 	const uint64_t *frame; /* NULL if it is only closed */
+	bool is_untimed_peak;  /* and all else is done */
 };
 
 static uint64_t address_for(enum agent_resource resource, uint64_t number)
@@ -18,7 +19,7 @@ static uint64_t address_for(enum agent_resource resource, uint64_t number)
 }
 
 /* Without `may_add`, fails unless the quick way will do. It can then be repeated. */
-static inline bool update(struct thread *thread, const struct handle *handle, bool may_add)
+static inline bool update(struct thread *thread, struct handle *handle, bool may_add)
 {
 	enum agent_resource resource = handle->resource;
 	union agent_block *place = may_add ? block_table_place(resource, handle->address)
@@ -45,16 +46,21 @@ static inline bool update(struct thread *thread, const struct handle *handle, bo
 	if (!entry.row)
 		return false;
 	*place = entry;
-	ledger_acquire(thread, resource, ledger_row(entry.row), (struct weight){ entry.size, 1 });
-	return true;
+	handle->is_untimed_peak = ledger_acquire(thread, resource, ledger_row(entry.row),
+						 (struct weight){ entry.size, 1 });
+	return !handle->is_untimed_peak;
 }
 
-static void update_task(struct thread *thread, void *handle)
+static void update_task(struct thread *thread, void *argument)
 {
-	update(thread, handle, true);
+	struct handle *handle = argument;
+	if (!handle->is_untimed_peak)
+		update(thread, handle, true);
+	if (handle->is_untimed_peak)
+		ledger_time_peak(handle->resource);
 }
 
-static __attribute__((flatten, noinline)) bool update_quickly(const struct handle *handle)
+static __attribute__((flatten, noinline)) bool update_quickly(struct handle *handle)
 {
 	thread_claim_word claim;
 	struct thread *thread = thread_claim(&claim);

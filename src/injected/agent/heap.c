@@ -79,21 +79,22 @@ static size_t charge_for(size_t size, size_t usable)
 	return process.settings.charge == CHARGE_SLACK ? usable - size : size;
 }
 
-static inline bool acquire(struct thread *thread, void *block, size_t size, const uint64_t *frame,
-			   enum block_flags flags, bool may_add)
+/* This and the next return what is left to do. */
+static inline enum block_flags acquire(struct thread *thread, void *block, size_t size,
+				       const uint64_t *frame, enum block_flags flags, bool may_add)
 {
 	union agent_block *place = may_add ? block_table_place(RESOURCE_HEAP, (uint64_t)block)
 					   : block_table_find(RESOURCE_HEAP, (uint64_t)block);
 	if (unlikely(!place)) {
 		if (may_add)
 			ledger_count_dropped();
-		return may_add;
+		return BLOCK_IS_NOT_ADDED;
 	}
 	__builtin_prefetch(place, 1);
 	uint32_t node =
 		may_add ? stack_memo_find(thread, frame) : stack_memo_find_known(thread, frame);
 	if (unlikely(!node) && !may_add)
-		return false;
+		return BLOCK_IS_NOT_ADDED;
 	if (unlikely(local.rounded_size) && size == local.rounded_size)
 		size = local.size_before_rounding;
 	size_t usable = usable_size(block, size, flags);
@@ -102,20 +103,20 @@ static inline bool acquire(struct thread *thread, void *block, size_t size, cons
 		size = charge_for(size, size + slack);
 		slack = 0;
 		if (!size && process.settings.charge == CHARGE_SLACK)
-			return true;
+			return 0;
 	}
 	if (unlikely(size >= AGENT_LARGE_BLOCK) && !may_add)
-		return false;
+		return BLOCK_IS_NOT_ADDED;
 	size = size < BLOCK_MAX_SIZE ? size : BLOCK_MAX_SIZE;
 	uint32_t number =
 		ledger_row_for_node(thread, node, RESOURCE_HEAP, ledger_size_class(size), may_add);
 	if (unlikely(!number))
-		return may_add;
+		return BLOCK_IS_NOT_ADDED;
 	union agent_block entry = block_entry((uint64_t)block, number, size);
 	/* The block before was freed in a way that we did not see. */
 	if (unlikely(place->word)) {
 		if (!may_add)
-			return false;
+			return BLOCK_IS_NOT_ADDED;
 		release(thread, block, take(thread, block), process.settings.sample_bytes, true);
 	}
 	if (unlikely(process.settings.sample_bytes)) {
@@ -128,30 +129,31 @@ static inline bool acquire(struct thread *thread, void *block, size_t size, cons
 
 	struct agent_row *row = ledger_row(entry.row);
 	struct weight weight = weigh(entry, process.settings.sample_bytes);
-	ledger_acquire(thread, RESOURCE_HEAP, row, weight);
+	bool is_untimed_peak = ledger_acquire(thread, RESOURCE_HEAP, row, weight);
 	row->slack += slack * weight.count;
 	if (row->largest < (int64_t)size)
 		row->largest = (int64_t)size;
 	thread->last_block = (uint64_t)block;
 	thread->skip_after_last_block = local.bytes_to_skip;
-	return true;
+	return is_untimed_peak ? BLOCK_IS_UNTIMED_PEAK : 0;
 }
 
 /* A thread's first call decides whether, and how far, to skip. */
-static inline bool add(struct thread *thread, void *block, size_t size, const uint64_t *frame,
-		       enum block_flags flags, bool may_add)
+static inline enum block_flags add(struct thread *thread, void *block, size_t size,
+				   const uint64_t *frame, enum block_flags flags, bool may_add)
 {
 	if (unlikely(process.shared->is_stopped)) {
 		if (may_add)
 			process_stop();
-		return may_add;
+		return BLOCK_IS_NOT_ADDED;
 	}
-	bool is_done = (unlikely(!process.tracks_every_block) &&
-			(sampling_skips(size) || !(process.settings.features & AGENT_HEAP))) ||
-		       acquire(thread, block, size, frame, flags, may_add);
-	if (likely(is_done))
+	bool is_skipped = unlikely(!process.tracks_every_block) &&
+			  (sampling_skips(size) || !(process.settings.features & AGENT_HEAP));
+	enum block_flags rest =
+		is_skipped ? 0 : acquire(thread, block, size, frame, flags, may_add);
+	if (likely(rest != BLOCK_IS_NOT_ADDED) || may_add)
 		local.rounded_size = 0;
-	return is_done;
+	return rest;
 }
 
 static inline void clear_if_wanted(void *block, size_t size, enum block_flags flags)
@@ -161,20 +163,20 @@ static inline void clear_if_wanted(void *block, size_t size, enum block_flags fl
 		memset(block, 0, size);
 }
 
-__attribute__((flatten)) bool heap_add_quickly(void *block, size_t size, const uint64_t *frame,
-					       enum block_flags flags)
+__attribute__((flatten)) enum block_flags
+heap_add_quickly(void *block, size_t size, const uint64_t *frame, enum block_flags flags)
 {
 	heap_set_in_allocator(false);
 	if (unlikely(!block))
-		return true;
+		return 0;
 	clear_if_wanted(block, size, flags);
 	thread_claim_word claim;
 	struct thread *thread = thread_claim(&claim);
 	if (unlikely(!thread))
-		return false;
-	bool is_done = add(thread, block, size, frame, flags, false);
+		return BLOCK_IS_NOT_ADDED;
+	enum block_flags rest = add(thread, block, size, frame, flags, false);
 	thread_release(thread);
-	return is_done;
+	return rest;
 }
 
 void *heap_end_nested_call(void *block)
@@ -186,9 +188,14 @@ void *heap_end_nested_call(void *block)
 static void add_task(struct thread *thread, void *argument)
 {
 	const struct block_call *call = argument;
-	add(thread, call->block, call->size, call->frame, call->flags, true);
-	/* Before the process had joined, it was not known whether to. */
-	clear_if_wanted(call->block, call->size, call->flags);
+	enum block_flags rest = call->flags;
+	if (rest & BLOCK_IS_NOT_ADDED) {
+		/* Before the process had joined, it was not known whether to. */
+		clear_if_wanted(call->block, call->size, call->flags);
+		rest = add(thread, call->block, call->size, call->frame, call->flags, true);
+	}
+	if (rest & BLOCK_IS_UNTIMED_PEAK)
+		ledger_time_peak(RESOURCE_HEAP);
 }
 
 void heap_add_slowly(void *block, size_t size, const uint64_t *frame, enum block_flags flags)

@@ -15,17 +15,22 @@
 enum block_flags {
 	BLOCK_IS_INITIALIZED = 1 << 0,
 	BLOCK_IS_GLIBCS = 1 << 1, /* whichever allocator is behind malloc() */
+	/* What is left to do. */
+	BLOCK_IS_NOT_ADDED = 1 << 2,
+	BLOCK_IS_UNTIMED_PEAK = 1 << 3,
 };
 
-/* This also ends the call of the allocator. */
-bool heap_add_quickly(void *block, size_t size, const uint64_t *frame, enum block_flags flags);
+/* Returns what is left for the slow way, or 0. This also ends the call of the allocator. */
+enum block_flags heap_add_quickly(void *block, size_t size, const uint64_t *frame,
+				  enum block_flags flags);
 void heap_add_slowly(void *block, size_t size, const uint64_t *frame, enum block_flags flags);
 
 /* `block` may be NULL. `frame` is the hook's THIS_FRAME. */
 IN_HOOK void heap_add(void *block, size_t size, const uint64_t *frame, enum block_flags flags)
 {
-	if (unlikely(!heap_add_quickly(block, size, frame, flags)))
-		heap_add_slowly(block, size, frame, flags);
+	enum block_flags rest = heap_add_quickly(block, size, frame, flags);
+	if (unlikely(rest))
+		heap_add_slowly(block, size, frame, flags | rest);
 	KEEP_FRAME();
 }
 

@@ -34,11 +34,11 @@ static void acquire(struct thread *thread, const void *start, size_t size, const
 	process_lock();
 	bool is_listed = spans_add(&process.shared->mappings, span);
 	process_unlock();
-	if (is_listed)
-		ledger_acquire(thread, RESOURCE_MMAP, ledger_row(span.row),
-			       (struct weight){ (int64_t)page_end(size), 1 });
-	else
+	if (!is_listed)
 		ledger_count_dropped();
+	else if (ledger_acquire(thread, RESOURCE_MMAP, ledger_row(span.row),
+				(struct weight){ (int64_t)page_end(size), 1 }))
+		ledger_time_peak(RESOURCE_MMAP);
 }
 
 static void apply(struct thread *thread, void *argument)

@@ -53,16 +53,20 @@ static bool claim_peak(struct agent_gauge *gauge, int64_t level)
 	return false;
 }
 
-void ledger_set_peak(struct agent_gauge *gauge, int64_t level)
+bool ledger_set_peak(struct agent_gauge *gauge, int64_t level)
 {
 	if (!process.has_many_threads) {
 		gauge->peak = level;
 		__atomic_store_n(&gauge->epoch, gauge->epoch + 1, __ATOMIC_RELEASE);
 	} else if (!claim_peak(gauge, level)) {
-		return;
+		return false;
 	}
-	if (level - gauge->timed_peak > level / PEAK_TIME_RESOLUTION) {
-		gauge->timed_peak = level;
-		gauge->peak_time = system_now();
-	}
+	return level - gauge->timed_peak > level / PEAK_TIME_RESOLUTION;
+}
+
+void ledger_time_peak(enum agent_resource resource)
+{
+	struct agent_gauge *gauge = &process.shared->gauges[resource];
+	gauge->timed_peak = gauge->peak;
+	gauge->peak_time = system_now();
 }

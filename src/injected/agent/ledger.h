@@ -94,7 +94,10 @@ static inline struct agent_row *ledger_row(uint32_t number)
 }
 
 void ledger_count_dropped(void);
-void ledger_set_peak(struct agent_gauge *gauge, int64_t level);
+bool ledger_set_peak(struct agent_gauge *gauge, int64_t level);
+
+/* Not in the quick way, since the clock needs much stack. */
+void ledger_time_peak(enum agent_resource resource);
 
 static inline void ledger_flush(struct thread *thread, enum agent_resource resource)
 {
@@ -121,7 +124,8 @@ static inline int64_t ledger_batch(enum agent_resource resource)
 	return resource == RESOURCE_FD ? 0 : LEDGER_BATCH;
 }
 
-static inline void ledger_acquire(struct thread *thread, enum agent_resource resource,
+/* Returns whether ledger_time_peak() is due. */
+static inline bool ledger_acquire(struct thread *thread, enum agent_resource resource,
 				  struct agent_row *row, struct weight weight)
 {
 	row->bytes += weight.bytes;
@@ -133,8 +137,8 @@ static inline void ledger_acquire(struct thread *thread, enum agent_resource res
 	struct agent_gauge *gauge = &process.shared->gauges[resource];
 	int64_t level =
 		__atomic_load_n(&gauge->live, __ATOMIC_RELAXED) + thread->held_back[resource];
-	if (level > __atomic_load_n(&gauge->peak, __ATOMIC_RELAXED))
-		ledger_set_peak(gauge, level);
+	return level > __atomic_load_n(&gauge->peak, __ATOMIC_RELAXED) &&
+	       ledger_set_peak(gauge, level);
 }
 
 /* `number` comes from ledger_row_for_release(). Returns that row, or NULL for 0. */

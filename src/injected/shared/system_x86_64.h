@@ -35,10 +35,16 @@ static inline long system_call_unchecked(long number, long a, long b, long c, lo
 	return number;
 }
 
+/* Apart, so that the array is in no caller's frame. Some of those lie on the program's stack. */
+static __attribute__((noinline, cold, unused)) bool
+system_filters_allow(long number, long a, long b, long c, long d, long e, long f)
+{
+	return filters_allow(number, (const long[]){ a, b, c, d, e, f });
+}
+
 static inline bool system_allows(long number, long a, long b, long c, long d, long e, long f)
 {
-	return likely(!filters.are_in_force) ||
-	       filters_allow(number, (const long[]){ a, b, c, d, e, f });
+	return likely(!filters.are_in_force) || system_filters_allow(number, a, b, c, d, e, f);
 }
 
 static inline long system_call_6(long number, long a, long b, long c, long d, long e, long f)
