@@ -229,7 +229,13 @@ static void answer(struct agents *agents, struct link_message *message)
 	if (!process)
 		return;
 	agent_process_read_log(process);
-	if (type == REQUEST_MAPPING)
+	if (type == REQUEST_FILTERS)
+		message->reply.filter_count =
+			proc_files_identity(process->inner_pid == process->pid
+						    ? (pid_t)message->request.words[0]
+						    : process->pid)
+				.filter_count;
+	else if (type == REQUEST_MAPPING)
 		give_mapping(agents, process, message);
 	else if (type == REQUEST_RULE)
 		give_rule(process, message);

@@ -409,6 +409,9 @@ static bool attach(struct sampler *sampler, const struct sampler_options *option
 		sampler->switch_waits = switch_waits_new(sampler->recording);
 		follower_add(&sampler->follower, switch_waits_events(sampler->switch_waits));
 	}
+	/* Loading the BPF programs takes time in which nothing was recorded. */
+	if (!targets->is_machine && !targets->waiting_child)
+		recording_restart_clock(sampler->recording);
 	if (!follower_attach(&sampler->follower, targets, error)) {
 		g_prefix_error(error, "cannot sample ");
 		return false;

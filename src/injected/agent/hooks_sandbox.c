@@ -15,6 +15,9 @@
 #include "injected/shared/heritage.h"
 #include "injected/shared/member.h"
 
+#define EAGER_LOOKS 16
+#define LOOK_INTERVAL_NS 1000000
+
 static long result_with_errno(long result)
 {
 	if (result >= 0)
@@ -37,11 +40,11 @@ static void prepare_for_filter(void)
 		return;
 	if (!member_can_go_on()) {
 		process.shared->is_stopped_by_filter = true;
-		timer_stop_all();
+		confinement_before_filter(timer_stop_all);
 		process_stop();
 	} else if (process.settings.features & AGENT_TIMER && !system_may_call(rt_sigreturn, 0)) {
 		process.shared->threads_without_timer++;
-		timer_stop_all();
+		confinement_before_filter(timer_stop_all);
 	}
 }
 
@@ -53,6 +56,20 @@ bool hooks_sandbox_add_filter(long number, const long arguments[6], long *result
 	thread_introduce();
 	*result = result_with_errno(confinement_add_filter(number, arguments, prepare_for_filter));
 	return true;
+}
+
+/* Threads that come in crowds are rarely the first after a filter, and asking would slow them. */
+void hooks_sandbox_look_for_unseen_filter(int tid)
+{
+	static unsigned look_count;
+	static int64_t next_look;
+	if (filters.has_unknown || (look_count++ >= EAGER_LOOKS && system_now() < next_look))
+		return;
+	struct link_reply reply;
+	if (member_ask(&(struct question){ .type = REQUEST_FILTERS, .words = { tid } }, &reply))
+		filters_check_count((int64_t)reply.filter_count -
+				    heritage.link.foreign_filter_count);
+	next_look = system_now() + LOOK_INTERVAL_NS;
 }
 
 EXPORT int unshare(int flags)
@@ -67,7 +84,7 @@ EXPORT int setns(int fd, int type)
 	int failure = NEXT(setns)(fd, type);
 	/* Each reply sets the clock right, which a time namespace moves. */
 	if (!failure && (!type || type & CLONE_NEWTIME) && process.state == PROCESS_RECORDING)
-		member_ask(&(struct question){ .type = REQUEST_NOTHING }, NULL);
+		member_ask(&(struct question){ .type = REQUEST_FILTERS }, NULL);
 	return failure;
 }
 

@@ -14,7 +14,7 @@
 #define AGENT_VARIABLE "TALLY_AGENT"
 
 enum agent_request_type {
-	REQUEST_NOTHING = LINK_FIRST_OWN_REQUEST,
+	REQUEST_FILTERS = LINK_FIRST_OWN_REQUEST, /* words: a thread, whose filters are counted */
 	/* words: an address; whether a library may have gone; an enum agent_file_role. */
 	REQUEST_MAPPING,
 	REQUEST_RULE,	   /* words: a site that has no .eh_frame. Gets a struct agent_rule. */

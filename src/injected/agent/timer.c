@@ -1,5 +1,6 @@
 #include "injected/agent/timer.h"
 
+#include "injected/agent/hooks_sandbox.h"
 #include "injected/agent/hooks_signals.h"
 #include "injected/agent/sampling.h"
 #include "injected/agent/signal_stack.h"
@@ -225,6 +226,8 @@ static bool arm_timer(struct thread_timer *timer)
 
 void timer_start(struct thread *thread)
 {
+	if (thread->tid != process.pid)
+		hooks_sandbox_look_for_unseen_filter(thread->tid);
 	stop_timer(&thread->timer);
 	if (is_forbidden)
 		return;

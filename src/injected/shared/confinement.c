@@ -57,29 +57,47 @@ static void add(long number, const long arguments[6])
 		filters_add(program->filter, program->len);
 }
 
+/* The call that is under way. */
+static struct {
+	uint32_t lock;
+	long number;
+	const long *arguments;
+	uint32_t length_before;
+} adding;
+
+void confinement_before_filter(void (*function)(void))
+{
+	filters_remove_last(adding.length_before);
+	function();
+	add(adding.number, adding.arguments);
+}
+
 static bool will_need_descriptors(void)
 {
 	return !datagram_is_allowed() && member_can_pass_on() &&
 	       (system_may_call(execve, 0) || system_may_call(execveat, AT_FDCWD));
 }
 
+static void keep_descriptors(void)
+{
+	member_keep_descriptors();
+}
+
 long confinement_add_filter(long number, const long arguments[6], void (*prepare)(void))
 {
-	static uint32_t lock;
-	lock_take(&lock);
-	uint32_t length = filters.length;
+	lock_take(&adding.lock);
+	adding.number = number;
+	adding.arguments = arguments;
+	adding.length_before = filters.length;
 	add(number, arguments);
-	if (will_need_descriptors()) {
-		filters_remove_last(length);
-		member_keep_descriptors();
-		add(number, arguments);
-	}
+	if (will_need_descriptors())
+		confinement_before_filter(keep_descriptors);
 	prepare();
 	long result = system_call_unchecked(number, arguments[0], arguments[1], arguments[2],
 					    arguments[3], arguments[4], arguments[5]);
 	/* With a listener the result is a descriptor; otherwise, a thread that could not follow. */
 	if (result < 0 || (result && !(arguments[1] & SECCOMP_FILTER_FLAG_NEW_LISTENER)))
-		filters_remove_last(length);
-	lock_release(&lock);
+		filters_remove_last(adding.length_before);
+	lock_release(&adding.lock);
 	return result;
 }

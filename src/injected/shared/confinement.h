@@ -11,7 +11,9 @@ bool confinement_adds_filter(long number, const long arguments[6]);
 
 /*
  * Makes a call that adds a filter, and returns the kernel's result. `prepare` runs just before,
- * when system_may_call() already answers for the new filter but system_call_for_program() can
- * still do anything that the old ones allow.
+ * when system_may_call() already answers for the new filter.
  */
 long confinement_add_filter(long number, const long arguments[6], void (*prepare)(void));
+
+/* For `prepare`: runs `function` with only the old filters judging its calls. */
+void confinement_before_filter(void (*function)(void));

@@ -90,11 +90,11 @@ struct link_reply {
 	int64_t time; /* on the recorder's clock, since the asker may be in a time namespace */
 	struct link_place place;
 	uint64_t words[6];
+	uint32_t filter_count; /* of seccomp, as the kernel says; for LINK_JOIN at least */
 	/* Only for LINK_JOIN. The new anchor is the page after the place. */
 	uint32_t member;
 	uint32_t pool;
 	int32_t recorders_pool_fd;
-	uint32_t filter_count; /* as the kernel says */
 };
 
 struct link_datagram {
