@@ -21,7 +21,7 @@
 #define AMPLE_CPU_TIME (2 * NS_PER_SECOND)
 
 #define NEW_PROGRAM_REASON \
-	"Tally's code was not loaded into it or could not reach the recorder, as with an emptied environment or in a sandbox"
+	"Tally's code was not loaded into it or could not reach the recorder, as when a static program empties its environment"
 #define FORK_REASON \
 	"it was forked and could not reach the recorder, as in a sandbox or with no descriptor to spare"
 
