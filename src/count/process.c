@@ -236,7 +236,7 @@ void counted_process_check(struct counted_process *process)
 	if (lacks_threads && !process->lacks_threads)
 		report_loss(
 			process,
-			"a thread or a child of it had no descriptor to spare, or could not reach the recorder");
+			"a thread or a child of it had no descriptor to spare, was held back by a seccomp filter, or could not reach the recorder");
 	if (process->log->reader.is_damaged && !process->has_damage)
 		report_loss(process, "it wrote over Tally's tables");
 	process->lacks_threads |= lacks_threads;

@@ -26,7 +26,7 @@ bool confinement_hides_recorder(long number, const long arguments[6])
 	}
 }
 
-static bool is_strict(long number, const long arguments[6])
+bool confinement_is_strict(long number, const long arguments[6])
 {
 	return number == SYS_prctl ? arguments[1] == SECCOMP_MODE_STRICT
 				   : (unsigned)arguments[0] == SECCOMP_SET_MODE_STRICT;
@@ -39,7 +39,7 @@ bool confinement_adds_filter(long number, const long arguments[6])
 		    ? (int)arguments[0] != PR_SET_SECCOMP
 		    : number != SYS_seccomp || (unsigned)arguments[0] > SECCOMP_SET_MODE_FILTER)
 		return false;
-	if (is_strict(number, arguments))
+	if (confinement_is_strict(number, arguments))
 		return number == SYS_prctl || (!(unsigned)arguments[1] && !arguments[2]);
 	const struct sock_fprog *program = (const struct sock_fprog *)arguments[2];
 	return system_can_read_all(arguments[2], sizeof(*program)) && program->len &&
@@ -51,7 +51,7 @@ bool confinement_adds_filter(long number, const long arguments[6])
 static void add(long number, const long arguments[6])
 {
 	const struct sock_fprog *program = (const struct sock_fprog *)arguments[2];
-	if (is_strict(number, arguments))
+	if (confinement_is_strict(number, arguments))
 		filters_add(NULL, 0);
 	else
 		filters_add(program->filter, program->len);
@@ -92,7 +92,8 @@ long confinement_add_filter(long number, const long arguments[6], void (*prepare
 	add(number, arguments);
 	if (will_need_descriptors())
 		confinement_before_filter(keep_descriptors);
-	prepare();
+	if (prepare)
+		prepare();
 	long result = system_call_unchecked(number, arguments[0], arguments[1], arguments[2],
 					    arguments[3], arguments[4], arguments[5]);
 	/* With a listener the result is a descriptor; otherwise, a thread that could not follow. */

@@ -9,8 +9,11 @@ bool confinement_hides_recorder(long number, const long arguments[6]);
 /* Whether it installs a seccomp filter, or enters the strict mode. */
 bool confinement_adds_filter(long number, const long arguments[6]);
 
+/* For such a call. */
+bool confinement_is_strict(long number, const long arguments[6]);
+
 /*
- * Makes a call that adds a filter, and returns the kernel's result. `prepare` runs just before,
+ * Makes a call that adds a filter, and returns the kernel's result. Any `prepare` runs just before,
  * when system_may_call() already answers for the new filter.
  */
 long confinement_add_filter(long number, const long arguments[6], void (*prepare)(void));

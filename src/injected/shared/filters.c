@@ -151,22 +151,33 @@ static bool is_needed_by_c_library(long number)
 	return false;
 }
 
+uint32_t filters_judge(const struct sock_filter *program, uint32_t length, long number,
+		       const long arguments[6], uint64_t address)
+{
+	struct machine machine = { .call = { .nr = (int)number,
+					     .arch = SYSTEM_AUDIT_ARCHITECTURE,
+					     .instruction_pointer = address } };
+	for (size_t i = 0; i < LENGTH_OF(machine.call.args); i++)
+		machine.call.args[i] = arguments[i];
+	return run(&machine, program, length);
+}
+
+bool filters_is_consent(uint32_t verdict)
+{
+	uint32_t action = verdict & SECCOMP_RET_ACTION_FULL;
+	return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG;
+}
+
 bool filters_allow(long number, const long arguments[6])
 {
 	if (filters.has_unknown && !is_needed_by_c_library(number))
 		return false;
-	struct machine machine = { .call = { .nr = (int)number,
-					     .arch = SYSTEM_AUDIT_ARCHITECTURE,
-					     .instruction_pointer = (uint64_t)filters_allow } };
-	for (size_t i = 0; i < LENGTH_OF(machine.call.args); i++)
-		machine.call.args[i] = arguments[i];
 	uint64_t end = __atomic_load_n(&filters.length, __ATOMIC_SEQ_CST);
 	for (uint64_t at = 0; at < end; at += 1 + (uint64_t)filters.instructions[at].k) {
-		uint64_t length = filters.instructions[at].k;
-		uint32_t action = run(&machine, filters.instructions + at + 1,
-				      length < end - at ? length : 0) &
-				  SECCOMP_RET_ACTION_FULL;
-		if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG)
+		uint32_t length = filters.instructions[at].k;
+		if (!filters_is_consent(filters_judge(filters.instructions + at + 1,
+						      length < end - at ? length : 0, number,
+						      arguments, (uint64_t)filters_allow)))
 			return false;
 	}
 	return true;

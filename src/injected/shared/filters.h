@@ -33,4 +33,9 @@ void filters_remove_last(uint32_t length);
 /* `count` is what the kernel says, less those that the recorder runs under too. */
 void filters_check_count(int64_t count);
 
+/* What one filter returns for a call that ends at `address`. */
+uint32_t filters_judge(const struct sock_filter *program, uint32_t length, long number,
+		       const long arguments[6], uint64_t address);
+bool filters_is_consent(uint32_t verdict);
+
 bool filters_allow(long number, const long arguments[6]);

@@ -16,12 +16,12 @@ static const _Alignas(XSAVE_ALIGNMENT) uint32_t initial_state[VECTOR_STATE_SIZE 
 	[MXCSR_AT / 4] = DEFAULT_MXCSR
 };
 static uint64_t own_fs;
-static bool can_write_fs;
+static bool can_write_bases;
 
-static uint64_t read_fs(void)
+uint64_t cpu_read_fs(void)
 {
 	uint64_t base = 0;
-	if (can_write_fs)
+	if (can_write_bases)
 		__asm__ volatile("rdfsbase %0" : "=r"(base));
 	else
 		system_call(arch_prctl, ARCH_GET_FS, &base);
@@ -30,16 +30,29 @@ static uint64_t read_fs(void)
 
 static void write_fs(uint64_t base)
 {
-	if (can_write_fs)
+	if (can_write_bases)
 		__asm__ volatile("wrfsbase %0" : : "r"(base) : "memory");
 	else
 		system_call(arch_prctl, ARCH_SET_FS, base);
 }
 
+void cpu_write_gs(uint64_t base)
+{
+	if (can_write_bases)
+		__asm__ volatile("wrgsbase %0" : : "r"(base) : "memory");
+	else
+		system_call(arch_prctl, ARCH_SET_GS, base);
+}
+
+bool cpu_can_write_bases(void)
+{
+	return can_write_bases;
+}
+
 void cpu_start(uint64_t capabilities)
 {
-	can_write_fs = capabilities & HWCAP2_FSGSBASE;
-	own_fs = read_fs();
+	can_write_bases = capabilities & HWCAP2_FSGSBASE;
+	own_fs = cpu_read_fs();
 	write_fs(0);
 	cpu_reset_state();
 }
@@ -68,7 +81,7 @@ void cpu_reset_state(void)
 uint64_t cpu_enter_library(void)
 {
 	cpu_save_state(programs_state, VECTOR_FEATURES);
-	uint64_t programs_fs = read_fs();
+	uint64_t programs_fs = cpu_read_fs();
 	write_fs(own_fs);
 	return programs_fs;
 }

@@ -1,6 +1,7 @@
 /* The processor's state beyond the general registers. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define XSAVE_ALIGNMENT 64
@@ -9,6 +10,11 @@
 
 /* Before the program runs. `capabilities` is AT_HWCAP2. */
 void cpu_start(uint64_t capabilities);
+
+/* Whether these need no system call. */
+bool cpu_can_write_bases(void);
+uint64_t cpu_read_fs(void);
+void cpu_write_gs(uint64_t base);
 
 /*
  * With the lock held. Our own code leaves the program's vector registers and thread pointer in

@@ -278,8 +278,8 @@ static void answer_vsyscall(struct thread_state *thread)
 	if (index >= LENGTH_OF(numbers) || thread->pc % VSYSCALL_SIZE)
 		return;
 	uint64_t *registers = thread->registers;
-	registers[RAX] = system_call_6(numbers[index], (long)registers[RDI], (long)registers[RSI],
-				       0, 0, 0, 0);
+	registers[RAX] = system_call_unchecked(numbers[index], (long)registers[RDI],
+					       (long)registers[RSI], 0, 0, 0, 0);
 	thread->pc = *(const uint64_t *)registers[RSP];
 	registers[RSP] += sizeof(uint64_t);
 	frames_land(thread, trace_get(thread->pc));
@@ -296,6 +296,11 @@ void dispatch(struct thread_state *thread)
 		take_exit(thread, arena_pointer(reason));
 	} else if (thread->interruption.trace) {
 		count_interruption(thread);
+	}
+	if (thread->is_native) {
+		thread->resumed_r11 = thread->registers[R11];
+		thread->host = thread->pc;
+		return;
 	}
 	answer_vsyscall(thread);
 	if (thread->has_pending_signal)

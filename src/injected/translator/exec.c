@@ -9,16 +9,17 @@
 #include "injected/shared/heritage.h"
 #include "injected/translator/limits.h"
 #include "injected/translator/loader.h"
+#include "injected/translator/own_file.h"
 #include "injected/translator/own_program.h"
 #include "injected/translator/recorder.h"
+#include "injected/translator/sandbox.h"
 #include "injected/translator/switch.h"
 #include "injected/translator/text.h"
 
 #define MAX_SCRIPT_DEPTH 4
 #define MAX_SCRIPT_LINE 255
 #define LOADER_PREFIX "LD_"
-
-static struct text translator;
+#define EXEC_ONLY_CHECKS 0x10000 /* AT_EXECVE_CHECK, since Linux 6.14 */
 
 /* What the kernel would run. Each script puts its interpreter, and maybe an argument, in front. */
 struct resolution {
@@ -32,9 +33,10 @@ struct resolution {
 	struct program program;
 };
 
-void exec_start(const char *translator_path)
+static bool is_executable(const char *path)
 {
-	text_start(&translator, translator_path);
+	long failure = system_call(access, path, X_OK);
+	return !(failure == -EPERM ? system_call(faccessat, AT_FDCWD, path, X_OK) : failure);
 }
 
 static bool is_blank(char c)
@@ -87,10 +89,13 @@ static const char *find_obstacle(struct resolution *resolution, int fd, const st
 			       : "it is a 32-bit or foreign program";
 	if (changes_privileges(fd, status))
 		return "it is setuid, setgid or has capabilities";
-	if (system_call(access, translator.bytes, X_OK))
-		return "the translator's file is out of its reach";
-	if (!*resolution->program.interpreter ||
-	    !system_call(access, resolution->program.interpreter, X_OK))
+	const char *loader = resolution->program.interpreter;
+	if (!sandbox_allows_start(own_file_has_loader(loader)) ||
+	    !heritage_variable(TRANSLATOR_VARIABLE))
+		return "a seccomp filter forbids the translator to start";
+	if (heritage_keeps_fds() && !own_file_has_libraries())
+		return "the translator's libraries are out of its reach";
+	if (!*loader || is_executable(loader))
 		resolution->fd = fd;
 	return NULL;
 }
@@ -99,10 +104,10 @@ static void resolve(struct resolution *resolution, const char *path)
 {
 	for (size_t depth = 0; path && depth <= MAX_SCRIPT_DEPTH; depth++) {
 		struct stat status = { 0 };
-		if (system_call(stat, path, &status) || !S_ISREG(status.st_mode) ||
-		    system_call(access, path, X_OK))
+		if (system_call(newfstatat, AT_FDCWD, path, &status, 0) ||
+		    !S_ISREG(status.st_mode) || !is_executable(path))
 			return;
-		int fd = (int)system_call(open, path, O_RDONLY);
+		int fd = (int)system_call(openat, AT_FDCWD, path, O_RDONLY);
 		if (fd < 0) {
 			resolution->obstacle = "its file cannot be read";
 			if (fd == -EMFILE)
@@ -168,19 +173,16 @@ static long run_translated(struct thread_state *thread, const struct resolution 
 	}
 	*end = memcpy(copies, inherited, strlen(inherited));
 	memcpy(copies + strlen(inherited), own.bytes, own.length);
-	heritage_pass_fds_on();
-	long failure = SYSTEM_CALL_UNLESS_SIGNALLED(thread, execve, (long)translator.bytes,
-						    (long)new_arguments, (long)new_variables);
+	long failure = own_file_run(thread, new_arguments, new_variables);
 	memory_unmap(thread->exec_memory, thread->exec_memory_size);
 	thread->exec_memory = NULL;
-	system_call(close, resolution->fd);
 	return failure;
 }
 
 /* What has happened to the process since it started may rule out translating another program. */
 static bool suits_process(const struct thread_state *thread, struct resolution *resolution)
 {
-	if (!recorder.log_id || !member_is_heard() || !member_can_pass_on()) {
+	if (!recorder.log_id || !member_is_heard()) {
 		recorder_note_uncounted();
 		return false;
 	}
@@ -208,28 +210,84 @@ static bool is_unwanted(const char *path, char *const *arguments)
 	return verdict == EXEC_LEAVE;
 }
 
-static long run_natively(struct thread_state *thread, const long arguments[6])
+static long run_natively(struct thread_state *thread, long number, const long given[6])
 {
 	long copy[6];
-	memcpy(copy, arguments, sizeof(copy));
-	if (own_program_is_link(arguments[1]))
-		copy[1] = (long)own_program_path();
-	return switch_system_call(thread, SYS_execveat, copy);
+	memcpy(copy, given, sizeof(copy));
+	long *path = &copy[number == SYS_execveat];
+	if (own_program_is_link(*path))
+		*path = (long)own_program_path();
+	return switch_system_call(thread, number, copy);
 }
 
-long exec_program(struct thread_state *thread, const long arguments[6])
+/* `*known_page` saves asking again for the same. */
+static bool is_readable(uint64_t address, uint64_t *known_page)
 {
+	if (page_start(address) != *known_page && !memory_is_readable(address, 1))
+		return false;
+	*known_page = page_start(address);
+	return true;
+}
+
+static bool is_readable_text(uint64_t address, uint64_t *known_page)
+{
+	for (; is_readable(address, known_page); address = page_start(address) + PAGE_SIZE) {
+		if (memchr((const void *)address, 0, PAGE_SIZE - address % PAGE_SIZE))
+			return true;
+	}
+	return false;
+}
+
+static bool is_readable_list(uint64_t list)
+{
+	uint64_t list_page = 1, text_page = 1;
+	for (; list; list += sizeof(uint64_t)) {
+		if (!is_readable(list, &list_page) ||
+		    !is_readable(list + sizeof(uint64_t) - 1, &list_page))
+			return false;
+		if (!*(const uint64_t *)list)
+			break;
+		if (!is_readable_text(*(const uint64_t *)list, &text_page))
+			return false;
+	}
+	return true;
+}
+
+/* We only read the file, which Landlock may allow where it forbids running it. */
+static bool is_barred(const long arguments[6])
+{
+	return heritage_keeps_fds() &&
+	       system_call(execveat, arguments[0], arguments[1], arguments[2], arguments[3],
+			   arguments[4] | EXEC_ONLY_CHECKS) == -EACCES;
+}
+
+/* The filter may be another thread's, or may leave the call to a supervisor. */
+static long run_under_filter(struct thread_state *thread, long number, const long given[6])
+{
+	recorder_note_uncounted();
+	long failure = run_natively(thread, number, given);
+	recorder_take_back_uncounted();
+	return failure;
+}
+
+long exec_program(struct thread_state *thread, long number, const long given[6])
+{
+	const long *arguments = number == SYS_execve
+					? (const long[6]){ AT_FDCWD, given[0], given[1], given[2] }
+					: given;
 	int folder = (int)arguments[0];
 	const char *path = (const char *)arguments[1];
-	if (!memory_is_readable(arguments[1], 1) ||
-	    (arguments[2] && !memory_is_readable(arguments[2], 1)) ||
-	    (arguments[3] && !memory_is_readable(arguments[3], 1)))
-		return -EFAULT;
+	if (!is_readable_text(arguments[1], &(uint64_t){ 1 }) || !is_readable_list(arguments[2]) ||
+	    !is_readable_list(arguments[3]))
+		return switch_system_call(thread, number, given);
+	if (!system_allows(number, given[0], given[1], given[2], given[3], given[4], 0) ||
+	    !sandbox_allows_start(true))
+		return run_under_filter(thread, number, given);
 	struct stat status = { 0 };
 	if (arguments[4] & ~(AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) ||
 	    system_call(newfstatat, folder, path, &status, arguments[4]) ||
-	    !S_ISREG(status.st_mode))
-		return switch_system_call(thread, SYS_execveat, arguments);
+	    !S_ISREG(status.st_mode) || is_barred(arguments))
+		return switch_system_call(thread, number, given);
 	struct resolution resolution = { .fd = -1 };
 	if (*path != '/' && folder != AT_FDCWD)
 		text_add(text_add_number(text_start(&resolution.name, "/dev/fd/"), folder, 10),
@@ -237,7 +295,7 @@ long exec_program(struct thread_state *thread, const long arguments[6])
 	text_add(&resolution.name, path);
 	if (is_unwanted(resolution.name.bytes, (char *const *)arguments[2])) {
 		limits_apply();
-		long failure = run_natively(thread, arguments);
+		long failure = run_natively(thread, number, given);
 		recorder_ask(COUNT_EXEC_FAILED, 0, NULL, NULL);
 		return failure;
 	}
@@ -245,13 +303,20 @@ long exec_program(struct thread_state *thread, const long arguments[6])
 		own_program_is_link(arguments[1]) ? own_program_path() : resolution.name.bytes);
 	bool is_command = !thread->area;
 	if (resolution.fd >= 0 && !loses_script(&resolution, folder, path) &&
-	    (is_command || suits_process(thread, &resolution)))
-		return run_translated(thread, &resolution, (char *const *)arguments[2],
-				      (char *const *)arguments[3]);
-	system_call(close, resolution.fd);
+	    (is_command || suits_process(thread, &resolution))) {
+		long failure = run_translated(thread, &resolution, (char *const *)arguments[2],
+					      (char *const *)arguments[3]);
+		if (failure == SYSTEM_CALL_PUT_OFF || failure == -E2BIG) {
+			system_call(close, resolution.fd);
+			return failure;
+		}
+		resolution.obstacle = "the translator's file is out of its reach";
+	}
+	if (resolution.fd >= 0)
+		system_call(close, resolution.fd);
 	if (resolution.obstacle)
 		recorder_report_uncounted(resolution.name.bytes, resolution.obstacle);
 	if (resolution.obstacle || resolution.fd >= 0)
 		limits_apply();
-	return run_natively(thread, arguments);
+	return run_natively(thread, number, given);
 }

@@ -4,7 +4,5 @@
 
 #include "injected/translator/thread.h"
 
-void exec_start(const char *translator_path);
-
-/* The arguments are those of execveat(). Returns only with an error. */
-long exec_program(struct thread_state *thread, const long arguments[6]);
+/* execve() or execveat(). Returns only with an error. */
+long exec_program(struct thread_state *thread, long number, const long given[6]);

@@ -6,8 +6,8 @@
 
 #include "injected/translator/thread.h"
 
-/* prlimit64() */
-long limits_change(const struct thread_state *thread, const long arguments[6]);
+/* getrlimit(), setrlimit() or prlimit64() */
+long limits_change(const struct thread_state *thread, long number, const long given[6]);
 
 bool limits_are_tight(void);
 

@@ -118,7 +118,8 @@ uint64_t program_load(int fd, Elf64_auxv_t *vector)
 	static struct program program, interpreter;
 	map_program(&program, fd);
 	if (*program.interpreter)
-		map_program(&interpreter, (int)system_call(open, program.interpreter, O_RDONLY));
+		map_program(&interpreter,
+			    (int)system_call(openat, AT_FDCWD, program.interpreter, O_RDONLY));
 	const Elf64_Phdr *stack = find_segment(&program, PT_GNU_STACK);
 	runs_code_on_stack = stack && stack->p_flags & PF_X;
 

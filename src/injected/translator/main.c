@@ -2,7 +2,6 @@
  * The translator is run with the program's own arguments and environment, so the kernel's stack
  * becomes the program's, and /proc tells the truth about both. Only our variable is taken out.
  */
-#include <fcntl.h>
 #include <sys/personality.h>
 #include <sys/prctl.h>
 
@@ -14,8 +13,10 @@
 #include "injected/translator/goroutines.h"
 #include "injected/translator/link.h"
 #include "injected/translator/loader.h"
+#include "injected/translator/own_file.h"
 #include "injected/translator/own_program.h"
 #include "injected/translator/recorder.h"
+#include "injected/translator/sandbox.h"
 #include "injected/translator/text.h"
 
 #define CANNOT_RUN 126
@@ -90,16 +91,16 @@ static int start_afresh(char **arguments, char **variables)
 	static struct thread_state no_thread;
 	long personality = system_call(personality, CURRENT_PERSONALITY);
 	system_call(personality, personality | ADDR_NO_RANDOMIZE);
-	long failure =
-		exec_program(&no_thread, (const long[6]){ AT_FDCWD, (long)recorder.program,
-							  (long)arguments, (long)variables });
+	long failure = exec_program(
+		&no_thread, SYS_execve,
+		(const long[6]){ (long)recorder.program, (long)arguments, (long)variables });
 	/* As execvp() does, leave a script without a first line to the shell. */
 	if (failure == -ENOEXEC) {
 		arguments[-1] = "/bin/sh";
 		arguments[0] = (char *)recorder.program;
-		failure = exec_program(&no_thread,
-				       (const long[6]){ AT_FDCWD, (long)arguments[-1],
-							(long)(arguments - 1), (long)variables });
+		failure = exec_program(&no_thread, SYS_execve,
+				       (const long[6]){ (long)arguments[-1], (long)(arguments - 1),
+							(long)variables });
 	}
 	recorder_warn(failure == -ENOENT ? "its interpreter or loader was not found"
 					 : "it cannot be run");
@@ -123,12 +124,13 @@ int main(int count, char **arguments)
 		last++;
 	memmove(end - 1, end, (const char *)(last + 1) - (char *)end);
 	clock_start(auxiliary_value(vector, AT_SYSINFO_EHDR));
-	exec_start((const char *)auxiliary_value(vector, AT_EXECFN));
+	own_file_start((const char *)auxiliary_value(vector, AT_EXECFN));
 	if (fd < 0)
 		return start_afresh(arguments, variables);
 
 	take_name(recorder.program);
 	own_program_start(fd);
+	sandbox_start();
 	recorder_join(0);
 	memory_start();
 	code_cache_start();

@@ -8,6 +8,7 @@
 #include "injected/translator/recorder.h"
 
 #define ARENA_SIZE (UINT64_C(2) << 30)
+#define RESERVE_SIZE (UINT64_C(128) << 20)
 /* Where every sanitizer allows a program's memory. */
 #define FAR_START UINT64_C(0x7e8000000000)
 #define FAR_SIZE UINT64_C(0x010000000000)
@@ -28,11 +29,21 @@ void translation_unlock(void)
 	lock_release(&lock);
 }
 
+/* For threads that another has put under a filter which forbids mmap(). */
+static void *take_from_reserve(size_t size)
+{
+	static size_t used;
+	size_t end = __atomic_add_fetch(&used, page_end(size), __ATOMIC_RELAXED);
+	return end <= RESERVE_SIZE ? (char *)arena + ARENA_SIZE + end - page_end(size) : NULL;
+}
+
 void *memory_map(size_t size)
 {
 	uint64_t used = __atomic_fetch_add(&far_used, (size + FAR_ALIGNMENT) & -FAR_ALIGNMENT,
 					   __ATOMIC_RELAXED);
 	void *memory = own_memory_map(FAR_START + used % FAR_SIZE, size);
+	if (!memory && arena && !member_can_go_on())
+		memory = take_from_reserve(size);
 	if (!memory)
 		recorder_give_up(
 			"there is no address space left for the translator; raise ulimit -v", 0);
@@ -51,7 +62,7 @@ void *key_map_provide_memory(size_t size)
 
 void memory_start(void)
 {
-	arena = memory_map(ARENA_SIZE);
+	arena = memory_map(ARENA_SIZE + RESERVE_SIZE);
 }
 
 void *arena_allocate(size_t size)
@@ -65,5 +76,10 @@ void *arena_allocate(size_t size)
 
 bool memory_is_readable(uint64_t address, size_t size)
 {
-	return system_can_read(address & -8) && system_can_read((address + size - 1) & -8);
+	/* Where a filter forbids finding out, the program is taken at its word. */
+	if (!system_may_call(futex, address, FUTEX_WAIT_PRIVATE, 1, &lock))
+		return address >= PAGE_SIZE;
+	return system_can_read(address & -8) &&
+	       (page_start(address) == page_start(address + size - 1) ||
+		system_can_read((address + size - 1) & -8));
 }

@@ -172,7 +172,7 @@ long placement_remap(struct thread_state *thread, const long arguments[6])
 long placement_set_break(uint64_t wanted)
 {
 	if (!is_on())
-		return system_call(brk, wanted);
+		return system_call_for_program(brk, wanted);
 	translation_lock();
 	uint64_t mapped = page_end(heap_end), needed = page_end(wanted);
 	bool is_granted = wanted >= PLACED_HEAP && wanted <= PLACED_CODE_CACHE;

@@ -58,6 +58,12 @@ void recorder_note_uncounted(void)
 		__atomic_fetch_add(&recorder.log->uncounted_threads, 1, __ATOMIC_RELAXED);
 }
 
+void recorder_take_back_uncounted(void)
+{
+	if (recorder.log)
+		__atomic_fetch_sub(&recorder.log->uncounted_threads, 1, __ATOMIC_RELAXED);
+}
+
 static const char *name_of(const char *path)
 {
 	const char *name = path;
@@ -105,8 +111,8 @@ void recorder_report_uncounted(const char *program, const char *reason)
 void recorder_give_up(const char *trouble, uint64_t address)
 {
 	say(TROUBLE_LOSS, recorder.program, trouble, address, "; the process was ended");
-	for (;;)
-		system_call(exit_group, STATUS_OF_OUR_FAILURE);
+	system_call_for_program(exit_group, STATUS_OF_OUR_FAILURE);
+	__builtin_trap();
 }
 
 uint32_t recorder_log(enum count_record_type type, const void *record, size_t size,

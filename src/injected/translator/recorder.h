@@ -51,3 +51,4 @@ uint32_t recorder_add_counter(struct count_counter_record *counter);
 
 /* Tells of a thread or a process that cannot reach the recorder, which a warning could not. */
 void recorder_note_uncounted(void);
+void recorder_take_back_uncounted(void);

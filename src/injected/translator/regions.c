@@ -81,7 +81,7 @@ static const struct code_file *intern_file(const struct link_reply *reply)
 static bool discover(uint64_t address, struct region *region)
 {
 	/* This keeps a jump to nowhere cheap. */
-	if (!system_can_read(page_start(address)))
+	if (!memory_is_readable(page_start(address), 1))
 		return false;
 	struct question question = { .type = COUNT_MAPPING,
 				     .words = { recorder.log_id, address, has_changed },

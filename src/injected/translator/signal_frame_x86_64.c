@@ -56,6 +56,12 @@ long signals_change_stack(struct thread_state *thread, const long arguments[6])
 		if (arguments[i] && !memory_is_readable(arguments[i], sizeof(stack_t)))
 			return -EFAULT;
 	}
+	/* Asking changes nothing, and brings a filter's verdict. */
+	long refusal = system_may_call(sigaltstack, arguments[0], arguments[1])
+			       ? 0
+			       : SYSTEM_CALL_UNLESS_SIGNALLED(thread, sigaltstack, 0);
+	if (refusal)
+		return refusal;
 	stack_t before = thread->signal_stack;
 	if (!before.ss_size)
 		before.ss_flags |= SS_DISABLE;
@@ -107,6 +113,8 @@ static struct signal_frame *push_frame(struct thread_state *thread,
 		SIGNAL_BIT(signal->info.si_signo) & NAMES_INSTRUCTION && signal->info.si_code > 0;
 	if (names_instruction && code_cache_holds((uint64_t)signal->info.si_addr))
 		frame->info.si_addr = (void *)thread->pc;
+	if (signals_is_refusal(&signal->info))
+		frame->info.si_call_addr = (void *)thread->pc;
 	greg_t *saved = frame->machine.gregs;
 	for (size_t i = 0; i < CPU_REGISTER_COUNT; i++)
 		saved[signal_context_places[i]] = (greg_t)thread->registers[i];
@@ -198,7 +206,8 @@ bool signals_return(struct thread_state *thread)
 {
 	const struct signal_frame *frame =
 		(const struct signal_frame *)(thread->registers[RSP] - sizeof(uint64_t));
-	if (SYSTEM_CALL_UNLESS_SIGNALLED(thread, rt_sigprocmask, SIG_SETMASK, (long)&frame->mask, 0,
+	if (system_may_call(rt_sigprocmask, SIG_SETMASK, &frame->mask, 0, sizeof(frame->mask)) &&
+	    SYSTEM_CALL_UNLESS_SIGNALLED(thread, rt_sigprocmask, SIG_SETMASK, (long)&frame->mask, 0,
 					 sizeof(frame->mask)) == SYSTEM_CALL_PUT_OFF)
 		return false;
 	const greg_t *saved = frame->machine.gregs;

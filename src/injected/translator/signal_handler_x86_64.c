@@ -17,6 +17,7 @@
 #define SPARE_THE_PROCESS                                                                        \
 	(SIGNAL_BIT(SIGCHLD) | SIGNAL_BIT(SIGCONT) | SIGNAL_BIT(SIGURG) | SIGNAL_BIT(SIGWINCH) | \
 	 SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(SIGTSTP) | SIGNAL_BIT(SIGTTIN) | SIGNAL_BIT(SIGTTOU))
+#define CODE_OF_SECCOMP 1
 #define LAST_SIGNAL 64
 #define FAULTS (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE))
 
@@ -135,7 +136,13 @@ void signals_send_to_self(const siginfo_t *info)
 {
 	long pid = system_call(getpid, 0);
 	long tid = system_call(gettid, 0);
-	system_call(rt_tgsigqueueinfo, pid, tid, info->si_signo, info);
+	if (system_call(rt_tgsigqueueinfo, pid, tid, info->si_signo, info) == -EPERM)
+		system_call(tgkill, pid, tid, info->si_signo);
+}
+
+bool signals_is_refusal(const siginfo_t *info)
+{
+	return info->si_signo == SIGSYS && info->si_code == CODE_OF_SECCOMP;
 }
 
 void signals_take_default_action(int number)
@@ -188,10 +195,26 @@ static void send_again(const siginfo_t *info, ucontext_t *context)
 	*(uint64_t *)&context->uc_sigmask |= SIGNAL_BIT(info->si_signo);
 }
 
+static void handle_natively(const struct thread_state *thread, siginfo_t *info, ucontext_t *context)
+{
+	uint64_t handler = thread->actions[info->si_signo].handler;
+	if (handler == (uint64_t)SIG_DFL)
+		signals_take_default_action(info->si_signo);
+	if (handler != (uint64_t)SIG_IGN)
+		((void (*)(int, siginfo_t *, void *))handler)(info->si_signo, info, context);
+}
+
 static void handle_signal(int number, siginfo_t *info, void *pointer)
 {
 	ucontext_t *context = pointer;
 	struct thread_state *thread = current_thread();
+	if (thread->is_native) {
+		handle_natively(thread, info, context);
+		return;
+	}
+	/* The kernel leaves the call's number, which we would take for a result. */
+	if (signals_is_refusal(info))
+		context->uc_mcontext.gregs[REG_RAX] = -ENOSYS;
 	bool is_fault = SIGNAL_BIT(number) & FAULTS && info->si_code > 0;
 	bool is_step = number == SIGTRAP && info->si_code == TRAP_TRACE;
 	if (is_step && !thread->is_stepping)
@@ -222,6 +245,29 @@ static void handle_signal(int number, siginfo_t *info, void *pointer)
 void signals_set_mask(uint64_t mask)
 {
 	system_call(rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof(mask));
+}
+
+long signals_block(struct thread_state *thread, uint64_t blocked, uint64_t *before)
+{
+	*before = 0;
+	if (!system_may_call(rt_sigprocmask, SIG_BLOCK, &blocked, before, sizeof(blocked)))
+		return thread->has_pending_signal ? SYSTEM_CALL_PUT_OFF : 0;
+	return SYSTEM_CALL_UNLESS_SIGNALLED(thread, rt_sigprocmask, SIG_BLOCK, (long)&blocked,
+					    (long)before, sizeof(blocked));
+}
+
+void signals_end_translation(struct thread_state *thread, bool is_only_thread)
+{
+	stack_t stack = thread->signal_stack;
+	stack.ss_flags |= stack.ss_size ? 0 : SS_DISABLE;
+	system_call(sigaltstack, &stack);
+	for (int number = 1; is_only_thread && number <= LAST_SIGNAL; number++) {
+		struct signal_action real = { 0 };
+		system_call(rt_sigaction, number, 0, &real, sizeof(uint64_t));
+		if (real.handler == (uint64_t)handle_signal)
+			system_call(rt_sigaction, number, &thread->actions[number], 0,
+				    sizeof(uint64_t));
+	}
 }
 
 /* Our steps need SIGTRAP. The first process of a namespace does not die of what it is sent. */
@@ -275,9 +321,19 @@ long signals_change_action(struct thread_state *thread, const long arguments[6])
 	    (old && !memory_is_readable((uint64_t)old, sizeof(*old))))
 		return -EFAULT;
 	struct signal_action before = { 0 };
-	long failure = system_call(rt_sigaction, number, 0, &before, arguments[3]);
-	if (failure || (wanted && (number == SIGKILL || number == SIGSTOP)))
-		return failure ?: -EINVAL;
+	/* A filter may tell asking from changing, so one that it forbids reaches it as that. */
+	if (!system_may_call(rt_sigaction, number, wanted, old, arguments[3])) {
+		struct signal_action real = wanted ? action_for_kernel(number, *wanted) : before;
+		long refusal = system_call_for_program(rt_sigaction, number, wanted ? &real : NULL,
+						       old ? &before : NULL, arguments[3]);
+		if (refusal)
+			return refusal;
+	} else {
+		long failure =
+			system_call_for_program(rt_sigaction, number, 0, &before, arguments[3]);
+		if (failure || (wanted && (number == SIGKILL || number == SIGSTOP)))
+			return failure ?: -EINVAL;
+	}
 	if (before.handler == (uint64_t)handle_signal)
 		before = thread->actions[number];
 	if (wanted)
@@ -290,9 +346,8 @@ long signals_change_action(struct thread_state *thread, const long arguments[6])
 void signals_raise_fault(struct thread_state *thread, enum trap trap)
 {
 	int number = trap == TRAP_INVALID_OPCODE ? SIGILL : SIGSEGV;
-	uint64_t mask = 0, others = ~SIGNAL_BIT(number);
-	if (SYSTEM_CALL_UNLESS_SIGNALLED(thread, rt_sigprocmask, SIG_BLOCK, (long)&others,
-					 (long)&mask, sizeof(mask)))
+	uint64_t mask;
+	if (signals_block(thread, ~SIGNAL_BIT(number), &mask))
 		return;
 	if (mask & SIGNAL_BIT(number) || thread->actions[number].handler <= (uint64_t)SIG_IGN)
 		signals_take_default_action(number);

@@ -26,6 +26,16 @@
 void signals_start(struct thread_state *thread);
 void signals_send_to_self(const siginfo_t *info);
 void signals_set_mask(uint64_t mask);
+
+/* Adds to the mask, and gives the one before. Returns 0 or SYSTEM_CALL_PUT_OFF. */
+long signals_block(struct thread_state *thread, uint64_t blocked, uint64_t *before);
+
+/* Gives the kernel what the program asked for. Other threads would still need our handler. */
+void signals_end_translation(struct thread_state *thread, bool is_only_thread);
+
+/* Whether it is a seccomp filter's answer to the system call at hand. */
+bool signals_is_refusal(const siginfo_t *info);
+
 long signals_change_action(struct thread_state *thread, const long arguments[6]);
 void signals_install(struct thread_state *thread, int number, struct signal_action action);
 

@@ -37,8 +37,12 @@ void switch_system_call_put_off(void);
 #define SYSTEM_CALL_UNLESS_SIGNALLED(thread, name, ...) \
 	switch_system_call(thread, SYS_##name, (const long[6]){ __VA_ARGS__ })
 
+/* For a call that a filter is known to refuse; see sandbox.c. */
+long switch_refuse(long number, const long arguments[6]);
+void switch_refuse_done(void);
+
 long switch_clone(uint64_t flags, struct thread_state *child, uint64_t parent_tid,
-		  uint64_t child_tid, uint64_t tls);
+		  uint64_t child_tid, uint64_t tls, long number);
 __attribute__((noreturn)) void switch_exit(void *memory, size_t size, long status);
 void switch_signal_return(void);
 

@@ -96,15 +96,29 @@ entry switch_system_call_put_off
 	mov $SYSTEM_CALL_PUT_OFF, %rax
 	ret
 
-/* long switch_clone(flags, struct thread_state *child, parent_tid, child_tid, tls) */
+/* long switch_refuse(long number, const long arguments[6]) */
+entry switch_refuse
+	mov %rdi, %rax
+	mov 40(%rsi), %r9
+	mov 32(%rsi), %r8
+	mov 24(%rsi), %r10
+	mov 16(%rsi), %rdx
+	mov (%rsi), %rdi
+	mov 8(%rsi), %rsi
+	syscall
+entry switch_refuse_done
+	ret
+
+/* long switch_clone(flags, struct thread_state *child, parent_tid, child_tid, tls, number) */
 entry switch_clone
+	mov %r9, %rax
 	mov %rcx, %r10
 	mov %rsi, %r9
 	mov THREAD_STACK(%rsi), %rsi
-	mov $SYS_clone, %eax
 	syscall
 	test %rax, %rax
 	jnz 2f
+	mov THREAD_STACK(%r9), %rsp /* vfork() takes no stack */
 	mov %r9, %rdi
 	call thread_run_child
 2:	ret

@@ -2,18 +2,20 @@
 
 #include <asm/prctl.h>
 #include <fcntl.h>
-#include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 
 #include "injected/shared/confinement.h"
+#include "injected/shared/heritage.h"
 #include "injected/translator/exec.h"
+#include "injected/translator/kept_fds.h"
 #include "injected/translator/limits.h"
 #include "injected/translator/own_program.h"
 #include "injected/translator/placement.h"
 #include "injected/translator/recorder.h"
+#include "injected/translator/sandbox.h"
 #include "injected/translator/signals.h"
 #include "injected/translator/switch.h"
 
@@ -117,18 +119,26 @@ static void prepare(struct thread_state *thread, long number, long arguments[6])
 		arguments[2] |= PROT_READ;
 	if (number == SYS_ptrace && arguments[0] == PTRACE_TRACEME)
 		thread->has_debugger = true;
-	if (confinement_hides_recorder(number, arguments))
+	if (number != SYS_clone && number != SYS_clone3 &&
+	    confinement_hides_recorder(number, arguments))
 		member_keep_descriptors();
 }
 
-static void prepare_for_filter(void)
+static long clone_thread(struct thread_state *thread, const long arguments[6])
 {
+	bool has_kept =
+		confinement_hides_recorder(SYS_clone, arguments) && member_keep_descriptors();
+	long result = thread_clone(thread, SYS_clone, arguments);
+	/* Only the child is confined. It has its own copies, or by now runs another program. */
+	bool shares =
+		arguments[0] & CLONE_FILES || (arguments[0] & (CLONE_VM | CLONE_VFORK)) == CLONE_VM;
+	if (has_kept && (result < 0 || (result && !shares)))
+		heritage_close_fds();
+	return result;
 }
 
 static long emulate(struct thread_state *thread, long number, long arguments[6])
 {
-	if (confinement_adds_filter(number, arguments))
-		return confinement_add_filter(number, arguments, prepare_for_filter);
 	switch (number) {
 	case SYS_mmap:
 		return arguments[3] & MAP_FIXED ? change_memory(thread, number, arguments)
@@ -160,27 +170,29 @@ static long emulate(struct thread_state *thread, long number, long arguments[6])
 				      memory_is_readable(arguments[5], sizeof(long))
 					      ? *(const long *)arguments[5]
 					      : 0);
+	case SYS_close:
+	case SYS_close_range:
+	case SYS_dup2:
+	case SYS_dup3:
+		return kept_fds_spare(thread, number, arguments);
 	case SYS_clone:
-		return thread_clone(thread, arguments);
+		return clone_thread(thread, arguments);
 	case SYS_fork:
-		return thread_clone(thread, (const long[6]){ SIGCHLD });
+		return thread_clone(thread, number, (const long[6]){ SIGCHLD });
 	case SYS_vfork:
-		return thread_clone(thread, (const long[6]){ CLONE_VM | CLONE_VFORK | SIGCHLD });
+		return thread_clone(thread, number,
+				    (const long[6]){ CLONE_VM | CLONE_VFORK | SIGCHLD });
 	case SYS_exit:
 		return thread_exit(thread, arguments[0]);
 	case SYS_exit_group:
 		return thread_exit_group(thread, arguments[0]);
 	case SYS_execve:
-		return exec_program(thread, (const long[6]){ AT_FDCWD, arguments[0], arguments[1],
-							     arguments[2] });
 	case SYS_execveat:
-		return exec_program(thread, arguments);
+		return exec_program(thread, number, arguments);
 	case SYS_getrlimit:
-		return limits_change(thread, (const long[6]){ 0, arguments[0], 0, arguments[1] });
 	case SYS_setrlimit:
-		return limits_change(thread, (const long[6]){ 0, arguments[0], arguments[1] });
 	case SYS_prlimit64:
-		return limits_change(thread, arguments);
+		return limits_change(thread, number, arguments);
 	case SYS_arch_prctl:
 		return control_architecture(thread, arguments);
 	case SYS_mlockall:
@@ -207,6 +219,26 @@ static long emulate(struct thread_state *thread, long number, long arguments[6])
 	}
 }
 
+/* Returns SYSTEM_CALL_PUT_OFF also where the thread is to make the call natively. */
+static long make_call(struct thread_state *thread, long number, long arguments[6])
+{
+	long result;
+	if (sandbox_refuses(thread, number, arguments, &result))
+		return result;
+	if (confinement_adds_filter(number, arguments))
+		return sandbox_ends_translation(thread, number, arguments) ||
+				       thread->has_pending_signal
+			       ? SYSTEM_CALL_PUT_OFF
+			       : sandbox_add_filter(thread, number, arguments);
+	prepare(thread, number, arguments);
+	bool is_away = turns_enter_call(&thread->turn, number, arguments);
+	result = emulate(thread, number, arguments);
+	random_replace_bytes(thread, number, arguments, result);
+	if (is_away)
+		turns_leave_call(&thread->turn);
+	return result;
+}
+
 bool system_calls_run(struct thread_state *thread)
 {
 	uint64_t *registers = thread->registers;
@@ -215,13 +247,10 @@ bool system_calls_run(struct thread_state *thread)
 		return signals_return(thread);
 	long arguments[6] = { (long)registers[RDI], (long)registers[RSI], (long)registers[RDX],
 			      (long)registers[R10], (long)registers[R8],  (long)registers[R9] };
-	prepare(thread, number, arguments);
-	bool is_away = turns_enter_call(&thread->turn, number, arguments);
-	long result = emulate(thread, number, arguments);
-	random_replace_bytes(thread, number, arguments, result);
-	if (is_away)
-		turns_leave_call(&thread->turn);
-	if (result == SYSTEM_CALL_PUT_OFF && thread->has_pending_signal)
+	long result = make_call(thread, number, arguments);
+	if (thread->has_pending_signal && signals_is_refusal(&thread->signal.info))
+		result = (long)registers[RAX];
+	if (result == SYSTEM_CALL_PUT_OFF && (thread->has_pending_signal || thread->is_native))
 		return false;
 	registers[RAX] = result;
 	registers[RCX] = thread->pc;

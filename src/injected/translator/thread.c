@@ -1,11 +1,11 @@
 #include "injected/translator/thread.h"
 
-#include <asm/prctl.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
 #include "injected/shared/lock.h"
+#include "injected/translator/cpu_x86_64.h"
 #include "injected/translator/frames.h"
 #include "injected/translator/models.h"
 #include "injected/translator/recorder.h"
@@ -33,6 +33,9 @@ _Static_assert(offsetof(struct area, thread) == AREA_THREAD &&
 		       sizeof(struct frame_state) == FRAME_SIZE &&
 		       sizeof(struct area) <= AREA_FIRST_COUNTER,
 	       "as the assembly expects");
+
+/* Those that share our memory, apart from the first. */
+static uint32_t further_threads;
 
 /* From below: our stack, the stack of our signal handler, and the struct. */
 static char *memory_of(const struct thread_state *thread)
@@ -83,7 +86,7 @@ static struct area *map_area(struct thread_state *thread, bool is_for_recorder)
 static void use_area(struct thread_state *thread, struct area *area)
 {
 	thread->area = area;
-	system_call(arch_prctl, ARCH_SET_GS, area);
+	cpu_write_gs((uint64_t)area);
 }
 
 static void start_areas(struct thread_state *thread, bool is_collecting)
@@ -94,7 +97,7 @@ static void start_areas(struct thread_state *thread, bool is_collecting)
 	thread->other_area = is_collecting ? NULL : recorded;
 	use_area(thread, is_collecting ? recorded : map_area(thread, false));
 	if (recorder.event_slots)
-		system_call(arch_prctl, ARCH_GET_FS, &thread->area->fs_base);
+		thread->area->fs_base = cpu_read_fs();
 }
 
 static void unmap_area(struct area *area)
@@ -168,7 +171,7 @@ void thread_run_child(struct thread_state *thread)
 }
 
 /* The child shares our memory, and so our translations, but counts apart. */
-static long clone_in_same_memory(struct thread_state *parent, const long arguments[6],
+static long clone_in_same_memory(struct thread_state *parent, long number, const long arguments[6],
 				 uint64_t mask)
 {
 	uint64_t flags = arguments[0];
@@ -180,6 +183,7 @@ static long clone_in_same_memory(struct thread_state *parent, const long argumen
 	if (arguments[1])
 		child->registers[RSP] = arguments[1];
 	child->first_mask = mask;
+	child->has_address_filter = parent->has_address_filter;
 	child->random = random_for_child(parent);
 	bool takes_turns = child->turn.takes_part =
 		parent->turn.takes_part && (flags & (CLONE_THREAD | CLONE_VFORK)) == CLONE_THREAD;
@@ -196,12 +200,14 @@ static long clone_in_same_memory(struct thread_state *parent, const long argumen
 	uint32_t start_lock = LOCKED;
 	bool awaits_start = recorder.settings.reports_ends && !takes_turns && flags & CLONE_THREAD;
 	child->start_lock = awaits_start ? &start_lock : NULL;
-	long result = switch_clone(flags, child, arguments[2], arguments[3], arguments[4]);
+	__atomic_fetch_add(&further_threads, 1, __ATOMIC_RELAXED);
+	long result = switch_clone(flags, child, arguments[2], arguments[3], arguments[4], number);
 	if (result > 0 && awaits_start)
 		lock_take(&start_lock);
 	if (result > 0 && takes_turns)
 		turns_add(&child->turn, result);
 	if (result < 0 || flags & CLONE_VFORK) {
+		__atomic_fetch_sub(&further_threads, 1, __ATOMIC_RELAXED);
 		if (result > 0)
 			end_areas(child);
 		if (child->exec_memory)
@@ -212,7 +218,7 @@ static long clone_in_same_memory(struct thread_state *parent, const long argumen
 }
 
 /* The child keeps our translations and frames, and gets a log and counters of its own. */
-static long clone_in_new_memory(struct thread_state *thread, const long arguments[6])
+static long clone_in_new_memory(struct thread_state *thread, long number, const long arguments[6])
 {
 	struct random_stream random = random_for_child(thread);
 	size_t count = frames_suspend(thread);
@@ -223,13 +229,14 @@ static long clone_in_new_memory(struct thread_state *thread, const long argument
 	uint64_t ticket = recorder_ask(COUNT_FORK, 0, NULL, NULL);
 	if (!ticket)
 		recorder_note_uncounted();
-	long result = system_call_for_program(clone, arguments[0], 0, arguments[2], arguments[3],
-					      arguments[4]);
+	long result = system_call_unchecked(number, arguments[0], 0, arguments[2], arguments[3],
+					    arguments[4], 0);
 	if (result == 0)
 		recorder_join(ticket);
 	translation_unlock();
 	suspended_stacks_unlock();
 	if (result == 0) {
+		further_threads = 0;
 		thread->random = random;
 		turns_start(&thread->turn);
 		start_areas(thread, thread->is_collecting);
@@ -241,46 +248,76 @@ static long clone_in_new_memory(struct thread_state *thread, const long argument
 	return result;
 }
 
-static long block_all_signals(struct thread_state *thread, uint64_t *mask)
+/* A filter's SIGSYS would kill while it is blocked, so for a forbidden call it stays as it is. */
+static long block_signals_for(struct thread_state *thread, long number, const long arguments[6],
+			      uint64_t *mask)
 {
-	static const uint64_t all = UINT64_MAX;
-	return SYSTEM_CALL_UNLESS_SIGNALLED(thread, rt_sigprocmask, SIG_SETMASK, (long)&all,
-					    (long)mask, sizeof(all));
+	bool is_allowed = system_allows(number, arguments[0], arguments[1], arguments[2],
+					arguments[3], arguments[4], 0);
+	uint64_t blocked = is_allowed ? UINT64_MAX : ~SIGNAL_BIT(SIGSYS);
+	return signals_block(thread, blocked, mask);
 }
 
-long thread_clone(struct thread_state *thread, const long arguments[6])
+static long unblock_signals(struct thread_state *thread, uint64_t mask, long result)
+{
+	if (thread->has_pending_signal)
+		thread->signal.mask = mask;
+	else
+		signals_set_mask(mask);
+	return result;
+}
+
+long thread_clone(struct thread_state *thread, long number, const long arguments[6])
 {
 	uint64_t mask;
-	if (block_all_signals(thread, &mask))
+	if (block_signals_for(thread, number, arguments, &mask))
 		return SYSTEM_CALL_PUT_OFF;
-	long result = arguments[0] & CLONE_VM ? clone_in_same_memory(thread, arguments, mask)
-					      : clone_in_new_memory(thread, arguments);
+	long result = arguments[0] & CLONE_VM
+			      ? clone_in_same_memory(thread, number, arguments, mask)
+			      : clone_in_new_memory(thread, number, arguments);
+	return unblock_signals(thread, mask, result);
+}
+
+bool thread_end_translation(struct thread_state *thread)
+{
+	uint64_t mask;
+	if (signals_block(thread, UINT64_MAX, &mask))
+		return false;
+	frames_suspend(thread);
+	turns_end(&thread->turn);
+	thread->is_native = true;
+	signals_end_translation(thread, !__atomic_load_n(&further_threads, __ATOMIC_RELAXED));
+	/* In a fork, too, our signal handler must find the thread. */
+	system_call(madvise, thread->area, PAGE_SIZE, MADV_DOFORK);
 	signals_set_mask(mask);
-	return result;
+	return true;
 }
 
 long thread_exit_group(struct thread_state *thread, long status)
 {
 	uint64_t mask;
-	if (block_all_signals(thread, &mask))
+	if (block_signals_for(thread, SYS_exit_group, (const long[6]){ status }, &mask))
 		return SYSTEM_CALL_PUT_OFF;
 	recorder_report_exit(true);
-	return system_call_for_program(exit_group, status);
+	return unblock_signals(thread, mask, system_call_for_program(exit_group, status));
 }
 
 long thread_exit(struct thread_state *thread, long status)
 {
 	uint64_t mask;
-	if (block_all_signals(thread, &mask))
+	if (block_signals_for(thread, SYS_exit, (const long[6]){ status }, &mask))
 		return SYSTEM_CALL_PUT_OFF;
 	/* Other threads use the actions of a process's first, and a parent clears up after vfork().
 	 */
 	if (thread->actions == thread->own_actions) {
 		recorder_report_exit(false);
 		turns_end(&thread->turn);
-		return system_call_for_program(exit, status);
+		return unblock_signals(thread, mask, system_call_for_program(exit, status));
 	}
 	end_areas(thread);
+	__atomic_fetch_sub(&further_threads, 1, __ATOMIC_RELAXED);
 	turns_end(&thread->turn);
+	if (!system_may_call(munmap, memory_of(thread), THREAD_MEMORY_SIZE))
+		system_call_for_program(exit, status);
 	switch_exit(memory_of(thread), THREAD_MEMORY_SIZE, status);
 }

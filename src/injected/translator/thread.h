@@ -73,6 +73,8 @@ struct thread_state {
 	const struct thread_state
 		*waiting_parent; /* of a child of vfork(), which continues its calls */
 	bool has_debugger;	 /* which expects to meet the next program, and not us */
+	bool has_address_filter; /* see sandbox.h */
+	bool is_native;		 /* it is no longer translated */
 	void *exec_memory;	 /* which a child of vfork() leaves behind */
 	size_t exec_memory_size;
 };
@@ -86,9 +88,12 @@ static inline int64_t *thread_counter(const struct thread_state *thread, uint32_
 __attribute__((noreturn)) void thread_run_first(uint64_t pc, uint64_t sp, uint64_t lineage);
 
 /* The system calls. The arguments are those of clone(), and the thread stands after the call. */
-long thread_clone(struct thread_state *thread, const long arguments[6]);
+long thread_clone(struct thread_state *thread, long number, const long arguments[6]);
 long thread_exit(struct thread_state *thread, long status);
 long thread_exit_group(struct thread_state *thread, long status);
+
+/* From its next instruction on it runs natively, and for good. Fails if a signal is pending. */
+bool thread_end_translation(struct thread_state *thread);
 
 /* Sends what the thread does to its other area, which the recorder does not read, or back. */
 void thread_toggle_collection(struct thread_state *thread);

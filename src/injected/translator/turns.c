@@ -35,7 +35,7 @@ static char state_of(uint32_t tid)
 	struct text path;
 	text_add(text_add_number(text_start(&path, "/proc/self/task/"), tid, 10), "/stat");
 	char line[64] = "";
-	long fd = system_call(open, path.bytes, O_RDONLY | O_CLOEXEC);
+	long fd = system_call(openat, AT_FDCWD, path.bytes, O_RDONLY | O_CLOEXEC);
 	long size = system_call(read, fd, line, sizeof(line) - 2);
 	system_call(close, fd);
 	while (size > 0 && line[size] != ')')
