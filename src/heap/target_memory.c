@@ -15,6 +15,8 @@
 #define HUGE_RANGE (UINT64_C(1) << 30)
 #define CACHED_PAGES 4096
 #define MAX_GUARD_SIZE (64 << 10)
+/* Where the libraries begin. */
+#define ABOVE_ANY_BRK UINT64_C(0x700000000000)
 #define MAX_THREAD_STACK_SIZE (16 << 20)
 
 struct page_cache {
@@ -175,17 +177,30 @@ int64_t target_memory_count_anonymous(pid_t pid)
 	return count.bytes;
 }
 
-static void add_if_brk(void *sum, const struct proc_mapping *mapping)
+struct brk_search {
+	int64_t size;
+	bool is_past;
+};
+
+static void add_if_brk(void *context, const struct proc_mapping *mapping)
 {
+	struct brk_search *search = context;
 	if (g_str_equal(mapping->path, "[heap]"))
-		add_size(sum, range_of(mapping));
+		add_size(&search->size, range_of(mapping));
+	else
+		search->is_past |= search->size || mapping->start >= ABOVE_ANY_BRK;
 }
 
+/* It lies near the start of the list, and the kernel takes long to write out the rest. */
 int64_t target_memory_brk_size(pid_t pid)
 {
-	int64_t size = 0;
-	proc_maps_visit(pid, PROC_MAPS_LAYOUT, add_if_brk, &size);
-	return size;
+	struct brk_search search = { 0 };
+	int fd = proc_files_open(pid, "maps");
+	if (!proc_maps_visit_open(fd, add_if_brk, &search, &search.is_past))
+		proc_maps_visit(pid, PROC_MAPS_LAYOUT, add_if_brk, &search);
+	if (fd >= 0)
+		close(fd);
+	return search.size;
 }
 
 const uint64_t *target_memory_page(struct target_memory *memory, uint64_t address)

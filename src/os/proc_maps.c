@@ -9,7 +9,7 @@
 #include "os/proc_files.h"
 
 #define DELETED_SUFFIX " (deleted)"
-#define PIECE_SIZE 4096
+#define PIECE_SIZE 1024
 
 void proc_maps_tidy_path(char *path)
 {
