@@ -219,6 +219,8 @@ static long lock_present_memory(int flags)
 
 long member_lock_programs_memory(int flags)
 {
+	if (!anchor)
+		return system_call_for_program(mlockall, flags);
 	if (flags & MCL_FUTURE)
 		own_memory_expect_locking();
 	if (!(flags & MCL_CURRENT) || flags & ~(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) ||
