@@ -78,6 +78,7 @@ GArray *live_blocks_read_spans(struct agent_process *process, const struct agent
 			break;
 		sched_yield();
 	}
+	g_array_append_vals(spans, list->hashed, G_N_ELEMENTS(list->hashed));
 	agent_process_read_log(process);
 	for (size_t i = spans->len; i--;) {
 		const struct agent_span *span = &g_array_index(spans, struct agent_span, i);

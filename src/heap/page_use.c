@@ -97,13 +97,22 @@ static bool is_still_there(const struct agent_process *process)
 	return target_memory_init(&memory, process->pid);
 }
 
+static bool has_spans(const struct agent_spans *list)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(list->hashed); i++) {
+		if (list->hashed[i].start)
+			return true;
+	}
+	return list->count;
+}
+
 GHashTable *page_watch_measure(struct page_watch *watch, struct agent_process *process,
 			       bool wants_zeros)
 {
 	GHashTable *uses = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	const struct agent_memory *shared = process->memory;
 	if (!process->has_ended &&
-	    (shared->large_blocks.count || shared->mappings.count || wants_zeros)) {
+	    (has_spans(&shared->large_blocks) || has_spans(&shared->mappings) || wants_zeros)) {
 		g_autoptr(GHashTable) measures =
 			g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 		SCOPED(target_memory) memory;

@@ -105,8 +105,6 @@ static inline enum block_flags acquire(struct thread *thread, void *block, size_
 		if (!size && process.settings.charge == CHARGE_SLACK)
 			return 0;
 	}
-	if (unlikely(size >= AGENT_LARGE_BLOCK) && !may_add)
-		return BLOCK_IS_NOT_ADDED;
 	size = size < BLOCK_MAX_SIZE ? size : BLOCK_MAX_SIZE;
 	uint32_t number =
 		ledger_row_for_node(thread, node, RESOURCE_HEAP, ledger_size_class(size), may_add);
@@ -119,12 +117,16 @@ static inline enum block_flags acquire(struct thread *thread, void *block, size_
 			return BLOCK_IS_NOT_ADDED;
 		release(thread, block, take(thread, block), process.settings.sample_bytes, true);
 	}
+	if (unlikely(size >= AGENT_LARGE_BLOCK)) {
+		if (may_add)
+			large_block_begin(block, entry);
+		else if (!large_block_begin_quickly(block, entry))
+			return BLOCK_IS_NOT_ADDED;
+	}
 	if (unlikely(process.settings.sample_bytes)) {
 		entry = sampling_pick(thread, entry);
 		block_filter_change(block, 1);
 	}
-	if (may_add && entry.size >= AGENT_LARGE_BLOCK)
-		large_block_begin(block, entry);
 	*place = entry;
 
 	struct agent_row *row = ledger_row(entry.row);
@@ -248,7 +250,7 @@ __attribute__((flatten)) void heap_forget(void *block)
 	union agent_block entry = { likely(place) ? place->word : 0 };
 	if (unlikely(!entry.word))
 		return;
-	if (has_pages_of_interest(entry)) {
+	if (has_pages_of_interest(entry) && !large_block_end_quickly(block)) {
 		thread_run(forget_task, block);
 		return;
 	}
@@ -274,7 +276,7 @@ union agent_block heap_take(void *block)
 {
 	union agent_block *place = block_table_find(RESOURCE_HEAP, (uint64_t)block);
 	struct block_call call = { .block = block, .entry.word = place ? place->word : 0 };
-	if (has_pages_of_interest(call.entry))
+	if (has_pages_of_interest(call.entry) && !large_block_end_quickly(block))
 		thread_run(take_task, &call);
 	else if (call.entry.word)
 		place->word = 0;

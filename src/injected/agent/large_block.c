@@ -7,6 +7,8 @@
 
 void large_block_begin(const void *block, union agent_block entry)
 {
+	if (large_block_begin_quickly(block, entry))
+		return;
 	struct agent_span span = { (uint64_t)block, (uint64_t)block + entry.size, entry.row,
 				   .epoch = process.shared->gauges[RESOURCE_HEAP].epoch };
 	process_lock();
@@ -38,6 +40,22 @@ static struct agent_row *row_beside(struct thread *thread, uint32_t row, enum ag
 		ledger_find_row(thread, (struct row_key){ row, role, .resource = RESOURCE_HEAP }));
 }
 
+static bool unlist(const void *block, size_t size, struct agent_span *span)
+{
+	struct agent_span *slot = large_block_slot(block);
+	if (slot->start == (uint64_t)block) {
+		*span = *slot;
+		large_block_free_slot(slot);
+		return true;
+	}
+	int pieces_left;
+	process_lock();
+	bool is_listed = spans_cut(&process.shared->large_blocks, (uint64_t)block,
+				   (uint64_t)block + size, span, &pieces_left);
+	process_unlock();
+	return is_listed;
+}
+
 void large_block_end(struct thread *thread, const void *block, union agent_block entry)
 {
 	if (process.settings.charge == CHARGE_ZERO_PAGES)
@@ -46,11 +64,7 @@ void large_block_end(struct thread *thread, const void *block, union agent_block
 	if (entry.size < AGENT_LARGE_BLOCK)
 		return;
 	struct agent_span span;
-	int pieces_left;
-	process_lock();
-	bool is_listed = spans_cut(&process.shared->large_blocks, (uint64_t)block,
-				   (uint64_t)block + entry.size, &span, &pieces_left);
-	process_unlock();
+	bool is_listed = unlist(block, entry.size, &span);
 
 	/* Only a block that was there at the peak is worth a question. */
 	uint32_t epoch = process.shared->gauges[RESOURCE_HEAP].epoch;

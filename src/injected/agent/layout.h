@@ -203,6 +203,7 @@ struct __attribute__((packed)) agent_root_record {
 
 /* Blocks from this size on have their touched pages counted. */
 #define AGENT_LARGE_BLOCK (256 << 10)
+#define AGENT_HASHED_SPAN_BITS 9
 #define AGENT_MAX_SPANS (1 << 17)
 
 struct agent_span {
@@ -218,6 +219,8 @@ struct agent_spans {
 	uint32_t count;
 	uint32_t root;
 	struct agent_span spans[AGENT_MAX_SPANS];
+	/* Outside of the tree and its lock, at a hash of `start`. In use while that is not 0. */
+	struct agent_span hashed[1 << AGENT_HASHED_SPAN_BITS];
 };
 
 #define AGENT_TICK_CAPACITY (1 << 14)
