@@ -128,7 +128,8 @@ def test_recording_stops_where_its_least_needs_are_forbidden(any_tally, engine, 
 
 
 def test_bubblewrap(any_tally, engine, confined):
-    links = [word for name in ("bin", "lib", "lib64") for word in ("--symlink", f"usr/{name}", name)]
+    links = [word for name in ("bin", "lib", "lib64")
+             for word in ("--symlink", f"usr/{name}", name)]
     run_as_alone(any_tally, engine, "bwrap", "--unshare-all", "--clearenv", "--ro-bind", "/usr",
                  "/usr", *links, "--proc", "/proc", "--ro-bind", confined, "/confined",
                  "/bin/sh", "-c", "/confined here in_thread && /confined in_fork replaced")
@@ -180,8 +181,8 @@ def calls_after_marker(trace):
     return calls
 
 
-MEMORY_AND_THREADS = {"futex", "getpid", "gettid", "madvise", "mmap", "mprotect", "mremap", "munmap",
-                      "rt_sigprocmask"}
+MEMORY_AND_THREADS = {"futex", "getpid", "gettid", "madvise", "mmap", "mprotect", "mremap",
+                      "munmap", "rt_sigprocmask"}
 # A filter that has not been seen kills at any of these, so think twice before adding one.
 OWN_CALLS = {
     HEAP: MEMORY_AND_THREADS,

@@ -121,13 +121,14 @@ static FRAME void in_child(void)
 
 static FRAME void allocate_deep_down(int depth)
 {
-	if (depth)
+	if (depth) {
 		allocate_deep_down(depth - 1);
-	else
-		pthread_barrier_wait(&barrier);
-	while (!depth)
+		used(NULL);
+		return;
+	}
+	pthread_barrier_wait(&barrier);
+	for (;;)
 		free(used(malloc(8)));
-	used(NULL);
 }
 
 /* Each allocation in a handler has its whole stack walked, which keeps the thread in the agent. */
@@ -146,7 +147,7 @@ static void *raise_signal(void *unused)
 
 static FRAME void while_allocating(void)
 {
-	signal(SIGUSR1, keep_and_allocate);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = keep_and_allocate }, NULL);
 	pthread_barrier_init(&barrier, NULL, 2);
 	pthread_t thread;
 	pthread_create(&thread, NULL, raise_signal, NULL);

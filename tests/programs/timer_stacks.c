@@ -223,8 +223,10 @@ static FRAME void storm_of_signals(void)
 	self = pthread_self();
 	pthread_create(&sender, NULL, send_signals, &self);
 	double sum = 0;
-	for (long count = 0; handled < 5000; count++, sum++)
+	for (long count = 0; handled < 5000; count++) {
 		CHECK(sum == (double)count);
+		sum++;
+	}
 	spin(200);
 }
 

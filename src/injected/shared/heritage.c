@@ -61,8 +61,9 @@ const char *heritage_variable(const char *prefix)
 	size_t filter_bytes = filters.length * sizeof(*filters.instructions);
 	if (strlen(prefix) + 2 * (sizeof(heritage) + filter_bytes) >= sizeof(variable))
 		return NULL;
-	memcpy(variable, prefix, strlen(prefix));
-	char *end = variable + strlen(prefix);
+	char *end = variable;
+	while (*prefix)
+		*end++ = *prefix++;
 	memcpy(end, &heritage.keys, sizeof(heritage.keys));
 	/* Without descriptors it stays as it came, so that the environment need not be copied. */
 	struct link_heritage link = heritage.link;
