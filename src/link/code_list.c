@@ -60,6 +60,9 @@ static void read_past(struct code_list *list, uint64_t address)
 	g_array_set_size(list->mappings, 0);
 	g_string_chunk_clear(list->paths);
 	struct reading reading = { .list = list, .address = address };
+	if (address != UINT64_MAX &&
+	    proc_maps_visit_one(list->maps, address, take_mapping, &reading))
+		return;
 	if (!proc_maps_visit_open(list->maps, take_mapping, &reading, &reading.is_enough))
 		proc_maps_visit(list->pid, PROC_MAPS_LAYOUT, take_mapping, &reading);
 }

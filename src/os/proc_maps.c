@@ -1,7 +1,10 @@
 #include "os/proc_maps.h"
 
+#include <errno.h>
 #include <glib.h>
+#include <limits.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -10,6 +13,18 @@
 
 #define DELETED_SUFFIX " (deleted)"
 #define PIECE_SIZE 1024
+
+/* The kernel's PROCMAP_QUERY, which older headers lack. */
+struct mapping_query {
+	uint64_t size, flags, address;
+	uint64_t start, end, permissions, page_size, offset, inode;
+	uint32_t major, minor, path_size, build_id_size;
+	uint64_t path, build_id;
+};
+
+#define QUERY_MAPPING _IOWR('f', 17, struct mapping_query)
+#define QUERIED_PROTECTION (PROT_READ | PROT_WRITE | PROT_EXEC)
+#define QUERIED_IS_SHARED 8
 
 void proc_maps_tidy_path(char *path)
 {
@@ -97,4 +112,26 @@ bool proc_maps_visit_open(int fd, proc_maps_visitor *visit, void *context, const
 		parse(lines, visit, context);
 	}
 	return offset;
+}
+
+bool proc_maps_visit_one(int fd, uint64_t address, proc_maps_visitor *visit, void *context)
+{
+	char path[PATH_MAX] = "";
+	struct mapping_query query = { .size = sizeof(query),
+				       .address = address,
+				       .path_size = sizeof(path),
+				       .path = (uintptr_t)path };
+	if (ioctl(fd, QUERY_MAPPING, &query))
+		return errno == ENOENT;
+	proc_maps_tidy_path(path);
+	visit(context,
+	      &(struct proc_mapping){ .start = query.start,
+				      .end = query.end,
+				      .offset = query.offset,
+				      .device = makedev(query.major, query.minor),
+				      .inode = query.inode,
+				      .protection = (int)query.permissions & QUERIED_PROTECTION,
+				      .is_shared = query.permissions & QUERIED_IS_SHARED,
+				      .path = path });
+	return true;
 }

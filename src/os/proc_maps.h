@@ -35,5 +35,8 @@ bool proc_maps_visit(pid_t pid, enum proc_maps_detail detail, proc_maps_visitor 
 /* The same from an open /proc/PID/maps, until `*is_enough`. Fails if it lists nothing. */
 bool proc_maps_visit_open(int fd, proc_maps_visitor *visit, void *context, const bool *is_enough);
 
+/* Visits only the mapping at `address`, if there is one. Fails before Linux 6.11. */
+bool proc_maps_visit_one(int fd, uint64_t address, proc_maps_visitor *visit, void *context);
+
 /* Cuts the " (deleted)" that the kernel adds to the path of a file that is gone. */
 void proc_maps_tidy_path(char *path);
