@@ -21,6 +21,7 @@
 #define PATIENCE NS_PER_SECOND
 /* For debug information, before a step is written with the names of symbols alone. */
 #define NAMES_PATIENCE (50 * NS_PER_MS)
+#define CPU_TIMES_INTERVAL (50 * NS_PER_MS)
 
 /* A child that is about to be forked. */
 struct ticket {
@@ -41,6 +42,8 @@ struct count {
 	GHashTable *functions; /* from a module's id to the GArray of its entries */
 	uint64_t last_number;  /* of logs, tickets and threads */
 	int64_t finished_total;
+	int64_t programs_cpu_time;
+	int64_t cpu_times_due;
 	int64_t patient_until;
 };
 
@@ -258,7 +261,7 @@ static void answer(struct count *count, struct counted_process *process,
 		   struct link_message *message)
 {
 	uint64_t word = message->request.words[1];
-	count_log_read(process->log);
+	counted_process_read_log(process);
 	if (count->options.taker && answer_for_taker(count, process, message))
 		return;
 	switch (message->request.type) {
@@ -358,16 +361,28 @@ static void serve(struct count *count)
 	}
 }
 
+static void step_if_due(struct count *count)
+{
+	int64_t age = clock_now() - count->recording->start;
+	if (age >= count->cpu_times_due) {
+		count->cpu_times_due = age + CPU_TIMES_INTERVAL;
+		for_each_process(process, count)
+			count->programs_cpu_time += counted_process_new_cpu_time(process);
+	}
+	if (!steps_outweigh_program(&count->steps, age, count->programs_cpu_time))
+		steps_take_if_due(&count->steps, count->recording, take_step, count);
+}
+
 static void drain(struct engine *engine)
 {
 	struct count *count = (struct count *)engine;
 	serve(count);
 	if (link_is_sweep_due(&count->link)) {
 		for_each_process(process, count)
-			count_log_read(process->log);
+			counted_process_read_log(process);
 	}
 	if (!count->options.taker)
-		steps_take_if_due(&count->steps, count->recording, take_step, count);
+		step_if_due(count);
 }
 
 static void catch_up(struct engine *engine)
@@ -402,6 +417,8 @@ static void stop(struct engine *engine)
 	struct count *count = (struct count *)engine;
 	serve(count);
 	link_hang_up(&count->link);
+	if (!count->options.taker)
+		steps_end(&count->steps, count->recording);
 	while (count->processes->len)
 		finish(count, count->processes->pdata[0], STILL_RUNS);
 	functions_warn_of_unmatched(count->recording, count->options.program,
@@ -434,6 +451,7 @@ static char *obey(struct engine *engine, const char *verb, GError **error)
 			counted_process_set_counting(process, g_str_equal(verb, "start"));
 		else if (g_str_equal(verb, "zero"))
 			counted_process_zero(process);
+		counted_process_read_log(process);
 		status_describe(text, process, g_str_equal(verb, "backtrace"));
 	}
 	return g_string_free(text, false);

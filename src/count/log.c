@@ -33,6 +33,12 @@ struct known_log *count_log_ref(struct known_log *log)
 	return g_rc_box_acquire(log);
 }
 
+void thread_change_free(struct thread_change *change)
+{
+	g_clear_pointer(&change->readings, g_array_unref);
+	g_free(change);
+}
+
 static void clear_log(void *pointer)
 {
 	struct known_log *log = pointer;
@@ -42,6 +48,7 @@ static void clear_log(void *pointer)
 	g_array_unref(log->traces);
 	g_array_unref(log->instructions);
 	g_array_unref(log->counters);
+	g_queue_clear_full(&log->thread_changes, (GDestroyNotify)thread_change_free);
 	if (log->shared)
 		munmap(log->shared, COUNT_LOG_SIZE);
 	pool_part_release(&log->part, log->may_be_written);
@@ -156,6 +163,35 @@ static bool add_counter(struct known_log *log, const struct count_counter_record
 	return true;
 }
 
+static bool are_in_order(const struct reading *readings, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		uint32_t place = readings[i].place;
+		if (i ? place <= readings[i - 1].place || place < AREA_FIRST_COUNTER ||
+				    place >= AREA_FRAMES || place % sizeof(int64_t)
+		      : place != AREA_TOTAL_PLACE)
+			return false;
+	}
+	return true;
+}
+
+static bool add_thread_change(struct known_log *log, const struct count_thread_record *record)
+{
+	const struct reading *readings = (const struct reading *)(record + 1);
+	if (record->record.size < sizeof(*record) ||
+	    record->reading_count > (record->record.size - sizeof(*record)) / sizeof(*readings) ||
+	    !are_in_order(readings, record->reading_count))
+		return false;
+	struct thread_change *change = g_new0(struct thread_change, 1);
+	change->record = *record;
+	change->record.name[THREAD_NAME_SIZE - 1] = '\0';
+	if (record->record.type == COUNT_RECORD_THREAD_END)
+		change->readings = g_array_append_vals(g_array_new(false, false, sizeof(*readings)),
+						       readings, record->reading_count);
+	g_queue_push_tail(&log->thread_changes, change);
+	return true;
+}
+
 static bool take_record(void *log, const struct log_record *record)
 {
 	switch (record->type) {
@@ -163,6 +199,9 @@ static bool take_record(void *log, const struct log_record *record)
 		return add_trace(log, (const struct count_trace_record *)record);
 	case COUNT_RECORD_COUNTER:
 		return add_counter(log, (const struct count_counter_record *)record);
+	case COUNT_RECORD_THREAD_END:
+	case COUNT_RECORD_THREAD_START:
+		return add_thread_change(log, (const struct count_thread_record *)record);
 	default:
 		return false;
 	}

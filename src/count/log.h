@@ -24,6 +24,12 @@ struct known_counter {
 	uint8_t extra;
 };
 
+/* The end of a thread whose area is kept, or the start of another in that. */
+struct thread_change {
+	struct count_thread_record record;
+	GArray *readings; /* NULL for a start */
+};
+
 /* Counted by reference, since a child of vfork() uses its parent's. */
 struct known_log {
 	struct recording *recording;
@@ -35,10 +41,11 @@ struct known_log {
 	struct pool_part part;
 	bool may_be_written; /* after we have finished with it */
 	struct log_reader reader;
-	GPtrArray *modules;   /* by file */
-	GArray *traces;	      /* by number, and then one that only ends the last */
-	GArray *instructions; /* of struct count_instruction */
-	GArray *counters;     /* in the order of their places */
+	GPtrArray *modules;    /* by file */
+	GArray *traces;	       /* by number, and then one that only ends the last */
+	GArray *instructions;  /* of struct count_instruction */
+	GArray *counters;      /* in the order of their places */
+	GQueue thread_changes; /* that its owner has yet to take */
 };
 
 /* A forked child's starts as a copy of its parent's. */
@@ -54,6 +61,8 @@ bool count_log_share(struct known_log *log, uint64_t id, struct pool_part part);
 uint32_t count_log_add_file(struct known_log *log, struct module *module);
 
 void count_log_read(struct known_log *log);
+
+void thread_change_free(struct thread_change *change);
 
 static inline bool count_log_has_trace(const struct known_log *log, uint64_t trace)
 {

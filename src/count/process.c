@@ -31,8 +31,10 @@ struct counted_process *counted_process_new(struct costs *costs, struct known_lo
 		.may_still_run = true,
 		.is_counting = is_counting,
 		.threads = g_array_new(false, false, sizeof(struct counted_thread)),
+		.spare_areas = g_array_new(false, false, sizeof(struct spare_area)),
 	};
 	g_array_set_clear_func(process->threads, clear_thread);
+	counted_process_new_cpu_time(process);
 	return process;
 }
 
@@ -41,20 +43,24 @@ void counted_process_free(struct counted_process *process)
 	for (size_t i = 0; i < process->threads->len; i++)
 		pool_part_release(&counted_process_thread(process, i)->area,
 				  process->may_still_run);
+	for (size_t i = 0; i < process->spare_areas->len; i++)
+		pool_part_release(&g_array_index(process->spare_areas, struct spare_area, i).area,
+				  process->may_still_run);
+	g_array_unref(process->spare_areas);
 	process->log->may_be_written |= process->may_still_run;
 	g_array_unref(process->threads);
 	count_log_free(process->log);
 	g_free(process);
 }
 
-void counted_process_add_thread(struct counted_process *process, uint64_t number, uint32_t tid,
-				struct pool_part area)
+static void add_thread(struct counted_process *process, uint64_t number, uint32_t tid,
+		       struct pool_part area, int64_t time)
 {
 	struct recording *recording = process->recording;
 	struct counted_thread thread = { number, .tid = tid, .area = area };
 	const struct live_thread *first = tasks_find(recording->tasks, process->pid);
 	struct thread row = { profile_process(recording->profile, process->row)->name,
-			      recording_time(recording, clock_now()), .tid = tid,
+			      recording_time(recording, time), .tid = tid,
 			      .process = process->row };
 	thread.row = !process->threads->len && first ? first->row
 						     : profile_add_thread(recording->profile, row);
@@ -67,21 +73,40 @@ void counted_process_add_thread(struct counted_process *process, uint64_t number
 	*counted_process_thread(process, place) = thread;
 }
 
+void counted_process_add_thread(struct counted_process *process, uint64_t number, uint32_t tid,
+				struct pool_part area)
+{
+	add_thread(process, number, tid, area, clock_now());
+}
+
+/* A thread may end and clear its area while we read it, but it logs its counts first. */
+static GArray *read_present(const struct counted_process *process,
+			    const struct counted_thread *thread)
+{
+	g_autoptr(GArray) present = readings_of_area(&thread->area, process->log->event_slots);
+	count_log_read(process->log);
+	for (const GList *link = process->log->thread_changes.head; link; link = link->next) {
+		const struct thread_change *change = link->data;
+		if (change->readings && change->record.number == thread->number)
+			return g_array_copy(change->readings);
+	}
+	return g_steal_pointer(&present);
+}
+
 static void add_present(const struct counted_process *process, struct counted_thread *thread,
 			int sign)
 {
 	if (!thread->area.pool)
 		return;
-	g_autoptr(GArray) present = readings_of_area(&thread->area, process->log->event_slots);
+	g_autoptr(GArray) present = read_present(process, thread);
 	readings_add(&thread->sum, present, sign);
 }
 
 static bool store_counts(struct counted_process *process, struct counted_thread *thread)
 {
-	g_autoptr(GArray) present =
-		process->is_counting && thread->area.pool
-			? readings_of_area(&thread->area, process->log->event_slots)
-			: readings_new();
+	g_autoptr(GArray) present = process->is_counting && thread->area.pool
+					    ? read_present(process, thread)
+					    : readings_new();
 	readings_add(&thread->sum, present, 1);
 	cost_add(&process->stored_total, readings_total(thread->sum));
 	cost_add(&thread->unmarked_total, readings_total(thread->sum));
@@ -137,30 +162,96 @@ static void store_ended_threads(struct counted_process *process)
 	process->held_readings = 0;
 }
 
-bool counted_process_end_thread(struct counted_process *process, uint64_t number, const char *name)
+static struct counted_thread *find_living(const struct counted_process *process, uint64_t number)
 {
 	size_t index = process->threads->len;
 	while (index && counted_process_thread(process, index - 1)->number != number)
 		index--;
 	struct counted_thread *thread = index ? counted_process_thread(process, index - 1) : NULL;
-	if (!thread || !thread->area.pool)
-		return false;
-	if (process->is_counting)
-		add_present(process, thread, 1);
-	pool_part_release(&thread->area, false);
+	return thread && thread->area.pool ? thread : NULL;
+}
+
+static void note_end(struct counted_process *process, const struct counted_thread *thread,
+		     const char *name, int64_t time)
+{
 	struct profile *profile = process->recording->profile;
 	struct thread *row = profile_change(profile, PROFILE_THREADS, thread->row);
-	row->end = recording_time(process->recording, clock_now());
+	row->end = recording_time(process->recording, time);
 	if (*name)
 		row->name = profile_string(profile, name);
 	process->held_readings += thread->sum->len + 1;
 	if (!process->reuses_threads && process->held_readings > MAX_HELD_READINGS)
 		store_ended_threads(process);
+}
+
+bool counted_process_end_thread(struct counted_process *process, uint64_t number, const char *name)
+{
+	struct counted_thread *thread = find_living(process, number);
+	if (!thread)
+		return false;
+	if (process->is_counting)
+		add_present(process, thread, 1);
+	pool_part_release(&thread->area, false);
+	note_end(process, thread, name, clock_now());
 	return true;
+}
+
+static void take_end(struct counted_process *process, const struct thread_change *end, int64_t time)
+{
+	struct counted_thread *thread = find_living(process, end->record.number);
+	if (!thread)
+		return;
+	if (process->is_counting)
+		readings_add(&thread->sum, end->readings, 1);
+	g_array_append_vals(process->spare_areas,
+			    &(struct spare_area){ thread->number, thread->area }, 1);
+	thread->area.pool = NULL;
+	note_end(process, thread, end->record.name, time);
+}
+
+static void take_start(struct counted_process *process, const struct count_thread_record *start,
+		       int64_t time)
+{
+	for (size_t i = 0; i < process->spare_areas->len; i++) {
+		struct spare_area spare = g_array_index(process->spare_areas, struct spare_area, i);
+		if (spare.number != start->number)
+			continue;
+		g_array_remove_index_fast(process->spare_areas, i);
+		add_thread(process, spare.number, start->tid, spare.area, time);
+		return;
+	}
+}
+
+void counted_process_read_log(struct counted_process *process)
+{
+	struct known_log *log = process->log;
+	count_log_read(log);
+	int64_t now = clock_now();
+	for (size_t left = log->owner == process->pid ? log->thread_changes.length : 0; left--;) {
+		struct thread_change *change = g_queue_pop_head(&log->thread_changes);
+		int64_t time = CLAMP(change->record.time, process->recording->start, now);
+		if (change->readings)
+			take_end(process, change, time);
+		else
+			take_start(process, &change->record, time);
+		thread_change_free(change);
+	}
+}
+
+int64_t counted_process_new_cpu_time(struct counted_process *process)
+{
+	clockid_t clock;
+	struct timespec time;
+	if (clock_getcpuclockid(process->pid, &clock) || clock_gettime(clock, &time))
+		return 0;
+	int64_t before = process->cpu_time;
+	process->cpu_time = MAX(before, time.tv_sec * NS_PER_SECOND + time.tv_nsec);
+	return process->cpu_time - before;
 }
 
 void counted_process_set_counting(struct counted_process *process, bool is_counting)
 {
+	counted_process_read_log(process);
 	for (size_t i = 0; is_counting != process->is_counting && i < process->threads->len; i++)
 		add_present(process, counted_process_thread(process, i), is_counting ? -1 : 1);
 	process->log->shared->switch_count += is_counting != process->is_counting;
@@ -177,6 +268,7 @@ void counted_thread_zero(const struct counted_process *process, struct counted_t
 
 void counted_process_zero(struct counted_process *process)
 {
+	counted_process_read_log(process);
 	for (size_t i = 0; i < process->threads->len; i++)
 		counted_thread_zero(process, counted_process_thread(process, i));
 	if (process->unmarked_since)
@@ -198,6 +290,7 @@ size_t counted_process_living_threads(const struct counted_process *process)
 
 void counted_process_step(struct counted_process *process)
 {
+	counted_process_read_log(process);
 	store_ended_threads(process);
 	for (size_t i = 0; i < process->threads->len; i++) {
 		struct counted_thread *thread = counted_process_thread(process, i);
@@ -212,6 +305,7 @@ void counted_process_step(struct counted_process *process)
 
 void counted_process_store(struct counted_process *process)
 {
+	counted_process_read_log(process);
 	store_ended_threads(process);
 	for (size_t i = 0; i < process->threads->len; i++)
 		counted_thread_store(process, counted_process_thread(process, i));

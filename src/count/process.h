@@ -19,6 +19,12 @@ struct counted_thread {
 	int64_t unmarked_total;		/* instructions that were stored since the last mark */
 };
 
+/* That of a thread which has ended, until the translator gives it to another. */
+struct spare_area {
+	uint64_t number;
+	struct pool_part area;
+};
+
 struct counted_process {
 	struct recording *recording;
 	struct costs *costs;
@@ -28,6 +34,8 @@ struct counted_process {
 	bool may_still_run; /* after we have finished with it */
 	bool is_counting;
 	GArray *threads;
+	GArray *spare_areas;  /* of struct spare_area */
+	int64_t cpu_time;     /* when it was last looked at */
 	size_t held_readings; /* of the threads that have ended */
 	int64_t stored_total;
 	int64_t marked_total;	/* the part of that which zeroing leaves */
@@ -56,6 +64,12 @@ void counted_process_add_thread(struct counted_process *process, uint64_t number
 
 /* Returns whether it has such a thread. `name` may be empty. */
 bool counted_process_end_thread(struct counted_process *process, uint64_t number, const char *name);
+
+/* Also takes the threads that have started and ended without asking. */
+void counted_process_read_log(struct counted_process *process);
+
+/* What it has used since the last call, in nanoseconds. */
+int64_t counted_process_new_cpu_time(struct counted_process *process);
 
 void counted_process_set_counting(struct counted_process *process, bool is_counting);
 void counted_process_zero(struct counted_process *process);

@@ -11,13 +11,6 @@
 #include "injected/translator/layout.h"
 #include "link/pools.h"
 
-#define AREA_TOTAL_PLACE offsetof(struct area, total)
-
-struct __attribute__((packed)) reading {
-	uint32_t place;
-	int64_t value;
-};
-
 GArray *readings_new(void);
 
 /*

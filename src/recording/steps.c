@@ -7,6 +7,10 @@
 #define HIGHEST_LIMIT (10 * NS_PER_SECOND)
 #define STEPS_PER_AGE 100
 #define STATED_UNIT_MS 50
+/* Steps that are not cheap get this much CPU time, and a part of the program's. */
+#define CHEAP_STEP (10 * NS_PER_MS)
+#define FREE_CPU_TIME (250 * NS_PER_MS)
+#define PROGRAM_CPU_DIVISOR 10
 
 /* What steps may cost. */
 struct budget {
@@ -40,6 +44,12 @@ int64_t steps_pause(const struct steps *steps)
 	return MAX(MAX(wanted, needed), STEPS_SHORTEST);
 }
 
+bool steps_outweigh_program(const struct steps *steps, int64_t now, int64_t programs_cpu_time)
+{
+	return steps->cpu_time > CHEAP_STEP && now - steps->last < HIGHEST_LIMIT &&
+	       steps->costly_time > FREE_CPU_TIME + programs_cpu_time / PROGRAM_CPU_DIVISOR;
+}
+
 static void state_length(struct steps *steps, struct recording *recording, int64_t length)
 {
 	int64_t ms = (length / NS_PER_MS / STATED_UNIT_MS + 1) * STATED_UNIT_MS;
@@ -48,6 +58,12 @@ static void state_length(struct steps *steps, struct recording *recording, int64
 	steps->stated_ms = ms;
 	g_autofree char *text = g_strdup_printf("%" PRId64, ms);
 	recording_set(recording, STEP_SETTING, text);
+}
+
+void steps_end(struct steps *steps, struct recording *recording)
+{
+	if (steps->last)
+		state_length(steps, recording, clock_now() - recording->start - steps->last);
 }
 
 void steps_take_if_due(struct steps *steps, struct recording *recording,
@@ -62,6 +78,7 @@ void steps_take_if_due(struct steps *steps, struct recording *recording,
 	int64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	steps->bytes = take(context);
 	steps->cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time;
+	steps->costly_time += steps->cpu_time > CHEAP_STEP ? steps->cpu_time : 0;
 	steps->total_bytes += steps->bytes;
 	steps->last = now;
 	/* The run may end before the next one. */

@@ -17,6 +17,7 @@ struct steps {
 	int64_t cpu_time;    /* that it took */
 	int64_t bytes;	     /* that it added to the file, roughly */
 	int64_t total_bytes; /* of all steps so far */
+	int64_t costly_time; /* the CPU time of all steps that were not cheap */
 	int64_t stated_ms;   /* in the run's STEP_SETTING */
 };
 
@@ -24,8 +25,17 @@ struct steps {
 int64_t steps_pause(const struct steps *steps);
 
 /*
+ * Whether the next step is to wait for the program, which has used that much CPU time. A busy
+ * machine draws a run out, and would otherwise have to pay for more steps as well.
+ */
+bool steps_outweigh_program(const struct steps *steps, int64_t now, int64_t programs_cpu_time);
+
+/*
  * Calls `take` if a step is due, and keeps the run's STEP_SETTING up to date. `take` returns about
  * how many bytes it has added to the file.
  */
 void steps_take_if_due(struct steps *steps, struct recording *recording,
 		       int64_t (*take)(void *context), void *context);
+
+/* States the length of the last step, which may have waited for the program. */
+void steps_end(struct steps *steps, struct recording *recording);

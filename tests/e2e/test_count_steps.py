@@ -113,3 +113,11 @@ def test_steps_change_no_cost_call_or_jump(tally, build):
         return sorted(line.split()[0] for line in lines) + lines[-1:]
     assert any(line.startswith("jcnd") for line in export(False))
     assert counts(export(True)) == counts(export(False))
+
+
+@pytest.mark.parametrize("at_once", ["1", "40"])
+def test_short_threads_keep_their_own_counts_across_steps(tally, build, at_once):
+    count = 4000
+    tally("count", "--", build("count_short_threads.c", "-pthread"), str(count), at_once)
+    assert tally.selves("instructions")["work"] == count * (count + 2)
+    assert tally.selves("instructions", "--thread", "3777")["work"] == 2 * 3777 + 1

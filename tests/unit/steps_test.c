@@ -54,6 +54,19 @@ static void huge_steps_fill_neither_a_cpu_nor_the_disk(void **state)
 	assert_in_range(large.total_bytes, 180000000, 200000000);
 }
 
+static void costly_steps_wait_for_a_starved_program(void **state)
+{
+	struct steps steps = { .last = 20 * NS_PER_SECOND,
+			       .cpu_time = 100 * NS_PER_MS,
+			       .costly_time = NS_PER_SECOND };
+	int64_t now = steps.last + NS_PER_SECOND;
+	assert_true(steps_outweigh_program(&steps, now, 3 * NS_PER_SECOND));
+	assert_false(steps_outweigh_program(&steps, now, 20 * NS_PER_SECOND));
+	assert_false(steps_outweigh_program(&steps, now + 9 * NS_PER_SECOND, 3 * NS_PER_SECOND));
+	steps.cpu_time = NS_PER_MS;
+	assert_false(steps_outweigh_program(&steps, now, 3 * NS_PER_SECOND));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -61,6 +74,7 @@ int main(void)
 		cmocka_unit_test(costly_steps_keep_to_the_limit),
 		cmocka_unit_test(steps_shorten_again_with_their_cost),
 		cmocka_unit_test(huge_steps_fill_neither_a_cpu_nor_the_disk),
+		cmocka_unit_test(costly_steps_wait_for_a_starved_program),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

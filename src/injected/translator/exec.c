@@ -171,7 +171,7 @@ static long run_translated(struct thread_state *thread, const struct resolution 
 			copies += strlen(variables[i]) + 1;
 		}
 	}
-	*end = memcpy(copies, inherited, strlen(inherited));
+	*end = memcpy(copies, inherited, strlen(inherited) + 1);
 	memcpy(copies + strlen(inherited), own.bytes, own.length);
 	long failure = own_file_run(thread, new_arguments, new_variables);
 	memory_unmap(thread->exec_memory, thread->exec_memory_size);

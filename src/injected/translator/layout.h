@@ -106,6 +106,9 @@ struct count_log {
 enum count_record_type {
 	COUNT_RECORD_TRACE = 1,
 	COUNT_RECORD_COUNTER,
+	COUNT_RECORD_THREAD_END,   /* its area is cleared after this, and kept for another */
+	COUNT_RECORD_THREAD_START, /* in such an area */
+	COUNT_RECORD_TYPES
 };
 
 static inline struct log_place count_log_place(struct count_log *log)
@@ -160,6 +163,23 @@ struct count_counter_record {
 	uint8_t flags;
 	uint8_t executed;
 	uint8_t extra; /* instructions of the PLT, which count for the last one */
+};
+
+#define THREAD_NAME_SIZE 16
+
+/* A word of a thread's area. */
+struct __attribute__((packed)) reading {
+	uint32_t place;
+	int64_t value;
+};
+
+struct count_thread_record {
+	struct log_record record;
+	uint32_t tid;	 /* of one that starts */
+	uint64_t number; /* that the first thread in the area was given */
+	int64_t time;
+	char name[THREAD_NAME_SIZE]; /* of one that ends */
+	uint64_t reading_count;	     /* these follow, in the order of their places */
 };
 
 /* An arc has one for calls of a function that is not running yet, then one for recursive calls. */
@@ -226,6 +246,7 @@ struct area {
 	struct arc_part unused_arc;
 };
 
+#define AREA_TOTAL_PLACE offsetof(struct area, total)
 #define AREA_FIRST_COUNTER 704
 #define AREA_FRAMES (UINT32_C(1) << 28)
 #define AREA_MAX_FRAMES (UINT32_C(1) << 22)

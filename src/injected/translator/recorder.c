@@ -9,7 +9,7 @@
 
 struct recorder recorder;
 
-static uint32_t record_counts[COUNT_RECORD_COUNTER + 1];
+static uint32_t record_counts[COUNT_RECORD_TYPES];
 static uint32_t next_counter = AREA_FIRST_COUNTER;
 
 uint64_t recorder_ask(enum count_request_type type, uint64_t word, const char *text,
@@ -121,6 +121,11 @@ uint32_t recorder_log(enum count_record_type type, const void *record, size_t si
 	if (!log_append(count_log_place(recorder.log), type, record, size, rest, rest_size))
 		recorder_give_up("the translator's tables are full", 0);
 	return ++record_counts[type];
+}
+
+uint32_t recorder_counters_end(void)
+{
+	return next_counter;
 }
 
 uint32_t recorder_add_counter(struct count_counter_record *counter)

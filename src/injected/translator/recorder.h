@@ -48,6 +48,7 @@ uint32_t recorder_log(enum count_record_type type, const void *record, size_t si
 
 /* Returns the place of a new counter. `counter` says what it means; NULL if only we read it. */
 uint32_t recorder_add_counter(struct count_counter_record *counter);
+uint32_t recorder_counters_end(void);
 
 /* Tells of a thread or a process that cannot reach the recorder, which a warning could not. */
 void recorder_note_uncounted(void);

@@ -44,6 +44,7 @@ void switch_refuse_done(void);
 long switch_clone(uint64_t flags, struct thread_state *child, uint64_t parent_tid,
 		  uint64_t child_tid, uint64_t tls, long number);
 __attribute__((noreturn)) void switch_exit(void *memory, size_t size, long status);
+__attribute__((noreturn)) void switch_exit_to_spare(uint32_t *has_left_stack, long status);
 void switch_signal_return(void);
 
 /* Called from there. It leaves in `thread->host` where to go on. */

@@ -131,6 +131,13 @@ entry switch_exit
 	mov $SYS_exit, %eax
 	syscall
 
+/* void switch_exit_to_spare(uint32_t *has_left_stack, long status) */
+entry switch_exit_to_spare
+	movl $1, (%rdi)
+	mov %rsi, %rdi
+	mov $SYS_exit, %eax
+	syscall
+
 entry switch_signal_return
 	mov $SYS_rt_sigreturn, %eax
 	syscall

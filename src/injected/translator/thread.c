@@ -10,6 +10,7 @@
 #include "injected/translator/models.h"
 #include "injected/translator/recorder.h"
 #include "injected/translator/signals.h"
+#include "injected/translator/spare_threads.h"
 #include "injected/translator/suspended_stacks.h"
 #include "injected/translator/switch.h"
 
@@ -53,24 +54,29 @@ static struct thread_state *allocate_thread(void)
 	return thread;
 }
 
+/* It has an area only if that is left from an earlier thread. */
+static struct thread_state *allocate_child(uint64_t flags)
+{
+	struct thread_state *thread = (flags & (CLONE_THREAD | CLONE_VFORK)) == CLONE_THREAD
+					      ? spare_threads_take()
+					      : NULL;
+	if (!thread)
+		return allocate_thread();
+	*thread = (struct thread_state){ .own_stack = thread->own_stack,
+					 .area = thread->area,
+					 .number = thread->number,
+					 .actions = thread->own_actions };
+	return thread;
+}
+
 static size_t area_size(void)
 {
 	return area_size_for(recorder.event_slots);
 }
 
 /* Its frames are for the caller to set up. */
-static struct area *map_area(struct thread_state *thread, bool is_for_recorder)
+static struct area *set_up_area(struct thread_state *thread, struct area *area)
 {
-	struct area *area = (struct area *)((char *)memory_map(models_memory_size() + area_size()) +
-					    models_memory_size());
-	struct link_place place = { 0 };
-	if (is_for_recorder)
-		thread->number =
-			recorder_ask(COUNT_THREAD_START, system_call(gettid, 0), NULL, &place);
-	if (is_for_recorder &&
-	    (place.size != page_end(area_size()) || !member_map(place, (uint64_t)area)))
-		recorder_note_uncounted();
-	system_call(madvise, area, area_size(), MADV_DONTFORK);
 	area->root = (struct frame_state *)((char *)area + AREA_FRAMES);
 	area->top = area->root - 1;
 	area->limit = area->root + AREA_MAX_FRAMES;
@@ -83,16 +89,39 @@ static struct area *map_area(struct thread_state *thread, bool is_for_recorder)
 	return area;
 }
 
+static struct area *map_area(struct thread_state *thread, bool is_for_recorder)
+{
+	struct area *area = (struct area *)((char *)memory_map(models_memory_size() + area_size()) +
+					    models_memory_size());
+	struct link_place place = { 0 };
+	if (is_for_recorder)
+		thread->number =
+			recorder_ask(COUNT_THREAD_START, system_call(gettid, 0), NULL, &place);
+	if (is_for_recorder &&
+	    (place.size != page_end(area_size()) || !member_map(place, (uint64_t)area))) {
+		thread->number = 0;
+		recorder_note_uncounted();
+	}
+	system_call(madvise, area, area_size(), MADV_DONTFORK);
+	return set_up_area(thread, area);
+}
+
 static void use_area(struct thread_state *thread, struct area *area)
 {
 	thread->area = area;
 	cpu_write_gs((uint64_t)area);
 }
 
+static struct area *use_again(struct thread_state *thread)
+{
+	spare_threads_announce(thread);
+	return set_up_area(thread, thread->area);
+}
+
 static void start_areas(struct thread_state *thread, bool is_collecting)
 {
 	thread->models = NULL;
-	struct area *recorded = map_area(thread, true);
+	struct area *recorded = thread->area ? use_again(thread) : map_area(thread, true);
 	thread->is_collecting = is_collecting;
 	thread->other_area = is_collecting ? NULL : recorded;
 	use_area(thread, is_collecting ? recorded : map_area(thread, false));
@@ -107,12 +136,9 @@ static void unmap_area(struct area *area)
 			     models_memory_size() + area_size());
 }
 
-static void end_areas(struct thread_state *thread)
+static void end_areas(struct thread_state *thread, const char *name)
 {
-	char name[16] = "";
-	system_call(prctl, PR_GET_NAME, name);
-	recorder_ask(COUNT_THREAD_END, thread->number,
-		     thread->actions == thread->own_actions ? NULL : name, NULL);
+	recorder_ask(COUNT_THREAD_END, thread->number, name, NULL);
 	unmap_area(thread->area);
 	unmap_area(thread->other_area);
 }
@@ -157,6 +183,7 @@ void thread_run_first(uint64_t pc, uint64_t sp, uint64_t lineage)
 	thread->flags = INITIAL_FLAGS;
 	thread->random.lineage = lineage;
 	turns_start(&thread->turn);
+	spare_threads_start();
 	system_call(rt_sigprocmask, SIG_BLOCK, &(uint64_t){ UINT64_MAX }, &thread->first_mask,
 		    sizeof(uint64_t));
 	signals_start(thread);
@@ -175,7 +202,7 @@ static long clone_in_same_memory(struct thread_state *parent, long number, const
 				 uint64_t mask)
 {
 	uint64_t flags = arguments[0];
-	struct thread_state *child = allocate_thread();
+	struct thread_state *child = allocate_child(flags);
 	memcpy(child->registers, parent->registers, sizeof(child->registers));
 	child->registers[RAX] = 0;
 	child->registers[RCX] = child->pc = parent->pc;
@@ -209,10 +236,13 @@ static long clone_in_same_memory(struct thread_state *parent, long number, const
 	if (result < 0 || flags & CLONE_VFORK) {
 		__atomic_fetch_sub(&further_threads, 1, __ATOMIC_RELAXED);
 		if (result > 0)
-			end_areas(child);
+			end_areas(child, NULL);
 		if (child->exec_memory)
 			memory_unmap(child->exec_memory, child->exec_memory_size);
-		memory_unmap(memory_of(child), THREAD_MEMORY_SIZE);
+		if (result < 0 && child->area)
+			spare_threads_put_back(child);
+		else
+			memory_unmap(memory_of(child), THREAD_MEMORY_SIZE);
 	}
 	return result;
 }
@@ -237,6 +267,8 @@ static long clone_in_new_memory(struct thread_state *thread, long number, const 
 	suspended_stacks_unlock();
 	if (result == 0) {
 		further_threads = 0;
+		spare_threads_start();
+		thread->area = NULL;
 		thread->random = random;
 		turns_start(&thread->turn);
 		start_areas(thread, thread->is_collecting);
@@ -314,9 +346,15 @@ long thread_exit(struct thread_state *thread, long status)
 		turns_end(&thread->turn);
 		return unblock_signals(thread, mask, system_call_for_program(exit, status));
 	}
-	end_areas(thread);
+	char name[THREAD_NAME_SIZE] = "";
+	system_call(prctl, PR_GET_NAME, name);
+	bool is_spare = spare_threads_keep(thread, name);
+	if (!is_spare)
+		end_areas(thread, name);
 	__atomic_fetch_sub(&further_threads, 1, __ATOMIC_RELAXED);
 	turns_end(&thread->turn);
+	if (is_spare)
+		switch_exit_to_spare(&thread->has_left_stack, status);
 	if (!system_may_call(munmap, memory_of(thread), THREAD_MEMORY_SIZE))
 		system_call_for_program(exit, status);
 	switch_exit(memory_of(thread), THREAD_MEMORY_SIZE, status);

@@ -75,6 +75,7 @@ struct thread_state {
 	bool has_debugger;	 /* which expects to meet the next program, and not us */
 	bool has_address_filter; /* see sandbox.h */
 	bool is_native;		 /* it is no longer translated */
+	uint32_t has_left_stack; /* of a spare one */
 	void *exec_memory;	 /* which a child of vfork() leaves behind */
 	size_t exec_memory_size;
 };
