@@ -1,4 +1,5 @@
 """`tally count` beside Callgrind, in wall time, with the writing of the profile."""
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
@@ -45,6 +46,33 @@ def threads(context: Context) -> Iterator[Figure]:
         Question("the same without Tally", alone, "wall", "{:.2f}"))
 
 
+def short_threads(context: Context) -> Iterator[Figure]:
+    context.copy_source("short_threads.c")
+    context.prepare("gcc -O2 -pthread short_threads.c -o short_threads")
+    line = f"./short_threads {context.sized(10_000)}"
+    trials = [context.trial("Tally", f"tally count -- {line}", PROFILE),
+              context.trial("Callgrind", f"{CALLGRIND} {line}", "callgrind.out")]
+    yield from context.settle(
+        Question("CPU time of short threads, to Callgrind's", trials, "cpu", "{:.2f}", ("<", 1)))
+
+
+def libraries(context: Context) -> Iterator[Figure]:
+    context.copy_source("many_libraries.c")
+    context.prepare("gcc -O2 many_libraries.c -o many_libraries")
+    context.prepare("gcc -O2 -shared -fPIC many_libraries.c -o library.so")
+    counts = [context.sized(4000), context.sized(1000)]
+    for number in range(counts[0]):
+        shutil.copy(context.directory / "library.so", context.directory / f"library-{number}.so")
+    counted = [context.trial(f"{count}", f"tally count -- ./many_libraries {count}", PROFILE)
+               for count in counts]
+    alone = [context.trial(f"{count} alone", f"./many_libraries {count}") for count in counts]
+    # The loader compares each library with all before it, so the program is not linear itself.
+    yield from context.settle(
+        Question("slowdown with 4,000 libraries, to that with 1,000", counted + alone, "cpu",
+                 "{:.2f}", ("≤", 1.2),
+                 lambda many, few, many_alone, few_alone: many / many_alone / (few / few_alone)))
+
+
 def summarize(figures: Sequence[Figure]) -> Iterator[Figure]:
     parts = [figure for figure in figures if figure.name == FASTER]
     mean = intervals.geometric_mean([part.interval for part in parts if part.interval])
@@ -65,3 +93,5 @@ PROGRAMS: dict[str, tuple[Callable[[Context], str], int]] = {
 WORKLOADS = {name: Workload(partial(compare, program), seconds)
              for name, (program, seconds) in PROGRAMS.items()}
 WORKLOADS["threads"] = Workload(threads, 15)
+WORKLOADS["short-threads"] = Workload(short_threads, 10)
+WORKLOADS["libraries"] = Workload(libraries, 20)
