@@ -56,6 +56,10 @@ def short_threads(context: Context) -> Iterator[Figure]:
         Question("CPU time of short threads, to Callgrind's", trials, "cpu", "{:.2f}", ("<", 1)))
 
 
+def growth_of_slowdown(many: float, few: float, many_alone: float, few_alone: float) -> float:
+    return many / many_alone / (few / few_alone)
+
+
 def libraries(context: Context) -> Iterator[Figure]:
     context.copy_source("many_libraries.c")
     context.prepare("gcc -O2 many_libraries.c -o many_libraries")
@@ -69,8 +73,7 @@ def libraries(context: Context) -> Iterator[Figure]:
     # The loader compares each library with all before it, so the program is not linear itself.
     yield from context.settle(
         Question("slowdown with 4,000 libraries, to that with 1,000", counted + alone, "cpu",
-                 "{:.2f}", ("≤", 1.2),
-                 lambda many, few, many_alone, few_alone: many / many_alone / (few / few_alone)))
+                 "{:.2f}", ("≤", 1.2), growth_of_slowdown))
 
 
 def summarize(figures: Sequence[Figure]) -> Iterator[Figure]:
