@@ -10,6 +10,8 @@
 #include "os/proc_status.h"
 
 #define MIN_PAUSE (5 * NS_PER_MS)
+#define STRAGGLER_PATIENCE (200 * NS_PER_MS)
+#define STRAGGLER_CPU_TIME NS_PER_MS
 #define EFFORT_DIVISOR 100
 /* A process that is killed while it starts has had no chance to join, and has used less. */
 #define NOTABLE_CPU_TIME (5 * NS_PER_MS)
@@ -62,6 +64,8 @@ struct census {
 	uint32_t walk;
 	int64_t due;
 	int64_t earlier_cpu_time; /* of bystanders */
+	int64_t stragglers_since;
+	int64_t stragglers_cpu_time; /* at that moment */
 };
 
 static bool look_at(pid_t pid, struct sighting *seen)
@@ -379,6 +383,33 @@ static void enroll_tasks(struct census *census)
 		if (!find(census, (pid_t)process->pid))
 			census_enroll(census, (pid_t)process->pid, process->row);
 	}
+}
+
+bool census_awaits_stragglers(struct census *census)
+{
+	if (!census_has_descendants(census))
+		return false;
+	if (!census->engine->may_miss_targets)
+		enroll_tasks(census);
+	walk(census);
+	int64_t cpu_time = 0;
+	bool has_any = false;
+	GHashTableIter all;
+	g_hash_table_iter_init(&all, census->descendants);
+	for (struct descendant *left; g_hash_table_iter_next(&all, NULL, (void **)&left);) {
+		if (left->standing == BYSTANDER)
+			continue;
+		if (!strchr("RD", left->seen.status.state))
+			return false;
+		has_any = true;
+		cpu_time += proc_status_cpu_time(left->pid);
+	}
+	if (!census->stragglers_since) {
+		census->stragglers_since = clock_now();
+		census->stragglers_cpu_time = cpu_time;
+	}
+	return has_any && clock_now() - census->stragglers_since < STRAGGLER_PATIENCE &&
+	       cpu_time - census->stragglers_cpu_time < STRAGGLER_CPU_TIME;
 }
 
 void census_conclude(struct census *census, bool should_have_ended)

@@ -38,5 +38,11 @@ int64_t census_cpu_time(const struct census *census);
 /* Whether any descendant still runs. */
 bool census_has_descendants(struct census *census);
 
+/*
+ * Once the command has ended: whether to wait another moment for descendants that seem to be on
+ * their way out too, as a sandbox's first process is. None of them sleeps or does real work.
+ */
+bool census_awaits_stragglers(struct census *census);
+
 /* Once the engine has stopped. Those that run on are a gap only if `should_have_ended`. */
 void census_conclude(struct census *census, bool should_have_ended);

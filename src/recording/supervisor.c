@@ -131,7 +131,7 @@ static bool has_work_left(struct supervisor *supervisor, bool is_for_command)
 	if (supervisor->launch.pid)
 		return true;
 	if (is_for_command && !supervisor->options->waits_for_descendants)
-		return false;
+		return supervisor->census && census_awaits_stragglers(supervisor->census);
 	return supervisor->census ? census_has_descendants(supervisor->census)
 				  : supervisor->engine->has_targets(supervisor->engine);
 }
@@ -166,8 +166,10 @@ static void record(struct supervisor *supervisor, bool is_for_command, int64_t d
 	int64_t deadline = duration ? clock_now() + duration * NS_PER_US : INT64_MAX;
 	bool is_cut = false;
 	for (;;) {
+		bool is_winding_down = is_for_command && !supervisor->launch.pid &&
+				       !supervisor->options->waits_for_descendants;
 		if (wait_for_events(supervisor, engine->fd,
-				    engine->drain_interval_ms ?: DRAIN_INTERVAL_MS))
+				    is_winding_down ? 1 : engine->drain_interval_ms ?: DRAIN_INTERVAL_MS))
 			control_serve(supervisor->control, obey, supervisor);
 		engine->drain(engine);
 		if (supervisor->census)

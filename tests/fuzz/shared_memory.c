@@ -136,14 +136,14 @@ static void add_agent_seeds(GPtrArray *seeds)
 		{ HEAD(RECORD_SITE, site), 0x10, 1, true },
 		{ { HEAD(RECORD_NODE, nodes[0]), ROOT_ENTRY, 1 },
 		  { HEAD(RECORD_NODE, nodes[1]), ROOT_COUNT, 1 } },
-		{ HEAD(RECORD_THREAD, thread), 7, "main" },
-		{ HEAD(RECORD_THREAD_NAME, renamed), 7, "worker" },
+		{ HEAD(RECORD_THREAD, thread), .tid = 7, .name = "main" },
+		{ HEAD(RECORD_THREAD_NAME, renamed), .tid = 7, .name = "worker" },
 		{ { HEAD(RECORD_ROW, rows[0]), ROOT_COUNT + 1, 1, ROW_OWN, RESOURCE_HEAP, 5 },
 		  { HEAD(RECORD_ROW, rows[1]), 1, 1, ROW_RELEASES, RESOURCE_HEAP, 5 } },
 		{ HEAD(RECORD_BLOCK_TABLE, table), 0x10000, 0x20000, false },
 	};
 	struct agent_row rows[] = { { 64, 2, 64, 32, 32, 1, 8, 2, 1 }, { .live_bytes = -32 } };
-	struct agent_tick tick = { 1, ROOT_COUNT, 1, 2, 0 };
+	struct agent_tick tick = { .time = 1, .node = ROOT_COUNT, .thread = 1, .periods = 2 };
 	struct agent_gauge gauge = { 32, 64, 1, 64, 1 };
 	struct {
 		uint32_t version, count, root;

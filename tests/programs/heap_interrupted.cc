@@ -135,7 +135,13 @@ static void cancel()
 		pthread_testcancel();
 	};
 	pthread_t thread;
-	pthread_create(&thread, nullptr, [](void *) -> void * { Cleanup cleanup; return step_through(), nullptr; }, nullptr);
+	pthread_create(
+		&thread, nullptr,
+		[](void *) -> void * {
+			Cleanup cleanup;
+			return step_through(), nullptr;
+		},
+		nullptr);
 	pthread_join(thread, nullptr);
 }
 
@@ -229,8 +235,11 @@ int main(int argc, char **argv)
 	const struct {
 		const char *name;
 		void (*attempt)();
-	} modes[] = { { "jump", jump },		{ "throw", throw_out }, { "allocate", allocate },
-		      { "switch", switch_away }, { "cancel", cancel } };
+	} modes[] = { { "jump", jump },
+		      { "throw", throw_out },
+		      { "allocate", allocate },
+		      { "switch", switch_away },
+		      { "cancel", cancel } };
 	for (const auto &mode : modes) {
 		if (!strcmp(argv[1], mode.name))
 			at_each_step(mode.attempt);

@@ -46,7 +46,8 @@ static Call calls[] = {
 	{ "memalign", [] { kept = memalign(256, 100); } },
 	{ "new", [] { delete[] static_cast<char *>(kept = new char[2000]); } },
 	{ "library", [] { in_library(); } },
-	{ "mmap", [] { munmap(mmap(nullptr, 4096, 0, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096); } },
+	{ "mmap",
+	  [] { munmap(mmap(nullptr, 4096, 0, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096); } },
 	{ "open", [] { close(open("/dev/null", O_RDONLY)); } },
 	{ "pool", [] { pool_alloc(&mark, 8); } },
 	{ "mark", [] { mark("here"); } },
@@ -91,7 +92,9 @@ static void in_thread()
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, PTHREAD_STACK_MIN);
 	pthread_t thread;
-	if (pthread_create(&thread, &attributes, [](void *) -> void * { return measure_all(), nullptr; }, nullptr))
+	if (pthread_create(
+		    &thread, &attributes, [](void *) -> void * { return measure_all(), nullptr; },
+		    nullptr))
 		abort();
 	pthread_join(thread, nullptr);
 }
@@ -111,7 +114,8 @@ static void in_handler()
 // The arguments are the place, and heap_plugin.c built as a library.
 int main(int argc, char **argv)
 {
-	mark = (void (*)(const char *))dlsym(RTLD_DEFAULT, "tally_agent_mark") ?: [](const char *) {};
+	mark = (void (*)(const char *))dlsym(RTLD_DEFAULT, "tally_agent_mark")
+		       ?: [](const char *) {};
 	pool_alloc = (void (*)(const void *, size_t))dlsym(RTLD_DEFAULT, "tally_agent_pool_alloc")
 			     ?: [](const void *, size_t) {};
 	in_library = (void (*)())dlsym(dlopen(argv[2], RTLD_NOW), "run");
