@@ -102,7 +102,8 @@ def test_sandboxes_with_the_same_pids_stay_apart(any_tally, engine, confined):
     any_tally(*engine, "--", "sh", "-c",
               f"for i in 1 2 3 4; do {confined} in_raw_clone in_fork here & done; wait")
     assert_whole(any_tally, engine, 4)
-    assert len(any_tally.json("--focus", "^work$", "--by", "process")["rows"]) == 4
+    costs = [row["self"] for row in any_tally.json("--by", "process")["rows"]]
+    assert sum(cost > max(costs) / 10 for cost in costs) == 4
 
 
 def test_allow_list_of_what_the_c_library_needs(any_tally, engine, confined):
