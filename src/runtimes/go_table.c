@@ -201,7 +201,10 @@ static struct source_frame describe(const struct go_table *table,
 	const char *path =
 		file < 0 ? NULL
 			 : text_at(table, FILES, word_at(table, table->header[UNIT_FILES], index));
-	return (struct source_frame){ name, path, path, .line = path ? MAX(line, 0) : 0 };
+	return (struct source_frame){ .function = name,
+				      .source = path,
+				      .definition_source = path,
+				      .line = path ? MAX(line, 0) : 0 };
 }
 
 static void add_frames(const struct function_table *interface,

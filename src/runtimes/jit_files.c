@@ -16,9 +16,12 @@
 
 void jit_files_init(struct jit_files *files, uint32_t pid, int64_t started_at, bool removes_map)
 {
-	*files = (struct jit_files){ pid,	   .started_at = started_at,
-				     -1,	   removes_map,
-				     .map.fd = -1, .dump.fd = -1 };
+	*files = (struct jit_files){ .pid = pid,
+				     .started_at = started_at,
+				     .folder = -1,
+				     .removes_map = removes_map,
+				     .map.fd = -1,
+				     .dump.fd = -1 };
 	jit_reader_init(&files->map.reader, JIT_PERF_MAP);
 	jit_reader_init(&files->dump.reader, JIT_DUMP);
 }
