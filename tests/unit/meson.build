@@ -11,10 +11,12 @@ unit_tests = [
   'igprof_export',
   'import',
   'jit',
+  'pools',
   'profile_file',
   'query',
   'recording',
   'repeats',
+  'seccomp_filters',
   'secrets',
   'settings',
   'spans',
@@ -40,6 +42,8 @@ fixtures = static_library('fixtures', 'random_profile.c', 'tools.c',
 # Code that runs inside targets is not in `core`.
 extra_sources = {
   'chacha20': files('../../src/injected/translator/chacha20.c'),
+  'seccomp_filters': files('../../src/injected/shared/filters.c',
+                           '../../src/injected/shared/heritage.c'),
   'spans': files('../../src/injected/agent/spans.c'),
 }
 
