@@ -78,6 +78,11 @@ def test_program_that_gives_up_root(tally, engine, confined, steps, works):
     assert_whole(tally, engine, works)
 
 
+def test_locking_fits_an_ordinary_users_limit(user_tally, engine, build):
+    program = build("lock_all.c")
+    run_as_alone(user_tally, engine, "prlimit", f"--memlock={8 << 20}", program)
+
+
 @needs_root
 def test_times_in_a_time_namespace(tally, engine, confined):
     tally(*engine, "--", confined, "time_namespace", "in_fork", "here", "here", "replaced")

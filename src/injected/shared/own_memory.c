@@ -25,6 +25,11 @@ static void *set_apart(long address, size_t size)
 	return (void *)address;
 }
 
+void own_memory_adopt(uint64_t start, uint64_t end)
+{
+	set_apart((long)start, end - start);
+}
+
 static long map_zeros(uint64_t hint, size_t size)
 {
 	/* OpenSSH's filter allows only the plainest flags. */

@@ -11,6 +11,9 @@
 /* Zeros, at `hint` if that is free. NULL on failure, as for all below. */
 void *own_memory_map(uint64_t hint, size_t size);
 
+/* Makes whole pages that are mapped already count as ours. */
+void own_memory_adopt(uint64_t start, uint64_t end);
+
 /* One page of a shared file. */
 void *own_memory_map_page(int fd, uint64_t offset);
 

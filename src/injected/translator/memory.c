@@ -62,6 +62,8 @@ void *key_map_provide_memory(size_t size)
 
 void memory_start(void)
 {
+	extern const char edata[], end[];
+	own_memory_adopt(page_end((uint64_t)edata), page_end((uint64_t)end));
 	arena = memory_map(ARENA_SIZE + RESERVE_SIZE);
 }
 
