@@ -31,7 +31,7 @@ static inline union agent_block block_entry(uint64_t address, uint32_t row, uint
 /* glibc's blocks are at least two strides apart. Half the table makes for fewer cache misses. */
 static inline bool block_table_is_dense(enum agent_resource resource)
 {
-	return resource == RESOURCE_HEAP && next.allocator_is_libc;
+	return resource == RESOURCE_HEAP && places.allocator_is_libc;
 }
 
 static inline uint64_t block_key(enum agent_resource resource, uint64_t address)

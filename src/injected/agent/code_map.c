@@ -37,9 +37,9 @@ static const void *link_map_at(uint64_t address)
 
 static enum agent_file_role role_at(uint64_t address)
 {
-	if (range_holds(next.agent, address))
+	if (range_holds(places.agent, address))
 		return FILE_AGENT;
-	return range_holds(next.loader, address) ? FILE_LOADER : FILE_ORDINARY;
+	return range_holds(places.loader, address) ? FILE_LOADER : FILE_ORDINARY;
 }
 
 static struct code_mapping *first_ending_after(uint64_t address)

@@ -65,7 +65,7 @@ static union agent_block take(struct thread *thread, const void *block)
 /* glibc's own function also looks at the next chunk, which is a miss in the cache. */
 static inline size_t usable_size(void *block, size_t size, enum block_flags flags)
 {
-	if (!next.allocator_is_libc && !(flags & BLOCK_IS_GLIBCS))
+	if (!places.allocator_is_libc && !(flags & BLOCK_IS_GLIBCS))
 		return next.can_tell_usable_size ? next.malloc_usable_size(block) : size;
 	size_t header = *(const volatile size_t *)((uintptr_t)block - sizeof(size_t));
 	return (header & ~GLIBC_CHUNK_FLAGS) -

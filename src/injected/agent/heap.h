@@ -40,8 +40,8 @@ IN_HOOK void heap_add(void *block, size_t size, const uint64_t *frame, enum bloc
  */
 IN_HOOK bool heap_is_called_by_allocator(const uint64_t *frame)
 {
-	return unlikely(local.is_in_allocator) &&
-	       (range_holds(next.other_allocator, frame[1]) || range_holds(next.agent, frame[1]));
+	return unlikely(local.is_in_allocator) && (range_holds(places.other_allocator, frame[1]) ||
+						   range_holds(places.agent, frame[1]));
 }
 
 IN_HOOK void heap_set_in_allocator(bool is_inside)

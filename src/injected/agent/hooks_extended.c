@@ -42,9 +42,9 @@ static void *find(void **known, const char *name, uint64_t caller)
 	})
 
 /* A block of an allocator that is not behind malloc() must not be shown to that one. */
-#define ALLOCATE(function, size, call)                              \
-	(range_holds(next_found()->allocator, (uint64_t)(function)) \
-		 ? HEAP_ALLOCATE(size, BLOCK_IS_INITIALIZED, call)  \
+#define ALLOCATE(function, size, call)                               \
+	(range_holds(next_places()->allocator, (uint64_t)(function)) \
+		 ? HEAP_ALLOCATE(size, BLOCK_IS_INITIALIZED, call)   \
 		 : (call))
 
 static void *plain_mallocx(size_t size, int flags)
@@ -61,7 +61,7 @@ static size_t plain_xallocx(void *block, size_t size, size_t extra, int flags)
 static inline struct resize begin_resize(const void *function, void *old, size_t size,
 					 const uint64_t *frame)
 {
-	if (!range_holds(next_found()->allocator, (uint64_t)function))
+	if (!range_holds(next_places()->allocator, (uint64_t)function))
 		return (struct resize){ 0 };
 	return heap_begin_resize(old, size, frame);
 }

@@ -1,7 +1,7 @@
 #include "injected/agent/hooks_libc_copies.h"
 
 #include "injected/agent/heap.h"
-#include "injected/agent/hooks_mmap.h"
+#include "injected/agent/mappings.h"
 
 /* clang-format off */
 #define FUNCTIONS(X, space) \

@@ -37,7 +37,8 @@ EXPORT void free(void *block)
 {
 	if (!heap_may_know(block))
 		next.free(block);
-	else if (unlikely(range_holds(next.loader, (uint64_t)__builtin_return_address(0))) && block)
+	else if (unlikely(range_holds(places.loader, (uint64_t)__builtin_return_address(0))) &&
+		 block)
 		loaders_free(block);
 	else
 		recorded_free(block);
@@ -62,14 +63,14 @@ EXPORT void *calloc(size_t count, size_t each)
 {
 	size_t size = count * each; /* if this overflows, there is no block */
 	if (unlikely(each == TLS_ENTRY_SIZE) && count &&
-	    range_holds(next_found()->loader, THIS_FRAME[1])) {
+	    range_holds(next_places()->loader, THIS_FRAME[1])) {
 		size -= each;
 		/* Also the threads that the C library makes for itself come by here. */
 		if (tick_signal_is_taken())
 			tick_signal_take();
 	}
 	if (unlikely(each == LOADER_VERSION_SIZE) &&
-	    range_holds(next_found()->loader, THIS_FRAME[1]))
+	    range_holds(next_places()->loader, THIS_FRAME[1]))
 		redirect_new_libraries();
 	return HEAP_ALLOCATE(size, BLOCK_IS_INITIALIZED, NEXT(calloc)(count, each));
 }

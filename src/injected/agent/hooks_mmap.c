@@ -1,62 +1,7 @@
-/* The program's own anonymous mappings: counted with --mmap, and searched with --leaks. */
-#include "injected/agent/hooks_mmap.h"
-
+/* The C library's functions that map memory. */
 #include <stdarg.h>
 
-#include "injected/agent/ledger.h"
-#include "injected/agent/spans.h"
-
-/* Returns whether any of the addresses were in a known mapping. */
-static bool release(struct thread *thread, const void *start, size_t size)
-{
-	for (bool has_found = false;; has_found = true) {
-		struct agent_span cut;
-		int pieces_left;
-		process_lock();
-		bool is_cut = spans_cut(&process.shared->mappings, (uint64_t)start,
-					page_end((uint64_t)start + size), &cut, &pieces_left);
-		process_unlock();
-		if (!is_cut)
-			return has_found;
-		ledger_release(thread, RESOURCE_MMAP,
-			       ledger_row_for_release(thread, RESOURCE_MMAP, cut.row, true),
-			       (struct weight){ (int64_t)(cut.end - cut.start), 1 - pieces_left });
-	}
-}
-
-static void acquire(struct thread *thread, const void *start, size_t size, const uint64_t *frame)
-{
-	struct agent_span span = { (uint64_t)start, (uint64_t)start + page_end(size),
-				   .row = ledger_row_for_stack(thread, frame, RESOURCE_MMAP,
-							       true) };
-	if (!span.row)
-		return;
-	process_lock();
-	bool is_listed = spans_add(&process.shared->mappings, span);
-	process_unlock();
-	if (!is_listed)
-		ledger_count_dropped();
-	else if (ledger_acquire(thread, RESOURCE_MMAP, ledger_row(span.row),
-				(struct weight){ (int64_t)page_end(size), 1 }))
-		ledger_time_peak(RESOURCE_MMAP);
-}
-
-static void apply(struct thread *thread, void *argument)
-{
-	const struct mapping_change *change = argument;
-	bool was_known = change->old_size && release(thread, change->old, change->old_size);
-	release(thread, change->start, change->size);
-	if (was_known || change->is_anonymous)
-		acquire(thread, change->start, change->size, change->frame);
-}
-
-/* The allocator's mappings hold the heap, which is counted already. */
-void mapping_note(struct mapping_change *change)
-{
-	if (!range_holds(next_found()->allocator, change->frame[1]) &&
-	    thread_records(AGENT_MMAP | AGENT_LEAKS))
-		thread_run(apply, change);
-}
+#include "injected/agent/mappings.h"
 
 EXPORT void *mmap(void *wanted, size_t size, int protection, int flags, int fd, off_t offset)
 {

@@ -52,7 +52,7 @@ static bool is_prepared;
 
 static bool is_hooked(const char *name)
 {
-	return range_holds(next_found()->agent, (uint64_t)dlsym(RTLD_DEFAULT, name));
+	return range_holds(next_places()->agent, (uint64_t)dlsym(RTLD_DEFAULT, name));
 }
 
 static bool is_in_standard_library(void *function)
@@ -85,7 +85,7 @@ void hooks_new_prepare(void)
 	bool stands_in = process.settings.features & AGENT_HEAP && are_all_standard();
 	for (size_t i = 0; i < OPERATOR_COUNT && !stands_in; i++)
 		passed_on[i] =
-			range_holds(next_found()->allocator, (uint64_t)real[i]) ? NULL : real[i];
+			range_holds(next_places()->allocator, (uint64_t)real[i]) ? NULL : real[i];
 	is_prepared = true;
 }
 

@@ -35,11 +35,11 @@ static int log_variables(struct dl_phdr_info *library, size_t size, void *is_lib
 		uint64_t start = library->dlpi_addr + segment->p_vaddr;
 		/* An allocator of its own keeps pointers to blocks that it has handed out. */
 		bool is_foreign =
-			range_holds(next.agent, start) ||
-			(range_holds(next.allocator, start) && !range_holds(next.libc, start));
+			range_holds(places.agent, start) ||
+			(range_holds(places.allocator, start) && !range_holds(places.libc, start));
 		if (segment->p_type == PT_LOAD && segment->p_flags & PF_W && !is_foreign)
 			log_root(start, segment->p_memsz,
-				 is_libc_copy || range_holds(next.libc, start));
+				 is_libc_copy || range_holds(places.libc, start));
 		if (segment->p_type == PT_TLS)
 			process.shared->thread_storage_size += segment->p_memsz + segment->p_align;
 	}

@@ -19,6 +19,7 @@ static void first_free(void *block)
 	NEXT(free)(block);
 }
 
+struct places places;
 struct next next = { .malloc = first_malloc, .free = first_free };
 
 static struct address_range library_around(uint64_t address)
@@ -52,20 +53,21 @@ void next_find_all(void)
 	for (size_t i = 0; i < LENGTH_OF(functions); i++)
 		*(void **)((char *)&next + functions[i].offset) =
 			dlsym(RTLD_NEXT, functions[i].name);
-	next.agent = library_around((uint64_t)next_find_all);
-	next.allocator = library_around((uint64_t)next.malloc);
-	next.libc = library_around((uint64_t)next.thrd_create);
-	next.loader = library_around((uint64_t)dlsym(RTLD_NEXT, "__tls_get_addr"));
+	places.agent = library_around((uint64_t)next_find_all);
+	places.allocator = library_around((uint64_t)next.malloc);
+	places.libc = library_around((uint64_t)next.thrd_create);
+	places.loader = library_around((uint64_t)dlsym(RTLD_NEXT, "__tls_get_addr"));
 	/* The program may have a copy of its first part, which the loader does not keep up. */
 	next.namespaces = dlsym(RTLD_NEXT, "_r_debug");
 	const void *entries[] = { next.malloc,	 next.calloc,	     next.realloc,
 				  next.memalign, next.aligned_alloc, next.posix_memalign };
 	for (size_t i = LENGTH_OF(entries); i--;) {
-		if (!range_holds(next.libc, (uint64_t)entries[i]))
-			next.other_allocator = library_around((uint64_t)entries[i]);
+		if (!range_holds(places.libc, (uint64_t)entries[i]))
+			places.other_allocator = library_around((uint64_t)entries[i]);
 	}
-	next.allocator_is_libc = next.allocator.start == next.libc.start;
-	next.can_tell_usable_size = range_holds(next.allocator, (uint64_t)next.malloc_usable_size);
+	places.allocator_is_libc = places.allocator.start == places.libc.start;
+	next.can_tell_usable_size =
+		range_holds(places.allocator, (uint64_t)next.malloc_usable_size);
 	next.is_found = true;
 }
 
@@ -119,7 +121,7 @@ static void find_for_caller(struct thread *thread, void *argument)
 	struct lookup *lookup = argument;
 	void *scope = open_library_around(lookup->caller);
 	void *function = scope ? dlsym(scope, lookup->name) : NULL;
-	if (range_holds(next.agent, (uint64_t)function))
+	if (range_holds(places.agent, (uint64_t)function))
 		function = NULL;
 	if (function)
 		open_library_around((uint64_t)function);

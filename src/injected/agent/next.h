@@ -23,6 +23,7 @@
 #include <threads.h>
 #include <unistd.h>
 
+#include "injected/agent/places.h"
 #include "injected/shared/system_x86_64.h"
 
 #define EXPORT __attribute__((visibility("default")))
@@ -51,28 +52,11 @@ void __longjmp_chk(struct __jmp_buf_tag *place, int value);
 	X(close) X(close_range) X(closefrom) X(fclose) X(pclose) X(closedir)
 /* clang-format on */
 
-struct address_range {
-	uint64_t start;
-	uint64_t end;
-};
-
-static inline bool range_holds(struct address_range range, uint64_t address)
-{
-	return address - range.start < range.end - range.start;
-}
-
 struct next {
 #define DECLARE_POINTER(name) __typeof__(&name) name;
 	NEXT_FUNCTIONS(DECLARE_POINTER)
 	bool is_found;
-	bool allocator_is_libc;
 	bool can_tell_usable_size; /* some allocators leave that function to the C library */
-	/* Where the libraries lie. */
-	struct address_range agent;
-	struct address_range allocator;
-	struct address_range other_allocator; /* has some of its functions, and is not libc */
-	struct address_range libc;
-	struct address_range loader;
 	const struct r_debug_extended *namespaces;
 };
 
@@ -87,6 +71,12 @@ static inline const struct next *next_found(void)
 	if (unlikely(!next.is_found))
 		next_find_all();
 	return &next;
+}
+
+static inline const struct places *next_places(void)
+{
+	next_found();
+	return &places;
 }
 
 #define NEXT(name) (next_found()->name)

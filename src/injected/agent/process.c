@@ -118,7 +118,7 @@ bool process_join(void)
 	if (process.state != PROCESS_NEW)
 		return process.state == PROCESS_RECORDING;
 	process.state = PROCESS_LEFT_ALONE;
-	if (!next_found()->agent.end || !process_has_heritage())
+	if (!next_places()->agent.end || !process_has_heritage())
 		return false;
 	system_call(madvise, &process, sizeof(process), MADV_WIPEONFORK);
 	process.pid = (int)system_call(getpid, 0);

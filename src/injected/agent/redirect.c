@@ -77,7 +77,7 @@ static void *listed_function(const char *name)
 static void redirect_to_our_exports(const struct exports *library, bool is_other_allocator)
 {
 	struct exports agent;
-	if (!open_around(next.agent.start, &agent))
+	if (!open_around(places.agent.start, &agent))
 		return;
 	uint32_t number, end;
 	for (exports_count(&agent, &number, &end); number < end; number++) {
@@ -101,7 +101,7 @@ static void redirect_to_copy(const struct exports *libc, size_t space)
 	for (size_t i = 0; i < LIBC_COPY_FUNCTION_COUNT; i++) {
 		const char *name = libc_copy_names[i];
 		void *function = exports_address(libc, exports_find(libc, name, NULL));
-		if (!function || range_holds(next.agent, (uint64_t)function))
+		if (!function || range_holds(places.agent, (uint64_t)function))
 			continue;
 		void *hook = libc_copy_hook(space, i, function);
 		redirect(libc, name, function, hook);
@@ -113,12 +113,12 @@ static void redirect_to_copy(const struct exports *libc, size_t space)
 static void redirect_program(void)
 {
 	struct exports library;
-	if (open_around(next.libc.start, &library) && exports_set_writable(&library, true)) {
+	if (open_around(places.libc.start, &library) && exports_set_writable(&library, true)) {
 		redirect_to_our_exports(&library, false);
 		redirect_to_copy(&library, 0);
 		exports_set_writable(&library, false);
 	}
-	if (!next.allocator_is_libc && open_around(next.allocator.start, &library) &&
+	if (!places.allocator_is_libc && open_around(places.allocator.start, &library) &&
 	    exports_set_writable(&library, true)) {
 		redirect_to_our_exports(&library, true);
 		exports_set_writable(&library, false);

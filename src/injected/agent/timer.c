@@ -144,7 +144,7 @@ static void stop_timer(struct thread_timer *timer)
 static bool is_in_hook(const ucontext_t *context)
 {
 	return local.is_busy ||
-	       (range_holds(next.agent, context->uc_mcontext.gregs[REG_RIP]) &&
+	       (range_holds(places.agent, context->uc_mcontext.gregs[REG_RIP]) &&
 		(!signal_follows_system_call(context) || tick_signal_follows_unblocking(context)));
 }
 
@@ -154,8 +154,8 @@ static bool was_blocked(const ucontext_t *context, int64_t time)
 	if (tick_signal_has_ended_wait(context))
 		return true;
 	uint64_t pc = context->uc_mcontext.gregs[REG_RIP];
-	bool is_librarys_call =
-		range_holds(next.libc, pc) && pc - (uint64_t)next.syscall >= SYSCALL_FUNCTION_SIZE;
+	bool is_librarys_call = range_holds(places.libc, pc) &&
+				pc - (uint64_t)next.syscall >= SYSCALL_FUNCTION_SIZE;
 	return tick_signal_follows_unblocking(context) &&
 	       (!is_librarys_call || time > process.settings.timer_period + MAX_LIBRARY_BLOCK_NS);
 }

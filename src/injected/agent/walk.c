@@ -99,7 +99,7 @@ static bool keep(struct walk *walk, const struct walk_frame *frame)
 	struct own_walk *own = (struct own_walk *)walk;
 	if (own->depth == own->list->capacity && !grow(own->list))
 		return false;
-	if (!range_holds(next.agent, frame->registers.value[REGISTER_PC]))
+	if (!range_holds(places.agent, frame->registers.value[REGISTER_PC]))
 		own->list->sites[own->depth++] = frame->id;
 	return own->depth <= own->max_depth;
 }
@@ -187,7 +187,7 @@ struct registers walk_to_program(struct thread *thread)
 		return *walk_first_registers(&own.walk);
 	for (bool is_ours = true; is_ours && walk_step(&own.walk) == WALK_GOES_ON;) {
 		uint64_t pc = own.walk.frame->registers.value[REGISTER_PC];
-		is_ours = range_holds(next.agent, pc) || range_holds(next.libc, pc);
+		is_ours = range_holds(places.agent, pc) || range_holds(places.libc, pc);
 	}
 	return own.walk.frame->registers;
 }

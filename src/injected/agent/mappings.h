@@ -1,4 +1,7 @@
-/* What a hook does around the real mmap(), munmap() or mremap(). `frame` is its THIS_FRAME. */
+/*
+ * The program's own anonymous mappings: counted with --mmap, and searched with --leaks. This is
+ * what a hook does around the real mmap(), munmap() or mremap(). `frame` is its THIS_FRAME.
+ */
 #pragma once
 
 #include "injected/agent/next.h"
