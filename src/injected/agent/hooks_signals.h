@@ -1,8 +1,25 @@
-/* Keeps the timer's signal and its stack out of the program's sight. */
+/* Keeps the timer's signal and its stack out of the program's sight. Needs no C library. */
 #pragma once
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
+
+/* What the kernel's action for a signal does not tell of the program's. */
+struct disguise {
+	sighandler_t handler;
+	bool blocks_ticks;
+};
+
+/* Whether the action for this signal may be another than the program takes it for. */
+bool hooks_signals_is_watched(long number);
+
+/* To be taken before a change, for hooks_signals_reveal(). */
+struct disguise hooks_signals_disguise_of(int number);
+
+/* Turns the program's action into the kernel's, and back. */
+void hooks_signals_disguise(int number, sighandler_t *handler, unsigned long flags, uint64_t *mask);
+void hooks_signals_reveal(struct disguise disguise, sighandler_t *handler, uint64_t *mask);
 
 /* For the handlers that were installed before the first timer. */
 void hooks_signals_adopt_handlers(void);
