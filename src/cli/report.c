@@ -180,17 +180,23 @@ int cli_report(int argc, char **argv)
 	AUTO(heap_summary) heap = is_default_view ? heap_summary_new(query) : NULL;
 	if (heap && options.has_usual_limits)
 		options.limits.max_count = ROWS_BELOW_HEAP_SUMMARY;
+	/* Programs that read the other formats get the metric that they expect. */
+	struct query shown = *query;
+	if (heap && heap->is_allocator_hidden && options.format == FORMAT_TEXT)
+		shown.metric = profile_find_metric(query->profile, query_filters_time(query)
+									   ? "mmap-live-bytes"
+									   : "mmap-peak-bytes");
 	AUTO(event_columns) columns = NULL;
 	AUTO(rows)
-	rows = make_rows(query, &options, !selection.metric && options.format != FORMAT_CSV,
+	rows = make_rows(&shown, &options, !selection.metric && options.format != FORMAT_CSV,
 			 &columns, &error);
 	selection_warn(&selection);
 	if (!rows)
 		return cli_fail(error);
-	g_autoptr(GPtrArray) caveats = caveats_of_rows(query, rows);
+	g_autoptr(GPtrArray) caveats = caveats_of_rows(&shown, rows);
 	g_autofree char *arguments = selection_repeat(&selection, argv);
 	print_report(
-		&(struct report){ query, &rows->summary, caveats, rows, arguments, heap, columns },
+		&(struct report){ &shown, &rows->summary, caveats, rows, arguments, heap, columns },
 		options.format);
 	return cli_finish_output(CLI_SUCCESS);
 }

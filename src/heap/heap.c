@@ -37,14 +37,28 @@ static struct heap_process *state_of(struct agent_process *process)
 	if (!process->engine_state) {
 		struct heap_process *state = process->engine_state = g_new0(struct heap_process, 1);
 		snapshot_init(&state->snapshot);
+		state->snapshot.page_watch.has_mappings =
+			process->memory->settings.features & AGENT_MMAP;
 	}
 	return process->engine_state;
 }
 
+static void begin(void *context, struct agent_process *process)
+{
+	state_of(process);
+}
+
+void heap_declare_hidden_allocator(struct agent_process *process)
+{
+	unseen_memory_declare_hidden(&state_of(process)->unseen, process);
+	state_of(process)->snapshot.page_watch.has_mappings = true;
+}
+
 static void take_snapshot(struct heap *heap, struct agent_process *process)
 {
+	struct heap_process *state = state_of(process);
 	timer_samples_drain(process, &heap->agents->settings);
-	snapshot_take(&heap->snapshots, &state_of(process)->snapshot, process);
+	snapshot_take(&heap->snapshots, &state->snapshot, process);
 }
 
 static void catch_up(struct engine *engine)
@@ -70,6 +84,7 @@ static void read_timeline(struct heap *heap, struct agent_process *process)
 	if (heap->agents->settings.charge == CHARGE_SLACK)
 		return;
 	unseen_memory_check(&state->unseen, &state->timeline, process);
+	state->snapshot.page_watch.has_mappings |= state->unseen.gap != 0;
 	unseen_memory_bound_forks(&state->unseen, &state->timeline, process, &heap->fork_bound);
 }
 
@@ -228,7 +243,7 @@ struct engine *heap_new(struct recording *recording, const struct heap_options *
 	add_metrics(&heap->snapshots, &settings);
 	if (options->frequency)
 		timer_samples_begin(recording, options->frequency, &settings);
-	struct agents_listener listener = { heap, serve, finish, options->observer };
+	struct agents_listener listener = { heap, serve, finish, options->observer, begin };
 	heap->agents = agents_new(recording, &settings, &listener, options->program, error);
 	if (!heap->agents)
 		return NULL;

@@ -13,3 +13,6 @@ struct heap_options {
 
 struct engine *heap_new(struct recording *recording, const struct heap_options *options,
 			GError **error);
+
+/* For a process whose allocator cannot be hooked: declares the gap, and shows its mappings. */
+void heap_declare_hidden_allocator(struct agent_process *process);

@@ -112,14 +112,15 @@ GHashTable *page_watch_measure(struct page_watch *watch, struct agent_process *p
 	GHashTable *uses = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	const struct agent_memory *shared = process->memory;
 	if (!process->has_ended &&
-	    (has_spans(&shared->large_blocks) || has_spans(&shared->mappings) || wants_zeros)) {
+	    (has_spans(&shared->large_blocks) ||
+	     (watch->has_mappings && has_spans(&shared->mappings)) || wants_zeros)) {
 		g_autoptr(GHashTable) measures =
 			g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 		SCOPED(target_memory) memory;
 		bool is_readable = target_memory_init(&memory, process->pid);
 		if (is_readable) {
 			measure_spans(process, &shared->large_blocks, &memory, measures);
-			if (shared->settings.features & AGENT_MMAP)
+			if (watch->has_mappings)
 				measure_spans(process, &shared->mappings, &memory, measures);
 			if (wants_zeros)
 				sum_zeros(process, &memory, uses);
@@ -130,7 +131,8 @@ GHashTable *page_watch_measure(struct page_watch *watch, struct agent_process *p
 		}
 	}
 	sum_spans(watch, process, &shared->large_blocks, uses);
-	sum_spans(watch, process, &shared->mappings, uses);
+	if (watch->has_mappings)
+		sum_spans(watch, process, &shared->mappings, uses);
 	return uses;
 }
 

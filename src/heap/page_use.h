@@ -12,6 +12,7 @@ struct page_use {
 /* Remembers each span's last measure, which has to do once the process is dead. */
 struct page_watch {
 	GHashTable *measures;
+	bool has_mappings; /* in the profile, by --mmap or since a gap */
 };
 
 void page_watch_deinit(struct page_watch *watch);

@@ -138,6 +138,8 @@ static void add_counters(struct snapshots *all, struct snapshot *snapshot,
 	for (uint32_t number = 1; number < snapshot->rows->len; number++) {
 		const struct agent_row_record *row =
 			&g_array_index(process->rows, struct agent_row_record, number);
+		if (row->resource == RESOURCE_MMAP && !snapshot->page_watch.has_mappings)
+			continue;
 		struct figures *before = &g_array_index(snapshot->rows, struct figures, number);
 		struct figures now =
 			read_figures(&agent_rows(process->memory)[number], epochs[row->resource]);
@@ -146,6 +148,9 @@ static void add_counters(struct snapshots *all, struct snapshot *snapshot,
 		if (row->resource == RESOURCE_POOL)
 			heap_metrics_add(&all->metrics, all->recording, POOL_BYTES,
 					 POOL_PEAK_BYTES);
+		if (row->resource == RESOURCE_MMAP)
+			heap_metrics_add(&all->metrics, all->recording, MMAP_BYTES,
+					 MMAP_UNTOUCHED_BYTES);
 		int64_t changes[HEAP_METRIC_COUNT] = { 0 };
 		compare_figures(&now, before, row, changes);
 		uint32_t location = add_sample(all, process, number, time, changes);

@@ -159,22 +159,26 @@ struct anonymous_count {
 	int64_t bytes;
 };
 
-static void count_unless_stack(void *context, const struct proc_mapping *mapping)
+static void count_stack_or_table(void *context, const struct proc_mapping *mapping)
 {
 	struct anonymous_count *count = context;
 	uint64_t size = mapping->end - mapping->start;
 	bool is_stack = mapping->start == count->end_of_guard && size <= MAX_THREAD_STACK_SIZE;
-	if (is_own_data(mapping) && !is_stack)
+	if (!mapping->is_shared && (!is_own_data(mapping) || is_stack))
 		count->bytes += mapping->anonymous_bytes;
 	if (!mapping->protection && !mapping->is_shared && size <= MAX_GUARD_SIZE)
 		count->end_of_guard = mapping->end;
 }
 
-int64_t target_memory_count_anonymous(pid_t pid)
+bool target_memory_count_stacks_and_tables(pid_t pid, int64_t *bytes)
 {
 	struct anonymous_count count = { 0 };
-	proc_maps_visit(pid, PROC_MAPS_USE, count_unless_stack, &count);
-	return count.bytes;
+	/* The list is cut short if the process ends meanwhile. */
+	if (!proc_maps_visit(pid, PROC_MAPS_USE, count_stack_or_table, &count) ||
+	    !proc_files_memory(pid).resident)
+		return false;
+	*bytes = count.bytes;
+	return true;
 }
 
 struct brk_search {

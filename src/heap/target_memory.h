@@ -40,8 +40,8 @@ void target_memory_visit_touched(struct target_memory *memory, struct target_ran
 void target_memory_visit_anonymous(struct target_memory *memory, target_range_visitor *visit,
 				   void *context);
 
-/* The anonymous memory, resident or swapped out, that is in no stack and not the agent's. */
-int64_t target_memory_count_anonymous(pid_t pid);
+/* The anonymous memory, resident or swapped out, of stacks and the agent. Fails if it has gone. */
+bool target_memory_count_stacks_and_tables(pid_t pid, int64_t *bytes);
 
 /* The size of the heap that brk() grows. */
 int64_t target_memory_brk_size(pid_t pid);

@@ -12,6 +12,11 @@
 #define SAMPLES_OF_DOUBT 64
 #define HEAP_BYTES_PER_TABLE_BYTE 4
 #define MAX_PLAUSIBLE_BYTES (INT64_C(1) << 56)
+/* Once there is a gap, stacks and tables are counted again when the whole has grown by this part.
+ */
+#define RECOUNT_DIVISOR 8
+
+#define SEE_MAPPINGS "so its mappings were recorded by stack; see -m mmap-peak-bytes"
 
 /* The agent's numbers may be anything. */
 static int64_t peak_of(const struct agent_process *process, enum agent_resource resource)
@@ -22,7 +27,9 @@ static int64_t peak_of(const struct agent_process *process, enum agent_resource 
 
 static int64_t seen_bytes(const struct agent_process *process)
 {
-	return peak_of(process, RESOURCE_HEAP) + peak_of(process, RESOURCE_MMAP);
+	bool wants_mappings = process->memory->settings.features & AGENT_MMAP;
+	return peak_of(process, RESOURCE_HEAP) +
+	       (wants_mappings ? peak_of(process, RESOURCE_MMAP) : 0);
 }
 
 /* The table of blocks has touched a page wherever small blocks ever lay, however scattered. */
@@ -42,6 +49,10 @@ static void declare(struct unseen_memory *unseen, const struct agent_process *pr
 {
 	struct recording *recording = process->recording;
 	int64_t size = bytes - seen_bytes(process) - process->inherited_bytes;
+	bool has_mapped_it = !(process->memory->settings.features & AGENT_MMAP) &&
+			     peak_of(process, RESOURCE_MMAP) > size / 2;
+	if (has_mapped_it)
+		reason = "it maps memory itself, as an allocator of its own does, " SEE_MAPPINGS;
 	if (!unseen->gap)
 		unseen->gap = agent_process_gap(process, GAP_UNSEEN_MEMORY, reason);
 	if (size > profile_gap(recording->profile, unseen->gap)->size)
@@ -57,9 +68,22 @@ static void check_brk(struct unseen_memory *unseen, const struct heap_timeline *
 	unseen->data_when_listed = timeline->memory.data;
 	unseen->highest.brk = MAX(unseen->highest.brk, target_memory_brk_size(process->pid));
 	/* The agent's counters are read last, so that they are never behind the kernel's. */
-	if (unseen->highest.brk > explained_bytes(timeline, process) + ALLOWANCE)
-		declare(unseen, process, unseen->highest.brk,
-			"its heap grew by calls that bypass Tally's hooks, as from a library that was opened with RTLD_DEEPBIND");
+	if (unseen->highest.brk <= explained_bytes(timeline, process) + ALLOWANCE)
+		return;
+	unseen->has_unseen_blocks |= peak_of(process, RESOURCE_MMAP) < unseen->highest.brk / 2;
+	declare(unseen, process, unseen->highest.brk,
+		"its heap grew by calls that bypass Tally's hooks, as from a library that was opened with RTLD_DEEPBIND");
+}
+
+/*
+ * What was unmapped between two readings. The kernel's peak alone is no evidence, since it may be
+ * that of files, and the peak of the mappings alone may never have been touched.
+ */
+static int64_t missed_bytes(const struct proc_memory *memory, const struct agent_process *process)
+{
+	int64_t mapped = process->memory->gauges[RESOURCE_MMAP].live;
+	int64_t unmapped = peak_of(process, RESOURCE_MMAP) - CLAMP(mapped, 0, MAX_PLAUSIBLE_BYTES);
+	return MAX(MIN(memory->highest_resident - memory->resident, unmapped), 0);
 }
 
 static void check_anonymous(struct unseen_memory *unseen, const struct heap_timeline *timeline,
@@ -67,16 +91,29 @@ static void check_anonymous(struct unseen_memory *unseen, const struct heap_time
 {
 	const struct proc_memory *memory = &timeline->memory;
 	unseen->highest.anonymous = MAX(unseen->highest.anonymous, memory->anonymous);
-	int64_t limit = explained_bytes(timeline, process) + ALLOWANCE;
+	int64_t counted = unseen->anonymous_when_counted;
+	bool is_count_due = unseen->gap ? memory->anonymous > counted + counted / RECOUNT_DIVISOR
+					: memory->anonymous - unseen->uncounted_bytes >
+						  explained_bytes(timeline, process) + ALLOWANCE;
 	/* Telling stacks and the agent's tables from the rest walks all of the page tables. */
-	if (!unseen->gap && memory->anonymous - unseen->uncounted_bytes > limit)
-		unseen->uncounted_bytes =
-			MAX(memory->anonymous - target_memory_count_anonymous(process->pid), 0);
-	/* The kernel's peak may be that of files, so it is no evidence, but it gives the size. */
+	if (is_count_due) {
+		if (!target_memory_count_stacks_and_tables(process->pid, &unseen->uncounted_bytes))
+			return;
+		unseen->anonymous_when_counted = memory->anonymous;
+	}
 	int64_t bytes = memory->anonymous - unseen->uncounted_bytes;
 	if (unseen->gap || bytes > explained_bytes(timeline, process) + ALLOWANCE)
-		declare(unseen, process, bytes + memory->highest_resident - memory->resident,
-			"it may use an allocator of its own, large variables or mappings, which --mmap shows");
+		declare(unseen, process, bytes + missed_bytes(memory, process),
+			"it may have large variables, or an allocator that maps memory by system calls of its own");
+}
+
+void unseen_memory_declare_hidden(struct unseen_memory *unseen, const struct agent_process *process)
+{
+	unseen->has_unseen_blocks = true;
+	if (!unseen->gap)
+		unseen->gap = agent_process_gap(
+			process, GAP_UNSEEN_MEMORY,
+			"it is stripped and its allocator cannot be found, " SEE_MAPPINGS);
 }
 
 void unseen_memory_check(struct unseen_memory *unseen, const struct heap_timeline *timeline,

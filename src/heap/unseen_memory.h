@@ -17,12 +17,19 @@ struct unseen_memory {
 	int64_t data_when_listed; /* the process's private mappings at the last look at them */
 	int64_t uncounted_bytes;  /* in stacks and the agent's tables, when those were last told
 				     apart */
+	int64_t anonymous_when_counted;
 	uint32_t gap;
+	bool has_unseen_blocks; /* in the heap of brk(), so that no part of it is known to be free
+				 */
 };
 
 /* After each reading of the timeline. Makes a gap, or enlarges it, if much is unexplained. */
 void unseen_memory_check(struct unseen_memory *unseen, const struct heap_timeline *timeline,
 			 const struct agent_process *process);
+
+/* Makes the gap at once, for an allocator that is known to be out of reach. */
+void unseen_memory_declare_hidden(struct unseen_memory *unseen,
+				  const struct agent_process *process);
 
 /* Raises `bound` to what a fork of this process may have without allocating anything. */
 void unseen_memory_bound_forks(const struct unseen_memory *unseen,

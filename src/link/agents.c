@@ -177,6 +177,8 @@ static void admit(struct agents *agents, struct link_message *message)
 	link_watch_process(&agents->link, message, process);
 	code_list_hold_all(link_find_code(&agents->link, pid));
 	g_ptr_array_add(agents->processes, process);
+	if (agents->listener.begin)
+		agents->listener.begin(agents->listener.context, process);
 }
 
 static void judge_exec(struct agents *agents, struct link_message *message)

@@ -21,6 +21,8 @@ struct agents_listener {
 	/* The last call for each process, whether it has ended or the recording has. */
 	void (*finish)(void *context, struct agent_process *process);
 	const struct agents_observer *observer; /* may be NULL */
+	/* The first call for each process, before its agent counts anything. May be NULL. */
+	void (*begin)(void *context, struct agent_process *process);
 };
 
 struct agents {

@@ -1,8 +1,11 @@
 #include "query/heap_summary.h"
 
+#include "profile/gaps.h"
 #include "query/scan.h"
 
 #define TOP_ORIGINS 3
+/* Mappings lead if their peak is this many times the heap's. */
+#define HIDDEN_ALLOCATOR_FACTOR 10
 
 static const char *const traced_metrics[] = {
 	"alloc-bytes",	   "peak-bytes", "live-bytes",	    "leaked-bytes", "reachable-bytes",
@@ -175,6 +178,19 @@ static uint32_t count_processes(const struct query *query)
 	return count;
 }
 
+static bool is_allocator_hidden(const struct heap_summary *summary)
+{
+	if (heap_summary_figure(summary, "mmap-peak-bytes")->total / HIDDEN_ALLOCATOR_FACTOR <=
+	    heap_summary_figure(summary, "peak-bytes")->total)
+		return false;
+	g_autoptr(GArray) gaps = query_gaps(summary->query);
+	for (size_t i = 0; i < gaps->len; i++) {
+		if (gaps_at(gaps, i)->kind == GAP_UNSEEN_MEMORY)
+			return true;
+	}
+	return false;
+}
+
 struct heap_summary *heap_summary_new(const struct query *query)
 {
 	const struct profile *profile = query->profile;
@@ -198,6 +214,7 @@ struct heap_summary *heap_summary_new(const struct query *query)
 	}
 	summary->heap_points = list_points(query, summary->process, "heap");
 	summary->rss_points = list_points(query, summary->process, "rss");
+	summary->is_allocator_hidden = is_allocator_hidden(summary);
 	return summary;
 }
 

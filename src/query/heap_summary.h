@@ -34,6 +34,7 @@ struct heap_summary {
 	uint32_t process;
 	GArray *heap_points; /* of struct point, in order of time */
 	GArray *rss_points;
+	bool is_allocator_hidden; /* so that the mappings say more than the allocations */
 };
 
 /* NULL unless the query is for the allocated bytes of a heap profile. */

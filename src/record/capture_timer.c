@@ -68,7 +68,9 @@ struct engine *capture_timer_new(struct recording *recording, const struct timer
 	g_autofree struct capture_timer *capture = g_new0(struct capture_timer, 1);
 	struct agent_settings settings = { .timer_clock = options->clock };
 	timer_samples_begin(recording, options->frequency, &settings);
-	struct agents_listener listener = { capture, serve, finish, options->observer };
+	struct agents_listener listener = {
+		.context = capture, .serve = serve, .finish = finish, .observer = options->observer
+	};
 	capture->agents = agents_new(recording, &settings, &listener, options->program, error);
 	if (!capture->agents)
 		return NULL;

@@ -335,10 +335,13 @@ void heap_summary_print(const struct heap_summary *summary, const struct termina
 {
 	g_autoptr(GString) line = g_string_new(NULL);
 	const struct page page = { summary, terminal, line };
+	if (summary->is_allocator_hidden)
+		print_resource(&page, "Mappings", "mmap", "call");
 	print_allocated(&page);
 	print_peak(&page);
 	print_unfreed(&page);
-	print_resource(&page, "Mappings", "mmap", "call");
+	if (!summary->is_allocator_hidden)
+		print_resource(&page, "Mappings", "mmap", "call");
 	print_resource(&page, "Pools", "pool", "block");
 	print_descriptors(&page);
 	heap_summary_print_sizes(summary, terminal);

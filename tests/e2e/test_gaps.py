@@ -169,6 +169,27 @@ def test_memory_of_an_own_allocator(any_tally, hog):
     assert gaps(any_tally) == {}
 
 
+def test_peak_of_a_file_is_not_unseen_memory(tally, hog):
+    tally("heap", "--", hog, 1000, "file")
+    assert "hog has about 95." in gaps(tally)["unseen_memory"]
+
+
+@pytest.mark.parametrize("options", [(), ("--sample", "512K")])
+@pytest.mark.parametrize("way, function", [("arena", "arena"), ("sbrk", "break_arena")])
+def test_own_allocator_is_shown_by_its_mappings(tally, hog, way, function, options):
+    tally("heap", *options, "--", hog, 1000, way)
+    assert "mappings were recorded by stack" in gaps(tally)["unseen_memory"]
+    assert tally.selves("mmap-live-bytes")[function] == pytest.approx(100_000_000, abs=4096)
+    text = tally("report").stdout
+    assert text.index("  Mappings") < text.index("  Allocated")
+    assert function in text[text.index("  Allocated"):]
+
+
+def test_few_mappings_add_no_metrics(tally, hog):
+    tally("heap", "--", hog, 10, "arena")
+    assert "mmap-bytes" not in tally.json()["heap"]["totals"]
+
+
 @pytest.mark.parametrize("way", ["deepbind", "longjmp"])
 def test_ways_around_the_hooks_leave_no_gap(user_tally, build, hog, way):
     user_tally("heap", "--", hog, 1000, way, build("hog.c", "-shared", "-fPIC"))

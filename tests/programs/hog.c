@@ -138,6 +138,24 @@ static void arena(void)
 	exit(0);
 }
 
+static void break_arena(void)
+{
+	size_t size = block_count * BLOCK_SIZE;
+	memset(keep = sbrk((intptr_t)(2 * size)), 1, size);
+	exit(brk((char *)keep + size));
+}
+
+/* The kernel's peak is then that of a file, which is no memory of an allocator. */
+static void arena_after_file(void)
+{
+	size_t size = 2 * block_count * BLOCK_SIZE;
+	int file = memfd_create("file", 0);
+	if (ftruncate(file, (off_t)size))
+		abort();
+	munmap(mmap(NULL, size, PROT_READ, MAP_SHARED | MAP_POPULATE, file, 0), size);
+	arena();
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -153,6 +171,8 @@ int main(int argc, char **argv)
 		{ "deepbind", deep_bind },
 		{ "longjmp", jump_out_of_malloc },
 		{ "arena", arena },
+		{ "sbrk", break_arena },
+		{ "file", arena_after_file },
 		{ "fork", work_in_child },
 	};
 	arguments = argv;

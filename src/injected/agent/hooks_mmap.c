@@ -26,3 +26,21 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
 	return mapping_moved(NEXT(mremap)(old, old_size, size, flags, wanted), size, old, old_size,
 			     THIS_FRAME);
 }
+
+EXPORT void *sbrk(intptr_t change)
+{
+	char *old_end = NEXT(sbrk)(change);
+	if (old_end != MAP_FAILED)
+		mapping_break_moved(old_end, old_end + change, THIS_FRAME);
+	return old_end;
+}
+
+/* It also reports success for an address below the heap, which changes nothing. */
+EXPORT int brk(void *end)
+{
+	void *old_end = NEXT(sbrk)(0);
+	int failure = NEXT(brk)(end);
+	if (!failure && old_end != MAP_FAILED)
+		mapping_break_moved(old_end, NEXT(sbrk)(0), THIS_FRAME);
+	return failure;
+}

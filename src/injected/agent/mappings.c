@@ -23,18 +23,19 @@ static bool release(struct thread *thread, const void *start, size_t size)
 
 static void acquire(struct thread *thread, const void *start, size_t size, const uint64_t *frame)
 {
+	uint32_t node = frame ? stack_memo_find(thread, frame) : walk_from_hook(thread);
 	struct agent_span span = { (uint64_t)start, (uint64_t)start + page_end(size),
-				   .row = ledger_row_for_stack(thread, frame, RESOURCE_MMAP,
-							       true) };
+				   .row = ledger_row_for_node(thread, node, RESOURCE_MMAP, 0,
+							      true) };
 	if (!span.row)
 		return;
 	process_lock();
 	bool is_listed = spans_add(&process.shared->mappings, span);
 	process_unlock();
-	if (!is_listed)
+	if (!is_listed && process.settings.features & (AGENT_MMAP | AGENT_LEAKS))
 		ledger_count_dropped();
-	else if (ledger_acquire(thread, RESOURCE_MMAP, ledger_row(span.row),
-				(struct weight){ (int64_t)page_end(size), 1 }))
+	if (is_listed && ledger_acquire(thread, RESOURCE_MMAP, ledger_row(span.row),
+					(struct weight){ (int64_t)page_end(size), 1 }))
 		ledger_time_peak(RESOURCE_MMAP);
 }
 
@@ -47,10 +48,17 @@ static void apply(struct thread *thread, void *argument)
 		acquire(thread, change->start, change->size, change->frame);
 }
 
+static bool is_called_by_allocator(const uint64_t *frame)
+{
+	if (!frame)
+		return local.is_in_allocator;
+	return range_holds(next_places()->allocator, frame[1]) ||
+	       (local.is_in_allocator && range_holds(places.other_allocator, frame[1]));
+}
+
 /* The allocator's mappings hold the heap, which is counted already. */
 void mapping_note(struct mapping_change *change)
 {
-	if (!range_holds(next_places()->allocator, change->frame[1]) &&
-	    thread_records(AGENT_MMAP | AGENT_LEAKS))
+	if (!is_called_by_allocator(change->frame) && thread_records(AGENT_HEAP))
 		thread_run(apply, change);
 }

@@ -1,6 +1,7 @@
 /*
- * The program's own anonymous mappings: counted with --mmap, and searched with --leaks. This is
- * what a hook does around the real mmap(), munmap() or mremap(). `frame` is its THIS_FRAME.
+ * The program's own anonymous mappings. They are always followed, since only the recorder can tell
+ * later that they hide an allocator. This is what a hook does around the real mmap(), munmap(),
+ * mremap() or brk(). `frame` is its THIS_FRAME, or NULL if the caller is unknown.
  */
 #pragma once
 
@@ -20,7 +21,7 @@ void mapping_note(struct mapping_change *change);
 
 static inline void *mapping_made(void *start, size_t size, int flags, const uint64_t *frame)
 {
-	if (start != MAP_FAILED)
+	if (start != MAP_FAILED && flags & (MAP_ANONYMOUS | MAP_FIXED))
 		mapping_note(&(struct mapping_change){ .start = start,
 						       .size = size,
 						       .is_anonymous = flags & MAP_ANONYMOUS,
@@ -46,4 +47,16 @@ static inline void *mapping_moved(void *start, size_t size, void *old, size_t ol
 						       .size = size,
 						       .frame = frame });
 	return start;
+}
+
+/* After the end of the heap that brk() grows has moved. Only whole pages count. */
+static inline void mapping_break_moved(const void *old_end, const void *new_end,
+				       const uint64_t *frame)
+{
+	uint64_t from = page_end((uint64_t)old_end);
+	uint64_t to = page_end((uint64_t)new_end);
+	if (to > from)
+		mapping_made((void *)from, to - from, MAP_ANONYMOUS, frame);
+	else if (to < from)
+		mapping_ending((void *)to, from - to, frame);
 }

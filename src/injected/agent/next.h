@@ -37,7 +37,7 @@ void __longjmp_chk(struct __jmp_buf_tag *place, int value);
 #define NEXT_FUNCTIONS(X) \
 	X(malloc) X(free) X(calloc) X(realloc) X(memalign) X(aligned_alloc) X(posix_memalign) \
 	X(valloc) X(pvalloc) X(malloc_usable_size) \
-	X(mmap) X(munmap) X(mremap) \
+	X(mmap) X(munmap) X(mremap) X(sbrk) X(brk) \
 	X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(_exit) \
 	X(pthread_create) X(thrd_create) \
 	X(sigaction) X(signal) X(sysv_signal) X(sigaltstack) X(__longjmp_chk) X(sigwait) \
