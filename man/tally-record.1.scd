@@ -1,3 +1,9 @@
+# RUNNING PROCESSES
+
+*-p* takes each process with its descendants, both those that exist and those that start later. With
+*--no-children* it leaves out those that exist. A descendant that you may not profile is a gap, and
+no error.
+
 # PERMISSIONS
 
 The first capture that is allowed is used. If that is not *bpf*, one line says why.

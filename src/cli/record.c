@@ -6,6 +6,8 @@
 #include "cli/options/targets.h"
 #include "runtimes/runtime_flags.h"
 
+#define FEW_SAMPLES 50
+
 static const char summary[] =
 	"Samples where a command or running processes spend their time, with whole call stacks.\n"
 	"Threads and descendants are followed. Exits with the command's status.\n"
@@ -23,12 +25,25 @@ static struct engine *start_engine(void *context, struct recording *recording, p
 {
 	struct record_request *request = context;
 	struct targets *targets = &request->options.targets;
+	request->recording = recording;
 	targets->waiting_child = targets->is_machine ? 0 : child;
 	struct engine *engine = record_new(recording, &request->options,
 					   child ? request->command[0] : NULL, caveat, error);
 	if (engine && request->started && !request->started(request->context, recording, error))
 		g_clear_pointer(&engine, engine_free);
 	return engine;
+}
+
+/* A server's first process often only starts the workers. */
+static void hint_at_children(void *context, struct engine *engine)
+{
+	const struct record_request *request = context;
+	if (request->left_out_count && request->recording->sample_count < FEW_SAMPLES)
+		recording_warn(
+			request->recording,
+			"There are few samples, and --no-children left out %zu %s; the work may be there.",
+			request->left_out_count,
+			request->left_out_count == 1 ? "process" : "processes");
 }
 
 int cli_record_run(const struct recorder_options *shared, struct record_request request)
@@ -48,7 +63,8 @@ int cli_record_run(const struct recorder_options *shared, struct record_request 
 					    .command = flags.command ?: request.command,
 					    .description = request.description ?: as_typed,
 					    .start = start_engine,
-					    .context = &request };
+					    .context = &request,
+					    .conclude = hint_at_children };
 	return recorder_run(shared, &job);
 }
 
@@ -91,6 +107,7 @@ int cli_record(int argc, char **argv)
 	options->vmlinux = vmlinux;
 	options->events = targets.events;
 	options->targets = target_options_resolve(&targets, 0);
+	request.left_out_count = target_options_count_left_out(&targets);
 	request.command = targets.command;
 	request.description = targets.description;
 	return cli_record_run(&shared, request);

@@ -82,23 +82,51 @@ pid_t proc_files_parent(pid_t pid)
 	return status.parent;
 }
 
-static bool descends_from(pid_t pid, pid_t ancestor)
+/* The lists of children in /proc can skip one while its siblings end, so this asks each process. */
+static GHashTable *list_children_by_parent(void)
 {
-	while (pid > 1 && pid != ancestor)
-		pid = proc_files_parent(pid);
-	return pid == ancestor;
+	GHashTable *families =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	g_autoptr(GArray) all = proc_files_list(0);
+	for (size_t i = 0; i < all->len; i++) {
+		pid_t pid = g_array_index(all, pid_t, i);
+		void *parent = GINT_TO_POINTER(proc_files_parent(pid));
+		if (!g_hash_table_contains(families, parent))
+			g_hash_table_insert(families, parent,
+					    g_array_new(false, false, sizeof(pid_t)));
+		g_array_append_val(g_hash_table_lookup(families, parent), pid);
+	}
+	return families;
+}
+
+void proc_files_add_descendants(GArray *pids)
+{
+	g_autoptr(GHashTable) families = list_children_by_parent();
+	g_autoptr(GHashTable) listed = g_hash_table_new(NULL, NULL);
+	for (size_t i = 0; i < pids->len;) {
+		if (g_hash_table_add(listed, GINT_TO_POINTER(g_array_index(pids, pid_t, i))))
+			i++;
+		else
+			g_array_remove_index(pids, i);
+	}
+	g_hash_table_add(listed, GINT_TO_POINTER(getpid()));
+	for (size_t i = 0; i < pids->len; i++) {
+		const GArray *children = g_hash_table_lookup(
+			families, GINT_TO_POINTER(g_array_index(pids, pid_t, i)));
+		for (size_t j = 0; children && j < children->len; j++) {
+			pid_t child = g_array_index(children, pid_t, j);
+			if (g_hash_table_add(listed, GINT_TO_POINTER(child)))
+				g_array_append_val(pids, child);
+		}
+	}
 }
 
 GArray *proc_files_descendants(pid_t ancestor)
 {
-	g_autoptr(GArray) all = proc_files_list(0);
-	GArray *descendants = g_array_new(false, false, sizeof(pid_t));
-	for (size_t i = 0; i < all->len; i++) {
-		pid_t pid = g_array_index(all, pid_t, i);
-		if (pid != ancestor && descends_from(pid, ancestor))
-			g_array_append_val(descendants, pid);
-	}
-	return descendants;
+	GArray *pids = g_array_new(false, false, sizeof(pid_t));
+	g_array_append_val(pids, ancestor);
+	proc_files_add_descendants(pids);
+	return g_array_remove_index(pids, 0);
 }
 
 int64_t proc_files_age(uint32_t pid)

@@ -16,6 +16,12 @@ char *proc_files_cgroup(uint32_t pid); /* in the unified hierarchy */
 
 /* The pid_t of each process, or of each in a group if that is not 0. */
 GArray *proc_files_list(pid_t group);
+
+/*
+ * Appends the descendants of a list of pid_t, parents first, and leaves each process in it once.
+ * The caller and its own descendants are not added, even if one of the list is its ancestor.
+ */
+void proc_files_add_descendants(GArray *pids);
 GArray *proc_files_descendants(pid_t ancestor);
 
 char proc_files_state(uint32_t tid); /* its letter, such as R */

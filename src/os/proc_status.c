@@ -11,8 +11,11 @@
 enum {
 	FIELD_PARENT = 4,
 	FIELD_FLAGS = 9,
+	FIELD_USER_TIME = 14,
+	FIELD_KERNEL_TIME = 15,
 	FIELD_THREAD_COUNT = 20,
 	FIELD_START_TIME = 22,
+	FIELD_RESIDENT_PAGES = 24,
 	FIELD_START_OF_CODE = 26,
 	FIELD_START_OF_STACK = 28,
 	FIELD_PENDING_SIGNALS = 31,
@@ -24,10 +27,10 @@ enum {
 #define PF_SIGNALED 0x400
 
 /* The line is "PID (NAME) STATE NUMBER...", and the name may hold anything. */
-bool proc_status_read(pid_t id, struct proc_status *status)
+static bool read_status(pid_t id, const char *file, struct proc_status *status)
 {
 	*status = (struct proc_status){ 0 };
-	g_autofree char *line = proc_files_read(id, "stat", NULL);
+	g_autofree char *line = proc_files_read(id, file, NULL);
 	char *name = line ? strchr(line, '(') : NULL;
 	char *rest = name ? strrchr(name, ')') : NULL;
 	if (!rest || strlen(rest) < strlen(") R"))
@@ -42,8 +45,10 @@ bool proc_status_read(pid_t id, struct proc_status *status)
 
 	status->parent = (pid_t)fields[FIELD_PARENT];
 	status->thread_count = fields[FIELD_THREAD_COUNT];
-	status->started =
-		(int64_t)fields[FIELD_START_TIME] * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+	int64_t tick = NS_PER_SECOND / sysconf(_SC_CLK_TCK);
+	status->started = (int64_t)fields[FIELD_START_TIME] * tick;
+	status->cpu_time = (int64_t)(fields[FIELD_USER_TIME] + fields[FIELD_KERNEL_TIME]) * tick;
+	status->resident = (int64_t)fields[FIELD_RESIDENT_PAGES] * getpagesize();
 	/* Any signal that ends a process is pending as SIGKILL. Its first thread may end alone. */
 	status->is_ending = fields[FIELD_PENDING_SIGNALS] & 1 << (SIGKILL - 1) ||
 			    fields[FIELD_FLAGS] & PF_SIGNALED ||
@@ -51,6 +56,17 @@ bool proc_status_read(pid_t id, struct proc_status *status)
 	status->is_in_exec = !fields[FIELD_START_OF_CODE] && !(fields[FIELD_FLAGS] & PF_EXITING);
 	status->start_of_stack = fields[FIELD_START_OF_CODE] ? fields[FIELD_START_OF_STACK] : 0;
 	return true;
+}
+
+bool proc_status_read(pid_t id, struct proc_status *status)
+{
+	return read_status(id, "stat", status);
+}
+
+bool proc_status_read_thread(pid_t pid, pid_t tid, struct proc_status *status)
+{
+	g_autofree char *file = g_strdup_printf("task/%d/stat", tid);
+	return read_status(pid, file, status);
 }
 
 int64_t proc_status_cpu_time(pid_t pid)

@@ -5,12 +5,11 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "os/clock.h"
+#include "record/attacher.h"
 #include "record/sideband.h"
 
 #define SIDEBAND_RING_SIZE (128 << 10)
 #define MIN_SIDEBAND_RING_SIZE (16 << 10)
-#define MAX_ATTACH_ROUNDS 16
 
 void follower_init(struct follower *follower, struct recording *recording,
 		   void (*drain)(void *context), void *context)
@@ -51,7 +50,7 @@ void follower_watch_edges(struct follower *follower, int fd)
 	watch(follower, fd, EPOLLET);
 }
 
-static bool attach_thread(struct follower *follower, pid_t tid, GError **error)
+bool follower_attach_thread(struct follower *follower, pid_t tid, GError **error)
 {
 	for (size_t set = 0; set < follower->sets->len; set++) {
 		struct perf_events *events = follower->sets->pdata[set];
@@ -65,40 +64,10 @@ static bool attach_thread(struct follower *follower, pid_t tid, GError **error)
 	return true;
 }
 
-/* Returns how many threads were new, or -1. */
-static int attach_new_threads(struct follower *follower, pid_t pid, GError **error)
+void follower_withdraw_thread(struct follower *follower, pid_t tid)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-	g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
-	int count = 0;
-	for (const char *name; listing && (name = g_dir_read_name(listing));) {
-		/* A thread whose start the rings tell of has inherited its events. */
-		pid_t tid = (pid_t)g_ascii_strtoll(name, NULL, 10);
-		follower->drain(follower->context);
-		if (tasks_find(follower->recording->tasks, tid))
-			continue;
-		g_autoptr(GError) cause = NULL;
-		if (attach_thread(follower, tid, &cause)) {
-			tasks_get(follower->recording->tasks, pid, tid, clock_now());
-			count++;
-		} else if (cause->code != ESRCH) {
-			error_set(error, cause->code, "process %d: %s", pid, cause->message);
-			return -1;
-		}
-	}
-	return count;
-}
-
-/* Threads can start while we attach to their parents, so this repeats until none is new. */
-static bool attach_process(struct follower *follower, pid_t pid, GError **error)
-{
-	int count = 1;
-	for (int round = 0; count > 0 && round < MAX_ATTACH_ROUNDS; round++) {
-		count = attach_new_threads(follower, pid, error);
-		if (!count && !round && !tasks_find(follower->recording->tasks, pid))
-			return error_set(error, ESRCH, "process %d: there is no such process", pid);
-	}
-	return count >= 0;
+	for (size_t set = 0; set < follower->sets->len; set++)
+		perf_events_disable_thread(follower->sets->pdata[set], tid);
 }
 
 static bool attach_machine(struct follower *follower, const struct machine_filter *filter,
@@ -133,15 +102,11 @@ bool follower_attach(struct follower *follower, const struct targets *targets, G
 {
 	if (targets->is_machine)
 		return attach_machine(follower, &targets->filter, error);
-	for (size_t i = 0; i < targets->pid_count; i++) {
-		if (!attach_process(follower, targets->pids[i], error))
-			return false;
-	}
 	if (!targets->waiting_child)
-		return true;
+		return attacher_run(follower, targets, error);
 	for (size_t i = 0; i < follower->sets->len; i++)
 		((struct perf_events *)follower->sets->pdata[i])->attributes.enable_on_exec = 1;
-	if (attach_thread(follower, targets->waiting_child, error))
+	if (follower_attach_thread(follower, targets->waiting_child, error))
 		return true;
 	g_prefix_error(error, "the command: ");
 	return false;
@@ -184,6 +149,8 @@ struct perf_ring *follower_earliest(struct follower *follower)
 		else if (!earliest || ring->next_time < earliest->next_time)
 			earliest = ring;
 	}
+	if (earliest && follower->attacher)
+		attacher_note_record(follower->attacher, earliest->next);
 	return earliest;
 }
 

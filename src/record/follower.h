@@ -16,6 +16,8 @@ struct follower {
 	void *context;
 	bool is_machine;
 	pid_t process_group;
+	struct attacher *attacher; /* only while it attaches to running processes */
+	int64_t attached_at;	   /* since when those have had their events; otherwise 0 */
 };
 
 /* `drain` must apply those records, up to now. */
@@ -32,6 +34,10 @@ void follower_add(struct follower *follower, struct perf_events *events);
 /* The message of an error is a reason. Of a machine's filters it applies the CPUs, and the cgroup
  * without BPF. */
 bool follower_attach(struct follower *follower, const struct targets *targets, GError **error);
+
+/* Opens all sets on a thread. Withdrawing disables them, with the copies that others inherited. */
+bool follower_attach_thread(struct follower *follower, pid_t tid, GError **error);
+void follower_withdraw_thread(struct follower *follower, pid_t tid);
 
 /* Also wakes the reader for a descriptor that stays readable. */
 void follower_watch_edges(struct follower *follower, int fd);

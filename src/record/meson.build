@@ -1,4 +1,5 @@
 sources += files(
+  'attacher.c',
   'bpf_programs.c',
   'bpf_waits.c',
   'capture_bpf_x86_64.c',

@@ -194,6 +194,14 @@ void perf_events_disable(const struct perf_events *events)
 		ioctl(perf_events_descriptor(events, i)->fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
+void perf_events_disable_thread(const struct perf_events *events, pid_t tid)
+{
+	for (size_t i = 0; i < events->descriptors->len; i++) {
+		if (perf_events_descriptor(events, i)->tid == tid)
+			ioctl(perf_events_descriptor(events, i)->fd, PERF_EVENT_IOC_DISABLE, 0);
+	}
+}
+
 struct perf_reading perf_descriptor_read(const struct perf_descriptor *descriptor)
 {
 	struct perf_reading reading = { 0 };

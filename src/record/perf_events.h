@@ -57,6 +57,7 @@ void perf_events_detach(struct perf_events *events, pid_t tid);
 
 void perf_events_enable(const struct perf_events *events);
 void perf_events_disable(const struct perf_events *events);
+void perf_events_disable_thread(const struct perf_events *events, pid_t tid);
 
 static inline const struct perf_descriptor *perf_events_descriptor(const struct perf_events *events,
 								   size_t index)

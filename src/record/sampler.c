@@ -20,6 +20,7 @@
 #define SWEEP_INTERVAL (250 * NS_PER_MS)
 
 #define MACHINE_SIDEBAND_SIZE (1 << 20)
+#define MAX_TARGET_ROUNDS 8
 #define LOW_FREQUENCY 200
 #define SLOW_DRAIN_INTERVAL_MS 100
 
@@ -398,6 +399,26 @@ static bool set_filters(struct sampler *sampler, const struct sampler_options *o
 	return sampler->image_filter || !filter->images;
 }
 
+/* The BPF programs follow the forks of their targets, but not those from before a process is one.
+ */
+static void add_bpf_targets(struct sampler *sampler)
+{
+	g_autoptr(GHashTable) added = g_hash_table_new(NULL, NULL);
+	bool has_added = true;
+	for (int round = 0; has_added && round < MAX_TARGET_ROUNDS; round++) {
+		has_added = false;
+		merge_rings(sampler);
+		g_autoptr(GList) processes = tasks_list_processes(sampler->recording->tasks);
+		for (GList *link = processes; link; link = link->next) {
+			uint32_t pid = ((struct live_process *)link->data)->pid;
+			if (!g_hash_table_add(added, GUINT_TO_POINTER(pid)))
+				continue;
+			capture_bpf_add_target(sampler->bpf, (pid_t)pid);
+			has_added = true;
+		}
+	}
+}
+
 static bool attach(struct sampler *sampler, const struct sampler_options *options, GError **error)
 {
 	const struct targets *targets = &options->targets;
@@ -416,13 +437,16 @@ static bool attach(struct sampler *sampler, const struct sampler_options *option
 		g_prefix_error(error, "cannot sample ");
 		return false;
 	}
+	/* Waits and tracepoints begin only below. */
+	if (!options->with_waits && !has_tracepoints(options))
+		sampler->engine.began_at = sampler->follower.attached_at;
 	if (sampler->image_filter)
 		image_filter_scan(sampler->image_filter);
 	if (sampler->bpf && (targets->is_machine || targets->waiting_child))
 		capture_bpf_add_target(sampler->bpf,
 				       targets->is_machine ? -1 : targets->waiting_child);
-	for (size_t i = 0; sampler->bpf && i < targets->pid_count; i++)
-		capture_bpf_add_target(sampler->bpf, targets->pids[i]);
+	if (sampler->bpf && targets->pid_count)
+		add_bpf_targets(sampler);
 	if (sampler->switch_waits)
 		switch_waits_start(sampler->switch_waits);
 	return true;

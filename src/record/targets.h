@@ -19,6 +19,7 @@ struct targets {
 	size_t pid_count;
 	bool is_machine; /* instead of both */
 	struct machine_filter filter;
+	bool with_descendants; /* those that `pids` have already; later ones always count */
 };
 
 /* Opens the folder of a cgroup, which may be given from the root of the hierarchy. Or returns -1.

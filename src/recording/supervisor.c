@@ -163,7 +163,8 @@ static void conclude_run(struct supervisor *supervisor, bool is_for_command, int
 static void record(struct supervisor *supervisor, bool is_for_command, int64_t duration)
 {
 	struct engine *engine = supervisor->engine;
-	int64_t deadline = duration ? clock_now() + duration * NS_PER_US : INT64_MAX;
+	int64_t deadline =
+		duration ? (engine->began_at ?: clock_now()) + duration * NS_PER_US : INT64_MAX;
 	bool is_cut = false;
 	for (;;) {
 		bool is_winding_down = is_for_command && !supervisor->launch.pid &&

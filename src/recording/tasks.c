@@ -147,6 +147,11 @@ GList *tasks_list_threads(const struct tasks *tasks)
 	return g_hash_table_get_keys(tasks->threads);
 }
 
+GList *tasks_list_processes(const struct tasks *tasks)
+{
+	return g_hash_table_get_values(tasks->processes);
+}
+
 static struct process *change_process(struct tasks *tasks, const struct live_process *process)
 {
 	return profile_change(tasks->profile, PROFILE_PROCESSES, process->row);

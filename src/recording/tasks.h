@@ -56,7 +56,8 @@ struct live_thread *tasks_get_stand_in(struct tasks *tasks, const char *name);
 struct live_thread *tasks_get(struct tasks *tasks, uint32_t pid, uint32_t tid, int64_t time);
 struct live_thread *tasks_find(struct tasks *tasks, uint32_t tid);
 size_t tasks_process_count(const struct tasks *tasks);
-GList *tasks_list_threads(const struct tasks *tasks); /* their ids */
+GList *tasks_list_threads(const struct tasks *tasks);	/* their ids */
+GList *tasks_list_processes(const struct tasks *tasks); /* of struct live_process */
 
 /* A new thread if `pid` is the parent's, and otherwise a new process. */
 void tasks_fork(struct tasks *tasks, uint32_t parent_tid, uint32_t pid, uint32_t tid, int64_t time);

@@ -352,6 +352,7 @@ struct engine *counters_new(struct recording *recording, const struct counters_o
 				       "Only some kinds of core in this processor can count %s.",
 				       event_specs_at(options->events, i)->name);
 	}
-	counters->start = clock_now();
+	engine->began_at = counters->follower.attached_at;
+	counters->start = engine->began_at ?: clock_now();
 	return g_steal_pointer(&engine);
 }

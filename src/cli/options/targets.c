@@ -14,8 +14,9 @@ bool cli_parse_number(const char *option, const char *text, uint64_t maximum, in
 	return true;
 }
 
-static bool parse_pids(const char *list, GArray *pids, GError **error)
+bool target_pids_parse(char **lists, GArray *pids, GError **error)
 {
+	g_autofree char *list = lists ? g_strjoinv(",", lists) : g_strdup("");
 	g_auto(GStrv) words = g_strsplit_set(list, ", \n", -1);
 	for (char **word = words; *word; word++) {
 		pid_t pid;
@@ -47,7 +48,8 @@ void target_options_add(struct target_options *options, GOptionContext *parser)
 		{ "event", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &options->event_lists,
 		  "Use this event; may be repeated. tally events lists them", "EVENT" },
 		{ "pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &options->pid_lists,
-		  "Watch these running processes, until they end or Ctrl-C", "PID,..." },
+		  "Watch these running processes and their descendants", "PID,..." },
+		TARGETS_NO_CHILDREN_OPTION(&options->no_children),
 		{ "all", 'a', 0, G_OPTION_ARG_NONE, &options->all,
 		  "Watch the whole machine, while the command runs if there is one", NULL },
 		{ "cgroup", 0, 0, G_OPTION_ARG_FILENAME, &options->cgroup,
@@ -103,8 +105,12 @@ bool target_options_understand(struct target_options *options, const char *verb,
 	options->command = *operands ? operands : NULL;
 	options->description =
 		*operands ? tasks_quote_command(operands) : g_strconcat("pid ", pid_list, NULL);
-	if (!parse_pids(pid_list, options->pids, error))
+	if (!target_pids_parse(options->pid_lists, options->pids, error))
 		return false;
+	if (options->no_children && !options->pids->len)
+		return error_set(error, 0, "--no-children goes only with -p");
+	options->with_descendants =
+		options->pids->len && !options->no_children && !options->is_stand_in;
 	if (options->command && options->pids->len)
 		return error_set(error, 0, "give either a command or -p, not both");
 	if (!understand_machine(options, error))
@@ -116,7 +122,19 @@ bool target_options_understand(struct target_options *options, const char *verb,
 
 struct targets target_options_resolve(const struct target_options *options, pid_t child)
 {
-	return (struct targets){ options->is_machine ? 0 : child,
-				 (const pid_t *)options->pids->data, options->pids->len,
-				 options->is_machine, options->filter };
+	return (struct targets){ .waiting_child = options->is_machine ? 0 : child,
+				 .pids = (const pid_t *)options->pids->data,
+				 .pid_count = options->pids->len,
+				 .is_machine = options->is_machine,
+				 .filter = options->filter,
+				 .with_descendants = options->with_descendants };
+}
+
+size_t target_options_count_left_out(const struct target_options *options)
+{
+	if (!options->no_children)
+		return 0;
+	g_autoptr(GArray) pids = g_array_copy(options->pids);
+	proc_files_add_descendants(pids);
+	return pids->len - MIN(options->pids->len, pids->len);
 }

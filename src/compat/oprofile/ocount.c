@@ -199,6 +199,7 @@ static bool choose_targets(struct ocount *count, char **command, GError **error)
 	if (!pids)
 		return false;
 	targets->pid_lists = g_strdupv((char *[]){ pids, NULL });
+	targets->is_stand_in = true;
 	targets->all = count->is_system_wide;
 	targets->cpus = g_strdup(count->cpus);
 	if (!target_options_understand(targets, "stat", command, error))

@@ -104,7 +104,7 @@ static bool take_session(struct operf *operf, GError **error)
 
 static int record(struct operf *operf, GArray *events, char **command)
 {
-	SCOPED(target_options) targets = { .all = operf->is_system_wide };
+	SCOPED(target_options) targets = { .all = operf->is_system_wide, .is_stand_in = true };
 	targets.pid_lists = g_strdupv((char *[]){ (char *)operf->pid, NULL });
 	g_autoptr(GError) error = NULL;
 	if (!target_options_understand(&targets, "record", command, &error))
