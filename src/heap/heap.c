@@ -28,7 +28,9 @@ struct heap_process {
 	struct snapshot snapshot;
 	struct heap_timeline timeline;
 	struct unseen_memory unseen;
-	bool was_searched;
+	uint32_t leak_gap;    /* of the last search, if that had one */
+	bool is_search_final; /* it came at what may be the process's end */
+	bool is_ending;
 	bool has_run_another;
 };
 
@@ -126,17 +128,59 @@ static void drain(struct engine *engine)
 	steps_take_if_due(&heap->steps, heap->snapshots.recording, take_step, heap);
 }
 
-static void search_for_leaks(struct heap *heap, struct agent_process *process,
-			     const struct link_request *request)
+static bool wants_leaks(const struct heap *heap)
 {
-	g_autoptr(GArray) blocks = leaks_search(process, request->words[0], request->words[1]);
-	state_of(process)->was_searched = true;
-	if (!blocks) {
-		agent_process_gap(process, GAP_NO_LEAK_SEARCH, "its memory cannot be read");
+	return heap->agents->settings.features & AGENT_LEAKS;
+}
+
+/* A search's gap lasts until the next search. `flaw` may be NULL. */
+static void renew_leak_gap(struct agent_process *process, const char *flaw, int64_t unsure_bytes)
+{
+	struct heap_process *state = state_of(process);
+	struct recording *recording = process->recording;
+	int64_t now = recording_moment(recording);
+	if (state->leak_gap)
+		((struct gap *)profile_change(recording->profile, PROFILE_GAPS, state->leak_gap))
+			->end = now;
+	struct gap gap = { .kind = GAP_NO_LEAK_SEARCH,
+			   .process = process->row,
+			   .subject = profile_process(recording->profile, process->row)->name,
+			   .reason = flaw,
+			   .start = now,
+			   .size = unsure_bytes };
+	state->leak_gap = !flaw		 ? 0
+			  : unsure_bytes ? recording_gap(recording, gap)
+					 : recording_warn_of_gap(recording, gap);
+}
+
+static void search_for_leaks(struct heap *heap, struct agent_process *process, uint64_t asker)
+{
+	struct heap_process *state = state_of(process);
+	SCOPED(leak_search) search;
+	leak_search_init(&search, process, asker, state->is_ending);
+	renew_leak_gap(process, search.flaw, search.unsure_bytes);
+	if (!search.blocks)
 		return;
-	}
 	take_snapshot(heap, process);
-	snapshot_add_leaks(&heap->snapshots, process, blocks);
+	snapshot_add_leaks(&heap->snapshots, &state->snapshot, process, search.blocks);
+}
+
+/* A thread of `asking`, if that is not NULL, waits for this and has described itself at `asker`. */
+static void search_all(struct heap *heap, const struct agent_process *asking, uint64_t asker)
+{
+	for (size_t i = 0; wants_leaks(heap) && i < heap->agents->processes->len; i++) {
+		struct agent_process *process = heap->agents->processes->pdata[i];
+		if (state_of(process)->is_ending)
+			continue;
+		state_of(process)->is_search_final = false;
+		search_for_leaks(heap, process, process == asking ? asker : 0);
+	}
+}
+
+static void prepare_mark(struct engine *engine)
+{
+	search_all((struct heap *)engine, NULL, 0);
+	catch_up(engine);
 }
 
 static void serve(void *context, struct agent_process *process, struct link_message *message)
@@ -150,6 +194,7 @@ static void serve(void *context, struct agent_process *process, struct link_mess
 	struct heap *heap = context;
 	struct heap_process *state = state_of(process);
 	if (request->type == REQUEST_MARK || request->type == REQUEST_DUMP) {
+		search_all(heap, process, request->words[0]);
 		catch_up(&heap->engine);
 		return;
 	}
@@ -160,9 +205,11 @@ static void serve(void *context, struct agent_process *process, struct link_mess
 	else
 		g_hash_table_unref(page_watch_measure(&state->snapshot.page_watch, process, false));
 	state->has_run_another |= request->type == REQUEST_EXEC;
-	if (request->type == REQUEST_EXIT && heap->agents->settings.features & AGENT_LEAKS &&
-	    !state->was_searched)
-		search_for_leaks(heap, process, request);
+	if (request->type == REQUEST_EXIT && wants_leaks(heap) && !state->is_ending) {
+		state->is_search_final = true;
+		state->is_ending = !request->words[1];
+		search_for_leaks(heap, process, request->words[0]);
+	}
 }
 
 static void finish(void *context, struct agent_process *process)
@@ -172,13 +219,11 @@ static void finish(void *context, struct agent_process *process)
 	timer_samples_finish(heap->agents, process);
 	take_snapshot(heap, process);
 	heap_timeline_finish(&state->snapshot, process);
-	if (heap->agents->settings.features & AGENT_LEAKS && !state->was_searched &&
-	    !state->has_run_another)
-		agent_process_gap(
-			process, GAP_NO_LEAK_SEARCH,
-			process->has_ended
-				? "it ended without calling exit, as by a signal; live-bytes has all that it left unfreed"
-				: "it still runs; live-bytes has all that it has not freed");
+	if (wants_leaks(heap) && !state->is_search_final && !state->has_run_another)
+		renew_leak_gap(
+			process,
+			"it ended without warning, as by SIGKILL; live-bytes has all that it left unfreed",
+			0);
 	unseen_memory_bound_forks(&state->unseen, &state->timeline, process, &heap->fork_bound);
 	snapshot_deinit(&state->snapshot);
 	g_clear_pointer(&process->engine_state, g_free);
@@ -192,6 +237,11 @@ static bool has_targets(struct engine *engine)
 static void stop(struct engine *engine)
 {
 	struct heap *heap = (struct heap *)engine;
+	agents_serve(heap->agents);
+	/* This must come while the hooks still see each free. */
+	search_all(heap, NULL, 0);
+	for (size_t i = 0; i < heap->agents->processes->len; i++)
+		state_of(heap->agents->processes->pdata[i])->is_search_final = true;
 	agents_stop(heap->agents);
 	timer_samples_end(heap->agents);
 }
@@ -255,7 +305,7 @@ struct engine *heap_new(struct recording *recording, const struct heap_options *
 					     ? SAMPLING_DRAIN_INTERVAL_MS
 					     : 0,
 		.drain = drain,
-		.catch_up = catch_up,
+		.catch_up = prepare_mark,
 		.has_targets = has_targets,
 		.has_missed_fork = has_missed_fork,
 		.stop = stop,

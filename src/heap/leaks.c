@@ -1,55 +1,35 @@
 /*
  * A conservative search: any aligned word that points into a block keeps it. It starts from the
- * variables of every library, each thread's registers, stack and thread-local storage, the
- * program's own anonymous mappings, and the blocks of the loader.
+ * variables of every image, what each thread holds, the program's own anonymous mappings, the data
+ * of its epoll sets, and the blocks of the loader. A process that has blocks from before it joined
+ * has those anywhere, so there all anonymous memory is a root, but for what is known to be dead.
+ *
+ * The threads stand still only while their registers and the written pages are copied. If the copy
+ * does not fit, they do so for the whole search.
  */
 #include "heap/leaks.h"
 
-#include "heap/foreign_storage.h"
-#include "heap/frozen_threads.h"
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
-/* Room for the C library's thread descriptor above a thread pointer, and its spare TLS below. */
-#define THREAD_AREA_MARGIN 4096
-#define GLIBC_CHUNK_ALIGNMENT 16
+#include "heap/allocator_memory.h"
+#include "heap/memory_copy.h"
+#include "heap/thread_roots.h"
+#include "os/proc_files.h"
+
 #define SMALL_NUMBER_LIMIT 256
+#define MAX_FREEZE_ATTEMPTS 20
+#define FREEZE_RETRY_PAUSE_US 200
 
 struct search {
-	struct target_memory memory;
-	struct foreign_storage foreign;
-	GArray *blocks;
-	GArray *pending; /* of the indexes of blocks that are reached but not yet read */
-	bool is_in_allocator;
+	struct search_space space;
+	struct loaded_images images;
+	GArray *states;	    /* of struct thread_state */
+	GArray *spans;	    /* the program's own mappings */
+	GPtrArray *pending; /* the blocks that are reached but not yet read */
+	int64_t reached_bytes;
 };
-
-static struct live_block *block_at(const struct search *search, size_t index)
-{
-	return &g_array_index(search->blocks, struct live_block, index);
-}
-
-static uint64_t end_of(const struct live_block *block)
-{
-	return block->start + MAX(block->size, 1);
-}
-
-static size_t first_ending_after(const struct search *search, uint64_t address)
-{
-	size_t low = 0;
-	for (size_t high = search->blocks->len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (end_of(block_at(search, middle)) <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-/* glibc points at the header of a free chunk, which overlaps the last word of the block before. */
-static bool may_be_next_chunk(const struct live_block *block, uint64_t pointer)
-{
-	return pointer > block->start && pointer % GLIBC_CHUNK_ALIGNMENT == 0 &&
-	       pointer + WORD_SIZE >= end_of(block);
-}
 
 /* A small int that is stored over an old pointer leaves a word just above a multiple of 4 GiB. */
 static bool is_half_overwritten(const struct live_block *block, uint64_t pointer)
@@ -60,203 +40,271 @@ static bool is_half_overwritten(const struct live_block *block, uint64_t pointer
 /* Returns whether the pointer lies in a block. */
 static bool follow(struct search *search, uint64_t pointer)
 {
-	if (!search->blocks->len || pointer < block_at(search, 0)->start)
-		return false;
-	size_t index = first_ending_after(search, pointer);
-	struct live_block *block = block_at(search, index);
-	if (index == search->blocks->len || pointer < block->start)
-		return false;
-	if (!block->is_reached && !is_half_overwritten(block, pointer) &&
-	    !(search->is_in_allocator && may_be_next_chunk(block, pointer))) {
+	struct live_block *block = search_space_block(&search->space, pointer);
+	if (block && !block->is_reached && !is_half_overwritten(block, pointer)) {
 		block->is_reached = true;
-		g_array_append_val(search->pending, index);
+		search->reached_bytes += block->size;
+		g_ptr_array_add(search->pending, block);
 	}
-	return true;
+	return block;
 }
 
-static void read_pointers(void *context, struct target_range range)
+/* A coroutine or a handler can have its stack in a frame, above others that are still in use. */
+static void revive_stack(struct search_space *space, uint64_t address, uint64_t pointer)
+{
+	struct target_range *dead = target_ranges_find(space->dead_stacks, pointer);
+	if (!dead || !thread_roots_is_saved_context(space, address))
+		return;
+	uint64_t start = MAX(pointer - RED_ZONE_SIZE, dead->start);
+	target_ranges_add(space->roots, start, dead->end);
+	dead->end = start;
+}
+
+static void follow_word(void *context, uint64_t address, uint64_t word)
 {
 	struct search *search = context;
-	for (uint64_t at = (range.start + WORD_SIZE - 1) & -WORD_SIZE;
-	     at + WORD_SIZE <= range.end;) {
-		const uint64_t *words = target_memory_page(&search->memory, at);
-		uint64_t end = MIN(range.end - WORD_SIZE, at | (TARGET_PAGE_SIZE - 1));
-		for (; at <= end; at += WORD_SIZE) {
-			if (words)
-				follow(search, words[at % TARGET_PAGE_SIZE / WORD_SIZE]);
+	if (word >= TARGET_PAGE_SIZE && word <= INT64_MAX && !follow(search, word))
+		revive_stack(&search->space, address, word);
+}
+
+/* Lowers `*end` to the first of `holes` from `at` on, and sets `*resume` to that hole's end. */
+static void stop_at_hole(const GArray *holes, uint64_t at, uint64_t *end, uint64_t *resume)
+{
+	size_t index = target_ranges_first_after(holes, at);
+	if (index == holes->len)
+		return;
+	struct target_range hole = g_array_index(holes, struct target_range, index);
+	if (hole.start < *end) {
+		*end = hole.start;
+		*resume = hole.end;
+	}
+}
+
+static void read_root(struct search *search, struct target_range root)
+{
+	struct search_space *space = &search->space;
+	for (uint64_t at = root.start, resume; at < root.end; at = resume) {
+		uint64_t end = resume = root.end;
+		const struct live_block *block = search_space_block_from(space, at);
+		if (block && block->start < end) {
+			end = block->start;
+			resume = MAX(search_space_end_of(block), at + 1);
+		}
+		stop_at_hole(space->holes, at, &end, &resume);
+		stop_at_hole(space->dead_stacks, at, &end, &resume);
+		search_space_visit(space, (struct target_range){ .start = at, .end = end },
+				   follow_word, search);
+	}
+}
+
+/* Follows all that is in the space's lists, and empties them. */
+static void spread(struct search *search)
+{
+	struct search_space *space = &search->space;
+	for (size_t i = 0; i < space->words->len; i++)
+		follow(search, g_array_index(space->words, uint64_t, i));
+	g_array_set_size(space->words, 0);
+	target_ranges_merge(space->roots);
+	while (space->roots->len || search->pending->len) {
+		if (search->pending->len) {
+			const struct live_block *block =
+				g_ptr_array_steal_index(search->pending, search->pending->len - 1);
+			search_space_visit(
+				space,
+				(struct target_range){ .start = block->start,
+						       .end = block->start + block->size },
+				follow_word, search);
+		} else {
+			struct target_range root = g_array_index(space->roots, struct target_range,
+								 space->roots->len - 1);
+			g_array_set_size(space->roots, space->roots->len - 1);
+			read_root(search, root);
 		}
 	}
 }
 
-static void read_range(struct search *search, struct target_range range)
+/* A server may keep its only pointer to a connection in the kernel, with the descriptor. */
+static void add_epoll_data(struct search_space *space)
 {
-	if (range.end - range.start < UINT64_C(4) * TARGET_PAGE_SIZE)
-		read_pointers(search, range);
-	else
-		target_memory_visit_touched(&search->memory, range, read_pointers, search);
-}
-
-/* The kernel may have joined a root's mapping to one that holds blocks, which are no roots. */
-static void read_root(struct search *search, struct target_range range)
-{
-	for (size_t i = first_ending_after(search, range.start); range.start < range.end; i++) {
-		bool has_block = i < search->blocks->len;
-		uint64_t end = has_block ? MIN(block_at(search, i)->start, range.end) : range.end;
-		if (range.start < end)
-			read_range(search, (struct target_range){ range.start, end });
-		range.start = has_block ? end_of(block_at(search, i)) : range.end;
-	}
-}
-
-static bool holds(struct target_range range, uint64_t address)
-{
-	return range.start <= address && address < range.end;
-}
-
-/* A thread's storage lies at the end of its stack's mapping, so either range may hold it. */
-static void read_around_foreign(struct search *search, struct target_range range,
-				uint64_t thread_pointer)
-{
-	const GArray *offsets = search->foreign.offsets;
-	for (size_t i = 0; i < offsets->len; i++) {
-		struct target_range hole = g_array_index(offsets, struct target_range, i);
-		if (!holds(range, thread_pointer + hole.start))
+	pid_t pid = space->memory.pid;
+	g_autofree char *folder = g_strdup_printf("/proc/%d/fd", pid);
+	g_autoptr(GDir) listing = g_dir_open(folder, 0, NULL);
+	for (const char *fd; listing && (fd = g_dir_read_name(listing));) {
+		g_autofree char *path = g_build_filename(folder, fd, NULL);
+		g_autofree char *target = g_file_read_link(path, NULL);
+		if (g_strcmp0(target, "anon_inode:[eventpoll]"))
 			continue;
-		read_root(search,
-			  (struct target_range){ range.start, thread_pointer + hole.start });
-		range.start = thread_pointer + hole.end;
+		g_autofree char *name = g_strconcat("fdinfo/", fd, NULL);
+		g_autofree char *text = proc_files_read(pid, name, NULL);
+		for (char *at = text; at && (at = strstr(at, " data:"));) {
+			uint64_t word = g_ascii_strtoull(at + strlen(" data:"), &at, 16);
+			g_array_append_val(space->words, word);
+		}
 	}
-	read_root(search, range);
 }
 
-static void read_thread(struct search *search, uint64_t sp, uint64_t thread_pointer,
-			uint64_t storage_size)
+static void add_programs_roots(struct search *search, const struct agent_process *process)
 {
-	struct target_range home = target_memory_mapping(&search->memory, thread_pointer);
-	home.end = MIN(home.end, thread_pointer + THREAD_AREA_MARGIN);
-	uint64_t storage_start = thread_pointer - MIN(storage_size + THREAD_AREA_MARGIN,
-						      thread_pointer - home.start);
-	/* A thread's stack lies just below, and what is past its pointer has only stale words. */
-	if (holds((struct target_range){ storage_start, thread_pointer }, sp))
-		storage_start = sp;
-	read_around_foreign(search, (struct target_range){ storage_start, home.end },
-			    thread_pointer);
-
-	/* A stack can be a block. On a coroutine's, we cannot tell how much of the first is in use.
-	 */
-	struct target_range first_stack = search->memory.first_stack;
-	bool is_in_block = follow(search, sp);
-	if (holds(first_stack, sp))
-		read_root(search, (struct target_range){ sp, first_stack.end });
-	else if (holds(home, sp) && !is_in_block)
-		read_around_foreign(search, (struct target_range){ sp, home.end }, thread_pointer);
-	else
-		read_root(search, first_stack);
-}
-
-/* A thread may have been stopped on a stack of the agent's, which holds nothing of the program's.
- */
-static uint64_t program_sp_of(struct search *search, const struct agent_process *process,
-			      const struct frozen_thread *thread)
-{
-	uint64_t at = thread->thread_pointer + (uint64_t)process->memory->left_stack_offset;
-	const uint64_t *words = target_memory_page(&search->memory, at);
-	return (words ? words[at % TARGET_PAGE_SIZE / WORD_SIZE] : 0) ?: thread->sp;
-}
-
-static void read_roots(struct search *search, struct agent_process *process)
-{
-	for (size_t i = 0; i < process->roots->len; i++) {
-		const struct agent_root_record *root =
-			&g_array_index(process->roots, struct agent_root_record, i);
-		search->is_in_allocator = root->is_allocators;
-		read_root(search, (struct target_range){ root->start, root->end });
-	}
-	search->is_in_allocator = false;
-	g_autoptr(GArray) mappings = live_blocks_read_spans(process, &process->memory->mappings);
-	for (size_t i = 0; i < mappings->len; i++) {
-		const struct agent_span *span = &g_array_index(mappings, struct agent_span, i);
-		read_root(search, (struct target_range){ span->start, span->end });
+	struct search_space *space = &search->space;
+	const GArray *variables = search->images.variables;
+	g_array_append_vals(space->roots, variables->data, variables->len);
+	for (size_t i = 0; i < search->spans->len; i++) {
+		const struct agent_span *span = &g_array_index(search->spans, struct agent_span, i);
+		target_ranges_add(space->roots, span->start, span->end);
 	}
 	/* The loader keeps its pointers in memory that it got before there was an allocator. */
-	for (size_t i = 0; i < search->blocks->len; i++) {
-		if (agent_process_is_in_loader(
-			    process,
-			    agent_process_origin(process, block_at(search, i)->row)->subject))
-			follow(search, block_at(search, i)->start);
+	for (size_t i = 0; !search->images.has_musl_loader && i < space->blocks->len; i++) {
+		const struct live_block *block =
+			&g_array_index(space->blocks, struct live_block, i);
+		if (agent_process_is_in_loader(process,
+					       agent_process_origin(process, block->row)->subject))
+			g_array_append_val(space->words, block->start);
+	}
+	struct link_range starts = process->memory->thread_starts;
+	if (starts.end - starts.start <= TARGET_PAGE_SIZE)
+		search_space_visit(
+			space, (struct target_range){ .start = starts.start, .end = starts.end },
+			follow_word, search);
+}
+
+static void add_anonymous_memory(struct search_space *space)
+{
+	for (size_t i = 0; i < space->mappings->len; i++) {
+		const struct search_mapping *mapping =
+			&g_array_index(space->mappings, struct search_mapping, i);
+		if (mapping->is_anonymous && mapping->is_written && !mapping->is_agents)
+			target_ranges_add(space->roots, mapping->range.start, mapping->range.end);
 	}
 }
 
-static void read_pending_blocks(struct search *search)
+static bool has_unknown_blocks(const struct agent_process *process)
 {
-	while (search->pending->len) {
-		const struct live_block *block = block_at(
-			search, g_array_index(search->pending, size_t, search->pending->len - 1));
-		g_array_set_size(search->pending, search->pending->len - 1);
-		read_range(search,
-			   (struct target_range){ block->start, block->start + block->size });
+	return process->inherited_bytes || process->memory->is_forked || process->memory->dropped;
+}
+
+static void judge(struct search *search, const struct agent_process *process,
+		  struct leak_search *result)
+{
+	struct search_space *space = &search->space;
+	space->blocks = live_blocks_read(process, &space->memory);
+	thread_roots_add(space, search->states, &search->images, process->pid);
+	allocator_memory_add_glibc(space, &search->images, has_unknown_blocks(process));
+	bool has_jemalloc = allocator_memory_add_jemalloc(space);
+	target_ranges_add(space->holes, process->agent.start, process->agent.end);
+	g_array_append_vals(space->holes, search->images.allocator_variables->data,
+			    search->images.allocator_variables->len);
+	target_ranges_merge(space->holes);
+	target_ranges_merge(space->dead_stacks);
+	add_programs_roots(search, process);
+	spread(search);
+
+	int64_t sure_bytes = search->reached_bytes;
+	if (has_unknown_blocks(process)) {
+		add_anonymous_memory(space);
+		spread(search);
 	}
+	if (!result->flaw && search->reached_bytes > sure_bytes &&
+	    (has_jemalloc || search->images.allocator_variables->len)) {
+		result->unsure_bytes = search->reached_bytes - sure_bytes;
+		result->flaw =
+			"only memory from before it was recorded leads to them, and under its allocator that includes freed blocks";
+	}
+	result->blocks = g_steal_pointer(&space->blocks);
 }
 
-static void read_anonymous(void *search, struct target_range range)
+static void copy_memory(struct search *search)
 {
-	read_root(search, range);
+	struct search_space *space = &search->space;
+	g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(struct target_range));
+	for (size_t i = 0; i < space->mappings->len; i++) {
+		const struct search_mapping *mapping =
+			&g_array_index(space->mappings, struct search_mapping, i);
+		if (mapping->is_written)
+			target_ranges_add(ranges, mapping->range.start, mapping->range.end);
+	}
+	for (size_t i = 0; i < search->spans->len; i++) {
+		const struct agent_span *span = &g_array_index(search->spans, struct agent_span, i);
+		const struct search_mapping *mapping = search_space_mapping(space, span->start);
+		if (mapping->is_shared)
+			target_ranges_add(ranges, mapping->range.start, mapping->range.end);
+	}
+	target_ranges_merge(ranges);
+	space->memory.copy = memory_copy_new(&space->memory, ranges);
 }
 
-/*
- * The blocks and mappings that a child inherited are unknown, and may be anywhere. So are the
- * tables of an allocator's library, which point to the blocks that it has handed out.
- */
-static void read_inherited(struct search *search, const struct agent_process *process)
+static void thaw(GArray *frozen)
 {
-	search->is_in_allocator = true;
-	target_memory_visit_anonymous(&search->memory, read_anonymous, search);
-	search->is_in_allocator = false;
-	if (search->pending->len && search->foreign.has_allocator)
-		agent_process_gap(
-			process, GAP_NO_LEAK_SEARCH,
-			"it was forked, and its allocator's tables cannot be told from the blocks that it inherited, so some leaked blocks may count as reachable");
-	read_pending_blocks(search);
+	frozen_threads_thaw(frozen);
+	g_array_set_size(frozen, 0);
+}
+
+/* A thread that is changing the list of mappings is given the time to finish. */
+static bool freeze(GArray *frozen, const struct agent_process *process)
+{
+	for (int attempt = 1;; attempt++) {
+		bool has_all = frozen_threads_freeze(frozen, process->pid);
+		if (process->memory->mappings.version % 2 == 0 || attempt == MAX_FREEZE_ATTEMPTS)
+			return has_all;
+		thaw(frozen);
+		g_usleep(FREEZE_RETRY_PAUSE_US);
+	}
 }
 
 static void search_deinit(struct search *search)
 {
-	foreign_storage_deinit(&search->foreign);
-	target_memory_deinit(&search->memory);
-	g_array_unref(search->pending);
+	search_space_deinit(&search->space);
+	loaded_images_deinit(&search->images);
+	g_clear_pointer(&search->states, g_array_unref);
+	g_clear_pointer(&search->spans, g_array_unref);
+	g_ptr_array_unref(search->pending);
 }
 
-GArray *leaks_search(struct agent_process *process, uint64_t sp, uint64_t thread_pointer)
+/* Returns the reason if the agent's tables do not describe this memory. */
+static const char *find_mismatch(const struct search_space *space,
+				 const struct agent_process *process)
 {
-	SCOPED(search) search = { .pending = g_array_new(false, false, sizeof(size_t)) };
-	if (!target_memory_init(&search.memory, process->pid) ||
-	    !target_memory_page(&search.memory, thread_pointer))
-		return NULL;
-	g_autoptr(GArray) threads = g_array_new(false, false, sizeof(struct frozen_thread));
-	if (!frozen_threads_freeze(threads, process->pid))
-		agent_process_gap(
-			process, GAP_NO_LEAK_SEARCH,
-			"its other threads could not be stopped (ptrace was refused), so blocks that only they refer to count as leaked");
-	agent_process_read_log(process);
-	search.blocks = live_blocks_read(process, &search.memory);
-	foreign_storage_init(&search.foreign, process);
+	if (process->memory->is_stopped_by_filter)
+		return "its seccomp filter has ended the recording";
+	if (!search_space_named(space, "memfd:" POOLS_FILE_NAME))
+		return "it has run a program that is not recorded";
+	return NULL;
+}
 
-	uint64_t storage_size = (uint32_t)process->memory->thread_storage_size;
-	read_thread(&search, sp, thread_pointer, storage_size);
-	for (size_t i = 0; i < threads->len; i++) {
-		const struct frozen_thread *thread =
-			&g_array_index(threads, struct frozen_thread, i);
-		if (thread->thread_pointer == thread_pointer)
-			continue;
-		read_thread(&search, program_sp_of(&search, process, thread) - RED_ZONE_SIZE,
-			    thread->thread_pointer, storage_size);
-		for (size_t j = 0; j < G_N_ELEMENTS(thread->registers); j++)
-			follow(&search, thread->registers[j]);
-	}
-	read_roots(&search, process);
-	read_pending_blocks(&search);
-	if (process->memory->is_forked)
-		read_inherited(&search, process);
-	frozen_threads_thaw(threads);
-	return search.blocks;
+void leak_search_init(struct leak_search *result, struct agent_process *process, uint64_t asker,
+		      bool is_ending)
+{
+	GArray *frozen = g_array_new(false, false, sizeof(struct frozen_thread));
+	*result = (struct leak_search){ .frozen = frozen };
+	bool has_all = freeze(frozen, process);
+	SCOPED(search) search = { .pending = g_ptr_array_new() };
+	/* A first thread that has ended before the others shows no memory. */
+	pid_t tid = frozen->len ? g_array_index(frozen, struct frozen_thread, 0).tid : process->pid;
+	result->flaw = search_space_init(&search.space, tid) ? find_mismatch(&search.space, process)
+							     : "its memory cannot be read";
+	if (!result->flaw && !is_ending && !(has_all && (frozen->len || asker)))
+		result->flaw =
+			"its threads could not be stopped, since ptrace was refused or a debugger has them";
+	if (result->flaw)
+		return;
+	if (!has_all)
+		result->flaw =
+			"its other threads could not be stopped (ptrace was refused), so blocks that only they refer to count as leaked";
+
+	search.spans = live_blocks_read_spans(process, &process->memory->mappings);
+	search.states = thread_roots_read_states(&search.space, frozen, asker);
+	loaded_images_init(&search.images, &search.space, process);
+	add_epoll_data(&search.space);
+	copy_memory(&search);
+	if (!is_ending && search.space.memory.copy)
+		thaw(frozen);
+	judge(&search, process, result);
+	if (!is_ending)
+		thaw(frozen);
+}
+
+void leak_search_deinit(struct leak_search *search)
+{
+	thaw(search->frozen);
+	g_array_unref(search->frozen);
+	g_clear_pointer(&search->blocks, g_array_unref);
 }

@@ -1,10 +1,21 @@
-/* Finds the blocks that no pointer leads to, in a process that waits at its exit. */
+/* Finds the blocks that no pointer leads to, at any moment of a process's life. */
 #pragma once
 
 #include "heap/live_blocks.h"
 
+struct leak_search {
+	/* All live blocks, with `is_reached` set. NULL if there could be no search. */
+	GArray *blocks;
+	/* Why there was none, or why it may be wrong; or NULL. It follows a colon in a gap. */
+	const char *flaw;
+	int64_t unsure_bytes; /* that count as reachable but may not be, for that flaw */
+	GArray *frozen;	      /* the threads that still stand still */
+};
+
 /*
- * Returns all live blocks, with `is_reached` set; NULL if the memory cannot be read. `sp` and
- * `thread_pointer` are those of the thread that exits.
+ * `asker` is the address of the struct agent_asker of a thread that waits for this, or 0. The
+ * process runs on as early as it can, or if it `is_ending`, at leak_search_deinit().
  */
-GArray *leaks_search(struct agent_process *process, uint64_t sp, uint64_t thread_pointer);
+void leak_search_init(struct leak_search *search, struct agent_process *process, uint64_t asker,
+		      bool is_ending);
+void leak_search_deinit(struct leak_search *search);

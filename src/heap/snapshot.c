@@ -17,6 +17,12 @@ struct figures {
 	uint32_t is_known; /* to the file */
 };
 
+struct verdict {
+	int64_t leaked_bytes;
+	int64_t leaked_count;
+	int64_t reachable_bytes;
+};
+
 static const struct resource_metrics {
 	enum heap_metric bytes, count, live_bytes, live_count, at_peak, untouched;
 } metrics_by_resource[RESOURCE_COUNT] = {
@@ -33,6 +39,7 @@ void snapshot_init(struct snapshot *snapshot)
 {
 	*snapshot = (struct snapshot){
 		.rows = g_array_new(false, true, sizeof(struct figures)),
+		.verdicts = g_array_new(false, true, sizeof(struct verdict)),
 		.page_uses = g_hash_table_new(NULL, NULL),
 	};
 }
@@ -40,6 +47,7 @@ void snapshot_init(struct snapshot *snapshot)
 void snapshot_deinit(struct snapshot *snapshot)
 {
 	g_array_unref(snapshot->rows);
+	g_array_unref(snapshot->verdicts);
 	g_hash_table_unref(snapshot->page_uses);
 	page_watch_deinit(&snapshot->page_watch);
 }
@@ -209,11 +217,10 @@ void snapshot_take(struct snapshots *all, struct snapshot *snapshot, struct agen
 	all->highest_peak = MAX(all->highest_peak, snapshot->peak_bytes);
 }
 
-void snapshot_add_leaks(struct snapshots *all, struct agent_process *process, const GArray *blocks)
+void snapshot_add_leaks(struct snapshots *all, struct snapshot *snapshot,
+			struct agent_process *process, const GArray *blocks)
 {
-	struct verdict {
-		int64_t leaked_bytes, leaked_count, reachable_bytes;
-	};
+	g_array_set_size(snapshot->verdicts, process->rows->len);
 	g_autofree struct verdict *verdicts = g_new0(struct verdict, process->rows->len);
 	for (size_t i = 0; i < blocks->len; i++) {
 		const struct live_block *block = &g_array_index(blocks, struct live_block, i);
@@ -224,12 +231,16 @@ void snapshot_add_leaks(struct snapshots *all, struct agent_process *process, co
 	}
 	int64_t time = recording_moment(all->recording);
 	for (uint32_t row = 1; row < process->rows->len; row++) {
-		const struct verdict *verdict = &verdicts[row];
-		if (verdict->leaked_count || verdict->reachable_bytes)
-			add_sample(all, process, row, time,
-				   (int64_t[HEAP_METRIC_COUNT]){
-					   [LEAKED_BYTES] = verdict->leaked_bytes,
-					   [LEAKED_COUNT] = verdict->leaked_count,
-					   [REACHABLE_BYTES] = verdict->reachable_bytes });
+		const struct verdict *now = &verdicts[row];
+		struct verdict *before = &g_array_index(snapshot->verdicts, struct verdict, row);
+		if (!memcmp(now, before, sizeof(*now)))
+			continue;
+		add_sample(all, process, row, time,
+			   (int64_t[HEAP_METRIC_COUNT]){
+				   [LEAKED_BYTES] = now->leaked_bytes - before->leaked_bytes,
+				   [LEAKED_COUNT] = now->leaked_count - before->leaked_count,
+				   [REACHABLE_BYTES] =
+					   now->reachable_bytes - before->reachable_bytes });
+		*before = *now;
 	}
 }

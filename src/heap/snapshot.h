@@ -19,6 +19,7 @@ struct snapshots {
 /* What the file has been told of one process. */
 struct snapshot {
 	GArray *rows;
+	GArray *verdicts; /* by row, of the last search for leaks */
 	GHashTable *page_uses;
 	struct page_watch page_watch;
 	int64_t live_bytes;
@@ -30,5 +31,6 @@ void snapshot_deinit(struct snapshot *snapshot);
 
 void snapshot_take(struct snapshots *all, struct snapshot *snapshot, struct agent_process *process);
 
-/* After a snapshot: adds the result of leaks_search(). */
-void snapshot_add_leaks(struct snapshots *all, struct agent_process *process, const GArray *blocks);
+/* After a snapshot: adds the changes since the last search for leaks, which has given `blocks`. */
+void snapshot_add_leaks(struct snapshots *all, struct snapshot *snapshot,
+			struct agent_process *process, const GArray *blocks);

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "heap/memory_copy.h"
 #include "os/proc_files.h"
 #include "os/proc_maps.h"
 
@@ -38,6 +39,7 @@ void target_memory_deinit(struct target_memory *memory)
 	if (memory->content >= 0)
 		close(memory->content);
 	g_clear_pointer(&memory->readable, g_array_unref);
+	g_clear_pointer(&memory->copy, memory_copy_free);
 	g_free(memory->cache);
 }
 
@@ -52,8 +54,6 @@ static void note_if_readable(void *context, const struct proc_mapping *mapping)
 	struct target_range range = range_of(mapping);
 	if (mapping->protection & PROT_READ)
 		g_array_append_val(memory->readable, range);
-	if (g_str_equal(mapping->path, "[stack]"))
-		memory->first_stack = range;
 }
 
 static const GArray *list_readable(struct target_memory *memory)
@@ -63,17 +63,6 @@ static const GArray *list_readable(struct target_memory *memory)
 	memory->readable = g_array_new(false, false, sizeof(struct target_range));
 	proc_maps_visit(memory->pid, PROC_MAPS_LAYOUT, note_if_readable, memory);
 	return memory->readable;
-}
-
-struct target_range target_memory_mapping(struct target_memory *memory, uint64_t address)
-{
-	const GArray *readable = list_readable(memory);
-	for (size_t i = 0; i < readable->len; i++) {
-		struct target_range range = g_array_index(readable, struct target_range, i);
-		if (range.start <= address && address < range.end)
-			return range;
-	}
-	return (struct target_range){ 0 };
 }
 
 static struct target_range overlap(struct target_range left, struct target_range right)
@@ -105,6 +94,8 @@ static void visit_pages(const struct target_memory *memory, struct target_range 
 void target_memory_visit_touched(struct target_memory *memory, struct target_range range,
 				 target_range_visitor *visit, void *context)
 {
+	if (memory->copy && memory_copy_visit(memory->copy, range, visit, context))
+		return;
 	if (range.end - range.start < HUGE_RANGE) {
 		visit_pages(memory, range, visit, context);
 		return;
@@ -133,25 +124,6 @@ static bool is_own_data(const struct proc_mapping *mapping)
 	return mapping->protection & PROT_READ && mapping->protection & PROT_WRITE &&
 	       !mapping->is_shared && !mapping->is_kept_from_forks &&
 	       !g_str_equal(mapping->path, "[stack]");
-}
-
-struct range_visit {
-	target_range_visitor *visit;
-	void *context;
-};
-
-static void visit_if_anonymous(void *context, const struct proc_mapping *mapping)
-{
-	const struct range_visit *visit = context;
-	if (is_own_data(mapping) && !mapping->inode)
-		visit->visit(visit->context, range_of(mapping));
-}
-
-void target_memory_visit_anonymous(struct target_memory *memory, target_range_visitor *visit,
-				   void *context)
-{
-	proc_maps_visit(memory->pid, PROC_MAPS_USE, visit_if_anonymous,
-			&(struct range_visit){ .visit = visit, .context = context });
 }
 
 struct anonymous_count {
@@ -209,6 +181,9 @@ int64_t target_memory_brk_size(pid_t pid)
 
 const uint64_t *target_memory_page(struct target_memory *memory, uint64_t address)
 {
+	const uint64_t *copied = memory->copy ? memory_copy_page(memory->copy, address) : NULL;
+	if (copied)
+		return copied;
 	if (!memory->cache) {
 		memory->cache = g_new(struct page_cache, 1);
 		memset(memory->cache->addresses, 0, sizeof(memory->cache->addresses));

@@ -103,7 +103,6 @@ struct agent_process *agent_process_new(struct recording *recording, pid_t pid,
 		.threads = numbered_from(1, sizeof(struct known_thread)),
 		.rows = numbered_from(1, sizeof(struct agent_row_record)),
 		.block_tables = numbered_from(0, sizeof(struct agent_block_table_record)),
-		.roots = numbered_from(0, sizeof(struct agent_root_record)),
 	};
 	ELEMENT(process->files, known_file, 0)->module = modules_anonymous(recording->modules);
 	for (size_t root = 0; root < ROOT_COUNT; root++)
@@ -116,8 +115,7 @@ void agent_process_free(struct agent_process *process)
 	for (size_t i = 1; i < process->files->len; i++)
 		ELEMENT(process->files, known_file, i)->module->mapping_count--;
 	GArray *arrays[] = { process->files,   process->sites, process->nodes,
-			     process->threads, process->rows,  process->block_tables,
-			     process->roots };
+			     process->threads, process->rows,  process->block_tables };
 	for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
 		g_array_unref(arrays[i]);
 	g_hash_table_unref(process->early_names);
@@ -262,8 +260,6 @@ static bool take_record(void *context, const struct log_record *record)
 		return add_row(process, (const struct agent_row_record *)record);
 	case RECORD_BLOCK_TABLE:
 		return g_array_append_vals(process->block_tables, record, 1);
-	case RECORD_ROOT:
-		return g_array_append_vals(process->roots, record, 1);
 	default:
 		return false;
 	}
@@ -283,6 +279,8 @@ uint32_t agent_process_gap(const struct agent_process *process, enum gap_kind ki
 
 void agent_process_read_log(struct agent_process *process)
 {
+	if (!process->agent.end && process->memory->has_started)
+		process->agent = process->memory->agent;
 	if (!log_reader_read(&process->log, take_record, process))
 		agent_process_gap(process, GAP_PARTLY_RECORDED, "it wrote over Tally's tables");
 }

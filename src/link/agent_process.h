@@ -16,6 +16,7 @@ struct agent_process {
 	bool has_ended;
 	uint64_t sample_bytes;
 	int64_t inherited_bytes; /* the private mappings that a fork began with */
+	struct link_range agent; /* its code and variables; the agent tells, unless this is set */
 	void *engine_state;
 	GHashTable *tick_windows; /* those that are open, by thread; may be NULL */
 	int64_t skipped_time;	  /* in windows that got no stack */
@@ -34,7 +35,6 @@ struct agent_process {
 	GArray *rows;		 /* of struct agent_row_record */
 	GArray *block_tables;	 /* of struct agent_block_table_record, from 0 */
 	GHashTable *early_names; /* by tid, of threads that were named before they were known */
-	GArray *roots;		 /* of struct agent_root_record, from 0 */
 };
 
 /* How many rows a process gets, and the memory that its tables then take. */

@@ -104,7 +104,10 @@ static void put_unsampled(GString *text, const struct profile *profile, const st
 static void put_about_program(GString *text, const struct group *group)
 {
 	enum gap_kind kind = group->first.kind;
-	if (kind == GAP_NO_LEAK_SEARCH)
+	if (kind == GAP_NO_LEAK_SEARCH && group->size)
+		g_string_append_printf(text, "There may be leaks among %s of reachable blocks in ",
+				       units_value(group->size, "bytes").text);
+	else if (kind == GAP_NO_LEAK_SEARCH)
 		g_string_append(text, "There was no search for leaks in ");
 	put_program(text, group);
 	if (kind == GAP_UNRECORDED_PROCESS && group->size)

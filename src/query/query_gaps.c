@@ -23,6 +23,10 @@ static bool keeps_process_of(const struct query *query, const bool *kept, const 
 
 static bool keeps_time_of(const struct query *query, const struct gap *gap)
 {
+	/* The next search replaces all that the last has found. */
+	if (gap->kind == GAP_NO_LEAK_SEARCH && gap->end && gap->end < query->until &&
+	    (gap->start >= query->since || gap->end <= query->since))
+		return false;
 	/* A level is the sum of all changes so far, and a peak knows no range. */
 	enum metric_rule rule = query_rule(query);
 	bool is_over = gap->end && gap->end <= query->since && rule != METRIC_LEVEL;
@@ -38,22 +42,31 @@ static bool asks_for_leaks(const struct query *query)
 		g_str_equal(name, "reachable-bytes"));
 }
 
-/* A search comes at a process's exit, so nothing is known of its leaks before. */
+/* Searches come at a process's end, and at marks in a profile whose leaks are levels. */
 static void add_searches_to_come(GArray *gaps, const struct query *query, const bool *kept)
 {
-	const struct profile *profile = query->profile;
+	struct profile *profile = query->profile;
+	bool searches_at_marks =
+		profile_metric(profile, profile_find_metric(profile, "leaked-bytes"))->rule ==
+		METRIC_LEVEL;
+	if (searches_at_marks && query->until_mark)
+		return;
 	table_for_each(id, &profile->tables[PROFILE_PROCESSES]) {
 		const struct process *process = profile_process(profile, id);
+		const struct run *run = profile_run(profile, process->run);
 		bool ends_later =
 			process->end ? process->end >= query->until
-				     : !(profile_run(profile, process->run)->flags & RUN_FINISHED);
+				     : !(run->flags & RUN_FINISHED) ||
+					       (searches_at_marks && run->duration >= query->until);
 		struct gap gap = {
 			.kind = GAP_NO_LEAK_SEARCH,
 			.run = process->run,
 			.process = id,
 			.subject = process->name,
 			.reason =
-				"it had not ended by then, and the search comes at exit; live-bytes has all that it held",
+				searches_at_marks
+					? "it had not ended by then, so these are the leaks at its last mark, if any; use --at MARK"
+					: "it had not ended by then, and the search comes at exit; live-bytes has all that it held",
 		};
 		if (ends_later && process->start < query->until && (!kept || kept[id]))
 			g_array_append_val(gaps, gap);

@@ -203,13 +203,13 @@ def test_bypassed_hooks_are_right_or_declared(user_tally, build):
     assert is_right != ("unseen_memory" in gaps(user_tally))
 
 
-def test_leaks_are_unknown_at_a_mark_and_after_a_signal(tally, build, hog):
+def test_leaks_are_unknown_between_searches(tally, build, hog):
     recorder = tally.start("heap", "--leaks", "--", "head", "-n1", stdin=-1)
     wait_until(lambda: tally.profile.exists() and tally.profile.stat().st_size, "the first write")
     tally("ctl", recorder.pid, "mark", "warm")
     assert "no_leak_search" in gaps(tally, "-m", "leaked-bytes")
     tally.finish(recorder, input="\n")
-    assert list(gaps(tally, "-m", "leaked-bytes", "--at", "warm")) == ["no_leak_search"]
+    assert gaps(tally, "-m", "leaked-bytes", "--at", "warm") == {}
     assert gaps(tally, "-m", "leaked-bytes") == {}
     assert gaps(tally, "-m", "live-bytes", "--at", "warm") == {}
     tally("heap", "--leaks", "--", hog, 1, "abort", status=134)

@@ -1,6 +1,6 @@
 /* What programs call on purpose, through tally.h or as they would with IgProf. */
 #include "injected/agent/handle.h"
-#include "injected/shared/member.h"
+#include "injected/agent/look.h"
 
 EXPORT void tally_agent_mark(const char *name);
 EXPORT void tally_agent_pool_alloc(const void *block, size_t size);
@@ -9,7 +9,7 @@ EXPORT void igprof_dump_now(const char *destination);
 
 static void put_question(struct thread *thread, void *question)
 {
-	member_ask(question, NULL);
+	look_ask(thread, *(struct question *)question);
 }
 
 static void ask(enum agent_request_type type, const char *text)

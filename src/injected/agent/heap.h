@@ -9,6 +9,7 @@
 
 #include "injected/agent/block_filter.h"
 #include "injected/agent/sampling.h"
+#include "injected/agent/stack_tags.h"
 
 #define IN_HOOK static inline __attribute__((always_inline))
 
@@ -87,41 +88,43 @@ union agent_block heap_take(void *block);
 void heap_release(void *block, union agent_block entry);
 void heap_put_back(void *block, union agent_block entry);
 
+/* Lies in the hook's frame. */
 struct resize {
+	struct stack_tag tag;
 	union agent_block entry;
 	bool is_picked;
 };
 
 /* The old block leaves the table first, since another thread may get its address at once. */
-IN_HOOK struct resize heap_begin_resize(void *old, size_t size, const uint64_t *frame)
+IN_HOOK void heap_begin_resize(struct resize *resize, void *old, size_t size, const uint64_t *frame)
 {
-	struct resize resize = { .is_picked = !heap_is_called_by_allocator(frame) &&
-					      !sampling_skips(size) };
-	if (old && heap_may_know(old))
-		resize.entry = heap_take(old);
+	stack_tag_begin_move(&resize->tag, size);
+	resize->is_picked = !heap_is_called_by_allocator(frame) && !sampling_skips(size);
+	resize->entry = old && heap_may_know(old) ? heap_take(old) : (union agent_block){ 0 };
 	heap_set_in_allocator(true);
-	return resize;
 }
 
 /* `has_failed` means that the old block is still there. */
-IN_HOOK void heap_end_resize(struct resize resize, void *old, void *block, size_t size,
+IN_HOOK void heap_end_resize(struct resize *resize, void *old, void *block, size_t size,
 			     bool has_failed, const uint64_t *frame, enum block_flags flags)
 {
 	heap_set_in_allocator(false);
-	if (resize.entry.word && has_failed)
-		heap_put_back(old, resize.entry);
-	else if (resize.entry.word)
-		heap_release(old, resize.entry);
-	if (resize.is_picked && !has_failed)
+	if (resize->entry.word && has_failed)
+		heap_put_back(old, resize->entry);
+	else if (resize->entry.word)
+		heap_release(old, resize->entry);
+	if (resize->is_picked && !has_failed)
 		heap_add(block, size, frame, flags | (old ? BLOCK_IS_INITIALIZED : 0));
+	stack_tag_end(&resize->tag);
 }
 
 /* The body of a hook in front of a `function` like realloc(). */
-#define HEAP_REALLOCATE(old, size, flags, function)                                            \
-	({                                                                                     \
-		struct resize begun = heap_begin_resize(old, size, THIS_FRAME);                \
-		void *new_block = (function)(old, size);                                       \
-		heap_end_resize(begun, old, new_block, size, !new_block && (size), THIS_FRAME, \
-				flags);                                                        \
-		new_block;                                                                     \
+#define HEAP_REALLOCATE(old, size, flags, function)                                             \
+	({                                                                                      \
+		struct resize begun;                                                            \
+		heap_begin_resize(&begun, old, size, THIS_FRAME);                               \
+		void *new_block = (function)(old, size);                                        \
+		heap_end_resize(&begun, old, new_block, size, !new_block && (size), THIS_FRAME, \
+				flags);                                                         \
+		new_block;                                                                      \
 	})

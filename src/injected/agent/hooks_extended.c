@@ -58,12 +58,11 @@ static size_t plain_xallocx(void *block, size_t size, size_t extra, int flags)
 	return NEXT(malloc_usable_size)(block);
 }
 
-static inline struct resize begin_resize(const void *function, void *old, size_t size,
-					 const uint64_t *frame)
+static inline void begin_resize(struct resize *resize, const void *function, void *old, size_t size,
+				const uint64_t *frame)
 {
-	if (!range_holds(next_places()->allocator, (uint64_t)function))
-		return (struct resize){ 0 };
-	return heap_begin_resize(old, size, frame);
+	if (range_holds(next_places()->allocator, (uint64_t)function))
+		heap_begin_resize(resize, old, size, frame);
 }
 
 void *mallocx(size_t size, int flags)
@@ -75,18 +74,20 @@ void *mallocx(size_t size, int flags)
 void *rallocx(void *old, size_t size, int flags)
 {
 	__auto_type real = REAL(rallocx, realloc);
-	struct resize resize = begin_resize(real, old, size, THIS_FRAME);
+	struct resize resize = { 0 };
+	begin_resize(&resize, real, old, size, THIS_FRAME);
 	void *block = real(old, size, flags);
-	heap_end_resize(resize, old, block, size, !block, THIS_FRAME, 0);
+	heap_end_resize(&resize, old, block, size, !block, THIS_FRAME, 0);
 	return block;
 }
 
 size_t xallocx(void *block, size_t size, size_t extra, int flags)
 {
 	__auto_type real = REAL(xallocx, plain_xallocx);
-	struct resize resize = begin_resize(real, block, size, THIS_FRAME);
+	struct resize resize = { 0 };
+	begin_resize(&resize, real, block, size, THIS_FRAME);
 	size_t reached = real(block, size, extra, flags);
-	heap_end_resize(resize, block, block, size, reached < size, THIS_FRAME, 0);
+	heap_end_resize(&resize, block, block, size, reached < size, THIS_FRAME, 0);
 	return reached;
 }
 
@@ -120,9 +121,10 @@ void *tc_calloc(size_t count, size_t each)
 void *tc_realloc(void *old, size_t size)
 {
 	__auto_type real = REAL(tc_realloc, realloc);
-	struct resize resize = begin_resize(real, old, size, THIS_FRAME);
+	struct resize resize = { 0 };
+	begin_resize(&resize, real, old, size, THIS_FRAME);
 	void *block = real(old, size);
-	heap_end_resize(resize, old, block, size, !block && size, THIS_FRAME, 0);
+	heap_end_resize(&resize, old, block, size, !block && size, THIS_FRAME, 0);
 	return block;
 }
 

@@ -2,6 +2,7 @@
 #include <stdarg.h>
 
 #include "injected/agent/mappings.h"
+#include "injected/agent/stack_tags.h"
 
 EXPORT void *mmap(void *wanted, size_t size, int protection, int flags, int fd, off_t offset)
 {
@@ -23,8 +24,12 @@ EXPORT void *mremap(void *old, size_t old_size, size_t size, int flags, ...)
 	va_start(rest, flags);
 	void *wanted = va_arg(rest, void *);
 	va_end(rest);
-	return mapping_moved(NEXT(mremap)(old, old_size, size, flags, wanted), size, old, old_size,
-			     THIS_FRAME);
+	struct stack_tag tag;
+	stack_tag_begin_move(&tag, size);
+	void *start = mapping_moved(NEXT(mremap)(old, old_size, size, flags, wanted), size, old,
+				    old_size, THIS_FRAME);
+	stack_tag_end(&tag);
+	return start;
 }
 
 EXPORT void *sbrk(intptr_t change)

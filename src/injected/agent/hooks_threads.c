@@ -18,6 +18,9 @@ static struct start *claim_start(void *(*function)(void *), void *argument)
 	thread_introduce();
 	if (!(process.settings.features & AGENT_TIMER))
 		return NULL;
+	process.shared->thread_starts =
+		(struct link_range){ .start = (uint64_t)starts,
+				     .end = (uint64_t)(starts + START_SLOTS) };
 	for (size_t i = 0;; i = (i + 1) % START_SLOTS) {
 		void *(*expected)(void *) = NULL;
 		if (__atomic_compare_exchange_n(&starts[i].function, &expected, function, false,
@@ -32,6 +35,7 @@ static struct start *claim_start(void *(*function)(void *), void *argument)
 
 static void release_start(struct start *start)
 {
+	start->argument = NULL;
 	__atomic_store_n(&start->function, NULL, __ATOMIC_RELEASE);
 }
 

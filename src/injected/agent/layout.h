@@ -20,9 +20,10 @@ enum agent_request_type {
 	REQUEST_RULE,	   /* words: a site that has no .eh_frame. Gets a struct agent_rule. */
 	REQUEST_UNTOUCHED, /* words: the ends of a block. Gets the bytes that are not in memory. */
 	REQUEST_EXEC,	   /* text: the program about to be run; words: an enum agent_obstacle */
-	REQUEST_MARK,	   /* text: its name */
-	REQUEST_DUMP,	   /* text: the argument of igprof_dump_now() */
-	REQUEST_EXIT,	   /* words: the lowest live address of the stack, and the thread pointer */
+	/* With AGENT_LEAKS, the first word of these is the address of a struct agent_asker. */
+	REQUEST_MARK, /* text: its name */
+	REQUEST_DUMP, /* text: the argument of igprof_dump_now() */
+	REQUEST_EXIT, /* second word: whether the process may yet go on */
 };
 
 /* The words of replies. */
@@ -111,7 +112,7 @@ enum agent_record_type {
 	RECORD_ROW,
 	RECORD_BLOCK_TABLE,
 	RECORD_THREAD_NAME, /* a struct agent_thread_record of a thread that was renamed */
-	RECORD_ROOT,
+	RECORD_TYPE_COUNT
 };
 
 enum agent_file_role {
@@ -193,12 +194,14 @@ union agent_block {
 	};
 };
 
-/* Memory whose pointers keep blocks alive, given at exit. */
-struct __attribute__((packed)) agent_root_record {
-	struct log_record record;
-	uint64_t start;
-	uint64_t end;
-	uint32_t is_allocators;
+/* What a thread that waits for a search was doing in the program. It lies in the process. */
+struct agent_asker {
+	uint64_t thread_pointer;
+	uint64_t sp;
+	uint64_t pc; /* 0 unless a signal came here; at a call, nothing below `sp` is in use */
+	uint64_t is_in_system_call;
+	struct link_range registers;
+	struct link_range vectors;
 };
 
 /* Blocks from this size on have their touched pages counted. */
@@ -255,15 +258,16 @@ struct agent_memory {
 	_Alignas(64) uint32_t log_size;
 	uint32_t ticks_written;
 	uint32_t threads_without_timer;
-	int64_t own_time;	      /* nanoseconds of the timers that were ours */
-	int64_t blocked_time;	      /* and that passed while their signal was blocked */
-	uint64_t dropped;	      /* allocations and ticks that found no room */
-	uint64_t thread_storage_size; /* at most this lies below a thread pointer; given at exit */
-	int64_t left_stack_offset; /* from a thread pointer to its `left_stack_at`; given at exit */
+	int64_t own_time;		 /* nanoseconds of the timers that were ours */
+	int64_t blocked_time;		 /* and that passed while their signal was blocked */
+	uint64_t dropped;		 /* allocations and ticks that found no room */
+	struct link_range agent;	 /* its code and variables */
+	struct link_range allocator;	 /* the file behind malloc(), if known and not libc */
+	struct link_range thread_starts; /* arguments on their way to new threads */
 	uint64_t hash_table_bytes;
 	uint32_t has_started;
 	uint32_t is_stopped_by_filter;
-	uint32_t is_forked; /* given at exit */
+	uint32_t is_forked;
 	struct agent_gauge gauges[RESOURCE_COUNT];
 	struct agent_tick ticks[AGENT_TICK_CAPACITY];
 	struct agent_spans large_blocks;

@@ -130,6 +130,11 @@ bool process_join(void)
 	    !key_map_init(&process.rows) || !key_map_init(&process.interned) || !code_map_start())
 		return false;
 
+	process.shared->agent = (struct link_range){ places.agent.start, places.agent.end };
+	if (!places.allocator_is_libc)
+		process.shared->allocator =
+			(struct link_range){ places.allocator.start, places.allocator.end };
+	process.shared->is_forked = last_generation > 0;
 	process.shared->has_started = true;
 	process.settings = process.shared->settings;
 	process.tracks_every_block =

@@ -37,7 +37,7 @@ struct process {
 	enum process_state state;
 	uint32_t first_generation; /* earlier ones were an ancestor's */
 	int pid;
-	uint32_t counts[RECORD_ROOT + 1];
+	uint32_t counts[RECORD_TYPE_COUNT];
 	struct thread *threads; /* a ring */
 	struct code_map *code_map;
 	struct key_map interned; /* sites, by what stays the same when code is reloaded */

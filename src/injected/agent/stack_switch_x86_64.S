@@ -1,3 +1,5 @@
+#include "injected/agent/stack_tags.h"
+
 /* void system_call_on_stack(void *argument, void (*function)(void *), void *top) */
 	.text
 	.globl system_call_on_stack
@@ -11,7 +13,13 @@ system_call_on_stack:
 	mov %rsp, %rbp
 	.cfi_def_cfa_register %rbp
 	mov %rdx, %rsp
+	push %rbp
+	movabs $(STACK_TAG_SWITCH), %rax
+	lea -8(%rsp), %rdx
+	xor %rdx, %rax
+	push %rax
 	call *%rsi
+	movq $0, (%rsp)
 	leave
 	.cfi_def_cfa %rsp, 8
 	ret

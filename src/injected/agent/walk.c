@@ -179,7 +179,7 @@ uint32_t walk_from_signal(struct thread *thread, const void *context, size_t max
 	return node;
 }
 
-struct registers walk_to_program(struct thread *thread)
+struct registers walk_to_program(struct thread *thread, struct address_range skipped)
 {
 	struct own_walk own;
 	*walk_first_registers(&own.walk) = local.thread->hook_registers;
@@ -187,7 +187,7 @@ struct registers walk_to_program(struct thread *thread)
 		return *walk_first_registers(&own.walk);
 	for (bool is_ours = true; is_ours && walk_step(&own.walk) == WALK_GOES_ON;) {
 		uint64_t pc = own.walk.frame->registers.value[REGISTER_PC];
-		is_ours = range_holds(places.agent, pc) || range_holds(places.libc, pc);
+		is_ours = range_holds(places.agent, pc) || range_holds(skipped, pc);
 	}
 	return own.walk.frame->registers;
 }

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+#include "injected/agent/places.h"
 #include "unwind/architecture.h"
 
 struct site_list {
@@ -21,6 +22,5 @@ uint32_t walk_from_hook(struct thread *thread);
 uint32_t walk_from_signal(struct thread *thread, const void *context, size_t max_depth,
 			  size_t *depth);
 
-/* For a task of thread_run(): the registers of the innermost function that is neither ours nor
- * libc's. */
-struct registers walk_to_program(struct thread *thread);
+/* For a task of thread_run(): the registers of the innermost function outside us and `skipped`. */
+struct registers walk_to_program(struct thread *thread, struct address_range skipped);

@@ -1,0 +1,56 @@
+#include "heap/target_range.h"
+
+void target_ranges_add(GArray *ranges, uint64_t start, uint64_t end)
+{
+	if (start < end)
+		g_array_append_vals(ranges, &(struct target_range){ .start = start, .end = end },
+				    1);
+}
+
+static int by_start(const void *left_pointer, const void *right_pointer)
+{
+	const struct target_range *left = left_pointer;
+	const struct target_range *right = right_pointer;
+	return (left->start > right->start) - (left->start < right->start);
+}
+
+void target_ranges_merge(GArray *ranges)
+{
+	g_array_sort(ranges, by_start);
+	struct target_range *all = (struct target_range *)ranges->data;
+	size_t count = 0;
+	for (size_t i = 0; i < ranges->len; i++) {
+		if (count && all[i].start < all[count - 1].end)
+			all[count - 1].end = MAX(all[count - 1].end, all[i].end);
+		else
+			all[count++] = all[i];
+	}
+	g_array_set_size(ranges, count);
+}
+
+static struct target_range *range_at(const GArray *ranges, size_t index)
+{
+	return (struct target_range *)(ranges->data +
+				       index * g_array_get_element_size((GArray *)ranges));
+}
+
+size_t target_ranges_first_after(const GArray *ranges, uint64_t address)
+{
+	size_t low = 0;
+	for (size_t high = ranges->len; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		if (range_at(ranges, middle)->end <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+void *target_ranges_find(const GArray *ranges, uint64_t address)
+{
+	size_t index = target_ranges_first_after(ranges, address);
+	return index < ranges->len && range_at(ranges, index)->start <= address
+		       ? range_at(ranges, index)
+		       : NULL;
+}
