@@ -16,7 +16,7 @@ EDGES = {
     "daemon": "fleet record formats recording profile text os",
     "open": "fleet formats query runtimes symbols profile text",
     "fleet": "formats query profile text os unwind",
-    "heap": "link recording text os injected/agent",
+    "heap": "link recording profile text os injected/agent",
     "count": "link recording symbols profile text os injected/translator",
     "stat": "record recording events os unwind",
     "record": "link recording runtimes events profile text os unwind injected/bpf",

@@ -2,6 +2,7 @@
 import { askTimeline, isDifference, isOffline } from "./api.js";
 import { div, figure, fill, make, part, span, update } from "./dom.js";
 import { paintMemory } from "./memory_chart.js";
+import { residentRow } from "./resident.js";
 import { go, linkTo, listOf, state, toggling } from "./state.js";
 import { drawRange, rangeSheet } from "./time_range.js";
 import { paintLanes, paintTotals, roundMoments } from "./timeline_paint.js";
@@ -20,10 +21,12 @@ const element = part("timeline");
 const axis = div("axis");
 const axisTools = div("lane-label");
 const lanes = div("lanes");
+const resident = div("");
 fill(
   element,
   div("lane", axisTools, axis),
   div("lanes-frame", div("lanes-sheet", lanes, rangeSheet)),
+  resident,
 );
 
 /** @type {Timeline | undefined} */
@@ -159,6 +162,10 @@ function draw() {
   element.classList.toggle("untimed", !isTimed(timeline));
   drawTools();
   drawRange(timeline);
+  fill(
+    resident,
+    timeline.resident && residentRow(timeline.resident, Number(state.until ?? timeline.end)),
+  );
   const width = rangeSheet.clientWidth;
   const key = `${width} ${document.documentElement.dataset.theme}`;
   if (key === drawnFor) return;

@@ -131,6 +131,14 @@
  */
 
 /**
+ * @typedef {object} Resident
+ * @property {string} process
+ * @property {number} pid
+ * @property {{name: string, text: string}[]} parts
+ * @property {{time: number, bytes: number, parts: number[]}[]} readings With the bytes of each part.
+ */
+
+/**
  * @typedef {object} Timeline Times are in seconds.
  * @property {number} start
  * @property {number} end
@@ -145,6 +153,7 @@
  * @property {string} busy_metric
  * @property {string} busy_unit
  * @property {Memory | null} memory
+ * @property {Resident | null} resident
  */
 
 /**

@@ -1,6 +1,7 @@
 #include "heap/heap.h"
 
 #include "heap/leaks.h"
+#include "heap/resident_watch.h"
 #include "heap/unseen_memory.h"
 #include "link/timer_samples.h"
 #include "os/clock.h"
@@ -21,6 +22,7 @@ struct heap {
 	struct snapshots snapshots;
 	struct steps steps;
 	int64_t timeline_due;
+	int64_t resident_effort;
 	struct footprint fork_bound; /* what a fork of any process so far can have inherited */
 };
 
@@ -28,6 +30,7 @@ struct heap_process {
 	struct snapshot snapshot;
 	struct heap_timeline timeline;
 	struct unseen_memory unseen;
+	struct resident_watch resident;
 	uint32_t leak_gap;    /* of the last search, if that had one */
 	bool is_search_final; /* it came at what may be the process's end */
 	bool is_ending;
@@ -39,6 +42,7 @@ static struct heap_process *state_of(struct agent_process *process)
 	if (!process->engine_state) {
 		struct heap_process *state = process->engine_state = g_new0(struct heap_process, 1);
 		snapshot_init(&state->snapshot);
+		resident_watch_init(&state->resident, process);
 		state->snapshot.page_watch.has_mappings =
 			process->memory->settings.features & AGENT_MMAP;
 	}
@@ -63,18 +67,12 @@ static void take_snapshot(struct heap *heap, struct agent_process *process)
 	snapshot_take(&heap->snapshots, &state->snapshot, process);
 }
 
-static void catch_up(struct engine *engine)
-{
-	struct heap *heap = (struct heap *)engine;
-	for (size_t i = 0; i < heap->agents->processes->len; i++)
-		take_snapshot(heap, heap->agents->processes->pdata[i]);
-}
-
 static int64_t take_step(void *context)
 {
 	struct heap *heap = context;
 	uint64_t sample_count = heap->snapshots.sample_count;
-	catch_up(&heap->engine);
+	for (size_t i = 0; i < heap->agents->processes->len; i++)
+		take_snapshot(heap, heap->agents->processes->pdata[i]);
 	return (int64_t)(heap->snapshots.sample_count - sample_count) * FILE_BYTES_PER_SAMPLE;
 }
 
@@ -90,6 +88,23 @@ static void read_timeline(struct heap *heap, struct agent_process *process)
 	unseen_memory_bound_forks(&state->unseen, &state->timeline, process, &heap->fork_bound);
 }
 
+static void read_resident(struct heap *heap, struct agent_process *process)
+{
+	struct heap_process *state = state_of(process);
+	resident_watch_read(&state->resident, &heap->snapshots, process, &state->unseen);
+}
+
+static void catch_up(struct engine *engine)
+{
+	struct heap *heap = (struct heap *)engine;
+	for (size_t i = 0; i < heap->agents->processes->len; i++) {
+		struct agent_process *process = heap->agents->processes->pdata[i];
+		read_timeline(heap, process);
+		take_snapshot(heap, process);
+		read_resident(heap, process);
+	}
+}
+
 static void read_timelines(struct heap *heap, int64_t now)
 {
 	int64_t effort = clock_read(CLOCK_THREAD_CPUTIME_ID);
@@ -99,6 +114,13 @@ static void read_timelines(struct heap *heap, int64_t now)
 	int64_t elapsed = now - heap->snapshots.recording->start;
 	heap->timeline_due = now + MAX(MAX(TIMELINE_INTERVAL, elapsed / TIMELINE_POINTS),
 				       effort * EFFORT_DIVISOR * 2);
+	for (size_t i = 0; i < heap->agents->processes->len; i++) {
+		struct agent_process *process = heap->agents->processes->pdata[i];
+		struct heap_process *state = state_of(process);
+		resident_watch_read_if_due(&state->resident, &heap->snapshots, process,
+					   &state->unseen, &state->timeline,
+					   &heap->resident_effort);
+	}
 }
 
 /* A fork joins with its first allocation, so one that has not cannot have grown. */
@@ -204,6 +226,8 @@ static void serve(void *context, struct agent_process *process, struct link_mess
 		take_snapshot(heap, process);
 	else
 		g_hash_table_unref(page_watch_measure(&state->snapshot.page_watch, process, false));
+	if (request->type == REQUEST_EXIT)
+		read_resident(heap, process);
 	state->has_run_another |= request->type == REQUEST_EXEC;
 	if (request->type == REQUEST_EXIT && wants_leaks(heap) && !state->is_ending) {
 		state->is_search_final = true;
@@ -226,6 +250,7 @@ static void finish(void *context, struct agent_process *process)
 			0);
 	unseen_memory_bound_forks(&state->unseen, &state->timeline, process, &heap->fork_bound);
 	snapshot_deinit(&state->snapshot);
+	resident_watch_deinit(&state->resident);
 	g_clear_pointer(&process->engine_state, g_free);
 }
 
@@ -239,7 +264,7 @@ static void stop(struct engine *engine)
 	struct heap *heap = (struct heap *)engine;
 	agents_serve(heap->agents);
 	/* This must come while the hooks still see each free. */
-	search_all(heap, NULL, 0);
+	prepare_mark(engine);
 	for (size_t i = 0; i < heap->agents->processes->len; i++)
 		state_of(heap->agents->processes->pdata[i])->is_search_final = true;
 	agents_stop(heap->agents);

@@ -1,15 +1,7 @@
 /* Copies of an agent's lists of live blocks and mappings. */
 #pragma once
 
-#include "heap/target_memory.h"
-#include "link/agent_process.h"
-
-struct live_block {
-	uint64_t start;
-	uint64_t size : 40;
-	uint64_t row : 23; /* a ROW_OWN that exists */
-	uint64_t is_reached : 1;
-};
+#include "heap/block_reader.h"
 
 /* Every heap block, by address. */
 GArray *live_blocks_read(const struct agent_process *process, struct target_memory *memory);

@@ -12,6 +12,7 @@ static const struct metric definitions[HEAP_METRIC_COUNT] = {
 	[TOUCHED_BYTES] = { "touched-bytes", "bytes", .rule = METRIC_LEVEL },
 	[UNTOUCHED_BYTES] = { "untouched-bytes", "bytes", .rule = METRIC_LEVEL },
 	[PEAK_UNTOUCHED_BYTES] = { "peak-untouched-bytes", "bytes", .rule = METRIC_PEAK },
+	[PINNED_BYTES] = { "pinned-bytes", "bytes", .rule = METRIC_LEVEL },
 	[LEAKED_BYTES] = { "leaked-bytes", "bytes", .rule = METRIC_LEVEL },
 	[LEAKED_COUNT] = { "leaked-count", "count", .rule = METRIC_LEVEL },
 	[REACHABLE_BYTES] = { "reachable-bytes", "bytes", .rule = METRIC_LEVEL },
@@ -36,6 +37,7 @@ static const struct metric_group {
 	enum agent_feature feature; /* 0 if the program brings them, by declaring a pool */
 } groups[] = {
 	{ .first = ALLOC_BYTES, .last = PEAK_UNTOUCHED_BYTES, .feature = AGENT_HEAP },
+	{ .first = PINNED_BYTES, .last = PINNED_BYTES, .feature = AGENT_HEAP },
 	{ .first = LEAKED_BYTES, .last = REACHABLE_BYTES, .feature = AGENT_LEAKS },
 	{ .first = MMAP_BYTES, .last = MMAP_UNTOUCHED_BYTES, .feature = AGENT_MMAP },
 	{ .first = FD_OPENED, .last = FD_OPEN, .feature = AGENT_FDS },
@@ -57,7 +59,9 @@ void heap_metrics_begin(struct heap_metrics *metrics, struct recording *recordin
 {
 	metrics->are_sampled = settings->sample_bytes;
 	for (size_t i = 0; i < G_N_ELEMENTS(groups); i++) {
-		if (settings->features & groups[i].feature)
+		bool needs_every_block = groups[i].first == PINNED_BYTES;
+		if (settings->features & groups[i].feature &&
+		    !(needs_every_block && metrics->are_sampled))
 			heap_metrics_add(metrics, recording, groups[i].first, groups[i].last);
 	}
 	if (settings->charge == CHARGE_ZERO_PAGES)

@@ -90,13 +90,6 @@ static void sum_zeros(const struct agent_process *process, struct target_memory 
 	}
 }
 
-/* A process that is taking its memory apart shows every page as untouched. */
-static bool is_still_there(const struct agent_process *process)
-{
-	SCOPED(target_memory) memory;
-	return target_memory_init(&memory, process->pid);
-}
-
 static bool has_spans(const struct agent_spans *list)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(list->hashed); i++) {
@@ -125,7 +118,7 @@ GHashTable *page_watch_measure(struct page_watch *watch, struct agent_process *p
 			if (wants_zeros)
 				sum_zeros(process, &memory, uses);
 		}
-		if (is_readable && is_still_there(process)) {
+		if (is_readable && target_memory_is_still_there(&memory)) {
 			page_watch_deinit(watch);
 			watch->measures = g_steal_pointer(&measures);
 		}

@@ -97,6 +97,14 @@ static uint32_t add_sample(struct snapshots *all, struct agent_process *process,
 	return profile_stack(all->recording->profile, sample.stack)->location;
 }
 
+void snapshot_add_change(struct snapshots *all, struct agent_process *process, uint32_t row,
+			 int64_t time, enum heap_metric metric, int64_t change)
+{
+	int64_t changes[HEAP_METRIC_COUNT] = { 0 };
+	changes[metric] = change;
+	add_sample(all, process, row, time, changes);
+}
+
 static struct figures read_figures(const struct agent_row *row, uint32_t epoch)
 {
 	/* The agent saves the bytes at the peak, then stamps the row, then changes it. */

@@ -34,3 +34,7 @@ void snapshot_take(struct snapshots *all, struct snapshot *snapshot, struct agen
 /* After a snapshot: adds the changes since the last search for leaks, which has given `blocks`. */
 void snapshot_add_leaks(struct snapshots *all, struct snapshot *snapshot,
 			struct agent_process *process, const GArray *blocks);
+
+/* Adds a sample of one metric for the stack of `row`. The locations must have their names. */
+void snapshot_add_change(struct snapshots *all, struct agent_process *process, uint32_t row,
+			 int64_t time, enum heap_metric metric, int64_t change);

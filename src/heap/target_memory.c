@@ -8,8 +8,6 @@
 #include "os/proc_files.h"
 #include "os/proc_maps.h"
 
-#define PAGE_IS_PRESENT (UINT64_C(1) << 63)
-#define PAGE_IS_SWAPPED (UINT64_C(1) << 62)
 #define ENTRIES_PER_READ 4096
 /* Past this size a range is mostly address space that was reserved, which the mappings tell faster.
  */
@@ -28,8 +26,21 @@ struct page_cache {
 bool target_memory_init(struct target_memory *memory, pid_t pid)
 {
 	*memory = (struct target_memory){ pid, proc_files_open(pid, "pagemap"), .content = -1 };
-	uint64_t entry;
-	return memory->page_map >= 0 && pread(memory->page_map, &entry, sizeof(entry), 0) > 0;
+	return memory->page_map >= 0 && target_memory_is_still_there(memory);
+}
+
+size_t target_memory_page_states(const struct target_memory *memory, uint64_t address,
+				 uint64_t *states, size_t count)
+{
+	ssize_t size = pread(memory->page_map, states, count * sizeof(*states),
+			     (off_t)(address / TARGET_PAGE_SIZE * sizeof(*states)));
+	return MAX(size, 0) / sizeof(*states);
+}
+
+bool target_memory_is_still_there(const struct target_memory *memory)
+{
+	uint64_t state;
+	return target_memory_page_states(memory, 0, &state, 1);
 }
 
 void target_memory_deinit(struct target_memory *memory)
@@ -71,21 +82,21 @@ static struct target_range overlap(struct target_range left, struct target_range
 }
 
 static void visit_pages(const struct target_memory *memory, struct target_range range,
-			target_range_visitor *visit, void *context)
+			uint64_t states, target_range_visitor *visit, void *context)
 {
 	uint64_t entries[ENTRIES_PER_READ];
 	uint64_t page = range.start / TARGET_PAGE_SIZE;
 	while (range.start < range.end && page <= (range.end - 1) / TARGET_PAGE_SIZE) {
 		size_t wanted =
 			MIN((range.end - 1) / TARGET_PAGE_SIZE + 1 - page, ENTRIES_PER_READ);
-		ssize_t size = pread(memory->page_map, entries, wanted * sizeof(*entries),
-				     (off_t)(page * sizeof(*entries)));
-		if (size < (ssize_t)sizeof(*entries))
+		size_t count =
+			target_memory_page_states(memory, page * TARGET_PAGE_SIZE, entries, wanted);
+		if (!count)
 			return;
-		for (size_t i = 0; i < size / sizeof(*entries); i++, page++) {
+		for (size_t i = 0; i < count; i++, page++) {
 			struct target_range whole = { page * TARGET_PAGE_SIZE,
 						      (page + 1) * TARGET_PAGE_SIZE };
-			if (entries[i] & (PAGE_IS_PRESENT | PAGE_IS_SWAPPED))
+			if (entries[i] & states)
 				visit(context, overlap(whole, range));
 		}
 	}
@@ -97,13 +108,24 @@ void target_memory_visit_touched(struct target_memory *memory, struct target_ran
 	if (memory->copy && memory_copy_visit(memory->copy, range, visit, context))
 		return;
 	if (range.end - range.start < HUGE_RANGE) {
-		visit_pages(memory, range, visit, context);
+		visit_pages(memory, range, PAGES_TOUCHED, visit, context);
 		return;
 	}
 	const GArray *readable = list_readable(memory);
 	for (size_t i = 0; i < readable->len; i++)
 		visit_pages(memory, overlap(range, g_array_index(readable, struct target_range, i)),
-			    visit, context);
+			    PAGES_TOUCHED, visit, context);
+}
+
+static void append_range(void *ranges, struct target_range part)
+{
+	target_ranges_append(ranges, part);
+}
+
+void target_memory_list_pages(const struct target_memory *memory, struct target_range range,
+			      uint64_t states, GArray *ranges)
+{
+	visit_pages(memory, range, states, append_range, ranges);
 }
 
 static void add_size(void *sum, struct target_range part)
@@ -199,4 +221,18 @@ const uint64_t *target_memory_page(struct target_memory *memory, uint64_t addres
 				  ? address
 				  : 0;
 	return *cached ? words : NULL;
+}
+
+bool target_memory_read(struct target_memory *memory, uint64_t address, void *pages, size_t size)
+{
+	if (!memory->copy && proc_files_read_memory(memory->pid, address, pages, size))
+		return true;
+	/* Some containers forbid that quicker call. */
+	for (size_t done = 0; done < size; done += TARGET_PAGE_SIZE) {
+		const uint64_t *words = target_memory_page(memory, address + done);
+		if (!words)
+			return false;
+		memcpy((char *)pages + done, words, TARGET_PAGE_SIZE);
+	}
+	return true;
 }

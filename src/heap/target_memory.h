@@ -5,7 +5,11 @@
 
 #include "heap/target_range.h"
 
-#define TARGET_PAGE_SIZE 4096
+/* Bits of a page's state. */
+#define PAGES_PRESENT (UINT64_C(1) << 63)
+#define PAGES_SWAPPED (UINT64_C(1) << 62)
+#define PAGES_EXCLUSIVE (UINT64_C(1) << 56) /* present, and mapped nowhere else */
+#define PAGES_TOUCHED (PAGES_PRESENT | PAGES_SWAPPED)
 
 struct target_memory {
 	pid_t pid;
@@ -19,6 +23,21 @@ struct target_memory {
 /* Fails if the process has gone, or may not be looked at. Needs a deinit either way. */
 bool target_memory_init(struct target_memory *memory, pid_t pid);
 void target_memory_deinit(struct target_memory *memory);
+
+/* A process that is taking its memory apart shows every page as untouched, so ask this afterwards.
+ */
+bool target_memory_is_still_there(const struct target_memory *memory);
+
+/* The states of `count` pages from `address` on. Returns how many could be read. */
+size_t target_memory_page_states(const struct target_memory *memory, uint64_t address,
+				 uint64_t *states, size_t count);
+
+/* Appends to `ranges` the parts of `range` whose pages have any bit of `states`. */
+void target_memory_list_pages(const struct target_memory *memory, struct target_range range,
+			      uint64_t states, GArray *ranges);
+
+/* Copies whole pages. Fails unless all can be read. */
+bool target_memory_read(struct target_memory *memory, uint64_t address, void *pages, size_t size);
 
 typedef void target_range_visitor(void *context, struct target_range part);
 

@@ -52,15 +52,25 @@ static bool parse_heading(char *at, struct proc_mapping *mapping)
 	return true;
 }
 
+static int64_t parse_size(const char *line)
+{
+	return g_ascii_strtoll(strchr(line, ':') + 1, NULL, 10) * 1024;
+}
+
 static void parse_use(const char *line, struct proc_mapping *mapping)
 {
+	if (g_str_has_prefix(line, "Rss:"))
+		mapping->resident_bytes = parse_size(line);
+	if (g_str_has_prefix(line, "Anonymous:"))
+		mapping->resident_anonymous_bytes = parse_size(line);
 	if (g_str_has_prefix(line, "Anonymous:") || g_str_has_prefix(line, "Swap:"))
-		mapping->anonymous_bytes += g_ascii_strtoll(strchr(line, ':') + 1, NULL, 10) * 1024;
+		mapping->anonymous_bytes += parse_size(line);
 	if (!g_str_has_prefix(line, "VmFlags:"))
 		return;
 	mapping->is_kept_from_forks = strstr(line, " dc") || strstr(line, " wf");
 	mapping->is_kept_from_dumps = strstr(line, " dd");
-	mapping->is_sparse = strstr(line, " nr") || strstr(line, " nh");
+	mapping->is_unreserved = strstr(line, " nr");
+	mapping->is_sparse = mapping->is_unreserved || strstr(line, " nh");
 }
 
 static void parse(char *text, proc_maps_visitor *visit, void *context)

@@ -16,9 +16,12 @@ struct proc_mapping {
 	const char *path; /* without " (deleted)"; a name such as "[stack]"; or empty */
 	/* Only with PROC_MAPS_USE. */
 	int64_t anonymous_bytes; /* in memory or in swap */
+	int64_t resident_bytes;
+	int64_t resident_anonymous_bytes;
 	bool is_kept_from_forks;
 	bool is_kept_from_dumps;
-	bool is_sparse; /* it reserves no memory, or wants no huge pages */
+	bool is_sparse;	    /* it reserves no memory, or wants no huge pages */
+	bool is_unreserved; /* the first of those */
 };
 
 enum proc_maps_detail {

@@ -9,7 +9,7 @@
 
 static const char *const traced_metrics[] = {
 	"alloc-bytes",	   "peak-bytes", "live-bytes",	    "leaked-bytes", "reachable-bytes",
-	"mmap-peak-bytes", "fd-open",	 "pool-peak-bytes", NULL,
+	"mmap-peak-bytes", "fd-open",	 "pool-peak-bytes", "pinned-bytes", NULL,
 };
 
 /* Each process's cost, by id. The caller frees it. */
@@ -214,6 +214,7 @@ struct heap_summary *heap_summary_new(const struct query *query)
 	}
 	summary->heap_points = list_points(query, summary->process, "heap");
 	summary->rss_points = list_points(query, summary->process, "rss");
+	summary->resident = resident_list(query);
 	summary->is_allocator_hidden = is_allocator_hidden(summary);
 	return summary;
 }
@@ -228,5 +229,6 @@ void heap_summary_free(struct heap_summary *summary)
 	g_array_unref(summary->sizes);
 	g_array_unref(summary->heap_points);
 	g_array_unref(summary->rss_points);
+	g_array_unref(summary->resident);
 	g_free(summary);
 }

@@ -3,6 +3,7 @@
 
 #include "query/origins.h"
 #include "query/query.h"
+#include "query/resident.h"
 
 struct process_peak {
 	uint32_t process;
@@ -34,6 +35,7 @@ struct heap_summary {
 	uint32_t process;
 	GArray *heap_points; /* of struct point, in order of time */
 	GArray *rss_points;
+	GArray *resident;	  /* as from resident_list() */
 	bool is_allocator_hidden; /* so that the mappings say more than the allocations */
 };
 

@@ -18,6 +18,7 @@ sources += files(
   'query_gaps.c',
   'ratios.c',
   'regroup.c',
+  'resident.c',
   'rows.c',
   'scan.c',
   'step_error.c',

@@ -10,7 +10,6 @@
 #define BAR_WIDTH 12
 #define TIMELINE_WIDTH 44
 #define EIGHTHS 8
-#define NOTABLE_RSS (64 << 20)
 
 /* Joins the neighbours that matter least, so that the detail stays where the program is busy. */
 static GArray *join_sizes(const struct heap_summary *summary)
@@ -154,11 +153,5 @@ void heap_summary_print_timeline(const struct heap_summary *summary,
 	terminal_line(terminal, INK_PLAIN, line->str);
 	print_series(terminal, "heap", summary->heap_points, &axes);
 	print_series(terminal, "RSS", summary->rss_points, &axes);
-	int64_t rss = highest_of(summary->rss_points);
-	if (rss > NOTABLE_RSS && rss / 3 > highest_of(summary->heap_points) &&
-	    !profile_find_metric(query->profile, "mmap-bytes"))
-		terminal_line(
-			terminal, INK_DIM,
-			"              Most of this memory is not heap; tally heap --mmap may find it.");
 	fputc('\n', terminal->out);
 }

@@ -88,6 +88,34 @@ static json_t *point_list(const GArray *points)
 	return list;
 }
 
+static void put_reading(json_t *object, const struct resident_reading *reading)
+{
+	json_t *parts = json_object();
+	for (enum resident_part part = 0; part < RESIDENT_TALLY; part++)
+		json_set_integer(parts, resident_name(part), reading->bytes[part]);
+	json_set_integer(object, "time_ns", nanoseconds(reading->time));
+	json_set_integer(object, "bytes", resident_reading_size(reading));
+	json_object_set_new(object, "parts", parts);
+	json_set_integer(object, "pinned", reading->bytes[RESIDENT_PINNED]);
+	json_set_integer(object, "tally", reading->bytes[RESIDENT_TALLY]);
+}
+
+static json_t *resident_objects(const struct profile *profile, const GArray *residents)
+{
+	json_t *list = json_array();
+	for (size_t i = 0; i < residents->len; i++) {
+		const struct process_resident *resident =
+			&g_array_index(residents, struct process_resident, i);
+		json_t *object = process_object(profile, resident->process);
+		json_t *highest = json_object();
+		put_reading(object, &resident->last);
+		put_reading(highest, &resident->highest);
+		json_object_set_new(object, "highest", highest);
+		json_array_append_new(list, object);
+	}
+	return list;
+}
+
 json_t *heap_summary_json(const struct heap_summary *summary)
 {
 	const struct profile *profile = summary->query->profile;
@@ -109,6 +137,7 @@ json_t *heap_summary_json(const struct heap_summary *summary)
 	json_t *timeline = process_object(profile, summary->process);
 	json_object_set_new(timeline, "heap", point_list(summary->heap_points));
 	json_object_set_new(timeline, "rss", point_list(summary->rss_points));
-	return json_pack("{so so so so so}", "totals", totals, "peaks", peaks, "origins", origins,
-			 "sizes", size_list(summary->sizes), "timeline", timeline);
+	return json_pack("{so so so so so so}", "totals", totals, "peaks", peaks, "origins",
+			 origins, "sizes", size_list(summary->sizes), "timeline", timeline,
+			 "resident", resident_objects(profile, summary->resident));
 }

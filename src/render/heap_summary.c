@@ -16,6 +16,10 @@
 #define MAX_NAME_WIDTH 60
 #define MIN_NAME_WIDTH 16
 #define LISTED_PEAKS 3
+#define LISTED_RESIDENTS 3
+/* Less is no fragmentation worth a line. */
+#define MIN_PINNED_BYTES (256 << 10)
+#define MIN_PINNED_SHARE 0.02
 
 struct page {
 	const struct heap_summary *summary;
@@ -288,6 +292,66 @@ static void print_unfreed(const struct page *page)
 	}
 }
 
+static void print_reading(const struct page *page, const char *title, uint32_t process,
+			  const struct resident_reading *reading)
+{
+	const struct profile *profile = page->summary->query->profile;
+	bool is_sampled = profile_metric(profile, page->summary->query->metric)->sampled;
+	int64_t size = resident_reading_size(reading);
+	g_string_printf(page->line, "%s at %s", size_text(size).text,
+			units_value(MIN(reading->time, INT64_MAX / 1000) * 1000, "ns").text);
+	if (profile_count(profile, PROFILE_PROCESSES) > 2)
+		add_process(page, process);
+	add_size(page, reading->bytes[RESIDENT_TALLY], "more is Tally's own");
+	print_line(page, title);
+	for (enum resident_part part = 0; part < RESIDENT_TALLY; part++) {
+		if (reading->bytes[part])
+			fprintf(page->terminal->out, "%12s  %6s  %s%s\n",
+				size_text(reading->bytes[part]).text,
+				units_share(share_of(reading->bytes[part], size)).text,
+				resident_describe_part(part),
+				is_sampled && part <= RESIDENT_KEPT ? " (estimated)" : "");
+	}
+}
+
+static void print_resident(const struct page *page)
+{
+	const GArray *list = page->summary->resident;
+	for (size_t i = 0; i < MIN(list->len, LISTED_RESIDENTS); i++) {
+		const struct process_resident *resident =
+			&g_array_index(list, struct process_resident, i);
+		print_reading(page, "Resident", resident->process, &resident->last);
+		if (resident_was_much_higher(resident))
+			print_reading(page, "Earlier", resident->process, &resident->highest);
+	}
+	if (list->len > LISTED_RESIDENTS) {
+		g_string_printf(page->line, "%s more, which --pid shows",
+				units_count(list->len - LISTED_RESIDENTS).text);
+		print_line(page, "Processes");
+	}
+	if (list->len)
+		fputc('\n', page->terminal->out);
+}
+
+static void print_pinned(const struct page *page)
+{
+	const GArray *list = page->summary->resident;
+	bool matters = false;
+	for (size_t i = 0; i < list->len; i++) {
+		const struct resident_reading *last =
+			&g_array_index(list, struct process_resident, i).last;
+		int64_t size = resident_reading_size(last) - last->bytes[RESIDENT_OLDER];
+		matters |= last->bytes[RESIDENT_PINNED] >= MIN_PINNED_BYTES &&
+			   share_reaches(last->bytes[RESIDENT_PINNED], size, MIN_PINNED_SHARE);
+	}
+	int64_t bytes = total(page, "pinned-bytes");
+	if (!matters || bytes < MIN_PINNED_BYTES)
+		return;
+	g_string_printf(page->line, "%s%s of freed memory shares its pages with these blocks",
+			shows_growth(page) ? "+" : "", size_text(bytes).text);
+	print_part(page, "Pinned", "pinned-bytes");
+}
+
 /* Mappings and pools, whose metrics are named alike. */
 static void print_resource(const struct page *page, const char *title, const char *prefix,
 			   const char *noun)
@@ -340,6 +404,8 @@ void heap_summary_print(const struct heap_summary *summary, const struct termina
 	print_allocated(&page);
 	print_peak(&page);
 	print_unfreed(&page);
+	print_resident(&page);
+	print_pinned(&page);
 	if (!summary->is_allocator_hidden)
 		print_resource(&page, "Mappings", "mmap", "call");
 	print_resource(&page, "Pools", "pool", "block");

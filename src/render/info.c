@@ -1,6 +1,7 @@
 #include "render/info.h"
 
 #include "profile/gaps.h"
+#include "profile/resident.h"
 #include "profile/series_files.h"
 #include "query/summary.h"
 #include "render/json_gaps.h"
@@ -148,7 +149,8 @@ struct series {
 static void describe_one_series(json_t *entry, const struct series *series,
 				const struct profile *profile)
 {
-	bool is_size = g_str_equal(series->name, "heap") || g_str_equal(series->name, "rss");
+	bool is_size = g_str_equal(series->name, "heap") || g_str_equal(series->name, "rss") ||
+		       g_str_has_prefix(series->name, RESIDENT_SERIES_PREFIX);
 	json_set_text(entry, "name", series->name);
 	json_set_text(entry, "unit", is_size ? "bytes" : "");
 	if (series->process) {

@@ -209,6 +209,8 @@ static const char *next_heap_metric(const struct heap_summary *heap)
 		return "leaked-bytes";
 	if (query_filters_time(heap->query) && heap_summary_figure(heap, "live-bytes")->origins)
 		return "live-bytes";
+	if (heap->is_allocator_hidden)
+		return "mmap-peak-bytes";
 	return heap_summary_figure(heap, "peak-bytes")->total ? "peak-bytes" : "alloc-bytes";
 }
 

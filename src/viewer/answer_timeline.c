@@ -100,6 +100,40 @@ static json_t *describe_memory(const struct query *query)
 			 "peak_time", seconds(profile, peak->time));
 }
 
+static json_t *describe_reading(const struct profile *profile,
+				const struct resident_reading *reading)
+{
+	json_t *parts = json_array();
+	for (enum resident_part part = 0; part < RESIDENT_TALLY; part++)
+		json_array_append_new(parts, json_integer(reading->bytes[part]));
+	return json_pack("{sosIso}", "time", seconds(profile, reading->time), "bytes",
+			 (json_int_t)resident_reading_size(reading), "parts", parts);
+}
+
+/* Of the largest process that the query keeps. */
+static json_t *describe_resident(const struct query *query)
+{
+	g_autoptr(GArray) list = resident_list(query);
+	if (!list->len)
+		return NULL;
+	uint32_t largest = g_array_index(list, struct process_resident, 0).process;
+	g_autoptr(GArray) all = resident_readings(query);
+	json_t *readings = json_array();
+	for (size_t i = 0; i < all->len; i++) {
+		const struct resident_reading *reading =
+			&g_array_index(all, struct resident_reading, i);
+		if (reading->process == largest)
+			json_array_append_new(readings, describe_reading(query->profile, reading));
+	}
+	json_t *parts = json_array();
+	for (enum resident_part part = 0; part < RESIDENT_TALLY; part++)
+		json_array_append_new(parts, json_pack("{ssss}", "name", resident_name(part),
+						       "text", resident_describe_part(part)));
+	const struct process *process = profile_process(query->profile, largest);
+	return json_pack("{sosIsoso}", "process", json_text(process->name), "pid",
+			 (json_int_t)process->pid, "parts", parts, "readings", readings);
+}
+
 static json_t *describe_activity(const struct query *query, const struct activity *activity)
 {
 	const struct profile *profile = query->profile;
@@ -145,6 +179,7 @@ bool answer_timeline(struct question *question, FILE *out, GError **error)
 	AUTO(activity) activity = activity_new(query, start, end);
 	g_autoptr(json_t) answer = describe_activity(query, activity);
 	json_object_set_new(answer, "memory", describe_memory(chosen) ?: json_null());
+	json_object_set_new(answer, "resident", describe_resident(chosen) ?: json_null());
 	answers_print(answer, out);
 	return true;
 }

@@ -37,6 +37,7 @@ web_names = [
   'names.js',
   'one_function.css',
   'page.css',
+  'resident.js',
   'stacks.js',
   'state.js',
   'status.js',

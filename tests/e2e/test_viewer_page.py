@@ -205,6 +205,21 @@ def test_heap_chart_with_peak_and_marks(tally, page):
     assert "heap 9.0 MiB · RSS 12.0 MiB" in page.textContent("#tip")
 
 
+def test_parts_of_resident_memory_follow_the_range(tally, page):
+    profile = Profile((*HEAP, ("alloc-count", "count", SUM, 0)))
+    for seconds, kept in (2, 1), (10, 30):
+        profile.sample("main;load", *[MIB] * 4, 1, time=seconds * SECOND)
+        profile.point("heap", seconds * SECOND, 8 * MIB)
+        for series, size in ("live", 8), ("kept", kept), ("tally", 2), ("total", 10 + kept):
+            profile.point(f"resident-{series}", seconds * SECOND, size * MIB)
+    profile.write(tally.profile)
+    page.open(serve(tally))
+    assert "resident 38.0 MiB" in page.textContent(".resident")
+    assert page.textContent(".key.part-kept") == "30.0 MiB freed memory that the allocator keeps"
+    page.drag(0.01, 0.199)
+    assert page.total() == MIB and "resident 9.0 MiB" in page.textContent(".resident")
+
+
 def test_difference(tally, page):
     old = shop().spin("main;legacy", 40).write(tally.directory / "old")
     page.open(serve(tally, "--diff", old, shop(parse=900).write(tally.profile)))

@@ -1,8 +1,9 @@
 /*
  * The live blocks, indexed by address, so that freeing one finds its row and size without hashing
  * and without a header in the program's memory. There is a word for each 16 bytes of addresses, or
- * each 32 with glibc's allocator, and neighbouring blocks share a cache line. A word of 0 means no
- * block.
+ * each 32 with glibc's allocator, and neighbouring blocks share a cache line. A row of 0 means no
+ * block. A process that began with unknown blocks keeps the rest of a freed block's word, since
+ * that proves to the recorder that no such block lies there.
  *
  * An address picks a plane, a piece of it, and a word. Each resource has a plane for each remainder
  * of an address by 16, so blocks of any alignment get words of their own. Planes and pieces are
@@ -68,12 +69,24 @@ static inline union agent_block *block_table_place(enum agent_resource resource,
 	return block_table_find(resource, address) ?: block_table_extend(resource, address);
 }
 
+/* The block in a place that may be NULL; all zeros if there is none. */
+static inline union agent_block block_table_get(const union agent_block *place)
+{
+	union agent_block block = { likely(place) ? place->word : 0 };
+	return block.row ? block : (union agent_block){ 0 };
+}
+
+static inline void block_table_vacate(union agent_block *place)
+{
+	place->word &= process.settings.freed_block_mask;
+}
+
 /* Removes a block and returns it; all zeros if it is unknown. */
 static inline union agent_block block_table_take(enum agent_resource resource, uint64_t address)
 {
 	union agent_block *entry = block_table_find(resource, address);
-	union agent_block block = { entry ? entry->word : 0 };
+	union agent_block block = block_table_get(entry);
 	if (block.word)
-		entry->word = 0;
+		block_table_vacate(entry);
 	return block;
 }

@@ -112,7 +112,7 @@ static inline enum block_flags acquire(struct thread *thread, void *block, size_
 		return BLOCK_IS_NOT_ADDED;
 	union agent_block entry = block_entry((uint64_t)block, number, size);
 	/* The block before was freed in a way that we did not see. */
-	if (unlikely(place->word)) {
+	if (unlikely(place->row)) {
 		if (!may_add)
 			return BLOCK_IS_NOT_ADDED;
 		release(thread, block, take(thread, block), process.settings.sample_bytes, true);
@@ -210,7 +210,7 @@ void heap_add_slowly(void *block, size_t size, const uint64_t *frame, enum block
 bool heap_knows(const void *block)
 {
 	const union agent_block *entry = block_table_find(RESOURCE_HEAP, (uint64_t)block);
-	return entry && entry->word;
+	return block_table_get(entry).word;
 }
 
 static inline bool release_quickly(const void *block, union agent_block entry, bool is_sampled)
@@ -248,13 +248,13 @@ __attribute__((flatten)) void heap_forget(void *block)
 	__builtin_prefetch((const size_t *)block - 1);
 	union agent_block *place = block_table_find(RESOURCE_HEAP, (uint64_t)block);
 	union agent_block entry = { likely(place) ? place->word : 0 };
-	if (unlikely(!entry.word))
+	if (unlikely(!entry.row))
 		return;
 	if (has_pages_of_interest(entry) && !large_block_end_quickly(block)) {
 		thread_run(forget_task, block);
 		return;
 	}
-	place->word = 0;
+	block_table_vacate(place);
 	if (unlikely(!process.tracks_every_block || !release_quickly(block, entry, false)))
 		heap_release(block, entry);
 }
@@ -275,11 +275,11 @@ void heap_notice_loaders_free(void *block)
 union agent_block heap_take(void *block)
 {
 	union agent_block *place = block_table_find(RESOURCE_HEAP, (uint64_t)block);
-	struct block_call call = { .block = block, .entry.word = place ? place->word : 0 };
+	struct block_call call = { .block = block, .entry = block_table_get(place) };
 	if (has_pages_of_interest(call.entry) && !large_block_end_quickly(block))
 		thread_run(take_task, &call);
 	else if (call.entry.word)
-		place->word = 0;
+		block_table_vacate(place);
 	return call.entry;
 }
 

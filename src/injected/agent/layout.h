@@ -69,6 +69,7 @@ struct agent_settings {
 	uint64_t sample_bytes; /* 0 to count every allocation */
 	int64_t timer_period;  /* in nanoseconds */
 	int64_t timer_clock;
+	uint64_t freed_block_mask; /* what stays of a freed block's word: 0, or all but its row */
 };
 
 /* The things that are counted. Each has rows and a peak of its own. */
@@ -184,7 +185,7 @@ struct __attribute__((packed)) agent_block_table_record {
 #define AGENT_MAX_ROWS (1 << BLOCK_ROW_BITS)
 
 union agent_block {
-	uint64_t word; /* 0 if there is no block */
+	uint64_t word; /* its row is 0 if there is no block */
 	struct {
 		uint64_t row : BLOCK_ROW_BITS;
 		/* In the second stride of a dense word; or, if sampled, its count was rounded up.

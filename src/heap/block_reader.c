@@ -1,0 +1,197 @@
+#include "heap/block_reader.h"
+
+#include <string.h>
+
+#define WORDS_PER_PAGE (TARGET_PAGE_SIZE / sizeof(union agent_block))
+#define PAGES_PER_PIECE (BLOCK_TABLE_ENTRIES / WORDS_PER_PAGE)
+#define PAGES_PER_READ 16
+/* Pieces for the same addresses differ in the remainder of their blocks' addresses. */
+#define MAX_PLANES (1 << BLOCK_STRIDE_BITS)
+#define MAX_ADDRESS (UINT64_C(1) << 56)
+
+struct piece {
+	struct agent_block_table_record record;
+	bool is_touched[PAGES_PER_PIECE];
+};
+
+struct visit {
+	struct block_reader *reader;
+	struct target_range range;
+	enum block_choice choice;
+	block_visitor *visit;
+	void *context;
+	const struct piece *planes; /* the pieces for the addresses that are being read */
+	size_t plane_count;
+	union agent_block words[MAX_PLANES][PAGES_PER_READ][WORDS_PER_PAGE];
+	struct live_block blocks[MAX_PLANES * WORDS_PER_PAGE];
+};
+
+static uint64_t base_of(const struct piece *piece)
+{
+	return piece->record.first_block & -(uint64_t)MAX_PLANES;
+}
+
+/* The addresses that one page of the piece stands for. */
+static uint64_t page_reach(const struct piece *piece)
+{
+	return WORDS_PER_PAGE << BLOCK_STRIDE_BITS << (piece->record.is_dense != 0);
+}
+
+static void list_pages(struct block_reader *reader, struct piece *piece)
+{
+	uint64_t address = piece->record.address;
+	uint64_t states[PAGES_PER_PIECE];
+	if (target_memory_page_states(reader->memory, address, states, PAGES_PER_PIECE) <
+	    PAGES_PER_PIECE) {
+		reader->has_failed = true;
+		return;
+	}
+	g_autoptr(GArray) used = target_ranges_new();
+	for (size_t i = 0; i < PAGES_PER_PIECE; i++) {
+		uint64_t start = base_of(piece) + i * page_reach(piece);
+		piece->is_touched[i] = states[i] & PAGES_TOUCHED;
+		/* Freeing an unknown block only reads its word. */
+		if (states[i] & (PAGES_EXCLUSIVE | PAGES_SWAPPED))
+			target_ranges_append(
+				used, (struct target_range){ start, start + page_reach(piece) });
+	}
+	g_array_append_vals(reader->used, used->data, used->len);
+}
+
+static int by_first_block(const void *left_pointer, const void *right_pointer)
+{
+	const struct agent_block_table_record *left = left_pointer;
+	const struct agent_block_table_record *right = right_pointer;
+	return (left->first_block > right->first_block) - (left->first_block < right->first_block);
+}
+
+void block_reader_init(struct block_reader *reader, const struct agent_process *process,
+		       struct target_memory *memory)
+{
+	*reader = (struct block_reader){ .process = process,
+					 .memory = memory,
+					 .pieces = g_array_new(false, false, sizeof(struct piece)),
+					 .used = target_ranges_new() };
+	g_autoptr(GArray) records = g_array_copy(process->block_tables);
+	g_array_sort(records, by_first_block);
+	for (size_t i = 0; i < records->len; i++) {
+		struct piece piece = { .record = g_array_index(
+					       records, struct agent_block_table_record, i) };
+		if (piece.record.first_block >= MAX_ADDRESS)
+			break;
+		list_pages(reader, &piece);
+		g_array_append_val(reader->pieces, piece);
+		reader->is_glibcs = piece.record.is_dense;
+	}
+	target_ranges_merge(reader->used);
+}
+
+void block_reader_deinit(struct block_reader *reader)
+{
+	g_array_unref(reader->pieces);
+	g_array_unref(reader->used);
+}
+
+/* Only touched pages, since reading one makes it so. */
+static void read_pages(struct visit *visit, size_t plane, size_t first, size_t end)
+{
+	const struct piece *piece = &visit->planes[plane];
+	for (size_t page = first; page < end; page++) {
+		size_t start = page;
+		while (page < end && piece->is_touched[page])
+			page++;
+		void *words = visit->words[plane][start - first];
+		size_t size = (page - start) * TARGET_PAGE_SIZE;
+		if (size && !target_memory_read(visit->reader->memory,
+						piece->record.address + start * TARGET_PAGE_SIZE,
+						words, size)) {
+			memset(words, 0, size);
+			visit->reader->has_failed = true;
+		}
+	}
+}
+
+static inline bool is_wanted(const struct visit *visit, struct live_block block)
+{
+	return block.start >= visit->range.start && block.start < visit->range.end &&
+	       (block.row ? block_row_is_own(visit->reader->process, block.row)
+			  : visit->choice == BLOCKS_LIVE_AND_FREED);
+}
+
+/* Returns how many blocks the page has in all planes. `slot` is its place in visit->words. */
+static size_t decode_page(struct visit *visit, size_t page, size_t slot)
+{
+	struct {
+		const union agent_block *words;
+		uint64_t first_block;
+	} planes[MAX_PLANES];
+	size_t plane_count = 0;
+	for (size_t i = 0; i < visit->plane_count; i++) {
+		planes[plane_count].words = visit->words[i][slot];
+		planes[plane_count].first_block =
+			visit->planes[i].record.first_block + page * page_reach(visit->planes);
+		plane_count += visit->planes[i].is_touched[page];
+	}
+	bool is_dense = visit->planes->record.is_dense;
+	size_t count = 0;
+	for (size_t i = 0; plane_count && i < WORDS_PER_PAGE; i++) {
+		/* Most words are empty. */
+		while (plane_count == 1 && i < WORDS_PER_PAGE - 1 && !planes[0].words[i].word)
+			i++;
+		for (size_t j = 0; j < plane_count; j++) {
+			union agent_block entry = planes[j].words[i];
+			uint64_t stride = is_dense ? 2 * i + entry.is_upper : i;
+			struct live_block block = { .start = planes[j].first_block +
+							     (stride << BLOCK_STRIDE_BITS),
+						    .size = entry.size,
+						    .row = entry.row };
+			if (entry.word && is_wanted(visit, block))
+				visit->blocks[count++] = block;
+		}
+	}
+	return count;
+}
+
+static bool visit_planes(struct visit *visit)
+{
+	uint64_t base = base_of(visit->planes);
+	uint64_t reach = page_reach(visit->planes);
+	size_t end = MIN((visit->range.end - base - 1) / reach + 1, PAGES_PER_PIECE);
+	for (size_t first = (MAX(visit->range.start, base) - base) / reach; first < end;
+	     first += PAGES_PER_READ) {
+		size_t count = MIN(end - first, PAGES_PER_READ);
+		for (size_t plane = 0; plane < visit->plane_count; plane++)
+			read_pages(visit, plane, first, first + count);
+		for (size_t slot = 0; slot < count; slot++) {
+			size_t found = decode_page(visit, first + slot, slot);
+			if (found && !visit->visit(visit->context, visit->blocks, found))
+				return false;
+		}
+	}
+	return true;
+}
+
+bool block_reader_visit(struct block_reader *reader, struct target_range range,
+			enum block_choice choice, block_visitor *visitor, void *context)
+{
+	/* Not cleared: it is large, and little of it is used. */
+	g_autofree struct visit *visit = g_new(struct visit, 1);
+	visit->reader = reader;
+	visit->range = range;
+	visit->choice = choice;
+	visit->visit = visitor;
+	visit->context = context;
+	const struct piece *pieces = (const struct piece *)reader->pieces->data;
+	for (size_t i = 0; i < reader->pieces->len && base_of(&pieces[i]) < range.end;
+	     i += visit->plane_count) {
+		size_t count = 1;
+		while (count < MIN(reader->pieces->len - i, MAX_PLANES) &&
+		       base_of(&pieces[i + count]) == base_of(&pieces[i]))
+			count++;
+		visit->planes = &pieces[i];
+		visit->plane_count = count;
+		if (!visit_planes(visit))
+			return false;
+	}
+	return true;
+}
