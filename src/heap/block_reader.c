@@ -22,6 +22,7 @@ struct visit {
 	void *context;
 	const struct piece *planes; /* the pieces for the addresses that are being read */
 	size_t plane_count;
+	uint32_t checked_row; /* the last that was found to exist */
 	union agent_block words[MAX_PLANES][PAGES_PER_READ][WORDS_PER_PAGE];
 	struct live_block blocks[MAX_PLANES * WORDS_PER_PAGE];
 };
@@ -111,11 +112,16 @@ static void read_pages(struct visit *visit, size_t plane, size_t first, size_t e
 	}
 }
 
-static inline bool is_wanted(const struct visit *visit, struct live_block block)
+static inline bool is_wanted(struct visit *visit, uint64_t start, uint32_t row)
 {
-	return block.start >= visit->range.start && block.start < visit->range.end &&
-	       (block.row ? block_row_is_own(visit->reader->process, block.row)
-			  : visit->choice == BLOCKS_LIVE_AND_FREED);
+	if (start < visit->range.start || start >= visit->range.end)
+		return false;
+	if (!row)
+		return visit->choice == BLOCKS_LIVE_AND_FREED;
+	if (row != visit->checked_row && !block_row_is_own(visit->reader->process, row))
+		return false;
+	visit->checked_row = row;
+	return true;
 }
 
 /* Returns how many blocks the page has in all planes. `slot` is its place in visit->words. */
@@ -145,7 +151,7 @@ static size_t decode_page(struct visit *visit, size_t page, size_t slot)
 							     (stride << BLOCK_STRIDE_BITS),
 						    .size = entry.size,
 						    .row = entry.row };
-			if (entry.word && is_wanted(visit, block))
+			if (entry.word && is_wanted(visit, block.start, entry.row))
 				visit->blocks[count++] = block;
 		}
 	}
@@ -181,6 +187,7 @@ bool block_reader_visit(struct block_reader *reader, struct target_range range,
 	visit->choice = choice;
 	visit->visit = visitor;
 	visit->context = context;
+	visit->checked_row = 0;
 	const struct piece *pieces = (const struct piece *)reader->pieces->data;
 	for (size_t i = 0; i < reader->pieces->len && base_of(&pieces[i]) < range.end;
 	     i += visit->plane_count) {

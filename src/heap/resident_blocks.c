@@ -101,6 +101,15 @@ static inline void cover_last(struct pass *pass, uint64_t next_start)
 	/* No byte counts twice, which also bounds the blocks of a page. */
 	uint64_t at = MAX(extent.start, pass->covered);
 	uint64_t end = MIN(extent.end, next_start);
+	if (asked.start && at <= asked.start && asked.end <= end && at < end && at >= pass->page &&
+	    end <= pass->page + TARGET_PAGE_SIZE) {
+		/* The usual case: all of it lies in the open page. */
+		pass->live += (int64_t)pass->last.size;
+		pass->overhead += (int64_t)(end - at - pass->last.size);
+		pass->rows[pass->block_count++] = pass->last.row;
+		pass->covered = end;
+		return;
+	}
 	while (asked.start && at < end) {
 		uint64_t stop = MIN(end, target_page_start(at) + TARGET_PAGE_SIZE);
 		if (stop - at < TARGET_PAGE_SIZE)
@@ -111,7 +120,8 @@ static inline void cover_last(struct pass *pass, uint64_t next_start)
 	}
 }
 
-static bool cover_blocks(void *context, const struct live_block *blocks, size_t count)
+__attribute__((flatten)) static bool cover_blocks(void *context, const struct live_block *blocks,
+						  size_t count)
 {
 	struct pass *pass = context;
 	for (size_t i = 0; i < count; i++) {

@@ -6,6 +6,7 @@
 #include "os/proc_maps.h"
 
 #define MAX_GUARD_SIZE (64 << 10)
+#define TOP_OF_HEAP_SIZE (1 << 20)
 #define GLIBC_ARENA_SIZE (64 << 20)
 /* The pages of a larger mapping are listed only if it has blocks. */
 #define MAX_LISTED_SIZE (UINT64_C(1) << 30)
@@ -100,10 +101,18 @@ static GArray *list_resident(struct target_memory *memory, const struct proc_map
 {
 	struct target_range range = { mapping->start, mapping->end };
 	g_autoptr(GArray) present = target_ranges_new();
-	if ((uint64_t)mapping->resident_bytes == range.end - range.start)
-		target_ranges_append(present, range);
+	/* A heap mostly fills its mapping from below, and then the pages at its top tell all. */
+	int64_t bottom_size = MAX(mapping->resident_bytes - TOP_OF_HEAP_SIZE, 0);
+	struct target_range bottom = { range.start, MIN(range.start + bottom_size, range.end) };
+	g_autoptr(GArray) top = target_ranges_new();
+	target_memory_list_pages(memory, (struct target_range){ bottom.end, range.end },
+				 PAGES_PRESENT, top);
+	if (bottom_size + target_ranges_size(top) == mapping->resident_bytes)
+		target_ranges_append(present, bottom);
 	else
-		target_memory_list_pages(memory, range, PAGES_PRESENT, present);
+		target_memory_list_pages(memory, bottom, PAGES_PRESENT, present);
+	for (size_t i = 0; i < top->len; i++)
+		target_ranges_append(present, target_ranges_at(top, i));
 	int64_t excess = target_ranges_size(present) - mapping->resident_bytes;
 	if (excess <= 0)
 		return g_steal_pointer(&present);

@@ -4,6 +4,8 @@
 #include "os/clock.h"
 
 #define MIN_PAUSE (50 * NS_PER_MS)
+#define MAX_PAUSE (2000 * NS_PER_MS)
+#define MIN_GROWTH (INT64_C(16) << 20)
 /* Smaller changes get no reading of their own. */
 #define MIN_CHANGE (INT64_C(1) << 20)
 #define CHANGE_DIVISOR 32
@@ -127,6 +129,11 @@ void resident_watch_read_if_due(struct resident_watch *watch, struct snapshots *
 				     : elapsed / EFFORT_DIVISOR;
 	if (!differs(level, watch->when_read, least) || now - watch->read_at < MIN_PAUSE ||
 	    *effort > allowed)
+		return;
+	/* The little time that there is for a busy process is saved up for its peak. */
+	bool has_grown_much = level.resident > watch->when_read.resident +
+						       watch->when_read.resident / 2 + MIN_GROWTH;
+	if (!is_at_rest && !has_grown_much && now - watch->read_at < MAX_PAUSE)
 		return;
 	watch->when_read = level;
 	watch->read_at = now;

@@ -17,6 +17,7 @@
 #define RECOUNT_DIVISOR 8
 
 #define SEE_MAPPINGS "so its mappings were recorded by stack; see -m mmap-peak-bytes"
+#define MAPS_ITSELF "it maps memory itself, as an allocator of its own does, " SEE_MAPPINGS
 
 /* The agent's numbers may be anything. */
 static int64_t peak_of(const struct agent_process *process, enum agent_resource resource)
@@ -44,15 +45,19 @@ static int64_t explained_bytes(const struct heap_timeline *timeline,
 			       seen + timeline->block_table_bytes * HEAP_BYTES_PER_TABLE_BYTE));
 }
 
+static bool has_mapped(const struct agent_process *process, int64_t size)
+{
+	return !(process->memory->settings.features & AGENT_MMAP) &&
+	       peak_of(process, RESOURCE_MMAP) > size / 2;
+}
+
 static void declare(struct unseen_memory *unseen, const struct agent_process *process,
 		    int64_t bytes, const char *reason)
 {
 	struct recording *recording = process->recording;
 	int64_t size = bytes - seen_bytes(process) - process->inherited_bytes;
-	bool has_mapped_it = !(process->memory->settings.features & AGENT_MMAP) &&
-			     peak_of(process, RESOURCE_MMAP) > size / 2;
-	if (has_mapped_it)
-		reason = "it maps memory itself, as an allocator of its own does, " SEE_MAPPINGS;
+	if (has_mapped(process, size))
+		reason = MAPS_ITSELF;
 	if (!unseen->gap)
 		unseen->gap = agent_process_gap(process, GAP_UNSEEN_MEMORY, reason);
 	if (size > profile_gap(recording->profile, unseen->gap)->size)
@@ -70,9 +75,9 @@ static void check_brk(struct unseen_memory *unseen, const struct heap_timeline *
 	/* The agent's counters are read last, so that they are never behind the kernel's. */
 	if (unseen->highest.brk <= explained_bytes(timeline, process) + ALLOWANCE)
 		return;
-	unseen->has_unseen_blocks |= peak_of(process, RESOURCE_MMAP) < unseen->highest.brk / 2;
+	unseen->has_unexplained_brk = true;
 	declare(unseen, process, unseen->highest.brk,
-		"its heap grew by calls that bypass Tally's hooks, as from a library that was opened with RTLD_DEEPBIND");
+		"its heap grew by sbrk, or by calls that bypass Tally's hooks, as from a library that was opened with RTLD_DEEPBIND");
 }
 
 /*
@@ -109,7 +114,7 @@ static void check_anonymous(struct unseen_memory *unseen, const struct heap_time
 
 void unseen_memory_declare_hidden(struct unseen_memory *unseen, const struct agent_process *process)
 {
-	unseen->has_unseen_blocks = true;
+	unseen->is_hidden = unseen->has_unseen_blocks = true;
 	if (!unseen->gap)
 		unseen->gap = agent_process_gap(
 			process, GAP_UNSEEN_MEMORY,
@@ -121,6 +126,16 @@ void unseen_memory_check(struct unseen_memory *unseen, const struct heap_timelin
 {
 	check_brk(unseen, timeline, process);
 	check_anonymous(unseen, timeline, process);
+	if (!unseen->gap || unseen->is_hidden)
+		return;
+	/* The kernel shows a mapping before the agent has found its stack, so these may change. */
+	unseen->has_unseen_blocks = unseen->has_unexplained_brk &&
+				    peak_of(process, RESOURCE_MMAP) < unseen->highest.brk / 2;
+	struct profile *profile = process->recording->profile;
+	const struct gap *gap = profile_gap(profile, unseen->gap);
+	if (has_mapped(process, gap->size) && !g_str_equal(gap->reason, MAPS_ITSELF))
+		((struct gap *)profile_change(profile, PROFILE_GAPS, unseen->gap))->reason =
+			profile_string(profile, MAPS_ITSELF);
 }
 
 void unseen_memory_bound_forks(const struct unseen_memory *unseen,

@@ -19,6 +19,8 @@ struct unseen_memory {
 				     apart */
 	int64_t anonymous_when_counted;
 	uint32_t gap;
+	bool is_hidden;
+	bool has_unexplained_brk;
 	bool has_unseen_blocks; /* in the heap of brk(), so that no part of it is known to be free
 				 */
 };

@@ -17,6 +17,7 @@
 #define MIN_NAME_WIDTH 16
 #define LISTED_PEAKS 3
 #define LISTED_RESIDENTS 3
+#define MIN_LISTED_RESIDENT (4 << 20)
 /* Less is no fragmentation worth a line. */
 #define MIN_PINNED_BYTES (256 << 10)
 #define MIN_PINNED_SHARE 0.02
@@ -317,16 +318,19 @@ static void print_reading(const struct page *page, const char *title, uint32_t p
 static void print_resident(const struct page *page)
 {
 	const GArray *list = page->summary->resident;
-	for (size_t i = 0; i < MIN(list->len, LISTED_RESIDENTS); i++) {
+	size_t shown = 0;
+	for (; shown < MIN(list->len, LISTED_RESIDENTS); shown++) {
 		const struct process_resident *resident =
-			&g_array_index(list, struct process_resident, i);
+			&g_array_index(list, struct process_resident, shown);
+		if (shown && resident_reading_size(&resident->highest) < MIN_LISTED_RESIDENT)
+			break;
 		print_reading(page, "Resident", resident->process, &resident->last);
 		if (resident_was_much_higher(resident))
 			print_reading(page, "Earlier", resident->process, &resident->highest);
 	}
-	if (list->len > LISTED_RESIDENTS) {
+	if (list->len > shown) {
 		g_string_printf(page->line, "%s more, which --pid shows",
-				units_count(list->len - LISTED_RESIDENTS).text);
+				units_count(list->len - shown).text);
 		print_line(page, "Processes");
 	}
 	if (list->len)

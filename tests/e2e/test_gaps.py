@@ -185,6 +185,12 @@ def test_own_allocator_is_shown_by_its_mappings(tally, hog, way, function, optio
     assert function in text[text.index("  Allocated"):]
 
 
+def test_sampling_leaves_out_only_a_few_small_mappings(tally, hog):
+    tally("heap", "--sample", "512K", "--", hog, 1000, "small")
+    live = tally.selves("mmap-live-bytes")["small_arenas"]
+    assert 100_000_000 - 18 * 4096 <= live <= 100_000_000
+
+
 def test_few_mappings_add_no_metrics(tally, hog):
     tally("heap", "--", hog, 10, "arena")
     assert "mmap-bytes" not in tally.json()["heap"]["totals"]

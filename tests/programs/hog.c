@@ -145,6 +145,22 @@ static void break_arena(void)
 	exit(brk((char *)keep + size));
 }
 
+/* From single pages, with as many more that come and go, and one that grows. */
+static void small_arenas(void)
+{
+	size_t size = block_count * BLOCK_SIZE;
+	int protection = PROT_READ | PROT_WRITE;
+	int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE;
+	void *growing = NULL;
+	for (size_t i = 0; i < size / 2 / 4096; i++) {
+		munmap(mmap(NULL, 8192, protection, flags, -1, 0), 8192);
+		keep = mmap(NULL, 4096, protection, flags, -1, 0);
+		growing = i == 512 ? keep : growing;
+	}
+	memset(mremap(growing, 4096, size / 2, MREMAP_MAYMOVE), 1, size / 2);
+	exit(0);
+}
+
 /* The kernel's peak is then that of a file, which is no memory of an allocator. */
 static void arena_after_file(void)
 {
@@ -172,6 +188,7 @@ int main(int argc, char **argv)
 		{ "longjmp", jump_out_of_malloc },
 		{ "arena", arena },
 		{ "sbrk", break_arena },
+		{ "small", small_arenas },
 		{ "file", arena_after_file },
 		{ "fork", work_in_child },
 	};

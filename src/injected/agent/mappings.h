@@ -14,6 +14,7 @@ struct mapping_change {
 	const void *start;
 	size_t size;
 	bool is_anonymous; /* if not, it still is when `old` was */
+	bool is_fresh;	   /* anonymous, and in the place of nothing */
 	const uint64_t *frame;
 };
 
@@ -25,6 +26,7 @@ static inline void *mapping_made(void *start, size_t size, int flags, const uint
 		mapping_note(&(struct mapping_change){ .start = start,
 						       .size = size,
 						       .is_anonymous = flags & MAP_ANONYMOUS,
+						       .is_fresh = !(flags & MAP_FIXED),
 						       .frame = frame });
 	return start;
 }
