@@ -144,7 +144,8 @@ int64_t target_memory_count_touched(struct target_memory *memory, struct target_
 static bool is_own_data(const struct proc_mapping *mapping)
 {
 	return mapping->protection & PROT_READ && mapping->protection & PROT_WRITE &&
-	       !mapping->is_shared && !mapping->is_kept_from_forks &&
+	       !mapping->is_shared &&
+	       !(mapping->is_kept_from_forks && mapping->is_kept_from_dumps) &&
 	       !g_str_equal(mapping->path, "[stack]");
 }
 

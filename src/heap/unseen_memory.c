@@ -12,9 +12,6 @@
 #define SAMPLES_OF_DOUBT 64
 #define HEAP_BYTES_PER_TABLE_BYTE 4
 #define MAX_PLAUSIBLE_BYTES (INT64_C(1) << 56)
-/* Once there is a gap, stacks and tables are counted again when the whole has grown by this part.
- */
-#define RECOUNT_DIVISOR 8
 
 #define SEE_MAPPINGS "so its mappings were recorded by stack; see -m mmap-peak-bytes"
 #define MAPS_ITSELF "it maps memory itself, as an allocator of its own does, " SEE_MAPPINGS
@@ -96,17 +93,16 @@ static void check_anonymous(struct unseen_memory *unseen, const struct heap_time
 {
 	const struct proc_memory *memory = &timeline->memory;
 	unseen->highest.anonymous = MAX(unseen->highest.anonymous, memory->anonymous);
-	int64_t counted = unseen->anonymous_when_counted;
-	bool is_count_due = unseen->gap ? memory->anonymous > counted + counted / RECOUNT_DIVISOR
-					: memory->anonymous - unseen->uncounted_bytes >
-						  explained_bytes(timeline, process) + ALLOWANCE;
+	int64_t without_blocks = memory->anonymous - timeline->block_table_bytes;
 	/* Telling stacks and the agent's tables from the rest walks all of the page tables. */
-	if (is_count_due) {
-		if (!target_memory_count_stacks_and_tables(process->pid, &unseen->uncounted_bytes))
+	if (!unseen->gap && without_blocks - unseen->uncounted_bytes >
+				    explained_bytes(timeline, process) + ALLOWANCE) {
+		int64_t stacks_and_tables;
+		if (!target_memory_count_stacks_and_tables(process->pid, &stacks_and_tables))
 			return;
-		unseen->anonymous_when_counted = memory->anonymous;
+		unseen->uncounted_bytes = MAX(stacks_and_tables - timeline->block_table_bytes, 0);
 	}
-	int64_t bytes = memory->anonymous - unseen->uncounted_bytes;
+	int64_t bytes = without_blocks - unseen->uncounted_bytes;
 	if (unseen->gap || bytes > explained_bytes(timeline, process) + ALLOWANCE)
 		declare(unseen, process, bytes + missed_bytes(memory, process),
 			"it may have large variables, or an allocator that maps memory by system calls of its own");

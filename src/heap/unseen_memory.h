@@ -15,9 +15,8 @@ struct footprint {
 struct unseen_memory {
 	struct footprint highest;
 	int64_t data_when_listed; /* the process's private mappings at the last look at them */
-	int64_t uncounted_bytes;  /* in stacks and the agent's tables, when those were last told
-				     apart */
-	int64_t anonymous_when_counted;
+	int64_t uncounted_bytes;  /* in stacks and the agent's lesser tables, when those were last
+				     told  apart */
 	uint32_t gap;
 	bool is_hidden;
 	bool has_unexplained_brk;

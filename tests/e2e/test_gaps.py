@@ -175,7 +175,8 @@ def test_peak_of_a_file_is_not_unseen_memory(tally, hog):
 
 
 @pytest.mark.parametrize("options", [(), ("--sample", "512K")])
-@pytest.mark.parametrize("way, function", [("arena", "arena"), ("sbrk", "break_arena")])
+@pytest.mark.parametrize("way, function", [
+    ("arena", "arena"), ("sbrk", "break_arena"), ("dontfork", "arena_kept_from_forks")])
 def test_own_allocator_is_shown_by_its_mappings(tally, hog, way, function, options):
     tally("heap", *options, "--", hog, 1000, way)
     assert "mappings were recorded by stack" in gaps(tally)["unseen_memory"]

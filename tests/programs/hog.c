@@ -145,6 +145,16 @@ static void break_arena(void)
 	exit(brk((char *)keep + size));
 }
 
+/* As V8 does. */
+static void arena_kept_from_forks(void)
+{
+	size_t size = block_count * BLOCK_SIZE;
+	keep = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	madvise(keep, size, MADV_DONTFORK);
+	memset(keep, 1, size);
+	exit(0);
+}
+
 /* From single pages, with as many more that come and go, and one that grows. */
 static void small_arenas(void)
 {
@@ -189,6 +199,7 @@ int main(int argc, char **argv)
 		{ "arena", arena },
 		{ "sbrk", break_arena },
 		{ "small", small_arenas },
+		{ "dontfork", arena_kept_from_forks },
 		{ "file", arena_after_file },
 		{ "fork", work_in_child },
 	};
