@@ -16,6 +16,7 @@ unit_tests = [
   'query',
   'recording',
   'repeats',
+  'resident_blocks',
   'seccomp_filters',
   'secrets',
   'settings',
