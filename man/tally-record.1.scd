@@ -4,6 +4,11 @@
 *--no-children* it leaves out those that exist. A descendant that you may not profile is a gap, and
 no error.
 
+# RESIDENT MEMORY
+
+The profile has the RSS of each process over time. *tally report --by process --sort rss-growth* lists
+the process that grew most first.
+
 # PERMISSIONS
 
 The first capture that is allowed is used. If that is not *bpf*, one line says why.

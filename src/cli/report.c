@@ -53,7 +53,8 @@ static GOptionContext *describe_options(struct report_options *options)
 		  "Show who calls a function and what it calls", "FUNCTION" },
 		{ "format", 0, 0, text, &options->format_text, "text (the default), json or csv",
 		  "FORMAT" },
-		{ "sort", 0, 0, text, &options->typed.sort, "self, total, calls or name", "KEY" },
+		{ "sort", 0, 0, text, &options->typed.sort,
+		  "self, total, calls, name or rss-growth", "KEY" },
 		{ "limit", 'n', 0, text, &options->typed.count,
 		  "Show at most N rows (text shows 25)", "N" },
 		{ "min-share", 0, 0, text, &options->typed.min_share,
@@ -83,11 +84,15 @@ static GOptionContext *describe_options(struct report_options *options)
 
 static bool parse_limits(struct report_options *options, GError **error)
 {
-	static const char *const orders[] = { "self", "total", "calls", "name", NULL };
+	static const char *const orders[] = {
+		"self", "total", "calls", "name", "rss-growth", NULL
+	};
 	struct row_limits *limits = &options->limits;
 	enum row_order usual = options->tree || options->callers ? ORDER_TOTAL : ORDER_SELF;
 	if (!limit_options_parse(&options->typed, orders, usual, limits, error))
 		return false;
+	if (limits->order == ORDER_RSS_GROWTH && (options->by != BY_PROCESS || options->tree))
+		return error_set(error, 0, "--sort rss-growth needs --by process, without --tree");
 
 	bool limited = limit_options_any(&options->typed);
 	if (options->format != FORMAT_TEXT || options->all || limited)
@@ -128,6 +133,8 @@ static struct rows *make_rows(struct query *query, const struct report_options *
 	if (options->callers)
 		return rows_callers(query, options->by, options->callers, &options->limits, error);
 	struct rows *rows = rows_flat(query, options->by, error);
+	if (rows && options->by == BY_PROCESS)
+		rows_add_rss(rows, query, options->limits.order == ORDER_RSS_GROWTH);
 	*columns = rows && may_add_columns ? event_columns_new(query, rows) : NULL;
 	bool is_top_list = options->format == FORMAT_TEXT && options->limits.max_count &&
 			   !options->typed.sort && !options->typed.min_share &&

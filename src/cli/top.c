@@ -196,6 +196,7 @@ static bool understand(struct target_options *targets, char **operands, const ch
 	    !target_options_understand(targets, "top", operands, error) ||
 	    (!targets->events->len && !event_specs_parse(targets->events, "cpu-clock", error)))
 		return false;
+	top->options.is_live_view = true;
 	top->options.events = targets->events;
 	top->options.targets = target_options_resolve(targets, 0);
 	top->description = targets->description;

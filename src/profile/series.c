@@ -143,6 +143,9 @@ static uint32_t place_row(void *context, enum profile_table table, void *row)
 	case PROFILE_MARKS:
 		cost_add(&((struct mark *)row)->time, series->shift);
 		break;
+	case PROFILE_POINTS:
+		cost_add(&((struct point *)row)->time, series->shift);
+		break;
 	case PROFILE_GAPS:
 		return place_gap(series, row);
 	default:

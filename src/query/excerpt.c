@@ -4,6 +4,7 @@
 
 #include "profile/prune.h"
 #include "profile/secrets.h"
+#include "query/rss.h"
 #include "query/scan.h"
 
 struct excerpt {
@@ -91,6 +92,31 @@ static bool keeps_mark(const void *context, const void *row)
 		(query->since_mark && mark->time + 1 == query->since));
 }
 
+static bool keeps_point(const void *context, const void *row)
+{
+	const struct query *query = context;
+	const struct point *point = row;
+	return !g_str_equal(point->series, "rss") ||
+	       (point->time >= query->since && point->time < query->until);
+}
+
+/* A reading holds until the next, so the range gets one at its start. */
+static void cut_rss(const struct query *query)
+{
+	struct profile *profile = query->profile;
+	struct query opening = *query;
+	opening.until = query->since;
+	g_autofree struct rss_span *spans = rss_find_spans(&opening);
+	profile_keep_rows(profile, PROFILE_POINTS, keeps_point, query);
+	table_for_each(id, &profile->tables[PROFILE_PROCESSES]) {
+		if (spans && spans[id].last)
+			profile_add_point(profile, (struct point){ .series = "rss",
+								   .time = query->since,
+								   .value = spans[id].last,
+								   .process = id });
+	}
+}
+
 /* A note about a program starts with its name or its path. */
 static bool keeps_note(const void *context, const void *row)
 {
@@ -154,6 +180,7 @@ void excerpt_cut(struct query *query)
 	bool is_filtered = query_filters_anything(query);
 	SCOPED(excerpt) excerpt = choose_processes(query);
 	profile_keep_rows(query->profile, PROFILE_MARKS, keeps_mark, &excerpt);
+	cut_rss(query);
 	if (excerpt.chooses_threads)
 		rename_runs(&excerpt);
 	apply_filter(&excerpt, query);

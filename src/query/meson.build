@@ -20,6 +20,7 @@ sources += files(
   'regroup.c',
   'resident.c',
   'rows.c',
+  'rss.c',
   'scan.c',
   'step_error.c',
   'summary.c',

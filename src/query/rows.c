@@ -32,8 +32,43 @@ void rows_free(struct rows *rows)
 {
 	groups_free(rows->groups);
 	g_array_unref(rows->list);
+	g_free(rows->rss);
 	g_free(rows->stack_costs);
 	g_free(rows);
+}
+
+const struct rss_span *rows_find_rss(const struct rows *rows, const struct cost_row *row)
+{
+	uint32_t process = groups_get(rows->groups, row->group)->owner;
+	return rows->rss && rows->rss[process].highest ? &rows->rss[process] : NULL;
+}
+
+static void add_idle_processes(struct rows *rows, const struct query *query)
+{
+	const struct profile *profile = query->profile;
+	g_autofree bool *is_listed = g_new0(bool, profile_count(profile, PROFILE_PROCESSES));
+	for (size_t i = 0; i < rows->list->len; i++)
+		is_listed[groups_get(rows->groups, rows_get(rows, i)->group)->owner] = true;
+	table_for_each(id, &profile->tables[PROFILE_THREADS]) {
+		uint32_t process = profile_thread(profile, id)->process;
+		if (is_listed[process] || !rows->rss[process].highest ||
+		    !query_keeps_thread(query, id))
+			continue;
+		is_listed[process] = true;
+		struct cost_row row = { .group = groups_of_owner(rows->groups, id) };
+		g_array_append_val(rows->list, row);
+	}
+}
+
+void rows_add_rss(struct rows *rows, const struct query *query, bool with_idle)
+{
+	rows->rss = rss_find_spans(query);
+	if (rows->rss && with_idle)
+		add_idle_processes(rows, query);
+	for (size_t i = 0; i < rows->list->len; i++) {
+		const struct rss_span *span = rows_find_rss(rows, rows_get(rows, i));
+		rows_get(rows, i)->rss_growth = span ? rss_growth(span) : 0;
+	}
 }
 
 static int descending(int64_t a, int64_t b)
@@ -53,6 +88,8 @@ int rows_compare(const struct cost_row *a, const struct cost_row *b, const struc
 	int result = 0;
 	if (order == ORDER_CALLS)
 		result = descending(a->calls, b->calls);
+	else if (order == ORDER_RSS_GROWTH)
+		result = descending(a->rss_growth, b->rss_growth);
 	else if (order == ORDER_TOTAL)
 		result = larger_first(a->total, b->total);
 	if (order != ORDER_NAME) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/groups.h"
+#include "query/rss.h"
 #include "query/summary.h"
 
 enum row_role {
@@ -21,6 +22,7 @@ struct cost_row {
 	int64_t self;
 	int64_t total;
 	int64_t calls;
+	int64_t rss_growth;
 };
 
 enum view {
@@ -34,9 +36,10 @@ struct rows {
 	struct groups *groups;
 	struct summary summary;
 	int64_t *stack_costs;
-	GArray *list;	    /* of struct cost_row */
-	size_t hidden;	    /* left out by limits */
-	int64_t sourceless; /* by file or line: the self cost in user code that has none */
+	GArray *list;	      /* of struct cost_row */
+	size_t hidden;	      /* left out by limits */
+	int64_t sourceless;   /* by file or line: the self cost in user code that has none */
+	struct rss_span *rss; /* by process; NULL unless rows_add_rss() found any */
 	bool has_calls;
 	bool upper_bounds; /* call arcs could not give every total exactly */
 };
@@ -46,6 +49,7 @@ enum row_order {
 	ORDER_TOTAL,
 	ORDER_CALLS,
 	ORDER_NAME,
+	ORDER_RSS_GROWTH,
 };
 
 /* Which rows to keep, and in what order. All zero keeps all. */
@@ -73,6 +77,12 @@ struct rows *rows_tree(struct query *query, enum grouping by, const struct row_l
 /* `name` is matched as in names.h; NULL picks every function. */
 struct rows *rows_callers(struct query *query, enum grouping by, const char *name,
 			  const struct row_limits *limits, GError **error);
+
+/* For a flat view by process. `with_idle` adds the processes that have readings but no cost. */
+void rows_add_rss(struct rows *rows, const struct query *query, bool with_idle);
+
+/* NULL if the row is of no process with readings. */
+const struct rss_span *rows_find_rss(const struct rows *rows, const struct cost_row *row);
 
 /* Sorts and limits the rows of a flat view. */
 void rows_limit(struct rows *rows, const struct row_limits *limits);

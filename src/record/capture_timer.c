@@ -1,16 +1,49 @@
 #include "record/capture_timer.h"
 
+#include <unistd.h>
+
 #include "link/timer_samples.h"
 #include "recording/cpu_samples.h"
+#include "recording/rss_log.h"
 
 struct capture_timer {
 	struct engine engine; /* comes first */
 	struct agents *agents;
+	struct rss_log *rss;
 };
 
 static struct agents *agents_of(struct engine *engine)
 {
 	return ((struct capture_timer *)engine)->agents;
+}
+
+static struct rss_log *rss_of(struct engine *engine)
+{
+	return ((struct capture_timer *)engine)->rss;
+}
+
+/* The memory that it shares with us is sparse, and has data only where it was touched. */
+static int64_t count_own_bytes(const struct agent_process *process)
+{
+	const struct pool_part *part = &process->part;
+	uint64_t bytes = MIN(process->memory->hash_table_bytes, INT32_MAX);
+	for (uint64_t at = 0; (at = pool_part_seek(part, at, SEEK_DATA)) < part->place.size;) {
+		uint64_t end = MAX(pool_part_seek(part, at, SEEK_HOLE), at + 1);
+		bytes += end - at;
+		at = end;
+	}
+	return (int64_t)bytes;
+}
+
+static void read_rss(void *engine)
+{
+	const GPtrArray *processes = agents_of(engine)->processes;
+	for (size_t i = 0; i < processes->len; i++) {
+		const struct agent_process *process = processes->pdata[i];
+		if (rss_log_is_due(rss_of(engine), process->row))
+			rss_log_read(rss_of(engine), process->pid, process->row,
+				     count_own_bytes(process));
+	}
 }
 
 static void catch_up(struct engine *engine)
@@ -25,6 +58,7 @@ static void drain(struct engine *engine)
 	agents_serve(agents_of(engine));
 	if (link_is_sweep_due(&agents_of(engine)->link))
 		catch_up(engine);
+	rss_log_tick(rss_of(engine));
 }
 
 static void serve(void *context, struct agent_process *process, struct link_message *message)
@@ -47,6 +81,7 @@ static bool has_targets(struct engine *engine)
 static void stop(struct engine *engine)
 {
 	struct agents *agents = agents_of(engine);
+	rss_log_finish(rss_of(engine));
 	agents_stop(agents);
 	timer_samples_end(agents);
 }
@@ -58,6 +93,7 @@ static char *describe(struct engine *engine)
 
 static void free_capture(struct engine *engine)
 {
+	rss_log_free(rss_of(engine));
 	agents_free(agents_of(engine));
 	g_free(engine);
 }
@@ -74,6 +110,7 @@ struct engine *capture_timer_new(struct recording *recording, const struct timer
 	capture->agents = agents_new(recording, &settings, &listener, options->program, error);
 	if (!capture->agents)
 		return NULL;
+	capture->rss = rss_log_new(recording, false, read_rss, capture);
 	capture->engine = (struct engine){
 		.fd = capture->agents->link.events,
 		.variables = capture->agents->variables,

@@ -14,6 +14,7 @@
 #include "record/waits.h"
 #include "record/young_threads.h"
 #include "recording/cpu_samples.h"
+#include "recording/rss_log.h"
 #include "text/quantity.h"
 
 /* Waits under way reach the profile this often, so that a file cut short has them too. */
@@ -38,6 +39,7 @@ struct sampler {
 	struct image_filter *image_filter;
 	struct bpf_waits *bpf_waits;
 	struct switch_waits *switch_waits;
+	struct rss_log *rss; /* may be NULL */
 	int64_t swept_at;
 	int64_t begins_at;
 	int64_t ends_at;
@@ -170,12 +172,25 @@ static void sweep_waits(struct sampler *sampler, int64_t least_age)
 		switch_waits_sweep(sampler->switch_waits, sampler->swept_at);
 }
 
+static void read_rss(void *context)
+{
+	struct sampler *sampler = context;
+	g_autoptr(GList) processes = tasks_list_processes(sampler->recording->tasks);
+	for (GList *link = processes; link; link = link->next) {
+		const struct live_process *process = link->data;
+		if (rss_log_is_due(sampler->rss, process->row))
+			rss_log_read(sampler->rss, (pid_t)process->pid, process->row, 0);
+	}
+}
+
 static void drain(struct engine *engine)
 {
 	struct sampler *sampler = (struct sampler *)engine;
 	if (merge_rings(sampler) - sampler->swept_at >= SWEEP_INTERVAL)
 		sweep_waits(sampler, SWEEP_INTERVAL - 10 * NS_PER_MS);
 	young_threads_tick(&sampler->young_threads, clock_now());
+	if (sampler->rss)
+		rss_log_tick(sampler->rss);
 	if (sampler->bpf_waits)
 		bpf_waits_pace(sampler->bpf_waits);
 	int64_t lost = (int64_t)(sampler->bpf ? capture_bpf_lost(sampler->bpf) : sampler->lost);
@@ -201,6 +216,8 @@ static void stop(struct engine *engine)
 	follower_disable(&sampler->follower);
 	young_threads_deinit(&sampler->young_threads);
 	catch_up(engine);
+	if (sampler->rss)
+		rss_log_finish(sampler->rss);
 	perf_events_disable(&sampler->sideband);
 	tasks_conclude_jit(sampler->recording->tasks);
 	/* A ring tells of its losses only with its next record, which may never have come. */
@@ -244,6 +261,7 @@ static void free_sampler(struct engine *engine)
 		perf_events_deinit(&sampler->events[i].events);
 	perf_events_deinit(&sampler->sideband);
 	young_threads_deinit(&sampler->young_threads);
+	g_clear_pointer(&sampler->rss, rss_log_free);
 	g_clear_pointer(&sampler->unwinders, unwinders_free);
 	g_clear_pointer(&sampler->image_filter, image_filter_free);
 	g_clear_pointer(&sampler->bpf_waits, bpf_waits_free);
@@ -481,6 +499,9 @@ struct engine *sampler_new(struct recording *recording, const struct sampler_opt
 	};
 	sampler->recording = recording;
 	sampler->ends_at = INT64_MAX;
+	if (!options->is_live_view)
+		sampler->rss =
+			rss_log_new(recording, options->targets.is_machine, read_rss, sampler);
 	sampler->walker = stack_walker_new(recording);
 	tasks_follow_jit(recording->tasks,
 			 (struct jit_settings){ .runtime = options->runtime, warn, recording });

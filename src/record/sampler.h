@@ -22,6 +22,7 @@ struct sampler_options {
 	const char *vmlinux; /* or NULL */
 	size_t buffer_size;  /* a power of two, or 0 */
 	const char *runtime; /* see struct jit_settings */
+	bool is_live_view;   /* which has no use for the RSS */
 };
 
 /* Rounds up to what a ring can have. */

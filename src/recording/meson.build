@@ -8,6 +8,7 @@ sources += files(
   'output_guard.c',
   'output_place.c',
   'recording.c',
+  'rss_log.c',
   'sites.c',
   'steps.c',
   'supervisor.c',

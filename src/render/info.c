@@ -143,6 +143,7 @@ struct series {
 	int64_t count;
 	const struct point *lowest;
 	const struct point *highest;
+	const struct point *first;
 	const struct point *last;
 };
 
@@ -161,7 +162,11 @@ static void describe_one_series(json_t *entry, const struct series *series,
 	json_set_integer(entry, "minimum", series->lowest->value);
 	json_set_integer(entry, "maximum", series->highest->value);
 	set_time(entry, "maximum_time_ns", series->highest->time);
+	json_set_integer(entry, "first", series->first->value);
 	json_set_integer(entry, "last", series->last->value);
+	int64_t growth = series->last->value;
+	cost_subtract(&growth, series->first->value);
+	json_set_integer(entry, "growth", growth);
 }
 
 static void describe_series(json_t *list, const struct profile *profile)
@@ -170,11 +175,14 @@ static void describe_series(json_t *list, const struct profile *profile)
 	table_init(&all, sizeof(struct series), offsetof(struct series, count));
 	table_for_each(id, &profile->tables[PROFILE_POINTS]) {
 		const struct point *point = profile_point(profile, id);
-		struct series first = { point->series, point->process, 0, point, point, point };
+		struct series first = {
+			point->series, point->process, 0, point, point, point, point
+		};
 		struct series *series = table_row(&all, table_intern(&all, &first));
 		series->count++;
 		series->lowest = point->value < series->lowest->value ? point : series->lowest;
 		series->highest = point->value > series->highest->value ? point : series->highest;
+		series->first = point->time < series->first->time ? point : series->first;
 		series->last = point->time >= series->last->time ? point : series->last;
 	}
 	table_for_each(id, &all)

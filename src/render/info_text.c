@@ -108,36 +108,42 @@ static void add_series(struct grid *grid, const json_t *series)
 	grid_add(grid, INK_PLAIN, units_count(number_of(series, "points")).text);
 	grid_add(grid, INK_PLAIN, units_value(number_of(series, "maximum"), unit).text);
 	grid_add(grid, INK_PLAIN, units_value(number_of(series, "maximum_time_ns"), "ns").text);
+	grid_add(grid, INK_PLAIN, units_value(number_of(series, "first"), unit).text);
 	grid_add(grid, INK_PLAIN, units_value(number_of(series, "last"), unit).text);
+	grid_add(grid, INK_PLAIN, units_signed(number_of(series, "growth"), unit, true).text);
 	grid_add(grid, INK_PLAIN, text_of(series, "process"));
 }
 
 static const struct section {
 	const char *key;
 	void (*add_row)(struct grid *grid, const json_t *entry);
-	const char *headings[8];
-	enum grid_align aligns[7];
+	const char *headings[10];
+	enum grid_align aligns[9];
+	const char *order; /* the member whose largest values come first, or NULL */
 } sections[] = {
-	{ "metrics",
-	  add_metric,
-	  { "metric", "total", "truncated", "rule" },
-	  { GRID_LEFT, GRID_RIGHT, GRID_RIGHT, GRID_LEFT } },
-	{ "processes",
-	  add_process,
-	  { "process", "pid", "threads", "command" },
-	  { GRID_LEFT, GRID_RIGHT, GRID_RIGHT, GRID_NAME } },
-	{ "images",
-	  add_image,
-	  { "image", "build id", "path" },
-	  { GRID_LEFT, GRID_LEFT, GRID_NAME } },
-	{ "marks",
-	  add_mark,
-	  { "mark", "name", "time", "pid" },
-	  { GRID_RIGHT, GRID_NAME, GRID_RIGHT, GRID_RIGHT } },
-	{ "series",
-	  add_series,
-	  { "series", "pid", "points", "highest", "at", "last", "process" },
-	  { GRID_LEFT, GRID_RIGHT, GRID_RIGHT, GRID_RIGHT, GRID_RIGHT, GRID_RIGHT, GRID_NAME } },
+	{ .key = "metrics",
+	  .add_row = add_metric,
+	  .headings = { "metric", "total", "truncated", "rule" },
+	  .aligns = { GRID_LEFT, GRID_RIGHT, GRID_RIGHT, GRID_LEFT } },
+	{ .key = "processes",
+	  .add_row = add_process,
+	  .headings = { "process", "pid", "threads", "command" },
+	  .aligns = { GRID_LEFT, GRID_RIGHT, GRID_RIGHT, GRID_NAME } },
+	{ .key = "images",
+	  .add_row = add_image,
+	  .headings = { "image", "build id", "path" },
+	  .aligns = { GRID_LEFT, GRID_LEFT, GRID_NAME } },
+	{ .key = "marks",
+	  .add_row = add_mark,
+	  .headings = { "mark", "name", "time", "pid" },
+	  .aligns = { GRID_RIGHT, GRID_NAME, GRID_RIGHT, GRID_RIGHT } },
+	{ .key = "series",
+	  .add_row = add_series,
+	  .headings = { "series", "pid", "points", "highest", "at", "first", "last", "growth",
+			"process" },
+	  .aligns = { GRID_LEFT, GRID_RIGHT, GRID_RIGHT, GRID_RIGHT, GRID_RIGHT, GRID_RIGHT,
+		      GRID_RIGHT, GRID_RIGHT, GRID_NAME },
+	  .order = "growth" },
 };
 
 static size_t shown_count(const json_t *list, size_t max_rows)
@@ -150,6 +156,23 @@ static void print_rest(const json_t *list, size_t shown, const struct terminal *
 	if (shown < json_array_size(list))
 		fprintf(terminal->out, "  … and %zu more, which --all shows\n",
 			json_array_size(list) - shown);
+}
+
+static int compare_entries(const void *left, const void *right, void *key)
+{
+	int64_t a = number_of(*(json_t *const *)left, key),
+		b = number_of(*(json_t *const *)right, key);
+	return (a < b) - (a > b);
+}
+
+static GPtrArray *sort_entries(const json_t *list, const char *key)
+{
+	GPtrArray *entries = g_ptr_array_new();
+	for (size_t i = 0; i < json_array_size(list); i++)
+		g_ptr_array_add(entries, json_array_get(list, i));
+	if (key)
+		g_ptr_array_sort_with_data(entries, compare_entries, (char *)key);
+	return entries;
 }
 
 void info_print(const json_t *info, size_t max_rows, const struct terminal *terminal)
@@ -176,8 +199,9 @@ void info_print(const json_t *info, size_t max_rows, const struct terminal *term
 		AUTO(grid) grid = grid_new();
 		for (size_t column = 0; section->headings[column]; column++)
 			grid_add_column(grid, section->headings[column], section->aligns[column]);
+		g_autoptr(GPtrArray) entries = sort_entries(list, section->order);
 		for (size_t row = 0; row < shown; row++)
-			section->add_row(grid, json_array_get(list, row));
+			section->add_row(grid, entries->pdata[row]);
 		fputc('\n', terminal->out);
 		grid_print(grid, terminal);
 		print_rest(list, shown, terminal);

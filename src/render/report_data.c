@@ -128,6 +128,13 @@ static json_t *row_object(const void *data, size_t index)
 	if (row->recursive)
 		json_object_set_new(object, "recursive", json_true());
 	add_place(object, rows->groups, row->group);
+	const struct rss_span *rss = rows_find_rss(rows, row);
+	if (rss)
+		json_object_set_new(object, "rss",
+				    json_pack("{sIsIsIsI}", "first", (json_int_t)rss->first, "last",
+					      (json_int_t)rss->last, "highest",
+					      (json_int_t)rss->highest, "growth",
+					      (json_int_t)rss_growth(rss)));
 	if (report->columns)
 		add_events(object, report->columns, row->group);
 	return object;

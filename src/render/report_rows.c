@@ -14,6 +14,8 @@
 #define TREE_OTHER_WIDTH 76
 #define HOT_SHARE 0.2
 #define WARM_SHARE 0.05
+#define NOTABLE_GROWTH (4 << 20)
+#define NOTABLE_GROWTH_DIVISOR 10
 
 struct layout {
 	const struct report *report;
@@ -71,6 +73,10 @@ static void add_columns(struct layout *layout)
 	grid_add_column(grid, "", GRID_RIGHT);
 	add_event_columns(grid, layout->report->columns);
 	grid_add_column(grid, "calls", GRID_RIGHT);
+	grid_add_column(grid, "RSS first", GRID_RIGHT);
+	grid_add_column(grid, "last", GRID_RIGHT);
+	grid_add_column(grid, "highest", GRID_RIGHT);
+	grid_add_column(grid, "growth", GRID_RIGHT);
 	grid_add_column(grid, "pid", GRID_RIGHT);
 	grid_add_column(grid, "tid", GRID_RIGHT);
 	grid_add_column(grid, grouping_names[by], GRID_NAME);
@@ -98,6 +104,17 @@ static void add_id(struct grid *grid, int64_t id)
 	if (id >= 0)
 		snprintf(text, sizeof(text), "%" PRId64, id);
 	grid_add(grid, INK_PLAIN, text);
+}
+
+static void add_rss(struct grid *grid, const struct rss_span *span)
+{
+	grid_add(grid, INK_PLAIN, span ? units_value(span->first, "bytes").text : "");
+	grid_add(grid, INK_PLAIN, span ? units_value(span->last, "bytes").text : "");
+	grid_add(grid, INK_PLAIN, span ? units_value(span->highest, "bytes").text : "");
+	int64_t growth = span ? rss_growth(span) : 0;
+	bool is_notable = growth > NOTABLE_GROWTH && growth > span->first / NOTABLE_GROWTH_DIVISOR;
+	grid_add(grid, is_notable ? INK_YELLOW : INK_DIM,
+		 span ? units_signed(growth, "bytes", true).text : "");
 }
 
 static void add_names(struct layout *layout, const struct cost_row *row, const char *indent)
@@ -136,6 +153,7 @@ static void add_row(struct layout *layout, const struct cost_row *row, const cha
 	}
 	add_event_costs(layout->grid, layout->report->columns, row->group);
 	grid_add(layout->grid, INK_PLAIN, row->calls ? units_count(row->calls).text : "");
+	add_rss(layout->grid, rows_find_rss(rows, row));
 	struct owner_numbers numbers = report_owner_numbers(rows->groups, row->group);
 	add_id(layout->grid, numbers.pid);
 	add_id(layout->grid, numbers.tid);

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MS, NOBODY, about, cpu_time, let_run, needs_root, run, wait_until
+from harness import MIB, MS, NOBODY, about, cpu_time, let_run, needs_root, run, wait_until
 from stand_ins import Pyroscope, gap_kinds
 
 pytestmark = needs_root
@@ -161,6 +161,27 @@ def test_rotation_loses_and_repeats_nothing(daemon, tally):
     assert sum(tally.folded(file).total() for file in daemon.files()) == whole
     assert tally.folded(daemon.files()[1]).user().share("main", "serve") > 0.9
     assert len(tally.json("--by", "process", daemon.folder)["rows"]) == 1
+
+
+def test_rss_goes_on_across_files(daemon, tally, own_program):
+    program = own_program("forking_server.c", "-w")
+    daemon.start("--rotate", "1s", "--image", program)
+    server = tally.spawn(program, "memory", stdin=subprocess.PIPE)
+    pid = dict(server.stdout.readline().split() for _ in range(3))["growing"]
+
+    def rss(*options):
+        report = tally("report", "--format", "json", "--by", "process", "--sort", "rss-growth",
+                       "--pid", pid, *options, daemon.folder)
+        return [row["rss"] for row in json.loads(report.stdout)["rows"] if "rss" in row]
+
+    wait_until(lambda: len(daemon.files()) >= 3 and rss(), "a reading in an earlier file")
+    middle = time.time()
+    print(file=server.stdin, flush=True)
+    assert [server.stdout.readline() for _ in range(3)] == ["worked\n"] * 3
+    daemon.ctl("shutdown")
+    assert daemon.process.wait() == 0
+    assert [span["growth"] for span in rss()] == [pytest.approx(64 * MIB, abs=2 * MIB)]
+    assert [span["last"] < 32 * MIB for span in rss("--until", f"@{middle:.3f}")] == [True]
 
 
 def test_since_and_until_cut_within_files(daemon, tally):

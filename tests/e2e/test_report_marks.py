@@ -124,7 +124,8 @@ def test_info_lists_marks_and_series(tally, family):
     assert info["marks"][2] == {"number": 3, "name": "warm", "time_ns": 4 * 10**9, "pid": 200}
     assert info["series"][0] == {
         "name": "rss", "unit": "bytes", "pid": 100, "process": "app", "points": 3,
-        "minimum": 10, "maximum": 4096, "maximum_time_ns": 10**9, "last": 30}
+        "minimum": 10, "maximum": 4096, "maximum_time_ns": 10**9, "first": 10, "growth": 20,
+        "last": 30}
     lines = [" ".join(line.split()) for line in tally("info").stdout.splitlines()]
-    assert {"1 loaded 1.00 s 100", "rss 100 3 4.0 KiB 1.00 s 30 B app",
-            "rss 200 1 77 B 1.00 s 77 B app"} <= set(lines)
+    assert {"1 loaded 1.00 s 100", "rss 100 3 4.0 KiB 1.00 s 10 B 30 B +20 B app",
+            "rss 200 1 77 B 1.00 s 77 B 77 B 0 app"} <= set(lines)

@@ -119,4 +119,35 @@ static void busy(void)
 	open_gate_and_finish();
 }
 
-MODES(MODE(tree), MODE(guarded), MODE(busy))
+static void worker(const char *name, size_t kept_mib, size_t passing_mib)
+{
+	if (fork())
+		return;
+	spin(20); /* On a whole machine, and for the timer capture, it exists only once it has run.
+		   */
+	dprintf(STDOUT_FILENO, "%s %d\n", name, getpid());
+	wait_at_gate();
+	if (passing_mib)
+		munmap(touch(passing_mib << 20), passing_mib << 20);
+	for (size_t i = 0; i < kept_mib; i++)
+		touch(1 << 20);
+	spin(WORK_MS);
+	say("worked");
+	while (getchar() != EOF)
+		continue;
+	_exit(0);
+}
+
+/* All begin with 16 MiB. The workers print their names and pids in the place of the usual line. */
+static void memory(void)
+{
+	pipe(gate);
+	touch(16 << 20);
+	worker("steady", 0, 0);
+	worker("growing", 64, 0);
+	worker("spiking", 0, 96);
+	getchar();
+	open_gate_and_finish();
+}
+
+MODES(MODE(tree), MODE(guarded), MODE(busy), MODE(memory))
