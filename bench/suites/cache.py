@@ -30,8 +30,8 @@ def compare(program: Callable[[Context], str], context: Context) -> Iterator[Fig
 # The inputs are smaller than for plain counts, so that Callgrind can run several times.
 PROGRAMS: dict[str, tuple[Callable[[Context], str], int]] = {
     "gzip": (partial(programs.gzip, words=300_000), 15),
-    "sqlite3": (partial(programs.sqlite3, rows=50_000), 30),
-    "python3": (partial(programs.python3, rounds=1), 35),
-    "cc1plus": (cc1plus, 50)}
+    "sqlite3": (partial(programs.sqlite3, rows=50_000), 25),
+    "python3": (partial(programs.python3, rounds=1), 30),
+    "cc1plus": (cc1plus, 45)}
 WORKLOADS = {name: Workload(partial(compare, program), seconds)
              for name, (program, seconds) in PROGRAMS.items()}

@@ -72,5 +72,5 @@ def headline(figures: Sequence[Figure]) -> str:
 
 
 WORKLOADS = {"true": Workload(start_up, 3),
-             "sqlite3": Workload(partial(slowdown, programs.sqlite3, 400_000), 27),
-             "python3": Workload(partial(slowdown, programs.python3, 12), 27)}
+             "sqlite3": Workload(partial(slowdown, programs.sqlite3, 400_000), 23),
+             "python3": Workload(partial(slowdown, programs.python3, 12), 23)}

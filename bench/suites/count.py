@@ -90,9 +90,9 @@ def headline(figures: Sequence[Figure]) -> str:
 
 PROGRAMS: dict[str, tuple[Callable[[Context], str], int]] = {
     "gzip": (partial(programs.gzip, words=1_200_000), 25),
-    "sqlite3": (partial(programs.sqlite3, rows=200_000), 60),
-    "python3": (partial(programs.python3, rounds=6), 60),
-    "cc1plus": (cc1plus, 125)}
+    "sqlite3": (partial(programs.sqlite3, rows=200_000), 45),
+    "python3": (partial(programs.python3, rounds=6), 45),
+    "cc1plus": (cc1plus, 105)}
 WORKLOADS = {name: Workload(partial(compare, program), seconds)
              for name, (program, seconds) in PROGRAMS.items()}
 WORKLOADS["threads"] = Workload(threads, 15)

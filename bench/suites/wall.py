@@ -54,4 +54,4 @@ def redis(context: Context) -> Iterator[Figure]:
                  [perf, tally], "bytes", "{:,.0f}", ("≥", 50), describe=describe_bytes))
 
 
-WORKLOADS = {"redis": Workload(redis, 35)}
+WORKLOADS = {"redis": Workload(redis, 30)}
