@@ -7,12 +7,13 @@ import select
 import signal
 import struct
 import subprocess
+import sys
 import termios
 
 import pyte
 import pytest
 
-from harness import let_run, needs_perf_events, needs_root, wait_until
+from harness import let_run, needs_perf_events, needs_root, run, wait_until
 
 pytestmark = needs_perf_events
 
@@ -89,6 +90,18 @@ def test_machine_view_follows_the_last_seconds(tally, top, own_program):
     view.expect(f"server.* pid {server.pid}")
     server.kill()
     view.expect("no samples just now")
+
+
+@needs_root
+def test_the_end_of_a_process_with_generated_code_closes_nothing_else(tally, top, own_program):
+    program = own_program("server.c")
+    view = top(tally, "--image", program)
+    view.expect("no samples just now")
+    run(sys.executable, "-c", "import mmap, os; code = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, "
+        "mmap.PROT_EXEC); os.fork() and os.wait()")
+    start_server(tally, program)
+    view.expect("spin +server")
+    assert os.readlink(f"/proc/{view.process.pid}/fd/0") == os.ttyname(view.terminal)
 
 
 def test_lost_samples_show_while_they_are_in_the_window(user_tally, top, build):
