@@ -3,6 +3,8 @@
 A test is heavy if it has one of FIXTURES, if its text or that of a fixture names one of PROGRAMS in
 quotes or matches OTHER_SIGNS, or if it is marked by hand. Every other test finds stand-ins for
 PROGRAMS that fail, so a use that these rules miss is caught even where everything is installed.
+
+A test that is marked `slow` is heavy too, except for the cases whose id matches its `unless`.
 """
 import functools
 import inspect
@@ -29,6 +31,7 @@ stand_ins = pytest.StashKey[str]()
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "heavy: needs more than make test installs")
+    config.addinivalue_line("markers", "slow(unless): takes too long for make test")
     directory = tempfile.TemporaryDirectory(prefix="tally-stand-ins-")
     config.add_cleanup(directory.cleanup)
     os.chmod(directory.name, 0o755)
@@ -44,11 +47,18 @@ def shows_a_sign(function):
     return bool(SIGNS.search(inspect.getsource(function)))
 
 
+def is_slow(item):
+    marker = item.get_closest_marker("slow")
+    return marker and not ("unless" in marker.kwargs
+                           and re.search(marker.kwargs["unless"], item.callspec.id))
+
+
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
     for item in items:
         fixtures = [overrides[-1].func for overrides in item._fixtureinfo.name2fixturedefs.values()]
-        if FIXTURES & {*item.fixturenames} or any(map(shows_a_sign, [item.function, *fixtures])):
+        if (is_slow(item) or FIXTURES & {*item.fixturenames}
+                or any(map(shows_a_sign, [item.function, *fixtures]))):
             item.add_marker("heavy")
 
 

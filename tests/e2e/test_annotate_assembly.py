@@ -37,6 +37,7 @@ def count(tally, program):
     return "lines.cg"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("syntax", ["att", "intel"])
 def test_the_c_library_reads_as_in_objdump(tally, syntax):
     expected = objdump(LIBC, syntax)

@@ -118,6 +118,7 @@ def test_slowdown_in_a_child_is_timed(any_tally, old, slow):
     assert row["total"]["change"] == about(30)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("capture", ["perf", "timer"])
 def test_time_in_the_kernel_leaves_a_users_gate_usable(user_tally, capture):
     if capture == "perf" and PARANOID > 2:
@@ -245,6 +246,7 @@ def test_work_that_outlives_the_command_does_not_pass(tally, old, new):
     assert compare(tally, "--wait", *arguments, status=1)["rows"][0]["name"] == "changed"
 
 
+@pytest.mark.slow(unless=r"user_tally-alloc-bytes")
 @pytest.mark.parametrize("metric", ["instructions", "cpu", "alloc-bytes"])
 def test_regression_in_the_background(any_tally, build, metric):
     hog = build("hog.c")

@@ -83,6 +83,7 @@ def test_a_cache_fails_no_equal_pair(tally, old):
     assert result["total"]["ratio"] == pytest.approx(1, abs=0.001)
 
 
+@pytest.mark.slow
 def test_a_cache_of_python(tally):
     (tally.directory / "big.py").write_text("".join(f"def f{i}(): pass\n" for i in range(3000)))
     python = "/usr/bin/python3 -S -c"

@@ -108,6 +108,7 @@ def test_routines_as_in_callgrind(tally, program, name, size):
         assert ours[event] == pytest.approx(expected, rel=0.02, abs=20), event
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [
     ("gzip", "-c", "/usr/bin/dash"),
     ("sqlite3", ":memory:", "create table t as select value * 7919 % 10007 a "

@@ -34,6 +34,7 @@ PYTHON_TESTS = """
     test_subprocess.ProcessTestCase.test_communicate""".split()
 
 
+@pytest.mark.slow(unless=r"plain")
 @pytest.mark.parametrize("name", SHELL)
 def test_tools(tally, name, translation):
     result = tally.count_as_native("bash", "-c", SHELL[name] + "; exit $((40 + $?))", status=40,

@@ -82,6 +82,7 @@ def test_an_empty_seed_is_refused(tally):
     assert "--seed is empty" in tally("count", "--seed", "", "--", "true", status=125).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("linking", ["-pie", "-no-pie", "-static"])
 def test_a_longer_variable_changes_nothing(tally, build, linking):
     program = build("count_reproducible.c", "-w", "-mrdrnd", linking)

@@ -293,6 +293,7 @@ def test_damaged_file_does_not_hide_the_others(daemon, tally):
     assert daemon.spin_time() == about(200)
 
 
+@pytest.mark.slow
 def test_sigkill_costs_at_most_a_second(daemon, tally):
     chance = random.Random(8)
     daemon.keep_busy()

@@ -126,6 +126,7 @@ def test_tracepoints_of_threads_and_children_alone(tally, recorder, program, tra
     assert stacks.total() == 40 and stacks.through("worker", "asks").total() == 20
 
 
+@pytest.mark.slow
 @needs_root
 @pytest.mark.parametrize("period, margin", [("@1000", 0), ("", 0.1)])
 def test_a_flood_of_events_keeps_its_total(tally, program, tracefs, period, margin):

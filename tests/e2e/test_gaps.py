@@ -49,6 +49,7 @@ def test_look_alike_is_no_gap(user_tally, build, engine, mode):
     assert gaps(user_tally) == {}
 
 
+@pytest.mark.slow(unless=r"timer|heap")
 @pytest.mark.parametrize("engine", INJECTING)
 def test_many_short_programs_are_no_gap(tally, engine):
     tally(*engine, "--", "sh", "-c", "for i in $(seq 60); do echo $(env true) | cat; done")

@@ -37,6 +37,7 @@ def interrupt(tally, heap, mode, *options, allocator="glibc"):
     return attempts
 
 
+@pytest.mark.slow(unless=r"jump")
 @pytest.mark.parametrize("mode", ["jump", "throw", "cancel"])
 def test_leaving_a_handler_loses_at_most_that_call(user_tally, heap, mode):
     attempts = interrupt(user_tally, heap, mode)
@@ -45,6 +46,7 @@ def test_leaving_a_handler_loses_at_most_that_call(user_tally, heap, mode):
     assert not user_tally.folded().through("later()").truncated()
 
 
+@pytest.mark.slow(unless=r"allocate-glibc")
 @pytest.mark.parametrize("allocator", ALLOCATORS)
 @pytest.mark.parametrize("mode", ["allocate", "switch"])
 def test_interrupted_call_that_goes_on_loses_nothing(user_tally, heap, mode, allocator):

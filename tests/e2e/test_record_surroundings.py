@@ -70,6 +70,7 @@ def test_time_namespace(tally, record, build, who, seconds):
     assert tally.folded("--since", "100ms").through("main", "work")
 
 
+@pytest.mark.slow(unless=r"bpf")
 @needs_perf_events
 @pytest.mark.parametrize("seconds", [100_000, -20])
 @pytest.mark.parametrize("who", ["recorder", "command"])

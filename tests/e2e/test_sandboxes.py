@@ -53,6 +53,7 @@ def assert_whole(tally, engine, times):
 EVERYWHERE = "here in_thread in_fork here spawned replaced"
 
 
+@pytest.mark.slow(unless=r"user_tally")
 @pytest.mark.parametrize("steps, works", [
     *((f"{way} {EVERYWHERE}", 5) for way in [
         "killing_filter", "trapping_filter failing_filter", "landlock close_all",
@@ -156,6 +157,7 @@ def test_program_in_a_root_without_our_file_runs_and_is_a_gap(tally, engine, con
         assert_works(tally, engine, 1)
 
 
+@pytest.mark.slow(unless=r"user_tally-heap")
 def test_stopped_recorder_holds_the_program_up_once(any_tally, engine, confined):
     recorder = any_tally.start(*engine, "--", confined, "await_line", *["in_thread", "spawned"] * 6,
                                "await_line", stdin=subprocess.PIPE)

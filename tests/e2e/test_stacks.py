@@ -71,6 +71,8 @@ def assert_whole(stacks):
     assert stacks.truncated().total() <= 0.01 * stacks.total(), stacks.truncated()
 
 
+@pytest.mark.slow(unless=r"^gcc -fuse-ld=bfd -pie|^clang -fuse-ld=lld|"
+                         r"^gcc -f\S+-tables \S+-(bpf|perf)$")
 @with_captures(BUILDS)
 def test_known_split(record, build, capture, command):
     compiler, *flags = command.split()
@@ -116,6 +118,7 @@ class Comparison:
             assert len(stack) > at_least and stack[1:] == self.expected[1 - len(stack):]
 
 
+@pytest.mark.slow(unless=r"-gcc-\w+$")
 @with_captures(["gcc", "clang -fuse-ld=lld", "gcc -O0", "gcc -O0 -static"])
 @pytest.mark.parametrize("mode", [
     "inlining", "dynamic_frame", "realigned_frame", "recursion", "signal_handler", "no_return",
@@ -125,6 +128,7 @@ def test_stacks_match_gdb(record, build, command, mode):
     Comparison(record, build("shapes.c", *flags, compiler=compiler), mode).assert_same()
 
 
+@pytest.mark.slow(unless=r"bpf")
 @pytest.mark.parametrize("mode", ["big_frame", "huge_frame", "deep_recursion"])
 def test_large_stacks_match_gdb_unless_the_kernel_cuts_them(record, build, capture, mode):
     comparison = Comparison(record, build("shapes.c"), mode)
@@ -282,6 +286,7 @@ def test_short_processes(tally, record, capture):
     assert report["truncated"] - in_holes <= 0.015 * report["total"], stacks.truncated()
 
 
+@pytest.mark.slow(unless=r"sqlite3")
 @pytest.mark.parametrize("command", [
     ["sqlite3", ":memory:", "with recursive n(i) as (select 1 union all select i + 1 from n "
      "limit 200000) select count(distinct hex(i * i)) from n"],

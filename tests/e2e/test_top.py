@@ -104,6 +104,7 @@ def test_the_end_of_a_process_with_generated_code_closes_nothing_else(tally, top
     assert os.readlink(f"/proc/{view.process.pid}/fd/0") == os.ttyname(view.terminal)
 
 
+@pytest.mark.slow
 def test_lost_samples_show_while_they_are_in_the_window(user_tally, top, build):
     server = start_server(user_tally, build("server.c"))
     view = top(user_tally, "-p", server.pid)
