@@ -61,7 +61,8 @@ int cli_heap(int argc, char **argv)
 	g_autofree char *sample = NULL;
 	const GOptionEntry entries[] = {
 		{ "leaks", 0, 0, G_OPTION_ARG_NONE, &leaks,
-		  "At exit, tell unreachable blocks from those still referenced", NULL },
+		  "At the end and at marks, tell unreachable blocks from those still referenced",
+		  NULL },
 		{ "mmap", 0, 0, G_OPTION_ARG_NONE, &mappings, "Record anonymous mappings too",
 		  NULL },
 		{ "fds", 0, 0, G_OPTION_ARG_NONE, &descriptors,

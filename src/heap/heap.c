@@ -246,7 +246,7 @@ static void finish(void *context, struct agent_process *process)
 	if (wants_leaks(heap) && !state->is_search_final && !state->has_run_another)
 		renew_leak_gap(
 			process,
-			"it ended without warning, as by SIGKILL; live-bytes has all that it left unfreed",
+			"it ended by SIGKILL, or in another way that Tally cannot catch; live-bytes has all that it left unfreed",
 			0);
 	unseen_memory_bound_forks(&state->unseen, &state->timeline, process, &heap->fork_bound);
 	snapshot_deinit(&state->snapshot);
@@ -312,7 +312,7 @@ struct engine *heap_new(struct recording *recording, const struct heap_options *
 {
 	g_autofree struct heap *heap = g_new0(struct heap, 1);
 	struct agent_settings settings = options->settings;
-	settings.features |= AGENT_HEAP;
+	settings.features |= AGENT_HEAP | (options->program ? AGENT_FOR_LIFE : 0);
 	recording_change_run(recording)->traits |= RUN_HAS_STEPS;
 	heap->snapshots.recording = recording;
 	add_metrics(&heap->snapshots, &settings);

@@ -278,12 +278,13 @@ static void print_unfreed(const struct page *page)
 			    : query_filters_time(query) ? "Live"
 							: "Unfreed";
 	bool was_searched = total(page, "leaked-count") || total(page, "reachable-bytes");
-	if (was_searched && !query_filters_time(query)) {
-		/* A process that was killed, or that ran another program, had no search. */
+	if (was_searched &&
+	    (!query_filters_time(query) || (query->until_mark && !shows_growth(page)))) {
+		/* A process may have been killed, have run another program, or have run on. */
 		int64_t unsearched = bytes;
 		cost_subtract(&unsearched, total(page, "leaked-bytes"));
 		cost_subtract(&unsearched, total(page, "reachable-bytes"));
-		add_size(page, unsearched, "of it not searched for leaks");
+		add_size(page, MAX(unsearched, 0), "of it not searched for leaks");
 		print_line(page, title);
 		if (unsearched > bytes / 2)
 			print_origins(page, "live-bytes");

@@ -221,7 +221,7 @@ def test_leaks_are_unknown_between_searches(tally, build, hog):
     assert gaps(tally, "-m", "leaked-bytes") == {}
     assert gaps(tally, "-m", "live-bytes", "--at", "warm") == {}
     tally("heap", "--leaks", "--", hog, 1, "abort", status=134)
-    assert gaps(tally).keys() == {"no_leak_search", "command_killed"}
+    assert gaps(tally).keys() == {"command_killed"}
 
 
 @pytest.fixture

@@ -178,7 +178,7 @@ heap_add_quickly(void *block, size_t size, const uint64_t *frame, enum block_fla
 		return BLOCK_IS_NOT_ADDED;
 	enum block_flags rest = add(thread, block, size, frame, flags, false);
 	thread_release(thread);
-	return rest;
+	return unlikely(process.settings.features & AGENT_LEAKS) ? rest | BLOCK_HAS_COPIES : rest;
 }
 
 void *heap_end_nested_call(void *block)
@@ -241,6 +241,15 @@ static void forget_task(struct thread *thread, void *block)
 	release(thread, block, take(thread, block), process.settings.sample_bytes, true);
 }
 
+/* Other words stay, for the sake of a program that reads a block after freeing it. */
+static inline void wipe_pointers(uint64_t *words, size_t size)
+{
+	for (size_t i = 0; size < MAX_CLEARED_SIZE && i < size / sizeof(*words); i++) {
+		if (!(words[i] >> BLOCK_ADDRESS_BITS) && block_table_find(RESOURCE_HEAP, words[i]))
+			words[i] = 0;
+	}
+}
+
 /* The usual case makes no call, and so needs no frame. */
 __attribute__((flatten)) void heap_forget(void *block)
 {
@@ -250,6 +259,8 @@ __attribute__((flatten)) void heap_forget(void *block)
 	union agent_block entry = { likely(place) ? place->word : 0 };
 	if (unlikely(!entry.row))
 		return;
+	if (unlikely(process.wipes_freed_blocks))
+		wipe_pointers(block, entry.size);
 	if (has_pages_of_interest(entry) && !large_block_end_quickly(block)) {
 		thread_run(forget_task, block);
 		return;

@@ -19,6 +19,7 @@ enum block_flags {
 	/* What is left to do. */
 	BLOCK_IS_NOT_ADDED = 1 << 2,
 	BLOCK_IS_UNTIMED_PEAK = 1 << 3,
+	BLOCK_HAS_COPIES = 1 << 4, /* of its address in our dead frames, which would hide a leak */
 };
 
 /* Returns what is left for the slow way, or 0. This also ends the call of the allocator. */
@@ -30,8 +31,12 @@ void heap_add_slowly(void *block, size_t size, const uint64_t *frame, enum block
 IN_HOOK void heap_add(void *block, size_t size, const uint64_t *frame, enum block_flags flags)
 {
 	enum block_flags rest = heap_add_quickly(block, size, frame, flags);
-	if (unlikely(rest))
-		heap_add_slowly(block, size, frame, flags | rest);
+	if (unlikely(rest)) {
+		if (rest != BLOCK_HAS_COPIES)
+			heap_add_slowly(block, size, frame, flags | rest);
+		if (process.settings.features & AGENT_LEAKS)
+			system_wipe_copies(block);
+	}
 	KEEP_FRAME();
 }
 

@@ -7,6 +7,7 @@
 #include <linux/sched.h>
 #include <stdarg.h>
 
+#include "injected/agent/fatal_signal.h"
 #include "injected/agent/hooks_signals.h"
 #include "injected/agent/life.h"
 #include "injected/agent/thread.h"
@@ -36,6 +37,8 @@ static bool prepare_for(long number, const long arguments[6])
 
 static void prepare_for_filter(void)
 {
+	if (!fatal_signal_is_allowed())
+		confinement_before_filter(fatal_signal_uncover_all);
 	if (process.state != PROCESS_RECORDING || !process_is_own())
 		return;
 	if (!member_can_go_on()) {

@@ -1,50 +1,64 @@
 #include "injected/agent/hooks_signals.h"
 
+#include "injected/agent/fatal_signal.h"
 #include "injected/agent/signal_stack.h"
 #include "injected/agent/tick_signal.h"
 
 /* Ticks are let through in all handlers, or their time would go to the code that they interrupt. */
 static bool handler_blocks_ticks[NSIG];
 
+static bool has_anything_to_hide(void)
+{
+	return tick_signal_is_taken() || fatal_signal_is_started();
+}
+
 bool hooks_signals_is_watched(long number)
 {
-	return tick_signal_is_taken() && number > 0 && number < NSIG && number != TICK_SIGNAL;
+	return has_anything_to_hide() && number > 0 && number < NSIG && number != TICK_SIGNAL;
 }
 
 struct disguise hooks_signals_disguise_of(int number)
 {
 	return (struct disguise){ .handler = signal_stack_handler(number),
-				  .blocks_ticks = handler_blocks_ticks[number] };
+				  .blocks_ticks = handler_blocks_ticks[number],
+				  .covered = fatal_signal_covered_action(number) };
 }
 
 void hooks_signals_disguise(int number, sighandler_t *handler, unsigned long flags, uint64_t *mask)
 {
-	if (*handler == SIG_DFL || *handler == SIG_IGN)
+	if (*handler == SIG_DFL || *handler == SIG_IGN ||
+	    (void *)*handler == (void *)fatal_signal_handle)
 		return;
 	*handler = signal_stack_wrap(number, *handler, flags, mask);
+	if (!tick_signal_is_taken())
+		return;
 	handler_blocks_ticks[number] = *mask & TICK_BIT;
 	*mask &= ~TICK_BIT;
 }
 
-void hooks_signals_reveal(struct disguise disguise, sighandler_t *handler, uint64_t *mask)
+void hooks_signals_reveal(const struct disguise *disguise, struct signal_action *action)
 {
-	if (*handler == signal_stack_entry)
-		*handler = disguise.handler;
-	if (disguise.blocks_ticks && *handler != SIG_DFL && *handler != SIG_IGN)
-		*mask |= TICK_BIT;
+	if (action->handler_with_context == fatal_signal_handle)
+		*action = disguise->covered;
+	if (action->handler == signal_stack_entry)
+		action->handler = disguise->handler;
+	if (disguise->blocks_ticks && action->handler != SIG_DFL && action->handler != SIG_IGN)
+		action->mask |= TICK_BIT;
 }
 
 static long change_action(int number, const struct signal_action *action, struct signal_action *old)
 {
 	struct disguise before = hooks_signals_disguise_of(number);
-	struct signal_action changed;
+	struct signal_action changed = { .handler = SIG_IGN };
 	if (action) {
 		changed = *action;
 		hooks_signals_disguise(number, &changed.handler, changed.flags, &changed.mask);
 	}
 	long failure = signal_change_action(number, action ? &changed : NULL, old);
 	if (!failure && old)
-		hooks_signals_reveal(before, &old->handler, &old->mask);
+		hooks_signals_reveal(&before, old);
+	if (changed.handler == SIG_DFL)
+		fatal_signal_cover(number);
 	return failure;
 }
 
@@ -90,7 +104,7 @@ static long call_sigaction(const long *arguments)
 	struct signal_action *old = (void *)arguments[2];
 	bool is_valid =
 		arguments[3] == SIGNAL_SET_SIZE && !(action && signal_is_bad_pointer(action));
-	if (is_valid && number == TICK_SIGNAL)
+	if (is_valid && number == TICK_SIGNAL && tick_signal_is_taken())
 		return tick_signal_change_action(action, old);
 	return is_valid && hooks_signals_is_watched(number)
 		       ? change_action(number, action, old)
@@ -99,15 +113,17 @@ static long call_sigaction(const long *arguments)
 
 bool hooks_signals_system_call(long number, const long arguments[6], long *result)
 {
+	if (number == SYS_rt_sigaction && has_anything_to_hide()) {
+		*result = call_sigaction(arguments);
+		return true;
+	}
+	if (number == SYS_sigaltstack && signal_stack_is_emulated()) {
+		*result = signal_stack_change((void *)arguments[0], (void *)arguments[1]);
+		return true;
+	}
 	if (!tick_signal_is_taken())
 		return false;
 	switch (number) {
-	case SYS_rt_sigaction:
-		*result = call_sigaction(arguments);
-		return true;
-	case SYS_sigaltstack:
-		*result = signal_stack_change((void *)arguments[0], (void *)arguments[1]);
-		return true;
 	case SYS_rt_sigtimedwait:
 		*result = call_without_tick(number, arguments, 0);
 		return true;

@@ -1,14 +1,15 @@
-/* Keeps the timer's signal and its stack out of the program's sight. Needs no C library. */
+/* Keeps the timer's signal, its stack and the handler of fatal signals out of the program's sight.
+ * Needs no C library.
+ */
 #pragma once
 
-#include <signal.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "injected/agent/signal_x86_64.h"
 
 /* What the kernel's action for a signal does not tell of the program's. */
 struct disguise {
 	sighandler_t handler;
 	bool blocks_ticks;
+	struct signal_action covered;
 };
 
 /* Whether the action for this signal may be another than the program takes it for. */
@@ -17,11 +18,11 @@ bool hooks_signals_is_watched(long number);
 /* To be taken before a change, for hooks_signals_reveal(). */
 struct disguise hooks_signals_disguise_of(int number);
 
-/* Turns the program's action into the kernel's, and back. */
+/* Turns the program's action into the kernel's, and back. fatal_signal_cover() follows SIG_DFL. */
 void hooks_signals_disguise(int number, sighandler_t *handler, unsigned long flags, uint64_t *mask);
-void hooks_signals_reveal(struct disguise disguise, sighandler_t *handler, uint64_t *mask);
+void hooks_signals_reveal(const struct disguise *disguise, struct signal_action *action);
 
-/* For the handlers that were installed before the first timer. */
+/* For the handlers that were installed before we had anything to hide. */
 void hooks_signals_adopt_handlers(void);
 
 /* `signals`, or a copy in `room` without ours. Only a set that was filled by hand has it. */

@@ -53,6 +53,8 @@ enum agent_feature {
 	AGENT_MMAP = 1 << 2,
 	AGENT_FDS = 1 << 3,
 	AGENT_TIMER = 1 << 4,
+	/* Nobody will detach it, so it may wrap handlers and take the alternate signal stack. */
+	AGENT_FOR_LIFE = 1 << 7,
 };
 
 /* What a block counts as. All but the first are for IgProf's modes. */

@@ -3,6 +3,7 @@
 
 #include "injected/agent/code_map.h"
 #include "injected/agent/environment.h"
+#include "injected/agent/fatal_signal.h"
 #include "injected/agent/hooks_new.h"
 #include "injected/agent/look.h"
 #include "injected/agent/thread.h"
@@ -23,6 +24,7 @@ static void report_exit(void *unused)
 	if (process.state == PROCESS_RECORDING && process.settings.features & AGENT_HEAP &&
 	    process_is_own())
 		thread_run(ask_for_last_look, NULL);
+	fatal_signal_yield();
 }
 
 EXPORT void _exit(int status)
@@ -40,6 +42,7 @@ static bool children_need_timers;
 void life_enter_child(void)
 {
 	process_reset();
+	fatal_signal_enter_child();
 	/* With the parent's distance to the next sample, all children would sample alike. */
 	local.bytes_to_skip = 0;
 	if (children_need_timers)

@@ -41,7 +41,7 @@ void __longjmp_chk(struct __jmp_buf_tag *place, int value);
 	X(execve) X(execvpe) X(fexecve) X(posix_spawn) X(posix_spawnp) X(_exit) \
 	X(pthread_create) X(thrd_create) \
 	X(sigaction) X(signal) X(sysv_signal) X(sigaltstack) X(__longjmp_chk) X(sigwait) \
-	X(sigwaitinfo) X(sigtimedwait) X(sigpending) \
+	X(sigwaitinfo) X(sigtimedwait) X(sigpending) X(sigset) \
 	X(pthread_setname_np) X(prctl) X(execveat) X(system) X(dlclose) \
 	X(syscall) X(clone) X(unshare) X(setns) X(chroot) \
 	X(open) X(openat) X(__open_2) X(__openat_2) X(creat) X(dup) X(dup2) X(dup3) X(fcntl) \
@@ -51,6 +51,9 @@ void __longjmp_chk(struct __jmp_buf_tag *place, int value);
 	X(mkstemps) X(mkostemps) X(fopen) X(freopen) X(tmpfile) X(popen) X(opendir) \
 	X(close) X(close_range) X(closefrom) X(fclose) X(pclose) X(closedir)
 /* clang-format on */
+
+/* Programs still call sigset(), which the headers have deprecated. */
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 struct next {
 #define DECLARE_POINTER(name) __typeof__(&name) name;

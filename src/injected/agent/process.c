@@ -4,6 +4,7 @@
 #include <sys/auxv.h>
 
 #include "injected/agent/code_map.h"
+#include "injected/agent/fatal_signal.h"
 #include "injected/agent/thread.h"
 #include "injected/shared/heritage.h"
 #include "injected/shared/lock.h"
@@ -139,9 +140,15 @@ bool process_join(void)
 	process.settings = process.shared->settings;
 	process.tracks_every_block =
 		process.settings.features & AGENT_HEAP && !process.settings.sample_bytes;
+	/* The recorder can tell which of glibc's chunks are free. */
+	process.wipes_freed_blocks =
+		process.settings.features & AGENT_LEAKS && !places.allocator_is_libc &&
+		(last_generation || !(process.settings.features & AGENT_FOR_LIFE));
 	process.state = PROCESS_RECORDING;
 	process.first_generation = last_generation + 1;
 	process_start_generation();
+	if (process.settings.features & AGENT_LEAKS)
+		fatal_signal_start();
 	return true;
 }
 

@@ -23,6 +23,7 @@ struct process {
 	_Alignas(PAGE_SIZE) uint32_t generation;
 	bool tracks_every_block;
 	bool has_many_threads;
+	bool wipes_freed_blocks; /* since a search for leaks takes free memory for a root */
 	struct agent_settings settings;
 	struct agent_memory *shared;
 	uint32_t *row_owners;

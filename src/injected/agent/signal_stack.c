@@ -2,8 +2,9 @@
 
 #include <string.h>
 
+#include "injected/agent/fatal_signal.h"
 #include "injected/agent/next.h"
-#include "injected/agent/signal_x86_64.h"
+#include "injected/agent/tick_signal.h"
 
 /* A tick needs a few pages. The rest is for those of the program's handlers that stay here. */
 #define STACK_SIZE (256 << 10)
@@ -34,6 +35,11 @@ static long install_ours(stack_t *old)
 {
 	stack_t stack = { .ss_sp = (void *)ours.start, .ss_size = STACK_SIZE };
 	return system_call(sigaltstack, &stack, old);
+}
+
+bool signal_stack_is_emulated(void)
+{
+	return tick_signal_is_taken() || fatal_signal_is_for_life();
 }
 
 bool signal_stack_start(void **memory)
@@ -125,8 +131,9 @@ long signal_stack_change(const stack_t *wanted, stack_t *old)
 sighandler_t signal_stack_wrap(int number, sighandler_t handler, unsigned long flags,
 			       const void *mask)
 {
-	if (!(flags & SA_ONSTACK) || handler == SIG_DFL || handler == SIG_IGN ||
-	    handler == signal_stack_entry)
+	bool is_needed = (flags & SA_ONSTACK && signal_stack_is_emulated()) ||
+			 fatal_signal_needs_notice(number, flags);
+	if (!is_needed || handler == SIG_DFL || handler == SIG_IGN || handler == signal_stack_entry)
 		return handler;
 	uint32_t standard_signals;
 	memcpy(&standard_signals, mask, sizeof(standard_signals));
@@ -176,6 +183,8 @@ static int64_t move_frame(struct signal_frame *frame)
 struct signal_destination signal_stack_prepare(int number, struct signal_frame *frame,
 					       const void *context)
 {
+	if (context == &frame->context)
+		fatal_signal_notice(number, context);
 	return (struct signal_destination){
 		.handler = signal_stack_handler(number),
 		.distance = context == &frame->context ? move_frame(frame) : 0,

@@ -6,11 +6,16 @@
  * is therefore installed behind an entry of ours, which moves the frame to where the kernel would
  * have put it and jumps to the handler. Nothing stays behind on our stack, so the handler may
  * return, jump away or switch contexts, and ticks may interrupt it.
+ *
+ * fatal_signal.h uses the same stack for an overflow, and the same entry to see a handler start.
  */
 #pragma once
 
 #include <signal.h>
 #include <stdbool.h>
+
+/* Whether threads of this process may have our stack. */
+bool signal_stack_is_emulated(void);
 
 /* Gives this thread the stack in `*memory`, which is mapped if it is NULL. */
 bool signal_stack_start(void **memory);

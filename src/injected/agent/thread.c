@@ -2,6 +2,7 @@
 
 #include <sys/prctl.h>
 
+#include "injected/agent/fatal_signal.h"
 #include "injected/agent/sampling.h"
 #include "injected/agent/signal_x86_64.h"
 #include "injected/agent/timer.h"
@@ -121,6 +122,8 @@ static struct thread *adopt_thread(void)
 	sampling_start(thread);
 	if (process.settings.features & AGENT_TIMER)
 		timer_start(thread);
+	else if (process.settings.features & AGENT_LEAKS)
+		fatal_signal_start_thread(thread);
 	return thread;
 }
 

@@ -130,6 +130,26 @@ static inline bool system_set_if_null(void **place, void *value)
 	return is_set;
 }
 
+/*
+ * Removes the copies of `pointer` that calls have just left in the 256 bytes below the stack
+ * pointer and in scratch registers. Only for a function that makes calls, and so has no red zone.
+ */
+static inline __attribute__((always_inline)) void system_wipe_copies(const void *pointer)
+{
+	__asm__ volatile("mov $-256, %%rcx\n"
+			 "1:	cmp %0, (%%rsp, %%rcx)\n"
+			 "	jne 2f\n"
+			 "	movq $0, (%%rsp, %%rcx)\n"
+			 "2:	add $8, %%rcx\n"
+			 "	jnz 1b\n"
+			 "	.irp scratch, edx, esi, edi, r8d, r9d, r10d, r11d\n"
+			 "	xor %%\\scratch, %%\\scratch\n"
+			 "	.endr"
+			 :
+			 : "a"(pointer)
+			 : "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "cc", "memory");
+}
+
 /* The frame of the function that uses it: its caller's frame pointer, then the return address. */
 #define THIS_FRAME ((const uint64_t *)__builtin_frame_address(0))
 
