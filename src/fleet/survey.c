@@ -6,6 +6,7 @@
 #include "fleet/labels.h"
 #include "fleet/row_binary.h"
 #include "fleet/sums.h"
+#include "profile/inferred_facts.h"
 #include "text/units.h"
 #include "text/wall_clock.h"
 
@@ -77,6 +78,7 @@ static void add_metric(struct surveyor *surveyor, struct metric metric)
 	const struct metric *known = profile_metric(profile, id);
 	if (surveyor->conflict)
 		return;
+	profile_upgrade_rule(&metric);
 	if (id && (known->unit != metric.unit || known->rule != metric.rule))
 		error_set(&surveyor->conflict, 0,
 			  "metric %s has different units or rules in its profiles", metric.name);

@@ -180,7 +180,9 @@ static void search_for_leaks(struct heap *heap, struct agent_process *process, u
 	struct heap_process *state = state_of(process);
 	SCOPED(leak_search) search;
 	leak_search_init(&search, process, asker, state->is_ending);
-	renew_leak_gap(process, search.flaw, search.unsure_bytes);
+	/* What a process leaves behind at exec is no leak. */
+	if (search.blocks || !state->has_run_another)
+		renew_leak_gap(process, search.flaw, search.unsure_bytes);
 	if (!search.blocks)
 		return;
 	take_snapshot(heap, process);
@@ -192,7 +194,7 @@ static void search_all(struct heap *heap, const struct agent_process *asking, ui
 {
 	for (size_t i = 0; wants_leaks(heap) && i < heap->agents->processes->len; i++) {
 		struct agent_process *process = heap->agents->processes->pdata[i];
-		if (state_of(process)->is_ending)
+		if (state_of(process)->is_ending || !process->memory->has_started)
 			continue;
 		state_of(process)->is_search_final = false;
 		search_for_leaks(heap, process, process == asking ? asker : 0);
@@ -313,7 +315,8 @@ struct engine *heap_new(struct recording *recording, const struct heap_options *
 	g_autofree struct heap *heap = g_new0(struct heap, 1);
 	struct agent_settings settings = options->settings;
 	settings.features |= AGENT_HEAP | (options->program ? AGENT_FOR_LIFE : 0);
-	recording_change_run(recording)->traits |= RUN_HAS_STEPS;
+	recording_change_run(recording)->traits |=
+		RUN_HAS_STEPS | (settings.features & AGENT_LEAKS ? RUN_SEARCHES_AT_MARKS : 0);
 	heap->snapshots.recording = recording;
 	add_metrics(&heap->snapshots, &settings);
 	if (options->frequency)

@@ -25,9 +25,10 @@
 struct search {
 	struct search_space space;
 	struct loaded_images images;
-	GArray *states;	    /* of struct thread_state */
-	GArray *spans;	    /* the program's own mappings */
-	GPtrArray *pending; /* the blocks that are reached but not yet read */
+	struct memory_copy *room; /* until it is filled */
+	GArray *states;		  /* of struct thread_state */
+	GArray *spans;		  /* the program's own mappings */
+	GPtrArray *pending;	  /* the blocks that are reached but not yet read */
 	int64_t reached_bytes;
 };
 
@@ -229,7 +230,8 @@ static void copy_memory(struct search *search)
 			target_ranges_add(ranges, mapping->range.start, mapping->range.end);
 	}
 	target_ranges_merge(ranges);
-	space->memory.copy = memory_copy_new(&space->memory, ranges);
+	if (memory_copy_fill(search->room, &space->memory, ranges))
+		space->memory.copy = g_steal_pointer(&search->room);
 }
 
 static void thaw(GArray *frozen)
@@ -254,6 +256,7 @@ static void search_deinit(struct search *search)
 {
 	search_space_deinit(&search->space);
 	loaded_images_deinit(&search->images);
+	g_clear_pointer(&search->room, memory_copy_free);
 	g_clear_pointer(&search->states, g_array_unref);
 	g_clear_pointer(&search->spans, g_array_unref);
 	g_ptr_array_unref(search->pending);
@@ -275,8 +278,11 @@ void leak_search_init(struct leak_search *result, struct agent_process *process,
 {
 	GArray *frozen = g_array_new(false, false, sizeof(struct frozen_thread));
 	*result = (struct leak_search){ .frozen = frozen };
+	/* The threads of a process that is ending must not run on meanwhile. */
+	size_t expected_size = is_ending ? 0 : proc_files_memory(process->pid).anonymous;
+	SCOPED(search)
+	search = { .room = memory_copy_new(expected_size), .pending = g_ptr_array_new() };
 	bool has_all = freeze(frozen, process);
-	SCOPED(search) search = { .pending = g_ptr_array_new() };
 	/* A first thread that has ended before the others shows no memory. */
 	pid_t tid = frozen->len ? g_array_index(frozen, struct frozen_thread, 0).tid : process->pid;
 	result->flaw = search_space_init(&search.space, tid) ? find_mismatch(&search.space, process)

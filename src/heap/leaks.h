@@ -16,6 +16,6 @@ struct leak_search {
  * `asker` is the address of the struct agent_asker of a thread that waits for this, or 0. The
  * process runs on as early as it can, or if it `is_ending`, at leak_search_deinit().
  */
-void leak_search_init(struct leak_search *search, struct agent_process *process, uint64_t asker,
+void leak_search_init(struct leak_search *result, struct agent_process *process, uint64_t asker,
 		      bool is_ending);
 void leak_search_deinit(struct leak_search *search);

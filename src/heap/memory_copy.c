@@ -21,6 +21,7 @@ struct memory_copy {
 	GArray *runs; /* in order */
 	char *bytes;
 	size_t size;
+	size_t limit; /* and the size of the mapping at `bytes` */
 	struct run last_used;
 };
 
@@ -74,37 +75,44 @@ static void fill(const struct run *run, struct target_memory *memory)
 	}
 }
 
-struct memory_copy *memory_copy_new(struct target_memory *memory, const GArray *ranges)
+struct memory_copy *memory_copy_new(size_t expected_size)
 {
 	struct memory_copy *copy = g_new0(struct memory_copy, 1);
 	copy->runs = g_array_new(false, false, sizeof(struct run));
+	size_t limit = MAX(available_memory() / MEMORY_SHARE, 0);
+	char *bytes = mmap(NULL, limit, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (bytes == MAP_FAILED)
+		return copy;
+	copy->bytes = bytes;
+	copy->limit = limit;
+	madvise(bytes, limit, MADV_HUGEPAGE);
+	for (size_t at = 0; expected_size <= limit && at < expected_size; at += TARGET_PAGE_SIZE)
+		((volatile char *)bytes)[at] = 0;
+	return copy;
+}
+
+bool memory_copy_fill(struct memory_copy *copy, struct target_memory *memory, const GArray *ranges)
+{
 	for (size_t i = 0; i < ranges->len; i++)
 		target_memory_visit_touched(memory, g_array_index(ranges, struct target_range, i),
 					    add_page, copy);
-	char *bytes = (int64_t)copy->size > available_memory() / MEMORY_SHARE
-			      ? MAP_FAILED
-			      : mmap(NULL, copy->size, PROT_READ | PROT_WRITE,
-				     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (bytes == MAP_FAILED) {
-		memory_copy_free(copy);
-		return NULL;
-	}
-	/* With small pages, the faults would take longer than the copying. */
-	madvise(bytes, copy->size, MADV_HUGEPAGE);
-	copy->bytes = bytes;
+	if (copy->size > copy->limit)
+		return false;
+	char *bytes = copy->bytes;
 	for (size_t i = 0; i < copy->runs->len; i++) {
 		struct run *run = &g_array_index(copy->runs, struct run, i);
 		run->bytes = bytes;
 		bytes += run->range.end - run->range.start;
 		fill(run, memory);
 	}
-	return copy;
+	return true;
 }
 
 void memory_copy_free(struct memory_copy *copy)
 {
 	if (copy->bytes)
-		munmap(copy->bytes, copy->size);
+		munmap(copy->bytes, copy->limit);
 	g_array_unref(copy->runs);
 	g_free(copy);
 }

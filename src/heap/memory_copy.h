@@ -3,12 +3,15 @@
 
 #include "heap/target_memory.h"
 
-/*
- * Copies the touched pages of `ranges`, which are whole pages and in order. NULL if they would take
- * too much of the memory that is left.
- */
-struct memory_copy *memory_copy_new(struct target_memory *memory, const GArray *ranges);
+/* Gets room for `expected_size` ready, which takes longer than copying does. */
+struct memory_copy *memory_copy_new(size_t expected_size);
 void memory_copy_free(struct memory_copy *copy);
+
+/*
+ * Copies the touched pages of `ranges`, which are whole pages and in order. Fails if they would
+ * take too much of the memory that is left.
+ */
+bool memory_copy_fill(struct memory_copy *copy, struct target_memory *memory, const GArray *ranges);
 
 /* The words of the page around `address`, or NULL. */
 const uint64_t *memory_copy_page(struct memory_copy *copy, uint64_t address);

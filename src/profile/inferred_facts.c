@@ -40,6 +40,14 @@ static uint32_t traits_in_first_release(const char *engine)
 	return RUN_IS_IMPORTED | (g_str_equal(engine, "pprof") ? RUN_HAS_LOOSE_ADDRESSES : 0);
 }
 
+void profile_upgrade_rule(struct metric *metric)
+{
+	static const char *const levels[] = { "leaked-bytes", "leaked-count", "reachable-bytes",
+					      NULL };
+	if (metric->rule == METRIC_SUM && g_strv_contains(levels, metric->name))
+		metric->rule = METRIC_LEVEL;
+}
+
 void profile_upgrade_from_first_release(struct profile *profile)
 {
 	profile_infer_nameless(profile);
@@ -48,4 +56,7 @@ void profile_upgrade_from_first_release(struct profile *profile)
 		struct run *run = table_row(runs, id);
 		run->traits = traits_in_first_release(run->engine);
 	}
+	struct table *metrics = &profile->tables[PROFILE_METRICS];
+	table_for_each(id, metrics)
+		profile_upgrade_rule(table_row(metrics, id));
 }

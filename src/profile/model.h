@@ -55,6 +55,7 @@ enum run_traits {
 	RUN_HAS_STEPS = 1 << 3,	      /* a cost has the time at which its step ended */
 	RUN_HAS_LOCAL_MARKS = 1 << 4, /* a mark that a process sets ends only its own step */
 	RUN_STATES_GAPS = 1 << 5, /* all that is missing is a gap, so its notes are only remarks */
+	RUN_SEARCHES_AT_MARKS = 1 << 6, /* for leaks, and at the end of the recording */
 };
 
 /* One recording or import. A merged profile has several. */

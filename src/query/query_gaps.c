@@ -42,18 +42,16 @@ static bool asks_for_leaks(const struct query *query)
 		g_str_equal(name, "reachable-bytes"));
 }
 
-/* Searches come at a process's end, and at marks in a profile whose leaks are levels. */
+/* Searches come at a process's end, and in most runs also at marks. */
 static void add_searches_to_come(GArray *gaps, const struct query *query, const bool *kept)
 {
-	struct profile *profile = query->profile;
-	bool searches_at_marks =
-		profile_metric(profile, profile_find_metric(profile, "leaked-bytes"))->rule ==
-		METRIC_LEVEL;
-	if (searches_at_marks && query->until_mark)
-		return;
+	const struct profile *profile = query->profile;
 	table_for_each(id, &profile->tables[PROFILE_PROCESSES]) {
 		const struct process *process = profile_process(profile, id);
 		const struct run *run = profile_run(profile, process->run);
+		bool searches_at_marks = run->traits & RUN_SEARCHES_AT_MARKS;
+		if (searches_at_marks && query->until_mark)
+			continue;
 		bool ends_later =
 			process->end ? process->end >= query->until
 				     : !(run->flags & RUN_FINISHED) ||

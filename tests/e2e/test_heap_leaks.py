@@ -1,5 +1,4 @@
 """tally heap --leaks without an exit: at marks, at the end of a recording, and on signals."""
-import os
 import resource
 import signal
 import struct
@@ -7,6 +6,7 @@ import struct
 import pytest
 
 from harness import ALLOCATORS, HEAP_FLAGS, wait_until
+from profile_file import SUM, Profile
 
 ENDINGS = {
     signal.SIGTERM: "terminated reset reset_raw one_shot_of_system_v suspended filtered_mildly",
@@ -135,4 +135,11 @@ def test_core_shows_the_first_fault(tally, heap):
          preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (most, most)))
     core, = tally.profile.parent.glob("core*")
     assert signal_in_core(core) == (signal.SIGSEGV, 1, 8)
-    os.unlink(core)
+
+
+def test_leaks_of_the_first_release_compare_with_new_ones(tally, heap, tmp_path):
+    old = Profile((("alloc-bytes", "bytes", SUM, 0), ("leaked-bytes", "bytes", SUM, 0)))
+    old.sample("main;lost_plain", 9000, 9000).write(tmp_path / "old.tally")
+    heap("heap_live_leaks.c", "marked", options=["--leaks"])
+    assert tally.json("-m", "leaked-bytes", tmp_path / "old.tally", tally.profile)["total"] == 18000
+    tally("diff", "-m", "leaked-bytes", tmp_path / "old.tally", tally.profile)
