@@ -51,13 +51,11 @@ static struct heap_process *state_of(struct agent_process *process)
 
 static void begin(void *context, struct agent_process *process)
 {
-	state_of(process);
-}
-
-void heap_declare_hidden_allocator(struct agent_process *process)
-{
-	unseen_memory_declare_hidden(&state_of(process)->unseen, process);
-	state_of(process)->snapshot.page_watch.has_mappings = true;
+	struct heap_process *state = state_of(process);
+	if (!process->hides_allocator)
+		return;
+	unseen_memory_declare_hidden(&state->unseen, process);
+	state->snapshot.page_watch.has_mappings = true;
 }
 
 static void take_snapshot(struct heap *heap, struct agent_process *process)
@@ -175,18 +173,21 @@ static void renew_leak_gap(struct agent_process *process, const char *flaw, int6
 					 : recording_warn_of_gap(recording, gap);
 }
 
-static void search_for_leaks(struct heap *heap, struct agent_process *process, uint64_t asker)
+static void take_search(void *heap, struct agent_process *process, const struct leak_search *search)
 {
-	struct heap_process *state = state_of(process);
-	SCOPED(leak_search) search;
-	leak_search_init(&search, process, asker, state->is_ending);
 	/* What a process leaves behind at exec is no leak. */
-	if (search.blocks || !state->has_run_another)
-		renew_leak_gap(process, search.flaw, search.unsure_bytes);
-	if (!search.blocks)
+	if (search->blocks || !state_of(process)->has_run_another)
+		renew_leak_gap(process, search->flaw, search->unsure_bytes);
+	if (!search->blocks)
 		return;
 	take_snapshot(heap, process);
-	snapshot_add_leaks(&heap->snapshots, &state->snapshot, process, search.blocks);
+	snapshot_add_leaks(&((struct heap *)heap)->snapshots, &state_of(process)->snapshot, process,
+			   search->blocks);
+}
+
+static void search_for_leaks(struct heap *heap, struct agent_process *process, uint64_t asker)
+{
+	leak_search_run(process, asker, state_of(process)->is_ending, take_search, heap);
 }
 
 /* A thread of `asking`, if that is not NULL, waits for this and has described itself at `asker`. */
@@ -245,7 +246,7 @@ static void finish(void *context, struct agent_process *process)
 	timer_samples_finish(heap->agents, process);
 	take_snapshot(heap, process);
 	heap_timeline_finish(&state->snapshot, process);
-	if (wants_leaks(heap) && !state->is_search_final && !state->has_run_another)
+	if (wants_leaks(heap) && process->memory->has_started && !state->is_search_final && !state->has_run_another)
 		renew_leak_gap(
 			process,
 			"it ended by SIGKILL, or in another way that Tally cannot catch; live-bytes has all that it left unfreed",
@@ -258,7 +259,8 @@ static void finish(void *context, struct agent_process *process)
 
 static bool has_targets(struct engine *engine)
 {
-	return ((struct heap *)engine)->agents->processes->len;
+	const struct agents *agents = ((struct heap *)engine)->agents;
+	return agents->processes->len || agents->awaited_execs->len;
 }
 
 static void stop(struct engine *engine)
@@ -314,7 +316,7 @@ struct engine *heap_new(struct recording *recording, const struct heap_options *
 {
 	g_autofree struct heap *heap = g_new0(struct heap, 1);
 	struct agent_settings settings = options->settings;
-	settings.features |= AGENT_HEAP | (options->program ? AGENT_FOR_LIFE : 0);
+	settings.features |= AGENT_HEAP | (options->targets.program ? AGENT_FOR_LIFE : 0);
 	recording_change_run(recording)->traits |=
 		RUN_HAS_STEPS | (settings.features & AGENT_LEAKS ? RUN_SEARCHES_AT_MARKS : 0);
 	heap->snapshots.recording = recording;
@@ -322,9 +324,15 @@ struct engine *heap_new(struct recording *recording, const struct heap_options *
 	if (options->frequency)
 		timer_samples_begin(recording, options->frequency, &settings);
 	struct agents_listener listener = { heap, serve, finish, options->observer, begin };
-	heap->agents = agents_new(recording, &settings, &listener, options->program, error);
-	if (!heap->agents)
+	heap->agents = agents_new(recording, &settings, &listener);
+	if (!agents_start(heap->agents, &options->targets, error)) {
+		agents_free(heap->agents);
 		return NULL;
+	}
+	if (!options->targets.program)
+		recording_note(
+			recording,
+			"Attached to a running process: all figures are growth since attaching, and leave out the blocks from before.");
 	heap->engine = (struct engine){
 		.fd = heap->agents->link.events,
 		.variables = heap->agents->variables,

@@ -16,9 +16,14 @@
 #include "heap/allocator_memory.h"
 #include "heap/memory_copy.h"
 #include "heap/thread_roots.h"
+#include "link/mapped_agent.h"
+#include "link/trace/tracer.h"
+#include "os/clock.h"
 #include "os/proc_files.h"
+#include "os/proc_status.h"
 
 #define SMALL_NUMBER_LIMIT 256
+#define FREEZE_PATIENCE NS_PER_SECOND
 #define MAX_FREEZE_ATTEMPTS 20
 #define FREEZE_RETRY_PAUSE_US 200
 
@@ -234,20 +239,15 @@ static void copy_memory(struct search *search)
 		space->memory.copy = g_steal_pointer(&search->room);
 }
 
-static void thaw(GArray *frozen)
-{
-	frozen_threads_thaw(frozen);
-	g_array_set_size(frozen, 0);
-}
-
 /* A thread that is changing the list of mappings is given the time to finish. */
-static bool freeze(GArray *frozen, const struct agent_process *process)
+static bool freeze(struct frozen_threads *frozen, const struct agent_process *process)
 {
 	for (int attempt = 1;; attempt++) {
-		bool has_all = frozen_threads_freeze(frozen, process->pid);
+		bool has_all =
+			frozen_threads_init(frozen, process->pid, FREEZE_ALL, FREEZE_PATIENCE);
 		if (process->memory->mappings.version % 2 == 0 || attempt == MAX_FREEZE_ATTEMPTS)
 			return has_all;
-		thaw(frozen);
+		frozen_threads_deinit(frozen);
 		g_usleep(FREEZE_RETRY_PAUSE_US);
 	}
 }
@@ -268,26 +268,44 @@ static const char *find_mismatch(const struct search_space *space,
 {
 	if (process->memory->is_stopped_by_filter)
 		return "its seccomp filter has ended the recording";
-	if (!search_space_named(space, "memfd:" POOLS_FILE_NAME))
+	if (!search_space_named(space, "memfd:" POOLS_FILE_NAME) &&
+	    !mapped_agent_find(process->pid).base)
 		return "it has run a program that is not recorded";
 	return NULL;
 }
 
-void leak_search_init(struct leak_search *result, struct agent_process *process, uint64_t asker,
-		      bool is_ending)
+struct job {
+	struct agent_process *process;
+	uint64_t asker;
+	bool is_ending;
+	leak_search_taker *take;
+	void *context;
+};
+
+static uint32_t count_threads(pid_t pid)
 {
-	GArray *frozen = g_array_new(false, false, sizeof(struct frozen_thread));
-	*result = (struct leak_search){ .frozen = frozen };
+	struct proc_status status;
+	return proc_status_read(pid, &status) ? status.thread_count : 0;
+}
+
+static void search_frozen(struct leak_search *result, struct frozen_threads *threads,
+			  const struct job *job)
+{
+	struct agent_process *process = job->process;
+	uint64_t asker = job->asker;
+	bool is_ending = job->is_ending;
 	/* The threads of a process that is ending must not run on meanwhile. */
 	size_t expected_size = is_ending ? 0 : proc_files_memory(process->pid).anonymous;
 	SCOPED(search)
 	search = { .room = memory_copy_new(expected_size), .pending = g_ptr_array_new() };
-	bool has_all = freeze(frozen, process);
+	/* A lone thread that asks has described itself. */
+	bool has_all = freeze(threads, process) || (asker && count_threads(process->pid) == 1);
+	const GArray *frozen = threads->all;
 	/* A first thread that has ended before the others shows no memory. */
-	pid_t tid = frozen->len ? g_array_index(frozen, struct frozen_thread, 0).tid : process->pid;
+	pid_t tid = frozen->len ? frozen_thread_at(threads, 0)->tid : process->pid;
 	result->flaw = search_space_init(&search.space, tid) ? find_mismatch(&search.space, process)
 							     : "its memory cannot be read";
-	if (!result->flaw && !is_ending && !(has_all && (frozen->len || asker)))
+	if (!result->flaw && !is_ending && !has_all)
 		result->flaw =
 			"its threads could not be stopped, since ptrace was refused or a debugger has them";
 	if (result->flaw)
@@ -302,15 +320,31 @@ void leak_search_init(struct leak_search *result, struct agent_process *process,
 	add_epoll_data(&search.space);
 	copy_memory(&search);
 	if (!is_ending && search.space.memory.copy)
-		thaw(frozen);
+		frozen_threads_deinit(threads);
 	judge(&search, process, result);
-	if (!is_ending)
-		thaw(frozen);
 }
 
-void leak_search_deinit(struct leak_search *search)
+static void run_job(void *context)
 {
-	thaw(search->frozen);
-	g_array_unref(search->frozen);
-	g_clear_pointer(&search->blocks, g_array_unref);
+	const struct job *job = context;
+	struct leak_search result = { 0 };
+	SCOPED(frozen_threads) threads;
+	search_frozen(&result, &threads, job);
+	if (!job->is_ending)
+		frozen_threads_deinit(&threads);
+	job->take(job->context, job->process, &result);
+	g_clear_pointer(&result.blocks, g_array_unref);
+}
+
+void leak_search_run(struct agent_process *process, uint64_t asker, bool is_ending,
+		     leak_search_taker *take, void *context)
+{
+	struct job job = { .process = process,
+			   .asker = asker,
+			   .is_ending = is_ending,
+			   .take = take,
+			   .context = context };
+	if (!tracer_run(process->pid, run_job, &job))
+		take(context, process,
+		     &(struct leak_search){ .flaw = "its threads could not be stopped" });
 }

@@ -9,13 +9,14 @@ struct leak_search {
 	/* Why there was none, or why it may be wrong; or NULL. It follows a colon in a gap. */
 	const char *flaw;
 	int64_t unsure_bytes; /* that count as reachable but may not be, for that flaw */
-	GArray *frozen;	      /* the threads that still stand still */
 };
+
+typedef void leak_search_taker(void *context, struct agent_process *process,
+			       const struct leak_search *search);
 
 /*
  * `asker` is the address of the struct agent_asker of a thread that waits for this, or 0. The
- * process runs on as early as it can, or if it `is_ending`, at leak_search_deinit().
+ * process runs on as early as it can, or if it `is_ending`, when `take` has returned.
  */
-void leak_search_init(struct leak_search *result, struct agent_process *process, uint64_t asker,
-		      bool is_ending);
-void leak_search_deinit(struct leak_search *search);
+void leak_search_run(struct agent_process *process, uint64_t asker, bool is_ending,
+		     leak_search_taker *take, void *context);

@@ -2,7 +2,6 @@ sources += files(
   'allocator_memory_glibc.c',
   'allocator_memory_jemalloc.c',
   'block_reader.c',
-  'frozen_threads_x86_64.c',
   'heap.c',
   'leaks.c',
   'live_blocks.c',

@@ -1,8 +1,8 @@
 /* What the threads of a process hold: in registers, on stacks and in thread-local storage. */
 #pragma once
 
-#include "heap/frozen_threads.h"
 #include "heap/loaded_images.h"
+#include "link/trace/frozen_threads.h"
 
 struct thread_state {
 	pid_t tid;

@@ -47,12 +47,11 @@ static bool waits_in_library(const struct search_space *space, uint64_t pc, bool
 		g_str_has_prefix(name, "ld-musl"));
 }
 
-static void read_frozen(struct search_space *space, const struct frozen_thread *thread,
+static void read_frozen(struct search_space *space, const struct tracee *thread,
 			struct thread_state *state)
 {
-	struct user_regs_struct registers;
-	memcpy(&registers, thread->registers, sizeof(registers));
-	state->sp = thread->sp;
+	struct user_regs_struct registers = thread->registers;
+	state->sp = registers.rsp;
 	g_array_append_vals(state->words, &registers, sizeof(registers) / WORD_SIZE);
 	if (waits_in_library(space, registers.rip, (int64_t)registers.orig_rax >= 0))
 		return;
@@ -105,10 +104,12 @@ GArray *thread_roots_read_states(struct search_space *space, const GArray *froze
 	bool lacks_asker = asker_address && proc_files_read_memory(space->memory.pid, asker_address,
 								   &asker, sizeof(asker));
 	for (size_t i = 0; i < frozen->len; i++) {
-		const struct frozen_thread *thread =
-			&g_array_index(frozen, struct frozen_thread, i);
-		struct thread_state *state = add_state(states, thread->tid, thread->thread_pointer);
-		if (lacks_asker && thread->thread_pointer == asker.thread_pointer) {
+		const struct tracee *thread = &g_array_index(frozen, struct tracee, i);
+		if (!thread->is_stopped)
+			continue;
+		struct thread_state *state =
+			add_state(states, thread->tid, thread->registers.fs_base);
+		if (lacks_asker && thread->registers.fs_base == asker.thread_pointer) {
 			read_asker(space, &asker, state);
 			lacks_asker = false;
 		} else {

@@ -14,6 +14,9 @@ struct agent_process {
 	uint32_t row;	 /* in the profile */
 	pid_t inner_pid; /* in its own namespace, as its threads' ids are */
 	bool has_ended;
+	bool is_mapped; /* its agent is the freestanding one */
+	bool hides_allocator;
+	uint32_t area_attempts;
 	uint64_t sample_bytes;
 	int64_t inherited_bytes; /* the private mappings that a fork began with */
 	struct link_range agent; /* its code and variables; the agent tells, unless this is set */

@@ -5,7 +5,9 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "link/suitability.h"
+#include "link/attachment.h"
+#include "link/execs.h"
+#include "link/injection.h"
 #include "os/clock.h"
 #include "os/embedded_file.h"
 #include "os/proc_files.h"
@@ -27,25 +29,6 @@ static void warn_of_program(struct agents *agents, enum gap_kind kind, const cha
 			      (struct gap){ .kind = kind, .subject = program, .reason = reason });
 }
 
-static enum suitability judge(struct agents *agents, const char *program, pid_t runner)
-{
-	void *known;
-	if (g_hash_table_lookup_extended(agents->verdicts, program, NULL, &known))
-		return GPOINTER_TO_INT(known);
-	const char *reason;
-	enum suitability verdict =
-		suitability_of(program, runner, needs_allocator(agents), &reason);
-	if (verdict != SUITABLE)
-		warn_of_program(agents,
-				verdict == SUITABLE_IN_PART ? GAP_PARTLY_RECORDED
-							    : GAP_UNRECORDED_PROCESS,
-				program, reason);
-	/* A relative path can mean another file next time. */
-	if (*program == '/' || !strchr(program, '/'))
-		g_hash_table_insert(agents->verdicts, g_strdup(program), GINT_TO_POINTER(verdict));
-	return verdict;
-}
-
 static void set_variables(struct agents *agents, const char *agent_path)
 {
 	/* Ours comes first, so that a preloaded allocator lies behind it. */
@@ -62,45 +45,59 @@ bool agents_are_inherited(void)
 	return g_getenv(AGENT_VARIABLE);
 }
 
-AUTO_DEFINE(agents)
-
 struct agents *agents_new(struct recording *recording, const struct agent_settings *settings,
-			  const struct agents_listener *listener, const char *program,
-			  GError **error)
+			  const struct agents_listener *listener)
 {
-	AUTO(agents) agents = g_new0(struct agents, 1);
-	agents->recording = recording;
-	agents->settings = *settings;
-	agents->listener = *listener;
-	agents->processes = g_ptr_array_new_with_free_func((GDestroyNotify)agent_process_free);
-	agents->verdicts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	const struct embedded_file agent = { "tally-agent", ".so", agent_object, agent_object_end };
-	if (!link_init(&agents->link, recording, agent, error))
-		return NULL;
-	if (agents_are_inherited()) {
-		error_set(error, 0,
-			  "cannot load the agent into %s: another recorder's is already preloaded",
-			  program);
-		return NULL;
-	}
-	const char *reason;
-	enum suitability verdict =
-		suitability_of(program, getpid(), needs_allocator(agents), &reason);
-	if (verdict >= UNSUITABLE) {
-		error_set(error, 0, "cannot record %s: %s", program, reason);
-		return NULL;
-	}
-	if (verdict != SUITABLE)
-		judge(agents, program, getpid());
-	g_autofree char *path = embedded_file_provide(&agent, error);
-	if (!path)
-		return NULL;
-	set_variables(agents, path);
-	return g_steal_pointer(&agents);
+	struct agents *agents = g_new(struct agents, 1);
+	*agents = (struct agents){
+		.recording = recording,
+		.settings = *settings,
+		.listener = *listener,
+		.processes = g_ptr_array_new_with_free_func((GDestroyNotify)agent_process_free),
+		.awaited_execs = execs_new_list(),
+		.attached = g_array_new(false, false, sizeof(pid_t)),
+		.verdicts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+	};
+	agents->settings.signal_frame_size = sysconf(_SC_MINSIGSTKSZ);
+	return agents;
+}
+
+bool agents_start(struct agents *agents, const struct agents_targets *targets, GError **error)
+{
+	agents->named_functions = targets->named_functions ? g_array_ref(targets->named_functions)
+							   : allocators_new_list();
+	patch_plans_init(&agents->plans, agents->recording, &agents->settings,
+			 agents->named_functions);
+	const struct embedded_file agent = { AGENT_FILE_NAME, ".so", agent_object,
+					     agent_object_end };
+	if (!link_init(&agents->link, agents->recording, agent, error))
+		return false;
+	if (!targets->program)
+		return attachment_begin(agents, targets->pids, targets->with_descendants, error);
+	if (agents_are_inherited())
+		return error_set(
+			error, 0,
+			"cannot load the agent into %s: another recorder's is already preloaded",
+			targets->program);
+	if (!execs_expect_command(agents, targets->program, targets->child, error) ||
+	    !(agents->path = embedded_file_provide(&agent, error)))
+		return false;
+	set_variables(agents, agents->path);
+	return true;
 }
 
 void agents_free(struct agents *agents)
 {
+	g_ptr_array_unref(agents->awaited_execs);
+	/* After a failed start, some are still attached. */
+	if (agents->attached->len) {
+		link_hang_up(&agents->link);
+		attachment_end(agents);
+	}
+	g_array_unref(agents->attached);
+	patch_plans_deinit(&agents->plans);
+	g_clear_pointer(&agents->named_functions, g_array_unref);
+	g_free(agents->path);
 	g_ptr_array_unref(agents->processes);
 	g_hash_table_unref(agents->verdicts);
 	g_strfreev(agents->variables);
@@ -120,7 +117,7 @@ static void finish(struct agents *agents, struct agent_process *process)
 		agent_process_gap(
 			process, GAP_PARTLY_RECORDED,
 			"its seccomp filter forbids even futex, mmap or munmap, so from there on neither it nor its children were recorded");
-	if (!process->memory->has_started)
+	if (!process->memory->has_started && !link_awaits_join(&agents->link, process->pid))
 		agent_process_gap(
 			process, GAP_UNRECORDED_PROCESS,
 			"it could not map Tally's tables, as under a tight ulimit -v or a seccomp filter that forbids mremap");
@@ -137,8 +134,8 @@ static void finish(struct agents *agents, struct agent_process *process)
 	g_ptr_array_remove_fast(agents->processes, process);
 }
 
-/* Without memory in the reply, the process is left alone. */
-static void admit(struct agents *agents, struct link_message *message)
+struct agent_process *agents_admit(struct agents *agents, struct link_message *message,
+				   const struct admission *admission)
 {
 	pid_t pid = message->pid;
 	struct agent_process *before_exec = link_find_process(&agents->link, pid);
@@ -154,7 +151,7 @@ static void admit(struct agents *agents, struct link_message *message)
 	const struct agents_observer *observer = agents->listener.observer;
 	if (observer && !observer->wants(observer->context, pid)) {
 		census_enroll(census, pid, 0);
-		return;
+		return NULL;
 	}
 
 	uint32_t rows = agent_process_choose_rows(pid);
@@ -169,31 +166,49 @@ static void admit(struct agents *agents, struct link_message *message)
 			g_strconcat("there is no room for its tables: ", g_strerror(errno), NULL);
 		g_autofree char *name = proc_files_name(pid);
 		warn_of_program(agents, GAP_UNRECORDED_PROCESS, name, reason);
-		return;
+		return NULL;
 	}
 	process->row = link_enter_process(agents->recording, pid, parent);
-	process->inherited_bytes = census_is_fork(census, pid) ? proc_files_memory(pid).data : 0;
+	process->is_mapped = message->pool->mailbox;
+	bool is_fork = census ? census_is_fork(census, pid) : !admission;
+	process->inherited_bytes = is_fork ? proc_files_memory(pid).data : 0;
+	process->hides_allocator = is_fork && origin && origin->hides_allocator;
+	if (admission) {
+		process->agent = admission->agent;
+		process->inherited_bytes = admission->inherited_bytes;
+		process->hides_allocator = admission->hides_allocator;
+	}
 	process->inner_pid = message->request.inner_pid;
 	link_watch_process(&agents->link, message, process);
 	code_list_hold_all(link_find_code(&agents->link, pid));
 	g_ptr_array_add(agents->processes, process);
 	if (agents->listener.begin)
 		agents->listener.begin(agents->listener.context, process);
+	return process;
 }
 
-static void judge_exec(struct agents *agents, struct link_message *message)
+static struct unwind_tables find_tables(struct modules *modules, struct module *module,
+					uint64_t address, uint64_t offset)
 {
-	static const char *const reasons[] = {
-		[OBSTACLE_HIDDEN] =
-			"it can read neither the agent's file nor /proc, as under another root; mount /proc there, or set TMPDIR to a folder that it sees",
-		[OBSTACLE_FILTER] = "its seccomp filter forbids the calls by which it would join",
-	};
-	uint64_t obstacle = message->request.words[0];
-	if (obstacle && obstacle < G_N_ELEMENTS(reasons))
-		warn_of_program(agents, GAP_UNRECORDED_PROCESS, message->text, reasons[obstacle]);
-	else if (*message->text)
-		message->reply.words[EXEC_IS_UNWELCOME] =
-			judge(agents, message->text, message->pid) == UNSUITABLE_AND_HARMED;
+	modules_load(modules, module);
+	const struct image_file *file = module->file;
+	if (!file)
+		return (struct unwind_tables){ 0 };
+	uint64_t bias = address - image_file_address_of(file, offset);
+	const struct segment *around =
+		file->eh_frame_header.size ? image_file_segment(file, file->eh_frame_header.address)
+					   : NULL;
+	if (around)
+		return (struct unwind_tables){ .start = file->eh_frame_header.address + bias,
+					       .end = around->address + around->size + bias,
+					       .is_indexed = true };
+	SCOPED(image_file_use) use = image_file_use(file);
+	g_autoptr(Elf) elf = image_file_elf(file);
+	GElf_Shdr header;
+	if (!image_file_section(elf, ".eh_frame", &header) || !header.sh_addr)
+		return (struct unwind_tables){ 0 };
+	return (struct unwind_tables){ .start = header.sh_addr + bias,
+				       .end = header.sh_addr + header.sh_size + bias };
 }
 
 static void give_mapping(struct agents *agents, struct agent_process *process,
@@ -211,6 +226,17 @@ static void give_mapping(struct agents *agents, struct agent_process *process,
 	words[MAPPING_START] = mapping->start;
 	words[MAPPING_END] = mapping->end;
 	words[MAPPING_OFFSET] = mapping->offset;
+	if (module && process->is_mapped) {
+		struct unwind_tables tables =
+			find_tables(agents->recording->modules, module, asked[0],
+				    asked[0] - mapping->start + mapping->offset);
+		words[MAPPING_TABLES_START] = tables.start;
+		words[MAPPING_TABLES_END] = tables.end;
+		words[MAPPING_TABLES_ARE_INDEXED] = tables.is_indexed;
+	} else if (!module && asked[2] == FILE_AGENT) {
+		module = modules_anonymous(agents->recording->modules);
+		module->mapping_count++;
+	}
 	words[MAPPING_FILE] = module ? agent_process_add_file(process, module, asked[2]) : 0;
 }
 
@@ -226,7 +252,7 @@ static void answer(struct agents *agents, struct link_message *message)
 {
 	uint32_t type = message->request.type;
 	if (type == REQUEST_EXEC)
-		judge_exec(agents, message);
+		execs_judge(agents, message);
 	struct agent_process *process = link_find_process(&agents->link, message->pid);
 	if (!process)
 		return;
@@ -241,6 +267,8 @@ static void answer(struct agents *agents, struct link_message *message)
 		give_mapping(agents, process, message);
 	else if (type == REQUEST_RULE)
 		give_rule(process, message);
+	else if (type == REQUEST_PATCHES)
+		injection_serve_patches(agents, process, message);
 	if (type >= REQUEST_EXEC)
 		agent_process_update_names(process);
 	if (type >= REQUEST_UNTOUCHED)
@@ -265,19 +293,38 @@ void agents_serve(struct agents *agents)
 	struct link_message message;
 	for (int i = 0; i < MAX_REQUESTS_AT_ONCE && link_receive(&agents->link, &message); i++) {
 		if (message.request.type == LINK_JOIN)
-			admit(agents, &message);
+			agents_admit(agents, &message, NULL);
 		else
 			answer(agents, &message);
 		link_reply(&agents->link, &message);
+	}
+	execs_serve(agents);
+}
+
+static void report_missing_functions(struct agents *agents)
+{
+	for (size_t i = 0; i < agents->named_functions->len; i++) {
+		const struct named_function *function =
+			&g_array_index(agents->named_functions, struct named_function, i);
+		g_autofree char *reason = g_strdup_printf(
+			"none of its programs or libraries has the function %s that --allocator names; it may be inlined or stripped",
+			function->name);
+		if (!function->is_found)
+			warn_of_program(agents, GAP_PARTLY_RECORDED, "The command", reason);
 	}
 }
 
 void agents_stop(struct agents *agents)
 {
 	agents_serve(agents);
+	g_ptr_array_set_size(agents->awaited_execs, 0);
 	link_hang_up(&agents->link);
+	if (agents->attached->len)
+		attachment_check(agents);
 	while (agents->processes->len)
 		finish(agents, agents->processes->pdata[0]);
+	attachment_end(agents);
+	report_missing_functions(agents);
 	if (!agents->joined_count)
 		warn_of_program(agents, GAP_UNRECORDED_PROCESS, "The command",
 				"it never loaded the agent, or could not reach the recorder");

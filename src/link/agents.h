@@ -4,6 +4,7 @@
 
 #include "link/agent_process.h"
 #include "link/link.h"
+#include "link/patch/patch_plans.h"
 
 /* For a front-end that writes files of its own. */
 struct agents_observer {
@@ -25,6 +26,15 @@ struct agents_listener {
 	void (*begin)(void *context, struct agent_process *process);
 };
 
+/* Either a command or processes that run already. */
+struct agents_targets {
+	const char *program;
+	pid_t child; /* that is about to run it */
+	const GArray *pids;
+	bool with_descendants;
+	GArray *named_functions; /* of --allocator; may be NULL */
+};
+
 struct agents {
 	struct recording *recording;
 	struct agent_settings settings;
@@ -33,6 +43,11 @@ struct agents {
 	char **variables; /* for the command's environment */
 	struct link link; /* whose `events` is readable when agents_serve() has work */
 
+	char *path; /* of the preloaded agent; NULL after attaching */
+	GArray *named_functions;
+	struct patch_plans plans;
+	GPtrArray *awaited_execs;
+	GArray *attached;     /* of pid_t, from which to detach */
 	GHashTable *verdicts; /* on programs, by name */
 	size_t joined_count;
 	/* The timers' time that is in no sample, summed over the finished processes. */
@@ -44,10 +59,12 @@ struct agents {
 /* Whether we run under another recorder, whose agent enters every program that we start. */
 bool agents_are_inherited(void);
 
-/* Fails at once if the agent can do nothing in `program`. */
+/* Needs agents_start(), and a free whether that fails or not. */
 struct agents *agents_new(struct recording *recording, const struct agent_settings *settings,
-			  const struct agents_listener *listener, const char *program,
-			  GError **error);
+			  const struct agents_listener *listener);
+
+/* Fails at once if the agent can do nothing in the program, or cannot attach. */
+bool agents_start(struct agents *agents, const struct agents_targets *targets, GError **error);
 void agents_free(struct agents *agents);
 
 /* Answers the requests that have come, and finishes the processes that have ended. */
@@ -55,3 +72,15 @@ void agents_serve(struct agents *agents);
 
 /* Finishes all. Those that still run are left alone from now on. */
 void agents_stop(struct agents *agents);
+
+/* What we know of a process that we have entered ourselves. */
+struct admission {
+	struct link_range agent;
+	int64_t inherited_bytes;
+	bool hides_allocator;
+};
+
+/* Makes the asker one of `processes`. NULL if it is left alone, and then the reply has no memory.
+ */
+struct agent_process *agents_admit(struct agents *agents, struct link_message *message,
+				   const struct admission *admission);

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -28,6 +29,7 @@ struct member {
 	int pidfd; /* or -1 */
 	struct code_list code;
 	void *pointer;
+	struct link_reply kept_reply; /* empty unless it has yet to ask */
 };
 
 static void free_member(void *pointer)
@@ -64,14 +66,21 @@ bool link_init(struct link *link, struct recording *recording, struct embedded_f
 			       .code = code,
 			       .code_fd = -1,
 			       .socket = -1,
+			       .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 			       .events = epoll_create1(EPOLL_CLOEXEC),
 			       .members_by_pid =
 				       g_hash_table_new_full(NULL, NULL, NULL, free_member),
 			       .members_by_number = g_hash_table_new(NULL, NULL) };
 	pools_init(&link->pools);
-	if (!mailbox_init(&link->mailbox) || !watch(link, link->mailbox.rings, NULL))
+	/* Under a tiny ulimit -f nobody can join, which is a gap, but the command is still to run.
+	 */
+	int fd = pools_create_file(sizeof(struct link_mailbox));
+	bool has_file = fd >= 0 || errno == EFBIG;
+	if (!mailbox_init(&link->mailbox, fd, link->bell) || !has_file ||
+	    !watch(link, link->bell, NULL))
 		return error_set(error, errno, "cannot share memory with the command: %s",
 				 g_strerror(errno));
+	mailbox_open(&link->mailbox);
 	return (open_socket(link) && watch(link, link->socket, NULL)) ||
 	       error_set(error, errno, "cannot open a socket for the command: %s",
 			 g_strerror(errno));
@@ -93,12 +102,34 @@ char *link_describe(const struct link *link)
 	return g_string_free(text, false);
 }
 
+static size_t count_mailboxes(const struct link *link)
+{
+	return link->pools.mailboxes->len + 1;
+}
+
+static struct mailbox *mailbox_at(struct link *link, size_t index)
+{
+	return index ? link->pools.mailboxes->pdata[index - 1] : &link->mailbox;
+}
+
+void link_open_mailboxes(struct link *link)
+{
+	for (size_t i = 0; i < count_mailboxes(link); i++)
+		mailbox_open(mailbox_at(link, i));
+}
+
 void link_hang_up(struct link *link)
 {
 	if (link->socket >= 0)
 		close(link->socket);
 	link->socket = -1;
-	if (link->mailbox.shared->has_missed && !link->mailbox.is_closed)
+	bool has_missed = false;
+	for (size_t i = 0; i < count_mailboxes(link); i++) {
+		struct mailbox *mailbox = mailbox_at(link, i);
+		has_missed |= mailbox->shared->has_missed && !mailbox->is_closed;
+		mailbox_close(mailbox);
+	}
+	if (has_missed)
 		recording_warn_of_gap(
 			link->recording,
 			(struct
@@ -106,22 +137,21 @@ void link_hang_up(struct link *link)
 			       .subject = "The command",
 			       .reason =
 				       "the recorder was stopped or held up, and the program went on without it; threads, processes and libraries that came meanwhile may be missing" });
-	mailbox_close(&link->mailbox);
 }
 
 void link_deinit(struct link *link)
 {
 	if (!link->recording)
 		return;
-	const int fds[] = { link->socket, link->events, link->code_fd };
-	for (size_t i = 0; i < G_N_ELEMENTS(fds); i++) {
-		if (fds[i] >= 0)
-			close(fds[i]);
-	}
 	mailbox_deinit(&link->mailbox);
 	g_hash_table_unref(link->members_by_number);
 	g_hash_table_unref(link->members_by_pid);
 	pools_deinit(&link->pools);
+	const int fds[] = { link->socket, link->events, link->code_fd, link->bell };
+	for (size_t i = 0; i < G_N_ELEMENTS(fds); i++) {
+		if (fds[i] >= 0)
+			close(fds[i]);
+	}
 }
 
 static bool receive_datagram(struct link *link, struct link_message *message)
@@ -191,7 +221,7 @@ static void reply_with_text(struct link *link, struct link_message *message, con
 					   message->reply.place.size ? message->pool->fd : -1,
 					   -1 });
 	else
-		mailbox_answer(&link->mailbox, message->claim, &message->reply, text, size);
+		mailbox_answer(message->mailbox, message->claim, &message->reply, text, size);
 }
 
 void link_reply(struct link *link, struct link_message *message)
@@ -238,6 +268,37 @@ static void list_programs_memory(struct link *link, struct link_message *message
 	reply_with_text(link, message, listing.ranges, listing.count * sizeof(*listing.ranges));
 }
 
+static bool take_from_any_mailbox(struct link *link, struct link_message *message)
+{
+	for (size_t i = 0; i < count_mailboxes(link); i++) {
+		message->mailbox = mailbox_at(link, link->next_mailbox++ % count_mailboxes(link));
+		if (mailbox_take(message->mailbox, &message->claim, &message->request,
+				 message->text))
+			return true;
+	}
+	return false;
+}
+
+static bool receive_from_mailbox(struct link *link, struct link_message *message)
+{
+	eventfd_t rings;
+	return take_from_any_mailbox(link, message) ||
+	       (!eventfd_read(link->bell, &rings) && take_from_any_mailbox(link, message));
+}
+
+static bool give_kept_reply(struct link *link, struct link_message *message)
+{
+	struct member *origin = origin_of(link, &message->request);
+	if (!origin || !origin->kept_reply.member || message->request.type != LINK_JOIN ||
+	    (origin->inner_pid != message->request.inner_pid && message->request.inner_pid >= 0))
+		return false;
+	message->reply = origin->kept_reply;
+	message->reply.filter_count = proc_files_identity(origin->pid).filter_count;
+	origin->kept_reply.member = 0;
+	link_reply(link, message);
+	return true;
+}
+
 bool link_receive(struct link *link, struct link_message *message)
 {
 	for (int i = 0; i < MAX_SKIPPED_MESSAGES; i++) {
@@ -245,9 +306,10 @@ bool link_receive(struct link *link, struct link_message *message)
 		message->is_datagram = false;
 		/* Datagrams come first: each is a new process's, so they cannot starve the rest. */
 		if (!receive_datagram(link, message)) {
-			if (!mailbox_take(&link->mailbox, &message->claim, &message->request,
-					  message->text))
+			if (!receive_from_mailbox(link, message))
 				return false;
+			if (give_kept_reply(link, message))
+				continue;
 			message->pid = find_asker(link, message);
 		}
 		message->pool = pools_find(&link->pools, message->request.pool);
@@ -299,6 +361,42 @@ void link_watch_process(struct link *link, struct link_message *message, void *p
 static struct member *member_with(const struct link *link, pid_t pid)
 {
 	return g_hash_table_lookup(link->members_by_pid, GINT_TO_POINTER(pid));
+}
+
+bool link_adopt(struct link *link, pid_t pid, int mailbox_fd, int pool_fd,
+		struct link_message *message)
+{
+	int cause = errno;
+	struct mailbox *mailbox = g_new(struct mailbox, 1);
+	bool has_mailbox = mailbox_init(mailbox, mailbox_fd, link->bell);
+	if (!has_mailbox || pool_fd < 0) {
+		cause = pool_fd < 0 ? cause : errno;
+		mailbox_deinit(mailbox);
+		g_free(mailbox);
+		if (pool_fd >= 0)
+			close(pool_fd);
+		errno = cause;
+		return false;
+	}
+	struct pool *pool = pools_adopt(&link->pools, pool_fd, mailbox);
+	*message =
+		(struct link_message){ .pid = pid,
+				       .request = { .type = LINK_JOIN,
+						    .inner_pid = proc_files_identity(pid).inner_pid,
+						    .pool = pool->number },
+				       .pool = pool };
+	return true;
+}
+
+void link_keep_reply(struct link *link, const struct link_message *message)
+{
+	member_with(link, message->pid)->kept_reply = message->reply;
+}
+
+bool link_awaits_join(const struct link *link, pid_t pid)
+{
+	const struct member *member = member_with(link, pid);
+	return member && member->kept_reply.member;
 }
 
 void link_forget_process(struct link *link, pid_t pid)

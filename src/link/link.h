@@ -12,7 +12,9 @@ struct link {
 	struct embedded_file code; /* what runs in the target */
 	int code_fd;		   /* or -1 until it is wanted */
 	int socket;
-	struct mailbox mailbox;
+	int bell;		/* an eventfd among `events`, for all that rings or wakes us */
+	struct mailbox mailbox; /* for all that have joined by themselves */
+	size_t next_mailbox;
 	struct pools pools;
 	int events; /* an epoll set. The entries for requests have NULL as their pointer */
 	struct link_keys keys;
@@ -30,6 +32,7 @@ struct link_message {
 	/* The link's own. */
 	bool is_datagram;
 	struct local_peer sender;
+	struct mailbox *mailbox;
 	struct mailbox_claim claim;
 	struct pool *pool;
 };
@@ -52,6 +55,20 @@ void link_reply(struct link *link, struct link_message *message);
 /* Gives the asker memory with the reply. Fails with errno. */
 bool link_provide(struct link *link, struct link_message *message, size_t size,
 		  struct pool_part *part);
+
+/*
+ * For a process that we have entered ourselves: takes over the files that it has made, which may be
+ * -1, and fills `message` as if it were asking to join. Fails with errno.
+ */
+bool link_adopt(struct link *link, pid_t pid, int mailbox_fd, int pool_fd,
+		struct link_message *message);
+
+/* Must follow, outside of any tracer that is a process. */
+void link_open_mailboxes(struct link *link);
+
+/* Once it is watched: keeps the reply for the moment when it really asks. */
+void link_keep_reply(struct link *link, const struct link_message *message);
+bool link_awaits_join(const struct link *link, pid_t pid);
 
 /* Makes the asker a member, and has `events` report `pointer` when it ends. */
 void link_watch_process(struct link *link, struct link_message *message, void *pointer);

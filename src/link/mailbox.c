@@ -1,6 +1,5 @@
 #include "link/mailbox.h"
 
-#include <errno.h>
 #include <glib.h>
 #include <linux/futex.h>
 #include <signal.h>
@@ -10,7 +9,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "link/pools.h"
 #include "os/clock.h"
 
 #define DOORKEEPER_STACK_SIZE (256 << 10)
@@ -27,9 +25,23 @@ static void beat(struct mailbox *mailbox)
 	__atomic_fetch_add(&mailbox->shared->heartbeat, 2, __ATOMIC_RELEASE);
 }
 
+/* The list stays in our own memory, where no target can point it elsewhere. */
+static void have_end_announced(struct mailbox *mailbox)
+{
+	mailbox->robust_entry.next = &mailbox->robust_head.list;
+	mailbox->robust_head =
+		(struct robust_list_head){ .list.next = &mailbox->robust_entry,
+					   .futex_offset = (char *)&mailbox->shared->keeper -
+							   (char *)&mailbox->robust_entry };
+	mailbox->shared->keeper = gettid();
+	syscall(SYS_set_robust_list, &mailbox->robust_head, sizeof(mailbox->robust_head));
+}
+
 static void *keep_door(void *argument)
 {
 	struct mailbox *mailbox = argument;
+	have_end_announced(mailbox);
+	sem_post(&mailbox->has_opened);
 	uint32_t *doorbell = &mailbox->shared->doorbell;
 	int64_t work_at_beat = 0;
 	for (uint32_t seen = 0; !__atomic_load_n(&mailbox->is_closed, __ATOMIC_SEQ_CST);) {
@@ -37,7 +49,7 @@ static void *keep_door(void *argument)
 		syscall(SYS_futex, doorbell, FUTEX_WAIT, seen, &(struct timespec){ .tv_sec = 5 },
 			NULL, 0);
 		seen = __atomic_load_n(doorbell, __ATOMIC_SEQ_CST);
-		eventfd_write(mailbox->rings, 1);
+		eventfd_write(mailbox->bell, 1);
 		int64_t work =
 			clock_read(CLOCK_PROCESS_CPUTIME_ID) - clock_read(CLOCK_THREAD_CPUTIME_ID);
 		if (work - work_at_beat > WORK_PER_HEARTBEAT) {
@@ -48,8 +60,12 @@ static void *keep_door(void *argument)
 	return NULL;
 }
 
-static void start_doorkeeper(struct mailbox *mailbox)
+void mailbox_open(struct mailbox *mailbox)
 {
+	if (mailbox->has_doorkeeper || mailbox->is_closed)
+		return;
+	mailbox->shared->recorder_pid = getpid();
+	sem_init(&mailbox->has_opened, 0, 0);
 	sigset_t all;
 	sigfillset(&all);
 	pthread_attr_t attributes;
@@ -59,23 +75,19 @@ static void start_doorkeeper(struct mailbox *mailbox)
 	mailbox->has_doorkeeper =
 		!pthread_create(&mailbox->doorkeeper, &attributes, keep_door, mailbox);
 	pthread_attr_destroy(&attributes);
+	if (mailbox->has_doorkeeper)
+		TEMP_FAILURE_RETRY(sem_wait(&mailbox->has_opened));
 }
 
-bool mailbox_init(struct mailbox *mailbox)
+bool mailbox_init(struct mailbox *mailbox, int fd, int bell)
 {
-	*mailbox = (struct mailbox){ .rings = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
-				     .fd = pools_create_file(sizeof(*mailbox->shared)) };
-	/* Under a tiny ulimit -f nobody can join, which is a gap, but the command is still to run.
-	 */
-	if (mailbox->rings < 0 || (mailbox->fd < 0 && errno != EFBIG))
-		return false;
+	*mailbox = (struct mailbox){ .fd = fd, .bell = bell };
 	void *shared = mmap(NULL, sizeof(*mailbox->shared), PROT_READ | PROT_WRITE,
 			    MAP_SHARED | (mailbox->fd < 0 ? MAP_ANONYMOUS : 0), mailbox->fd, 0);
 	if (shared == MAP_FAILED)
 		return false;
 	mailbox->shared = shared;
 	mailbox->shared->heartbeat = 1;
-	start_doorkeeper(mailbox);
 	return true;
 }
 
@@ -102,8 +114,6 @@ void mailbox_deinit(struct mailbox *mailbox)
 		munmap(mailbox->shared, sizeof(*mailbox->shared));
 	if (mailbox->fd >= 0)
 		close(mailbox->fd);
-	if (mailbox->rings >= 0)
-		close(mailbox->rings);
 }
 
 static bool change_phase(uint32_t *word, uint32_t from, enum link_phase phase)
@@ -151,9 +161,7 @@ bool mailbox_take(struct mailbox *mailbox, struct mailbox_claim *claim,
 	beat(mailbox);
 	if (!find_request(mailbox, claim)) {
 		sweep(mailbox);
-		eventfd_t count;
-		if (eventfd_read(mailbox->rings, &count) || !find_request(mailbox, claim))
-			return false;
+		return false;
 	}
 	const struct link_slot *slot = &mailbox->shared->slots[claim->slot];
 	memcpy(request, &slot->request, sizeof(*request));

@@ -5,7 +5,9 @@
  */
 #pragma once
 
+#include <linux/futex.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdbool.h>
 
 #include "injected/shared/protocol.h"
@@ -13,8 +15,12 @@
 struct mailbox {
 	struct link_mailbox *shared; /* the targets can write all of it */
 	int fd;
-	int rings; /* readable when there may be a request */
+	int bell; /* an eventfd of our owner's, readable when there may be a request */
+	struct robust_list_head
+		robust_head; /* the doorkeeper's, which leads the kernel to `keeper` */
+	struct robust_list robust_entry;
 	pthread_t doorkeeper;
+	sem_t has_opened;
 	bool has_doorkeeper; /* without one, requests wait for the next drain */
 	bool is_closed;
 	size_t next_slot;
@@ -28,9 +34,13 @@ struct mailbox_claim {
 	uint32_t state;
 };
 
-/* Fails with errno. Needs a deinit either way. */
-bool mailbox_init(struct mailbox *mailbox);
+/* Takes over `fd`, a file of the mailbox's size or -1. Fails with errno. Needs a deinit either way.
+ */
+bool mailbox_init(struct mailbox *mailbox, int fd, int bell);
 void mailbox_deinit(struct mailbox *mailbox);
+
+/* Starts the thread, unless it runs. */
+void mailbox_open(struct mailbox *mailbox);
 
 /* From now on, questions fail at once. */
 void mailbox_close(struct mailbox *mailbox);

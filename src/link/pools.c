@@ -16,15 +16,23 @@ static void free_pool(void *pointer)
 	g_free(pool);
 }
 
+static void free_mailbox(void *mailbox)
+{
+	mailbox_deinit(mailbox);
+	g_free(mailbox);
+}
+
 void pools_init(struct pools *pools)
 {
-	*pools = (struct pools){ .all = g_hash_table_new_full(NULL, NULL, NULL, free_pool),
+	*pools = (struct pools){ .mailboxes = g_ptr_array_new_with_free_func(free_mailbox),
+				 .all = g_hash_table_new_full(NULL, NULL, NULL, free_pool),
 				 .sweep_at = FIRST_SWEEP };
 }
 
 void pools_deinit(struct pools *pools)
 {
 	g_clear_pointer(&pools->all, g_hash_table_unref);
+	g_clear_pointer(&pools->mailboxes, g_ptr_array_unref);
 }
 
 int pools_create_file(size_t size)
@@ -42,27 +50,49 @@ int pools_create_file(size_t size)
  * A fork may join long after its parent has ended. The kernel knows whether there is one: it
  * refuses this seal while anybody has a writable mapping, and the lock while a descriptor is kept.
  */
-static gboolean is_deserted(void *number, void *pointer, void *unused)
+static gboolean drop_if_deserted(void *number, void *pointer, void *pools)
 {
 	const struct pool *pool = pointer;
-	return !pool->part_count && !flock(pool->fd, LOCK_EX | LOCK_NB) &&
-	       !fcntl(pool->fd, F_ADD_SEALS, F_SEAL_WRITE);
+	if (pool->part_count || flock(pool->fd, LOCK_EX | LOCK_NB) ||
+	    fcntl(pool->fd, F_ADD_SEALS, F_SEAL_WRITE))
+		return false;
+	if (pool->mailbox)
+		g_ptr_array_remove_fast(((struct pools *)pools)->mailboxes, pool->mailbox);
+	return true;
 }
 
-struct pool *pools_add(struct pools *pools)
+static void sweep(struct pools *pools)
 {
-	if (g_hash_table_size(pools->all) >= pools->sweep_at) {
-		g_hash_table_foreach_remove(pools->all, is_deserted, NULL);
-		pools->sweep_at = g_hash_table_size(pools->all) * 5 / 4 + FIRST_SWEEP;
-	}
-	int fd = pools_create_file(0);
-	if (fd < 0)
-		return NULL;
+	if (g_hash_table_size(pools->all) < pools->sweep_at)
+		return;
+	g_hash_table_foreach_remove(pools->all, drop_if_deserted, pools);
+	pools->sweep_at = g_hash_table_size(pools->all) * 5 / 4 + FIRST_SWEEP;
+}
+
+static struct pool *insert(struct pools *pools, int fd)
+{
 	struct pool *pool = g_new(struct pool, 1);
 	*pool = (struct pool){ .number = ++pools->last_number,
 			       .fd = fd,
 			       .holes = g_array_new(false, false, sizeof(struct link_range)) };
 	g_hash_table_insert(pools->all, GUINT_TO_POINTER(pool->number), pool);
+	return pool;
+}
+
+struct pool *pools_add(struct pools *pools)
+{
+	sweep(pools);
+	int fd = pools_create_file(0);
+	return fd < 0 ? NULL : insert(pools, fd);
+}
+
+struct pool *pools_adopt(struct pools *pools, int fd, struct mailbox *mailbox)
+{
+	sweep(pools);
+	struct pool *pool = insert(pools, fd);
+	pool->size = LINK_PAGE_SIZE;
+	pool->mailbox = mailbox;
+	g_ptr_array_add(pools->mailboxes, mailbox);
 	return pool;
 }
 

@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "injected/shared/protocol.h"
+#include "link/mailbox.h"
 
 #define POOLS_FILE_NAME "tally"
 
@@ -18,10 +18,12 @@ struct pool {
 	uint64_t size;
 	GArray *holes; /* of struct link_range, sorted; all that lies past `size` is free too */
 	size_t part_count;
+	struct mailbox *mailbox; /* of its own, if a target has made it; or NULL */
 };
 
 struct pools {
-	GHashTable *all; /* by number */
+	GHashTable *all;      /* by number */
+	GPtrArray *mailboxes; /* of those that have one */
 	uint32_t last_number;
 	size_t sweep_at;
 };
@@ -41,6 +43,9 @@ int pools_create_file(size_t size);
 /* These give NULL on failure, the first with errno. */
 struct pool *pools_add(struct pools *pools);
 struct pool *pools_find(const struct pools *pools, uint32_t number);
+
+/* Takes over a file that a target has made, whose only page is its anchor, and `mailbox`. */
+struct pool *pools_adopt(struct pools *pools, int fd, struct mailbox *mailbox);
 
 /* A descriptor for a target to keep. The pool lasts while any copy of it does. */
 int pool_open_for_keeping(const struct pool *pool);

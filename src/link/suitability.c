@@ -1,21 +1,16 @@
 #include "link/suitability.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/statvfs.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "symbols/image_file.h"
+#include "symbols/symbol_table.h"
 
 #define MAX_SCRIPT_DEPTH 4
 #define MAX_SCRIPT_LINE 256
-
-enum symbol_finding {
-	DEFINES_MALLOC = 1 << 0,
-	HAS_PRIVATE_ALLOCATOR = 1 << 1,
-	USES_SANITIZER = 1 << 2,
-};
 
 static char *locate(const char *program, pid_t runner)
 {
@@ -49,31 +44,11 @@ static bool changes_privileges(const char *path)
 	       (getuid() && getxattr(path, "security.capability", NULL, 0) > 0);
 }
 
-static unsigned judge_symbol(const char *name, const GElf_Sym *symbol, bool is_exported)
+static void look_for_sanitizer(void *has_it, const char *name, const GElf_Sym *symbol,
+			       bool is_dynamic)
 {
-	static const char *const private_allocators[] = { "malloc",    "_rjem_malloc",
-							  "je_malloc", "mi_malloc",
-							  "tc_malloc", "runtime.mallocgc",
-							  NULL };
-	if (g_str_equal(name, "__asan_init") || g_str_equal(name, "__tsan_init"))
-		return USES_SANITIZER;
-	if (symbol->st_shndx == SHN_UNDEF || !strstr(name, "malloc"))
-		return 0;
-	if (is_exported && g_str_equal(name, "malloc"))
-		return DEFINES_MALLOC;
-	return g_strv_contains(private_allocators, name) ? HAS_PRIVATE_ALLOCATOR : 0;
-}
-
-static unsigned search_symbols(Elf *elf, const char *table)
-{
-	GElf_Shdr header;
-	Elf_Data *symbols = elf_getdata(image_file_section(elf, table, &header), NULL);
-	unsigned findings = 0;
-	GElf_Sym symbol;
-	for (int i = 1; symbols && gelf_getsym(symbols, i, &symbol); i++)
-		findings |= judge_symbol(elf_strptr(elf, header.sh_link, symbol.st_name) ?: "",
-					 &symbol, header.sh_type == SHT_DYNSYM);
-	return findings;
+	*(bool *)has_it |= is_dynamic &&
+			   (g_str_equal(name, "__asan_init") || g_str_equal(name, "__tsan_init"));
 }
 
 static bool runs_on_musl(Elf *elf)
@@ -99,32 +74,22 @@ static enum suitability judge_file(const struct image_file *file, bool needs_all
 			       "it is a 32-bit or foreign program, and the agent is for x86-64",
 			       reason);
 	if (!file->has_interpreter && !is_loader)
-		return because(UNSUITABLE,
-			       "it is statically linked, so the agent cannot be loaded into it",
-			       reason);
+		return because(SUITABLE_IF_MAPPED, "it is statically linked", reason);
 	g_autoptr(Elf) elf = image_file_elf(file);
 	if (runs_on_musl(elf))
-		return because(UNSUITABLE_AND_HARMED, "it runs on musl, and the agent needs glibc",
-			       reason);
-	unsigned findings = search_symbols(elf, ".dynsym");
-	if (findings & USES_SANITIZER)
+		return because(SUITABLE_WITHOUT_PRELOAD, "it runs on musl", reason);
+	bool has_sanitizer = false;
+	symbol_table_visit(file, look_for_sanitizer, &has_sanitizer);
+	if (has_sanitizer)
 		return because(
 			UNSUITABLE_AND_HARMED,
 			"it is built with a sanitizer, whose built-in allocator allows no agent",
 			reason);
-	if (!needs_allocator || is_loader)
-		return SUITABLE;
-	if (findings & DEFINES_MALLOC)
-		return because(
-			UNSUITABLE,
-			"it has a built-in allocator: it defines malloc itself, so link it with a shared one",
-			reason);
 	GElf_Shdr header;
-	if (findings || search_symbols(elf, ".symtab") ||
-	    image_file_section(elf, ".go.buildinfo", &header))
+	if (needs_allocator && image_file_section(elf, ".go.buildinfo", &header))
 		return because(
 			SUITABLE_IN_PART,
-			"it has a built-in allocator, and only what goes through the shared malloc is seen",
+			"it has Go's built-in allocator, and only what goes through the shared malloc is seen",
 			reason);
 	return SUITABLE;
 }
@@ -147,8 +112,8 @@ enum suitability suitability_of(const char *program, pid_t runner, bool needs_al
 				const char **reason)
 {
 	g_autofree char *path = locate_binary(program, runner);
-	if (!path)
-		return SUITABLE;
+	if (!path || (access(path, F_OK) && errno == ENOENT))
+		return NOT_FOUND;
 	if (changes_privileges(path))
 		return because(
 			UNSUITABLE,

@@ -5,11 +5,19 @@
 #include <sys/types.h>
 
 enum suitability {
-	SUITABLE, /* also for a program that is not found, which exec will report */
+	NOT_FOUND, /* which exec will report */
+	SUITABLE,
 	SUITABLE_IN_PART,
+	SUITABLE_IF_MAPPED,	  /* no loader runs, so it takes the freestanding agent */
+	SUITABLE_WITHOUT_PRELOAD, /* the same, and its loader would complain of the other */
 	UNSUITABLE,
 	UNSUITABLE_AND_HARMED, /* the loader or the program would complain of the agent */
 };
+
+static inline bool suitability_needs_mapping(enum suitability verdict)
+{
+	return verdict == SUITABLE_IF_MAPPED || verdict == SUITABLE_WITHOUT_PRELOAD;
+}
 
 /*
  * `program` is as given to execvp() by process `runner`. Unless it is suitable, `*reason` is set to

@@ -84,16 +84,19 @@ void control_serve(int fd, control_handler *handle, void *context)
 	}
 }
 
+static bool send_to(int fd, const char *kind, pid_t pid, const char *request)
+{
+	g_autofree char *name = name_for(kind, pid);
+	struct local_peer recorder = local_socket_peer(name);
+	return local_socket_send(fd, &recorder, request, strlen(request), NULL, 0);
+}
+
 /* Returns the recorder's pid, or 0. */
 static pid_t send_to_nearest_recorder(int fd, const char *kind, pid_t pid, const char *request)
 {
-	for (; pid > 0; pid = proc_files_parent(pid)) {
-		g_autofree char *name = name_for(kind, pid);
-		struct local_peer recorder = local_socket_peer(name);
-		if (local_socket_send(fd, &recorder, request, strlen(request), NULL, 0))
-			return pid;
-	}
-	return 0;
+	while (pid > 0 && !send_to(fd, kind, pid, request))
+		pid = proc_files_parent(pid);
+	return pid;
 }
 
 static char *receive_reply(int fd, pid_t recorder, GError **error)
@@ -131,6 +134,23 @@ static int prepare_request(const char *request, GError **error)
 	return fd;
 }
 
+/* A recorder that has attached is no ancestor. Returns its pid, or 0. */
+static pid_t send_to_attached_recorder(int fd, const char *kind, pid_t pid, const char *request)
+{
+	g_autoptr(GArray) recorders = control_find(kind);
+	g_autofree char *question = g_strdup_printf(CONTROL_HAS_PROCESS " %d", pid);
+	for (size_t i = 0; i < recorders->len; i++) {
+		pid_t recorder = g_array_index(recorders, pid_t, i);
+		g_autofree char *consent =
+			proc_files_state(recorder) != 'T' && send_to(fd, kind, recorder, question)
+				? receive_reply(fd, recorder, NULL)
+				: NULL;
+		if (consent && send_to(fd, kind, recorder, request))
+			return recorder;
+	}
+	return 0;
+}
+
 char *control_ask(const char *kind, pid_t pid, const char *verb, const char *argument,
 		  GError **error)
 {
@@ -138,12 +158,13 @@ char *control_ask(const char *kind, pid_t pid, const char *verb, const char *arg
 	int fd = prepare_request(request, error);
 	if (fd < 0)
 		return NULL;
-	pid_t recorder = send_to_nearest_recorder(fd, kind, pid, request);
+	pid_t recorder = send_to_nearest_recorder(fd, kind, pid, request)
+				 ?: send_to_attached_recorder(fd, kind, pid, request);
 	char *line = recorder ? receive_reply(fd, recorder, error) : NULL;
 	if (!recorder)
 		error_set(
 			error, ESRCH,
-			"process %d is not being recorded; give the pid of tally, or of a program that it started",
+			"process %d is not being recorded; give the pid of tally, or of a program that it records",
 			pid);
 	close(fd);
 	return line;

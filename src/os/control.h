@@ -12,6 +12,8 @@
 #define CONTROL_MAX_MESSAGE (64 << 10)
 /* A kind of recorder is a set of verbs, and has sockets of its own. This is that of `tally ctl`. */
 #define CONTROL_USUAL_KIND "control"
+/* A request that a recorder grants if it records the process that the argument gives. */
+#define CONTROL_HAS_PROCESS "has"
 
 /* Returns the line for the user, or NULL with an error. */
 typedef char *control_handler(void *context, const char *verb, const char *argument,

@@ -136,7 +136,6 @@ int64_t proc_files_age(uint32_t pid)
 						     : 0;
 }
 
-/* The line is "NSpid: OUTERMOST ... INNERMOST". */
 /* The last number in the line of a status that starts with `label`. */
 static uint32_t last_number_of(char *status, const char *label)
 {
@@ -156,11 +155,52 @@ struct proc_identity proc_files_identity(pid_t pid)
 					       last_number_of(status, "\nSeccomp_filters:") };
 }
 
-bool proc_files_read_memory(uint32_t tid, uint64_t address, void *bytes, size_t size)
+pid_t proc_files_find_thread(pid_t pid, pid_t inner_tid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+	g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
+	pid_t inner_pid = proc_files_identity(pid).inner_pid;
+	if (inner_tid <= 0 || inner_tid == inner_pid)
+		return pid;
+	for (const char *name; listing && (name = g_dir_read_name(listing));) {
+		pid_t tid = (pid_t)g_ascii_strtoll(name, NULL, 10);
+		if ((inner_pid == pid ? tid : proc_files_identity(tid).inner_pid) == inner_tid)
+			return tid;
+	}
+	return pid;
+}
+
+uint64_t proc_files_caught_signals(pid_t pid)
+{
+	g_autofree char *status = proc_files_read(pid, "status", NULL);
+	const char *line = status ? strstr(status, "\nSigCgt:") : NULL;
+	return line ? g_ascii_strtoull(line + strlen("\nSigCgt:"), NULL, 16) : 0;
+}
+
+ssize_t proc_files_read_some_memory(uint32_t tid, uint64_t address, void *bytes, size_t size)
 {
 	return process_vm_readv((pid_t)tid, &(struct iovec){ bytes, size }, 1,
-				&(struct iovec){ GSIZE_TO_POINTER(address), size }, 1,
-				0) == (ssize_t)size;
+				&(struct iovec){ GSIZE_TO_POINTER(address), size }, 1, 0);
+}
+
+bool proc_files_read_memory(uint32_t tid, uint64_t address, void *bytes, size_t size)
+{
+	return proc_files_read_some_memory(tid, address, bytes, size) == (ssize_t)size;
+}
+
+int proc_files_open_memory(pid_t pid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/mem", pid);
+	return open(path, O_RDWR | O_CLOEXEC);
+}
+
+bool proc_files_write_memory(pid_t pid, uint64_t address, const void *bytes, size_t size)
+{
+	int fd = proc_files_open_memory(pid);
+	bool is_written = fd >= 0 && pwrite(fd, bytes, size, (off_t)address) == (ssize_t)size;
+	if (fd >= 0)
+		close(fd);
+	return is_written;
 }
 
 /* The line is "Uid: REAL EFFECTIVE ...". */

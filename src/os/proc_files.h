@@ -47,6 +47,19 @@ struct proc_memory {
 
 struct proc_memory proc_files_memory(pid_t pid);
 
+/* The id by which we know one of its threads; that of the first if there is no such. */
+pid_t proc_files_find_thread(pid_t pid, pid_t inner_tid);
+
+/* Bit 0 is for signal 1. */
+uint64_t proc_files_caught_signals(pid_t pid);
+
+/* These two can write to code as well. */
+int proc_files_open_memory(pid_t pid);
+bool proc_files_write_memory(pid_t pid, uint64_t address, const void *bytes, size_t size);
+
+/* As read(), up to the first page that is not there. */
+ssize_t proc_files_read_some_memory(uint32_t tid, uint64_t address, void *bytes, size_t size);
+
 /* Fails unless all of it can be read. */
 bool proc_files_read_memory(uint32_t tid, uint64_t address, void *bytes, size_t size);
 

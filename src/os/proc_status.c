@@ -19,6 +19,7 @@ enum {
 	FIELD_START_OF_CODE = 26,
 	FIELD_START_OF_STACK = 28,
 	FIELD_PENDING_SIGNALS = 31,
+	FIELD_START_OF_ENVIRONMENT = 50,
 	FIELD_COUNT
 };
 
@@ -44,6 +45,7 @@ static bool read_status(pid_t id, const char *file, struct proc_status *status)
 		fields[field] = g_ascii_strtoull(rest, &rest, 10);
 
 	status->parent = (pid_t)fields[FIELD_PARENT];
+	status->start_of_environment = fields[FIELD_START_OF_ENVIRONMENT];
 	status->thread_count = fields[FIELD_THREAD_COUNT];
 	int64_t tick = NS_PER_SECOND / sysconf(_SC_CLK_TCK);
 	status->started = (int64_t)fields[FIELD_START_TIME] * tick;

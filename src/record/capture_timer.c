@@ -107,9 +107,11 @@ struct engine *capture_timer_new(struct recording *recording, const struct timer
 	struct agents_listener listener = {
 		.context = capture, .serve = serve, .finish = finish, .observer = options->observer
 	};
-	capture->agents = agents_new(recording, &settings, &listener, options->program, error);
-	if (!capture->agents)
+	capture->agents = agents_new(recording, &settings, &listener);
+	if (!agents_start(capture->agents, &options->targets, error)) {
+		agents_free(capture->agents);
 		return NULL;
+	}
 	capture->rss = rss_log_new(recording, false, read_rss, capture);
 	capture->engine = (struct engine){
 		.fd = capture->agents->link.events,

@@ -5,7 +5,7 @@
 #include "recording/engine.h"
 
 struct timer_options {
-	const char *program;
+	struct agents_targets targets;
 	int frequency;
 	int64_t clock;				/* 0 for each thread's CPU time */
 	const struct agents_observer *observer; /* may be NULL */

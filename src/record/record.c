@@ -36,7 +36,9 @@ struct engine *record_new(struct recording *recording, const struct sampler_opti
 				: "cannot attach to a running process; give a command");
 		return NULL;
 	}
-	struct timer_options timer = { .program = program, .frequency = options->frequency };
+	struct timer_options timer = { .targets = { .program = program,
+						    .child = options->targets.waiting_child },
+				       .frequency = options->frequency };
 	g_autoptr(GError) failure = NULL;
 	struct engine *engine = capture_timer_new(recording, &timer, &failure);
 	if (!engine)

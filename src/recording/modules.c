@@ -278,6 +278,13 @@ static struct image_file *read_mapped_file(const struct module *module)
 	return g_steal_pointer(&file);
 }
 
+struct image_file *module_open_file(const struct module *module)
+{
+	if (module->file || module->parked)
+		return image_file_ref(module->file ?: module->parked);
+	return image_file_new(fcntl(module->fd, F_DUPFD_CLOEXEC, 0), module->path);
+}
+
 /* "libz.so.1" rather than "libz.so.1.2.13": that is the name in ldd, and it survives upgrades. */
 static char *short_name(const struct module *module)
 {

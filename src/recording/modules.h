@@ -51,5 +51,8 @@ struct module *modules_anonymous(struct modules *modules);
 
 void modules_load(struct modules *modules, struct module *module);
 
+/* Its file, without making it an image of the profile; or NULL. The caller frees it. */
+struct image_file *module_open_file(const struct module *module);
+
 /* The file of an image of the profile, if it is still open. */
 const struct image_file *modules_file_of(const struct modules *modules, uint32_t image);

@@ -109,6 +109,12 @@ static char *obey(void *context, const char *verb, const char *argument, GError 
 {
 	struct supervisor *supervisor = context;
 	struct recording *recording = supervisor->recording;
+	if (g_str_equal(verb, CONTROL_HAS_PROCESS)) {
+		if (tasks_find(recording->tasks, (uint32_t)g_ascii_strtoull(argument, NULL, 10)))
+			return g_strdup("yes");
+		error_set(error, 0, "this recorder has no process %s", argument);
+		return NULL;
+	}
 	if (!g_str_equal(verb, "mark")) {
 		if (supervisor->engine->obey)
 			return supervisor->engine->obey(supervisor->engine, verb, error);

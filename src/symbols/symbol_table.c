@@ -117,6 +117,21 @@ static Elf_Scn *section_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header)
 	return NULL;
 }
 
+void symbol_table_visit(const struct image_file *file, symbol_visitor *visit, void *context)
+{
+	SCOPED(image_file_use) use = image_file_use(file);
+	g_autoptr(Elf) elf = image_file_elf(file);
+	for (int is_dynamic = 0; is_dynamic <= 1; is_dynamic++) {
+		GElf_Shdr header;
+		Elf_Data *data = elf_getdata(
+			section_of_type(elf, is_dynamic ? SHT_DYNSYM : SHT_SYMTAB, &header), NULL);
+		GElf_Sym symbol;
+		for (int i = 1; data && gelf_getsym(data, i, &symbol); i++)
+			visit(context, elf_strptr(elf, header.sh_link, symbol.st_name) ?: "",
+			      &symbol, is_dynamic);
+	}
+}
+
 struct symbol_table *symbol_table_new(const struct image_file *file)
 {
 	struct symbol_table *table = g_new0(struct symbol_table, 1);

@@ -19,6 +19,12 @@ void symbol_table_free(struct symbol_table *table);
 /* Of several names for one function, finds the one that programs call it by. */
 bool symbol_table_find(const struct symbol_table *table, uint64_t address, struct symbol *symbol);
 
+typedef void symbol_visitor(void *context, const char *name, const GElf_Sym *symbol,
+			    bool is_dynamic);
+
+/* Visits every symbol of a file as it stands, without building a table. */
+void symbol_table_visit(const struct image_file *file, symbol_visitor *visit, void *context);
+
 /* Appends where each symbol starts, to ranges of ranges.h. */
 void symbol_table_list(const struct symbol_table *table, GArray *ranges);
 

@@ -249,18 +249,19 @@ static struct engine *start_engine(void *context, struct recording *recording, p
 	struct igprof *run = context;
 	run->recording = recording;
 	run->observer = (struct agents_observer){ run, wants_process, dump_now };
+	const struct agents_targets targets = { .program = run->program, .child = child };
 	int64_t clock = run->user_time ? THREAD_USER_CLOCK : 0;
 	if (run->real_time)
 		clock = CLOCK_MONOTONIC;
 	if (!run->memory && !run->zeros && !run->descriptors)
 		return capture_timer_new(
 			recording,
-			&(struct timer_options){ run->program, FREQUENCY, clock, &run->observer },
+			&(struct timer_options){ targets, FREQUENCY, clock, &run->observer },
 			error);
 	struct agent_settings settings = { run->descriptors ? AGENT_FDS : 0, run->charge,
 					   .timer_clock = clock };
 	return heap_new(recording,
-			&(struct heap_options){ run->program, settings, run->cpu ? FREQUENCY : 0,
+			&(struct heap_options){ targets, settings, run->cpu ? FREQUENCY : 0,
 						&run->observer },
 			error);
 }

@@ -1,11 +1,11 @@
 #include "injected/agent/block_table.h"
 
-union agent_block *block_table_extend(enum agent_resource resource, uint64_t address)
+union agent_block *block_table_extend(unsigned table, uint64_t address)
 {
-	uint64_t key = block_key(resource, address);
-	bool is_dense = block_table_is_dense(resource);
+	uint64_t key = block_key(table, address);
+	bool is_dense = table == BLOCK_TABLE_DENSE;
 	process_lock();
-	union agent_block ***plane = &process.block_planes[block_plane(resource, key)];
+	union agent_block ***plane = &process.block_planes[block_plane(table, key)];
 	if (!*plane)
 		*plane = process_map(BLOCK_PIECES * sizeof(union agent_block *));
 	if (*plane && !(*plane)[block_piece(key)]) {
@@ -17,10 +17,10 @@ union agent_block *block_table_extend(enum agent_resource resource, uint64_t add
 				<< is_dense,
 			.is_dense = is_dense,
 		};
-		if (piece && resource == RESOURCE_HEAP)
+		if (piece && (table == RESOURCE_HEAP || is_dense))
 			process_log(RECORD_BLOCK_TABLE, &record, sizeof(record), NULL);
 		(*plane)[block_piece(key)] = piece;
 	}
 	process_unlock();
-	return block_table_find(resource, address);
+	return block_table_find(table, address);
 }

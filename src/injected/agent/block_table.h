@@ -29,22 +29,21 @@ static inline union agent_block block_entry(uint64_t address, uint32_t row, uint
 	return (union agent_block){ size << BLOCK_SIZE_SHIFT | is_upper << BLOCK_ROW_BITS | row };
 }
 
-/* glibc's blocks are at least two strides apart. Half the table makes for fewer cache misses. */
-static inline bool block_table_is_dense(enum agent_resource resource)
+/*
+ * A table is a resource's, or this one. glibc's blocks are at least two strides apart, and half the
+ * table makes for fewer cache misses.
+ */
+#define BLOCK_TABLE_DENSE RESOURCE_COUNT
+
+static inline uint64_t block_key(unsigned table, uint64_t address)
 {
-	return resource == RESOURCE_HEAP && places.allocator_is_libc;
+	return table == BLOCK_TABLE_DENSE ? address >> (BLOCK_STRIDE_BITS + 1) << BLOCK_STRIDE_BITS
+					  : address;
 }
 
-static inline uint64_t block_key(enum agent_resource resource, uint64_t address)
+static inline size_t block_plane(unsigned table, uint64_t key)
 {
-	return block_table_is_dense(resource)
-		       ? address >> (BLOCK_STRIDE_BITS + 1) << BLOCK_STRIDE_BITS
-		       : address;
-}
-
-static inline size_t block_plane(enum agent_resource resource, uint64_t key)
-{
-	return resource << BLOCK_STRIDE_BITS | (key & ((1 << BLOCK_STRIDE_BITS) - 1));
+	return table << BLOCK_STRIDE_BITS | (key & ((1 << BLOCK_STRIDE_BITS) - 1));
 }
 
 static inline size_t block_piece(uint64_t key)
@@ -53,20 +52,20 @@ static inline size_t block_piece(uint64_t key)
 }
 
 /* NULL if no block was ever near. */
-static inline union agent_block *block_table_find(enum agent_resource resource, uint64_t address)
+static inline union agent_block *block_table_find(unsigned table, uint64_t address)
 {
-	uint64_t key = block_key(resource, address);
-	union agent_block **pieces = process.block_planes[block_plane(resource, key)];
+	uint64_t key = block_key(table, address);
+	union agent_block **pieces = process.block_planes[block_plane(table, key)];
 	union agent_block *piece = likely(pieces) ? pieces[block_piece(key)] : NULL;
 	return likely(piece) ? piece + (key >> BLOCK_STRIDE_BITS) % BLOCK_TABLE_ENTRIES : NULL;
 }
 
 /* NULL if memory has run out. */
-union agent_block *block_table_extend(enum agent_resource resource, uint64_t address);
+union agent_block *block_table_extend(unsigned table, uint64_t address);
 
-static inline union agent_block *block_table_place(enum agent_resource resource, uint64_t address)
+static inline union agent_block *block_table_place(unsigned table, uint64_t address)
 {
-	return block_table_find(resource, address) ?: block_table_extend(resource, address);
+	return block_table_find(table, address) ?: block_table_extend(table, address);
 }
 
 /* The block in a place that may be NULL; all zeros if there is none. */
@@ -79,14 +78,4 @@ static inline union agent_block block_table_get(const union agent_block *place)
 static inline void block_table_vacate(union agent_block *place)
 {
 	place->word &= process.settings.freed_block_mask;
-}
-
-/* Removes a block and returns it; all zeros if it is unknown. */
-static inline union agent_block block_table_take(enum agent_resource resource, uint64_t address)
-{
-	union agent_block *entry = block_table_find(resource, address);
-	union agent_block block = block_table_get(entry);
-	if (block.word)
-		block_table_vacate(entry);
-	return block;
 }

@@ -1,14 +1,12 @@
 #include "injected/agent/code_map.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 #include "injected/agent/block_filter.h"
+#include "injected/agent/host.h"
 #include "injected/agent/process.h"
 #include "injected/agent/site.h"
 #include "injected/shared/member.h"
-
-#pragma weak _dl_find_object
 
 #define MAX_MAPPINGS (1 << 16)
 /* A walk through wrong data finds many addresses that are in no mapping. */
@@ -18,6 +16,7 @@ struct code_mapping {
 	struct address_range range;
 	uint64_t offset;
 	uint32_t file;
+	struct unwind_tables tables;
 	const void *link_map; /* NULL if the loader knows nothing of it */
 };
 
@@ -28,12 +27,6 @@ struct code_map {
 };
 
 static bool has_unloaded;
-
-static const void *link_map_at(uint64_t address)
-{
-	struct dl_find_object found;
-	return _dl_find_object((void *)address, &found) ? NULL : found.dlfo_link_map;
-}
 
 static enum agent_file_role role_at(uint64_t address)
 {
@@ -98,6 +91,9 @@ static const struct code_mapping *ask_for_mapping(uint64_t address, const void *
 			.range = { words[MAPPING_START], words[MAPPING_END] },
 			.offset = words[MAPPING_OFFSET],
 			.file = words[MAPPING_FILE],
+			.tables = { .start = words[MAPPING_TABLES_START],
+				    .end = words[MAPPING_TABLES_END],
+				    .is_indexed = words[MAPPING_TABLES_ARE_INDEXED] },
 			.link_map = link_map,
 		});
 	has_unloaded |= may_have_changed;
@@ -113,7 +109,7 @@ bool code_map_start(void)
 bool code_map_find(uint64_t address, struct code_place *place)
 {
 	const struct code_mapping *mapping = first_ending_after(address);
-	const void *link_map = link_map_at(address);
+	const void *link_map = host_library_at(address);
 	if (mapping == end_of_mappings() || mapping->range.start > address ||
 	    (link_map && mapping->link_map != link_map))
 		mapping = NULL;
@@ -131,18 +127,39 @@ bool code_map_find(uint64_t address, struct code_place *place)
 	return mapping || link_map;
 }
 
+bool code_map_find_tables(uint64_t address, struct unwind_tables *tables)
+{
+	const struct code_mapping *mapping = first_ending_after(address);
+	if (mapping == end_of_mappings() || mapping->range.start > address)
+		return false;
+	*tables = mapping->tables;
+	return tables->start;
+}
+
+static void forget_mapping(struct code_mapping *mapping)
+{
+	site_forget(mapping->range);
+	remove_mapping(mapping);
+	code_map_notice_unloading();
+	process_start_generation();
+}
+
+void code_map_forget(struct address_range range)
+{
+	code_map_notice_unloading();
+	for (struct code_mapping *mapping = first_ending_after(range.start);
+	     mapping < end_of_mappings() && mapping->range.start < range.end;)
+		forget_mapping(mapping);
+}
+
 void code_map_notice_free(const void *block)
 {
 	if (!block_filter_may_hold(block))
 		return;
 	for (struct code_mapping *mapping = end_of_mappings();
 	     mapping-- > process.code_map->mappings;) {
-		if (mapping->link_map != block)
-			continue;
-		site_forget(mapping->range);
-		remove_mapping(mapping);
-		code_map_notice_unloading();
-		process_start_generation();
+		if (mapping->link_map == block)
+			forget_mapping(mapping);
 	}
 }
 

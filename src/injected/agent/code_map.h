@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "injected/agent/layout.h"
+#include "injected/agent/places.h"
 
 struct code_place {
 	uint32_t file;	 /* 0 for generated code */
@@ -17,6 +17,12 @@ bool code_map_start(void);
 
 /* Fails if no code is mapped there. */
 bool code_map_find(uint64_t address, struct code_place *place);
+
+/* For code that code_map_find() has found, as the recorder gave them. */
+bool code_map_find_tables(uint64_t address, struct unwind_tables *tables);
+
+/* What is mapped in `range` is about to go. */
+void code_map_forget(struct address_range range);
 
 /* To be told of each block that the loader frees, since the last of a library is its link_map. */
 void code_map_notice_free(const void *block);

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/auxv.h>
 
 #include "injected/agent/process.h"
 #include "injected/shared/heritage.h"
@@ -12,12 +13,49 @@
 /* The copy is on the program's stack. */
 #define MAX_COPIED_VARIABLES 4096
 
+extern void *__libc_stack_end __attribute__((weak));
+
 static const char *own_path;
+
+/* A program may have its own getenv. */
+static const char *find_variable(char *const *variables, const char *name)
+{
+	size_t length = strlen(name);
+	for (; variables && *variables; variables++) {
+		if (!strncmp(*variables, name, length) && (*variables)[length] == '=')
+			return *variables + length + 1;
+	}
+	return NULL;
+}
+
+/* The C library sets environ only after a program's earliest code has run. */
+static char **first_environment(void)
+{
+	if (environ || !&__libc_stack_end)
+		return environ;
+	char **arguments = (char **)__libc_stack_end + 1;
+	return arguments + (size_t)arguments[-1] + 1;
+}
+
+/* It is read once, since programs change their environment and even write over it. */
+bool environment_has_heritage(void)
+{
+	static bool has_heritage;
+	const char *value =
+		has_heritage ? NULL : find_variable(first_environment(), AGENT_VARIABLE);
+	if (value && heritage_read(value)) {
+		int cause = errno;
+		clock_start(getauxval(AT_SYSINFO_EHDR));
+		errno = cause;
+		has_heritage = true;
+	}
+	return has_heritage;
+}
 
 void environment_prepare(void)
 {
 	Dl_info library;
-	if (process_has_heritage() && dladdr((void *)environment_prepare, &library))
+	if (environment_has_heritage() && dladdr((void *)environment_prepare, &library))
 		own_path = library.dli_fname;
 }
 
@@ -96,10 +134,10 @@ static const char *path_in(const struct environment_plan *plan)
 
 static bool is_as_planned(const struct environment_plan *plan, char *const *variables)
 {
-	const char *preloaded = process_find_variable(variables, PRELOAD) ?: "";
+	const char *preloaded = find_variable(variables, PRELOAD) ?: "";
 	if (!plan->variable)
 		return !strstr(preloaded, own_path);
-	const char *value = process_find_variable(variables, AGENT_VARIABLE);
+	const char *value = find_variable(variables, AGENT_VARIABLE);
 	return !strncmp(preloaded, path_in(plan), strlen(path_in(plan))) && value &&
 	       !strcmp(value, plan->variable + sizeof(AGENT_VARIABLE));
 }
@@ -111,7 +149,10 @@ void environment_plan(struct environment_plan *plan, const char *program, char *
 	if (!own_path || (system_can_read((uint64_t)plan) && !can_read_all(program, variables)))
 		return;
 	enum agent_obstacle obstacle = find_obstacle(plan);
-	struct question question = { .type = REQUEST_EXEC, .words = { obstacle }, .text = program };
+	struct question question = { .type = REQUEST_EXEC,
+				     .words = { obstacle, system_call(gettid, 0),
+						(uint64_t)&filters },
+				     .text = program };
 	struct link_reply reply = { 0 };
 	bool is_answered = member_can_go_on() && member_ask(&question, &reply);
 	/* Each new program would have to find out for itself that the recorder does not move. */
@@ -124,7 +165,7 @@ void environment_plan(struct environment_plan *plan, const char *program, char *
 	if (!is_as_planned(plan, variables) && count <= MAX_COPIED_VARIABLES)
 		plan->room = (count + 3) * sizeof(char *) + sizeof(PRELOAD "=:") +
 			     strlen(path_in(plan)) +
-			     strlen(process_find_variable(variables, PRELOAD) ?: "");
+			     strlen(find_variable(variables, PRELOAD) ?: "");
 }
 
 /* Ours must come first, so that a preloaded allocator lies behind it. */
@@ -152,6 +193,6 @@ char **environment_build(const struct environment_plan *plan, char *const *varia
 		*end++ = (char *)plan->variable;
 	end[0] = (char *)((char **)room + count + 3);
 	end[1] = NULL;
-	write_preload(end[0], plan, process_find_variable(variables, PRELOAD) ?: "");
+	write_preload(end[0], plan, find_variable(variables, PRELOAD) ?: "");
 	return room;
 }

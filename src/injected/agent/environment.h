@@ -21,3 +21,6 @@ void environment_plan(struct environment_plan *plan, const char *program, char *
 
 /* Makes the list in `room`, with nothing but stores: a child of vfork() may not allocate. */
 char **environment_build(const struct environment_plan *plan, char *const *variables, void *room);
+
+/* Whether the program was started with a recorder's variable. */
+bool environment_has_heritage(void);

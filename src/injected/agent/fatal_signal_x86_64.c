@@ -129,7 +129,7 @@ static void ask_for_look(const ucontext_t *context, bool may_go_on)
 	const struct signal_frame *frame =
 		(const void *)((const char *)context - offsetof(struct signal_frame, context));
 	struct agent_asker asker = {
-		.thread_pointer = system_thread_pointer(),
+		.thread_pointer = thread_descriptor(),
 		.sp = registers[REG_RSP],
 		.pc = registers[REG_RIP],
 		/* A call that is to be restarted has been wound back. */

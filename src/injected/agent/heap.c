@@ -11,6 +11,7 @@
 /* With --leaks, smaller blocks are cleared of their last owner's pointers. Larger are mostly fresh.
  */
 #define MAX_CLEARED_SIZE (128 << 10)
+#define MAX_ALLOCATOR_STACK (128 << 10)
 #define GLIBC_CHUNK_FLAGS 7UL
 #define GLIBC_CHUNK_IS_MAPPED 2
 
@@ -21,7 +22,10 @@ struct block_call {
 		size_t size;
 		union agent_block entry;
 	};
-	const uint64_t *frame;
+	union {
+		const uint64_t *frame;
+		union agent_block *place;
+	};
 	enum block_flags flags;
 };
 
@@ -40,7 +44,7 @@ static inline bool release(struct thread *thread, const void *block, union agent
 	struct weight weight = weigh(entry, is_sampled);
 	struct agent_row *row = ledger_release(thread, RESOURCE_HEAP, number, weight);
 	if (row && thread->last_block == (uint64_t)block &&
-	    thread->skip_after_last_block == local.bytes_to_skip)
+	    thread->skip_after_last_block == sampling_progress())
 		row->temporary_count += weight.count;
 	if (unlikely(is_sampled))
 		block_filter_change(block, -1);
@@ -53,10 +57,17 @@ static inline bool has_pages_of_interest(union agent_block entry)
 	       (entry.size >= AGENT_LARGE_BLOCK || process.settings.charge == CHARGE_ZERO_PAGES);
 }
 
-/* Takes a block out of the table while its content is still there. */
-static union agent_block take(struct thread *thread, const void *block)
+static inline unsigned table_for(enum block_flags flags)
 {
-	union agent_block entry = block_table_take(RESOURCE_HEAP, (uint64_t)block);
+	return places.allocator_is_libc && !(flags & BLOCK_IS_FOREIGN) ? BLOCK_TABLE_DENSE
+								       : RESOURCE_HEAP;
+}
+
+/* Takes a block out of the table while its content is still there. */
+static union agent_block take(struct thread *thread, const void *block, union agent_block *place)
+{
+	union agent_block entry = *place;
+	block_table_vacate(place);
 	if (has_pages_of_interest(entry))
 		large_block_end(thread, block, entry);
 	return entry;
@@ -65,7 +76,9 @@ static union agent_block take(struct thread *thread, const void *block)
 /* glibc's own function also looks at the next chunk, which is a miss in the cache. */
 static inline size_t usable_size(void *block, size_t size, enum block_flags flags)
 {
-	if (!places.allocator_is_libc && !(flags & BLOCK_IS_GLIBCS))
+	if (flags & BLOCK_IS_FOREIGN)
+		return local.usable_size ? local.usable_size(block) : size;
+	if (AGENT_IS_PRELOADED && !places.allocator_is_libc && !(flags & BLOCK_IS_GLIBCS))
 		return next.can_tell_usable_size ? next.malloc_usable_size(block) : size;
 	size_t header = *(const volatile size_t *)((uintptr_t)block - sizeof(size_t));
 	return (header & ~GLIBC_CHUNK_FLAGS) -
@@ -83,8 +96,10 @@ static size_t charge_for(size_t size, size_t usable)
 static inline enum block_flags acquire(struct thread *thread, void *block, size_t size,
 				       const uint64_t *frame, enum block_flags flags, bool may_add)
 {
-	union agent_block *place = may_add ? block_table_place(RESOURCE_HEAP, (uint64_t)block)
-					   : block_table_find(RESOURCE_HEAP, (uint64_t)block);
+	if (unlikely(flags & BLOCK_IS_FOREIGN) && !process.has_foreign_blocks)
+		process.has_foreign_blocks = true;
+	union agent_block *place = may_add ? block_table_place(table_for(flags), (uint64_t)block)
+					   : block_table_find(table_for(flags), (uint64_t)block);
 	if (unlikely(!place)) {
 		if (may_add)
 			ledger_count_dropped();
@@ -115,7 +130,8 @@ static inline enum block_flags acquire(struct thread *thread, void *block, size_
 	if (unlikely(place->row)) {
 		if (!may_add)
 			return BLOCK_IS_NOT_ADDED;
-		release(thread, block, take(thread, block), process.settings.sample_bytes, true);
+		release(thread, block, take(thread, block, place), process.settings.sample_bytes,
+			true);
 	}
 	if (unlikely(size >= AGENT_LARGE_BLOCK)) {
 		if (may_add)
@@ -124,7 +140,7 @@ static inline enum block_flags acquire(struct thread *thread, void *block, size_
 			return BLOCK_IS_NOT_ADDED;
 	}
 	if (unlikely(process.settings.sample_bytes)) {
-		entry = sampling_pick(thread, entry);
+		entry = sampling_pick(thread, entry, heap_bytes_to_skip(flags));
 		block_filter_change(block, 1);
 	}
 	*place = entry;
@@ -136,7 +152,7 @@ static inline enum block_flags acquire(struct thread *thread, void *block, size_
 	if (row->largest < (int64_t)size)
 		row->largest = (int64_t)size;
 	thread->last_block = (uint64_t)block;
-	thread->skip_after_last_block = local.bytes_to_skip;
+	thread->skip_after_last_block = sampling_progress();
 	return is_untimed_peak ? BLOCK_IS_UNTIMED_PEAK : 0;
 }
 
@@ -144,13 +160,14 @@ static inline enum block_flags acquire(struct thread *thread, void *block, size_
 static inline enum block_flags add(struct thread *thread, void *block, size_t size,
 				   const uint64_t *frame, enum block_flags flags, bool may_add)
 {
-	if (unlikely(process.shared->is_stopped)) {
+	if (unlikely(process_has_lost_recorder())) {
 		if (may_add)
 			process_stop();
 		return BLOCK_IS_NOT_ADDED;
 	}
 	bool is_skipped = unlikely(!process.tracks_every_block) &&
-			  (sampling_skips(size) || !(process.settings.features & AGENT_HEAP));
+			  (sampling_skips_by(heap_bytes_to_skip(flags), size) ||
+			   !(process.settings.features & AGENT_HEAP));
 	enum block_flags rest =
 		is_skipped ? 0 : acquire(thread, block, size, frame, flags, may_add);
 	if (likely(rest != BLOCK_IS_NOT_ADDED) || may_add)
@@ -207,10 +224,31 @@ void heap_add_slowly(void *block, size_t size, const uint64_t *frame, enum block
 			   .block = block, .size = size, .frame = frame, .flags = flags });
 }
 
+/* A wrapper's block may be freed past the wrapper, as where the compiler has inlined that. */
+static inline unsigned table_holding(const void *block, enum block_flags flags)
+{
+	if (likely(!process.has_foreign_blocks))
+		return table_for(flags);
+	const union agent_block *place = block_table_find(table_for(flags), (uint64_t)block);
+	return block_table_get(place).word ? table_for(flags) : RESOURCE_HEAP;
+}
+
 bool heap_knows(const void *block)
 {
-	const union agent_block *entry = block_table_find(RESOURCE_HEAP, (uint64_t)block);
+	const union agent_block *entry = block_table_find(table_holding(block, 0), (uint64_t)block);
 	return block_table_get(entry).word;
+}
+
+/* A jump or an exception may have left the outer call, whose return address then soon goes. */
+bool heap_is_under_outer_frame(const uint64_t *frame)
+{
+	uint64_t outer = (uint64_t)(local.outer_frame + 1);
+	if (outer - (uint64_t)(frame + 2) > MAX_ALLOCATOR_STACK)
+		return false;
+	const struct thread *thread = thread_is_current() ? local.thread : NULL;
+	bool is_readable = page_start(outer) == page_start((uint64_t)frame) ||
+			   (thread && range_holds(thread->stack, outer)) || system_can_read(outer);
+	return is_readable && *(const uint64_t *)outer == local.outer_return;
 }
 
 static inline bool release_quickly(const void *block, union agent_block entry, bool is_sampled)
@@ -233,12 +271,18 @@ static void release_task(struct thread *thread, void *argument)
 static void take_task(struct thread *thread, void *argument)
 {
 	struct block_call *call = argument;
-	call->entry = take(thread, call->block);
+	call->entry = take(thread, call->block, call->place);
 }
 
-static void forget_task(struct thread *thread, void *block)
+static void forget_task(struct thread *thread, void *argument)
 {
-	release(thread, block, take(thread, block), process.settings.sample_bytes, true);
+	take_task(thread, argument);
+	release_task(thread, argument);
+}
+
+static __attribute__((noinline)) void forget_slowly(void *block, union agent_block *place)
+{
+	thread_run(forget_task, &(struct block_call){ .block = block, .place = place });
 }
 
 /* Other words stay, for the sake of a program that reads a block after freeing it. */
@@ -251,23 +295,37 @@ static inline void wipe_pointers(uint64_t *words, size_t size)
 }
 
 /* The usual case makes no call, and so needs no frame. */
-__attribute__((flatten)) void heap_forget(void *block)
+static inline void forget(void *block, enum block_flags flags)
 {
 	/* The allocator's miss in the cache can overlap with ours. */
 	__builtin_prefetch((const size_t *)block - 1);
-	union agent_block *place = block_table_find(RESOURCE_HEAP, (uint64_t)block);
+	union agent_block *place = block_table_find(table_for(flags), (uint64_t)block);
 	union agent_block entry = { likely(place) ? place->word : 0 };
-	if (unlikely(!entry.row))
+	if (unlikely(!entry.row)) {
+		if (!flags && unlikely(process.has_foreign_blocks))
+			heap_forget_foreign(block);
 		return;
-	if (unlikely(process.wipes_freed_blocks))
+	}
+	/* The recorder can tell which of glibc's chunks are free. */
+	if (unlikely(process.wipes_freed_blocks) && table_for(flags) != BLOCK_TABLE_DENSE)
 		wipe_pointers(block, entry.size);
 	if (has_pages_of_interest(entry) && !large_block_end_quickly(block)) {
-		thread_run(forget_task, block);
+		forget_slowly(block, place);
 		return;
 	}
 	block_table_vacate(place);
 	if (unlikely(!process.tracks_every_block || !release_quickly(block, entry, false)))
 		heap_release(block, entry);
+}
+
+__attribute__((flatten)) void heap_forget(void *block)
+{
+	forget(block, 0);
+}
+
+__attribute__((flatten, noinline)) void heap_forget_foreign(void *block)
+{
+	forget(block, BLOCK_IS_FOREIGN);
 }
 
 static void notice_task(struct thread *thread, void *block)
@@ -283,15 +341,18 @@ void heap_notice_loaders_free(void *block)
 		thread_run(notice_task, block);
 }
 
-union agent_block heap_take(void *block)
+struct taken_block heap_take(void *block, enum block_flags flags)
 {
-	union agent_block *place = block_table_find(RESOURCE_HEAP, (uint64_t)block);
-	struct block_call call = { .block = block, .entry = block_table_get(place) };
+	unsigned table = table_holding(block, flags);
+	union agent_block *place = block_table_find(table, (uint64_t)block);
+	struct block_call call = { .block = block,
+				   .entry = block_table_get(place),
+				   .place = place };
 	if (has_pages_of_interest(call.entry) && !large_block_end_quickly(block))
 		thread_run(take_task, &call);
 	else if (call.entry.word)
 		block_table_vacate(place);
-	return call.entry;
+	return (struct taken_block){ .entry = call.entry, .table = table };
 }
 
 static void begin_large_task(struct thread *thread, void *argument)
@@ -300,9 +361,10 @@ static void begin_large_task(struct thread *thread, void *argument)
 	large_block_begin(call->block, call->entry);
 }
 
-void heap_put_back(void *block, union agent_block entry)
+void heap_put_back(void *block, struct taken_block taken)
 {
-	*block_table_find(RESOURCE_HEAP, (uint64_t)block) = entry;
+	union agent_block entry = taken.entry;
+	*block_table_find(taken.table, (uint64_t)block) = entry;
 	if (entry.size >= AGENT_LARGE_BLOCK)
 		thread_run(begin_large_task,
 			   &(struct block_call){ .block = block, .entry = entry });

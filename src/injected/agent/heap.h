@@ -8,6 +8,8 @@
 #pragma once
 
 #include "injected/agent/block_filter.h"
+#include "injected/agent/host.h"
+#include "injected/agent/redirect.h"
 #include "injected/agent/sampling.h"
 #include "injected/agent/stack_tags.h"
 
@@ -16,11 +18,24 @@
 enum block_flags {
 	BLOCK_IS_INITIALIZED = 1 << 0,
 	BLOCK_IS_GLIBCS = 1 << 1, /* whichever allocator is behind malloc() */
+	/* Of another allocator, which may carve it out of a block of glibc's. */
+	BLOCK_IS_FOREIGN = 1 << 2,
 	/* What is left to do. */
-	BLOCK_IS_NOT_ADDED = 1 << 2,
-	BLOCK_IS_UNTIMED_PEAK = 1 << 3,
-	BLOCK_HAS_COPIES = 1 << 4, /* of its address in our dead frames, which would hide a leak */
+	BLOCK_IS_NOT_ADDED = 1 << 3,
+	BLOCK_IS_UNTIMED_PEAK = 1 << 4,
+	BLOCK_HAS_COPIES = 1 << 5, /* of its address in our dead frames, which would hide a leak */
 };
+
+/* Whether the hook is not one of those in front of the allocator that is behind malloc(). */
+IN_HOOK bool heap_is_direct(enum block_flags flags)
+{
+	return flags & (BLOCK_IS_GLIBCS | BLOCK_IS_FOREIGN);
+}
+
+IN_HOOK uint64_t *heap_bytes_to_skip(enum block_flags flags)
+{
+	return heap_is_direct(flags) ? &local.direct_bytes_to_skip : &local.bytes_to_skip;
+}
 
 /* Returns what is left for the slow way, or 0. This also ends the call of the allocator. */
 enum block_flags heap_add_quickly(void *block, size_t size, const uint64_t *frame,
@@ -40,19 +55,44 @@ IN_HOOK void heap_add(void *block, size_t size, const uint64_t *frame, enum bloc
 	KEEP_FRAME();
 }
 
+bool heap_is_under_outer_frame(const uint64_t *frame);
+
+/* Whether `frame` belongs to a call that a patched function of an allocator has made. */
+IN_HOOK bool heap_is_in_patched_call(const uint64_t *frame)
+{
+	return unlikely(local.outer_frame) && heap_is_under_outer_frame(frame);
+}
+
+/* For every calloc(), whose `caller` may be the loader. */
+IN_HOOK void heap_notice_calloc(size_t *size, size_t each, uint64_t caller)
+{
+	if (AGENT_IS_PRELOADED && unlikely(each <= LOADER_VERSION_SIZE) &&
+	    range_holds(next_places()->loader, caller))
+		host_notice_calloc(size, each);
+}
+
 /*
  * Some allocators serve one entry point through another. The flag alone proves nothing, since a
  * signal's handler may be the caller, or may have left the flag behind.
  */
-IN_HOOK bool heap_is_called_by_allocator(const uint64_t *frame)
+IN_HOOK bool heap_is_counted_elsewhere(const uint64_t *frame, enum block_flags flags)
 {
-	return unlikely(local.is_in_allocator) && (range_holds(places.other_allocator, frame[1]) ||
-						   range_holds(places.agent, frame[1]));
+	return (!heap_is_direct(flags) && unlikely(places.allocator_is_patched)) ||
+	       heap_is_in_patched_call(frame) ||
+	       (unlikely(local.is_in_allocator) && (range_holds(places.other_allocator, frame[1]) ||
+						    range_holds(places.agent, frame[1])));
 }
 
 IN_HOOK void heap_set_in_allocator(bool is_inside)
 {
 	*(volatile bool *)&local.is_in_allocator = is_inside;
+}
+
+/* An operator new is about to ask the allocator for a multiple of `unit`. */
+static inline void heap_expect_rounding(size_t size, size_t unit)
+{
+	local.size_before_rounding = size;
+	local.rounded_size = ((size ?: 1) + unit - 1) & -unit;
 }
 
 /* Returns `block`. Out of line, since a hook would otherwise keep one more register. */
@@ -62,7 +102,7 @@ void *heap_end_nested_call(void *block);
 #define HEAP_RECORD(size, flags, call)                                \
 	({                                                            \
 		void *new_block;                                      \
-		if (heap_is_called_by_allocator(THIS_FRAME)) {        \
+		if (heap_is_counted_elsewhere(THIS_FRAME, flags)) {   \
 			new_block = heap_end_nested_call(call);       \
 		} else {                                              \
 			heap_set_in_allocator(true);                  \
@@ -73,8 +113,9 @@ void *heap_end_nested_call(void *block);
 	})
 
 /* The same for any block. */
-#define HEAP_ALLOCATE(size, flags, call) \
-	(sampling_skips(size) ? (call) : HEAP_RECORD(size, flags, call))
+#define HEAP_ALLOCATE(size, flags, call)                             \
+	(sampling_skips_by(heap_bytes_to_skip(flags), size) ? (call) \
+							    : HEAP_RECORD(size, flags, call))
 
 static inline bool heap_may_know(const void *block)
 {
@@ -85,39 +126,52 @@ bool heap_knows(const void *block);
 
 /* Accounts for a block that is about to be freed. It may be unknown, or NULL. */
 void heap_forget(void *block);
+void heap_forget_foreign(void *block);
 
 void heap_notice_loaders_free(void *block);
 
-/* The halves of heap_forget(), and the way back from the first. An unknown block gives zeros. */
-union agent_block heap_take(void *block);
-void heap_release(void *block, union agent_block entry);
-void heap_put_back(void *block, union agent_block entry);
+struct taken_block {
+	union agent_block entry; /* zeros for an unknown block */
+	unsigned table;
+};
 
 /* Lies in the hook's frame. */
 struct resize {
 	struct stack_tag tag;
-	union agent_block entry;
+	struct taken_block old;
 	bool is_picked;
 };
 
+/* The halves of heap_forget(), and the way back from the first. */
+struct taken_block heap_take(void *block, enum block_flags flags);
+void heap_release(void *block, union agent_block entry);
+void heap_put_back(void *block, struct taken_block taken);
+
+/* `has_failed` means that the old block is still there. */
+IN_HOOK void heap_settle_resize(struct taken_block taken, void *old, bool has_failed)
+{
+	if (taken.entry.word && has_failed)
+		heap_put_back(old, taken);
+	else if (taken.entry.word)
+		heap_release(old, taken.entry);
+}
+
 /* The old block leaves the table first, since another thread may get its address at once. */
-IN_HOOK void heap_begin_resize(struct resize *resize, void *old, size_t size, const uint64_t *frame)
+IN_HOOK void heap_begin_resize(struct resize *resize, void *old, size_t size, const uint64_t *frame,
+			       enum block_flags flags)
 {
 	stack_tag_begin_move(&resize->tag, size);
-	resize->is_picked = !heap_is_called_by_allocator(frame) && !sampling_skips(size);
-	resize->entry = old && heap_may_know(old) ? heap_take(old) : (union agent_block){ 0 };
+	resize->is_picked = !heap_is_counted_elsewhere(frame, flags) &&
+			    !sampling_skips_by(heap_bytes_to_skip(flags), size);
+	resize->old = old && heap_may_know(old) ? heap_take(old, 0) : (struct taken_block){ 0 };
 	heap_set_in_allocator(true);
 }
 
-/* `has_failed` means that the old block is still there. */
 IN_HOOK void heap_end_resize(struct resize *resize, void *old, void *block, size_t size,
 			     bool has_failed, const uint64_t *frame, enum block_flags flags)
 {
 	heap_set_in_allocator(false);
-	if (resize->entry.word && has_failed)
-		heap_put_back(old, resize->entry);
-	else if (resize->entry.word)
-		heap_release(old, resize->entry);
+	heap_settle_resize(resize->old, old, has_failed);
 	if (resize->is_picked && !has_failed)
 		heap_add(block, size, frame, flags | (old ? BLOCK_IS_INITIALIZED : 0));
 	stack_tag_end(&resize->tag);
@@ -127,7 +181,7 @@ IN_HOOK void heap_end_resize(struct resize *resize, void *old, void *block, size
 #define HEAP_REALLOCATE(old, size, flags, function)                                             \
 	({                                                                                      \
 		struct resize begun;                                                            \
-		heap_begin_resize(&begun, old, size, THIS_FRAME);                               \
+		heap_begin_resize(&begun, old, size, THIS_FRAME, flags);                        \
 		void *new_block = (function)(old, size);                                        \
 		heap_end_resize(&begun, old, new_block, size, !new_block && (size), THIS_FRAME, \
 				flags);                                                         \

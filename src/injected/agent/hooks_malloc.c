@@ -1,10 +1,5 @@
 /* The C library's allocation functions. */
 #include "injected/agent/heap.h"
-#include "injected/agent/redirect.h"
-#include "injected/agent/tick_signal.h"
-
-/* The loader's table of thread-local storage has entries of this size, and one of them is ours. */
-#define TLS_ENTRY_SIZE 16
 
 void free_sized(void *block, size_t size);
 void free_aligned_sized(void *block, size_t alignment, size_t size);
@@ -62,22 +57,14 @@ EXPORT void free_aligned_sized(void *block, size_t alignment, size_t size)
 EXPORT void *calloc(size_t count, size_t each)
 {
 	size_t size = count * each; /* if this overflows, there is no block */
-	if (unlikely(each == TLS_ENTRY_SIZE) && count &&
-	    range_holds(next_places()->loader, THIS_FRAME[1])) {
-		size -= each;
-		/* Also the threads that the C library makes for itself come by here. */
-		if (tick_signal_is_taken())
-			tick_signal_take();
-	}
-	if (unlikely(each == LOADER_VERSION_SIZE) &&
-	    range_holds(next_places()->loader, THIS_FRAME[1]))
-		redirect_new_libraries();
+	heap_notice_calloc(&size, each, THIS_FRAME[1]);
 	return HEAP_ALLOCATE(size, BLOCK_IS_INITIALIZED, NEXT(calloc)(count, each));
 }
 
 static __attribute__((noinline)) void *resize(void *old, size_t size)
 {
-	return HEAP_REALLOCATE(old, size, 0, NEXT(realloc));
+	return places.allocator_is_patched ? next.realloc(old, size)
+					   : HEAP_REALLOCATE(old, size, 0, NEXT(realloc));
 }
 
 EXPORT void *realloc(void *old, size_t size)

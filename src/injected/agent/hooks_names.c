@@ -1,34 +1,9 @@
-/* Threads' names. The recorder also looks them up, but a thread may have ended by then. */
+/* The functions that name a thread. */
 #include <stdarg.h>
-#include <string.h>
 
 #include "injected/agent/hooks_sandbox.h"
-#include "injected/agent/thread.h"
-
-/* Threads that are renamed for every task must not fill the log. */
-#define NAMES_PER_THREAD 4
-
-struct naming {
-	int tid;
-	const char *name;
-};
-
-static void log_naming(struct thread *thread, void *argument)
-{
-	const struct naming *naming = argument;
-	struct agent_thread_record record = { .tid = naming->tid };
-	memcpy(record.name, naming->name, strnlen(naming->name, sizeof(record.name) - 1));
-	process_lock();
-	if (process.counts[RECORD_THREAD_NAME] < NAMES_PER_THREAD * process.counts[RECORD_THREAD])
-		process_log(RECORD_THREAD_NAME, &record, sizeof(record), NULL);
-	process_unlock();
-}
-
-static void log_name(int tid, const char *name)
-{
-	if (process.state == PROCESS_RECORDING && process_is_own())
-		thread_run(log_naming, &(struct naming){ .tid = tid, .name = name });
-}
+#include "injected/agent/next.h"
+#include "injected/agent/thread_name.h"
 
 EXPORT int pthread_setname_np(pthread_t thread, const char *name)
 {
@@ -36,7 +11,7 @@ EXPORT int pthread_setname_np(pthread_t thread, const char *name)
 	/* The kernel makes the id of a thread's clock from its tid, which no function returns. */
 	clockid_t clock;
 	if (!failure && !pthread_getcpuclockid(thread, &clock))
-		log_name(~(clock >> 3), name);
+		thread_name_log(~(clock >> 3), name);
 	return failure;
 }
 
@@ -57,6 +32,6 @@ EXPORT int prctl(int option, ...)
 		return (int)filter_result;
 	int result = NEXT(prctl)(option, arguments[0], arguments[1], arguments[2], arguments[3]);
 	if (option == PR_SET_NAME && !result)
-		log_name((int)system_call(gettid, 0), (const char *)arguments[0]);
+		thread_name_log((int)system_call(gettid, 0), (const char *)arguments[0]);
 	return result;
 }

@@ -140,11 +140,8 @@ static inline void *allocate(size_t size, size_t second, size_t third, size_t in
 	new_operator *target = target_of(index);
 	if (!target)
 		return stand_in(size, second, third, index, form);
-	if (form & ALIGNED || unlikely(!size)) {
-		size_t unit = form & ALIGNED ? second : 1;
-		local.size_before_rounding = size;
-		local.rounded_size = ((size ?: 1) + unit - 1) & -unit;
-	}
+	if (form & ALIGNED || unlikely(!size))
+		heap_expect_rounding(size, form & ALIGNED ? second : 1);
 	return target(size, second, third);
 }
 

@@ -7,17 +7,13 @@
 #include <linux/sched.h>
 #include <stdarg.h>
 
-#include "injected/agent/fatal_signal.h"
+#include "injected/agent/filter_watch.h"
 #include "injected/agent/hooks_signals.h"
 #include "injected/agent/life.h"
 #include "injected/agent/thread.h"
-#include "injected/agent/timer.h"
 #include "injected/shared/confinement.h"
 #include "injected/shared/heritage.h"
 #include "injected/shared/member.h"
-
-#define EAGER_LOOKS 16
-#define LOOK_INTERVAL_NS 1000000
 
 static long result_with_errno(long result)
 {
@@ -35,44 +31,12 @@ static bool prepare_for(long number, const long arguments[6])
 
 #define PREPARE_FOR(name, ...) prepare_for(SYS_##name, (const long[6]){ __VA_ARGS__ })
 
-static void prepare_for_filter(void)
-{
-	if (!fatal_signal_is_allowed())
-		confinement_before_filter(fatal_signal_uncover_all);
-	if (process.state != PROCESS_RECORDING || !process_is_own())
-		return;
-	if (!member_can_go_on()) {
-		process.shared->is_stopped_by_filter = true;
-		confinement_before_filter(timer_stop_all);
-		process_stop();
-	} else if (process.settings.features & AGENT_TIMER && !system_may_call(rt_sigreturn, 0)) {
-		process.shared->threads_without_timer++;
-		confinement_before_filter(timer_stop_all);
-	}
-}
-
 bool hooks_sandbox_add_filter(long number, const long arguments[6], long *result)
 {
-	if (!confinement_adds_filter(number, arguments))
+	if (!filter_watch_add(number, arguments, result))
 		return false;
-	/* To join or to start a timer may take calls that are about to be forbidden. */
-	thread_introduce();
-	*result = result_with_errno(confinement_add_filter(number, arguments, prepare_for_filter));
+	*result = result_with_errno(*result);
 	return true;
-}
-
-/* Threads that come in crowds are rarely the first after a filter, and asking would slow them. */
-void hooks_sandbox_look_for_unseen_filter(int tid)
-{
-	static unsigned look_count;
-	static int64_t next_look;
-	if (filters.has_unknown || (look_count++ >= EAGER_LOOKS && system_now() < next_look))
-		return;
-	struct link_reply reply;
-	if (member_ask(&(struct question){ .type = REQUEST_FILTERS, .words = { tid } }, &reply))
-		filters_check_count((int64_t)reply.filter_count -
-				    heritage.link.foreign_filter_count);
-	next_look = system_now() + LOOK_INTERVAL_NS;
 }
 
 EXPORT int unshare(int flags)

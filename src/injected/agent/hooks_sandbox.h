@@ -4,6 +4,3 @@
 
 /* If the system call adds a seccomp filter, makes it as syscall() would and returns true. */
 bool hooks_sandbox_add_filter(long number, const long arguments[6], long *result);
-
-/* With the lock held. Asks whether the thread has a filter that was installed past our hooks. */
-void hooks_sandbox_look_for_unseen_filter(int tid);

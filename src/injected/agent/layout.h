@@ -4,12 +4,14 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "injected/shared/log.h"
 #include "injected/shared/protocol.h"
 #include "unwind/rule.h"
 
+#define AGENT_FILE_NAME "tally-agent"
 /* See injected/shared/heritage.h. */
 #define AGENT_VARIABLE "TALLY_AGENT"
 
@@ -17,9 +19,14 @@ enum agent_request_type {
 	REQUEST_FILTERS = LINK_FIRST_OWN_REQUEST, /* words: a thread, whose filters are counted */
 	/* words: an address; whether a library may have gone; an enum agent_file_role. */
 	REQUEST_MAPPING,
-	REQUEST_RULE,	   /* words: a site that has no .eh_frame. Gets a struct agent_rule. */
+	REQUEST_RULE, /* words: a site that has no .eh_frame. Gets a struct agent_rule. */
+	/* words: the patch_table; the address of new code, or 0; an area that was asked for, or 0.
+	 */
+	REQUEST_PATCHES,
 	REQUEST_UNTOUCHED, /* words: the ends of a block. Gets the bytes that are not in memory. */
-	REQUEST_EXEC,	   /* text: the program about to be run; words: an enum agent_obstacle */
+	/* text: the program about to be run; words: an enum agent_obstacle, the thread, `filters`.
+	 */
+	REQUEST_EXEC,
 	/* With AGENT_LEAKS, the first word of these is the address of a struct agent_asker. */
 	REQUEST_MARK, /* text: its name */
 	REQUEST_DUMP, /* text: the argument of igprof_dump_now() */
@@ -31,8 +38,20 @@ enum {
 	MAPPING_START,
 	MAPPING_END,
 	MAPPING_OFFSET,
-	MAPPING_FILE,	       /* numbered from 1 by the recorder; 0 for generated code */
+	MAPPING_FILE,	      /* numbered from 1 by the recorder; 0 for generated code */
+	MAPPING_TABLES_START, /* these three are a struct unwind_tables */
+	MAPPING_TABLES_END,
+	MAPPING_TABLES_ARE_INDEXED,
+	PATCHES_AREA = 0, /* to be mapped, as code, before the question is asked again */
+	PATCHES_AREA_SIZE,
 	EXEC_IS_UNWELCOME = 0, /* the program would fail or complain with an agent */
+};
+
+/* In the target's memory. */
+struct unwind_tables {
+	uint64_t start; /* of .eh_frame_hdr if they are indexed, and else of .eh_frame */
+	uint64_t end;	/* of what may be read */
+	bool is_indexed;
 };
 
 struct agent_rule {
@@ -45,6 +64,7 @@ enum agent_obstacle {
 	OBSTACLE_NONE,
 	OBSTACLE_HIDDEN,
 	OBSTACLE_FILTER,
+	OBSTACLE_NO_PRELOAD, /* the asker is freestanding, and leaves the environment as it is */
 };
 
 enum agent_feature {
@@ -71,7 +91,8 @@ struct agent_settings {
 	uint64_t sample_bytes; /* 0 to count every allocation */
 	int64_t timer_period;  /* in nanoseconds */
 	int64_t timer_clock;
-	uint64_t freed_block_mask; /* what stays of a freed block's word: 0, or all but its row */
+	uint64_t freed_block_mask;  /* what stays of a freed block's word: 0, or all but its row */
+	uint64_t signal_frame_size; /* the most that the kernel needs */
 };
 
 /* The things that are counted. Each has rows and a peak of its own. */

@@ -14,17 +14,9 @@ extern int __register_atfork(void (*prepare)(void), void (*parent)(void), void (
 extern int __cxa_atexit(void (*function)(void *), void *argument, void *library);
 extern int __cxa_at_quick_exit(void (*function)(void *), void *library) __attribute__((weak));
 
-static void ask_for_last_look(struct thread *thread, void *unused)
-{
-	look_ask(thread, (struct question){ .type = REQUEST_EXIT });
-}
-
 static void report_exit(void *unused)
 {
-	if (process.state == PROCESS_RECORDING && process.settings.features & AGENT_HEAP &&
-	    process_is_own())
-		thread_run(ask_for_last_look, NULL);
-	fatal_signal_yield();
+	look_at_exit();
 }
 
 EXPORT void _exit(int status)
@@ -44,7 +36,7 @@ void life_enter_child(void)
 	process_reset();
 	fatal_signal_enter_child();
 	/* With the parent's distance to the next sample, all children would sample alike. */
-	local.bytes_to_skip = 0;
+	local.bytes_to_skip = local.direct_bytes_to_skip = 0;
 	if (children_need_timers)
 		thread_introduce();
 }

@@ -1,10 +1,11 @@
 #include "injected/agent/look.h"
 
+#include "injected/agent/fatal_signal.h"
 #include "injected/shared/member.h"
 
 void look_ask(struct thread *thread, struct question question)
 {
-	struct agent_asker asker = { .thread_pointer = system_thread_pointer() };
+	struct agent_asker asker = { .thread_pointer = thread_descriptor() };
 	uint64_t saved[CALLEE_SAVED_COUNT];
 	if (process.settings.features & AGENT_LEAKS) {
 		/* Our frames, and those of exit(), lie over dead ones with their stale pointers. */
@@ -20,4 +21,17 @@ void look_ask(struct thread *thread, struct question question)
 		question.may_take_long = true;
 	}
 	member_ask(&question, NULL);
+}
+
+static void ask_for_last_look(struct thread *thread, void *unused)
+{
+	look_ask(thread, (struct question){ .type = REQUEST_EXIT });
+}
+
+void look_at_exit(void)
+{
+	if (process.state == PROCESS_RECORDING && process.settings.features & AGENT_HEAP &&
+	    process_is_own())
+		thread_run(ask_for_last_look, NULL);
+	fatal_signal_yield();
 }

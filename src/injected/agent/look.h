@@ -6,3 +6,6 @@
 
 /* In a task of thread_run(). For a search for leaks, it adds where the program has called us. */
 void look_ask(struct thread *thread, struct question question);
+
+/* For a process that is about to end by a call of its own. */
+void look_at_exit(void);

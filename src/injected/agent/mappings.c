@@ -1,6 +1,6 @@
 #include "injected/agent/mappings.h"
 
-#include "injected/agent/ledger.h"
+#include "injected/agent/heap.h"
 #include "injected/agent/spans.h"
 
 #define MAX_SMALL_SIZE (64 << 10)
@@ -58,8 +58,10 @@ static void apply(struct thread *thread, void *argument)
 
 static bool is_called_by_allocator(const uint64_t *frame)
 {
+	if (heap_is_in_patched_call(frame ?: THIS_FRAME))
+		return true;
 	if (!frame)
-		return local.is_in_allocator;
+		return false;
 	return range_holds(next_places()->allocator, frame[1]) ||
 	       (local.is_in_allocator && range_holds(places.other_allocator, frame[1]));
 }

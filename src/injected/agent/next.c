@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#include "injected/agent/redirect.h"
 #include "injected/agent/thread.h"
 
 /* Weak, so that a program with another C library runs as if we were not there. */
@@ -19,7 +18,6 @@ static void first_free(void *block)
 	NEXT(free)(block);
 }
 
-struct places places;
 struct next next = { .malloc = first_malloc, .free = first_free };
 
 static struct address_range library_around(uint64_t address)
@@ -98,7 +96,7 @@ static void *look_up(thread_task *task, const char *name, uint64_t caller)
 static void find_after_us(struct thread *thread, void *argument)
 {
 	struct lookup *lookup = argument;
-	lookup->function = redirect_undo(dlsym(RTLD_NEXT, lookup->name));
+	lookup->function = dlsym(RTLD_NEXT, lookup->name);
 	if (!lookup->function)
 		clear_lookup_error();
 }

@@ -78,7 +78,8 @@ static inline const struct next *next_found(void)
 
 static inline const struct places *next_places(void)
 {
-	next_found();
+	if (AGENT_IS_PRELOADED)
+		next_found();
 	return &places;
 }
 

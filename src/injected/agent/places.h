@@ -4,6 +4,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#ifdef AGENT_IS_FREESTANDING
+#define AGENT_IS_PRELOADED 0
+#else
+#define AGENT_IS_PRELOADED 1
+#endif
+
 struct address_range {
 	uint64_t start;
 	uint64_t end;
@@ -20,7 +26,11 @@ struct places {
 	struct address_range other_allocator; /* has some of its functions, and is not libc */
 	struct address_range libc;
 	struct address_range loader;
-	bool allocator_is_libc;
+	uint64_t first_stack;	/* where the program began */
+	bool has_older_blocks;	/* the process ran before we came */
+	bool allocator_is_libc; /* or we are freestanding: glibc's blocks have a table of their own
+				 */
+	bool allocator_is_patched; /* so the preloaded hooks leave its calls to the patches */
 };
 
 extern struct places places;

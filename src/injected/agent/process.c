@@ -1,21 +1,19 @@
 #include "injected/agent/process.h"
 
 #include <string.h>
-#include <sys/auxv.h>
 
 #include "injected/agent/code_map.h"
 #include "injected/agent/fatal_signal.h"
+#include "injected/agent/host.h"
 #include "injected/agent/thread.h"
-#include "injected/shared/heritage.h"
 #include "injected/shared/lock.h"
 #include "injected/shared/member.h"
 #include "injected/shared/own_memory.h"
 
 #define SPARE_MEMORY_SIZE (64 << 10)
 
-extern void *__libc_stack_end __attribute__((weak));
-
 struct process process;
+struct places places;
 
 /* This outlives a fork, so that no child repeats a generation that its thread has seen. */
 static uint32_t last_generation;
@@ -38,8 +36,10 @@ void process_unlock(void)
 void *process_map(size_t size)
 {
 	void *memory = own_memory_map(0, size);
-	if (memory)
-		system_call(madvise, memory, size, MADV_DONTFORK);
+	if (!memory)
+		return NULL;
+	system_call(madvise, memory, size, MADV_DONTFORK);
+	host_note_mapping(memory, size);
 	return memory;
 }
 
@@ -52,6 +52,7 @@ void *key_map_provide_memory(size_t size)
 
 void process_unmap(void *memory, size_t size)
 {
+	host_note_unmapping(memory);
 	system_call(munmap, memory, size);
 }
 
@@ -80,72 +81,40 @@ uint32_t process_log(enum agent_record_type type, const void *record, size_t siz
 		       : 0;
 }
 
-const char *process_find_variable(char *const *variables, const char *name)
-{
-	size_t length = strlen(name);
-	for (; variables && *variables; variables++) {
-		if (!strncmp(*variables, name, length) && (*variables)[length] == '=')
-			return *variables + length + 1;
-	}
-	return NULL;
-}
-
-/* The C library sets environ only after a program's earliest code has run. */
-static char **first_environment(void)
-{
-	if (environ || !&__libc_stack_end)
-		return environ;
-	char **arguments = (char **)__libc_stack_end + 1;
-	return arguments + (size_t)arguments[-1] + 1;
-}
-
-/* It is read once, since programs change their environment and even write over it. */
-bool process_has_heritage(void)
-{
-	static bool has_heritage;
-	const char *value =
-		has_heritage ? NULL : process_find_variable(first_environment(), AGENT_VARIABLE);
-	if (value && heritage_read(value)) {
-		int cause = errno;
-		clock_start(getauxval(AT_SYSINFO_EHDR));
-		errno = cause;
-		has_heritage = true;
-	}
-	return has_heritage;
-}
-
 bool process_join(void)
 {
 	if (process.state != PROCESS_NEW)
 		return process.state == PROCESS_RECORDING;
 	process.state = PROCESS_LEFT_ALONE;
-	if (!next_places()->agent.end || !process_has_heritage())
+	if (!host_prepare())
 		return false;
 	system_call(madvise, &process, sizeof(process), MADV_WIPEONFORK);
 	process.pid = (int)system_call(getpid, 0);
 	struct link_reply reply;
 	if (!(process.shared = member_join(0, &reply)))
 		return false;
+	host_note_mapping(process.shared, reply.place.size);
+	process.keeper = &member.mailbox->keeper;
 	process.row_owners = process_map(process.shared->row_capacity * sizeof(uint32_t));
 	if (!process.row_owners || !key_map_init(&process.sites) || !key_map_init(&process.nodes) ||
 	    !key_map_init(&process.rows) || !key_map_init(&process.interned) || !code_map_start())
 		return false;
 
 	process.shared->agent = (struct link_range){ places.agent.start, places.agent.end };
-	if (!places.allocator_is_libc)
+	if (places.allocator.start != places.libc.start)
 		process.shared->allocator =
 			(struct link_range){ places.allocator.start, places.allocator.end };
-	process.shared->is_forked = last_generation > 0;
+	process.shared->is_forked = last_generation > 0 || places.has_older_blocks;
 	process.shared->has_started = true;
 	process.settings = process.shared->settings;
 	process.tracks_every_block =
 		process.settings.features & AGENT_HEAP && !process.settings.sample_bytes;
-	/* The recorder can tell which of glibc's chunks are free. */
 	process.wipes_freed_blocks =
-		process.settings.features & AGENT_LEAKS && !places.allocator_is_libc &&
+		process.settings.features & AGENT_LEAKS &&
 		(last_generation || !(process.settings.features & AGENT_FOR_LIFE));
 	process.state = PROCESS_RECORDING;
 	process.first_generation = last_generation + 1;
+	host_start();
 	process_start_generation();
 	if (process.settings.features & AGENT_LEAKS)
 		fatal_signal_start();

@@ -16,7 +16,7 @@ enum process_state {
 };
 
 /* Blocks are told apart by their resource and the low bits of their address. */
-#define BLOCK_PLANES (RESOURCE_COUNT << BLOCK_STRIDE_BITS)
+#define BLOCK_PLANES ((RESOURCE_COUNT + 1) << BLOCK_STRIDE_BITS)
 
 struct process {
 	/* Never 0 while recording. A change makes each thread drop what it has remembered. */
@@ -24,8 +24,10 @@ struct process {
 	bool tracks_every_block;
 	bool has_many_threads;
 	bool wipes_freed_blocks; /* since a search for leaks takes free memory for a root */
+	bool has_foreign_blocks; /* see BLOCK_IS_FOREIGN */
 	struct agent_settings settings;
 	struct agent_memory *shared;
+	const uint32_t *keeper; /* the mailbox's */
 	uint32_t *row_owners;
 	struct key_map sites;
 	struct key_map nodes;
@@ -34,6 +36,7 @@ struct process {
 
 	_Alignas(64) uint32_t lock; /* guards what follows, the log, and all insertions above */
 	uint32_t entry_lock;	    /* of the stack on which threads join; taken before `lock` */
+	uint32_t slot_lock;	    /* see thread_slots.c; nothing is taken under it */
 	bool lock_blocked_signals;
 	enum process_state state;
 	uint32_t first_generation; /* earlier ones were an ancestor's */
@@ -58,6 +61,11 @@ bool process_join(void);
 /* With the lock held. */
 void process_start_generation(void);
 
+static inline bool process_has_lost_recorder(void)
+{
+	return process.shared->is_stopped | (*process.keeper & FUTEX_OWNER_DIED);
+}
+
 /* From here on, hooks only pass calls on. */
 void process_stop(void);
 
@@ -70,12 +78,6 @@ static inline bool process_is_own(void)
 	long pid = system_call(getpid, 0);
 	return pid == process.pid || pid < 0;
 }
-
-/* Whether the program was started with a recorder's variable. */
-bool process_has_heritage(void);
-
-/* The value of a variable in a list such as environ, or NULL. A program may have its own getenv. */
-const char *process_find_variable(char *const *variables, const char *name);
 
 /* Zeros, backed by memory once they are touched. NULL on failure. */
 void *process_map(size_t size);

@@ -10,15 +10,9 @@
 #pragma weak _dl_find_object
 
 #define MAX_NAME_SIZE 64
-#define MAX_ALLOCATOR_EXPORTS 128
 
-/* A child inherits all of this, as it does the changed symbols. The loader's lock guards it. */
+/* A child inherits this, as it does the changed symbols. The loader's lock guards it. */
 static bool has_redirected_program;
-static size_t undo_count;
-static struct {
-	void *hook;
-	void *function;
-} undo[MAX_ALLOCATOR_EXPORTS];
 
 const struct link_map *redirect_namespace(size_t number)
 {
@@ -33,15 +27,6 @@ bool redirect_is_libc(const struct link_map *library)
 	struct exports exports;
 	return library->l_name && strstr(library->l_name, "libc.so") &&
 	       exports_open(library, &exports) && exports_find(&exports, "__libc_malloc", NULL);
-}
-
-void *redirect_undo(void *function)
-{
-	for (size_t i = __atomic_load_n(&undo_count, __ATOMIC_ACQUIRE); i--;) {
-		if (undo[i].hook == function)
-			return undo[i].function;
-	}
-	return function;
 }
 
 static bool open_around(uint64_t address, struct exports *exports)
@@ -73,8 +58,7 @@ static void *listed_function(const char *name)
 	return next_listed(plain);
 }
 
-/* An allocator's further entry points must be seen too, since they free blocks of its malloc(). */
-static void redirect_to_our_exports(const struct exports *library, bool is_other_allocator)
+static void redirect_to_our_exports(const struct exports *library)
 {
 	struct exports agent;
 	if (!open_around(places.agent.start, &agent))
@@ -84,12 +68,6 @@ static void redirect_to_our_exports(const struct exports *library, bool is_other
 		const char *name = agent.names + agent.symbols[number].st_name;
 		void *hook = exports_address(&agent, &agent.symbols[number]);
 		void *function = listed_function(name);
-		if (!function && is_other_allocator && undo_count < LENGTH_OF(undo)) {
-			function = exports_address(library, exports_find(library, name, NULL));
-			undo[undo_count].hook = hook;
-			undo[undo_count].function = function;
-			__atomic_store_n(&undo_count, undo_count + !!function, __ATOMIC_RELEASE);
-		}
 		if (function)
 			redirect(library, name, function, hook);
 	}
@@ -114,13 +92,13 @@ static void redirect_program(void)
 {
 	struct exports library;
 	if (open_around(places.libc.start, &library) && exports_set_writable(&library, true)) {
-		redirect_to_our_exports(&library, false);
+		redirect_to_our_exports(&library);
 		redirect_to_copy(&library, 0);
 		exports_set_writable(&library, false);
 	}
 	if (!places.allocator_is_libc && open_around(places.allocator.start, &library) &&
 	    exports_set_writable(&library, true)) {
-		redirect_to_our_exports(&library, true);
+		redirect_to_our_exports(&library);
 		exports_set_writable(&library, false);
 	}
 }

@@ -22,9 +22,6 @@
 /* To be called at that moment. */
 void redirect_new_libraries(void);
 
-/* What a symbol named before it was changed to `function`; `function` itself if none was. */
-void *redirect_undo(void *function);
-
 /* The first library of a namespace, where 0 is the program's. NULL if it has none. */
 const struct link_map *redirect_namespace(size_t number);
 

@@ -46,25 +46,27 @@ static double chance_for(uint64_t size)
 	return chance_of_a_hit((double)(size ?: 1) / (double)process.settings.sample_bytes);
 }
 
-static void draw_distance(struct thread *thread)
+static uint64_t draw_distance(struct thread *thread)
 {
-	local.bytes_to_skip = 1 + (uint64_t)(negative_logarithm(sampling_draw(thread)) *
-					     (double)process.settings.sample_bytes);
+	if (!process.settings.sample_bytes)
+		return 0;
+	return 1 + (uint64_t)(negative_logarithm(sampling_draw(thread)) *
+			      (double)process.settings.sample_bytes);
 }
 
 void sampling_start(struct thread *thread)
 {
-	local.bytes_to_skip = 0;
 	thread->random_state = system_now() ^ (uint64_t)thread->tid << 40;
-	if (process.settings.sample_bytes)
-		draw_distance(thread);
+	local.bytes_to_skip = places.allocator_is_patched ? UINT64_MAX : draw_distance(thread);
+	local.direct_bytes_to_skip = draw_distance(thread);
 }
 
-union agent_block sampling_pick(struct thread *thread, union agent_block block)
+union agent_block sampling_pick(struct thread *thread, union agent_block block,
+				uint64_t *bytes_to_skip)
 {
 	double count = 1 / chance_for(block.size);
 	block.is_upper = sampling_draw(thread) < count - (double)(int64_t)count;
-	draw_distance(thread);
+	*bytes_to_skip = draw_distance(thread);
 	return block;
 }
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "injected/agent/fatal_signal.h"
-#include "injected/agent/next.h"
+#include "injected/agent/thread.h"
 #include "injected/agent/tick_signal.h"
 
 /* A tick needs a few pages. The rest is for those of the program's handlers that stay here. */
@@ -15,10 +15,6 @@
 #define STACK_INVALID_FLAG (1 << 30)
 
 #define GO_FLAGS (SA_SIGINFO | SA_ONSTACK | SA_RESTART)
-
-/* A forked child keeps both, as it keeps the kernel's setting. */
-static __thread struct address_range ours;
-static __thread stack_t programs;
 
 static sighandler_t handlers[NSIG];
 
@@ -33,7 +29,7 @@ static struct address_range range_of(stack_t stack)
 
 static long install_ours(stack_t *old)
 {
-	stack_t stack = { .ss_sp = (void *)ours.start, .ss_size = STACK_SIZE };
+	stack_t stack = { .ss_sp = (void *)local.our_signal_stack.start, .ss_size = STACK_SIZE };
 	return system_call(sigaltstack, &stack, old);
 }
 
@@ -44,8 +40,8 @@ bool signal_stack_is_emulated(void)
 
 bool signal_stack_start(void **memory)
 {
-	if (ours.start) {
-		*memory = (void *)ours.start;
+	if (local.our_signal_stack.start) {
+		*memory = (void *)local.our_signal_stack.start;
 		return true;
 	}
 	if (!*memory) {
@@ -57,29 +53,31 @@ bool signal_stack_start(void **memory)
 			return false;
 		*memory = (void *)address;
 	}
-	ours = range_of((stack_t){ .ss_sp = *memory, .ss_size = STACK_SIZE });
+	local.our_signal_stack = range_of((stack_t){ .ss_sp = *memory, .ss_size = STACK_SIZE });
 	/* If the kernel refuses, ticks leave their frames on the program's stack. */
-	install_ours(&programs);
+	install_ours(&local.programs_signal_stack);
 	return true;
 }
 
 void signal_stack_call(void *argument, void (*function)(void *))
 {
-	if (range_holds(ours, (uint64_t)THIS_FRAME))
+	if (range_holds(local.our_signal_stack, (uint64_t)THIS_FRAME))
 		function(argument);
 	else
-		system_call_on_stack(argument, function, (void *)ours.end);
+		system_call_on_stack(argument, function, (void *)local.our_signal_stack.end);
 }
 
 bool signal_stack_is_in_use(void)
 {
 	uint64_t sp = (uint64_t)THIS_FRAME;
-	return programs.ss_size && (range_holds(range_of(programs), sp) || range_holds(ours, sp));
+	return local.programs_signal_stack.ss_size &&
+	       (range_holds(range_of(local.programs_signal_stack), sp) ||
+		range_holds(local.our_signal_stack, sp));
 }
 
 static stack_t programs_stack(bool is_in_use)
 {
-	stack_t stack = programs;
+	stack_t stack = local.programs_signal_stack;
 	stack.ss_flags &= (int)STACK_DISARMS_ITSELF;
 	stack.ss_flags |= !stack.ss_size ? SS_DISABLE : is_in_use ? SS_ONSTACK : 0;
 	return stack;
@@ -96,23 +94,23 @@ static long set_programs_stack(stack_t wanted, bool is_ours_installed)
 		return -ENOMEM;
 	/* Only the kernel sees a handler return, and can arm such a stack again. */
 	if (wanted.ss_flags & STACK_DISARMS_ITSELF &&
-	    wanted.ss_size >= (size_t)sysconf(_SC_MINSIGSTKSZ) + ROOM_TO_SWITCH_STACKS) {
-		programs = (stack_t){ 0 };
+	    wanted.ss_size >= process.settings.signal_frame_size + ROOM_TO_SWITCH_STACKS) {
+		local.programs_signal_stack = (stack_t){ 0 };
 		return system_call(sigaltstack, &wanted, NULL);
 	}
 	/* A handler must never find the address of one stack with the size of another. */
-	programs.ss_size = 0;
+	local.programs_signal_stack.ss_size = 0;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	programs.ss_sp = wanted.ss_sp;
-	programs.ss_flags = wanted.ss_flags;
+	local.programs_signal_stack.ss_sp = wanted.ss_sp;
+	local.programs_signal_stack.ss_flags = wanted.ss_flags;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	programs.ss_size = wanted.ss_size;
+	local.programs_signal_stack.ss_size = wanted.ss_size;
 	return is_ours_installed ? 0 : install_ours(NULL);
 }
 
 long signal_stack_change(const stack_t *wanted, stack_t *old)
 {
-	if (!ours.start || (wanted && signal_is_bad_pointer(wanted)))
+	if (!local.our_signal_stack.start || (wanted && signal_is_bad_pointer(wanted)))
 		return system_call(sigaltstack, wanted, old);
 	stack_t copy = wanted ? *wanted : (stack_t){ 0 };
 	stack_t unwanted = { 0 };
@@ -120,7 +118,7 @@ long signal_stack_change(const stack_t *wanted, stack_t *old)
 	long failure = system_call(sigaltstack, NULL, old);
 	if (failure)
 		return failure;
-	bool is_ours_installed = (uint64_t)old->ss_sp == ours.start;
+	bool is_ours_installed = (uint64_t)old->ss_sp == local.our_signal_stack.start;
 	if (is_ours_installed)
 		*old = programs_stack(signal_stack_is_in_use());
 	if (!wanted)
@@ -153,7 +151,7 @@ sighandler_t signal_stack_handler(int number)
 static int64_t move_frame(struct signal_frame *frame)
 {
 	greg_t *registers = frame->context.uc_mcontext.gregs;
-	if (!range_holds(ours, (uint64_t)frame) || has_go_runtime)
+	if (!range_holds(local.our_signal_stack, (uint64_t)frame) || has_go_runtime)
 		return 0;
 	/* Of two signals that came together, the first has not been moved yet. */
 	if (registers[REG_RIP] == (greg_t)signal_stack_entry &&
@@ -165,13 +163,14 @@ static int64_t move_frame(struct signal_frame *frame)
 	}
 	uint64_t sp = registers[REG_RSP];
 	/* An earlier frame still lies here, which the next tick would overwrite if we left. */
-	if (range_holds(ours, sp))
+	if (range_holds(local.our_signal_stack, sp))
 		return 0;
-	struct address_range stack = range_of(programs);
+	struct address_range stack = range_of(local.programs_signal_stack);
 	bool is_nested = range_holds(stack, sp);
-	uint64_t top = programs.ss_size && !is_nested ? stack.end : sp - SIGNAL_RED_ZONE;
+	uint64_t top = local.programs_signal_stack.ss_size && !is_nested ? stack.end
+									 : sp - SIGNAL_RED_ZONE;
 	int64_t distance = signal_frame_distance_to(frame, top);
-	if (programs.ss_size && !range_holds(stack, (uint64_t)frame + distance))
+	if (local.programs_signal_stack.ss_size && !range_holds(stack, (uint64_t)frame + distance))
 		return 0;
 	struct signal_frame *moved = signal_frame_copy(frame, distance);
 	moved->context.uc_stack = programs_stack(false);

@@ -1,40 +1,55 @@
 #include "injected/agent/site.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 #include "injected/agent/code_map.h"
+#include "injected/agent/host.h"
 #include "injected/shared/member.h"
-
-#pragma weak _dl_find_object
 
 /* process.sites has a site_step under a return address, and a struct site under these tags. */
 #define RETURN_TAG (UINT64_C(1) << 62)
 #define INSTRUCTION_TAG (UINT64_C(1) << 61)
 #define GENERATED_TAG (UINT64_C(1) << 60) /* in process.interned, in place of a file */
+#define FDE_TAG (UINT64_C(1) << 59) /* in process.sites: what a search without an index found */
 #define FILE_SHIFT 40
 #define MAX_CFA_WORDS (1 << 21)
 
 static const struct site nowhere;
 
-static bool find_fde(uint64_t address, struct cfi_section *eh_frame, struct fde *fde)
+static struct cfi_section section_from(uint64_t start, uint64_t end)
 {
-	struct dl_find_object found;
-	if (_dl_find_object((void *)address, &found) || !found.dlfo_eh_frame)
+	return (struct cfi_section){ (const uint8_t *)start, end - start, .address = start };
+}
+
+/* With the lock held. Static programs have no index, and the recorder gives most of their rules. */
+static bool search_fde(uint64_t address, const struct cfi_section *eh_frame, struct fde *fde)
+{
+	uint64_t offset = key_map_find(&process.sites, address | FDE_TAG);
+	if (offset)
+		return cfi_parse_fde(eh_frame, offset, fde);
+	for (uint64_t after = 0; cfi_next_fde(eh_frame, &after, &offset, fde);) {
+		if (fde->start <= address && address < fde->end) {
+			key_map_set(&process.sites, address | FDE_TAG, offset);
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool find_fde(uint64_t address, bool may_search, struct cfi_section *eh_frame,
+		     struct fde *fde)
+{
+	struct unwind_tables tables;
+	if (!host_find_tables(address, &tables))
 		return false;
-	/* A program with gaps between its segments is given one segment at a time. */
-	uint64_t start = (uint64_t)found.dlfo_eh_frame;
-	if (_dl_find_object(found.dlfo_eh_frame, &found))
-		return false;
-	uint64_t end = (uint64_t)found.dlfo_map_end;
-	struct cfi_section header = { (const uint8_t *)start, end - start, .address = start };
+	struct cfi_section first = *eh_frame = section_from(tables.start, tables.end);
+	if (!tables.is_indexed)
+		return may_search && search_fde(address, eh_frame, fde);
 	struct cfi_index index;
-	if (!cfi_index_open(&header, &index) ||
-	    !range_holds((struct address_range){ (uint64_t)found.dlfo_map_start, end },
-			 index.eh_frame_address))
+	if (!cfi_index_open(&first, &index) || index.eh_frame_address >= tables.end ||
+	    (index.eh_frame_address < tables.start && !system_can_read(index.eh_frame_address)))
 		return false;
-	start = index.eh_frame_address;
-	*eh_frame = (struct cfi_section){ (const uint8_t *)start, end - start, .address = start };
+	*eh_frame = section_from(index.eh_frame_address, tables.end);
 	return cfi_index_find(&index, eh_frame, address, fde);
 }
 
@@ -43,7 +58,12 @@ enum unwind_status site_step_full(uint64_t address, struct registers *registers,
 {
 	struct cfi_section eh_frame;
 	struct fde fde;
-	if (!find_fde(address, &eh_frame, &fde))
+	if (!AGENT_IS_PRELOADED)
+		process_lock();
+	bool has_fde = find_fde(address, true, &eh_frame, &fde);
+	if (!AGENT_IS_PRELOADED)
+		process_unlock();
+	if (!has_fde)
 		return UNWIND_MALFORMED;
 	return unwind_step_full(&fde, address, registers, memory);
 }
@@ -52,7 +72,7 @@ static void find_rule(struct site *site, uint64_t pc, bool is_return, bool has_f
 {
 	struct cfi_section eh_frame;
 	struct fde fde;
-	bool has_fde = find_fde(pc - is_return, &eh_frame, &fde);
+	bool has_fde = find_fde(pc - is_return, false, &eh_frame, &fde);
 	site->rule = has_fde ? unwind_rule_at(&fde, pc - is_return) : UNWIND_FRAME_POINTER_RULE;
 	site->flags = !has_fde ? FRAME_GUESSED : fde.is_signal_frame ? FRAME_OF_SIGNAL : 0;
 	if (has_fde && fde.end != pc)
@@ -66,7 +86,8 @@ static void find_rule(struct site *site, uint64_t pc, bool is_return, bool has_f
 		return;
 	struct agent_rule found;
 	memcpy(&found, reply.words, sizeof(found));
-	if (found.rule.kind != RULE_NONE && found.rule.kind != RULE_FULL) {
+	if (found.rule.kind != RULE_NONE &&
+	    (found.rule.kind != RULE_FULL || find_fde(pc - is_return, true, &eh_frame, &fde))) {
 		site->rule = found.rule;
 		site->flags = found.frame_flags;
 	}

@@ -11,8 +11,11 @@
 /* Each thread has rows of its own, so past this many, those that come and go share theirs. */
 #define MAX_THREADS_KEPT_APART 1024
 #define REUSE_ATTEMPTS 4
-#define DESCRIPTOR_HEADER_SIZE 704
-#define DESCRIPTOR_SEARCHED_SIZE 1024
+/* Where the versions of the C libraries keep a thread's id, and clear it as the thread ends. */
+#define GLIBC_ID_START 704
+#define GLIBC_ID_END 1024
+#define MUSL_ID_START 48
+#define MUSL_ID_END 64
 #define MAX_STACK_GROWTH (64 << 20)
 #define OWN_STACK_SIZE (64 << 10)
 /* What thread_run() pushes on the program's stack after it has blocked signals. */
@@ -22,23 +25,27 @@
 #define FAULT_SIGNALS \
 	(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGTRAP))
 
-extern void *__libc_stack_end __attribute__((weak));
-
-__thread struct thread_local_state local = { .generation = UINT32_MAX };
-
 /* For a thread that has no stack of ours yet. process.entry_lock guards it. */
 static _Alignas(16) char entry_stack[OWN_STACK_SIZE];
 
-/* The kernel clears the id in the C library's descriptor of a thread as it ends. */
-static uint64_t find_id_in_descriptor(int tid)
+static uint64_t find_word(uint64_t start, uint64_t end, int value)
 {
-	const int *words = (const int *)system_thread_pointer();
-	for (size_t i = DESCRIPTOR_HEADER_SIZE / sizeof(int);
-	     i < DESCRIPTOR_SEARCHED_SIZE / sizeof(int); i++) {
-		if (words[i] == tid)
-			return (uint64_t)&words[i];
+	for (; start < end; start += sizeof(int)) {
+		if (*(const int *)start == value)
+			return start;
 	}
 	return 0;
+}
+
+uint64_t thread_find_id(uint64_t descriptor, int tid)
+{
+	if (!descriptor)
+		return 0;
+	bool is_long = AGENT_IS_PRELOADED || system_can_read(descriptor + GLIBC_ID_END - 1);
+	uint64_t id = find_word(descriptor + MUSL_ID_START, descriptor + MUSL_ID_END, tid);
+	return id || !is_long
+		       ? id
+		       : find_word(descriptor + GLIBC_ID_START, descriptor + GLIBC_ID_END, tid);
 }
 
 static bool has_ended(const struct thread *thread, int own_tid)
@@ -99,8 +106,8 @@ static void give_identity(struct thread *thread, bool is_reused)
 static uint64_t find_stack_top(void)
 {
 	uint64_t sp = local.left_stack_at;
-	uint64_t first_stack = (uint64_t)__libc_stack_end;
-	uint64_t descriptor = system_thread_pointer();
+	uint64_t first_stack = places.first_stack;
+	uint64_t descriptor = thread_descriptor();
 	return page_end((descriptor - sp < first_stack - sp ? descriptor : first_stack) + 1);
 }
 
@@ -112,7 +119,7 @@ static struct thread *adopt_thread(void)
 	if (!thread)
 		return NULL;
 	thread->tid = tid;
-	thread->id_address = find_id_in_descriptor(tid);
+	thread->id_address = thread_find_id(thread_descriptor(), tid);
 	give_identity(thread, ended);
 	thread->stack.start = thread->stack.end = find_stack_top();
 	thread->stack_floor = 0;
@@ -137,7 +144,7 @@ static void catch_up(void *unused)
 		local.generation = process.generation ?: UINT32_MAX;
 	process_unlock();
 	if (process.state == PROCESS_LEFT_ALONE || !(process.settings.features & AGENT_HEAP))
-		local.bytes_to_skip = UINT64_MAX;
+		sampling_skip_all();
 }
 
 static bool may_be_in_use(const struct thread *thread)
@@ -230,7 +237,7 @@ __attribute__((flatten)) bool thread_run(thread_task *task, void *argument)
 		return false;
 	/* A process also looks as if it were left alone while another thread is joining. */
 	if (process.state == PROCESS_LEFT_ALONE && !process.entry_lock) {
-		local.bytes_to_skip = UINT64_MAX;
+		sampling_skip_all();
 		return false;
 	}
 	struct call call = { .task = task, .argument = argument };

@@ -14,6 +14,7 @@
  */
 #pragma once
 
+#include "injected/agent/freestanding/boot_layout.h"
 #include "injected/agent/process.h"
 #include "injected/agent/stack_memo.h"
 #include "injected/agent/timer.h"
@@ -52,7 +53,8 @@ struct thread {
 };
 
 struct thread_local_state {
-	uint64_t bytes_to_skip; /* allocations that fit in this are not looked at */
+	uint64_t bytes_to_skip;	       /* allocations that fit in this are not looked at */
+	uint64_t direct_bytes_to_skip; /* the same for hooks that are not exported */
 	struct thread *thread;
 	struct thread *active; /* `thread`, or the spare that hooks use in its place */
 	uint32_t generation;   /* the process's, when `thread` was last checked */
@@ -64,9 +66,39 @@ struct thread_local_state {
 	/* C++ libraries round some requests up before they call the C allocator. */
 	size_t size_before_rounding;
 	size_t rounded_size;
+
+	/* For hooks_patched.c. */
+	const uint64_t *outer_frame; /* of the hook whose real call is under way, or was left */
+	uint64_t outer_return;
+	size_t (*usable_size)(void *block);
+
+	/* For signal_stack.c. A forked child keeps both, as it keeps the kernel's setting. */
+	struct address_range our_signal_stack;
+	stack_t programs_signal_stack;
+#if !AGENT_IS_PRELOADED
+	uint64_t thread_pointer; /* 0 if there is no descriptor */
+#endif
 };
 
+#if AGENT_IS_PRELOADED
 extern __thread struct thread_local_state local;
+#define thread_descriptor() system_thread_pointer()
+#else
+struct thread_slot {
+	_Alignas(BOOT_SLOT_SIZE) struct slot_header header;
+	struct thread_local_state state;
+};
+
+extern struct agent_boot boot;
+
+/* It is the same for all of a call, so the compiler may reuse the result. */
+__attribute__((const)) struct thread_slot *thread_slot(void);
+#define local (thread_slot()->state)
+#define thread_descriptor() local.thread_pointer
+#endif
+
+/* The address of the word in a thread's descriptor that holds its id while it lives; or 0. */
+uint64_t thread_find_id(uint64_t descriptor, int tid);
 
 /* Returns what it was before. */
 static inline bool thread_set_busy(bool is_busy)

@@ -92,7 +92,7 @@ static void handle_signal(int number, siginfo_t *signal, void *argument)
 		return;
 	}
 	/* A runtime that does without the C library may have replaced our thread-local storage. */
-	if ((uint64_t)signal->si_ptr != system_thread_pointer())
+	if ((uint64_t)signal->si_ptr != tick_signal_value())
 		return;
 	timer_take_tick(1 + signal->si_overrun, signal_interrupted_context(context));
 	if (tick_signal_has_ended_wait(context))

@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include "injected/agent/places.h"
 #include "injected/agent/signal_x86_64.h"
 
 #define TICK_SIGNAL 33
@@ -21,6 +22,12 @@
 bool tick_signal_take(void);
 
 bool tick_signal_is_taken(void);
+
+/* What a thread's ticks carry, to show that its thread-local storage is still the same. */
+static inline uint64_t tick_signal_value(void)
+{
+	return AGENT_IS_PRELOADED ? system_thread_pointer() : 0;
+}
 
 /* rt_sigaction() for this signal, as the program sees it. */
 long tick_signal_change_action(const struct signal_action *action, struct signal_action *old);

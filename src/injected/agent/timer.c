@@ -1,6 +1,6 @@
 #include "injected/agent/timer.h"
 
-#include "injected/agent/hooks_sandbox.h"
+#include "injected/agent/filter_watch.h"
 #include "injected/agent/hooks_signals.h"
 #include "injected/agent/sampling.h"
 #include "injected/agent/signal_stack.h"
@@ -154,8 +154,9 @@ static bool was_blocked(const ucontext_t *context, int64_t time)
 	if (tick_signal_has_ended_wait(context))
 		return true;
 	uint64_t pc = context->uc_mcontext.gregs[REG_RIP];
-	bool is_librarys_call = range_holds(places.libc, pc) &&
-				pc - (uint64_t)next.syscall >= SYSCALL_FUNCTION_SIZE;
+	bool is_librarys_call =
+		range_holds(places.libc, pc) &&
+		(!AGENT_IS_PRELOADED || pc - (uint64_t)next.syscall >= SYSCALL_FUNCTION_SIZE);
 	return tick_signal_follows_unblocking(context) &&
 	       (!is_librarys_call || time > process.settings.timer_period + MAX_LIBRARY_BLOCK_NS);
 }
@@ -182,7 +183,7 @@ void timer_take_tick(int64_t periods, const ucontext_t *context)
 	if (!local.thread || local.generation < process.first_generation || !process.shared)
 		return;
 	struct thread_timer *timer = &local.thread->timer;
-	if (process.state != PROCESS_RECORDING || process.shared->is_stopped) {
+	if (process.state != PROCESS_RECORDING || process_has_lost_recorder()) {
 		stop_timer(timer);
 		return;
 	}
@@ -202,7 +203,7 @@ static bool create_timer(struct thread *thread)
 	struct sigevent event = {
 		.sigev_notify = SIGEV_THREAD_ID,
 		.sigev_signo = TICK_SIGNAL,
-		.sigev_value.sival_ptr = (void *)system_thread_pointer(),
+		.sigev_value.sival_ptr = (void *)tick_signal_value(),
 		._sigev_un._tid = thread->tid,
 	};
 	int id = 0;
@@ -227,7 +228,7 @@ static bool arm_timer(struct thread_timer *timer)
 void timer_start(struct thread *thread)
 {
 	if (thread->tid != process.pid)
-		hooks_sandbox_look_for_unseen_filter(thread->tid);
+		filter_watch_look_for_unseen(thread->tid);
 	stop_timer(&thread->timer);
 	if (is_forbidden)
 		return;

@@ -7,21 +7,26 @@
 
 struct filters filters;
 
+bool filters_append(struct filters *all, const struct sock_filter *program, uint32_t length)
+{
+	all->are_in_force = true;
+	all->count++;
+	if (length >= FILTERS_MAX_INSTRUCTIONS - all->length) {
+		all->has_unknown = true;
+		return false;
+	}
+	struct sock_filter *end = all->instructions + all->length;
+	*end++ = (struct sock_filter){ .k = length };
+	for (uint32_t i = 0; i < length; i++)
+		end[i] = program[i];
+	__atomic_store_n(&all->length, all->length + 1 + length, __ATOMIC_SEQ_CST);
+	return true;
+}
+
 void filters_add(const struct sock_filter *program, uint32_t length)
 {
 	static const struct sock_filter refuse_all = BPF_STMT(BPF_RET, SECCOMP_RET_KILL_THREAD);
-	length = program ? length : 1;
-	filters.are_in_force = true;
-	filters.count++;
-	if (length >= FILTERS_MAX_INSTRUCTIONS - filters.length) {
-		filters.has_unknown = true;
-		return;
-	}
-	struct sock_filter *end = filters.instructions + filters.length;
-	*end++ = (struct sock_filter){ .k = length };
-	for (uint32_t i = 0; i < length; i++)
-		end[i] = program ? program[i] : refuse_all;
-	__atomic_store_n(&filters.length, filters.length + 1 + length, __ATOMIC_SEQ_CST);
+	filters_append(&filters, program ?: &refuse_all, program ? length : 1);
 }
 
 void filters_remove_last(uint32_t length)
@@ -168,17 +173,23 @@ bool filters_is_consent(uint32_t verdict)
 	return action == SECCOMP_RET_ALLOW || action == SECCOMP_RET_LOG;
 }
 
-bool filters_allow(long number, const long arguments[6])
+bool filters_allow_at(const struct filters *all, long number, const long arguments[6],
+		      uint64_t address)
 {
-	if (filters.has_unknown && !is_needed_by_c_library(number))
+	if (all->has_unknown && !is_needed_by_c_library(number))
 		return false;
-	uint64_t end = __atomic_load_n(&filters.length, __ATOMIC_SEQ_CST);
-	for (uint64_t at = 0; at < end; at += 1 + (uint64_t)filters.instructions[at].k) {
-		uint32_t length = filters.instructions[at].k;
-		if (!filters_is_consent(filters_judge(filters.instructions + at + 1,
+	uint64_t end = __atomic_load_n(&all->length, __ATOMIC_SEQ_CST);
+	for (uint64_t at = 0; at < end; at += 1 + (uint64_t)all->instructions[at].k) {
+		uint32_t length = all->instructions[at].k;
+		if (!filters_is_consent(filters_judge(all->instructions + at + 1,
 						      length < end - at ? length : 0, number,
-						      arguments, (uint64_t)filters_allow)))
+						      arguments, address)))
 			return false;
 	}
 	return true;
+}
+
+bool filters_allow(long number, const long arguments[6])
+{
+	return filters_allow_at(&filters, number, arguments, (uint64_t)filters_allow);
 }

@@ -39,3 +39,9 @@ uint32_t filters_judge(const struct sock_filter *program, uint32_t length, long 
 bool filters_is_consent(uint32_t verdict);
 
 bool filters_allow(long number, const long arguments[6]);
+
+/* For the recorder, which keeps the filters of other processes. The first fails if they are full.
+ */
+bool filters_append(struct filters *all, const struct sock_filter *program, uint32_t length);
+bool filters_allow_at(const struct filters *all, long number, const long arguments[6],
+		      uint64_t address);

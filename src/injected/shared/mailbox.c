@@ -31,15 +31,19 @@ static bool change(uint32_t *word, uint32_t from, uint32_t to)
 					   __ATOMIC_ACQUIRE);
 }
 
-bool mailbox_is_stalled(const struct link_mailbox *mailbox)
+static bool has_ended(const struct link_mailbox *mailbox)
 {
-	return !load(&mailbox->is_closed) &&
-	       load(&mailbox->stalled_at) == load(&mailbox->heartbeat);
+	return load(&mailbox->is_closed) || load(&mailbox->keeper) & FUTEX_OWNER_DIED;
 }
 
-static bool is_deaf(const struct link_mailbox *mailbox)
+bool mailbox_is_stalled(const struct link_mailbox *mailbox)
 {
-	return load(&mailbox->is_closed) || mailbox_is_stalled(mailbox);
+	return !has_ended(mailbox) && load(&mailbox->stalled_at) == load(&mailbox->heartbeat);
+}
+
+bool mailbox_is_deaf(const struct link_mailbox *mailbox)
+{
+	return has_ended(mailbox) || mailbox_is_stalled(mailbox);
 }
 
 /* Rings, and sleeps while `*word` is `value`. Returns whether the wait is worth going on with. */
@@ -60,7 +64,7 @@ static bool ring_and_sleep(struct wait *wait, uint32_t *word, uint32_t value, in
 	wait->last_look = now;
 	if (wait->silence > PATIENCE_WITHOUT_HEARTBEAT)
 		__atomic_store_n(&mailbox->stalled_at, heartbeat, __ATOMIC_RELEASE);
-	return !is_deaf(mailbox) && wait->patience > 0;
+	return !mailbox_is_deaf(mailbox) && wait->patience > 0;
 }
 
 /* Returns the slot's index, or -1. */
@@ -97,7 +101,7 @@ static bool await_answer(struct wait *wait, uint32_t *word, uint32_t state)
 static bool ask(struct link_mailbox *mailbox, struct link_request request,
 		const struct question *question, struct link_reply *reply)
 {
-	if (is_deaf(mailbox))
+	if (mailbox_is_deaf(mailbox))
 		return false;
 	struct wait wait = { .mailbox = mailbox,
 			     .heartbeat = load(&mailbox->heartbeat),

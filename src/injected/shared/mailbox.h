@@ -15,7 +15,7 @@ struct question {
 };
 
 /*
- * Waits while the recorder works. One that is stopped, blocked or dead holds up a single asker for
+ * Waits while the recorder works. One that is stopped or blocked holds up a single asker for
  * a second, and until it moves again all questions fail at once.
  */
 bool mailbox_ask(struct link_mailbox *mailbox, struct link_request request,
@@ -23,3 +23,6 @@ bool mailbox_ask(struct link_mailbox *mailbox, struct link_request request,
 
 /* Whether the recorder has been given up on, though it has not ended the recording. */
 bool mailbox_is_stalled(const struct link_mailbox *mailbox);
+
+/* Whether all questions fail at once. */
+bool mailbox_is_deaf(const struct link_mailbox *mailbox);

@@ -12,19 +12,15 @@
 #include "injected/shared/proc_text.h"
 #include "injected/shared/system_x86_64.h"
 
-/* All are inherited by forks. */
-static struct link_mailbox *mailbox;
-static void *anchor;
-static uint64_t anchor_offset;
-static uint32_t pool;
+struct link_member member;
 
 static struct link_request request_for(const struct question *question)
 {
 	return (struct link_request){ .type = question->type,
 				      .member = heritage.link.member,
 				      .inner_pid = (int32_t)system_call(getpid, 0),
-				      .pool = pool,
-				      .anchor_offset = anchor_offset,
+				      .pool = member.pool,
+				      .anchor_offset = member.anchor_offset,
 				      .words = { question->words[0], question->words[1],
 						 question->words[2] } };
 }
@@ -34,7 +30,7 @@ bool member_ask(const struct question *question, struct link_reply *reply)
 	struct link_reply unwanted;
 	reply = reply ?: &unwanted;
 	int64_t before = clock_own();
-	if (!mailbox || !mailbox_ask(mailbox, request_for(question), question, reply))
+	if (!member.mailbox || !mailbox_ask(member.mailbox, request_for(question), question, reply))
 		return false;
 	clock_compare(before, reply->time, clock_own());
 	return true;
@@ -53,7 +49,7 @@ static bool ask_by_datagram(const struct question *question, struct link_reply *
 
 static bool take_mailbox(void *page)
 {
-	return (mailbox = own_memory_grow(page, sizeof(*mailbox), 0));
+	return (member.mailbox = own_memory_grow(page, sizeof(*member.mailbox), 0));
 }
 
 /* Another process may have the recorder's pid in this namespace, so the file is looked at first. */
@@ -63,14 +59,15 @@ static int open_recorders_fd(int number)
 	struct stat status = { 0 };
 	proc_text_path(path, heritage.link.recorder_pid, "fd/", number);
 	system_call(newfstatat, AT_FDCWD, path, &status, 0);
-	if (!S_ISREG(status.st_mode) || (!mailbox && status.st_ino != heritage.link.mailbox_inode))
+	if (!S_ISREG(status.st_mode) ||
+	    (!member.mailbox && status.st_ino != heritage.link.mailbox_inode))
 		return -1;
 	return (int)system_call(openat, AT_FDCWD, path, O_RDWR | O_CLOEXEC);
 }
 
 static void *join_through_kept_fds(const struct question *question, struct link_reply *reply)
 {
-	pool = heritage.link.kept_pool;
+	member.pool = heritage.link.kept_pool;
 	if (!take_mailbox(own_memory_map_page(heritage_kept_fd(LINK_FD_MAILBOX), 0)) ||
 	    !member_ask(question, reply))
 		return NULL;
@@ -99,7 +96,7 @@ static void *join_afresh(const struct question *question, struct link_reply *rep
 	bool is_answered = filter_count <= filters.count && ask_by_datagram(question, reply, fds);
 	take_mailbox(map_and_close(fds[LINK_FD_MAILBOX], heritage.link.recorders_mailbox_fd, 0));
 	void *page = NULL;
-	if (mailbox && (is_answered || member_ask(question, reply)) && reply->place.size)
+	if (member.mailbox && (is_answered || member_ask(question, reply)) && reply->place.size)
 		page = map_and_close(fds[LINK_FD_POOL], reply->recorders_pool_fd,
 				     reply->place.offset);
 	else if (fds[LINK_FD_POOL] >= 0)
@@ -110,18 +107,18 @@ static void *join_afresh(const struct question *question, struct link_reply *rep
 
 static void *reach(struct link_place place)
 {
-	return anchor && place.size && place.offset > anchor_offset
-		       ? own_memory_reach(anchor, place.offset - anchor_offset)
+	return member.anchor && place.size && place.offset > member.anchor_offset
+		       ? own_memory_reach(member.anchor, place.offset - member.anchor_offset)
 		       : NULL;
 }
 
 /* Returns the first page of the reply's place. */
 static void *ask_to_join(uint64_t word, struct link_reply *reply)
 {
-	struct question question = {
-		.type = LINK_JOIN, .words = { mailbox ? LINK_AFTER_FORK : LINK_AFTER_EXEC, word }
-	};
-	if (mailbox)
+	struct question question = { .type = LINK_JOIN,
+				     .words = { member.mailbox ? LINK_AFTER_FORK : LINK_AFTER_EXEC,
+						word } };
+	if (member.mailbox)
 		return member_ask(&question, reply) ? reach(reply->place) : NULL;
 	if (heritage_kept_fd(LINK_FD_MAILBOX) >= 0 && heritage_kept_fd(LINK_FD_POOL) >= 0)
 		return join_through_kept_fds(&question, reply);
@@ -141,12 +138,12 @@ void *member_join(uint64_t word, struct link_reply *reply)
 	if (!memory)
 		return NULL;
 	system_call(madvise, memory, reply->place.size, MADV_DONTFORK);
-	if (anchor)
-		system_call(munmap, anchor, PAGE_SIZE);
-	anchor = memory + reply->place.size;
-	anchor_offset = reply->place.offset + reply->place.size;
+	if (member.anchor)
+		system_call(munmap, member.anchor, PAGE_SIZE);
+	member.anchor = memory + reply->place.size;
+	member.anchor_offset = reply->place.offset + reply->place.size;
 	heritage.link.member = reply->member;
-	pool = reply->pool;
+	member.pool = reply->pool;
 	filters_check_count((int64_t)reply->filter_count - heritage.link.foreign_filter_count);
 	return memory;
 }
@@ -158,33 +155,34 @@ void *member_map(struct link_place place, uint64_t address)
 
 bool member_is_heard(void)
 {
-	return mailbox && !mailbox->is_closed && !mailbox_is_stalled(mailbox);
+	return member.mailbox && !mailbox_is_deaf(member.mailbox);
 }
 
 bool member_is_stalled(void)
 {
-	return mailbox && mailbox_is_stalled(mailbox);
+	return member.mailbox && mailbox_is_stalled(member.mailbox);
 }
 
 bool member_can_go_on(void)
 {
-	return system_may_call(futex, &anchor, FUTEX_WAIT, 1, &anchor) &&
-	       system_may_call(futex, &anchor, FUTEX_WAKE, 1) &&
+	return system_may_call(futex, &member.anchor, FUTEX_WAIT, 1, &member.anchor) &&
+	       system_may_call(futex, &member.anchor, FUTEX_WAKE, 1) &&
 	       system_may_call(mmap, 0, PAGE_SIZE, PROT_READ | PROT_WRITE,
 			       MAP_PRIVATE | MAP_ANONYMOUS, -1) &&
-	       system_may_call(munmap, &anchor, PAGE_SIZE);
+	       system_may_call(munmap, &member.anchor, PAGE_SIZE);
 }
 
 bool member_can_pass_on(void)
 {
 	return member_can_go_on() &&
 	       system_may_call(mmap, 0, PAGE_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, 3) &&
-	       system_may_call(mremap, &anchor, PAGE_SIZE, 2 * PAGE_SIZE, MREMAP_MAYMOVE);
+	       system_may_call(mremap, &member.anchor, PAGE_SIZE, 2 * PAGE_SIZE, MREMAP_MAYMOVE);
 }
 
 bool member_keep_descriptors(void)
 {
-	if (!anchor || member_is_stalled() || heritage_kept_fd(LINK_FD_MAILBOX) >= 0)
+	if (!member.anchor || !*heritage.keys.socket || member_is_stalled() ||
+	    heritage_kept_fd(LINK_FD_MAILBOX) >= 0)
 		return false;
 	struct link_reply reply;
 	int fds[LINK_FD_COUNT];
@@ -219,12 +217,12 @@ static long lock_present_memory(int flags)
 
 long member_lock_programs_memory(int flags)
 {
-	if (!anchor)
+	if (!member.anchor)
 		return system_call_for_program(mlockall, flags);
 	if (flags & MCL_FUTURE)
 		own_memory_expect_locking();
 	if (!(flags & MCL_CURRENT) || flags & ~(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) ||
-	    !system_may_call(mlock2, &anchor, PAGE_SIZE))
+	    !system_may_call(mlock2, &member.anchor, PAGE_SIZE))
 		return system_call_for_program(mlockall,
 					       flags | (flags & MCL_CURRENT ? MCL_ONFAULT : 0));
 	long failure = lock_present_memory(flags);

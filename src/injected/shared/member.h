@@ -4,6 +4,8 @@
 
 #include "injected/shared/mailbox.h"
 
+extern struct link_member member;
+
 /*
  * For a new program, after heritage_read(), and for a forked child. `word` is the engine's. Returns
  * the memory of the reply's place, which is kept from forks; or NULL, and then it is no member.

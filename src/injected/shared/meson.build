@@ -1,4 +1,6 @@
-# Compiled into the agent and the translator, and not into tally itself.
+sources += files('filters.c')
+
+# Compiled into the agent and the translator.
 injected_sources = files(
   'clock.c',
   'confinement.c',
@@ -10,4 +12,5 @@ injected_sources = files(
   'member.c',
   'own_memory.c',
   'proc_text.c',
+  'strings_x86_64.c',
 )

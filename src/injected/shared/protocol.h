@@ -89,7 +89,7 @@ struct link_place {
 struct link_reply {
 	int64_t time; /* on the recorder's clock, since the asker may be in a time namespace */
 	struct link_place place;
-	uint64_t words[6];
+	uint64_t words[7];
 	uint32_t filter_count; /* of seccomp, as the kernel says; for LINK_JOIN at least */
 	/* Only for LINK_JOIN. The new anchor is the page after the place. */
 	uint32_t member;
@@ -132,8 +132,19 @@ struct link_slot {
 	char text[LINK_MAX_TEXT + 8]; /* of the request, and then of the reply */
 };
 
+/* A process's way to its recorder. Forks inherit all of it. */
+struct link_member {
+	struct link_mailbox *mailbox;
+	void *anchor;
+	uint64_t anchor_offset;
+	uint32_t pool;
+};
+
 struct link_mailbox {
-	uint32_t doorbell;
+	/* A robust futex, in which the kernel sets FUTEX_OWNER_DIED when the recorder has gone. */
+	_Alignas(64) uint32_t keeper;
+	int32_t recorder_pid;
+	_Alignas(64) uint32_t doorbell;
 	uint32_t heartbeat;  /* never 0; changes at a ring if the recorder has worked since the last
 			      */
 	uint32_t stalled_at; /* the heartbeat at which an asker gave up, so that no other waits */

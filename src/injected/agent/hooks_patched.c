@@ -1,0 +1,241 @@
+/*
+ * The hooks of allocators whose functions the recorder has patched. Such a function is also entered
+ * by its allocator's own calls, so a hook notes its frame for the time of the real call, and hooks
+ * further in count no new block. They do forget old ones, which does no harm when done twice.
+ */
+#include "injected/agent/small_frames.h"
+
+#include "injected/agent/hooks_patched.h"
+
+#include <string.h>
+
+#include "injected/agent/heap.h"
+#include "injected/agent/session.h"
+
+#define ARGUMENT_COUNT 5
+
+typedef uint64_t real_function(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
+
+#define CALL(function) ((real_function *)(function))(a, b, c, d, e)
+
+IN_HOOK enum block_flags flags_of(const struct patch *patch)
+{
+	return (patch->shape.flags & SHAPE_IS_GLIBCS ? BLOCK_IS_GLIBCS : BLOCK_IS_FOREIGN) |
+	       (patch->shape.flags & SHAPE_FILLS_BLOCK ? BLOCK_IS_INITIALIZED : 0);
+}
+
+/* Returns what close_call() needs. */
+IN_HOOK uint64_t open_call(const uint64_t *frame)
+{
+	local.outer_return = frame[1];
+	*(const uint64_t *volatile *)&local.outer_frame = frame;
+	return AGENT_IS_PRELOADED ? local.bytes_to_skip : 0;
+}
+
+/* Preloaded hooks further in have counted bytes that could not be picked. */
+IN_HOOK void close_call(uint64_t bytes_to_skip)
+{
+	*(const uint64_t *volatile *)&local.outer_frame = NULL;
+	if (AGENT_IS_PRELOADED)
+		local.bytes_to_skip = bytes_to_skip;
+}
+
+IN_HOOK void add_block(uint64_t block, size_t size, const struct patch *patch,
+		       const uint64_t *frame, enum block_flags flags)
+{
+	local.usable_size = (void *)patch->usable_size;
+	heap_add((void *)block, size, frame, flags_of(patch) | flags);
+}
+
+IN_HOOK void forget_block(uint64_t block, const struct patch *patch)
+{
+	if (patch->shape.flags & SHAPE_IS_GLIBCS)
+		heap_forget((void *)block);
+	else if (patch->shape.flags &
+		 SHAPE_IS_PRIVATE) /* its freed blocks may still mean something */
+		heap_settle_resize(heap_take((void *)block, BLOCK_IS_FOREIGN), (void *)block,
+				   false);
+	else
+		heap_forget_foreign((void *)block);
+}
+
+IN_HOOK uint64_t allocate(PATCHED_PARAMETERS, uint64_t function, uint32_t session)
+{
+	uint64_t opened = open_call(THIS_FRAME);
+	uint64_t block = CALL(function);
+	if (unlikely(session_current() != session))
+		return block;
+	close_call(opened);
+	if (!sampling_skips_by(&local.direct_bytes_to_skip, a)) {
+		if (likely(session_enter(session)))
+			add_block(block, a, patch, THIS_FRAME, 0);
+		session_leave();
+	}
+	return block;
+}
+
+uint64_t patched_malloc(PATCHED_PARAMETERS)
+{
+	uint32_t session = session_current();
+	if (unlikely(!session) || heap_is_in_patched_call(THIS_FRAME))
+		return CALL(patch->original);
+	return allocate(a, b, c, d, e, patch, patch->original, session);
+}
+
+static __attribute__((noinline)) uint64_t recorded_free(PATCHED_PARAMETERS)
+{
+	uint32_t session = session_current();
+	if (likely(session)) {
+		if (likely(session_enter(session))) {
+			if (unlikely(range_holds(places.loader, THIS_FRAME[1])) && a)
+				heap_notice_loaders_free((void *)a);
+			forget_block(a, patch);
+		}
+		session_leave();
+	}
+	return CALL(patch->original);
+}
+
+uint64_t patched_free(PATCHED_PARAMETERS)
+{
+	return heap_may_know((void *)a) ? recorded_free(a, b, c, d, e, patch)
+					: CALL(patch->original);
+}
+
+/* A call of any shape, between its halves. */
+struct call {
+	uint32_t session;
+	bool is_outermost;
+	uint64_t opened;
+	uint64_t old;
+	uint64_t size;
+	uint64_t result_place;
+	struct taken_block taken;
+	struct stack_tag tag;
+};
+
+static inline uint64_t argument_at(const uint64_t *arguments, uint8_t position, uint64_t otherwise)
+{
+	return position ? arguments[position - 1] : otherwise;
+}
+
+IN_HOOK void begin(struct call *call, const uint64_t *arguments, const struct patch *patch,
+		   struct allocator_shape shape, const uint64_t *frame)
+{
+	*call = (struct call){ .session = session_current(),
+			       .old = argument_at(arguments, shape.block, 0),
+			       .result_place = argument_at(arguments, shape.result, 0) };
+	if (!call->session)
+		return;
+	if (__builtin_mul_overflow(argument_at(arguments, shape.size, 0),
+				   argument_at(arguments, shape.count, 1), &call->size))
+		call->size = SIZE_MAX;
+	bool allocates = shape.size || shape.flags & SHAPE_RETURNS_TEXT;
+	if (call->old && allocates)
+		stack_tag_begin_move(&call->tag, call->size);
+	if (call->old && heap_may_know((void *)call->old)) {
+		if (session_enter(call->session) && allocates)
+			call->taken = heap_take((void *)call->old, flags_of(patch));
+		else if (session_current() == call->session)
+			forget_block(call->old, patch);
+		session_leave();
+	}
+	if (shape.count)
+		heap_notice_calloc(&call->size, arguments[shape.size - 1], frame[1]);
+	call->is_outermost = !heap_is_in_patched_call(frame);
+	if (call->is_outermost)
+		call->opened = open_call(frame);
+}
+
+IN_HOOK void account(const struct call *call, uint64_t result, const struct patch *patch,
+		     struct allocator_shape shape, const uint64_t *frame)
+{
+	if (!call->session || session_current() != call->session)
+		return;
+	if (call->is_outermost)
+		close_call(call->opened);
+	uint64_t block = result;
+	uint64_t size = call->size;
+	if (shape.result)
+		block = (int)result ? 0 : *(const uint64_t *)call->result_place;
+	else if (shape.flags & SHAPE_RETURNS_SIZE)
+		block = result >= size ? call->old : 0;
+	else if (shape.flags & SHAPE_RETURNS_TEXT)
+		size = block ? strlen((const char *)block) + 1 : 0;
+	else if (!shape.size)
+		return;
+	bool is_picked = block && call->is_outermost &&
+			 !sampling_skips_by(&local.direct_bytes_to_skip, size);
+	if (!is_picked && !call->taken.entry.word)
+		return;
+	if (session_enter(call->session)) {
+		heap_settle_resize(call->taken, (void *)call->old, !block && size);
+		if (is_picked)
+			add_block(block, size, patch, frame, call->old ? BLOCK_IS_INITIALIZED : 0);
+	}
+	session_leave();
+}
+
+IN_HOOK void end(struct call *call, uint64_t result, const struct patch *patch,
+		 struct allocator_shape shape, const uint64_t *frame)
+{
+	account(call, result, patch, shape, frame);
+	stack_tag_end(&call->tag);
+}
+
+IN_HOOK uint64_t pass_on(PATCHED_PARAMETERS, struct allocator_shape shape)
+{
+	const uint64_t arguments[ARGUMENT_COUNT] = { a, b, c, d, e };
+	struct call call;
+	begin(&call, arguments, patch, shape, THIS_FRAME);
+	uint64_t result = CALL(patch->original);
+	end(&call, result, patch, shape, THIS_FRAME);
+	return result;
+}
+
+uint64_t patched_any_shape(PATCHED_PARAMETERS)
+{
+	return pass_on(a, b, c, d, e, patch, patch->shape);
+}
+
+uint64_t patched_calloc(PATCHED_PARAMETERS)
+{
+	return pass_on(a, b, c, d, e, patch, (struct allocator_shape){ .count = 1, .size = 2 });
+}
+
+uint64_t patched_realloc(PATCHED_PARAMETERS)
+{
+	return pass_on(a, b, c, d, e, patch, (struct allocator_shape){ .block = 1, .size = 2 });
+}
+
+void patched_careful(struct saved_registers *registers, const struct patch *patch,
+		     const uint64_t *frame)
+{
+	struct call call;
+	begin(&call, registers->arguments, patch, patch->shape, frame);
+	saved_registers_call(registers, patch->original, frame + 2);
+	end(&call, registers->result, patch, patch->shape, frame);
+}
+
+static __attribute__((noinline)) uint64_t try_substitute(PATCHED_PARAMETERS)
+{
+	const uint64_t arguments[ARGUMENT_COUNT] = { a, b, c, d, e };
+	struct call call;
+	begin(&call, arguments, patch, patch->shape, THIS_FRAME);
+	uint64_t result = call.is_outermost ? CALL(patch->substitute) : 0;
+	end(&call, result, patch, patch->shape, THIS_FRAME);
+	return result;
+}
+
+/* The program's unwinder may know nothing of our frames, so none is left under one that throws. */
+uint64_t patched_throwing(PATCHED_PARAMETERS)
+{
+	return try_substitute(a, b, c, d, e, patch) ?: CALL(patch->original);
+}
+
+uint64_t patched_rounding(PATCHED_PARAMETERS)
+{
+	if (session_current())
+		heap_expect_rounding(a, b);
+	return CALL(patch->original);
+}

@@ -1,0 +1,129 @@
+/* The handlers of patch_layout.h that keep every register. */
+#include "injected/agent/saved_registers_x86_64.h"
+
+#define COPIED_STACK_WORDS 4
+
+.macro move_registers move, base
+	.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+	\move movaps, %xmm\n, 16*\n, \base
+	.endr
+	.set place, SAVED_VECTORS_SIZE
+	.irp register, rdi, rsi, rdx, rcx, r8, r9, rax, r10, r11
+	\move mov, %\register, place, \base
+	.set place, place + 8
+	.endr
+.endm
+
+.macro store instruction, register, offset, base
+	\instruction \register, \offset(\base)
+.endm
+
+.macro load instruction, register, offset, base
+	\instruction \offset(\base), \register
+.endm
+
+.macro begin name
+	.globl \name
+	.hidden \name
+	.type \name, @function
+\name:
+	.cfi_startproc
+.endm
+
+.macro end name
+	.cfi_endproc
+	.size \name, . - \name
+.endm
+
+/* Aligns the stack, whatever it was before, and sets the first and third argument of a call. */
+.macro save_for_call
+	and $-16, %rsp
+	sub $SAVED_REGISTERS_SIZE, %rsp
+	move_registers store, %rsp
+	mov %rsp, %rdi
+	mov %rbp, %rdx
+.endm
+
+	.text
+
+/* The stub has pushed the patch. The frame pointer takes its place, which makes a usual frame. */
+begin patched_careful_entry
+	.cfi_def_cfa_offset 16
+	pushq (%rsp)
+	.cfi_def_cfa_offset 24
+	mov %rbp, 8(%rsp)
+	.cfi_offset %rbp, -16
+	lea 8(%rsp), %rbp
+	.cfi_def_cfa %rbp, 16
+	save_for_call
+	mov -8(%rbp), %rsi
+	call patched_careful
+	move_registers load, %rsp
+	leave
+	.cfi_def_cfa %rsp, 8
+	.cfi_restore %rbp
+	ret
+end patched_careful_entry
+
+begin saved_registers_call
+	push %rbp
+	.cfi_def_cfa_offset 16
+	.cfi_offset %rbp, -16
+	mov %rsp, %rbp
+	.cfi_def_cfa_register %rbp
+	push %rbx
+	.cfi_offset %rbx, -24
+	push %rsi
+	mov %rdi, %rbx
+	.set word, COPIED_STACK_WORDS
+	.rept COPIED_STACK_WORDS
+	.set word, word - 1
+	pushq 8*word(%rdx)
+	.endr
+	move_registers load, %rbx
+	call *-16(%rbp)
+	move_registers store, %rbx
+	mov -8(%rbp), %rbx
+	leave
+	.cfi_def_cfa %rsp, 8
+	ret
+end saved_registers_call
+
+#ifdef AGENT_IS_FREESTANDING
+/*
+ * The stub has skipped the red zone, pushed the address past the system call, and called. For an
+ * unwinder the former is the return address, so the stub is in no stack.
+ */
+.macro system_call_entry name, function
+begin \name
+	.cfi_def_cfa_offset 16 + SAVED_RED_ZONE
+	.cfi_offset %rip, -8 - SAVED_RED_ZONE
+	push %rbp
+	.cfi_adjust_cfa_offset 8
+	.cfi_offset %rbp, -24 - SAVED_RED_ZONE
+	mov %rsp, %rbp
+	.cfi_def_cfa_register %rbp
+	save_for_call
+	mov 16(%rbp), %rsi
+	call \function
+	move_registers load, %rsp
+	leave
+	.cfi_def_cfa %rsp, 16 + SAVED_RED_ZONE
+	.cfi_restore %rbp
+	ret
+end \name
+.endm
+
+system_call_entry patched_system_call_entry, patched_system_call
+system_call_entry patched_child_entry, patched_child
+
+/* The recorder sends a new program here first. All but its stack pointer is still zero. */
+begin boot_entry
+	.cfi_undefined %rip
+	call boot_start_program
+	xor %edx, %edx
+	jmp *%rax
+end boot_entry
+#endif
+
+	.section .note.GNU-stack, "", @progbits

@@ -1,0 +1,85 @@
+/*
+ * Patches lead the program to hooks that no symbol of a preloaded library could. The recorder
+ * writes a jump over the first bytes of a function, or over an instruction just before a system
+ * call. The jump goes to a stub in an area near that code, and the stub to one of the agent's
+ * handlers. The instructions that were overwritten run in the area too.
+ *
+ * An area is never changed or unmapped once it is in use, since a thread may be in it at any time.
+ * All that is needed to undo a patch is in the process, so any recorder can, and also in a fork.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define PATCH_JUMP_SIZE 5
+#define PATCH_SIZE 320
+#define PATCH_MAX_AREAS 1024
+#define PATCH_SYSTEM_CALLS 512
+
+enum patch_handler {
+	/* These follow the calling convention, and get the patch as their sixth argument. */
+	HANDLER_MALLOC, /* the size comes first */
+	HANDLER_FREE,	/* the block comes first */
+	HANDLER_CALLOC,
+	HANDLER_REALLOC,
+	HANDLER_ANY_SHAPE,
+	HANDLER_THROWING,
+	HANDLER_ROUNDING,
+	/* These keep every register, and find the patch on the stack. */
+	HANDLER_CAREFUL,
+	HANDLER_SYSTEM_CALL,
+	HANDLER_CHILD,
+	HANDLER_COUNT
+};
+
+/* What HANDLER_SYSTEM_CALL tells its stub. */
+enum system_call_verdict {
+	VERDICT_MAKE_CALL,
+	VERDICT_IS_MADE,
+	VERDICT_WATCH_CHILD,
+};
+
+enum shape_flags {
+	SHAPE_FILLS_BLOCK = 1 << 0,
+	SHAPE_RETURNS_SIZE = 1 << 1, /* it resizes in place, as far as it can */
+	SHAPE_RETURNS_TEXT = 1 << 2, /* whose length gives the size */
+	SHAPE_MAY_THROW = 1 << 3,
+	SHAPE_IS_GLIBCS = 1 << 4,
+	/* A compiler that saw it may keep values in the scratch registers that it leaves alone. */
+	SHAPE_IS_PRIVATE = 1 << 5,
+	/* It only rounds the size up to its second argument, and calls one of the others. */
+	SHAPE_ROUNDS = 1 << 6,
+};
+
+/* What the arguments of an allocator's function mean. They count from 1, and 0 is none. */
+struct allocator_shape {
+	uint8_t size;
+	uint8_t count;	/* a factor of the size */
+	uint8_t block;	/* that is freed or resized */
+	uint8_t result; /* where the new block's address goes, if the result is a status */
+	uint8_t flags;
+};
+
+/* Each is at the start of PATCH_SIZE bytes of an area, and its code follows. */
+struct patch {
+	uint64_t site;
+	uint64_t original;    /* does what the function did; or the address past the system call */
+	uint64_t substitute;  /* for one that may throw: a function that returns NULL instead */
+	uint64_t usable_size; /* the allocator's malloc_usable_size(), or 0 */
+	struct allocator_shape shape;
+	uint8_t overwritten[PATCH_JUMP_SIZE];
+	uint8_t jump[PATCH_JUMP_SIZE];
+};
+
+struct patch_area {
+	uint64_t start;
+	uint64_t patch_count;
+};
+
+struct patch_table {
+	uint64_t handlers[HANDLER_COUNT];
+	uint64_t
+		system_calls[PATCH_SYSTEM_CALLS / 64]; /* a bit for each that the stubs hand over */
+	uint64_t area_count;
+	struct patch_area areas[PATCH_MAX_AREAS];
+};

@@ -1,0 +1,37 @@
+#include "injected/agent/patches.h"
+
+#include "injected/agent/hooks_patched.h"
+#include "injected/agent/process.h"
+#include "injected/shared/member.h"
+
+struct patch_table patch_table = {
+	.handlers = { [HANDLER_MALLOC] = (uint64_t)patched_malloc,
+		      [HANDLER_FREE] = (uint64_t)patched_free,
+		      [HANDLER_CALLOC] = (uint64_t)patched_calloc,
+		      [HANDLER_REALLOC] = (uint64_t)patched_realloc,
+		      [HANDLER_ANY_SHAPE] = (uint64_t)patched_any_shape,
+		      [HANDLER_THROWING] = (uint64_t)patched_throwing,
+		      [HANDLER_ROUNDING] = (uint64_t)patched_rounding,
+		      [HANDLER_CAREFUL] = (uint64_t)patched_careful_entry,
+#ifdef AGENT_IS_FREESTANDING
+		      [HANDLER_SYSTEM_CALL] = (uint64_t)patched_system_call_entry,
+		      [HANDLER_CHILD] = (uint64_t)patched_child_entry
+#endif
+	}
+};
+
+/* Only we can map an area, and only the recorder can write to it. */
+void patches_request(uint64_t address)
+{
+	struct question question = { .type = REQUEST_PATCHES,
+				     .words = { (uint64_t)&patch_table, address } };
+	struct link_reply reply;
+	while (member_ask(&question, &reply) && reply.words[PATCHES_AREA_SIZE])
+		question.words[2] =
+			system_call(mmap, reply.words[PATCHES_AREA], reply.words[PATCHES_AREA_SIZE],
+				    PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	for (size_t i = 0; i < patch_table.area_count; i++) {
+		const struct patch *first = (const struct patch *)patch_table.areas[i].start;
+		places.allocator_is_patched |= range_holds(places.allocator, first->site);
+	}
+}

@@ -1,0 +1,37 @@
+/* The scratch registers of the program, as the entries in patch_entries_x86_64.S keep them. */
+#pragma once
+
+#define SAVED_VECTORS_SIZE 256
+#define SAVED_REGISTERS_SIZE (SAVED_VECTORS_SIZE + 80)
+#define SAVED_RED_ZONE 128
+
+#ifndef __ASSEMBLER__
+#include <stdint.h>
+
+struct saved_registers {
+	/* Our code leaves their upper halves alone. */
+	_Alignas(16) char vectors[SAVED_VECTORS_SIZE];
+	uint64_t arguments[6];
+	uint64_t result; /* also a system call's number */
+	uint64_t r10;
+	uint64_t r11;
+};
+
+_Static_assert(sizeof(struct saved_registers) == SAVED_REGISTERS_SIZE, "as the entries have it");
+
+/* Calls `function` with these registers and a copy of the first words at `stack`, and updates them.
+ */
+void saved_registers_call(struct saved_registers *registers, uint64_t function,
+			  const uint64_t *stack);
+
+static inline long saved_system_call_argument(const struct saved_registers *registers, int index)
+{
+	return (long)(index == 3 ? registers->r10 : registers->arguments[index]);
+}
+
+/* The kernel overwrites this register, so the stub is free to use it. */
+static inline void saved_registers_set_verdict(struct saved_registers *registers, int verdict)
+{
+	registers->r11 = verdict;
+}
+#endif

@@ -1,0 +1,267 @@
+#include "link/attachment.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "link/injection.h"
+#include "link/patch/patches.h"
+#include "link/trace/permission.h"
+#include "link/trace/tracer.h"
+#include "os/clock.h"
+#include "os/proc_files.h"
+
+/* While some threads stand still, we wait only this long for the rest, and twice as long next time.
+ */
+#define FIRST_PATIENCE (20 * NS_PER_MS)
+#define MAX_ATTEMPTS 6
+#define PAUSE_BETWEEN_ATTEMPTS_US 5000
+#define IDLE_PATIENCE NS_PER_SECOND
+#define IDLE_INTERVAL_US 200
+#define MAX_GENERATIONS 64
+
+struct visit {
+	struct agents *agents;
+	struct mapped_agent agent;
+	int attempt;
+	GError *error; /* with the code EAGAIN if another attempt may do */
+};
+
+/* A thread that is still in the kernel runs no code before we let go, so it is no obstacle. */
+static bool freeze(struct visit *visit, struct frozen_threads *threads, enum freeze_extent extent)
+{
+	pid_t pid = visit->agent.pid;
+	if (frozen_threads_init(threads, pid, extent, FIRST_PATIENCE << visit->attempt))
+		return true;
+	/* The tracer of a recorder that was killed may still be finishing its job. */
+	if (threads->refusal && visit->attempt + 1 < MAX_ATTEMPTS)
+		return error_set(&visit->error, EAGAIN, "it is traced");
+	if (threads->refusal || !threads->all->len)
+		return permission_explain(threads->refuser ?: pid, threads->refusal, &visit->error);
+	for (size_t i = 0; i < threads->all->len; i++) {
+		const struct tracee *thread = frozen_thread_at(threads, i);
+		if (!thread->is_stopped &&
+		    (!visit->attempt || proc_files_state(thread->tid) != 'D'))
+			return error_set(&visit->error, EAGAIN, "its threads do not stop");
+	}
+	return true;
+}
+
+static bool run(struct visit *visit, void (*job)(void *visit), GError **error)
+{
+	for (visit->attempt = 0; visit->attempt < MAX_ATTEMPTS; visit->attempt++) {
+		g_clear_error(&visit->error);
+		if (!tracer_run(visit->agent.pid, job, visit))
+			permission_explain(visit->agent.pid, EPERM, &visit->error);
+		if (!g_error_matches(visit->error, TALLY_ERROR, EAGAIN))
+			break;
+		g_usleep(PAUSE_BETWEEN_ATTEMPTS_US << visit->attempt);
+	}
+	if (!visit->error)
+		return true;
+	g_propagate_error(error, g_steal_pointer(&visit->error));
+	return false;
+}
+
+static void restore_code(void *context)
+{
+	struct visit *visit = context;
+	SCOPED(frozen_threads) threads;
+	SCOPED(patches) patches = { .memory = -1 };
+	if (freeze(visit, &threads, FREEZE_ALL) &&
+	    !(patches_init(&patches, threads.pid,
+			   mapped_agent_address(&visit->agent, "patch_table")) &&
+	      patches_undo(&patches)))
+		error_set(&visit->error, errno, "its memory cannot be written");
+}
+
+static void release_memory(void *context)
+{
+	struct visit *visit = context;
+	g_autofree struct filters *seccomp = g_new0(struct filters, 1);
+	mapped_agent_read_filters(visit->agent.pid, mapped_agent_address(&visit->agent, "filters"),
+				  seccomp);
+	SCOPED(frozen_threads) threads;
+	SCOPED(remote_calls) calls = { 0 };
+	if (freeze(visit, &threads, FREEZE_ONE) &&
+	    permission_read_filters(&threads, seccomp, &visit->error) &&
+	    remote_calls_init(&calls, &threads, seccomp, &visit->error) &&
+	    !mapped_agent_release(&visit->agent, &calls))
+		error_set(&visit->error, errno, "the agent's memory cannot be freed: %s",
+			  g_strerror(errno));
+}
+
+static bool await_idle(const struct mapped_agent *agent, GError **error)
+{
+	for (int64_t deadline = clock_now() + IDLE_PATIENCE; !mapped_agent_is_idle(agent);) {
+		if (clock_now() > deadline || !mapped_agent_has_memory(agent))
+			return error_set(error, EBUSY, "a thread of it has not left the agent");
+		g_usleep(IDLE_INTERVAL_US);
+	}
+	return true;
+}
+
+/* Stopping the threads also makes sure that each has seen the session's end. */
+static bool detach(struct mapped_agent agent, GError **error)
+{
+	struct visit visit = { .agent = agent };
+	mapped_agent_end_session(&agent);
+	return run(&visit, restore_code, error) && await_idle(&agent, error) &&
+	       run(&visit, release_memory, error);
+}
+
+/* It may hold a pointer into what a new session uses afresh. */
+static bool has_thread_in(const struct frozen_threads *threads, struct link_range range)
+{
+	for (size_t i = 0; i < threads->all->len; i++) {
+		const struct tracee *thread = frozen_thread_at(threads, i);
+		if (thread->is_stopped && tracee_pc(thread) - range.start < range.end - range.start)
+			return true;
+	}
+	return false;
+}
+
+static void inject(void *context)
+{
+	struct visit *visit = context;
+	g_autofree struct filters *seccomp = g_new0(struct filters, 1);
+	SCOPED(frozen_threads) threads;
+	if (!freeze(visit, &threads, FREEZE_ALL))
+		return;
+	/* Another recorder may have come first. */
+	visit->agent = mapped_agent_find(threads.pid);
+	if (visit->agent.base && mapped_agent_has_memory(&visit->agent))
+		error_set(&visit->error, EBUSY, "another recorder has just attached to it");
+	else if (visit->agent.base && has_thread_in(&threads, mapped_agent_range(&visit->agent)))
+		error_set(&visit->error, EAGAIN, "a thread of it has not left an earlier agent");
+	else
+		injection_run(visit->agents, &threads, INJECT_WHILE_RUNNING, seccomp,
+			      &visit->error);
+}
+
+/* A recorder that was killed has left its tracer to finish a job. */
+static bool is_permitted(pid_t pid, GError **error)
+{
+	for (int i = 0; i < MAX_ATTEMPTS && !permission_check(pid, NULL) && proc_files_state(pid);
+	     i++)
+		g_usleep(PAUSE_BETWEEN_ATTEMPTS_US << i);
+	return permission_check(pid, error);
+}
+
+static bool attach(struct agents *agents, pid_t pid, GError **error)
+{
+	if (pid == getpid())
+		return error_set(error, 0, "that is this very recorder");
+	if (!is_permitted(pid, error))
+		return false;
+	struct visit visit = { .agents = agents, .agent = mapped_agent_find(pid) };
+	if (visit.agent.base && mapped_agent_has_memory(&visit.agent)) {
+		pid_t recorder = mapped_agent_recorder(&visit.agent);
+		/* It was forked from one that we have attached to. */
+		if (recorder == getpid())
+			return true;
+		if (recorder)
+			return error_set(
+				error, EBUSY,
+				"another tally records it already (process %d); end that first",
+				recorder);
+		if (!detach(visit.agent, error))
+			return false;
+	}
+	injection_prepare(agents, pid);
+	g_array_append_val(agents->attached, pid);
+	if (!run(&visit, inject, error))
+		return false;
+	injection_start(agents, pid);
+	/* The first allocations of those before it are waiting for us. */
+	agents_serve(agents);
+	return true;
+}
+
+static void attach_descendant(struct agents *agents, pid_t pid)
+{
+	g_autofree char *name = proc_files_name(pid);
+	g_autoptr(GError) error = NULL;
+	if (attach(agents, pid, &error) || !name || !proc_files_memory(pid).resident)
+		return;
+	g_autofree char *subject = g_strdup_printf("%s (process %d)", name, pid);
+	recording_warn_of_gap(agents->recording, (struct gap){ .kind = GAP_UNRECORDED_PROCESS,
+							       .subject = subject,
+							       .reason = error->message });
+}
+
+bool attachment_begin(struct agents *agents, const GArray *pids, bool with_descendants,
+		      GError **error)
+{
+	g_autoptr(GArray) all = g_array_copy((GArray *)pids);
+	g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
+	/* None is touched while another is known to refuse. */
+	for (size_t i = 0; i < 2 * pids->len; i++) {
+		pid_t pid = g_array_index(pids, pid_t, i % pids->len);
+		bool is_fine = i < pids->len ? is_permitted(pid, error)
+					     : !g_hash_table_add(tried, GINT_TO_POINTER(pid)) ||
+						       attach(agents, pid, error);
+		if (!is_fine) {
+			g_prefix_error(error, "cannot attach to process %d: ", pid);
+			return false;
+		}
+	}
+	/* A descendant can fork before we have reached it. */
+	for (size_t known = 0, round = 0;
+	     with_descendants && known != g_hash_table_size(tried) && round < MAX_GENERATIONS;
+	     round++) {
+		known = g_hash_table_size(tried);
+		proc_files_add_descendants(all);
+		bool has_attached = false;
+		for (size_t i = 0; i < all->len; i++) {
+			size_t count = agents->attached->len;
+			if (g_hash_table_add(tried, GINT_TO_POINTER(g_array_index(all, pid_t, i))))
+				attach_descendant(agents, g_array_index(all, pid_t, i));
+			has_attached |= agents->attached->len > count;
+		}
+		with_descendants = has_attached;
+	}
+	return true;
+}
+
+void attachment_check(struct agents *agents)
+{
+	for (size_t i = 0; i < agents->processes->len; i++) {
+		const struct agent_process *process = agents->processes->pdata[i];
+		g_array_append_val(agents->attached, process->pid);
+		if (!mapped_agent_find(process->pid).base && permission_check(process->pid, NULL))
+			agent_process_gap(
+				process, GAP_PARTLY_RECORDED,
+				"it went on to run another program, which was not recorded");
+	}
+}
+
+/* Returns whether it had an agent of ours. */
+static bool detach_if_ours(struct agents *agents, pid_t pid)
+{
+	struct mapped_agent agent = mapped_agent_find(pid);
+	if (!agent.base || !mapped_agent_has_memory(&agent) || mapped_agent_recorder(&agent))
+		return false;
+	g_autoptr(GError) error = NULL;
+	if (!detach(agent, &error) && mapped_agent_find(pid).base)
+		recording_warn(
+			agents->recording,
+			"Process %d runs on unrecorded, but could not be restored: %s. Attaching to it again does that.",
+			pid, error->message);
+	return true;
+}
+
+void attachment_end(struct agents *agents)
+{
+	g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
+	/* Until its own code is restored, each can fork another that has our patches. */
+	for (bool has_detached = agents->attached->len; has_detached;) {
+		has_detached = false;
+		proc_files_add_descendants(agents->attached);
+		for (size_t i = 0; i < agents->attached->len; i++) {
+			pid_t pid = g_array_index(agents->attached, pid_t, i);
+			if (g_hash_table_add(tried, GINT_TO_POINTER(pid)))
+				has_detached |= detach_if_ours(agents, pid);
+		}
+	}
+	g_array_set_size(agents->attached, 0);
+}

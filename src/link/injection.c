@@ -1,0 +1,364 @@
+#include "link/injection.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "injected/agent/places.h"
+#include "injected/shared/heritage.h"
+#include "link/patch/patches.h"
+#include "link/trace/permission.h"
+#include "os/proc_files.h"
+#include "os/proc_status.h"
+
+#define MAX_AREA_ATTEMPTS 4
+
+struct injection {
+	struct agents *agents;
+	struct frozen_threads *threads;
+	enum injection_moment moment;
+	struct filters *seccomp;
+	struct code_list code;
+	GArray *plans;
+	uint64_t *areas; /* of each plan, or 0 */
+	struct mapped_agent agent;
+	struct patches patches;
+	struct link_member member;
+	struct link_message message;
+	struct admission admission;
+};
+
+static struct patch_plan *plan_at(const GArray *plans, size_t index)
+{
+	return &g_array_index(plans, struct patch_plan, index);
+}
+
+void injection_prepare(struct agents *agents, pid_t pid)
+{
+	SCOPED(code_list) code;
+	code_list_init(&code, agents->recording, pid, NULL);
+	g_array_unref(patch_plans_for(&agents->plans, &code, 0, SCOPE_FREESTANDING));
+}
+
+static void report_unpatched(const struct agent_process *process, const char *functions)
+{
+	g_autofree char *reason = g_strdup_printf(
+		"these functions of its allocator are hooked only in part or not at all, so some blocks may be missing or never count as freed: %s",
+		functions);
+	agent_process_gap(process, GAP_PARTLY_RECORDED, reason);
+}
+
+static void apply(const struct agent_process *process, const struct patches *patches,
+		  const struct patch_plan *plan, uint64_t area,
+		  const struct frozen_threads *threads)
+{
+	if (plan->obstacles)
+		report_unpatched(process, plan->obstacles);
+	if (plan->points->len && !area)
+		agent_process_gap(
+			process, GAP_PARTLY_RECORDED,
+			"no memory for hooks could be mapped near one of its libraries, so calls of that are not seen");
+	const char *skipped = area ? patches_apply(patches, plan, area, threads) : NULL;
+	g_autofree char *changed =
+		skipped ? g_strconcat(skipped, " (a breakpoint or another tool has changed it)",
+				      NULL)
+			: NULL;
+	if (changed)
+		report_unpatched(process, changed);
+}
+
+static bool allows_agent(const struct filters *seccomp, GError **error)
+{
+	static const struct {
+		const char *name;
+		long number;
+		long arguments[6];
+	} needs[] = {
+		{ "futex", SYS_futex, { 1 << 20, FUTEX_WAIT } },
+		{ "mmap",
+		  SYS_mmap,
+		  { 0, LINK_PAGE_SIZE, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1 } },
+		{ "munmap", SYS_munmap, { 1 << 20, LINK_PAGE_SIZE } },
+		{ "mremap",
+		  SYS_mremap,
+		  { 1 << 20, LINK_PAGE_SIZE, 2L * LINK_PAGE_SIZE, MREMAP_MAYMOVE } },
+		{ "madvise", SYS_madvise, { 1 << 20, LINK_PAGE_SIZE, MADV_WIPEONFORK } },
+		{ "gettid", SYS_gettid, { 0 } },
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(needs); i++) {
+		if (!filters_allow_at(seccomp, needs[i].number, needs[i].arguments, 0))
+			return error_set(
+				error, EPERM,
+				"its seccomp filter forbids %s, which the agent needs; allow that call%s",
+				needs[i].name, i ? ", or start the program under tally" : "");
+	}
+	return true;
+}
+
+static bool map_areas(struct injection *injection, struct remote_calls *calls)
+{
+	struct patches *patches = &injection->patches;
+	if (!patches_init(patches, calls->pid,
+			  mapped_agent_address(&injection->agent, "patch_table")))
+		return false;
+	for (size_t i = 0; i < injection->plans->len; i++) {
+		const struct patch_plan *plan = plan_at(injection->plans, i);
+		if (!plan->points->len || (injection->areas[i] = patches_find_area(patches, plan)))
+			continue;
+		long size = (long)patches_area_size(plan);
+		long area = REMOTE_CALL(calls, mmap, (long)patches_place_area(patches, plan), size,
+					PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+		if (area >= 0 && patches_fill_area(patches, plan, area))
+			injection->areas[i] = area;
+		else if (area >= 0)
+			REMOTE_CALL(calls, munmap, area, size);
+	}
+	patch_plans_choose_system_calls(&injection->agents->plans, &patches->table);
+	return mapped_agent_write(&injection->agent, "patch_table", &patches->table,
+				  offsetof(struct patch_table, area_count));
+}
+
+static bool share_memory(struct injection *injection, struct remote_calls *calls)
+{
+	struct link_member *member = &injection->member;
+	int mailbox = mapped_agent_share(&injection->agent, calls, sizeof(*member->mailbox),
+					 (void **)&member->mailbox);
+	int pool = mailbox < 0 ? -1
+			       : mapped_agent_share(&injection->agent, calls, LINK_PAGE_SIZE,
+						    &member->anchor);
+	bool is_adopted = link_adopt(&injection->agents->link, calls->pid, mailbox, pool,
+				     &injection->message);
+	int cause = errno;
+	member->pool = injection->message.request.pool;
+	mapped_agent_write(&injection->agent, "member", member, sizeof(*member));
+	errno = cause;
+	return is_adopted;
+}
+
+static struct address_range range_of(struct link_range range)
+{
+	return (struct address_range){ .start = range.start, .end = range.end };
+}
+
+static struct places find_places(const struct injection *injection)
+{
+	struct proc_status status = { 0 };
+	proc_status_read(injection->threads->pid, &status);
+	struct places found = { .agent = range_of(mapped_agent_range(&injection->agent)),
+				.first_stack = status.start_of_stack,
+				.has_older_blocks = injection->moment == INJECT_WHILE_RUNNING,
+				.allocator_is_libc = true };
+	for (size_t i = 0; i < injection->plans->len; i++) {
+		const struct patch_plan *plan = plan_at(injection->plans, i);
+		if (plan->role == IMAGE_LIBC)
+			found.libc = range_of(plan->image);
+		else if (plan->role == IMAGE_LOADER)
+			found.loader = range_of(plan->image);
+		else if (plan->role == IMAGE_ALLOCATOR)
+			found.allocator = range_of(plan->image);
+	}
+	return found;
+}
+
+static uint64_t find_vdso(const struct code_list *code)
+{
+	for (size_t i = 0; i < code->mappings->len; i++) {
+		const struct proc_mapping *mapping =
+			&g_array_index(code->mappings, struct proc_mapping, i);
+		if (g_str_equal(mapping->path, VDSO_PATH))
+			return mapping->start;
+	}
+	return 0;
+}
+
+static bool write_settings(const struct injection *injection)
+{
+	const struct mapped_agent *agent = &injection->agent;
+	const struct filters *known = injection->seccomp;
+	struct places found = find_places(injection);
+	uint32_t count = proc_files_identity(agent->pid).filter_count;
+	struct heritage told = { .link = { .member = injection->message.reply.member,
+					   .foreign_filter_count =
+						   count - MIN(count, known->count) } };
+	return mapped_agent_write(agent, "places", &found, sizeof(found)) &&
+	       mapped_agent_write(agent, "heritage", &told, sizeof(told)) &&
+	       mapped_agent_write(agent, "filters", known,
+				  offsetof(struct filters, instructions[known->length]));
+}
+
+static bool prepare_session(const struct injection *injection)
+{
+	struct agent_boot boot;
+	struct tracee *first = frozen_thread_at(injection->threads, 0);
+	if (!mapped_agent_read(&injection->agent, "boot", &boot, sizeof(boot)))
+		return false;
+	/* Threads may see its bytes change one by one, so only one of them does. */
+	boot.last_session = boot.last_session % UINT8_MAX + 1;
+	boot.features = injection->agents->settings.features;
+	boot.vdso = find_vdso(&injection->code);
+	boot.program_entry = tracee_pc(first);
+	if (!mapped_agent_write(&injection->agent, "boot", &boot, sizeof(boot)))
+		return false;
+	return injection->moment != INJECT_AT_EXEC ||
+	       tracee_go_to(first, mapped_agent_address(&injection->agent, "boot_entry"));
+}
+
+/* Before a loader has run, the allocator is still to come. */
+static bool hides_allocator(const struct injection *injection)
+{
+	bool may_hide = false;
+	for (size_t i = 0; i < injection->plans->len; i++) {
+		const struct patch_plan *plan = plan_at(injection->plans, i);
+		if (plan->is_go)
+			return true;
+		if (plan->has_allocator || plan->role == IMAGE_LOADER)
+			return false;
+		may_hide |= plan->may_hide_allocator;
+	}
+	return may_hide;
+}
+
+static bool has_unreadable_libc(const GArray *plans)
+{
+	for (size_t i = 0; i < plans->len; i++) {
+		if (plan_at(plans, i)->role == IMAGE_LIBC && !plan_at(plans, i)->points->len)
+			return true;
+	}
+	return false;
+}
+
+/* All that takes calls in the process. Returns the process, or NULL. */
+static struct agent_process *set_up(struct injection *injection, GError **error)
+{
+	SCOPED(remote_calls) calls;
+	if (!remote_calls_init(&calls, injection->threads, injection->seccomp, error))
+		return NULL;
+	struct mapped_agent *agent = &injection->agent;
+	struct agent_process *process = NULL;
+	if ((agent->base || mapped_agent_load(agent, &calls)) && map_areas(injection, &calls) &&
+	    share_memory(injection, &calls)) {
+		injection->admission.agent = mapped_agent_range(agent);
+		process =
+			agents_admit(injection->agents, &injection->message, &injection->admission);
+	}
+	if (process) {
+		link_keep_reply(&injection->agents->link, &injection->message);
+		return process;
+	}
+	int cause = errno;
+	if (agent->base)
+		mapped_agent_release(agent, &calls);
+	if (cause == ENOSYS)
+		error_set(
+			error, EPERM,
+			"its seccomp filter forbids the calls that would share memory with it; allow memfd_create, or run tally as root");
+	else
+		error_set(error, cause, "the agent could not be mapped into it: %s",
+			  g_strerror(cause));
+	return NULL;
+}
+
+static void injection_deinit(struct injection *injection)
+{
+	patches_deinit(&injection->patches);
+	g_free(injection->areas);
+	g_array_unref(injection->plans);
+	code_list_deinit(&injection->code);
+}
+
+bool injection_run(struct agents *agents, struct frozen_threads *threads,
+		   enum injection_moment moment, struct filters *seccomp, GError **error)
+{
+	if (!permission_read_filters(threads, seccomp, error) || !allows_agent(seccomp, error))
+		return false;
+	SCOPED(injection)
+	injection = { .agents = agents,
+		      .threads = threads,
+		      .moment = moment,
+		      .seccomp = seccomp,
+		      .agent = mapped_agent_find(threads->pid),
+		      .patches.memory = -1 };
+	code_list_init(&injection.code, agents->recording, threads->pid, NULL);
+	injection.plans = patch_plans_for(&agents->plans, &injection.code, 0, SCOPE_FREESTANDING);
+	injection.areas = g_new0(uint64_t, injection.plans->len);
+	if (has_unreadable_libc(injection.plans))
+		return error_set(
+			error, 0,
+			"its C library cannot be read, as after an upgrade; run tally as root, which can still open it");
+	injection.admission.hides_allocator = hides_allocator(&injection);
+	if (moment == INJECT_WHILE_RUNNING)
+		injection.admission.inherited_bytes = MAX(proc_files_memory(threads->pid).data, 1);
+	const struct agent_process *process = set_up(&injection, error);
+	if (!process)
+		return false;
+	if (agents->settings.features & AGENT_FDS)
+		agent_process_gap(
+			process, GAP_PARTLY_RECORDED,
+			"its descriptors are not followed, which takes the preloaded agent");
+	if (!write_settings(&injection))
+		return error_set(error, errno, "its memory cannot be written: %s",
+				 g_strerror(errno));
+	for (size_t i = 0; i < injection.plans->len; i++)
+		apply(process, &injection.patches, plan_at(injection.plans, i), injection.areas[i],
+		      moment == INJECT_AT_EXEC ? NULL : threads);
+	return prepare_session(&injection) ||
+	       error_set(error, errno, "its memory cannot be written: %s", g_strerror(errno));
+}
+
+void injection_start(struct agents *agents, pid_t pid)
+{
+	link_open_mailboxes(&agents->link);
+	const struct agent_process *process = link_find_process(&agents->link, pid);
+	mapped_agent_begin_session(
+		&(struct mapped_agent){ .pid = pid, .base = process->agent.start });
+}
+
+/* Returns whether the plan is dealt with. If not, the reply asks for an area. */
+static bool serve_plan(struct agent_process *process, struct patches *patches,
+		       const struct patch_plan *plan, struct link_message *message)
+{
+	uint64_t *offered = &message->request.words[2];
+	uint64_t area = plan->points->len ? patches_find_area(patches, plan) : 0;
+	if (area && patches_are_applied(patches, area))
+		return true;
+	if (!area && plan->points->len && (int64_t)*offered > 0 &&
+	    patches_fill_area(patches, plan, *offered))
+		area = *offered;
+	bool has_failed = (int64_t)*offered < 0 || process->area_attempts >= MAX_AREA_ATTEMPTS;
+	/* Another thread may have taken the addresses first. */
+	process->area_attempts = area ? 0 : process->area_attempts + (*offered > 0);
+	*offered = has_failed ? *offered : 0;
+	uint64_t *words = message->reply.words;
+	if (!area && plan->points->len && !has_failed &&
+	    (words[PATCHES_AREA] = patches_place_area(patches, plan))) {
+		words[PATCHES_AREA_SIZE] = patches_area_size(plan);
+		return false;
+	}
+	apply(process, patches, plan, area, NULL);
+	return true;
+}
+
+void injection_serve_patches(struct agents *agents, struct agent_process *process,
+			     struct link_message *message)
+{
+	uint64_t address = message->request.words[1];
+	enum patch_scope scope = process->is_mapped ? SCOPE_FREESTANDING
+				 : address	    ? SCOPE_PRELOADED_LATER
+						    : SCOPE_PRELOADED_START;
+	g_autoptr(GArray) plans = patch_plans_for(
+		&agents->plans, link_find_code(&agents->link, process->pid), address, scope);
+	SCOPED(patches) patches = { .memory = -1 };
+	for (size_t i = 0; i < plans->len; i++) {
+		const struct patch_plan *plan = plan_at(plans, i);
+		if (plan->points->len && patches.memory < 0 &&
+		    !patches_init(&patches, process->pid, message->request.words[0])) {
+			agent_process_gap(
+				process, GAP_PARTLY_RECORDED,
+				"its memory may not be written, so only the standard functions of a shared allocator are seen; record as root");
+			return;
+		}
+		if (!serve_plan(process, &patches, plan, message))
+			return;
+	}
+}

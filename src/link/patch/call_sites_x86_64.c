@@ -1,0 +1,58 @@
+/* For a function that has no room for a jump, the calls to it are patched instead. */
+#include <string.h>
+
+#include "link/patch/patch_point.h"
+
+#define MAX_CALL_SITES 1024
+#define CALL 0xe8
+#define JUMP 0xe9
+#define SHORT_JUMP 0xeb
+/* From here on a program is not position-independent, and four bytes can hold an address. */
+#define LOWEST_FIXED_ADDRESS 0x400000
+
+/* Returns whether these calls and jumps are all that leads to the function. */
+static bool search_code(const uint8_t *code, size_t size, uint64_t address,
+			struct patch_point point, GArray *points)
+{
+	bool has_all = true;
+	size_t count = 0;
+	for (size_t at = 0; at + PATCH_JUMP_SIZE <= size; at++) {
+		int32_t distance;
+		memcpy(&distance, code + at + 1, sizeof(distance));
+		has_all &= code[at] != SHORT_JUMP ||
+			   address + at + 2 + (int8_t)code[at + 1] != point.resume;
+		if (address + at + PATCH_JUMP_SIZE + distance != point.resume)
+			continue;
+		if ((code[at] != CALL && code[at] != JUMP) || count++ == MAX_CALL_SITES) {
+			has_all = false;
+			continue;
+		}
+		point.caller = address + at;
+		memcpy(point.overwritten, code + at, PATCH_JUMP_SIZE);
+		g_array_append_val(points, point);
+	}
+	return has_all;
+}
+
+bool patch_points_at_calls(const struct image_file *file, uint64_t address,
+			   struct patch_point point, GArray *points)
+{
+	point.moved_count = 0;
+	point.resume = address;
+	bool has_all = true;
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const struct segment *segment = &file->segments[i];
+		g_autoptr(GBytes) content =
+			image_file_read_bytes(file, segment->address, segment->size);
+		size_t size = 0;
+		const uint8_t *bytes = content ? g_bytes_get_data(content, &size) : NULL;
+		if (segment->executable)
+			has_all &= search_code(bytes, size, segment->address, point, points);
+		/* A pointer to it, or the symbol that exports it. */
+		has_all &= bytes && !memmem(bytes, size, &address,
+					    file->segments[0].address >= LOWEST_FIXED_ADDRESS
+						    ? sizeof(uint32_t)
+						    : sizeof(address));
+	}
+	return has_all;
+}

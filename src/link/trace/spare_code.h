@@ -1,0 +1,11 @@
+/* Room for a few instructions, in the padding between the end of an image's code and of its page.
+ */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Finds `size` zeros, so what is written there stays taken until it is cleared. 0 if there are
+ * none.
+ */
+uint64_t spare_code_find(pid_t pid, size_t size);

@@ -1,0 +1,78 @@
+#include "link/trace/tracee.h"
+
+#include <glib.h>
+#include <sys/wait.h>
+
+#include "os/clock.h"
+#include "os/proc_files.h"
+
+#define SYSTEM_CALL_TRAP (SIGTRAP | 0x80)
+#define SHORTEST_PAUSE_US 5
+#define LONGEST_PAUSE_US 1000
+#define PATIENCE (2 * NS_PER_SECOND)
+
+static enum tracee_stop kind_of(const siginfo_t *stop)
+{
+	if (stop->si_code == SYSTEM_CALL_TRAP)
+		return STOP_SYSTEM_CALL;
+	int event = stop->si_code > 0 ? stop->si_code >> 8 : 0;
+	if (event == PTRACE_EVENT_EXEC)
+		return STOP_EXEC;
+	if (event == PTRACE_EVENT_VFORK)
+		return STOP_VFORK;
+	return event == PTRACE_EVENT_STOP ? STOP_INTERRUPT : STOP_SIGNAL;
+}
+
+/* The end of a first thread is reported only after all others'. */
+static bool has_ended(pid_t tid, bool is_overdue)
+{
+	siginfo_t end = { 0 };
+	if (waitid(P_PID, tid, &end, WEXITED | WNOHANG | WNOWAIT | __WALL))
+		return true;
+	return end.si_pid ? end.si_code != CLD_TRAPPED : is_overdue && proc_files_state(tid) == 'Z';
+}
+
+enum tracee_stop tracee_wait(struct tracee *tracee, int64_t deadline)
+{
+	for (int pause = SHORTEST_PAUSE_US;; pause = MIN(pause * 3 / 2, LONGEST_PAUSE_US)) {
+		siginfo_t stop;
+		if (!ptrace(PTRACE_GETSIGINFO, tracee->tid, 0, &stop)) {
+			tracee->signal = stop.si_signo;
+			return kind_of(&stop);
+		}
+		bool is_late = clock_now() >= deadline;
+		if (has_ended(tracee->tid, is_late || pause == LONGEST_PAUSE_US))
+			return STOP_ENDED;
+		if (is_late)
+			return STOP_NONE;
+		g_usleep(pause);
+	}
+}
+
+static void go_to_interrupt(struct tracee *tracee, int signal)
+{
+	tracee->is_stopped = false;
+	ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0);
+	ptrace(PTRACE_CONT, tracee->tid, 0, signal);
+}
+
+enum tracee_stop tracee_settle(struct tracee *tracee, int64_t deadline)
+{
+	enum tracee_stop stop;
+	while ((stop = tracee_wait(tracee, deadline)) > STOP_INTERRUPT)
+		go_to_interrupt(tracee, stop == STOP_SIGNAL ? tracee->signal : 0);
+	tracee->is_stopped = stop == STOP_INTERRUPT &&
+			     !ptrace(PTRACE_GETREGS, tracee->tid, 0, &tracee->registers);
+	return stop == STOP_INTERRUPT && !tracee->is_stopped ? STOP_ENDED : stop;
+}
+
+bool tracee_interrupt_again(struct tracee *tracee, int signal)
+{
+	go_to_interrupt(tracee, signal);
+	return tracee_settle(tracee, clock_now() + PATIENCE) == STOP_INTERRUPT;
+}
+
+bool tracee_store_registers(const struct tracee *tracee)
+{
+	return !ptrace(PTRACE_SETREGS, tracee->tid, 0, &tracee->registers);
+}

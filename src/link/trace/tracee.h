@@ -1,0 +1,46 @@
+/* One thread under ptrace. Its stops are polled for, so that nobody else's wait can take them. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/ptrace.h>
+#include <sys/user.h>
+
+enum tracee_stop {
+	STOP_NONE, /* the deadline has passed */
+	STOP_ENDED,
+	STOP_INTERRUPT, /* ours, or that of job control */
+	STOP_SIGNAL,
+	STOP_SYSTEM_CALL,
+	STOP_EXEC,
+	STOP_VFORK,
+};
+
+struct tracee {
+	pid_t tid;
+	bool is_stopped; /* by an interrupt, and then `registers` are known */
+	int signal;	 /* of the last stop */
+	struct user_regs_struct registers;
+};
+
+enum tracee_stop tracee_wait(struct tracee *tracee, int64_t deadline);
+
+/* Lets signals through until an interrupt, which must be on its way, has stopped the thread. */
+enum tracee_stop tracee_settle(struct tracee *tracee, int64_t deadline);
+
+/* Takes a thread from any other stop to an interrupt. `signal` is delivered unless it is 0. */
+bool tracee_interrupt_again(struct tracee *tracee, int signal);
+
+bool tracee_store_registers(const struct tracee *tracee);
+
+static inline uint64_t tracee_pc(const struct tracee *tracee)
+{
+	return tracee->registers.rip;
+}
+
+static inline bool tracee_go_to(struct tracee *tracee, uint64_t pc)
+{
+	tracee->registers.rip = pc;
+	return tracee_store_registers(tracee);
+}
