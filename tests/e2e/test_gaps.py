@@ -90,9 +90,10 @@ def test_descendant_in_another_network_is_recorded_or_declared(tally, hog, engin
 
 def test_unrecorded_program_is_named_once_with_its_cause(tally, build):
     static = build("hog.c", "-static", "-w", name="a-static-program-of-long-name")
-    result = tally("heap", "--", "sh", "-c", f"{static} 3000; true")
+    result = tally("heap", "--", "sh", "-c", f"{static} 3000; true",
+                   under=[build("refuse.c"), "ptrace"])
     gap, = tally.json()["gaps"]
-    assert gap["kind"] == "unrecorded_process" and "statically linked" in gap["text"]
+    assert gap["kind"] == "unrecorded_process" and "forbids ptrace" in gap["text"]
     assert result.stderr.count("is not recorded") == 1
 
 
@@ -101,7 +102,7 @@ def test_short_unrecorded_programs_add_up(tally, build):
     short = build("hog.c", name="short")
     launcher = build("launcher.c", "-static")
     tally("heap", "--", "env", launcher, "/bin/sh", "-c",
-          f"for i in $(seq 1000); do {short} 0; done")
+          f"for i in $(seq 1000); do {short} 0; done", under=[build("refuse.c"), "ptrace"])
     assert "short" in gaps(tally)["unrecorded_process"]
 
 

@@ -5,9 +5,13 @@ import struct
 
 import pytest
 
+from attaching import attached
 from harness import ALLOCATORS, HEAP_FLAGS, wait_until
 from profile_file import SUM, Profile
 
+# musl has neither the kernel's headers nor that function.
+FOR_MUSL = ("-idirafter/usr/include", "-idirafter/usr/include/x86_64-linux-gnu",
+            "-Dsysv_signal=signal")
 ENDINGS = {
     signal.SIGTERM: "terminated reset reset_raw one_shot_of_system_v suspended filtered_mildly",
     signal.SIGSEGV: "crashed reset_on_alternate_stack one_shot overflowed overflowed_in_thread "
@@ -143,3 +147,33 @@ def test_leaks_of_the_first_release_compare_with_new_ones(tally, heap, tmp_path)
     heap("heap_live_leaks.c", "marked", options=["--leaks"])
     assert tally.json("-m", "leaked-bytes", tmp_path / "old.tally", tally.profile)["total"] == 18000
     tally("diff", "-m", "leaked-bytes", tmp_path / "old.tally", tally.profile)
+
+
+@pytest.mark.parametrize("ending", ["signal", "detaching"])
+@pytest.mark.parametrize("flags", [(), ("-static",)], ids=["dynamic", "static"])
+def test_attaching_judges_the_blocks_allocated_since(user_tally, build, flags, ending):
+    process = user_tally.spawn(build("heap_live_leaks.c", *HEAP_FLAGS, *flags), "serve", stdin=-1)
+    process.stdout.readline()
+    with attached(user_tally, process.pid, "--leaks"):
+        for name in "once", "twice":
+            print(file=process.stdin, flush=True)
+            process.stdout.readline()
+            user_tally("ctl", process.pid, "mark", name)
+        if ending == "signal":
+            process.terminate()
+            assert process.wait() == -signal.SIGTERM
+    assert planted(user_tally, "leaked-bytes", "--at", "once") == {"lost_plain": 5000}
+    assert planted(user_tally, "leaked-bytes") == {"lost_plain": 10000}
+    assert not leak_gaps(user_tally)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "musl-gcc"])
+@pytest.mark.parametrize("mode, number", [
+    ("terminated", signal.SIGTERM), ("reset", signal.SIGTERM), ("crashed", signal.SIGSEGV),
+    ("aborted", signal.SIGABRT)])
+def test_static_program_that_a_signal_ends(tally, build, compiler, mode, number):
+    program = build("heap_fatal_signals.c", *HEAP_FLAGS, "-static",
+                    *FOR_MUSL * (compiler != "gcc"), compiler=compiler)
+    tally("heap", "--leaks", "--", program, mode, status=128 + number)
+    assert planted(tally, "leaked-bytes") == {"lost_plain": 5000}
+    assert planted(tally, "reachable-bytes") == {"kept_on_stack": 10}

@@ -155,19 +155,17 @@ def unsuitable(build, tmp_path):
             (tmp_path / "exit.S").write_text(
                 ".globl _start\n_start: mov $1, %eax; mov $0, %ebx; int $0x80\n")
             return build(tmp_path / "exit.S", "-m32", "-nostdlib", "-static")
-        if kind == "built-in allocator":
-            return build("own_malloc.c", "-fno-builtin")
-        return build("named.c", "-fsanitize=address" if kind == "sanitizer" else "-static")
+        return build("named.c", "-fsanitize=address")
     return unsuitable
 
 
-@pytest.mark.parametrize("kind", ["statically linked", "32-bit", "built-in allocator", "sanitizer"])
+@pytest.mark.parametrize("kind", ["32-bit", "sanitizer"])
 def test_unsuitable_program_is_refused_at_once(tally, unsuitable, kind):
     assert kind in tally.error("heap", "--", unsuitable(kind), status=125)
     assert not tally.profile.exists()
 
 
-@pytest.mark.parametrize("kind", ["statically linked", "built-in allocator", "sanitizer"])
+@pytest.mark.parametrize("kind", ["32-bit", "sanitizer"])
 def test_unsuitable_descendant_runs_and_is_mentioned(tally, unsuitable, kind):
     result = tally("heap", "--", "sh", "-c", f"{unsuitable(kind)} 1 && echo done")
     assert result.stdout == "done\n" and kind in result.stderr

@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from attaching import attached, status_of
 from harness import ALLOCATORS, HEAP_FLAGS, MIB, wait_until
 
 SOURCE = "heap_resident.c"
@@ -83,6 +84,22 @@ def test_inherited_blocks_are_not_called_free(tally, heap, flags):
     assert child["parts"]["older"] >= 48 * MIB
     # Half of it lies in pages that the parent had freed. mimalloc leaves a hole in one of 16.
     pinned = tally.selves("pinned-bytes", *only_child)
+    assert PINNED * 15 / 16 < pinned["survivor"] <= pinned.total() < PINNED * 1.01
+
+
+@WITH_EACH
+def test_fragmentation_is_named_after_attaching(user_tally, build, flags):
+    process = user_tally.spawn(build(SOURCE, *HEAP_FLAGS, *flags), "attached", stdin=-1)
+    process.stdout.readline()
+    with attached(user_tally, process.pid):
+        print(file=process.stdin, flush=True)
+        process.stdout.readline()
+        user_tally("ctl", process.pid, "mark", "full")
+        kernels_figure = int(status_of(process.pid)["VmRSS"].split()[0]) << 10
+    [reading] = resident(user_tally, *AT_FULL)
+    check_sum(reading, kernels_figure)
+    assert reading["parts"]["older"] >= 48 * MIB
+    pinned = user_tally.selves("pinned-bytes")
     assert PINNED * 15 / 16 < pinned["survivor"] <= pinned.total() < PINNED * 1.01
 
 

@@ -53,6 +53,14 @@ def assert_whole(tally, engine, times):
 EVERYWHERE = "here in_thread in_fork here spawned replaced"
 
 
+@pytest.mark.parametrize("way", ["killing_filter", "namespaces no_environment"])
+@pytest.mark.parametrize("engine", [HEAP, TIMER], ids=["heap", "timer"])
+def test_static_program_that_confines_itself(user_tally, build, engine, way):
+    program = build("confined.c", "-pthread", "-static")
+    run_as_alone(user_tally, engine, program, *way.split(), *EVERYWHERE.split())
+    assert_whole(user_tally, engine, 5)
+
+
 @pytest.mark.slow(unless=r"user_tally")
 @pytest.mark.parametrize("steps, works", [
     *((f"{way} {EVERYWHERE}", 5) for way in [

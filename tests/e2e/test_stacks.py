@@ -28,19 +28,10 @@ BUILDS = [
 ]
 
 BPF, PERF = pytest.param("bpf", marks=needs_root), pytest.param("perf", marks=needs_perf_events)
-# Only the first two enter a program that is static or not on glibc, and see the kernel.
+# Only the first two see the kernel.
 kernel_captures = pytest.mark.parametrize("capture", [BPF, PERF])
 # For code that cannot call the allocator.
 samplers = pytest.mark.parametrize("capture", [BPF, PERF, "timer"])
-
-
-def with_captures(commands):
-    """Pairs each way to build with each capture that can enter the result."""
-    return pytest.mark.parametrize("command, capture", [
-        pytest.param(command, *capture.values, marks=capture.marks)
-        for command in commands
-        for capture in (BPF, PERF, pytest.param("timer"), pytest.param("heap"))
-        if "-static" not in command or capture in (BPF, PERF)])
 
 
 @pytest.fixture(params=[BPF, PERF, "timer", "heap"])
@@ -73,7 +64,7 @@ def assert_whole(stacks):
 
 @pytest.mark.slow(unless=r"^gcc -fuse-ld=bfd -pie|^clang -fuse-ld=lld|"
                          r"^gcc -f\S+-tables \S+-(bpf|perf)$")
-@with_captures(BUILDS)
+@pytest.mark.parametrize("command", BUILDS)
 def test_known_split(record, build, capture, command):
     compiler, *flags = command.split()
     # A timer fires only at the kernel's tick, so it needs longer turns to tell them apart.
@@ -119,7 +110,7 @@ class Comparison:
 
 
 @pytest.mark.slow(unless=r"-gcc-\w+$")
-@with_captures(["gcc", "clang -fuse-ld=lld", "gcc -O0", "gcc -O0 -static"])
+@pytest.mark.parametrize("command", ["gcc", "clang -fuse-ld=lld", "gcc -O0", "gcc -O0 -static"])
 @pytest.mark.parametrize("mode", [
     "inlining", "dynamic_frame", "realigned_frame", "recursion", "signal_handler", "no_return",
     "fault_at_entry", "thread", "callback", "exit_handler"])
@@ -247,7 +238,6 @@ def test_fiber_that_starts_from_address_zero(record, build):
 
 @pytest.mark.parametrize("flags", [[], ["-static"]], ids=["dynamic", "static"])
 @pytest.mark.parametrize("mode, caller", [("callback", "compare"), ("thread", "thread_body")])
-@kernel_captures
 def test_musl_which_has_no_call_frame_information(record, build, mode, caller, flags):
     work = record(build("shapes.c", *flags, compiler="musl-gcc"), mode).through("spin")
     assert work.share(caller, "leaf", "spin") == 1
@@ -255,7 +245,7 @@ def test_musl_which_has_no_call_frame_information(record, build, mode, caller, f
 
 
 @pytest.mark.parametrize("flags", ["", "-s -w"], ids=["plain", "stripped"])
-@kernel_captures
+@samplers
 def test_goroutines_are_complete(record, tmp_path, flags):
     run("go", "build", f"-ldflags={flags}", "-o", tmp_path / "program", PROGRAMS / "goroutines.go")
     stacks = record(tmp_path / "program")

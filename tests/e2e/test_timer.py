@@ -29,6 +29,22 @@ def test_known_split(any_tally, build):
     assert {stack[0] for stack in stacks.through("spin")} == {"_start"}
 
 
+@pytest.mark.parametrize("compiler, flags", [
+    ("gcc", "-static"), ("gcc", "-static-pie"), ("musl-gcc", "-pie"), ("musl-gcc", "-static")])
+def test_programs_that_take_no_preloaded_agent(user_tally, build, compiler, flags):
+    program = build("family.c", flags, compiler=compiler)
+    user_tally(*TIMER, "--", "sh", "-c", f"{program} named_thread; true")
+    assert user_tally.json()["gaps"] == []
+    assert "named-worker" in user_tally.json("--by", "thread")["rows"][0]["name"]
+    assert user_tally.folded().through("spin") and not user_tally.folded().truncated()
+
+
+def test_static_program_keeps_its_signals(record, build):
+    program = build("timer_signals.c", *HEAP_FLAGS, "-static")
+    assert record(program, "changes_user_and_cancels").through("spin").total() == about(400)
+    assert not record(program, "waits_with_all_blocked").through("spin")
+
+
 def test_real_rate_is_reported(tally, record, build):
     record(build("named.c"), "400", options=["-F", "5000"])
     report = tally.json()
@@ -117,8 +133,10 @@ def test_refused_perf_events_fall_back_to_the_timer(any_tally, build):
 
 
 def test_what_it_cannot_do_is_explained(tally, build):
-    assert "statically linked" in tally.error(*TIMER, "--", build("named.c", "-static"), status=125)
+    line = tally.error(*TIMER, "--", build("named.c", "-static"), status=125,
+                       under=[build("refuse.c"), "ptrace"])
+    assert "statically linked" in line and "forbids ptrace" in line
     assert "attach" in tally.error(*TIMER, "-p", tally.spawn("sleep", "60").pid, status=125)
-    line = tally.error("record", "--", build("named.c", "-static"), status=125,
+    line = tally.error("record", "--", build("named.c", "-fsanitize=address"), status=125,
                        under=[build("refuse.c"), "perf_event_open"])
-    assert "statically linked" in line and "perf" in line
+    assert "sanitizer" in line and "perf" in line

@@ -8,10 +8,10 @@ from harness import HEAP_FLAGS, PROGRAMS, about, run
 TIMER = ["record", "--capture", "timer"]
 
 
-@pytest.fixture
-def program(build):
+@pytest.fixture(params=["-pie", pytest.param("-static", marks=pytest.mark.heavy)])
+def program(request, build):
     # Lazy binding would need more room than the small stacks have.
-    return build("timer_stacks.c", *HEAP_FLAGS, "-D_FORTIFY_SOURCE=2", "-Wl,-z,now")
+    return build("timer_stacks.c", *HEAP_FLAGS, "-D_FORTIFY_SOURCE=2", "-Wl,-z,now", request.param)
 
 
 @pytest.mark.parametrize("command", [TIMER, ["heap", "--with-cpu"]], ids=["record", "heap"])

@@ -102,7 +102,9 @@ static FRAME void by_daemon(void)
 {
 	if (daemon(0, 0) != 0)
 		abort();
+#ifdef __GLIBC__
 	closefrom(0);
+#endif
 	work();
 }
 

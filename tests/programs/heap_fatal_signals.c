@@ -166,8 +166,9 @@ static void print_actions(void)
 		sigaction(number, NULL, &action);
 		syscall(SYS_rt_sigaction, number, NULL, &raw, 8);
 		printf("%d: %d %d %x %lx, %d %d %lx %lx\n", number, action.sa_handler == SIG_DFL,
-		       action.sa_handler == do_nothing, action.sa_flags, action.sa_mask.__val[0],
-		       !raw.handler, raw.handler == do_nothing, raw.flags, raw.mask);
+		       action.sa_handler == do_nothing, action.sa_flags,
+		       *(unsigned long *)&action.sa_mask, !raw.handler, raw.handler == do_nothing,
+		       raw.flags, raw.mask);
 	}
 	stack_t stack;
 	sigaltstack(NULL, &stack);

@@ -1,5 +1,4 @@
-/* Usage: refuse bpf|perf_event_open|personality COMMAND... Refuses a system call, as containers do.
- */
+/* Usage: refuse [kill:]CALL COMMAND... Refuses a system call, as containers do, or kills for it. */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -10,15 +9,29 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+static unsigned number_of(const char *name)
+{
+	static const struct {
+		const char *name;
+		unsigned number;
+	} calls[] = { { "bpf", SYS_bpf },	{ "personality", SYS_personality },
+		      { "ptrace", SYS_ptrace }, { "memfd_create", SYS_memfd_create },
+		      { "mremap", SYS_mremap } };
+	for (size_t i = 0; i < sizeof(calls) / sizeof(*calls); i++) {
+		if (strcmp(name, calls[i].name) == 0)
+			return calls[i].number;
+	}
+	return SYS_perf_event_open;
+}
+
 int main(int argc, char **argv)
 {
-	unsigned refused = strcmp(argv[1], "bpf") == 0 ? SYS_bpf : SYS_perf_event_open;
-	if (strcmp(argv[1], "personality") == 0)
-		refused = SYS_personality;
+	const char *colon = strchr(argv[1], ':');
+	unsigned refused = number_of(colon ? colon + 1 : argv[1]);
 	struct sock_filter filter[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, refused, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, colon ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ERRNO | EPERM),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 	struct sock_fprog program = { sizeof(filter) / sizeof(*filter), filter };

@@ -43,8 +43,7 @@ fixtures = static_library('fixtures', 'random_profile.c', 'tools.c',
 # Code that runs inside targets is not in `core`.
 extra_sources = {
   'chacha20': files('../../src/injected/translator/chacha20.c'),
-  'seccomp_filters': files('../../src/injected/shared/filters.c',
-                           '../../src/injected/shared/heritage.c'),
+  'seccomp_filters': files('../../src/injected/shared/heritage.c'),
   'spans': files('../../src/injected/agent/spans.c'),
 }
 
