@@ -1,5 +1,6 @@
-// Usage: map_and_string ROUNDS THREADS. Each thread builds and drops a map of strings, ROUNDS
-// times.
+// Usage: map_and_string [ROUNDS THREADS]. Each thread builds and drops a map of strings, ROUNDS
+// times. Without arguments, it reads one number of rounds after another, and says "done" to each.
+#include <cstdio>
 #include <map>
 #include <string>
 #include <thread>
@@ -26,8 +27,15 @@ static void work(int rounds)
 	}
 }
 
-int main(int, char **argv)
+int main(int argc, char **argv)
 {
+	if (argc == 1) {
+		for (char line[16]; std::fgets(line, sizeof(line), stdin); std::fflush(stdout)) {
+			work(std::stoi(line));
+			std::puts("done");
+		}
+		return 0;
+	}
 	std::vector<std::thread> threads;
 	for (int i = 0; i < std::stoi(argv[2]); i++)
 		threads.emplace_back(work, std::stoi(argv[1]));

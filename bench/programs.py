@@ -18,7 +18,7 @@ def write_words(context: Context, count: int) -> str:
     return name
 
 
-def sqlite3(context: Context, rows: int = 400_000) -> str:
+def write_sql(context: Context, rows: int) -> str:
     rows = context.sized(rows)
     context.write(f"{rows}-rows.sql", textwrap.dedent(f"""\
         create table item(id integer primary key, kind integer, name text);
@@ -27,7 +27,11 @@ def sqlite3(context: Context, rows: int = 400_000) -> str:
         create index by_name on item(name);
         select kind, count(*), max(name) from item group by kind order by 3 limit 1;
         select count(*) from item a join item b on a.name = b.name where a.kind < 500;"""))
-    return f'sqlite3 :memory: ".read {rows}-rows.sql"'
+    return f"{rows}-rows.sql"
+
+
+def sqlite3(context: Context, rows: int = 400_000) -> str:
+    return f'sqlite3 :memory: ".read {write_sql(context, rows)}"'
 
 
 def xz(context: Context) -> str:
@@ -87,10 +91,14 @@ def make(context: Context, jobs: int = 2) -> str:
     return f"make --always-make -j{jobs} CC=gcc CFLAGS=-O2"
 
 
-def map_and_string(context: Context, rounds: int = ROUNDS, threads: int = 1) -> str:
+def build_map_and_string(context: Context) -> str:
     context.copy_source("map_and_string.cc")
     context.prepare("g++ -O2 -g -pthread map_and_string.cc -o map_and_string")
-    return f"./map_and_string {context.sized(rounds)} {threads}"
+    return "./map_and_string"
+
+
+def map_and_string(context: Context, rounds: int = ROUNDS, threads: int = 1) -> str:
+    return f"{build_map_and_string(context)} {context.sized(rounds)} {threads}"
 
 
 def big_profile(context: Context, *sizes: int) -> None:

@@ -39,8 +39,7 @@ def quotient_of_added(first: float, second: float, first_alone: float, second_al
     return (first - first_alone) / (second - second_alone)
 
 
-def compare(program: Callable[[Context], str], target: float, prefix: str, context: Context
-            ) -> Iterator[Figure]:
+def compare(program: Callable[[Context], str], prefix: str, context: Context) -> Iterator[Figure]:
     context.variables["PROGRAM"] = program(context)
     alone = context.trial("alone", f"{prefix}$PROGRAM")
     tally = context.trial("Tally", f"{prefix}tally heap -- $PROGRAM", PROFILE)
@@ -49,7 +48,7 @@ def compare(program: Callable[[Context], str], target: float, prefix: str, conte
     peak = memory(context, alone, tally)
     count = context.ask("tally report -m alloc-count -n 1")["total"]
     yield from context.settle(
-        Question(ADDED, [tally, heaptrack, alone], "cpu", "{:.3f}", ("≤", target), share_of_added),
+        Question(ADDED, [tally, heaptrack, alone], "cpu", "{:.3f}", ("≤", 1 / 12), share_of_added),
         Question("added CPU time for each allocation", [tally, alone], "cpu", "{:.0f} ns",
                  formula=lambda ours, plain: float(1e9 * (ours - plain) / count)),
         sampling(context, alone, prefix))
@@ -93,9 +92,9 @@ def headline(figures: Sequence[Figure]) -> str:
 
 
 WORKLOADS = {
-    "map-and-string": Workload(partial(compare, map_and_string, 1 / 6, ""), 32),
-    "python3": Workload(partial(compare, programs.python3, 1 / 6, EVERY_OBJECT), 42),
-    "sqlite3": Workload(partial(compare, programs.sqlite3, 1 / 4, ""), 22),
+    "map-and-string": Workload(partial(compare, map_and_string, ""), 32),
+    "python3": Workload(partial(compare, programs.python3, EVERY_OBJECT), 42),
+    "sqlite3": Workload(partial(compare, programs.sqlite3, ""), 22),
     "long-run": Workload(long_run, 21),
     "threads": Workload(threads, 13),
     "growth": Workload(growth, 8)}
