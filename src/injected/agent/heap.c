@@ -12,6 +12,7 @@
  */
 #define MAX_CLEARED_SIZE (128 << 10)
 #define MAX_ALLOCATOR_STACK (128 << 10)
+#define UNUSUALLY(flags, condition) (!((flags)&BLOCK_IS_USUAL) && unlikely(condition))
 #define GLIBC_CHUNK_FLAGS 7UL
 #define GLIBC_CHUNK_IS_MAPPED 2
 
@@ -44,7 +45,7 @@ static inline bool release(struct thread *thread, const void *block, union agent
 	struct weight weight = weigh(entry, is_sampled);
 	struct agent_row *row = ledger_release(thread, RESOURCE_HEAP, number, weight);
 	if (row && thread->last_block == (uint64_t)block &&
-	    thread->skip_after_last_block == sampling_progress())
+	    (!is_sampled || thread->skip_after_last_block == sampling_progress()))
 		row->temporary_count += weight.count;
 	if (unlikely(is_sampled))
 		block_filter_change(block, -1);
@@ -59,6 +60,8 @@ static inline bool has_pages_of_interest(union agent_block entry)
 
 static inline unsigned table_for(enum block_flags flags)
 {
+	if (flags & BLOCK_IS_USUAL)
+		return BLOCK_TABLE_DENSE;
 	return places.allocator_is_libc && !(flags & BLOCK_IS_FOREIGN) ? BLOCK_TABLE_DENSE
 								       : RESOURCE_HEAP;
 }
@@ -78,7 +81,8 @@ static inline size_t usable_size(void *block, size_t size, enum block_flags flag
 {
 	if (flags & BLOCK_IS_FOREIGN)
 		return local.usable_size ? local.usable_size(block) : size;
-	if (AGENT_IS_PRELOADED && !places.allocator_is_libc && !(flags & BLOCK_IS_GLIBCS))
+	if (AGENT_IS_PRELOADED && !(flags & (BLOCK_IS_GLIBCS | BLOCK_IS_USUAL)) &&
+	    !places.allocator_is_libc)
 		return next.can_tell_usable_size ? next.malloc_usable_size(block) : size;
 	size_t header = *(const volatile size_t *)((uintptr_t)block - sizeof(size_t));
 	return (header & ~GLIBC_CHUNK_FLAGS) -
@@ -90,6 +94,20 @@ static size_t charge_for(size_t size, size_t usable)
 	if (process.settings.charge == CHARGE_USABLE)
 		return usable;
 	return process.settings.charge == CHARGE_SLACK ? usable - size : size;
+}
+
+/* After stack_memo_find_known(). */
+static inline uint32_t find_row_quickly(struct thread *thread, uint32_t node, unsigned size_class)
+{
+	uint32_t *known = size_class - LEDGER_SMALLEST_CLASS < SHORTCUT_ROWS && thread->memo.rows
+				  ? &thread->memo.rows[size_class - LEDGER_SMALLEST_CLASS]
+				  : NULL;
+	if (likely(known && *known))
+		return *known;
+	uint32_t row = ledger_row_for_node(thread, node, RESOURCE_HEAP, size_class, false);
+	if (known)
+		*known = row;
+	return row;
 }
 
 /* This and the next return what is left to do. */
@@ -114,15 +132,16 @@ static inline enum block_flags acquire(struct thread *thread, void *block, size_
 		size = local.size_before_rounding;
 	size_t usable = usable_size(block, size, flags);
 	int64_t slack = usable > size ? (int64_t)(usable - size) : 0;
-	if (unlikely(process.settings.charge)) {
+	if (UNUSUALLY(flags, process.settings.charge)) {
 		size = charge_for(size, size + slack);
 		slack = 0;
 		if (!size && process.settings.charge == CHARGE_SLACK)
 			return 0;
 	}
 	size = size < BLOCK_MAX_SIZE ? size : BLOCK_MAX_SIZE;
-	uint32_t number =
-		ledger_row_for_node(thread, node, RESOURCE_HEAP, ledger_size_class(size), may_add);
+	uint32_t number = may_add ? ledger_row_for_node(thread, node, RESOURCE_HEAP,
+							ledger_size_class(size), true)
+				  : find_row_quickly(thread, node, ledger_size_class(size));
 	if (unlikely(!number))
 		return BLOCK_IS_NOT_ADDED;
 	union agent_block entry = block_entry((uint64_t)block, number, size);
@@ -139,20 +158,22 @@ static inline enum block_flags acquire(struct thread *thread, void *block, size_
 		else if (!large_block_begin_quickly(block, entry))
 			return BLOCK_IS_NOT_ADDED;
 	}
-	if (unlikely(process.settings.sample_bytes)) {
+	bool is_sampled = UNUSUALLY(flags, process.settings.sample_bytes);
+	if (is_sampled) {
 		entry = sampling_pick(thread, entry, heap_bytes_to_skip(flags));
 		block_filter_change(block, 1);
 	}
 	*place = entry;
 
 	struct agent_row *row = ledger_row(entry.row);
-	struct weight weight = weigh(entry, process.settings.sample_bytes);
+	struct weight weight = weigh(entry, is_sampled);
 	bool is_untimed_peak = ledger_acquire(thread, RESOURCE_HEAP, row, weight);
 	row->slack += slack * weight.count;
 	if (row->largest < (int64_t)size)
 		row->largest = (int64_t)size;
 	thread->last_block = (uint64_t)block;
-	thread->skip_after_last_block = sampling_progress();
+	if (is_sampled)
+		thread->skip_after_last_block = sampling_progress();
 	return is_untimed_peak ? BLOCK_IS_UNTIMED_PEAK : 0;
 }
 
@@ -165,7 +186,7 @@ static inline enum block_flags add(struct thread *thread, void *block, size_t si
 			process_stop();
 		return BLOCK_IS_NOT_ADDED;
 	}
-	bool is_skipped = unlikely(!process.tracks_every_block) &&
+	bool is_skipped = UNUSUALLY(flags, !process.tracks_every_block) &&
 			  (sampling_skips_by(heap_bytes_to_skip(flags), size) ||
 			   !(process.settings.features & AGENT_HEAP));
 	enum block_flags rest =
@@ -182,20 +203,35 @@ static inline void clear_if_wanted(void *block, size_t size, enum block_flags fl
 		memset(block, 0, size);
 }
 
-__attribute__((flatten)) enum block_flags
-heap_add_quickly(void *block, size_t size, const uint64_t *frame, enum block_flags flags)
+static inline enum block_flags add_quickly(void *block, size_t size, const uint64_t *frame,
+					   enum block_flags flags)
 {
-	heap_set_in_allocator(false);
+	if (AGENT_IS_PRELOADED)
+		heap_set_in_allocator(false);
 	if (unlikely(!block))
 		return 0;
-	clear_if_wanted(block, size, flags);
+	if (!(flags & BLOCK_IS_USUAL))
+		clear_if_wanted(block, size, flags);
 	thread_claim_word claim;
 	struct thread *thread = thread_claim(&claim);
 	if (unlikely(!thread))
 		return BLOCK_IS_NOT_ADDED;
 	enum block_flags rest = add(thread, block, size, frame, flags, false);
 	thread_release(thread);
-	return unlikely(process.settings.features & AGENT_LEAKS) ? rest | BLOCK_HAS_COPIES : rest;
+	return UNUSUALLY(flags, process.settings.features & AGENT_LEAKS) ? rest | BLOCK_HAS_COPIES
+									 : rest;
+}
+
+__attribute__((flatten)) enum block_flags heap_add_usual(void *block, size_t size,
+							 const uint64_t *frame)
+{
+	return add_quickly(block, size, frame, BLOCK_IS_USUAL);
+}
+
+__attribute__((flatten)) enum block_flags
+heap_add_quickly(void *block, size_t size, const uint64_t *frame, enum block_flags flags)
+{
+	return add_quickly(block, size, frame, flags & ~BLOCK_IS_USUAL);
 }
 
 void *heap_end_nested_call(void *block)
@@ -302,7 +338,7 @@ static inline void forget(void *block, enum block_flags flags)
 	union agent_block *place = block_table_find(table_for(flags), (uint64_t)block);
 	union agent_block entry = { likely(place) ? place->word : 0 };
 	if (unlikely(!entry.row)) {
-		if (!flags && unlikely(process.has_foreign_blocks))
+		if (!(flags & BLOCK_IS_FOREIGN) && unlikely(process.has_foreign_blocks))
 			heap_forget_foreign(block);
 		return;
 	}
@@ -314,13 +350,22 @@ static inline void forget(void *block, enum block_flags flags)
 		return;
 	}
 	block_table_vacate(place);
-	if (unlikely(!process.tracks_every_block || !release_quickly(block, entry, false)))
+	if (UNUSUALLY(flags, !process.tracks_every_block) ||
+	    unlikely(!release_quickly(block, entry, false)))
 		heap_release(block, entry);
+}
+
+static __attribute__((flatten, noinline)) void forget_unusual(void *block)
+{
+	forget(block, 0);
 }
 
 __attribute__((flatten)) void heap_forget(void *block)
 {
-	forget(block, 0);
+	if (likely(process.is_usual))
+		forget(block, BLOCK_IS_USUAL);
+	else
+		forget_unusual(block);
 }
 
 __attribute__((flatten, noinline)) void heap_forget_foreign(void *block)

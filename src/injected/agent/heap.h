@@ -20,6 +20,9 @@ enum block_flags {
 	BLOCK_IS_GLIBCS = 1 << 1, /* whichever allocator is behind malloc() */
 	/* Of another allocator, which may carve it out of a block of glibc's. */
 	BLOCK_IS_FOREIGN = 1 << 2,
+	/* Known when compiling: glibc's, with `process.is_usual`, so that other cases cost no
+	 * check. */
+	BLOCK_IS_USUAL = 1 << 6,
 	/* What is left to do. */
 	BLOCK_IS_NOT_ADDED = 1 << 3,
 	BLOCK_IS_UNTIMED_PEAK = 1 << 4,
@@ -40,12 +43,15 @@ IN_HOOK uint64_t *heap_bytes_to_skip(enum block_flags flags)
 /* Returns what is left for the slow way, or 0. This also ends the call of the allocator. */
 enum block_flags heap_add_quickly(void *block, size_t size, const uint64_t *frame,
 				  enum block_flags flags);
+enum block_flags heap_add_usual(void *block, size_t size, const uint64_t *frame);
 void heap_add_slowly(void *block, size_t size, const uint64_t *frame, enum block_flags flags);
 
 /* `block` may be NULL. `frame` is the hook's THIS_FRAME. */
 IN_HOOK void heap_add(void *block, size_t size, const uint64_t *frame, enum block_flags flags)
 {
-	enum block_flags rest = heap_add_quickly(block, size, frame, flags);
+	enum block_flags rest = likely(process.is_usual) && !(flags & BLOCK_IS_FOREIGN)
+					? heap_add_usual(block, size, frame)
+					: heap_add_quickly(block, size, frame, flags);
 	if (unlikely(rest)) {
 		if (rest != BLOCK_HAS_COPIES)
 			heap_add_slowly(block, size, frame, flags | rest);

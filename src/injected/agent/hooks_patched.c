@@ -43,63 +43,88 @@ IN_HOOK void close_call(uint64_t bytes_to_skip)
 IN_HOOK void add_block(uint64_t block, size_t size, const struct patch *patch,
 		       const uint64_t *frame, enum block_flags flags)
 {
-	local.usable_size = (void *)patch->usable_size;
-	heap_add((void *)block, size, frame, flags_of(patch) | flags);
+	if (flags & BLOCK_IS_FOREIGN)
+		local.usable_size = (void *)patch->usable_size;
+	heap_add((void *)block, size, frame, flags);
 }
 
-IN_HOOK void forget_block(uint64_t block, const struct patch *patch)
+IN_HOOK void forget_block(uint64_t block, const struct patch *patch, enum block_flags flags)
 {
-	if (patch->shape.flags & SHAPE_IS_GLIBCS)
+	if (flags & BLOCK_IS_GLIBCS)
 		heap_forget((void *)block);
 	else if (patch->shape.flags &
 		 SHAPE_IS_PRIVATE) /* its freed blocks may still mean something */
-		heap_settle_resize(heap_take((void *)block, BLOCK_IS_FOREIGN), (void *)block,
-				   false);
+		heap_settle_resize(heap_take((void *)block, flags), (void *)block, false);
 	else
 		heap_forget_foreign((void *)block);
 }
 
-IN_HOOK uint64_t allocate(PATCHED_PARAMETERS, uint64_t function, uint32_t session)
+IN_HOOK uint64_t allocate(PATCHED_PARAMETERS, enum block_flags flags)
 {
+	uint32_t session = session_current();
+	if (unlikely(!session) || heap_is_in_patched_call(THIS_FRAME))
+		return CALL(patch->original);
 	uint64_t opened = open_call(THIS_FRAME);
-	uint64_t block = CALL(function);
+	uint64_t block = CALL(patch->original);
 	if (unlikely(session_current() != session))
 		return block;
 	close_call(opened);
 	if (!sampling_skips_by(&local.direct_bytes_to_skip, a)) {
 		if (likely(session_enter(session)))
-			add_block(block, a, patch, THIS_FRAME, 0);
+			add_block(block, a, patch, THIS_FRAME, flags);
 		session_leave();
 	}
 	return block;
 }
 
-uint64_t patched_malloc(PATCHED_PARAMETERS)
-{
-	uint32_t session = session_current();
-	if (unlikely(!session) || heap_is_in_patched_call(THIS_FRAME))
-		return CALL(patch->original);
-	return allocate(a, b, c, d, e, patch, patch->original, session);
-}
-
-static __attribute__((noinline)) uint64_t recorded_free(PATCHED_PARAMETERS)
+IN_HOOK uint64_t deallocate(PATCHED_PARAMETERS, enum block_flags flags)
 {
 	uint32_t session = session_current();
 	if (likely(session)) {
 		if (likely(session_enter(session))) {
-			if (unlikely(range_holds(places.loader, THIS_FRAME[1])) && a)
+			if (AGENT_IS_PRELOADED &&
+			    unlikely(range_holds(places.loader,
+						 (uint64_t)__builtin_return_address(0))) &&
+			    a)
 				heap_notice_loaders_free((void *)a);
-			forget_block(a, patch);
+			forget_block(a, patch, flags);
 		}
 		session_leave();
 	}
 	return CALL(patch->original);
 }
 
+uint64_t patched_malloc(PATCHED_PARAMETERS)
+{
+	return allocate(a, b, c, 0, 0, patch, flags_of(patch));
+}
+
+static __attribute__((noinline)) uint64_t recorded_free(PATCHED_PARAMETERS)
+{
+	return deallocate(a, b, c, 0, 0, patch, flags_of(patch));
+}
+
 uint64_t patched_free(PATCHED_PARAMETERS)
 {
 	return heap_may_know((void *)a) ? recorded_free(a, b, c, d, e, patch)
 					: CALL(patch->original);
+}
+
+/* Most calls after attaching come to these two, which have fewer arguments to keep. */
+uint64_t patched_glibc_malloc(PATCHED_PARAMETERS)
+{
+	return allocate(a, 0, 0, 0, 0, patch, BLOCK_IS_GLIBCS);
+}
+
+static __attribute__((noinline)) uint64_t recorded_glibc_free(uint64_t block,
+							      const struct patch *patch)
+{
+	return deallocate(block, 0, 0, 0, 0, patch, BLOCK_IS_GLIBCS);
+}
+
+uint64_t patched_glibc_free(PATCHED_PARAMETERS)
+{
+	return heap_may_know((void *)a) ? recorded_glibc_free(a, patch) : CALL(patch->original);
 }
 
 /* A call of any shape, between its halves. */
@@ -137,7 +162,7 @@ IN_HOOK void begin(struct call *call, const uint64_t *arguments, const struct pa
 		if (session_enter(call->session) && allocates)
 			call->taken = heap_take((void *)call->old, flags_of(patch));
 		else if (session_current() == call->session)
-			forget_block(call->old, patch);
+			forget_block(call->old, patch, flags_of(patch));
 		session_leave();
 	}
 	if (shape.count)
@@ -171,7 +196,8 @@ IN_HOOK void account(const struct call *call, uint64_t result, const struct patc
 	if (session_enter(call->session)) {
 		heap_settle_resize(call->taken, (void *)call->old, !block && size);
 		if (is_picked)
-			add_block(block, size, patch, frame, call->old ? BLOCK_IS_INITIALIZED : 0);
+			add_block(block, size, patch, frame,
+				  flags_of(patch) | (call->old ? BLOCK_IS_INITIALIZED : 0));
 	}
 	session_leave();
 }

@@ -20,6 +20,7 @@
 
 /* With this much held back by each thread, the peak's moment is right within twice as much. */
 #define LEDGER_BATCH (24 << 10)
+#define LEDGER_SMALLEST_CLASS 3
 #define LEDGER_MAX_PEAK_STEP (8 << 10)
 
 struct row_key {
@@ -85,7 +86,8 @@ static inline uint32_t ledger_row_for_release(struct thread *thread, enum agent_
 
 static inline unsigned ledger_size_class(uint64_t size)
 {
-	return size <= 8 ? 3 : 64 - __builtin_clzl(size - 1);
+	return size <= 1 << LEDGER_SMALLEST_CLASS ? LEDGER_SMALLEST_CLASS
+						  : 64 - __builtin_clzl(size - 1);
 }
 
 static inline struct agent_row *ledger_row(uint32_t number)

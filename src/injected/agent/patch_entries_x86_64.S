@@ -117,6 +117,24 @@ end \name
 system_call_entry patched_system_call_entry, patched_system_call
 system_call_entry patched_child_entry, patched_child
 
+/* See thread_slots_x86_64.h. The caller has skipped its red zone. */
+begin thread_slot_find_entry
+	.cfi_def_cfa_offset 8 + SAVED_RED_ZONE
+	.cfi_offset %rip, -8 - SAVED_RED_ZONE
+	push %rbp
+	.cfi_adjust_cfa_offset 8
+	.cfi_offset %rbp, -16 - SAVED_RED_ZONE
+	mov %rsp, %rbp
+	.cfi_def_cfa_register %rbp
+	save_for_call
+	call thread_slot_find
+	move_registers load, %rsp
+	leave
+	.cfi_def_cfa %rsp, 8 + SAVED_RED_ZONE
+	.cfi_restore %rbp
+	ret
+end thread_slot_find_entry
+
 /* The recorder sends a new program here first. All but its stack pointer is still zero. */
 begin boot_entry
 	.cfi_undefined %rip

@@ -18,8 +18,10 @@
 
 enum patch_handler {
 	/* These follow the calling convention, and get the patch as their sixth argument. */
-	HANDLER_MALLOC, /* the size comes first */
-	HANDLER_FREE,	/* the block comes first */
+	HANDLER_MALLOC, /* the size comes first, of at most three */
+	HANDLER_FREE,	/* the same for the block */
+	HANDLER_GLIBC_MALLOC,
+	HANDLER_GLIBC_FREE,
 	HANDLER_CALLOC,
 	HANDLER_REALLOC,
 	HANDLER_ANY_SHAPE,

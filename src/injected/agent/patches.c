@@ -7,6 +7,8 @@
 struct patch_table patch_table = {
 	.handlers = { [HANDLER_MALLOC] = (uint64_t)patched_malloc,
 		      [HANDLER_FREE] = (uint64_t)patched_free,
+		      [HANDLER_GLIBC_MALLOC] = (uint64_t)patched_glibc_malloc,
+		      [HANDLER_GLIBC_FREE] = (uint64_t)patched_glibc_free,
 		      [HANDLER_CALLOC] = (uint64_t)patched_calloc,
 		      [HANDLER_REALLOC] = (uint64_t)patched_realloc,
 		      [HANDLER_ANY_SHAPE] = (uint64_t)patched_any_shape,

@@ -112,6 +112,8 @@ bool process_join(void)
 	process.wipes_freed_blocks =
 		process.settings.features & AGENT_LEAKS &&
 		(last_generation || !(process.settings.features & AGENT_FOR_LIFE));
+	process.is_usual = process.tracks_every_block && places.allocator_is_libc &&
+			   !process.settings.charge && !(process.settings.features & AGENT_LEAKS);
 	process.state = PROCESS_RECORDING;
 	process.first_generation = last_generation + 1;
 	host_start();
@@ -130,7 +132,7 @@ void process_start_generation(void)
 void process_stop(void)
 {
 	process.state = PROCESS_LEFT_ALONE;
-	process.tracks_every_block = false;
+	process.tracks_every_block = process.is_usual = false;
 	__atomic_store_n(&process.generation, 0, __ATOMIC_RELEASE);
 }
 

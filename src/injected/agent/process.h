@@ -22,6 +22,8 @@ struct process {
 	/* Never 0 while recording. A change makes each thread drop what it has remembered. */
 	_Alignas(PAGE_SIZE) uint32_t generation;
 	bool tracks_every_block;
+	bool is_usual; /* that, and glibc's blocks are counted as requested, with no search for
+			  leaks */
 	bool has_many_threads;
 	bool wipes_freed_blocks; /* since a search for leaks takes free memory for a root */
 	bool has_foreign_blocks; /* see BLOCK_IS_FOREIGN */

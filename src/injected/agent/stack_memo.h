@@ -26,6 +26,7 @@ struct stack_memo {
 	struct stack_word *words;
 	struct new_frame *new_frames;
 	struct shortcut *shortcuts;
+	uint32_t *rows; /* of the shortcut that gave the last node, or NULL */
 	uint32_t last_node;
 	uint32_t era; /* shortcuts of earlier ones are void */
 	size_t depth;

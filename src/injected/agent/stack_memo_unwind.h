@@ -7,7 +7,8 @@
 #include "injected/agent/thread.h"
 
 #define SHORTCUT_BITS 8
-#define SHORTCUT_WORDS 11
+#define SHORTCUT_WORDS 13
+#define SHORTCUT_ROWS 8
 
 /* A function in the middle of a call. */
 struct known_frame {
@@ -37,6 +38,7 @@ struct shortcut {
 	struct known_frame to;
 	uint32_t depth; /* of `to` */
 	uint32_t era;
+	uint32_t rows[SHORTCUT_ROWS]; /* of the heap, for the smallest classes of sizes; or 0 */
 	struct stack_word words[SHORTCUT_WORDS];
 };
 
@@ -159,6 +161,8 @@ static inline void shortcut_make(const struct stack_memo *memo, struct shortcut 
 	shortcut->to = *to;
 	shortcut->depth = depth;
 	shortcut->era = memo->era;
+	for (size_t i = 0; i < SHORTCUT_ROWS; i++)
+		shortcut->rows[i] = 0;
 	for (size_t i = 0; i < count; i++)
 		shortcut->words[i] = memo->words[to->word_count + i];
 }
@@ -178,8 +182,10 @@ static inline enum outcome unwind(struct thread *thread, const uint64_t *hook_fr
 	struct shortcut *shortcut = shortcut_for(memo, &frame);
 	if (shortcut_holds(memo, shortcut, &frame)) {
 		*node = shortcut->from.node;
+		memo->rows = shortcut->rows;
 		return FOUND;
 	}
+	memo->rows = NULL;
 	struct new_frame *end = memo->new_frames;
 	size_t depth = memo->depth;
 	for (;;) {

@@ -91,8 +91,8 @@ struct thread_slot {
 
 extern struct agent_boot boot;
 
-/* It is the same for all of a call, so the compiler may reuse the result. */
-__attribute__((const)) struct thread_slot *thread_slot(void);
+#include "injected/agent/freestanding/thread_slots_x86_64.h"
+
 #define local (thread_slot()->state)
 #define thread_descriptor() local.thread_pointer
 #endif

@@ -12,8 +12,12 @@ enum condition {
 
 #define STUB_ALIGNMENT 64
 
-static enum patch_handler handler_for(struct allocator_shape shape)
+static enum patch_handler handler_for(const char *name, struct allocator_shape shape)
 {
+	if (shape.flags & SHAPE_IS_GLIBCS && !strcmp(name, "malloc"))
+		return HANDLER_GLIBC_MALLOC;
+	if (shape.flags & SHAPE_IS_GLIBCS && !strcmp(name, "free"))
+		return HANDLER_GLIBC_FREE;
 	if (shape.flags & SHAPE_IS_PRIVATE)
 		return HANDLER_CAREFUL;
 	if (shape.flags & SHAPE_ROUNDS)
@@ -63,7 +67,7 @@ static uint64_t add_function(const struct patch_point *point,
 			     struct patch_code *result)
 {
 	struct machine_code *code = &result->code;
-	enum patch_handler handler = handler_for(point->shape);
+	enum patch_handler handler = handler_for(point->name, point->shape);
 	uint64_t own_address = add_word(code, code->address);
 	align(code);
 	uint64_t stub = code_here(code);

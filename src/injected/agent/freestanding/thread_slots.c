@@ -8,7 +8,6 @@
 #include "injected/agent/ledger.h"
 #include "injected/shared/lock.h"
 
-#define INDEX_BITS 15
 #define MAX_PROBES 128
 
 /* The first serves all threads that find no room, and records nothing. */
@@ -16,15 +15,15 @@ struct thread_slot thread_slots[BOOT_SLOT_COUNT + 1];
 uint64_t thread_slot_count;
 
 /* An entry keeps its slot for good, and 0 ends a search. */
-static uint16_t numbers[1 << INDEX_BITS];
+uint16_t thread_slot_numbers[1 << SLOT_INDEX_BITS];
 
 _Static_assert(sizeof(struct thread_slot) == BOOT_SLOT_SIZE, "as the recorder reads them");
-_Static_assert(LENGTH_OF(numbers) <= BOOT_SLOT_COUNT, "a slot for each entry");
+_Static_assert(LENGTH_OF(thread_slot_numbers) <= BOOT_SLOT_COUNT, "a slot for each entry");
 
 static inline uint16_t *number_at(uint64_t key, size_t probe)
 {
-	return &numbers[((key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - INDEX_BITS)) + probe) %
-			LENGTH_OF(numbers)];
+	return &thread_slot_numbers[((key * SLOT_HASH_FACTOR >> (64 - SLOT_INDEX_BITS)) + probe) %
+				    LENGTH_OF(thread_slot_numbers)];
 }
 
 static struct thread_slot *find(uint64_t key)
@@ -91,7 +90,7 @@ static uint64_t find_key(void)
 	return boot.has_descriptors ? system_thread_pointer() : (uint64_t)system_call(gettid, 0);
 }
 
-static __attribute__((noinline)) struct thread_slot *find_slowly(void)
+static struct thread_slot *find_or_claim(void)
 {
 	static const uint64_t all = UINT64_MAX;
 	uint64_t key = find_key();
@@ -113,13 +112,7 @@ static __attribute__((noinline)) struct thread_slot *find_slowly(void)
 	return slot;
 }
 
-struct thread_slot *thread_slot(void)
+void thread_slot_find(struct saved_registers *registers)
 {
-	if (unlikely(!boot.has_descriptors))
-		return find_slowly();
-	uint64_t key = system_thread_pointer();
-	struct thread_slot *slot = &thread_slots[*number_at(key, 0)];
-	return likely(slot->header.key == key && *slot->header.id == slot->header.tid)
-		       ? slot
-		       : find_slowly();
+	registers->result = (uint64_t)find_or_claim();
 }
