@@ -5,7 +5,7 @@
 
 #define MAX_POSITION 6
 
-/* The first three are also the order of functions without a role. */
+/* This is also the order of functions without a role. */
 static const struct role {
 	const char *name;
 	const char *arguments; /* b for the block, c for the count and s for the size */
@@ -85,6 +85,8 @@ static const char *parse_function(const char *text, size_t index, GArray *named)
 		return "positions count from 1 to 6; malloc and free take one, realloc and calloc two";
 	if (!*function->name)
 		return "a function's name is missing";
+	if (g_str_has_prefix(function->name, "+0x"))
+		return "a library's name is missing before the address";
 	return take_address(function) ? NULL : "an address is hexadecimal, such as 0x401136";
 }
 

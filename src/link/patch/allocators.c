@@ -10,6 +10,8 @@
 #define ALIGNED_NEW "_ZnwmSt11align_val_t"
 #define RUST_PREFIX "__rust_"
 #define RUST_DEFAULT "__rdl_alloc"
+/* In one image. mimalloc has about 100, and each may take a search through all of the code. */
+#define MAX_FUNCTIONS 512
 
 struct known_symbol {
 	uint64_t address;
@@ -126,22 +128,39 @@ static void add_obstacle(struct search *search, const char *name, const char *ob
 	g_string_append_printf(text, "%s%s (%s)", text->len ? ", " : "", name, obstacle);
 }
 
+/* Whether the function at `address` is new, and within the limit. */
+static bool take_function(struct search *search, uint64_t address, const char *name)
+{
+	if (!g_hash_table_add(search->taken, GSIZE_TO_POINTER(address)))
+		return false;
+	size_t count = g_hash_table_size(search->taken);
+	if (count == MAX_FUNCTIONS + 1)
+		add_obstacle(search, name, "there are too many functions to hook");
+	return count <= MAX_FUNCTIONS;
+}
+
 static void add_point(struct search *search, struct known_symbol symbol, struct patch_point point)
 {
-	if (!g_hash_table_add(search->taken, GSIZE_TO_POINTER(symbol.address)))
-		return;
-	const char *obstacle =
-		patch_point_at_function(search->file, symbol.address, symbol.size, &point);
-	uint64_t target =
-		obstacle ? patch_point_follow_thunk(search->file, symbol.address, &point.shape) : 0;
-	if (target)
-		add_point(search, (struct known_symbol){ .address = target }, point);
-	else if (!obstacle)
-		g_array_append_val(search->found->points, point);
-	else if (!patch_points_at_calls(search->file, symbol.address, point, search->found->points))
-		add_obstacle(search, point.name, obstacle);
-	struct link_range body = { .start = symbol.address, .end = symbol.address + symbol.size };
-	g_array_append_val(search->bodies, body);
+	while (take_function(search, symbol.address, point.name)) {
+		struct link_range body = { .start = symbol.address,
+					   .end = symbol.address + symbol.size };
+		g_array_append_val(search->bodies, body);
+		const char *obstacle =
+			patch_point_at_function(search->file, symbol.address, symbol.size, &point);
+		if (!obstacle) {
+			g_array_append_val(search->found->points, point);
+			return;
+		}
+		uint64_t target =
+			patch_point_follow_thunk(search->file, symbol.address, &point.shape);
+		if (!target) {
+			if (!patch_points_at_calls(search->file, symbol.address, point,
+						   search->found->points))
+				add_obstacle(search, point.name, obstacle);
+			return;
+		}
+		symbol = (struct known_symbol){ .address = target };
+	}
 }
 
 /* For a function that its callers' compiler has seen. All others must have been added. */

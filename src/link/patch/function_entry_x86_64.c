@@ -22,6 +22,17 @@ static bool move_position(uint8_t *position, const int values[GENERAL_REGISTERS]
 	return !*position;
 }
 
+/* Changes all of its positions or none. */
+static bool move_shape(struct allocator_shape *shape, const int values[GENERAL_REGISTERS])
+{
+	struct allocator_shape moved = *shape;
+	if (!move_position(&moved.size, values) || !move_position(&moved.count, values) ||
+	    !move_position(&moved.block, values) || !move_position(&moved.result, values))
+		return false;
+	*shape = moved;
+	return true;
+}
+
 uint64_t patch_point_follow_thunk(const struct image_file *file, uint64_t address,
 				  struct allocator_shape *shape)
 {
@@ -35,12 +46,8 @@ uint64_t patch_point_follow_thunk(const struct image_file *file, uint64_t addres
 	     at += instruction.raw.length) {
 		ZydisMnemonic name = instruction.decoded.mnemonic;
 		if (name == ZYDIS_MNEMONIC_JMP)
-			return move_position(&shape->size, values) &&
-					       move_position(&shape->count, values) &&
-					       move_position(&shape->block, values) &&
-					       move_position(&shape->result, values)
-				       ? instruction.target
-				       : 0;
+			return instruction.target && move_shape(shape, values) ? instruction.target
+									       : 0;
 		if (name != ZYDIS_MNEMONIC_ENDBR64 && name != ZYDIS_MNEMONIC_MOV &&
 		    name != ZYDIS_MNEMONIC_LEA && name != ZYDIS_MNEMONIC_XOR)
 			return 0;

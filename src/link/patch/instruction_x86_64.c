@@ -29,6 +29,12 @@ bool instruction_ends_flow(const struct instruction *instruction)
 	       name == ZYDIS_MNEMONIC_UD2 || name == ZYDIS_MNEMONIC_HLT;
 }
 
+/* Its target may be 0, as that of a missing weak function is. */
+static bool is_direct_branch(const struct instruction *instruction)
+{
+	return instruction->decoded.raw.imm[0].is_relative;
+}
+
 /* loop, jrcxz and xbegin have no form that reaches far enough. */
 static bool is_plain_branch(const ZydisDecodedInstruction *decoded)
 {
@@ -41,8 +47,8 @@ bool instruction_can_move(const struct instruction *instruction)
 	ZydisMnemonic name = instruction->decoded.mnemonic;
 	if (name == ZYDIS_MNEMONIC_INT3 || name == ZYDIS_MNEMONIC_SYSCALL)
 		return false;
-	return !instruction->target || name == ZYDIS_MNEMONIC_JMP || name == ZYDIS_MNEMONIC_CALL ||
-	       is_plain_branch(&instruction->decoded);
+	return !is_direct_branch(instruction) || name == ZYDIS_MNEMONIC_JMP ||
+	       name == ZYDIS_MNEMONIC_CALL || is_plain_branch(&instruction->decoded);
 }
 
 void instruction_move(const struct moved_instruction *moved, uint64_t bias,
@@ -51,12 +57,13 @@ void instruction_move(const struct moved_instruction *moved, uint64_t bias,
 	struct instruction instruction;
 	instruction_decode(moved->bytes, moved->length, moved->address + bias, &instruction);
 	const ZydisDecodedInstruction *decoded = &instruction.decoded;
-	if (instruction.target && decoded->mnemonic == ZYDIS_MNEMONIC_JMP) {
+	bool is_branch = is_direct_branch(&instruction);
+	if (is_branch && decoded->mnemonic == ZYDIS_MNEMONIC_JMP) {
 		code_jump(code, instruction.target);
-	} else if (instruction.target && decoded->mnemonic == ZYDIS_MNEMONIC_CALL) {
+	} else if (is_branch && decoded->mnemonic == ZYDIS_MNEMONIC_CALL) {
 		CODE_ADD(code, 0xe8);
 		code_add_distance(code, instruction.target);
-	} else if (instruction.target) {
+	} else if (is_branch) {
 		code_jump_if(code, decoded->opcode & CONDITION_BITS, instruction.target);
 	} else if (decoded->attributes & ZYDIS_ATTRIB_IS_RELATIVE) {
 		int64_t shift = (int64_t)(instruction.raw.address - code_here(code));

@@ -9,7 +9,7 @@
 
 /* Decoding from the middle of an instruction finds the right boundaries within a few more. */
 #define RUN_UP 64
-#define MAX_DISTANCE 96
+#define MAX_DISTANCE 128
 #define FIRST_ARGUMENT (-1)
 
 struct window {
@@ -45,7 +45,8 @@ static size_t index_of(const struct window *window, uint64_t address)
 }
 
 /* Goes from instruction `first` to the system call, past branches and along jumps. The number only
- * chooses the places, since the stub looks at the real one. */
+ * chooses the places, since the stub looks at the real one. It may be set further back than can be
+ * moved, and `moved_count` is then above its limit. */
 static bool follow(const struct window *window, size_t first, struct patch_point *point)
 {
 	int values[GENERAL_REGISTERS];
@@ -61,11 +62,12 @@ static bool follow(const struct window *window, size_t first, struct patch_point
 			continue;
 		}
 		if (instruction_ends_flow(instruction) || !instruction_can_move(instruction) ||
-		    instruction->decoded.mnemonic == ZYDIS_MNEMONIC_CALL ||
-		    point->moved_count == MAX_MOVED_INSTRUCTIONS)
+		    instruction->decoded.mnemonic == ZYDIS_MNEMONIC_CALL)
 			return false;
 		instruction_track(instruction, values);
-		point->moved[point->moved_count++] = instruction->raw;
+		if (point->moved_count < MAX_MOVED_INSTRUCTIONS)
+			point->moved[point->moved_count] = instruction->raw;
+		point->moved_count++;
 		index++;
 	}
 	point->number = values[CODE_RAX];
@@ -87,7 +89,8 @@ static bool find_point(const struct window *window, struct patch_point *point)
 			continue;
 		if (number == VALUE_UNKNOWN)
 			number = candidate.number;
-		if (!point->resume && instruction->raw.length >= PATCH_JUMP_SIZE)
+		if (!point->resume && instruction->raw.length >= PATCH_JUMP_SIZE &&
+		    candidate.moved_count <= MAX_MOVED_INSTRUCTIONS)
 			*point = candidate;
 	}
 	point->number = number;
