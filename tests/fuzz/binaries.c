@@ -172,10 +172,7 @@ static GBytes *make_go_specimen(void)
 
 static void add_built_seed(GPtrArray *seeds, const char *compiler)
 {
-	char *bytes;
-	size_t size;
-	g_assert_true(g_file_get_contents(tool_build(compiler, SPECIMEN), &bytes, &size, NULL));
-	g_ptr_array_add(seeds, g_bytes_new_take(bytes, size));
+	seeds_add_file(seeds, tool_build(compiler, SPECIMEN));
 }
 
 static void add_elf_seeds(GPtrArray *seeds)

@@ -5,10 +5,17 @@
 #include <zlib.h>
 
 const struct fuzz_target *const fuzz_targets[] = {
-	&fuzz_profile,	    &fuzz_folded, &fuzz_perf_script, &fuzz_pprof,	 &fuzz_callgrind,
-	&fuzz_igprof,	    &fuzz_unpack, &fuzz_call_frames, &fuzz_elf,		 &fuzz_go_table,
-	&fuzz_machine_code, &fuzz_jit,	  &fuzz_control,     &fuzz_settings,	 &fuzz_url,
-	&fuzz_store,	    &fuzz_agent,  &fuzz_translator,  &fuzz_command_line, NULL,
+	&fuzz_profile,	    &fuzz_folded,
+	&fuzz_perf_script,  &fuzz_pprof,
+	&fuzz_callgrind,    &fuzz_igprof,
+	&fuzz_unpack,	    &fuzz_call_frames,
+	&fuzz_elf,	    &fuzz_go_table,
+	&fuzz_machine_code, &fuzz_jit,
+	&fuzz_control,	    &fuzz_settings,
+	&fuzz_url,	    &fuzz_store,
+	&fuzz_agent,	    &fuzz_translator,
+	&fuzz_command_line, &fuzz_allocator_option,
+	&fuzz_patches,	    NULL,
 };
 
 void fuzz_prepare(void)
@@ -34,6 +41,14 @@ bool fuzz_run(const struct fuzz_target *target, const void *bytes, size_t size)
 void seeds_add_text(GPtrArray *seeds, const char *text)
 {
 	g_ptr_array_add(seeds, g_bytes_new(text, strlen(text)));
+}
+
+void seeds_add_file(GPtrArray *seeds, const char *path)
+{
+	char *bytes;
+	size_t size;
+	g_assert_true(g_file_get_contents(path, &bytes, &size, NULL));
+	g_ptr_array_add(seeds, g_bytes_new_take(bytes, size));
 }
 
 void seeds_add_array(GPtrArray *seeds, GByteArray *bytes)

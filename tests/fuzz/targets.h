@@ -18,7 +18,7 @@ extern const struct fuzz_target *const fuzz_targets[];
 extern const struct fuzz_target fuzz_profile, fuzz_folded, fuzz_perf_script, fuzz_pprof,
 	fuzz_callgrind, fuzz_igprof, fuzz_unpack, fuzz_call_frames, fuzz_elf, fuzz_go_table,
 	fuzz_machine_code, fuzz_jit, fuzz_control, fuzz_settings, fuzz_url, fuzz_store, fuzz_agent,
-	fuzz_translator, fuzz_command_line;
+	fuzz_translator, fuzz_command_line, fuzz_allocator_option, fuzz_patches;
 
 /* Puts the process in the state that all targets expect. */
 void fuzz_prepare(void);
@@ -29,6 +29,8 @@ GPtrArray *fuzz_seeds_of(const struct fuzz_target *target);
 bool fuzz_run(const struct fuzz_target *target, const void *bytes, size_t size);
 
 void seeds_add_text(GPtrArray *seeds, const char *text);
+
+void seeds_add_file(GPtrArray *seeds, const char *path);
 
 /* Takes over `bytes`. */
 void seeds_add_array(GPtrArray *seeds, GByteArray *bytes);

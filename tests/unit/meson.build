@@ -2,10 +2,12 @@ cmocka = dependency('cmocka', required: false, disabler: true)
 
 # NAME stands for NAME_test.c, a cmocka program.
 unit_tests = [
+  'allocator_option',
   'annotation',
   'chacha20',
   'damaged_elf',
   'events',
+  'function_patches',
   'go_table',
   'heap_summary',
   'igprof_export',
@@ -23,6 +25,7 @@ unit_tests = [
   'spans',
   'steps',
   'symbols',
+  'system_call_sites',
   'unwind_expression',
   'unwind_step',
   'unwind_tables',
