@@ -11,7 +11,6 @@
 /* With --leaks, smaller blocks are cleared of their last owner's pointers. Larger are mostly fresh.
  */
 #define MAX_CLEARED_SIZE (128 << 10)
-#define MAX_ALLOCATOR_STACK (128 << 10)
 #define UNUSUALLY(flags, condition) (!((flags)&BLOCK_IS_USUAL) && unlikely(condition))
 #define GLIBC_CHUNK_FLAGS 7UL
 #define GLIBC_CHUNK_IS_MAPPED 2
@@ -273,18 +272,6 @@ bool heap_knows(const void *block)
 {
 	const union agent_block *entry = block_table_find(table_holding(block, 0), (uint64_t)block);
 	return block_table_get(entry).word;
-}
-
-/* A jump or an exception may have left the outer call, whose return address then soon goes. */
-bool heap_is_under_outer_frame(const uint64_t *frame)
-{
-	uint64_t outer = (uint64_t)(local.outer_frame + 1);
-	if (outer - (uint64_t)(frame + 2) > MAX_ALLOCATOR_STACK)
-		return false;
-	const struct thread *thread = thread_is_current() ? local.thread : NULL;
-	bool is_readable = page_start(outer) == page_start((uint64_t)frame) ||
-			   (thread && range_holds(thread->stack, outer)) || system_can_read(outer);
-	return is_readable && *(const uint64_t *)outer == local.outer_return;
 }
 
 static inline bool release_quickly(const void *block, union agent_block entry, bool is_sampled)

@@ -9,6 +9,7 @@
 
 #include "injected/agent/block_filter.h"
 #include "injected/agent/host.h"
+#include "injected/agent/outer_call.h"
 #include "injected/agent/redirect.h"
 #include "injected/agent/sampling.h"
 #include "injected/agent/stack_tags.h"
@@ -61,14 +62,6 @@ IN_HOOK void heap_add(void *block, size_t size, const uint64_t *frame, enum bloc
 	KEEP_FRAME();
 }
 
-bool heap_is_under_outer_frame(const uint64_t *frame);
-
-/* Whether `frame` belongs to a call that a patched function of an allocator has made. */
-IN_HOOK bool heap_is_in_patched_call(const uint64_t *frame)
-{
-	return unlikely(local.outer_frame) && heap_is_under_outer_frame(frame);
-}
-
 /* For every calloc(), whose `caller` may be the loader. */
 IN_HOOK void heap_notice_calloc(size_t *size, size_t each, uint64_t caller)
 {
@@ -84,7 +77,7 @@ IN_HOOK void heap_notice_calloc(size_t *size, size_t each, uint64_t caller)
 IN_HOOK bool heap_is_counted_elsewhere(const uint64_t *frame, enum block_flags flags)
 {
 	return (!heap_is_direct(flags) && unlikely(places.allocator_is_patched)) ||
-	       heap_is_in_patched_call(frame) ||
+	       outer_call_encloses(frame) ||
 	       (unlikely(local.is_in_allocator) && (range_holds(places.other_allocator, frame[1]) ||
 						    range_holds(places.agent, frame[1])));
 }

@@ -1,7 +1,6 @@
 /*
- * The hooks of allocators whose functions the recorder has patched. Such a function is also entered
- * by its allocator's own calls, so a hook notes its frame for the time of the real call, and hooks
- * further in count no new block. They do forget old ones, which does no harm when done twice.
+ * The hooks of allocators whose functions the recorder has patched. Those that an outer call
+ * encloses count no new block. They do forget old ones, which does no harm when done twice.
  */
 #include "injected/agent/small_frames.h"
 
@@ -27,15 +26,14 @@ IN_HOOK enum block_flags flags_of(const struct patch *patch)
 /* Returns what close_call() needs. */
 IN_HOOK uint64_t open_call(const uint64_t *frame)
 {
-	local.outer_return = frame[1];
-	*(const uint64_t *volatile *)&local.outer_frame = frame;
+	outer_call_note((struct outer_call){ .frame = frame, .return_address = frame[1] });
 	return AGENT_IS_PRELOADED ? local.bytes_to_skip : 0;
 }
 
 /* Preloaded hooks further in have counted bytes that could not be picked. */
 IN_HOOK void close_call(uint64_t bytes_to_skip)
 {
-	*(const uint64_t *volatile *)&local.outer_frame = NULL;
+	outer_call_clear();
 	if (AGENT_IS_PRELOADED)
 		local.bytes_to_skip = bytes_to_skip;
 }
@@ -62,8 +60,11 @@ IN_HOOK void forget_block(uint64_t block, const struct patch *patch, enum block_
 IN_HOOK uint64_t allocate(PATCHED_PARAMETERS, enum block_flags flags)
 {
 	uint32_t session = session_current();
-	if (unlikely(!session) || heap_is_in_patched_call(THIS_FRAME))
+	if (unlikely(!session) || outer_call_encloses(THIS_FRAME))
 		return CALL(patch->original);
+	/* Only that one has room to keep the note of a call that is interrupted. */
+	if (unlikely(local.outer_call.frame))
+		return patched_any_shape(a, b, c, d, e, patch);
 	uint64_t opened = open_call(THIS_FRAME);
 	uint64_t block = CALL(patch->original);
 	if (unlikely(session_current() != session))
@@ -132,6 +133,7 @@ struct call {
 	uint32_t session;
 	bool is_outermost;
 	uint64_t opened;
+	struct outer_call interrupted;
 	uint64_t old;
 	uint64_t size;
 	uint64_t result_place;
@@ -167,7 +169,12 @@ IN_HOOK void begin(struct call *call, const uint64_t *arguments, const struct pa
 	}
 	if (shape.count)
 		heap_notice_calloc(&call->size, arguments[shape.size - 1], frame[1]);
-	call->is_outermost = !heap_is_in_patched_call(frame);
+	enum outer_call_relation relation = unlikely(local.outer_call.frame)
+						    ? outer_call_relation_to(frame)
+						    : OUTER_CALL_IS_OVER;
+	if (relation == OUTER_CALL_IS_INTERRUPTED)
+		call->interrupted = local.outer_call;
+	call->is_outermost = relation != OUTER_CALL_IS_CALLER;
 	if (call->is_outermost)
 		call->opened = open_call(frame);
 }
@@ -179,6 +186,8 @@ IN_HOOK void account(const struct call *call, uint64_t result, const struct patc
 		return;
 	if (call->is_outermost)
 		close_call(call->opened);
+	if (unlikely(call->interrupted.frame))
+		outer_call_note(call->interrupted);
 	uint64_t block = result;
 	uint64_t size = call->size;
 	if (shape.result)

@@ -58,7 +58,7 @@ static void apply(struct thread *thread, void *argument)
 
 static bool is_called_by_allocator(const uint64_t *frame)
 {
-	if (heap_is_in_patched_call(frame ?: THIS_FRAME))
+	if (outer_call_encloses(frame ?: THIS_FRAME))
 		return true;
 	if (!frame)
 		return false;

@@ -11,6 +11,7 @@ agent_sources = files(
   'look.c',
   'mappings.c',
   'node.c',
+  'outer_call.c',
   'patch_entries_x86_64.S',
   'patches.c',
   'process.c',

@@ -12,7 +12,9 @@
 #define SIGNAL_HAS_RESTORER 0x04000000
 #define SIGNAL_RED_ZONE 128
 #define SIGNAL_VECTOR_ALIGNMENT 64
-#define SIGNAL_CONTEXT_SIZE 304 /* the C library's type is longer */
+#define SIGNAL_CONTEXT_SIZE 304	  /* the C library's type is longer */
+#define SIGNAL_VECTORS_OFFSET 456 /* from the start of the frame */
+#define SIGNAL_MIN_FRAME_SIZE (SIGNAL_VECTORS_OFFSET + sizeof(struct _fpstate))
 #define SYSTEM_CALL_SIZE 2
 
 struct signal_action {
@@ -75,6 +77,27 @@ static inline struct signal_frame *signal_frame_copy(struct signal_frame *frame,
 					   vectors + signal_vector_size(frame) - (char *)frame);
 	copy->context.uc_mcontext.fpregs = (fpregset_t)(vectors + distance);
 	return copy;
+}
+
+/*
+ * Whether the kernel has put a frame in this readable memory. What an earlier signal left in dead
+ * stack passes only if its start, middle and end are all untouched.
+ */
+static inline bool signal_frame_lies_in(uint64_t start, uint64_t end)
+{
+	uint64_t vectors = (start + SIGNAL_VECTORS_OFFSET + SIGNAL_VECTOR_ALIGNMENT - 1) &
+			   -SIGNAL_VECTOR_ALIGNMENT;
+	for (; vectors + sizeof(struct _fpstate) <= end; vectors += SIGNAL_VECTOR_ALIGNMENT) {
+		const struct signal_frame *frame = (const void *)(vectors - SIGNAL_VECTORS_OFFSET);
+		if ((uint64_t)frame->context.uc_mcontext.fpregs != vectors ||
+		    frame->context.uc_link)
+			continue;
+		size_t size = signal_vector_size(frame);
+		if (size > sizeof(struct _fpstate) && size <= end - vectors &&
+		    *(const uint32_t *)(vectors + size - FP_XSTATE_MAGIC2_SIZE) == FP_XSTATE_MAGIC2)
+			return true;
+	}
+	return false;
 }
 
 /* The instruction leaves its return address in rcx. */

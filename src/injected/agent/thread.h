@@ -52,6 +52,12 @@ struct thread {
 	struct thread *next;
 };
 
+/* See outer_call.h. */
+struct outer_call {
+	const uint64_t *frame; /* of the hook whose real call is under way, or was left; or NULL */
+	uint64_t return_address;
+};
+
 struct thread_local_state {
 	uint64_t bytes_to_skip;	       /* allocations that fit in this are not looked at */
 	uint64_t direct_bytes_to_skip; /* the same for hooks that are not exported */
@@ -68,8 +74,7 @@ struct thread_local_state {
 	size_t rounded_size;
 
 	/* For hooks_patched.c. */
-	const uint64_t *outer_frame; /* of the hook whose real call is under way, or was left */
-	uint64_t outer_return;
+	struct outer_call outer_call;
 	size_t (*usable_size)(void *block);
 
 	/* For signal_stack.c. A forked child keeps both, as it keeps the kernel's setting. */
