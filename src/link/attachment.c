@@ -23,6 +23,7 @@ struct visit {
 	struct agents *agents;
 	struct mapped_agent agent;
 	int attempt;
+	pid_t refuser; /* a thread that could not be traced */
 	GError *error; /* with the code EAGAIN if another attempt may do */
 };
 
@@ -30,9 +31,15 @@ struct visit {
 static bool freeze(struct visit *visit, struct frozen_threads *threads, enum freeze_extent extent)
 {
 	pid_t pid = visit->agent.pid;
-	if (frozen_threads_init(threads, pid, extent, FIRST_PATIENCE << visit->attempt))
+	bool is_frozen =
+		frozen_threads_init(threads, pid, extent, FIRST_PATIENCE << visit->attempt);
+	/* What the job was to change may belong to a later recorder's session by now. */
+	if (tracer_is_orphaned())
+		return false;
+	if (is_frozen)
 		return true;
 	/* The tracer of a recorder that was killed may still be finishing its job. */
+	visit->refuser = threads->refuser;
 	if (threads->refusal && visit->attempt + 1 < MAX_ATTEMPTS)
 		return error_set(&visit->error, EAGAIN, "it is traced");
 	if (threads->refusal || !threads->all->len)
@@ -55,6 +62,8 @@ static bool run(struct visit *visit, void (*job)(void *visit), GError **error)
 		if (!g_error_matches(visit->error, TALLY_ERROR, EAGAIN))
 			break;
 		g_usleep(PAUSE_BETWEEN_ATTEMPTS_US << visit->attempt);
+		if (visit->refuser)
+			permission_await_tracers(visit->refuser);
 	}
 	if (!visit->error)
 		return true;
@@ -138,9 +147,10 @@ static void inject(void *context)
 			      &visit->error);
 }
 
-/* A recorder that was killed has left its tracer to finish a job. */
+/* A recorder that was killed may have left its tracer to finish a job. An exec also passes. */
 static bool is_permitted(pid_t pid, GError **error)
 {
+	permission_await_tracers(pid);
 	for (int i = 0; i < MAX_ATTEMPTS && !permission_check(pid, NULL) && proc_files_state(pid);
 	     i++)
 		g_usleep(PAUSE_BETWEEN_ATTEMPTS_US << i);

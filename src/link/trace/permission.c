@@ -5,10 +5,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "link/trace/tracer.h"
+#include "os/clock.h"
 #include "os/proc_files.h"
 #include "os/proc_status.h"
 
 #define MAX_GENERATIONS 256
+/* A busy machine may take its time even to end one. */
+#define TRACER_PATIENCE ((TRACER_MAX_LIFE + 3) * NS_PER_SECOND)
+#define TRACER_INTERVAL_US 2000
 
 static int64_t status_number(pid_t pid, const char *name)
 {
@@ -26,11 +31,31 @@ static int yama_scope(void)
 		       : 0;
 }
 
+static pid_t other_tracer_of(pid_t tid)
+{
+	pid_t tracer = (pid_t)status_number(tid, "TracerPid");
+	return tracer == gettid() ? 0 : tracer;
+}
+
+void permission_await_tracers(pid_t tid)
+{
+	int64_t deadline = clock_now() + TRACER_PATIENCE;
+	for (pid_t tracer; (tracer = other_tracer_of(tid)) && clock_now() < deadline;
+	     g_usleep(TRACER_INTERVAL_US)) {
+		if (!tracer_is_tallys(tracer) && other_tracer_of(tid) == tracer)
+			return;
+	}
+}
+
 static bool is_free_of_tracers(pid_t pid, GError **error)
 {
-	pid_t tracer = (pid_t)status_number(pid, "TracerPid");
-	if (!tracer || tracer == gettid())
+	pid_t tracer = other_tracer_of(pid);
+	if (!tracer)
 		return true;
+	if (tracer_is_tallys(tracer))
+		return error_set(error, EBUSY,
+				 "another tally holds it (process %d); end that first",
+				 (int)status_number(tracer, "Tgid"));
 	g_autofree char *name = proc_files_name(tracer);
 	return error_set(error, EBUSY, "a debugger has it, %s (process %d); detach that first",
 			 name ?: "another", tracer);

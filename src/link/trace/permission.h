@@ -8,6 +8,9 @@
 /* Finds what can be known without touching the process. The code is ESRCH if it has gone. */
 bool permission_check(pid_t pid, GError **error);
 
+/* Waits a bounded while for tracers of other recorders to let go of a thread. */
+void permission_await_tracers(pid_t tid);
+
 /* For an errno of ptrace. */
 bool permission_explain(pid_t pid, int cause, GError **error);
 

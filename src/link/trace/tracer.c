@@ -11,8 +11,9 @@
 
 #define STACK_SIZE (1 << 20)
 #define MAX_GENERATIONS 256
-/* The recorder's other threads may have died with a lock that the job needs. */
-#define SECONDS_WITHOUT_RECORDER 2
+#define TRACER_NAME "tally tracer"
+
+static pid_t recorder;
 
 struct tracing {
 	void (*job)(void *context);
@@ -23,6 +24,18 @@ struct tracing {
 void tracer_prepare_thread(void)
 {
 	prctl(PR_SET_TIMERSLACK, 1);
+	prctl(PR_SET_NAME, TRACER_NAME);
+}
+
+bool tracer_is_tallys(pid_t tid)
+{
+	g_autofree char *name = proc_files_name(tid);
+	return !g_strcmp0(name, TRACER_NAME);
+}
+
+bool tracer_is_orphaned(void)
+{
+	return getpid() != recorder && getppid() != recorder;
 }
 
 static void *run_job(void *argument)
@@ -36,7 +49,7 @@ static void *run_job(void *argument)
 
 static void start_countdown(int number)
 {
-	alarm(SECONDS_WITHOUT_RECORDER);
+	alarm(TRACER_MAX_LIFE);
 }
 
 static int run_process(void *tracing)
@@ -50,7 +63,8 @@ static int run_process(void *tracing)
 	sigdelset(&blocked, SIGALRM);
 	sigdelset(&blocked, SIGUSR1);
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
-	run_job(tracing);
+	if (!tracer_is_orphaned())
+		run_job(tracing);
 	_exit(0);
 }
 
@@ -64,6 +78,7 @@ static bool is_descendant(pid_t pid)
 bool tracer_run(pid_t target, void (*job)(void *context), void *context)
 {
 	struct tracing tracing = { .job = job, .context = context };
+	recorder = getpid();
 	/* Yama lets only an ancestor trace, and another process is none. */
 	if (is_descendant(target)) {
 		g_thread_join(g_thread_new("tracer", run_job, &tracing));
