@@ -10,8 +10,10 @@
 #include "os/proc_status.h"
 
 #define MIN_PAUSE (5 * NS_PER_MS)
-#define STRAGGLER_PATIENCE (200 * NS_PER_MS)
-#define STRAGGLER_CPU_TIME NS_PER_MS
+/* Time spent waiting for a CPU or a disk counts only towards the last of these. */
+#define GRACE_SLEEP (50 * NS_PER_MS)
+#define GRACE_CPU_TIME (50 * NS_PER_MS)
+#define GRACE_LENGTH (2 * NS_PER_SECOND)
 #define EFFORT_DIVISOR 100
 /* A process that is killed while it starts has had no chance to join, and has used less. */
 #define NOTABLE_CPU_TIME (5 * NS_PER_MS)
@@ -64,8 +66,13 @@ struct census {
 	uint32_t walk;
 	int64_t due;
 	int64_t earlier_cpu_time; /* of bystanders */
-	int64_t stragglers_since;
-	int64_t stragglers_cpu_time; /* at that moment */
+	struct {
+		int64_t start;
+		int64_t last_look;
+		int64_t sleep; /* the time for which all stragglers slept */
+		int64_t cpu_time;
+		int64_t last_cpu_total;
+	} grace;
 };
 
 static bool look_at(pid_t pid, struct sighting *seen)
@@ -224,6 +231,7 @@ static struct descendant *observe(struct census *census, pid_t pid, const struct
 		known->row = before.row ?: parent ? parent->row : 0;
 		known->cpu_time_before = before.cpu_time;
 	}
+	known->seen.status.state = seen.status.state;
 	known->seen.status.thread_count = seen.status.thread_count;
 	known->cpu_time = MAX(known->cpu_time, proc_status_cpu_time(pid));
 	return known;
@@ -392,24 +400,29 @@ bool census_awaits_stragglers(struct census *census)
 	if (!census->engine->may_miss_targets)
 		enroll_tasks(census);
 	walk(census);
-	int64_t cpu_time = 0;
-	bool has_any = false;
+	int64_t cpu_total = 0;
+	bool are_asleep = true;
 	GHashTableIter all;
 	g_hash_table_iter_init(&all, census->descendants);
 	for (struct descendant *left; g_hash_table_iter_next(&all, NULL, (void **)&left);) {
 		if (left->standing == BYSTANDER)
 			continue;
-		if (!strchr("RD", left->seen.status.state))
-			return false;
-		has_any = true;
-		cpu_time += proc_status_cpu_time(left->pid);
+		are_asleep &= !strchr("RD", left->seen.status.state);
+		cpu_total += left->cpu_time;
 	}
-	if (!census->stragglers_since) {
-		census->stragglers_since = clock_now();
-		census->stragglers_cpu_time = cpu_time;
+	int64_t now = clock_now();
+	if (census->grace.start) {
+		census->grace.cpu_time += MAX(cpu_total - census->grace.last_cpu_total, 0);
+		/* If we were held up ourselves, they may have slept for want of our answer. */
+		if (are_asleep)
+			census->grace.sleep += MIN(now - census->grace.last_look, MIN_PAUSE);
+	} else {
+		census->grace.start = now;
 	}
-	return has_any && clock_now() - census->stragglers_since < STRAGGLER_PATIENCE &&
-	       cpu_time - census->stragglers_cpu_time < STRAGGLER_CPU_TIME;
+	census->grace.last_look = now;
+	census->grace.last_cpu_total = cpu_total;
+	return census->grace.sleep < GRACE_SLEEP && census->grace.cpu_time < GRACE_CPU_TIME &&
+	       now - census->grace.start < GRACE_LENGTH;
 }
 
 void census_conclude(struct census *census, bool should_have_ended)

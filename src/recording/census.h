@@ -39,8 +39,8 @@ int64_t census_cpu_time(const struct census *census);
 bool census_has_descendants(struct census *census);
 
 /*
- * Once the command has ended: whether to wait another moment for descendants that seem to be on
- * their way out too, as a sandbox's first process is. None of them sleeps or does real work.
+ * Once the command has ended: whether to wait another moment for descendants that may be on their
+ * way out too, as a sandbox's first process is. They get a short grace of sleep and of work.
  */
 bool census_awaits_stragglers(struct census *census);
 

@@ -123,6 +123,12 @@ def test_descendant_that_outlives_the_command(tally, engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
+def test_descendant_that_ends_with_the_command_is_no_gap(tally, build, engine):
+    tally(*engine, "--", build("straggler.c"))
+    assert gaps(tally) == {}
+
+
+@pytest.mark.parametrize("engine", ENGINES)
 def test_waiting_leaves_no_gap(tally, hog, engine):
     tally(*engine, "--wait", "--", hog, 1000, "background")
     assert gaps(tally) == {} and tally.rows()["work"]["total"]
