@@ -22,6 +22,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+static int may_sleep = 1;
+
+#define SPIN_MEETS_TICK may_sleep
 #include "spin.h"
 
 #define LENGTH_OF(array) (sizeof(array) / sizeof(*(array)))
@@ -153,6 +156,7 @@ static void bare_list(void)
 {
 	static const int listed[] = { SYS_write,	 SYS_brk,  SYS_mmap,	  SYS_getrandom,
 				      SYS_clock_gettime, SYS_exit, SYS_exit_group };
+	may_sleep = 0;
 	filter(BY_PRCTL, listed, LENGTH_OF(listed), SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
 }
 

@@ -3,6 +3,10 @@
 
 #include <time.h>
 
+#ifdef SPIN_MEETS_TICK
+#include "tick.h"
+#endif
+
 /* Keeps a function a frame of its own, under its own name. */
 #ifdef __clang__
 #define FRAME __attribute__((noinline, disable_tail_calls))
@@ -40,5 +44,9 @@ static FRAME __attribute__((unused)) void spin(int milliseconds)
 	__builtin_free(block);
 #else
 	REPEAT_FOR(milliseconds, 200000, __asm__ volatile(""));
+#endif
+#ifdef SPIN_MEETS_TICK /* a condition */
+	if (SPIN_MEETS_TICK)
+		meet_tick();
 #endif
 }
