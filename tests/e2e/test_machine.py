@@ -10,6 +10,8 @@ from harness import PARANOID, TOLERANCE, about, let_run, needs_root
 
 pytestmark = needs_root
 
+# A CPU's timer runs on while processes take turns, so on a busy machine each turn rounds the count.
+RECORD = ["record", "-F", "9999"]
 CPUS = sorted(os.sched_getaffinity(0))
 
 
@@ -29,7 +31,7 @@ def start_server(tally, own_program):
 def test_image_takes_its_processes_from_their_start(tally, own_program, start_server):
     start_server()
     split = own_program("split.c")
-    tally("record", "--image", split, "--", "sh", "-c", f"{split}; {split}")
+    tally(*RECORD, "--image", split, "--", "sh", "-c", f"{split}; {split}")
     stacks = tally.folded().user()
     assert stacks.through("main", "sixty", "spin").total() == about(240)
     assert stacks.through("main", "ten", "spin").total() == about(40)
@@ -48,7 +50,7 @@ def test_image_finds_a_running_process(tally, start_server, image):
 def test_image_may_be_a_library(tally, build, own_program):
     library = shutil.copy(build("split.c", "-shared", "-fPIC", name="libsplit.so"), tally.directory)
     family = own_program("family.c")
-    tally("record", "--image", library, "--", "sh", "-c",
+    tally(*RECORD, "--image", library, "--", "sh", "-c",
           f"{family} work; LD_PRELOAD={library} {family} work")
     assert tally.folded().through("work").total() == about(100)
 
@@ -56,13 +58,13 @@ def test_image_may_be_a_library(tally, build, own_program):
 @pytest.mark.parametrize("mode", ["fork_in_thread", "exec_in_thread", "main_exits_first"])
 def test_image_keeps_threads_and_children(tally, own_program, mode):
     family = own_program("family.c")
-    tally("record", "--image", family, "--", family, mode)
+    tally(*RECORD, "--image", family, "--", family, mode)
     assert tally.folded().through("work", "spin").total() == about(100)
 
 
 def test_cgroup_takes_old_and_new_processes_below_it(tally, capture, cgroup, start_server, build):
     start_server(*cgroup.enter)
-    tally("record", "--capture", capture, "--cgroup", cgroup.path, "--", "sh", "-c",
+    tally(*RECORD, "--capture", capture, "--cgroup", cgroup.path, "--", "sh", "-c",
           f'{build("family.c")} work; exec "$@"', "sh", *cgroup.enter, build("split.c"))
     stacks = tally.folded().user()
     assert stacks.through("main", "sixty", "spin").total() == about(120)
@@ -75,7 +77,7 @@ def test_process_group_takes_later_members(tally, build, start_server):
     shell = tally.spawn("sh", "-c", f"read go < fifo; {build('split.c')}; echo > back; read go",
                         stdin=subprocess.PIPE, preexec_fn=lambda: [
                             os.mkfifo(name) for name in ("fifo", "back")])
-    tally("record", "--pgrp", shell.pid, "--", "sh", "-c", "echo > fifo; read done < back")
+    tally(*RECORD, "--pgrp", shell.pid, "--", "sh", "-c", "echo > fifo; read done < back")
     stacks = tally.folded()
     assert stacks.through("spin").total() == about(200)
     assert "serve" not in stacks.names()
@@ -84,7 +86,7 @@ def test_process_group_takes_later_members(tally, build, start_server):
 @pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 def test_cpu_list_leaves_out_other_cpus(tally, own_program):
     family, split = own_program("family.c"), own_program("split.c")
-    tally("record", "--image", family, "--image", split, "-C", CPUS[1], "--", "sh", "-c",
+    tally(*RECORD, "--image", family, "--image", split, "-C", CPUS[1], "--", "sh", "-c",
           f"taskset -c {CPUS[0]} {family} work; taskset -c {CPUS[1]} {split}")
     assert tally.folded().through("spin").total() == about(200)
     assert processes(tally) == {"split"}
@@ -104,7 +106,7 @@ def test_32_bit_process_has_named_leaves_and_cut_stacks(tally, own_program):
         subprocess.run(split, check=True)
     except OSError:
         pytest.skip("needs a kernel that runs 32-bit programs")
-    tally("record", "--image", split, "--", split)
+    tally(*RECORD, "--image", split, "--", split)
     assert tally.folded().through("[truncated]", "spin").total() == about(200)
 
 
@@ -115,7 +117,7 @@ def test_waits_of_a_chosen_image(tally):
 
 
 def test_short_processes_all_get_names(tally, cgroup):
-    tally("record", "-F", "9999", "--cgroup", cgroup.path, "--", *cgroup.enter, "sh", "-c",
+    tally(*RECORD, "--cgroup", cgroup.path, "--", *cgroup.enter, "sh", "-c",
           "for i in $(seq 500); do /bin/true; done")
     stacks = tally.folded().user()
     assert stacks.through("_dl_start")
@@ -124,7 +126,7 @@ def test_short_processes_all_get_names(tally, cgroup):
 
 def test_several_unwinding_threads_give_the_same_stacks(tally, cgroup, build):
     split = build("split.c")
-    tally("record", "-F", "9999", "--cgroup", cgroup.path, "--", *cgroup.enter, "sh", "-c",
+    tally(*RECORD, "--cgroup", cgroup.path, "--", *cgroup.enter, "sh", "-c",
           f"{split} & {split} & {split}; wait", env={"TALLY_UNWINDERS": "3"})
     stacks = tally.folded().user().through("spin")
     assert stacks.total() == about(600) and not stacks.truncated()

@@ -1,4 +1,5 @@
 /* Users of tally.h and of igprof_dump_now(). Valid as C and as C++. */
+#define SPIN_MEETS_TICK 1
 #include "../../include/tally.h"
 #include "heap.h"
 

@@ -9,6 +9,10 @@
 #include <sys/wait.h>
 #include <ucontext.h>
 
+/* Deep stacks are sampled at random ticks, so those modes run long instead. */
+static bool is_deep;
+
+#define SPIN_MEETS_TICK (!is_deep)
 #include "heap.h"
 
 #define PAGE (4 * KIB)
@@ -232,11 +236,13 @@ static FRAME void storm_of_signals(void)
 
 static FRAME void short_bottom(void)
 {
+	is_deep = true;
 	spin(15);
 }
 
 static FRAME void long_bottom(void)
 {
+	is_deep = true;
 	spin(1000);
 }
 
