@@ -151,6 +151,7 @@ static struct places find_places(const struct injection *injection)
 				.allocator_is_libc = true };
 	for (size_t i = 0; i < injection->plans->len; i++) {
 		const struct patch_plan *plan = plan_at(injection->plans, i);
+		found.borrowed_epilogue = found.borrowed_epilogue ?: plan->epilogue;
 		if (plan->role == IMAGE_LIBC)
 			found.libc = range_of(plan->image);
 		else if (plan->role == IMAGE_LOADER)

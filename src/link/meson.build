@@ -13,6 +13,7 @@ sources += files(
   'patch/allocator_functions.c',
   'patch/allocator_option.c',
   'patch/allocators.c',
+  'patch/borrowed_epilogue_x86_64.c',
   'patch/call_sites_x86_64.c',
   'patch/function_entry_x86_64.c',
   'patch/inlined_copies_x86_64.c',

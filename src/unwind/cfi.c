@@ -81,6 +81,7 @@ static bool read_entry(const struct cfi_section *section, uint64_t offset, struc
 static bool parse_augmentation(const char *letters, struct cursor data, struct fde *fde)
 {
 	for (; *letters; letters++) {
+		fde->has_personality |= *letters == 'P';
 		if (*letters == 'R')
 			fde->pointer_encoding = cursor_u8(&data);
 		else if (*letters == 'S')

@@ -25,6 +25,7 @@ struct fde {
 	const struct cfi_section *section;
 	uint8_t pointer_encoding;
 	bool is_signal_frame;
+	bool has_personality; /* a routine that an exception asks what to do here */
 };
 
 bool cfi_parse_fde(const struct cfi_section *section, uint64_t offset, struct fde *fde);

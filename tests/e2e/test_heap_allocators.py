@@ -73,6 +73,17 @@ def test_named_functions(user_tally, program, flags, how):
 
 
 @both_ways
+@pytest.mark.parametrize("flags", [(), ("-static",)], ids=["dynamic", "static"])
+def test_named_function_that_throws_or_is_interrupted(user_tally, build, flags, how):
+    program = build("throwing_pool.cc", *HEAP_FLAGS, *flags)
+    record_work(user_tally, how, program, "--allocator", "pool_get")
+    live = user_tally.selves("live-bytes")
+    assert [live[name] for name in ("handler", "interrupted", "later", "pool_get")] == \
+        [20, 300, 4000, 0]
+    assert not user_tally.folded().truncated()
+
+
+@both_ways
 def test_addresses_in_a_stripped_program(tally, program, how):
     whole = program("gcc", "-DPOOL")
     option = POOL

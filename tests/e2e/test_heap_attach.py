@@ -2,6 +2,7 @@
 import errno
 import os
 import random
+import shutil
 import signal
 import time
 from pathlib import Path
@@ -159,6 +160,17 @@ def test_a_debugger_is_named(tally, program):
     tally.spawn("strace", "-o", "/dev/null", "-p", process.pid)
     wait_until(lambda: status_of(process.pid)["TracerPid"] != "0", "strace")
     assert_refused(tally, process, "strace")
+
+
+def test_an_earlier_tracer_of_ours_is_waited_for(tally, program):
+    process = start(tally, program)
+    named_like_ours = shutil.copy(shutil.which("strace"), tally.directory / "tally tracer")
+    tracer = tally.spawn(named_like_ours, "-o", "/dev/null", "-p", process.pid)
+    wait_until(lambda: status_of(process.pid)["TracerPid"] != "0", "the tracer")
+    recorder = tally.start("heap", "-p", process.pid, "--duration", "10ms")
+    time.sleep(0.6)
+    tracer.kill()
+    tally.finish(recorder)
 
 
 def test_a_second_recorder_is_refused(tally, program):

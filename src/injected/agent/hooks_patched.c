@@ -248,7 +248,7 @@ void patched_careful(struct saved_registers *registers, const struct patch *patc
 {
 	struct call call;
 	begin(&call, registers->arguments, patch, patch->shape, frame);
-	saved_registers_call(registers, patch->original, frame + 2);
+	saved_registers_call(registers, patch->original, frame, places.borrowed_epilogue);
 	end(&call, registers->result, patch, patch->shape, frame);
 }
 

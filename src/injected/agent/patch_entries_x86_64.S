@@ -1,7 +1,7 @@
 /* The handlers of patch_layout.h that keep every register. */
 #include "injected/agent/saved_registers_x86_64.h"
 
-#define COPIED_STACK_WORDS 4
+#define COPIED_STACK_WORDS 4 /* as many as a borrowed epilogue pops before %r15 */
 
 .macro move_registers move, base
 	.irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
@@ -46,17 +46,24 @@
 
 	.text
 
-/* The stub has pushed the patch. The frame pointer takes its place, which makes a usual frame. */
+/*
+ * The stub has pushed the patch. The frame pointer takes its place, which makes a usual frame, with
+ * the preserved registers where the rules of a borrowed epilogue look for them.
+ */
 begin patched_careful_entry
 	.cfi_def_cfa_offset 16
-	pushq (%rsp)
-	.cfi_def_cfa_offset 24
-	mov %rbp, 8(%rsp)
+	.irp register, r15, r14, r13, r12, rbx
+	push %\register
+	.cfi_adjust_cfa_offset 8
+	.endr
+	pushq 40(%rsp)
+	.cfi_adjust_cfa_offset 8
+	mov %rbp, 48(%rsp)
 	.cfi_offset %rbp, -16
-	lea 8(%rsp), %rbp
+	lea 48(%rsp), %rbp
 	.cfi_def_cfa %rbp, 16
 	save_for_call
-	mov -8(%rbp), %rsi
+	mov -48(%rbp), %rsi
 	call patched_careful
 	move_registers load, %rsp
 	leave
@@ -65,27 +72,58 @@ begin patched_careful_entry
 	ret
 end patched_careful_entry
 
+/*
+ * The function returns to the epilogue, which pops the copied words, %r15 and %rbp, and goes on at
+ * the label 2. An unwinder goes by the rules from before those pops instead, and so from the hook's
+ * frame straight to the program.
+ */
 begin saved_registers_call
 	push %rbp
 	.cfi_def_cfa_offset 16
 	.cfi_offset %rbp, -16
 	mov %rsp, %rbp
 	.cfi_def_cfa_register %rbp
-	push %rbx
-	.cfi_offset %rbx, -24
+	.set place, -16
+	.irp register, r15, r14, r13, r12, rbx
+	push %\register
+	.set place, place - 8
+	.cfi_offset %\register, place
+	.endr
 	push %rsi
-	mov %rdi, %rbx
+	push %rcx
+	lea 2f(%rip), %rax
+	push %rax
+	push %rbp
+	push %rdi
 	.set word, COPIED_STACK_WORDS
 	.rept COPIED_STACK_WORDS
 	.set word, word - 1
-	pushq 8*word(%rdx)
+	pushq 16+8*word(%rdx)
 	.endr
-	move_registers load, %rbx
-	call *-16(%rbp)
-	move_registers store, %rbx
-	mov -8(%rbp), %rbx
-	leave
+	mov %rdi, %r15
+	mov %rdx, %rbx
+	/* A shadow stack would refuse that return. Without one this reads nothing. */
+	xor %eax, %eax
+	rdsspq %rax
+	test %rax, %rax
+	jz 0f
+	xor %ecx, %ecx
+0:	test %rcx, %rcx
+	move_registers load, %r15
+	jz 1f
+	pushq -56(%rbp)
+	.cfi_def_cfa %rsp, 136
+	mov %rbx, %rbp
+	jmp *72(%rsp)
+	.cfi_def_cfa %rbp, 16
+1:	call *-48(%rbp)
+2:	move_registers store, %r15
+	lea -40(%rbp), %rsp
+	.irp register, rbx, r12, r13, r14, r15, rbp
+	pop %\register
+	.endr
 	.cfi_def_cfa %rsp, 8
+	.cfi_restore %rbp
 	ret
 end saved_registers_call
 

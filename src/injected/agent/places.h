@@ -26,7 +26,9 @@ struct places {
 	struct address_range other_allocator; /* has some of its functions, and is not libc */
 	struct address_range libc;
 	struct address_range loader;
-	uint64_t first_stack;	/* where the program began */
+	uint64_t first_stack; /* where the program began */
+	/* See link/patch/borrowed_epilogue.h. 0 if there is none, or no need. */
+	uint64_t borrowed_epilogue;
 	bool has_older_blocks;	/* the process ran before we came */
 	bool allocator_is_libc; /* or we are freestanding: glibc's blocks have a table of their own
 				 */

@@ -19,10 +19,12 @@ struct saved_registers {
 
 _Static_assert(sizeof(struct saved_registers) == SAVED_REGISTERS_SIZE, "as the entries have it");
 
-/* Calls `function` with these registers and a copy of the first words at `stack`, and updates them.
+/*
+ * Calls `function` with these registers and a copy of the first arguments above the hook's `frame`,
+ * and updates them. `epilogue` is that of places.h, or 0.
  */
 void saved_registers_call(struct saved_registers *registers, uint64_t function,
-			  const uint64_t *stack);
+			  const uint64_t *frame, uint64_t epilogue);
 
 static inline long saved_system_call_argument(const struct saved_registers *registers, int index)
 {

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/syscall.h>
 
+#include "link/patch/borrowed_epilogue.h"
 #include "os/proc_files.h"
 #include "symbols/debug_file.h"
 
@@ -37,6 +38,7 @@ struct known_image {
 	struct image_allocators allocators;
 	GArray *system_calls; /* of struct patch_point; NULL until they are needed */
 	struct segment segments[IMAGE_FILE_MAX_SEGMENTS];
+	uint64_t epilogue;
 	enum image_role role;
 	bool is_readable;
 	bool has_system_calls; /* it stands for the C library */
@@ -110,6 +112,9 @@ static void read_image(struct patch_plans *plans, const struct module *module, b
 	image->has_system_calls = image->role == IMAGE_LOADER || image->role == IMAGE_LIBC ||
 				  (is_program && (!file->has_interpreter || image->is_go)) ||
 				  !g_strcmp0(file->soname, "libpthread.so.0");
+	/* Such an image is never unloaded. Only functions that the user names may throw. */
+	if (image->has_system_calls && plans->named->len)
+		image->epilogue = borrowed_epilogue_find(file);
 	memcpy(image->segments, file->segments, sizeof(image->segments));
 	if (plans->settings->features & AGENT_HEAP)
 		find_allocators(plans, module, file, image);
@@ -223,6 +228,7 @@ static void plan_mapping(struct patch_plans *plans, const struct module *module,
 				   .points = g_ptr_array_new() };
 	if (find_bias(image, mapping, &plan.bias)) {
 		plan.image = extent_of(image, plan.bias);
+		plan.epilogue = image->epilogue ? image->epilogue + plan.bias : 0;
 		add_functions(image, scope, &plan);
 		if (scope == SCOPE_FREESTANDING && image->has_system_calls)
 			add_system_calls(plans, module, image, &plan);

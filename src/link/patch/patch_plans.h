@@ -37,6 +37,7 @@ struct patch_plan {
 	struct link_range mapping;
 	struct link_range image; /* with its variables */
 	uint64_t bias;
+	uint64_t epilogue; /* see borrowed_epilogue.h; or 0 */
 	enum image_role role;
 	GPtrArray *points;     /* of struct patch_point */
 	const char *obstacles; /* the functions that cannot be patched, or NULL */
