@@ -63,7 +63,7 @@ static void update_task(struct thread *thread, void *argument)
 static __attribute__((flatten, noinline)) bool update_quickly(struct handle *handle)
 {
 	thread_claim_word claim;
-	struct thread *thread = thread_claim(&claim);
+	struct thread *thread = thread_claim(&local, &claim);
 	if (!thread)
 		return false;
 	bool is_done = update(thread, handle, false);

@@ -110,8 +110,9 @@ static inline uint32_t find_row_quickly(struct thread *thread, uint32_t node, un
 }
 
 /* This and the next return what is left to do. */
-static inline enum block_flags acquire(struct thread *thread, void *block, size_t size,
-				       const uint64_t *frame, enum block_flags flags, bool may_add)
+static inline enum block_flags acquire(struct thread_local_state *own, struct thread *thread,
+				       void *block, size_t size, const uint64_t *frame,
+				       enum block_flags flags, bool may_add)
 {
 	if (unlikely(flags & BLOCK_IS_FOREIGN) && !process.has_foreign_blocks)
 		process.has_foreign_blocks = true;
@@ -127,8 +128,8 @@ static inline enum block_flags acquire(struct thread *thread, void *block, size_
 		may_add ? stack_memo_find(thread, frame) : stack_memo_find_known(thread, frame);
 	if (unlikely(!node) && !may_add)
 		return BLOCK_IS_NOT_ADDED;
-	if (unlikely(local.rounded_size) && size == local.rounded_size)
-		size = local.size_before_rounding;
+	if (unlikely(own->rounded_size) && size == own->rounded_size)
+		size = own->size_before_rounding;
 	size_t usable = usable_size(block, size, flags);
 	int64_t slack = usable > size ? (int64_t)(usable - size) : 0;
 	if (UNUSUALLY(flags, process.settings.charge)) {
@@ -177,8 +178,9 @@ static inline enum block_flags acquire(struct thread *thread, void *block, size_
 }
 
 /* A thread's first call decides whether, and how far, to skip. */
-static inline enum block_flags add(struct thread *thread, void *block, size_t size,
-				   const uint64_t *frame, enum block_flags flags, bool may_add)
+static inline enum block_flags add(struct thread_local_state *own, struct thread *thread,
+				   void *block, size_t size, const uint64_t *frame,
+				   enum block_flags flags, bool may_add)
 {
 	if (unlikely(process_has_lost_recorder())) {
 		if (may_add)
@@ -189,9 +191,9 @@ static inline enum block_flags add(struct thread *thread, void *block, size_t si
 			  (sampling_skips_by(heap_bytes_to_skip(flags), size) ||
 			   !(process.settings.features & AGENT_HEAP));
 	enum block_flags rest =
-		is_skipped ? 0 : acquire(thread, block, size, frame, flags, may_add);
+		is_skipped ? 0 : acquire(own, thread, block, size, frame, flags, may_add);
 	if (likely(rest != BLOCK_IS_NOT_ADDED) || may_add)
-		local.rounded_size = 0;
+		own->rounded_size = 0;
 	return rest;
 }
 
@@ -202,8 +204,8 @@ static inline void clear_if_wanted(void *block, size_t size, enum block_flags fl
 		memset(block, 0, size);
 }
 
-static inline enum block_flags add_quickly(void *block, size_t size, const uint64_t *frame,
-					   enum block_flags flags)
+static inline enum block_flags add_quickly(struct thread_local_state *own, void *block, size_t size,
+					   const uint64_t *frame, enum block_flags flags)
 {
 	if (AGENT_IS_PRELOADED)
 		heap_set_in_allocator(false);
@@ -212,25 +214,25 @@ static inline enum block_flags add_quickly(void *block, size_t size, const uint6
 	if (!(flags & BLOCK_IS_USUAL))
 		clear_if_wanted(block, size, flags);
 	thread_claim_word claim;
-	struct thread *thread = thread_claim(&claim);
+	struct thread *thread = thread_claim(own, &claim);
 	if (unlikely(!thread))
 		return BLOCK_IS_NOT_ADDED;
-	enum block_flags rest = add(thread, block, size, frame, flags, false);
+	enum block_flags rest = add(own, thread, block, size, frame, flags, false);
 	thread_release(thread);
 	return UNUSUALLY(flags, process.settings.features & AGENT_LEAKS) ? rest | BLOCK_HAS_COPIES
 									 : rest;
 }
 
-__attribute__((flatten)) enum block_flags heap_add_usual(void *block, size_t size,
-							 const uint64_t *frame)
+__attribute__((flatten)) enum block_flags
+heap_add_usual(void *block, size_t size, const uint64_t *frame, struct thread_local_state *hint)
 {
-	return add_quickly(block, size, frame, BLOCK_IS_USUAL);
+	return add_quickly(LOCAL_FROM(hint), block, size, frame, BLOCK_IS_USUAL);
 }
 
 __attribute__((flatten)) enum block_flags
 heap_add_quickly(void *block, size_t size, const uint64_t *frame, enum block_flags flags)
 {
-	return add_quickly(block, size, frame, flags & ~BLOCK_IS_USUAL);
+	return add_quickly(&local, block, size, frame, flags & ~BLOCK_IS_USUAL);
 }
 
 void *heap_end_nested_call(void *block)
@@ -246,7 +248,7 @@ static void add_task(struct thread *thread, void *argument)
 	if (rest & BLOCK_IS_NOT_ADDED) {
 		/* Before the process had joined, it was not known whether to. */
 		clear_if_wanted(call->block, call->size, call->flags);
-		rest = add(thread, call->block, call->size, call->frame, call->flags, true);
+		rest = add(&local, thread, call->block, call->size, call->frame, call->flags, true);
 	}
 	if (rest & BLOCK_IS_UNTIMED_PEAK)
 		ledger_time_peak(RESOURCE_HEAP);
@@ -274,10 +276,11 @@ bool heap_knows(const void *block)
 	return block_table_get(entry).word;
 }
 
-static inline bool release_quickly(const void *block, union agent_block entry, bool is_sampled)
+static inline bool release_quickly(const struct thread_local_state *own, const void *block,
+				   union agent_block entry, bool is_sampled)
 {
 	thread_claim_word claim;
-	struct thread *thread = thread_claim(&claim);
+	struct thread *thread = thread_claim(own, &claim);
 	if (unlikely(!thread))
 		return false;
 	bool is_done = release(thread, block, entry, is_sampled, false);
@@ -318,7 +321,7 @@ static inline void wipe_pointers(uint64_t *words, size_t size)
 }
 
 /* The usual case makes no call, and so needs no frame. */
-static inline void forget(void *block, enum block_flags flags)
+static inline void forget(const struct thread_local_state *own, void *block, enum block_flags flags)
 {
 	/* The allocator's miss in the cache can overlap with ours. */
 	__builtin_prefetch((const size_t *)block - 1);
@@ -338,26 +341,26 @@ static inline void forget(void *block, enum block_flags flags)
 	}
 	block_table_vacate(place);
 	if (UNUSUALLY(flags, !process.tracks_every_block) ||
-	    unlikely(!release_quickly(block, entry, false)))
+	    unlikely(!release_quickly(own, block, entry, false)))
 		heap_release(block, entry);
 }
 
 static __attribute__((flatten, noinline)) void forget_unusual(void *block)
 {
-	forget(block, 0);
+	forget(&local, block, 0);
 }
 
-__attribute__((flatten)) void heap_forget(void *block)
+__attribute__((flatten)) void heap_forget_with(void *block, struct thread_local_state *hint)
 {
 	if (likely(process.is_usual))
-		forget(block, BLOCK_IS_USUAL);
+		forget(LOCAL_FROM(hint), block, BLOCK_IS_USUAL);
 	else
 		forget_unusual(block);
 }
 
 __attribute__((flatten, noinline)) void heap_forget_foreign(void *block)
 {
-	forget(block, BLOCK_IS_FOREIGN);
+	forget(&local, block, BLOCK_IS_FOREIGN);
 }
 
 static void notice_task(struct thread *thread, void *block)
@@ -404,6 +407,6 @@ void heap_put_back(void *block, struct taken_block taken)
 
 __attribute__((flatten, noinline)) void heap_release(void *block, union agent_block entry)
 {
-	if (unlikely(!release_quickly(block, entry, process.settings.sample_bytes)))
+	if (unlikely(!release_quickly(&local, block, entry, process.settings.sample_bytes)))
 		thread_run(release_task, &(struct block_call){ .block = block, .entry = entry });
 }

@@ -44,14 +44,15 @@ IN_HOOK uint64_t *heap_bytes_to_skip(enum block_flags flags)
 /* Returns what is left for the slow way, or 0. This also ends the call of the allocator. */
 enum block_flags heap_add_quickly(void *block, size_t size, const uint64_t *frame,
 				  enum block_flags flags);
-enum block_flags heap_add_usual(void *block, size_t size, const uint64_t *frame);
+enum block_flags heap_add_usual(void *block, size_t size, const uint64_t *frame,
+				struct thread_local_state *hint);
 void heap_add_slowly(void *block, size_t size, const uint64_t *frame, enum block_flags flags);
 
 /* `block` may be NULL. `frame` is the hook's THIS_FRAME. */
 IN_HOOK void heap_add(void *block, size_t size, const uint64_t *frame, enum block_flags flags)
 {
 	enum block_flags rest = likely(process.is_usual) && !(flags & BLOCK_IS_FOREIGN)
-					? heap_add_usual(block, size, frame)
+					? heap_add_usual(block, size, frame, LOCAL_HINT)
 					: heap_add_quickly(block, size, frame, flags);
 	if (unlikely(rest)) {
 		if (rest != BLOCK_HAS_COPIES)
@@ -123,8 +124,14 @@ static inline bool heap_may_know(const void *block)
 
 bool heap_knows(const void *block);
 
+void heap_forget_with(void *block, struct thread_local_state *hint);
+
 /* Accounts for a block that is about to be freed. It may be unknown, or NULL. */
-void heap_forget(void *block);
+IN_HOOK void heap_forget(void *block)
+{
+	heap_forget_with(block, LOCAL_HINT);
+}
+
 void heap_forget_foreign(void *block);
 
 void heap_notice_loaders_free(void *block);

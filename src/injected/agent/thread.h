@@ -102,6 +102,13 @@ extern struct agent_boot boot;
 #define thread_descriptor() local.thread_pointer
 #endif
 
+/*
+ * In the freestanding agent, each function that uses `local` looks it up again. On the usual path a
+ * hook therefore passes it on. The preloaded agent is better off with one more free register.
+ */
+#define LOCAL_HINT (AGENT_IS_PRELOADED ? NULL : &local)
+#define LOCAL_FROM(hint) (AGENT_IS_PRELOADED ? &local : (hint))
+
 /* The address of the word in a thread's descriptor that holds its id while it lives; or 0. */
 uint64_t thread_find_id(uint64_t descriptor, int tid);
 
@@ -121,10 +128,12 @@ static inline bool thread_is_current(void)
 }
 
 /* NULL if the quick way is closed. Otherwise thread_release() must follow. */
-static inline struct thread *thread_claim(thread_claim_word *word)
+static inline struct thread *thread_claim(const struct thread_local_state *own,
+					  thread_claim_word *word)
 {
-	if (likely(thread_is_current() && !local.is_busy)) {
-		struct thread *thread = *word = local.active;
+	if (likely(own->generation == __atomic_load_n(&process.generation, __ATOMIC_ACQUIRE) &&
+		   !own->is_busy)) {
+		struct thread *thread = *word = own->active;
 		if (likely(system_set_if_null((void **)&thread->claim, (void *)word)))
 			return thread;
 		/* The claim in the way may be an abandoned one, at this very address. */
