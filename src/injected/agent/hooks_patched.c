@@ -57,6 +57,18 @@ IN_HOOK void forget_block(uint64_t block, const struct patch *patch, enum block_
 		heap_forget_foreign((void *)block);
 }
 
+static __attribute__((noinline)) uint64_t wipe_dead_frame(uint64_t block)
+{
+	system_wipe_copies((void *)block);
+	return block;
+}
+
+/* A hook may spill `block`, which would hide a leak. As its last call, this becomes a jump. */
+IN_HOOK uint64_t hand_over(uint64_t block)
+{
+	return unlikely(process.settings.features & AGENT_LEAKS) ? wipe_dead_frame(block) : block;
+}
+
 IN_HOOK uint64_t allocate(PATCHED_PARAMETERS, enum block_flags flags)
 {
 	uint32_t session = session_current();
@@ -70,12 +82,12 @@ IN_HOOK uint64_t allocate(PATCHED_PARAMETERS, enum block_flags flags)
 	if (unlikely(session_current() != session))
 		return block;
 	close_call(opened);
-	if (!sampling_skips_by(&local.direct_bytes_to_skip, a)) {
-		if (likely(session_enter(session)))
-			add_block(block, a, patch, THIS_FRAME, flags);
-		session_leave();
-	}
-	return block;
+	if (sampling_skips_by(&local.direct_bytes_to_skip, a))
+		return block;
+	if (likely(session_enter(session)))
+		add_block(block, a, patch, THIS_FRAME, flags);
+	session_leave();
+	return hand_over(block);
 }
 
 IN_HOOK uint64_t deallocate(PATCHED_PARAMETERS, enum block_flags flags)
@@ -230,17 +242,19 @@ IN_HOOK uint64_t pass_on(PATCHED_PARAMETERS, struct allocator_shape shape)
 
 uint64_t patched_any_shape(PATCHED_PARAMETERS)
 {
-	return pass_on(a, b, c, d, e, patch, patch->shape);
+	return hand_over(pass_on(a, b, c, d, e, patch, patch->shape));
 }
 
 uint64_t patched_calloc(PATCHED_PARAMETERS)
 {
-	return pass_on(a, b, c, d, e, patch, (struct allocator_shape){ .count = 1, .size = 2 });
+	return hand_over(
+		pass_on(a, b, c, d, e, patch, (struct allocator_shape){ .count = 1, .size = 2 }));
 }
 
 uint64_t patched_realloc(PATCHED_PARAMETERS)
 {
-	return pass_on(a, b, c, d, e, patch, (struct allocator_shape){ .block = 1, .size = 2 });
+	return hand_over(
+		pass_on(a, b, c, d, e, patch, (struct allocator_shape){ .block = 1, .size = 2 }));
 }
 
 void patched_careful(struct saved_registers *registers, const struct patch *patch,

@@ -132,7 +132,7 @@ static inline bool system_set_if_null(void **place, void *value)
 
 /*
  * Removes the copies of `pointer` that calls have just left in the 256 bytes below the stack
- * pointer and in scratch registers. Only for a function that makes calls, and so has no red zone.
+ * pointer and in scratch registers. Only for a function that keeps nothing in its red zone.
  */
 static inline __attribute__((always_inline)) void system_wipe_copies(const void *pointer)
 {
