@@ -128,50 +128,38 @@ begin saved_registers_call
 end saved_registers_call
 
 #ifdef AGENT_IS_FREESTANDING
-/*
- * The stub has skipped the red zone, pushed the address past the system call, and called. For an
- * unwinder the former is the return address, so the stub is in no stack.
- */
-.macro system_call_entry name, function
+/* The caller has skipped its red zone, pushed a word or nothing, and called. */
+.macro entry_past_red_zone name, function, pushed
 begin \name
-	.cfi_def_cfa_offset 16 + SAVED_RED_ZONE
+	.cfi_def_cfa_offset 8 + \pushed + SAVED_RED_ZONE
 	.cfi_offset %rip, -8 - SAVED_RED_ZONE
 	push %rbp
 	.cfi_adjust_cfa_offset 8
-	.cfi_offset %rbp, -24 - SAVED_RED_ZONE
+	.cfi_offset %rbp, -16 - \pushed - SAVED_RED_ZONE
 	mov %rsp, %rbp
 	.cfi_def_cfa_register %rbp
 	save_for_call
+	.if \pushed
 	mov 16(%rbp), %rsi
+	.endif
 	call \function
 	move_registers load, %rsp
 	leave
-	.cfi_def_cfa %rsp, 16 + SAVED_RED_ZONE
+	.cfi_def_cfa %rsp, 8 + \pushed + SAVED_RED_ZONE
 	.cfi_restore %rbp
 	ret
 end \name
 .endm
 
-system_call_entry patched_system_call_entry, patched_system_call
-system_call_entry patched_child_entry, patched_child
+/*
+ * The stub has pushed the address past the system call. For an unwinder that is the return address,
+ * so the stub is in no stack.
+ */
+entry_past_red_zone patched_system_call_entry, patched_system_call, 8
+entry_past_red_zone patched_child_entry, patched_child, 8
 
-/* See thread_slots_x86_64.h. The caller has skipped its red zone. */
-begin thread_slot_find_entry
-	.cfi_def_cfa_offset 8 + SAVED_RED_ZONE
-	.cfi_offset %rip, -8 - SAVED_RED_ZONE
-	push %rbp
-	.cfi_adjust_cfa_offset 8
-	.cfi_offset %rbp, -16 - SAVED_RED_ZONE
-	mov %rsp, %rbp
-	.cfi_def_cfa_register %rbp
-	save_for_call
-	call thread_slot_find
-	move_registers load, %rsp
-	leave
-	.cfi_def_cfa %rsp, 8 + SAVED_RED_ZONE
-	.cfi_restore %rbp
-	ret
-end thread_slot_find_entry
+/* See thread_slots_x86_64.h. */
+entry_past_red_zone thread_slot_find_entry, thread_slot_find, 0
 
 /* The recorder sends a new program here first. All but its stack pointer is still zero. */
 begin boot_entry
