@@ -52,7 +52,7 @@ static struct heap_process *state_of(struct agent_process *process)
 static void begin(void *context, struct agent_process *process)
 {
 	struct heap_process *state = state_of(process);
-	if (!process->hides_allocator)
+	if (!process->hidden_allocator)
 		return;
 	unseen_memory_declare_hidden(&state->unseen, process);
 	state->snapshot.page_watch.has_mappings = true;

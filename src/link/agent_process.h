@@ -8,6 +8,13 @@
 #include "link/pools.h"
 #include "recording/recording.h"
 
+/* Why it is known from the start that its allocator cannot be hooked. */
+enum hidden_allocator {
+	ALLOCATOR_IS_NOT_HIDDEN,
+	ALLOCATOR_IS_STRIPPED,
+	ALLOCATOR_IS_GOS,
+};
+
 struct agent_process {
 	struct recording *recording;
 	pid_t pid;
@@ -15,7 +22,7 @@ struct agent_process {
 	pid_t inner_pid; /* in its own namespace, as its threads' ids are */
 	bool has_ended;
 	bool is_mapped; /* its agent is the freestanding one */
-	bool hides_allocator;
+	enum hidden_allocator hidden_allocator;
 	uint32_t area_attempts;
 	uint64_t sample_bytes;
 	int64_t inherited_bytes; /* the private mappings that a fork began with */

@@ -172,11 +172,12 @@ struct agent_process *agents_admit(struct agents *agents, struct link_message *m
 	process->is_mapped = message->pool->mailbox;
 	bool is_fork = census ? census_is_fork(census, pid) : !admission;
 	process->inherited_bytes = is_fork ? proc_files_memory(pid).data : 0;
-	process->hides_allocator = is_fork && origin && origin->hides_allocator;
+	if (is_fork && origin)
+		process->hidden_allocator = origin->hidden_allocator;
 	if (admission) {
 		process->agent = admission->agent;
 		process->inherited_bytes = admission->inherited_bytes;
-		process->hides_allocator = admission->hides_allocator;
+		process->hidden_allocator = admission->hidden_allocator;
 	}
 	process->inner_pid = message->request.inner_pid;
 	link_watch_process(&agents->link, message, process);

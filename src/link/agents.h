@@ -77,7 +77,7 @@ void agents_stop(struct agents *agents);
 struct admission {
 	struct link_range agent;
 	int64_t inherited_bytes;
-	bool hides_allocator;
+	enum hidden_allocator hidden_allocator;
 };
 
 /* Makes the asker one of `processes`. NULL if it is left alone, and then the reply has no memory.

@@ -206,18 +206,18 @@ static bool prepare_session(const struct injection *injection)
 }
 
 /* Before a loader has run, the allocator is still to come. */
-static bool hides_allocator(const struct injection *injection)
+static enum hidden_allocator find_hidden_allocator(const struct injection *injection)
 {
 	bool may_hide = false;
 	for (size_t i = 0; i < injection->plans->len; i++) {
 		const struct patch_plan *plan = plan_at(injection->plans, i);
 		if (plan->is_go)
-			return true;
+			return ALLOCATOR_IS_GOS;
 		if (plan->has_allocator || plan->role == IMAGE_LOADER)
-			return false;
+			return ALLOCATOR_IS_NOT_HIDDEN;
 		may_hide |= plan->may_hide_allocator;
 	}
-	return may_hide;
+	return may_hide ? ALLOCATOR_IS_STRIPPED : ALLOCATOR_IS_NOT_HIDDEN;
 }
 
 static bool has_unreadable_libc(const GArray *plans)
@@ -287,7 +287,7 @@ bool injection_run(struct agents *agents, struct frozen_threads *threads,
 		return error_set(
 			error, 0,
 			"its C library cannot be read, as after an upgrade; run tally as root, which can still open it");
-	injection.admission.hides_allocator = hides_allocator(&injection);
+	injection.admission.hidden_allocator = find_hidden_allocator(&injection);
 	if (moment == INJECT_WHILE_RUNNING)
 		injection.admission.inherited_bytes = MAX(proc_files_memory(threads->pid).data, 1);
 	const struct agent_process *process = set_up(&injection, error);

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from attaching import gaps, record_work
-from harness import HEAP_FLAGS, MIB, run
+from harness import HEAP_FLAGS, MIB, PROGRAMS, run
 
 JEMALLOC = ("-Wl,--no-as-needed", "-l:libjemalloc.so.2")
 BUILDS = {
@@ -112,6 +112,13 @@ def test_a_hidden_allocator_shows_its_mappings(user_tally, program, name, how):
     sizes = user_tally.folded("-m", "mmap-live-bytes").values()
     assert 2 * MIB in sizes and any(MIB < size < 1.01 * MIB for size in sizes)
     assert "mmap" in user_tally("report").stdout
+
+
+def test_gos_own_heap_is_named_as_the_gap(tally, tmp_path):
+    run("go", "build", "-o", tmp_path / "keys", PROGRAMS / "keys.go")
+    tally("heap", "--", tmp_path / "keys")
+    gap, = tally.json()["gaps"]
+    assert gap["kind"] == "unseen_memory" and "Go's own heap" in gap["text"]
 
 
 @pytest.mark.heavy
