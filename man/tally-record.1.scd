@@ -21,8 +21,8 @@ The first capture that is allowed is used. If that is not *bpf*, one line says w
 	Needs *kernel.perf\_event\_paranoid* of 2 or less. Stacks are cut at 64 KiB.
 
 *timer*
-	Needs a dynamically linked command, and cannot attach. It samples at most at the kernel's tick
-	rate.
+	Cannot attach, and needs *ptrace*(2) for a static or musl command. It samples at most at the
+	kernel's tick rate.
 
 # SEE ALSO
 

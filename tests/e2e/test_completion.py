@@ -48,6 +48,8 @@ CASES = {
     "report -n two": "two",
     "report -- two": "two words.tally",
     "diff profile.tally two": "two words.tally",
+    "heap --alloc": "--allocator",
+    "heap --no-ch": "--no-children",
     "heap -o two": "two words.tally",
     "heap --output=two": "--output=two words.tally",
     "report --debug-dir sym": "symbols/",
