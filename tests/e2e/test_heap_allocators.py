@@ -96,6 +96,14 @@ def test_addresses_in_a_stripped_program(tally, program, how):
     assert "pool" not in option and totals >= set(LIVE.values())
 
 
+def test_a_known_function_may_be_named_by_address_too(tally, program):
+    own = program(*BUILDS["own-malloc"])
+    address, = (line.split()[0] for line in run("nm", own).splitlines() if line.endswith(" malloc"))
+    record_work(tally, "launched", own, "--allocator", f"malloc=0x{address}")
+    assert_known_answer(tally, "launched")
+    assert not gaps(tally)
+
+
 def test_a_debug_file_names_the_allocator(tally, program):
     stripped = shutil.copy(program(*BUILDS["static"]), tally.directory)
     run("objcopy", "--only-keep-debug", stripped, f"{stripped}.debug")

@@ -141,10 +141,10 @@ static bool take_function(struct search *search, uint64_t address, const char *n
 
 static void add_point(struct search *search, struct known_symbol symbol, struct patch_point point)
 {
+	/* It may have been taken by its address, without a size. */
+	struct link_range body = { .start = symbol.address, .end = symbol.address + symbol.size };
+	g_array_append_val(search->bodies, body);
 	while (take_function(search, symbol.address, point.name)) {
-		struct link_range body = { .start = symbol.address,
-					   .end = symbol.address + symbol.size };
-		g_array_append_val(search->bodies, body);
 		const char *obstacle =
 			patch_point_at_function(search->file, symbol.address, symbol.size, &point);
 		if (!obstacle) {
