@@ -6,8 +6,11 @@
 
 /* From our agent for Java: the numbers of the method and of those inlined into it follow. */
 #define CHAIN_MARK '\037'
-#define V8_PATTERN \
-	"^(?:JS|LazyCompile|Function|InterpretedFunction|(Eval|Script)):[~*^+'-]*(.*?) ((?:/|file:|node:).*?|\\S*?)(?::(\\d+))?(?::\\d+)?$"
+/* Optimised code has an "o" if it is entered in a loop, and a "'" if it is for one closure. */
+#define V8_TIER "(?:o?[*+]'?|[~^-])?"
+#define V8_PATTERN                                                                \
+	"^(?:JS|LazyCompile|Function|InterpretedFunction|(Eval|Script)):" V8_TIER \
+	"(.*?) ((?:/|file:|node:).*?|\\S*?)(?::(\\d+))?(?::\\d+)?$"
 
 static uint32_t add_frame(struct profile *profile, const char *name, const char *path,
 			  uint32_t line, uint32_t caller)

@@ -126,6 +126,11 @@ static void names_are_tidied(void **state)
 {
 	static const char *const cases[][3] = {
 		{ "JS:*get size /my app/a.js:12:5", "get size", "/my app/a.js" },
+		{ "JS:o*hot /a.js:4:13", "hot", "/a.js" },
+		{ "JS:o+'hot /a.js:4:13", "hot", "/a.js" },
+		{ "JS:+'other /a.js:4:13", "other", "/a.js" },
+		{ "JS:open /a.js:4:13", "open", "/a.js" },
+		{ "JS:~*star /a.js:4:13", "*star", "/a.js" },
 		{ "LazyCompile:~run file:///b.mjs:3", "run", "/b.mjs" },
 		{ "JS:^ node:fs:7:1", "(anonymous node:fs:7)", "node:fs" },
 		{ "Eval:~ /c.js:1:1", "(script c.js)", "/c.js" },
