@@ -20,7 +20,7 @@ EDGES = {
     "count": "link recording symbols profile text os injected/translator",
     "stat": "record recording events os unwind",
     "record": "link recording runtimes events profile text os unwind injected/bpf",
-    "link": "recording symbols os unwind injected/agent injected/shared",
+    "link": "recording runtimes symbols os unwind injected/agent injected/shared",
     "render": "query events profile text os",
     "formats": "query symbols profile text os unwind",
     "query": "runtimes events symbols profile text",

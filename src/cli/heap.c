@@ -86,7 +86,7 @@ int cli_heap_run(const struct recorder_options *shared, struct heap_options opti
 					    .description = description,
 					    .start = start_engine,
 					    .context = &options };
-	return recorder_run(shared, &job);
+	return recorder_run_with_runtime_flags(shared, job);
 }
 
 int cli_heap(int argc, char **argv)
@@ -119,6 +119,7 @@ int cli_heap(int argc, char **argv)
 		{ "sample", 0, 0, G_OPTION_ARG_FILENAME, &sample,
 		  "Estimate from one allocation in about BYTES, such as 512K, at almost no cost",
 		  "BYTES" },
+		RECORDER_RUNTIME_FLAGS_OPTION(&shared),
 		G_OPTION_ENTRY_NULL
 	};
 	g_autoptr(GOptionContext) parser =

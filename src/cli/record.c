@@ -4,7 +4,6 @@
 #include "cli/engines.h"
 #include "cli/options/record.h"
 #include "cli/options/targets.h"
-#include "runtimes/runtime_flags.h"
 
 #define FEW_SAMPLES 50
 
@@ -51,21 +50,13 @@ int cli_record_run(const struct recorder_options *shared, struct record_request 
 	g_autoptr(GError) error = NULL;
 	if (!record_complete_events(&request.options, &error))
 		return recorder_fail(error);
-	SCOPED(runtime_flags) flags = { 0 };
-	if (request.command && !request.adds_no_runtime_flags &&
-	    request.options.capture != CAPTURE_TIMER && sampler_is_allowed(NULL))
-		runtime_flags_init(&flags, request.command);
-	if (flags.announcement)
-		cli_say("%s", flags.announcement);
-	request.options.runtime = flags.runtime;
-	g_autofree char *as_typed = request.command ? tasks_quote_command(request.command) : NULL;
 	const struct supervisor_job job = { .engine_name = "record",
-					    .command = flags.command ?: request.command,
-					    .description = request.description ?: as_typed,
+					    .command = request.command,
+					    .description = request.description,
 					    .start = start_engine,
 					    .context = &request,
 					    .conclude = hint_at_children };
-	return recorder_run(shared, &job);
+	return recorder_run_with_runtime_flags(shared, job);
 }
 
 int cli_record(int argc, char **argv)
@@ -80,8 +71,7 @@ int cli_record(int argc, char **argv)
 	const GOptionEntry entries[] = {
 		{ "wall", 0, 0, G_OPTION_ARG_NONE, &wall,
 		  "Also record the time that threads spend waiting", NULL },
-		{ "no-runtime-flags", 0, 0, G_OPTION_ARG_NONE, &request.adds_no_runtime_flags,
-		  "Add no flags to node, java or python to get their functions' names", NULL },
+		RECORDER_RUNTIME_FLAGS_OPTION(&shared),
 		{ "vmlinux", 0, 0, G_OPTION_ARG_FILENAME, &vmlinux,
 		  "Take the kernel's source lines and code from FILE", "FILE" },
 		{ "buffer-size", 0, 0, G_OPTION_ARG_FILENAME, &buffer_size,

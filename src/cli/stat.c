@@ -195,9 +195,13 @@ static void watch(void *context, struct engine *engine)
 static int run_once(struct stat_run *run)
 {
 	return recorder_run(&run->shared,
-			    &(struct supervisor_job){ "stat", run->targets.command,
-						      run->targets.description, start_engine, run,
-						      watch, take_counts });
+			    &(struct supervisor_job){ .engine_name = "stat",
+						      .command = run->targets.command,
+						      .description = run->targets.description,
+						      .start = start_engine,
+						      .context = run,
+						      .watch = watch,
+						      .conclude = take_counts });
 }
 
 /* Each run has a process of its own, so that the command starts with our own signals and limits. */

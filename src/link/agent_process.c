@@ -27,12 +27,14 @@ struct known_site {
 	uint32_t file;
 	uint32_t location; /* 0 in the agent */
 	bool is_return;
+	bool is_method; /* `offset` is its address */
 };
 
 struct known_node {
 	uint32_t parent;
-	uint32_t site;
-	uint32_t stack : 31; /* 0 until it is asked for */
+	uint32_t site : 31;
+	uint32_t has_generated_code : 1; /* here or in a caller */
+	uint32_t stack : 31;		 /* 0 until it is asked for */
 	uint32_t is_cut : 1;
 };
 
@@ -104,6 +106,7 @@ struct agent_process *agent_process_new(struct recording *recording, pid_t pid,
 		.rows = numbered_from(1, sizeof(struct agent_row_record)),
 		.block_tables = numbered_from(0, sizeof(struct agent_block_table_record)),
 	};
+	generated_sites_init(&process->generated, recording->tasks, pid, &memory->name_file);
 	ELEMENT(process->files, known_file, 0)->module = modules_anonymous(recording->modules);
 	for (size_t root = 0; root < ROOT_COUNT; root++)
 		ELEMENT(process->nodes, known_node, root)->is_cut = root != ROOT_ENTRY;
@@ -119,6 +122,7 @@ void agent_process_free(struct agent_process *process)
 	for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
 		g_array_unref(arrays[i]);
 	g_hash_table_unref(process->early_names);
+	generated_sites_deinit(&process->generated);
 	munmap(process->memory, process->part.place.size);
 	pool_part_release(&process->part, !process->has_ended);
 	g_free(process);
@@ -146,19 +150,40 @@ static const struct site *describe_site(struct agent_process *process,
 	return sites_get(process->recording->sites, &whole_file, site->offset, site->is_return);
 }
 
-const struct site *agent_process_site(struct agent_process *process, uint64_t number)
+struct agent_rule agent_process_rule(struct agent_process *process, uint64_t number)
 {
-	return number && number < process->sites->len
-		       ? describe_site(process, ELEMENT(process->sites, known_site, number))
-		       : NULL;
+	if (!number || number >= process->sites->len)
+		return (struct agent_rule){ 0 };
+	const struct known_site *known = ELEMENT(process->sites, known_site, number);
+	if (!known->file)
+		return generated_sites_rule(&process->generated, known->offset, known->is_return);
+	const struct site *site = describe_site(process, known);
+	return (struct agent_rule){ .rule = site->rule, .frame_flags = site->flags };
+}
+
+/* 0 if it has no name. */
+static uint32_t locate_generated(struct agent_process *process, const struct known_site *site,
+				 int64_t time)
+{
+	return site->is_method
+		       ? generated_sites_locate_method(&process->generated, site->offset, time)
+		       : generated_sites_locate(&process->generated, site->offset, site->is_return,
+						time);
 }
 
 static bool add_site(struct agent_process *process, const struct agent_site_record *record)
 {
-	if (record->file >= process->files->len)
+	struct known_site site = { .offset = record->offset,
+				   .is_return = record->is_return,
+				   .is_method = record->file == SITE_OF_METHOD };
+	site.file = site.is_method ? 0 : record->file;
+	if (site.file >= process->files->len)
 		return false;
-	struct known_site site = { record->offset, record->file, .is_return = record->is_return };
-	if (ELEMENT(process->files, known_file, site.file)->role != FILE_AGENT)
+	if (!site.file)
+		site.location = locate_generated(process, &site, clock_now());
+	if (!site.file && !site.is_method)
+		generated_sites_watch(&process->generated, site.offset);
+	if (!site.location && ELEMENT(process->files, known_file, site.file)->role != FILE_AGENT)
 		site.location = describe_site(process, &site)->location;
 	g_array_append_val(process->sites, site);
 	return true;
@@ -168,9 +193,13 @@ static bool add_node(struct agent_process *process, const struct agent_node_reco
 {
 	if (record->parent >= process->nodes->len || record->site >= process->sites->len)
 		return false;
+	const struct known_node *parent = ELEMENT(process->nodes, known_node, record->parent);
 	struct known_node node = {
-		record->parent, record->site,
-		.is_cut = ELEMENT(process->nodes, known_node, record->parent)->is_cut
+		.parent = record->parent,
+		.site = record->site,
+		.has_generated_code = parent->has_generated_code ||
+				      !ELEMENT(process->sites, known_site, record->site)->file,
+		.is_cut = parent->is_cut,
 	};
 	g_array_append_val(process->nodes, node);
 	return true;
@@ -283,6 +312,7 @@ void agent_process_read_log(struct agent_process *process)
 		process->agent = process->memory->agent;
 	if (!log_reader_read(&process->log, take_record, process))
 		agent_process_gap(process, GAP_PARTLY_RECORDED, "it wrote over Tally's tables");
+	generated_sites_catch_up(&process->generated);
 }
 
 uint32_t agent_process_thread(const struct agent_process *process, uint32_t number)
@@ -344,6 +374,26 @@ uint32_t agent_process_stack(struct agent_process *process, uint32_t node, bool 
 static const struct known_site *site_of(const struct agent_process *process, uint32_t node)
 {
 	return ELEMENT(process->sites, known_site, ELEMENT(process->nodes, known_node, node)->site);
+}
+
+uint32_t agent_process_stack_at(struct agent_process *process, uint32_t node, int64_t time,
+				bool *is_cut)
+{
+	const struct known_node *nodes = ELEMENT(process->nodes, known_node, 0);
+	if (node >= process->nodes->len || !nodes[node].has_generated_code)
+		return agent_process_stack(process, node, is_cut);
+	g_autoptr(GArray) path = g_array_sized_new(false, false, sizeof(uint32_t), 64);
+	for (; nodes[node].has_generated_code; node = nodes[node].parent)
+		g_array_append_val(path, node);
+	uint32_t stack = agent_process_stack(process, node, is_cut);
+	for (size_t i = path->len; i--;) {
+		const struct known_site *site = site_of(process, g_array_index(path, uint32_t, i));
+		uint32_t location = site->file ? 0 : locate_generated(process, site, time);
+		location = location ?: site->location;
+		if (location)
+			stack = profile_push(process->recording->profile, stack, location);
+	}
+	return stack;
 }
 
 static bool is_operator_new(const struct profile *profile, uint32_t location)

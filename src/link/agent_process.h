@@ -4,6 +4,7 @@
 
 #include "injected/agent/layout.h"
 #include "link/code_list.h"
+#include "link/generated_sites.h"
 #include "link/log_reader.h"
 #include "link/pools.h"
 #include "recording/recording.h"
@@ -36,6 +37,7 @@ struct agent_process {
 	struct pool_part part;
 	uint32_t row_capacity;
 	struct log_reader log;
+	struct generated_sites generated;
 
 	/* By their numbers in the log. Each refers only to those that exist. */
 	GArray *files;
@@ -67,8 +69,8 @@ uint32_t agent_process_add_file(struct agent_process *process, struct module *mo
 
 void agent_process_read_log(struct agent_process *process);
 
-/* NULL if the agent has not defined it. Valid until another site is looked up. */
-const struct site *agent_process_site(struct agent_process *process, uint64_t number);
+/* All zeros if the agent has not defined that site. */
+struct agent_rule agent_process_rule(struct agent_process *process, uint64_t number);
 
 /* The thread's row in the profile, or 0. */
 uint32_t agent_process_thread(const struct agent_process *process, uint32_t number);
@@ -78,6 +80,10 @@ void agent_process_update_names(struct agent_process *process);
 
 /* The stack without the agent's own frames. `node` may be any number. */
 uint32_t agent_process_stack(struct agent_process *process, uint32_t node, bool *is_cut);
+
+/* The same, with the names that generated code had at a monotonic time. */
+uint32_t agent_process_stack_at(struct agent_process *process, uint32_t node, int64_t time,
+				bool *is_cut);
 
 /* The node of the allocator's caller: above any operator new. Needs the locations' names. */
 uint32_t agent_process_caller(const struct agent_process *process, uint32_t node);

@@ -58,6 +58,7 @@ struct agents *agents_new(struct recording *recording, const struct agent_settin
 		.attached = g_array_new(false, false, sizeof(pid_t)),
 		.verdicts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 	};
+	recording_follow_jit(recording);
 	agents->settings.signal_frame_size = sysconf(_SC_MINSIGSTKSZ);
 	return agents;
 }
@@ -179,6 +180,12 @@ struct agent_process *agents_admit(struct agents *agents, struct link_message *m
 		process->inherited_bytes = admission->inherited_bytes;
 		process->hidden_allocator = admission->hidden_allocator;
 	}
+	struct live_process *live = tasks_find(agents->recording->tasks, pid)->process;
+	/* Its map may be as old as it is. */
+	if (admission && !agents->path && !before_exec)
+		live->started_at = 0;
+	tasks_prepare_jit(agents->recording->tasks, live,
+			  is_fork && origin && !before_exec ? origin->pid : 0);
 	process->inner_pid = message->request.inner_pid;
 	link_watch_process(&agents->link, message, process);
 	code_list_hold_all(link_find_code(&agents->link, pid));
@@ -223,6 +230,11 @@ static void give_mapping(struct agents *agents, struct agent_process *process,
 	if (!mapping)
 		return;
 	struct module *module = code_list_hold_module(code, mapping);
+	if (asked[2] != FILE_AGENT && (!module || module->is_anonymous)) {
+		if (module)
+			g_steal_pointer(&module)->mapping_count--;
+		generated_sites_note_mapping(&process->generated);
+	}
 	uint64_t *words = message->reply.words;
 	words[MAPPING_START] = mapping->start;
 	words[MAPPING_END] = mapping->end;
@@ -243,10 +255,8 @@ static void give_mapping(struct agents *agents, struct agent_process *process,
 
 static void give_rule(struct agent_process *process, struct link_message *message)
 {
-	const struct site *site = agent_process_site(process, message->request.words[0]);
-	if (site)
-		memcpy(message->reply.words, &(struct agent_rule){ site->rule, site->flags },
-		       sizeof(struct agent_rule));
+	struct agent_rule rule = agent_process_rule(process, message->request.words[0]);
+	memcpy(message->reply.words, &rule, sizeof(rule));
 }
 
 static void answer(struct agents *agents, struct link_message *message)
@@ -268,6 +278,11 @@ static void answer(struct agents *agents, struct link_message *message)
 		give_mapping(agents, process, message);
 	else if (type == REQUEST_RULE)
 		give_rule(process, message);
+	else if (type == REQUEST_REPLACED)
+		generated_sites_take_replaced(&process->generated, &message->reply);
+	else if (type == REQUEST_METHOD)
+		message->reply.words[0] = generated_sites_locate_method(
+			&process->generated, message->request.words[0], clock_now());
 	else if (type == REQUEST_PATCHES)
 		injection_serve_patches(agents, process, message);
 	if (type >= REQUEST_EXEC)
@@ -325,6 +340,7 @@ void agents_stop(struct agents *agents)
 	while (agents->processes->len)
 		finish(agents, agents->processes->pdata[0]);
 	attachment_end(agents);
+	tasks_conclude_jit(agents->recording->tasks);
 	report_missing_functions(agents);
 	if (!agents->joined_count)
 		warn_of_program(agents, GAP_UNRECORDED_PROCESS, "The command",

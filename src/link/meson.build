@@ -5,6 +5,7 @@ sources += files(
   'attachment.c',
   'code_list.c',
   'execs.c',
+  'generated_sites.c',
   'injection.c',
   'link.c',
   'log_reader.c',

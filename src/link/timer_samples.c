@@ -38,9 +38,10 @@ static void add_sample(struct agent_process *process, const struct agent_setting
 		       const struct agent_tick *tick, int64_t periods)
 {
 	bool is_cut;
+	int64_t time = CLAMP(tick->time, 0, clock_now());
 	struct sample sample = {
-		.time = recording_time(process->recording, CLAMP(tick->time, 0, clock_now())),
-		.stack = agent_process_stack(process, tick->node, &is_cut),
+		.time = recording_time(process->recording, time),
+		.stack = agent_process_stack_at(process, tick->node, time, &is_cut),
 		.thread = agent_process_thread(process, tick->thread),
 		.cpu = tick->cpu % SAMPLE_MAX_CPUS + 1,
 	};

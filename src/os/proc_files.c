@@ -249,3 +249,17 @@ int64_t proc_files_stolen_time(void)
 		ticks = g_ascii_strtoll(rest, &rest, 10);
 	return ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
 }
+
+int proc_files_find_descriptor(pid_t pid, const struct stat *file)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/fd", pid);
+	g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+	for (const char *name; folder && (name = g_dir_read_name(folder));) {
+		g_autofree char *link = g_build_filename(path, name, NULL);
+		struct stat status;
+		if (!stat(link, &status) && status.st_ino == file->st_ino &&
+		    status.st_dev == file->st_dev)
+			return (int)g_ascii_strtoll(name, NULL, 10);
+	}
+	return -1;
+}

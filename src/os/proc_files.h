@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 /* `size` may be NULL. The caller frees the results. */
@@ -49,6 +50,9 @@ struct proc_memory proc_files_memory(pid_t pid);
 
 /* The id by which we know one of its threads; that of the first if there is no such. */
 pid_t proc_files_find_thread(pid_t pid, pid_t inner_tid);
+
+/* The number of a descriptor that it has for this file, or -1. */
+int proc_files_find_descriptor(pid_t pid, const struct stat *file);
 
 /* Bit 0 is for signal 1. */
 uint64_t proc_files_caught_signals(pid_t pid);

@@ -470,11 +470,6 @@ static bool attach(struct sampler *sampler, const struct sampler_options *option
 	return true;
 }
 
-static void warn(void *recording, const char *line)
-{
-	recording_warn(recording, "%s", line);
-}
-
 struct engine *sampler_new(struct recording *recording, const struct sampler_options *options,
 			   char **caveat, GError **error)
 {
@@ -503,8 +498,7 @@ struct engine *sampler_new(struct recording *recording, const struct sampler_opt
 		sampler->rss =
 			rss_log_new(recording, options->targets.is_machine, read_rss, sampler);
 	sampler->walker = stack_walker_new(recording);
-	tasks_follow_jit(recording->tasks,
-			 (struct jit_settings){ .runtime = options->runtime, warn, recording });
+	recording_follow_jit(recording);
 	perf_events_init(&sampler->sideband, NULL);
 	if (options->targets.is_machine && options->frequency < LOW_FREQUENCY)
 		engine->drain_interval_ms = SLOW_DRAIN_INTERVAL_MS;

@@ -21,7 +21,6 @@ struct sampler_options {
 	struct targets targets;
 	const char *vmlinux; /* or NULL */
 	size_t buffer_size;  /* a power of two, or 0 */
-	const char *runtime; /* see struct jit_settings */
 	bool is_live_view;   /* which has no use for the RSS */
 };
 

@@ -134,6 +134,18 @@ void recording_warn(struct recording *recording, const char *format, ...)
 		g_ptr_array_add(recording->warnings, g_steal_pointer(&text));
 }
 
+static void warn_of_jit(void *recording, const char *line)
+{
+	recording_warn(recording, "%s", line);
+}
+
+void recording_follow_jit(struct recording *recording)
+{
+	tasks_follow_jit(recording->tasks, (struct jit_settings){ .runtime = recording->runtime,
+								  .warn = warn_of_jit,
+								  .context = recording });
+}
+
 uint32_t recording_gap(struct recording *recording, struct gap gap)
 {
 	gap.run = recording->run;

@@ -18,6 +18,7 @@ struct recording {
 	struct tasks *tasks;
 	struct sites *sites;
 	struct census *census; /* the supervisor's; NULL unless it has launched a command */
+	const char *runtime;   /* that got flags from us, or NULL; see struct jit_settings */
 	struct output_file output;
 	struct output_guard *guard; /* NULL until recording_publish(), and for a stream */
 	struct profile_writer *writer;
@@ -56,6 +57,9 @@ void recording_start_file(struct recording *recording);
 
 /* Then puts it in its place, and keeps it there. Fails as output_file_publish(). */
 bool recording_publish(struct recording *recording, GError **error);
+
+/* From now on the names of generated code are read. */
+void recording_follow_jit(struct recording *recording);
 
 struct run *recording_change_run(struct recording *recording);
 void recording_set(struct recording *recording, const char *name, const char *value);

@@ -247,9 +247,11 @@ static bool start(struct supervisor *supervisor, const struct supervisor_job *jo
 	g_autofree char *command = job->command ? tasks_quote_command(job->command) : NULL;
 	supervisor->recording = recording_new(job->engine_name, job->description ?: command,
 					      options->output, options->debug_folders, error);
-	if (supervisor->recording)
-		supervisor->engine = job->start(job->context, supervisor->recording,
-						supervisor->launch.pid, caveat, error);
+	if (!supervisor->recording)
+		return false;
+	supervisor->recording->runtime = job->runtime;
+	supervisor->engine = job->start(job->context, supervisor->recording, supervisor->launch.pid,
+					caveat, error);
 	if (!supervisor->engine)
 		return false;
 	supervisor->control = control_listen(CONTROL_USUAL_KIND);

@@ -21,6 +21,7 @@ struct supervisor_job {
 	void (*watch)(void *context, struct engine *engine); /* after each drain; may be NULL */
 	void (*conclude)(void *context,
 			 struct engine *engine); /* once it has stopped; may be NULL */
+	const char *runtime;			 /* see struct recording */
 };
 
 struct supervisor_options {

@@ -132,6 +132,16 @@ static struct live_process *find_process(struct tasks *tasks, uint32_t pid)
 	return g_hash_table_lookup(tasks->processes, GUINT_TO_POINTER(pid));
 }
 
+void tasks_prepare_jit(struct tasks *tasks, struct live_process *process, uint32_t forked_from)
+{
+	const struct live_process *origin = find_process(tasks, forked_from);
+	struct jit_code *parent = origin ? origin->jit : NULL;
+	if (process->jit || (!parent && !jit_settings_owns_map(&tasks->jit, process->name)))
+		return;
+	start_jit(tasks, process, parent);
+	jit_code_locate(process->jit);
+}
+
 struct live_thread *tasks_find(struct tasks *tasks, uint32_t tid)
 {
 	return g_hash_table_lookup(tasks->threads, GUINT_TO_POINTER(tid));

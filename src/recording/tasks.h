@@ -41,6 +41,12 @@ void tasks_free(struct tasks *tasks);
  * needed. */
 void tasks_follow_jit(struct tasks *tasks, struct jit_settings settings);
 
+/*
+ * For a process whose mappings come only once stacks pass through them. It gets the names of the
+ * one that it was forked from, if that is not 0, and its map is removed even if no name is needed.
+ */
+void tasks_prepare_jit(struct tasks *tasks, struct live_process *process, uint32_t forked_from);
+
 /* At the end of a recording, for the processes that still run. */
 void tasks_conclude_jit(struct tasks *tasks);
 

@@ -11,6 +11,8 @@
 #define MAX_LATE_READS 2
 #define MIN_EPOCH (10 * NS_PER_MS)
 #define EPOCHS_PER_AGE 32
+/* Once a class is unloaded, another's method can come to lie at the same address. */
+#define METHOD_LIFETIME (50 * NS_PER_MS)
 
 /*
  * Runtimes buffer their files, so a dump may tell only later that code was replaced. Where it has
@@ -31,9 +33,10 @@ enum jit_frame_kind {
 	JIT_FRAME_INTERPRETED, /* by HotSpot; it has a frame pointer */
 };
 
-struct jit_place {
+struct known_method {
+	char *name;
 	uint32_t location;
-	enum jit_frame_kind kind;
+	int64_t read_at;
 };
 
 struct open_question {
@@ -54,18 +57,28 @@ struct jit_code {
 	int64_t first_time;
 	int64_t epoch_end;
 	struct hotspot *hotspot;
-	GHashTable *methods; /* from an address to its location */
+	GHashTable *methods; /* of struct known_method, by address */
 };
+
+static void free_method(void *method)
+{
+	g_free(((struct known_method *)method)->name);
+	g_free(method);
+}
+
+static void warn_of_file(const struct jit_code *code, const char *trouble)
+{
+	g_autofree char *line =
+		g_strdup_printf("The file that names the generated code of process %u %s.",
+				code->files.pid, trouble);
+	code->settings->warn(code->settings->context, line);
+}
 
 static void read_files(struct jit_code *code)
 {
 	code->read_count += jit_files_read(&code->files, code->table);
-	if (!code->files.trouble)
-		return;
-	g_autofree char *line =
-		g_strdup_printf("The file that names the generated code of process %u %s.",
-				code->files.pid, g_steal_pointer(&code->files.trouble));
-	code->settings->warn(code->settings->context, line);
+	if (code->files.trouble)
+		warn_of_file(code, g_steal_pointer(&code->files.trouble));
 }
 
 struct jit_code *jit_code_new(const struct jit_settings *settings, uint32_t pid, const char *name,
@@ -78,10 +91,9 @@ struct jit_code *jit_code_new(const struct jit_settings *settings, uint32_t pid,
 		settings,
 		.table = jit_table_new(parent ? parent->table : NULL, parent ? started_at : 0),
 		.questions = g_array_new(false, false, sizeof(struct open_question)),
-		.methods = g_hash_table_new(NULL, NULL)
+		.methods = g_hash_table_new_full(NULL, NULL, NULL, free_method)
 	};
-	jit_files_init(&code->files, pid, started_at,
-		       settings->runtime && g_str_has_prefix(name, settings->runtime));
+	jit_files_init(&code->files, pid, started_at, jit_settings_owns_map(settings, name));
 	table_init(&code->sites, sizeof(struct jit_site), offsetof(struct jit_site, location));
 	return code;
 }
@@ -135,6 +147,10 @@ void jit_code_free(struct jit_code *code)
 	    (code->files.removes_map && code->files.inner_pid && code->files.map.fd < 0))
 		read_files(code);
 	revise(code);
+	if (jit_names_lack_interpreted(code->table))
+		warn_of_file(
+			code,
+			"has no interpreted functions, so they are missing from its stacks; start node with --interpreted-frames-native-stack too");
 	jit_files_deinit(&code->files);
 	jit_table_free(code->table);
 	table_deinit(&code->sites);
@@ -142,6 +158,11 @@ void jit_code_free(struct jit_code *code)
 	g_hash_table_unref(code->methods);
 	g_free(code->hotspot);
 	g_free(code);
+}
+
+void jit_code_locate(struct jit_code *code)
+{
+	jit_files_locate(&code->files);
 }
 
 void jit_code_note_mapping(struct jit_code *code, const struct map_event *event)
@@ -179,12 +200,23 @@ static enum jit_frame_kind kind_of(const struct jit_entry *entry, uint64_t pc, b
 							 : JIT_FRAME_WITH_POINTER;
 }
 
-static struct jit_place find_place(struct jit_code *code, uint64_t pc, bool is_return, int64_t time)
+void jit_code_catch_up(struct jit_code *code, int64_t time)
 {
 	if (code->files.read_at < time)
 		read_files(code);
 	if (code->files.read_at - code->revised_at > REVISION_INTERVAL)
 		revise(code);
+}
+
+struct jit_progress jit_code_progress(struct jit_code *code)
+{
+	const struct jit_file *file = jit_files_current(&code->files);
+	return (struct jit_progress){ .table = code->table, .fd = file->fd, .size = file->offset };
+}
+
+struct jit_place jit_code_find(struct jit_code *code, uint64_t pc, bool is_return, int64_t time)
+{
+	jit_code_catch_up(code, time);
 	struct jit_entry *entry = jit_table_find(code->table, pc - is_return, time);
 	struct jit_site key = { pc - is_return, entry, .epoch = epoch_of(code, time) };
 	struct jit_site *site = table_row(&code->sites, table_intern(&code->sites, &key));
@@ -196,16 +228,18 @@ static struct jit_place find_place(struct jit_code *code, uint64_t pc, bool is_r
 				&(struct open_question){ site->location, code->read_count, time },
 				1);
 	}
-	return (struct jit_place){ site->location, kind_of(entry, pc, is_return) };
+	enum jit_frame_kind kind = kind_of(entry, pc, is_return);
+	return (struct jit_place){
+		.location = site->location,
+		.rule = kind == JIT_FRAME_NOT_BUILT    ? UNWIND_STACK_POINTER_RULE(1)
+			: kind == JIT_FRAME_TRAMPOLINE ? UNWIND_STACK_POINTER_RULE(2)
+						       : UNWIND_FRAME_POINTER_RULE,
+		.method_slot = kind == JIT_FRAME_INTERPRETED ? HOTSPOT_METHOD_SLOT : 0,
+	};
 }
 
-/* The location for what an interpreted frame says it runs, or 0. */
-static uint32_t find_method(struct jit_code *code, uint32_t tid, uint64_t method)
+static char *read_method_name(struct jit_code *code, uint32_t tid, uint64_t method)
 {
-	uint32_t location =
-		GPOINTER_TO_UINT(g_hash_table_lookup(code->methods, GSIZE_TO_POINTER(method)));
-	if (location)
-		return location;
 	if (!code->hotspot) {
 		const struct jit_host *host = &code->settings->host;
 		uint64_t bias = 0;
@@ -213,33 +247,41 @@ static uint32_t find_method(struct jit_code *code, uint32_t tid, uint64_t method
 			host->find_library(host->context, code->files.pid, HOTSPOT_LIBRARY, &bias);
 		code->hotspot = hotspot_new(library, bias, tid);
 	}
-	g_autofree char *name = hotspot_name_method(code->hotspot, tid, method);
-	if (!name)
-		return 0;
-	location = add_location(code, method,
-				jit_names_add_frame(code->settings->profile, code->table, name));
-	g_hash_table_insert(code->methods, GSIZE_TO_POINTER(method), GUINT_TO_POINTER(location));
-	return location;
+	return hotspot_name_method(code->hotspot, tid, method);
 }
 
-static struct unwind_rule rule_in_jit(enum jit_frame_kind kind, const struct registers *registers)
+uint32_t jit_code_find_method(struct jit_code *code, uint32_t tid, uint64_t method, int64_t time)
 {
-	bool has_pointer = registers->value[REGISTER_FP] == registers->value[REGISTER_SP];
-	if (kind == JIT_FRAME_NOT_BUILT)
-		return UNWIND_STACK_POINTER_RULE(1);
-	return kind == JIT_FRAME_TRAMPOLINE && !has_pointer ? UNWIND_STACK_POINTER_RULE(2)
-							    : UNWIND_FRAME_POINTER_RULE;
+	struct known_method *known = g_hash_table_lookup(code->methods, GSIZE_TO_POINTER(method));
+	if (known && time - known->read_at < METHOD_LIFETIME)
+		return known->location;
+	g_autofree char *name = read_method_name(code, tid, method);
+	if (name && (!known || !g_str_equal(name, known->name))) {
+		known = g_new(struct known_method, 1);
+		known->location = add_location(
+			code, method,
+			jit_names_add_frame(code->settings->profile, code->table, name));
+		known->name = g_steal_pointer(&name);
+		g_hash_table_insert(code->methods, GSIZE_TO_POINTER(method), known);
+	}
+	if (!known)
+		return 0;
+	known->read_at = time;
+	return known->location;
 }
 
 void jit_code_describe(struct jit_code *code, struct walk_frame *frame, struct memory_view *stack,
 		       uint32_t tid, int64_t time)
 {
 	const uint64_t *values = frame->registers.value;
-	struct jit_place place = find_place(code, values[REGISTER_PC], frame->is_return, time);
+	struct jit_place place = jit_code_find(code, values[REGISTER_PC], frame->is_return, time);
 	uint64_t method;
-	if (place.kind == JIT_FRAME_INTERPRETED &&
-	    memory_read(stack, values[REGISTER_FP] + HOTSPOT_METHOD_SLOT, &method))
-		place.location = find_method(code, tid, method) ?: place.location;
+	if (place.method_slot &&
+	    memory_read(stack, values[REGISTER_FP] + place.method_slot, &method))
+		place.location = jit_code_find_method(code, tid, method, time) ?: place.location;
 	frame->id = place.location;
-	frame->rule = rule_in_jit(place.kind, &frame->registers);
+	/* The one word of such a frame may be the frame pointer. */
+	bool has_pointer = place.rule.cfa_offset == 2 * WORD_SIZE &&
+			   values[REGISTER_FP] == values[REGISTER_SP];
+	frame->rule = has_pointer ? UNWIND_FRAME_POINTER_RULE : place.rule;
 }

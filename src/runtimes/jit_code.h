@@ -3,6 +3,7 @@
 
 #include "os/mapped_file.h"
 #include "profile/profile.h"
+#include "runtimes/jit_table.h"
 #include "symbols/image_file.h"
 #include "unwind/walk.h"
 
@@ -25,6 +26,11 @@ struct jit_settings {
 	void *context;
 };
 
+static inline bool jit_settings_owns_map(const struct jit_settings *settings, const char *program)
+{
+	return settings->runtime && g_str_has_prefix(program, settings->runtime);
+}
+
 struct jit_code;
 
 /* `settings` must outlast it. `parent` is what it was forked from, or NULL. Times are monotonic. */
@@ -34,9 +40,34 @@ struct jit_code *jit_code_new(const struct jit_settings *settings, uint32_t pid,
 /* Reads for the last time, and gives the names that come only now. */
 void jit_code_free(struct jit_code *code);
 
+/* Finds where its files will be, which takes a living process. */
+void jit_code_locate(struct jit_code *code);
+
 /* For an anonymous mapping, or that of a jitdump file. */
 void jit_code_note_mapping(struct jit_code *code, const struct map_event *event);
 
-/* Gives a FRAME_GENERATED its rule, and a location as its id, whose name may change later. */
+/* Reads the files, unless that was done since `time`. */
+void jit_code_catch_up(struct jit_code *code, int64_t time);
+
+struct jit_progress {
+	const struct jit_table *table;
+	int fd;	    /* of the file that is read, or -1 */
+	off_t size; /* how much of it the table has */
+};
+
+struct jit_progress jit_code_progress(struct jit_code *code);
+
+struct jit_place {
+	uint32_t location; /* whose name may change later */
+	struct unwind_rule rule;
+	int32_t method_slot; /* in an interpreter: where a frame has its method, from its pointer */
+};
+
+struct jit_place jit_code_find(struct jit_code *code, uint64_t pc, bool is_return, int64_t time);
+
+/* The location for what an interpreted frame says it runs, or 0. */
+uint32_t jit_code_find_method(struct jit_code *code, uint32_t tid, uint64_t method, int64_t time);
+
+/* Gives a FRAME_GENERATED its rule, and the location of its place or its method as its id. */
 void jit_code_describe(struct jit_code *code, struct walk_frame *frame, struct memory_view *stack,
 		       uint32_t tid, int64_t time);

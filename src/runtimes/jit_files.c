@@ -128,9 +128,7 @@ bool jit_files_read(struct jit_files *files, struct jit_table *table)
 	jit_files_locate(files);
 	if (files->map.fd < 0)
 		open_map(files);
-	/* The map has no times, and would override a dump that has. */
-	bool has_new_code =
-		read_file(files, files->dump.fd >= 0 ? &files->dump : &files->map, table);
+	bool has_new_code = read_file(files, jit_files_current(files), table);
 	files->read_at = now;
 	return has_new_code;
 }

@@ -35,5 +35,12 @@ void jit_files_locate(struct jit_files *files);
 bool jit_files_is_dump(const char *path);
 void jit_files_open_dump(struct jit_files *files, const struct map_event *event);
 
+/* The one that is read. Its descriptor is -1 if there is none. */
+static inline struct jit_file *jit_files_current(struct jit_files *files)
+{
+	/* The map has no times, and would override a dump that has. */
+	return files->dump.fd >= 0 ? &files->dump : &files->map;
+}
+
 /* Returns whether anything new has come. */
 bool jit_files_read(struct jit_files *files, struct jit_table *table);

@@ -12,6 +12,9 @@
 	"^(?:JS|LazyCompile|Function|InterpretedFunction|(Eval|Script)):" V8_TIER \
 	"(.*?) ((?:/|file:|node:).*?|\\S*?)(?::(\\d+))?(?::\\d+)?$"
 
+#define MIN_TRAMPOLINE_SIZE 256
+#define TELLING_TRAMPOLINES 3
+
 static uint32_t add_frame(struct profile *profile, const char *name, const char *path,
 			  uint32_t line, uint32_t caller)
 {
@@ -82,4 +85,27 @@ uint32_t jit_names_add_frame(struct profile *profile, const struct jit_table *ta
 		return add_javascript(profile, match);
 	g_autofree char *demangled = g_str_has_prefix(name, "_Z") ? demangle(name) : NULL;
 	return add_frame(profile, demangled ?: name, NULL, 0, 0);
+}
+
+/*
+ * V8 can give each interpreted function a copy of the interpreter's entry. They have the mark that
+ * its bytecode has too, but are all of one size.
+ */
+bool jit_names_lack_interpreted(const struct jit_table *table)
+{
+	bool is_v8 = false;
+	uint64_t last_size = 0;
+	int same_count = 0;
+	const struct jit_entry *entry;
+	for (size_t i = 0; same_count < TELLING_TRAMPOLINES && (entry = jit_table_entry(table, i));
+	     i++) {
+		is_v8 = is_v8 || g_str_has_prefix(entry->name, "JS:") ||
+			g_str_has_prefix(entry->name, "LazyCompile:");
+		uint64_t size = entry->end - entry->start;
+		if (size < MIN_TRAMPOLINE_SIZE || !strstr(entry->name, ":~"))
+			continue;
+		same_count = size == last_size ? same_count + 1 : 1;
+		last_size = size;
+	}
+	return is_v8 && same_count < TELLING_TRAMPOLINES;
 }

@@ -10,3 +10,6 @@
 /* The tiers of one function get one name. Returns the innermost frame. */
 uint32_t jit_names_add_frame(struct profile *profile, const struct jit_table *table,
 			     const char *name);
+
+/* Whether this is V8's table, and names the functions only once they are compiled. */
+bool jit_names_lack_interpreted(const struct jit_table *table);

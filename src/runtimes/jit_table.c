@@ -139,6 +139,11 @@ struct jit_entry *jit_table_find(const struct jit_table *table, uint64_t address
 	return time < entry->until ? entry : NULL;
 }
 
+const struct jit_entry *jit_table_entry(const struct jit_table *table, size_t index)
+{
+	return index < table->entries->len ? table->entries->pdata[index] : NULL;
+}
+
 void jit_table_move(struct jit_table *table, uint64_t from, uint64_t to, uint64_t size,
 		    int64_t time)
 {

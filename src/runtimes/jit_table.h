@@ -36,6 +36,9 @@ void jit_table_move(struct jit_table *table, uint64_t from, uint64_t to, uint64_
 /* The result stays at its address as long as the table lives. */
 struct jit_entry *jit_table_find(const struct jit_table *table, uint64_t address, int64_t time);
 
+/* Its own entries, in the order in which they came; NULL past the last. */
+const struct jit_entry *jit_table_entry(const struct jit_table *table, size_t index);
+
 /* Names that entries refer to by number; see jit_names.h. */
 void jit_table_define(struct jit_table *table, uint64_t number, const char *name);
 const char *jit_table_definition(const struct jit_table *table, uint64_t number);

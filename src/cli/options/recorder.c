@@ -5,6 +5,7 @@
 
 #include "cli/cli.h"
 #include "os/clock.h"
+#include "runtimes/runtime_flags.h"
 #include "text/status_line.h"
 #include "text/terminal.h"
 #include "text/units.h"
@@ -133,4 +134,20 @@ int recorder_run(const struct recorder_options *options, const struct supervisor
 		return recorder_fail(error);
 	cli_fail(error);
 	return error->code == ENOENT ? CLI_NOT_FOUND : CLI_CANNOT_RUN;
+}
+
+int recorder_run_with_runtime_flags(const struct recorder_options *options,
+				    struct supervisor_job job)
+{
+	SCOPED(runtime_flags) flags = { 0 };
+	if (job.command && !options->adds_no_runtime_flags)
+		runtime_flags_init(&flags, job.command);
+	if (!flags.command)
+		return recorder_run(options, &job);
+	cli_say("%s", flags.announcement);
+	g_autofree char *as_typed = tasks_quote_command(job.command);
+	job.description = job.description ?: as_typed;
+	job.command = flags.command;
+	job.runtime = flags.keeps_map ? NULL : flags.runtime;
+	return recorder_run(options, &job);
 }

@@ -270,9 +270,13 @@ int compat_ocount(int argc, char **argv)
 	if (!count.out)
 		return cli_fail(error);
 	status = recorder_run(&options,
-			      &(struct supervisor_job){ "stat", count.targets.command,
-							count.targets.description, start_engine,
-							&count, watch, take_counts });
+			      &(struct supervisor_job){ .engine_name = "stat",
+							.command = count.targets.command,
+							.description = count.targets.description,
+							.start = start_engine,
+							.context = &count,
+							.watch = watch,
+							.conclude = take_counts });
 	if (!ferror(count.out) && !fclose(count.out))
 		return status;
 	cli_say("cannot write %s: %s", count.output ?: "the counts", g_strerror(errno));

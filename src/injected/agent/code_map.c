@@ -11,6 +11,7 @@
 #define MAX_MAPPINGS (1 << 16)
 /* A walk through wrong data finds many addresses that are in no mapping. */
 #define RETRY_INTERVAL_NS 20000000
+#define REMEMBERED_MISSES 251
 
 struct code_mapping {
 	struct address_range range;
@@ -20,8 +21,15 @@ struct code_mapping {
 	const void *link_map; /* NULL if the loader knows nothing of it */
 };
 
+/* An address that was in no known mapping. */
+struct miss {
+	uint64_t address;
+	int64_t time;
+};
+
 struct code_map {
 	int64_t missed_at; /* when the recorder last failed to find an address */
+	struct miss misses[REMEMBERED_MISSES];
 	size_t count;
 	struct code_mapping mappings[MAX_MAPPINGS]; /* sorted */
 };
@@ -101,23 +109,38 @@ static const struct code_mapping *ask_for_mapping(uint64_t address, const void *
 	return NULL;
 }
 
+/* A compiler maps new code all the time, so a miss elsewhere must not hide what looks like code. */
+static const struct code_mapping *ask_if_promising(uint64_t address, bool is_return)
+{
+	int64_t now = system_now();
+	struct miss *miss = &process.code_map->misses[address % REMEMBERED_MISSES];
+	if (miss->address == address && now - miss->time <= RETRY_INTERVAL_NS)
+		return NULL;
+	int64_t missed_at = process.code_map->missed_at;
+	bool has_just_missed = missed_at && now - missed_at <= RETRY_INTERVAL_NS;
+	bool is_promising = system_can_read(address) &&
+			    (!has_just_missed || !is_return || site_may_follow_call(address + 1));
+	const struct code_mapping *mapping = is_promising ? ask_for_mapping(address, NULL) : NULL;
+	if (!mapping)
+		*miss = (struct miss){ .address = address, .time = now };
+	return mapping;
+}
+
 bool code_map_start(void)
 {
 	return (process.code_map = process_map(sizeof(*process.code_map)));
 }
 
-bool code_map_find(uint64_t address, struct code_place *place)
+bool code_map_find(uint64_t address, bool is_return, struct code_place *place)
 {
 	const struct code_mapping *mapping = first_ending_after(address);
 	const void *link_map = host_library_at(address);
 	if (mapping == end_of_mappings() || mapping->range.start > address ||
 	    (link_map && mapping->link_map != link_map))
 		mapping = NULL;
-	int64_t missed_at = process.code_map->missed_at;
-	if (!mapping &&
-	    (link_map || (system_can_read(address) &&
-			  (!missed_at || system_now() - missed_at > RETRY_INTERVAL_NS))))
-		mapping = ask_for_mapping(address, link_map);
+	if (!mapping)
+		mapping = link_map ? ask_for_mapping(address, link_map)
+				   : ask_if_promising(address, is_return);
 	/* Without the recorder's answer, a library can still be unwound, though not named. */
 	*place = (struct code_place){ .offset = address };
 	if (mapping && mapping->file)

@@ -15,8 +15,8 @@ struct code_place {
 
 bool code_map_start(void);
 
-/* Fails if no code is mapped there. */
-bool code_map_find(uint64_t address, struct code_place *place);
+/* Fails if no code is mapped there. With `is_return`, `address` is the last byte of a call. */
+bool code_map_find(uint64_t address, bool is_return, struct code_place *place);
 
 /* For code that code_map_find() has found, as the recorder gave them. */
 bool code_map_find_tables(uint64_t address, struct unwind_tables *tables);

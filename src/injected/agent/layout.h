@@ -20,6 +20,9 @@ enum agent_request_type {
 	/* words: an address; whether a library may have gone; an enum agent_file_role. */
 	REQUEST_MAPPING,
 	REQUEST_RULE, /* words: a site that has no .eh_frame. Gets a struct agent_rule. */
+	/* Gets addresses of sites in generated code that has been replaced, and then zeros. */
+	REQUEST_REPLACED,
+	REQUEST_METHOD, /* words: what a frame interprets. Gets a number for its name, or 0. */
 	/* words: the patch_table; the address of new code, or 0; an area that was asked for, or 0.
 	 */
 	REQUEST_PATCHES,
@@ -56,7 +59,16 @@ struct unwind_tables {
 
 struct agent_rule {
 	struct unwind_rule rule;
-	uint32_t frame_flags;
+	uint32_t frame_flags; /* with FRAME_GENERATED if a runtime names the code */
+	int32_t method_slot;  /* see struct jit_place */
+};
+
+/* How far the recorder has read the file in which a runtime names its code. */
+struct agent_name_file {
+	int32_t fd; /* the runtime's own, unless `inode` is 0 */
+	uint32_t has_replaced_sites;
+	uint64_t inode;
+	int64_t size;
 };
 
 /* What keeps the agent out of a program that is about to be run. */
@@ -144,6 +156,9 @@ enum agent_file_role {
 	FILE_AGENT,
 	FILE_LOADER,
 };
+
+/* In place of a site's file. Its offset is then the address of an interpreted method. */
+#define SITE_OF_METHOD UINT32_MAX
 
 struct __attribute__((packed)) agent_site_record {
 	struct log_record record;
@@ -278,6 +293,7 @@ struct agent_memory {
 	uint32_t log_capacity;
 	uint32_t is_stopped;
 	uint32_t ticks_read;
+	struct agent_name_file name_file;
 
 	_Alignas(64) uint32_t log_size;
 	uint32_t ticks_written;

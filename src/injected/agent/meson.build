@@ -3,6 +3,7 @@ agent_sources = files(
   'code_map.c',
   'fatal_signal_x86_64.c',
   'filter_watch.c',
+  'generated_code.c',
   'heap.c',
   'hooks_patched.c',
   'hooks_signals.c',

@@ -46,7 +46,9 @@ struct process {
 	uint32_t counts[RECORD_TYPE_COUNT];
 	struct thread *threads; /* a ring */
 	struct code_map *code_map;
-	struct key_map interned; /* sites, by what stays the same when code is reloaded */
+	struct key_map interned;  /* sites, by what stays the same when code is reloaded */
+	int64_t name_file_size;	  /* when the recorder was last asked about it */
+	bool is_forgetting_sites; /* that the recorder no longer lists as replaced */
 	char *spare_memory;
 	size_t spare_size;
 };

@@ -68,7 +68,7 @@ enum unwind_status site_step_full(uint64_t address, struct registers *registers,
 	return unwind_step_full(&fde, address, registers, memory);
 }
 
-static void find_rule(struct site *site, uint64_t pc, bool is_return, bool has_file)
+static void find_rule(struct site *site, uint64_t pc, bool is_return)
 {
 	struct cfi_section eh_frame;
 	struct fde fde;
@@ -81,7 +81,7 @@ static void find_rule(struct site *site, uint64_t pc, bool is_return, bool has_f
 	/* The recorder also reads .debug_frame, follows instructions, and knows where stacks begin.
 	 */
 	struct link_reply reply;
-	if (!has_file || !site->id ||
+	if (!site->id ||
 	    !member_ask(&(struct question){ REQUEST_RULE, .words = { site->id } }, &reply))
 		return;
 	struct agent_rule found;
@@ -90,6 +90,7 @@ static void find_rule(struct site *site, uint64_t pc, bool is_return, bool has_f
 	    (found.rule.kind != RULE_FULL || find_fde(pc - is_return, true, &eh_frame, &fde))) {
 		site->rule = found.rule;
 		site->flags = found.frame_flags;
+		site->method_slot = found.method_slot;
 	}
 }
 
@@ -103,7 +104,7 @@ bool site_read_code(uint64_t address, uint8_t *bytes, size_t size)
 	return true;
 }
 
-static bool may_follow_call(uint64_t pc)
+bool site_may_follow_call(uint64_t pc)
 {
 	uint8_t before[CODE_CALL_MAX_SIZE];
 	return !site_read_code(pc - sizeof(before), before, sizeof(before)) ||
@@ -113,7 +114,7 @@ static bool may_follow_call(uint64_t pc)
 static const struct site *intern_site(uint64_t pc, bool is_return, uint64_t tag)
 {
 	struct code_place place;
-	if (!code_map_find(pc - is_return, &place))
+	if (!code_map_find(pc - is_return, is_return, &place))
 		return &nowhere;
 	uint64_t offset = place.offset + is_return;
 	uint64_t key = tag | (place.file ? (uint64_t)place.file << FILE_SHIFT | offset
@@ -123,9 +124,9 @@ static const struct site *intern_site(uint64_t pc, bool is_return, uint64_t tag)
 		return site ?: &nowhere;
 	struct agent_site_record record = { .offset = offset, place.file, is_return };
 	site->id = process_log(RECORD_SITE, &record, sizeof(record), NULL);
-	find_rule(site, pc, is_return, place.file);
+	find_rule(site, pc, is_return);
 	/* Generated code changes, so what it holds now proves nothing. */
-	if (is_return && (!place.file || may_follow_call(pc)))
+	if (is_return && (!place.file || site_may_follow_call(pc)))
 		site->flags |= FRAME_FOLLOWS_CALL;
 	key_map_set(&process.interned, key, (uint64_t)site);
 	return site;
@@ -153,8 +154,8 @@ static union site_step step_of(const struct site *site)
 	union site_step step = { .site = site->id, .kind = STEP_OTHER };
 	if (site->id && rule->kind == RULE_ENTRY)
 		step.kind = STEP_ENTRY;
-	if (!site->id || rule->kind != RULE_PLAIN || rule->cfa_offset % WORD_SIZE ||
-	    (uint32_t)rule->cfa_offset / WORD_SIZE >= MAX_CFA_WORDS)
+	if (!site->id || site->flags & FRAME_GENERATED || rule->kind != RULE_PLAIN ||
+	    rule->cfa_offset % WORD_SIZE || (uint32_t)rule->cfa_offset / WORD_SIZE >= MAX_CFA_WORDS)
 		return step;
 	if (rule->cfa_register == REGISTER_SP || rule->cfa_register == REGISTER_FP)
 		step.kind = rule->cfa_register == REGISTER_SP ? STEP_FROM_SP : STEP_FROM_FP;
@@ -179,4 +180,19 @@ void site_forget(struct address_range range)
 {
 	if (process.sites.count)
 		key_map_forget(&process.sites, SITE_MAX_ADDRESS, range.start, range.end);
+}
+
+static void remove_key(struct key_map *map, uint64_t key)
+{
+	if (key_map_find(map, key))
+		key_map_set(map, key, 0);
+}
+
+void site_forget_generated(uint64_t pc)
+{
+	remove_key(&process.sites, pc);
+	remove_key(&process.sites, pc | RETURN_TAG);
+	remove_key(&process.sites, pc | INSTRUCTION_TAG);
+	remove_key(&process.interned, pc | GENERATED_TAG | RETURN_TAG);
+	remove_key(&process.interned, pc | GENERATED_TAG | INSTRUCTION_TAG);
 }

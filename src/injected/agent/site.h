@@ -9,7 +9,8 @@
 struct site {
 	uint32_t id; /* 0 if the log was full */
 	struct unwind_rule rule;
-	uint32_t flags; /* enum frame_flags */
+	uint32_t flags;	     /* enum frame_flags */
+	int32_t method_slot; /* see generated_code.h */
 };
 
 enum step_kind {
@@ -54,5 +55,11 @@ enum unwind_status site_step_full(uint64_t address, struct registers *registers,
 /* Fails if the code cannot be read. `size` is less than a page. */
 bool site_read_code(uint64_t address, uint8_t *bytes, size_t size);
 
+/* It may if the code cannot be read. */
+bool site_may_follow_call(uint64_t pc);
+
 /* With the lock held. Other code lies there now, or none. */
 void site_forget(struct address_range range);
+
+/* With the lock held. The next stack through this address in generated code gets a new site. */
+void site_forget_generated(uint64_t pc);

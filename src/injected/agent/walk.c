@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "injected/agent/generated_code.h"
 #include "injected/agent/node.h"
 #include "injected/agent/site.h"
 #include "injected/agent/thread.h"
@@ -25,6 +26,7 @@ struct own_walk {
 	size_t depth;
 	size_t max_depth;
 	uint64_t code_page; /* the last that was found readable */
+	bool has_met_generated_code;
 };
 
 static bool read_after_probing(struct memory_view *view, uint64_t address, uint64_t *word);
@@ -47,12 +49,20 @@ static bool read_after_probing(struct memory_view *view, uint64_t address, uint6
 
 static bool describe(struct walk *walk, struct walk_frame *frame, bool after_guess)
 {
-	const struct site *site = site_at(frame->registers.value[REGISTER_PC], frame->is_return);
+	struct own_walk *own = (struct own_walk *)walk;
+	uint64_t pc = frame->registers.value[REGISTER_PC];
+	const struct site *site = site_at(pc, frame->is_return);
+	if (site && site->flags & FRAME_GENERATED && !own->has_met_generated_code) {
+		own->has_met_generated_code = true;
+		generated_code_forget_replaced();
+		site = site_at(pc, frame->is_return);
+	}
 	if (!site)
 		return false;
 	frame->rule = site->rule;
 	frame->flags = site->flags;
-	frame->id = site->id;
+	frame->id = site->method_slot ? generated_code_find_method(site, frame, walk->memory)
+				      : site->id;
 	return true;
 }
 
@@ -122,6 +132,7 @@ static bool start(struct own_walk *own, struct thread *thread)
 	else
 		own->view = view_of(0, 0);
 	own->code_page = UINT64_MAX;
+	own->has_met_generated_code = false;
 	own->walk.host = &host;
 	own->walk.runtime = NULL;
 	own->walk.memory = &own->view;
