@@ -48,7 +48,7 @@ e2e-test: packages-for-test all
 	$(PYTEST) -m 'not heavy' $(ARGS)
 
 heavy-test: packages-for-test packages-for-heavy all
-	@scripts/tools redis postgres clickhouse sshd python
+	@scripts/tools redis postgres clickhouse sshd python node
 	$(PYTEST) -m heavy $(ARGS)
 
 lint: packages-for-lint

@@ -17,7 +17,7 @@ import pytest
 
 FIXTURES = {"browser", "cluster"}
 PROGRAMS = ["chromium", "clickhouse-server", "dpkg-buildpackage", "go", "java", "javac", "node",
-            "npm", "postgres", "psql", "redis-cli", "redis-server", "rustc", "sshd"]
+            "node26", "npm", "postgres", "psql", "redis-cli", "redis-server", "rustc", "sshd"]
 # Rust's sources, the reader that runs Go's pprof, and Python's own test suite.
 OTHER_SIGNS = [r'\.rs"', r"\bpprof_top\(", r"\bPYTHON_TESTS\b"]
 SIGNS = re.compile("|".join([*(f'"{name}"' for name in PROGRAMS), *OTHER_SIGNS]))

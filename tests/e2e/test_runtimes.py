@@ -1,4 +1,4 @@
-"""Names and stacks of generated code, of Node, Java, Python and Go, and of containers."""
+"""Names and stacks of generated code, of Python and Go, and of containers."""
 import os
 import shutil
 import signal
@@ -51,37 +51,6 @@ def test_names_that_come_at_exit(record_jit):
 def test_a_map_of_another_user_is_not_used(record_jit):
     stacks, messages = record_jit("map_of_another_user")
     assert "first" not in stacks.names() and "process's own user" in messages
-
-
-@needs_perf_events
-def test_node(any_tally, public_directory):
-    script = shutil.copy(PROGRAMS / "hot.js", public_directory)
-    result = any_tally("record", "--", "node", script)
-    assert "--no-runtime-flags" in result.stderr and result.stdout.strip().isdigit()
-    stacks = any_tally.folded().user().through("repeat")
-    assert stacks.share("computes", "hot") + stacks.through("computes").share("hot") > 0.5
-    assert stacks.through("compresses").through("deflate")
-    assert stacks.truncated().total() < 0.05 * stacks.total()
-    assert any_tally.rows()["hot"]["file"] == script
-    assert_no_litter(any_tally, result.stdout)
-
-
-@needs_perf_events
-def test_without_runtime_flags(tally):
-    result = tally("record", "--no-runtime-flags", "node", "-p", "process.execArgv.length")
-    assert result.stdout == "2\n" and "--perf-basic-prof" not in result.stderr
-
-
-@needs_perf_events
-def test_java(any_tally, public_directory):
-    classes = public_directory / any_tally.directory.name / "classes"
-    run("javac", "-d", classes, PROGRAMS / "Hot.java")
-    result = any_tally("record", "--", "java", "-cp", classes, "Hot")
-    stacks = any_tally.folded().user().through("JavaMain")
-    assert stacks.share("Hot.main", "Hot.outer", "Hot.hot") > 0.5
-    assert stacks.through("Hot.hot", "Hot.mix") and not stacks.truncated()
-    shutil.rmtree(classes)
-    assert_no_litter(any_tally, result.stdout)
 
 
 @needs_perf_events

@@ -5,7 +5,9 @@
 
 #include "heap.h"
 
+#ifndef STAGE
 #define STAGE 150 /* milliseconds */
+#endif
 #define ELSEWHERE 2048
 
 /* push %rbp; mov %rsp, %rbp; 1: dec %rdi; jnz 1b; pop %rbp; ret */
