@@ -2,6 +2,7 @@
 
 #include "os/clock.h"
 #include "os/proc_files.h"
+#include "runtimes/jit_code.h"
 #include "symbols/kernel_addresses.h"
 
 /* A runtime's first mappings come in quick succession, with its library and its dump among them. */
