@@ -157,7 +157,8 @@ static void insert_tasks(struct writer *writer, const struct profile *profile)
 
 static void insert_code(struct writer *writer, const struct profile *profile)
 {
-	static const char *const kinds[IMAGE_KIND_COUNT] = { "user", "kernel", "anonymous", "cut" };
+	static const char *const kinds[IMAGE_KIND_COUNT] = { "user", "kernel", "anonymous", "cut",
+							     "script" };
 	table_for_each(id, &profile->tables[PROFILE_IMAGES]) {
 		const struct image *row = profile_image(profile, id);
 		INSERT(writer, "images", NUMBER(id), TEXT(row->name), TEXT(row->path),

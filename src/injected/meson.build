@@ -1,5 +1,6 @@
 # Code that runs in the kernel or inside the target. Each part is built alone, and embedded.
 subdir('shared')
+subdir('python')
 subdir('agent')
 subdir('bpf')
 subdir('java')

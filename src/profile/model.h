@@ -35,6 +35,7 @@ enum profile_table {
 	PROFILE_CONTEXT_COSTS,
 	PROFILE_GAPS,
 	PROFILE_ZEROINGS,
+	PROFILE_INTERPRETERS,
 	PROFILE_TABLE_COUNT
 };
 
@@ -138,7 +139,8 @@ enum image_kind {
 	IMAGE_USER,
 	IMAGE_KERNEL,
 	IMAGE_ANONYMOUS, /* generated code, or an address in no known mapping */
-	IMAGE_CUT, /* no code: its locations are the roots of cut stacks; see enum cut_reason */
+	IMAGE_CUT,    /* no code: its locations are the roots of cut stacks; see enum cut_reason */
+	IMAGE_SCRIPT, /* code that an interpreter runs: it has lines, and no addresses */
 	IMAGE_KIND_COUNT
 };
 
@@ -281,6 +283,14 @@ struct code {
 	uint32_t function;
 	/* not in the key */
 	GBytes *bytes; /* from profile_keep_bytes() */
+};
+
+/* A stretch of machine code that runs scripts. Reports fold its frames into theirs. */
+struct interpreter {
+	uint64_t start;
+	uint64_t end;
+	uint32_t image;
+	uint32_t zero; /* fills the key */
 };
 
 /* The comments say what the subject and the size of a struct gap are. */

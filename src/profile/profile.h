@@ -11,6 +11,7 @@
 
 #define PROFILE_CUT_NAME "[truncated]"
 #define PROFILE_UNKNOWN_NAME "[unknown]"
+#define PROFILE_GIL_NAME "[GIL]"
 #define PROFILE_NAMELESS_JOINT "+0x"	/* between an image's name and an address */
 #define PROFILE_PROGRAM_LABEL "program" /* of a process: its path */
 #define PROFILE_MAX_METRICS 256
@@ -87,6 +88,7 @@ PROFILE_DEFINE_ACCESS(code, PROFILE_CODE)
 PROFILE_DEFINE_ACCESS(context_cost, PROFILE_CONTEXT_COSTS)
 PROFILE_DEFINE_ACCESS(gap, PROFILE_GAPS)
 PROFILE_DEFINE_ACCESS(zeroing, PROFILE_ZEROINGS)
+PROFILE_DEFINE_ACCESS(interpreter, PROFILE_INTERPRETERS)
 
 /* A file may have no run at all; both then give the empty row. */
 static inline const struct run *profile_first_run(const struct profile *profile)

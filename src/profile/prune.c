@@ -40,6 +40,7 @@ static bool is_kept_whole(enum profile_table table, bool keeps_idle_tasks)
 	case PROFILE_MARKS:
 	case PROFILE_POINTS:
 	case PROFILE_CODE:
+	case PROFILE_INTERPRETERS:
 		return false;
 	default:
 		return true;
@@ -80,6 +81,9 @@ static void mark_attachments(struct pruner *pruner)
 		pruner->ids[PROFILE_MARKS][id] = processes[profile_mark(profile, id)->process];
 	table_for_each(id, &profile->tables[PROFILE_POINTS])
 		pruner->ids[PROFILE_POINTS][id] = processes[profile_point(profile, id)->process];
+	table_for_each(id, &profile->tables[PROFILE_INTERPRETERS])
+		pruner->ids[PROFILE_INTERPRETERS][id] =
+			pruner->ids[PROFILE_IMAGES][profile_interpreter(profile, id)->image];
 
 	/* Renaming joins functions, and leaves the code with one that no frame has any more. */
 	g_autoptr(GHashTable) by_name = g_hash_table_new(NULL, NULL);

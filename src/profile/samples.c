@@ -199,3 +199,18 @@ void samples_replace_ids(struct profile *profile, enum sample_column which, cons
 		*block = chunk_compress(payload);
 	}
 }
+
+void profile_replace_stacks(struct profile *profile, struct table *old, const uint32_t *new_ids)
+{
+	/* A scan checks the samples' stacks against the table that they refer to. */
+	struct table *stacks = &profile->tables[PROFILE_STACKS];
+	struct table replacement = *stacks;
+	*stacks = *old;
+	samples_replace_ids(profile, SAMPLE_STACK, new_ids);
+	table_for_each(id, &profile->tables[PROFILE_CONTEXT_COSTS]) {
+		struct context_cost *cost = table_row(&profile->tables[PROFILE_CONTEXT_COSTS], id);
+		cost->stack = new_ids[cost->stack];
+	}
+	table_deinit(stacks);
+	*stacks = replacement;
+}

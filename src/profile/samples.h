@@ -74,3 +74,7 @@ int64_t samples_total(struct profile *profile, uint32_t metric);
 /* Changes each sample's stack, thread or labels from `id` to `new_ids[id]`. */
 void samples_replace_ids(struct profile *profile, enum sample_column which,
 			 const uint32_t *new_ids);
+
+/* For a profile whose stacks were built anew: moves all costs off those in `old`, and frees that.
+ */
+void profile_replace_stacks(struct profile *profile, struct table *old, const uint32_t *new_ids);

@@ -87,6 +87,9 @@ const struct schema schemas[PROFILE_TABLE_COUNT] = {
 	[PROFILE_ZEROINGS] = {
 		ROW(zeroing, REF(zeroing, process, PROCESSES), N64(zeroing, start),
 		    N64(zeroing, end)) },
+	[PROFILE_INTERPRETERS] = { .optional = true, WHOLE_KEY(interpreter),
+		ROW(interpreter, REF(interpreter, image, IMAGES), N64(interpreter, start),
+		    N64(interpreter, end)) },
 };
 /* clang-format on */
 

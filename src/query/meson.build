@@ -9,6 +9,7 @@ sources += files(
   'graph.c',
   'groups.c',
   'heap_summary.c',
+  'interpreters.c',
   'moment.c',
   'names.c',
   'origins.c',

@@ -4,6 +4,7 @@
 
 #include "profile/samples.h"
 #include "query/groups.h"
+#include "query/interpreters.h"
 #include "query/pattern.h"
 
 /* The longest run of calls whose repetition counts as recursion. */
@@ -178,17 +179,7 @@ static void collapse_stacks(struct collapser *collapser)
 		const struct stack *stack = table_row(&old, id);
 		new_ids[id] = push_location(collapser, new_ids[stack->parent], stack->location);
 	}
-	/* A scan checks the samples' stacks against the table that they refer to. */
-	struct table collapsed = *stacks;
-	*stacks = old;
-	samples_replace_ids(collapser->profile, SAMPLE_STACK, new_ids);
-	table_for_each(id, &collapser->profile->tables[PROFILE_CONTEXT_COSTS]) {
-		struct context_cost *cost =
-			table_row(&collapser->profile->tables[PROFILE_CONTEXT_COSTS], id);
-		cost->stack = new_ids[cost->stack];
-	}
-	table_deinit(stacks);
-	*stacks = collapsed;
+	profile_replace_stacks(collapser->profile, &old, new_ids);
 }
 
 static void collapse_arcs(struct collapser *collapser)
@@ -217,6 +208,8 @@ static bool has_arcs_only_run(const struct profile *profile)
 bool regroup(struct profile *profile, const struct regrouping *regrouping, GHashTable *used,
 	     GError **error)
 {
+	if (!regrouping->keeps_interpreters)
+		interpreters_fold(profile);
 	for (char **rule = regrouping->renames; rule && *rule; rule++) {
 		if (!apply_rename(profile, *rule, used, error))
 			return false;

@@ -6,10 +6,11 @@
 
 #include "profile/profile.h"
 
-/* Applied in this order. All zero changes nothing. */
+/* Applied in this order. */
 struct regrouping {
-	char **renames;		 /* "REGEX=TEXT", each applied to the result of the last */
-	char **collapsed_images; /* globs */
+	gboolean keeps_interpreters; /* see interpreters.h */
+	char **renames;		     /* "REGEX=TEXT", each applied to the result of the last */
+	char **collapsed_images;     /* globs */
 	gboolean collapse_recursion;
 };
 

@@ -36,6 +36,14 @@ void capture_bpf_set_filters(struct capture_bpf *capture, uint64_t cgroup, pid_t
 void capture_bpf_choose_program(struct capture_bpf *capture, const struct stat *status);
 void capture_bpf_choose_process(struct capture_bpf *capture, uint32_t pid, bool is_chosen);
 
+/* For all that map this file. `runtime` is as if that lay at address 0. */
+void capture_bpf_add_python_file(struct capture_bpf *capture, const struct stat *status,
+				 const struct python_runtime *runtime);
+
+/* For one process, whatever it is running at a sample. NULL takes it back. */
+void capture_bpf_set_python(struct capture_bpf *capture, uint32_t pid,
+			    const struct python_runtime *runtime);
+
 void capture_bpf_set_wait_period(struct capture_bpf *capture, int64_t period);
 
 /* Puts a sample into the ring for each wait that has been under way for this long. */
@@ -55,7 +63,8 @@ enum capture_state capture_bpf_peek(struct capture_bpf *capture, int64_t *time);
 /* After CAPTURE_READY. The sample is valid until capture_bpf_advance(). */
 void capture_bpf_parse(struct capture_bpf *capture, struct captured_sample *sample);
 
-/* Lists where the samples that are ready lie, as uint64_t. Any thread may then parse one. */
+/* Lists where the samples that are ready lie, as uint64_t. Any thread may then parse one,
+ * without its Python frames. */
 void capture_bpf_look_ahead(const struct capture_bpf *capture, GArray *positions);
 void capture_bpf_parse_at(const struct capture_bpf *capture, uint64_t position, GArray *pieces,
 			  struct captured_sample *sample);

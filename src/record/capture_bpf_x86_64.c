@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "injected/bpf/layout.h"
@@ -38,6 +39,7 @@ struct capture_bpf {
 	struct mapped consumer; /* our position */
 	struct mapped producer; /* a page with the kernel's position, then the records */
 	GArray *pieces;
+	GArray *python_frames;
 };
 
 struct ring_header {
@@ -95,6 +97,7 @@ struct capture_bpf *capture_bpf_new(struct bpf_needs needs, GError **error)
 	}
 	AUTO(capture_bpf) capture = g_new0(struct capture_bpf, 1);
 	capture->pieces = g_array_new(false, false, sizeof(struct stack_piece));
+	capture->python_frames = g_array_new(false, false, sizeof(struct python_frame));
 	capture->ring_size = choose_ring_size(needs);
 	if (!load(capture, needs, error))
 		return NULL;
@@ -121,6 +124,7 @@ void capture_bpf_free(struct capture_bpf *capture)
 	unmap_memory(&capture->producer);
 	bpf_programs_deinit(&capture->programs);
 	g_array_unref(capture->pieces);
+	g_array_unref(capture->python_frames);
 	g_free(capture);
 }
 
@@ -190,6 +194,25 @@ void capture_bpf_choose_process(struct capture_bpf *capture, uint32_t pid, bool 
 	choose(capture, (struct sampler_choice){ pid, 0 }, is_chosen);
 }
 
+void capture_bpf_add_python_file(struct capture_bpf *capture, const struct stat *status,
+				 const struct python_runtime *runtime)
+{
+	bpf_map_update_elem(bpf_programs_map_fd(&capture->programs, "pythons"),
+			    &(struct sampler_choice){ status->st_ino, status->st_size }, runtime,
+			    BPF_ANY);
+	state_of(capture)->has_pythons = true;
+}
+
+void capture_bpf_set_python(struct capture_bpf *capture, uint32_t pid,
+			    const struct python_runtime *runtime)
+{
+	int map = bpf_programs_map_fd(&capture->programs, "pythons");
+	if (runtime)
+		bpf_map_update_elem(map, &(struct sampler_choice){ pid, 0 }, runtime, BPF_ANY);
+	else
+		bpf_map_delete_elem(map, &(struct sampler_choice){ pid, 0 });
+}
+
 void capture_bpf_set_wait_period(struct capture_bpf *capture, int64_t period)
 {
 	state_of(capture)->wait_period = period;
@@ -249,7 +272,7 @@ static void release_up_to(struct capture_bpf *capture, uint64_t position)
 
 enum capture_state capture_bpf_peek(struct capture_bpf *capture, int64_t *time)
 {
-	/* Pages at the head belong to samples that have been read. */
+	/* Parts at the head belong to samples that have been read. */
 	uint64_t end = write_position(capture);
 	uint64_t head = read_position(capture);
 	enum capture_state state = CAPTURE_EMPTY;
@@ -278,19 +301,36 @@ static struct registers convert_registers(const struct sampler_registers *from)
 	};
 }
 
-static void gather_pages(const struct capture_bpf *capture, GArray *pieces,
-			 const struct sampler_head *sample, uint64_t position)
+/* `frames` may be NULL. */
+static struct python_stack gather_parts(const struct capture_bpf *capture, GArray *pieces,
+					GArray *frames, const struct sampler_head *sample,
+					uint64_t position)
 {
+	struct python_stack python = { 0 };
 	g_array_set_size(pieces, 0);
-	for (uint64_t end = write_position(capture);
-	     pieces->len < sample->page_count && position < end;) {
-		const struct sampler_page *page = next_record(capture, &position);
-		if (!page || page->record.kind != SAMPLER_PAGE ||
-		    page->record.stream != sample->record.stream)
+	for (uint64_t end = write_position(capture), count = 0;
+	     count < sample->part_count && position < end;) {
+		const struct sampler_record *record = next_record(capture, &position);
+		if (!record || record->kind == SAMPLER_SAMPLE ||
+		    record->stream != sample->record.stream)
 			continue;
-		struct stack_piece piece = { page->address, page->size, page->bytes };
-		g_array_append_val(pieces, piece);
+		count++;
+		if (record->kind == SAMPLER_PAGE) {
+			const struct sampler_page *page = (const void *)record;
+			struct stack_piece piece = { page->address, page->size, page->bytes };
+			g_array_append_val(pieces, piece);
+		} else if (record->kind == SAMPLER_PYTHON) {
+			const struct sampler_python *end_of_walk = (const void *)record;
+			python.status = end_of_walk->walk.status;
+			python.gil = end_of_walk->gil;
+		} else if (frames) {
+			const struct sampler_python_frames *part = (const void *)record;
+			g_array_append_vals(frames, part->frames, part->count);
+			python.frames = (const struct python_frame *)frames->data;
+			python.count = frames->len;
+		}
 	}
+	return python;
 }
 
 static enum cut_reason reason_if_short(unsigned flags)
@@ -300,11 +340,11 @@ static enum cut_reason reason_if_short(unsigned flags)
 	return flags & SAMPLER_FOREIGN_STACK ? CUT_COPY_LIMIT : CUT_BAD_UNWIND_INFO;
 }
 
-void capture_bpf_parse_at(const struct capture_bpf *capture, uint64_t position, GArray *pieces,
-			  struct captured_sample *sample)
+static void parse(const struct capture_bpf *capture, uint64_t position, GArray *pieces,
+		  GArray *frames, struct captured_sample *sample)
 {
 	const struct sampler_head *record = next_record(capture, &position);
-	gather_pages(capture, pieces, record, position);
+	struct python_stack python = gather_parts(capture, pieces, frames, record, position);
 	uint32_t source = record->record.stream % SAMPLER_MAX_SOURCES;
 	*sample = (struct captured_sample){
 		.time = time_namespace_from_kernel((int64_t)record->time),
@@ -326,6 +366,7 @@ void capture_bpf_parse_at(const struct capture_bpf *capture, uint64_t position, 
 		.is_foreign_abi = record->flags & SAMPLER_32_BIT,
 		.stack = stack_copy_of((const struct stack_piece *)pieces->data, pieces->len,
 				       reason_if_short(record->flags)),
+		.python = python,
 		.kernel_depth = record->kernel_depth,
 	};
 	if (sample->is_same_wait)
@@ -333,11 +374,20 @@ void capture_bpf_parse_at(const struct capture_bpf *capture, uint64_t position, 
 	const struct sampler_sample *whole = (const struct sampler_sample *)record;
 	sample->registers = convert_registers(&whole->registers);
 	sample->kernel_frames = whole->kernel_frames;
+	sample->thread_pointer = whole->thread_pointer;
+	sample->futex = whole->registers.orig_ax == SYS_futex ? whole->registers.di : 0;
+}
+
+void capture_bpf_parse_at(const struct capture_bpf *capture, uint64_t position, GArray *pieces,
+			  struct captured_sample *sample)
+{
+	parse(capture, position, pieces, NULL, sample);
 }
 
 void capture_bpf_parse(struct capture_bpf *capture, struct captured_sample *sample)
 {
-	capture_bpf_parse_at(capture, read_position(capture), capture->pieces, sample);
+	parse(capture, read_position(capture), capture->pieces,
+	      g_array_set_size(capture->python_frames, 0), sample);
 }
 
 void capture_bpf_look_ahead(const struct capture_bpf *capture, GArray *positions)

@@ -1,6 +1,7 @@
 /* One sample as a capture delivers it, before unwinding. It points into the capture's ring. */
 #pragma once
 
+#include "injected/python/layout.h"
 #include "record/stack_copy.h"
 #include "unwind/architecture.h"
 
@@ -27,6 +28,9 @@ struct captured_sample {
 	bool is_foreign_abi;
 	struct registers registers;
 	struct stack_copy stack;
+	struct python_stack python;    /* the code that is new in it lies in `stack` */
+	uint64_t thread_pointer;       /* if it is still waiting */
+	uint64_t futex;		       /* the word that its system call is about, or 0 */
 	const uint64_t *kernel_frames; /* the innermost first */
 	size_t kernel_depth;
 	const struct early_walk *early_walk; /* or NULL; see user_frames.h */

@@ -10,6 +10,7 @@ sources += files(
   'live_stack.c',
   'perf_events.c',
   'perf_ring.c',
+  'python_frames.c',
   'record.c',
   'sampled_event.c',
   'sampler.c',

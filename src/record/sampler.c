@@ -14,6 +14,7 @@
 #include "record/waits.h"
 #include "record/young_threads.h"
 #include "recording/cpu_samples.h"
+#include "recording/python_gaps.h"
 #include "recording/rss_log.h"
 #include "text/quantity.h"
 
@@ -209,6 +210,36 @@ static bool has_targets(struct engine *engine)
 	return follower_has_targets(&((struct sampler *)engine)->follower);
 }
 
+static void conclude_python(const struct sampler *sampler, struct live_process *process)
+{
+	python_gaps_conclude(
+		sampler->recording, process->row, process->python,
+		sampler->bpf ? NULL : "the perf capture cannot read Python frames; record as root");
+}
+
+static void watch_python(void *context, struct live_process *process, bool has_come)
+{
+	const struct sampler *sampler = context;
+	struct live_python *python = process->python;
+	if (!has_come)
+		conclude_python(sampler, process);
+	if (!sampler->bpf || python->obstacle)
+		return;
+	struct python_runtime in_file = python_image_at(python->module->python, 0, 0);
+	capture_bpf_set_python(sampler->bpf, process->pid, has_come ? &python->runtime : NULL);
+	if (has_come)
+		capture_bpf_add_python_file(sampler->bpf, &python->module->status, &in_file);
+}
+
+static void conclude_pythons(const struct sampler *sampler)
+{
+	g_autoptr(GList) processes = tasks_list_processes(sampler->recording->tasks);
+	for (GList *link = processes; link; link = link->next) {
+		if (((struct live_process *)link->data)->python)
+			conclude_python(sampler, link->data);
+	}
+}
+
 static void stop(struct engine *engine)
 {
 	struct sampler *sampler = (struct sampler *)engine;
@@ -220,6 +251,7 @@ static void stop(struct engine *engine)
 		rss_log_finish(sampler->rss);
 	perf_events_disable(&sampler->sideband);
 	tasks_conclude_jit(sampler->recording->tasks);
+	conclude_pythons(sampler);
 	/* A ring tells of its losses only with its next record, which may never have come. */
 	int64_t lost = 0;
 	for (size_t i = 0; !sampler->bpf && i < sampler->event_count; i++)
@@ -499,6 +531,7 @@ struct engine *sampler_new(struct recording *recording, const struct sampler_opt
 			rss_log_new(recording, options->targets.is_machine, read_rss, sampler);
 	sampler->walker = stack_walker_new(recording);
 	recording_follow_jit(recording);
+	tasks_watch_pythons(recording->tasks, watch_python, sampler);
 	perf_events_init(&sampler->sideband, NULL);
 	if (options->targets.is_machine && options->frequency < LOW_FREQUENCY)
 		engine->drain_interval_ms = SLOW_DRAIN_INTERVAL_MS;

@@ -20,5 +20,8 @@ struct stack_copy {
 	enum cut_reason reason_if_short; /* why memory that the unwinder needs would be missing */
 };
 
+/* Fails unless the pieces hold all of it. */
+bool stack_copy_read(struct stack_copy *copy, uint64_t address, void *bytes, size_t size);
+
 struct stack_copy stack_copy_of(const struct stack_piece *pieces, size_t count,
 				enum cut_reason reason_if_short);

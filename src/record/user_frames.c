@@ -1,5 +1,7 @@
 #include "record/user_frames.h"
 
+#include "injected/python/merge.h"
+#include "record/python_frames.h"
 #include "runtimes/jit_code.h"
 #include "unwind/walk.h"
 
@@ -11,7 +13,8 @@ struct sample_walk {
 	struct jit_code *jit; /* or NULL */
 	const struct captured_sample *sample;
 	GArray *locations;
-	bool is_early; /* it may change nothing */
+	GArray *python_hosts; /* or NULL */
+	bool is_early;	      /* it may change nothing */
 	bool has_given_up;
 };
 
@@ -86,7 +89,15 @@ static bool read_code(struct walk *walk, const struct walk_frame *frame, uint64_
 
 static bool keep(struct walk *walk, const struct walk_frame *frame)
 {
-	g_array_append_vals(((struct sample_walk *)walk)->locations, &frame->id, 1);
+	const struct sample_walk *state = (struct sample_walk *)walk;
+	const uint64_t *values = frame->registers.value;
+	g_array_append_vals(state->locations, &frame->id, 1);
+	if (state->python_hosts)
+		g_array_append_vals(
+			state->python_hosts,
+			&(struct python_host_frame){ values[REGISTER_SP],
+						     values[REGISTER_PC] - frame->is_return },
+			1);
 	return true;
 }
 
@@ -136,7 +147,7 @@ struct early_walk user_frames_find_early(struct recording *recording,
 {
 	const struct live_thread *thread = tasks_find(recording->tasks, sample->tid);
 	if (!thread || !thread->process->has_command || !sample->has_user_state ||
-	    sample->is_foreign_abi || sample->is_still_waiting)
+	    sample->is_foreign_abi || sample->is_still_waiting || thread->process->python)
 		return (struct early_walk){ 0 };
 	/* A search remembers its last result. */
 	struct address_space space = thread->process->space;
@@ -186,6 +197,13 @@ enum cut_reason user_frames_add(struct recording *recording, struct live_process
 	if (!start(&state, stack)) {
 		g_array_append_val(locations, sites_get(state.sites, NULL, pc, false)->location);
 		return CUT_IMAGE_UNREADABLE;
+	}
+	if (process->python) {
+		g_autoptr(GArray) hosts =
+			g_array_new(false, false, sizeof(struct python_host_frame));
+		state.python_hosts = hosts;
+		enum cut_reason cut = finish(&state, stack);
+		return python_frames_add(recording, process, sample, hosts, locations, cut);
 	}
 	if (!sample->is_foreign_abi)
 		return finish(&state, stack);

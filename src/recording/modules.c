@@ -9,6 +9,7 @@
 #include "os/clock.h"
 #include "os/roots.h"
 #include "runtimes/image_tables.h"
+#include "symbols/ranges.h"
 
 #define ANONYMOUS_NAME "[anonymous]"
 /* Past this many, modules that nobody maps any more are closed. */
@@ -47,6 +48,7 @@ static gboolean same_inode(const void *left_pointer, const void *right_pointer)
 static void free_module(void *pointer)
 {
 	struct module *module = pointer;
+	g_clear_pointer(&module->python, python_image_free);
 	g_clear_pointer(&module->names, image_names_free);
 	g_clear_pointer(&module->frame_table, frame_table_free);
 	g_clear_pointer(&module->file, image_file_free);
@@ -285,6 +287,25 @@ struct image_file *module_open_file(const struct module *module)
 	return image_file_new(fcntl(module->fd, F_DUPFD_CLOEXEC, 0), module->path);
 }
 
+const struct python_image *module_python(struct module *module)
+{
+	if (!module->is_python_known && python_image_may_be(&module->status)) {
+		AUTO(image_file) file = module_open_file(module);
+		module->python = file ? python_image_new(file) : NULL;
+	}
+	module->is_python_known = true;
+	return module->python;
+}
+
+static void list_interpreter(struct profile *profile, const struct module *module)
+{
+	for (size_t i = 0; i < module->python->own_code->len; i++) {
+		const struct range *range = ranges_at(module->python->own_code, i);
+		profile_add_interpreter(profile, (struct interpreter){ range->start, range->end,
+								       .image = module->image });
+	}
+}
+
 /* "libz.so.1" rather than "libz.so.1.2.13": that is the name in ldd, and it survives upgrades. */
 static char *short_name(const struct module *module)
 {
@@ -320,6 +341,8 @@ void modules_load(struct modules *modules, struct module *module)
 	module->image = profile_add_image(modules->profile, image);
 	if (module->file)
 		g_hash_table_insert(modules->by_image, GUINT_TO_POINTER(module->image), module);
+	if (module->file && module_python(module))
+		list_interpreter(modules->profile, module);
 }
 
 const struct image_file *modules_file_of(const struct modules *modules, uint32_t image)

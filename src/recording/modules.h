@@ -6,6 +6,7 @@
 #pragma once
 
 #include "os/mapped_file.h"
+#include "runtimes/python/image.h"
 #include "symbols/image_names.h"
 
 struct module {
@@ -17,6 +18,8 @@ struct module {
 	struct image_file *file;
 	struct frame_table *frame_table;
 	struct image_names *names;
+	struct python_image *python; /* see module_python() */
+	bool is_python_known;
 
 	int fd;			   /* -1 if it could not be opened, or is parked */
 	struct image_file *parked; /* or NULL */
@@ -53,6 +56,9 @@ void modules_load(struct modules *modules, struct module *module);
 
 /* Its file, without making it an image of the profile; or NULL. The caller frees it. */
 struct image_file *module_open_file(const struct module *module);
+
+/* NULL if it holds no interpreter. */
+const struct python_image *module_python(struct module *module);
 
 /* The file of an image of the profile, if it is still open. */
 const struct image_file *modules_file_of(const struct modules *modules, uint32_t image);

@@ -63,6 +63,7 @@ struct recording *recording_new(const char *engine, const char *command, const c
 	recording->namer = namer_new(profile, hot_code_set_bounds, recording->hot_code);
 	modules_set_release(recording->modules, release_files, recording);
 	recording->sites = sites_new(profile, recording->modules, recording->namer);
+	recording->python_codes = python_codes_new(profile);
 	recording->fresh_samples = g_array_new(false, false, sizeof(int64_t));
 	recording->ripe_samples = g_array_new(false, false, sizeof(int64_t));
 	recording->warnings = g_ptr_array_new_with_free_func(g_free);
@@ -74,6 +75,7 @@ struct recording *recording_new(const char *engine, const char *command, const c
 void recording_free(struct recording *recording)
 {
 	namer_free(recording->namer);
+	python_codes_free(recording->python_codes);
 	sites_free(recording->sites);
 	hot_code_free(recording->hot_code);
 	tasks_free(recording->tasks);

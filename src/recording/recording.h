@@ -7,6 +7,7 @@
 #include "recording/output_guard.h"
 #include "recording/sites.h"
 #include "recording/tasks.h"
+#include "runtimes/python/codes.h"
 
 #define RECORDING_MAX_METRICS 64
 
@@ -17,6 +18,7 @@ struct recording {
 	struct modules *modules;
 	struct tasks *tasks;
 	struct sites *sites;
+	struct python_codes *python_codes;
 	struct census *census; /* the supervisor's; NULL unless it has launched a command */
 	const char *runtime;   /* that got flags from us, or NULL; see struct jit_settings */
 	struct output_file output;

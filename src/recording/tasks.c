@@ -13,12 +13,18 @@
 #define KERNEL_NAME_LENGTH 15
 #define FIRST_STAND_IN 0x40000000 /* above every pid */
 
+struct python_watch {
+	python_watcher *watcher;
+	void *context;
+};
+
 struct tasks {
 	struct profile *profile;
 	uint32_t run;
 	int64_t start;
 	struct modules *modules;
 	struct jit_settings jit;
+	GArray *python_watches;
 	bool awaits_entry;
 	GHashTable *processes; /* by pid */
 	GHashTable *threads;   /* by tid */
@@ -28,6 +34,7 @@ static void free_process(void *pointer)
 {
 	struct live_process *process = pointer;
 	g_clear_pointer(&process->jit, jit_code_free);
+	g_clear_pointer(&process->python, live_python_free);
 	address_space_deinit(&process->space);
 	g_free(process->name);
 	g_free(process->program);
@@ -49,6 +56,7 @@ struct tasks *tasks_new(struct profile *profile, uint32_t run, int64_t start,
 		.run = run,
 		.start = start,
 		.modules = modules,
+		.python_watches = g_array_new(false, false, sizeof(struct python_watch)),
 		.processes = g_hash_table_new_full(NULL, NULL, NULL, free_process),
 		.threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread),
 	};
@@ -64,6 +72,7 @@ void tasks_free(struct tasks *tasks)
 {
 	g_hash_table_unref(tasks->threads);
 	g_hash_table_unref(tasks->processes);
+	g_array_unref(tasks->python_watches);
 	g_free(tasks);
 }
 
@@ -120,6 +129,41 @@ static void start_jit(struct tasks *tasks, struct live_process *process, struct 
 {
 	process->jit =
 		jit_code_new(&tasks->jit, process->pid, process->name, process->started_at, parent);
+}
+
+void tasks_watch_pythons(struct tasks *tasks, python_watcher *watcher, void *context)
+{
+	g_array_append_vals(tasks->python_watches, &(struct python_watch){ watcher, context }, 1);
+}
+
+static void tell_of_python(struct tasks *tasks, struct live_process *process, bool has_come)
+{
+	for (size_t i = 0; process->python && i < tasks->python_watches->len; i++) {
+		const struct python_watch *watch =
+			&g_array_index(tasks->python_watches, struct python_watch, i);
+		watch->watcher(watch->context, process, has_come);
+	}
+}
+
+/* Takes over `python`, which may be NULL. */
+static void set_python(struct tasks *tasks, struct live_process *process,
+		       struct live_python *python)
+{
+	tell_of_python(tasks, process, false);
+	g_clear_pointer(&process->python, live_python_free);
+	process->python = python;
+	tell_of_python(tasks, process, true);
+}
+
+static void look_for_python(struct tasks *tasks, struct live_process *process,
+			    const struct mapping *mapping)
+{
+	struct live_python *python = tasks->python_watches->len ? live_python_new(mapping) : NULL;
+	if (python && process->python &&
+	    process->python->runtime.address == python->runtime.address)
+		live_python_free(python);
+	else if (python)
+		set_python(tasks, process, python);
 }
 
 static int64_t run_time(const struct tasks *tasks, int64_t time)
@@ -180,6 +224,7 @@ void tasks_exit(struct tasks *tasks, uint32_t tid, int64_t time)
 	g_hash_table_remove(tasks->threads, GUINT_TO_POINTER(tid));
 	if (--process->thread_count)
 		return;
+	set_python(tasks, process, NULL);
 	if (process->row)
 		change_process(tasks, process)->end = end;
 	g_hash_table_remove(tasks->processes, GUINT_TO_POINTER(process->pid));
@@ -309,7 +354,10 @@ void tasks_fork(struct tasks *tasks, uint32_t parent_tid, uint32_t pid, uint32_t
 	struct live_process *process = parent->process;
 	if (process->pid != pid)
 		process = start_process(tasks, pid, process->name, process, time);
+	const struct live_python *inherited = parent->process->python;
 	start_thread(tasks, process, tid, parent->name, time);
+	if (inherited && !process->python)
+		set_python(tasks, process, live_python_fork(inherited));
 }
 
 void tasks_exec(struct tasks *tasks, uint32_t pid, const char *name, int64_t time)
@@ -364,8 +412,9 @@ void tasks_map(struct tasks *tasks, const struct map_event *event)
 		jit_code_note_mapping(process->jit, event);
 	uint64_t offset =
 		module == modules_anonymous(tasks->modules) ? event->start : event->offset;
-	address_space_add(&process->space,
-			  (struct mapping){ event->start, event->end, offset, module });
+	struct mapping mapping = { event->start, event->end, offset, module };
+	address_space_add(&process->space, mapping);
+	look_for_python(tasks, process, &mapping);
 }
 
 static void add_listed_mapping(void *tasks, const struct map_event *event)

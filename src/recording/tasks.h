@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "recording/address_space.h"
+#include "recording/live_python.h"
 #include "runtimes/jit_code.h"
 
 struct live_process {
@@ -19,6 +19,7 @@ struct live_process {
 	int64_t maps_read_at;
 	int64_t started_at;   /* 0 if we did not see it start */
 	struct jit_code *jit; /* NULL until it has generated code, or if nobody reads its names */
+	struct live_python *python; /* NULL until it maps one, or if nobody watches for them */
 };
 
 struct live_thread {
@@ -49,6 +50,12 @@ void tasks_prepare_jit(struct tasks *tasks, struct live_process *process, uint32
 
 /* At the end of a recording, for the processes that still run. */
 void tasks_conclude_jit(struct tasks *tasks);
+
+/* `process->python` has just come, or is about to go. */
+typedef void python_watcher(void *context, struct live_process *process, bool has_come);
+
+/* Before any process is known. There may be several. */
+void tasks_watch_pythons(struct tasks *tasks, python_watcher *watcher, void *context);
 
 /* On a whole machine, a thread and its process get their rows only once they have a sample. */
 void tasks_await_entry(struct tasks *tasks);

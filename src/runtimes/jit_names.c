@@ -41,13 +41,15 @@ static uint32_t add_chain(struct profile *profile, const struct jit_table *table
 	return frame;
 }
 
-/* "py::NAME:PATH" */
-static uint32_t add_python(struct profile *profile, const char *rest)
+/* With -X perf, Python calls each function through one. The function has a frame of its own. */
+static uint32_t add_trampoline(struct profile *profile)
 {
-	g_autofree char *copy = g_strdup(rest);
-	char *path = copy;
-	const char *name = strsep(&path, ":");
-	return add_frame(profile, name, path, 0, 0);
+	uint32_t image = profile_add_image(
+		profile, (struct image){ "[python trampolines]", .kind = IMAGE_ANONYMOUS });
+	profile_add_interpreter(profile, (struct interpreter){ .end = UINT64_MAX, .image = image });
+	uint32_t function =
+		profile_add_function(profile, (struct function){ "[trampoline]", .image = image });
+	return profile_add_frame(profile, (struct frame){ .function = function });
 }
 
 /* "JS:*NAME PATH:LINE:COLUMN" */
@@ -78,7 +80,7 @@ uint32_t jit_names_add_frame(struct profile *profile, const struct jit_table *ta
 	if (*name == CHAIN_MARK)
 		return add_chain(profile, table, name + 1);
 	if (g_str_has_prefix(name, JIT_PYTHON_PREFIX))
-		return add_python(profile, name + strlen(JIT_PYTHON_PREFIX));
+		return add_trampoline(profile);
 	static GOnce pattern = G_ONCE_INIT;
 	g_autoptr(GMatchInfo) match = NULL;
 	if (g_regex_match(g_once(&pattern, compile_pattern, NULL), name, 0, &match))

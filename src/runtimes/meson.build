@@ -9,5 +9,11 @@ sources += files(
   'jit_names.c',
   'jit_reader.c',
   'jit_table.c',
+  'python/codes.c',
+  'python/image.c',
+  'python/lines.c',
+  'python/machine_code_x86_64.c',
+  'python/reader.c',
+  'python/versions.c',
   'runtime_flags.c',
 )

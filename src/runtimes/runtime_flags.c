@@ -5,29 +5,7 @@
 
 #include "os/embedded_file.h"
 
-#define FIRST_PYTHON 12
-
 extern const char java_agent_object[], java_agent_object_end[];
-
-/* The file's real name mostly has the version. A copy or a script, such as pyenv's, is asked. */
-static gboolean has_trampolines(const char *program)
-{
-	g_autofree char *found = g_find_program_in_path(program);
-	g_autofree char *path = found ? realpath(found, NULL) : NULL;
-	const char *minor = path ? g_strrstr(path, "/python3.") : NULL;
-	if (minor && !strchr(minor + 1, '/'))
-		return g_ascii_strtoull(minor + strlen("/python3."), NULL, 10) >= FIRST_PYTHON;
-	char *question[] = {
-		found, "-ESc",
-		"import sys; sys.exit(sys.version_info < (3, " G_STRINGIFY(FIRST_PYTHON) "))", NULL
-	};
-	int status = -1;
-	return found &&
-	       g_spawn_sync(NULL, question, NULL,
-			    G_SPAWN_STDOUT_TO_DEV_NULL | G_SPAWN_STDERR_TO_DEV_NULL, NULL, NULL,
-			    NULL, NULL, &status, NULL) &&
-	       !status;
-}
 
 static gboolean is_asked_for(char **command, const char *variable, const char *pattern)
 {
@@ -74,12 +52,6 @@ static const char *choose(struct runtime_flags *flags, char **command, GStrvBuil
 	if (is_called(*command, "^node(js)?\\d*$")) {
 		choose_for_node(flags, command, words);
 		return "node";
-	}
-	if (is_called(*command, "^python[\\d.]*t?$") && !is_asked_for(command, "", " -X ?perf") &&
-	    !g_getenv("PYTHONPERFSUPPORT") && !g_getenv("PYTHON_PERF_JIT_SUPPORT") &&
-	    has_trampolines(*command)) {
-		g_strv_builder_add(words, "-Xperf");
-		return "python";
 	}
 	if (!is_called(*command, "^java$"))
 		return NULL;

@@ -1,4 +1,4 @@
-/* Has Node, Java and Python name the code that they generate. */
+/* Has Node and Java name the code that they generate. */
 #pragma once
 
 #include <glib.h>

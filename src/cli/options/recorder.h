@@ -21,10 +21,10 @@ void recorder_options_deinit(struct recorder_options *options);
 			"Record until the command's descendants have ended too", NULL \
 	}
 
-#define RECORDER_RUNTIME_FLAGS_OPTION(options)                                                     \
-	{                                                                                          \
-		"no-runtime-flags", 0, 0, G_OPTION_ARG_NONE, &(options)->adds_no_runtime_flags,    \
-			"Add no flags to node, java or python to get their functions' names", NULL \
+#define RECORDER_RUNTIME_FLAGS_OPTION(options)                                                  \
+	{                                                                                       \
+		"no-runtime-flags", 0, 0, G_OPTION_ARG_NONE, &(options)->adds_no_runtime_flags, \
+			"Add no flags to node or java to get their functions' names", NULL      \
 	}
 
 /* Adds the shared options, and leaves all from the command's name on to the command. */

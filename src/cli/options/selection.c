@@ -57,6 +57,8 @@ void selection_add_options(struct selection *selection, GOptionContext *options)
 		{ "collapse-recursion", 0, 0, G_OPTION_ARG_NONE,
 		  &selection->regrouping.collapse_recursion, "Show repeated calls in a stack once",
 		  NULL },
+		{ "native", 0, 0, G_OPTION_ARG_NONE, &selection->regrouping.keeps_interpreters,
+		  "Also show the frames of Python's interpreter", NULL },
 		{ "debug-dir", 0, 0, list, &selection->debug.folders,
 		  "Look here for debug files that the recording lacked", "DIR" },
 		{ 0 },
@@ -108,6 +110,8 @@ char *selection_repeat(const struct selection *selection, char *const *paths)
 	repeat_option(text, " --debug-dir", selection->debug.folders);
 	if (selection->regrouping.collapse_recursion)
 		g_string_append(text, " --collapse-recursion");
+	if (selection->regrouping.keeps_interpreters)
+		g_string_append(text, " --native");
 	size_t count = 0;
 	for (; paths[count] && count < MAX_REPEATED_FILES; count++)
 		repeat_option(text, "", (char *[]){ paths[count], NULL });

@@ -40,6 +40,12 @@ struct file {
 	struct inode *f_inode;
 };
 
+struct vm_area_struct {
+	unsigned long vm_start;
+	unsigned long vm_pgoff;
+	struct file *vm_file;
+};
+
 struct kernfs_node {
 	unsigned long long id;
 };
@@ -89,6 +95,7 @@ struct task_struct {
 	unsigned int __state; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
 	unsigned int flags;
 	int pid;
+	unsigned long long start_time;
 	struct css_set *cgroups;
 	struct signal_struct *signal;
 	struct mm_struct *mm;

@@ -1,8 +1,11 @@
 /* What the BPF sampler and the recorder share: its settings, and the records in its ring. */
 #pragma once
 
+#include "injected/python/layout.h"
+
 #define SAMPLER_PAGE_SIZE 4096
 #define SAMPLER_MAX_KERNEL_FRAMES 127
+#define SAMPLER_FRAMES_PER_RECORD 32
 #define SAMPLER_SYMBOL_SIZE 640
 #define SAMPLER_MAX_STACK_SIZE (8 << 20)
 #define SAMPLER_WAKING_LEVEL (2UL << 20)
@@ -34,6 +37,7 @@ struct sampler_state {
 	unsigned long cgroup; /* its id */
 	unsigned long process_group;
 	unsigned long has_images;
+	unsigned long has_pythons;
 	unsigned long lost;
 	unsigned long wait_period;   /* a thread's shorter waits get one sample for this much */
 	unsigned long min_open_wait; /* for visit_thread(), as is the next */
@@ -44,7 +48,8 @@ struct sampler_state {
 	char symbol[SAMPLER_SYMBOL_SIZE];
 };
 
-/* In the map `chosen`: a program by its inode and size, or with a size of 0 a process by its id. */
+/* The key of `chosen` and `pythons`: a file by its inode and size, or with a size of 0 a process.
+ */
 struct sampler_choice {
 	unsigned long number;
 	unsigned long size;
@@ -52,7 +57,9 @@ struct sampler_choice {
 
 enum sampler_kind {
 	SAMPLER_SAMPLE,
-	SAMPLER_PAGE
+	SAMPLER_PAGE,
+	SAMPLER_PYTHON,
+	SAMPLER_PYTHON_FRAMES,
 };
 
 enum sampler_flags {
@@ -75,8 +82,8 @@ struct sampler_record {
 };
 
 /*
- * A sample is reserved before its pages and committed after them. Its pages are the next
- * `page_count` ones in the ring that have its stream.
+ * A sample is reserved before its parts and committed after them. Its parts are the next
+ * `part_count` records in the ring that have its stream.
  */
 struct sampler_head {
 	struct sampler_record record;
@@ -85,7 +92,7 @@ struct sampler_head {
 	unsigned int tid;
 	unsigned int flags;
 	unsigned int weight; /* how many periods it stands for */
-	unsigned int page_count;
+	unsigned int part_count;
 	unsigned int kernel_depth;
 	unsigned long amount; /* the event's period, or the time blocked */
 	unsigned long runnable;
@@ -95,6 +102,7 @@ struct sampler_head {
 struct sampler_sample {
 	struct sampler_head head;
 	struct sampler_registers registers;
+	unsigned long thread_pointer;
 	unsigned long kernel_frames[SAMPLER_MAX_KERNEL_FRAMES];
 };
 
@@ -103,4 +111,23 @@ struct sampler_page {
 	unsigned long address;
 	unsigned long size;
 	unsigned char bytes[SAMPLER_PAGE_SIZE];
+};
+
+/* How the walk along a thread's Python frames ended. The kernel's stack has no room for the rest.
+ */
+struct sampler_python {
+	struct sampler_record record;
+	struct python_walk walk;
+	unsigned long gil;
+	unsigned long record_count;
+	unsigned long process_key;
+	struct python_runtime runtime;
+	struct python_link link;
+	struct python_code code;
+};
+
+struct sampler_python_frames {
+	struct sampler_record record;
+	unsigned long count;
+	struct python_frame frames[SAMPLER_FRAMES_PER_RECORD];
 };

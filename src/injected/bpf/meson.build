@@ -3,10 +3,11 @@ multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout
 sampler_object = custom_target('sampler.bpf',
   input: 'sampler_x86_64.bpf.c',
   output: 'sampler.bpf',
-  depend_files: ['filters.h', 'kernel.h', 'layout.h', 'samples_x86_64.h', 'shared.h',
-                 'stacks_x86_64.h', 'waits.h', 'young_threads.h'],
+  depend_files: ['filters.h', 'kernel.h', 'layout.h', 'python_x86_64.h', 'samples_x86_64.h', 'shared.h',
+                 'stacks_x86_64.h', 'waits.h', 'young_threads.h', python_headers],
   command: [find_program('clang'), '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-Werror',
-            '-ffreestanding', '-idirafter', '/usr/include/' + multiarch, '-c', '@INPUT@', '-o', '@OUTPUT@'])
+            '-ffreestanding', '-I', meson.project_source_root() / 'src',
+            '-idirafter', '/usr/include/' + multiarch, '-c', '@INPUT@', '-o', '@OUTPUT@'])
 
 sources += custom_target('sampler_embedded.o',
   input: sampler_object,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "filters.h"
-#include "stacks_x86_64.h"
+#include "python_x86_64.h"
 
 #define USER_32_BIT_CODE_SEGMENT 0x23
 #define PAGE_BUDGET_UNDER_PRESSURE 4
@@ -46,7 +46,7 @@ static __always_inline void describe(struct sampler_head *head, const struct occ
 	head->flags = occasion->flags | (task->flags & TASK_IS_EXITING ? SAMPLER_EXITING : 0) |
 		      (task->pid ? 0 : SAMPLER_IDLE);
 	head->weight = 1;
-	head->page_count = 0;
+	head->part_count = 0;
 	head->kernel_depth = 0;
 	head->amount = occasion->amount;
 	head->runnable = occasion->runnable;
@@ -106,9 +106,12 @@ static __always_inline void sample_current(void *context, struct occasion *occas
 	if (used + needed > state.ring_size / 4 * 3)
 		head->flags |= SAMPLER_RING_FULL;
 	else
-		head->page_count = copy_span(spans.signal.start, spans.signal.end, stream) +
+		head->part_count = copy_span(spans.signal.start, spans.signal.end, stream) +
 				   copy_span(spans.live.start, spans.live.end, stream) +
 				   copy_span(spans.top.start, spans.top.end, stream);
+	if (state.has_pythons &&
+	    (head->flags & (SAMPLER_HAS_USER | SAMPLER_RING_FULL)) == SAMPLER_HAS_USER)
+		head->part_count += copy_python(head->pid, user.ip, stream);
 
 	/* A wake-up costs more than the copy. The reader has a timer, and is woken only in need. */
 	unsigned long level = state.ring_size < 8 * SAMPLER_WAKING_LEVEL ? state.ring_size / 8

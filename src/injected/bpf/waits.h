@@ -113,6 +113,7 @@ static __always_inline void report_open_wait(struct task_struct *task, struct wa
 	}
 	waiter->was_swept = true;
 	wait.flags |= read_user_state(task, &sample->registers);
+	sample->thread_pointer = task->thread.fsbase;
 	describe(&sample->head, &wait, task);
 	sample->head.kernel_depth = frames_in(
 		bpf_get_task_stack(task, sample->kernel_frames, sizeof(sample->kernel_frames), 0));

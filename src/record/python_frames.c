@@ -1,0 +1,99 @@
+#include "record/python_frames.h"
+
+#include "injected/python/merge.h"
+#include "runtimes/python/reader.h"
+
+static bool read_from_copy(const struct python_memory *memory, uint64_t address, void *bytes,
+			   size_t size)
+{
+	return stack_copy_read(memory->context, address, bytes, size);
+}
+
+/* The sample brings code that is new. Failing that, the process may still have it. */
+static uint32_t find_code(struct recording *recording, struct live_process *process,
+			  const struct captured_sample *sample, const struct python_frame *frame)
+{
+	struct live_python *python = process->python;
+	void *key = GSIZE_TO_POINTER(frame->fingerprint);
+	uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(python->codes, key));
+	if (number)
+		return number;
+	struct stack_copy copy = sample->stack;
+	struct python_memory memory = { .pid = process->pid, read_from_copy, &copy };
+	number = python_read_code(&memory, &python->runtime, frame, recording->python_codes);
+	if (number && key)
+		g_hash_table_insert(python->codes, key, GUINT_TO_POINTER(number));
+	return number;
+}
+
+static void add_guests(struct recording *recording, struct live_process *process,
+		       const struct captured_sample *sample, const struct python_stack *stack,
+		       GArray *guests)
+{
+	size_t first = stack->count;
+	while (first && !(stack->frames[first - 1].flags & PYTHON_VOIDS_EARLIER))
+		first--;
+	for (size_t i = first; i < stack->count; i++) {
+		const struct python_frame *frame = &stack->frames[i];
+		struct python_guest_frame guest = { .marker = frame->marker };
+		if (frame->code)
+			guest.id = python_codes_locate(recording->python_codes,
+						       find_code(recording, process, sample, frame),
+						       frame->offset);
+		g_array_append_val(guests, guest);
+	}
+}
+
+/* The interpreter calls the C library, whose wait is on a word inside the lock. */
+static void mark_wait_for_gil(struct recording *recording, const struct live_python *python,
+			      const struct captured_sample *sample, uint64_t gil,
+			      const GArray *hosts, GArray *locations, size_t first)
+{
+	if (!gil || sample->futex - gil >= PYTHON_GIL_SIZE)
+		return;
+	size_t inside = 0;
+	while (inside < hosts->len &&
+	       g_array_index(hosts, struct python_host_frame, inside).pc - python->code.start >=
+		       python->code.end - python->code.start)
+		inside++;
+	uint32_t location = python_codes_gil(recording->python_codes);
+	if (inside < hosts->len)
+		g_array_insert_val(locations, first + inside, location);
+}
+
+enum cut_reason python_frames_add(struct recording *recording, struct live_process *process,
+				  const struct captured_sample *sample, const GArray *hosts,
+				  GArray *locations, enum cut_reason cut)
+{
+	struct live_python *python = process->python;
+	struct python_stack stack = sample->python;
+	g_autoptr(GArray) read_now = NULL;
+	if (sample->is_still_waiting && !python->obstacle) {
+		read_now = g_array_new(false, false, sizeof(struct python_frame));
+		stack = python_read_stack(&(struct python_memory){ .pid = sample->tid },
+					  &python->runtime, sample->thread_pointer, read_now);
+	}
+	g_autoptr(GArray) guests =
+		g_array_sized_new(false, false, sizeof(struct python_guest_frame), stack.count);
+	if (stack.status != PYTHON_IS_BROKEN)
+		add_guests(recording, process, sample, &stack, guests);
+	bool is_too_deep = guests->len && stack.status == PYTHON_GOES_ON;
+	const struct python_merge merge = {
+		.runtime = &python->runtime,
+		.hosts = (const struct python_host_frame *)hosts->data,
+		.host_count = hosts->len,
+		.guests = (struct python_guest_frame *)guests->data,
+		.guest_count = guests->len,
+		.are_whole = cut == CUT_NONE && !is_too_deep,
+	};
+	size_t first = locations->len - hosts->len;
+	g_array_set_size(locations, locations->len + guests->len);
+	size_t count = python_merge(&merge, &g_array_index(locations, uint32_t, first));
+	g_array_set_size(locations, first + count);
+	if (count > hosts->len)
+		python->counts.found++;
+	else if (python_merge_has_evaluator(&merge))
+		python->counts.missed++;
+	mark_wait_for_gil(recording, python, sample, stack.gil, hosts, locations, first);
+	return is_too_deep && cut == CUT_NONE ? CUT_COPY_LIMIT : cut;
+}

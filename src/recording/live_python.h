@@ -1,0 +1,24 @@
+/* The Python interpreter of a living process. */
+#pragma once
+
+#include "recording/address_space.h"
+
+/* Of the stacks in which Python code was running. */
+struct python_counts {
+	int64_t found;
+	int64_t missed; /* these have only native frames */
+};
+
+struct live_python {
+	struct python_runtime runtime;
+	struct python_range code; /* the mapping */
+	struct module *module;
+	const char *obstacle; /* why its frames cannot be read, or NULL */
+	GHashTable *codes;    /* their numbers, by fingerprint */
+	struct python_counts counts;
+};
+
+/* NULL if the mapping holds no interpreter. */
+struct live_python *live_python_new(const struct mapping *mapping);
+struct live_python *live_python_fork(const struct live_python *parent);
+void live_python_free(struct live_python *python);
