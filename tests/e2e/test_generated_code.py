@@ -68,6 +68,13 @@ def test_the_timer_follows_code_that_moves_and_is_replaced(user_tally, build, mo
     assert stacks.share("main") > 0.95
 
 
+@pytest.mark.parametrize("mode", ["execute_only", "map_at_exit"])
+def test_the_timer_names_code_that_it_cannot_read_or_name_at_first(user_tally, build, mode):
+    program = build("jit.c", "-w", "-DSTAGE=400")
+    Path(user_tally("record", "--capture", "timer", "--", program, mode).stdout.strip()).unlink()
+    assert user_tally.folded().share("main", mode, "runs_first", "first") > 0.85
+
+
 @pytest.mark.parametrize("mode", ["map", "memory_file", "dump", "new_mappings", "forks", "threads"])
 def test_each_allocation_has_the_name_of_its_moment(any_tally, build, mode):
     result = any_tally("heap", "--", build("jit_allocations.c", *HEAP_FLAGS), mode)

@@ -61,6 +61,16 @@ static FRAME void map(void)
 	runs_second();
 }
 
+/* Where the processor has protection keys, such code cannot be read. */
+static FRAME void execute_only(void)
+{
+	out = create("/tmp/perf-%d.map");
+	CHECK(!mprotect(code, 4096, PROT_EXEC));
+	name_in_map(code, "first");
+	fflush(out);
+	runs_first();
+}
+
 static FRAME void map_at_exit(void)
 {
 	out = create("/tmp/perf-%d.map");
@@ -119,4 +129,5 @@ static void dump_at_exit(void)
 	dump_with(_IOFBF);
 }
 
-MODES(MODE(map), MODE(map_at_exit), MODE(map_of_another_user), MODE(dump), MODE(dump_at_exit))
+MODES(MODE(map), MODE(execute_only), MODE(map_at_exit), MODE(map_of_another_user), MODE(dump),
+      MODE(dump_at_exit))

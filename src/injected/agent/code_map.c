@@ -28,7 +28,8 @@ struct miss {
 };
 
 struct code_map {
-	int64_t missed_at; /* when the recorder last failed to find an address */
+	int64_t missed_at;   /* when the recorder last failed to find an address */
+	int64_t insisted_at; /* in vain */
 	struct miss misses[REMEMBERED_MISSES];
 	size_t count;
 	struct code_mapping mappings[MAX_MAPPINGS]; /* sorted */
@@ -148,6 +149,24 @@ bool code_map_find(uint64_t address, bool is_return, struct code_place *place)
 					      .offset = address - mapping->range.start +
 							mapping->offset };
 	return mapping || link_map;
+}
+
+/* A protection key can hide code from a signal's handler, and a trap's return follows no call. */
+bool code_map_insist(uint64_t address)
+{
+	struct code_map *map = process.code_map;
+	int64_t now = system_now();
+	if (address < PAGE_SIZE || address > SITE_MAX_ADDRESS ||
+	    (map->insisted_at && now - map->insisted_at <= RETRY_INTERVAL_NS))
+		return false;
+	process_lock();
+	const struct code_mapping *known = first_ending_after(address);
+	bool is_new = (known == end_of_mappings() || known->range.start > address) &&
+		      ask_for_mapping(address, NULL);
+	if (!is_new)
+		map->insisted_at = now;
+	process_unlock();
+	return is_new;
 }
 
 bool code_map_find_tables(uint64_t address, struct unwind_tables *tables)

@@ -18,6 +18,12 @@ bool code_map_start(void);
 /* Fails if no code is mapped there. With `is_return`, `address` is the last byte of a call. */
 bool code_map_find(uint64_t address, bool is_return, struct code_place *place);
 
+/*
+ * Takes the lock itself. For an address that code_map_find() did not think worth a question, but
+ * at which a stack ends. Returns whether it is code after all.
+ */
+bool code_map_insist(uint64_t address);
+
 /* For code that code_map_find() has found, as the recorder gave them. */
 bool code_map_find_tables(uint64_t address, struct unwind_tables *tables);
 

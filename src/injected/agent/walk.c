@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "injected/agent/code_map.h"
 #include "injected/agent/generated_code.h"
 #include "injected/agent/node.h"
 #include "injected/agent/site.h"
@@ -27,6 +28,7 @@ struct own_walk {
 	size_t max_depth;
 	uint64_t code_page; /* the last that was found readable */
 	bool has_met_generated_code;
+	uint64_t dead_end; /* where no code was found after the last frame that was kept; or 0 */
 };
 
 static bool read_after_probing(struct memory_view *view, uint64_t address, uint64_t *word);
@@ -57,8 +59,10 @@ static bool describe(struct walk *walk, struct walk_frame *frame, bool after_gue
 		generated_code_forget_replaced();
 		site = site_at(pc, frame->is_return);
 	}
-	if (!site)
+	if (!site) {
+		own->dead_end = pc - frame->is_return;
 		return false;
+	}
 	frame->rule = site->rule;
 	frame->flags = site->flags;
 	frame->id = site->method_slot ? generated_code_find_method(site, frame, walk->memory)
@@ -107,6 +111,7 @@ static bool grow(struct site_list *list)
 static bool keep(struct walk *walk, const struct walk_frame *frame)
 {
 	struct own_walk *own = (struct own_walk *)walk;
+	own->dead_end = 0;
 	if (own->depth == own->list->capacity && !grow(own->list))
 		return false;
 	if (!range_holds(places.agent, frame->registers.value[REGISTER_PC]))
@@ -171,12 +176,26 @@ static uint32_t find_node(struct own_walk *own, struct thread *thread, struct si
 	return node;
 }
 
+/* Walks again if the stack was cut at code that the recorder knows after all. */
+static uint32_t find_whole_stack(struct own_walk *own, struct thread *thread,
+				 struct site_list *list)
+{
+	const struct registers first = *walk_first_registers(&own->walk);
+	for (;;) {
+		own->dead_end = 0;
+		uint32_t node = find_node(own, thread, list);
+		if (!own->dead_end || !code_map_insist(own->dead_end))
+			return node;
+		*walk_first_registers(&own->walk) = first;
+	}
+}
+
 uint32_t walk_from_hook(struct thread *thread)
 {
 	struct own_walk own;
 	*walk_first_registers(&own.walk) = local.thread->hook_registers;
 	own.max_depth = SIZE_MAX;
-	return find_node(&own, thread, &thread->walked);
+	return find_whole_stack(&own, thread, &thread->walked);
 }
 
 uint32_t walk_from_signal(struct thread *thread, const void *context, size_t max_depth,
@@ -185,7 +204,7 @@ uint32_t walk_from_signal(struct thread *thread, const void *context, size_t max
 	struct own_walk own;
 	registers_take_from_signal(walk_first_registers(&own.walk), context);
 	own.max_depth = max_depth;
-	uint32_t node = find_node(&own, thread, &thread->walked_at_tick);
+	uint32_t node = find_whole_stack(&own, thread, &thread->walked_at_tick);
 	*depth = own.depth;
 	return node;
 }
