@@ -8,7 +8,7 @@
 #include "cli/top_screen.h"
 #include "os/clock.h"
 #include "os/own_process.h"
-#include "record/sampler.h"
+#include "record/record.h"
 #include "recording/cpu_samples.h"
 
 #define DEFAULT_FREQUENCY "499"
@@ -66,8 +66,9 @@ static bool begin_recording(struct top *top, char **caveat, GError **error)
 {
 	end_recording(top);
 	top->recording = recording_new("record", top->description, "/dev/null", NULL, error);
-	top->engine =
-		top->recording ? sampler_new(top->recording, &top->options, caveat, error) : NULL;
+	top->engine = top->recording
+			      ? record_new(top->recording, &top->options, NULL, caveat, error)
+			      : NULL;
 	top->window_end = clock_now();
 	top->missed = (struct missed){ 0 };
 	return top->engine;
@@ -78,7 +79,8 @@ static struct missed take_missed(struct top *top)
 {
 	struct missed before = top->missed;
 	top->missed.samples = profile_first_run(top->recording->profile)->lost_samples;
-	top->missed.kernel_time = sampler_kernel_time(top->engine);
+	if (top->engine->kernel_time)
+		top->missed.kernel_time = top->engine->kernel_time(top->engine);
 	return (struct missed){ .samples = top->missed.samples - before.samples,
 				.kernel_time = top->missed.kernel_time - before.kernel_time };
 }

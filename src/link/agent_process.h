@@ -30,7 +30,9 @@ struct agent_process {
 	struct link_range agent; /* its code and variables; the agent tells, unless this is set */
 	void *engine_state;
 	GHashTable *tick_windows; /* those that are open, by thread; may be NULL */
-	int64_t skipped_time;	  /* in windows that got no stack */
+	int64_t first_cpu_time;	  /* as it joined */
+	int64_t last_cpu_time;
+	int64_t skipped_time; /* in windows that got no stack */
 
 	/* The process can write all of this memory, so sizes are kept on our side. */
 	struct agent_memory *memory;

@@ -11,6 +11,7 @@
 #include "os/clock.h"
 #include "os/embedded_file.h"
 #include "os/proc_files.h"
+#include "os/proc_status.h"
 #include "recording/census.h"
 
 #define MAX_REQUESTS_AT_ONCE 256
@@ -186,6 +187,9 @@ struct agent_process *agents_admit(struct agents *agents, struct link_message *m
 		live->started_at = 0;
 	tasks_prepare_jit(agents->recording->tasks, live,
 			  is_fork && origin && !before_exec ? origin->pid : 0);
+	if (!census && agents->settings.features & AGENT_TIMER)
+		process->first_cpu_time = process->last_cpu_time =
+			MAX(proc_status_cpu_time(pid), 1);
 	process->inner_pid = message->request.inner_pid;
 	link_watch_process(&agents->link, message, process);
 	code_list_hold_all(link_find_code(&agents->link, pid));

@@ -54,6 +54,7 @@ struct agents {
 	int64_t own_time;
 	int64_t blocked_time;
 	int64_t skipped_time;
+	int64_t cpu_time; /* all of theirs, as far as we saw it; only without a census */
 };
 
 /* Whether we run under another recorder, whose agent enters every program that we start. */

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "link/agent_signals.h"
+#include "link/agent_timers.h"
 #include "link/injection.h"
 #include "link/patch/patches.h"
 #include "link/trace/permission.h"
@@ -71,30 +73,59 @@ static bool run(struct visit *visit, void (*job)(void *visit), GError **error)
 	return false;
 }
 
+/* `calls` needs a deinit either way. */
+static bool prepare_calls(struct visit *visit, const struct frozen_threads *threads,
+			  struct filters *seccomp, struct remote_calls *calls)
+{
+	mapped_agent_read_filters(visit->agent.pid, mapped_agent_address(&visit->agent, "filters"),
+				  seccomp);
+	return permission_read_filters(threads, seccomp, &visit->error) &&
+	       remote_calls_init(calls, threads, seccomp, &visit->error);
+}
+
+/* A thread that is in a hook may be about to start a timer, whose signal would then be fatal. */
+static void stop_timers(struct visit *visit, const struct frozen_threads *threads)
+{
+	g_autofree struct filters *seccomp = g_new0(struct filters, 1);
+	SCOPED(remote_calls) calls = { 0 };
+	if (!prepare_calls(visit, threads, seccomp, &calls))
+		return;
+	bool is_idle = mapped_agent_is_idle(&visit->agent);
+	if (agent_timers_stop(&visit->agent, &calls, threads,
+			      is_idle && visit->attempt + 1 == MAX_ATTEMPTS) &&
+	    is_idle)
+		agent_signals_restore(&visit->agent, &calls);
+	else
+		error_set(&visit->error, EAGAIN, "a thread of it has not left the agent");
+}
+
 static void restore_code(void *context)
 {
 	struct visit *visit = context;
 	SCOPED(frozen_threads) threads;
 	SCOPED(patches) patches = { .memory = -1 };
-	if (freeze(visit, &threads, FREEZE_ALL) &&
-	    !(patches_init(&patches, threads.pid,
-			   mapped_agent_address(&visit->agent, "patch_table")) &&
-	      patches_undo(&patches)))
+	if (!freeze(visit, &threads, FREEZE_ALL))
+		return;
+	if (!patches_init(&patches, threads.pid,
+			  mapped_agent_address(&visit->agent, "patch_table")) ||
+	    !patches_undo(&patches))
 		error_set(&visit->error, errno, "its memory cannot be written");
+	else if (agent_timers_are_used(&visit->agent))
+		stop_timers(visit, &threads);
 }
 
 static void release_memory(void *context)
 {
 	struct visit *visit = context;
 	g_autofree struct filters *seccomp = g_new0(struct filters, 1);
-	mapped_agent_read_filters(visit->agent.pid, mapped_agent_address(&visit->agent, "filters"),
-				  seccomp);
 	SCOPED(frozen_threads) threads;
 	SCOPED(remote_calls) calls = { 0 };
-	if (freeze(visit, &threads, FREEZE_ONE) &&
-	    permission_read_filters(&threads, seccomp, &visit->error) &&
-	    remote_calls_init(&calls, &threads, seccomp, &visit->error) &&
-	    !mapped_agent_release(&visit->agent, &calls))
+	if (!freeze(visit, &threads, FREEZE_ONE) ||
+	    !prepare_calls(visit, &threads, seccomp, &calls))
+		return;
+	if (!agent_timers_are_used(&visit->agent))
+		agent_signals_restore(&visit->agent, &calls);
+	if (!mapped_agent_release(&visit->agent, &calls))
 		error_set(&visit->error, errno, "the agent's memory cannot be freed: %s",
 			  g_strerror(errno));
 }
@@ -129,6 +160,18 @@ static bool has_thread_in(const struct frozen_threads *threads, struct link_rang
 	return false;
 }
 
+/* It is past the patch that would give its child a timer. */
+static bool has_thread_in_clone(const struct frozen_threads *threads)
+{
+	for (size_t i = 0; i < threads->all->len; i++) {
+		const struct tracee *thread = frozen_thread_at(threads, i);
+		long call = thread->is_stopped ? tracee_restarted_call(thread) : -1;
+		if (call == SYS_clone || call == SYS_clone3 || call == SYS_fork)
+			return true;
+	}
+	return false;
+}
+
 static void inject(void *context)
 {
 	struct visit *visit = context;
@@ -142,6 +185,9 @@ static void inject(void *context)
 		error_set(&visit->error, EBUSY, "another recorder has just attached to it");
 	else if (visit->agent.base && has_thread_in(&threads, mapped_agent_range(&visit->agent)))
 		error_set(&visit->error, EAGAIN, "a thread of it has not left an earlier agent");
+	else if (visit->agents->settings.features & AGENT_TIMER &&
+		 visit->attempt + 1 < MAX_ATTEMPTS && has_thread_in_clone(&threads))
+		error_set(&visit->error, EAGAIN, "it is starting a thread");
 	else
 		injection_run(visit->agents, &threads, INJECT_WHILE_RUNNING, seccomp,
 			      &visit->error);

@@ -6,7 +6,10 @@
 #include <unistd.h>
 
 #include "injected/agent/places.h"
+#include "injected/agent/signal_layout.h"
 #include "injected/shared/heritage.h"
+#include "link/agent_signals.h"
+#include "link/agent_timers.h"
 #include "link/patch/patches.h"
 #include "link/trace/permission.h"
 #include "os/proc_files.h"
@@ -68,30 +71,44 @@ static void apply(const struct agent_process *process, const struct patches *pat
 		report_unpatched(process, changed);
 }
 
-static bool allows_agent(const struct filters *seccomp, GError **error)
+struct needed_call {
+	const char *name;
+	long number;
+	long arguments[6];
+};
+
+static const struct needed_call agents_calls[] = {
+	{ "futex", SYS_futex, { 1 << 20, FUTEX_WAIT } },
+	{ "mmap",
+	  SYS_mmap,
+	  { 0, LINK_PAGE_SIZE, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1 } },
+	{ "munmap", SYS_munmap, { 1 << 20, LINK_PAGE_SIZE } },
+	{ "mremap", SYS_mremap, { 1 << 20, LINK_PAGE_SIZE, 2L * LINK_PAGE_SIZE, MREMAP_MAYMOVE } },
+	{ "madvise", SYS_madvise, { 1 << 20, LINK_PAGE_SIZE, MADV_WIPEONFORK } },
+	{ "gettid", SYS_gettid, { 0 } },
+};
+
+static const struct needed_call timers_calls[] = {
+	{ "timer_create", SYS_timer_create, { CLOCK_THREAD_CPUTIME_ID } },
+	{ "timer_settime", SYS_timer_settime, { 0 } },
+	{ "timer_delete", SYS_timer_delete, { 0 } },
+	{ "sigaltstack", SYS_sigaltstack, { 1 << 20 } },
+	{ "rt_sigaction", SYS_rt_sigaction, { TICK_SIGNAL } },
+	{ "rt_sigreturn", SYS_rt_sigreturn, { 0 } },
+};
+
+static bool allows(const struct filters *seccomp, const struct needed_call *needs, size_t count,
+		   GError **error)
 {
-	static const struct {
-		const char *name;
-		long number;
-		long arguments[6];
-	} needs[] = {
-		{ "futex", SYS_futex, { 1 << 20, FUTEX_WAIT } },
-		{ "mmap",
-		  SYS_mmap,
-		  { 0, LINK_PAGE_SIZE, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1 } },
-		{ "munmap", SYS_munmap, { 1 << 20, LINK_PAGE_SIZE } },
-		{ "mremap",
-		  SYS_mremap,
-		  { 1 << 20, LINK_PAGE_SIZE, 2L * LINK_PAGE_SIZE, MREMAP_MAYMOVE } },
-		{ "madvise", SYS_madvise, { 1 << 20, LINK_PAGE_SIZE, MADV_WIPEONFORK } },
-		{ "gettid", SYS_gettid, { 0 } },
-	};
-	for (size_t i = 0; i < G_N_ELEMENTS(needs); i++) {
+	for (size_t i = 0; i < count; i++) {
+		/* Started under us, it would make these before its filter is there. */
+		bool is_only_for_start = needs == agents_calls && i;
 		if (!filters_allow_at(seccomp, needs[i].number, needs[i].arguments, 0))
 			return error_set(
 				error, EPERM,
 				"its seccomp filter forbids %s, which the agent needs; allow that call%s",
-				needs[i].name, i ? ", or start the program under tally" : "");
+				needs[i].name,
+				is_only_for_start ? ", or start the program under tally" : "");
 	}
 	return true;
 }
@@ -260,6 +277,31 @@ static struct agent_process *set_up(struct injection *injection, GError **error)
 	return NULL;
 }
 
+/* The session begins before any thread goes on, since it may start another at once. */
+static bool start_timers(const struct injection *injection, const struct agent_process *process,
+			 GError **error)
+{
+	SCOPED(remote_calls) calls;
+	if (!remote_calls_init(&calls, injection->threads, injection->seccomp, error))
+		return false;
+	if (!agent_signals_install(&injection->agent, &calls))
+		return error_set(error, 0, "no handler for the timers' signal could be installed");
+	process->memory->threads_without_timer += agent_timers_start(
+		&injection->agent, &calls, injection->threads, &injection->agents->settings);
+	mapped_agent_begin_session(&injection->agent);
+	return true;
+}
+
+static bool has_preloaded_agent(const struct code_list *code)
+{
+	for (size_t i = 0; i < code->mappings->len; i++) {
+		if (strstr(g_array_index(code->mappings, struct proc_mapping, i).path,
+			   AGENT_FILE_NAME))
+			return true;
+	}
+	return false;
+}
+
 static void injection_deinit(struct injection *injection)
 {
 	patches_deinit(&injection->patches);
@@ -271,7 +313,11 @@ static void injection_deinit(struct injection *injection)
 bool injection_run(struct agents *agents, struct frozen_threads *threads,
 		   enum injection_moment moment, struct filters *seccomp, GError **error)
 {
-	if (!permission_read_filters(threads, seccomp, error) || !allows_agent(seccomp, error))
+	bool starts_timers =
+		moment == INJECT_WHILE_RUNNING && agents->settings.features & AGENT_TIMER;
+	if (!permission_read_filters(threads, seccomp, error) ||
+	    !allows(seccomp, agents_calls, G_N_ELEMENTS(agents_calls), error) ||
+	    (starts_timers && !allows(seccomp, timers_calls, G_N_ELEMENTS(timers_calls), error)))
 		return false;
 	SCOPED(injection)
 	injection = { .agents = agents,
@@ -287,6 +333,10 @@ bool injection_run(struct agents *agents, struct frozen_threads *threads,
 		return error_set(
 			error, 0,
 			"its C library cannot be read, as after an upgrade; run tally as root, which can still open it");
+	if (starts_timers && has_preloaded_agent(&injection.code))
+		return error_set(
+			error, EBUSY,
+			"it was started under another tally, whose agent it has; start it without that");
 	injection.admission.hidden_allocator = find_hidden_allocator(&injection);
 	if (moment == INJECT_WHILE_RUNNING)
 		injection.admission.inherited_bytes = MAX(proc_files_memory(threads->pid).data, 1);
@@ -303,8 +353,10 @@ bool injection_run(struct agents *agents, struct frozen_threads *threads,
 	for (size_t i = 0; i < injection.plans->len; i++)
 		apply(process, &injection.patches, plan_at(injection.plans, i), injection.areas[i],
 		      moment == INJECT_AT_EXEC ? NULL : threads);
-	return prepare_session(&injection) ||
-	       error_set(error, errno, "its memory cannot be written: %s", g_strerror(errno));
+	if (!prepare_session(&injection))
+		return error_set(error, errno, "its memory cannot be written: %s",
+				 g_strerror(errno));
+	return !starts_timers || start_timers(&injection, process, error);
 }
 
 void injection_start(struct agents *agents, pid_t pid)

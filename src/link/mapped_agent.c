@@ -17,7 +17,6 @@
 #define PAGE LINK_PAGE_SIZE
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
-#define SIGNAL_SET_SIZE 8
 
 extern const char freestanding_agent_object[];
 
@@ -168,7 +167,7 @@ bool mapped_agent_load(struct mapped_agent *agent, struct remote_calls *calls)
 	return false;
 }
 
-static uint64_t scratch_of(const struct mapped_agent *agent)
+uint64_t mapped_agent_scratch(const struct mapped_agent *agent)
 {
 	return mapped_agent_address(agent, "boot") + offsetof(struct agent_boot, scratch);
 }
@@ -182,11 +181,11 @@ static int open_in_process(pid_t pid, const char *name)
 /* Both return our descriptor, and map the file's first page. */
 static int share_memfd(const struct mapped_agent *agent, struct remote_calls *calls, long *page)
 {
-	proc_files_write_memory(agent->pid, scratch_of(agent), POOLS_FILE_NAME,
+	proc_files_write_memory(agent->pid, mapped_agent_scratch(agent), POOLS_FILE_NAME,
 				sizeof(POOLS_FILE_NAME));
 	if (!filters_allow_at(calls->seccomp, SYS_close, (const long[6]){ 3 }, calls->place))
 		return succeeds(-ENOSYS), -1;
-	long theirs = REMOTE_CALL(calls, memfd_create, (long)scratch_of(agent),
+	long theirs = REMOTE_CALL(calls, memfd_create, (long)mapped_agent_scratch(agent),
 				  MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (!succeeds(theirs))
 		return -1;
@@ -250,6 +249,12 @@ bool mapped_agent_begin_session(const struct mapped_agent *agent)
 void mapped_agent_end_session(const struct mapped_agent *agent)
 {
 	set_session(agent, 0);
+	/* Threads may be waiting for a recorder that was killed before it had begun to listen. */
+	static const uint32_t is_closed = true;
+	struct link_member member;
+	if (mapped_agent_read(agent, "member", &member, sizeof(member)) && member.mailbox)
+		proc_files_write_memory(agent->pid, (uint64_t)&member.mailbox->is_closed,
+					&is_closed, sizeof(is_closed));
 }
 
 pid_t mapped_agent_recorder(const struct mapped_agent *agent)
@@ -322,28 +327,8 @@ static GArray *list_memory(const struct mapped_agent *agent)
 	return ranges;
 }
 
-/* The agent has them only in place of the default action. */
-static void remove_signal_handlers(const struct mapped_agent *agent, struct remote_calls *calls)
-{
-	struct link_range own = mapped_agent_range(agent);
-	uint64_t caught = proc_files_caught_signals(agent->pid);
-	long scratch = (long)scratch_of(agent);
-	for (int number = 1; number < NSIG; number++) {
-		uint64_t action[4] = { 0 };
-		if (!(caught >> (number - 1) & 1) ||
-		    REMOTE_CALL(calls, rt_sigaction, number, 0, scratch, SIGNAL_SET_SIZE) ||
-		    !proc_files_read_memory(agent->pid, scratch, action, sizeof(action)) ||
-		    *action < own.start || *action >= own.end)
-			continue;
-		memset(action, 0, sizeof(action));
-		if (proc_files_write_memory(agent->pid, scratch, action, sizeof(action)))
-			REMOTE_CALL(calls, rt_sigaction, number, scratch, 0, SIGNAL_SET_SIZE);
-	}
-}
-
 bool mapped_agent_release(const struct mapped_agent *agent, struct remote_calls *calls)
 {
-	remove_signal_handlers(agent, calls);
 	g_autoptr(GArray) ranges = list_memory(agent);
 	/* The list goes first, since the program may get the same addresses before anyone reads it.
 	 */

@@ -21,6 +21,9 @@ bool mapped_agent_load(struct mapped_agent *agent, struct remote_calls *calls);
 struct link_range mapped_agent_range(const struct mapped_agent *agent);
 uint64_t mapped_agent_address(const struct mapped_agent *agent, const char *symbol);
 
+/* Room for what the arguments of a call point to. */
+uint64_t mapped_agent_scratch(const struct mapped_agent *agent);
+
 /* The first `size` bytes of one of its variables. */
 bool mapped_agent_read(const struct mapped_agent *agent, const char *symbol, void *bytes,
 		       size_t size);
@@ -47,7 +50,7 @@ bool mapped_agent_is_idle(const struct mapped_agent *agent);
 /* Whether it has anything to release. */
 bool mapped_agent_has_memory(const struct mapped_agent *agent);
 
-/* Of an idle one, leaves only the code. */
+/* Of an idle one with no handlers for signals, leaves only the code. */
 bool mapped_agent_release(const struct mapped_agent *agent, struct remote_calls *calls);
 
 /* Reads the filters that an agent, of either build, keeps at `address`. */

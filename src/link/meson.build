@@ -1,5 +1,7 @@
 sources += files(
   'agent_process.c',
+  'agent_signals.c',
+  'agent_timers.c',
   'agents.c',
   'askers.c',
   'attachment.c',

@@ -1,6 +1,7 @@
 #include "link/timer_samples.h"
 
 #include "os/clock.h"
+#include "os/proc_status.h"
 #include "recording/census.h"
 #include "recording/cpu_samples.h"
 
@@ -101,6 +102,9 @@ static void add_to_window(struct agent_process *process, const struct agent_sett
 void timer_samples_drain(struct agent_process *process, const struct agent_settings *settings)
 {
 	struct agent_memory *memory = process->memory;
+	if (process->first_cpu_time)
+		process->last_cpu_time =
+			MAX(process->last_cpu_time, proc_status_cpu_time(process->pid));
 	uint32_t end = __atomic_load_n(&memory->ticks_written, __ATOMIC_ACQUIRE);
 	uint32_t count = end - memory->ticks_read;
 	if (count)
@@ -120,6 +124,7 @@ void timer_samples_finish(struct agents *agents, struct agent_process *process)
 	timer_samples_drain(process, &agents->settings);
 	cost_add(&agents->own_time, MAX(process->memory->own_time, 0));
 	cost_add(&agents->blocked_time, MAX(process->memory->blocked_time, 0));
+	cost_add(&agents->cpu_time, process->last_cpu_time - process->first_cpu_time);
 	if (!process->tick_windows)
 		return;
 	g_autoptr(GList) windows = g_hash_table_get_values(process->tick_windows);
@@ -151,7 +156,8 @@ static int64_t kernel_tick(void)
 static void account_for_gaps(const struct agents *agents)
 {
 	struct recording *recording = agents->recording;
-	int64_t total = MAX(census_cpu_time(recording->census) - agents->own_time, 0);
+	int64_t used = recording->census ? census_cpu_time(recording->census) : agents->cpu_time;
+	int64_t total = MAX(used - agents->own_time, 0);
 	int64_t gap = MAX(total - recording->sampled_time, 0);
 	int64_t interval = MAX(agents->settings.timer_period, kernel_tick());
 	const struct {

@@ -9,7 +9,7 @@
 struct capture_timer {
 	struct engine engine; /* comes first */
 	struct agents *agents;
-	struct rss_log *rss;
+	struct rss_log *rss; /* may be NULL */
 };
 
 static struct agents *agents_of(struct engine *engine)
@@ -58,7 +58,8 @@ static void drain(struct engine *engine)
 	agents_serve(agents_of(engine));
 	if (link_is_sweep_due(&agents_of(engine)->link))
 		catch_up(engine);
-	rss_log_tick(rss_of(engine));
+	if (rss_of(engine))
+		rss_log_tick(rss_of(engine));
 }
 
 static void serve(void *context, struct agent_process *process, struct link_message *message)
@@ -81,7 +82,8 @@ static bool has_targets(struct engine *engine)
 static void stop(struct engine *engine)
 {
 	struct agents *agents = agents_of(engine);
-	rss_log_finish(rss_of(engine));
+	if (rss_of(engine))
+		rss_log_finish(rss_of(engine));
 	agents_stop(agents);
 	timer_samples_end(agents);
 }
@@ -93,7 +95,7 @@ static char *describe(struct engine *engine)
 
 static void free_capture(struct engine *engine)
 {
-	rss_log_free(rss_of(engine));
+	g_clear_pointer(&((struct capture_timer *)engine)->rss, rss_log_free);
 	agents_free(agents_of(engine));
 	g_free(engine);
 }
@@ -112,7 +114,8 @@ struct engine *capture_timer_new(struct recording *recording, const struct timer
 		agents_free(capture->agents);
 		return NULL;
 	}
-	capture->rss = rss_log_new(recording, false, read_rss, capture);
+	if (!options->is_live_view)
+		capture->rss = rss_log_new(recording, false, read_rss, capture);
 	capture->engine = (struct engine){
 		.fd = capture->agents->link.events,
 		.variables = capture->agents->variables,

@@ -25,19 +25,24 @@ struct engine *record_new(struct recording *recording, const struct sampler_opti
 			  const char *program, char **caveat, GError **error)
 {
 	g_autoptr(GError) refusal = NULL;
-	bool falls_back = options->capture == CAPTURE_AUTO && program && is_plain(options) &&
+	bool falls_back = options->capture == CAPTURE_AUTO && is_plain(options) &&
 			  !sampler_is_allowed(&refusal);
 	if (options->capture != CAPTURE_TIMER && !falls_back)
 		return sampler_new(recording, options, caveat, error);
-	if (!program || !is_plain(options)) {
+	if (!is_plain(options)) {
 		error_set(
-			error, 0, "the timer capture %s",
-			program ? "samples only CPU time; leave out -e, --wall and the machine's filters"
-				: "cannot attach to a running process; give a command");
+			error, 0,
+			"the timer capture samples only CPU time; leave out -e, --wall and the machine's filters");
 		return NULL;
 	}
+	g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
+	g_array_append_vals(pids, options->targets.pids, options->targets.pid_count);
 	struct timer_options timer = { .targets = { .program = program,
-						    .child = options->targets.waiting_child },
+						    .child = options->targets.waiting_child,
+						    .pids = pids,
+						    .with_descendants =
+							    options->targets.with_descendants },
+				       .is_live_view = options->is_live_view,
 				       .frequency = options->frequency };
 	g_autoptr(GError) failure = NULL;
 	struct engine *engine = capture_timer_new(recording, &timer, &failure);

@@ -272,7 +272,7 @@ void sampler_end_at(struct engine *engine, int64_t time)
 	((struct sampler *)engine)->ends_at = time;
 }
 
-int64_t sampler_kernel_time(const struct engine *engine)
+static int64_t kernel_time(const struct engine *engine)
 {
 	const struct sampler *sampler = (const struct sampler *)engine;
 	int64_t time = 0;
@@ -522,6 +522,7 @@ struct engine *sampler_new(struct recording *recording, const struct sampler_opt
 		.has_targets = has_targets,
 		.stop = stop,
 		.describe = describe,
+		.kernel_time = kernel_time,
 		.free = free_sampler,
 	};
 	sampler->recording = recording;

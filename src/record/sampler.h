@@ -40,6 +40,3 @@ struct engine *sampler_new(struct recording *recording, const struct sampler_opt
  */
 void sampler_begin_at(struct engine *engine, int64_t time);
 void sampler_end_at(struct engine *engine, int64_t time);
-
-/* For a live view: the CPU time so far that is in the kernel, if this user may not sample there. */
-int64_t sampler_kernel_time(const struct engine *engine);

@@ -35,6 +35,8 @@ struct engine {
 	void (*stop)(struct engine *engine);
 	/* A few words on what has been gathered, such as "2,408 samples". The caller frees them. */
 	char *(*describe)(struct engine *engine);
+	/* The CPU time so far in the kernel, if this user may not sample there. May be NULL. */
+	int64_t (*kernel_time)(const struct engine *engine);
 	/* Answers a request of `tally ctl` other than a mark. May be NULL. */
 	char *(*obey)(struct engine *engine, const char *verb, GError **error);
 	void (*free)(struct engine *engine);

@@ -1,4 +1,5 @@
 """Drives the programs that say "ready", work when they get a line, and say "done"."""
+import os
 import re
 import signal
 import subprocess
@@ -14,16 +15,16 @@ def start(runner, *command, **options):
     return process
 
 
-def let_work(process):
-    process.stdin.write("\n")
+def let_work(process, amount=""):
+    process.stdin.write(f"{amount}\n")
     process.stdin.flush()
     assert process.stdout.readline() == "done\n"
 
 
-def begin(runner, pid, *options, **start_options):
+def begin(runner, pid, *options, command=("heap",), **start_options):
     """Returns a recorder that has attached."""
     runner.profile.unlink(missing_ok=True)
-    recorder = runner.start("heap", *options, "-p", pid, **start_options)
+    recorder = runner.start(*command, *options, "-p", pid, **start_options)
     wait_until(lambda: runner.profile.exists() or recorder.poll() is not None, "tally to attach")
     assert recorder.returncode is None, recorder.stderr.read()
     return recorder
@@ -67,6 +68,14 @@ def code_of(pid):
 def status_of(pid):
     lines = Path(f"/proc/{pid}/status").read_text().splitlines()
     return {name: value.strip() for name, value in (line.split(":", 1) for line in lines)}
+
+
+def traces(pid):
+    """All of a process that attaching could change, but for the agent's idle code."""
+    status = status_of(pid)
+    return {"code": code_of(pid), "descriptors": sorted(os.listdir(f"/proc/{pid}/fd")),
+            "shared": [path for _, _, mode, path in mappings(pid) if mode.endswith("s")],
+            **{name: status[name] for name in ("SigCgt", "SigBlk", "SigIgn", "TracerPid")}}
 
 
 def gaps(runner):

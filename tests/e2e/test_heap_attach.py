@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from attaching import attached, begin, code_of, gaps, let_work, mappings, start, status_of
+from attaching import (attached, begin, code_of, gaps, let_work, mappings, start, status_of,
+                       traces)
 from harness import HEAP_FLAGS, MIB, needs_root, wait_until
 
 TIMED_CALLS = {"epoll_wait": 0, "epoll_pwait": 0, "nanosleep": 0, "poll": 0, "ppoll": 0,
@@ -21,14 +22,6 @@ WAIT_MS = 1500
 @pytest.fixture
 def program(build):
     return build("any_allocator.c", *HEAP_FLAGS)
-
-
-def traces(pid):
-    """All of a process that attaching could change, but for the agent's idle code."""
-    status = status_of(pid)
-    return {"code": code_of(pid), "descriptors": sorted(os.listdir(f"/proc/{pid}/fd")),
-            "shared": [path for _, _, mode, path in mappings(pid) if mode.endswith("s")],
-            **{name: status[name] for name in ("SigCgt", "SigBlk", "SigIgn", "TracerPid")}}
 
 
 def test_detaching_restores_all_and_attaching_again_works(any_tally, program):
@@ -222,8 +215,9 @@ def test_cycles_with_killed_recorders(user_tally, build, cycles):
                 if "x" in mode and "/libc.so" in path)
     before = code_of(process.pid)[libc]
     for cycle in range(cycles):
-        options = chance.choice([[], [], ["--sample", "4K"], ["--leaks"]])
-        recorder = user_tally.start("heap", *options, "-p", process.pid, "--duration", "20ms")
+        command = chance.choice([["heap"], ["heap", "--sample", "4K"], ["heap", "--leaks"],
+                                 *2 * [["record", "--capture", "timer"]]])
+        recorder = user_tally.start(*command, "-p", process.pid, "--duration", "20ms")
         if cycle % 2 == 0 or cycle == cycles - 1:
             assert "could not be restored" not in user_tally.finish(recorder).stderr
         else:

@@ -136,7 +136,6 @@ def test_what_it_cannot_do_is_explained(tally, build):
     line = tally.error(*TIMER, "--", build("named.c", "-static"), status=125,
                        under=[build("refuse.c"), "ptrace"])
     assert "statically linked" in line and "forbids ptrace" in line
-    assert "attach" in tally.error(*TIMER, "-p", tally.spawn("sleep", "60").pid, status=125)
     line = tally.error("record", "--", build("named.c", "-fsanitize=address"), status=125,
                        under=[build("refuse.c"), "perf_event_open"])
     assert "sanitizer" in line and "perf" in line

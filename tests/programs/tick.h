@@ -6,12 +6,12 @@
  */
 #pragma once
 
-#include <linux/futex.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-#define THREAD_TICK_CLOCK (-4) /* the caller's CPU time, as the ticks have counted it */
+#define THREAD_TICK_CLOCK (-4)	  /* the caller's CPU time, as the ticks have counted it */
+#define WAIT_ON_PRIVATE_FUTEX 128 /* musl comes without the kernel's headers */
 #define TICK_MARGIN_NS 200000
 #define MAX_TICK_WAIT_CPU_NS 3000000
 
@@ -35,7 +35,7 @@ static inline void meet_tick(void)
 		struct timespec nap = { 0, next - TICK_MARGIN_NS - now };
 		int word = 0;
 		if (nap.tv_nsec > 0)
-			syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, &nap);
+			syscall(SYS_futex, &word, WAIT_ON_PRIVATE_FUTEX, 0, &nap);
 		while (clock_ns(CLOCK_MONOTONIC) < next + TICK_MARGIN_NS / 2)
 			continue;
 	}

@@ -256,7 +256,8 @@ static struct engine *start_engine(void *context, struct recording *recording, p
 	if (!run->memory && !run->zeros && !run->descriptors)
 		return capture_timer_new(
 			recording,
-			&(struct timer_options){ targets, FREQUENCY, clock, &run->observer },
+			&(struct timer_options){
+				.targets = targets, FREQUENCY, clock, &run->observer },
 			error);
 	struct agent_settings settings = { run->descriptors ? AGENT_FDS : 0, run->charge,
 					   .timer_clock = clock };

@@ -5,7 +5,7 @@
 #include "injected/agent/tick_signal.h"
 
 /* Ticks are let through in all handlers, or their time would go to the code that they interrupt. */
-static bool handler_blocks_ticks[NSIG];
+bool handler_blocks_ticks[NSIG];
 
 static bool has_anything_to_hide(void)
 {

@@ -6,20 +6,47 @@
 #include "injected/agent/thread.h"
 #include "injected/agent/tick_signal.h"
 
-/* A tick needs a few pages. The rest is for those of the program's handlers that stay here. */
-#define STACK_SIZE (256 << 10)
 #define ROOM_TO_SWITCH_STACKS 1024
 #define KERNEL_MIN_STACK_SIZE 2048
-#define STACK_DISARMS_ITSELF (1U << 31) /* SS_AUTODISARM, which the C library does not define */
 /* On return from a handler the kernel installs the frame's stack, unless its flags are invalid. */
 #define STACK_INVALID_FLAG (1 << 30)
 
-#define GO_FLAGS (SA_SIGINFO | SA_ONSTACK | SA_RESTART)
+/* These two outlast a session. A program may have learnt of our entry, and install it later. */
+__attribute__((section(".data"))) sighandler_t signal_handlers[NSIG];
+__attribute__((section(".data"))) struct signal_stacks signal_stacks;
 
-static sighandler_t handlers[NSIG];
+bool has_go_runtime;
 
-/* Go asks the kernel for the stack, past the C library, and its handlers insist on being there. */
-static bool has_go_runtime;
+static struct signal_stack_note *note_of(uint64_t stack)
+{
+	return (struct signal_stack_note *)(stack + SIGNAL_STACK_SIZE);
+}
+
+static void own_stack(uint64_t stack)
+{
+	local.our_signal_stack = (struct address_range){ stack, stack + SIGNAL_STACK_SIZE };
+}
+
+struct signal_stack_note *signal_stack_note(void)
+{
+#if !AGENT_IS_PRELOADED
+	if (!local.our_signal_stack.start && !local.began_in_session && tick_signal_is_taken()) {
+		int tid = (int)system_call(gettid, 0);
+		uint64_t stack = __atomic_load_n(&signal_stacks.newest, __ATOMIC_ACQUIRE);
+		while (stack && note_of(stack)->early_tid != tid)
+			stack = note_of(stack)->older;
+		if (stack)
+			own_stack(stack);
+	}
+#endif
+	return (struct signal_stack_note *)local.our_signal_stack.end;
+}
+
+/* For a thread that has ours. */
+static stack_t *noted_stack(void)
+{
+	return &note_of(local.our_signal_stack.start)->programs;
+}
 
 static struct address_range range_of(stack_t stack)
 {
@@ -29,7 +56,8 @@ static struct address_range range_of(stack_t stack)
 
 static long install_ours(stack_t *old)
 {
-	stack_t stack = { .ss_sp = (void *)local.our_signal_stack.start, .ss_size = STACK_SIZE };
+	stack_t stack = { .ss_sp = (void *)local.our_signal_stack.start,
+			  .ss_size = SIGNAL_STACK_SIZE };
 	return system_call(sigaltstack, &stack, old);
 }
 
@@ -38,25 +66,53 @@ bool signal_stack_is_emulated(void)
 	return tick_signal_is_taken() || fatal_signal_is_for_life();
 }
 
+static uint64_t take_spare_stack(void)
+{
+	uint64_t stack = signal_stacks.spare;
+	while (stack && note_of(stack)->is_kept)
+		stack = note_of(stack)->older;
+	signal_stacks.spare = stack ? note_of(stack)->older : 0;
+	return stack;
+}
+
+/* Not from process_map(), whose memory a forked child lacks. */
+static uint64_t map_stack(void)
+{
+	long stack = system_call(mmap, 0, SIGNAL_STACK_MAPPING_SIZE, PROT_READ | PROT_WRITE,
+				 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1);
+	if (stack < 0)
+		return 0;
+	note_of(stack)->older = signal_stacks.newest;
+	__atomic_store_n(&signal_stacks.newest, stack, __ATOMIC_RELEASE);
+	return stack;
+}
+
 bool signal_stack_start(void **memory)
 {
-	if (local.our_signal_stack.start) {
+	if (signal_stack_note()) {
 		*memory = (void *)local.our_signal_stack.start;
 		return true;
 	}
-	if (!*memory) {
-		/* Not from process_map(), whose memory a forked child lacks. */
-		long address =
-			system_call(mmap, 0, STACK_SIZE, PROT_READ | PROT_WRITE,
-				    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1);
-		if (address < 0)
-			return false;
-		*memory = (void *)address;
-	}
-	local.our_signal_stack = range_of((stack_t){ .ss_sp = *memory, .ss_size = STACK_SIZE });
+	if (!*memory && !(*memory = (void *)(take_spare_stack() ?: map_stack())))
+		return false;
+	note_of((uint64_t)*memory)->programs = (stack_t){ 0 };
+	own_stack((uint64_t)*memory);
 	/* If the kernel refuses, ticks leave their frames on the program's stack. */
-	install_ours(&local.programs_signal_stack);
+	install_ours(noted_stack());
 	return true;
+}
+
+void signal_stack_reinstall(ucontext_t *context)
+{
+	stack_t *stack = &context->uc_stack;
+	if (AGENT_IS_PRELOADED || !places.has_older_blocks || has_go_runtime ||
+	    (uint64_t)stack->ss_sp == local.our_signal_stack.start ||
+	    stack->ss_flags & SIGNAL_STACK_DISARMS_ITSELF ||
+	    range_holds(range_of(*stack), (uint64_t)context->uc_mcontext.gregs[REG_RSP]))
+		return;
+	*noted_stack() = *stack;
+	*stack = (stack_t){ .ss_sp = (void *)local.our_signal_stack.start,
+			    .ss_size = SIGNAL_STACK_SIZE };
 }
 
 void signal_stack_call(void *argument, void (*function)(void *))
@@ -70,22 +126,22 @@ void signal_stack_call(void *argument, void (*function)(void *))
 bool signal_stack_is_in_use(void)
 {
 	uint64_t sp = (uint64_t)THIS_FRAME;
-	return local.programs_signal_stack.ss_size &&
-	       (range_holds(range_of(local.programs_signal_stack), sp) ||
+	return local.our_signal_stack.start && noted_stack()->ss_size &&
+	       (range_holds(range_of(*noted_stack()), sp) ||
 		range_holds(local.our_signal_stack, sp));
 }
 
 static stack_t programs_stack(bool is_in_use)
 {
-	stack_t stack = local.programs_signal_stack;
-	stack.ss_flags &= (int)STACK_DISARMS_ITSELF;
+	stack_t stack = *noted_stack();
+	stack.ss_flags &= (int)SIGNAL_STACK_DISARMS_ITSELF;
 	stack.ss_flags |= !stack.ss_size ? SS_DISABLE : is_in_use ? SS_ONSTACK : 0;
 	return stack;
 }
 
 static long set_programs_stack(stack_t wanted, bool is_ours_installed)
 {
-	int mode = wanted.ss_flags & (int)~STACK_DISARMS_ITSELF;
+	int mode = wanted.ss_flags & (int)~SIGNAL_STACK_DISARMS_ITSELF;
 	if (mode && mode != SS_ONSTACK && mode != SS_DISABLE)
 		return -EINVAL;
 	if (mode == SS_DISABLE)
@@ -93,24 +149,24 @@ static long set_programs_stack(stack_t wanted, bool is_ours_installed)
 	else if (wanted.ss_size < KERNEL_MIN_STACK_SIZE)
 		return -ENOMEM;
 	/* Only the kernel sees a handler return, and can arm such a stack again. */
-	if (wanted.ss_flags & STACK_DISARMS_ITSELF &&
+	if (wanted.ss_flags & SIGNAL_STACK_DISARMS_ITSELF &&
 	    wanted.ss_size >= process.settings.signal_frame_size + ROOM_TO_SWITCH_STACKS) {
-		local.programs_signal_stack = (stack_t){ 0 };
+		*noted_stack() = (stack_t){ 0 };
 		return system_call(sigaltstack, &wanted, NULL);
 	}
 	/* A handler must never find the address of one stack with the size of another. */
-	local.programs_signal_stack.ss_size = 0;
+	noted_stack()->ss_size = 0;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	local.programs_signal_stack.ss_sp = wanted.ss_sp;
-	local.programs_signal_stack.ss_flags = wanted.ss_flags;
+	noted_stack()->ss_sp = wanted.ss_sp;
+	noted_stack()->ss_flags = wanted.ss_flags;
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
-	local.programs_signal_stack.ss_size = wanted.ss_size;
+	noted_stack()->ss_size = wanted.ss_size;
 	return is_ours_installed ? 0 : install_ours(NULL);
 }
 
 long signal_stack_change(const stack_t *wanted, stack_t *old)
 {
-	if (!local.our_signal_stack.start || (wanted && signal_is_bad_pointer(wanted)))
+	if (!signal_stack_note() || (wanted && signal_is_bad_pointer(wanted)))
 		return system_call(sigaltstack, wanted, old);
 	stack_t copy = wanted ? *wanted : (stack_t){ 0 };
 	stack_t unwanted = { 0 };
@@ -133,25 +189,25 @@ sighandler_t signal_stack_wrap(int number, sighandler_t handler, unsigned long f
 			 fatal_signal_needs_notice(number, flags);
 	if (!is_needed || handler == SIG_DFL || handler == SIG_IGN || handler == signal_stack_entry)
 		return handler;
-	uint32_t standard_signals;
-	memcpy(&standard_signals, mask, sizeof(standard_signals));
-	standard_signals |= SIGNAL_BIT(SIGKILL) | SIGNAL_BIT(SIGSTOP) | SIGNAL_BIT(32);
-	if (number == SIGSEGV && (flags & GO_FLAGS) == GO_FLAGS && standard_signals == UINT32_MAX)
+	uint64_t signals;
+	memcpy(&signals, mask, sizeof(signals));
+	if (signal_action_is_gos(number, flags, signals))
 		has_go_runtime = true;
-	__atomic_store_n(&handlers[number], handler, __ATOMIC_RELEASE);
+	__atomic_store_n(&signal_handlers[number], handler, __ATOMIC_RELEASE);
 	return signal_stack_entry;
 }
 
 sighandler_t signal_stack_handler(int number)
 {
-	return __atomic_load_n(&handlers[number], __ATOMIC_ACQUIRE);
+	return __atomic_load_n(&signal_handlers[number], __ATOMIC_ACQUIRE);
 }
 
 /* Returns how far it has moved. */
 static int64_t move_frame(struct signal_frame *frame)
 {
 	greg_t *registers = frame->context.uc_mcontext.gregs;
-	if (!range_holds(local.our_signal_stack, (uint64_t)frame) || has_go_runtime)
+	if (has_go_runtime || !signal_stack_note() ||
+	    !range_holds(local.our_signal_stack, (uint64_t)frame))
 		return 0;
 	/* Of two signals that came together, the first has not been moved yet. */
 	if (registers[REG_RIP] == (greg_t)signal_stack_entry &&
@@ -165,12 +221,11 @@ static int64_t move_frame(struct signal_frame *frame)
 	/* An earlier frame still lies here, which the next tick would overwrite if we left. */
 	if (range_holds(local.our_signal_stack, sp))
 		return 0;
-	struct address_range stack = range_of(local.programs_signal_stack);
+	struct address_range stack = range_of(*noted_stack());
 	bool is_nested = range_holds(stack, sp);
-	uint64_t top = local.programs_signal_stack.ss_size && !is_nested ? stack.end
-									 : sp - SIGNAL_RED_ZONE;
+	uint64_t top = noted_stack()->ss_size && !is_nested ? stack.end : sp - SIGNAL_RED_ZONE;
 	int64_t distance = signal_frame_distance_to(frame, top);
-	if (local.programs_signal_stack.ss_size && !range_holds(stack, (uint64_t)frame + distance))
+	if (noted_stack()->ss_size && !range_holds(stack, (uint64_t)frame + distance))
 		return 0;
 	struct signal_frame *moved = signal_frame_copy(frame, distance);
 	moved->context.uc_stack = programs_stack(false);

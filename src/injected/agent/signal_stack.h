@@ -11,14 +11,23 @@
  */
 #pragma once
 
-#include <signal.h>
-#include <stdbool.h>
+#include "injected/agent/signal_layout.h"
+#include "injected/agent/signal_x86_64.h"
 
 /* Whether threads of this process may have our stack. */
 bool signal_stack_is_emulated(void);
 
-/* Gives this thread the stack in `*memory`, which is mapped if it is NULL. */
+/* With the lock held. Gives this thread the stack in `*memory`, or a new one if that is NULL. */
 bool signal_stack_start(void **memory);
+
+/* Of this thread's stack, which it may have from the recorder. NULL if it has none. */
+struct signal_stack_note *signal_stack_note(void);
+
+/*
+ * A thread that was in a handler as the recorder attached has the program's stack again. This has
+ * the kernel install ours as the tick with this context returns.
+ */
+void signal_stack_reinstall(ucontext_t *context);
 
 /* Calls function(argument) on this thread's stack of ours, from a handler that blocks all signals.
  */

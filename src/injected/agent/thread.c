@@ -103,12 +103,13 @@ static void give_identity(struct thread *thread, bool is_reused)
 }
 
 /* The thread that forked is its child's first, but keeps the stack that it had. */
-static uint64_t find_stack_top(void)
+void thread_find_stack(struct thread *thread, uint64_t sp)
 {
-	uint64_t sp = local.left_stack_at;
 	uint64_t first_stack = places.first_stack;
 	uint64_t descriptor = thread_descriptor();
-	return page_end((descriptor - sp < first_stack - sp ? descriptor : first_stack) + 1);
+	thread->stack.start = thread->stack.end =
+		page_end((descriptor - sp < first_stack - sp ? descriptor : first_stack) + 1);
+	thread->stack_floor = 0;
 }
 
 static struct thread *adopt_thread(void)
@@ -121,8 +122,7 @@ static struct thread *adopt_thread(void)
 	thread->tid = tid;
 	thread->id_address = thread_find_id(thread_descriptor(), tid);
 	give_identity(thread, ended);
-	thread->stack.start = thread->stack.end = find_stack_top();
-	thread->stack_floor = 0;
+	thread_find_stack(thread, local.left_stack_at);
 	thread->last_block = 0;
 	thread->generation = 0;
 	thread->claim = NULL;

@@ -77,10 +77,10 @@ struct thread_local_state {
 	struct outer_call outer_call;
 	size_t (*usable_size)(void *block);
 
-	/* For signal_stack.c. A forked child keeps both, as it keeps the kernel's setting. */
+	/* For signal_stack.c. A forked child keeps it, as it keeps the kernel's setting. */
 	struct address_range our_signal_stack;
-	stack_t programs_signal_stack;
 #if !AGENT_IS_PRELOADED
+	bool began_in_session;	 /* so the recorder has given it no timer */
 	uint64_t thread_pointer; /* 0 if there is no descriptor */
 #endif
 };
@@ -171,6 +171,9 @@ static inline bool thread_records(enum agent_feature features)
 		thread_introduce();
 	return process.settings.features & features;
 }
+
+/* For a thread that has joined while it was on another stack than the one with `sp`. */
+void thread_find_stack(struct thread *thread, uint64_t sp);
 
 /* Whether `sp` is in the thread's own stack, whose known part then reaches down to it. */
 bool thread_owns_stack_at(struct thread *thread, uint64_t sp);

@@ -2,18 +2,19 @@
 
 #include <poll.h>
 
-#include "injected/agent/process.h"
+#include "injected/agent/session.h"
 #include "injected/agent/timer.h"
 
 /* Programs are loaded above this, and descriptors and counts lie below it. */
 #define LOWEST_POINTER 0x400000
 
-static bool is_taken;
-static struct signal_action displaced;
+/* A recorder that attaches sets these, and installs `tick_action`. */
+bool has_tick_handler;
+struct signal_action tick_displaced_action;
 
 bool tick_signal_is_taken(void)
 {
-	return is_taken;
+	return has_tick_handler;
 }
 
 bool tick_signal_follows_unblocking(const ucontext_t *context)
@@ -75,12 +76,12 @@ static void restart_wait(greg_t *registers)
 
 static void pass_on(siginfo_t *signal, void *context)
 {
-	if (displaced.handler == SIG_DFL) {
-		signal_change_action(TICK_SIGNAL, &displaced, NULL);
+	if (tick_displaced_action.handler == SIG_DFL) {
+		signal_change_action(TICK_SIGNAL, &tick_displaced_action, NULL);
 		long pid = system_call(getpid, 0);
 		system_call(kill, pid, TICK_SIGNAL);
-	} else if (displaced.handler != SIG_IGN) {
-		displaced.handler_with_context(TICK_SIGNAL, signal, context);
+	} else if (tick_displaced_action.handler != SIG_IGN) {
+		tick_displaced_action.handler_with_context(TICK_SIGNAL, signal, context);
 	}
 }
 
@@ -94,37 +95,43 @@ static void handle_signal(int number, siginfo_t *signal, void *argument)
 	/* A runtime that does without the C library may have replaced our thread-local storage. */
 	if ((uint64_t)signal->si_ptr != tick_signal_value())
 		return;
-	timer_take_tick(1 + signal->si_overrun, signal_interrupted_context(context));
+	uint32_t session = session_current();
+	if (!session_enter(session) || !session ||
+	    !timer_take_tick(1 + signal->si_overrun, context))
+		system_call(timer_delete, signal->si_timerid);
+	session_leave();
 	if (tick_signal_has_ended_wait(context))
 		restart_wait(context->uc_mcontext.gregs);
 }
 
+const struct signal_action tick_action = {
+	.handler_with_context = handle_signal,
+	.flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK | SIGNAL_HAS_RESTORER,
+	.restorer = signal_return,
+	.mask = UINT64_MAX,
+};
+
 bool tick_signal_take(void)
 {
-	static const struct signal_action ours = {
-		.handler_with_context = handle_signal,
-		.flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK | SIGNAL_HAS_RESTORER,
-		.restorer = signal_return,
-		.mask = UINT64_MAX,
-	};
-	struct signal_action current = ours;
-	if (signal_change_action(TICK_SIGNAL, NULL, &current) || current.handler == ours.handler)
-		return is_taken;
-	displaced = current;
-	is_taken |= !signal_change_action(TICK_SIGNAL, &ours, NULL);
-	return is_taken;
+	struct signal_action current = tick_action;
+	if (signal_change_action(TICK_SIGNAL, NULL, &current) ||
+	    current.handler == tick_action.handler)
+		return has_tick_handler;
+	tick_displaced_action = current;
+	has_tick_handler |= !signal_change_action(TICK_SIGNAL, &tick_action, NULL);
+	return has_tick_handler;
 }
 
 long tick_signal_change_action(const struct signal_action *action, struct signal_action *old)
 {
-	struct signal_action before = displaced;
+	struct signal_action before = tick_displaced_action;
 	struct signal_action wanted = action ? *action : before;
 	long failure = signal_change_action(TICK_SIGNAL, NULL, old);
 	if (failure)
 		return failure;
 	/* A child of vfork() that resets all signals must leave its parent's as they are. */
 	if (process.state != PROCESS_RECORDING || process_is_own())
-		displaced = wanted;
+		tick_displaced_action = wanted;
 	if (old)
 		*old = before;
 	return 0;

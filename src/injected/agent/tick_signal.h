@@ -12,10 +12,8 @@
 #pragma once
 
 #include "injected/agent/places.h"
+#include "injected/agent/signal_layout.h"
 #include "injected/agent/signal_x86_64.h"
-
-#define TICK_SIGNAL 33
-#define TICK_BIT SIGNAL_BIT(TICK_SIGNAL)
 
 /* Installs our handler, or does so again: the C library puts its own there with the first thread.
  */

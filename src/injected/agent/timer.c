@@ -42,10 +42,10 @@ static void publish(struct agent_tick tick)
 }
 
 /* INT64_MAX if it cannot be read. */
-static int64_t read_timers_clock(void)
+static int64_t read_clock(int64_t clock)
 {
 	struct timespec now = { 0 };
-	if (system_call(clock_gettime, process.settings.timer_clock, &now))
+	if (system_call(clock_gettime, clock, &now))
 		return INT64_MAX;
 	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
@@ -56,7 +56,7 @@ static int64_t own_time_since(const struct thread_timer *timer, int64_t start)
 	int64_t elapsed = system_now() - start;
 	if (elapsed <= MAX_UNBROKEN_TICK_NS)
 		return elapsed > 0 ? elapsed : 0;
-	int64_t bound = read_timers_clock() - timer->due;
+	int64_t bound = read_clock(process.settings.timer_clock) - timer->due;
 	return bound > 0 && bound < elapsed ? bound : elapsed;
 }
 
@@ -178,19 +178,44 @@ static void account_for_tick(struct thread_timer *timer, struct tick tick)
 		signal_stack_call(&tick, take_sample);
 }
 
-void timer_take_tick(int64_t periods, const ucontext_t *context)
+static bool has_joined(void)
 {
-	if (!local.thread || local.generation < process.first_generation || !process.shared)
+	return local.thread && local.generation >= process.first_generation && process.shared;
+}
+
+/* For a thread that has its timer from the recorder. */
+static void join_in_tick(const ucontext_t *context)
+{
+	int64_t start = read_clock(CLOCK_THREAD_CPUTIME_ID);
+	thread_introduce();
+	if (!has_joined())
 		return;
+	thread_find_stack(local.thread, context->uc_mcontext.gregs[REG_RSP]);
+	int64_t cost = read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
+	local.thread->timer.own_time += cost;
+	__atomic_fetch_add(&process.shared->own_time, cost, __ATOMIC_RELAXED);
+}
+
+bool timer_take_tick(int64_t periods, ucontext_t *context)
+{
+	const ucontext_t *interrupted = signal_interrupted_context(context);
+	if (!AGENT_IS_PRELOADED && !has_joined())
+		join_in_tick(interrupted);
+	if (!has_joined())
+		return AGENT_IS_PRELOADED || local.is_busy;
 	struct thread_timer *timer = &local.thread->timer;
 	if (process.state != PROCESS_RECORDING || process_has_lost_recorder()) {
-		stop_timer(timer);
-		return;
+		timer->id = 0;
+		return false;
 	}
+	if (interrupted == context && signal_stack_note())
+		signal_stack_reinstall(context);
 	__atomic_store_n(&timer->is_in_tick, true, __ATOMIC_SEQ_CST);
 	if (__atomic_load_n(&timer->id, __ATOMIC_SEQ_CST))
-		account_for_tick(timer, (struct tick){ .context = context, .periods = periods });
+		account_for_tick(timer,
+				 (struct tick){ .context = interrupted, .periods = periods });
 	__atomic_store_n(&timer->is_in_tick, false, __ATOMIC_RELEASE);
+	return true;
 }
 
 static bool create_timer(struct thread *thread)
@@ -211,12 +236,27 @@ static bool create_timer(struct thread *thread)
 	    system_call(timer_create, process.settings.timer_clock, &event, &id))
 		return false;
 	thread->timer.id = id + 1;
+	signal_stack_note()->timer = id;
+	signal_stack_note()->timer_pid = process.pid;
+	return true;
+}
+
+static bool adopt_early_timer(struct thread *thread)
+{
+	struct signal_stack_note *note = signal_stack_note();
+	if (!note || note->early_tid != thread->tid || note->timer_pid != process.pid)
+		return false;
+	note->early_tid = 0;
+	signal_stack_start(&thread->timer.signal_stack);
+	thread->timer.id = note->timer + 1;
+	thread->timer.due = note->early_start;
+	thread->timer.own_time = 0;
 	return true;
 }
 
 static bool arm_timer(struct thread_timer *timer)
 {
-	int64_t now = read_timers_clock();
+	int64_t now = read_clock(process.settings.timer_clock);
 	timer->due = now == INT64_MAX ? 0 : now;
 	timer->own_time = 0;
 	struct timespec period = { process.settings.timer_period / NS_PER_SECOND,
@@ -234,7 +274,7 @@ void timer_start(struct thread *thread)
 		return;
 	tick_budget_start(&thread->timer.budget);
 	thread->timer.spare_walks = SPARE_WALKS;
-	if (!create_timer(thread) || !arm_timer(&thread->timer))
+	if (!adopt_early_timer(thread) && (!create_timer(thread) || !arm_timer(&thread->timer)))
 		__atomic_fetch_add(&process.shared->threads_without_timer, 1, __ATOMIC_RELAXED);
 }
 

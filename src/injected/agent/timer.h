@@ -34,5 +34,8 @@ void timer_start(struct thread *thread);
  * care, since the kernel then deletes the timers and their pending signals. */
 void timer_stop_all(void);
 
-/* The kernel looks at CPU timers only at its own tick, and counts the `periods` in between. */
-void timer_take_tick(int64_t periods, const ucontext_t *context);
+/*
+ * The kernel looks at CPU timers only at its own tick, and counts the `periods` in between. Fails
+ * if the thread is not recorded, and so has no use for the timer.
+ */
+bool timer_take_tick(int64_t periods, ucontext_t *context);

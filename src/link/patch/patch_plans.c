@@ -29,6 +29,7 @@ static const struct {
 	{ SYS_clone, .features = AGENT_TIMER | AGENT_LEAKS, .is_for_go = true },
 	{ SYS_clone3, .features = AGENT_TIMER | AGENT_LEAKS },
 	{ SYS_fork, .features = AGENT_TIMER | AGENT_LEAKS },
+	{ SYS_vfork, .features = AGENT_TIMER },
 	{ SYS_rt_sigpending, .features = AGENT_TIMER },
 	{ SYS_rt_sigtimedwait, .features = AGENT_TIMER },
 	{ SYS_signalfd4, .features = AGENT_TIMER },

@@ -24,6 +24,9 @@ bool remote_calls_init(struct remote_calls *calls, const struct frozen_threads *
 		       const struct filters *seccomp, GError **error);
 void remote_calls_deinit(struct remote_calls *calls);
 
+/* From now on `thread`, which is stopped, makes the calls. */
+bool remote_calls_switch(struct remote_calls *calls, struct tracee *thread);
+
 /* A failure is a negative errno. A call that a filter forbids is not made, and gives -ENOSYS. */
 long remote_calls_make(struct remote_calls *calls, long number, const long arguments[6]);
 

@@ -88,6 +88,18 @@ void remote_calls_deinit(struct remote_calls *calls)
 		proc_files_write_memory(calls->pid, calls->place, zeros.bytes, code_size());
 }
 
+bool remote_calls_switch(struct remote_calls *calls, struct tracee *thread)
+{
+	if (thread != calls->thread && calls->place && calls->is_away && !come_back(calls, 0))
+		calls->place = 0;
+	/* One that has not come back may still need the instructions. */
+	if (!calls->place)
+		calls->place = spare_code_find(calls->pid, code_size());
+	calls->is_away &= thread == calls->thread;
+	calls->thread = thread;
+	return calls->place && thread->is_stopped;
+}
+
 static bool leave(struct remote_calls *calls)
 {
 	abort_restartable_sequence(calls->thread);

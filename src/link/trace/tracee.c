@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <sys/wait.h>
 
+#include "injected/agent/signal_layout.h"
 #include "os/clock.h"
 #include "os/proc_files.h"
 
@@ -49,8 +50,16 @@ enum tracee_stop tracee_wait(struct tracee *tracee, int64_t deadline)
 	}
 }
 
+static bool has_got_tick(const struct tracee *tracee)
+{
+	siginfo_t stop;
+	return !ptrace(PTRACE_GETSIGINFO, tracee->tid, 0, &stop) && stop.si_code == SI_TIMER;
+}
+
 static void go_to_interrupt(struct tracee *tracee, int signal)
 {
+	if (signal == TICK_SIGNAL && has_got_tick(tracee))
+		signal = 0;
 	tracee->is_stopped = false;
 	ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0);
 	ptrace(PTRACE_CONT, tracee->tid, 0, signal);

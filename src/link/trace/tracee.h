@@ -29,7 +29,10 @@ enum tracee_stop tracee_wait(struct tracee *tracee, int64_t deadline);
 /* Lets signals through until an interrupt, which must be on its way, has stopped the thread. */
 enum tracee_stop tracee_settle(struct tracee *tracee, int64_t deadline);
 
-/* Takes a thread from any other stop to an interrupt. `signal` is delivered unless it is 0. */
+/*
+ * Takes a thread from any other stop to an interrupt. `signal` is delivered unless it is 0. Both
+ * functions drop a tick of the agent's, which would end the system call that we have interrupted.
+ */
 bool tracee_interrupt_again(struct tracee *tracee, int signal);
 
 bool tracee_store_registers(const struct tracee *tracee);
@@ -37,6 +40,17 @@ bool tracee_store_registers(const struct tracee *tracee);
 static inline uint64_t tracee_pc(const struct tracee *tracee)
 {
 	return tracee->registers.rip;
+}
+
+static inline uint64_t tracee_sp(const struct tracee *tracee)
+{
+	return tracee->registers.rsp;
+}
+
+/* The call that it is to start again as it goes on, or -1. */
+static inline long tracee_restarted_call(const struct tracee *tracee)
+{
+	return (long)tracee->registers.rax < 0 ? (long)tracee->registers.orig_rax : -1;
 }
 
 static inline bool tracee_go_to(struct tracee *tracee, uint64_t pc)

@@ -17,8 +17,7 @@ struct agent_boot {
 	uint32_t last_session;
 	uint32_t has_descriptors; /* each thread's pointer leads to a word that holds it */
 	uint32_t features;	  /* of enum agent_feature, for a process that has not joined yet */
-	uint64_t
-		scratch[4]; /* for the arguments of the calls that the recorder has a thread make */
+	uint64_t scratch[8];	  /* for the arguments of the calls that the recorder has us make */
 	uint64_t vdso;
 	uint64_t program_entry; /* where boot_entry() goes on */
 };

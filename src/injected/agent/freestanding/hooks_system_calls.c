@@ -146,8 +146,13 @@ static enum system_call_verdict handle(struct call *call)
 	case SYS_clone:
 	case SYS_clone3:
 	case SYS_fork:
-		return boot.features & (AGENT_TIMER | AGENT_LEAKS) ? VERDICT_WATCH_CHILD
-								   : VERDICT_MAKE_CALL;
+	case SYS_vfork:
+		/* A child that shares our memory must not be the first to join. */
+		if (boot.features & AGENT_TIMER)
+			thread_introduce();
+		return call->number != SYS_vfork && boot.features & (AGENT_TIMER | AGENT_LEAKS)
+			       ? VERDICT_WATCH_CHILD
+			       : VERDICT_MAKE_CALL;
 	default:
 		return make_if_special(call) ? VERDICT_IS_MADE : VERDICT_MAKE_CALL;
 	}
@@ -178,6 +183,7 @@ void patched_child(void)
 	if (!session)
 		return;
 	if (session_enter(session)) {
+		local.began_in_session = true;
 		fatal_signal_enter_child();
 		if (boot.features & AGENT_TIMER &&
 		    (process.state == PROCESS_NEW || process_is_own()))
