@@ -21,7 +21,7 @@ The first capture that is allowed is used. If that is not *bpf*, one line says w
 	Needs *kernel.perf\_event\_paranoid* of 2 or less. Stacks are cut at 64 KiB.
 
 *timer*
-	Cannot attach, and needs *ptrace*(2) for a static or musl command. It samples at most at the
+	Needs *ptrace*(2) to attach, and for a static or musl command. It samples at most at the
 	kernel's tick rate.
 
 # SEE ALSO

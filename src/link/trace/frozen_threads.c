@@ -84,6 +84,9 @@ void frozen_threads_deinit(struct frozen_threads *threads)
 		struct tracee *thread = frozen_thread_at(threads, i);
 		if (!thread->is_stopped && tracee_settle(thread, 0) == STOP_INTERRUPT)
 			blocked_call_restart(thread);
+		/* A tick that came as the thread began to wait is raised only as we wake it. */
+		if (thread->is_stopped && tracee_drop_tick(thread) && thread->is_stopped)
+			blocked_call_restart(thread);
 		ptrace(PTRACE_DETACH, thread->tid, 0, 0);
 	}
 	g_clear_pointer(&threads->all, g_array_unref);

@@ -10,6 +10,7 @@
 #define SYSTEM_CALL_TRAP (SIGTRAP | 0x80)
 #define SHORTEST_PAUSE_US 5
 #define LONGEST_PAUSE_US 1000
+#define MAX_PEEKED_SIGNALS 8
 #define PATIENCE (2 * NS_PER_SECOND)
 
 static enum tracee_stop kind_of(const siginfo_t *stop)
@@ -79,6 +80,29 @@ bool tracee_interrupt_again(struct tracee *tracee, int signal)
 {
 	go_to_interrupt(tracee, signal);
 	return tracee_settle(tracee, clock_now() + PATIENCE) == STOP_INTERRUPT;
+}
+
+static bool is_tick_due(const struct tracee *tracee)
+{
+	siginfo_t pending[MAX_PEEKED_SIGNALS];
+	struct __ptrace_peeksiginfo_args wanted = { .nr = G_N_ELEMENTS(pending) };
+	uint64_t blocked = 0;
+	for (long i = ptrace(PTRACE_PEEKSIGINFO, tracee->tid, &wanted, pending); i-- > 0;) {
+		if (pending[i].si_signo == TICK_SIGNAL && pending[i].si_code == SI_TIMER)
+			return !ptrace(PTRACE_GETSIGMASK, tracee->tid, sizeof(blocked), &blocked) &&
+			       !(blocked & TICK_BIT);
+	}
+	return false;
+}
+
+bool tracee_drop_tick(struct tracee *tracee)
+{
+	if (tracee_restarted_call(tracee) < 0 || !is_tick_due(tracee))
+		return false;
+	/* If its timer has gone meanwhile, the next stop is at the call. */
+	ptrace(PTRACE_SYSCALL, tracee->tid, 0, 0);
+	tracee_settle(tracee, clock_now() + PATIENCE);
+	return true;
 }
 
 bool tracee_store_registers(const struct tracee *tracee)

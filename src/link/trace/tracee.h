@@ -35,6 +35,10 @@ enum tracee_stop tracee_settle(struct tracee *tracee, int64_t deadline);
  */
 bool tracee_interrupt_again(struct tracee *tracee, int signal);
 
+/* For a stopped thread with an interrupted call: drops a pending tick, and says if there was one.
+ */
+bool tracee_drop_tick(struct tracee *tracee);
+
 bool tracee_store_registers(const struct tracee *tracee);
 
 static inline uint64_t tracee_pc(const struct tracee *tracee)
