@@ -6,6 +6,8 @@
 #include "runtimes/jit_names.h"
 
 #define REVISION_INTERVAL (200 * NS_PER_MS)
+/* So many are answered at each read, before their code can be replaced in its turn. */
+#define FEW_QUESTIONS 256
 /* A name that comes later than this, and not with the next writes, is for other code. */
 #define MAX_LATENESS NS_PER_SECOND
 #define MAX_LATE_READS 2
@@ -103,6 +105,11 @@ static uint32_t anonymous_image(const struct jit_code *code)
 	return code->settings->host.anonymous_image(code->settings->host.context);
 }
 
+static struct jit_entry *if_named(struct jit_entry *entry)
+{
+	return entry && !jit_names_is_freed(entry->name) ? entry : NULL;
+}
+
 static uint32_t frame_of(struct jit_code *code, struct jit_entry *entry)
 {
 	struct profile *profile = code->settings->profile;
@@ -118,9 +125,11 @@ static bool answer(struct jit_code *code, const struct open_question *question)
 	struct profile *profile = code->settings->profile;
 	const struct jit_reader *dump = &code->files.dump.reader;
 	const struct location *location = profile_location(profile, question->location);
-	struct jit_entry *entry = jit_table_find(code->table, location->address, question->time);
+	struct jit_entry *entry =
+		if_named(jit_table_find(code->table, location->address, question->time));
 	if (!entry && !dump->is_timed)
-		entry = jit_table_find(code->table, location->address, code->files.read_at);
+		entry = if_named(
+			jit_table_find(code->table, location->address, code->files.read_at));
 	uint32_t frame = frame_of(code, entry);
 	if (frame != location->frame)
 		((struct location *)profile_change(profile, PROFILE_LOCATIONS, question->location))
@@ -204,7 +213,8 @@ void jit_code_catch_up(struct jit_code *code, int64_t time)
 {
 	if (code->files.read_at < time)
 		read_files(code);
-	if (code->files.read_at - code->revised_at > REVISION_INTERVAL)
+	if (code->questions->len <= FEW_QUESTIONS ||
+	    code->files.read_at - code->revised_at > REVISION_INTERVAL)
 		revise(code);
 }
 
@@ -219,6 +229,7 @@ struct jit_place jit_code_find(struct jit_code *code, uint64_t pc, bool is_retur
 	jit_code_catch_up(code, time);
 	struct jit_entry *entry = jit_table_find(code->table, pc - is_return, time);
 	struct jit_site key = { pc - is_return, entry, .epoch = epoch_of(code, time) };
+	entry = if_named(entry);
 	struct jit_site *site = table_row(&code->sites, table_intern(&code->sites, &key));
 	if (!site->location) {
 		site->location = add_location(code, key.address, frame_of(code, entry));

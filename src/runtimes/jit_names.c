@@ -69,6 +69,11 @@ static uint32_t add_javascript(struct profile *profile, const GMatchInfo *match)
 			 0);
 }
 
+bool jit_names_is_freed(const char *name)
+{
+	return name[0] == CHAIN_MARK && !name[1];
+}
+
 static void *compile_pattern(void *unused)
 {
 	return g_regex_new(V8_PATTERN, G_REGEX_RAW, 0, NULL);

@@ -75,7 +75,8 @@ def test_the_timer_names_code_that_it_cannot_read_or_name_at_first(user_tally, b
     assert user_tally.folded().share("main", mode, "runs_first", "first") > 0.85
 
 
-@pytest.mark.parametrize("mode", ["map", "memory_file", "dump", "new_mappings", "forks", "threads"])
+@pytest.mark.parametrize("mode", [
+    "map", "memory_file", "dump", "new_mappings", "late_names", "forks", "threads"])
 def test_each_allocation_has_the_name_of_its_moment(any_tally, build, mode):
     result = any_tally("heap", "--", build("jit_allocations.c", *HEAP_FLAGS), mode)
     map_of(result.stdout).unlink(missing_ok=True)
@@ -172,3 +173,14 @@ def test_javas_heap_while_classes_are_unloaded(any_tally, classes):
                             "Unsafe_AllocateMemory0")
     assert found == {number: 100000 * number for number in range(1, 10)}
     assert_no_litter(any_tally, result.stdout)
+
+
+def test_the_agent_for_java_says_which_code_was_freed(tally, tmp_path):
+    run("javac", "-d", tmp_path, PROGRAMS / "Unloading.java")
+    agent = re.search(r"-agentpath:[^,]*", tally("record", "java", "-version").stderr)[0]
+    printed = run("java", agent, "-Xcomp", "-XX:CompileCommand=quiet",
+                  "-XX:CompileCommand=compileonly,Made*::*", "-cp", tmp_path, "Unloading")
+    text = map_of(printed).read_text()
+    map_of(printed).unlink()
+    freed = set(re.findall("^(\\w+ \\w+) \037$", text, re.M))
+    assert freed and freed <= set(re.findall("^(\\w+ \\w+) \037\\w+$", text, re.M))

@@ -102,6 +102,19 @@ static void new_mappings(void)
 	}
 }
 
+/* As Tally's agent for Java does: it says that code has gone, and names the next only later. */
+static void late_names(void)
+{
+	create("/tmp/perf-%d.map", -1);
+	for (long number = 1; number <= FUNCTIONS; number++) {
+		fprintf(out, "%lx %zx \037\n", (unsigned long)code, sizeof(caller));
+		fflush(out);
+		run(number);
+		name_in_map(number);
+		run(0);
+	}
+}
+
 static void forks(void)
 {
 	create("/tmp/perf-%d.map", -1);
@@ -160,5 +173,5 @@ static __attribute__((destructor)) void tell_pid(void)
 	printf("%d\n", getpid());
 }
 
-MODES(MODE(map), MODE(memory_file), MODE(dump), MODE(new_mappings), MODE(forks), MODE(threads),
-      MODE(on_request))
+MODES(MODE(map), MODE(memory_file), MODE(dump), MODE(new_mappings), MODE(late_names), MODE(forks),
+      MODE(threads), MODE(on_request))

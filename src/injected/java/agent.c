@@ -1,6 +1,8 @@
 /*
  * Writes a perf map for the JVM, as its code is compiled. A line of size 0 gives a method's name a
  * number, and each range lists those of the calls that are inlined there; see runtimes/jit_names.c.
+ * The JVM tells of new code only once it runs, so a range that is freed gets an empty list. What
+ * runs there next then waits for its name, and does not take the old one.
  */
 #include <fcntl.h>
 
@@ -8,12 +10,24 @@
 #include "injected/shared/lock.h"
 
 #define DEFINED_SLOTS (1 << 16)
+#define CODE_SLOTS 65521
 
 static uint32_t lock;
 static long map = -1;
 static char buffer[1 << 14];
 static size_t length;
 static void *defined[DEFINED_SLOTS]; /* a method that has lost its slot is defined again */
+
+/* Code that has lost its slot keeps its name until another replaces it. */
+static struct code {
+	const char *start;
+	int32_t size;
+} loaded[CODE_SLOTS];
+
+static struct code *slot_for(const char *start)
+{
+	return &loaded[(uint64_t)start % CODE_SLOTS];
+}
 
 static void flush(void)
 {
@@ -110,12 +124,27 @@ static void take_method(interface *jvmti, void *method, int32_t size, const char
 			const struct compile_record *record)
 {
 	lock_take(&lock);
+	*slot_for(start) = (struct code){ .start = start, .size = size };
 	put_code(jvmti, start, start + size, &method, 1);
 	for (; record; record = record->next) {
 		if (record->kind == INLINE_RECORD)
 			put_inlined_code(jvmti, start, record);
 	}
 	flush();
+	lock_release(&lock);
+}
+
+static void take_unloading(interface *jvmti, void *method, const char *start)
+{
+	lock_take(&lock);
+	struct code *code = slot_for(start);
+	if (code->start == start) {
+		put_range(start, code->size);
+		put('\037');
+		put('\n');
+		flush();
+		code->start = NULL;
+	}
 	lock_release(&lock);
 }
 
@@ -149,6 +178,7 @@ __attribute__((visibility("default"))) int Agent_OnLoad(interface *machine, cons
 int Agent_OnLoad(interface *machine, const char *options, void *reserved)
 {
 	static void *const callbacks[] = { [COMPILED_METHOD_LOAD - FIRST_EVENT] = take_method,
+					   [COMPILED_METHOD_UNLOAD - FIRST_EVENT] = take_unloading,
 					   [DYNAMIC_CODE_GENERATED - FIRST_EVENT] = take_stub };
 	static const uint32_t capabilities[4] = { CAN_GENERATE_COMPILED_METHOD_LOAD_EVENTS };
 	interface *jvmti;
@@ -160,6 +190,7 @@ int Agent_OnLoad(interface *machine, const char *options, void *reserved)
 	    JVMTI_CALL(jvmti, SET_EVENT_CALLBACKS, callbacks, sizeof(callbacks)))
 		return 0;
 	JVMTI_CALL(jvmti, SET_EVENT_NOTIFICATION_MODE, true, COMPILED_METHOD_LOAD, NULL);
+	JVMTI_CALL(jvmti, SET_EVENT_NOTIFICATION_MODE, true, COMPILED_METHOD_UNLOAD, NULL);
 	JVMTI_CALL(jvmti, SET_EVENT_NOTIFICATION_MODE, true, DYNAMIC_CODE_GENERATED, NULL);
 	return 0;
 }

@@ -26,6 +26,7 @@ enum jvmti_function {
 enum jvmti_event {
 	FIRST_EVENT = 50,
 	COMPILED_METHOD_LOAD = 68,
+	COMPILED_METHOD_UNLOAD = 69,
 	DYNAMIC_CODE_GENERATED = 70,
 };
 
