@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from attaching import attached, let_work, start
-from harness import HEAP_FLAGS, PROGRAMS, needs_perf_events, run
+from harness import HEAP_FLAGS, PROGRAMS, needs_perf_events, run, wait_until
 
 NODE_FLAGS = ["--perf-basic-prof", "--interpreted-frames-native-stack"]
 BYTES_BY_FUNCTION = {number: number * 1000 for number in range(1, 51)}
@@ -124,6 +124,18 @@ def test_nodes_heap_while_functions_are_collected(any_tally, node, scripts, how)
     found = bytes_by_number(any_tally, r"made_(\d+)", "churn",
                             "node::NodeArrayBufferAllocator::AllocateUninitialized(unsigned long)")
     assert found == {number: 10000 + number for number in range(300)}
+
+
+def test_the_timer_attaches_to_node(any_tally, scripts):
+    process = start(any_tally, "node", *NODE_FLAGS, "--expose-gc", scripts / "churn.js",
+                    "on_request")
+    recorder = any_tally.start("record", "--capture", "timer", "-p", process.pid)
+    wait_until(any_tally.profile.exists, "tally to attach")
+    let_work(process)
+    any_tally.finish(process)
+    any_tally.finish(recorder)
+    map_of(process.pid).unlink()
+    assert any_tally.folded().through("_start").through("churn")
 
 
 @pytest.mark.parametrize("flags,environment", [
