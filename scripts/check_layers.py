@@ -32,7 +32,7 @@ EDGES = {
     "profile": "text os unwind",
     "text": "os",
     "os": "",
-    "injected/agent": "injected/shared unwind",
+    "injected/agent": "injected/python injected/shared unwind",
     "injected/translator": "injected/shared",
     "injected/java": "injected/shared",
     "injected/bpf": "injected/python",

@@ -106,6 +106,7 @@ struct agent_process *agent_process_new(struct recording *recording, pid_t pid,
 		.rows = numbered_from(1, sizeof(struct agent_row_record)),
 		.block_tables = numbered_from(0, sizeof(struct agent_block_table_record)),
 	};
+	agent_python_init(&process->python);
 	generated_sites_init(&process->generated, recording->tasks, pid, &memory->name_file);
 	ELEMENT(process->files, known_file, 0)->module = modules_anonymous(recording->modules);
 	for (size_t root = 0; root < ROOT_COUNT; root++)
@@ -122,6 +123,7 @@ void agent_process_free(struct agent_process *process)
 	for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
 		g_array_unref(arrays[i]);
 	g_hash_table_unref(process->early_names);
+	agent_python_deinit(&process->python);
 	generated_sites_deinit(&process->generated);
 	munmap(process->memory, process->part.place.size);
 	pool_part_release(&process->part, !process->has_ended);
@@ -171,8 +173,23 @@ static uint32_t locate_generated(struct agent_process *process, const struct kno
 						time);
 }
 
+/* It counts as in the interpreter's file. */
+static bool add_python_site(struct agent_process *process, const struct agent_site_record *record)
+{
+	struct known_site site = { 0 };
+	if (!process->python.live ||
+	    !agent_python_locate(&process->python, process->recording, record, &site.location))
+		return false;
+	process->python.live->module->mapping_count++;
+	site.file = agent_process_add_file(process, process->python.live->module, FILE_ORDINARY);
+	g_array_append_val(process->sites, site);
+	return true;
+}
+
 static bool add_site(struct agent_process *process, const struct agent_site_record *record)
 {
+	if (record->file == SITE_OF_PYTHON)
+		return add_python_site(process, record);
 	struct known_site site = { .offset = record->offset,
 				   .is_return = record->is_return,
 				   .is_method = record->file == SITE_OF_METHOD };
@@ -287,6 +304,12 @@ static bool take_record(void *context, const struct log_record *record)
 		return rename_thread(process, (const struct agent_thread_record *)record);
 	case RECORD_ROW:
 		return add_row(process, (const struct agent_row_record *)record);
+	case RECORD_BYTES:
+		return agent_python_add_bytes(&process->python,
+					      (const struct agent_bytes_record *)record);
+	case RECORD_PYTHON_CODE:
+		return agent_python_add_code(&process->python, process->recording,
+					     (const struct agent_python_code_record *)record);
 	case RECORD_BLOCK_TABLE:
 		return g_array_append_vals(process->block_tables, record, 1);
 	default:
@@ -343,6 +366,7 @@ static uint32_t root_stack(struct profile *profile, uint32_t root)
 		[ROOT_NO_UNWIND_INFO] = CUT_NO_UNWIND_INFO,
 		[ROOT_BAD_UNWIND_INFO] = CUT_BAD_UNWIND_INFO,
 		[ROOT_TABLE_FULL] = CUT_TABLE_FULL,
+		[ROOT_PYTHON_TOO_DEEP] = CUT_PYTHON_TOO_DEEP,
 	};
 	return root == ROOT_ENTRY ? 0 : profile_cut_root(profile, reasons[root]);
 }

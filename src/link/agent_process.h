@@ -3,6 +3,7 @@
 #pragma once
 
 #include "injected/agent/layout.h"
+#include "link/agent_python.h"
 #include "link/code_list.h"
 #include "link/generated_sites.h"
 #include "link/log_reader.h"
@@ -39,6 +40,7 @@ struct agent_process {
 	struct pool_part part;
 	uint32_t row_capacity;
 	struct log_reader log;
+	struct agent_python python;
 	struct generated_sites generated;
 
 	/* By their numbers in the log. Each refers only to those that exist. */

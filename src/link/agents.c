@@ -111,6 +111,7 @@ static void finish(struct agents *agents, struct agent_process *process)
 {
 	agent_process_read_log(process);
 	agents->listener.finish(agents->listener.context, process);
+	agent_python_conclude(&process->python, process->memory, agents->recording, process->row);
 	if (process->memory->threads_without_timer)
 		agent_process_gap(
 			process, GAP_PARTLY_RECORDED,
@@ -192,7 +193,11 @@ struct agent_process *agents_admit(struct agents *agents, struct link_message *m
 			MAX(proc_status_cpu_time(pid), 1);
 	process->inner_pid = message->request.inner_pid;
 	link_watch_process(&agents->link, message, process);
-	code_list_hold_all(link_find_code(&agents->link, pid));
+	struct code_list *code = link_find_code(&agents->link, pid);
+	code_list_hold_all(code);
+	for (size_t i = 0; i < code->mappings->len; i++)
+		agent_python_consider(&process->python, process->memory, code,
+				      &g_array_index(code->mappings, struct proc_mapping, i));
 	g_ptr_array_add(agents->processes, process);
 	if (agents->listener.begin)
 		agents->listener.begin(agents->listener.context, process);
@@ -233,6 +238,7 @@ static void give_mapping(struct agents *agents, struct agent_process *process,
 		code_list_report_unknown(code, process->row);
 	if (!mapping)
 		return;
+	agent_python_consider(&process->python, process->memory, code, mapping);
 	struct module *module = code_list_hold_module(code, mapping);
 	if (asked[2] != FILE_AGENT && (!module || module->is_anonymous)) {
 		if (module)

@@ -2,6 +2,7 @@ sources += files(
   'agent_process.c',
   'agent_signals.c',
   'agent_timers.c',
+  'agent_python.c',
   'agents.c',
   'askers.c',
   'attachment.c',

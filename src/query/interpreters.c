@@ -7,8 +7,8 @@ enum frame_role {
 	ROLE_OTHER,
 	ROLE_INTERPRETER,
 	ROLE_SCRIPT,
-	ROLE_WAIT, /* for the interpreter's lock, which says all about the frames inside it */
-	ROLE_LIBC,
+	ROLE_WAIT,  /* for the interpreter's lock, which says all about the frames inside it */
+	ROLE_START, /* the C library, or the entry of a program */
 };
 
 /* What became of a stack. */
@@ -61,7 +61,7 @@ static uint8_t *find_roles(const struct profile *profile)
 		else if (ranges && ranges_find(ranges, location->address))
 			roles[id] = ROLE_INTERPRETER;
 		else if (is_libc(image))
-			roles[id] = ROLE_LIBC;
+			roles[id] = ROLE_START;
 	}
 	return roles;
 }
@@ -100,8 +100,11 @@ void interpreters_fold(struct profile *profile)
 	g_autofree uint32_t *new_ids = g_new0(uint32_t, old.count);
 	table_for_each(id, &old) {
 		const struct stack *stack = table_row(&old, id);
-		folded[id] = fold_frame(profile, folded[stack->parent], stack->location,
-					roles[stack->location]);
+		enum frame_role role = roles[stack->location];
+		if (!stack->parent && role == ROLE_OTHER &&
+		    !profile_cut_reason(profile, stack->location))
+			role = ROLE_START;
+		folded[id] = fold_frame(profile, folded[stack->parent], stack->location, role);
 		new_ids[id] = folded[id].shown;
 	}
 	profile_replace_stacks(profile, &old, new_ids);

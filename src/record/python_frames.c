@@ -52,9 +52,9 @@ static void mark_wait_for_gil(struct recording *recording, const struct live_pyt
 	if (!gil || sample->futex - gil >= PYTHON_GIL_SIZE)
 		return;
 	size_t inside = 0;
-	while (inside < hosts->len &&
-	       g_array_index(hosts, struct python_host_frame, inside).pc - python->code.start >=
-		       python->code.end - python->code.start)
+	while (inside < hosts->len && g_array_index(hosts, struct python_host_frame, inside).pc -
+						      python->runtime.code.start >=
+					      python->runtime.code.end - python->runtime.code.start)
 		inside++;
 	uint32_t location = python_codes_gil(recording->python_codes);
 	if (inside < hosts->len)
@@ -95,5 +95,5 @@ enum cut_reason python_frames_add(struct recording *recording, struct live_proce
 	else if (python_merge_has_evaluator(&merge))
 		python->counts.missed++;
 	mark_wait_for_gil(recording, python, sample, stack.gil, hosts, locations, first);
-	return is_too_deep && cut == CUT_NONE ? CUT_COPY_LIMIT : cut;
+	return is_too_deep && cut == CUT_NONE ? CUT_PYTHON_TOO_DEEP : cut;
 }

@@ -7,7 +7,6 @@ struct live_python *live_python_new(const struct mapping *mapping)
 		return NULL;
 	return live_python_fork(&(struct live_python){
 		.runtime = python_image_at(image, mapping->start, mapping->offset),
-		.code = { mapping->start, mapping->end },
 		.module = mapping->module,
 		.obstacle = image->obstacle,
 	});

@@ -11,7 +11,6 @@ struct python_counts {
 
 struct live_python {
 	struct python_runtime runtime;
-	struct python_range code; /* the mapping */
 	struct module *module;
 	const char *obstacle; /* why its frames cannot be read, or NULL */
 	GHashTable *codes;    /* their numbers, by fingerprint */

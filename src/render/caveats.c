@@ -31,6 +31,8 @@ static const struct {
 					     "record with a lower -F" },
 	[CUT_TABLE_FULL] = { "table_full",
 			     "the table of stacks was full, so their stacks were dropped, though the totals are right; record less, or for the heap use --sample" },
+	[CUT_PYTHON_TOO_DEEP] = { "python_too_deep",
+				  "they have many thousands of Python frames, of which the outer ones are left out" },
 	[CUT_WAIT_WITHOUT_STACK] = { "wait_without_stack",
 				     "the stacks of waiting threads are missing, though each thread's time is right; record as root to get them" },
 	[CUT_FOREIGN_ABI] = { "foreign_abi",

@@ -5,6 +5,7 @@
 #include "injected/agent/block_filter.h"
 #include "injected/agent/host.h"
 #include "injected/agent/process.h"
+#include "injected/agent/python.h"
 #include "injected/agent/site.h"
 #include "injected/shared/member.h"
 
@@ -79,6 +80,7 @@ static const struct code_mapping *add_mapping(struct code_mapping mapping)
 	}
 	if (process.code_map->count == MAX_MAPPINGS)
 		return NULL;
+	python_adopt();
 	if (mapping.link_map)
 		block_filter_pin(mapping.link_map);
 	memmove(place + 1, place, (end_of_mappings() - place) * sizeof(*place));
@@ -181,6 +183,7 @@ bool code_map_find_tables(uint64_t address, struct unwind_tables *tables)
 static void forget_mapping(struct code_mapping *mapping)
 {
 	site_forget(mapping->range);
+	python_notice_unmapping(mapping->range);
 	remove_mapping(mapping);
 	code_map_notice_unloading();
 	process_start_generation();

@@ -124,8 +124,8 @@ static inline enum block_flags acquire(struct thread_local_state *own, struct th
 		return BLOCK_IS_NOT_ADDED;
 	}
 	__builtin_prefetch(place, 1);
-	uint32_t node =
-		may_add ? stack_memo_find(thread, frame) : stack_memo_find_known(thread, frame);
+	uint32_t node = may_add ? stack_memo_find(thread, frame)
+				: stack_memo_find_known(thread, frame, !(flags & BLOCK_IS_USUAL));
 	if (unlikely(!node) && !may_add)
 		return BLOCK_IS_NOT_ADDED;
 	if (unlikely(own->rounded_size) && size == own->rounded_size)

@@ -69,7 +69,7 @@ IN_HOOK uint64_t hand_over(uint64_t block)
 	return unlikely(process.settings.features & AGENT_LEAKS) ? wipe_dead_frame(block) : block;
 }
 
-IN_HOOK uint64_t allocate(PATCHED_PARAMETERS, enum block_flags flags)
+IN_HOOK uint64_t allocate(PATCHED_PARAMETERS, uint64_t size, enum block_flags flags)
 {
 	uint32_t session = session_current();
 	if (unlikely(!session) || outer_call_encloses(THIS_FRAME))
@@ -82,15 +82,15 @@ IN_HOOK uint64_t allocate(PATCHED_PARAMETERS, enum block_flags flags)
 	if (unlikely(session_current() != session))
 		return block;
 	close_call(opened);
-	if (sampling_skips_by(&local.direct_bytes_to_skip, a))
+	if (sampling_skips_by(&local.direct_bytes_to_skip, size))
 		return block;
 	if (likely(session_enter(session)))
-		add_block(block, a, patch, THIS_FRAME, flags);
+		add_block(block, size, patch, THIS_FRAME, flags);
 	session_leave();
 	return hand_over(block);
 }
 
-IN_HOOK uint64_t deallocate(PATCHED_PARAMETERS, enum block_flags flags)
+IN_HOOK uint64_t deallocate(PATCHED_PARAMETERS, uint64_t block, enum block_flags flags)
 {
 	uint32_t session = session_current();
 	if (likely(session)) {
@@ -98,9 +98,9 @@ IN_HOOK uint64_t deallocate(PATCHED_PARAMETERS, enum block_flags flags)
 			if (AGENT_IS_PRELOADED &&
 			    unlikely(range_holds(places.loader,
 						 (uint64_t)__builtin_return_address(0))) &&
-			    a)
-				heap_notice_loaders_free((void *)a);
-			forget_block(a, patch, flags);
+			    block)
+				heap_notice_loaders_free((void *)block);
+			forget_block(block, patch, flags);
 		}
 		session_leave();
 	}
@@ -109,12 +109,12 @@ IN_HOOK uint64_t deallocate(PATCHED_PARAMETERS, enum block_flags flags)
 
 uint64_t patched_malloc(PATCHED_PARAMETERS)
 {
-	return allocate(a, b, c, 0, 0, patch, flags_of(patch));
+	return allocate(a, b, c, 0, 0, patch, a, flags_of(patch));
 }
 
 static __attribute__((noinline)) uint64_t recorded_free(PATCHED_PARAMETERS)
 {
-	return deallocate(a, b, c, 0, 0, patch, flags_of(patch));
+	return deallocate(a, b, c, 0, 0, patch, a, flags_of(patch));
 }
 
 uint64_t patched_free(PATCHED_PARAMETERS)
@@ -126,18 +126,34 @@ uint64_t patched_free(PATCHED_PARAMETERS)
 /* Most calls after attaching come to these two, which have fewer arguments to keep. */
 uint64_t patched_glibc_malloc(PATCHED_PARAMETERS)
 {
-	return allocate(a, 0, 0, 0, 0, patch, BLOCK_IS_GLIBCS);
+	return allocate(a, 0, 0, 0, 0, patch, a, BLOCK_IS_GLIBCS);
 }
 
 static __attribute__((noinline)) uint64_t recorded_glibc_free(uint64_t block,
 							      const struct patch *patch)
 {
-	return deallocate(block, 0, 0, 0, 0, patch, BLOCK_IS_GLIBCS);
+	return deallocate(block, 0, 0, 0, 0, patch, block, BLOCK_IS_GLIBCS);
 }
 
 uint64_t patched_glibc_free(PATCHED_PARAMETERS)
 {
 	return heap_may_know((void *)a) ? recorded_glibc_free(a, patch) : CALL(patch->original);
+}
+
+uint64_t patched_python_malloc(PATCHED_PARAMETERS)
+{
+	return allocate(a, b, 0, 0, 0, patch, b, BLOCK_IS_FOREIGN);
+}
+
+static __attribute__((noinline)) uint64_t recorded_python_free(uint64_t context, uint64_t block,
+							       const struct patch *patch)
+{
+	return deallocate(context, block, 0, 0, 0, patch, block, BLOCK_IS_FOREIGN);
+}
+
+uint64_t patched_python_free(PATCHED_PARAMETERS)
+{
+	return heap_may_know((void *)b) ? recorded_python_free(a, b, patch) : CALL(patch->original);
 }
 
 /* A call of any shape, between its halves. */

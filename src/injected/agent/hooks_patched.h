@@ -11,6 +11,8 @@ uint64_t patched_malloc(PATCHED_PARAMETERS);
 uint64_t patched_free(PATCHED_PARAMETERS);
 uint64_t patched_glibc_malloc(PATCHED_PARAMETERS);
 uint64_t patched_glibc_free(PATCHED_PARAMETERS);
+uint64_t patched_python_malloc(PATCHED_PARAMETERS);
+uint64_t patched_python_free(PATCHED_PARAMETERS);
 uint64_t patched_calloc(PATCHED_PARAMETERS);
 uint64_t patched_realloc(PATCHED_PARAMETERS);
 uint64_t patched_any_shape(PATCHED_PARAMETERS);

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "injected/python/layout.h"
 #include "injected/shared/log.h"
 #include "injected/shared/protocol.h"
 #include "unwind/rule.h"
@@ -148,6 +149,8 @@ enum agent_record_type {
 	RECORD_ROW,
 	RECORD_BLOCK_TABLE,
 	RECORD_THREAD_NAME, /* a struct agent_thread_record of a thread that was renamed */
+	RECORD_BYTES,
+	RECORD_PYTHON_CODE, /* its parts have come just before, as bytes */
 	RECORD_TYPE_COUNT
 };
 
@@ -159,6 +162,8 @@ enum agent_file_role {
 
 /* In place of a site's file. Its offset is then the address of an interpreted method. */
 #define SITE_OF_METHOD UINT32_MAX
+/* The same. The upper half of its offset is a Python code, and the lower a place in that. */
+#define SITE_OF_PYTHON (UINT32_MAX - 1)
 
 struct __attribute__((packed)) agent_site_record {
 	struct log_record record;
@@ -167,12 +172,24 @@ struct __attribute__((packed)) agent_site_record {
 	uint32_t is_return;
 };
 
+struct agent_bytes_record {
+	struct log_record record;
+	uint32_t size; /* the record ends with so many */
+	uint8_t bytes[224];
+};
+
+struct __attribute__((packed)) agent_python_code_record {
+	struct log_record record;
+	struct python_code code;
+};
+
 /* The first nodes have no record. They are the roots of stacks. */
 enum agent_root {
 	ROOT_ENTRY,
 	ROOT_NO_UNWIND_INFO,
 	ROOT_BAD_UNWIND_INFO,
 	ROOT_TABLE_FULL,
+	ROOT_PYTHON_TOO_DEEP,
 	ROOT_COUNT
 };
 
@@ -294,6 +311,7 @@ struct agent_memory {
 	uint32_t is_stopped;
 	uint32_t ticks_read;
 	struct agent_name_file name_file;
+	struct python_runtime python; /* the agent clears its address when that is unloaded */
 
 	_Alignas(64) uint32_t log_size;
 	uint32_t ticks_written;
@@ -308,6 +326,9 @@ struct agent_memory {
 	uint32_t has_started;
 	uint32_t is_stopped_by_filter;
 	uint32_t is_forked;
+	uint32_t lacks_python_hooks;
+	uint32_t python_stacks;
+	uint32_t missed_python_stacks; /* Python code ran, but its frames could not be read */
 	struct agent_gauge gauges[RESOURCE_COUNT];
 	struct agent_tick ticks[AGENT_TICK_CAPACITY];
 	struct agent_spans large_blocks;

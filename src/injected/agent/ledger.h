@@ -69,8 +69,8 @@ static inline uint32_t ledger_row_for_node(struct thread *thread, uint32_t node,
 static inline uint32_t ledger_row_for_stack(struct thread *thread, const uint64_t *frame,
 					    enum agent_resource resource, bool may_add)
 {
-	uint32_t node =
-		may_add ? stack_memo_find(thread, frame) : stack_memo_find_known(thread, frame);
+	uint32_t node = may_add ? stack_memo_find(thread, frame)
+				: stack_memo_find_known(thread, frame, true);
 	return node || may_add ? ledger_row_for_node(thread, node, resource, 0, may_add) : 0;
 }
 

@@ -6,6 +6,7 @@ agent_sources = files(
   'generated_code.c',
   'heap.c',
   'hooks_patched.c',
+  'hooks_python.c',
   'hooks_signals.c',
   'large_block.c',
   'ledger.c',
@@ -16,6 +17,9 @@ agent_sources = files(
   'patch_entries_x86_64.S',
   'patches.c',
   'process.c',
+  'python.c',
+  'python_memo.c',
+  'python_stack.c',
   'sampling.c',
   'signal_entry_x86_64.S',
   'signal_stack.c',
@@ -68,7 +72,7 @@ agent_arguments = ['-U_FILE_OFFSET_BITS', '-U_FORTIFY_SOURCE', '-ftls-model=init
 
 agents = {
   'agent': shared_module('tally-agent',
-    agent_sources, preloaded_sources, injected_sources, unwind_sources,
+    agent_sources, preloaded_sources, injected_sources, python_sources, unwind_sources,
     include_directories: '../..',
     gnu_symbol_visibility: 'hidden',
     override_options: agent_options,
@@ -76,7 +80,7 @@ agents = {
     # A built-in allocator is patched before any other library's constructor can call it.
     link_args: ['-Wl,-z,now', '-Wl,-z,nodelete', '-Wl,-z,initfirst']),
   'freestanding_agent': shared_library('tally-freestanding-agent',
-    agent_sources, freestanding_sources, injected_sources, unwind_sources,
+    agent_sources, freestanding_sources, injected_sources, python_sources, unwind_sources,
     include_directories: '../..',
     gnu_symbol_visibility: 'hidden',
     override_options: agent_options,

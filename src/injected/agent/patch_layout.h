@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #define PATCH_JUMP_SIZE 5
@@ -78,10 +79,60 @@ struct patch_area {
 	uint64_t patch_count;
 };
 
+/* The functions in one of Python's tables, in their order there. */
+enum swap_kind {
+	SWAP_MALLOC,
+	SWAP_CALLOC,
+	SWAP_REALLOC,
+	SWAP_FREE,
+	SWAP_KINDS
+};
+
+#define SWAPPED_TABLES 2
+#define SWAPS_PER_KIND 4
+
+/* A hook that stands in a table for one function, for good: others may keep copies of the table. */
+struct swap {
+	uint64_t hook;
+	struct patch patch; /* only its shape, and its original once it is in use */
+};
+
 struct patch_table {
 	uint64_t handlers[HANDLER_COUNT];
 	uint64_t
 		system_calls[PATCH_SYSTEM_CALLS / 64]; /* a bit for each that the stubs hand over */
 	uint64_t area_count;
 	struct patch_area areas[PATCH_MAX_AREAS];
+	uint64_t swapped_tables[SWAPPED_TABLES];
+	struct swap swaps[SWAP_KINDS][SWAPS_PER_KIND];
 };
+
+/* A table starts with the first argument of its functions. */
+static inline uint64_t swap_place(uint64_t table, enum swap_kind kind)
+{
+	return table + (1 + kind) * sizeof(uint64_t);
+}
+
+/* NULL unless `function` is a hook. */
+static inline const struct swap *swap_find(const struct patch_table *table, enum swap_kind kind,
+					   uint64_t function)
+{
+	for (size_t i = 0; i < SWAPS_PER_KIND; i++) {
+		if (table->swaps[kind][i].hook == function)
+			return &table->swaps[kind][i];
+	}
+	return NULL;
+}
+
+/* The hook for `function`. NULL if that is one already, or if none is left. */
+static inline struct swap *swap_prepare(struct patch_table *table, enum swap_kind kind,
+					uint64_t function)
+{
+	for (size_t i = 0; i < SWAPS_PER_KIND && !swap_find(table, kind, function); i++) {
+		struct swap *swap = &table->swaps[kind][i];
+		swap->patch.original = swap->patch.original ?: function;
+		if (swap->patch.original == function)
+			return swap;
+	}
+	return NULL;
+}

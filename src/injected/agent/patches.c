@@ -1,10 +1,26 @@
 #include "injected/agent/patches.h"
 
 #include "injected/agent/hooks_patched.h"
+#include "injected/agent/hooks_python.h"
 #include "injected/agent/process.h"
 #include "injected/shared/member.h"
 
+#define SWAP(hook, ...)                                         \
+	{                                                       \
+		(uint64_t) hook, .patch.shape = { __VA_ARGS__ } \
+	}
+#define SWAPS(name, ...)                                                         \
+	{                                                                        \
+		SWAP(name##_0, __VA_ARGS__), SWAP(name##_1, __VA_ARGS__),        \
+			SWAP(name##_2, __VA_ARGS__), SWAP(name##_3, __VA_ARGS__) \
+	}
+
 struct patch_table patch_table = {
+	.swaps = { [SWAP_MALLOC] = SWAPS(python_malloc, .size = 2),
+		   [SWAP_CALLOC] =
+			   SWAPS(python_calloc, .count = 2, .size = 3, .flags = SHAPE_FILLS_BLOCK),
+		   [SWAP_REALLOC] = SWAPS(python_realloc, .block = 2, .size = 3),
+		   [SWAP_FREE] = SWAPS(python_free, .block = 2) },
 	.handlers = { [HANDLER_MALLOC] = (uint64_t)patched_malloc,
 		      [HANDLER_FREE] = (uint64_t)patched_free,
 		      [HANDLER_GLIBC_MALLOC] = (uint64_t)patched_glibc_malloc,

@@ -5,6 +5,7 @@
 #include "injected/agent/code_map.h"
 #include "injected/agent/fatal_signal.h"
 #include "injected/agent/host.h"
+#include "injected/agent/python.h"
 #include "injected/agent/thread.h"
 #include "injected/shared/lock.h"
 #include "injected/shared/member.h"
@@ -73,7 +74,8 @@ uint32_t process_log(enum agent_record_type type, const void *record, size_t siz
 {
 	struct agent_memory *shared = process.shared;
 	/* Stacks leave room for the rows that keep the totals right without them. */
-	bool is_of_stack = type == RECORD_SITE || type == RECORD_NODE;
+	bool is_of_stack = type == RECORD_SITE || type == RECORD_NODE || type == RECORD_BYTES ||
+			   type == RECORD_PYTHON_CODE;
 	struct log_place log = agent_log(shared, shared->row_capacity,
 					 shared->log_capacity / 8 * (is_of_stack ? 7 : 8));
 	return log_append(log, type, record, size, text, text ? strlen(text) + 1 : 0)
@@ -117,6 +119,7 @@ bool process_join(void)
 	process.state = PROCESS_RECORDING;
 	process.first_generation = last_generation + 1;
 	host_start();
+	python_adopt();
 	process_start_generation();
 	if (process.settings.features & AGENT_LEAKS)
 		fatal_signal_start();

@@ -18,12 +18,13 @@ enum process_state {
 /* Blocks are told apart by their resource and the low bits of their address. */
 #define BLOCK_PLANES ((RESOURCE_COUNT + 1) << BLOCK_STRIDE_BITS)
 
+#define PYTHON_MEMO_SIZE (2 << 20)
+
 struct process {
 	/* Never 0 while recording. A change makes each thread drop what it has remembered. */
 	_Alignas(PAGE_SIZE) uint32_t generation;
 	bool tracks_every_block;
-	bool is_usual; /* that, and glibc's blocks are counted as requested, with no search for
-			  leaks */
+	bool is_usual; /* that, glibc's blocks count as requested, and no leaks or Python */
 	bool has_many_threads;
 	bool wipes_freed_blocks; /* since a search for leaks takes free memory for a root */
 	bool has_foreign_blocks; /* see BLOCK_IS_FOREIGN */
@@ -35,6 +36,10 @@ struct process {
 	struct key_map nodes;
 	struct key_map rows;
 	union agent_block **block_planes[BLOCK_PLANES];
+	struct python_runtime python;
+	uint64_t python_code_type; /* 0 unless we are told of each code object that is freed */
+	uint64_t *python_memo;
+	struct key_map python_sites; /* and codes, by fingerprint */
 
 	_Alignas(64) uint32_t lock; /* guards what follows, the log, and all insertions above */
 	uint32_t entry_lock;	    /* of the stack on which threads join; taken before `lock` */

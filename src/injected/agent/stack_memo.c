@@ -39,8 +39,10 @@ uint32_t stack_memo_find(struct thread *thread, const uint64_t *frame)
 	while (can_go_on) {
 		uint32_t node = 0;
 		enum outcome outcome = unwind(thread, frame, true, &node);
-		if (likely(outcome == FOUND))
-			return thread->memo.last_node = node;
+		if (likely(outcome == FOUND)) {
+			thread->memo.last_node = node;
+			return process.python.address ? python_memo_add(thread, node) : node;
+		}
 		can_go_on = outcome == NEEDS_ROOM && grow(&thread->memo);
 	}
 	return walk_from_hook(thread);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "injected/agent/node.h"
+#include "injected/agent/python_memo.h"
 #include "injected/agent/site.h"
 #include "injected/agent/thread.h"
 
@@ -220,11 +221,16 @@ static inline enum outcome unwind(struct thread *thread, const uint64_t *hook_fr
 }
 
 /* stack_memo_find() in the quick way of thread.h: 0 if the stack is new, or needs the full walk. */
-static inline uint32_t stack_memo_find_known(struct thread *thread, const uint64_t *frame)
+static inline uint32_t stack_memo_find_known(struct thread *thread, const uint64_t *frame,
+					     bool may_have_python)
 {
 	uint32_t node = 0;
 	if (unlikely(!range_holds(thread->stack, (uint64_t)frame) || !thread->memo.frames) ||
 	    unlikely(unwind(thread, frame, false, &node) != FOUND))
 		return 0;
-	return thread->memo.last_node = node;
+	thread->memo.last_node = node;
+	if (!may_have_python || likely(!process.python.address))
+		return node;
+	thread->memo.rows = NULL;
+	return python_memo_find(node);
 }

@@ -73,6 +73,8 @@ struct thread_local_state {
 	size_t size_before_rounding;
 	size_t rounded_size;
 
+	const uint64_t *python_state; /* where Python keeps it for this thread, or NULL */
+
 	/* For hooks_patched.c. */
 	struct outer_call outer_call;
 	size_t (*usable_size)(void *block);

@@ -18,7 +18,8 @@ struct known_call {
 	uint32_t node;
 };
 
-#define SIZE_PER_FRAME (sizeof(uint32_t) + sizeof(struct known_call))
+#define SIZE_PER_FRAME \
+	(sizeof(uint32_t) + sizeof(struct known_call) + sizeof(struct python_host_frame))
 
 struct own_walk {
 	struct walk walk; /* comes first */
@@ -28,7 +29,11 @@ struct own_walk {
 	size_t max_depth;
 	uint64_t code_page; /* the last that was found readable */
 	bool has_met_generated_code;
+<<<<<<< HEAD
 	uint64_t dead_end; /* where no code was found after the last frame that was kept; or 0 */
+=======
+	bool has_python;
+>>>>>>> 9008519 (Read Python's frames in the agent, and hook Python's allocators)
 };
 
 static bool read_after_probing(struct memory_view *view, uint64_t address, uint64_t *word);
@@ -98,13 +103,15 @@ static bool grow(struct site_list *list)
 	uint32_t *sites = process_map(capacity * SIZE_PER_FRAME);
 	if (!sites)
 		return false;
+	struct known_call *calls = (struct known_call *)(sites + capacity);
+	struct python_host_frame *hosts = (struct python_host_frame *)(calls + capacity);
 	if (list->sites) {
 		memcpy(sites, list->sites, list->capacity * sizeof(*sites));
+		if (process.python.address)
+			memcpy(hosts, list->hosts, list->capacity * sizeof(*hosts));
 		process_unmap(list->sites, list->capacity * SIZE_PER_FRAME);
 	}
-	*list = (struct site_list){ .sites = sites,
-				    .capacity = capacity,
-				    .calls = (struct known_call *)(sites + capacity) };
+	*list = (struct site_list){ sites, capacity, calls, hosts, .python = list->python };
 	return true;
 }
 
@@ -114,8 +121,14 @@ static bool keep(struct walk *walk, const struct walk_frame *frame)
 	own->dead_end = 0;
 	if (own->depth == own->list->capacity && !grow(own->list))
 		return false;
-	if (!range_holds(places.agent, frame->registers.value[REGISTER_PC]))
-		own->list->sites[own->depth++] = frame->id;
+	const uint64_t *values = frame->registers.value;
+	if (range_holds(places.agent, values[REGISTER_PC]))
+		return true;
+	if (own->has_python)
+		own->list->hosts[own->depth] =
+			(struct python_host_frame){ values[REGISTER_SP],
+						    values[REGISTER_PC] - frame->is_return };
+	own->list->sites[own->depth++] = frame->id;
 	return own->depth <= own->max_depth;
 }
 
@@ -152,16 +165,46 @@ static enum agent_root root_for(const struct walk *walk, enum walk_status status
 	return walk->frame->flags & FRAME_GUESSED ? ROOT_NO_UNWIND_INFO : ROOT_BAD_UNWIND_INFO;
 }
 
+/* Returns the root of the merged stack. */
+static enum agent_root add_python_frames(struct own_walk *own, enum agent_root root,
+					 bool is_in_hook)
+{
+	struct site_list *list = own->list;
+	python_stack_read(&list->python, is_in_hook);
+	while (own->depth + list->python.count > list->capacity) {
+		if (!grow(list))
+			return ROOT_TABLE_FULL;
+	}
+	if (root == ROOT_ENTRY && list->python.is_too_deep)
+		root = ROOT_PYTHON_TOO_DEEP;
+	const struct python_merge merge = { .runtime = &process.python,
+					    .hosts = list->hosts,
+					    .host_count = own->depth,
+					    .guests = list->python.guests,
+					    .guest_count = list->python.count,
+					    .are_whole = root == ROOT_ENTRY };
+	own->depth = python_merge(&merge, list->sites);
+	if (own->depth > merge.host_count)
+		__atomic_fetch_add(&process.shared->python_stacks, 1, __ATOMIC_RELAXED);
+	else if (python_merge_has_evaluator(&merge))
+		__atomic_fetch_add(&process.shared->missed_python_stacks, 1, __ATOMIC_RELAXED);
+	return root;
+}
+
 static uint32_t find_node(struct own_walk *own, struct thread *thread, struct site_list *list)
 {
 	own->list = list;
 	own->depth = 0;
+	own->has_python = __atomic_load_n(&process.python.address, __ATOMIC_ACQUIRE);
+	list->python.is_of_known_state = false;
 	if (!start(own, thread))
 		return ROOT_NO_UNWIND_INFO;
 	enum walk_status status = walk_to_end(&own->walk);
 	if (status == WALK_NO_ROOM)
 		return ROOT_TABLE_FULL;
 	uint32_t node = root_for(&own->walk, status);
+	if (own->has_python)
+		node = add_python_frames(own, node, list == &thread->walked);
 	uint64_t path = node_path_of_root(node);
 	for (size_t i = 0; i < own->depth; i++) {
 		struct known_call *call = &list->calls[i];

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "injected/agent/places.h"
+#include "injected/agent/python_stack.h"
 #include "unwind/architecture.h"
 
 struct site_list {
@@ -11,6 +11,8 @@ struct site_list {
 	size_t capacity;
 	/* Earlier stacks, from their root on. Deep ones would miss the cache for each node. */
 	struct known_call *calls;
+	struct python_host_frame *hosts; /* filled only where there is Python */
+	struct python_frames python;
 };
 
 struct thread;

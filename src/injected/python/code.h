@@ -6,10 +6,6 @@
 
 #include "injected/python/walk.h"
 
-/* Longer text is cut. */
-#define PYTHON_MAX_CHARACTERS 4096
-#define PYTHON_MAX_LINES_SIZE (16 << 20)
-
 #define PYTHON_KIND_MASK 7
 #define PYTHON_IS_COMPACT 8
 #define PYTHON_IS_ASCII 16

@@ -12,6 +12,9 @@
 #define PYTHON_MAX_DEPTH 8192
 /* Of interpreters and threads that one search looks at. */
 #define PYTHON_MAX_SEARCH 16384
+/* Longer ones are cut. */
+#define PYTHON_MAX_CHARACTERS 4096
+#define PYTHON_MAX_LINES_SIZE (16 << 20)
 #define PYTHON_EVALUATOR_PARTS 2
 #define PYTHON_GIL_SIZE 208
 
@@ -60,6 +63,7 @@ struct python_range {
 struct python_runtime {
 	uint64_t address; /* of _PyRuntime; 0 if there is none */
 	struct python_layout layout;
+	struct python_range code;
 	struct python_range evaluator[PYTHON_EVALUATOR_PARTS]; /* the function that runs bytecode */
 	uint64_t allocators[2]; /* the PyMemAllocatorEx behind PyMem_Malloc() and PyObject_Malloc()
 				 */

@@ -34,5 +34,8 @@ bool patches_fill_area(struct patches *patches, const struct patch_plan *plan, u
 const char *patches_apply(const struct patches *patches, const struct patch_plan *plan,
 			  uint64_t area, const struct frozen_threads *threads);
 
+/* With all threads stopped. Puts the agent's hooks into the tables of Python's allocators. */
+void patches_swap(struct patches *patches, const uint64_t tables[SWAPPED_TABLES]);
+
 /* With all threads stopped. Returns whether all code is as it was. */
 bool patches_undo(const struct patches *patches);

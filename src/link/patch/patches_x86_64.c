@@ -236,9 +236,56 @@ const char *patches_apply(const struct patches *patches, const struct patch_plan
 	return skipped;
 }
 
+static bool read_functions(const struct patches *patches, uint64_t table,
+			   uint64_t functions[SWAP_KINDS])
+{
+	bool is_sound = table && read_memory(patches, swap_place(table, 0), functions,
+					     SWAP_KINDS * sizeof(*functions));
+	for (enum swap_kind kind = 0; is_sound && kind < SWAP_KINDS; kind++)
+		is_sound = read_memory(patches, functions[kind], &(char){ 0 }, 1);
+	return is_sound;
+}
+
+void patches_swap(struct patches *patches, const uint64_t tables[SWAPPED_TABLES])
+{
+	struct patch_table *own = &patches->table;
+	size_t start = offsetof(struct patch_table, swapped_tables);
+	for (size_t i = 0; i < SWAPPED_TABLES; i++) {
+		uint64_t functions[SWAP_KINDS];
+		if (!read_functions(patches, tables[i], functions))
+			continue;
+		own->swapped_tables[i] = tables[i];
+		for (enum swap_kind kind = 0; kind < SWAP_KINDS; kind++) {
+			const struct swap *swap = swap_prepare(own, kind, functions[kind]);
+			functions[kind] = swap ? swap->hook : functions[kind];
+		}
+		if (write_memory(patches, patches->table_address + start, (char *)own + start,
+				 sizeof(*own) - start))
+			write_memory(patches, swap_place(tables[i], 0), functions,
+				     sizeof(functions));
+	}
+}
+
+/* A hook that another tool has wrapped since stays, and only passes calls on. */
+static bool undo_swaps(const struct patches *patches, uint64_t table)
+{
+	uint64_t functions[SWAP_KINDS];
+	bool is_undone = true;
+	for (enum swap_kind kind = read_functions(patches, table, functions) ? SWAP_KINDS : 0;
+	     kind--;) {
+		const struct swap *swap = swap_find(&patches->table, kind, functions[kind]);
+		if (swap)
+			is_undone &= write_memory(patches, swap_place(table, kind),
+						  &swap->patch.original, sizeof(*functions));
+	}
+	return is_undone;
+}
+
 bool patches_undo(const struct patches *patches)
 {
 	bool is_undone = true;
+	for (size_t i = 0; i < SWAPPED_TABLES; i++)
+		is_undone &= undo_swaps(patches, patches->table.swapped_tables[i]);
 	for (size_t i = 0; i < patches->table.area_count; i++) {
 		const struct patch_area *area = &patches->table.areas[i];
 		for (size_t j = 0; j < MIN(area->patch_count, MAX_PATCHES_IN_AREA); j++) {

@@ -183,6 +183,8 @@ struct python_runtime python_image_at(const struct python_image *image, uint64_t
 	uint64_t bias = address - offset + image->code.offset - image->code.address;
 	struct python_runtime runtime = image->runtime;
 	runtime.address += bias;
+	runtime.code.start = image->code.address + bias;
+	runtime.code.end = runtime.code.start + image->code.size;
 	for (size_t i = 0; i < PYTHON_EVALUATOR_PARTS; i++) {
 		runtime.evaluator[i].start += bias;
 		runtime.evaluator[i].end += bias;

@@ -1,0 +1,241 @@
+#include "injected/agent/python_stack.h"
+
+#include <string.h>
+
+#include "injected/agent/hooks_python.h"
+#include "injected/agent/python_memo.h"
+#include "injected/agent/thread.h"
+#include "injected/python/code.h"
+
+#define PROBED_PAGES 32
+/* Where a thread keeps values under pthread keys, and the first of its thread-local variables. */
+#define GLIBC_KEYS_START 0x310
+#define GLIBC_KEYS_END 0x510
+#define GLIBC_VARIABLES_SIZE 1024
+#define MUSL_KEYS_POINTER 0x80
+#define MUSL_KEYS_SIZE 1024
+#define MUSL_DESCRIPTOR_SIZE 256
+
+struct own_memory {
+	bool is_trusted;
+	uint64_t pages[PROBED_PAGES]; /* found readable during this walk */
+};
+
+static bool can_read(struct own_memory *memory, uint64_t address, size_t size)
+{
+	for (uint64_t page = page_start(address);
+	     page - page_start(address) < address % PAGE_SIZE + size; page += PAGE_SIZE) {
+		uint64_t *known = &memory->pages[page / PAGE_SIZE % PROBED_PAGES];
+		if (!page || (*known != page && !system_can_read(page)))
+			return false;
+		*known = page;
+	}
+	return true;
+}
+
+PYTHON_INLINE bool python_read(void *memory, uint64_t address, void *bytes, size_t size)
+{
+	if (!((struct own_memory *)memory)->is_trusted && !can_read(memory, address, size))
+		return false;
+	__builtin_memcpy(bytes, (const void *)address, size);
+	return true;
+}
+
+/* At its end the interpreter frees the states of other threads, and leaves their variables. */
+uint64_t python_stack_known_state(void)
+{
+	uint64_t state = local.python_state ? *local.python_state : 0;
+	uint64_t runtime = process.python.address;
+	if (!state || !runtime)
+		return 0;
+	uint64_t finalizer = *(const uint64_t *)(runtime + process.python.layout.runtime_finalizer);
+	return !finalizer || finalizer == state ? state : 0;
+}
+
+static const uint64_t *find_word(struct own_memory *memory, uint64_t start, size_t size,
+				 uint64_t word)
+{
+	const uint64_t *words = (const uint64_t *)start;
+	for (size_t i = can_read(memory, start, size) ? size / sizeof(word) : 0; i--;) {
+		if (words[i] == word)
+			return &words[i];
+	}
+	return NULL;
+}
+
+/*
+ * Python keeps a thread's state under a pthread key or in a thread-local variable, and clears that
+ * before it frees the state. Finding the word by its value spares reading the code that uses it.
+ */
+static const uint64_t *find_variable(struct own_memory *memory, uint64_t state)
+{
+	uint64_t descriptor = thread_descriptor();
+	if (local.thread->id_address - descriptor < MUSL_DESCRIPTOR_SIZE)
+		return find_word(memory, python_word(memory, descriptor, MUSL_KEYS_POINTER),
+				 MUSL_KEYS_SIZE, state);
+	return find_word(memory, descriptor + GLIBC_KEYS_START, GLIBC_KEYS_END - GLIBC_KEYS_START,
+			 state)
+		       ?: find_word(memory, descriptor - GLIBC_VARIABLES_SIZE, GLIBC_VARIABLES_SIZE,
+				    state);
+}
+
+static bool log_bytes(const struct python_bytes *part)
+{
+	struct agent_bytes_record record;
+	for (size_t done = 0; done < part->size; done += record.size) {
+		record.size = part->size - done < sizeof(record.bytes) ? part->size - done
+								       : sizeof(record.bytes);
+		memcpy(record.bytes, (const char *)part->address + done, record.size);
+		if (!process_log(RECORD_BYTES, &record,
+				 offsetof(struct agent_bytes_record, bytes[record.size]), NULL))
+			return false;
+	}
+	return true;
+}
+
+/* With the lock held, here and in the next. 0 if the log is full. */
+static uint32_t intern_code(const struct python_code *code, uint64_t fingerprint)
+{
+	uint32_t number = key_map_find(&process.python_sites, fingerprint);
+	if (number)
+		return number;
+	for (size_t i = 0; i < PYTHON_PART_COUNT; i++) {
+		if (!log_bytes(&code->parts[i]))
+			return 0;
+	}
+	number =
+		process_log(RECORD_PYTHON_CODE, &(struct agent_python_code_record){ .code = *code },
+			    sizeof(struct agent_python_code_record), NULL);
+	return number && key_map_set(&process.python_sites, fingerprint, number) ? number : 0;
+}
+
+static uint32_t intern_site(const struct python_code *code, uint64_t fingerprint, uint32_t offset,
+			    uint64_t key)
+{
+	uint32_t site = key_map_find(&process.python_sites, key);
+	uint64_t number = site ? 0 : intern_code(code, fingerprint);
+	if (!number)
+		return site;
+	struct agent_site_record record = { .offset = number << 32 | offset,
+					    .file = SITE_OF_PYTHON };
+	site = process_log(RECORD_SITE, &record, sizeof(record), NULL);
+	if (site)
+		key_map_set(&process.python_sites, key, site);
+	return site;
+}
+
+struct reader {
+	struct own_memory memory;
+	struct python_walk walk;
+	struct python_code code; /* of `walk.last_code` */
+	bool is_in_hook;
+	bool is_log_full;
+};
+
+static bool read_code(struct reader *reader, uint64_t address)
+{
+	struct python_walk *walk = &reader->walk;
+	if (address == walk->last_code)
+		return true;
+	walk->last_code = 0;
+	if (!python_find_code(&reader->memory, &process.python.layout, address, &reader->code) ||
+	    !(walk->last_fingerprint = python_fingerprint(&reader->memory, walk, &reader->code)))
+		return false;
+	walk->last_code = address;
+	return true;
+}
+
+static bool can_read_code(struct reader *reader)
+{
+	const struct python_bytes *part = reader->code.parts, *end = part + PYTHON_PART_COUNT;
+	while (part < end && can_read(&reader->memory, part->address, part->size))
+		part++;
+	return part == end;
+}
+
+/* 0 if the frame has no code, or the log is full. */
+static uint32_t find_site(struct reader *reader, const struct python_link *link)
+{
+	uint32_t site = reader->is_in_hook ? python_memo_find_site(link) : 0;
+	if (site || !read_code(reader, link->code))
+		return site;
+	uint32_t offset = python_offset(&reader->memory, &process.python.layout, link);
+	uint64_t fingerprint = reader->walk.last_fingerprint;
+	/* A fingerprint is odd. */
+	uint64_t key = python_mix(fingerprint, (uint64_t)offset << 1) << 1 ?: 2;
+	site = key_map_find(&process.python_sites, key);
+	if (!site && can_read_code(reader)) {
+		process_lock();
+		site = intern_site(&reader->code, fingerprint, offset, key);
+		process_unlock();
+		reader->is_log_full |= !site;
+	}
+	if (site && reader->is_in_hook)
+		python_memo_add_site(link, site);
+	return site;
+}
+
+/* From then on the memo may keep what depends on the addresses of code. */
+static void watch_for_freed_code(struct reader *reader)
+{
+	if (!hooks_python_are_installed()) {
+		process_lock();
+		hooks_python_install();
+		process_unlock();
+	}
+	if (!process.python_code_type && hooks_python_are_installed())
+		process.python_code_type = python_word(&reader->memory, reader->walk.last_code,
+						       process.python.layout.object_type);
+}
+
+static void read_frame(struct reader *reader, struct python_frames *frames)
+{
+	const struct python_layout *layout = &process.python.layout;
+	struct python_link link;
+	struct python_guest_frame *guest = &frames->guests[frames->count++];
+	reader->memory.is_trusted = reader->is_in_hook;
+	bool is_sound = python_step(&reader->memory, layout, &reader->walk, &link);
+	reader->memory.is_trusted = false;
+	if (is_sound)
+		*guest = (struct python_guest_frame){ link.marker,
+						      .id = link.code ? find_site(reader, &link)
+								      : 0 };
+	if (is_sound && (guest->id || !link.code))
+		return;
+	frames->count = 0;
+	python_recover(&reader->memory, layout, &reader->walk);
+}
+
+void python_stack_read(struct python_frames *frames, bool is_in_hook)
+{
+	struct reader reader = { .is_in_hook = is_in_hook };
+	struct python_walk *walk = &reader.walk;
+	uint64_t descriptor = thread_descriptor();
+	*frames = (struct python_frames){ .guests = frames->guests };
+	if (!descriptor)
+		return;
+	python_start(&reader.memory, &process.python, walk, descriptor,
+		     is_in_hook		  ? python_stack_known_state()
+		     : local.python_state ? *local.python_state
+					  : 0);
+	uint64_t state = 0;
+	bool has_one_state = true;
+	while (python_find_frame(&reader.memory, &process.python.layout, walk) &&
+	       frames->count < PYTHON_MAX_DEPTH) {
+		if (!frames->guests &&
+		    !(frames->guests = process_map(PYTHON_MAX_DEPTH * sizeof(*frames->guests))))
+			return;
+		state = state ?: walk->thread;
+		has_one_state &= state == walk->thread;
+		read_frame(&reader, frames);
+	}
+	if (walk->status == PYTHON_IS_BROKEN || reader.is_log_full)
+		frames->count = 0;
+	if (state && !(local.python_state && *local.python_state == state))
+		local.python_state = find_variable(&reader.memory, state) ?: local.python_state;
+	if (is_in_hook)
+		watch_for_freed_code(&reader);
+	frames->is_too_deep = frames->count == PYTHON_MAX_DEPTH;
+	frames->is_of_known_state = walk->status == PYTHON_IS_WHOLE && has_one_state &&
+				    (!state || state == python_stack_known_state());
+}
