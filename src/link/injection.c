@@ -353,18 +353,13 @@ bool injection_run(struct agents *agents, struct frozen_threads *threads,
 	for (size_t i = 0; i < injection.plans->len; i++)
 		apply(process, &injection.patches, plan_at(injection.plans, i), injection.areas[i],
 		      moment == INJECT_AT_EXEC ? NULL : threads);
-<<<<<<< HEAD
+	if (agents->settings.features & AGENT_HEAP && moment == INJECT_WHILE_RUNNING &&
+	    process->python.live)
+		patches_swap(&injection.patches, process->python.live->runtime.allocators);
 	if (!prepare_session(&injection))
 		return error_set(error, errno, "its memory cannot be written: %s",
 				 g_strerror(errno));
 	return !starts_timers || start_timers(&injection, process, error);
-=======
-	if (agents->settings.features & AGENT_HEAP && moment == INJECT_WHILE_RUNNING &&
-	    process->python.live)
-		patches_swap(&injection.patches, process->python.live->runtime.allocators);
-	return prepare_session(&injection) ||
-	       error_set(error, errno, "its memory cannot be written: %s", g_strerror(errno));
->>>>>>> 9008519 (Read Python's frames in the agent, and hook Python's allocators)
 }
 
 void injection_start(struct agents *agents, pid_t pid)

@@ -1,8 +1,8 @@
 sources += files(
   'agent_process.c',
+  'agent_python.c',
   'agent_signals.c',
   'agent_timers.c',
-  'agent_python.c',
   'agents.c',
   'askers.c',
   'attachment.c',

@@ -29,11 +29,8 @@ struct own_walk {
 	size_t max_depth;
 	uint64_t code_page; /* the last that was found readable */
 	bool has_met_generated_code;
-<<<<<<< HEAD
 	uint64_t dead_end; /* where no code was found after the last frame that was kept; or 0 */
-=======
 	bool has_python;
->>>>>>> 9008519 (Read Python's frames in the agent, and hook Python's allocators)
 };
 
 static bool read_after_probing(struct memory_view *view, uint64_t address, uint64_t *word);
