@@ -8,13 +8,14 @@ from types import SimpleNamespace
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "viewing")
+pytest.register_assert_rewrite("harness", "pythons", "viewing")
 
 import heavy  # noqa: E402
 import skips  # noqa: E402
 from bench.browser import Browser  # noqa: E402
 from harness import (  # noqa: E402
     HEAP_FLAGS, NOBODY, ROOT, Compiler, Tally, needs_perf_events, needs_root, wait_until)
+from pythons import python  # noqa: E402, F401
 from viewing import Page  # noqa: E402
 
 BUILD = ROOT / os.environ.get("TALLY_BUILD", "build")

@@ -38,7 +38,7 @@ class Machine:
         (self.home / "bin" / name).chmod(0o755)
 
     def run(self, *command, **variables):
-        unset = {"TALLY_CLICKHOUSE": "", "TALLY_PYTHONS": ""}
+        unset = {"TALLY_CLICKHOUSE": ""}
         places = {"PATH": str(self.home / "bin"), "HOME": str(self.home)}
         return self.runner.finish(self.runner.spawn(*command, env=unset | places | variables))
 

@@ -1,18 +1,13 @@
-"""Names and stacks of generated code, of Python and Go, and of containers."""
+"""Names and stacks of generated code, of Go, and of containers."""
 import os
-import shutil
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import PROGRAMS, needs_perf_events, needs_root, run
+from harness import PROGRAMS, needs_root, run
 
 # Name others, with spaces between, to test them too.
-PYTHONS = os.environ.get("TALLY_PYTHONS", "").split() + [
-    name for name in (f"python3.{minor}" for minor in range(12, 20))
-    if shutil.which(name) and not subprocess.run([name, "-V"], capture_output=True).returncode]
 GOS = ["go", *os.environ.get("TALLY_GOS", "").split()]
 
 
@@ -51,25 +46,6 @@ def test_names_that_come_at_exit(record_jit):
 def test_a_map_of_another_user_is_not_used(record_jit):
     stacks, messages = record_jit("map_of_another_user")
     assert "first" not in stacks.names() and "process's own user" in messages
-
-
-@needs_perf_events
-@pytest.mark.heavy
-@pytest.mark.parametrize("python", PYTHONS or [None])
-def test_python(tally, python):
-    assert python, "there is no Python 3.12 or later: run scripts/tools python"
-    result = tally("record", "--", python, PROGRAMS / "hot.py")
-    for pid in result.stdout.split():
-        stacks = tally.folded("--pid", pid).user()
-        assert stacks.through("<module>").through("outer").through("hot").share("deflate") > 0.5
-        assert stacks.through("Py_RunMain").through("hot").total() > 0.7 * stacks.total()
-    assert_no_litter(tally, result.stdout)
-
-
-@needs_perf_events
-def test_an_older_python_is_left_alone(tally):
-    result = tally("record", "/usr/bin/python3", "-c", "import sys; print(sys.version_info[1])")
-    assert ("-Xperf" in result.stderr) == (int(result.stdout) >= 12)
 
 
 @pytest.mark.heavy
