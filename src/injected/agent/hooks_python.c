@@ -4,6 +4,7 @@
 
 #include "injected/agent/hooks_patched.h"
 #include "injected/agent/patches.h"
+#include "injected/agent/python.h"
 #include "injected/agent/session.h"
 
 uint32_t python_stamps[PYTHON_STAMP_COUNT];
@@ -13,9 +14,14 @@ static inline void notice_free(uint64_t block)
 {
 	uint64_t code_type = process.python_code_type;
 	uint64_t type = block + process.python.layout.object_type;
-	if (code_type && block &&
-	    (page_start(type) != page_start(block) || *(const uint64_t *)type == code_type))
-		__atomic_fetch_add(python_stamp_of(block), 1, __ATOMIC_RELAXED);
+	if (!code_type || !block ||
+	    (page_start(type) == page_start(block) && *(const uint64_t *)type != code_type))
+		return;
+	__atomic_fetch_add(python_stamp_of(block), 1, __ATOMIC_RELAXED);
+	/* An interpreter that ends always frees code, but it may allocate nothing that is sampled.
+	 */
+	if (python_is_ending())
+		process.python_era++;
 }
 
 #define PATCH(kind, n) (&patch_table.swaps[kind][n].patch)

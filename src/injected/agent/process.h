@@ -38,6 +38,7 @@ struct process {
 	union agent_block **block_planes[BLOCK_PLANES];
 	struct python_runtime python;
 	uint64_t python_code_type; /* 0 unless we are told of each code object that is freed */
+	uint32_t python_era;	   /* changes when the interpreter ends */
 	uint64_t *python_memo;
 	struct key_map python_sites; /* and codes, by fingerprint */
 

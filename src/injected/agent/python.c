@@ -1,7 +1,6 @@
 #include "injected/agent/python.h"
 
 #include "injected/agent/hooks_python.h"
-#include "injected/agent/process.h"
 
 void python_adopt(void)
 {
@@ -26,5 +25,6 @@ void python_notice_unmapping(struct address_range range)
 		return;
 	process.python.address = process.shared->python.address = 0;
 	process.python_code_type = 0;
+	process.python_era++;
 	hooks_python_forget();
 }

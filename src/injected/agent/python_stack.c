@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "injected/agent/hooks_python.h"
+#include "injected/agent/python.h"
 #include "injected/agent/python_memo.h"
 #include "injected/agent/thread.h"
 #include "injected/python/code.h"
@@ -41,15 +42,13 @@ PYTHON_INLINE bool python_read(void *memory, uint64_t address, void *bytes, size
 	return true;
 }
 
-/* At its end the interpreter frees the states of other threads, and leaves their variables. */
 uint64_t python_stack_known_state(void)
 {
-	uint64_t state = local.python_state ? *local.python_state : 0;
-	uint64_t runtime = process.python.address;
-	if (!state || !runtime)
-		return 0;
-	uint64_t finalizer = *(const uint64_t *)(runtime + process.python.layout.runtime_finalizer);
-	return !finalizer || finalizer == state ? state : 0;
+	struct python_variable known = local.python_state;
+	return known.place && *known.place == known.state && known.era == process.python_era &&
+			       !python_is_ending()
+		       ? known.state
+		       : 0;
 }
 
 static const uint64_t *find_word(struct own_memory *memory, uint64_t start, size_t size,
@@ -214,10 +213,7 @@ void python_stack_read(struct python_frames *frames, bool is_in_hook)
 	*frames = (struct python_frames){ .guests = frames->guests };
 	if (!descriptor)
 		return;
-	python_start(&reader.memory, &process.python, walk, descriptor,
-		     is_in_hook		  ? python_stack_known_state()
-		     : local.python_state ? *local.python_state
-					  : 0);
+	python_start(&reader.memory, &process.python, walk, descriptor, python_stack_known_state());
 	uint64_t state = 0;
 	bool has_one_state = true;
 	while (python_find_frame(&reader.memory, &process.python.layout, walk) &&
@@ -231,8 +227,12 @@ void python_stack_read(struct python_frames *frames, bool is_in_hook)
 	}
 	if (walk->status == PYTHON_IS_BROKEN || reader.is_log_full)
 		frames->count = 0;
-	if (state && !(local.python_state && *local.python_state == state))
-		local.python_state = find_variable(&reader.memory, state) ?: local.python_state;
+	if (state && state != python_stack_known_state() && !python_is_ending()) {
+		const uint64_t *place = find_variable(&reader.memory, state);
+		if (place)
+			local.python_state =
+				(struct python_variable){ place, state, process.python_era };
+	}
 	if (is_in_hook)
 		watch_for_freed_code(&reader);
 	frames->is_too_deep = frames->count == PYTHON_MAX_DEPTH;

@@ -4,6 +4,13 @@
 #include "injected/agent/process.h"
 #include "injected/python/merge.h"
 
+/* Where Python keeps a thread's state for that thread. */
+struct python_variable {
+	const uint64_t *place;
+	uint64_t state;
+	uint32_t era; /* the process's */
+};
+
 struct python_frames {
 	struct python_guest_frame *guests; /* room for PYTHON_MAX_DEPTH, once there have been any */
 	size_t count;

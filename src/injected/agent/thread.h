@@ -73,7 +73,7 @@ struct thread_local_state {
 	size_t size_before_rounding;
 	size_t rounded_size;
 
-	const uint64_t *python_state; /* where Python keeps it for this thread, or NULL */
+	struct python_variable python_state;
 
 	/* For hooks_patched.c. */
 	struct outer_call outer_call;
