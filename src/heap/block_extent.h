@@ -56,7 +56,7 @@ static inline struct target_range block_glibc_extent(struct live_block block, ui
 static inline struct target_range block_extent(const struct block_reader *reader,
 					       struct live_block block, uint64_t next_start)
 {
-	if (reader->is_glibcs)
+	if (block.is_glibcs)
 		return block_glibc_extent(block, next_start);
 	uint64_t end = block.start + block.size;
 	if (end == next_start)

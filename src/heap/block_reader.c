@@ -7,6 +7,9 @@
 #define PAGES_PER_READ 16
 /* Pieces for the same addresses differ in the remainder of their blocks' addresses. */
 #define MAX_PLANES (1 << BLOCK_STRIDE_BITS)
+#define MAX_SIZE ((UINT64_C(1) << LIVE_BLOCK_SIZE_BITS) - 1)
+#define DENSE_REACH (UINT64_C(2) << BLOCK_TABLE_REACH_BITS)
+#define MIXED_WINDOW (DENSE_REACH / PAGES_PER_PIECE * PAGES_PER_READ)
 #define MAX_ADDRESS (UINT64_C(1) << 56)
 
 struct piece {
@@ -59,10 +62,14 @@ static void list_pages(struct block_reader *reader, struct piece *piece)
 	g_array_append_vals(reader->used, used->data, used->len);
 }
 
+/* A dense piece comes before the others for its addresses. */
 static int by_first_block(const void *left_pointer, const void *right_pointer)
 {
 	const struct agent_block_table_record *left = left_pointer;
 	const struct agent_block_table_record *right = right_pointer;
+	if (left->first_block / DENSE_REACH == right->first_block / DENSE_REACH &&
+	    left->is_dense != right->is_dense)
+		return left->is_dense ? -1 : 1;
 	return (left->first_block > right->first_block) - (left->first_block < right->first_block);
 }
 
@@ -82,7 +89,7 @@ void block_reader_init(struct block_reader *reader, const struct agent_process *
 			break;
 		list_pages(reader, &piece);
 		g_array_append_val(reader->pieces, piece);
-		reader->is_glibcs = piece.record.is_dense;
+		*(piece.record.is_dense ? &reader->has_glibcs : &reader->has_others) = true;
 	}
 	target_ranges_merge(reader->used);
 }
@@ -149,7 +156,8 @@ static size_t decode_page(struct visit *visit, size_t page, size_t slot)
 			uint64_t stride = is_dense ? 2 * i + entry.is_upper : i;
 			struct live_block block = { .start = planes[j].first_block +
 							     (stride << BLOCK_STRIDE_BITS),
-						    .size = entry.size,
+						    .size = MIN(entry.size, MAX_SIZE),
+						    .is_glibcs = is_dense,
 						    .row = entry.row };
 			if (entry.word && is_wanted(visit, block.start, entry.row))
 				visit->blocks[count++] = block;
@@ -177,6 +185,63 @@ static bool visit_planes(struct visit *visit)
 	return true;
 }
 
+/* The pieces are all for addresses within the reach of one dense piece. */
+static bool visit_pieces(struct visit *visit, const struct piece *piece, const struct piece *end)
+{
+	for (; piece < end; piece += visit->plane_count) {
+		size_t count = 1;
+		while (piece + count < end && count < MAX_PLANES &&
+		       base_of(piece + count) == base_of(piece) &&
+		       piece[count].record.is_dense == piece->record.is_dense)
+			count++;
+		visit->planes = piece;
+		visit->plane_count = count;
+		if (base_of(piece) < visit->range.end && !visit_planes(visit))
+			return false;
+	}
+	return true;
+}
+
+static bool collect(void *list, const struct live_block *blocks, size_t count)
+{
+	return g_array_append_vals(list, blocks, count);
+}
+
+static int by_start(const void *left_pointer, const void *right_pointer)
+{
+	const struct live_block *left = left_pointer;
+	const struct live_block *right = right_pointer;
+	return (left->start > right->start) - (left->start < right->start);
+}
+
+/* An allocator that passes on glibc's blocks, as Python's does large ones, has its own among them.
+ */
+static bool visit_mixed_pieces(struct visit *visit, const struct piece *first,
+			       const struct piece *end)
+{
+	const struct target_range range = visit->range;
+	block_visitor *visitor = visit->visit;
+	void *context = visit->context;
+	g_autoptr(GArray) blocks = g_array_new(false, false, sizeof(struct live_block));
+	visit->visit = collect;
+	visit->context = blocks;
+	bool goes_on = true;
+	for (uint64_t at = MAX(base_of(first), range.start & -MIXED_WINDOW);
+	     goes_on && at < MIN(base_of(first) + DENSE_REACH, range.end); at += MIXED_WINDOW) {
+		visit->range = (struct target_range){ MAX(at, range.start),
+						      MIN(at + MIXED_WINDOW, range.end) };
+		visit_pieces(visit, first, end);
+		g_array_sort(blocks, by_start);
+		goes_on = !blocks->len ||
+			  visitor(context, (const struct live_block *)blocks->data, blocks->len);
+		g_array_set_size(blocks, 0);
+	}
+	visit->range = range;
+	visit->visit = visitor;
+	visit->context = context;
+	return goes_on;
+}
+
 bool block_reader_visit(struct block_reader *reader, struct target_range range,
 			enum block_choice choice, block_visitor *visitor, void *context)
 {
@@ -189,15 +254,15 @@ bool block_reader_visit(struct block_reader *reader, struct target_range range,
 	visit->context = context;
 	visit->checked_row = 0;
 	const struct piece *pieces = (const struct piece *)reader->pieces->data;
-	for (size_t i = 0; i < reader->pieces->len && base_of(&pieces[i]) < range.end;
-	     i += visit->plane_count) {
-		size_t count = 1;
-		while (count < MIN(reader->pieces->len - i, MAX_PLANES) &&
-		       base_of(&pieces[i + count]) == base_of(&pieces[i]))
-			count++;
-		visit->planes = &pieces[i];
-		visit->plane_count = count;
-		if (!visit_planes(visit))
+	for (size_t i = 0, end; i < reader->pieces->len && base_of(&pieces[i]) < range.end;
+	     i = end) {
+		for (end = i + 1;
+		     end < reader->pieces->len &&
+		     base_of(&pieces[end]) / DENSE_REACH == base_of(&pieces[i]) / DENSE_REACH;)
+			end++;
+		bool is_mixed = pieces[i].record.is_dense && !pieces[end - 1].record.is_dense;
+		if (!(is_mixed ? visit_mixed_pieces : visit_pieces)(visit, pieces + i,
+								    pieces + end))
 			return false;
 	}
 	return true;

@@ -8,9 +8,12 @@
 #include "heap/target_memory.h"
 #include "link/agent_process.h"
 
+#define LIVE_BLOCK_SIZE_BITS 39
+
 struct live_block {
 	uint64_t start;
-	uint64_t size : 40;
+	uint64_t size : LIVE_BLOCK_SIZE_BITS;
+	uint64_t is_glibcs : 1;
 	uint64_t row : 23; /* a ROW_OWN that exists; 0 for a freed block, if those are asked for */
 	uint64_t is_reached : 1;
 };
@@ -20,7 +23,8 @@ struct block_reader {
 	struct target_memory *memory;
 	GArray *pieces;
 	GArray *used; /* the ranges near which a block has ever started, to a few pages */
-	bool is_glibcs;
+	bool has_glibcs;
+	bool has_others; /* blocks of another allocator, which may lie among those */
 	bool has_failed; /* to read a part of the table */
 };
 

@@ -51,10 +51,9 @@ static bool looks_like_stack(const struct survey *survey, const struct proc_mapp
 
 static bool is_no_proof_of_heap(void *context, const struct live_block *blocks, size_t count)
 {
-	const struct block_reader *reader = context;
 	for (size_t i = 0; i < count; i++) {
 		/* glibc gives larger ones a mapping each, which the kernel joins to any other. */
-		if (!reader->is_glibcs || blocks[i].size < TARGET_PAGE_SIZE / 2)
+		if (!blocks[i].is_glibcs || blocks[i].size < TARGET_PAGE_SIZE / 2)
 			return false;
 	}
 	return true;
@@ -63,7 +62,7 @@ static bool is_no_proof_of_heap(void *context, const struct live_block *blocks, 
 static bool has_live_heap(struct block_reader *reader, struct target_range range)
 {
 	return target_ranges_overlap(reader->used, range) &&
-	       !block_reader_visit(reader, range, BLOCKS_LIVE, is_no_proof_of_heap, reader);
+	       !block_reader_visit(reader, range, BLOCKS_LIVE, is_no_proof_of_heap, NULL);
 }
 
 /* The table remembers freed blocks only to a page or so beyond a range's ends. */
@@ -82,7 +81,7 @@ static enum resident_part classify(const struct survey *survey, const struct pro
 	bool may_be_heap = !survey->evidence->has_unseen_blocks &&
 			   (reader->pieces->len || reader->process->sample_bytes);
 	bool is_arena = mapping->start % GLIBC_ARENA_SIZE == 0 && mapping->is_unreserved &&
-			(reader->is_glibcs || !reader->pieces->len);
+			(reader->has_glibcs || !reader->pieces->len);
 	if (g_str_equal(mapping->path, "[stack]"))
 		return RESIDENT_STACKS;
 	if (!is_programs && (is_arena || g_str_equal(mapping->path, "[heap]")))
@@ -92,7 +91,7 @@ static enum resident_part classify(const struct survey *survey, const struct pro
 	if (looks_like_stack(survey, mapping, is_programs))
 		return RESIDENT_STACKS;
 	/* Addresses that glibc has unmapped may be anybody's now. */
-	return may_be_heap && !is_programs && !reader->is_glibcs && has_had_blocks(reader, range)
+	return may_be_heap && !is_programs && reader->has_others && has_had_blocks(reader, range)
 		       ? RESIDENT_KEPT
 		       : RESIDENT_ANONYMOUS;
 }
