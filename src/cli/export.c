@@ -184,8 +184,7 @@ static bool export(struct selection *selection, const struct request *request, G
 	if ((exporter->flags & EXPORT_BINARY) && isatty(fileno(output.stream)))
 		return error_set(error, 0, "the %s format is not for a terminal; add -o FILE",
 				 exporter->format);
-	/* Such a file is read again, with or without --native. */
-	selection->regrouping.keeps_interpreters |= g_str_equal(exporter->format, "tally");
+	selection->is_read_again = g_str_equal(exporter->format, "tally");
 	AUTO(query) query = selection_open(selection, request->inputs, error);
 	return query &&
 	       (exporter == &html ? write_page : write_format)(selection, request, query,

@@ -8,6 +8,7 @@
 #include "cli/top_screen.h"
 #include "os/clock.h"
 #include "os/own_process.h"
+#include "query/interpreters.h"
 #include "record/record.h"
 #include "recording/cpu_samples.h"
 
@@ -46,6 +47,7 @@ struct top {
 	int64_t window_end;
 	struct missed missed; /* up to the window's end */
 	struct top_screen *screen;
+	gboolean keeps_interpreters;
 };
 
 static void end_recording(struct top *top)
@@ -137,6 +139,8 @@ static void show(struct top *top)
 	uint32_t gap_count = profile_count(profile, PROFILE_GAPS);
 	run->lost_samples = missed.samples;
 	add_kernel_gap(top, missed.kernel_time);
+	if (!top->keeps_interpreters)
+		interpreters_fold_samples(profile);
 
 	AUTO(query) query = query_new(profile, NULL, NULL, NULL);
 	top_screen_show(top->screen, query, top->window_end - start);
@@ -216,6 +220,8 @@ int cli_top(int argc, char **argv)
 	const GOptionEntry entries[] = {
 		{ "frequency", 'F', 0, G_OPTION_ARG_FILENAME, &frequency,
 		  "Take HZ samples in each second of CPU time (" DEFAULT_FREQUENCY ")", "HZ" },
+		{ "native", 0, 0, G_OPTION_ARG_NONE, &top.keeps_interpreters,
+		  "Also show the frames of Python's interpreter", NULL },
 		G_OPTION_ENTRY_NULL
 	};
 	g_autoptr(GOptionContext) parser =

@@ -11,6 +11,7 @@
 #include "profile/gaps.h"
 #include "profile/secrets.h"
 #include "query/estimate.h"
+#include "query/interpreters.h"
 
 #define FIRST_DELAY (500 * G_TIME_SPAN_MILLISECOND)
 #define MAX_DOUBLINGS 16
@@ -125,6 +126,8 @@ struct parcel *parcel_new(const struct destination *destination, const char *pat
 		profile_mask_secrets(profile);
 	else
 		profile_hide_arguments(profile);
+	/* A store keeps no addresses, which alone tell the interpreter's frames from others. */
+	interpreters_fold(profile);
 	bool is_for_clickhouse = destination->address->kind == ADDRESS_CLICKHOUSE;
 	if (!prepare(profile, path, is_for_clickhouse, error)) {
 		g_prefix_error(error, "cannot push %s: ", path);

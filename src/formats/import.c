@@ -205,6 +205,11 @@ uint32_t import_metric(struct import *import, struct metric metric)
 	return profile_add_metric(import->profile, metric);
 }
 
+enum image_kind import_image_kind(const char *path, enum image_kind presumed)
+{
+	return g_str_equal(path, PROFILE_PYTHON_NAME) ? IMAGE_SCRIPT : presumed;
+}
+
 uint32_t import_image(struct import *import, const char *path, enum image_kind kind)
 {
 	struct import_entry *entry = import_map_at(&import->images, kind, path);
@@ -212,7 +217,7 @@ uint32_t import_image(struct import *import, const char *path, enum image_kind k
 		const char *slash = strrchr(path, '/');
 		struct image image = { .name = slash ? slash + 1 : path,
 				       .path = path,
-				       .kind = kind };
+				       .kind = import_image_kind(path, kind) };
 		entry->id = profile_add_image(import->profile, image);
 	}
 	return entry->id;

@@ -83,6 +83,10 @@ uint32_t import_metric(struct import *import, struct metric metric);
 uint32_t import_image(struct import *import, const char *path, enum image_kind kind);
 
 /* Quicker than profile_add(), since no text is copied: `name` must be a profile_string(). */
+
+/* Other formats have no kinds, but Tally's exports keep the name of Python's image. */
+enum image_kind import_image_kind(const char *path, enum image_kind presumed);
+
 uint32_t import_function(struct import *import, const char *name, uint32_t image, uint32_t source);
 uint32_t import_frame(struct import *import, struct frame frame);
 uint32_t import_location(struct import *import, struct location location);

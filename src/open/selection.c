@@ -4,6 +4,8 @@
 #include "fleet/fetch.h"
 #include "formats/load.h"
 #include "open/late_names.h"
+#include "query/interpreters.h"
+#include "query/pattern.h"
 #include "text/quantity.h"
 #include "text/wall_clock.h"
 
@@ -102,6 +104,12 @@ static struct profile *read_with_stores(struct selection *selection, char *const
 						: NULL;
 	if (lacking && !selection_refuse_store(paths, lacking, error))
 		return NULL;
+	if (selection->regrouping.keeps_interpreters) {
+		error_set(
+			error, 0,
+			"cannot use --native with a store, which gets Python's stacks without the interpreter's frames; read a host's own file for that");
+		return NULL;
+	}
 	selection->filter.since = selection->filter.until = (struct moment){ 0 };
 	SCOPED(load_sum) sum = { 0 };
 	for (; *paths; paths++) {
@@ -131,6 +139,39 @@ struct profile *selection_read(struct selection *selection, char *const *paths, 
 	if (filter->until.text)
 		wall_clock_parse(filter->until.text, &span.until);
 	return load_files_within(paths, span, error);
+}
+
+static void check_patterns(struct profile *profile, const char *option, char *const *patterns)
+{
+	for (; patterns && *patterns; patterns++) {
+		g_autofree bool *functions = pattern_match_functions(profile, *patterns, NULL);
+		if (functions && interpreters_hide_all(profile, functions))
+			profile_warn(
+				profile,
+				"%s %s matches only frames of Python's interpreter; add --native to see them",
+				option, *patterns);
+	}
+}
+
+/* Filters see the folded stacks, which the user may not expect. */
+static void check_filter(struct profile *profile, const struct filter *filter)
+{
+	check_patterns(profile, "--focus", filter->focus);
+	check_patterns(profile, "--exclude", filter->exclude);
+	if (pattern_globs_match(filter->images, PROFILE_PYTHON_NAME))
+		return;
+	table_for_each(id, &profile->tables[PROFILE_INTERPRETERS]) {
+		const struct image *image =
+			profile_image(profile, profile_interpreter(profile, id)->image);
+		if (pattern_globs_match_image(filter->images, image)) {
+			profile_warn(
+				profile,
+				"the costs of Python's interpreter in %s count for " PROFILE_PYTHON_NAME
+				"; add --native to see them there",
+				image->name);
+			return;
+		}
+	}
 }
 
 struct profile *selection_load(struct selection *selection, char *const *paths, char *const *labels,
@@ -166,7 +207,14 @@ struct profile *selection_load(struct selection *selection, char *const *paths, 
 	g_ptr_array_add(selection->profiles, profile);
 	selection->debug.ask_servers = true;
 	late_names_apply(profile, &selection->debug);
-	return regroup(profile, &selection->regrouping, selection->settled, error) ? profile : NULL;
+	struct regrouping regrouping = selection->regrouping;
+	/* Folding moves costs between images, so a choice of images must see it done. */
+	regrouping.keeps_interpreters |= selection->is_read_again && !filter->images;
+	if (!regroup(profile, &regrouping, selection->settled, error))
+		return NULL;
+	if (profile->is_folded)
+		check_filter(profile, filter);
+	return profile;
 }
 
 struct profile *selection_load_afresh(struct selection *selection, char *const *paths,

@@ -22,6 +22,7 @@ struct selection {
 	char **labels;
 	struct filter filter;
 	struct regrouping regrouping;
+	bool is_read_again; /* the result is, with or without --native, so it stays unfolded */
 	struct debug_search debug;
 	GPtrArray *profiles; /* those that were loaded */
 	GHashTable *settled; /* the rules that matched and the warnings that were printed */

@@ -11,7 +11,9 @@
 
 #define PROFILE_CUT_NAME "[truncated]"
 #define PROFILE_UNKNOWN_NAME "[unknown]"
+#define PROFILE_PYTHON_NAME "[python]" /* of an image */
 #define PROFILE_GIL_NAME "[GIL]"
+#define PROFILE_INTERPRETER_NAME "[interpreter]"
 #define PROFILE_NAMELESS_JOINT "+0x"	/* between an image's name and an address */
 #define PROFILE_PROGRAM_LABEL "program" /* of a process: its path */
 #define PROFILE_MAX_METRICS 256
@@ -23,6 +25,7 @@ struct profile {
 	struct sample_buffer *open_block;
 	GPtrArray *warnings; /* of text: trouble met while loading, for the command to print */
 	bool incomplete;     /* part of its file was missing or unreadable, so costs are too low */
+	bool is_folded;	     /* an interpreter's frames were taken out of its stacks */
 	GStringChunk *strings;
 	GHashTable *string_set;
 	size_t string_bytes;

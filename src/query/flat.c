@@ -1,5 +1,6 @@
 /* The flat view: one row for each group, with its self cost and its total. */
 #include "query/graph.h"
+#include "query/interpreters.h"
 #include "query/rows.h"
 #include "query/scan.h"
 #include "query/tree.h"
@@ -158,12 +159,33 @@ static void drop_empty_rows(struct rows *rows)
 	g_array_set_size(rows->list, count);
 }
 
+static bool lacks_source(const struct groups *groups, uint32_t id)
+{
+	const struct group *group = groups_get(groups, id);
+	return !group->kernel && (groups->by == BY_LINE ? !group->line : !*group->file);
+}
+
 static void add_sourceless(struct rows *rows)
 {
 	for (size_t i = 0; i < rows->list->len; i++) {
-		const struct group *group = groups_get(rows->groups, rows_get(rows, i)->group);
-		if (!group->kernel && (rows->groups->by == BY_LINE ? !group->line : !*group->file))
+		if (lacks_source(rows->groups, rows_get(rows, i)->group))
 			cost_add(&rows->sourceless, cost_size(rows_get(rows, i)->self));
+	}
+}
+
+/* The line of a script explains all that it calls. */
+static void add_sourceless_outside_scripts(struct rows *rows, const struct query *query)
+{
+	g_autofree bool *is_scripted = interpreters_find_scripted(query->profile);
+	g_autofree int64_t *costs = query_costs(query, query->metric, SAMPLE_STACK);
+	uint32_t chain[PROFILE_MAX_INLINE_DEPTH];
+	table_for_each(id, &query->profile->tables[PROFILE_STACKS]) {
+		if (!costs[id] || is_scripted[id])
+			continue;
+		groups_of_location(rows->groups, profile_stack(query->profile, id)->location,
+				   chain);
+		if (lacks_source(rows->groups, chain[0]))
+			cost_add(&rows->sourceless, cost_size(costs[id]));
 	}
 }
 
@@ -183,7 +205,11 @@ struct rows *rows_flat(struct query *query, enum grouping by, GError **error)
 		add_calls(rows, query);
 	move_cut_cost(rows);
 	drop_empty_rows(rows);
-	if ((by == BY_FILE || by == BY_LINE) && query_rule(query) != METRIC_MAXIMUM)
+	bool needs_sources =
+		(by == BY_FILE || by == BY_LINE) && query_rule(query) != METRIC_MAXIMUM;
+	if (needs_sources && interpreters_have_scripts(query->profile))
+		add_sourceless_outside_scripts(rows, query);
+	else if (needs_sources)
 		add_sourceless(rows);
 	return g_steal_pointer(&rows);
 }

@@ -138,7 +138,8 @@ static uint32_t group_location(struct groups *groups, const struct location *loc
 	struct group group = blank_group(groups, image->name);
 	if (groups->by == BY_ADDRESS) {
 		const struct frame *frame = profile_frame(profile, location->frame);
-		group = named_group(groups, "%s+0x%" PRIx64, group.name, location->address);
+		if (image->kind != IMAGE_SCRIPT)
+			group = named_group(groups, "%s+0x%" PRIx64, group.name, location->address);
 		group.function = profile_function(profile, frame->function)->name;
 		group.within = group.function;
 		group.address = location->address;

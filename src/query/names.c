@@ -118,10 +118,13 @@ bool *names_find(const struct groups *groups, const char *name, GError **error)
 	if (best == UNRELATED) {
 		g_autoptr(GString) near = g_string_new(NULL);
 		suggest(groups, name, near);
-		error_set(error, 0, "no %s named %s has any cost; %s%s%s",
+		error_set(error, 0, "no %s named %s has any cost; %s%s%s%s",
 			  grouping_names[groups->by], name,
 			  near->len ? "did you mean " : "tally report --all lists those that do",
-			  near->str, near->len ? "?" : "");
+			  near->str, near->len ? "?" : "",
+			  groups->profile->is_folded
+				  ? " (the frames of Python's interpreter need --native)"
+				  : "");
 		return NULL;
 	}
 	bool *picked = g_new0(bool, groups->table.count);

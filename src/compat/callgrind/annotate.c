@@ -11,6 +11,7 @@
 #include "compat/flags.h"
 #include "formats/callgrind/export.h"
 #include "formats/load.h"
+#include "query/interpreters.h"
 
 #define DEFAULT_CONTEXT 8
 
@@ -184,7 +185,10 @@ static bool print_report(struct callgrind_report report, const struct arguments 
 	g_autofree char *path = report.path ? g_strdup(report.path) : find_default_file(error);
 	AUTO(profile)
 	profile = path ? load_files_with((char *[]){ path, NULL }, LOAD_VERBATIM, error) : NULL;
-	AUTO(query) query = profile ? query_new(profile, NULL, NULL, error) : NULL;
+	if (!profile)
+		return false;
+	interpreters_fold(profile);
+	AUTO(query) query = query_new(profile, NULL, NULL, error);
 	g_autoptr(GPtrArray) event_names = g_ptr_array_new_with_free_func(g_free);
 	report.path = path;
 	report.query = query;

@@ -6,6 +6,7 @@
 #include "compat/igprof/report.h"
 #include "formats/load.h"
 #include "query/estimate.h"
+#include "query/interpreters.h"
 #include "render/caveats.h"
 
 /* An end that is 0 is open. */
@@ -154,8 +155,10 @@ static bool open_input(struct input *input, const struct options *options, const
 {
 	for (char *const *path = input->paths; options->verbose && *path; path++)
 		cli_say("reading %s", *path);
-	if (!(input->profile = load_files_with(input->paths, LOAD_MANGLED, error)) ||
-	    !(input->query = query_new(input->profile, NULL, NULL, error)) ||
+	if (!(input->profile = load_files_with(input->paths, LOAD_MANGLED, error)))
+		return false;
+	interpreters_fold(input->profile);
+	if (!(input->query = query_new(input->profile, NULL, NULL, error)) ||
 	    !choose_counter(input, counter, error))
 		return false;
 	const char *peak = input->counter.peak;

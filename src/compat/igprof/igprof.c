@@ -13,6 +13,7 @@
 #include "heap/heap.h"
 #include "os/clock.h"
 #include "os/proc_files.h"
+#include "query/interpreters.h"
 #include "record/capture_timer.h"
 
 #define FREQUENCY 200
@@ -197,6 +198,8 @@ static struct profile *load_profile(struct igprof *run)
 	struct profile *profile = is_stored ? load_file(run->profile_path, &error) : NULL;
 	if (!profile)
 		run->has_failed = cli_fail(error);
+	else
+		interpreters_fold(profile);
 	return profile;
 }
 

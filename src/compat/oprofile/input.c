@@ -10,6 +10,7 @@
 #include "formats/folder.h"
 #include "formats/gap_comments.h"
 #include "open/late_names.h"
+#include "query/interpreters.h"
 #include "symbols/kernel_symbols.h"
 
 #define NAMES_ONLY_KERNEL "kallsyms"
@@ -215,6 +216,11 @@ struct op_input *op_input_new(const struct op_reading *reading, char *const *wor
 	input->processor = op_processor_load(input->directory);
 	gather_folders(input);
 	late_names_apply(input->profile, &input->search);
+	/* There is no --native here, so naming an image stands for it. */
+	GPtrArray *const *values = input->specification.values;
+	if (reading->folds_interpreters && !values[OP_IMAGE] && !values[OP_LIB_IMAGE] &&
+	    !values[OP_UNTAGGED])
+		interpreters_fold(input->profile);
 	describe_runs(input);
 	name_images(input);
 	say_caveats(input->profile);

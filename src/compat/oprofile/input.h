@@ -12,6 +12,7 @@ struct op_reading {
 	const char *image_paths;
 	const char *root;
 	bool excludes_dependents;
+	bool folds_interpreters; /* no flag: for a reader that needs no addresses */
 };
 
 #define OP_READING_FLAGS(reading)                                               \

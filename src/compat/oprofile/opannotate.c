@@ -49,6 +49,7 @@ static bool annotate(struct opannotate *command, char **words, char **argv, GErr
 	if (!cli_parse_share("--threshold", command->threshold, &annotation->report.threshold,
 			     error))
 		return false;
+	command->reading.folds_interpreters = !command->with_assembly;
 	AUTO(op_tables)
 	tables = annotation->report.tables =
 		op_tables_new(&command->reading, &command->request, words, error);

@@ -80,6 +80,7 @@ static bool prepare(struct opreport *command, char **words, GError **error)
 		return false;
 	if (find_conflict(command))
 		return error_set(error, 0, "%s", find_conflict(command));
+	command->reading.folds_interpreters = !report->has_details;
 	report->tables =
 		op_tables_new(&command->reading, &command->request, command->second, error);
 	if (!report->tables || !command->first)

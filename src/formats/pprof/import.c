@@ -286,7 +286,7 @@ static bool read_mapping(struct reader *reader, const struct pprof_field *field)
 	if (kernel || *image.path || *image.build_id) {
 		const char *slash = strrchr(image.path, '/');
 		image.name = slash ? slash + 1 : image.path;
-		image.kind = kernel ? IMAGE_KERNEL : IMAGE_USER;
+		image.kind = import_image_kind(image.path, kernel ? IMAGE_KERNEL : IMAGE_USER);
 		mapping.image = profile_add_image(import->profile, image);
 	}
 	/* The first mapping is the program. */

@@ -4,7 +4,6 @@
 
 #include "runtimes/python/lines.h"
 
-#define IMAGE_NAME "[python]"
 /* How Python holds the bytes of a path that are not UTF-8. */
 #define FIRST_ESCAPE 0xdc80
 #define LAST_ESCAPE 0xdcff
@@ -69,8 +68,8 @@ static uint32_t add_function(struct profile *profile, const char *name, const ch
 {
 	struct function function = {
 		.name = *name ? name : PROFILE_UNKNOWN_NAME,
-		.image = profile_add_image(profile,
-					   (struct image){ IMAGE_NAME, .kind = IMAGE_SCRIPT }),
+		.image = profile_add_image(
+			profile, (struct image){ PROFILE_PYTHON_NAME, .kind = IMAGE_SCRIPT }),
 		.source = *path ? profile_add_source(profile, (struct source){ path }) : 0,
 		.line = line,
 	};
