@@ -109,12 +109,18 @@ export const holdsAssembly = () =>
 
 /**
  * An exported page has the costliest functions by self cost, and their source by total cost too.
- * @param {string} name @param {boolean} asAssembly @returns {Promise<Listings[]>}
+ * @param {import("./names.js").Identity} identity @param {boolean} asAssembly
+ * @returns {Promise<Listings[]>}
  */
-export function askListings(name, asAssembly) {
+export function askListings({ name, image, file }, asAssembly) {
   /** @type {Parameters[]} */
   const carriedVariants = asAssembly ? [{ asm: "1" }] : [{}, { total: "1" }];
-  const served = { function: name, ...(asAssembly && { asm: "1", intel: state.intel }) };
+  const served = {
+    function: name,
+    // More files have a <module> or an __init__ than one answer lists.
+    ...(image === "[python]" && file && { file }),
+    ...(asAssembly && { asm: "1", intel: state.intel }),
+  };
   return Promise.all(
     (isOffline ? carriedVariants : [served]).map((variant) => ask("listings", variant)),
   );

@@ -88,7 +88,7 @@ async function loadLines(calls, fn, asAssembly) {
     ? `An exported page lists only the costliest functions${asAssembly ? " that were not inlined" : ""}.`
     : "The profile does not say where this function's code is.";
   try {
-    for (const answer of await askListings(identity.name, asAssembly)) {
+    for (const answer of await askListings(identity, asAssembly)) {
       const lines = linesOf(answer, identity);
       if (lines.length) return { head: answer, lines };
     }

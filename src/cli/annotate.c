@@ -153,6 +153,15 @@ static bool understand_options(struct annotate_options *options, GError **error)
 	return source_search_check(&options->search, error);
 }
 
+static bool has_machine_code(const struct annotation *annotation)
+{
+	for (size_t i = 0; i < annotation->subjects->len; i++) {
+		if (!annotation_subject(annotation, i)->is_script)
+			return assembly_has_addresses(annotation->query->profile);
+	}
+	return false;
+}
+
 static void print_closing(const struct annotate_options *options, const struct terminal *terminal)
 {
 	const struct annotation *annotation = options->listings.lister.annotation;
@@ -167,8 +176,7 @@ static void print_closing(const struct annotate_options *options, const struct t
 				      ? "  Nothing to show: no source line has any cost."
 				      : "  Nothing to show: no samples have any cost.");
 	}
-	if (!annotation->subjects->len || annotation->kind != SUBJECT_FUNCTION ||
-	    !assembly_has_addresses(annotation->query->profile))
+	if (annotation->kind != SUBJECT_FUNCTION || !has_machine_code(annotation))
 		return;
 	terminal_line(
 		terminal, INK_DIM,

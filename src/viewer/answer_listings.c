@@ -88,9 +88,11 @@ bool answer_listings(struct question *question, FILE *out, GError **error)
 		return false;
 	const char *name = question_get(question, "function");
 	char *names[] = { name ? (char *)find_spelling(query->profile, name) : NULL, NULL };
+	char *files[] = { (char *)question_get(question, "file"), NULL };
 	const struct annotation_request request = {
 		.kind = question_get(question, "asm") ? SUBJECT_CODE : SUBJECT_FUNCTION,
 		.functions = name ? names : NULL,
+		.files = *files ? files : NULL,
 		.limits = { .max_count = MAX_SUBJECTS,
 			    .min_share = name ? 0 : MIN_SHARE,
 			    .order = question_get(question, "total") ? ORDER_TOTAL : ORDER_SELF },

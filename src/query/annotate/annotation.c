@@ -192,6 +192,9 @@ static void describe_subject(const struct choice *choice, struct subject *subjec
 			profile_function(annotation->query->profile, frame->function);
 		subject->file = path_of(annotation, function->source);
 		subject->line = function->line;
+		subject->is_script =
+			profile_image(annotation->query->profile, function->image)->kind ==
+			IMAGE_SCRIPT;
 	}
 }
 
@@ -269,7 +272,7 @@ static void add_subjects(const struct choice *choice, const GArray *rows)
 		uint32_t index = numbers[spot->subject] - 1;
 		struct subject *subject = annotation_subject(annotation, index);
 		describe_subject(choice, subject, spot);
-		if (annotation->kind != SUBJECT_CODE) {
+		if (annotation->kind != SUBJECT_CODE || subject->is_script) {
 			struct place_link link = { spot->location,
 						   intern_line(annotation, spot, index),
 						   spot->function, spot->inlined };

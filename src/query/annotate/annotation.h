@@ -35,6 +35,7 @@ struct subject {
 	const char *file; /* where it is defined, or empty */
 	uint32_t line;
 	uint32_t group;
+	bool is_script; /* a function without machine code, which has lines even as SUBJECT_CODE */
 	int64_t self;
 	int64_t total;
 	const struct annotated_line *lines; /* by file and line; none for SUBJECT_CODE */

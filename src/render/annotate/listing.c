@@ -15,7 +15,12 @@ struct listing *listing_new(const struct lister *lister, size_t subject)
 	listing->subject = annotation_subject(lister->annotation, subject);
 	listing->rows = g_array_new(false, false, sizeof(struct listing_row));
 	listing->strings = g_string_chunk_new(4096);
-	if (lister->assembly)
+	listing->has_instructions = lister->assembly && !listing->subject->is_script;
+	if (lister->assembly && !listing->has_instructions)
+		listing_add_note(
+			listing,
+			"No assembly: it is Python code. --native shows the interpreter's functions.");
+	if (listing->has_instructions)
 		listing_add_assembly(listing, lister->assembly->pieces->pdata[subject]);
 	else
 		listing_add_source(listing);
@@ -82,7 +87,8 @@ struct source_file *listing_open_source(struct listing *listing, const char *pat
 					uint32_t line)
 {
 	const struct lister *lister = listing->lister;
-	const char *name = profile_image(lister->annotation->query->profile, image)->name;
+	const struct image *row = profile_image(lister->annotation->query->profile, image);
+	const char *name = row->kind == IMAGE_SCRIPT ? "" : row->name;
 	struct source_file *file = sources_get(lister->sources, path);
 	g_autofree char *binary = *name ? g_strdup_printf("the %s that was profiled", name) : NULL;
 	if (file->path)

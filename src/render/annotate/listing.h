@@ -44,7 +44,8 @@ struct lister {
 	const struct assembly *assembly; /* NULL for source */
 	struct binaries *binaries;
 	struct sources *sources;
-	GHashTable *explained; /* names of the images that have had their one note */
+	GHashTable *explained;	   /* names of the images that have had their one note */
+	bool *is_called_by_script; /* by image */
 	enum listing_extent extent;
 	enum assembly_syntax syntax;
 	size_t context; /* rows shown around a hot one */
@@ -54,6 +55,7 @@ struct lister {
 struct listing {
 	const struct lister *lister;
 	const struct subject *subject;
+	bool has_instructions; /* and else lines */
 	GArray *rows;
 	GStringChunk *strings;
 };

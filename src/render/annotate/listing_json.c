@@ -55,7 +55,7 @@ static void describe_place(const struct listing *listing, json_t *object,
 json_t *listing_json(const struct listing *listing)
 {
 	const struct subject *subject = listing->subject;
-	const char *list = listing->lister->assembly ? "instructions" : "lines";
+	const char *list = listing->has_instructions ? "instructions" : "lines";
 	json_t *object = json_object();
 	json_set_text(object, "name", subject->name);
 	json_set_text(object, "image", subject->image_name);

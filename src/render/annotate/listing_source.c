@@ -1,4 +1,6 @@
 /* Fills a listing with source lines. */
+#include <string.h>
+
 #include "render/annotate/listing.h"
 
 /* A subject's lines in one file. */
@@ -67,6 +69,26 @@ static bool is_blank(const struct source_file *file, uint32_t line)
 	return !*text;
 }
 
+static size_t indentation_of(const struct source_file *file, uint32_t line)
+{
+	g_autofree char *text = source_file_line(file, line);
+	return text && *text ? strspn(text, " ") : SIZE_MAX;
+}
+
+/* A Python function reaches from its first line for as long as the lines are indented further. */
+static bool leaves_subject(const struct subject *subject, const struct source_file *file,
+			   uint32_t from, uint32_t to)
+{
+	if (!subject->is_script)
+		return ends_function(file, MIN(from, to));
+	if (g_str_equal(subject->name, "<module>") || !subject->line ||
+	    subject->line > source_file_line_count(file))
+		return false;
+	if (to < from)
+		return from == subject->line;
+	return indentation_of(file, to) <= indentation_of(file, subject->line);
+}
+
 static void add_hot_line(struct listing *listing, struct section *section, uint32_t line)
 {
 	const struct lister *lister = listing->lister;
@@ -75,12 +97,16 @@ static void add_hot_line(struct listing *listing, struct section *section, uint3
 	size_t context = line > count || lister->extent == EXTENT_DATA ? 0 : lister->context;
 	uint32_t first = line;
 	uint32_t last = line;
-	while (first > 1 && line - first < context && !ends_function(file, first - 1))
+	while (first > 1 && line - first < context &&
+	       !leaves_subject(listing->subject, file, first, first - 1))
 		first--;
 	while (first < line && is_blank(file, first))
 		first++;
-	while (last < count && last - line < context && !ends_function(file, last))
+	while (last < count && last - line < context &&
+	       !leaves_subject(listing->subject, file, last, last + 1))
 		last++;
+	while (listing->subject->is_script && last > line && is_blank(file, last))
+		last--;
 	if (lister->extent == EXTENT_UNFOLDED && section->last_shown && line <= count)
 		first = section->last_shown;
 	add_window(listing, section, first, last);
@@ -122,9 +148,14 @@ static void add_section(struct listing *listing, struct section *section, const 
 	listing_add_fold(listing, left, "cold line", pass_lines(listing, section, UINT64_MAX));
 }
 
-static const char *why_no_lines(struct listing *listing, const struct image *image)
+static const char *why_no_lines(struct listing *listing, uint32_t id)
 {
 	const struct lister *lister = listing->lister;
+	const struct image *image = profile_image(lister->annotation->query->profile, id);
+	if (g_str_equal(listing->subject->name, PROFILE_GIL_NAME))
+		return "No source lines: it is the wait for Python's global lock.";
+	if (g_str_equal(listing->subject->name, PROFILE_INTERPRETER_NAME))
+		return "No source lines: it is Python's own work, as at its start and end. --native shows its functions.";
 	if (image->kind == IMAGE_KERNEL)
 		return "No source lines: it is in the kernel.";
 	if (image->kind != IMAGE_USER || !image->modified_ns)
@@ -132,6 +163,11 @@ static const char *why_no_lines(struct listing *listing, const struct image *ima
 	if (!g_hash_table_add(lister->explained, (void *)image->name) &&
 	    lister->extent != EXTENT_DATA)
 		return "No source lines.";
+	if (lister->is_called_by_script[id])
+		return listing_text(
+			listing,
+			"No source lines: %s has none. --sort total shows the Python lines that call it.",
+			image->name);
 	return listing_text(
 		listing,
 		"No source lines: %s lacks debug information. Build with -g, or use --debug-dir or --asm.",
@@ -140,10 +176,8 @@ static const char *why_no_lines(struct listing *listing, const struct image *ima
 
 static void add_lineless(struct listing *listing, const struct annotated_line *line)
 {
-	const struct profile *profile = listing->lister->annotation->query->profile;
 	if (listing->subject->line_count == 1) {
-		listing_add_note(listing,
-				 why_no_lines(listing, profile_image(profile, line->image)));
+		listing_add_note(listing, why_no_lines(listing, line->image));
 		return;
 	}
 	listing_add(listing, (struct listing_row){ LISTING_LINE, *line->cost,

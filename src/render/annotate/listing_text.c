@@ -238,7 +238,7 @@ static void print_row(struct printer *printer, const struct listing_row *row, si
 
 static const char *label_heading(const struct printer *printer)
 {
-	return printer->listing->lister->assembly ? "address" : "line";
+	return printer->listing->has_instructions ? "address" : "line";
 }
 
 /* `row` is a LISTING_FILE, or NULL. */

@@ -1,5 +1,6 @@
 #include "render/annotate/listings.h"
 
+#include "query/interpreters.h"
 #include "render/caveats.h"
 
 static void adjust_to_profile(struct annotation_request *request, const struct query *query,
@@ -16,6 +17,18 @@ static void adjust_to_profile(struct annotation_request *request, const struct q
 		caveats,
 		g_strdup(
 			"No assembly: the profile has no addresses. Callgrind needs --dump-instr=yes."));
+}
+
+static bool *find_called_by_scripts(const struct profile *profile)
+{
+	bool *images = g_new0(bool, profile_count(profile, PROFILE_IMAGES));
+	if (!interpreters_have_scripts(profile))
+		return images;
+	g_autofree bool *is_scripted = interpreters_find_scripted(profile);
+	table_for_each(id, &profile->tables[PROFILE_STACKS])
+		images[profile_location(profile, profile_stack(profile, id)->location)->image] |=
+			is_scripted[id];
+	return images;
 }
 
 bool listings_init(struct listings *listings, struct query *query,
@@ -38,6 +51,7 @@ bool listings_init(struct listings *listings, struct query *query,
 
 	struct lister *lister = &listings->lister;
 	lister->explained = g_hash_table_new(NULL, NULL);
+	lister->is_called_by_script = find_called_by_scripts(query->profile);
 	lister->annotation = listings->annotation;
 	lister->assembly = listings->assembly;
 	lister->binaries = origins->binaries;
@@ -49,6 +63,7 @@ bool listings_init(struct listings *listings, struct query *query,
 void listings_deinit(struct listings *listings)
 {
 	g_clear_pointer(&listings->lister.explained, g_hash_table_unref);
+	g_clear_pointer(&listings->lister.is_called_by_script, g_free);
 	g_clear_pointer(&listings->lister.sources, sources_free);
 	g_clear_pointer(&listings->assembly, assembly_free);
 	g_clear_pointer(&listings->annotation, annotation_free);

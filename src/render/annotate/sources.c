@@ -14,6 +14,7 @@
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define TAB_WIDTH 8
+#define FROZEN_PREFIX "<frozen "
 
 struct sources {
 	const struct source_search *search;
@@ -199,6 +200,23 @@ static bool search_folders(const struct quest *quest, const char *path)
 	return false;
 }
 
+/* Python puts in angle brackets what stands for no file: <string>, <stdin>, <frozen os>. */
+static void find_fileless(const struct quest *quest, const char *name)
+{
+	if (!g_str_has_prefix(name, FROZEN_PREFIX)) {
+		quest->file->trouble =
+			g_strdup_printf("No source: the code of %s came from no file.", name);
+		return;
+	}
+	g_autofree char *module =
+		g_strndup(name + strlen(FROZEN_PREFIX), strlen(name) - strlen(FROZEN_PREFIX) - 1);
+	g_autofree char *path = g_strconcat(g_strdelimit(module, ".", '/'), ".py", NULL);
+	if (!search_folders(quest, path))
+		quest->file->trouble = g_strdup_printf(
+			"No source: %s is built into Python. Name the folder of its standard library in --source-dir.",
+			path);
+}
+
 static void find_file(const struct sources *sources, struct source_file *file, const char *path)
 {
 	if (sources->search->reach == REACH_NOWHERE) {
@@ -211,6 +229,10 @@ static void find_file(const struct sources *sources, struct source_file *file, c
 	}
 	g_autoptr(GString) tried = g_string_new(NULL);
 	const struct quest quest = { sources, file, tried };
+	if (*path == '<' && g_str_has_suffix(path, ">")) {
+		find_fileless(&quest, path);
+		return;
+	}
 	for (char **map = sources->search->path_maps; map && *map; map++) {
 		g_autofree char *mapped = apply_map(*map, path);
 		if (mapped && try_path(&quest, mapped, true))
