@@ -16,6 +16,9 @@ static const char library_files[] =
 #define LIBRARY "(std|__gnu_cxx|__cxxabiv1|alloc|core|hashbrown)::"
 static const char library_names[] = "^" LIBRARY "[^ ]*$|^<(&(mut )?)?(\\w+ as )?" LIBRARY
 				    "|^operator new|^__(rust|rdl|rg)_|^_start$";
+/* Of Python: its standard library, installed packages, and what is built in or generated. */
+static const char library_scripts[] =
+	"/lib(64)?/python3[.\\dt]*/|/(site|dist)-packages/|^<frozen |^$";
 static const char wrapper_names[] =
 	"(?i)(m|c|re)alloc(?!at)|alloc(ate)?\\d*(_?(n|array|zero|aligned))?(\\.|$)|"
 	"(str|mem)n?dup|memalign|::operator new";
@@ -26,6 +29,8 @@ enum function_kind {
 	KIND_NAMELESS,
 	KIND_SUSPECT, /* named like a wrapper, but not yet seen to serve several places */
 	KIND_WRAPPER,
+	KIND_OWN_SCRIPT,
+	KIND_LIBRARY_SCRIPT,
 };
 
 /* Ids of places. */
@@ -42,6 +47,15 @@ struct origins {
 	struct chain *chains; /* by stack */
 };
 
+/* Code from a string is generated, as a dataclass's methods are, unless it is that of -c. */
+static enum function_kind classify_script(const GRegex *libraries, const char *name,
+					  const char *path)
+{
+	bool is_generated = g_str_equal(path, "<string>") && !g_str_equal(name, "<module>");
+	return is_generated || g_regex_match(libraries, path, 0, NULL) ? KIND_LIBRARY_SCRIPT
+								       : KIND_OWN_SCRIPT;
+}
+
 static void classify_functions(struct origins *origins)
 {
 	const struct profile *profile = origins->profile;
@@ -53,13 +67,19 @@ static void classify_functions(struct origins *origins)
 		g_regex_new(library_names, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
 	g_autoptr(GRegex) wrappers =
 		g_regex_new(wrapper_names, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
+	g_autoptr(GRegex) scripts =
+		g_regex_new(library_scripts, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
 	origins->function_kinds = g_new0(uint8_t, profile_count(profile, PROFILE_FUNCTIONS));
 	table_for_each(id, &profile->tables[PROFILE_FUNCTIONS]) {
 		const struct function *function = profile_function(profile, id);
 		const char *image = profile_image(profile, function->image)->name;
 		g_autofree char *name = name_shortest(function->name);
-		if (g_regex_match(images, image, 0, NULL) || g_regex_match(names, name, 0, NULL) ||
-		    g_regex_match(files, profile_source(profile, function->source)->path, 0, NULL))
+		const char *path = profile_source(profile, function->source)->path;
+		if (profile_image(profile, function->image)->kind == IMAGE_SCRIPT)
+			origins->function_kinds[id] =
+				classify_script(scripts, function->name, path);
+		else if (g_regex_match(images, image, 0, NULL) ||
+			 g_regex_match(names, name, 0, NULL) || g_regex_match(files, path, 0, NULL))
 			origins->function_kinds[id] = KIND_LIBRARY;
 		else if (function_is_nameless_stretch(function))
 			origins->function_kinds[id] = KIND_NAMELESS;
@@ -138,23 +158,38 @@ static void push_place(const struct origins *origins, struct chain *chain, uint3
 	chain->via = 0;
 }
 
+/* What a stack has passed through. */
+struct descent {
+	bool in_wrapper;
+	bool in_script;
+	bool in_own_script;
+};
+
+/* Below a script only scripts are places, and those of libraries only if the user's are absent. */
+static bool is_place(struct descent *descent, enum function_kind kind)
+{
+	descent->in_wrapper = kind == KIND_WRAPPER || (descent->in_wrapper && kind != KIND_OWN);
+	descent->in_script |= kind == KIND_OWN_SCRIPT || kind == KIND_LIBRARY_SCRIPT;
+	descent->in_own_script |= kind == KIND_OWN_SCRIPT;
+	if (descent->in_script)
+		return kind == (descent->in_own_script ? KIND_OWN_SCRIPT : KIND_LIBRARY_SCRIPT);
+	return kind != KIND_LIBRARY && !descent->in_wrapper;
+}
+
 static void make_chains(struct origins *origins)
 {
 	const struct profile *profile = origins->profile;
 	origins->chains = g_new0(struct chain, profile_count(profile, PROFILE_STACKS));
-	g_autofree bool *in_wrapper = g_new0(bool, profile_count(profile, PROFILE_STACKS));
+	g_autofree struct descent *descents =
+		g_new0(struct descent, profile_count(profile, PROFILE_STACKS));
 	uint32_t frames[PROFILE_MAX_INLINE_DEPTH];
 	table_for_each(id, &profile->tables[PROFILE_STACKS]) {
 		struct chain *chain = &origins->chains[id];
 		*chain = origins->chains[profile_stack(profile, id)->parent];
-		in_wrapper[id] = in_wrapper[profile_stack(profile, id)->parent];
+		descents[id] = descents[profile_stack(profile, id)->parent];
 		for (size_t i = frames_of(profile, id, frames); i--;) {
-			enum function_kind kind =
-				origins->function_kinds[profile_frame(profile, frames[i])
-								->function];
-			in_wrapper[id] =
-				kind == KIND_WRAPPER || (in_wrapper[id] && kind != KIND_OWN);
-			if (kind != KIND_LIBRARY && !in_wrapper[id])
+			uint32_t function = profile_frame(profile, frames[i])->function;
+			if (is_place(&descents[id], origins->function_kinds[function]))
 				push_place(origins, chain, origins->frame_places[frames[i]]);
 			else if (!chain->via)
 				chain->via = origins->frame_places[frames[i]];
