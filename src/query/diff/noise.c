@@ -1,5 +1,7 @@
 #include "query/diff/noise.h"
 
+#include "query/interpreters.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -57,9 +59,10 @@ static bool same_builds(const struct profile *old, const struct profile *new)
 	return any;
 }
 
+/* The same interpreter may have run an edited script. */
 bool noise_same_programs(const struct profile *old, const struct profile *new)
 {
-	return same_commands(old, new) && same_builds(old, new);
+	return same_commands(old, new) && same_builds(old, new) && !interpreters_have_scripts(new);
 }
 
 /* Counts of samples are taken as Poisson: n of them vary by the square root of n. */
