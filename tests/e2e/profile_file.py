@@ -5,6 +5,8 @@ import zlib
 SUM, MAXIMUM, LEVEL, PEAK = range(4)
 (RUNS, SETTINGS, NOTES, METRICS, LABELS, PROCESSES, THREADS, IMAGES, SOURCES, FUNCTIONS, FRAMES,
  LOCATIONS, STACKS, ARCS, ARC_COSTS, JUMPS, MARKS, POINTS, CODE, CONTEXT_COSTS, GAPS) = range(21)
+INTERPRETERS = 22
+IMAGE_KINDS = {"[kernel]": 1, "[python]": 4}
 CHUNK_SAMPLES, CHUNK_END, CHUNK_FIRST_TABLE = 1, 2, 16
 HEADER = b"\x89TALLY\r\n" + struct.pack("<I", 1)
 SECOND = 1_000_000  # in microseconds
@@ -84,13 +86,20 @@ class Profile:
         path, _, line = place.partition(":")
         image_name = image_name or self.program
         image = self.add(IMAGES, image_name, f"/opt/{image_name}",
-                         self.build_ids.get(image_name, ""), 0, int(image_name == "[kernel]"))
+                         self.build_ids.get(image_name, ""), 0, IMAGE_KINDS.get(image_name, 0))
         source = self.add(SOURCES, path) if path else 0
         caller = 0
         for name in names.split("|"):
             function = self.add(FUNCTIONS, name, image, source)
             caller = self.add(FRAMES, function, source, int(line or 0), caller)
-        return self.add(LOCATIONS, image, 0x1000 + 16 * caller, caller)
+        address = 0 if image_name == "[python]" else 0x1000 + 16 * caller
+        return self.add(LOCATIONS, image, address, caller)
+
+    def interpreter(self, name):
+        """Says that all of an image is an interpreter's code."""
+        image = next(id for row, id in self.tables[IMAGES].items() if row[0] == name)
+        self.add(INTERPRETERS, image, 0, 1 << 32)
+        return self
 
     def sample(self, frames, *values, time=0, thread=None, cpu=0, cut=0, size=None):
         """`frames` are root first: a list, or text with ";" between them."""
