@@ -4,6 +4,12 @@
 *--no-children* it leaves out those that exist. A descendant that you may not profile is a gap, and
 no error.
 
+# PYTHON
+
+The functions and lines of CPython 3.9 to 3.15 are recorded among the native frames, with no flag.
+Reports fold the interpreter's own frames into them, unless they are given *--native*. See
+_python.md_ in @DOCS@.
+
 # RESIDENT MEMORY
 
 The profile has the RSS of each process over time. *tally report --by process --sort rss-growth* lists
