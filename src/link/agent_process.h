@@ -28,6 +28,7 @@ struct agent_process {
 	uint32_t area_attempts;
 	uint64_t sample_bytes;
 	int64_t inherited_bytes; /* the private mappings that a fork began with */
+	int64_t admitted_at;
 	struct link_range agent; /* its code and variables; the agent tells, unless this is set */
 	void *engine_state;
 	GHashTable *tick_windows; /* those that are open, by thread; may be NULL */

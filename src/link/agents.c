@@ -14,6 +14,7 @@
 #include "os/proc_status.h"
 #include "recording/census.h"
 
+#define START_TIME (100 * NS_PER_MS) /* for an agent to map its tables */
 #define MAX_REQUESTS_AT_ONCE 256
 
 extern const char agent_object[], agent_object_end[];
@@ -107,6 +108,14 @@ void agents_free(struct agents *agents)
 	g_free(agents);
 }
 
+static bool is_cut_off_while_starting(const struct agents *agents,
+				      const struct agent_process *process)
+{
+	struct proc_status status;
+	return agents->link.mailbox.is_closed && clock_now() - process->admitted_at < START_TIME &&
+	       proc_status_read(process->pid, &status) && !status.is_ending;
+}
+
 static void finish(struct agents *agents, struct agent_process *process)
 {
 	agent_process_read_log(process);
@@ -120,7 +129,8 @@ static void finish(struct agents *agents, struct agent_process *process)
 		agent_process_gap(
 			process, GAP_PARTLY_RECORDED,
 			"its seccomp filter forbids even futex, mmap or munmap, so from there on neither it nor its children were recorded");
-	if (!process->memory->has_started && !link_awaits_join(&agents->link, process->pid))
+	if (!process->memory->has_started && !link_awaits_join(&agents->link, process->pid) &&
+	    !is_cut_off_while_starting(agents, process))
 		agent_process_gap(
 			process, GAP_UNRECORDED_PROCESS,
 			"it could not map Tally's tables, as under a tight ulimit -v or a seccomp filter that forbids mremap");
@@ -172,6 +182,7 @@ struct agent_process *agents_admit(struct agents *agents, struct link_message *m
 		return NULL;
 	}
 	process->row = link_enter_process(agents->recording, pid, parent);
+	process->admitted_at = clock_now();
 	process->is_mapped = message->pool->mailbox;
 	bool is_fork = census ? census_is_fork(census, pid) : !admission;
 	process->inherited_bytes = is_fork ? proc_files_memory(pid).data : 0;
@@ -343,10 +354,10 @@ static void report_missing_functions(struct agents *agents)
 void agents_stop(struct agents *agents)
 {
 	agents_serve(agents);
-	g_ptr_array_set_size(agents->awaited_execs, 0);
-	link_hang_up(&agents->link);
 	if (agents->attached->len)
 		attachment_check(agents);
+	g_ptr_array_set_size(agents->awaited_execs, 0);
+	link_hang_up(&agents->link);
 	while (agents->processes->len)
 		finish(agents, agents->processes->pdata[0]);
 	attachment_end(agents);

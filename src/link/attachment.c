@@ -5,8 +5,10 @@
 
 #include "link/agent_signals.h"
 #include "link/agent_timers.h"
+#include "link/execs.h"
 #include "link/injection.h"
 #include "link/patch/patches.h"
+#include "link/trace/blocked_calls.h"
 #include "link/trace/permission.h"
 #include "link/trace/tracer.h"
 #include "os/clock.h"
@@ -29,7 +31,10 @@ struct visit {
 	GError *error; /* with the code EAGAIN if another attempt may do */
 };
 
-/* A thread that is still in the kernel runs no code before we let go, so it is no obstacle. */
+/*
+ * A thread that is still in the kernel runs no code before we let go, so it is no obstacle, unless
+ * it is about to replace the program.
+ */
 static bool freeze(struct visit *visit, struct frozen_threads *threads, enum freeze_extent extent)
 {
 	pid_t pid = visit->agent.pid;
@@ -40,16 +45,17 @@ static bool freeze(struct visit *visit, struct frozen_threads *threads, enum fre
 		return false;
 	if (is_frozen)
 		return true;
-	/* The tracer of a recorder that was killed may still be finishing its job. */
+	/* A killed recorder's tracer may be finishing its job, or an exec may have ended all. */
 	visit->refuser = threads->refuser;
-	if (threads->refusal && visit->attempt + 1 < MAX_ATTEMPTS)
+	if ((threads->refusal || !threads->all->len) && visit->attempt + 1 < MAX_ATTEMPTS)
 		return error_set(&visit->error, EAGAIN, "it is traced");
 	if (threads->refusal || !threads->all->len)
 		return permission_explain(threads->refuser ?: pid, threads->refusal, &visit->error);
 	for (size_t i = 0; i < threads->all->len; i++) {
 		const struct tracee *thread = frozen_thread_at(threads, i);
 		if (!thread->is_stopped &&
-		    (!visit->attempt || proc_files_state(thread->tid) != 'D'))
+		    (!visit->attempt || proc_files_state(thread->tid) != 'D' ||
+		     blocked_call_may_be_exec(thread->tid)))
 			return error_set(&visit->error, EAGAIN, "its threads do not stop");
 	}
 	return true;
@@ -188,18 +194,23 @@ static void inject(void *context)
 	else if (visit->agents->settings.features & AGENT_TIMER &&
 		 visit->attempt + 1 < MAX_ATTEMPTS && has_thread_in_clone(&threads))
 		error_set(&visit->error, EAGAIN, "it is starting a thread");
-	else
-		injection_run(visit->agents, &threads, INJECT_WHILE_RUNNING, seccomp,
-			      &visit->error);
+	else if (injection_run(visit->agents, &threads, INJECT_WHILE_RUNNING, seccomp,
+			       &visit->error) &&
+		 tracer_is_orphaned()) {
+		struct mapped_agent unanswered = mapped_agent_find(threads.pid);
+		mapped_agent_end_session(&unanswered);
+	}
 }
 
 /* A recorder that was killed may have left its tracer to finish a job. An exec also passes. */
 static bool is_permitted(pid_t pid, GError **error)
 {
 	permission_await_tracers(pid);
-	for (int i = 0; i < MAX_ATTEMPTS && !permission_check(pid, NULL) && proc_files_state(pid);
-	     i++)
+	for (int i = 0; i < MAX_ATTEMPTS && proc_files_state(pid); i++) {
+		if (permission_check(pid, NULL))
+			return true;
 		g_usleep(PAUSE_BETWEEN_ATTEMPTS_US << i);
+	}
 	return permission_check(pid, error);
 }
 
@@ -227,7 +238,7 @@ static bool attach(struct agents *agents, pid_t pid, GError **error)
 	g_array_append_val(agents->attached, pid);
 	if (!run(&visit, inject, error))
 		return false;
-	injection_start(agents, pid);
+	link_open_mailboxes(&agents->link);
 	/* The first allocations of those before it are waiting for us. */
 	agents_serve(agents);
 	return true;
@@ -284,7 +295,8 @@ void attachment_check(struct agents *agents)
 	for (size_t i = 0; i < agents->processes->len; i++) {
 		const struct agent_process *process = agents->processes->pdata[i];
 		g_array_append_val(agents->attached, process->pid);
-		if (!mapped_agent_find(process->pid).base && permission_check(process->pid, NULL))
+		if (!execs_is_under_way(agents, process->pid) &&
+		    !mapped_agent_find(process->pid).base && permission_check(process->pid, NULL))
 			agent_process_gap(
 				process, GAP_PARTLY_RECORDED,
 				"it went on to run another program, which was not recorded");

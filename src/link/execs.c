@@ -185,7 +185,7 @@ static void enter(void *context, struct frozen_threads *threads)
 	if (verdict >= UNSUITABLE)
 		return;
 	if (injection_run(agents, threads, INJECT_AT_EXEC, awaited->seccomp, &error))
-		injection_start(agents, pid);
+		link_open_mailboxes(&agents->link);
 	else if (proc_files_memory(pid).resident)
 		warn_of_program(agents, GAP_UNRECORDED_PROCESS, awaited->program, error->message);
 }
@@ -197,4 +197,14 @@ void execs_serve(struct agents *agents)
 		if (exec_watch_serve(awaited->watch, enter, awaited))
 			g_ptr_array_remove_index_fast(agents->awaited_execs, i);
 	}
+}
+
+bool execs_is_under_way(const struct agents *agents, pid_t pid)
+{
+	for (size_t i = 0; i < agents->awaited_execs->len; i++) {
+		const struct awaited_exec *awaited = agents->awaited_execs->pdata[i];
+		if (exec_watch_is_for(awaited->watch, pid))
+			return true;
+	}
+	return false;
 }

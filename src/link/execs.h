@@ -16,3 +16,6 @@ void execs_judge(struct agents *agents, struct link_message *message);
 void execs_serve(struct agents *agents);
 
 GPtrArray *execs_new_list(void);
+
+/* Whether the process has announced a program that we have yet to enter. */
+bool execs_is_under_way(const struct agents *agents, pid_t pid);

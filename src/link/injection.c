@@ -205,14 +205,15 @@ static bool write_settings(const struct injection *injection)
 				  offsetof(struct filters, instructions[known->length]));
 }
 
-static bool prepare_session(const struct injection *injection)
+/* While the threads are held, since the first thing that they do may be a fork or an exec. */
+static bool begin_session(const struct injection *injection)
 {
 	struct agent_boot boot;
 	struct tracee *first = frozen_thread_at(injection->threads, 0);
 	if (!mapped_agent_read(&injection->agent, "boot", &boot, sizeof(boot)))
 		return false;
 	/* Threads may see its bytes change one by one, so only one of them does. */
-	boot.last_session = boot.last_session % UINT8_MAX + 1;
+	boot.session = boot.last_session = boot.last_session % UINT8_MAX + 1;
 	boot.features = injection->agents->settings.features;
 	boot.vdso = find_vdso(&injection->code);
 	boot.program_entry = tracee_pc(first);
@@ -277,7 +278,6 @@ static struct agent_process *set_up(struct injection *injection, GError **error)
 	return NULL;
 }
 
-/* The session begins before any thread goes on, since it may start another at once. */
 static bool start_timers(const struct injection *injection, const struct agent_process *process,
 			 GError **error)
 {
@@ -288,7 +288,6 @@ static bool start_timers(const struct injection *injection, const struct agent_p
 		return error_set(error, 0, "no handler for the timers' signal could be installed");
 	process->memory->threads_without_timer += agent_timers_start(
 		&injection->agent, &calls, injection->threads, &injection->agents->settings);
-	mapped_agent_begin_session(&injection->agent);
 	return true;
 }
 
@@ -356,18 +355,13 @@ bool injection_run(struct agents *agents, struct frozen_threads *threads,
 	if (agents->settings.features & AGENT_HEAP && moment == INJECT_WHILE_RUNNING &&
 	    process->python.live)
 		patches_swap(&injection.patches, process->python.live->runtime.allocators);
-	if (!prepare_session(&injection))
+	if (!begin_session(&injection))
 		return error_set(error, errno, "its memory cannot be written: %s",
 				 g_strerror(errno));
-	return !starts_timers || start_timers(&injection, process, error);
-}
-
-void injection_start(struct agents *agents, pid_t pid)
-{
-	link_open_mailboxes(&agents->link);
-	const struct agent_process *process = link_find_process(&agents->link, pid);
-	mapped_agent_begin_session(
-		&(struct mapped_agent){ .pid = pid, .base = process->agent.start });
+	if (!starts_timers || start_timers(&injection, process, error))
+		return true;
+	mapped_agent_end_session(&injection.agent);
+	return false;
 }
 
 /* Returns whether the plan is dealt with. If not, the reply asks for an area. */

@@ -14,13 +14,11 @@ void injection_prepare(struct agents *agents, pid_t pid);
 
 /*
  * For a tracer. `seccomp` are the process's, as far as they are known. The error is a cause without
- * a subject, and the process then has at most the agent's code.
+ * a subject, and the process then has at most the agent's code. On success link_open_mailboxes()
+ * must follow at once, outside of any tracer that is a process.
  */
 bool injection_run(struct agents *agents, struct frozen_threads *threads,
 		   enum injection_moment moment, struct filters *seccomp, GError **error);
-
-/* Must follow, outside of any tracer that is a process. Until then the hooks only pass calls on. */
-void injection_start(struct agents *agents, pid_t pid);
 
 /* Answers REQUEST_PATCHES, for either build of the agent. */
 void injection_serve_patches(struct agents *agents, struct agent_process *process,

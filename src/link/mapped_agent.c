@@ -233,28 +233,31 @@ int mapped_agent_share(const struct mapped_agent *agent, struct remote_calls *ca
 	return -1;
 }
 
-static bool set_session(const struct mapped_agent *agent, uint32_t session)
+static bool write_word(int memory, uint64_t address, uint32_t word)
 {
-	uint64_t place = mapped_agent_address(agent, "boot") + offsetof(struct agent_boot, session);
-	return proc_files_write_memory(agent->pid, place, &session, sizeof(session));
+	return pwrite(memory, &word, sizeof(word), (off_t)address) == sizeof(word);
 }
 
-bool mapped_agent_begin_session(const struct mapped_agent *agent)
-{
-	struct agent_boot boot;
-	return mapped_agent_read(agent, "boot", &boot, sizeof(boot)) &&
-	       set_session(agent, boot.last_session);
-}
-
+/* The process is running, and may be another program by now. A descriptor stays with one. */
 void mapped_agent_end_session(const struct mapped_agent *agent)
 {
-	set_session(agent, 0);
-	/* Threads may be waiting for a recorder that was killed before it had begun to listen. */
-	static const uint32_t is_closed = true;
-	struct link_member member;
-	if (mapped_agent_read(agent, "member", &member, sizeof(member)) && member.mailbox)
-		proc_files_write_memory(agent->pid, (uint64_t)&member.mailbox->is_closed,
-					&is_closed, sizeof(is_closed));
+	struct link_member member = { 0 };
+	int fd = proc_files_open_memory(agent->pid);
+	if (fd < 0)
+		return;
+	mapped_agent_read(agent, "member", &member, sizeof(member));
+	uint64_t session =
+		mapped_agent_address(agent, "boot") + offsetof(struct agent_boot, session);
+	char start[SIGNATURE_SIZE];
+	if (pread(fd, start, sizeof(start), (off_t)agent->base) == sizeof(start) &&
+	    !memcmp(start, freestanding_agent_object, sizeof(start))) {
+		write_word(fd, session, 0);
+		/* Threads may be waiting for a recorder that was killed before it began to listen.
+		 */
+		if (member.mailbox)
+			write_word(fd, (uint64_t)&member.mailbox->is_closed, true);
+	}
+	close(fd);
 }
 
 pid_t mapped_agent_recorder(const struct mapped_agent *agent)

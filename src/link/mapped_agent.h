@@ -37,8 +37,7 @@ bool mapped_agent_write(const struct mapped_agent *agent, const char *symbol, co
 int mapped_agent_share(const struct mapped_agent *agent, struct remote_calls *calls, size_t size,
 		       void **address);
 
-/* Hooks record only between these two. */
-bool mapped_agent_begin_session(const struct mapped_agent *agent);
+/* From now on its hooks only pass calls on. */
 void mapped_agent_end_session(const struct mapped_agent *agent);
 
 /* The pid of the recorder that uses it, if that lives; or 0. */

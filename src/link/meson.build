@@ -34,6 +34,7 @@ sources += files(
   'trace/exec_watch.c',
   'trace/frozen_threads.c',
   'trace/permission.c',
+  'trace/reaper.c',
   'trace/remote_calls_x86_64.c',
   'trace/spare_code.c',
   'trace/tracee.c',

@@ -26,6 +26,7 @@ enum {
 /* The kernel's flags of a thread. */
 #define PF_EXITING 0x4
 #define PF_SIGNALED 0x400
+#define PF_KTHREAD 0x200000
 
 /* The line is "PID (NAME) STATE NUMBER...", and the name may hold anything. */
 static bool read_status(pid_t id, const char *file, struct proc_status *status)
@@ -55,6 +56,7 @@ static bool read_status(pid_t id, const char *file, struct proc_status *status)
 	status->is_ending = fields[FIELD_PENDING_SIGNALS] & 1 << (SIGKILL - 1) ||
 			    fields[FIELD_FLAGS] & PF_SIGNALED ||
 			    (fields[FIELD_FLAGS] & PF_EXITING && status->thread_count <= 1);
+	status->is_kernels = fields[FIELD_FLAGS] & PF_KTHREAD;
 	status->is_in_exec = !fields[FIELD_START_OF_CODE] && !(fields[FIELD_FLAGS] & PF_EXITING);
 	status->start_of_stack = fields[FIELD_START_OF_CODE] ? fields[FIELD_START_OF_STACK] : 0;
 	return true;

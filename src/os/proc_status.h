@@ -17,6 +17,7 @@ struct proc_status {
 	int64_t cpu_time;	 /* in nanoseconds, but only whole clock ticks */
 	int64_t resident;	 /* in bytes, and only roughly */
 	bool is_ending;		 /* it runs no more code of its own */
+	bool is_kernels;	 /* a thread of the kernel's own */
 	bool is_in_exec;	 /* the old program is gone, and the new one is not there yet */
 	uint64_t start_of_stack; /* 0 if we may not know, as is the next */
 	uint64_t start_of_environment;

@@ -86,6 +86,23 @@ def test_descendants_and_later_programs(user_tally, program, build):
         assert gaps(user_tally) == {}
 
 
+def test_fork_at_the_first_moment_is_recorded(tally, build):
+    process = start(tally, build("fork_at_attach.c", *HEAP_FLAGS, "-fPIE", "-pie"))
+    tally("heap", "-p", process.pid)
+    assert tally.selves("live-bytes")["keep"] == 1000
+
+
+def test_exec_from_a_thread_while_the_others_are_seized(user_tally, build):
+    """Such a program may get away from each attempt, but neither side may hang."""
+    process = start(user_tally, build("exec_loop.c", "-pthread"))
+    for _ in range(8):
+        result = user_tally("heap", "-p", process.pid, "--duration", "10ms", status=None)
+        assert result.returncode == 0 or "cannot attach" in result.stderr
+    assert process.poll() is None
+    before = mappings(process.pid)
+    wait_until(lambda: mappings(process.pid) != before, "it to go on")
+
+
 def test_forks_are_restored_too(tally):
     shell = start(tally, "bash", "-c", "echo ready; read; (echo done; read); true")
     before = code_of(shell.pid)

@@ -25,3 +25,6 @@ void blocked_calls_resume(const struct blocked_calls *calls, pid_t pid, struct t
 
 /* The part of that which needs no note: the call does not fail unless a signal's handler runs. */
 void blocked_call_restart(struct tracee *thread);
+
+/* For a thread that has not stopped. */
+bool blocked_call_may_be_exec(pid_t tid);

@@ -16,6 +16,7 @@
 #define FIELDS_BEFORE_CPU 36 /* in /proc/PID/stat, after the name */
 #define WRAPPER_END_SIZE 96
 #define NO_TIMEOUT (-1)
+#define UNKNOWN_CALL (-2) /* the kernel does not say it of a running thread */
 
 static const struct resumed_call {
 	int number;
@@ -99,10 +100,22 @@ static const int64_t *clock_offset(struct blocked_calls *calls, int cpu)
 	return offset;
 }
 
-static const struct resumed_call *call_of(pid_t tid)
+/* -1 if it waits outside of any. */
+static int64_t number_of_call(pid_t tid)
 {
 	g_autofree char *text = proc_files_read(tid, "syscall", NULL);
-	int64_t number = text && g_ascii_isdigit(*text) ? g_ascii_strtoll(text, NULL, 10) : -1;
+	return text && !g_ascii_isalpha(*text) ? g_ascii_strtoll(text, NULL, 10) : UNKNOWN_CALL;
+}
+
+bool blocked_call_may_be_exec(pid_t tid)
+{
+	int64_t number = number_of_call(tid);
+	return number == SYS_execve || number == SYS_execveat || number == UNKNOWN_CALL;
+}
+
+static const struct resumed_call *call_of(pid_t tid)
+{
+	int64_t number = number_of_call(tid);
 	for (size_t i = 0; i < G_N_ELEMENTS(resumed_calls); i++) {
 		if (resumed_calls[i].number == number)
 			return &resumed_calls[i];

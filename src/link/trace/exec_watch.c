@@ -53,7 +53,8 @@ static void go_to_child(struct exec_watch *watch)
 	ptrace(PTRACE_GETEVENTMSG, watch->thread.tid, 0, &child);
 	__atomic_store_n(&watch->asker, 0, __ATOMIC_RELEASE);
 	ptrace(PTRACE_DETACH, watch->thread.tid, 0, 0);
-	watch->pid = watch->thread.tid = (pid_t)child;
+	watch->thread.tid = (pid_t)child;
+	__atomic_store_n(&watch->pid, (pid_t)child, __ATOMIC_RELAXED);
 }
 
 /* A traced thread is woken even by a signal that it ignores. */
@@ -143,6 +144,11 @@ struct exec_watch *exec_watch_new(pid_t pid, pid_t tid, int bell)
 bool exec_watch_traces(const struct exec_watch *watch, pid_t tid)
 {
 	return __atomic_load_n(&watch->asker, __ATOMIC_ACQUIRE) == tid;
+}
+
+bool exec_watch_is_for(const struct exec_watch *watch, pid_t pid)
+{
+	return __atomic_load_n(&watch->pid, __ATOMIC_RELAXED) == pid;
 }
 
 static void join(struct exec_watch *watch)

@@ -14,6 +14,7 @@ typedef void exec_job(void *context, struct frozen_threads *threads);
 struct exec_watch *exec_watch_new(pid_t pid, pid_t tid, int bell);
 
 bool exec_watch_traces(const struct exec_watch *watch, pid_t tid);
+bool exec_watch_is_for(const struct exec_watch *watch, pid_t pid);
 
 /* If the program is waiting, runs `job` on it as its tracer. Returns whether the watch is over. */
 bool exec_watch_serve(struct exec_watch *watch, exec_job *job, void *context);

@@ -3,11 +3,27 @@
 #include <errno.h>
 
 #include "link/trace/blocked_calls.h"
+#include "link/trace/reaper.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/proc_files.h"
 
 #define MAX_ROUNDS 64
+
+static bool is_alive(pid_t tid)
+{
+	char state = proc_files_state(tid);
+	return state && state != 'Z' && state != 'X';
+}
+
+static bool holds(const struct frozen_threads *threads, pid_t tid)
+{
+	for (size_t i = 0; i < threads->all->len; i++) {
+		if (frozen_thread_at(threads, i)->tid == tid)
+			return true;
+	}
+	return false;
+}
 
 /* Seizing stops nothing yet. Returns how many threads are new. */
 static size_t seize(struct frozen_threads *threads, GHashTable *known, enum freeze_extent extent,
@@ -24,14 +40,13 @@ static size_t seize(struct frozen_threads *threads, GHashTable *known, enum free
 			continue;
 		count++;
 		blocked_calls_note(calls, threads->pid, thread.tid);
-		if (!ptrace(PTRACE_SEIZE, thread.tid, 0, PTRACE_O_TRACESYSGOOD)) {
+		if (reaper_seize(threads, thread.tid)) {
 			g_array_append_val(threads->all, thread);
 			continue;
 		}
 		/* One that is ending is refused too. */
 		int cause = errno;
-		char state = proc_files_state(thread.tid);
-		if (state && state != 'Z' && state != 'X') {
+		if (is_alive(thread.tid)) {
 			threads->refusal = cause;
 			threads->refuser = thread.tid;
 		}
@@ -39,23 +54,34 @@ static size_t seize(struct frozen_threads *threads, GHashTable *known, enum free
 	return count;
 }
 
-static bool stop_from(struct frozen_threads *threads, size_t first, int64_t patience,
+static void stop_from(struct frozen_threads *threads, size_t first, int64_t patience,
 		      struct blocked_calls *calls)
 {
 	for (size_t i = first; i < threads->all->len; i++)
 		ptrace(PTRACE_INTERRUPT, frozen_thread_at(threads, i)->tid, 0, 0);
 	int64_t deadline = clock_now() + patience;
-	bool are_stopped = true;
 	for (size_t i = threads->all->len; i-- > first;) {
 		struct tracee *thread = frozen_thread_at(threads, i);
 		enum tracee_stop stop = tracee_settle(thread, deadline);
 		if (stop == STOP_INTERRUPT)
 			blocked_calls_resume(calls, threads->pid, thread);
-		else if (stop == STOP_ENDED)
+		if (stop == STOP_ENDED) {
+			reaper_reap(threads->pid, thread->tid);
 			g_array_remove_index(threads->all, i);
-		are_stopped &= stop != STOP_NONE;
+		}
 	}
-	return are_stopped;
+}
+
+/* An exec by a thread that was found late ends the others, and takes over the first one's id. */
+static bool are_still_stopped(struct frozen_threads *threads)
+{
+	bool are_all = true;
+	for (size_t i = 0; i < threads->all->len; i++) {
+		struct tracee *thread = frozen_thread_at(threads, i);
+		thread->is_stopped = thread->is_stopped && tracee_is_unchanged(thread);
+		are_all &= thread->is_stopped;
+	}
+	return are_all;
 }
 
 bool frozen_threads_init(struct frozen_threads *threads, pid_t pid, enum freeze_extent extent,
@@ -67,13 +93,17 @@ bool frozen_threads_init(struct frozen_threads *threads, pid_t pid, enum freeze_
 	g_autoptr(GHashTable) known = g_hash_table_new(NULL, NULL);
 	SCOPED(blocked_calls) calls;
 	blocked_calls_init(&calls);
-	bool are_stopped = true;
+	SCOPED(reaper) reaper;
+	reaper_init(&reaper);
 	/* Until it stops, a thread can start others. */
 	for (int round = 0; round < MAX_ROUNDS; round++) {
 		size_t first = threads->all->len;
+		/* After an exec the first thread's id is another thread's. */
+		if (!threads->refusal && !holds(threads, pid) && is_alive(pid))
+			g_hash_table_remove(known, GINT_TO_POINTER(pid));
 		if (!seize(threads, known, extent, &calls))
-			return are_stopped && !threads->refusal && threads->all->len;
-		are_stopped &= stop_from(threads, first, patience, &calls);
+			return are_still_stopped(threads) && !threads->refusal && threads->all->len;
+		stop_from(threads, first, patience, &calls);
 	}
 	return false;
 }

@@ -113,7 +113,7 @@ bool permission_check(pid_t pid, GError **error)
 	if (status.state == 'T')
 		return error_set(error, EBUSY, "it is stopped; continue it with kill -CONT %d",
 				 pid);
-	if (!proc_files_memory(pid).resident && !status.is_in_exec)
+	if (status.is_kernels)
 		return error_set(error, 0, "it is a thread of the kernel, and can take no agent");
 	int memory = proc_files_open(pid, "mem");
 	return memory >= 0 ? !close(memory) : permission_explain(pid, errno, error);

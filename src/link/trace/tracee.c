@@ -109,3 +109,10 @@ bool tracee_store_registers(const struct tracee *tracee)
 {
 	return !ptrace(PTRACE_SETREGS, tracee->tid, 0, &tracee->registers);
 }
+
+bool tracee_is_unchanged(const struct tracee *tracee)
+{
+	struct user_regs_struct now;
+	return !ptrace(PTRACE_GETREGS, tracee->tid, 0, &now) && now.rip == tracee->registers.rip &&
+	       now.rsp == tracee->registers.rsp;
+}

@@ -41,6 +41,9 @@ bool tracee_drop_tick(struct tracee *tracee);
 
 bool tracee_store_registers(const struct tracee *tracee);
 
+/* Whether it still stands where `registers` say. */
+bool tracee_is_unchanged(const struct tracee *tracee);
+
 static inline uint64_t tracee_pc(const struct tracee *tracee)
 {
 	return tracee->registers.rip;

@@ -3,7 +3,7 @@
 
 #include "injected/agent/code_map.h"
 #include "injected/agent/host.h"
-#include "injected/agent/thread.h"
+#include "injected/agent/session.h"
 #include "injected/shared/own_memory.h"
 
 uint64_t boot_start_program(void);
@@ -13,7 +13,12 @@ struct agent_regions regions;
 
 uint64_t boot_start_program(void)
 {
-	thread_introduce();
+	uint32_t session = session_current();
+	if (session) {
+		if (session_enter(session))
+			thread_introduce();
+		session_leave();
+	}
 	return boot.program_entry;
 }
 
