@@ -26,14 +26,12 @@ static uint32_t find_code(struct recording *recording, struct live_process *proc
 	return number;
 }
 
+/* Code comes only once, so it is taken even from frames that turn out to be void. */
 static void add_guests(struct recording *recording, struct live_process *process,
 		       const struct captured_sample *sample, const struct python_stack *stack,
 		       GArray *guests)
 {
-	size_t first = stack->count;
-	while (first && !(stack->frames[first - 1].flags & PYTHON_VOIDS_EARLIER))
-		first--;
-	for (size_t i = first; i < stack->count; i++) {
+	for (size_t i = 0; i < stack->count; i++) {
 		const struct python_frame *frame = &stack->frames[i];
 		struct python_guest_frame guest = { .marker = frame->marker };
 		if (frame->code)
@@ -41,7 +39,11 @@ static void add_guests(struct recording *recording, struct live_process *process
 						       find_code(recording, process, sample, frame),
 						       frame->offset);
 		g_array_append_val(guests, guest);
+		if (frame->flags & PYTHON_VOIDS_EARLIER)
+			g_array_set_size(guests, 0);
 	}
+	if (stack->status == PYTHON_IS_BROKEN)
+		g_array_set_size(guests, 0);
 }
 
 /* The interpreter calls the C library, whose wait is on a word inside the lock. */
@@ -75,8 +77,7 @@ enum cut_reason python_frames_add(struct recording *recording, struct live_proce
 	}
 	g_autoptr(GArray) guests =
 		g_array_sized_new(false, false, sizeof(struct python_guest_frame), stack.count);
-	if (stack.status != PYTHON_IS_BROKEN)
-		add_guests(recording, process, sample, &stack, guests);
+	add_guests(recording, process, sample, &stack, guests);
 	bool is_too_deep = guests->len && stack.status == PYTHON_GOES_ON;
 	const struct python_merge merge = {
 		.runtime = &python->runtime,
