@@ -125,7 +125,7 @@ def test_descendant_that_outlives_the_command(tally, engine):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_descendant_that_ends_with_the_command_is_no_gap(tally, build, engine):
     tally(*engine, "--", build("straggler.c"))
-    assert gaps(tally) == {}
+    assert gaps(tally).keys() <= {"unsampled"}  # it can end between two ticks
 
 
 @pytest.mark.parametrize("engine", ENGINES)
