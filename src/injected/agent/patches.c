@@ -38,6 +38,17 @@ struct patch_table patch_table = {
 	}
 };
 
+const struct patch *patches_at(uint64_t address)
+{
+	for (size_t i = 0; i < patch_table.area_count; i++) {
+		const struct patch_area *area = &patch_table.areas[i];
+		uint64_t index = (address - area->start) / PATCH_SIZE;
+		if (index < area->patch_count)
+			return (const struct patch *)(area->start + index * PATCH_SIZE);
+	}
+	return NULL;
+}
+
 /* Only we can map an area, and only the recorder can write to it. */
 void patches_request(uint64_t address)
 {

@@ -5,6 +5,9 @@
 
 extern struct patch_table patch_table;
 
+/* The patch whose code is at `address`, or NULL. */
+const struct patch *patches_at(uint64_t address);
+
 /*
  * Has the recorder patch the code that is mapped at `address`, or with 0 all that it has not looked
  * at. No thread may have entered that code yet. This is for thread_run() and for joining.

@@ -2,6 +2,7 @@
 
 #include "injected/agent/filter_watch.h"
 #include "injected/agent/hooks_signals.h"
+#include "injected/agent/patches.h"
 #include "injected/agent/sampling.h"
 #include "injected/agent/signal_stack.h"
 #include "injected/agent/thread.h"
@@ -143,7 +144,7 @@ static void stop_timer(struct thread_timer *timer)
 /* Hooks block signals for their longer work. Any other system call in them is the program's. */
 static bool is_in_hook(const ucontext_t *context)
 {
-	return local.is_busy ||
+	return local.is_busy || patches_at(context->uc_mcontext.gregs[REG_RIP]) ||
 	       (range_holds(places.agent, context->uc_mcontext.gregs[REG_RIP]) &&
 		(!signal_follows_system_call(context) || tick_signal_follows_unblocking(context)));
 }
@@ -176,6 +177,19 @@ static void account_for_tick(struct thread_timer *timer, struct tick tick)
 		__atomic_fetch_add(&process.shared->blocked_time, time, __ATOMIC_RELAXED);
 	else if (time)
 		signal_stack_call(&tick, take_sample);
+}
+
+/* A patch makes a clone itself. The time of that belongs to the place which it stands in for. */
+static void account_in_place(struct thread_timer *timer, struct tick tick)
+{
+	greg_t *registers = (greg_t *)tick.context->uc_mcontext.gregs;
+	greg_t pc = registers[REG_RIP];
+	const struct patch *patch =
+		signal_follows_system_call(tick.context) ? patches_at(pc) : NULL;
+	if (patch)
+		registers[REG_RIP] = (greg_t)patch->original;
+	account_for_tick(timer, tick);
+	registers[REG_RIP] = pc;
 }
 
 static bool has_joined(void)
@@ -212,7 +226,7 @@ bool timer_take_tick(int64_t periods, ucontext_t *context)
 		signal_stack_reinstall(context);
 	__atomic_store_n(&timer->is_in_tick, true, __ATOMIC_SEQ_CST);
 	if (__atomic_load_n(&timer->id, __ATOMIC_SEQ_CST))
-		account_for_tick(timer,
+		account_in_place(timer,
 				 (struct tick){ .context = interrupted, .periods = periods });
 	__atomic_store_n(&timer->is_in_tick, false, __ATOMIC_RELEASE);
 	return true;
