@@ -7,8 +7,10 @@
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
+#define SHORT_SLICE_NS 100000
 #define DRAINING_NICENESS (-10)
 #define MIN_DESCRIPTORS 16
 #define MAX_REUSED_BLOCK_SIZE (8 << 20)
@@ -61,6 +63,23 @@ int own_process_take_signals(const int *numbers, GError **error)
 	if (fd < 0)
 		error_set(error, errno, "cannot receive signals: %s", g_strerror(errno));
 	return fd;
+}
+
+void own_process_wake_promptly(void)
+{
+	/* The kernel's struct sched_attr, which the C library may lack. */
+	struct {
+		uint32_t size, policy;
+		uint64_t flags;
+		int32_t niceness;
+		uint32_t priority;
+		uint64_t slice, deadline, period;
+	} attributes;
+	if (syscall(SYS_sched_getattr, 0, &attributes, sizeof(attributes), 0) ||
+	    attributes.policy != SCHED_OTHER)
+		return;
+	attributes.slice = SHORT_SLICE_NS;
+	syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
 /* Threads that it starts later, to read debug information, do not inherit the favour. */

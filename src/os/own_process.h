@@ -15,5 +15,11 @@ int own_process_take_signals(const int *numbers, GError **error);
 /* Where it is allowed, this keeps a busy machine from starving the calling thread. */
 void own_process_favour_draining(void);
 
+/*
+ * From Linux 6.12, a thread that asks for short turns on a busy CPU gets them sooner. This needs no
+ * privilege, and the threads that it starts inherit it until the call above.
+ */
+void own_process_wake_promptly(void);
+
 /* Otherwise a profile could become descriptor 2, and our messages would land in it. */
 void own_process_reserve_descriptors(void);

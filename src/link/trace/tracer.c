@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "os/own_process.h"
 #include "os/proc_files.h"
 
 #define STACK_SIZE (1 << 20)
@@ -24,6 +25,7 @@ struct tracing {
 void tracer_prepare_thread(void)
 {
 	prctl(PR_SET_TIMERSLACK, 1);
+	own_process_wake_promptly();
 	prctl(PR_SET_NAME, TRACER_NAME);
 }
 
