@@ -10,6 +10,9 @@ The functions and lines of CPython 3.9 to 3.15 are recorded among the native fra
 Reports fold the interpreter's own frames into them, unless they are given *--native*. See
 _python.md_ in @DOCS@.
 
+The *perf* capture hands each Python process over to the agent of the *timer* capture, which takes
+*ptrace*(2). Where that is forbidden, or with other events than *cpu-clock*, stacks are only native.
+
 # RESIDENT MEMORY
 
 The profile has the RSS of each process over time. *tally report --by process --sort rss-growth* lists

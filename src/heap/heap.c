@@ -246,7 +246,8 @@ static void finish(void *context, struct agent_process *process)
 	timer_samples_finish(heap->agents, process);
 	take_snapshot(heap, process);
 	heap_timeline_finish(&state->snapshot, process);
-	if (wants_leaks(heap) && process->memory->has_started && !state->is_search_final && !state->has_run_another)
+	if (wants_leaks(heap) && process->memory->has_started && !state->is_search_final &&
+	    !state->has_run_another)
 		renew_leak_gap(
 			process,
 			"it ended by SIGKILL, or in another way that Tally cannot catch; live-bytes has all that it left unfreed",
@@ -323,7 +324,11 @@ struct engine *heap_new(struct recording *recording, const struct heap_options *
 	add_metrics(&heap->snapshots, &settings);
 	if (options->frequency)
 		timer_samples_begin(recording, options->frequency, &settings);
-	struct agents_listener listener = { heap, serve, finish, options->observer, begin };
+	struct agents_listener listener = { .context = heap,
+					    .serve = serve,
+					    .finish = finish,
+					    .observer = options->observer,
+					    .begin = begin };
 	heap->agents = agents_new(recording, &settings, &listener);
 	if (!agents_start(heap->agents, &options->targets, error)) {
 		agents_free(heap->agents);

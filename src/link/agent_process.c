@@ -130,6 +130,19 @@ void agent_process_free(struct agent_process *process)
 	g_free(process);
 }
 
+/* The memory that it shares with us is sparse, and has data only where it was touched. */
+int64_t agent_process_count_own_bytes(const struct agent_process *process)
+{
+	const struct pool_part *part = &process->part;
+	uint64_t bytes = MIN(process->memory->hash_table_bytes, INT32_MAX);
+	for (uint64_t at = 0; (at = pool_part_seek(part, at, SEEK_DATA)) < part->place.size;) {
+		uint64_t end = MAX(pool_part_seek(part, at, SEEK_HOLE), at + 1);
+		bytes += end - at;
+		at = end;
+	}
+	return (int64_t)bytes;
+}
+
 uint32_t agent_process_add_file(struct agent_process *process, struct module *module,
 				enum agent_file_role role)
 {
@@ -236,10 +249,12 @@ static bool add_thread(struct agent_process *process, const struct agent_thread_
 		return false;
 	if (record->same_as)
 		thread.row = ELEMENT(process->threads, known_thread, record->same_as)->row;
+	else if (process->find_thread)
+		thread.row = process->find_thread(process->engine_state, process, record->tid);
 	else if (record->tid == (uint32_t)process->inner_pid && first &&
 		 first->process->row == process->row)
 		thread.row = first->row;
-	else
+	if (!thread.row)
 		thread.row = profile_add_thread(
 			recording->profile,
 			(struct thread){

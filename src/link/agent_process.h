@@ -31,9 +31,13 @@ struct agent_process {
 	int64_t admitted_at;
 	struct link_range agent; /* its code and variables; the agent tells, unless this is set */
 	void *engine_state;
+	/* The row that the engine has for a thread, or 0. NULL if it makes none. */
+	uint32_t (*find_thread)(void *engine_state, const struct agent_process *process,
+				uint32_t inner_tid);
 	GHashTable *tick_windows; /* those that are open, by thread; may be NULL */
 	int64_t first_cpu_time;	  /* as it joined */
 	int64_t last_cpu_time;
+	int64_t sampled_time;
 	int64_t skipped_time; /* in windows that got no stack */
 
 	/* The process can write all of this memory, so sizes are kept on our side. */
@@ -63,6 +67,9 @@ struct agent_process *agent_process_new(struct recording *recording, pid_t pid,
 					const struct agent_settings *settings, uint32_t rows,
 					struct pool_part part);
 void agent_process_free(struct agent_process *process);
+
+/* The resident memory that the agent has added to it. */
+int64_t agent_process_count_own_bytes(const struct agent_process *process);
 
 /* Tells of a gap in this process, and returns its row. */
 uint32_t agent_process_gap(const struct agent_process *process, enum gap_kind kind,

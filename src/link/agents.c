@@ -92,7 +92,10 @@ bool agents_start(struct agents *agents, const struct agents_targets *targets, G
 void agents_free(struct agents *agents)
 {
 	g_ptr_array_unref(agents->awaited_execs);
-	/* After a failed start, some are still attached. */
+	/* After a failed start, or without a stop, some are still attached. */
+	for (size_t i = 0; agents->listener.update_tasks && i < agents->processes->len; i++)
+		g_array_append_val(agents->attached,
+				   ((struct agent_process *)agents->processes->pdata[i])->pid);
 	if (agents->attached->len) {
 		link_hang_up(&agents->link);
 		attachment_end(agents);
@@ -140,11 +143,35 @@ static void finish(struct agents *agents, struct agent_process *process)
 		agent_process_gap(
 			process, GAP_PARTLY_RECORDED,
 			"the agent's tables were full, so some allocations were dropped, and count as lost");
-	if (process->has_ended)
+	if (process->has_ended && !agents->listener.update_tasks)
 		tasks_exit(agents->recording->tasks, process->pid, clock_now());
 	process->memory->is_stopped = true;
 	link_forget_process(&agents->link, process->pid);
 	g_ptr_array_remove_fast(agents->processes, process);
+}
+
+void agents_finish(struct agents *agents, struct agent_process *process)
+{
+	process->has_ended = true;
+	finish(agents, process);
+}
+
+static void prepare_jit(struct agents *agents, pid_t pid, bool has_run_before, pid_t forked_from)
+{
+	struct live_process *live = tasks_find(agents->recording->tasks, pid)->process;
+	/* Its map may be as old as it is. */
+	if (has_run_before)
+		live->started_at = 0;
+	tasks_prepare_jit(agents->recording->tasks, live, forked_from);
+}
+
+/* 0 if the engine knows no such process. A tracer that may be a process must do no other work. */
+static uint32_t find_shared_row(struct agents *agents, pid_t pid, bool is_in_tracer)
+{
+	if (!is_in_tracer)
+		agents->listener.update_tasks(agents->listener.context);
+	const struct live_thread *first = tasks_find(agents->recording->tasks, pid);
+	return first ? first->process->row : 0;
 }
 
 struct agent_process *agents_admit(struct agents *agents, struct link_message *message,
@@ -155,12 +182,14 @@ struct agent_process *agents_admit(struct agents *agents, struct link_message *m
 	const struct agent_process *origin =
 		before_exec ?: link_find_process(&agents->link, proc_files_parent(pid));
 	uint32_t parent = origin ? origin->row : 0;
-	if (before_exec) {
-		before_exec->has_ended = true;
-		finish(agents, before_exec);
-	}
+	if (before_exec)
+		agents_finish(agents, before_exec);
 	agents->joined_count++;
-	struct census *census = agents->recording->census;
+	uint32_t shared_row = 0;
+	if (agents->listener.update_tasks &&
+	    !(shared_row = find_shared_row(agents, pid, admission && !admission->is_at_exec)))
+		return NULL;
+	struct census *census = shared_row ? NULL : agents->recording->census;
 	const struct agents_observer *observer = agents->listener.observer;
 	if (observer && !observer->wants(observer->context, pid)) {
 		census_enroll(census, pid, 0);
@@ -181,7 +210,7 @@ struct agent_process *agents_admit(struct agents *agents, struct link_message *m
 		warn_of_program(agents, GAP_UNRECORDED_PROCESS, name, reason);
 		return NULL;
 	}
-	process->row = link_enter_process(agents->recording, pid, parent);
+	process->row = shared_row ?: link_enter_process(agents->recording, pid, parent);
 	process->admitted_at = clock_now();
 	process->is_mapped = message->pool->mailbox;
 	bool is_fork = census ? census_is_fork(census, pid) : !admission;
@@ -193,12 +222,9 @@ struct agent_process *agents_admit(struct agents *agents, struct link_message *m
 		process->inherited_bytes = admission->inherited_bytes;
 		process->hidden_allocator = admission->hidden_allocator;
 	}
-	struct live_process *live = tasks_find(agents->recording->tasks, pid)->process;
-	/* Its map may be as old as it is. */
-	if (admission && !agents->path && !before_exec)
-		live->started_at = 0;
-	tasks_prepare_jit(agents->recording->tasks, live,
-			  is_fork && origin && !before_exec ? origin->pid : 0);
+	if (!shared_row)
+		prepare_jit(agents, pid, admission && !agents->path && !before_exec,
+			    is_fork && origin && !before_exec ? origin->pid : 0);
 	if (!census && agents->settings.features & AGENT_TIMER)
 		process->first_cpu_time = process->last_cpu_time =
 			MAX(proc_status_cpu_time(pid), 1);
@@ -322,10 +348,8 @@ void agents_serve(struct agents *agents)
 	struct epoll_event events[64];
 	for (int i = epoll_wait(agents->link.events, events, G_N_ELEMENTS(events), 0); i-- > 0;) {
 		struct agent_process *process = events[i].data.ptr;
-		if (process) {
-			process->has_ended = true;
-			finish(agents, process);
-		}
+		if (process)
+			agents_finish(agents, process);
 	}
 	struct link_message message;
 	for (int i = 0; i < MAX_REQUESTS_AT_ONCE && link_receive(&agents->link, &message); i++) {
@@ -354,7 +378,7 @@ static void report_missing_functions(struct agents *agents)
 void agents_stop(struct agents *agents)
 {
 	agents_serve(agents);
-	if (agents->attached->len)
+	if (agents->attached->len || agents->listener.update_tasks)
 		attachment_check(agents);
 	g_ptr_array_set_size(agents->awaited_execs, 0);
 	link_hang_up(&agents->link);
@@ -363,7 +387,7 @@ void agents_stop(struct agents *agents)
 	attachment_end(agents);
 	tasks_conclude_jit(agents->recording->tasks);
 	report_missing_functions(agents);
-	if (!agents->joined_count)
+	if (!agents->joined_count && !agents->listener.update_tasks)
 		warn_of_program(agents, GAP_UNRECORDED_PROCESS, "The command",
 				"it never loaded the agent, or could not reach the recorder");
 }

@@ -24,6 +24,12 @@ struct agents_listener {
 	const struct agents_observer *observer; /* may be NULL */
 	/* The first call for each process, before its agent counts anything. May be NULL. */
 	void (*begin)(void *context, struct agent_process *process);
+	/*
+	 * For an engine that follows the recording's tasks itself, and has agents in only some. It
+	 * brings them up to now. Its agents then follow an exec only into the program that they are
+	 * in. NULL if the agents are all that tells of processes.
+	 */
+	void (*update_tasks)(void *context);
 };
 
 /* Either a command or processes that run already. */
@@ -55,6 +61,7 @@ struct agents {
 	int64_t blocked_time;
 	int64_t skipped_time;
 	int64_t cpu_time; /* all of theirs, as far as we saw it; only without a census */
+	int64_t sampled_time;
 };
 
 /* Whether we run under another recorder, whose agent enters every program that we start. */
@@ -71,12 +78,16 @@ void agents_free(struct agents *agents);
 /* Answers the requests that have come, and finishes the processes that have ended. */
 void agents_serve(struct agents *agents);
 
+/* For one that has ended, or gone on to another program. */
+void agents_finish(struct agents *agents, struct agent_process *process);
+
 /* Finishes all. Those that still run are left alone from now on. */
 void agents_stop(struct agents *agents);
 
 /* What we know of a process that we have entered ourselves. */
 struct admission {
 	struct link_range agent;
+	bool is_at_exec;
 	int64_t inherited_bytes;
 	enum hidden_allocator hidden_allocator;
 };

@@ -27,6 +27,7 @@ struct visit {
 	struct agents *agents;
 	struct mapped_agent agent;
 	int attempt;
+	bool is_hasty; /* a refusal is not worth another attempt */
 	pid_t refuser; /* a thread that could not be traced */
 	GError *error; /* with the code EAGAIN if another attempt may do */
 };
@@ -47,7 +48,8 @@ static bool freeze(struct visit *visit, struct frozen_threads *threads, enum fre
 		return true;
 	/* A killed recorder's tracer may be finishing its job, or an exec may have ended all. */
 	visit->refuser = threads->refuser;
-	if ((threads->refusal || !threads->all->len) && visit->attempt + 1 < MAX_ATTEMPTS)
+	bool may_pass = (threads->refusal || !threads->all->len) && !visit->is_hasty;
+	if (may_pass && visit->attempt + 1 < MAX_ATTEMPTS)
 		return error_set(&visit->error, EAGAIN, "it is traced");
 	if (threads->refusal || !threads->all->len)
 		return permission_explain(threads->refuser ?: pid, threads->refusal, &visit->error);
@@ -214,6 +216,25 @@ static bool is_permitted(pid_t pid, GError **error)
 	return permission_check(pid, error);
 }
 
+/* One that was forked from a process that we have attached to has our agent. */
+static bool has_our_agent(const struct mapped_agent *agent)
+{
+	return agent->base && mapped_agent_has_memory(agent) &&
+	       mapped_agent_recorder(agent) == getpid();
+}
+
+/* Cleans up after a recorder that was killed. */
+static bool make_way(const struct mapped_agent *agent, GError **error)
+{
+	if (!agent->base || !mapped_agent_has_memory(agent))
+		return true;
+	pid_t recorder = mapped_agent_recorder(agent);
+	return recorder ? error_set(error, EBUSY,
+				    "another tally records it already (process %d); end that first",
+				    recorder)
+			: detach(*agent, error);
+}
+
 static bool attach(struct agents *agents, pid_t pid, GError **error)
 {
 	if (pid == getpid())
@@ -221,19 +242,10 @@ static bool attach(struct agents *agents, pid_t pid, GError **error)
 	if (!is_permitted(pid, error))
 		return false;
 	struct visit visit = { .agents = agents, .agent = mapped_agent_find(pid) };
-	if (visit.agent.base && mapped_agent_has_memory(&visit.agent)) {
-		pid_t recorder = mapped_agent_recorder(&visit.agent);
-		/* It was forked from one that we have attached to. */
-		if (recorder == getpid())
-			return true;
-		if (recorder)
-			return error_set(
-				error, EBUSY,
-				"another tally records it already (process %d); end that first",
-				recorder);
-		if (!detach(visit.agent, error))
-			return false;
-	}
+	if (has_our_agent(&visit.agent))
+		return true;
+	if (!make_way(&visit.agent, error))
+		return false;
 	injection_prepare(agents, pid);
 	g_array_append_val(agents->attached, pid);
 	if (!run(&visit, inject, error))
@@ -241,6 +253,25 @@ static bool attach(struct agents *agents, pid_t pid, GError **error)
 	link_open_mailboxes(&agents->link);
 	/* The first allocations of those before it are waiting for us. */
 	agents_serve(agents);
+	return true;
+}
+
+bool attachment_add(struct agents *agents, pid_t pid, bool has_run_long, GError **error)
+{
+	if (!permission_check(pid, error))
+		return false;
+	struct visit visit = { .agents = agents,
+			       .agent = mapped_agent_find(pid),
+			       .is_hasty = true };
+	if (has_our_agent(&visit.agent))
+		return true;
+	if (!make_way(&visit.agent, error))
+		return false;
+	if (has_run_long)
+		injection_prepare(agents, pid);
+	if (!run(&visit, inject, error))
+		return false;
+	link_open_mailboxes(&agents->link);
 	return true;
 }
 
@@ -262,8 +293,8 @@ bool attachment_begin(struct agents *agents, const GArray *pids, bool with_desce
 	g_autoptr(GArray) all = g_array_copy((GArray *)pids);
 	g_autoptr(GHashTable) tried = g_hash_table_new(NULL, NULL);
 	/* None is touched while another is known to refuse. */
-	for (size_t i = 0; i < 2 * pids->len; i++) {
-		pid_t pid = g_array_index(pids, pid_t, i % pids->len);
+	for (size_t i = 0; i < 2 * (size_t)pids->len; i++) {
+		pid_t pid = g_array_index(pids, pid_t, i < pids->len ? i : i - pids->len);
 		bool is_fine = i < pids->len ? is_permitted(pid, error)
 					     : !g_hash_table_add(tried, GINT_TO_POINTER(pid)) ||
 						       attach(agents, pid, error);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "link/injection.h"
@@ -106,6 +107,32 @@ static void forget_thread(struct agents *agents, pid_t tid)
 	}
 }
 
+static bool is_own_program(pid_t pid, const char *path)
+{
+	g_autofree char *own = g_strdup_printf("/proc/%d/exe", pid);
+	g_autofree char *next =
+		g_strdup_printf("/proc/%d/%s/%s", pid, *path == '/' ? "root" : "cwd", path);
+	struct stat left, right;
+	return !stat(own, &left) && !stat(next, &right) && left.st_dev == right.st_dev &&
+	       left.st_ino == right.st_ino;
+}
+
+/* A pool starts many at once. Each waits at its exec, and so runs no code before its turn. */
+static void follow_into_own_program(struct agents *agents, const struct link_message *message)
+{
+	const uint64_t *words = message->request.words;
+	const char *reason;
+	g_autofree char *own = g_strdup_printf("/proc/%d/exe", message->pid);
+	bool is_wanted = is_own_program(message->pid, message->text) &&
+			 suitability_of(own, getpid(), false, &reason) < UNSUITABLE;
+	if (!is_wanted && !agents->awaited_execs->len)
+		return;
+	pid_t tid = proc_files_find_thread(message->pid, (pid_t)words[1]);
+	forget_thread(agents, tid);
+	if (is_wanted)
+		await(agents, message->pid, tid, message->text, words[2], NULL);
+}
+
 void execs_judge(struct agents *agents, struct link_message *message)
 {
 	static const char *const reasons[] = {
@@ -114,6 +141,10 @@ void execs_judge(struct agents *agents, struct link_message *message)
 		[OBSTACLE_FILTER] = "its seccomp filter forbids the calls by which it would join",
 	};
 	const uint64_t *words = message->request.words;
+	if (agents->listener.update_tasks) {
+		follow_into_own_program(agents, message);
+		return;
+	}
 	bool is_mapped = words[0] == OBSTACLE_NO_PRELOAD;
 	if (words[0] && words[0] < G_N_ELEMENTS(reasons))
 		warn_of_program(agents, GAP_UNRECORDED_PROCESS, message->text, reasons[words[0]]);
@@ -186,7 +217,7 @@ static void enter(void *context, struct frozen_threads *threads)
 		return;
 	if (injection_run(agents, threads, INJECT_AT_EXEC, awaited->seccomp, &error))
 		link_open_mailboxes(&agents->link);
-	else if (proc_files_memory(pid).resident)
+	else if (proc_files_memory(pid).resident && !agents->listener.update_tasks)
 		warn_of_program(agents, GAP_UNRECORDED_PROCESS, awaited->program, error->message);
 }
 

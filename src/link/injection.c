@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <linux/futex.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -291,8 +292,15 @@ static bool start_timers(const struct injection *injection, const struct agent_p
 	return true;
 }
 
+/* Its loader may have yet to map that. */
 static bool has_preloaded_agent(const struct code_list *code)
 {
+	size_t size = 0;
+	g_autofree char *variables = proc_files_read(code->pid, "environ", &size);
+	for (size_t at = 0; variables && at < size; at += strlen(variables + at) + 1) {
+		if (g_str_has_prefix(variables + at, AGENT_VARIABLE "="))
+			return true;
+	}
 	for (size_t i = 0; i < code->mappings->len; i++) {
 		if (strstr(g_array_index(code->mappings, struct proc_mapping, i).path,
 			   AGENT_FILE_NAME))
@@ -337,6 +345,7 @@ bool injection_run(struct agents *agents, struct frozen_threads *threads,
 			error, EBUSY,
 			"it was started under another tally, whose agent it has; start it without that");
 	injection.admission.hidden_allocator = find_hidden_allocator(&injection);
+	injection.admission.is_at_exec = moment == INJECT_AT_EXEC;
 	if (moment == INJECT_WHILE_RUNNING)
 		injection.admission.inherited_bytes = MAX(proc_files_memory(threads->pid).data, 1);
 	const struct agent_process *process = set_up(&injection, error);
@@ -389,6 +398,17 @@ static bool serve_plan(struct agent_process *process, struct patches *patches,
 	return true;
 }
 
+/* For a process that we entered before its loader had run. */
+static void tell_of_libc(const struct agent_process *process, const struct patch_plan *plan)
+{
+	struct mapped_agent agent = { .pid = process->pid, .base = process->agent.start };
+	struct address_range libc = range_of(plan->image);
+	proc_files_write_memory(process->pid,
+				mapped_agent_address(&agent, "places") +
+					offsetof(struct places, libc),
+				&libc, sizeof(libc));
+}
+
 void injection_serve_patches(struct agents *agents, struct agent_process *process,
 			     struct link_message *message)
 {
@@ -408,6 +428,9 @@ void injection_serve_patches(struct agents *agents, struct agent_process *proces
 				"its memory may not be written, so only the standard functions of a shared allocator are seen; record as root");
 			return;
 		}
+		if (plan->role == IMAGE_LIBC && process->is_mapped &&
+		    !(agents->settings.features & AGENT_HEAP))
+			tell_of_libc(process, plan);
 		if (!serve_plan(process, &patches, plan, message))
 			return;
 	}

@@ -46,6 +46,7 @@ static void add_sample(struct agent_process *process, const struct agent_setting
 		.thread = agent_process_thread(process, tick->thread),
 		.cpu = tick->cpu % SAMPLE_MAX_CPUS + 1,
 	};
+	cost_add(&process->sampled_time, duration_of(periods, settings));
 	cpu_samples_add(process->recording, &sample, duration_of(periods, settings), is_cut);
 }
 
@@ -119,23 +120,39 @@ void timer_samples_drain(struct agent_process *process, const struct agent_setti
 	__atomic_store_n(&memory->ticks_read, end, __ATOMIC_RELEASE);
 }
 
+/* One that has ended has run on since the last reading. */
+static int64_t cpu_time_of(const struct agent_process *process)
+{
+	return MAX(process->last_cpu_time - process->first_cpu_time, process->sampled_time);
+}
+
 void timer_samples_finish(struct agents *agents, struct agent_process *process)
 {
 	timer_samples_drain(process, &agents->settings);
 	cost_add(&agents->own_time, MAX(process->memory->own_time, 0));
 	cost_add(&agents->blocked_time, MAX(process->memory->blocked_time, 0));
-	cost_add(&agents->cpu_time, process->last_cpu_time - process->first_cpu_time);
-	if (!process->tick_windows)
-		return;
-	g_autoptr(GList) windows = g_hash_table_get_values(process->tick_windows);
+	g_autoptr(GList) windows =
+		process->tick_windows ? g_hash_table_get_values(process->tick_windows) : NULL;
 	for (const GList *item = windows; item; item = item->next)
 		close_window(process, &agents->settings, item->data);
 	g_clear_pointer(&process->tick_windows, g_hash_table_unref);
 	cost_add(&agents->skipped_time, process->skipped_time);
+	cost_add(&agents->sampled_time, process->sampled_time);
+	cost_add(&agents->cpu_time, cpu_time_of(process));
 }
 
-static void state_rate(struct recording *recording, int64_t period)
+int64_t timer_samples_cpu_time(const struct agents *agents)
 {
+	int64_t time = agents->cpu_time;
+	for (size_t i = 0; i < agents->processes->len; i++)
+		cost_add(&time, cpu_time_of(agents->processes->pdata[i]));
+	return time;
+}
+
+void timer_samples_state_rate(const struct agents *agents)
+{
+	struct recording *recording = agents->recording;
+	int64_t period = agents->settings.timer_period;
 	int64_t count = (int64_t)recording->sample_count;
 	if (recording->sampled_time <= MAX(count, MIN_PERIODS_FOR_RATE) * period)
 		return;
@@ -153,12 +170,11 @@ static int64_t kernel_tick(void)
 }
 
 /* A thread that lives for less than a tick mostly gets no signal at all. */
-static void account_for_gaps(const struct agents *agents)
+void timer_samples_account(const struct agents *agents, int64_t cpu_time)
 {
 	struct recording *recording = agents->recording;
-	int64_t used = recording->census ? census_cpu_time(recording->census) : agents->cpu_time;
-	int64_t total = MAX(used - agents->own_time, 0);
-	int64_t gap = MAX(total - recording->sampled_time, 0);
+	int64_t gap = MAX(cpu_time - agents->own_time - agents->sampled_time, 0);
+	int64_t total = recording->sampled_time + gap;
 	int64_t interval = MAX(agents->settings.timer_period, kernel_tick());
 	const struct {
 		int64_t time;
@@ -185,7 +201,8 @@ void timer_samples_end(const struct agents *agents)
 {
 	if (!(agents->settings.features & AGENT_TIMER))
 		return;
-	state_rate(agents->recording, agents->settings.timer_period);
+	timer_samples_state_rate(agents);
+	const struct census *census = agents->recording->census;
 	if (agents->settings.timer_clock == CLOCK_THREAD_CPUTIME_ID && !agents->listener.observer)
-		account_for_gaps(agents);
+		timer_samples_account(agents, census ? census_cpu_time(census) : agents->cpu_time);
 }

@@ -1,7 +1,5 @@
 #include "record/capture_timer.h"
 
-#include <unistd.h>
-
 #include "link/timer_samples.h"
 #include "recording/cpu_samples.h"
 #include "recording/rss_log.h"
@@ -22,19 +20,6 @@ static struct rss_log *rss_of(struct engine *engine)
 	return ((struct capture_timer *)engine)->rss;
 }
 
-/* The memory that it shares with us is sparse, and has data only where it was touched. */
-static int64_t count_own_bytes(const struct agent_process *process)
-{
-	const struct pool_part *part = &process->part;
-	uint64_t bytes = MIN(process->memory->hash_table_bytes, INT32_MAX);
-	for (uint64_t at = 0; (at = pool_part_seek(part, at, SEEK_DATA)) < part->place.size;) {
-		uint64_t end = MAX(pool_part_seek(part, at, SEEK_HOLE), at + 1);
-		bytes += end - at;
-		at = end;
-	}
-	return (int64_t)bytes;
-}
-
 static void read_rss(void *engine)
 {
 	const GPtrArray *processes = agents_of(engine)->processes;
@@ -42,7 +27,7 @@ static void read_rss(void *engine)
 		const struct agent_process *process = processes->pdata[i];
 		if (rss_log_is_due(rss_of(engine), process->row))
 			rss_log_read(rss_of(engine), process->pid, process->row,
-				     count_own_bytes(process));
+				     agent_process_count_own_bytes(process));
 	}
 }
 

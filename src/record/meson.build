@@ -6,6 +6,7 @@ sources += files(
   'capture_perf_x86_64.c',
   'capture_timer.c',
   'follower.c',
+  'handover.c',
   'image_filter.c',
   'live_stack.c',
   'perf_events.c',

@@ -137,7 +137,8 @@ static int64_t unsampled_part(const struct sampled_event *event, const struct re
 			      int64_t total)
 {
 	int64_t lost = profile_run(recording->profile, recording->run)->lost_samples;
-	return total - (int64_t)event->amount_sampled - lost * (int64_t)event->period;
+	return total - (int64_t)event->amount_sampled - event->time_of_agents -
+	       lost * (int64_t)event->period;
 }
 
 int64_t sampled_event_kernel_time(const struct sampled_event *event,

@@ -15,7 +15,8 @@ struct sampled_event {
 	int64_t scaled_at;
 	int64_t stolen_before;
 	uint64_t amount_sampled;
-	double variance; /* of that, where samples were taken at random */
+	int64_t time_of_agents; /* that it has counted in processes which sample themselves */
+	double variance;	/* of that, where samples were taken at random */
 };
 
 /* Settles what the user has left open. The message of an error is a reason. */

@@ -7,6 +7,7 @@
 #include "os/clock.h"
 #include "record/bpf_waits.h"
 #include "record/capture_perf.h"
+#include "record/handover.h"
 #include "record/image_filter.h"
 #include "record/sampled_event.h"
 #include "record/sideband.h"
@@ -40,7 +41,9 @@ struct sampler {
 	struct image_filter *image_filter;
 	struct bpf_waits *bpf_waits;
 	struct switch_waits *switch_waits;
-	struct rss_log *rss; /* may be NULL */
+	struct handover *handover;   /* NULL unless Python needs agents, and can have them */
+	const char *python_obstacle; /* why it cannot */
+	struct rss_log *rss;	     /* may be NULL */
 	int64_t swept_at;
 	int64_t begins_at;
 	int64_t ends_at;
@@ -89,6 +92,9 @@ static enum cut_reason add_sample(struct sampler *sampler, struct captured_sampl
 	tasks_enter(recording->tasks, thread);
 	if (captured->source == CAPTURED_WAIT)
 		return bpf_waits_add(sampler->bpf_waits, thread, captured);
+	if (sampler->handover &&
+	    handover_covers(sampler->handover, thread->process, captured->time))
+		return CUT_NONE;
 	struct sampled_event *event = &sampler->events[captured->source];
 	if (!event->spec->precision)
 		captured->precise_pc = 0;
@@ -180,7 +186,10 @@ static void read_rss(void *context)
 	for (GList *link = processes; link; link = link->next) {
 		const struct live_process *process = link->data;
 		if (rss_log_is_due(sampler->rss, process->row))
-			rss_log_read(sampler->rss, (pid_t)process->pid, process->row, 0);
+			rss_log_read(sampler->rss, (pid_t)process->pid, process->row,
+				     sampler->handover ? handover_own_bytes(sampler->handover,
+									    (pid_t)process->pid)
+						       : 0);
 	}
 }
 
@@ -189,6 +198,8 @@ static void drain(struct engine *engine)
 	struct sampler *sampler = (struct sampler *)engine;
 	if (merge_rings(sampler) - sampler->swept_at >= SWEEP_INTERVAL)
 		sweep_waits(sampler, SWEEP_INTERVAL - 10 * NS_PER_MS);
+	if (sampler->handover)
+		handover_drain(sampler->handover, false);
 	young_threads_tick(&sampler->young_threads, clock_now());
 	if (sampler->rss)
 		rss_log_tick(sampler->rss);
@@ -201,8 +212,11 @@ static void drain(struct engine *engine)
 
 static void catch_up(struct engine *engine)
 {
-	sweep_waits((struct sampler *)engine, 0);
+	struct sampler *sampler = (struct sampler *)engine;
+	sweep_waits(sampler, 0);
 	drain(engine);
+	if (sampler->handover)
+		handover_drain(sampler->handover, true);
 }
 
 static bool has_targets(struct engine *engine)
@@ -212,9 +226,9 @@ static bool has_targets(struct engine *engine)
 
 static void conclude_python(const struct sampler *sampler, struct live_process *process)
 {
-	python_gaps_conclude(
-		sampler->recording, process->row, process->python,
-		sampler->bpf ? NULL : "the perf capture cannot read Python frames; record as root");
+	python_gaps_conclude(sampler->recording, process->row, process->python,
+			     sampler->handover ? handover_obstacle(sampler->handover, process)
+					       : sampler->python_obstacle);
 }
 
 static void watch_python(void *context, struct live_process *process, bool has_come)
@@ -223,6 +237,8 @@ static void watch_python(void *context, struct live_process *process, bool has_c
 	struct live_python *python = process->python;
 	if (!has_come)
 		conclude_python(sampler, process);
+	if (sampler->handover)
+		handover_notice(sampler->handover, process, has_come);
 	if (!sampler->bpf || python->obstacle)
 		return;
 	struct python_runtime in_file = python_image_at(python->module->python, 0, 0);
@@ -249,6 +265,8 @@ static void stop(struct engine *engine)
 	catch_up(engine);
 	if (sampler->rss)
 		rss_log_finish(sampler->rss);
+	if (sampler->handover)
+		handover_stop(sampler->handover);
 	perf_events_disable(&sampler->sideband);
 	tasks_conclude_jit(sampler->recording->tasks);
 	conclude_pythons(sampler);
@@ -289,6 +307,7 @@ static char *describe(struct engine *engine)
 static void free_sampler(struct engine *engine)
 {
 	struct sampler *sampler = (struct sampler *)engine;
+	g_clear_pointer(&sampler->handover, handover_free);
 	for (size_t i = 0; i < sampler->event_count; i++)
 		perf_events_deinit(&sampler->events[i].events);
 	perf_events_deinit(&sampler->sideband);
@@ -469,6 +488,33 @@ static void add_bpf_targets(struct sampler *sampler)
 	}
 }
 
+static void greet(struct engine *engine, pid_t command)
+{
+	handover_greet(((struct sampler *)engine)->handover, command);
+}
+
+static void prepare_for_python(struct sampler *sampler, const struct sampler_options *options)
+{
+	struct sampled_event *clock = sampler->events;
+	if (sampler->bpf)
+		return;
+	if (options->targets.is_machine)
+		sampler->python_obstacle =
+			"on a whole machine only the bpf capture reads Python's frames; use that, or choose processes with -p";
+	else if (sampler->event_count > 1 || !sampled_event_is_cpu(clock) ||
+		 clock->spec->has_chosen_level)
+		sampler->python_obstacle =
+			"for the events of -e only the bpf capture reads Python's frames; record as root, or leave out -e";
+	else
+		sampler->handover =
+			handover_new((struct handover_host){ .recording = sampler->recording,
+							     .clock = clock,
+							     .events = sampler->follower.fd,
+							     .update_tasks = take_sideband,
+							     .context = sampler });
+	sampler->engine.greet = sampler->handover ? greet : NULL;
+}
+
 static bool attach(struct sampler *sampler, const struct sampler_options *options, GError **error)
 {
 	const struct targets *targets = &options->targets;
@@ -490,6 +536,8 @@ static bool attach(struct sampler *sampler, const struct sampler_options *option
 	/* Waits and tracepoints begin only below. */
 	if (!options->with_waits && !has_tracepoints(options))
 		sampler->engine.began_at = sampler->follower.attached_at;
+	if (sampler->handover && handover_begin(sampler->handover))
+		sampler->engine.began_at = 0;
 	if (sampler->image_filter)
 		image_filter_scan(sampler->image_filter);
 	if (sampler->bpf && (targets->is_machine || targets->waiting_child))
@@ -544,5 +592,6 @@ struct engine *sampler_new(struct recording *recording, const struct sampler_opt
 		return NULL;
 	sampled_events_begin(sampler->events, sampler->event_count, recording,
 			     sampler->bpf ? "bpf" : "perf", options->with_waits);
+	prepare_for_python(sampler, options);
 	return attach(sampler, options, error) ? g_steal_pointer(&engine) : NULL;
 }

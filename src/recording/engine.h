@@ -23,6 +23,8 @@ struct engine {
 	bool may_miss_targets; /* has_targets() does not know of every descendant */
 	int drain_interval_ms; /* 0 for the usual one */
 	int64_t began_at;      /* if it has been recording since before it was returned; or 0 */
+	/* What cannot wait for the first drain once the command has started. May be NULL. */
+	void (*greet)(struct engine *engine, pid_t command);
 	/* Moves what has arrived into the recording. */
 	void (*drain)(struct engine *engine);
 	/* The same for all that has happened up to now, as before a mark. */

@@ -14,6 +14,7 @@ struct live_python {
 	struct module *module;
 	const char *obstacle; /* why its frames cannot be read, or NULL */
 	GHashTable *codes;    /* their numbers, by fingerprint */
+	bool is_inherited;    /* through a fork */
 	struct python_counts counts;
 };
 

@@ -287,6 +287,15 @@ struct image_file *module_open_file(const struct module *module)
 	return image_file_new(fcntl(module->fd, F_DUPFD_CLOEXEC, 0), module->path);
 }
 
+bool module_is_unread_python(struct module *module)
+{
+	if (module->is_python_known || !python_image_may_be(&module->status))
+		return false;
+	AUTO(image_file) file = module_open_file(module);
+	module->is_python_known = !file || !python_image_is_likely(file);
+	return !module->is_python_known;
+}
+
 const struct python_image *module_python(struct module *module)
 {
 	if (!module->is_python_known && python_image_may_be(&module->status)) {

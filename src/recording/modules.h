@@ -57,6 +57,9 @@ void modules_load(struct modules *modules, struct module *module);
 /* Its file, without making it an image of the profile; or NULL. The caller frees it. */
 struct image_file *module_open_file(const struct module *module);
 
+/* Whether it seems to hold an interpreter, which module_python() has yet to read. */
+bool module_is_unread_python(struct module *module);
+
 /* NULL if it holds no interpreter. */
 const struct python_image *module_python(struct module *module);
 

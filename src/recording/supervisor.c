@@ -281,6 +281,8 @@ bool supervisor_run(const struct supervisor_job *job, const struct supervisor_op
 		return false;
 	if (job->command)
 		signal_relay_set_command(supervisor.relay, supervisor.launch.pid);
+	if (job->command && supervisor.engine->greet)
+		supervisor.engine->greet(supervisor.engine, supervisor.launch.pid);
 	if (caveat)
 		say(&supervisor, caveat);
 	g_autoptr(GError) trouble = NULL;

@@ -25,6 +25,8 @@ struct tasks {
 	struct modules *modules;
 	struct jit_settings jit;
 	GArray *python_watches;
+	void (*foresee_python)(void *context, const struct map_event *event); /* or NULL */
+	void *foreseer;
 	bool awaits_entry;
 	GHashTable *processes; /* by pid */
 	GHashTable *threads;   /* by tid */
@@ -134,6 +136,14 @@ static void start_jit(struct tasks *tasks, struct live_process *process, struct 
 void tasks_watch_pythons(struct tasks *tasks, python_watcher *watcher, void *context)
 {
 	g_array_append_vals(tasks->python_watches, &(struct python_watch){ watcher, context }, 1);
+}
+
+void tasks_foresee_pythons(struct tasks *tasks,
+			   void (*foresee)(void *context, const struct map_event *event),
+			   void *context)
+{
+	tasks->foresee_python = foresee;
+	tasks->foreseer = context;
 }
 
 static void tell_of_python(struct tasks *tasks, struct live_process *process, bool has_come)
@@ -414,6 +424,8 @@ void tasks_map(struct tasks *tasks, const struct map_event *event)
 		module == modules_anonymous(tasks->modules) ? event->start : event->offset;
 	struct mapping mapping = { event->start, event->end, offset, module };
 	address_space_add(&process->space, mapping);
+	if (tasks->foresee_python && module_is_unread_python(module))
+		tasks->foresee_python(tasks->foreseer, event);
 	look_for_python(tasks, process, &mapping);
 }
 

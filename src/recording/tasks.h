@@ -57,6 +57,11 @@ typedef void python_watcher(void *context, struct live_process *process, bool ha
 /* Before any process is known. There may be several. */
 void tasks_watch_pythons(struct tasks *tasks, python_watcher *watcher, void *context);
 
+/* Reading an interpreter for the first time takes milliseconds. `foresee` is called before that. */
+void tasks_foresee_pythons(struct tasks *tasks,
+			   void (*foresee)(void *context, const struct map_event *event),
+			   void *context);
+
 /* On a whole machine, a thread and its process get their rows only once they have a sample. */
 void tasks_await_entry(struct tasks *tasks);
 bool tasks_is_awaiting_entry(const struct tasks *tasks);

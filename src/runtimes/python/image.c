@@ -143,16 +143,25 @@ static char *describe(struct python_runtime *runtime, const struct image_file *f
 	return NULL;
 }
 
-struct python_image *python_image_new(const struct image_file *file)
+bool python_image_is_likely(const struct image_file *file)
 {
 	if (!file->is_native)
+		return false;
+	SCOPED(image_file_use) use = image_file_use(file);
+	g_autoptr(Elf) elf = image_file_elf(file);
+	GElf_Shdr header;
+	return image_file_section(elf, ".PyRuntime", &header) ||
+	       mentions(elf, ".dynstr", "PyEval_EvalFrameEx");
+}
+
+struct python_image *python_image_new(const struct image_file *file)
+{
+	if (!python_image_is_likely(file))
 		return NULL;
 	SCOPED(image_file_use) use = image_file_use(file);
 	g_autoptr(Elf) elf = image_file_elf(file);
 	GElf_Shdr header;
 	bool has_section = image_file_section(elf, ".PyRuntime", &header);
-	if (!has_section && !mentions(elf, ".dynstr", "PyEval_EvalFrameEx"))
-		return NULL;
 	g_autoptr(GArray) globals = ranges_new();
 	struct symbols found = { .globals = globals };
 	symbol_table_visit(file, take_symbol, &found);

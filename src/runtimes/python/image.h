@@ -15,6 +15,9 @@ struct python_image {
 /* Whether a file is worth opening for python_image_new(). */
 bool python_image_may_be(const struct stat *status);
 
+/* A look at the file that takes a small part of the time of python_image_new(). */
+bool python_image_is_likely(const struct image_file *file);
+
 /* NULL if it holds no interpreter. */
 struct python_image *python_image_new(const struct image_file *file);
 void python_image_free(struct python_image *image);
