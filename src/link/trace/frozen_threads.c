@@ -9,6 +9,7 @@
 #include "os/proc_files.h"
 
 #define MAX_ROUNDS 64
+#define LATE_THREAD_PATIENCE NS_PER_SECOND /* for one that waits for a CPU */
 
 static bool is_alive(pid_t tid)
 {
@@ -108,16 +109,33 @@ bool frozen_threads_init(struct frozen_threads *threads, pid_t pid, enum freeze_
 	return false;
 }
 
+/* Our interrupt may have ended its wait with EINTR, which can be undone only once it has stopped.
+ */
+static void let_late_thread_go(struct tracee *thread, int64_t deadline)
+{
+	enum tracee_stop stop;
+	char state;
+	do {
+		state = proc_files_state(thread->tid);
+		stop = tracee_settle(thread, state == 'R' ? clock_now() + NS_PER_MS : 0);
+	} while (stop == STOP_NONE && (state == 'R' || state == 't') && clock_now() < deadline);
+	if (stop == STOP_INTERRUPT)
+		blocked_call_restart(thread);
+	ptrace(PTRACE_DETACH, thread->tid, 0, 0);
+}
+
 void frozen_threads_deinit(struct frozen_threads *threads)
 {
-	for (size_t i = 0; threads->all && i < threads->all->len; i++) {
-		struct tracee *thread = frozen_thread_at(threads, i);
-		if (!thread->is_stopped && tracee_settle(thread, 0) == STOP_INTERRUPT)
-			blocked_call_restart(thread);
-		/* A tick that came as the thread began to wait is raised only as we wake it. */
-		if (thread->is_stopped && tracee_drop_tick(thread) && thread->is_stopped)
-			blocked_call_restart(thread);
-		ptrace(PTRACE_DETACH, thread->tid, 0, 0);
+	if (!threads->all)
+		return;
+	for (size_t i = 0; i < threads->all->len; i++) {
+		if (frozen_thread_at(threads, i)->is_stopped)
+			ptrace(PTRACE_DETACH, frozen_thread_at(threads, i)->tid, 0, 0);
+	}
+	int64_t deadline = clock_now() + LATE_THREAD_PATIENCE;
+	for (size_t i = 0; i < threads->all->len; i++) {
+		if (!frozen_thread_at(threads, i)->is_stopped)
+			let_late_thread_go(frozen_thread_at(threads, i), deadline);
 	}
 	g_clear_pointer(&threads->all, g_array_unref);
 }
