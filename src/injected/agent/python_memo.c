@@ -91,7 +91,7 @@ uint32_t python_memo_add(struct thread *thread, uint32_t node)
 	uint32_t merged = python_memo_find(node);
 	if (merged)
 		return merged;
-	merged = walk_from_hook(thread);
+	merged = walk_merge_memo(thread);
 	uint64_t key = thread->walked.python.is_of_known_state ? key_of(node) : 0;
 	if (key)
 		store(key, merged);

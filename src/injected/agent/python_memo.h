@@ -12,7 +12,7 @@ struct thread;
 /* `node` is that of the native frames. 0 if the stack is new. */
 uint32_t python_memo_find(uint32_t node);
 
-/* The same for a task of thread_run(). It never fails. */
+/* The same for a task of thread_run(), whose memo has just these frames. It never fails. */
 uint32_t python_memo_add(struct thread *thread, uint32_t node);
 
 /* The memo also has the sites of frames. 0 if it lacks this one. */

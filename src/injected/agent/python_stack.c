@@ -213,7 +213,11 @@ void python_stack_read(struct python_frames *frames, bool is_in_hook)
 	*frames = (struct python_frames){ .guests = frames->guests };
 	if (!descriptor)
 		return;
-	python_start(&reader.memory, &process.python, walk, descriptor, python_stack_known_state());
+	uint64_t known = python_stack_known_state();
+	/* Other threads change the lists, but neither this one's state nor its interpreter. */
+	reader.memory.is_trusted = is_in_hook && known;
+	python_start(&reader.memory, &process.python, walk, descriptor, known);
+	reader.memory.is_trusted = false;
 	uint64_t state = 0;
 	bool has_one_state = true;
 	while (python_find_frame(&reader.memory, &process.python.layout, walk) &&

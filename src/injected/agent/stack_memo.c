@@ -38,10 +38,13 @@ uint32_t stack_memo_find(struct thread *thread, const uint64_t *frame)
 			 (likely(thread->memo.frames) || grow(&thread->memo));
 	while (can_go_on) {
 		uint32_t node = 0;
-		enum outcome outcome = unwind(thread, frame, true, &node);
+		bool had_python = process.python.address;
+		enum outcome outcome = unwind(thread, frame, true, !had_python, &node);
 		if (likely(outcome == FOUND)) {
 			thread->memo.last_node = node;
-			return process.python.address ? python_memo_add(thread, node) : node;
+			if (!process.python.address)
+				return node;
+			return had_python ? python_memo_add(thread, node) : walk_from_hook(thread);
 		}
 		can_go_on = outcome == NEEDS_ROOM && grow(&thread->memo);
 	}

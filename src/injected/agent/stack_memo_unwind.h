@@ -176,12 +176,12 @@ enum outcome {
 };
 
 static inline enum outcome unwind(struct thread *thread, const uint64_t *hook_frame, bool may_add,
-				  uint32_t *node)
+				  bool may_cut_short, uint32_t *node)
 {
 	struct stack_memo *memo = &thread->memo;
 	struct new_frame frame = { .sp = (uint64_t)(hook_frame + 2), hook_frame[1], hook_frame[0] };
 	struct shortcut *shortcut = shortcut_for(memo, &frame);
-	if (shortcut_holds(memo, shortcut, &frame)) {
+	if (may_cut_short && shortcut_holds(memo, shortcut, &frame)) {
 		*node = shortcut->from.node;
 		memo->rows = shortcut->rows;
 		return FOUND;
@@ -226,7 +226,7 @@ static inline uint32_t stack_memo_find_known(struct thread *thread, const uint64
 {
 	uint32_t node = 0;
 	if (unlikely(!range_holds(thread->stack, (uint64_t)frame) || !thread->memo.frames) ||
-	    unlikely(unwind(thread, frame, false, &node) != FOUND))
+	    unlikely(unwind(thread, frame, false, true, &node) != FOUND))
 		return 0;
 	thread->memo.last_node = node;
 	if (!may_have_python || likely(!process.python.address))

@@ -7,6 +7,7 @@
 #include "injected/agent/generated_code.h"
 #include "injected/agent/node.h"
 #include "injected/agent/site.h"
+#include "injected/agent/stack_memo_unwind.h"
 #include "injected/agent/thread.h"
 #include "unwind/walk.h"
 
@@ -163,12 +164,11 @@ static enum agent_root root_for(const struct walk *walk, enum walk_status status
 }
 
 /* Returns the root of the merged stack. */
-static enum agent_root add_python_frames(struct own_walk *own, enum agent_root root,
-					 bool is_in_hook)
+static enum agent_root add_python_frames(struct site_list *list, size_t *depth,
+					 enum agent_root root, bool is_in_hook)
 {
-	struct site_list *list = own->list;
 	python_stack_read(&list->python, is_in_hook);
-	while (own->depth + list->python.count > list->capacity) {
+	while (*depth + list->python.count > list->capacity) {
 		if (!grow(list))
 			return ROOT_TABLE_FULL;
 	}
@@ -176,16 +176,33 @@ static enum agent_root add_python_frames(struct own_walk *own, enum agent_root r
 		root = ROOT_PYTHON_TOO_DEEP;
 	const struct python_merge merge = { .runtime = &process.python,
 					    .hosts = list->hosts,
-					    .host_count = own->depth,
+					    .host_count = *depth,
 					    .guests = list->python.guests,
 					    .guest_count = list->python.count,
 					    .are_whole = root == ROOT_ENTRY };
-	own->depth = python_merge(&merge, list->sites);
-	if (own->depth > merge.host_count)
+	*depth = python_merge(&merge, list->sites);
+	if (*depth > merge.host_count)
 		__atomic_fetch_add(&process.shared->python_stacks, 1, __ATOMIC_RELAXED);
 	else if (python_merge_has_evaluator(&merge))
 		__atomic_fetch_add(&process.shared->missed_python_stacks, 1, __ATOMIC_RELAXED);
 	return root;
+}
+
+static uint32_t node_of(struct site_list *list, size_t depth, enum agent_root root)
+{
+	uint32_t node = root;
+	uint64_t path = node_path_of_root(node);
+	for (size_t i = 0; i < depth; i++) {
+		struct known_call *call = &list->calls[i];
+		uint32_t site = list->sites[depth - 1 - i];
+		path = node_path(path, site);
+		if (!call->node || call->site != site || call->parent != node)
+			*call = (struct known_call){ .site = site,
+						     .parent = node,
+						     .node = node_push(node, site, path) };
+		node = call->node;
+	}
+	return node;
 }
 
 static uint32_t find_node(struct own_walk *own, struct thread *thread, struct site_list *list)
@@ -199,21 +216,10 @@ static uint32_t find_node(struct own_walk *own, struct thread *thread, struct si
 	enum walk_status status = walk_to_end(&own->walk);
 	if (status == WALK_NO_ROOM)
 		return ROOT_TABLE_FULL;
-	uint32_t node = root_for(&own->walk, status);
+	enum agent_root root = root_for(&own->walk, status);
 	if (own->has_python)
-		node = add_python_frames(own, node, list == &thread->walked);
-	uint64_t path = node_path_of_root(node);
-	for (size_t i = 0; i < own->depth; i++) {
-		struct known_call *call = &list->calls[i];
-		uint32_t site = list->sites[own->depth - 1 - i];
-		path = node_path(path, site);
-		if (!call->node || call->site != site || call->parent != node)
-			*call = (struct known_call){ .site = site,
-						     .parent = node,
-						     .node = node_push(node, site, path) };
-		node = call->node;
-	}
-	return node;
+		root = add_python_frames(list, &own->depth, root, list == &thread->walked);
+	return node_of(list, own->depth, root);
 }
 
 /* Walks again if the stack was cut at code that the recorder knows after all. */
@@ -236,6 +242,26 @@ uint32_t walk_from_hook(struct thread *thread)
 	*walk_first_registers(&own.walk) = local.thread->hook_registers;
 	own.max_depth = SIZE_MAX;
 	return find_whole_stack(&own, thread, &thread->walked);
+}
+
+uint32_t walk_merge_memo(struct thread *thread)
+{
+	struct site_list *list = &thread->walked;
+	size_t depth = 0;
+	list->python.is_of_known_state = false;
+	while (thread->memo.depth > list->capacity) {
+		if (!grow(list))
+			return ROOT_TABLE_FULL;
+	}
+	for (size_t i = thread->memo.depth; i; i--) {
+		const struct known_frame *frame = &thread->memo.frames[i];
+		if (range_holds(places.agent, frame->pc))
+			continue;
+		list->hosts[depth] = (struct python_host_frame){ frame->sp, frame->pc - 1 };
+		list->sites[depth++] = site_step_at(frame->pc).site;
+	}
+	enum agent_root root = add_python_frames(list, &depth, ROOT_ENTRY, true);
+	return node_of(list, depth, root);
 }
 
 uint32_t walk_from_signal(struct thread *thread, const void *context, size_t max_depth,

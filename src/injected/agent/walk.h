@@ -20,7 +20,10 @@ struct thread;
 /* Returns the stack's node, for a task of thread_run(). */
 uint32_t walk_from_hook(struct thread *thread);
 
-/* The same. It gives up once `*depth` is past `max_depth`. The result then means nothing. */
+/* The same with no walk: adds Python's frames to the native ones that the thread's memo has. */
+uint32_t walk_merge_memo(struct thread *thread);
+
+/* Like the first. It gives up once `*depth` is past `max_depth`. The result then means nothing. */
 uint32_t walk_from_signal(struct thread *thread, const void *context, size_t max_depth,
 			  size_t *depth);
 
