@@ -20,11 +20,11 @@ def python(request):
     return request.param
 
 
-def python_stacks(runner, metric):
-    """The Python frames of each stack, root first, as tuples of name, file and line."""
+def python_stacks(runner, metric, focus):
+    """The Python frames of each stack through `focus`, root first, as name, file and line."""
     path = runner.directory / "stacks.sqlite"
     path.unlink(missing_ok=True)
-    runner("export", "--format", "sqlite", "-o", path)
+    runner("export", "--format", "sqlite", "--focus", focus, "-o", path)
     with closing(sqlite3.connect(path)) as database:
         frames = {None: ()}
         for stack, parent, kind, *frame in database.execute("""
@@ -35,6 +35,6 @@ def python_stacks(runner, metric):
             frames[stack] = frames[parent] + ((tuple(frame),) if kind == "script" else ())
         stacks = Stacks()
         for stack, value in database.execute(
-                "SELECT stack, sum(value) FROM costs WHERE metric = ? GROUP BY stack", [metric]):
+                "SELECT stack, value FROM costs WHERE metric = ? AND value", [metric]):
             stacks[frames[stack]] += value
-    return +stacks
+    return stacks
