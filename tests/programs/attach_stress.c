@@ -122,8 +122,16 @@ static void *load_libraries(void *unused)
 	return NULL;
 }
 
+/*
+ * posix_spawn() blocks signals, so the kernel keeps a SIGCHLD that it would have dropped, and ends
+ * the wait of any thread that takes it. Which thread that is depends on the others' luck.
+ */
 static void *wait_in_calls(void *unused)
 {
+	sigset_t child;
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	pthread_sigmask(SIG_BLOCK, &child, NULL);
 	int events = epoll_create1(EPOLL_CLOEXEC);
 	while (!is_over) {
 		CHECK(!epoll_wait(events, &(struct epoll_event){ 0 }, 1, 20));
