@@ -119,7 +119,9 @@ int main(void)
 {
 	sigaction(SIGURG,
 		  &(struct sigaction){ .sa_handler = handle_urgent, .sa_flags = SA_ONSTACK }, NULL);
-	signal(SIGUSR1, rest_in_handler);
+	sigaction(SIGUSR1,
+		  &(struct sigaction){ .sa_handler = rest_in_handler, .sa_flags = SA_RESTART },
+		  NULL);
 	for (int i = 0; i < WAITER_COUNT; i++)
 		sem_init(&may_work[i], 0, 0);
 	sem_init(&is_done, 0, 0);
