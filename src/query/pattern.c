@@ -27,18 +27,24 @@ GRegex *pattern_compile(const char *pattern, GError **error)
 	return regex;
 }
 
+/* Read as expressions, these would match nearly everything. */
+static bool is_made_up_name(const char *pattern)
+{
+	static const char *const names[] = { PROFILE_CUT_NAME, PROFILE_UNKNOWN_NAME,
+					     PROFILE_GIL_NAME, PROFILE_INTERPRETER_NAME, NULL };
+	return g_strv_contains(names, pattern);
+}
+
 bool *pattern_match_functions(const struct profile *profile, const char *pattern, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
 	g_autoptr(GRegex) regex = pattern_compile(pattern, &cause);
 	g_autofree bool *matches = g_new0(bool, profile_count(profile, PROFILE_FUNCTIONS));
+	bool is_expression = regex && !is_made_up_name(pattern);
 	bool any = false;
 	table_for_each(id, &profile->tables[PROFILE_FUNCTIONS]) {
 		const char *name = profile_function(profile, id)->name;
-		/* Read as an expression, the name of cut stacks would match nearly everything. */
-		bool as_expression = regex && !g_str_equal(pattern, PROFILE_CUT_NAME) &&
-				     !g_str_equal(pattern, PROFILE_UNKNOWN_NAME) &&
-				     !g_str_equal(name, PROFILE_CUT_NAME);
+		bool as_expression = is_expression && !g_str_equal(name, PROFILE_CUT_NAME);
 		matches[id] = g_str_equal(name, pattern) ||
 			      (as_expression && g_regex_match(regex, name, 0, NULL));
 		any |= matches[id];

@@ -109,6 +109,13 @@ def test_filters_see_the_folded_stacks(app):
     assert "--native" in app.error("report", "--callers", "PyNumber_Add")
 
 
+def test_names_in_brackets_are_not_read_as_expressions(tally):
+    (stated().spin(f"{WORK};[python]![GIL];libc.so.6!futex", 7)
+     .spin(f"{MODULE};[python]!Loader.load@app.py:5", 1).write(tally.profile))
+    assert tally.folded("--focus", "[GIL]") == {("<module>", "work", "[GIL]"): 7 * MS}
+    assert tally.folded("--exclude", "[interpreter]").total() == 88 * MS
+
+
 def test_own_format_keeps_both_views_through_merging(app):
     stated(run_id="other").write(app.directory / "other.tally")
     app("export", "--format", "tally", "-o", "both.tally", app.profile, "other.tally")
