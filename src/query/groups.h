@@ -68,6 +68,9 @@ static inline const struct group *groups_get(const struct groups *groups, uint32
 /* By name, then by whatever else tells them apart. */
 int groups_compare(const struct group *a, const struct group *b);
 
+/* By group: what tells a function from others of its name and image, or NULL. Free the array. */
+const char **groups_find_telling_files(const struct groups *groups);
+
 /* Stores the groups of a location's frames, innermost first, and returns how many: at least one. */
 size_t groups_of_location(struct groups *groups, uint32_t location,
 			  uint32_t chain[PROFILE_MAX_INLINE_DEPTH]);

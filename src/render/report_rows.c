@@ -211,45 +211,11 @@ static void add_callers(struct layout *layout)
 	}
 }
 
-static const char *shown_file(const struct groups *groups, uint32_t id, bool whole_path)
-{
-	const char *path = groups_get(groups, id)->file;
-	const char *slash = strrchr(path, '/');
-	return slash && !whole_path ? profile_string(groups->profile, slash + 1) : path;
-}
-
-/* Static functions in different files may share a name. So may the files, in different folders. */
-static const char **find_telling_files(const struct groups *groups)
-{
-	struct naming {
-		const char *name;
-		const char *image;
-		const char *file;
-		uint32_t group;
-	};
-	const char **files = g_new0(const char *, groups->table.count);
-	for (int pass = 0; groups->by == BY_FUNCTION && pass < 2; pass++) {
-		SCOPED(table) namings;
-		table_init(&namings, sizeof(struct naming), offsetof(struct naming, group));
-		table_for_each(id, &groups->table) {
-			const struct group *group = groups_get(groups, id);
-			struct naming key = { group->name, group->image, files[id], id };
-			const struct naming *first =
-				table_row(&namings, table_intern(&namings, &key));
-			if (first->group == id)
-				continue;
-			files[first->group] = shown_file(groups, first->group, pass);
-			files[id] = shown_file(groups, id, pass);
-		}
-	}
-	return files;
-}
-
 void report_print_rows(const struct report *report, const struct terminal *terminal)
 {
 	const struct rows *rows = report->rows;
 	AUTO(grid) grid = grid_new();
-	g_autofree const char **files = find_telling_files(rows->groups);
+	g_autofree const char **files = groups_find_telling_files(rows->groups);
 	bool has_self = rows->view != VIEW_FLAT || !grouping_is_by_owner(rows->groups->by);
 	struct layout layout = { report, rows, grid, has_self, files };
 	add_columns(&layout);

@@ -13,6 +13,8 @@ from stand_ins import Pyroscope
 from test_top import top  # noqa: F401
 from viewing import ask, serve
 
+pytest_plugins = ["stores"]
+
 PYTHON = "/usr/bin/python3"
 SHOP = PROGRAMS / "shop.py"
 EVALUATOR = "_PyEval_EvalFrameDefault"
@@ -133,6 +135,16 @@ def test_an_edited_script_is_not_taken_for_a_slower_machine(tally):
     assert re.search(r"\+3\.00 s .* work +\[python\]", result.stdout)
 
 
+@pytest.mark.parametrize("format", ["text", "markdown"])
+def test_diff_tells_modules_apart_across_checkouts(tally, format):
+    for name, cost in ("old", 1000), ("new", 3000):
+        (Profile(run_id=name).spin(f"[python]!<module>@/{name}/app.py:1", 1000)
+         .spin(f"[python]!<module>@/{name}/tables.py:1", cost).write(tally.directory / name))
+    [row] = [line for line in tally("diff", "--format", format, "old", "new").stdout.splitlines()
+             if "<module>" in line]
+    assert "<module> [tables.py]" in row and "+2.00 s" in row
+
+
 def test_a_store_gets_folded_stacks(tally, recordings):
     with Pyroscope() as server:
         tally("push", "--to", server.url, recordings / "profile.tally")
@@ -140,6 +152,12 @@ def test_a_store_gets_folded_stacks(tally, recordings):
         assert EVALUATOR not in server.stacks().names()
     assert "cannot use --native with a store" in tally.error(
         "report", "--native", f"clickhouse+http://{server.host}")
+
+
+def test_clickhouse_gives_back_the_folded_stacks(shop, url):
+    shop("push", "--to", url, "--create-tables", "profile.tally")
+    assert shop.folded(url) == shop.folded()
+    assert "number * number" in shop("annotate", "--function", "price", url).stdout
 
 
 def test_report_by_line(shop):
@@ -226,13 +244,14 @@ def test_viewer_shows_source_and_takes_native(shop):
     assert ask(serve(shop, "--native"), "listings", function=EVALUATOR)["listings"]
 
 
-def test_viewer_finds_one_module_among_many(tally):
+def test_viewer_finds_one_module_among_many(tally, page):
     profile = Profile().spin("[python]!<module>@app.py:1;[python]!main@app.py:5", 1)
     for number in range(300):
         profile.spin(f"[python]!<module>@module{number}.py:1", 10)
     profile.write(tally.profile)
-    listings = ask(serve(tally), "listings", function="<module>", file="app.py")["listings"]
-    assert "app.py" in [listing["file"] for listing in listings]
+    (tally.directory / "app.py").write_text("start_the_shop()\n")
+    page.open(serve(tally), view="source", fn="<module>", image="[python]", file="app.py")
+    page.wait_for_text(".listing.source", "start_the_shop()")
 
 
 @pytest.mark.parametrize("words", [["igprof-analyse", "profile.tally"], ["opreport", "-l"],

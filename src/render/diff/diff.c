@@ -201,6 +201,24 @@ static enum ink ink_of(const struct change *change)
 	return change_amount(change) > 0 ? INK_RED : INK_GREEN;
 }
 
+/* As in a report, with the file where several functions have the name. */
+static char **name_rows(const struct diff *diff)
+{
+	const struct groups *groups[] = { diff->old.rows->groups, diff->new.rows->groups };
+	g_autofree const char **old_files = groups_find_telling_files(groups[0]);
+	g_autofree const char **new_files = groups_find_telling_files(groups[1]);
+	char **names = g_new0(char *, diff->rows->len + 1);
+	for (size_t i = 0; i < diff->rows->len; i++) {
+		const struct diff_row *row = row_at(diff, i);
+		const struct group *group = diff_row_group(row);
+		const char *file = row->new ? new_files[group - groups_get(groups[1], 0)]
+					    : old_files[group - groups_get(groups[0], 0)];
+		names[i] = file && *file ? g_strdup_printf("%s [%s]", group->name, file)
+					 : g_strdup(group->name);
+	}
+	return names;
+}
+
 static void print_table(const struct diff *diff, const struct terminal *terminal)
 {
 	enum grouping by = diff->new.rows->groups->by;
@@ -209,6 +227,7 @@ static void print_table(const struct diff *diff, const struct terminal *terminal
 		grid_add_column(grid, headings[column], GRID_RIGHT);
 	grid_add_column(grid, grouping_names[by], GRID_NAME);
 	grid_add_column(grid, "image", GRID_NAME);
+	g_auto(GStrv) names = name_rows(diff);
 	for (size_t i = 0; i < diff->rows->len; i++) {
 		const struct diff_row *row = row_at(diff, i);
 		struct number_text numbers[NUMBER_COLUMNS];
@@ -216,7 +235,7 @@ static void print_table(const struct diff *diff, const struct terminal *terminal
 		const enum ink inks[] = { INK_PLAIN, ink_of(&row->self), ink_of(&row->total) };
 		for (size_t column = 0; column < NUMBER_COLUMNS; column++)
 			grid_add(grid, inks[column / 2], numbers[column].text);
-		grid_add(grid, INK_PLAIN, diff_row_group(row)->name);
+		grid_add(grid, INK_PLAIN, names[i]);
 		grid_add(grid, INK_DIM, by == BY_IMAGE ? "" : diff_row_group(row)->image);
 	}
 	grid_print(grid, terminal);
@@ -279,10 +298,11 @@ static void print_markdown_table(const struct diff *diff, FILE *out)
 	for (size_t column = 0; column < NUMBER_COLUMNS; column++)
 		fprintf(out, " %s |", headings[column]);
 	fputs("\n|---|---|--:|--:|--:|--:|--:|--:|\n", out);
+	g_auto(GStrv) names = name_rows(diff);
 	for (size_t i = 0; i < diff->rows->len; i++) {
 		const struct diff_row *row = row_at(diff, i);
 		fputs("| ", out);
-		print_code(diff_row_group(row)->name, true, out);
+		print_code(names[i], true, out);
 		fputs(" | ", out);
 		print_code(diff_row_group(row)->image, true, out);
 		struct number_text numbers[NUMBER_COLUMNS];
