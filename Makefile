@@ -61,7 +61,7 @@ fuzz: packages-for-fuzz
 	@scripts/fuzz $(BUILD)-fuzz $(ARGS)
 
 bench: packages-for-bench all
-	@scripts/tools redis clickhouse
+	@scripts/tools redis clickhouse profilers
 	PATH="$$PWD/build-tools/bin:$$PATH" $(PYTHON) -m bench --build $(BUILD) $(ARGS)
 
 packages-for-%:
