@@ -138,6 +138,8 @@ static void drain(struct engine *engine)
 	agents_serve(heap->agents);
 	if (!link_is_sweep_due(&heap->agents->link))
 		return;
+	if (agents_name_python_threads(heap->agents))
+		engine->drain_interval_ms = 0;
 	for (size_t i = 0; i < heap->agents->processes->len; i++) {
 		agent_process_read_log(heap->agents->processes->pdata[i]);
 		timer_samples_drain(heap->agents->processes->pdata[i], &heap->agents->settings);

@@ -263,25 +263,28 @@ static bool add_thread(struct agent_process *process, const struct agent_thread_
 				recording_time(recording, clock_now()), .tid = record->tid,
 				.process = process->row });
 	g_array_append_val(process->threads, thread);
+	if (process->python.live && record->tid != (uint32_t)process->inner_pid)
+		python_names_expect_thread(process->python.live);
 	return true;
 }
 
-static void set_name(struct profile *profile, uint32_t thread, const char *name)
+/* A sampler that lends us its threads hears of their names from the kernel. */
+static bool has_threads_named_elsewhere(const struct agent_process *process)
 {
-	if (!g_str_equal(name, profile_thread(profile, thread)->name))
-		((struct thread *)profile_change(profile, PROFILE_THREADS, thread))->name =
-			profile_string(profile, name);
+	return process->find_thread;
 }
 
 static bool rename_thread(struct agent_process *process, const struct agent_thread_record *record)
 {
+	if (has_threads_named_elsewhere(process))
+		return true;
 	g_autofree char *name = g_strndup(record->name, sizeof(record->name));
 	struct profile *profile = process->recording->profile;
 	size_t oldest = process->threads->len - MIN(process->threads->len - 1, MAX_RENAMED_AGE);
 	for (size_t i = process->threads->len; i-- > oldest;) {
 		uint32_t row = ELEMENT(process->threads, known_thread, i)->row;
 		if (ELEMENT(process->threads, known_thread, i)->tid == record->tid) {
-			set_name(profile, row, name);
+			python_names_offer_kernels(process->python.live, profile, row, name);
 			return true;
 		}
 	}
@@ -361,6 +364,8 @@ uint32_t agent_process_thread(const struct agent_process *process, uint32_t numb
 
 void agent_process_update_names(struct agent_process *process)
 {
+	if (has_threads_named_elsewhere(process))
+		return;
 	struct profile *profile = process->recording->profile;
 	for (size_t i = 1; i < process->threads->len; i++) {
 		struct known_thread *thread = ELEMENT(process->threads, known_thread, i);
@@ -371,7 +376,25 @@ void agent_process_update_names(struct agent_process *process)
 		if (!name)
 			thread->has_gone = true;
 		else
-			set_name(profile, thread->row, g_strchomp(name));
+			python_names_offer_kernels(process->python.live, profile, thread->row,
+						   g_strchomp(name));
+	}
+}
+
+void agent_process_name_python_threads(struct agent_process *process,
+				       enum python_names_occasion occasion)
+{
+	struct live_python *python = process->python.live;
+	if (!python || process->has_ended || has_threads_named_elsewhere(process))
+		return;
+	g_autoptr(GHashTable) names = python_names_search(python, process->pid, occasion);
+	/* An id may have been used before. Of its threads, only the last can still be there. */
+	for (size_t i = process->threads->len; names && g_hash_table_size(names) && --i;) {
+		const struct known_thread *thread = ELEMENT(process->threads, known_thread, i);
+		const char *name = g_hash_table_lookup(names, GUINT_TO_POINTER(thread->tid));
+		if (name)
+			python_names_offer(python, process->recording->profile, thread->row, name);
+		g_hash_table_remove(names, GUINT_TO_POINTER(thread->tid));
 	}
 }
 

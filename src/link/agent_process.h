@@ -89,6 +89,8 @@ uint32_t agent_process_thread(const struct agent_process *process, uint32_t numb
 
 /* Threads often get their names after they start. */
 void agent_process_update_names(struct agent_process *process);
+void agent_process_name_python_threads(struct agent_process *process,
+				       enum python_names_occasion occasion);
 
 /* The stack without the agent's own frames. `node` may be any number. */
 uint32_t agent_process_stack(struct agent_process *process, uint32_t node, bool *is_cut);

@@ -122,6 +122,7 @@ static bool is_cut_off_while_starting(const struct agents *agents,
 static void finish(struct agents *agents, struct agent_process *process)
 {
 	agent_process_read_log(process);
+	agent_process_name_python_threads(process, PYTHON_NAMES_NOW);
 	agents->listener.finish(agents->listener.context, process);
 	agent_python_conclude(&process->python, process->memory, agents->recording, process->row);
 	if (process->memory->threads_without_timer)
@@ -235,6 +236,10 @@ struct agent_process *agents_admit(struct agents *agents, struct link_message *m
 	for (size_t i = 0; i < code->mappings->len; i++)
 		agent_python_consider(&process->python, process->memory, code,
 				      &g_array_index(code->mappings, struct proc_mapping, i));
+	/* Threads from before attaching are logged only once they do something. */
+	struct proc_status status;
+	if (process->python.live && proc_status_read(pid, &status) && status.thread_count > 1)
+		python_names_expect_thread(process->python.live);
 	g_ptr_array_add(agents->processes, process);
 	if (agents->listener.begin)
 		agents->listener.begin(agents->listener.context, process);
@@ -360,6 +365,20 @@ void agents_serve(struct agents *agents)
 		link_reply(&agents->link, &message);
 	}
 	execs_serve(agents);
+}
+
+bool agents_name_python_threads(struct agents *agents)
+{
+	bool has_python = false;
+	for (size_t i = 0; i < agents->processes->len; i++) {
+		struct agent_process *process = agents->processes->pdata[i];
+		if (!process->python.live)
+			continue;
+		has_python = true;
+		agent_process_read_log(process);
+		agent_process_name_python_threads(process, PYTHON_NAMES_IF_DUE);
+	}
+	return has_python;
 }
 
 static void report_missing_functions(struct agents *agents)

@@ -81,6 +81,9 @@ void agents_serve(struct agents *agents);
 /* For one that has ended, or gone on to another program. */
 void agents_finish(struct agents *agents, struct agent_process *process);
 
+/* Returns whether any runs Python, whose short threads need a call every few milliseconds. */
+bool agents_name_python_threads(struct agents *agents);
+
 /* Finishes all. Those that still run are left alone from now on. */
 void agents_stop(struct agents *agents);
 

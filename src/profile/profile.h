@@ -14,8 +14,9 @@
 #define PROFILE_PYTHON_NAME "[python]" /* of an image */
 #define PROFILE_GIL_NAME "[GIL]"
 #define PROFILE_INTERPRETER_NAME "[interpreter]"
-#define PROFILE_NAMELESS_JOINT "+0x"	/* between an image's name and an address */
-#define PROFILE_PROGRAM_LABEL "program" /* of a process: its path */
+#define PROFILE_NAMELESS_JOINT "+0x"	      /* between an image's name and an address */
+#define PROFILE_PROGRAM_LABEL "program"	      /* of a process: its path */
+#define PROFILE_MAIN_THREAD_NAME "MainThread" /* Python's for the first thread */
 #define PROFILE_MAX_METRICS 256
 
 struct profile {

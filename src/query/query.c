@@ -59,6 +59,14 @@ static bool in_globs(char **globs, const char *name)
 	return !globs || pattern_globs_match(globs, name);
 }
 
+/* A first thread goes by the name of its program too. */
+static bool has_name(char **globs, const struct thread *thread, const struct process *process)
+{
+	return in_globs(globs, *thread->name ? thread->name : process->name) ||
+	       (g_str_equal(thread->name, PROFILE_MAIN_THREAD_NAME) &&
+		in_globs(globs, process->name));
+}
+
 static bool *keep_threads(const struct profile *profile, const struct filter *filter)
 {
 	if (!filter->pids && !filter->tids && !filter->processes && !filter->threads)
@@ -70,7 +78,7 @@ static bool *keep_threads(const struct profile *profile, const struct filter *fi
 		kept[id] = in_ranges(filter->pids, process->pid) &&
 			   in_ranges(filter->tids, thread->tid) &&
 			   in_globs(filter->processes, process->name) &&
-			   in_globs(filter->threads, *thread->name ? thread->name : process->name);
+			   has_name(filter->threads, thread, process);
 	}
 	return kept;
 }

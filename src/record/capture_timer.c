@@ -41,8 +41,10 @@ static void catch_up(struct engine *engine)
 static void drain(struct engine *engine)
 {
 	agents_serve(agents_of(engine));
-	if (link_is_sweep_due(&agents_of(engine)->link))
+	if (link_is_sweep_due(&agents_of(engine)->link)) {
+		agents_name_python_threads(agents_of(engine));
 		catch_up(engine);
+	}
 	if (rss_of(engine))
 		rss_log_tick(rss_of(engine));
 }

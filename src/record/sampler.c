@@ -44,6 +44,7 @@ struct sampler {
 	struct handover *handover;   /* NULL unless Python needs agents, and can have them */
 	const char *python_obstacle; /* why it cannot */
 	struct rss_log *rss;	     /* may be NULL */
+	bool is_slow;		     /* it need not be drained often */
 	int64_t swept_at;
 	int64_t begins_at;
 	int64_t ends_at;
@@ -200,6 +201,9 @@ static void drain(struct engine *engine)
 		sweep_waits(sampler, SWEEP_INTERVAL - 10 * NS_PER_MS);
 	if (sampler->handover)
 		handover_drain(sampler->handover, false);
+	bool expects_threads = tasks_name_python_threads(sampler->recording->tasks, false);
+	engine->drain_interval_ms =
+		sampler->is_slow && !expects_threads ? SLOW_DRAIN_INTERVAL_MS : 0;
 	young_threads_tick(&sampler->young_threads, clock_now());
 	if (sampler->rss)
 		rss_log_tick(sampler->rss);
@@ -269,6 +273,7 @@ static void stop(struct engine *engine)
 		handover_stop(sampler->handover);
 	perf_events_disable(&sampler->sideband);
 	tasks_conclude_jit(sampler->recording->tasks);
+	tasks_name_python_threads(sampler->recording->tasks, true);
 	conclude_pythons(sampler);
 	/* A ring tells of its losses only with its next record, which may never have come. */
 	int64_t lost = 0;
@@ -582,8 +587,7 @@ struct engine *sampler_new(struct recording *recording, const struct sampler_opt
 	recording_follow_jit(recording);
 	tasks_watch_pythons(recording->tasks, watch_python, sampler);
 	perf_events_init(&sampler->sideband, NULL);
-	if (options->targets.is_machine && options->frequency < LOW_FREQUENCY)
-		engine->drain_interval_ms = SLOW_DRAIN_INTERVAL_MS;
+	sampler->is_slow = options->targets.is_machine && options->frequency < LOW_FREQUENCY;
 	if ((options->vmlinux &&
 	     !sites_set_vmlinux(recording->sites, options->vmlinux, &recording->search, error)) ||
 	    !choose_capture(sampler, options, caveat, error) ||

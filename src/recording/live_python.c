@@ -21,6 +21,7 @@ struct live_python *live_python_fork(const struct live_python *parent)
 	python->codes = g_hash_table_new(NULL, NULL);
 	python->is_inherited = true;
 	python->counts = (struct python_counts){ 0 };
+	python->names = (struct python_names){ 0 };
 	return python;
 }
 
@@ -28,5 +29,6 @@ void live_python_free(struct live_python *python)
 {
 	python->module->mapping_count--;
 	g_hash_table_unref(python->codes);
+	python_names_deinit(&python->names);
 	g_free(python);
 }

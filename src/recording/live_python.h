@@ -2,6 +2,7 @@
 #pragma once
 
 #include "recording/address_space.h"
+#include "recording/python_names.h"
 
 /* Of the stacks in which Python code was running. */
 struct python_counts {
@@ -16,6 +17,7 @@ struct live_python {
 	GHashTable *codes;    /* their numbers, by fingerprint */
 	bool is_inherited;    /* through a fork */
 	struct python_counts counts;
+	struct python_names names;
 };
 
 /* NULL if the mapping holds no interpreter. */

@@ -9,6 +9,7 @@ sources += files(
   'output_guard.c',
   'output_place.c',
   'python_gaps.c',
+  'python_names.c',
   'recording.c',
   'rss_log.c',
   'sites.c',

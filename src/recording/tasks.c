@@ -27,6 +27,7 @@ struct tasks {
 	GArray *python_watches;
 	void (*foresee_python)(void *context, const struct map_event *event); /* or NULL */
 	void *foreseer;
+	GHashTable *with_python; /* a set of processes */
 	bool awaits_entry;
 	GHashTable *processes; /* by pid */
 	GHashTable *threads;   /* by tid */
@@ -59,6 +60,7 @@ struct tasks *tasks_new(struct profile *profile, uint32_t run, int64_t start,
 		.start = start,
 		.modules = modules,
 		.python_watches = g_array_new(false, false, sizeof(struct python_watch)),
+		.with_python = g_hash_table_new(NULL, NULL),
 		.processes = g_hash_table_new_full(NULL, NULL, NULL, free_process),
 		.threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread),
 	};
@@ -75,6 +77,7 @@ void tasks_free(struct tasks *tasks)
 	g_hash_table_unref(tasks->threads);
 	g_hash_table_unref(tasks->processes);
 	g_array_unref(tasks->python_watches);
+	g_hash_table_unref(tasks->with_python);
 	g_free(tasks);
 }
 
@@ -162,6 +165,12 @@ static void set_python(struct tasks *tasks, struct live_process *process,
 	tell_of_python(tasks, process, false);
 	g_clear_pointer(&process->python, live_python_free);
 	process->python = python;
+	if (python)
+		g_hash_table_add(tasks->with_python, process);
+	else
+		g_hash_table_remove(tasks->with_python, process);
+	if (python && process->row && process->thread_count > 1)
+		python_names_expect_thread(python);
 	tell_of_python(tasks, process, true);
 }
 
@@ -298,6 +307,9 @@ void tasks_enter(struct tasks *tasks, struct live_thread *thread)
 			      .tid = thread->tid < FIRST_STAND_IN ? thread->tid : 0,
 			      thread->process->row };
 	thread->row = profile_add_thread(tasks->profile, row);
+	const struct live_process *process = thread->process;
+	if (process->python && (thread->tid != process->pid || process->thread_count > 1))
+		python_names_expect_thread(process->python);
 }
 
 /* `origin` is what it was forked from, or NULL. */
@@ -322,7 +334,9 @@ static struct live_thread *start_thread(struct tasks *tasks, struct live_process
 					uint32_t tid, const char *name, int64_t time)
 {
 	struct live_thread *thread = g_new(struct live_thread, 1);
-	*thread = (struct live_thread){ 0, process, tid, time, g_strdup(name) };
+	*thread = (struct live_thread){
+		.process = process, .tid = tid, .started_at = time, .name = g_strdup(name)
+	};
 	process->thread_count++;
 	tasks_exit(tasks, tid, time);
 	g_hash_table_insert(tasks->threads, GUINT_TO_POINTER(tid), thread);
@@ -383,8 +397,51 @@ void tasks_rename(struct tasks *tasks, uint32_t tid, const char *name)
 	g_free(thread->name);
 	thread->name = g_strdup(name);
 	if (thread->row)
-		((struct thread *)profile_change(tasks->profile, PROFILE_THREADS, thread->row))
-			->name = profile_string(tasks->profile, name);
+		python_names_offer_kernels(thread->process->python, tasks->profile, thread->row,
+					   name);
+}
+
+/* `found` has a table of names for each of some processes. */
+static void offer_python_names(struct tasks *tasks, GHashTable *found)
+{
+	g_autoptr(GList) threads = g_hash_table_get_values(tasks->threads);
+	for (GList *link = threads; link; link = link->next) {
+		struct live_thread *thread = link->data;
+		struct live_process *process = thread->process;
+		GHashTable *names = thread->row ? g_hash_table_lookup(found, process) : NULL;
+		if (!names)
+			continue;
+		if (!thread->inner_tid)
+			thread->inner_tid =
+				process->python->names.first_tid == process->pid
+					? thread->tid
+					: (uint32_t)proc_files_identity((pid_t)thread->tid)
+						  .inner_pid;
+		const char *name = g_hash_table_lookup(names, GUINT_TO_POINTER(thread->inner_tid));
+		if (name)
+			python_names_offer(process->python, tasks->profile, thread->row, name);
+	}
+}
+
+bool tasks_name_python_threads(struct tasks *tasks, bool is_last)
+{
+	enum python_names_occasion occasion = is_last		    ? PYTHON_NAMES_NOW
+					      : tasks->awaits_entry ? PYTHON_NAMES_IF_SAMPLED
+								    : PYTHON_NAMES_IF_DUE;
+	g_autoptr(GHashTable) found =
+		g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref);
+	g_autoptr(GList) processes = g_hash_table_get_keys(tasks->with_python);
+	bool are_changing = false;
+	for (GList *link = processes; link; link = link->next) {
+		struct live_process *process = link->data;
+		GHashTable *names = python_names_search(process->python, process->pid, occasion);
+		if (names)
+			g_hash_table_insert(found, process, names);
+		are_changing |= python_names_are_changing(process->python);
+	}
+	if (g_hash_table_size(found))
+		offer_python_names(tasks, found);
+	return are_changing;
 }
 
 /* The first file that a process maps is its program, whose name the kernel cuts short. */

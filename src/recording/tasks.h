@@ -27,7 +27,8 @@ struct live_thread {
 	struct live_process *process;
 	uint32_t tid;
 	int64_t started_at;
-	char *name;
+	char *name;	    /* the kernel's */
+	uint32_t inner_tid; /* in its own namespace; 0 until that is needed */
 };
 
 struct tasks;
@@ -61,6 +62,12 @@ void tasks_watch_pythons(struct tasks *tasks, python_watcher *watcher, void *con
 void tasks_foresee_pythons(struct tasks *tasks,
 			   void (*foresee)(void *context, const struct map_event *event),
 			   void *context);
+
+/*
+ * Gives threads their Python names, where a search is due or with `is_last`. Returns whether
+ * short-lived threads are to be expected, which only a call within milliseconds would find.
+ */
+bool tasks_name_python_threads(struct tasks *tasks, bool is_last);
 
 /* On a whole machine, a thread and its process get their rows only once they have a sample. */
 void tasks_await_entry(struct tasks *tasks);

@@ -14,6 +14,7 @@ sources += files(
   'python/lines.c',
   'python/machine_code_x86_64.c',
   'python/reader.c',
+  'python/threads.c',
   'python/versions.c',
   'runtime_flags.c',
 )

@@ -27,6 +27,7 @@ struct python_layout {
 	uint16_t interpreter_gil; /* from 3.12, and a pointer */
 	uint16_t interpreter_next;
 	uint16_t interpreter_threads;
+	uint16_t interpreter_modules;
 	uint16_t thread_next;
 	uint16_t thread_interpreter;
 	uint16_t thread_id;

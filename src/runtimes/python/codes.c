@@ -47,7 +47,7 @@ void python_codes_free(struct python_codes *codes)
 	g_free(codes);
 }
 
-static char *text_of(const struct python_bytes *part, const uint8_t *bytes)
+char *python_codes_text(const struct python_bytes *part, const uint8_t *bytes)
 {
 	GString *text = g_string_new(NULL);
 	size_t width = CLAMP(part->width, 1, sizeof(gunichar));
@@ -99,8 +99,8 @@ uint32_t python_codes_add(struct python_codes *codes, unsigned minor,
 	if (number)
 		return number;
 
-	g_autofree char *name = text_of(&parts[PYTHON_NAME], contents);
-	g_autofree char *path = text_of(&parts[PYTHON_FILE], file);
+	g_autofree char *name = python_codes_text(&parts[PYTHON_NAME], contents);
+	g_autofree char *path = python_codes_text(&parts[PYTHON_FILE], file);
 	known.lines = python_lines_decode(minor, code->first_line, table, parts[PYTHON_LINES].size);
 	if (!*name || !is_hidden(known.lines, name, path))
 		known.function = add_function(codes->profile, name, path, known.first_line);

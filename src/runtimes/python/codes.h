@@ -8,6 +8,9 @@ struct python_codes;
 struct python_codes *python_codes_new(struct profile *profile);
 void python_codes_free(struct python_codes *codes);
 
+/* The content of a string as UTF-8. */
+char *python_codes_text(const struct python_bytes *part, const uint8_t *bytes);
+
 /*
  * Returns a number, which is the same for equal code of any process. `contents` holds the parts one
  * after the other, in the sizes that `code` gives.

@@ -3,11 +3,16 @@
 #include "injected/python/code.h"
 #include "os/proc_files.h"
 
-PYTHON_INLINE bool python_read(void *memory, uint64_t address, void *bytes, size_t size)
+bool python_memory_read(const struct python_memory *from, uint64_t address, void *bytes,
+			size_t size)
 {
-	const struct python_memory *from = memory;
 	return !size || (from->read_copy && from->read_copy(from, address, bytes, size)) ||
 	       (from->pid && proc_files_read_memory(from->pid, address, bytes, size));
+}
+
+PYTHON_INLINE bool python_read(void *memory, uint64_t address, void *bytes, size_t size)
+{
+	return python_memory_read(memory, address, bytes, size);
 }
 
 static struct python_frame read_frame(struct python_memory *memory,

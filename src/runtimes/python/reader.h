@@ -11,6 +11,9 @@ struct python_memory {
 	void *context;
 };
 
+bool python_memory_read(const struct python_memory *from, uint64_t address, void *bytes,
+			size_t size);
+
 /* Only for a thread that stands still. `frames` is where the result's will lie. */
 struct python_stack python_read_stack(struct python_memory *memory,
 				      const struct python_runtime *runtime, uint64_t thread_id,

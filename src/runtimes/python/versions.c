@@ -16,11 +16,11 @@
 	.bytes_size = 16, .bytes_data = 32, .string_length = 16, .string_state = 32,         \
 	.string_kind_shift = USUAL_KIND_SHIFT
 
-#define FRAME_OBJECTS                                                                         \
-	OLD_OBJECTS, .runtime_interpreters = 32, .runtime_finalizer = 16, .runtime_gil = 352, \
-		     .interpreter_threads = 8, .thread_id = 176, .thread_frame = 24,          \
-		     .frame_previous = 24, .frame_code = 32, .code_first_line = 40,           \
-		     .code_file = 104, .code_name = 112, .code_lines = 120,                   \
+#define FRAME_OBJECTS                                                                              \
+	OLD_OBJECTS, .runtime_interpreters = 32, .runtime_finalizer = 16, .runtime_gil = 352,      \
+		     .interpreter_threads = 8, .interpreter_modules = 856, .thread_id = 176,       \
+		     .thread_frame = 24, .frame_previous = 24, .frame_code = 32,                   \
+		     .code_first_line = 40, .code_file = 104, .code_name = 112, .code_lines = 120, \
 		     .string_ascii_data = 48, .string_other_data = 72
 
 #define CFRAMES                                                                               \
@@ -36,6 +36,7 @@ static const struct python_layout layouts[] = {
 	  CFRAMES,
 	  .runtime_gil = 360,
 	  .interpreter_threads = 16,
+	  .interpreter_modules = 888,
 	  .thread_id = 152,
 	  .cframe_frame = 8,
 	  .cframe_previous = 16,
@@ -50,6 +51,7 @@ static const struct python_layout layouts[] = {
 	  CFRAMES,
 	  .interpreter_gil = 384,
 	  .interpreter_threads = 72,
+	  .interpreter_modules = 944,
 	  .thread_id = 136,
 	  .cframe_frame = 0,
 	  .cframe_previous = 8,
@@ -66,6 +68,7 @@ static const struct python_layout layouts[] = {
 	  .interpreter_gil = 112,
 	  .interpreter_next = 64,
 	  .interpreter_threads = 72,
+	  .interpreter_modules = 88,
 	  .thread_next = 168,
 	  .thread_interpreter = 176,
 	  .thread_id = 192,
@@ -91,6 +94,7 @@ static const struct python_layout layouts[] = {
 	  .interpreter_gil = 120,
 	  .interpreter_next = 64,
 	  .interpreter_threads = 72,
+	  .interpreter_modules = 96,
 	  .thread_next = 192,
 	  .thread_interpreter = 200,
 	  .thread_id = 216,
@@ -118,6 +122,7 @@ static const struct python_layout layouts[] = {
 	  .interpreter_gil = 120,
 	  .interpreter_next = 64,
 	  .interpreter_threads = 72,
+	  .interpreter_modules = 96,
 	  .thread_next = 192,
 	  .thread_interpreter = 200,
 	  .thread_id = 240,
