@@ -26,9 +26,21 @@ static bool holds(const struct frozen_threads *threads, pid_t tid)
 	return false;
 }
 
+/*
+ * A signal for a traced thread is not ignored, but wakes any other that has not stopped, and so
+ * ends its wait. The usual one is SIGCHLD, so threads with children are seized last and let go
+ * first.
+ */
+static bool has_children(pid_t pid, pid_t tid)
+{
+	g_autofree char *name = g_strdup_printf("task/%d/children", tid);
+	g_autofree char *children = proc_files_read(pid, name, NULL);
+	return children && *children;
+}
+
 /* Seizing stops nothing yet. Returns how many threads are new. */
 static size_t seize(struct frozen_threads *threads, GHashTable *known, enum freeze_extent extent,
-		    struct blocked_calls *calls)
+		    struct blocked_calls *calls, bool leaves_parents)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/task", threads->pid);
 	g_autoptr(GDir) listing = g_dir_open(path, 0, NULL);
@@ -37,9 +49,12 @@ static size_t seize(struct frozen_threads *threads, GHashTable *known, enum free
 		struct tracee thread = { .tid = (pid_t)g_ascii_strtoll(name, NULL, 10) };
 		if (extent == FREEZE_ONE && threads->all->len)
 			break;
-		if (!g_hash_table_add(known, GINT_TO_POINTER(thread.tid)))
+		if (g_hash_table_contains(known, GINT_TO_POINTER(thread.tid)))
 			continue;
 		count++;
+		if (leaves_parents && has_children(threads->pid, thread.tid))
+			continue;
+		g_hash_table_add(known, GINT_TO_POINTER(thread.tid));
 		blocked_calls_note(calls, threads->pid, thread.tid);
 		if (reaper_seize(threads, thread.tid)) {
 			g_array_append_val(threads->all, thread);
@@ -102,11 +117,18 @@ bool frozen_threads_init(struct frozen_threads *threads, pid_t pid, enum freeze_
 		/* After an exec the first thread's id is another thread's. */
 		if (!threads->refusal && !holds(threads, pid) && is_alive(pid))
 			g_hash_table_remove(known, GINT_TO_POINTER(pid));
-		if (!seize(threads, known, extent, &calls))
+		if (!seize(threads, known, extent, &calls, !round))
 			return are_still_stopped(threads) && !threads->refusal && threads->all->len;
 		stop_from(threads, first, patience, &calls);
 	}
 	return false;
+}
+
+/* A tick that came as the thread began to wait is raised only as we wake it. */
+static void drop_tick(struct tracee *thread)
+{
+	if (thread->is_stopped && tracee_drop_tick(thread) && thread->is_stopped)
+		blocked_call_restart(thread);
 }
 
 /* Our interrupt may have ended its wait with EINTR, which can be undone only once it has stopped.
@@ -121,6 +143,7 @@ static void let_late_thread_go(struct tracee *thread, int64_t deadline)
 	} while (stop == STOP_NONE && (state == 'R' || state == 't') && clock_now() < deadline);
 	if (stop == STOP_INTERRUPT)
 		blocked_call_restart(thread);
+	drop_tick(thread);
 	ptrace(PTRACE_DETACH, thread->tid, 0, 0);
 }
 
@@ -128,6 +151,13 @@ void frozen_threads_deinit(struct frozen_threads *threads)
 {
 	if (!threads->all)
 		return;
+	for (size_t i = 0; i < threads->all->len; i++)
+		drop_tick(frozen_thread_at(threads, i));
+	for (size_t i = 0; threads->all->len > 1 && i < threads->all->len; i++) {
+		const struct tracee *thread = frozen_thread_at(threads, i);
+		if (thread->is_stopped && has_children(threads->pid, thread->tid))
+			ptrace(PTRACE_DETACH, thread->tid, 0, 0);
+	}
 	for (size_t i = 0; i < threads->all->len; i++) {
 		if (frozen_thread_at(threads, i)->is_stopped)
 			ptrace(PTRACE_DETACH, frozen_thread_at(threads, i)->tid, 0, 0);
