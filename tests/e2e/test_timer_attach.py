@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from attaching import attached, begin, let_work, mappings, start, status_of, traces
-from harness import HEAP_FLAGS, PROGRAMS, about, run, wait_until
+from harness import HEAP_FLAGS, PROGRAMS, about, needs_root, run, wait_until
 
 TIMER = ("record", "--capture", "timer")
 WORKERS = ["woken", "cramped", "with_own_stack", "from_handler", "newborn", "forked"]
@@ -60,6 +60,21 @@ def test_other_c_libraries(user_tally, build, compiler, flags):
         assert user_tally.folded().through(worker, "spin").total() == about(WORK_MS), worker
     let_work(process, 20)
     user_tally.finish(process)
+
+
+@needs_root
+@pytest.mark.slow
+def test_in_a_container(tally, build):
+    static = build("attach_timers.c", *HEAP_FLAGS, "-static")
+    outer = start(tally, "unshare", "--pid", "--net", "--mount", "--fork", "--kill-child",
+                  "chroot", "--userspec=nobody", static.parent, f"/{static.name}")
+    inner = int(Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
+    with attached(tally, inner, command=TIMER):
+        let_work(outer, WORK_MS)
+    assert_all_are_sampled(tally)
+    assert not timers_of(inner)
+    let_work(outer, 20)
+    tally.finish(outer)
 
 
 def test_it_stands_in_where_perf_events_are_refused(user_tally, build):

@@ -9,6 +9,7 @@ import struct
 import subprocess
 import sys
 import termios
+from pathlib import Path
 
 import pyte
 import pytest
@@ -21,14 +22,14 @@ DOWN, ENTER, ESCAPE = "j", "\r", "\x1b"
 
 
 class Top:
-    def __init__(self, tally, *arguments):
+    def __init__(self, tally, *arguments, under=()):
         self.master, self.terminal = pty.openpty()
         self.screen = pyte.Screen(1, 1)
         self.stream = pyte.ByteStream(self.screen)
         self.set_size(24, 120)
         self.modes = termios.tcgetattr(self.terminal)
         self.process = tally.start("top", *arguments, stdin=self.terminal, stdout=self.terminal,
-                                   env={"TERM": "linux", "LC_ALL": "C.UTF-8"})
+                                   env={"TERM": "linux", "LC_ALL": "C.UTF-8"}, under=under)
 
     def set_size(self, lines, columns):
         self.screen.resize(lines, columns)
@@ -52,7 +53,7 @@ class Top:
 @pytest.fixture
 def top():
     started = []
-    yield lambda *arguments: started.append(Top(*arguments)) or started[-1]
+    yield lambda *arguments, **options: started.append(Top(*arguments, **options)) or started[-1]
     for view in started:
         os.close(view.master)
         os.close(view.terminal)
@@ -77,6 +78,17 @@ def test_hottest_function_and_its_callers(any_tally, top, build):
     assert view.process.wait() == 0
     assert termios.tcgetattr(view.terminal) == view.modes
     assert not list(any_tally.directory.iterdir())
+
+
+def test_without_perf_events_it_attaches_the_timer(tally, top, build):
+    server = start_server(tally, build("server.c"))
+    view = top(tally, "-p", server.pid, under=[build("refuse.c"), "perf_event_open"])
+    view.expect(r"function +image *\n +\S+ +\S+ +spin +server")
+    timers = Path(f"/proc/{server.pid}/timers")
+    assert timers.read_text()
+    view.press("q")
+    assert view.process.wait() == 0
+    assert not timers.read_text() and server.poll() is None
 
 
 @needs_root

@@ -10,7 +10,6 @@
 #include <sys/wait.h>
 
 #define SPIN_MEETS_TICK true
-#define SPIN_MEETS_TICK 1
 #include "heap.h"
 
 #define PAGE (4 * KIB)

@@ -12,7 +12,6 @@
 
 #define THREAD_TICK_CLOCK (-4)	  /* the caller's CPU time, as the ticks have counted it */
 #define WAIT_ON_PRIVATE_FUTEX 128 /* musl comes without the kernel's headers */
-#define WAIT_ON_PRIVATE_FUTEX 128 /* musl has no header for it */
 #define TICK_MARGIN_NS 200000
 #define MAX_TICK_WAIT_CPU_NS 3000000
 
