@@ -17,7 +17,7 @@ CAPTURES = "bpf", "perf", "timer"
 PY_SPY = "py-spy record --native --rate 999 --format raw --output spy.txt -- python3 $JOB"
 MEMRAY = "python3 -m memray run --native --trace-python-allocators --output memray.bin"
 COVERED = "{}: samples that have their Python stack"
-SLOWED = "{}: time of the work at 999 Hz, to that alone"
+SLOWED = "{}: time of the work with 999 Hz asked for, to that alone"
 
 
 def provide_python(context: Context) -> None:
@@ -54,10 +54,11 @@ def spying(context: Context) -> Trial:
 
 
 def coverage(name: str, trial: Trial, least: float | None) -> Figure:
+    """The detail has the real rate, since the agent's timer gets at most the kernel's tick."""
     covered, due = trial.total("covered"), trial.total("due")
+    detail = f"{covered:,.0f} of {due:,.0f}, at about {due / trial.total('work'):,.0f} Hz"
     return Figure(COVERED.format(name), covered / max(due, 1), "{:.2%}", trial.commands,
-                  ("≥", least) if least else None, f"{covered:,.0f} of {due:,.0f}",
-                  len(trial.history))
+                  ("≥", least) if least else None, detail, len(trial.history))
 
 
 def compare(job: str, rounds: int, context: Context) -> Iterator[Figure]:
