@@ -132,7 +132,8 @@ static char *read_text(struct search *search, uint64_t object)
 	if (!part.size || !has_flag(search, object, IS_STRING) ||
 	    !python_read(search, part.address, bytes, part.size))
 		return NULL;
-	return python_codes_text(&part, bytes);
+	g_autofree char *text = python_codes_text(&part, bytes);
+	return *text ? g_steal_pointer(&text) : NULL;
 }
 
 static struct entries read_keys(struct search *search, uint64_t keys)
