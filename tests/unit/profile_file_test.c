@@ -35,6 +35,7 @@ struct recording {
 static void recording_init(struct recording *recording, uint32_t seed, size_t samples_a_flush)
 {
 	random_profile_init(&recording->made, seed);
+	random_profile_add_interpreter(&recording->made);
 	int fd = memfd_create("profile", 0);
 	AUTO(profile_writer) writer = profile_writer_new(recording->made.profile, fd, "file");
 	for (size_t i = 0; i < FLUSHES; i++) {
@@ -298,21 +299,21 @@ static GPtrArray *list_content(struct profile *profile)
 	return lines;
 }
 
-static GBytes *read_data(const char *name)
+static GBytes *read_data(const char *stem, const char *suffix)
 {
-	g_autofree char *path = g_build_filename(g_getenv("TALLY_TEST_DATA"), name, NULL);
+	g_autofree char *path =
+		g_strdup_printf("%s/%s.%s", g_getenv("TALLY_TEST_DATA"), stem, suffix);
 	char *content;
 	size_t size;
 	assert_true(g_file_get_contents(path, &content, &size, NULL));
 	return g_bytes_new_take(content, size);
 }
 
-/* Released files must open for ever, so these two never change. A row may gain fields at its end.
- */
-static void the_stored_version_1_file_is_read_whole(void **state)
+/* Released files must open for ever, so these never change. A row may gain fields at its end. */
+static void assert_stored_file_is_read_whole(const char *stem)
 {
-	g_autoptr(GBytes) file = read_data("version-1.tally");
-	g_autoptr(GBytes) listing = read_data("version-1.txt");
+	g_autoptr(GBytes) file = read_data(stem, "tally");
+	g_autoptr(GBytes) listing = read_data(stem, "txt");
 	AUTO(profile) profile = profile_read(file, "file", NULL);
 	assert_true(profile && !profile->warnings->len);
 	g_autoptr(GPtrArray) found = list_content(profile);
@@ -324,10 +325,16 @@ static void the_stored_version_1_file_is_read_whole(void **state)
 	}
 }
 
+static void the_stored_version_1_files_are_read_whole(void **state)
+{
+	assert_stored_file_is_read_whole("version-1");
+	assert_stored_file_is_read_whole("version-1-python");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(the_stored_version_1_file_is_read_whole),
+		cmocka_unit_test(the_stored_version_1_files_are_read_whole),
 		cmocka_unit_test(columns_keep_any_numbers),
 		cmocka_unit_test(what_is_written_is_read),
 		cmocka_unit_test(a_cut_keeps_every_whole_flush),

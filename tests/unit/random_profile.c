@@ -60,6 +60,14 @@ void random_profile_deinit(struct random_profile *made)
 	g_array_unref(made->samples);
 }
 
+void random_profile_add_interpreter(struct random_profile *made)
+{
+	made->script_image = profile_add_image(
+		made->profile, (struct image){ PROFILE_PYTHON_NAME, .kind = IMAGE_SCRIPT });
+	profile_add_interpreter(made->profile,
+				(struct interpreter){ .start = 1, .end = INT64_MAX, .image = 1 });
+}
+
 static void add_task(struct random_profile *made)
 {
 	struct profile *profile = made->profile;
@@ -94,6 +102,21 @@ static void add_location(struct random_profile *made)
 		location.frame = profile_add_frame(made->profile, frame);
 	} while (random_below(made, 3) == 0);
 	profile_add_location(made->profile, location);
+}
+
+static void add_script_locations(struct random_profile *made)
+{
+	struct profile *profile = made->profile;
+	struct function function = { .name = random_below(made, 4) ? PICK(made, names)
+								   : PROFILE_GIL_NAME,
+				     .image = made->script_image };
+	function.source = profile_add_source(profile, (struct source){ "shop.py" });
+	struct frame frame = { .function = profile_add_function(profile, function),
+			       .source = function.source };
+	for (frame.line = 1; frame.line <= 2; frame.line++)
+		profile_add_location(
+			profile, (struct location){ .image = made->script_image,
+						    .frame = profile_add_frame(profile, frame) });
 }
 
 static void add_events(struct random_profile *made)
@@ -147,6 +170,8 @@ void random_profile_grow(struct random_profile *made, size_t count)
 		add_location(made);
 		add_location(made);
 	}
+	if (made->script_image)
+		add_script_locations(made);
 	add_events(made);
 	for (size_t i = 0; i < count; i++) {
 		bool repeats = made->samples->len && random_below(made, count > 1000 ? 500 : 2);

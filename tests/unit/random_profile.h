@@ -14,11 +14,15 @@ struct plain_sample {
 struct random_profile {
 	GRand *random;
 	struct profile *profile;
-	GArray *samples; /* of struct plain_sample */
+	GArray *samples;       /* of struct plain_sample */
+	uint32_t script_image; /* or 0 */
 };
 
 void random_profile_init(struct random_profile *made, uint32_t seed);
 void random_profile_deinit(struct random_profile *made);
+
+/* Before it grows. Half of the first image is then an interpreter, and some frames are scripts. */
+void random_profile_add_interpreter(struct random_profile *made);
 
 /* Adds rows to every table, changes some, and adds `count` samples. */
 void random_profile_grow(struct random_profile *made, size_t count);
