@@ -5,6 +5,8 @@
 #include "query/annotate/loops.h"
 #include "runtimes/go_layout.h"
 #include "runtimes/image_tables.h"
+#include "runtimes/python/image.h"
+#include "runtimes/python/versions.h"
 #include "symbols/frame_guess.h"
 #include "symbols/image_names.h"
 #include "symbols/stubs.h"
@@ -114,6 +116,18 @@ static bool probe_addresses(struct image_file *file, uint64_t start, uint64_t si
 	return is_understood;
 }
 
+/* Returns whether it holds no interpreter, or one that can be read. */
+static bool probe_python(const struct image_file *file)
+{
+	AUTO(python_image) image = python_image_new(file);
+	if (!image || image->obstacle)
+		return !image;
+	struct python_runtime runtime = python_image_at(image, WRAPPER_ADDRESS, 0);
+	g_assert_cmpuint(runtime.layout.minor, >=, PYTHON_FIRST_MINOR);
+	g_assert_cmpuint(runtime.layout.minor, <=, PYTHON_LAST_MINOR);
+	return true;
+}
+
 static bool run_elf(GBytes *input)
 {
 	AUTO(image_file) file = open_bytes(input);
@@ -125,7 +139,8 @@ static bool run_elf(GBytes *input)
 		probe_addresses(file, code.sh_addr, code.sh_size);
 	if (!image_file_section(elf, ".text", &code))
 		code = (GElf_Shdr){ .sh_addr = file->entry, .sh_size = g_bytes_get_size(input) };
-	return probe_addresses(file, code.sh_addr, code.sh_size);
+	bool is_readable = probe_python(file);
+	return probe_addresses(file, code.sh_addr, code.sh_size) && is_readable;
 }
 
 /* Offsets in the seed of a Go program. */
@@ -180,6 +195,13 @@ static void add_elf_seeds(GPtrArray *seeds)
 	add_built_seed(seeds, "gcc -g " SPECIMEN_FLAGS);
 	add_built_seed(seeds, "gcc -gdwarf-4 -gz -fno-asynchronous-unwind-tables " SPECIMEN_FLAGS);
 	add_built_seed(seeds, "clang -g -fuse-ld=lld " SPECIMEN_FLAGS);
+	seeds_add_file(seeds, tool_build("gcc -g -DMINOR=9 " SPECIMEN_FLAGS, INTERPRETER_SPECIMEN));
+	/* Without a name of its own, it counts as a program that embeds Python. */
+	seeds_add_file(
+		seeds,
+		tool_build(
+			"gcc -g -DMINOR=13 -O2 -shared -fPIC -nostdlib -Wl,-z,noseparate-code,-z,norelro",
+			INTERPRETER_SPECIMEN));
 }
 
 const struct fuzz_target fuzz_elf = { "elf", run_elf, add_elf_seeds };

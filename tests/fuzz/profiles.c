@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "../unit/foreign_samples.h"
+#include "../unit/python_properties.h"
 #include "../unit/random_profile.h"
 #include "commands.h"
 #include "fleet/sums.h"
@@ -32,6 +33,11 @@ static bool check_reader(reader_function *read, GBytes *content)
 	AUTO(query) query = commands_are_due(content) ? query_new(profile, NULL, NULL, NULL) : NULL;
 	if (query)
 		sums_free(sums_new(profile, SUMS_BY_MINUTE, (char *[]){ NULL }, 0));
+	g_clear_pointer(&query, query_free);
+	if (profile_count(profile, PROFILE_INTERPRETERS) > 1) {
+		python_check_fold(profile);
+		check_profile(profile);
+	}
 	return true;
 }
 
@@ -106,11 +112,13 @@ static void name_heap_metrics(struct profile *profile)
 
 static void add_profile_seeds(GPtrArray *seeds)
 {
-	for (uint32_t seed = 0; seed < 2; seed++) {
+	for (uint32_t seed = 0; seed < 4; seed++) {
 		SCOPED(random_profile) made;
 		random_profile_init(&made, seed);
+		if (seed >= 2)
+			random_profile_add_interpreter(&made);
 		random_profile_grow(&made, 6);
-		if (seed)
+		if (seed % 2)
 			name_heap_metrics(made.profile);
 		seeds_add_array(seeds, plain_from_profile(made.profile));
 	}

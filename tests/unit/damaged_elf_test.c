@@ -11,6 +11,7 @@
 
 #include "query/annotate/loops.h"
 #include "runtimes/image_tables.h"
+#include "runtimes/python/image.h"
 #include "symbols/demangle.h"
 #include "symbols/frame_guess.h"
 #include "symbols/image_names.h"
@@ -96,6 +97,7 @@ static size_t read_everything(struct image_file *file, const GElf_Shdr *text, GR
 	static const struct debug_search search;
 	AUTO(frame_table) table = image_tables_open(file);
 	AUTO(image_names) names = image_names_new(file, table, &search, "");
+	AUTO(python_image) python = python_image_new(file);
 	AUTO(profile) profile = profile_new();
 	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct source_frame));
 	size_t lines = 0;
@@ -156,6 +158,21 @@ static void from_clang(void **state)
 	survive_damage(tool_build("clang++ -O2 -g -fuse-ld=lld", "mangled.cc"));
 }
 
+static void of_python(void **state)
+{
+	static const unsigned minors[] = { 9, 13 };
+	for (size_t i = 0; i < G_N_ELEMENTS(minors); i++) {
+		g_autofree char *compiler =
+			g_strdup_printf("gcc -O2 -g -shared -fPIC -nostdlib -DMINOR=%u", minors[i]);
+		const char *path = tool_build(compiler, "../fuzz/interpreter.c");
+		AUTO(image_file) file = image_file_open(path);
+		AUTO(python_image) python = python_image_new(file);
+		assert_true(python && !python->obstacle && python->runtime.allocators[0]);
+		assert_int_equal(python->runtime.layout.minor, minors[i]);
+		survive_damage(path);
+	}
+}
+
 static void damaged_symbols(void **state)
 {
 	g_auto(GStrv) symbols = tool_lines(
@@ -183,6 +200,7 @@ int main(void)
 		cmocka_unit_test(from_gcc),
 		cmocka_unit_test(compressed_and_without_eh_frame),
 		cmocka_unit_test(from_clang),
+		cmocka_unit_test(of_python),
 		cmocka_unit_test(damaged_symbols),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

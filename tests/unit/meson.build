@@ -15,6 +15,7 @@ unit_tests = [
   'jit',
   'pools',
   'profile_file',
+  'python',
   'query',
   'recording',
   'repeats',
@@ -40,7 +41,8 @@ unit_environment = {
   'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
 }
 
-fixtures = static_library('fixtures', 'random_profile.c', 'tools.c',
+fixtures = static_library('fixtures',
+  'python_properties.c', 'python_specimen.c', 'random_profile.c', 'tools.c',
   dependencies: core, build_by_default: false)
 
 # Code that runs inside targets is not in `core`.
