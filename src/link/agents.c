@@ -297,11 +297,15 @@ static void give_mapping(struct agents *agents, struct agent_process *process,
 				    asked[0] - mapping->start + mapping->offset);
 		words[MAPPING_TABLES_START] = tables.start;
 		words[MAPPING_TABLES_END] = tables.end;
-		words[MAPPING_TABLES_ARE_INDEXED] = tables.is_indexed;
+		words[MAPPING_FLAGS] = tables.is_indexed ? MAPPING_HAS_INDEXED_TABLES : 0;
 	} else if (!module && asked[2] == FILE_AGENT) {
 		module = modules_anonymous(agents->recording->modules);
 		module->mapping_count++;
 	}
+	if (module && asked[2] != FILE_AGENT)
+		modules_load(agents->recording->modules, module);
+	if (module && module->coroutine_start.end)
+		words[MAPPING_FLAGS] |= MAPPING_STARTS_COROUTINES;
 	words[MAPPING_FILE] = module ? agent_process_add_file(process, module, asked[2]) : 0;
 }
 

@@ -96,7 +96,7 @@ static void forget_unread(const struct profile *profile, GHashTable *by_image)
 		is_read[nearest[id]] |= is_script(profile, stack->location);
 	}
 	table_for_each(id, &profile->tables[PROFILE_IMAGES]) {
-		if (!is_read[id])
+		if (!is_read[id] && profile_image(profile, id)->kind == IMAGE_USER)
 			g_hash_table_remove(by_image, GUINT_TO_POINTER(id));
 	}
 }

@@ -9,6 +9,7 @@
 #include "os/clock.h"
 #include "os/roots.h"
 #include "runtimes/image_tables.h"
+#include "runtimes/python/greenlet.h"
 #include "symbols/ranges.h"
 
 #define ANONYMOUS_NAME "[anonymous]"
@@ -341,6 +342,7 @@ void modules_load(struct modules *modules, struct module *module)
 	};
 	if (module->file) {
 		module->frame_table = image_tables_open(module->file);
+		module->coroutine_start = greenlet_find_start(module->file);
 		module->names = image_names_new(module->file, module->frame_table, modules->search,
 						module->root ?: "");
 		image.build_id = module->file->build_id;

@@ -20,6 +20,8 @@ struct module {
 	struct image_names *names;
 	struct python_image *python; /* see module_python() */
 	bool is_python_known;
+	struct python_range
+		coroutine_start; /* a function that no stack goes beyond; may be empty */
 
 	int fd;			   /* -1 if it could not be opened, or is parked */
 	struct image_file *parked; /* or NULL */

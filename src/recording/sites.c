@@ -139,7 +139,8 @@ static uint64_t find_rule(struct site *site, const struct module *module, uint64
 		site->rule = unwind_rule_at(&fde, inside);
 		return address;
 	}
-	if (site->is_return && image_tables_is_planted_return(module->file, address)) {
+	if ((site->is_return && image_tables_is_planted_return(module->file, address)) ||
+	    (module->coroutine_start.start <= inside && inside < module->coroutine_start.end)) {
 		site->rule.kind = RULE_ENTRY;
 		return inside;
 	}

@@ -10,6 +10,7 @@ sources += files(
   'jit_reader.c',
   'jit_table.c',
   'python/codes.c',
+  'python/greenlet.c',
   'python/image.c',
   'python/lines.c',
   'python/machine_code_x86_64.c',

@@ -52,7 +52,7 @@ def test_stacks_are_those_that_python_sees(tally, engine, python):
     seconds = 0.001 if engine == ("heap",) else 0.05
     output = tally(*engine, "--", python, PROGRAMS / "python_stacks.py", seconds).stdout
     expected = {tuple(map(tuple, stack)) for stack in json.loads(output)}
-    found = {stack[:-2] for stack in python_stacks(tally, metric_of(engine), "work")
+    found = {stack[:-2] for stack in python_stacks(tally, metric_of(engine), "^work$")
              if [name for name, _, _ in stack[-2:]] == ["hold", "work"]}
     assert len(expected) == 15 and found == expected
     stacks = tally.folded("-m", metric_of(engine)).through("from_sql", "hold", "work")
@@ -179,6 +179,28 @@ def test_descendants_of_a_renamed_copy_in_a_venv(tally, engine):
     tally(*engine, "--", "env", "venv/bin/service", "family.py")
     stacks = tally.folded("-m", metric_of(engine))
     assert all(stacks.through(caller, "work") for caller in ("forked", "spawned", "<module>"))
+
+
+GREENLETS = """
+from greenlet import greenlet
+def work(): max(map(str, range(20000)))
+def left():
+    for _ in range(40): work(); second.switch()
+def right():
+    while True: deeper(3)
+def deeper(n): return list(map(deeper, [n - 1])) if n else (work(), first.switch())
+first, second = greenlet(left), greenlet(right)
+first.switch()
+"""
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_each_greenlet_has_a_whole_stack_of_its_own(tally, engine):
+    tally(*engine, "--", SYSTEM_PYTHON, "-c", GREENLETS)
+    assert not tally.folded("-m", metric_of(engine)).through("work").truncated()
+    stacks = python_stacks(tally, metric_of(engine), "^work$")
+    assert {tuple(name for name, _, _ in stack) for stack in stacks} == {
+        ("left", "work"), ("right", *["deeper"] * 4, "work")}
 
 
 @needs_root

@@ -20,7 +20,7 @@ def trace(python):
 def assert_as_traced(runner, python=SYSTEM_PYTHON):
     """Both charge a block to the innermost Python frame."""
     found = dict.fromkeys(LINES, 0)
-    for stack, size in python_stacks(runner, "live-bytes", "fill").items():
+    for stack, size in python_stacks(runner, "live-bytes", "^fill$").items():
         if stack and stack[-1][1].endswith(MEMORY.name):
             found[stack[-1][2]] += size
     traced = {int(line): size for line, size in trace(python).items() if size > 100_000}

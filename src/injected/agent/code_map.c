@@ -18,6 +18,7 @@ struct code_mapping {
 	struct address_range range;
 	uint64_t offset;
 	uint32_t file;
+	bool starts_coroutines;
 	struct unwind_tables tables;
 	const void *link_map; /* NULL if the loader knows nothing of it */
 };
@@ -104,7 +105,9 @@ static const struct code_mapping *ask_for_mapping(uint64_t address, const void *
 			.file = words[MAPPING_FILE],
 			.tables = { .start = words[MAPPING_TABLES_START],
 				    .end = words[MAPPING_TABLES_END],
-				    .is_indexed = words[MAPPING_TABLES_ARE_INDEXED] },
+				    .is_indexed =
+					    words[MAPPING_FLAGS] & MAPPING_HAS_INDEXED_TABLES },
+			.starts_coroutines = words[MAPPING_FLAGS] & MAPPING_STARTS_COROUTINES,
 			.link_map = link_map,
 		});
 	has_unloaded |= may_have_changed;
@@ -148,6 +151,7 @@ bool code_map_find(uint64_t address, bool is_return, struct code_place *place)
 	*place = (struct code_place){ .offset = address };
 	if (mapping && mapping->file)
 		*place = (struct code_place){ .file = mapping->file,
+					      .starts_coroutines = mapping->starts_coroutines,
 					      .offset = address - mapping->range.start +
 							mapping->offset };
 	return mapping || link_map;

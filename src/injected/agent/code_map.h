@@ -9,7 +9,8 @@
 #include "injected/agent/places.h"
 
 struct code_place {
-	uint32_t file;	 /* 0 for generated code */
+	uint32_t file; /* 0 for generated code */
+	bool starts_coroutines;
 	uint64_t offset; /* in the file, or the address */
 };
 

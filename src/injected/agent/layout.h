@@ -43,12 +43,18 @@ enum {
 	MAPPING_END,
 	MAPPING_OFFSET,
 	MAPPING_FILE,	      /* numbered from 1 by the recorder; 0 for generated code */
-	MAPPING_TABLES_START, /* these three are a struct unwind_tables */
+	MAPPING_TABLES_START, /* of a struct unwind_tables */
 	MAPPING_TABLES_END,
-	MAPPING_TABLES_ARE_INDEXED,
+	MAPPING_FLAGS,
 	PATCHES_AREA = 0, /* to be mapped, as code, before the question is asked again */
 	PATCHES_AREA_SIZE,
 	EXEC_IS_UNWELCOME = 0, /* the program would fail or complain with an agent */
+};
+
+enum mapping_flags {
+	MAPPING_HAS_INDEXED_TABLES = 1 << 0,
+	MAPPING_STARTS_COROUTINES =
+		1 << 1, /* which its tables do not tell, so each rule is asked for */
 };
 
 /* In the target's memory. */

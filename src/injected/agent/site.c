@@ -68,16 +68,16 @@ enum unwind_status site_step_full(uint64_t address, struct registers *registers,
 	return unwind_step_full(&fde, address, registers, memory);
 }
 
-static void find_rule(struct site *site, uint64_t pc, bool is_return)
+static void find_rule(struct site *site, uint64_t pc, bool is_return, bool must_ask)
 {
 	struct cfi_section eh_frame;
 	struct fde fde;
 	bool has_fde = find_fde(pc - is_return, false, &eh_frame, &fde);
 	site->rule = has_fde ? unwind_rule_at(&fde, pc - is_return) : UNWIND_FRAME_POINTER_RULE;
 	site->flags = !has_fde ? FRAME_GUESSED : fde.is_signal_frame ? FRAME_OF_SIGNAL : 0;
-	if (has_fde && fde.end != pc)
+	if (has_fde && fde.end != pc && !must_ask)
 		return;
-	site->flags |= has_fde ? FRAME_LAST_CALL : 0;
+	site->flags |= has_fde && fde.end == pc ? FRAME_LAST_CALL : 0;
 	/* The recorder also reads .debug_frame, follows instructions, and knows where stacks begin.
 	 */
 	struct link_reply reply;
@@ -124,7 +124,7 @@ static const struct site *intern_site(uint64_t pc, bool is_return, uint64_t tag)
 		return site ?: &nowhere;
 	struct agent_site_record record = { .offset = offset, place.file, is_return };
 	site->id = process_log(RECORD_SITE, &record, sizeof(record), NULL);
-	find_rule(site, pc, is_return);
+	find_rule(site, pc, is_return, place.starts_coroutines);
 	/* Generated code changes, so what it holds now proves nothing. */
 	if (is_return && (!place.file || site_may_follow_call(pc)))
 		site->flags |= FRAME_FOLLOWS_CALL;
