@@ -29,6 +29,7 @@ struct handover {
 	GHashTable *covers;    /* by pid */
 	GHashTable *attempts;  /* by the row of a process: its obstacle, or NULL */
 	int64_t dropped_time;
+	int64_t early_time; /* dropped while we attached, and not part of the recording */
 	bool has_begun;
 	bool is_injecting;
 	bool is_serving; /* and so may be in the middle of entering a process */
@@ -97,8 +98,11 @@ bool handover_covers(struct handover *handover, struct live_process *process, in
 	if (!cover && process->python->counts.missed >= FORKS_PATIENCE_IN_SAMPLES)
 		queue_once(handover, process);
 	/* The recording of one that we attach to begins with its agent. */
-	return !handover->has_begun && !process->python->obstacle &&
-	       !handover_obstacle(handover, process);
+	if (handover->has_begun || process->python->obstacle ||
+	    handover_obstacle(handover, process))
+		return false;
+	handover->early_time += (int64_t)handover->host.clock->period;
+	return true;
 }
 
 const char *handover_obstacle(const struct handover *handover, const struct live_process *process)
@@ -260,12 +264,18 @@ void handover_greet(struct handover *handover, pid_t command)
 	hand_over_noticed(handover);
 }
 
+static int64_t covered_time(const struct handover *handover)
+{
+	return handover->agents
+		       ? MAX(handover->dropped_time, timer_samples_cpu_time(handover->agents))
+		       : 0;
+}
+
 /* The kernel's clock counts on in these processes, and that time is not the sampler's to explain.
  */
 static void settle_time(const struct handover *handover)
 {
-	handover->host.clock->time_of_agents =
-		MAX(handover->dropped_time, timer_samples_cpu_time(handover->agents));
+	handover->host.clock->time_of_agents = handover->early_time + covered_time(handover);
 }
 
 void handover_drain(struct handover *handover, bool is_thorough)
@@ -304,7 +314,7 @@ void handover_stop(struct handover *handover)
 	agents_stop(handover->agents);
 	settle_time(handover);
 	timer_samples_state_rate(handover->agents);
-	timer_samples_account(handover->agents, handover->host.clock->time_of_agents);
+	timer_samples_account(handover->agents, covered_time(handover));
 }
 
 struct handover *handover_new(struct handover_host host)
