@@ -181,7 +181,7 @@ void timer_samples_account(const struct agents *agents, int64_t cpu_time)
 		const char *reason;
 	} counted[] = {
 		{ agents->blocked_time,
-		  "the program blocked all signals, the timer's too; the other captures see more" },
+		  "the program blocked all signals, the timer's too; the bpf capture sees more" },
 		{ agents->skipped_time,
 		  "threads ended on stacks too deep to unwind at every tick; record a longer run" },
 	};
@@ -194,7 +194,7 @@ void timer_samples_account(const struct agents *agents, int64_t cpu_time)
 	if (cpu_samples_gap_is_notable(gap, total, interval, 0))
 		cpu_samples_add_gap(
 			recording, "cpu", gap,
-			"timers fire only at the kernel's tick, and miss short threads, the start of each program and threads that block all signals; the other captures see more");
+			"timers fire only at the kernel's tick, and miss short threads, the start of each program and threads that block all signals; the bpf capture sees more");
 }
 
 void timer_samples_end(const struct agents *agents)
