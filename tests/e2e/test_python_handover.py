@@ -54,6 +54,7 @@ def test_attaching_leaves_it_as_it_was(any_tally, script):
     any_tally.finish(process)
 
 
+@pytest.mark.slow
 def test_a_command_that_outlasts_the_recording_loses_its_agent(user_tally, script):
     recorder = start(user_tally, user_tally.binary, *PERF, "--duration", "500ms", "--",
                      "sh", "-c", f"echo $$ >pid; exec {PYTHON} {script} serve")
@@ -72,6 +73,7 @@ def test_a_killed_recorder_leaves_it_running(user_tally, script):
     wait_until(lambda: not timers_of(pid), "the timer to go")
 
 
+@pytest.mark.slow(unless="ptrace")
 @pytest.mark.parametrize("obstacle, remedy", [("ptrace", "allow ptrace"), ("-e", "leave out -e")])
 def test_without_an_agent_stacks_are_native_and_a_gap_says_why(user_tally, script, build, obstacle,
                                                                remedy):

@@ -91,6 +91,7 @@ def test_it_stands_in_where_perf_events_are_refused(user_tally, build):
     assert user_tally.folded().through("spin").total() == about(400)
 
 
+@pytest.mark.slow
 def test_a_killed_recorder_leaves_it_running(user_tally, program):
     process = start(user_tally, program)
     let_work(process)
