@@ -83,12 +83,11 @@ def test_servers_are_not_installed(machine):
     assert "--download-only" in (machine.home / "calls").read_text()
 
 
-def test_python_is_found_when_its_download_fails(machine):
-    machine.add_program("micromamba", "exit 1")
-    machine.add_program("pyenv", '[[ $3 == python3.14 ]] && echo "$HOME/$3"')
-    (machine.home / "python3.14").touch()
-    machine.run("scripts/tools", "python")
-    assert machine.tools() == ["python3.14"]
+def test_other_pythons_come_when_one_download_fails(machine):
+    machine.add_program("micromamba", '[[ $* == *=3.1[24] ]] && mkdir -p "$5/bin" && '
+                        'touch "$5/bin/python3"')
+    assert "python-3.15" in machine.run("scripts/tools", "python").stderr
+    assert sorted(machine.tools()) == ["python-3.12", "python-3.14"]
 
 
 def test_what_cannot_be_had_is_explained(machine):

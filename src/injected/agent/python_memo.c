@@ -72,8 +72,8 @@ static inline uint64_t key_of(uint32_t node)
 	struct python_link link;
 	uint64_t hash = python_mix(node, 0);
 	python_enter_thread(NULL, layout, &walk, python_stack_known_state());
-	for (size_t depth = 0; walk.frame; depth++) {
-		if (depth == PYTHON_MAX_DEPTH || !python_step(NULL, layout, &walk, &link))
+	for (size_t depth = 0; walk.frame && depth < PYTHON_MAX_DEPTH; depth++) {
+ if (!python_step(NULL, layout, &walk, &link))
 			return 0;
 		hash = add_link(hash, &link);
 	}

@@ -240,6 +240,6 @@ void python_stack_read(struct python_frames *frames, bool is_in_hook)
 	if (is_in_hook)
 		watch_for_freed_code(&reader);
 	frames->is_too_deep = frames->count == PYTHON_MAX_DEPTH;
-	frames->is_of_known_state = walk->status == PYTHON_IS_WHOLE && has_one_state &&
+	frames->is_of_known_state = walk->status != PYTHON_IS_BROKEN && has_one_state &&
 				    (!state || state == python_stack_known_state());
 }
