@@ -213,7 +213,9 @@ void python_stack_read(struct python_frames *frames, bool is_in_hook)
 	*frames = (struct python_frames){ .guests = frames->guests };
 	if (!descriptor)
 		return;
-	uint64_t known = python_stack_known_state();
+	/* A signal can come just after the interpreter's library has been unmapped. */
+	const uint64_t *place = local.python_state.place;
+	uint64_t known = is_in_hook ? python_stack_known_state() : place ? *place : 0;
 	/* Other threads change the lists, but neither this one's state nor its interpreter. */
 	reader.memory.is_trusted = is_in_hook && known;
 	python_start(&reader.memory, &process.python, walk, descriptor, known);
@@ -231,15 +233,14 @@ void python_stack_read(struct python_frames *frames, bool is_in_hook)
 	}
 	if (walk->status == PYTHON_IS_BROKEN || reader.is_log_full)
 		frames->count = 0;
-	if (state && state != python_stack_known_state() && !python_is_ending()) {
-		const uint64_t *place = find_variable(&reader.memory, state);
-		if (place)
-			local.python_state =
-				(struct python_variable){ place, state, process.python_era };
+	if (state && state != known && !python_is_ending() &&
+	    (place = find_variable(&reader.memory, state))) {
+		local.python_state = (struct python_variable){ place, state, process.python_era };
+		known = state;
 	}
-	if (is_in_hook)
+	if (is_in_hook && (state || can_read(&reader.memory, process.python.address, WORD_SIZE)))
 		watch_for_freed_code(&reader);
 	frames->is_too_deep = frames->count == PYTHON_MAX_DEPTH;
-	frames->is_of_known_state = walk->status != PYTHON_IS_BROKEN && has_one_state &&
-				    (!state || state == python_stack_known_state());
+	frames->is_of_known_state =
+		walk->status != PYTHON_IS_BROKEN && has_one_state && (!state || state == known);
 }
