@@ -45,9 +45,10 @@ static bool refuse_unknown(const struct profile *profile, const char *text, GErr
 {
 	uint32_t count = profile_count(profile, PROFILE_MARKS) - 1;
 	if (!count)
-		return error_set(error, 0,
-				 "%s is not a time such as 1.5s, and the profile has no marks",
-				 text);
+		return error_set(
+			error, 0,
+			"%s is not a time such as 1.5s or 14:30:15.25, and the profile has no marks",
+			text);
 	g_autoptr(GString) known = g_string_new(NULL);
 	for (uint32_t id = 1; id <= MIN(count, MAX_LISTED_MARKS); id++) {
 		const char *name = profile_mark(profile, id)->name;
@@ -105,6 +106,35 @@ static bool resolve_on_calendar(const char *text, const struct profile *profile,
 	return true;
 }
 
+/* A mark may be called anything, and a bare number is seconds unless it has ten digits. */
+static bool is_clock_time(const char *text, const struct profile *profile, int64_t *time)
+{
+	g_autoptr(GArray) named = marks_named(profile, text, NULL);
+	const struct run *run = profile_first_run(profile);
+	return !named->len &&
+	       wall_clock_parse_near(
+		       text, run->start_ns / 1000 + CLAMP(run->duration, 0, G_TIME_SPAN_DAY) / 2,
+		       time);
+}
+
+static bool resolve_in_run(const struct moment *moment, const struct profile *profile, int64_t time,
+			   int64_t *bound, GError **error)
+{
+	int64_t start_ns = profile_first_run(profile)->start_ns;
+	if (profile_count(profile, PROFILE_RUNS) > 2)
+		return error_set(
+			error, 0,
+			"cannot use the time %s in merged profiles, whose clocks start apart; give one file",
+			moment->text);
+	if (start_ns <= 0)
+		return error_set(
+			error, 0,
+			"cannot use the time %s: the profile does not say when it began; give a time since its start, such as 1.5s",
+			moment->text);
+	*bound = time - start_ns / 1000 + moment->inclusive;
+	return true;
+}
+
 bool moment_resolve(const struct moment *moment, const struct profile *profile,
 		    const bool *kept_threads, int64_t *bound, uint32_t *mark, GError **error)
 {
@@ -112,6 +142,9 @@ bool moment_resolve(const struct moment *moment, const struct profile *profile,
 		return true;
 	if (has_series(profile))
 		return resolve_on_calendar(moment->text, profile, bound, error);
+	int64_t time;
+	if (is_clock_time(moment->text, profile, &time))
+		return resolve_in_run(moment, profile, time, bound, error);
 	if (!find_mark(moment, profile, kept_threads, mark, error))
 		return false;
 	if (*mark && profile_count(profile, PROFILE_RUNS) > 2)

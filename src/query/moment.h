@@ -1,5 +1,5 @@
-/* The ends of a query's time range: times since the start of the run, or marks.
- * In a continuous recording they are moments on the calendar. */
+/* The ends of a query's time range: times since the start of the run, marks, or moments on the
+ * calendar. In a continuous recording they are always the last. */
 #pragma once
 
 #include "profile/profile.h"

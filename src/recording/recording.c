@@ -18,6 +18,8 @@
 
 #define RELEASE_TIMEOUT (250 * NS_PER_MS)
 #define LARGE_TABLES_SIZE (16 << 20)
+#define MAX_CLOCK_READINGS 8
+#define MAX_CLOCK_SKEW (20 * NS_PER_US)
 #define MAX_NOTES 16
 #define SAMPLE_WORDS (sizeof(struct sample) / sizeof(int64_t))
 
@@ -29,7 +31,6 @@ static uint32_t add_run(struct profile *profile, const char *engine, const char 
 		.engine = engine,
 		.command = command,
 		.host = g_get_host_name(),
-		.start_ns = clock_read(CLOCK_REALTIME),
 		.traits = RUN_STATES_GAPS,
 	};
 	return profile_add_run(profile, run);
@@ -55,10 +56,10 @@ struct recording *recording_new(const char *engine, const char *command, const c
 	recording->output = output;
 	recording->writer = profile_writer_new(profile, output.fd, path);
 	recording->run = add_run(profile, engine, command);
-	recording->start = clock_now();
 	recording->search.folders = g_strdupv(debug_folders);
 	recording->modules = modules_new(profile, &recording->search);
 	recording->tasks = tasks_new(profile, recording->run, recording->start, recording->modules);
+	recording_restart_clock(recording);
 	recording->hot_code = hot_code_new(profile, recording->modules);
 	recording->namer = namer_new(profile, hot_code_set_bounds, recording->hot_code);
 	modules_set_release(recording->modules, release_files, recording);
@@ -259,8 +260,13 @@ static bool write_with(struct recording *recording,
 
 void recording_restart_clock(struct recording *recording)
 {
-	recording_change_run(recording)->start_ns = clock_read(CLOCK_REALTIME);
-	recording->start = clock_now();
+	/* Times from a program's own log rest on these two agreeing. */
+	for (int attempt = 0; attempt < MAX_CLOCK_READINGS; attempt++) {
+		recording->start = clock_now();
+		recording_change_run(recording)->start_ns = clock_read(CLOCK_REALTIME);
+		if (clock_now() - recording->start < MAX_CLOCK_SKEW)
+			break;
+	}
 	tasks_set_start(recording->tasks, recording->start);
 }
 

@@ -31,8 +31,10 @@ static void describe_run(json_t *entry, const struct run *run)
 	json_set_text(entry, "engine", run->engine);
 	json_set_text(entry, "command", run->command);
 	json_set_text(entry, "host", run->host);
-	g_autoptr(GDateTime) start = g_date_time_new_from_unix_utc(run->start_ns / 1000000000);
-	g_autofree char *date = run->start_ns && start ? g_date_time_format_iso8601(start) : NULL;
+	g_autoptr(GDateTime) epoch = g_date_time_new_from_unix_utc(0);
+	g_autoptr(GDateTime) start = g_date_time_add(epoch, run->start_ns / 1000);
+	g_autofree char *date =
+		run->start_ns && start ? g_date_time_format(start, "%FT%T.%fZ") : NULL;
 	if (date)
 		json_set_text(entry, "start", date);
 	set_time(entry, "duration_ns", run->duration);

@@ -58,17 +58,40 @@ static bool parse_age(const char *text, int64_t *time)
 	return true;
 }
 
+static bool is_time_of_day(const char *text)
+{
+	return matches("^\\d\\d?:\\d\\d", text);
+}
+
+/* No age is as long as the time since the epoch. */
+static bool parse_seconds(const char *text, int64_t *time)
+{
+	if (!matches("^(@\\d+|\\d{10})(\\.\\d+)?$", text))
+		return false;
+	double seconds = g_ascii_strtod(text + (*text == '@'), NULL);
+	*time = (int64_t)(MIN(seconds, MAX_SECONDS) * 1e6 + 0.5);
+	return true;
+}
+
+/* The latest that is not after `limit`. */
+static bool parse_time_up_to(const char *text, int64_t limit, int64_t *time)
+{
+	return parse_time_of_day(text, limit, time) &&
+	       (*time <= limit || parse_time_of_day(text, limit - G_TIME_SPAN_DAY, time));
+}
+
 bool wall_clock_parse(const char *text, int64_t *time)
 {
-	if (matches("^\\d\\d?:\\d\\d", text))
-		return parse_time_of_day(text, now(), time) &&
-		       (*time <= now() || parse_time_of_day(text, now() - G_TIME_SPAN_DAY, time));
-	/* No age is as long as the time since the epoch. */
-	if (!matches("^(@\\d+|\\d{10})(\\.\\d+)?$", text))
-		return parse_age(text, time) || parse_date(text, time);
-	double seconds = g_ascii_strtod(text + (*text == '@'), NULL);
-	*time = (int64_t)(MIN(seconds, MAX_SECONDS) * 1e6);
-	return true;
+	if (is_time_of_day(text))
+		return parse_time_up_to(text, now(), time);
+	return parse_seconds(text, time) || parse_age(text, time) || parse_date(text, time);
+}
+
+bool wall_clock_parse_near(const char *text, int64_t near, int64_t *time)
+{
+	if (is_time_of_day(text))
+		return parse_time_up_to(text, near + G_TIME_SPAN_DAY / 2, time);
+	return parse_seconds(text, time) || parse_date(text, time);
 }
 
 char *wall_clock_format(int64_t time, bool is_exact)

@@ -13,5 +13,8 @@
 bool wall_clock_parse(const char *text, int64_t *time);
 void wall_clock_renew(void);
 
+/* The same without ages. A time of day is the one nearest to `near`. */
+bool wall_clock_parse_near(const char *text, int64_t near, int64_t *time);
+
 /* In local time, to the second or the millisecond. */
 char *wall_clock_format(int64_t time, bool is_exact);

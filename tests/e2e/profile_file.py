@@ -56,12 +56,13 @@ class Profile:
     """One run. A frame is written "function", or in full "image!function|inlined@file:line"."""
 
     def __init__(self, metrics=CPU, program="app", lost=0, build_ids=None, engine="record",
-                 run_id="id", **settings):
+                 run_id="id", start_ns=0, **settings):
         self.tables = {}
         self.samples = []
         self.program = program
         self.build_ids = build_ids or {}
-        self.add(RUNS, run_id, engine, f"{program} --go", "host", 0, 10 * SECOND, lost, 0, 0, 3)
+        self.add(RUNS, run_id, engine, f"{program} --go", "host", start_ns, 10 * SECOND, lost,
+                 0, 0, 3)
         for name, value in settings.items():
             self.add(SETTINGS, 1, name, str(value))
         for metric in metrics:

@@ -13,7 +13,7 @@ void selection_add_store_options(struct selection *selection, GOptionContext *op
 {
 	const GOptionEntry entries[] = {
 		{ "since", 0, 0, G_OPTION_ARG_FILENAME, &selection->since,
-		  "Only after this time (1.5s) or mark; for a daemon or a store, 10m (ago) or 14:30",
+		  "Only after this time (1.5s, 14:30:15.25) or mark; for a daemon or a store, 10m is ago",
 		  "WHEN" },
 		{ "until", 0, 0, G_OPTION_ARG_FILENAME, &selection->until,
 		  "Only up to this time or mark", "WHEN" },
