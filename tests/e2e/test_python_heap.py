@@ -89,3 +89,14 @@ def test_no_false_leaks(tally, python):
     tally("heap", "--leaks", "--", python, "-c", script)
     leaked, live = (tally.json("-m", name)["total"] for name in ("leaked-bytes", "live-bytes"))
     assert leaked < 0.01 * live
+
+
+def test_thread_that_outlives_its_python_states(tally, build, python):
+    script = ("import ctypes, sys\ndef callback(): bytearray(1_000_000)\n"
+              "ctypes.CDLL(sys.argv[1]).call_from_thread(ctypes.CFUNCTYPE(None)(callback))")
+    library = build("python_callbacks.c", "-shared", "-fPIC", "-fno-builtin")
+    tally("heap", "--", python, "-c", script, library)
+    stacks = tally.folded("-m", "alloc-bytes").through("call_often")
+    assert stacks.through("callback").total() > 10**7
+    stacks = tally.folded("-m", "alloc-count").through("overwrite_freed_memory")
+    assert (stacks.total(), stacks.through("callback").total()) == (2000, 0)

@@ -12,10 +12,11 @@
 /* Where a thread keeps values under pthread keys, and the first of its thread-local variables. */
 #define GLIBC_KEYS_START 0x310
 #define GLIBC_KEYS_END 0x510
-#define GLIBC_VARIABLES_SIZE 1024
+#define VARIABLES_SIZE 1024
 #define MUSL_KEYS_POINTER 0x80
 #define MUSL_KEYS_SIZE 1024
 #define MUSL_DESCRIPTOR_SIZE 256
+#define FIRST_MINOR_WITHOUT_KEY 15
 
 struct own_memory {
 	bool is_trusted;
@@ -42,40 +43,62 @@ PYTHON_INLINE bool python_read(void *memory, uint64_t address, void *bytes, size
 	return true;
 }
 
-uint64_t python_stack_known_state(void)
+/* 0 once any of its places has changed. */
+static uint64_t unchanged_state(const struct python_variable *known)
 {
-	struct python_variable known = local.python_state;
-	return known.place && *known.place == known.state && known.era == process.python_era &&
-			       !python_is_ending()
-		       ? known.state
-		       : 0;
+	for (size_t i = 0; i < known->place_count; i++) {
+		if (known->words[known->places[i]] != known->state)
+			return 0;
+	}
+	return known->state;
 }
 
-static const uint64_t *find_word(struct own_memory *memory, uint64_t start, size_t size,
-				 uint64_t word)
+uint64_t python_stack_known_state(void)
 {
-	const uint64_t *words = (const uint64_t *)start;
-	for (size_t i = can_read(memory, start, size) ? size / sizeof(word) : 0; i--;) {
-		if (words[i] == word)
-			return &words[i];
-	}
-	return NULL;
+	const struct python_variable *known = &local.python_state;
+	uint64_t state = unchanged_state(known);
+	return state && known->era == process.python_era && !python_is_ending() ? state : 0;
+}
+
+/* The calling thread's words among which Python has its own. */
+static struct address_range find_variables(struct own_memory *memory)
+{
+	uint64_t descriptor = thread_descriptor();
+	if (process.python.layout.minor >= FIRST_MINOR_WITHOUT_KEY)
+		return (struct address_range){ descriptor - VARIABLES_SIZE, descriptor };
+	if (local.thread->id_address - descriptor >= MUSL_DESCRIPTOR_SIZE)
+		return (struct address_range){ descriptor + GLIBC_KEYS_START,
+					       descriptor + GLIBC_KEYS_END };
+	uint64_t keys = python_word(memory, descriptor, MUSL_KEYS_POINTER);
+	return (struct address_range){ keys, keys + MUSL_KEYS_SIZE };
 }
 
 /*
  * Python keeps a thread's state under a pthread key or in a thread-local variable, and clears that
  * before it frees the state. Finding the word by its value spares reading the code that uses it.
+ * Extensions keep copies that can outlive the state and look the same, so all are watched.
  */
-static const uint64_t *find_variable(struct own_memory *memory, uint64_t state)
+static bool remember_state(struct own_memory *memory, uint64_t state)
 {
-	uint64_t descriptor = thread_descriptor();
-	if (local.thread->id_address - descriptor < MUSL_DESCRIPTOR_SIZE)
-		return find_word(memory, python_word(memory, descriptor, MUSL_KEYS_POINTER),
-				 MUSL_KEYS_SIZE, state);
-	return find_word(memory, descriptor + GLIBC_KEYS_START, GLIBC_KEYS_END - GLIBC_KEYS_START,
-			 state)
-		       ?: find_word(memory, descriptor - GLIBC_VARIABLES_SIZE, GLIBC_VARIABLES_SIZE,
-				    state);
+	struct address_range range = find_variables(memory);
+	size_t size = range.end - range.start;
+	struct python_variable found = { .words = (const uint64_t *)range.start,
+					 .era = process.python_era };
+	for (size_t i = can_read(memory, range.start, size) ? size / sizeof(state) : 0; i--;) {
+		if (found.words[i] != state || &found.words[i] == &local.python_state.state)
+			continue;
+		if (found.place_count == PYTHON_MAX_PLACES)
+			return false;
+		found.places[found.place_count++] = i;
+	}
+	if (!found.place_count)
+		return false;
+	/* The handler of a timer's signal reads this too. */
+	local.python_state.words = found.words;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	found.state = state;
+	local.python_state = found;
+	return true;
 }
 
 static bool log_bytes(const struct python_bytes *part)
@@ -214,8 +237,8 @@ void python_stack_read(struct python_frames *frames, bool is_in_hook)
 	if (!descriptor)
 		return;
 	/* A signal can come just after the interpreter's library has been unmapped. */
-	const uint64_t *place = local.python_state.place;
-	uint64_t known = is_in_hook ? python_stack_known_state() : place ? *place : 0;
+	uint64_t known =
+		is_in_hook ? python_stack_known_state() : unchanged_state(&local.python_state);
 	/* Other threads change the lists, but neither this one's state nor its interpreter. */
 	reader.memory.is_trusted = is_in_hook && known;
 	python_start(&reader.memory, &process.python, walk, descriptor, known);
@@ -233,11 +256,8 @@ void python_stack_read(struct python_frames *frames, bool is_in_hook)
 	}
 	if (walk->status == PYTHON_IS_BROKEN || reader.is_log_full)
 		frames->count = 0;
-	if (state && state != known && !python_is_ending() &&
-	    (place = find_variable(&reader.memory, state))) {
-		local.python_state = (struct python_variable){ place, state, process.python_era };
+	if (state && state != known && !python_is_ending() && remember_state(&reader.memory, state))
 		known = state;
-	}
 	if (is_in_hook && (state || can_read(&reader.memory, process.python.address, WORD_SIZE)))
 		watch_for_freed_code(&reader);
 	frames->is_too_deep = frames->count == PYTHON_MAX_DEPTH;

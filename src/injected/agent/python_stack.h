@@ -4,11 +4,15 @@
 #include "injected/agent/process.h"
 #include "injected/python/merge.h"
 
-/* Where Python keeps a thread's state for that thread. */
+#define PYTHON_MAX_PLACES 11
+
+/* The words of a thread that held its state when that was found. One of them is Python's own. */
 struct python_variable {
-	const uint64_t *place;
 	uint64_t state;
+	const uint64_t *words;
 	uint32_t era; /* the process's */
+	uint8_t place_count;
+	uint8_t places[PYTHON_MAX_PLACES]; /* in `words` */
 };
 
 struct python_frames {
