@@ -100,3 +100,25 @@ def test_thread_that_outlives_its_python_states(tally, build, python):
     assert stacks.through("callback").total() > 10**7
     stacks = tally.folded("-m", "alloc-count").through("overwrite_freed_memory")
     assert (stacks.total(), stacks.through("callback").total()) == (2000, 0)
+
+
+UNLINKED = """
+import sys
+from ctypes import c_void_p
+def outer(): inner()
+def inner():
+    frame = c_void_p.from_address(id(sys._getframe(1)) + 24).value
+    link = c_void_p.from_address(frame + 8)
+    caller, link.value = link.value, None
+    bytearray(1_000_000)
+    link.value = caller
+outer()
+"""
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("python", ["python-3.12", "python-3.14"])
+def test_frames_that_end_without_a_marker(tally, python):
+    """Greenlet leaves them so while it allocates the copy of a stack."""
+    tally("heap", "--", python, "-c", UNLINKED)
+    assert tally.folded("-m", "alloc-bytes").through("outer", "inner").total() > 10**6

@@ -213,11 +213,14 @@ static void watch_for_freed_code(struct reader *reader)
 static void read_frame(struct reader *reader, struct python_frames *frames)
 {
 	const struct python_layout *layout = &process.python.layout;
-	struct python_link link;
+	struct python_link link = { 0 };
 	struct python_guest_frame *guest = &frames->guests[frames->count++];
 	reader->memory.is_trusted = reader->is_in_hook;
 	bool is_sound = python_step(&reader->memory, layout, &reader->walk, &link);
 	reader->memory.is_trusted = false;
+	/* Greenlet takes the markers out before it saves a stack. In a hook, no frame is half set
+	 * up. */
+	is_sound |= reader->is_in_hook && link.code && !link.marker && !reader->walk.frame;
 	if (is_sound)
 		*guest = (struct python_guest_frame){ link.marker,
 						      .id = link.code ? find_site(reader, &link)
