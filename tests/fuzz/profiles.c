@@ -30,14 +30,13 @@ static bool check_reader(reader_function *read, GBytes *content)
 	if (!profile)
 		return false;
 	check_profile(profile);
-	AUTO(query) query = commands_are_due(content) ? query_new(profile, NULL, NULL, NULL) : NULL;
-	if (query)
-		sums_free(sums_new(profile, SUMS_BY_MINUTE, (char *[]){ NULL }, 0));
-	g_clear_pointer(&query, query_free);
 	if (profile_count(profile, PROFILE_INTERPRETERS) > 1) {
 		python_check_fold(profile);
 		check_profile(profile);
 	}
+	AUTO(query) query = commands_are_due(content) ? query_new(profile, NULL, NULL, NULL) : NULL;
+	if (query)
+		sums_free(sums_new(profile, SUMS_BY_MINUTE, (char *[]){ NULL }, 0));
 	return true;
 }
 
