@@ -2,6 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "../unit/python_specimen.h"
 #include "commands.h"
 #include "count/costs.h"
 #include "count/metrics.h"
@@ -101,7 +102,11 @@ static bool run_agent(GBytes *bytes)
 	struct agent_process *process =
 		agent_process_new(recording, NO_PROCESS, &settings, ROWS,
 				  new_part(&pools, agent_process_memory_size(ROWS)));
-	agent_process_add_file(process, hold_missing_file(recording), FILE_ORDINARY);
+	struct module *module = hold_missing_file(recording);
+	agent_process_add_file(process, module, FILE_ORDINARY);
+	process->python.live = live_python_fork(&(struct live_python){
+		.runtime = python_specimen_runtime(fuzz_digest(bytes) % SPECIMEN_KINDS),
+		.module = module });
 	process->row = link_enter_process(recording, NO_PROCESS, 0);
 	SCOPED(snapshot) snapshot;
 	snapshot_init(&snapshot);
@@ -128,14 +133,24 @@ static void add_agent_seeds(GPtrArray *seeds)
 {
 	struct {
 		struct agent_site_record site;
+		struct agent_bytes_record bytes;
+		struct agent_python_code_record code;
+		struct agent_site_record python_site;
 		struct agent_node_record nodes[2];
 		struct agent_thread_record thread, renamed;
 		struct agent_row_record rows[2];
 		struct agent_block_table_record table;
 	} log = {
 		{ HEAD(RECORD_SITE, site), 0x10, 1, true },
+		{ HEAD(RECORD_BYTES, bytes), .size = 7, .bytes = "fa.py\xef\x02" },
+		{ HEAD(RECORD_PYTHON_CODE, code), .code = { .parts = { { .size = 1, .width = 1 },
+								       { .size = 4, .width = 1 },
+								       { .size = 2, .width = 1 } },
+							    .first_line = 1 } },
+		{ HEAD(RECORD_SITE, python_site), .offset = UINT64_C(1) << 32,
+		  .file = SITE_OF_PYTHON },
 		{ { HEAD(RECORD_NODE, nodes[0]), ROOT_ENTRY, 1 },
-		  { HEAD(RECORD_NODE, nodes[1]), ROOT_COUNT, 1 } },
+		  { HEAD(RECORD_NODE, nodes[1]), ROOT_COUNT, 2 } },
 		{ HEAD(RECORD_THREAD, thread), .tid = 7, .name = "main" },
 		{ HEAD(RECORD_THREAD_NAME, renamed), .tid = 7, .name = "worker" },
 		{ { HEAD(RECORD_ROW, rows[0]), ROOT_COUNT + 1, 1, ROW_OWN, RESOURCE_HEAP, 5 },
