@@ -123,6 +123,7 @@ void agent_process_free(struct agent_process *process)
 	for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
 		g_array_unref(arrays[i]);
 	g_hash_table_unref(process->early_names);
+	g_clear_pointer(&process->tick_windows, g_hash_table_unref);
 	agent_python_deinit(&process->python);
 	generated_sites_deinit(&process->generated);
 	munmap(process->memory, process->part.place.size);
