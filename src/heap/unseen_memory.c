@@ -114,7 +114,9 @@ void unseen_memory_declare_hidden(struct unseen_memory *unseen, const struct age
 	if (!unseen->gap)
 		unseen->gap = agent_process_gap(
 			process, GAP_UNSEEN_MEMORY,
-			process->hidden_allocator == ALLOCATOR_IS_GOS ? "Go's own heap is not seen; use Go's heap profile for that" : "it is stripped and its allocator cannot be found, " SEE_MAPPINGS);
+			process->hidden_allocator == ALLOCATOR_IS_GOS
+				? "Go's own heap is not seen; use Go's heap profile for that"
+				: "it is stripped and its allocator cannot be found, " SEE_MAPPINGS);
 }
 
 void unseen_memory_check(struct unseen_memory *unseen, const struct heap_timeline *timeline,

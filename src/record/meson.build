@@ -12,6 +12,7 @@ sources += files(
   'perf_events.c',
   'perf_ring.c',
   'python_frames.c',
+  'python_watch.c',
   'record.c',
   'sampled_event.c',
   'sampler.c',

@@ -7,15 +7,14 @@
 #include "os/clock.h"
 #include "record/bpf_waits.h"
 #include "record/capture_perf.h"
-#include "record/handover.h"
 #include "record/image_filter.h"
+#include "record/python_watch.h"
 #include "record/sampled_event.h"
 #include "record/sideband.h"
 #include "record/unwinders.h"
 #include "record/waits.h"
 #include "record/young_threads.h"
 #include "recording/cpu_samples.h"
-#include "recording/python_gaps.h"
 #include "recording/rss_log.h"
 #include "text/quantity.h"
 
@@ -41,10 +40,9 @@ struct sampler {
 	struct image_filter *image_filter;
 	struct bpf_waits *bpf_waits;
 	struct switch_waits *switch_waits;
-	struct handover *handover;   /* NULL unless Python needs agents, and can have them */
-	const char *python_obstacle; /* why it cannot */
-	struct rss_log *rss;	     /* may be NULL */
-	bool is_slow;		     /* it need not be drained often */
+	struct python_watch python;
+	struct rss_log *rss; /* may be NULL */
+	bool is_slow;	     /* it need not be drained often */
 	int64_t swept_at;
 	int64_t begins_at;
 	int64_t ends_at;
@@ -93,8 +91,8 @@ static enum cut_reason add_sample(struct sampler *sampler, struct captured_sampl
 	tasks_enter(recording->tasks, thread);
 	if (captured->source == CAPTURED_WAIT)
 		return bpf_waits_add(sampler->bpf_waits, thread, captured);
-	if (sampler->handover &&
-	    handover_covers(sampler->handover, thread->process, captured->time))
+	if (sampler->python.handover &&
+	    handover_covers(sampler->python.handover, thread->process, captured->time))
 		return CUT_NONE;
 	struct sampled_event *event = &sampler->events[captured->source];
 	if (!event->spec->precision)
@@ -188,9 +186,10 @@ static void read_rss(void *context)
 		const struct live_process *process = link->data;
 		if (rss_log_is_due(sampler->rss, process->row))
 			rss_log_read(sampler->rss, (pid_t)process->pid, process->row,
-				     sampler->handover ? handover_own_bytes(sampler->handover,
-									    (pid_t)process->pid)
-						       : 0);
+				     sampler->python.handover
+					     ? handover_own_bytes(sampler->python.handover,
+								  (pid_t)process->pid)
+					     : 0);
 	}
 }
 
@@ -199,8 +198,8 @@ static void drain(struct engine *engine)
 	struct sampler *sampler = (struct sampler *)engine;
 	if (merge_rings(sampler) - sampler->swept_at >= SWEEP_INTERVAL)
 		sweep_waits(sampler, SWEEP_INTERVAL - 10 * NS_PER_MS);
-	if (sampler->handover)
-		handover_drain(sampler->handover, false);
+	if (sampler->python.handover)
+		handover_drain(sampler->python.handover, false);
 	bool expects_threads = tasks_name_python_threads(sampler->recording->tasks, false);
 	engine->drain_interval_ms =
 		sampler->is_slow && !expects_threads ? SLOW_DRAIN_INTERVAL_MS : 0;
@@ -219,45 +218,13 @@ static void catch_up(struct engine *engine)
 	struct sampler *sampler = (struct sampler *)engine;
 	sweep_waits(sampler, 0);
 	drain(engine);
-	if (sampler->handover)
-		handover_drain(sampler->handover, true);
+	if (sampler->python.handover)
+		handover_drain(sampler->python.handover, true);
 }
 
 static bool has_targets(struct engine *engine)
 {
 	return follower_has_targets(&((struct sampler *)engine)->follower);
-}
-
-static void conclude_python(const struct sampler *sampler, struct live_process *process)
-{
-	python_gaps_conclude(sampler->recording, process->row, process->python,
-			     sampler->handover ? handover_obstacle(sampler->handover, process)
-					       : sampler->python_obstacle);
-}
-
-static void watch_python(void *context, struct live_process *process, bool has_come)
-{
-	const struct sampler *sampler = context;
-	struct live_python *python = process->python;
-	if (!has_come)
-		conclude_python(sampler, process);
-	if (sampler->handover)
-		handover_notice(sampler->handover, process, has_come);
-	if (!sampler->bpf || python->obstacle)
-		return;
-	struct python_runtime in_file = python_image_at(python->module->python, 0, 0);
-	capture_bpf_set_python(sampler->bpf, process->pid, has_come ? &python->runtime : NULL);
-	if (has_come)
-		capture_bpf_add_python_file(sampler->bpf, &python->module->status, &in_file);
-}
-
-static void conclude_pythons(const struct sampler *sampler)
-{
-	g_autoptr(GList) processes = tasks_list_processes(sampler->recording->tasks);
-	for (GList *link = processes; link; link = link->next) {
-		if (((struct live_process *)link->data)->python)
-			conclude_python(sampler, link->data);
-	}
 }
 
 static void stop(struct engine *engine)
@@ -269,12 +236,12 @@ static void stop(struct engine *engine)
 	catch_up(engine);
 	if (sampler->rss)
 		rss_log_finish(sampler->rss);
-	if (sampler->handover)
-		handover_stop(sampler->handover);
+	if (sampler->python.handover)
+		handover_stop(sampler->python.handover);
 	perf_events_disable(&sampler->sideband);
 	tasks_conclude_jit(sampler->recording->tasks);
 	tasks_name_python_threads(sampler->recording->tasks, true);
-	conclude_pythons(sampler);
+	python_watch_conclude(&sampler->python);
 	/* A ring tells of its losses only with its next record, which may never have come. */
 	int64_t lost = 0;
 	for (size_t i = 0; !sampler->bpf && i < sampler->event_count; i++)
@@ -312,7 +279,7 @@ static char *describe(struct engine *engine)
 static void free_sampler(struct engine *engine)
 {
 	struct sampler *sampler = (struct sampler *)engine;
-	g_clear_pointer(&sampler->handover, handover_free);
+	g_clear_pointer(&sampler->python.handover, handover_free);
 	for (size_t i = 0; i < sampler->event_count; i++)
 		perf_events_deinit(&sampler->events[i].events);
 	perf_events_deinit(&sampler->sideband);
@@ -495,29 +462,30 @@ static void add_bpf_targets(struct sampler *sampler)
 
 static void greet(struct engine *engine, pid_t command)
 {
-	handover_greet(((struct sampler *)engine)->handover, command);
+	handover_greet(((struct sampler *)engine)->python.handover, command);
 }
 
 static void prepare_for_python(struct sampler *sampler, const struct sampler_options *options)
 {
+	sampler->python.bpf = sampler->bpf;
 	struct sampled_event *clock = sampler->events;
 	if (sampler->bpf)
 		return;
 	if (options->targets.is_machine)
-		sampler->python_obstacle =
+		sampler->python.obstacle =
 			"on a whole machine only the bpf capture reads Python's frames; use that, or choose processes with -p";
 	else if (sampler->event_count > 1 || !sampled_event_is_cpu(clock) ||
 		 clock->spec->has_chosen_level)
-		sampler->python_obstacle =
+		sampler->python.obstacle =
 			"for the events of -e only the bpf capture reads Python's frames; record as root, or leave out -e";
 	else
-		sampler->handover =
+		sampler->python.handover =
 			handover_new((struct handover_host){ .recording = sampler->recording,
 							     .clock = clock,
 							     .events = sampler->follower.fd,
 							     .update_tasks = take_sideband,
 							     .context = sampler });
-	sampler->engine.greet = sampler->handover ? greet : NULL;
+	sampler->engine.greet = sampler->python.handover ? greet : NULL;
 }
 
 static bool attach(struct sampler *sampler, const struct sampler_options *options, GError **error)
@@ -541,7 +509,7 @@ static bool attach(struct sampler *sampler, const struct sampler_options *option
 	/* Waits and tracepoints begin only below. */
 	if (!options->with_waits && !has_tracepoints(options))
 		sampler->engine.began_at = sampler->follower.attached_at;
-	if (sampler->handover && handover_begin(sampler->handover))
+	if (sampler->python.handover && handover_begin(sampler->python.handover))
 		sampler->engine.began_at = 0;
 	if (sampler->image_filter)
 		image_filter_scan(sampler->image_filter);
@@ -585,7 +553,8 @@ struct engine *sampler_new(struct recording *recording, const struct sampler_opt
 			rss_log_new(recording, options->targets.is_machine, read_rss, sampler);
 	sampler->walker = stack_walker_new(recording);
 	recording_follow_jit(recording);
-	tasks_watch_pythons(recording->tasks, watch_python, sampler);
+	sampler->python.recording = recording;
+	python_watch_start(&sampler->python);
 	perf_events_init(&sampler->sideband, NULL);
 	sampler->is_slow = options->targets.is_machine && options->frequency < LOW_FREQUENCY;
 	if ((options->vmlinux &&

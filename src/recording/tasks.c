@@ -13,7 +13,7 @@
 #define KERNEL_NAME_LENGTH 15
 #define FIRST_STAND_IN 0x40000000 /* above every pid */
 
-struct python_watch {
+struct python_listener {
 	python_watcher *watcher;
 	void *context;
 };
@@ -24,7 +24,7 @@ struct tasks {
 	int64_t start;
 	struct modules *modules;
 	struct jit_settings jit;
-	GArray *python_watches;
+	GArray *python_listeners;
 	void (*foresee_python)(void *context, const struct map_event *event); /* or NULL */
 	void *foreseer;
 	GHashTable *with_python; /* a set of processes */
@@ -59,7 +59,7 @@ struct tasks *tasks_new(struct profile *profile, uint32_t run, int64_t start,
 		.run = run,
 		.start = start,
 		.modules = modules,
-		.python_watches = g_array_new(false, false, sizeof(struct python_watch)),
+		.python_listeners = g_array_new(false, false, sizeof(struct python_listener)),
 		.with_python = g_hash_table_new(NULL, NULL),
 		.processes = g_hash_table_new_full(NULL, NULL, NULL, free_process),
 		.threads = g_hash_table_new_full(NULL, NULL, NULL, free_thread),
@@ -76,7 +76,7 @@ void tasks_free(struct tasks *tasks)
 {
 	g_hash_table_unref(tasks->threads);
 	g_hash_table_unref(tasks->processes);
-	g_array_unref(tasks->python_watches);
+	g_array_unref(tasks->python_listeners);
 	g_hash_table_unref(tasks->with_python);
 	g_free(tasks);
 }
@@ -138,7 +138,8 @@ static void start_jit(struct tasks *tasks, struct live_process *process, struct 
 
 void tasks_watch_pythons(struct tasks *tasks, python_watcher *watcher, void *context)
 {
-	g_array_append_vals(tasks->python_watches, &(struct python_watch){ watcher, context }, 1);
+	g_array_append_vals(tasks->python_listeners, &(struct python_listener){ watcher, context },
+			    1);
 }
 
 void tasks_foresee_pythons(struct tasks *tasks,
@@ -151,9 +152,9 @@ void tasks_foresee_pythons(struct tasks *tasks,
 
 static void tell_of_python(struct tasks *tasks, struct live_process *process, bool has_come)
 {
-	for (size_t i = 0; process->python && i < tasks->python_watches->len; i++) {
-		const struct python_watch *watch =
-			&g_array_index(tasks->python_watches, struct python_watch, i);
+	for (size_t i = 0; process->python && i < tasks->python_listeners->len; i++) {
+		const struct python_listener *watch =
+			&g_array_index(tasks->python_listeners, struct python_listener, i);
 		watch->watcher(watch->context, process, has_come);
 	}
 }
@@ -177,7 +178,7 @@ static void set_python(struct tasks *tasks, struct live_process *process,
 static void look_for_python(struct tasks *tasks, struct live_process *process,
 			    const struct mapping *mapping)
 {
-	struct live_python *python = tasks->python_watches->len ? live_python_new(mapping) : NULL;
+	struct live_python *python = tasks->python_listeners->len ? live_python_new(mapping) : NULL;
 	if (python && process->python &&
 	    process->python->runtime.address == python->runtime.address)
 		live_python_free(python);

@@ -14,8 +14,10 @@ static unsigned number_of(const char *name)
 	static const struct {
 		const char *name;
 		unsigned number;
-	} calls[] = { { "bpf", SYS_bpf },	{ "personality", SYS_personality },
-		      { "ptrace", SYS_ptrace }, { "memfd_create", SYS_memfd_create },
+	} calls[] = { { "bpf", SYS_bpf },
+		      { "personality", SYS_personality },
+		      { "ptrace", SYS_ptrace },
+		      { "memfd_create", SYS_memfd_create },
 		      { "mremap", SYS_mremap } };
 	for (size_t i = 0; i < sizeof(calls) / sizeof(*calls); i++) {
 		if (strcmp(name, calls[i].name) == 0)
@@ -31,7 +33,8 @@ int main(int argc, char **argv)
 	struct sock_filter filter[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, refused, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, colon ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K,
+			 colon ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ERRNO | EPERM),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 	struct sock_fprog program = { sizeof(filter) / sizeof(*filter), filter };

@@ -134,7 +134,7 @@ static void names_are_tidied(void **state)
 		{ "LazyCompile:~run file:///b.mjs:3", "run", "/b.mjs" },
 		{ "JS:^ node:fs:7:1", "(anonymous node:fs:7)", "node:fs" },
 		{ "Eval:~ /c.js:1:1", "(script c.js)", "/c.js" },
-		{ "py::Tree.insert:/d.py", "Tree.insert", "/d.py" },
+		{ "py::Tree.insert:/d.py", "[trampoline]", "" },
 		{ "_Z3fooi", "foo(int)", "" },
 		{ "RegExp:a b", "RegExp:a b", "" },
 	};

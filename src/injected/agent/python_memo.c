@@ -73,7 +73,7 @@ static inline uint64_t key_of(uint32_t node)
 	uint64_t hash = python_mix(node, 0);
 	python_enter_thread(NULL, layout, &walk, python_stack_known_state());
 	for (size_t depth = 0; walk.frame && depth < PYTHON_MAX_DEPTH; depth++) {
- if (!python_step(NULL, layout, &walk, &link))
+		if (!python_step(NULL, layout, &walk, &link))
 			return 0;
 		hash = add_link(hash, &link);
 	}

@@ -45,7 +45,7 @@ struct lister {
 	struct binaries *binaries;
 	struct sources *sources;
 	GHashTable *explained;	   /* names of the images that have had their one note */
-	bool *is_called_by_script; /* by image */
+	bool *is_called_by_script; /* by image; may be NULL */
 	enum listing_extent extent;
 	enum assembly_syntax syntax;
 	size_t context; /* rows shown around a hot one */

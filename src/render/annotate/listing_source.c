@@ -163,7 +163,7 @@ static const char *why_no_lines(struct listing *listing, uint32_t id)
 	if (!g_hash_table_add(lister->explained, (void *)image->name) &&
 	    lister->extent != EXTENT_DATA)
 		return "No source lines.";
-	if (lister->is_called_by_script[id])
+	if (lister->is_called_by_script && lister->is_called_by_script[id])
 		return listing_text(
 			listing,
 			"No source lines: %s has none. --sort total shows the Python lines that call it.",
