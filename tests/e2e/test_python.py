@@ -283,3 +283,12 @@ def test_one_interpreter_inside_another(tally, engine):
           f"def outside(): i.exec(i.create(), {inner!r})\noutside()")
     stacks = tally.folded("-m", metric_of(engine)).through("inside")
     assert stacks and stacks == stacks.through("<module>", "outside")
+
+
+def test_state_that_is_freed_during_the_search_for_a_thread(tally, build):
+    script = ("import sys\nfrom ctypes import *\npythonapi.PyThreadState_Get.restype = c_void_p\n"
+              "state = c_void_p(pythonapi.PyThreadState_Get())\n"
+              "CDLL(sys.argv[1]).run_beside_vanishing_state(state)")
+    library = build("python_vanishing.c", "-shared", "-fPIC")
+    tally(*TIMER, "--", SYSTEM_PYTHON, "-c", script, library)
+    assert tally.folded().through("stranger")

@@ -1,6 +1,7 @@
 #include "injected/agent/python_stack.h"
 
 #include <string.h>
+#include <sys/uio.h>
 
 #include "injected/agent/hooks_python.h"
 #include "injected/agent/python.h"
@@ -9,6 +10,8 @@
 #include "injected/python/code.h"
 
 #define PROBED_PAGES 32
+/* On each side of a word, so that one copy has all that a search needs of a thread's state. */
+#define COPY_REACH 192
 /* Where a thread keeps values under pthread keys, and the first of its thread-local variables. */
 #define GLIBC_KEYS_START 0x310
 #define GLIBC_KEYS_END 0x510
@@ -18,9 +21,17 @@
 #define MUSL_DESCRIPTOR_SIZE 256
 #define FIRST_MINOR_WITHOUT_KEY 15
 
+enum read_mode {
+	READ_PROBED, /* the address may be wrong, but nobody frees what it leads to */
+	READ_TRUSTED,
+	READ_COPIED, /* another thread can unmap it at any time, even just after a probe */
+};
+
 struct own_memory {
-	bool is_trusted;
+	enum read_mode mode;
 	uint64_t pages[PROBED_PAGES]; /* found readable during this walk */
+	struct address_range copied;
+	uint8_t copy[2 * COPY_REACH];
 };
 
 static bool can_read(struct own_memory *memory, uint64_t address, size_t size)
@@ -35,9 +46,37 @@ static bool can_read(struct own_memory *memory, uint64_t address, size_t size)
 	return true;
 }
 
+/* Where a sandbox forbids the kernel's copy, a probe has to do. */
+static bool read_copy(struct own_memory *memory, uint64_t address, void *bytes, size_t size)
+{
+	struct address_range *copied = &memory->copied;
+	if (!range_holds(*copied, address) || size > copied->end - address) {
+		uint64_t offset = address % PAGE_SIZE;
+		uint64_t start = address - (offset < COPY_REACH ? offset : COPY_REACH);
+		uint64_t wanted =
+			address - start +
+			(PAGE_SIZE - offset < COPY_REACH ? PAGE_SIZE - offset : COPY_REACH);
+		long result = system_call(process_vm_readv, local.thread->tid,
+					  (&(struct iovec){ memory->copy, wanted }), 1,
+					  (&(struct iovec){ (void *)start, wanted }), 1);
+		*copied = (struct address_range){ start, start + (result > 0 ? result : 0) };
+		if (result < 0 && result != -EFAULT && can_read(memory, address, size)) {
+			memcpy(bytes, (const void *)address, size);
+			return true;
+		}
+		if (!range_holds(*copied, address) || size > copied->end - address)
+			return false;
+	}
+	memcpy(bytes, memory->copy + (address - copied->start), size);
+	return true;
+}
+
 PYTHON_INLINE bool python_read(void *memory, uint64_t address, void *bytes, size_t size)
 {
-	if (!((struct own_memory *)memory)->is_trusted && !can_read(memory, address, size))
+	enum read_mode mode = ((struct own_memory *)memory)->mode;
+	if (mode == READ_COPIED)
+		return read_copy(memory, address, bytes, size);
+	if (mode == READ_PROBED && !can_read(memory, address, size))
 		return false;
 	__builtin_memcpy(bytes, (const void *)address, size);
 	return true;
@@ -210,16 +249,25 @@ static void watch_for_freed_code(struct reader *reader)
 						       process.python.layout.object_type);
 }
 
+static bool find_frame(struct reader *reader)
+{
+	reader->memory.mode = READ_COPIED;
+	bool is_found = python_find_frame(&reader->memory, &process.python.layout, &reader->walk);
+	reader->memory.mode = READ_PROBED;
+	return is_found;
+}
+
 static void read_frame(struct reader *reader, struct python_frames *frames)
 {
 	const struct python_layout *layout = &process.python.layout;
 	struct python_link link = { 0 };
 	struct python_guest_frame *guest = &frames->guests[frames->count++];
-	reader->memory.is_trusted = reader->is_in_hook;
+	/* A search can end at a state that another thread has freed. */
+	if (reader->is_in_hook && reader->walk.thread == python_stack_known_state())
+		reader->memory.mode = READ_TRUSTED;
 	bool is_sound = python_step(&reader->memory, layout, &reader->walk, &link);
-	reader->memory.is_trusted = false;
-	/* Greenlet takes the markers out before it saves a stack. In a hook, no frame is half set
-	 * up. */
+	reader->memory.mode = READ_PROBED;
+	/* Greenlet unlinks the markers before it saves a stack. A hook meets no half-made frame. */
 	is_sound |= reader->is_in_hook && link.code && !link.marker && !reader->walk.frame;
 	if (is_sound)
 		*guest = (struct python_guest_frame){ link.marker,
@@ -243,13 +291,11 @@ void python_stack_read(struct python_frames *frames, bool is_in_hook)
 	uint64_t known =
 		is_in_hook ? python_stack_known_state() : unchanged_state(&local.python_state);
 	/* Other threads change the lists, but neither this one's state nor its interpreter. */
-	reader.memory.is_trusted = is_in_hook && known;
+	reader.memory.mode = is_in_hook && known ? READ_TRUSTED : READ_COPIED;
 	python_start(&reader.memory, &process.python, walk, descriptor, known);
-	reader.memory.is_trusted = false;
 	uint64_t state = 0;
 	bool has_one_state = true;
-	while (python_find_frame(&reader.memory, &process.python.layout, walk) &&
-	       frames->count < PYTHON_MAX_DEPTH) {
+	while (find_frame(&reader) && frames->count < PYTHON_MAX_DEPTH) {
 		if (!frames->guests &&
 		    !(frames->guests = process_map(PYTHON_MAX_DEPTH * sizeof(*frames->guests))))
 			return;
