@@ -13,6 +13,7 @@
 #define PYTHON_INLINE static inline __attribute__((always_inline))
 #define PYTHON_FIRST_C_OWNER 3
 #define PYTHON_LAST_C_OWNER 4
+#define PYTHON_MAX_THREAD_SIZE 512
 #define PYTHON_POINTER_TAGS UINT64_C(7)
 
 /* The file that includes this defines it. `memory` is whatever that passes in. */
@@ -107,6 +108,15 @@ PYTHON_INLINE uint64_t python_find_gil(void *memory, const struct python_runtime
 			   layout->interpreter_gil);
 }
 
+/* That lies in the thread's state. A greenlet puts one of its own, without frames, before it. */
+PYTHON_INLINE bool python_is_last_cframe(void *memory, const struct python_layout *layout,
+					 const struct python_walk *walk)
+{
+	return walk->cframe - walk->thread < PYTHON_MAX_THREAD_SIZE ||
+	       python_word(memory, walk->cframe, layout->cframe_previous) - walk->thread <
+		       PYTHON_MAX_THREAD_SIZE;
+}
+
 /* Reads `walk->frame` and moves to its caller. After a failure only python_recover() may follow. */
 PYTHON_INLINE bool python_step(void *memory, const struct python_layout *layout,
 			       struct python_walk *walk, struct python_link *link)
@@ -137,6 +147,8 @@ PYTHON_INLINE bool python_step(void *memory, const struct python_layout *layout,
 		walk->cframe = python_word(memory, walk->cframe, layout->cframe_previous);
 		if (!walk->cframe ||
 		    python_word(memory, walk->cframe, layout->cframe_frame) != previous)
+			return false;
+		if (!previous && !python_is_last_cframe(memory, layout, walk))
 			return false;
 		walk->outer_cframe = 0;
 	}
