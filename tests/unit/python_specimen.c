@@ -184,7 +184,7 @@ static uint64_t add_code(struct maker *maker, size_t index)
 }
 
 /* One call of the evaluator runs them all. Returns what a thread's state points to. */
-static uint64_t add_frames(struct maker *maker)
+static uint64_t add_frames(struct maker *maker, uint64_t last_cframe)
 {
 	const struct python_layout *layout = &maker->layout;
 	uint64_t frame = 0;
@@ -206,7 +206,7 @@ static uint64_t add_frames(struct maker *maker)
 		return frame;
 	uint64_t cframe = allocate(maker, 3 * WORD);
 	put(maker, cframe + layout->cframe_frame, frame);
-	put(maker, cframe + layout->cframe_previous, allocate(maker, 3 * WORD));
+	put(maker, cframe + layout->cframe_previous, last_cframe);
 	return cframe;
 }
 
@@ -220,13 +220,14 @@ GByteArray *python_specimen_new(unsigned kind)
 	maker.builtin_type = allocate(&maker, maker.head + 160);
 	put(&maker, maker.builtin_type + maker.head + 152, 1 << 24 | 1 << 28 | 1 << 29);
 	uint64_t interpreter = allocate(&maker, layout->interpreter_modules + WORD);
-	uint64_t thread = allocate(&maker, layout->thread_id + WORD);
+	uint64_t thread = allocate(&maker, layout->thread_id + 4 * WORD);
 	put(&maker, runtime + layout->runtime_interpreters, interpreter);
 	put(&maker, interpreter + layout->interpreter_threads, thread);
 	put(&maker, interpreter + layout->interpreter_modules, add_modules(&maker));
 	put(&maker, thread + layout->thread_interpreter, interpreter);
 	put(&maker, thread + layout->thread_id, SPECIMEN_THREAD_ID);
-	put(&maker, thread + layout->thread_frame, add_frames(&maker));
+	put(&maker, thread + layout->thread_frame,
+	    add_frames(&maker, thread + layout->thread_id + WORD));
 	return maker.bytes;
 }
 
