@@ -101,6 +101,7 @@ void mailbox_close(struct mailbox *mailbox)
 		if (shared->states[i] % LINK_PHASE_COUNT != LINK_FREE)
 			wake_all(&shared->states[i]);
 	}
+	wake_all(&shared->vacancies);
 	__atomic_fetch_add(&shared->doorbell, 1, __ATOMIC_SEQ_CST);
 	wake_all(&shared->doorbell);
 	if (mailbox->has_doorkeeper)

@@ -8,7 +8,6 @@
 
 #define MS INT64_C(1000000)
 #define RING_INTERVAL (100 * MS)
-#define FULL_MAILBOX_PAUSE (2 * MS)
 #define PATIENCE_WITHOUT_HEARTBEAT (1000 * MS)
 #define PATIENCE (10000 * MS)
 
@@ -68,19 +67,40 @@ static bool ring_and_sleep(struct wait *wait, uint32_t *word, uint32_t value, in
 }
 
 /* Returns the slot's index, or -1. */
+static int try_to_claim(uint32_t *states, uint32_t *state)
+{
+	for (int i = 0; i < LINK_SLOT_COUNT; i++) {
+		uint32_t found = load(&states[i]);
+		*state = link_state_with(found + LINK_PHASE_COUNT, LINK_CLAIMED);
+		if (found % LINK_PHASE_COUNT == LINK_FREE && change(&states[i], found, *state))
+			return i;
+	}
+	return -1;
+}
+
+/* Hundreds may wait, so each vacancy wakes only one. A queue that moves takes no patience. */
 static int claim(struct wait *wait, uint32_t *state)
 {
-	uint32_t *states = wait->mailbox->states;
-	do {
-		for (int i = 0; i < LINK_SLOT_COUNT; i++) {
-			uint32_t found = load(&states[i]);
-			*state = link_state_with(found + LINK_PHASE_COUNT, LINK_CLAIMED);
-			if (found % LINK_PHASE_COUNT == LINK_FREE &&
-			    change(&states[i], found, *state))
-				return i;
-		}
-	} while (ring_and_sleep(wait, &wait->mailbox->is_closed, false, FULL_MAILBOX_PAUSE));
-	return -1;
+	struct link_mailbox *mailbox = wait->mailbox;
+	const int64_t patience = wait->patience;
+	for (;;) {
+		uint32_t vacancies = load(&mailbox->vacancies);
+		int index = try_to_claim(mailbox->states, state);
+		if (index >= 0)
+			return index;
+		__atomic_store_n(&mailbox->has_been_full, true, __ATOMIC_SEQ_CST);
+		if (!ring_and_sleep(wait, &mailbox->vacancies, vacancies, RING_INTERVAL))
+			return -1;
+		if (load(&mailbox->vacancies) != vacancies)
+			wait->patience = patience;
+	}
+}
+
+static void announce_vacancy(struct link_mailbox *mailbox)
+{
+	__atomic_fetch_add(&mailbox->vacancies, 1, __ATOMIC_SEQ_CST);
+	if (load(&mailbox->has_been_full))
+		system_call(futex, &mailbox->vacancies, FUTEX_WAKE, 1);
 }
 
 static bool await_answer(struct wait *wait, uint32_t *word, uint32_t state)
@@ -124,8 +144,10 @@ static bool ask(struct link_mailbox *mailbox, struct link_request request,
 	*reply = slot->reply;
 	if (question->reply_text)
 		memcpy(question->reply_text, slot->text, LINK_MAX_TEXT);
-	return change(word, link_state_with(state, LINK_ANSWERED),
-		      link_state_with(state, LINK_FREE));
+	bool is_own = change(word, link_state_with(state, LINK_ANSWERED),
+			     link_state_with(state, LINK_FREE));
+	announce_vacancy(mailbox);
+	return is_own;
 }
 
 bool mailbox_ask(struct link_mailbox *mailbox, struct link_request request,

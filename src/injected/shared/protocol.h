@@ -150,6 +150,8 @@ struct link_mailbox {
 	uint32_t stalled_at; /* the heartbeat at which an asker gave up, so that no other waits */
 	uint32_t has_missed; /* a question has failed before the end */
 	uint32_t is_closed;
+	uint32_t has_been_full;
+	uint32_t vacancies; /* a futex that counts the slots that askers have freed */
 	uint32_t states[LINK_SLOT_COUNT];
 	struct link_slot slots[LINK_SLOT_COUNT];
 };
