@@ -91,14 +91,18 @@ static struct area *set_up_area(struct thread_state *thread, struct area *area)
 
 static struct area *map_area(struct thread_state *thread, bool is_for_recorder)
 {
-	struct area *area = (struct area *)((char *)memory_map(models_memory_size() + area_size()) +
-					    models_memory_size());
 	struct link_place place = { 0 };
 	if (is_for_recorder)
 		thread->number =
 			recorder_ask(COUNT_THREAD_START, system_call(gettid, 0), NULL, &place);
-	if (is_for_recorder &&
-	    (place.size != page_end(area_size()) || !member_map(place, (uint64_t)area))) {
+	/* Until it is shared it counts against a limit on data, so only one is private at a time.
+	 */
+	translation_lock();
+	struct area *area = (struct area *)((char *)memory_map(models_memory_size() + area_size()) +
+					    models_memory_size());
+	bool is_shared = place.size == page_end(area_size()) && member_map(place, (uint64_t)area);
+	translation_unlock();
+	if (is_for_recorder && !is_shared) {
 		thread->number = 0;
 		recorder_note_uncounted();
 	}
