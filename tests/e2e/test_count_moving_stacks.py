@@ -53,3 +53,8 @@ def test_any_stack_that_is_copied(tally, count, direction):
     burns = [rows[name]["total"] // 2002 for name in ("inner", "middle", "outer", "main")]
     assert burns == [1, 2, 3, 4]
     assert tally.folded().through("main", "enter", "outer", "burn").total() == 2002
+
+
+def test_signal_just_after_a_switch_of_stacks(count):
+    rows = count("count_switched_stack.c", flags=["-pthread"])
+    assert rows["outer"]["total"] > rows["inner"]["total"] > rows["hot"]["total"] > 1_000_000

@@ -317,6 +317,9 @@ void frames_land(struct thread_state *thread, const struct trace *at)
 	} else if (suspended_stacks_take(sp, continues_suspended, &(struct landing){ sp, at },
 					 &suspended)) {
 		resume_suspended(thread, &suspended);
+		/* A signal can come just after a switch of stacks, which ends none of the calls. */
+		if (suspended.low == sp)
+			return;
 	} else if (has_moved(area, sp, at)) {
 		frames_move(thread, sp);
 	} else if (!stays_on_stack(area, sp, at)) {
