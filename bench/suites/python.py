@@ -12,7 +12,7 @@ from bench.measure import CommandFailed, Usage
 from bench.rounds import Question, Readings, Trial
 from bench.suites.heap import share_of_added
 
-PEERS = ["py-spy --version", "memray --version"]
+PEERS = ["py-spy --version", "sh -c 'echo memray $(memray --version)'"]
 CAPTURES = "bpf", "perf", "timer"
 PY_SPY = "py-spy record --native --rate 999 --format raw --output spy.txt -- python3 $JOB"
 MEMRAY = "python3 -m memray run --native --trace-python-allocators --output memray.bin"
