@@ -106,7 +106,8 @@ struct python_walk {
 	uint64_t thread; /* the state whose frames are being read */
 	uint64_t frame;	 /* the next to be read; 0 between thread states */
 	uint64_t cframe;
-	uint64_t outer_cframe; /* while the innermost run is read, where to go on without it */
+	uint64_t outer_cframe;	/* while the innermost run is read, where to go on without it */
+	uint64_t has_new_frame; /* one that has not run an instruction yet */
 	uint64_t last_code;
 	uint64_t last_fingerprint;
 	uint32_t status;

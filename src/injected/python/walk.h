@@ -11,6 +11,7 @@
 #include "injected/python/layout.h"
 
 #define PYTHON_INLINE static inline __attribute__((always_inline))
+#define PYTHON_GENERATOR_OWNER 1
 #define PYTHON_FIRST_C_OWNER 3
 #define PYTHON_LAST_C_OWNER 4
 #define PYTHON_MAX_THREAD_SIZE 512
@@ -32,7 +33,7 @@ PYTHON_INLINE void python_enter_thread(void *memory, const struct python_layout 
 {
 	walk->thread = thread;
 	walk->frame = python_word(memory, thread, layout->thread_frame);
-	walk->cframe = walk->outer_cframe = 0;
+	walk->cframe = walk->outer_cframe = walk->has_new_frame = 0;
 	if (!layout->cframe_previous)
 		return;
 	walk->cframe = walk->frame;
@@ -117,6 +118,18 @@ PYTHON_INLINE bool python_is_last_cframe(void *memory, const struct python_layou
 		       PYTHON_MAX_THREAD_SIZE;
 }
 
+/*
+ * For 3.11, where a frame that has yet to start can still lead to the caller of an earlier one. If
+ * that was a generator, it has no caller by now, and so looks like the root.
+ */
+PYTHON_INLINE bool python_is_generator(void *memory, const struct python_layout *layout,
+				       uint64_t frame)
+{
+	uint8_t owner = 0;
+	python_read(memory, frame + layout->frame_owner + 1, &owner, sizeof(owner));
+	return owner == PYTHON_GENERATOR_OWNER;
+}
+
 /* Reads `walk->frame` and moves to its caller. After a failure only python_recover() may follow. */
 PYTHON_INLINE bool python_step(void *memory, const struct python_layout *layout,
 			       struct python_walk *walk, struct python_link *link)
@@ -140,6 +153,10 @@ PYTHON_INLINE bool python_step(void *memory, const struct python_layout *layout,
 			link->instruction = (uint32_t)link->instruction;
 		if (layout->minor == 11 && owner)
 			link->marker = walk->cframe;
+		if (layout->minor == 11 && !previous && walk->has_new_frame &&
+		    python_is_generator(memory, layout, frame))
+			return false;
+		walk->has_new_frame |= link->instruction < link->code + layout->code_bytecode;
 	}
 	if (!link->marker)
 		return link->code && (previous || !layout->frame_owner);
