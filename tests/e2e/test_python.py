@@ -24,7 +24,9 @@ def metric_of(engine):
 def assert_split(runner, *options):
     """For a second of python_split.py."""
     stacks = runner.folded(*options).user().through("<module>", "main")
-    by_line = {row["line"]: row["total"] for row in runner.json("--by", "line", *options)["rows"]
+    # A few instructions have no line.
+    by_line = {row.get("line"): row["total"]
+               for row in runner.json("--by", "line", *options)["rows"]
                if row.get("file", "").endswith(SPLIT.name)}
     source = SPLIT.read_text().splitlines()
     for name, percent in ("sixty", 60), ("thirty", 30), ("ten", 10):
