@@ -19,6 +19,7 @@ sources += files(
   'patch/allocators.c',
   'patch/borrowed_epilogue_x86_64.c',
   'patch/call_sites_x86_64.c',
+  'patch/code_search.c',
   'patch/function_entry_x86_64.c',
   'patch/inlined_copies_x86_64.c',
   'patch/instruction_x86_64.c',

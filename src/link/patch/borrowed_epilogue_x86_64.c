@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "link/patch/code_search.h"
 #include "symbols/frame_table.h"
 #include "unwind/row.h"
 
@@ -40,20 +41,12 @@ static bool describes_hook(const struct frame_table *table, uint64_t return_addr
 uint64_t borrowed_epilogue_find(const struct image_file *file)
 {
 	AUTO(frame_table) table = frame_table_new(file, NULL);
-	for (size_t i = 0; i < file->segment_count; i++) {
-		const struct segment *segment = &file->segments[i];
-		g_autoptr(GBytes) content =
-			segment->executable
-				? image_file_read_bytes(file, segment->address, segment->size)
-				: NULL;
-		size_t size = 0;
-		const uint8_t *code = content ? g_bytes_get_data(content, &size) : NULL;
-		for (const uint8_t *at = code;
-		     at && (at = memmem(at, code + size - at, epilogue, sizeof(epilogue))); at++) {
-			uint64_t address = segment->address + (at - code) + FIRST_POP;
-			if (describes_hook(table, address))
-				return address;
-		}
+	SCOPED(code_search)
+	search = { .file = file, .wanted = epilogue, .wanted_size = sizeof(epilogue) };
+	while (code_search_next(&search)) {
+		uint64_t address = search.segment->address + search.offset + FIRST_POP;
+		if (describes_hook(table, address))
+			return address;
 	}
 	return 0;
 }

@@ -5,6 +5,7 @@
  */
 #include <string.h>
 
+#include "link/patch/code_search.h"
 #include "link/patch/instruction_x86_64.h"
 
 /* Decoding from the middle of an instruction finds the right boundaries within a few more. */
@@ -102,21 +103,12 @@ void patch_points_at_system_calls(const struct image_file *file, GArray *points)
 {
 	static const uint8_t system_call[] = { 0x0f, 0x05 };
 	g_autofree struct window *window = g_new(struct window, 1);
-	for (size_t i = 0; i < file->segment_count; i++) {
-		const struct segment *segment = &file->segments[i];
-		g_autoptr(GBytes) content =
-			segment->executable
-				? image_file_read_bytes(file, segment->address, segment->size)
-				: NULL;
-		size_t size = 0;
-		const uint8_t *code = content ? g_bytes_get_data(content, &size) : NULL;
-		for (const uint8_t *at = code;
-		     at && (at = memmem(at, code + size - at, system_call, sizeof(system_call)));
-		     at++) {
-			struct patch_point point;
-			if (read_window(code, at - code, segment->address, window) &&
-			    find_point(window, &point))
-				g_array_append_val(points, point);
-		}
+	SCOPED(code_search)
+	search = { .file = file, .wanted = system_call, .wanted_size = sizeof(system_call) };
+	while (code_search_next(&search)) {
+		struct patch_point point;
+		if (read_window(search.code, search.offset, search.segment->address, window) &&
+		    find_point(window, &point))
+			g_array_append_val(points, point);
 	}
 }
