@@ -202,7 +202,7 @@ static bool visit_pieces(struct visit *visit, const struct piece *piece, const s
 	return true;
 }
 
-static bool collect(void *list, const struct live_block *blocks, size_t count)
+bool block_list_append(void *list, const struct live_block *blocks, size_t count)
 {
 	return g_array_append_vals(list, blocks, count);
 }
@@ -223,7 +223,7 @@ static bool visit_mixed_pieces(struct visit *visit, const struct piece *first,
 	block_visitor *visitor = visit->visit;
 	void *context = visit->context;
 	g_autoptr(GArray) blocks = g_array_new(false, false, sizeof(struct live_block));
-	visit->visit = collect;
+	visit->visit = block_list_append;
 	visit->context = blocks;
 	bool goes_on = true;
 	for (uint64_t at = MAX(base_of(first), range.start & -MIXED_WINDOW);

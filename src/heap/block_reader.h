@@ -35,6 +35,9 @@ void block_reader_deinit(struct block_reader *reader);
 /* Gets the next few blocks, and returns whether to go on. */
 typedef bool block_visitor(void *context, const struct live_block *blocks, size_t count);
 
+/* The visitor that keeps the blocks, in a GArray of struct live_block. */
+bool block_list_append(void *list, const struct live_block *blocks, size_t count);
+
 enum block_choice {
 	BLOCKS_LIVE,
 	BLOCKS_LIVE_AND_FREED, /* those freed in a process that began with unknown blocks */

@@ -13,18 +13,13 @@ struct target_range live_blocks_table_piece(const struct agent_process *process,
 				      start + BLOCK_TABLE_ENTRIES * sizeof(union agent_block) };
 }
 
-static bool append_blocks(void *list, const struct live_block *blocks, size_t count)
-{
-	return g_array_append_vals(list, blocks, count);
-}
-
 GArray *live_blocks_read(const struct agent_process *process, struct target_memory *memory)
 {
 	GArray *blocks = g_array_new(false, false, sizeof(struct live_block));
 	SCOPED(block_reader) reader;
 	block_reader_init(&reader, process, memory);
 	block_reader_visit(&reader, (struct target_range){ 0, UINT64_MAX }, BLOCKS_LIVE,
-			   append_blocks, blocks);
+			   block_list_append, blocks);
 	return blocks;
 }
 
