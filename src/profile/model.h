@@ -36,6 +36,7 @@ enum profile_table {
 	PROFILE_GAPS,
 	PROFILE_ZEROINGS,
 	PROFILE_INTERPRETERS,
+	PROFILE_SPANS,
 	PROFILE_TABLE_COUNT
 };
 
@@ -292,6 +293,21 @@ struct interpreter {
 	uint64_t end;
 	uint32_t image;
 	uint32_t zero; /* fills the key */
+};
+
+enum span_flags {
+	SPAN_UNFINISHED = 1 << 0, /* cut by the end of the recording or of its thread */
+	SPAN_MIGRATED = 1 << 1,	  /* it ended on another thread than it began */
+};
+
+/* One timed call. Rows come in any order, and may nest and overlap. (A struct span is text.) */
+struct timed_span {
+	const char *name;
+	int64_t start_ns; /* since the run's start */
+	int64_t duration_ns;
+	uint32_t thread; /* on which it began */
+	uint32_t weight; /* how many calls it stands for, at least 1 */
+	uint32_t flags;
 };
 
 /* The comments say what the subject and the size of a struct gap are. */

@@ -93,6 +93,23 @@ PROFILE_DEFINE_ACCESS(context_cost, PROFILE_CONTEXT_COSTS)
 PROFILE_DEFINE_ACCESS(gap, PROFILE_GAPS)
 PROFILE_DEFINE_ACCESS(zeroing, PROFILE_ZEROINGS)
 PROFILE_DEFINE_ACCESS(interpreter, PROFILE_INTERPRETERS)
+PROFILE_DEFINE_ACCESS(timed_span, PROFILE_SPANS)
+
+static inline uint32_t profile_add_span(struct profile *profile, struct timed_span row)
+{
+	return profile_add_timed_span(profile, row);
+}
+
+/* About 36 years. Sums of two such times cannot overflow. */
+#define SPAN_MAX_NS ((int64_t)1 << 60)
+
+/* For a row from a file, so that readers can rely on its ranges. */
+static inline void timed_span_limit(struct timed_span *span)
+{
+	span->start_ns = CLAMP(span->start_ns, -SPAN_MAX_NS, SPAN_MAX_NS);
+	span->duration_ns = CLAMP(span->duration_ns, 0, SPAN_MAX_NS);
+	span->weight = MAX(span->weight, 1);
+}
 
 /* A file may have no run at all; both then give the empty row. */
 static inline const struct run *profile_first_run(const struct profile *profile)

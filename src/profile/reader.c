@@ -118,10 +118,16 @@ static bool read_content_column(struct reader *reader, enum profile_table table,
 	const struct field *field = &schema->fields[index];
 	bool present = 1 + index < reader->columns.count;
 	struct cursor column = present ? reader->columns.content[1 + index] : cursor_over(NULL, 0);
+	struct cursor last = cursor_over(NULL, 0);
+	const void *kept = NULL;
 	for (size_t i = 0; i < reader->columns.rows; i++) {
 		struct cursor content = cursor_take(&column, present ? cursor_uleb(&column) : 0);
-		field_set_pointer(field, rows + i * schema->row_size,
-				  keep_content(reader->profile, field, content));
+		/* Millions of spans share a few names. */
+		size_t size = cursor_left(&content);
+		if (!size || size != cursor_left(&last) || memcmp(content.at, last.at, size) != 0)
+			kept = keep_content(reader->profile, field, content);
+		last = content;
+		field_set_pointer(field, rows + i * schema->row_size, kept);
 	}
 	return !column.failed;
 }
@@ -142,6 +148,8 @@ static void append_row(struct reader *reader, enum profile_table table, const vo
 	uint32_t id = table_append(stored, row);
 	if (table == PROFILE_FRAMES)
 		limit_inline_depth(reader, table_row(stored, id));
+	if (table == PROFILE_SPANS)
+		timed_span_limit(table_row(stored, id));
 }
 
 static void store_rows(struct reader *reader, enum profile_table table, const uint8_t *rows)

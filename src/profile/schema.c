@@ -90,6 +90,10 @@ const struct schema schemas[PROFILE_TABLE_COUNT] = {
 	[PROFILE_INTERPRETERS] = { .optional = true, WHOLE_KEY(interpreter),
 		ROW(interpreter, REF(interpreter, image, IMAGES), N64(interpreter, start),
 		    N64(interpreter, end)) },
+	[PROFILE_SPANS] = { .optional = true,
+		ROW(timed_span, REF(timed_span, thread, THREADS), TEXT(timed_span, name),
+		    N64(timed_span, start_ns), N64(timed_span, duration_ns),
+		    U32(timed_span, weight), U32(timed_span, flags)) },
 };
 /* clang-format on */
 

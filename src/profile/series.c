@@ -146,6 +146,10 @@ static uint32_t place_row(void *context, enum profile_table table, void *row)
 	case PROFILE_POINTS:
 		cost_add(&((struct point *)row)->time, series->shift);
 		break;
+	case PROFILE_SPANS:
+		cost_add(&((struct timed_span *)row)->start_ns, series->shift * 1000);
+		timed_span_limit(row);
+		break;
 	case PROFILE_GAPS:
 		return place_gap(series, row);
 	default:

@@ -133,6 +133,13 @@ static void add_events(struct random_profile *made)
 	profile_add_jump(profile, (struct jump){ from, to, 1, true, time, number, 2 });
 	profile_add_mark(profile, (struct mark){ "warm", time, process });
 	profile_add_point(profile, (struct point){ "rss", time, number, process });
+	profile_add_span(profile, (struct timed_span){
+					  .name = names[number & 1],
+					  .start_ns = time * 1000,
+					  .duration_ns = (uint64_t)number % (RANDOM_DURATION * 500),
+					  .thread = profile_count(profile, PROFILE_THREADS) - 1,
+					  .weight = 1 + (number >> 1 & 1),
+					  .flags = time % 4 });
 	profile_add_zeroing(profile,
 			    (struct zeroing){ .start = time, .end = time, .process = process });
 	profile_add_setting(profile, (struct setting){ "capture", PICK(made, names), 1 });
