@@ -1,7 +1,10 @@
 #include "query/event_columns.h"
 
+#include "profile/waits.h"
+
 /* These are parts and sums of others. */
-static const char *const derived_metrics[] = { "samples", "wall", "blocked", "runnable", NULL };
+static const char *const derived_metrics[] = { "samples",	   "wall", "blocked", "runnable",
+					       WAIT_CAUSED_METRIC, NULL };
 
 static bool is_event(const struct metric *metric)
 {

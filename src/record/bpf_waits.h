@@ -15,5 +15,9 @@ void bpf_waits_free(struct bpf_waits *waits);
 enum cut_reason bpf_waits_add(struct bpf_waits *waits, const struct live_thread *thread,
 			      struct captured_sample *captured);
 
+/* The same for a wake-up. `thread` is NULL if the one that was running is not recorded. */
+enum cut_reason bpf_waits_add_wake(struct bpf_waits *waits, struct live_thread *thread,
+				   struct captured_sample *captured);
+
 /* After each drain. Lengthens the period while there are too many samples. */
 void bpf_waits_pace(struct bpf_waits *waits);

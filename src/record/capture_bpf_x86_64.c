@@ -2,9 +2,9 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "injected/bpf/layout.h"
@@ -301,6 +301,16 @@ static struct registers convert_registers(const struct sampler_registers *from)
 	};
 }
 
+static struct blocked_call convert_call(const struct sampler_registers *from, unsigned flags)
+{
+	bool is_known = (flags & (SAMPLER_HAS_USER | SAMPLER_32_BIT)) == SAMPLER_HAS_USER;
+	return (struct blocked_call){
+		.number = is_known ? (long)from->orig_ax : -1,
+		.arguments = { from->di, from->si, from->dx, from->r10, from->r8, from->r9 },
+		.is_uninterruptible = flags & SAMPLER_UNINTERRUPTIBLE,
+	};
+}
+
 /* `frames` may be NULL. */
 static struct python_stack gather_parts(const struct capture_bpf *capture, GArray *pieces,
 					GArray *frames, const struct sampler_head *sample,
@@ -351,16 +361,20 @@ static void parse(const struct capture_bpf *capture, uint64_t position, GArray *
 		.pid = record->pid,
 		.tid = record->tid,
 		.cpu = record->record.stream >> SAMPLER_SOURCE_BITS,
-		.source = source == SAMPLER_WAITS ? CAPTURED_WAIT : source,
+		.source = source == SAMPLER_WAITS   ? CAPTURED_WAIT
+			  : source == SAMPLER_WAKES ? CAPTURED_WAKE
+						    : source,
 		.weight = record->weight,
 		.amount = record->amount,
 		.runnable = record->runnable,
+		.length = record->length,
 		.precise_pc = record->leaf,
 		.is_idle = record->flags & SAMPLER_IDLE,
 		.is_young = record->flags & SAMPLER_YOUNG,
 		.is_exiting = record->flags & SAMPLER_EXITING,
 		.is_still_waiting = record->flags & SAMPLER_STILL_WAITING,
 		.is_same_wait = record->flags & SAMPLER_SAME_WAIT,
+		.is_preempted = record->flags & SAMPLER_PREEMPTED,
 		.in_kernel = record->flags & SAMPLER_IN_KERNEL,
 		.has_user_state = record->flags & SAMPLER_HAS_USER,
 		.is_foreign_abi = record->flags & SAMPLER_32_BIT,
@@ -375,7 +389,18 @@ static void parse(const struct capture_bpf *capture, uint64_t position, GArray *
 	sample->registers = convert_registers(&whole->registers);
 	sample->kernel_frames = whole->kernel_frames;
 	sample->thread_pointer = whole->thread_pointer;
-	sample->futex = whole->registers.orig_ax == SYS_futex ? whole->registers.di : 0;
+	sample->call = convert_call(&whole->registers, record->flags);
+	if (source == SAMPLER_WAKES)
+		sample->wake = (struct captured_wake){
+			.waiter_pid = whole->wake.waiter_pid,
+			.waiter_tid = whole->wake.waiter_tid,
+			.futex = whole->wake.futex,
+			.is_futex_shared = !(whole->wake.futex_operation & FUTEX_PRIVATE_FLAG),
+			.was_for_disk = whole->wake.was_for_disk,
+			.waker_name = whole->wake.waker_name,
+			.is_outside = record->flags & SAMPLER_OUTSIDE,
+			.is_kernel_thread = record->flags & SAMPLER_KERNEL_THREAD,
+		};
 }
 
 void capture_bpf_parse_at(const struct capture_bpf *capture, uint64_t position, GArray *pieces,

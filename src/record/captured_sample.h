@@ -2,20 +2,35 @@
 #pragma once
 
 #include "injected/python/layout.h"
+#include "record/blocked_call.h"
 #include "record/stack_copy.h"
 #include "unwind/architecture.h"
 
 #define CAPTURED_WAIT UINT32_MAX
+#define CAPTURED_WAKE (UINT32_MAX - 1)
+
+/* The sample of a wake-up is of the thread that was running, and its amount that of the wait. */
+struct captured_wake {
+	uint32_t waiter_pid;
+	uint32_t waiter_tid;
+	uint64_t futex;		/* that the woken thread waited on, or 0 */
+	const char *waker_name; /* of its process */
+	bool is_futex_shared;	/* between processes */
+	bool was_for_disk;	/* the kernel counted the wait as one for input or output */
+	bool is_outside; /* the waker is not recorded, and its sample has only kernel frames */
+	bool is_kernel_thread;
+};
 
 struct captured_sample {
 	int64_t time;
 	uint32_t pid;
 	uint32_t tid;
 	uint32_t cpu;
-	uint32_t source; /* the index of its event, or CAPTURED_WAIT */
+	uint32_t source; /* the index of its event, CAPTURED_WAIT or CAPTURED_WAKE */
 	uint32_t weight; /* how many like it it stands for */
 	uint64_t amount; /* the period, if the kernel adjusts that; or the time blocked */
 	uint64_t runnable;
+	uint64_t length;     /* as in struct wait */
 	uint64_t precise_pc; /* or 0 */
 	bool is_exiting;
 	bool is_idle;
@@ -23,14 +38,16 @@ struct captured_sample {
 	bool is_from_tracepoint;
 	bool is_still_waiting; /* the stack is in the thread's memory, and not here */
 	bool is_same_wait;     /* the stack is that of the last sample of a wait under way */
+	bool is_preempted;     /* the wait was only for a CPU */
 	bool in_kernel;
 	bool has_user_state;
 	bool is_foreign_abi;
 	struct registers registers;
 	struct stack_copy stack;
-	struct python_stack python;    /* the code that is new in it lies in `stack` */
-	uint64_t thread_pointer;       /* if it is still waiting */
-	uint64_t futex;		       /* the word that its system call is about, or 0 */
+	struct python_stack python; /* the code that is new in it lies in `stack` */
+	uint64_t thread_pointer;    /* if it is still waiting */
+	struct blocked_call call;   /* of a wait */
+	struct captured_wake wake;
 	const uint64_t *kernel_frames; /* the innermost first */
 	size_t kernel_depth;
 	const struct early_walk *early_walk; /* or NULL; see user_frames.h */

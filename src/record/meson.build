@@ -1,5 +1,6 @@
 sources += files(
   'attacher.c',
+  'blocked_call_x86_64.c',
   'bpf_programs.c',
   'bpf_waits.c',
   'capture_bpf_x86_64.c',
@@ -19,9 +20,13 @@ sources += files(
   'sideband.c',
   'stack_copy.c',
   'stack_walker.c',
+  'switch_waits.c',
   'targets.c',
   'unwinders.c',
   'user_frames.c',
+  'wait_labels.c',
   'waits.c',
+  'wake_sources.c',
+  'wakers.c',
   'young_threads.c',
 )

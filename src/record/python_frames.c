@@ -51,7 +51,7 @@ static void mark_wait_for_gil(struct recording *recording, const struct live_pyt
 			      const struct captured_sample *sample, uint64_t gil,
 			      const GArray *hosts, GArray *locations, size_t first)
 {
-	if (!gil || sample->futex - gil >= PYTHON_GIL_SIZE)
+	if (!gil || blocked_call_futex(&sample->call) - gil >= PYTHON_GIL_SIZE)
 		return;
 	size_t inside = 0;
 	while (inside < hosts->len && g_array_index(hosts, struct python_host_frame, inside).pc -

@@ -89,7 +89,7 @@ void sampled_events_begin(struct sampled_event *events, size_t count, struct rec
 	}
 	cpu_samples_set_capture(recording, capture, names->str, first->spec->in_kernel);
 	if (with_waits)
-		waits_add_metrics(recording);
+		waits_add_metrics(recording, g_str_equal(capture, "bpf"));
 	for (size_t i = 0; i < count; i++) {
 		add_metric(&events[i], recording);
 		g_autofree char *name = g_strconcat(

@@ -11,8 +11,8 @@
 #include "record/python_watch.h"
 #include "record/sampled_event.h"
 #include "record/sideband.h"
+#include "record/switch_waits.h"
 #include "record/unwinders.h"
-#include "record/waits.h"
 #include "record/young_threads.h"
 #include "recording/cpu_samples.h"
 #include "recording/rss_log.h"
@@ -69,10 +69,12 @@ static struct live_thread *find_thread(struct sampler *sampler,
 				       const struct captured_sample *captured)
 {
 	struct tasks *tasks = sampler->recording->tasks;
+	if (captured->source == CAPTURED_WAKE && (!captured->pid || captured->wake.is_outside))
+		return NULL;
 	if (sampler->follower.is_machine)
 		return find_on_machine(sampler, captured);
 	bool is_from_hook =
-		captured->source == CAPTURED_WAIT ||
+		captured->source == CAPTURED_WAIT || captured->source == CAPTURED_WAKE ||
 		(sampler->bpf &&
 		 sampler->events[captured->source].spec->encoding.type == PERF_TYPE_TRACEPOINT);
 	return is_from_hook || captured->is_exiting
@@ -86,6 +88,8 @@ static enum cut_reason add_sample(struct sampler *sampler, struct captured_sampl
 	if (captured->time < sampler->begins_at || captured->time >= sampler->ends_at)
 		return CUT_NONE;
 	struct live_thread *thread = find_thread(sampler, captured);
+	if (captured->source == CAPTURED_WAKE)
+		return bpf_waits_add_wake(sampler->bpf_waits, thread, captured);
 	if (!thread)
 		return CUT_NONE;
 	tasks_enter(recording->tasks, thread);

@@ -71,12 +71,23 @@ static const char *name_at(const struct profile *profile, uint32_t location)
 	return frame->function ? profile_function(profile, frame->function)->name : "";
 }
 
+static uint32_t kernel_location(struct stack_walker *walker, const struct captured_sample *sample,
+				size_t depth)
+{
+	return sites_in_kernel(walker->recording->sites,
+			       sample->kernel_frames[depth] - (depth > 0));
+}
+
+const char *stack_walker_kernel_name(struct stack_walker *walker,
+				     const struct captured_sample *sample, size_t depth)
+{
+	return name_at(walker->recording->profile, kernel_location(walker, sample, depth));
+}
+
 bool stack_walker_is_in_interrupt(struct stack_walker *walker, const struct captured_sample *sample)
 {
 	for (size_t i = 1; i < sample->kernel_depth; i++) {
-		const char *name = name_at(
-			walker->recording->profile,
-			sites_in_kernel(walker->recording->sites, sample->kernel_frames[i] - 1));
+		const char *name = stack_walker_kernel_name(walker, sample, i);
 		if (g_str_has_prefix(name, "asm_") || strstr(name, "softirq"))
 			return true;
 	}
@@ -102,9 +113,8 @@ static void add_kernel_frames(struct stack_walker *walker, const struct captured
 {
 	uint32_t previous = 0;
 	for (size_t i = 0; i < sample->kernel_depth; i++) {
-		uint32_t location = sites_in_kernel(walker->recording->sites,
-						    sample->kernel_frames[i] - (i > 0));
-		bool is_wait = sample->source == CAPTURED_WAIT;
+		uint32_t location = kernel_location(walker, sample, i);
+		bool is_wait = sample->source == CAPTURED_WAIT || sample->source == CAPTURED_WAKE;
 		if (!previous && (is_wait || sample->is_from_tracepoint) &&
 		    is_plumbing(walker->recording->profile, location, is_wait))
 			continue;
@@ -136,12 +146,17 @@ uint32_t stack_walker_walk_in(struct stack_walker *walker, struct live_process *
 			      enum cut_reason *cut)
 {
 	GArray *locations = g_array_set_size(walker->locations, 0);
-	add_kernel_frames(walker, sample);
+	/* How the kernel preempts a thread, or wakes another for it, is always the same. */
+	bool is_kernel_routine = sample->is_preempted || sample->source == CAPTURED_WAKE;
+	if (!is_kernel_routine)
+		add_kernel_frames(walker, sample);
 	*cut = sample->has_user_state
 		       ? user_frames_add(walker->recording, process, sample, stack, locations)
 		       : CUT_NONE;
 	if (sample->precise_pc)
 		correct_leaf(walker, process, sample->precise_pc);
+	if (is_kernel_routine && !locations->len)
+		add_kernel_frames(walker, sample);
 	if (!locations->len)
 		*cut = CUT_UNKNOWN;
 	if (*cut != CUT_NONE) {

@@ -18,6 +18,11 @@ uint32_t stack_walker_walk_in(struct stack_walker *walker, struct live_process *
 			      const struct captured_sample *sample, struct stack_copy *stack,
 			      enum cut_reason *cut);
 
+/* The function of a kernel frame, from 0 for the innermost. Only the bpf capture knows it at once.
+ */
+const char *stack_walker_kernel_name(struct stack_walker *walker,
+				     const struct captured_sample *sample, size_t depth);
+
 /* Whether an idle CPU was at work for an interrupt. */
 bool stack_walker_is_in_interrupt(struct stack_walker *walker,
 				  const struct captured_sample *sample);

@@ -1,184 +1,67 @@
 #include "record/waits.h"
 
-#include "os/clock.h"
-#include "os/proc_files.h"
-#include "unwind/cursor.h"
+#include "profile/waits.h"
 
-#define RING_SIZE (512 << 10)
-#define MIN_RING_SIZE (16 << 10)
-/* A thread's waits are added up to this, which bounds the file however often it switches. */
-#define LEAST_SAMPLE (10 * NS_PER_MS)
-#define WAITING_NAME "[waiting]"
-
-struct waiter {
-	uint32_t row;
-	bool is_preempted;
-	int64_t since; /* 0 while it runs */
-	struct wait unstored;
+enum {
+	WAIT,
+	WALL,
+	BLOCKED,
+	RUNNABLE,
+	LONGEST,
+	CAUSED
 };
 
-struct switch_waits {
-	struct perf_events events;
-	struct recording *recording;
-	GHashTable *waiters; /* by tid */
-	uint32_t stack;
+static const struct metric metrics[] = {
+	[WAIT] = { .name = "wait", .unit = "ns", .sampled = 1 },
+	[WALL] = { .name = "wall", .unit = "ns", .sampled = 1 },
+	[BLOCKED] = { .name = "blocked", .unit = "ns", .sampled = 1 },
+	[RUNNABLE] = { .name = "runnable", .unit = "ns", .sampled = 1 },
+	[LONGEST] = { .name = WAIT_LONGEST_METRIC, .unit = "ns", .rule = METRIC_MAXIMUM },
+	[CAUSED] = { .name = WAIT_CAUSED_METRIC, .unit = "ns", .sampled = 1 },
 };
 
-void waits_add_metrics(struct recording *recording)
+void waits_add_metrics(struct recording *recording, bool with_causes)
 {
-	static const char *const names[] = { "wait", "wall", "blocked", "runnable" };
-	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
-		recording_add_metric(recording, (struct metric){ names[i], "ns", .sampled = 1 });
-	recording->wall_metric = profile_find_metric(recording->profile, "wall");
+	for (size_t i = 0; i <= (with_causes ? CAUSED : LONGEST); i++)
+		recording_add_metric(recording, metrics[i]);
+	recording->wall_metric = profile_find_metric(recording->profile, metrics[WALL].name);
+}
+
+static int64_t *own_values(const struct recording *recording, int64_t *values)
+{
+	return &values[recording->wall_metric - 1 - WALL];
 }
 
 void waits_add_sample(struct recording *recording, const struct sample *sample, struct wait wait)
 {
 	int64_t values[RECORDING_MAX_METRICS] = { 0 };
-	int64_t *wall = &values[recording->wall_metric - 1];
-	wall[-1] = wall[0] = wait.blocked + wait.runnable;
-	wall[1] = wait.blocked;
-	wall[2] = wait.runnable;
+	int64_t *own = own_values(recording, values);
+	own[WAIT] = own[WALL] = wait.blocked + wait.runnable;
+	own[BLOCKED] = wait.blocked;
+	own[RUNNABLE] = wait.runnable;
+	own[LONGEST] = wait.length;
 	recording_add_sample(recording, sample, values);
 }
 
-/* It has a frame of its own, so that reports do not list the time as unknown code. */
-static uint32_t add_missing_stack(struct profile *profile)
+void waits_add_cause(struct recording *recording, const struct sample *sample, int64_t blocked)
 {
+	int64_t values[RECORDING_MAX_METRICS] = { 0 };
+	own_values(recording, values)[CAUSED] = blocked;
+	recording_add_sample(recording, sample, values);
+}
+
+uint32_t waits_location(struct recording *recording, const char *name)
+{
+	struct profile *profile = recording->profile;
 	uint32_t image = profile_add_image(
-		profile, (struct image){ "[scheduler]", .kind = IMAGE_ANONYMOUS });
+		profile, (struct image){ .name = "[scheduler]", .kind = IMAGE_ANONYMOUS });
 	uint32_t function =
-		profile_add_function(profile, (struct function){ WAITING_NAME, .image = image });
-	struct location location = {
-		.image = image, profile_add_frame(profile, (struct frame){ .function = function })
-	};
-	return profile_push(profile, profile_cut_root(profile, CUT_WAIT_WITHOUT_STACK),
-			    table_append(&profile->tables[PROFILE_LOCATIONS], &location));
+		profile_add_function(profile, (struct function){ .name = name, .image = image });
+	uint32_t frame = profile_add_frame(profile, (struct frame){ .function = function });
+	return profile_add_location(profile, (struct location){ .image = image, .frame = frame });
 }
 
-struct switch_waits *switch_waits_new(struct recording *recording)
+uint32_t waits_push_cpu_frame(struct recording *recording, uint32_t stack)
 {
-	struct switch_waits *waits = g_new(struct switch_waits, 1);
-	*waits = (struct switch_waits){ .recording = recording,
-					g_hash_table_new_full(NULL, NULL, NULL, g_free),
-					add_missing_stack(recording->profile) };
-	perf_events_init(&waits->events, NULL);
-	waits->events.attributes.context_switch = 1;
-	waits->events.ring_size = RING_SIZE;
-	waits->events.min_ring_size = MIN_RING_SIZE;
-	return waits;
-}
-
-void switch_waits_free(struct switch_waits *waits)
-{
-	perf_events_deinit(&waits->events);
-	g_hash_table_unref(waits->waiters);
-	g_free(waits);
-}
-
-struct perf_events *switch_waits_events(struct switch_waits *waits)
-{
-	return &waits->events;
-}
-
-static struct waiter *find_waiter(const struct switch_waits *waits, uint32_t tid)
-{
-	return g_hash_table_lookup(waits->waiters, GUINT_TO_POINTER(tid));
-}
-
-static struct waiter *add_waiter(struct switch_waits *waits, uint32_t tid, struct waiter waiter)
-{
-	g_hash_table_insert(waits->waiters, GUINT_TO_POINTER(tid),
-			    g_memdup2(&waiter, sizeof(waiter)));
-	return find_waiter(waits, tid);
-}
-
-void switch_waits_start(struct switch_waits *waits)
-{
-	struct tasks *tasks = waits->recording->tasks;
-	g_autoptr(GList) tids = tasks_list_threads(tasks);
-	for (const GList *link = tids; link; link = link->next) {
-		uint32_t tid = GPOINTER_TO_UINT(link->data);
-		if (!find_waiter(waits, tid) && proc_files_state(tid) != 'R')
-			add_waiter(waits, tid,
-				   (struct waiter){ tasks_find(tasks, tid)->row,
-						    .since = clock_now() });
-	}
-}
-
-static void store(struct switch_waits *waits, struct waiter *waiter, int64_t time, int64_t least)
-{
-	if (waiter->unstored.blocked + waiter->unstored.runnable < least)
-		return;
-	waits_add_sample(waits->recording,
-			 &(struct sample){ recording_time(waits->recording, time), waits->stack,
-					   .thread = waiter->row },
-			 waiter->unstored);
-	waiter->unstored = (struct wait){ 0 };
-}
-
-static void account(struct switch_waits *waits, struct waiter *waiter, int64_t time, int64_t least)
-{
-	if (waiter->since && time > waiter->since) {
-		/* A long wait has a sample to itself, so that its length tells its start. */
-		if (time - waiter->since >= LEAST_SAMPLE)
-			store(waits, waiter, waiter->since, 1);
-		*(waiter->is_preempted ? &waiter->unstored.runnable : &waiter->unstored.blocked) +=
-			time - waiter->since;
-		waiter->since = time;
-	}
-	store(waits, waiter, time, least);
-}
-
-static void apply_switch(struct switch_waits *waits, uint32_t tid, unsigned flags, int64_t time)
-{
-	const struct live_thread *thread = tasks_find(waits->recording->tasks, tid);
-	if (!thread)
-		return;
-	struct waiter *waiter =
-		find_waiter(waits, tid) ?: add_waiter(waits, tid, (struct waiter){ 0 });
-	waiter->row = thread->row;
-	bool is_leaving = flags & PERF_RECORD_MISC_SWITCH_OUT;
-	if (!is_leaving)
-		account(waits, waiter, time, LEAST_SAMPLE);
-	waiter->since = is_leaving ? time : 0;
-	waiter->is_preempted = flags & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
-}
-
-void switch_waits_apply(struct switch_waits *waits, const struct perf_ring *ring)
-{
-	const struct perf_event_header *record = ring->next;
-	struct cursor body = cursor_over(record + 1, record->size - sizeof(*record));
-	cursor_u32(&body); /* the process */
-	if (record->type == PERF_RECORD_SWITCH)
-		apply_switch(waits, cursor_u32(&body), record->misc, ring->next_time);
-	if (record->type == PERF_RECORD_LOST && ring->events == &waits->events)
-		recording_gap_once(
-			waits->recording,
-			(struct gap){
-				.kind = GAP_PARTLY_RECORDED,
-				.subject = "Waiting time",
-				.reason =
-					"the recorder fell behind the switches between threads; as root, the bpf capture adds them up in the kernel",
-			});
-	if (record->type != PERF_RECORD_FORK && record->type != PERF_RECORD_EXIT)
-		return;
-	cursor_u32(&body); /* the parent's */
-	uint32_t tid = cursor_u32(&body);
-	struct waiter *waiter = find_waiter(waits, tid);
-	if (waiter && waiter->row)
-		account(waits, waiter, ring->next_time, 1);
-	g_hash_table_remove(waits->waiters, GUINT_TO_POINTER(tid));
-	if (record->type == PERF_RECORD_FORK)
-		add_waiter(waits, tid, (struct waiter){ .is_preempted = true, ring->next_time });
-}
-
-void switch_waits_sweep(struct switch_waits *waits, int64_t time)
-{
-	GHashTableIter next;
-	g_hash_table_iter_init(&next, waits->waiters);
-	for (void *waiter; g_hash_table_iter_next(&next, NULL, &waiter);) {
-		if (((struct waiter *)waiter)->row)
-			account(waits, waiter, time, 1);
-	}
+	return profile_push(recording->profile, stack, waits_location(recording, WAIT_CPU_NAME));
 }

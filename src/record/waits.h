@@ -1,29 +1,26 @@
-/* The time that threads spend off their CPUs, as samples. */
+/* The time that threads spend off their CPUs, as samples. wait_labels.h has their labels. */
 #pragma once
 
-#include "record/perf_events.h"
 #include "recording/recording.h"
 
 struct wait {
 	int64_t blocked;
 	int64_t runnable;
+	/* How long the one wait that was sampled has been blocked, from its start; 0 if unknown. */
+	int64_t length;
 };
 
-void waits_add_metrics(struct recording *recording);
+/* `with_causes` if it will be known who ends each wait. */
+void waits_add_metrics(struct recording *recording, bool with_causes);
+
+/* The sample has the time at which the wait ended. */
 void waits_add_sample(struct recording *recording, const struct sample *sample, struct wait wait);
 
-/* Without BPF: the kernel's record of each switch gives the times, but no stack. */
-struct switch_waits;
-struct switch_waits *switch_waits_new(struct recording *recording);
-void switch_waits_free(struct switch_waits *waits);
+/* The sample has the waker's thread and stack, and the time at which this much waiting ended. */
+void waits_add_cause(struct recording *recording, const struct sample *sample, int64_t blocked);
 
-struct perf_events *switch_waits_events(struct switch_waits *waits);
+/* A location for a frame that is no code, such as "[timer]". */
+uint32_t waits_location(struct recording *recording, const char *name);
 
-/* Once the targets are attached, notes those that are waiting already. */
-void switch_waits_start(struct switch_waits *waits);
-
-/* For each record of any ring, before anything else acts on it. */
-void switch_waits_apply(struct switch_waits *waits, const struct perf_ring *ring);
-
-/* Enters all waiting up to `time` into the profile. */
-void switch_waits_sweep(struct switch_waits *waits, int64_t time);
+/* Adds the leaf WAIT_CPU_NAME. `stack` may be 0. */
+uint32_t waits_push_cpu_frame(struct recording *recording, uint32_t stack);

@@ -90,3 +90,11 @@ const struct mapping *address_space_find(struct address_space *space, uint64_t a
 	return holds(space, space->last_found, address) ? mapping_at(space, space->last_found)
 							: NULL;
 }
+
+uint64_t mapping_bias(const struct mapping *mapping)
+{
+	/* The ends of a mapping may lie outside its segment. */
+	uint64_t half = (mapping->end - mapping->start) / 2;
+	return mapping->start + half -
+	       image_file_address_of(mapping->module->file, mapping->offset + half);
+}

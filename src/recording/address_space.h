@@ -10,6 +10,9 @@ struct mapping {
 	struct module *module;
 };
 
+/* What is added to the addresses of its file, which must be loaded. */
+uint64_t mapping_bias(const struct mapping *mapping);
+
 struct address_space {
 	GArray *mappings; /* in order, without overlaps */
 	size_t last_found;

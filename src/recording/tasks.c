@@ -103,9 +103,7 @@ static const struct image_file *find_library(void *context, uint32_t pid, const 
 		const struct image_file *file = mapping->module->file;
 		if (!file)
 			continue;
-		/* The ends of a mapping may lie outside its segment. */
-		uint64_t half = (mapping->end - mapping->start) / 2;
-		*bias = mapping->start + half - image_file_address_of(file, mapping->offset + half);
+		*bias = mapping_bias(mapping);
 		return file;
 	}
 	return NULL;

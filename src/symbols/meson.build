@@ -15,4 +15,5 @@ sources += files(
   'ranges.c',
   'stubs_x86_64.c',
   'symbol_table.c',
+  'variables.c',
 )

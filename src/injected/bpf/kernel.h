@@ -8,7 +8,9 @@
 #include <stdbool.h>
 
 #define TASK_RUNNING 0
+#define TASK_UNINTERRUPTIBLE 2
 #define TASK_IS_EXITING 4
+#define TASK_IS_KERNEL_THREAD 0x200000
 #define PROCESS_GROUP_ID 2
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -95,6 +97,8 @@ struct task_struct {
 	unsigned int __state; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
 	unsigned int flags;
 	int pid;
+	unsigned int in_iowait : 1;
+	char comm[16];
 	unsigned long long start_time;
 	struct css_set *cgroups;
 	struct signal_struct *signal;

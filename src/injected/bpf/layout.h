@@ -7,13 +7,15 @@
 #define SAMPLER_MAX_KERNEL_FRAMES 127
 #define SAMPLER_FRAMES_PER_RECORD 32
 #define SAMPLER_SYMBOL_SIZE 640
+#define SAMPLER_NAME_SIZE 16
 #define SAMPLER_MAX_STACK_SIZE (8 << 20)
 #define SAMPLER_WAKING_LEVEL (2UL << 20)
 
-/* A source is one of the recorder's events, or the waits. */
+/* A source is one of the recorder's events, the waits, or the wake-ups that end them. */
 #define SAMPLER_SOURCE_BITS 5
 #define SAMPLER_MAX_SOURCES (1 << SAMPLER_SOURCE_BITS)
 #define SAMPLER_WAITS (SAMPLER_MAX_SOURCES - 1)
+#define SAMPLER_WAKES (SAMPLER_MAX_SOURCES - 2)
 /* Beside its source, the event for CPU time says which of the clocks in young_threads.h it is. */
 #define SAMPLER_THREAD_CLOCK SAMPLER_MAX_SOURCES
 #define SAMPLER_CPU_CLOCK (SAMPLER_MAX_SOURCES << 1)
@@ -74,6 +76,11 @@ enum sampler_flags {
 		1 << 7, /* as in the thread's last such sample; this one is only a head */
 	SAMPLER_IDLE = 1 << 8,
 	SAMPLER_YOUNG = 1 << 9, /* taken by the clock of the CPU */
+	SAMPLER_UNINTERRUPTIBLE = 1 << 10,
+	SAMPLER_PREEMPTED = 1 << 11, /* the wait was only for a CPU */
+	SAMPLER_OUTSIDE =
+		1 << 12, /* a waker that is no target: it has only a name and kernel frames */
+	SAMPLER_KERNEL_THREAD = 1 << 13,
 };
 
 struct sampler_record {
@@ -96,13 +103,25 @@ struct sampler_head {
 	unsigned int kernel_depth;
 	unsigned long amount; /* the event's period, or the time blocked */
 	unsigned long runnable;
-	unsigned long leaf; /* where a precise event occurred in user space */
+	unsigned long length; /* how long the one wait that was sampled had been blocked */
+	unsigned long leaf;   /* where a precise event occurred in user space */
+};
+
+/* Of a wake-up, whose sample is of the thread that was running. */
+struct sampler_wake {
+	unsigned long futex; /* that the woken thread waited on, or 0 */
+	unsigned int futex_operation;
+	unsigned int was_for_disk;
+	unsigned int waiter_pid;
+	unsigned int waiter_tid;
+	char waker_name[SAMPLER_NAME_SIZE];
 };
 
 struct sampler_sample {
 	struct sampler_head head;
 	struct sampler_registers registers;
 	unsigned long thread_pointer;
+	struct sampler_wake wake;
 	unsigned long kernel_frames[SAMPLER_MAX_KERNEL_FRAMES];
 };
 

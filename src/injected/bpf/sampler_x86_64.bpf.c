@@ -59,18 +59,17 @@ int leave_cpu(const unsigned long *arguments)
 	struct waiter *waiter = waiter_of(task);
 	bool is_runnable = arguments[0] || task->__state == TASK_RUNNING;
 	if (waiter)
-		begin_wait(waiter, is_runnable);
+		begin_wait(waiter, task, is_runnable);
 	else if (state.is_machine && task->mm && passes_filters(task))
 		add_target(task, true, is_runnable);
 	return 0;
 }
 
-SEC("tp_btf/sched_wakeup")
-int wake_up(const unsigned long *arguments)
+/* Unlike sched_wakeup, which may be left to the woken thread's CPU, this runs in the waker. */
+SEC("tp_btf/sched_waking")
+int wake_up(unsigned long *arguments)
 {
-	struct waiter *waiter = waiter_of((struct task_struct *)arguments[0]);
-	if (waiter && waiter->since && !waiter->woken_at)
-		waiter->woken_at = bpf_ktime_get_ns();
+	note_wake(arguments, (struct task_struct *)arguments[0]);
 	return 0;
 }
 

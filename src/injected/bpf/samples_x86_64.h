@@ -5,6 +5,7 @@
 #include "python_x86_64.h"
 
 #define USER_32_BIT_CODE_SEGMENT 0x23
+#define FUTEX_CALL 202
 #define PAGE_BUDGET_UNDER_PRESSURE 4
 
 struct occasion {
@@ -14,6 +15,8 @@ struct occasion {
 	unsigned long runnable;
 	unsigned long leaf;
 	bool may_be_thinned;
+	unsigned long length;
+	struct task_struct *woken; /* or NULL */
 };
 
 /* While the reader lags, fewer whole stacks are worth more than many cut ones. */
@@ -50,6 +53,7 @@ static __always_inline void describe(struct sampler_head *head, const struct occ
 	head->kernel_depth = 0;
 	head->amount = occasion->amount;
 	head->runnable = occasion->runnable;
+	head->length = occasion->length;
 	head->leaf = occasion->leaf;
 }
 
@@ -70,14 +74,33 @@ static __always_inline unsigned int frames_in(long size)
 	return size > 0 ? (unsigned long)size / sizeof(long) : 0;
 }
 
+static __always_inline void describe_wake(struct sampler_wake *wake, struct task_struct *woken,
+					  const struct task_struct *waker)
+{
+	const struct sampler_registers *call = (const void *)bpf_task_pt_regs(woken);
+	unsigned long number = 0;
+	bpf_probe_read_kernel(&number, sizeof(number), &call->orig_ax);
+	wake->futex = 0;
+	if (number == FUTEX_CALL) {
+		bpf_probe_read_kernel(&wake->futex, sizeof(wake->futex), &call->di);
+		bpf_probe_read_kernel(&wake->futex_operation, sizeof(wake->futex_operation),
+				      &call->si);
+	}
+	wake->was_for_disk = BPF_CORE_READ_BITFIELD_PROBED(woken, in_iowait);
+	wake->waiter_pid = pid_of(woken);
+	wake->waiter_tid = recorders_id((unsigned long)BPF_CORE_READ(woken, thread_pid));
+	BPF_CORE_READ_STR_INTO(&wake->waker_name, waker, group_leader, comm);
+}
+
 static __always_inline void sample_current(void *context, struct occasion *occasion)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	if (!passes_filters(task))
+	if (!passes_filters(task) && !(occasion->flags & SAMPLER_OUTSIDE))
 		return;
 	struct sampler_registers user = { 0 };
 	struct stack_spans spans = { 0 };
-	occasion->flags |= read_user_state(task, &user);
+	if (!(occasion->flags & SAMPLER_OUTSIDE))
+		occasion->flags |= read_user_state(task, &user);
 	if ((occasion->flags & (SAMPLER_HAS_USER | SAMPLER_32_BIT)) == SAMPLER_HAS_USER)
 		find_stacks(task, user.sp, &spans, &occasion->flags);
 
@@ -96,6 +119,8 @@ static __always_inline void sample_current(void *context, struct occasion *occas
 	describe(head, occasion, task);
 	head->weight = weight;
 	sample->registers = user;
+	if (occasion->woken)
+		describe_wake(&sample->wake, occasion->woken, task);
 	if (occasion->flags & SAMPLER_IN_KERNEL)
 		head->kernel_depth = frames_in(bpf_get_stack(context, sample->kernel_frames,
 							     sizeof(sample->kernel_frames), 0));

@@ -1,6 +1,7 @@
 /*
  * Times each wait of a target thread. Its stack is copied when the wait is over, so that only
- * waits that are long enough to matter cost a copy, however frequent the others are.
+ * waits that are long enough to matter cost a copy, however frequent the others are. That is
+ * decided at the wake-up, in the waker, whose stack is then copied too.
  */
 #pragma once
 
@@ -12,8 +13,12 @@
 /* Having one makes a thread a target, also of tracepoints. */
 struct waiter {
 	unsigned long since; /* 0 while it runs; whoever swaps it accounts for the time after it */
+	unsigned long began_at;
 	unsigned long woken_at;
-	unsigned long was_swept;
+	unsigned long charge; /* what the wake-up found the blocked time to count for */
+	unsigned int flags;   /* for the wait's samples */
+	bool was_swept;
+	bool was_woken_early; /* before it had left its CPU */
 	/* Of short waits, until they add up to a sample. */
 	long blocked;
 	long runnable;
@@ -31,11 +36,17 @@ static __always_inline struct waiter *waiter_of(struct task_struct *task)
 	return bpf_task_storage_get(&waiters, task, 0, 0);
 }
 
-static __always_inline void begin_wait(struct waiter *waiter, bool is_runnable)
+static __always_inline void begin_wait(struct waiter *waiter, const struct task_struct *task,
+				       bool is_runnable)
 {
 	unsigned long now = bpf_ktime_get_ns();
 	waiter->woken_at = is_runnable ? now : 0;
+	waiter->flags = is_runnable			       ? SAMPLER_PREEMPTED
+			: task->__state & TASK_UNINTERRUPTIBLE ? SAMPLER_UNINTERRUPTIBLE
+							       : 0;
+	waiter->charge = 0;
 	waiter->was_swept = false;
+	waiter->began_at = now;
 	waiter->since = now;
 }
 
@@ -44,7 +55,7 @@ static __always_inline void add_target(struct task_struct *task, bool is_waiting
 	struct waiter *waiter =
 		bpf_task_storage_get(&waiters, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
 	if (waiter && is_waiting)
-		begin_wait(waiter, is_runnable);
+		begin_wait(waiter, task, is_runnable);
 }
 
 static __always_inline struct occasion measure_wait(const struct waiter *waiter,
@@ -53,10 +64,12 @@ static __always_inline struct occasion measure_wait(const struct waiter *waiter,
 	unsigned long woken_at = waiter->woken_at;
 	if (!woken_at || woken_at > now)
 		woken_at = now;
-	if (woken_at < since)
-		woken_at = since;
-	return (struct occasion){ SAMPLER_WAITS, SAMPLER_IN_KERNEL, woken_at - since,
-				  .runnable = now - woken_at };
+	unsigned long blocked = woken_at > since ? woken_at - since : 0;
+	return (struct occasion){ .source = SAMPLER_WAITS,
+				  .flags = SAMPLER_IN_KERNEL | waiter->flags,
+				  .amount = blocked,
+				  .runnable = now - since - blocked,
+				  .length = woken_at - waiter->began_at };
 }
 
 /* Takes a whole period out of the sum once that is half full, which is right on average. */
@@ -71,19 +84,62 @@ static __always_inline unsigned long round_wait(long *sum, unsigned long time, l
 	return period;
 }
 
+/* Runs in the waker, or in an interrupt, where the current thread only happened to be running. */
+static __always_inline void note_wake(void *context, struct task_struct *woken)
+{
+	struct waiter *waiter = waiter_of(woken);
+	if (!waiter)
+		return;
+	if (!waiter->since) {
+		waiter->was_woken_early = true;
+		return;
+	}
+	if (waiter->woken_at)
+		return;
+	waiter->woken_at = bpf_ktime_get_ns();
+	unsigned long length = waiter->woken_at - waiter->began_at;
+	long period = (long)state.wait_period;
+	waiter->charge = waiter->was_swept ? length : round_wait(&waiter->blocked, length, period);
+	if (!waiter->charge)
+		return;
+
+	struct task_struct *waker = bpf_get_current_task_btf();
+	unsigned int flags = SAMPLER_IN_KERNEL;
+	if (state.is_machine ? !passes_filters(waker) : !waiter_of(waker))
+		flags |= SAMPLER_OUTSIDE;
+	if (waker->flags & TASK_IS_KERNEL_THREAD)
+		flags |= SAMPLER_KERNEL_THREAD;
+	sample_current(context, &(struct occasion){ .source = SAMPLER_WAKES,
+						    .flags = flags,
+						    .amount = waiter->charge,
+						    .may_be_thinned = waiter->charge <
+								      NOTABLE_PERIODS * period,
+						    .length = length,
+						    .woken = woken });
+}
+
 static __always_inline void end_wait(void *context)
 {
 	struct waiter *waiter = waiter_of(bpf_get_current_task_btf());
-	unsigned long since = waiter ? __sync_lock_test_and_set(&waiter->since, 0) : 0;
+	if (!waiter)
+		return;
+	unsigned long since = __sync_lock_test_and_set(&waiter->since, 0);
+	bool was_woken_early = waiter->was_woken_early;
+	waiter->was_woken_early = false;
 	if (!since)
 		return;
+	if (!waiter->woken_at && was_woken_early)
+		waiter->woken_at = waiter->began_at;
 	struct occasion wait = measure_wait(waiter, since, bpf_ktime_get_ns());
 	long period = (long)state.wait_period;
-	if (wait.amount + wait.runnable < period) {
-		wait.amount = round_wait(&waiter->blocked, wait.amount, period);
-		wait.runnable = round_wait(&waiter->runnable, wait.runnable, period);
+	if (!waiter->was_swept) {
+		if ((long)wait.amount < period)
+			wait.runnable = round_wait(&waiter->runnable, wait.runnable, period);
+		wait.amount = waiter->woken_at ? waiter->charge
+					       : round_wait(&waiter->blocked, wait.amount, period);
 	}
-	wait.may_be_thinned = wait.amount + wait.runnable < NOTABLE_PERIODS * period;
+	wait.may_be_thinned =
+		!waiter->was_swept && wait.amount + wait.runnable < NOTABLE_PERIODS * period;
 	if (wait.amount || wait.runnable)
 		sample_current(context, &wait);
 }
