@@ -87,6 +87,7 @@ _profile.PID.tally_
 tally record -- ./parse input.json
 tally report
 tally report --callers malloc
+tally report --spans --slowest 1%
 tally view
 ```
 

@@ -79,6 +79,7 @@ static char *name_filters(const struct selection *selection)
 		{ "--focus", filter->focus },	    { "--exclude", filter->exclude },
 		{ "--since", selection->since },    { "--until", selection->until },
 		{ "--at", selection->at },	    { "--label", selection->labels },
+		{ "--span", filter->spans },	    { "--slowest", selection->slowest },
 	};
 	GString *names = g_string_new(NULL);
 	for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {

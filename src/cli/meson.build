@@ -14,6 +14,7 @@ sources += files(
   'push.c',
   'record.c',
   'report.c',
+  'report_spans.c',
   'stat.c',
   'top.c',
   'top_screen.c',

@@ -4,18 +4,13 @@
 #include "cli/cli.h"
 #include "cli/options/limits.h"
 #include "cli/options/selection.h"
+#include "cli/report_spans.h"
 #include "render/caveats.h"
 #include "render/heap_summary.h"
 
 #define DEFAULT_ROWS 25
 #define ROWS_BELOW_HEAP_SUMMARY 10
 #define DEFAULT_TREE_SHARE 0.005
-
-enum report_format {
-	FORMAT_TEXT,
-	FORMAT_JSON,
-	FORMAT_CSV,
-};
 
 struct report_options {
 	/* As typed. */
@@ -24,6 +19,7 @@ struct report_options {
 	struct limit_options typed;
 	char *callers;
 	gboolean tree;
+	gboolean spans;
 	gboolean all;
 	/* As understood. */
 	enum grouping by;
@@ -51,6 +47,8 @@ static GOptionContext *describe_options(struct report_options *options)
 		  "Show the call tree, from the roots down", NULL },
 		{ "callers", 0, 0, text, &options->callers,
 		  "Show who calls a function and what it calls", "FUNCTION" },
+		{ "spans", 0, 0, G_OPTION_ARG_NONE, &options->spans,
+		  "Show how long calls took; with --slowest, what the slow ones did", NULL },
 		{ "format", 0, 0, text, &options->format_text, "text (the default), json or csv",
 		  "FORMAT" },
 		{ "sort", 0, 0, text, &options->typed.sort,
@@ -78,7 +76,8 @@ static GOptionContext *describe_options(struct report_options *options)
 		"  tally report --tree --min-share 2%    the main call paths\n"
 		"  tally report --callers malloc         who calls malloc\n"
 		"  tally report --by line --focus parse  the hot lines under parse\n"
-		"  tally report --by thread --since 2s   the threads after start-up\n",
+		"  tally report --by thread --since 2s   the threads after start-up\n"
+		"  tally report --spans --slowest 1%     why some calls were slow\n",
 		entries);
 }
 
@@ -122,7 +121,22 @@ static bool understand_options(struct report_options *options, GError **error)
 	if (options->callers && grouping_is_by_owner(by))
 		return error_set(error, 0, "cannot use --callers with --by %s; use --focus instead",
 				 options->by_text);
+	if (options->spans && (options->tree || options->callers || options->by_text ||
+			       options->typed.sort || options->typed.cumulative))
+		return error_set(
+			error, 0,
+			"cannot use --spans with --tree, --callers, --by, --sort or --cumulative; those take --span NAME or --slowest 1%%");
 	return parse_limits(options, error);
+}
+
+static struct spans_request ask_for_spans(const struct report_options *options)
+{
+	return (struct spans_request){
+		.format = options->format,
+		.max_calls = options->typed.count ? options->limits.max_count : 0,
+		.min_share = options->typed.min_share ? options->limits.min_share : -1,
+		.shows_all = options->all,
+	};
 }
 
 static struct rows *make_rows(struct query *query, const struct report_options *options,
@@ -178,6 +192,8 @@ int cli_report(int argc, char **argv)
 	    (options.by == BY_ADDRESS && !selection_refuse_store(argv, "--by address", &error)) ||
 	    (options.by == BY_CPU && !selection_refuse_store(argv, "--by cpu", &error)))
 		return cli_fail(error);
+	if (options.spans)
+		return report_spans(&selection, argv, ask_for_spans(&options));
 	AUTO(query) query = selection_open(&selection, argv, &error);
 	if (!query)
 		return cli_fail(error);

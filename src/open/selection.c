@@ -13,9 +13,9 @@ void selection_deinit(struct selection *selection)
 {
 	struct filter *filter = &selection->filter;
 	char **lists[] = {
-		selection->pids,   selection->tids, selection->cpus,
-		filter->processes, filter->threads, filter->images,
-		filter->focus,	   filter->exclude, selection->labels,
+		selection->pids,   selection->tids, selection->cpus, filter->processes,
+		filter->threads,   filter->images,  filter->focus,   filter->exclude,
+		selection->labels, filter->spans,
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
 		g_strfreev(lists[i]);
@@ -26,6 +26,7 @@ void selection_deinit(struct selection *selection)
 	g_free(selection->since);
 	g_free(selection->until);
 	g_free(selection->at);
+	g_free(selection->slowest);
 	g_clear_pointer(&filter->pids, g_array_unref);
 	g_clear_pointer(&filter->tids, g_array_unref);
 	g_clear_pointer(&filter->cpus, g_array_unref);
@@ -51,6 +52,20 @@ static struct moment parse_moment(const char *text)
 	return moment;
 }
 
+static bool parse_slowest(const char *text, struct slowest *slowest, GError **error)
+{
+	*slowest = (struct slowest){ .text = text };
+	if (!text || g_ascii_string_to_signed(text, 10, 1, INT64_MAX, &slowest->count, NULL))
+		return true;
+	char *end;
+	slowest->share = g_ascii_strtod(text, &end) / 100;
+	return (g_str_equal(end, "%") && slowest->share > 0 && slowest->share <= 1) ||
+	       error_set(
+		       error, 0,
+		       "cannot use --slowest %s: expected a share of the calls such as 1%%, or their number such as 10",
+		       text);
+}
+
 static bool has_url(char *const *paths)
 {
 	while (*paths && !address_is_url(*paths))
@@ -63,7 +78,7 @@ bool selection_refuse_store(char *const *paths, const char *option, GError **err
 	return !has_url(paths) ||
 	       error_set(
 		       error, 0,
-		       "cannot use %s with a store, which keeps no addresses, ids, CPUs or marks; read a host's own file for that",
+		       "cannot use %s with a store, which keeps no addresses, ids, CPUs, spans or marks; read a host's own file for that",
 		       option);
 }
 
@@ -97,11 +112,13 @@ static struct profile *read_beside_store(const struct selection *selection, char
 static struct profile *read_with_stores(struct selection *selection, char *const *paths,
 					char *const *labels, GError **error)
 {
-	const char *lacking = selection->pids	? "--pid"
-			      : selection->tids ? "--tid"
-			      : selection->cpus ? "--cpu"
-			      : selection->at	? "--at"
-						: NULL;
+	const char *lacking = selection->pids		? "--pid"
+			      : selection->tids		? "--tid"
+			      : selection->cpus		? "--cpu"
+			      : selection->at		? "--at"
+			      : selection->slowest	? "--slowest"
+			      : selection->filter.spans ? "--span"
+							: NULL;
 	if (lacking && !selection_refuse_store(paths, lacking, error))
 		return NULL;
 	if (selection->regrouping.keeps_interpreters) {
@@ -185,7 +202,8 @@ struct profile *selection_load(struct selection *selection, char *const *paths, 
 		error_set(error, 0, "cannot use both --at and --until: each ends the time range");
 		return NULL;
 	}
-	if (!parse_ranges("--pid", selection->pids, &filter->pids, error) ||
+	if (!parse_slowest(selection->slowest, &filter->slowest, error) ||
+	    !parse_ranges("--pid", selection->pids, &filter->pids, error) ||
 	    !parse_ranges("--tid", selection->tids, &filter->tids, error) ||
 	    !parse_ranges("--cpu", selection->cpus, &filter->cpus, error))
 		return NULL;

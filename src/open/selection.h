@@ -19,6 +19,7 @@ struct selection {
 	char *since;
 	char *until;
 	char *at;
+	char *slowest;
 	char **labels;
 	struct filter filter;
 	struct regrouping regrouping;

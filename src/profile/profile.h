@@ -203,6 +203,11 @@ static inline void cost_subtract(int64_t *sum, int64_t cost)
 	*sum = (int64_t)((uint64_t)*sum - (uint64_t)cost);
 }
 
+static inline int64_t cost_multiply(int64_t cost, int64_t factor)
+{
+	return (int64_t)((uint64_t)cost * (uint64_t)factor);
+}
+
 static inline int64_t cost_size(int64_t cost)
 {
 	return cost < 0 ? -MAX(cost, -INT64_MAX) : cost;

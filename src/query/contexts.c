@@ -22,8 +22,8 @@ static void drop_samples(struct profile *profile)
 	}
 	if (!has_any)
 		return;
-	struct query others = { profile, 1, .since = INT64_MIN, .until = INT64_MAX,
-				.kept_threads = kept };
+	struct query others = query_of_all(profile);
+	others.kept_threads = kept;
 	query_apply_to_samples(&others);
 }
 

@@ -6,6 +6,7 @@
 #include "profile/secrets.h"
 #include "query/rss.h"
 #include "query/scan.h"
+#include "query/span_choice.h"
 
 struct excerpt {
 	const struct query *query;
@@ -117,6 +118,20 @@ static void cut_rss(const struct query *query)
 	}
 }
 
+/* A span that reaches into the range stays whole, or it would pass for a faster call. */
+static void cut_spans(const struct excerpt *excerpt, const GArray *kept)
+{
+	struct profile *profile = excerpt->query->profile;
+	struct table *spans = &profile->tables[PROFILE_SPANS];
+	uint32_t count = 1;
+	for (size_t i = 0; i < kept->len; i++) {
+		const struct timed_span *span = table_row(spans, g_array_index(kept, uint32_t, i));
+		if (excerpt->is_chosen[profile_thread(profile, span->thread)->process])
+			memmove(table_row(spans, count++), span, sizeof(*span));
+	}
+	spans->count = count;
+}
+
 /* A note about a program starts with its name or its path. */
 static bool keeps_note(const void *context, const void *row)
 {
@@ -183,7 +198,9 @@ void excerpt_cut(struct query *query)
 	cut_rss(query);
 	if (excerpt.chooses_threads)
 		rename_runs(&excerpt);
+	g_autoptr(GArray) spans = span_choice_kept_ids(query);
 	apply_filter(&excerpt, query);
+	cut_spans(&excerpt, spans);
 	profile_keep_rows(query->profile, PROFILE_NOTES, keeps_note, &excerpt);
 	anonymize_gaps(&excerpt);
 	profile_prune(query->profile, !is_filtered);

@@ -3,6 +3,7 @@
 #include "events/generic.h"
 #include "profile/samples.h"
 #include "query/pattern.h"
+#include "query/span_choice.h"
 
 enum stack_match {
 	MATCH_EXCLUDE = 1 << 0,
@@ -119,6 +120,16 @@ static bool match_functions(struct query *query, char **patterns, uint8_t match,
 	return true;
 }
 
+static bool choose_spans(struct query *query, const struct filter *filter, GError **error)
+{
+	if (!filter->spans && !filter->slowest.text)
+		return true;
+	query->spans = span_choice_new(query, filter, error);
+	if (query->spans)
+		query->cover = span_cover_new(query->profile, query->spans->ids, SPANS_COUNT_ONCE);
+	return query->spans;
+}
+
 static bool set_filter(struct query *query, const struct filter *filter, GError **error)
 {
 	query->kept_threads = keep_threads(query->profile, filter);
@@ -134,7 +145,8 @@ static bool set_filter(struct query *query, const struct filter *filter, GError 
 	query->kept_cpus = keep_cpus(filter);
 	query->kept_images = keep_images(query->profile, filter);
 	query->wanted_matches = filter->focus ? MATCH_FOCUS : 0;
-	return match_functions(query, filter->focus, MATCH_FOCUS, error) &&
+	return choose_spans(query, filter, error) &&
+	       match_functions(query, filter->focus, MATCH_FOCUS, error) &&
 	       match_functions(query, filter->exclude, MATCH_EXCLUDE, error);
 }
 
@@ -162,6 +174,8 @@ void query_drop_filter(struct query *query)
 	g_clear_pointer(&query->kept_cpus, g_free);
 	g_clear_pointer(&query->kept_images, g_free);
 	g_clear_pointer(&query->function_matches, g_free);
+	g_clear_pointer(&query->spans, span_choice_free);
+	g_clear_pointer(&query->cover, span_cover_free);
 }
 
 void query_free(struct query *query)
@@ -215,8 +229,8 @@ bool query_filters_stacks(const struct query *query)
 
 bool query_filters_anything(const struct query *query)
 {
-	return query->kept_threads || query->kept_cpus || query_filters_time(query) ||
-	       query_filters_stacks(query);
+	return query->kept_threads || query->kept_cpus || query->cover ||
+	       query_filters_time(query) || query_filters_stacks(query);
 }
 
 bool query_keeps_thread(const struct query *query, uint32_t thread)
@@ -224,10 +238,18 @@ bool query_keeps_thread(const struct query *query, uint32_t thread)
 	return !query->kept_threads || query->kept_threads[thread];
 }
 
+int64_t query_count_at(const struct query *query, uint32_t thread, int64_t time)
+{
+	return !query->cover
+		       ? 1
+		       : span_cover_count_at(query->cover, span_cover_track(query->cover, thread),
+					     span_cover_sample_ns(time));
+}
+
 bool query_keeps_event(const struct query *query, uint32_t thread, int64_t time)
 {
 	return query_keeps_thread(query, thread) && !query->kept_cpus && time >= query->since &&
-	       time < query->until;
+	       time < query->until && query_count_at(query, thread, time);
 }
 
 bool query_keeps_arc(const struct query *query, uint32_t arc)

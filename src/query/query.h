@@ -7,6 +7,13 @@
 #include "query/moment.h"
 #include "text/quantity.h"
 
+/* A share or a number of the calls of each name. */
+struct slowest {
+	const char *text; /* as typed; NULL for all calls */
+	double share;
+	int64_t count; /* 0 if it is a share */
+};
+
 /* A sample must pass each part, and passes a list by matching any entry. All zero keeps all. */
 struct filter {
 	GArray *pids; /* of struct number_range, as are the next two */
@@ -19,6 +26,8 @@ struct filter {
 	char **exclude;
 	struct moment since;
 	struct moment until;
+	char **spans; /* globs */
+	struct slowest slowest;
 };
 
 struct query {
@@ -38,6 +47,8 @@ struct query {
 	uint8_t *function_matches; /* enum stack_match bits */
 	uint32_t function_count;
 	uint8_t wanted_matches;
+	struct span_choice *spans;
+	struct span_cover *cover; /* of those spans */
 };
 
 /* `metric` is a name, or NULL for the default. `filter` may be NULL. `profile` must outlive it. */
@@ -45,6 +56,14 @@ struct query *query_new(struct profile *profile, const char *metric, const struc
 			GError **error);
 void query_free(struct query *query);
 AUTO_DEFINE(query)
+
+/* Keeps everything, has the first metric, and needs no freeing. */
+static inline struct query query_of_all(struct profile *profile)
+{
+	return (struct query){
+		.profile = profile, .metric = 1, .since = INT64_MIN, .until = INT64_MAX
+	};
+}
 
 static inline enum metric_rule query_rule(const struct query *query)
 {
@@ -75,6 +94,9 @@ bool query_filters_anything(const struct query *query);
 void query_drop_filter(struct query *query);
 
 bool query_keeps_thread(const struct query *query, uint32_t thread);
+
+/* How often a sample counts, as far as the query's spans go: 0 outside them. */
+int64_t query_count_at(const struct query *query, uint32_t thread, int64_t time);
 
 /* For arcs and jumps, which have no CPU and no stack. */
 bool query_keeps_event(const struct query *query, uint32_t thread, int64_t time);

@@ -76,9 +76,15 @@ const int64_t *query_scan_unfiltered(struct query_scan *scan, uint32_t metric)
 	return sample_scan_values(scan->samples, metric);
 }
 
-static bool counts_at(const struct query *query, enum metric_rule rule, int64_t time)
+/* What a sample that passes all else counts for, given its moment. */
+static int64_t value_at(const struct query *query, enum metric_rule rule, int64_t value,
+			uint32_t thread, int64_t time)
 {
-	return rule == METRIC_PEAK || (time >= query->since && time < query->until);
+	if (!value || rule == METRIC_PEAK)
+		return value;
+	if (time < query->since || time >= query->until)
+		return 0;
+	return query->cover ? cost_multiply(value, query_count_at(query, thread, time)) : value;
 }
 
 const int64_t *query_scan_values(struct query_scan *scan, uint32_t metric)
@@ -88,13 +94,15 @@ const int64_t *query_scan_values(struct query_scan *scan, uint32_t metric)
 		return values;
 	for (size_t i = 0; i < scan->count; i++)
 		scan->masked[i] = values[i] & -(int64_t)scan->kept[i];
-	if (!query_filters_time(scan->query))
+	if (!query_filters_time(scan->query) && !scan->query->cover)
 		return scan->masked;
 
 	enum metric_rule rule = profile_metric(scan->query->profile, metric)->rule;
 	const int64_t *times = sample_scan_column(scan->samples, SAMPLE_TIME);
+	const int64_t *threads = sample_scan_column(scan->samples, SAMPLE_THREAD);
 	for (size_t i = 0; i < scan->count; i++)
-		scan->masked[i] = counts_at(scan->query, rule, times[i]) ? scan->masked[i] : 0;
+		scan->masked[i] =
+			value_at(scan->query, rule, scan->masked[i], threads[i], times[i]);
 	for (size_t i = 0; scan->waits && i < scan->count; i++) {
 		if (scan->kept[i])
 			wait_range_clip(scan->waits, i, metric, &scan->masked[i]);
@@ -120,11 +128,12 @@ static bool load_values(struct query_scan *scan, size_t row)
 	const struct profile *profile = scan->query->profile;
 	bool any = false;
 	table_for_each(metric, &profile->tables[PROFILE_METRICS]) {
-		bool counts = !scan->filtered ||
-			      (scan->kept[row] &&
-			       counts_at(scan->query, profile_metric(profile, metric)->rule,
-					 scan->columns[SAMPLE_TIME][row]));
-		int64_t value = counts ? scan->columns[SAMPLE_FIRST_METRIC + metric - 1][row] : 0;
+		int64_t value = scan->columns[SAMPLE_FIRST_METRIC + metric - 1][row];
+		if (scan->filtered)
+			value = value_at(scan->query, profile_metric(profile, metric)->rule,
+					 scan->kept[row] ? value : 0,
+					 scan->columns[SAMPLE_THREAD][row],
+					 scan->columns[SAMPLE_TIME][row]);
 		if (scan->waits && scan->kept[row])
 			wait_range_clip(scan->waits, row, metric, &value);
 		scan->values[metric - 1] = value;

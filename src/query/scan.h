@@ -1,7 +1,7 @@
 /*
  * Reads the samples that a query keeps. The samples of a level are its changes, so those in a time
  * range add up to its growth. A peak has its own moment, whatever the range. A wait counts for
- * its part within the range.
+ * its part within the range and the chosen spans.
  *
  *	AUTO(query_scan) scan = query_scan_new(query);
  *	struct sample sample;

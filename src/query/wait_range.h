@@ -1,7 +1,8 @@
 /*
  * A wait's sample has the time at which the wait ended, and stands for the stretch before that: the
- * thread was blocked, and then runnable. A range of time gets the part of it that lies inside, so
- * the parts of ranges that meet add up to the whole.
+ * thread was blocked, and then runnable. A range of time, or a choice of spans, gets the part of it
+ * that lies inside, so the parts of ranges that meet add up to the whole. A caused wait is a
+ * stretch too, and the spans that matter to it are those of the thread that waited.
  */
 #pragma once
 
@@ -10,15 +11,15 @@
 
 struct wait_range;
 
-/* NULL if the query has no range of time, or its profile no waits. */
+/* NULL if the query has neither a range of time nor spans, or its profile no waits. */
 struct wait_range *wait_range_new(const struct query *query);
 void wait_range_free(struct wait_range *range);
 
 /* The functions below take rows of the block that `scan` is at now. */
 void wait_range_load(struct wait_range *range, struct sample_scan *scan, size_t count);
 
-/* Sets `value` to the part within the range, if the row is a wait and the metric one of waiting. */
+/* Sets `value` to the part that counts, if the row is a wait and the metric one of waiting. */
 void wait_range_clip(const struct wait_range *range, size_t row, uint32_t metric, int64_t *value);
 
-/* The block's times, with each wait that outlasts the range ending where that does. */
+/* The block's times, with each wait ending where the part of it that counts does. */
 const int64_t *wait_range_times(const struct wait_range *range);

@@ -1,6 +1,7 @@
 #include "render/caveats.h"
 
 #include "profile/gaps.h"
+#include "query/span_choice.h"
 #include "query/step_error.h"
 #include "text/units.h"
 
@@ -109,6 +110,54 @@ static void add_step(GPtrArray *caveats, const struct query *query)
 		    units_value(step * 1000, "ns").text);
 }
 
+static void add_chosen_spans(GPtrArray *caveats, const struct span_choice *choice)
+{
+	if (!choice)
+		return;
+	if (choice->chosen_calls > choice->ids->len)
+		add(caveats,
+		    "Spans were sampled: only %s of these %s calls were recorded, and the time in the others is left out.",
+		    units_count(choice->ids->len).text, units_count(choice->chosen_calls).text);
+	if (choice->migrated_calls)
+		add(caveats,
+		    "%s of these calls ended on another thread; each keeps all that its first thread did meanwhile.",
+		    units_count(choice->migrated_calls).text);
+}
+
+void caveats_add_spans(GPtrArray *caveats, const struct span_list *list)
+{
+	int64_t calls = 0, unfinished = 0, longest_unfinished = 0, migrated = 0;
+	uint32_t heaviest = 1;
+	for (size_t i = 0; i < list->spans->len; i++) {
+		const struct timed_span *span = profile_timed_span(
+			list->profile, g_array_index(list->spans, struct ranked_span, i).id);
+		calls += span->weight;
+		heaviest = MAX(heaviest, span->weight);
+		migrated += span->flags & SPAN_MIGRATED ? span->weight : 0;
+		if (span->flags & SPAN_UNFINISHED) {
+			unfinished += span->weight;
+			longest_unfinished = MAX(longest_unfinished, span->duration_ns);
+		}
+	}
+	if (!calls)
+		add(caveats,
+		    "No span passes the filters; tally info lists what the profile holds.");
+	if (heaviest > 1)
+		add(caveats,
+		    "Spans were sampled: %s were recorded for %s calls, and one stands for up to %s. The figures are estimates that count each by its weight.",
+		    units_count(list->spans->len).text, units_count(calls).text,
+		    units_count(heaviest).text);
+	if (unfinished)
+		add(caveats,
+		    "%s call%s had not finished when the recording or the thread ended, after up to %s; the median, p99, maximum and histogram leave such calls out.",
+		    units_count(unfinished).text, unfinished == 1 ? "" : "s",
+		    units_value(longest_unfinished, "ns").text);
+	if (migrated)
+		add(caveats,
+		    "%s call%s ended on another thread; only the first thread's CPU time and waits count for such a call.",
+		    units_count(migrated).text, migrated == 1 ? "" : "s");
+}
+
 static void add_notes(GPtrArray *caveats, const struct profile *profile)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
@@ -129,6 +178,7 @@ GPtrArray *caveats_new(const struct query *query, const struct summary *summary)
 	add_cut_stacks(caveats, query, summary);
 	add_metric_rule(caveats, query, summary);
 	add_step(caveats, query);
+	add_chosen_spans(caveats, query->spans);
 	add_notes(caveats, query->profile);
 	return caveats;
 }

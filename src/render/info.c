@@ -3,6 +3,7 @@
 #include "profile/gaps.h"
 #include "profile/resident.h"
 #include "profile/series_files.h"
+#include "query/span_list.h"
 #include "query/summary.h"
 #include "render/json_gaps.h"
 
@@ -137,6 +138,19 @@ static void describe_marks(json_t *marks, const struct profile *profile)
 	}
 }
 
+static void describe_spans(json_t *names, struct profile *profile)
+{
+	struct query whole = query_of_all(profile);
+	AUTO(span_list) list = span_list_new(&whole, NULL, NULL);
+	for (size_t i = 0; i < list->groups->len; i++) {
+		const struct span_group *group = span_list_group(list, i);
+		json_t *entry = add_entry(names);
+		json_set_text(entry, "name", group->name);
+		json_set_integer(entry, "count", group->calls);
+		json_set_integer(entry, "recorded", (int64_t)group->count);
+	}
+}
+
 /* The points of one name in one process. Those of different processes never add up. */
 struct series {
 	const char *name;
@@ -199,6 +213,7 @@ json_t *info_describe(struct profile *profile)
 	describe_processes(add_list(info, "processes"), profile);
 	describe_images(add_list(info, "images"), profile);
 	describe_marks(add_list(info, "marks"), profile);
+	describe_spans(add_list(info, "spans"), profile);
 	describe_series(add_list(info, "series"), profile);
 	g_autoptr(GArray) gaps = gaps_list(profile);
 	g_autoptr(GArray) sentences = gaps_describe(profile, gaps);

@@ -4,17 +4,6 @@
 #include "text/grid.h"
 #include "text/units.h"
 
-static const char *text_of(const json_t *object, const char *key)
-{
-	const char *text = json_string_value(json_object_get(object, key));
-	return text ? text : "";
-}
-
-static int64_t number_of(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
-}
-
 static void add_fact(struct grid *grid, const char *name, const char *value)
 {
 	if (!*value)
@@ -33,13 +22,14 @@ static void print_run(const json_t *run, const struct terminal *terminal)
 	AUTO(grid) grid = grid_new();
 	grid_add_column(grid, "", GRID_LEFT);
 	grid_add_column(grid, "", GRID_LEFT);
-	add_fact(grid, "command", text_of(run, "command"));
-	add_fact(grid, "made by", text_of(run, "engine"));
-	add_fact(grid, "host", text_of(run, "host"));
-	add_fact(grid, "started", text_of(run, "start"));
-	add_amount(grid, "duration", number_of(run, "duration_ns"), "ns");
+	add_fact(grid, "command", json_get_text(run, "command"));
+	add_fact(grid, "made by", json_get_text(run, "engine"));
+	add_fact(grid, "host", json_get_text(run, "host"));
+	add_fact(grid, "started", json_get_text(run, "start"));
+	add_amount(grid, "duration", json_get_integer(run, "duration_ns"), "ns");
 	if (json_object_get(run, "exit_status"))
-		add_fact(grid, "exit status", units_count(number_of(run, "exit_status")).text);
+		add_fact(grid, "exit status",
+			 units_count(json_get_integer(run, "exit_status")).text);
 	add_fact(grid, "finished", json_is_true(json_object_get(run, "finished")) ? "" : "no");
 	add_fact(grid, "calls",
 		 json_is_true(json_object_get(run, "stacks")) ? "" : "arcs, no stacks");
@@ -47,8 +37,8 @@ static void print_run(const json_t *run, const struct terminal *terminal)
 	for (void *at = json_object_iter(settings); at; at = json_object_iter_next(settings, at))
 		add_fact(grid, json_object_iter_key(at),
 			 json_string_value(json_object_iter_value(at)));
-	add_amount(grid, "lost samples", number_of(run, "lost"), "count");
-	add_amount(grid, "unsampled kernel time", number_of(run, "unsampled_ns"), "ns");
+	add_amount(grid, "lost samples", json_get_integer(run, "lost"), "count");
+	add_amount(grid, "unsampled kernel time", json_get_integer(run, "unsampled_ns"), "ns");
 	const json_t *notes = json_object_get(run, "notes");
 	for (size_t i = 0; i < json_array_size(notes); i++)
 		add_fact(grid, "note", json_string_value(json_array_get(notes, i)));
@@ -57,61 +47,70 @@ static void print_run(const json_t *run, const struct terminal *terminal)
 
 static void add_metric(struct grid *grid, const json_t *metric)
 {
-	int64_t total = number_of(metric, "total");
-	grid_add(grid, INK_PLAIN, text_of(metric, "name"));
-	grid_add(grid, INK_PLAIN, units_value(total, text_of(metric, "unit")).text);
+	int64_t total = json_get_integer(metric, "total");
+	grid_add(grid, INK_PLAIN, json_get_text(metric, "name"));
+	grid_add(grid, INK_PLAIN, units_value(total, json_get_text(metric, "unit")).text);
 	grid_add(grid, INK_PLAIN,
-		 units_share(share_of(number_of(metric, "truncated"), total)).text);
-	int64_t peaks = number_of(metric, "separate_peaks");
+		 units_share(share_of(json_get_integer(metric, "truncated"), total)).text);
+	int64_t peaks = json_get_integer(metric, "separate_peaks");
 	g_autofree char *rule =
 		peaks > 1 ? g_strdup_printf("sum of %s separate peaks", units_count(peaks).text)
-			  : g_strdup(text_of(metric, "rule"));
+			  : g_strdup(json_get_text(metric, "rule"));
 	grid_add(grid, INK_PLAIN, rule);
 }
 
 /* In full and without separators, to be typed. */
 static void add_id(struct grid *grid, const json_t *entry, const char *key)
 {
-	g_autofree char *id = g_strdup_printf("%" G_GINT64_FORMAT, number_of(entry, key));
-	grid_add(grid, INK_PLAIN, number_of(entry, key) ? id : "");
+	g_autofree char *id = g_strdup_printf("%" G_GINT64_FORMAT, json_get_integer(entry, key));
+	grid_add(grid, INK_PLAIN, json_get_integer(entry, key) ? id : "");
 }
 
 static void add_process(struct grid *grid, const json_t *process)
 {
 	int64_t threads = (int64_t)json_array_size(json_object_get(process, "threads"));
-	grid_add(grid, INK_PLAIN, text_of(process, "name"));
+	grid_add(grid, INK_PLAIN, json_get_text(process, "name"));
 	add_id(grid, process, "pid");
 	grid_add(grid, INK_PLAIN, units_count(threads).text);
-	grid_add(grid, INK_PLAIN, text_of(process, "command"));
+	grid_add(grid, INK_PLAIN, json_get_text(process, "command"));
 }
 
 static void add_image(struct grid *grid, const json_t *image)
 {
-	grid_add(grid, INK_PLAIN, text_of(image, "name"));
-	grid_add(grid, INK_PLAIN, text_of(image, "build_id"));
-	grid_add(grid, INK_PLAIN, text_of(image, "path"));
+	grid_add(grid, INK_PLAIN, json_get_text(image, "name"));
+	grid_add(grid, INK_PLAIN, json_get_text(image, "build_id"));
+	grid_add(grid, INK_PLAIN, json_get_text(image, "path"));
 }
 
 static void add_mark(struct grid *grid, const json_t *mark)
 {
 	add_id(grid, mark, "number");
-	grid_add(grid, INK_PLAIN, text_of(mark, "name"));
-	grid_add(grid, INK_PLAIN, units_value(number_of(mark, "time_ns"), "ns").text);
+	grid_add(grid, INK_PLAIN, json_get_text(mark, "name"));
+	grid_add(grid, INK_PLAIN, units_value(json_get_integer(mark, "time_ns"), "ns").text);
 	add_id(grid, mark, "pid");
 }
 
 static void add_series(struct grid *grid, const json_t *series)
 {
-	const char *unit = text_of(series, "unit");
-	grid_add(grid, INK_PLAIN, text_of(series, "name"));
+	const char *unit = json_get_text(series, "unit");
+	grid_add(grid, INK_PLAIN, json_get_text(series, "name"));
 	add_id(grid, series, "pid");
-	grid_add(grid, INK_PLAIN, units_count(number_of(series, "points")).text);
-	grid_add(grid, INK_PLAIN, units_value(number_of(series, "maximum"), unit).text);
-	grid_add(grid, INK_PLAIN, units_value(number_of(series, "maximum_time_ns"), "ns").text);
-	grid_add(grid, INK_PLAIN, units_value(number_of(series, "first"), unit).text);
-	grid_add(grid, INK_PLAIN, units_value(number_of(series, "last"), unit).text);
-	grid_add(grid, INK_PLAIN, units_signed(number_of(series, "growth"), unit, true).text);
-	grid_add(grid, INK_PLAIN, text_of(series, "process"));
+	grid_add(grid, INK_PLAIN, units_count(json_get_integer(series, "points")).text);
+	grid_add(grid, INK_PLAIN, units_value(json_get_integer(series, "maximum"), unit).text);
+	grid_add(grid, INK_PLAIN,
+		 units_value(json_get_integer(series, "maximum_time_ns"), "ns").text);
+	grid_add(grid, INK_PLAIN, units_value(json_get_integer(series, "first"), unit).text);
+	grid_add(grid, INK_PLAIN, units_value(json_get_integer(series, "last"), unit).text);
+	grid_add(grid, INK_PLAIN,
+		 units_signed(json_get_integer(series, "growth"), unit, true).text);
+	grid_add(grid, INK_PLAIN, json_get_text(series, "process"));
+}
+
+static void add_spans(struct grid *grid, const json_t *spans)
+{
+	grid_add(grid, INK_PLAIN, json_get_text(spans, "name"));
+	grid_add(grid, INK_PLAIN, units_count(json_get_integer(spans, "count")).text);
+	grid_add(grid, INK_PLAIN, units_count(json_get_integer(spans, "recorded")).text);
 }
 
 static const struct section {
@@ -119,6 +118,7 @@ static const struct section {
 	void (*add_row)(struct grid *grid, const json_t *entry);
 	const char *headings[10];
 	enum grid_align aligns[9];
+	const char *hint;  /* may be NULL */
 	const char *order; /* the member whose largest values come first, or NULL */
 } sections[] = {
 	{ .key = "metrics",
@@ -137,6 +137,11 @@ static const struct section {
 	  .add_row = add_mark,
 	  .headings = { "mark", "name", "time", "pid" },
 	  .aligns = { GRID_RIGHT, GRID_NAME, GRID_RIGHT, GRID_RIGHT } },
+	{ .key = "spans",
+	  .add_row = add_spans,
+	  .headings = { "span", "calls", "recorded" },
+	  .aligns = { GRID_NAME, GRID_RIGHT, GRID_RIGHT },
+	  .hint = "  tally report --spans shows how long they took" },
 	{ .key = "series",
 	  .add_row = add_series,
 	  .headings = { "series", "pid", "points", "highest", "at", "first", "last", "growth",
@@ -160,8 +165,8 @@ static void print_rest(const json_t *list, size_t shown, const struct terminal *
 
 static int compare_entries(const void *left, const void *right, void *key)
 {
-	int64_t a = number_of(*(json_t *const *)left, key),
-		b = number_of(*(json_t *const *)right, key);
+	int64_t a = json_get_integer(*(json_t *const *)left, key),
+		b = json_get_integer(*(json_t *const *)right, key);
 	return (a < b) - (a > b);
 }
 
@@ -187,7 +192,7 @@ void info_print(const json_t *info, size_t max_rows, const struct terminal *term
 	const json_t *gaps = json_object_get(info, "gaps");
 	for (size_t i = 0; i < json_array_size(gaps); i++) {
 		fputs(i ? "" : "\n", terminal->out);
-		terminal_line(terminal, INK_YELLOW, text_of(json_array_get(gaps, i), "text"));
+		terminal_line(terminal, INK_YELLOW, json_get_text(json_array_get(gaps, i), "text"));
 	}
 
 	for (size_t i = 0; i < G_N_ELEMENTS(sections); i++) {
@@ -205,5 +210,7 @@ void info_print(const json_t *info, size_t max_rows, const struct terminal *term
 		fputc('\n', terminal->out);
 		grid_print(grid, terminal);
 		print_rest(list, shown, terminal);
+		if (section->hint)
+			terminal_line(terminal, INK_DIM, section->hint);
 	}
 }

@@ -10,6 +10,8 @@ sources += files(
   'report_data.c',
   'report_heading.c',
   'report_rows.c',
+  'spans.c',
+  'spans_text.c',
   'annotate/listing.c',
   'annotate/listing_assembly.c',
   'annotate/listing_json.c',

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "profile/series.h"
+#include "query/span_choice.h"
 #include "render/report.h"
 #include "text/function_name.h"
 #include "text/text.h"
@@ -58,6 +59,9 @@ static void append_total(GString *line, const struct query *query, const struct 
 	if (summary->processes > 1)
 		g_string_append_printf(line, " as the sum of %u separate peaks",
 				       summary->processes);
+	g_autofree char *spans = query->spans ? span_choice_describe(query->spans) : NULL;
+	if (spans && metric->rule != METRIC_PEAK)
+		g_string_append_printf(line, " in %s", spans);
 	if (metric->rule != METRIC_PEAK)
 		append_range(line, query);
 	/* The level at the end is no whole of which an earlier one is a part. */
@@ -239,5 +243,10 @@ void report_print_next(const struct report *report, const struct terminal *termi
 	else if (function && !has_waits && rows->view != VIEW_TREE && !*report->arguments)
 		g_string_append(line, ", or tally view");
 	fputc('\n', terminal->out);
+	if (profile_count(report->query->profile, PROFILE_SPANS) > 1) {
+		g_autofree char *hint = g_strconcat("The profile has spans: tally report --spans",
+						    report->arguments, NULL);
+		terminal_line(terminal, INK_DIM, hint);
+	}
 	terminal_line(terminal, INK_DIM, line->str);
 }

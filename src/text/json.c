@@ -26,6 +26,16 @@ void json_set_integer(json_t *object, const char *key, int64_t value)
 	json_object_set_new(object, key, json_integer(value));
 }
 
+const char *json_get_text(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key)) ?: "";
+}
+
+int64_t json_get_integer(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
 void json_print_rows(FILE *out, const json_t *head, size_t count,
 		     json_t *(*make_row)(const void *data, size_t index), const void *data)
 {

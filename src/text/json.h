@@ -14,6 +14,10 @@ json_t *json_text_list(const GPtrArray *texts);
 void json_set_text(json_t *object, const char *key, const char *text);
 void json_set_integer(json_t *object, const char *key, int64_t value);
 
+/* Empty or 0 if there is no such member. */
+const char *json_get_text(const json_t *object, const char *key);
+int64_t json_get_integer(const json_t *object, const char *key);
+
 /*
  * Prints `head` with one more member, "rows", which is made and printed a row a line, so that a
  * long one is never in memory. `head` must have a member.

@@ -5,7 +5,9 @@ import zlib
 SUM, MAXIMUM, LEVEL, PEAK = range(4)
 (RUNS, SETTINGS, NOTES, METRICS, LABELS, PROCESSES, THREADS, IMAGES, SOURCES, FUNCTIONS, FRAMES,
  LOCATIONS, STACKS, ARCS, ARC_COSTS, JUMPS, MARKS, POINTS, CODE, CONTEXT_COSTS, GAPS) = range(21)
-INTERPRETERS = 22
+INTERPRETERS, SPANS = 22, 23
+UNFINISHED, MIGRATED = 1, 2
+MAX_ROWS = 1 << 16
 IMAGE_KINDS = {"[kernel]": 1, "[python]": 4}
 CHUNK_SAMPLES, CHUNK_END, CHUNK_FIRST_TABLE = 1, 2, 16
 HEADER = b"\x89TALLY\r\n" + struct.pack("<I", 1)
@@ -102,7 +104,7 @@ class Profile:
         self.add(INTERPRETERS, image, 0, 1 << 32)
         return self
 
-    def sample(self, frames, *values, time=0, thread=None, cpu=0, cut=0, size=None):
+    def sample(self, frames, *values, time=0, thread=None, cpu=0, cut=0, size=None, labels=None):
         """`frames` are root first: a list, or text with ";" between them."""
         stack = 0
         if cut:
@@ -111,8 +113,10 @@ class Profile:
             stack = self.add(STACKS, 0, self.add(LOCATIONS, image, cut, frame))
         for frame in frames.split(";") if isinstance(frames, str) else frames:
             stack = self.add(STACKS, stack, self.location(frame))
-        labels = self.add(LABELS, "size", size, 0) if size else 0
-        self.samples.append((time, stack, thread or self.main_thread, cpu + 1, labels, *values))
+        label = self.add(LABELS, "size", size, 0) if size else 0
+        for name, value in (labels or {}).items():
+            label = self.add(LABELS, name, value, label)
+        self.samples.append((time, stack, thread or self.main_thread, cpu + 1, label, *values))
         return self
 
     def spin(self, frames, milliseconds, **where):
@@ -125,14 +129,21 @@ class Profile:
     def point(self, series, time, value, pid=100):
         self.add(POINTS, self.process(pid), series, time, value)
 
+    def span(self, name, start, duration, thread=None, weight=1, flags=0):
+        """In microseconds, as other times are here; fractions are kept."""
+        self.add(SPANS, thread or self.main_thread, name, round(start * 1000),
+                 round(duration * 1000), weight, flags)
+        return self
+
     def table_chunks(self):
-        own_references = {PROCESSES: 2, FRAMES: 3, STACKS: 0}
+        own_references = {LABELS: 2, PROCESSES: 2, FRAMES: 3, STACKS: 0}
         for table in sorted(self.tables):
             rows = [[id, *row] for row, id in self.tables[table].items()]
             for row in rows if table in own_references else ():
                 field = 1 + own_references[table]
                 row[field] = row[field] and row[0] - row[field]
-            yield chunk(CHUNK_FIRST_TABLE + table, rows)
+            for first in range(0, len(rows), MAX_ROWS):
+                yield chunk(CHUNK_FIRST_TABLE + table, rows[first:first + MAX_ROWS])
 
     def chunks(self):
         """The tables, a chunk for each sample, and the end."""

@@ -50,6 +50,10 @@ void selection_add_options(struct selection *selection, GOptionContext *options)
 	const GOptionEntry later_entries[] = {
 		{ "at", 0, 0, text, &selection->at, "The figures at this mark: its name or number",
 		  "MARK" },
+		{ "span", 0, 0, list, &filter->spans, "Only the time inside spans of this name",
+		  "GLOB" },
+		{ "slowest", 0, 0, text, &selection->slowest,
+		  "Only inside the slowest spans of each name: 1%, or a number", "AMOUNT" },
 		{ "rename", 0, 0, list, &selection->regrouping.renames,
 		  "Replace in function names; equal results merge", "REGEX=TEXT" },
 		{ "collapse-image", 0, 0, list, &selection->regrouping.collapsed_images,
@@ -104,6 +108,8 @@ char *selection_repeat(const struct selection *selection, char *const *paths)
 	repeat_option(text, " --since", (char *[]){ selection->since, NULL });
 	repeat_option(text, " --until", (char *[]){ selection->until, NULL });
 	repeat_option(text, " --at", (char *[]){ selection->at, NULL });
+	repeat_option(text, " --span", filter->spans);
+	repeat_option(text, " --slowest", (char *[]){ selection->slowest, NULL });
 	repeat_option(text, " --label", selection->labels);
 	repeat_option(text, " --rename", selection->regrouping.renames);
 	repeat_option(text, " --collapse-image", selection->regrouping.collapsed_images);
