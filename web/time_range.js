@@ -1,7 +1,8 @@
-// The sheet over the timeline on which a range is dragged, with the marks.
+// The sheet over the timeline on which a range is dragged or a span is clicked, with the marks.
 import { isOffline } from "./api.js";
 import { div, fill, make, span } from "./dom.js";
 import { valueAt } from "./memory_chart.js";
+import { spanAt, spanFacts } from "./spans.js";
 import { go, state } from "./state.js";
 import { hideTip, showTip } from "./status.js";
 import { formatMoment, formatValue } from "./units.js";
@@ -80,6 +81,9 @@ function timeAt(event) {
   return { time: mark?.time ?? time, mark, pixel };
 }
 
+/** @param {number} time */
+const timeText = (time) => String(Number(time.toFixed(6)));
+
 /** Between two readings of a counter nothing is known. @param {number} from @param {number} to */
 function widenToReadings(from, to) {
   const { readings, marks, start, end } = timeline;
@@ -94,12 +98,11 @@ function widenToReadings(from, to) {
  */
 function choose(from, to, isSlight) {
   const [since, until] = widenToReadings(from, to);
-  const text = (/** @type {number} */ time) => String(Number(time.toFixed(6)));
   const edge = (timeline.end - timeline.start) * 1e-6;
   go(
     {
-      since: since <= timeline.start + edge && !state.from ? "" : text(since),
-      until: until >= timeline.end - edge && !state.to ? "" : text(until),
+      since: since <= timeline.start + edge && !state.from ? "" : timeText(since),
+      until: until >= timeline.end - edge && !state.to ? "" : timeText(until),
     },
     isSlight,
   );
@@ -112,8 +115,11 @@ function describeMoment(event) {
   const { memory } = timeline;
   const bytes = (/** @type {"heap" | "rss"} */ curve) =>
     formatValue(valueAt(memory?.[curve] ?? [], time), "bytes");
+  const call = dragStart ? undefined : spanAt(event)?.span;
+  rangeSheet.classList.toggle("on-span", Boolean(call));
   const facts = [
-    formatMoment(time, pixel, timeline.on_calendar),
+    ...(call ? spanFacts(call) : []),
+    (call ? "at " : "") + formatMoment(time, pixel, timeline.on_calendar),
     dragStart && `${formatValue(Math.abs(time - dragStart.time) * 1e9, "ns")} chosen`,
     mark && `mark ${mark.number}: ${mark.name}`,
     dragStart && timeline.readings.length && "widens to the ticks, where the counters were read",
@@ -144,7 +150,9 @@ rangeSheet.addEventListener("pointerup", (event) => {
   dragStart = undefined;
   hideTip();
   if (!isClick) return choose(Math.min(...ends), Math.max(...ends), false);
-  go({ since: "", until: "" });
+  const hit = spanAt(event);
+  if (hit) go({ ...hit.thread, since: timeText(hit.span.since), until: timeText(hit.span.until) });
+  else go({ since: "", until: "" });
   drawRange(timeline);
 });
 

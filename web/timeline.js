@@ -3,6 +3,7 @@ import { askTimeline, isDifference, isOffline } from "./api.js";
 import { div, figure, fill, make, part, span, update } from "./dom.js";
 import { paintMemory } from "./memory_chart.js";
 import { residentRow } from "./resident.js";
+import { spanStrip } from "./spans.js";
 import { go, linkTo, listOf, state, toggling } from "./state.js";
 import { drawRange, rangeSheet } from "./time_range.js";
 import { paintLanes, paintTotals, roundMoments } from "./timeline_paint.js";
@@ -75,9 +76,23 @@ const laneRow = (track, ...label) => div("lane", div("lane-label", ...label), di
 /** @param {Timeline} timeline @param {Lane} lane */
 const totalOf = ({ unit }, { total }) => span("share", figure(total, formatValue(total, unit)));
 
+/** @param {Timeline} timeline */
+const hasSpans = ({ lanes }) => lanes.some((lane) => lane.spans);
+
+/** @param {Lane} lane @param {Timeline} timeline @param {number} width */
+function stripOf(lane, timeline, width) {
+  const [[processKey], [threadKey, thread]] = [choiceOf(lane, true), choiceOf(lane, false)];
+  const choice = { [processKey]: "", [threadKey]: thread };
+  return lane.spans && spanStrip(lane.spans, choice, timeline, width);
+}
+
 /** Without marks, counts tell only when each thread ended. @param {Timeline} timeline */
-const isTimed = ({ has_times: hasTimes, memory, readings, marks }) =>
-  Boolean(memory) || (hasTimes && (!readings.length || marks.length > 0));
+function isTimed(timeline) {
+  const { has_times: hasTimes, memory, readings, marks } = timeline;
+  return (
+    Boolean(memory) || hasSpans(timeline) || (hasTimes && (!readings.length || marks.length > 0))
+  );
+}
 
 /** A process of one thread takes one row. @param {Timeline} timeline @param {number} width */
 function threadRows(timeline, width) {
@@ -95,7 +110,8 @@ function threadRows(timeline, width) {
     ...threads.map((lane) => {
       const canvas = make("canvas", {});
       canvases.push([canvas, lane]);
-      const row = laneRow(canvas, chooser(lane, threads.length === 1), totalOf(timeline, lane));
+      const track = div("", canvas, stripOf(lane, timeline, width));
+      const row = laneRow(track, chooser(lane, threads.length === 1), totalOf(timeline, lane));
       row.classList.toggle("left-out", isLeftOut(lane));
       row.classList.toggle("nested", threads.length > 1 && processes.size > 1);
       return row;
@@ -111,8 +127,14 @@ function threadRows(timeline, width) {
 function summaryRow(timeline, width) {
   const canvas = make("canvas", {});
   paintLanes([[canvas, timeline.all]], timeline, width, ALL_HEIGHT);
+  const hasSlow = timeline.lanes.some((lane) => lane.spans?.some((call) => call.is_slow));
   const waits = timeline.all.waiting && span("key waiting", "waiting");
-  return laneRow(canvas, span("key busy", timeline.busy_metric), waits);
+  return laneRow(
+    canvas,
+    span("key busy", timeline.busy_metric),
+    waits,
+    hasSlow && span("key slow", "slow"),
+  );
 }
 
 /** @param {Timeline} timeline @param {Memory} memory @param {number} width */
@@ -171,7 +193,7 @@ function draw() {
   if (key === drawnFor) return;
   drawnFor = key;
   const focused = document.activeElement?.getAttribute("data-choice");
-  const hasLanes = timeline.lanes.length > 1 || timeline.all.waiting;
+  const hasLanes = timeline.lanes.length > 1 || timeline.all.waiting || hasSpans(timeline);
   drawAxis(timeline, width);
   fill(
     lanes,

@@ -109,6 +109,16 @@
 /** @typedef {Head & {listings: Listing[]}} Listings */
 
 /**
+ * @typedef {object} Span The longest of the calls that began at about one moment.
+ * @property {string} name
+ * @property {number} since In seconds, as is the next.
+ * @property {number} until
+ * @property {number} duration In nanoseconds.
+ * @property {boolean} is_slow
+ * @property {boolean} is_unfinished
+ */
+
+/**
  * @typedef {object} Lane
  * @property {string} name
  * @property {number} tid
@@ -117,6 +127,7 @@
  * @property {number} total
  * @property {number[]} busy In equal slices of the time.
  * @property {number[]} [waiting]
+ * @property {Span[]} [spans]
  */
 
 /**

@@ -5,10 +5,19 @@
 #include "formats/exporters.h"
 #include "formats/gap_comments.h"
 #include "formats/timeline.h"
+#include "query/span_choice.h"
 
 #define PROCESSED_VERSION 55
 #define GECKO_VERSION 31
 #define RESOURCE_LIBRARY 1
+#define MAX_SPANS 100000
+#define SPAN_MARKER "Span"
+
+enum marker_phase {
+	PHASE_INSTANT,
+	PHASE_INTERVAL,
+	PHASE_START_ONLY,
+};
 
 enum category {
 	CATEGORY_OTHER,
@@ -227,9 +236,25 @@ static json_t *markers_table(struct thread_writer *writer, bool wanted)
 	for (uint32_t id = 1; wanted && id < profile_count(writer->profile, PROFILE_MARKS); id++) {
 		const struct mark *mark = profile_mark(writer->profile, id);
 		add_row(table, json_pack("[nifnii]", string_index(writer, mark->name),
-					 milliseconds(mark->time), 0, CATEGORY_OTHER));
+					 milliseconds(mark->time), PHASE_INSTANT, CATEGORY_OTHER));
 	}
 	return table;
+}
+
+static void add_spans(struct thread_writer *writer, json_t *markers, const GArray *ids)
+{
+	for (size_t i = 0; ids && i < ids->len; i++) {
+		const struct timed_span *span =
+			profile_timed_span(writer->profile, g_array_index(ids, uint32_t, i));
+		bool is_open = span->flags & SPAN_UNFINISHED;
+		double end = (double)(span->start_ns + span->duration_ns) / 1e6;
+		add_row(markers,
+			json_pack("[{ss sI}ifoii]", "type", SPAN_MARKER, "calls",
+				  (json_int_t)span->weight, string_index(writer, span->name),
+				  (double)span->start_ns / 1e6,
+				  is_open ? json_null() : json_real(end),
+				  is_open ? PHASE_START_ONLY : PHASE_INTERVAL, CATEGORY_USER));
+	}
 }
 
 static json_t *finish_sheet(struct sheet *sheet)
@@ -265,7 +290,7 @@ static json_t *thread_identity(const struct profile *profile, uint32_t id, GHash
 }
 
 static void add_tables(json_t *thread, const struct query *query, const struct timeline *timeline,
-		       size_t index)
+		       GHashTable *spans, size_t index)
 {
 	const struct timeline_track *track =
 		&g_array_index(timeline->tracks, struct timeline_track, index);
@@ -286,7 +311,9 @@ static void add_tables(json_t *thread, const struct query *query, const struct t
 
 	json_object_set_new(thread, "samples",
 			    samples_table(&writer, query, track, timeline->timed));
-	json_object_set_new(thread, "markers", markers_table(&writer, timeline->timed && !index));
+	json_t *markers = markers_table(&writer, timeline->timed && !index);
+	add_spans(&writer, markers, g_hash_table_lookup(spans, GUINT_TO_POINTER(track->thread)));
+	json_object_set_new(thread, "markers", markers);
 	json_object_set_new(thread, "stackTable", finish_sheet(&writer.stacks));
 	json_object_set_new(thread, "frameTable", finish_sheet(&writer.frames));
 	json_object_set_new(thread, "funcTable", finish_sheet(&writer.functions));
@@ -362,12 +389,62 @@ static void add_gaps(json_t *meta, struct profile *profile)
 			    json_pack("[{ss so}]", "label", "Gaps", "entries", entries));
 }
 
+static int compare_durations(const void *left, const void *right, void *profile)
+{
+	int64_t a = profile_timed_span(profile, *(const uint32_t *)left)->duration_ns;
+	int64_t b = profile_timed_span(profile, *(const uint32_t *)right)->duration_ns;
+	return (a < b) - (a > b);
+}
+
+/* Lists of ids by thread. A thread without samples gets an empty track. */
+static GHashTable *choose_spans(const struct query *query, struct timeline *timeline)
+{
+	struct profile *profile = query->profile;
+	GHashTable *spans = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+	g_autoptr(GArray) ids = span_choice_kept_ids(query);
+	size_t count = timeline->timed ? MIN(ids->len, MAX_SPANS) : 0;
+	if (count < ids->len) {
+		g_array_sort_with_data(ids, compare_durations, profile);
+		g_autofree char *reason =
+			count ? g_strdup_printf("this export holds only the %d longest", MAX_SPANS)
+			      : g_strdup("this export has no times, and so none of them");
+		profile_add_gap(profile, (struct gap){ .kind = GAP_PARTLY_RECORDED,
+						       .subject = "the list of spans",
+						       .reason = reason });
+	}
+	g_autofree bool *has_track = g_new0(bool, profile_count(profile, PROFILE_THREADS));
+	for (size_t i = 0; i < timeline->tracks->len; i++)
+		has_track[g_array_index(timeline->tracks, struct timeline_track, i).thread] = true;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t id = g_array_index(ids, uint32_t, i);
+		struct timeline_track track = { .thread = profile_timed_span(profile, id)->thread };
+		void *key = GUINT_TO_POINTER(track.thread);
+		if (!g_hash_table_contains(spans, key))
+			g_hash_table_insert(spans, key, g_array_new(false, false, sizeof(id)));
+		g_array_append_val((GArray *)g_hash_table_lookup(spans, key), id);
+		if (!has_track[track.thread])
+			g_array_append_val(timeline->tracks, track);
+		has_track[track.thread] = true;
+	}
+	return spans;
+}
+
+static json_t *span_schema(void)
+{
+	return json_pack("{ss s[sss] s[{ss ss ss}]}", "name", SPAN_MARKER, "display",
+			 "marker-chart", "marker-table", "timeline-overview", "fields", "key",
+			 "calls", "label", "Calls that it stands for", "format", "integer");
+}
+
 bool firefox_export(struct query *query, FILE *out, GError **error)
 {
 	AUTO(timeline) timeline = timeline_new(query, "firefox", error);
 	if (!timeline)
 		return false;
 	json_t *meta = meta_object(query, timeline);
+	g_autoptr(GHashTable) spans = choose_spans(query, timeline);
+	if (g_hash_table_size(spans))
+		json_array_append_new(json_object_get(meta, "markerSchema"), span_schema());
 	add_gaps(meta, query->profile);
 	if (shows_cpu_use(query, timeline->timed))
 		json_object_set_new(meta, "sampleUnits",
@@ -380,7 +457,7 @@ bool firefox_export(struct query *query, FILE *out, GError **error)
 	for (size_t i = 0; i < timeline->tracks->len && !ferror(out); i++) {
 		uint32_t id = g_array_index(timeline->tracks, struct timeline_track, i).thread;
 		json_t *thread = thread_identity(query->profile, id, pids, tids);
-		add_tables(thread, query, timeline, i);
+		add_tables(thread, query, timeline, spans, i);
 		timeline_write_json(out, i ? ",\n" : ",\n\"threads\":[\n", thread);
 	}
 	fputs("]}\n", out);

@@ -148,6 +148,13 @@ static void insert_tasks(struct writer *writer, const struct profile *profile)
 		INSERT(writer, "marks", NUMBER(id), NONZERO(row->process), TEXT(row->name),
 		       NUMBER(row->time));
 	}
+	table_for_each(id, &profile->tables[PROFILE_SPANS]) {
+		const struct timed_span *row = profile_timed_span(profile, id);
+		INSERT(writer, "spans", NUMBER(id), NONZERO(row->thread), TEXT(row->name),
+		       NUMBER(row->start_ns), NUMBER(row->duration_ns), NUMBER(row->weight),
+		       NUMBER(!!(row->flags & SPAN_UNFINISHED)),
+		       NUMBER(!!(row->flags & SPAN_MIGRATED)));
+	}
 	table_for_each(id, &profile->tables[PROFILE_POINTS]) {
 		const struct point *row = profile_point(profile, id);
 		INSERT(writer, "points", NUMBER(id), NONZERO(row->process), TEXT(row->series),

@@ -74,6 +74,10 @@ CREATE TABLE context_costs (
 CREATE TABLE marks (
   id INTEGER PRIMARY KEY, process INTEGER REFERENCES processes, name TEXT, time INTEGER
 );
+CREATE TABLE spans (
+  id INTEGER PRIMARY KEY, thread INTEGER REFERENCES threads, name TEXT, start_ns INTEGER,
+  duration_ns INTEGER, weight INTEGER, unfinished INTEGER, migrated INTEGER
+);
 CREATE TABLE points (
   id INTEGER PRIMARY KEY, process INTEGER REFERENCES processes, series TEXT, time INTEGER,
   value INTEGER

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "profile/secret_names.h"
+#include "profile/secret_text.h"
 #include "profile/secrets.h"
 #include "text/shell_words.h"
 
@@ -37,6 +38,25 @@ static void mask_named(struct profile *profile, const char *name, const char **v
 
 #define ROW(type, table, id) ((struct type *)table_row(&profile->tables[table], id))
 
+/* A server may name a span by its request's URL. A function's name is left as it is. */
+static void mask_spans(struct profile *profile)
+{
+	g_autoptr(GHashTable) masked = g_hash_table_new(NULL, NULL);
+	table_for_each(id, &profile->tables[PROFILE_SPANS]) {
+		const char **name = &ROW(timed_span, PROFILE_SPANS, id)->name;
+		if (!strpbrk(*name, "?@"))
+			continue;
+		if (!g_hash_table_contains(masked, *name)) {
+			g_autoptr(GString) text = g_string_new(*name);
+			secret_text_mask_urls(text);
+			secret_text_mask_values(text);
+			g_hash_table_insert(masked, (char *)*name,
+					    (char *)profile_string(profile, text->str));
+		}
+		*name = g_hash_table_lookup(masked, *name);
+	}
+}
+
 void profile_mask_secrets(struct profile *profile)
 {
 	table_for_each(id, &profile->tables[PROFILE_RUNS])
@@ -54,6 +74,7 @@ void profile_mask_secrets(struct profile *profile)
 		mask_named(profile, label->name, &label->value);
 	}
 	table_drop_index(&profile->tables[PROFILE_LABELS]);
+	mask_spans(profile);
 }
 
 static bool is_assignment(const char *word)

@@ -1,6 +1,7 @@
 #include "query/activity.h"
 
 #include "query/scan.h"
+#include "query/span_choice.h"
 
 int64_t activity_find_end(const struct query *query)
 {
@@ -10,6 +11,8 @@ int64_t activity_find_end(const struct query *query)
 		end = MAX(end, profile_run(profile, id)->duration);
 	table_for_each(id, &profile->tables[PROFILE_POINTS])
 		end = MAX(end, profile_point(profile, id)->time);
+	table_for_each(id, &profile->tables[PROFILE_SPANS])
+		end = MAX(end, span_until(profile_timed_span(profile, id)) - 1);
 	AUTO(sample_scan) scan = sample_scan_new(profile);
 	for (size_t count; (count = sample_scan_next(scan));) {
 		const int64_t *times = sample_scan_column(scan, SAMPLE_TIME);
@@ -58,27 +61,41 @@ static uint32_t *find_successors(const struct profile *profile)
 	return successors;
 }
 
-/* A thread that only waits has a lane too, if there is room. */
+/* By thread: whether it waits or has spans. */
+static bool *find_present(const struct activity *activity, const struct query *query)
+{
+	const struct profile *profile = query->profile;
+	bool *is_present = g_new0(bool, profile_count(profile, PROFILE_THREADS));
+	if (activity->waiting_metric) {
+		g_autofree int64_t *waits =
+			query_costs(query, activity->waiting_metric, SAMPLE_THREAD);
+		table_for_each(id, &profile->tables[PROFILE_THREADS])
+			is_present[id] = waits[id];
+	}
+	g_autoptr(GArray) spans = span_choice_kept_ids(query);
+	for (size_t i = 0; i < spans->len; i++)
+		is_present[profile_timed_span(profile, g_array_index(spans, uint32_t, i))->thread] =
+			true;
+	return is_present;
+}
+
+/* A thread that has no cost but is present has a lane too, if there is room. */
 static GArray *list_candidates(const struct activity *activity, const struct query *query,
 			       const uint32_t *successors)
 {
 	g_autofree int64_t *totals = query_costs(query, query->metric, SAMPLE_THREAD);
-	g_autofree int64_t *waits =
-		activity->waiting_metric
-			? query_costs(query, activity->waiting_metric, SAMPLE_THREAD)
-			: NULL;
+	g_autofree bool *is_present = find_present(activity, query);
 	GArray *candidates = g_array_new(false, false, sizeof(struct candidate));
 	table_for_each(id, &query->profile->tables[PROFILE_THREADS]) {
 		if (successors[id] != id) {
 			int64_t *sum = &totals[successors[id]];
 			*sum = metric_combine(query_rule(query), *sum, totals[id]);
-			if (waits)
-				waits[successors[id]] |= waits[id];
+			is_present[successors[id]] |= is_present[id];
 			continue;
 		}
 		struct candidate candidate = { id, profile_thread(query->profile, id)->process,
 					       totals[id], (double)cost_size(totals[id]) };
-		if (totals[id] || (waits && waits[id]))
+		if (totals[id] || is_present[id])
 			g_array_append_val(candidates, candidate);
 	}
 	return candidates;
@@ -180,13 +197,14 @@ struct activity *activity_new(const struct query *query, int64_t start, int64_t 
 	activity->end = end;
 	activity->lanes = g_array_new(false, true, sizeof(struct lane));
 	choose_metrics(activity, query);
-	g_autofree struct lane **lanes = choose_lanes(activity, query);
-	add_samples(activity, query, lanes);
+	activity->thread_lanes = choose_lanes(activity, query);
+	add_samples(activity, query, activity->thread_lanes);
 	return activity;
 }
 
 void activity_free(struct activity *activity)
 {
 	g_array_unref(activity->lanes);
+	g_free(activity->thread_lanes);
 	g_free(activity);
 }

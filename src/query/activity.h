@@ -21,8 +21,9 @@ struct activity {
 	bool has_times;			  /* not all samples are of one moment */
 	int64_t moments[ACTIVITY_SLICES]; /* just after each slice's last sample, or 0 */
 	struct lane all;
-	GArray *lanes; /* of the costliest threads, by process and then by age */
-	size_t hidden; /* threads that have no lane */
+	GArray *lanes;		    /* of the costliest threads, by process and then by age */
+	struct lane **thread_lanes; /* by thread; NULL for one that has none */
+	size_t hidden;		    /* threads that have no lane */
 };
 
 /* The end of the last run, or of its last sample or point if it has not finished. */

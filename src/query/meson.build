@@ -10,6 +10,7 @@ sources += files(
   'groups.c',
   'heap_summary.c',
   'interpreters.c',
+  'lane_spans.c',
   'moment.c',
   'names.c',
   'origins.c',

@@ -1,7 +1,9 @@
-/* Each thread's activity over time, the heap and the marks. Times are as in question.h. */
+/* Each thread's activity over time, its spans, the heap and the marks. Times are as in question.h.
+ */
 #include <math.h>
 
-#include "query/activity.h"
+#include "query/lane_spans.h"
+#include "query/span_list.h"
 #include "viewer/answers.h"
 
 #define MAX_MARKS 1000
@@ -30,6 +32,26 @@ static json_t *describe_lane(const struct profile *profile, const struct activit
 			 (json_int_t)process->pid, "total", (json_int_t)lane->total, "busy",
 			 list_slices(lane->busy), "waiting",
 			 activity->waiting_metric ? list_slices(lane->waiting) : NULL);
+}
+
+static void add_spans(json_t *lanes, const struct query *query, const struct activity *activity)
+{
+	const struct profile *profile = query->profile;
+	g_autoptr(GArray) spans = lane_spans_list(query, activity);
+	for (size_t i = 0; i < spans->len; i++) {
+		const struct lane_span *shown = &g_array_index(spans, struct lane_span, i);
+		const struct timed_span *span = profile_timed_span(profile, shown->id);
+		json_t *lane = json_array_get(lanes, shown->lane);
+		if (!json_object_get(lane, "spans"))
+			json_object_set_new(lane, "spans", json_array());
+		json_array_append_new(json_object_get(lane, "spans"),
+				      json_pack("{sosososIsbsb}", "name", json_text(span->name),
+						"since", seconds(profile, span_since(span)),
+						"until", seconds(profile, span_until(span)),
+						"duration", (json_int_t)span->duration_ns,
+						"is_slow", shown->is_slow, "is_unfinished",
+						span->flags & SPAN_UNFINISHED));
+	}
 }
 
 static json_t *list_marks(const struct query *query, const struct activity *activity)
@@ -143,6 +165,7 @@ static json_t *describe_activity(const struct query *query, const struct activit
 		json_array_append_new(
 			lanes, describe_lane(profile, activity,
 					     &g_array_index(activity->lanes, struct lane, i)));
+	add_spans(lanes, query, activity);
 	json_t *answer = json_pack("{sososbsbsososIso}", "start", seconds(profile, activity->start),
 				   "end", seconds(profile, activity->end), "on_calendar",
 				   question_origin(profile) != 0, "has_times", activity->has_times,

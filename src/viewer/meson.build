@@ -38,6 +38,7 @@ web_names = [
   'one_function.css',
   'page.css',
   'resident.js',
+  'spans.js',
   'stacks.js',
   'state.js',
   'status.js',

@@ -3,6 +3,7 @@ import csv
 import io
 import json
 import random
+import sqlite3
 
 import pytest
 
@@ -277,6 +278,29 @@ def test_filtered_export_keeps_only_its_spans(tally):
         tally("export", "--format", "tally", "-o", "part.tally", *options)
         assert {name: row["count"] for name, row in spans(tally, "part.tally").items()} == {
             "handle": count}
+
+
+def test_export_masks_secrets_in_urls(tally):
+    profile = Timed().span("GET /login?token=hunter2", 0, 2).span("Token::operator=(int)", 0, 1)
+    profile.write(tally.profile)
+    tally("export", "--format", "tally", "-o", "copy.tally")
+    assert list(spans(tally, "copy.tally")) == ["GET /login?token=***", "Token::operator=(int)"]
+
+
+def test_exports_with_times_hold_spans(tally):
+    profile = Timed()
+    profile.run("work", MS)
+    unsampled = profile.thread(100, 101)
+    profile.span("call", 500, 1500, weight=3).span("hangs", MS, 9, unsampled, flags=UNFINISHED)
+    profile.write(tally.profile)
+    threads = json.loads(tally("export", "--format", "firefox").stdout)["threads"]
+    assert [(thread["tid"], thread["stringArray"][markers["name"][0]], markers["startTime"],
+             markers["endTime"], markers["phase"], markers["data"][0]["calls"])
+            for thread in threads for markers in [thread["markers"]]] == [
+        ("100", "call", [0.5], [2.0], [1], 3), ("101", "hangs", [1.0], [None], [2], 1)]
+    tally("export", "--format", "sqlite", "-o", "spans.db")
+    assert sqlite3.connect(tally.directory / "spans.db").execute("SELECT * FROM spans").fetchall(
+    ) == [(1, 1, "call", 500_000, 1_500_000, 3, 0, 0), (2, 2, "hangs", 1_000_000, 9000, 1, 1, 0)]
 
 
 def test_files_of_a_daemon_share_one_clock(tally):
