@@ -197,6 +197,7 @@ struct profile *selection_load(struct selection *selection, char *const *paths, 
 	struct filter *filter = &selection->filter;
 	filter->since = parse_moment(selection->since);
 	filter->until = parse_moment(selection->at ? selection->at : selection->until);
+	filter->ignores_span_weights = selection->is_read_again;
 	filter->until.inclusive = selection->at != NULL;
 	if (selection->at && selection->until) {
 		error_set(error, 0, "cannot use both --at and --until: each ends the time range");

@@ -126,7 +126,9 @@ static bool choose_spans(struct query *query, const struct filter *filter, GErro
 		return true;
 	query->spans = span_choice_new(query, filter, error);
 	if (query->spans)
-		query->cover = span_cover_new(query->profile, query->spans->ids, SPANS_COUNT_ONCE);
+		query->cover = span_cover_new(query->profile, query->spans->ids,
+					      query->spans->is_scaled ? SPANS_COUNT_SCALED
+								      : SPANS_COUNT_ONCE);
 	return query->spans;
 }
 

@@ -28,6 +28,7 @@ struct filter {
 	struct moment until;
 	char **spans; /* globs */
 	struct slowest slowest;
+	bool ignores_span_weights; /* the result keeps them, for its own readers to apply */
 };
 
 struct query {

@@ -84,7 +84,8 @@ static int64_t value_at(const struct query *query, enum metric_rule rule, int64_
 		return value;
 	if (time < query->since || time >= query->until)
 		return 0;
-	return query->cover ? cost_multiply(value, query_count_at(query, thread, time)) : value;
+	int64_t count = query->cover ? query_count_at(query, thread, time) : 1;
+	return cost_multiply(value, rule == METRIC_MAXIMUM ? count > 0 : count);
 }
 
 const int64_t *query_scan_values(struct query_scan *scan, uint32_t metric)

@@ -55,6 +55,8 @@ struct span_choice *span_choice_new(const struct query *query, const struct filt
 		.slowest = g_strdup(filter->slowest.text),
 		.ids = g_array_new(false, false, sizeof(uint32_t)),
 	};
+	/* Names are sampled apart, so where they nest, each would stand for the same time. */
+	choice->is_scaled = choice->list->groups->len == 1 && !filter->ignores_span_weights;
 	g_autofree bool *is_chosen = g_new0(bool, profile_count(profile, PROFILE_SPANS));
 	for (size_t i = 0; i < choice->list->groups->len; i++) {
 		const struct span_group *group = span_list_group(choice->list, i);

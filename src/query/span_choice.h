@@ -10,7 +10,8 @@ struct span_choice {
 	int64_t calls; /* of the chosen names; this and the next are sums of weights */
 	int64_t chosen_calls;
 	int64_t migrated_calls; /* among the chosen */
-	GArray *ids;		/* of the chosen spans, ascending */
+	bool is_scaled; /* the time in a sampled span counts for all the calls that it stands for */
+	GArray *ids;	/* of the chosen spans, ascending */
 };
 
 /* Fails, and says how to record spans, if the profile has none. */

@@ -98,7 +98,7 @@ static void add_side(struct builder *builder, const struct span_list *list,
 		total += (double)span->duration_ns * span->weight;
 	}
 	contrast->duration[side] = total / (double)MAX(contrast->calls[side], 1);
-	AUTO(span_cover) cover = span_cover_new(list->profile, ids, SPANS_COUNT_BY_WEIGHT);
+	AUTO(span_cover) cover = span_cover_new(list->profile, ids, SPANS_COUNT_EACH);
 	add_costs(builder, cover, side, false);
 	add_costs(builder, cover, side, true);
 }

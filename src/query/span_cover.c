@@ -35,19 +35,39 @@ static int compare_steps(const void *left, const void *right)
 	return (a->time > b->time) - (a->time < b->time);
 }
 
+/* The spans that hold a moment. */
+struct holders {
+	int64_t count;
+	int64_t unsampled;
+	int64_t weights;
+};
+
+/* A span of weight 1 was sure to be recorded, so its time stands for no other. */
+static int64_t count_of(struct holders holders, enum span_counting counting)
+{
+	if (!holders.count || counting == SPANS_COUNT_EACH)
+		return holders.weights;
+	return counting == SPANS_COUNT_ONCE || holders.unsampled ? 1
+								 : holders.weights / holders.count;
+}
+
 /* Until now, each step held the change that one end of one span makes. */
 static void add_up_steps(struct track *track, enum span_counting counting)
 {
 	qsort(track->steps, track->step_count, sizeof(struct step), compare_steps);
 	struct step last = { 0 };
-	int64_t weights = 0;
+	struct holders holders = { 0 };
 	size_t kept = 0;
 	for (size_t i = 0; i < track->step_count; i++) {
 		int64_t time = track->steps[i].time;
-		weights += track->steps[i].count;
-		int64_t count = counting == SPANS_COUNT_ONCE ? weights > 0 : weights;
-		if (count == last.count ||
-		    (i + 1 < track->step_count && track->steps[i + 1].time == time))
+		int64_t change = track->steps[i].count, direction = change > 0 ? 1 : -1;
+		holders.count += direction;
+		holders.unsampled += change == direction ? direction : 0;
+		holders.weights += change;
+		if (i + 1 < track->step_count && track->steps[i + 1].time == time)
+			continue;
+		int64_t count = count_of(holders, counting);
+		if (count == last.count)
 			continue;
 		last.time_before += (uint64_t)(time - last.time) * (uint64_t)last.count;
 		last.time = time;

@@ -1,7 +1,6 @@
 /*
- * How often each moment of each thread counts, given some spans. For a filter that is once inside
- * any span, however they nest. For means over calls it is the sum of the weights of the spans that
- * hold the moment. Times are nanoseconds since the start of the thread's run.
+ * How often each moment of each thread counts, given some spans: not at all outside them. Times are
+ * nanoseconds since the start of the thread's run.
  *
  * A track is a tid in a run. That is all that a waker knows of its waiter, and it outlasts exec.
  */
@@ -11,7 +10,8 @@
 
 enum span_counting {
 	SPANS_COUNT_ONCE,
-	SPANS_COUNT_BY_WEIGHT,
+	SPANS_COUNT_SCALED, /* once too, however they nest, but for each call that they stand for */
+	SPANS_COUNT_EACH,   /* the sum of their weights, for means over calls */
 };
 
 /* `ids` holds rows of the profile's spans, as uint32_t. */

@@ -115,9 +115,11 @@ static void add_chosen_spans(GPtrArray *caveats, const struct span_choice *choic
 	if (!choice)
 		return;
 	if (choice->chosen_calls > choice->ids->len)
-		add(caveats,
-		    "Spans were sampled: only %s of these %s calls were recorded, and the time in the others is left out.",
-		    units_count(choice->ids->len).text, units_count(choice->chosen_calls).text);
+		add(caveats, "Spans were sampled: only %s of these %s calls were recorded, %s.",
+		    units_count(choice->ids->len).text, units_count(choice->chosen_calls).text,
+		    choice->is_scaled
+			    ? "so the costs in each are scaled up by the calls that it stands for"
+			    : "and the time in the others is left out; a report with --span for one name estimates it");
 	if (choice->migrated_calls)
 		add(caveats,
 		    "%s of these calls ended on another thread; each keeps all that its first thread did meanwhile.",

@@ -123,8 +123,21 @@ def test_weights_count(tally):
         "report", "--spans").stdout
     assert costs(tally, "--slowest", "1%") == {"slow": 900}
     assert "Spans were sampled" in tally("report", "--span", "call").stdout
+    tally("export", "--format", "tally", "-o", "part.tally", "--span", "call")
+    for path in (tally.profile, "part.tally"):
+        assert costs(tally, "--span", "call", path) == {"fast": 980, "slow": 900}
     contrast = spans(tally, "--slowest", "1%")["call"]["contrast"]
     assert (contrast["other_calls"], contrast["other_cpu_ns"]) == (99, round(98 * 10_000 / 99))
+
+
+def test_sampled_span_within_another_adds_no_time(tally):
+    profile = Timed()
+    profile.span("outer", 0, 100).span("outer", 10, 20, weight=8).span("inner", 10, 9, weight=4)
+    profile.wait("lock", 12, 5)
+    profile.write(tally.profile)
+    assert [costs(tally, "-m", "wait", "--span", name)["lock"]
+            for name in ("outer", "*", "inner")] == [5, 5, 20]
+    assert costs(tally, "-m", "longest-wait", "--span", "inner") == {"lock": 5}
 
 
 def test_unfinished_calls_are_no_figures_but_may_be_slowest(tally):
@@ -225,7 +238,7 @@ def test_any_spans_count_each_moment_once(tally, seed):
     since, until = sorted(chance.sample(range(1, 1100), 2)) if seed % 2 else (0, 2000)
     for _ in range(30):
         tid, start, length = chance.choice([100, 101]), chance.randrange(1000), chance.randrange(60)
-        profile.span("call", start, length, threads[tid], weight=chance.randint(1, 3))
+        profile.span("call", start, length, threads[tid])
         covered[tid].update(range(max(start, since), min(start + length, until)))
     expected = {name: {} for name in ("cpu", "blocked", "runnable", "longest-wait", "caused-wait")}
     for name in map(str, range(80)):
