@@ -10,8 +10,8 @@ from pathlib import Path
 EDGES = {
     "compat": "cli daemon open heap count stat record render formats query recording events "
               "symbols profile text os",
-    "cli": "viewer daemon open fleet heap count stat record render formats query recording "
-           "runtimes events symbols profile text os",
+    "cli": "viewer daemon open fleet heap count stat record spans render formats query "
+           "recording runtimes events symbols profile text os",
     "viewer": "daemon open fleet render formats query events profile text os",
     "daemon": "fleet record formats recording profile text os",
     "open": "fleet formats query runtimes symbols profile text",
@@ -21,6 +21,7 @@ EDGES = {
     "stat": "record recording events os unwind",
     "record": "link recording runtimes events profile text os unwind injected/bpf "
               "injected/python",
+    "spans": "recording symbols profile os",
     "link": "recording runtimes symbols os unwind injected/agent injected/shared",
     "render": "query events profile text os",
     "formats": "query symbols profile text os unwind",

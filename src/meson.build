@@ -16,6 +16,7 @@ subdir('render')
 subdir('injected')
 subdir('link')
 subdir('record')
+subdir('spans')
 subdir('stat')
 subdir('heap')
 subdir('count')
@@ -27,6 +28,7 @@ subdir('cli')
 subdir('compat')
 
 core = declare_dependency(
-  link_with: static_library('tally', sources, dependencies: libraries),
-  include_directories: '.',
+  link_with: static_library('tally', sources, dependencies: libraries,
+                            include_directories: '../include'),
+  include_directories: ['.', '../include'],
   dependencies: libraries)

@@ -5,6 +5,7 @@
 #include "count/count.h"
 #include "heap/heap.h"
 #include "record/record.h"
+#include "spans/spans.h"
 
 struct record_request {
 	struct sampler_options options; /* no events means the usual one */
@@ -14,7 +15,9 @@ struct record_request {
 	/* If not NULL, it is called once the engine samples, and before the command runs. */
 	bool (*started)(void *context, struct recording *recording, GError **error);
 	void *context;
-	struct recording *recording; /* set by the run */
+	/* Set by the run. */
+	struct recording *recording;
+	struct spans *spans;
 };
 
 int cli_record_run(const struct recorder_options *shared, struct record_request request);

@@ -26,23 +26,56 @@ static struct engine *start_engine(void *context, struct recording *recording, p
 	struct targets *targets = &request->options.targets;
 	request->recording = recording;
 	targets->waiting_child = targets->is_machine ? 0 : child;
+	request->spans =
+		spans_new(recording, (struct spans_options){ .command = request->command,
+							     .child = child,
+							     .is_machine = targets->is_machine });
 	struct engine *engine = record_new(recording, &request->options,
 					   child ? request->command[0] : NULL, caveat, error);
+	if (engine)
+		spans_prepare(request->spans, engine);
 	if (engine && request->started && !request->started(request->context, recording, error))
 		g_clear_pointer(&engine, engine_free);
 	return engine;
 }
 
-/* A server's first process often only starts the workers. */
-static void hint_at_children(void *context, struct engine *engine)
+static const char *begin(void *context, struct engine *engine)
 {
 	const struct record_request *request = context;
+	/* A machine has been sampled since its events were opened. */
+	if (request->options.targets.is_machine) {
+		engine->began_at = request->recording->start;
+		sampler_begin_at(engine, engine->began_at);
+	}
+	return spans_begin(request->spans);
+}
+
+static bool is_in_hurry(void *context)
+{
+	return spans_are_in_hurry(((const struct record_request *)context)->spans);
+}
+
+static void watch(void *context, struct engine *engine)
+{
+	spans_drain(((const struct record_request *)context)->spans);
+}
+
+/* A server's first process often only starts the workers. */
+static void hint_at_children(const struct record_request *request)
+{
 	if (request->left_out_count && request->recording->sample_count < FEW_SAMPLES)
 		recording_warn(
 			request->recording,
 			"There are few samples, and --no-children left out %zu %s; the work may be there.",
 			request->left_out_count,
 			request->left_out_count == 1 ? "process" : "processes");
+}
+
+static void conclude(void *context, struct engine *engine)
+{
+	const struct record_request *request = context;
+	spans_conclude(request->spans);
+	hint_at_children(request);
 }
 
 int cli_record_run(const struct recorder_options *shared, struct record_request request)
@@ -55,8 +88,13 @@ int cli_record_run(const struct recorder_options *shared, struct record_request 
 					    .description = request.description,
 					    .start = start_engine,
 					    .context = &request,
-					    .conclude = hint_at_children };
-	return recorder_run_with_runtime_flags(shared, job);
+					    .begin = begin,
+					    .is_in_hurry = is_in_hurry,
+					    .watch = watch,
+					    .conclude = conclude };
+	int status = recorder_run_with_runtime_flags(shared, job);
+	g_clear_pointer(&request.spans, spans_free);
+	return status;
 }
 
 int cli_record(int argc, char **argv)

@@ -137,12 +137,17 @@ static const char *explain_failure(const char *program, int cause)
 	return "command not found; check its name and PATH";
 }
 
+void launch_add_variable(struct launch *launch, const char *variable)
+{
+	tell_child(launch, ADD_VARIABLE, variable);
+}
+
 bool launch_start(struct launch *launch, const char *launcher, char **variables, GError **error)
 {
 	if (launcher)
 		tell_child(launch, SET_LAUNCHER, launcher);
 	for (char **variable = variables; variable && *variable; variable++)
-		tell_child(launch, ADD_VARIABLE, *variable);
+		launch_add_variable(launch, *variable);
 	tell_child(launch, START, "");
 
 	/* A successful exec closes the channel. */

@@ -30,6 +30,9 @@ bool launch_prepare_in_place(struct launch *launch, char **command, int kept_fd,
 /* Makes the process exit that has not run the command, or has failed to. */
 void launch_dismiss(struct launch *launch, int status);
 
+/* NAME=VALUE, for a command that has no launcher. */
+void launch_add_variable(struct launch *launch, const char *variable);
+
 /*
  * Lets the child run the command, with `variables` (NAME=VALUE; may be NULL) added to its
  * environment. With a `launcher`, that runs instead, with the command's arguments and no other

@@ -190,9 +190,15 @@ int64_t recording_moment(struct recording *recording)
 
 uint32_t recording_mark(struct recording *recording, const char *name, uint32_t process)
 {
+	return recording_mark_at(recording, name, process, recording_moment(recording));
+}
+
+uint32_t recording_mark_at(struct recording *recording, const char *name, uint32_t process,
+			   int64_t time)
+{
 	g_autofree char *numbered =
 		g_strdup_printf("mark-%u", profile_count(recording->profile, PROFILE_MARKS));
-	struct mark mark = { *name ? name : numbered, recording_moment(recording), process };
+	struct mark mark = { *name ? name : numbered, time, process };
 	return profile_add_mark(recording->profile, mark);
 }
 
@@ -236,15 +242,19 @@ uint32_t recording_add_metric(struct recording *recording, struct metric metric)
 	return profile_add_metric(recording->profile, metric);
 }
 
+static void forget_rows(struct profile *profile, enum profile_table id)
+{
+	struct table *table = &profile->tables[id];
+	pages_discard(table->rows, (size_t)table->count * table->row_size);
+}
+
 /* Each process adds rows for all the code that it ran, which is gigabytes for a large build. */
 static void forget_calls(struct profile *profile)
 {
 	static const enum profile_table tables[] = { PROFILE_ARCS, PROFILE_ARC_COSTS, PROFILE_JUMPS,
 						     PROFILE_CONTEXT_COSTS };
-	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
-		struct table *table = &profile->tables[tables[i]];
-		pages_discard(table->rows, (size_t)table->count * table->row_size);
-	}
+	for (size_t i = 0; i < G_N_ELEMENTS(tables); i++)
+		forget_rows(profile, tables[i]);
 }
 
 static bool write_with(struct recording *recording,
@@ -318,6 +328,7 @@ static bool flush(struct recording *recording, GError **error)
 	    write_with(recording, profile_writer_flush, &recording->failure)) {
 		if (recording->forgets_written_calls)
 			forget_calls(recording->profile);
+		forget_rows(recording->profile, PROFILE_SPANS);
 		return true;
 	}
 	g_propagate_error(error, g_error_copy(recording->failure));

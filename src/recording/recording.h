@@ -87,6 +87,10 @@ int64_t recording_moment(struct recording *recording);
 /* Returns its number. An empty name is replaced by one with that. `process` is a row, or 0. */
 uint32_t recording_mark(struct recording *recording, const char *name, uint32_t process);
 
+/* The same for a moment in the past, at the profile's `time`. */
+uint32_t recording_mark_at(struct recording *recording, const char *name, uint32_t process,
+			   int64_t time);
+
 /* The profile's time for a monotonic one. */
 int64_t recording_time(const struct recording *recording, int64_t time);
 

@@ -122,6 +122,8 @@ static char *obey(void *context, const char *verb, const char *argument, GError 
 		return NULL;
 	}
 	supervisor->engine->catch_up(supervisor->engine);
+	if (supervisor->job->watch)
+		supervisor->job->watch(supervisor->job->context, supervisor->engine);
 	uint32_t number = recording_mark(recording, argument, 0);
 	recording_wait_for_names(recording, NAMES_INTERVAL);
 	if (!recording_flush_all(recording, error))
@@ -168,6 +170,7 @@ static void conclude_run(struct supervisor *supervisor, bool is_for_command, int
 
 static void record(struct supervisor *supervisor, bool is_for_command, int64_t duration)
 {
+	const struct supervisor_job *job = supervisor->job;
 	struct engine *engine = supervisor->engine;
 	int64_t deadline =
 		duration ? (engine->began_at ?: clock_now()) + duration * NS_PER_US : INT64_MAX;
@@ -175,14 +178,16 @@ static void record(struct supervisor *supervisor, bool is_for_command, int64_t d
 	for (;;) {
 		bool is_winding_down = is_for_command && !supervisor->launch.pid &&
 				       !supervisor->options->waits_for_descendants;
+		bool is_in_hurry =
+			is_winding_down || (job->is_in_hurry && job->is_in_hurry(job->context));
 		if (wait_for_events(supervisor, engine->fd,
-				    is_winding_down ? 1 : engine->drain_interval_ms ?: DRAIN_INTERVAL_MS))
+				    is_in_hurry ? 1 : engine->drain_interval_ms ?: DRAIN_INTERVAL_MS))
 			control_serve(supervisor->control, obey, supervisor);
 		engine->drain(engine);
 		if (supervisor->census)
 			census_tick(supervisor->census);
-		if (supervisor->job->watch)
-			supervisor->job->watch(supervisor->job->context, engine);
+		if (job->watch)
+			job->watch(job->context, engine);
 		say_warnings(supervisor);
 		/* The last of the data is written once it has its names, rather than twice. */
 		if (supervisor->was_interrupted || supervisor->file_has_failed ||
@@ -196,8 +201,8 @@ static void record(struct supervisor *supervisor, bool is_for_command, int64_t d
 	}
 	engine->stop(engine);
 	conclude_run(supervisor, is_for_command, is_cut ? duration : 0);
-	if (supervisor->job->conclude)
-		supervisor->job->conclude(supervisor->job->context, engine);
+	if (job->conclude)
+		job->conclude(job->context, engine);
 	say_warnings(supervisor);
 	close(supervisor->control);
 	supervisor->control = -1;
@@ -255,12 +260,16 @@ static bool start(struct supervisor *supervisor, const struct supervisor_job *jo
 	if (!supervisor->engine)
 		return false;
 	supervisor->control = control_listen(CONTROL_USUAL_KIND);
-	if (job->command && !tasks_is_awaiting_entry(supervisor->recording->tasks)) {
+	if (job->command && !tasks_is_awaiting_entry(supervisor->recording->tasks))
 		supervisor->recording->census = supervisor->census = census_new(
 			supervisor->recording, supervisor->engine, supervisor->launch.pid);
-		recording_restart_clock(supervisor->recording);
-	}
 	recording_start_file(supervisor->recording);
+	/* Only the child's exec comes after this. */
+	if (job->command || tasks_is_awaiting_entry(supervisor->recording->tasks))
+		recording_restart_clock(supervisor->recording);
+	const char *variable = job->begin ? job->begin(job->context, supervisor->engine) : NULL;
+	if (variable)
+		launch_add_variable(&supervisor->launch, variable);
 	return true;
 }
 

@@ -22,6 +22,10 @@ struct supervisor_job {
 	void (*conclude)(void *context,
 			 struct engine *engine); /* once it has stopped; may be NULL */
 	const char *runtime;			 /* see struct recording */
+	/* Time 0 has just been set. Gives NAME=VALUE for the command, or NULL. May be NULL. */
+	const char *(*begin)(void *context, struct engine *engine);
+	/* Whether the next drain should come within a millisecond. May be NULL. */
+	bool (*is_in_hurry)(void *context);
 };
 
 struct supervisor_options {

@@ -24,6 +24,7 @@ struct tasks {
 	int64_t start;
 	struct modules *modules;
 	struct jit_settings jit;
+	struct tasks_watcher watcher; /* may be all NULL */
 	GArray *python_listeners;
 	void (*foresee_python)(void *context, const struct map_event *event); /* or NULL */
 	void *foreseer;
@@ -132,6 +133,11 @@ static void start_jit(struct tasks *tasks, struct live_process *process, struct 
 {
 	process->jit =
 		jit_code_new(&tasks->jit, process->pid, process->name, process->started_at, parent);
+}
+
+void tasks_watch(struct tasks *tasks, struct tasks_watcher watcher)
+{
+	tasks->watcher = watcher;
 }
 
 void tasks_watch_pythons(struct tasks *tasks, python_watcher *watcher, void *context)
@@ -378,7 +384,11 @@ void tasks_fork(struct tasks *tasks, uint32_t parent_tid, uint32_t pid, uint32_t
 	if (process->pid != pid)
 		process = start_process(tasks, pid, process->name, process, time);
 	const struct live_python *inherited = parent->process->python;
+	bool is_watched = tasks->watcher.map && process != parent->process;
 	start_thread(tasks, process, tid, parent->name, time);
+	for (size_t i = 0; is_watched && i < process->space.mappings->len; i++)
+		tasks->watcher.map(tasks->watcher.context, process,
+				   &g_array_index(process->space.mappings, struct mapping, i));
 	if (inherited && !process->python)
 		set_python(tasks, process, live_python_fork(inherited));
 }
@@ -480,6 +490,8 @@ void tasks_map(struct tasks *tasks, const struct map_event *event)
 		module == modules_anonymous(tasks->modules) ? event->start : event->offset;
 	struct mapping mapping = { event->start, event->end, offset, module };
 	address_space_add(&process->space, mapping);
+	if (tasks->watcher.map)
+		tasks->watcher.map(tasks->watcher.context, process, &mapping);
 	if (tasks->foresee_python && module_is_unread_python(module))
 		tasks->foresee_python(tasks->foreseer, event);
 	look_for_python(tasks, process, &mapping);

@@ -63,6 +63,15 @@ void tasks_foresee_pythons(struct tasks *tasks,
 			   void (*foresee)(void *context, const struct map_event *event),
 			   void *context);
 
+struct tasks_watcher {
+	void *context;
+	/* A process has mapped code, or has been forked with it. */
+	void (*map)(void *context, struct live_process *process, const struct mapping *mapping);
+};
+
+/* Before any process is known. */
+void tasks_watch(struct tasks *tasks, struct tasks_watcher watcher);
+
 /*
  * Gives threads their Python names, where a search is due or with `is_last`. Returns whether
  * short-lived threads are to be expected, which only a call within milliseconds would find.

@@ -1,14 +1,10 @@
 """Marks from tally ctl and from the program, pools, and who may use the control socket."""
-import json
 import subprocess
 
 import pytest
 
 from harness import HEAP_FLAGS, ROOT, about, needs_root, run
-
-
-def marks(tally):
-    return [mark["name"] for mark in json.loads(tally("info", "--format", "json").stdout)["marks"]]
+from spanning import marks
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang", "g++"])
@@ -42,10 +38,10 @@ def test_header_does_nothing_without_tally(build, mode):
 
 
 @pytest.mark.parametrize("language", [
-    "gcc -xc -std=c99", "clang -xc -std=c11", "g++ -xc++ -std=c++11"])
+    "gcc -xc -std=c89", "clang -xc -std=c11", "g++ -xc++ -std=c++98", "clang++ -xc++ -std=c++20"])
 def test_header_draws_no_warnings(language):
     run(*language.split(), "-Wall", "-Wextra", "-pedantic", "-Werror", "-fsyntax-only",
-        f"-I{ROOT / 'include'}", "-", input='#include "tally.h"\n')
+        f"-I{ROOT / 'include'}", "-", input='#include "tally.h"\nvoid f(void) { TALLY_SPAN("f"); }\n')
 
 
 class Server:
