@@ -97,6 +97,12 @@ static int64_t length_of(const struct wait_range *range, size_t row)
 							      : 0;
 }
 
+static int64_t blocked_length(const struct wait_range *range, size_t row)
+{
+	int64_t length = length_of(range, row);
+	return length - (range->runnables ? CLAMP(range->runnables[row], 0, length) : 0);
+}
+
 static uint32_t track_of(const struct wait_range *range, size_t row)
 {
 	const struct query *query = range->query;
@@ -147,24 +153,33 @@ static int64_t waited_by(const struct wait_range *range, size_t row, int64_t tim
 }
 
 /*
- * A thread begins and ends no span while it waits, so a real wait lies inside a span or outside.
- * A sample that seems to cross a span's end thus stands for many short waits. Where the recorder
- * knows when the last of them ended, that one is a fair draw, and the stretch before it tells
- * nothing: an idle wait just after a slow call would be charged to the call.
+ * For a sample that stands for many short waits, how much of its end was a real one; otherwise 0.
+ * With exact ends any sample may pass for such, since a thread begins and ends no span in a wait.
+ */
+static int64_t drawn_length(const struct wait_range *range, size_t row)
+{
+	if (range->timings[range->threads[row]] == TIMING_EXACT_END)
+		return 1;
+	int64_t longest = range->longests ? range->longests[row] : 0;
+	return longest > 0 && longest < blocked_length(range, row) ? longest : 0;
+}
+
+/*
+ * The one real wait among many is a fair draw, and the stretch before it tells nothing. Were that
+ * cut to the spans, the idle waits between short calls would be charged to the calls.
  */
 static int64_t part_in_spans(const struct wait_range *range, size_t row, int64_t from, int64_t to)
 {
 	const struct span_cover *cover = range->query->cover;
 	uint32_t track = track_of(range, row);
 	int64_t end = span_cover_ns(range->times[row]), start = end - length_of(range, row);
-	int64_t inside = span_cover_time(cover, track, start + from, start + to);
-	if (range->timings[range->threads[row]] != TIMING_EXACT_END)
-		return inside;
+	int64_t drawn = drawn_length(range, row);
 	/* A wait that the end of the recording cut may just outlast its span. */
-	int64_t last = span_cover_last_moment(cover, track, end - 1);
-	bool outlasts = last < end - 1 && span_cover_is_open_at(cover, track, last);
-	return outlasts ? inside
-			: cost_multiply(to - from, span_cover_count_at(cover, track, end - 1));
+	if (!drawn ||
+	    span_cover_is_open_at(cover, track, span_cover_last_moment(cover, track, end - 1)))
+		return span_cover_time(cover, track, start + from, start + to);
+	return (int64_t)((__int128)(to - from) * span_cover_time(cover, track, end - drawn, end) /
+			 drawn);
 }
 
 /* Of the wait from `from` to `to` nanoseconds after its start. */
@@ -187,7 +202,7 @@ void wait_range_clip(const struct wait_range *range, size_t row, uint32_t metric
 			*value = part_of(range, row, 0, length);
 		return;
 	}
-	int64_t woken = length - (range->runnables ? CLAMP(range->runnables[row], 0, length) : 0);
+	int64_t woken = blocked_length(range, row);
 	if (metric == range->wait || metric == range->wall)
 		*value = part_of(range, row, 0, length);
 	else if (metric == range->blocked)

@@ -96,7 +96,13 @@ static void add_metric_rule(GPtrArray *caveats, const struct query *query,
 		add(caveats, "Times and marks do not apply to %s, which is read at the peak.",
 		    name);
 	bool other_moment = query_rule(query) == METRIC_LEVEL && query_filters_time(query);
-	if (!summary->magnitude && summary->unfiltered_total && !other_moment)
+	if (summary->magnitude || !summary->unfiltered_total || other_moment)
+		return;
+	if (query->spans && query->spans->chosen_calls)
+		add(caveats,
+		    "These calls have no sample of %s; tally report --spans shows how their time was spent.",
+		    name);
+	else
 		add(caveats,
 		    "Nothing passes the filters; tally info lists what the profile holds.");
 }

@@ -154,7 +154,10 @@ static void print_doubts(const json_t *contrast, const struct terminal *terminal
 		print_line(terminal, INK_YELLOW, "%s of the slow calls' time is in no sample%s.",
 			   units_share(1 - seen / mean).text,
 			   has_waits ? "" : "; record with --wall to see their waits");
-	if (samples < FEW_SAMPLES)
+	/* A long wait is one sample, and exact. */
+	bool has_waited =
+		(double)json_get_integer(contrast, "slow_wait_ns") >= EXPLAINED_SHARE * mean;
+	if (samples < FEW_SAMPLES && !has_waited)
 		print_line(
 			terminal, INK_YELLOW,
 			"The slow calls have only %d sample%s, so these means are rough; choose more calls, or record with a higher -F.",

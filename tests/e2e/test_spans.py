@@ -25,10 +25,10 @@ class Timed(Profile):
     def run(self, frames, time, length=MS, **where):
         self.sample(frames, length * 1000, 1, 0, length * 1000, 0, 0, 0, 0, time=time, **where)
 
-    def wait(self, frames, start, blocked, runnable=0, **where):
+    def wait(self, frames, start, blocked, runnable=0, longest=None, **where):
         whole = (blocked + runnable) * 1000
-        self.sample(frames, 0, 0, whole, whole, blocked * 1000, runnable * 1000, blocked * 1000, 0,
-                    time=start + blocked + runnable, **where)
+        self.sample(frames, 0, 0, whole, whole, blocked * 1000, runnable * 1000,
+                    (longest or blocked) * 1000, 0, time=start + blocked + runnable, **where)
 
     def cause(self, frames, start, length, waiter, **where):
         self.sample(frames, 0, 0, 0, 0, 0, 0, 0, length * 1000, time=start + length,
@@ -272,12 +272,13 @@ def test_range_of_time_clips_caused_waits(tally):
     assert costs(tally, "-m", "longest-wait", "--since", "40ms") == {}
 
 
-def test_sample_of_many_short_waits_goes_where_the_last_ended(tally):
-    profile = Timed(capture="bpf")
+@pytest.mark.parametrize("capture, longest", [("bpf", None), ("perf", 15)])
+def test_sample_of_many_short_waits_goes_where_the_real_one_lies(tally, capture, longest):
+    profile = Timed(capture=capture)
     profile.span("call", 0, 5 * MS).span("call", 10 * MS, 100)
     profile.span("call", 20 * MS, 5 * MS, flags=UNFINISHED)
-    profile.wait("idle", 4 * MS + 20, MS)
-    profile.wait("lock", 9 * MS + 50, MS)
+    profile.wait("idle", 4 * MS + 20, MS, longest=longest)
+    profile.wait("lock", 9 * MS + 50, MS, longest=longest)
     profile.wait("stuck", 21 * MS, 4 * MS + 9)
     profile.write(tally.profile)
     assert costs(tally, "-m", "wait", "--span", "call") == {"lock": MS, "stuck": 4 * MS}
