@@ -98,7 +98,7 @@ static void add_metric_rule(GPtrArray *caveats, const struct query *query,
 	bool other_moment = query_rule(query) == METRIC_LEVEL && query_filters_time(query);
 	if (summary->magnitude || !summary->unfiltered_total || other_moment)
 		return;
-	if (query->spans && query->spans->chosen_calls)
+	if (query->spans && query->spans->chosen_calls && !query_filters_stacks(query))
 		add(caveats,
 		    "These calls have no sample of %s; tally report --spans shows how their time was spent.",
 		    name);
