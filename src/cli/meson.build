@@ -14,6 +14,7 @@ sources += files(
   'push.c',
   'record.c',
   'report.c',
+  'report_locks.c',
   'report_spans.c',
   'stat.c',
   'top.c',

@@ -4,12 +4,15 @@
 #include "cli/cli.h"
 #include "cli/options/limits.h"
 #include "cli/options/selection.h"
+#include "cli/report_locks.h"
 #include "cli/report_spans.h"
 #include "render/caveats.h"
 #include "render/heap_summary.h"
+#include "render/waits.h"
 
 #define DEFAULT_ROWS 25
-#define ROWS_BELOW_HEAP_SUMMARY 10
+#define DEFAULT_LOCKS 10
+#define ROWS_BELOW_SUMMARY 10
 #define DEFAULT_TREE_SHARE 0.005
 
 struct report_options {
@@ -20,6 +23,7 @@ struct report_options {
 	char *callers;
 	gboolean tree;
 	gboolean spans;
+	gboolean locks;
 	gboolean all;
 	/* As understood. */
 	enum grouping by;
@@ -49,6 +53,8 @@ static GOptionContext *describe_options(struct report_options *options)
 		  "Show who calls a function and what it calls", "FUNCTION" },
 		{ "spans", 0, 0, G_OPTION_ARG_NONE, &options->spans,
 		  "Show how long calls took; with --slowest, what the slow ones did", NULL },
+		{ "locks", 0, 0, G_OPTION_ARG_NONE, &options->locks,
+		  "List contended locks, with their waiters and holders", NULL },
 		{ "format", 0, 0, text, &options->format_text, "text (the default), json or csv",
 		  "FORMAT" },
 		{ "sort", 0, 0, text, &options->typed.sort,
@@ -100,7 +106,7 @@ static bool parse_limits(struct report_options *options, GError **error)
 	if (options->tree)
 		limits->min_share = DEFAULT_TREE_SHARE;
 	else
-		limits->max_count = DEFAULT_ROWS;
+		limits->max_count = options->locks ? DEFAULT_LOCKS : DEFAULT_ROWS;
 	return true;
 }
 
@@ -126,6 +132,12 @@ static bool understand_options(struct report_options *options, GError **error)
 		return error_set(
 			error, 0,
 			"cannot use --spans with --tree, --callers, --by, --sort or --cumulative; those take --span NAME or --slowest 1%%");
+	if (options->locks &&
+	    (options->spans || options->tree || options->callers || options->by_text ||
+	     options->typed.sort || options->typed.cumulative))
+		return error_set(
+			error, 0,
+			"cannot use --locks with --spans, --tree, --callers, --by, --sort or --cumulative; those take -m blocked or -m caused-wait");
 	return parse_limits(options, error);
 }
 
@@ -140,7 +152,8 @@ static struct spans_request ask_for_spans(const struct report_options *options)
 }
 
 static struct rows *make_rows(struct query *query, const struct report_options *options,
-			      bool may_add_columns, struct event_columns **columns, GError **error)
+			      enum event_choice events, struct event_columns **columns,
+			      GError **error)
 {
 	if (options->tree)
 		return rows_tree(query, options->by, &options->limits, error);
@@ -149,7 +162,7 @@ static struct rows *make_rows(struct query *query, const struct report_options *
 	struct rows *rows = rows_flat(query, options->by, error);
 	if (rows && options->by == BY_PROCESS)
 		rows_add_rss(rows, query, options->limits.order == ORDER_RSS_GROWTH);
-	*columns = rows && may_add_columns ? event_columns_new(query, rows) : NULL;
+	*columns = rows ? event_columns_new(query, rows, events) : NULL;
 	bool is_top_list = options->format == FORMAT_TEXT && options->limits.max_count &&
 			   !options->typed.sort && !options->typed.min_share &&
 			   !options->typed.cumulative;
@@ -166,6 +179,8 @@ static void print_report(const struct report *report, enum report_format format)
 		g_autoptr(json_t) head = report_json_head(report);
 		if (report->heap)
 			json_object_set_new(head, "heap", heap_summary_json(report->heap));
+		if (report->waits)
+			json_object_set_new(head, "waits", wait_summary_json(report->waits));
 		report_print_json(report, head, stdout);
 	} else if (format == FORMAT_CSV) {
 		cli_say_all("", report->caveats);
@@ -175,6 +190,8 @@ static void print_report(const struct report *report, enum report_format format)
 		report_print_heading(report, &terminal);
 		if (report->heap)
 			heap_summary_print(report->heap, &terminal);
+		if (report->waits)
+			wait_summary_print(report->waits, &terminal);
 		report_print_rows(report, &terminal);
 		report_print_next(report, &terminal);
 	}
@@ -194,6 +211,8 @@ int cli_report(int argc, char **argv)
 		return cli_fail(error);
 	if (options.spans)
 		return report_spans(&selection, argv, ask_for_spans(&options));
+	if (options.locks)
+		return report_locks(&selection, argv, options.format, &options.limits);
 	AUTO(query) query = selection_open(&selection, argv, &error);
 	if (!query)
 		return cli_fail(error);
@@ -201,8 +220,9 @@ int cli_report(int argc, char **argv)
 	bool is_default_view = !selection.metric && !options.by_text && !options.tree &&
 			       !options.callers && options.format != FORMAT_CSV;
 	AUTO(heap_summary) heap = is_default_view ? heap_summary_new(query) : NULL;
-	if (heap && options.has_usual_limits)
-		options.limits.max_count = ROWS_BELOW_HEAP_SUMMARY;
+	AUTO(wait_summary) waits = is_default_view ? wait_summary_new(query) : NULL;
+	if ((heap || waits) && options.has_usual_limits)
+		options.limits.max_count = ROWS_BELOW_SUMMARY;
 	/* Programs that read the other formats get the metric that they expect. */
 	struct query shown = *query;
 	if (heap && heap->is_allocator_hidden && options.format == FORMAT_TEXT)
@@ -210,16 +230,18 @@ int cli_report(int argc, char **argv)
 									   ? "mmap-live-bytes"
 									   : "mmap-peak-bytes");
 	AUTO(event_columns) columns = NULL;
-	AUTO(rows)
-	rows = make_rows(&shown, &options, !selection.metric && options.format != FORMAT_CSV,
-			 &columns, &error);
+	/* Below their summary, a column of waits would only list the scheduler's functions. */
+	enum event_choice events = selection.metric || options.format == FORMAT_CSV ? EVENTS_NONE
+				   : waits && options.format == FORMAT_TEXT ? EVENTS_BUT_WAITS
+									    : EVENTS_ALL;
+	AUTO(rows) rows = make_rows(&shown, &options, events, &columns, &error);
 	selection_warn(&selection);
 	if (!rows)
 		return cli_fail(error);
 	g_autoptr(GPtrArray) caveats = caveats_of_rows(&shown, rows);
 	g_autofree char *arguments = selection_repeat(&selection, argv);
-	print_report(
-		&(struct report){ &shown, &rows->summary, caveats, rows, arguments, heap, columns },
-		options.format);
+	print_report(&(struct report){ &shown, &rows->summary, caveats, rows, arguments, heap,
+				       columns, waits },
+		     options.format);
 	return cli_finish_output(CLI_SUCCESS);
 }

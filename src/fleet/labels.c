@@ -1,5 +1,6 @@
 #include "fleet/labels.h"
 
+#include "profile/waits.h"
 #include <string.h>
 
 #define MAX_KEY_LENGTH 64
@@ -135,4 +136,17 @@ uint32_t labels_of_process(struct profile *profile, uint32_t run_labels, uint32_
 		map_put(map, label->name, label->value);
 	}
 	return map_intern(map, profile, false);
+}
+
+uint32_t labels_of_sample(const struct profile *profile, uint32_t labels)
+{
+	/* The recorder puts them first. */
+	for (const struct label *label; labels; labels = label->next) {
+		label = profile_label(profile, labels);
+		if (!g_str_equal(label->name, WAIT_WAITER_LABEL) &&
+		    !(g_str_equal(label->name, WAIT_FUTEX_LABEL) &&
+		      g_str_has_prefix(label->value, "0x")))
+			break;
+	}
+	return labels;
 }

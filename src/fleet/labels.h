@@ -33,3 +33,6 @@ uint32_t labels_of_run(struct profile *profile, uint32_t run, char *const *given
 /* Those, with the process's cgroup and service unless they are there, and without empty ones. */
 uint32_t labels_of_process(struct profile *profile, uint32_t run_labels, uint32_t process,
 			   uint32_t first_process);
+
+/* Without what means something only in one process: a waiter's id, and a futex's address. */
+uint32_t labels_of_sample(const struct profile *profile, uint32_t labels);

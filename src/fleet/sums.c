@@ -211,6 +211,7 @@ static void add_samples(struct summer *summer)
 	AUTO(query_scan) scan = query_scan_new(query);
 	struct entry entry = { .kind = TRACE_SAMPLES };
 	for (const int64_t *values; (values = query_scan_sample(scan, &entry.sample));) {
+		entry.sample.labels = labels_of_sample(summer->sums->profile, entry.sample.labels);
 		memcpy(entry.values, values, summer->sums->metric_count * sizeof(*values));
 		if (summer->detail == SUMS_BY_STACK)
 			uncount_other_event(summer, &entry);

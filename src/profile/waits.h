@@ -9,6 +9,7 @@
 #define WAIT_WAITER_LABEL "waiter" /* of a caused wait: the id of the thread that waited */
 
 #define WAIT_CPU_NAME "[waiting for a CPU]"
+#define WAIT_NETWORK_NAME "[network]"
 
 /* A recorder goes by the system call alone. Readers know more, from the names on the stack. */
 enum wait_kind {

@@ -6,8 +6,11 @@
 static const char *const derived_metrics[] = { "samples",	   "wall", "blocked", "runnable",
 					       WAIT_CAUSED_METRIC, NULL };
 
-static bool is_event(const struct metric *metric)
+static bool is_event(const struct metric *metric, enum event_choice choice)
 {
+	if (choice == EVENTS_NONE ||
+	    (choice == EVENTS_BUT_WAITS && g_str_equal(metric->name, "wait")))
+		return false;
 	return metric->sampled && metric->rule == METRIC_SUM &&
 	       !g_strv_contains(derived_metrics, metric->name);
 }
@@ -43,19 +46,20 @@ static void add_missing_rows(const struct event_columns *columns, struct rows *r
 	}
 }
 
-struct event_columns *event_columns_new(struct query *query, struct rows *rows)
+struct event_columns *event_columns_new(struct query *query, struct rows *rows,
+					enum event_choice choice)
 {
 	const struct profile *profile = query->profile;
 	size_t event_count = 0;
 	table_for_each(id, &profile->tables[PROFILE_METRICS])
-		event_count += is_event(profile_metric(profile, id));
+		event_count += is_event(profile_metric(profile, id), choice);
 	if (event_count < 2 || !(profile_first_run(profile)->traits & RUN_SAMPLES_EVENTS))
 		return NULL;
 	struct event_columns *columns = g_new0(struct event_columns, 1);
 	uint32_t own = query->metric;
 	add_column(columns, profile_metric(profile, own), rows, rows);
 	table_for_each(id, &profile->tables[PROFILE_METRICS]) {
-		if (id == own || !is_event(profile_metric(profile, id)) ||
+		if (id == own || !is_event(profile_metric(profile, id), choice) ||
 		    columns->count == EVENT_COLUMNS_MAX)
 			continue;
 		query->metric = id;

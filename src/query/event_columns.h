@@ -20,8 +20,15 @@ struct event_columns {
 	GArray *costs[EVENT_COLUMNS_MAX]; /* of struct column_cost, by the report's group */
 };
 
+enum event_choice {
+	EVENTS_NONE,
+	EVENTS_BUT_WAITS,
+	EVENTS_ALL,
+};
+
 /* NULL unless the profile has several events. Adds a row for what has a cost only in the others. */
-struct event_columns *event_columns_new(struct query *query, struct rows *rows);
+struct event_columns *event_columns_new(struct query *query, struct rows *rows,
+					enum event_choice choice);
 void event_columns_free(struct event_columns *columns);
 AUTO_DEFINE(event_columns)
 

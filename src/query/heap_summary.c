@@ -78,7 +78,9 @@ static struct heap_figure make_figure(const struct query *query, uint32_t id,
 				  query, id,
 				  g_array_index(figure.peaks, struct process_peak, 0).process)
 			: query_costs(query, id, SAMPLE_STACK);
-	figure.origins = origins_top(origins, stack_costs, TOP_ORIGINS);
+	g_autoptr(GArray) listed =
+		stack_costs_list(stack_costs, profile_count(query->profile, PROFILE_STACKS));
+	figure.origins = origins_top(origins, listed, TOP_ORIGINS);
 	return figure;
 }
 
@@ -201,7 +203,7 @@ struct heap_summary *heap_summary_new(const struct query *query)
 	struct heap_summary *summary = g_new0(struct heap_summary, 1);
 	summary->query = query;
 	summary->figures = g_new0(struct heap_figure, profile_count(profile, PROFILE_METRICS));
-	AUTO(origins) origins = origins_new(profile);
+	AUTO(origins) origins = origins_new(profile, ORIGINS_OF_MEMORY);
 	table_for_each(id, &profile->tables[PROFILE_METRICS])
 		summary->figures[id] = make_figure(query, id, origins);
 	summary->processes = count_processes(query);

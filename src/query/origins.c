@@ -3,13 +3,16 @@
 #include <math.h>
 #include <string.h>
 
+#include "profile/waits.h"
 #include "text/function_name.h"
 
 /* Longer chains split the cost. They are used while the top ones keep this much of it. */
 #define MIN_KEPT_COST 0.6
+/* Of time, a way that has this much is named, though there are others. */
+#define MIN_VIA_SHARE 0.6
 
 static const char library_images[] =
-	"^(libc|libstdc\\+\\+|libc\\+\\+(abi)?|libgcc_s)\\.so|^ld-linux";
+	"^(libc|libpthread|libstdc\\+\\+|libc\\+\\+(abi)?|libgcc_s)\\.so|^ld-(linux|musl)|^\\[vdso";
 static const char library_files[] =
 	"/include/(.*/)?c\\+\\+/|/bits/[^/]*\\.h$|^/rustc/|/rustc-[^/]*/library/";
 /* These two see a name without its return type, parameters and template arguments. */
@@ -19,9 +22,18 @@ static const char library_names[] = "^" LIBRARY "[^ ]*$|^<(&(mut )?)?(\\w+ as )?
 /* Of Python: its standard library, installed packages, and what is built in or generated. */
 static const char library_scripts[] =
 	"/lib(64)?/python3[.\\dt]*/|/(site|dist)-packages/|^<frozen |^$";
-static const char wrapper_names[] =
-	"(?i)(m|c|re)alloc(?!at)|alloc(ate)?\\d*(_?(n|array|zero|aligned))?(\\.|$)|"
-	"(str|mem)n?dup|memalign|::operator new";
+static const char *const wrapper_names[] = {
+	[ORIGINS_OF_MEMORY] =
+		"(?i)(m|c|re)alloc(?!at)|alloc(ate)?\\d*(_?(n|array|zero|aligned))?(\\.|$)|"
+		"(str|mem)n?dup|memalign|::operator new",
+	[ORIGINS_OF_WAITS] =
+		"(?i:wait|sleep|(?<![bc])lock|mutex|futex|sema|latch|park|poll|wake|notify)|"
+		"(^|[_.:])(sem|cond|f?sync|signal|broadcast|acquire|release)(_|$)|^ObjectMonitor::|^__|^syscall$",
+	[ORIGINS_OF_TIME] = "(?!)",
+};
+/* Where the C library is linked in, or is Go's, only their names tell these from the program's. */
+static const char waiting_library_names[] =
+	"^_*(GI_+)?(pthread|lll|futex|sem|libc)_|^__\\w+$|^(runtime|syscall|internal/[\\w/]+)\\.(?!main$)";
 
 enum function_kind {
 	KIND_OWN,
@@ -41,6 +53,7 @@ struct chain {
 
 struct origins {
 	const struct profile *profile;
+	enum origin_purpose purpose;
 	struct table places; /* of struct origin_frame */
 	uint32_t *frame_places;
 	uint8_t *function_kinds;
@@ -56,6 +69,13 @@ static enum function_kind classify_script(const GRegex *libraries, const char *n
 								       : KIND_OWN_SCRIPT;
 }
 
+static bool is_plumbing(const struct profile *profile, const struct function *function)
+{
+	return profile_image(profile, function->image)->kind == IMAGE_KERNEL ||
+	       g_str_equal(function->name, WAIT_CPU_NAME) ||
+	       g_str_equal(function->name, WAIT_NETWORK_NAME);
+}
+
 static void classify_functions(struct origins *origins)
 {
 	const struct profile *profile = origins->profile;
@@ -65,10 +85,12 @@ static void classify_functions(struct origins *origins)
 		g_regex_new(library_files, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
 	g_autoptr(GRegex) names =
 		g_regex_new(library_names, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
-	g_autoptr(GRegex) wrappers =
-		g_regex_new(wrapper_names, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
+	g_autoptr(GRegex) wrappers = g_regex_new(wrapper_names[origins->purpose],
+						 G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
 	g_autoptr(GRegex) scripts =
 		g_regex_new(library_scripts, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
+	g_autoptr(GRegex) waiting =
+		g_regex_new(waiting_library_names, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
 	origins->function_kinds = g_new0(uint8_t, profile_count(profile, PROFILE_FUNCTIONS));
 	table_for_each(id, &profile->tables[PROFILE_FUNCTIONS]) {
 		const struct function *function = profile_function(profile, id);
@@ -78,7 +100,9 @@ static void classify_functions(struct origins *origins)
 		if (profile_image(profile, function->image)->kind == IMAGE_SCRIPT)
 			origins->function_kinds[id] =
 				classify_script(scripts, function->name, path);
-		else if (g_regex_match(images, image, 0, NULL) ||
+		else if (is_plumbing(profile, function) || g_regex_match(images, image, 0, NULL) ||
+			 (origins->purpose == ORIGINS_OF_WAITS &&
+			  g_regex_match(waiting, name, 0, NULL)) ||
 			 g_regex_match(names, name, 0, NULL) || g_regex_match(files, path, 0, NULL))
 			origins->function_kinds[id] = KIND_LIBRARY;
 		else if (function_is_nameless_stretch(function))
@@ -91,6 +115,7 @@ static void classify_functions(struct origins *origins)
 static void find_places(struct origins *origins)
 {
 	const struct profile *profile = origins->profile;
+	bool has_lines = origins->purpose != ORIGINS_OF_TIME;
 	table_init(&origins->places, sizeof(struct origin_frame), sizeof(struct origin_frame));
 	origins->frame_places = g_new0(uint32_t, profile_count(profile, PROFILE_FRAMES));
 	table_for_each(id, &profile->tables[PROFILE_FRAMES]) {
@@ -99,8 +124,10 @@ static void find_places(struct origins *origins)
 		struct origin_frame place = {
 			.name = function->name,
 			.image = profile_image(profile, function->image)->name,
-			.file = profile_source(profile, frame->source)->path,
-			.line = frame->line,
+			.file = profile_source(profile,
+					       has_lines ? frame->source : function->source)
+					->path,
+			.line = has_lines ? frame->line : 0,
 			.is_nameless = function_is_nameless_stretch(function),
 		};
 		origins->frame_places[id] = table_intern(&origins->places, &place);
@@ -197,10 +224,11 @@ static void make_chains(struct origins *origins)
 	}
 }
 
-struct origins *origins_new(const struct profile *profile)
+struct origins *origins_new(const struct profile *profile, enum origin_purpose purpose)
 {
 	struct origins *origins = g_new0(struct origins, 1);
 	origins->profile = profile;
+	origins->purpose = purpose;
 	classify_functions(origins);
 	find_places(origins);
 	confirm_wrappers(origins);
@@ -227,30 +255,79 @@ static struct chain chain_of(const struct origins *origins, uint32_t stack)
 		       : (struct chain){ .places = { origins->frame_places[leaf] } };
 }
 
+bool origins_is_own(const struct origins *origins, uint32_t function)
+{
+	return origins->function_kinds[function] == KIND_OWN ||
+	       origins->function_kinds[function] == KIND_OWN_SCRIPT;
+}
+
+const char *origins_way(const struct origins *origins, uint32_t stack)
+{
+	struct chain chain = chain_of(origins, stack);
+	return place_of(origins, chain.via ?: chain.places[0])->name ?: PROFILE_CUT_NAME;
+}
+
+GArray *stack_costs_list(const int64_t *costs, size_t stack_count)
+{
+	GArray *list = g_array_new(false, false, sizeof(struct stack_cost));
+	for (uint32_t id = 0; id < stack_count; id++) {
+		if (costs[id])
+			g_array_append_vals(
+				list, &(struct stack_cost){ .stack = id, .cost = costs[id] }, 1);
+	}
+	return list;
+}
+
 /* The stacks whose chains begin alike. */
 struct bundle {
 	struct chain key;
 	/* not in the key */
 	struct chain shared;
 	int64_t cost;
+	int64_t size;	  /* the cost, with stacks that shrank counted as if they grew */
+	int64_t via_size; /* the part of that under shared.via */
 };
 
-static void keep_shared(const struct origins *origins, struct chain *shared,
-			const struct chain *other)
+/* The stacks of a bundle that call the same skipped function. */
+struct way {
+	const char *name;
+	uint64_t bundle;
+	/* not in the key */
+	int64_t size;
+};
+
+static void keep_shared(struct chain *shared, const struct chain *other)
 {
 	bool differs = false;
 	for (size_t i = 0; i < ORIGIN_MAX_DEPTH; i++) {
 		differs |= shared->places[i] != other->places[i];
 		shared->places[i] = differs ? 0 : shared->places[i];
 	}
-	if (place_of(origins, shared->via)->name != place_of(origins, other->via)->name)
-		shared->via = 0;
+}
+
+static void add_to_bundle(const struct origins *origins, struct table *bundles, struct table *ways,
+			  const struct bundle *fresh, int64_t cost)
+{
+	uint32_t id = table_intern(bundles, fresh);
+	struct bundle *bundle = table_row(bundles, id);
+	keep_shared(&bundle->shared, &fresh->shared);
+	cost_add(&bundle->cost, cost);
+	cost_add(&bundle->size, cost_size(cost));
+	struct way key = { .name = place_of(origins, fresh->shared.via)->name, .bundle = id };
+	struct way *way = table_row(ways, table_intern(ways, &key));
+	cost_add(&way->size, cost_size(cost));
+	if (way->size > bundle->via_size) {
+		bundle->via_size = way->size;
+		bundle->shared.via = fresh->shared.via;
+	}
 }
 
 static struct origin origin_of(const struct origins *origins, const struct bundle *bundle)
 {
-	struct origin origin = { .via = place_of(origins, bundle->shared.via)->name ?: "",
-				 .cost = bundle->cost };
+	double needed = origins->purpose == ORIGINS_OF_MEMORY ? 1 : MIN_VIA_SHARE;
+	uint32_t via =
+		(double)bundle->via_size >= needed * (double)bundle->size ? bundle->shared.via : 0;
+	struct origin origin = { .via = place_of(origins, via)->name ?: "", .cost = bundle->cost };
 	for (; origin.depth < ORIGIN_MAX_DEPTH && bundle->shared.places[origin.depth];
 	     origin.depth++)
 		origin.frames[origin.depth] =
@@ -261,23 +338,22 @@ static struct origin origin_of(const struct origins *origins, const struct bundl
 	return origin;
 }
 
-static GArray *top_at_depth(const struct origins *origins, const int64_t *costs, size_t count,
+static GArray *top_at_depth(const struct origins *origins, const GArray *costs, size_t count,
 			    size_t depth)
 {
 	SCOPED(table) bundles;
 	table_init(&bundles, sizeof(struct bundle), sizeof(struct chain));
-	for (uint32_t id = 0; id < profile_count(origins->profile, PROFILE_STACKS); id++) {
-		if (!costs[id])
-			continue;
-		struct bundle fresh = { .shared = chain_of(origins, id) };
+	SCOPED(table) ways;
+	table_init(&ways, sizeof(struct way), offsetof(struct way, size));
+	for (size_t i = 0; i < costs->len; i++) {
+		const struct stack_cost *cost = &g_array_index(costs, struct stack_cost, i);
+		struct bundle fresh = { .shared = chain_of(origins, cost->stack) };
 		/* A frame without a name is no answer by itself. */
 		bool needs_caller =
 			depth == 1 && place_of(origins, fresh.shared.places[0])->is_nameless;
 		memcpy(fresh.key.places, fresh.shared.places,
 		       (depth + needs_caller) * sizeof(uint32_t));
-		struct bundle *bundle = table_row(&bundles, table_intern(&bundles, &fresh));
-		keep_shared(origins, &bundle->shared, &fresh.shared);
-		cost_add(&bundle->cost, costs[id]);
+		add_to_bundle(origins, &bundles, &ways, &fresh, cost->cost);
 	}
 
 	GArray *top = g_array_new(false, false, sizeof(struct origin));
@@ -302,11 +378,11 @@ static double cost_of_all(const GArray *top)
 	return sum;
 }
 
-GArray *origins_top(const struct origins *origins, const int64_t *stack_costs, size_t count)
+GArray *origins_top(const struct origins *origins, const GArray *costs, size_t count)
 {
-	g_autoptr(GArray) shortest = top_at_depth(origins, stack_costs, count, 1);
+	g_autoptr(GArray) shortest = top_at_depth(origins, costs, count, 1);
 	for (size_t depth = ORIGIN_MAX_DEPTH; depth > 1; depth--) {
-		g_autoptr(GArray) top = top_at_depth(origins, stack_costs, count, depth);
+		g_autoptr(GArray) top = top_at_depth(origins, costs, count, depth);
 		if (cost_of_all(top) >= MIN_KEPT_COST * cost_of_all(shortest))
 			return g_steal_pointer(&top);
 	}

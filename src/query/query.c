@@ -2,6 +2,7 @@
 
 #include "events/generic.h"
 #include "profile/samples.h"
+#include "profile/waits.h"
 #include "query/pattern.h"
 #include "query/span_choice.h"
 
@@ -37,6 +38,10 @@ static uint32_t choose_metric(const struct profile *profile, const char *name, G
 		return metric;
 	if (metrics->count == 1)
 		return error_set(error, 0, "the profile holds no measurements; record it again");
+
+	if (g_str_equal(name, WAIT_CAUSED_METRIC))
+		return error_set(error, 0,
+				 "the profile has no metric %s; record with --wall as root", name);
 
 	g_autoptr(GString) known = g_string_new(NULL);
 	table_for_each(id, metrics)

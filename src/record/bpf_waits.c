@@ -110,11 +110,11 @@ enum cut_reason bpf_waits_add(struct bpf_waits *waits, const struct live_thread 
 		captured->is_still_waiting
 			? describe_open_wait(waits, thread, captured, &cut)
 			: describe_wait(waits, thread, captured, &captured->stack, &cut);
-	waits_add_sample(recording,
-			 &(struct sample){ .time = recording_time(recording, captured->time),
-					   .stack = wait.stack,
-					   .thread = thread->row,
-					   .labels = wait.labels },
+	const struct sample sample = { .time = recording_time(recording, captured->time),
+				       .stack = wait.stack,
+				       .thread = thread->row,
+				       .labels = wait.labels };
+	waits_add_sample(recording, &sample,
 			 (struct wait){ .blocked = (int64_t)captured->amount * captured->weight,
 					.runnable = (int64_t)captured->runnable * captured->weight,
 					.length = (int64_t)captured->length });
@@ -122,7 +122,7 @@ enum cut_reason bpf_waits_add(struct bpf_waits *waits, const struct live_thread 
 	recording->cut_count += cut != CUT_NONE;
 	if (captured->is_still_waiting)
 		return CUT_NONE;
-	wakers_charge(waits->wakers, captured, wait.labels);
+	wakers_charge(waits->wakers, captured, &sample);
 	waits->sample_count++;
 	return cut;
 }

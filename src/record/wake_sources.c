@@ -3,7 +3,6 @@
 #include "record/waits.h"
 
 #define OUTSIDE_NAME "[outside]"
-#define NETWORK_NAME "[network]"
 #define DISK_NAME "[disk]"
 /* Among how many of the latest threads one that has just ended is looked for. */
 #define RECENT_THREADS 4096
@@ -145,7 +144,9 @@ static struct waker get_ended(struct wake_sources *sources, const struct live_th
 	uint32_t count = profile_count(profile, PROFILE_THREADS);
 	for (uint32_t id = count - 1; !row && wake->tid && id && count - id < RECENT_THREADS; id--)
 		row = profile_thread(profile, id)->tid == wake->tid ? id : 0;
-	return row ? (struct waker){ .thread = row, .stack = push_name(sources, 0, "[exit]") }
+	return row ? (struct waker){ .thread = row,
+				     .stack = push_name(sources, 0, "[exit]"),
+				     .is_recorded = true }
 		   : get_outsider(sources, &wake->wake);
 }
 
@@ -158,7 +159,7 @@ static const char *name_bystanders_work(unsigned clues, const struct captured_wa
 		return NULL;
 	return clues & CLUE_TIMER     ? "[timer]"
 	       : clues & CLUE_DISK    ? DISK_NAME
-	       : clues & CLUE_NETWORK ? NETWORK_NAME
+	       : clues & CLUE_NETWORK ? WAIT_NETWORK_NAME
 	       : wake->was_for_disk   ? DISK_NAME
 	       : is_interrupt	      ? "[interrupt]"
 				      : NULL;
@@ -179,12 +180,14 @@ struct waker wake_sources_identify(struct wake_sources *sources, struct live_thr
 	if (thread)
 		tasks_enter(sources->recording->tasks, thread);
 	if (waker.stack)
-		waker.thread = thread->row;
+		waker = (struct waker){ .thread = thread->row,
+					.stack = waker.stack,
+					.is_recorded = true };
 	else if (wake->wake.is_outside)
 		waker = get_outsider(sources, &wake->wake);
 	else
 		waker = get_ended(sources, thread, wake);
 	if (clues & CLUE_NETWORK)
-		waker.stack = push_name(sources, waker.stack, NETWORK_NAME);
+		waker.stack = push_name(sources, waker.stack, WAIT_NETWORK_NAME);
 	return waker;
 }

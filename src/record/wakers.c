@@ -23,10 +23,19 @@ struct futex {
 	GArray *wakes;	   /* of struct wake, by time */
 };
 
+/* Who caused the most of a thread's last sampled wait that could be passed on. */
+struct cause {
+	struct waker waker;
+	enum wait_kind kind;
+};
+
 /* The last wake-up of a thread, until the sample of its wait comes. */
 struct pending_wake {
 	struct wake wake;
-	int64_t futex_key; /* or 0 */
+	int64_t futex_key;     /* or 0 */
+	struct cause upstream; /* of the waker's own wait, which lasted between these times */
+	int64_t waker_blocked_at;
+	int64_t waker_woken_at;
 	uint64_t length;
 	uint64_t amount;
 	uint32_t weight;
@@ -35,6 +44,7 @@ struct pending_wake {
 struct wakers {
 	struct recording *recording;
 	GHashTable *pending; /* by tid */
+	GArray *causes;	     /* by thread's row */
 	GHashTable *futexes; /* by key */
 	GRand *random;
 };
@@ -52,6 +62,7 @@ struct wakers *wakers_new(struct recording *recording)
 		.recording = recording,
 		.pending = g_hash_table_new_full(NULL, NULL, NULL, g_free),
 		.futexes = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_futex),
+		.causes = g_array_new(false, true, sizeof(struct cause)),
 		.random = g_rand_new(),
 	};
 	return wakers;
@@ -61,6 +72,7 @@ void wakers_free(struct wakers *wakers)
 {
 	g_hash_table_unref(wakers->pending);
 	g_hash_table_unref(wakers->futexes);
+	g_array_unref(wakers->causes);
 	g_rand_free(wakers->random);
 	g_free(wakers);
 }
@@ -101,11 +113,20 @@ static int64_t futex_key(const struct captured_wake *wake)
 	return wake->futex ? (int64_t)(wake->futex >> 2 ^ owner << 42) : 0;
 }
 
+static struct cause *cause_of(struct wakers *wakers, uint32_t thread)
+{
+	g_array_set_size(wakers->causes, MAX(wakers->causes->len, thread + 1));
+	return &g_array_index(wakers->causes, struct cause, thread);
+}
+
 void wakers_note(struct wakers *wakers, const struct captured_sample *wake, struct waker waker)
 {
 	struct pending_wake pending = {
 		.wake = { .time = wake->time, .waker = waker, .woken_tid = wake->wake.waiter_tid },
 		.futex_key = futex_key(&wake->wake),
+		.upstream = *cause_of(wakers, waker.thread),
+		.waker_blocked_at = wake->time - (int64_t)wake->wake.waker_blocked_ago,
+		.waker_woken_at = wake->time - (int64_t)wake->wake.waker_woken_ago,
 		.length = wake->length,
 		.amount = wake->amount,
 		.weight = wake->weight,
@@ -174,7 +195,27 @@ static void share_out(const struct charging *charging, int64_t start, int64_t en
 	}
 }
 
-void wakers_charge(struct wakers *wakers, const struct captured_sample *wait, uint32_t labels)
+/* Returns who caused the most of it. */
+static struct waker charge_chain(const struct charging *charging,
+				 const struct pending_wake *pending, uint32_t thread,
+				 enum wait_kind kind)
+{
+	int64_t end = pending->wake.time, start = end - (int64_t)pending->length;
+	struct waker direct = pending->wake.waker, upstream = pending->upstream.waker;
+	int64_t from = MAX(start, pending->waker_blocked_at), to = pending->waker_woken_at;
+	if (!upstream.is_recorded || upstream.thread == thread || pending->upstream.kind != kind ||
+	    to <= from) {
+		add_cause(charging, direct, start, end);
+		return direct;
+	}
+	add_cause(charging, direct, start, from);
+	add_cause(charging, upstream, from, to);
+	add_cause(charging, direct, to, end);
+	return 2 * (to - from) > end - start ? upstream : direct;
+}
+
+void wakers_charge(struct wakers *wakers, const struct captured_sample *wait,
+		   const struct sample *sample)
 {
 	g_autofree struct pending_wake *pending = NULL;
 	g_hash_table_steal_extended(wakers->pending, GUINT_TO_POINTER(wait->tid), NULL,
@@ -190,17 +231,23 @@ void wakers_charge(struct wakers *wakers, const struct captured_sample *wait, ui
 		.labels = profile_add_label(wakers->recording->profile,
 					    (struct label){ .name = WAIT_WAITER_LABEL,
 							    .value = waiter,
-							    .next = labels }),
+							    .next = sample->labels }),
 		.scale = (double)pending->amount * pending->weight * wait->weight /
 			 (double)pending->length,
 	};
 	int64_t length = (int64_t)pending->length, end = pending->wake.time;
+	enum wait_kind kind = blocked_call_kind(&wait->call);
 	if (futex)
-		futex->is_passed_on |= blocked_call_kind(&wait->call) == WAIT_LOCK;
-	if (!futex || !futex->is_passed_on || wake_at(futex, 0)->time > end)
+		futex->is_passed_on |= kind == WAIT_LOCK;
+	if (futex && futex->is_passed_on && wake_at(futex, 0)->time <= end) {
+		/* One that stands for many short waits is not worth dividing. */
+		share_out(&charging, end - length, end,
+			  pending->amount == pending->length ? length / STRETCHES_OF_WAIT
+							     : INT64_MAX);
+	} else if (kind == WAIT_THREAD || kind == WAIT_NETWORK || kind == WAIT_POLL) {
+		struct waker chief = charge_chain(&charging, pending, sample->thread, kind);
+		*cause_of(wakers, sample->thread) = (struct cause){ .waker = chief, .kind = kind };
+	} else {
 		add_cause(&charging, pending->wake.waker, end - length, end);
-	else if (pending->amount == pending->length)
-		share_out(&charging, end - length, end, length / STRETCHES_OF_WAIT);
-	else /* it stands for many short waits, and has no extent of its own */
-		share_out(&charging, end - length, end, INT64_MAX);
+	}
 }

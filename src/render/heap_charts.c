@@ -103,7 +103,6 @@ static void widen(struct axes *axes, const GArray *points)
 static void print_series(const struct terminal *terminal, const char *name, const GArray *points,
 			 const struct axes *axes)
 {
-	static const char *const blocks[] = { " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
 	if (!points->len)
 		return;
 	g_autoptr(GString) line = g_string_new(NULL);
@@ -120,8 +119,7 @@ static void print_series(const struct terminal *terminal, const char *name, cons
 			level = next == first ? next->value : MAX(level, next->value);
 			last = next->value;
 		}
-		g_string_append(line,
-				blocks[(int)ceil(share_of(MAX(level, 0), axes->top) * EIGHTHS)]);
+		g_string_append(line, terminal_bar(share_of(level, axes->top)));
 	}
 	fprintf(terminal->out, "%12s  ", name);
 	terminal_write(terminal, INK_GREEN, line->str);

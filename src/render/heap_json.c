@@ -1,5 +1,6 @@
 /* A heap profile's summary for programs. */
 #include "render/heap_summary.h"
+#include "render/origins.h"
 
 static int64_t nanoseconds(int64_t time)
 {
@@ -25,36 +26,6 @@ static json_t *peak_list(const struct profile *profile, const GArray *peaks, boo
 			json_set_integer(object, "untouched", peak->untouched);
 		if (peak->time >= 0)
 			json_set_integer(object, "time_ns", nanoseconds(peak->time));
-		json_array_append_new(list, object);
-	}
-	return list;
-}
-
-static json_t *frame_object(const struct origin_frame *frame)
-{
-	json_t *object = json_object();
-	json_set_text(object, "name", frame->name);
-	json_set_text(object, "image", frame->image);
-	if (*frame->file)
-		json_set_text(object, "file", frame->file);
-	if (frame->line)
-		json_set_integer(object, "line", (int64_t)frame->line);
-	return object;
-}
-
-static json_t *origin_list(const GArray *origins)
-{
-	json_t *list = json_array();
-	for (size_t i = 0; i < origins->len; i++) {
-		const struct origin *origin = &g_array_index(origins, struct origin, i);
-		json_t *object = json_object();
-		json_set_integer(object, "cost", origin->cost);
-		json_t *frames = json_array();
-		for (size_t depth = 0; depth < origin->depth; depth++)
-			json_array_append_new(frames, frame_object(&origin->frames[depth]));
-		json_object_set_new(object, "frames", frames);
-		if (*origin->via)
-			json_set_text(object, "via", origin->via);
 		json_array_append_new(list, object);
 	}
 	return list;
@@ -128,7 +99,7 @@ json_t *heap_summary_json(const struct heap_summary *summary)
 		if (!figure->peaks)
 			json_set_integer(totals, name, figure->total);
 		if (figure->origins)
-			json_object_set_new(origins, name, origin_list(figure->origins));
+			json_object_set_new(origins, name, origins_json(figure->origins));
 		if (figure->peaks && figure->origins)
 			json_object_set_new(
 				peaks, name,

@@ -1,20 +1,14 @@
 #include "render/heap_summary.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "query/summary.h"
-#include "text/function_name.h"
+#include "render/origins.h"
 #include "text/text.h"
 #include "text/units.h"
 
 #define SEPARATOR " · "
-#define CALLED_BY " ← "
 #define TITLE_WIDTH 12
-#define ORIGIN_INDENT 22
-#define MIN_ORIGIN_SHARE 0.01
-#define MAX_NAME_WIDTH 60
-#define MIN_NAME_WIDTH 16
 #define LISTED_PEAKS 3
 #define LISTED_RESIDENTS 3
 #define MIN_LISTED_RESIDENT (4 << 20)
@@ -99,61 +93,18 @@ static void print_line(const struct page *page, const char *title)
 	g_string_truncate(page->line, 0);
 }
 
-static char *short_name(const char *name, size_t width)
-{
-	g_autofree char *shortest = name_shortest(name);
-	g_autofree char *printable = text_printable(*shortest ? shortest : name);
-	return terminal_shorten(printable, CLAMP(width, MIN_NAME_WIDTH, MAX_NAME_WIDTH));
-}
-
-static char *place_text(const struct origin_frame *frame)
-{
-	const char *slash = strrchr(frame->file, '/');
-	g_autofree char *text =
-		g_strdup_printf(" %s:%" PRIu32, slash ? slash + 1 : frame->file, frame->line);
-	return text_printable(frame->line ? text : "");
-}
-
-/* The first frame always shows. The others, and then the library's function, show if they fit. */
-static void print_chain(const struct origin *origin, const struct terminal *terminal)
-{
-	size_t room =
-		terminal->width ? terminal->width - MIN(terminal->width, ORIGIN_INDENT) : SIZE_MAX;
-	for (size_t i = 0; i < origin->depth; i++) {
-		g_autofree char *place = place_text(&origin->frames[i]);
-		size_t others = terminal_width_of(place) + (i ? terminal_width_of(CALLED_BY) : 0);
-		g_autofree char *name =
-			short_name(origin->frames[i].name, room - MIN(room, others));
-		size_t width = terminal_width_of(name) + others;
-		if (i && width > room)
-			return;
-		terminal_write(terminal, INK_DIM, i ? CALLED_BY : "");
-		terminal_write(terminal, INK_PLAIN, name);
-		terminal_write(terminal, INK_DIM, place);
-		room -= MIN(room, width);
-	}
-	g_autofree char *via = short_name(origin->via, MAX_NAME_WIDTH);
-	g_autofree char *remark = g_strdup_printf("  (via %s)", via);
-	if (*via && terminal_width_of(remark) <= room)
-		terminal_write(terminal, INK_DIM, remark);
-}
-
 static void print_origins(const struct page *page, const char *name)
 {
 	const struct profile *profile = page->summary->query->profile;
 	const struct metric *metric = profile_metric(profile, profile_find_metric(profile, name));
 	const struct heap_figure *figure = heap_summary_figure(page->summary, name);
 	bool is_growth = metric->rule == METRIC_LEVEL && shows_growth(page);
-	for (size_t i = 0; figure->origins && i < figure->origins->len; i++) {
+	if (figure->origins && !is_growth)
+		origins_print(figure->origins, figure->total, metric->unit, page->terminal);
+	for (size_t i = 0; figure->origins && is_growth && i < figure->origins->len; i++) {
 		const struct origin *origin = &g_array_index(figure->origins, struct origin, i);
-		if (i && !is_growth &&
-		    !share_reaches(origin->cost, figure->total, MIN_ORIGIN_SHARE))
-			break;
-		fprintf(page->terminal->out, "%12s  %6s  ",
-			units_signed(origin->cost, metric->unit, is_growth).text,
-			is_growth ? "" : units_share(share_of(origin->cost, figure->total)).text);
-		print_chain(origin, page->terminal);
-		fputc('\n', page->terminal->out);
+		origin_print(origin, units_signed(origin->cost, metric->unit, true).text, "",
+			     page->terminal);
 	}
 }
 

@@ -5,6 +5,7 @@
 #include "query/heap_summary.h"
 #include "query/rows.h"
 #include "query/summary.h"
+#include "query/wait_summary.h"
 #include "text/json.h"
 #include "text/terminal.h"
 
@@ -12,10 +13,11 @@ struct report {
 	const struct query *query;
 	const struct summary *summary;
 	const GPtrArray *caveats;
-	const struct rows *rows;
-	const char *arguments; /* the selection and the files, quoted, for suggested commands */
-	const struct heap_summary *heap; /* or NULL, as is the next */
+	const struct rows *rows; /* NULL in a list of locks */
+	const char *arguments;	 /* the selection and the files, quoted, for suggested commands */
+	const struct heap_summary *heap; /* or NULL, as are the next two */
 	const struct event_columns *columns;
+	const struct wait_summary *waits;
 };
 
 /* The text is these three, so that a command can put more between them. */

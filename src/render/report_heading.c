@@ -223,9 +223,12 @@ void report_print_next(const struct report *report, const struct terminal *termi
 	const struct rows *rows = report->rows;
 	g_autoptr(GString) line = g_string_new("Next: ");
 	g_autofree char *function = next_function(rows);
-	bool has_waits = report->columns && report->query->metric == 1 &&
-			 profile_find_metric(report->query->profile, "wall");
-	if (has_waits && rows->list->len)
+	bool has_waits = report->waits && report->waits->kinds->len;
+	if (has_waits && wait_groups_at(report->waits->kinds, 0)->kind == WAIT_LOCK)
+		g_string_append_printf(line,
+				       "tally report --locks%s, or tally report --tree -m wall",
+				       report->arguments);
+	else if (has_waits)
 		g_string_append(line, "tally report --tree -m wall");
 	else if (report->heap && rows->list->len)
 		g_string_append_printf(line, "tally report --tree -m %s",

@@ -1,5 +1,6 @@
 #include "text/terminal.h"
 
+#include <math.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -44,6 +45,12 @@ static size_t character_width(const char *at)
 		return 1;
 	gunichar c = g_utf8_get_char(at);
 	return g_unichar_iszerowidth(c) ? 0 : 1 + g_unichar_iswide(c);
+}
+
+const char *terminal_bar(double share)
+{
+	static const char *const bars[] = { " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█" };
+	return bars[(int)ceil(CLAMP(share, 0, 1) * 8)];
 }
 
 size_t terminal_width_of(const char *text)

@@ -28,6 +28,9 @@ void terminal_write(const struct terminal *terminal, enum ink ink, const char *t
 /* Writes a line of text that may hold any bytes. */
 void terminal_line(const struct terminal *terminal, enum ink ink, const char *text);
 
+/* One column of a chart, filled up to the next eighth above `share`. */
+const char *terminal_bar(double share);
+
 size_t terminal_width_of(const char *text);
 
 /* A copy that fits in `width`. Parameters go first, then template arguments, then the middle. */

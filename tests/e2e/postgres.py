@@ -14,6 +14,7 @@ class Server:
 
     def __init__(self, runner, programs):
         self.runner = runner
+        self.programs = programs
         runner.finish(runner.spawn(programs / "initdb", "--no-sync", "--auth=trust",
                                    "--username=tester", "--locale=C", "data"))
         self.process = runner.spawn(programs / "postgres", "-D", "data", "-k", runner.directory,

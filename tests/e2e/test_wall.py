@@ -35,7 +35,7 @@ def test_thirds(tally, waits):
     assert totals["wait"] == totals["blocked"] + totals["runnable"]
     assert tally.rows()["sleeps"]["metrics"]["wait"]["total"] >= 399 * MS
     report = tally("report").stdout
-    assert "wait" in report.splitlines()[3] and "nanosleep" in report and "-m wall" in report
+    assert "Lock · " in report and "Sleep · " in report and "-m wall" in report
 
 
 def test_waiting_for_a_cpu(tally, recorder, waits):

@@ -110,6 +110,9 @@ struct sampler_head {
 /* Of a wake-up, whose sample is of the thread that was running. */
 struct sampler_wake {
 	unsigned long futex; /* that the woken thread waited on, or 0 */
+	/* How long ago the waker's own last wait began and ended, if that was in the same call. */
+	unsigned long waker_blocked_ago;
+	unsigned long waker_woken_ago;
 	unsigned int futex_operation;
 	unsigned int was_for_disk;
 	unsigned int waiter_pid;

@@ -17,6 +17,7 @@ struct occasion {
 	bool may_be_thinned;
 	unsigned long length;
 	struct task_struct *woken; /* or NULL */
+	unsigned long waker_blocked_ago, waker_woken_ago;
 };
 
 /* While the reader lags, fewer whole stacks are worth more than many cut ones. */
@@ -74,14 +75,24 @@ static __always_inline unsigned int frames_in(long size)
 	return size > 0 ? (unsigned long)size / sizeof(long) : 0;
 }
 
-static __always_inline void describe_wake(struct sampler_wake *wake, struct task_struct *woken,
+static __always_inline unsigned long call_of(struct task_struct *task)
+{
+	unsigned long number = 0;
+	bpf_probe_read_kernel(&number, sizeof(number),
+			      &((const struct sampler_registers *)bpf_task_pt_regs(task))->orig_ax);
+	return number;
+}
+
+static __always_inline void describe_wake(struct sampler_wake *wake,
+					  const struct occasion *occasion,
 					  const struct task_struct *waker)
 {
+	struct task_struct *woken = occasion->woken;
 	const struct sampler_registers *call = (const void *)bpf_task_pt_regs(woken);
-	unsigned long number = 0;
-	bpf_probe_read_kernel(&number, sizeof(number), &call->orig_ax);
+	wake->waker_blocked_ago = occasion->waker_blocked_ago;
+	wake->waker_woken_ago = occasion->waker_woken_ago;
 	wake->futex = 0;
-	if (number == FUTEX_CALL) {
+	if (call_of(woken) == FUTEX_CALL) {
 		bpf_probe_read_kernel(&wake->futex, sizeof(wake->futex), &call->di);
 		bpf_probe_read_kernel(&wake->futex_operation, sizeof(wake->futex_operation),
 				      &call->si);
@@ -120,7 +131,7 @@ static __always_inline void sample_current(void *context, struct occasion *occas
 	head->weight = weight;
 	sample->registers = user;
 	if (occasion->woken)
-		describe_wake(&sample->wake, occasion->woken, task);
+		describe_wake(&sample->wake, occasion, task);
 	if (occasion->flags & SAMPLER_IN_KERNEL)
 		head->kernel_depth = frames_in(bpf_get_stack(context, sample->kernel_frames,
 							     sizeof(sample->kernel_frames), 0));

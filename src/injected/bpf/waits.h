@@ -19,6 +19,10 @@ struct waiter {
 	unsigned int flags;   /* for the wait's samples */
 	bool was_swept;
 	bool was_woken_early; /* before it had left its CPU */
+	/* The last wait that a wake-up ended, whether or not it was sampled. */
+	unsigned long last_began_at;
+	unsigned long last_woken_at;
+	unsigned long last_call;
 	/* Of short waits, until they add up to a sample. */
 	long blocked;
 	long runnable;
@@ -96,26 +100,32 @@ static __always_inline void note_wake(void *context, struct task_struct *woken)
 	}
 	if (waiter->woken_at)
 		return;
-	waiter->woken_at = bpf_ktime_get_ns();
-	unsigned long length = waiter->woken_at - waiter->began_at;
+	unsigned long now = bpf_ktime_get_ns(), length = now - waiter->began_at;
+	waiter->woken_at = waiter->last_woken_at = now;
+	waiter->last_began_at = waiter->began_at;
+	waiter->last_call = call_of(woken);
 	long period = (long)state.wait_period;
 	waiter->charge = waiter->was_swept ? length : round_wait(&waiter->blocked, length, period);
 	if (!waiter->charge)
 		return;
 
-	struct task_struct *waker = bpf_get_current_task_btf();
-	unsigned int flags = SAMPLER_IN_KERNEL;
-	if (state.is_machine ? !passes_filters(waker) : !waiter_of(waker))
-		flags |= SAMPLER_OUTSIDE;
-	if (waker->flags & TASK_IS_KERNEL_THREAD)
-		flags |= SAMPLER_KERNEL_THREAD;
-	sample_current(context, &(struct occasion){ .source = SAMPLER_WAKES,
-						    .flags = flags,
-						    .amount = waiter->charge,
-						    .may_be_thinned = waiter->charge <
-								      NOTABLE_PERIODS * period,
-						    .length = length,
-						    .woken = woken });
+	struct occasion wake = { .source = SAMPLER_WAKES,
+				 .flags = SAMPLER_IN_KERNEL,
+				 .amount = waiter->charge,
+				 .may_be_thinned = waiter->charge < NOTABLE_PERIODS * period,
+				 .length = length,
+				 .woken = woken };
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct waiter *waker = waiter_of(task);
+	if (state.is_machine ? !passes_filters(task) : !waker)
+		wake.flags |= SAMPLER_OUTSIDE;
+	if (task->flags & TASK_IS_KERNEL_THREAD)
+		wake.flags |= SAMPLER_KERNEL_THREAD;
+	if (waker && waker->last_call == waiter->last_call) {
+		wake.waker_blocked_ago = now - waker->last_began_at;
+		wake.waker_woken_ago = now - waker->last_woken_at;
+	}
+	sample_current(context, &wake);
 }
 
 static __always_inline void end_wait(void *context)

@@ -1,0 +1,16 @@
+/* Prints the origins of query/origins.h. */
+#pragma once
+
+#include "query/origins.h"
+#include "text/json.h"
+#include "text/terminal.h"
+
+/* One line: the cost, its share, and the frames. */
+void origin_print(const struct origin *origin, const char *cost, const char *share,
+		  const struct terminal *terminal);
+
+/* A line for the first of `origins`, and for each other that has a notable share of `total`. */
+void origins_print(const GArray *origins, int64_t total, const char *unit,
+		   const struct terminal *terminal);
+
+json_t *origins_json(const GArray *origins);
