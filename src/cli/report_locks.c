@@ -19,7 +19,8 @@ static size_t count_shown(const GArray *locks, int64_t total, const struct row_l
 	return count;
 }
 
-static void print_text(const struct report *report, const GArray *locks, size_t count, int64_t total)
+static void print_text(const struct report *report, const GArray *locks, size_t count,
+		       int64_t total)
 {
 	struct terminal terminal = terminal_for(stdout);
 	report_print_heading(report, &terminal);
@@ -28,9 +29,9 @@ static void print_text(const struct report *report, const GArray *locks, size_t 
 		"Locks have %s of the blocked time. Idle workers, and threads that spin, are not listed.",
 		units_share(share_of(total, report->summary->total)).text);
 	bool has_causes = profile_find_metric(report->query->profile, WAIT_CAUSED_METRIC);
-	g_autofree char *next =
-		g_strconcat("Next: tally report --tree -m ",
-			    has_causes && count ? WAIT_CAUSED_METRIC : "blocked", report->arguments, NULL);
+	g_autofree char *next = g_strconcat("Next: tally report --tree -m ",
+					    has_causes && count ? WAIT_CAUSED_METRIC : "blocked",
+					    report->arguments, NULL);
 	fputc('\n', terminal.out);
 	terminal_line(&terminal, INK_DIM, rest);
 	terminal_line(&terminal, INK_DIM, next);
@@ -43,7 +44,8 @@ int report_locks(struct selection *selection, char *const *paths, enum report_fo
 	AUTO(query) query = selection_open(selection, paths, &error);
 	AUTO(wait_table) table = query ? wait_table_new(query) : NULL;
 	if (query && !table)
-		error_set(&error, 0, "cannot list locks: the profile has no waits; record with --wall");
+		error_set(&error, 0,
+			  "cannot list locks: the profile has no waits; record with --wall");
 	if (!table)
 		return cli_fail(error);
 	query->metric = profile_find_metric(query->profile, "blocked");
@@ -59,7 +61,12 @@ int report_locks(struct selection *selection, char *const *paths, enum report_fo
 	selection_warn(selection);
 	g_autoptr(GPtrArray) caveats = caveats_new(query, &summary);
 	if (!table->has_causes)
-		g_ptr_array_add(caveats, g_strdup("Holders are not known: record as root to see who ends each wait."));
+		g_ptr_array_add(
+			caveats,
+			g_strdup(
+				profile_find_metric(query->profile, WAIT_CAUSED_METRIC)
+					? "Holders are not matched with locks in an import or a store; -m caused-wait shows them."
+					: "Holders are not known: record as root to see who ends each wait."));
 	g_autofree char *arguments = selection_repeat(selection, paths);
 	const struct report report = {
 		.query = query, .summary = &summary, .caveats = caveats, .arguments = arguments

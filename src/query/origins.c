@@ -218,7 +218,9 @@ static void make_chains(struct origins *origins)
 			uint32_t function = profile_frame(profile, frames[i])->function;
 			if (is_place(&descents[id], origins->function_kinds[function]))
 				push_place(origins, chain, origins->frame_places[frames[i]]);
-			else if (!chain->via)
+			else if (!chain->via &&
+				 !g_str_equal(profile_function(profile, function)->name,
+					      WAIT_CPU_NAME))
 				chain->via = origins->frame_places[frames[i]];
 		}
 	}

@@ -39,14 +39,12 @@ static uint32_t choose_metric(const struct profile *profile, const char *name, G
 	if (metrics->count == 1)
 		return error_set(error, 0, "the profile holds no measurements; record it again");
 
-	if (g_str_equal(name, WAIT_CAUSED_METRIC))
-		return error_set(error, 0,
-				 "the profile has no metric %s; record with --wall as root", name);
-
 	g_autoptr(GString) known = g_string_new(NULL);
 	table_for_each(id, metrics)
 		g_string_append_printf(known, "%s%s", id > 1 ? ", " : "",
 				       profile_metric(profile, id)->name);
+	if (g_str_equal(name, WAIT_CAUSED_METRIC))
+		g_string_append(known, "; record with --wall as root");
 	return error_set(error, 0, "the profile has no metric %s; it has %s", name, known->str);
 }
 

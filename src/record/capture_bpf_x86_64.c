@@ -396,7 +396,7 @@ static void parse(const struct capture_bpf *capture, uint64_t position, GArray *
 			.waiter_tid = whole->wake.waiter_tid,
 			.futex = whole->wake.futex,
 			.waker_blocked_ago = whole->wake.waker_blocked_ago,
-			.waker_woken_ago = whole->wake.waker_woken_ago,
+			.waker_resumed_ago = whole->wake.waker_resumed_ago,
 			.is_futex_shared = !(whole->wake.futex_operation & FUTEX_PRIVATE_FLAG),
 			.was_for_disk = whole->wake.was_for_disk,
 			.waker_name = whole->wake.waker_name,

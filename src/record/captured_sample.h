@@ -16,7 +16,7 @@ struct captured_wake {
 	uint64_t futex;		    /* that the woken thread waited on, or 0 */
 	const char *waker_name;	    /* of its process */
 	uint64_t waker_blocked_ago; /* these two are as in struct sampler_wake */
-	uint64_t waker_woken_ago;
+	uint64_t waker_resumed_ago;
 	bool is_futex_shared; /* between processes */
 	bool was_for_disk;    /* the kernel counted the wait as one for input or output */
 	bool is_outside;      /* the waker is not recorded, and its sample has only kernel frames */

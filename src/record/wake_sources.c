@@ -144,9 +144,7 @@ static struct waker get_ended(struct wake_sources *sources, const struct live_th
 	uint32_t count = profile_count(profile, PROFILE_THREADS);
 	for (uint32_t id = count - 1; !row && wake->tid && id && count - id < RECENT_THREADS; id--)
 		row = profile_thread(profile, id)->tid == wake->tid ? id : 0;
-	return row ? (struct waker){ .thread = row,
-				     .stack = push_name(sources, 0, "[exit]"),
-				     .is_recorded = true }
+	return row ? (struct waker){ .thread = row, .stack = push_name(sources, 0, "[exit]") }
 		   : get_outsider(sources, &wake->wake);
 }
 
@@ -182,7 +180,7 @@ struct waker wake_sources_identify(struct wake_sources *sources, struct live_thr
 	if (waker.stack)
 		waker = (struct waker){ .thread = thread->row,
 					.stack = waker.stack,
-					.is_recorded = true };
+					.is_at_work = true };
 	else if (wake->wake.is_outside)
 		waker = get_outsider(sources, &wake->wake);
 	else

@@ -35,7 +35,7 @@ struct pending_wake {
 	int64_t futex_key;     /* or 0 */
 	struct cause upstream; /* of the waker's own wait, which lasted between these times */
 	int64_t waker_blocked_at;
-	int64_t waker_woken_at;
+	int64_t waker_resumed_at;
 	uint64_t length;
 	uint64_t amount;
 	uint32_t weight;
@@ -126,7 +126,7 @@ void wakers_note(struct wakers *wakers, const struct captured_sample *wake, stru
 		.futex_key = futex_key(&wake->wake),
 		.upstream = *cause_of(wakers, waker.thread),
 		.waker_blocked_at = wake->time - (int64_t)wake->wake.waker_blocked_ago,
-		.waker_woken_at = wake->time - (int64_t)wake->wake.waker_woken_ago,
+		.waker_resumed_at = wake->time - (int64_t)wake->wake.waker_resumed_ago,
 		.length = wake->length,
 		.amount = wake->amount,
 		.weight = wake->weight,
@@ -202,8 +202,8 @@ static struct waker charge_chain(const struct charging *charging,
 {
 	int64_t end = pending->wake.time, start = end - (int64_t)pending->length;
 	struct waker direct = pending->wake.waker, upstream = pending->upstream.waker;
-	int64_t from = MAX(start, pending->waker_blocked_at), to = pending->waker_woken_at;
-	if (!upstream.is_recorded || upstream.thread == thread || pending->upstream.kind != kind ||
+	int64_t from = MAX(start, pending->waker_blocked_at), to = pending->waker_resumed_at;
+	if (!upstream.is_at_work || upstream.thread == thread || pending->upstream.kind != kind ||
 	    to <= from) {
 		add_cause(charging, direct, start, end);
 		return direct;

@@ -17,7 +17,7 @@
 struct waker {
 	uint32_t thread; /* a row */
 	uint32_t stack;
-	bool is_recorded; /* a thread of the program, and no timer, device or outsider */
+	bool is_at_work; /* a stack of the program: no timer, device, outsider or thread's end */
 };
 
 struct wakers;

@@ -58,6 +58,7 @@ def test_locks_have_their_waiters_and_holders_and_idle_workers_are_none(tally, w
     kinds = kinds_of(tally)
     assert kinds["thread"]["total"] > lock["total"] + sum(other["total"] for other in others)
     assert first_name(kinds["thread"]["waiters"]) == "queue_take"
+    assert first_name(kinds["thread"]["causes"]) == "queue_put"
 
     text = tally("report", "--locks").stdout
     assert re.search(r"^  table_lock · .*\n    waiters\n.* looks_up wakers.c:\d+", text, re.M)
@@ -148,6 +149,25 @@ def test_a_waker_outside_the_recording_is_named_but_not_unwound(tally, wakers):
     assert tally.folded("-m", "caused-wait")[("[process dash]",)] >= 99 * MS
     images = json.loads(tally("info", "--format", "json").stdout)["images"]
     assert not any("dash" in image["path"] for image in images)
+
+
+@needs_root
+def test_causes_on_a_whole_machine_and_after_attaching(tally, wakers):
+    program = tally.spawn("sh", "-c", f"while {wakers} holder; do :; done")
+    for how in ("-p", program.pid), ("--pgrp", program.pid):
+        tally("record", "--wall", *how, "--duration", "900ms")
+        lock = tally.json("--locks")["rows"][0]
+        assert (lock["name"], first_name(lock["holders"])) == ("table_lock", "rebuilds")
+
+
+@needs_root
+def test_a_range_and_an_export_have_their_part_of_each_cause(tally, wakers):
+    tally("record", "--wall", "--", wakers, "holder")
+    for window in (), ("--since", "40ms", "--until", "150ms"):
+        blocked = tally.json("-m", "blocked", *window)["total"]
+        assert tally.json("-m", "caused-wait", *window)["total"] == pytest.approx(blocked, rel=0.02)
+    tally("export", "--format", "pprof", "-o", "waits.pprof")
+    assert tally.folded("-m", "caused-wait", "waits.pprof") == tally.folded("-m", "caused-wait")
 
 
 @needs_root

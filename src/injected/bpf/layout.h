@@ -112,7 +112,7 @@ struct sampler_wake {
 	unsigned long futex; /* that the woken thread waited on, or 0 */
 	/* How long ago the waker's own last wait began and ended, if that was in the same call. */
 	unsigned long waker_blocked_ago;
-	unsigned long waker_woken_ago;
+	unsigned long waker_resumed_ago;
 	unsigned int futex_operation;
 	unsigned int was_for_disk;
 	unsigned int waiter_pid;

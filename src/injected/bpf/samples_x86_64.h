@@ -17,7 +17,7 @@ struct occasion {
 	bool may_be_thinned;
 	unsigned long length;
 	struct task_struct *woken; /* or NULL */
-	unsigned long waker_blocked_ago, waker_woken_ago;
+	unsigned long waker_blocked_ago, waker_resumed_ago;
 };
 
 /* While the reader lags, fewer whole stacks are worth more than many cut ones. */
@@ -90,7 +90,7 @@ static __always_inline void describe_wake(struct sampler_wake *wake,
 	struct task_struct *woken = occasion->woken;
 	const struct sampler_registers *call = (const void *)bpf_task_pt_regs(woken);
 	wake->waker_blocked_ago = occasion->waker_blocked_ago;
-	wake->waker_woken_ago = occasion->waker_woken_ago;
+	wake->waker_resumed_ago = occasion->waker_resumed_ago;
 	wake->futex = 0;
 	if (call_of(woken) == FUTEX_CALL) {
 		bpf_probe_read_kernel(&wake->futex, sizeof(wake->futex), &call->di);

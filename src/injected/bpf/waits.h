@@ -19,9 +19,9 @@ struct waiter {
 	unsigned int flags;   /* for the wait's samples */
 	bool was_swept;
 	bool was_woken_early; /* before it had left its CPU */
-	/* The last wait that a wake-up ended, whether or not it was sampled. */
+	/* The last wait that had a wake-up, sampled or not, up to when the thread ran again. */
 	unsigned long last_began_at;
-	unsigned long last_woken_at;
+	unsigned long last_ended_at;
 	unsigned long last_call;
 	/* Of short waits, until they add up to a sample. */
 	long blocked;
@@ -101,7 +101,7 @@ static __always_inline void note_wake(void *context, struct task_struct *woken)
 	if (waiter->woken_at)
 		return;
 	unsigned long now = bpf_ktime_get_ns(), length = now - waiter->began_at;
-	waiter->woken_at = waiter->last_woken_at = now;
+	waiter->woken_at = waiter->last_ended_at = now;
 	waiter->last_began_at = waiter->began_at;
 	waiter->last_call = call_of(woken);
 	long period = (long)state.wait_period;
@@ -123,7 +123,7 @@ static __always_inline void note_wake(void *context, struct task_struct *woken)
 		wake.flags |= SAMPLER_KERNEL_THREAD;
 	if (waker && waker->last_call == waiter->last_call) {
 		wake.waker_blocked_ago = now - waker->last_began_at;
-		wake.waker_woken_ago = now - waker->last_woken_at;
+		wake.waker_resumed_ago = now - waker->last_ended_at;
 	}
 	sample_current(context, &wake);
 }
@@ -138,9 +138,12 @@ static __always_inline void end_wait(void *context)
 	waiter->was_woken_early = false;
 	if (!since)
 		return;
+	unsigned long now = bpf_ktime_get_ns();
+	if (waiter->last_began_at == waiter->began_at)
+		waiter->last_ended_at = now;
 	if (!waiter->woken_at && was_woken_early)
 		waiter->woken_at = waiter->began_at;
-	struct occasion wait = measure_wait(waiter, since, bpf_ktime_get_ns());
+	struct occasion wait = measure_wait(waiter, since, now);
 	long period = (long)state.wait_period;
 	if (!waiter->was_swept) {
 		if ((long)wait.amount < period)
