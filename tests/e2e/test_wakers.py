@@ -1,7 +1,9 @@
 """Who made a thread wait: caused-wait, the list of locks, and the summary of waits."""
+import collections
 import csv
 import json
 import os
+import random
 import re
 import tempfile
 
@@ -199,6 +201,32 @@ def test_threads_that_ran_at_once_and_functions_that_ran_alone(tally):
     assert alone.pop("works", 0) < 5 * MS
     assert alone == pytest.approx({"prepares": 300 * MS, "takes_turns": 100 * MS}, abs=5 * MS)
     assert re.search(r"Ran alone · .*\n.* prepares", tally("report").stdout)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_each_cause_goes_to_the_lock_that_its_waiter_was_on(tally, seed):
+    chance = random.Random(seed)
+    profile = Profile([*WAIT_METRICS, ("caused-wait", "ns", SUM, 1)])
+    expected = collections.Counter()
+    for tid in range(101, 105):
+        thread, time = profile.thread(100, tid), 0
+        for _ in range(50):
+            lock, holder = chance.choice("abc"), chance.choice(["first", "second"])
+            blocked, runnable = chance.randint(1, 5000), chance.randint(0, 100)
+            time += chance.randint(1, 100) + blocked + runnable
+            labels = {"wait": "lock", "futex": lock}
+            profile.sample("main;user", 0, *(1000 * part for part in (
+                blocked + runnable, blocked + runnable, blocked, runnable)), 0,
+                time=time, thread=thread, labels=labels)
+            profile.sample(holder, 0, 0, 0, 0, 0, 1000 * blocked, time=time - runnable,
+                           labels=labels | {"waiter": str(tid)})
+            expected[lock, holder] += 1000 * blocked
+    chance.shuffle(profile.samples)
+    profile.write(tally.profile)
+    locks = tally.json("--locks")["rows"]
+    assert {(lock["name"], first_name([holder])): holder["cost"]
+            for lock in locks for holder in lock["holders"]} == expected
+    assert sum(lock["total"] for lock in locks) == expected.total()
 
 
 def test_the_serial_part_of_a_real_program(tally, recorder, wakers):

@@ -31,6 +31,8 @@ static const struct command {
 	{ cli_report, "report --by thread --since 10us --until 1s" },
 	{ cli_report, "report --by process --at 1" },
 	{ cli_report, "report --by cpu" },
+	{ cli_report, "report --locks" },
+	{ cli_report, "report --locks --format json --since 1us" },
 	{ cli_report, "report --spans" },
 	{ cli_report, "report --spans --slowest 50% --format csv" },
 	{ cli_report, "report --spans --slowest 1 --since 1us" },

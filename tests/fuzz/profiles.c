@@ -13,6 +13,7 @@
 #include "profile/chunk.h"
 #include "profile/column.h"
 #include "profile/reader.h"
+#include "profile/waits.h"
 #include "query/query.h"
 #include "targets.h"
 
@@ -109,6 +110,30 @@ static void name_heap_metrics(struct profile *profile)
 	table_drop_index(&profile->tables[PROFILE_METRICS]);
 }
 
+/* With these it gets the summary of waits, and its locks have holders. */
+static void add_waits(struct profile *profile)
+{
+	static const char *const names[] = { "cpu", "wait", "blocked", "runnable",
+					     WAIT_CAUSED_METRIC };
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+		profile_add_metric(profile, (struct metric){ names[i], "ns", .sampled = 1 });
+	((struct run *)profile_change(profile, PROFILE_RUNS, 1))->traits |= RUN_SAMPLES_EVENTS;
+	g_autofree char *waiter = g_strdup_printf("%u", profile_thread(profile, 1)->tid);
+	uint32_t labels =
+		profile_add_label(profile, (struct label){ WAIT_KIND_LABEL, .value = "lock" });
+	labels = profile_add_label(profile,
+				   (struct label){ WAIT_FUTEX_LABEL, "0x10", .next = labels });
+	labels = profile_add_label(profile,
+				   (struct label){ WAIT_WAITER_LABEL, waiter, .next = labels });
+	int64_t values[RANDOM_METRICS + G_N_ELEMENTS(names)] = {
+		[RANDOM_METRICS] = 1000, 3000, 2000, 1000, 2000
+	};
+	for (int64_t time = 10; time < 50; time += 10)
+		samples_add(profile,
+			    &(struct sample){ time, .stack = 1, .thread = 1, .labels = labels },
+			    values);
+}
+
 static void add_profile_seeds(GPtrArray *seeds)
 {
 	for (uint32_t seed = 0; seed < 4; seed++) {
@@ -119,6 +144,8 @@ static void add_profile_seeds(GPtrArray *seeds)
 		random_profile_grow(&made, 6);
 		if (seed % 2)
 			name_heap_metrics(made.profile);
+		else if (!seed)
+			add_waits(made.profile);
 		seeds_add_array(seeds, plain_from_profile(made.profile));
 	}
 	AUTO(profile) with_arcs = import_sample_text(callgrind_import, sample_callgrind);
