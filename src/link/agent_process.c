@@ -42,6 +42,7 @@ struct known_thread {
 	uint32_t row;
 	uint32_t tid;
 	bool has_gone;
+	bool is_unlogged;
 };
 
 #define ELEMENT(array, type, number) (&g_array_index(array, struct type, number))
@@ -103,6 +104,7 @@ struct agent_process *agent_process_new(struct recording *recording, pid_t pid,
 		.sites = numbered_from(1, sizeof(struct known_site)),
 		.nodes = numbered_from(ROOT_COUNT, sizeof(struct known_node)),
 		.threads = numbered_from(1, sizeof(struct known_thread)),
+		.thread_rows = numbered_from(1, sizeof(uint32_t)),
 		.rows = numbered_from(1, sizeof(struct agent_row_record)),
 		.block_tables = numbered_from(0, sizeof(struct agent_block_table_record)),
 	};
@@ -118,8 +120,9 @@ void agent_process_free(struct agent_process *process)
 {
 	for (size_t i = 1; i < process->files->len; i++)
 		ELEMENT(process->files, known_file, i)->module->mapping_count--;
-	GArray *arrays[] = { process->files,   process->sites, process->nodes,
-			     process->threads, process->rows,  process->block_tables };
+	GArray *arrays[] = { process->files,	   process->sites,	 process->nodes,
+			     process->threads,	   process->thread_rows, process->rows,
+			     process->block_tables };
 	for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
 		g_array_unref(arrays[i]);
 	g_hash_table_unref(process->early_names);
@@ -236,36 +239,60 @@ static bool add_node(struct agent_process *process, const struct agent_node_reco
 	return true;
 }
 
-/* A thread inherits its name, and the kernel is asked for it later. */
-static bool add_thread(struct agent_process *process, const struct agent_thread_record *record)
+/* The last with this id. NULL unless it is among the latest. */
+static struct known_thread *find_known(const struct agent_process *process, uint32_t inner_tid)
+{
+	size_t oldest = process->threads->len - MIN(process->threads->len - 1, MAX_RENAMED_AGE);
+	for (size_t i = process->threads->len; i-- > oldest;) {
+		struct known_thread *thread = ELEMENT(process->threads, known_thread, i);
+		if (thread->tid == inner_tid)
+			return thread;
+	}
+	return NULL;
+}
+
+/* `row` is 0 unless the thread has one already. */
+static struct known_thread *add_known(struct agent_process *process, uint32_t inner_tid,
+				      const char *name, uint32_t row)
 {
 	struct recording *recording = process->recording;
-	g_autofree char *name = NULL;
-	if (!g_hash_table_steal_extended(process->early_names, GUINT_TO_POINTER(record->tid), NULL,
-					 (void **)&name))
-		name = g_strndup(record->name, sizeof(record->name));
 	const struct live_thread *first = tasks_find(recording->tasks, process->pid);
-	struct known_thread thread = { .tid = record->tid };
-	if (record->same_as >= process->threads->len)
-		return false;
-	if (record->same_as)
-		thread.row = ELEMENT(process->threads, known_thread, record->same_as)->row;
-	else if (process->find_thread)
-		thread.row = process->find_thread(process->engine_state, process, record->tid);
-	else if (record->tid == (uint32_t)process->inner_pid && first &&
-		 first->process->row == process->row)
-		thread.row = first->row;
-	if (!thread.row)
-		thread.row = profile_add_thread(
+	if (!row && !process->find_thread && inner_tid == (uint32_t)process->inner_pid && first &&
+	    first->process->row == process->row)
+		row = first->row;
+	if (!row)
+		row = profile_add_thread(
 			recording->profile,
 			(struct thread){
 				*name ? name
 				      : profile_process(recording->profile, process->row)->name,
-				recording_time(recording, clock_now()), .tid = record->tid,
+				recording_time(recording, clock_now()), .tid = inner_tid,
 				.process = process->row });
-	g_array_append_val(process->threads, thread);
-	if (process->python.live && record->tid != (uint32_t)process->inner_pid)
+	g_array_append_vals(process->threads,
+			    &(struct known_thread){ .row = row, .tid = inner_tid }, 1);
+	if (process->python.live && inner_tid != (uint32_t)process->inner_pid)
 		python_names_expect_thread(process->python.live);
+	return ELEMENT(process->threads, known_thread, process->threads->len - 1);
+}
+
+/* A thread inherits its name, and the kernel is asked for it later. */
+static bool add_thread(struct agent_process *process, const struct agent_thread_record *record)
+{
+	g_autofree char *name = NULL;
+	if (!g_hash_table_steal_extended(process->early_names, GUINT_TO_POINTER(record->tid), NULL,
+					 (void **)&name))
+		name = g_strndup(record->name, sizeof(record->name));
+	if (record->same_as >= process->thread_rows->len)
+		return false;
+	uint32_t row = agent_process_thread(process, record->same_as);
+	if (!row && process->find_thread)
+		row = process->find_thread(process->engine_state, process, record->tid);
+	struct known_thread *thread =
+		process->has_unlogged_threads ? find_known(process, record->tid) : NULL;
+	if (row || !thread || !thread->is_unlogged)
+		thread = add_known(process, record->tid, name, row);
+	thread->is_unlogged = false;
+	g_array_append_val(process->thread_rows, thread->row);
 	return true;
 }
 
@@ -280,17 +307,13 @@ static bool rename_thread(struct agent_process *process, const struct agent_thre
 	if (has_threads_named_elsewhere(process))
 		return true;
 	g_autofree char *name = g_strndup(record->name, sizeof(record->name));
-	struct profile *profile = process->recording->profile;
-	size_t oldest = process->threads->len - MIN(process->threads->len - 1, MAX_RENAMED_AGE);
-	for (size_t i = process->threads->len; i-- > oldest;) {
-		uint32_t row = ELEMENT(process->threads, known_thread, i)->row;
-		if (ELEMENT(process->threads, known_thread, i)->tid == record->tid) {
-			python_names_offer_kernels(process->python.live, profile, row, name);
-			return true;
-		}
-	}
-	g_hash_table_insert(process->early_names, GUINT_TO_POINTER(record->tid),
-			    g_steal_pointer(&name));
+	const struct known_thread *thread = find_known(process, record->tid);
+	if (thread)
+		python_names_offer_kernels(process->python.live, process->recording->profile,
+					   thread->row, name);
+	else
+		g_hash_table_insert(process->early_names, GUINT_TO_POINTER(record->tid),
+				    g_steal_pointer(&name));
 	return true;
 }
 
@@ -359,8 +382,24 @@ void agent_process_read_log(struct agent_process *process)
 
 uint32_t agent_process_thread(const struct agent_process *process, uint32_t number)
 {
-	return number < process->threads->len ? ELEMENT(process->threads, known_thread, number)->row
-					      : 0;
+	return number < process->thread_rows->len
+		       ? g_array_index(process->thread_rows, uint32_t, number)
+		       : 0;
+}
+
+uint32_t agent_process_get_thread(struct agent_process *process, uint32_t tid)
+{
+	agent_process_read_log(process);
+	uint32_t inner_tid = process->inner_pid == process->pid
+				     ? tid
+				     : (uint32_t)proc_files_identity((pid_t)tid).inner_pid;
+	struct known_thread *thread = find_known(process, inner_tid);
+	if (thread)
+		return thread->row;
+	g_autofree char *name = proc_files_name(tid);
+	thread = add_known(process, inner_tid, name ?: "", 0);
+	thread->is_unlogged = process->has_unlogged_threads = true;
+	return thread->row;
 }
 
 void agent_process_update_names(struct agent_process *process)

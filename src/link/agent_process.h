@@ -23,6 +23,7 @@ struct agent_process {
 	uint32_t row;	 /* in the profile */
 	pid_t inner_pid; /* in its own namespace, as its threads' ids are */
 	bool has_ended;
+	bool has_unlogged_threads;
 	bool is_mapped; /* its agent is the freestanding one */
 	enum hidden_allocator hidden_allocator;
 	uint32_t area_attempts;
@@ -52,9 +53,10 @@ struct agent_process {
 	GArray *files;
 	GArray *sites;
 	GArray *nodes;
-	GArray *threads;
+	GArray *thread_rows;	 /* of uint32_t */
 	GArray *rows;		 /* of struct agent_row_record */
 	GArray *block_tables;	 /* of struct agent_block_table_record, from 0 */
+	GArray *threads;	 /* in no such order: some are known before the log has them */
 	GHashTable *early_names; /* by tid, of threads that were named before they were known */
 };
 
@@ -86,6 +88,9 @@ struct agent_rule agent_process_rule(struct agent_process *process, uint64_t num
 
 /* The thread's row in the profile, or 0. */
 uint32_t agent_process_thread(const struct agent_process *process, uint32_t number);
+
+/* The row of a thread that we see from outside, by our id for it. The log may not have it yet. */
+uint32_t agent_process_get_thread(struct agent_process *process, uint32_t tid);
 
 /* Threads often get their names after they start. */
 void agent_process_update_names(struct agent_process *process);

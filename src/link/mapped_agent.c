@@ -11,6 +11,7 @@
 #include "link/pools.h"
 #include "os/proc_files.h"
 #include "os/proc_maps.h"
+#include "unwind/code_x86_64.h"
 
 /* With the ELF header comes the build id. */
 #define SIGNATURE_SIZE 1024
@@ -66,6 +67,33 @@ uint64_t mapped_agent_address(const struct mapped_agent *agent, const char *symb
 			return agent->base + all[i].st_value;
 	}
 	g_assert_not_reached();
+}
+
+static struct cfi_section code_from(uint64_t offset)
+{
+	return (struct cfi_section){ .bytes = (const uint8_t *)freestanding_agent_object + offset,
+				     .size = segment(0)->p_filesz - offset,
+				     .address = offset };
+}
+
+bool mapped_agent_find_fde(uint64_t offset, struct fde *fde)
+{
+	static struct cfi_section frames; /* an FDE points to it */
+	size_t number = 0;
+	while (segment(number)->p_type != PT_GNU_EH_FRAME)
+		number++;
+	struct cfi_section index_section = code_from(segment(number)->p_vaddr);
+	struct cfi_index index;
+	if (!cfi_index_open(&index_section, &index))
+		return false;
+	frames = code_from(index.eh_frame_address);
+	return cfi_index_find(&index, &frames, offset, fde);
+}
+
+bool mapped_agent_is_signal_return(uint64_t offset)
+{
+	return offset < segment(0)->p_filesz - CODE_SIGNAL_RETURN_SIZE &&
+	       code_is_signal_return(code_from(offset).bytes);
 }
 
 bool mapped_agent_read(const struct mapped_agent *agent, const char *symbol, void *bytes,

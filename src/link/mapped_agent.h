@@ -6,6 +6,7 @@
 
 #include "injected/agent/freestanding/boot_layout.h"
 #include "link/trace/remote_calls.h"
+#include "unwind/cfi.h"
 
 struct mapped_agent {
 	pid_t pid;
@@ -20,6 +21,12 @@ bool mapped_agent_load(struct mapped_agent *agent, struct remote_calls *calls);
 
 struct link_range mapped_agent_range(const struct mapped_agent *agent);
 uint64_t mapped_agent_address(const struct mapped_agent *agent, const char *symbol);
+
+/* The call-frame information of its code, by an offset from its base. */
+bool mapped_agent_find_fde(uint64_t offset, struct fde *fde);
+
+/* Whether its signal handlers return to this offset. */
+bool mapped_agent_is_signal_return(uint64_t offset);
 
 /* Room for what the arguments of a call point to. */
 uint64_t mapped_agent_scratch(const struct mapped_agent *agent);

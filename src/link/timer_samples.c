@@ -153,7 +153,7 @@ void timer_samples_state_rate(const struct agents *agents)
 {
 	struct recording *recording = agents->recording;
 	int64_t period = agents->settings.timer_period;
-	int64_t count = (int64_t)recording->sample_count;
+	int64_t count = (int64_t)recording->cpu_sample_count;
 	if (recording->sampled_time <= MAX(count, MIN_PERIODS_FOR_RATE) * period)
 		return;
 	g_autofree char *rate = g_strdup_printf(

@@ -9,7 +9,8 @@ struct timer_options {
 	int frequency;
 	int64_t clock;				/* 0 for each thread's CPU time */
 	const struct agents_observer *observer; /* may be NULL */
-	bool is_live_view;			/* which has no use for the RSS */
+	bool with_waits;
+	bool is_live_view; /* which has no use for the RSS */
 };
 
 struct engine *capture_timer_new(struct recording *recording, const struct timer_options *options,

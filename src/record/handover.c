@@ -178,11 +178,14 @@ static bool start_agents(struct handover *handover, GError **error)
 /* It may have gone on to another program since, or just before we stopped it. */
 static void follow_exec(struct handover *handover, struct agent_process *process)
 {
-	const struct live_process *live = find_live(handover, process->pid);
-	if (live && find_cover(handover, live))
+	struct live_process *live = find_live(handover, process->pid);
+	if (live && find_cover(handover, live)) {
 		process->row = live->row;
-	else if (live)
+		live->agent_start = process->agent.start;
+		live->agent_end = process->agent.end;
+	} else if (live) {
 		agents_finish(handover->agents, process);
+	}
 }
 
 static bool inject(struct handover *handover, pid_t pid, GError **error)
@@ -190,7 +193,9 @@ static bool inject(struct handover *handover, pid_t pid, GError **error)
 	if (!handover->agents && !start_agents(handover, error))
 		return false;
 	handover->is_injecting = true;
+	handover->host.note_stop(handover->host.context, pid);
 	bool has_agent = attachment_add(handover->agents, pid, !handover->has_begun, error);
+	handover->host.note_stop(handover->host.context, 0);
 	handover->is_injecting = false;
 	if (has_agent && find_agent(handover, pid)) {
 		set_cover(handover, pid, find_agent(handover, pid)->admitted_at);

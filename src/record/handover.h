@@ -17,6 +17,8 @@ struct handover_host {
 	struct sampled_event *clock;
 	int events;			     /* an epoll set that wakes the sampler */
 	void (*update_tasks)(void *context); /* takes all records of the kernel up to now */
+	/* Before we stop a process, and with 0 once it runs again. */
+	void (*note_stop)(void *context, pid_t pid);
 	void *context;
 };
 

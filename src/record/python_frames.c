@@ -1,7 +1,7 @@
 #include "record/python_frames.h"
 
 #include "injected/python/merge.h"
-#include "runtimes/python/reader.h"
+#include "record/live_stack.h"
 
 static bool read_from_copy(const struct python_memory *memory, uint64_t address, void *bytes,
 			   size_t size)
@@ -46,6 +46,39 @@ static void add_guests(struct recording *recording, struct live_process *process
 		g_array_set_size(guests, 0);
 }
 
+static bool read_from_live_stack(const struct python_memory *memory, uint64_t address, void *bytes,
+				 size_t size)
+{
+	return live_stack_read(memory->context, address, bytes, size);
+}
+
+/* The number of native frames inside the interpreter's innermost; all if it has none. */
+static size_t count_frames_inside(const struct live_python *python, const GArray *hosts)
+{
+	const struct python_range *code = &python->runtime.code;
+	size_t count = 0;
+	while (count < hosts->len &&
+	       g_array_index(hosts, struct python_host_frame, count).pc - code->start >=
+		       code->end - code->start)
+		count++;
+	return count;
+}
+
+static struct python_stack read_waiting(struct live_python *python,
+					const struct captured_sample *sample,
+					struct stack_copy *stack, GArray *frames)
+{
+	struct python_memory memory = { .pid = sample->tid,
+					.read_copy = read_from_live_stack,
+					.context = stack };
+	struct python_thread thread = { .descriptor = sample->thread_pointer };
+	if (!thread.descriptor)
+		thread = python_thread_states_find(&python->states, &memory, &python->runtime,
+						   sample->tid);
+	return thread.descriptor ? python_read_stack(&memory, &python->runtime, thread, frames)
+				 : (struct python_stack){ .status = PYTHON_IS_WHOLE };
+}
+
 /* The interpreter calls the C library, whose wait is on a word inside the lock. */
 static void mark_wait_for_gil(struct recording *recording, const struct live_python *python,
 			      const struct captured_sample *sample, uint64_t gil,
@@ -53,27 +86,23 @@ static void mark_wait_for_gil(struct recording *recording, const struct live_pyt
 {
 	if (!gil || blocked_call_futex(&sample->call) - gil >= PYTHON_GIL_SIZE)
 		return;
-	size_t inside = 0;
-	while (inside < hosts->len && g_array_index(hosts, struct python_host_frame, inside).pc -
-						      python->runtime.code.start >=
-					      python->runtime.code.end - python->runtime.code.start)
-		inside++;
+	size_t inside = count_frames_inside(python, hosts);
 	uint32_t location = python_codes_gil(recording->python_codes);
 	if (inside < hosts->len)
 		g_array_insert_val(locations, first + inside, location);
 }
 
 enum cut_reason python_frames_add(struct recording *recording, struct live_process *process,
-				  const struct captured_sample *sample, const GArray *hosts,
-				  GArray *locations, enum cut_reason cut)
+				  const struct captured_sample *sample, struct stack_copy *memory,
+				  const GArray *hosts, GArray *locations, enum cut_reason cut)
 {
 	struct live_python *python = process->python;
 	struct python_stack stack = sample->python;
 	g_autoptr(GArray) read_now = NULL;
-	if (sample->is_still_waiting && !python->obstacle) {
+	if (sample->is_still_waiting && !python->obstacle &&
+	    (cut != CUT_NONE || count_frames_inside(python, hosts) < hosts->len)) {
 		read_now = g_array_new(false, false, sizeof(struct python_frame));
-		stack = python_read_stack(&(struct python_memory){ .pid = sample->tid },
-					  &python->runtime, sample->thread_pointer, read_now);
+		stack = read_waiting(python, sample, memory, read_now);
 	}
 	g_autoptr(GArray) guests =
 		g_array_sized_new(false, false, sizeof(struct python_guest_frame), stack.count);

@@ -16,7 +16,7 @@ bool record_complete_events(const struct sampler_options *options, GError **erro
 static bool is_plain(const struct sampler_options *options)
 {
 	const struct event_spec *first = event_specs_at(options->events, 0);
-	return !options->with_waits && !options->targets.is_machine && options->events->len == 1 &&
+	return !options->targets.is_machine && options->events->len == 1 &&
 	       event_is_software(first, PERF_COUNT_SW_CPU_CLOCK) && !first->period &&
 	       first->in_user;
 }
@@ -32,7 +32,7 @@ struct engine *record_new(struct recording *recording, const struct sampler_opti
 	if (!is_plain(options)) {
 		error_set(
 			error, 0,
-			"the timer capture samples only CPU time; leave out -e, --wall and the machine's filters");
+			"the timer capture samples only CPU time and waits; leave out -e and the machine's filters");
 		return NULL;
 	}
 	g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
@@ -42,6 +42,7 @@ struct engine *record_new(struct recording *recording, const struct sampler_opti
 						    .pids = pids,
 						    .with_descendants =
 							    options->targets.with_descendants },
+				       .with_waits = options->with_waits,
 				       .is_live_view = options->is_live_view,
 				       .frequency = options->frequency };
 	g_autoptr(GError) failure = NULL;
@@ -51,7 +52,7 @@ struct engine *record_new(struct recording *recording, const struct sampler_opti
 			  refusal ? refusal->message : "");
 	else if (refusal)
 		*caveat = g_strdup_printf(
-			"using the timer capture (no kernel frames, at most the kernel's tick rate), because %s",
-			refusal->message);
+			"using the timer capture (no kernel frames, %sat most the kernel's tick rate), because %s",
+			options->with_waits ? "no causes of waits, " : "", refusal->message);
 	return engine;
 }

@@ -13,13 +13,11 @@
 #include "record/sideband.h"
 #include "record/switch_waits.h"
 #include "record/unwinders.h"
+#include "record/wait_shares.h"
 #include "record/young_threads.h"
 #include "recording/cpu_samples.h"
 #include "recording/rss_log.h"
 #include "text/quantity.h"
-
-/* Waits under way reach the profile this often, so that a file cut short has them too. */
-#define SWEEP_INTERVAL (250 * NS_PER_MS)
 
 #define MACHINE_SIDEBAND_SIZE (1 << 20)
 #define MAX_TARGET_ROUNDS 8
@@ -200,8 +198,11 @@ static void read_rss(void *context)
 static void drain(struct engine *engine)
 {
 	struct sampler *sampler = (struct sampler *)engine;
-	if (merge_rings(sampler) - sampler->swept_at >= SWEEP_INTERVAL)
-		sweep_waits(sampler, SWEEP_INTERVAL - 10 * NS_PER_MS);
+	int64_t merged_until = merge_rings(sampler);
+	if (sampler->switch_waits)
+		switch_waits_tick(sampler->switch_waits, merged_until);
+	if (merged_until - sampler->swept_at >= WAIT_SHARES_INTERVAL)
+		sweep_waits(sampler, WAIT_SHARES_INTERVAL - 10 * NS_PER_MS);
 	if (sampler->python.handover)
 		handover_drain(sampler->python.handover, false);
 	bool expects_threads = tasks_name_python_threads(sampler->recording->tasks, false);
@@ -242,6 +243,8 @@ static void stop(struct engine *engine)
 		rss_log_finish(sampler->rss);
 	if (sampler->python.handover)
 		handover_stop(sampler->python.handover);
+	if (sampler->switch_waits)
+		switch_waits_stop(sampler->switch_waits);
 	perf_events_disable(&sampler->sideband);
 	tasks_conclude_jit(sampler->recording->tasks);
 	tasks_name_python_threads(sampler->recording->tasks, true);
@@ -373,7 +376,7 @@ static bool choose_capture(struct sampler *sampler, const struct sampler_options
 		*caveat = g_strdup_printf(
 			"using the perf capture (%s%sstacks up to 64 KiB), because %s",
 			can_open_clock(true, NULL) ? "" : "no kernel time, ",
-			options->with_waits ? "no stacks for waits, " : "", no_bpf->message);
+			options->with_waits ? "no causes of waits, " : "", no_bpf->message);
 	return true;
 }
 
@@ -469,6 +472,13 @@ static void greet(struct engine *engine, pid_t command)
 	handover_greet(((struct sampler *)engine)->python.handover, command);
 }
 
+static void note_stop(void *context, pid_t pid)
+{
+	struct sampler *sampler = context;
+	if (sampler->switch_waits)
+		switch_waits_note_stop(sampler->switch_waits, pid);
+}
+
 static void prepare_for_python(struct sampler *sampler, const struct sampler_options *options)
 {
 	sampler->python.bpf = sampler->bpf;
@@ -488,6 +498,7 @@ static void prepare_for_python(struct sampler *sampler, const struct sampler_opt
 							     .clock = clock,
 							     .events = sampler->follower.fd,
 							     .update_tasks = take_sideband,
+							     .note_stop = note_stop,
 							     .context = sampler });
 	sampler->engine.greet = sampler->python.handover ? greet : NULL;
 }
@@ -500,7 +511,9 @@ static bool attach(struct sampler *sampler, const struct sampler_options *option
 			bpf_waits_new(sampler->recording, sampler->bpf, sampler->walker,
 				      NS_PER_SECOND / options->frequency);
 	} else if (options->with_waits) {
-		sampler->switch_waits = switch_waits_new(sampler->recording);
+		sampler->switch_waits =
+			switch_waits_new(sampler->recording, NS_PER_SECOND / options->frequency);
+		follower_watch_edges(&sampler->follower, switch_waits_fd(sampler->switch_waits));
 		follower_add(&sampler->follower, switch_waits_events(sampler->switch_waits));
 	}
 	/* Loading the BPF programs takes time in which nothing was recorded. */

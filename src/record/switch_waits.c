@@ -1,44 +1,75 @@
 #include "record/switch_waits.h"
 
 #include "os/clock.h"
-#include "os/proc_files.h"
-#include "record/waits.h"
+#include "record/look_timer.h"
+#include "record/wait_looks.h"
 #include "unwind/cursor.h"
 
 #define RING_SIZE (512 << 10)
 #define MIN_RING_SIZE (16 << 10)
-/* A thread's waits are added up to this, which bounds the file however often it switches. */
-#define LEAST_SAMPLE (10 * NS_PER_MS)
-#define WAITING_NAME "[waiting]"
+/* A wait of this many periods is missed only if the recorder is held up. No other stands for it. */
+#define MAX_MISSED_PERIODS 8
+#define REMEMBERED_STOPS 8
 
 struct waiter {
-	uint32_t row;
-	bool is_preempted;
+	struct watched_thread watched;
+	struct wait_shares shares;
+	bool needs_look;
+	bool has_new_look; /* that the records have yet to catch up with */
+	int64_t interval;  /* before that look */
+
+	/* The wait that is under way. */
 	int64_t since; /* 0 while it runs */
-	struct wait unstored;
+	int64_t counted_until;
+	bool is_preempted;
+	bool is_seen;
+	struct wait_place place;
+	int64_t interval_when_seen;
+
+	/* The scheduler's delay, less the preemptions, is the time from wake-ups to running. */
+	bool knows_delay;
+	int64_t explained_delay;
+	int64_t wake_count; /* since the last look */
+	bool has_woken_from_seen;
+};
+
+struct own_stop {
+	uint32_t pid;
+	int64_t start;
+	int64_t end;
 };
 
 struct switch_waits {
 	struct perf_events events;
 	struct recording *recording;
+	struct look_timer timer;
+	struct wait_looks *looks;
+	struct preemptions *preemptions;
 	GHashTable *waiters; /* by tid */
-	uint32_t stack;
+	struct own_stop stops[REMEMBERED_STOPS];
+	size_t stop_count;
+	int64_t looked_at;
+	int64_t swept_at;
 };
 
-/* It has a frame of its own, so that reports do not list the time as unknown code. */
-static uint32_t add_missing_stack(struct recording *recording)
+static void free_waiter(void *pointer)
 {
-	return profile_push(recording->profile,
-			    profile_cut_root(recording->profile, CUT_WAIT_WITHOUT_STACK),
-			    waits_location(recording, WAITING_NAME));
+	struct waiter *waiter = pointer;
+	watched_thread_deinit(&waiter->watched);
+	wait_shares_deinit(&waiter->shares);
+	g_free(waiter);
 }
 
-struct switch_waits *switch_waits_new(struct recording *recording)
+struct switch_waits *switch_waits_new(struct recording *recording, int64_t period)
 {
 	struct switch_waits *waits = g_new(struct switch_waits, 1);
-	*waits = (struct switch_waits){ .recording = recording,
-					g_hash_table_new_full(NULL, NULL, NULL, g_free),
-					add_missing_stack(recording) };
+	*waits = (struct switch_waits){
+		.recording = recording,
+		.looks = wait_looks_new(recording, false),
+		.preemptions = preemptions_new(recording),
+		.waiters = g_hash_table_new_full(NULL, NULL, NULL, free_waiter),
+	};
+	look_timer_init(&waits->timer, period);
 	perf_events_init(&waits->events, NULL);
 	waits->events.attributes.context_switch = 1;
 	waits->events.ring_size = RING_SIZE;
@@ -50,6 +81,9 @@ void switch_waits_free(struct switch_waits *waits)
 {
 	perf_events_deinit(&waits->events);
 	g_hash_table_unref(waits->waiters);
+	look_timer_deinit(&waits->timer);
+	preemptions_free(waits->preemptions);
+	wait_looks_free(waits->looks);
 	g_free(waits);
 }
 
@@ -58,53 +92,156 @@ struct perf_events *switch_waits_events(struct switch_waits *waits)
 	return &waits->events;
 }
 
+int switch_waits_fd(const struct switch_waits *waits)
+{
+	return waits->timer.fd;
+}
+
 static struct waiter *find_waiter(const struct switch_waits *waits, uint32_t tid)
 {
 	return g_hash_table_lookup(waits->waiters, GUINT_TO_POINTER(tid));
 }
 
-static struct waiter *add_waiter(struct switch_waits *waits, uint32_t tid, struct waiter waiter)
+static struct waiter *add_waiter(struct switch_waits *waits, uint32_t pid, uint32_t tid)
 {
-	g_hash_table_insert(waits->waiters, GUINT_TO_POINTER(tid),
-			    g_memdup2(&waiter, sizeof(waiter)));
-	return find_waiter(waits, tid);
+	struct waiter *waiter = g_new0(struct waiter, 1);
+	watched_thread_init(&waiter->watched, pid, tid);
+	wait_shares_init(&waiter->shares, waits->recording, waits->preemptions, 0);
+	g_hash_table_insert(waits->waiters, GUINT_TO_POINTER(tid), waiter);
+	return waiter;
 }
 
-void switch_waits_start(struct switch_waits *waits)
+static void begin_wait(struct waiter *waiter, int64_t time, bool is_preempted)
 {
-	struct tasks *tasks = waits->recording->tasks;
-	g_autoptr(GList) tids = tasks_list_threads(tasks);
-	for (const GList *link = tids; link; link = link->next) {
-		uint32_t tid = GPOINTER_TO_UINT(link->data);
-		if (!find_waiter(waits, tid) && proc_files_state(tid) != 'R')
-			add_waiter(waits, tid,
-				   (struct waiter){ tasks_find(tasks, tid)->row,
-						    .since = clock_now() });
-	}
+	waiter->since = waiter->counted_until = time;
+	waiter->is_preempted = is_preempted;
+	waiter->is_seen = false;
+	waiter->needs_look |= !is_preempted;
 }
 
-static void store(struct switch_waits *waits, struct waiter *waiter, int64_t time, int64_t least)
+static void look(struct switch_waits *waits, struct waiter *waiter, int64_t interval)
 {
-	if (waiter->unstored.blocked + waiter->unstored.runnable < least)
+	const struct live_thread *thread =
+		tasks_find(waits->recording->tasks, waiter->watched.files.tid);
+	if (!thread)
 		return;
-	waits_add_sample(waits->recording,
-			 &(struct sample){ recording_time(waits->recording, time), waits->stack,
-					   .thread = waiter->row },
-			 waiter->unstored);
-	waiter->unstored = (struct wait){ 0 };
+	wait_looks_take(waits->looks, thread->process, &waiter->watched);
+	waiter->needs_look = false;
+	waiter->has_new_look = true;
+	waiter->interval = interval;
 }
 
-static void account(struct switch_waits *waits, struct waiter *waiter, int64_t time, int64_t least)
+static void take_delay(struct waiter *waiter, const struct look *look)
 {
-	if (waiter->since && time > waiter->since) {
-		/* A long wait has a sample to itself, so that its length tells its start. */
-		if (time - waiter->since >= LEAST_SAMPLE)
-			store(waits, waiter, waiter->since, 1);
-		*(waiter->is_preempted ? &waiter->unstored.runnable : &waiter->unstored.blocked) +=
-			time - waiter->since;
-		waiter->since = time;
+	int64_t length = look->counts.delay - waiter->explained_delay;
+	if (waiter->knows_delay && (length <= 0 || !waiter->wake_count))
+		return;
+	if (waiter->knows_delay)
+		wait_shares_add_delay(
+			&waiter->shares,
+			&(struct wait_delay){ .end = look->time,
+					      .interval = waiter->interval,
+					      .length = length,
+					      .runs = waiter->wake_count,
+					      .follows_seen = waiter->has_woken_from_seen });
+	waiter->knows_delay = true;
+	waiter->explained_delay = look->counts.delay;
+}
+
+/* A look belongs to the wait that the records show at its time. */
+static void catch_up_with_look(struct waiter *waiter, int64_t time)
+{
+	const struct look *look = &waiter->watched.last;
+	if (!waiter->has_new_look || look->time > time)
+		return;
+	waiter->has_new_look = false;
+	if (look->counts.runs)
+		take_delay(waiter, look);
+	waiter->wake_count = 0;
+	waiter->has_woken_from_seen = false;
+	if (!waiter->since || waiter->is_preempted || waiter->is_seen)
+		return;
+	waiter->is_seen = look->result == LOOK_NEW_WAIT || look->result == LOOK_SAME_WAIT;
+	waiter->needs_look |= look->result == LOOK_RUNNING;
+	waiter->place = look->place;
+	waiter->interval_when_seen = waiter->interval;
+}
+
+void switch_waits_note_stop(struct switch_waits *waits, pid_t pid)
+{
+	if (pid)
+		waits->stops[++waits->stop_count % REMEMBERED_STOPS] =
+			(struct own_stop){ .pid = pid, .start = clock_now(), .end = INT64_MAX };
+	else
+		waits->stops[waits->stop_count % REMEMBERED_STOPS].end = clock_now();
+}
+
+static bool was_stopped_by_us(const struct switch_waits *waits, const struct waiter *waiter)
+{
+	for (const struct own_stop *stop = waits->stops; stop < waits->stops + REMEMBERED_STOPS;
+	     stop++) {
+		if (stop->pid == waiter->watched.files.pid && stop->start <= waiter->since &&
+		    waiter->since < stop->end)
+			return true;
 	}
-	store(waits, waiter, time, least);
+	return false;
+}
+
+static int64_t longest_missed(const struct switch_waits *waits)
+{
+	return MAX_MISSED_PERIODS * waits->timer.period;
+}
+
+/* A wait that is shorter than the interval before a look is seen with a chance of their ratio. */
+static void count_blocked(const struct switch_waits *waits, struct waiter *waiter, int64_t time,
+			  bool has_ended)
+{
+	struct seen_wait wait = { .end = time,
+				  .known = time - waiter->counted_until,
+				  .length = time - waiter->since };
+	waiter->shares.unstored += wait.known;
+	if (waiter->is_seen) {
+		wait.place = waiter->place;
+		int64_t interval = MIN(waiter->interval_when_seen, longest_missed(waits));
+		wait.weight = has_ended ? MAX(interval - wait.length, 0) : 0;
+	} else if (was_stopped_by_us(waits, waiter)) {
+		wait.place = wait_looks_own_place(waits->recording, 0);
+	}
+	if (waiter->is_seen || wait.place.stack || wait.length > longest_missed(waits))
+		wait_shares_add_seen(&waiter->shares, &wait);
+}
+
+static void count_wait(const struct switch_waits *waits, struct waiter *waiter, int64_t time,
+		       bool has_ended)
+{
+	if (!waiter->since || time <= waiter->counted_until)
+		return;
+	if (waiter->is_preempted)
+		wait_shares_add_preemption(&waiter->shares, time, time - waiter->counted_until);
+	else
+		count_blocked(waits, waiter, time, has_ended);
+	waiter->counted_until = time;
+}
+
+static void end_wait(const struct switch_waits *waits, struct waiter *waiter, int64_t time)
+{
+	count_wait(waits, waiter, time, true);
+	if (waiter->since && waiter->is_preempted) {
+		waiter->explained_delay += time - waiter->since;
+	} else if (waiter->since) {
+		if (!waiter->wake_count++)
+			waiter->has_woken_from_seen = waiter->is_seen;
+		waiter->needs_look = true;
+	}
+	waiter->since = 0;
+}
+
+/* An exec gives the thread another row. */
+static void set_row(struct waiter *waiter, uint32_t row, int64_t time)
+{
+	if (waiter->shares.thread && waiter->shares.thread != row)
+		wait_shares_store(&waiter->shares, time, true);
+	waiter->shares.thread = row;
 }
 
 static void apply_switch(struct switch_waits *waits, uint32_t tid, unsigned flags, int64_t time)
@@ -113,20 +250,37 @@ static void apply_switch(struct switch_waits *waits, uint32_t tid, unsigned flag
 	if (!thread)
 		return;
 	struct waiter *waiter =
-		find_waiter(waits, tid) ?: add_waiter(waits, tid, (struct waiter){ 0 });
-	waiter->row = thread->row;
-	bool is_leaving = flags & PERF_RECORD_MISC_SWITCH_OUT;
-	if (!is_leaving)
-		account(waits, waiter, time, LEAST_SAMPLE);
-	waiter->since = is_leaving ? time : 0;
-	waiter->is_preempted = flags & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+		find_waiter(waits, tid) ?: add_waiter(waits, thread->process->pid, tid);
+	set_row(waiter, thread->row, time);
+	catch_up_with_look(waiter, time);
+	if (flags & PERF_RECORD_MISC_SWITCH_OUT)
+		begin_wait(waiter, time, flags & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
+	else
+		end_wait(waits, waiter, time);
+}
+
+static void apply_life(struct switch_waits *waits, uint32_t pid, uint32_t tid, bool is_birth,
+		       int64_t time)
+{
+	struct waiter *waiter = find_waiter(waits, tid);
+	if (waiter && waiter->shares.thread) {
+		catch_up_with_look(waiter, time);
+		count_wait(waits, waiter, time, true);
+		wait_shares_store(&waiter->shares, time, true);
+	}
+	g_hash_table_remove(waits->waiters, GUINT_TO_POINTER(tid));
+	if (!is_birth)
+		return;
+	waiter = add_waiter(waits, pid, tid);
+	waiter->knows_delay = true;
+	begin_wait(waiter, time, true);
 }
 
 void switch_waits_apply(struct switch_waits *waits, const struct perf_ring *ring)
 {
 	const struct perf_event_header *record = ring->next;
 	struct cursor body = cursor_over(record + 1, record->size - sizeof(*record));
-	cursor_u32(&body); /* the process */
+	uint32_t pid = cursor_u32(&body);
 	if (record->type == PERF_RECORD_SWITCH)
 		apply_switch(waits, cursor_u32(&body), record->misc, ring->next_time);
 	if (record->type == PERF_RECORD_LOST && ring->events == &waits->events)
@@ -141,21 +295,76 @@ void switch_waits_apply(struct switch_waits *waits, const struct perf_ring *ring
 	if (record->type != PERF_RECORD_FORK && record->type != PERF_RECORD_EXIT)
 		return;
 	cursor_u32(&body); /* the parent's */
-	uint32_t tid = cursor_u32(&body);
-	struct waiter *waiter = find_waiter(waits, tid);
-	if (waiter && waiter->row)
-		account(waits, waiter, ring->next_time, 1);
-	g_hash_table_remove(waits->waiters, GUINT_TO_POINTER(tid));
-	if (record->type == PERF_RECORD_FORK)
-		add_waiter(waits, tid, (struct waiter){ .is_preempted = true, ring->next_time });
+	apply_life(waits, pid, cursor_u32(&body), record->type == PERF_RECORD_FORK,
+		   ring->next_time);
+}
+
+void switch_waits_start(struct switch_waits *waits)
+{
+	struct tasks *tasks = waits->recording->tasks;
+	waits->looked_at = clock_now();
+	g_autoptr(GList) tids = tasks_list_threads(tasks);
+	for (const GList *link = tids; link; link = link->next) {
+		const struct live_thread *thread = tasks_find(tasks, GPOINTER_TO_UINT(link->data));
+		if (find_waiter(waits, thread->tid))
+			continue;
+		struct waiter *waiter = add_waiter(waits, thread->process->pid, thread->tid);
+		waiter->shares.thread = thread->row;
+		char state = thread_files_read_state(&waiter->watched.files);
+		if (state && state != 'R')
+			begin_wait(waiter, clock_now(), false);
+	}
+}
+
+void switch_waits_tick(struct switch_waits *waits, int64_t time)
+{
+	if (!look_timer_is_due(&waits->timer))
+		return;
+	look_timer_begin_round(&waits->timer);
+	GHashTableIter next;
+	g_hash_table_iter_init(&next, waits->waiters);
+	for (void *pointer; g_hash_table_iter_next(&next, NULL, &pointer);) {
+		struct waiter *waiter = pointer;
+		catch_up_with_look(waiter, time);
+		if (waiter->needs_look && !waiter->has_new_look)
+			look(waits, waiter, time - waits->looked_at);
+	}
+	waits->looked_at = time;
+	preemptions_tick(waits->preemptions);
+	look_timer_end_round(&waits->timer);
+}
+
+/* How much of a wait came after its wake-up is known only once the thread has run. */
+static bool is_too_early_to_store(struct waiter *waiter)
+{
+	return waiter->has_woken_from_seen ||
+	       (waiter->since && !waiter->is_preempted && waiter->is_seen &&
+		watched_thread_is_woken(&waiter->watched));
+}
+
+static void sweep(struct switch_waits *waits, int64_t time, bool is_last)
+{
+	waits->swept_at = time;
+	GHashTableIter next;
+	g_hash_table_iter_init(&next, waits->waiters);
+	for (void *pointer; g_hash_table_iter_next(&next, NULL, &pointer);) {
+		struct waiter *waiter = pointer;
+		catch_up_with_look(waiter, is_last ? INT64_MAX : time);
+		if (!waiter->shares.thread || (!is_last && is_too_early_to_store(waiter)))
+			continue;
+		if (is_last || waiter->is_preempted || waiter->is_seen)
+			count_wait(waits, waiter, time, false);
+		wait_shares_store(&waiter->shares, time, is_last);
+	}
 }
 
 void switch_waits_sweep(struct switch_waits *waits, int64_t time)
 {
-	GHashTableIter next;
-	g_hash_table_iter_init(&next, waits->waiters);
-	for (void *waiter; g_hash_table_iter_next(&next, NULL, &waiter);) {
-		if (((struct waiter *)waiter)->row)
-			account(waits, waiter, time, 1);
-	}
+	sweep(waits, time, false);
+}
+
+void switch_waits_stop(struct switch_waits *waits)
+{
+	sweep(waits, waits->swept_at, true);
+	preemptions_store_all(waits->preemptions);
 }

@@ -1,6 +1,7 @@
 #include "record/user_frames.h"
 
 #include "injected/python/merge.h"
+#include "link/mapped_agent.h"
 #include "record/python_frames.h"
 #include "runtimes/jit_code.h"
 #include "unwind/walk.h"
@@ -10,11 +11,13 @@ struct sample_walk {
 	struct walk walk; /* comes first */
 	struct sites *sites;
 	struct address_space *space;
-	struct jit_code *jit; /* or NULL */
+	const struct live_process *process;
 	const struct captured_sample *sample;
 	GArray *locations;
 	GArray *python_hosts; /* or NULL */
-	bool is_early;	      /* it may change nothing */
+	GArray *frames;	      /* or NULL; gets whole frames, and `locations` nothing */
+	size_t max_frames;
+	bool is_early; /* it may change nothing */
 	bool has_given_up;
 };
 
@@ -33,16 +36,47 @@ static const struct site *find_site(struct sample_walk *state, const struct mapp
 	return site;
 }
 
+static bool is_in_agent(const struct sample_walk *state, const struct walk_frame *frame)
+{
+	return live_process_is_in_agent(state->process, frame->registers.value[REGISTER_PC]);
+}
+
+static uint64_t offset_in_agent(const struct sample_walk *state, const struct walk_frame *frame)
+{
+	return frame->registers.value[REGISTER_PC] - frame->is_return - state->process->agent_start;
+}
+
+/* The freestanding agent lies in memory of no file, and we have its tables ourselves. */
+static bool describe_in_agent(const struct sample_walk *state, struct walk_frame *frame)
+{
+	uint64_t offset = offset_in_agent(state, frame);
+	frame->code = NULL;
+	frame->id = 0;
+	if (mapped_agent_is_signal_return(offset + frame->is_return)) {
+		frame->rule = (struct unwind_rule){ .kind = RULE_SIGNAL_RETURN };
+		frame->flags = FRAME_OF_SIGNAL;
+		return true;
+	}
+	struct fde fde;
+	if (!mapped_agent_find_fde(offset, &fde))
+		return false;
+	frame->rule = unwind_rule_at(&fde, offset);
+	frame->flags = fde.is_signal_frame ? FRAME_OF_SIGNAL : FRAME_FOLLOWS_CALL;
+	return true;
+}
+
 static bool describe(struct walk *walk, struct walk_frame *frame, bool after_guess)
 {
 	struct sample_walk *state = (struct sample_walk *)walk;
 	const struct mapping *mapping = address_space_find(
 		state->space, frame->registers.value[REGISTER_PC] - frame->is_return);
+	if (is_in_agent(state, frame) && (!mapping || mapping->module->is_anonymous))
+		return describe_in_agent(state, frame);
 	if (!mapping)
 		return false;
 	frame->code = mapping;
 	const struct module *module = mapping->module;
-	if (state->jit && module->is_anonymous) {
+	if (state->process->jit && module->is_anonymous) {
 		frame->flags = FRAME_GENERATED | FRAME_GUESSED | FRAME_FOLLOWS_CALL;
 		state->has_given_up |= state->is_early;
 		return !state->is_early;
@@ -70,10 +104,12 @@ static enum unwind_status step_full(struct walk *walk, const struct walk_frame *
 				    struct registers *registers)
 {
 	const struct mapping *mapping = frame->code;
-	uint64_t address =
-		address_in_file(mapping, frame->registers.value[REGISTER_PC] - frame->is_return);
+	uint64_t address = mapping ? address_in_file(mapping, frame->registers.value[REGISTER_PC] -
+								      frame->is_return)
+				   : offset_in_agent((struct sample_walk *)walk, frame);
 	struct fde fde;
-	if (!frame_table_find(mapping->module->frame_table, address, &fde))
+	if (mapping ? !frame_table_find(mapping->module->frame_table, address, &fde)
+		    : !mapped_agent_find_fde(address, &fde))
 		return UNWIND_MALFORMED;
 	return unwind_step_full(&fde, address, registers, walk->memory);
 }
@@ -90,6 +126,10 @@ static bool read_code(struct walk *walk, const struct walk_frame *frame, uint64_
 static bool keep(struct walk *walk, const struct walk_frame *frame)
 {
 	const struct sample_walk *state = (struct sample_walk *)walk;
+	if (state->frames)
+		return g_array_append_vals(state->frames, frame, 1)->len < state->max_frames;
+	if (is_in_agent(state, frame))
+		return true;
 	const uint64_t *values = frame->registers.value;
 	g_array_append_vals(state->locations, &frame->id, 1);
 	if (state->python_hosts)
@@ -113,22 +153,34 @@ static void describe_generated(struct walk *walk, struct walk_frame *frame)
 {
 	const struct sample_walk *state = (struct sample_walk *)walk;
 	if (frame->flags & FRAME_GENERATED)
-		jit_code_describe(state->jit, frame, walk->memory, state->sample->tid,
+		jit_code_describe(state->process->jit, frame, walk->memory, state->sample->tid,
 				  state->sample->time);
 }
 
 static bool start(struct sample_walk *state, struct stack_copy *stack)
 {
 	state->walk.host = &host;
-	state->walk.runtime = state->jit ? describe_generated : NULL;
+	state->walk.runtime = state->process->jit ? describe_generated : NULL;
 	state->walk.memory = &stack->view;
 	*walk_first_registers(&state->walk) = state->sample->registers;
 	return walk_start(&state->walk);
 }
 
+bool user_frames_lacks_pointer(const struct walk_frame *frame)
+{
+	const struct unwind_rule *rule = &frame->rule;
+	return !(frame->registers.known & REGISTER_BIT(REGISTER_FP)) &&
+	       (rule->kind == RULE_FULL ||
+		(rule->kind == RULE_PLAIN && rule->cfa_register == REGISTER_FP));
+}
+
 static enum cut_reason finish(struct sample_walk *state, const struct stack_copy *stack)
 {
-	switch (walk_to_end(&state->walk)) {
+	enum walk_status status = walk_to_end(&state->walk);
+	if (status != WALK_AT_ENTRY && state->sample->is_still_waiting &&
+	    user_frames_lacks_pointer(state->walk.frame))
+		return stack->reason_if_short;
+	switch (status) {
 	case WALK_AT_ENTRY:
 		return CUT_NONE;
 	case WALK_NO_UNWIND_INFO:
@@ -142,6 +194,21 @@ static enum cut_reason finish(struct sample_walk *state, const struct stack_copy
 	}
 }
 
+bool user_frames_list(struct recording *recording, struct live_process *process,
+		      const struct captured_sample *sample, struct stack_copy *stack,
+		      size_t max_count, GArray *frames)
+{
+	if (!address_space_find(&process->space, sample->registers.value[REGISTER_PC]))
+		tasks_reread_maps(recording->tasks, process);
+	struct sample_walk state = { .sites = recording->sites,
+				     .space = &process->space,
+				     .process = process,
+				     .sample = sample,
+				     .frames = g_array_set_size(frames, 0),
+				     .max_frames = max_count };
+	return start(&state, stack) && walk_to_end(&state.walk) == WALK_AT_ENTRY;
+}
+
 struct early_walk user_frames_find_early(struct recording *recording,
 					 struct captured_sample *sample, GArray *locations)
 {
@@ -153,7 +220,7 @@ struct early_walk user_frames_find_early(struct recording *recording,
 	struct address_space space = thread->process->space;
 	struct sample_walk state = { .sites = recording->sites,
 				     .space = &space,
-				     .jit = thread->process->jit,
+				     .process = thread->process,
 				     .sample = sample,
 				     .locations = locations,
 				     .is_early = true };
@@ -191,7 +258,7 @@ enum cut_reason user_frames_add(struct recording *recording, struct live_process
 
 	struct sample_walk state = { .sites = recording->sites,
 				     .space = &process->space,
-				     .jit = process->jit,
+				     .process = process,
 				     .sample = sample,
 				     .locations = locations };
 	if (!start(&state, stack)) {
@@ -203,7 +270,7 @@ enum cut_reason user_frames_add(struct recording *recording, struct live_process
 			g_array_new(false, false, sizeof(struct python_host_frame));
 		state.python_hosts = hosts;
 		enum cut_reason cut = finish(&state, stack);
-		return python_frames_add(recording, process, sample, hosts, locations, cut);
+		return python_frames_add(recording, process, sample, stack, hosts, locations, cut);
 	}
 	if (!sample->is_foreign_abi)
 		return finish(&state, stack);

@@ -10,6 +10,17 @@ enum cut_reason user_frames_add(struct recording *recording, struct live_process
 				const struct captured_sample *sample, struct stack_copy *stack,
 				GArray *locations);
 
+/*
+ * Fills `frames` with the first native ones, as struct walk_frame. Returns whether they reach the
+ * thread's entry.
+ */
+bool user_frames_list(struct recording *recording, struct live_process *process,
+		      const struct captured_sample *sample, struct stack_copy *stack,
+		      size_t max_count, GArray *frames);
+
+/* Whether a walk may have ended at this frame because its frame pointer is not known. */
+bool user_frames_lacks_pointer(const struct walk_frame *frame);
+
 /* The user frames of a sample, found ahead of its turn. They hold while the mappings are the same.
  */
 struct early_walk {

@@ -43,7 +43,10 @@ void cpu_samples_add(struct recording *recording, const struct sample *sample, i
 	if (recording->wall_metric)
 		values[recording->wall_metric - 1] = time;
 	recording_add_sample(recording, sample, values);
+	if (recording->on_cpu_sample)
+		recording->on_cpu_sample(recording->cpu_sample_listener, sample);
 	recording->sample_count++;
+	recording->cpu_sample_count++;
 	cost_add(&recording->sampled_time, time);
 	recording->cut_count += is_cut;
 }

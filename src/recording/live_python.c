@@ -22,6 +22,7 @@ struct live_python *live_python_fork(const struct live_python *parent)
 	python->is_inherited = true;
 	python->counts = (struct python_counts){ 0 };
 	python->names = (struct python_names){ 0 };
+	python->states = (struct python_thread_states){ 0 };
 	return python;
 }
 
@@ -30,5 +31,6 @@ void live_python_free(struct live_python *python)
 	python->module->mapping_count--;
 	g_hash_table_unref(python->codes);
 	python_names_deinit(&python->names);
+	python_thread_states_deinit(&python->states);
 	g_free(python);
 }

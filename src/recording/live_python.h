@@ -3,6 +3,7 @@
 
 #include "recording/address_space.h"
 #include "recording/python_names.h"
+#include "runtimes/python/thread_states.h"
 
 /* Of the stacks in which Python code was running. */
 struct python_counts {
@@ -18,6 +19,7 @@ struct live_python {
 	bool is_inherited;    /* through a fork */
 	struct python_counts counts;
 	struct python_names names;
+	struct python_thread_states states;
 };
 
 /* NULL if the mapping holds no interpreter. */

@@ -32,6 +32,9 @@ struct recording {
 	uint64_t sample_count;
 	uint64_t cut_count;
 	int64_t sampled_time;
+	uint64_t cpu_sample_count; /* the others are of waits or events */
+	void (*on_cpu_sample)(void *listener, const struct sample *sample); /* may be NULL */
+	void *cpu_sample_listener;
 
 	struct debug_search search;
 	struct namer *namer;

@@ -20,7 +20,16 @@ struct live_process {
 	int64_t started_at;   /* 0 if we did not see it start */
 	struct jit_code *jit; /* NULL until it has generated code, or if nobody reads its names */
 	struct live_python *python; /* NULL until it maps one, or if nobody watches for them */
+	/* Where our agent lies, whose frames are in no stack. 0 unless waits are read from outside.
+	 */
+	uint64_t agent_start;
+	uint64_t agent_end;
 };
+
+static inline bool live_process_is_in_agent(const struct live_process *process, uint64_t address)
+{
+	return process->agent_start <= address && address < process->agent_end;
+}
 
 struct live_thread {
 	uint32_t row;

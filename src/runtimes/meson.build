@@ -15,6 +15,7 @@ sources += files(
   'python/lines.c',
   'python/machine_code_x86_64.c',
   'python/reader.c',
+  'python/thread_states_x86_64.c',
   'python/threads.c',
   'python/versions.c',
   'runtime_flags.c',

@@ -10,3 +10,13 @@
 
 /* `is_return` says that `address` follows a call. Gives RULE_NONE if no path tells. */
 struct unwind_rule frame_guess(const struct image_file *file, uint64_t address, bool is_return);
+
+/* How far a function's stack pointer lies below its frame pointer. */
+struct frame_extent {
+	uint32_t below_pointer;
+	bool is_exact; /* otherwise it is at least that far */
+};
+
+/* `start` and `end` are the function's bounds, or 0 if they are unknown. */
+struct frame_extent frame_guess_extent(const struct image_file *file, uint64_t start, uint64_t end,
+				       uint64_t address, bool is_return);

@@ -12,6 +12,7 @@
 #define MAX_DISTANCE_TO_START 4096
 #define MAX_STARTS_TRIED 64
 #define MAX_PROLOGUE_SIZE 64
+#define MAX_FUNCTION_SIZE (256 << 10)
 
 /* The first value of the stack pointer or frame pointer, plus an offset. */
 struct stack_value {
@@ -328,19 +329,27 @@ static bool rule_from_start(const struct path *path, bool is_return, struct unwi
 	return true;
 }
 
-static bool try_start(struct search *search, uint64_t start, uint64_t address, bool is_return,
-		      struct unwind_rule *rule)
+static bool find_path(struct search *search, uint64_t start, uint64_t address, bool is_return,
+		      struct path *path)
 {
 	for (start_search(search, start); search->pending_count;) {
-		struct path path = search->pending[--search->pending_count];
-		while (path.address >= start && follow_instruction(search, &path) == PATH_GOES_ON) {
-			if (path.address == address &&
+		*path = search->pending[--search->pending_count];
+		while (path->address >= start && follow_instruction(search, path) == PATH_GOES_ON) {
+			if (path->address == address &&
 			    (!is_return ||
 			     search->instruction.meta.category == ZYDIS_CATEGORY_CALL))
-				return rule_from_start(&path, is_return, rule);
+				return true;
 		}
 	}
 	return false;
+}
+
+static bool try_start(struct search *search, uint64_t start, uint64_t address, bool is_return,
+		      struct unwind_rule *rule)
+{
+	struct path path;
+	return find_path(search, start, address, is_return, &path) &&
+	       rule_from_start(&path, is_return, rule);
 }
 
 /* Whether the code at `start` begins a frame, and leads straight on to `end`. */
@@ -386,13 +395,90 @@ static struct unwind_rule guess_from_start(struct search *search, uint64_t addre
 	return rule;
 }
 
+static struct search *search_new(const struct image_file *file)
+{
+	struct search *search = g_new0(struct search, 1);
+	search->file = file;
+	search->visited = g_hash_table_new(NULL, NULL);
+	ZydisDecoderInit(&search->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	return search;
+}
+
+static void search_free(struct search *search)
+{
+	g_hash_table_unref(search->visited);
+	g_free(search);
+}
+AUTO_DEFINE(search)
+
 struct unwind_rule frame_guess(const struct image_file *file, uint64_t address, bool is_return)
 {
-	g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
-	g_autofree struct search *search = g_new0(struct search, 1);
-	search->file = file;
-	search->visited = visited;
-	ZydisDecoderInit(&search->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	AUTO(search) search = search_new(file);
 	struct unwind_rule rule = guess_from_return(search, address, is_return);
 	return rule.kind == RULE_NONE ? guess_from_start(search, address, is_return) : rule;
+}
+
+/* Negative unless the path has set up a frame pointer, and still knows its stack pointer. */
+static int32_t distance_to_pointer(const struct path *path)
+{
+	int64_t distance = path->fp.offset - path->sp.offset;
+	return path->fp.base == REGISTER_SP && path->sp.base == REGISTER_SP &&
+			       distance == (int32_t)distance
+		       ? (int32_t)distance
+		       : -1;
+}
+
+/* The frame that a function has once it has first made room for its variables. */
+static uint32_t extent_of_prologue(struct search *search, uint64_t start)
+{
+	start_search(search, start);
+	struct path path = search->pending[0];
+	while (path.address - start < MAX_PROLOGUE_SIZE &&
+	       follow_instruction(search, &path) == PATH_GOES_ON && search->pending_count == 1 &&
+	       search->instruction.meta.category != ZYDIS_CATEGORY_CALL) {
+		if (search->instruction.mnemonic == ZYDIS_MNEMONIC_SUB &&
+		    whole_register(&search->operands[0]) == ZYDIS_REGISTER_RSP)
+			return MAX(distance_to_pointer(&path), 0);
+	}
+	return 0;
+}
+
+/* By alloca(), by aligning it, or in a loop that touches each page of a large frame. */
+static bool moves_stack_freely(struct search *search, uint64_t start, uint64_t end)
+{
+	for (uint64_t address = start; address < end; address += search->instruction.length) {
+		if (address - start > MAX_FUNCTION_SIZE || !decode(search, address))
+			return true;
+		ZydisMnemonic mnemonic = search->instruction.mnemonic;
+		if (search->instruction.operand_count_visible != 2)
+			continue;
+		bool is_target = whole_register(&search->operands[0]) == ZYDIS_REGISTER_RSP;
+		bool is_source = whole_register(&search->operands[1]) == ZYDIS_REGISTER_RSP;
+		bool is_constant = search->operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+		if ((mnemonic == ZYDIS_MNEMONIC_CMP && (is_target || is_source)) ||
+		    (is_target && mnemonic != ZYDIS_MNEMONIC_LEA &&
+		     (!is_constant || mnemonic == ZYDIS_MNEMONIC_AND)))
+			return true;
+	}
+	return false;
+}
+
+struct frame_extent frame_guess_extent(const struct image_file *file, uint64_t start, uint64_t end,
+				       uint64_t address, bool is_return)
+{
+	AUTO(search) search = search_new(file);
+	if (!end) {
+		struct unwind_rule rule = guess_from_start(search, address, is_return);
+		return (struct frame_extent){
+			.below_pointer = MAX(rule.cfa_offset - 2 * WORD_SIZE, 0),
+			.is_exact = rule.kind == RULE_PLAIN && rule.saved[CALLEE_SAVED_FP] == -2
+		};
+	}
+	struct path path;
+	if (!moves_stack_freely(search, start, end) &&
+	    find_path(search, start, address, is_return, &path) && distance_to_pointer(&path) >= 0)
+		return (struct frame_extent){ .below_pointer = distance_to_pointer(&path),
+					      .is_exact = true };
+	search->instruction_count = 0;
+	return (struct frame_extent){ .below_pointer = extent_of_prologue(search, start) };
 }

@@ -1,4 +1,5 @@
 sources += files(
+  'branches_x86_64.c',
   'debug_file.c',
   'debug_info.c',
   'debug_sections.c',

@@ -58,17 +58,16 @@ def test_a_long_wait_among_many_short_ones(tally, waits):
 
 
 @pytest.mark.parametrize("duration", [100, 900])
-def test_waits_under_way_at_both_ends(tally, recorder, capture, waits, duration):
+def test_waits_under_way_at_both_ends(tally, recorder, waits, duration):
     program = tally.spawn(waits, "idle")
     program.stdout.readline()
     tally(*recorder, "--wall", "-p", program.pid, "--duration", f"{duration}ms")
     threads = tally.json("-m", "wall", "--by", "thread")["rows"]
     assert len(threads) == 2
     assert all(duration * MS <= row["self"] <= duration_of(tally) for row in threads)
-    if capture == "bpf":
-        stacks = tally.folded("-m", "wait")
-        assert stacks.share("never_wakes", "pause") == pytest.approx(0.5, abs=0.02)
-        assert stacks.share("main", "idle") == pytest.approx(0.5, abs=0.02)
+    stacks = tally.folded("-m", "wait")
+    assert stacks.share("never_wakes", "pause") == pytest.approx(0.5, abs=0.02)
+    assert stacks.share("main", "idle") == pytest.approx(0.5, abs=0.02)
 
 
 def test_a_range_gets_its_part_of_each_wait(tally):
@@ -159,16 +158,6 @@ def test_other_processes_are_left_out(tally, waits):
     assert set(tally.rows("-m", "wall", "--by", "process")) == {"sh", "sleep"}
 
 
-@needs_perf_events
-def test_without_privilege_the_times_have_no_stacks(user_tally, waits):
-    assert "no stacks for waits" in user_tally("record", "--wall", "--", waits, "thirds").stderr
-    report = user_tally.json("-m", "blocked", "--by", "thread")
-    blocked = [row["self"] for row in report["rows"]]
-    assert blocked == pytest.approx([800 * MS, 400 * MS], rel=TOLERANCE)
-    assert report["truncated_by"] == {"wait_without_stack": report["total"]}
-    assert "stacks of waiting threads are missing" in user_tally("report", "-m", "wall").stdout
-
-
 @needs_root
 def test_redis_waits_for_the_disk(tally, disk_directory):
     server = tally.start("record", "--wall", "--", "redis-server", "--port", "0", "--unixsocket",
@@ -184,7 +173,3 @@ def test_redis_waits_for_the_disk(tally, disk_directory):
     syncing = tally.folded("-m", "wall").through("flushAppendOnlyFile", "fdatasync").total()
     assert 0.1 * busy < syncing < 1.3 * busy
     assert tally.folded("-m", "blocked").through("flushAppendOnlyFile", "fdatasync")
-
-
-def test_the_timer_cannot(tally):
-    assert "--wall" in tally.error("record", "--wall", "--capture", "timer", "true", status=125)

@@ -34,7 +34,9 @@ bool python_check_lines(unsigned minor, int32_t first_line, const uint8_t *table
 static bool check_stack(struct python_memory *memory, const struct python_runtime *runtime)
 {
 	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct python_frame));
-	struct python_stack stack = python_read_stack(memory, runtime, SPECIMEN_THREAD_ID, frames);
+	struct python_stack stack = python_read_stack(
+		memory, runtime, (struct python_thread){ .descriptor = SPECIMEN_THREAD_ID },
+		frames);
 	g_assert_cmpuint(stack.count, <=, PYTHON_MAX_DEPTH);
 	g_assert_true(stack.status != PYTHON_GOES_ON || stack.count == PYTHON_MAX_DEPTH);
 	AUTO(profile) profile = profile_new();

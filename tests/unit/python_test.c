@@ -140,7 +140,9 @@ static void any_bytes_decode_to_ordered_lines(void **state)
 static void assert_stack_is_read(struct python_memory *memory, const struct python_runtime *runtime)
 {
 	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct python_frame));
-	struct python_stack stack = python_read_stack(memory, runtime, SPECIMEN_THREAD_ID, frames);
+	struct python_stack stack = python_read_stack(
+		memory, runtime, (struct python_thread){ .descriptor = SPECIMEN_THREAD_ID },
+		frames);
 	assert_int_equal(stack.status, PYTHON_IS_WHOLE);
 	assert_int_equal(stack.count, SPECIMEN_FRAMES + (runtime->layout.minor >= 12));
 	AUTO(profile) profile = profile_new();

@@ -215,4 +215,6 @@ void code_map_notice_free(const void *block)
 void code_map_notice_unloading(void)
 {
 	__atomic_store_n(&has_unloaded, true, __ATOMIC_RELAXED);
+	if (process.shared)
+		__atomic_fetch_add(&process.shared->unload_count, 1, __ATOMIC_RELAXED);
 }

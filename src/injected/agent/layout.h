@@ -333,6 +333,7 @@ struct agent_memory {
 	uint32_t is_stopped_by_filter;
 	uint32_t is_forked;
 	uint32_t lacks_python_hooks;
+	uint32_t unload_count; /* rises whenever code may have been unmapped */
 	uint32_t python_stacks;
 	uint32_t missed_python_stacks; /* Python code ran, but its frames could not be read */
 	struct agent_gauge gauges[RESOURCE_COUNT];

@@ -36,11 +36,11 @@ static struct python_frame read_frame(struct python_memory *memory,
 }
 
 struct python_stack python_read_stack(struct python_memory *memory,
-				      const struct python_runtime *runtime, uint64_t thread_id,
-				      GArray *frames)
+				      const struct python_runtime *runtime,
+				      struct python_thread thread, GArray *frames)
 {
 	struct python_walk walk = { 0 };
-	python_start(memory, runtime, &walk, thread_id, 0);
+	python_start(memory, runtime, &walk, thread.descriptor, thread.state);
 	while (python_find_frame(memory, &runtime->layout, &walk) &&
 	       frames->len < PYTHON_MAX_DEPTH) {
 		struct python_frame frame = read_frame(memory, &runtime->layout, &walk);

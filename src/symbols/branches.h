@@ -1,0 +1,25 @@
+/* Where the calls and jumps in a file's code lead. Addresses are the file's. */
+#pragma once
+
+#include "symbols/image_file.h"
+
+enum branch_kind {
+	BRANCH_NONE,
+	BRANCH_DIRECT,
+	BRANCH_THROUGH_SLOT, /* `address` is that of a word that holds the target */
+	BRANCH_COMPUTED,
+};
+
+struct branch {
+	enum branch_kind kind;
+	uint64_t address;
+};
+
+struct branch branches_call_before(const struct image_file *file, uint64_t return_address);
+
+/*
+ * The jumps by which code that is entered at `entry` can leave its function, as struct branch.
+ * `end` is 0 if the function's bounds are unknown. A stub counts as a function of its own.
+ */
+GArray *branches_leaving(const struct image_file *file, uint64_t entry, uint64_t start,
+			 uint64_t end);
