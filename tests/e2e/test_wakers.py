@@ -111,7 +111,8 @@ def test_a_python_lock_is_one_and_a_queue_is_none(tally):
     tally("record", "--wall", "--", "/usr/bin/python3", PROGRAMS / "python_lock.py")
     for options in (), ("--native",):
         lock = tally.json("--locks", *options)["rows"][0]
-        assert (first_name(lock["waiters"]), first_name(lock["holders"])) == ("looks_up", "rebuilds")
+        assert first_name(lock["waiters"]) == "looks_up"
+        assert first_name(lock["holders"]) == "rebuilds"
         assert lock["holders"][0]["cost"] > 0.8 * lock["total"]
 
 
