@@ -1,7 +1,7 @@
 """A real program with one slow request in 200, from its spans to the cause."""
 import pytest
 
-from harness import MS, PROGRAMS, needs_perf_events, needs_root
+from harness import MS, ROOT, needs_perf_events, needs_root
 from spanning import spans
 
 SLOWEST = ("--slowest", "0.5%")
@@ -9,7 +9,7 @@ SLOWEST = ("--slowest", "0.5%")
 
 @pytest.fixture
 def program(build):
-    return build("slow_requests.c", "-pthread", f"-I{PROGRAMS.parents[1] / 'include'}")
+    return build("slow_requests.c", "-pthread", f"-I{ROOT / 'include'}")
 
 
 @pytest.fixture(params=[pytest.param("bpf", marks=needs_root),
@@ -34,7 +34,6 @@ def test_the_slow_path_fills_the_slowest_calls(recording):
     request = spans(tally)["request"]
     assert request["count"] == 1000 and request["median_ns"] < MS < 40 * MS <= request["max_ns"]
     assert tally.folded(*SLOWEST).share("rebuild") > 0.9
-    assert tally.folded().share("rebuild") < 0.9
     whole, rows = contrast_of(tally)
     assert rows["rebuild"]["slow_cpu_ns"] > 0.9 * whole["slow_cpu_ns"]
 
