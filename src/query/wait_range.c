@@ -9,6 +9,8 @@
 enum wait_timing {
 	TIMING_NONE, /* in an imported file or from a store, a sample is a sum of many waits */
 	TIMING_STRETCH,
+	TIMING_GLIMPSES,  /* a sample without a longest wait stands for many, and ends in a real one
+			   */
 	TIMING_EXACT_END, /* a sample may stand for many short waits, and ends with a real one */
 };
 
@@ -35,9 +37,12 @@ static uint8_t *find_timings(const struct profile *profile)
 										   : TIMING_NONE;
 	table_for_each(id, &profile->tables[PROFILE_SETTINGS]) {
 		const struct setting *setting = profile_setting(profile, id);
-		if (of_run[setting->run] && g_str_equal(setting->name, "capture") &&
-		    g_str_equal(setting->value, "bpf"))
+		if (!of_run[setting->run] || !g_str_equal(setting->name, "capture"))
+			continue;
+		if (g_str_equal(setting->value, "bpf"))
 			of_run[setting->run] = TIMING_EXACT_END;
+		else if (g_str_equal(setting->value, "timer"))
+			of_run[setting->run] = TIMING_GLIMPSES;
 	}
 	uint8_t *timings = g_new0(uint8_t, profile_count(profile, PROFILE_THREADS));
 	table_for_each(id, &profile->tables[PROFILE_THREADS])
@@ -158,10 +163,12 @@ static int64_t waited_by(const struct wait_range *range, size_t row, int64_t tim
  */
 static int64_t drawn_length(const struct wait_range *range, size_t row)
 {
-	if (range->timings[range->threads[row]] == TIMING_EXACT_END)
-		return 1;
+	enum wait_timing timing = range->timings[range->threads[row]];
 	int64_t longest = range->longests ? range->longests[row] : 0;
-	return longest > 0 && longest < blocked_length(range, row) ? longest : 0;
+	int64_t blocked = blocked_length(range, row);
+	if (timing == TIMING_EXACT_END || (timing == TIMING_GLIMPSES && blocked && !longest))
+		return 1;
+	return longest > 0 && longest < blocked ? longest : 0;
 }
 
 /*

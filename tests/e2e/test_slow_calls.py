@@ -38,6 +38,11 @@ def test_the_slow_path_fills_the_slowest_calls(recording):
     assert rows["rebuild"]["slow_cpu_ns"] > 0.9 * whole["slow_cpu_ns"]
 
 
+def test_the_slow_calls_wait_is_named(recording):
+    whole, rows = contrast_of(recording("sleep", "--wall"))
+    assert rows["flush"]["slow_wait_ns"] > 30 * MS > whole["slow_cpu_ns"]
+
+
 @needs_root
 def test_slow_calls_name_their_wait_and_who_caused_it(tally, program):
     tally("record", "--wall", "--", program, "lock")

@@ -28,7 +28,7 @@ class Timed(Profile):
     def wait(self, frames, start, blocked, runnable=0, longest=None, **where):
         whole = (blocked + runnable) * 1000
         self.sample(frames, 0, 0, whole, whole, blocked * 1000, runnable * 1000,
-                    (longest or blocked) * 1000, 0, time=start + blocked + runnable, **where)
+                    (blocked if longest is None else longest) * 1000, 0, time=start + blocked + runnable, **where)
 
     def cause(self, frames, start, length, waiter, **where):
         self.sample(frames, 0, 0, 0, 0, 0, 0, 0, length * 1000, time=start + length,
@@ -272,7 +272,7 @@ def test_range_of_time_clips_caused_waits(tally):
     assert costs(tally, "-m", "longest-wait", "--since", "40ms") == {}
 
 
-@pytest.mark.parametrize("capture, longest", [("bpf", None), ("perf", 15)])
+@pytest.mark.parametrize("capture, longest", [("bpf", None), ("perf", 15), ("timer", 0)])
 def test_sample_of_many_short_waits_goes_where_the_real_one_lies(tally, capture, longest):
     profile = Timed(capture=capture)
     profile.span("call", 0, 5 * MS).span("call", 10 * MS, 100)
