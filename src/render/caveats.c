@@ -136,11 +136,13 @@ void caveats_add_spans(GPtrArray *caveats, const struct span_list *list)
 {
 	int64_t calls = 0, unfinished = 0, longest_unfinished = 0, migrated = 0;
 	uint32_t heaviest = 1;
+	int64_t longest_drawn = 0;
 	for (size_t i = 0; i < list->spans->len; i++) {
 		const struct timed_span *span = profile_timed_span(
 			list->profile, g_array_index(list->spans, struct ranked_span, i).id);
 		calls += span->weight;
 		heaviest = MAX(heaviest, span->weight);
+		longest_drawn = MAX(longest_drawn, span->weight > 1 ? span->duration_ns : 0);
 		migrated += span->flags & SPAN_MIGRATED ? span->weight : 0;
 		if (span->flags & SPAN_UNFINISHED) {
 			unfinished += span->weight;
@@ -152,9 +154,9 @@ void caveats_add_spans(GPtrArray *caveats, const struct span_list *list)
 		    "No span passes the filters; tally info lists what the profile holds.");
 	if (heaviest > 1)
 		add(caveats,
-		    "Spans were sampled: %s were recorded for %s calls, and one stands for up to %s. The figures are estimates that count each by its weight.",
+		    "Spans were sampled: %s were recorded for %s calls, and one stands for up to %s. The figures are estimates that count each so often. No span over %s stands for others.",
 		    units_count(list->spans->len).text, units_count(calls).text,
-		    units_count(heaviest).text);
+		    units_count(heaviest).text, units_value(longest_drawn, "ns").text);
 	if (unfinished)
 		add(caveats,
 		    "%s call%s had not finished when the recording or the thread ended, after up to %s; the median, p99, maximum and histogram leave such calls out.",

@@ -119,8 +119,9 @@ def test_weights_count(tally):
     call = spans(tally)["call"]
     assert [call[key] for key in ("count", "recorded", "median_ns", "p99_ns")] == [
         100, 3, 10_000, 500_000]
-    assert "3 were recorded for 100 calls, and one stands for up to 98" in tally(
-        "report", "--spans").stdout
+    text = tally("report", "--spans").stdout
+    assert "3 were recorded for 100 calls, and one stands for up to 98" in text
+    assert "No span over 10 µs stands for others" in text
     assert costs(tally, "--slowest", "1%") == {"slow": 900}
     assert "Spans were sampled" in tally("report", "--span", "call").stdout
     tally("export", "--format", "tally", "-o", "part.tally", "--span", "call")
