@@ -28,7 +28,8 @@ class Timed(Profile):
     def wait(self, frames, start, blocked, runnable=0, longest=None, **where):
         whole = (blocked + runnable) * 1000
         self.sample(frames, 0, 0, whole, whole, blocked * 1000, runnable * 1000,
-                    (blocked if longest is None else longest) * 1000, 0, time=start + blocked + runnable, **where)
+                    (blocked if longest is None else longest) * 1000, 0,
+                    time=start + blocked + runnable, **where)
 
     def cause(self, frames, start, length, waiter, **where):
         self.sample(frames, 0, 0, 0, 0, 0, 0, 0, length * 1000, time=start + length,
