@@ -19,7 +19,7 @@ EDGES = {
     "heap": "link recording profile text os injected/agent",
     "count": "link recording symbols profile text os injected/translator",
     "stat": "record recording events os unwind",
-    "record": "link recording runtimes events profile text os unwind injected/bpf "
+    "record": "link recording runtimes events symbols profile text os unwind injected/bpf "
               "injected/python",
     "spans": "recording symbols profile os",
     "link": "recording runtimes symbols os unwind injected/agent injected/shared",

@@ -10,6 +10,7 @@ sources += files(
   'frame_pointers.c',
   'handover.c',
   'image_filter.c',
+  'kernel_time.c',
   'live_stack.c',
   'look_timer.c',
   'perf_events.c',

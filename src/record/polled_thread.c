@@ -28,13 +28,19 @@ static void set_anchor(struct polled_thread *thread, const struct look *look)
 	thread->estimate = thread->room = thread->longest_interval = 0;
 }
 
-void polled_thread_begin(struct polled_thread *thread, const struct look *first, int64_t born_after)
+struct look polled_thread_guess_birth(const struct look *first, int64_t time)
+{
+	int64_t latest = first->time - first->counts.cpu_time - first->counts.delay;
+	return (struct look){ .time = MIN((time + latest) / 2, latest) };
+}
+
+void polled_thread_begin(struct polled_thread *thread, const struct look *first,
+			 const struct look *origin)
 {
 	thread->stored_at = first->time;
-	if (born_after) {
-		int64_t latest = first->time - first->counts.cpu_time - first->counts.delay;
-		thread->previous = (struct look){ .time = MIN((born_after + latest) / 2, latest) };
-		set_anchor(thread, &thread->previous);
+	if (origin) {
+		thread->previous = *origin;
+		set_anchor(thread, origin);
 		thread->has_anchor = true;
 		polled_thread_apply(thread, first, first->time - thread->previous.time);
 		return;
@@ -118,6 +124,7 @@ void polled_thread_apply(struct polled_thread *thread, const struct look *look, 
 		!has_counts || look->counts.runs - thread->previous.counts.runs > 1;
 	int64_t covered =
 		may_have_waited_unseen ? MIN(interval, MAX_USUAL_PERIODS * period) : interval;
+	thread->shares.has_missed_looks |= covered < interval;
 	thread->longest_interval = MAX(thread->longest_interval, interval);
 	bool was_waiting = thread->is_waiting;
 	if (was_waiting) {

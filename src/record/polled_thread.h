@@ -27,9 +27,12 @@ struct polled_thread {
 	int64_t longest_interval;
 };
 
-/* `born_after` is when it did not exist yet, or 0 if it is older than the recording. */
+/* Its time counts from `origin`, which has a time and the counts of then; or if NULL, from now. */
 void polled_thread_begin(struct polled_thread *thread, const struct look *first,
-			 int64_t born_after);
+			 const struct look *origin);
+
+/* The origin of a thread that did not exist yet at `time`. */
+struct look polled_thread_guess_birth(const struct look *first, int64_t time);
 
 /* `period` is the mean time between the looks at it. */
 void polled_thread_apply(struct polled_thread *thread, const struct look *look, int64_t period);

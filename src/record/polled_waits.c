@@ -27,8 +27,11 @@ struct listed_thread {
 
 struct polled_process {
 	struct agent_process *agent;
-	GArray *threads;   /* of struct listed_thread, by rising tid */
-	int64_t listed_at; /* when no other thread existed; 0 before the first look */
+	struct look admission; /* of its first thread */
+	GArray *threads;       /* of struct listed_thread, by rising tid */
+	int64_t listed_at;     /* when no other thread existed; 0 before the first look */
+	/* The earliest look after which a thread has turned out to have run since then; or 0. */
+	int64_t ran_after;
 	bool has_lost_thread;
 	bool is_hidden;
 	bool has_mappings; /* all of them; and as of this count of the agent */
@@ -42,6 +45,7 @@ struct polled_waits {
 	struct preemptions *preemptions;
 	GHashTable *processes; /* by their struct agent_process */
 	size_t idle_count;
+	bool has_begun; /* threads that are found from now on have not been there all along */
 };
 
 static struct listed_thread *thread_at(const struct polled_process *process, size_t index)
@@ -105,6 +109,11 @@ void polled_waits_add_process(struct polled_waits *waits, struct agent_process *
 		.agent = agent,
 		.threads = g_array_new(false, false, sizeof(struct listed_thread)),
 	};
+	struct thread_files files;
+	thread_files_init(&files, agent->pid, agent->pid);
+	process->admission =
+		(struct look){ .time = clock_now(), .counts = thread_files_read_counts(&files) };
+	thread_files_deinit(&files);
 	g_hash_table_insert(waits->processes, agent, process);
 }
 
@@ -206,8 +215,6 @@ static struct live_process *prepare_process(struct polled_waits *waits,
 	if (!first)
 		return NULL;
 	struct live_process *live = first->process;
-	if (!agent->agent.end)
-		agent_process_read_log(agent);
 	uint32_t unload_count = agent->memory->unload_count;
 	if (!process->has_mappings || unload_count != process->unload_count) {
 		address_space_clear(&live->space);
@@ -248,6 +255,8 @@ static void look_at_thread(struct polled_waits *waits, struct polled_process *pr
 		begin_thread(waits, process, thread);
 	struct polled_thread *polled = thread->polled;
 	const struct look *look = wait_looks_take(waits->looks, live, &polled->watched);
+	if (!is_new && look->result != LOOK_SAME_WAIT)
+		process->ran_after = MIN(process->ran_after ?: INT64_MAX, polled->previous.time);
 	if (look->result == LOOK_GONE) {
 		if (is_new)
 			g_clear_pointer(&thread->polled, free_polled);
@@ -257,7 +266,13 @@ static void look_at_thread(struct polled_waits *waits, struct polled_process *pr
 	}
 	if (is_new) {
 		polled->shares.thread = agent_process_get_thread(process->agent, thread->tid);
-		polled_thread_begin(polled, look, process->listed_at);
+		struct look birth = polled_thread_guess_birth(
+			look, process->listed_at ?: process->admission.time);
+		polled_thread_begin(polled, look,
+				    !waits->has_begun ? NULL
+				    : thread->tid == (uint32_t)process->agent->pid
+					    ? &process->admission
+					    : &birth);
 	} else {
 		polled_thread_apply(polled, look, thread->period);
 	}
@@ -280,10 +295,21 @@ static void look_at_known_threads(struct polled_waits *waits, struct polled_proc
 	}
 }
 
+/* Only a thread that runs can start another. */
 static void look_at_new_threads(struct polled_waits *waits, struct polled_process *process)
 {
+	if (process->listed_at && !process->ran_after && !process->has_lost_thread)
+		return;
+	/* Until the agent has said where it lies, its frames would be taken for the program's. */
+	if (!process->agent->agent.end)
+		agent_process_read_log(process->agent);
+	if (!process->agent->agent.end)
+		return;
+	process->listed_at = MAX(process->listed_at, process->ran_after);
+	process->ran_after = 0;
 	int64_t now = clock_now();
-	struct live_process *live = update_threads(process) ? prepare_process(waits, process) : NULL;
+	struct live_process *live =
+		update_threads(process) ? prepare_process(waits, process) : NULL;
 	for (size_t i = 0; live && i < process->threads->len; i++) {
 		struct listed_thread *thread = thread_at(process, i);
 		if (!thread->polled && !thread->has_ended)
@@ -317,6 +343,7 @@ void polled_waits_tick(struct polled_waits *waits)
 void polled_waits_catch_up(struct polled_waits *waits)
 {
 	look_at_all(waits, true);
+	waits->has_begun = true;
 }
 
 void polled_waits_stop(struct polled_waits *waits)

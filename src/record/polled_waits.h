@@ -20,7 +20,8 @@ void polled_waits_finish_process(struct polled_waits *waits, struct agent_proces
 
 void polled_waits_tick(struct polled_waits *waits);
 
-/* Looks at all threads now, and enters their waits into the profile. */
+/* Looks at all threads now, and enters their waits into the profile. The first call is the start.
+ */
 void polled_waits_catch_up(struct polled_waits *waits);
 
 /* After the last sample of CPU time. */

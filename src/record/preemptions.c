@@ -49,7 +49,9 @@ static struct held_thread *get_thread(struct preemptions *preemptions, uint32_t 
 
 static void note_sample(void *preemptions, const struct sample *sample)
 {
-	g_array_append_vals(get_thread(preemptions, sample->thread)->samples, sample, 1);
+	/* One without a CPU was worked out afterwards, and has no real stack. */
+	if (sample->cpu != SAMPLE_NO_CPU)
+		g_array_append_vals(get_thread(preemptions, sample->thread)->samples, sample, 1);
 }
 
 struct preemptions *preemptions_new(struct recording *recording)

@@ -97,6 +97,8 @@ static enum cut_reason add_sample(struct sampler *sampler, struct captured_sampl
 	    handover_covers(sampler->python.handover, thread->process, captured->time))
 		return CUT_NONE;
 	struct sampled_event *event = &sampler->events[captured->source];
+	if (sampler->switch_waits && sampled_event_is_cpu(event))
+		switch_waits_note_sample(sampler->switch_waits, thread, captured->time);
 	if (!event->spec->precision)
 		captured->precise_pc = 0;
 	captured->is_from_tracepoint = event->spec->encoding.type == PERF_TYPE_TRACEPOINT;
@@ -503,6 +505,15 @@ static void prepare_for_python(struct sampler *sampler, const struct sampler_opt
 	sampler->engine.greet = sampler->python.handover ? greet : NULL;
 }
 
+/* For a recording of waits, which always has one. */
+static struct sampled_event *find_clock(struct sampler *sampler)
+{
+	size_t index = sampler->event_count - 1;
+	while (index && !sampled_event_is_cpu(&sampler->events[index]))
+		index--;
+	return &sampler->events[index];
+}
+
 static bool attach(struct sampler *sampler, const struct sampler_options *options, GError **error)
 {
 	const struct targets *targets = &options->targets;
@@ -512,7 +523,8 @@ static bool attach(struct sampler *sampler, const struct sampler_options *option
 				      NS_PER_SECOND / options->frequency);
 	} else if (options->with_waits) {
 		sampler->switch_waits =
-			switch_waits_new(sampler->recording, NS_PER_SECOND / options->frequency);
+			switch_waits_new(sampler->recording, NS_PER_SECOND / options->frequency,
+					 find_clock(sampler));
 		follower_watch_edges(&sampler->follower, switch_waits_fd(sampler->switch_waits));
 		follower_add(&sampler->follower, switch_waits_events(sampler->switch_waits));
 	}

@@ -1,6 +1,7 @@
 #include "record/switch_waits.h"
 
 #include "os/clock.h"
+#include "record/kernel_time.h"
 #include "record/look_timer.h"
 #include "record/wait_looks.h"
 #include "unwind/cursor.h"
@@ -14,6 +15,7 @@
 struct waiter {
 	struct watched_thread watched;
 	struct wait_shares shares;
+	struct kernel_time kernel;
 	bool needs_look;
 	bool has_new_look; /* that the records have yet to catch up with */
 	int64_t interval;  /* before that look */
@@ -42,6 +44,7 @@ struct own_stop {
 struct switch_waits {
 	struct perf_events events;
 	struct recording *recording;
+	struct sampled_event *clock; /* NULL unless it cannot sample the kernel */
 	struct look_timer timer;
 	struct wait_looks *looks;
 	struct preemptions *preemptions;
@@ -60,11 +63,13 @@ static void free_waiter(void *pointer)
 	g_free(waiter);
 }
 
-struct switch_waits *switch_waits_new(struct recording *recording, int64_t period)
+struct switch_waits *switch_waits_new(struct recording *recording, int64_t period,
+				      struct sampled_event *clock)
 {
 	struct switch_waits *waits = g_new(struct switch_waits, 1);
 	*waits = (struct switch_waits){
 		.recording = recording,
+		.clock = kernel_time_is_hidden(clock) ? clock : NULL,
 		.looks = wait_looks_new(recording, false),
 		.preemptions = preemptions_new(recording),
 		.waiters = g_hash_table_new_full(NULL, NULL, NULL, free_waiter),
@@ -236,6 +241,26 @@ static void end_wait(const struct switch_waits *waits, struct waiter *waiter, in
 	waiter->since = 0;
 }
 
+static void count_running(const struct switch_waits *waits, struct waiter *waiter, int64_t time)
+{
+	if (waits->clock)
+		kernel_time_count(&waiter->kernel, waits->recording, waits->clock,
+				  waiter->watched.files.tid, time);
+}
+
+void switch_waits_note_sample(struct switch_waits *waits, const struct live_thread *thread,
+			      int64_t time)
+{
+	if (!waits->clock)
+		return;
+	struct waiter *waiter = find_waiter(waits, thread->tid)
+					?: add_waiter(waits, thread->process->pid, thread->tid);
+	if (waiter->kernel.counted_until)
+		waiter->kernel.unsampled -= (int64_t)waits->clock->period;
+	else if (!waiter->since)
+		waiter->kernel.counted_until = time;
+}
+
 /* An exec gives the thread another row. */
 static void set_row(struct waiter *waiter, uint32_t row, int64_t time)
 {
@@ -253,6 +278,8 @@ static void apply_switch(struct switch_waits *waits, uint32_t tid, unsigned flag
 		find_waiter(waits, tid) ?: add_waiter(waits, thread->process->pid, tid);
 	set_row(waiter, thread->row, time);
 	catch_up_with_look(waiter, time);
+	count_running(waits, waiter, time);
+	waiter->kernel.counted_until = flags & PERF_RECORD_MISC_SWITCH_OUT ? 0 : time;
 	if (flags & PERF_RECORD_MISC_SWITCH_OUT)
 		begin_wait(waiter, time, flags & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
 	else
@@ -265,6 +292,7 @@ static void apply_life(struct switch_waits *waits, uint32_t pid, uint32_t tid, b
 	struct waiter *waiter = find_waiter(waits, tid);
 	if (waiter && waiter->shares.thread) {
 		catch_up_with_look(waiter, time);
+		count_running(waits, waiter, time);
 		count_wait(waits, waiter, time, true);
 		wait_shares_store(&waiter->shares, time, true);
 	}
@@ -283,6 +311,9 @@ void switch_waits_apply(struct switch_waits *waits, const struct perf_ring *ring
 	uint32_t pid = cursor_u32(&body);
 	if (record->type == PERF_RECORD_SWITCH)
 		apply_switch(waits, cursor_u32(&body), record->misc, ring->next_time);
+	/* Without some samples or switches, the time in the kernel can no longer be told. */
+	if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_THROTTLE)
+		waits->clock = NULL;
 	if (record->type == PERF_RECORD_LOST && ring->events == &waits->events)
 		recording_gap_once(
 			waits->recording,
@@ -328,6 +359,7 @@ void switch_waits_tick(struct switch_waits *waits, int64_t time)
 		catch_up_with_look(waiter, time);
 		if (waiter->needs_look && !waiter->has_new_look)
 			look(waits, waiter, time - waits->looked_at);
+		count_running(waits, waiter, time);
 	}
 	waits->looked_at = time;
 	preemptions_tick(waits->preemptions);

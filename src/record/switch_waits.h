@@ -4,13 +4,13 @@
  */
 #pragma once
 
-#include "record/perf_events.h"
-#include "recording/recording.h"
+#include "record/sampled_event.h"
 
 struct switch_waits;
 
-/* `period` is the wanted time between looks. */
-struct switch_waits *switch_waits_new(struct recording *recording, int64_t period);
+/* `period` is the wanted time between looks, and `clock` the event that samples CPU time. */
+struct switch_waits *switch_waits_new(struct recording *recording, int64_t period,
+				      struct sampled_event *clock);
 void switch_waits_free(struct switch_waits *waits);
 
 struct perf_events *switch_waits_events(struct switch_waits *waits);
@@ -26,6 +26,10 @@ void switch_waits_note_stop(struct switch_waits *waits, pid_t pid);
 
 /* For each record of any ring, before anything else acts on it. */
 void switch_waits_apply(struct switch_waits *waits, const struct perf_ring *ring);
+
+/* For each sample of the clock, in its turn among the records. */
+void switch_waits_note_sample(struct switch_waits *waits, const struct live_thread *thread,
+			      int64_t time);
 
 /* For these, all records up to `time` must have been applied, and it must be recent. */
 void switch_waits_tick(struct switch_waits *waits, int64_t time);

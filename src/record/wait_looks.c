@@ -1,7 +1,9 @@
 #include "record/wait_looks.h"
 
 #include <errno.h>
+#include <string.h>
 
+#include "link/agent_process.h"
 #include "os/clock.h"
 #include "record/frame_pointers.h"
 #include "record/stack_walker.h"
@@ -147,6 +149,15 @@ static bool is_agents_own(const struct live_process *process, const struct captu
 	       blocked_call_futex(&sample->call);
 }
 
+/* After an exec, the new program's agent waits for us before we know of that program. */
+static bool is_joining(struct live_process *process, const struct captured_sample *sample)
+{
+	uint64_t pc = sample->registers.value[REGISTER_PC];
+	const struct mapping *mapping = address_space_find(&process->space, pc);
+	return mapping && !live_process_is_in_agent(process, pc) &&
+	       strstr(strrchr(mapping->module->path, '/') ?: "", AGENT_FILE_NAME);
+}
+
 static struct wait_place find_place(struct wait_looks *looks, struct live_process *process,
 				    struct watched_thread *thread,
 				    const struct captured_sample *sample)
@@ -193,7 +204,9 @@ static void look_at_wait(struct wait_looks *looks, struct live_process *process,
 		return;
 	look->result = LOOK_NEW_WAIT;
 	look->place = place;
-	if (is_agents_own(process, sample))
+	if (is_joining(process, sample))
+		look->place = wait_looks_own_place(looks->recording, 0);
+	else if (is_agents_own(process, sample))
 		look->place =
 			wait_looks_own_place(looks->recording, place.is_cut ? 0 : place.stack);
 	else

@@ -8,7 +8,9 @@
 /* How many times its weight a wait can take. One end of a wait is at most an interval away. */
 #define BOUNDED_FACTOR 2
 #define UNBOUNDED_FACTOR 16
-/* More than this between the looks is no chance: the recorder was held up. */
+/* So many short waits are a fair sample of those that were missed, however many those are. */
+#define REPRESENTATIVE_COUNT 4
+/* Up to this much time is kept for waits that may yet be seen. */
 #define MAX_REST (20 * NS_PER_MS)
 #define LEAST_PREEMPTION NS_PER_MS
 /* A thread that gets an idle CPU has it within this time, and one that was preempted seldom. */
@@ -89,9 +91,11 @@ struct factors {
 static struct factors find_factors(const struct wait_shares *shares)
 {
 	double rest = (double)shares->unstored, bounded = 0, unbounded = 0;
+	size_t short_count = 0;
 	for (size_t i = 0; i < shares->seen->len; i++) {
 		const struct seen_wait *wait = seen_at(shares, i);
 		rest -= (double)wait->known;
+		short_count += !wait->is_bounded && wait->weight;
 		*(wait->is_bounded ? &bounded : &unbounded) += (double)wait->weight;
 	}
 	struct factors factors = { 0 };
@@ -99,8 +103,9 @@ static struct factors find_factors(const struct wait_shares *shares)
 		return factors;
 	factors.bounded = MIN(rest / (bounded + unbounded), BOUNDED_FACTOR);
 	if (unbounded > 0)
-		factors.unbounded =
-			MIN((rest - factors.bounded * bounded) / unbounded, UNBOUNDED_FACTOR);
+		factors.unbounded = (rest - factors.bounded * bounded) / unbounded;
+	if (short_count < REPRESENTATIVE_COUNT)
+		factors.unbounded = MIN(factors.unbounded, UNBOUNDED_FACTOR);
 	return factors;
 }
 
@@ -124,8 +129,8 @@ static void share_unstored(struct wait_shares *shares)
 /* Only the part of a wait that stands for others has room for their wake-ups. */
 static int64_t room_for_runnable(const struct seen_wait *wait)
 {
-	return MIN(wait->known - wait->runnable, UNBOUNDED_FACTOR * wait->weight) /
-	       (wait->is_bounded ? UNBOUNDED_FACTOR : 1);
+	int64_t blocked = wait->known - wait->runnable;
+	return wait->is_bounded || !wait->weight ? MIN(blocked, wait->weight) : blocked;
 }
 
 static void share_runnable(struct wait_shares *shares)
@@ -177,7 +182,7 @@ static void store_rest(struct wait_shares *shares, int64_t time)
 	struct seen_wait rest = { .end = time,
 				  .known = shares->unstored,
 				  .runnable = MIN(shares->unstored_runnable, shares->unstored) };
-	if (rest.known <= MAX_REST)
+	if (!shares->has_missed_looks || rest.known <= MAX_REST)
 		rest.place.stack =
 			profile_push(recording->profile, 0, waits_location(recording, BRIEF_NAME));
 	store_wait(shares, &rest);
@@ -193,5 +198,6 @@ void wait_shares_store(struct wait_shares *shares, int64_t time, bool is_last)
 	g_array_set_size(shares->seen, 0);
 	if (shares->unstored > (is_last ? NS_PER_US : MAX_REST))
 		store_rest(shares, time);
+	shares->has_missed_looks = false;
 	pass_on_preemptions(shares);
 }

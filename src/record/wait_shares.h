@@ -40,6 +40,7 @@ struct wait_shares {
 	int64_t seen_at;
 	int64_t unstored; /* all time from blocking to running again; the caller adds to it */
 	int64_t unstored_runnable; /* the part of that after wake-ups that no seen wait has */
+	bool has_missed_looks;	   /* so that some of that need not have been brief */
 	int64_t preempted;	   /* short preemptions that are being added up */
 	int64_t preempted_at;
 };

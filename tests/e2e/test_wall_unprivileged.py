@@ -1,5 +1,4 @@
 """tally record --wall for an ordinary user, whose recorder reads waits' stacks from outside."""
-import json
 import shutil
 import subprocess
 
@@ -60,10 +59,7 @@ def test_short_waits_of_a_periodic_program(user_tally, wall, places):
     for name, microseconds in ("shortest", 400), ("shorter", 500), ("longer", 900):
         assert blocked.share("main", "periodic", name) == \
             pytest.approx(microseconds / 1800, abs=0.08)
-    report = user_tally.json("-m", "wall")
-    unsampled = json.loads(user_tally("info", "--format", "json").stdout)["runs"][0]
-    assert report["total"] + unsampled.get("unsampled_ns", 0) == \
-        pytest.approx(times["main"], rel=0.05)
+    assert user_tally.json("-m", "wall")["total"] == pytest.approx(times["main"], rel=0.05)
 
 
 @pytest.mark.slow(unless="O0")
@@ -79,15 +75,26 @@ def test_frames_that_need_the_frame_pointer(user_tally, wall, build, compiler, f
     assert not blocked.through("nap").truncated()
 
 
-def test_the_agent_is_in_no_stack_after_attaching(user_tally, places):
-    program = user_tally.spawn("sh", "-c", f"echo; read line; exec {places} frames",
-                               stdin=subprocess.PIPE)
-    program.stdout.readline()
-    user_tally("record", "--wall", "--capture", "timer", "-p", program.pid, "--duration", "100ms")
-    stacks = user_tally.folded("-m", "blocked")
-    assert stacks.share("read") > 0.9 and not stacks.truncated()
+def test_the_agent_is_in_no_stack(user_tally):
+    user_tally("record", "--wall", "--capture", "timer", "--", "sh", "-c",
+               "for i in $(seq 30); do sleep 0.05 & done; wait")
+    waits = user_tally.folded("-m", "blocked")
+    assert waits.through("clock_nanosleep").total() > 30 * 25 * MS
+    assert not [name for name in user_tally.rows("-m", "wait", "--by", "image", "--all")
+                if "agent" in name]
 
 
+@pytest.mark.slow
+@needs_perf_events
+def test_time_in_the_kernel_is_part_of_a_life(user_tally, build):
+    result = user_tally("record", "--wall", "--capture", "perf", "--", build("waits.c", "-w"),
+                        "frequent")
+    threads = user_tally.json("-m", "wall", "--by", "thread")["rows"]
+    lives = [row["self"] / MS for row in threads if row["tid"] != row["pid"]]
+    assert sum(lives) == pytest.approx(sum(map(float, result.stdout.split())), rel=0.05)
+
+
+@pytest.mark.slow(unless="timer")
 def test_preemptions_are_where_the_thread_runs(user_tally, wall, build):
     user_tally(*wall, "--", build("waits.c", "-w"), "crowded")
     waits = user_tally.folded("-m", "wait").through("competes")
@@ -97,6 +104,7 @@ def test_preemptions_are_where_the_thread_runs(user_tally, wall, build):
     assert user_tally.folded("-m", "blocked").through("competes").total() < 0.05 * waits.total()
 
 
+@pytest.mark.slow
 def test_a_thousand_threads_that_were_waiting_already(user_tally, wall, places):
     program = user_tally.spawn(places, "crowd", stdin=subprocess.PIPE)
     program.stdout.readline()
@@ -143,6 +151,7 @@ def assert_python_waits(runner, has_gil=True):
     assert not waits.through("nap", "[GIL]")
 
 
+@pytest.mark.slow(unless="timer")
 def test_python(user_tally, wall):
     script = shutil.copy(PROGRAMS / "python_waits.py", user_tally.directory)
     user_tally(*wall, "--", SYSTEM_PYTHON, script)
