@@ -32,6 +32,7 @@ sources += files(
   'span_list.c',
   'step_error.c',
   'summary.c',
+  'titles.c',
   'tree.c',
   'wait_groups.c',
   'wait_kinds.c',
