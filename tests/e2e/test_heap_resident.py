@@ -7,8 +7,11 @@ from attaching import attached, status_of
 from harness import ALLOCATORS, HEAP_FLAGS, MIB, wait_until
 
 SOURCE = "heap_resident.c"
+# tcmalloc fills a table of 2 MiB for each 2 GiB of addresses that its heap touches. The heap of a
+# program at a fixed address starts within the first GiB, and so never crosses such a border.
+LINKED = ALLOCATORS | {"tcmalloc": (*ALLOCATORS["tcmalloc"], "-no-pie")}
 WITH_EACH = pytest.mark.parametrize("flags", [
-    *(pytest.param(flags, id=name) for name, flags in ALLOCATORS.items()),
+    *(pytest.param(flags, id=name) for name, flags in LINKED.items()),
     pytest.param(("-Wl,--no-as-needed", "-l:libmimalloc.so.2"), id="mimalloc")])
 PINNED = 60 * MIB  # 15 of the 16 blocks on each page of 64 MiB
 SURVIVORS = 4 * MIB * 248 // 256
