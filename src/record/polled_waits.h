@@ -15,8 +15,8 @@ void polled_waits_free(struct polled_waits *waits);
 /* Becomes readable when polled_waits_tick() has work. */
 int polled_waits_fd(const struct polled_waits *waits);
 
-void polled_waits_add_process(struct polled_waits *waits, struct agent_process *process);
-void polled_waits_finish_process(struct polled_waits *waits, struct agent_process *process);
+void polled_waits_add_process(struct polled_waits *waits, struct agent_process *agent);
+void polled_waits_finish_process(struct polled_waits *waits, struct agent_process *agent);
 
 void polled_waits_tick(struct polled_waits *waits);
 

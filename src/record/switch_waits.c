@@ -51,6 +51,7 @@ struct switch_waits {
 	GHashTable *waiters; /* by tid */
 	struct own_stop stops[REMEMBERED_STOPS];
 	size_t stop_count;
+	int64_t started_at; /* 0 until then */
 	int64_t looked_at;
 	int64_t swept_at;
 };
@@ -251,7 +252,7 @@ static void count_running(const struct switch_waits *waits, struct waiter *waite
 void switch_waits_note_sample(struct switch_waits *waits, const struct live_thread *thread,
 			      int64_t time)
 {
-	if (!waits->clock)
+	if (!waits->clock || !waits->started_at || time < waits->started_at)
 		return;
 	struct waiter *waiter = find_waiter(waits, thread->tid)
 					?: add_waiter(waits, thread->process->pid, thread->tid);
@@ -306,6 +307,9 @@ static void apply_life(struct switch_waits *waits, uint32_t pid, uint32_t tid, b
 
 void switch_waits_apply(struct switch_waits *waits, const struct perf_ring *ring)
 {
+	/* Attaching stops the threads of Python, which is no part of the recording. */
+	if (!waits->started_at || ring->next_time < waits->started_at)
+		return;
 	const struct perf_event_header *record = ring->next;
 	struct cursor body = cursor_over(record + 1, record->size - sizeof(*record));
 	uint32_t pid = cursor_u32(&body);
@@ -333,12 +337,10 @@ void switch_waits_apply(struct switch_waits *waits, const struct perf_ring *ring
 void switch_waits_start(struct switch_waits *waits)
 {
 	struct tasks *tasks = waits->recording->tasks;
-	waits->looked_at = clock_now();
+	waits->started_at = waits->looked_at = clock_now();
 	g_autoptr(GList) tids = tasks_list_threads(tasks);
 	for (const GList *link = tids; link; link = link->next) {
 		const struct live_thread *thread = tasks_find(tasks, GPOINTER_TO_UINT(link->data));
-		if (find_waiter(waits, thread->tid))
-			continue;
 		struct waiter *waiter = add_waiter(waits, thread->process->pid, thread->tid);
 		waiter->shares.thread = thread->row;
 		char state = thread_files_read_state(&waiter->watched.files);

@@ -159,6 +159,31 @@ def test_python(user_tally, wall):
     assert "MainThread" in user_tally.rows("-m", "wall", "--by", "thread")
 
 
+ATTACHED_PYTHON = """
+import queue, signal, threading
+def awaits_work(): queue.Queue().get(timeout=100)
+def awaits_signal():
+    while True: signal.sigtimedwait(signal.valid_signals(), 0.05)
+for _ in range(20): threading.Thread(target=awaits_work).start()
+print(flush=True)
+awaits_signal()
+"""
+
+
+@pytest.mark.slow
+def test_attaching_to_python(user_tally, wall):
+    program = user_tally.spawn(SYSTEM_PYTHON, "-c", ATTACHED_PYTHON)
+    program.stdout.readline()
+    user_tally(*wall, "-p", program.pid, "--duration", "500ms")
+    blocked = user_tally.folded("-m", "blocked")
+    assert blocked.through("awaits_work", "Queue.get").total() > 20 * 450 * MS
+    assert blocked.through("<module>", "awaits_signal", "sigtimedwait").total() > 200 * MS
+    assert blocked.share("[waiting for Tally]") < 0.01
+    # A timed wait that was stopped goes on as restart_syscall().
+    kinds = user_tally.json()["waits"]["kinds"]
+    assert max(kinds, key=lambda kind: kind["total"])["kind"] == "thread"
+
+
 @pytest.mark.slow
 def test_each_version_of_python(tally, python):
     tally("record", "--wall", "--capture", "timer", "--", python, PROGRAMS / "python_waits.py")
