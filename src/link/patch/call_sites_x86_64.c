@@ -7,8 +7,6 @@
 #define CALL 0xe8
 #define JUMP 0xe9
 #define SHORT_JUMP 0xeb
-/* From here on a program is not position-independent, and four bytes can hold an address. */
-#define LOWEST_FIXED_ADDRESS 0x400000
 
 /* Returns whether these calls and jumps are all that leads to the function. */
 static bool search_code(const uint8_t *code, size_t size, uint64_t address,
@@ -23,6 +21,9 @@ static bool search_code(const uint8_t *code, size_t size, uint64_t address,
 			   address + at + 2 + (int8_t)code[at + 1] != point.resume;
 		if (address + at + PATCH_JUMP_SIZE + distance != point.resume)
 			continue;
+		/* The padding before a function often ends in four zeros. */
+		if (!distance && code[at] != CALL && code[at] != JUMP)
+			continue;
 		if ((code[at] != CALL && code[at] != JUMP) || count++ == MAX_CALL_SITES) {
 			has_all = false;
 			continue;
@@ -32,6 +33,23 @@ static bool search_code(const uint8_t *code, size_t size, uint64_t address,
 		g_array_append_val(points, point);
 	}
 	return has_all;
+}
+
+/*
+ * Or the symbol that exports it. At a fixed address, any four bytes may do. In position-independent
+ * code each pointer has a relocation, which holds the address in an aligned word.
+ */
+static bool holds_pointer(const struct image_file *file, const struct segment *segment,
+			  const uint8_t *bytes, size_t size, uint64_t address)
+{
+	if (file->segments[0].address)
+		return memmem(bytes, size, &address, sizeof(uint32_t));
+	for (size_t at = -segment->address % sizeof(address); at + sizeof(address) <= size;
+	     at += sizeof(address)) {
+		if (!memcmp(bytes + at, &address, sizeof(address)))
+			return true;
+	}
+	return false;
 }
 
 bool patch_points_at_calls(const struct image_file *file, uint64_t address,
@@ -48,11 +66,7 @@ bool patch_points_at_calls(const struct image_file *file, uint64_t address,
 		const uint8_t *bytes = content ? g_bytes_get_data(content, &size) : NULL;
 		if (segment->executable)
 			has_all &= search_code(bytes, size, segment->address, point, points);
-		/* A pointer to it, or the symbol that exports it. */
-		has_all &= bytes && !memmem(bytes, size, &address,
-					    file->segments[0].address >= LOWEST_FIXED_ADDRESS
-						    ? sizeof(uint32_t)
-						    : sizeof(address));
+		has_all &= bytes && !holds_pointer(file, segment, bytes, size, address);
 	}
 	return has_all;
 }
