@@ -235,6 +235,8 @@ TALLY_OUTLINE_ void tally_write_(struct tally_log_ *log, const struct tally_slot
 	} while (!__atomic_compare_exchange_n(&log->head, &head, head + 1, 1, __ATOMIC_ACQ_REL,
 					      __ATOMIC_RELAXED));
 	record = (struct tally_record_ *)(log + 1) + (head & (size - 1));
+	(void)TALLY_LOAD_(
+		record->number); /* a read maps many pages at once, and a write only one */
 	record->start = slot->start;
 	record->end = end;
 	record->tid = tally_tid_();

@@ -21,7 +21,7 @@ EDGES = {
     "stat": "record recording events os unwind",
     "record": "link recording runtimes events symbols profile text os unwind injected/bpf "
               "injected/python",
-    "spans": "recording symbols profile os",
+    "spans": "record link recording runtimes events symbols profile text os unwind injected/bpf",
     "link": "recording runtimes symbols os unwind injected/agent injected/shared",
     "render": "query events profile text os",
     "formats": "query symbols profile text os unwind",

@@ -73,4 +73,4 @@ def pprof(context: Context) -> Iterator[Figure]:
                        "pprof -top -nodecount=25 -symbolize=none", 3)
 
 
-WORKLOADS = {"callgrind": Workload(callgrind, 35), "pprof": Workload(pprof, 20)}
+WORKLOADS = {"callgrind": Workload(callgrind, 28), "pprof": Workload(pprof, 16)}

@@ -11,6 +11,7 @@ struct record_request {
 	struct sampler_options options; /* no events means the usual one */
 	char **command;			/* NULL if the targets run already */
 	const char *description;	/* of the targets; may be NULL if there is a command */
+	char **span_functions;		/* to time the calls of; may be NULL */
 	size_t left_out_count;		/* of the descendants, by request */
 	/* If not NULL, it is called once the engine samples, and before the command runs. */
 	bool (*started)(void *context, struct recording *recording, GError **error);

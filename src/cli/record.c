@@ -17,6 +17,7 @@ static const char examples[] =
 	"  tally record -- make -j8\n"
 	"  tally record -F 5000 -o quick.tally -- ./parse input.json\n"
 	"  tally record --wall -p 1234 --duration 10s\n"
+	"  tally record --wall --span handle_request -- ./server\n"
 	"  tally record -e cycles,instructions -e page-faults@10 -- ./parse input.json\n";
 
 static struct engine *start_engine(void *context, struct recording *recording, pid_t child,
@@ -26,15 +27,16 @@ static struct engine *start_engine(void *context, struct recording *recording, p
 	struct targets *targets = &request->options.targets;
 	request->recording = recording;
 	targets->waiting_child = targets->is_machine ? 0 : child;
-	request->spans =
-		spans_new(recording, (struct spans_options){ .command = request->command,
-							     .child = child,
-							     .is_machine = targets->is_machine });
+	struct spans_options wanted = { .command = request->command,
+					.child = child,
+					.is_machine = targets->is_machine,
+					.functions = request->span_functions };
+	if (!(request->spans = spans_new(recording, wanted, error)))
+		return NULL;
 	struct engine *engine = record_new(recording, &request->options,
 					   child ? request->command[0] : NULL, caveat, error);
-	if (engine)
-		spans_prepare(request->spans, engine);
-	if (engine && request->started && !request->started(request->context, recording, error))
+	if (engine && (!spans_prepare(request->spans, engine, error) ||
+		       (request->started && !request->started(request->context, recording, error))))
 		g_clear_pointer(&engine, engine_free);
 	return engine;
 }
@@ -97,6 +99,19 @@ int cli_record_run(const struct recorder_options *shared, struct record_request 
 	return status;
 }
 
+static bool check_spans(const struct record_request *request, GError **error)
+{
+	char **functions = request->span_functions;
+	for (size_t i = 0; functions && functions[i]; i++) {
+		if (!*g_strstrip(functions[i]))
+			return error_set(error, 0, "--span needs the name of a function");
+	}
+	return !functions || !request->options.targets.is_machine ||
+	       error_set(
+		       error, 0,
+		       "cannot use --span on a whole machine; give a command, or processes with -p");
+}
+
 int cli_record(int argc, char **argv)
 {
 	SCOPED(recorder_options) shared = { 0 };
@@ -105,10 +120,13 @@ int cli_record(int argc, char **argv)
 	struct record_request request = { 0 };
 	g_autofree char *vmlinux = NULL;
 	g_autofree char *buffer_size = NULL;
+	g_auto(GStrv) functions = NULL;
 	gboolean wall = false;
 	const GOptionEntry entries[] = {
 		{ "wall", 0, 0, G_OPTION_ARG_NONE, &wall,
 		  "Also record the time that threads spend waiting", NULL },
+		{ "span", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &functions,
+		  "Time each call of FUNCTION; may be repeated, and needs root", "FUNCTION" },
 		RECORDER_RUNTIME_FLAGS_OPTION(&shared),
 		{ "vmlinux", 0, 0, G_OPTION_ARG_FILENAME, &vmlinux,
 		  "Take the kernel's source lines and code from FILE", "FILE" },
@@ -138,5 +156,8 @@ int cli_record(int argc, char **argv)
 	request.left_out_count = target_options_count_left_out(&targets);
 	request.command = targets.command;
 	request.description = targets.description;
+	request.span_functions = functions;
+	if (!check_spans(&request, &error))
+		return recorder_fail(error);
 	return cli_record_run(&shared, request);
 }

@@ -1,10 +1,17 @@
 sources += files(
   'anchors.c',
   'foreseen_files.c',
+  'function_match.c',
+  'inlined_calls.c',
+  'probe_plan.c',
+  'probe_points_x86_64.c',
+  'probe_program.c',
+  'probes.c',
   'span_batch.c',
   'span_log.c',
   'spans.c',
   'thinning.c',
   'thread_index.c',
   'tick_clock_x86_64.c',
+  'uprobes.c',
 )

@@ -59,6 +59,14 @@ bool span_log_create(struct span_log *log, struct span_log_host *host)
 	       span_log_write_word(log->fd, PLACE_OF(log, magic), TALLY_MAGIC_);
 }
 
+void span_log_warm(const struct span_log *log)
+{
+	static const struct tally_record_ blank[RECORDS_AT_ONCE];
+	off_t place = sizeof(struct tally_log_);
+	for (size_t i = 0; i < log->ring_size / RECORDS_AT_ONCE; i++)
+		place += MAX(pwrite(log->fd, blank, sizeof(blank), place), 0);
+}
+
 void span_log_adopt(struct span_log *log, bool is_continuous)
 {
 	struct counts counts;

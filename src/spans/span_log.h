@@ -38,6 +38,9 @@ struct span_log {
 /* Creates the shared log. Fails with errno. The caller closes `log->fd`. */
 bool span_log_create(struct span_log *log, struct span_log_host *host);
 
+/* Spares the writers the cost of fresh pages, for some milliseconds of ours. */
+void span_log_warm(const struct span_log *log);
+
 /* Takes an existing log. Unless it `is_continuous`, what is in it is stale and is thrown away. */
 void span_log_adopt(struct span_log *log, bool is_continuous);
 

@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "spans/anchors.h"
 #include "spans/foreseen_files.h"
+#include "spans/probes.h"
 
 /* Where the engine does not follow mappings, they are listed for this share of the time. */
 #define MIN_LISTING_INTERVAL (100 * NS_PER_MS)
@@ -24,7 +25,8 @@ struct spans {
 	struct span_log shared; /* its fd is -1 if there is none */
 	char *variable;
 	struct anchors *anchors;
-	GHashTable *facts; /* by a module's id; NULL for one that holds nothing */
+	struct probes *probes; /* NULL without --span */
+	GHashTable *facts;     /* by a module's id; NULL for one that holds nothing */
 	bool has_begun;
 	bool lists_mappings;
 	uint32_t first_unlisted; /* a row of the processes */
@@ -50,6 +52,8 @@ static void take_mapping(void *context, struct live_process *process, const stru
 	struct spans *spans = context;
 	if (spans->options.is_machine && !spans->variable)
 		return;
+	if (spans->probes)
+		probes_add_module(spans->probes, (pid_t)process->pid, mapping->module);
 	const struct module_facts *facts = facts_of(spans, mapping->module);
 	if (!facts || mapping->offset > facts->code.offset ||
 	    facts->code.offset - mapping->offset >= mapping->end - mapping->start)
@@ -93,7 +97,7 @@ static void list_mappings(struct spans *spans)
 			now + MAX((clock_now() - now) * LISTING_TIME_DIVISOR, MIN_LISTING_INTERVAL);
 }
 
-struct spans *spans_new(struct recording *recording, struct spans_options options)
+struct spans *spans_new(struct recording *recording, struct spans_options options, GError **error)
 {
 	struct spans *spans = g_new(struct spans, 1);
 	*spans = (struct spans){
@@ -106,6 +110,11 @@ struct spans *spans_new(struct recording *recording, struct spans_options option
 	};
 	span_batch_init(&spans->batch, recording);
 	tick_clock_init(&spans->host.clock);
+	if (options.functions &&
+	    !(spans->probes = probes_new(&spans->batch, options.functions, error))) {
+		spans_free(spans);
+		return NULL;
+	}
 	tasks_watch(recording->tasks,
 		    (struct tasks_watcher){ .context = spans, .map = take_mapping });
 	return spans;
@@ -113,6 +122,7 @@ struct spans *spans_new(struct recording *recording, struct spans_options option
 
 void spans_free(struct spans *spans)
 {
+	g_clear_pointer(&spans->probes, probes_free);
 	anchors_free(spans->anchors);
 	if (spans->shared.fd >= 0)
 		close(spans->shared.fd);
@@ -123,38 +133,55 @@ void spans_free(struct spans *spans)
 	g_free(spans);
 }
 
-/* A static command may open the shared log, since it inherits no filter that we have not passed. */
-static pid_t static_command(const struct spans *spans, const GPtrArray *foreseen)
+/* NULL if the command is a script. */
+static const struct image_file *program_of(const struct spans *spans, const GPtrArray *foreseen)
 {
 	g_autofree char *path = g_find_program_in_path(spans->options.command[0]);
 	const struct image_file *first = foreseen->len ? foreseen->pdata[0] : NULL;
 	struct stat status;
-	bool is_it = first && path && !stat(path, &status) && status.st_ino == first->status.st_ino;
-	return is_it && !first->has_interpreter && anchors_find_in(first) ? spans->options.child
-									  : 0;
+	return first && path && !stat(path, &status) && status.st_ino == first->status.st_ino
+		       ? first
+		       : NULL;
+}
+
+/* A static command may open the shared log, since it inherits no filter that we have not passed. */
+static pid_t static_command(const struct spans *spans, const GPtrArray *foreseen)
+{
+	const struct image_file *program = program_of(spans, foreseen);
+	return program && !program->has_interpreter && anchors_find_in(program)
+		       ? spans->options.child
+		       : 0;
 }
 
 /* Programs that do not use tally.h get no variable, unless the engine gives them some anyway. */
-static void offer_shared_log(struct spans *spans, const GPtrArray *foreseen, bool is_wanted)
+static void offer_shared_log(struct spans *spans, const GPtrArray *foreseen, bool has_variables)
 {
-	for (size_t i = 0; !is_wanted && i < foreseen->len; i++)
-		is_wanted = anchors_find_in(foreseen->pdata[i]);
-	if (is_wanted && span_log_create(&spans->shared, &spans->host))
-		spans->variable = g_strdup_printf(TALLY_VARIABLE_ "=%d:/proc/%d/fd/%d",
-						  static_command(spans, foreseen), getpid(),
-						  spans->shared.fd);
+	bool is_used = false;
+	for (size_t i = 0; !is_used && i < foreseen->len; i++)
+		is_used = anchors_find_in(foreseen->pdata[i]);
+	if ((!is_used && !has_variables) || !span_log_create(&spans->shared, &spans->host))
+		return;
+	if (is_used)
+		span_log_warm(&spans->shared);
+	spans->variable =
+		g_strdup_printf(TALLY_VARIABLE_ "=%d:/proc/%d/fd/%d",
+				static_command(spans, foreseen), getpid(), spans->shared.fd);
 }
 
-void spans_prepare(struct spans *spans, const struct engine *engine)
+bool spans_prepare(struct spans *spans, const struct engine *engine, GError **error)
 {
 	spans->lists_mappings = engine->may_miss_targets;
-	if (spans->options.command) {
-		g_autoptr(GPtrArray) foreseen = foreseen_files_list(spans->options.command);
-		offer_shared_log(spans, foreseen, engine->variables);
-	} else {
+	if (!spans->options.command) {
 		list_mappings(spans);
 		anchors_drain(spans->anchors);
+		return !spans->probes || probes_start(spans->probes, false, error);
 	}
+	g_autoptr(GPtrArray) foreseen = foreseen_files_list(spans->options.command);
+	offer_shared_log(spans, foreseen, engine->variables);
+	if (!spans->probes)
+		return true;
+	probes_foresee(spans->probes, spans->options.child, foreseen);
+	return probes_start(spans->probes, !program_of(spans, foreseen), error);
 }
 
 const char *spans_begin(struct spans *spans)
@@ -169,6 +196,8 @@ void spans_drain(struct spans *spans)
 		span_log_drain(&spans->shared);
 	list_mappings(spans);
 	anchors_drain(spans->anchors);
+	if (spans->probes)
+		probes_drain(spans->probes);
 	span_batch_flush(&spans->batch, false);
 }
 
@@ -182,5 +211,7 @@ void spans_conclude(struct spans *spans)
 	if (spans->variable)
 		span_log_conclude(&spans->shared);
 	anchors_conclude(spans->anchors);
+	if (spans->probes)
+		probes_conclude(spans->probes);
 	span_batch_flush(&spans->batch, true);
 }

@@ -1,6 +1,6 @@
 /*
- * Records the spans and marks of tally.h. This runs beside the engine and needs only its list of
- * processes, so it serves every capture alike.
+ * Records the spans and marks of tally.h, and the calls of --span. This runs beside the engine and
+ * needs only its list of processes, so it serves every capture alike.
  */
 #pragma once
 
@@ -11,18 +11,19 @@ struct spans_options {
 	char **command; /* NULL if the targets run already */
 	pid_t child;	/* that will run it */
 	bool is_machine;
+	char **functions; /* of --span; may be NULL */
 };
 
 struct spans;
 
 /* Comes before the engine, so that it hears of every mapping. */
-struct spans *spans_new(struct recording *recording, struct spans_options options);
+struct spans *spans_new(struct recording *recording, struct spans_options options, GError **error);
 
 /* May come after the recording is freed. */
 void spans_free(struct spans *spans);
 
 /* Once the engine is there, and before the command runs. */
-void spans_prepare(struct spans *spans, const struct engine *engine);
+bool spans_prepare(struct spans *spans, const struct engine *engine, GError **error);
 
 /* At time 0. Returns NAME=VALUE for the command's environment, or NULL. */
 const char *spans_begin(struct spans *spans);

@@ -38,7 +38,8 @@ def test_header_does_nothing_without_tally(build, mode):
 
 
 @pytest.mark.parametrize("language", [
-    "gcc -xc -std=c89", "clang -xc -std=c11", "g++ -xc++ -std=c++98", "clang++ -xc++ -std=c++20"])
+    "gcc -xc -std=c89", "clang -xc -std=c11", "g++ -xc++ -std=c++98",
+    "clang++ -xc++ -std=c++20"])
 def test_header_draws_no_warnings(language):
     run(*language.split(), "-Wall", "-Wextra", "-pedantic", "-Werror", "-fsyntax-only",
         f"-I{ROOT / 'include'}", "-", input='#include "tally.h"\nvoid f(void) { TALLY_SPAN("f"); }\n')

@@ -10,6 +10,7 @@ fuzz_targets = static_library('fuzz_targets',
   'python.c',
   'requests.c',
   'shared_memory.c',
+  'spans.c',
   'stores.c',
   'targets.c',
   link_with: fixtures, dependencies: core, build_by_default: false)

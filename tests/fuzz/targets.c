@@ -26,6 +26,8 @@ const struct fuzz_target *const fuzz_targets[] = {
 	&fuzz_command_line,
 	&fuzz_allocator_option,
 	&fuzz_patches,
+	&fuzz_probes,
+	&fuzz_span_log,
 	&fuzz_python_lines,
 	&fuzz_python_memory,
 	&fuzz_python_merge,

@@ -27,6 +27,7 @@ unit_tests = [
   'steps',
   'symbols',
   'system_call_sites',
+  'thinning',
   'unwind_expression',
   'unwind_step',
   'unwind_tables',
