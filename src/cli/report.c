@@ -6,6 +6,7 @@
 #include "cli/options/selection.h"
 #include "cli/report_locks.h"
 #include "cli/report_spans.h"
+#include "query/vias.h"
 #include "render/caveats.h"
 #include "render/heap_summary.h"
 #include "render/waits.h"
@@ -173,7 +174,7 @@ static struct rows *make_rows(struct query *query, const struct report_options *
 	return rows;
 }
 
-static void print_report(const struct report *report, enum report_format format)
+static void print_report(const struct report *report, enum report_format format, bool may_add_own)
 {
 	if (format == FORMAT_JSON) {
 		g_autoptr(json_t) head = report_json_head(report);
@@ -193,6 +194,8 @@ static void print_report(const struct report *report, enum report_format format)
 		if (report->waits)
 			wait_summary_print(report->waits, &terminal);
 		report_print_rows(report, &terminal);
+		if (may_add_own)
+			report_print_own(report, &terminal);
 		report_print_next(report, &terminal);
 	}
 }
@@ -219,8 +222,9 @@ int cli_report(int argc, char **argv)
 
 	bool is_default_view = !selection.metric && !options.by_text && !options.tree &&
 			       !options.callers && options.format != FORMAT_CSV;
-	AUTO(heap_summary) heap = is_default_view ? heap_summary_new(query) : NULL;
-	AUTO(wait_summary) waits = is_default_view ? wait_summary_new(query) : NULL;
+	struct query whole = query_with_whole_stacks(query);
+	AUTO(heap_summary) heap = is_default_view ? heap_summary_new(&whole) : NULL;
+	AUTO(wait_summary) waits = is_default_view ? wait_summary_new(&whole) : NULL;
 	if ((heap || waits) && options.has_usual_limits)
 		options.limits.max_count = ROWS_BELOW_SUMMARY;
 	/* Programs that read the other formats get the metric that they expect. */
@@ -238,10 +242,12 @@ int cli_report(int argc, char **argv)
 	selection_warn(&selection);
 	if (!rows)
 		return cli_fail(error);
+	vias_add(rows, &shown);
 	g_autoptr(GPtrArray) caveats = caveats_of_rows(&shown, rows);
 	g_autofree char *arguments = selection_repeat(&selection, argv);
 	print_report(&(struct report){ &shown, &rows->summary, caveats, rows, arguments, heap,
 				       columns, waits },
-		     options.format);
+		     options.format,
+		     !heap && !waits && rows->view == VIEW_FLAT && !options.by_text);
 	return cli_finish_output(CLI_SUCCESS);
 }

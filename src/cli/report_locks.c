@@ -42,6 +42,8 @@ int report_locks(struct selection *selection, char *const *paths, enum report_fo
 {
 	g_autoptr(GError) error = NULL;
 	AUTO(query) query = selection_open(selection, paths, &error);
+	if (query)
+		query->shows_own = false; /* as origins do anyway */
 	AUTO(wait_table) table = query ? wait_table_new(query) : NULL;
 	if (query && !table)
 		error_set(&error, 0,

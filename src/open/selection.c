@@ -21,6 +21,8 @@ void selection_deinit(struct selection *selection)
 		g_strfreev(lists[i]);
 	g_strfreev(selection->regrouping.renames);
 	g_strfreev(selection->regrouping.collapsed_images);
+	g_strfreev(selection->regrouping.libraries);
+	g_strfreev(selection->regrouping.own_code);
 	g_strfreev(selection->debug.folders);
 	g_free(selection->metric);
 	g_free(selection->since);

@@ -166,9 +166,11 @@ struct function {
 	uint32_t source; /* where it is defined */
 	/* not in the key */
 	uint32_t line;
-	uint32_t is_nameless;	  /* its name is made up of its image's and of nameless_start */
-	uint64_t nameless_start;  /* 0 if it stands for any nameless code of the image */
-	const char *linkage_name; /* the symbol that the name was demangled from, or empty */
+	uint32_t is_nameless;	    /* its name is made up of its image's and of nameless_start */
+	uint64_t nameless_start;    /* 0 if it stands for any nameless code of the image */
+	const char *linkage_name;   /* the symbol that the name was demangled from, or empty */
+	uint32_t declared_standing; /* not stored: see query/own_code.h; 0 unless the user gave one
+				     */
 };
 
 #define PROFILE_MAX_INLINE_DEPTH 1024

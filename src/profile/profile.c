@@ -39,6 +39,7 @@ struct profile *profile_new(void)
 
 void profile_free(struct profile *profile)
 {
+	g_clear_pointer(&profile->own_stacks, g_array_unref);
 	for (size_t table = 0; table < PROFILE_TABLE_COUNT; table++) {
 		table_deinit(&profile->tables[table]);
 		g_array_unref(profile->changed[table]);

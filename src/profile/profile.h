@@ -19,6 +19,12 @@
 #define PROFILE_MAIN_THREAD_NAME "MainThread" /* Python's for the first thread */
 #define PROFILE_MAX_METRICS 256
 
+/* See query/own_stacks.h. */
+struct own_stack {
+	uint32_t stack;
+	uint32_t via; /* the function that its last frame calls, or 0 */
+};
+
 struct profile {
 	struct table tables[PROFILE_TABLE_COUNT];
 	GArray *changed[PROFILE_TABLE_COUNT]; /* ids given to profile_change(), for the writer */
@@ -27,6 +33,7 @@ struct profile {
 	GPtrArray *warnings; /* of text: trouble met while loading, for the command to print */
 	bool incomplete;     /* part of its file was missing or unreadable, so costs are too low */
 	bool is_folded;	     /* an interpreter's frames were taken out of its stacks */
+	GArray *own_stacks;  /* by stack; NULL until a query needs them */
 	GStringChunk *strings;
 	GHashTable *string_set;
 	size_t string_bytes;

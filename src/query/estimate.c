@@ -257,7 +257,7 @@ static void estimate_metrics(const struct query *query, enum estimate_options op
 	g_free(estimator.query.kept_threads);
 }
 
-void estimate_stacks(struct query *query, enum estimate_options options)
+static void replace_arcs(struct query *query, enum estimate_options options)
 {
 	contexts_replace_samples(query->profile);
 	if (query_call_data(query) == CALLS_AS_STACKS)
@@ -282,4 +282,13 @@ void estimate_stacks(struct query *query, enum estimate_options options)
 		run->flags &= ~RUN_ARCS_ONLY;
 	}
 	query->estimated = true;
+}
+
+void estimate_stacks(struct query *query, enum estimate_options options)
+{
+	bool shows_own = query->shows_own;
+	query->shows_own = false;
+	replace_arcs(query, options);
+	if (shows_own)
+		query_show_own(query);
 }

@@ -3,7 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "profile/waits.h"
+#include "query/own_code.h"
+#include "query/own_stacks.h"
 #include "text/function_name.h"
 
 /* Longer chains split the cost. They are used while the top ones keep this much of it. */
@@ -11,17 +12,6 @@
 /* Of time, a way that has this much is named, though there are others. */
 #define MIN_VIA_SHARE 0.6
 
-static const char library_images[] =
-	"^(libc|libpthread|libstdc\\+\\+|libc\\+\\+(abi)?|libgcc_s)\\.so|^ld-(linux|musl)|^\\[vdso";
-static const char library_files[] =
-	"/include/(.*/)?c\\+\\+/|/bits/[^/]*\\.h$|^/rustc/|/rustc-[^/]*/library/";
-/* These two see a name without its return type, parameters and template arguments. */
-#define LIBRARY "(std|__gnu_cxx|__cxxabiv1|alloc|core|hashbrown)::"
-static const char library_names[] = "^" LIBRARY "[^ ]*$|^<(&(mut )?)?(\\w+ as )?" LIBRARY
-				    "|^operator new|^__(rust|rdl|rg)_|^_start$";
-/* Of Python: its standard library, installed packages, and what is built in or generated. */
-static const char library_scripts[] =
-	"/lib(64)?/python3[.\\dt]*/|/(site|dist)-packages/|^<frozen |^$";
 static const char *const wrapper_names[] = {
 	[ORIGINS_OF_MEMORY] =
 		"(?i)(m|c|re)alloc(?!at)|alloc(ate)?\\d*(_?(n|array|zero|aligned))?(\\.|$)|"
@@ -31,18 +21,14 @@ static const char *const wrapper_names[] = {
 		"(^|[_.:])(sem|cond|f?sync|signal|broadcast|acquire|release)(_|$)|^ObjectMonitor::|^__|^syscall$",
 	[ORIGINS_OF_TIME] = "(?!)",
 };
-/* Where the C library is linked in, or is Go's, only their names tell these from the program's. */
-static const char waiting_library_names[] =
-	"^_*(GI_+)?(pthread|lll|futex|sem|libc)_|^__\\w+$|^(runtime|syscall|internal/[\\w/]+)\\.(?!main$)";
 
 enum function_kind {
-	KIND_OWN,
-	KIND_LIBRARY,
+	KIND_PLAIN,
+	KIND_RUNTIME,
 	KIND_NAMELESS,
 	KIND_SUSPECT, /* named like a wrapper, but not yet seen to serve several places */
 	KIND_WRAPPER,
-	KIND_OWN_SCRIPT,
-	KIND_LIBRARY_SCRIPT,
+	KIND_SCRIPT,
 };
 
 /* Ids of places. */
@@ -56,55 +42,25 @@ struct origins {
 	enum origin_purpose purpose;
 	struct table places; /* of struct origin_frame */
 	uint32_t *frame_places;
+	uint8_t *standings;
 	uint8_t *function_kinds;
 	struct chain *chains; /* by stack */
 };
 
-/* Code from a string is generated, as a dataclass's methods are, unless it is that of -c. */
-static enum function_kind classify_script(const GRegex *libraries, const char *name,
-					  const char *path)
-{
-	bool is_generated = g_str_equal(path, "<string>") && !g_str_equal(name, "<module>");
-	return is_generated || g_regex_match(libraries, path, 0, NULL) ? KIND_LIBRARY_SCRIPT
-								       : KIND_OWN_SCRIPT;
-}
-
-static bool is_plumbing(const struct profile *profile, const struct function *function)
-{
-	return profile_image(profile, function->image)->kind == IMAGE_KERNEL ||
-	       g_str_equal(function->name, WAIT_CPU_NAME) ||
-	       g_str_equal(function->name, WAIT_NETWORK_NAME);
-}
-
 static void classify_functions(struct origins *origins)
 {
 	const struct profile *profile = origins->profile;
-	g_autoptr(GRegex) images =
-		g_regex_new(library_images, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
-	g_autoptr(GRegex) files =
-		g_regex_new(library_files, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
-	g_autoptr(GRegex) names =
-		g_regex_new(library_names, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
 	g_autoptr(GRegex) wrappers = g_regex_new(wrapper_names[origins->purpose],
 						 G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
-	g_autoptr(GRegex) scripts =
-		g_regex_new(library_scripts, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
-	g_autoptr(GRegex) waiting =
-		g_regex_new(waiting_library_names, G_REGEX_RAW | G_REGEX_OPTIMIZE, 0, NULL);
+	origins->standings = own_code_judge(profile);
 	origins->function_kinds = g_new0(uint8_t, profile_count(profile, PROFILE_FUNCTIONS));
 	table_for_each(id, &profile->tables[PROFILE_FUNCTIONS]) {
 		const struct function *function = profile_function(profile, id);
-		const char *image = profile_image(profile, function->image)->name;
 		g_autofree char *name = name_shortest(function->name);
-		const char *path = profile_source(profile, function->source)->path;
 		if (profile_image(profile, function->image)->kind == IMAGE_SCRIPT)
-			origins->function_kinds[id] =
-				classify_script(scripts, function->name, path);
-		else if (is_plumbing(profile, function) || g_regex_match(images, image, 0, NULL) ||
-			 (origins->purpose == ORIGINS_OF_WAITS &&
-			  g_regex_match(waiting, name, 0, NULL)) ||
-			 g_regex_match(names, name, 0, NULL) || g_regex_match(files, path, 0, NULL))
-			origins->function_kinds[id] = KIND_LIBRARY;
+			origins->function_kinds[id] = KIND_SCRIPT;
+		else if (origins->standings[id] == STANDING_RUNTIME)
+			origins->function_kinds[id] = KIND_RUNTIME;
 		else if (function_is_nameless_stretch(function))
 			origins->function_kinds[id] = KIND_NAMELESS;
 		else if (g_regex_match(wrappers, name, 0, NULL))
@@ -158,7 +114,7 @@ static void confirm_wrappers(struct origins *origins)
 		for (size_t i = frames_of(profile, id, frames); i--;) {
 			uint32_t function = profile_frame(profile, frames[i])->function;
 			uint8_t *kind = &origins->function_kinds[function];
-			if (*kind == KIND_OWN || *kind == KIND_NAMELESS)
+			if (*kind == KIND_PLAIN || *kind == KIND_NAMELESS)
 				own = profile_frame(profile, frames[i])->function;
 			else if (*kind == KIND_SUSPECT && !served[function])
 				served[function] = own;
@@ -188,19 +144,38 @@ static void push_place(const struct origins *origins, struct chain *chain, uint3
 /* What a stack has passed through. */
 struct descent {
 	bool in_wrapper;
-	bool in_script;
-	bool in_own_script;
+	uint8_t rank; /* the highest of its frames */
 };
 
-/* Below a script only scripts are places, and those of libraries only if the user's are absent. */
-static bool is_place(struct descent *descent, enum function_kind kind)
+/* Only a stack's frames of the highest rank are places: scripts, and else the user's own code. */
+static uint8_t rank_of(const struct origins *origins, uint32_t function)
 {
-	descent->in_wrapper = kind == KIND_WRAPPER || (descent->in_wrapper && kind != KIND_OWN);
-	descent->in_script |= kind == KIND_OWN_SCRIPT || kind == KIND_LIBRARY_SCRIPT;
-	descent->in_own_script |= kind == KIND_OWN_SCRIPT;
-	if (descent->in_script)
-		return kind == (descent->in_own_script ? KIND_OWN_SCRIPT : KIND_LIBRARY_SCRIPT);
-	return kind != KIND_LIBRARY && !descent->in_wrapper;
+	const struct profile *profile = origins->profile;
+	enum function_kind kind = origins->function_kinds[function];
+	if (profile_image(profile, profile_function(profile, function)->image)->kind == IMAGE_CUT)
+		return STANDING_LIBRARY;
+	return kind == KIND_RUNTIME
+		       ? 0
+		       : origins->standings[function] + (kind == KIND_SCRIPT ? STANDING_OWN : 0);
+}
+
+static void descend(const struct origins *origins, struct descent *descent, struct chain *chain,
+		    uint32_t frame)
+{
+	uint32_t function = profile_frame(origins->profile, frame)->function;
+	enum function_kind kind = origins->function_kinds[function];
+	uint8_t rank = rank_of(origins, function);
+	bool ends_wrapper = kind == KIND_PLAIN || kind == KIND_SCRIPT;
+	descent->in_wrapper = kind == KIND_WRAPPER || (descent->in_wrapper && !ends_wrapper);
+	if (rank && rank >= descent->rank && !descent->in_wrapper) {
+		if (rank > descent->rank)
+			*chain = (struct chain){ 0 };
+		descent->rank = rank;
+		push_place(origins, chain, origins->frame_places[frame]);
+	} else if (!chain->via &&
+		   own_stacks_is_callee(profile_function(origins->profile, function))) {
+		chain->via = origins->frame_places[frame];
+	}
 }
 
 static void make_chains(struct origins *origins)
@@ -211,18 +186,10 @@ static void make_chains(struct origins *origins)
 		g_new0(struct descent, profile_count(profile, PROFILE_STACKS));
 	uint32_t frames[PROFILE_MAX_INLINE_DEPTH];
 	table_for_each(id, &profile->tables[PROFILE_STACKS]) {
-		struct chain *chain = &origins->chains[id];
-		*chain = origins->chains[profile_stack(profile, id)->parent];
+		origins->chains[id] = origins->chains[profile_stack(profile, id)->parent];
 		descents[id] = descents[profile_stack(profile, id)->parent];
-		for (size_t i = frames_of(profile, id, frames); i--;) {
-			uint32_t function = profile_frame(profile, frames[i])->function;
-			if (is_place(&descents[id], origins->function_kinds[function]))
-				push_place(origins, chain, origins->frame_places[frames[i]]);
-			else if (!chain->via &&
-				 !g_str_equal(profile_function(profile, function)->name,
-					      WAIT_CPU_NAME))
-				chain->via = origins->frame_places[frames[i]];
-		}
+		for (size_t i = frames_of(profile, id, frames); i--;)
+			descend(origins, &descents[id], &origins->chains[id], frames[i]);
 	}
 }
 
@@ -242,6 +209,7 @@ void origins_free(struct origins *origins)
 {
 	table_deinit(&origins->places);
 	g_free(origins->frame_places);
+	g_free(origins->standings);
 	g_free(origins->function_kinds);
 	g_free(origins->chains);
 	g_free(origins);
@@ -257,10 +225,9 @@ static struct chain chain_of(const struct origins *origins, uint32_t stack)
 		       : (struct chain){ .places = { origins->frame_places[leaf] } };
 }
 
-bool origins_is_own(const struct origins *origins, uint32_t function)
+bool origins_is_plain(const struct origins *origins, uint32_t function)
 {
-	return origins->function_kinds[function] == KIND_OWN ||
-	       origins->function_kinds[function] == KIND_OWN_SCRIPT;
+	return origins->function_kinds[function] == KIND_PLAIN;
 }
 
 const char *origins_way(const struct origins *origins, uint32_t stack)

@@ -36,8 +36,8 @@ struct origins *origins_new(const struct profile *profile, enum origin_purpose p
 void origins_free(struct origins *origins);
 AUTO_DEFINE(origins)
 
-/* Whether it is the program's own business: it has a name, and that is not a wrapper's. */
-bool origins_is_own(const struct origins *origins, uint32_t function);
+/* Whether it is native code that does more than wait or allocate, as far as its name tells. */
+bool origins_is_plain(const struct origins *origins, uint32_t function);
 
 /* The skipped function that the innermost frame of a stack's origin calls, or else that frame's. */
 const char *origins_way(const struct origins *origins, uint32_t stack);

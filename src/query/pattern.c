@@ -55,3 +55,12 @@ bool *pattern_match_functions(const struct profile *profile, const char *pattern
 	}
 	return g_steal_pointer(&matches);
 }
+
+bool pattern_globs_match_path(char *const *globs, const char *path)
+{
+	for (const char *tail = path; *tail; tail++) {
+		if ((tail == path || tail[-1] == '/') && pattern_globs_match(globs, tail))
+			return true;
+	}
+	return false;
+}

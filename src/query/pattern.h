@@ -7,6 +7,9 @@
 bool pattern_globs_match(char *const *globs, const char *name);
 bool pattern_globs_match_image(char *const *globs, const struct image *image);
 
+/* Matches the whole path, or its last parts. */
+bool pattern_globs_match_path(char *const *globs, const char *path);
+
 /* A regular expression over bytes, since names need not be UTF-8. */
 GRegex *pattern_compile(const char *pattern, GError **error);
 

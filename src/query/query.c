@@ -3,6 +3,7 @@
 #include "events/generic.h"
 #include "profile/samples.h"
 #include "profile/waits.h"
+#include "query/own_stacks.h"
 #include "query/pattern.h"
 #include "query/span_choice.h"
 
@@ -155,6 +156,12 @@ static bool set_filter(struct query *query, const struct filter *filter, GError 
 	       match_functions(query, filter->exclude, MATCH_EXCLUDE, error);
 }
 
+void query_show_own(struct query *query)
+{
+	own_stacks_update(query->profile);
+	query->shows_own = true;
+}
+
 struct query *query_new(struct profile *profile, const char *metric, const struct filter *filter,
 			GError **error)
 {
@@ -162,6 +169,8 @@ struct query *query_new(struct profile *profile, const char *metric, const struc
 	query_drop_filter(query);
 	query->profile = profile;
 	query->metric = choose_metric(profile, metric, error);
+	if (filter && filter->shows_own)
+		query_show_own(query);
 	if (!query->metric || (filter && !set_filter(query, filter, error)))
 		return NULL;
 	return g_steal_pointer(&query);
@@ -174,6 +183,7 @@ void query_drop_filter(struct query *query)
 	query->since_mark = 0;
 	query->until_mark = 0;
 	query->wanted_matches = 0;
+	query->shows_own = false;
 	g_clear_pointer(&query->kept_threads, g_free);
 	g_clear_pointer(&query->process_globs, g_strfreev);
 	g_clear_pointer(&query->kept_cpus, g_free);
@@ -229,7 +239,7 @@ bool query_filters_time(const struct query *query)
 
 bool query_filters_stacks(const struct query *query)
 {
-	return query->kept_images || query->function_matches;
+	return query->kept_images || query->function_matches || query->shows_own;
 }
 
 bool query_filters_anything(const struct query *query)
@@ -278,7 +288,7 @@ static uint8_t *match_frames(const struct query *query)
 
 bool *query_kept_stacks(const struct query *query)
 {
-	if (!query_filters_stacks(query))
+	if (!query->kept_images && !query->function_matches)
 		return NULL;
 	const struct profile *profile = query->profile;
 	uint32_t count = profile_count(profile, PROFILE_STACKS);

@@ -24,6 +24,7 @@ struct filter {
 	char **images;	  /* globs, for the name or path of the image that was running */
 	char **focus;	  /* names or regular expressions, for any function on the stack */
 	char **exclude;
+	gboolean shows_own; /* as query_show_own() */
 	struct moment since;
 	struct moment until;
 	char **spans; /* globs */
@@ -48,6 +49,7 @@ struct query {
 	uint8_t *function_matches; /* enum stack_match bits */
 	uint32_t function_count;
 	uint8_t wanted_matches;
+	bool shows_own;
 	struct span_choice *spans;
 	struct span_cover *cover; /* of those spans */
 };
@@ -80,6 +82,17 @@ bool query_narrow(struct query *query, const struct filter *filter, GError **err
 /* Keeps only what is also within these microseconds, as in struct query. */
 void query_narrow_time(struct query *query, int64_t since, int64_t until);
 
+/* From now on its scans give each stack without the frames that are not own: see own_stacks.h. */
+void query_show_own(struct query *query);
+
+/* A copy that needs no freeing. */
+static inline struct query query_with_whole_stacks(const struct query *query)
+{
+	struct query whole = *query;
+	whole.shows_own = false;
+	return whole;
+}
+
 bool query_filters_time(const struct query *query);
 
 /* Whether costs are the changes of a level between two moments, and so may be negative. */
@@ -88,7 +101,7 @@ static inline bool query_is_growth(const struct query *query)
 	return query_rule(query) == METRIC_LEVEL && query->since != INT64_MIN;
 }
 
-/* Whether the filter looks at the code of a sample, which call arcs cannot answer exactly. */
+/* Whether it looks at the code on a sample's stack, which call arcs cannot answer exactly. */
 bool query_filters_stacks(const struct query *query);
 
 bool query_filters_anything(const struct query *query);

@@ -5,6 +5,7 @@
 #include "profile/samples.h"
 #include "query/groups.h"
 #include "query/interpreters.h"
+#include "query/own_code.h"
 #include "query/pattern.h"
 
 /* The longest run of calls whose repetition counts as recursion. */
@@ -205,6 +206,14 @@ static bool has_arcs_only_run(const struct profile *profile)
 	return false;
 }
 
+static void declare(struct profile *profile, char **globs, enum standing standing, GHashTable *used)
+{
+	for (; globs && *globs; globs++) {
+		if (own_code_declare(profile, *globs, standing))
+			g_hash_table_add(used, *globs);
+	}
+}
+
 bool regroup(struct profile *profile, const struct regrouping *regrouping, GHashTable *used,
 	     GError **error)
 {
@@ -214,6 +223,8 @@ bool regroup(struct profile *profile, const struct regrouping *regrouping, GHash
 		if (!apply_rename(profile, *rule, used, error))
 			return false;
 	}
+	declare(profile, regrouping->libraries, STANDING_LIBRARY, used);
+	declare(profile, regrouping->own_code, STANDING_OWN, used);
 	if (!regrouping->collapsed_images && !regrouping->collapse_recursion)
 		return true;
 

@@ -12,6 +12,8 @@ struct regrouping {
 	char **renames;		     /* "REGEX=TEXT", each applied to the result of the last */
 	char **collapsed_images;     /* globs */
 	gboolean collapse_recursion;
+	char **libraries; /* globs, as is the next: see own_code_declare() */
+	char **own_code;
 };
 
 /* Adds to the set `used` each rename and glob that matched something. */

@@ -23,6 +23,8 @@ struct cost_row {
 	int64_t total;
 	int64_t calls;
 	int64_t rss_growth;
+	const char *via; /* see vias.h: the function that has the most of `self`, or NULL */
+	int64_t via_cost;
 };
 
 enum view {

@@ -1,6 +1,7 @@
 #include "query/scan.h"
 
 #include "profile/column.h"
+#include "query/own_stacks.h"
 #include "query/wait_range.h"
 
 struct query_scan {
@@ -13,6 +14,7 @@ struct query_scan {
 	size_t next_row;
 	bool kept[COLUMN_MAX_ROWS]; /* by all but the time range */
 	int64_t masked[COLUMN_MAX_ROWS];
+	int64_t own_stacks[COLUMN_MAX_ROWS];
 	/* For query_scan_sample(): every column of the block, and one row's values. */
 	const int64_t *columns[SAMPLE_FIRST_METRIC + PROFILE_MAX_METRICS];
 	int64_t values[PROFILE_MAX_METRICS];
@@ -67,6 +69,13 @@ size_t query_scan_next(struct query_scan *scan)
 
 const int64_t *query_scan_column(struct query_scan *scan, enum sample_column column)
 {
+	if (column == SAMPLE_STACK && scan->query->shows_own) {
+		const int64_t *stacks = sample_scan_column(scan->samples, column);
+		for (size_t i = 0; i < scan->count; i++)
+			scan->own_stacks[i] =
+				own_stacks_get(scan->query->profile, stacks[i])->stack;
+		return scan->own_stacks;
+	}
 	return column == SAMPLE_TIME && scan->waits ? wait_range_times(scan->waits)
 						    : sample_scan_column(scan->samples, column);
 }

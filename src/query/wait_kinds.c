@@ -118,7 +118,7 @@ static void judge_frame(struct wait_kinds *kinds, struct judgement *judgement, u
 	} else if (profile_image(kinds->profile, function->image)->kind == IMAGE_SCRIPT) {
 		judge_script(judgement, judge_function(kinds, id));
 	} else {
-		judgement->is_past_waiting |= origins_is_own(kinds->origins, id);
+		judgement->is_past_waiting |= origins_is_plain(kinds->origins, id);
 		if (!judgement->is_past_waiting)
 			judgement->verdict = MAX(judgement->verdict, judge_function(kinds, id));
 	}

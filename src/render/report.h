@@ -23,7 +23,12 @@ struct report {
 /* The text is these three, so that a command can put more between them. */
 void report_print_heading(const struct report *report, const struct terminal *terminal);
 void report_print_rows(const struct report *report, const struct terminal *terminal);
+/* Where libraries dominate, the top own functions. It may turn call arcs into stacks. */
+void report_print_own(const struct report *report, const struct terminal *terminal);
 void report_print_next(const struct report *report, const struct terminal *terminal);
+
+/* "via malloc", or empty. The caller frees it. */
+char *report_describe_via(const struct cost_row *row);
 
 /* One line: the command, the total, the samples and the state of the stacks. Printable. */
 char *report_headline(const struct query *query, const struct summary *summary, size_t width);

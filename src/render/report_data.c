@@ -125,6 +125,10 @@ static json_t *row_object(const void *data, size_t index)
 		json_set_text(object, "role", role_names[row->role]);
 		json_set_text(object, "subject", groups_get(rows->groups, row->subject)->name);
 	}
+	if (row->via) {
+		json_set_text(object, "via", row->via);
+		json_set_integer(object, "via_cost", row->via_cost);
+	}
 	if (row->recursive)
 		json_object_set_new(object, "recursive", json_true());
 	add_place(object, rows->groups, row->group);
@@ -145,7 +149,7 @@ void report_print_json(const struct report *report, const json_t *head, FILE *ou
 	json_print_rows(out, head, report->rows->list->len, row_object, report);
 }
 
-static GStrv csv_columns(const struct rows *rows)
+static GStrv csv_columns(const struct rows *rows, bool with_vias)
 {
 	static const char *const of_view[] = {
 		[VIEW_FLAT] = "",
@@ -162,14 +166,15 @@ static GStrv csv_columns(const struct rows *rows)
 		[BY_THREAD] = ",pid,tid",
 		[BY_CPU] = ",cpu",
 	};
-	g_autofree char *names = g_strconcat("name,image,self,total,calls", of_view[rows->view],
-					     of_grouping[rows->groups->by], NULL);
+	g_autofree char *names =
+		g_strconcat("name,image,self,total,calls", of_view[rows->view],
+			    of_grouping[rows->groups->by], with_vias ? ",via,via_cost" : "", NULL);
 	return g_strsplit(names, ",", -1);
 }
 
 void report_print_csv(const struct report *report, FILE *out)
 {
-	g_auto(GStrv) columns = csv_columns(report->rows);
+	g_auto(GStrv) columns = csv_columns(report->rows, report->query->shows_own);
 	csv_print_heading(out, columns);
 	for (size_t i = 0; i < report->rows->list->len && !ferror(out); i++) {
 		g_autoptr(json_t) row = row_object(report, i);

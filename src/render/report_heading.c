@@ -135,6 +135,8 @@ char *report_facts(const struct query *query, const struct summary *summary)
 	if (runs > 1)
 		g_string_append_printf(line, "%u runs merged" SEPARATOR, runs);
 	append_total(line, query, summary);
+	if (query->shows_own)
+		g_string_append(line, " charged to own code");
 	append_samples(line, query, summary);
 	append_stacks(line, query, summary);
 	return text_printable(line->str);

@@ -2,7 +2,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "query/vias.h"
 #include "render/report.h"
+#include "text/function_name.h"
 #include "text/grid.h"
 #include "text/text.h"
 #include "text/units.h"
@@ -12,6 +14,7 @@
 #define MIN_INDENT_DEPTH 8
 /* What a tree's other columns and a short name take of a terminal. */
 #define TREE_OTHER_WIDTH 76
+#define MIN_VIA_SHARE 0.05
 #define HOT_SHARE 0.2
 #define WARM_SHARE 0.05
 #define NOTABLE_GROWTH (4 << 20)
@@ -82,6 +85,7 @@ static void add_columns(struct layout *layout)
 	grid_add_column(grid, grouping_names[by], GRID_NAME);
 	grid_add_column(grid, "function", GRID_NAME);
 	grid_add_column(grid, by == BY_ADDRESS ? "line" : "image", GRID_NAME);
+	grid_add_column(grid, "", GRID_NAME);
 }
 
 static void add_cost(struct layout *layout, int64_t cost, bool shown, bool heated)
@@ -139,6 +143,17 @@ static void add_names(struct layout *layout, const struct cost_row *row, const c
 		grid_add(layout->grid, INK_DIM, groups->by == BY_IMAGE ? "" : group->image);
 }
 
+char *report_describe_via(const struct cost_row *row)
+{
+	double share = share_of(row->via_cost, row->self);
+	if (!row->via || share < MIN_VIA_SHARE)
+		return g_strdup("");
+	g_autofree char *name = name_shortest(row->via);
+	if (share >= 1 - MIN_VIA_SHARE)
+		return g_strconcat("via ", name, NULL);
+	return g_strdup_printf("%.0f%% via %s", share * 100, name);
+}
+
 static void add_row(struct layout *layout, const struct cost_row *row, const char *indent)
 {
 	const struct rows *rows = layout->rows;
@@ -158,6 +173,8 @@ static void add_row(struct layout *layout, const struct cost_row *row, const cha
 	add_id(layout->grid, numbers.pid);
 	add_id(layout->grid, numbers.tid);
 	add_names(layout, row, indent);
+	g_autofree char *via = report_describe_via(row);
+	grid_add(layout->grid, INK_DIM, via);
 }
 
 static bool *find_last_children(const struct rows *rows)
@@ -238,4 +255,21 @@ void report_print_rows(const struct report *report, const struct terminal *termi
 							units_count((int64_t)rows->hidden).text);
 		terminal_line(terminal, INK_DIM, line);
 	}
+}
+
+void report_print_own(const struct report *report, const struct terminal *terminal)
+{
+	struct query own = *report->query;
+	AUTO(rows) rows = vias_are_worth_adding(&own) ? vias_find_top_own(&own) : NULL;
+	if (!rows)
+		return;
+	fputc('\n', terminal->out);
+	terminal_line(
+		terminal, INK_BOLD,
+		own.estimated
+			? "Your own code, with the libraries that it calls (--own; estimated from call arcs):"
+			: "Your own code, with the libraries that it calls (--own):");
+	report_print_rows(
+		&(struct report){ .query = &own, .summary = &rows->summary, .rows = rows },
+		terminal);
 }

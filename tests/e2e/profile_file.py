@@ -61,6 +61,7 @@ class Profile:
                  run_id="id", start_ns=0, **settings):
         self.tables = {}
         self.samples = []
+        self.paths = {}  # of images, by name
         self.program = program
         self.build_ids = build_ids or {}
         self.add(RUNS, run_id, engine, f"{program} --go", "host", start_ns, 10 * SECOND, lost,
@@ -88,7 +89,7 @@ class Profile:
         names, _, place = frame.partition("@")
         path, _, line = place.partition(":")
         image_name = image_name or self.program
-        image = self.add(IMAGES, image_name, f"/opt/{image_name}",
+        image = self.add(IMAGES, image_name, self.paths.get(image_name, f"/opt/{image_name}"),
                          self.build_ids.get(image_name, ""), 0, IMAGE_KINDS.get(image_name, 0))
         source = self.add(SOURCES, path) if path else 0
         caller = 0

@@ -68,7 +68,7 @@ def test_text_has_shares_in_the_margin_and_folds_cold_lines(tally, known):
 
 
 @pytest.mark.parametrize("arguments, expected", [
-    ([], ["work", "pack", "main"]),
+    ([], ["work", "main", "pack"]),  # The source of pack is missing.
     (["--all"], ["work", "pack", "main", "tiny"]),
     (["-n", "1"], ["work"]),
     (["--sort", "total", "-n", "2"], ["main", "work"]),

@@ -54,6 +54,12 @@ void selection_add_options(struct selection *selection, GOptionContext *options)
 		  "GLOB" },
 		{ "slowest", 0, 0, text, &selection->slowest,
 		  "Only inside the slowest spans of each name: 1%, or a number", "AMOUNT" },
+		{ "own", 0, 0, G_OPTION_ARG_NONE, &filter->shows_own,
+		  "Charge each cost to the innermost frame of your own code", NULL },
+		{ "own-code", 0, 0, list, &selection->regrouping.own_code,
+		  "Count this image, source file or function as your own", "GLOB" },
+		{ "library", 0, 0, list, &selection->regrouping.libraries,
+		  "Count this image, source file or function as not your own", "GLOB" },
 		{ "rename", 0, 0, list, &selection->regrouping.renames,
 		  "Replace in function names; equal results merge", "REGEX=TEXT" },
 		{ "collapse-image", 0, 0, list, &selection->regrouping.collapsed_images,
@@ -113,7 +119,11 @@ char *selection_repeat(const struct selection *selection, char *const *paths)
 	repeat_option(text, " --label", selection->labels);
 	repeat_option(text, " --rename", selection->regrouping.renames);
 	repeat_option(text, " --collapse-image", selection->regrouping.collapsed_images);
+	repeat_option(text, " --own-code", selection->regrouping.own_code);
+	repeat_option(text, " --library", selection->regrouping.libraries);
 	repeat_option(text, " --debug-dir", selection->debug.folders);
+	if (filter->shows_own)
+		g_string_append(text, " --own");
 	if (selection->regrouping.collapse_recursion)
 		g_string_append(text, " --collapse-recursion");
 	if (selection->regrouping.keeps_interpreters)
@@ -145,6 +155,10 @@ void selection_warn(struct selection *selection)
 		}
 	}
 	warn_of_unused(selection, "--rename", selection->regrouping.renames, "function");
+	warn_of_unused(selection, "--own-code", selection->regrouping.own_code,
+		       "image, source file or function");
+	warn_of_unused(selection, "--library", selection->regrouping.libraries,
+		       "image, source file or function");
 	warn_of_unused(selection, "--collapse-image", selection->regrouping.collapsed_images,
 		       "image; tally info lists them");
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "query/annotate/sourced.h"
 #include "query/names.h"
 #include "query/pattern.h"
 #include "query/summary.h"
@@ -95,15 +96,6 @@ static void add_spots(struct choice *choice, uint32_t location)
 	}
 }
 
-static bool file_matches(char **globs, const char *path)
-{
-	for (const char *tail = path; *tail; tail++) {
-		if ((tail == path || tail[-1] == '/') && pattern_globs_match(globs, tail))
-			return true;
-	}
-	return false;
-}
-
 static bool *pick_functions(const struct choice *choice, GError **error)
 {
 	const struct groups *functions = choice->annotation->functions;
@@ -136,7 +128,8 @@ static bool *pick_subjects(const struct choice *choice, GError **error)
 		if (picked[spot->subject] || (request->functions && !functions[spot->function]))
 			continue;
 		const char *file = annotation_file_of(choice->annotation, frame_of(choice, spot));
-		picked[spot->subject] = spot->subject && (!globs || file_matches(globs, file));
+		picked[spot->subject] =
+			spot->subject && (!globs || pattern_globs_match_path(globs, file));
 	}
 	return picked;
 }
@@ -165,9 +158,8 @@ static GArray *measure_subjects(const struct choice *choice, const bool *picked)
 	return rows;
 }
 
-static size_t limit_subjects(const struct choice *choice, GArray *rows)
+static size_t limit_rows(const struct choice *choice, GArray *rows, struct row_limits limits)
 {
-	struct row_limits limits = choice->request->limits;
 	double costliest = 0;
 	for (size_t i = 0; i < rows->len; i++) {
 		const struct cost_row *row = &g_array_index(rows, struct cost_row, i);
@@ -177,6 +169,58 @@ static size_t limit_subjects(const struct choice *choice, GArray *rows)
 	if (choice->request->drops_minor)
 		limits.min_share = MIN(MINOR_SHARE, costliest * MINOR_SHARE_OF_COSTLIEST);
 	return rows_limit_list(rows, choice->groups, &limits);
+}
+
+/* The subjects that have their source, best first. Their self costs are as in sourced.h. */
+static GArray *choose_sourced(const struct choice *choice)
+{
+	const struct annotation_request *request = choice->request;
+	const struct query *query = choice->annotation->query;
+	g_autofree uint32_t *of_locations =
+		g_new0(uint32_t, profile_count(query->profile, PROFILE_LOCATIONS));
+	for (size_t i = 0; i < choice->spots->len; i++) {
+		const struct spot *spot = &g_array_index(choice->spots, struct spot, i);
+		const char *file = annotation_file_of(choice->annotation, frame_of(choice, spot));
+		if (!of_locations[spot->location] && *file &&
+		    request->has_source(request->context, file))
+			of_locations[spot->location] = spot->subject;
+	}
+	g_autofree int64_t *costs = g_new0(int64_t, choice->groups->table.count);
+	sourced_charge(query, of_locations, costs);
+	GArray *rows = g_array_new(false, false, sizeof(struct cost_row));
+	table_for_each(group, &choice->groups->table) {
+		if (costs[group])
+			g_array_append_vals(
+				rows, &(struct cost_row){ .group = group, .self = costs[group] },
+				1);
+	}
+	limit_rows(choice, rows, request->limits);
+	return rows;
+}
+
+static size_t limit_subjects(const struct choice *choice, GArray *rows)
+{
+	const struct annotation_request *request = choice->request;
+	if (!request->drops_minor || !request->has_source || request->kind == SUBJECT_CODE ||
+	    request->limits.order != ORDER_SELF || choice->annotation->query->kept_images)
+		return limit_rows(choice, rows, request->limits);
+	size_t count = rows->len;
+	g_autoptr(GArray) first = choose_sourced(choice);
+	g_autoptr(GArray) all = g_array_copy(rows);
+	limit_rows(choice, rows, request->limits);
+	for (size_t i = first->len; i--;) {
+		uint32_t group = g_array_index(first, struct cost_row, i).group;
+		for (size_t at = rows->len; at--;) {
+			if (g_array_index(rows, struct cost_row, at).group == group)
+				g_array_remove_index(rows, at);
+		}
+		for (size_t at = 0; at < all->len; at++) {
+			if (g_array_index(all, struct cost_row, at).group == group)
+				g_array_prepend_val(rows, g_array_index(all, struct cost_row, at));
+		}
+	}
+	g_array_set_size(rows, MIN(rows->len, request->limits.max_count ?: SIZE_MAX));
+	return count - rows->len;
 }
 
 static void describe_subject(const struct choice *choice, struct subject *subject,

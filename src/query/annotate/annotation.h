@@ -17,6 +17,9 @@ struct annotation_request {
 	char **files;	  /* globs for a path or its last parts; NULL for all */
 	struct row_limits limits;
 	bool drops_minor; /* leaves out what is both small and far below the costliest */
+	/* With that, subjects whose source exists come first. May be NULL. */
+	bool (*has_source)(void *context, const char *path);
+	void *context;
 };
 
 struct annotated_line {

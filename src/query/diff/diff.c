@@ -4,6 +4,7 @@
 
 #include "query/diff/noise.h"
 #include "query/diff/shortfall.h"
+#include "query/vias.h"
 #include "text/function_name.h"
 
 static bool check_setting(const struct query *old, const struct query *new, const char *name,
@@ -94,6 +95,7 @@ static void pair_rows(struct diff *diff, const struct pairing *pairing)
 		if (!old || !new)
 			continue;
 		old->new = g_steal_pointer(&new->new);
+		old->costs = new->self.new >= old->self.old ? new->costs : old->costs;
 		old->self.new = new->self.new;
 		old->total.new = new->total.new;
 		old->calls.new = new->calls.new;
@@ -125,13 +127,14 @@ static bool add_side(struct diff *diff, struct diff_side *side, enum grouping by
 	side->rows = rows_flat(side->query, by, error);
 	if (!side->rows)
 		return false;
+	vias_add(side->rows, side->query);
 	side->summary = side->rows->summary;
 	if (grouping_is_by_owner(by))
 		join_owners(side->rows, query_rule(side->query));
 	bool old = side == &diff->old;
 	for (size_t i = 0; i < side->rows->list->len; i++) {
 		const struct cost_row *costs = rows_get(side->rows, i);
-		struct diff_row row = { 0 };
+		struct diff_row row = { .costs = costs };
 		*(old ? &row.old : &row.new) = groups_get(side->rows->groups, costs->group);
 		*(old ? &row.self.old : &row.self.new) = costs->self;
 		*(old ? &row.total.old : &row.total.new) = costs->total;

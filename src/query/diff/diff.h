@@ -33,6 +33,7 @@ struct diff_row {
 	struct change self;
 	struct change total;
 	struct change calls;
+	const struct cost_row *costs; /* on the side that has the larger self cost, for its via */
 };
 
 static inline const struct group *diff_row_group(const struct diff_row *row)
@@ -91,6 +92,12 @@ struct diff *diff_new(struct query *old, struct query *new, enum grouping by, do
 		      GError **error);
 void diff_free(struct diff *diff);
 AUTO_DEFINE(diff)
+
+/*
+ * The same comparison for the own functions that changed most, where libraries have most of the
+ * cost; or else NULL. `queries` has room for its two. Call arcs become estimated stacks.
+ */
+struct diff *diff_of_own_code(const struct diff *diff, struct query *queries);
 
 /* Sorts by the size of the change. Shares are of the larger whole; `cumulative` is not used. */
 void diff_limit(struct diff *diff, const struct row_limits *limits, bool keep_unchanged);

@@ -31,6 +31,11 @@ static bool *find_called_by_scripts(const struct profile *profile)
 	return images;
 }
 
+static bool has_source(void *sources, const char *path)
+{
+	return sources_get(sources, path)->path;
+}
+
 bool listings_init(struct listings *listings, struct query *query,
 		   struct annotation_request request, const struct listing_origins *origins,
 		   GError **error)
@@ -41,6 +46,9 @@ bool listings_init(struct listings *listings, struct query *query,
 	listings->caveats = caveats_new(query, summary);
 	adjust_to_profile(&request, query, listings->caveats);
 	request.limits.whole = summary->magnitude;
+	request.has_source = has_source;
+	request.context = listings->lister.sources =
+		sources_new(origins->search, origins->warnings);
 	listings->annotation = annotation_new(query, &request, error);
 	if (!listings->annotation)
 		return false;
@@ -55,7 +63,6 @@ bool listings_init(struct listings *listings, struct query *query,
 	lister->annotation = listings->annotation;
 	lister->assembly = listings->assembly;
 	lister->binaries = origins->binaries;
-	lister->sources = sources_new(origins->search, origins->warnings);
 	lister->whole = summary_has_shares(query, summary) ? summary->total : 0;
 	return true;
 }

@@ -227,6 +227,7 @@ static void print_table(const struct diff *diff, const struct terminal *terminal
 		grid_add_column(grid, headings[column], GRID_RIGHT);
 	grid_add_column(grid, grouping_names[by], GRID_NAME);
 	grid_add_column(grid, "image", GRID_NAME);
+	grid_add_column(grid, "", GRID_NAME);
 	g_auto(GStrv) names = name_rows(diff);
 	for (size_t i = 0; i < diff->rows->len; i++) {
 		const struct diff_row *row = row_at(diff, i);
@@ -237,6 +238,8 @@ static void print_table(const struct diff *diff, const struct terminal *terminal
 			grid_add(grid, inks[column / 2], numbers[column].text);
 		grid_add(grid, INK_PLAIN, names[i]);
 		grid_add(grid, INK_DIM, by == BY_IMAGE ? "" : diff_row_group(row)->image);
+		g_autofree char *via = report_describe_via(row->costs);
+		grid_add(grid, INK_DIM, via);
 	}
 	grid_print(grid, terminal);
 }
@@ -303,6 +306,9 @@ static void print_markdown_table(const struct diff *diff, FILE *out)
 		const struct diff_row *row = row_at(diff, i);
 		fputs("| ", out);
 		print_code(names[i], true, out);
+		g_autofree char *via = report_describe_via(row->costs);
+		fputs(*via ? " " : "", out);
+		print_code(via, true, out);
 		fputs(" | ", out);
 		print_code(diff_row_group(row)->image, true, out);
 		struct number_text numbers[NUMBER_COLUMNS];
@@ -339,4 +345,11 @@ void diff_print_markdown(const struct diff_report *report, FILE *out)
 	g_autofree char *remark = describe_table(diff);
 	if (*remark)
 		fprintf(out, "\n%s\n", remark);
+	struct query queries[2];
+	AUTO(diff) own = diff_of_own_code(diff, queries);
+	if (!own)
+		return;
+	fprintf(out, "\nYour own code, with the libraries that it calls%s:\n",
+		own->new.query->estimated ? " (estimated from call arcs)" : "");
+	print_markdown_table(own, out);
 }

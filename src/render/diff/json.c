@@ -39,6 +39,8 @@ static json_t *row_object(const void *data, size_t index)
 	json_set_text(object, "image", group->image);
 	if (*group->file)
 		json_set_text(object, "file", group->file);
+	if (row->costs->via)
+		json_set_text(object, "via", row->costs->via);
 	json_set_text(object, "status", status_of(row));
 	json_object_set_new(object, "self", diff_change_json(&row->self));
 	json_object_set_new(object, "total", diff_change_json(&row->total));
