@@ -87,6 +87,8 @@ _profile.PID.tally_
 tally record -- ./parse input.json
 tally report
 tally report --callers malloc
+tally report --own
+tally report --locks
 tally report --spans --slowest 1%
 tally view
 ```

@@ -13,8 +13,7 @@
 /* Brings profile->own_stacks up to date with the profile's stacks. */
 void own_stacks_update(struct profile *profile);
 
-/* Whether it can be a "via". A stub stands for what comes next, and nobody calls a wait for a CPU.
- */
+/* Whether it can be a "via": a stub, or a gate into the kernel or a runtime, only leads to that. */
 bool own_stacks_is_callee(const struct function *function);
 
 static inline const struct own_stack *own_stacks_get(const struct profile *profile, uint32_t stack)
