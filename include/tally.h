@@ -277,7 +277,7 @@ TALLY_INLINE_ int tally_weigh_(struct tally_log_ *log, const struct tally_slot_ 
 	count = TALLY_LOAD_(*counter);
 	count = count >> 24 == (period & 0xff) ? count & 0xffffff : 0;
 	TALLY_STORE_(*counter, period << 24 | (count + 1));
-	shift = tally_log2_(count >> (backlog > size / 4 * 3 ? 1 : 6));
+	shift = tally_log2_(count >> (backlog > size / 4 * 3 ? 3 : 6));
 	if ((tally_mix_((stratum << 32) + ((unsigned long)period << 24) + (count >> shift) +
 			shift) ^
 	     count) &

@@ -9,7 +9,8 @@
 
 #define NOTE_NAME "Tally"
 #define NOTE_TYPE 1
-#define LOADING_TIME (200 * NS_PER_MS) /* from a mapping to its constructors, as a rule */
+/* A new program is about to start writing, and may end soon, so it is looked at often. */
+#define YOUTH (100 * NS_PER_MS)
 
 #define PLACE_OF(anchor, member) ((anchor)->address + offsetof(struct tally_anchor_, member))
 
@@ -26,6 +27,7 @@ struct anchor {
 	int64_t started_at; /* of the process */
 	int64_t added_at;
 	bool is_older;
+	bool was_young; /* when it was last seen */
 	enum anchor_state state;
 	int memory;  /* or -1 */
 	int failure; /* the errno of opening that */
@@ -237,13 +239,16 @@ static bool has_run_another_program(const struct anchors *anchors, const struct 
 static void report_unread(struct anchors *anchors, const struct anchor *anchor)
 {
 	struct span_batch *batch = anchors->host->batch;
-	if (anchor->state == ANCHOR_READ && anchor->log.was_used)
-		span_batch_gap(batch, anchor->process,
-			       "it ended without exit(), so its last 10 ms of spans and marks are "
-			       "missing, as are the spans that were open");
+	bool was_on_its_way =
+		is_fork(anchors, anchor->process) && has_run_another_program(anchors, anchor);
+	if (anchor->state == ANCHOR_READ &&
+	    (anchor->log.was_used || (anchor->was_young && !was_on_its_way)))
+		span_batch_gap(
+			batch, anchor->process,
+			"its last 10 ms of spans and marks may be missing, as may those that "
+			"were open; end it by exit(), or name it in the recorded command");
 	if (anchor->state != ANCHOR_AWAITED || anchors->takes_only_volunteers ||
-	    has_joined(anchors, anchor) ||
-	    (is_fork(anchors, anchor->process) && has_run_another_program(anchors, anchor)))
+	    has_joined(anchors, anchor) || was_on_its_way)
 		return;
 	bool is_refused = anchor->failure == EACCES || anchor->failure == EPERM;
 	span_batch_gap(batch, anchor->process, "%s; name the program in the recorded command",
@@ -284,14 +289,15 @@ static void visit(struct anchors *anchors, struct anchor *anchor, bool is_last, 
 		greet(anchors, anchor, &head);
 	if (is_there && anchor->state == ANCHOR_READ)
 		drain_own_log(anchor, &head, is_last);
-	if (is_there)
-		return;
-	if (anchor->state == ANCHOR_READ || is_last || process_of(anchors, anchor->process)->end) {
+	bool is_young = !anchor->is_older && clock_now() - anchor->added_at < YOUTH;
+	if (is_there) {
+		anchor->was_young = is_young;
+	} else if (anchor->state == ANCHOR_READ || is_last ||
+		   process_of(anchors, anchor->process)->end) {
 		report_unread(anchors, anchor);
 		settle(anchor);
-	} else if (anchor->memory >= 0 && clock_now() - anchor->added_at < LOADING_TIME) {
-		anchors->is_in_hurry = true;
 	}
+	anchors->is_in_hurry |= is_young && anchor->memory >= 0;
 }
 
 static void visit_all(struct anchors *anchors, bool is_last)

@@ -23,7 +23,7 @@ void anchors_add(struct anchors *anchors, const struct live_process *process, ui
 /* After the shared log has been drained. */
 void anchors_drain(struct anchors *anchors);
 
-/* Whether a program is about to start writing. */
+/* Whether some program has only just been loaded. */
 bool anchors_are_in_hurry(const struct anchors *anchors);
 
 /* Reads the rest, and turns the logs off. */

@@ -100,9 +100,9 @@ static void consider(struct survey *survey, const char *symbol, uint64_t start, 
 {
 	for (size_t i = 0; i < survey->planner->wanted->len; i++) {
 		struct wanted_function *wanted = wanted_at(survey->planner, i);
-		enum function_match match = survey->is_of_debug_file && wanted->is_found
-						    ? MATCH_NONE
-						    : function_match(&wanted->pattern, symbol);
+		if (survey->is_of_debug_file && (wanted->is_found || wanted->is_chosen_at_load))
+			continue;
+		enum function_match match = function_match(&wanted->pattern, symbol);
 		const char *cold = match ? strstr(symbol, NAME_COLD_SUFFIX) : NULL;
 		wanted->is_chosen_at_load |= match && is_indirect;
 		if (!match || is_indirect || (cold && name_is_clone_suffix(cold)))
@@ -277,7 +277,7 @@ GPtrArray *probe_planner_list_shortfalls(struct probe_planner *planner)
 		struct wanted_function *wanted = wanted_at(planner, i);
 		const char *name = wanted->pattern.typed;
 		look_for_inlined(planner, wanted);
-		if (!wanted->is_found)
+		if (!wanted->is_found || wanted->is_chosen_at_load)
 			g_ptr_array_add(reasons, explain_absence(wanted));
 		else if (wanted->is_undecodable)
 			g_ptr_array_add(

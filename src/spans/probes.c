@@ -45,19 +45,17 @@ static char *identify(const struct stat *status)
 			       (uintmax_t)status->st_ino, clock_ns_of(status->st_mtim));
 }
 
-static bool plant(struct probes *probes, const struct image_file *file, const GArray *points,
+static void plant(struct probes *probes, const struct image_file *file, const GArray *points,
 		  pid_t pid, GArray *descriptors)
 {
-	if (uprobes_plant(&probes->program.uprobes, file->fd, points, pid, descriptors))
-		return true;
-	if (errno != ESRCH)
+	if (!uprobes_plant(&probes->program.uprobes, file->fd, points, pid, descriptors) &&
+	    errno != ESRCH)
 		span_batch_gap(probes->batch, 0,
 			       "the kernel refused the probes for --span in %s (%s)", file->path,
 			       g_strerror(errno));
-	return false;
 }
 
-static bool plant_file(struct probes *probes, struct probed_file *file, pid_t pid,
+static void plant_file(struct probes *probes, struct probed_file *file, pid_t pid,
 		       GArray *descriptors)
 {
 	for (size_t i = 0; i < file->plan.points->len; i++) {
@@ -66,7 +64,7 @@ static bool plant_file(struct probes *probes, struct probed_file *file, pid_t pi
 		point->cookie.file = file->number;
 		point->cookie.scope = pid ? PROBE_BY_PROCESS : PROBE_EVERYWHERE;
 	}
-	return plant(probes, file->file, file->plan.points, pid, descriptors);
+	plant(probes, file->file, file->plan.points, pid, descriptors);
 }
 
 static void set_scope(struct probes *probes, struct probed_file *file, enum probe_scope scope)
@@ -112,15 +110,19 @@ static void choose_scope(struct probes *probes, struct probed_file *file)
 {
 	bool is_private = file->plan.has_function && !has_outsiders(probes, file);
 	set_scope(probes, file, is_private ? PROBE_EVERYWHERE : PROBE_BY_PROCESS);
-	if (is_private && plant_file(probes, file, 0, file->descriptors))
-		report_late(probes, file);
+	if (!is_private)
+		return;
+	plant_file(probes, file, 0, file->descriptors);
+	report_late(probes, file);
 }
 
-/* Returns whether it got new ones. */
+/* Returns whether it lacked them, even if it has gone by now. */
 static bool plant_for(struct probes *probes, struct target *target, struct probed_file *file)
 {
-	return g_hash_table_add(target->planted, g_strdup_printf("%u", file->number)) &&
-	       plant_file(probes, file, target->pid, target->descriptors);
+	bool is_new = g_hash_table_add(target->planted, g_strdup_printf("%u", file->number));
+	if (is_new)
+		plant_file(probes, file, target->pid, target->descriptors);
+	return is_new;
 }
 
 static void serve(struct probes *probes, struct target *target)

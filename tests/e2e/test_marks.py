@@ -42,7 +42,8 @@ def test_header_does_nothing_without_tally(build, mode):
     "clang++ -xc++ -std=c++20"])
 def test_header_draws_no_warnings(language):
     run(*language.split(), "-Wall", "-Wextra", "-pedantic", "-Werror", "-fsyntax-only",
-        f"-I{ROOT / 'include'}", "-", input='#include "tally.h"\nvoid f(void) { TALLY_SPAN("f"); }\n')
+        f"-I{ROOT / 'include'}", "-",
+        input='#include "tally.h"\nvoid f(void) { TALLY_SPAN("f"); }\n')
 
 
 class Server:

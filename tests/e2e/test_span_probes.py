@@ -29,6 +29,7 @@ def is_probed(process):
 
 
 @needs_root
+@pytest.mark.slow(unless=r"inside")
 @pytest.mark.parametrize("flags", [(), ("-DADDRESSES_TAKEN",), ("-DADDRESSES_TAKEN", "-static")],
                          ids=["at the calls", "inside", "static"])
 def test_every_way_to_end(tally, own_program, flags):
@@ -56,6 +57,7 @@ def test_names_as_users_type_them(tally, program):
 
 
 @needs_root
+@pytest.mark.slow(unless=r"bpf")
 @pytest.mark.parametrize("capture", ["bpf", "perf", "timer"])
 def test_threads_forks_and_descendants(tally, program, capture):
     tally(*spanned("plain"), "--capture", capture, "--", "sh", "-c", f"{program} spread; true")
@@ -63,12 +65,21 @@ def test_threads_forks_and_descendants(tally, program, capture):
 
 
 @needs_root
+@pytest.mark.slow
 def test_function_of_a_shared_library(tally, program):
     tally(*spanned("usleep"), "--", program, "ways")
     assert counts(tally) == {"usleep": 13} and spans(tally)["usleep"]["median_ns"] >= PAUSE
 
 
 @needs_root
+@pytest.mark.slow
+def test_new_process_in_a_shared_library_is_a_gap(tally):
+    tally(*spanned("malloc"), "--", "sh", "-c", "ls; ls")
+    assert "first milliseconds" in missing(tally)
+
+
+@needs_root
+@pytest.mark.slow
 def test_program_that_turns_up_later(tally, program):
     recorder = tally.start(*spanned("plain"), "--", "sh", "-c", "$HIDDEN serve",
                            env={"HIDDEN": str(program)}, stdin=subprocess.PIPE)
@@ -92,6 +103,7 @@ def test_attaching_leaves_other_processes_alone(tally, program):
 
 
 @needs_root
+@pytest.mark.slow
 def test_process_that_comes_later_is_set_free(tally, program):
     target = attaching.start(tally, program, "serve")
     with attaching.attached(tally, target.pid, command=spanned("plain")):
@@ -123,6 +135,7 @@ def test_functions_that_cannot_be_timed(tally, program):
 
     assert "plian was not found" in refusal("plian")
     assert "inlined everywhere" in refusal("always_inlined")
+    assert "variants" in refusal("strlen")
     assert "name of a function" in refusal(" ")
     assert "whole machine" in refusal("plain", "--image", program)
     assert "plian was not found" in tally(*spanned("plian"), "--", "sh", "-c", "true").stderr

@@ -53,6 +53,7 @@ def test_first_and_last_moments(runner, how, users, linking):
     expect_brief(runner)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("linking", ["musl", "c++", "lld"])
 def test_other_toolchains(tally, users, linking):
     tally("record", "--", users(linking), "brief")
@@ -71,6 +72,7 @@ def test_durations_and_marks_agree_with_the_program(runner, how, users):
     assert {"early", "late"} & runner.folded("--since", "middle").names() == {"late"}
 
 
+@pytest.mark.slow(unless=r"dynamic")
 @pytest.mark.parametrize("linking", ["dynamic", "static"])
 def test_attached_twice(runner, how, users, linking):
     process = attaching.start(runner, users(linking), "serve")
@@ -139,6 +141,15 @@ def test_program_runs_without_tally(users, mode):
     assert run(users(), mode) == ""
 
 
+@pytest.mark.slow
+def test_flood_in_an_attached_program(tally, users):
+    process = attaching.start(tally, users(), "serve")
+    with attaching.attached(tally, process.pid, command=["record"]):
+        attaching.let_work(process, 3_000_000)
+    assert counts(tally) == {"served": pytest.approx(3_000_000, rel=0.05)}
+
+
+@pytest.mark.slow(unless=r"timer")
 def test_program_outlives_a_killed_recorder(runner, how, users):
     process = attaching.start(runner, users(), "serve")
     recorder = attaching.begin(runner, process.pid, command=how)

@@ -103,7 +103,10 @@ static void on_signal(int number)
 /* Prints how often the handler and the loop ran. */
 static void interrupted(void)
 {
-	signal(SIGALRM, on_signal);
+	struct sigaction action;
+	memset(&action, 0, sizeof(action));
+	action.sa_handler = on_signal;
+	sigaction(SIGALRM, &action, NULL);
 	struct itimerval timer = { { 0, 50 }, { 0, 50 } };
 	setitimer(ITIMER_REAL, &timer, NULL);
 	int count = 0;
