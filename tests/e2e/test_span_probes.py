@@ -144,3 +144,10 @@ def test_functions_that_cannot_be_timed(tally, program):
 
 def test_user_without_probes_is_sent_to_the_header(user_tally):
     assert "tally.h" in user_tally.error(*spanned("main"), "--", shutil.which("true"), status=125)
+
+
+@needs_root
+def test_samples_in_a_probe_have_whole_stacks(tally, build):
+    tally(*spanned("work"), "-F", "2999", "--", build("probed_loop.c"))
+    stacks = tally.folded()
+    assert stacks.share("main", "work") > 0.1 and not stacks.truncated()

@@ -93,6 +93,11 @@ struct perf_event_context {
 	struct list_head event_list;
 };
 
+struct uprobe_task {
+	unsigned long vaddr;
+	unsigned long xol_vaddr;
+};
+
 struct task_struct {
 	unsigned int __state; /* NOLINT(bugprone-reserved-identifier): the kernel's name */
 	unsigned int flags;
@@ -109,6 +114,7 @@ struct task_struct {
 	unsigned long sas_ss_size;
 	struct thread_struct thread;
 	struct sched_entity se;
+	struct uprobe_task *utask;
 	struct perf_event_context *perf_event_ctxp;
 };
 

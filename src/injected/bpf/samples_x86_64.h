@@ -6,6 +6,8 @@
 
 #define USER_32_BIT_CODE_SEGMENT 0x23
 #define FUTEX_CALL 202
+#define BREAKPOINT 0xcc
+#define MAX_INSTRUCTION_SIZE 15
 #define PAGE_BUDGET_UNDER_PRESSURE 4
 
 struct occasion {
@@ -56,6 +58,26 @@ static __always_inline void describe(struct sampler_head *head, const struct occ
 	head->runnable = occasion->runnable;
 	head->length = occasion->length;
 	head->leaf = occasion->leaf;
+}
+
+/*
+ * A thread in a probe stands just past the breakpoint, and then in a copy of the probed instruction
+ * that has no unwind tables.
+ */
+static __always_inline void step_out_of_probe(const struct task_struct *task,
+					      struct sampler_registers *user, bool is_in_kernel)
+{
+	const struct uprobe_task *probing =
+		bpf_core_field_exists(task->utask) ? BPF_CORE_READ(task, utask) : NULL;
+	if (!probing)
+		return;
+	unsigned long offset = user->ip - BPF_CORE_READ(probing, xol_vaddr);
+	unsigned char previous = 0;
+	if (offset <= MAX_INSTRUCTION_SIZE)
+		user->ip = BPF_CORE_READ(probing, vaddr) + offset;
+	else if (is_in_kernel && (long)user->orig_ax < 0 &&
+		 !bpf_probe_read_user(&previous, sizeof(previous), (const void *)(user->ip - 1)))
+		user->ip -= previous == BREAKPOINT;
 }
 
 /* Returns flags. Late in exit there is no memory, and inside execve the new memory has no code yet.
@@ -112,8 +134,10 @@ static __always_inline void sample_current(void *context, struct occasion *occas
 	struct stack_spans spans = { 0 };
 	if (!(occasion->flags & SAMPLER_OUTSIDE))
 		occasion->flags |= read_user_state(task, &user);
-	if ((occasion->flags & (SAMPLER_HAS_USER | SAMPLER_32_BIT)) == SAMPLER_HAS_USER)
+	if ((occasion->flags & (SAMPLER_HAS_USER | SAMPLER_32_BIT)) == SAMPLER_HAS_USER) {
+		step_out_of_probe(task, &user, occasion->flags & SAMPLER_IN_KERNEL);
 		find_stacks(task, user.sp, &spans, &occasion->flags);
+	}
 
 	unsigned long pages = pages_in(spans.signal) + pages_in(spans.live) + pages_in(spans.top);
 	unsigned long used = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
