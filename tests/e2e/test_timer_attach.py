@@ -144,7 +144,7 @@ def test_refusals_name_cause_and_remedy(tally, build, program):
     line = tally.error("record", "-p", process.pid, status=125,
                        under=[build("refuse.c"), "perf_event_open", build("refuse.c"), "ptrace"])
     assert "allow ptrace" in line and "perf" in line
-    assert "--wall" in tally.error(*TIMER, "--wall", "-p", process.pid, status=125)
+    assert "leave out -e" in tally.error(*TIMER, "-e", "page-faults", "-p", process.pid, status=125)
     recorder = tally.start(*TIMER, "-o", "first", "--", "sh", "-c", "echo $$; exec sleep 60")
     pid = int(recorder.stdout.readline())
     wait_until(lambda: status_of(pid)["Name"] == "sleep" and timers_of(pid), "the agent")
