@@ -81,7 +81,7 @@ static bool check_measured(const struct diff *diff, const char *new_path, GError
 
 int cli_diff(int argc, char **argv)
 {
-	SCOPED(diff_options) options = { 0 };
+	SCOPED(diff_options) options = { .takes_labels = true };
 	SCOPED(selection) selection = { 0 };
 	SCOPED(side) before = { 0 };
 	SCOPED(side) after = { 0 };
@@ -101,7 +101,8 @@ int cli_diff(int argc, char **argv)
 		cli_say("diff needs two profiles, OLD and NEW; see tally diff --help");
 		return CLI_ERROR;
 	}
-	if (!load_side(&selection, &before, argv[0], &error) ||
+	if (!selection_group(&selection, argv, options.by_text, diff_groupings, &error) ||
+	    !load_side(&selection, &before, argv[0], &error) ||
 	    !load_side(&selection, &after, argv[argc - 1], &error))
 		return cli_fail(error);
 	g_autoptr(GPtrArray) caveats = g_ptr_array_new_with_free_func(g_free);

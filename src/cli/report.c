@@ -46,7 +46,7 @@ static GOptionContext *describe_options(struct report_options *options)
 	const GOptionArg text = G_OPTION_ARG_FILENAME;
 	const GOptionEntry entries[] = {
 		{ "by", 0, 0, text, &options->by_text,
-		  "function (the default), image, file, line, address, process, thread or cpu",
+		  "function (the default), image, file, line, address, process, thread, cpu, program, command or host",
 		  "WHAT" },
 		{ "tree", 0, 0, G_OPTION_ARG_NONE, &options->tree,
 		  "Show the call tree, from the roots down", NULL },
@@ -84,6 +84,8 @@ static GOptionContext *describe_options(struct report_options *options)
 		"  tally report --callers malloc         who calls malloc\n"
 		"  tally report --by line --focus parse  the hot lines under parse\n"
 		"  tally report --by thread --since 2s   the threads after start-up\n"
+		"  tally report --by command --tree      the processes of a build\n"
+		"  tally report --by version URL         a row for each value of a label\n"
 		"  tally report --spans --slowest 1%     why some calls were slow\n",
 		entries);
 }
@@ -114,9 +116,8 @@ static bool parse_limits(struct report_options *options, GError **error)
 static bool understand_options(struct report_options *options, GError **error)
 {
 	static const char *const formats[] = { "text", "json", "csv", NULL };
-	int by = cli_parse_choice("--by", options->by_text, grouping_names, error);
-	int format =
-		by < 0 ? -1 : cli_parse_choice("--format", options->format_text, formats, error);
+	enum grouping by = grouping_parse(options->by_text, grouping_names);
+	int format = cli_parse_choice("--format", options->format_text, formats, error);
 	if (format < 0)
 		return false;
 	options->by = by;
@@ -209,8 +210,9 @@ int cli_report(int argc, char **argv)
 	g_autoptr(GError) error = NULL;
 	if (!cli_options_parse(parser, &argc, &argv, &error) ||
 	    !understand_options(&options, &error) ||
-	    (options.by == BY_ADDRESS && !selection_refuse_store(argv, "--by address", &error)) ||
-	    (options.by == BY_CPU && !selection_refuse_store(argv, "--by cpu", &error)))
+	    (options.tree && options.by == BY_PROGRAM &&
+	     !selection_refuse_store(argv, "--by program --tree", &error)) ||
+	    !selection_group(&selection, argv, options.by_text, grouping_names, &error))
 		return cli_fail(error);
 	if (options.spans)
 		return report_spans(&selection, argv, ask_for_spans(&options));

@@ -9,8 +9,10 @@
 struct assembly {
 	struct profile *profile;
 	size_t metric_count;
-	struct table sums;	/* each starts with its stack's hash */
-	struct table locations; /* and each of these with its own */
+	const char *row_label; /* or NULL */
+	struct table sums;
+	struct table stacks;	/* each starts with its hash */
+	struct table locations; /* as does each of these */
 	struct table threads;
 	struct table processes;
 	uint32_t runs[TRACE_RUN_FLAGS + 1]; /* by flags */
@@ -20,7 +22,10 @@ struct assembly {
 void assembly_init(struct assembly *assembly, struct profile *profile);
 void assembly_deinit(struct assembly *assembly);
 
-/* A stack's hash, a value for each metric, and the count of struct sum. Repeats add up. */
+/*
+ * A stack's hash, a value for each metric, the count of struct sum, and the value of `row_label` if
+ * there is one. Repeats add up.
+ */
 void assembly_take_sum(struct assembly *assembly, struct cursor *row);
 
 /* The bytes of the row must last until the end. */

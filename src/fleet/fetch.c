@@ -56,6 +56,7 @@ struct sums_query {
 	GString *columns;
 	GString *totals;
 	GString *arrays;
+	GString *part; /* the value of the label that divides the costs */
 };
 
 /* A row's arrays are unfolded side by side, with zeros for a metric that it lacks. */
@@ -70,9 +71,9 @@ static void add_total(struct sums_query *query, const struct metric *metric, uin
 }
 
 static void sums_query_init(struct sums_query *query, const struct profile *profile,
-			    bool has_counts)
+			    bool has_counts, const char *row_label)
 {
-	*query = (struct sums_query){ g_string_new("stack"), g_string_new(NULL),
+	*query = (struct sums_query){ g_string_new("stack"), g_string_new(NULL), g_string_new(NULL),
 				      g_string_new(NULL) };
 	table_for_each(id, &profile->tables[PROFILE_METRICS])
 		add_total(query, profile_metric(profile, id), id);
@@ -80,6 +81,12 @@ static void sums_query_init(struct sums_query *query, const struct profile *prof
 		add_total(query, &(struct metric){ .name = CLICKHOUSE_COUNT_METRIC }, 0);
 	else
 		g_string_append(query->columns, ", toInt64(0)");
+	if (!row_label)
+		return;
+	g_string_append(query->columns, ", part");
+	g_string_append(query->part, ", label_values[indexOf(label_names, ");
+	clickhouse_quote(query->part, row_label);
+	g_string_append(query->part, ")] AS part");
 }
 
 static void sums_query_deinit(struct sums_query *query)
@@ -87,6 +94,7 @@ static void sums_query_deinit(struct sums_query *query)
 	g_string_free(query->columns, true);
 	g_string_free(query->totals, true);
 	g_string_free(query->arrays, true);
+	g_string_free(query->part, true);
 }
 
 static bool fetch_rows(const struct clickhouse *store, struct clickhouse_select select,
@@ -105,8 +113,9 @@ static bool fetch_sums_of(const struct clickhouse *store, const struct sums_quer
 			  GError **error)
 {
 	g_autofree char *sql = g_strdup_printf(
-		"SELECT stack%s FROM $.%s ARRAY JOIN stacks AS stack%s PREWHERE %s GROUP BY stack",
-		query->totals->str, table, query->arrays->str, condition);
+		"SELECT stack%s%s FROM $.%s ARRAY JOIN stacks AS stack%s PREWHERE %s GROUP BY stack%s",
+		query->totals->str, query->part->str, table, query->arrays->str, condition,
+		query->part->len ? ", part" : "");
 	SCOPED(rows_reply) reply = { 0 };
 	return fetch_rows(store, (struct clickhouse_select){ query->columns->str, sql, NULL },
 			  assembly_take_sum, assembly, &reply, error);
@@ -117,7 +126,7 @@ static bool fetch_sums(const struct clickhouse *store, const struct scope *scope
 		       const struct survey *survey, struct assembly *assembly, GError **error)
 {
 	SCOPED(sums_query) query;
-	sums_query_init(&query, assembly->profile, survey->has_counts);
+	sums_query_init(&query, assembly->profile, survey->has_counts, assembly->row_label);
 	if (!survey->replay_count || survey->replay_count == SURVEY_MAX_REPLAYS)
 		return fetch_sums_of(store, &query,
 				     survey->replay_count ? "samples FINAL" : "samples",
@@ -133,13 +142,15 @@ static bool fetch_sums(const struct clickhouse *store, const struct scope *scope
 }
 
 static bool fetch_costs(const struct clickhouse *store, const struct scope *scope,
-			const struct survey *survey, struct profile *profile, GError **error)
+			const struct survey *survey, const char *row_label, struct profile *profile,
+			GError **error)
 {
 	SCOPED(assembly) assembly;
 	assembly_init(&assembly, profile);
+	assembly.row_label = row_label;
 	struct clickhouse_select stacks = { CLICKHOUSE_STACK_COLUMNS,
 					    "SELECT * FROM $.stacks WHERE hash IN wanted",
-					    &assembly.sums };
+					    &assembly.stacks };
 	struct clickhouse_select locations = { CLICKHOUSE_LOCATION_COLUMNS,
 					       "SELECT * FROM $.locations WHERE hash IN wanted",
 					       &assembly.locations };
@@ -154,7 +165,7 @@ static bool fetch_costs(const struct clickhouse *store, const struct scope *scop
 }
 
 struct profile *fetch_profile(const char *url, struct load_span span, char *const *labels,
-			      GError **error)
+			      const char *row_label, GError **error)
 {
 	AUTO(address) address = address_parse(url, ADDRESS_TO_READ, error);
 	SCOPED(scope) scope = { 0 };
@@ -166,7 +177,7 @@ struct profile *fetch_profile(const char *url, struct load_span span, char *cons
 	struct survey survey;
 	if (http && connect_to_any(&store, error) &&
 	    survey_take(&store, &scope, profile, &survey, error) &&
-	    fetch_costs(&store, &scope, &survey, profile, error) &&
+	    fetch_costs(&store, &scope, &survey, row_label, profile, error) &&
 	    fetch_gaps(&store, &scope, profile, error))
 		return g_steal_pointer(&profile);
 	g_prefix_error(error, "cannot read %s: ", address->name);

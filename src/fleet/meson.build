@@ -8,6 +8,7 @@ sources += files(
   'copies.c',
   'credentials.c',
   'destination.c',
+  'division.c',
   'extent.c',
   'fetch.c',
   'fetch_gaps.c',

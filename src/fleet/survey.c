@@ -204,7 +204,7 @@ static void take_label(struct surveyor *surveyor, struct cursor *row)
 	if (count > values->len)
 		g_string_append_printf(list, " and %s more",
 				       units_count((int64_t)(count - values->len)).text);
-	g_autofree char *name = g_strconcat("label ", key, NULL);
+	g_autofree char *name = g_strconcat(SURVEY_LABEL_PREFIX, key, NULL);
 	profile_add_setting(surveyor->profile, (struct setting){ name, list->str, ONLY_RUN });
 	if (g_str_equal(key, LABEL_HOST))
 		surveyor->host_count = count;

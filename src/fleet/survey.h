@@ -5,6 +5,7 @@
 
 /* The settings of a profile from a store that tell how much it stands for. */
 #define SURVEY_HOSTS_SETTING "hosts"
+#define SURVEY_LABEL_PREFIX "label " /* of a setting that lists a label's values */
 #define SURVEY_PROFILES_SETTING "profiles"
 
 #define SURVEY_MAX_REPLAYS 1000

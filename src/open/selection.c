@@ -1,9 +1,11 @@
 #include "open/selection.h"
 
 #include "fleet/address.h"
+#include "fleet/division.h"
 #include "fleet/fetch.h"
 #include "formats/load.h"
 #include "open/late_names.h"
+#include "query/groups.h"
 #include "query/interpreters.h"
 #include "query/pattern.h"
 #include "text/quantity.h"
@@ -80,8 +82,19 @@ bool selection_refuse_store(char *const *paths, const char *option, GError **err
 	return !has_url(paths) ||
 	       error_set(
 		       error, 0,
-		       "cannot use %s with a store, which keeps no addresses, ids, CPUs, spans or marks; read a host's own file for that",
+		       "cannot use %s with a store, which keeps no addresses, ids, command lines, CPUs, spans or marks; read a host's own file for that",
 		       option);
+}
+
+bool selection_group(struct selection *selection, char *const *paths, const char *text,
+		     const char *const *choices, GError **error)
+{
+	enum grouping by = grouping_parse(text, choices);
+	selection->row_label = by == BY_LABEL ? text : NULL;
+	selection->row_choices = choices;
+	g_autofree char *option = g_strconcat("--by ", text, NULL);
+	return (by != BY_ADDRESS && by != BY_CPU && by != BY_COMMAND) ||
+	       selection_refuse_store(paths, option, error);
 }
 
 static struct profile *read_store(const struct selection *selection, const char *url,
@@ -95,7 +108,7 @@ static struct profile *read_store(const struct selection *selection, const char 
 	g_strv_builder_addv(builder, (const char **)selection->labels ?: (const char *[]){ NULL });
 	g_strv_builder_addv(builder, (const char **)labels ?: (const char *[]){ NULL });
 	g_auto(GStrv) all_labels = g_strv_builder_end(builder);
-	return fetch_profile(url, span, all_labels, error);
+	return fetch_profile(url, span, all_labels, selection->row_label, error);
 }
 
 /* Once they are merged, no filter could tell the file's costs from the store's. */
@@ -193,6 +206,18 @@ static void check_filter(struct profile *profile, const struct filter *filter)
 	}
 }
 
+static bool divide(const struct selection *selection, struct profile *profile, GError **error)
+{
+	/* The second side of a comparison may lack a label that the first has. */
+	if (!selection->row_label || division_apply(profile, selection->row_label) ||
+	    selection->profiles->len > 1)
+		return true;
+	g_autofree char *others = g_strjoinv(", ", (char **)selection->row_choices);
+	g_autofree char *keys = division_list_keys(profile);
+	return error_set(error, 0, "cannot use --by %s: expected one of %s%s%s",
+			 selection->row_label, others, *keys ? ", or of the labels " : "", keys);
+}
+
 struct profile *selection_load(struct selection *selection, char *const *paths, char *const *labels,
 			       GError **error)
 {
@@ -226,6 +251,8 @@ struct profile *selection_load(struct selection *selection, char *const *paths, 
 		selection->settled = g_hash_table_new(NULL, NULL);
 	}
 	g_ptr_array_add(selection->profiles, profile);
+	if (!divide(selection, profile, error))
+		return NULL;
 	selection->debug.ask_servers = true;
 	late_names_apply(profile, &selection->debug);
 	struct regrouping regrouping = selection->regrouping;

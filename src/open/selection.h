@@ -21,6 +21,8 @@ struct selection {
 	char *at;
 	char *slowest;
 	char **labels;
+	const char *row_label; /* the key of the label whose values are a report's rows, or NULL */
+	const char *const *row_choices; /* what else its rows could be, for the error */
 	struct filter filter;
 	struct regrouping regrouping;
 	bool is_read_again; /* the result is, with or without --native, so it stays unfolded */
@@ -46,6 +48,10 @@ struct profile *selection_load_afresh(struct selection *selection, char *const *
 /* A profile as it is stored, for the caller to free. */
 struct profile *selection_read(struct selection *selection, char *const *paths, char *const *labels,
 			       GError **error);
+
+/* Before loading, for rows by `text`: one of `choices`, a label or NULL. Both must outlive it. */
+bool selection_group(struct selection *selection, char *const *paths, const char *text,
+		     const char *const *choices, GError **error);
 
 /* Fails if `paths` name a store, for an `option` that needs detail which only files have. */
 bool selection_refuse_store(char *const *paths, const char *option, GError **error);

@@ -40,6 +40,25 @@ char *proc_files_name(uint32_t tid)
 	return name;
 }
 
+char **proc_files_command(uint32_t pid)
+{
+	size_t size = 0;
+	g_autofree char *text = proc_files_read(pid, "cmdline", &size);
+	if (!text || !*text)
+		return NULL;
+	/* Padding is zeros or blanks. One empty argument at the end is more likely meant. */
+	size_t end = size;
+	while (end > 1 && (!text[end - 1] || text[end - 1] == ' '))
+		end--;
+	if (size - end > 2 || !memchr(text, 0, end))
+		text[size = end] = '\0';
+	GPtrArray *words = g_ptr_array_new();
+	for (size_t at = 0; at < size; at += strlen(text + at) + 1)
+		g_ptr_array_add(words, g_strdup(text + at));
+	g_ptr_array_add(words, NULL);
+	return (char **)g_ptr_array_free(words, false);
+}
+
 char *proc_files_program(uint32_t pid)
 {
 	g_autofree char *link = g_strdup_printf("/proc/%u/exe", pid);

@@ -34,6 +34,8 @@ struct profile {
 	bool incomplete;     /* part of its file was missing or unreadable, so costs are too low */
 	bool is_folded;	     /* an interpreter's frames were taken out of its stacks */
 	GArray *own_stacks;  /* by stack; NULL until a query needs them */
+	/* The key of the label that its processes were told apart by, or NULL. */
+	const char *row_label;
 	GStringChunk *strings;
 	GHashTable *string_set;
 	size_t string_bytes;

@@ -14,6 +14,8 @@ struct series {
 	uint32_t thread_count;
 	int64_t shift;
 	bool has_joined;
+	char *labels;	    /* those of the latest file, as from describe_labels() */
+	bool is_relabelled; /* the file that is being added has others */
 };
 
 const char *series_of(const struct profile *profile)
@@ -33,6 +35,53 @@ bool series_continues(const struct profile *profile, const struct profile *next)
 	       sequel->start_ns >= run->start_ns;
 }
 
+static bool is_label(const struct setting *setting)
+{
+	return g_str_has_prefix(setting->name, SERIES_LABEL_PREFIX);
+}
+
+static char *describe_labels(const struct profile *profile)
+{
+	GString *text = g_string_new(NULL);
+	table_for_each(id, &profile->tables[PROFILE_SETTINGS]) {
+		const struct setting *setting = profile_setting(profile, id);
+		if (is_label(setting))
+			g_string_append_printf(text, "%s=%s\n", setting->name, setting->value);
+	}
+	return g_string_free(text, false);
+}
+
+/* Gives the processes of `next` its own value of each label that `names` has, which may be empty.
+ */
+static void label_processes(struct profile *next, const struct profile *names)
+{
+	table_for_each(setting, &names->tables[PROFILE_SETTINGS]) {
+		if (!is_label(profile_setting(names, setting)))
+			continue;
+		struct label label = { .name = profile_setting(names, setting)->name };
+		label.value = profile_find_setting(next, ONLY_RUN, label.name);
+		table_for_each(id, &next->tables[PROFILE_PROCESSES]) {
+			struct process *process = table_row(&next->tables[PROFILE_PROCESSES], id);
+			label.next = process->labels;
+			if (!profile_find_label(next, process->labels, label.name))
+				process->labels = profile_add_label(next, label);
+		}
+	}
+}
+
+/* The run keeps the settings of its first file, so other labels go with the processes. */
+static void carry_labels(struct series *series, struct profile *next)
+{
+	g_autofree char *first = describe_labels(series->profile);
+	g_autofree char *latest = series->labels;
+	series->labels = describe_labels(next);
+	series->is_relabelled = !g_str_equal(series->labels, latest ?: first);
+	if (g_str_equal(series->labels, first))
+		return;
+	label_processes(next, series->profile);
+	label_processes(next, next);
+}
+
 struct series *series_new(struct profile *first)
 {
 	struct series *series = g_new(struct series, 1);
@@ -48,6 +97,7 @@ void series_free(struct series *series)
 {
 	g_hash_table_unref(series->processes);
 	g_hash_table_unref(series->threads);
+	g_free(series->labels);
 	g_free(series);
 }
 
@@ -98,8 +148,8 @@ static uint32_t place_process(struct series *series, struct process *process)
 	uint32_t id = GPOINTER_TO_UINT(
 		g_hash_table_lookup(series->processes, GUINT_TO_POINTER(process->pid)));
 	struct process *known = table_row(&series->profile->tables[PROFILE_PROCESSES], id);
-	bool lives_on =
-		id && !process->start && !known->end && g_str_equal(known->name, process->name);
+	bool lives_on = id && !series->is_relabelled && !process->start && !known->end &&
+			g_str_equal(known->name, process->name);
 	shift_life(series, &process->start, &process->end);
 	if (!lives_on)
 		return profile_add_process(series->profile, *process);
@@ -193,6 +243,7 @@ bool series_add(struct series *series, struct profile *next, GError **error)
 		rules.earliest = run->duration + 1;
 	note_latest_rows(series);
 	note_files(series, next);
+	carry_labels(series, next);
 	downtime_join(series->profile, next, series->shift);
 	return profile_merge_with(series->profile, next, &rules, error);
 }

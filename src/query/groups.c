@@ -3,9 +3,28 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "profile/series_files.h"
+#include "query/titles.h"
+
 const char *const grouping_names[] = {
-	"function", "image", "file", "line", "address", "process", "thread", "cpu", NULL,
+	"function", "image", "file",	"line",	   "address", "process",
+	"thread",   "cpu",   "program", "command", NULL,
 };
+
+enum grouping grouping_parse(const char *text, const char *const *names)
+{
+	if (text && !g_strv_contains(names, text))
+		return BY_LABEL;
+	enum grouping by = BY_FUNCTION;
+	while (text && !g_str_equal(text, grouping_names[by]))
+		by++;
+	return by;
+}
+
+const char *groups_heading(const struct groups *groups)
+{
+	return groups->by == BY_LABEL ? groups->profile->row_label : grouping_names[groups->by];
+}
 
 /* Row 0 of each table holds the profile's own empty string, so equal keys are equal bytes. */
 static struct group blank_group(const struct groups *groups, const char *name)
@@ -199,6 +218,28 @@ enum sample_column groups_owner_column(const struct groups *groups)
 	return groups->by == BY_CPU ? SAMPLE_CPU : SAMPLE_THREAD;
 }
 
+uint32_t groups_of_process(struct groups *groups, uint32_t id)
+{
+	struct profile *profile = groups->profile;
+	const struct process *process = profile_process(profile, id);
+	const char *name = groups->by == BY_COMMAND ? title_of_process(profile, id) : process->name;
+	if (groups->by == BY_LABEL) {
+		g_autofree char *key = g_strconcat(SERIES_LABEL_PREFIX, profile->row_label, NULL);
+		name = profile_find_label(profile, process->labels, key) ?: "";
+	}
+	return intern(groups, blank_group(groups, name));
+}
+
+char **groups_shorten_commands(const struct groups *groups, size_t width)
+{
+	if (groups->by != BY_COMMAND)
+		return NULL;
+	g_autofree const char **titles = g_new(const char *, groups->table.count);
+	for (uint32_t id = 0; id < groups->table.count; id++)
+		titles[id] = groups_get(groups, id)->name;
+	return titles_shorten(titles, groups->table.count, width);
+}
+
 uint32_t groups_of_owner(struct groups *groups, uint32_t id)
 {
 	if (!id)
@@ -210,6 +251,8 @@ uint32_t groups_of_owner(struct groups *groups, uint32_t id)
 		return intern(groups, group);
 	}
 	const struct thread *thread = profile_thread(groups->profile, id);
+	if (groups->by != BY_PROCESS && groups->by != BY_THREAD)
+		return groups_of_process(groups, thread->process);
 	const struct process *process = profile_process(groups->profile, thread->process);
 	bool by_thread = groups->by == BY_THREAD;
 	group = blank_group(groups, by_thread && *thread->name ? thread->name : process->name);

@@ -14,20 +14,32 @@ enum grouping {
 	BY_FILE,
 	BY_LINE,
 	BY_ADDRESS,
-	/* These three group samples by their owner, and code by function. */
+	/* These six group samples by their owner, and code by function. */
 	BY_PROCESS,
 	BY_THREAD,
 	BY_CPU,
-	BY_NAME, /* functions by name alone, as folded stacks know them */
+	BY_PROGRAM,
+	BY_COMMAND,
+	BY_LABEL, /* the profile's `row_label` */
+	BY_NAME,  /* functions by name alone, as folded stacks know them */
 };
 
-/* As users spell each, up to BY_CPU; ends in NULL. */
+/* As users spell each, up to BY_COMMAND; ends in NULL. */
 extern const char *const grouping_names[];
 
 static inline bool grouping_is_by_owner(enum grouping by)
 {
-	return by == BY_PROCESS || by == BY_THREAD || by == BY_CPU;
+	return by >= BY_PROCESS && by <= BY_LABEL;
 }
+
+/* Whether its tree is the tree of processes, and not of calls. */
+static inline bool grouping_is_by_lineage(enum grouping by)
+{
+	return by == BY_PROGRAM || by == BY_COMMAND;
+}
+
+/* What is none of `names` is taken for a label. NULL is the default. */
+enum grouping grouping_parse(const char *text, const char *const *names);
 
 enum {
 	GROUP_CUT = 1, /* the root of all cut stacks */
@@ -65,6 +77,9 @@ static inline const struct group *groups_get(const struct groups *groups, uint32
 	return table_row(&groups->table, id);
 }
 
+/* The grouping as users spell it. */
+const char *groups_heading(const struct groups *groups);
+
 /* By name, then by whatever else tells them apart. */
 int groups_compare(const struct group *a, const struct group *b);
 
@@ -84,3 +99,9 @@ uint32_t groups_of_frame(struct groups *groups, uint32_t frame);
 /* For a grouping by owner: the column of samples that tells it, and the group of a value there. */
 enum sample_column groups_owner_column(const struct groups *groups);
 uint32_t groups_of_owner(struct groups *groups, uint32_t id);
+
+/* For a grouping by program, command or label. */
+uint32_t groups_of_process(struct groups *groups, uint32_t process);
+
+/* By group: a name that fits a table, where commands are grouped; else NULL. Free it as a GStrv. */
+char **groups_shorten_commands(const struct groups *groups, size_t width);

@@ -6,7 +6,8 @@ bool rows_need_estimate(const struct query *query, enum view view, enum grouping
 {
 	bool arcs_will_do = query_call_data(query) == CALLS_AS_ARCS &&
 			    !query_filters_stacks(query) &&
-			    (view == VIEW_FLAT || (view == VIEW_CALLERS && by == BY_FUNCTION));
+			    (view == VIEW_FLAT || grouping_is_by_lineage(by) ||
+			     (view == VIEW_CALLERS && by == BY_FUNCTION));
 	return !arcs_will_do && query_call_data(query) != CALLS_AS_STACKS;
 }
 

@@ -49,7 +49,7 @@ static uint32_t add_child(struct builder *builder, uint32_t parent, uint32_t gro
 {
 	struct table *nodes = &builder->tree->nodes;
 	enum grouping by = builder->tree->groups->by;
-	if ((by == BY_IMAGE || by == BY_FILE) &&
+	if ((by == BY_IMAGE || by == BY_FILE || grouping_is_by_lineage(by)) &&
 	    call_tree_node(builder->tree, parent)->group == group)
 		return parent;
 	if (builder->shape == TREE_MERGED) {
@@ -166,6 +166,42 @@ static void add_stacks_by_owner(struct builder *builder, const struct query *que
 	}
 }
 
+/*
+ * A process hangs below the one that forked it, or that it was before exec. Between the two it
+ * still has its parent's group, and so shares that node. A parent's row comes before its
+ * children's.
+ */
+static void add_processes(struct builder *builder, const struct query *query)
+{
+	const struct profile *profile = builder->profile;
+	uint32_t count = profile_count(profile, PROFILE_PROCESSES);
+	g_autofree int64_t *of_threads = query_costs(query, query->metric, SAMPLE_THREAD);
+	g_autofree int64_t *costs = g_new0(int64_t, count);
+	g_autofree bool *is_needed = g_new0(bool, count);
+	for (uint32_t id = 0; id < profile_count(profile, PROFILE_THREADS); id++) {
+		uint32_t process = profile_thread(profile, id)->process;
+		if (!of_threads[id])
+			continue;
+		costs[process] =
+			metric_combine(builder->tree->rule, costs[process], of_threads[id]);
+		is_needed[process] = true;
+	}
+	for (uint32_t id = count; --id;) {
+		uint32_t parent = profile_process(profile, id)->parent;
+		is_needed[parent] |= parent && is_needed[id];
+	}
+	g_autofree uint32_t *nodes = g_new0(uint32_t, count);
+	for (uint32_t id = 0; id < count; id++) {
+		uint32_t parent = profile_process(profile, id)->parent;
+		if (!is_needed[id])
+			continue;
+		nodes[id] = add_child(builder, parent ? nodes[parent] : 0,
+				      groups_of_process(builder->tree->groups, id));
+		struct call_node *node = call_tree_node(builder->tree, nodes[id]);
+		node->self = metric_combine(builder->tree->rule, node->self, costs[id]);
+	}
+}
+
 static void link_and_total(struct call_tree *tree)
 {
 	for (uint32_t id = 0; id < tree->nodes.count; id++)
@@ -200,7 +236,9 @@ struct call_tree *call_tree_from_costs(const struct query *query, const int64_t 
 	};
 	table_init(&builder.later_children, sizeof(struct later_child),
 		   offsetof(struct later_child, node));
-	if (grouping_is_by_owner(groups->by))
+	if (grouping_is_by_lineage(groups->by))
+		add_processes(&builder, query);
+	else if (grouping_is_by_owner(groups->by))
 		add_stacks_by_owner(&builder, query);
 	else
 		add_stacks(&builder, stack_costs);

@@ -30,7 +30,7 @@ struct call_tree {
 	struct table nodes;
 };
 
-/* With a grouping by owner, the roots are the owners. */
+/* With a grouping by owner, the roots are the owners. By program or command, all nodes are. */
 struct call_tree *call_tree_new(const struct query *query, struct groups *groups,
 				enum tree_shape shape, GError **error);
 

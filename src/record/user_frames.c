@@ -213,7 +213,7 @@ struct early_walk user_frames_find_early(struct recording *recording,
 					 struct captured_sample *sample, GArray *locations)
 {
 	const struct live_thread *thread = tasks_find(recording->tasks, sample->tid);
-	if (!thread || !thread->process->has_command || !sample->has_user_state ||
+	if (!thread || !thread->process->command.was_sampled || !sample->has_user_state ||
 	    sample->is_foreign_abi || sample->is_still_waiting || thread->process->python)
 		return (struct early_walk){ 0 };
 	/* A search remembers its last result. */
@@ -249,7 +249,7 @@ enum cut_reason user_frames_add(struct recording *recording, struct live_process
 	uint64_t pc = sample->registers.value[REGISTER_PC];
 	if (!address_space_find(&process->space, pc)) {
 		/* Inside execve, the registers are still those of the program that has gone. */
-		if (sample->in_kernel && !process->has_command)
+		if (sample->in_kernel && !process->command.was_sampled)
 			return CUT_NONE;
 		/* Code that mremap() moved is announced by no event. */
 		tasks_reread_maps(recording->tasks, process);

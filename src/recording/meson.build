@@ -1,6 +1,7 @@
 sources += files(
   'address_space.c',
   'census.c',
+  'command_watch.c',
   'cpu_samples.c',
   'hot_code.c',
   'live_python.c',

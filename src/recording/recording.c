@@ -338,6 +338,7 @@ static bool flush(struct recording *recording, GError **error)
 bool recording_tick(struct recording *recording, GError **error)
 {
 	namer_submit_if_due(recording->namer);
+	tasks_watch_commands(recording->tasks);
 	return clock_now() - recording->flushed_at < FLUSH_INTERVAL || flush(recording, error);
 }
 

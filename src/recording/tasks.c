@@ -10,6 +10,10 @@
 
 #define MAPS_REREAD_INTERVAL (100 * NS_PER_MS)
 #define MAX_COMMAND_SIZE 4096
+/* Watching titles takes a hundredth of the time, unless the recorder was held up meanwhile. */
+#define COMMANDS_PAUSE_FACTOR 100
+#define MAX_COMMANDS_PAUSE (100 * NS_PER_MS)
+#define EARLY_MAPPINGS 8
 #define KERNEL_NAME_LENGTH 15
 #define FIRST_STAND_IN 0x40000000 /* above every pid */
 
@@ -30,6 +34,7 @@ struct tasks {
 	void *foreseer;
 	GHashTable *with_python; /* a set of processes */
 	bool awaits_entry;
+	int64_t commands_due;
 	GHashTable *processes; /* by pid */
 	GHashTable *threads;   /* by tid */
 };
@@ -42,6 +47,7 @@ static void free_process(void *pointer)
 	address_space_deinit(&process->space);
 	g_free(process->name);
 	g_free(process->program);
+	command_watch_deinit(&process->command);
 	g_free(process);
 }
 
@@ -235,6 +241,12 @@ static struct process *change_process(struct tasks *tasks, const struct live_pro
 	return profile_change(tasks->profile, PROFILE_PROCESSES, process->row);
 }
 
+static void store_command(struct tasks *tasks, const struct live_process *process)
+{
+	change_process(tasks, process)->command =
+		profile_string(tasks->profile, process->command.chosen);
+}
+
 void tasks_exit(struct tasks *tasks, uint32_t tid, int64_t time)
 {
 	struct live_thread *thread = tasks_find(tasks, tid);
@@ -289,9 +301,8 @@ static void add_label(struct tasks *tasks, const struct live_process *process, c
 
 static void enter_process(struct tasks *tasks, struct live_process *process)
 {
-	const struct process *parent = profile_process(tasks->profile, process->parent_row);
 	struct process row = { process->name,
-			       parent->pid != process->pid ? parent->command : NULL,
+			       process->command.chosen,
 			       run_time(tasks, process->started_at),
 			       .pid = process->pid < FIRST_STAND_IN ? process->pid : 0,
 			       tasks->run,
@@ -327,6 +338,8 @@ static struct live_process *start_process(struct tasks *tasks, uint32_t pid, con
 					  g_strdup(name ?: ""),
 					  origin ? g_strdup(origin->program) : NULL,
 					  .started_at = time };
+	if (origin)
+		command_watch_inherit(&process->command, &origin->command);
 	address_space_init(&process->space, origin ? &origin->space : NULL);
 	if (origin && origin->jit)
 		start_jit(tasks, process, origin->jit);
@@ -395,6 +408,9 @@ void tasks_fork(struct tasks *tasks, uint32_t parent_tid, uint32_t pid, uint32_t
 
 void tasks_exec(struct tasks *tasks, uint32_t pid, const char *name, int64_t time)
 {
+	struct live_process *earlier = find_process(tasks, pid);
+	if (earlier && command_watch_take_back(&earlier->command, time))
+		store_command(tasks, earlier);
 	start_thread(tasks, start_process(tasks, pid, name, NULL, time), pid, name, time);
 }
 
@@ -470,6 +486,40 @@ static void note_program(struct tasks *tasks, struct live_process *process, cons
 			profile_string(tasks->profile, process->name);
 }
 
+/* By now the process may have moved on to another. Its first word often saves asking the kernel. */
+static bool is_same_program(const struct live_process *process, const char *first_word)
+{
+	const char *slash = strrchr(first_word, '/');
+	if (g_str_equal(process->name, slash ? slash + 1 : first_word))
+		return true;
+	g_autofree char *name = proc_files_name(process->pid);
+	if (name && g_str_has_prefix(process->name, name))
+		return true;
+	/* One that sets its title often renames itself too. */
+	g_autofree char *program = proc_files_program(process->pid);
+	return program && !g_strcmp0(program, process->command.executable);
+}
+
+static void look_at_command(struct tasks *tasks, struct live_process *process)
+{
+	g_auto(GStrv) words = proc_files_command(process->pid);
+	if (!words || !is_same_program(process, *words))
+		return;
+	if (!process->command.executable)
+		process->command.executable = proc_files_program(process->pid);
+	/*
+	 * A title is one word. Any after it are what it left of the arguments, where a secret may
+	 * have lost the option that shows it to be one.
+	 */
+	const char *known = process->command.chosen;
+	g_autofree char *command = tasks_quote_command(known ? (char *[]){ *words, NULL } : words);
+	if (known && words[1] && g_str_has_prefix(known, command) && known[strlen(command)] == ' ')
+		return;
+	bool is_title = (known || !words[1]) && strchr(*words, ' ');
+	if (command_watch_see(&process->command, command, is_title))
+		store_command(tasks, process);
+}
+
 void tasks_map(struct tasks *tasks, const struct map_event *event)
 {
 	struct live_process *process = find_process(tasks, event->pid);
@@ -479,6 +529,11 @@ void tasks_map(struct tasks *tasks, const struct map_event *event)
 		note_program(tasks, process, event->path);
 		modules_hold_root(tasks->modules, process->pid);
 	}
+	/* A short process is gone by its first sample. Its arguments are there after a few
+	 * mappings. */
+	if (process->row && !process->command.chosen &&
+	    process->space.mappings->len < EARLY_MAPPINGS)
+		look_at_command(tasks, process);
 	struct module *module = modules_get(tasks->modules, event);
 	bool is_generated = (module->is_anonymous && !g_str_has_prefix(event->path, "[v")) ||
 			    jit_files_is_dump(event->path);
@@ -538,31 +593,28 @@ char *tasks_quote_command(char *const *words)
 	return g_strdup_printf("%.*s%s", MAX_COMMAND_SIZE, masked, is_cut ? "..." : "");
 }
 
-/* By now the process may have moved on to another. Its first word often saves asking the kernel. */
-static bool is_same_program(const struct tasks *tasks, const struct live_process *process,
-			    const char *first_word)
-{
-	const char *known = profile_process(tasks->profile, process->row)->name;
-	const char *slash = strrchr(first_word, '/');
-	if (g_str_equal(known, slash ? slash + 1 : first_word))
-		return true;
-	g_autofree char *name = proc_files_name(process->pid);
-	return name && g_str_has_prefix(known, name);
-}
-
 void tasks_read_command(struct tasks *tasks, struct live_process *process)
 {
-	if (process->has_command)
+	if (process->command.was_sampled)
 		return;
-	process->has_command = true;
-	size_t size = 0;
-	g_autofree char *text = proc_files_read(process->pid, "cmdline", &size);
-	if (!text || !size || !is_same_program(tasks, process, text))
+	process->command.was_sampled = true;
+	if (!process->command.chosen)
+		look_at_command(tasks, process);
+}
+
+void tasks_watch_commands(struct tasks *tasks)
+{
+	int64_t now = clock_now();
+	if (now < tasks->commands_due)
 		return;
-	g_autoptr(GPtrArray) words = g_ptr_array_new();
-	for (size_t at = 0; at < size; at += strlen(text + at) + 1)
-		g_ptr_array_add(words, text + at);
-	g_ptr_array_add(words, NULL);
-	g_autofree char *command = tasks_quote_command((char **)words->pdata);
-	change_process(tasks, process)->command = profile_string(tasks->profile, command);
+	GHashTableIter iterator;
+	g_hash_table_iter_init(&iterator, tasks->processes);
+	for (void *value; g_hash_table_iter_next(&iterator, NULL, &value);) {
+		struct live_process *process = value;
+		if (process->row && process->pid < FIRST_STAND_IN &&
+		    command_watch_is_due(&process->command, (pid_t)process->pid, now))
+			look_at_command(tasks, process);
+	}
+	tasks->commands_due =
+		now + MIN((clock_now() - now) * COMMANDS_PAUSE_FACTOR, MAX_COMMANDS_PAUSE);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "recording/command_watch.h"
 #include "recording/live_python.h"
 #include "runtimes/jit_code.h"
 
@@ -15,7 +16,7 @@ struct live_process {
 	char *program; /* its path, or NULL */
 	uint32_t thread_count;
 	struct address_space space;
-	bool has_command;
+	struct command_watch command;
 	int64_t maps_read_at;
 	int64_t started_at;   /* 0 if we did not see it start */
 	struct jit_code *jit; /* NULL until it has generated code, or if nobody reads its names */
@@ -111,6 +112,9 @@ void tasks_map(struct tasks *tasks, const struct map_event *event);
 
 /* Stores the command line of a process, if it is still there to be read. Cheap when repeated. */
 void tasks_read_command(struct tasks *tasks, struct live_process *process);
+
+/* Looks for changed titles, where that is due. */
+void tasks_watch_commands(struct tasks *tasks);
 
 /* For an address in no known mapping. Returns false, doing nothing, if it was tried just now. */
 bool tasks_reread_maps(struct tasks *tasks, struct live_process *process);

@@ -5,6 +5,7 @@
 #include "profile/series_files.h"
 #include "query/span_list.h"
 #include "query/summary.h"
+#include "query/titles.h"
 #include "render/json_gaps.h"
 
 static json_t *add_list(json_t *object, const char *key)
@@ -90,7 +91,7 @@ static void describe_metrics(json_t *metrics, struct profile *profile)
 	}
 }
 
-static void describe_processes(json_t *processes, const struct profile *profile)
+static void describe_processes(json_t *processes, struct profile *profile)
 {
 	table_for_each(id, &profile->tables[PROFILE_PROCESSES]) {
 		const struct process *process = profile_process(profile, id);
@@ -98,6 +99,7 @@ static void describe_processes(json_t *processes, const struct profile *profile)
 		json_set_integer(entry, "pid", process->pid);
 		json_set_text(entry, "name", process->name);
 		json_set_text(entry, "command", process->command);
+		json_set_text(entry, "title", title_of_process(profile, id));
 		add_list(entry, "threads");
 	}
 	table_for_each(id, &profile->tables[PROFILE_THREADS]) {

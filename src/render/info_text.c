@@ -1,8 +1,11 @@
 /* Prints a profile's description for people. */
 #include "query/summary.h"
+#include "query/titles.h"
 #include "render/info.h"
 #include "text/grid.h"
 #include "text/units.h"
+
+#define TITLE_MARGIN 40 /* what the other columns of a process take */
 
 static void add_fact(struct grid *grid, const char *name, const char *value)
 {
@@ -72,7 +75,21 @@ static void add_process(struct grid *grid, const json_t *process)
 	grid_add(grid, INK_PLAIN, json_get_text(process, "name"));
 	add_id(grid, process, "pid");
 	grid_add(grid, INK_PLAIN, units_count(threads).text);
-	grid_add(grid, INK_PLAIN, json_get_text(process, "command"));
+	grid_add(grid, INK_PLAIN, json_get_text(process, "title"));
+}
+
+/* A copy of the list in which titles fit in `width`. */
+static json_t *shorten_titles(const json_t *processes, size_t width)
+{
+	json_t *copy = json_deep_copy(processes);
+	size_t count = json_array_size(copy);
+	g_autofree const char **titles = g_new(const char *, count);
+	for (size_t i = 0; i < count; i++)
+		titles[i] = json_get_text(json_array_get(processes, i), "title");
+	g_auto(GStrv) shortened = titles_shorten(titles, count, width);
+	for (size_t i = 0; i < count; i++)
+		json_set_text(json_array_get(copy, i), "title", shortened[i]);
+	return copy;
 }
 
 static void add_image(struct grid *grid, const json_t *image)
@@ -204,7 +221,11 @@ void info_print(const json_t *info, size_t max_rows, const struct terminal *term
 		AUTO(grid) grid = grid_new();
 		for (size_t column = 0; section->headings[column]; column++)
 			grid_add_column(grid, section->headings[column], section->aligns[column]);
-		g_autoptr(GPtrArray) entries = sort_entries(list, section->order);
+		g_autoptr(json_t) fitted =
+			section->add_row == add_process
+				? shorten_titles(list, title_width(terminal->width, TITLE_MARGIN))
+				: NULL;
+		g_autoptr(GPtrArray) entries = sort_entries(fitted ?: list, section->order);
 		for (size_t row = 0; row < shown; row++)
 			section->add_row(grid, entries->pdata[row]);
 		fputc('\n', terminal->out);

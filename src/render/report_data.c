@@ -53,7 +53,7 @@ json_t *report_json_head(const struct report *report)
 			json_set_integer(reasons, cut_reason_name(reason), summary->cut[reason]);
 	}
 	json_object_set_new(head, "truncated_by", reasons);
-	json_set_text(head, "by", report->rows ? grouping_names[report->rows->groups->by] : "lock");
+	json_set_text(head, "by", report->rows ? groups_heading(report->rows->groups) : "lock");
 	json_object_set_new(head, "estimated", json_boolean(report->query->estimated));
 	json_object_set_new(head, "gaps", json_gaps(report->query));
 	json_object_set_new(head, "caveats", json_text_list(report->caveats));
@@ -165,6 +165,9 @@ static GStrv csv_columns(const struct rows *rows, bool with_vias)
 		[BY_PROCESS] = ",pid",
 		[BY_THREAD] = ",pid,tid",
 		[BY_CPU] = ",cpu",
+		[BY_PROGRAM] = "",
+		[BY_COMMAND] = "",
+		[BY_LABEL] = "",
 	};
 	g_autofree char *names =
 		g_strconcat("name,image,self,total,calls", of_view[rows->view],

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "query/titles.h"
 #include "query/vias.h"
 #include "render/report.h"
 #include "text/function_name.h"
@@ -15,6 +16,9 @@
 /* What a tree's other columns and a short name take of a terminal. */
 #define TREE_OTHER_WIDTH 76
 #define MIN_VIA_SHARE 0.05
+/* What figures take beside a command. */
+#define COMMAND_MARGIN 22
+#define TREE_COMMAND_MARGIN 36
 #define HOT_SHARE 0.2
 #define WARM_SHARE 0.05
 #define NOTABLE_GROWTH (4 << 20)
@@ -26,6 +30,7 @@ struct layout {
 	struct grid *grid;
 	bool has_self;	    /* owners have one cost */
 	const char **files; /* by group: what tells it from others of its name and image, or NULL */
+	char **commands;    /* by group, shortened; or NULL */
 };
 
 static void add_event_columns(struct grid *grid, const struct event_columns *columns)
@@ -82,7 +87,7 @@ static void add_columns(struct layout *layout)
 	grid_add_column(grid, "growth", GRID_RIGHT);
 	grid_add_column(grid, "pid", GRID_RIGHT);
 	grid_add_column(grid, "tid", GRID_RIGHT);
-	grid_add_column(grid, grouping_names[by], GRID_NAME);
+	grid_add_column(grid, groups_heading(rows->groups), GRID_NAME);
 	grid_add_column(grid, "function", GRID_NAME);
 	grid_add_column(grid, by == BY_ADDRESS ? "line" : "image", GRID_NAME);
 	grid_add_column(grid, "", GRID_NAME);
@@ -125,7 +130,8 @@ static void add_names(struct layout *layout, const struct cost_row *row, const c
 {
 	const struct groups *groups = layout->rows->groups;
 	const struct group *group = groups_get(groups, row->group);
-	g_autoptr(GString) name = g_string_new(group->name);
+	g_autoptr(GString) name =
+		g_string_new(layout->commands ? layout->commands[row->group] : group->name);
 	if (layout->files[row->group] && *group->file)
 		g_string_append_printf(name, " [%s]", layout->files[row->group]);
 	if (row->recursive)
@@ -228,13 +234,24 @@ static void add_callers(struct layout *layout)
 	}
 }
 
+static size_t command_width(const struct rows *rows, const struct terminal *terminal)
+{
+	size_t depth = 0;
+	for (size_t i = 0; i < rows->list->len; i++)
+		depth = MAX(depth, MIN(rows_get(rows, i)->depth, MAX_INDENT_DEPTH));
+	return title_width(terminal->width,
+			   depth ? TREE_COMMAND_MARGIN + 2 * depth : COMMAND_MARGIN);
+}
+
 void report_print_rows(const struct report *report, const struct terminal *terminal)
 {
 	const struct rows *rows = report->rows;
 	AUTO(grid) grid = grid_new();
 	g_autofree const char **files = groups_find_telling_files(rows->groups);
 	bool has_self = rows->view != VIEW_FLAT || !grouping_is_by_owner(rows->groups->by);
-	struct layout layout = { report, rows, grid, has_self, files };
+	g_auto(GStrv) commands =
+		groups_shorten_commands(rows->groups, command_width(rows, terminal));
+	struct layout layout = { report, rows, grid, has_self, files, commands };
 	add_columns(&layout);
 	if (rows->view == VIEW_TREE)
 		add_tree(&layout, terminal->width);

@@ -5,6 +5,10 @@
 
 #define DEFAULT_ROWS 25
 
+/* Lines, addresses and CPUs do not stay the same from one build or run to the next. */
+const char *const diff_groupings[] = { "function", "image",   "file",	 "process",
+				       "thread",   "program", "command", NULL };
+
 void diff_options_deinit(struct diff_options *options)
 {
 	g_free(options->by_text);
@@ -24,7 +28,8 @@ void diff_options_add(struct diff_options *options, GOptionContext *parser)
 		{ "ignore-warnings", 0, 0, G_OPTION_ARG_NONE, &options->ignores_warnings,
 		  "Give a verdict even if a gap in a profile could change it", NULL },
 		{ "by", 0, 0, text, &options->by_text,
-		  "function (the default), image, file, process or thread", "WHAT" },
+		  "function (the default), image, file, process, thread, program or command",
+		  "WHAT" },
 		{ "format", 0, 0, text, &options->format_text,
 		  "text (the default), json or markdown", "FORMAT" },
 		{ "sort", 0, 0, text, &options->sort,
@@ -46,16 +51,12 @@ bool diff_options_understand(struct diff_options *options, GError **error)
 	static const char *const formats[] = { "text", "json", "markdown", NULL };
 	static const char *const order_names[] = { "self", "total", "name", NULL };
 	static const enum row_order orders[] = { ORDER_SELF, ORDER_TOTAL, ORDER_NAME };
-	/* Lines, addresses and CPUs do not stay the same from one build or run to the next. */
-	static const char *const by_names[] = { "function", "image",  "file",
-						"process",  "thread", NULL };
-	static const enum grouping groupings[] = { BY_FUNCTION, BY_IMAGE, BY_FILE, BY_PROCESS,
-						   BY_THREAD };
 
 	struct row_limits *limits = &options->limits;
-	int by = cli_parse_choice("--by", options->by_text, by_names, error);
-	int format =
-		by < 0 ? -1 : cli_parse_choice("--format", options->format_text, formats, error);
+	if (!options->takes_labels &&
+	    cli_parse_choice("--by", options->by_text, diff_groupings, error) < 0)
+		return false;
+	int format = cli_parse_choice("--format", options->format_text, formats, error);
 	int order = format < 0 ? -1 : cli_parse_choice("--sort", options->sort, order_names, error);
 	if (order < 0 || !cli_parse_count("-n", options->count, &limits->max_count, error) ||
 	    !cli_parse_share("--min-share", options->min_share, &limits->min_share, error) ||
@@ -63,7 +64,7 @@ bool diff_options_understand(struct diff_options *options, GError **error)
 		return false;
 	options->rules.has_limit = options->fail_over;
 	options->rules.ignores_gaps = options->ignores_warnings;
-	options->by = groupings[by];
+	options->by = grouping_parse(options->by_text, diff_groupings);
 	options->format = format;
 	limits->order = orders[order];
 	options->all |= format == FORMAT_JSON;

@@ -9,7 +9,10 @@ enum diff_format {
 	FORMAT_MARKDOWN,
 };
 
+extern const char *const diff_groupings[];
+
 struct diff_options {
+	bool takes_labels; /* for --by; set by the command */
 	/* As typed. */
 	char *by_text;
 	char *format_text;

@@ -4,6 +4,7 @@
 
 #include "query/diff/noise.h"
 #include "query/diff/shortfall.h"
+#include "query/titles.h"
 #include "query/vias.h"
 #include "text/function_name.h"
 
@@ -61,6 +62,12 @@ static const char *last_parts(const char *path, int count)
 
 static char *pairing_key(const struct pairing *pairing, const struct group *group, enum grouping by)
 {
+	if (by == BY_COMMAND && pairing->any_variant)
+		return title_gist(group->name);
+	if (by == BY_COMMAND)
+		return title_without_temporaries(group->name);
+	if (by == BY_LABEL)
+		return g_strdup(group->name);
 	const char *name = by == BY_FILE && *group->file ? last_parts(group->name, 1) : group->name;
 	/* Names may hold any separator, so their lengths keep the parts apart. */
 	int length = (int)(pairing->any_variant ? name_stable_length(name) : strlen(name));
@@ -102,21 +109,26 @@ static void pair_rows(struct diff *diff, const struct pairing *pairing)
 	}
 }
 
-/* Ids change from run to run, so processes and threads of one name are compared as one. */
+/* Ids change from run to run, as do the names of temporary files, so owners that differ only in
+ * those are compared as one. */
 static void join_owners(struct rows *rows, enum metric_rule rule)
 {
-	g_autoptr(GHashTable) by_name = g_hash_table_new(NULL, NULL);
+	g_autoptr(GHashTable) by_name =
+		g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	size_t count = 0;
 	for (size_t i = 0; i < rows->list->len; i++) {
 		struct cost_row row = *rows_get(rows, i);
-		const char *name = groups_get(rows->groups, row.group)->name;
+		const char *whole = groups_get(rows->groups, row.group)->name;
+		g_autofree char *name = rows->groups->by == BY_COMMAND
+						? title_without_temporaries(whole)
+						: g_strdup(whole);
 		struct cost_row *first = g_hash_table_lookup(by_name, name);
 		if (first) {
 			first->total = first->self = metric_combine(rule, first->self, row.self);
 			continue;
 		}
 		*rows_get(rows, count) = row;
-		g_hash_table_insert(by_name, (char *)name, rows_get(rows, count++));
+		g_hash_table_insert(by_name, g_steal_pointer(&name), rows_get(rows, count++));
 	}
 	g_array_set_size(rows->list, count);
 }

@@ -1,4 +1,5 @@
 #include "render/diff/diff.h"
+#include "query/titles.h"
 
 #include <string.h>
 
@@ -13,6 +14,7 @@
 /* Beyond this, "2.00x" says more than "+100.0%". */
 #define LARGE_RATIO 1.5
 #define NOISE_LEGEND "~ marks a change that is within the noise."
+#define COMMAND_MARGIN 64 /* what the figures take beside a command */
 #define MARKDOWN_NAME_WIDTH 120
 #define NUMBER_COLUMNS 6
 
@@ -202,7 +204,7 @@ static enum ink ink_of(const struct change *change)
 }
 
 /* As in a report, with the file where several functions have the name. */
-static char **name_rows(const struct diff *diff)
+static char **name_rows(const struct diff *diff, size_t command_width)
 {
 	const struct groups *groups[] = { diff->old.rows->groups, diff->new.rows->groups };
 	g_autofree const char **old_files = groups_find_telling_files(groups[0]);
@@ -216,7 +218,10 @@ static char **name_rows(const struct diff *diff)
 		names[i] = file && *file ? g_strdup_printf("%s [%s]", group->name, file)
 					 : g_strdup(group->name);
 	}
-	return names;
+	if (groups[1]->by != BY_COMMAND)
+		return names;
+	g_auto(GStrv) whole = names;
+	return titles_shorten((const char *const *)whole, diff->rows->len, command_width);
 }
 
 static void print_table(const struct diff *diff, const struct terminal *terminal)
@@ -225,10 +230,10 @@ static void print_table(const struct diff *diff, const struct terminal *terminal
 	AUTO(grid) grid = grid_new();
 	for (size_t column = 0; column < NUMBER_COLUMNS; column++)
 		grid_add_column(grid, headings[column], GRID_RIGHT);
-	grid_add_column(grid, grouping_names[by], GRID_NAME);
+	grid_add_column(grid, groups_heading(diff->new.rows->groups), GRID_NAME);
 	grid_add_column(grid, "image", GRID_NAME);
 	grid_add_column(grid, "", GRID_NAME);
-	g_auto(GStrv) names = name_rows(diff);
+	g_auto(GStrv) names = name_rows(diff, title_width(terminal->width, COMMAND_MARGIN));
 	for (size_t i = 0; i < diff->rows->len; i++) {
 		const struct diff_row *row = row_at(diff, i);
 		struct number_text numbers[NUMBER_COLUMNS];
@@ -297,11 +302,11 @@ static void print_prose(const char *text, FILE *out)
 
 static void print_markdown_table(const struct diff *diff, FILE *out)
 {
-	fprintf(out, "\n| %s | image |", grouping_names[diff->new.rows->groups->by]);
+	fprintf(out, "\n| %s | image |", groups_heading(diff->new.rows->groups));
 	for (size_t column = 0; column < NUMBER_COLUMNS; column++)
 		fprintf(out, " %s |", headings[column]);
 	fputs("\n|---|---|--:|--:|--:|--:|--:|--:|\n", out);
-	g_auto(GStrv) names = name_rows(diff);
+	g_auto(GStrv) names = name_rows(diff, MARKDOWN_NAME_WIDTH);
 	for (size_t i = 0; i < diff->rows->len; i++) {
 		const struct diff_row *row = row_at(diff, i);
 		fputs("| ", out);

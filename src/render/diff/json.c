@@ -121,7 +121,7 @@ void diff_print_json(const struct diff_report *report, FILE *out)
 	json_object_set_new(head, "old", side_object(diff, &diff->old));
 	json_object_set_new(head, "new", side_object(diff, &diff->new));
 	json_object_set_new(head, "gaps", gaps_of_both(head));
-	json_set_text(head, "by", grouping_names[diff->new.rows->groups->by]);
+	json_set_text(head, "by", groups_heading(diff->new.rows->groups));
 	json_object_set_new(head, "caveats", json_text_list(report->caveats));
 	diff_print_json_rows(diff, head, out);
 }
