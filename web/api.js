@@ -43,7 +43,15 @@ function encode(parameters) {
   return String(new URLSearchParams(/** @type {string[][]} */ (given)));
 }
 
-export const chosenMetric = () => state.metric ?? overview.metric ?? "";
+/** @type {Set<string | undefined>} */
+const earlierMetrics = new Set();
+
+/** A metric goes when a daemon changes its event, or a file is replaced. */
+const isMetricGone = () =>
+  !overview.metrics?.includes(state.metric ?? "") &&
+  (overview.is_live || overview.has_control || earlierMetrics.has(state.metric));
+
+export const chosenMetric = () => (!isMetricGone() && state.metric) || overview.metric || "";
 
 export const isDifference = () =>
   overview.can_compare && (state.diff ? state.diff === "1" : overview.starts_with_difference);
@@ -61,7 +69,7 @@ const answers = new Map();
  */
 export function ask(name, variant, parse = (response) => response.json()) {
   const filters = Object.fromEntries(FILTERS.map((key) => [key, state[key]]));
-  const common = { metric: state.metric, diff: isDifference() ? "1" : "", ...filters };
+  const common = { metric: chosenMetric(), diff: isDifference() ? "1" : "", ...filters };
   const question = isOffline
     ? `${name} ${encode(variant)} ${overview.metrics?.indexOf(chosenMetric())}`
     : `${name}?${encode({ ...common, ...variant })}`;
@@ -87,6 +95,7 @@ export async function refreshOverview() {
   /** @type {Overview} */
   const next = await (isOffline ? unpack("overview") : await request(lastOverviewPath)).json();
   if (JSON.stringify(next) === JSON.stringify(overview)) return false;
+  for (const name of overview?.metrics ?? []) earlierMetrics.add(name);
   overview = next;
   answers.clear();
   return true;

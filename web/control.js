@@ -7,7 +7,7 @@ import { formatCount, formatDuration, formatShare, formatValue } from "./units.j
 /** @import { Control, ProfilerStatus, View } from "./types.js" */
 
 const FIELDS = {
-  frequency: ["Rate", "Samples a second on each CPU"],
+  frequency: ["Rate", "Samples a second on each CPU, for each event but tracepoints"],
   cgroup: ["Cgroup", "Only this cgroup and those below it"],
   pgrp: ["Process group", "Only this process group"],
   image: ["Programs", "Only these executables, one on each line"],
@@ -100,6 +100,7 @@ async function order(action) {
     isBusy = false;
     draw(control);
   } catch (error) {
+    if (withSettings) update(saved, "Not saved");
     update(complaint, /** @type {Error} */ (error).message);
     isBusy = false;
   }

@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include "daemon/kept_settings.h"
 #include "daemon/log.h"
 #include "daemon/status.h"
 #include "os/clock.h"
@@ -208,6 +209,10 @@ bool daemon_configure(struct daemon *daemon, const struct settings *settings, GE
 		return false;
 	settings_deinit(&daemon->settings);
 	settings_override(&daemon->settings, settings);
+	g_autoptr(GError) cause = NULL;
+	if (!kept_settings_write(settings, daemon->store.path, &cause))
+		daemon_say(daemon, "%s; the control panel will not know these settings",
+			   cause->message);
 	forwarder_aim(daemon->forwarder, settings_get(settings, KEY_TO),
 		      settings_is_on(settings, KEY_WITH_ARGUMENTS));
 	daemon->ended = (struct daemon_totals){ 0 };

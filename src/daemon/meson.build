@@ -2,6 +2,7 @@ sources += files(
   'client.c',
   'daemon.c',
   'forwarder.c',
+  'kept_settings.c',
   'log.c',
   'queue.c',
   'session.c',

@@ -310,6 +310,7 @@ bool plan_init(struct plan *plan, const struct settings *settings, GError **erro
 		.tag = settings_get(settings, KEY_TAG),
 		.labels = list_of(settings, KEY_LABEL),
 	};
+	plan->sampler.paces_software_events = list_of(settings, KEY_FREQUENCY);
 	for (size_t key = 0; key < KEY_COUNT; key++) {
 		char *usual[] = { (char *)settings_keys[key].usual, NULL };
 		for (char **value = list_of(settings, key) ?: usual; *value; value++) {
@@ -318,6 +319,12 @@ bool plan_init(struct plan *plan, const struct settings *settings, GError **erro
 		}
 	}
 	return check_rotation(plan, settings, error);
+}
+
+bool settings_try(const struct settings *settings, GError **error)
+{
+	SCOPED(plan) plan;
+	return plan_init(&plan, settings, error) && sampler_check(&plan.sampler, error);
 }
 
 void plan_deinit(struct plan *plan)

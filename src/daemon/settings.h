@@ -66,6 +66,9 @@ bool settings_is_on(const struct settings *settings, enum setting_key key);
 /* "KEY=VALUE" for all that are given, as words for a shell. */
 char *settings_quote(const struct settings *settings);
 
+/* Fails for events, a rate or filters that a daemon would refuse here. It records nothing. */
+bool settings_try(const struct settings *settings, GError **error);
+
 /* What settings mean. It points into them. */
 struct plan {
 	struct sampler_options sampler;

@@ -24,16 +24,35 @@ static void clear_image(void *image)
 	g_free(((struct chosen_image *)image)->glob);
 }
 
+/* Only a path must be that of a file. */
+static bool find_image(const char *text, char **found, struct stat *status, GError **error)
+{
+	*found = strpbrk(text, "*?") ? NULL : g_find_program_in_path(text) ?: g_strdup(text);
+	*status = (struct stat){ 0 };
+	return !*found || (!stat(*found, status) && S_ISREG(status->st_mode)) ||
+	       !strchr(text, '/') ||
+	       error_set(error, ENOENT,
+			 "there is no image %s; give the path of a program or library, or a glob",
+			 text);
+}
+
+bool image_filter_check(char *const *images, GError **error)
+{
+	for (; *images; images++) {
+		g_autofree char *found = NULL;
+		if (!find_image(*images, &found, &(struct stat){ 0 }, error))
+			return false;
+	}
+	return true;
+}
+
 static bool add_image(struct image_filter *filter, const char *text, GError **error)
 {
-	g_autofree char *found = strpbrk(text, "*?") ? NULL : g_find_program_in_path(text) ?: g_strdup(text);
-	struct stat status = { 0 };
-	bool is_file = found && !stat(found, &status) && S_ISREG(status.st_mode);
-	if (found && !is_file && strchr(text, '/'))
-		return error_set(
-			error, ENOENT,
-			"there is no image %s; give the path of a program or library, or a glob",
-			text);
+	g_autofree char *found = NULL;
+	struct stat status;
+	if (!find_image(text, &found, &status, error))
+		return false;
+	bool is_file = S_ISREG(status.st_mode);
 	if (is_file)
 		capture_bpf_choose_program(filter->capture, &status);
 	struct chosen_image image = { is_file && strchr(text, '/') ? realpath(found, NULL)

@@ -12,6 +12,9 @@ struct image_filter;
 /* `capture` must outlast it. Fails for a path that is not there. */
 struct image_filter *image_filter_new(char *const *images, struct capture_bpf *capture,
 				      GError **error);
+/* Whether image_filter_new() would take them. */
+bool image_filter_check(char *const *images, GError **error);
+
 void image_filter_free(struct image_filter *filter);
 
 /* Once the sideband records are on, finds those that are running already. */

@@ -16,29 +16,31 @@
 /* The perf capture copies 64 KiB for each sample, and could not keep up with every fault. */
 #define FAULTS_PER_PERF_SAMPLE 47
 
-static uint64_t usual_period(const struct event_spec *spec, int frequency, bool has_bpf)
+static uint64_t usual_period(const struct event_spec *spec, const struct sampler_options *options,
+			     bool has_bpf)
 {
 	if (event_is_clock(spec))
-		return NS_PER_SECOND / frequency;
+		return NS_PER_SECOND / options->frequency;
+	if (options->paces_software_events && spec->encoding.type == PERF_TYPE_SOFTWARE)
+		return 0;
 	bool is_frequent = event_is_software(spec, PERF_COUNT_SW_PAGE_FAULTS) ||
 			   event_is_software(spec, PERF_COUNT_SW_PAGE_FAULTS_MIN);
 	return is_frequent && !has_bpf ? FAULTS_PER_PERF_SAMPLE : !event_needs_counter(spec);
 }
 
-bool sampled_event_init(struct sampled_event *event, struct event_spec *spec, int frequency,
-			bool has_bpf, GError **error)
+bool sampled_event_init(struct sampled_event *event, struct event_spec *spec,
+			const struct sampler_options *options, bool has_bpf, GError **error)
 {
 	bool is_usable =
 		event_negotiate(spec, EVENT_FOR_SAMPLING, error) && event_check_period(spec, error);
-	*event =
-		(struct sampled_event){ .spec = spec,
-					.period = spec->period
-							  ?: usual_period(spec, frequency, has_bpf),
-					.scale = 1,
-					.stolen_before = proc_files_stolen_time() };
+	*event = (struct sampled_event){ .spec = spec,
+					 .period = spec->period
+							   ?: usual_period(spec, options, has_bpf),
+					 .scale = 1,
+					 .stolen_before = proc_files_stolen_time() };
 	perf_events_init(&event->events, spec);
 	struct perf_event_attr *attributes = &event->events.attributes;
-	attributes->sample_period = event->period ?: (uint64_t)frequency;
+	attributes->sample_period = event->period ?: (uint64_t)options->frequency;
 	attributes->freq = !event->period;
 	/* With a fixed period, asking for it makes software events ignore it. */
 	attributes->sample_type |= event->period ? 0 : PERF_SAMPLE_PERIOD;

@@ -3,6 +3,7 @@
 
 #include "record/captured_sample.h"
 #include "record/perf_events.h"
+#include "record/sampler.h"
 #include "recording/recording.h"
 
 struct sampled_event {
@@ -20,8 +21,8 @@ struct sampled_event {
 };
 
 /* Settles what the user has left open. The message of an error is a reason. */
-bool sampled_event_init(struct sampled_event *event, struct event_spec *spec, int frequency,
-			bool has_bpf, GError **error);
+bool sampled_event_init(struct sampled_event *event, struct event_spec *spec,
+			const struct sampler_options *options, bool has_bpf, GError **error);
 
 static inline bool sampled_event_is_cpu(const struct sampled_event *event)
 {

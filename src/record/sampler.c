@@ -389,7 +389,7 @@ static bool prepare_events(struct sampler *sampler, const struct sampler_options
 	while (sampler->event_count < options->events->len) {
 		struct event_spec *spec = event_specs_at(options->events, sampler->event_count);
 		struct sampled_event *event = &sampler->events[sampler->event_count++];
-		if (!sampled_event_init(event, spec, options->frequency, sampler->bpf, error)) {
+		if (!sampled_event_init(event, spec, options, sampler->bpf, error)) {
 			g_prefix_error(error, "cannot sample %s: ", spec->name);
 			return false;
 		}
@@ -552,16 +552,38 @@ static bool attach(struct sampler *sampler, const struct sampler_options *option
 	return true;
 }
 
+static bool check_frequency(const struct sampler_options *options, GError **error)
+{
+	return options->frequency <= event_max_rate() ||
+	       error_set(error, EINVAL,
+			 "cannot sample at %d Hz: the kernel allows %" G_GINT64_FORMAT
+			 " Hz (kernel.perf_event_max_sample_rate); use a lower -F",
+			 options->frequency, event_max_rate());
+}
+
+bool sampler_check(const struct sampler_options *options, GError **error)
+{
+	const struct machine_filter *filter = &options->targets.filter;
+	for (size_t i = 0; sampler_is_allowed(NULL) && i < options->events->len; i++) {
+		struct event_spec *spec = event_specs_at(options->events, i);
+		if (!event_negotiate(spec, EVENT_FOR_SAMPLING, error) ||
+		    !event_check_period(spec, error)) {
+			g_prefix_error(error, "cannot sample %s: ", spec->name);
+			return false;
+		}
+	}
+	int cgroup = filter->cgroup ? targets_open_cgroup(filter->cgroup, error) : -1;
+	if (filter->cgroup && (cgroup < 0 || close(cgroup)))
+		return false;
+	return check_frequency(options, error) &&
+	       (!filter->images || image_filter_check(filter->images, error));
+}
+
 struct engine *sampler_new(struct recording *recording, const struct sampler_options *options,
 			   char **caveat, GError **error)
 {
-	if (options->frequency > event_max_rate()) {
-		error_set(error, EINVAL,
-			  "cannot sample at %d Hz: the kernel allows %" G_GINT64_FORMAT
-			  " Hz (kernel.perf_event_max_sample_rate); use a lower -F",
-			  options->frequency, event_max_rate());
+	if (!check_frequency(options, error))
 		return NULL;
-	}
 	struct sampler *sampler = g_new0(struct sampler, 1);
 	follower_init(&sampler->follower, recording, take_sideband, sampler);
 	AUTO(engine) engine = &sampler->engine;

@@ -16,6 +16,7 @@ enum capture_kind {
 struct sampler_options {
 	enum capture_kind capture;
 	int frequency;
+	bool paces_software_events; /* those without a period get the frequency too */
 	GArray *events;	 /* of struct event_spec, at least one; must outlast the engine */
 	bool with_waits; /* needs cpu-clock among the events */
 	struct targets targets;
@@ -26,6 +27,9 @@ struct sampler_options {
 
 /* Rounds up to what a ring can have. */
 bool sampler_parse_buffer_size(const char *text, size_t *size, GError **error);
+
+/* Fails for what is wrong with `options` whoever records with them. It samples nothing. */
+bool sampler_check(const struct sampler_options *options, GError **error);
 
 /* Whether this user may sample at all. The message of an error is the reason. */
 bool sampler_is_allowed(GError **error);

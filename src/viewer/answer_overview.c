@@ -10,7 +10,10 @@ static void describe_profile(json_t *answer, const struct viewer_session *sessio
 		json_array_append_new(metrics, json_text(profile_metric(profile, id)->name));
 	json_object_set_new(answer, "metrics", metrics);
 	AUTO(query) query = query_new(profile, session->setup.metric, NULL, NULL);
-	json_set_text(answer, "metric", profile_metric(profile, query ? query->metric : 0)->name);
+	/* The metric of the command line goes when a daemon changes its event. */
+	uint32_t first = profile_count(profile, PROFILE_METRICS) > 1;
+	json_set_text(answer, "metric",
+		      profile_metric(profile, query ? query->metric : first)->name);
 	json_set_text(answer, "command", report_command(profile));
 }
 

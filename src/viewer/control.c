@@ -3,7 +3,7 @@
 #include <errno.h>
 
 #include "daemon/client.h"
-#include "daemon/settings.h"
+#include "daemon/kept_settings.h"
 #include "events/trial.h"
 
 #define OWN_PROGRAM "/proc/self/exe"
@@ -22,12 +22,6 @@ static json_t *list_values(const struct settings *settings, enum setting_key key
 	if (!json_array_size(list) && settings_keys[key].usual)
 		json_array_append_new(list, json_text(settings_keys[key].usual));
 	return list;
-}
-
-static bool read_kept(struct settings *settings, const char *folder, GError **error)
-{
-	g_autofree char *path = g_build_filename(folder, CONTROL_SETTINGS_FILE, NULL);
-	return !g_file_test(path, G_FILE_TEST_EXISTS) || settings_read(settings, path, error);
 }
 
 /* The panel offers the common events that work here, and takes any other by its name. */
@@ -59,7 +53,7 @@ json_t *control_describe(const char *folder)
 		g_clear_error(&error);
 	SCOPED(settings) kept = { 0 };
 	if (!status && !error)
-		read_kept(&kept, folder, &error);
+		kept_settings_read(&kept, folder, &error);
 
 	json_t *settings = json_object();
 	for (size_t i = 0; i < G_N_ELEMENTS(panel_keys); i++) {
@@ -83,6 +77,8 @@ static bool understand(struct settings *settings, const json_t *object, GError *
 		const json_t *list = json_object_get(object, name);
 		if (!json_is_array(list))
 			return error_set(error, 0, "the settings lack the list %s", name);
+		if (panel_keys[i] == KEY_EVENT && !json_array_size(list))
+			return error_set(error, 0, "choose at least one event");
 		if (!settings_put(settings, panel_keys[i], "", error))
 			return false;
 		for (size_t j = 0; j < json_array_size(list); j++) {
@@ -96,36 +92,6 @@ static bool understand(struct settings *settings, const json_t *object, GError *
 	}
 	return json_object_size(object) == G_N_ELEMENTS(panel_keys) ||
 	       error_set(error, 0, "the panel sets only events, the frequency and filters");
-}
-
-static GString *format_config(const struct settings *settings)
-{
-	GString *text = g_string_new("# The control panel of tally view writes this file.\n");
-	for (enum setting_key key = 0; key < KEY_COUNT; key++) {
-		for (char **value = settings->values[key]; value && *value; value++)
-			g_string_append_printf(text, "%s = \"%s\"\n", settings_keys[key].name,
-					       *value);
-	}
-	return text;
-}
-
-/* A config file cannot hold every text, such as one with " #". */
-static bool check_config(const GString *text, GError **error)
-{
-	SCOPED(settings) reread = { 0 };
-	bool is_read = settings_parse(&reread, text->str, text->len, "", NULL);
-	g_autoptr(GString) again = format_config(&reread);
-	return (is_read && g_string_equal(text, again)) ||
-	       error_set(error, 0, "cannot keep a setting in which a # follows a space");
-}
-
-static bool keep(const char *folder, const GString *text, GError **error)
-{
-	if (g_mkdir_with_parents(folder, 0700))
-		return error_set(error, errno, "cannot make %s: %s", folder, g_strerror(errno));
-	g_autofree char *path = g_build_filename(folder, CONTROL_SETTINGS_FILE, NULL);
-	return g_file_set_contents_full(path, text->str, (ssize_t)text->len,
-					G_FILE_SET_CONTENTS_CONSISTENT, 0600, error);
 }
 
 /* It is no failure that no daemon runs: then `is_running` becomes false. */
@@ -146,18 +112,21 @@ static bool apply(const char *folder, const json_t *object, bool *is_running, GE
 	SCOPED(settings) settings = { 0 };
 	SCOPED(settings) kept = { 0 };
 	/* What cannot be read may be a filter, so it is not overwritten. */
-	if (!understand(&settings, object, error) || !read_kept(&kept, folder, error) ||
+	if (!understand(&settings, object, error) || !kept_settings_read(&kept, folder, error) ||
 	    !understand(&kept, object, error))
 		return false;
-	g_autoptr(GString) config = format_config(&kept);
 	g_autofree char *words = settings_quote(&settings);
-	return check_config(config, error) && tell(folder, "set", words, is_running, error) &&
-	       keep(folder, config, error);
+	if (!kept_settings_check(&settings, error) ||
+	    !tell(folder, "set", words, is_running, error))
+		return false;
+	/* A daemon that runs has tried and kept them itself. */
+	return *is_running ||
+	       (settings_try(&kept, error) && kept_settings_write(&kept, folder, error));
 }
 
 static bool launch(const char *folder, GError **error)
 {
-	g_autofree char *config = g_build_filename(folder, CONTROL_SETTINGS_FILE, NULL);
+	g_autofree char *config = g_build_filename(folder, KEPT_SETTINGS_FILE, NULL);
 	const char *command[] = { OWN_PROGRAM,	  "tally",    "daemon",
 				  "--background", "--output", folder,
 				  "--config",	  config,     NULL };

@@ -5,9 +5,6 @@
 #include "os/error.h"
 #include "text/json.h"
 
-/* In the daemon's folder. It is a config file, as for `tally daemon --config`. */
-#define CONTROL_SETTINGS_FILE "panel.conf"
-
 /* {"folder", "settings", and "status" as from `tally ctl status`, or "trouble"} */
 json_t *control_describe(const char *folder);
 

@@ -126,7 +126,18 @@ static bool change_events(const struct opcontrol *control, struct settings *chan
 			return false;
 		}
 	}
-	return events && settings_put(changes, KEY_EVENT, events, error);
+	/* Without a count, each occurrence of a software event is a sample, whatever the rate. */
+	for (size_t i = 0; events && i < specs->len; i++) {
+		const struct event_spec *spec = event_specs_at(specs, i);
+		uint64_t period =
+			spec->period ?: !event_is_clock(spec) && !event_needs_counter(spec);
+		g_autofree char *event =
+			period ? g_strdup_printf("%s@%" G_GUINT64_FORMAT, spec->name, period)
+			       : g_strdup(spec->name);
+		if (!settings_put(changes, KEY_EVENT, event, error))
+			return false;
+	}
+	return events;
 }
 
 static bool change_images(const char *list, struct settings *changes, GError **error)
