@@ -60,6 +60,22 @@ def test_totals_are_those_of_the_merged_files(any_tally, cluster, database, url)
     assert tally.folded(url) == tally.folded(*files)
 
 
+def test_rows_by_host_and_by_label(tally, url):
+    files = write_hosts(tally.directory, 3)
+    tally("push", "--to", url, "--label", "zone=eu'1", *files[:2])
+    tally("push", "--to", url, files[2])
+    for options in ("--by", "host"), ("--by", "host", "--tree"), ("--by", "program"):
+        assert figures(tally, *options, url) == figures(tally, *options, *files)
+    assert {name: row["total"] for name, row in tally.rows("--by", "zone", url).items()} == {
+        "eu'1": tally.json(*files[:2])["total"], "[unknown]": tally.json(files[2])["total"]}
+    assert tally.rows("--by", "host", "--label", "host=web1", url, "--focus", "emit") == tally.rows(
+        "--by", "host", files[1], "--focus", "emit")
+    assert "web2" in tally("diff", "--by", "host", "--old-label", "zone=eu*", "--new-label",
+                           "host=*", url).stdout
+    assert tally.error("report", "--by", "zo'ne", url).endswith("engine, host, service, zone")
+    assert "command lines" in tally.error("report", "--by", "command", url)
+
+
 def test_one_server_needs_no_cluster(tally, cluster, database, url):
     files = write_hosts(tally.directory, 2)
     single = f"clickhouse+http://{cluster.shards[1].host}/{database}"
