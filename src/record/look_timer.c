@@ -12,7 +12,7 @@
 #define MAX_LEAST_PERIOD (10 * NS_PER_MS)
 #define SMOOTHED_ROUNDS 8
 /* Reading a library for the first time says nothing about the cost of later rounds. */
-#define MAX_COST_GROWTH 8
+#define MAX_COST_GROWTH 4
 
 int64_t look_timer_draw(int64_t period)
 {

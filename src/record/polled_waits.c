@@ -15,6 +15,8 @@
 /* A wait is long once it has lasted this many of their intervals. */
 #define IDLE_INTERVALS 2
 #define MIN_IDLE_PERIODS 8
+/* What a process did for this long before its end is not guessed without saying so. */
+#define MAX_UNSEEN_END (40 * NS_PER_MS)
 #define LINKS_OF_EMPTY_FOLDER 2
 
 struct listed_thread {
@@ -27,6 +29,7 @@ struct listed_thread {
 
 struct polled_process {
 	struct agent_process *agent;
+	int64_t visited_at;
 	struct look admission; /* of its first thread */
 	GArray *threads;       /* of struct listed_thread, by rising tid */
 	int64_t listed_at;     /* when no other thread existed; 0 before the first look */
@@ -113,6 +116,7 @@ void polled_waits_add_process(struct polled_waits *waits, struct agent_process *
 	thread_files_init(&files, agent->pid, agent->pid);
 	process->admission =
 		(struct look){ .time = clock_now(), .counts = thread_files_read_counts(&files) };
+	process->visited_at = process->admission.time;
 	thread_files_deinit(&files);
 	g_hash_table_insert(waits->processes, agent, process);
 }
@@ -141,6 +145,15 @@ static void finish_thread(struct polled_waits *waits, struct listed_thread *thre
 void polled_waits_finish_process(struct polled_waits *waits, struct agent_process *agent)
 {
 	struct polled_process *process = g_hash_table_lookup(waits->processes, agent);
+	if (agent->has_ended && clock_now() - process->visited_at > MAX_UNSEEN_END)
+		recording_gap_once(
+			waits->recording,
+			(struct gap){
+				.kind = GAP_PARTLY_RECORDED,
+				.subject = "Waiting time",
+				.reason =
+					"the recorder fell behind, and some processes ended before it had seen their last waits; the perf and bpf captures see those",
+			});
 	for (size_t i = 0; i < process->threads->len; i++)
 		finish_thread(waits, thread_at(process, i), agent->has_ended);
 	g_hash_table_remove(waits->processes, agent);
@@ -285,7 +298,7 @@ static void look_at_known_threads(struct polled_waits *waits, struct polled_proc
 				  bool is_thorough)
 {
 	struct live_process *live = prepare_process(waits, process);
-	int64_t now = clock_now();
+	int64_t now = process->visited_at = clock_now();
 	for (size_t i = 0; live && i < process->threads->len; i++) {
 		struct listed_thread *thread = thread_at(process, i);
 		if (thread->polled && (is_thorough || thread->due_at <= now))

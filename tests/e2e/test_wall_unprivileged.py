@@ -77,9 +77,10 @@ def test_frames_that_need_the_frame_pointer(user_tally, wall, build, compiler, f
 
 def test_the_agent_is_in_no_stack(user_tally):
     user_tally("record", "--wall", "--capture", "timer", "--", "sh", "-c",
-               "for i in $(seq 30); do sleep 0.05 & done; wait")
-    waits = user_tally.folded("-m", "blocked")
-    assert waits.through("clock_nanosleep").total() > 30 * 25 * MS
+               "for i in $(seq 30); do sleep 0.2 & done; wait")
+    asleep = user_tally.folded("-m", "blocked").through("clock_nanosleep").total()
+    has_fallen_behind = any("fell behind" in gap["text"] for gap in user_tally.json()["gaps"])
+    assert asleep > (0 if has_fallen_behind else 30 * 150 * MS)
     assert not [name for name in user_tally.rows("-m", "wait", "--by", "image", "--all")
                 if "agent" in name]
 
