@@ -4,6 +4,7 @@
 #include "cli/options/limits.h"
 #include "cli/options/selection.h"
 #include "cli/options/sources.h"
+#include "cli/options/width.h"
 #include "render/annotate/listings.h"
 #include "render/report.h"
 #include "text/units.h"
@@ -188,11 +189,12 @@ static void print_closing(const struct annotate_options *options, const struct t
 static void print_text(const struct annotate_options *options, const struct report *report)
 {
 	const struct lister *lister = &options->listings.lister;
-	struct terminal terminal = terminal_for(stdout);
+	struct terminal terminal = width_terminal();
 	report_print_heading(report, &terminal);
+	AUTO(short_names) titles = listing_titles(lister, &terminal);
 	for (size_t i = 0; i < lister->annotation->subjects->len && !ferror(stdout); i++) {
 		AUTO(listing) listing = listing_new(lister, i);
-		listing_print(listing, &terminal);
+		listing_print(listing, titles, &terminal);
 		fputc('\n', stdout);
 	}
 	print_closing(options, &terminal);
@@ -209,7 +211,7 @@ static bool print_listings(const struct annotate_options *options, const struct 
 {
 	const struct lister *lister = &options->listings.lister;
 	if (options->output_directory) {
-		struct terminal terminal = terminal_for(stdout);
+		struct terminal terminal = width_terminal();
 		report_print_heading(report, &terminal);
 		g_autofree char *headline = report_headline(report->query, report->summary, 0);
 		return annotate_tree_write(lister, options->output_directory, headline, error);
@@ -235,10 +237,10 @@ static bool annotate(struct annotate_options *options, struct query *query,
 	if (options->values)
 		listings->lister.whole = 0;
 	struct rows rows = { .groups = listings->annotation->functions };
-	return print_listings(options,
-			      &(struct report){ query, &listings->summary, listings->caveats, &rows,
-						.arguments = "" },
-			      error);
+	return print_listings(
+		options,
+		&(struct report){ query, &listings->summary, listings->caveats, .rows = &rows },
+		error);
 }
 
 int cli_annotate(int argc, char **argv)
@@ -247,6 +249,7 @@ int cli_annotate(int argc, char **argv)
 	SCOPED(selection) selection = { 0 };
 	g_autoptr(GOptionContext) parser = describe_options(&options);
 	source_options_add(&options.search, parser);
+	width_add_options(parser);
 	selection_add_options(&selection, parser);
 	g_autoptr(GError) error = NULL;
 	if (!cli_options_parse(parser, &argc, &argv, &error) ||
@@ -254,6 +257,7 @@ int cli_annotate(int argc, char **argv)
 	    (options.request.kind == SUBJECT_CODE &&
 	     !selection_refuse_store(argv, "--asm", &error)))
 		return cli_fail(error);
+	selection_set_suggestions(&selection, argv);
 	AUTO(query) query = selection_open(&selection, argv, &error);
 	if (!query)
 		return cli_fail(error);

@@ -3,8 +3,8 @@
 #include <limits.h>
 #include <string.h>
 
+#include "cli/options/width.h"
 #include "os/output_tree.h"
-#include "text/text.h"
 
 /* So that no copy can take the place of a source file. */
 #define SUFFIX ".annotated"
@@ -34,6 +34,15 @@ static const char *choose_path(struct tree *tree, const char *source)
 	return path;
 }
 
+static void print_entry(const struct lister *lister, const struct subject *subject,
+			const char *text)
+{
+	struct terminal terminal = width_terminal();
+	char cost[32];
+	int used = printf("%10s  ", listing_cost_text(lister, subject->self, cost));
+	terminal_line_from(&terminal, MAX(used, 0), INK_PLAIN, text);
+}
+
 static bool write_copy(struct tree *tree, const struct listing *listing, GError **error)
 {
 	const char *path = choose_path(tree, listing->subject->file);
@@ -42,21 +51,19 @@ static bool write_copy(struct tree *tree, const struct listing *listing, GError 
 	if (!out)
 		return false;
 	fprintf(out, "%s\n\n", tree->headline);
-	listing_print(listing, &(struct terminal){ .out = out });
+	listing_print(listing, NULL, &(struct terminal){ .out = out });
 	if (!output_tree_close(&tree->output, path, out, error))
 		return false;
 
-	g_autofree char *printable = text_printable(shown);
-	char cost[32];
-	printf("%10s  %s\n", listing_cost_text(tree->lister, listing->subject->self, cost),
-	       printable);
+	print_entry(tree->lister, listing->subject, shown);
 	return true;
 }
 
 static bool write_copies(struct tree *tree, GError **error)
 {
 	const struct lister *lister = tree->lister;
-	g_autoptr(GString) missing = g_string_new(NULL);
+	const struct subject *missing[MAX_MISSING_LISTED];
+	g_autoptr(GPtrArray) troubles = g_ptr_array_new_with_free_func(g_free);
 	size_t missing_count = 0;
 	for (size_t i = 0; i < lister->annotation->subjects->len; i++) {
 		const struct subject *subject = annotation_subject(lister->annotation, i);
@@ -65,22 +72,20 @@ static bool write_copies(struct tree *tree, GError **error)
 		if (listing && !write_copy(tree, listing, error))
 			return false;
 		if (trouble && missing_count++ < MAX_MISSING_LISTED) {
-			g_autofree char *printable = text_printable(trouble);
-			char cost[32];
-			g_string_append_printf(missing, "%10s  %s\n",
-					       listing_cost_text(lister, subject->self, cost),
-					       printable);
+			missing[troubles->len] = subject;
+			g_ptr_array_add(troubles, g_strdup(trouble));
 		}
 		sources_drop(lister->sources, subject->file);
 	}
-	fputs(missing->str, stdout);
+	for (size_t i = 0; i < troubles->len; i++)
+		print_entry(lister, missing[i], troubles->pdata[i]);
 	if (missing_count > MAX_MISSING_LISTED)
 		printf("%10s  … and %zu more without source, which --by file --all shows\n", "",
 		       missing_count - MAX_MISSING_LISTED);
 	return g_hash_table_size(tree->taken) ||
 	       error_set(error, 0, "wrote nothing to %s: %s", tree->output.path,
-			 missing->len ? "no source file was found"
-				      : "no source line has a cost; build with -g");
+			 missing_count ? "no source file was found"
+				       : "no source line has a cost; build with -g");
 }
 
 bool annotate_tree_write(const struct lister *lister, const char *directory, const char *headline,

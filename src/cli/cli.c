@@ -5,6 +5,7 @@
 
 #include "os/error.h"
 #include "text/quantity.h"
+#include "text/terminal.h"
 
 void cli_say(const char *format, ...)
 {
@@ -19,6 +20,12 @@ void cli_say(const char *format, ...)
 			*at = '?';
 	}
 	fprintf(stderr, "tally: %s\n", line);
+}
+
+char *cli_quote_file(const char *path)
+{
+	g_autofree char *operand = g_strconcat(path[0] == '-' && path[1] ? "./" : "", path, NULL);
+	return terminal_quote(operand);
 }
 
 int cli_fail(const GError *error)

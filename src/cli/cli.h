@@ -45,6 +45,9 @@ int cli_daemon_detach(const char *config, const struct settings *flags, bool is_
 /* Prints "tally: MESSAGE" as one line on stderr, with control characters made visible. */
 void cli_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+/* A file's name as a word for a shell that no command takes for an option. */
+char *cli_quote_file(const char *path);
+
 /* Says what went wrong and returns CLI_ERROR. */
 int cli_fail(const GError *error);
 

@@ -101,6 +101,7 @@ int cli_diff(int argc, char **argv)
 		cli_say("diff needs two profiles, OLD and NEW; see tally diff --help");
 		return CLI_ERROR;
 	}
+	selection_set_suggestions(&selection, argv);
 	if (!selection_group(&selection, argv, options.by_text, diff_groupings, &error) ||
 	    !load_side(&selection, &before, argv[0], &error) ||
 	    !load_side(&selection, &after, argv[argc - 1], &error))

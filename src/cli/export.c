@@ -141,7 +141,7 @@ static bool write_page(struct selection *selection, const struct request *reques
 	withhold(selection, request, query);
 	selection_warn(selection);
 	/* They name the input's path, and what they say of it is a gap as well. */
-	if (query->profile->incomplete)
+	if (query->profile->incomplete || query->profile->is_live)
 		g_ptr_array_set_size(query->profile->warnings, 0);
 	AUTO(viewer_session)
 	session = viewer_session_new(&setup, g_ptr_array_steal_index(selection->profiles, 0));

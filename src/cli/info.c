@@ -3,6 +3,7 @@
 
 #include "cli/cli.h"
 #include "cli/options/selection.h"
+#include "cli/options/width.h"
 #include "fleet/address.h"
 
 #define DEFAULT_ROWS 20
@@ -28,6 +29,7 @@ int cli_info(int argc, char **argv)
 		entries);
 	SCOPED(selection) selection = { 0 };
 	selection_add_store_options(&selection, options);
+	width_add_options(options);
 	g_autoptr(GError) error = NULL;
 	if (!cli_options_parse(options, &argc, &argv, &error))
 		return cli_fail(error);
@@ -39,6 +41,7 @@ int cli_info(int argc, char **argv)
 		cli_say("info describes a file as a whole; --since and --until are for a store's URL");
 		return CLI_ERROR;
 	}
+	selection_set_suggestions(&selection, argv);
 	char **paths = argc ? argv : (char *[]){ CLI_DEFAULT_FILE, NULL };
 	AUTO(profile) profile = selection_read(&selection, paths, NULL, &error);
 	if (!profile)
@@ -46,7 +49,7 @@ int cli_info(int argc, char **argv)
 
 	g_autoptr(json_t) info = info_describe(profile);
 	cli_say_all("warning: ", profile->warnings);
-	struct terminal terminal = terminal_for(stdout);
+	struct terminal terminal = width_terminal();
 	if (json) {
 		json_dumpf(info, stdout, JSON_INDENT(2));
 		putchar('\n');

@@ -14,6 +14,7 @@ sources += files(
   'push.c',
   'record.c',
   'report.c',
+  'report_flame.c',
   'report_locks.c',
   'report_spans.c',
   'stat.c',
@@ -36,4 +37,5 @@ sources += files(
   'options/selection.c',
   'options/sources.c',
   'options/targets.c',
+  'options/width.c',
 )

@@ -4,6 +4,8 @@
 #include "cli/cli.h"
 #include "cli/options/limits.h"
 #include "cli/options/selection.h"
+#include "cli/options/width.h"
+#include "cli/report_flame.h"
 #include "cli/report_locks.h"
 #include "cli/report_spans.h"
 #include "query/vias.h"
@@ -22,6 +24,8 @@ struct report_options {
 	char *format_text;
 	struct limit_options typed;
 	char *callers;
+	char *zoom;
+	gboolean flame;
 	gboolean tree;
 	gboolean spans;
 	gboolean locks;
@@ -39,6 +43,7 @@ static void report_options_deinit(struct report_options *options)
 	g_free(options->format_text);
 	limit_options_deinit(&options->typed);
 	g_free(options->callers);
+	g_free(options->zoom);
 }
 
 static GOptionContext *describe_options(struct report_options *options)
@@ -50,6 +55,10 @@ static GOptionContext *describe_options(struct report_options *options)
 		  "WHAT" },
 		{ "tree", 0, 0, G_OPTION_ARG_NONE, &options->tree,
 		  "Show the call tree, from the roots down", NULL },
+		{ "flame", 0, 0, G_OPTION_ARG_NONE, &options->flame,
+		  "Draw a flame graph in the terminal", NULL },
+		{ "zoom", 0, 0, text, &options->zoom, "Start the flame graph at this function",
+		  "FUNCTION" },
 		{ "callers", 0, 0, text, &options->callers,
 		  "Show who calls a function and what it calls", "FUNCTION" },
 		{ "spans", 0, 0, G_OPTION_ARG_NONE, &options->spans,
@@ -81,6 +90,7 @@ static GOptionContext *describe_options(struct report_options *options)
 		"Examples:\n"
 		"  tally report                          the costliest functions\n"
 		"  tally report --tree --min-share 2%    the main call paths\n"
+		"  tally report --flame                  a flame graph\n"
 		"  tally report --callers malloc         who calls malloc\n"
 		"  tally report --by line --focus parse  the hot lines under parse\n"
 		"  tally report --by thread --since 2s   the threads after start-up\n"
@@ -113,6 +123,20 @@ static bool parse_limits(struct report_options *options, GError **error)
 	return true;
 }
 
+static bool check_flame(const struct report_options *options, GError **error)
+{
+	if (options->tree || options->callers || options->spans || options->locks ||
+	    options->typed.sort || options->typed.count || options->typed.cumulative)
+		return error_set(
+			error, 0,
+			"cannot use --flame or --zoom with --tree, --callers, --spans, --locks, --sort, -n or --cumulative; --min-share hides narrow frames");
+	return options->format == FORMAT_TEXT ||
+	       error_set(
+		       error, 0,
+		       "cannot use --flame or --zoom with --format %s; --tree has the same figures",
+		       options->format_text);
+}
+
 static bool understand_options(struct report_options *options, GError **error)
 {
 	static const char *const formats[] = { "text", "json", "csv", NULL };
@@ -122,6 +146,9 @@ static bool understand_options(struct report_options *options, GError **error)
 		return false;
 	options->by = by;
 	options->format = format;
+	options->flame |= options->zoom != NULL;
+	if (options->flame && !check_flame(options, error))
+		return false;
 	if (options->tree && options->callers)
 		return error_set(
 			error, 0,
@@ -188,7 +215,7 @@ static void print_report(const struct report *report, enum report_format format,
 		cli_say_all("", report->caveats);
 		report_print_csv(report, stdout);
 	} else {
-		struct terminal terminal = terminal_for(stdout);
+		struct terminal terminal = width_terminal();
 		report_print_heading(report, &terminal);
 		if (report->heap)
 			heap_summary_print(report->heap, &terminal);
@@ -206,6 +233,7 @@ int cli_report(int argc, char **argv)
 	SCOPED(report_options) options = { 0 };
 	SCOPED(selection) selection = { 0 };
 	g_autoptr(GOptionContext) parser = describe_options(&options);
+	width_add_options(parser);
 	selection_add_options(&selection, parser);
 	g_autoptr(GError) error = NULL;
 	if (!cli_options_parse(parser, &argc, &argv, &error) ||
@@ -214,6 +242,11 @@ int cli_report(int argc, char **argv)
 	     !selection_refuse_store(argv, "--by program --tree", &error)) ||
 	    !selection_group(&selection, argv, options.by_text, grouping_names, &error))
 		return cli_fail(error);
+	selection_set_suggestions(&selection, argv);
+	if (options.flame)
+		return report_flame(&selection, argv, options.by, options.zoom,
+				    (struct flame_request){ .min_share = options.limits.min_share,
+							    .has_all_levels = options.all });
 	if (options.spans)
 		return report_spans(&selection, argv, ask_for_spans(&options));
 	if (options.locks)
@@ -246,10 +279,8 @@ int cli_report(int argc, char **argv)
 		return cli_fail(error);
 	vias_add(rows, &shown);
 	g_autoptr(GPtrArray) caveats = caveats_of_rows(&shown, rows);
-	g_autofree char *arguments = selection_repeat(&selection, argv);
-	print_report(&(struct report){ &shown, &rows->summary, caveats, rows, arguments, heap,
-				       columns, waits },
-		     options.format,
-		     !heap && !waits && rows->view == VIEW_FLAT && !options.by_text);
+	print_report(
+		&(struct report){ &shown, &rows->summary, caveats, rows, heap, columns, waits },
+		options.format, !heap && !waits && rows->view == VIEW_FLAT && !options.by_text);
 	return cli_finish_output(CLI_SUCCESS);
 }

@@ -2,9 +2,11 @@
 
 #include "cli/cli.h"
 #include "cli/options/selection.h"
+#include "cli/options/width.h"
 #include "render/caveats.h"
 #include "render/report.h"
 #include "render/waits.h"
+#include "text/suggestion.h"
 #include "text/units.h"
 
 #define ORIGINS_IN_TEXT 3
@@ -22,19 +24,18 @@ static size_t count_shown(const GArray *locks, int64_t total, const struct row_l
 static void print_text(const struct report *report, const GArray *locks, size_t count,
 		       int64_t total)
 {
-	struct terminal terminal = terminal_for(stdout);
+	struct terminal terminal = width_terminal();
 	report_print_heading(report, &terminal);
 	locks_print(locks, count, &terminal);
 	g_autofree char *rest = g_strdup_printf(
 		"Locks have %s of the blocked time. Idle workers, and threads that spin, are not listed.",
 		units_share(share_of(total, report->summary->total)).text);
 	bool has_causes = profile_find_metric(report->query->profile, WAIT_CAUSED_METRIC);
-	g_autofree char *next = g_strconcat("Next: tally report --tree -m ",
-					    has_causes && count ? WAIT_CAUSED_METRIC : "blocked",
-					    report->arguments, NULL);
 	fputc('\n', terminal.out);
 	terminal_line(&terminal, INK_DIM, rest);
-	terminal_line(&terminal, INK_DIM, next);
+	report_print_suggestion(&terminal,
+				suggestion("report --tree -m %s",
+					   has_causes && count ? WAIT_CAUSED_METRIC : "blocked"));
 }
 
 int report_locks(struct selection *selection, char *const *paths, enum report_format format,
@@ -69,10 +70,7 @@ int report_locks(struct selection *selection, char *const *paths, enum report_fo
 				profile_find_metric(query->profile, WAIT_CAUSED_METRIC)
 					? "Holders are not matched with locks in an import or a store; -m caused-wait shows them."
 					: "Holders are not known: record as root to see who ends each wait."));
-	g_autofree char *arguments = selection_repeat(selection, paths);
-	const struct report report = {
-		.query = query, .summary = &summary, .caveats = caveats, .arguments = arguments
-	};
+	const struct report report = { .query = query, .summary = &summary, .caveats = caveats };
 	if (format == FORMAT_JSON) {
 		g_autoptr(json_t) head = report_json_head(&report);
 		locks_print_json(locks, count, head, stdout);

@@ -2,26 +2,27 @@
 
 #include "cli/cli.h"
 #include "cli/options/selection.h"
+#include "cli/options/width.h"
 #include "query/span_choice.h"
+#include "render/report.h"
 #include "render/spans.h"
+#include "text/suggestion.h"
 
 #define DEFAULT_NAMES 25
 #define DEFAULT_CALLS 10
 #define DEFAULT_CALLS_BELOW_CONTRAST 5
 #define DEFAULT_SHARE 0.02
 
-static void print_next(const struct selection *selection, char *const *paths,
-		       const struct query *query, const struct terminal *terminal)
+static void print_next(const struct selection *selection, const struct query *query,
+		       const struct terminal *terminal)
 {
-	g_autofree char *arguments = selection_repeat(selection, paths);
 	const char *command = "--spans --slowest 1%";
 	if (selection->slowest)
 		command = !selection->metric && profile_find_metric(query->profile, "wall")
 				  ? "--tree -m wall"
 				  : "--tree";
-	g_autofree char *line = g_strconcat("Next: tally report ", command, arguments, NULL);
 	fputc('\n', terminal->out);
-	terminal_line(terminal, INK_DIM, line);
+	report_print_suggestion(terminal, suggestion("report %s", command));
 }
 
 static void say_caveats(const json_t *spans)
@@ -56,9 +57,9 @@ int report_spans(struct selection *selection, char *const *paths, struct spans_r
 		say_caveats(spans);
 		spans_print_csv(spans, has_contrast, stdout);
 	} else {
-		struct terminal terminal = terminal_for(stdout);
+		struct terminal terminal = width_terminal();
 		spans_print(spans, request.shows_all, &terminal);
-		print_next(selection, paths, query, &terminal);
+		print_next(selection, query, &terminal);
 	}
 	return cli_finish_output(CLI_SUCCESS);
 }

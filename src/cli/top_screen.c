@@ -5,6 +5,7 @@
 
 #include "profile/gaps.h"
 #include "render/report.h"
+#include "text/short_names.h"
 #include "text/text.h"
 #include "text/units.h"
 
@@ -88,31 +89,43 @@ static struct line *line_at(const struct top_screen *screen, size_t index)
 static void put(int row, int column, int width, const char *text)
 {
 	g_autofree char *printable = text_printable(text);
-	g_autofree char *fitting = terminal_shorten(printable, MAX(width, 1));
+	g_autofree char *fitting = terminal_cut_middle(printable, MAX(width, 1));
 	mvaddstr(row, column, fitting);
+}
+
+static const char *const roles[] = {
+	"", [ROW_CALLER] = "caller  ", [ROW_SUBJECT] = "", [ROW_CALLEE] = "callee  "
+};
+
+static int image_width(void)
+{
+	return COLS >= 80 ? IMAGE_WIDTH : 0;
+}
+
+static size_t name_width(const struct line *line)
+{
+	return MAX(COLS - NUMBERS_WIDTH - image_width() - 1 - (int)strlen(roles[line->role]), 1);
 }
 
 static void draw_row(int row, attr_t look, const char *numbers, const char *name, const char *image)
 {
-	int image_width = COLS >= 80 ? IMAGE_WIDTH : 0;
 	attrset(look);
 	mvhline(row, 0, ' ' | look, COLS);
 	put(row, 0, MIN(COLS, NUMBERS_WIDTH), numbers);
-	put(row, NUMBERS_WIDTH, COLS - NUMBERS_WIDTH - image_width - 1, name);
-	if (image_width)
-		put(row, COLS - image_width, image_width - 1, image);
+	put(row, NUMBERS_WIDTH, COLS - NUMBERS_WIDTH - image_width() - 1, name);
+	if (image_width())
+		put(row, COLS - image_width(), image_width() - 1, image);
 	attrset(A_NORMAL);
 }
 
-static void draw_line(const struct top_screen *screen, size_t index, int row)
+static void draw_line(const struct top_screen *screen, struct short_names *names, size_t index,
+		      int row)
 {
-	static const char *const roles[] = {
-		"", [ROW_CALLER] = "caller  ", [ROW_SUBJECT] = "", [ROW_CALLEE] = "callee  "
-	};
 	const struct line *line = line_at(screen, index);
 	g_autofree char *numbers = g_strdup_printf("%7s %7s", units_share(line->self).text,
 						   units_share(line->total).text);
-	g_autofree char *name = g_strconcat(roles[line->role], line->name, NULL);
+	g_autofree char *name = g_strconcat(
+		roles[line->role], short_names_get(names, line->name, name_width(line)), NULL);
 	draw_row(row,
 		 (index == screen->chosen ? A_REVERSE : 0) |
 			 (line->role == ROW_SUBJECT ? A_BOLD : 0),
@@ -146,8 +159,12 @@ static void draw(struct top_screen *screen)
 	draw_row(heading_lines - 1, A_UNDERLINE, "   self   total",
 		 screen->subjects->len ? "callers and callees" : grouping_names[by],
 		 by == BY_FUNCTION ? "image" : "");
-	for (size_t i = 0; i < room && screen->first_shown + i < screen->lines->len; i++)
-		draw_line(screen, screen->first_shown + i, heading_lines + (int)i);
+	size_t end = MIN(screen->first_shown + room, screen->lines->len);
+	AUTO(short_names) names = short_names_new(NAMES_AS_FIT);
+	for (size_t i = screen->first_shown; i < end; i++)
+		short_names_add(names, line_at(screen, i)->name, name_width(line_at(screen, i)));
+	for (size_t i = screen->first_shown; i < end; i++)
+		draw_line(screen, names, i, heading_lines + (int)(i - screen->first_shown));
 	if (!screen->lines->len)
 		put(heading_lines, NUMBERS_WIDTH, COLS - NUMBERS_WIDTH, "no samples just now");
 	g_autofree char *keys = g_strdup_printf(

@@ -171,7 +171,7 @@ int cli_view(int argc, char **argv)
 
 	g_autofree char *folder = g_canonicalize_filename(argv[0] ?: DAEMON_DEFAULT_FOLDER, NULL);
 	char *only[] = { options.has_control ? folder : CLI_DEFAULT_FILE, NULL };
-	g_autofree char *filters = selection_repeat(selection, (char *[]){ NULL });
+	g_autofree char *filters = selection_repeat(selection);
 	const struct viewer_setup setup = {
 		.paths = argc && !options.has_control ? argv : only,
 		.selection = selection,

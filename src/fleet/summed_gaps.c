@@ -52,7 +52,7 @@ void summed_gaps_add(struct sums *sums)
 		bool is_implied = i + 1 >= profile_count(profile, PROFILE_GAPS);
 		if (gap.run) {
 			add_gap(sums, gap, is_implied, firsts);
-		} else if (gap.kind == GAP_FILE_CUT) {
+		} else if (gap.kind == GAP_FILE_CUT || gap.kind == GAP_LIVE) {
 			mark_cut_runs(sums);
 		} else {
 			for (gap.run = 1; gap.run < run_count; gap.run++)

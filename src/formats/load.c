@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <libdeflate.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -64,13 +65,28 @@ static bool read_all(int fd, const char *name, GString *content, GError **error)
 	return true;
 }
 
-static GBytes *read_content(const char *path, const char *name, bool *cut_short, GError **error)
+/* A recorder locks its file until it has written the end, and the lock dies with it. */
+static bool is_being_recorded(int fd)
+{
+	struct stat status;
+	if (fstat(fd, &status) || !S_ISREG(status.st_mode))
+		return false;
+	if (flock(fd, LOCK_SH | LOCK_NB))
+		return errno == EWOULDBLOCK;
+	flock(fd, LOCK_UN);
+	return false;
+}
+
+static GBytes *read_content(const char *path, const char *name, enum load_flags *flags,
+			    bool *cut_short, GError **error)
 {
 	int fd = g_str_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0) {
 		read_error(name, error);
 		return NULL;
 	}
+	/* Before reading, so that a file that is finished meanwhile does not look cut. */
+	*flags |= is_being_recorded(fd) ? LOAD_LIVE : 0;
 	GString *text = g_string_new(NULL);
 	bool complete = read_all(fd, name, text, error);
 	close(fd);
@@ -85,8 +101,9 @@ static struct profile *import(GBytes *content, const char *name, enum load_flags
 		return igprof_import_mangled(content, name, error);
 	if ((flags & LOAD_VERBATIM) && callgrind_detect(content))
 		return callgrind_import_verbatim(content, name, error);
-	if ((flags & LOAD_GROWING) && profile_has_magic(content))
-		return profile_read_growing(content, name, error);
+	if ((flags & (LOAD_GROWING | LOAD_LIVE)) && profile_has_magic(content))
+		return profile_read_as(content, name,
+				       flags & LOAD_GROWING ? END_NOT_NEEDED : END_TO_COME, error);
 	const char *explanation =
 		g_bytes_get_size(content) ? lookalike_explain(content) : "it is empty";
 	if (explanation) {
@@ -128,7 +145,7 @@ struct profile *load_file_with(const char *path, enum load_flags flags, GError *
 {
 	const char *name = name_of(path);
 	bool cut_short = false;
-	g_autoptr(GBytes) content = read_content(path, name, &cut_short, error);
+	g_autoptr(GBytes) content = read_content(path, name, &flags, &cut_short, error);
 	struct profile *profile = content ? import(content, name, flags, error) : NULL;
 	if (!profile) {
 		if (content && cut_short)

@@ -25,6 +25,7 @@ enum load_flags {
 	 * settings. */
 	LOAD_VERBATIM = 1 << 1,
 	LOAD_GROWING = 1 << 2, /* a profile that has no end yet is not worth a warning */
+	LOAD_LIVE = 1 << 3,    /* set while loading, if a recorder has the file's lock */
 };
 
 struct profile *load_files_with(char *const *paths, enum load_flags flags, GError **error);

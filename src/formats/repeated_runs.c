@@ -20,7 +20,7 @@ struct copy {
 	bool is_of_daemon;
 	bool is_narrowed;
 	bool is_cut;
-	bool has_cut_file; /* which made the profile incomplete */
+	bool has_cut_file; /* which made the profile incomplete or live */
 	bool has_sums;
 	bool shares_sums; /* with the files that it was joined to */
 	struct run_sums sums;
@@ -96,8 +96,9 @@ struct run_list *run_list_new(const struct profile *profile, const char *name)
 			.file = (char *)name,
 			.row = row,
 			.is_narrowed = kinds & 1u << GAP_FILTERED,
-			.is_cut = profile->incomplete || kinds & 1u << GAP_FILE_CUT,
-			.has_cut_file = profile->incomplete,
+			.is_cut = profile->incomplete || profile->is_live ||
+				  kinds & 1u << GAP_FILE_CUT,
+			.has_cut_file = profile->incomplete || profile->is_live,
 		};
 		add_files(list, profile, &run);
 	}
@@ -320,6 +321,7 @@ static void leave_out(const struct side *side, const bool *rows)
 		return;
 	input->profile = profile_without_runs(old, rows);
 	input->profile->incomplete &= !is_mended;
+	input->profile->is_live &= !is_mended;
 }
 
 static char *describe(const struct overlap *overlap)

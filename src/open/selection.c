@@ -270,7 +270,9 @@ struct profile *selection_load_afresh(struct selection *selection, char *const *
 {
 	g_clear_pointer(&selection->profiles, g_ptr_array_unref);
 	g_clear_pointer(&selection->settled, g_hash_table_unref);
-	return selection_load(selection, paths, labels, error)
-		       ? g_ptr_array_steal_index(selection->profiles, 0)
-		       : NULL;
+	if (!selection_load(selection, paths, labels, error))
+		return NULL;
+	struct profile *profile = g_ptr_array_steal_index(selection->profiles, 0);
+	profile->is_live = false;
+	return profile;
 }

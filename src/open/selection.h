@@ -41,7 +41,10 @@ void selection_deinit(struct selection *selection);
 struct profile *selection_load(struct selection *selection, char *const *paths, char *const *labels,
 			       GError **error);
 
-/* The same, but it frees all that were loaded before, and the caller frees the result. */
+/*
+ * The same for a caller that follows its files and says itself that they are live, so that this is
+ * no gap. It frees all that were loaded before, and the caller frees the result.
+ */
 struct profile *selection_load_afresh(struct selection *selection, char *const *paths,
 				      char *const *labels, GError **error);
 

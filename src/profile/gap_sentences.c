@@ -147,6 +147,11 @@ static void put_statement(GString *text, struct profile *profile, const struct g
 			text,
 			"The profile is unfinished, cut short or damaged, so its costs are too low");
 		break;
+	case GAP_LIVE:
+		g_string_append(
+			text,
+			"The profile is live: it is still being recorded, and these are the costs so far");
+		break;
 	case GAP_DURATION:
 		g_string_append_printf(
 			text, "--duration ended the recording after %s, and the program ran on",

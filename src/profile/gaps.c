@@ -15,6 +15,7 @@ static const char *const kind_names[GAP_KIND_COUNT] = {
 	[GAP_NO_LEAK_SEARCH] = "no_leak_search",
 	[GAP_UNSEEN_MEMORY] = "unseen_memory",
 	[GAP_FILTERED] = "filtered",
+	[GAP_LIVE] = "live",
 };
 
 const char *gap_kind_name(enum gap_kind kind)
@@ -65,5 +66,7 @@ GArray *gaps_list(const struct profile *profile)
 		add_implied(gaps, profile_run(profile, id), id, stored[id]);
 	if (profile->incomplete)
 		imply(gaps, (struct gap){ .kind = GAP_FILE_CUT });
+	if (profile->is_live)
+		imply(gaps, (struct gap){ .kind = GAP_LIVE });
 	return gaps;
 }

@@ -132,6 +132,7 @@ bool profile_merge_with(struct profile *into, struct profile *from, const struct
 		merge_block(&merge, scan, count);
 
 	into->incomplete |= from->incomplete;
+	into->is_live |= from->is_live;
 	for (size_t i = 0; i < from->warnings->len; i++)
 		profile_warn(into, "%s", (const char *)from->warnings->pdata[i]);
 	for (size_t table = 0; table < PROFILE_TABLE_COUNT; table++)

@@ -328,6 +328,7 @@ enum gap_kind {
 	GAP_NO_LEAK_SEARCH, /* a program */
 	GAP_UNSEEN_MEMORY,  /* a program; bytes */
 	GAP_FILTERED,	    /* the names of an export's filters, without their values */
+	GAP_LIVE,	    /* the rest of a file whose recorder still runs */
 	GAP_KIND_COUNT
 };
 

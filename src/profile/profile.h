@@ -32,6 +32,7 @@ struct profile {
 	struct sample_buffer *open_block;
 	GPtrArray *warnings; /* of text: trouble met while loading, for the command to print */
 	bool incomplete;     /* part of its file was missing or unreadable, so costs are too low */
+	bool is_live;	     /* its file is still being recorded, so they are too low as yet */
 	bool is_folded;	     /* an interpreter's frames were taken out of its stacks */
 	GArray *own_stacks;  /* by stack; NULL until a query needs them */
 	/* The key of the label that its processes were told apart by, or NULL. */

@@ -25,7 +25,7 @@ struct reader {
 	size_t damaged_chunks;
 	uint64_t damaged_bytes;
 	bool ended;
-	bool may_grow;
+	enum missing_end missing_end;
 	bool is_of_first_release;
 	GArray *inline_depths; /* uint16_t, by frame */
 	int64_t ids[COLUMN_MAX_ROWS];
@@ -291,23 +291,29 @@ static bool read_file(struct reader *reader, GError **error)
 	fill_gaps(reader->profile);
 	if (reader->is_of_first_release)
 		profile_upgrade_from_first_release(reader->profile);
-	reader->ended |= reader->may_grow;
-	reader->profile->incomplete = reader->damaged_chunks || !reader->ended;
+	bool is_cut = !reader->ended && reader->missing_end == END_CUT;
+	reader->profile->incomplete = reader->damaged_chunks || is_cut;
+	reader->profile->is_live = !reader->ended && reader->missing_end == END_TO_COME;
 
 	if (reader->damaged_chunks)
 		profile_warn(reader->profile,
 			     "%s is damaged: %zu of its parts cannot be read; showing the rest",
 			     reader->name, reader->damaged_chunks);
-	if (!reader->ended)
+	if (reader->profile->is_live)
 		profile_warn(
 			reader->profile,
-			"%s is incomplete: it was cut short, or its recorder was killed or is still running; showing what is there",
+			"%s is live: its recorder is still running; showing what is there so far",
+			reader->name);
+	if (is_cut)
+		profile_warn(
+			reader->profile,
+			"%s is incomplete: it was cut short, or its recorder was killed; showing what is there",
 			reader->name);
 	return true;
 }
 
-static struct profile *read_profile(GBytes *content, const char *name, bool may_grow,
-				    GError **error)
+struct profile *profile_read_as(GBytes *content, const char *name, enum missing_end missing_end,
+				GError **error)
 {
 	AUTO(profile) profile = profile_new();
 	g_autoptr(GArray) inline_depths = g_array_new(false, true, sizeof(uint16_t));
@@ -315,19 +321,14 @@ static struct profile *read_profile(GBytes *content, const char *name, bool may_
 	reader->profile = profile;
 	reader->content = content;
 	reader->name = name;
-	reader->may_grow = may_grow;
+	reader->missing_end = missing_end;
 	reader->inline_depths = g_array_set_size(inline_depths, 1);
 	return read_file(reader, error) ? g_steal_pointer(&profile) : NULL;
 }
 
 struct profile *profile_read(GBytes *content, const char *name, GError **error)
 {
-	return read_profile(content, name, false, error);
-}
-
-struct profile *profile_read_growing(GBytes *content, const char *name, GError **error)
-{
-	return read_profile(content, name, true, error);
+	return profile_read_as(content, name, END_CUT, error);
 }
 
 struct profile *profile_read_runs(int fd)
@@ -335,5 +336,5 @@ struct profile *profile_read_runs(int fd)
 	g_autoptr(GBytes) content =
 		chunk_read_some(fd, 1U << CHUNK_END | 1U << (CHUNK_FIRST_TABLE + PROFILE_RUNS) |
 					    1U << (CHUNK_FIRST_TABLE + PROFILE_SETTINGS));
-	return read_profile(content, "", false, NULL);
+	return profile_read(content, "", NULL);
 }

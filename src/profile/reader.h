@@ -25,8 +25,15 @@ bool profile_has_magic(GBytes *content);
  */
 struct profile *profile_read(GBytes *content, const char *name, GError **error);
 
-/* The same for a file that need not have reached its end. */
-struct profile *profile_read_growing(GBytes *content, const char *name, GError **error);
+/* What it means if a file lacks its end. */
+enum missing_end {
+	END_CUT,
+	END_TO_COME,	/* the file is live */
+	END_NOT_NEEDED, /* it is the latest of a series, which is whole up to the present */
+};
+
+struct profile *profile_read_as(GBytes *content, const char *name, enum missing_end missing_end,
+				GError **error);
 
 /* Only the runs and their settings, and whether the file has its end. NULL if it is no profile. */
 struct profile *profile_read_runs(int fd);

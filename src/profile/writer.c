@@ -206,14 +206,14 @@ bool profile_writer_flush(struct profile_writer *writer, GError **error)
 	return write_pending(writer, error);
 }
 
-/* The copy of a cut file is itself whole, so only a row can still tell. */
+/* The copy of a cut or live file is itself whole and never grows, so only a row can still tell. */
 static void keep_cut(struct profile *profile)
 {
-	if (!profile->incomplete)
+	if (!profile->incomplete && !profile->is_live)
 		return;
 	bool has_one_run = profile_count(profile, PROFILE_RUNS) == 2;
 	profile_add_gap(profile, (struct gap){ .kind = GAP_FILE_CUT, .run = has_one_run ? 1 : 0 });
-	profile->incomplete = false;
+	profile->incomplete = profile->is_live = false;
 }
 
 bool profile_writer_finish(struct profile_writer *writer, GError **error)

@@ -6,6 +6,7 @@ sources += files(
   'estimate.c',
   'event_columns.c',
   'excerpt.c',
+  'flame.c',
   'flat.c',
   'graph.c',
   'groups.c',

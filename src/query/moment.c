@@ -1,6 +1,7 @@
 #include "query/moment.h"
 
 #include "profile/series.h"
+#include "text/suggestion.h"
 #include "text/wall_clock.h"
 
 #define MAX_LISTED_MARKS 8
@@ -55,9 +56,10 @@ static bool refuse_unknown(const struct profile *profile, const char *text, GErr
 		g_string_append_printf(known, "%s%u%s%s", id > 1 ? ", " : "", id, *name ? " " : "",
 				       name);
 	}
-	return error_set(
-		error, 0, "%s is neither a time such as 1.5s nor a mark; the marks are %s%s", text,
-		known->str, count > MAX_LISTED_MARKS ? " and more that tally info lists" : "");
+	if (count > MAX_LISTED_MARKS)
+		g_string_append_printf(known, " and more that %s lists", suggestion("info --all"));
+	return error_set(error, 0, "%s is neither a time such as 1.5s nor a mark; the marks are %s",
+			 text, known->str);
 }
 
 /* Leaves `mark` 0 if the moment is a time. */

@@ -7,6 +7,7 @@
 #include "query/interpreters.h"
 #include "query/own_code.h"
 #include "query/pattern.h"
+#include "text/function_name.h"
 
 /* The longest run of calls whose repetition counts as recursion. */
 #define MAX_CYCLE_LENGTH 32
@@ -22,6 +23,15 @@ static void join_function(struct profile *profile, uint32_t into, uint32_t id)
 		joined->source = 0;
 		joined->line = 0;
 	}
+}
+
+static void replace_functions(struct profile *profile, const uint32_t *new_ids)
+{
+	table_for_each(id, &profile->tables[PROFILE_FRAMES]) {
+		struct frame *frame = table_row(&profile->tables[PROFILE_FRAMES], id);
+		frame->function = new_ids[frame->function];
+	}
+	table_drop_index(&profile->tables[PROFILE_FRAMES]);
 }
 
 void regroup_rename(struct profile *profile, const char *const *names)
@@ -46,12 +56,24 @@ void regroup_rename(struct profile *profile, const char *const *names)
 		new_ids[id] = bearer ? (uint32_t)(bearer - profile_function(profile, 0)) : id;
 		join_function(profile, new_ids[id], id);
 	}
-	table_for_each(id, &profile->tables[PROFILE_FRAMES]) {
-		struct frame *frame = table_row(&profile->tables[PROFILE_FRAMES], id);
-		frame->function = new_ids[frame->function];
-	}
 	table_drop_index(functions);
-	table_drop_index(&profile->tables[PROFILE_FRAMES]);
+	replace_functions(profile, new_ids);
+}
+
+/* Unlike a rename, this keeps the namesakes of other images and source files apart. */
+static void merge_instances(struct profile *profile)
+{
+	uint32_t count = profile_count(profile, PROFILE_FUNCTIONS);
+	g_autofree uint32_t *new_ids = g_new0(uint32_t, count);
+	for (uint32_t id = 1; id < count; id++) {
+		struct function function = *profile_function(profile, id);
+		g_autofree char *name =
+			function.is_nameless ? NULL : name_of_template(function.name);
+		function.name = name;
+		function.linkage_name = NULL;
+		new_ids[id] = name ? profile_add_function(profile, function) : id;
+	}
+	replace_functions(profile, new_ids);
 }
 
 static bool apply_rename(struct profile *profile, const char *rule, GHashTable *used,
@@ -219,6 +241,8 @@ bool regroup(struct profile *profile, const struct regrouping *regrouping, GHash
 {
 	if (!regrouping->keeps_interpreters)
 		interpreters_fold(profile);
+	if (regrouping->merges_instances)
+		merge_instances(profile);
 	for (char **rule = regrouping->renames; rule && *rule; rule++) {
 		if (!apply_rename(profile, *rule, used, error))
 			return false;

@@ -9,6 +9,7 @@
 /* Applied in this order. */
 struct regrouping {
 	gboolean keeps_interpreters; /* see interpreters.h */
+	gboolean merges_instances;   /* of templates and generics */
 	char **renames;		     /* "REGEX=TEXT", each applied to the result of the last */
 	char **collapsed_images;     /* globs */
 	gboolean collapse_recursion;

@@ -1,6 +1,7 @@
 #include "query/span_choice.h"
 
 #include "query/pattern.h"
+#include "text/suggestion.h"
 #include "text/units.h"
 
 #define MAX_LISTED_NAMES 10
@@ -19,8 +20,9 @@ static bool refuse_name(const GPtrArray *known, const char *glob, GError **error
 	g_autoptr(GString) text = g_string_new(NULL);
 	for (size_t i = 0; i < MIN(known->len, MAX_LISTED_NAMES); i++)
 		g_string_append_printf(text, "%s%s", i ? ", " : "", (const char *)known->pdata[i]);
-	return error_set(error, 0, "the profile has no span %s; it has %s%s", glob, text->str,
-			 known->len > MAX_LISTED_NAMES ? " and more that tally info lists" : "");
+	if (known->len > MAX_LISTED_NAMES)
+		g_string_append_printf(text, " and more that %s lists", suggestion("info --all"));
+	return error_set(error, 0, "the profile has no span %s; it has %s", glob, text->str);
 }
 
 static bool check_names(const struct profile *profile, char *const *globs, GError **error)

@@ -3,6 +3,7 @@
 #include "profile/gaps.h"
 #include "query/span_choice.h"
 #include "query/step_error.h"
+#include "text/suggestion.h"
 #include "text/units.h"
 
 #define MAX_NOTES 20
@@ -98,13 +99,14 @@ static void add_metric_rule(GPtrArray *caveats, const struct query *query,
 	bool other_moment = query_rule(query) == METRIC_LEVEL && query_filters_time(query);
 	if (summary->magnitude || !summary->unfiltered_total || other_moment)
 		return;
-	if (query->spans && query->spans->chosen_calls && !query_filters_stacks(query))
-		add(caveats,
-		    "These calls have no sample of %s; tally report --spans shows how their time was spent.",
-		    name);
+	if (!suggestion_is_possible())
+		add(caveats, "Nothing passes the filters.");
+	else if (query->spans && query->spans->chosen_calls && !query_filters_stacks(query))
+		add(caveats, "These calls have no sample of %s; %s shows how their time was spent.",
+		    name, suggestion("report --spans"));
 	else
-		add(caveats,
-		    "Nothing passes the filters; tally info lists what the profile holds.");
+		add(caveats, "Nothing passes the filters; %s lists what the profile holds.",
+		    suggestion("info"));
 }
 
 static void add_step(GPtrArray *caveats, const struct query *query)
@@ -112,7 +114,7 @@ static void add_step(GPtrArray *caveats, const struct query *query)
 	int64_t step = MIN(step_error_of(query), INT64_MAX / 1000);
 	if (step)
 		add(caveats,
-		    "Costs were stored in steps, here of %s, so this range may begin or end that much too early; tally ctl mark sets an exact moment.",
+		    "Costs were stored in steps, here of %s, so this range may begin or end that much too early; a mark sets an exact moment.",
 		    units_value(step * 1000, "ns").text);
 }
 
@@ -150,8 +152,8 @@ void caveats_add_spans(GPtrArray *caveats, const struct span_list *list)
 		}
 	}
 	if (!calls)
-		add(caveats,
-		    "No span passes the filters; tally info lists what the profile holds.");
+		add(caveats, "No span passes the filters; %s lists what the profile holds.",
+		    suggestion("info"));
 	if (heaviest > 1)
 		add(caveats,
 		    "Spans were sampled: %s were recorded for %s calls, and one stands for up to %s. The figures are estimates that count each so often. No span over %s stands for others.",
@@ -177,7 +179,7 @@ static void add_notes(GPtrArray *caveats, const struct profile *profile)
 			add(caveats, "%s", text);
 	}
 	if (g_hash_table_size(seen) > MAX_NOTES)
-		add(caveats, "tally info lists %u more notes.",
+		add(caveats, "%s lists %u more notes.", suggestion("info"),
 		    g_hash_table_size(seen) - MAX_NOTES);
 }
 

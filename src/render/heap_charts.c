@@ -8,6 +8,8 @@
 #define MAX_SIZE_ROWS 6
 #define MAX_SIZE_CLASSES 64
 #define BAR_WIDTH 12
+#define BESIDE_BARS 41
+#define BESIDE_TIMELINE 32
 #define TIMELINE_WIDTH 44
 #define EIGHTHS 8
 
@@ -38,11 +40,16 @@ static GArray *join_sizes(const struct heap_summary *summary)
 	return joined;
 }
 
+static int bar_width(const struct terminal *terminal)
+{
+	return (int)MIN(terminal_room(terminal, BESIDE_BARS) / 2, BAR_WIDTH);
+}
+
 /* Returns the columns that it took. */
 static int print_bar(const struct terminal *terminal, double share)
 {
 	static const char *const ends[EIGHTHS] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉" };
-	int eighths = (int)ceil(CLAMP(share, 0, 1) * BAR_WIDTH * EIGHTHS);
+	int eighths = (int)ceil(CLAMP(share, 0, 1) * bar_width(terminal) * EIGHTHS);
 	g_autoptr(GString) bar = g_string_new(eighths ? " " : "");
 	for (int i = 0; i < eighths / EIGHTHS; i++)
 		g_string_append(bar, "█");
@@ -56,7 +63,8 @@ void heap_summary_print_sizes(const struct heap_summary *summary, const struct t
 		return;
 	g_autoptr(GArray) rows = join_sizes(summary);
 	heap_summary_print_title(terminal, "Sizes");
-	g_autofree char *heading = g_strdup_printf("%13s%*s", "calls", BAR_WIDTH + 13, "bytes");
+	g_autofree char *heading =
+		g_strdup_printf("%13s%*s", "calls", bar_width(terminal) + 13, "bytes");
 	terminal_line(terminal, INK_DIM, heading);
 	for (size_t i = 0; i < rows->len; i++) {
 		const struct size_class *row = &g_array_index(rows, struct size_class, i);
@@ -66,7 +74,7 @@ void heap_summary_print_sizes(const struct heap_summary *summary, const struct t
 		int taken = print_bar(
 			terminal,
 			share_of(row->count, heap_summary_figure(summary, "alloc-count")->total));
-		fprintf(terminal->out, "%*s", BAR_WIDTH + 13 - taken,
+		fprintf(terminal->out, "%*s", bar_width(terminal) + 13 - taken,
 			units_value(row->bytes, "bytes").text);
 		print_bar(terminal,
 			  share_of(row->bytes, heap_summary_figure(summary, "alloc-bytes")->total));
@@ -109,12 +117,12 @@ static void print_series(const struct terminal *terminal, const char *name, cons
 	const struct point *next = (const struct point *)points->data;
 	const struct point *end = next + points->len;
 	int64_t last = 0;
-	for (int column = 1; column <= TIMELINE_WIDTH; column++) {
+	int width = (int)MIN(terminal_room(terminal, BESIDE_TIMELINE), TIMELINE_WIDTH);
+	for (int column = 1; column <= width; column++) {
 		int64_t level = last;
 		for (const struct point *first = next;
 		     next < end &&
-		     share_of(next->time - axes->start, axes->end - axes->start) * TIMELINE_WIDTH <=
-			     column;
+		     share_of(next->time - axes->start, axes->end - axes->start) * width <= column;
 		     next++) {
 			level = next == first ? next->value : MAX(level, next->value);
 			last = next->value;
@@ -147,8 +155,8 @@ void heap_summary_print_timeline(const struct heap_summary *summary,
 		g_string_append_printf(line, " in %s (%u)", process->name, process->pid);
 	if (query_filters_stacks(query) || query->kept_threads)
 		g_string_append(line, ", of the whole process");
-	heap_summary_print_title(terminal, "Timeline");
-	terminal_line(terminal, INK_PLAIN, line->str);
+	terminal_line_from(terminal, heap_summary_print_title(terminal, "Timeline"), INK_PLAIN,
+			   line->str);
 	print_series(terminal, "heap", summary->heap_points, &axes);
 	print_series(terminal, "RSS", summary->rss_points, &axes);
 	fputc('\n', terminal->out);

@@ -61,11 +61,12 @@ static const char *moment_of_levels(const struct page *page)
 	return "at exit";
 }
 
-void heap_summary_print_title(const struct terminal *terminal, const char *title)
+size_t heap_summary_print_title(const struct terminal *terminal, const char *title)
 {
 	fputs("  ", terminal->out);
 	terminal_write(terminal, INK_BOLD, title);
 	fprintf(terminal->out, "%*s", (int)(TITLE_WIDTH - strlen(title)), "");
+	return 2 + TITLE_WIDTH;
 }
 
 /* Prints and clears page->line. On a narrow terminal it goes on below, from a separator. */
@@ -86,7 +87,9 @@ static void print_line(const struct page *page, const char *title)
 			terminal_write(terminal, INK_DIM, SEPARATOR);
 			used += terminal_width_of(SEPARATOR);
 		}
-		fputs(*fact, terminal->out);
+		g_autofree char *fitting =
+			terminal_cut_middle(*fact, terminal_room(terminal, used));
+		fputs(fitting, terminal->out);
 		used += width;
 	}
 	fputc('\n', terminal->out);
@@ -103,7 +106,8 @@ static void print_origins(const struct page *page, const char *name)
 		origins_print(figure->origins, figure->total, metric->unit, page->terminal);
 	for (size_t i = 0; figure->origins && is_growth && i < figure->origins->len; i++) {
 		const struct origin *origin = &g_array_index(figure->origins, struct origin, i);
-		origin_print(origin, units_signed(origin->cost, metric->unit, true).text, "",
+		origin_print(figure->origins, i,
+			     units_signed(origin->cost, metric->unit, true).text, "",
 			     page->terminal);
 	}
 }
@@ -258,12 +262,15 @@ static void print_reading(const struct page *page, const char *title, uint32_t p
 	add_size(page, reading->bytes[RESIDENT_TALLY], "more is Tally's own");
 	print_line(page, title);
 	for (enum resident_part part = 0; part < RESIDENT_TALLY; part++) {
-		if (reading->bytes[part])
-			fprintf(page->terminal->out, "%12s  %6s  %s%s\n",
-				size_text(reading->bytes[part]).text,
-				units_share(share_of(reading->bytes[part], size)).text,
-				resident_describe_part(part),
-				is_sampled && part <= RESIDENT_KEPT ? " (estimated)" : "");
+		if (!reading->bytes[part])
+			continue;
+		int used = fprintf(page->terminal->out, "%12s  %6s  ",
+				   size_text(reading->bytes[part]).text,
+				   units_share(share_of(reading->bytes[part], size)).text);
+		g_autofree char *text = g_strconcat(
+			resident_describe_part(part),
+			is_sampled && part <= RESIDENT_KEPT ? " (estimated)" : "", NULL);
+		terminal_line_from(page->terminal, MAX(used, 0), INK_PLAIN, text);
 	}
 }
 

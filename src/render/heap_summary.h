@@ -16,4 +16,4 @@ void heap_summary_print_timeline(const struct heap_summary *summary,
 				 const struct terminal *terminal);
 
 /* Begins the first line of a part. */
-void heap_summary_print_title(const struct terminal *terminal, const char *title);
+size_t heap_summary_print_title(const struct terminal *terminal, const char *title);

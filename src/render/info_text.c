@@ -3,6 +3,7 @@
 #include "query/titles.h"
 #include "render/info.h"
 #include "text/grid.h"
+#include "text/suggestion.h"
 #include "text/units.h"
 
 #define TITLE_MARGIN 40 /* what the other columns of a process take */
@@ -135,7 +136,7 @@ static const struct section {
 	void (*add_row)(struct grid *grid, const json_t *entry);
 	const char *headings[10];
 	enum grid_align aligns[9];
-	const char *hint;  /* may be NULL */
+	const char *hint;  /* the command that tells more, or NULL */
 	const char *order; /* the member whose largest values come first, or NULL */
 } sections[] = {
 	{ .key = "metrics",
@@ -158,7 +159,7 @@ static const struct section {
 	  .add_row = add_spans,
 	  .headings = { "span", "calls", "recorded" },
 	  .aligns = { GRID_NAME, GRID_RIGHT, GRID_RIGHT },
-	  .hint = "  tally report --spans shows how long they took" },
+	  .hint = "report --spans" },
 	{ .key = "series",
 	  .add_row = add_series,
 	  .headings = { "series", "pid", "points", "highest", "at", "first", "last", "growth",
@@ -231,7 +232,10 @@ void info_print(const json_t *info, size_t max_rows, const struct terminal *term
 		fputc('\n', terminal->out);
 		grid_print(grid, terminal);
 		print_rest(list, shown, terminal);
-		if (section->hint)
-			terminal_line(terminal, INK_DIM, section->hint);
+		if (!section->hint)
+			continue;
+		g_autofree char *hint = g_strconcat("  ", suggestion("%s", section->hint),
+						    " shows how long they took", NULL);
+		terminal_line(terminal, INK_DIM, hint);
 	}
 }

@@ -1,6 +1,7 @@
 sources += files(
   'caveats.c',
   'counts.c',
+  'flame.c',
   'heap_charts.c',
   'heap_json.c',
   'heap_summary.c',
@@ -10,6 +11,7 @@ sources += files(
   'origins.c',
   'report_data.c',
   'report_heading.c',
+  'report_next.c',
   'report_rows.c',
   'spans.c',
   'spans_text.c',

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "query/summary.h"
-#include "text/function_name.h"
+#include "text/short_names.h"
 #include "text/text.h"
 #include "text/units.h"
 
@@ -13,13 +13,7 @@
 #define MIN_ORIGIN_SHARE 0.01
 #define MAX_NAME_WIDTH 60
 #define MIN_NAME_WIDTH 16
-
-static char *short_name(const char *name, size_t width)
-{
-	g_autofree char *shortest = name_shortest(name);
-	g_autofree char *printable = text_printable(*shortest ? shortest : name);
-	return terminal_shorten(printable, CLAMP(width, MIN_NAME_WIDTH, MAX_NAME_WIDTH));
-}
+#define USUAL_PLACE_WIDTH 20
 
 static char *place_text(const struct origin_frame *frame)
 {
@@ -29,35 +23,95 @@ static char *place_text(const struct origin_frame *frame)
 	return text_printable(frame->line ? text : "");
 }
 
-/* The first frame always shows. The others, and then the library's function, show if they fit. */
-static void print_chain(const struct origin *origin, const struct terminal *terminal)
+struct printer {
+	const struct terminal *terminal;
+	const struct origin *origins;
+	size_t count;
+	struct short_names *names;
+	size_t name_width;
+};
+
+static bool start_alike(const struct origin *a, const struct origin *b, size_t depth)
 {
-	size_t room =
-		terminal->width ? terminal->width - MIN(terminal->width, ORIGIN_INDENT) : SIZE_MAX;
-	for (size_t i = 0; i < origin->depth; i++) {
-		g_autofree char *place = place_text(&origin->frames[i]);
-		size_t others = terminal_width_of(place) + (i ? terminal_width_of(CALLED_BY) : 0);
-		g_autofree char *name =
-			short_name(origin->frames[i].name, room - MIN(room, others));
-		size_t width = terminal_width_of(name) + others;
-		if (i && width > room)
-			return;
-		terminal_write(terminal, INK_DIM, i ? CALLED_BY : "");
-		terminal_write(terminal, INK_PLAIN, name);
-		terminal_write(terminal, INK_DIM, place);
-		room -= MIN(room, width);
+	for (size_t i = 0; i < depth; i++) {
+		if (i >= b->depth || a->frames[i].line != b->frames[i].line ||
+		    !g_str_equal(a->frames[i].name, b->frames[i].name))
+			return false;
 	}
-	g_autofree char *via = short_name(origin->via, MAX_NAME_WIDTH);
-	g_autofree char *remark = g_strdup_printf("  (via %s)", via);
-	if (*via && terminal_width_of(remark) <= room)
-		terminal_write(terminal, INK_DIM, remark);
+	return true;
 }
 
-void origin_print(const struct origin *origin, const char *cost, const char *share,
+/* Whether the first `depth` frames tell it from the other origins. */
+static bool is_told_apart(const struct printer *printer, const struct origin *origin, size_t depth)
+{
+	for (size_t i = 0; i < printer->count; i++) {
+		if (&printer->origins[i] != origin &&
+		    start_alike(origin, &printer->origins[i], depth))
+			return false;
+	}
+	return depth > 0;
+}
+
+/* Frames, and then the library's function, show if they fit. Those that must show go on below. */
+static void print_chain(const struct printer *printer, const struct origin *origin)
+{
+	const struct terminal *terminal = printer->terminal;
+	size_t used = ORIGIN_INDENT;
+	for (size_t i = 0; i <= origin->depth; i++) {
+		bool is_via = i == origin->depth;
+		if (is_via && !*origin->via)
+			return;
+		const char *before = is_via ? "  (via " : i ? CALLED_BY : "";
+		const char *name = short_names_get(printer->names,
+						   is_via ? origin->via : origin->frames[i].name,
+						   printer->name_width);
+		g_autofree char *place = is_via ? g_strdup(")") : place_text(&origin->frames[i]);
+		size_t width = terminal_width_of(before) + terminal_width_of(name);
+		if (i && width + terminal_width_of(place) > terminal_room(terminal, used)) {
+			if (is_told_apart(printer, origin, i))
+				return;
+			fprintf(terminal->out, "\n%*s", ORIGIN_INDENT, "");
+			used = ORIGIN_INDENT;
+		}
+		g_autofree char *after =
+			terminal_cut_middle(place, terminal_room(terminal, used + width));
+		terminal_write(terminal, INK_DIM, before);
+		terminal_write(terminal, is_via ? INK_DIM : INK_PLAIN, name);
+		terminal_write(terminal, INK_DIM, after);
+		used += width + terminal_width_of(after);
+	}
+}
+
+static void printer_init(struct printer *printer)
+{
+	size_t room = terminal_room(printer->terminal, ORIGIN_INDENT + USUAL_PLACE_WIDTH);
+	bool shortens = printer->terminal->width;
+	printer->names = short_names_new(shortens ? NAMES_BRIEF : NAMES_AS_FIT);
+	printer->name_width = shortens ? CLAMP(room, MIN_NAME_WIDTH, MAX_NAME_WIDTH) : SIZE_MAX;
+	for (size_t i = 0; i < printer->count; i++) {
+		const struct origin *origin = &printer->origins[i];
+		for (size_t depth = 0; depth < origin->depth; depth++)
+			short_names_add(printer->names, origin->frames[depth].name,
+					printer->name_width);
+		short_names_add(printer->names, origin->via, printer->name_width);
+	}
+}
+
+static void printer_deinit(struct printer *printer)
+{
+	short_names_free(printer->names);
+}
+
+void origin_print(const GArray *origins, size_t index, const char *cost, const char *share,
 		  const struct terminal *terminal)
 {
+	SCOPED(printer)
+	printer = { .terminal = terminal,
+		    .origins = (const struct origin *)origins->data,
+		    .count = origins->len };
+	printer_init(&printer);
 	fprintf(terminal->out, "%12s  %6s  ", cost, share);
-	print_chain(origin, terminal);
+	print_chain(&printer, &printer.origins[index]);
 	fputc('\n', terminal->out);
 }
 
@@ -68,7 +122,7 @@ void origins_print(const GArray *origins, int64_t total, const char *unit,
 		const struct origin *origin = &g_array_index(origins, struct origin, i);
 		if (i && !share_reaches(origin->cost, total, MIN_ORIGIN_SHARE))
 			break;
-		origin_print(origin, units_value(origin->cost, unit).text,
+		origin_print(origins, i, units_value(origin->cost, unit).text,
 			     units_share(share_of(origin->cost, total)).text, terminal);
 	}
 }

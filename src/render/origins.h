@@ -5,8 +5,9 @@
 #include "text/json.h"
 #include "text/terminal.h"
 
-/* One line: the cost, its share, and the frames. */
-void origin_print(const struct origin *origin, const char *cost, const char *share,
+/* The cost, the share and the frames of one of `origins`, so that it looks like none of the others.
+ */
+void origin_print(const GArray *origins, size_t index, const char *cost, const char *share,
 		  const struct terminal *terminal);
 
 /* A line for the first of `origins`, and for each other that has a notable share of `total`. */

@@ -13,8 +13,7 @@ struct report {
 	const struct query *query;
 	const struct summary *summary;
 	const GPtrArray *caveats;
-	const struct rows *rows; /* NULL in a list of locks */
-	const char *arguments;	 /* the selection and the files, quoted, for suggested commands */
+	const struct rows *rows;	 /* NULL in a list of locks */
 	const struct heap_summary *heap; /* or NULL, as are the next two */
 	const struct event_columns *columns;
 	const struct wait_summary *waits;
@@ -29,6 +28,13 @@ void report_print_next(const struct report *report, const struct terminal *termi
 
 /* "via malloc", or empty. The caller frees it. */
 char *report_describe_via(const struct cost_row *row);
+
+/* "Next: COMMANDS"; see text/suggestion.h. */
+void report_print_suggestion(const struct terminal *terminal, const char *commands);
+
+/* A word for the shell that picks the group, as --callers takes it; NULL if there is none to type.
+ */
+char *report_typed_name(const struct groups *groups, uint32_t group);
 
 /* One line: the command, the total, the samples and the state of the stacks. Printable. */
 char *report_headline(const struct query *query, const struct summary *summary, size_t width);

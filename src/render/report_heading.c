@@ -1,17 +1,15 @@
-/* The lines above and below a report's rows. */
+/* The lines above a report's rows. */
 #include <string.h>
 
 #include "profile/series.h"
 #include "query/span_choice.h"
 #include "render/report.h"
-#include "text/function_name.h"
 #include "text/text.h"
 #include "text/units.h"
 #include "text/wall_clock.h"
 
 #define SEPARATOR " · "
 #define MIN_COMMAND_WIDTH 24
-#define MAX_SUGGESTED_NAME 80
 
 static void append_moment(GString *line, const char *preposition, const struct query *query,
 			  uint32_t mark, int64_t time)
@@ -159,11 +157,8 @@ char *report_headline(const struct query *query, const struct summary *summary, 
 	g_autofree char *printable = text_printable(command);
 	size_t taken = terminal_width_of(facts) + terminal_width_of(SEPARATOR);
 	size_t room = width ? MAX(width - MIN(taken, width), MIN_COMMAND_WIDTH) : SIZE_MAX;
-	if (terminal_width_of(printable) <= room)
-		return g_strconcat(printable, SEPARATOR, facts, NULL);
-	g_autofree char *start =
-		g_utf8_substring(printable, 0, MIN(g_utf8_strlen(printable, -1), (long)room - 1));
-	return g_strconcat(start, "…" SEPARATOR, facts, NULL);
+	g_autofree char *start = terminal_cut_end(printable, room);
+	return g_strconcat(start, SEPARATOR, facts, NULL);
 }
 
 static void print_other_totals(const struct event_columns *columns, const struct terminal *terminal)
@@ -186,72 +181,4 @@ void report_print_heading(const struct report *report, const struct terminal *te
 	for (size_t i = 0; i < report->caveats->len; i++)
 		terminal_line(terminal, INK_YELLOW, report->caveats->pdata[i]);
 	fputc('\n', terminal->out);
-}
-
-/* The function to look at next, as a word for the shell; NULL if there is none to type. */
-static char *next_function(const struct rows *rows)
-{
-	const struct cost_row *best = NULL;
-	for (size_t i = 0; rows->groups->by == BY_FUNCTION && i < rows->list->len; i++) {
-		const struct cost_row *row = rows_get(rows, i);
-		bool fits = rows->view != VIEW_CALLERS ||
-			    (row->role == ROW_CALLER && row->group != row->subject);
-		if (fits && row->group > GROUP_UNKNOWN &&
-		    (!best || cost_size(row->self) > cost_size(best->self)))
-			best = row;
-	}
-	if (!best)
-		return NULL;
-	g_autofree char *bare = name_bare(groups_get(rows->groups, best->group)->name);
-	g_autofree char *printable = text_printable(bare);
-	bool typeable = *bare && g_str_equal(bare, printable) && strlen(bare) <= MAX_SUGGESTED_NAME;
-	return typeable ? terminal_quote(bare) : NULL;
-}
-
-/* The metric that a reader of the heap's summary most likely wants to follow up. */
-static const char *next_heap_metric(const struct heap_summary *heap)
-{
-	if (heap_summary_figure(heap, "leaked-bytes")->total && !query_filters_time(heap->query))
-		return "leaked-bytes";
-	if (query_filters_time(heap->query) && heap_summary_figure(heap, "live-bytes")->origins)
-		return "live-bytes";
-	if (heap->is_allocator_hidden)
-		return "mmap-peak-bytes";
-	return heap_summary_figure(heap, "peak-bytes")->total ? "peak-bytes" : "alloc-bytes";
-}
-
-void report_print_next(const struct report *report, const struct terminal *terminal)
-{
-	const struct rows *rows = report->rows;
-	g_autoptr(GString) line = g_string_new("Next: ");
-	g_autofree char *function = next_function(rows);
-	bool has_waits = report->waits && report->waits->kinds->len;
-	if (has_waits && wait_groups_at(report->waits->kinds, 0)->kind == WAIT_LOCK)
-		g_string_append_printf(line,
-				       "tally report --locks%s, or tally report --tree -m wall",
-				       report->arguments);
-	else if (has_waits)
-		g_string_append(line, "tally report --tree -m wall");
-	else if (report->heap && rows->list->len)
-		g_string_append_printf(line, "tally report --tree -m %s",
-				       next_heap_metric(report->heap));
-	else if (function)
-		g_string_append_printf(line, "tally report --callers %s", function);
-	else if (!rows->list->len)
-		g_string_append(line, "tally info");
-	else
-		g_string_append(line,
-				rows->view == VIEW_TREE ? "tally report" : "tally report --tree");
-	g_string_append(line, report->arguments);
-	if (report->heap && rows->list->len && !*report->arguments)
-		g_string_append(line, ", or tally info for all metrics");
-	else if (function && !has_waits && rows->view != VIEW_TREE && !*report->arguments)
-		g_string_append(line, ", or tally view");
-	fputc('\n', terminal->out);
-	if (profile_count(report->query->profile, PROFILE_SPANS) > 1) {
-		g_autofree char *hint = g_strconcat("The profile has spans: tally report --spans",
-						    report->arguments, NULL);
-		terminal_line(terminal, INK_DIM, hint);
-	}
-	terminal_line(terminal, INK_DIM, line->str);
 }

@@ -154,7 +154,7 @@ char *report_describe_via(const struct cost_row *row)
 	double share = share_of(row->via_cost, row->self);
 	if (!row->via || share < MIN_VIA_SHARE)
 		return g_strdup("");
-	g_autofree char *name = name_shortest(row->via);
+	g_autofree char *name = name_brief(row->via);
 	if (share >= 1 - MIN_VIA_SHARE)
 		return g_strconcat("via ", name, NULL);
 	return g_strdup_printf("%.0f%% via %s", share * 100, name);
@@ -263,10 +263,10 @@ void report_print_rows(const struct report *report, const struct terminal *termi
 	if (rows->list->len)
 		grid_print(grid, terminal);
 	else if (!rows->hidden && rows->view == VIEW_CALLERS)
-		fputs("  Nothing to show: no stack with any cost has that function.\n",
-		      terminal->out);
+		terminal_line(terminal, INK_PLAIN,
+			      "  Nothing to show: no stack with any cost has that function.");
 	else if (!rows->hidden)
-		fputs("  Nothing to show: no samples have any cost.\n", terminal->out);
+		terminal_line(terminal, INK_PLAIN, "  Nothing to show: no samples have any cost.");
 	if (rows->hidden) {
 		g_autofree char *line = g_strdup_printf("  … and %s more, which --all shows",
 							units_count((int64_t)rows->hidden).text);

@@ -3,13 +3,18 @@
 
 #include "render/spans.h"
 #include "text/grid.h"
+#include "text/short_names.h"
+#include "text/text.h"
 #include "text/units.h"
 
 #define SEPARATOR " · "
 #define BAR_WIDTH 40
 #define MAX_DETAILED_NAMES 5
 #define MAX_INDENT 40
-#define MAX_COMMAND_WIDTH 60
+#define BESIDE_INDENT 72
+#define MIN_COMMAND_WIDTH 24
+#define BESIDE_COMMAND 28
+#define BESIDE_BAR 36
 #define FEW_SAMPLES 10
 /* Below this share of the slow calls' time, their samples leave something to explain. */
 #define EXPLAINED_SHARE 0.75
@@ -39,9 +44,9 @@ static void print_line(const struct terminal *terminal, enum ink ink, const char
 
 static void print_heading(const json_t *spans, const struct terminal *terminal)
 {
-	const char *whole = json_get_text(spans, "command");
-	g_autofree char *command =
-		terminal->width ? terminal_shorten(whole, MAX_COMMAND_WIDTH) : g_strdup(whole);
+	g_autofree char *whole = text_printable(json_get_text(spans, "command"));
+	g_autofree char *command = terminal_cut_end(
+		whole, MAX(terminal_room(terminal, BESIDE_COMMAND), MIN_COMMAND_WIDTH));
 	int64_t count = json_get_integer(spans, "count");
 	print_line(terminal, INK_BOLD, "%s%s%s timed call%s", command, *command ? SEPARATOR : "",
 		   units_count(count).text, count == 1 ? "" : "s");
@@ -90,7 +95,8 @@ static void print_histogram(const json_t *row, const struct terminal *terminal)
 	for (size_t i = 0; i < json_array_size(buckets); i++) {
 		const json_t *bucket = json_array_get(buckets, i);
 		int64_t count = json_get_integer(bucket, "count");
-		int width = (int)((double)count / (double)most * BAR_WIDTH);
+		int width = (int)((double)count / (double)most *
+				  (double)MIN(terminal_room(terminal, BESIDE_BAR), BAR_WIDTH));
 		g_autoptr(GString) bar = g_string_new(count && !width ? "▏" : "");
 		while (width--)
 			g_string_append(bar, "█");
@@ -185,10 +191,11 @@ static void print_contrast(const json_t *contrast, const struct terminal *termin
 	add_means(grid, INK_BOLD, contrast, others);
 	grid_add(grid, INK_BOLD, "(the whole call)");
 	const json_t *rows = json_object_get(contrast, "rows");
+	size_t deepest = MIN(terminal_room(terminal, BESIDE_INDENT) / 2, MAX_INDENT);
 	for (size_t i = 0; i < json_array_size(rows); i++) {
 		const json_t *row = json_array_get(rows, i);
-		g_autofree char *indent =
-			g_strnfill(2 * MIN(json_get_integer(row, "depth") - 1, MAX_INDENT), ' ');
+		g_autofree char *indent = g_strnfill(
+			2 * MIN((size_t)json_get_integer(row, "depth") - 1, deepest), ' ');
 		add_means(grid, INK_PLAIN, row, others);
 		grid_add_indented(grid, INK_PLAIN, indent, json_get_text(row, "function"));
 	}
@@ -205,11 +212,16 @@ void spans_print(const json_t *spans, bool details_all, const struct terminal *t
 		return;
 	print_names(spans, terminal);
 	size_t detailed = details_all ? count : MIN(count, MAX_DETAILED_NAMES);
+	size_t width = terminal_room(terminal, 0);
+	AUTO(short_names) names = short_names_new(NAMES_AS_FIT);
+	for (size_t i = 0; i < detailed; i++)
+		short_names_add(names, json_get_text(json_array_get(rows, i), "name"), width);
 	for (size_t i = 0; i < detailed; i++) {
 		const json_t *row = json_array_get(rows, i);
 		const json_t *contrast = json_object_get(row, "contrast");
 		fputc('\n', terminal->out);
-		terminal_line(terminal, INK_BOLD, json_get_text(row, "name"));
+		terminal_line(terminal, INK_BOLD,
+			      short_names_get(names, json_get_text(row, "name"), width));
 		if (contrast)
 			print_contrast(contrast, terminal);
 		else

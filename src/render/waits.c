@@ -4,12 +4,13 @@
 
 #include "query/summary.h"
 #include "render/origins.h"
-#include "text/text.h"
+#include "text/short_names.h"
 #include "text/units.h"
 
 #define SEPARATOR " · "
 #define MIN_LISTED_SHARE 0.005
 #define MAX_LISTED_LEVELS 5
+#define BESIDE_TIMELINE 25
 #define MAX_NOISE 0.1 /* in the number of threads that run */
 
 static const char *const kind_titles[WAIT_KIND_COUNT] = {
@@ -23,13 +24,14 @@ static const char *const kind_titles[WAIT_KIND_COUNT] = {
 	[WAIT_OTHER] = "Other waits",
 };
 
+/* `title` is printable. */
 static void print_title(const struct terminal *terminal, const char *title, const char *facts)
 {
-	g_autofree char *printable = text_printable(title);
 	fputs("  ", terminal->out);
-	terminal_write(terminal, INK_BOLD, printable);
+	terminal_write(terminal, INK_BOLD, title);
 	terminal_write(terminal, INK_DIM, SEPARATOR);
-	terminal_line(terminal, INK_PLAIN, facts);
+	terminal_line_from(terminal, 2 + terminal_width_of(title) + terminal_width_of(SEPARATOR),
+			   INK_PLAIN, facts);
 }
 
 static void print_group_title(const struct terminal *terminal, const char *title,
@@ -112,8 +114,15 @@ static void print_concurrency(const struct concurrency *concurrency,
 		highest = MAX(highest, concurrency->timeline[i]);
 	double top = MAX(ceil(highest - MAX_NOISE), 1);
 	g_string_truncate(line, 0);
-	for (size_t i = 0; i < CONCURRENCY_COLUMNS; i++)
-		g_string_append(line, terminal_bar(round(concurrency->timeline[i] / top * 8) / 8));
+	size_t width = CLAMP(terminal_room(terminal, BESIDE_TIMELINE), 1, CONCURRENCY_COLUMNS);
+	for (size_t column = 0, next = 0; column < width; column++) {
+		size_t first = next;
+		double sum = 0;
+		for (; next < (column + 1) * CONCURRENCY_COLUMNS / width; next++)
+			sum += concurrency->timeline[next];
+		g_string_append(line,
+				terminal_bar(round(sum / (double)(next - first) / top * 8) / 8));
+	}
 	fprintf(terminal->out, "%12s  ", "over time");
 	terminal_write(terminal, INK_GREEN, line->str);
 	fprintf(terminal->out, "  up to %.0f\n\n", top);
@@ -140,11 +149,17 @@ void locks_print(const GArray *locks, size_t count, const struct terminal *termi
 {
 	if (!locks->len)
 		terminal_line(terminal, INK_PLAIN, "  No thread was seen to block on a lock.");
+	size_t width = terminal->width ? terminal->width / 2 : SIZE_MAX;
+	AUTO(short_names) names = short_names_new(NAMES_AS_FIT);
+	for (size_t i = 0; i < count; i++) {
+		g_autofree char *name = lock_name(wait_groups_at(locks, i));
+		short_names_add(names, name, width);
+	}
 	for (size_t i = 0; i < count; i++) {
 		const struct wait_group *lock = wait_groups_at(locks, i);
 		g_autofree char *name = lock_name(lock);
 		fputs(i ? "\n" : "", terminal->out);
-		print_group_title(terminal, name, lock);
+		print_group_title(terminal, short_names_get(names, name, width), lock);
 		print_part(terminal, "waiters", lock->waiters, lock->total);
 		print_part(terminal, "holders", lock->causes, lock->total);
 	}

@@ -15,7 +15,7 @@ static char *squeeze(const char *text)
 
 static char *last_word(const char *typed)
 {
-	g_autofree char *bare = name_bare(typed);
+	g_autofree char *bare = name_shortest(typed);
 	if (strstr(typed, "operator") || demangle_applies(typed))
 		return g_strdup("");
 	const char *start = bare + strlen(bare);
@@ -58,7 +58,7 @@ static enum function_match match_form(const struct function_pattern *pattern, co
 static char *plain_name(const char *symbol)
 {
 	g_autofree char *name = demangle(symbol);
-	return strstr(name, "operator[]") ? g_steal_pointer(&name) : name_elide(name, "[]", "");
+	return name_without_tags(name);
 }
 
 enum function_match function_match(const struct function_pattern *pattern, const char *symbol)

@@ -1,47 +1,128 @@
 #include "text/function_name.h"
 
-#include <glib.h>
 #include <string.h>
 
-#define ANONYMOUS "(anonymous namespace)"
-#define DECLTYPE "decltype ("
-#define RUST_HASH_DIGITS 16
+#include "text/name_syntax.h"
+#include "text/span.h"
 
-/* The length of a part at `at` whose brackets are no brackets, or 0. */
-static size_t literal_length(const char *at)
+#define RUST_HASH_DIGITS 16
+#define CALL_OPERATOR "::operator()"
+#define STRING_ARGUMENTS "<char, std::char_traits<char>, std::allocator<char>"
+
+static bool is_left_out(const struct name_syntax *syntax, size_t at, size_t depth,
+			struct name_style style)
 {
-	if (*at == '(' && g_str_has_prefix(at, ANONYMOUS))
-		return strlen(ANONYMOUS);
-	if (at[0] == '-' && at[1] == '>')
-		return 2;
-	if (*at != 'o' || strncmp(at, "operator", strlen("operator")) != 0)
-		return 0;
-	const char *symbol = at + strlen("operator");
-	return strlen("operator") + (strncmp(symbol, "()", 2) ? strspn(symbol, "<>=-") : 2);
+	enum bracket_kind kind = syntax->brackets[at].kind;
+	return (kind == BRACKET_ARGUMENTS && depth >= style.argument_depth) ||
+	       (kind == BRACKET_PARAMETERS && !style.has_parameters);
 }
 
-char *name_elide(const char *name, const char *brackets, const char *filling)
+/* Passes the pair at `at`, and drops what leads up to it or belongs to it. */
+static size_t leave_out(const struct name_syntax *syntax, size_t at, bool is_marked, GString *out)
+{
+	const struct name_bracket *bracket = &syntax->brackets[at];
+	if (is_marked) {
+		g_string_append_printf(out, "%c%s%c", syntax->text[at],
+				       bracket->close > at + 1 ? "…" : "",
+				       syntax->text[bracket->close]);
+		return bracket->close + 1;
+	}
+	if (bracket->kind == BRACKET_PARAMETERS)
+		return name_syntax_pass_qualifiers(syntax, bracket->close + 1);
+	/* As in "operator< <int>", and in Rust's "f::<u8>". */
+	struct span written = { out->str, out->str + out->len };
+	if (span_take_last(&written, " ") || span_take_last(&written, "::"))
+		g_string_truncate(out, span_length(written));
+	return bracket->close + 1;
+}
+
+char *name_write(const struct name_syntax *syntax, struct name_style style)
 {
 	GString *out = g_string_new(NULL);
-	size_t depth = 0;
-	for (const char *at = name; *at;) {
-		size_t literal = literal_length(at);
-		/* Rust's "<T as Trait>::f" and Go's "main.(*T).f" have their names in brackets. */
-		bool opens = *at == brackets[0] && (depth || (at > name && at[-1] != '.'));
-		if (literal) {
-			g_string_append_len(out, at, depth ? 0 : (gssize)literal);
-		} else if (opens) {
-			depth++;
-		} else if (depth && *at == brackets[1]) {
-			if (!--depth)
-				g_string_append(out, filling);
-		} else if (!depth) {
-			g_string_append_c(out, *at);
+	g_autoptr(GArray) closes = g_array_new(false, false, sizeof(uint32_t));
+	for (size_t at = syntax->start; at < syntax->end;) {
+		if (is_left_out(syntax, at, closes->len, style)) {
+			at = leave_out(syntax, at, style.marks_omissions, out);
+			continue;
 		}
-		at += MAX(literal, 1);
+		if (syntax->brackets[at].kind == BRACKET_ARGUMENTS)
+			g_array_append_val(closes, syntax->brackets[at].close);
+		else if (closes->len && g_array_index(closes, uint32_t, closes->len - 1) == at)
+			g_array_set_size(closes, closes->len - 1);
+		g_string_append_c(out, syntax->text[at++]);
 	}
-	if (depth)
-		g_string_assign(out, name);
+	return g_string_free(out, false);
+}
+
+/* Writes a lambda's type that starts at `at` as "{lambda#1}". Returns its end, or 0 for none. */
+static size_t write_lambda(const struct name_syntax *syntax, size_t at, GString *out)
+{
+	const char *text = syntax->text;
+	struct span rest = { text + at, text + syntax->end };
+	size_t end = name_syntax_skip(syntax, at);
+	uint64_t number = 0;
+	if (end > at + 1 && span_starts(rest, "{lambda(")) {
+		rest.start = text + name_syntax_skip(syntax, at + strlen("{lambda"));
+		if (span_take(&rest, "#"))
+			span_number(&rest, 10, &number);
+	} else if (span_take(&rest, "'lambda")) {
+		/* LLVM numbers the second lambda 0. */
+		number = span_number(&rest, 10, &number) ? number + 2 : 1;
+		if (!span_take(&rest, "'("))
+			return 0;
+		end = name_syntax_skip(syntax, rest.start - 1 - text);
+	} else if (at && text[at - 1] == ':' && span_take(&rest, "$_")) {
+		/* Clang numbers the lambdas of a function that is not inline from 0. */
+		if (!span_number(&rest, 10, &number))
+			return 0;
+		number++;
+		end = rest.start - text;
+	} else if (end == at + 1 || !span_starts(rest, "<lambda(")) {
+		return 0;
+	}
+	g_string_append(out, "{lambda");
+	if (number)
+		g_string_append_printf(out, "#%" G_GUINT64_FORMAT, number);
+	g_string_append_c(out, '}');
+	return end;
+}
+
+/* A lambda has one function to call, which needs no name. Its instances keep their arguments. */
+static size_t pass_call_operator(const struct name_syntax *syntax, size_t at, GString *out)
+{
+	if (strncmp(syntax->text + at, CALL_OPERATOR, strlen(CALL_OPERATOR)) != 0)
+		return at;
+	at += strlen(CALL_OPERATOR);
+	if (syntax->brackets[at].kind == BRACKET_ARGUMENTS) {
+		g_string_append(out, CALL_OPERATOR);
+		return at;
+	}
+	if (syntax->brackets[at].kind == BRACKET_PARAMETERS)
+		at = name_syntax_pass_qualifiers(syntax, name_syntax_skip(syntax, at));
+	return at;
+}
+
+char *name_tidy(const char *name)
+{
+	static const char *const spellings[][2] = {
+		{ "std::__cxx11::", "std::" },
+		{ "std::__1::", "std::" },
+		{ "[abi:cxx11]", "" },
+		{ "(anonymous namespace)::", "" },
+		{ "std::basic_string" STRING_ARGUMENTS " >", "std::string" },
+		{ "std::basic_string" STRING_ARGUMENTS ">", "std::string" },
+	};
+	SCOPED(name_syntax) syntax = name_syntax_parse(name);
+	GString *out = g_string_new(NULL);
+	for (size_t at = syntax.start; at < syntax.end;) {
+		size_t end = strchr("{<'$", name[at]) ? write_lambda(&syntax, at, out) : 0;
+		if (end)
+			at = pass_call_operator(&syntax, end, out);
+		else
+			g_string_append_c(out, name[at++]);
+	}
+	for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++)
+		g_string_replace(out, spellings[i][0], spellings[i][1], 0);
 	return g_string_free(out, false);
 }
 
@@ -60,37 +141,64 @@ char *name_without_parameters(const char *name)
 	return g_strdup(name);
 }
 
-char *name_bare(const char *name)
+char *name_without_tags(const char *name)
 {
-	g_autofree char *without_parameters = name_without_parameters(name);
-	return g_strchomp(name_elide(without_parameters, "<>", ""));
-}
-
-/* Or the last character, if the bracket at `open` is never closed. */
-static const char *closing_bracket(const char *open)
-{
-	const char *at = open;
-	for (size_t depth = 1; depth && at[1]; depth += (*at == '(') - (*at == ')'))
-		at++;
-	return at;
+	SCOPED(name_syntax) syntax = name_syntax_parse(name);
+	GString *out = g_string_new(NULL);
+	for (size_t at = 0; name[at];) {
+		if (name[at] == '[' && syntax.brackets[at].kind)
+			at = name_syntax_skip(&syntax, at);
+		else
+			g_string_append_c(out, name[at++]);
+	}
+	return g_string_free(out, false);
 }
 
 char *name_shortest(const char *name)
 {
-	g_autofree char *bare = name_bare(name);
-	const char *start = bare;
-	g_autofree char *head = name_without_parameters(name);
-	bool is_template = g_str_has_suffix(head, ">") && !g_str_equal(head, name);
-	for (const char *at = bare; is_template && *at && !g_str_has_prefix(at, "operator");) {
-		if (g_str_has_prefix(at, DECLTYPE))
-			at = closing_bracket(at + strlen(DECLTYPE) - 1);
-		else if (*at == ' ')
-			start = at + 1;
-		else if (strchr("({[<", *at) && !literal_length(at))
-			break;
-		at += MAX(literal_length(at), 1);
+	if (!strpbrk(name, "<(["))
+		return g_strdup(name);
+	SCOPED(name_syntax) syntax = name_syntax_parse(name);
+	char *bare = name_write(&syntax, (struct name_style){ 0 });
+	*(strstr(bare, " [clone ") ?: strchr(bare, 0)) = 0;
+	return bare;
+}
+
+char *name_brief(const char *name)
+{
+	g_autofree char *tidy = name_tidy(name);
+	g_autofree char *bare = name_shortest(tidy);
+	GString *brief = g_string_new(*bare ? bare : name);
+	if (strstr(bare, "{lambda") && g_str_has_suffix(bare, "}" CALL_OPERATOR))
+		g_string_truncate(brief, brief->len - strlen(CALL_OPERATOR));
+	return g_string_free(brief, false);
+}
+
+/* Parameters are no part of what is named: "f(std::vector<int>)" is no instance. */
+static size_t find_first_arguments(const struct name_syntax *syntax)
+{
+	size_t at = syntax->start;
+	while (at < syntax->end && syntax->brackets[at].kind != BRACKET_ARGUMENTS)
+		at = syntax->brackets[at].kind == BRACKET_PARAMETERS ? name_syntax_skip(syntax, at)
+								     : at + 1;
+	return at;
+}
+
+char *name_of_template(const char *name)
+{
+	g_autofree char *stable = g_strndup(name, name_stable_length(name));
+	SCOPED(name_syntax) syntax = name_syntax_parse(stable);
+	size_t first = find_first_arguments(&syntax);
+	if (first >= syntax.end)
+		return NULL;
+	/* The parameters of an enclosing function that is no template are the same for all. */
+	for (size_t at = syntax.start; at < first; at++) {
+		if (syntax.brackets[at].kind != BRACKET_PARAMETERS)
+			continue;
+		for (size_t end = name_syntax_skip(&syntax, at); at < end; at++)
+			syntax.brackets[at].kind = BRACKET_NONE;
 	}
-	return g_strdup(start);
+	return name_write(&syntax, (struct name_style){ 0 });
 }
 
 bool name_is_clone_suffix(const char *text)

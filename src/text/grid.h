@@ -6,8 +6,8 @@
 
 enum grid_align {
 	GRID_RIGHT,
-	GRID_LEFT,
-	GRID_NAME, /* on the left, and shortened where the terminal is too narrow */
+	GRID_LEFT, /* wraps if it is the last column, and is shortened elsewhere */
+	GRID_NAME, /* on the left, and shortened as in text/short_names.h */
 };
 
 struct grid;

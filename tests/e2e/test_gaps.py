@@ -162,9 +162,13 @@ def test_duration_is_a_gap_only_if_it_ends_the_recording(tally, engine):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_killed_recorder_leaves_a_cut_file(tally, engine):
+def test_file_is_live_until_its_recorder_is_killed(tally, engine):
     recorder = tally.start(*engine, "--", "sleep", "600")
     wait_until(lambda: tally.profile.exists() and tally.profile.stat().st_size, "the first write")
+    assert list(gaps(tally)) == ["live"]
+    for command in (["report"], ["info"], ["export", "--format", "folded"]):
+        result = tally(*command)
+        assert "is live" in result.stderr and "incomplete" not in result.stdout + result.stderr
     tally.close()
     assert recorder.returncode == -signal.SIGKILL and list(gaps(tally)) == ["file_cut"]
 

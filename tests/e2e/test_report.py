@@ -66,6 +66,7 @@ app --go · 1.00 s CPU · 1,000 samples at 1000 Hz · all stacks complete
   200 ms  20.0%  300 ms  30.0%  parse     app
   … and 5 more, which --all shows
 
+As a flame graph: tally report --flame
 Next: tally report --callers malloc, or tally view
 """
 
@@ -264,9 +265,9 @@ def test_terminal_gets_colour_and_short_names(tally):
     Profile().spin([name], 5).write(tally.profile)
     assert "\x1b[" in on_terminal(tally, 80)
     plain = on_terminal(tally, 80, NO_COLOR="1")
-    assert "\x1b" not in plain and "ns::Map<…>::find(…)" in plain
+    assert "\x1b" not in plain and "ns::Map<…>::find(Key const&)" in plain
     assert max(map(len, plain.splitlines())) <= 80
-    assert name in tally("report").stdout
+    assert name in tally("report", "--full-names").stdout
 
 
 @pytest.mark.parametrize("arguments, words", [

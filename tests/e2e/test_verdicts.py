@@ -8,7 +8,7 @@ from profile_file import CPU, EXACT, GAPS, LEVEL, NOTES, RUNS, SECOND, SUM, Prof
 PASS, FAIL, ERROR, INCONCLUSIVE = range(4)
 KINDS = """other unrecorded_process partly_recorded outlived_recording command_failed command_killed
     file_cut duration lost_samples unsampled downtime no_leak_search unseen_memory
-    filtered""".split()
+    filtered live""".split()
 UNBOUNDED = [kind for kind in KINDS if kind not in ("no_leak_search", "unseen_memory")]
 HEAP = (("alloc-bytes", "bytes", SUM, 0), ("live-bytes", "bytes", LEVEL, 0),
         ("leaked-bytes", "bytes", SUM, 0), ("fd-open", "count", LEVEL, 0))

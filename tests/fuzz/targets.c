@@ -24,6 +24,7 @@ const struct fuzz_target *const fuzz_targets[] = {
 	&fuzz_agent,
 	&fuzz_translator,
 	&fuzz_command_line,
+	&fuzz_names,
 	&fuzz_allocator_option,
 	&fuzz_patches,
 	&fuzz_probes,

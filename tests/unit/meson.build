@@ -13,6 +13,7 @@ unit_tests = [
   'igprof_export',
   'import',
   'jit',
+  'names',
   'pools',
   'profile_file',
   'python',
@@ -43,7 +44,8 @@ unit_environment = {
 }
 
 fixtures = static_library('fixtures',
-  'python_properties.c', 'python_specimen.c', 'random_profile.c', 'tools.c',
+  'name_properties.c', 'python_properties.c', 'python_specimen.c', 'random_profile.c',
+  'tools.c',
   dependencies: core, build_by_default: false)
 
 # Code that runs inside targets is not in `core`.

@@ -2,6 +2,7 @@
 
 #include "cli/cli.h"
 #include "cli/options/selection.h"
+#include "cli/options/width.h"
 
 #define DEFAULT_ROWS 25
 
@@ -44,6 +45,7 @@ void diff_options_add(struct diff_options *options, GOptionContext *parser)
 		{ 0 },
 	};
 	g_option_context_add_main_entries(parser, entries, NULL);
+	width_add_options(parser);
 }
 
 bool diff_options_understand(struct diff_options *options, GError **error)
@@ -82,11 +84,11 @@ int diff_options_print(const struct diff_options *options, struct diff *diff, GP
 				      .caveats = caveats,
 				      .judgement = judgement,
 				      .limit = options->rules.limit };
-	struct terminal terminal = terminal_for(stdout);
+	struct terminal terminal = width_terminal();
 	if (options->format == FORMAT_JSON)
 		diff_print_json(&report, stdout);
 	else if (options->format == FORMAT_MARKDOWN)
-		diff_print_markdown(&report, stdout);
+		diff_print_markdown(&report, &terminal);
 	else
 		diff_print_text(&report, &terminal);
 

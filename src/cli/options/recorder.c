@@ -7,7 +7,6 @@
 #include "os/clock.h"
 #include "runtimes/runtime_flags.h"
 #include "text/status_line.h"
-#include "text/terminal.h"
 #include "text/units.h"
 
 #define STATUS_INTERVAL (250 * NS_PER_MS)
@@ -92,7 +91,7 @@ static void say_result(void *context, const struct recording *recording, struct 
 	const char *path = recording->output.path;
 	g_autofree char *gathered = engine->describe(engine);
 	bool is_default = !options->output && g_str_equal(path, CLI_DEFAULT_FILE);
-	g_autofree char *operand = is_default ? NULL : terminal_quote(path);
+	g_autofree char *operand = is_default ? NULL : cli_quote_file(path);
 	int64_t size = (int64_t)profile_writer_size(recording->writer);
 	cli_say("%s · %s in %s · next: tally report%s%s", gathered, units_value(size, "bytes").text,
 		path, operand ? " " : "", operand ?: "");

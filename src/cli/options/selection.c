@@ -5,9 +5,10 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
+#include "cli/options/width.h"
+#include "fleet/address.h"
+#include "text/suggestion.h"
 #include "text/terminal.h"
-
-#define MAX_REPEATED_FILES 3
 
 void selection_add_store_options(struct selection *selection, GOptionContext *options)
 {
@@ -60,6 +61,8 @@ void selection_add_options(struct selection *selection, GOptionContext *options)
 		  "Count this image, source file or function as your own", "GLOB" },
 		{ "library", 0, 0, list, &selection->regrouping.libraries,
 		  "Count this image, source file or function as not your own", "GLOB" },
+		{ "no-templates", 0, 0, G_OPTION_ARG_NONE, &selection->regrouping.merges_instances,
+		  "Merge the instances of each template or generic", NULL },
 		{ "rename", 0, 0, list, &selection->regrouping.renames,
 		  "Replace in function names; equal results merge", "REGEX=TEXT" },
 		{ "collapse-image", 0, 0, list, &selection->regrouping.collapsed_images,
@@ -98,11 +101,11 @@ static void repeat_option(GString *text, const char *option, char *const *values
 	}
 }
 
-char *selection_repeat(const struct selection *selection, char *const *paths)
+/* All options but the metric. */
+static char *repeat_filters(const struct selection *selection)
 {
 	const struct filter *filter = &selection->filter;
 	GString *text = g_string_new(NULL);
-	repeat_option(text, " -m", (char *[]){ selection->metric, NULL });
 	repeat_option(text, " --pid", selection->pids);
 	repeat_option(text, " --tid", selection->tids);
 	repeat_option(text, " --process", filter->processes);
@@ -124,14 +127,52 @@ char *selection_repeat(const struct selection *selection, char *const *paths)
 	repeat_option(text, " --debug-dir", selection->debug.folders);
 	if (filter->shows_own)
 		g_string_append(text, " --own");
+	if (selection->regrouping.merges_instances)
+		g_string_append(text, " --no-templates");
 	if (selection->regrouping.collapse_recursion)
 		g_string_append(text, " --collapse-recursion");
 	if (selection->regrouping.keeps_interpreters)
 		g_string_append(text, " --native");
-	size_t count = 0;
-	for (; paths[count] && count < MAX_REPEATED_FILES; count++)
-		repeat_option(text, "", (char *[]){ paths[count], NULL });
-	return g_string_free(g_string_append(text, paths[count] ? " …" : ""), false);
+	return g_string_free(text, false);
+}
+
+static char *repeat_metric(const struct selection *selection)
+{
+	GString *text = g_string_new(NULL);
+	repeat_option(text, " -m", (char *[]){ selection->metric, NULL });
+	return g_string_free(text, false);
+}
+
+char *selection_repeat(const struct selection *selection)
+{
+	g_autofree char *metric = repeat_metric(selection);
+	g_autofree char *filters = repeat_filters(selection);
+	return g_strconcat(metric, filters, NULL);
+}
+
+void selection_set_suggestions(const struct selection *selection, char *const *paths)
+{
+	g_autoptr(GString) files = g_string_new(NULL);
+	bool has_only_stores = *paths;
+	for (; *paths; paths++) {
+		g_autofree char *word = cli_quote_file(*paths);
+		g_string_append_printf(files, " %s", word);
+		has_only_stores &= address_is_url(*paths);
+	}
+	g_autoptr(GString) store = g_string_new(NULL);
+	if (has_only_stores) {
+		repeat_option(store, " --since", (char *[]){ selection->since, NULL });
+		repeat_option(store, " --until", (char *[]){ selection->until, NULL });
+		repeat_option(store, " --label", selection->labels);
+	}
+	g_autofree char *metric = repeat_metric(selection);
+	g_autofree char *filters = repeat_filters(selection);
+	g_autofree char *width = width_repeat();
+	suggestion_set_given((struct given_words){ .metric = metric,
+						   .selection = filters,
+						   .store = store->str,
+						   .width = width,
+						   .files = files->str });
 }
 
 static void warn_of_unused(struct selection *selection, const char *option, char **rules,
@@ -159,8 +200,10 @@ void selection_warn(struct selection *selection)
 		       "image, source file or function");
 	warn_of_unused(selection, "--library", selection->regrouping.libraries,
 		       "image, source file or function");
+	g_autofree char *images = g_strconcat("image", suggestion_is_possible() ? "; " : NULL,
+					      suggestion("info"), " lists them", NULL);
 	warn_of_unused(selection, "--collapse-image", selection->regrouping.collapsed_images,
-		       "image; tally info lists them");
+		       images);
 }
 
 int cli_parse_choice(const char *option, const char *text, const char *const *choices,

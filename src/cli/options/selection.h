@@ -11,8 +11,11 @@ struct query *selection_open(struct selection *selection, char *const *paths, GE
 /* Those options that choose a part of a store. selection_add_options() includes them. */
 void selection_add_store_options(struct selection *selection, GOptionContext *options);
 
-/* The options and files as words for a shell, each after a space, for a command to suggest. */
-char *selection_repeat(const struct selection *selection, char *const *paths);
+/* The options as words for a shell, each after a space. */
+char *selection_repeat(const struct selection *selection);
+
+/* Makes the commands that are suggested from now on repeat the options and `paths`. */
+void selection_set_suggestions(const struct selection *selection, char *const *paths);
 
 /* Prints the warnings that came up since the last call. Reading samples may add some. */
 void selection_warn(struct selection *selection);

@@ -6,6 +6,7 @@
 #include "query/names.h"
 #include "query/pattern.h"
 #include "query/summary.h"
+#include "text/suggestion.h"
 
 /* A subject is minor below both this share of the whole and this share of the costliest. */
 #define MINOR_SHARE 0.01
@@ -334,10 +335,9 @@ static bool explain_empty_choice(const struct annotation_request *request, GErro
 	if (!request->files)
 		return error_set(error, 0, "no function named %s has any %s", names,
 				 request->kind == SUBJECT_FILE ? "source lines" : "cost");
-	return error_set(
-		error, 0,
-		"no source file named %s has any cost%s; tally report --by file lists those that do",
-		names, request->functions ? " in the chosen functions" : "");
+	return error_set(error, 0, "no source file named %s has any cost%s; %s lists those that do",
+			 names, request->functions ? " in the chosen functions" : "",
+			 suggestion("report --by file --all"));
 }
 
 static bool choose(struct choice *choice, GError **error)

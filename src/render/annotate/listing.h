@@ -4,6 +4,7 @@
 #include "query/annotate/assembly.h"
 #include "render/annotate/sources.h"
 #include "text/json.h"
+#include "text/short_names.h"
 #include "text/terminal.h"
 
 enum listing_row_kind {
@@ -64,7 +65,12 @@ struct listing *listing_new(const struct lister *lister, size_t subject);
 void listing_free(struct listing *listing);
 AUTO_DEFINE(listing)
 
-void listing_print(const struct listing *listing, const struct terminal *terminal);
+/* The names of all subjects, shortened so that they stay apart. */
+struct short_names *listing_titles(const struct lister *lister, const struct terminal *terminal);
+
+/* With no `titles`, the subject's name is whole. */
+void listing_print(const struct listing *listing, struct short_names *titles,
+		   const struct terminal *terminal);
 json_t *listing_json(const struct listing *listing);
 
 /* The rest is for the files that fill a listing. */

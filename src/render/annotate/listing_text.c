@@ -10,7 +10,10 @@
 
 #define SEPARATOR " · "
 #define MIN_COST_WIDTH 6
-#define MIN_NAME_WIDTH 32
+#define MIN_NAME_WIDTH 24
+/* What a line needs beside a name: for a title's figures, and for a margin and a count of calls. */
+#define BESIDE_TITLE 64
+#define BESIDE_NAME 60
 #define COMMENT_COLUMN 34
 /* A listing of more rows than this opens with the places of its hottest. */
 #define LONG_LISTING 60
@@ -22,6 +25,7 @@
 struct printer {
 	const struct listing *listing;
 	const struct terminal *terminal;
+	struct short_names *names; /* of the functions that rows refer to */
 	bool has_totals;
 	size_t cost_width;
 	size_t label_width;
@@ -59,7 +63,11 @@ static void put(struct printer *printer, enum ink ink, const char *text)
 {
 	if (!text || !*text)
 		return;
-	g_autofree char *printable = text_printable(text);
+	size_t room = terminal_room(printer->terminal, printer->column + printer->owed);
+	if (!room)
+		return;
+	g_autofree char *whole = text_printable(text);
+	g_autofree char *printable = terminal_cut_end(whole, room);
 	fprintf(printer->terminal->out, "%*s", (int)printer->owed, "");
 	terminal_write(printer->terminal, ink, printable);
 	printer->column += printer->owed + terminal_width_of(printable);
@@ -72,20 +80,41 @@ static void put_right(struct printer *printer, enum ink ink, const char *text, s
 	put(printer, ink, text);
 }
 
-/* Shortened so that `reserved` more columns fit on the terminal's line. */
-static void put_name(struct printer *printer, enum ink ink, const char *name, size_t reserved)
-{
-	g_autofree char *printable = text_printable(name);
-	size_t width = printer->terminal->width;
-	size_t room = width - MIN(width, printer->column + printer->owed + reserved);
-	g_autofree char *fitted =
-		terminal_shorten(printable, width ? MAX(room, MIN_NAME_WIDTH) : SIZE_MAX);
-	put(printer, ink, fitted);
-}
-
 static void end_line(struct printer *printer)
 {
 	fputc('\n', printer->terminal->out);
+	printer->owed = printer->column = 0;
+}
+
+static size_t name_width(const struct terminal *terminal, size_t beside)
+{
+	return MAX(terminal_room(terminal, beside), MIN(terminal->width, MIN_NAME_WIDTH));
+}
+
+/* Goes on in the next line unless `text` fits in this one. */
+static void make_room(struct printer *printer, const char *text)
+{
+	if (terminal_width_of(text) <=
+	    terminal_room(printer->terminal, printer->column + printer->owed))
+		return;
+	end_line(printer);
+	printer->owed = MIN(terminal_room(printer->terminal, terminal_width_of(text)), BESIDE_NAME);
+}
+
+static void put_name(struct printer *printer, enum ink ink, const char *before, const char *name,
+		     const char *after)
+{
+	const char *fitted =
+		short_names_get(printer->names, name, name_width(printer->terminal, BESIDE_NAME));
+	g_autofree char *text = g_strconcat(before, fitted, after, NULL);
+	make_room(printer, text);
+	put(printer, ink, text);
+}
+
+/* Ends the line with prose, which wraps. */
+static void put_last(struct printer *printer, enum ink ink, const char *text)
+{
+	terminal_line_from(printer->terminal, printer->column, ink, text);
 	printer->owed = printer->column = 0;
 }
 
@@ -100,7 +129,7 @@ static void append_cost(const struct printer *printer, GString *out, const char 
 				       units_share(share_of(cost, lister->whole)).text);
 }
 
-static void print_title(struct printer *printer)
+static void print_title(struct printer *printer, struct short_names *titles)
 {
 	const struct subject *subject = printer->listing->subject;
 	g_autofree char *image = text_printable(subject->image_name);
@@ -110,9 +139,11 @@ static void print_title(struct printer *printer)
 	append_cost(printer, facts, "self", subject->self);
 	if (printer->has_totals && printer->listing->lister->annotation->kind != SUBJECT_FILE)
 		append_cost(printer, facts, "total", subject->total);
-	put_name(printer, INK_BOLD, subject->name, terminal_width_of(facts->str));
-	put(printer, INK_BOLD, facts->str);
-	end_line(printer);
+	put(printer, INK_BOLD,
+	    titles ? short_names_get(titles, subject->name,
+				     name_width(printer->terminal, BESIDE_TITLE))
+		   : subject->name);
+	put_last(printer, INK_BOLD, facts->str);
 }
 
 static int compare_self_costs(const void *left, const void *right)
@@ -176,18 +207,7 @@ static void put_call(struct printer *printer, const struct listing_row *row)
 					call->calls == 1 ? "" : "s");
 	else if (call->is_inlined)
 		facts = g_strdup(" (inlined)");
-	put(printer, INK_DIM, "→ ");
-	put_name(printer, INK_DIM, row->text, facts ? strlen(facts) : 0);
-	put(printer, INK_DIM, facts);
-}
-
-static void put_target(struct printer *printer, enum ink ink, const char *name)
-{
-	if (!name)
-		return;
-	put(printer, ink, " <");
-	put_name(printer, ink, name, strlen(">"));
-	put(printer, ink, ">");
+	put_name(printer, INK_DIM, "→ ", row->text, facts);
 }
 
 static void put_origin(struct printer *printer, const struct listing_row *row)
@@ -200,8 +220,7 @@ static void put_origin(struct printer *printer, const struct listing_row *row)
 	if (!row->comment)
 		return;
 	printer->owed = 2;
-	put(printer, INK_DIM, "inlined from ");
-	put_name(printer, INK_DIM, row->comment, 0);
+	put_name(printer, INK_DIM, "inlined from ", row->comment, NULL);
 }
 
 static enum ink heat_ink(const struct printer *printer, const struct listing_row *row)
@@ -227,7 +246,8 @@ static void print_row(struct printer *printer, const struct listing_row *row, si
 		put_origin(printer, row);
 	} else {
 		put(printer, ink, row->text);
-		put_target(printer, ink, row->target);
+		if (row->target)
+			put_name(printer, ink, " <", row->target, ">");
 		size_t used = printer->column + printer->owed - start;
 		if (row->text)
 			printer->owed += 2 + COMMENT_COLUMN - MIN(used, COMMENT_COLUMN);
@@ -245,11 +265,15 @@ static const char *label_heading(const struct printer *printer)
 static void print_columns(struct printer *printer, const struct listing_row *row)
 {
 	put_margin(printer, INK_DIM, "self", "total", label_heading(printer));
-	put(printer, INK_DIM, row ? row->text : NULL);
-	if (row && row->comment) {
-		g_autofree char *remark = g_strdup_printf(" (%s)", row->comment);
-		put(printer, INK_YELLOW, remark);
-	}
+	g_autofree char *path = text_printable(row && row->text ? row->text : "");
+	g_autofree char *fitted = terminal_cut_middle(
+		path, terminal_room(printer->terminal, printer->column + printer->owed));
+	put(printer, INK_DIM, fitted);
+	g_autofree char *remark =
+		row && row->comment ? g_strdup_printf(" (%s)", row->comment) : g_strdup("");
+	g_autofree char *printable = text_printable(remark);
+	make_room(printer, printable);
+	put(printer, INK_YELLOW, printable);
 	end_line(printer);
 }
 
@@ -269,12 +293,39 @@ static void measure_columns(struct printer *printer)
 	}
 }
 
-void listing_print(const struct listing *listing, const struct terminal *terminal)
+static struct short_names *gather_names(const struct listing *listing,
+					const struct terminal *terminal)
 {
-	struct printer printer = { listing, terminal,
+	struct short_names *names = short_names_new(NAMES_AS_FIT);
+	for (size_t i = 0; i < listing->rows->len; i++) {
+		const struct listing_row *row =
+			&g_array_index(listing->rows, struct listing_row, i);
+		const char *name = row->kind == LISTING_CALL	 ? row->text
+				   : row->kind == LISTING_ORIGIN ? row->comment
+								 : row->target;
+		if (name)
+			short_names_add(names, name, name_width(terminal, BESIDE_NAME));
+	}
+	return names;
+}
+
+struct short_names *listing_titles(const struct lister *lister, const struct terminal *terminal)
+{
+	struct short_names *titles = short_names_new(NAMES_AS_FIT);
+	for (size_t i = 0; i < lister->annotation->subjects->len; i++)
+		short_names_add(titles, annotation_subject(lister->annotation, i)->name,
+				name_width(terminal, BESIDE_TITLE));
+	return titles;
+}
+
+void listing_print(const struct listing *listing, struct short_names *titles,
+		   const struct terminal *terminal)
+{
+	AUTO(short_names) names = gather_names(listing, terminal);
+	struct printer printer = { listing, terminal, names,
 				   .has_totals = !listing->lister->annotation->query->estimated };
 	measure_columns(&printer);
-	print_title(&printer);
+	print_title(&printer, titles);
 	print_hottest(&printer);
 	bool has_columns = false;
 	size_t indent = 0;
@@ -282,9 +333,8 @@ void listing_print(const struct listing *listing, const struct terminal *termina
 		const struct listing_row *row =
 			&g_array_index(listing->rows, struct listing_row, i);
 		if (row->kind == LISTING_NOTE) {
-			printer.owed = 2;
-			put(&printer, INK_YELLOW, row->text);
-			end_line(&printer);
+			put(&printer, INK_PLAIN, "  ");
+			put_last(&printer, INK_YELLOW, row->text);
 			continue;
 		}
 		if (row->kind == LISTING_FILE || !has_columns)

@@ -8,6 +8,7 @@
 #include "render/diff/verdict.h"
 #include "render/report.h"
 #include "text/grid.h"
+#include "text/short_names.h"
 #include "text/text.h"
 #include "text/units.h"
 
@@ -15,7 +16,6 @@
 #define LARGE_RATIO 1.5
 #define NOISE_LEGEND "~ marks a change that is within the noise."
 #define COMMAND_MARGIN 64 /* what the figures take beside a command */
-#define MARKDOWN_NAME_WIDTH 120
 #define NUMBER_COLUMNS 6
 
 static const char *const headings[NUMBER_COLUMNS] = {
@@ -249,13 +249,25 @@ static void print_table(const struct diff *diff, const struct terminal *terminal
 	grid_print(grid, terminal);
 }
 
+static char *describe_side(const struct diff_side *side, const struct terminal *terminal)
+{
+	size_t width = terminal->width - MIN(terminal->width, strlen("- Old: ``"));
+	return report_headline(side->query, &side->summary, width);
+}
+
+static void print_side(const char *label, const struct diff_side *side,
+		       const struct terminal *terminal)
+{
+	g_autofree char *headline = describe_side(side, terminal);
+	fputs(label, terminal->out);
+	terminal_line_from(terminal, strlen(label), INK_PLAIN, headline);
+}
+
 void diff_print_text(const struct diff_report *report, const struct terminal *terminal)
 {
 	const struct diff *diff = report->diff;
-	size_t width = terminal->width - MIN(terminal->width, strlen("Old: "));
-	g_autofree char *old = report_headline(diff->old.query, &diff->old.summary, width);
-	g_autofree char *new = report_headline(diff->new.query, &diff->new.summary, width);
-	fprintf(terminal->out, "Old: %s\nNew: %s\n", old, new);
+	print_side("Old: ", &diff->old, terminal);
+	print_side("New: ", &diff->new, terminal);
 	for (size_t i = 0; i < report->caveats->len; i++)
 		terminal_line(terminal, INK_YELLOW, report->caveats->pdata[i]);
 	g_autofree char *whole = describe_whole(diff);
@@ -268,7 +280,7 @@ void diff_print_text(const struct diff_report *report, const struct terminal *te
 	g_autofree char *remark = describe_table(diff);
 	if (*remark) {
 		fputs("  ", terminal->out);
-		terminal_line(terminal, INK_DIM, remark);
+		terminal_line_from(terminal, 2, INK_DIM, remark);
 	}
 	if (report->judgement.verdict == VERDICT_NONE)
 		return;
@@ -281,9 +293,7 @@ void diff_print_text(const struct diff_report *report, const struct terminal *te
 static void print_code(const char *text, bool in_table, FILE *out)
 {
 	g_autofree char *printable = text_printable(text);
-	g_autofree char *shorter =
-		terminal_shorten(printable, in_table ? MARKDOWN_NAME_WIDTH : SIZE_MAX);
-	g_autoptr(GString) code = g_string_new(shorter);
+	g_autoptr(GString) code = g_string_new(printable);
 	g_string_replace(code, "`", "\\x60", 0);
 	if (in_table) {
 		g_string_replace(code, "\\|", "\\x5c|", 0);
@@ -300,22 +310,32 @@ static void print_prose(const char *text, FILE *out)
 		fprintf(out, "%s%c", strchr("\\`*_[]<>&|~#!$@", *at) ? "\\" : "", *at);
 }
 
-static void print_markdown_table(const struct diff *diff, FILE *out)
+static void print_markdown_table(const struct diff *diff, const struct terminal *terminal)
 {
+	FILE *out = terminal->out;
 	fprintf(out, "\n| %s | image |", groups_heading(diff->new.rows->groups));
 	for (size_t column = 0; column < NUMBER_COLUMNS; column++)
 		fprintf(out, " %s |", headings[column]);
 	fputs("\n|---|---|--:|--:|--:|--:|--:|--:|\n", out);
-	g_auto(GStrv) names = name_rows(diff, MARKDOWN_NAME_WIDTH);
+	size_t width = terminal->width ? terminal->width / 2 : SIZE_MAX;
+	g_auto(GStrv) names = name_rows(diff, width);
+	AUTO(short_names) shortened = short_names_new(NAMES_AS_FIT);
+	for (size_t i = 0; i < diff->rows->len; i++) {
+		g_autofree char *via = report_describe_via(row_at(diff, i)->costs);
+		short_names_add(shortened, names[i], width);
+		short_names_add(shortened, via, width / 2);
+		short_names_add(shortened, diff_row_group(row_at(diff, i))->image, width / 2);
+	}
 	for (size_t i = 0; i < diff->rows->len; i++) {
 		const struct diff_row *row = row_at(diff, i);
 		fputs("| ", out);
-		print_code(names[i], true, out);
+		print_code(short_names_get(shortened, names[i], width), true, out);
 		g_autofree char *via = report_describe_via(row->costs);
 		fputs(*via ? " " : "", out);
-		print_code(via, true, out);
+		print_code(short_names_get(shortened, via, width / 2), true, out);
 		fputs(" | ", out);
-		print_code(diff_row_group(row)->image, true, out);
+		print_code(short_names_get(shortened, diff_row_group(row)->image, width / 2), true,
+			   out);
 		struct number_text numbers[NUMBER_COLUMNS];
 		row_numbers(row, unit_of(diff), numbers);
 		for (size_t column = 0; column < NUMBER_COLUMNS; column++)
@@ -324,8 +344,9 @@ static void print_markdown_table(const struct diff *diff, FILE *out)
 	}
 }
 
-void diff_print_markdown(const struct diff_report *report, FILE *out)
+void diff_print_markdown(const struct diff_report *report, const struct terminal *terminal)
 {
+	FILE *out = terminal->out;
 	const struct diff *diff = report->diff;
 	g_autofree char *whole = describe_whole(diff);
 	fprintf(out, "**%s**\n\n", whole);
@@ -335,7 +356,7 @@ void diff_print_markdown(const struct diff_report *report, FILE *out)
 	}
 	const struct diff_side *sides[] = { &diff->old, &diff->new };
 	for (size_t i = 0; i < G_N_ELEMENTS(sides); i++) {
-		g_autofree char *headline = report_headline(sides[i]->query, &sides[i]->summary, 0);
+		g_autofree char *headline = describe_side(sides[i], terminal);
 		fputs(i ? "- New: " : "- Old: ", out);
 		print_code(headline, false, out);
 		fputc('\n', out);
@@ -346,7 +367,7 @@ void diff_print_markdown(const struct diff_report *report, FILE *out)
 		fputc('\n', out);
 	}
 	if (diff->rows->len)
-		print_markdown_table(diff, out);
+		print_markdown_table(diff, terminal);
 	g_autofree char *remark = describe_table(diff);
 	if (*remark)
 		fprintf(out, "\n%s\n", remark);
@@ -356,5 +377,5 @@ void diff_print_markdown(const struct diff_report *report, FILE *out)
 		return;
 	fprintf(out, "\nYour own code, with the libraries that it calls%s:\n",
 		own->new.query->estimated ? " (estimated from call arcs)" : "");
-	print_markdown_table(own, out);
+	print_markdown_table(own, terminal);
 }

@@ -16,7 +16,7 @@ struct diff_report {
 void diff_add_caveats(const struct diff *diff, GPtrArray *caveats);
 
 void diff_print_text(const struct diff_report *report, const struct terminal *terminal);
-void diff_print_markdown(const struct diff_report *report, FILE *out);
+void diff_print_markdown(const struct diff_report *report, const struct terminal *terminal);
 void diff_print_json(const struct diff_report *report, FILE *out);
 
 /* Parts of that JSON, for a head of the caller's own. */

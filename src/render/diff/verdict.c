@@ -29,6 +29,7 @@ static const struct {
 	[GAP_COMMAND_FAILED] = { "the command failed", "make it succeed" },
 	[GAP_COMMAND_KILLED] = { "the command was killed", "let it run to its end" },
 	[GAP_FILE_CUT] = { "the file is incomplete", "record it again" },
+	[GAP_LIVE] = { "the file is live", "wait until its recording ends" },
 	[GAP_DURATION] = { "the recording was stopped early", "record both sides alike" },
 	[GAP_LOST_SAMPLES] = { "samples were lost", "record it again" },
 	[GAP_UNSAMPLED] = { "some of the cost is in no sample",
