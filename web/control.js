@@ -7,7 +7,7 @@ import { formatCount, formatDuration, formatShare, formatValue } from "./units.j
 /** @import { Control, ProfilerStatus, View } from "./types.js" */
 
 const FIELDS = {
-  frequency: ["Rate", "Samples a second on each CPU, for each event but tracepoints"],
+  frequency: ["Rate", "Samples a second on each CPU, for each event"],
   cgroup: ["Cgroup", "Only this cgroup and those below it"],
   pgrp: ["Process group", "Only this process group"],
   image: ["Programs", "Only these executables, one on each line"],
@@ -74,6 +74,8 @@ const panel = div(
 
 let isBusy = false;
 let filledFrom = "";
+/** @type {ProfilerStatus["state"] | "off"} */
+let now = "off";
 
 function readForm() {
   const values = new FormData(form);
@@ -89,10 +91,17 @@ function readForm() {
   );
 }
 
+function drawButtons() {
+  start.disabled = isBusy || now === "recording";
+  stop.disabled = isBusy || now === "off" || now === "stopped";
+  shutDown.disabled = isBusy || now === "off";
+}
+
 /** @param {string} action */
 async function order(action) {
   const withSettings = action === "start" || action === "set";
-  isBusy = start.disabled = stop.disabled = shutDown.disabled = true;
+  isBusy = true;
+  drawButtons();
   try {
     const control = await askControl({ action, ...(withSettings && { settings: readForm() }) });
     if (withSettings) update(saved, "Saved");
@@ -102,7 +111,9 @@ async function order(action) {
   } catch (error) {
     if (withSettings) update(saved, "Not saved");
     update(complaint, /** @type {Error} */ (error).message);
+    complaint.scrollIntoView({ block: "nearest" });
     isBusy = false;
+    drawButtons();
   }
 }
 
@@ -143,7 +154,7 @@ function tilesOf(status) {
 /** @param {Control} control */
 function draw(control) {
   const { status } = control;
-  const now = status?.state ?? "off";
+  now = status?.state ?? "off";
   const titles = {
     recording: "Recording",
     failing: "Failing",
@@ -160,9 +171,7 @@ function draw(control) {
     ),
   );
   update(tiles, ...(status ? tilesOf(status) : []));
-  start.disabled = isBusy || now === "recording";
-  stop.disabled = isBusy || now === "off" || now === "stopped";
-  shutDown.disabled = isBusy || now === "off";
+  drawButtons();
   showSubject("The profiler goes on after this page and the viewer are closed.");
 }
 

@@ -25,12 +25,10 @@ static const char *open_setting(const struct daemon *daemon, const char *name)
 	return recording ? profile_find_setting(recording->profile, recording->run, name) : NULL;
 }
 
-/* A tracepoint is seen at each hit, and a period is more exact than a rate. */
 static bool is_rate_idle(const struct sampler_options *sampler)
 {
 	for (size_t i = 0; i < sampler->events->len; i++) {
-		const struct event_spec *spec = event_specs_at(sampler->events, i);
-		if (!spec->period && spec->encoding.type != PERF_TYPE_TRACEPOINT)
+		if (!event_specs_at(sampler->events, i)->period)
 			return false;
 	}
 	return sampler->paces_software_events;
@@ -41,13 +39,12 @@ char *status_summarize(const struct daemon *daemon)
 	const char *rate = open_setting(daemon, "frequency");
 	if (!daemon->session)
 		return g_strdup("stopped");
-	return g_strdup_printf(
-		"recording %s%s%s%s on %s%s", open_setting(daemon, "event"),
-		rate ? " (CPU time at " : "", rate ?: "", rate ? " Hz)" : "",
-		open_setting(daemon, "scope"),
-		is_rate_idle(&daemon->session->plan.sampler)
-			? "; the rate does not apply to a tracepoint, or to an event with a period"
-			: "");
+	return g_strdup_printf("recording %s%s%s%s on %s%s", open_setting(daemon, "event"),
+			       rate ? " (CPU time at " : "", rate ?: "", rate ? " Hz)" : "",
+			       open_setting(daemon, "scope"),
+			       is_rate_idle(&daemon->session->plan.sampler)
+				       ? "; the rate does not apply to an event with a period"
+				       : "");
 }
 
 static json_t *list_open_events(const struct daemon *daemon)

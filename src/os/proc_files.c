@@ -44,8 +44,14 @@ char **proc_files_command(uint32_t pid)
 {
 	size_t size = 0;
 	g_autofree char *text = proc_files_read(pid, "cmdline", &size);
-	if (!text || !*text)
+	return text ? proc_files_split_command(text, size) : NULL;
+}
+
+char **proc_files_split_command(const char *bytes, size_t size)
+{
+	if (!size || !*bytes)
 		return NULL;
+	g_autofree char *text = memcpy(g_malloc0(size + 1), bytes, size);
 	/* Padding is zeros or blanks. One empty argument at the end is more likely meant. */
 	size_t end = size;
 	while (end > 1 && (!text[end - 1] || text[end - 1] == ' '))

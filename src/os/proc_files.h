@@ -15,6 +15,9 @@ char *proc_files_name(uint32_t tid);
 /* Its arguments or its title, without the padding after that. NULL if it has none. */
 char **proc_files_command(uint32_t pid);
 
+/* The same, from a copy of the memory that holds them. */
+char **proc_files_split_command(const char *bytes, size_t size);
+
 char *proc_files_program(uint32_t pid);
 char *proc_files_cgroup(uint32_t pid); /* in the unified hierarchy */
 

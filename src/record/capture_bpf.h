@@ -13,6 +13,9 @@ struct capture_bpf;
 struct capture_bpf *capture_bpf_new(struct bpf_needs needs, GError **error);
 void capture_bpf_free(struct capture_bpf *capture);
 
+/* Takes about one occurrence in `interval` ns on each CPU, with a weight for those left out. */
+void capture_bpf_pace(struct capture_bpf *capture, uint32_t source, int64_t interval);
+
 /* Makes `events` deliver their samples here. `source` comes back with each. */
 void capture_bpf_request(const struct capture_bpf *capture, struct perf_events *events,
 			 uint32_t source);

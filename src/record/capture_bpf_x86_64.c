@@ -142,6 +142,11 @@ void capture_bpf_pair_clocks(struct perf_events *of_threads, struct perf_events 
 	of_threads->attributes.sig_data |= SAMPLER_THREAD_CLOCK;
 }
 
+void capture_bpf_pace(struct capture_bpf *capture, uint32_t source, int64_t interval)
+{
+	state_of(capture)->paced_intervals[source] = interval;
+}
+
 void capture_bpf_set_youth(struct capture_bpf *capture, uint64_t cpu_time)
 {
 	state_of(capture)->youth = cpu_time;
@@ -314,7 +319,7 @@ static struct blocked_call convert_call(const struct sampler_registers *from, un
 /* `frames` may be NULL. */
 static struct python_stack gather_parts(const struct capture_bpf *capture, GArray *pieces,
 					GArray *frames, const struct sampler_head *sample,
-					uint64_t position)
+					uint64_t position, struct stack_piece *arguments)
 {
 	struct python_stack python = { 0 };
 	g_array_set_size(pieces, 0);
@@ -325,8 +330,10 @@ static struct python_stack gather_parts(const struct capture_bpf *capture, GArra
 		    record->stream != sample->record.stream)
 			continue;
 		count++;
-		if (record->kind == SAMPLER_PAGE) {
-			const struct sampler_page *page = (const void *)record;
+		const struct sampler_page *page = (const void *)record;
+		if (record->kind == SAMPLER_ARGUMENTS) {
+			*arguments = (struct stack_piece){ page->address, page->size, page->bytes };
+		} else if (record->kind == SAMPLER_PAGE) {
 			struct stack_piece piece = { page->address, page->size, page->bytes };
 			g_array_append_val(pieces, piece);
 		} else if (record->kind == SAMPLER_PYTHON) {
@@ -354,7 +361,9 @@ static void parse(const struct capture_bpf *capture, uint64_t position, GArray *
 		  GArray *frames, struct captured_sample *sample)
 {
 	const struct sampler_head *record = next_record(capture, &position);
-	struct python_stack python = gather_parts(capture, pieces, frames, record, position);
+	struct stack_piece arguments = { 0 };
+	struct python_stack python =
+		gather_parts(capture, pieces, frames, record, position, &arguments);
 	uint32_t source = record->record.stream % SAMPLER_MAX_SOURCES;
 	*sample = (struct captured_sample){
 		.time = time_namespace_from_kernel((int64_t)record->time),
@@ -380,6 +389,7 @@ static void parse(const struct capture_bpf *capture, uint64_t position, GArray *
 		.is_foreign_abi = record->flags & SAMPLER_32_BIT,
 		.stack = stack_copy_of((const struct stack_piece *)pieces->data, pieces->len,
 				       reason_if_short(record->flags)),
+		.arguments = arguments,
 		.python = python,
 		.kernel_depth = record->kernel_depth,
 	};

@@ -46,9 +46,10 @@ struct captured_sample {
 	bool is_foreign_abi;
 	struct registers registers;
 	struct stack_copy stack;
-	struct python_stack python; /* the code that is new in it lies in `stack` */
-	uint64_t thread_pointer;    /* if it is still waiting */
-	struct blocked_call call;   /* of a wait */
+	struct stack_piece arguments; /* of a young process, now and then; else empty */
+	struct python_stack python;   /* the code that is new in it lies in `stack` */
+	uint64_t thread_pointer;      /* if it is still waiting */
+	struct blocked_call call;     /* of a wait */
 	struct captured_wake wake;
 	const uint64_t *kernel_frames; /* the innermost first */
 	size_t kernel_depth;

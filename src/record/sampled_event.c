@@ -21,7 +21,7 @@ static uint64_t usual_period(const struct event_spec *spec, const struct sampler
 {
 	if (event_is_clock(spec))
 		return NS_PER_SECOND / options->frequency;
-	if (options->paces_software_events && spec->encoding.type == PERF_TYPE_SOFTWARE)
+	if (options->paces_software_events && !has_bpf)
 		return 0;
 	bool is_frequent = event_is_software(spec, PERF_COUNT_SW_PAGE_FAULTS) ||
 			   event_is_software(spec, PERF_COUNT_SW_PAGE_FAULTS_MIN);
@@ -38,6 +38,9 @@ bool sampled_event_init(struct sampled_event *event, struct event_spec *spec,
 							   ?: usual_period(spec, options, has_bpf),
 					 .scale = 1,
 					 .stolen_before = proc_files_stolen_time() };
+	if (options->paces_software_events && !spec->period && event->period &&
+	    !event_is_clock(spec))
+		event->paced_frequency = options->frequency;
 	perf_events_init(&event->events, spec);
 	struct perf_event_attr *attributes = &event->events.attributes;
 	attributes->sample_period = event->period ?: (uint64_t)options->frequency;
@@ -54,7 +57,9 @@ static void describe_event(GString *text, const struct sampled_event *event)
 			       sampled_event_is_cpu(event) ? event->spec->name : name);
 	if (event->spec->precision)
 		g_string_append_printf(text, " (precision %u)", event->spec->precision);
-	if (!event->period)
+	if (event->paced_frequency)
+		g_string_append_printf(text, " at %d Hz", event->paced_frequency);
+	else if (!event->period)
 		g_string_append_printf(text, " at %" PRIu64 " Hz",
 				       (uint64_t)event->events.attributes.sample_freq);
 	else if (!sampled_event_is_cpu(event))
@@ -98,7 +103,7 @@ void sampled_events_begin(struct sampled_event *events, size_t count, struct rec
 			"period of ", profile_metric(recording->profile, events[i].metric)->name,
 			NULL);
 		g_autofree char *period = g_strdup_printf("%" PRIu64, events[i].period);
-		if (events[i].period &&
+		if (events[i].period && !events[i].paced_frequency &&
 		    !(sampled_event_is_cpu(&events[i]) && !events[i].spec->period))
 			recording_set(recording, name, period);
 	}

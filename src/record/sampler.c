@@ -91,6 +91,10 @@ static enum cut_reason add_sample(struct sampler *sampler, struct captured_sampl
 	if (!thread)
 		return CUT_NONE;
 	tasks_enter(recording->tasks, thread);
+	if (captured->arguments.size)
+		tasks_offer_command(recording->tasks, thread->process,
+				    (const char *)captured->arguments.bytes,
+				    captured->arguments.size);
 	if (captured->source == CAPTURED_WAIT)
 		return bpf_waits_add(sampler->bpf_waits, thread, captured);
 	if (sampler->python.handover &&
@@ -405,6 +409,8 @@ static bool prepare_events(struct sampler *sampler, const struct sampler_options
 	}
 	for (size_t i = 0; i < sampler->event_count; i++) {
 		struct sampled_event *event = &sampler->events[i];
+		if (event->paced_frequency)
+			capture_bpf_pace(sampler->bpf, i, NS_PER_SECOND / event->paced_frequency);
 		if (!sampler->bpf)
 			capture_perf_request(&event->events, options->frequency,
 					     options->buffer_size);

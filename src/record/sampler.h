@@ -16,7 +16,8 @@ enum capture_kind {
 struct sampler_options {
 	enum capture_kind capture;
 	int frequency;
-	bool paces_software_events; /* those without a period get the frequency too */
+	bool paces_software_events; /* those and tracepoints get the frequency too, unless they have
+				       a period */
 	GArray *events;	 /* of struct event_spec, at least one; must outlast the engine */
 	bool with_waits; /* needs cpu-clock among the events */
 	struct targets targets;

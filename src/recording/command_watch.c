@@ -1,8 +1,11 @@
 #include "recording/command_watch.h"
 
+#include <string.h>
 #include <time.h>
 
 #include "os/clock.h"
+#include "os/proc_files.h"
+#include "recording/tasks.h"
 
 #define FIRST_PAUSE (4 * NS_PER_MS)
 #define MAX_PAUSE (250 * NS_PER_MS)
@@ -62,7 +65,7 @@ static const char *count_title(struct command_watch *watch, const char *text)
 	return place->text;
 }
 
-bool command_watch_see(struct command_watch *watch, const char *command, bool is_title)
+static bool choose(struct command_watch *watch, const char *command, bool is_title)
 {
 	const char *choice = is_title		     ? count_title(watch, command)
 			     : watch->titles[0].text ? watch->chosen
@@ -75,6 +78,40 @@ bool command_watch_see(struct command_watch *watch, const char *command, bool is
 	watch->chosen = g_strdup(choice);
 	watch->chosen_at = clock_now();
 	return true;
+}
+
+/* By now the process may have moved on to another. Its first word often saves asking the kernel. */
+static bool is_same_program(const struct command_watch *watch, uint32_t pid, const char *known,
+			    const char *first_word)
+{
+	const char *slash = strrchr(first_word, '/');
+	if (g_str_equal(known, slash ? slash + 1 : first_word))
+		return true;
+	g_autofree char *name = proc_files_name(pid);
+	if (name && g_str_has_prefix(known, name))
+		return true;
+	/* One that sets its title often renames itself too. */
+	g_autofree char *program = proc_files_program(pid);
+	return program && !g_strcmp0(program, watch->executable);
+}
+
+bool command_watch_look(struct command_watch *watch, uint32_t pid, const char *name)
+{
+	g_auto(GStrv) words = proc_files_command(pid);
+	if (!words || !is_same_program(watch, pid, name, *words))
+		return false;
+	if (!watch->executable)
+		watch->executable = proc_files_program(pid);
+	/*
+	 * A title is one word. Any after it are what it left of the arguments, where a secret may
+	 * have lost the option that shows it to be one.
+	 */
+	const char *known = watch->chosen;
+	g_autofree char *command = tasks_quote_command(known ? (char *[]){ *words, NULL } : words);
+	if (known && words[1] && g_str_has_prefix(known, command) && known[strlen(command)] == ' ')
+		return false;
+	bool is_title = (known || !words[1]) && strchr(*words, ' ');
+	return choose(watch, command, is_title);
 }
 
 bool command_watch_take_back(struct command_watch *watch, int64_t exec_time)

@@ -36,8 +36,9 @@ void command_watch_deinit(struct command_watch *watch);
 /* Whether it is time for a look, and the process has run since the last. */
 bool command_watch_is_due(struct command_watch *watch, pid_t pid, int64_t now);
 
-/* Notes what a look found. Returns whether the choice has changed, as does the next. */
-bool command_watch_see(struct command_watch *watch, const char *command, bool is_title);
+/* Reads the command of the process of that name. True if the choice has changed, as for the next.
+ */
+bool command_watch_look(struct command_watch *watch, uint32_t pid, const char *name);
 
 /* The news of an exec comes late, so the last look may have been at the next program. */
 bool command_watch_take_back(struct command_watch *watch, int64_t exec_time);

@@ -10,6 +10,8 @@
 
 #define MAPS_REREAD_INTERVAL (100 * NS_PER_MS)
 #define MAX_COMMAND_SIZE 4096
+#define COMMAND_START_SIZE 1024
+#define MAX_QUOTED_SIZE (128 << 10)
 /* Watching titles takes a hundredth of the time, unless the recorder was held up meanwhile. */
 #define COMMANDS_PAUSE_FACTOR 100
 #define MAX_COMMANDS_PAUSE (100 * NS_PER_MS)
@@ -334,10 +336,10 @@ static struct live_process *start_process(struct tasks *tasks, uint32_t pid, con
 {
 	const struct live_process *parent = origin ?: find_process(tasks, pid);
 	struct live_process *process = g_new(struct live_process, 1);
-	*process = (struct live_process){ pid, .parent_row = parent ? parent->row : 0,
-					  g_strdup(name ?: ""),
-					  origin ? g_strdup(origin->program) : NULL,
-					  .started_at = time };
+	*process = (struct live_process){
+		pid, .parent_row = parent ? parent->row ?: parent->parent_row : 0,
+		g_strdup(name ?: ""), origin ? g_strdup(origin->program) : NULL, .started_at = time
+	};
 	if (origin)
 		command_watch_inherit(&process->command, &origin->command);
 	address_space_init(&process->space, origin ? &origin->space : NULL);
@@ -486,37 +488,9 @@ static void note_program(struct tasks *tasks, struct live_process *process, cons
 			profile_string(tasks->profile, process->name);
 }
 
-/* By now the process may have moved on to another. Its first word often saves asking the kernel. */
-static bool is_same_program(const struct live_process *process, const char *first_word)
-{
-	const char *slash = strrchr(first_word, '/');
-	if (g_str_equal(process->name, slash ? slash + 1 : first_word))
-		return true;
-	g_autofree char *name = proc_files_name(process->pid);
-	if (name && g_str_has_prefix(process->name, name))
-		return true;
-	/* One that sets its title often renames itself too. */
-	g_autofree char *program = proc_files_program(process->pid);
-	return program && !g_strcmp0(program, process->command.executable);
-}
-
 static void look_at_command(struct tasks *tasks, struct live_process *process)
 {
-	g_auto(GStrv) words = proc_files_command(process->pid);
-	if (!words || !is_same_program(process, *words))
-		return;
-	if (!process->command.executable)
-		process->command.executable = proc_files_program(process->pid);
-	/*
-	 * A title is one word. Any after it are what it left of the arguments, where a secret may
-	 * have lost the option that shows it to be one.
-	 */
-	const char *known = process->command.chosen;
-	g_autofree char *command = tasks_quote_command(known ? (char *[]){ *words, NULL } : words);
-	if (known && words[1] && g_str_has_prefix(known, command) && known[strlen(command)] == ' ')
-		return;
-	bool is_title = (known || !words[1]) && strchr(*words, ' ');
-	if (command_watch_see(&process->command, command, is_title))
+	if (command_watch_look(&process->command, process->pid, process->name))
 		store_command(tasks, process);
 }
 
@@ -583,14 +557,21 @@ void tasks_forget_maps(struct tasks *tasks)
 char *tasks_quote_command(char *const *words)
 {
 	g_autoptr(GString) whole = g_string_new(NULL);
-	for (; *words && whole->len < MAX_COMMAND_SIZE; words++) {
+	for (; *words && whole->len < MAX_QUOTED_SIZE; words++) {
 		g_autofree char *word = shell_words_quote(*words, "");
 		g_string_append_printf(whole, "%s%s", whole->len ? " " : "", word);
 	}
 	/* Masking comes first: a URL that is cut before its @ no longer shows a password as one. */
 	g_autofree char *masked = secrets_mask(whole->str);
-	bool is_cut = *words || strlen(masked) > MAX_COMMAND_SIZE;
-	return g_strdup_printf("%.*s%s", MAX_COMMAND_SIZE, masked, is_cut ? "..." : "");
+	size_t length = strlen(masked);
+	if (*words)
+		return g_strdup_printf("%.*s...", MAX_COMMAND_SIZE, masked);
+	if (length <= MAX_COMMAND_SIZE)
+		return g_steal_pointer(&masked);
+	/* A compiler's source file comes after its folders and macros. */
+	const char *end = strchr(masked + length - (MAX_COMMAND_SIZE - COMMAND_START_SIZE), ' ');
+	return g_strdup_printf("%.*s...%s", end ? COMMAND_START_SIZE : MAX_COMMAND_SIZE, masked,
+			       end ?: "");
 }
 
 void tasks_read_command(struct tasks *tasks, struct live_process *process)
@@ -600,6 +581,20 @@ void tasks_read_command(struct tasks *tasks, struct live_process *process)
 	process->command.was_sampled = true;
 	if (!process->command.chosen)
 		look_at_command(tasks, process);
+}
+
+void tasks_offer_command(struct tasks *tasks, struct live_process *process, const char *bytes,
+			 size_t size)
+{
+	/* Without its last zero, it is only the start of a title. */
+	bool is_wanted =
+		!process->command.chosen && process->pid < FIRST_STAND_IN && !bytes[size - 1];
+	g_auto(GStrv) words = is_wanted ? proc_files_split_command(bytes, size) : NULL;
+	if (!words)
+		return;
+	/* It is from the sample's moment, so no exec takes it back. */
+	process->command.chosen = tasks_quote_command(words);
+	store_command(tasks, process);
 }
 
 void tasks_watch_commands(struct tasks *tasks)

@@ -10,8 +10,8 @@
 
 struct live_process {
 	uint32_t pid;
-	uint32_t row; /* 0 until tasks_enter(), if that is awaited; as is a thread's */
-	uint32_t parent_row;
+	uint32_t row;	     /* 0 until tasks_enter(), if that is awaited; as is a thread's */
+	uint32_t parent_row; /* of its nearest ancestor that has one */
 	char *name;
 	char *program; /* its path, or NULL */
 	uint32_t thread_count;
@@ -112,6 +112,10 @@ void tasks_map(struct tasks *tasks, const struct map_event *event);
 
 /* Stores the command line of a process, if it is still there to be read. Cheap when repeated. */
 void tasks_read_command(struct tasks *tasks, struct live_process *process);
+
+/* The same from a copy of its arguments, unless it has a command already. */
+void tasks_offer_command(struct tasks *tasks, struct live_process *process, const char *bytes,
+			 size_t size);
 
 /* Looks for changed titles, where that is due. */
 void tasks_watch_commands(struct tasks *tasks);

@@ -51,11 +51,13 @@ def test_settings_that_cannot_work_are_not_saved(tally, page, folder, program):
     folder.mkdir()
     kept = f"image = {program}\n"
     (folder / "panel.conf").write_text(kept)
+    page.resize(420, 640)
     page.open(serve(tally, "--control", folder), view="control")
     page.fill("[name=cgroup]", "no/such/group")
     press(page, "Save settings")
     page.wait_for_text("form .buttons", "Not saved")
     page.wait_for_text(".complaint", "there is no cgroup no/such/group")
+    assert page.box(".complaint")["top"] >= page.box(".control")["top"] - 1
     page.fill("[name=cgroup]", "")
     page.uncheck("[value=cpu-clock]")
     press(page, "Save settings")
@@ -71,14 +73,15 @@ def test_settings_that_cannot_work_are_not_saved(tally, page, folder, program):
 def test_a_rate_applies_to_an_event_that_is_no_clock(tally, folder, program):
     tally("daemon", "--background", "--image", program, "-e", "page-faults", folder)
     assert "page-faults@1 " in status(tally, folder)["summary"]
-    assert "page-faults at 200 Hz" in tally("ctl", folder, "set", "frequency=200").stdout
+    assert "page-faults at 500 Hz" in tally("ctl", folder, "set", "frequency=500").stdout
     worker = tally.spawn(program, stdin=subprocess.PIPE)
-    let_run(worker.pid, 1500)
+    let_run(worker.pid, 1000)
     faults = int(tally.finish(worker, input="").stdout)
     tally("ctl", folder, "stop")
     samples = tally.json("-m", "samples", folder)["total"]
-    assert 50 < samples < faults / 20
-    assert faults / 2 < tally.json("-m", "page-faults", folder)["total"] < faults * 2
+    assert 250 < samples < faults / 20
+    total = tally.json("-m", "page-faults", folder)["total"]
+    assert total == pytest.approx(faults, rel=0.25)  # five standard errors of 400 samples
 
 
 @pytest.mark.parametrize("chosen_by", ["page", "option"])

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "profile/secrets.h"
+#include "query/titles.h"
 #include "recording/tasks.h"
 #include "targets.h"
 
@@ -20,6 +21,8 @@ static bool run(GBytes *input)
 	profile_add_process(profile, (struct process){ .name = "a b", .command = text });
 	profile_add_process(profile, (struct process){ .command = stored });
 	profile_add_run(profile, (struct run){ .command = text });
+	g_strfreev(titles_of_processes(profile, strlen(text) % TITLE_USUAL_WIDTH));
+	g_free(title_gist(text));
 	profile_hide_arguments(profile);
 	return true;
 }

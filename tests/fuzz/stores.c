@@ -86,8 +86,8 @@ static bool run_store(GBytes *input)
 	replies = cursor_over(g_bytes_get_data(input, NULL), g_bytes_get_size(input));
 	g_autoptr(GError) error = NULL;
 	AUTO(profile)
-	profile =
-		fetch_profile("clickhouse+http://127.0.0.1", (struct load_span){ 0 }, NULL, &error);
+	profile = fetch_profile("clickhouse+http://127.0.0.1", (struct load_span){ 0 }, NULL, NULL,
+				&error);
 	g_assert_true(!profile != !error);
 	if (profile)
 		check_profile(profile);

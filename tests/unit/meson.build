@@ -29,6 +29,7 @@ unit_tests = [
   'symbols',
   'system_call_sites',
   'thinning',
+  'titles',
   'unwind_expression',
   'unwind_step',
   'unwind_tables',

@@ -74,6 +74,8 @@ struct mm_struct {
 	struct file *exe_file;
 	unsigned long start_code;
 	unsigned long start_stack;
+	unsigned long arg_start;
+	unsigned long arg_end;
 	unsigned long stack_vm; /* in pages */
 };
 

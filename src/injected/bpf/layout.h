@@ -46,6 +46,7 @@ struct sampler_state {
 	unsigned long new_target;
 	unsigned long periods[SAMPLER_MAX_SOURCES]; /* of tracepoints */
 	unsigned long occurrences[SAMPLER_MAX_SOURCES];
+	unsigned long paced_intervals[SAMPLER_MAX_SOURCES]; /* in ns, or 0; see pacing.h */
 	unsigned long symbol_address; /* the question to name_symbol(), and its answer */
 	char symbol[SAMPLER_SYMBOL_SIZE];
 };
@@ -62,6 +63,7 @@ enum sampler_kind {
 	SAMPLER_PAGE,
 	SAMPLER_PYTHON,
 	SAMPLER_PYTHON_FRAMES,
+	SAMPLER_ARGUMENTS, /* in a struct sampler_page */
 };
 
 enum sampler_flags {

@@ -6,7 +6,8 @@ compile_bpf = [find_program('clang'), '-target', 'bpf', '-mcpu=v3', '-O2', '-g',
 sampler_object = custom_target('sampler.bpf',
   input: 'sampler_x86_64.bpf.c',
   output: 'sampler.bpf',
-  depend_files: ['filters.h', 'kernel.h', 'layout.h', 'python_x86_64.h', 'samples_x86_64.h', 'shared.h',
+  depend_files: ['arguments.h', 'filters.h', 'kernel.h', 'layout.h', 'pacing.h', 'python_x86_64.h',
+                 'samples_x86_64.h', 'shared.h',
                  'stacks_x86_64.h', 'waits.h', 'young_threads.h', python_headers],
   command: compile_bpf)
 

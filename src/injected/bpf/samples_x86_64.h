@@ -1,7 +1,9 @@
 /* Puts one sample into the ring. */
 #pragma once
 
+#include "arguments.h"
 #include "filters.h"
+#include "pacing.h"
 #include "python_x86_64.h"
 
 #define USER_32_BIT_CODE_SEGMENT 0x23
@@ -130,6 +132,9 @@ static __always_inline void sample_current(void *context, struct occasion *occas
 	struct task_struct *task = bpf_get_current_task_btf();
 	if (!passes_filters(task) && !(occasion->flags & SAMPLER_OUTSIDE))
 		return;
+	unsigned int paced = pace_weight(occasion->source);
+	if (!paced)
+		return;
 	struct sampler_registers user = { 0 };
 	struct stack_spans spans = { 0 };
 	if (!(occasion->flags & SAMPLER_OUTSIDE))
@@ -152,7 +157,7 @@ static __always_inline void sample_current(void *context, struct occasion *occas
 	}
 	struct sampler_head *head = &sample->head;
 	describe(head, occasion, task);
-	head->weight = weight;
+	head->weight = weight * paced;
 	sample->registers = user;
 	if (occasion->woken)
 		describe_wake(&sample->wake, occasion, task);
@@ -172,6 +177,8 @@ static __always_inline void sample_current(void *context, struct occasion *occas
 	if (state.has_pythons &&
 	    (head->flags & (SAMPLER_HAS_USER | SAMPLER_RING_FULL)) == SAMPLER_HAS_USER)
 		head->part_count += copy_python(head->pid, user.ip, stream);
+	if ((head->flags & (SAMPLER_HAS_USER | SAMPLER_RING_FULL)) == SAMPLER_HAS_USER)
+		head->part_count += copy_arguments(head->pid, stream);
 
 	/* A wake-up costs more than the copy. The reader has a timer, and is woken only in need. */
 	unsigned long level = state.ring_size < 8 * SAMPLER_WAKING_LEVEL ? state.ring_size / 8
