@@ -207,8 +207,12 @@ static char *join(GArray *words, enum rank last_rank, size_t width)
 	size_t room = MAX(width, MIN_WIDTH);
 	for (size_t i = 0; i < words->len; i++) {
 		struct word *word = word_at(words, i);
-		size_t most = word->rank == RANK_PROGRAM ? room / 2 : room - MIN(room, joint);
-		bool is_needed = i < 2 || (word->rank == RANK_OWN && word[-1].rank != RANK_OWN);
+		/* The best word of each of the first ranks is cut to fit, but leaves room for more.
+		 */
+		bool is_needed = word->rank <= RANK_OWN && (!i || word[-1].rank != word->rank);
+		size_t most = room - MIN(room, joint);
+		if (!i || (is_needed && word->rank == RANK_OWN && strlen(word->text) > most))
+			most = room / 2;
 		if (strlen(word->text) > most && is_needed && most >= MIN_WIDTH / 2)
 			keep_end(word, most - strlen(OMISSION) + 1);
 		word->is_kept = word->rank <= last_rank && strlen(word->text) <= most;

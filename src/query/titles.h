@@ -10,12 +10,6 @@
 /* For a place whose width is not known. */
 #define TITLE_USUAL_WIDTH 100
 
-/* What is left of a line of `width` beside `margin`. A width of 0 has no limit. */
-static inline size_t title_width(size_t width, size_t margin)
-{
-	return width ? width - MIN(width, margin) : SIZE_MAX;
-}
-
 /* The whole title, or else the process's name. The text is the profile's. */
 const char *title_of_process(struct profile *profile, uint32_t process);
 

@@ -224,7 +224,7 @@ void info_print(const json_t *info, size_t max_rows, const struct terminal *term
 			grid_add_column(grid, section->headings[column], section->aligns[column]);
 		g_autoptr(json_t) fitted =
 			section->add_row == add_process
-				? shorten_titles(list, title_width(terminal->width, TITLE_MARGIN))
+				? shorten_titles(list, terminal_room(terminal, TITLE_MARGIN))
 				: NULL;
 		g_autoptr(GPtrArray) entries = sort_entries(fitted ?: list, section->order);
 		for (size_t row = 0; row < shown; row++)

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "query/titles.h"
 #include "query/vias.h"
 #include "render/report.h"
 #include "text/function_name.h"
@@ -239,8 +238,7 @@ static size_t command_width(const struct rows *rows, const struct terminal *term
 	size_t depth = 0;
 	for (size_t i = 0; i < rows->list->len; i++)
 		depth = MAX(depth, MIN(rows_get(rows, i)->depth, MAX_INDENT_DEPTH));
-	return title_width(terminal->width,
-			   depth ? TREE_COMMAND_MARGIN + 2 * depth : COMMAND_MARGIN);
+	return terminal_room(terminal, depth ? TREE_COMMAND_MARGIN + 2 * depth : COMMAND_MARGIN);
 }
 
 void report_print_rows(const struct report *report, const struct terminal *terminal)

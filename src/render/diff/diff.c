@@ -1,9 +1,9 @@
 #include "render/diff/diff.h"
-#include "query/titles.h"
 
 #include <string.h>
 
 #include "query/diff/repeats.h"
+#include "query/titles.h"
 #include "render/caveats.h"
 #include "render/diff/verdict.h"
 #include "render/report.h"
@@ -233,7 +233,7 @@ static void print_table(const struct diff *diff, const struct terminal *terminal
 	grid_add_column(grid, groups_heading(diff->new.rows->groups), GRID_NAME);
 	grid_add_column(grid, "image", GRID_NAME);
 	grid_add_column(grid, "", GRID_NAME);
-	g_auto(GStrv) names = name_rows(diff, title_width(terminal->width, COMMAND_MARGIN));
+	g_auto(GStrv) names = name_rows(diff, terminal_room(terminal, COMMAND_MARGIN));
 	for (size_t i = 0; i < diff->rows->len; i++) {
 		const struct diff_row *row = row_at(diff, i);
 		struct number_text numbers[NUMBER_COLUMNS];
