@@ -8,9 +8,16 @@
 #include "daemon/store.h"
 #include "formats/folder.h"
 #include "os/control.h"
+#include "text/terminal.h"
 
 #define POLL_INTERVAL (10 * G_TIME_SPAN_MILLISECOND)
 #define MAX_POLLS 500
+
+static char *advise_start(const char *folder)
+{
+	g_autofree char *word = terminal_quote(folder);
+	return g_strdup_printf("; tally daemon -o %s starts one", word);
+}
 
 static char *clear_without_daemon(const char *folder, const char *target, GError **error)
 {
@@ -47,9 +54,11 @@ static char *ask_in(int fd, const char *folder, const char *verb, const char *ar
 	if (fd >= 0 && (g_str_equal(verb, "reset") || g_str_equal(verb, "save")))
 		return clear_without_daemon(folder, g_str_equal(verb, "save") ? argument : NULL,
 					    error);
-	error_set(error, ESRCH, "no daemon is running on %s%s; tally daemon starts one", folder,
+	g_autofree char *advice = advise_start(folder);
+	error_set(error, ESRCH, "no daemon is running on %s%s%s", folder,
 		  has_socket ? ": one was killed and left a stale socket, and its files are kept"
-			     : "");
+			     : "",
+		  advice);
 	return NULL;
 }
 
@@ -57,9 +66,11 @@ char *client_ask(const char *folder, const char *verb, const char *argument, GEr
 {
 	int fd = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0) {
-		error_set(error, errno == ENOENT ? ESRCH : errno,
-			  "cannot reach a daemon on %s: %s%s", folder, g_strerror(errno),
-			  errno == ENOENT ? "; tally daemon starts one" : "");
+		int cause = errno;
+		g_autofree char *advice = advise_start(folder);
+		error_set(error, cause == ENOENT ? ESRCH : cause,
+			  "cannot reach a daemon on %s: %s%s", folder, g_strerror(cause),
+			  cause == ENOENT ? advice : "");
 		return NULL;
 	}
 	char *reply = ask_in(fd, folder, verb, argument, error);

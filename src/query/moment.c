@@ -57,7 +57,7 @@ static bool refuse_unknown(const struct profile *profile, const char *text, GErr
 				       name);
 	}
 	if (count > MAX_LISTED_MARKS)
-		g_string_append_printf(known, " and more that %s lists", suggestion("info --all"));
+		g_string_append_printf(known, " and more%s", suggestion_for_the_rest());
 	return error_set(error, 0, "%s is neither a time such as 1.5s nor a mark; the marks are %s",
 			 text, known->str);
 }

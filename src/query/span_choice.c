@@ -21,7 +21,7 @@ static bool refuse_name(const GPtrArray *known, const char *glob, GError **error
 	for (size_t i = 0; i < MIN(known->len, MAX_LISTED_NAMES); i++)
 		g_string_append_printf(text, "%s%s", i ? ", " : "", (const char *)known->pdata[i]);
 	if (known->len > MAX_LISTED_NAMES)
-		g_string_append_printf(text, " and more that %s lists", suggestion("info --all"));
+		g_string_append_printf(text, " and more%s", suggestion_for_the_rest());
 	return error_set(error, 0, "the profile has no span %s; it has %s", glob, text->str);
 }
 

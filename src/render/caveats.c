@@ -179,8 +179,8 @@ static void add_notes(GPtrArray *caveats, const struct profile *profile)
 			add(caveats, "%s", text);
 	}
 	if (g_hash_table_size(seen) > MAX_NOTES)
-		add(caveats, "%s lists %u more notes.", suggestion("info"),
-		    g_hash_table_size(seen) - MAX_NOTES);
+		add(caveats, "There are %u more notes%s.", g_hash_table_size(seen) - MAX_NOTES,
+		    suggestion_for_the_rest());
 }
 
 GPtrArray *caveats_new(const struct query *query, const struct summary *summary)

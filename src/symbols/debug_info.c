@@ -9,6 +9,7 @@
 #include "symbols/demangle.h"
 #include "symbols/line_tables.h"
 #include "symbols/ranges.h"
+#include "symbols/scoped_name.h"
 
 #define MAX_ENTRY_DEPTH 512
 
@@ -44,7 +45,7 @@ struct debug_info {
 	GArray *units;
 	GArray *ranges;
 	struct line_tables *lines;
-	GHashTable *demangled; /* by the address of a symbol inside libdw */
+	GHashTable *demangled; /* by the address of a symbol or declaration inside libdw */
 };
 
 static bool open_dwarf(struct dwarf_file *opened, struct image_file *file)
@@ -264,12 +265,14 @@ static const char *symbol_of(Dwarf_Die *entry)
 static const char *function_name(struct debug_info *info, Dwarf_Die *entry)
 {
 	const char *symbol = symbol_of(entry);
-	if (!symbol || !demangle_applies(symbol))
-		return text_attribute(entry, DW_AT_name);
-	char *name = g_hash_table_lookup(info->demangled, symbol);
+	const char *plain = text_attribute(entry, DW_AT_name);
+	if (symbol ? !demangle_applies(symbol) : !plain || !scoped_name_applies(entry, plain))
+		return plain;
+	void *key = symbol ? (void *)symbol : scoped_name_declaration(*entry).addr;
+	char *name = g_hash_table_lookup(info->demangled, key);
 	if (!name) {
-		name = demangle(symbol);
-		g_hash_table_insert(info->demangled, (void *)symbol, name);
+		name = symbol ? demangle(symbol) : scoped_name(entry);
+		g_hash_table_insert(info->demangled, key, name);
 	}
 	return name;
 }
@@ -277,15 +280,17 @@ static const char *function_name(struct debug_info *info, Dwarf_Die *entry)
 static const struct scope *described_scope(struct debug_info *info, GArray *scopes, uint32_t index)
 {
 	struct scope *scope = &g_array_index(scopes, struct scope, index);
-	if (!scope->is_described)
-		scope->frame = (struct source_frame){
-			.function = function_name(info, &scope->entry),
-			.symbol = symbol_of(&scope->entry),
-			.source = file_attribute(info, &scope->entry, DW_AT_call_file),
-			.line = number_attribute(&scope->entry, DW_AT_call_line),
-			.definition_source = file_attribute(info, &scope->entry, DW_AT_decl_file),
-			.definition_line = number_attribute(&scope->entry, DW_AT_decl_line),
-		};
+	if (scope->is_described)
+		return scope;
+	Dwarf_Die definition = scoped_name_definition(scope->entry);
+	scope->frame = (struct source_frame){
+		.function = function_name(info, &scope->entry),
+		.symbol = symbol_of(&scope->entry),
+		.source = file_attribute(info, &scope->entry, DW_AT_call_file),
+		.line = number_attribute(&scope->entry, DW_AT_call_line),
+		.definition_source = file_attribute(info, &definition, DW_AT_decl_file),
+		.definition_line = number_attribute(&definition, DW_AT_decl_line),
+	};
 	scope->is_described = true;
 	return scope;
 }

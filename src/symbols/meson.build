@@ -14,6 +14,7 @@ sources += files(
   'line_tables.c',
   'namer.c',
   'ranges.c',
+  'scoped_name.c',
   'stubs_x86_64.c',
   'symbol_table.c',
   'variables.c',

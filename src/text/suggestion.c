@@ -53,6 +53,12 @@ const char *suggestion(const char *format, ...)
 	return kept;
 }
 
+const char *suggestion_for_the_rest(void)
+{
+	g_autofree char *text = g_strconcat(", which ", suggestion("info --all"), " lists", NULL);
+	return is_given ? g_intern_string(text) : "";
+}
+
 size_t suggestion_length_at(const char *text)
 {
 	size_t longest = 0;

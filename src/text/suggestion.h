@@ -30,5 +30,9 @@ bool suggestion_repeats_words(void);
  */
 const char *suggestion(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* For a list that is cut short: ", which tally info --all lists", or empty if that is not possible.
+ */
+const char *suggestion_for_the_rest(void);
+
 /* The length of the longest suggestion so far that `text` starts with, or 0. */
 size_t suggestion_length_at(const char *text);

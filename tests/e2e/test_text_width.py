@@ -106,3 +106,15 @@ def test_real_templates(tally, build, compiler):
     start = next(line for line in lines if line.endswith("image")).index("function")
     names = [line[start:] for line in lines if "%" in line[:start]][:len(whole["rows"])]
     assert len(set(names)) == len(whole["rows"])
+
+
+@pytest.mark.slow
+def test_inlined_lambdas_have_their_parents_names(tally, build):
+    tally("count", "--", build("lambdas.cc", "-O2", compiler="g++"))
+    for number, line in ((1, 13), (2, 15)):
+        name = f"shop::arrange(int)::{{lambda#{number}}}::operator()"
+        lines = tally.json("--by", "line", "--focus", re.escape(name) + "$")["rows"]
+        assert [row["line"] for row in lines if row["self"]] == [line]
+        assert tally.rows("--own")[name]["file"].endswith("lambdas.cc")
+    names = set(tally.rows("--no-templates"))
+    assert "std::__unguarded_partition" in names and not names & {"operator()", "sort"}
