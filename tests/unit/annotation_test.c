@@ -88,7 +88,8 @@ static void check_listings(const struct lister *lister)
 		g_autofree char *text = NULL;
 		size_t size;
 		FILE *out = open_memstream(&text, &size);
-		listing_print(listing, &(struct terminal){ out, 40, true });
+		listing_print(listing, NULL,
+			      &(struct terminal){ .out = out, .width = 40, .colour = true });
 		fclose(out);
 		assert_true(g_utf8_validate(text, (gssize)size, NULL));
 		json_decref(listing_json(listing));

@@ -87,7 +87,9 @@ static void any_figures_can_be_printed(void **state)
 		g_autofree char *text = NULL;
 		size_t size;
 		FILE *out = open_memstream(&text, &size);
-		heap_summary_print(summary, &(struct terminal){ out, seed % 90, seed % 3 == 0 });
+		heap_summary_print(summary, &(struct terminal){ .out = out,
+								.width = seed % 90,
+								.colour = seed % 3 == 0 });
 		fclose(out);
 		assert_true(size && g_utf8_validate_len(text, size, NULL));
 		g_autoptr(json_t) json = heap_summary_json(summary);

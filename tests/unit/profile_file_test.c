@@ -176,8 +176,8 @@ static void report_on(struct query *query, enum grouping by, bool tree)
 	struct row_limits limits = { 0 };
 	AUTO(rows) rows = tree ? rows_tree(query, by, &limits, NULL) : rows_flat(query, by, NULL);
 	g_autoptr(GPtrArray) caveats = caveats_new(query, &rows->summary);
-	struct report report = { query, &rows->summary, caveats, rows, .arguments = "" };
-	struct terminal terminal = { out, 60, true };
+	struct report report = { query, &rows->summary, caveats, .rows = rows };
+	struct terminal terminal = { .out = out, .width = 60, .colour = true };
 	report_print_heading(&report, &terminal);
 	report_print_rows(&report, &terminal);
 	g_autoptr(json_t) info = by == BY_FUNCTION ? info_describe(query->profile) : NULL;
