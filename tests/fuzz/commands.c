@@ -31,6 +31,8 @@ static const struct command {
 	{ cli_report, "report --by thread --since 10us --until 1s" },
 	{ cli_report, "report --by process --at 1" },
 	{ cli_report, "report --by cpu" },
+	{ cli_report, "report --flame --no-templates --since 1us" },
+	{ cli_report, "report --zoom main --by thread --own" },
 	{ cli_report, "report --locks" },
 	{ cli_report, "report --locks --format json --since 1us" },
 	{ cli_report, "report --spans" },
