@@ -21,8 +21,10 @@ static void origins_share_out_the_whole_cost(void **state)
 		random_profile_grow(&made, SAMPLES);
 		AUTO(query) query = query_new(made.profile, "level", NULL, NULL);
 		g_autofree int64_t *costs = query_costs(query, query->metric, SAMPLE_STACK);
-		AUTO(origins) origins = origins_new(made.profile);
-		g_autoptr(GArray) top = origins_top(origins, costs, SAMPLES);
+		AUTO(origins) origins = origins_new(made.profile, ORIGINS_OF_MEMORY);
+		g_autoptr(GArray) listed =
+			stack_costs_list(costs, profile_count(made.profile, PROFILE_STACKS));
+		g_autoptr(GArray) top = origins_top(origins, listed, SAMPLES);
 		const struct origin *list = (const struct origin *)top->data;
 		int64_t sum = 0;
 		for (size_t i = 0; i < top->len; i++) {
