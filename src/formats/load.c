@@ -228,15 +228,33 @@ void load_sum_deinit(struct load_sum *sum)
 	g_clear_pointer(&sum->profile, profile_free);
 }
 
+/* With --separate-threads, Callgrind leaves NAME empty and writes NAME-01, or NAME.1-01 for a dump.
+ */
+static bool is_empty_base(const char *path, char *const *paths)
+{
+	struct stat status;
+	if (stat(path, &status) || !S_ISREG(status.st_mode) || status.st_size)
+		return false;
+	for (; *paths; paths++) {
+		if (g_str_has_prefix(*paths, path) &&
+		    g_regex_match_simple("^(\\.[0-9]+)?-[0-9]{2,}$", *paths + strlen(path),
+					 G_REGEX_RAW, 0))
+			return true;
+	}
+	return false;
+}
+
 static struct profile *load_all(char *const *paths, enum load_flags flags, struct load_span span,
 				GError **error)
 {
 	SCOPED(load_sum) sum = { 0 };
-	for (; *paths; paths++) {
-		struct profile *next = g_file_test(*paths, G_FILE_TEST_IS_DIR)
-					       ? folder_load(*paths, span, error)
-					       : load_file_with(*paths, flags, error);
-		if (!next || !load_sum_add_operand(&sum, next, name_of(*paths), error))
+	for (char *const *path = paths; *path; path++) {
+		if (is_empty_base(*path, paths))
+			continue;
+		struct profile *next = g_file_test(*path, G_FILE_TEST_IS_DIR)
+					       ? folder_load(*path, span, error)
+					       : load_file_with(*path, flags, error);
+		if (!next || !load_sum_add_operand(&sum, next, name_of(*path), error))
 			return NULL;
 	}
 	return g_steal_pointer(&sum.profile);
