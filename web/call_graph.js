@@ -1,5 +1,6 @@
 // The costliest paths into and out of one function, in columns from the callers to the callees.
-import { fill, shape } from "./dom.js";
+import { shape, update } from "./dom.js";
+import { spellFunction } from "./filters.js";
 import { choosing, identityOf, labelOf } from "./names.js";
 import { linkTo } from "./state.js";
 import { formatCount, formatShareOf, formatValue } from "./units.js";
@@ -15,7 +16,9 @@ const BOX_HEIGHT = 42;
 const COLUMN_STEP = BOX_WIDTH + 70;
 const ROW_STEP = BOX_HEIGHT + 14;
 const MARGIN = 24;
-const LABEL_LENGTH = 23;
+const LABEL_LENGTH = 21;
+/** Below this the text would be too small, so the graph scrolls. */
+const LEAST_SCALE = 0.85;
 
 /**
  * Adds columns in one direction. Each box sits near the box whose call brought it in, so few
@@ -55,9 +58,6 @@ function drawArrow(answer, [, , cost, count], from, to, whole) {
   const title = `${labelOf(answer, from.fn)} → ${labelOf(answer, to.fn)}\n${formatValue(cost, answer.unit)}${times}`;
   const isLabelled = !isLoop && (from.column === 0 || to.column === 0);
   const outer = from.column === 0 ? to : from;
-  const label = count
-    ? `${count.toLocaleString("en-US", { notation: "compact" })}×`
-    : formatValue(cost, answer.unit);
   return shape(
     "g",
     { class: "call" },
@@ -70,7 +70,7 @@ function drawArrow(answer, [, , cost, count], from, to, whole) {
         outer === to
           ? { x: endX - 10, y: to.y + (to.y > 0 ? 16 : -9), "text-anchor": "end" }
           : { x: startX + 6, y: from.y + (from.y > 0 ? 16 : -9) },
-        label,
+        formatValue(cost, answer.unit),
       ),
   );
 }
@@ -83,6 +83,7 @@ function drawBox(answer, { fn, column, y }, total) {
   return shape(
     "a",
     {
+      "data-key": spellFunction(identityOf(answer.functions, fn)),
       class: column ? "box" : "box chosen",
       href: linkTo(choosing(identityOf(answer.functions, fn))),
       transform: `translate(${column * COLUMN_STEP} ${y - BOX_HEIGHT / 2})`,
@@ -138,11 +139,20 @@ export function drawCallGraph(frame, answer, subject) {
     ...arrows,
     ...placed.map((box) => drawBox(answer, box, totals.get(box.fn) ?? 0)),
   );
-  picture.style.minWidth = `${width * 0.85}px`;
-  const { scrollLeft } = frame;
-  const isSame = frame.dataset.subject === labelOf(answer, subject) && scrollLeft;
-  frame.dataset.subject = labelOf(answer, subject);
-  fill(frame, picture);
-  const middle = ((BOX_WIDTH / 2 - left) / width) * frame.scrollWidth;
-  frame.scrollLeft = isSame ? scrollLeft : middle - frame.clientWidth / 2;
+  picture.style.minWidth = `${width * LEAST_SCALE}px`;
+  picture.style.minHeight = `${height * LEAST_SCALE}px`;
+  update(frame, picture);
+  const key = spellFunction(identityOf(answer.functions, subject));
+  if (frame.dataset.subject === key) return;
+  frame.dataset.subject = key;
+  frame.dataset.middle = String((BOX_WIDTH / 2 - left) / width);
+  centerCallGraph(frame);
+}
+
+/** Scrolls to the chosen function. @param {HTMLElement} frame */
+export function centerCallGraph(frame) {
+  frame.scrollTo(
+    Number(frame.dataset.middle) * frame.scrollWidth - frame.clientWidth / 2,
+    (frame.scrollHeight - frame.clientHeight) / 2,
+  );
 }

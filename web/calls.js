@@ -1,8 +1,8 @@
 // The callers and callees of one function, as lists and as a graph.
-import { askCalls } from "./api.js";
-import { drawCallGraph } from "./call_graph.js";
-import { div, figure, fill, make, span } from "./dom.js";
-import { chosenFunction, FunctionList } from "./functions.js";
+import { centerCallGraph, drawCallGraph } from "./call_graph.js";
+import { div, figure, make, span, update } from "./dom.js";
+import { spellFunction } from "./filters.js";
+import { FunctionList, loadChosen } from "./functions.js";
 import { choosing, identityOf, labelOf } from "./names.js";
 import { linkTo } from "./state.js";
 import { formatCount } from "./units.js";
@@ -18,6 +18,7 @@ const functions = new FunctionList("total");
 const graph = div("graph");
 const callers = new VirtualRows("callers", "Callers", 26);
 const callees = new VirtualRows("callees", "Callees", 26);
+new ResizeObserver(() => centerCallGraph(graph)).observe(graph);
 
 /**
  * @param {VirtualRows} list @param {Calls} answer @param {FunctionCost} chosen
@@ -28,7 +29,7 @@ function drawList(list, answer, [subject, , total], end) {
     .filter((call) => call[1 - end] === subject)
     .sort((a, b) => Math.abs(b[2]) - Math.abs(a[2]));
   const noun = end === CALLER ? "caller" : "callee";
-  fill(
+  update(
     list.heading,
     columnTitle("cost", "Total"),
     answer.has_calls && columnTitle("number", "Calls"),
@@ -46,12 +47,14 @@ function drawList(list, answer, [subject, , total], end) {
       { href: linkTo(choosing(identityOf(answer.functions, fn))), title },
       labelOf(answer, fn),
     );
-    return row(
+    const element = row(
       "",
       withBar(costFigure(cost, answer), cost / Math.max(Math.abs(total), Math.abs(calls[0][2]))),
       ...(answer.has_calls ? [span("number", count > 0 && figure(count, formatCount(count)))] : []),
       span("name", link, isRecursive && span("tag", "recursive")),
     );
+    element.dataset.key = spellFunction(identityOf(answer.functions, fn));
+    return element;
   });
 }
 
@@ -70,9 +73,7 @@ export const callsView = {
   element: div("beside", functions.element, div("calls", graph, callers.element, callees.element)),
   tools: [],
   async load() {
-    const answer = await askCalls();
-    if (!answer.costs.length) return { head: answer, isEmpty: true, draw() {} };
-    const { chosen, notice } = chosenFunction(answer);
-    return { head: answer, notice, draw: () => draw(answer, chosen) };
+    const { calls, chosen, ...remarks } = await loadChosen();
+    return { head: calls, isEmpty: !chosen, ...remarks, draw: () => chosen && draw(calls, chosen) };
   },
 };

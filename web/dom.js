@@ -2,9 +2,12 @@
 
 /** @typedef {Node | string | false | null | undefined} Child */
 
+/** @param {Child} child */
+const isShown = (child) => child !== false && child != null;
+
 /** @param {Element} element @param {Child[]} children */
 export function fill(element, ...children) {
-  element.replaceChildren(...children.filter((child) => child !== false && child != null));
+  element.replaceChildren(...children.filter(isShown));
 }
 
 /**
@@ -57,13 +60,61 @@ export function shape(tag, attributes, ...children) {
 /** @param {string} id Of an element of index.html. */
 export const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
+/** @param {Node} node */
+const keyOf = (node) => (node instanceof Element ? node.getAttribute("data-key") : null);
+
 /**
- * Fills an element that is redrawn often, and leaves it alone, with its focus and selected text,
- * if nothing would change.
+ * Makes `old` like `next` if it can, and returns the one to show. A picture or typed text cannot be
+ * copied.
+ * @param {ChildNode | undefined} old @param {ChildNode} next
+ */
+function patch(old, next) {
+  if (old?.nodeName !== next.nodeName) return next;
+  if (old.nodeValue !== next.nodeValue) old.nodeValue = next.nodeValue;
+  if (!(old instanceof Element)) return old;
+  if (old.matches("canvas, input, select, textarea")) return next;
+  const [target, source] = /** @type {HTMLElement[]} */ ([old, next]);
+  for (const name of target.getAttributeNames())
+    if (!source.hasAttribute(name)) target.removeAttribute(name);
+  for (const { name, value } of source.attributes) {
+    if (target.getAttribute(name) === value) continue;
+    // The content security policy forbids the attribute.
+    if (name === "style") target.style.cssText = value;
+    else target.setAttribute(name, value);
+  }
+  target.onclick = source.onclick;
+  update(target, ...source.childNodes);
+  return target;
+}
+
+/**
+ * Fills an element that is redrawn often with new children, but keeps the present ones where it can,
+ * and so their focus and selected text. Children are paired by `data-key`, or else in order.
  * @param {Element} element @param {Child[]} children
  */
 export function update(element, ...children) {
-  const next = /** @type {Element} */ (element.cloneNode());
-  fill(next, ...children);
-  if (!next.isEqualNode(element)) element.replaceChildren(...next.childNodes);
+  const present = [...element.childNodes];
+  const keyed = new Map(present.map((node) => [keyOf(node), node]));
+  const unkeyed = present.filter((node) => keyOf(node) === null).reverse();
+  const wanted = children.filter(isShown).map((child) => {
+    const next = /** @type {ChildNode} */ (typeof child === "string" ? new Text(child) : child);
+    const old = keyOf(next) === null ? unkeyed.pop() : keyed.get(keyOf(next));
+    keyed.delete(keyOf(next));
+    return patch(old, next);
+  });
+  if (wanted.length === present.length && wanted.every((node, index) => node === present[index]))
+    return;
+  const kept = new Set(wanted);
+  for (const node of present) if (!kept.has(node)) node.remove();
+  // A node that moves loses both, so the others move around it.
+  const inUse = [getSelection()?.anchorNode ?? null, document.activeElement];
+  const stays = (/** @type {Node} */ node) => node.parentNode === element;
+  const fixed =
+    wanted.find((node) => stays(node) && inUse.some((inner) => node.contains(inner))) ??
+    wanted.find(stays);
+  if (!fixed) return element.replaceChildren(...wanted);
+  for (let i = wanted.indexOf(fixed) + 1; i < wanted.length; i++)
+    if (wanted[i - 1].nextSibling !== wanted[i]) wanted[i - 1].after(wanted[i]);
+  for (let i = wanted.indexOf(fixed) - 1; i >= 0; i--)
+    if (wanted[i + 1].previousSibling !== wanted[i]) wanted[i + 1].before(wanted[i]);
 }

@@ -1,10 +1,9 @@
 // The flame graph view: zoom, search, the pointer and the keyboard.
-import { ask } from "./api.js";
+import { askFlame } from "./api.js";
 import { div, figure, make, span, update } from "./dom.js";
 import { changeColor, imageColor, paintFlame, placeOf, ROW_HEIGHT } from "./flame_paint.js";
 import { Frames, ROOT } from "./frames.js";
-import { choosing, identityOf, isChosen, searchMatcher } from "./names.js";
-import { Stacks } from "./stacks.js";
+import { choosing, findMatches, identityOf, isChosen } from "./names.js";
 import { go, state } from "./state.js";
 import { describe, hideTip, showSubject, showTip } from "./status.js";
 import { formatValue } from "./units.js";
@@ -12,6 +11,7 @@ import { changeFigure, costFigure, twoWay } from "./widgets.js";
 
 /** @import { Picture } from "./flame_paint.js" */
 /** @import { Frame } from "./frames.js" */
+/** @import { Stacks } from "./stacks.js" */
 /** @import { State } from "./state.js" */
 /** @import { Subject } from "./status.js" */
 /** @import { View } from "./types.js" */
@@ -51,16 +51,40 @@ function subjectOf(frames, frame) {
   if (head.change) {
     figures.push(["old", figure(frame.old, formatValue(frame.old, head.unit))]);
     figures.push(["new", figure(frame.new, formatValue(frame.new, head.unit))]);
-    figures.push(["change", changeFigure(frame.fn === ROOT ? head.change : frame, head.unit)]);
+    const change = changeFigure(frame.fn === ROOT ? head.change : frame, head.unit);
+    figures.push([frame.fn === ROOT ? "change" : "this frame", change]);
+  } else if (frame.fn === ROOT) {
+    figures.push(["total", costFigure(frame.new, head)]);
   } else if (frames.isBottomUp) {
-    figures.push([frame.depth === 1 ? "self" : "total", costFigure(frame.new, head)]);
+    figures.push([frame.depth === 1 ? "self" : "this frame", costFigure(frame.new, head)]);
   } else {
-    figures.push(["total", costFigure(frame.new, head)], ["self", costFigure(frame.self, head)]);
+    figures.push(
+      ["this frame", costFigure(frame.new, head)],
+      ["its self", costFigure(frame.self, head)],
+    );
   }
   if (frame.fn === ROOT) return { name: "all", figures };
   const identity = identityOf(head.functions, frame.fn);
   if (head.functions.kinds[frame.fn] !== "cut") return { ...identity, figures, isFunction: true };
   return { name: identity.name, image: "stacks whose outer frames could not be found", figures };
+}
+
+/**
+ * Adds the cost of all the function's frames, which takes a pass over the stacks.
+ * @param {Frames} frames @param {Frame} frame @returns {Subject}
+ */
+function subjectWithTotal(frames, frame) {
+  const subject = subjectOf(frames, frame);
+  if (!subject.isFunction) return subject;
+  const { head } = frames.stacks;
+  const isOfFrame = new Uint8Array(head.functions.names.length);
+  isOfFrame[frame.fn] = 1;
+  const costs = frames.stacks.costThrough(isOfFrame);
+  subject.figures.push([
+    "function total",
+    head.change ? changeFigure(costs, head.unit) : costFigure(costs.new, head),
+  ]);
+  return subject;
 }
 
 /** @param {HTMLElement} ring @param {Frame | undefined} frame */
@@ -78,7 +102,7 @@ function moveCursor(frame) {
   shown.cursor = frame;
   placeRing(cursorRing, frame);
   cursorRing.classList.toggle("at-root", frame.fn === ROOT);
-  showSubject(subjectOf(shown.frames, frame));
+  showSubject(subjectWithTotal(shown.frames, frame));
 }
 
 /** Our own scrolling and resizing come back as events, which then find nothing to do. */
@@ -104,13 +128,7 @@ function layOut() {
 /** @param {Stacks} stacks */
 function search(stacks) {
   const { head } = stacks;
-  const isMatch = searchMatcher();
-  const matches = state.q
-    ? Uint8Array.from(
-        head.functions.names,
-        (name, fn) => +isMatch(name, head.functions.short_names[fn]),
-      )
-    : null;
+  const matches = state.q ? findMatches(head.functions.names, head.functions.short_names) : null;
   if (matches?.includes(1)) {
     const costs = stacks.costThrough(matches);
     update(
@@ -201,6 +219,13 @@ function zoomTo(frame) {
   chooseFrame(frame, { zoom: shown.frames.pathOf(frame) });
 }
 
+/** Returns whether there was a zoom. */
+export function zoomOut() {
+  if (!shown || !scroller.isConnected || shown.picture.zoom.fn === ROOT) return false;
+  zoomTo(shown.frames.root);
+  return true;
+}
+
 function showHover() {
   const frame = pointer && frameAt(pointer);
   placeRing(hoverRing, frame);
@@ -226,7 +251,7 @@ sheet.addEventListener("click", (event) => {
 
 scroller.addEventListener("keydown", (event) => {
   if (!shown || event.altKey || event.ctrlKey || event.metaKey) return;
-  const { cursor, frames, picture } = shown;
+  const { cursor, picture } = shown;
   const row = picture.rows[cursor.depth] ?? [];
   /** @type {Record<string, Frame | null | undefined>} */
   const moves = {
@@ -236,7 +261,6 @@ scroller.addEventListener("keydown", (event) => {
     ArrowRight: row[row.indexOf(cursor) + 1],
   };
   if (event.key === "Enter") zoomTo(cursor);
-  else if (event.key === "Escape") zoomTo(frames.root);
   else if (event.key in moves) chooseFrame(moves[event.key] ?? cursor);
   else return;
   event.preventDefault();
@@ -265,7 +289,7 @@ export const flameView = {
     ),
   ],
   async load() {
-    const stacks = await ask("flame", {}, async (answer) => new Stacks(await answer.arrayBuffer()));
+    const stacks = await askFlame();
     return { head: stacks.head, isEmpty: !stacks.weights[0], draw: () => draw(stacks) };
   },
 };

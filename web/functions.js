@@ -1,7 +1,9 @@
 // The list beside the views that are about one function, and which function that is.
+import { askCalls, isDifference } from "./api.js";
 import { fill, figure, make, span } from "./dom.js";
-import { choosing, identityOf, isChosen, labelOf, searchMatcher } from "./names.js";
-import { go, state } from "./state.js";
+import { spellFunction } from "./filters.js";
+import { choosing, findMatches, identityOf, isChosen, labelOf } from "./names.js";
+import { costsKey, go, state } from "./state.js";
 import { showSubject } from "./status.js";
 import { formatCount, formatShareOf, formatValue } from "./units.js";
 import { columnTitle, row, VirtualRows } from "./virtual_rows.js";
@@ -9,19 +11,42 @@ import { costFigure, withBar } from "./widgets.js";
 
 /** @import { Calls, FunctionCost } from "./types.js" */
 
+/** @param {Calls} calls */
+const findChosen = ({ costs, functions }) =>
+  costs.find(([fn]) => isChosen(identityOf(functions, fn)));
+
+let lastDefault = { key: "", text: "" };
+
+/** The one with the most self cost. New samples do not take it from under the reader. @param {Calls} calls */
+function findDefault({ costs, functions }) {
+  const spell = (/** @type {FunctionCost} */ [fn]) => spellFunction(identityOf(functions, fn));
+  const same =
+    lastDefault.key === costsKey() && costs.find((cost) => spell(cost) === lastDefault.text);
+  const found =
+    same || costs.reduce((most, cost) => (Math.abs(cost[1]) > Math.abs(most[1]) ? cost : most));
+  lastDefault = { key: costsKey(), text: spell(found) };
+  return found;
+}
+
 /**
- * The function of the URL or, if there is none such, the one with the most self cost.
- * @param {Calls} calls
+ * The function of the URL, from the old side of a difference if it is gone, or else the costliest.
+ * @returns {Promise<{calls: Calls, chosen?: FunctionCost, notice?: string, isOld?: boolean}>}
  */
-export function chosenFunction({ costs, functions }) {
-  const named = costs.find(([fn]) => isChosen(identityOf(functions, fn)));
-  const costliest = () =>
-    costs.reduce((most, cost) => (Math.abs(cost[1]) > Math.abs(most[1]) ? cost : most));
-  const isMissing = state.fn && !named;
-  return {
-    chosen: named ?? costliest(),
-    notice: isMissing ? `${state.fn} has no cost here, so this is the costliest function` : "",
-  };
+export async function loadChosen() {
+  const calls = await askCalls();
+  const chosen = findChosen(calls);
+  if (chosen) return { calls, chosen };
+  const old = state.fn && isDifference() ? await askCalls(true) : undefined;
+  const gone = old && findChosen(old);
+  if (gone)
+    return {
+      calls: old,
+      chosen: gone,
+      isOld: true,
+      notice: `${state.fn} has no cost in the new profile`,
+    };
+  const notice = state.fn && `${state.fn} has no cost here, so this is the costliest function`;
+  return calls.costs.length ? { calls, chosen: findDefault(calls), notice } : { calls };
 }
 
 export class FunctionList {
@@ -39,9 +64,9 @@ export class FunctionList {
   /** @param {Calls} calls @param {FunctionCost} chosen */
   draw(calls, chosen) {
     const { names, images, kinds } = calls.functions;
-    const isMatch = searchMatcher();
+    const matches = findMatches(names, calls.functions.short_names);
     const costs = calls.costs
-      .filter(([fn]) => isMatch(names[fn], calls.functions.short_names[fn]))
+      .filter(([fn]) => matches[fn])
       .sort((a, b) => Math.abs(b[this.field]) - Math.abs(a[this.field]) || b[2] - a[2]);
     this.#list.show(costs.length, (index) => {
       const [fn] = costs[index];
@@ -56,6 +81,7 @@ export class FunctionList {
           labelOf(calls, fn),
         ),
       );
+      element.dataset.key = spellFunction(identityOf(calls.functions, fn));
       element.onclick = () => go(choosing(identityOf(calls.functions, fn)));
       return element;
     });
@@ -65,8 +91,9 @@ export class FunctionList {
       (index) => go(choosing(identityOf(calls.functions, costs[index][0])), true),
     );
     const [fn, self, total, count] = chosen;
-    if (this.#revealed !== names[fn]) this.#list.reveal(Math.max(0, place));
-    this.#revealed = names[fn];
+    const key = spellFunction(identityOf(calls.functions, fn)) + costsKey();
+    if (this.#revealed !== key) this.#list.reveal(Math.max(0, place));
+    this.#revealed = key;
     /** @type {[string, Node][]} */
     const figures = [
       ["total", costFigure(total, calls)],

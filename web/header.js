@@ -1,23 +1,24 @@
 // What the profile is, its metric, what is amiss with it, and the controls of the whole page.
-import { chosenMetric, isDifference, overview } from "./api.js";
+import { chosenMetric, isDifference, isPaused, overview, showsOwn, togglePause } from "./api.js";
 import { button, div, figure, fill, make, part, update } from "./dom.js";
-import { go, state } from "./state.js";
+import { go } from "./state.js";
 import { formatValue } from "./units.js";
 import { changeFigure, twoWay } from "./widgets.js";
 
 /** @import { Head } from "./types.js" */
 
-export let isPaused = false;
-
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-const isDark = () => (state.theme ? state.theme === "dark" : prefersDark.matches);
+/** It is the reader's and not the URL's, so Back and links leave it alone. */
+let chosenTheme = withStorage(() => localStorage.getItem("theme"));
+const isDark = () => (chosenTheme ? chosenTheme === "dark" : prefersDark.matches);
+let redraw = () => {};
 
 const metric = make("select", {
   ariaLabel: "Metric",
   onchange: () => go({ metric: metric.value }),
 });
 /** Ids differ between two runs, so a choice of threads does not carry over. */
-const ALL_THREADS = { pid: "", tid: "", process: "", thread: "" };
+const ALL_THREADS = { pid: "", tid: "", span: "" };
 const comparison = twoWay(
   [
     ["Merged", { diff: "0", ...ALL_THREADS }],
@@ -25,18 +26,40 @@ const comparison = twoWay(
   ],
   isDifference,
 );
-const live = button("Live", togglePause, "New data is shown as it comes. Click to pause.");
-const theme = button("◐", () => go({ theme: isDark() ? "light" : "dark" }, true), "Light or dark");
+const live = button("Live", pauseOrResume, "New data is shown as it comes. Click to pause.");
+const theme = button("◐", toggleTheme, "Light or dark");
+const own = button(
+  "Own code",
+  () => go({ own: showsOwn() ? "0" : "1", zoom: "" }),
+  "Charge each cost to the innermost frame of your own code",
+);
 const help = button("?", showHelp, "Keys and colours");
 live.className = "live";
+own.className = "switch";
 theme.className = help.className = "icon";
 theme.ariaLabel = theme.title;
 help.ariaLabel = help.title;
 
-function togglePause() {
-  isPaused = !isPaused;
+/** A browser may refuse it to a page. @template Result @param {() => Result} use */
+function withStorage(use) {
+  try {
+    return use();
+  } catch {
+    return null;
+  }
+}
+
+function toggleTheme() {
+  const next = (chosenTheme = isDark() ? "light" : "dark");
+  withStorage(() => localStorage.setItem("theme", next));
+  redraw();
+}
+
+async function pauseOrResume() {
+  const refreshing = togglePause();
   live.textContent = isPaused ? "Paused" : "Live";
   live.classList.toggle("paused", isPaused);
+  if (await refreshing.catch(() => false)) redraw();
 }
 
 export function hideLive() {
@@ -47,9 +70,9 @@ export function showHelp() {
   /** @type {HTMLDialogElement} */ (part("help")).showModal();
 }
 
-/** @param {() => void} redraw */
-export function watchTheme(redraw) {
-  prefersDark.onchange = redraw;
+/** @param {() => void} watcher Called after a change that the URL does not hold. */
+export function watchHeader(watcher) {
+  prefersDark.onchange = redraw = watcher;
 }
 
 export function applyTheme() {
@@ -65,12 +88,14 @@ export function drawHeader() {
   update(part("title"), title);
   part("title").title = `${title}\n${overview.files.join("\n")}`;
   if (!part("options").childElementCount)
-    fill(part("options"), live, comparison, metric, theme, help);
+    fill(part("options"), live, comparison, own, metric, theme, help);
   update(metric, ...(overview.metrics ?? []).map((name) => new Option(name)));
   metric.value = chosenMetric();
   metric.hidden = metric.length < 2;
   comparison.hidden = !overview.can_compare || overview.is_store;
-  live.hidden = !overview.is_live;
+  live.hidden = !overview.is_live && !isPaused;
+  own.hidden = !overview.metrics;
+  own.ariaPressed = String(showsOwn());
 }
 
 /** @param {Head} head */

@@ -1,15 +1,20 @@
 // Source and assembly of one function, with the cost of each line in the margin.
-import { askCalls, askListings, isOffline } from "./api.js";
+import { askListings, isWorkedOut } from "./api.js";
 import { div, figure, fill, make, span } from "./dom.js";
-import { chosenFunction, FunctionList } from "./functions.js";
+import { isOffline } from "./exported.js";
+import { spellFunction } from "./filters.js";
+import { FunctionList, loadChosen } from "./functions.js";
 import { choosing, identityOf } from "./names.js";
-import { linkTo, state } from "./state.js";
+import { costsKey, linkTo, state } from "./state.js";
 import { formatCount } from "./units.js";
 import { columnTitle, row, VirtualRows } from "./virtual_rows.js";
 import { costFigure, twoWay, withBar } from "./widgets.js";
 
 /** @import { Identity } from "./names.js" */
 /** @import { Calls, FunctionCost, Head, ListingRow, Listings, View } from "./types.js" */
+
+const UNFILTERED_NOTICE =
+  "the costs in the margin are those of the whole export; to filter them, use tally view";
 
 /** @param {ListingRow} line */
 function codeOf(line) {
@@ -18,7 +23,7 @@ function codeOf(line) {
     case "call": {
       const callee = make(
         "a",
-        { href: linkTo(choosing({ name: text })), title: text },
+        { href: linkTo(choosing(line.callee ?? { name: text })), title: text },
         line.short_name || text,
       );
       const times = line.calls ? ` ${formatCount(line.calls)}×` : "";
@@ -64,31 +69,24 @@ function drawLine(line, head, hottest, whole) {
  * A function that was inlined has its machine code in others, which follow under their names.
  * @param {Listings} answer @param {Identity} identity @returns {ListingRow[]}
  */
-const linesOf = (answer, { name, image, file }) =>
-  answer.listings
-    .filter(
-      (listing) =>
-        listing.image === image && (listing.name === name ? listing.file === file : !isOffline),
-    )
-    .flatMap((listing) => [
-      ...(listing.name === name
-        ? []
-        : [/** @type {const} */ ({ kind: "file", text: `in ${listing.name}` })]),
-      ...listing.rows,
-    ]);
+const linesOf = (answer, identity) =>
+  answer.listings.flatMap((listing) => {
+    if (spellFunction(listing) === spellFunction(identity)) return listing.rows;
+    return isOffline ? [] : [{ kind: "file", text: `in ${listing.name}` }, ...listing.rows];
+  });
 
 /**
  * What cannot be listed becomes a note, so that the list of functions stays.
- * @param {Calls} calls @param {number} fn @param {boolean} asAssembly
+ * @param {Calls} calls @param {number} fn @param {boolean} asAssembly @param {boolean} isOld
  * @returns {Promise<{head: Head, lines: ListingRow[]}>}
  */
-async function loadLines(calls, fn, asAssembly) {
+async function loadLines(calls, fn, asAssembly, isOld) {
   const identity = identityOf(calls.functions, fn);
   let text = isOffline
     ? `An exported page lists only the costliest functions${asAssembly ? " that were not inlined" : ""}.`
     : "The profile does not say where this function's code is.";
   try {
-    for (const answer of await askListings(identity, asAssembly)) {
+    for (const answer of await askListings(identity, asAssembly, isOld)) {
       const lines = linesOf(answer, identity);
       if (lines.length) return { head: answer, lines };
     }
@@ -96,6 +94,14 @@ async function loadLines(calls, fn, asAssembly) {
     text = /** @type {Error} */ (error).message;
   }
   return { head: calls, lines: [{ kind: "note", text }] };
+}
+
+/** With what it calls. @param {ListingRow[]} lines */
+function findCostliest(lines) {
+  const costs = lines.map(({ kind, self = 0, total = 0 }) =>
+    kind === "line" || kind === "instruction" ? Math.max(Math.abs(self), Math.abs(total)) : 0,
+  );
+  return costs.reduce((best, cost, index) => (cost > costs[best] ? index : best), 0);
 }
 
 /**
@@ -115,29 +121,33 @@ function listingView(name, title, tools) {
   );
   let lastShown = "";
 
-  /** @param {Calls} calls @param {FunctionCost} chosen @param {ListingRow[]} lines */
-  function draw(calls, chosen, lines) {
-    const [fn, , total] = chosen;
+  /** @param {Calls} calls @param {FunctionCost} chosen @param {Head} head @param {ListingRow[]} lines */
+  function draw(calls, chosen, head, lines) {
     const hottest = lines.reduce((most, line) => Math.max(most, Math.abs(line.self ?? 0)), 0);
-    const costliest = lines.reduce((most, line) => Math.max(most, Math.abs(line.total ?? 0)), 0);
+    const whole = lines.reduce(
+      (most, line) => Math.max(most, Math.abs(line.total ?? 0)),
+      Math.abs(chosen[2]),
+    );
     functions.draw(calls, chosen);
-    list.show(lines.length, (index) => drawLine(lines[index], calls, hottest, total));
-    const key = JSON.stringify(identityOf(calls.functions, fn));
+    list.show(lines.length, (index) => drawLine(lines[index], head, hottest, whole));
+    const key = spellFunction(identityOf(calls.functions, chosen[0])) + costsKey();
     if (key === lastShown) return;
     lastShown = key;
-    const [field, most] = hottest
-      ? /** @type {const} */ (["self", hottest])
-      : /** @type {const} */ (["total", costliest]);
     list.element.scrollTo(0, 0);
-    list.reveal(lines.findIndex((line) => Math.abs(line[field] ?? 0) === most));
+    list.reveal(findCostliest(lines));
   }
 
   async function load() {
-    const calls = await askCalls();
-    if (!calls.costs.length) return { head: calls, isEmpty: true, draw() {} };
-    const { chosen, notice } = chosenFunction(calls);
-    const { head, lines } = await loadLines(calls, chosen[0], asAssembly);
-    return { head, notice, draw: () => draw(calls, chosen, lines) };
+    const { calls, chosen, notice, isOld = false } = await loadChosen();
+    if (!chosen) return { head: calls, isEmpty: true, draw() {} };
+    const { head, lines } = await loadLines(calls, chosen[0], asAssembly, isOld);
+    const isUnfiltered = isWorkedOut() && head !== calls;
+    return {
+      head: isUnfiltered ? calls : head,
+      notice: isUnfiltered ? UNFILTERED_NOTICE : notice,
+      isOld,
+      draw: () => draw(calls, chosen, head, lines),
+    };
   }
 
   return { name, title, element: div("beside", functions.element, list.element), tools, load };

@@ -1,32 +1,28 @@
 // Draws the page from the state, again whenever the state or the files change.
-import {
-  holdsAssembly,
-  isDifference,
-  isOffline,
-  isOverviewStale,
-  overview,
-  refreshOverview,
-} from "./api.js";
+import { holdsAssembly, isDifference, isOverviewStale, overview, refreshOverview } from "./api.js";
 import { callsView } from "./calls.js";
 import { controlView } from "./control.js";
 import { div, fill, make, part } from "./dom.js";
-import { flameView } from "./flame.js";
+import { describeEmpty } from "./empty.js";
+import { isOffline } from "./exported.js";
+import { hasRange, NO_RANGE } from "./filters.js";
+import { flameView, zoomOut } from "./flame.js";
 import {
   applyTheme,
   drawFacts,
   drawHeader,
   drawNotices,
   hideLive,
-  isPaused,
   showHelp,
-  watchTheme,
+  watchHeader,
 } from "./header.js";
 import { assemblyView, sourceView } from "./listing.js";
-import { FILTERS, go, state, watch } from "./state.js";
+import { go, state, watch } from "./state.js";
 import { hideTip, showSubject } from "./status.js";
 import { tableView } from "./table.js";
+import { rangeSheet } from "./time_range.js";
 import { loadTimeline } from "./timeline.js";
-import { clearingFilters, drawFilters, drawToolbar, isFiltered } from "./toolbar.js";
+import { drawFilters, drawToolbar } from "./toolbar.js";
 import { formatValue } from "./units.js";
 import { refreshWidgets, searchBox } from "./widgets.js";
 
@@ -76,36 +72,15 @@ function showMessage(kind, title, ...details) {
   showSubject("");
 }
 
-function showEmpty() {
-  if (isFiltered())
-    showMessage(
-      "empty",
-      "Nothing matches these filters",
-      make("a", { href: clearingFilters() }, "Clear them"),
-    );
-  else if (overview.filters)
-    showMessage("empty", "Nothing matches the filters of the command line");
-  else if (overview.is_live || !overview.metrics)
-    showMessage(
-      "empty",
-      "No samples yet",
-      "They appear here as soon as the profiler writes them.",
-      overview.trouble,
-    );
-  else if (overview.metrics && overview.metrics.length > 1)
-    showMessage("empty", "Nothing was counted for this metric", "Choose another one above.");
-  else
-    showMessage("empty", "This profile holds no samples", "The program may have ended too soon.");
-}
-
 /** @param {View} view @param {Loaded | Error} loaded */
 function showView(view, loaded) {
   const head = loaded instanceof Error ? undefined : loaded.head;
   const showsOneSide = head && isDifference() && !head.change;
+  const side = !(loaded instanceof Error) && loaded.isOld ? "old" : "new";
   const unfinished = head?.gaps.find((gap) => gap.kind === "file_cut");
   notices = [
     overview.metrics && overview.trouble,
-    showsOneSide ? "this view shows the new profile alone" : undefined,
+    showsOneSide ? `this view shows the ${side} profile alone` : undefined,
     loaded instanceof Error ? undefined : loaded.notice,
     ...(head?.warnings.filter((text) => !overview.is_live || !text.includes("still running")) ??
       []),
@@ -117,7 +92,7 @@ function showView(view, loaded) {
     const anew = location.hash.length > 1 && make("a", { href: "#" }, "Start over");
     return showMessage("error", "This cannot be shown", loaded.message, anew);
   }
-  if (loaded.isEmpty) return showEmpty();
+  if (loaded.isEmpty) return showMessage("empty", ...describeEmpty(head));
   const widest = head ? formatValue(head.magnitude, head.unit).length : 0;
   stage.style.setProperty(
     "--figure",
@@ -143,20 +118,20 @@ async function draw(isQuiet = false) {
   const loaded = canLoad ? await view.load().catch((error) => error) : { isEmpty: true };
   if (drawing !== latestDrawing) return;
   const loadingTimeline = loadTimeline(hasData && view !== controlView);
-  drawFilters();
+  drawFilters(loaded.head);
   showView(view, loaded);
   performance.mark("view drawn");
   const drawTimeline = await loadingTimeline;
   if (drawing !== latestDrawing) return;
   drawTimeline();
-  drawFilters();
+  drawFilters(loaded.head);
   document.body.ariaBusy = "false";
 }
 
 /** Also notices that the viewer has stopped, and keeps what is on the screen. */
 async function poll() {
   try {
-    isBehind = (!isPaused && (await refreshOverview())) || isBehind;
+    isBehind = (await refreshOverview()) || isBehind;
     // A click is lost if its element is replaced before the button is let go.
     if ((isBehind || presentView() === controlView) && !document.querySelector("body :active")) {
       isBehind = false;
@@ -171,18 +146,37 @@ async function poll() {
 
 const focusStage = () => /** @type {HTMLElement?} */ (stage.querySelector("[tabindex]"))?.focus();
 
+/** One step at a time. Right after a drag, the range comes first. */
+function escape() {
+  const prefersRange = hasRange() && document.activeElement === rangeSheet;
+  if (presentView() === flameView && !prefersRange && zoomOut()) return;
+  go(hasRange() ? NO_RANGE : { from: "", to: "" });
+}
+
+/** The first click puts another function or filter in the same place. @param {MouseEvent} event */
+function ignoreSecondClick(event) {
+  if (event.detail > 1 && /** @type {Element} */ (event.target).closest("#status a, .chip"))
+    event.preventDefault();
+}
+
 /** @param {KeyboardEvent} event */
 function handleKey(event) {
   const target = /** @type {HTMLElement} */ (event.target);
   if (event.altKey || event.ctrlKey || event.metaKey) return;
   if (target === searchBox && event.key === "Enter") focusStage();
-  if (target.closest("input, textarea, select, dialog")) return;
+  if (target === searchBox && event.key === "Escape" && state.q) return go({ q: "" });
+  if (
+    target.closest("dialog") ||
+    (target.closest("input, textarea, select") && event.key !== "Escape")
+  )
+    return;
   if (event.key.startsWith("Arrow") && !target.closest("[tabindex]")) focusStage();
   const numbered = offeredViews()[Number(event.key) - 1];
   if (numbered) go({ view: numbered.name });
   else if (event.key === "/") searchBox.select();
   else if (event.key === "b" && presentView() === flameView)
     go({ up: state.up ? "" : "1", zoom: "" });
+  else if (event.key === "Escape") escape();
   else if (event.key === "?") showHelp();
   else return;
   event.preventDefault();
@@ -192,10 +186,10 @@ applyTheme();
 try {
   await refreshOverview();
   if (overview.has_control && !overview.metrics && !state.view) go({ view: "control" }, true);
-  if (isOffline) go(Object.fromEntries(FILTERS.map((key) => [key, ""])), true);
   watch(draw);
-  watchTheme(() => draw());
+  watchHeader(() => draw());
   addEventListener("keydown", handleKey);
+  addEventListener("click", ignoreSecondClick);
   await draw();
   if (!isOffline) setTimeout(poll, POLL_MILLISECONDS);
 } catch (error) {

@@ -19,10 +19,15 @@ export function paintMemory(canvas, { start, end }, memory, width, height) {
   const xOf = (/** @type {number} */ time) => ((time - start) / (end - start)) * width;
   const yOf = (/** @type {number} */ bytes) => height - (bytes / most) * (height - HEADROOM);
 
-  /** @param {Memory["heap"]} points */
+  const lastTime = Math.max(memory.heap.at(-1)?.[0] ?? start, memory.rss.at(-1)?.[0] ?? start);
+
+  /** A point is recorded when the value changes, so it holds until the next. @param {Memory["heap"]} points */
   const trace = (points) => {
     context.beginPath();
-    for (const [time, bytes] of points) context.lineTo(xOf(time), yOf(bytes));
+    points.forEach(([time, bytes], index) => {
+      context.lineTo(xOf(time), yOf(bytes));
+      context.lineTo(xOf(points[index + 1]?.[0] ?? lastTime), yOf(bytes));
+    });
   };
 
   context.lineWidth = 1.5;
@@ -30,7 +35,7 @@ export function paintMemory(canvas, { start, end }, memory, width, height) {
   context.strokeStyle = context.fillStyle = themeValue("busy");
   trace(memory.heap);
   context.stroke();
-  context.lineTo(xOf(memory.heap[memory.heap.length - 1][0]), height);
+  context.lineTo(xOf(lastTime), height);
   context.lineTo(xOf(memory.heap[0][0]), height);
   context.globalAlpha = 0.25;
   context.fill();

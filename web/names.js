@@ -21,9 +21,10 @@ export const identityOf = ({ names, images, files }, fn) => ({
 /** @param {Identity} identity @returns {State} */
 export const choosing = ({ name, image, file }) => ({ fn: name, image, file });
 
-/** What the URL leaves out matches anything. @param {Identity} identity */
-export const isChosen = ({ name, image, file }) =>
-  name === state.fn && (state.image ?? image) === image && (state.file ?? file) === file;
+/** A name alone in the URL matches any image and file. @param {Identity} identity */
+export const isChosen = ({ name, image = "", file = "" }) =>
+  name === state.fn &&
+  (!(state.image || state.file) || ((state.image ?? "") === image && (state.file ?? "") === file));
 
 /**
  * Short names, with as much more as tells apart those that would be alike.
@@ -65,22 +66,27 @@ export function labelOf({ functions }, fn) {
 }
 
 /** @param {string} text */
-export const escapePattern = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+const escapePattern = (text) => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 
 /**
- * Whether one of a function's names holds the searched text or matches it as an expression. Case
- * counts once the text has a capital.
- * @returns {(name: string, shortName: string) => boolean}
+ * Whether each name or its short form holds the searched text. Only if none does is the text an
+ * expression, or `operator()` would find every operator. Case counts once the text has a capital.
+ * @param {string[]} names @param {string[]} shortNames
  */
-export function searchMatcher() {
+export function findMatches(names, shortNames) {
   const text = state.q ?? "";
-  const flags = text === text.toLowerCase() ? "i" : "";
-  const patterns = [new RegExp(escapePattern(text), flags)];
+  const matchesOf = (/** @type {string} */ source) => {
+    const pattern = new RegExp(source, text === text.toLowerCase() ? "i" : "");
+    return Uint8Array.from(
+      names,
+      (name, index) =>
+        +(pattern.test(name) || (Boolean(shortNames[index]) && pattern.test(shortNames[index]))),
+    );
+  };
+  const asText = matchesOf(escapePattern(text));
   try {
-    if (escapePattern(text) !== text) patterns.push(new RegExp(text, flags));
+    return asText.includes(1) || escapePattern(text) === text ? asText : matchesOf(text);
   } catch {
-    // What is no expression is still text.
+    return asText;
   }
-  return (name, shortName) =>
-    patterns.some((pattern) => pattern.test(name) || (shortName && pattern.test(shortName)));
 }

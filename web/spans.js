@@ -12,7 +12,7 @@ const MOST_ROWS = 3;
 const LEAST_SLOW_WIDTH = 3;
 const REACH_PIXELS = 3;
 
-/** @type {WeakMap<Element, {bars: Bar[], thread: State}>} */
+/** @type {WeakMap<Element, {bars: Bar[], choosing: (span: Span) => State}>} */
 const strips = new WeakMap();
 
 /**
@@ -45,10 +45,10 @@ function extentOf({ span, row, left, right }) {
 }
 
 /**
- * @param {Span[]} spans @param {State} thread The filter that chooses their thread.
+ * @param {Span[]} spans @param {(span: Span) => State} choosing Gives the filter for one.
  * @param {Timeline} timeline @param {number} width
  */
-export function spanStrip(spans, thread, timeline, width) {
+export function spanStrip(spans, choosing, timeline, width) {
   const bars = layOut(spans, timeline, width);
   bars.sort((a, b) => Number(a.span.is_slow) - Number(b.span.is_slow));
   const canvas = make("canvas", { className: "spans", role: "img", ariaLabel: "Spans" });
@@ -65,7 +65,7 @@ export function spanStrip(spans, thread, timeline, width) {
     context.fillStyle = text;
     context.fillText(fitText(context, [bar.span.name], room - 6), bar.left + 3, top + height / 2);
   }
-  strips.set(canvas, { bars, thread });
+  strips.set(canvas, { bars, choosing });
   return canvas;
 }
 
@@ -85,7 +85,7 @@ export function spanAt({ clientX, clientY }) {
         distance(a) - distance(b) ||
         b.span.duration - a.span.duration,
     );
-  return nearest && { span: nearest.span, thread: strip.thread };
+  return nearest && { span: nearest.span, choice: strip.choosing(nearest.span) };
 }
 
 /** @param {Span} span */

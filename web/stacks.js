@@ -1,63 +1,49 @@
 // The call tree of src/viewer/answer_flame.c, in flat arrays. Parents come before their children.
+import { splitAnswer, Varints } from "./varints.js";
 
 /** @import { FlameHead } from "./types.js" */
 
-class Varints {
-  /** @param {Uint8Array} bytes @param {number} at */
-  constructor(bytes, at) {
-    this.bytes = bytes;
-    this.at = at;
-  }
+/** @param {{is_maximum: boolean}} head @returns {(a: number, b: number) => number} */
+export const combinerOf = (head) => (head.is_maximum ? Math.max : (a, b) => a + b);
 
-  next() {
-    let byte = this.bytes[this.at++];
-    let number = byte & 0x7f;
-    for (let scale = 0x80; byte & 0x80; scale *= 0x80) {
-      byte = this.bytes[this.at++];
-      number += (byte & 0x7f) * scale;
-    }
-    return number;
+/** @param {Response} response */
+export async function readStacks(response) {
+  const { head, bytes } = await splitAnswer(response);
+  const firstNew = 1 + head.node_counts[0];
+  const count = firstNew + head.node_counts[1];
+  const [parents, functions] = [new Int32Array(count), new Int32Array(count)];
+  const selves = new Float64Array(count);
+  const numbers = new Varints(bytes);
+  for (let node = 1; node < count; node++) {
+    let parent = node === firstNew ? 0 : node - 1;
+    for (let climb = numbers.next(); climb > 0; climb--) parent = parents[parent];
+    parents[node] = parent;
+    functions[node] = numbers.next();
+    selves[node] = numbers.nextSigned();
   }
+  return new Stacks(head, parents, functions, selves);
 }
 
 /** Node 0 is the root. In a difference, the nodes below `firstNew` are the old side's. */
 export class Stacks {
-  /** @param {ArrayBuffer} answer */
-  constructor(answer) {
-    const bytes = new Uint8Array(answer);
-    const headEnd = bytes.indexOf(0);
-    /** @type {FlameHead} */
-    this.head = JSON.parse(new TextDecoder().decode(bytes.subarray(0, headEnd)));
-    const [oldCount, newCount] = this.head.node_counts;
-    this.firstNew = 1 + oldCount;
-    this.count = this.firstNew + newCount;
-    this.parents = new Int32Array(this.count);
-    this.functions = new Int32Array(this.count);
-    this.selves = new Float64Array(this.count);
+  /**
+   * @param {FlameHead} head @param {Int32Array} parents @param {Int32Array} functions
+   * @param {Float64Array} selves
+   */
+  constructor(head, parents, functions, selves) {
+    this.head = head;
+    this.firstNew = 1 + head.node_counts[0];
+    this.count = parents.length;
+    this.parents = parents;
+    this.functions = functions;
+    this.selves = selves;
     /** The node after the last descendant. */
     this.ends = new Int32Array(this.count);
     this.totals = new Float64Array(this.count);
     /** Totals of the costs without their signs. */
     this.weights = new Float64Array(this.count);
-    /** @type {(a: number, b: number) => number} */
-    this.combine = this.head.is_maximum ? Math.max : (a, b) => a + b;
-    this.#read(bytes, headEnd + 1);
+    this.combine = combinerOf(head);
     this.#sum();
-  }
-
-  /** @param {Uint8Array} bytes @param {number} start */
-  #read(bytes, start) {
-    const { parents, functions, selves, count, firstNew } = this;
-    const numbers = new Varints(bytes, start);
-    for (let node = 1; node < count; node++) {
-      let parent = node === firstNew ? 0 : node - 1;
-      for (let climb = numbers.next(); climb > 0; climb--) parent = parents[parent];
-      parents[node] = parent;
-      functions[node] = numbers.next();
-      const isNegative = bytes[numbers.at] & 1;
-      const zigzag = numbers.next();
-      selves[node] = isNegative ? -(zigzag + 1) / 2 : zigzag / 2;
-    }
   }
 
   #sum() {

@@ -1,9 +1,9 @@
 // All that the page shows follows from the URL's fragment, so links and Back need no more code.
 
 /**
- * @typedef {"view" | "metric" | "diff" | "theme" | "since" | "until" | "from" | "to" | "pid" | "tid"
- *   | "process" | "thread" | "focus" | "exclude" | "up" | "zoom" | "q" | "fn" | "image"
- *   | "file" | "by" | "sort" | "intel"} Key
+ * @typedef {"view" | "metric" | "diff" | "own" | "since" | "until" | "span" | "from" | "to" | "pid"
+ *   | "tid" | "focus" | "exclude" | "up" | "zoom" | "q" | "fn" | "image" | "file" | "by" | "sort"
+ *   | "intel" | "lanes" | "folded"} Key
  * @typedef {Partial<Record<Key, string>>} State An empty value is an absent one.
  */
 
@@ -11,10 +11,9 @@
 export const FILTERS = /** @type {const} */ ([
   "since",
   "until",
+  "span",
   "pid",
   "tid",
-  "process",
-  "thread",
   "focus",
   "exclude",
 ]);
@@ -72,3 +71,7 @@ export function toggling(key, item) {
   const next = list.includes(item) ? list.filter((other) => other !== item) : [...list, item];
   return { [key]: next.join(separatorOf(key)) };
 }
+
+/** All that decides which costs a view has. */
+export const costsKey = () =>
+  JSON.stringify([state.metric, state.diff, state.own, ...FILTERS.map((key) => state[key])]);

@@ -1,7 +1,8 @@
 // The line at the bottom, about what is chosen, and the tip about what is under the pointer.
-import { holdsAssembly, isOffline } from "./api.js";
+import { holdsAssembly } from "./api.js";
 import { div, fill, make, part, span, update } from "./dom.js";
-import { choosing, escapePattern } from "./names.js";
+import { isFilteredBy, spellFunction } from "./filters.js";
+import { choosing } from "./names.js";
 import { linkTo, state, toggling } from "./state.js";
 
 /** @import { Child } from "./dom.js" */
@@ -17,6 +18,8 @@ import { linkTo, state, toggling } from "./state.js";
  */
 
 const TIP_GAP = 14;
+/** It is on no real stack (src/query/own_stacks.h). */
+const NO_OWN_CODE = "[no own code]";
 
 /** @param {Subject} subject */
 export const describe = ({ name, image, figures }) => [
@@ -31,14 +34,20 @@ export const describe = ({ name, image, figures }) => [
 
 /** @param {Subject} subject */
 function actionsOn(subject) {
-  const exactly = `^${escapePattern(subject.name)}$`;
+  const text = spellFunction(subject);
+  const canFilter = subject.name !== NO_OWN_CODE && !isFilteredBy("focus", subject);
   /** @type {[label: string, title: string, changes: State, isOffered: boolean][]} */
   const actions = [
     ["Calls", "Its callers and callees", { view: "calls" }, true],
     ["Source", "Its source lines", { view: "source" }, true],
     ["Assembly", "Its instructions", { view: "assembly" }, holdsAssembly()],
-    ["Focus", "Keep only the stacks that hold it", toggling("focus", exactly), !isOffline],
-    ["Hide", "Drop the stacks that hold it", toggling("exclude", exactly), !isOffline],
+    ["Focus", "Keep only the stacks that hold it", toggling("focus", text), canFilter],
+    [
+      "Hide",
+      "Drop the stacks that hold it",
+      { ...toggling("exclude", text), ...choosing({ name: "" }) },
+      canFilter,
+    ],
   ];
   return actions
     .filter(

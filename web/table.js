@@ -1,17 +1,18 @@
 // The sortable table of functions, images, files and so on, and of their changes.
-import { askTable, isOffline } from "./api.js";
-import { button, figure, fill, make, span, update } from "./dom.js";
-import { choosing, isChosen, labelsOf, searchMatcher } from "./names.js";
-import { go, state } from "./state.js";
+import { askTable, overview } from "./api.js";
+import { button, figure, make, span, update } from "./dom.js";
+import { spellFunction, togglingOwner } from "./filters.js";
+import { choosing, findMatches, isChosen, labelsOf } from "./names.js";
+import { go, listOf, state } from "./state.js";
 import { showSubject } from "./status.js";
-import { formatCount, formatValue } from "./units.js";
+import { formatCount, formatShare, formatValue } from "./units.js";
 import { columnTitle, row, VirtualRows } from "./virtual_rows.js";
 import { changeFigure, costFigure, withBar } from "./widgets.js";
 
 /** @import { Change, Cost, Table, TableRow, View } from "./types.js" */
 
 /**
- * @typedef {TableRow & {label: string, shortName: string}} Entry
+ * @typedef {TableRow & {label: string, shortName: string, shortVia?: string, functionFile?: string}} Entry
  * @typedef {object} Column
  * @property {string} name In the URL.
  * @property {string} title
@@ -20,16 +21,12 @@ import { changeFigure, costFigure, withBar } from "./widgets.js";
  * @property {(entry: Entry) => HTMLElement} cellOf
  */
 
-const GROUPINGS = ["function", "image", "file", "process", "thread"];
-const SERVED_GROUPINGS = ["line", "address", "cpu"];
-
 const list = new VirtualRows("table", "Costs", 26);
 const rowCount = make("output", { className: "matched" });
-const grouping = make(
-  "select",
-  { ariaLabel: "Group by", onchange: () => go({ by: grouping.value, sort: "" }) },
-  ...[...GROUPINGS, ...(isOffline ? [] : SERVED_GROUPINGS)].map((by) => new Option(`By ${by}`, by)),
-);
+const grouping = make("select", {
+  ariaLabel: "Group by",
+  onchange: () => go({ by: grouping.value, sort: "" }),
+});
 
 const chosenGrouping = () => state.by ?? "function";
 
@@ -84,6 +81,17 @@ const callsColumn = {
 const placeOf = (entry) =>
   [entry.function && (entry.shortName || entry.function), entry.image].filter(Boolean).join(" · ");
 
+/** What else most of an own function's self cost was spent in. @param {Entry} entry */
+function viaOf({ via, shortVia, via_cost: cost = 0, self }) {
+  const share = cost / numberOf(self);
+  const part = share > 0 && share < 1 ? ` ${formatShare(share)}` : "";
+  return via && make("span", { className: "via", title: via }, `via ${shortVia || via}${part}`);
+}
+
+/** @param {Entry} entry @returns {["pid" | "tid", number] | undefined} */
+const ownerOf = ({ pid, tid }) =>
+  tid !== undefined ? ["tid", tid] : pid !== undefined ? ["pid", pid] : undefined;
+
 /** @param {Table} table @returns {Column[]} */
 function columnsOf(table) {
   const by = chosenGrouping();
@@ -93,7 +101,14 @@ function columnsOf(table) {
     title: by === "cpu" ? "CPU" : capitalized(by),
     kind: "name",
     keyOf: (entry) => entry.label,
-    cellOf: (entry) => make("span", { className: "name", title: entry.name }, entry.label),
+    cellOf: (entry) =>
+      make(
+        "span",
+        { className: "name", title: entry.name },
+        entry.label,
+        viaOf(entry),
+        ownerOf(entry) && span("id", String(ownerOf(entry)?.[1])),
+      ),
   };
   /** @type {Column} */
   const image = {
@@ -123,16 +138,23 @@ function sortOrder(/** @type {Column[]} */ columns) {
 
 /** @param {Table} table @param {Column[]} columns @returns {Entry[]} */
 function entriesOf(table, columns) {
-  const isMatch = searchMatcher();
+  const matches = findMatches(
+    table.rows.map((entry) => entry.name),
+    table.short_names,
+  );
   const { column, direction } = sortOrder(columns);
-  const labels = chosenGrouping() === "function" ? labelsOf(table.rows, table.short_names) : [];
+  const byFunction = chosenGrouping() === "function";
+  const commands = chosenGrouping() === "command" ? table.short_names : [];
+  const labels = byFunction ? labelsOf(table.rows, table.short_names) : commands;
   return table.rows
     .map((entry, index) => ({
       ...entry,
-      label: labels[index] ?? entry.name,
+      label: labels[index] || entry.name,
       shortName: table.short_names[index],
+      shortVia: table.short_vias?.[index],
+      functionFile: table.function_files?.[index],
     }))
-    .filter((entry) => isMatch(entry.name, entry.shortName))
+    .filter((_, index) => matches[index])
     .sort((a, b) => {
       const [first, second] = [column.keyOf(a), column.keyOf(b)];
       return first < second ? -direction : first > second ? direction : 0;
@@ -142,7 +164,6 @@ function entriesOf(table, columns) {
 /** @param {Column[]} columns */
 function drawHeading(columns) {
   const order = sortOrder(columns);
-  const hadFocus = list.heading.contains(document.activeElement);
   const titles = columns.map((column) => {
     const isSorted = column === order.column;
     const sort = (isSorted && !order.isReversed ? "-" : "") + column.name;
@@ -153,23 +174,42 @@ function drawHeading(columns) {
     if (isSorted) title.ariaSort = order.direction > 0 ? "ascending" : "descending";
     return title;
   });
-  fill(list.heading, ...titles);
-  if (hadFocus) titles[columns.indexOf(order.column)].querySelector("button")?.focus();
+  update(list.heading, ...titles);
 }
 
 /** A line's file need not be its function's. @param {Entry} entry */
 const functionOf = (entry) =>
   chosenGrouping() === "function"
     ? entry
-    : { name: entry.function ?? "", image: entry.image, file: state.file };
+    : { name: entry.function ?? "", image: entry.image, file: entry.functionFile };
 
 /** @param {Entry} entry */
-const isOfChosen = (entry) => isChosen(functionOf(entry));
+function isOfChosen(entry) {
+  const owner = ownerOf(entry);
+  return owner ? listOf(owner[0]).includes(String(owner[1])) : isChosen(functionOf(entry));
+}
 
 /** @param {Entry} entry @param {boolean} isSlight */
 function choose(entry, isSlight) {
-  const file = entry.function ? "" : entry.file;
-  if (functionOf(entry).name) go(choosing({ ...functionOf(entry), file }), isSlight);
+  const owner = ownerOf(entry);
+  if (owner) go(togglingOwner(...owner));
+  else if (functionOf(entry).name) go(choosing(functionOf(entry)), isSlight);
+}
+
+/** @param {Entry[]} entries @param {Column[]} costs The columns whose figures are the function's. */
+function showChosen(entries, costs) {
+  if (entries.some(ownerOf))
+    return showSubject(`Choose a ${chosenGrouping()} to keep only its costs.`);
+  const chosen = entries.find(isOfChosen);
+  if (!chosen) return showSubject("Choose a function to see its calls and its source.");
+  const { name, image, file } = functionOf(chosen);
+  showSubject({
+    name,
+    image,
+    file,
+    isFunction: true,
+    figures: costs.map(({ title, cellOf }) => [title.toLowerCase(), cellOf(chosen)]),
+  });
 }
 
 /** @type {{table: Table, key: string, columns: Column[], entries: Entry[]} | undefined} */
@@ -186,6 +226,7 @@ function draw(table) {
     drawHeading(columns);
   }
   const { columns, entries } = shown;
+  update(grouping, ...overview.groupings.map((by) => new Option(`By ${by}`, by)));
   grouping.value = chosenGrouping();
   update(
     rowCount,
@@ -197,6 +238,7 @@ function draw(table) {
       isOfChosen(entry) ? "chosen" : "",
       ...columns.map(({ cellOf }) => cellOf(entry)),
     );
+    element.dataset.key = spellFunction(entry) + ownerOf(entry);
     element.onclick = () => choose(entry, false);
     return element;
   });
@@ -207,19 +249,13 @@ function draw(table) {
       (index) => choose(entries[index], true),
     );
   else list.element.onkeydown = null;
-  const chosen = entries.find(isOfChosen);
-  if (chosen && state.fn !== revealed) list.reveal(entries.indexOf(chosen));
-  revealed = state.fn ?? "";
-  if (!chosen || !state.fn)
-    return showSubject("Choose a function to see its calls and its source.");
-  const costs = byFunction ? columns.filter(({ kind }) => kind === "cost") : [];
-  showSubject({
-    name: state.fn,
-    image: chosen.image,
-    file: state.file,
-    isFunction: true,
-    figures: costs.map(({ title, cellOf }) => [title.toLowerCase(), cellOf(chosen)]),
-  });
+  const [place, choice] = [
+    entries.findIndex(isOfChosen),
+    `${state.fn} ${state.image} ${state.file}`,
+  ];
+  if (place >= 0 && choice !== revealed) list.reveal(place);
+  revealed = choice;
+  showChosen(entries, byFunction ? columns.filter(({ kind }) => kind === "cost") : []);
 }
 
 /** @type {View} */

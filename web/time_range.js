@@ -1,6 +1,6 @@
 // The sheet over the timeline on which a range is dragged or a span is clicked, with the marks.
-import { isOffline } from "./api.js";
 import { div, fill, make, span } from "./dom.js";
+import { hasRange, NO_RANGE, readSpan } from "./filters.js";
 import { valueAt } from "./memory_chart.js";
 import { spanAt, spanFacts } from "./spans.js";
 import { go, state } from "./state.js";
@@ -16,11 +16,12 @@ const LEAST_LABEL_ROOM = 0.04;
 
 const chosen = div("chosen-range");
 const marks = div("marks");
+export const axis = div("axis");
 export const rangeSheet = make(
   "div",
   {
     className: "range-sheet",
-    tabIndex: isOffline ? -1 : 0,
+    tabIndex: 0,
     role: "application",
     ariaLabel: "Time range. Arrow keys move it, with Shift they move its end, Escape clears it.",
   },
@@ -49,10 +50,12 @@ function showRange(since, until) {
   chosen.style.right = `calc(100% - ${percentOf(until)})`;
 }
 
-const chosenRange = () => [
-  Number(state.since ?? timeline.start),
-  Number(state.until ?? timeline.end),
-];
+/** That of the span, if one is chosen. @param {Timeline} shown */
+export function chosenRange({ start, end, origin }) {
+  const call = readSpan(state.span);
+  if (call) return [origin + call.start / 1e9, origin + call.end / 1e9];
+  return [Number(state.since ?? start), Number(state.until ?? end)];
+}
 
 /** @param {Timeline} latest */
 export function drawRange(latest) {
@@ -67,8 +70,8 @@ export function drawRange(latest) {
     }),
   );
   if (dragStart) return;
-  const [since, until] = chosenRange();
-  chosen.hidden = !state.since && !state.until;
+  const [since, until] = chosenRange(timeline);
+  chosen.hidden = !hasRange();
   showRange(since, until);
 }
 
@@ -101,6 +104,7 @@ function choose(from, to, isSlight) {
   const edge = (timeline.end - timeline.start) * 1e-6;
   go(
     {
+      span: "",
       since: since <= timeline.start + edge && !state.from ? "" : timeText(since),
       until: until >= timeline.end - edge && !state.to ? "" : timeText(until),
     },
@@ -129,11 +133,15 @@ function describeMoment(event) {
   showTip(event, facts.filter(Boolean).join(" · "));
 }
 
-rangeSheet.addEventListener("pointerdown", (event) => {
-  if (isOffline || event.button) return;
+/** The sheet gets the rest of a drag, wherever it began. @param {PointerEvent} event */
+function startDrag(event) {
+  if (event.button) return;
   dragStart = { x: event.clientX, time: timeAt(event).time };
   rangeSheet.setPointerCapture(event.pointerId);
-});
+}
+
+rangeSheet.addEventListener("pointerdown", startDrag);
+axis.addEventListener("pointerdown", startDrag);
 
 rangeSheet.addEventListener("pointermove", (event) => {
   describeMoment(event);
@@ -150,9 +158,7 @@ rangeSheet.addEventListener("pointerup", (event) => {
   dragStart = undefined;
   hideTip();
   if (!isClick) return choose(Math.min(...ends), Math.max(...ends), false);
-  const hit = spanAt(event);
-  if (hit) go({ ...hit.thread, since: timeText(hit.span.since), until: timeText(hit.span.until) });
-  else go({ since: "", until: "" });
+  go(spanAt(event)?.choice ?? NO_RANGE);
   drawRange(timeline);
 });
 
@@ -165,12 +171,11 @@ rangeSheet.addEventListener("pointerleave", hideTip);
 
 rangeSheet.addEventListener("keydown", (event) => {
   const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (event.key === "Escape") go({ since: "", until: "" });
-  if (!direction || event.altKey || isOffline) return;
+  if (!direction || event.altKey) return;
   event.preventDefault();
   const step = (timeline.end - timeline.start) / KEY_STEPS;
   if (chosen.hidden) return choose(timeline.start, timeline.start + step, false);
-  const [since, until] = chosenRange();
+  const [since, until] = chosenRange(timeline);
   const earliest = event.shiftKey ? since + step / 2 - until : timeline.start - since;
   const shift = Math.max(earliest, Math.min(timeline.end - until, direction * step));
   choose(event.shiftKey ? since : since + shift, until + shift, true);

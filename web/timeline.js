@@ -1,25 +1,22 @@
-// The lanes above every view: activity by thread, memory, and the choice of threads and processes.
-import { askTimeline, isDifference, isOffline } from "./api.js";
+// The timeline above every view: its axis, all activity or the memory, and the threads' lanes.
+import { askTimeline } from "./api.js";
 import { div, figure, fill, make, part, span, update } from "./dom.js";
+import { hasRange } from "./filters.js";
+import { laneRow, threadRows } from "./lanes.js";
 import { paintMemory } from "./memory_chart.js";
 import { residentRow } from "./resident.js";
-import { spanStrip } from "./spans.js";
-import { go, linkTo, listOf, state, toggling } from "./state.js";
-import { drawRange, rangeSheet } from "./time_range.js";
-import { paintLanes, paintTotals, roundMoments } from "./timeline_paint.js";
-import { formatCount, formatMoment, formatValue } from "./units.js";
+import { linkTo, state } from "./state.js";
+import { axis, chosenRange, drawRange, rangeSheet } from "./time_range.js";
+import { paintLanes, roundMoments } from "./timeline_paint.js";
+import { formatMoment, formatValue } from "./units.js";
 
-/** @import { Child } from "./dom.js" */
-/** @import { Key } from "./state.js" */
-/** @import { Lane, Memory, Timeline } from "./types.js" */
+/** @import { Memory, Timeline } from "./types.js" */
 
 const ALL_HEIGHT = 30;
-const LANE_HEIGHT = 16;
 const MEMORY_HEIGHT = 76;
 const TICK_SPACING = 110;
 
 const element = part("timeline");
-const axis = div("axis");
 const axisTools = div("lane-label");
 const lanes = div("lanes");
 const resident = div("");
@@ -34,57 +31,14 @@ fill(
 export let shownTimeline;
 let drawnFor = "";
 
-/**
- * Ids differ between two runs, so a difference chooses by name.
- * @param {Lane} lane @param {boolean} isProcess @returns {[Key, string]}
- */
-function choiceOf(lane, isProcess) {
-  if (isDifference()) return isProcess ? ["process", lane.process] : ["thread", lane.name];
-  return isProcess ? ["pid", String(lane.pid)] : ["tid", String(lane.tid)];
-}
-
-/** @param {Lane} lane @param {boolean} isProcess */
-function chooser(lane, isProcess) {
-  const [key, value] = choiceOf(lane, isProcess);
-  const [otherKey] = choiceOf(lane, !isProcess);
-  const [name, id] = isProcess ? [lane.process, lane.pid] : [lane.name, lane.tid];
-  return make(
-    "button",
-    {
-      className: isProcess ? "process" : "thread",
-      disabled: isOffline,
-      title: `${isProcess ? "Process" : "Thread"} ${id}: ${name}`,
-      ariaPressed: String(listOf(key).includes(value)),
-      "data-choice": `${key}=${value}`,
-      onclick: () => go({ [otherKey]: "", ...toggling(key, value) }),
-    },
-    span("name", name),
-    span("id", String(id)),
-  );
-}
-
-/** @param {Lane} lane */
-const isLeftOut = (lane) =>
-  [true, false].some((isProcess) => {
-    const [key, value] = choiceOf(lane, isProcess);
-    return state[key] && !listOf(key).includes(value);
-  });
-
-/** @param {Child} track @param {Child[]} label */
-const laneRow = (track, ...label) => div("lane", div("lane-label", ...label), div("track", track));
-
-/** @param {Timeline} timeline @param {Lane} lane */
-const totalOf = ({ unit }, { total }) => span("share", figure(total, formatValue(total, unit)));
-
 /** @param {Timeline} timeline */
 const hasSpans = ({ lanes }) => lanes.some((lane) => lane.spans);
 
-/** @param {Lane} lane @param {Timeline} timeline @param {number} width */
-function stripOf(lane, timeline, width) {
-  const [[processKey], [threadKey, thread]] = [choiceOf(lane, true), choiceOf(lane, false)];
-  const choice = { [processKey]: "", [threadKey]: thread };
-  return lane.spans && spanStrip(lane.spans, choice, timeline, width);
-}
+/** A program of one thread needs none, unless it has more to show. @param {Timeline} timeline */
+const hasLanes = (timeline) =>
+  timeline.lanes.length > 1 ||
+  timeline.lanes.some((lane) => !lane.is_only_thread || lane.waiting) ||
+  hasSpans(timeline);
 
 /** Without marks, counts tell only when each thread ended. @param {Timeline} timeline */
 function isTimed(timeline) {
@@ -92,35 +46,6 @@ function isTimed(timeline) {
   return (
     Boolean(memory) || hasSpans(timeline) || (hasTimes && (!readings.length || marks.length > 0))
   );
-}
-
-/** A process of one thread takes one row. @param {Timeline} timeline @param {number} width */
-function threadRows(timeline, width) {
-  /** @type {Map<number, Lane[]>} */
-  const processes = new Map();
-  for (const lane of timeline.lanes)
-    processes.set(lane.pid, [...(processes.get(lane.pid) ?? []), lane]);
-  /** @type {[HTMLCanvasElement, Lane][]} */
-  const canvases = [];
-  const costOf = (/** @type {Lane[]} */ threads) =>
-    threads.reduce((sum, lane) => sum + Math.abs(lane.total), 0);
-  const busiestFirst = [...processes.values()].sort((a, b) => costOf(b) - costOf(a));
-  const rows = busiestFirst.flatMap((threads) => [
-    ...(threads.length > 1 && processes.size > 1 ? [laneRow(null, chooser(threads[0], true))] : []),
-    ...threads.map((lane) => {
-      const canvas = make("canvas", {});
-      canvases.push([canvas, lane]);
-      const track = div("", canvas, stripOf(lane, timeline, width));
-      const row = laneRow(track, chooser(lane, threads.length === 1), totalOf(timeline, lane));
-      row.classList.toggle("left-out", isLeftOut(lane));
-      row.classList.toggle("nested", threads.length > 1 && processes.size > 1);
-      return row;
-    }),
-  ]);
-  if (isTimed(timeline)) paintLanes(canvases, timeline, width, LANE_HEIGHT);
-  else paintTotals(canvases, width, LANE_HEIGHT);
-  const more = `${formatCount(timeline.hidden)} quieter threads`;
-  return timeline.hidden ? [...rows, laneRow(null, span("hint", more))] : rows;
 }
 
 /** @param {Timeline} timeline @param {number} width */
@@ -164,46 +89,40 @@ function drawAxis(timeline, width) {
   fill(axis, ...ticks);
 }
 
-function drawTools() {
-  const { since = state.from, until = state.to } = state;
-  const canZoom = (state.since || state.until) && (since !== state.from || until !== state.to);
+/** @param {Timeline} timeline */
+function drawTools(timeline) {
+  const [since, until] = chosenRange(timeline).map((time) => time.toFixed(6));
+  const canZoom =
+    hasRange() && Number(since) < Number(until) && (since !== state.from || until !== state.to);
   const canZoomOut = state.from || state.to;
-  const hint = isOffline ? "Filters need tally view" : "Drag to filter";
   update(
     axisTools,
     canZoom && make("a", { href: linkTo({ from: since, to: until }) }, "Zoom to range"),
     canZoomOut && make("a", { href: linkTo({ from: "", to: "" }) }, "Show all"),
-    !canZoom && !canZoomOut && span("hint", hint),
+    !canZoom && !canZoomOut && span("hint", "Drag to filter"),
   );
 }
 
 function draw() {
   const timeline = shownTimeline;
-  element.hidden = !timeline || (!isTimed(timeline) && timeline.lanes.length < 2);
+  element.hidden = !timeline || (!isTimed(timeline) && !hasLanes(timeline));
   if (!timeline || element.hidden) return;
   element.classList.toggle("untimed", !isTimed(timeline));
-  drawTools();
+  drawTools(timeline);
   drawRange(timeline);
-  fill(
-    resident,
-    timeline.resident && residentRow(timeline.resident, Number(state.until ?? timeline.end)),
-  );
+  update(resident, timeline.resident && residentRow(timeline.resident, chosenRange(timeline)[1]));
   const width = rangeSheet.clientWidth;
-  const key = `${width} ${document.documentElement.dataset.theme}`;
+  const key = `${width} ${document.documentElement.dataset.theme} ${state.lanes} ${state.folded}`;
   if (key === drawnFor) return;
   drawnFor = key;
-  const focused = document.activeElement?.getAttribute("data-choice");
-  const hasLanes = timeline.lanes.length > 1 || timeline.all.waiting || hasSpans(timeline);
   drawAxis(timeline, width);
-  fill(
+  update(
     lanes,
     timeline.memory
       ? memoryRow(timeline, timeline.memory, width)
       : isTimed(timeline) && summaryRow(timeline, width),
-    ...(hasLanes ? threadRows(timeline, width) : []),
+    ...(hasLanes(timeline) ? threadRows(timeline, isTimed(timeline), width) : []),
   );
-  for (const choice of lanes.querySelectorAll("button"))
-    if (choice.dataset.choice === focused) choice.focus({ preventScroll: true });
 }
 
 new ResizeObserver(() => requestAnimationFrame(draw)).observe(rangeSheet);

@@ -54,7 +54,7 @@ export function paintLanes(lanes, timeline, width, height) {
  * @param {[HTMLCanvasElement, Lane][]} lanes @param {number} width @param {number} height
  */
 export function paintTotals(lanes, width, height) {
-  const most = Math.max(...lanes.map(([, lane]) => Math.abs(lane.total)));
+  const most = Math.max(...lanes.map(([, lane]) => Math.abs(lane.total)), 1);
   for (const [canvas, lane] of lanes) {
     const context = prepareCanvas(canvas, width, height);
     context.fillStyle = themeValue("busy");

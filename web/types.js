@@ -7,7 +7,9 @@
  * @property {boolean} is_live
  * @property {boolean} can_compare
  * @property {boolean} starts_with_difference
+ * @property {boolean} starts_with_own
  * @property {boolean} has_control
+ * @property {string[]} groupings Of the table.
  * @property {boolean} is_store A fleet's store keeps no addresses.
  * @property {string} filters Those of the command line.
  * @property {string} trouble Why the newest data could not be read.
@@ -33,6 +35,10 @@
  * @property {number} magnitude The sum of the costs without their signs.
  * @property {boolean} has_shares
  * @property {boolean} is_maximum Costs combine by maximum, not by sum.
+ * @property {boolean} is_level Costs are what was taken, less what was given back.
+ * @property {boolean} is_peak Costs are of one moment, whatever the range.
+ * @property {number} unfiltered_total
+ * @property {number} [samples] Absent for an exact metric.
  * @property {string} facts
  * @property {{kind: string, text: string}[]} gaps their texts are among the caveats too
  * @property {string[]} caveats
@@ -47,7 +53,7 @@
  * @property {string[]} short_names Empty where the name is short already.
  * @property {string[]} images
  * @property {string[]} files
- * @property {("cut" | "kernel" | "")[]} kinds
+ * @property {("cut" | "")[]} kinds
  */
 
 /** @typedef {Head & {functions: Functions, node_counts: [number, number]}} FlameHead */
@@ -65,10 +71,26 @@
  * @property {string} [status]
  * @property {Cost} self
  * @property {Cost} total
- * @property {Cost} calls
+ * @property {Cost} [calls]
+ * @property {string} [via]
+ * @property {number} [via_cost]
  */
 
-/** @typedef {Head & {rows: TableRow[], short_names: string[]}} Table */
+/**
+ * The lists are by row.
+ * @typedef {Head & {
+ *   rows: TableRow[], short_names: string[], short_vias?: string[], function_files?: string[],
+ * }} Table
+ */
+
+/**
+ * @typedef {object} SamplesHead
+ * @property {Functions} functions
+ * @property {Record<string, {name: string, image: string, pid?: number, tid?: number}[]>} rows Of each other table.
+ * @property {[name: string, count: number, bytes: number][]} columns
+ * @property {string} caveat Empty unless the stacks are estimates.
+ * @property {number} origin The microseconds of a URL's times at the start.
+ */
 
 /** @typedef {[fn: number, self: number, total: number, calls: number]} FunctionCost */
 /** @typedef {[caller: number, callee: number, total: number, count: number, boolean]} Call */
@@ -83,6 +105,7 @@
  * @property {"file" | "line" | "origin" | "instruction" | "call" | "fold" | "note"} kind
  * @property {string} [text]
  * @property {string} [short_name]
+ * @property {import("./names.js").Identity} [callee]
  * @property {string} [target]
  * @property {string} [comment]
  * @property {string} [loops]
@@ -101,8 +124,6 @@
  * @property {string} name
  * @property {string} image
  * @property {string} file
- * @property {number} self
- * @property {number} total
  * @property {ListingRow[]} rows
  */
 
@@ -113,7 +134,8 @@
  * @property {string} name
  * @property {number} since In seconds, as is the next.
  * @property {number} until
- * @property {number} duration In nanoseconds.
+ * @property {number} start In nanoseconds, as is the next.
+ * @property {number} duration
  * @property {boolean} is_slow
  * @property {boolean} is_unfinished
  */
@@ -122,9 +144,13 @@
  * @typedef {object} Lane
  * @property {string} name
  * @property {number} tid
+ * @property {string} title Of its process, which the next one shortens.
  * @property {string} process
  * @property {number} pid
- * @property {number} total
+ * @property {boolean} is_only_thread
+ * @property {number} whole At any time.
+ * @property {number} total In the chosen range, as is the next.
+ * @property {number} [waited]
  * @property {number[]} busy In equal slices of the time.
  * @property {number[]} [waiting]
  * @property {Span[]} [spans]
@@ -153,6 +179,7 @@
  * @typedef {object} Timeline Times are in seconds.
  * @property {number} start
  * @property {number} end
+ * @property {number} origin The time of the profile's start.
  * @property {boolean} on_calendar Times count from 1970, not from the program's start.
  * @property {boolean} has_times
  * @property {number[]} readings When counters were read; empty if samples come at any time.
@@ -195,6 +222,7 @@
  * @typedef {object} Loaded What a view has fetched, ready to draw.
  * @property {Head} [head]
  * @property {boolean} [isEmpty]
+ * @property {boolean} [isOld] It shows the old side of a difference.
  * @property {string} [notice]
  * @property {() => void} draw
  */

@@ -1,5 +1,5 @@
 // A scrolling list that holds elements only for the rows in sight.
-import { div, fill, make } from "./dom.js";
+import { div, make, update } from "./dom.js";
 
 const SPARE_ROWS = 20;
 
@@ -10,6 +10,8 @@ export class VirtualRows {
   #window = make("div", { className: "rows", role: "rowgroup" });
   #first = -1;
   #rowHeight;
+  /** @type {{index: number, top: number} | undefined} */
+  #revealed;
 
   /** @param {string} className @param {string} label @param {number} rowHeight */
   constructor(className, label, rowHeight) {
@@ -23,7 +25,11 @@ export class VirtualRows {
     );
     this.element.style.setProperty("--row", `${rowHeight}px`);
     this.element.onscroll = () => this.#place(false);
-    new ResizeObserver(() => this.#place(true)).observe(this.element);
+    new ResizeObserver(() => {
+      // The timeline comes later than the view, and takes some of its room.
+      if (this.#revealed?.top === this.element.scrollTop) this.reveal(this.#revealed.index);
+      this.#place(true);
+    }).observe(this.element);
   }
 
   /** @param {number} count @param {(index: number) => HTMLElement} makeRow */
@@ -31,8 +37,9 @@ export class VirtualRows {
     this.#count = count;
     this.#makeRow = makeRow;
     this.element.ariaRowCount = String(count + 1);
+    // The padding above the rows would keep a list that has shrunk at its old height.
+    if (count < this.#first) this.#window.style.paddingTop = "0";
     this.#window.style.height = `${count * this.#rowHeight}px`;
-    this.#window.style.paddingTop = "0";
     this.#place(true);
   }
 
@@ -42,6 +49,7 @@ export class VirtualRows {
     const room = this.element.clientHeight - this.heading.offsetHeight - this.#rowHeight;
     if (top < this.element.scrollTop || top > this.element.scrollTop + room)
       this.element.scrollTop = top - room / 2;
+    this.#revealed = { index, top: this.element.scrollTop };
     this.#place(false);
   }
 
@@ -69,7 +77,9 @@ export class VirtualRows {
     const inSight = Math.ceil(this.element.clientHeight / this.#rowHeight);
     const length = Math.min(this.#count - first, inSight + 3 * SPARE_ROWS);
     this.#window.style.paddingTop = `${first * this.#rowHeight}px`;
-    fill(this.#window, ...Array.from({ length }, (_, index) => this.#makeRow(first + index)));
+    const rows = Array.from({ length }, (_, index) => this.#makeRow(first + index));
+    rows.forEach((element, index) => (element.dataset.key ??= String(first + index)));
+    update(this.#window, ...rows);
   }
 }
 

@@ -26,15 +26,37 @@ export function twoWay(sides, isSecond) {
   return make("div", { className: "two-way", role: "group" }, ...buttons);
 }
 
+/**
+ * What the last keys did to the search, if they were the last change of all. Back passes over the
+ * letters of one search, but stops at a search that was then deleted or typed over.
+ * @type {"typing" | "deleting" | undefined}
+ */
+let editing;
+
+function search() {
+  const [before, text] = [state.q ?? "", searchBox.value];
+  const edit = text.startsWith(before)
+    ? "typing"
+    : before.startsWith(text)
+      ? "deleting"
+      : undefined;
+  go({ q: text }, Boolean(edit) && (editing === edit || editing === "deleting"));
+  editing = edit ?? "typing";
+}
+
 export const searchBox = make("input", {
   type: "search",
   placeholder: "Search  /",
   ariaLabel: "Search names, by text or regular expression",
   spellcheck: false,
   value: state.q ?? "",
-  oninput: () => go({ q: searchBox.value }, Boolean(state.q && searchBox.value)),
+  oninput: search,
+  onblur: () => (editing = undefined),
 });
-watch(() => (searchBox.value = state.q ?? ""));
+watch(() => {
+  editing = undefined;
+  if (searchBox.value !== (state.q ?? "")) searchBox.value = state.q ?? "";
+});
 
 /** @param {number} value @param {Head} head */
 export const costFigure = (value, head) =>

@@ -124,9 +124,10 @@ static bool write_page(struct selection *selection, const struct request *reques
 	const struct filter range = {
 		.since = fix_moment(&selection->filter.since, query->since_mark, query->since),
 		.until = fix_moment(&selection->filter.until, query->until_mark, query->until),
+		.shows_own = query->shows_own,
 	};
 	g_autofree char *filters = name_filters(selection);
-	const struct viewer_setup setup = {
+	struct viewer_setup setup = {
 		.paths = request->inputs,
 		.metric = selection->metric,
 		.filter = &range,
@@ -135,8 +136,12 @@ static bool write_page(struct selection *selection, const struct request *reques
 		.debug = &selection->debug,
 		.written_ns = source_options_written_ns(request->inputs),
 	};
+	/* The page has a switch for that, and so needs the whole stacks. */
+	query->shows_own = false;
 	if (query_filters_stacks(query))
-		estimate_stacks(query, ESTIMATE_ALL_METRICS | ESTIMATE_KEEP_LEAVES);
+		estimate_stacks(query,
+				ESTIMATE_ALL_METRICS | ESTIMATE_KEEP_LEAVES | ESTIMATE_KEEP_TIMES);
+	setup.lacks_call_sites = query->lacks_call_sites;
 	add_filter_gaps(selection, query->profile);
 	withhold(selection, request, query);
 	selection_warn(selection);

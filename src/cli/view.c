@@ -153,6 +153,14 @@ static int serve(struct viewer_session *session, const struct view_options *opti
 	return CLI_SUCCESS;
 }
 
+/* Without those that the page can change. */
+static char *describe_fixed_options(struct selection selection)
+{
+	selection.metric = NULL;
+	selection.filter.shows_own = false;
+	return selection_repeat(&selection);
+}
+
 int cli_view(int argc, char **argv)
 {
 	SCOPED(view_options) options = { 0 };
@@ -171,7 +179,7 @@ int cli_view(int argc, char **argv)
 
 	g_autofree char *folder = g_canonicalize_filename(argv[0] ?: DAEMON_DEFAULT_FOLDER, NULL);
 	char *only[] = { options.has_control ? folder : CLI_DEFAULT_FILE, NULL };
-	g_autofree char *filters = selection_repeat(selection);
+	g_autofree char *filters = describe_fixed_options(*selection);
 	const struct viewer_setup setup = {
 		.paths = argc && !options.has_control ? argv : only,
 		.selection = selection,

@@ -208,3 +208,19 @@ void activity_free(struct activity *activity)
 	g_free(activity->thread_lanes);
 	g_free(activity);
 }
+
+int64_t *activity_lane_costs(const struct activity *activity, const struct query *query,
+			     uint32_t metric)
+{
+	int64_t *costs = g_new0(int64_t, activity->lanes->len);
+	g_autofree int64_t *of_threads = query_costs(query, metric, SAMPLE_THREAD);
+	table_for_each(id, &query->profile->tables[PROFILE_THREADS]) {
+		if (!activity->thread_lanes[id])
+			continue;
+		int64_t *cost =
+			&costs[activity->thread_lanes[id] - (struct lane *)activity->lanes->data];
+		*cost = metric_combine(profile_metric(query->profile, metric)->rule, *cost,
+				       of_threads[id]);
+	}
+	return costs;
+}

@@ -33,3 +33,7 @@ int64_t activity_find_end(const struct query *query);
 struct activity *activity_new(const struct query *query, int64_t start, int64_t end);
 void activity_free(struct activity *activity);
 AUTO_DEFINE(activity)
+
+/* Each lane's cost for another query of the same threads, by its place. The caller frees it. */
+int64_t *activity_lane_costs(const struct activity *activity, const struct query *query,
+			     uint32_t metric);

@@ -3,7 +3,7 @@
 #include "query/scan.h"
 
 #define CONTEXTS_NOTE \
-	"In these stacks a function's own cost is one whole, not split by line or inlined call."
+	"These stacks know a function's own cost as one whole; any split by line is that of all its calls."
 
 static bool has_contexts(const struct profile *profile, uint32_t thread)
 {

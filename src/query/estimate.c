@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "query/context_lines.h"
 #include "query/contexts.h"
 #include "query/graph.h"
 #include "query/scan.h"
@@ -16,6 +17,7 @@
 struct leaf {
 	uint32_t location;
 	uint32_t thread;
+	int64_t time; /* 0 unless times are kept */
 	/* not in the key */
 	struct sample first;
 	int64_t cost;
@@ -53,7 +55,9 @@ static void add_function_locations(struct estimator *estimator)
 			continue;
 		uint32_t function = profile_frame(profile, id)->function;
 		const struct function *row = profile_function(profile, function);
-		struct frame frame = { function, row->source, row->line, 0 };
+		/* Where lines are wanted, the first must not pass for that of each call. */
+		uint32_t line = estimator->options & ESTIMATE_KEEP_LEAVES ? 0 : row->line;
+		struct frame frame = { function, row->source, line, 0 };
 		*location = profile_add_location(
 			profile,
 			(struct location){ 0, row->image, profile_add_frame(profile, frame) });
@@ -182,6 +186,7 @@ static void find_leaves(struct estimator *estimator, const struct query *origina
 			struct leaf leaf = {
 				.location = profile_stack(original->profile, stacks[i])->location,
 				.thread = threads[i],
+				.time = estimator->options & ESTIMATE_KEEP_TIMES ? times[i] : 0,
 				.first = { .time = times[i], .thread = threads[i], .cpu = cpus[i] },
 			};
 			uint32_t frame = profile_location(original->profile, leaf.location)->frame;
@@ -259,6 +264,9 @@ static void estimate_metrics(const struct query *query, enum estimate_options op
 
 static void replace_arcs(struct query *query, enum estimate_options options)
 {
+	if (options & ESTIMATE_KEEP_LEAVES)
+		query->lacks_call_sites |=
+			context_lines_split(query, options & ESTIMATE_ALL_METRICS);
 	contexts_replace_samples(query->profile);
 	if (query_call_data(query) == CALLS_AS_STACKS)
 		return;
@@ -282,6 +290,7 @@ static void replace_arcs(struct query *query, enum estimate_options options)
 		run->flags &= ~RUN_ARCS_ONLY;
 	}
 	query->estimated = true;
+	query->lacks_call_sites = true;
 }
 
 void estimate_stacks(struct query *query, enum estimate_options options)

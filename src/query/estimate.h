@@ -13,6 +13,7 @@
 enum estimate_options {
 	ESTIMATE_ALL_METRICS = 1 << 0, /* otherwise all but query->metric are dropped */
 	ESTIMATE_KEEP_LEAVES = 1 << 1, /* each stack ends at a real location, not at a function */
+	ESTIMATE_KEEP_TIMES = 1 << 2,  /* a function's costs of different moments stay apart */
 };
 
 /*

@@ -2,6 +2,7 @@ sources += files(
   'activity.c',
   'callers.c',
   'concurrency.c',
+  'context_lines.c',
   'contexts.c',
   'estimate.c',
   'event_columns.c',

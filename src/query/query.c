@@ -72,7 +72,7 @@ static bool has_name(char **globs, const struct thread *thread, const struct pro
 		in_globs(globs, process->name));
 }
 
-static bool *keep_threads(const struct profile *profile, const struct filter *filter)
+bool *query_find_threads(const struct profile *profile, const struct filter *filter)
 {
 	if (!filter->pids && !filter->tids && !filter->processes && !filter->threads)
 		return NULL;
@@ -108,6 +108,17 @@ static bool *keep_images(const struct profile *profile, const struct filter *fil
 	return kept;
 }
 
+static void add_matches(struct query *query, const bool *functions, uint8_t match)
+{
+	uint32_t count = profile_count(query->profile, PROFILE_FUNCTIONS);
+	if (!query->function_matches) {
+		query->function_count = count;
+		query->function_matches = g_new0(uint8_t, count);
+	}
+	for (uint32_t id = 0; id < query->function_count; id++)
+		query->function_matches[id] |= functions[id] ? match : 0;
+}
+
 static bool match_functions(struct query *query, char **patterns, uint8_t match, GError **error)
 {
 	for (; patterns && *patterns; patterns++) {
@@ -115,11 +126,7 @@ static bool match_functions(struct query *query, char **patterns, uint8_t match,
 			pattern_match_functions(query->profile, *patterns, error);
 		if (!matches)
 			return false;
-		query->function_count = profile_count(query->profile, PROFILE_FUNCTIONS);
-		if (!query->function_matches)
-			query->function_matches = g_new0(uint8_t, query->function_count);
-		for (uint32_t id = 0; id < query->function_count; id++)
-			query->function_matches[id] |= matches[id] ? match : 0;
+		add_matches(query, matches, match);
 	}
 	return true;
 }
@@ -138,7 +145,7 @@ static bool choose_spans(struct query *query, const struct filter *filter, GErro
 
 static bool set_filter(struct query *query, const struct filter *filter, GError **error)
 {
-	query->kept_threads = keep_threads(query->profile, filter);
+	query->kept_threads = query_find_threads(query->profile, filter);
 	if (!moment_resolve(&filter->since, query->profile, query->kept_threads, &query->since,
 			    &query->since_mark, error) ||
 	    !moment_resolve(&filter->until, query->profile, query->kept_threads, &query->until,
@@ -199,25 +206,36 @@ void query_free(struct query *query)
 	g_free(query);
 }
 
-bool query_narrow(struct query *query, const struct filter *filter, GError **error)
+void query_narrow_threads(struct query *query, const bool *threads)
 {
-	bool *kept = keep_threads(query->profile, filter);
-	if (kept) {
-		table_for_each(id, &query->profile->tables[PROFILE_THREADS])
-			kept[id] &= query_keeps_thread(query, id);
-		g_free(query->kept_threads);
-		query->kept_threads = kept;
-	}
-	for (char **pattern = filter->focus; pattern && *pattern; pattern++) {
-		uint8_t match = query->wanted_matches + MATCH_FOCUS;
-		if (!match)
-			return error_set(error, 0, "cannot focus on more than %d functions at once",
-					 QUERY_MAX_FOCUSES);
-		query->wanted_matches |= match;
-		if (!match_functions(query, (char *[]){ *pattern, NULL }, match, error))
-			return false;
-	}
-	return match_functions(query, filter->exclude, MATCH_EXCLUDE, error);
+	bool *kept = g_new0(bool, profile_count(query->profile, PROFILE_THREADS));
+	table_for_each(id, &query->profile->tables[PROFILE_THREADS])
+		kept[id] = threads[id] && query_keeps_thread(query, id);
+	g_free(query->kept_threads);
+	query->kept_threads = kept;
+}
+
+bool query_narrow_focus(struct query *query, const bool *functions, GError **error)
+{
+	uint8_t match = query->wanted_matches + MATCH_FOCUS;
+	if (!match)
+		return error_set(error, 0, "cannot focus on more than %d functions at once",
+				 QUERY_MAX_FOCUSES);
+	query->wanted_matches |= match;
+	add_matches(query, functions, match);
+	return true;
+}
+
+void query_narrow_exclude(struct query *query, const bool *functions)
+{
+	add_matches(query, functions, MATCH_EXCLUDE);
+}
+
+void query_narrow_spans(struct query *query, const GArray *ids)
+{
+	g_clear_pointer(&query->spans, span_choice_free);
+	g_clear_pointer(&query->cover, span_cover_free);
+	query->cover = span_cover_new(query->profile, ids, SPANS_COUNT_ONCE);
 }
 
 void query_narrow_time(struct query *query, int64_t since, int64_t until)

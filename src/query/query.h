@@ -34,8 +34,9 @@ struct filter {
 
 struct query {
 	struct profile *profile;
-	uint32_t metric; /* never 0 */
-	bool estimated;	 /* estimate_stacks() made up stacks from call arcs */
+	uint32_t metric;       /* never 0 */
+	bool estimated;	       /* estimate_stacks() made up stacks from call arcs */
+	bool lacks_call_sites; /* its stacks tell which function called, but not from where */
 
 	/* The rest is the filter, ready for use. A NULL array keeps everything. */
 	int64_t since; /* the first microsecond that counts */
@@ -51,7 +52,7 @@ struct query {
 	uint8_t wanted_matches;
 	bool shows_own;
 	struct span_choice *spans;
-	struct span_cover *cover; /* of those spans */
+	struct span_cover *cover; /* of those spans, or of query_narrow_spans() */
 };
 
 /* `metric` is a name, or NULL for the default. `filter` may be NULL. `profile` must outlive it. */
@@ -75,9 +76,16 @@ static inline enum metric_rule query_rule(const struct query *query)
 
 #define QUERY_MAX_FOCUSES 7
 
-/* Keeps only what also passes the threads and functions of `filter`, and each entry of its focus.
- */
-bool query_narrow(struct query *query, const struct filter *filter, GError **error);
+/* By thread: whether it passes the ids and names of `filter`. NULL if that has none. */
+bool *query_find_threads(const struct profile *profile, const struct filter *filter);
+
+/* These keep only what also passes. The arrays are by thread or by function. */
+void query_narrow_threads(struct query *query, const bool *threads);
+bool query_narrow_focus(struct query *query, const bool *functions, GError **error);
+void query_narrow_exclude(struct query *query, const bool *functions);
+
+/* `ids` holds some of span_choice_kept_ids(). Each then stands for its own call alone. */
+void query_narrow_spans(struct query *query, const GArray *ids);
 
 /* Keeps only what is also within these microseconds, as in struct query. */
 void query_narrow_time(struct query *query, int64_t since, int64_t until);

@@ -18,7 +18,7 @@ struct wait_range {
 	const struct query *query;
 	uint32_t wait, wall, blocked, runnable, caused, longest; /* metrics; any may be 0 */
 	uint8_t *timings;					 /* by thread */
-	uint32_t *waiters; /* by set of labels: a tid, or 0. Only with spans and caused waits */
+	uint32_t *waiters; /* by set of labels: a tid, or 0. Only with caused waits */
 	/* Of the block. */
 	const int64_t *times, *threads, *labels, *waits, *runnables, *causes, *longests;
 	int64_t clipped_times[COLUMN_MAX_ROWS];
@@ -62,24 +62,28 @@ static uint32_t *find_waiters(const struct profile *profile)
 	return waiters;
 }
 
-struct wait_range *wait_range_new(const struct query *query)
+struct wait_range *wait_range_of_all(const struct query *query)
 {
 	const struct profile *profile = query->profile;
-	uint32_t wait = profile_find_metric(profile, "wait");
-	uint32_t caused = profile_find_metric(profile, WAIT_CAUSED_METRIC);
-	if ((!wait && !caused) || (!query_filters_time(query) && !query->cover))
-		return NULL;
 	struct wait_range *range = g_new0(struct wait_range, 1);
 	range->query = query;
-	range->wait = wait;
-	range->caused = caused;
+	range->wait = profile_find_metric(profile, "wait");
+	range->caused = profile_find_metric(profile, WAIT_CAUSED_METRIC);
 	range->runnable = profile_find_metric(profile, "runnable");
 	range->wall = profile_find_metric(profile, "wall");
 	range->blocked = profile_find_metric(profile, "blocked");
 	range->longest = profile_find_metric(profile, WAIT_LONGEST_METRIC);
 	range->timings = find_timings(profile);
-	range->waiters = caused && query->cover ? find_waiters(profile) : NULL;
+	range->waiters = range->caused ? find_waiters(profile) : NULL;
 	return range;
+}
+
+struct wait_range *wait_range_new(const struct query *query)
+{
+	bool has_waits = profile_find_metric(query->profile, "wait") ||
+			 profile_find_metric(query->profile, WAIT_CAUSED_METRIC);
+	return has_waits && (query_filters_time(query) || query->cover) ? wait_range_of_all(query)
+									: NULL;
 }
 
 void wait_range_free(struct wait_range *range)
@@ -114,7 +118,7 @@ static uint32_t track_of(const struct wait_range *range, size_t row)
 	if (!is_caused(range, row))
 		return span_cover_track(query->cover, range->threads[row]);
 	return span_cover_find_track(query->cover, run_of(query->profile, range->threads[row]),
-				     range->waiters[range->labels[row]]);
+				     wait_range_waiter(range, row));
 }
 
 static int64_t clipped_time(const struct wait_range *range, size_t row)
@@ -157,11 +161,9 @@ static int64_t waited_by(const struct wait_range *range, size_t row, int64_t tim
 	return length - (int64_t)CLAMP(after, 0, length);
 }
 
-/*
- * For a sample that stands for many short waits, how much of its end was a real one; otherwise 0.
- * With exact ends any sample may pass for such, since a thread begins and ends no span in a wait.
+/* With exact ends any sample may pass for many, since a thread begins and ends no span in a wait.
  */
-static int64_t drawn_length(const struct wait_range *range, size_t row)
+int64_t wait_range_drawn_length(const struct wait_range *range, size_t row)
 {
 	enum wait_timing timing = range->timings[range->threads[row]];
 	int64_t longest = range->longests ? range->longests[row] : 0;
@@ -180,7 +182,7 @@ static int64_t part_in_spans(const struct wait_range *range, size_t row, int64_t
 	const struct span_cover *cover = range->query->cover;
 	uint32_t track = track_of(range, row);
 	int64_t end = span_cover_ns(range->times[row]), start = end - length_of(range, row);
-	int64_t drawn = drawn_length(range, row);
+	int64_t drawn = wait_range_drawn_length(range, row);
 	/* A wait that the end of the recording cut may just outlast its span. */
 	if (!drawn ||
 	    span_cover_is_open_at(cover, track, span_cover_last_moment(cover, track, end - 1)))
@@ -199,25 +201,41 @@ static int64_t part_of(const struct wait_range *range, size_t row, int64_t from,
 	return range->query->cover ? part_in_spans(range, row, from, to) : to - from;
 }
 
-void wait_range_clip(const struct wait_range *range, size_t row, uint32_t metric, int64_t *value)
+/* The nanoseconds of the wait that a metric counts. Returns false if it is no metric of this wait.
+ */
+static bool find_stretch(const struct wait_range *range, size_t row, uint32_t metric, int64_t *from,
+			 int64_t *to)
 {
 	int64_t length = length_of(range, row);
 	if (!length)
+		return false;
+	*from = metric == range->runnable ? blocked_length(range, row) : 0;
+	*to = metric == range->blocked ? blocked_length(range, row) : length;
+	if (is_caused(range, row))
+		return metric == range->caused;
+	return metric == range->wait || metric == range->wall || metric == range->blocked ||
+	       metric == range->runnable || metric == range->longest;
+}
+
+void wait_range_clip(const struct wait_range *range, size_t row, uint32_t metric, int64_t *value)
+{
+	int64_t from, to;
+	if (!find_stretch(range, row, metric, &from, &to))
 		return;
-	if (is_caused(range, row)) {
-		if (metric == range->caused)
-			*value = part_of(range, row, 0, length);
-		return;
-	}
-	int64_t woken = blocked_length(range, row);
-	if (metric == range->wait || metric == range->wall)
-		*value = part_of(range, row, 0, length);
-	else if (metric == range->blocked)
-		*value = part_of(range, row, 0, woken);
-	else if (metric == range->runnable)
-		*value = part_of(range, row, woken, length);
-	else if (metric == range->longest)
-		*value = part_of(range, row, 0, length) ? range->longests[row] : 0;
+	*value = part_of(range, row, from, to);
+	if (metric == range->longest && *value)
+		*value = range->longests[row];
+}
+
+int64_t wait_range_lead(const struct wait_range *range, size_t row, uint32_t metric)
+{
+	int64_t from, to;
+	return find_stretch(range, row, metric, &from, &to) ? length_of(range, row) - from : 0;
+}
+
+uint32_t wait_range_waiter(const struct wait_range *range, size_t row)
+{
+	return is_caused(range, row) ? range->waiters[range->labels[row]] : 0;
 }
 
 const int64_t *wait_range_times(const struct wait_range *range)

@@ -13,7 +13,9 @@ struct wait_range;
 
 /* NULL if the query has neither a range of time nor spans, or its profile no waits. */
 struct wait_range *wait_range_new(const struct query *query);
+struct wait_range *wait_range_of_all(const struct query *query); /* never NULL */
 void wait_range_free(struct wait_range *range);
+AUTO_DEFINE(wait_range)
 
 /* The functions below take rows of the block that `scan` is at now. */
 void wait_range_load(struct wait_range *range, struct sample_scan *scan, size_t count);
@@ -23,3 +25,13 @@ void wait_range_clip(const struct wait_range *range, size_t row, uint32_t metric
 
 /* The block's times, with each wait ending where the part of it that counts does. */
 const int64_t *wait_range_times(const struct wait_range *range);
+
+/* How many nanoseconds before its sample the part that `metric` counts begins; 0 for no wait. */
+int64_t wait_range_lead(const struct wait_range *range, size_t row, uint32_t metric);
+
+/* For a sample that stands for many short waits, how much of its end was a real one; otherwise 0.
+ */
+int64_t wait_range_drawn_length(const struct wait_range *range, size_t row);
+
+/* The tid that a caused wait held up; otherwise 0. */
+uint32_t wait_range_waiter(const struct wait_range *range, size_t row);

@@ -5,16 +5,10 @@
  */
 #include "query/tree.h"
 #include "viewer/answers.h"
+#include "viewer/varint.h"
 
 /* The page needs about 30 bytes for each. */
 #define MAX_NODES (1U << 25)
-
-static void print_varint(uint64_t number, FILE *out)
-{
-	for (; number >= 0x80; number >>= 7)
-		putc_unlocked((int)(number & 0x7f) | 0x80, out);
-	putc_unlocked((int)number, out);
-}
 
 /* `places` gives each group's function; NULL if that is its id. */
 static void print_tree(const struct call_tree *tree, const uint32_t *places, FILE *out)
@@ -24,9 +18,9 @@ static void print_tree(const struct call_tree *tree, const uint32_t *places, FIL
 		if (walk.leaving)
 			continue;
 		const struct call_node *node = call_tree_node(tree, walk.node);
-		print_varint(depth + 1 - walk.depth, out);
-		print_varint(places ? places[node->group] : node->group, out);
-		print_varint((uint64_t)node->self << 1 ^ -(uint64_t)(node->self < 0), out);
+		varint_print(depth + 1 - walk.depth, out);
+		varint_print(places ? places[node->group] : node->group, out);
+		varint_print_signed(node->self, out);
 		depth = walk.depth;
 	}
 }
@@ -77,7 +71,7 @@ static bool print_difference(struct question *question, FILE *out, GError **erro
 	AUTO(call_tree) new = old ? tree_of(diff->new.query, diff->new.rows, error) : NULL;
 	if (!new)
 		return false;
-	json_t *functions = answers_functions(new->groups);
+	json_t *functions = answers_functions(new->groups, NULL);
 	g_autofree uint32_t *places = place_old_groups(diff, functions);
 	g_autoptr(json_t) head = answers_head_of_diff(question, diff);
 	print_head(head, functions, old->nodes.count - 1, new->nodes.count - 1, out);
@@ -96,7 +90,7 @@ bool answer_flame(struct question *question, FILE *out, GError **error)
 	if (!tree)
 		return false;
 	g_autoptr(json_t) head = answers_head_of_rows(query, rows);
-	print_head(head, answers_functions(rows->groups), 0, tree->nodes.count - 1, out);
+	print_head(head, answers_functions(rows->groups, NULL), 0, tree->nodes.count - 1, out);
 	print_tree(tree, NULL, out);
 	return true;
 }

@@ -3,14 +3,21 @@
 #include <inttypes.h>
 
 #include "render/annotate/listings.h"
-#include "text/text.h"
 #include "viewer/answers.h"
+#include "viewer/choices.h"
 
 #define CONTEXT_ROWS 5
 #define MAX_SUBJECTS 100
 #define MIN_SHARE 0.001
 
-static json_t *describe_row(const struct listing_row *row)
+static json_t *describe_function(const struct group *group)
+{
+	return json_pack("{sososo}", "name", json_text(group->name), "image",
+			 json_text(group->image), "file", json_text(group->file));
+}
+
+static json_t *describe_row(const struct listing_row *row, const struct groups *functions,
+			    const struct counterparts *counterparts)
 {
 	static const char *const kinds[] = {
 		[LISTING_FILE] = "file",     [LISTING_LINE] = "line",
@@ -48,36 +55,29 @@ static json_t *describe_row(const struct listing_row *row)
 	}
 	if (row->kind == LISTING_CALL && row->text)
 		json_object_set_new(object, "short_name", answers_short_name(row->text));
+	if (row->kind == LISTING_CALL && row->call)
+		json_object_set_new(
+			object, "callee",
+			describe_function(counterparts_of_function(
+				counterparts, groups_get(functions, row->call->callee))));
 	if (row->kind == LISTING_INSTRUCTION)
 		json_object_set_new(object, "address", json_sprintf("%" PRIx64, row->address));
 	return object;
 }
 
-static json_t *describe_listing(const struct lister *lister, size_t index)
+static json_t *describe_listing(const struct lister *lister, size_t index,
+				const struct counterparts *counterparts)
 {
 	AUTO(listing) listing = listing_new(lister, index);
-	const struct subject *subject = listing->subject;
+	const struct groups *functions = lister->annotation->functions;
 	json_t *rows = json_array();
 	for (size_t i = 0; i < listing->rows->len; i++)
 		json_array_append_new(
-			rows, describe_row(&g_array_index(listing->rows, struct listing_row, i)));
-	const struct group *group = groups_get(lister->annotation->functions, subject->group);
-	return json_pack("{sosososIsIso}", "name", json_text(group->name), "image",
-			 json_text(group->image), "file", json_text(group->file), "self",
-			 (json_int_t)subject->self, "total", (json_int_t)subject->total, "rows",
-			 rows);
-}
-
-/* The page knows a name as valid UTF-8, which is not always how the profile spells it. */
-static const char *find_spelling(const struct profile *profile, const char *name)
-{
-	for (uint32_t id = 1; strstr(name, "\\x") && id < profile_count(profile, PROFILE_FUNCTIONS);
-	     id++) {
-		g_autofree char *valid = text_valid(profile_function(profile, id)->name);
-		if (g_str_equal(valid, name))
-			return profile_function(profile, id)->name;
-	}
-	return name;
+			rows, describe_row(&g_array_index(listing->rows, struct listing_row, i),
+					   functions, counterparts));
+	json_t *object = describe_function(groups_get(functions, listing->subject->group));
+	json_object_set_new(object, "rows", rows);
+	return object;
 }
 
 bool answer_listings(struct question *question, FILE *out, GError **error)
@@ -87,12 +87,14 @@ bool answer_listings(struct question *question, FILE *out, GError **error)
 	if (!query)
 		return false;
 	const char *name = question_get(question, "function");
-	char *names[] = { name ? (char *)find_spelling(query->profile, name) : NULL, NULL };
-	char *files[] = { (char *)question_get(question, "file"), NULL };
+	AUTO(groups) functions = groups_new(query->profile, BY_FUNCTION);
+	const struct group *function = name ? choices_find_function(functions, name) : NULL;
+	if (name && !function)
+		return error_set(error, 0,
+				 "the profile does not say where this function's code is");
 	const struct annotation_request request = {
 		.kind = question_get(question, "asm") ? SUBJECT_CODE : SUBJECT_FUNCTION,
-		.functions = name ? names : NULL,
-		.files = *files ? files : NULL,
+		.function = function,
 		.limits = { .max_count = MAX_SUBJECTS,
 			    .min_share = name ? 0 : MIN_SHARE,
 			    .order = question_get(question, "total") ? ORDER_TOTAL : ORDER_SELF },
@@ -112,7 +114,9 @@ bool answer_listings(struct question *question, FILE *out, GError **error)
 
 	json_t *list = json_array();
 	for (size_t i = 0; i < listings.annotation->subjects->len; i++)
-		json_array_append_new(list, describe_listing(&listings.lister, i));
+		json_array_append_new(list,
+				      describe_listing(&listings.lister, i,
+						       question_counterparts(question, side)));
 	g_ptr_array_extend_and_steal(listings.caveats, g_steal_pointer(&warnings));
 	const struct rows rows = { .groups = listings.annotation->functions };
 	g_autoptr(json_t) answer = answers_head(

@@ -1,5 +1,6 @@
 /* What there is to show, and whether it has changed. The page asks once a second. */
 #include "fleet/address.h"
+#include "fleet/labels.h"
 #include "viewer/answers.h"
 
 static void describe_profile(json_t *answer, const struct viewer_session *session,
@@ -9,19 +10,32 @@ static void describe_profile(json_t *answer, const struct viewer_session *sessio
 	table_for_each(id, &profile->tables[PROFILE_METRICS])
 		json_array_append_new(metrics, json_text(profile_metric(profile, id)->name));
 	json_object_set_new(answer, "metrics", metrics);
-	AUTO(query) query = query_new(profile, session->setup.metric, NULL, NULL);
-	/* The metric of the command line goes when a daemon changes its event. */
-	uint32_t first = profile_count(profile, PROFILE_METRICS) > 1;
-	json_set_text(answer, "metric",
-		      profile_metric(profile, query ? query->metric : first)->name);
+	json_set_text(answer, "metric", viewer_session_first_metric(session, profile));
 	json_set_text(answer, "command", report_command(profile));
+}
+
+/* An exported page names no host. */
+static json_t *list_groupings(const struct viewer_session *session)
+{
+	bool is_exported = !session->setup.selection;
+	json_t *names = json_array();
+	for (enum grouping by = 0; grouping_names[by]; by++) {
+		bool store_lacks = by == BY_ADDRESS || by == BY_CPU || by == BY_COMMAND;
+		if (is_exported ? answers_can_carry(by)
+				: !(store_lacks && viewer_session_is_store(session)))
+			json_array_append_new(names, json_string(grouping_names[by]));
+	}
+	if (!is_exported)
+		json_array_append_new(names, json_string(LABEL_HOST));
+	return names;
 }
 
 bool answer_overview(struct question *question, FILE *out, GError **error)
 {
 	struct viewer_session *session = question->session;
 	const struct viewer_setup *setup = &session->setup;
-	viewer_session_refresh(session);
+	if (!question_get(question, "hold"))
+		viewer_session_refresh(session);
 	json_t *files = json_array();
 	for (char *const *path = setup->paths; *path; path++) {
 		/* A URL may hold a password, and an exported page travels. */
@@ -35,7 +49,9 @@ bool answer_overview(struct question *question, FILE *out, GError **error)
 		"starts_with_difference", setup->starts_with_difference, "has_control",
 		setup->has_control, "filters", json_text(setup->filter_text ?: ""), "trouble",
 		json_text(session->trouble ? session->trouble->message : ""));
-	json_object_set_new(answer, "is_store", json_boolean(address_is_url(setup->paths[0])));
+	json_object_set_new(answer, "is_store", json_boolean(viewer_session_is_store(session)));
+	json_object_set_new(answer, "starts_with_own", json_boolean(setup->filter->shows_own));
+	json_object_set_new(answer, "groupings", list_groupings(session));
 	/* The page learns here which side it starts with, and may then ask for the other. */
 	enum viewer_side other = setup->starts_with_difference ? SIDE_ALL : SIDE_NEW;
 	enum viewer_side side =

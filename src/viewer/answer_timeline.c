@@ -2,11 +2,14 @@
  */
 #include <math.h>
 
+#include "query/estimate.h"
 #include "query/lane_spans.h"
 #include "query/span_list.h"
+#include "query/titles.h"
 #include "viewer/answers.h"
 
 #define MAX_MARKS 1000
+#define TITLE_WIDTH 24
 
 static json_t *seconds(const struct profile *profile, int64_t time)
 {
@@ -26,12 +29,48 @@ static json_t *describe_lane(const struct profile *profile, const struct activit
 {
 	const struct thread *thread = profile_thread(profile, lane->thread);
 	const struct process *process = profile_process(profile, thread->process);
-	return json_pack("{sosIsosIsIsoso*}", "name",
+	return json_pack("{sosIsIsIsoso*}", "name",
 			 json_text(*thread->name ? thread->name : process->name), "tid",
-			 (json_int_t)thread->tid, "process", json_text(process->name), "pid",
-			 (json_int_t)process->pid, "total", (json_int_t)lane->total, "busy",
-			 list_slices(lane->busy), "waiting",
+			 (json_int_t)thread->tid, "pid", (json_int_t)process->pid, "whole",
+			 (json_int_t)lane->total, "busy", list_slices(lane->busy), "waiting",
 			 activity->waiting_metric ? list_slices(lane->waiting) : NULL);
+}
+
+/* A lane stands for its process only if that has no other thread, whatever the filters leave. */
+static void add_processes(json_t *lanes, struct profile *profile, const struct activity *activity)
+{
+	g_autofree bool *has_more = g_new0(bool, profile_count(profile, PROFILE_PROCESSES));
+	table_for_each(id, &profile->tables[PROFILE_THREADS]) {
+		const struct thread *thread = profile_thread(profile, id);
+		has_more[thread->process] |=
+			thread->tid &&
+			thread->tid != profile_process(profile, thread->process)->pid;
+	}
+	size_t count = activity->lanes->len;
+	g_autofree uint32_t *processes = g_new(uint32_t, count);
+	g_autofree const char **titles = g_new(const char *, count);
+	for (size_t i = 0; i < count; i++) {
+		processes[i] = profile_thread(profile,
+					      g_array_index(activity->lanes, struct lane, i).thread)
+				       ->process;
+		titles[i] = title_of_process(profile, processes[i]);
+	}
+	g_auto(GStrv) short_titles = titles_shorten(titles, count, TITLE_WIDTH);
+	for (size_t i = 0; i < count; i++) {
+		json_t *lane = json_array_get(lanes, i);
+		json_set_text(lane, "title", titles[i]);
+		json_set_text(lane, "process", short_titles[i]);
+		json_object_set_new(lane, "is_only_thread", json_boolean(!has_more[processes[i]]));
+	}
+}
+
+/* `ranged` also has the page's range of time, or its span. */
+static void add_costs(json_t *lanes, const struct activity *activity, const struct query *ranged,
+		      const char *key, uint32_t metric)
+{
+	g_autofree int64_t *costs = activity_lane_costs(activity, ranged, metric);
+	for (size_t i = 0; i < activity->lanes->len; i++)
+		json_set_integer(json_array_get(lanes, i), key, costs[i]);
 }
 
 static void add_spans(json_t *lanes, const struct query *query, const struct activity *activity)
@@ -45,11 +84,12 @@ static void add_spans(json_t *lanes, const struct query *query, const struct act
 		if (!json_object_get(lane, "spans"))
 			json_object_set_new(lane, "spans", json_array());
 		json_array_append_new(json_object_get(lane, "spans"),
-				      json_pack("{sosososIsbsb}", "name", json_text(span->name),
+				      json_pack("{sosososIsIsbsb}", "name", json_text(span->name),
 						"since", seconds(profile, span_since(span)),
 						"until", seconds(profile, span_until(span)),
-						"duration", (json_int_t)span->duration_ns,
-						"is_slow", shown->is_slow, "is_unfinished",
+						"start", (json_int_t)span->start_ns, "duration",
+						(json_int_t)span->duration_ns, "is_slow",
+						shown->is_slow, "is_unfinished",
 						span->flags & SPAN_UNFINISHED));
 	}
 }
@@ -156,7 +196,8 @@ static json_t *describe_resident(const struct query *query)
 			 (json_int_t)process->pid, "parts", parts, "readings", readings);
 }
 
-static json_t *describe_activity(const struct query *query, const struct activity *activity)
+static json_t *describe_activity(const struct query *query, const struct query *ranged,
+				 const struct activity *activity)
 {
 	const struct profile *profile = query->profile;
 	const struct metric *busy = profile_metric(profile, activity->busy_metric);
@@ -165,6 +206,10 @@ static json_t *describe_activity(const struct query *query, const struct activit
 		json_array_append_new(
 			lanes, describe_lane(profile, activity,
 					     &g_array_index(activity->lanes, struct lane, i)));
+	add_processes(lanes, query->profile, activity);
+	add_costs(lanes, activity, ranged, "total", query->metric);
+	if (activity->waiting_metric)
+		add_costs(lanes, activity, ranged, "waited", activity->waiting_metric);
 	add_spans(lanes, query, activity);
 	json_t *answer = json_pack("{sososbsbsososIso}", "start", seconds(profile, activity->start),
 				   "end", seconds(profile, activity->end), "on_calendar",
@@ -173,23 +218,45 @@ static json_t *describe_activity(const struct query *query, const struct activit
 				   lanes, "hidden", (json_int_t)activity->hidden, "marks",
 				   list_marks(query, activity));
 	json_object_set_new(answer, "readings", list_readings(query, activity));
+	json_object_set_new(answer, "origin", seconds(profile, 0));
 	json_set_text(answer, "unit", profile_metric(profile, query->metric)->unit);
 	json_set_text(answer, "busy_metric", busy->name);
 	json_set_text(answer, "busy_unit", busy->unit);
 	return answer;
 }
 
+/* `ignored` ends in NULL. Own code moves no cost to another thread or time. */
+static struct query *query_without(struct question *question, const char *const *ignored,
+				   GError **error)
+{
+	g_autoptr(GHashTable) parameters = g_hash_table_new(g_str_hash, g_str_equal);
+	GHashTableIter all;
+	g_hash_table_iter_init(&all, question->parameters);
+	for (void *name, *value; g_hash_table_iter_next(&all, &name, &value);) {
+		if (!g_strv_contains(ignored, name))
+			g_hash_table_insert(parameters, name, value);
+	}
+	g_hash_table_insert(parameters, "own", "0");
+	struct question wider = *question;
+	wider.parameters = parameters;
+	struct query *query =
+		question_query(&wider, question_side(question), VIEW_FLAT, BY_THREAD, error);
+	question->counterparts = wider.counterparts;
+	/* Call arcs cannot tell which costs a focus keeps. */
+	if (query && query_filters_stacks(query))
+		estimate_stacks(query, ESTIMATE_KEEP_TIMES);
+	return query;
+}
+
+/* The lanes offer the threads and the times that are not chosen too. */
 bool answer_timeline(struct question *question, FILE *out, GError **error)
 {
-	enum viewer_side side = question_side(question);
-	struct query *chosen = question_query(question, side, VIEW_FLAT, BY_THREAD, error);
-	if (!chosen)
-		return false;
-	/* The lanes offer the threads that are not chosen too. */
-	static const char *const choices[] = { "pid", "tid", "process", "thread" };
-	for (size_t i = 0; i < G_N_ELEMENTS(choices); i++)
-		g_hash_table_remove(question->parameters, choices[i]);
-	struct query *query = question_query(question, side, VIEW_FLAT, BY_THREAD, error);
+	static const char *const threads[] = { "pid", "tid", NULL };
+	static const char *const times[] = { "since", "until", "span", NULL };
+	static const char *const both[] = { "pid", "tid", "since", "until", "span", NULL };
+	struct query *chosen = query_without(question, times, error);
+	struct query *ranged = chosen ? query_without(question, threads, error) : NULL;
+	struct query *query = ranged ? query_without(question, both, error) : NULL;
 	if (!query)
 		return false;
 	int64_t end = MIN(activity_find_end(query), query->until);
@@ -200,7 +267,7 @@ bool answer_timeline(struct question *question, FILE *out, GError **error)
 	if (start >= end || start < INT64_MIN / 2)
 		return error_set(error, 0, "the timeline must end after it starts");
 	AUTO(activity) activity = activity_new(query, start, end);
-	g_autoptr(json_t) answer = describe_activity(query, activity);
+	g_autoptr(json_t) answer = describe_activity(query, ranged, activity);
 	json_object_set_new(answer, "memory", describe_memory(chosen) ?: json_null());
 	json_object_set_new(answer, "resident", describe_resident(chosen) ?: json_null());
 	answers_print(answer, out);

@@ -46,6 +46,9 @@ json_t *answers_head(const struct report *report)
 	json_object_set_new(head, "has_shares",
 			    json_boolean(summary_has_shares(query, report->summary)));
 	json_object_set_new(head, "is_maximum", json_boolean(query_rule(query) == METRIC_MAXIMUM));
+	json_object_set_new(head, "is_level", json_boolean(query_rule(query) == METRIC_LEVEL));
+	json_object_set_new(head, "is_peak", json_boolean(query_rule(query) == METRIC_PEAK));
+	json_set_integer(head, "unfiltered_total", report->summary->unfiltered_total);
 	return head;
 }
 
@@ -99,18 +102,17 @@ uint32_t answers_add_function(json_t *functions, const struct group *group)
 	json_array_append_new(json_object_get(functions, "images"), json_text(group->image));
 	json_array_append_new(json_object_get(functions, "files"), json_text(group->file));
 	json_array_append_new(json_object_get(functions, "kinds"),
-			      json_string(group->cut	  ? "cut"
-					  : group->kernel ? "kernel"
-							  : ""));
+			      json_string(group->cut ? "cut" : ""));
 	return json_array_size(names) - 1;
 }
 
-json_t *answers_functions(const struct groups *groups)
+json_t *answers_functions(const struct groups *groups, const struct counterparts *counterparts)
 {
 	json_t *functions =
 		json_pack("{s[]s[]s[]s[]s[]}", "names", "short_names", "images", "files", "kinds");
 	for (uint32_t id = 0; id < groups->table.count; id++)
-		answers_add_function(functions, groups_get(groups, id));
+		answers_add_function(
+			functions, counterparts_of_function(counterparts, groups_get(groups, id)));
 	return functions;
 }
 

@@ -16,6 +16,7 @@ answer_function answer_flame;
 answer_function answer_table;
 answer_function answer_calls;
 answer_function answer_listings;
+answer_function answer_samples; /* only for an exported page */
 
 /* NULL if there is no such question. */
 answer_function *answers_find(const char *name);
@@ -23,6 +24,12 @@ answer_function *answers_find(const char *name);
 /* `parameters` is as in a URL. */
 GBytes *answers_make(answer_function *answer, struct viewer_session *session,
 		     const char *parameters, GError **error);
+
+/* Whether an exported page has a table by this. */
+static inline bool answers_can_carry(enum grouping by)
+{
+	return by != BY_LINE && by != BY_ADDRESS && by != BY_CPU;
+}
 
 /* The rest is for the answers themselves. */
 
@@ -38,8 +45,9 @@ json_t *answers_head_of_diff(const struct question *question, const struct diff 
 /* Without parameters and template arguments; empty if that is the name itself. */
 json_t *answers_short_name(const char *name);
 
-/* A list of functions, as columns. Each group's place in it is its id. */
-json_t *answers_functions(const struct groups *groups);
+/* A list of functions, as columns. Each group's place in it is its id. `counterparts` may be NULL.
+ */
+json_t *answers_functions(const struct groups *groups, const struct counterparts *counterparts);
 
 /* Returns its place. */
 uint32_t answers_add_function(json_t *functions, const struct group *group);

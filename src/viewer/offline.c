@@ -66,10 +66,10 @@ static void print_code(FILE *out)
 }
 
 /* Nothing of the profile stands in the page as text, so no name can end an element. */
-static bool print_answer(struct viewer_session *session, const char *name, const char *parameters,
-			 const char *key, FILE *out, GError **error)
+static bool print_answer(struct viewer_session *session, answer_function *make,
+			 const char *parameters, const char *key, FILE *out, GError **error)
 {
-	g_autoptr(GBytes) answer = answers_make(answers_find(name), session, parameters, error);
+	g_autoptr(GBytes) answer = answers_make(make, session, parameters, error);
 	if (!answer)
 		return false;
 	size_t size;
@@ -86,20 +86,29 @@ static bool print_answer(struct viewer_session *session, const char *name, const
 }
 
 /* The page finds an answer by its question, its variant and the place of its metric in the list. */
+static bool print_variant(struct viewer_session *session, uint32_t metric, const char *name,
+			  const char *variant, FILE *out, GError **error)
+{
+	g_autofree char *key = g_strdup_printf("%s %s %u", name, variant, metric - 1);
+	return print_answer(session, answers_find(name), variant, key, out, error);
+}
+
 static bool print_answers_of(struct viewer_session *session, uint32_t metric, FILE *out,
 			     GError **error)
 {
 	static const char *const questions[][2] = {
-		{ "timeline", "" },	    { "flame", "" },	      { "calls", "" },
-		{ "table", "by=function" }, { "table", "by=image" },  { "table", "by=file" },
-		{ "table", "by=process" },  { "table", "by=thread" }, { "listings", "" },
-		{ "listings", "total=1" },  { "listings", "asm=1" },
+		{ "timeline", "" }, { "flame", "" },	       { "calls", "" },
+		{ "listings", "" }, { "listings", "total=1" }, { "listings", "asm=1" },
 	};
 	size_t count = G_N_ELEMENTS(questions) - (session->setup.search->reach == REACH_NOWHERE);
 	for (size_t i = 0; i < count; i++) {
-		g_autofree char *key =
-			g_strdup_printf("%s %s %u", questions[i][0], questions[i][1], metric - 1);
-		if (!print_answer(session, questions[i][0], questions[i][1], key, out, error))
+		if (!print_variant(session, metric, questions[i][0], questions[i][1], out, error))
+			return false;
+	}
+	for (enum grouping by = 0; grouping_names[by]; by++) {
+		g_autofree char *variant = g_strconcat("by=", grouping_names[by], NULL);
+		if (answers_can_carry(by) &&
+		    !print_variant(session, metric, "table", variant, out, error))
 			return false;
 	}
 	return true;
@@ -110,9 +119,10 @@ bool offline_write(struct viewer_session *session, FILE *out, GError **error)
 	const char *page = web_files_find("index.html");
 	fwrite(page, 1, strstr(page, LINKS_START) - page, out);
 	print_code(out);
-	if (!print_answer(session, "overview", "", "overview", out, error))
-		return false;
 	const struct profile *profile = session->profiles[SIDE_ALL];
+	if (!print_answer(session, answer_overview, "", "overview", out, error) ||
+	    !print_answer(session, answer_samples, "own=0", "samples", out, error))
+		return false;
 	table_for_each(metric, &profile->tables[PROFILE_METRICS]) {
 		session->setup.metric = profile_metric(profile, metric)->name;
 		if (!print_answers_of(session, metric, out, error))

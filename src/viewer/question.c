@@ -2,8 +2,11 @@
 
 #include <math.h>
 
+#include "fleet/division.h"
+#include "fleet/labels.h"
 #include "profile/merge.h"
 #include "profile/series.h"
+#include "viewer/choices.h"
 
 #define MAX_SECONDS 1e12
 
@@ -17,13 +20,19 @@ bool question_init(struct question *question, struct viewer_session *session,
 		.queries = g_ptr_array_new_with_free_func((GDestroyNotify)query_free),
 		.copies = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free),
 	};
-	return question->parameters ||
-	       error_set(error, 0, "cannot read the parameters: expected NAME=VALUE&…, in UTF-8");
+	if (!question->parameters)
+		return error_set(error, 0,
+				 "cannot read the parameters: expected NAME=VALUE&…, in UTF-8");
+	const char *held = question_get(question, "hold");
+	if (held)
+		question->session = viewer_session_hold(session, g_ascii_strtoull(held, NULL, 10));
+	return true;
 }
 
 void question_deinit(struct question *question)
 {
 	g_clear_pointer(&question->parameters, g_hash_table_unref);
+	g_clear_pointer(&question->counterparts, counterparts_free);
 	g_clear_pointer(&question->queries, g_ptr_array_unref);
 	g_clear_pointer(&question->copies, g_ptr_array_unref);
 }
@@ -55,74 +64,90 @@ bool question_get_time(const struct question *question, const char *name,
 
 enum viewer_side question_side(const struct question *question)
 {
-	return question_get(question, "diff") ? SIDE_NEW : SIDE_ALL;
+	if (!question_get(question, "diff"))
+		return SIDE_ALL;
+	return question_get(question, "old") ? SIDE_OLD : SIDE_NEW;
 }
 
-static void filter_deinit(struct filter *filter)
+static const char *metric_of(const struct question *question, struct profile *profile)
 {
-	g_clear_pointer(&filter->pids, g_array_unref);
-	g_clear_pointer(&filter->tids, g_array_unref);
-	g_strfreev(filter->processes);
-	g_strfreev(filter->threads);
-	g_strfreev(filter->focus);
-	g_strfreev(filter->exclude);
+	return question_get(question, "metric")
+		       ?: viewer_session_first_metric(question->session, profile);
 }
 
-static bool get_numbers(const struct question *question, const char *name, GArray **ranges,
-			GError **error)
-{
-	const char *text = question_get(question, name);
-	*ranges = text ? quantity_parse_ranges(text, UINT32_MAX) : NULL;
-	return !text || *ranges ||
-	       error_set(error, 0, "cannot use %s %s: expected numbers such as 3,5", name, text);
-}
-
-/* A list has an entry a line. It is NULL if the parameter is absent. */
-static char **get_list(const struct question *question, const char *name)
-{
-	const char *text = question_get(question, name);
-	return text ? g_strsplit(text, "\n", -1) : NULL;
-}
-
-/* The page's filters only ever narrow those of the command line. */
-static struct query *make_query(const struct question *question, struct profile *profile,
-				GError **error)
+static struct query *make_query(struct question *question, enum viewer_side side,
+				struct profile *profile, GError **error)
 {
 	const struct viewer_setup *setup = &question->session->setup;
-	SCOPED(filter)
-	page = {
-		.processes = get_list(question, "process"),
-		.threads = get_list(question, "thread"),
-		.focus = get_list(question, "focus"),
-		.exclude = get_list(question, "exclude"),
-	};
-	int64_t since = INT64_MIN, until = INT64_MAX;
-	if (!get_numbers(question, "pid", &page.pids, error) ||
-	    !get_numbers(question, "tid", &page.tids, error) ||
-	    !question_get_time(question, "since", profile, &since, error) ||
-	    !question_get_time(question, "until", profile, &until, error))
+	struct filter filter = *setup->filter;
+	const char *own = question_get(question, "own");
+	filter.shows_own = own ? g_str_equal(own, "1") : filter.shows_own;
+	AUTO(query) query = query_new(profile, metric_of(question, profile), &filter, error);
+	if (!query || !choices_narrow(question, side, query, error))
 		return NULL;
-	const char *metric = question_get(question, "metric") ?: setup->metric;
-	AUTO(query) query = query_new(profile, metric, setup->filter, error);
-	if (!query || !query_narrow(query, &page, error))
-		return NULL;
-	query_narrow_time(query, since, until);
+	query->lacks_call_sites = setup->lacks_call_sites;
 	return g_steal_pointer(&query);
+}
+
+static struct profile *copy_of(struct question *question, struct profile *profile, GError **error)
+{
+	struct profile *copy = profile_new();
+	g_ptr_array_add(question->copies, copy);
+	return profile_merge(copy, profile, error) ? copy : NULL;
+}
+
+/* A store adds up its hosts unless it is asked not to. */
+static struct profile *profile_for(struct question *question, enum viewer_side side,
+				   enum grouping by, GError **error)
+{
+	struct profile *profile = viewer_session_profile(question->session, side, error);
+	if (!profile || by != BY_LABEL || !viewer_session_is_store(question->session))
+		return profile;
+	profile = viewer_session_load_by_host(question->session, side, error);
+	if (profile)
+		g_ptr_array_add(question->copies, profile);
+	return profile;
 }
 
 struct query *question_query(struct question *question, enum viewer_side side, enum view view,
 			     enum grouping by, GError **error)
 {
-	struct profile *profile = viewer_session_profile(question->session, side, error);
-	struct query *query = profile ? make_query(question, profile, error) : NULL;
+	struct profile *profile = profile_for(question, side, by, error);
+	struct query *query = profile ? make_query(question, side, profile, error) : NULL;
 	if (query && rows_need_estimate(query, view, by)) {
 		query_free(query);
-		struct profile *copy = profile_new();
-		g_ptr_array_add(question->copies, copy);
-		query = profile_merge(copy, profile, error) ? make_query(question, copy, error)
-							    : NULL;
+		profile = copy_of(question, profile, error);
+		query = profile ? make_query(question, side, profile, error) : NULL;
 	}
+	if (!query)
+		return NULL;
+	if (by == BY_LABEL && !profile->row_label)
+		division_apply(profile, LABEL_HOST);
+	g_ptr_array_add(question->queries, query);
+	return query;
+}
+
+static struct query *unfiltered_query(struct question *question, enum viewer_side side)
+{
+	struct profile *profile = question->session->profiles[side];
+	struct query all = query_of_all(profile);
+	if (rows_need_estimate(&all, VIEW_FLAT, BY_FUNCTION))
+		profile = copy_of(question, profile, NULL);
+	struct query *query =
+		profile ? query_new(profile, metric_of(question, profile), NULL, NULL) : NULL;
 	if (query)
 		g_ptr_array_add(question->queries, query);
 	return query;
+}
+
+const struct counterparts *question_counterparts(struct question *question, enum viewer_side side)
+{
+	if (side != SIDE_OLD)
+		return NULL;
+	if (question->counterparts)
+		return question->counterparts;
+	struct query *old = unfiltered_query(question, SIDE_OLD);
+	struct query *new = old ? unfiltered_query(question, SIDE_NEW) : NULL;
+	struct diff *diff = new ? diff_new(old, new, BY_FUNCTION, DIFF_CHOOSE_JITTER, NULL) : NULL;
+	return question->counterparts = diff ? counterparts_new(diff) : NULL;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "query/rows.h"
+#include "viewer/counterparts.h"
 #include "viewer/session.h"
 
 struct question {
@@ -9,6 +10,7 @@ struct question {
 	GHashTable *parameters; /* text by name */
 	GPtrArray *queries;	/* these and the next last as long as the question */
 	GPtrArray *copies;
+	struct counterparts *counterparts; /* NULL until they are wanted */
 };
 
 /* `query_string` is as in a URL: "metric=cpu&pid=7". */
@@ -29,9 +31,12 @@ bool question_get_time(const struct question *question, const char *name,
  */
 int64_t question_origin(const struct profile *profile);
 
-/* SIDE_NEW if the page shows a difference, and otherwise SIDE_ALL. */
+/* Of a difference SIDE_NEW, unless the page asks for the old one; otherwise SIDE_ALL. */
 enum viewer_side question_side(const struct question *question);
 
 /* A query that is fit for the rows of that view. Estimated stacks are made in a copy. */
 struct query *question_query(struct question *question, enum viewer_side side, enum view view,
 			     enum grouping by, GError **error);
+
+/* NULL unless the side is the old one, and its functions can be paired. */
+const struct counterparts *question_counterparts(struct question *question, enum viewer_side side);

@@ -13,6 +13,7 @@ pytest.register_assert_rewrite("harness", "pythons", "viewing")
 import heavy  # noqa: E402
 import skips  # noqa: E402
 from bench.browser import Browser  # noqa: E402
+from firefox import Firefox  # noqa: E402
 from harness import (  # noqa: E402
     HEAP_FLAGS, NOBODY, ROOT, Compiler, Tally, needs_perf_events, needs_root, wait_until)
 from pythons import python  # noqa: E402, F401
@@ -182,6 +183,18 @@ def browser():
     browser = Browser()
     yield browser
     browser.quit()
+
+
+@pytest.fixture
+def firefox(tmp_path_factory):
+    """As `page`, for an exported page in Firefox."""
+    firefox = Firefox(tmp_path_factory.mktemp("firefox"))
+    try:
+        firefox.connect()
+        yield Page(firefox)
+        assert firefox.problems() == []
+    finally:
+        firefox.quit()
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-FIXTURES = {"browser", "cluster"}
+FIXTURES = {"browser", "cluster", "firefox"}
 PROGRAMS = ["chromium", "clickhouse-server", "dpkg-buildpackage", "go", "java", "javac", "node",
             "node26", "npm", "postgres", "psql", "redis-cli", "redis-server", "rustc", "sshd"]
 # Rust's sources, the reader that runs Go's pprof, and Python's own test suite.

@@ -408,3 +408,6 @@ def test_the_viewer_compares_two_versions(tally, page, url):
     assert [page.figures()[side] for side in ("old", "new")] == \
         [tally.json(path)["total"] for path in (old, new)]
     assert "Assembly" not in page.textContent("#tabs")
+    page.open(serve(tally, url), view="table", by="host")
+    assert sorted((row[2], row[0]) for row in page.rows()) == sorted(
+        (row["name"], row["self"]) for row in tally.json("--by", "host", url)["rows"])

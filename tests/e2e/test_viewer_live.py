@@ -42,7 +42,7 @@ def test_a_new_recording_replaces_the_old_and_keeps_the_zoom(tally, page):
     page.zoom(0.1, 2)
     shop(parse=50).write(tally.directory / "next").replace(tally.profile)
     wait_until(lambda: page.total() == 750 * MS, "the new file")
-    assert (page.subject(), page.figures()["self"]) == ("parse", 50 * MS)
+    assert (page.subject(), page.figures()["its self"]) == ("parse", 50 * MS)
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ def test_the_page_needs_nothing_else(tally, page):
     path = export(tally)
     page.open(path.as_uri())
     page.zoom(0.1, 2)
-    assert (page.subject(), page.figures()["total"]) == ("parse", 400 * MS)
+    assert (page.subject(), page.figures()["this frame"]) == ("parse", 400 * MS)
     page.press("2")
     assert page.rows()[0] == [300 * MS, 400 * MS, "parse", "app"]
     page.press("3")
@@ -55,6 +55,6 @@ def test_source_is_embedded_on_request(tally, page):
 
 def test_what_filters_drop_is_not_in_the_page(tally, page):
     path = export(tally, "--pid", "100", "--exclude", "main")
-    page.open(path.as_uri(), focus="absent")
+    page.open(path.as_uri())
     assert page.total() == 180 * MS and page.textContent("#filters") == "filtered on export"
     assert not re.search(b"malloc|private|--exclude.{1,3}main|--pid.{1,3}100", unpacked(path))

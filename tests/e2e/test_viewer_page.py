@@ -17,9 +17,9 @@ def url(tally):
 def test_zoom_and_back(page, url):
     page.open(url)
     page.zoom(0.1, 2)
-    assert (page.subject(), page.figures()) == ("parse", {"total": 400 * MS, "self": 300 * MS})
+    assert (page.subject(), page.figures()["its self"]) == ("parse", 300 * MS)
     page.point_at(0.2, 3)
-    assert (page.subject("#tip"), page.figures("#tip")["total"]) == ("malloc", 100 * MS)
+    assert (page.subject("#tip"), page.figures("#tip")["this frame"]) == ("malloc", 100 * MS)
     assert page.color_at(".flame canvas", 0.9, 2 * FRAME_HEIGHT + 2)[3] == 255
     assert page.color_at(".flame canvas", 0.3, 3 * FRAME_HEIGHT + 2)[3] == 0
     page.reload()
@@ -47,11 +47,11 @@ def test_a_narrow_frame_drops_outer_scopes_first(tally, page):
 def test_keyboard_alone(page, url):
     page.open(url)
     page.press("ArrowDown", "ArrowDown", "ArrowRight")
-    assert (page.subject(), page.figures()["total"]) == ("render", 350 * MS)
+    assert (page.subject(), page.figures()["this frame"]) == ("render", 350 * MS)
     page.press("Enter")
     assert page.state()["fn"] == "render" and "zoom" in page.state()
     page.press("Escape", "b", "ArrowDown", "ArrowRight", "ArrowDown")
-    assert (page.subject(), page.figures()) == ("render", {"total": 150 * MS})
+    assert (page.subject(), page.figures()["this frame"]) == ("render", 150 * MS)
     page.press("2", "ArrowDown")
     assert page.subject() == "crunch"
     page.press("/", "m", "a", "Enter")
@@ -81,6 +81,10 @@ def test_sorting_and_grouping(page, url):
     page.select("Group by", "image")
     assert [(row[2], row[0]) for row in page.rows()] == \
         [("app", 680 * MS), ("libc", 250 * MS), ("helper", 70 * MS)]
+    for by, first in ("program", [930, "app"]), ("command", [930, "app --go"]), \
+            ("host", [1000, "host"]):
+        page.select("Group by", by)
+        assert [page.rows()[0][0] // MS, page.rows()[0][2]] == first
 
 
 def test_a_long_table_scrolls_to_its_end(tally, page):
@@ -167,7 +171,7 @@ def test_functions_that_are_alike_stay_apart(tally, page):
     page.press("ArrowDown", "ArrowDown", "3")
     assert page.rows("callers") == [[50 * MS, "main"]]
     page.press("1")
-    assert page.figures()["self"] == 50 * MS
+    assert page.figures()["its self"] == 50 * MS
     page.press("ArrowRight", "4")
     assert page.subject() == "over(int)"
     page.press("1")
@@ -225,7 +229,7 @@ def test_difference(tally, page):
     page.open(serve(tally, "--diff", old, shop(parse=900).write(tally.profile)))
     assert page.figures() == {"old": 1040 * MS, "new": 1600 * MS, "change": 560 * MS}
     page.press("ArrowDown", "ArrowDown")
-    assert (page.subject(), page.figures()["change"]) == ("parse", 600 * MS)
+    assert (page.subject(), page.figures()["this frame"]) == ("parse", 600 * MS)
     red, _, blue, _ = page.color_at(".flame canvas", 0.3, 2 * FRAME_HEIGHT + 2)
     assert red > blue + 40
     page.press("2")
@@ -234,7 +238,7 @@ def test_difference(tally, page):
         [-40 * MS, 40 * MS, 0, -40 * MS, "legacy"]]
     assert "▲" in page.textContent(".rows .row")
     assert "▼" in page.textContent(".row:has-text('legacy')")
-    page.choose("[data-choice='thread=worker']")
+    page.choose("[data-choice='tid=101']")
     assert page.total() == 180 * MS
     page.back()
     page.choose("text=Merged")
@@ -246,7 +250,7 @@ def test_cut_stacks_and_lost_samples(tally, page):
     page.open(serve(tally))
     assert "75.0%" in page.textContent("#notices") and "lost" in page.textContent("#notices")
     page.press("ArrowDown")
-    assert page.subject().startswith("[truncated") and page.figures()["total"] == 300 * MS
+    assert page.subject().startswith("[truncated") and page.figures()["this frame"] == 300 * MS
 
 
 def test_empty_and_error_states(tally, page, url):
@@ -264,14 +268,14 @@ def test_empty_and_error_states(tally, page, url):
     empty = serve(tally, Profile().write(tally.directory / "empty"))
     for view in VIEWS:
         page.open(empty, view=view)
-        page.wait_for_text("#stage", "Nothing was counted")
+        page.wait_for_text("#stage", "No samples")
 
 
 def test_a_garbled_url_shows_something(page, url):
-    keys = "view zoom q fn image by sort from to diff theme since until pid focus".split()
+    keys = "view zoom q fn image by sort from to diff own span lanes since until pid focus".split()
     for key in keys:
         page.open(url, **{"view": "table" if key in ("by", "sort") else "flame", key: "%(\\x"})
-        assert page.isVisible("#stage :is(canvas, .rows, .error)")
+        assert page.isVisible("#stage :is(canvas, .rows, .error, .empty)")
 
 
 def test_dark_and_narrow(page, url):

@@ -44,7 +44,7 @@ def test_other_hosts_and_origins_are_refused(url):
 def test_bad_requests_get_a_reason(url):
     for path in ["nonesuch", "../../etc/passwd", "api/", "api/control", "api/table?by=hue",
                  "api/flame?metric=nonesuch", "api/flame?since=soon", "api/flame?since=nan",
-                 "api/flame?pid=-", "api/flame?focus=(", "api/flame?diff=1", "api/flame?x=%",
+                 "api/flame?pid=-", "api/flame?tid=x", "api/flame?diff=1", "api/flame?x=%",
                  "api/flame?focus=%00", "api/timeline?from=5&to=1", "api/timeline?from=1e300"]:
         response = fetch(url + path)
         assert 400 <= response.status < 500 and json.loads(response.data)["error"], path
@@ -60,8 +60,8 @@ def test_no_question_crashes_it(tally):
     url = serve(tally, shop().write(tally.directory / "old"), shop(500).write(tally.profile))
     generator = random.Random(9)
     values = ["", "1", "0", "-1", "3.5", "1e18", "-9e12", "100,101", "main", "samples", "*", "[",
-              "é\n\n", "line", "address", "thread", "cpu", "9" * 30, b"\xff"]
-    keys = "metric since until from to pid tid process thread focus exclude diff by function asm"
+              '["main",1]', "é\n\n", "line", "address", "thread", "cpu", "9" * 30, b"\xff"]
+    keys = "metric since until from to pid tid span focus exclude diff old own hold by function"
     statuses = set()
     for _ in range(600):
         question = generator.choice(["flame", "table", "calls", "listings", "timeline"])

@@ -1,7 +1,9 @@
 """Spans on the viewer's lanes."""
+import pytest
+
 from harness import MS
 from profile_file import SECOND, UNFINISHED, Profile
-from viewing import HOSTILE, ask, serve
+from viewing import HOSTILE, ask, export, serve, waits
 
 STRIP = "canvas.spans"
 ROW_HEIGHT = 12
@@ -41,10 +43,22 @@ def test_a_click_filters_to_one_span(tally, page):
     assert "400 ms · among the slowest 1%" in page.textContent("#tip")
     page.mouse.click(*place)
     page.settle()
-    assert page.state() == {"tid": "100", "since": "5", "until": "5.4"}
+    assert page.textContent(".chip") == f"span{HOSTILE}400 ms"
     assert page.total() == 400 * MS
     page.back()
     assert page.total() == 1370 * MS
+
+
+@pytest.mark.parametrize("address", [serve, export])
+def test_a_span_shows_who_held_it_up(tally, page, address):
+    waits().write(tally.profile)
+    page.open(address(tally), view="table", metric="caused-wait")
+    page.mouse.click(*point_at(page, 0.3, 0))
+    page.settle()
+    assert [row[:3] for row in page.rows()][0] == [1500 * MS, 1500 * MS, "unlock"]
+    assert page.total() == 1500 * MS
+    page.select("Metric", "wall")
+    assert page.total() == 1600 * MS
 
 
 def test_an_exported_page_shows_spans(tally, page):
@@ -52,8 +66,8 @@ def test_an_exported_page_shows_spans(tally, page):
     tally("export", "--format", "html", "-o", "page.html", "--slowest", "1")
     page.open((tally.directory / "page.html").as_uri())
     assert page.total() == 400 * MS and page.color_at(STRIP, 0.2, 6)[3] == 0
-    page.mouse.click(*point_at(page, 0.52, 0))
-    assert "400 ms" in page.textContent("#tip") and page.state() == {}
+    point_at(page, 0.52, 0)
+    assert "400 ms" in page.textContent("#tip")
 
 
 def test_lanes_keep_to_the_filter_of_the_command_line(tally):

@@ -3,8 +3,8 @@ import http.client
 import json
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from harness import TIMEOUT, wait_until
-from profile_file import SECOND, Profile
+from harness import MS, TIMEOUT, wait_until
+from profile_file import CPU, SECOND, SUM, Profile
 
 HOSTILE = "</script><img src=x onerror=alert(1)>\"'&amp;<!--"
 FRAME_HEIGHT = 20
@@ -23,6 +23,13 @@ def serve(tally, *arguments, **options):
     url = process.stdout.readline().strip()
     assert url, process.stderr.read()
     return url
+
+
+def export(tally, *arguments):
+    """Returns the address of a new page."""
+    path = tally.directory / f"page{len(list(tally.directory.glob('*.html')))}.html"
+    tally("export", "--format", "html", "-o", path, *arguments)
+    return path.as_uri()
 
 
 def fetch(url, body=None, method=None, headers=None, target=None):
@@ -53,6 +60,27 @@ def shop(parse=300):
     profile.spin("main;render", 200, time=6 * SECOND)
     profile.spin("work;crunch", 180, time=7 * SECOND, thread=worker)
     return profile.spin("helper!assist", 70, time=9 * SECOND, thread=other)
+
+
+def waits():
+    """From 1 s to 4 s the main thread waits for a holder; a request takes from 2.5 s to 4.5 s. A
+    third thread only waits, for the holder too."""
+    names = "wait", "wall", "blocked", "runnable", "caused-wait"
+    profile = Profile((*CPU, *((name, "ns", SUM, 1) for name in names)))
+    holder, sleeper = profile.thread(100, 101, "holder"), profile.thread(100, 102, "sleeper")
+
+    def add(frames, seconds, thread=None, cpu=0, wait=0, runnable=0, caused=0, **where):
+        costs = wait, cpu + wait, wait - runnable, runnable, caused
+        profile.sample(frames, cpu * MS, cpu, *(cost * MS for cost in costs),
+                       time=int(seconds * SECOND), thread=thread, **where)
+    add("main;handle;libc!lock", 4, wait=3000, runnable=500)
+    add("main;handle;reply", 4.4, cpu=100)
+    add("main;rest", 6, cpu=300)
+    add("hold;crunch", 3.9, holder, cpu=900)
+    add("hold;unlock", 4, holder, caused=3000, labels={"waiter": "100"})
+    add("hold;signal", 4, holder, caused=2000, labels={"waiter": "102"})
+    add("doze;libc!poll", 4, sleeper, wait=2000)
+    return profile.span("request", 2_500_000, 2 * SECOND)
 
 
 class Page:
@@ -134,9 +162,9 @@ class Page:
         return self.each(selector, f"""([canvas]) => [...canvas.getContext("2d")
             .getImageData(canvas.width * {share}, {y}, 1, 1).data]""")
 
-    def drag(self, start, end):
+    def drag(self, start, end, over=".range-sheet"):
         """Over the timeline, in shares of its width."""
-        box = self.box(".range-sheet")
+        box = {**self.box(".range-sheet"), "y": self.box(over)["y"]}
         self.mouse.move(box["x"] + start * box["width"], box["y"] + 10)
         self.mouse.down()
         self.mouse.move(box["x"] + end * box["width"], box["y"] + 10, steps=2)

@@ -108,6 +108,10 @@ static bool *pick_functions(const struct choice *choice, GError **error)
 		table_for_each(id, &functions->table)
 			picked[id] |= found[id];
 	}
+	const struct group *only = choice->request->function;
+	table_for_each(id, &functions->table)
+		picked[id] |= only ? !groups_compare(groups_get(functions, id), only)
+				   : !choice->request->functions;
 	return g_steal_pointer(&picked);
 }
 
@@ -126,7 +130,7 @@ static bool *pick_subjects(const struct choice *choice, GError **error)
 	bool *picked = g_new0(bool, choice->groups->table.count);
 	for (size_t i = 0; i < choice->spots->len; i++) {
 		const struct spot *spot = &g_array_index(choice->spots, struct spot, i);
-		if (picked[spot->subject] || (request->functions && !functions[spot->function]))
+		if (picked[spot->subject] || !functions[spot->function])
 			continue;
 		const char *file = annotation_file_of(choice->annotation, frame_of(choice, spot));
 		picked[spot->subject] =

@@ -13,8 +13,9 @@ enum subject_kind {
 
 struct annotation_request {
 	enum subject_kind kind;
-	char **functions; /* as in names.h; NULL for all */
-	char **files;	  /* globs for a path or its last parts; NULL for all */
+	char **functions;	      /* as in names.h; NULL for all */
+	const struct group *function; /* or just the one with this name, image and file */
+	char **files;		      /* globs for a path or its last parts; NULL for all */
 	struct row_limits limits;
 	bool drops_minor; /* leaves out what is both small and far below the costliest */
 	/* With that, subjects whose source exists come first. May be NULL. */

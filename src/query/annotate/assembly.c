@@ -162,7 +162,7 @@ static void count_branches(const struct query *query, struct table *branches)
 	table_for_each(id, &query->profile->tables[PROFILE_JUMPS]) {
 		const struct jump *jump = profile_jump(query->profile, id);
 		const struct location *from = profile_location(query->profile, jump->from);
-		if (!jump->conditional || query->estimated ||
+		if (!jump->conditional || query->lacks_call_sites ||
 		    !query_keeps_event(query, jump->thread, jump->time))
 			continue;
 		struct branch key = { .address = from->address, .image = from->image };

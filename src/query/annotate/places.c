@@ -72,8 +72,8 @@ struct places *places_new(const struct query *query, struct groups *functions)
 	places->self = query_costs(query, query->metric, SAMPLE_STACK);
 	places->nodes = g_new0(struct stack_node, profile_count(profile, PROFILE_STACKS));
 	places->has_cost = g_new0(bool, profile_count(profile, PROFILE_LOCATIONS));
-	link_stacks(places, query->estimated);
-	if (query->estimated || query_call_data(query) != CALLS_AS_ARCS)
+	link_stacks(places, query->lacks_call_sites);
+	if (query->lacks_call_sites || query_call_data(query) != CALLS_AS_ARCS)
 		return places;
 	places->graph = call_graph_new(query, functions);
 	places->arc_costs = query_arc_costs(query);

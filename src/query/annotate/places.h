@@ -46,7 +46,7 @@ AUTO_DEFINE(place_costs)
 /* A query's costs, read once for any number of sets of places. */
 struct places;
 
-/* `functions` must be by function. Estimated stacks give self costs only. */
+/* `functions` must be by function. Stacks without call sites give self costs only. */
 struct places *places_new(const struct query *query, struct groups *functions);
 void places_free(struct places *places);
 

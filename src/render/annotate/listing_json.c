@@ -14,7 +14,7 @@ static json_t *append_object(json_t *parent, const char *list)
 
 static void set_total(const struct listing *listing, json_t *object, int64_t total, bool is_bound)
 {
-	bool is_known = !listing->lister->annotation->query->estimated;
+	bool is_known = !listing->lister->annotation->query->lacks_call_sites;
 	json_object_set_new(object, "total", is_known ? json_integer(total) : json_null());
 	if (is_bound)
 		json_object_set_new(object, "upper_bound", json_true());

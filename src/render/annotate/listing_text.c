@@ -323,7 +323,8 @@ void listing_print(const struct listing *listing, struct short_names *titles,
 {
 	AUTO(short_names) names = gather_names(listing, terminal);
 	struct printer printer = { listing, terminal, names,
-				   .has_totals = !listing->lister->annotation->query->estimated };
+				   .has_totals =
+					   !listing->lister->annotation->query->lacks_call_sites };
 	measure_columns(&printer);
 	print_title(&printer, titles);
 	print_hottest(&printer);

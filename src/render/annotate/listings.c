@@ -6,10 +6,13 @@
 static void adjust_to_profile(struct annotation_request *request, const struct query *query,
 			      GPtrArray *caveats)
 {
-	if (query->estimated)
+	if (query->lacks_call_sites)
 		g_ptr_array_add(
 			caveats,
-			g_strdup("Totals are left out: estimated stacks have no call sites."));
+			g_strdup(
+				query->estimated
+					? "Totals are left out: estimated stacks have no call sites."
+					: "Totals are left out: counted stacks have no call sites. Lines share a function's cost as they do in all its calls."));
 	if (request->kind != SUBJECT_CODE || assembly_has_addresses(query->profile))
 		return;
 	request->kind = SUBJECT_FUNCTION;

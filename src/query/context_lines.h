@@ -1,0 +1,15 @@
+/*
+ * A calling context has its function's cost as one whole, and the run's other samples have that
+ * cost by instruction, for all contexts together. This shares the first out in the proportions of
+ * the second. So a function's lines are exact if a filter keeps all its contexts, and otherwise
+ * right if its calls are alike.
+ */
+#pragma once
+
+#include "query/query.h"
+
+/*
+ * Rewrites the profile's costs of contexts, before contexts_replace_samples(): those that the query
+ * keeps end at real locations, and their callers are at no line. Returns whether there were any.
+ */
+bool context_lines_split(const struct query *query, bool all_metrics);
