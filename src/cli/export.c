@@ -63,6 +63,7 @@ struct request {
 	const char *path;
 	gboolean with_arguments;
 	const struct source_search *search;
+	char **binaries; /* for a compiler, --image chooses these, and filters no stacks */
 };
 
 /* Without their values, which would name what they are to leave out. Empty if there is none. */
@@ -157,6 +158,11 @@ static bool write_format(struct selection *selection, const struct request *requ
 			 struct query *query, FILE *out, GError **error)
 {
 	enum exporter_flags flags = request->exporter->flags;
+	if (request->exporter->write_for_compiler && query_filters_stacks(query))
+		return error_set(
+			error, 0,
+			"cannot use --focus, --exclude or --own with --format %s: jumps have no stacks",
+			request->exporter->format);
 	if (!(flags & EXPORT_TAKES_ARCS) || query_filters_stacks(query))
 		estimate_stacks(query, flags & EXPORT_ALL_METRICS ? ESTIMATE_ALL_METRICS : 0);
 	/* The user knows of the filters, and is told only if the file's reader cannot be. */
@@ -170,7 +176,13 @@ static bool write_format(struct selection *selection, const struct request *requ
 	if (!(flags & EXPORT_LACKS_COMMENTS))
 		add_filter_gaps(selection, query->profile);
 	withhold(selection, request, query);
-	return request->exporter->write(query, out, error);
+	if (!request->exporter->write_for_compiler)
+		return request->exporter->write(query, out, error);
+	const struct compiler_request chosen = { .images = request->binaries,
+						 .search = &selection->debug };
+	bool is_written = request->exporter->write_for_compiler(query, &chosen, out, error);
+	selection_warn(selection);
+	return is_written;
 }
 
 static bool export(struct selection *selection, const struct request *request, GError **error)
@@ -245,6 +257,10 @@ int cli_export(int argc, char **argv)
 	request.exporter = find_exporter(format, &error);
 	request.inputs = argc ? argv : (char *[]){ CLI_DEFAULT_FILE, NULL };
 	request.path = path;
+	g_auto(GStrv) binaries = request.exporter && request.exporter->write_for_compiler
+					 ? g_steal_pointer(&selection.filter.images)
+					 : NULL;
+	request.binaries = binaries;
 	if (!request.exporter || !check_source(request.exporter, has_source, &search, &error) ||
 	    !export(&selection, &request, &error))
 		return cli_fail(error);

@@ -1,5 +1,6 @@
 #include "formats/earlier_export.h"
 
+#include "formats/compilers/compilers.h"
 #include "formats/importers.h"
 #include "formats/unpack.h"
 #include "profile/reader.h"
@@ -34,6 +35,23 @@ static bool is_callgrind(GBytes *head)
 	       (callgrind_detect(head) && span_find(text, "\nevents:"));
 }
 
+static bool starts_like(const char *pattern, GBytes *head)
+{
+	struct span text = span_of_text(head);
+	g_autofree char *start = g_strndup(text.start, span_length(text));
+	return g_regex_match_simple(pattern, start, G_REGEX_RAW | G_REGEX_ANCHORED, 0);
+}
+
+static bool is_llvm_profile(GBytes *head)
+{
+	return starts_like("\\S+:\\d+:\\d+\n \\d+(\\.\\d+)?: ", head);
+}
+
+static bool is_bolt(GBytes *head)
+{
+	return starts_like("([01] \\S+ [0-9a-f]+ ){2}\\d+ \\d+\n", head);
+}
+
 static bool is_own_product(GBytes *head)
 {
 	static const struct {
@@ -44,6 +62,7 @@ static bool is_own_product(GBytes *head)
 		{ "<!DOCTYPE html>", "<title>Tally</title>" },
 		{ "{\"$schema\"", "\"exporter\":\"tally@" },
 		{ "{\"meta\"", "\"importedFrom\":\"Tally\"" },
+		{ SYMBOL_ORDER_HEADING, "\n" },
 		{ "SQLite format 3", "CREATE TABLE sample_values" },
 	};
 	struct span text = span_of_text(head);
@@ -60,9 +79,13 @@ bool earlier_export_matches(GBytes *head, const void *format)
 		const char *format;
 		bool (*matches)(GBytes *head);
 	} readable[] = {
-		{ "tally", profile_has_magic }, { "folded", is_folded },
-		{ "pprof", pprof_detect },	{ "callgrind", is_callgrind },
+		{ "tally", profile_has_magic },
+		{ "folded", is_folded },
+		{ "pprof", pprof_detect },
+		{ "callgrind", is_callgrind },
 		{ "igprof", igprof_detect },
+		{ "llvm-profile", is_llvm_profile },
+		{ "bolt", is_bolt },
 	};
 	bool is_cut;
 	g_autoptr(GBytes) content = unpack(head, "", MAX_UNPACKED_HEAD, &is_cut, NULL);

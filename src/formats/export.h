@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "query/query.h"
+#include "formats/compilers/compilers.h"
 
 enum exporter_flags {
 	EXPORT_BINARY = 1 << 0,	    /* not for a terminal */
@@ -21,7 +21,8 @@ struct exporter {
 	const char *format;
 	bool (*write)(struct query *query, FILE *out, GError **error);
 	enum exporter_flags flags;
-	const char *summary; /* for --help */
+	const char *summary;		     /* for --help */
+	compiler_writer *write_for_compiler; /* in place of `write` */
 };
 
 /* Ends with a row of zeros. */

@@ -12,6 +12,7 @@
 #include "symbols/scoped_name.h"
 
 #define MAX_ENTRY_DEPTH 512
+#define CALL_DISCRIMINATOR 0x2136 /* DW_AT_GNU_discriminator, which libdw 0.188 does not name */
 
 struct dwarf_file {
 	Elf *elf;
@@ -288,6 +289,7 @@ static const struct scope *described_scope(struct debug_info *info, GArray *scop
 		.symbol = symbol_of(&scope->entry),
 		.source = file_attribute(info, &scope->entry, DW_AT_call_file),
 		.line = number_attribute(&scope->entry, DW_AT_call_line),
+		.discriminator = number_attribute(&scope->entry, CALL_DISCRIMINATOR),
 		.definition_source = file_attribute(info, &definition, DW_AT_decl_file),
 		.definition_line = number_attribute(&definition, DW_AT_decl_line),
 	};
@@ -325,10 +327,28 @@ void debug_info_find(struct debug_info *info, uint64_t address, GArray *frames)
 		struct source_frame frame = scope->frame;
 		frame.source = place.source;
 		frame.line = place.line;
+		frame.discriminator = place.discriminator;
 		g_array_insert_val(frames, first, frame);
 		if (!index)
 			return;
 		place = scope->frame;
 		index = scope->parent;
 	}
+}
+
+void debug_info_find_discriminated(struct debug_info *info, uint64_t address, GArray *frames)
+{
+	size_t first = frames->len;
+	debug_info_find(info, address, frames);
+	if (frames->len == first)
+		return;
+	Dwarf_Die *unit =
+		&g_array_index(info->units, struct unit, ranges_find(info->ranges, address)->value)
+			 .entry;
+	struct source_frame *all = (struct source_frame *)frames->data;
+	dwarf_linediscriminator(dwarf_getsrc_die(unit, address),
+				&all[frames->len - 1].discriminator);
+	bool is_gcc = g_str_has_prefix(text_attribute(unit, DW_AT_producer) ?: "", "GNU ");
+	for (size_t i = first; is_gcc && i < frames->len; i++)
+		all[i].discriminator = 0;
 }

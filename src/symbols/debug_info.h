@@ -13,3 +13,6 @@ void debug_info_free(struct debug_info *info);
 
 /* Appends the source_frames of `address`, outermost first; none if DWARF does not cover it. */
 void debug_info_find(struct debug_info *info, uint64_t address, GArray *frames);
+
+/* The same with the discriminators, if they are LLVM's. It keeps whole line tables in memory. */
+void debug_info_find_discriminated(struct debug_info *info, uint64_t address, GArray *frames);

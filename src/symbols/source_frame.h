@@ -10,5 +10,6 @@ struct source_frame {
 	const char *source; /* of the address, or of the call if another frame is inlined here */
 	const char *definition_source;
 	uint32_t line;
+	uint32_t discriminator; /* tells apart the places in one line; see debug_info.h */
 	uint32_t definition_line;
 };

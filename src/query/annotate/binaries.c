@@ -174,6 +174,15 @@ static struct binary *open_binary(struct binaries *binaries, uint32_t id)
 	return binary;
 }
 
+const struct image_file *binaries_file(struct binaries *binaries, uint32_t image, GError **error)
+{
+	const struct binary *binary = open_binary(binaries, image);
+	if (binary->trouble)
+		error_set(error, 0, "cannot read %s: %s",
+			  profile_image(binaries->profile, image)->name, binary->trouble);
+	return binary->trouble ? NULL : binary->file;
+}
+
 /* Leaves the address's frames in binaries->frames. */
 static struct naming look_up(struct binaries *binaries, struct binary *binary, uint64_t address)
 {

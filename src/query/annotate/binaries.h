@@ -19,6 +19,9 @@ struct binaries *binaries_new(const struct profile *profile, const struct debug_
 void binaries_free(struct binaries *binaries);
 AUTO_DEFINE(binaries)
 
+/* The very file that ran, with its code. It lasts as long as `binaries`. */
+const struct image_file *binaries_file(struct binaries *binaries, uint32_t image, GError **error);
+
 struct function_code {
 	uint64_t address;
 	GBytes *bytes;

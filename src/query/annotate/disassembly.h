@@ -25,6 +25,7 @@ struct instruction {
 	uint32_t loop;	 /* the innermost that holds it; see loops.h */
 	uint8_t size;
 	uint8_t flow;
+	bool repeats; /* so a count has it once for each round */
 };
 
 /* Whether an image's machine is one whose code can be decoded, or is unknown. */

@@ -61,6 +61,9 @@ GArray *disassembly_decode(GBytes *code, uint64_t address)
 			const ZydisDecodedInstruction *found = &decoded.instruction;
 			next.size = found->length;
 			next.flow = flow_of(found);
+			next.repeats =
+				found->attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE |
+						     ZYDIS_ATTRIB_HAS_REPNE);
 			if (found->raw.imm[0].is_relative)
 				next.target = next.address + next.size + found->raw.imm[0].value.u;
 		}
