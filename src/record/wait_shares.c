@@ -117,7 +117,9 @@ static void share_unstored(struct wait_shares *shares)
 		double factor = wait->is_bounded ? factors.bounded : factors.unbounded;
 		int64_t extra = (int64_t)(factor * (double)wait->weight);
 		wait->known += extra;
-		wait->end += (int64_t)(MIN(factor, BOUNDED_FACTOR) * (double)wait->weight_after);
+		/* One that stands for others keeps the moment at which it was seen, for spans. */
+		if (wait->is_bounded)
+			wait->end += (int64_t)(factor * (double)wait->weight_after);
 		if (wait->is_bounded && wait->length)
 			wait->length += extra;
 		shares->unstored -= wait->known;
