@@ -101,7 +101,7 @@ enum sample_column groups_owner_column(const struct groups *groups);
 uint32_t groups_of_owner(struct groups *groups, uint32_t id);
 
 /* For a grouping by program, command or label. */
-uint32_t groups_of_process(struct groups *groups, uint32_t process);
+uint32_t groups_of_process(struct groups *groups, uint32_t id);
 
 /* By group: a name that fits a table, where commands are grouped; else NULL. Free it as a GStrv. */
 char **groups_shorten_commands(const struct groups *groups, size_t width);

@@ -11,7 +11,7 @@
 #define TITLE_USUAL_WIDTH 100
 
 /* The whole title, or else the process's name. The text is the profile's. */
-const char *title_of_process(struct profile *profile, uint32_t process);
+const char *title_of_process(struct profile *profile, uint32_t id);
 
 /*
  * Each of `count` titles in about `width` characters, with the words that tell it from the others.
