@@ -64,10 +64,10 @@ static size_t length_within(const char *text, size_t width)
 	return end - text;
 }
 
-/* Up to the last space that fits, or to the margin in a word that is longer than a line. */
+/* Up to the end of a clause or else of a word, or to the margin in a word that is too long. */
 static size_t first_line_length(const char *text, size_t width)
 {
-	size_t fitting = length_within(text, MAX(width, 2)), length = 0;
+	size_t fitting = length_within(text, MAX(width, 2)), length = 0, clause = 0;
 	if (!text[fitting])
 		return fitting;
 	for (size_t at = strspn(text, " "); text[at]; at = length + strspn(text + length, " ")) {
@@ -79,8 +79,9 @@ static size_t first_line_length(const char *text, size_t width)
 		if (end > fitting)
 			break;
 		length = end;
+		clause = strchr(".;", text[end - 1]) && end > fitting / 2 ? end : clause;
 	}
-	return length ?: fitting;
+	return clause ?: length ?: fitting;
 }
 
 void terminal_line_from(const struct terminal *terminal, size_t column, enum ink ink,
