@@ -13,8 +13,8 @@ from bench import page
 from bench.context import Context, Workload
 from bench.figures import MISSED
 from bench.runner import Budget, run_suite
-from bench.suites import (attach, builds, cache, compare, cost, count, daemon, fleet, formats, heap,
-                          python, record, report, scale, spans, viewer, wall)
+from bench.suites import (attach, builds, cache, compare, cost, count, daemon, feedback, fleet,
+                          formats, heap, python, record, report, scale, spans, viewer, wall)
 
 # Those with the closest calls come last, where they get the time that the others have left.
 SUITES = {suite.__name__.rpartition(".")[2]: suite

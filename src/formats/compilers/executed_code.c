@@ -107,6 +107,9 @@ static void add_transfer(const struct reader *reader, uint32_t from, uint32_t to
 		return;
 	const struct executed_function *target = executed_code_find(reader->code, key.to);
 	const struct function *named = profile_function_at(reader->query->profile, to);
+	/* The first call through a stub is listed twice: once for the loader's work. */
+	if (g_str_has_prefix(named->name, "_dl_runtime_resolve"))
+		return;
 	if (is_call && target)
 		key.callee = target->symbol;
 	else if (is_call && !named->is_nameless)

@@ -28,9 +28,9 @@ struct executed_function {
 struct transfer {
 	uint64_t from;
 	uint64_t to;
+	const char *callee; /* the symbol that it leads to, if it is a call */
 	/* not in the key */
 	int64_t count;
-	const char *callee; /* the symbol that it leads to, if it is a call */
 };
 
 struct executed_code {
