@@ -185,6 +185,6 @@ def sqlite3(context: Context) -> Program:
 
 
 WORKLOADS = {"pauses": Workload(pauses, 14, is_fixed=True),
-             "map-and-string": Workload(partial(cost, map_and_string), 16),
-             "python3": Workload(partial(cost, python3), 21),
-             "sqlite3": Workload(partial(cost, sqlite3), 16)}
+             "map-and-string": Workload(partial(cost, map_and_string), 10),
+             "python3": Workload(partial(cost, python3), 14),
+             "sqlite3": Workload(partial(cost, sqlite3), 11)}

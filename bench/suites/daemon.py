@@ -133,7 +133,7 @@ def short_processes(rate: int, context: Context) -> Iterator[Figure]:
                  f"from {sizes[1]:.0f} MB to {max(sizes[1:]):.0f} MB")
 
 
-WORKLOADS = {"programs": Workload(busy_programs, 23), "build": Workload(busy_build, 22),
-             "slowed-build": Workload(slowdown, 21),
+WORKLOADS = {"programs": Workload(busy_programs, 15), "build": Workload(busy_build, 14),
+             "slowed-build": Workload(slowdown, 14),
              "processes-49": Workload(partial(short_processes, 49), 15, is_fixed=True),
              "processes-999": Workload(partial(short_processes, 999), 15, is_fixed=True)}
