@@ -1,14 +1,16 @@
-// Asks the server. An exported page reads the answers that it carries, or with a filter works them out.
+// Asks the server. An exported page reads the answers that it carries, or works them out.
 import { carries, isOffline, unpack } from "./exported.js";
 import { isFiltered, spellFunction } from "./filters.js";
 import { Samples } from "./samples.js";
 import { Selection } from "./selection.js";
 import { selectLanes } from "./selection_lanes.js";
+import { selectSource } from "./selection_source.js";
 import { readStacks } from "./stacks.js";
 import { FILTERS, state } from "./state.js";
 import { splitAnswer } from "./varints.js";
 
-/** @import { Calls, Control, Head, Listings, Overview, Table, Timeline } from "./types.js" */
+/** @import { Calls, Control, Head, ListingRow, Listings } from "./types.js" */
+/** @import { Overview, Table, Timeline } from "./types.js" */
 /** @typedef {Record<string, string | undefined>} Parameters */
 
 const KEPT_ANSWERS = 12;
@@ -53,7 +55,10 @@ export const showsOwn = () => (state.own ? state.own === "1" : overview.starts_w
 export const isWorkedOut = () =>
   isOffline && (isFiltered() || showsOwn() !== overview.starts_with_own);
 
-/** The server has a head start on the flame graph that needs no parameters. @returns {Parameters} */
+/**
+ * The server has a head start on the flame graph that needs no parameters.
+ * @returns {Parameters}
+ */
 const chosenCosts = () => ({
   metric: chosenMetric() !== overview.metric || isDifference() ? chosenMetric() : "",
   diff: isDifference() ? "1" : "",
@@ -190,7 +195,8 @@ export const holdsAssembly = () =>
 
 /**
  * An exported page has the costliest functions by self cost, and their source by total cost too.
- * @param {import("./names.js").Identity} identity @param {boolean} asAssembly @param {boolean} isOld
+ * @param {import("./names.js").Identity} identity @param {boolean} asAssembly
+ * @param {boolean} isOld
  * @returns {Promise<Listings[]>}
  */
 export function askListings(identity, asAssembly, isOld) {
@@ -205,6 +211,10 @@ export function askListings(identity, asAssembly, isOld) {
     (isOffline ? carriedVariants : [served]).map((variant) => ask("listings", variant)),
   );
 }
+
+/** For an exported page with a filter. @param {number} fn @param {ListingRow[]} rows */
+export const filterSource = (fn, rows) =>
+  select(`source of ${fn}`, (selection) => selectSource(selection, fn, rows));
 
 /**
  * @param {{action: string, settings?: Record<string, string[]>}} [order]

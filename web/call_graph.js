@@ -44,7 +44,9 @@ function addColumn(boxes, calls, direction, level) {
     });
 }
 
-/** @param {Calls} answer @param {Call} call @param {Box} from @param {Box} to @param {number} whole */
+/**
+ * @param {Calls} answer @param {Call} call @param {Box} from @param {Box} to @param {number} whole
+ */
 function drawArrow(answer, [, , cost, count], from, to, whole) {
   const [startX, endX] = [from.column * COLUMN_STEP + BOX_WIDTH, to.column * COLUMN_STEP];
   const middle = (startX + endX) / 2;

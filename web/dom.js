@@ -88,8 +88,8 @@ function patch(old, next) {
 }
 
 /**
- * Fills an element that is redrawn often with new children, but keeps the present ones where it can,
- * and so their focus and selected text. Children are paired by `data-key`, or else in order.
+ * Fills an element that is redrawn often with new children, but keeps the present ones where it
+ * can, and so their focus and selected text. Children are paired by `data-key`, or else in order.
  * @param {Element} element @param {Child[]} children
  */
 export function update(element, ...children) {

@@ -19,7 +19,10 @@ export const hasRange = () => Boolean(state.since || state.until || state.span);
 export const spellFunction = ({ name, image = "", file = "" }) =>
   JSON.stringify([name, image, file]);
 
-/** Any other text is a name, in whatever image and file. @param {string} text @returns {Identity} */
+/**
+ * Any other text is a name, in whatever image and file.
+ * @param {string} text @returns {Identity}
+ */
 export function readFunction(text) {
   try {
     const [name, image, file] = text.startsWith('["') ? JSON.parse(text) : [text];

@@ -70,16 +70,14 @@ function subjectOf(frames, frame) {
 }
 
 /**
- * Adds the cost of all the function's frames, which takes a pass over the stacks.
+ * Adds the cost of all the function's frames.
  * @param {Frames} frames @param {Frame} frame @returns {Subject}
  */
 function subjectWithTotal(frames, frame) {
   const subject = subjectOf(frames, frame);
   if (!subject.isFunction) return subject;
   const { head } = frames.stacks;
-  const isOfFrame = new Uint8Array(head.functions.names.length);
-  isOfFrame[frame.fn] = 1;
-  const costs = frames.stacks.costThrough(isOfFrame);
+  const costs = frames.stacks.costOfFunction(frame.fn);
   subject.figures.push([
     "function total",
     head.change ? changeFigure(costs, head.unit) : costFigure(costs.new, head),

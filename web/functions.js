@@ -17,7 +17,10 @@ const findChosen = ({ costs, functions }) =>
 
 let lastDefault = { key: "", text: "" };
 
-/** The one with the most self cost. New samples do not take it from under the reader. @param {Calls} calls */
+/**
+ * The one with the most self cost. New samples do not take it from under the reader.
+ * @param {Calls} calls
+ */
 function findDefault({ costs, functions }) {
   const spell = (/** @type {FunctionCost} */ [fn]) => spellFunction(identityOf(functions, fn));
   const same =

@@ -34,11 +34,12 @@ function showingWaits(threads) {
 function chooser(key, threads) {
   const [lane] = threads;
   const isProcess = key === "pid";
+  const process = `Process ${lane.pid}: ${lane.title}`;
   return make(
     "button",
     {
       className: isProcess ? "process" : "thread",
-      title: `${isProcess ? "" : `Thread ${lane.tid}: ${lane.name}\n`}Process ${lane.pid}: ${lane.title}`,
+      title: isProcess ? process : `Thread ${lane.tid}: ${lane.name}\n${process}`,
       ariaPressed: String(isChosen(key, lane)),
       "data-choice": `${key}=${lane[key]}`,
       onclick: () =>
@@ -61,7 +62,10 @@ const choosingSpan = (lane) => (/** @type {Span} */ call) => ({
     : { tid: "", span: spellSpan(call, lane.tid) }),
 });
 
-/** @param {Lane} lane @param {HTMLCanvasElement} canvas @param {Timeline} timeline @param {number} width */
+/**
+ * @param {Lane} lane @param {HTMLCanvasElement} canvas @param {Timeline} timeline
+ * @param {number} width
+ */
 function threadRow(lane, canvas, timeline, width) {
   const strip = lane.spans && spanStrip(lane.spans, choosingSpan(lane), timeline, width);
   const row = laneRow(

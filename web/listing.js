@@ -1,5 +1,5 @@
 // Source and assembly of one function, with the cost of each line in the margin.
-import { askListings, isWorkedOut } from "./api.js";
+import { askListings, filterSource, isWorkedOut } from "./api.js";
 import { div, figure, fill, make, span } from "./dom.js";
 import { isOffline } from "./exported.js";
 import { spellFunction } from "./filters.js";
@@ -88,7 +88,9 @@ async function loadLines(calls, fn, asAssembly, isOld) {
   try {
     for (const answer of await askListings(identity, asAssembly, isOld)) {
       const lines = linesOf(answer, identity);
-      if (lines.length) return { head: answer, lines };
+      if (!lines.length) continue;
+      const filtered = isWorkedOut() && !asAssembly && (await filterSource(fn, lines));
+      return filtered ? { head: calls, lines: filtered } : { head: answer, lines };
     }
   } catch (error) {
     text = /** @type {Error} */ (error).message;
@@ -121,7 +123,10 @@ function listingView(name, title, tools) {
   );
   let lastShown = "";
 
-  /** @param {Calls} calls @param {FunctionCost} chosen @param {Head} head @param {ListingRow[]} lines */
+  /**
+   * @param {Calls} calls @param {FunctionCost} chosen @param {Head} head
+   * @param {ListingRow[]} lines
+   */
   function draw(calls, chosen, head, lines) {
     const hottest = lines.reduce((most, line) => Math.max(most, Math.abs(line.self ?? 0)), 0);
     const whole = lines.reduce(

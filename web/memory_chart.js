@@ -21,7 +21,10 @@ export function paintMemory(canvas, { start, end }, memory, width, height) {
 
   const lastTime = Math.max(memory.heap.at(-1)?.[0] ?? start, memory.rss.at(-1)?.[0] ?? start);
 
-  /** A point is recorded when the value changes, so it holds until the next. @param {Memory["heap"]} points */
+  /**
+   * A point is recorded when the value changes, so it holds until the next.
+   * @param {Memory["heap"]} points
+   */
   const trace = (points) => {
     context.beginPath();
     points.forEach(([time, bytes], index) => {

@@ -1,10 +1,10 @@
 // The samples that an exported page carries (src/viewer/answer_samples.c), and what a filter leaves
 // of each. The rules are those of src/query/scan.c and wait_range.c.
 //
-// The columns by node are "parent" (how far back it is), "function", "file" and "image". By stack
-// they are its last node "leaf", the same for own code, and the function "via" which that leaves.
-// By thread there is its row in each table. The rest are by sample. A wait has a "lead": it begins
-// that many nanoseconds before its "time".
+// The columns by node are "parent" (how far back it is), "function", "file", "line" and "image". By
+// stack they are its last node "leaf", the same for own code, and the function "via" which that
+// leaves. By thread there is its row in each table. The rest are by sample. A wait has a "lead": it
+// begins that many nanoseconds before its "time".
 import { readFunction, readSpan } from "./filters.js";
 import { Varints } from "./varints.js";
 
@@ -24,8 +24,9 @@ export class Samples {
     let at = 0;
     for (const [name, count, size] of head.columns)
       this.#columns.set(name, { count, bytes: bytes.subarray(at, (at += size)) });
+    for (const steps of ["time", "leaf", "own leaf"].map((name) => this.column(name)))
+      for (let i = 1; i < steps.length; i++) steps[i] += steps[i - 1];
     this.times = this.column("time");
-    for (let i = 1; i < this.times.length; i++) this.times[i] += this.times[i - 1];
     /** By thread. */
     this.threads = Array.from(this.column("thread"), (row) => head.rows.thread[row]);
     this.#orderNodes();
@@ -57,7 +58,7 @@ export class Samples {
     }
     for (const name of ["parent", "leaf", "own leaf"])
       this.column(name).forEach((node, index, all) => (all[index] = places[node]));
-    for (const name of ["parent", "function", "file", "image"]) {
+    for (const name of ["parent", "function", "file", "line", "image"]) {
       const column = this.column(name);
       column.slice().forEach((value, node) => (column[places[node]] = value));
     }

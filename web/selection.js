@@ -68,7 +68,7 @@ export class Selection {
    * A stack counts once for a group, however often it passes.
    * @param {(node: number) => number} groupOf
    */
-  #costsBy(groupOf) {
+  costsBy(groupOf) {
     const { count, ends, selves, totals, weights } = this.stacks;
     /** @type {Map<number, {self: number, total: number, until: number}>} */
     const groups = new Map();
@@ -88,11 +88,11 @@ export class Selection {
   calls() {
     const { functions, parents, head } = this.stacks;
     const count = head.functions.names.length;
-    const pairs = this.#costsBy((node) => functions[parents[node]] * count + functions[node]);
+    const pairs = this.costsBy((node) => functions[parents[node]] * count + functions[node]);
     return {
       ...head,
       has_calls: false,
-      costs: [...this.#costsBy((node) => functions[node])].map(
+      costs: [...this.costsBy((node) => functions[node])].map(
         ([fn, { self, total }]) => /** @type {FunctionCost} */ ([fn, self, total, 0]),
       ),
       calls: [...pairs]
@@ -124,7 +124,7 @@ export class Selection {
   /** A stack that was cut before its first frame ran somewhere unknown. @param {string} by */
   #costsOfCode(by) {
     const column = this.samples.column(by);
-    const groups = this.#costsBy((node) => column[node]);
+    const groups = this.costsBy((node) => column[node]);
     const cut = groups.get(GROUP_CUT)?.self ?? 0;
     const { self = 0, total = 0 } = groups.get(GROUP_UNKNOWN) ?? {};
     groups.set(GROUP_UNKNOWN, {

@@ -5,7 +5,10 @@ import { combinerOf } from "./stacks.js";
 /** @import { Samples } from "./samples.js" */
 /** @import { Head, Lane, Timeline } from "./types.js" */
 
-/** `from` and `to` count in slices. @type {(slices: number[], from: number, to: number, cost: number) => void} */
+/**
+ * `from` and `to` count in slices.
+ * @type {(slices: number[], from: number, to: number, cost: number) => void}
+ */
 function spread(slices, from, to, cost) {
   const last = Math.min(Math.floor(to), slices.length - 1);
   for (let slice = Math.max(0, Math.floor(from)); slice <= last; slice++) {
@@ -39,7 +42,10 @@ export function selectLanes(whole, samples, metrics, head, filter) {
   const anyTime = { focus: filter.focus, exclude: filter.exclude };
   const ranged = { ...filter, pid: "", tid: "" };
 
-  /** @type {(name: string, wanted: Parameters, use: (cost: number, sample: number, lane?: Lane) => void) => void} */
+  /**
+   * @type {(name: string, wanted: Parameters, use: (cost: number, sample: number, lane?: Lane) =>
+   *   void) => void}
+   */
   const forEachCost = (name, wanted, use) =>
     samples
       .costs(
@@ -59,7 +65,10 @@ export function selectLanes(whole, samples, metrics, head, filter) {
     );
   };
 
-  /** A sample of time stands for the time before it. @type {(field: "busy" | "waiting", name: string) => void} */
+  /**
+   * A sample of time stands for the time before it.
+   * @type {(field: "busy" | "waiting", name: string) => void}
+   */
   const draw = (field, name) => {
     const [first, scale] = [samples.timeOf(start), all.busy.length / ((end - start) * 1e6)];
     forEachCost(name, anyTime, (cost, sample, lane) => {

@@ -26,6 +26,9 @@ export async function readStacks(response) {
 
 /** Node 0 is the root. In a difference, the nodes below `firstNew` are the old side's. */
 export class Stacks {
+  /** @type {Map<number, {old: number, new: number}>} */
+  #functionCosts = new Map();
+
   /**
    * @param {FlameHead} head @param {Int32Array} parents @param {Int32Array} functions
    * @param {Float64Array} selves
@@ -74,6 +77,14 @@ export class Stacks {
         node++;
       }
     }
+    return costs;
+  }
+
+  /** @param {number} fn */
+  costOfFunction(fn) {
+    const isChosen = new Uint8Array(this.head.functions.names.length).fill(1, fn, fn + 1);
+    const costs = this.#functionCosts.get(fn) ?? this.costThrough(isChosen);
+    this.#functionCosts.set(fn, costs);
     return costs;
   }
 

@@ -12,7 +12,9 @@ import { changeFigure, costFigure, withBar } from "./widgets.js";
 /** @import { Change, Cost, Table, TableRow, View } from "./types.js" */
 
 /**
- * @typedef {TableRow & {label: string, shortName: string, shortVia?: string, functionFile?: string}} Entry
+ * @typedef {TableRow & {
+ *   label: string, shortName: string, shortVia?: string, functionFile?: string,
+ * }} Entry
  * @typedef {object} Column
  * @property {string} name In the URL.
  * @property {string} title
@@ -196,7 +198,9 @@ function choose(entry, isSlight) {
   else if (functionOf(entry).name) go(choosing(functionOf(entry)), isSlight);
 }
 
-/** @param {Entry[]} entries @param {Column[]} costs The columns whose figures are the function's. */
+/**
+ * @param {Entry[]} entries @param {Column[]} costs The columns whose figures are the function's.
+ */
 function showChosen(entries, costs) {
   if (entries.some(ownerOf))
     return showSubject(`Choose a ${chosenGrouping()} to keep only its costs.`);

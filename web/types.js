@@ -86,8 +86,10 @@
 /**
  * @typedef {object} SamplesHead
  * @property {Functions} functions
- * @property {Record<string, {name: string, image: string, pid?: number, tid?: number}[]>} rows Of each other table.
+ * @property {Record<string, {name: string, image: string, pid?: number, tid?: number}[]>} rows
+ *   Of each table but that of functions.
  * @property {[name: string, count: number, bytes: number][]} columns
+ * @property {boolean} has_lines The stacks tell the line of each call.
  * @property {string} caveat Empty unless the stacks are estimates.
  * @property {number} origin The microseconds of a URL's times at the start.
  */

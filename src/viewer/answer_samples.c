@@ -16,6 +16,7 @@ struct node {
 	uint32_t function;
 	uint32_t file;
 	uint32_t image;
+	uint64_t line;
 };
 
 struct column {
@@ -24,6 +25,7 @@ struct column {
 	char *bytes;
 	size_t size;
 	size_t count;
+	int64_t last; /* the number before */
 };
 
 static struct column *add_column(GPtrArray *columns, const char *name, uint32_t metric)
@@ -50,6 +52,13 @@ static void put(struct column *column, int64_t number)
 	column->count++;
 }
 
+/* For numbers that mostly grow. */
+static void put_step(struct column *column, int64_t number)
+{
+	put(column, (int64_t)((uint64_t)number - (uint64_t)column->last));
+	column->last = number;
+}
+
 static json_t *list_rows(const struct groups *groups)
 {
 	json_t *rows = json_array();
@@ -65,6 +74,23 @@ static json_t *list_rows(const struct groups *groups)
 	return rows;
 }
 
+static void put_nodes(const struct table *nodes, GPtrArray *columns)
+{
+	struct column *parent = add_column(columns, "parent", 0);
+	struct column *function = add_column(columns, "function", 0);
+	struct column *file = add_column(columns, "file", 0);
+	struct column *line = add_column(columns, "line", 0);
+	struct column *image = add_column(columns, "image", 0);
+	for (uint32_t id = 0; id < nodes->count; id++) {
+		const struct node *node = table_row(nodes, id);
+		put(parent, id - node->parent);
+		put(function, node->function);
+		put(file, node->file);
+		put(line, (int64_t)node->line);
+		put(image, node->image);
+	}
+}
+
 /* Returns the last node of each stack, by id. */
 static uint32_t *add_nodes(struct groups *functions, json_t *rows, GPtrArray *columns)
 {
@@ -76,26 +102,29 @@ static uint32_t *add_nodes(struct groups *functions, json_t *rows, GPtrArray *co
 	uint32_t *leaves = g_new0(uint32_t, profile_count(profile, PROFILE_STACKS));
 	table_for_each(id, &profile->tables[PROFILE_STACKS]) {
 		const struct stack *stack = profile_stack(profile, id);
-		uint32_t function[PROFILE_MAX_INLINE_DEPTH], file[PROFILE_MAX_INLINE_DEPTH];
-		uint32_t image = groups_outermost(images, stack->location);
-		groups_of_location(files, stack->location, file);
+		uint32_t frames[PROFILE_MAX_INLINE_DEPTH];
+		frames[0] = profile_location(profile, stack->location)->frame;
+		size_t count = 1;
+		for (; count < PROFILE_MAX_INLINE_DEPTH &&
+		       profile_frame(profile, frames[count - 1])->caller;
+		     count++)
+			frames[count] = profile_frame(profile, frames[count - 1])->caller;
 		leaves[id] = leaves[stack->parent];
-		for (size_t i = groups_of_location(functions, stack->location, function); i--;)
-			leaves[id] = table_intern(
-				&nodes, &(struct node){ leaves[id], function[i], file[i], image });
+		while (count--) {
+			const struct node node = {
+				.parent = leaves[id],
+				.function = groups_of_frame(functions, frames[count]),
+				.file = groups_of_frame(files, frames[count]),
+				.image = groups_outermost(images, stack->location),
+				.line = profile_frame(profile, frames[count])->line,
+			};
+			leaves[id] = table_intern(&nodes, &node);
+		}
 	}
-	leaves[0] = table_intern(&nodes, &(struct node){ 0, GROUP_CUT, GROUP_CUT, GROUP_CUT });
-	struct column *parent = add_column(columns, "parent", 0);
-	struct column *function = add_column(columns, "function", 0);
-	struct column *file = add_column(columns, "file", 0);
-	struct column *image = add_column(columns, "image", 0);
-	for (uint32_t id = 0; id < nodes.count; id++) {
-		const struct node *node = table_row(&nodes, id);
-		put(parent, id - node->parent);
-		put(function, node->function);
-		put(file, node->file);
-		put(image, node->image);
-	}
+	leaves[0] = table_intern(
+		&nodes,
+		&(struct node){ .function = GROUP_CUT, .file = GROUP_CUT, .image = GROUP_CUT });
+	put_nodes(&nodes, columns);
 	json_object_set_new(rows, "file", list_rows(files));
 	json_object_set_new(rows, "image", list_rows(images));
 	return leaves;
@@ -114,8 +143,8 @@ static void add_stacks(struct groups *functions, json_t *rows, GPtrArray *column
 	struct column *own_leaf = add_column(columns, "own leaf", 0);
 	struct column *via = add_column(columns, "via", 0);
 	for (uint32_t id = 0; id < profile_count(profile, PROFILE_STACKS); id++) {
-		put(leaf, leaves[id]);
-		put(own_leaf, leaves[own_stacks_get(profile, id)->stack]);
+		put_step(leaf, leaves[id]);
+		put_step(own_leaf, leaves[own_stacks_get(profile, id)->stack]);
 		put(via, groups[own_stacks_get(profile, id)->via]);
 	}
 }
@@ -148,16 +177,15 @@ static void add_samples(const struct query *query, GPtrArray *columns)
 	}
 	AUTO(wait_range) waits = wait_range_of_all(query);
 	AUTO(sample_scan) scan = sample_scan_new(query->profile);
-	uint64_t last_time = 0;
 	for (size_t count; (count = sample_scan_next(scan));) {
 		wait_range_load(waits, scan, count);
 		const int64_t *stacks = sample_scan_column(scan, SAMPLE_STACK);
 		const int64_t *threads = sample_scan_column(scan, SAMPLE_THREAD);
 		const int64_t *times = sample_scan_column(scan, SAMPLE_TIME);
-		for (size_t i = 0; i < count; last_time = times[i++]) {
+		for (size_t i = 0; i < count; i++) {
 			put(stack, stacks[i]);
 			put(thread, threads[i]);
-			put(time, (int64_t)(times[i] - last_time));
+			put_step(time, times[i]);
 			put(drawn, wait_range_drawn_length(waits, i));
 			put(waiter, wait_range_waiter(waits, i));
 		}
@@ -176,6 +204,7 @@ bool answer_samples(struct question *question, FILE *out, GError **error)
 	struct query *query = question_query(question, SIDE_ALL, VIEW_TREE, BY_FUNCTION, error);
 	if (!query)
 		return false;
+	bool has_lines = query_call_data(query) == CALLS_AS_STACKS && !query->lacks_call_sites;
 	estimate_stacks(query, ESTIMATE_ALL_METRICS | ESTIMATE_KEEP_TIMES);
 	g_autoptr(GPtrArray) columns = g_ptr_array_new_with_free_func(free_column);
 	AUTO(groups) functions = groups_new(query->profile, BY_FUNCTION);
@@ -194,6 +223,7 @@ bool answer_samples(struct question *question, FILE *out, GError **error)
 		json_pack("{sososossso}", "functions", answers_functions(functions, NULL), "rows",
 			  rows, "columns", layout, "caveat", query->estimated ? ESTIMATE_NOTE : "",
 			  "origin", json_integer(question_origin(query->profile)));
+	json_object_set_new(head, "has_lines", json_boolean(has_lines));
 	answers_print(head, out);
 	putc('\0', out);
 	for (size_t i = 0; i < columns->len; i++) {

@@ -89,7 +89,7 @@ json_t *answers_head_of_diff(const struct question *question, const struct diff 
 
 json_t *answers_short_name(const char *name)
 {
-	g_autofree char *bare = name_shortest(name);
+	g_autofree char *bare = name_brief(name);
 	return json_text(g_str_equal(bare, name) ? "" : bare);
 }
 

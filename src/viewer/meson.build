@@ -48,6 +48,7 @@ web_names = [
   'samples.js',
   'selection.js',
   'selection_lanes.js',
+  'selection_source.js',
   'spans.js',
   'stacks.js',
   'state.js',

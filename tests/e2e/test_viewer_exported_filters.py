@@ -35,6 +35,9 @@ def filter_the_shop(tally, page):
     page.choose(".functions .row[data-key*=parse]")
     page.press("4")
     assert page.total() == 1000 and [300, "", 2, "parse();"] in page.rows("listing")
+    page.drag(0.15, 0.3)
+    assert page.rows("listing")[-3:] == [
+        ["", "", 2, "parse();"], ["", 100, 3, "malloc(1);"], ["", 100, "", "→ malloc"]]
 
 
 def test_in_chromium(tally, page):
