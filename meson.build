@@ -43,7 +43,9 @@ libraries = [
 
 subdir('src')
 
-executable('tally', 'src/main.c', dependencies: core, link_args: '-Wl,-z,relro,-z,now')
+# The build id keeps one build's cache from another's.
+executable('tally', 'src/main.c', dependencies: core,
+  link_args: '-Wl,-z,relro,-z,now,--build-id')
 
 executable('make_big_profile', 'bench/make_big_profile.c',
   dependencies: core, build_by_default: false)

@@ -8,6 +8,7 @@
 #include <zlib.h>
 
 #include "os/library.h"
+#include "unwind/cursor.h"
 
 #define SYSTEM_FOLDER "/usr/lib/debug"
 #define MAX_EMBEDDED_SIZE (256 << 20)
@@ -182,4 +183,43 @@ struct image_file *debug_file_embedded(const struct image_file *image)
 				      bytes, &size, MAX_EMBEDDED_SIZE) != LZMA_OK)
 		return NULL;
 	return image_file_from_bytes(bytes, size, image->path);
+}
+
+/* The link is a path and a build id. */
+static struct image_file *find_shared(const struct debug_search *search, const char *root,
+				      const char *main_path, Elf *elf)
+{
+	GElf_Shdr header;
+	Elf_Data *data = elf_rawdata(image_file_section(elf, ".gnu_debugaltlink", &header), NULL);
+	if (!data || !data->d_buf)
+		return NULL;
+	struct cursor cursor = cursor_over(data->d_buf, data->d_size);
+	const char *link = cursor_string(&cursor);
+	g_autofree char *build_id = image_file_format_id(cursor.at, (ssize_t)cursor_left(&cursor));
+	if (!*build_id)
+		return NULL;
+	g_autofree char *home = g_path_get_dirname(main_path);
+	g_autofree char *path = g_build_filename(*link == '/' ? root : home, link, NULL);
+	return debug_file_by_id(search, root, build_id) ?: with_id(image_file_open(path), build_id);
+}
+
+bool debug_files_init(struct debug_files *files, struct image_file *file,
+		      const struct image_file *image, const struct debug_search *search,
+		      const char *root)
+{
+	*files = (struct debug_files){ 0 };
+	g_autoptr(Elf) elf = image_file_elf(file);
+	GElf_Shdr header;
+	if (!image_file_section(elf, ".debug_info", &header) &&
+	    !image_file_section(elf, ".zdebug_info", &header))
+		return false;
+	files->main = image_file_ref(file);
+	files->shared = find_shared(search, root, file->path, elf);
+	return true;
+}
+
+void debug_files_deinit(struct debug_files *files)
+{
+	g_clear_pointer(&files->main, image_file_free);
+	g_clear_pointer(&files->shared, image_file_free);
 }

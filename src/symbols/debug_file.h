@@ -18,3 +18,15 @@ struct image_file *debug_file_find(const struct debug_search *search, const char
 
 /* The symbols that some distributions keep compressed in .gnu_debugdata. */
 struct image_file *debug_file_embedded(const struct image_file *image);
+
+/* The files that hold an image's DWARF. */
+struct debug_files {
+	struct image_file *main;
+	struct image_file *shared; /* between packages, by dwz; or NULL */
+};
+
+/* Fails if `file`, which describes `image`, has no DWARF. */
+bool debug_files_init(struct debug_files *files, struct image_file *file,
+		      const struct image_file *image, const struct debug_search *search,
+		      const char *root);
+void debug_files_deinit(struct debug_files *files);

@@ -2,7 +2,6 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <elfutils/libdwelf.h>
 #include <string.h>
 
 #include "symbols/debug_sections.h"
@@ -31,11 +30,12 @@ struct scope {
 struct function_scopes {
 	Dwarf_Die entry;
 	GArray *scopes; /* parents first; NULL until an address falls in the function */
-	GArray *ranges; /* whose values index `scopes`, in the same order */
+	GArray *ranges; /* whose values index `scopes`; each reaches as far as the next */
 };
 
 struct unit {
 	Dwarf_Die entry;
+	size_t size;
 	GArray *functions; /* of function_scopes; NULL until an address falls in the unit */
 	GArray *ranges;
 };
@@ -47,10 +47,14 @@ struct debug_info {
 	GArray *ranges;
 	struct line_tables *lines;
 	GHashTable *demangled; /* by the address of a symbol or declaration inside libdw */
+	size_t size;
+	size_t parsed_size;
+	bool is_split;
 };
 
 static bool open_dwarf(struct dwarf_file *opened, struct image_file *file)
 {
+	SCOPED(image_file_use) use = image_file_use(file);
 	opened->elf = image_file_elf(file);
 	opened->sections = debug_sections_prepare(opened->elf);
 	opened->dwarf = opened->elf ? dwarf_begin_elf(opened->elf, DWARF_C_READ, NULL) : NULL;
@@ -68,22 +72,9 @@ static void close_dwarf(struct dwarf_file *opened)
 }
 
 /* Returns NULL if there is none. */
-static Dwarf *open_shared_file(struct debug_info *info, const char *main_path,
-			       const struct debug_search *search, const char *root)
+static Dwarf *open_shared_file(struct debug_info *info, struct image_file *file)
 {
-	const char *link;
-	const void *id;
-	ssize_t size = dwelf_dwarf_gnu_debugaltlink(info->main.dwarf, &link, &id);
-	if (size <= 0)
-		return NULL;
-	g_autofree char *build_id = image_file_format_id(id, size);
-	AUTO(image_file) file = debug_file_by_id(search, root, build_id);
-	if (!file) {
-		g_autofree char *home = g_path_get_dirname(main_path);
-		g_autofree char *path = g_build_filename(*link == '/' ? root : home, link, NULL);
-		file = image_file_open(path);
-	}
-	if (file && g_str_equal(file->build_id, build_id) && open_dwarf(&info->shared, file)) {
+	if (file && open_dwarf(&info->shared, file)) {
 		dwarf_setalt(info->main.dwarf, info->shared.dwarf);
 		return info->shared.dwarf;
 	}
@@ -104,28 +95,52 @@ static bool add_entry_ranges(GArray *ranges, Dwarf_Die *entry, uint64_t value)
 	return ranges->len > before;
 }
 
-struct debug_info *debug_info_new(struct image_file *file, const struct debug_search *search,
-				  const char *root)
+static size_t size_of_unit(Dwarf *dwarf, Dwarf_Die *unit)
+{
+	Dwarf_Off start = dwarf_dieoffset(unit) - dwarf_cuoffset(unit), end;
+	return dwarf_nextcu(dwarf, start, &end, NULL, NULL, NULL, NULL) ? 0 : end - start;
+}
+
+static void list_units(struct debug_info *info)
+{
+	struct unit unit = { 0 };
+	uint8_t type;
+	for (Dwarf_CU *at = NULL;
+	     !dwarf_get_units(info->main.dwarf, at, &at, NULL, &type, &unit.entry, NULL);) {
+		if (!unit.entry.addr)
+			continue;
+		info->is_split |= type == DW_UT_skeleton;
+		if (!add_entry_ranges(info->ranges, &unit.entry, info->units->len))
+			continue;
+		unit.size = size_of_unit(info->main.dwarf, &unit.entry);
+		info->size += unit.size;
+		g_array_append_val(info->units, unit);
+	}
+}
+
+struct debug_info *debug_info_from_files(const struct debug_files *files)
 {
 	struct debug_info *info = g_new0(struct debug_info, 1);
 	info->units = g_array_new(false, false, sizeof(struct unit));
 	info->ranges = ranges_new();
 	info->demangled = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	if (open_dwarf(&info->main, file)) {
-		info->lines = line_tables_new(info->main.dwarf,
-					      open_shared_file(info, file->path, search, root));
-		struct unit unit = { 0 };
-		for (Dwarf_CU *at = NULL;
-		     !dwarf_get_units(info->main.dwarf, at, &at, NULL, NULL, &unit.entry, NULL);) {
-			if (unit.entry.addr &&
-			    add_entry_ranges(info->ranges, &unit.entry, info->units->len))
-				g_array_append_val(info->units, unit);
-		}
+	if (open_dwarf(&info->main, files->main)) {
+		info->lines =
+			line_tables_new(info->main.dwarf, open_shared_file(info, files->shared));
+		list_units(info);
 	}
 	ranges_sort(info->ranges);
 	if (!info->units->len)
 		g_clear_pointer(&info, debug_info_free);
 	return info;
+}
+
+struct debug_info *debug_info_new(struct image_file *file, const struct debug_search *search,
+				  const char *root)
+{
+	SCOPED(debug_files) files;
+	return debug_files_init(&files, file, file, search, root) ? debug_info_from_files(&files)
+								  : NULL;
 }
 
 static void free_unit(struct unit *unit)
@@ -151,6 +166,33 @@ void debug_info_free(struct debug_info *info)
 	close_dwarf(&info->main);
 	close_dwarf(&info->shared);
 	g_free(info);
+}
+
+size_t debug_info_size(const struct debug_info *info)
+{
+	return info->size;
+}
+
+size_t debug_info_parsed_size(const struct debug_info *info)
+{
+	return info->parsed_size;
+}
+
+bool debug_info_is_split(const struct debug_info *info)
+{
+	return info->is_split;
+}
+
+/* Lowers `*same_until` to where the result may change. */
+static const struct range *find_range(const GArray *ranges, uint64_t address, uint64_t *same_until)
+{
+	size_t next = ranges_count_up_to(ranges, address);
+	if (next < ranges->len)
+		*same_until = MIN(*same_until, ranges_at(ranges, next)->start);
+	const struct range *range = ranges_find(ranges, address);
+	if (range)
+		*same_until = MIN(*same_until, range->end);
+	return range;
 }
 
 /* A damaged link to a sibling can lead to entries seen before, and so to a walk without end. */
@@ -206,7 +248,26 @@ static void index_scopes(struct function_scopes *function, Dwarf_Die *entry, uin
 	}
 }
 
-static struct function_scopes *find_function(struct unit *unit, uint64_t address)
+/* Cuts nested ranges into pieces, each with the value of the last range that holds it, or 0. */
+static GArray *flatten(const GArray *nested)
+{
+	GArray *pieces = ranges_new();
+	ranges_add(pieces, 0, UINT64_MAX, 0);
+	for (size_t i = 0; i < nested->len; i++) {
+		ranges_add(pieces, ranges_at(nested, i)->start, UINT64_MAX, 0);
+		ranges_add(pieces, ranges_at(nested, i)->end, UINT64_MAX, 0);
+	}
+	ranges_sort(pieces);
+	for (size_t i = 0; i < nested->len; i++) {
+		const struct range *range = ranges_at(nested, i);
+		for (size_t at = ranges_count_up_to(pieces, range->start) - 1;
+		     ranges_at(pieces, at)->start < range->end; at++)
+			ranges_at(pieces, at)->value = range->value;
+	}
+	return pieces;
+}
+
+static const GArray *function_ranges(struct unit *unit)
 {
 	if (!unit->functions) {
 		unit->functions = g_array_new(false, false, sizeof(struct function_scopes));
@@ -217,7 +278,13 @@ static struct function_scopes *find_function(struct unit *unit, uint64_t address
 		index_functions(unit, split.addr ? &split : &unit->entry, 0, &(uintptr_t){ 0 });
 		ranges_sort(unit->ranges);
 	}
-	const struct range *range = ranges_find(unit->ranges, address);
+	return unit->ranges;
+}
+
+static struct function_scopes *find_function(struct unit *unit, uint64_t address,
+					     uint64_t *same_until)
+{
+	const struct range *range = find_range(function_ranges(unit), address, same_until);
 	if (!range)
 		return NULL;
 	struct function_scopes *function =
@@ -227,6 +294,8 @@ static struct function_scopes *find_function(struct unit *unit, uint64_t address
 		function->ranges = ranges_new();
 		add_scope(function, &function->entry, 0);
 		index_scopes(function, &function->entry, 0, 0, &(uintptr_t){ 0 });
+		g_autoptr(GArray) nested = function->ranges;
+		function->ranges = flatten(nested);
 	}
 	return function;
 }
@@ -297,32 +366,25 @@ static const struct scope *described_scope(struct debug_info *info, GArray *scop
 	return scope;
 }
 
-static uint32_t innermost_scope(const struct function_scopes *function, uint64_t address)
+uint64_t debug_info_find(struct debug_info *info, uint64_t address, GArray *frames)
 {
-	for (size_t i = function->ranges->len; i--;) {
-		const struct range *range = ranges_at(function->ranges, i);
-		if (range->start <= address && address < range->end)
-			return range->value;
-	}
-	return 0;
-}
-
-void debug_info_find(struct debug_info *info, uint64_t address, GArray *frames)
-{
-	const struct range *range = ranges_find(info->ranges, address);
+	uint64_t same_until = UINT64_MAX;
+	const struct range *range = find_range(info->ranges, address, &same_until);
 	if (!range)
-		return;
+		return same_until;
 	struct unit *unit = &g_array_index(info->units, struct unit, range->value);
+	info->parsed_size += unit->functions ? 0 : unit->size;
 	struct source_frame place = { 0 };
-	place.source = line_tables_find(info->lines, &unit->entry, address, &place.line);
+	place.source =
+		line_tables_find(info->lines, &unit->entry, address, &place.line, &same_until);
 
-	struct function_scopes *function = find_function(unit, address);
+	struct function_scopes *function = find_function(unit, address, &same_until);
 	if (!function) {
 		g_array_append_val(frames, place);
-		return;
+		return same_until;
 	}
 	size_t first = frames->len;
-	for (uint32_t index = innermost_scope(function, address);;) {
+	for (uint32_t index = find_range(function->ranges, address, &same_until)->value;;) {
 		const struct scope *scope = described_scope(info, function->scopes, index);
 		struct source_frame frame = scope->frame;
 		frame.source = place.source;
@@ -330,9 +392,22 @@ void debug_info_find(struct debug_info *info, uint64_t address, GArray *frames)
 		frame.discriminator = place.discriminator;
 		g_array_insert_val(frames, first, frame);
 		if (!index)
-			return;
+			return same_until;
 		place = scope->frame;
 		index = scope->parent;
+	}
+}
+
+void debug_info_bounds(struct debug_info *info, uint64_t address, uint64_t *start, uint64_t *end)
+{
+	const struct range *range = ranges_find(info->ranges, address);
+	if (range)
+		range = ranges_find(
+			function_ranges(&g_array_index(info->units, struct unit, range->value)),
+			address);
+	if (range) {
+		*start = range->start;
+		*end = range->end;
 	}
 }
 

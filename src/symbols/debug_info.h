@@ -6,13 +6,29 @@
 
 struct debug_info;
 
-/* NULL if the file has no DWARF. `search` and `root` lead to a file shared between packages. */
+/* NULL if the DWARF describes no code. The files need not stay open. */
+struct debug_info *debug_info_from_files(const struct debug_files *files);
+
+/* The same for one file. `search` and `root` lead to those that it refers to. */
 struct debug_info *debug_info_new(struct image_file *file, const struct debug_search *search,
 				  const char *root);
 void debug_info_free(struct debug_info *info);
 
-/* Appends the source_frames of `address`, outermost first; none if DWARF does not cover it. */
-void debug_info_find(struct debug_info *info, uint64_t address, GArray *frames);
+/*
+ * Appends the source_frames of `address`, outermost first; none if DWARF does not cover it. Returns
+ * an address up to which the following ones have the same frames.
+ */
+uint64_t debug_info_find(struct debug_info *info, uint64_t address, GArray *frames);
 
 /* The same with the discriminators, if they are LLVM's. It keeps whole line tables in memory. */
 void debug_info_find_discriminated(struct debug_info *info, uint64_t address, GArray *frames);
+
+/* Sets the bounds of the part of a function that holds `address`, if there is one. */
+void debug_info_bounds(struct debug_info *info, uint64_t address, uint64_t *start, uint64_t *end);
+
+/* In bytes: all units that have code, and those of them that an address has fallen in. */
+size_t debug_info_size(const struct debug_info *info);
+size_t debug_info_parsed_size(const struct debug_info *info);
+
+/* Whether some units have their entries in a .dwo or .dwp file. */
+bool debug_info_is_split(const struct debug_info *info);

@@ -1,7 +1,7 @@
 #include "symbols/image_names.h"
 
-#include "symbols/debug_info.h"
 #include "symbols/demangle.h"
+#include "symbols/source_map.h"
 #include "symbols/stubs.h"
 #include "symbols/symbol_table.h"
 
@@ -24,7 +24,7 @@ struct image_names {
 	struct stage stages[NAMING_STAGE_COUNT];
 	struct stubs *stubs;	  /* of the quick stage */
 	GHashTable *jump_targets; /* of the quick stage: from an address to a symbol's text */
-	struct debug_info *debug_info;
+	struct source_map *source_map;
 };
 
 struct image_names *image_names_new(struct image_file *file, struct frame_table *frame_table,
@@ -64,7 +64,7 @@ static void clear_names(void *pointer)
 		g_hash_table_unref(names->stages[i].stub_names);
 	}
 	g_clear_pointer(&names->stubs, stubs_free);
-	g_clear_pointer(&names->debug_info, debug_info_free);
+	g_clear_pointer(&names->source_map, source_map_free);
 	g_hash_table_unref(names->jump_targets);
 	frame_table_free(names->frame_table);
 	image_file_free(names->file);
@@ -104,8 +104,8 @@ static void load_quick_stage(struct image_names *names)
 static void load_full_stage(struct image_names *names)
 {
 	SCOPED(image_file_use) use = image_file_use(names->file);
-	names->debug_info = debug_info_new(names->file, names->search, names->root);
-	if (names->debug_info)
+	names->source_map = source_map_new(names->file, names->file, names->search, names->root);
+	if (names->source_map)
 		return;
 	AUTO(image_file)
 	separate = debug_file_find(names->search, names->root, names->file)
@@ -113,7 +113,7 @@ static void load_full_stage(struct image_names *names)
 	if (!separate)
 		return;
 	names->stages[NAMING_FULL].symbols = symbol_table_new(separate);
-	names->debug_info = debug_info_new(separate, names->search, names->root);
+	names->source_map = source_map_new(separate, names->file, names->search, names->root);
 }
 
 static const char *name_from_symbol(GHashTable *cache, const char *symbol, const char *suffix)
@@ -214,9 +214,9 @@ struct naming image_names_find(struct image_names *names, enum naming_stage stag
 					.frame_count = frames->len - naming.first_frame };
 	}
 	struct source_frame named = find_function(names, stage, address, &naming);
-	if (stage == NAMING_FULL && names->debug_info) {
-		debug_info_find(names->debug_info, address, frames);
-		naming.same_until = 0;
+	if (stage == NAMING_FULL && names->source_map) {
+		uint64_t same_until = source_map_find(names->source_map, address, frames);
+		naming.same_until = MIN(naming.same_until, same_until);
 	}
 	if (frames->len == naming.first_frame)
 		g_array_append_vals(frames, &(struct source_frame){ 0 }, 1);

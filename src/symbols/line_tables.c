@@ -194,7 +194,7 @@ const char *line_tables_file(struct line_tables *tables, Dwarf_Die *unit, uint64
 }
 
 const char *line_tables_find(struct line_tables *tables, Dwarf_Die *unit, uint64_t address,
-			     uint32_t *line)
+			     uint32_t *line, uint64_t *same_until)
 {
 	const struct line_table *table = table_of(tables, unit);
 	size_t low = 0;
@@ -205,6 +205,8 @@ const char *line_tables_find(struct line_tables *tables, Dwarf_Die *unit, uint64
 		else
 			high = middle;
 	}
+	if (low < table->row_count)
+		*same_until = MIN(*same_until, table->rows[low].address);
 	*line = low ? table->rows[low - 1].line : 0;
 	return low ? line_tables_file(tables, unit, table->rows[low - 1].file) : NULL;
 }

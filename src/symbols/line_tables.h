@@ -11,6 +11,9 @@ void line_tables_free(struct line_tables *tables);
 /* The path of a unit's file of that number, or NULL. It lives as long as the tables. */
 const char *line_tables_file(struct line_tables *tables, Dwarf_Die *unit, uint64_t number);
 
-/* The same for the file that an address comes from. `line` is 0 if there is none. */
+/*
+ * The same for the file that an address comes from. `line` is 0 if there is none. `*same_until` is
+ * lowered to the next row's address.
+ */
 const char *line_tables_find(struct line_tables *tables, Dwarf_Die *unit, uint64_t address,
-			     uint32_t *line);
+			     uint32_t *line, uint64_t *same_until);

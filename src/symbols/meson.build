@@ -5,6 +5,7 @@ sources += files(
   'debug_sections.c',
   'demangle.c',
   'frame_guess_x86_64.c',
+  'frame_spans.c',
   'frame_table.c',
   'image_file.c',
   'image_match.c',
@@ -15,7 +16,9 @@ sources += files(
   'namer.c',
   'ranges.c',
   'scoped_name.c',
+  'source_map.c',
   'stubs_x86_64.c',
   'symbol_table.c',
+  'user_cache.c',
   'variables.c',
 )

@@ -15,7 +15,8 @@ import skips  # noqa: E402
 from bench.browser import Browser  # noqa: E402
 from firefox import Firefox  # noqa: E402
 from harness import (  # noqa: E402
-    HEAP_FLAGS, NOBODY, ROOT, Compiler, Tally, needs_perf_events, needs_root, wait_until)
+    HEAP_FLAGS, NOBODY, ROOT, Compiler, Tally, cache_home, needs_perf_events, needs_root,
+    wait_until)
 from pythons import python  # noqa: E402, F401
 from viewing import Page  # noqa: E402
 
@@ -40,6 +41,11 @@ def pytest_configure(config):
     directory = tempfile.mkdtemp(prefix="tally-tests-")
     os.chmod(directory, 0o755)
     os.environ["TALLY_TESTS_DIRECTORY"] = directory
+    # The tests of each user share a cache, which starts empty.
+    os.environ["XDG_CACHE_HOME"] = str(cache_home(None))
+    if os.geteuid() == 0:
+        cache_home(NOBODY).mkdir()
+        os.chown(cache_home(NOBODY), NOBODY, NOBODY)
     config.add_cleanup(lambda: shutil.rmtree(directory))
 
 

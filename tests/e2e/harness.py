@@ -49,6 +49,11 @@ def wait_until(condition, what):
         time.sleep(0.02)
 
 
+def cache_home(user):
+    """XDG_CACHE_HOME for a user, or with None for the one who runs the tests."""
+    return Path(os.environ["TALLY_TESTS_DIRECTORY"], f"cache-{user or 'own'}")
+
+
 def cpu_time(pid):
     fields = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()
     return (int(fields[11]) + int(fields[12])) * 1000 * MS // os.sysconf("SC_CLK_TCK")
@@ -121,6 +126,7 @@ class Tally:
         """Starts any command, as this runner's user. It is killed when the test ends."""
         environment = {name: value for name, value in os.environ.items()
                        if name not in ("DEBUGINFOD_URLS", "COLUMNS", "LINES", "NO_COLOR")}
+        environment["XDG_CACHE_HOME"] = str(cache_home(self.user))
         defaults = {"cwd": self.directory, "stdin": subprocess.DEVNULL,
                     "stdout": subprocess.PIPE, "stderr": subprocess.PIPE,
                     "env": environment | (env or {}), "start_new_session": True}

@@ -1,6 +1,7 @@
 # See docs/fuzzing.md.
 fuzz_targets = static_library('fuzz_targets',
   'binaries.c',
+  'cache.c',
   'call_frames.c',
   'command_lines.c',
   'commands.c',

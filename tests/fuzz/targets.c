@@ -14,6 +14,7 @@ const struct fuzz_target *const fuzz_targets[] = {
 	&fuzz_unpack,
 	&fuzz_call_frames,
 	&fuzz_elf,
+	&fuzz_cache,
 	&fuzz_go_table,
 	&fuzz_machine_code,
 	&fuzz_jit,
@@ -40,6 +41,9 @@ void fuzz_prepare(void)
 	setlocale(LC_CTYPE, "C.UTF-8");
 	/* An input's build ids must not be sent anywhere. */
 	g_unsetenv("DEBUGINFOD_URLS");
+	/* Nor may it reach the cache. */
+	g_unsetenv("XDG_CACHE_HOME");
+	g_unsetenv("HOME");
 }
 
 GPtrArray *fuzz_seeds_of(const struct fuzz_target *target)

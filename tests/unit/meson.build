@@ -7,6 +7,7 @@ unit_tests = [
   'chacha20',
   'damaged_elf',
   'events',
+  'frame_spans',
   'function_patches',
   'go_table',
   'heap_summary',
@@ -42,6 +43,7 @@ unit_environment = {
   'G_SLICE': 'always-malloc',
   'TALLY_TEST_DATA': meson.project_source_root() / 'tests/data',
   'UBSAN_OPTIONS': 'halt_on_error=1:print_stacktrace=1',
+  'XDG_CACHE_HOME': meson.current_build_dir() / 'cache',
 }
 
 fixtures = static_library('fixtures',

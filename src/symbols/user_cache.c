@@ -1,0 +1,205 @@
+#include "symbols/user_cache.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <libdeflate.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "symbols/image_file.h"
+
+#define MAX_TOTAL_SIZE (256 << 20)
+#define MAX_ENTRY_COUNT 2000
+/* On a disk that is nearly full, the profile needs the room. */
+#define MIN_FREE_SPACE (64 << 20)
+#define NAME_LENGTH 64
+/* An entry's time of modification tells of its last use, to within this many seconds. */
+#define USE_PRECISION 3600
+
+struct descriptor {
+	int fd;
+};
+
+static void descriptor_deinit(struct descriptor *descriptor)
+{
+	if (descriptor->fd >= 0)
+		close(descriptor->fd);
+}
+
+static bool is_private(const struct stat *status)
+{
+	return status->st_uid == geteuid() && !(status->st_mode & (S_IWGRP | S_IWOTH));
+}
+
+/* In a sticky folder such as /tmp, others can add names but cannot replace root's. */
+static bool is_safe_for_root(int parent, const char *name)
+{
+	struct stat folder, entry;
+	return !fstat(parent, &folder) &&
+	       (is_private(&folder) || (!folder.st_uid && folder.st_mode & S_ISVTX)) &&
+	       (fstatat(parent, name, &entry, AT_SYMLINK_NOFOLLOW) || !entry.st_uid);
+}
+
+/* A program with file capabilities gets no variables, since its user could forge entries. */
+static char *folder_path(void)
+{
+	const char *base = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
+	if (base && *base == '/')
+		return g_build_filename(base, "tally", NULL);
+	return home && *home == '/' ? g_build_filename(home, ".cache", "tally", NULL) : NULL;
+}
+
+/* Goes step by step, so that what was checked is what is used. A missing home is not made. */
+static int open_folder(bool may_make)
+{
+	g_autofree char *path = folder_path();
+	if (!path)
+		return -1;
+	g_auto(GStrv) names = g_strsplit(path, "/", -1);
+	SCOPED(descriptor) folder = { open("/", O_PATH | O_CLOEXEC) };
+	for (char **name = names; *name; name++) {
+		if (!**name)
+			continue;
+		if (!geteuid() && !is_safe_for_root(folder.fd, *name))
+			return -1;
+		if (may_make && g_strv_length(name) <= 2)
+			mkdirat(folder.fd, *name, 0700);
+		SCOPED(descriptor) parent = folder;
+		folder.fd = openat(parent.fd, *name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	}
+	struct stat status;
+	if (fstat(folder.fd, &status) || !is_private(&status))
+		return -1;
+	return openat(folder.fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+static void *read_own_build_id(void *unused)
+{
+	AUTO(image_file) program = image_file_open("/proc/self/exe");
+	return program && *program->build_id ? g_strdup(program->build_id) : NULL;
+}
+
+/* Another build may work out other answers, or store them in another way. */
+static char *entry_name(const char *key)
+{
+	static GOnce once = G_ONCE_INIT;
+	const char *build_id = g_once(&once, read_own_build_id, NULL);
+	if (!build_id)
+		return NULL;
+	g_autofree char *whole = g_strconcat(build_id, " ", key, NULL);
+	return g_compute_checksum_for_string(G_CHECKSUM_SHA256, whole, -1);
+}
+
+/* It covers the name, so that one entry cannot pass for another. */
+static uint32_t checksum_of(const char *name, const void *bytes, size_t size)
+{
+	uint32_t of_name = libdeflate_crc32(0, name, NAME_LENGTH);
+	return size ? libdeflate_crc32(of_name, bytes, size) : of_name;
+}
+
+GBytes *user_cache_read(const char *key)
+{
+	SCOPED(descriptor) folder = { open_folder(false) };
+	g_autofree char *name = folder.fd >= 0 ? entry_name(key) : NULL;
+	if (!name)
+		return NULL;
+	SCOPED(descriptor)
+	entry = { openat(folder.fd, name, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK) };
+	struct stat status;
+	uint32_t checksum;
+	if (fstat(entry.fd, &status) || !S_ISREG(status.st_mode) || !is_private(&status) ||
+	    status.st_size - sizeof(checksum) > USER_CACHE_MAX_ENTRY_SIZE)
+		return NULL;
+	size_t size = status.st_size - sizeof(checksum);
+	g_autofree void *bytes = g_try_malloc(size);
+	const struct iovec parts[] = { { bytes, size }, { &checksum, sizeof(checksum) } };
+	if (readv(entry.fd, parts, G_N_ELEMENTS(parts)) != status.st_size ||
+	    checksum != checksum_of(name, bytes, size))
+		return NULL;
+	if (time(NULL) - status.st_mtime > USE_PRECISION)
+		futimens(entry.fd, NULL);
+	return g_bytes_new_take(g_steal_pointer(&bytes), size);
+}
+
+struct listed_entry {
+	time_t last_use;
+	off_t size;
+	char name[NAME_MAX + 1];
+};
+
+static int compare_newest_first(const void *left, const void *right)
+{
+	const struct listed_entry *a = left, *b = right;
+	return (a->last_use < b->last_use) - (a->last_use > b->last_use);
+}
+
+/* What a killed writer left has an entry's name and a suffix, and goes the same way. */
+static void trim(int folder)
+{
+	DIR *listing = fdopendir(openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+	if (!listing)
+		return;
+	g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct listed_entry));
+	for (const struct dirent *found; (found = readdir(listing));) {
+		struct stat status;
+		if (strspn(found->d_name, "0123456789abcdef") != NAME_LENGTH ||
+		    fstatat(folder, found->d_name, &status, AT_SYMLINK_NOFOLLOW))
+			continue;
+		struct listed_entry entry = { .last_use = status.st_mtime, .size = status.st_size };
+		g_strlcpy(entry.name, found->d_name, sizeof(entry.name));
+		g_array_append_val(entries, entry);
+	}
+	closedir(listing);
+	g_array_sort(entries, compare_newest_first);
+	off_t kept = 0;
+	for (size_t i = 0; i < entries->len; i++) {
+		const struct listed_entry *entry = &g_array_index(entries, struct listed_entry, i);
+		if (i < MAX_ENTRY_COUNT && entry->size <= MAX_TOTAL_SIZE - kept)
+			kept += entry->size;
+		else
+			unlinkat(folder, entry->name, 0);
+	}
+}
+
+/* A write beyond "ulimit -f" would raise a signal. */
+static bool can_write_in(int folder)
+{
+	struct statvfs space;
+	struct rlimit limit;
+	return folder >= 0 && !faccessat(folder, ".", W_OK, 0) && !fstatvfs(folder, &space) &&
+	       space.f_bavail * space.f_frsize >= MIN_FREE_SPACE &&
+	       !getrlimit(RLIMIT_FSIZE, &limit) &&
+	       limit.rlim_cur >= USER_CACHE_MAX_ENTRY_SIZE + sizeof(uint32_t);
+}
+
+bool user_cache_is_writable(void)
+{
+	SCOPED(descriptor) folder = { open_folder(true) };
+	return can_write_in(folder.fd);
+}
+
+void user_cache_write(const char *key, GBytes *content)
+{
+	size_t size;
+	const void *bytes = g_bytes_get_data(content, &size);
+	SCOPED(descriptor) folder = { open_folder(true) };
+	g_autofree char *name = entry_name(key);
+	if (!name || size > USER_CACHE_MAX_ENTRY_SIZE || !can_write_in(folder.fd))
+		return;
+	g_autofree char *draft = g_strdup_printf("%s.%08x", name, g_random_int());
+	SCOPED(descriptor)
+	entry = { openat(folder.fd, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600) };
+	if (entry.fd < 0)
+		return;
+	uint32_t checksum = checksum_of(name, bytes, size);
+	const struct iovec parts[] = { { (void *)bytes, size }, { &checksum, sizeof(checksum) } };
+	if (writev(entry.fd, parts, G_N_ELEMENTS(parts)) != (ssize_t)(size + sizeof(checksum)) ||
+	    renameat(folder.fd, draft, folder.fd, name))
+		unlinkat(folder.fd, draft, 0);
+	trim(folder.fd);
+}
