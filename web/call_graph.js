@@ -18,7 +18,7 @@ const ROW_STEP = BOX_HEIGHT + 14;
 const MARGIN = 24;
 const LABEL_LENGTH = 21;
 /** Below this the text would be too small, so the graph scrolls. */
-const LEAST_SCALE = 0.85;
+const LEAST_SCALE = 0.75;
 
 /**
  * Adds columns in one direction. Each box sits near the box whose call brought it in, so few
