@@ -4,9 +4,11 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "events/access.h"
+#include "record/kernel_types.h"
 
 extern const char sampler_object[], sampler_object_end[];
 
@@ -102,13 +104,24 @@ static void free_hook(void *link)
 	bpf_link__destroy(link);
 }
 
-bool bpf_programs_init(struct bpf_programs *programs, struct bpf_needs needs, size_t ring_size,
-		       GError **error)
+static bool write_kernel_types(const struct bpf_object *object, int fd)
 {
-	*programs = (struct bpf_programs){ .hooks = g_ptr_array_new_with_free_func(free_hook) };
-	libbpf_set_print(NULL);
+	g_autoptr(GBytes) types = kernel_types_for(bpf_object__btf(object));
+	errno = ESRCH;
+	return types && write(fd, g_bytes_get_data(types, NULL), g_bytes_get_size(types)) ==
+				(ssize_t)g_bytes_get_size(types);
+}
+
+/* libbpf wants the path of the kernel's types when it opens an object, and reads them to load it.
+ */
+static bool load(struct bpf_programs *programs, struct bpf_needs needs, size_t ring_size,
+		 int types_fd, GError **error)
+{
+	g_autofree char *types_path = g_strdup_printf("/proc/self/fd/%d", types_fd);
+	struct bpf_object_open_opts options = { .sz = sizeof(options),
+						.btf_custom_path = types_path };
 	struct bpf_object *object =
-		bpf_object__open_mem(sampler_object, sampler_object_end - sampler_object, NULL);
+		bpf_object__open_mem(sampler_object, sampler_object_end - sampler_object, &options);
 	long failure = libbpf_get_error(object);
 	if (failure)
 		return bpf_programs_explain((int)-failure, error);
@@ -117,8 +130,22 @@ bool bpf_programs_init(struct bpf_programs *programs, struct bpf_needs needs, si
 	if (!needs.chooses_images)
 		bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "chosen"), 1);
 	choose_programs(programs, needs);
-	if (bpf_object__load(object))
+	return (write_kernel_types(object, types_fd) && !bpf_object__load(object)) ||
+	       bpf_programs_explain(errno, error);
+}
+
+bool bpf_programs_init(struct bpf_programs *programs, struct bpf_needs needs, size_t ring_size,
+		       GError **error)
+{
+	*programs = (struct bpf_programs){ .hooks = g_ptr_array_new_with_free_func(free_hook) };
+	libbpf_set_print(NULL);
+	int types_fd = memfd_create("tally-kernel-types", MFD_CLOEXEC);
+	if (types_fd < 0)
 		return bpf_programs_explain(errno, error);
+	bool is_loaded = load(programs, needs, ring_size, types_fd, error);
+	close(types_fd);
+	if (!is_loaded)
+		return false;
 	if (!needs.tracepoints && !needs.waits)
 		return true;
 	struct bpf_link *visitor = bpf_program__attach_iter(find(programs, "visit_thread"), NULL);

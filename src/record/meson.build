@@ -11,6 +11,7 @@ sources += files(
   'handover.c',
   'image_filter.c',
   'kernel_time.c',
+  'kernel_types.c',
   'live_stack.c',
   'look_timer.c',
   'perf_events.c',

@@ -1,6 +1,9 @@
 /*
  * The few parts of the kernel that the sampler uses. libbpf finds the fields' real offsets when it
  * loads the program, so building needs nothing of the kernel that will run it.
+ *
+ * Read a pointer with BPF_CORE_READ(). For one that is read directly, the verifier searches all of
+ * the kernel's types by name, several times on each path, and each search takes a millisecond.
  */
 #pragma once
 

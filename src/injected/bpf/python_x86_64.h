@@ -272,7 +272,8 @@ __noinline int copy_python(unsigned int pid, unsigned long pc, unsigned int stre
 	struct python_caches *caches = find_caches();
 	if (!caches)
 		return 0;
-	unsigned long key = python_mix(task->group_leader->start_time, task->mm->start_stack);
+	unsigned long key = python_mix(BPF_CORE_READ(task, group_leader, start_time),
+				       BPF_CORE_READ(task, mm, start_stack));
 	unsigned long file_start = 0;
 	const struct python_runtime *runtime =
 		bpf_map_lookup_elem(&pythons, &(struct sampler_choice){ pid });

@@ -60,7 +60,7 @@ int leave_cpu(const unsigned long *arguments)
 	bool is_runnable = arguments[0] || task->__state == TASK_RUNNING;
 	if (waiter)
 		begin_wait(waiter, task, is_runnable);
-	else if (state.is_machine && task->mm && passes_filters(task))
+	else if (state.is_machine && BPF_CORE_READ(task, mm) && passes_filters(task))
 		add_target(task, true, is_runnable);
 	return 0;
 }
@@ -99,7 +99,7 @@ int visit_thread(struct bpf_iter__task *context)
 	if (waiter && !state.new_target && passes_filters(task))
 		report_open_wait(task, waiter);
 	else if (!waiter && state.new_target &&
-		 (state.is_machine ? task->mm && passes_filters(task)
+		 (state.is_machine ? BPF_CORE_READ(task, mm) && passes_filters(task)
 				   : pid_of(task) == state.new_target))
 		add_target(task, task->__state != TASK_RUNNING, false);
 	return 0;

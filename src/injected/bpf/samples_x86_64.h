@@ -87,11 +87,27 @@ static __always_inline void step_out_of_probe(const struct task_struct *task,
 static __always_inline unsigned int read_user_state(struct task_struct *task,
 						    struct sampler_registers *user)
 {
-	if (!task->mm || !task->mm->start_code)
+	if (!BPF_CORE_READ(task, mm, start_code))
 		return 0;
 	bpf_probe_read_kernel(user, sizeof(*user), (const void *)bpf_task_pt_regs(task));
 	return SAMPLER_HAS_USER |
 	       ((unsigned short)user->cs == USER_32_BIT_CODE_SEGMENT ? SAMPLER_32_BIT : 0);
+}
+
+/* Returns `flags` with more of them. Being apart, it keeps the verifier's paths from multiplying.
+ */
+__noinline unsigned int look_at_user(struct sampler_registers *user, struct stack_spans *spans,
+				     unsigned int flags)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	if (!user || !spans || flags & SAMPLER_OUTSIDE)
+		return flags;
+	flags |= read_user_state(task, user);
+	if ((flags & (SAMPLER_HAS_USER | SAMPLER_32_BIT)) == SAMPLER_HAS_USER) {
+		step_out_of_probe(task, user, flags & SAMPLER_IN_KERNEL);
+		flags |= find_stacks(user->sp, spans);
+	}
+	return flags;
 }
 
 static __always_inline unsigned int frames_in(long size)
@@ -137,12 +153,7 @@ static __always_inline void sample_current(void *context, struct occasion *occas
 		return;
 	struct sampler_registers user = { 0 };
 	struct stack_spans spans = { 0 };
-	if (!(occasion->flags & SAMPLER_OUTSIDE))
-		occasion->flags |= read_user_state(task, &user);
-	if ((occasion->flags & (SAMPLER_HAS_USER | SAMPLER_32_BIT)) == SAMPLER_HAS_USER) {
-		step_out_of_probe(task, &user, occasion->flags & SAMPLER_IN_KERNEL);
-		find_stacks(task, user.sp, &spans, &occasion->flags);
-	}
+	occasion->flags = look_at_user(&user, &spans, occasion->flags);
 
 	unsigned long pages = pages_in(spans.signal) + pages_in(spans.live) + pages_in(spans.top);
 	unsigned long used = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);

@@ -14,6 +14,7 @@
 #define SIGNAL_FRAME_PHASE 56
 #define SIGNAL_FRAME_ALIGNMENT 64
 #define SIGNAL_FRAME_MAX_DEPTH (16 << 10)
+#define SIGNAL_FRAMES_PER_RUN 16
 #define SIGNAL_FRAME_STACK_BASE 24
 #define SIGNAL_FRAME_SP 168
 
@@ -82,31 +83,42 @@ __noinline int copy_span(unsigned long address, unsigned long end, unsigned int 
 	return count;
 }
 
+/* Looks at the places for a frame from `depth` on. Returns the depth of the one found, or 0. */
+__noinline int search_signal_frames(unsigned long base, unsigned long top, unsigned long depth)
+{
+#pragma clang loop unroll(disable)
+	for (int i = 0; i < SIGNAL_FRAMES_PER_RUN; i++, depth += SIGNAL_FRAME_ALIGNMENT) {
+		unsigned long word = 0;
+		bpf_probe_read_user(&word, sizeof(word),
+				    (const void *)(top - depth + SIGNAL_FRAME_STACK_BASE));
+		if (word == base)
+			return (int)depth;
+	}
+	return 0;
+}
+
 /* How far below the top of a signal stack the first handler's frame lies; 0 if none is found. */
 __noinline int find_signal_frame(unsigned long base, unsigned long top)
 {
-	unsigned long frame =
-		((top - SIGNAL_FRAME_PHASE) & -SIGNAL_FRAME_ALIGNMENT) + SIGNAL_FRAME_PHASE;
+	const int run_size = SIGNAL_FRAMES_PER_RUN * SIGNAL_FRAME_ALIGNMENT;
+	unsigned long first =
+		(top - SIGNAL_FRAME_PHASE) % SIGNAL_FRAME_ALIGNMENT + SIGNAL_FRAME_ALIGNMENT;
+	int depth = 0;
 #pragma clang loop unroll(disable)
-	for (int i = 0; i < SIGNAL_FRAME_MAX_DEPTH / SIGNAL_FRAME_ALIGNMENT; i++) {
-		unsigned long word = 0;
-		frame -= SIGNAL_FRAME_ALIGNMENT;
-		bpf_probe_read_user(&word, sizeof(word),
-				    (const void *)(frame + SIGNAL_FRAME_STACK_BASE));
-		if (word == base)
-			return (int)(top - frame);
-	}
-	return 0;
+	for (int i = 0; !depth && i < SIGNAL_FRAME_MAX_DEPTH / run_size; i++, first += run_size)
+		depth = search_signal_frames(base, top, first);
+	return depth;
 }
 
 /* The C libraries keep a thread's descriptor just above its stack. */
 static __always_inline void find_live_stack(const struct task_struct *task, unsigned long sp,
 					    struct stack_spans *spans, unsigned int *flags)
 {
-	const struct mm_struct *mm = task->mm;
-	unsigned long top = mm->start_stack;
-	unsigned long largest = mm->stack_vm * SAMPLER_PAGE_SIZE;
-	if (top - sp > SAMPLER_MAX_STACK_SIZE && top - sp > largest && task != task->group_leader) {
+	const struct mm_struct *mm = BPF_CORE_READ(task, mm);
+	unsigned long top = BPF_CORE_READ(mm, start_stack);
+	unsigned long largest = BPF_CORE_READ(mm, stack_vm) * SAMPLER_PAGE_SIZE;
+	if (top - sp > SAMPLER_MAX_STACK_SIZE && top - sp > largest &&
+	    task != BPF_CORE_READ(task, group_leader)) {
 		top = task->thread.fsbase;
 		largest = MAX_GIANT_STACK_SIZE;
 	}
@@ -121,10 +133,15 @@ static __always_inline void find_live_stack(const struct task_struct *task, unsi
 	spans->live = (struct span){ sp - RED_ZONE_SIZE, top + sizeof(long) };
 }
 
-/* A handler on an alternate stack needs that one and the one that the signal interrupted. */
-static __always_inline void find_stacks(const struct task_struct *task, unsigned long sp,
-					struct stack_spans *spans, unsigned int *flags)
+/*
+ * Returns flags. A handler on an alternate stack needs that one and the one that the signal
+ * interrupted.
+ */
+__noinline unsigned int find_stacks(unsigned long sp, struct stack_spans *spans)
 {
+	if (!spans)
+		return 0;
+	const struct task_struct *task = bpf_get_current_task_btf();
 	unsigned long base = task->sas_ss_sp;
 	unsigned long top = base + task->sas_ss_size;
 	if (base < sp && sp <= top) {
@@ -136,5 +153,7 @@ static __always_inline void find_stacks(const struct task_struct *task, unsigned
 			sp = interrupted;
 		}
 	}
-	find_live_stack(task, sp, spans, flags);
+	unsigned int flags = 0;
+	find_live_stack(task, sp, spans, &flags);
+	return flags;
 }

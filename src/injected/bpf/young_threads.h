@@ -17,10 +17,11 @@ static __always_inline const struct perf_event_context *events_of(const struct t
 			     perf_event_ctxp[1]);
 }
 
-/* A thread is ours if it has inherited an event with the same program as `clock`. */
-static __always_inline bool is_followed(const struct task_struct *task,
-					const struct perf_event *clock)
+/* The current thread is ours if it has inherited an event with the same program as the clock. */
+__noinline int is_followed(unsigned long clock_address)
 {
+	const struct task_struct *task = (const void *)bpf_get_current_task();
+	const struct perf_event *clock = (const void *)clock_address;
 	const struct perf_event_context *events = events_of(task);
 	if (!events)
 		return false;
@@ -48,5 +49,5 @@ static __always_inline bool is_turn_of(const struct perf_event *event, unsigned 
 	if (marks & SAMPLER_THREAD_CLOCK)
 		return !is_young;
 	*flags |= SAMPLER_YOUNG;
-	return is_young && is_followed(task, event);
+	return is_young && is_followed((unsigned long)event);
 }
