@@ -77,7 +77,7 @@ function showView(view, loaded) {
   const head = loaded instanceof Error ? undefined : loaded.head;
   const showsOneSide = head && isDifference() && !head.change;
   const side = !(loaded instanceof Error) && loaded.isOld ? "old" : "new";
-  const unfinished = head?.gaps.find((gap) => gap.kind === "file_cut");
+  const unfinished = head?.gaps.find((gap) => ["file_cut", "live"].includes(gap.kind));
   notices = [
     overview.metrics && overview.trouble,
     showsOneSide ? `this view shows the ${side} profile alone` : undefined,

@@ -306,8 +306,9 @@ static bool check_findings(const struct surveyor *surveyor, GError **error)
 	return surveyor->profile_count ||
 	       error_set(error, 0, "it holds no profile%s%s",
 			 scope->span.since || scope->span.until ? " of that time" : "",
-			 scope->labels ? " with those labels; tally info URL lists the labels"
-				       : "");
+			 scope->labels
+				 ? " with those labels; tally info on the same URL lists the labels"
+				 : "");
 }
 
 bool survey_take(const struct clickhouse *store, struct scope *scope, struct profile *profile,

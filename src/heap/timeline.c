@@ -47,8 +47,8 @@ void heap_timeline_read(struct heap_timeline *timeline, const struct agent_proce
 	/* Threads hold back a little, and that must not make any point top the peak. */
 	const struct agent_gauge *gauge = &process->memory->gauges[RESOURCE_HEAP];
 	int64_t heap = gauge->live;
-	heap = MIN(heap, gauge->peak);
-	if (heap > 0 && heap != timeline->heap)
+	heap = MAX(MIN(heap, gauge->peak), 0);
+	if (heap != timeline->heap)
 		add_point(process, "heap", clock_now(), timeline->heap = heap);
 	read_rss(timeline, process);
 }

@@ -272,7 +272,5 @@ struct profile *selection_load_afresh(struct selection *selection, char *const *
 	g_clear_pointer(&selection->settled, g_hash_table_unref);
 	if (!selection_load(selection, paths, labels, error))
 		return NULL;
-	struct profile *profile = g_ptr_array_steal_index(selection->profiles, 0);
-	profile->is_live = false;
-	return profile;
+	return g_ptr_array_steal_index(selection->profiles, 0);
 }
