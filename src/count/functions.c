@@ -128,9 +128,10 @@ static void join_cold_parts(GArray *found)
 	}
 }
 
-static uint32_t match_watches(GArray *watches, const char *symbol)
+static uint32_t match_watches(GArray *watches, const struct symbol_table *symbols,
+			      const char *symbol)
 {
-	g_autofree char *name = demangle(symbol);
+	g_autofree char *name = symbol_table_demangle(symbols, symbol);
 	g_autofree char *bare = g_strndup(name, strcspn(name, "("));
 	uint32_t flags = 0;
 	for (size_t i = 0; i < watches->len; i++) {
@@ -165,7 +166,12 @@ GArray *functions_list(struct recording *recording, struct module *module, GArra
 		entry.start += shift;
 		entry.end += shift;
 		if (watches->len && found_at(found, i)->symbol)
-			entry.flags |= match_watches(watches, found_at(found, i)->symbol);
+			entry.flags |= match_watches(watches, symbols, found_at(found, i)->symbol);
+		struct symbol_name alias;
+		for (size_t n = 0;
+		     watches->len && symbol_table_name_at(symbols, entry.start - shift, n, &alias);
+		     n++)
+			entry.flags |= match_watches(watches, symbols, alias.text);
 		g_array_append_val(entries, entry);
 	}
 	symbol_table_free(symbols);

@@ -226,6 +226,7 @@ uint32_t import_image(struct import *import, const char *path, enum image_kind k
 uint32_t import_function(struct import *import, const char *name, uint32_t image, uint32_t source)
 {
 	struct function function = { .name = name, .image = image, .source = source };
+	function.aliases = profile_function(import->profile, 0)->aliases;
 	return table_intern(&import->profile->tables[PROFILE_FUNCTIONS], &function);
 }
 

@@ -53,6 +53,7 @@ static void name_location(struct profile *profile, uint32_t id, struct image_nam
 	if (!gains_name) {
 		outermost->function = recorded->name;
 		outermost->symbol = recorded->linkage_name;
+		outermost->aliases = *recorded->aliases ? recorded->aliases : outermost->aliases;
 	}
 	uint32_t frame = naming_add_to_profile(&naming, frames, location.image, profile);
 	((struct location *)profile_change(profile, PROFILE_LOCATIONS, id))->frame = frame;

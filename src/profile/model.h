@@ -163,7 +163,8 @@ struct source {
 struct function {
 	const char *name; /* demangled */
 	uint32_t image;
-	uint32_t source; /* where it is defined */
+	uint32_t source;     /* where it is defined */
+	const char *aliases; /* the other functions that have this very code, each on a line */
 	/* not in the key */
 	uint32_t line;
 	uint32_t is_nameless;	    /* its name is made up of its image's and of nameless_start */

@@ -117,6 +117,25 @@ static struct group line_group(const struct groups *groups, const struct frame *
 	return group;
 }
 
+/* Different builds of a program may have folded a function with different others. */
+static void add_other_names(struct groups *groups, struct group *group,
+			    const struct function *function)
+{
+	if (*function->linkage_name)
+		group->linkage_name = function->linkage_name;
+	if (!*function->aliases || function->aliases == group->aliases)
+		return;
+	g_autofree char *both = g_strjoin("\n", function->aliases, group->aliases, NULL);
+	g_auto(GStrv) names = g_strsplit(both, "\n", -1);
+	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GString) text = g_string_new(NULL);
+	for (char **name = names; *name; name++) {
+		if (**name && g_hash_table_add(seen, *name))
+			g_string_append_printf(text, "%s%s", text->len ? "\n" : "", *name);
+	}
+	group->aliases = text->len ? profile_string(groups->profile, text->str) : NULL;
+}
+
 static uint32_t group_frame(struct groups *groups, const struct frame *frame)
 {
 	const struct profile *profile = groups->profile;
@@ -143,7 +162,10 @@ static uint32_t group_frame(struct groups *groups, const struct frame *frame)
 	if (groups->by != BY_NAME)
 		group.image = image->name;
 	group.kernel = image->kind == IMAGE_KERNEL;
-	return intern(groups, group);
+	uint32_t id = intern(groups, group);
+	if (groups->by != BY_FILE && groups->by != BY_LINE)
+		add_other_names(groups, table_row(&groups->table, id), function);
+	return id;
 }
 
 static uint32_t group_location(struct groups *groups, const struct location *location)

@@ -58,7 +58,9 @@ struct group {
 	uint32_t kernel;
 	uint32_t cut;
 	/* not in the key */
-	const char *within; /* the function that holds a line or address, if there is just one */
+	const char *within;  /* the function that holds a line or address, if there is just one */
+	const char *aliases; /* as in struct function; NULL if there are none */
+	const char *linkage_name; /* of one of its functions, or NULL */
 };
 
 struct groups {

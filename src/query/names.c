@@ -119,12 +119,25 @@ static char *without_omissions(const char *name)
 	return name_brief(start);
 }
 
+static enum closeness closeness_of_group(const struct group *group, const char *wanted)
+{
+	if (!g_strcmp0(group->linkage_name, wanted))
+		return SAME_NAME;
+	enum closeness best = closeness_of(group->name, wanted);
+	g_auto(GStrv) aliases = group->aliases ? g_strsplit(group->aliases, "\n", -1) : NULL;
+	for (char **alias = aliases; alias && *alias; alias++) {
+		enum closeness closeness = closeness_of(*alias, wanted);
+		best = MAX(best, closeness);
+	}
+	return best;
+}
+
 static uint8_t rate_groups(const struct groups *groups, const char *name, uint8_t *closeness)
 {
 	uint8_t best = UNRELATED;
 	table_for_each(id, &groups->table) {
 		closeness[id] =
-			*name ? closeness_of(groups_get(groups, id)->name, name) : UNRELATED;
+			*name ? closeness_of_group(groups_get(groups, id), name) : UNRELATED;
 		best = MAX(best, closeness[id]);
 	}
 	return best;

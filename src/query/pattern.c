@@ -35,6 +35,24 @@ static bool is_made_up_name(const char *pattern)
 	return g_strv_contains(names, pattern);
 }
 
+/* `regex` may be NULL. */
+static bool matches_name(const char *name, const char *pattern, const GRegex *regex)
+{
+	return g_str_equal(name, pattern) || (regex && !g_str_equal(name, PROFILE_CUT_NAME) &&
+					      g_regex_match(regex, name, 0, NULL));
+}
+
+static bool matches_function(const struct function *function, const char *pattern,
+			     const GRegex *regex)
+{
+	bool matches = matches_name(function->name, pattern, regex) ||
+		       (*pattern && g_str_equal(function->linkage_name, pattern));
+	g_auto(GStrv) aliases = *function->aliases ? g_strsplit(function->aliases, "\n", -1) : NULL;
+	for (char **alias = aliases; alias && *alias && !matches; alias++)
+		matches = matches_name(*alias, pattern, regex);
+	return matches;
+}
+
 bool *pattern_match_functions(const struct profile *profile, const char *pattern, GError **error)
 {
 	g_autoptr(GError) cause = NULL;
@@ -43,10 +61,8 @@ bool *pattern_match_functions(const struct profile *profile, const char *pattern
 	bool is_expression = regex && !is_made_up_name(pattern);
 	bool any = false;
 	table_for_each(id, &profile->tables[PROFILE_FUNCTIONS]) {
-		const char *name = profile_function(profile, id)->name;
-		bool as_expression = is_expression && !g_str_equal(name, PROFILE_CUT_NAME);
-		matches[id] = g_str_equal(name, pattern) ||
-			      (as_expression && g_regex_match(regex, name, 0, NULL));
+		matches[id] = matches_function(profile_function(profile, id), pattern,
+					       is_expression ? regex : NULL);
 		any |= matches[id];
 	}
 	if (!regex && !any) {

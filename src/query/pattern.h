@@ -15,6 +15,7 @@ GRegex *pattern_compile(const char *pattern, GError **error);
 
 /*
  * Which functions `pattern` picks, by id. It is a regular expression that may match anywhere in a
- * name, or a whole name as it stands, such as "operator new[](unsigned long)".
+ * name, or a whole name as it stands, such as "operator new[](unsigned long)". Aliases count
+ * as names, and so does a whole symbol.
  */
 bool *pattern_match_functions(const struct profile *profile, const char *pattern, GError **error);

@@ -45,6 +45,7 @@ void regroup_rename(struct profile *profile, const char *const *names)
 		*function = (struct function){ .name = names[id],
 					       .image = function->image,
 					       .source = function->source,
+					       .aliases = function->aliases,
 					       .line = function->line,
 					       .linkage_name = profile_string(profile, NULL) };
 		g_hash_table_insert(bearers, (char *)names[id], table_row(functions, id));

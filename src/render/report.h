@@ -26,6 +26,9 @@ void report_print_rows(const struct report *report, const struct terminal *termi
 void report_print_own(const struct report *report, const struct terminal *terminal);
 void report_print_next(const struct report *report, const struct terminal *terminal);
 
+/* "shared with parse and 2 more", or empty. The caller frees it. */
+char *report_describe_aliases(const struct group *group);
+
 /* "via malloc", or empty. The caller frees it. */
 char *report_describe_via(const struct cost_row *row);
 

@@ -106,6 +106,17 @@ static void add_events(json_t *object, const struct event_columns *columns, uint
 	json_object_set_new(object, "ratios", ratios);
 }
 
+static void add_aliases(json_t *object, const struct group *group)
+{
+	if (!group->aliases)
+		return;
+	g_auto(GStrv) aliases = g_strsplit(group->aliases, "\n", -1);
+	json_t *list = json_array();
+	for (char **alias = aliases; *alias; alias++)
+		json_array_append_new(list, json_text(*alias));
+	json_object_set_new(object, "aliases", list);
+}
+
 static json_t *row_object(const void *data, size_t index)
 {
 	const struct report *report = data;
@@ -129,6 +140,7 @@ static json_t *row_object(const void *data, size_t index)
 		json_set_text(object, "via", row->via);
 		json_set_integer(object, "via_cost", row->via_cost);
 	}
+	add_aliases(object, groups_get(rows->groups, row->group));
 	if (row->recursive)
 		json_object_set_new(object, "recursive", json_true());
 	add_place(object, rows->groups, row->group);

@@ -159,6 +159,17 @@ char *report_describe_via(const struct cost_row *row)
 	return g_strdup_printf("%.0f%% via %s", share * 100, name);
 }
 
+char *report_describe_aliases(const struct group *group)
+{
+	if (!group->aliases)
+		return g_strdup("");
+	g_auto(GStrv) aliases = g_strsplit(group->aliases, "\n", -1);
+	g_autofree char *first = name_brief(aliases[0]);
+	return aliases[1] ? g_strdup_printf("shared with %s and %u more", first,
+					    g_strv_length(aliases) - 1)
+			  : g_strconcat("shared with ", first, NULL);
+}
+
 static void add_row(struct layout *layout, const struct cost_row *row, const char *indent)
 {
 	const struct rows *rows = layout->rows;
@@ -179,7 +190,9 @@ static void add_row(struct layout *layout, const struct cost_row *row, const cha
 	add_id(layout->grid, numbers.tid);
 	add_names(layout, row, indent);
 	g_autofree char *via = report_describe_via(row);
-	grid_add(layout->grid, INK_DIM, via);
+	g_autofree char *shared = report_describe_aliases(groups_get(rows->groups, row->group));
+	g_autofree char *remark = g_strconcat(shared, *shared && *via ? "; " : "", via, NULL);
+	grid_add(layout->grid, INK_DIM, remark);
 }
 
 static bool *find_last_children(const struct rows *rows)

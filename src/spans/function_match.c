@@ -70,7 +70,7 @@ enum function_match function_match(const struct function_pattern *pattern, const
 		return MATCH_EXACT;
 	char *plain = plain_name(symbol);
 	char *forms[] = { demangle(symbol), plain, name_without_parameters(plain),
-			  name_shortest(plain) };
+			  name_shortest(plain), demangle_knowing(symbol, true) };
 	enum function_match best = MATCH_NONE;
 	for (size_t i = 0; i < G_N_ELEMENTS(forms); i++) {
 		enum function_match match = match_form(pattern, forms[i]);

@@ -332,16 +332,26 @@ static const char *symbol_of(Dwarf_Die *entry)
 		       ?: text_attribute(entry, DW_AT_MIPS_linkage_name);
 }
 
+static bool is_ada(Dwarf_Die *entry)
+{
+	Dwarf_Die unit;
+	int language = dwarf_diecu(entry, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+	return language == DW_LANG_Ada83 || language == DW_LANG_Ada95;
+}
+
 static const char *function_name(struct debug_info *info, Dwarf_Die *entry)
 {
 	const char *symbol = symbol_of(entry);
 	const char *plain = text_attribute(entry, DW_AT_name);
-	if (symbol ? !demangle_applies(symbol) : !plain || !scoped_name_applies(entry, plain))
+	bool in_ada = plain && strstr(plain, "__") && is_ada(entry);
+	symbol = in_ada ? plain : symbol;
+	if (symbol ? !in_ada && !demangle_applies(symbol)
+		   : !plain || !scoped_name_applies(entry, plain))
 		return plain;
 	void *key = symbol ? (void *)symbol : scoped_name_declaration(*entry).addr;
 	char *name = g_hash_table_lookup(info->demangled, key);
 	if (!name) {
-		name = symbol ? demangle(symbol) : scoped_name(entry);
+		name = symbol ? demangle_knowing(symbol, in_ada) : scoped_name(entry);
 		g_hash_table_insert(info->demangled, key, name);
 	}
 	return name;

@@ -1,5 +1,6 @@
 #include "symbols/image_names.h"
 
+#include "symbols/aliases.h"
 #include "symbols/demangle.h"
 #include "symbols/source_map.h"
 #include "symbols/stubs.h"
@@ -7,12 +8,13 @@
 
 #define VDSO_MAX_SIZE (16 << 10)
 
-/* What one stage has loaded, and only its thread changes. */
-struct stage {
+	/* What one stage has loaded, and only its thread changes. */
+	struct stage {
 	bool is_loaded;
 	struct symbol_table *symbols;
 	GHashTable *function_names; /* from a symbol's text to the name made of it */
 	GHashTable *stub_names;
+	GHashTable *aliases; /* by the start of a function; a value may be NULL */
 };
 
 struct image_names {
@@ -38,6 +40,7 @@ struct image_names *image_names_new(struct image_file *file, struct frame_table 
 	names->jump_targets = g_hash_table_new(NULL, NULL);
 	for (size_t i = 0; i < NAMING_STAGE_COUNT; i++) {
 		names->stages[i].function_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+		names->stages[i].aliases = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 		names->stages[i].stub_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	}
 	return names;
@@ -62,6 +65,7 @@ static void clear_names(void *pointer)
 		g_clear_pointer(&names->stages[i].symbols, symbol_table_free);
 		g_hash_table_unref(names->stages[i].function_names);
 		g_hash_table_unref(names->stages[i].stub_names);
+		g_hash_table_unref(names->stages[i].aliases);
 	}
 	g_clear_pointer(&names->stubs, stubs_free);
 	g_clear_pointer(&names->source_map, source_map_free);
@@ -116,13 +120,16 @@ static void load_full_stage(struct image_names *names)
 	names->source_map = source_map_new(separate, names->file, names->search, names->root);
 }
 
-static const char *name_from_symbol(GHashTable *cache, const char *symbol, const char *suffix)
+static const char *name_from_symbol(GHashTable *cache, const struct symbol *symbol,
+				    const char *suffix)
 {
-	char *name = g_hash_table_lookup(cache, symbol);
+	char *name = g_hash_table_lookup(cache, symbol->name);
 	if (!name) {
-		g_autofree char *demangled = demangle(symbol);
+		g_autofree char *demangled =
+			symbol->table ? symbol_table_demangle(symbol->table, symbol->name)
+				      : demangle(symbol->name);
 		name = g_strconcat(demangled, suffix, NULL);
-		g_hash_table_insert(cache, (void *)symbol, name);
+		g_hash_table_insert(cache, (void *)symbol->name, name);
 	}
 	return name;
 }
@@ -149,7 +156,22 @@ static const char *name_stub(struct image_names *names, enum naming_stage stage,
 	struct symbol target = { .name = stub->symbol };
 	if (!target.name && !find_symbol(names, stage, stub->resolver, &target))
 		return NULL;
-	return name_from_symbol(names->stages[stage].stub_names, target.name, "@plt");
+	return name_from_symbol(names->stages[stage].stub_names, &target, "@plt");
+}
+
+/* A debug file has the names of private functions too. */
+static const char *find_aliases(struct image_names *names, enum naming_stage stage,
+				const struct symbol *symbol, const char *name)
+{
+	struct stage *own = &names->stages[stage];
+	void *key = GSIZE_TO_POINTER(symbol->start), *aliases = NULL;
+	if (!symbol->is_sized || g_hash_table_lookup_extended(own->aliases, key, NULL, &aliases))
+		return aliases;
+	aliases = own->symbols ? aliases_describe(own->symbols, symbol->start, name) : NULL;
+	if (!aliases && symbol->table != own->symbols)
+		aliases = aliases_describe(symbol->table, symbol->start, name);
+	g_hash_table_insert(own->aliases, key, aliases);
+	return aliases;
 }
 
 /* Sets the bounds in `naming`, and returns the function's name and symbol, if it has any. */
@@ -188,9 +210,11 @@ static struct source_frame find_function(struct image_names *names, enum naming_
 	naming->end = symbol.end;
 	if (!symbol.name)
 		return (struct source_frame){ 0 };
+	const char *name = name_from_symbol(names->stages[stage].function_names, &symbol, "");
 	return (struct source_frame){
-		.function = name_from_symbol(names->stages[stage].function_names, symbol.name, ""),
+		.function = name,
 		.symbol = symbol.name,
+		.aliases = find_aliases(names, stage, &symbol, name),
 	};
 }
 
@@ -225,6 +249,7 @@ struct naming image_names_find(struct image_names *names, enum naming_stage stag
 			&g_array_index(frames, struct source_frame, naming.first_frame);
 		outermost->function = named.function;
 		outermost->symbol = named.symbol;
+		outermost->aliases = named.aliases;
 	}
 	naming.frame_count = frames->len - naming.first_frame;
 	return naming;
@@ -249,10 +274,12 @@ static uint32_t add_function(struct profile *profile, const struct source_frame 
 	};
 	/* Most addresses are in a function that is known, and its symbol need not be looked at. */
 	function.name = profile_string(profile, function.name);
+	function.aliases = profile_string(profile, frame->aliases);
 	uint32_t known = table_find(&profile->tables[PROFILE_FUNCTIONS], &function);
 	if (known)
 		return known;
-	g_autofree char *linkage_name = frame->symbol ? demangle_linkage_name(frame->symbol) : NULL;
+	g_autofree char *linkage_name =
+		frame->symbol ? demangle_linkage_name_of(frame->symbol, frame->function) : NULL;
 	function.linkage_name = linkage_name;
 	return profile_add_function(profile, function);
 }

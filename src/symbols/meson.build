@@ -1,9 +1,11 @@
 sources += files(
+  'aliases.c',
   'branches_x86_64.c',
   'debug_file.c',
   'debug_info.c',
   'debug_sections.c',
   'demangle.c',
+  'demangle_schemes.c',
   'frame_guess_x86_64.c',
   'frame_spans.c',
   'frame_table.c',

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "symbols/demangle.h"
 #include "symbols/ranges.h"
 
 #define VERSION_HIDDEN 0x8000
@@ -17,6 +18,9 @@ struct symbol_table {
 	GArray *aliases;
 	GArray *functions; /* ranges whose values index `aliases`, as are `labels` */
 	GArray *labels;
+	GArray *shared;	       /* the same for each name of the functions that have several */
+	GHashTable *ada_roots; /* a set: the outermost units, if the file has signs of GNAT */
+	bool has_gnat;
 };
 
 static const struct alias *alias_of(const struct symbol_table *table, const struct range *range)
@@ -24,11 +28,16 @@ static const struct alias *alias_of(const struct symbol_table *table, const stru
 	return &g_array_index(table->aliases, struct alias, range->value);
 }
 
+static bool is_obsolete(const struct alias *alias)
+{
+	const char *version = strchr(alias->name, '@');
+	return alias->is_obsolete || (version && version[1] != '@');
+}
+
 /* Lower is better. */
 static uint64_t alias_rank(const struct alias *alias)
 {
-	const char *version = strchr(alias->name, '@');
-	uint64_t rank = alias->is_obsolete || (version && version[1] != '@');
+	uint64_t rank = is_obsolete(alias);
 	rank = rank << 1 | (alias->binding == STB_LOCAL);
 	rank = rank << 4 | MIN(strspn(alias->name, "_"), 15);
 	return rank << 32 | strcspn(alias->name, "@");
@@ -41,9 +50,19 @@ static bool is_better(const struct alias *alias, const struct alias *other)
 	return rank != other_rank ? rank < other_rank : strcmp(alias->name, other->name) < 0;
 }
 
+static void list_shared(struct symbol_table *table)
+{
+	const GArray *all = table->functions;
+	for (size_t i = 0; i < all->len; i++) {
+		const struct range *range = ranges_at(all, i);
+		if ((i && range[-1].start == range->start) ||
+		    (i + 1 < all->len && range[1].start == range->start))
+			g_array_append_val(table->shared, *range);
+	}
+}
+
 static void keep_best_aliases(const struct symbol_table *table, GArray *ranges)
 {
-	ranges_sort(ranges);
 	size_t kept = 0;
 	for (size_t i = 0; i < ranges->len; i++) {
 		const struct range *range = ranges_at(ranges, i);
@@ -85,12 +104,43 @@ static void add_symbol(struct symbol_table *table, const GElf_Sym *symbol, struc
 	g_array_append_val(table->aliases, alias);
 }
 
+static char *ada_root_of(const char *symbol, size_t length)
+{
+	const char *separator = g_strstr_len(symbol, (gssize)length, "__");
+	return g_strndup(symbol, separator ? (size_t)(separator - symbol) : length);
+}
+
+/* GNAT gives a unit the variable UNIT_E, and its binder adds the checksums UNITB and UNITS. */
+static void note_ada_unit(struct symbol_table *table, const char *variable)
+{
+	size_t length = strspn(variable, G_CSET_a_2_z G_CSET_DIGITS "_");
+	if (length < 2 || !variable[length] || variable[length + 1])
+		return;
+	if (variable[length] == 'E' && variable[length - 1] == '_')
+		g_hash_table_add(table->ada_roots, ada_root_of(variable, length - 1));
+	else if (variable[length] == 'B' || variable[length] == 'S')
+		g_hash_table_add(table->ada_roots, ada_root_of(variable, length));
+}
+
+static void look_for_ada(struct symbol_table *table, const GElf_Shdr *header,
+			 const GElf_Sym *symbol)
+{
+	if (GELF_ST_BIND(symbol->st_info) == STB_LOCAL &&
+	    GELF_ST_TYPE(symbol->st_info) != STT_OBJECT)
+		return;
+	const char *name = elf_strptr(table->elf, header->sh_link, symbol->st_name) ?: "";
+	table->has_gnat |= g_str_has_prefix(name, "__gnat_") || g_str_has_prefix(name, "system__");
+	if (GELF_ST_TYPE(symbol->st_info) == STT_OBJECT && g_ascii_islower(*name))
+		note_ada_unit(table, name);
+}
+
 static void add_section(struct symbol_table *table, Elf_Scn *section, const GElf_Shdr *header,
 			Elf_Data *versions)
 {
 	Elf_Data *data = elf_getdata(section, NULL);
 	GElf_Sym symbol;
 	for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
+		look_for_ada(table, header, &symbol);
 		int type = GELF_ST_TYPE(symbol.st_info);
 		bool is_code = type == STT_FUNC || type == STT_GNU_IFUNC ||
 			       (type == STT_NOTYPE && code_section_end(table->elf, &symbol));
@@ -139,6 +189,8 @@ struct symbol_table *symbol_table_new(const struct image_file *file)
 	table->aliases = g_array_new(false, false, sizeof(struct alias));
 	table->functions = ranges_new();
 	table->labels = ranges_new();
+	table->shared = ranges_new();
+	table->ada_roots = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 
 	GElf_Shdr header;
 	Elf_Scn *section = section_of_type(table->elf, SHT_SYMTAB, &header);
@@ -154,6 +206,11 @@ struct symbol_table *symbol_table_new(const struct image_file *file)
 		g_array_set_size(table->functions, 0);
 		g_array_set_size(table->labels, 0);
 	}
+	if (!table->has_gnat)
+		g_hash_table_remove_all(table->ada_roots);
+	ranges_sort(table->functions);
+	ranges_sort(table->labels);
+	list_shared(table);
 	keep_best_aliases(table, table->functions);
 	keep_best_aliases(table, table->labels);
 	return table;
@@ -164,6 +221,8 @@ void symbol_table_free(struct symbol_table *table)
 	g_array_unref(table->aliases);
 	g_array_unref(table->functions);
 	g_array_unref(table->labels);
+	g_array_unref(table->shared);
+	g_hash_table_unref(table->ada_roots);
 	elf_end(table->elf);
 	g_free(table);
 }
@@ -183,6 +242,7 @@ bool symbol_table_find(const struct symbol_table *table, uint64_t address, struc
 		return false;
 	*symbol = (struct symbol){
 		.name = alias_of(table, range)->name,
+		.table = table,
 		.start = range->start,
 		.end = range->end,
 		.is_sized = function,
@@ -192,6 +252,29 @@ bool symbol_table_find(const struct symbol_table *table, uint64_t address, struc
 	symbol->end = end_before_next(table->functions, range->start, symbol->end);
 	symbol->end = end_before_next(table->labels, range->start, symbol->end);
 	return address < symbol->end && !ranges_find(table->functions, range->start);
+}
+
+bool symbol_table_name_at(const struct symbol_table *table, uint64_t start, size_t index,
+			  struct symbol_name *name)
+{
+	size_t count = ranges_count_up_to(table->shared, start);
+	const struct range *range =
+		index < count ? ranges_at(table->shared, count - 1 - index) : NULL;
+	if (!range || range->start != start)
+		return false;
+	const struct alias *alias = alias_of(table, range);
+	*name = (struct symbol_name){ .text = alias->name,
+				      .is_weak = alias->binding == STB_WEAK,
+				      .is_obsolete = is_obsolete(alias) };
+	return true;
+}
+
+char *symbol_table_demangle(const struct symbol_table *table, const char *symbol)
+{
+	g_autofree char *root = table->has_gnat && strstr(symbol, "__")
+					? ada_root_of(symbol, strlen(symbol))
+					: NULL;
+	return demangle_knowing(symbol, root && g_hash_table_contains(table->ada_roots, root));
 }
 
 void symbol_table_list(const struct symbol_table *table, GArray *ranges)

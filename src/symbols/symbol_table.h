@@ -4,7 +4,8 @@
 #include "symbols/image_file.h"
 
 struct symbol {
-	const char *name; /* as in the file */
+	const char *name;		  /* as in the file */
+	const struct symbol_table *table; /* that holds it */
 	uint64_t start;
 	uint64_t end;
 	bool is_sized; /* if not, it is a label that may reach as far as `end` */
@@ -18,6 +19,19 @@ void symbol_table_free(struct symbol_table *table);
 
 /* Of several names for one function, finds the one that programs call it by. */
 bool symbol_table_find(const struct symbol_table *table, uint64_t address, struct symbol *symbol);
+
+struct symbol_name {
+	const char *text; /* as in the file */
+	bool is_weak;
+	bool is_obsolete; /* kept only for programs that were linked long ago */
+};
+
+/* Gives the names of a function that has several, for `index` from 0 until it fails. */
+bool symbol_table_name_at(const struct symbol_table *table, uint64_t start, size_t index,
+			  struct symbol_name *name);
+
+/* demangle(), which also knows which of the file's symbols are Ada's. */
+char *symbol_table_demangle(const struct symbol_table *table, const char *symbol);
 
 typedef void symbol_visitor(void *context, const char *name, const GElf_Sym *symbol,
 			    bool is_dynamic);

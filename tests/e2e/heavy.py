@@ -16,8 +16,9 @@ from pathlib import Path
 import pytest
 
 FIXTURES = {"browser", "cluster", "firefox"}
-PROGRAMS = ["chromium", "clickhouse-server", "dpkg-buildpackage", "go", "java", "javac", "node",
-            "node26", "npm", "postgres", "psql", "redis-cli", "redis-server", "rustc", "sshd"]
+PROGRAMS = ["chromium", "clickhouse-server", "dpkg-buildpackage", "fpc", "gfortran", "gnatmake",
+            "go", "java", "javac", "node", "node26", "npm", "postgres", "psql", "redis-cli",
+            "redis-server", "rustc", "sshd"]
 # Rust's sources, the reader that runs Go's pprof, and Python's own test suite.
 OTHER_SIGNS = [r'\.rs"', r"\bpprof_top\(", r"\bPYTHON_TESTS\b"]
 SIGNS = re.compile("|".join([*(f'"{name}"' for name in PROGRAMS), *OTHER_SIGNS]))

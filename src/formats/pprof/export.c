@@ -238,6 +238,8 @@ static void write_function(struct writer *writer, uint32_t id)
 		writer, profile_source(writer->profile, pair->source ?: row->source)->path);
 	function.line = row->line;
 	emit(writer, (Pprof__Profile){ .n_functions = 1, .functions = &functions });
+	if (*row->aliases)
+		write_comment(writer, PPROF_ALIASES_COMMENT "%u %s", id, row->aliases);
 }
 
 static void write_mapping(struct writer *writer, uint32_t id)

@@ -30,6 +30,11 @@ struct sample_type {
 	uint32_t id;
 };
 
+struct alias_row {
+	uint64_t function_id;
+	const char *aliases;
+};
+
 struct reader {
 	struct import import;
 	struct pprof_arena arena;
@@ -43,6 +48,7 @@ struct reader {
 	struct table functions;
 	struct table locations;
 	struct table comments;
+	struct table aliases; /* of struct alias_row */
 	GArray *frame_counts; /* of each of our locations */
 	GArray *path;	      /* of struct path_node */
 	uint64_t tree_frames;
@@ -67,6 +73,7 @@ static void reader_deinit(struct reader *reader)
 	table_deinit(&reader->functions);
 	table_deinit(&reader->locations);
 	table_deinit(&reader->comments);
+	table_deinit(&reader->aliases);
 }
 
 bool pprof_detect(GBytes *content)
@@ -194,6 +201,21 @@ static void restore_metric(struct reader *reader, struct span text)
 	}
 }
 
+static void read_aliases(struct reader *reader, const char *text)
+{
+	char *rest;
+	struct alias_row row = { .function_id = g_ascii_strtoull(text, &rest, 10) };
+	row.aliases = profile_string(reader->import.profile, rest + (*rest == ' '));
+	table_intern(&reader->aliases, &row);
+}
+
+static const char *aliases_of(struct reader *reader, uint64_t function_id)
+{
+	uint32_t found = table_find(&reader->aliases, &function_id);
+	return found ? ((const struct alias_row *)table_row(&reader->aliases, found))->aliases
+		     : profile_function(reader->import.profile, 0)->aliases;
+}
+
 static bool read_comment(struct reader *reader, uint64_t index)
 {
 	struct import *import = &reader->import;
@@ -212,6 +234,8 @@ static bool read_comment(struct reader *reader, uint64_t index)
 		import_run(import)->command = profile_string(import->profile, text.start);
 	else if (span_take(&text, PPROF_LOST_COMMENT) && span_is_number(text, 10, &lost))
 		import_run(import)->lost_samples = MIN(lost, INT64_MAX);
+	else if (span_take(&text, PPROF_ALIASES_COMMENT))
+		read_aliases(reader, comment + strlen(PPROF_ALIASES_COMMENT));
 	else if (span_take(&text, PPROF_NOTE_COMMENT))
 		import_note(import, text.start);
 	else if (span_take(&text, GAP_COMMENT))
@@ -326,6 +350,7 @@ static bool add_line(struct reader *reader, const Pprof__Line *line, struct loca
 	if (!found || !*row->name)
 		return true;
 	struct function function = { .name = row->name,
+				     .aliases = aliases_of(reader, line->function_id),
 				     .image = location->image,
 				     .source = row->source,
 				     .line = row->line };
@@ -525,6 +550,7 @@ struct profile *pprof_import(GBytes *content, const char *name, GError **error)
 	table_init(&reader.functions, sizeof(struct function_row), sizeof(uint64_t));
 	import_map_init(&reader.locations);
 	import_named_map_init(&reader.comments);
+	table_init(&reader.aliases, sizeof(struct alias_row), offsetof(struct alias_row, aliases));
 
 	bool read = find_extents(&reader, reader.import.rest) &&
 		    read_each(&reader, PPROF_STRING, read_string) &&
