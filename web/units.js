@@ -29,6 +29,7 @@ export function formatValue(value, unit) {
   if (value < 0) return `-${formatValue(-value, unit)}`;
   if (value && unit === "ns") return formatTime(value);
   if (value && unit === "bytes") return formatBytes(value);
+  if (unit === "millionths") return String(value / 1e6);
   return formatCount(value);
 }
 

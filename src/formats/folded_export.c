@@ -5,6 +5,7 @@
 
 #include "query/tree.h"
 #include "text/text.h"
+#include "text/units.h"
 
 /* The format has no escapes, so the separator becomes a colon, as other tools have it. */
 static char *frame_text(const struct group *group)
@@ -26,6 +27,8 @@ bool folded_export(struct query *query, FILE *out, GError **error)
 	for (uint32_t id = 0; id < groups->table.count; id++)
 		g_ptr_array_add(texts, frame_text(groups_get(groups, id)));
 
+	bool has_fractions =
+		g_str_equal(profile_metric(query->profile, query->metric)->unit, UNITS_MILLIONTHS);
 	g_autoptr(GString) line = g_string_new(NULL);
 	for (struct tree_walk walk = { 0 }; tree_walk_next(tree, &walk) && !ferror(out);) {
 		const struct call_node *node = call_tree_node(tree, walk.node);
@@ -35,10 +38,13 @@ bool folded_export(struct query *query, FILE *out, GError **error)
 			continue;
 		}
 		g_string_append(g_string_append_c(line, ';'), text);
-		if (node->self) {
-			fwrite(line->str + 1, 1, line->len - 1, out);
+		if (!node->self)
+			continue;
+		fwrite(line->str + 1, 1, line->len - 1, out);
+		if (has_fractions)
+			fprintf(out, " %s\n", units_millionths(node->self).text);
+		else
 			fprintf(out, " %" PRId64 "\n", node->self);
-		}
 	}
 	return true;
 }

@@ -194,6 +194,61 @@ struct span import_without_version(struct span symbol)
 	return (struct span){ symbol.start, at };
 }
 
+bool import_is_entry(struct span symbol, bool outermost)
+{
+	static const char *const entries[] = {
+		"_start",
+		"__libc_start_main",
+		"__libc_start_main_impl",
+		"__libc_start_call_main",
+		"main",
+		"start_thread",
+		"clone",
+		"clone3",
+		"__clone",
+		"__clone3",
+		"__GI___clone",
+		"__GI___clone3",
+		"_dl_start_user",
+		"_dl_start",
+		"runtime.goexit",
+		"runtime.goexit.abi0",
+		"runtime.main",
+		"runtime.mstart",
+		"runtime.mstart.abi0",
+		"runtime.rt0_go",
+		"runtime.rt0_go.abi0",
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(entries); i++) {
+		/* A thread that is being made has clone() at its leaf. */
+		if (span_equals(symbol, entries[i]))
+			return outermost || !strstr(entries[i], "clone");
+	}
+	return false;
+}
+
+static bool take_digits(struct span *text)
+{
+	const char *start = text->start;
+	while (!span_empty(*text) && g_ascii_isdigit(*text->start))
+		text->start++;
+	return text->start > start;
+}
+
+bool import_is_decimal(struct span word)
+{
+	span_take(&word, "-");
+	bool has_digits = take_digits(&word);
+	if (span_take(&word, "."))
+		has_digits |= take_digits(&word);
+	if (span_take(&word, "e") || span_take(&word, "E")) {
+		if (!span_take(&word, "+"))
+			span_take(&word, "-");
+		has_digits &= take_digits(&word);
+	}
+	return has_digits && span_empty(word);
+}
+
 uint32_t import_metric(struct import *import, struct metric metric)
 {
 	if (profile_count(import->profile, PROFILE_METRICS) > PROFILE_MAX_METRICS &&

@@ -76,6 +76,12 @@ const char *import_demangled(struct import *import, const char *symbol);
 /* "memcpy@@GLIBC_2.14" is "memcpy", but "memcpy@plt" stays. */
 struct span import_without_version(struct span symbol);
 
+/* Whether only start-up code can be missing above this function of a program. */
+bool import_is_entry(struct span symbol, bool outermost);
+
+/* Whether `word` is a decimal number, with or without a sign, a fraction and an exponent. */
+bool import_is_decimal(struct span word);
+
 /* The id of the metric, or 0 after failing because there are too many. */
 uint32_t import_metric(struct import *import, struct metric metric);
 

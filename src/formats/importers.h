@@ -11,6 +11,9 @@ bool callgrind_detect(GBytes *content);
 struct profile *callgrind_import(GBytes *content, const char *name, GError **error);
 struct profile *callgrind_import_verbatim(GBytes *content, const char *name, GError **error);
 
+bool gperftools_detect(GBytes *content);
+struct profile *gperftools_import(GBytes *content, const char *name, GError **error);
+
 bool igprof_detect(GBytes *content);
 struct profile *igprof_import(GBytes *content, const char *name, GError **error);
 struct profile *igprof_import_mangled(GBytes *content, const char *name, GError **error);

@@ -12,6 +12,7 @@
 #include "formats/import.h"
 #include "formats/importers.h"
 #include "formats/lookalikes.h"
+#include "formats/perf_data.h"
 #include "formats/repeated_runs.h"
 #include "formats/unpack.h"
 #include "profile/merge.h"
@@ -23,6 +24,7 @@
 static const struct importer importers[] = {
 	{ "tally", profile_has_magic, profile_read },
 	{ "pprof", pprof_detect, pprof_import },
+	{ "gperftools", gperftools_detect, gperftools_import },
 	{ "igprof", igprof_detect, igprof_import },
 	{ "callgrind", callgrind_detect, callgrind_import },
 	{ "perf script", perf_script_detect, perf_script_import },
@@ -77,9 +79,16 @@ static bool is_being_recorded(int fd)
 	return false;
 }
 
-static GBytes *read_content(const char *path, const char *name, enum load_flags *flags,
-			    bool *cut_short, GError **error)
+struct input {
+	const char *name;
+	const char *plain_path; /* where another program finds the same content, or NULL */
+	bool is_cut_short;
+};
+
+static GBytes *read_content(const char *path, struct input *input, enum load_flags *flags,
+			    GError **error)
 {
+	const char *name = input->name;
 	int fd = g_str_equal(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0) {
 		read_error(name, error);
@@ -91,12 +100,38 @@ static GBytes *read_content(const char *path, const char *name, enum load_flags 
 	bool complete = read_all(fd, name, text, error);
 	close(fd);
 	g_autoptr(GBytes) stored = g_string_free_to_bytes(text);
-	return complete ? unpack(stored, name, LOAD_MAX_SIZE, cut_short, error) : NULL;
+	GBytes *content =
+		complete ? unpack(stored, name, LOAD_MAX_SIZE, &input->is_cut_short, error) : NULL;
+	/* Names such as /dev/stdin mean something else in another process. */
+	if (content == stored && !g_str_equal(path, "-") && !g_str_has_prefix(path, "/dev/") &&
+	    !g_str_has_prefix(path, "/proc/") && g_file_test(path, G_FILE_TEST_IS_REGULAR))
+		input->plain_path = path;
+	return content;
 }
 
-static struct profile *import(GBytes *content, const char *name, enum load_flags flags,
+static struct profile *import_through_perf(GBytes *content, const struct input *input,
+					   GError **error)
+{
+	struct perf_run run;
+	if (!perf_run_start(&run, content, input->plain_path, input->name, error))
+		return NULL;
+	GString *output = g_string_new(NULL);
+	bool is_read = read_all(run.output, input->name, output, error);
+	g_autoptr(GBytes) text = g_string_free_to_bytes(output);
+	g_autofree char *remarks = perf_run_finish(&run, is_read ? error : NULL);
+	struct profile *profile =
+		is_read && remarks ? perf_script_import(text, input->name, error) : NULL;
+	if (profile && *remarks)
+		profile_warn(profile, "perf says of %s: %s", input->name, remarks);
+	return profile;
+}
+
+static struct profile *import(GBytes *content, const struct input *input, enum load_flags flags,
 			      GError **error)
 {
+	const char *name = input->name;
+	if (perf_data_detect(content))
+		return import_through_perf(content, input, error);
 	if ((flags & LOAD_MANGLED) && igprof_detect(content))
 		return igprof_import_mangled(content, name, error);
 	if ((flags & LOAD_VERBATIM) && callgrind_detect(content))
@@ -104,8 +139,9 @@ static struct profile *import(GBytes *content, const char *name, enum load_flags
 	if ((flags & (LOAD_GROWING | LOAD_LIVE)) && profile_has_magic(content))
 		return profile_read_as(content, name,
 				       flags & LOAD_GROWING ? END_NOT_NEEDED : END_TO_COME, error);
-	const char *explanation =
-		g_bytes_get_size(content) ? lookalike_explain(content) : "it is empty";
+	const char *explanation = g_bytes_get_size(content) ? NULL : "it is empty";
+	if (!explanation && !profile_has_magic(content))
+		explanation = lookalike_explain(content);
 	if (explanation) {
 		error_set(error, 0, "cannot read %s: %s", name, explanation);
 		return NULL;
@@ -144,9 +180,10 @@ static void identify_runs(struct profile *profile, GBytes *content)
 struct profile *load_file_with(const char *path, enum load_flags flags, GError **error)
 {
 	const char *name = name_of(path);
-	bool cut_short = false;
-	g_autoptr(GBytes) content = read_content(path, name, &flags, &cut_short, error);
-	struct profile *profile = content ? import(content, name, flags, error) : NULL;
+	struct input input = { .name = name };
+	g_autoptr(GBytes) content = read_content(path, &input, &flags, error);
+	struct profile *profile = content ? import(content, &input, flags, error) : NULL;
+	bool cut_short = input.is_cut_short;
 	if (!profile) {
 		if (content && cut_short)
 			g_prefix_error(error, "the compressed data is cut short: ");

@@ -6,6 +6,10 @@
 /* No image is this large. perf prints such run-time addresses for samples without a call chain. */
 #define MAX_IMAGE_ADDRESS (UINT64_C(1) << 36)
 
+#define HEADER_RULE "# ========"
+/* An address ends beyond this column only if a call chain's tab has been turned into spaces. */
+#define LAST_ADDRESS_COLUMN 19
+
 /* How samples are told apart, which depends on the fields that were asked for. */
 enum layout {
 	LAYOUT_HEADINGS,
@@ -17,6 +21,8 @@ struct reader {
 	struct import import;
 	struct table events; /* from an event as perf names it to its metric */
 	enum layout layout;
+	bool has_tabs; /* they then mark each frame of a call chain */
+	bool in_header;
 	size_t last_line;
 	bool in_sample;
 	size_t heading_line;
@@ -36,20 +42,34 @@ static void reader_deinit(struct reader *reader)
 	g_array_unref(reader->frames);
 }
 
+/* Removes and returns the first line that belongs to a sample, with its indentation. */
+static struct span take_first_line(struct span *text)
+{
+	bool in_header = false;
+	while (!span_empty(*text)) {
+		struct span line = span_split(text, '\n'), trimmed = span_trim(line);
+		line.end = trimmed.end;
+		in_header ^= span_equals(trimmed, HEADER_RULE);
+		if (!span_empty(trimmed) && !(in_header && *line.start == '#') &&
+		    !perf_is_aside(line, *text))
+			return line;
+	}
+	return *text;
+}
+
 static enum layout find_layout(struct span text)
 {
-	const char *start = text.start;
-	struct span line = span_first_line(&text);
-	while (line.start > start && line.start[-1] != '\n')
-		line.start--;
+	struct span line = take_first_line(&text);
 	line = perf_without_trailers(line);
 	struct perf_heading heading;
 	struct perf_frame frame;
 	struct span words = line;
-	uint64_t number;
-	if (span_is_number(span_last_word(&words), 10, &number))
+	if (import_is_decimal(span_last_word(&words)))
 		return LAYOUT_HEADINGS;
-	if (span_starts(line, "\t"))
+	words = line;
+	if (span_starts(line, "\t") || (span_starts(line, "    ") &&
+					span_word(&words).end - line.start > LAST_ADDRESS_COLUMN &&
+					!perf_parse_heading(line, &heading)))
 		return perf_parse_frame(line, &frame) ? LAYOUT_PARAGRAPHS : LAYOUT_HEADINGS;
 	return !perf_parse_heading(line, &heading) && perf_parse_bare_sample(line, &heading)
 		       ? LAYOUT_LINES
@@ -59,23 +79,24 @@ static enum layout find_layout(struct span text)
 bool perf_script_detect(GBytes *content)
 {
 	struct span text = span_of_text(content);
-	if (span_starts(span_trim(text), "# ========") && span_find(text, "# captured on"))
+	if (span_starts(span_trim(text), HEADER_RULE) && span_find(text, "# captured on"))
 		return true;
 	if (find_layout(text) != LAYOUT_HEADINGS)
 		return true;
-	struct span line = span_first_line(&text);
+	struct span line = span_trim(take_first_line(&text));
 	struct perf_heading heading;
 	/* A folded stack may hold any words, but it ends in a number. */
 	struct span words = line;
-	uint64_t number;
-	bool ends_in_number = span_is_number(span_last_word(&words), 10, &number);
+	bool ends_in_number = import_is_decimal(span_last_word(&words));
 	if (perf_parse_heading(line, &heading))
 		return !ends_in_number || (heading.time >= 0 && !span_find(heading.comm, ";"));
 	struct span next = span_split(&text, '\n');
+	struct perf_frame frame;
+	if (heading.tid && perf_parse_frame(span_trim(next), &frame) && !span_empty(frame.image))
+		return true;
 	/* A sample's call chain may be empty. */
 	while (!span_empty(heading.event) && !span_empty(text) && !span_starts(next, "\t"))
 		next = span_split(&text, '\n');
-	struct perf_frame frame;
 	return span_starts(next, "\t") && perf_parse_frame(span_trim(next), &frame);
 }
 
@@ -171,29 +192,6 @@ static bool is_kernel(const struct perf_frame *frame)
 /* Whether only the C library's or the kernel's start-up code can be missing above this frame. */
 static bool is_entry(const struct perf_frame *frame, bool outermost)
 {
-	static const char *const user_entries[] = {
-		"_start",
-		"__libc_start_main",
-		"__libc_start_main_impl",
-		"__libc_start_call_main",
-		"main",
-		"start_thread",
-		"clone",
-		"clone3",
-		"__clone",
-		"__clone3",
-		"__GI___clone",
-		"__GI___clone3",
-		"_dl_start_user",
-		"_dl_start",
-		"runtime.goexit",
-		"runtime.goexit.abi0",
-		"runtime.main",
-		"runtime.mstart",
-		"runtime.mstart.abi0",
-		"runtime.rt0_go",
-		"runtime.rt0_go.abi0",
-	};
 	static const char *const kernel_entries[] = {
 		"ret_from_fork",	"secondary_startup",  "common_startup",
 		"start_kernel",		"start_secondary",    "entry_SYSCALL",
@@ -206,13 +204,7 @@ static bool is_entry(const struct perf_frame *frame, bool outermost)
 		}
 		return false;
 	}
-	struct span symbol = import_without_version(frame->symbol);
-	for (size_t i = 0; i < G_N_ELEMENTS(user_entries); i++) {
-		/* A thread that is being made has clone() at its leaf. */
-		if (span_equals(symbol, user_entries[i]))
-			return outermost || !strstr(user_entries[i], "clone");
-	}
-	return false;
+	return import_is_entry(import_without_version(frame->symbol), outermost);
 }
 
 static bool reaches_entry(const GArray *frames)
@@ -387,47 +379,72 @@ static bool read_comment(struct import *import, struct span value)
 	return text;
 }
 
+/* Without a tab, only its shape tells a frame from the heading of a thread such as "cc1". */
+static bool is_untabbed_frame(const struct reader *reader, struct span line)
+{
+	struct perf_frame frame;
+	if (reader->has_tabs || !reader->in_sample || !perf_parse_frame(line, &frame) ||
+	    (span_empty(frame.symbol) && span_empty(frame.image)))
+		return false;
+	struct perf_heading heading;
+	const struct perf_heading *last = &reader->heading;
+	perf_parse_heading(line, &heading);
+	if (heading.time >= 0 || last->time >= 0)
+		return heading.time < 0;
+	if (!span_empty(heading.event) && !span_empty(last->event) &&
+	    span_empty(heading.comm) == span_empty(last->comm))
+		return false;
+	return reader->import.position == reader->last_line + 1 || !span_empty(frame.image);
+}
+
+static bool read_source(struct reader *reader, struct span line)
+{
+	GArray *frames = reader->frames;
+	return frames->len &&
+	       perf_parse_source(line, &g_array_index(frames, struct perf_frame, frames->len - 1));
+}
+
+static bool read_chain_line(struct reader *reader, struct span line)
+{
+	struct perf_frame frame;
+	if (perf_parse_frame(line, &frame))
+		return add_chain_frame(reader, &frame);
+	return read_source(reader, line) ||
+	       import_expected(&reader->import, "a frame, 'ADDRESS SYMBOL (IMAGE)'",
+			       span_trim(line));
+}
+
 static bool read_line(struct reader *reader, struct span line)
 {
-	/* A thread's name may start as a comment does. */
-	struct perf_heading heading;
-	if (*line.start == '#' &&
-	    (span_starts(line, "# ") ||
-	     !perf_parse_heading(perf_without_trailers(line), &heading) || heading.time < 0))
-		return read_comment(&reader->import, line);
+	struct import *import = &reader->import;
+	bool is_hashed = *line.start == '#';
+	reader->in_header = is_hashed ? reader->in_header ^ span_equals(line, HEADER_RULE)
+				      : reader->in_header && !reader->in_sample;
+	if ((is_hashed && reader->in_header) || perf_is_aside(line, import->rest))
+		return !is_hashed || read_comment(import, line);
 	if (*line.start != '\t')
 		line = perf_without_trailers(line);
-	/* A bar starts a line of source code. */
-	if (span_empty(line) || span_starts(line, "|") || span_starts(line, "PERF_RECORD_"))
+	if (span_empty(line))
 		return true;
-	bool indented = g_ascii_isspace(*line.start);
+	struct perf_heading heading;
 	if (reader->layout == LAYOUT_LINES && perf_parse_bare_sample(line, &heading))
 		return start_sample(reader, &heading);
 	if (reader->layout == LAYOUT_PARAGRAPHS &&
-	    (!reader->in_sample || reader->import.position > reader->last_line + 1)) {
+	    (!reader->in_sample || import->position > reader->last_line + 1)) {
 		perf_parse_heading((struct span){ line.start, line.start }, &heading);
 		if (!start_sample(reader, &heading))
 			return false;
 	}
-	if (*line.start != '\t' && perf_parse_heading(line, &heading))
+	if (*line.start == '\t' || is_untabbed_frame(reader, line))
+		return read_chain_line(reader, line);
+	if (perf_parse_heading(line, &heading) || !span_empty(heading.event))
 		return start_sample(reader, &heading);
-	if (*line.start != '\t' && !span_empty(heading.event))
+	if (g_ascii_isspace(*line.start))
+		return read_chain_line(reader, line);
+	if (span_starts(import->rest, "\t") || heading.tid)
 		return start_sample(reader, &heading);
-	if (!indented) {
-		struct span next = reader->import.rest;
-		if (span_starts(next, "\t") || heading.tid)
-			return start_sample(reader, &heading);
-		return import_expected(&reader->import, "'COMM TID TIME: PERIOD EVENT:'", line);
-	}
-	struct perf_frame frame;
-	if (perf_parse_frame(line, &frame))
-		return add_chain_frame(reader, &frame);
-	GArray *frames = reader->frames;
-	if (frames->len &&
-	    perf_parse_source(line, &g_array_index(frames, struct perf_frame, frames->len - 1)))
-		return true;
-	return import_expected(&reader->import, "a frame, 'ADDRESS SYMBOL (IMAGE)'",
-			       span_trim(line));
+	return (!reader->has_tabs && read_source(reader, line)) ||
+	       import_expected(import, "'COMM TID TIME: PERIOD EVENT:'", line);
 }
 
 struct profile *perf_script_import(GBytes *content, const char *name, GError **error)
@@ -437,6 +454,7 @@ struct profile *perf_script_import(GBytes *content, const char *name, GError **e
 		.import = import_begin(content, name, "perf script", error),
 		.frames = g_array_new(false, false, sizeof(struct perf_frame)),
 		.layout = find_layout(span_of_text(content)),
+		.has_tabs = span_find(span_of_text(content), "\n\t"),
 		.first_time = -1,
 	};
 	struct import *import = &reader.import;

@@ -4,6 +4,7 @@
 
 /* A comm has at most 15 bytes, so the fields end within this many words. */
 #define MAX_HEADING_WORDS 16
+#define MAX_COMM_BYTES 15
 #define ADDRESS_WIDTH 16
 
 static bool parse_time(struct span word, int64_t *microseconds)
@@ -164,6 +165,27 @@ bool perf_parse_heading(struct span line, struct perf_heading *heading)
 		heading->event = (struct span){ last.start, last.end - 1 };
 	parse_before_event(is_event(last) ? before : line, heading);
 	return false;
+}
+
+bool perf_is_aside(struct span line, struct span following)
+{
+	struct span code = line;
+	bool has_bar = span_take(&code, "|");
+	if (!has_bar && !span_starts(line, "#") && !span_starts(line, "PERF_RECORD_"))
+		return false;
+	struct perf_heading heading;
+	bool is_sure = perf_parse_heading(perf_without_trailers(line), &heading);
+	if (span_length(heading.comm) > MAX_COMM_BYTES || span_find(heading.comm, " : "))
+		return true;
+	if (heading.time >= 0)
+		return false;
+	uint64_t number;
+	if (has_bar && span_is_number(span_word(&code), 10, &number))
+		return true;
+	if (is_sure)
+		return !g_ascii_isalpha(*heading.event.start);
+	return !(heading.tid || !span_empty(heading.event)) || !span_starts(following, "\t") ||
+	       span_starts(line, "PERF_RECORD_");
 }
 
 /* Removes the last "(...)" if a space precedes it, which tells it from a C++ parameter list. */

@@ -31,6 +31,12 @@ struct perf_frame {
 /* Returns false unless there is a time, or a thread and an event: it may be something else. */
 bool perf_parse_heading(struct span line, struct perf_heading *heading);
 
+/*
+ * Whether `line` is a comment, source code or a record that is no sample. A thread's name may start
+ * as those do, so this also looks at the text that follows.
+ */
+bool perf_is_aside(struct span line, struct span following);
+
 /* A sample with neither a time nor a call chain, known by the width of its address. */
 bool perf_parse_bare_sample(struct span line, struct perf_heading *heading);
 

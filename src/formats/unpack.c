@@ -1,22 +1,30 @@
 #include "formats/unpack.h"
 
 #include <bzlib.h>
+#include <lzma.h>
 #include <zlib.h>
+#include <zstd.h>
+#include <zstd_errors.h>
 
 #include "text/span.h"
 
 #define STEP_SIZE (1 << 20)
 #define GZIP_WINDOW_BITS (16 + MAX_WBITS)
+#define MAX_WINDOW_BITS 30 /* of xz and zstd, whose data says how much memory to take */
+#define MAX_LAYERS 2	   /* pprof's files are packed already */
 
 enum progress {
 	GOING,
 	ENDED,
 	DAMAGED,
+	WINDOW_TOO_LARGE,
 };
 
 union stream {
 	z_stream gzip;
 	bz_stream bzip2;
+	lzma_stream xz;
+	ZSTD_DStream *zstd;
 };
 
 struct codec {
@@ -94,9 +102,81 @@ static void bzip2_end(union stream *stream)
 	BZ2_bzDecompressEnd(&stream->bzip2);
 }
 
+static bool xz_detect(struct span input)
+{
+	return span_starts(input, "\3757zXZ");
+}
+
+static void xz_begin(union stream *stream)
+{
+	/* A failure shows at the first step. */
+	G_GNUC_UNUSED lzma_ret status =
+		lzma_stream_decoder(&stream->xz, UINT64_C(1) << MAX_WINDOW_BITS, 0);
+}
+
+static enum progress xz_step(union stream *stream, struct span *input, char *output, unsigned *room)
+{
+	lzma_stream *xz = &stream->xz;
+	xz->next_in = (const uint8_t *)input->start;
+	xz->avail_in = span_length(*input);
+	xz->next_out = (uint8_t *)output;
+	xz->avail_out = *room;
+	lzma_ret status = lzma_code(xz, LZMA_RUN);
+	input->start = (const char *)xz->next_in;
+	*room = xz->avail_out;
+	if (status == LZMA_STREAM_END)
+		return ENDED;
+	if (status == LZMA_MEMLIMIT_ERROR)
+		return WINDOW_TOO_LARGE;
+	return status == LZMA_OK || status == LZMA_BUF_ERROR ? GOING : DAMAGED;
+}
+
+static void xz_end(union stream *stream)
+{
+	lzma_end(&stream->xz);
+}
+
+/* pzstd starts with a frame that is to be skipped. */
+static bool zstd_detect(struct span input)
+{
+	uint32_t magic = 0;
+	memcpy(&magic, input.start, MIN(span_length(input), sizeof(magic)));
+	magic = GUINT32_FROM_LE(magic);
+	return magic == ZSTD_MAGICNUMBER ||
+	       (magic & ZSTD_MAGIC_SKIPPABLE_MASK) == ZSTD_MAGIC_SKIPPABLE_START;
+}
+
+static void zstd_begin(union stream *stream)
+{
+	stream->zstd = ZSTD_createDStream();
+	ZSTD_DCtx_setParameter(stream->zstd, ZSTD_d_windowLogMax, MAX_WINDOW_BITS);
+}
+
+static enum progress zstd_step(union stream *stream, struct span *input, char *output,
+			       unsigned *room)
+{
+	ZSTD_inBuffer in = { .src = input->start, .size = span_length(*input) };
+	ZSTD_outBuffer out = { .dst = output, .size = *room };
+	size_t status = ZSTD_decompressStream(stream->zstd, &out, &in);
+	input->start += in.pos;
+	*room -= out.pos;
+	if (ZSTD_getErrorCode(status) == ZSTD_error_frameParameter_windowTooLarge)
+		return WINDOW_TOO_LARGE;
+	if (ZSTD_isError(status))
+		return DAMAGED;
+	return status ? GOING : ENDED;
+}
+
+static void zstd_end(union stream *stream)
+{
+	ZSTD_freeDStream(stream->zstd);
+}
+
 static const struct codec codecs[] = {
 	{ "gzip", gzip_detect, gzip_begin, gzip_step, gzip_end },
 	{ "bzip2", bzip2_detect, bzip2_begin, bzip2_step, bzip2_end },
+	{ "xz", xz_detect, xz_begin, xz_step, xz_end },
+	{ "zstd", zstd_detect, zstd_begin, zstd_step, zstd_end },
 };
 
 struct unpacker {
@@ -138,24 +218,34 @@ static bool unpack_all(struct unpacker *unpacker, const char *name, bool *cut_sh
 {
 	/* Packed files may be joined. Like their own tools, ignore anything else at the end. */
 	enum progress progress = ENDED;
-	while (progress == ENDED && unpacker->codec->detect(unpacker->input))
+	while (progress == ENDED && unpacker->codec->detect(unpacker->input)) {
 		progress = unpack_stream(unpacker);
+		/* xz allows zeros between them. */
+		while (!span_empty(unpacker->input) && !*unpacker->input.start)
+			unpacker->input.start++;
+	}
+	if (progress == WINDOW_TOO_LARGE)
+		return error_set(
+			error, 0,
+			"cannot read %s: unpacking it takes more than the limit of 1 GiB of "
+			"memory; if you trust it, unpack it first with %s -d",
+			name, unpacker->codec->name);
 	if (unpacker->output->len > size_limit(unpacker))
 		return error_set(error, 0,
 				 "cannot read %s: it expands past the limit of %zu MiB; if you "
 				 "trust it, unpack it first with %s -d",
 				 name, size_limit(unpacker) >> 20, unpacker->codec->name);
-	*cut_short = progress == GOING;
-	if (progress == DAMAGED || (*cut_short && !unpacker->output->len))
-		return error_set(error, 0, "cannot read %s: its %s data is damaged", name,
-				 unpacker->codec->name);
+	*cut_short |= progress == GOING;
+	if (progress == DAMAGED || (progress == GOING && !unpacker->output->len))
+		return error_set(error, 0, "cannot read %s: its %s data is damaged%s", name,
+				 unpacker->codec->name, progress == GOING ? " or cut short" : "");
 	return true;
 }
 
-GBytes *unpack(GBytes *content, const char *name, size_t max_size, bool *cut_short, GError **error)
+static GBytes *unpack_layer(GBytes *content, const char *name, size_t max_size, bool *cut_short,
+			    GError **error)
 {
 	struct span input = span_of_text(content);
-	*cut_short = false;
 	for (size_t i = 0; i < G_N_ELEMENTS(codecs); i++) {
 		if (!codecs[i].detect(input))
 			continue;
@@ -166,4 +256,17 @@ GBytes *unpack(GBytes *content, const char *name, size_t max_size, bool *cut_sho
 		return g_string_free_to_bytes(g_steal_pointer(&output));
 	}
 	return g_bytes_ref(content);
+}
+
+GBytes *unpack(GBytes *content, const char *name, size_t max_size, bool *cut_short, GError **error)
+{
+	*cut_short = false;
+	/* The layers together may expand no more than one. */
+	size_t ratio_limit = MAX(g_bytes_get_size(content) * UNPACK_MAX_RATIO, UNPACK_FREE_SIZE);
+	GBytes *inner = g_bytes_ref(content);
+	for (int layer = 0; inner && layer < MAX_LAYERS; layer++) {
+		g_autoptr(GBytes) outer = inner;
+		inner = unpack_layer(outer, name, MIN(max_size, ratio_limit), cut_short, error);
+	}
+	return inner;
 }

@@ -1,4 +1,4 @@
-/* Unpacks gzip and bzip2 data, and stops early at a bomb. */
+/* Unpacks gzip, bzip2, xz and zstd data, also one inside another, and stops early at a bomb. */
 #pragma once
 
 #include "os/error.h"

@@ -222,6 +222,25 @@ static void limit_to_cycles(struct call_graph *graph)
 	}
 }
 
+/* Another tool's calls need not agree with its self costs. Where some are negative, none is a
+ * share. */
+static void warn_of_excess(const struct call_graph *graph, struct profile *profile)
+{
+	int64_t whole = 0, largest = 0;
+	for (uint32_t id = 0; id < graph->vertex_count; id++) {
+		if (graph->vertices[id].self < 0)
+			return;
+		cost_add(&whole, graph->vertices[id].self);
+		largest = MAX(largest, graph->vertices[id].total);
+	}
+	const char *warning =
+		"some totals are above 100%: the file's calls cost more than all its functions "
+		"together, so it lacks self costs or counts calls twice";
+	if (largest > whole &&
+	    !g_ptr_array_find_with_equal_func(profile->warnings, warning, g_str_equal, NULL))
+		profile_warn(profile, "%s", warning);
+}
+
 struct call_graph *call_graph_new(const struct query *query, struct groups *groups)
 {
 	struct call_graph *graph = g_new0(struct call_graph, 1);
@@ -232,6 +251,8 @@ struct call_graph *call_graph_new(const struct query *query, struct groups *grou
 	add_indexes(graph);
 	find_cycles(graph);
 	limit_to_cycles(graph);
+	if (profile_has_trait(query->profile, RUN_IS_IMPORTED))
+		warn_of_excess(graph, query->profile);
 	return graph;
 }
 

@@ -47,13 +47,25 @@ static struct number_text format_size(int64_t bytes)
 	return out;
 }
 
+struct number_text units_millionths(int64_t value)
+{
+	struct number_text out;
+	int length = snprintf(out.text, sizeof(out.text), "%s%" PRId64 ".%06" PRId64,
+			      value < 0 ? "-" : "", imaxabs(value / UNITS_MILLION),
+			      imaxabs(value % UNITS_MILLION));
+	while (out.text[length - 1] == '0')
+		length--;
+	out.text[length - (out.text[length - 1] == '.')] = 0;
+	return out;
+}
+
 struct number_text units_value(int64_t value, const char *unit)
 {
 	if (value && g_str_equal(unit, "ns"))
 		return format_time(value);
 	if (value && g_str_equal(unit, "bytes"))
 		return format_size(value);
-	return units_count(value);
+	return g_str_equal(unit, UNITS_MILLIONTHS) ? units_millionths(value) : units_count(value);
 }
 
 struct number_text units_signed(int64_t value, const char *unit, bool plus)

@@ -5,6 +5,10 @@
 #include <stdint.h>
 
 /* Returned by value, so that `units_value(...).text` can be an argument of printf. */
+/* The unit of values that came with fractions. They are shown as they came. */
+#define UNITS_MILLIONTHS "millionths"
+#define UNITS_MILLION 1000000
+
 struct number_text {
 	char text[32];
 };
@@ -21,3 +25,6 @@ struct number_text units_ratio(double numerator, double denominator, bool is_sha
 
 /* `share` is a fraction. What is not quite nothing or everything never reads 0.0% or 100.0%. */
 struct number_text units_share(double share);
+
+/* "1234.5" for 1,234,500,000. */
+struct number_text units_millionths(int64_t value);

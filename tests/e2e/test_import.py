@@ -2,6 +2,8 @@
 import bz2
 import gzip
 import json
+import lzma
+import subprocess
 
 import pytest
 
@@ -237,7 +239,11 @@ def test_saved_variants_read_like_clean_files(tally, name):
     assert "carriage return" in tally.error("report", save(tally, clean.replace(b"\n", b"\r")))
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress])
+def zstd(content, *options):
+    return subprocess.run(["zstd", *options], input=content, capture_output=True, check=True).stdout
+
+
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, lzma.compress, zstd])
 def test_compressed_files(tally, pack):
     halves = pack(b"a 1\n") + pack(b"b 2\n")
     assert tally.folded(save(tally, halves + bytes(512))) == {("a",): 1, ("b",): 2}
@@ -246,8 +252,22 @@ def test_compressed_files(tally, pack):
     assert "empty" in tally.error("report", save(tally, pack(b"")))
 
 
-def test_bombs_stop_early(tally):
-    bomb = gzip.compress(b"\n" * 2 ** 24) * 1024
+def test_layers_and_padding_of_compressed_files(tally):
+    packed = gzip.compress(pprof_file(PPROF_SAMPLE))
+    skipped = b"\x50\x2a\x4d\x18\1\0\0\0x"
+    for content in zstd(packed), lzma.compress(packed), skipped + zstd(packed):
+        assert tally.json(save(tally, content))["total"] == 4
+    assert "three times" in tally.error("report", save(tally, zstd(zstd(packed))))
+    padded = lzma.compress(b"a 1\n") + bytes(8) + lzma.compress(b"b 2\n")
+    assert tally.json(save(tally, padded))["total"] == 3
+    assert "1 GiB of memory" in tally.error("report", save(tally, b"\x28\xb5\x2f\xfd\0\xa8\1\0\0"))
+
+
+@pytest.mark.slow(unless="gzip")
+@pytest.mark.parametrize("pack", [gzip.compress, lambda text: lzma.compress(text, preset=0), zstd],
+                         ids=["gzip", "xz", "zstd"])
+def test_bombs_stop_early(tally, pack):
+    bomb = pack(b"\n" * 2 ** 24) * 1024
     limit = ["prlimit", f"--as={2 ** 31}"] if "sanitize" not in str(tally.binary) else []
     assert "limit of 256 MiB" in tally.error("report", save(tally, bomb), under=limit)
     assert b"limit of 256 MiB" in tally("report", "-", input=bomb, text=False, status=2).stderr
@@ -264,8 +284,9 @@ BIG = 2 ** 63 - 1
 HEADER = "P=(ID=1 N=(a) T=0)\n"
 NODE = "C1 FN0=(F0=(a)+1 N=(f))+0"
 MALFORMED = [
-    ("a;b 1\n\na;c\n", "line 3: expected a space and a whole number"),
-    ("a;b 1.5\n", "line 1: expected a space and a whole number"),
+    ("a;b 1\n\na;c\n", "line 3: expected a space and a number"),
+    ("a;b 1,5\n", "line 1: expected a space and a number"),
+    ("a;b 1.5\na;b 1e999\n", "line 2: expected a space and a number"),
     (f"a;b {BIG + 1}\n", "below 2^63"),
     (f"a;b {BIG}\na;c 1\n", "line 2: the values of samples add up to more"),
     ("a 1\n" + "f;" * 1_000_001 + "g 1\n", "line 2: a stack is deeper than the limit of 1000000"),
@@ -299,18 +320,9 @@ MALFORMED = [
     (pprof_file(message((2, 1), (2, BIG))), "the values of delay add up"),
     (pprof_file(default=99), "string 99 is used"),
     (pprof_file(message((1, b"\2" * 1_000_001))), "a stack is deeper"),
-    (b"PERFILE2h\0\0\0\0\0\0\0", "perf script"),
 ]
 
 
 @pytest.mark.parametrize("content, cause", MALFORMED, ids=[cause for _, cause in MALFORMED])
 def test_malformed(tally, content, cause):
     assert cause in tally.error("report", save(tally, content))
-
-
-def test_perf_script_thread_named_like_a_comment(tally):
-    sample = "{} 100.00{}:    1000 cpu-clock: \n\t1193 {}+0x33 (/bin/app)\n\n"
-    text = "# captured on : today\n#\n" + sample.format("app 41", 1, "parse") + \
-        sample.format("#1 worker 42", 2, "solve")
-    (tally.directory / "perf.txt").write_text(text)
-    assert tally.selves("samples", "perf.txt") == {"parse": 1, "solve": 1}

@@ -1,5 +1,6 @@
 """Files that Callgrind, perf and Go write here and now, against those tools' own readers."""
 import collections
+import lzma
 import re
 import subprocess
 
@@ -174,3 +175,24 @@ def test_perf_script(tally, perf, chains):
     stacks = tally.folded("-m", "cpu", "script.txt").through("leaf")
     assert stacks.truncated() == ({} if chains else stacks)
     assert bool(stacks.through("worker", "fibonacci", "fibonacci")) == bool(chains)
+
+
+def test_perf_data(tally, perf):
+    script = perf("-e", "cpu-clock:u", "-g")
+    (tally.directory / "script.txt").write_text(script())
+    expected = tally.folded("script.txt")
+    assert expected.through("fibonacci")
+    content = (tally.directory / "perf.data").read_bytes()
+    odd_name = "-$(touch x); 'a"
+    (tally.directory / odd_name).write_bytes(content)
+    (tally.directory / "packed").write_bytes(lzma.compress(content, preset=0))
+    for name in "perf.data", odd_name, "packed":
+        assert tally.folded("--", name) == expected
+    assert b"fibonacci" in tally("report", "-", input=content, text=False).stdout
+    assert not (tally.directory / "x").exists()
+
+
+def test_perf_data_that_cannot_be_read(tally):
+    (tally.directory / "perf.data").write_bytes(b"PERFILE2h\0\0\0\0\0\0\0")
+    assert "perf script failed on it" in tally.error("report", "perf.data")
+    assert "install linux-perf" in tally.error("report", "perf.data", env={"PATH": "/nowhere"})

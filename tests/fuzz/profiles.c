@@ -1,6 +1,8 @@
 /* Targets for the profile file, the foreign formats and their compression. */
 #include <bzlib.h>
+#include <lzma.h>
 #include <string.h>
+#include <zstd.h>
 
 #include "../unit/foreign_samples.h"
 #include "../unit/python_properties.h"
@@ -171,6 +173,7 @@ static bool run_folded(GBytes *input)
 static void add_folded_seeds(GPtrArray *seeds)
 {
 	seeds_add_text(seeds, sample_folded);
+	seeds_add_text(seeds, "main;parse 12.5\nmain 2.5e-1\n");
 }
 
 const struct fuzz_target fuzz_folded = { "folded", run_folded, add_folded_seeds };
@@ -185,6 +188,7 @@ static void add_perf_script_seeds(GPtrArray *seeds)
 	seeds_add_text(seeds, sample_perf_script);
 	seeds_add_text(seeds, sample_perf_lines);
 	seeds_add_text(seeds, sample_perf_chains);
+	seeds_add_text(seeds, "#1 a 41 cycles:\n401193 parse (/bin/app)\n");
 }
 
 const struct fuzz_target fuzz_perf_script = { "perf_script", run_perf_script,
@@ -218,6 +222,7 @@ static bool run_callgrind(GBytes *input)
 static void add_callgrind_seeds(GPtrArray *seeds)
 {
 	seeds_add_text(seeds, sample_callgrind);
+	seeds_add_text(seeds, "events: T\nfi=a\nfn=f\ncfn=g\nrcalls=1 2\n1-2 3\nfi=b\nfn=g\n1 3\n");
 }
 
 const struct fuzz_target fuzz_callgrind = { "callgrind", run_callgrind, add_callgrind_seeds };
@@ -233,6 +238,18 @@ static void add_igprof_seeds(GPtrArray *seeds)
 }
 
 const struct fuzz_target fuzz_igprof = { "igprof", run_igprof, add_igprof_seeds };
+
+static bool run_gperftools(GBytes *input)
+{
+	return run_importer(gperftools_detect, gperftools_import, input);
+}
+
+static void add_gperftools_seeds(GPtrArray *seeds)
+{
+	g_ptr_array_add(seeds, g_string_free_to_bytes(sample_gperftools()));
+}
+
+const struct fuzz_target fuzz_gperftools = { "gperftools", run_gperftools, add_gperftools_seeds };
 
 /* The outer layers of a file: its compression, and the framing of a profile. */
 static bool run_unpack(GBytes *input)
@@ -255,6 +272,15 @@ static void add_unpack_seeds(GPtrArray *seeds)
 	BZ2_bzBuffToBuffCompress(packed, &size, (char *)sample_folded, strlen(sample_folded), 1, 0,
 				 0);
 	g_ptr_array_add(seeds, g_bytes_new(packed, size));
+	size_t length =
+		ZSTD_compress(packed, sizeof(packed), sample_folded, strlen(sample_folded), 1);
+	g_ptr_array_add(seeds, g_bytes_new(packed, length));
+	length = 0;
+	g_assert_true(lzma_easy_buffer_encode(0, LZMA_CHECK_NONE, NULL,
+					      (const uint8_t *)sample_folded, strlen(sample_folded),
+					      (uint8_t *)packed, &length,
+					      sizeof(packed)) == LZMA_OK);
+	g_ptr_array_add(seeds, g_bytes_new(packed, length));
 	AUTO(profile) profile = import_sample_text(folded_import, sample_folded);
 	g_ptr_array_add(seeds, export_as(profile, "tally"));
 }

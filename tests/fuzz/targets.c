@@ -11,6 +11,7 @@ const struct fuzz_target *const fuzz_targets[] = {
 	&fuzz_pprof,
 	&fuzz_callgrind,
 	&fuzz_igprof,
+	&fuzz_gperftools,
 	&fuzz_unpack,
 	&fuzz_call_frames,
 	&fuzz_elf,

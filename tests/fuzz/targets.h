@@ -16,9 +16,9 @@ struct fuzz_target {
 extern const struct fuzz_target *const fuzz_targets[];
 
 extern const struct fuzz_target fuzz_profile, fuzz_folded, fuzz_perf_script, fuzz_pprof,
-	fuzz_callgrind, fuzz_igprof, fuzz_unpack, fuzz_call_frames, fuzz_elf, fuzz_cache,
-	fuzz_go_table, fuzz_machine_code, fuzz_jit, fuzz_control, fuzz_settings, fuzz_url,
-	fuzz_store, fuzz_agent, fuzz_translator, fuzz_command_line, fuzz_names,
+	fuzz_callgrind, fuzz_igprof, fuzz_gperftools, fuzz_unpack, fuzz_call_frames, fuzz_elf,
+	fuzz_cache, fuzz_go_table, fuzz_machine_code, fuzz_jit, fuzz_control, fuzz_settings,
+	fuzz_url, fuzz_store, fuzz_agent, fuzz_translator, fuzz_command_line, fuzz_names,
 	fuzz_allocator_option, fuzz_patches, fuzz_python_lines, fuzz_python_memory,
 	fuzz_python_merge, fuzz_probes, fuzz_span_log;
 

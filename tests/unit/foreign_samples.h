@@ -1,6 +1,9 @@
 /* A few lines of each foreign format, with most of its features. */
 #pragma once
 
+#include <glib.h>
+#include <stdint.h>
+
 static const char sample_folded[] =
 	"main;work (x);vfs_read_[k] 12\r\n[truncated];f 3\n\nmain;g -1\n 4\n";
 
@@ -29,3 +32,17 @@ static const char sample_igprof[] =
 	"P=(HEX ID=a N=(./a) T=0.005000)\nC1 FN0=(F0=(./a)+11 N=(main))+1\n"
 	"C2 FN1=(F0+20 N=(_ZN1a1bEv))+0 V0=(MEM_LIVE):(1,10,10);LK=(0x10,10) V1=(MEM_MAX):(1,8,0)\n"
 	"C3 FN2=(F1=(libigprof.so)+5 N=(@?0x5))+0 V2=(PERF_TICKS):(2,2,2)\nC2 FN1+0 V3=(X):(1,2,3)\n";
+
+/* The words and the text of a gperftools profile. */
+static const uint64_t sample_gperftools_words[] = { 0,	    3,	    0,	    10000,  0, 5,
+						    3,	    0x1010, 0x1010, 0x1021, 2, 2,
+						    0x9000, 0x3001, 0,	    1,	    0 };
+static const char sample_gperftools_maps[] =
+	"build=/no/app\n1000-2000 r-xp 00003000 08:01 7 $build\n3000-4000: /no/lib.so\n";
+
+static inline GString *sample_gperftools(void)
+{
+	return g_string_append(g_string_new_len((const char *)sample_gperftools_words,
+						sizeof(sample_gperftools_words)),
+			       sample_gperftools_maps);
+}

@@ -13,6 +13,7 @@
 #include "formats/export.h"
 #include "formats/exporters.h"
 #include "formats/importers.h"
+#include "profile/samples.h"
 
 #define ROUNDS 2000
 #define ROUNDS_PER_EXPORT 25
@@ -84,7 +85,8 @@ static void export_every_way(struct profile *profile)
 	FILE *out = fopen("/dev/null", "w");
 	for (const struct exporter *exporter = exporters; exporter->format; exporter++) {
 		g_autoptr(GError) error = NULL;
-		assert_true(exporter->write(query, out, &error) == !error);
+		if (exporter->write)
+			assert_true(exporter->write(query, out, &error) == !error);
 	}
 	fclose(out);
 }
@@ -140,6 +142,62 @@ static void test_pprof(void **state)
 	check_mutations(&(struct format){ pprof_detect, pprof_import, NULL }, clean);
 }
 
+static void test_gperftools(void **state)
+{
+	g_autoptr(GString) clean = sample_gperftools();
+	check_mutations(&(struct format){ gperftools_detect, gperftools_import, NULL }, clean);
+}
+
+/* Whatever the mappings' order and the words' width, each address gets its offset in its file. */
+static void test_random_gperftools(void **state)
+{
+	enum {
+		MAPPINGS = 5,
+		SIZE = 0x1000,
+		RECORDS = 20
+	};
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	for (int round = 0; round < 100; round++) {
+		uint64_t words[5 + RECORDS * 4 + 3] = { 0, 3, 0, 1000, 0 }, *record = words + 5;
+		for (int i = 0; i < RECORDS; i++, record += 4) {
+			record[0] = g_rand_int_range(random, 1, 1000);
+			record[1] = 2;
+			record[2] = SIZE + g_rand_int_range(random, 0, MAPPINGS * SIZE / 2) * 2;
+			record[3] = SIZE + g_rand_int_range(random, 0, MAPPINGS * SIZE / 2) * 2 + 1;
+		}
+		record[1] = 1;
+		GString *bytes = g_string_new(NULL);
+		for (size_t i = 0; i < G_N_ELEMENTS(words); i++)
+			g_string_append_len(bytes, (char *)&words[i], round % 2 ? 4 : 8);
+		for (int i = 0; i < MAPPINGS; i++) {
+			int start = (1 + (i * 2 + round) % MAPPINGS) * SIZE;
+			g_string_append_printf(bytes, "%x-%x r-xp %x 0:0 1 /no/%d\n", start,
+					       start + SIZE, start * 2, start);
+		}
+		g_autoptr(GBytes) content = g_string_free_to_bytes(bytes);
+		AUTO(profile) profile = gperftools_import(content, "input", NULL);
+		AUTO(sample_scan) scan = sample_scan_new(profile);
+		assert_int_equal(sample_scan_next(scan), RECORDS);
+		for (int i = 0; i < RECORDS; i++) {
+			record = words + 5 + 4 * i;
+			assert_int_equal(sample_scan_values(scan, 1)[i], record[0] * 1000000);
+			uint32_t stack = sample_scan_column(scan, SAMPLE_STACK)[i];
+			for (int depth = 0; depth < 2; depth++) {
+				const struct location *found = profile_location(
+					profile, profile_stack(profile, stack)->location);
+				uint64_t address = record[2 + depth] - depth,
+					 start = address / SIZE * SIZE;
+				assert_int_equal(found->address, address + start);
+				assert_int_equal(
+					g_ascii_strtoull(profile_image(profile, found->image)->name,
+							 NULL, 10),
+					start);
+				stack = profile_stack(profile, stack)->parent;
+			}
+		}
+	}
+}
+
 int main(void)
 {
 	static struct format formats[] = {
@@ -158,6 +216,8 @@ int main(void)
 		{ "perf script without chains", test_text, .initial_state = &formats[4] },
 		{ "perf script without headings", test_text, .initial_state = &formats[5] },
 		cmocka_unit_test(test_pprof),
+		cmocka_unit_test(test_gperftools),
+		cmocka_unit_test(test_random_gperftools),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -4,6 +4,7 @@
  */
 #include <inttypes.h>
 
+#include "formats/callgrind/callees.h"
 #include "formats/callgrind/callgrind.h"
 #include "formats/callgrind/events.h"
 #include "formats/callgrind/names.h"
@@ -12,6 +13,10 @@
 
 /* The lines of a large file are a little longer than this, on average. */
 #define SHORT_LINE_BYTES 8
+
+/* Lines of early writers: Calltree's header, and what Xdebug 2 puts before each run. */
+#define OLD_TIME_RANGE "timeframe (BB):"
+#define APPENDED_RUN "==== NEW PROFILING FILE"
 
 enum position_kind {
 	ADDRESS,
@@ -70,11 +75,13 @@ struct reader {
 
 	struct place place;
 	uint32_t inlined_source; /* the file of the lines being read */
+	bool source_is_kept;	 /* for the next fn=, though it came from fi= or fe= */
 	uint32_t function;	 /* of `place`, or 0 until it is needed */
 	struct position position;
 	struct target call;
 	struct target jump;
 	struct span true_call; /* see CALLGRIND_TRUE_CALL */
+	GArray *mentions;      /* see callees.h */
 	struct recent_location *recent;
 	struct recent_frame recent_frames[RECENT_FRAMES];
 
@@ -96,14 +103,16 @@ static void reader_deinit(struct reader *reader)
 	callgrind_events_deinit(&reader->events);
 	for (size_t kind = 0; kind < NAME_KIND_COUNT; kind++)
 		table_deinit(&reader->names[kind]);
+	g_array_unref(reader->mentions);
 	g_free(reader->recent);
 }
 
 bool callgrind_detect(GBytes *content)
 {
 	static const char *const openings[] = {
-		"version:", "creator:", "events:", "event:", "positions:", "cmd:", "pid:",
-		"desc:",    "part:",	"thread:", "fl=",    "fn=",	   "ob=",
+		"version:", "creator:", "events:",  "event:",	    "positions:", "cmd:",
+		"pid:",	    "desc:",	"part:",    "thread:",	    "fl=",	  "fn=",
+		"ob=",	    "fi=",	"summary:", OLD_TIME_RANGE, APPENDED_RUN,
 	};
 	struct span text = span_of_text(content);
 	if (span_starts(span_trim(text), "# callgrind format"))
@@ -133,6 +142,13 @@ static inline bool read_subposition(struct span *text, uint64_t *value)
 	} else if (!span_take(text, "*") && !callgrind_number(text, value)) {
 		return false;
 	}
+	if (span_empty(*text) || g_ascii_isspace(*text->start))
+		return true;
+	/* Older files have ranges, FIRST-LAST, FIRST:LAST or FIRST+LENGTH. The first place counts.
+	 */
+	if (!(span_take(text, "-") || span_take(text, ":") || span_take(text, "+")) ||
+	    !callgrind_number(text, &step))
+		return false;
 	return span_empty(*text) || g_ascii_isspace(*text->start);
 }
 
@@ -156,9 +172,11 @@ static uint32_t line_of(const struct position *position)
 static uint32_t current_function(struct reader *reader)
 {
 	const struct place *place = &reader->place;
-	if (!reader->function)
+	if (!reader->function) {
 		reader->function = import_function(&reader->import, place->function, place->image,
 						   place->source);
+		callgrind_callees_note(reader->mentions, reader->function, MENTION_BODY);
+	}
 	return reader->function;
 }
 
@@ -227,6 +245,8 @@ static bool read_costs(struct reader *reader, struct span line)
 	    !callgrind_events_read(&reader->events, &reader->import, line, reader->values))
 		return false;
 	reader->part_has_costs = true;
+	/* Callgrind itself means a fi= that has costs for those alone. */
+	reader->source_is_kept &= !reader->wants_totals;
 	return reader->place.function ||
 	       import_fail(&reader->import,
 			   "costs come before any fn= line has named their function");
@@ -296,6 +316,9 @@ static bool read_transfer(struct reader *reader, const char *keyword, struct spa
 	uint32_t function =
 		place->function ? import_function(&reader->import, place->function, image, source)
 				: current_function(reader);
+	callgrind_callees_note(reader->mentions, function,
+			       (target->has_source ? MENTION_SOURCE : 0) |
+				       (target->has_image ? MENTION_IMAGE : 0));
 	*to = locate(reader, function, source, &position)->id;
 	return true;
 }
@@ -389,6 +412,8 @@ static bool read_target_name(struct reader *reader, enum name_kind kind, struct 
 static bool read_place_name(struct reader *reader, enum name_kind kind, struct span text)
 {
 	struct target target = { .place = reader->place };
+	if (reader->source_is_kept)
+		target.place.source = reader->inlined_source;
 	if (!read_target_name(reader, kind, text, &target))
 		return false;
 	reader->place = target.place;
@@ -404,6 +429,7 @@ static bool read_inlined_source(struct reader *reader, struct span text)
 				 &name))
 		return false;
 	reader->inlined_source = name.id;
+	reader->source_is_kept = true;
 	return true;
 }
 
@@ -504,7 +530,8 @@ static bool read_header(struct reader *reader, struct span key, struct span valu
 	/* Only Cachegrind's summary, which ends a file that has no creator, is a sum of the costs.
 	 */
 	if (span_equals(key, "totals") ||
-	    (span_equals(key, "summary") && !reader->has_creator && reader->part_has_costs))
+	    (span_equals(key, "summary") && !reader->has_creator && reader->part_has_costs &&
+	     span_empty(span_trim(reader->import.rest))))
 		return check_totals(reader, value);
 	if (span_equals(key, "version"))
 		return span_starts(value, "0") || span_equals(span_split(&value, '.'), "1") ||
@@ -514,12 +541,19 @@ static bool read_header(struct reader *reader, struct span key, struct span valu
 	return true;
 }
 
+/* Levels of recursion and basic blocks add nothing to the costs that follow them. */
+static bool is_redundant(struct span line)
+{
+	return span_starts(line, "rec=") || span_starts(line, "bb=") || span_starts(line, "ln=") ||
+	       span_starts(line, OLD_TIME_RANGE) || span_starts(line, APPENDED_RUN);
+}
+
 static bool read_line(struct reader *reader, struct span line)
 {
 	char first = *line.start;
 	if (g_ascii_isdigit(first) || first == '+' || first == '-' || first == '*')
 		return read_self_cost(reader, line);
-	if (span_take(&line, "calls="))
+	if (span_take(&line, "calls=") || span_take(&line, "rcalls="))
 		return read_call(reader, line);
 	if (span_take(&line, "cfn="))
 		return read_target_name(reader, NAME_FUNCTION, line, &reader->call);
@@ -548,7 +582,10 @@ static bool read_line(struct reader *reader, struct span line)
 			(struct span){ line.start + strlen(CALLGRIND_TRUE_CALL), line.end };
 	if (reader->events.from_tally && span_take(&line, GAP_COMMENT))
 		gap_comments_restore(&reader->import, line);
-	if (first == '#')
+	/* This names the function's caller, and matters only since it may define an id. */
+	if (span_take(&line, "frfn="))
+		return read_target_name(reader, NAME_FUNCTION, line, &(struct target){ 0 });
+	if (first == '#' || is_redundant(line))
 		return true;
 
 	struct span key = { line.start, line.start };
@@ -570,6 +607,7 @@ static struct profile *read_file(GBytes *content, const char *name, bool is_verb
 		.position_kinds = { LINE },
 		.position_count = 1,
 		.is_verbatim = is_verbatim,
+		.mentions = g_array_new(false, true, sizeof(uint8_t)),
 		.recent = g_new0(struct recent_location, RECENT_LOCATIONS),
 	};
 	struct import *import = &reader.import;
@@ -588,6 +626,7 @@ static struct profile *read_file(GBytes *content, const char *name, bool is_verb
 	}
 	if (!callgrind_events_resolve(&reader.events, import))
 		return NULL;
+	callgrind_callees_resolve(import, reader.mentions);
 	import->profile->incomplete = reader.wants_totals && reader.part_has_costs;
 	if (import->profile->incomplete)
 		profile_warn(import->profile,
