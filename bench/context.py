@@ -22,6 +22,7 @@ from bench.measure import MB, CommandFailed, Usage, Watch, own_peak_memory, runn
 from bench.rounds import Question, Readings, Trial, settle
 
 PROFILE = "profile.tally"
+CACHE = "cache"
 SMOKE_DIVISOR = 50
 
 
@@ -74,6 +75,7 @@ class Context:
 
     def start(self, line: str, **streams: Any) -> AbstractContextManager["subprocess.Popen[str]"]:
         environment = os.environ | {"PATH": f"{self.directory / 'bin'}:{os.environ['PATH']}"}
+        environment["XDG_CACHE_HOME"] = str(self.directory / CACHE)
         # A workload's make must not join the make that runs the benchmarks, and nothing may wait
         # for a download.
         for name in "MAKEFLAGS", "DEBUGINFOD_URLS":
@@ -125,6 +127,23 @@ class Context:
                 (self.directory / writes).unlink(missing_ok=True)
             usage = self.measure(line, watch)
             return {**asdict(usage), "bytes": self.size(writes) if writes else 0, **inspect(usage)}
+
+        return Trial(label, [line], run)
+
+    def cold_trial(self, label: str, line: str,
+                   inspect: Callable[[Usage], Readings] = lambda usage: {}) -> Trial:
+        """Records with an empty cache each time, and leaves that of the other trials alone."""
+        cache, kept = self.directory / CACHE, self.directory / f"{CACHE}-kept"
+        warm = self.trial(label, line, PROFILE, inspect=inspect)
+
+        def run() -> Readings:
+            cache.mkdir(exist_ok=True)
+            cache.rename(kept)
+            try:
+                return warm.run()
+            finally:
+                shutil.rmtree(cache, ignore_errors=True)
+                kept.rename(cache)
 
         return Trial(label, [line], run)
 

@@ -55,6 +55,9 @@ says how many stacks were cut and how many samples were lost.
 *DEBUGINFOD\_URLS*
 	Servers that reports ask for debug files which the recording lacked.
 
+*DEBUGINFOD\_TIMEOUT*
+	The seconds of silence after which such a server is left out for ten minutes; 10 if unset.
+
 *NO\_COLOR*
 	Turns colour off.
 
@@ -63,6 +66,9 @@ says how many stacks were cut and how many samples were lost.
 
 *TALLY\_SEED*
 	The seed of *tally count --reproducible*, kept off the command line; see *tally-count*(1).
+
+*XDG\_CACHE\_HOME*
+	Where the folder _tally_ is kept, in place of _~/.cache_.
 
 # FILES
 
@@ -74,6 +80,9 @@ _profile.tally.old_, _profile.tally.failed_
 
 _profile.PID.tally_
 	The profile of a recorder that found its path in use by another.
+
+_~/.cache/tally_
+	What is costly to read from debug files and the kernel, up to 256 MiB. It is safe to delete.
 
 @CONFIGURATION@
 	The settings of the service; see *tally.conf*(5).

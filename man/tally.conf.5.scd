@@ -17,7 +17,8 @@ the daemon's command line override the file.
 
 SIGHUP, which *systemctl reload tally* sends, rereads the file. One with a mistake changes nothing.
 
-The service may write only to _/var/lib/tally_. For another *output*, add *ReadWritePaths=* with
+The service may write only to _/var/lib/tally_ and its cache, _/var/cache/tally_.
+For another *output*, add *ReadWritePaths=* with
 *systemctl edit tally*.
 
 # EXAMPLES

@@ -18,8 +18,12 @@ def start_up(context: Context) -> Iterator[Figure]:
     for engine in ENGINES:
         trial = context.trial("Tally", f"tally {engine} -- true", PROFILE)
         trial.run()  # to warm the caches
-        questions.append(Question(f"`{engine}`: wall time", [trial], "wall", "{:.3f} s",
-                                  ("<", 0.1) if engine == "count" else None))
+        cold = context.cold_trial("Tally", trial.commands[0])
+        questions += [Question(f"`{engine}`: wall time", [trial], "wall", "{:.3f} s",
+                               ("<", 0.1) if engine == "count" else None),
+                      Question(f"`{engine}`: CPU time", [trial], "cpu", "{:.3f} s", ("<", 0.025)),
+                      Question(f"`{engine}`: CPU time, cold", [cold], "cpu", "{:.3f} s",
+                               rounds_without_target=3)]
     yield from context.settle(*questions)
 
 
@@ -47,11 +51,15 @@ def slowdown(program: Callable[[Context, int], str], size: int, context: Context
     for engine in ENGINES:
         long, short = (context.trial(label, f"tally {engine} -- ${label.upper()}", PROFILE)
                        for label in ("long", "short"))
+        short.run()  # to warm Tally's cache
+        cold = context.cold_trial("long", long.commands[0])
         if engine.startswith("record"):
             long = recordings[engine] = context.trial(long.label, long.commands[0], PROFILE,
                                                       inspect=count_samples)
         questions += [Question(WHOLE.format(engine), [long, alone[0]], "cpu", "{:.2f}"),
-                      Question(f"`{engine}`: the same without start-up", [long, short, *alone],
+                      Question(f"`{engine}`: the same, cold", [cold, alone[0]], "cpu", "{:.2f}",
+                               rounds_without_target=3),
+                      Question(f"`{engine}`: warm and without start-up", [long, short, *alone],
                                "cpu", "{:.2f}", formula=steady),
                       Question(f"`{engine}`: CPU time of start-up", [long, short, *alone], "cpu",
                                "{:.2f} s", formula=fixed)]
@@ -71,6 +79,6 @@ def headline(figures: Sequence[Figure]) -> str:
             f"{count} times.")
 
 
-WORKLOADS = {"true": Workload(start_up, 3),
-             "sqlite3": Workload(partial(slowdown, programs.sqlite3, 400_000), 23),
-             "python3": Workload(partial(slowdown, programs.python3, 12), 23)}
+WORKLOADS = {"true": Workload(start_up, 5),
+             "sqlite3": Workload(partial(slowdown, programs.sqlite3, 400_000), 35),
+             "python3": Workload(partial(slowdown, programs.python3, 12), 35)}

@@ -52,7 +52,7 @@ def files_and_reports(context: Context) -> list[Figure]:
                                ("≥", 100), describe=describe_bytes),
                       Question(FASTER.format(call_graph), [perf, tally], "report", "{:.1f}",
                                ("≥", 5))]
-    return context.settle(*questions, share=0.4)
+    return context.settle(*questions, share=0.3)
 
 
 def overhead(context: Context, usual_work: int, complete: float) -> Iterator[Figure]:
@@ -68,9 +68,15 @@ def overhead(context: Context, usual_work: int, complete: float) -> Iterator[Fig
     perf = context.trial("perf", PERF_RECORD.format(10_000), "perf.data",
                          inspect=scale_to_usual_work)
     alone = context.trial("alone", "$PROGRAM", inspect=scale_to_usual_work)
+    usual = context.trial("Tally", TALLY_RECORD.format(999), PROFILE, inspect=scale_to_usual_work)
+    cold = context.cold_trial("Tally", TALLY_RECORD.format(999), scale_to_usual_work)
     yield from context.settle(
+        Question("CPU time at 999 Hz, to the program's alone", [usual, alone], "cpu", "{:.2f}",
+                 ("<", 1.05)),
+        Question("CPU time at 999 Hz, cold, to the program's alone", [cold, alone], "cpu", "{:.2f}",
+                 rounds_without_target=3),
         Question("CPU time at 10 kHz, to that under perf without stacks", [tally, perf], "cpu",
-                 "{:.2f}", ("≤", 1.05)),
+                 "{:.2f}", ("≤", 1)),
         Question("CPU time at 10 kHz, to the program's alone", [tally, alone], "cpu", "{:.2f}",
                  rounds_without_target=4))
     runs, samples, cut = len(tally.history), tally.total("total"), tally.total("truncated")
@@ -107,5 +113,5 @@ PROGRAMS: dict[str, Callable[[Context], str]] = {
     "sqlite3": programs.sqlite3, "xz": programs.xz, "python3": programs.python3,
     "openssl": programs.openssl, "g++": programs.cxx, "make": programs.make}
 WORKLOADS = {name: Workload(partial(compare, program, 0.98 if name == "make" else 0.995),
-                            42 if name == "g++" else 22)
+                            55 if name == "g++" else 28)
              for name, program in PROGRAMS.items()}

@@ -33,6 +33,7 @@ sources += files(
   'options/diff.c',
   'options/limits.c',
   'options/record.c',
+  'options/downloads.c',
   'options/recorder.c',
   'options/selection.c',
   'options/sources.c',

@@ -123,10 +123,7 @@ static GBytes *extract_types(const struct btf *object)
 
 GBytes *kernel_types_for(const struct btf *object)
 {
-	g_autofree char *boot = NULL;
-	if (!g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, NULL) || !*boot)
-		return extract_types(object);
-	g_autofree char *key = g_strconcat("the sampler's kernel types ", boot, NULL);
+	g_autofree char *key = user_cache_key_for_boot("the sampler's kernel types");
 	GBytes *types = user_cache_read(key);
 	if (!types && (types = extract_types(object)))
 		user_cache_write(key, types);

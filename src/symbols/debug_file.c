@@ -1,13 +1,11 @@
 #include "symbols/debug_file.h"
 
-#include <elfutils/debuginfod.h>
 #include <elfutils/libdwelf.h>
 #include <lzma.h>
 #include <string.h>
 #include <unistd.h>
 #include <zlib.h>
 
-#include "os/library.h"
 #include "unwind/cursor.h"
 
 #define SYSTEM_FOLDER "/usr/lib/debug"
@@ -28,31 +26,6 @@ static struct image_file *with_id(struct image_file *candidate, const char *buil
 {
 	AUTO(image_file) file = candidate;
 	return file && g_str_equal(file->build_id, build_id) ? g_steal_pointer(&file) : NULL;
-}
-
-/* The library brings curl and TLS with it, so it is loaded only when it is wanted. */
-static struct image_file *ask_servers(const char *build_id)
-{
-	const char *urls = g_getenv(DEBUGINFOD_URLS_ENV_VAR);
-	struct {
-		typeof(debuginfod_begin) *begin;
-		typeof(debuginfod_find_debuginfo) *find_debuginfo;
-		typeof(debuginfod_end) *end;
-	} debuginfod;
-	const struct library_function functions[] = {
-		LIBRARY_FUNCTION(debuginfod, debuginfod_, begin),
-		LIBRARY_FUNCTION(debuginfod, debuginfod_, find_debuginfo),
-		LIBRARY_FUNCTION(debuginfod, debuginfod_, end),
-		{ 0 },
-	};
-	if (!urls || !*urls || !library_load(DEBUGINFOD_SONAME, functions, NULL))
-		return NULL;
-	debuginfod_client *client = debuginfod.begin();
-	if (!client)
-		return NULL;
-	int fd = debuginfod.find_debuginfo(client, (const unsigned char *)build_id, 0, NULL);
-	debuginfod.end(client);
-	return with_id(image_file_new(fd, build_id), build_id);
 }
 
 enum richness {
@@ -105,7 +78,9 @@ struct image_file *debug_file_by_id(const struct debug_search *search, const cha
 	}
 	for (char **folder = search->folders; !file && folder && *folder; folder++)
 		file = search_loose_files(*folder, build_id);
-	return file || !search->ask_servers ? file : ask_servers(build_id);
+	if (file || !search->ask_servers)
+		return file;
+	return with_id(debug_servers_ask(build_id, search->listener), build_id);
 }
 
 static uint32_t file_checksum(const struct image_file *file)
@@ -203,6 +178,24 @@ static struct image_file *find_shared(const struct debug_search *search, const c
 	return debug_file_by_id(search, root, build_id) ?: with_id(image_file_open(path), build_id);
 }
 
+/* A package has no build id. Each of its units has an id, and counts only if that matches. */
+static struct image_file *find_package(const struct debug_search *search, const char *root,
+				       const struct image_file *file,
+				       const struct image_file *image)
+{
+	g_autofree char *name = g_path_get_basename(image->path);
+	g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+	for (char **folder = search->folders; folder && *folder; folder++)
+		g_ptr_array_add(paths, g_strconcat(*folder, "/", name, ".dwp", NULL));
+	g_ptr_array_add(paths, g_strconcat(root, image->path, ".dwp", NULL));
+	g_ptr_array_add(paths, g_strconcat(image->path, ".dwp", NULL));
+	g_ptr_array_add(paths, g_strconcat(file->path, ".dwp", NULL));
+	struct image_file *package = NULL;
+	for (size_t i = 0; !package && i < paths->len; i++)
+		package = image_file_open(paths->pdata[i]);
+	return package;
+}
+
 bool debug_files_init(struct debug_files *files, struct image_file *file,
 		      const struct image_file *image, const struct debug_search *search,
 		      const char *root)
@@ -215,6 +208,7 @@ bool debug_files_init(struct debug_files *files, struct image_file *file,
 		return false;
 	files->main = image_file_ref(file);
 	files->shared = find_shared(search, root, file->path, elf);
+	files->package = find_package(search, root, file, image);
 	return true;
 }
 
@@ -222,4 +216,5 @@ void debug_files_deinit(struct debug_files *files)
 {
 	g_clear_pointer(&files->main, image_file_free);
 	g_clear_pointer(&files->shared, image_file_free);
+	g_clear_pointer(&files->package, image_file_free);
 }

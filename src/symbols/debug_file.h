@@ -1,11 +1,13 @@
 /* Finds an image's separate debug information. Whatever is found is checked to belong to it. */
 #pragma once
 
+#include "symbols/debug_servers.h"
 #include "symbols/image_file.h"
 
 struct debug_search {
-	char **folders;	  /* searched before /usr/lib/debug; may be NULL */
-	bool ask_servers; /* those in DEBUGINFOD_URLS */
+	char **folders;			  /* searched before /usr/lib/debug; may be NULL */
+	bool ask_servers;		  /* those in DEBUGINFOD_URLS */
+	debug_servers_listener *listener; /* or NULL */
 };
 
 /* `root` is where the target's file system can be reached, or "" if it is ours. */
@@ -22,7 +24,8 @@ struct image_file *debug_file_embedded(const struct image_file *image);
 /* The files that hold an image's DWARF. */
 struct debug_files {
 	struct image_file *main;
-	struct image_file *shared; /* between packages, by dwz; or NULL */
+	struct image_file *shared;  /* between packages, by dwz; or NULL */
+	struct image_file *package; /* a .dwp file, or NULL */
 };
 
 /* Fails if `file`, which describes `image`, has no DWARF. */

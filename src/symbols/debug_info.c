@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 #include <string.h>
 
+#include "symbols/debug_package.h"
 #include "symbols/debug_sections.h"
 #include "symbols/demangle.h"
 #include "symbols/line_tables.h"
@@ -43,6 +44,7 @@ struct unit {
 struct debug_info {
 	struct dwarf_file main;
 	struct dwarf_file shared;
+	struct debug_package *package; /* or NULL */
 	GArray *units;
 	GArray *ranges;
 	struct line_tables *lines;
@@ -129,6 +131,8 @@ struct debug_info *debug_info_from_files(const struct debug_files *files)
 			line_tables_new(info->main.dwarf, open_shared_file(info, files->shared));
 		list_units(info);
 	}
+	if (info->is_split && files->package)
+		info->package = debug_package_new(files->package);
 	ranges_sort(info->ranges);
 	if (!info->units->len)
 		g_clear_pointer(&info, debug_info_free);
@@ -163,6 +167,7 @@ void debug_info_free(struct debug_info *info)
 	g_array_unref(info->ranges);
 	g_hash_table_unref(info->demangled);
 	g_clear_pointer(&info->lines, line_tables_free);
+	g_clear_pointer(&info->package, debug_package_free);
 	close_dwarf(&info->main);
 	close_dwarf(&info->shared);
 	g_free(info);
@@ -267,12 +272,15 @@ static GArray *flatten(const GArray *nested)
 	return pieces;
 }
 
-static const GArray *function_ranges(struct unit *unit)
+static const GArray *function_ranges(struct debug_info *info, struct unit *unit)
 {
 	if (!unit->functions) {
+		info->parsed_size += unit->size;
 		unit->functions = g_array_new(false, false, sizeof(struct function_scopes));
 		unit->ranges = ranges_new();
 		/* With split DWARF, the unit is a skeleton and its entries are in a .dwo file. */
+		if (info->package)
+			debug_package_link(info->package, &unit->entry);
 		Dwarf_Die split = { 0 };
 		dwarf_cu_info(unit->entry.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
 		index_functions(unit, split.addr ? &split : &unit->entry, 0, &(uintptr_t){ 0 });
@@ -281,10 +289,10 @@ static const GArray *function_ranges(struct unit *unit)
 	return unit->ranges;
 }
 
-static struct function_scopes *find_function(struct unit *unit, uint64_t address,
-					     uint64_t *same_until)
+static struct function_scopes *find_function(struct debug_info *info, struct unit *unit,
+					     uint64_t address, uint64_t *same_until)
 {
-	const struct range *range = find_range(function_ranges(unit), address, same_until);
+	const struct range *range = find_range(function_ranges(info, unit), address, same_until);
 	if (!range)
 		return NULL;
 	struct function_scopes *function =
@@ -383,12 +391,11 @@ uint64_t debug_info_find(struct debug_info *info, uint64_t address, GArray *fram
 	if (!range)
 		return same_until;
 	struct unit *unit = &g_array_index(info->units, struct unit, range->value);
-	info->parsed_size += unit->functions ? 0 : unit->size;
 	struct source_frame place = { 0 };
 	place.source =
 		line_tables_find(info->lines, &unit->entry, address, &place.line, &same_until);
 
-	struct function_scopes *function = find_function(unit, address, &same_until);
+	struct function_scopes *function = find_function(info, unit, address, &same_until);
 	if (!function) {
 		g_array_append_val(frames, place);
 		return same_until;
@@ -412,9 +419,9 @@ void debug_info_bounds(struct debug_info *info, uint64_t address, uint64_t *star
 {
 	const struct range *range = ranges_find(info->ranges, address);
 	if (range)
-		range = ranges_find(
-			function_ranges(&g_array_index(info->units, struct unit, range->value)),
-			address);
+		range = ranges_find(function_ranges(info, &g_array_index(info->units, struct unit,
+									 range->value)),
+				    address);
 	if (range) {
 		*start = range->start;
 		*end = range->end;

@@ -5,8 +5,10 @@
 #include <string.h>
 
 #include "os/cleanup.h"
+#include "symbols/frame_spans.h"
 #include "symbols/image_file.h"
 #include "symbols/ranges.h"
+#include "symbols/user_cache.h"
 #include "unwind/cursor.h"
 
 #define KALLSYMS "/proc/kallsyms"
@@ -15,7 +17,10 @@
 #define PADDING_PREFIX "__pfx_"
 
 struct kernel_symbols {
-	GArray *ranges; /* whose values are offsets in `names` */
+	struct frame_spans *stored; /* without the slide, which is a secret */
+	uint64_t slide;
+	char *key;	/* NULL if nothing is to be stored */
+	GArray *ranges; /* whose values are offsets in `names`; NULL until the list is read */
 	GString *names; /* each is followed by a NUL, its module's name and another NUL */
 };
 
@@ -90,28 +95,69 @@ static void add_entry(struct kernel_symbols *symbols, const struct entry *entry)
 struct kernel_symbols *kernel_symbols_new(void)
 {
 	struct kernel_symbols *symbols = g_new0(struct kernel_symbols, 1);
-	symbols->ranges = ranges_new();
 	symbols->names = g_string_new(NULL);
+	if (kernel_find_slide(&symbols->slide))
+		symbols->key = user_cache_key_for_boot("kernel symbols");
+	g_autoptr(GBytes) stored = user_cache_read(symbols->key);
+	symbols->stored = frame_spans_new(stored);
+	if (stored)
+		g_clear_pointer(&symbols->key, g_free);
+	return symbols;
+}
+
+void kernel_symbols_free(struct kernel_symbols *symbols)
+{
+	frame_spans_free(symbols->stored);
+	g_free(symbols->key);
+	g_clear_pointer(&symbols->ranges, g_array_unref);
+	g_string_free(symbols->names, true);
+	g_free(symbols);
+}
+
+/* Modules and BPF programs come and go, so only the kernel's own text is stored. */
+static void store_text(struct kernel_symbols *symbols)
+{
+	g_autoptr(GArray) frames = g_array_new(false, true, sizeof(struct source_frame));
+	g_array_set_size(frames, 1);
+	const GArray *ranges = symbols->ranges;
+	size_t first = ranges_count_up_to(ranges, KERNEL_LINKED_TEXT_START + symbols->slide - 1);
+	for (size_t i = first; i + 1 < ranges->len; i++) {
+		const struct range *range = ranges_at(ranges, i);
+		const char *name = symbols->names->str + range->value;
+		if (range->start == range->end || name[strlen(name) + 1])
+			break;
+		g_array_index(frames, struct source_frame, 0).function = name;
+		frame_spans_add(symbols->stored, range->start - symbols->slide,
+				MIN(range->end, range[1].start) - symbols->slide, frames);
+	}
+	g_autoptr(GBytes) content = frame_spans_encode(symbols->stored);
+	if (content)
+		user_cache_write(symbols->key, content);
+}
+
+static void read_list(struct kernel_symbols *symbols)
+{
+	symbols->ranges = ranges_new();
 	SCOPED(listing) listing = { .file = fopen(KALLSYMS, "re") };
 	for (struct entry entry; next_entry(&listing, &entry);) {
 		if (entry.address && strchr("tTwW", entry.type))
 			add_entry(symbols, &entry);
 	}
 	ranges_sort(symbols->ranges);
-	return symbols;
+	if (symbols->key && user_cache_is_writable())
+		store_text(symbols);
 }
 
-void kernel_symbols_free(struct kernel_symbols *symbols)
-{
-	g_array_unref(symbols->ranges);
-	g_string_free(symbols->names, true);
-	g_free(symbols);
-}
-
-const char *kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
+const char *kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address,
 				const char **module)
 {
 	*module = NULL;
+	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct source_frame));
+	frame_spans_find(symbols->stored, address - symbols->slide, frames);
+	if (frames->len)
+		return g_array_index(frames, struct source_frame, 0).function;
+	if (!symbols->ranges)
+		read_list(symbols);
 	size_t count = ranges_count_up_to(symbols->ranges, address);
 	const struct range *range = count ? ranges_at(symbols->ranges, count - 1) : NULL;
 	if (!range || address >= range->end)

@@ -16,10 +16,11 @@ char *kernel_build_id(void);
 /* The function that a symbol stands for. */
 const char *kernel_tidy_name(const char *symbol);
 
+/* Reading the whole list is slow, so the user's cache keeps the kernel proper's part of it. */
 struct kernel_symbols;
 struct kernel_symbols *kernel_symbols_new(void);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 
 /* NULL if no function is known there. `*module` is NULL for the kernel proper. */
-const char *kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
+const char *kernel_symbols_find(struct kernel_symbols *symbols, uint64_t address,
 				const char **module);

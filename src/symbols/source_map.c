@@ -110,7 +110,7 @@ struct source_map *source_map_new(struct image_file *file, const struct image_fi
 	*map = (struct source_map){ .files = files,
 				    .key = key_of(&files),
 				    .stored_functions = g_hash_table_new(NULL, NULL) };
-	g_autoptr(GBytes) stored = map->key ? user_cache_read(map->key) : NULL;
+	g_autoptr(GBytes) stored = user_cache_read(map->key);
 	map->spans = frame_spans_new(stored);
 	map->is_lasting = stored || time(NULL) - file->status.st_mtime > LASTING_AGE;
 	if (frame_spans_are_complete(map->spans)) {

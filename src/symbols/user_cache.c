@@ -89,10 +89,17 @@ static char *entry_name(const char *key)
 {
 	static GOnce once = G_ONCE_INIT;
 	const char *build_id = g_once(&once, read_own_build_id, NULL);
-	if (!build_id)
+	if (!build_id || !key)
 		return NULL;
 	g_autofree char *whole = g_strconcat(build_id, " ", key, NULL);
 	return g_compute_checksum_for_string(G_CHECKSUM_SHA256, whole, -1);
+}
+
+char *user_cache_key_for_boot(const char *subject)
+{
+	g_autofree char *boot = NULL;
+	g_file_get_contents("/proc/sys/kernel/random/boot_id", &boot, NULL, NULL);
+	return boot && *boot ? g_strconcat(subject, " ", boot, NULL) : NULL;
 }
 
 /* It covers the name, so that one entry cannot pass for another. */

@@ -14,7 +14,10 @@
 
 #define USER_CACHE_MAX_ENTRY_SIZE (32 << 20)
 
-/* `key` must spell out all that the content depends on. NULL if there is no sound entry. */
+/* A key for what holds as long as this kernel runs, or NULL. */
+char *user_cache_key_for_boot(const char *subject);
+
+/* `key` spells out all that the content depends on, or is NULL. NULL if there is no sound entry. */
 GBytes *user_cache_read(const char *key);
 
 /* Removes the entries that were used longest ago, if the cache grows too large. */

@@ -142,3 +142,16 @@ def test_the_oldest_entries_make_room(counter):
         os.utime(path, (1000 - age, 1000 - age))
     counter(counter.build("first"))
     assert newer.exists() and foreign.exists() and len(counter.entries()) == 3
+
+
+@needs_root
+def test_the_kernel_is_named_alike(counter, tally):
+    def names():
+        tally("record", "--capture", "perf", "-F", "9999", "--", "dd", "if=/dev/zero",
+              "of=/dev/null", "bs=64K", "count=3000", env=counter.environment)
+        return {row["address"]: row["name"] for row in tally.json(
+            "--by", "address", "--image", "[[]kernel]", "-n", "99999")["rows"]}
+    cold, warm = names(), names()
+    common = cold.keys() & warm.keys()
+    assert common and all(cold[address] == warm[address] for address in common)
+    assert any(b"read_zero" in entry.read_bytes() for entry in counter.entries())

@@ -3,6 +3,7 @@ import http.server
 import os
 import re
 import shutil
+import socket
 import threading
 
 import pytest
@@ -126,6 +127,44 @@ def test_debuginfod(tally, stripped, server, build, is_right):
     assert ("nested" in tally("report", env=server.environment).stdout) == is_right
     assert f"/buildid/{stripped.build_id}/debuginfo" in server.requests
     assert "nested" not in tally("report", env=server.environment | {"DEBUGINFOD_URLS": ""}).stdout
+
+
+@pytest.fixture
+def silent_server():
+    """The URL of a server on loopback that takes requests and never answers, and their count."""
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setblocking(False)
+
+        def new_connections():
+            try:
+                listener.accept()[0].close()
+            except BlockingIOError:
+                return 0
+            return 1 + new_connections()
+        yield f"http://user:secret@127.0.0.1:{listener.getsockname()[1]}", new_connections
+
+
+@pytest.mark.slow(unless="alone")
+@pytest.mark.parametrize("company", ["alone", "beside another"])
+def test_a_silent_server_is_waited_for_once(tally, build, server, silent_server, company):
+    stripped = Stripped(tally, ["record", "--capture", "timer"], build("lines.c"))
+    url, new_connections = silent_server
+    working = server.environment["DEBUGINFOD_URLS"]
+    environment = server.environment | {
+        "DEBUGINFOD_URLS": url if company == "alone" else f"{working} {url}",
+        "DEBUGINFOD_TIMEOUT": "1", "XDG_CACHE_HOME": str(tally.directory / "home")}
+    said = tally("report", env=environment).stderr
+    assert said.count("waiting for debug files from 127.0.0.1") == 1
+    assert said.count("was silent for 1 s") == 1 and "secret" not in said
+    assert new_connections()
+
+    served = tally.directory / f"served/buildid/{stripped.build_id}/debuginfo"
+    served.parent.mkdir(parents=True)
+    shutil.copy(stripped.debug_file, served)
+    again = tally("report", env=environment | {"DEBUGINFOD_URLS": f"{url} {working}"})
+    assert again.stderr.count("is left out") == 1 and "nested" in again.stdout
+    assert "nested" in tally("report", env=environment | {"DEBUGINFOD_URLS": url}).stdout
+    assert not new_connections()
 
 
 def test_images_that_have_lines_are_not_looked_up(tally, recorder, build, server):

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "cli/cli.h"
+#include "cli/options/downloads.h"
 #include "cli/options/width.h"
 #include "fleet/address.h"
 #include "text/suggestion.h"
@@ -79,6 +80,7 @@ void selection_add_options(struct selection *selection, GOptionContext *options)
 	g_option_context_add_main_entries(options, entries, NULL);
 	selection_add_store_options(selection, options);
 	g_option_context_add_main_entries(options, later_entries, NULL);
+	selection->debug.listener = downloads_show;
 }
 
 struct query *selection_open(struct selection *selection, char *const *paths, GError **error)
