@@ -2,21 +2,28 @@
 
 #include "os/clock.h"
 
+/* From this many rows on, a lookup among the profile's stacks costs more than a row twice does. */
+#define MANY_STACKS (1 << 16)
+/* For all processes together. Each takes 8 bytes, and twice that in the index. */
+#define MAX_STACKS (1 << 24)
+
 struct contexts {
 	struct recording *recording;
 	GHashTable *whole_functions; /* from a location to one that stands for all its function */
+	GPtrArray *path;	     /* empty between uses */
 };
 
 struct contexts *contexts_new(struct recording *recording)
 {
 	struct contexts *contexts = g_new(struct contexts, 1);
-	*contexts = (struct contexts){ recording, g_hash_table_new(NULL, NULL) };
+	*contexts = (struct contexts){ recording, g_hash_table_new(NULL, NULL), g_ptr_array_new() };
 	return contexts;
 }
 
 void contexts_free(struct contexts *contexts)
 {
 	g_hash_table_unref(contexts->whole_functions);
+	g_ptr_array_unref(contexts->path);
 	g_free(contexts);
 }
 
@@ -46,31 +53,77 @@ static uint32_t whole_function_at(struct contexts *contexts, uint32_t entry)
 	return whole;
 }
 
-static uint32_t callers_of(struct profile *profile, struct known_log *log,
-			   struct known_counter *context)
+static uint32_t location_of_call(struct known_log *log, const struct known_counter *context)
 {
-	g_autoptr(GPtrArray) path = g_ptr_array_new();
-	for (; context->parent && !context->stack;
-	     context = &g_array_index(log->counters, struct known_counter, context->parent - 1))
-		g_ptr_array_add(path, context);
-	uint32_t stack = context->flags & COUNTER_IS_TRUNCATED
-				 ? profile_cut_root(profile, CUT_TABLE_FULL)
-				 : context->stack;
-	for (size_t i = path->len; i--;) {
-		context = path->pdata[i];
-		stack = context->stack = profile_push(
-			profile, stack,
-			count_log_location(log, context->trace, context->executed - 1));
-	}
+	if (context->executed != count_log_trace_length(log, context->trace))
+		return count_log_location(log, context->trace, context->executed - 1);
+	struct known_trace *trace = count_log_trace(log, context->trace);
+	if (!trace->last_location)
+		trace->last_location = count_log_location(log, context->trace, context->executed - 1);
+	return trace->last_location;
+}
+
+static uint32_t location_of_callee(struct contexts *contexts, struct known_log *log,
+				   const struct known_counter *context)
+{
+	struct known_trace *trace = count_log_trace(log, context->target);
+	if (!trace->whole_function)
+		trace->whole_function =
+			whole_function_at(contexts, count_log_location(log, context->target, 0));
+	return trace->whole_function;
+}
+
+/*
+ * Below a stack that was new for this log, others can have added little. `*is_new` says that of
+ * the parent, and then of the result.
+ */
+static uint32_t push(struct profile *profile, uint32_t parent, uint32_t location, bool *is_new)
+{
+	struct table *stacks = &profile->tables[PROFILE_STACKS];
+	uint32_t count = stacks->count;
+	uint32_t stack = *is_new && count >= MANY_STACKS
+				 ? table_append(stacks, &(struct stack){ parent, location })
+				 : profile_push(profile, parent, location);
+	*is_new = stack == count;
 	return stack;
+}
+
+static struct known_counter *parent_of(const struct known_log *log,
+				       const struct known_counter *context)
+{
+	return context->parent ? count_log_counter(log, context->parent - 1) : NULL;
+}
+
+/* Those of its parent are known. Past a budget, here or in the translator, only its arc is kept. */
+static void find_callers(struct profile *profile, struct known_log *log,
+			 struct known_counter *context)
+{
+	const struct known_counter *parent = parent_of(log, context);
+	bool is_truncated = !parent || profile_count(profile, PROFILE_STACKS) >= MAX_STACKS;
+	context->has_new_stack = !is_truncated && parent->has_new_stack;
+	context->callers =
+		push(profile, is_truncated ? profile_cut_root(profile, CUT_TABLE_FULL) : parent->callers,
+		     location_of_call(log, context), &context->has_new_stack);
+}
+
+static bool lacks_callers(const struct known_counter *context)
+{
+	return context && !context->callers &&
+	       (context->parent || context->flags & COUNTER_IS_TRUNCATED);
 }
 
 uint32_t contexts_stack(struct contexts *contexts, struct known_log *log,
 			struct known_counter *context)
 {
+	if (context->stack)
+		return context->stack;
 	struct profile *profile = contexts->recording->profile;
-	uint32_t callers = callers_of(profile, log, context);
-	return profile_push(
-		profile, callers,
-		whole_function_at(contexts, count_log_location(log, context->target, 0)));
+	GPtrArray *path = contexts->path;
+	for (struct known_counter *each = context; lacks_callers(each); each = parent_of(log, each))
+		g_ptr_array_add(path, each);
+	while (path->len)
+		find_callers(profile, log, g_ptr_array_steal_index_fast(path, path->len - 1));
+	bool is_new = context->has_new_stack;
+	return context->stack = push(profile, context->callers,
+				     location_of_callee(contexts, log, context), &is_new);
 }

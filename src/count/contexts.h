@@ -1,4 +1,4 @@
-/* The stacks of the translator's calling contexts, for --stacks. */
+/* The stacks of the translator's calling contexts. */
 #pragma once
 
 #include "count/log.h"

@@ -86,17 +86,27 @@ uint32_t count_log_location(const struct known_log *log, uint32_t trace, unsigne
 	return locate(log, count_log_trace(log, trace), distance);
 }
 
-struct known_counter *count_log_counter_at(const struct known_log *log, uint32_t place)
+/* Places are mostly asked for in their order, so the search spreads out from the last one. */
+struct known_counter *count_log_counter_at(struct known_log *log, uint32_t place)
 {
 	struct known_counter *counters = (struct known_counter *)log->counters->data;
-	size_t low = 0;
-	for (size_t high = log->counters->len; low < high;) {
+	size_t count = log->counters->len, low = log->last_found, high = low;
+	for (size_t step = 1; low && counters[low - 1].place > place; step *= 2) {
+		high = low - 1;
+		low -= MIN(step, low);
+	}
+	for (size_t step = 1; high < count && counters[high].place <= place; step *= 2) {
+		low = high + 1;
+		high = MIN(high + step, count);
+	}
+	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 		if (counters[middle].place <= place)
 			low = middle + 1;
 		else
 			high = middle;
 	}
+	log->last_found = low;
 	if (!low)
 		return NULL;
 	struct known_counter *counter = &counters[low - 1];
@@ -137,7 +147,8 @@ static bool add_counter(struct known_log *log, const struct count_counter_record
 	const struct known_counter *first = (const struct known_counter *)log->counters->data;
 	const struct known_counter *parent =
 		record->parent ? count_log_counter_at(log, record->parent) : NULL;
-	bool is_root = record->kind == COUNTER_CONTEXT && !parent;
+	bool is_root = record->kind == COUNTER_CONTEXT && !parent &&
+		       !(record->flags & COUNTER_IS_TRUNCATED);
 	bool has_source = count_log_has_trace(log, record->trace) && record->executed &&
 			  record->executed <= count_log_trace_length(log, record->trace);
 	bool has_events = record->kind == COUNTER_EVENTS;
@@ -150,15 +161,14 @@ static bool add_counter(struct known_log *log, const struct count_counter_record
 	    record->place < (log->counters->len ? first[log->counters->len - 1].place + 1
 						: AREA_FIRST_COUNTER))
 		return false;
-	struct known_counter counter = { record->place,
-					 record->trace,
-					 record->target,
-					 parent ? parent - first + 1 : 0,
-					 0,
-					 record->kind,
-					 record->flags,
-					 record->executed,
-					 record->extra };
+	struct known_counter counter = { .place = record->place,
+					 .trace = record->trace,
+					 .target = record->target,
+					 .parent = parent ? parent - first + 1 : 0,
+					 .kind = record->kind,
+					 .flags = record->flags,
+					 .executed = record->executed,
+					 .extra = record->extra };
 	g_array_append_val(log->counters, counter);
 	return true;
 }

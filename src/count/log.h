@@ -10,6 +10,8 @@ struct known_trace {
 	uint64_t offset;
 	uint32_t file;
 	uint32_t instructions; /* where they start in the log's */
+	/* Locations that contexts need again and again, once they are known. */
+	uint32_t last_location, whole_function;
 };
 
 struct known_counter {
@@ -17,9 +19,10 @@ struct known_counter {
 	uint32_t trace;
 	uint32_t target;
 	uint32_t parent; /* of a context: the index of another, plus one */
-	uint32_t stack;	 /* of a context, once it is known: that of its callers */
-	uint8_t kind;
-	uint8_t flags;
+	uint32_t callers, stack; /* of a context, once they are known */
+	uint8_t kind : 4;
+	uint8_t flags : 4;
+	bool has_new_stack; /* of callers, which the profile did not have */
 	uint8_t executed;
 	uint8_t extra;
 };
@@ -45,6 +48,7 @@ struct known_log {
 	GArray *traces;	       /* by number, and then one that only ends the last */
 	GArray *instructions;  /* of struct count_instruction */
 	GArray *counters;      /* in the order of their places */
+	size_t last_found;     /* among those */
 	GQueue thread_changes; /* that its owner has yet to take */
 };
 
@@ -69,7 +73,7 @@ static inline bool count_log_has_trace(const struct known_log *log, uint64_t tra
 	return trace && trace < log->traces->len - 1;
 }
 
-static inline const struct known_trace *count_log_trace(const struct known_log *log, uint32_t trace)
+static inline struct known_trace *count_log_trace(const struct known_log *log, uint32_t trace)
 {
 	return &g_array_index(log->traces, struct known_trace, trace);
 }
@@ -90,5 +94,10 @@ static inline const struct count_instruction *count_log_instructions(const struc
 /* The location of an instruction of a trace. */
 uint32_t count_log_location(const struct known_log *log, uint32_t trace, unsigned index);
 
+static inline struct known_counter *count_log_counter(const struct known_log *log, size_t index)
+{
+	return &g_array_index(log->counters, struct known_counter, index);
+}
+
 /* The counter that a place is part of, or NULL. */
-struct known_counter *count_log_counter_at(const struct known_log *log, uint32_t place);
+struct known_counter *count_log_counter_at(struct known_log *log, uint32_t place);

@@ -31,7 +31,7 @@ struct code_cache code_cache;
 
 static void copy_routines(void)
 {
-	const struct routine_set *set = &routine_sets[recorder.event_slots / SLOTS_PER_SET];
+	const struct routine_set *set = &routine_sets[recorder.event_slots / SLOTS_PER_SET * 2 + recorder.keeps_contexts];
 	for (size_t i = 0; i < ROUTINE_COUNT; i++)
 		code_cache.routines[i] = code_at(
 			i < ROUTINE_FETCH_MISS

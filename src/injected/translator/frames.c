@@ -34,7 +34,7 @@ static void set_top(struct thread_state *thread, struct frame_state *top)
 {
 	thread->area->top = top;
 	if (recorder.keeps_contexts)
-		context_switch(thread, top >= thread->area->root ? top->context : 0);
+		context_switch(thread, top >= thread->area->root ? top->context : NO_CONTEXT);
 }
 
 size_t frames_suspend(struct thread_state *thread)
@@ -67,7 +67,7 @@ void frames_begin(struct thread_state *thread, uint64_t sp, const struct trace *
 		.arc = offsetof(struct area, unused_arc),
 		.depth = at ? link_depth_counter(at) : offsetof(struct area, unused_arc),
 		.kind = FRAME_IS_ROOT,
-		.context = recorder.keeps_contexts && at ? context_of_root(at) : 0,
+		.context = recorder.keeps_contexts && at ? context_of_root(at) : NO_CONTEXT,
 	};
 	start_cost(thread->area, root);
 	++*thread_counter(thread, root->depth);
@@ -139,6 +139,10 @@ void frames_open(struct thread_state *thread, const struct call *call)
 	const struct function_place *function = &call->target->function;
 	uint32_t depth = link_depth_counter(call->target);
 	bool is_recursive = *thread_counter(thread, depth);
+	/* Translated code looks for the context first too, so it must be there in any case. */
+	uint32_t context = recorder.keeps_contexts ? context_of_call(thread->area->top->context, call,
+								     is_recursive)
+						   : NO_CONTEXT;
 	if (call->is_tail && is_recursive && !call->is_resolver && goes_back(thread, call, depth))
 		return;
 	bool is_watched = function->flags & FUNCTION_IS_WATCHED && function->is_entry &&
@@ -158,9 +162,7 @@ void frames_open(struct thread_state *thread, const struct call *call)
 		.depth = depth,
 		.kind = (call->is_tail ? FRAME_IS_TAIL : 0) | (is_watched ? FRAME_IS_WATCHED : 0) |
 			(call->is_resolver ? FRAME_IS_RESOLVER : 0),
-		.context = recorder.keeps_contexts
-				   ? context_of_call(caller->context, call->exit, call->target)
-				   : 0,
+		.context = context,
 	};
 	start_cost(thread->area, frame);
 	if (is_watched || call->is_resolver)

@@ -34,6 +34,7 @@ struct call {
 	const struct trace *target;
 	uint32_t arc;
 	uint32_t continuation; /* 0 if the return must come to the dispatcher */
+	uint32_t site;	       /* see context.h; 0 if it has yet to be looked up */
 	bool is_tail;
 	bool is_resolver;
 };

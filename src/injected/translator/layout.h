@@ -149,7 +149,7 @@ enum counter_kind {
 enum counter_flags {
 	COUNTER_COUNTS_RUNS = 1 << 0,  /* an arc's calls are also those of a COUNTER_RUN */
 	COUNTER_IS_NO_CALL = 1 << 1,   /* an arc leads into the middle of a function */
-	COUNTER_IS_TRUNCATED = 1 << 2, /* a context whose callers were dropped */
+	COUNTER_IS_TRUNCATED = 1 << 2, /* a context that has a call but no parent */
 	COUNTER_IS_CONDITIONAL = 1 << 3,
 };
 
@@ -243,6 +243,7 @@ struct area {
 	uint64_t branch_events;	       /* the place of the first among `events` */
 	uint8_t indices[64], mask[32]; /* of a gather */
 	int64_t context_events[EVENT_COUNT];
+	void *context_tree;
 	struct arc_part unused_arc;
 };
 

@@ -1,6 +1,7 @@
 #include "injected/translator/link.h"
 
 #include "injected/shared/key_map.h"
+#include "injected/translator/context.h"
 #include "injected/translator/recorder.h"
 
 #define ARC_KEY (UINT64_C(1) << 63)
@@ -74,7 +75,7 @@ static bool needs_dispatcher(const struct exit *exit, const struct trace *target
 				   (exit->is_indirect &&
 				    exit_trace(exit)->function.flags & FUNCTION_RESUMES_GOROUTINE);
 	return may_switch_stacks || is_unbound || (switches_goroutines && kind != LINK_PLAIN) ||
-	       (kind != LINK_PLAIN && (is_watched || recorder.keeps_contexts));
+	       (kind != LINK_PLAIN && is_watched);
 }
 
 static struct link *add_link(struct exit *exit, const struct trace *target)
@@ -95,6 +96,8 @@ static struct link *add_link(struct exit *exit, const struct trace *target)
 	}
 	if (link->kind != LINK_PLAIN)
 		add_depth_counter(target);
+	if (link->kind != LINK_PLAIN && recorder.keeps_contexts)
+		link->site = context_site(exit, target);
 	if (exit->is_indirect)
 		key_map_set(&known, key_of(exit, target), arena_reference(link));
 	else

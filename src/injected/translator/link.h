@@ -30,6 +30,7 @@ struct link {
 	uint32_t target;
 	uint32_t counter; /* for a call, the arc, which counts the exit too if there is a stub */
 	uint32_t continuation; /* where a call returns to; 0 if it has no stub */
+	uint32_t site;	       /* of a call, if there are contexts; see context.h */
 	uint32_t stub;	       /* of an indirect exit */
 	uint32_t stub_jump;    /* the displacement that leads on if the target is another */
 	uint32_t next_incoming;

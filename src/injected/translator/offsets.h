@@ -14,6 +14,8 @@
 #define AREA_LIMIT 72
 #define AREA_LEAVE 80
 #define AREA_THREAD 88
+#define AREA_CONTEXT 104
+#define AREA_CONTEXT_SINCE 112
 #define AREA_FRAME_EVENTS_BIAS 120
 #define AREA_EVENTS 128
 #define AREA_BORROWED 256
@@ -24,6 +26,8 @@
 #define AREA_BRANCH_EVENTS 312
 #define AREA_INDICES 320
 #define AREA_MASK 384
+#define AREA_CONTEXT_EVENTS 416
+#define AREA_CONTEXT_TREE 544
 
 /* In AREA_EXIT: the reference is that of a struct link, and not of a struct exit. */
 #define EXIT_IS_LINK 0x40000000
@@ -36,6 +40,7 @@
 #define FRAME_ARC 32
 #define FRAME_DEPTH 36
 #define FRAME_KIND 40
+#define FRAME_CONTEXT 44
 #define FRAME_SIZE 48
 #define FRAME_IS_TAIL 1
 
@@ -49,7 +54,15 @@
 #define NOTE_DEPTH 4
 #define NOTE_LENGTH 8
 #define NOTE_LINK 12
-#define NOTE_SIZE 16
+#define NOTE_SITE 16
+#define NOTE_SIZE 20
+
+/* The tree of contexts: struct node and union slot, and where the sites' fallbacks start. */
+#define NODE_MASK 0
+#define NODE_TABLE 4
+#define SLOT_CONTEXT 4
+#define SLOT_SIZE 8
+#define TREE_FALLBACKS 0x20000000
 
 /* struct thread_state */
 #define THREAD_FLAGS 128

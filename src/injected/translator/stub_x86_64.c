@@ -17,6 +17,7 @@ struct tail_call_note {
 	uint32_t depth;
 	uint32_t length;
 	uint32_t link;
+	uint32_t site;
 };
 
 static void emit_restore_state(const struct trace *target)
@@ -27,11 +28,13 @@ static void emit_restore_state(const struct trace *target)
 	emit_load(RCX, AREA_RCX);
 }
 
-static const uint8_t *emit_way_out(const struct link *link)
+/* Takes `length` back from the total, and leaves the call to the dispatcher. */
+static const uint8_t *emit_way_out(const struct link *link, unsigned length)
 {
 	code_cache_switch_half();
 	const uint8_t *start = code_cache.at;
-	EMIT(0x48, 0x8d, 0x64, 0x24, 0x08); /* lea 8(%rsp), %rsp */
+	emit_on_area(0x83, 5, AREA_TOTAL); /* subq $length, %gs:total */
+	EMIT(length);
 	emit_set_exit(arena_reference(link) | EXIT_IS_LINK);
 	emit_jump(code_cache.routines[ROUTINE_LEAVE_SAVED]);
 	code_cache_switch_half();
@@ -41,20 +44,25 @@ static const uint8_t *emit_way_out(const struct link *link)
 /* With our own return address on the stack, and rax, rcx and the flags free. */
 static void emit_open_frame(const struct link *link, const struct exit *exit, uint32_t depth)
 {
-	const uint8_t *if_full = emit_way_out(link);
+	const uint8_t *way_out = emit_way_out(link, exit->executed + exit->extra);
+	emit_add_constant(exit->executed + exit->extra, AREA_TOTAL);
 	emit_load(RCX, AREA_TOP);
-	emit_on_area(0x3b, RCX, AREA_LIMIT); /* cmp %gs:limit, %rcx */
-	emit_conditional_jump(IF_NOT_BELOW, if_full);
+	EMIT(0x48, 0x89, 0x61, FRAME_SIZE + FRAME_SP); /* mov %rsp, size+sp(%rcx) */
+	EMIT(0x8f, 0x41, FRAME_SIZE + FRAME_HOST);     /* pop size+host(%rcx) */
+	emit_on_area(0x3b, RCX, AREA_LIMIT);	       /* cmp %gs:limit, %rcx */
+	emit_conditional_jump(IF_NOT_BELOW, way_out);
+	if (link->site) {
+		emit_load_constant(RAX, link->site);
+		EMIT(0xe8); /* call enter_context */
+		emit_distance(code_cache.routines[ROUTINE_ENTER_CONTEXT]);
+		emit_conditional_jump(IF_EQUAL, way_out);
+		emit_load(RCX, AREA_TOP);
+	}
 	EMIT(0x48, 0x83, 0xc1, FRAME_SIZE); /* add $size, %rcx */
-	EMIT(0x48, 0x89, 0x21);		    /* mov %rsp, FRAME_SP(%rcx) */
-	EMIT(0x48, 0x8b, 0x04, 0x24);	    /* mov (%rsp), %rax */
-	EMIT(0x48, 0x89, 0x41, FRAME_HOST); /* mov %rax, host(%rcx) */
-	emit_load_constant(RAX, exit_next_pc(exit));
-	EMIT(0x48, 0x89, 0x04, 0x24);	      /* mov %rax, (%rsp) */
+	emit_load_address(RAX, exit_next_pc(exit));
+	EMIT(0x50);			      /* push %rax */
 	EMIT(0x48, 0x89, 0x41, FRAME_RETURN); /* mov %rax, return(%rcx) */
 	emit_load(RAX, AREA_TOTAL);
-	EMIT(0x48, 0x83, 0xc0, exit->executed + exit->extra); /* add $length, %rax */
-	emit_store(RAX, AREA_TOTAL);
 	EMIT(0x48, 0x89, 0x41, FRAME_TOTAL); /* mov %rax, total(%rcx) */
 	EMIT(0x48, 0xc7, 0x41,
 	     FRAME_DEPTH); /* movq $depth, depth(%rcx), which also clears the kind */
@@ -101,7 +109,7 @@ static void emit_tail_call(const struct link *link, const struct exit *exit,
 	EMIT(0x48, 0x8d, 0x0d, 5, 0, 0, 0); /* lea note(%rip), %rcx */
 	emit_jump(code_cache.routines[ROUTINE_TAIL_CALL + exit->is_indirect]);
 	struct tail_call_note note = { link->counter, *target->function.depth,
-				       exit->executed + exit->extra, arena_reference(link) };
+				       exit->executed + exit->extra, arena_reference(link), link->site };
 	emit_bytes(&note, sizeof(note));
 }
 

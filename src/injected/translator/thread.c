@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include "injected/shared/lock.h"
+#include "injected/translator/context.h"
 #include "injected/translator/cpu_x86_64.h"
 #include "injected/translator/frames.h"
 #include "injected/translator/models.h"
@@ -30,6 +31,8 @@ _Static_assert(offsetof(struct thread_state, flags) == THREAD_FLAGS &&
 _Static_assert(offsetof(struct area, thread) == AREA_THREAD &&
 		       offsetof(struct area, events) == AREA_EVENTS &&
 		       offsetof(struct area, mask) == AREA_MASK &&
+		       offsetof(struct area, context_events) == AREA_CONTEXT_EVENTS &&
+		       offsetof(struct area, context_tree) == AREA_CONTEXT_TREE &&
 		       sizeof(struct frame_events) == 3 * sizeof(struct frame_state) &&
 		       sizeof(struct frame_state) == FRAME_SIZE &&
 		       sizeof(struct area) <= AREA_FIRST_COUNTER,
@@ -83,6 +86,8 @@ static struct area *set_up_area(struct thread_state *thread, struct area *area)
 	area->leave = recorder.event_slots ? switch_leave_borrowing : switch_leave;
 	area->thread = thread;
 	area->turn = TRACES_PER_TURN;
+	area->context = NO_CONTEXT;
+	area->context_tree = contexts_memory();
 	area->branch_events =
 		AREA_EVENTS + event_slot(&recorder.settings, EVENT_BRANCHES) * sizeof(int64_t);
 	models_attach(thread, area);
