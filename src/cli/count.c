@@ -14,13 +14,15 @@ static const char examples[] =
 	"  tally count -- ./parse input.json\n"
 	"  tally count --toggle-collect 'bench_*' -- ./benchmarks\n"
 	"  tally count --cache --branches --reproducible -- ./parse input.json\n"
-	"  tally count --stacks -- ./parse input.json\n";
+	"  tally count --no-stacks -- ./parse input.json\n";
 
 static GOptionContext *describe_options(struct count_arguments *arguments)
 {
 	const GOptionArg text = G_OPTION_ARG_FILENAME;
 	const GOptionArg list = G_OPTION_ARG_FILENAME_ARRAY;
 	const GOptionEntry entries[] = {
+		{ "no-stacks", 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, &arguments->stacks,
+		  "Keep only call arcs: faster and smaller, but trees are estimates", NULL },
 		{ "syscalls", 0, 0, G_OPTION_ARG_NONE, &arguments->system_calls,
 		  "Count and time system calls", NULL },
 		{ "reproducible", 0, 0, G_OPTION_ARG_NONE, &arguments->reproducible,
@@ -94,7 +96,7 @@ int cli_count_run(const struct recorder_options *shared, struct count_options op
 int cli_count(int argc, char **argv)
 {
 	SCOPED(recorder_options) shared = { 0 };
-	SCOPED(count_arguments) arguments = { 0 };
+	SCOPED(count_arguments) arguments = { .stacks = true };
 	g_autoptr(GOptionContext) parser = describe_options(&arguments);
 	recorder_add_options(&shared, parser);
 	g_autoptr(GError) error = NULL;

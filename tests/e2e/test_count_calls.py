@@ -102,7 +102,7 @@ def test_each_coroutine_has_its_own_calls(tally, calls, mode):
         assert stacks.through(name).total() == rows[name]["total"]
 
 
-@pytest.mark.parametrize("options", [(), ("--stacks",)], ids=str)
+@pytest.mark.parametrize("options", [("--no-stacks",), ()], ids=str)
 def test_callgrind_annotate_reads_the_export(tally, count, options):
     rows = count("count_calls.cc", "recursion", flags=FLAGS, options=options)
     path = tally.directory / "callgrind.out"

@@ -33,7 +33,7 @@ def test_routines_of_known_length(count, flags):
     check_rounds(count("count_exact.c", "quiet", flags=flags), 10)
 
 
-@pytest.mark.parametrize("options", [(), ("--stacks",)], ids=str)
+@pytest.mark.parametrize("options", [("--no-stacks",), ()], ids=str)
 def test_thousands_of_signals_a_second_change_no_count(tally, build, options):
     result = tally("count", *options, "--", build("count_exact.c"), "interrupted")
     rounds, signals = map(int, result.stdout.split())
@@ -44,7 +44,7 @@ def test_thousands_of_signals_a_second_change_no_count(tally, build, options):
     assert stacks.through("run_all").total() == rows["run_all"]["total"]
 
 
-@pytest.mark.parametrize("options", [(), ("--stacks",)], ids=str)
+@pytest.mark.parametrize("options", [("--no-stacks",), ()], ids=str)
 def test_each_instruction_and_jump(tally, count, options):
     count("count_exact.c", "quiet", options=options)
     listing = annotated(tally, "--asm", "--function", "every_fourth")["every_fourth"]

@@ -10,7 +10,7 @@ def test_threads_are_counted_apart(tally, count):
         assert tally.selves("Ir", "--thread", thread)["burn_child"] == cost
 
 
-@pytest.mark.parametrize("options", [(), ("--stacks",)], ids=str)
+@pytest.mark.parametrize("options", [("--no-stacks",), ()], ids=str)
 @pytest.mark.parametrize("mode", ["forks", "vforks", "forks_and_execs", "vforks_and_execs",
                                   "spawns"])
 def test_children_are_counted_once(tally, count, mode, options):

@@ -25,7 +25,7 @@ def check_callers(tally, callers, calls, has_stacks):
         assert stacks.through(*callers, "main.hot").total() == hot["self"]
 
 
-@pytest.mark.parametrize("options", [(), ("--stacks",)], ids=str)
+@pytest.mark.parametrize("options", [("--no-stacks",), ()], ids=str)
 @pytest.mark.parametrize("mode, calls", [("grows", 1), ("shrinks", 4), ("recovers", 2),
                                          ("preempted", 2)])
 def test_callers_hold_what_follows_a_move(tally, program, options, mode, calls):

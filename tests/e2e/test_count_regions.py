@@ -9,7 +9,7 @@ BURN = 2002
 LONG_BURN = 2_000_002
 
 
-@pytest.fixture(params=[(), ("--stacks",)], ids=str)
+@pytest.fixture(params=[("--no-stacks",), ()], ids=str)
 def regions(count, request):
     return lambda mode, *options: count("count_regions.c", mode, options=request.param + options)
 

@@ -37,7 +37,7 @@ class Run:
         self.tally.finish(self.recorder, input="")
 
 
-@pytest.fixture(params=[(), ("--stacks",), ("--cache", "--branches")], ids=str)
+@pytest.fixture(params=[("--no-stacks",), (), ("--cache", "--branches")], ids=str)
 def run(any_tally, build, request):
     return Run(any_tally, build, request.param)
 
