@@ -88,17 +88,11 @@ static uint32_t push(struct profile *profile, uint32_t parent, uint32_t location
 	return stack;
 }
 
-static struct known_counter *parent_of(const struct known_log *log,
-				       const struct known_counter *context)
-{
-	return context->parent ? count_log_counter(log, context->parent - 1) : NULL;
-}
-
 /* Those of its parent are known. Past a budget, here or in the translator, only its arc is kept. */
 static void find_callers(struct profile *profile, struct known_log *log,
 			 struct known_counter *context)
 {
-	const struct known_counter *parent = parent_of(log, context);
+	const struct known_counter *parent = count_log_parent(log, context);
 	bool is_truncated = !parent || profile_count(profile, PROFILE_STACKS) >= MAX_STACKS;
 	context->has_new_stack = !is_truncated && parent->has_new_stack;
 	context->callers =
@@ -119,7 +113,7 @@ uint32_t contexts_stack(struct contexts *contexts, struct known_log *log,
 		return context->stack;
 	struct profile *profile = contexts->recording->profile;
 	GPtrArray *path = contexts->path;
-	for (struct known_counter *each = context; lacks_callers(each); each = parent_of(log, each))
+	for (struct known_counter *each = context; lacks_callers(each); each = count_log_parent(log, each))
 		g_ptr_array_add(path, each);
 	while (path->len)
 		find_callers(profile, log, g_ptr_array_steal_index_fast(path, path->len - 1));

@@ -69,6 +69,7 @@ struct batch {
 	uint32_t thread;
 	int64_t time;
 	GArray *endings;
+	GPtrArray *passed; /* the counters that others have counted for */
 	GArray *locations; /* those that have a cost */
 	struct table edges;
 	struct branch_backlog *backlog; /* may be NULL */
@@ -137,7 +138,19 @@ static void add_runs(struct batch *batch, const struct known_counter *counter, i
 				 times(runs, counter->extra) };
 	if (counter->kind == COUNTER_REPEATS)
 		ending = (struct ending){ counter->trace, counter->executed, .extra = runs };
-	g_array_append_val(batch->endings, ending);
+	if (counter->executed)
+		g_array_append_val(batch->endings, ending);
+}
+
+/* The exits that a hot path has passed on its way to the counter. */
+static void pass_parents(struct batch *batch, const struct known_counter *counter, int64_t runs)
+{
+	struct known_counter *each = count_log_parent(batch->log, counter);
+	for (int i = 0; each && i < PATH_MAX_PIECES; i++, each = count_log_parent(batch->log, each)) {
+		if (!each->passed)
+			g_ptr_array_add(batch->passed, each);
+		each->passed = metric_combine(METRIC_SUM, each->passed, runs);
+	}
 }
 
 static struct edge *edge_of(struct batch *batch, const struct known_counter *counter,
@@ -166,8 +179,10 @@ static void add_arc_part(struct batch *batch, const struct known_counter *counte
 	if (counter->flags & COUNTER_IS_NO_CALL)
 		kind = counter->flags & COUNTER_IS_CONDITIONAL ? EDGE_BRANCH : EDGE_JUMP;
 	cost_add(&edge_of(batch, counter, kind)->count, reading->value);
-	if (counter->flags & COUNTER_COUNTS_RUNS)
+	if (counter->flags & COUNTER_COUNTS_RUNS) {
 		add_runs(batch, counter, reading->value);
+		pass_parents(batch, counter, reading->value);
+	}
 }
 
 static int64_t *costs_at(struct costs *costs, uint32_t location)
@@ -206,26 +221,48 @@ static void add_context(struct batch *batch, struct known_counter *counter,
 	}
 }
 
+/* For a counter of one word. */
+static void add_exit(struct batch *batch, const struct known_counter *counter, int64_t runs)
+{
+	add_runs(batch, counter, runs);
+	if (counter->kind == COUNTER_JUMP) {
+		cost_add(&edge_of(batch, counter, EDGE_JUMP)->count, runs);
+	} else if (counter->kind == COUNTER_BRANCH) {
+		cost_add(&edge_of(batch, counter, EDGE_BRANCH)->count, runs);
+	} else if (counter->kind == COUNTER_INLINED) {
+		struct edge *call = edge_of(batch, counter, EDGE_CALL);
+		cost_add(&call->count, runs);
+		cost_add(call->costs, times(runs, counter->callee_length));
+	}
+}
+
 static void add_reading(struct batch *batch, const struct reading *reading)
 {
 	struct known_counter *counter = count_log_counter_at(batch->log, reading->place);
 	if (!counter)
 		return;
-	if (counter->kind == COUNTER_ARC)
+	if (counter->kind == COUNTER_ARC) {
 		add_arc_part(batch, counter, reading);
-	else if (counter->kind == COUNTER_EVENTS)
+	} else if (counter->kind == COUNTER_EVENTS) {
 		cost_add(touch_location(batch, counter->trace, counter->executed - 1) + 1 +
 				 counter->extra + word_of(counter, reading),
 			 reading->value);
-	else if (counter->kind != COUNTER_CONTEXT)
-		add_runs(batch, counter, reading->value);
-	else if (batch->costs->contexts)
+	} else if (counter->kind != COUNTER_CONTEXT) {
+		add_exit(batch, counter, reading->value);
+		pass_parents(batch, counter, reading->value);
+	} else if (batch->costs->contexts) {
 		add_context(batch, counter, reading);
-	if (counter->kind == COUNTER_JUMP || counter->kind == COUNTER_BRANCH)
-		cost_add(&edge_of(batch, counter,
-				  counter->kind == COUNTER_JUMP ? EDGE_JUMP : EDGE_BRANCH)
-				  ->count,
-			 reading->value);
+	}
+}
+
+static void add_passed_exits(struct batch *batch)
+{
+	for (size_t i = 0; i < batch->passed->len; i++) {
+		struct known_counter *counter = batch->passed->pdata[i];
+		if (counter->passed)
+			add_exit(batch, counter, counter->passed);
+		counter->passed = 0;
+	}
 }
 
 static void add_instruction(struct batch *batch, uint32_t trace, unsigned index, int64_t runs,
@@ -382,12 +419,14 @@ void costs_add(struct costs *costs, struct known_log *log, const GArray *reading
 {
 	g_autoptr(GArray) endings = g_array_new(false, false, sizeof(struct ending));
 	g_autoptr(GArray) locations = g_array_new(false, false, sizeof(uint32_t));
+	g_autoptr(GPtrArray) passed = g_ptr_array_new();
 	struct batch batch = {
 		.costs = costs,
 		.log = log,
 		.thread = thread,
 		.time = recording_moment(costs->recording),
 		.endings = endings,
+		.passed = passed,
 		.locations = locations,
 		.backlog = backlog,
 	};
@@ -398,6 +437,7 @@ void costs_add(struct costs *costs, struct known_log *log, const GArray *reading
 		contexts_prepare(costs->contexts);
 	for (size_t i = 0; i < readings->len; i++)
 		add_reading(&batch, &g_array_index(readings, struct reading, i));
+	add_passed_exits(&batch);
 	add_instructions(&batch);
 	table_for_each(id, &batch.edges)
 		store_edge(&batch, table_row(&batch.edges, id));

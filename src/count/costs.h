@@ -5,7 +5,9 @@
  * ended at a certain instruction, so an instruction ran once in each run that ended there or later.
  * An instruction may be in several traces, and its location gets their sum. The iterations of a
  * string instruction, and the PLT's instructions behind a call, are added to the instruction that
- * caused them. The counters of calls and jumps become arcs and jumps between locations.
+ * caused them. The counters of calls and jumps become arcs and jumps between locations. A
+ * counter on a hot path has parents, the exits that the path has passed without counting them, and
+ * each of its runs is one of theirs too.
  *
  * Each call of costs_add() takes what one thread has gained since the last, and appends rows with
  * the time of the call. No row is changed later, so the file can be written as the program runs,

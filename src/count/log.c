@@ -142,6 +142,14 @@ static bool add_trace(struct known_log *log, const struct count_trace_record *re
 	return true;
 }
 
+/* A context's parent is a context, and that of any other counter is an exit of one word. */
+static bool may_be_parent(const struct known_counter *parent, enum counter_kind kind)
+{
+	if (kind == COUNTER_CONTEXT)
+		return parent->kind == COUNTER_CONTEXT;
+	return parent->kind <= COUNTER_BRANCH || parent->kind == COUNTER_INLINED;
+}
+
 static bool add_counter(struct known_log *log, const struct count_counter_record *record)
 {
 	const struct known_counter *first = (const struct known_counter *)log->counters->data;
@@ -149,7 +157,8 @@ static bool add_counter(struct known_log *log, const struct count_counter_record
 		record->parent ? count_log_counter_at(log, record->parent) : NULL;
 	bool is_root = record->kind == COUNTER_CONTEXT && !parent &&
 		       !(record->flags & COUNTER_IS_TRUNCATED);
-	bool has_source = count_log_has_trace(log, record->trace) && record->executed &&
+	bool has_source = count_log_has_trace(log, record->trace) &&
+			  (record->executed || record->kind == COUNTER_RUN) &&
 			  record->executed <= count_log_trace_length(log, record->trace);
 	bool has_events = record->kind == COUNTER_EVENTS;
 	bool needs_target =
@@ -157,7 +166,7 @@ static bool add_counter(struct known_log *log, const struct count_counter_record
 	if (record->kind > COUNTER_EVENTS ||
 	    (has_events && record->extra + 2U > log->event_slots) || (!has_source && !is_root) ||
 	    (needs_target && !count_log_has_trace(log, record->target)) ||
-	    (parent && parent->kind != COUNTER_CONTEXT) || record->place >= AREA_FRAMES ||
+	    (parent && !may_be_parent(parent, record->kind)) || record->place >= AREA_FRAMES ||
 	    record->place < (log->counters->len ? first[log->counters->len - 1].place + 1
 						: AREA_FIRST_COUNTER))
 		return false;
@@ -167,6 +176,7 @@ static bool add_counter(struct known_log *log, const struct count_counter_record
 					 .parent = parent ? parent - first + 1 : 0,
 					 .kind = record->kind,
 					 .flags = record->flags,
+					 .callee_length = record->kind == COUNTER_INLINED ? record->callee_length : 0,
 					 .executed = record->executed,
 					 .extra = record->extra };
 	g_array_append_val(log->counters, counter);

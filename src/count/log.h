@@ -18,11 +18,19 @@ struct known_counter {
 	uint32_t place;
 	uint32_t trace;
 	uint32_t target;
-	uint32_t parent; /* of a context: the index of another, plus one */
-	uint32_t callers, stack; /* of a context, once they are known */
+	uint32_t parent; /* the index of another, plus one */
+	union {
+		struct {
+			uint32_t callers, stack; /* of a context, once they are known */
+		};
+		int64_t passed; /* runs that others have counted for it; 0 between uses */
+	} __attribute__((packed));
 	uint8_t kind : 4;
 	uint8_t flags : 4;
-	bool has_new_stack; /* of callers, which the profile did not have */
+	union {
+		bool has_new_stack; /* of a context: the profile did not have its callers */
+		uint8_t callee_length;
+	};
 	uint8_t executed;
 	uint8_t extra;
 };
@@ -97,6 +105,12 @@ uint32_t count_log_location(const struct known_log *log, uint32_t trace, unsigne
 static inline struct known_counter *count_log_counter(const struct known_log *log, size_t index)
 {
 	return &g_array_index(log->counters, struct known_counter, index);
+}
+
+static inline struct known_counter *count_log_parent(const struct known_log *log,
+						     const struct known_counter *counter)
+{
+	return counter->parent ? count_log_counter(log, counter->parent - 1) : NULL;
 }
 
 /* The counter that a place is part of, or NULL. */

@@ -11,7 +11,7 @@
  *
  * Other threads run the cache while it is written. New code is out of their reach until it is
  * complete, and an instruction that they can reach changes only through code_patch(). That is one
- * store to a displacement, which padding keeps within a block that the processor fetches whole.
+ * store to a jump, which padding keeps within a block that the processor fetches whole.
  */
 #pragma once
 
@@ -59,6 +59,7 @@ enum routine {
 	ROUTINE_TAIL_CALL_SAVED,
 	ROUTINE_RETURN_SAVED,
 	ROUTINE_ENTER_CONTEXT,
+	ROUTINE_FIND_CONTEXT,
 	/* See model_routines_x86_64.S. */
 	ROUTINE_FETCH_MISS,
 	ROUTINE_READ_MISS,
@@ -93,6 +94,9 @@ void code_cache_check_room(void);
 
 /* Each call changes over between the two halves. */
 void code_cache_switch_half(void);
+
+/* A word that code can reach relative to rip, on a page that holds no code. */
+uint64_t *code_cache_add_constant(uint64_t value);
 
 static inline bool code_cache_holds(uint64_t address)
 {
@@ -146,7 +150,7 @@ void emit_on_area(uint8_t opcode, unsigned field, uint32_t place);
 void emit_store(enum cpu_register from, uint32_t place); /* mov %from, %gs:place */
 void emit_load(enum cpu_register to, uint32_t place);	 /* mov %gs:place, %to */
 void emit_add_register(enum cpu_register from, uint32_t place);
-void emit_add_constant(unsigned amount, uint32_t place); /* nothing for 0 */
+void emit_add_constant(int32_t amount, uint32_t place); /* nothing for 0 */
 void emit_set_exit(uint32_t exit);
 void emit_load_constant(enum cpu_register to, uint64_t value);
 void emit_load_address(enum cpu_register to, uint64_t address); /* the same, maybe shorter */
@@ -155,6 +159,16 @@ void emit_move(enum cpu_register from, enum cpu_register to);
 void emit_address(enum cpu_register to, unsigned base, unsigned index, unsigned scale,
 		  int32_t displacement);
 void emit_load_absolute(enum cpu_register to, uint64_t address);
+
+void emit_compare(enum cpu_register with, const uint64_t *constant); /* cmp constant(%rip), %with */
+void emit_push_constant(uint64_t value);
+void emit_call_routine(enum routine routine);
+
+/*
+ * Loads eax with the context that a site leads to, if that is in the first slot where it may be;
+ * see context.h. Uses rcx and the flags.
+ */
+void emit_first_context_slot(uint32_t site, const void *otherwise);
 
 /* Adds one to a counter and `length` to the total. Where the flags must stay, it is slower. */
 void emit_count(uint32_t place, unsigned length, bool keeps_flags);
@@ -169,4 +183,6 @@ void emit_conditional_jump(enum condition condition, const void *target);
 /* Returns the offset of a displacement that code_patch() can change while other threads run it. */
 uint32_t emit_patchable_jump(enum condition condition, const void *target);
 void emit_padding_for_patch(size_t distance_to_displacement);
+
+/* An unconditional jump to the next instruction becomes a nop, and can still be changed. */
 void code_patch(uint32_t displacement, const void *target);

@@ -15,6 +15,10 @@
 #define REX 0x40
 #define REX_W 0x48
 
+#define JUMP_OPCODE 0xe9
+#define JUMP_SIZE 5
+#define JUMP_SIZED_NOP 0x441f0f /* nopl 0(%rax, %rax) */
+
 #define SLOTS_PER_SET 4
 
 struct routine_set {
@@ -28,6 +32,7 @@ extern const uint8_t model_routines_start[], model_routines_end[];
 extern const uint32_t model_routine_offsets[ROUTINE_COUNT - ROUTINE_FETCH_MISS];
 
 struct code_cache code_cache;
+static size_t constant_count; /* they lie at the very end, from the top down */
 
 static void copy_routines(void)
 {
@@ -63,7 +68,7 @@ void code_cache_start(void)
 void code_cache_check_room(void)
 {
 	if (code_offset(code_cache.at) > COLD_START - MAX_PIECE_SIZE ||
-	    code_offset(code_cache.other_at) > CODE_CACHE_SIZE - MAX_PIECE_SIZE)
+	    code_offset(code_cache.other_at) + constant_count * sizeof(uint64_t) > CODE_CACHE_SIZE - MAX_PIECE_SIZE)
 		recorder_give_up("the cache of translated code is full", 0);
 }
 
@@ -72,6 +77,13 @@ void code_cache_switch_half(void)
 	uint8_t *at = code_cache.at;
 	code_cache.at = code_cache.other_at;
 	code_cache.other_at = at;
+}
+
+uint64_t *code_cache_add_constant(uint64_t value)
+{
+	uint64_t *constant = (uint64_t *)code_at(CODE_CACHE_SIZE) - ++constant_count;
+	*constant = value;
+	return constant;
 }
 
 void emit_on_area(uint8_t opcode, unsigned field, uint32_t place)
@@ -95,13 +107,13 @@ void emit_add_register(enum cpu_register from, uint32_t place)
 	emit_on_area(0x01, from, place); /* add %from, %gs:place */
 }
 
-void emit_add_constant(unsigned amount, uint32_t place)
+void emit_add_constant(int32_t amount, uint32_t place)
 {
-	for (unsigned part; amount; amount -= part) {
-		part = amount < INT8_MAX ? amount : INT8_MAX;
-		emit_on_area(0x83, 0, place); /* addq $part, %gs:place */
-		EMIT(part);
-	}
+	if (!amount)
+		return;
+	bool is_short = amount == (int8_t)amount;
+	emit_on_area(is_short ? 0x83 : 0x81, 0, place); /* addq $amount, %gs:place */
+	emit_bytes(&amount, is_short ? 1 : sizeof(amount));
 }
 
 void emit_set_exit(uint32_t exit)
@@ -165,10 +177,47 @@ void emit_load_absolute(enum cpu_register to, uint64_t address)
 	}
 }
 
+void emit_compare(enum cpu_register with, const uint64_t *constant)
+{
+	EMIT(REX_W, 0x3b, with << 3 | 0x05);
+	emit_distance(constant);
+}
+
+void emit_push_constant(uint64_t value)
+{
+	if (value <= INT32_MAX) {
+		EMIT(0x68); /* push $value */
+		emit_u32(value);
+	} else {
+		EMIT(0xff, 0x35); /* push constant(%rip) */
+		emit_distance(code_cache_add_constant(value));
+	}
+}
+
+void emit_call_routine(enum routine routine)
+{
+	EMIT(0xe8);
+	emit_distance(code_cache.routines[routine]);
+}
+
+void emit_first_context_slot(uint32_t site, const void *otherwise)
+{
+	emit_load(RCX, AREA_CONTEXT);
+	EMIT(0x01, 0xc9);			    /* add %ecx, %ecx */
+	emit_on_area(0x03, RCX, AREA_CONTEXT_TREE); /* add %gs:tree, %rcx */
+	EMIT(0x8b, 0x41, NODE_MASK, 0x25);	    /* mov mask(%rcx), %eax; and $site, %eax */
+	emit_u32(site);
+	EMIT(0x03, 0x41, NODE_TABLE); /* add table(%rcx), %eax */
+	EMIT(0x81, 0x3c, 0x01);	      /* cmpl $site, (%rcx, %rax) */
+	emit_u32(site);
+	emit_conditional_jump(IF_NOT_EQUAL, otherwise);
+	EMIT(0x8b, 0x44, 0x01, SLOT_CONTEXT); /* mov context(%rcx, %rax), %eax */
+}
+
 static void emit_add_through_rax(uint32_t place, unsigned amount)
 {
 	emit_load(RAX, place);
-	EMIT(REX_W, 0x8d, 0x40, amount); /* lea amount(%rax), %rax */
+	emit_address(RAX, RAX, CPU_REGISTER_COUNT, 1, (int32_t)amount);
 	emit_store(RAX, place);
 }
 
@@ -210,15 +259,16 @@ void emit_conditional_jump(enum condition condition, const void *target)
 	emit_distance(target);
 }
 
+/* The opcode before the displacement may change too. */
 static size_t padding_for_patch(size_t distance_to_displacement)
 {
-	size_t position = (code_offset(code_cache.at) + distance_to_displacement) % FETCH_BLOCK;
-	return position > FETCH_BLOCK - sizeof(uint32_t) ? FETCH_BLOCK - position : 0;
+	size_t position = (code_offset(code_cache.at) + distance_to_displacement - 1) % FETCH_BLOCK;
+	return position > FETCH_BLOCK - JUMP_SIZE ? FETCH_BLOCK - position : 0;
 }
 
 void emit_padding_for_patch(size_t distance_to_displacement)
 {
-	static const uint8_t nops[][3] = { { 0 }, { 0x90 }, { 0x66, 0x90 }, { 0x0f, 0x1f, 0x00 } };
+	static const uint8_t nops[][4] = { { 0 }, { 0x90 }, { 0x66, 0x90 }, { 0x0f, 0x1f, 0x00 }, { 0x0f, 0x1f, 0x40, 0x00 } };
 	size_t size = padding_for_patch(distance_to_displacement);
 	emit_bytes(nops[size], size);
 }
@@ -238,7 +288,17 @@ uint32_t emit_patchable_jump(enum condition condition, const void *target)
 
 void code_patch(uint32_t displacement, const void *target)
 {
-	uint8_t *place = code_at(displacement);
-	uint32_t distance = (const uint8_t *)target - (place + sizeof(distance));
-	__asm__ volatile("movl %1, %0" : "=m"(*place) : "r"(distance) : "memory");
+	uint8_t *opcode = code_at(displacement) - 1;
+	uint32_t distance = (const uint8_t *)target - (opcode + JUMP_SIZE);
+	bool is_conditional = (*opcode & 0xf0) == 0x80;
+	uint64_t jump = (uint64_t)distance << 8 | (is_conditional ? *opcode : JUMP_OPCODE);
+	if (!distance && !is_conditional)
+		jump = JUMP_SIZED_NOP;
+	/* The word around it, within its block. Only the holder of the lock writes to the rest. */
+	size_t position = (uintptr_t)opcode % FETCH_BLOCK;
+	size_t before = position > FETCH_BLOCK - sizeof(jump) ? position - sizeof(jump) : 0;
+	uint64_t word;
+	memcpy(&word, opcode - before, sizeof(word));
+	memcpy((uint8_t *)&word + before, &jump, JUMP_SIZE);
+	__asm__ volatile("movq %1, %0" : "=m"(*(opcode - before)) : "r"(word) : "memory");
 }

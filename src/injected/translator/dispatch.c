@@ -2,7 +2,7 @@
 #include "injected/translator/client_requests.h"
 #include "injected/translator/frames.h"
 #include "injected/translator/goroutines.h"
-#include "injected/translator/link.h"
+#include "injected/translator/hot_paths.h"
 #include "injected/translator/models.h"
 #include "injected/translator/plt_x86_64.h"
 #include "injected/translator/recorder.h"
@@ -22,6 +22,8 @@ static void count(struct thread_state *thread, uint32_t place, int64_t times, un
 static void count_run(struct thread_state *thread, const struct trace *trace, unsigned executed,
 		      unsigned extra)
 {
+	if (trace->path)
+		count(thread, trace->path, 1, trace->ahead);
 	if (executed)
 		count(thread, link_run_counter(trace, COUNTER_RUN, executed, extra), 1,
 		      executed + extra);
@@ -90,11 +92,11 @@ static void follow_link(struct thread_state *thread, const struct exit *exit,
 		return;
 	}
 	if (link->kind == LINK_PLAIN) {
-		count(thread, link->counter, 1, exit->executed + exit->extra);
+		count(thread, link->counter, 1, exit_length(exit));
 		return;
 	}
 	if (link->has_stub)
-		thread->area->total += exit->executed + exit->extra;
+		thread->area->total += exit_length(exit);
 	else
 		count_run(thread, exit_trace(exit), exit->executed, exit->extra);
 	if (link->kind == LINK_CALL)
@@ -107,10 +109,11 @@ static void follow_link(struct thread_state *thread, const struct exit *exit,
 
 static void transfer(struct thread_state *thread, struct exit *exit)
 {
-	const struct link *link = link_get(exit, thread->pc);
+	struct link *link = link_get(exit, thread->pc);
 	if (exit->kind == EXIT_CONTINUATION)
 		return;
 	if (link) {
+		hot_paths_notice(thread, link);
 		follow_link(thread, exit, link);
 		return;
 	}
@@ -167,11 +170,11 @@ static bool time_system_call(struct thread_state *thread, const struct exit *exi
 /* It counts first, since it may never return. */
 static void take_system_call(struct thread_state *thread, const struct exit *exit)
 {
-	count(thread, exit->counter, 1, exit->executed);
+	count(thread, exit->counter, 1, exit_length(exit));
 	if (recorder.settings.times_system_calls ? time_system_call(thread, exit)
 						 : system_calls_run(thread))
 		return;
-	count(thread, exit->counter, -1, exit->executed);
+	count(thread, exit->counter, -1, exit_length(exit));
 	stop_before_last(thread, exit);
 }
 
@@ -180,7 +183,7 @@ static void take_repeats(struct thread_state *thread, const struct exit *exit)
 	uint64_t left = thread->registers[RCX];
 	uint64_t iterations = thread->area->scratch - left;
 	models_repeat(thread, exit_trace(exit), iterations, !left);
-	count(thread, exit->counter, 1, exit->executed);
+	count(thread, exit->counter, 1, exit_length(exit));
 }
 
 static void refuse(struct thread_state *thread, const struct exit *exit)
@@ -234,11 +237,11 @@ static void take_exit(struct thread_state *thread, struct exit *exit)
 		take_system_call(thread, exit);
 		break;
 	case EXIT_CPU_QUERY:
-		count(thread, exit->counter, 1, exit->executed);
+		count(thread, exit->counter, 1, exit_length(exit));
 		queries_answer(thread, exit->query);
 		break;
 	case EXIT_CLIENT_REQUEST:
-		count(thread, exit->counter, 1, exit->executed);
+		count(thread, exit->counter, 1, exit_length(exit));
 		client_requests_answer(thread);
 		break;
 	case EXIT_STALE:
@@ -285,16 +288,37 @@ static void answer_vsyscall(struct thread_state *thread)
 	frames_land(thread, trace_get(thread->pc));
 }
 
+/* The call that a hot path was inside of, if any; see hot_paths.h. */
+static void make_up_for_call(struct thread_state *thread, const struct trace *left)
+{
+	const struct link *call = arena_pointer(left->open_call);
+	if (!call)
+		return;
+	const struct exit *exit = arena_pointer(call->exit);
+	uint64_t sp = thread->registers[RSP];
+	thread->area->total += exit_length(exit);
+	thread->registers[RSP] = thread->area->inlined_sp;
+	frames_open(thread, &(struct call){ .exit = exit,
+					    .target = arena_pointer(call->target),
+					    .arc = call->counter,
+					    .continuation = call->continuation,
+					    .site = call->site });
+	thread->registers[RSP] = sp;
+}
+
 void dispatch(struct thread_state *thread)
 {
 	uint32_t reason = thread->area->exit;
 	if (reason & EXIT_IS_LINK) {
 		const struct link *link = arena_pointer(reason & ~EXIT_IS_LINK);
 		thread->pc = ((const struct trace *)arena_pointer(link->target))->pc;
+		make_up_for_call(thread, exit_trace(arena_pointer(link->exit)));
 		transfer(thread, arena_pointer(link->exit));
 	} else if (reason) {
+		make_up_for_call(thread, exit_trace(arena_pointer(reason)));
 		take_exit(thread, arena_pointer(reason));
 	} else if (thread->interruption.trace) {
+		make_up_for_call(thread, thread->interruption.trace);
 		count_interruption(thread);
 	}
 	if (thread->is_native) {
@@ -310,5 +334,5 @@ void dispatch(struct thread_state *thread)
 		models_resume(thread);
 	/* Where no code can run, the processor itself raises the right fault. */
 	const struct trace *trace = trace_get(thread->pc);
-	thread->host = trace ? (uint64_t)code_at(trace->host) : thread->pc;
+	thread->host = trace ? (uint64_t)trace_entry(trace) : thread->pc;
 }

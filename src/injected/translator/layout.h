@@ -119,6 +119,7 @@ static inline struct log_place count_log_place(struct count_log *log)
 }
 
 #define TRACE_MAX_INSTRUCTIONS 64
+#define PATH_MAX_PIECES 24 /* see hot_paths.h */
 
 /* Instructions that lie in a row, and run from the first until one of them leaves. */
 struct __attribute__((packed)) count_trace_record {
@@ -143,6 +144,7 @@ enum counter_kind {
 	COUNTER_REPEATS, /* further iterations of the last of them */
 	COUNTER_ARC,	 /* two struct arc_part, of the last of them to `target` */
 	COUNTER_CONTEXT, /* the self costs of `target`, so called from the context `parent` */
+	COUNTER_INLINED, /* whole calls of the last of them to `target`, which is not running */
 	COUNTER_EVENTS,	 /* two events of the last of them, from the slot `extra` on */
 };
 
@@ -158,11 +160,12 @@ struct count_counter_record {
 	uint32_t place; /* its offset in each thread's area; they only grow */
 	uint32_t trace;
 	uint32_t target;
-	uint32_t parent;
+	uint32_t parent; /* unless this is a context, a counter that each of its runs counts for too */
 	uint8_t kind;
 	uint8_t flags;
 	uint8_t executed;
 	uint8_t extra; /* instructions of the PLT, which count for the last one */
+	uint8_t callee_length; /* of an inlined call */
 };
 
 #define THREAD_NAME_SIZE 16
@@ -208,9 +211,9 @@ struct frame_state {
 	uint64_t return_address; /* with FRAME_IS_SPECIAL if only the dispatcher may close it */
 	uint64_t host;	/* the code to return to; in a special frame, what its kind needs */
 	int64_t total;	/* when its cost was last charged */
-	uint32_t arc;	/* the place of its part of an arc's counters */
 	uint32_t depth; /* the place of the count of its function's frames */
 	uint32_t kind;
+	uint32_t arc;	/* the place of its part of an arc's counters */
 	uint32_t context;
 };
 
@@ -244,6 +247,7 @@ struct area {
 	uint8_t indices[64], mask[32]; /* of a gather */
 	int64_t context_events[EVENT_COUNT];
 	void *context_tree;
+	uint64_t inlined_sp; /* at the entry of a call that has no frame yet */
 	struct arc_part unused_arc;
 };
 

@@ -2,6 +2,7 @@
 
 #include "injected/shared/key_map.h"
 #include "injected/translator/context.h"
+#include "injected/translator/hot_paths.h"
 #include "injected/translator/recorder.h"
 
 #define ARC_KEY (UINT64_C(1) << 63)
@@ -48,12 +49,26 @@ static struct count_counter_record describe(const struct exit *exit, const struc
 	return (struct count_counter_record){
 		.trace = exit_trace(exit)->id,
 		.target = target->id,
+		.parent = exit_trace(exit)->path,
 		.kind = kind,
 		.flags = (is_no_call ? COUNTER_IS_NO_CALL : 0) |
 			 (exit->kind == EXIT_BRANCH ? COUNTER_IS_CONDITIONAL : 0),
 		.executed = exit->executed,
 		.extra = exit->extra,
 	};
+}
+
+static enum counter_kind kind_of_plain_counter(const struct exit *exit)
+{
+	if (exit->kind == EXIT_BRANCH)
+		return COUNTER_BRANCH;
+	return exit->kind == EXIT_JUMP ? COUNTER_JUMP : COUNTER_RUN;
+}
+
+struct count_counter_record link_describe_passing(const struct exit *exit, const struct link *link)
+{
+	return describe(exit, link ? arena_pointer(link->target) : exit_trace(exit),
+			exit->kind == EXIT_CALL ? COUNTER_INLINED : kind_of_plain_counter(exit));
 }
 
 static void add_depth_counter(const struct trace *trace)
@@ -75,14 +90,11 @@ static bool needs_dispatcher(const struct exit *exit, const struct trace *target
 				   (exit->is_indirect &&
 				    exit_trace(exit)->function.flags & FUNCTION_RESUMES_GOROUTINE);
 	return may_switch_stacks || is_unbound || (switches_goroutines && kind != LINK_PLAIN) ||
-	       (kind != LINK_PLAIN && is_watched);
+	       (kind != LINK_PLAIN && (is_watched || exit_trace(exit)->open_call));
 }
 
 static struct link *add_link(struct exit *exit, const struct trace *target)
 {
-	static const uint8_t counter_kinds[] = {
-		[EXIT_ON] = COUNTER_RUN, [EXIT_BRANCH] = COUNTER_BRANCH, [EXIT_JUMP] = COUNTER_JUMP
-	};
 	struct link *link = arena_allocate(sizeof(*link));
 	*link = (struct link){ arena_reference(exit), arena_reference(target),
 			       .kind = link_kind_between(exit, target) };
@@ -90,7 +102,7 @@ static struct link *add_link(struct exit *exit, const struct trace *target)
 	if (exit->kind != EXIT_CONTINUATION) {
 		struct count_counter_record counter = describe(
 			exit, target,
-			link->kind == LINK_PLAIN ? counter_kinds[exit->kind] : COUNTER_ARC);
+			link->kind == LINK_PLAIN ? kind_of_plain_counter(exit) : COUNTER_ARC);
 		counter.flags |= link->has_stub ? COUNTER_COUNTS_RUNS : 0;
 		link->counter = recorder_add_counter(&counter);
 	}
@@ -105,20 +117,44 @@ static struct link *add_link(struct exit *exit, const struct trace *target)
 	return link;
 }
 
-static struct link *connect(struct exit *exit, uint64_t pc)
+struct link *link_prepare(struct exit *exit, const struct trace *target)
 {
-	struct trace *target = trace_prepare(pc);
-	if (!target)
-		return NULL;
-	struct link *link = find(exit, target) ?: add_link(exit, target);
+	return find(exit, target) ?: add_link(exit, target);
+}
+
+/* Every loop has a jump that is indirect or goes back, and from there the rest gets hot. */
+static bool should_count_down(const struct link *link)
+{
+	const struct exit *exit = arena_pointer(link->exit);
+	const struct trace *source = exit_trace(exit), *target = arena_pointer(link->target);
+	if (link->kind == LINK_CALL && hot_paths_may_start_at(source))
+		return true;
+	return hot_paths_may_start_at(target) && link->kind != LINK_TAIL_CALL &&
+	       exit->kind != EXIT_CONTINUATION &&
+	       (source->head || source->hot || exit->is_indirect || link->kind == LINK_CALL ||
+		target->pc < exit_next_pc(exit));
+}
+
+void link_connect(struct link *link, bool awaits_path)
+{
+	struct trace *target = arena_pointer(link->target);
 	if (!link->is_live) {
 		link->next_incoming = target->incoming;
 		target->incoming = arena_reference(link);
+		link->counts_down = link->has_stub && !awaits_path && should_count_down(link);
 		if (link->has_stub)
-			stub_attach(link);
+			stub_attach(link, awaits_path);
 	}
 	trace_finish(target);
 	__atomic_store_n(&link->is_live, true, __ATOMIC_RELEASE);
+}
+
+static struct link *connect(struct exit *exit, uint64_t pc)
+{
+	struct trace *target = trace_prepare(pc);
+	struct link *link = target ? link_prepare(exit, target) : NULL;
+	if (link)
+		link_connect(link, false);
 	return link;
 }
 
@@ -134,13 +170,40 @@ struct link *link_get(struct exit *exit, uint64_t pc)
 	return link;
 }
 
+/* `reference` is where its target's list has it. */
+static void cut_at(uint32_t *reference)
+{
+	struct link *link = arena_pointer(*reference);
+	*reference = link->next_incoming;
+	link->is_live = false;
+	if (link->has_stub)
+		stub_detach(link);
+}
+
+void link_cut(struct link *link)
+{
+	uint32_t *reference = &((struct trace *)arena_pointer(link->target))->incoming;
+	while (*reference != arena_reference(link))
+		reference = &((struct link *)arena_pointer(*reference))->next_incoming;
+	cut_at(reference);
+}
+
 void links_cut(struct trace *trace)
 {
-	for (struct link *link; (link = arena_pointer(trace->incoming));) {
-		trace->incoming = link->next_incoming;
-		link->is_live = false;
-		if (link->has_stub)
-			stub_detach(link);
+	while (trace->incoming)
+		cut_at(&trace->incoming);
+}
+
+void links_redirect(struct trace *trace)
+{
+	for (uint32_t *reference = &trace->incoming; *reference;) {
+		struct link *link = arena_pointer(*reference);
+		if (link->onward)
+			code_patch(link->onward, trace_entry(trace));
+		if (link->onward || !link->has_stub)
+			reference = &link->next_incoming;
+		else
+			cut_at(reference);
 	}
 }
 

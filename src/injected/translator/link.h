@@ -32,11 +32,14 @@ struct link {
 	uint32_t continuation; /* where a call returns to; 0 if it has no stub */
 	uint32_t site;	       /* of a call, if there are contexts; see context.h */
 	uint32_t stub;	       /* of an indirect exit */
+	uint32_t expected;     /* the constant with which that compares the target */
+	uint32_t onward;       /* the displacement that leads to the target, if it may change */
 	uint32_t stub_jump;    /* the displacement that leads on if the target is another */
 	uint32_t next_incoming;
 	uint32_t next_of_exit;
 	uint8_t kind;
 	bool has_stub;
+	bool counts_down; /* its stub comes to the dispatcher when it gets hot */
 	bool is_live;
 };
 
@@ -45,8 +48,21 @@ void links_start(void);
 /* Takes the lock if need be. NULL if no code can run at `pc`. */
 struct link *link_get(struct exit *exit, uint64_t pc);
 
-/* With the lock held. Makes all that lead to the trace go to the dispatcher again. */
+/* With the lock held. Finds or makes a link, and leaves it as it is. */
+struct link *link_prepare(struct exit *exit, const struct trace *target);
+
+/* With the lock held. `awaits_path` says that the target is about to get a hot path. */
+void link_connect(struct link *link, bool awaits_path);
+
+/* With the lock held. Makes one, or all that lead to a trace, go to the dispatcher again. */
+void link_cut(struct link *link);
 void links_cut(struct trace *trace);
+
+/* With the lock held, for a trace that has got a hot path. */
+void links_redirect(struct trace *trace);
+
+/* For a hot path that passes the exit. `link` is NULL for a return. */
+struct count_counter_record link_describe_passing(const struct exit *exit, const struct link *link);
 
 enum link_kind link_kind_between(const struct exit *exit, const struct trace *target);
 
@@ -59,5 +75,8 @@ uint32_t link_arc_counter(const struct exit *exit, const struct trace *target);
 uint32_t link_depth_counter(const struct trace *trace);
 
 /* With the lock held. Writes a link's stub, and makes its exit use it. See stub_x86_64.c. */
-void stub_attach(struct link *link);
+void stub_attach(struct link *link, bool awaits_path);
 void stub_detach(struct link *link);
+
+/* With the lock held. Makes an indirect exit find its stubs by a hash table. */
+void stub_build_table(struct exit *exit);

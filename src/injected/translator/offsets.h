@@ -28,6 +28,7 @@
 #define AREA_MASK 384
 #define AREA_CONTEXT_EVENTS 416
 #define AREA_CONTEXT_TREE 544
+#define AREA_INLINED_SP 552
 
 /* In AREA_EXIT: the reference is that of a struct link, and not of a struct exit. */
 #define EXIT_IS_LINK 0x40000000
@@ -37,9 +38,9 @@
 #define FRAME_RETURN 8
 #define FRAME_HOST 16
 #define FRAME_TOTAL 24
-#define FRAME_ARC 32
-#define FRAME_DEPTH 36
-#define FRAME_KIND 40
+#define FRAME_DEPTH 32
+#define FRAME_KIND 36
+#define FRAME_ARC 40
 #define FRAME_CONTEXT 44
 #define FRAME_SIZE 48
 #define FRAME_IS_TAIL 1

@@ -1,7 +1,7 @@
 #include "injected/translator/trace.h"
 
 #include "injected/shared/key_map.h"
-#include "injected/translator/link.h"
+#include "injected/translator/hot_paths.h"
 #include "injected/translator/recorder.h"
 
 #define MAX_TRACES (1 << 25)
@@ -25,18 +25,22 @@ struct trace *trace_find(uint64_t pc)
 	return trace && __atomic_load_n(&trace->is_valid, __ATOMIC_ACQUIRE) ? trace : NULL;
 }
 
-static uint64_t offset_of_draft(void)
+static uint64_t offset_of(const struct draft *read)
 {
-	return draft.pc - draft.region.start + draft.region.offset;
+	return read->pc - read->region.start + read->region.offset;
 }
 
-static uint64_t fingerprint_of_draft(void)
+static uint64_t fingerprint_of(const struct draft *read)
 {
-	uint64_t hash =
-		(uint64_t)draft.region.file ^ offset_of_draft() << 20 ^ draft.region.may_change;
-	for (size_t i = 0; i < draft.size; i++)
-		hash = (hash ^ draft.bytes[i] ^ hash >> 40) * UINT64_C(0x9e3779b97f4a7c15);
+	uint64_t hash = (uint64_t)read->region.file ^ offset_of(read) << 20 ^ read->region.may_change;
+	for (size_t i = 0; i < read->size; i++)
+		hash = (hash ^ read->bytes[i] ^ hash >> 40) * UINT64_C(0x9e3779b97f4a7c15);
 	return hash;
+}
+
+bool trace_decode_again(const struct trace *trace, struct draft *again)
+{
+	return decode_trace(trace->pc, again) && fingerprint_of(again) == trace->fingerprint;
 }
 
 static void make_valid(struct trace *trace)
@@ -61,6 +65,8 @@ static struct trace *add_trace(uint64_t fingerprint)
 		.size = draft.size,
 		.count = draft.count,
 		.needs_flags = draft.needs_flags,
+		.may_be_copied = !recorder.event_slots && !recorder.settings.orders_threads &&
+				 !draft.region.may_change && !draft.moves_stack,
 		.iteration = draft.effects[draft.count - 1].iteration,
 	};
 	struct count_instruction instructions[TRACE_MAX_INSTRUCTIONS];
@@ -68,7 +74,7 @@ static struct trace *add_trace(uint64_t fingerprint)
 		instructions[i] = draft_describe(&draft, i);
 		trace->steps[i].length = instructions[i].length;
 	}
-	struct count_trace_record record = { .offset = offset_of_draft(),
+	struct count_trace_record record = { .offset = offset_of(&draft),
 					     draft.region.file ? draft.region.file->id : 0,
 					     draft.count };
 	trace->id = recorder_log(COUNT_RECORD_TRACE, &record, sizeof(record), instructions,
@@ -86,22 +92,27 @@ struct trace *trace_prepare(uint64_t pc)
 		return NULL;
 	/* A library that comes back, or code that was only made writable for a while, costs no
 	 * room. */
-	uint64_t fingerprint = fingerprint_of_draft();
+	uint64_t fingerprint = fingerprint_of(&draft);
 	if (!trace || trace->fingerprint != fingerprint)
 		return add_trace(fingerprint);
 	make_valid(trace);
 	return trace;
 }
 
+void trace_register(const struct trace *trace)
+{
+	if (trace_count == MAX_TRACES)
+		recorder_give_up("the translator's tables are full", 0);
+	in_cache_order[trace_count] = arena_reference(trace);
+	__atomic_store_n(&trace_count, trace_count + 1, __ATOMIC_RELEASE);
+}
+
 void trace_finish(struct trace *trace)
 {
 	if (trace->host)
 		return;
-	if (trace_count == MAX_TRACES)
-		recorder_give_up("the translator's tables are full", 0);
 	trace_emit(trace, &draft);
-	in_cache_order[trace_count] = arena_reference(trace);
-	__atomic_store_n(&trace_count, trace_count + 1, __ATOMIC_RELEASE);
+	trace_register(trace);
 	make_valid(trace);
 	key_map_set(&by_pc, trace->pc, (uint64_t)trace);
 }
@@ -137,6 +148,7 @@ const struct trace *trace_before(uint64_t host_address)
 static void invalidate(struct trace *trace)
 {
 	trace->is_valid = false;
+	hot_paths_drop(trace);
 	links_cut(trace);
 }
 

@@ -56,6 +56,15 @@ struct trace {
 	uint32_t host;	   /* an offset in the code cache, as all others below */
 	uint32_t incoming; /* the first struct link that leads here */
 	uint32_t next_on_page;
+	uint32_t last_exit;
+	/* See hot_paths.h. */
+	uint32_t hot;	    /* the path that starts with a copy of this, or 0 */
+	uint32_t next_copy; /* the list of its copies, from the original on */
+	uint32_t head;	    /* of a copy: the original that starts its path */
+	uint32_t path;
+	uint32_t open_call; /* a struct link */
+	uint8_t ahead;
+	bool may_be_copied;
 	uint16_t check_size; /* of the code before the first instruction's */
 	uint16_t size;
 	uint8_t count;
@@ -94,6 +103,7 @@ enum exit_kind {
 struct exit {
 	uint64_t target; /* unless it is indirect */
 	uint32_t trace;
+	uint32_t previous;   /* of its trace */
 	uint32_t jump;	     /* the displacement that linking changes */
 	uint32_t thunk;	     /* the way to the dispatcher */
 	uint32_t links;	     /* its struct link; of an indirect exit, the first of the live ones */
@@ -123,6 +133,17 @@ static inline uint64_t exit_next_pc(const struct exit *exit)
 	return exit_trace(exit)->pc + exit->next;
 }
 
+/* The instructions that are yet to be counted when it is taken. */
+static inline unsigned exit_length(const struct exit *exit)
+{
+	return exit_trace(exit)->ahead + exit->executed + exit->extra;
+}
+
+static inline uint8_t *trace_entry(const struct trace *trace)
+{
+	return code_at(__atomic_load_n(&trace->hot, __ATOMIC_ACQUIRE) ?: trace->host);
+}
+
 static inline uint64_t trace_pc_at(const struct trace *trace, size_t index)
 {
 	uint64_t pc = trace->pc;
@@ -143,6 +164,12 @@ struct trace *trace_find(uint64_t pc);
 struct trace *trace_prepare(uint64_t pc);
 void trace_finish(struct trace *trace);
 
+/* With the lock held. Fails if the bytes are no longer the same. */
+bool trace_decode_again(const struct trace *trace, struct draft *again);
+
+/* With the lock held. Lets the signal handler find the trace whose code was written last. */
+void trace_register(const struct trace *trace);
+
 /* Takes the lock if need be. */
 struct trace *trace_get(uint64_t pc);
 
@@ -155,6 +182,26 @@ void traces_invalidate_range(uint64_t start, uint64_t end);
 
 /* With the lock held. Writes the code of a prepared trace. */
 void trace_emit(struct trace *trace, const struct draft *draft);
+
+/* How a hot path gets from a piece's last instruction to the next piece. */
+enum passage {
+	PASSAGE_NONE, /* it ends here */
+	PASSAGE_JUMP, /* or by going on */
+	PASSAGE_CALL,
+	PASSAGE_RETURN,
+};
+
+struct piece {
+	enum passage passage;
+	bool takes_branch;
+	const struct trace *next;
+	const struct link *call; /* that it is inside of, or NULL */
+	unsigned callee_length;
+};
+
+/* With the lock held. Writes the code of a copy, and returns the last exit that it has made. */
+struct exit *trace_emit_piece(struct trace *copy, const struct draft *draft,
+			      const struct piece *piece);
 
 /* With the lock held. Gives an exit its thunk, and returns its reference. */
 struct exit *exit_new(struct exit description);

@@ -1,4 +1,5 @@
 /* Writes the code of a trace. Most instructions are copied as they are. */
+#include "injected/translator/inlined_calls.h"
 #include "injected/translator/probes.h"
 #include "injected/translator/recorder.h"
 #include "injected/translator/trace.h"
@@ -16,10 +17,20 @@ struct emission {
 	struct probing probing;
 };
 
-struct exit *exit_new(struct exit description)
+static struct exit *add_exit(struct exit description)
 {
 	struct exit *exit = arena_allocate(sizeof(*exit));
 	*exit = description;
+	if (exit->kind == EXIT_CONTINUATION)
+		return exit;
+	exit->previous = exit_trace(exit)->last_exit;
+	exit_trace(exit)->last_exit = arena_reference(exit);
+	return exit;
+}
+
+struct exit *exit_new(struct exit description)
+{
+	struct exit *exit = add_exit(description);
 	code_cache_switch_half();
 	exit->thunk = code_offset(code_cache.at);
 	emit_set_exit(arena_reference(exit));
@@ -43,6 +54,14 @@ static struct exit describe_exit(const struct emission *emission, enum exit_kind
 	};
 }
 
+/* To the next instruction. */
+static struct exit describe_going_on(const struct emission *emission)
+{
+	struct exit description = describe_exit(emission, EXIT_ON);
+	description.target = exit_next_pc(&description);
+	return description;
+}
+
 static void emit_exit(struct exit description, enum condition condition)
 {
 	struct exit *exit = exit_new(description);
@@ -52,7 +71,7 @@ static void emit_exit(struct exit description, enum condition condition)
 static uint32_t add_counter(const struct emission *emission, enum counter_kind kind)
 {
 	return recorder_add_counter(&(struct count_counter_record){
-		.trace = emission->trace->id, .kind = kind, .executed = emission->index + 1 });
+		.trace = emission->trace->id, .parent = kind == COUNTER_RUN ? emission->trace->path : 0, .kind = kind, .executed = emission->index + 1 });
 }
 
 static void emit_exit_to_dispatcher(const struct emission *emission, enum exit_kind kind)
@@ -191,7 +210,8 @@ static void emit_branch(const struct emission *emission)
 	}
 }
 
-static enum spill emit_transfer(const struct emission *emission, enum exit_kind kind)
+/* All but the jump. */
+static struct exit emit_start_of_transfer(const struct emission *emission, enum exit_kind kind)
 {
 	const struct instruction *instruction = emission->instruction;
 	struct exit description = describe_exit(emission, kind);
@@ -214,18 +234,28 @@ static enum spill emit_transfer(const struct emission *emission, enum exit_kind 
 		emit_save_state(emission);
 		probes_branch(probes_branch_site(&emission->probing, true), ROUTINE_INDIRECT);
 	}
-	emit_exit(description, ALWAYS);
-	return instruction->is_indirect ? SPILL_RCX : SPILL_NONE;
+	return description;
+}
+
+static enum spill emit_transfer(const struct emission *emission, enum exit_kind kind)
+{
+	emit_exit(emit_start_of_transfer(emission, kind), ALWAYS);
+	return emission->instruction->is_indirect ? SPILL_RCX : SPILL_NONE;
+}
+
+static void emit_load_return_address(void)
+{
+	emit_store(RCX, AREA_RCX);
+	EMIT(0x48, 0x8b, 0x0c, 0x24); /* mov (%rsp), %rcx */
 }
 
 static void emit_return(const struct emission *emission)
 {
-	struct exit *exit = arena_allocate(sizeof(*exit));
-	*exit = describe_exit(emission, EXIT_RETURN);
-	emit_store(RCX, AREA_RCX);
-	EMIT(0x48, 0x8b, 0x0c, 0x24); /* mov (%rsp), %rcx */
+	struct exit *exit = add_exit(describe_exit(emission, EXIT_RETURN));
+	exit->counter = add_counter(emission, COUNTER_RUN);
+	emit_load_return_address();
 	emit_save_state(emission);
-	emit_count(add_counter(emission, COUNTER_RUN), exit->executed, false);
+	emit_count(exit->counter, exit_length(exit), false);
 	emit_set_exit(arena_reference(exit));
 	emit_jump(code_cache.routines[exit->popped ? ROUTINE_LEAVE_SAVED : ROUTINE_RETURN_SAVED]);
 }
@@ -334,6 +364,24 @@ static void emit_countdown(struct trace *trace)
 	emit_load(RCX, AREA_RCX);
 }
 
+static void turn_to(struct emission *emission, size_t index)
+{
+	emission->index = index;
+	emission->instruction = &emission->draft->instructions[index];
+	emission->bytes = emission->draft->bytes + emission->instruction->start;
+}
+
+static void emit_steps(struct emission *emission, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		turn_to(emission, i);
+		const uint8_t *start = code_cache.at;
+		probes_before(&emission->probing, i);
+		emission->trace->steps[i].spill = emit_instruction(emission);
+		emission->trace->steps[i].host_length = code_cache.at - start;
+	}
+}
+
 void trace_emit(struct trace *trace, const struct draft *draft)
 {
 	trace->host = code_offset(code_cache.at);
@@ -344,18 +392,59 @@ void trace_emit(struct trace *trace, const struct draft *draft)
 	trace->check_size = code_offset(code_cache.at) - trace->host;
 	struct emission emission = { trace, .draft = draft };
 	probes_start(&emission.probing, trace, draft);
-	for (size_t i = 0; i < draft->count; i++) {
-		emission.index = i;
-		emission.instruction = &draft->instructions[i];
-		emission.bytes = draft->bytes + emission.instruction->start;
-		const uint8_t *start = code_cache.at;
-		probes_before(&emission.probing, i);
-		trace->steps[i].spill = emit_instruction(&emission);
-		trace->steps[i].host_length = code_cache.at - start;
+	emit_steps(&emission, draft->count);
+	if (emission.instruction && emission.instruction->kind < JUMP)
+		emit_exit(describe_going_on(&emission), ALWAYS);
+}
+
+/* What is not the expected return is left to a trace that starts with the instruction. */
+static void emit_inlined_return(const struct emission *emission, const struct piece *piece)
+{
+	struct exit description = describe_exit(emission, EXIT_ON);
+	description.executed--;
+	description.next = emission->instruction->start;
+	description.target = exit_next_pc(&description);
+	description.is_indirect = false;
+	emit_load_return_address();
+	inlined_calls_return(piece, exit_new(description));
+}
+
+static enum spill emit_end_of_piece(const struct emission *emission, const struct piece *piece)
+{
+	const struct instruction *instruction = emission->instruction;
+	if (piece->passage == PASSAGE_CALL) {
+		inlined_calls_enter(exit_new(emit_start_of_transfer(emission, EXIT_CALL)), piece->next);
+		return instruction->is_indirect ? SPILL_RCX : SPILL_NONE;
 	}
-	if (emission.instruction && emission.instruction->kind < JUMP) {
-		struct exit description = describe_exit(&emission, EXIT_ON);
-		description.target = exit_next_pc(&description);
-		emit_exit(description, ALWAYS);
+	if (piece->passage == PASSAGE_RETURN) {
+		emit_inlined_return(emission, piece);
+		return SPILL_RCX;
 	}
+	if (instruction->kind == BRANCH && piece->takes_branch) {
+		emit_exit(describe_going_on(emission), instruction->detail ^ 1);
+		if (piece->passage == PASSAGE_NONE)
+			emit_exit(describe_exit(emission, EXIT_BRANCH), ALWAYS);
+		return SPILL_NONE;
+	}
+	if (instruction->kind == JUMP && piece->passage == PASSAGE_JUMP)
+		return SPILL_NONE;
+	enum spill spill = emit_instruction(emission);
+	if (instruction->kind < JUMP && piece->passage == PASSAGE_NONE)
+		emit_exit(describe_going_on(emission), ALWAYS);
+	return spill;
+}
+
+struct exit *trace_emit_piece(struct trace *copy, const struct draft *draft,
+			      const struct piece *piece)
+{
+	copy->host = code_offset(code_cache.at);
+	struct emission emission = { copy, .draft = draft };
+	probes_start(&emission.probing, copy, draft);
+	size_t last = copy->count - 1;
+	emit_steps(&emission, last);
+	turn_to(&emission, last);
+	const uint8_t *start = code_cache.at;
+	copy->steps[last].spill = emit_end_of_piece(&emission, piece);
+	copy->steps[last].host_length = code_cache.at - start;
+	return arena_pointer(copy->last_exit);
 }
