@@ -47,6 +47,7 @@ enum condition {
 	IF_EQUAL = 0x4,
 	IF_NOT_EQUAL = 0x5,
 	IF_ABOVE = 0x7,
+	IF_SIGN = 0x8,
 	ALWAYS = 0x10,
 };
 

@@ -110,6 +110,8 @@ static void follow_link(struct thread_state *thread, const struct exit *exit,
 static void transfer(struct thread_state *thread, struct exit *exit)
 {
 	struct link *link = link_get(exit, thread->pc);
+	if (exit->call)
+		frames_close(thread);
 	if (exit->kind == EXIT_CONTINUATION)
 		return;
 	if (link) {

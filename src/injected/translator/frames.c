@@ -164,6 +164,8 @@ void frames_open(struct thread_state *thread, const struct call *call)
 			(call->is_resolver ? FRAME_IS_RESOLVER : 0),
 		.context = context,
 	};
+	if (call->continuation && exit_trace(call->exit)->head)
+		frame->kind |= FRAME_CLOSES_ITSELF;
 	start_cost(thread->area, frame);
 	if (is_watched || call->is_resolver)
 		frame->host = is_watched ? (uint64_t)call->target : (uint64_t)call->exit;

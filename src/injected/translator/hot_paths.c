@@ -5,10 +5,11 @@
 #define MAX_LENGTH 240
 /* Shares of the runs that start a path, or that enter a callee. */
 #define CERTAIN 1024
+#define NEARLY_CERTAIN (CERTAIN - CERTAIN / 32)
 #define MIN_SHARE (CERTAIN / 4)
 #define MIN_SHARE_IN_CALLEE (CERTAIN / 2)
 /* For a trace that a hot one leads to. */
-#define MIN_RUNS (HOT_RUNS / 8)
+#define MIN_RUNS (HOT_RUNS / 4)
 #define MAX_WAITING 64
 
 /* The most used way out of a trace. */
@@ -33,14 +34,32 @@ struct plan {
 	int64_t share; /* of the runs that come this far */
 };
 
+/* A trace that may be due for a path. */
+struct waiting {
+	struct trace *trace;
+	struct exit *continuation; /* whose stub is to come just before that; or NULL */
+};
+
 /* With the lock. */
 static struct draft drafts[PATH_MAX_PIECES];
-static struct trace *waiting[MAX_WAITING];
+static struct waiting waiting[MAX_WAITING];
 static size_t waiting_count;
 
 bool hot_paths_may_start_at(const struct trace *trace)
 {
 	return trace->may_be_copied && !trace->hot;
+}
+
+static void add_waiting(struct trace *trace, struct exit *continuation)
+{
+	if (trace && waiting_count < MAX_WAITING)
+		waiting[waiting_count++] = (struct waiting){ trace, continuation };
+}
+
+static bool mostly_recurs(const struct thread_state *thread, const struct link *link)
+{
+	return link->kind != LINK_PLAIN && *thread_counter(thread, link->counter) <
+	       *thread_counter(thread, link->counter + arc_recursive_part());
 }
 
 static int64_t runs_of_link(const struct thread_state *thread, const struct link *link)
@@ -156,12 +175,12 @@ static bool add_call(struct plan *plan)
 		return false;
 	struct trace *callee = arena_pointer(link->target);
 	struct trace *after = trace_find(exit_next_pc(caller->choice.exit));
-	bool mostly_recurs = *thread_counter(plan->thread, link->counter) <
-			     *thread_counter(plan->thread, link->counter + arc_recursive_part());
 	size_t count = plan->count;
 	unsigned length = plan->length;
 	int64_t share = plan->share;
-	if (!mostly_recurs && add_callee(plan, callee)) {
+	if (!mostly_recurs(plan->thread, link) && add_callee(plan, callee)) {
+		if (plan->share < NEARLY_CERTAIN)
+			add_waiting(after, NULL);
 		plan->share = plan->share * share / CERTAIN;
 		if (add_piece(plan, after)) {
 			caller->passage = PASSAGE_CALL;
@@ -269,12 +288,6 @@ static struct exit *emit_pieces(const struct plan *plan)
 	return exit;
 }
 
-static void add_waiting(struct trace *trace)
-{
-	if (trace && waiting_count < MAX_WAITING)
-		waiting[waiting_count++] = trace;
-}
-
 static bool is_due(const struct thread_state *thread, const struct trace *trace)
 {
 	return trace->is_valid && hot_paths_may_start_at(trace) &&
@@ -285,17 +298,20 @@ static bool is_due(const struct thread_state *thread, const struct trace *trace)
 static void link_last_exit(const struct thread_state *thread, struct exit *exit,
 			   const struct link *original)
 {
-	if (exit->kind == EXIT_CALL)
-		add_waiting(trace_find(exit_next_pc(exit)));
+	struct trace *target = arena_pointer(original->target);
+	struct link *link = NULL;
 	if (((const struct exit *)arena_pointer(original->exit))->table) {
 		stub_build_table(exit);
-		return;
+	} else if (original->has_stub && target->is_valid) {
+		link = link_prepare(exit, target);
+		link->mostly_recurs = mostly_recurs(thread, original);
+		link_connect(link, is_due(thread, target));
 	}
-	struct trace *target = arena_pointer(original->target);
-	if (!original->has_stub || !target->is_valid)
-		return;
-	add_waiting(target);
-	link_connect(link_prepare(exit, target), is_due(thread, target));
+	if (exit->kind == EXIT_CALL)
+		add_waiting(trace_find(exit_next_pc(exit)),
+			    link ? arena_pointer(link->continuation_exit) : NULL);
+	if (link)
+		add_waiting(target, NULL);
 }
 
 static void make_path(const struct thread_state *thread, struct trace *head)
@@ -322,17 +338,20 @@ void hot_paths_notice(const struct thread_state *thread, struct link *link)
 	translation_lock();
 	struct trace *target = arena_pointer(link->target);
 	struct trace *source = exit_trace(arena_pointer(link->exit));
-	add_waiting(target);
+	add_waiting(target, NULL);
 	if (link->kind == LINK_CALL && !source->head) {
-		add_waiting(source);
+		add_waiting(source, NULL);
 	} else if (link->is_live && is_due(thread, target)) {
 		link_cut(link);
 		link_connect(link, true);
 	}
 	while (waiting_count) {
-		struct trace *trace = waiting[--waiting_count];
-		if (is_due(thread, trace))
-			make_path(thread, trace);
+		struct waiting next = waiting[--waiting_count];
+		if (!is_due(thread, next.trace))
+			continue;
+		if (next.continuation)
+			link_connect(link_prepare(next.continuation, next.trace), true);
+		make_path(thread, next.trace);
 	}
 	translation_unlock();
 }

@@ -26,7 +26,7 @@
 #include "injected/translator/thread.h"
 
 /* A link that one thread has taken this often comes to the dispatcher once. */
-#define HOT_RUNS 2000
+#define HOT_RUNS 4000
 
 bool hot_paths_may_start_at(const struct trace *trace);
 

@@ -3,6 +3,7 @@ translator_program = executable('tally-translator',
   files(
     'cache_probes_x86_64.c',
     'caches.c',
+    'call_stubs_x86_64.c',
     'chacha20.c',
     'client_requests.c',
     'code_cache_x86_64.c',

@@ -44,6 +44,7 @@
 #define FRAME_CONTEXT 44
 #define FRAME_SIZE 48
 #define FRAME_IS_TAIL 1
+#define FRAME_CLOSES_ITSELF 0x10 /* and is of no other kind; see call_stubs.h */
 
 /* struct arc_part */
 #define ARC_CALLS 0

@@ -132,13 +132,19 @@ return_saved_\name:
 	jne leave_with_rdx_saved_\name
 	mov FRAME_HOST(%rdx), %rax
 	mov %rax, (%rsp)
-1:	close_frame
+1:	testb $FRAME_CLOSES_ITSELF, FRAME_KIND(%rdx)
+	jnz 2f
+	close_frame
 	testb $FRAME_IS_TAIL, FRAME_SIZE + FRAME_KIND(%rdx)
 	jnz 1b
 	mov %rdx, %gs:AREA_TOP
 	switch_context
 	restore_flags
 	restore_registers
+	ret
+2:	mov %rdx, %gs:AREA_TOP
+	mov %rdx, %rax
+	mov %gs:AREA_RDX, %rdx
 	ret
 
 /*

@@ -108,6 +108,7 @@ struct exit {
 	uint32_t thunk;	     /* the way to the dispatcher */
 	uint32_t links;	     /* its struct link; of an indirect exit, the first of the live ones */
 	uint32_t counter;    /* of an exit that is never linked */
+	uint32_t call;	     /* of a continuation that closes the frame: the struct link */
 	uint32_t table;	     /* of an indirect exit that has many targets */
 	uint32_t stub_count; /* of an indirect exit, the dead ones included */
 	uint16_t next;	     /* the next instruction, from the trace's start */

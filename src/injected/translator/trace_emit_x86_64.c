@@ -1,4 +1,5 @@
 /* Writes the code of a trace. Most instructions are copied as they are. */
+#include "injected/translator/call_stubs.h"
 #include "injected/translator/inlined_calls.h"
 #include "injected/translator/probes.h"
 #include "injected/translator/recorder.h"
@@ -34,7 +35,7 @@ struct exit *exit_new(struct exit description)
 	code_cache_switch_half();
 	exit->thunk = code_offset(code_cache.at);
 	emit_set_exit(arena_reference(exit));
-	emit_jump(code_cache.routines[exit->is_indirect ? ROUTINE_LEAVE_SAVED : ROUTINE_LEAVE]);
+	emit_jump(code_cache.routines[exit->is_indirect || exit->call ? ROUTINE_LEAVE_SAVED : ROUTINE_LEAVE]);
 	code_cache_switch_half();
 	return exit;
 }
@@ -256,8 +257,7 @@ static void emit_return(const struct emission *emission)
 	emit_load_return_address();
 	emit_save_state(emission);
 	emit_count(exit->counter, exit_length(exit), false);
-	emit_set_exit(arena_reference(exit));
-	emit_jump(code_cache.routines[exit->popped ? ROUTINE_LEAVE_SAVED : ROUTINE_RETURN_SAVED]);
+	call_stubs_return(exit);
 }
 
 static enum spill emit_instruction(const struct emission *emission)
