@@ -1,5 +1,6 @@
 #include "injected/translator/call_stubs.h"
 
+#include "injected/translator/context_code.h"
 #include "injected/translator/hot_paths.h"
 #include "injected/translator/probes.h"
 #include "injected/translator/recorder.h"
@@ -88,42 +89,12 @@ static const uint8_t *emit_way_out(const struct link *call, const struct link *l
 	return start;
 }
 
-/* Charges the current context, and goes over to that of the top frame. Uses rax and rcx. */
-static void emit_switch_context(void)
-{
-	emit_load(RAX, AREA_CONTEXT);
-	emit_load(RCX, AREA_TOTAL);
-	emit_on_area(0x2b, RCX, AREA_CONTEXT_SINCE); /* sub %gs:since, %rcx */
-	emit_add_register(RCX, AREA_CONTEXT_SINCE);
-	EMIT(0x65, 0x48, 0x01, 0x08); /* add %rcx, %gs:(%rax) */
-	emit_load(RCX, AREA_TOP);
-	EMIT(0x8b, 0x41, FRAME_CONTEXT); /* mov context(%rcx), %eax */
-	emit_store(RAX, AREA_CONTEXT);
-}
-
-/* From eax. It leaves the top frame in rcx. */
-static void emit_set_next_context(void)
-{
-	emit_load(RCX, AREA_TOP);
-	EMIT(0x89, 0x41, NEXT_FRAME + FRAME_CONTEXT); /* mov %eax, next+context(%rcx) */
-}
-
-static void emit_find_context(const struct link *call, const uint8_t *way_out)
-{
-	code_cache_switch_half();
-	const uint8_t *search = code_cache.at;
-	emit_load_constant(RAX, call->site);
-	emit_call_routine(ROUTINE_FIND_CONTEXT);
-	emit_conditional_jump(IF_EQUAL, way_out);
-	uint32_t jump_back = emit_patchable_jump(ALWAYS, way_out);
-	code_cache_switch_half();
-	emit_first_context_slot(call->site, search);
-	code_patch(jump_back, code_cache.at);
-	emit_set_next_context();
-}
-
 static void emit_enter_context(const struct link *call, const uint8_t *way_out)
 {
+	if (is_hot(call)) {
+		context_code_enter(context_code_find(call->site, way_out));
+		return;
+	}
 	emit_load_constant(RAX, call->site);
 	emit_call_routine(ROUTINE_ENTER_CONTEXT);
 	emit_conditional_jump(IF_EQUAL, way_out);
@@ -184,8 +155,6 @@ static void emit_finish_frame(const struct link *call, uint32_t kind)
 	emit_set_field(RAX, FRAME_TOTAL);
 	probes_open_frame();
 	emit_store(RCX, AREA_TOP);
-	if (call->site && is_hot(call))
-		emit_switch_context();
 }
 
 /* With the top frame in rcx, and rax and the flags free. The next one has its sp and its host. */
@@ -196,7 +165,7 @@ static void emit_open_frame(const struct link *call, const struct link *link)
 	emit_on_area(0x3b, RCX, AREA_LIMIT); /* cmp %gs:limit, %rcx */
 	emit_conditional_jump(IF_NOT_BELOW, way_out);
 	if (call->site)
-		(is_hot(call) ? emit_find_context : emit_enter_context)(call, way_out);
+		emit_enter_context(call, way_out);
 	EMIT(0x48, 0x83, 0xc1, FRAME_SIZE); /* add $size, %rcx */
 	emit_load_address(RAX, exit_next_pc(exit_of(call)));
 	if (call == link)
@@ -290,23 +259,21 @@ static void emit_open_tail_frame(const struct link *link, const uint8_t *otherwi
 {
 	emit_test_depth(link);
 	emit_conditional_jump(IF_NOT_EQUAL, otherwise);
-	if (link->site) {
-		emit_first_context_slot(link->site, otherwise);
-		emit_set_next_context();
-	} else {
-		emit_load(RCX, AREA_TOP);
-	}
+	emit_load(RCX, AREA_TOP);
 	emit_on_area(0x3b, RCX, AREA_LIMIT); /* cmp %gs:limit, %rcx */
 	emit_conditional_jump(IF_NOT_BELOW, otherwise);
 	EMIT(0x48, 0x83, 0x79, FRAME_RETURN, 0); /* cmpq $0, return(%rcx): is it special? */
 	emit_conditional_jump(IF_SIGN, otherwise);
+	uint32_t memo = link->site ? context_code_find(link->site, otherwise) : 0;
+	emit_add_constant((int32_t)exit_length(exit_of(link)), AREA_TOTAL);
+	if (memo)
+		context_code_enter(memo);
 	static const uint8_t shared_fields[] = { FRAME_SP, FRAME_RETURN, FRAME_HOST };
 	for (size_t i = 0; i < LENGTH_OF(shared_fields); i++) {
 		EMIT(0x48, 0x8b, 0x41, shared_fields[i]); /* mov field(%rcx), %rax */
 		emit_set_field(RAX, NEXT_FRAME + shared_fields[i]);
 	}
 	EMIT(0x48, 0x83, 0xc1, FRAME_SIZE); /* add $size, %rcx */
-	emit_add_constant((int32_t)exit_length(exit_of(link)), AREA_TOTAL);
 	emit_increment(depth_of(link));
 	emit_count_part(link->counter);
 	emit_finish_frame(link, FRAME_IS_TAIL);
@@ -368,5 +335,5 @@ void call_stubs_close_frame(const struct link *call)
 	EMIT(0x48, 0x83, 0xe8, FRAME_SIZE); /* sub $size, %rax */
 	emit_store(RAX, AREA_TOP);
 	if (call->site)
-		emit_switch_context();
+		context_code_return();
 }

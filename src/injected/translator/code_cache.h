@@ -60,7 +60,6 @@ enum routine {
 	ROUTINE_TAIL_CALL_SAVED,
 	ROUTINE_RETURN_SAVED,
 	ROUTINE_ENTER_CONTEXT,
-	ROUTINE_FIND_CONTEXT,
 	/* See model_routines_x86_64.S. */
 	ROUTINE_FETCH_MISS,
 	ROUTINE_READ_MISS,
@@ -164,12 +163,6 @@ void emit_load_absolute(enum cpu_register to, uint64_t address);
 void emit_compare(enum cpu_register with, const uint64_t *constant); /* cmp constant(%rip), %with */
 void emit_push_constant(uint64_t value);
 void emit_call_routine(enum routine routine);
-
-/*
- * Loads eax with the context that a site leads to, if that is in the first slot where it may be;
- * see context.h. Uses rcx and the flags.
- */
-void emit_first_context_slot(uint32_t site, const void *otherwise);
 
 /* Adds one to a counter and `length` to the total. Where the flags must stay, it is slower. */
 void emit_count(uint32_t place, unsigned length, bool keeps_flags);

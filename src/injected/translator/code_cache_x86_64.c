@@ -200,20 +200,6 @@ void emit_call_routine(enum routine routine)
 	emit_distance(code_cache.routines[routine]);
 }
 
-void emit_first_context_slot(uint32_t site, const void *otherwise)
-{
-	emit_load(RCX, AREA_CONTEXT);
-	EMIT(0x01, 0xc9);			    /* add %ecx, %ecx */
-	emit_on_area(0x03, RCX, AREA_CONTEXT_TREE); /* add %gs:tree, %rcx */
-	EMIT(0x8b, 0x41, NODE_MASK, 0x25);	    /* mov mask(%rcx), %eax; and $site, %eax */
-	emit_u32(site);
-	EMIT(0x03, 0x41, NODE_TABLE); /* add table(%rcx), %eax */
-	EMIT(0x81, 0x3c, 0x01);	      /* cmpl $site, (%rcx, %rax) */
-	emit_u32(site);
-	emit_conditional_jump(IF_NOT_EQUAL, otherwise);
-	EMIT(0x8b, 0x44, 0x01, SLOT_CONTEXT); /* mov context(%rcx, %rax), %eax */
-}
-
 static void emit_add_through_rax(uint32_t place, unsigned amount)
 {
 	emit_load(RAX, place);

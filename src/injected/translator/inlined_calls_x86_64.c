@@ -1,6 +1,6 @@
 #include "injected/translator/inlined_calls.h"
 
-#include "injected/translator/recorder.h"
+#include "injected/translator/context_code.h"
 
 /* Out of line: puts back the flags and rax, and rcx if asked to, and takes the exit. */
 static const uint8_t *emit_way_out(struct exit *exit, bool restores_rcx)
@@ -55,27 +55,6 @@ void inlined_calls_enter(struct exit *exit, const struct trace *callee)
 	emit_store(RSP, AREA_INLINED_SP);
 }
 
-/* The callee's cost goes to its context, and will not count for the caller's. Uses rax and rcx. */
-static void emit_charge_context(const struct piece *piece, const uint8_t *way_out)
-{
-	code_cache_switch_half();
-	const uint8_t *search = code_cache.at;
-	/* Our call can use the place of the return address, whose value is known. */
-	EMIT(0x59); /* pop %rcx */
-	emit_load_constant(RAX, piece->call->site);
-	emit_call_routine(ROUTINE_FIND_CONTEXT);
-	emit_push_constant(piece->next->pc);
-	emit_conditional_jump(IF_EQUAL, way_out);
-	uint32_t jump_back = emit_patchable_jump(ALWAYS, way_out);
-	code_cache_switch_half();
-
-	emit_first_context_slot(piece->call->site, search);
-	code_patch(jump_back, code_cache.at);
-	emit_add_constant(piece->callee_length, AREA_CONTEXT_SINCE);
-	EMIT(0x65, 0x48, 0x81, 0x00); /* addq $length, %gs:(%rax) */
-	emit_u32(piece->callee_length);
-}
-
 void inlined_calls_return(const struct piece *piece, struct exit *way_out)
 {
 	const uint8_t *otherwise = emit_way_out(way_out, true);
@@ -83,7 +62,7 @@ void inlined_calls_return(const struct piece *piece, struct exit *way_out)
 	emit_compare(RCX, code_cache_add_constant(piece->next->pc));
 	emit_conditional_jump(IF_NOT_EQUAL, otherwise);
 	if (piece->call->site)
-		emit_charge_context(piece, otherwise);
+		context_code_charge_callee(context_code_find(piece->call->site, otherwise), piece->callee_length);
 	emit_address(RSP, RSP, CPU_REGISTER_COUNT, 1, sizeof(uint64_t));
 	if (piece->next->needs_flags)
 		emit_restore_flags();

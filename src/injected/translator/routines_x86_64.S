@@ -166,17 +166,6 @@ enter_context_\name:
 2:	search_further 1b
 	.endif
 
-/* The same, but it only finds the context, and returns it in %eax. */
-find_context_\name:
-	.if contexts
-	mov %rdx, %gs:AREA_RDX
-	find_context 2f
-	test %eax, %eax
-1:	mov %gs:AREA_RDX, %rdx
-	ret
-2:	search_further 1b
-	.endif
-
 /* %rcx points to a note, after which the code goes on. The new frame returns with its caller's. */
 	.balign 64
 tail_call_\name:
@@ -269,7 +258,6 @@ routines_end_\name:
 	.long tail_call_saved_\name - routines_start_\name
 	.long return_saved_\name - routines_start_\name
 	.long enter_context_\name - routines_start_\name
-	.long find_context_\name - routines_start_\name
 .endm
 
 	.section .rodata
