@@ -1,4 +1,4 @@
-"""`tally count` beside Callgrind, in wall time, with the writing of the profile."""
+"""`tally count` beside Callgrind, in CPU time, with the recorder's."""
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -12,6 +12,8 @@ from bench.rounds import Question, describe_bytes
 PEERS = ["valgrind --version"]
 CALLGRIND = "valgrind --tool=callgrind --callgrind-out-file=callgrind.out"
 FASTER = "times faster than Callgrind"
+FASTER_WITHOUT_STACKS = "times faster than Callgrind, without stacks"
+MEAN_TARGETS = {FASTER: 12, FASTER_WITHOUT_STACKS: 22}
 
 
 def cc1plus(context: Context) -> str:
@@ -21,7 +23,8 @@ def cc1plus(context: Context) -> str:
 
 def compare(program: Callable[[Context], str], context: Context) -> Iterator[Figure]:
     context.variables["PROGRAM"] = program(context)
-    line = "tally count -- $PROGRAM"
+    line = "tally count --no-stacks -- $PROGRAM"
+    with_stacks = context.trial("Tally", "tally count -- $PROGRAM", PROFILE)
     tally = context.trial("Tally", line, PROFILE)
     # Tally's run is short, so its memory is watched closely, in runs that are not timed.
     watched = context.trial("Tally", line, PROFILE, Watch(proportional_memory, 0.001))
@@ -30,7 +33,16 @@ def compare(program: Callable[[Context], str], context: Context) -> Iterator[Fig
     yield from context.settle(
         Question("memory of all processes, to Callgrind's", [watched, callgrind], "watched_memory",
                  "{:.2f}", ("<", 1), describe=describe_bytes),
-        Question(FASTER, [callgrind, tally], "wall", "{:.1f}", ("≥", 10)))
+        Question(FASTER, [callgrind, with_stacks], "cpu", "{:.1f}", ("≥", 8)),
+        Question(FASTER_WITHOUT_STACKS, [callgrind, tally], "cpu", "{:.1f}", ("≥", 10)))
+
+
+def switched_off(context: Context) -> Iterator[Figure]:
+    line = programs.sqlite3(context, 200_000)
+    trials = [context.trial("Tally", f"tally count --instr-atstart=no -- {line}", PROFILE),
+              context.trial("alone", line)]
+    yield from context.settle(
+        Question("slowdown while counting is off", trials, "cpu", "{:.2f}", ("≤", 1.5)))
 
 
 def threads(context: Context) -> Iterator[Figure]:
@@ -77,10 +89,12 @@ def libraries(context: Context) -> Iterator[Figure]:
 
 
 def summarize(figures: Sequence[Figure]) -> Iterator[Figure]:
-    parts = [figure for figure in figures if figure.name == FASTER]
-    mean = intervals.geometric_mean([part.interval for part in parts if part.interval])
-    yield Figure(FASTER, mean.middle, "{:.1f}", parts[0].commands, ("≥", 15),
-                 runs=sum(part.runs for part in parts), interval=mean, workload="geometric mean")
+    for name, target in MEAN_TARGETS.items():
+        parts = [figure for figure in figures if figure.name == name]
+        mean = intervals.geometric_mean([part.interval for part in parts if part.interval])
+        yield Figure(name, mean.middle, "{:.1f}", parts[0].commands, ("≥", target),
+                     runs=sum(part.runs for part in parts), interval=mean,
+                     workload="geometric mean")
 
 
 def headline(figures: Sequence[Figure]) -> str:
@@ -95,6 +109,7 @@ PROGRAMS: dict[str, tuple[Callable[[Context], str], int]] = {
     "cc1plus": (cc1plus, 105)}
 WORKLOADS = {name: Workload(partial(compare, program), seconds)
              for name, (program, seconds) in PROGRAMS.items()}
+WORKLOADS["switched-off"] = Workload(switched_off, 10)
 WORKLOADS["threads"] = Workload(threads, 15)
 WORKLOADS["short-threads"] = Workload(short_threads, 10)
 WORKLOADS["libraries"] = Workload(libraries, 20)

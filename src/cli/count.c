@@ -22,7 +22,8 @@ static GOptionContext *describe_options(struct count_arguments *arguments)
 	const GOptionArg list = G_OPTION_ARG_FILENAME_ARRAY;
 	const GOptionEntry entries[] = {
 		{ "no-stacks", 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, &arguments->stacks,
-		  "Keep only call arcs: faster and smaller, but trees are estimates", NULL },
+		  "Keep only call arcs, not the default stacks: faster and smaller, but trees are estimates",
+		  NULL },
 		{ "syscalls", 0, 0, G_OPTION_ARG_NONE, &arguments->system_calls,
 		  "Count and time system calls", NULL },
 		{ "reproducible", 0, 0, G_OPTION_ARG_NONE, &arguments->reproducible,

@@ -10,13 +10,16 @@
 struct contexts {
 	struct recording *recording;
 	GHashTable *whole_functions; /* from a location to one that stands for all its function */
-	GPtrArray *path;	     /* empty between uses */
+	bool has_warned;
+	GPtrArray *path; /* empty between uses */
 };
 
 struct contexts *contexts_new(struct recording *recording)
 {
 	struct contexts *contexts = g_new(struct contexts, 1);
-	*contexts = (struct contexts){ recording, g_hash_table_new(NULL, NULL), g_ptr_array_new() };
+	*contexts = (struct contexts){ .recording = recording,
+				       .whole_functions = g_hash_table_new(NULL, NULL),
+				       .path = g_ptr_array_new() };
 	return contexts;
 }
 
@@ -59,7 +62,8 @@ static uint32_t location_of_call(struct known_log *log, const struct known_count
 		return count_log_location(log, context->trace, context->executed - 1);
 	struct known_trace *trace = count_log_trace(log, context->trace);
 	if (!trace->last_location)
-		trace->last_location = count_log_location(log, context->trace, context->executed - 1);
+		trace->last_location =
+			count_log_location(log, context->trace, context->executed - 1);
 	return trace->last_location;
 }
 
@@ -67,6 +71,9 @@ static uint32_t location_of_callee(struct contexts *contexts, struct known_log *
 				   const struct known_counter *context)
 {
 	struct known_trace *trace = count_log_trace(log, context->target);
+	/* Generated code has no inlined calls, and may get its name only later. */
+	if (trace->locations)
+		return count_log_location(log, context->target, 0);
 	if (!trace->whole_function)
 		trace->whole_function =
 			whole_function_at(contexts, count_log_location(log, context->target, 0));
@@ -88,16 +95,27 @@ static uint32_t push(struct profile *profile, uint32_t parent, uint32_t location
 	return stack;
 }
 
+static uint32_t truncated_root(struct contexts *contexts)
+{
+	if (!contexts->has_warned)
+		recording_warn(
+			contexts->recording,
+			"there are millions of calling contexts, so further calls keep only their arcs. Totals and callers stay exact; in trees that cost is below " PROFILE_CUT_NAME
+			".");
+	contexts->has_warned = true;
+	return profile_cut_root(contexts->recording->profile, CUT_TABLE_FULL);
+}
+
 /* Those of its parent are known. Past a budget, here or in the translator, only its arc is kept. */
-static void find_callers(struct profile *profile, struct known_log *log,
+static void find_callers(struct contexts *contexts, struct known_log *log,
 			 struct known_counter *context)
 {
+	struct profile *profile = contexts->recording->profile;
 	const struct known_counter *parent = count_log_parent(log, context);
 	bool is_truncated = !parent || profile_count(profile, PROFILE_STACKS) >= MAX_STACKS;
 	context->has_new_stack = !is_truncated && parent->has_new_stack;
-	context->callers =
-		push(profile, is_truncated ? profile_cut_root(profile, CUT_TABLE_FULL) : parent->callers,
-		     location_of_call(log, context), &context->has_new_stack);
+	context->callers = push(profile, is_truncated ? truncated_root(contexts) : parent->callers,
+				location_of_call(log, context), &context->has_new_stack);
 }
 
 static bool lacks_callers(const struct known_counter *context)
@@ -113,10 +131,11 @@ uint32_t contexts_stack(struct contexts *contexts, struct known_log *log,
 		return context->stack;
 	struct profile *profile = contexts->recording->profile;
 	GPtrArray *path = contexts->path;
-	for (struct known_counter *each = context; lacks_callers(each); each = count_log_parent(log, each))
+	for (struct known_counter *each = context; lacks_callers(each);
+	     each = count_log_parent(log, each))
 		g_ptr_array_add(path, each);
 	while (path->len)
-		find_callers(profile, log, g_ptr_array_steal_index_fast(path, path->len - 1));
+		find_callers(contexts, log, g_ptr_array_steal_index_fast(path, path->len - 1));
 	bool is_new = context->has_new_stack;
 	return context->stack = push(profile, context->callers,
 				     location_of_callee(contexts, log, context), &is_new);

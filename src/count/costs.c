@@ -146,7 +146,8 @@ static void add_runs(struct batch *batch, const struct known_counter *counter, i
 static void pass_parents(struct batch *batch, const struct known_counter *counter, int64_t runs)
 {
 	struct known_counter *each = count_log_parent(batch->log, counter);
-	for (int i = 0; each && i < PATH_MAX_PIECES; i++, each = count_log_parent(batch->log, each)) {
+	for (int i = 0; each && i < PATH_MAX_PIECES;
+	     i++, each = count_log_parent(batch->log, each)) {
 		if (!each->passed)
 			g_ptr_array_add(batch->passed, each);
 		each->passed = metric_combine(METRIC_SUM, each->passed, runs);

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "count/generated_code.h"
 #include "count/launcher.h"
 #include "count/metrics.h"
 #include "count/status.h"
@@ -79,6 +80,10 @@ static void finish(struct count *count, struct counted_process *process, enum en
 		parts_dump(taker, process, 0, NULL);
 	cost_add(&count->finished_total, process->stored_total);
 	counted_process_check(process);
+	if (generated_code_is_named_late(process->log))
+		counted_process_report_loss(
+			process,
+			"it named its generated code only after running some of it, so the totals and stacks of those functions are merged");
 	if (taker && count->processes->len == 1 && !process->is_replaced)
 		functions_warn_of_unmatched(count->recording, count->options.program,
 					    count->options.watches);
@@ -139,6 +144,7 @@ static void admit(struct count *count, struct link_message *message)
 	} else {
 		origin.log->owner = pid;
 		origin.log->shared->keeps_contexts = count->options.by_context;
+		origin.log->shared->names_generated_code = !count->options.taker;
 		origin.log->shared->collects_at_start = count->options.collects_at_start;
 		add_process(count, message, &origin);
 		message->reply.words[0] = origin.log->id;
@@ -283,6 +289,9 @@ static void answer(struct count *count, struct counted_process *process,
 	case COUNT_MAPPING:
 		give_mapping(count, process, message);
 		break;
+	case COUNT_NAME_CODE:
+		message->reply.words[0] = generated_code_function_at(process->log, word);
+		break;
 	case COUNT_START:
 	case COUNT_STOP:
 		counted_process_set_counting(process, message->request.type == COUNT_START);
@@ -421,6 +430,7 @@ static void stop(struct engine *engine)
 		steps_end(&count->steps, count->recording);
 	while (count->processes->len)
 		finish(count, count->processes->pdata[0], STILL_RUNS);
+	tasks_conclude_jit(count->recording->tasks);
 	functions_warn_of_unmatched(count->recording, count->options.program,
 				    count->options.watches);
 }
@@ -498,6 +508,8 @@ struct engine *count_new(struct recording *recording, const struct count_options
 	    !launcher_prepare(engine, &count->link, options->program, error))
 		return NULL;
 	engine->fd = count->link.events;
+	if (!options->taker)
+		recording_follow_jit(recording);
 	count_metrics_add(&options->settings, recording);
 	count_settings_describe(&options->settings, recording);
 	recording_change_run(recording)->flags |=

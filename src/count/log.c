@@ -3,6 +3,9 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "count/generated_code.h"
+#include "os/clock.h"
+
 struct known_log *count_log_new(struct recording *recording, const struct count_settings *settings,
 				const struct known_log *parent)
 {
@@ -15,12 +18,14 @@ struct known_log *count_log_new(struct recording *recording, const struct count_
 		log->traces = g_array_copy(parent->traces);
 		log->counters = g_array_copy(parent->counters);
 		log->instructions = g_array_copy(parent->instructions);
+		log->generated_locations = g_array_copy(parent->generated_locations);
 	} else {
 		log->modules = g_ptr_array_new();
 		log->traces =
 			g_array_set_size(g_array_new(false, true, sizeof(struct known_trace)), 2);
 		log->counters = g_array_new(false, false, sizeof(struct known_counter));
 		log->instructions = g_array_new(false, false, sizeof(struct count_instruction));
+		log->generated_locations = g_array_new(false, false, sizeof(uint32_t));
 		g_ptr_array_add(log->modules, modules_anonymous(recording->modules));
 	}
 	for (size_t i = 0; i < log->modules->len; i++)
@@ -47,6 +52,7 @@ static void clear_log(void *pointer)
 	g_ptr_array_unref(log->modules);
 	g_array_unref(log->traces);
 	g_array_unref(log->instructions);
+	g_array_unref(log->generated_locations);
 	g_array_unref(log->counters);
 	g_queue_clear_full(&log->thread_changes, (GDestroyNotify)thread_change_free);
 	if (log->shared)
@@ -79,6 +85,9 @@ static uint32_t locate(const struct known_log *log, const struct known_trace *tr
 
 uint32_t count_log_location(const struct known_log *log, uint32_t trace, unsigned index)
 {
+	uint32_t generated = count_log_trace(log, trace)->locations;
+	if (generated)
+		return g_array_index(log->generated_locations, uint32_t, generated - 1 + index);
 	const struct count_instruction *instructions = count_log_instructions(log, trace);
 	uint64_t distance = 0;
 	for (unsigned i = 0; i < index; i++)
@@ -124,6 +133,21 @@ uint32_t count_log_add_file(struct known_log *log, struct module *module)
 	return number;
 }
 
+/* Other code may be there by the time that its counts are stored. */
+static void locate_generated(struct known_log *log, struct known_trace *trace,
+			     const struct count_trace_record *record)
+{
+	const struct count_instruction *instructions =
+		(const struct count_instruction *)(record + 1);
+	int64_t time = CLAMP(record->time, log->recording->start, clock_now());
+	trace->locations = log->generated_locations->len + 1;
+	for (uint64_t i = 0, address = record->offset; i < record->count;
+	     address += instructions[i++].length) {
+		uint32_t location = generated_code_locate(log, address, time);
+		g_array_append_val(log->generated_locations, location);
+	}
+}
+
 static bool add_trace(struct known_log *log, const struct count_trace_record *record)
 {
 	if (record->file >= log->modules->len || !record->count ||
@@ -134,8 +158,10 @@ static bool add_trace(struct known_log *log, const struct count_trace_record *re
 		&g_array_index(log->traces, struct known_trace, log->traces->len - 1);
 	trace->offset = record->offset;
 	trace->file = record->file;
-	/* So that the file's debug information is read while the program runs. */
-	locate(log, trace, 0);
+	if (record->time)
+		locate_generated(log, trace, record);
+	else /* so that the file's debug information is read while the program runs */
+		locate(log, trace, 0);
 	g_array_append_vals(log->instructions, record + 1, record->count);
 	g_array_append_vals(log->traces,
 			    &(struct known_trace){ .instructions = log->instructions->len }, 1);
@@ -176,7 +202,9 @@ static bool add_counter(struct known_log *log, const struct count_counter_record
 					 .parent = parent ? parent - first + 1 : 0,
 					 .kind = record->kind,
 					 .flags = record->flags,
-					 .callee_length = record->kind == COUNTER_INLINED ? record->callee_length : 0,
+					 .callee_length = record->kind == COUNTER_INLINED
+								  ? record->callee_length
+								  : 0,
 					 .executed = record->executed,
 					 .extra = record->extra };
 	g_array_append_val(log->counters, counter);

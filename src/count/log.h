@@ -10,6 +10,7 @@ struct known_trace {
 	uint64_t offset;
 	uint32_t file;
 	uint32_t instructions; /* where they start in the log's */
+	uint32_t locations;    /* of generated code: where they start in the log's, plus one */
 	/* Locations that contexts need again and again, once they are known. */
 	uint32_t last_location, whole_function;
 };
@@ -52,12 +53,15 @@ struct known_log {
 	struct pool_part part;
 	bool may_be_written; /* after we have finished with it */
 	struct log_reader reader;
-	GPtrArray *modules;    /* by file */
-	GArray *traces;	       /* by number, and then one that only ends the last */
-	GArray *instructions;  /* of struct count_instruction */
-	GArray *counters;      /* in the order of their places */
-	size_t last_found;     /* among those */
-	GQueue thread_changes; /* that its owner has yet to take */
+	GPtrArray *modules;   /* by file */
+	GArray *traces;	      /* by number, and then one that only ends the last */
+	GArray *instructions; /* of struct count_instruction */
+	GArray *generated_locations;
+	int64_t names_read_at;	/* at the translator's request */
+	bool has_nameless_code; /* the translator has met some while there was no file of names */
+	GArray *counters;	/* in the order of their places */
+	size_t last_found;	/* among those */
+	GQueue thread_changes;	/* that its owner has yet to take */
 };
 
 /* A forked child's starts as a copy of its parent's. */

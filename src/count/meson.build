@@ -3,6 +3,7 @@ sources += files(
   'costs.c',
   'count.c',
   'functions.c',
+  'generated_code.c',
   'launcher.c',
   'log.c',
   'metrics.c',

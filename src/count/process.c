@@ -312,7 +312,7 @@ void counted_process_store(struct counted_process *process)
 	keep_stored(process);
 }
 
-static void report_loss(const struct counted_process *process, const char *reason)
+void counted_process_report_loss(const struct counted_process *process, const char *reason)
 {
 	const char *name = profile_process(process->recording->profile, process->row)->name;
 	recording_warn_of_gap(process->recording, (struct gap){ .kind = GAP_PARTLY_RECORDED,
@@ -328,11 +328,11 @@ void counted_process_check(struct counted_process *process)
 		return;
 	bool lacks_threads = process->log->shared->uncounted_threads;
 	if (lacks_threads && !process->lacks_threads)
-		report_loss(
+		counted_process_report_loss(
 			process,
 			"a thread or a child of it had no descriptor to spare, was held back by a seccomp filter, or could not reach the recorder");
 	if (process->log->reader.is_damaged && !process->has_damage)
-		report_loss(process, "it wrote over Tally's tables");
+		counted_process_report_loss(process, "it wrote over Tally's tables");
 	process->lacks_threads |= lacks_threads;
 	process->has_damage = process->log->reader.is_damaged;
 }

@@ -83,6 +83,9 @@ void counted_process_step(struct counted_process *process);
 void counted_process_store(struct counted_process *process);
 bool counted_thread_store(struct counted_process *process, struct counted_thread *thread);
 
+/* Adds a gap. `reason` is a clause about the process. */
+void counted_process_report_loss(const struct counted_process *process, const char *reason);
+
 /* Adds a gap for what its log tells is missing, once. */
 void counted_process_check(struct counted_process *process);
 

@@ -28,6 +28,7 @@ struct splitter {
 	const bool *kept_stacks;
 	uint32_t *lineless; /* by stack: the same functions, at no line */
 	GArray *costs;	    /* of struct context_cost: the result */
+	bool is_estimate;
 };
 
 static uint32_t lineless_location(struct profile *profile, uint32_t id)
@@ -151,6 +152,8 @@ static void split_body(struct splitter *splitter, const struct body *body)
 	size_t count = body->instructions->len, first = 0;
 	const int64_t whole = sum_of(body->contexts);
 	int64_t amount = whole, weights = sum_of(body->instructions), left = whole;
+	/* With no filter, it is how the contexts differ that is asked for. */
+	splitter->is_estimate |= count > 1 && (whole != weights || !splitter->kept_stacks);
 	for (size_t i = 0; i < count; i++)
 		instructions[i].cost = take_part(&amount, &weights, instructions[i].cost);
 	g_array_sort(body->contexts, compare_costs);
@@ -189,7 +192,7 @@ static void split_metric(struct splitter *splitter)
 	}
 }
 
-bool context_lines_split(const struct query *query, bool all_metrics)
+bool context_lines_split(struct query *query, bool all_metrics)
 {
 	struct profile *profile = query->profile;
 	struct table *table = &profile->tables[PROFILE_CONTEXT_COSTS];
@@ -211,6 +214,7 @@ bool context_lines_split(const struct query *query, bool all_metrics)
 		if (all_metrics || metric == query->metric)
 			split_metric(&splitter);
 	}
+	query->has_estimated_lines |= splitter.is_estimate;
 	table->count = 1;
 	for (size_t i = 0; i < costs->len; i++)
 		table_append(table, &g_array_index(costs, struct context_cost, i));

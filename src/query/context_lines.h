@@ -10,6 +10,7 @@
 
 /*
  * Rewrites the profile's costs of contexts, before contexts_replace_samples(): those that the query
- * keeps end at real locations, and their callers are at no line. Returns whether there were any.
+ * keeps end at real locations, and their callers are at no line. Returns whether there were any,
+ * and sets query->has_estimated_lines unless the result is exact.
  */
-bool context_lines_split(const struct query *query, bool all_metrics);
+bool context_lines_split(struct query *query, bool all_metrics);

@@ -1,4 +1,4 @@
-/* A run of tally count --stacks has its costs twice: by instruction with arcs, and by stack. */
+/* A run of tally count with stacks has its costs twice: by instruction with arcs, and by stack. */
 #pragma once
 
 #include "profile/profile.h"

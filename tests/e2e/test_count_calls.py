@@ -16,10 +16,10 @@ def costs(rows, *names):
 
 @pytest.fixture
 def calls(count):
-    """Counts a mode of count_calls.cc, which must come out the same with --stacks."""
+    """Counts a mode of count_calls.cc, which must come out the same without stacks."""
     def calls(mode, flags=()):
-        rows = count("count_calls.cc", mode, flags=FLAGS + flags)
-        assert count("count_calls.cc", mode, flags=FLAGS + flags, options=["--stacks"]) == rows
+        rows = count("count_calls.cc", mode, flags=FLAGS + flags, options=["--no-stacks"])
+        assert count("count_calls.cc", mode, flags=FLAGS + flags) == rows
         return rows
     return calls
 
@@ -122,7 +122,7 @@ def test_stacks_survive_filters_merging_and_copying(tally, count):
     assert tally.folded("copy.tally") == stacks
     collapsed = tally.folded("--collapse-image", "ld-*")
     assert collapsed.total() == stacks.total() and collapsed.share("even") == stacks.share("even")
-    count("count_calls.cc", "recursion", flags=FLAGS)
+    count("count_calls.cc", "recursion", flags=FLAGS, options=["--no-stacks"])
     both = tally.folded("copy.tally", "profile.tally")
     assert both.through("tail_calls") == stacks.through("tail_calls")
     assert both.total() == stacks.total() + tally.json()["total"]

@@ -30,14 +30,14 @@ def check_callers(tally, callers, calls, has_stacks):
                                          ("preempted", 2)])
 def test_callers_hold_what_follows_a_move(tally, program, options, mode, calls):
     tally("count", *options, "--", program, mode)
-    check_callers(tally, ["runtime.main", "main.main", f"main.{mode}"], calls, options)
+    check_callers(tally, ["runtime.main", "main.main", f"main.{mode}"], calls, not options)
 
 
-@pytest.mark.parametrize("count, options", [(70_000, ()), (2000, ("--stacks",))], ids=str)
+@pytest.mark.parametrize("count, options", [(70_000, ("--no-stacks",)), (2000, ())], ids=str)
 def test_many_goroutines(user_tally, program, count, options):
     result = user_tally("count", *options, "--", program, count, env={"GOMAXPROCS": "4"})
     assert len(result.stderr.splitlines()) == 1
-    check_callers(user_tally, ["main.worker", "main.work"], 2 * count, options)
+    check_callers(user_tally, ["main.worker", "main.work"], 2 * count, not options)
 
 
 def test_collection_follows_a_goroutine_from_thread_to_thread(tally, program):

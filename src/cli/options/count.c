@@ -23,7 +23,7 @@ GOptionEntry *count_arguments_describe(struct count_arguments *arguments)
 	const GOptionArg list = G_OPTION_ARG_FILENAME_ARRAY;
 	const GOptionEntry entries[] = {
 		{ "stacks", 0, 0, G_OPTION_ARG_NONE, &arguments->stacks,
-		  "Keep costs by whole calling context, for exact flame graphs", NULL },
+		  "Keep costs by whole calling context, for exact trees and filters", NULL },
 		{ "cache", 0, 0, G_OPTION_ARG_NONE, &arguments->cache,
 		  "Simulate caches, and estimate cycles", NULL },
 		{ "I1", 0, 0, text, &arguments->geometries[CACHE_I1],

@@ -325,7 +325,8 @@ void call_stubs_return(const struct exit *exit)
 	EMIT(0x48, 0x89, 0x0c, 0x24, 0xc3); /* mov %rcx, (%rsp); ret */
 }
 
-/* Frames close in the order of a stack, so the last of a function's is the one that did not recur. */
+/* Frames close in the order of a stack, so the last of a function's is the one that did not recur.
+ */
 void call_stubs_close_frame(const struct link *call)
 {
 	emit_load(RCX, AREA_TOTAL);

@@ -36,7 +36,8 @@ static size_t constant_count; /* they lie at the very end, from the top down */
 
 static void copy_routines(void)
 {
-	const struct routine_set *set = &routine_sets[recorder.event_slots / SLOTS_PER_SET * 2 + recorder.keeps_contexts];
+	const struct routine_set *set =
+		&routine_sets[recorder.event_slots / SLOTS_PER_SET * 2 + recorder.keeps_contexts];
 	for (size_t i = 0; i < ROUTINE_COUNT; i++)
 		code_cache.routines[i] = code_at(
 			i < ROUTINE_FETCH_MISS
@@ -68,7 +69,8 @@ void code_cache_start(void)
 void code_cache_check_room(void)
 {
 	if (code_offset(code_cache.at) > COLD_START - MAX_PIECE_SIZE ||
-	    code_offset(code_cache.other_at) + constant_count * sizeof(uint64_t) > CODE_CACHE_SIZE - MAX_PIECE_SIZE)
+	    code_offset(code_cache.other_at) + constant_count * sizeof(uint64_t) >
+		    CODE_CACHE_SIZE - MAX_PIECE_SIZE)
 		recorder_give_up("the cache of translated code is full", 0);
 }
 
@@ -254,7 +256,9 @@ static size_t padding_for_patch(size_t distance_to_displacement)
 
 void emit_padding_for_patch(size_t distance_to_displacement)
 {
-	static const uint8_t nops[][4] = { { 0 }, { 0x90 }, { 0x66, 0x90 }, { 0x0f, 0x1f, 0x00 }, { 0x0f, 0x1f, 0x40, 0x00 } };
+	static const uint8_t nops[][4] = {
+		{ 0 }, { 0x90 }, { 0x66, 0x90 }, { 0x0f, 0x1f, 0x00 }, { 0x0f, 0x1f, 0x40, 0x00 }
+	};
 	size_t size = padding_for_patch(distance_to_displacement);
 	emit_bytes(nops[size], size);
 }

@@ -81,7 +81,8 @@ static uint64_t intern_number(uint64_t key, uint32_t *count)
 /* The function tells apart the libraries that have been at one address. */
 uint32_t context_site(const struct exit *exit, const struct trace *target)
 {
-	uint64_t function = (uint32_t)(uintptr_t)exit_trace(exit)->function.depth / sizeof(uint32_t);
+	uint64_t function =
+		(uint32_t)(uintptr_t)exit_trace(exit)->function.depth / sizeof(uint32_t);
 	uint64_t caller = intern_number(CALLER_KEY | function << 32 | (uint32_t)exit_next_pc(exit),
 					&caller_count);
 	uint64_t number = intern_number(caller << 32 | *target->function.depth, &site_count);
@@ -107,7 +108,8 @@ uint32_t context_of_root(const struct trace *at)
 	if (context)
 		return context;
 	translation_lock();
-	context = key_map_find(&known, key) ?: add_context(0, (struct count_counter_record){ 0 }, at);
+	context =
+		key_map_find(&known, key) ?: add_context(0, (struct count_counter_record){ 0 }, at);
 	key_map_set(&known, key, context);
 	translation_unlock();
 	return context;
@@ -197,11 +199,14 @@ static uint32_t add_child(uint32_t caller, uint32_t site, const struct exit *exi
 	    !make_room(node))
 		return fall_back(site, exit, target);
 	uint32_t ancestor = may_recur ? find_ancestor(caller, *target->function.depth) : 0;
-	union slot slot = { .site = site,
-			    .context = ancestor ?: add_context(caller, describe_call(exit, 0), target) };
+	union slot slot = {
+		.site = site,
+		.context = ancestor ?: add_context(caller, describe_call(exit, 0), target)
+	};
 	union slot *table = table_of(node);
 	table[-1].word++;
-	__atomic_store_n(&empty_slot_for(table, node->mask, site)->word, slot.word, __ATOMIC_RELEASE);
+	__atomic_store_n(&empty_slot_for(table, node->mask, site)->word, slot.word,
+			 __ATOMIC_RELEASE);
 	return slot.context;
 }
 

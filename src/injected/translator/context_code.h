@@ -13,7 +13,8 @@
  */
 uint32_t context_code_find(uint32_t site, const void *if_new);
 
-/* After that, and with the total up to date. Leaves the top frame in rcx, and sets the next one's. */
+/* After that, and with the total up to date. Leaves the top frame in rcx, and sets the next one's.
+ */
 void context_code_enter(uint32_t memo);
 
 /* After the first, for a call without a frame. Its cost will not count for the caller's context. */

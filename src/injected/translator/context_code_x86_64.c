@@ -22,8 +22,9 @@ static void emit_load_callee(uint32_t memo)
 static void emit_search_further(uint32_t site, const uint8_t *next_slot, const uint8_t *found,
 				const void *if_new)
 {
-	EMIT(0x83, 0x3c, 0x01, 0, 0x74, 11);		     /* cmpl $0, (%rcx, %rax); je 1f */
-	EMIT(0x2b, 0x41, NODE_TABLE, 0x83, 0xc0, SLOT_SIZE); /* sub table(%rcx), %eax; add $8, %eax */
+	EMIT(0x83, 0x3c, 0x01, 0, 0x74, 11); /* cmpl $0, (%rcx, %rax); je 1f */
+	EMIT(0x2b, 0x41, NODE_TABLE, 0x83, 0xc0,
+	     SLOT_SIZE); /* sub table(%rcx), %eax; add $8, %eax */
 	emit_jump(next_slot);
 	emit_load(RCX, AREA_CONTEXT_TREE); /* 1: */
 	EMIT(0x8b, 0x81);		   /* mov fallback(%rcx), %eax */

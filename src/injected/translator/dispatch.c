@@ -101,8 +101,8 @@ static void follow_link(struct thread_state *thread, const struct exit *exit,
 		count_run(thread, exit_trace(exit), exit->executed, exit->extra);
 	if (link->kind == LINK_CALL)
 		push(thread, exit_next_pc(exit));
-	frames_open(thread, &(struct call){ exit, target, link->counter, link->continuation, link->site,
-					    .is_tail = link->kind == LINK_TAIL_CALL });
+	frames_open(thread, &(struct call){ exit, target, link->counter, link->continuation,
+					    link->site, .is_tail = link->kind == LINK_TAIL_CALL });
 	if (target->function.flags & FUNCTION_STOPS_GOROUTINE && target->function.is_entry)
 		goroutines_stop(thread, target);
 }

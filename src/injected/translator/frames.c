@@ -140,9 +140,9 @@ void frames_open(struct thread_state *thread, const struct call *call)
 	uint32_t depth = link_depth_counter(call->target);
 	bool is_recursive = *thread_counter(thread, depth);
 	/* Translated code looks for the context first too, so it must be there in any case. */
-	uint32_t context = recorder.keeps_contexts ? context_of_call(thread->area->top->context, call,
-								     is_recursive)
-						   : NO_CONTEXT;
+	uint32_t context = recorder.keeps_contexts
+				   ? context_of_call(thread->area->top->context, call, is_recursive)
+				   : NO_CONTEXT;
 	if (call->is_tail && is_recursive && !call->is_resolver && goes_back(thread, call, depth))
 		return;
 	bool is_watched = function->flags & FUNCTION_IS_WATCHED && function->is_entry &&

@@ -58,8 +58,9 @@ static void add_waiting(struct trace *trace, struct exit *continuation)
 
 static bool mostly_recurs(const struct thread_state *thread, const struct link *link)
 {
-	return link->kind != LINK_PLAIN && *thread_counter(thread, link->counter) <
-	       *thread_counter(thread, link->counter + arc_recursive_part());
+	return link->kind != LINK_PLAIN &&
+	       *thread_counter(thread, link->counter) <
+		       *thread_counter(thread, link->counter + arc_recursive_part());
 }
 
 static int64_t runs_of_link(const struct thread_state *thread, const struct link *link)
@@ -111,7 +112,8 @@ static bool add_piece(struct plan *plan, struct trace *trace)
 	if (!trace || !trace->may_be_copied || !trace->is_valid || plan->count == PATH_MAX_PIECES)
 		return false;
 	struct choice choice = choose(plan->thread, trace);
-	if (!choice.exit || plan->length + choice.exit->executed + choice.exit->extra > MAX_LENGTH ||
+	if (!choice.exit ||
+	    plan->length + choice.exit->executed + choice.exit->extra > MAX_LENGTH ||
 	    !trace_decode_again(trace, &drafts[plan->count]))
 		return false;
 	plan->pieces[plan->count++] = (struct planned){ trace, choice, PASSAGE_NONE };

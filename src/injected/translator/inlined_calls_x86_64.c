@@ -62,7 +62,8 @@ void inlined_calls_return(const struct piece *piece, struct exit *way_out)
 	emit_compare(RCX, code_cache_add_constant(piece->next->pc));
 	emit_conditional_jump(IF_NOT_EQUAL, otherwise);
 	if (piece->call->site)
-		context_code_charge_callee(context_code_find(piece->call->site, otherwise), piece->callee_length);
+		context_code_charge_callee(context_code_find(piece->call->site, otherwise),
+					   piece->callee_length);
 	emit_address(RSP, RSP, CPU_REGISTER_COUNT, 1, sizeof(uint64_t));
 	if (piece->next->needs_flags)
 		emit_restore_flags();

@@ -30,6 +30,7 @@ enum count_request_type {
 	COUNT_THREAD_END,   /* words: the number from that reply. text: its name. */
 	COUNT_MAPPING, /* words: an address; and in place of the thread, whether code may have gone
 			*/
+	COUNT_NAME_CODE, /* words: an address. The reply is an enum generated_function. */
 	COUNT_START,
 	COUNT_STOP,
 	COUNT_ZERO,	   /* words: 0, or the trace at a function's entry */
@@ -46,6 +47,12 @@ enum trouble {
 	TROUBLE_REMARK,
 	TROUBLE_LOSS,	   /* the counts of the process that asks are incomplete or wrong */
 	TROUBLE_UNCOUNTED, /* it is about to run another program without the translator */
+};
+
+enum generated_function {
+	GENERATED_WITHOUT_NAMES, /* the process has no file of them */
+	GENERATED_NOT_YET_NAMED,
+	GENERATED_FIRST_FUNCTION, /* from here on, each number is one function */
 };
 
 enum exec_verdict {
@@ -93,6 +100,7 @@ struct function_entry {
 struct count_log {
 	/* The recorder's. */
 	uint32_t keeps_contexts;
+	uint32_t names_generated_code;
 	uint32_t collects_at_start;
 	struct count_settings settings;
 	uint32_t switch_count; /* of counting, on or off; each empties the simulated caches */
@@ -125,6 +133,7 @@ static inline struct log_place count_log_place(struct count_log *log)
 struct __attribute__((packed)) count_trace_record {
 	struct log_record record;
 	uint64_t offset; /* in the file, or the address if that is 0 */
+	int64_t time;	 /* for generated code that is to be named, or else 0 */
 	uint32_t file;
 	uint8_t count;
 	/* A struct count_instruction for each follows. */
@@ -160,11 +169,12 @@ struct count_counter_record {
 	uint32_t place; /* its offset in each thread's area; they only grow */
 	uint32_t trace;
 	uint32_t target;
-	uint32_t parent; /* unless this is a context, a counter that each of its runs counts for too */
+	uint32_t parent; /* unless this is a context, a counter that each of its runs counts for too
+			  */
 	uint8_t kind;
 	uint8_t flags;
 	uint8_t executed;
-	uint8_t extra; /* instructions of the PLT, which count for the last one */
+	uint8_t extra;	       /* instructions of the PLT, which count for the last one */
 	uint8_t callee_length; /* of an inlined call */
 };
 
@@ -213,7 +223,7 @@ struct frame_state {
 	int64_t total;	/* when its cost was last charged */
 	uint32_t depth; /* the place of the count of its function's frames */
 	uint32_t kind;
-	uint32_t arc;	/* the place of its part of an arc's counters */
+	uint32_t arc; /* the place of its part of an arc's counters */
 	uint32_t context;
 };
 

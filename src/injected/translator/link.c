@@ -151,7 +151,7 @@ void link_connect(struct link *link, bool awaits_path)
 
 static struct link *connect(struct exit *exit, uint64_t pc)
 {
-	struct trace *target = trace_prepare(pc);
+	struct trace *target = trace_prepare(pc, exit->kind == EXIT_CALL);
 	struct link *link = target ? link_prepare(exit, target) : NULL;
 	if (link)
 		link_connect(link, false);

@@ -31,16 +31,16 @@ struct link {
 	uint32_t counter; /* for a call, the arc, which counts the exit too if there is a stub */
 	uint32_t continuation; /* where a call returns to; 0 if it has no stub */
 	uint32_t continuation_exit;
-	uint32_t site;	       /* of a call, if there are contexts; see context.h */
-	uint32_t stub;	       /* of an indirect exit */
-	uint32_t expected;     /* the constant with which that compares the target */
-	uint32_t onward;       /* the displacement that leads to the target, if it may change */
-	uint32_t stub_jump;    /* the displacement that leads on if the target is another */
+	uint32_t site;	    /* of a call, if there are contexts; see context.h */
+	uint32_t stub;	    /* of an indirect exit */
+	uint32_t expected;  /* the constant with which that compares the target */
+	uint32_t onward;    /* the displacement that leads to the target, if it may change */
+	uint32_t stub_jump; /* the displacement that leads on if the target is another */
 	uint32_t next_incoming;
 	uint32_t next_of_exit;
 	uint8_t kind;
 	bool has_stub;
-	bool counts_down; /* its stub comes to the dispatcher when it gets hot */
+	bool counts_down;   /* its stub comes to the dispatcher when it gets hot */
 	bool mostly_recurs; /* as far as is known */
 	bool is_live;
 };

@@ -9,6 +9,9 @@
 
 #define MAX_REGIONS (1 << 20)
 #define FILE_TAG (UINT64_C(1) << 63)
+#define GENERATED_TAG (UINT64_C(1) << 62)
+#define NAME_TAG (UINT64_C(1) << 61)
+#define EAGER_QUESTIONS 16
 
 /* Sorted. Filled from the kernel's list when code first runs in one. */
 static struct region *regions;
@@ -137,15 +140,33 @@ void regions_remove(uint64_t start, uint64_t end, void (*forget)(uint64_t start,
 	}
 }
 
-/* Code that is in no function, or is one of the PLT's many, is a function of its own. */
-static uint32_t *depth_of_stray(const struct code_file *file, uint64_t offset)
+static uint32_t *intern_depth(uint64_t key)
 {
-	uint64_t key = (uint64_t)file->id << 40 | offset;
 	uint32_t *depth = (uint32_t *)key_map_find(&files_and_strays, key);
 	if (!depth)
 		key_map_set(&files_and_strays, key,
 			    (uint64_t)(depth = arena_allocate(sizeof(*depth))));
 	return depth;
+}
+
+/* Code that is in no function, or is one of the PLT's many, is a function of its own. */
+static uint32_t *depth_of_stray(const struct code_file *file, uint64_t offset)
+{
+	return intern_depth((uint64_t)file->id << 40 | offset);
+}
+
+struct function_place regions_generated_function_at(uint64_t address)
+{
+	/* A program that writes no names is asked about less and less often. */
+	static uint64_t misses;
+	bool asks = misses < EAGER_QUESTIONS || !(misses & (misses - 1));
+	uint64_t function =
+		asks ? recorder_ask(COUNT_NAME_CODE, address, NULL, NULL) : GENERATED_WITHOUT_NAMES;
+	misses = function == GENERATED_WITHOUT_NAMES ? misses + 1 : 0;
+	if (misses)
+		return (struct function_place){ .depth = &generated_code_depth };
+	uint64_t key = function == GENERATED_NOT_YET_NAMED ? address : NAME_TAG | function;
+	return (struct function_place){ .depth = intern_depth(GENERATED_TAG | key) };
 }
 
 static const struct function_entry *entry_at(const struct code_file *file, uint64_t offset)

@@ -40,6 +40,12 @@ bool regions_find(uint64_t address, struct region *region);
 
 struct function_place regions_function_at(const struct region *region, uint64_t address);
 
+/*
+ * For generated code that a call leads to, or that replaces other code. It lets the recorder read
+ * the program's names, which tell the functions apart.
+ */
+struct function_place regions_generated_function_at(uint64_t address);
+
 bool regions_is_stub(const struct region *region, uint64_t address);
 
 /* These addresses are about to hold something else. Calls `forget` for each part that was known. */

@@ -172,6 +172,7 @@ void stub_detach(struct link *link)
 		return;
 	/* A chain runs from the oldest stub to the newest. */
 	const struct link *earlier = arena_pointer(link->next_of_exit);
-	code_patch(earlier ? earlier->stub_jump : exit->jump, code_at(later ? later->stub : exit->thunk));
+	code_patch(earlier ? earlier->stub_jump : exit->jump,
+		   code_at(later ? later->stub : exit->thunk));
 	exit->stub_count--;
 }

@@ -32,7 +32,8 @@ static uint64_t offset_of(const struct draft *read)
 
 static uint64_t fingerprint_of(const struct draft *read)
 {
-	uint64_t hash = (uint64_t)read->region.file ^ offset_of(read) << 20 ^ read->region.may_change;
+	uint64_t hash =
+		(uint64_t)read->region.file ^ offset_of(read) << 20 ^ read->region.may_change;
 	for (size_t i = 0; i < read->size; i++)
 		hash = (hash ^ read->bytes[i] ^ hash >> 40) * UINT64_C(0x9e3779b97f4a7c15);
 	return hash;
@@ -54,14 +55,17 @@ static void make_valid(struct trace *trace)
 	__atomic_store_n(&trace->is_valid, true, __ATOMIC_RELEASE);
 }
 
-static struct trace *add_trace(uint64_t fingerprint)
+static struct trace *add_trace(uint64_t fingerprint, bool may_start_function)
 {
+	bool needs_name = !draft.region.file && recorder.log->names_generated_code;
 	size_t step_size = sizeof(struct step) + (recorder.event_slots ? sizeof(struct probe) : 0);
 	struct trace *trace = arena_allocate(sizeof(*trace) + draft.count * step_size);
 	*trace = (struct trace){
 		.pc = draft.pc,
 		.fingerprint = fingerprint,
-		.function = regions_function_at(&draft.region, draft.pc),
+		.function = needs_name && may_start_function
+				    ? regions_generated_function_at(draft.pc)
+				    : regions_function_at(&draft.region, draft.pc),
 		.size = draft.size,
 		.count = draft.count,
 		.needs_flags = draft.needs_flags,
@@ -75,14 +79,15 @@ static struct trace *add_trace(uint64_t fingerprint)
 		trace->steps[i].length = instructions[i].length;
 	}
 	struct count_trace_record record = { .offset = offset_of(&draft),
-					     draft.region.file ? draft.region.file->id : 0,
-					     draft.count };
+					     .time = needs_name ? system_now() : 0,
+					     .file = draft.region.file ? draft.region.file->id : 0,
+					     .count = draft.count };
 	trace->id = recorder_log(COUNT_RECORD_TRACE, &record, sizeof(record), instructions,
 				 draft.count);
 	return trace;
 }
 
-struct trace *trace_prepare(uint64_t pc)
+struct trace *trace_prepare(uint64_t pc, bool is_called)
 {
 	code_cache_check_room();
 	struct trace *trace = pc ? (struct trace *)key_map_find(&by_pc, pc) : NULL;
@@ -94,7 +99,7 @@ struct trace *trace_prepare(uint64_t pc)
 	 * room. */
 	uint64_t fingerprint = fingerprint_of(&draft);
 	if (!trace || trace->fingerprint != fingerprint)
-		return add_trace(fingerprint);
+		return add_trace(fingerprint, is_called || trace);
 	make_valid(trace);
 	return trace;
 }
@@ -123,7 +128,7 @@ struct trace *trace_get(uint64_t pc)
 	if (trace)
 		return trace;
 	translation_lock();
-	trace = trace_prepare(pc);
+	trace = trace_prepare(pc, false);
 	if (trace)
 		trace_finish(trace);
 	translation_unlock();

@@ -162,7 +162,7 @@ struct trace *trace_find(uint64_t pc);
  * With the lock held. The trace at `pc`, or NULL if no code can run there. If it has no `host` yet,
  * trace_finish() must follow; a stub that is emitted in between falls through into it.
  */
-struct trace *trace_prepare(uint64_t pc);
+struct trace *trace_prepare(uint64_t pc, bool is_called);
 void trace_finish(struct trace *trace);
 
 /* With the lock held. Fails if the bytes are no longer the same. */

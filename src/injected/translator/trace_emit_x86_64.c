@@ -35,7 +35,8 @@ struct exit *exit_new(struct exit description)
 	code_cache_switch_half();
 	exit->thunk = code_offset(code_cache.at);
 	emit_set_exit(arena_reference(exit));
-	emit_jump(code_cache.routines[exit->is_indirect || exit->call ? ROUTINE_LEAVE_SAVED : ROUTINE_LEAVE]);
+	emit_jump(code_cache.routines[exit->is_indirect || exit->call ? ROUTINE_LEAVE_SAVED
+								      : ROUTINE_LEAVE]);
 	code_cache_switch_half();
 	return exit;
 }
@@ -72,7 +73,10 @@ static void emit_exit(struct exit description, enum condition condition)
 static uint32_t add_counter(const struct emission *emission, enum counter_kind kind)
 {
 	return recorder_add_counter(&(struct count_counter_record){
-		.trace = emission->trace->id, .parent = kind == COUNTER_RUN ? emission->trace->path : 0, .kind = kind, .executed = emission->index + 1 });
+		.trace = emission->trace->id,
+		.parent = kind == COUNTER_RUN ? emission->trace->path : 0,
+		.kind = kind,
+		.executed = emission->index + 1 });
 }
 
 static void emit_exit_to_dispatcher(const struct emission *emission, enum exit_kind kind)
@@ -413,7 +417,8 @@ static enum spill emit_end_of_piece(const struct emission *emission, const struc
 {
 	const struct instruction *instruction = emission->instruction;
 	if (piece->passage == PASSAGE_CALL) {
-		inlined_calls_enter(exit_new(emit_start_of_transfer(emission, EXIT_CALL)), piece->next);
+		inlined_calls_enter(exit_new(emit_start_of_transfer(emission, EXIT_CALL)),
+				    piece->next);
 		return instruction->is_indirect ? SPILL_RCX : SPILL_NONE;
 	}
 	if (piece->passage == PASSAGE_RETURN) {

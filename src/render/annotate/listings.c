@@ -12,7 +12,12 @@ static void adjust_to_profile(struct annotation_request *request, const struct q
 			g_strdup(
 				query->estimated
 					? "Totals are left out: estimated stacks have no call sites."
-					: "Totals are left out: counted stacks have no call sites. Lines share a function's cost as they do in all its calls."));
+					: "Totals are left out: counted stacks have no call sites."));
+	if (query->has_estimated_lines)
+		g_ptr_array_add(
+			caveats,
+			g_strdup(
+				"Costs are estimated: lines share a function's cost as they do in all its calls."));
 	if (request->kind != SUBJECT_CODE || assembly_has_addresses(query->profile))
 		return;
 	request->kind = SUBJECT_FUNCTION;

@@ -1,0 +1,92 @@
+"""Calling contexts against an oracle, and code that leaves the path along which it got hot."""
+import pytest
+
+from harness import Stacks
+
+ROUNDS = 50_000
+MARK_COST = 4
+
+
+def fold_recursion(stack):
+    folded = []
+    for name in stack:
+        folded = folded[:folded.index(name) + 1] if name in folded else folded + [name]
+    return tuple(folded)
+
+
+def test_contexts_are_those_of_instrumented_functions(user_tally, build):
+    program = build("count_oracle.cc", "-w", "-finstrument-functions", "-pthread")
+    expected = Stacks()
+    for stack, marks in Stacks.parse(user_tally("count", "--", program).stdout).items():
+        expected[fold_recursion(stack)] += marks * MARK_COST
+    counted = Stacks()
+    for stack, cost in user_tally.folded().where(lambda stack: stack[-1] == "mark").items():
+        counted[stack[stack.index("run_thread") if "run_thread" in stack else 0:-1]] += cost
+    assert len(+expected) > 16 and dict(counted) == dict(+expected)
+    mark = user_tally.rows()["mark"]
+    assert mark["self"] == mark["total"] == mark["calls"] * MARK_COST == expected.total()
+
+
+@pytest.fixture(params=[("--no-stacks",), ()], ids=str)
+def hot(tally, build, request):
+    """Counts a mode, and checks its result and the (self, total, calls) of some functions."""
+    def hot(mode, result, **expected):
+        assert int(tally("count", *request.param, "--", build("count_hot.c"), mode).stdout) == result
+        rows, stacks = tally.rows(), tally.folded()
+        for name, costs in expected.items():
+            assert (rows[name]["self"], rows[name]["total"], rows[name]["calls"]) == costs, name
+            assert stacks.where(lambda stack: stack[-1] == name).total() == costs[0], name
+    return hot
+
+
+def test_flags_pass_through_hot_calls(hot):
+    hot("carries", ROUNDS // 16, flips=(3 * ROUNDS, 3 * ROUNDS, ROUNDS),
+        carries=(7 * ROUNDS + 2, 10 * ROUNDS + 2, 1))
+
+
+def test_hot_callee_returns_elsewhere(hot):
+    hot("skips", ROUNDS - 1000, may_skip=(5 * ROUNDS, 5 * ROUNDS, ROUNDS),
+        skips=(4 * ROUNDS - 998, 9 * ROUNDS - 998, 1))
+
+
+def test_hot_leaf_turns_recursive(hot):
+    calls = ROUNDS + 1000
+    inner = 3 * ROUNDS + 5000
+    hot("calls_back", 0, calls_leaf=(2 * calls, 2 * calls + inner, calls),
+        mostly_leaf=(inner, inner + 2000, calls))
+
+
+def test_fault_in_a_hot_callee(hot):
+    faults = ROUNDS // 100
+    hot("faults", 17 * ROUNDS - faults, loads=(8 * ROUNDS - faults, 8 * ROUNDS - faults, ROUNDS),
+        loads_through=(2 * ROUNDS, 10 * ROUNDS - faults, ROUNDS))
+
+
+def test_hot_callee_is_replaced(hot):
+    hot("changes", 6 * ROUNDS)
+
+
+def test_generated_code_has_the_names_of_its_map(hot):
+    hot("generates", 0, first=(300, 300, 100), second=(20, 70, 10), third=(50, 50, 10))
+
+
+def test_lines_under_a_focus_are_exact_or_marked(tally, count):
+    count("count_hot.c", "carries")
+    whole = tally.json("--by", "address", "--focus", "carries")
+    assert not whole["estimated"] and whole["total"] == 10 * ROUNDS + 2
+    assert {ROUNDS // 16, ROUNDS - ROUNDS // 16} <= {row["self"] for row in whole["rows"]}
+    assert not tally.json("--focus", "printf")["estimated"]
+    # The loader calls some of what the first call of printf needs from other places too.
+    assert tally.json("--by", "address", "--focus", "main")["estimated"]
+    assert "lines estimated" in tally("report", "--by", "address", "--focus", "main").stdout
+
+
+@pytest.mark.slow
+def test_calls_past_the_budget_keep_their_arcs(tally, build):
+    result = tally("count", "--", build("count_hot.c"), "branches_out")
+    assert "further calls keep only their arcs" in result.stderr
+    rows = tally.rows()
+    assert (rows["level_0"]["total"], rows["level_21"]["calls"]) == (4 * 2**21 - 3, 2**21)
+    below = tally.folded().where(lambda stack: stack[-1] == "level_21")
+    assert below.total() == 2**21
+    assert set(below.truncated()) == {("[truncated]", "level_20", "level_21")}

@@ -1,0 +1,111 @@
+/* Code that gets hot in one way, and then takes another. Each mode prints what it has computed. */
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#define ROUNDS 50000
+#define ROUTINE(name, code) \
+	__asm__(".type " #name ", @function; " #name ": " code "; .size " #name ", . - " #name)
+
+/* The carry goes into a call and comes out of it, by the usual way and by the rare one. */
+long carries(long rounds);
+ROUTINE(flips, "jnc 1f; cmc; ret; 1: cmc; ret");
+ROUTINE(carries, "xor %eax, %eax; 1: mov %edi, %ecx; and $15, %ecx; neg %ecx; call flips;"
+		 "adc $0, %rax; dec %rdi; jnz 1b; ret");
+
+/* For the last 1,000 rounds the callee returns past an instruction. */
+long skips(long rounds);
+ROUTINE(may_skip, "cmp $1001, %rdi; sbb %rcx, %rcx; and $3, %ecx; add %rcx, (%rsp); ret");
+ROUTINE(skips, "xor %eax, %eax; 1: call may_skip; inc %rax; dec %rdi; jnz 1b; ret");
+
+/* A callee that is a leaf for long, and then calls back. */
+void calls_leaf(long is_deep);
+ROUTINE(mostly_leaf, "test %rdi, %rdi; jnz 1f; ret; 1: xor %edi, %edi; call calls_leaf; ret");
+ROUTINE(calls_leaf, "call mostly_leaf; ret");
+
+/* The load faults now and then. The red zone and the registers must be as they were. */
+long loads_through(const long *pointer);
+ROUTINE(loads, "mov %rdi, -8(%rsp); mov $7, %eax; mov $9, %ecx; add (%rdi), %rax;"
+	       "add %rcx, %rax; sub -8(%rsp), %rdi; add %rdi, %rax; ret");
+ROUTINE(loads_through, "call loads; ret");
+
+static void skip_load(int number, siginfo_t *info, void *context)
+{
+	((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] += 3;
+}
+
+static long faults(void)
+{
+	sigaction(SIGSEGV, &(struct sigaction){ .sa_sigaction = skip_load, .sa_flags = SA_SIGINFO },
+		  NULL);
+	long one = 1, sum = 0;
+	for (long i = 1; i <= ROUNDS; i++)
+		sum += loads_through(i % 100 ? &one : NULL);
+	return sum;
+}
+
+/* The callee is on a page of its own, and changes while its caller does not. */
+static long changes(void)
+{
+	unsigned char *page = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	long sum = 0;
+	for (unsigned char value = 1; value <= 3; value++) {
+		mprotect(page, 4096, PROT_READ | PROT_WRITE);
+		memcpy(page, (unsigned char[]){ 0xb8, value, 0, 0, 0, 0xc3 }, 6);
+		mprotect(page, 4096, PROT_READ | PROT_EXEC);
+		for (long i = 0; i < ROUNDS; i++)
+			sum += ((int (*)(void))page)();
+	}
+	return sum;
+}
+
+/* Two functions, one after the other at one address, of which the second calls a third. */
+static long generates(void)
+{
+	unsigned char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
+				   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char path[64];
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+	FILE *map = fopen(path, "w");
+	setlinebuf(map);
+	memcpy(page, "\x90\x90\xc3", 3);
+	fprintf(map, "%lx 10 first\n", (long)page);
+	for (int i = 0; i < 100; i++)
+		((void (*)(void))page)();
+	memcpy(page, "\xe8\x0b\0\0\0\xc3", 6);
+	memcpy(page + 16, "\x90\x90\x90\x90\xc3", 5);
+	fprintf(map, "%lx 10 second\n%lx 10 third\n", (long)page, (long)page + 16);
+	for (int i = 0; i < 10; i++)
+		((void (*)(void))page)();
+	return unlink(path);
+}
+
+/* Each level calls the next from two places, which makes 4 million contexts. */
+void level_0(void);
+__asm__(".macro level this, next; .type level_\\this, @function; level_\\this: call level_\\next;"
+	"call level_\\next; ret; .size level_\\this, . - level_\\this; .endm; .altmacro; n = 0;"
+	".rept 21; level %n, %(n+1); n = n + 1; .endr; .noaltmacro");
+ROUTINE(level_21, "ret");
+
+int main(int argc, char **argv)
+{
+	long result = 0;
+	if (!strcmp(argv[1], "carries"))
+		result = carries(ROUNDS);
+	else if (!strcmp(argv[1], "skips"))
+		result = skips(ROUNDS);
+	else if (!strcmp(argv[1], "faults"))
+		result = faults();
+	else if (!strcmp(argv[1], "changes"))
+		result = changes();
+	else if (!strcmp(argv[1], "generates"))
+		result = generates();
+	else if (!strcmp(argv[1], "branches_out"))
+		level_0();
+	for (long i = 0; !strcmp(argv[1], "calls_back") && i < ROUNDS; i++)
+		calls_leaf(i >= ROUNDS - 1000);
+	printf("%ld\n", result);
+}
