@@ -5,18 +5,21 @@
 
 /* A context with less than this part of its function's cost is not split over all the lines. */
 #define MAX_SPLIT_CONTEXTS 64
+/* Inlined calls are fewer, so a context is also split if it has this part of all that is kept. */
+#define MAX_SPLIT_FOR_INLINED 10000
 
-/* Of a context or of an instruction. */
+/* Of a context, an instruction or an inlined call; 0 is the stack of what is not inlined. */
 struct share {
 	uint32_t stack;
 	int64_t time;
 	int64_t cost;
 };
 
-/* One function in one thread. */
+/* One function in one thread. For lines, each inlined call is apart. */
 struct body {
 	uint32_t function;
 	uint32_t thread;
+	uint64_t inlined_call;
 	/* not in the key */
 	GArray *contexts; /* of struct share, as is the next */
 	GArray *instructions;
@@ -26,8 +29,9 @@ struct splitter {
 	struct query query;
 	struct groups *functions;
 	const bool *kept_stacks;
-	uint32_t *lineless; /* by stack: the same functions, at no line */
-	GArray *costs;	    /* of struct context_cost: the result */
+	uint32_t *lineless; /* by stack: the same functions, at no line. NULL for inlined calls. */
+	int64_t kept_cost;
+	GArray *costs; /* of struct context_cost: the result */
 	bool is_estimate;
 };
 
@@ -58,11 +62,36 @@ static uint32_t *find_lineless_callers(struct profile *profile)
 	return lineless;
 }
 
+/* One location for all the code of an inlined call, or 0 for other code. */
+static uint32_t inlined_call_at(struct profile *profile, uint32_t id)
+{
+	struct location location = *profile_location(profile, id);
+	struct frame frame = *profile_frame(profile, location.frame);
+	if (!frame.caller)
+		return 0;
+	const struct function *function = profile_function(profile, frame.function);
+	frame = (struct frame){ frame.function, function->source, function->line, frame.caller };
+	return profile_add_location(
+		profile, (struct location){ 0, location.image, profile_add_frame(profile, frame) });
+}
+
+static bool is_kept(const struct splitter *splitter, uint32_t stack)
+{
+	return !splitter->kept_stacks || splitter->kept_stacks[stack];
+}
+
 static struct body key_of(struct splitter *splitter, uint32_t stack, uint32_t thread)
 {
 	uint32_t location = profile_stack(splitter->query.profile, stack)->location;
+	const struct profile *profile = splitter->query.profile;
+	const struct frame *frame =
+		profile_frame(profile, profile_location(profile, location)->frame);
 	return (struct body){ .function = groups_outermost(splitter->functions, location),
-			      .thread = thread };
+			      .thread = thread,
+			      .inlined_call =
+				      splitter->lineless && frame->caller
+					      ? (uint64_t)frame->caller << 32 | frame->function
+					      : 0 };
 }
 
 /* What is not to be split goes to the result as it is. */
@@ -74,7 +103,7 @@ static void find_contexts(struct splitter *splitter, struct table *bodies)
 		if (cost->metric != query->metric)
 			continue;
 		if (cost->value <= 0 || !query_keeps_event(query, cost->thread, cost->time) ||
-		    (splitter->kept_stacks && !splitter->kept_stacks[cost->stack])) {
+		    (splitter->lineless && !is_kept(splitter, cost->stack))) {
 			g_array_append_vals(splitter->costs, cost, 1);
 			continue;
 		}
@@ -86,7 +115,23 @@ static void find_contexts(struct splitter *splitter, struct table *bodies)
 		}
 		struct share share = { cost->stack, cost->time, cost->value };
 		g_array_append_val(body->contexts, share);
+		if (is_kept(splitter, cost->stack))
+			cost_add(&splitter->kept_cost, cost->value);
 	}
+}
+
+static void add_to_inlined_call(struct profile *profile, GArray *calls, struct share share)
+{
+	uint32_t call = inlined_call_at(profile, profile_stack(profile, share.stack)->location);
+	share.stack = call ? profile_push(profile, 0, call) : 0;
+	for (size_t i = calls->len; i--;) {
+		struct share *known = &g_array_index(calls, struct share, i);
+		if (known->stack == share.stack) {
+			cost_add(&known->cost, share.cost);
+			return;
+		}
+	}
+	g_array_append_val(calls, share);
 }
 
 static void find_instructions(struct splitter *splitter, struct table *bodies)
@@ -99,8 +144,12 @@ static void find_instructions(struct splitter *splitter, struct table *bodies)
 		struct body *body = table_row(bodies, table_find(bodies, &key));
 		struct share share = { total->stack,
 				       .cost = total->values[splitter->query.metric - 1] };
-		if (body->contexts && share.cost > 0)
+		if (!body->contexts || share.cost <= 0)
+			continue;
+		if (splitter->lineless)
 			g_array_append_val(body->instructions, share);
+		else
+			add_to_inlined_call(splitter->query.profile, body->instructions, share);
 	}
 }
 
@@ -128,9 +177,13 @@ static void add_cost(struct splitter *splitter, const struct body *body,
 	struct profile *profile = splitter->query.profile;
 	if (!value)
 		return;
-	uint32_t callers = splitter->lineless[profile_stack(profile, context->stack)->parent];
+	uint32_t callers = profile_stack(profile, context->stack)->parent;
+	if (splitter->lineless)
+		callers = splitter->lineless[callers];
 	struct context_cost cost = {
-		.stack = profile_push(profile, callers, profile_stack(profile, leaf)->location),
+		.stack = leaf ? profile_push(profile, callers,
+					     profile_stack(profile, leaf)->location)
+			      : context->stack,
 		.thread = body->thread,
 		.metric = splitter->query.metric,
 		.time = context->time,
@@ -143,6 +196,15 @@ static int compare_costs(const void *left, const void *right)
 {
 	const struct share *a = left, *b = right;
 	return (a->cost < b->cost) - (a->cost > b->cost);
+}
+
+static bool is_large(const struct splitter *splitter, const struct share *context, size_t rank,
+		     int64_t whole)
+{
+	if (context->cost >= whole / MAX_SPLIT_CONTEXTS && rank < MAX_SPLIT_CONTEXTS)
+		return true;
+	return !splitter->lineless && is_kept(splitter, context->stack) &&
+	       context->cost >= splitter->kept_cost / MAX_SPLIT_FOR_INLINED;
 }
 
 /* The small contexts come last, and use up what is left of one instruction after the other. */
@@ -159,13 +221,12 @@ static void split_body(struct splitter *splitter, const struct body *body)
 	g_array_sort(body->contexts, compare_costs);
 	for (size_t c = 0; c < body->contexts->len; c++) {
 		const struct share *context = &g_array_index(body->contexts, struct share, c);
-		bool is_large =
-			context->cost >= whole / MAX_SPLIT_CONTEXTS && c < MAX_SPLIT_CONTEXTS;
+		bool takes_from_all = is_large(splitter, context, c, whole);
 		amount = context->cost;
 		weights = left;
 		for (size_t i = first; i < count && amount; i++) {
 			int64_t part = MIN(amount, instructions[i].cost);
-			if (is_large)
+			if (takes_from_all)
 				part = take_part(&amount, &weights, instructions[i].cost);
 			else
 				amount -= part;
@@ -173,7 +234,7 @@ static void split_body(struct splitter *splitter, const struct body *body)
 			first += i == first && instructions[i].cost <= 0;
 			add_cost(splitter, body, context, instructions[i].stack, part);
 		}
-		add_cost(splitter, body, context, context->stack, amount);
+		add_cost(splitter, body, context, splitter->lineless ? context->stack : 0, amount);
 		left -= MIN(context->cost, left);
 	}
 }
@@ -182,6 +243,7 @@ static void split_metric(struct splitter *splitter)
 {
 	SCOPED(table) bodies;
 	table_init(&bodies, sizeof(struct body), offsetof(struct body, contexts));
+	splitter->kept_cost = 0;
 	find_contexts(splitter, &bodies);
 	find_instructions(splitter, &bodies);
 	table_for_each(id, &bodies) {
@@ -192,15 +254,14 @@ static void split_metric(struct splitter *splitter)
 	}
 }
 
-bool context_lines_split(struct query *query, bool all_metrics)
+/* Returns whether the result is an estimate. */
+static bool split(const struct query *query, bool all_metrics, bool by_line)
 {
 	struct profile *profile = query->profile;
 	struct table *table = &profile->tables[PROFILE_CONTEXT_COSTS];
-	if (table->count == 1)
-		return false;
 	AUTO(groups) functions = groups_new(profile, BY_FUNCTION);
 	g_autofree bool *kept_stacks = query_kept_stacks(query);
-	g_autofree uint32_t *lineless = find_lineless_callers(profile);
+	g_autofree uint32_t *lineless = by_line ? find_lineless_callers(profile) : NULL;
 	g_autoptr(GArray) costs = g_array_new(false, false, sizeof(struct context_cost));
 	struct splitter splitter = { .query = *query,
 				     .functions = functions,
@@ -214,9 +275,32 @@ bool context_lines_split(struct query *query, bool all_metrics)
 		if (all_metrics || metric == query->metric)
 			split_metric(&splitter);
 	}
-	query->has_estimated_lines |= splitter.is_estimate;
 	table->count = 1;
 	for (size_t i = 0; i < costs->len; i++)
 		table_append(table, &g_array_index(costs, struct context_cost, i));
+	return splitter.is_estimate;
+}
+
+static bool has_inlined_calls(const struct profile *profile)
+{
+	table_for_each(id, &profile->tables[PROFILE_FRAMES]) {
+		if (profile_frame(profile, id)->caller)
+			return true;
+	}
+	return false;
+}
+
+void context_lines_split_inlined(const struct query *query, bool all_metrics)
+{
+	if (profile_count(query->profile, PROFILE_CONTEXT_COSTS) > 1 &&
+	    has_inlined_calls(query->profile))
+		split(query, all_metrics, false);
+}
+
+bool context_lines_split(struct query *query, bool all_metrics)
+{
+	if (profile_count(query->profile, PROFILE_CONTEXT_COSTS) == 1)
+		return false;
+	query->has_estimated_lines |= split(query, all_metrics, true);
 	return true;
 }

@@ -2,11 +2,14 @@
  * A calling context has its function's cost as one whole, and the run's other samples have that
  * cost by instruction, for all contexts together. This shares the first out in the proportions of
  * the second. So a function's lines are exact if a filter keeps all its contexts, and otherwise
- * right if its calls are alike.
+ * right if its calls are alike. The same goes for the calls that are inlined in it.
  */
 #pragma once
 
 #include "query/query.h"
+
+/* Comes first: gives inlined calls their part of each context's cost. */
+void context_lines_split_inlined(const struct query *query, bool all_metrics);
 
 /*
  * Rewrites the profile's costs of contexts, before contexts_replace_samples(): those that the query

@@ -264,6 +264,7 @@ static void estimate_metrics(const struct query *query, enum estimate_options op
 
 static void replace_arcs(struct query *query, enum estimate_options options)
 {
+	context_lines_split_inlined(query, options & ESTIMATE_ALL_METRICS);
 	if (options & ESTIMATE_KEEP_LEAVES)
 		query->lacks_call_sites |=
 			context_lines_split(query, options & ESTIMATE_ALL_METRICS);

@@ -90,3 +90,12 @@ def test_calls_past_the_budget_keep_their_arcs(tally, build):
     below = tally.folded().where(lambda stack: stack[-1] == "level_21")
     assert below.total() == 2**21
     assert set(below.truncated()) == {("[truncated]", "level_20", "level_21")}
+
+
+def test_inlined_calls_are_in_the_stacks(tally, count):
+    rows = count("lines.c", 50)
+    stacks = tally.folded()
+    assert stacks.through("nested", "mix").total() == rows["mix"]["total"] > 0
+    for by in "function", "line":
+        assert tally.json("--focus", "^mix$", "--by", by)["total"] == rows["mix"]["total"]
+    assert stacks.total() == tally.json()["total"]

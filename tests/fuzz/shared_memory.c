@@ -226,9 +226,9 @@ static void put_log(GByteArray *seed, uint32_t stride, bool has_events)
 		struct count_counter_record counters[COUNTER_EVENTS + 1];
 	} log = {
 		{ { COUNT_RECORD_TRACE, sizeof(log.trace) + sizeof(log.instructions) },
-		  0x10,
-		  1,
-		  3 },
+		  .offset = 0x10,
+		  .file = 1,
+		  .count = 3 },
 		.instructions = { { 1, 1, 0 }, { 5, 0, 1 }, { 2, 0, 0 } },
 	};
 	for (unsigned kind = 0; kind <= COUNTER_EVENTS; kind++)

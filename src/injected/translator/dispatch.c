@@ -202,6 +202,27 @@ static void refuse(struct thread_state *thread, const struct exit *exit)
 	signals_raise_fault(thread, TRAP_INVALID_OPCODE);
 }
 
+/* A call that has just led here was one of the new code, which may be another function. */
+static void replace_stale(struct thread_state *thread, struct trace *stale)
+{
+	const struct frame_state *top = thread->area->top;
+	const struct link *call =
+		top->total == thread->area->total ? link_of_call(stale, top->arc) : NULL;
+	trace_invalidate(stale);
+	if (!call)
+		return;
+	struct exit *exit = arena_pointer(call->exit);
+	uint32_t arc = top->arc;
+	bool is_at_entry = top->sp == thread->registers[RSP] &&
+			   *(const uint64_t *)top->sp == top->return_address;
+	if (!is_at_entry)
+		return;
+	frames_close(thread);
+	count(thread, arc + ARC_CALLS, -1, exit_length(exit));
+	thread->registers[RSP] += sizeof(uint64_t);
+	transfer(thread, exit);
+}
+
 /* With the widest addresses that there are, the top 8 bits are still all the same. */
 static bool is_canonical(uint64_t address)
 {
@@ -247,7 +268,7 @@ static void take_exit(struct thread_state *thread, struct exit *exit)
 		client_requests_answer(thread);
 		break;
 	case EXIT_STALE:
-		trace_invalidate(exit_trace(exit));
+		replace_stale(thread, exit_trace(exit));
 		break;
 	case EXIT_TURN:
 		thread->area->turn = TRACES_PER_TURN;

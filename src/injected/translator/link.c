@@ -207,6 +207,17 @@ void links_redirect(struct trace *trace)
 	}
 }
 
+const struct link *link_of_call(const struct trace *target, uint32_t arc)
+{
+	translation_lock();
+	const struct link *link = arena_pointer(target->incoming);
+	while (link && (link->kind != LINK_CALL || !link->has_stub ||
+			arc - link->counter > arc_recursive_part()))
+		link = arena_pointer(link->next_incoming);
+	translation_unlock();
+	return link;
+}
+
 static uint32_t intern_counter(uint64_t key, struct count_counter_record counter)
 {
 	translation_lock();

@@ -63,6 +63,9 @@ void links_cut(struct trace *trace);
 /* With the lock held, for a trace that has got a hot path. */
 void links_redirect(struct trace *trace);
 
+/* Takes the lock. The live call to the trace that has this part of an arc, or NULL. */
+const struct link *link_of_call(const struct trace *target, uint32_t arc);
+
 /* For a hot path that passes the exit. `link` is NULL for a return. */
 struct count_counter_record link_describe_passing(const struct exit *exit, const struct link *link);
 
