@@ -95,7 +95,7 @@ def test_waits_count_for_their_part(tally, page):
 
 
 def test_a_count_says_that_it_estimates(tally, page, build):
-    tally("count", "--", build("lines.c"), "5")
+    tally("count", "--no-stacks", "--", build("lines.c"), "5")
     page.open(export(tally), view="table", focus="main")
     assert page.total() == tally.json("--focus", "^main$")["total"]
     assert "Stacks are estimates" in page.textContent("#notices")
