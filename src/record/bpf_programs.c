@@ -129,6 +129,8 @@ static bool load(struct bpf_programs *programs, struct bpf_needs needs, size_t r
 	bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "ring"), ring_size);
 	if (!needs.chooses_images)
 		bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "chosen"), 1);
+	bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.machine"),
+				   &needs.is_machine, sizeof(needs.is_machine));
 	choose_programs(programs, needs);
 	return (write_kernel_types(object, types_fd) && !bpf_object__load(object)) ||
 	       bpf_programs_explain(errno, error);

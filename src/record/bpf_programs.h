@@ -13,6 +13,7 @@ struct bpf_needs {
 	bool room_for_bursts;
 	bool chooses_images;
 	size_t ring_size; /* or 0 */
+	bool is_machine;
 };
 
 struct bpf_programs {

@@ -350,7 +350,8 @@ static bool choose_bpf(struct sampler *sampler, const struct sampler_options *op
 				   .tracepoints = has_tracepoints(options),
 				   .waits = options->with_waits,
 				   .chooses_images = options->targets.filter.images,
-				   options->buffer_size };
+				   options->buffer_size,
+				   .is_machine = options->targets.is_machine };
 	for (size_t i = 0; i < options->events->len; i++) {
 		const struct event_spec *spec = event_specs_at(options->events, i);
 		needs.room_for_bursts |= !event_needs_counter(spec) && !event_is_clock(spec);

@@ -39,11 +39,22 @@ struct writer {
 	size_t room;	     /* for further spans in the last block */
 };
 
+/* Stands at the span that was found last, since a count asks for one address after the other. */
+struct reader {
+	const struct range *block;
+	struct cursor rest;
+	size_t spans_left;
+	uint64_t start;
+	uint64_t end;
+	GArray *frames; /* of stored_frames */
+};
+
 struct frame_spans {
 	GBytes *stored;
 	GArray *index; /* ranges whose values are offsets in `blocks` */
 	struct cursor blocks;
-	struct cursor text;    /* ends in a NUL */
+	struct cursor text; /* ends in a NUL */
+	struct reader reader;
 	struct writer *writer; /* NULL until a span is added */
 };
 
@@ -51,6 +62,7 @@ struct frame_spans *frame_spans_new(GBytes *stored)
 {
 	struct frame_spans *spans = g_new0(struct frame_spans, 1);
 	spans->index = ranges_new();
+	spans->reader.frames = g_array_new(false, true, sizeof(struct stored_frame));
 	if (!stored)
 		return spans;
 	struct cursor cursor =
@@ -87,29 +99,50 @@ void frame_spans_free(struct frame_spans *spans)
 	g_clear_pointer(&spans->writer, free_writer);
 	g_bytes_unref(spans->stored);
 	g_array_unref(spans->index);
+	g_array_unref(spans->reader.frames);
 	g_free(spans);
 }
 
-/* Turns the `*count` frames of one span into those of the next, and returns that one's length. */
-static uint64_t read_span(struct cursor *block, struct stored_frame frames[MAX_FRAMES],
-			  size_t *count)
+static bool read_span(struct reader *reader)
 {
-	uint64_t length = cursor_uleb(block);
-	uint64_t wanted = cursor_uleb(block);
-	uint64_t kept = cursor_uleb(block);
-	if (wanted > MAX_FRAMES || kept > MIN(wanted, *count)) {
-		cursor_fail(block);
-		return 0;
-	}
-	for (size_t i = kept; i < wanted; i++) {
-		if (i >= *count)
-			frames[i] = (struct stored_frame){ 0 };
-		for (unsigned changes = cursor_u8(block) % (1 << FIELD_COUNT); changes;
+	struct cursor *rest = &reader->rest;
+	reader->start = reader->end;
+	reader->end += cursor_uleb(rest);
+	uint64_t count = cursor_uleb(rest);
+	uint64_t kept = cursor_uleb(rest);
+	if (count > MAX_FRAMES || !reader->spans_left--)
+		return false;
+	if (count != reader->frames->len)
+		g_array_set_size(reader->frames, count);
+	for (size_t i = kept; i < count; i++) {
+		struct stored_frame *frame = &g_array_index(reader->frames, struct stored_frame, i);
+		for (unsigned changes = cursor_u8(rest) % (1 << FIELD_COUNT); changes;
 		     changes &= changes - 1)
-			frames[i].fields[__builtin_ctz(changes)] = cursor_uleb(block);
+			frame->fields[__builtin_ctz(changes)] = cursor_uleb(rest);
 	}
-	*count = wanted;
-	return length;
+	return !rest->failed;
+}
+
+static bool seek(struct frame_spans *spans, uint64_t address)
+{
+	struct reader *reader = &spans->reader;
+	if (!reader->block || address < reader->start || address >= reader->block->end) {
+		reader->block = ranges_find(spans->index, address);
+		if (!reader->block)
+			return false;
+		reader->rest = spans->blocks;
+		cursor_bytes(&reader->rest, reader->block->value);
+		reader->spans_left = SPANS_PER_BLOCK;
+		reader->end = reader->block->start;
+		g_array_set_size(reader->frames, 0);
+	}
+	while (reader->end <= address) {
+		if (!read_span(reader)) {
+			reader->block = NULL;
+			return false;
+		}
+	}
+	return true;
 }
 
 static const char *text_at(const struct frame_spans *spans, uint32_t offset)
@@ -132,23 +165,14 @@ static void append_frame(const struct frame_spans *spans, const struct stored_fr
 	g_array_append_val(frames, frame);
 }
 
-uint64_t frame_spans_find(const struct frame_spans *spans, uint64_t address, GArray *frames)
+uint64_t frame_spans_find(struct frame_spans *spans, uint64_t address, GArray *frames)
 {
-	const struct range *range = ranges_find(spans->index, address);
-	if (!range)
+	if (!seek(spans, address))
 		return 0;
-	struct cursor block = spans->blocks;
-	cursor_bytes(&block, range->value);
-	struct stored_frame found[MAX_FRAMES];
-	size_t count = 0;
-	uint64_t end = range->start;
-	for (size_t i = 0; i < SPANS_PER_BLOCK && end <= address; i++)
-		end += read_span(&block, found, &count);
-	if (block.failed || end <= address)
-		return 0;
-	for (size_t i = 0; i < count; i++)
-		append_frame(spans, &found[i], frames);
-	return end;
+	const GArray *found = spans->reader.frames;
+	for (size_t i = 0; i < found->len; i++)
+		append_frame(spans, &g_array_index(found, struct stored_frame, i), frames);
+	return spans->reader.end;
 }
 
 bool frame_spans_are_complete(const struct frame_spans *spans)

@@ -25,7 +25,7 @@ AUTO_DEFINE(frame_spans)
  * Appends the frames of `address`, and returns the end of its span; 0 if no stored span has it. The
  * text lasts as long as `spans`.
  */
-uint64_t frame_spans_find(const struct frame_spans *spans, uint64_t address, GArray *frames);
+uint64_t frame_spans_find(struct frame_spans *spans, uint64_t address, GArray *frames);
 
 /* Whether the stored spans leave out no address. */
 bool frame_spans_are_complete(const struct frame_spans *spans);

@@ -5,7 +5,7 @@ import pytest
 
 from harness import PROGRAMS, run
 
-OTHER_UNIT = "static inline int twice(int n) { return 2 * n; } int other(int n) { return twice(n); }"
+OTHER_UNIT = "static int twice(int n) { return 2 * n; } int other(int n) { return twice(n); }"
 
 
 def build_split(directory, compiler, version, packer):

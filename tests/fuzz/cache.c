@@ -26,7 +26,7 @@ static void add_inlined_call(struct frame_spans *spans, uint64_t start)
 }
 
 /* Returns whether any address has frames. */
-static bool search(const struct frame_spans *spans)
+static bool search(struct frame_spans *spans)
 {
 	g_autoptr(GArray) frames = frames_new();
 	uint64_t address = 0;

@@ -73,7 +73,7 @@ static void add_run(struct frame_spans *spans, struct model *model, size_t first
 	}
 }
 
-static void check_address(const struct frame_spans *spans, const struct model *model, size_t span,
+static void check_address(struct frame_spans *spans, const struct model *model, size_t span,
 			  uint64_t address)
 {
 	g_autoptr(GArray) found = frames_new();

@@ -14,6 +14,9 @@ struct {
 	__type(value, int);
 } chosen SEC(".maps");
 
+/* The recorder sets it before loading, so that the verifier can skip the filters. */
+const volatile bool may_be_machine SEC(".rodata.machine") = true;
+
 static __always_inline bool is_in_cgroup(const struct task_struct *task)
 {
 	const struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
@@ -54,7 +57,7 @@ __noinline int is_wanted(unsigned long task_address)
 static __always_inline bool passes_filters(const struct task_struct *task)
 {
 	unsigned long address = 0;
-	if (!state.is_machine)
+	if (!may_be_machine || !state.is_machine)
 		return true;
 	bpf_probe_read_kernel(&address, sizeof(address), &task);
 	return is_wanted(address);

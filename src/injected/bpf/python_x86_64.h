@@ -14,7 +14,7 @@
 #define SMALL_COPY_SIZE 384
 #define MAX_COPIED_PAGES 16
 #define MAX_OBJECT_HEAD_SIZE 128
-#define SEARCH_STEPS_PER_RUN 128
+#define SEARCH_STEPS_PER_RUN 16
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -202,17 +202,19 @@ __noinline int search_for_a_while(struct sampler_python *python)
 __noinline int search_thread(struct sampler_python *python)
 {
 #pragma clang loop unroll(disable)
-	for (int i = 0; i < PYTHON_MAX_SEARCH / SEARCH_STEPS_PER_RUN; i++) {
+	for (int i = 0; i < SEARCH_STEPS_PER_RUN; i++) {
 		if (!search_for_a_while(python))
 			return 0;
 	}
 	return 1;
 }
 
-/* Returns whether there may be more. */
+/* Returns whether there may be more. A search among hundreds of threads takes several calls. */
 __noinline int copy_next_frames(struct sampler_python *python)
 {
-	if (search_thread(python) || !python || python->walk.status != PYTHON_GOES_ON)
+	if (search_thread(python))
+		return 1;
+	if (!python || python->walk.status != PYTHON_GOES_ON)
 		return 0;
 	return copy_frames(python);
 }
