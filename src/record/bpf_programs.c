@@ -5,10 +5,13 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "events/access.h"
 #include "record/kernel_types.h"
+
+#define MAX_TYPES_SIZE (1 << 20)
 
 extern const char sampler_object[], sampler_object_end[];
 
@@ -104,6 +107,15 @@ static void free_hook(void *link)
 	bpf_link__destroy(link);
 }
 
+/* Without it, libbpf reads the kernel's own. "ulimit -f" holds even for a file in memory. */
+static int open_types_file(void)
+{
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur < MAX_TYPES_SIZE)
+		return -1;
+	return memfd_create("tally-kernel-types", MFD_CLOEXEC);
+}
+
 static bool write_kernel_types(const struct bpf_object *object, int fd)
 {
 	g_autoptr(GBytes) types = kernel_types_for(bpf_object__btf(object));
@@ -117,7 +129,8 @@ static bool write_kernel_types(const struct bpf_object *object, int fd)
 static bool load(struct bpf_programs *programs, struct bpf_needs needs, size_t ring_size,
 		 int types_fd, GError **error)
 {
-	g_autofree char *types_path = g_strdup_printf("/proc/self/fd/%d", types_fd);
+	g_autofree char *types_path =
+		types_fd < 0 ? NULL : g_strdup_printf("/proc/self/fd/%d", types_fd);
 	struct bpf_object_open_opts options = { .sz = sizeof(options),
 						.btf_custom_path = types_path };
 	struct bpf_object *object =
@@ -132,7 +145,8 @@ static bool load(struct bpf_programs *programs, struct bpf_needs needs, size_t r
 	bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.machine"),
 				   &needs.is_machine, sizeof(needs.is_machine));
 	choose_programs(programs, needs);
-	return (write_kernel_types(object, types_fd) && !bpf_object__load(object)) ||
+	return ((!types_path || write_kernel_types(object, types_fd)) &&
+		!bpf_object__load(object)) ||
 	       bpf_programs_explain(errno, error);
 }
 
@@ -141,11 +155,10 @@ bool bpf_programs_init(struct bpf_programs *programs, struct bpf_needs needs, si
 {
 	*programs = (struct bpf_programs){ .hooks = g_ptr_array_new_with_free_func(free_hook) };
 	libbpf_set_print(NULL);
-	int types_fd = memfd_create("tally-kernel-types", MFD_CLOEXEC);
-	if (types_fd < 0)
-		return bpf_programs_explain(errno, error);
+	int types_fd = open_types_file();
 	bool is_loaded = load(programs, needs, ring_size, types_fd, error);
-	close(types_fd);
+	if (types_fd >= 0)
+		close(types_fd);
 	if (!is_loaded)
 		return false;
 	if (!needs.tracepoints && !needs.waits)
