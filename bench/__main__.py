@@ -14,12 +14,13 @@ from bench.context import Context, Workload
 from bench.figures import MISSED
 from bench.runner import Budget, run_suite
 from bench.suites import (attach, builds, cache, compare, cost, count, daemon, feedback, fleet,
-                          formats, heap, python, record, report, scale, spans, viewer, wall)
+                          formats, heap, python, record, report, scale, sharing, spans, viewer,
+                          wall)
 
 # Those with the closest calls come last, where they get the time that the others have left.
 SUITES = {suite.__name__.rpartition(".")[2]: suite
-          for suite in (scale, fleet, compare, formats, report, cache, count, feedback, viewer,
-                        cost, daemon, wall, spans, python, heap, attach, record, builds)}
+          for suite in (scale, fleet, compare, formats, report, cache, sharing, count, feedback,
+                        viewer, cost, daemon, wall, spans, python, heap, attach, record, builds)}
 AGAINST = "builds"  # the suite that compares two builds, and has no place in the page
 ROOT = Path(__file__).resolve().parents[1]
 PAGE, README = ROOT / "docs" / "performance.md", ROOT / "README.md"

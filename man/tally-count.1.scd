@@ -12,4 +12,4 @@ are exact to a step, whose length it states, and a recorder that is killed loses
 
 # SEE ALSO
 
-*tally-report*(1), *tally-compare*(1), _count.md_ and _simulation.md_ in @DOCS@
+*tally-report*(1), *tally-compare*(1), _count.md_, _simulation.md_ and _sharing.md_ in @DOCS@

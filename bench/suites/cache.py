@@ -1,4 +1,4 @@
-"""`tally count --cache` beside Callgrind's --cache-sim=yes, with the same geometry."""
+"""`tally count --cache` beside Callgrind's --cache-sim=yes, with the same geometry, in CPU time."""
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -24,7 +24,7 @@ def compare(program: Callable[[Context], str], context: Context) -> Iterator[Fig
     callgrind = context.trial("Callgrind", f"{CALLGRIND} --cache-sim=yes {GEOMETRY} $PROGRAM",
                               "callgrind.out")
     yield from context.settle(Question("times faster than Callgrind with `--cache-sim=yes`",
-                                       [callgrind, tally], "wall", "{:.1f}", ("≥", 5)))
+                                       [callgrind, tally], "cpu", "{:.1f}", ("≥", 10)))
 
 
 # The inputs are smaller than for plain counts, so that Callgrind can run several times.

@@ -11,6 +11,7 @@
 #include "query/vias.h"
 #include "render/caveats.h"
 #include "render/heap_summary.h"
+#include "render/sharing.h"
 #include "render/waits.h"
 
 #define DEFAULT_ROWS 25
@@ -210,6 +211,8 @@ static void print_report(const struct report *report, enum report_format format,
 			json_object_set_new(head, "heap", heap_summary_json(report->heap));
 		if (report->waits)
 			json_object_set_new(head, "waits", wait_summary_json(report->waits));
+		if (report->sharing)
+			json_object_set_new(head, "sharing", sharing_summary_json(report->sharing));
 		report_print_json(report, head, stdout);
 	} else if (format == FORMAT_CSV) {
 		cli_say_all("", report->caveats);
@@ -221,6 +224,8 @@ static void print_report(const struct report *report, enum report_format format,
 			heap_summary_print(report->heap, &terminal);
 		if (report->waits)
 			wait_summary_print(report->waits, &terminal);
+		if (report->sharing)
+			sharing_summary_print(report->sharing, &terminal);
 		report_print_rows(report, &terminal);
 		if (may_add_own)
 			report_print_own(report, &terminal);
@@ -260,7 +265,9 @@ int cli_report(int argc, char **argv)
 	struct query whole = query_with_whole_stacks(query);
 	AUTO(heap_summary) heap = is_default_view ? heap_summary_new(&whole) : NULL;
 	AUTO(wait_summary) waits = is_default_view ? wait_summary_new(&whole) : NULL;
-	if ((heap || waits) && options.has_usual_limits)
+	AUTO(sharing_summary)
+	sharing = is_default_view ? sharing_summary_new(&whole, options.all) : NULL;
+	if ((heap || waits || sharing) && options.has_usual_limits)
 		options.limits.max_count = ROWS_BELOW_SUMMARY;
 	/* Programs that read the other formats get the metric that they expect. */
 	struct query shown = *query;
@@ -279,8 +286,9 @@ int cli_report(int argc, char **argv)
 		return cli_fail(error);
 	vias_add(rows, &shown);
 	g_autoptr(GPtrArray) caveats = caveats_of_rows(&shown, rows);
-	print_report(
-		&(struct report){ &shown, &rows->summary, caveats, rows, heap, columns, waits },
-		options.format, !heap && !waits && rows->view == VIEW_FLAT && !options.by_text);
+	print_report(&(struct report){ &shown, &rows->summary, caveats, rows, heap, columns, waits,
+				       sharing },
+		     options.format,
+		     !heap && !waits && !sharing && rows->view == VIEW_FLAT && !options.by_text);
 	return cli_finish_output(CLI_SUCCESS);
 }

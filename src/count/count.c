@@ -9,6 +9,7 @@
 #include "count/generated_code.h"
 #include "count/launcher.h"
 #include "count/metrics.h"
+#include "count/sharing.h"
 #include "count/status.h"
 #include "os/clock.h"
 #include "os/own_process.h"
@@ -72,6 +73,7 @@ enum ending {
 static void finish(struct count *count, struct counted_process *process, enum ending ending)
 {
 	process->may_still_run = ending != HAS_ENDED;
+	sharing_finish(process);
 	counted_process_set_counting(process, false);
 	const struct parts_taker *taker = count->options.taker;
 	if (!taker)
@@ -146,6 +148,7 @@ static void admit(struct count *count, struct link_message *message)
 		origin.log->shared->keeps_contexts = count->options.by_context;
 		origin.log->shared->names_generated_code = !count->options.taker;
 		origin.log->shared->collects_at_start = count->options.collects_at_start;
+		origin.log->shared->is_stopped = !origin.is_counting;
 		add_process(count, message, &origin);
 		message->reply.words[0] = origin.log->id;
 	}
@@ -158,7 +161,8 @@ static void give_functions(struct count *count, struct module *module, struct li
 	GArray *entries = g_hash_table_lookup(count->functions, GUINT_TO_POINTER(module->id));
 	if (!entries) {
 		entries = functions_list(count->recording, module, count->options.watches,
-					 count->options.keeps_stubs);
+					 count->options.keeps_stubs,
+					 count->options.settings.finds_sharing);
 		g_hash_table_insert(count->functions, GUINT_TO_POINTER(module->id), entries);
 	}
 	size_t size = entries->len * sizeof(struct function_entry);
@@ -194,6 +198,13 @@ static void give_mapping(struct count *count, struct counted_process *process,
 		return;
 	size_t known_count = process->log->modules->len;
 	words[COUNT_MAPPING_FILE] = count_log_add_file(process->log, module);
+	if (count->options.settings.finds_sharing)
+		g_array_append_vals(process->log->mappings,
+				    &(struct mapping){ .start = mapping->start,
+						       .end = mapping->end,
+						       .offset = mapping->offset,
+						       .module = module },
+				    1);
 	if (process->log->modules->len > known_count)
 		give_functions(count, module, message);
 }
@@ -205,6 +216,8 @@ static void start_thread(struct count *count, struct counted_process *process,
 	if (link_provide(&count->link, message, area_size_for(process->log->event_slots), &area))
 		counted_process_add_thread(process, message->reply.words[0] = ++count->last_number,
 					   message->request.words[1], area);
+	if (process->threads->len > 1 && !count->options.taker)
+		count_settings_note_threads(&count->options.settings, count->recording);
 }
 
 static void mark(struct counted_process *process, enum count_request_type type, uint64_t trace,
@@ -291,6 +304,9 @@ static void answer(struct count *count, struct counted_process *process,
 		break;
 	case COUNT_NAME_CODE:
 		message->reply.words[0] = generated_code_function_at(process->log, word);
+		break;
+	case COUNT_SHARING:
+		sharing_answer(process, &count->link, message);
 		break;
 	case COUNT_START:
 	case COUNT_STOP:

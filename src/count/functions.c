@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "count/function_roles.h"
 #include "symbols/demangle.h"
 #include "symbols/ranges.h"
 #include "symbols/symbol_table.h"
@@ -146,7 +147,7 @@ static uint32_t match_watches(GArray *watches, const struct symbol_table *symbol
 }
 
 GArray *functions_list(struct recording *recording, struct module *module, GArray *watches,
-		       bool keeps_stubs)
+		       bool keeps_stubs, bool needs_roles)
 {
 	GArray *entries = g_array_new(false, false, sizeof(struct function_entry));
 	modules_load(recording->modules, module);
@@ -172,6 +173,12 @@ GArray *functions_list(struct recording *recording, struct module *module, GArra
 		     watches->len && symbol_table_name_at(symbols, entry.start - shift, n, &alias);
 		     n++)
 			entry.flags |= match_watches(watches, symbols, alias.text);
+		if (needs_roles)
+			entry.flags |= function_roles_of(found_at(found, i)->symbol, module->path);
+		for (size_t n = 0; needs_roles && !(entry.flags >> FUNCTION_ROLE_SHIFT) &&
+				   symbol_table_name_at(symbols, entry.start - shift, n, &alias);
+		     n++)
+			entry.flags |= function_roles_of(alias.text, module->path);
 		g_array_append_val(entries, entry);
 	}
 	symbol_table_free(symbols);

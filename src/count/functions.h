@@ -13,7 +13,7 @@ struct watch {
 
 /* Returns struct function_entry, in order. `watches` holds struct watch. */
 GArray *functions_list(struct recording *recording, struct module *module, GArray *watches,
-		       bool keeps_stubs);
+		       bool keeps_stubs, bool needs_roles);
 
 void functions_warn_of_unmatched(struct recording *recording, const char *program,
 				 const GArray *watches);

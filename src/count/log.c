@@ -13,6 +13,8 @@ struct known_log *count_log_new(struct recording *recording, const struct count_
 	log->recording = recording;
 	log->settings = settings;
 	log->event_slots = event_slot_count(settings);
+	log->mappings = parent ? g_array_copy(parent->mappings)
+			       : g_array_new(false, false, sizeof(struct mapping));
 	if (parent) {
 		log->modules = g_ptr_array_copy(parent->modules, NULL, NULL);
 		log->traces = g_array_copy(parent->traces);
@@ -50,6 +52,7 @@ static void clear_log(void *pointer)
 	for (size_t i = 0; i < log->modules->len; i++)
 		((struct module *)log->modules->pdata[i])->mapping_count--;
 	g_ptr_array_unref(log->modules);
+	g_array_unref(log->mappings);
 	g_array_unref(log->traces);
 	g_array_unref(log->instructions);
 	g_array_unref(log->generated_locations);

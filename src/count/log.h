@@ -62,6 +62,7 @@ struct known_log {
 	GArray *counters;	/* in the order of their places */
 	size_t last_found;	/* among those */
 	GQueue thread_changes;	/* that its owner has yet to take */
+	GArray *mappings; /* of struct mapping: where the modules have been, under --sharing */
 };
 
 /* A forked child's starts as a copy of its parent's. */

@@ -32,6 +32,7 @@ enum feature {
 	FEATURE_CACHES = 1 << 0,
 	FEATURE_BRANCHES = 1 << 1,
 	FEATURE_SYSTEM_CALLS = 1 << 2,
+	FEATURE_SHARING = 1 << 3,
 };
 
 static enum feature feature_of(enum event event)
@@ -59,6 +60,8 @@ void count_metrics_list(GArray *list)
 		append(list, event_metrics[i].name, feature_of(event), event >= EVENT_SYSTEM_TIME);
 	}
 	append(list, "estimated-cycles", FEATURE_CACHES, false);
+	append(list, FALSE_SHARING_METRIC, FEATURE_SHARING, false);
+	append(list, TRUE_SHARING_METRIC, FEATURE_SHARING, false);
 }
 
 void count_metrics_enable(struct count_settings *settings, unsigned needs)
@@ -66,13 +69,15 @@ void count_metrics_enable(struct count_settings *settings, unsigned needs)
 	settings->simulates_caches |= needs & FEATURE_CACHES;
 	settings->simulates_branches |= needs & FEATURE_BRANCHES;
 	settings->times_system_calls |= needs & FEATURE_SYSTEM_CALLS;
+	settings->finds_sharing |= needs & FEATURE_SHARING;
 }
 
 void count_metrics_add(const struct count_settings *settings, struct recording *recording)
 {
 	unsigned features = (settings->simulates_caches ? FEATURE_CACHES : 0) |
 			    (settings->simulates_branches ? FEATURE_BRANCHES : 0) |
-			    (settings->times_system_calls ? FEATURE_SYSTEM_CALLS : 0);
+			    (settings->times_system_calls ? FEATURE_SYSTEM_CALLS : 0) |
+			    (settings->finds_sharing ? FEATURE_SHARING : 0);
 	g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct engine_metric));
 	count_metrics_list(list);
 	for (size_t i = 0; i < list->len; i++) {
@@ -99,5 +104,8 @@ size_t count_metrics_convert(const struct count_settings *settings, const int64_
 	}
 	if (settings->simulates_caches)
 		values[count++] = (int64_t)cycles;
+	/* These two have samples of their own. */
+	for (size_t i = 0; settings->finds_sharing && i < 2; i++)
+		values[count++] = 0;
 	return count;
 }

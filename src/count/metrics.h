@@ -5,7 +5,7 @@
 #include "recording/engine.h"
 #include "recording/recording.h"
 
-#define COUNT_MAX_METRICS (1 + EVENT_COUNT)
+#define COUNT_MAX_METRICS (3 + EVENT_COUNT)
 
 /* Appends a struct engine_metric for each, in the order that a profile has them. */
 void count_metrics_list(GArray *list);

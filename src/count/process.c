@@ -255,6 +255,7 @@ void counted_process_set_counting(struct counted_process *process, bool is_count
 	for (size_t i = 0; is_counting != process->is_counting && i < process->threads->len; i++)
 		add_present(process, counted_process_thread(process, i), is_counting ? -1 : 1);
 	process->log->shared->switch_count += is_counting != process->is_counting;
+	process->log->shared->is_stopped = !is_counting;
 	process->is_counting = is_counting;
 }
 
@@ -276,6 +277,7 @@ void counted_process_zero(struct counted_process *process)
 				    (struct zeroing){ .start = process->unmarked_since,
 						      .end = recording_moment(process->recording),
 						      .process = process->row });
+	process->log->shared->zero_count++;
 	process->stored_total = process->marked_total;
 	process->unmarked_since = 0;
 }

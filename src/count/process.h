@@ -40,7 +40,8 @@ struct counted_process {
 	int64_t stored_total;
 	int64_t marked_total;	/* the part of that which zeroing leaves */
 	int64_t unmarked_since; /* the time before the first cost that zeroing takes back, or 0 */
-	bool lacks_threads, has_damage; /* the profile has a gap for it */
+	bool lacks_threads, has_damage;	 /* the profile has a gap for it */
+	struct process_sharing *sharing; /* see sharing.h; or NULL */
 	/* For a count in parts. */
 	bool reuses_threads; /* a new one takes the place and the counts of one that has ended */
 	bool is_replaced;    /* by exec */

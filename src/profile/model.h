@@ -37,6 +37,8 @@ enum profile_table {
 	PROFILE_ZEROINGS,
 	PROFILE_INTERPRETERS,
 	PROFILE_SPANS,
+	PROFILE_SHARED_OBJECTS,
+	PROFILE_CONTENTIONS,
 	PROFILE_TABLE_COUNT
 };
 
@@ -310,6 +312,48 @@ struct timed_span {
 	int64_t duration_ns;
 	uint32_t thread; /* on which it began */
 	uint32_t weight; /* how many calls it stands for, at least 1 */
+	uint32_t flags;
+};
+
+#define FALSE_SHARING_METRIC "false-sharing"
+#define TRUE_SHARING_METRIC "true-sharing"
+
+enum object_kind {
+	OBJECT_UNKNOWN, /* a cache line, named by its address */
+	OBJECT_GLOBAL,
+	OBJECT_BLOCK,
+	OBJECT_MAPPING,
+	OBJECT_STACK, /* with a name, one variable on it */
+	OBJECT_KIND_COUNT
+};
+
+/* Memory that threads fight over. Blocks of one size from one stack are one object. */
+struct shared_object {
+	const char *name;
+	const char *type; /* empty if it is unknown */
+	int64_t size;
+	uint32_t kind;
+	uint32_t image;	 /* of a global */
+	uint32_t stack;	 /* that allocated it */
+	uint32_t thread; /* whose stack it is */
+};
+
+enum contention_flags {
+	CONTENTION_IS_TRUE = 1 << 0,
+	CONTENTION_WRITES = 1 << 1,
+	CONTENTION_SPANS_BLOCKS = 1 << 2, /* the lines hold several blocks */
+};
+
+/* One side of a fight over cache lines. A sample of the same stack holds its accesses too. */
+struct contention {
+	const char *field; /* such as ".slots[2].hits"; may be empty */
+	int64_t time;
+	int64_t offset, size; /* of the bytes in the object, from the first to the last */
+	int64_t accesses;
+	uint32_t first_object; /* on the lines: the sides of one fight have it in common */
+	uint32_t object;
+	uint32_t stack;
+	uint32_t thread;
 	uint32_t flags;
 };
 

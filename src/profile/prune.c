@@ -41,6 +41,7 @@ static bool is_kept_whole(enum profile_table table, bool keeps_idle_tasks)
 	case PROFILE_POINTS:
 	case PROFILE_CODE:
 	case PROFILE_INTERPRETERS:
+	case PROFILE_SHARED_OBJECTS:
 		return false;
 	default:
 		return true;

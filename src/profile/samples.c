@@ -211,6 +211,16 @@ void profile_replace_stacks(struct profile *profile, struct table *old, const ui
 		struct context_cost *cost = table_row(&profile->tables[PROFILE_CONTEXT_COSTS], id);
 		cost->stack = new_ids[cost->stack];
 	}
+	table_for_each(id, &profile->tables[PROFILE_CONTENTIONS]) {
+		struct contention *side = table_row(&profile->tables[PROFILE_CONTENTIONS], id);
+		side->stack = new_ids[side->stack];
+	}
+	struct table *objects = &profile->tables[PROFILE_SHARED_OBJECTS];
+	table_for_each(id, objects) {
+		struct shared_object *object = table_row(objects, id);
+		object->stack = new_ids[object->stack];
+	}
+	table_drop_index(objects);
 	table_deinit(stacks);
 	*stacks = replacement;
 }

@@ -95,6 +95,17 @@ const struct schema schemas[PROFILE_TABLE_COUNT] = {
 		ROW(timed_span, REF(timed_span, thread, THREADS), TEXT(timed_span, name),
 		    N64(timed_span, start_ns), N64(timed_span, duration_ns),
 		    U32(timed_span, weight), U32(timed_span, flags)) },
+	[PROFILE_SHARED_OBJECTS] = { .optional = true, WHOLE_KEY(shared_object),
+		ROW(shared_object, ENUM(shared_object, kind, OBJECT_KIND_COUNT),
+		    TEXT(shared_object, name), TEXT(shared_object, type), N64(shared_object, size),
+		    REF(shared_object, image, IMAGES), REF(shared_object, stack, STACKS),
+		    REF(shared_object, thread, THREADS)) },
+	[PROFILE_CONTENTIONS] = { .optional = true,
+		ROW(contention, REF(contention, first_object, SHARED_OBJECTS),
+		    REF(contention, object, SHARED_OBJECTS), REF(contention, stack, STACKS),
+		    REF(contention, thread, THREADS), U32(contention, flags), N64(contention, time),
+		    N64(contention, offset), N64(contention, size), TEXT(contention, field),
+		    N64(contention, accesses)) },
 };
 /* clang-format on */
 

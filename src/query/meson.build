@@ -29,6 +29,7 @@ sources += files(
   'rows.c',
   'rss.c',
   'scan.c',
+  'sharing_summary.c',
   'span_choice.c',
   'span_contrast.c',
   'span_costs.c',

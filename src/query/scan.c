@@ -262,6 +262,20 @@ static void apply_to_contexts(const struct query *query)
 	costs->count = count;
 }
 
+static void apply_to_contentions(const struct query *query)
+{
+	struct table *sides = &query->profile->tables[PROFILE_CONTENTIONS];
+	g_autofree bool *kept_stacks = sides->count > 1 ? query_kept_stacks(query) : NULL;
+	uint32_t count = 1;
+	table_for_each(id, sides) {
+		const struct contention *side = table_row(sides, id);
+		if (query_keeps_event(query, side->thread, side->time) &&
+		    (!kept_stacks || kept_stacks[side->stack]))
+			memmove(table_row(sides, count++), side, sizeof(*side));
+	}
+	sides->count = count;
+}
+
 void query_drop_arcs(struct query *query)
 {
 	query->profile->tables[PROFILE_ARCS].count = 1;
@@ -278,6 +292,7 @@ void query_apply(struct query *query)
 		query_drop_arcs(query);
 	apply_to_arcs(query);
 	apply_to_jumps(query);
+	apply_to_contentions(query);
 	apply_to_contexts(query);
 	query_drop_filter(query);
 }

@@ -13,6 +13,7 @@ sources += files(
   'report_heading.c',
   'report_next.c',
   'report_rows.c',
+  'sharing.c',
   'spans.c',
   'spans_text.c',
   'waits.c',

@@ -4,6 +4,7 @@
 #include "query/event_columns.h"
 #include "query/heap_summary.h"
 #include "query/rows.h"
+#include "query/sharing_summary.h"
 #include "query/summary.h"
 #include "query/wait_summary.h"
 #include "text/json.h"
@@ -14,9 +15,10 @@ struct report {
 	const struct summary *summary;
 	const GPtrArray *caveats;
 	const struct rows *rows;	 /* NULL in a list of locks */
-	const struct heap_summary *heap; /* or NULL, as are the next two */
+	const struct heap_summary *heap; /* or NULL, as are the next three */
 	const struct event_columns *columns;
 	const struct wait_summary *waits;
+	const struct sharing_summary *sharing;
 };
 
 /* The text is these three, so that a command can put more between them. */

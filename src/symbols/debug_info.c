@@ -308,6 +308,23 @@ static struct function_scopes *find_function(struct debug_info *info, struct uni
 	return function;
 }
 
+Dwarf *debug_info_dwarf(const struct debug_info *info)
+{
+	return info->main.dwarf;
+}
+
+bool debug_info_function(struct debug_info *info, uint64_t address, Dwarf_Die *entry)
+{
+	const struct range *range = ranges_find(info->ranges, address);
+	const struct function_scopes *function =
+		range ? find_function(info, &g_array_index(info->units, struct unit, range->value),
+				      address, &(uint64_t){ UINT64_MAX })
+		      : NULL;
+	if (function)
+		*entry = function->entry;
+	return function;
+}
+
 static const char *text_attribute(Dwarf_Die *entry, unsigned name)
 {
 	Dwarf_Attribute attribute;

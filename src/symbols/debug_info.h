@@ -1,6 +1,8 @@
 /* Source lines and inlined calls from DWARF. Each part is parsed when an address first needs it. */
 #pragma once
 
+#include <elfutils/libdw.h>
+
 #include "symbols/debug_file.h"
 #include "symbols/source_frame.h"
 
@@ -13,6 +15,11 @@ struct debug_info *debug_info_from_files(const struct debug_files *files);
 struct debug_info *debug_info_new(struct image_file *file, const struct debug_search *search,
 				  const char *root);
 void debug_info_free(struct debug_info *info);
+
+Dwarf *debug_info_dwarf(const struct debug_info *info);
+
+/* The entry of the function whose code holds `address`. */
+bool debug_info_function(struct debug_info *info, uint64_t address, Dwarf_Die *entry);
 
 /*
  * Appends the source_frames of `address`, outermost first; none if DWARF does not cover it. Returns

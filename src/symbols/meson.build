@@ -1,6 +1,8 @@
 sources += files(
   'aliases.c',
   'branches_x86_64.c',
+  'data_type.c',
+  'data_types.c',
   'debug_file.c',
   'debug_info.c',
   'debug_package.c',

@@ -71,17 +71,30 @@ static void read_symbols(struct variables *variables)
 	ranges_sort(variables->ranges);
 }
 
-char *variables_name(struct variables *variables, uint64_t address, uint64_t small_size)
+bool variables_may_hold(const struct variables *variables, uint64_t address)
 {
-	if (address >= variables->end)
+	return address < variables->end;
+}
+
+char *variables_find(struct variables *variables, uint64_t address, uint64_t *start, uint64_t *size)
+{
+	if (!variables_may_hold(variables, address))
 		return NULL;
 	if (!variables->ranges)
 		read_symbols(variables);
 	const struct range *range = ranges_find(variables->ranges, address);
 	if (!range)
 		return NULL;
-	g_autofree char *name = demangle(variables->names->pdata[range->value]);
-	if (range->end - range->start <= small_size || address == range->start)
+	*start = range->start;
+	*size = range->end - range->start;
+	return demangle(variables->names->pdata[range->value]);
+}
+
+char *variables_name(struct variables *variables, uint64_t address, uint64_t small_size)
+{
+	uint64_t start, size;
+	g_autofree char *name = variables_find(variables, address, &start, &size);
+	if (!name || size <= small_size || address == start)
 		return g_steal_pointer(&name);
-	return g_strdup_printf("%s+0x%" PRIx64, name, address - range->start);
+	return g_strdup_printf("%s+0x%" PRIx64, name, address - start);
 }

@@ -10,6 +10,13 @@ struct variables *variables_new(struct image_file *file, const struct debug_sear
 				const char *root);
 void variables_free(struct variables *variables);
 
+/* Whether the address lies in the image. */
+bool variables_may_hold(const struct variables *variables, uint64_t address);
+
+/* The name of the one around `address`, which the caller frees, and its bounds. Or only NULL. */
+char *variables_find(struct variables *variables, uint64_t address, uint64_t *start,
+		     uint64_t *size);
+
 /*
  * "NAME", or "NAME+0xOFFSET" in a variable of over `small_size` bytes. NULL if no variable lies
  * there. The caller frees it.

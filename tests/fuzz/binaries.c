@@ -7,6 +7,7 @@
 #include "runtimes/image_tables.h"
 #include "runtimes/python/image.h"
 #include "runtimes/python/versions.h"
+#include "symbols/data_types.h"
 #include "symbols/frame_guess.h"
 #include "symbols/image_names.h"
 #include "symbols/stubs.h"
@@ -116,6 +117,27 @@ static bool probe_addresses(struct image_file *file, uint64_t start, uint64_t si
 	return is_understood;
 }
 
+static void probe_type(struct data_type type)
+{
+	g_free(data_type_name(type));
+	g_free(data_type_field(type, 0, data_type_size(type)));
+}
+
+static void probe_types(struct image_file *file, uint64_t start, uint64_t size)
+{
+	static const struct debug_search search;
+	struct data_types *types = data_types_new(file, &search, "");
+	for (size_t i = 0; types && i < PROBES; i++) {
+		uint64_t address = start + size / PROBES * i;
+		struct local_variable local;
+		probe_type(data_types_of_global(types, address));
+		probe_type(data_types_of_block(types, address, 64, &(bool){ false }));
+		if (data_types_find_local(types, address, 0, 64, 4 * i, &local))
+			probe_type(local.type);
+	}
+	g_clear_pointer(&types, data_types_free);
+}
+
 /* Returns whether it holds no interpreter, or one that can be read. */
 static bool probe_python(const struct image_file *file)
 {
@@ -139,6 +161,7 @@ static bool run_elf(GBytes *input)
 		probe_addresses(file, code.sh_addr, code.sh_size);
 	if (!image_file_section(elf, ".text", &code))
 		code = (GElf_Shdr){ .sh_addr = file->entry, .sh_size = g_bytes_get_size(input) };
+	probe_types(file, code.sh_addr, code.sh_size);
 	bool is_readable = probe_python(file);
 	return probe_addresses(file, code.sh_addr, code.sh_size) && is_readable;
 }

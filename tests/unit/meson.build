@@ -25,6 +25,7 @@ unit_tests = [
   'seccomp_filters',
   'secrets',
   'settings',
+  'shared_lines',
   'spans',
   'steps',
   'symbols',

@@ -330,6 +330,7 @@ static void the_stored_version_1_files_are_read_whole(void **state)
 	assert_stored_file_is_read_whole("version-1");
 	assert_stored_file_is_read_whole("version-1-python");
 	assert_stored_file_is_read_whole("version-1-spans");
+	assert_stored_file_is_read_whole("version-1-sharing");
 }
 
 int main(void)

@@ -34,6 +34,8 @@ GOptionEntry *count_arguments_describe(struct count_arguments *arguments)
 		  "The last-level cache (8388608,16,64)", "SIZE,WAYS,LINE" },
 		{ "branches", 0, 0, G_OPTION_ARG_NONE, &arguments->branches,
 		  "Simulate branch prediction", NULL },
+		{ "sharing", 0, 0, G_OPTION_ARG_NONE, &arguments->sharing,
+		  "Find the cache lines that threads fight over", NULL },
 		{ "cpu-model", 0, 0, text, &arguments->cpu_model,
 		  "Count reproducibly, for x86-64-v3 (the default) or x86-64-v2", "MODEL" },
 		{ "serial-threads", 0, 0, G_OPTION_ARG_NONE, &arguments->serial_threads,
@@ -64,6 +66,7 @@ static bool understand_settings(const struct count_arguments *arguments,
 	*settings = count_settings_default();
 	settings->simulates_caches = arguments->cache;
 	settings->simulates_branches = arguments->branches;
+	settings->finds_sharing = arguments->sharing;
 	settings->times_system_calls = arguments->system_calls;
 	settings->orders_threads = arguments->serial_threads;
 	for (size_t i = 0; i < CACHE_LEVEL_COUNT; i++) {

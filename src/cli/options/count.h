@@ -4,7 +4,7 @@
 #include "count/count.h"
 
 struct count_arguments {
-	gboolean stacks, cache, branches, system_calls, reproducible, serial_threads;
+	gboolean stacks, cache, branches, sharing, system_calls, reproducible, serial_threads;
 	char *geometries[CACHE_LEVEL_COUNT];
 	char *cpu_model;
 	char *seed;

@@ -128,26 +128,26 @@ static void emit_fixed_access(const struct access *access, const struct site *si
 	}
 }
 
-static void emit_access(const struct access *access, const struct site *site, bool is_in_fs,
-			bool is_short)
+static bool has_no_registers(const struct access *access)
 {
-	bool is_fixed = access->base == NO_REGISTER && access->index == NO_REGISTER;
-	if (is_fixed && !is_in_fs) {
-		emit_fixed_access(access, site);
-		return;
-	}
-	if (is_fixed) {
+	return access->base == NO_REGISTER && access->index == NO_REGISTER;
+}
+
+void probes_load_address(const struct probing *probing, size_t index_of_access)
+{
+	const struct effects *effects = &probing->draft->effects[probing->index];
+	const struct access *access = &effects->accesses[index_of_access];
+	if (has_no_registers(access)) {
 		emit_load_constant(R9, access->displacement);
 	} else {
 		unsigned base = fetch_register(access->base, R9);
 		unsigned index = fetch_register(access->index, R10);
 		emit_address(R9, base, index, access->scale, (int32_t)access->displacement);
 	}
-	if (is_short)
+	if (probing->draft->instructions[probing->index].has_short_addresses && access->base != RSP)
 		EMIT(0x45, 0x89, 0xc9); /* mov %r9d, %r9d */
-	if (is_in_fs)
+	if (effects->accesses_in_fs >> index_of_access & 1)
 		emit_on_area(0x03, R9, AREA_FS_BASE); /* add %gs:fs_base, %r9 */
-	emit_lookup(site);
 }
 
 static void emit_store_vector(unsigned vector, bool is_avx512, uint32_t place)
@@ -194,16 +194,18 @@ static void emit_lanes(const struct probing *probing, const struct effects *effe
 void probes_access(const struct probing *probing)
 {
 	const struct effects *effects = &probing->draft->effects[probing->index];
-	bool is_short = probing->draft->instructions[probing->index].has_short_addresses;
 	for (size_t i = 0; i < effects->access_count; i++) {
 		const struct access *access = &effects->accesses[i];
 		struct site site =
 			add_site(probing, access->is_write ? EVENT_WRITE_MISSES : EVENT_READ_MISSES,
 				 access->size);
-		if (effects->lanes.count)
+		if (effects->lanes.count) {
 			emit_lanes(probing, effects, &site);
-		else
-			emit_access(access, &site, effects->accesses_in_fs >> i & 1,
-				    is_short && access->base != RSP);
+		} else if (has_no_registers(access) && !(effects->accesses_in_fs >> i & 1)) {
+			emit_fixed_access(access, &site);
+		} else {
+			probes_load_address(probing, i);
+			emit_lookup(&site);
+		}
 	}
 }

@@ -15,6 +15,17 @@ struct access {
 	uint8_t scale;
 	uint8_t size;
 	bool is_write;
+	bool is_push_or_pop; /* or a call's or a return's */
+};
+
+/* As far as it tells a thread that waits from one that works. */
+enum operation {
+	OPERATION_OTHER,
+	OPERATION_MOVE,
+	OPERATION_COMPARE,
+	OPERATION_ADD, /* or subtract */
+	OPERATION_EXCHANGE,
+	OPERATION_COMPARE_EXCHANGE,
 };
 
 /* Of a gather or a scatter, whose one access has a vector for its index. */
@@ -42,7 +53,10 @@ struct effects {
 	struct iteration iteration;
 	uint16_t registers_needed; /* a bit for each that it reads, or may leave partly unchanged */
 	uint16_t registers_written;
+	uint8_t operation;
+	bool is_locked;
 	bool reads_flags;
+	bool reads_only_zero_flag;
 	bool writes_flags;
 	bool overwrites_flags;
 };

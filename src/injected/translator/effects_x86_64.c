@@ -99,14 +99,16 @@ static void add_memory(const ZydisDecodedInstruction *is, const ZydisDecodedOper
 		access.displacement += (int64_t)end;
 	if (is->mnemonic == ZYDIS_MNEMONIC_XLAT)
 		access.index = NO_REGISTER;
-	if (operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN && access.base == RSP)
+	access.is_push_or_pop =
+		operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN && access.base == RSP;
+	if (access.is_push_or_pop)
 		access.displacement = access.is_write ? -(int64_t)size : 0;
 	bool is_in_fs = memory->segment == ZYDIS_REGISTER_FS;
-	bool is_locked =
+	effects->is_locked =
 		is->attributes & ZYDIS_ATTRIB_HAS_LOCK || is->mnemonic == ZYDIS_MNEMONIC_XCHG;
 	add_access(effects, access, is_in_fs);
 	access.is_write = false;
-	if (is_locked && is->mnemonic != ZYDIS_MNEMONIC_CMPXCHG &&
+	if (effects->is_locked && is->mnemonic != ZYDIS_MNEMONIC_CMPXCHG &&
 	    is->mnemonic != ZYDIS_MNEMONIC_CMPXCHG8B && is->mnemonic != ZYDIS_MNEMONIC_CMPXCHG16B)
 		add_access(effects, access, is_in_fs);
 }
@@ -124,11 +126,44 @@ static void describe_iteration(struct effects *effects)
 	effects->access_count = 0;
 }
 
+static enum operation operation_of(ZydisMnemonic mnemonic)
+{
+	switch (mnemonic) {
+	case ZYDIS_MNEMONIC_MOV:
+	case ZYDIS_MNEMONIC_MOVZX:
+	case ZYDIS_MNEMONIC_MOVSX:
+	case ZYDIS_MNEMONIC_MOVSXD:
+	case ZYDIS_MNEMONIC_CDQE:
+	case ZYDIS_MNEMONIC_AND: /* these two keep a part of the value */
+	case ZYDIS_MNEMONIC_SHR:
+		return OPERATION_MOVE;
+	case ZYDIS_MNEMONIC_CMP:
+	case ZYDIS_MNEMONIC_TEST:
+	case ZYDIS_MNEMONIC_BT:
+		return OPERATION_COMPARE;
+	case ZYDIS_MNEMONIC_ADD:
+	case ZYDIS_MNEMONIC_SUB:
+	case ZYDIS_MNEMONIC_INC:
+	case ZYDIS_MNEMONIC_DEC:
+	case ZYDIS_MNEMONIC_LEA:
+	case ZYDIS_MNEMONIC_XADD:
+		return OPERATION_ADD;
+	case ZYDIS_MNEMONIC_XCHG:
+		return OPERATION_EXCHANGE;
+	case ZYDIS_MNEMONIC_CMPXCHG:
+		return OPERATION_COMPARE_EXCHANGE;
+	default:
+		return OPERATION_OTHER;
+	}
+}
+
 void effects_describe(const ZydisDecodedInstruction *is, const ZydisDecodedOperand *operands,
 		      uint64_t end, struct effects *effects)
 {
 	const ZydisAccessedFlags *flags = is->cpu_flags;
+	effects->operation = operation_of(is->mnemonic);
 	effects->reads_flags = flags->tested;
+	effects->reads_only_zero_flag = flags->tested == ZYDIS_CPUFLAG_ZF;
 	effects->writes_flags = flags->modified | flags->set_0 | flags->set_1 | flags->undefined;
 	for (const ZydisDecodedOperand *operand = operands; operand < operands + is->operand_count;
 	     operand++) {

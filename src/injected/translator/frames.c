@@ -58,6 +58,20 @@ void frames_resume(struct thread_state *thread, const struct frame_state *frames
 	set_top(thread, area->root + count - 1);
 }
 
+void frames_list_callers(const struct thread_state *thread, uint64_t *callers, uint64_t *sps,
+			 size_t count)
+{
+	const struct area *area = thread->area;
+	for (const struct frame_state *frame = area->top; count && frame > area->root; frame--) {
+		if (frame->kind & FRAME_IS_TAIL)
+			continue;
+		*callers++ = frames_return_address(frame);
+		if (sps)
+			*sps++ = frame->sp;
+		count--;
+	}
+}
+
 void frames_begin(struct thread_state *thread, uint64_t sp, const struct trace *at)
 {
 	struct frame_state *root = thread->area->top + 1;

@@ -47,6 +47,11 @@ static inline uint64_t frames_return_address(const struct frame_state *frame)
 	return frame->return_address & ~FRAME_IS_SPECIAL;
 }
 
+/* Fills in up to `count` return addresses, innermost first, and where they lie unless `sps` is
+ * NULL. */
+void frames_list_callers(const struct thread_state *thread, uint64_t *callers, uint64_t *sps,
+			 size_t count);
+
 /* Closes the innermost frame. */
 void frames_close(struct thread_state *thread);
 

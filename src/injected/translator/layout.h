@@ -31,6 +31,7 @@ enum count_request_type {
 	COUNT_MAPPING, /* words: an address; and in place of the thread, whether code may have gone
 			*/
 	COUNT_NAME_CODE, /* words: an address. The reply is an enum generated_function. */
+	COUNT_SHARING,	 /* words: see sharing_layout.h */
 	COUNT_START,
 	COUNT_STOP,
 	COUNT_ZERO,	   /* words: 0, or the trace at a function's entry */
@@ -82,9 +83,27 @@ enum function_flags {
 	FUNCTION_STOPS_GOROUTINE = 1 << 6,
 	FUNCTION_GROWS_STACK = 1 << 7,
 	FUNCTION_RESUMES_GOROUTINE = 1 << 8,
-	FUNCTION_STARTS_PANIC = 1 << 9, /* a signal's handler makes the faulting code call it */
+	FUNCTION_STARTS_PANIC = 1 << 9,	 /* a signal's handler makes the faulting code call it */
+	FUNCTION_RUNS_THREADS = 1 << 10, /* it is of OpenMP's runtime */
+	FUNCTION_NEVER_WAITS = 1 << 11,	 /* its tests of memory order no threads; see sharing.h */
 	FUNCTION_IS_WATCHED = FUNCTION_TOGGLES | FUNCTION_MARK_BEFORE | FUNCTION_MARK_AFTER |
 			      FUNCTION_ZERO_BEFORE,
+};
+
+/* What --sharing must know of a function, in the flags from this bit on. */
+#define FUNCTION_ROLE_SHIFT 12
+
+enum function_role {
+	FUNCTION_ALLOCATES = 1,	       /* like malloc() */
+	FUNCTION_ALLOCATES_ARRAY,      /* calloc() */
+	FUNCTION_ALLOCATES_ALIGNED,    /* aligned_alloc() */
+	FUNCTION_ALLOCATES_INDIRECTLY, /* posix_memalign() */
+	FUNCTION_RESIZES,
+	FUNCTION_FREES,
+	FUNCTION_POSTS,
+	FUNCTION_AWAITS, /* a semaphore or a thread */
+	FUNCTION_MEETS,	 /* at a barrier */
+	FUNCTION_SLEEPS, /* until a condition may hold */
 };
 
 /* Sorted, and in offsets of the file. */
@@ -104,6 +123,8 @@ struct count_log {
 	uint32_t collects_at_start;
 	struct count_settings settings;
 	uint32_t switch_count; /* of counting, on or off; each empties the simulated caches */
+	uint32_t is_stopped;
+	uint32_t zero_count;
 
 	uint32_t size; /* of the records */
 	uint32_t uncounted_threads;

@@ -97,12 +97,39 @@ model_routines_start:
 	mov %rcx, MODELS + MODELS_TARGETS(%rsp, %rdx)
 	end_branch 16
 
+/* r9 may be an address, and the stack has the probe and the site. The flags are free. */
+	.balign 64
+sharing:
+	.irp register, rax, rcx, rdx, rsi, rdi, r8, r10
+	push %\register
+	.endr
+	mov %rsp, %rdi
+	mov %r9, %rsi
+	mov 64(%rsp), %edx
+	mov 72(%rsp), %ecx
+	mov %r11, %r8
+	mov %gs:AREA_THREAD, %r9
+	push %r11
+	pushf
+	testb $4, 1(%rsp)		/* the direction flag */
+	jz 1f
+	cld
+1:	call *96 + MODELS_SHARE(%rsp)
+	pop %rax
+	test $4, %ah
+	jz 2f
+	std
+2:	.irp register, r11, r10, r8, rdi, rsi, rdx, rcx, rax
+	pop %\register
+	.endr
+	ret
+
 	.balign 64
 model_routines_end:
 
 /* In the order of enum routine. */
 model_routine_offsets:
-	.irp routine, fetch_miss, read_miss, write_miss, taken, not_taken, indirect
+	.irp routine, fetch_miss, read_miss, write_miss, taken, not_taken, indirect, sharing
 	.long \routine - model_routines_start
 	.endr
 

@@ -4,8 +4,9 @@
 
 #include "injected/translator/link.h"
 #include "injected/translator/recorder.h"
+#include "injected/translator/sharing.h"
 
-#define MODEL_STACK_SIZE PAGE_SIZE
+#define MODEL_STACK_SIZE (16 * PAGE_SIZE)
 #define DIRECTION_FLAG 0x400
 /* After this many equal outcomes, more of them change nothing in the predictor. */
 #define SETTLING_BRANCHES 16
@@ -13,17 +14,24 @@
 _Static_assert(offsetof(struct models, last_targets) == MODELS_TARGETS &&
 		       offsetof(struct models, history) == MODELS_HISTORY &&
 		       offsetof(struct models, miss) == MODELS_MISS &&
+		       offsetof(struct models, share) == MODELS_SHARE &&
 		       EVENT_FETCH_MISSES == FETCH_MISSES && EVENT_READ_MISSES == READ_MISSES &&
 		       EVENT_WRITE_MISSES == WRITE_MISSES,
 	       "as the assembly expects");
 
 /* From below: the stack, the struct, and the memory of the caches. */
+static size_t own_memory_size(void)
+{
+	return MODEL_STACK_SIZE + page_end(sizeof(struct models)) +
+	       (recorder.settings.simulates_caches ? caches_memory_size() : 0);
+}
+
+/* What sharing.h needs lies below that. */
 size_t models_memory_size(void)
 {
 	if (!recorder.event_slots)
 		return 0;
-	return MODEL_STACK_SIZE + page_end(sizeof(struct models)) +
-	       (recorder.settings.simulates_caches ? caches_memory_size() : 0);
+	return own_memory_size() + (recorder.settings.finds_sharing ? SHARING_SIZE : 0);
 }
 
 /*
@@ -48,6 +56,21 @@ static uint64_t take_miss(struct models *models, uint64_t address, uint32_t site
 	return clock;
 }
 
+static void take_sharing_probe(const struct probed_registers *registers, uint64_t address,
+			       uint32_t probe, uint32_t site, uint64_t clock,
+			       struct thread_state *thread)
+{
+	unsigned roles = probe >> SHARING_PROBE_BITS;
+	probe %= 1 << SHARING_PROBE_BITS;
+	sharing_resume(thread);
+	if (probe == SHARING_PROBE_ACCESS)
+		sharing_take_access(thread->sharing, address, site, roles, clock);
+	else if (probe == SHARING_PROBE_ENTRY)
+		sharing_enter_function(thread, roles, registers, clock);
+	else
+		sharing_leave_function(thread->sharing, registers);
+}
+
 static char *memory_of(const struct models *models)
 {
 	return (char *)models - MODEL_STACK_SIZE;
@@ -56,27 +79,43 @@ static char *memory_of(const struct models *models)
 static void start_cold(struct models *models)
 {
 	models->miss = take_miss;
+	models->share = take_sharing_probe;
 	models->switch_count = recorder.log->switch_count;
 	if (recorder.settings.simulates_caches)
-		caches_init(&models->caches, memory_of(models) + models_memory_size());
+		caches_init(&models->caches, memory_of(models) + own_memory_size());
 }
 
-void models_attach(struct thread_state *thread, struct area *area)
+/* Maps the same memory as at `known`, or new memory if that is NULL. */
+static void map_shared(char *memory, size_t size, const void *known)
 {
-	size_t size = models_memory_size();
-	if (!size)
-		return;
-	char *memory = (char *)area - size;
 	long mapped =
-		thread->models
-			? system_call(mremap, memory_of(thread->models), 0, size,
-				      MREMAP_MAYMOVE | MREMAP_FIXED, memory)
-			: system_call(mmap, memory, size, PROT_READ | PROT_WRITE,
-				      MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1);
+		known ? system_call(mremap, known, 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, memory)
+		      : system_call(mmap, memory, size, PROT_READ | PROT_WRITE,
+				    MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED | MAP_NORESERVE, -1);
 	if (mapped < 0)
 		recorder_give_up("there is no memory for the simulated caches", 0);
 	system_call(madvise, memory, size, MADV_DONTFORK);
 	system_call(madvise, memory, size, MADV_DONTDUMP);
+}
+
+static void attach_sharing(struct thread_state *thread, struct area *area)
+{
+	char *memory = (char *)area - models_memory_size();
+	struct sharing *known = thread->models ? thread->sharing : NULL;
+	map_shared(memory, SHARING_STATE_PLACE, known ? known->memory : NULL);
+	map_shared(memory + SHARING_STATE_PLACE, SHARING_SIZE - SHARING_STATE_PLACE, known);
+	if (!known)
+		thread->sharing = sharing_start(thread, area, memory);
+}
+
+void models_attach(struct thread_state *thread, struct area *area)
+{
+	if (!recorder.event_slots)
+		return;
+	if (recorder.settings.finds_sharing)
+		attach_sharing(thread, area);
+	char *memory = (char *)area - own_memory_size();
+	map_shared(memory, own_memory_size(), thread->models ? memory_of(thread->models) : NULL);
 	if (!thread->models) {
 		thread->models = (struct models *)(memory + MODEL_STACK_SIZE);
 		start_cold(thread->models);
@@ -90,6 +129,8 @@ void models_resume(struct thread_state *thread)
 	for (size_t i = 0; i < LENGTH_OF(thread->area->borrowed); i++)
 		thread->area->borrowed[i] = thread->registers[R9 + i];
 	thread->resumed_r11 = thread->area->clock;
+	if (thread->sharing)
+		sharing_resume(thread);
 	if (recorder.settings.simulates_caches &&
 	    thread->models->switch_count != recorder.log->switch_count) {
 		system_call(madvise, (char *)thread->models + page_end(sizeof(struct models)),
@@ -172,6 +213,23 @@ static void repeat_accesses(struct thread_state *thread, const struct trace *tra
 	}
 }
 
+static void repeat_shared(struct thread_state *thread, const struct trace *trace,
+			  uint64_t iterations)
+{
+	struct iteration each = trace->iteration;
+	uint32_t site =
+		sharing_site(link_run_counter(trace, COUNTER_EVENTS, trace->count, 0), each.size);
+	/* From the register to the lowest element. */
+	uint64_t distance = thread->flags & DIRECTION_FLAG ? each.size : -iterations * each.size;
+	if (each.reads_source)
+		sharing_take_sweep(thread->sharing, thread->registers[RSI] + distance, iterations,
+				   site, &thread->area->clock);
+	if (each.reads_target || each.writes_target)
+		sharing_take_sweep(thread->sharing, thread->registers[RDI] + distance, iterations,
+				   site | (each.writes_target ? SHARING_SITE_WRITES : 0),
+				   &thread->area->clock);
+}
+
 /* The same as the routine that translated code calls. */
 static bool mispredicts(struct models *models, uint64_t pc, bool is_taken)
 {
@@ -201,6 +259,8 @@ void models_repeat(struct thread_state *thread, const struct trace *trace, uint6
 {
 	if (recorder.settings.simulates_caches)
 		repeat_accesses(thread, trace, iterations);
+	if (thread->sharing && thread->sharing->is_on && trace->iteration.size)
+		repeat_shared(thread, trace, iterations);
 	if (recorder.settings.simulates_branches)
 		repeat_branches(thread, trace, iterations, has_run_out);
 }

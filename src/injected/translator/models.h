@@ -7,6 +7,17 @@
 #include "injected/translator/caches.h"
 #include "injected/translator/thread.h"
 
+/* Why translated code calls ROUTINE_SHARING. Roles lie in the bits above. */
+enum sharing_probe {
+	SHARING_PROBE_ACCESS,
+	SHARING_PROBE_ENTRY,
+	SHARING_PROBE_RETURN,
+};
+
+#define SHARING_PROBE_BITS 2
+
+struct probed_registers;
+
 /* The routines that translated code calls have a stack that ends here. */
 struct models {
 	/* By the low 7 bits of a branch's address, and the last 7 outcomes. Taken is from 2 on. */
@@ -15,6 +26,8 @@ struct models {
 	uint64_t history;
 	uint64_t (*miss)(struct models *models, uint64_t address, uint32_t site, enum event event,
 			 uint64_t clock, struct area *area);
+	void (*share)(const struct probed_registers *registers, uint64_t address, uint32_t probe,
+		      uint32_t site, uint64_t clock, struct thread_state *thread);
 	struct caches caches;
 	uint32_t switch_count;
 };

@@ -36,6 +36,13 @@ void probes_open_frame(void);
 void probes_fetch(struct probing *probing, uint64_t address, unsigned size);
 void probes_access(const struct probing *probing);
 
+/* Puts the address of one of the instruction's accesses into r9. Uses r10. */
+void probes_load_address(const struct probing *probing, size_t index);
+
+/* The same for sharing_probes_x86_64.c. */
+bool probes_sharing_is_needed(const struct probing *probing);
+void probes_sharing(const struct probing *probing);
+
 /* Whether a fetch reaches beyond the line of the last one. */
 bool probes_fetch_is_new(const struct probing *probing, uint64_t address, unsigned size);
 

@@ -131,6 +131,10 @@ void probes_before(struct probing *probing, size_t index)
 	const uint8_t *start = code_cache.at;
 	if (recorder.settings.simulates_caches)
 		probe_caches(probing);
+	if (recorder.settings.finds_sharing && probes_sharing_is_needed(probing)) {
+		free_flags(probing);
+		probes_sharing(probing);
+	}
 	return_flags_if_needed(probing);
 	if (needs_clock_register(probing))
 		emit_store(R11, AREA_CLOCK);

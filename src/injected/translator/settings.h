@@ -30,6 +30,7 @@ struct count_settings {
 	bool simulates_caches;
 	bool simulates_branches;
 	bool times_system_calls;
+	bool finds_sharing;
 	bool orders_threads;
 	bool reports_ends; /* a process waits for the recorder before exec, exit or a fatal signal
 			    */
@@ -79,7 +80,8 @@ static inline unsigned event_slot(const struct count_settings *settings, enum ev
 
 static inline unsigned event_slot_count(const struct count_settings *settings)
 {
-	return event_slot(settings, EVENT_COUNT);
+	/* Probes run only while there are slots, and those for sharing leave theirs empty. */
+	return event_slot(settings, EVENT_COUNT) ?: 2 * settings->finds_sharing;
 }
 
 static inline bool event_is_on(const struct count_settings *settings, enum event event)

@@ -16,6 +16,7 @@
 #include "injected/translator/placement.h"
 #include "injected/translator/recorder.h"
 #include "injected/translator/sandbox.h"
+#include "injected/translator/sharing.h"
 #include "injected/translator/signals.h"
 #include "injected/translator/switch.h"
 
@@ -232,7 +233,9 @@ static long make_call(struct thread_state *thread, long number, long arguments[6
 			       : sandbox_add_filter(thread, number, arguments);
 	prepare(thread, number, arguments);
 	bool is_away = turns_enter_call(&thread->turn, number, arguments);
+	sharing_enter_call(thread, number, arguments);
 	result = emulate(thread, number, arguments);
+	sharing_leave_call(thread, number, arguments, result);
 	random_replace_bytes(thread, number, arguments, result);
 	if (is_away)
 		turns_leave_call(&thread->turn);

@@ -10,6 +10,7 @@
 #include "injected/translator/frames.h"
 #include "injected/translator/models.h"
 #include "injected/translator/recorder.h"
+#include "injected/translator/sharing.h"
 #include "injected/translator/signals.h"
 #include "injected/translator/spare_threads.h"
 #include "injected/translator/suspended_stacks.h"
@@ -219,6 +220,8 @@ static long clone_in_same_memory(struct thread_state *parent, long number, const
 	if (arguments[1])
 		child->registers[RSP] = arguments[1];
 	child->first_mask = mask;
+	child->shares_memory = true;
+	sharing_prepare_child(parent, child, arguments);
 	child->has_address_filter = parent->has_address_filter;
 	child->random = random_for_child(parent);
 	bool takes_turns = child->turn.takes_part =
@@ -278,6 +281,7 @@ static long clone_in_new_memory(struct thread_state *thread, long number, const 
 		further_threads = 0;
 		spare_threads_start();
 		thread->area = NULL;
+		thread->shares_memory = false;
 		thread->random = random;
 		turns_start(&thread->turn);
 		start_areas(thread, thread->is_collecting);
@@ -355,6 +359,7 @@ long thread_exit(struct thread_state *thread, long status)
 		turns_end(&thread->turn);
 		return unblock_signals(thread, mask, system_call_for_program(exit, status));
 	}
+	sharing_end(thread);
 	char name[THREAD_NAME_SIZE] = "";
 	system_call(prctl, PR_GET_NAME, name);
 	bool is_spare = spare_threads_keep(thread, name);

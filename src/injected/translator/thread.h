@@ -57,6 +57,10 @@ struct thread_state {
 	bool is_in_handler;	 /* the frames are those of a signal handler */
 	uint64_t number;	 /* by which the recorder knows it */
 
+	struct sharing *sharing;	       /* NULL without --sharing */
+	struct sharing_origin *sharing_origin; /* until it has started */
+	bool shares_memory;		       /* with the thread that made it */
+
 	struct random_stream random;
 	struct turn turn;
 	uint32_t *start_lock; /* which its parent holds for it until the recorder knows it */
