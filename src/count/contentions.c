@@ -73,7 +73,7 @@ static uint64_t first_byte(const struct contended_sum *sum)
 	return sum->line + __builtin_ctzl(sum->bytes);
 }
 
-static uint32_t locate_site(const struct known_log *log, uint32_t site)
+static uint32_t locate_site(struct known_log *log, uint32_t site)
 {
 	const struct known_counter *counter =
 		count_log_counter_at(log, (site >> SHARING_SITE_SHIFT) * SHARING_COUNTER_SIZE);
