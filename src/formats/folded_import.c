@@ -93,7 +93,7 @@ static int64_t choose_scale(struct import *import)
 	bool has_fractions = false;
 	for (struct span text = import->rest; !span_empty(text);) {
 		struct span line = span_trim(span_split(&text, '\n'));
-		if (is_comment(line))
+		if (span_empty(line) || is_comment(line))
 			continue;
 		double value = fabs(approximate_value(span_last_word(&line)));
 		has_fractions |= value != floor(value);
