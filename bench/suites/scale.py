@@ -156,9 +156,14 @@ READERS: dict[str, tuple[str, Callable[[Run], int]]] = {
 def many_samples(context: Context) -> Iterator[Figure]:
     (context.directory / PROFILE).unlink(missing_ok=True)
     programs.big_profile(context, SAMPLES)
+    seconds = {}
     for command, (options, read_total) in READERS.items():
         run = Run(context, command, f"{command} {options}".strip())
+        seconds[command] = run.usage.cpu
         yield from run.costs(60, 2000)
+        if command.startswith("export"):
+            yield run.figure("CPU time over that of `report`",
+                             seconds[command] / seconds["report"], "{:.2f}", ("≤", 2))
         yield run.check("the total", read_total(run), context.sized(SAMPLES) * SAMPLE_NS)
 
 

@@ -1,15 +1,14 @@
 #include "formats/import.h"
 
 #include <inttypes.h>
-#include <sys/mman.h>
 
+#include "os/pages.h"
 #include "profile/inferred_facts.h"
 #include "profile/secrets.h"
 #include "symbols/demangle.h"
 #include "symbols/kernel_addresses.h"
 
 #define QUOTED_BYTES 60
-#define HUGE_PAGE_BYTES ((size_t)2 << 20)
 #define MAX_RESERVED_ROWS (1 << 24)
 
 void import_map_init(struct table *map)
@@ -69,20 +68,12 @@ void import_deinit(struct import *import)
 	table_deinit(&import->threads);
 }
 
-void import_use_huge_pages(void *memory, size_t size)
-{
-	size_t unaligned = -(uintptr_t)memory % HUGE_PAGE_BYTES;
-	if (size >= unaligned + HUGE_PAGE_BYTES)
-		madvise((char *)memory + unaligned, (size - unaligned) & -HUGE_PAGE_BYTES,
-			MADV_HUGEPAGE);
-}
-
 void import_reserve(struct import *import, enum profile_table which, size_t rows)
 {
 	struct table *table = &import->profile->tables[which];
 	table->capacity = CLAMP(rows, table->capacity, MAX_RESERVED_ROWS);
 	table->rows = g_realloc_n(table->rows, table->capacity, table->row_size);
-	import_use_huge_pages(table->rows, (size_t)table->capacity * table->row_size);
+	pages_use_huge(table->rows, (size_t)table->capacity * table->row_size);
 }
 
 static void add_linkage_names(struct import *import)
@@ -131,8 +122,12 @@ bool import_expected(struct import *import, const char *what, struct span found)
 	if (!length)
 		return import_fail(import, "expected %s, found the end of the line", what);
 	g_autofree char *quoted = g_utf8_make_valid(found.start, MIN(length, QUOTED_BYTES));
-	return import_fail(import, "expected %s, found '%s%s'", what, quoted,
-			   length > QUOTED_BYTES ? "..." : "");
+	const char *hint = span_find(found, "\033[") ? "; remove its colour codes"
+			   : span_find(found, "\xc2\xa0")
+				   ? "; replace its no-break spaces with plain ones"
+				   : "";
+	return import_fail(import, "expected %s, found '%s%s'%s", what, quoted,
+			   length > QUOTED_BYTES ? "..." : "", hint);
 }
 
 bool import_next_line(struct import *import, struct span *line)

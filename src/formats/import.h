@@ -49,9 +49,6 @@ struct import {
 struct import import_begin(GBytes *content, const char *name, const char *format, GError **error);
 void import_deinit(struct import *import);
 
-/* Asks for huge pages. Faults on small ones take a tenth of the time of reading a large file. */
-void import_use_huge_pages(void *memory, size_t size);
-
 /* Makes room in huge pages for about `rows` rows. */
 void import_reserve(struct import *import, enum profile_table which, size_t rows);
 

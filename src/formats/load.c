@@ -15,6 +15,7 @@
 #include "formats/perf_data.h"
 #include "formats/repeated_runs.h"
 #include "formats/unpack.h"
+#include "os/pages.h"
 #include "profile/merge.h"
 #include "profile/reader.h"
 #include "profile/series.h"
@@ -50,7 +51,7 @@ static bool read_all(int fd, const char *name, GString *content, GError **error)
 	if ((size_t)status.st_size <= LOAD_MAX_SIZE) {
 		g_string_set_size(content, status.st_size + READ_SIZE);
 		g_string_truncate(content, 0);
-		import_use_huge_pages(content->str, status.st_size);
+		pages_use_huge(content->str, status.st_size);
 	}
 	for (ssize_t count = 1; count;) {
 		size_t size = content->len;

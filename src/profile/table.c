@@ -4,9 +4,12 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "os/pages.h"
+
 #define INITIAL_ROWS 16
 #define INITIAL_SLOTS 64
 #define INDEX_BATCH 32
+#define PREFETCH_DISTANCE ((size_t)16)
 
 void table_init(struct table *table, size_t row_size, size_t key_size)
 {
@@ -33,13 +36,25 @@ void table_drop_index(struct table *table)
 	table->indexed = 0;
 }
 
+static void grow_rows(struct table *table)
+{
+	g_assert(table->capacity <= INT32_MAX);
+	table->capacity *= 2;
+	if (!table->wants_huge_pages) {
+		table->rows = g_realloc_n(table->rows, table->capacity, table->row_size);
+		return;
+	}
+	/* realloc() would move the pages to any address, which splits huge ones. */
+	g_autofree uint8_t *old = table->rows;
+	table->rows = g_malloc_n(table->capacity, table->row_size);
+	pages_use_huge(table->rows, (size_t)table->capacity * table->row_size);
+	memcpy(table->rows, old, (size_t)table->count * table->row_size);
+}
+
 uint32_t table_append(struct table *table, const void *row)
 {
-	if (table->count == table->capacity) {
-		g_assert(table->capacity <= INT32_MAX);
-		table->capacity *= 2;
-		table->rows = g_realloc_n(table->rows, table->capacity, table->row_size);
-	}
+	if (table->count == table->capacity)
+		grow_rows(table);
 	memcpy(table_row(table, table->count), row, table->row_size);
 	return table->count++;
 }
@@ -97,6 +112,8 @@ static void grow_index(struct table *table)
 
 	g_autofree struct table_slot *old_slots = table->slots;
 	table->slots = g_new0(struct table_slot, new_count);
+	if (table->wants_huge_pages)
+		pages_use_huge(table->slots, new_count * sizeof(*table->slots));
 	table->slot_mask = new_count - 1;
 	for (size_t i = 0; i < old_count; i++) {
 		if (!old_slots[i].id)
@@ -140,14 +157,57 @@ uint32_t table_find(struct table *table, const void *key)
 	return probe(table, key, key_hash(table, key))->id;
 }
 
-uint32_t table_intern(struct table *table, const void *row)
+static inline uint32_t intern_hashed(struct table *table, const void *row, uint32_t hash)
 {
 	update_index(table);
-	uint32_t hash = key_hash(table, row);
 	struct table_slot *slot = probe(table, row, hash);
 	if (!slot->id) {
 		*slot = (struct table_slot){ .hash = hash, .id = table_append(table, row) };
 		table->indexed = table->count;
 	}
 	return slot->id;
+}
+
+uint32_t table_intern(struct table *table, const void *row)
+{
+	return intern_hashed(table, row, key_hash(table, row));
+}
+
+/* The first row with this hash, or 0. Only its key can tell whether it is the right one. */
+static inline uint32_t guess_id(const struct table *table, uint32_t hash)
+{
+	for (uint32_t position = hash;; position++) {
+		const struct table_slot *slot = &table->slots[position & table->slot_mask];
+		if (slot->hash == hash || !slot->id)
+			return slot->id;
+	}
+}
+
+/*
+ * A row passes three steps, PREFETCH_DISTANCE rows apart, and each fetches what the next one needs.
+ * Until the last, `ids` holds its hash.
+ */
+void table_intern_all(struct table *table, const void *rows, size_t count, uint32_t *ids)
+{
+	const uint8_t *bytes = rows;
+	uint32_t guesses[PREFETCH_DISTANCE] = { 0 };
+	update_index(table);
+	for (size_t i = 0; i < count + 2 * PREFETCH_DISTANCE; i++) {
+		uint32_t *guess = &guesses[i % PREFETCH_DISTANCE];
+		if (i >= 2 * PREFETCH_DISTANCE) {
+			size_t last = i - 2 * PREFETCH_DISTANCE;
+			const uint8_t *row = bytes + last * table->row_size;
+			bool is_right = *guess && keys_equal(table, row, table_row(table, *guess));
+			ids[last] = is_right ? *guess : intern_hashed(table, row, ids[last]);
+		}
+		if (i >= PREFETCH_DISTANCE && i - PREFETCH_DISTANCE < count) {
+			*guess = guess_id(table, ids[i - PREFETCH_DISTANCE]);
+			__builtin_prefetch(table_row(table, *guess));
+			__builtin_prefetch((uint8_t *)table_row(table, *guess + 1) - 1);
+		}
+		if (i < count) {
+			ids[i] = key_hash(table, bytes + i * table->row_size);
+			__builtin_prefetch(&table->slots[ids[i] & table->slot_mask]);
+		}
+	}
 }

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -23,7 +24,8 @@ struct table {
 	uint32_t key_size; /* a multiple of 8, with no padding inside */
 	struct table_slot *slots;
 	uint32_t slot_mask;
-	uint32_t indexed; /* rows below this id are in the index */
+	uint32_t indexed;      /* rows below this id are in the index */
+	bool wants_huge_pages; /* for a table that is large, short-lived and used at random */
 };
 
 #define table_for_each(id, table) for (uint32_t id = 1; (id) < (table)->count; (id)++)
@@ -43,6 +45,9 @@ uint32_t table_find(struct table *table, const void *key);
 
 /* The id of the first row with the same key as `row`, which is appended if there is none. */
 uint32_t table_intern(struct table *table, const void *row);
+
+/* table_intern() for an array of rows. Far quicker on a large table, as cache misses overlap. */
+void table_intern_all(struct table *table, const void *rows, size_t count, uint32_t *ids);
 
 /* Frees the index until the next lookup. Needed after a key was changed in place. */
 void table_drop_index(struct table *table);

@@ -4,6 +4,8 @@
 #include "query/own_stacks.h"
 #include "query/wait_range.h"
 
+#define TOTALS_BATCH 256 /* what is fetched for so many samples stays in the nearest cache */
+
 struct query_scan {
 	const struct query *query;
 	struct sample_scan *samples;
@@ -200,22 +202,69 @@ int64_t *query_costs(const struct query *query, uint32_t metric, enum sample_col
 	return costs;
 }
 
+/* The block's values of each metric, filtered. `room` has that many columns, or is NULL. */
+static void load_all_values(struct query_scan *scan, int64_t *room, const int64_t **values)
+{
+	table_for_each(metric, &scan->query->profile->tables[PROFILE_METRICS]) {
+		values[metric - 1] = query_scan_values(scan, metric);
+		if (room)
+			values[metric - 1] =
+				memcpy(room + (metric - 1) * scan->count, values[metric - 1],
+				       scan->count * sizeof(*room));
+	}
+}
+
+/* Adds the block's samples from `first` on, up to TOTALS_BATCH. `batch` has as many blank rows. */
+static void add_to_totals(struct query_scan *scan, const int64_t *const *values, size_t first,
+			  uint8_t *batch, struct table *totals)
+{
+	const struct profile *profile = scan->query->profile;
+	size_t width = profile_count(profile, PROFILE_METRICS) - 1, row_size = totals->row_size;
+	const int64_t *stacks = scan->columns[SAMPLE_STACK],
+		      *threads = scan->columns[SAMPLE_THREAD];
+	const int64_t *labels = scan->columns[SAMPLE_LABELS];
+	uint32_t rows[TOTALS_BATCH], ids[TOTALS_BATCH];
+	size_t count = 0;
+	for (size_t row = first, end = MIN(first + TOTALS_BATCH, scan->count); row < end; row++) {
+		size_t metric = 0;
+		while (metric < width && !values[metric][row])
+			metric++;
+		*(struct stack_total *)(batch + count * row_size) =
+			(struct stack_total){ stacks[row], threads[row], labels[row], 0 };
+		rows[count] = row;
+		count += metric < width;
+	}
+	table_intern_all(totals, batch, count, ids);
+	for (size_t metric = 0; metric < width; metric++) {
+		enum metric_rule rule = profile_metric(profile, metric + 1)->rule;
+		for (size_t i = 0; i < count; i++) {
+			struct stack_total *total = table_row(totals, ids[i]);
+			total->values[metric] = metric_combine(rule, total->values[metric],
+							       values[metric][rows[i]]);
+		}
+	}
+}
+
 void query_stack_totals(const struct query *query, struct table *totals)
 {
-	const struct table *metrics = &query->profile->tables[PROFILE_METRICS];
-	size_t row_size = sizeof(struct stack_total) + (metrics->count - 1) * sizeof(int64_t);
+	size_t width = profile_count(query->profile, PROFILE_METRICS) - 1;
+	size_t row_size = sizeof(struct stack_total) + width * sizeof(int64_t);
 	table_init(totals, row_size, sizeof(struct stack_total));
-	g_autofree struct stack_total *blank = g_malloc0(row_size);
+	totals->wants_huge_pages = true;
+	g_autofree uint8_t *batch = g_malloc0_n(TOTALS_BATCH, row_size);
 
 	AUTO(query_scan) scan = query_scan_new(query);
-	struct sample sample;
-	for (const int64_t *values; (values = query_scan_sample(scan, &sample));) {
-		*blank = (struct stack_total){ sample.stack, sample.thread, sample.labels, 0 };
-		struct stack_total *total = table_row(totals, table_intern(totals, blank));
-		table_for_each(id, metrics)
-			total->values[id - 1] =
-				metric_combine(profile_metric(query->profile, id)->rule,
-					       total->values[id - 1], values[id - 1]);
+	while (query_scan_next(scan)) {
+		scan->columns[SAMPLE_STACK] = query_scan_column(scan, SAMPLE_STACK);
+		scan->columns[SAMPLE_THREAD] = query_scan_column(scan, SAMPLE_THREAD);
+		scan->columns[SAMPLE_LABELS] = query_scan_column(scan, SAMPLE_LABELS);
+		/* Filtered values of all metrics share one buffer. */
+		g_autofree int64_t *room =
+			scan->filtered ? g_new(int64_t, width * scan->count) : NULL;
+		const int64_t *values[PROFILE_MAX_METRICS];
+		load_all_values(scan, room, values);
+		for (size_t first = 0; first < scan->count; first += TOTALS_BATCH)
+			add_to_totals(scan, values, first, batch, totals);
 	}
 }
 

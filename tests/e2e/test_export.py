@@ -212,3 +212,18 @@ def test_costs_that_a_picture_cannot_show(tally, format):
     (tally.directory / "dump").write_text(
         "P=(ID=1 N=(a) T=0)\nC1 FN0=(F0=(a)+1 N=(f))+0 V0=(MEM_MAX):(1,8,0)\n")
     assert "maximum" in tally.error("export", "--format", format, "dump")
+
+
+def test_pprof_of_many_threads_and_stacks_spans_gzip_members(tally):
+    def name(number):
+        return f"f{number}{'x' * 2000}"
+
+    samples = [(number % 7 + 1, number % 601, number + 1) for number in range(9000)]
+    (tally.directory / "perf.txt").write_text("".join(
+        f"app {tid} 1.0: {period} cycles:\n\t10 {name(stack) if period <= 601 else stack} (a)\n\n"
+        for tid, stack, period in samples))
+    tally("export", "--format", "pprof", "-o", "out.pb.gz", "perf.txt")
+    assert (tally.directory / "out.pb.gz").read_bytes().count(b"\x1f\x8b\x08\0\0\0\0\0") > 1
+    assert tally.folded("out.pb.gz") == tally.folded("perf.txt")
+    assert tally.folded("--tid", "3", "out.pb.gz") == tally.folded("--tid", "3", "perf.txt")
+    assert tally.json("out.pb.gz")["total"] == sum(period for _, _, period in samples)

@@ -96,7 +96,8 @@ C1 FN0+11
 C2 FN1+8 V3=(MEM_TOTAL):(1,64,64) V4=(MEM_MAX):(1,64,0)
 """
 
-TEXTS = {"folded": FOLDED, "callgrind": CALLGRIND, "perf": PERF, "igprof": IGPROF}
+TEXTS = {"folded": FOLDED, "callgrind": CALLGRIND, "perf": PERF, "igprof": IGPROF,
+         "fractions": "a;b 12.5\na 0.25\n"}
 
 STRINGS = ["", "objects", "count", "delay", "milliseconds", "/opt/app", "abcdef", "main",
            "_Z5innerv", "app.c", "tenant", "blue"]
@@ -285,6 +286,8 @@ HEADER = "P=(ID=1 N=(a) T=0)\n"
 NODE = "C1 FN0=(F0=(a)+1 N=(f))+0"
 MALFORMED = [
     ("a;b 1\n\na;c\n", "line 3: expected a space and a number"),
+    ("a;b \033[1m1\033[0m\n", "colour codes"),
+    ("a;b\N{NO-BREAK SPACE}1\n", "no-break spaces"),
     ("a;b 1,5\n", "line 1: expected a space and a number"),
     ("a;b 1.5\na;b 1e999\n", "line 2: expected a space and a number"),
     (f"a;b {BIG + 1}\n", "below 2^63"),

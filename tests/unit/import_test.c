@@ -132,6 +132,7 @@ static void test_pprof(void **state)
 	AUTO(query) query = query_new(profile, NULL, NULL, NULL);
 	FILE *file = tmpfile();
 	assert_true(pprof_export(query, file, NULL));
+	fflush(file);
 	lseek(fileno(file), 0, SEEK_SET);
 	gzFile compressed = gzdopen(dup(fileno(file)), "r");
 	char bytes[4096];

@@ -188,23 +188,52 @@ static void add_calls_of_stacks(struct collector *collector, int64_t *costs)
 	}
 }
 
+/* Adds each sample's values at its stack: in `costs[1]` if its thread has arcs, else in `costs[0]`.
+ */
+static void sum_by_stack(const struct collector *collector, int64_t *costs[2])
+{
+	const struct query *query = collector->query;
+	uint32_t thread_count = profile_count(query->profile, PROFILE_THREADS);
+	g_autofree int64_t **sums = g_new(int64_t *, thread_count);
+	for (uint32_t id = 0; id < thread_count; id++)
+		sums[id] = costs[query_thread_has_arcs(query, id)];
+	size_t width = collector->metric_count;
+	AUTO(query_scan) scan = query_scan_new(query);
+	for (size_t count; (count = query_scan_next(scan));) {
+		const int64_t *stacks = query_scan_column(scan, SAMPLE_STACK);
+		const int64_t *threads = query_scan_column(scan, SAMPLE_THREAD);
+		for (size_t metric = 0; metric < width; metric++) {
+			const int64_t *values = query_scan_values(scan, metric + 1);
+			for (size_t i = 0; i < count; i++)
+				cost_add(&sums[threads[i]][stacks[i] * width + metric], values[i]);
+		}
+	}
+}
+
+static void add_self(struct collector *collector, struct callgrind_site site, const int64_t *values)
+{
+	add_values(collector,
+		   line_at(collector, CALLGRIND_SELF, site, (struct callgrind_site){ 0 })->values,
+		   values);
+}
+
 static void add_samples(struct collector *collector, uint32_t lost_stack)
 {
 	const struct profile *profile = collector->profile;
 	size_t width = collector->metric_count;
-	g_autofree int64_t *costs = g_new0(int64_t, profile_count(profile, PROFILE_STACKS) * width);
-	SCOPED(table) totals;
-	query_stack_totals(collector->query, &totals);
-	table_for_each(id, &totals) {
-		const struct stack_total *total = table_row(&totals, id);
-		uint32_t stack = total->stack ?: lost_stack;
-		struct callgrind_site site = leaf_site(profile, stack), nowhere = { 0 };
-		if (query_thread_has_arcs(collector->query, total->thread))
-			site = location_site(profile, profile_stack(profile, stack)->location);
-		else
-			add_values(collector, &costs[stack * width], total->values);
-		add_values(collector, line_at(collector, CALLGRIND_SELF, site, nowhere)->values,
-			   total->values);
+	uint32_t count = profile_count(profile, PROFILE_STACKS);
+	g_autofree int64_t *costs = g_new0(int64_t, count * width + 1);
+	g_autofree int64_t *beside_arcs = g_new0(int64_t, count * width + 1);
+	sum_by_stack(collector, (int64_t *[]){ costs, beside_arcs });
+	add_values(collector, &costs[lost_stack * width], costs);
+	add_values(collector, &beside_arcs[lost_stack * width], beside_arcs);
+	for (uint32_t id = 1; id < count; id++) {
+		if (any_value(collector, &costs[id * width]))
+			add_self(collector, leaf_site(profile, id), &costs[id * width]);
+		if (any_value(collector, &beside_arcs[id * width]))
+			add_self(collector,
+				 location_site(profile, profile_stack(profile, id)->location),
+				 &beside_arcs[id * width]);
 	}
 	if (query_call_data(collector->query) != CALLS_AS_ARCS)
 		add_calls_of_stacks(collector, costs);

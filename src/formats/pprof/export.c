@@ -4,16 +4,23 @@
  */
 #include "formats/pprof/export.h"
 
-#include <errno.h>
 #include <inttypes.h>
-#include <unistd.h>
-#include <zlib.h>
+#include <libdeflate.h>
 
 #include "formats/exporters.h"
 #include "formats/gap_comments.h"
 #include "formats/pprof/pprof.h"
+#include "profile/column.h"
 #include "query/scan.h"
 #include "text/text.h"
+
+/* libdeflate is several times as fast as zlib but has no streams. Members of gzip may be joined. */
+#define MEMBER_BYTES (1 << 20)
+#define COMPRESSION_LEVEL 1
+#define PREFETCH_DISTANCE 8
+#define USUAL_DEPTH 64
+#define MAX_VARINT_SIZE 10
+#define SAMPLE_TAG (2 << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED) /* of Profile.samples */
 
 /* A line's file is its function's, so each pair of the two is a function to pprof. */
 struct function_in_file {
@@ -21,10 +28,18 @@ struct function_in_file {
 	uint32_t source;
 };
 
+/* The labels of the samples of one thread and set, as a part of a message. */
+struct packed_labels {
+	uint32_t thread;
+	uint32_t labels;
+	/* not in the key */
+	GByteArray *bytes;
+};
+
 struct writer {
 	ProtobufCBuffer sink; /* first, for append() */
-	gzFile file;
-	GByteArray *bytes; /* in place of the file */
+	GByteArray *bytes;    /* all that is not yet in `out` */
+	FILE *out;	      /* or NULL */
 	size_t max_text_length;
 	const struct query *query;
 	struct profile *profile;
@@ -36,19 +51,38 @@ struct writer {
 	bool *used_images;
 	GArray *numbers;
 	GArray *labels;
+	GByteArray *packed_locations;
+	GByteArray *packed_values;
+	struct table packed_labels; /* of struct packed_labels */
 };
 
 static void append(ProtobufCBuffer *sink, size_t size, const uint8_t *bytes)
 {
-	struct writer *writer = (struct writer *)sink;
-	if (writer->bytes)
-		g_byte_array_append(writer->bytes, bytes, size);
-	else if (size)
-		gzfwrite(bytes, 1, size, writer->file);
+	g_byte_array_append(((struct writer *)sink)->bytes, bytes, size);
+}
+
+static void flush(struct writer *writer)
+{
+	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(COMPRESSION_LEVEL);
+	GByteArray *bytes = writer->bytes;
+	size_t room = libdeflate_gzip_compress_bound(compressor, bytes->len);
+	g_autofree uint8_t *member = g_malloc(room);
+	fwrite(member, 1,
+	       libdeflate_gzip_compress(compressor, bytes->data, bytes->len, member, room),
+	       writer->out);
+	libdeflate_free_compressor(compressor);
+	g_byte_array_set_size(bytes, 0);
+}
+
+static void flush_if_full(struct writer *writer)
+{
+	if (writer->out && writer->bytes->len >= MEMBER_BYTES)
+		flush(writer);
 }
 
 static void emit(struct writer *writer, Pprof__Profile part)
 {
+	flush_if_full(writer);
 	part.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&pprof__profile__descriptor);
 	pprof__profile__pack_to_buffer(&part, &writer->sink);
 }
@@ -164,40 +198,122 @@ static void add_location(struct writer *writer, uint64_t location)
 	g_array_append_val(writer->numbers, location);
 }
 
-/* With the locations and the labels that were added since the last. */
-static void write_sample(struct writer *writer, int64_t *values, size_t count)
+static void pack_sample_part(GByteArray *bytes, Pprof__Sample part)
 {
-	g_autofree Pprof__Label **labels = g_new(Pprof__Label *, writer->labels->len);
-	for (size_t i = 0; i < writer->labels->len; i++)
-		labels[i] = &g_array_index(writer->labels, Pprof__Label, i);
-
-	Pprof__Sample sample = PPROF__SAMPLE__INIT, *samples = &sample;
-	sample.n_location_ids = writer->numbers->len;
-	sample.location_ids = (uint64_t *)writer->numbers->data;
-	sample.n_values = count;
-	sample.values = values;
-	sample.n_labels = writer->labels->len;
-	sample.labels = labels;
-	emit(writer, (Pprof__Profile){ .n_samples = 1, .samples = &samples });
-	g_array_set_size(writer->numbers, 0);
-	g_array_set_size(writer->labels, 0);
+	part.base = (ProtobufCMessage)PROTOBUF_C_MESSAGE_INIT(&pprof__sample__descriptor);
+	/* Measuring takes as long as packing, so numbers get the most room that they could need. */
+	size_t room = part.n_labels ? pprof__sample__get_packed_size(&part)
+				    : (part.n_location_ids + part.n_values + 2) * MAX_VARINT_SIZE;
+	g_byte_array_set_size(bytes, room);
+	bytes->len = pprof__sample__pack(&part, bytes->data);
 }
 
-static void write_total(struct writer *writer, struct stack_total *total)
+/* The locations that were added since the last call become those of the next samples. */
+static void pack_locations(struct writer *writer)
 {
-	struct profile *profile = writer->profile;
-	for (uint32_t id = total->stack ?: writer->lost_stack; id;
-	     id = profile_stack(profile, id)->parent)
-		add_location(writer, profile_stack(profile, id)->location);
+	pack_sample_part(writer->packed_locations,
+			 (Pprof__Sample){ .n_location_ids = writer->numbers->len,
+					  .location_ids = (uint64_t *)writer->numbers->data });
+	g_array_set_size(writer->numbers, 0);
+}
 
-	const struct thread *thread = profile_thread(profile, total->thread);
-	const struct process *process = profile_process(profile, thread->process);
+/* Most parts of a sample are those of many others, so it is joined from parts that are packed. */
+static void write_sample(struct writer *writer, int64_t *values, size_t count,
+			 const GByteArray *labels)
+{
+	flush_if_full(writer);
+	pack_sample_part(writer->packed_values,
+			 (Pprof__Sample){ .n_values = count, .values = values });
+	const GByteArray *parts[] = { writer->packed_locations, writer->packed_values, labels };
+	size_t size = parts[0]->len + parts[1]->len + parts[2]->len;
+	GByteArray *bytes = writer->bytes;
+	column_put_varint(bytes, SAMPLE_TAG);
+	column_put_varint(bytes, size);
+	g_byte_array_set_size(bytes, bytes->len + size);
+	uint8_t *next = bytes->data + bytes->len - size;
+	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+		next = parts[i]->len ? mempcpy(next, parts[i]->data, parts[i]->len) : next;
+}
+
+static GByteArray *pack_labels(struct writer *writer, const struct stack_total *total)
+{
+	const struct thread *thread = profile_thread(writer->profile, total->thread);
+	const struct process *process = profile_process(writer->profile, thread->process);
+	g_array_set_size(writer->labels, 0);
 	add_labels(writer, total->labels);
 	add_labels(writer, process->labels);
 	add_label(writer, PPROF_PID_LABEL, NULL, process->pid);
 	add_label(writer, PPROF_TID_LABEL, NULL, thread->tid);
 	add_label(writer, PPROF_THREAD_LABEL, *thread->name ? thread->name : process->name, 0);
-	write_sample(writer, total->values, profile_count(profile, PROFILE_METRICS) - 1);
+
+	g_autofree Pprof__Label **labels = g_new(Pprof__Label *, writer->labels->len);
+	for (size_t i = 0; i < writer->labels->len; i++)
+		labels[i] = &g_array_index(writer->labels, Pprof__Label, i);
+	GByteArray *bytes = g_byte_array_new();
+	pack_sample_part(bytes,
+			 (Pprof__Sample){ .n_labels = writer->labels->len, .labels = labels });
+	return bytes;
+}
+
+static void write_total(struct writer *writer, struct stack_total *total)
+{
+	struct packed_labels key = { total->thread, total->labels, NULL };
+	uint32_t id = table_intern(&writer->packed_labels, &key);
+	struct packed_labels *labels = table_row(&writer->packed_labels, id);
+	labels->bytes = labels->bytes ?: pack_labels(writer, total);
+	write_sample(writer, total->values, profile_count(writer->profile, PROFILE_METRICS) - 1,
+		     labels->bytes);
+}
+
+/* The ids of `totals`, in the order of their stacks. */
+static uint32_t *order_by_stack(const struct profile *profile, const struct table *totals)
+{
+	uint32_t stack_count = profile_count(profile, PROFILE_STACKS);
+	g_autofree uint32_t *starts = g_new0(uint32_t, stack_count + 1);
+	table_for_each(id, totals)
+		starts[((struct stack_total *)table_row(totals, id))->stack + 1]++;
+	for (uint32_t stack = 0; stack < stack_count; stack++)
+		starts[stack + 1] += starts[stack];
+	uint32_t *order = g_new0(uint32_t, totals->count + PREFETCH_DISTANCE);
+	table_for_each(id, totals)
+		order[starts[((struct stack_total *)table_row(totals, id))->stack]++] = id;
+	return order;
+}
+
+/* add_location() for each frame, without its call of GLib. */
+static void add_stack(struct writer *writer, uint32_t id)
+{
+	GArray *numbers = writer->numbers;
+	size_t count = 0;
+	for (const struct stack *stack; id; id = stack->parent) {
+		stack = profile_stack(writer->profile, id);
+		if (count == numbers->len)
+			g_array_set_size(numbers, 2 * count + USUAL_DEPTH);
+		g_array_index(numbers, uint64_t, count++) = stack->location;
+		writer->used_locations[stack->location] = true;
+	}
+	g_array_set_size(numbers, count);
+}
+
+/* A stack's samples come together, so it is packed once and compresses to almost nothing. */
+static void write_samples(struct writer *writer)
+{
+	const struct profile *profile = writer->profile;
+	SCOPED(table) totals;
+	query_stack_totals(writer->query, &totals);
+	table_drop_index(&totals);
+	g_autofree uint32_t *order = order_by_stack(profile, &totals);
+	for (uint32_t i = 0, packed_stack = 0; i + 1 < totals.count; i++) {
+		__builtin_prefetch(table_row(&totals, order[i + PREFETCH_DISTANCE]));
+		struct stack_total *total = table_row(&totals, order[i]);
+		uint32_t stack = total->stack ?: writer->lost_stack;
+		if (stack != packed_stack) {
+			add_stack(writer, stack);
+			pack_locations(writer);
+			packed_stack = stack;
+		}
+		write_total(writer, total);
+	}
 }
 
 static void write_location(struct writer *writer, uint32_t id)
@@ -274,6 +390,9 @@ static void writer_init(struct writer *writer, struct profile *profile)
 {
 	*writer = (struct writer){
 		.sink = { append },
+		.bytes = g_byte_array_new(),
+		.packed_locations = g_byte_array_new(),
+		.packed_values = g_byte_array_new(),
 		.max_text_length = SIZE_MAX,
 		.profile = profile,
 		.string_indexes = g_hash_table_new(NULL, NULL),
@@ -286,6 +405,8 @@ static void writer_init(struct writer *writer, struct profile *profile)
 	writer->used_images = g_new0(bool, profile_count(profile, PROFILE_IMAGES));
 	table_init(&writer->functions, sizeof(struct function_in_file),
 		   sizeof(struct function_in_file));
+	table_init(&writer->packed_labels, sizeof(struct packed_labels),
+		   offsetof(struct packed_labels, bytes));
 }
 
 static void writer_deinit(struct writer *writer)
@@ -296,6 +417,13 @@ static void writer_deinit(struct writer *writer)
 	g_free(writer->used_locations);
 	g_free(writer->used_images);
 	table_deinit(&writer->functions);
+	g_clear_pointer(&writer->bytes, g_byte_array_unref);
+	g_byte_array_unref(writer->packed_locations);
+	g_byte_array_unref(writer->packed_values);
+	table_for_each(id, &writer->packed_labels)
+		g_byte_array_unref(
+			((struct packed_labels *)table_row(&writer->packed_labels, id))->bytes);
+	table_deinit(&writer->packed_labels);
 }
 
 static void write_used_code(struct writer *writer)
@@ -314,10 +442,7 @@ static void write_profile(struct writer *writer)
 	text_index(writer, "");
 	write_metrics(writer);
 	write_runs(writer);
-	SCOPED(table) totals;
-	query_stack_totals(writer->query, &totals);
-	table_for_each(id, &totals)
-		write_total(writer, table_row(&totals, id));
+	write_samples(writer);
 	write_used_code(writer);
 }
 
@@ -326,15 +451,9 @@ bool pprof_export(struct query *query, FILE *out, GError **error)
 	SCOPED(writer) writer;
 	writer_init(&writer, query->profile);
 	writer.query = query;
-	writer.file = gzdopen(dup(fileno(out)), "wb3");
-	int status = Z_OK;
-	if (writer.file) {
-		write_profile(&writer);
-		gzerror(writer.file, &status);
-	}
-	if (gzclose(writer.file) != Z_OK || status != Z_OK)
-		return error_set(error, errno, "cannot write the pprof file: %s",
-				 g_strerror(errno));
+	writer.out = out;
+	write_profile(&writer);
+	flush(&writer);
 	return true;
 }
 
@@ -380,7 +499,8 @@ static void write_excerpt_sample(struct writer *writer, const struct pprof_excer
 	if (!has_cost)
 		return;
 	add_stack_within(writer, sample->stack ?: writer->lost_stack, excerpt->max_frames);
-	write_sample(writer, values, excerpt->column_count);
+	pack_locations(writer);
+	write_sample(writer, values, excerpt->column_count, &(GByteArray){ 0 });
 }
 
 GBytes *pprof_encode(struct profile *profile, const struct pprof_excerpt *excerpt,
@@ -388,7 +508,6 @@ GBytes *pprof_encode(struct profile *profile, const struct pprof_excerpt *excerp
 {
 	SCOPED(writer) writer;
 	writer_init(&writer, profile);
-	writer.bytes = g_byte_array_new();
 	writer.max_text_length = excerpt->max_text_length;
 	text_index(&writer, "");
 	Pprof__ValueType type, *types = &type;
@@ -404,5 +523,5 @@ GBytes *pprof_encode(struct profile *profile, const struct pprof_excerpt *excerp
 	for (size_t i = 0; i < count; i++)
 		write_excerpt_sample(&writer, excerpt, &samples[i]);
 	write_used_code(&writer);
-	return g_byte_array_free_to_bytes(writer.bytes);
+	return g_byte_array_free_to_bytes(g_steal_pointer(&writer.bytes));
 }
