@@ -51,7 +51,7 @@ static void note_losses(struct process_sharing *sharing, uint64_t losses)
 	static const char *const reasons[] = {
 		"it had over 256 threads at once, so the sharing of the others is missing",
 		"it had over 4 million blocks at once, so sharing may be wrong for the others",
-		"a thread went through over a million cache lines, so from then on --sharing kept only those that it used often",
+		"a thread went through over 130,000 cache lines, so from then on --sharing kept only those that it used often",
 		"its accesses filled the 512 MiB that --sharing keeps, so threads were compared stretch by stretch and some sharing may be missing; count a shorter run",
 		"a cache line was used in too many ways to compare them all, so its sharing is too low",
 		"it wrote over Tally's tables",

@@ -12,7 +12,7 @@
 /* A site that reports this often in one segment is in a loop, however long that is. */
 #define LOOP_REPORTS 256
 /* After so many sums have lost their place, only those of lines that are used often are kept. */
-#define MAX_EVICTIONS (1 << 20)
+#define MAX_EVICTIONS (1 << 17)
 #define FREQUENT_ACCESSES 64
 #define SKIPS_PER_SUM 61
 #define TOLD_CALLERS 16
