@@ -17,7 +17,7 @@ EDGES = {
     "open": "fleet formats query runtimes symbols profile text",
     "fleet": "formats query profile text os unwind",
     "heap": "link recording profile text os injected/agent",
-    "count": "link recording symbols profile text os injected/translator",
+    "count": "link recording runtimes symbols profile text os injected/translator",
     "stat": "record recording events os unwind",
     "record": "link recording runtimes events symbols profile text os unwind injected/bpf "
               "injected/python",

@@ -76,6 +76,54 @@ static void read_values(const struct known_log *log, const GArray *readings, uin
 	count_metrics_convert(log->settings, costs, values);
 }
 
+static uint32_t location_of_call(const struct known_log *log, const struct known_counter *call)
+{
+	return count_log_location(log, call->trace, call->executed - 1);
+}
+
+static bool is_same_call(const struct known_log *log, const struct known_counter *arc,
+			 const struct known_counter *other)
+{
+	return other->target == arc->target &&
+	       location_of_call(log, other) == location_of_call(log, arc);
+}
+
+/* Of the runs that a reading stands for, those that have passed through the call without a frame.
+ */
+static void add_inlined_calls(const struct known_log *log, const struct known_counter *arc,
+			      const struct known_counter *counter, int64_t runs, int64_t *part)
+{
+	for (int i = 0; counter && i <= PATH_MAX_PIECES;
+	     i++, counter = count_log_parent(log, counter)) {
+		if (counter->kind != COUNTER_INLINED || !is_same_call(log, arc, counter))
+			continue;
+		cost_add(&part[0], runs);
+		cost_add(&part[1], (int64_t)((uint64_t)runs * counter->callee_length));
+	}
+}
+
+/* A call has counters in each trace and hot path that holds it. Adds up the part at `place`. */
+static void sum_arc_part(struct known_log *log, const GArray *readings, uint32_t place,
+			 int64_t part[1 + COUNT_MAX_METRICS])
+{
+	const struct known_counter *arc = count_log_counter_at(log, place);
+	uint32_t size = arc_part_size(log->event_slots);
+	uint32_t which = (place - arc->place) / size;
+	for (size_t i = 0; i < readings->len; i++) {
+		struct reading reading = g_array_index(readings, struct reading, i);
+		const struct known_counter *counter = count_log_counter_at(log, reading.place);
+		if (!counter)
+			continue;
+		uint32_t offset = reading.place - counter->place;
+		bool is_arc = counter->kind == COUNTER_ARC;
+		if (is_arc && offset / size == which && is_same_call(log, arc, counter))
+			cost_add(&part[offset % size / sizeof(*part)], reading.value);
+		if (!which &&
+		    (!is_arc || (counter->flags & COUNTER_COUNTS_RUNS && !(offset % size))))
+			add_inlined_calls(log, arc, counter, reading.value, part);
+	}
+}
+
 GArray *status_calls(const struct counted_process *process, const struct counted_thread *thread,
 		     size_t limit, int64_t totals[COUNT_MAX_METRICS])
 {
@@ -91,10 +139,11 @@ GArray *status_calls(const struct counted_process *process, const struct counted
 		const struct known_counter *arc = count_log_counter_at(log, place);
 		if (!arc || arc->kind != COUNTER_ARC)
 			continue;
+		int64_t part[1 + COUNT_MAX_METRICS] = { 0 };
+		sum_arc_part(log, readings, place, part);
 		struct status_call call = { status_function_of(log, arc->target),
-					    .calls = readings_at(readings, place) };
-		read_values(log, readings, place + offsetof(struct arc_part, cost),
-			    place + offsetof(struct arc_part, events), call.values);
+					    .calls = part[0] };
+		count_metrics_convert(log->settings, part + 1, call.values);
 		g_array_append_val(calls, call);
 		if (i == 1)
 			g_array_append_vals(calls,

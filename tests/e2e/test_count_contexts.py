@@ -31,7 +31,8 @@ def test_contexts_are_those_of_instrumented_functions(user_tally, build):
 def hot(tally, build, request):
     """Counts a mode, and checks its result and the (self, total, calls) of some functions."""
     def hot(mode, result, **expected):
-        assert int(tally("count", *request.param, "--", build("count_hot.c"), mode).stdout) == result
+        output = tally("count", *request.param, "--", build("count_hot.c"), mode).stdout
+        assert int(output) == result
         rows, stacks = tally.rows(), tally.folded()
         for name, costs in expected.items():
             assert (rows[name]["self"], rows[name]["total"], rows[name]["calls"]) == costs, name

@@ -329,14 +329,28 @@ static void make_up_for_call(struct thread_state *thread, const struct trace *le
 	thread->registers[RSP] = sp;
 }
 
+/* Each new context comes this way, so it looks nothing up. Returns the link's target. */
+static const struct trace *take_link(struct thread_state *thread, struct link *link)
+{
+	struct exit *exit = arena_pointer(link->exit);
+	const struct trace *target = arena_pointer(link->target);
+	thread->pc = target->pc;
+	make_up_for_call(thread, exit_trace(exit));
+	if (__atomic_load_n(&link->is_live, __ATOMIC_ACQUIRE)) {
+		hot_paths_notice(thread, link);
+		follow_link(thread, exit, link);
+	} else {
+		transfer(thread, exit);
+	}
+	return target;
+}
+
 void dispatch(struct thread_state *thread)
 {
 	uint32_t reason = thread->area->exit;
+	const struct trace *likely_next = NULL;
 	if (reason & EXIT_IS_LINK) {
-		const struct link *link = arena_pointer(reason & ~EXIT_IS_LINK);
-		thread->pc = ((const struct trace *)arena_pointer(link->target))->pc;
-		make_up_for_call(thread, exit_trace(arena_pointer(link->exit)));
-		transfer(thread, arena_pointer(link->exit));
+		likely_next = take_link(thread, arena_pointer(reason & ~EXIT_IS_LINK));
 	} else if (reason) {
 		make_up_for_call(thread, exit_trace(arena_pointer(reason)));
 		take_exit(thread, arena_pointer(reason));
@@ -356,6 +370,10 @@ void dispatch(struct thread_state *thread)
 	if (recorder.event_slots)
 		models_resume(thread);
 	/* Where no code can run, the processor itself raises the right fault. */
-	const struct trace *trace = trace_get(thread->pc);
+	const struct trace *trace =
+		likely_next && likely_next->pc == thread->pc &&
+				__atomic_load_n(&likely_next->is_valid, __ATOMIC_ACQUIRE)
+			? likely_next
+			: trace_get(thread->pc);
 	thread->host = trace ? (uint64_t)trace_entry(trace) : thread->pc;
 }

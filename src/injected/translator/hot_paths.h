@@ -25,8 +25,11 @@
 #include "injected/translator/link.h"
 #include "injected/translator/thread.h"
 
-/* A link that one thread has taken this often comes to the dispatcher once. */
-#define HOT_RUNS 4000
+/*
+ * A link that one thread has taken this often comes to the dispatcher once. Making a path costs
+ * about what 10,000 runs of it save.
+ */
+#define HOT_RUNS 16000
 
 bool hot_paths_may_start_at(const struct trace *trace);
 
