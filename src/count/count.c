@@ -150,6 +150,8 @@ static void admit(struct count *count, struct link_message *message)
 		origin.log->shared->collects_at_start = count->options.collects_at_start;
 		origin.log->shared->is_stopped = !origin.is_counting;
 		add_process(count, message, &origin);
+		if (ticket_number)
+			generated_code_inherit(origin.log, origin.parent);
 		message->reply.words[0] = origin.log->id;
 	}
 	count_log_free(origin.log);

@@ -9,6 +9,14 @@ static struct live_process *owner_of(const struct known_log *log)
 	return first ? first->process : NULL;
 }
 
+void generated_code_inherit(const struct known_log *log, uint32_t parent)
+{
+	struct live_process *owner = owner_of(log);
+	if (owner)
+		tasks_prepare_jit(log->recording->tasks, owner,
+				  profile_process(log->recording->profile, parent)->pid);
+}
+
 /* NULL unless the process has written a file of names. */
 static struct jit_code *read_names(struct known_log *log)
 {

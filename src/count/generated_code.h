@@ -7,6 +7,9 @@
 
 #include "count/log.h"
 
+/* For the log of a forked child. `parent` is the row of the process whose names it has too. */
+void generated_code_inherit(const struct known_log *log, uint32_t parent);
+
 /* The location for an address at a monotonic time. Its name may come later. */
 uint32_t generated_code_locate(const struct known_log *log, uint64_t address, int64_t time);
 

@@ -100,3 +100,13 @@ def test_inlined_calls_are_in_the_stacks(tally, count):
     for by in "function", "line":
         assert tally.json("--focus", "^mix$", "--by", by)["total"] == rows["mix"]["total"]
     assert stacks.total() == tally.json()["total"]
+
+
+@pytest.mark.parametrize("mode", ["map", "map_at_exit", "dump", "dump_at_exit"])
+def test_names_from_either_file_at_any_time(user_tally, build, mode):
+    result = user_tally("count", "--", build("jit.c", "-w", "-DSTAGE=1"), mode)
+    (user_tally.directory / result.stdout.strip()).unlink()
+    stacks = user_tally.folded()
+    assert stacks.through("runs_first").share("runs_first", "first") > 0.99
+    assert "[anonymous]" not in stacks.names()
+    assert ("stacks of those functions are merged" in result.stderr) == (mode == "map_at_exit")
