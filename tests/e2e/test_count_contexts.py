@@ -109,4 +109,11 @@ def test_names_from_either_file_at_any_time(user_tally, build, mode):
     stacks = user_tally.folded()
     assert stacks.through("runs_first").share("runs_first", "first") > 0.99
     assert "[anonymous]" not in stacks.names()
-    assert ("stacks of those functions are merged" in result.stderr) == (mode == "map_at_exit")
+    assert len(result.stderr.splitlines()) == 1
+
+
+def test_a_map_that_appears_late_is_a_gap(tally, build):
+    result = tally("count", "--", build("count_hot.c"), "names_late")
+    (tally.directory / result.stdout.split()[0]).unlink()
+    assert "stacks of those functions are merged" in result.stderr
+    assert tally.rows()["late"]["self"] == 6 * ROUNDS

@@ -47,10 +47,13 @@ static long faults(void)
 	return sum;
 }
 
+static unsigned char *changing_page;
+
 /* The callee is on a page of its own, and changes while its caller does not. */
 static long changes(void)
 {
 	unsigned char *page = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	changing_page = page;
 	long sum = 0;
 	for (unsigned char value = 1; value <= 3; value++) {
 		mprotect(page, 4096, PROT_READ | PROT_WRITE);
@@ -59,6 +62,16 @@ static long changes(void)
 		for (long i = 0; i < ROUNDS; i++)
 			sum += ((int (*)(void))page)();
 	}
+	return sum;
+}
+
+static long names_late(void)
+{
+	long sum = changes();
+	char path[64];
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
+	fprintf(fopen(path, "w"), "%lx 10 late\n", (long)changing_page);
+	puts(path);
 	return sum;
 }
 
@@ -101,6 +114,8 @@ int main(int argc, char **argv)
 		result = faults();
 	else if (!strcmp(argv[1], "changes"))
 		result = changes();
+	else if (!strcmp(argv[1], "names_late"))
+		result = names_late();
 	else if (!strcmp(argv[1], "generates"))
 		result = generates();
 	else if (!strcmp(argv[1], "branches_out"))
