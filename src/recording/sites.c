@@ -113,7 +113,9 @@ static bool is_entry_code(const struct module *module, uint64_t address)
 static void find_rule_without_fde(struct site *site, const struct module *module, uint64_t address)
 {
 	site->flags |= FRAME_GUESSED;
-	site->rule = frame_guess(module->file, address, site->is_return);
+	site->rule = frame_guess_is_start_up(module->file, address, site->is_return)
+			     ? (struct unwind_rule){ .kind = RULE_ENTRY }
+			     : frame_guess(module->file, address, site->is_return);
 	if (site->rule.kind == RULE_NONE && is_entry_code(module, address))
 		site->rule.kind = RULE_ENTRY;
 }

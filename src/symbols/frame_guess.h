@@ -11,6 +11,9 @@
 /* `is_return` says that `address` follows a call. Gives RULE_NONE if no path tells. */
 struct unwind_rule frame_guess(const struct image_file *file, uint64_t address, bool is_return);
 
+/* Whether `address` lies in start-up code that leads straight from the entry point to a call. */
+bool frame_guess_is_start_up(const struct image_file *file, uint64_t address, bool is_return);
+
 /* How far a function's stack pointer lies below its frame pointer. */
 struct frame_extent {
 	uint32_t below_pointer;

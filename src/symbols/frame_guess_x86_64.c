@@ -1,16 +1,19 @@
 #include "symbols/frame_guess.h"
 
 #include <Zydis/Zydis.h>
+#include <string.h>
 
 #include "unwind/code_x86_64.h"
 
-#define MAX_INSTRUCTIONS 4096
-#define MAX_PENDING_PATHS 32
+#define MAX_INSTRUCTIONS 16384
+#define MAX_PENDING_PATHS 1024
 #define MAX_PUSHES 16
 #define GENERAL_REGISTER_COUNT 16
 #define CALL_ALIGNMENT 16
-#define MAX_DISTANCE_TO_START 4096
-#define MAX_STARTS_TRIED 64
+#define MAX_DISTANCE_TO_START 16384
+#define MAX_STARTS_TRIED 1024
+#define MAX_CASES 512
+#define MAX_START_UP_INSTRUCTIONS 64
 #define MAX_PROLOGUE_SIZE 64
 #define MAX_FUNCTION_SIZE (256 << 10)
 
@@ -37,6 +40,9 @@ struct path {
 	unsigned push_count;
 	bool may_have_run_on; /* it met padding or a prologue, as at the start of a function */
 	struct stack_value loaded_from[GENERAL_REGISTER_COUNT];
+	struct stack_value sp_at_call; /* the highest at which it passed a call */
+	uint64_t last_address; /* that a "lea" took, which may be that of a switch's table */
+	uint64_t last_bound;   /* that a "cmp" compared with */
 };
 
 struct search {
@@ -47,8 +53,7 @@ struct search {
 	size_t code_size;
 	GHashTable *visited;
 	unsigned instruction_count;
-	struct path pending[MAX_PENDING_PATHS];
-	unsigned pending_count;
+	GArray *pending; /* of paths */
 	ZydisDecodedInstruction instruction;
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
 };
@@ -161,6 +166,23 @@ static void forget_written_registers(const struct search *search, struct path *p
 	}
 }
 
+static void note_switch_operands(const struct search *search, struct path *path)
+{
+	const ZydisDecodedOperand *source = &search->operands[1];
+	if (search->instruction.mnemonic == ZYDIS_MNEMONIC_LEA &&
+	    source->mem.base == ZYDIS_REGISTER_RIP)
+		path->last_address = path->address + source->mem.disp.value;
+	if (search->instruction.mnemonic == ZYDIS_MNEMONIC_CMP &&
+	    source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+		path->last_bound = source->imm.value.u;
+}
+
+static void note_call(struct path *path)
+{
+	if (path->sp.base != path->sp_at_call.base || path->sp.offset > path->sp_at_call.offset)
+		path->sp_at_call = path->sp;
+}
+
 static void follow_data(const struct search *search, struct path *path)
 {
 	ZydisMnemonic mnemonic = search->instruction.mnemonic;
@@ -195,8 +217,60 @@ static void follow_data(const struct search *search, struct path *path)
 	}
 }
 
-static enum path_end follow_indirect_jump(const ZydisDecodedOperand *target, struct path *path)
+static void branch_to(struct search *search, const struct path *path, uint64_t destination)
 {
+	if (search->pending->len == MAX_PENDING_PATHS ||
+	    g_hash_table_contains(search->visited, GSIZE_TO_POINTER(destination)))
+		return;
+	g_array_append_vals(search->pending, path, 1);
+	g_array_index(search->pending, struct path, search->pending->len - 1).address = destination;
+}
+
+/* A table has addresses, or in position-independent code 32-bit distances from itself. */
+static void branch_to_cases(struct search *search, const struct path *path, uint64_t table,
+			    size_t entry_size)
+{
+	uint8_t entries[MAX_CASES * sizeof(uint64_t)];
+	size_t count = MIN(path->last_bound, MAX_CASES - 1) + 1;
+	count = image_file_read(search->file, table, entries, count * entry_size) / entry_size;
+	for (size_t i = 0; i < count; i++) {
+		int32_t distance;
+		uint64_t destination;
+		memcpy(&distance, entries + i * entry_size, sizeof(distance));
+		if (entry_size == sizeof(destination))
+			memcpy(&destination, entries + i * entry_size, sizeof(destination));
+		else
+			destination = table + distance;
+		if (destination - path->address + MAX_FUNCTION_SIZE >
+		    2 * (uint64_t)MAX_FUNCTION_SIZE)
+			break;
+		branch_to(search, path, destination);
+	}
+}
+
+/* Compilers add a table's address to its entry just before the jump: "add %rdx,%rax; jmp *%rax". */
+static bool ends_relative_switch(const struct search *search, const struct path *path)
+{
+	uint8_t add[3];
+	uint64_t address = path->address - search->instruction.length - sizeof(add);
+	unsigned target = whole_register(&search->operands[0]) - ZYDIS_REGISTER_RAX;
+	return image_file_read(search->file, address, add, sizeof(add)) == sizeof(add) &&
+	       (add[0] & 0xfa) == 0x48 && add[1] == 0x01 && add[2] >> 6 == 3 &&
+	       ((add[0] & 1U) << 3 | (add[2] & 7)) == target;
+}
+
+static enum path_end follow_indirect_jump(struct search *search, struct path *path)
+{
+	const ZydisDecodedOperand *target = &search->operands[0];
+	/* A path that began after the table was named goes on with the case that comes next. */
+	if (ends_relative_switch(search, path)) {
+		branch_to_cases(search, path, path->last_address, sizeof(int32_t));
+		note_call(path);
+		return PATH_GOES_ON;
+	}
+	if (target->type == ZYDIS_OPERAND_TYPE_MEMORY && target->mem.base == ZYDIS_REGISTER_NONE &&
+	    target->mem.scale == WORD_SIZE)
+		branch_to_cases(search, path, target->mem.disp.value, WORD_SIZE);
 	/* A jump through the GOT is a tail call. */
 	if (target->type == ZYDIS_OPERAND_TYPE_MEMORY && target->mem.base == ZYDIS_REGISTER_RIP)
 		return PATH_RETURNS;
@@ -211,14 +285,12 @@ static enum path_end follow_jump(struct search *search, struct path *path)
 {
 	const ZydisDecodedOperand *target = &search->operands[0];
 	if (target->type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
-		return follow_indirect_jump(target, path);
+		return follow_indirect_jump(search, path);
 	uint64_t destination = path->address + target->imm.value.u;
-	if (search->instruction.meta.category == ZYDIS_CATEGORY_UNCOND_BR) {
+	if (search->instruction.meta.category == ZYDIS_CATEGORY_UNCOND_BR)
 		path->address = destination;
-	} else if (search->pending_count < MAX_PENDING_PATHS) {
-		search->pending[search->pending_count] = *path;
-		search->pending[search->pending_count++].address = destination;
-	}
+	else
+		branch_to(search, path, destination);
 	return PATH_GOES_ON;
 }
 
@@ -239,11 +311,13 @@ static enum path_end follow_instruction(struct search *search, struct path *path
 	case ZYDIS_CATEGORY_RET:
 		return PATH_RETURNS;
 	case ZYDIS_CATEGORY_CALL:
+		note_call(path);
 		return PATH_GOES_ON;
 	case ZYDIS_CATEGORY_COND_BR:
 	case ZYDIS_CATEGORY_UNCOND_BR:
 		return follow_jump(search, path);
 	default:
+		note_switch_operands(search, path);
 		follow_data(search, path);
 		path->may_have_run_on |= mnemonic == ZYDIS_MNEMONIC_NOP ||
 					 mnemonic == ZYDIS_MNEMONIC_ENDBR64 || path->sp.offset < 0;
@@ -276,37 +350,66 @@ static bool rule_from_return(const struct path *path, bool is_return, struct unw
 	return true;
 }
 
-static void start_search(struct search *search, uint64_t address)
+static struct path start_search(struct search *search, uint64_t address)
 {
 	g_hash_table_remove_all(search->visited);
-	search->pending_count = 1;
-	struct path *first = &search->pending[0];
-	*first =
-		(struct path){ .address = address, .sp.base = REGISTER_SP, .fp.base = REGISTER_FP };
+	g_array_set_size(search->pending, 0);
+	struct path first = { .address = address,
+			      .sp.base = REGISTER_SP,
+			      .fp.base = REGISTER_FP,
+			      .sp_at_call = unknown_value,
+			      .last_bound = MAX_CASES };
 	for (unsigned i = 0; i < CALLEE_SAVED_COUNT; i++)
-		first->restored_from[i] = first->saved_in[i] = unknown_value;
+		first.restored_from[i] = first.saved_in[i] = unknown_value;
 	for (unsigned i = 0; i < GENERAL_REGISTER_COUNT; i++)
-		first->loaded_from[i] = unknown_value;
+		first.loaded_from[i] = unknown_value;
+	return first;
 }
 
-static struct unwind_rule guess_from_return(struct search *search, uint64_t address, bool is_return)
+static bool take_pending(struct search *search, struct path *path)
 {
-	struct unwind_rule rule = { .kind = RULE_NONE };
-	for (start_search(search, address); search->pending_count;) {
-		struct path path = search->pending[--search->pending_count];
+	if (!search->pending->len)
+		return false;
+	*path = g_array_index(search->pending, struct path, search->pending->len - 1);
+	g_array_set_size(search->pending, search->pending->len - 1);
+	return true;
+}
+
+/*
+ * A path that passes a call that never returns runs on into the next function, and leaves that with
+ * the stack as it was at the call. A true call without a frame looks the same, but is rare.
+ */
+static bool is_doubtful(const struct path *path)
+{
+	return path->sp_at_call.base == path->sp.base && path->sp.offset <= path->sp_at_call.offset;
+}
+
+/* `doubtful` gets the first rule that stands only if nothing else tells. */
+static struct unwind_rule guess_from_return(struct search *search, uint64_t address, bool is_return,
+					    struct unwind_rule *doubtful)
+{
+	struct path path = start_search(search, address);
+	if (is_return)
+		note_call(&path);
+	do {
 		enum path_end end = PATH_GOES_ON;
 		while (end == PATH_GOES_ON)
 			end = follow_instruction(search, &path);
-		if (end == PATH_RETURNS && rule_from_return(&path, is_return, &rule))
-			break;
-		/* This stands unless another path returns. A caller's alignment tells it more. */
-		if (end == PATH_MAY_RETURN && !is_return && rule.kind == RULE_NONE)
-			rule_from_return(&path, false, &rule);
+		struct unwind_rule rule;
+		/* An indirect jump after the frame has been taken down is no switch. */
+		bool is_sure =
+			!is_doubtful(&path) &&
+			(end == PATH_RETURNS || (end == PATH_MAY_RETURN && path.sp.offset > 0));
+		if (is_sure && rule_from_return(&path, is_return, &rule))
+			return rule;
+		if ((end == PATH_RETURNS || (end == PATH_MAY_RETURN && !is_return)) &&
+		    doubtful->kind == RULE_NONE)
+			rule_from_return(&path, is_return, doubtful);
 		/* Start-up code has nowhere to return to, and by custom ends in "hlt". */
 		if (end == PATH_HALTS && is_return && path.address - address < 32)
 			return (struct unwind_rule){ .kind = RULE_ENTRY };
-	}
-	return rule;
+	} while (take_pending(search, &path));
+	return (struct unwind_rule){ .kind = RULE_NONE };
 }
 
 static bool rule_from_start(const struct path *path, bool is_return, struct unwind_rule *rule)
@@ -332,15 +435,18 @@ static bool rule_from_start(const struct path *path, bool is_return, struct unwi
 static bool find_path(struct search *search, uint64_t start, uint64_t address, bool is_return,
 		      struct path *path)
 {
-	for (start_search(search, start); search->pending_count;) {
-		*path = search->pending[--search->pending_count];
+	*path = start_search(search, start);
+	do {
+		/* A branch may lead straight there. */
+		if (path->address == address && !is_return)
+			return true;
 		while (path->address >= start && follow_instruction(search, path) == PATH_GOES_ON) {
 			if (path->address == address &&
 			    (!is_return ||
 			     search->instruction.meta.category == ZYDIS_CATEGORY_CALL))
 				return true;
 		}
-	}
+	} while (take_pending(search, path));
 	return false;
 }
 
@@ -355,8 +461,7 @@ static bool try_start(struct search *search, uint64_t start, uint64_t address, b
 /* Whether the code at `start` begins a frame, and leads straight on to `end`. */
 static bool is_prologue(struct search *search, uint64_t start, uint64_t end)
 {
-	start_search(search, start);
-	struct path path = search->pending[0];
+	struct path path = start_search(search, start);
 	while (path.address < end) {
 		if (follow_instruction(search, &path) != PATH_GOES_ON ||
 		    search->instruction.mnemonic == ZYDIS_MNEMONIC_NOP ||
@@ -365,6 +470,19 @@ static bool is_prologue(struct search *search, uint64_t start, uint64_t end)
 			return false;
 	}
 	return path.address == end && path.sp.offset < 0;
+}
+
+/* Most places after a call or a jump are in mid-function, and following each would take long. */
+static bool makes_frame_soon(struct search *search, uint64_t start)
+{
+	struct path path = start_search(search, start);
+	unsigned count = search->instruction_count;
+	while (path.address - start < MAX_PROLOGUE_SIZE && !path.sp.offset &&
+	       follow_instruction(search, &path) == PATH_GOES_ON &&
+	       search->instruction.meta.category != ZYDIS_CATEGORY_CALL)
+		continue;
+	search->instruction_count = count;
+	return path.sp.base == REGISTER_SP && path.sp.offset < 0;
 }
 
 /* For a function that never returns: tries the places before it where it could have started. */
@@ -384,7 +502,8 @@ static struct unwind_rule guess_from_start(struct search *search, uint64_t addre
 		uint64_t start = address - distance;
 		if (found && found - start > MAX_PROLOGUE_SIZE)
 			break;
-		if (!code_ends_function(before + size - distance - CODE_PADDING_MAX_SIZE))
+		if (!code_ends_function(before + size - distance - CODE_PADDING_MAX_SIZE) ||
+		    !makes_frame_soon(search, start))
 			continue;
 		/* An instruction in a prologue can end as a function does: "mov %rax, %rbx". */
 		if ((!found || is_prologue(search, start, found)) &&
@@ -400,6 +519,7 @@ static struct search *search_new(const struct image_file *file)
 	struct search *search = g_new0(struct search, 1);
 	search->file = file;
 	search->visited = g_hash_table_new(NULL, NULL);
+	search->pending = g_array_new(false, false, sizeof(struct path));
 	ZydisDecoderInit(&search->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 	return search;
 }
@@ -407,6 +527,7 @@ static struct search *search_new(const struct image_file *file)
 static void search_free(struct search *search)
 {
 	g_hash_table_unref(search->visited);
+	g_array_unref(search->pending);
 	g_free(search);
 }
 AUTO_DEFINE(search)
@@ -414,8 +535,32 @@ AUTO_DEFINE(search)
 struct unwind_rule frame_guess(const struct image_file *file, uint64_t address, bool is_return)
 {
 	AUTO(search) search = search_new(file);
-	struct unwind_rule rule = guess_from_return(search, address, is_return);
-	return rule.kind == RULE_NONE ? guess_from_start(search, address, is_return) : rule;
+	struct unwind_rule doubtful = { .kind = RULE_NONE };
+	struct unwind_rule rule = guess_from_return(search, address, is_return, &doubtful);
+	if (rule.kind == RULE_NONE)
+		rule = guess_from_start(search, address, is_return);
+	return rule.kind == RULE_NONE ? doubtful : rule;
+}
+
+/* A library's entry point may be any function, but none of those gives up its stack pointer. */
+bool frame_guess_is_start_up(const struct image_file *file, uint64_t address, bool is_return)
+{
+	if (!file->entry || address - file->entry > MAX_START_UP_INSTRUCTIONS *
+							    (uint64_t)ZYDIS_MAX_INSTRUCTION_LENGTH)
+		return false;
+	AUTO(search) search = search_new(file);
+	struct path path = start_search(search, file->entry);
+	bool is_on_path = false;
+	for (unsigned i = 0; i < MAX_START_UP_INSTRUCTIONS; i++) {
+		is_on_path |= !is_return && path.address == address;
+		if (follow_instruction(search, &path) != PATH_GOES_ON)
+			return false;
+		if (search->instruction.meta.category == ZYDIS_CATEGORY_CALL)
+			return (is_return ? path.address == address : is_on_path) &&
+			       (path.sp.base != REGISTER_SP || path.sp.offset > 0) &&
+			       path.fp.base != REGISTER_SP;
+	}
+	return false;
 }
 
 /* Negative unless the path has set up a frame pointer, and still knows its stack pointer. */
@@ -431,10 +576,9 @@ static int32_t distance_to_pointer(const struct path *path)
 /* The frame that a function has once it has first made room for its variables. */
 static uint32_t extent_of_prologue(struct search *search, uint64_t start)
 {
-	start_search(search, start);
-	struct path path = search->pending[0];
+	struct path path = start_search(search, start);
 	while (path.address - start < MAX_PROLOGUE_SIZE &&
-	       follow_instruction(search, &path) == PATH_GOES_ON && search->pending_count == 1 &&
+	       follow_instruction(search, &path) == PATH_GOES_ON && !search->pending->len &&
 	       search->instruction.meta.category != ZYDIS_CATEGORY_CALL) {
 		if (search->instruction.mnemonic == ZYDIS_MNEMONIC_SUB &&
 		    whole_register(&search->operands[0]) == ZYDIS_REGISTER_RSP)
