@@ -80,6 +80,9 @@ struct run {
 /* No step in which `heap` or `count` stored costs was longer than this many milliseconds. */
 #define STEP_SETTING "step-ms"
 
+/* A run has this setting, with the value "yes", if root recorded it. */
+#define ROOT_SETTING "as-root"
+
 /* What a run really used: "capture", "event", "frequency", "kernel", "recorder". */
 struct setting {
 	const char *name;

@@ -256,3 +256,11 @@ bool own_code_declare(struct profile *profile, const char *glob, enum standing s
 	}
 	return has_matched;
 }
+
+bool own_code_is_installed(const struct image *image)
+{
+	static GRegex *installed;
+	if (g_once_init_enter(&installed))
+		g_once_init_leave(&installed, pattern_compile(patterns[INSTALLED_PATHS], NULL));
+	return *image->path == '[' || g_regex_match(installed, image->path, 0, NULL);
+}

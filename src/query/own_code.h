@@ -19,3 +19,7 @@ uint8_t *own_code_judge(const struct profile *profile);
 /* Overrules the evidence where an image, a source file or a name matches. Returns whether any did.
  */
 bool own_code_declare(struct profile *profile, const char *glob, enum standing standing);
+
+/* By its path alone: whether it came with the system or a package, and was not built by the user.
+ */
+bool own_code_is_installed(const struct image *image);

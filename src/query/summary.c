@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "query/own_code.h"
 #include "query/scan.h"
 
 /* Each thread has a cost for every stack, so more would use memory for little gain. */
@@ -18,6 +19,34 @@ static uint8_t *cut_reasons(const struct profile *profile)
 					    : profile_cut_reason(profile, stack->location);
 	}
 	return reasons;
+}
+
+static enum cut_code code_of(const struct profile *profile, uint32_t location)
+{
+	const struct image *image =
+		profile_image(profile, profile_location(profile, location)->image);
+	if (image->kind == IMAGE_ANONYMOUS || image->kind == IMAGE_SCRIPT)
+		return CUT_IN_GENERATED_CODE;
+	return own_code_is_installed(image) ? CUT_IN_INSTALLED_CODE : CUT_IN_OWN_CODE;
+}
+
+/* By the outermost frame of each stack, which comes right below the root that gives the reason. */
+static void add_cut_code(const struct query *query, const int64_t *costs, const uint8_t *reasons,
+			 struct summary *summary)
+{
+	const struct profile *profile = query->profile;
+	g_autofree uint8_t *codes = g_new0(uint8_t, profile_count(profile, PROFILE_STACKS));
+	table_for_each(id, &profile->tables[PROFILE_STACKS]) {
+		const struct stack *stack = profile_stack(profile, id);
+		if (reasons[id] != CUT_NO_UNWIND_INFO)
+			continue;
+		if (stack->parent)
+			codes[id] = profile_stack(profile, stack->parent)->parent
+					    ? codes[stack->parent]
+					    : code_of(profile, stack->location);
+		int64_t *sum = &summary->without_unwind_info[codes[id]];
+		*sum = metric_combine(query_rule(query), *sum, costs[id]);
+	}
 }
 
 /* The sums over a stretch of the samples. */
@@ -121,6 +150,8 @@ static void add_stacks(const struct query *query, const int64_t *costs, struct s
 		summary->cut[reasons[id]] =
 			metric_combine(rule, summary->cut[reasons[id]], costs[id]);
 	}
+	if (summary->cut[CUT_NO_UNWIND_INFO])
+		add_cut_code(query, costs, reasons, summary);
 }
 
 static uint32_t count_processes(const struct query *query)

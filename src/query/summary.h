@@ -3,12 +3,21 @@
 
 #include "query/query.h"
 
+/* The sort of code in which the unwinder gave up, which decides what can be done about it. */
+enum cut_code {
+	CUT_IN_OWN_CODE,
+	CUT_IN_INSTALLED_CODE,
+	CUT_IN_GENERATED_CODE,
+	CUT_CODE_COUNT
+};
+
 struct summary {
 	int64_t total;
 	int64_t unfiltered_total;
 	int64_t magnitude; /* the total, with stacks that shrank counted as if they grew */
 	int64_t truncated; /* the cost under cut stacks */
 	int64_t cut[CUT_REASON_COUNT];
+	int64_t without_unwind_info[CUT_CODE_COUNT]; /* the parts of cut[CUT_NO_UNWIND_INFO] */
 	int64_t samples;      /* behind `total`; 0 unless the metric is sampled */
 	double period;	      /* what a sample stands for, weighted by cost; 0 unless sampled */
 	int64_t sample_bytes; /* the mean distance between sampled allocations, if the metric has

@@ -70,6 +70,8 @@ struct recording *recording_new(const char *engine, const char *command, const c
 	recording->warnings = g_ptr_array_new_with_free_func(g_free);
 	recording->told_gaps = g_hash_table_new(NULL, NULL);
 	recording_set(recording, "recorder", "tally " TALLY_VERSION);
+	if (!geteuid())
+		recording_set(recording, ROOT_SETTING, "yes");
 	return recording;
 }
 

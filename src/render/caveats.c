@@ -1,5 +1,7 @@
 #include "render/caveats.h"
 
+#include <string.h>
+
 #include "profile/gaps.h"
 #include "query/span_choice.h"
 #include "query/step_error.h"
@@ -9,26 +11,35 @@
 #define MAX_NOTES 20
 #define NOTABLE_SHARE 0.1
 
+#define NAMES_IT "--callers '[truncated]' names it"
+
+/* A remedy that takes privileges is worded apart for those who had them, and may be NULL. */
 static const struct {
 	const char *name;
 	const char *explanation;
+	const char *for_users;
+	const char *for_root;
 } cut_reasons[CUT_REASON_COUNT] = {
 	[CUT_UNKNOWN] = { "unknown", "the profile does not say why" },
 	[CUT_COPY_LIMIT] = { "copy_limit",
-			     "they are deeper than the capture can copy, which is 65,528 bytes for perf; "
-			     "as root, the bpf capture copies up to 8 MiB" },
+			     "they are deeper than the capture can copy, which is 65,528 bytes for perf",
+			     .for_users =
+				     "--capture timer has no such limit, and as root, the bpf capture copies up to 8 MiB",
+			     .for_root =
+				     "--capture bpf copies up to 8 MiB, and --capture timer has no such limit" },
 	[CUT_STACK_HOLE] = { "stack_hole",
-			     "the copy ended at a page of the stack that was not in memory; "
-			     "record as root, where the bpf capture skips such pages" },
-	[CUT_NO_UNWIND_INFO] = { "no_unwind_info",
-				 "they pass through code with no unwind tables and no frame pointers; "
-				 "--callers '[truncated]' names it, to rebuild with either" },
+			     "the copy ended at a page of the stack that was not in memory",
+			     .for_users =
+				     "use --capture timer, or record as root, where the bpf capture skips such pages",
+			     .for_root = "--capture bpf skips such pages" },
+	[CUT_NO_UNWIND_INFO] = { "no_unwind_info" },
 	[CUT_BAD_UNWIND_INFO] = { "bad_unwind_info",
-				  "they pass through code whose unwind tables are wrong; "
-				  "--callers '[truncated]' names it" },
+				  "they pass through code whose unwind tables are wrong; " NAMES_IT },
 	[CUT_IMAGE_UNREADABLE] = { "image_unreadable",
-				   "they pass through a binary that the recorder could not read; "
-				   "make it readable and keep it in place during the run" },
+				   "they pass through code that is in no ELF file, or whose file the recorder could not read",
+				   .for_users =
+					   "keep it readable and unchanged during the run, or record as root",
+				   .for_root = "keep it unchanged during the run" },
 	[CUT_BUFFER_FULL] = { "buffer_full", "the recorder's buffer had no room for all of them; "
 					     "record with a lower -F" },
 	[CUT_TABLE_FULL] = { "table_full",
@@ -36,11 +47,26 @@ static const struct {
 	[CUT_PYTHON_TOO_DEEP] = { "python_too_deep",
 				  "they have many thousands of Python frames, of which the outer ones are left out" },
 	[CUT_WAIT_WITHOUT_STACK] = { "wait_without_stack",
-				     "the stacks of waiting threads are missing, though each thread's time is right; record as root to get them" },
+				     "the stacks of waiting threads are missing, though each thread's time is right",
+				     .for_users = "record as root to get them",
+				     .for_root = "--capture bpf gets them" },
 	[CUT_FOREIGN_ABI] = { "foreign_abi",
 			      "they belong to a 32-bit program, and Tally unwinds only 64-bit ones" },
 	[CUT_FILE_DAMAGED] = { "file_damaged", "the part of the file that held them is damaged; "
 					       "use another copy or record again" },
+};
+
+#define DEEPER_THAN_BPF \
+	"they are deeper than the 8 MiB that the bpf capture copies; --capture timer has no such limit"
+
+static const char *const without_unwind_info[CUT_CODE_COUNT] = {
+	[CUT_IN_OWN_CODE] =
+		"they pass through code with no unwind tables and no frame pointers; " NAMES_IT
+		", to rebuild with either",
+	[CUT_IN_INSTALLED_CODE] =
+		"they pass through an installed binary that came without unwind tables, and whose instructions do not lead to a caller; " NAMES_IT,
+	[CUT_IN_GENERATED_CODE] =
+		"they pass through generated code that keeps no frame pointer; its runtime may have a setting for that, such as Java's -XX:+PreserveFramePointer",
 };
 
 const char *cut_reason_name(enum cut_reason reason)
@@ -56,17 +82,56 @@ G_GNUC_PRINTF(2, 3) static void add(GPtrArray *caveats, const char *format, ...)
 	va_end(arguments);
 }
 
+static bool all_runs_have(const struct profile *profile, const char *setting, const char *value)
+{
+	g_autofree bool *has = g_new0(bool, profile_count(profile, PROFILE_RUNS));
+	table_for_each(id, &profile->tables[PROFILE_SETTINGS]) {
+		const struct setting *row = profile_setting(profile, id);
+		if (g_str_equal(row->name, setting))
+			has[row->run] = g_str_equal(row->value, value);
+	}
+	return !memchr(has + 1, false, profile_count(profile, PROFILE_RUNS) - 1);
+}
+
+static bool was_privileged(const struct profile *profile)
+{
+	return all_runs_have(profile, ROOT_SETTING, "yes") ||
+	       all_runs_have(profile, "capture", "bpf");
+}
+
+static char *explain_cut(const struct profile *profile, enum cut_reason reason)
+{
+	bool used_bpf = all_runs_have(profile, "capture", "bpf");
+	if (used_bpf && reason == CUT_COPY_LIMIT)
+		return g_strdup(DEEPER_THAN_BPF);
+	const char *remedy = was_privileged(profile) ? cut_reasons[reason].for_root
+						     : cut_reasons[reason].for_users;
+	if (used_bpf && remedy && strstr(remedy, "--capture bpf"))
+		remedy = NULL;
+	return g_strjoin("; ", cut_reasons[reason].explanation, remedy, NULL);
+}
+
+static void add_cut_share(GPtrArray *caveats, const struct query *query,
+			  const struct summary *summary, int64_t cost, const char *explanation)
+{
+	if (cost && !summary_has_shares(query, summary))
+		add(caveats, "Some stacks are truncated: %s.", explanation);
+	else if (cost)
+		add(caveats, "%s of stacks are truncated: %s.",
+		    units_share(share_of(cost, summary->total)).text, explanation);
+}
+
 static void add_cut_stacks(GPtrArray *caveats, const struct query *query,
 			   const struct summary *summary)
 {
 	for (size_t reason = CUT_NONE + 1; reason < CUT_REASON_COUNT; reason++) {
-		const char *explanation = cut_reasons[reason].explanation;
-		if (summary->cut[reason] && !summary_has_shares(query, summary))
-			add(caveats, "Some stacks are truncated: %s.", explanation);
-		else if (summary->cut[reason])
-			add(caveats, "%s of stacks are truncated: %s.",
-			    units_share(share_of(summary->cut[reason], summary->total)).text,
-			    explanation);
+		for (size_t code = 0; reason == CUT_NO_UNWIND_INFO && code < CUT_CODE_COUNT; code++)
+			add_cut_share(caveats, query, summary, summary->without_unwind_info[code],
+				      without_unwind_info[code]);
+		if (reason == CUT_NO_UNWIND_INFO || !summary->cut[reason])
+			continue;
+		g_autofree char *explanation = explain_cut(query->profile, reason);
+		add_cut_share(caveats, query, summary, summary->cut[reason], explanation);
 	}
 }
 
@@ -80,9 +145,10 @@ static void add_gaps(GPtrArray *caveats, const struct query *query, const struct
 		has_unsampled |= gap_sentences_at(sentences, i)->kind == GAP_UNSAMPLED;
 	}
 	if (summary->unsampled_ns > 0 && !has_unsampled)
-		add(caveats,
-		    "%s of CPU time in the kernel was not sampled and is in no total; record as root to see it.",
-		    units_value(summary->unsampled_ns, "ns").text);
+		add(caveats, "%s of CPU time in the kernel was not sampled and is in no total; %s.",
+		    units_value(summary->unsampled_ns, "ns").text,
+		    was_privileged(query->profile) ? "the bpf capture sees it"
+						   : "record as root to see it");
 }
 
 static void add_metric_rule(GPtrArray *caveats, const struct query *query,

@@ -96,7 +96,7 @@ def test_full_disk(tally, recorder, build, tmp_path):
 
 def test_file_size_limit(tally, recorder, build):
     result = tally(*recorder, "--", "sh", "-c", f"{build('split.c')}; echo done",
-                   under=["prlimit", "--fsize=1000"], status=125)
+                   under=["prlimit", "--fsize=1200"], status=125)
     assert result.stdout == "done\n"
     assert len(lines_about("too large", result)) == 1
 
