@@ -189,13 +189,15 @@ static void give_mapping(struct count *count, struct counted_process *process,
 		words[COUNT_MAPPING_MAY_CHANGE] = true;
 		code_list_report_unknown(code, process->row);
 	}
-	if (!mapping)
+	if (!mapping || code_list_want_window(code, mapping, &message->reply.window))
 		return;
 	words[COUNT_MAPPING_START] = mapping->start;
 	words[COUNT_MAPPING_END] = mapping->end;
 	words[COUNT_MAPPING_OFFSET] = mapping->offset;
 	words[COUNT_MAPPING_MAY_CHANGE] = mapping->protection & PROT_WRITE || mapping->is_shared;
-	struct module *module = mapping->is_shared ? NULL : code_list_hold_module(code, mapping);
+	struct module *module = code_list_hold_module(code, mapping);
+	if (module && mapping->is_shared && !module_is_elf(module))
+		g_steal_pointer(&module)->mapping_count--;
 	if (!module)
 		return;
 	size_t known_count = process->log->modules->len;

@@ -278,7 +278,8 @@ static void give_mapping(struct agents *agents, struct agent_process *process,
 	const struct proc_mapping *mapping = code_list_find(code, asked[0], asked[1]);
 	if (!mapping && !code->is_certain)
 		code_list_report_unknown(code, process->row);
-	if (!mapping)
+	if (!mapping || (asked[2] != FILE_AGENT &&
+			 code_list_want_window(code, mapping, &message->reply.window)))
 		return;
 	agent_python_consider(&process->python, process->memory, code, mapping);
 	struct module *module = code_list_hold_module(code, mapping);

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "injected/shared/protocol.h"
 #include "os/proc_maps.h"
 #include "recording/recording.h"
 
@@ -13,9 +14,11 @@ struct code_list {
 	pid_t pid;
 	int maps;	  /* opened early, since the process may forbid it later; or -1 */
 	bool is_certain;  /* it is the process's own, so code that it lacks does not exist */
+	bool can_query;	  /* the kernel tells of one mapping, so none need be remembered */
 	GArray *mappings; /* of struct proc_mapping, sorted: some first ones of the kernel's */
 	GStringChunk *paths;
-	GPtrArray *held; /* of modules */
+	unsigned small_look_count; /* see moved_code.h */
+	GPtrArray *held;	   /* of modules */
 };
 
 /* `parent` stands in if the process's own list may not be read. It may be NULL. */
@@ -35,6 +38,16 @@ const struct proc_mapping *code_list_find(struct code_list *list, uint64_t addre
 
 /* Its module, held until the caller lowers the mapping_count. NULL if it has no file. */
 struct module *code_list_hold_module(struct code_list *list, const struct proc_mapping *mapping);
+
+/*
+ * A file that we cannot open has its symbols and its DWARF in a part that is not mapped. The
+ * process can map that, and is asked to once: then this sets `window` and returns true.
+ */
+bool code_list_want_window(struct code_list *list, const struct proc_mapping *mapping,
+			   struct link_window *window);
+
+/* Reads the file of the code at `address`, which the process has mapped from `start` to `end`. */
+void code_list_take_window(struct code_list *list, uint64_t address, uint64_t start, uint64_t end);
 
 /* Adds the gap for code that a list that is not certain lacks. `row` is the process's. */
 void code_list_report_unknown(const struct code_list *list, uint32_t row);

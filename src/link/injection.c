@@ -339,7 +339,7 @@ bool injection_run(struct agents *agents, struct frozen_threads *threads,
 	if (has_unreadable_libc(injection.plans))
 		return error_set(
 			error, 0,
-			"its C library cannot be read, as after an upgrade; run tally as root, which can still open it");
+			"its C library can be read neither from its file nor from its memory");
 	if (starts_timers && has_preloaded_agent(&injection.code))
 		return error_set(
 			error, EBUSY,

@@ -299,6 +299,15 @@ static bool give_kept_reply(struct link *link, struct link_message *message)
 	return true;
 }
 
+static void take_window(struct link *link, struct link_message *message)
+{
+	struct code_list *code = link_find_code(link, message->pid);
+	const uint64_t *words = message->request.words;
+	if (code)
+		code_list_take_window(code, words[0], words[1], words[2]);
+	link_reply(link, message);
+}
+
 bool link_receive(struct link *link, struct link_message *message)
 {
 	for (int i = 0; i < MAX_SKIPPED_MESSAGES; i++) {
@@ -319,6 +328,8 @@ bool link_receive(struct link *link, struct link_message *message)
 			give_descriptors(link, message);
 		else if (message->request.type == LINK_PROGRAMS_MEMORY)
 			list_programs_memory(link, message);
+		else if (message->request.type == LINK_WINDOW)
+			take_window(link, message);
 		else
 			return true;
 	}

@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <sys/stat.h>
 
+#include "os/proc_maps.h"
+
 /* A new executable mapping, as the kernel describes it. */
 struct map_event {
 	uint32_t pid;
@@ -17,6 +19,17 @@ struct map_event {
 	const char *path; /* without " (deleted)"; no file unless it starts with one slash */
 	int64_t time;	  /* monotonic; 0 if the mapping is older than the recording */
 };
+
+struct map_event mapped_file_event(uint32_t pid, const struct proc_mapping *mapping);
+bool mapped_file_is_path(const char *path);
+
+/* The nearest mapping of the same file, at or below this one, that starts with an ELF header. */
+struct mapped_header {
+	uint64_t address; /* 0 if there is none, or if the memory may not be read */
+	uint64_t offset;  /* in the file */
+};
+
+struct mapped_header mapped_file_find_header(const struct map_event *event);
 
 /* Returns a descriptor and fills `status`, or returns -1. `roots` are further places to look, or
  * NULL. */

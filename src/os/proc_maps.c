@@ -67,6 +67,7 @@ static void parse_use(const char *line, struct proc_mapping *mapping)
 		mapping->anonymous_bytes += parse_size(line);
 	if (!g_str_has_prefix(line, "VmFlags:"))
 		return;
+	mapping->is_locked = strstr(line, " lo");
 	mapping->is_kept_from_forks = strstr(line, " dc") || strstr(line, " wf");
 	mapping->is_kept_from_dumps = strstr(line, " dd");
 	mapping->is_unreserved = strstr(line, " nr");

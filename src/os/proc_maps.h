@@ -18,6 +18,7 @@ struct proc_mapping {
 	int64_t anonymous_bytes; /* in memory or in swap */
 	int64_t resident_bytes;
 	int64_t resident_anonymous_bytes;
+	bool is_locked;
 	bool is_kept_from_forks;
 	bool is_kept_from_dumps;
 	bool is_sparse;	    /* it reserves no memory, or wants no huge pages */

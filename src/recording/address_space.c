@@ -91,6 +91,17 @@ const struct mapping *address_space_find(struct address_space *space, uint64_t a
 							: NULL;
 }
 
+const struct mapping *address_space_find_file(const struct address_space *space, uint64_t start,
+					      uint64_t end)
+{
+	for (size_t i = first_ending_after(space, start);
+	     i < space->mappings->len && mapping_at(space, i)->start < end; i++) {
+		if (!mapping_at(space, i)->module->is_anonymous)
+			return mapping_at(space, i);
+	}
+	return NULL;
+}
+
 uint64_t mapping_bias(const struct mapping *mapping)
 {
 	/* The ends of a mapping may lie outside its segment. */

@@ -26,3 +26,7 @@ void address_space_deinit(struct address_space *space);
 void address_space_clear(struct address_space *space);
 void address_space_add(struct address_space *space, struct mapping mapping);
 const struct mapping *address_space_find(struct address_space *space, uint64_t address);
+
+/* The first mapping of a file that overlaps this range, or NULL. */
+const struct mapping *address_space_find_file(const struct address_space *space, uint64_t start,
+					      uint64_t end);

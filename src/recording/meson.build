@@ -1,11 +1,13 @@
 sources += files(
   'address_space.c',
+  'archives.c',
   'census.c',
   'command_watch.c',
   'cpu_samples.c',
   'hot_code.c',
   'live_python.c',
   'modules.c',
+  'moved_code.c',
   'output_file.c',
   'output_guard.c',
   'output_place.c',

@@ -1,6 +1,7 @@
 #include "recording/modules.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
@@ -43,7 +44,8 @@ static gboolean same_inode(const void *left_pointer, const void *right_pointer)
 {
 	const struct module *left = left_pointer;
 	const struct module *right = right_pointer;
-	return left->inode == right->inode && left->device == right->device;
+	return left->inode == right->inode && left->device == right->device &&
+	       left->archive == right->archive && (!left->archive || left->base == right->base);
 }
 
 static void free_module(void *pointer)
@@ -54,6 +56,7 @@ static void free_module(void *pointer)
 	g_clear_pointer(&module->frame_table, frame_table_free);
 	g_clear_pointer(&module->file, image_file_free);
 	g_clear_pointer(&module->parked, image_file_free);
+	g_clear_pointer(&module->copy, image_file_free);
 	if (module->fd >= 0)
 		close(module->fd);
 	g_free(module->root);
@@ -177,11 +180,28 @@ static bool look_again(const struct modules *modules, const struct module *modul
 	return fd >= 0 && !close(fd);
 }
 
+static struct image_source in_memory(const struct map_event *event, struct mapped_header header)
+{
+	return (struct image_source){ .pid = event->pid, .start = header.address };
+}
+
+/* A deleted file's inode number may have gone to another. */
+static bool is_copy_current(const struct module *module, const struct map_event *event)
+{
+	struct mapped_header header = mapped_file_find_header(event);
+	return header.address && header.offset == module->base &&
+	       image_copy_is_current(module->copy, in_memory(event, header));
+}
+
 /* A file's content can change, and the inode of a parked one can come to be another file's. */
 static bool still_serves(const struct modules *modules, struct module *module,
 			 const struct map_event *event)
 {
 	if (event->time && event->time < module->unchanged_at)
+		return true;
+	if (module->copy)
+		return is_copy_current(module, event);
+	if (module->is_anonymous && module->searched_pid == event->pid)
 		return true;
 	int64_t time = clock_now();
 	struct stat now;
@@ -193,11 +213,6 @@ static bool still_serves(const struct modules *modules, struct module *module,
 	if (is_unchanged)
 		module->unchanged_at = time;
 	return is_unchanged || mapped_file_changed_since(event, now.st_ctim);
-}
-
-static bool is_file_path(const char *path)
-{
-	return path[0] == '/' && path[1] != '/' && !g_str_equal(path, "/dev/zero");
 }
 
 /*
@@ -224,14 +239,37 @@ static void park(struct module *module, uint32_t pid)
 				(char *[]){ module->path, in_root, in_process, program, NULL });
 }
 
-struct module *modules_get(struct modules *modules, const struct map_event *event)
+/* No file has such a path, so none is ever taken for the member. */
+static void set_base(struct module *module, uint64_t base)
 {
-	/* Ours is a copy of every 64-bit process's vDSO, and those lie high. */
-	if (g_str_equal(event->path, VDSO_PATH) && event->start > UINT32_MAX)
-		return modules->vdso;
-	if (!is_file_path(event->path))
-		return modules->anonymous;
+	g_autofree char *archive = module->path;
+	module->base = base;
+	module->path = base ? g_strdup_printf("%s@0x%" PRIx64, archive, base) : g_strdup(archive);
+}
 
+static void set_copy(struct module *module, struct image_file *copy)
+{
+	module->copy = copy;
+	if (copy)
+		module->status = copy->status;
+	if (copy && (size_t)copy->fd >= descriptor_limit() / 2 &&
+	    image_file_is_small(&copy->status))
+		image_file_park(copy, (char *[]){ NULL });
+}
+
+static void copy_from_process(struct module *module, const struct map_event *event)
+{
+	struct mapped_header header = mapped_file_find_header(event);
+	module->searched_pid = event->pid;
+	if (!header.address)
+		return;
+	set_base(module, header.offset);
+	set_copy(module, image_copy_loaded(in_memory(event, header), module->base, module->path));
+	module->lacks_sections = module->copy;
+}
+
+static struct module *get_file(struct modules *modules, const struct map_event *event)
+{
 	struct module key = { .device = event->device, .inode = event->inode };
 	struct module *module = g_hash_table_lookup(modules->by_inode, &key);
 	if (module && still_serves(modules, module, event))
@@ -244,13 +282,74 @@ struct module *modules_get(struct modules *modules, const struct map_event *even
 	module->inode = event->inode;
 	module->root = g_strdup(root ?: *roots_list(modules->roots));
 	module->fd = mapped_file_open(event, roots_list(modules->roots), &module->status);
+	if (module->fd < 0)
+		copy_from_process(module, event);
+	else
+		module->loaded_size =
+			image_copy_measure((struct image_source){ .fd = module->fd }, 0)
+				.loaded_size;
 	if (is_short_of_descriptors(module))
 		park(module, event->pid);
 	g_hash_table_add(modules->by_inode, module);
 	/* Only reading it tells whether it holds generated code. */
-	if (g_str_has_prefix(module->path, "/memfd:"))
+	if (!module_is_elf(module) && g_str_has_prefix(module->path, "/memfd:"))
 		modules_load(modules, module);
 	return module;
+}
+
+static struct module *add_relative(struct modules *modules, const struct module *origin)
+{
+	struct module *module = add_module(modules, origin->path);
+	module->device = origin->device;
+	module->inode = origin->inode;
+	module->root = g_strdup(origin->root);
+	return module;
+}
+
+void modules_take_whole_file(struct modules *modules, const struct module *module,
+			     struct image_source source)
+{
+	AUTO(image_file) copy = image_copy_whole(source, module->base, module->path);
+	if (!module->lacks_sections || !copy || (uint64_t)copy->status.st_size < source.size)
+		return;
+	struct module *whole = add_relative(modules, module);
+	whole->base = module->base;
+	set_copy(whole, g_steal_pointer(&copy));
+	g_hash_table_add(modules->by_inode, whole);
+}
+
+static struct module *get_member(struct modules *modules, struct module *archive, uint64_t base)
+{
+	struct module key = { .device = archive->device,
+			      .inode = archive->inode,
+			      .archive = archive->id,
+			      .base = base };
+	struct module *member = g_hash_table_lookup(modules->by_inode, &key);
+	if (member)
+		return member;
+	member = add_relative(modules, archive);
+	member->archive = archive->id;
+	set_base(member, base);
+	set_copy(member, image_copy_whole((struct image_source){ .fd = archive->fd, .start = base },
+					  base, member->path));
+	g_hash_table_add(modules->by_inode, member);
+	return member;
+}
+
+struct module *modules_get(struct modules *modules, const struct map_event *event)
+{
+	/* Ours is a copy of every 64-bit process's vDSO, and those lie high. */
+	if (g_str_equal(event->path, VDSO_PATH) && event->start > UINT32_MAX)
+		return modules->vdso;
+	if (!mapped_file_is_path(event->path))
+		return modules->anonymous;
+	struct module *module = get_file(modules, event);
+	/* The offset of moved code wraps around if its huge page starts before its file would. */
+	bool may_be_member =
+		module->fd >= 0 && (int64_t)event->offset >= (int64_t)module->loaded_size;
+	uint64_t base =
+		may_be_member ? archive_find_member(&module->search, module->fd, event->offset) : 0;
+	return base ? get_member(modules, module, base) : module;
 }
 
 static struct image_file *read_own_vdso(void)
@@ -265,6 +364,8 @@ static struct image_file *read_own_vdso(void)
 /* The file may need a descriptor of its own; if they are short by now, it gets none. */
 static struct image_file *read_mapped_file(const struct module *module)
 {
+	if (module->copy)
+		return image_file_ref(module->copy);
 	if (module->parked)
 		return image_file_same_content(&module->status, &module->parked->status)
 			       ? image_file_ref(module->parked)
@@ -283,8 +384,8 @@ static struct image_file *read_mapped_file(const struct module *module)
 
 struct image_file *module_open_file(const struct module *module)
 {
-	if (module->file || module->parked)
-		return image_file_ref(module->file ?: module->parked);
+	if (module->file || module->copy || module->parked)
+		return image_file_ref(module->file ?: module->copy ?: module->parked);
 	return image_file_new(fcntl(module->fd, F_DUPFD_CLOEXEC, 0), module->path);
 }
 
@@ -321,7 +422,7 @@ static char *short_name(const struct module *module)
 {
 	g_autofree char *name = g_path_get_basename(module->path);
 	const char *soname = module->file ? module->file->soname : NULL;
-	return g_strdup(soname && g_str_has_prefix(name, soname) ? soname : name);
+	return g_strdup(soname && (module->base || g_str_has_prefix(name, soname)) ? soname : name);
 }
 
 void modules_load(struct modules *modules, struct module *module)

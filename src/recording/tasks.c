@@ -5,6 +5,7 @@
 #include "os/clock.h"
 #include "os/proc_files.h"
 #include "profile/secrets.h"
+#include "recording/moved_code.h"
 #include "runtimes/jit_files.h"
 #include "text/shell_words.h"
 
@@ -494,11 +495,48 @@ static void look_at_command(struct tasks *tasks, struct live_process *process)
 		store_command(tasks, process);
 }
 
-void tasks_map(struct tasks *tasks, const struct map_event *event)
+/* A process that has gone cannot be asked, but its program cannot have been unloaded either. */
+static void restore_by_history(const struct live_process *process, const struct mapping *covered,
+			       struct map_event *event)
 {
-	struct live_process *process = find_process(tasks, event->pid);
+	g_autofree char *program = proc_files_program(process->pid);
+	if (!g_strcmp0(program, process->program) || !moved_code_has_huge_pages(event) ||
+	    g_strcmp0(covered->module->path, process->program))
+		return;
+	event->offset = covered->offset + event->start - covered->start;
+	event->device = covered->module->device;
+	event->inode = covered->module->inode;
+	event->path = process->program;
+}
+
+static void restore_moved_code(struct live_process *process, struct map_event *event,
+			       GStringChunk *paths)
+{
+	const struct mapping *covered =
+		address_space_find_file(&process->space, event->start, event->end);
+	/* Where each mapping is heard of, moved code takes the place of its file. */
+	unsigned unlimited = 0;
+	if (event->time && (!covered || covered->module->inode == event->inode))
+		return;
+	if (!moved_code_is_worth_a_look(event,
+					event->time ? &unlimited : &process->small_look_count))
+		return;
+	uint64_t inode = event->inode;
+	if (!moved_code_restore(event, paths) && covered)
+		restore_by_history(process, covered, event);
+	/* The file was mapped at some earlier time. */
+	if (event->inode != inode)
+		event->time = 0;
+}
+
+void tasks_map(struct tasks *tasks, const struct map_event *reported)
+{
+	struct live_process *process = find_process(tasks, reported->pid);
 	if (!process)
 		return;
+	g_autoptr(GStringChunk) paths = g_string_chunk_new(256);
+	struct map_event restored = *reported, *event = &restored;
+	restore_moved_code(process, event, paths);
 	if (!process->space.mappings->len) {
 		note_program(tasks, process, event->path);
 		modules_hold_root(tasks->modules, process->pid);

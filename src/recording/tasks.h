@@ -18,7 +18,8 @@ struct live_process {
 	struct address_space space;
 	struct command_watch command;
 	int64_t maps_read_at;
-	int64_t started_at;   /* 0 if we did not see it start */
+	unsigned small_look_count; /* see moved_code.h */
+	int64_t started_at;	   /* 0 if we did not see it start */
 	struct jit_code *jit; /* NULL until it has generated code, or if nobody reads its names */
 	struct live_python *python; /* NULL until it maps one, or if nobody watches for them */
 	/* Where our agent lies, whose frames are in no stack. 0 unless waits are read from outside.

@@ -23,3 +23,6 @@ struct branch branches_call_before(const struct image_file *file, uint64_t retur
  */
 GArray *branches_leaving(const struct image_file *file, uint64_t entry, uint64_t start,
 			 uint64_t end);
+
+/* Where the direct calls and jumps of some code lead, if that is outside it, as uint64_t. */
+GArray *branches_direct(const struct image_file *file, uint64_t start, uint64_t end);

@@ -86,3 +86,20 @@ GArray *branches_leaving(const struct image_file *file, uint64_t entry, uint64_t
 	}
 	return exits;
 }
+
+GArray *branches_direct(const struct image_file *file, uint64_t start, uint64_t end)
+{
+	GArray *targets = g_array_new(false, false, sizeof(uint64_t));
+	g_autoptr(GBytes) bytes =
+		image_file_read_bytes(file, start, MIN(end - start, MAX_FUNCTION_SIZE));
+	size_t size;
+	const uint8_t *code = g_bytes_get_data(bytes, &size);
+	ZydisDecodedInstruction instruction;
+	for (size_t at = 0; at < size && decode(code + at, size - at, &instruction);) {
+		at += instruction.length;
+		struct branch branch = branch_of(&instruction, start + at);
+		if (branch.kind == BRANCH_DIRECT && branch.address - start >= end - start)
+			g_array_append_val(targets, branch.address);
+	}
+	return targets;
+}

@@ -293,7 +293,7 @@ size_t image_file_read(const struct image_file *file, uint64_t address, void *by
 	if (!segment)
 		return 0;
 	uint64_t distance = address - segment->address;
-	uint64_t offset = segment->offset + distance;
+	uint64_t offset = segment->offset - file->base + distance;
 	size = MIN(size, segment->size - distance);
 	if (content_of(file)) {
 		memcpy(bytes, content_of(file) + offset, size);

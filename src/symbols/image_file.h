@@ -20,8 +20,8 @@
 
 struct segment {
 	uint64_t address;
-	uint64_t offset;
-	uint64_t size; /* in the file */
+	uint64_t offset; /* in the file that was mapped, which may be an archive */
+	uint64_t size;	 /* in the file */
 	bool executable;
 };
 
@@ -33,6 +33,7 @@ struct image_file {
 	char *path;	/* as the target knows it */
 	char *build_id; /* in hexadecimal, or empty */
 	char *soname;	/* or NULL */
+	uint64_t base;	/* where it starts in that archive; `fd` is then a copy of this part */
 	uint64_t entry;
 	struct segment segments[IMAGE_FILE_MAX_SEGMENTS];
 	size_t segment_count;

@@ -6,10 +6,8 @@
 #include "symbols/stubs.h"
 #include "symbols/symbol_table.h"
 
-#define VDSO_MAX_SIZE (16 << 10)
-
-	/* What one stage has loaded, and only its thread changes. */
-	struct stage {
+/* What one stage has loaded, and only its thread changes. */
+struct stage {
 	bool is_loaded;
 	struct symbol_table *symbols;
 	GHashTable *function_names; /* from a symbol's text to the name made of it */
@@ -24,8 +22,7 @@ struct image_names {
 	char *root;
 	bool was_requested;
 	struct stage stages[NAMING_STAGE_COUNT];
-	struct stubs *stubs;	  /* of the quick stage */
-	GHashTable *jump_targets; /* of the quick stage: from an address to a symbol's text */
+	struct stubs *stubs; /* of the quick stage */
 	struct source_map *source_map;
 };
 
@@ -37,7 +34,6 @@ struct image_names *image_names_new(struct image_file *file, struct frame_table 
 	names->frame_table = frame_table_ref(frame_table);
 	names->search = search;
 	names->root = g_strdup(root);
-	names->jump_targets = g_hash_table_new(NULL, NULL);
 	for (size_t i = 0; i < NAMING_STAGE_COUNT; i++) {
 		names->stages[i].function_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 		names->stages[i].aliases = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -69,7 +65,6 @@ static void clear_names(void *pointer)
 	}
 	g_clear_pointer(&names->stubs, stubs_free);
 	g_clear_pointer(&names->source_map, source_map_free);
-	g_hash_table_unref(names->jump_targets);
 	frame_table_free(names->frame_table);
 	image_file_free(names->file);
 	g_free(names->root);
@@ -80,29 +75,11 @@ void image_names_free(struct image_names *names)
 	g_atomic_rc_box_release_full(names, clear_names);
 }
 
-/* Many of the vDSO's exported functions are one jump to a body that has no symbol. */
-static void find_jump_targets(struct image_names *names)
-{
-	const struct symbol_table *symbols = names->stages[NAMING_QUICK].symbols;
-	for (uint64_t address = 0; address < VDSO_MAX_SIZE; address++) {
-		struct symbol symbol;
-		if (!symbol_table_find(symbols, address, &symbol))
-			continue;
-		uint64_t target = stub_jump_target(names->file, symbol.start);
-		if (target)
-			g_hash_table_insert(names->jump_targets, GSIZE_TO_POINTER(target),
-					    (void *)symbol.name);
-		address = symbol.end - 1;
-	}
-}
-
 static void load_quick_stage(struct image_names *names)
 {
 	SCOPED(image_file_use) use = image_file_use(names->file);
 	names->stages[NAMING_QUICK].symbols = symbol_table_new(names->file);
 	names->stubs = stubs_new(names->file);
-	if (g_str_equal(names->file->path, VDSO_PATH))
-		find_jump_targets(names);
 }
 
 static void load_full_stage(struct image_names *names)
@@ -139,7 +116,7 @@ static bool find_symbol(const struct image_names *names, enum naming_stage stage
 			struct symbol *symbol)
 {
 	bool found = false;
-	for (size_t i = 0; i <= stage && !(found && symbol->is_sized); i++) {
+	for (size_t i = 0; i <= stage && !(found && symbol->is_sized && !symbol->is_made_up); i++) {
 		struct symbol candidate;
 		if (names->stages[i].symbols &&
 		    symbol_table_find(names->stages[i].symbols, address, &candidate)) {
@@ -193,8 +170,7 @@ static struct source_frame find_function(struct image_names *names, enum naming_
 			found = find_symbol(names, stage, fde.start, &symbol) && !symbol.is_sized;
 		/* A label that lies before the function's start belongs to some other code. */
 		if (!found || symbol.start < fde.start) {
-			symbol.name = g_hash_table_lookup(names->jump_targets,
-							  GSIZE_TO_POINTER(fde.start));
+			symbol.name = NULL;
 			symbol.start = fde.start;
 		}
 		naming->same_until = symbol.end = fde.end;

@@ -13,6 +13,7 @@ sources += files(
   'frame_guess_x86_64.c',
   'frame_spans.c',
   'frame_table.c',
+  'image_copy.c',
   'image_file.c',
   'image_match.c',
   'image_names.c',
@@ -27,4 +28,5 @@ sources += files(
   'symbol_table.c',
   'user_cache.c',
   'variables.c',
+  'vdso_functions.c',
 )

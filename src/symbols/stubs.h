@@ -15,6 +15,3 @@ struct stubs *stubs_new(const struct image_file *file);
 void stubs_free(struct stubs *stubs);
 
 const struct stub *stubs_find(const struct stubs *stubs, uint64_t address);
-
-/* Where the code at `address` jumps to, if that is all it does; otherwise 0. */
-uint64_t stub_jump_target(const struct image_file *file, uint64_t address);

@@ -26,7 +26,6 @@ static bool skip_if(struct cursor *code, const char *bytes)
 #define MOVE_TO_R11D "\x41\xbb"
 #define BOUND_PREFIX "\xf2"
 #define JUMP_THROUGH_MEMORY "\xff\x25"
-#define JUMP_RELATIVE "\xe9"
 
 /* Reads the displacement that ends an instruction; `start` is the byte at `address`. */
 static uint64_t relative_target(struct cursor *code, const uint8_t *start, uint64_t address)
@@ -44,15 +43,6 @@ static uint64_t slot_of_stub(struct cursor code, uint64_t address)
 		cursor_u32(&code);
 	skip_if(&code, BOUND_PREFIX);
 	return skip_if(&code, JUMP_THROUGH_MEMORY) ? relative_target(&code, start, address) : 0;
-}
-
-uint64_t stub_jump_target(const struct image_file *file, uint64_t address)
-{
-	uint8_t bytes[STUB_MAX_SIZE];
-	struct cursor code =
-		cursor_over(bytes, image_file_read(file, address, bytes, sizeof(bytes)));
-	skip_if(&code, ENDBR64);
-	return skip_if(&code, JUMP_RELATIVE) ? relative_target(&code, bytes, address) : 0;
 }
 
 /* Adds a range for each stub of a section to `slots`, with its slot as the value. */

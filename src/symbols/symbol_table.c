@@ -4,6 +4,7 @@
 
 #include "symbols/demangle.h"
 #include "symbols/ranges.h"
+#include "symbols/vdso_functions.h"
 
 #define VERSION_HIDDEN 0x8000
 
@@ -11,6 +12,7 @@ struct alias {
 	const char *name;
 	uint8_t binding;
 	bool is_obsolete; /* kept only for programs that were linked long ago */
+	bool is_made_up;
 };
 
 struct symbol_table {
@@ -21,6 +23,7 @@ struct symbol_table {
 	GArray *shared;	       /* the same for each name of the functions that have several */
 	GHashTable *ada_roots; /* a set: the outermost units, if the file has signs of GNAT */
 	bool has_gnat;
+	GStringChunk *made_names; /* or NULL */
 };
 
 static const struct alias *alias_of(const struct symbol_table *table, const struct range *range)
@@ -182,6 +185,17 @@ void symbol_table_visit(const struct image_file *file, symbol_visitor *visit, vo
 	}
 }
 
+static void add_made_function(void *context, const char *name, uint64_t start, uint64_t end)
+{
+	struct symbol_table *table = context;
+	table->made_names = table->made_names ?: g_string_chunk_new(256);
+	add_symbol(table, &(GElf_Sym){ .st_value = start, .st_size = end - start },
+		   (struct alias){ .name = g_string_chunk_insert(table->made_names, name),
+				   .is_made_up = true },
+		   false);
+	ranges_sort(table->functions);
+}
+
 struct symbol_table *symbol_table_new(const struct image_file *file)
 {
 	struct symbol_table *table = g_new0(struct symbol_table, 1);
@@ -213,6 +227,8 @@ struct symbol_table *symbol_table_new(const struct image_file *file)
 	list_shared(table);
 	keep_best_aliases(table, table->functions);
 	keep_best_aliases(table, table->labels);
+	if (g_str_equal(file->path, VDSO_PATH))
+		vdso_functions_visit(file, table, add_made_function, table);
 	return table;
 }
 
@@ -223,6 +239,7 @@ void symbol_table_free(struct symbol_table *table)
 	g_array_unref(table->labels);
 	g_array_unref(table->shared);
 	g_hash_table_unref(table->ada_roots);
+	g_clear_pointer(&table->made_names, g_string_chunk_free);
 	elf_end(table->elf);
 	g_free(table);
 }
@@ -246,6 +263,7 @@ bool symbol_table_find(const struct symbol_table *table, uint64_t address, struc
 		.start = range->start,
 		.end = range->end,
 		.is_sized = function,
+		.is_made_up = alias_of(table, range)->is_made_up,
 	};
 	if (function)
 		return true;

@@ -8,7 +8,8 @@ struct symbol {
 	const struct symbol_table *table; /* that holds it */
 	uint64_t start;
 	uint64_t end;
-	bool is_sized; /* if not, it is a label that may reach as far as `end` */
+	bool is_sized;	 /* if not, it is a label that may reach as far as `end` */
+	bool is_made_up; /* see vdso_functions.h; a debug file knows better */
 };
 
 struct symbol_table;

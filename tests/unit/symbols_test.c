@@ -8,11 +8,13 @@
 #include <string.h>
 
 #include <cmocka.h>
+#include <fcntl.h>
 
 #include "runtimes/image_tables.h"
 #include "symbols/demangle.h"
 #include "symbols/image_names.h"
 #include "symbols/ranges.h"
+#include "symbols/symbol_table.h"
 #include "tools.h"
 
 #define ADDRESSES 1500
@@ -255,6 +257,40 @@ static void demangling(void **state)
 	}
 }
 
+static void inner_functions_of_a_vdso_are_named_after_their_callers(void **state)
+{
+	const char *path =
+		tool_build("gcc -shared -nostdlib -s -Wl,-Ttext=0x1000", "vdso_stand_in.S");
+	AUTO(image_file) file = image_file_new(open(path, O_RDONLY), VDSO_PATH);
+	struct symbol_table *table = symbol_table_new(file);
+	static const char *const names[] = { "clock_gettime", "gettimeofday", "clock_gettime",
+					     "clock_gettime/gettimeofday.inner",
+					     "gettimeofday.inner" };
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+		struct symbol symbol;
+		assert_true(symbol_table_find(table, 0x1000 + 16 * i, &symbol));
+		assert_string_equal(symbol.name, names[i]);
+	}
+	symbol_table_free(table);
+}
+
+/* libiberty would write past its buffer for the first, and never end for the second. */
+static void symbols_that_would_explode_stay_as_they_are(void **state)
+{
+	g_autoptr(GString) ada = g_string_new("ada__");
+	g_autoptr(GString) d = g_string_new("_D1fFHii");
+	for (size_t i = 0; i < 60; i++) {
+		g_string_append(ada, "aSO__");
+		/* A map from the type before to the same. */
+		g_string_append(d, i ? "HQgQi" : "HQeQg");
+	}
+	const char *symbols[] = { g_string_append(ada, "a")->str, g_string_append(d, "Zv")->str };
+	for (size_t i = 0; i < G_N_ELEMENTS(symbols); i++) {
+		g_autofree char *name = demangle(symbols[i]);
+		assert_string_equal(name, symbols[i]);
+	}
+}
+
 static void ranges_agree_with_a_linear_search(void **state)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(1);
@@ -291,6 +327,8 @@ int main(void)
 		cmocka_unit_test(stubs_of_each_linker),
 		cmocka_unit_test(stripped_functions_have_bounds_but_no_name),
 		cmocka_unit_test(demangling),
+		cmocka_unit_test(inner_functions_of_a_vdso_are_named_after_their_callers),
+		cmocka_unit_test(symbols_that_would_explode_stay_as_they_are),
 		cmocka_unit_test(ranges_agree_with_a_linear_search),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -97,7 +97,7 @@ static const struct code_mapping *ask_for_mapping(uint64_t address, const void *
 				     .words = { address, may_have_changed, role_at(address) } };
 	struct link_reply reply;
 	const uint64_t *words = reply.words;
-	if (member_ask(&question, &reply) && words[MAPPING_START] <= address &&
+	if (member_ask_for_mapping(&question, address, &reply) && words[MAPPING_START] <= address &&
 	    address < words[MAPPING_END])
 		return add_mapping((struct code_mapping){
 			.range = { words[MAPPING_START], words[MAPPING_END] },

@@ -148,6 +148,33 @@ void *member_join(uint64_t word, struct link_reply *reply)
 	return memory;
 }
 
+/* From Linux 5.13 on, a page of a private mapping can be duplicated, and the copy grown. */
+static void show_file(uint64_t address, struct link_window wanted, struct link_reply *reply)
+{
+	long page = system_call(mremap, wanted.page, PAGE_SIZE, PAGE_SIZE,
+				MREMAP_MAYMOVE | MREMAP_DONTUNMAP);
+	if (page < 0)
+		return;
+	long start = system_call(mremap, page, PAGE_SIZE, wanted.size, MREMAP_MAYMOVE);
+	if (start >= 0)
+		member_ask(&(struct question){ .type = LINK_WINDOW,
+					       .words = { address, start, start + wanted.size },
+					       .may_take_long = true },
+			   reply);
+	system_call(munmap, start < 0 ? page : start, start < 0 ? PAGE_SIZE : wanted.size);
+}
+
+bool member_ask_for_mapping(const struct question *question, uint64_t address,
+			    struct link_reply *reply)
+{
+	if (!member_ask(question, reply))
+		return false;
+	if (!reply->window.page)
+		return true;
+	show_file(address, reply->window, reply);
+	return member_ask(question, reply);
+}
+
 void *member_map(struct link_place place, uint64_t address)
 {
 	return own_memory_grow(reach(place), place.size, address);

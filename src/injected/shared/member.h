@@ -16,6 +16,10 @@ void *member_join(uint64_t word, struct link_reply *reply);
  */
 bool member_ask(const struct question *question, struct link_reply *reply);
 
+/* The same about the code at `address`. It first shows the recorder its file, if that is wanted. */
+bool member_ask_for_mapping(const struct question *question, uint64_t address,
+			    struct link_reply *reply);
+
 /* Maps the place of a reply, at `address` unless that is 0. NULL on failure. */
 void *member_map(struct link_place place, uint64_t address);
 

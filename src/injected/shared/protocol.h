@@ -57,6 +57,8 @@ enum link_request_type {
 	LINK_DESCRIPTORS, /* by datagram; the reply brings them all, with a new pool */
 	/* words: an address. The reply's text has words[0] struct link_range from there on. */
 	LINK_PROGRAMS_MEMORY,
+	LINK_WINDOW, /* words: an address of code; the ends of the window that was mapped for its
+			file */
 	LINK_FIRST_OWN_REQUEST
 };
 
@@ -86,11 +88,19 @@ struct link_place {
 	uint64_t size;
 };
 
+/* The recorder asks to see a file that it cannot open: `size` bytes, from the one mapped at `page`.
+ */
+struct link_window {
+	uint64_t page; /* 0 if it asks for none */
+	uint64_t size;
+};
+
 struct link_reply {
 	int64_t time; /* on the recorder's clock, since the asker may be in a time namespace */
 	struct link_place place;
 	uint64_t words[7];
-	uint32_t filter_count; /* of seccomp, as the kernel says; for LINK_JOIN at least */
+	struct link_window window; /* in place of the answer about a mapping */
+	uint32_t filter_count;	   /* of seccomp, as the kernel says; for LINK_JOIN at least */
 	/* Only for LINK_JOIN. The new anchor is the page after the place. */
 	uint32_t member;
 	uint32_t pool;

@@ -91,7 +91,7 @@ static bool discover(uint64_t address, struct region *region)
 				     .may_take_long = true };
 	struct link_reply reply;
 	/* Without a recorder nothing is counted, and the program has only to run. */
-	if (!recorder.log_id || !member_ask(&question, &reply)) {
+	if (!recorder.log_id || !member_ask_for_mapping(&question, address, &reply)) {
 		uint64_t page = page_start(address);
 		*region = (struct region){ page, page + PAGE_SIZE, page, .may_change = true };
 		return true;
