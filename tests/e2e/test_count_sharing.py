@@ -179,8 +179,11 @@ def test_findings_survive_export_and_merging(tally, program):
 @pytest.mark.slow
 def test_a_real_program_is_unharmed(tally):
     (tally.directory / "words").write_text(" ".join(str(n * n) for n in range(15_000)))
-    tally.count_as_native("sh", "-c", "xz -1 -T2 --block-size=50KiB -c words | cksum",
-                          how=["--sharing"])
+    command = "sh", "-c", "xz -1 -T2 --block-size=50KiB -c words | cksum"
+    native = tally.finish(tally.spawn(*command))
+    assert tally("count", "--sharing", "--", *command).stdout == native.stdout
+    # Whether a thread gets enough of the blocks to be thinned out is up to the scheduler.
+    assert all("used often" in json.dumps(gap) for gap in tally.json()["gaps"])
 
 
 def test_cache_says_that_it_does_not_model_sharing(tally, program):
