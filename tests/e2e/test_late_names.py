@@ -1,6 +1,7 @@
 """Debug information that turns up after the recording."""
 import http.server
 import os
+import pty
 import re
 import shutil
 import socket
@@ -165,6 +166,19 @@ def test_a_silent_server_is_waited_for_once(tally, build, server, silent_server,
     assert again.stderr.count("is left out") == 1 and "nested" in again.stdout
     assert "nested" in tally("report", env=environment | {"DEBUGINFOD_URLS": url}).stdout
     assert not new_connections()
+
+
+@pytest.mark.slow
+def test_a_terminal_shows_the_wait_in_one_place(tally, build, server, silent_server):
+    Stripped(tally, ["record", "--capture", "timer"], build("lines.c"))
+    screen, terminal = pty.openpty()
+    tally("report", stderr=terminal, env=server.environment | {
+        "DEBUGINFOD_URLS": silent_server[0], "DEBUGINFOD_TIMEOUT": "1", "TERM": "xterm",
+        "XDG_CACHE_HOME": str(tally.directory / "home")})
+    first_line = os.read(screen, 1 << 16).decode().split("\n")[0]
+    os.close(terminal)
+    os.close(screen)
+    assert first_line.startswith("\rtally: waiting for debug files") and "was silent" in first_line
 
 
 def test_images_that_have_lines_are_not_looked_up(tally, recorder, build, server):
