@@ -165,7 +165,7 @@ static FRAME void frames(void)
 	aligns_frame(3000);
 	recurses(2);
 	in_threads(1, starts_with_array);
-	signal(SIGUSR1, handles);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = handles }, NULL);
 	raise(SIGUSR1);
 	spawns();
 	NO_TAIL_CALL();
