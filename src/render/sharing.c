@@ -182,7 +182,10 @@ static void print_kind(const struct sharing_summary *summary, bool is_true,
 void sharing_summary_print(const struct sharing_summary *summary, const struct terminal *terminal)
 {
 	if (!summary->findings->len)
-		fputs("No threads fight over a cache line.\n\n", terminal->out);
+		fputs(summary->profile->incomplete
+			      ? "Sharing is stored when a process ends, and this profile has none yet.\n\n"
+			      : "No threads fight over a cache line.\n\n",
+		      terminal->out);
 	print_kind(summary, false, terminal);
 	print_kind(summary, true, terminal);
 }

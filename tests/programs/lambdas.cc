@@ -3,7 +3,8 @@
 #include <cstdio>
 #include <vector>
 
-namespace shop {
+namespace shop
+{
 
 long arrange(int count)
 {

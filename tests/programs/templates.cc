@@ -8,7 +8,8 @@
 #include <variant>
 #include <vector>
 
-namespace {
+namespace
+{
 
 template <typename T> struct Box {
 	T value;
@@ -41,7 +42,8 @@ long count_words(int count)
 		std::smatch match;
 		if (std::regex_search(text, match, word))
 			seen[match[2]] = text;
-		sum += std::visit([](const auto &value) { return long(sizeof(value)); }, seen[text]);
+		sum += std::visit([](const auto &value) { return long(sizeof(value)); },
+				  seen[text]);
 	}
 	return sum;
 }
@@ -49,6 +51,6 @@ long count_words(int count)
 int main(int argc, char **argv)
 {
 	int count = argc > 1 ? atoi(argv[1]) : 100;
-	printf("%ld\n", sort_boxes<int>(count * 10) + sort_boxes<double>(count * 10) +
-				count_words(count));
+	printf("%ld\n",
+	       sort_boxes<int>(count * 10) + sort_boxes<double>(count * 10) + count_words(count));
 }
