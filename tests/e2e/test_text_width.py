@@ -111,7 +111,7 @@ def test_real_templates(tally, build, compiler):
 @pytest.mark.slow
 def test_inlined_lambdas_have_their_parents_names(tally, build):
     tally("count", "--", build("lambdas.cc", "-O2", compiler="g++"))
-    for number, line in ((1, 13), (2, 15)):
+    for number, line in ((1, 14), (2, 16)):
         name = f"shop::arrange(int)::{{lambda#{number}}}::operator()"
         lines = tally.json("--by", "line", "--focus", re.escape(name) + "$")["rows"]
         assert [row["line"] for row in lines if row["self"]] == [line]
