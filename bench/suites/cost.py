@@ -80,5 +80,5 @@ def headline(figures: Sequence[Figure]) -> str:
 
 
 WORKLOADS = {"true": Workload(start_up, 5),
-             "sqlite3": Workload(partial(slowdown, programs.sqlite3, 400_000), 35),
-             "python3": Workload(partial(slowdown, programs.python3, 12), 35)}
+             "sqlite3": Workload(partial(slowdown, programs.sqlite3, 400_000), 25),
+             "python3": Workload(partial(slowdown, programs.python3, 12), 25)}

@@ -92,9 +92,9 @@ def headline(figures: Sequence[Figure]) -> str:
 
 
 WORKLOADS = {
-    "map-and-string": Workload(partial(compare, map_and_string, ""), 26),
-    "python3": Workload(partial(compare, programs.python3, EVERY_OBJECT), 32),
-    "sqlite3": Workload(partial(compare, programs.sqlite3, ""), 22),
+    "map-and-string": Workload(partial(compare, map_and_string, ""), 18),
+    "python3": Workload(partial(compare, programs.python3, EVERY_OBJECT), 22),
+    "sqlite3": Workload(partial(compare, programs.sqlite3, ""), 15),
     "long-run": Workload(long_run, 21),
     "threads": Workload(threads, 13),
     "growth": Workload(growth, 8)}

@@ -86,6 +86,6 @@ def compare(job: str, rounds: int, context: Context) -> Iterator[Figure]:
     yield coverage("py-spy", spy, None)
 
 
-WORKLOADS = {"calls": Workload(partial(compare, "calls", 40), 26),
-             "objects": Workload(partial(compare, "objects", 40), 30),
-             "imports": Workload(partial(compare, "imports", 8), 28)}
+WORKLOADS = {"calls": Workload(partial(compare, "calls", 40), 18),
+             "objects": Workload(partial(compare, "objects", 40), 20),
+             "imports": Workload(partial(compare, "imports", 8), 19)}
