@@ -90,6 +90,10 @@ function viaOf({ via, shortVia, via_cost: cost = 0, self }) {
   return via && make("span", { className: "via", title: via }, `via ${shortVia || via}${part}`);
 }
 
+/** Its costs are those of all the functions that have its code. @param {Entry} entry */
+const aliasesOf = ({ aliases }) =>
+  aliases && make("span", { className: "via", title: aliases.join("\n") }, "shared");
+
 /** @param {Entry} entry @returns {["pid" | "tid", number] | undefined} */
 const ownerOf = ({ pid, tid }) =>
   tid !== undefined ? ["tid", tid] : pid !== undefined ? ["pid", pid] : undefined;
@@ -109,6 +113,7 @@ function columnsOf(table) {
         { className: "name", title: entry.name },
         entry.label,
         viaOf(entry),
+        aliasesOf(entry),
         ownerOf(entry) && span("id", String(ownerOf(entry)?.[1])),
       ),
   };

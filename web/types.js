@@ -74,6 +74,7 @@
  * @property {Cost} [calls]
  * @property {string} [via]
  * @property {number} [via_cost]
+ * @property {string[]} [aliases]
  */
 
 /**

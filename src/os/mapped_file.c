@@ -96,12 +96,22 @@ static void compare_with_event(void *context, const struct proc_mapping *mapping
 	}
 }
 
+/* Memory then shows the new content, whose names are not those of the code that ran. */
+static bool was_overwritten(const struct map_event *event)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%u/root%s", event->pid, event->path);
+	struct stat status;
+	return !stat(path, &status) && is_mapped_inode(event, path, &status) &&
+	       mapped_file_changed_since(event, status.st_ctim);
+}
+
 struct mapped_header mapped_file_find_header(const struct map_event *event)
 {
 	struct present present = { .event = event, .wants_header = true };
 	proc_maps_visit((pid_t)event->pid, PROC_MAPS_LAYOUT, compare_with_event, &present);
 	g_autofree char *path = present.path;
-	return (struct mapped_header){ .address = path ? present.nearest_start : 0,
+	bool is_same = path && g_str_equal(path, event->path) && !was_overwritten(event);
+	return (struct mapped_header){ .address = is_same ? present.nearest_start : 0,
 				       .offset = present.nearest_offset };
 }
 

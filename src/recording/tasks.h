@@ -109,7 +109,7 @@ void tasks_fork(struct tasks *tasks, uint32_t parent_tid, uint32_t pid, uint32_t
 void tasks_exec(struct tasks *tasks, uint32_t pid, const char *name, int64_t time);
 void tasks_rename(struct tasks *tasks, uint32_t tid, const char *name);
 void tasks_exit(struct tasks *tasks, uint32_t tid, int64_t time);
-void tasks_map(struct tasks *tasks, const struct map_event *event);
+void tasks_map(struct tasks *tasks, const struct map_event *reported);
 
 /* Stores the command line of a process, if it is still there to be read. Cheap when repeated. */
 void tasks_read_command(struct tasks *tasks, struct live_process *process);

@@ -2,6 +2,7 @@
 import pytest
 
 from harness import ROOT, needs_root, run
+from viewing import serve
 
 OTHERS = ["never_called", "really_called"]
 
@@ -64,6 +65,12 @@ def test_stored_aliases_are_read_merged_and_exported(tally):
     for format in "tally", "pprof":
         tally("export", "--format", format, "-o", f"copy.{format}", stored)
         assert tally.rows(f"copy.{format}")["idle"]["aliases"] == OTHERS
+
+
+def test_viewer_says_that_a_row_is_shared(tally, page):
+    tally.profile.write_bytes((ROOT / "tests/data/version-1-aliases.tally").read_bytes())
+    page.open(serve(tally), view="table")
+    assert page.textContent(".via") == "shared"
 
 
 def test_fortran(tally, tmp_path):

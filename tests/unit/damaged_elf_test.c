@@ -14,6 +14,7 @@
 #include "runtimes/python/image.h"
 #include "symbols/demangle.h"
 #include "symbols/frame_guess.h"
+#include "symbols/image_copy.h"
 #include "symbols/image_names.h"
 #include "symbols/ranges.h"
 #include "tools.h"
@@ -153,6 +154,36 @@ static void compressed_and_without_eh_frame(void **state)
 		"lines.c"));
 }
 
+/* The first pages of a small library lie in its file as they do in memory. */
+static void copied_from_an_archive_or_a_process(void **state)
+{
+	struct original original;
+	load(&original, tool_build("gcc -O2 -g -shared -fPIC", "shapes.c"));
+	size_t copies = 0;
+	for (uint32_t seed = 0; seed < round_count(); seed++) {
+		alarm(HANG_SECONDS);
+		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+		AUTO(image_file) file = damage(&original, random);
+		g_autofree char *memory = g_malloc0(original.size);
+		if (!file || pread(file->fd, memory, original.size, 0) < 0)
+			continue;
+		struct image_source in_file = { .fd = file->fd };
+		struct image_source in_memory = { .pid = getpid(),
+						  .start = (uintptr_t)memory,
+						  .size = original.size };
+		AUTO(image_file)
+		copy = seed % 2 ? image_copy_whole(in_file, 4096, "copy")
+				: image_copy_loaded(in_memory, 0, "copy");
+		if (copy)
+			read_everything(copy, &original.text, random);
+		copies += copy != NULL;
+	}
+	alarm(0);
+	assert_in_range(copies, round_count() * 2 / 3, SIZE_MAX);
+	g_array_unref(original.parts);
+	g_free(original.bytes);
+}
+
 static void from_clang(void **state)
 {
 	survive_damage(tool_build("clang++ -O2 -g -fuse-ld=lld", "mangled.cc"));
@@ -194,12 +225,32 @@ static void damaged_symbols(void **state)
 	alarm(0);
 }
 
+static void damaged_symbols_of_other_languages(void **state)
+{
+	static const char *const symbols[] = { "_D3std5stdio4File4openMFAyaQdZv",
+					       "camlStdlib__List.$40_12_code",
+					       "__physics_MOD___copy_physics_Cell",
+					       "ada__cellsSO__Oadd__2DF___elabb" };
+	g_autoptr(GRand) random = g_rand_new_with_seed(1);
+	for (uint32_t round = 0; round < 30 * round_count(); round++) {
+		g_autofree char *symbol = g_strdup(symbols[round % G_N_ELEMENTS(symbols)]);
+		size_t size = strlen(symbol);
+		for (int changes = g_rand_int_range(random, 1, 6); changes; changes--)
+			symbol[2 + g_rand_int(random) % (size - 2)] =
+				symbol[g_rand_int(random) % (size + 1)];
+		g_autofree char *name = demangle(symbol);
+		assert_in_range(strlen(name), 1, 65536);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(from_gcc),
 		cmocka_unit_test(compressed_and_without_eh_frame),
 		cmocka_unit_test(from_clang),
+		cmocka_unit_test(copied_from_an_archive_or_a_process),
+		cmocka_unit_test(damaged_symbols_of_other_languages),
 		cmocka_unit_test(of_python),
 		cmocka_unit_test(damaged_symbols),
 	};
