@@ -113,5 +113,5 @@ PROGRAMS: dict[str, Callable[[Context], str]] = {
     "sqlite3": programs.sqlite3, "xz": programs.xz, "python3": programs.python3,
     "openssl": programs.openssl, "g++": programs.cxx, "make": programs.make}
 WORKLOADS = {name: Workload(partial(compare, program, 0.98 if name == "make" else 0.995),
-                            40 if name == "g++" else 20)
+                            40 if name == "g++" else 18)
              for name, program in PROGRAMS.items()}
