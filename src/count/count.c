@@ -47,6 +47,7 @@ struct count {
 	int64_t programs_cpu_time;
 	int64_t cpu_times_due;
 	int64_t patient_until;
+	bool omits_sharing;
 };
 
 #define for_each_process(process, count)                                  \
@@ -221,7 +222,8 @@ static void start_thread(struct count *count, struct counted_process *process,
 		counted_process_add_thread(process, message->reply.words[0] = ++count->last_number,
 					   message->request.words[1], area);
 	if (process->threads->len > 1 && !count->options.taker)
-		count_settings_note_threads(&count->options.settings, count->recording);
+		count->omits_sharing =
+			count_settings_note_threads(&count->options.settings, count->recording);
 }
 
 static void mark(struct counted_process *process, enum count_request_type type, uint64_t trace,
@@ -461,7 +463,9 @@ static char *describe(struct engine *engine)
 	int64_t total = count->finished_total;
 	for_each_process(process, count)
 		cost_add(&total, counted_process_total(process));
-	return g_strdup_printf("%s instruction%s", units_count(total).text, total == 1 ? "" : "s");
+	return g_strdup_printf(
+		"%s instruction%s%s", units_count(total).text, total == 1 ? "" : "s",
+		count->omits_sharing ? " · --cache does not model what --sharing finds" : "");
 }
 
 static char *obey(struct engine *engine, const char *verb, GError **error)

@@ -87,12 +87,14 @@ bool count_settings_check(const struct count_settings *settings, GError **error)
 		       "cannot present an x86-64-v3 processor: this one lacks AVX2, FMA or BMI2; use --cpu-model x86-64-v2");
 }
 
-void count_settings_note_threads(const struct count_settings *settings, struct recording *recording)
+bool count_settings_note_threads(const struct count_settings *settings, struct recording *recording)
 {
-	if (settings->simulates_caches && !settings->finds_sharing)
-		recording_warn(
-			recording,
-			"--cache gives each thread caches of its own, and does not model the misses from lines that threads share; --sharing finds false and true sharing.");
+	if (!settings->simulates_caches || settings->finds_sharing)
+		return false;
+	recording_note(
+		recording,
+		"--cache gives each thread caches of its own, and does not model the misses from lines that threads share; --sharing finds false and true sharing.");
+	return true;
 }
 
 void count_settings_describe(const struct count_settings *settings, struct recording *recording)

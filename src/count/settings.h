@@ -23,8 +23,8 @@ uint32_t count_settings_best_level(void);
 /* Fails if this machine cannot do what is asked. */
 bool count_settings_check(const struct count_settings *settings, GError **error);
 
-/* Says what the models leave out for a program with several threads. */
-void count_settings_note_threads(const struct count_settings *settings,
+/* Says what the models leave out for a program with several threads, if anything. */
+bool count_settings_note_threads(const struct count_settings *settings,
 				 struct recording *recording);
 
 void count_settings_describe(const struct count_settings *settings, struct recording *recording);

@@ -119,7 +119,7 @@ bool import_fail(struct import *import, const char *format, ...)
 bool import_expected(struct import *import, const char *what, struct span found)
 {
 	size_t length = span_length(found);
-	if (!length)
+	if (!found.start || !length)
 		return import_fail(import, "expected %s, found the end of the line", what);
 	g_autofree char *quoted = g_utf8_make_valid(found.start, MIN(length, QUOTED_BYTES));
 	const char *hint = span_find(found, "\033[") ? "; remove its colour codes"

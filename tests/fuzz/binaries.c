@@ -267,7 +267,6 @@ static bool run_machine_code(GBytes *input)
 	bool has_rule = false;
 	for (size_t i = 0; i < PROBES; i++) {
 		uint64_t address = CONTENT_ADDRESS + g_bytes_get_size(input) * i / PROBES;
-		stub_jump_target(file, address);
 		has_rule |= frame_guess(file, address, i % 2).kind == RULE_PLAIN;
 	}
 	return has_rule;
