@@ -72,7 +72,7 @@ def test_options_overrule_the_evidence(tally, planted):
     "std::vector<int>::push_back(int)", "push@/usr/include/boost/heap.hpp:1",
     "serde::parse@/home/user/.cargo/registry/src/serde/lib.rs:1", "without_debug_information",
     "[python]!loads@/env/lib/python3.12/json/__init__.py:1", "runtime.mallocgc@proc.go:1",
-    "[python]!dot@/work/.venv/lib/python3.12/site-packages/numpy/core.py:1",
+    "[python]!dot@/home/me/.venv/lib/python3.12/site-packages/numpy/core.py:1",
     "[jit]!java.util.HashMap.put", "[kernel]!vfs_read"])
 def test_what_is_not_own(tally, frame):
     caller = "[python]!f@/src/app.py:1" if "[python]" in frame else "f@/usr/src/app/app.c:1"

@@ -170,6 +170,29 @@ static uint32_t add_stack(struct random_profile *made)
 	return stack;
 }
 
+static void add_contention(struct profile *profile)
+{
+	uint32_t stack = profile_count(profile, PROFILE_STACKS) - 1;
+	uint32_t thread = profile_count(profile, PROFILE_THREADS) - 1;
+	struct shared_object object = { .name = "counters",
+					.type = "int[2]",
+					.size = 8,
+					.kind = OBJECT_BLOCK,
+					.stack = stack };
+	uint32_t id = profile_add(profile, PROFILE_SHARED_OBJECTS, &object);
+	profile_add(profile, PROFILE_CONTENTIONS,
+		    &(struct contention){ .field = "[1]",
+					  .time = 7,
+					  .offset = 4,
+					  .size = 4,
+					  .accesses = 9,
+					  .first_object = id,
+					  .object = id,
+					  .stack = stack,
+					  .thread = thread,
+					  .flags = CONTENTION_WRITES });
+}
+
 void random_profile_grow(struct random_profile *made, size_t count)
 {
 	for (int i = 0; i < 3; i++) {
@@ -197,4 +220,5 @@ void random_profile_grow(struct random_profile *made, size_t count)
 		samples_add(made->profile, &plain.sample, plain.values);
 		g_array_append_val(made->samples, plain);
 	}
+	add_contention(made->profile);
 }
