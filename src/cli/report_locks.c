@@ -30,7 +30,9 @@ static void print_text(const struct report *report, const GArray *locks, size_t 
 	g_autofree char *rest = g_strdup_printf(
 		"Locks have %s of the blocked time. Idle workers, and threads that spin, are not listed.",
 		units_share(share_of(total, report->summary->total)).text);
-	bool has_causes = profile_find_metric(report->query->profile, WAIT_CAUSED_METRIC);
+	/* There, a filter of threads or stacks would choose among the wakers. */
+	bool has_causes = profile_find_metric(report->query->profile, WAIT_CAUSED_METRIC) &&
+			  !report->query->kept_threads && !query_filters_stacks(report->query);
 	fputc('\n', terminal.out);
 	terminal_line(&terminal, INK_DIM, rest);
 	report_print_suggestion(&terminal,

@@ -3,7 +3,7 @@
 #include "query/scan.h"
 
 #define CONTEXTS_NOTE \
-	"These stacks know a function's own cost as one whole; any split by line or inlined call is that of all its calls."
+	"These stacks know a function's own cost as one whole; any split by line or inlined call is estimated from all its calls."
 
 static bool has_contexts(const struct profile *profile, uint32_t thread)
 {

@@ -46,10 +46,16 @@ static int compare_groups(const void *left, const void *right)
 		       ?: (a->total < b->total) - (a->total > b->total);
 }
 
-static void replace_by_origins(const struct origins *origins, GArray **costs, size_t count)
+/* A cause is timed microseconds apart from its wait, so a range can hold a little more of it. */
+static void replace_by_origins(const struct origins *origins, GArray **costs, size_t count,
+			       int64_t total)
 {
 	g_autoptr(GArray) stack_costs = *costs;
 	*costs = origins_top(origins, stack_costs, count);
+	for (size_t i = 0; i < (*costs)->len; i++) {
+		struct origin *origin = &g_array_index(*costs, struct origin, i);
+		origin->cost = MIN(origin->cost, total);
+	}
 }
 
 /* Until the end, a group's lists hold the costs of stacks. */
@@ -96,8 +102,9 @@ static GArray *make_groups(const struct grouper *grouper, size_t origin_count)
 				1);
 	}
 	for (size_t i = groups->len; i--;) {
-		replace_by_origins(table->origins, &all[i].waiters, origin_count);
-		replace_by_origins(table->origins, &all[i].causes, origin_count);
+		replace_by_origins(table->origins, &all[i].waiters, origin_count, all[i].total);
+		replace_by_origins(table->origins, &all[i].causes, origin_count, all[i].total);
+		all[i].longest = MIN(all[i].longest, all[i].total);
 		if (!all[i].total)
 			g_array_remove_index_fast(groups, i);
 	}

@@ -277,7 +277,11 @@ void report_print_rows(const struct report *report, const struct terminal *termi
 		terminal_line(terminal, INK_PLAIN,
 			      "  Nothing to show: no stack with any cost has that function.");
 	else if (!rows->hidden)
-		terminal_line(terminal, INK_PLAIN, "  Nothing to show: no samples have any cost.");
+		terminal_line(
+			terminal, INK_PLAIN,
+			report->waits && report->waits->kinds->len
+				? "  No sample of CPU time: the program ran too briefly for one."
+				: "  Nothing to show: no samples have any cost.");
 	if (rows->hidden) {
 		g_autofree char *line = g_strdup_printf("  … and %s more, which --all shows",
 							units_count((int64_t)rows->hidden).text);

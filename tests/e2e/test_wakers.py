@@ -70,6 +70,7 @@ def test_locks_have_their_waiters_and_holders_and_idle_workers_are_none(tally, w
     # A filter chooses among the waits, and their holders stay.
     focused = tally.json("--locks", "--focus", "^looks_up$")["rows"][0]
     assert first_name(focused["holders"]) == "rebuilds"
+    assert "-m blocked" in tally("report", "--locks", "--focus", "^looks_up$").stdout
 
     report = tally("report").stdout
     assert report.index("Lock · ") < report.index("Another thread · ")
