@@ -483,7 +483,11 @@ static __attribute__((__destructor__(101))) void tally_unload_(void)
 	unsigned int i;
 	if (TALLY_LOAD_(anchor->mode) != TALLY_TO_OWN_ || TALLY_LOAD_(anchor->own.is_stopped))
 		return;
+#if defined(__PIC__) && !defined(__PIE__)
+	is_used = 1; /* a library's memory may be reused, so the recorder must let go of it first */
+#else
 	is_used = TALLY_LOAD_(anchor->own.head);
+#endif
 	for (i = 0; !is_used && i < TALLY_SLOTS_; i++)
 		is_used = TALLY_LOAD_(anchor->own.keys[i]);
 	since = tally_now_();

@@ -142,6 +142,9 @@ static int64_t pair_partner(const struct comparison *comparison, const struct vi
 static bool pair_visits(struct comparison *comparison, const struct visit *own,
 			const struct visit *other)
 {
+	comparison->pairs += 2 * (own->end - own->first) * (other->end - other->first);
+	if (comparison->pairs >= MAX_PAIRS)
+		return false;
 	for (const struct rival *rival = own->first;
 	     comparison->kind == SHARING_FALSE && rival < own->end; rival++)
 		comparison->weights[rival - own->first] = weight_on(other, rival->sum.bytes);
@@ -151,7 +154,6 @@ static bool pair_visits(struct comparison *comparison, const struct visit *own,
 			partner->offered -= pair_partner(comparison, own, partner);
 		is_spent &= !partner->offered;
 	}
-	comparison->pairs += 2 * (own->end - own->first) * (other->end - other->first);
 	return is_spent;
 }
 

@@ -164,13 +164,14 @@ static void adopt(struct anchors *anchors, struct anchor *anchor, const struct a
 					 .fd = anchor->memory,
 					 .base = PLACE_OF(anchor, own),
 					 .ring_size = TALLY_OWN_RING_,
+					 .anchor = anchor->address,
 					 .pid = anchor->pid,
 					 .process = anchor->process,
 					 .started_at = anchor->started_at };
 	bool is_on = head->mode == TALLY_TO_OWN_ && (reader || !anchor->is_older);
 	bool is_early = head->mode == TALLY_OFF_ && head->early_calls <= TALLY_EARLY_CALLS_;
 	span_log_adopt(&anchor->log, is_on || is_early);
-	span_log_write_word(anchor->memory, PLACE_OF(anchor, mode), TALLY_TO_OWN_);
+	span_log_write_word(&anchor->log, PLACE_OF(anchor, mode), TALLY_TO_OWN_);
 	struct anchor_head now;
 	if (is_on || !read_head(anchor, &now) || now.early_calls <= TALLY_EARLY_CALLS_)
 		return;
@@ -264,9 +265,9 @@ static void drain_own_log(struct anchor *anchor, const struct anchor_head *head,
 	}
 	span_log_conclude(&anchor->log);
 	/* So that the next recorder does not take what is left for the program's first calls. */
-	span_log_write_word(anchor->memory, PLACE_OF(anchor, early_calls), TALLY_EARLY_CALLS_ + 1);
-	span_log_write_word(anchor->memory, PLACE_OF(anchor, mode), TALLY_OFF_);
-	span_log_write_word(anchor->memory, PLACE_OF(anchor, is_leaving), false);
+	span_log_write_word(&anchor->log, PLACE_OF(anchor, early_calls), TALLY_EARLY_CALLS_ + 1);
+	span_log_write_word(&anchor->log, PLACE_OF(anchor, mode), TALLY_OFF_);
+	span_log_write_word(&anchor->log, PLACE_OF(anchor, is_leaving), false);
 	settle(anchor);
 }
 
@@ -283,8 +284,10 @@ static void visit(struct anchors *anchors, struct anchor *anchor, bool is_last, 
 		return;
 	}
 	if (is_there && anchor->state == ANCHOR_READ &&
-	    span_log_reader_of(anchor->memory, anchor->log.base) != getpid())
+	    span_log_reader_of(anchor->memory, anchor->log.base) != getpid()) {
 		anchor->state = ANCHOR_AWAITED; /* it was loaded anew */
+		is_there = read_head(anchor, &head) && head.chosen == anchor->address;
+	}
 	if (is_there && anchor->state == ANCHOR_AWAITED)
 		greet(anchors, anchor, &head);
 	if (is_there && anchor->state == ANCHOR_READ)

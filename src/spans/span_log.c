@@ -37,9 +37,19 @@ static bool read_at(int fd, uint64_t address, void *bytes, size_t size)
 	return pread(fd, bytes, size, (off_t)address) == (ssize_t)size;
 }
 
-bool span_log_write_word(int fd, uint64_t address, uint64_t value)
+/* A library takes its log along when it is unloaded, and the memory may be put to another use. */
+static bool write_at(const struct span_log *log, uint64_t address, const void *bytes, size_t size)
 {
-	return pwrite(fd, &value, sizeof(value), (off_t)address) == sizeof(value);
+	uint64_t magic;
+	if (log->anchor &&
+	    (!read_at(log->fd, log->anchor, &magic, sizeof(magic)) || magic != TALLY_MAGIC_))
+		return false;
+	return pwrite(log->fd, bytes, size, (off_t)address) == (ssize_t)size;
+}
+
+bool span_log_write_word(const struct span_log *log, uint64_t address, uint64_t value)
+{
+	return write_at(log, address, &value, sizeof(value));
 }
 
 bool span_log_create(struct span_log *log, struct span_log_host *host)
@@ -55,8 +65,8 @@ bool span_log_create(struct span_log *log, struct span_log_host *host)
 	/* If one process could shrink the file, the others would get SIGBUS. */
 	return !ftruncate(log->fd, size) &&
 	       !fcntl(log->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) &&
-	       span_log_write_word(log->fd, PLACE_OF(log, recorder), (uint64_t)getpid()) &&
-	       span_log_write_word(log->fd, PLACE_OF(log, magic), TALLY_MAGIC_);
+	       span_log_write_word(log, PLACE_OF(log, recorder), (uint64_t)getpid()) &&
+	       span_log_write_word(log, PLACE_OF(log, magic), TALLY_MAGIC_);
 }
 
 void span_log_warm(const struct span_log *log)
@@ -78,13 +88,12 @@ void span_log_adopt(struct span_log *log, bool is_continuous)
 	}
 	if (!is_continuous) {
 		g_autofree uint64_t *no_keys = g_new0(uint64_t, TALLY_SLOTS_);
-		if (pwrite(log->fd, no_keys, TALLY_SLOTS_ * sizeof(*no_keys),
-			   (off_t)PLACE_OF(log, keys)) < 0)
+		if (!write_at(log, PLACE_OF(log, keys), no_keys, TALLY_SLOTS_ * sizeof(*no_keys)))
 			return;
-		span_log_write_word(log->fd, PLACE_OF(log, tail), counts.head);
+		span_log_write_word(log, PLACE_OF(log, tail), counts.head);
 	}
-	span_log_write_word(log->fd, PLACE_OF(log, recorder), (uint64_t)getpid());
-	span_log_write_word(log->fd, PLACE_OF(log, is_stopped), false);
+	span_log_write_word(log, PLACE_OF(log, recorder), (uint64_t)getpid());
+	span_log_write_word(log, PLACE_OF(log, is_stopped), false);
 }
 
 pid_t span_log_reader_of(int fd, uint64_t base)
@@ -198,11 +207,11 @@ static void drain_ring(struct span_log *log, bool is_last)
 		size_t taken = take_records(log, tail, count, is_last);
 		tail += taken;
 		if (taken)
-			span_log_write_word(log->fd, PLACE_OF(log, tail), tail);
+			span_log_write_word(log, PLACE_OF(log, tail), tail);
 		left = taken < count ? 0 : left - count;
 	}
 	if (counts.wants_fewer != log->host->batch->is_flooded)
-		span_log_write_word(log->fd, PLACE_OF(log, wants_fewer), !counts.wants_fewer);
+		span_log_write_word(log, PLACE_OF(log, wants_fewer), !counts.wants_fewer);
 }
 
 /* If nobody will end the span in a slot, takes it as unfinished and frees the slot. */
@@ -237,8 +246,8 @@ static void sweep_slot(struct span_log *log, size_t index, uint64_t key, bool is
 				      .weight = 1,
 				      .flags = SPAN_UNFINISHED,
 			      });
-	if (!is_last && span_log_write_word(log->fd, place, 0))
-		span_log_write_word(log->fd, PLACE_OF(log, keys) + index * sizeof(key), 0);
+	if (!is_last && span_log_write_word(log, place, 0))
+		span_log_write_word(log, PLACE_OF(log, keys) + index * sizeof(key), 0);
 }
 
 static void sweep_slots(struct span_log *log, bool is_last)
@@ -263,7 +272,7 @@ void span_log_drain(struct span_log *log)
 
 void span_log_conclude(struct span_log *log)
 {
-	span_log_write_word(log->fd, PLACE_OF(log, is_stopped), true);
+	span_log_write_word(log, PLACE_OF(log, is_stopped), true);
 	drain_ring(log, true);
 	sweep_slots(log, true);
 	if (log->was_used && !tick_clock_is_trusted())

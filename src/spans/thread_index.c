@@ -6,6 +6,8 @@
 #include "os/proc_files.h"
 
 #define MAX_TRANSLATIONS 65536
+/* After a search in vain there is none for this many times as long, whatever ids a log holds. */
+#define SEARCH_PAUSE_FACTOR 20
 
 void thread_index_init(struct thread_index *index, struct recording *recording)
 {
@@ -94,10 +96,14 @@ uint32_t thread_index_translate(struct thread_index *index, uint32_t pid, uint32
 		return outer;
 	if (g_hash_table_size(index->outer_tids) >= MAX_TRANSLATIONS)
 		g_hash_table_remove_all(index->outer_tids);
-	pid_t inner_pid = proc_files_identity((pid_t)(pid ?: tid)).inner_pid;
-	bool is_plain =
-		thread_index_find(index, pid, tid, 0) || (uint32_t)inner_pid == (pid ?: tid);
+	bool is_plain = thread_index_find(index, pid, tid, 0) ||
+			(pid && (uint32_t)proc_files_identity((pid_t)pid).inner_pid == pid);
+	int64_t now = clock_now();
+	if (!is_plain && now < index->next_search)
+		return tid;
 	outer = is_plain ? tid : search_outer_tid(index, pid, tid);
+	if (!is_plain && outer == tid)
+		index->next_search = now + SEARCH_PAUSE_FACTOR * (clock_now() - now);
 	g_hash_table_insert(index->outer_tids, key, GUINT_TO_POINTER(outer));
 	return outer;
 }

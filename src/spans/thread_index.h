@@ -11,6 +11,7 @@ struct thread_index {
 	GHashTable *latest; /* the last row of each tid */
 	GArray *earlier;    /* for each row, the one before with its tid */
 	GHashTable *outer_tids;
+	int64_t next_search;
 };
 
 void thread_index_init(struct thread_index *index, struct recording *recording);

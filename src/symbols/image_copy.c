@@ -7,6 +7,8 @@
 #include "os/proc_files.h"
 
 #define MAX_PROGRAM_HEADERS 64
+#define MAX_HASH_BUCKETS (1 << 20)
+#define MAX_HASH_CHAIN 4096
 #define MAX_DYNAMIC_ENTRIES 512
 #define PIECE_SIZE (256 << 10)
 #define COMPARED_SIZE (64 << 10)
@@ -197,15 +199,16 @@ static uint64_t count_symbols(const struct rebuilding *image)
 		return 0;
 	uint64_t buckets = image->gnu_hash + sizeof(table) + table.filter_count * sizeof(uint64_t);
 	uint64_t chains = buckets + table.bucket_count * sizeof(uint32_t);
-	if (!segment_at(&image->headers, chains))
+	if (table.bucket_count > MAX_HASH_BUCKETS || !segment_at(&image->headers, chains))
 		return 0;
 	uint64_t last = 0;
 	for (uint64_t at = chains; at > buckets && !last; at -= sizeof(uint32_t))
 		last = word_at(image, at - sizeof(uint32_t));
 	if (last < table.first_symbol)
 		return table.first_symbol;
-	for (uint32_t hash;
-	     (hash = word_at(image, chains + (last - table.first_symbol) * 4)) && !(hash & 1);)
+	for (uint32_t hash, left = MAX_HASH_CHAIN;
+	     left-- && (hash = word_at(image, chains + (last - table.first_symbol) * 4)) &&
+	     !(hash & 1);)
 		last++;
 	return last + 1;
 }

@@ -1,11 +1,12 @@
 """The spans and marks of tally.h reach the profile, under every capture and for any user."""
+import re
 import signal
 
 import pytest
 
 import attaching
 from harness import MS, needs_perf_events, needs_root, run
-from spanning import counts, marks, missing, span_report, spans
+from spanning import counts, info, marks, missing, span_report, spans
 
 BRIEF = {"outer": 1, "inner": 100, "threaded": 100, "abandoned": 2, "forked": 7, "endless": 1}
 LINKINGS = {"dynamic": ("gcc",), "static": ("gcc", "-static"), "musl": ("musl-gcc", "-static"),
@@ -95,7 +96,8 @@ def test_unforeseen_program_keeps_its_first_calls(runner, how, users):
 def test_what_an_unforeseen_program_loses_is_a_gap(tally, users):
     hidden = unforeseen(users(), "killed")
     tally("record", *hidden["arguments"], env=hidden["env"], status=None)
-    assert "span_users is not fully recorded" in missing(tally)
+    # Its fork is named too, unless the recorder happened to read that in time.
+    assert re.search(r"span_users( \(2 processes\))? is not fully recorded", missing(tally))
 
 
 def test_spans_cross_libraries(tally, build):
@@ -104,6 +106,13 @@ def test_spans_cross_libraries(tally, build):
     assert counts(tally) == {"across": 1, "library": 1} and not spans(tally)["across"]["unfinished"]
     tally("record", "--", build("span_library.c", "-DLOADER"), library)
     assert counts(tally) == {"library": 3} and not missing(tally)
+
+
+@needs_root
+def test_threads_in_a_pid_namespace(tally, users):
+    tally("record", "--", "unshare", "-pf", users(), "timed")
+    assert "[unknown]" not in [process["name"] for process in info(tally)["processes"]]
+    assert "early" in tally.folded("--span", "early").names()
 
 
 def test_depth(tally, users):

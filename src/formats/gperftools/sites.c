@@ -56,6 +56,8 @@ static bool read_mappings(struct import *import, struct span text, GArray *mappi
 		if (!parse_mapping(&line, &mapping) || span_empty(line))
 			continue;
 		bool is_built = span_take(&line, "$build");
+		if (is_built && strnlen(build, PATH_MAX) == PATH_MAX)
+			continue;
 		const char *rest = import_text(import, line);
 		if (!rest)
 			return false;
