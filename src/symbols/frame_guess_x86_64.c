@@ -217,10 +217,17 @@ static void follow_data(const struct search *search, struct path *path)
 	}
 }
 
+/* A path that ran on after "push; call abort" is a word off, and must not bar the way to a true
+ * one. */
+static void *visit_key(const struct path *path, uint64_t address)
+{
+	return GSIZE_TO_POINTER(address << 1 | (path->sp.offset / WORD_SIZE & 1));
+}
+
 static void branch_to(struct search *search, const struct path *path, uint64_t destination)
 {
 	if (search->pending->len == MAX_PENDING_PATHS ||
-	    g_hash_table_contains(search->visited, GSIZE_TO_POINTER(destination)))
+	    g_hash_table_contains(search->visited, visit_key(path, destination)))
 		return;
 	g_array_append_vals(search->pending, path, 1);
 	g_array_index(search->pending, struct path, search->pending->len - 1).address = destination;
@@ -297,7 +304,7 @@ static enum path_end follow_jump(struct search *search, struct path *path)
 static enum path_end follow_instruction(struct search *search, struct path *path)
 {
 	if (search->instruction_count++ >= MAX_INSTRUCTIONS ||
-	    !g_hash_table_add(search->visited, GSIZE_TO_POINTER(path->address)) ||
+	    !g_hash_table_add(search->visited, visit_key(path, path->address)) ||
 	    !decode(search, path->address))
 		return PATH_FAILS;
 	path->address += search->instruction.length;
