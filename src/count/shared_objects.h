@@ -24,8 +24,8 @@ struct object_place shared_objects_find(struct shared_objects *objects, uint64_t
 					const struct block_description *block);
 
 /* Returns its row in the profile. */
-uint32_t shared_objects_store(struct shared_objects *objects, uint32_t object);
+uint32_t shared_objects_store(struct shared_objects *objects, uint32_t id);
 
 /* What DWARF calls the bytes between two offsets, or NULL. The caller frees it. */
-char *shared_objects_field(struct shared_objects *objects, uint32_t object, uint64_t start,
+char *shared_objects_field(struct shared_objects *objects, uint32_t id, uint64_t start,
 			   uint64_t end);

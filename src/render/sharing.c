@@ -249,9 +249,9 @@ static json_t *finding_json(const struct sharing_summary *summary,
 			    const struct sharing_finding *finding)
 {
 	g_autoptr(GPtrArray) ids = list_objects(finding, finding->sides->len);
-	json_t *json = json_object(), *objects = json_array(), *sides = json_array();
+	json_t *json = json_object(), *listed = json_array(), *sides = json_array();
 	for (size_t i = 0; i < ids->len; i++)
-		json_array_append_new(objects,
+		json_array_append_new(listed,
 				      object_json(summary, GPOINTER_TO_UINT(ids->pdata[i])));
 	for (size_t i = 0; i < finding->sides->len; i++) {
 		const struct sharing_side *side =
@@ -263,7 +263,7 @@ static json_t *finding_json(const struct sharing_summary *summary,
 	json_set_text(json, "kind", finding->is_true ? TRUE_SHARING_METRIC : FALSE_SHARING_METRIC);
 	json_set_integer(json, "accesses", finding->accesses);
 	json_object_set_new(json, "between_blocks", json_boolean(finding->spans_blocks));
-	json_object_set_new(json, "objects", objects);
+	json_object_set_new(json, "objects", listed);
 	json_object_set_new(json, "sides", sides);
 	return json;
 }

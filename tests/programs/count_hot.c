@@ -57,7 +57,7 @@ static long changes(void)
 	long sum = 0;
 	for (unsigned char value = 1; value <= 3; value++) {
 		mprotect(page, 4096, PROT_READ | PROT_WRITE);
-		memcpy(page, (unsigned char[]){ 0xb8, value, 0, 0, 0, 0xc3 }, 6);
+		memcpy(page, ((unsigned char[]){ 0xb8, value, 0, 0, 0, 0xc3 }), 6);
 		mprotect(page, 4096, PROT_READ | PROT_EXEC);
 		for (long i = 0; i < ROUNDS; i++)
 			sum += ((int (*)(void))page)();
@@ -84,12 +84,12 @@ static long generates(void)
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
 	FILE *map = fopen(path, "w");
 	setlinebuf(map);
-	memcpy(page, "\x90\x90\xc3", 3);
+	memcpy(page, ((unsigned char[]){ 0x90, 0x90, 0xc3 }), 3);
 	fprintf(map, "%lx 10 first\n", (long)page);
 	for (int i = 0; i < 100; i++)
 		((void (*)(void))page)();
-	memcpy(page, "\xe8\x0b\0\0\0\xc3", 6);
-	memcpy(page + 16, "\x90\x90\x90\x90\xc3", 5);
+	memcpy(page, ((unsigned char[]){ 0xe8, 0x0b, 0x00, 0x00, 0x00, 0xc3 }), 6);
+	memcpy(page + 16, ((unsigned char[]){ 0x90, 0x90, 0x90, 0x90, 0xc3 }), 5);
 	fprintf(map, "%lx 10 second\n%lx 10 third\n", (long)page, (long)page + 16);
 	for (int i = 0; i < 10; i++)
 		((void (*)(void))page)();

@@ -87,7 +87,8 @@ static void *move(const char *how, char *function)
 	if (IS("other_code")) {
 		/* push %rbp; mov %rsp,%rbp; call *%rdi; pop %rbp; ret */
 		memset(copy, 0xcc, HUGE_SIZE);
-		memcpy(copy + (function - page), "\x55\x48\x89\xe5\xff\xd7\x5d\xc3", 8);
+		memcpy(copy + (function - page),
+		       ((unsigned char[]){ 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3 }), 8);
 	}
 	if (fd >= 0) {
 		map(page, HUGE_SIZE, PROT_READ | PROT_EXEC, MAP_SHARED | MAP_FIXED, fd, 0);
