@@ -68,4 +68,4 @@ packages-for-%:
 	@scripts/packages install build $*
 
 clean:
-	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-lint $(BUILD)-fuzz build-tools node_modules
+	rm -rf $(BUILD) $(BUILD)-sanitize $(BUILD)-lint $(BUILD)-fuzz $(BUILD)-arm64 build-tools node_modules
