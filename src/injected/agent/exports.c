@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 
 /* A GNU hash table starts with these words. Its filter, its buckets and its chains follow. */
 enum {

@@ -24,7 +24,7 @@
 #include <unistd.h>
 
 #include "injected/agent/places.h"
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 
 #define EXPORT __attribute__((visibility("default")))
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "injected/agent/signal_types_x86_64.h"
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 
 /* What signal_stack_entry() gets back, in two registers. */
 struct signal_destination {

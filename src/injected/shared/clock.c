@@ -4,7 +4,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 
 /* The coarse clock is up to a tick behind. */
 #define TOLERANCE_NS 10000000

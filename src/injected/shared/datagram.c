@@ -8,18 +8,26 @@
 #include "injected/shared/clock.h"
 #include "injected/shared/heritage.h"
 #include "injected/shared/proc_text.h"
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 
 #define SOCKET_TYPE (SOCK_DGRAM | SOCK_CLOEXEC)
 #define RECEIVE_FLAGS (MSG_CMSG_CLOEXEC | MSG_DONTWAIT)
-#define LOOK_INTERVAL_MS 1000
+#define LOOK_INTERVAL_SECONDS 1
 #define PATIENCE_NS INT64_C(10000000000)
+
+/* A filter is likeliest to allow the call that the C library's poll() makes. */
+#ifdef SYS_poll
+#define POLL_ONE(caller, watched) caller(poll, watched, 1, LOOK_INTERVAL_SECONDS * 1000)
+#else
+#define POLL_ONE(caller, watched) \
+	caller(ppoll, watched, 1, &(struct timespec){ .tv_sec = LOOK_INTERVAL_SECONDS })
+#endif
 
 bool datagram_is_allowed(void)
 {
 	return system_may_call(socket, AF_UNIX, SOCKET_TYPE) && system_may_call(bind, 0) &&
 	       system_may_call(connect, 0) && system_may_call(sendto, 0) &&
-	       system_may_call(poll, 0) && system_may_call(recvmsg, 0, 0, RECEIVE_FLAGS);
+	       POLL_ONE(system_may_call, 0) && system_may_call(recvmsg, 0, 0, RECEIVE_FLAGS);
 }
 
 static bool connect_to_recorder(int fd)
@@ -41,7 +49,7 @@ static bool wait_for(int fd, short event, int64_t deadline)
 {
 	while (clock_own() < deadline) {
 		struct pollfd watched = { .fd = fd, .events = event };
-		long result = system_call(poll, &watched, 1, LOOK_INTERVAL_MS);
+		long result = POLL_ONE(system_call, &watched);
 		if (result > 0)
 			return true;
 		if (result != -EINTR &&

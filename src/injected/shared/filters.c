@@ -3,7 +3,7 @@
 #include <linux/seccomp.h>
 #include <sys/syscall.h>
 
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 
 struct filters filters;
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 
 /* The kernel's limit for one variable, less room for what the translator adds. */
 #define MAX_VARIABLE_SIZE ((128 << 10) - 2 * LINK_MAX_TEXT)

@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 
 #define MAX_SPARSE_CAPACITY (1 << 18)
 #define FIRST_SHIFT (64 - 9)

@@ -3,7 +3,7 @@
 
 #include <linux/futex.h>
 
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 
 #define LOCK_SPINS 100
 
@@ -20,7 +20,7 @@ static inline void lock_take(uint32_t *lock)
 		if (__atomic_compare_exchange_n(lock, &expected, LOCKED, false, __ATOMIC_SEQ_CST,
 						__ATOMIC_RELAXED))
 			return;
-		__builtin_ia32_pause();
+		system_pause();
 	}
 	while (__atomic_exchange_n(lock, CONTENDED, __ATOMIC_SEQ_CST) != UNLOCKED)
 		system_call(futex, lock, FUTEX_WAIT_PRIVATE, CONTENDED);

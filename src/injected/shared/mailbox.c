@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "injected/shared/clock.h"
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 
 #define MS INT64_C(1000000)
 #define RING_INTERVAL (100 * MS)

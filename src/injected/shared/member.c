@@ -10,7 +10,7 @@
 #include "injected/shared/heritage.h"
 #include "injected/shared/own_memory.h"
 #include "injected/shared/proc_text.h"
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 
 struct link_member member;
 

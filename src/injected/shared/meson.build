@@ -12,5 +12,6 @@ injected_sources = files(
   'member.c',
   'own_memory.c',
   'proc_text.c',
-  'strings_x86_64.c',
+  'strings.c',
+  'system.c',
 )

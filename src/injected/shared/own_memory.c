@@ -2,7 +2,7 @@
 
 #include <sys/mman.h>
 
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 

@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 
 static char *add_text(char *end, const char *text)
 {

@@ -1,6 +1,6 @@
 #include "injected/translator/caches.h"
 
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 #include "injected/translator/recorder.h"
 
 /* With this many for each line, two busy lines seldom want the same slot. */

@@ -3,7 +3,7 @@
 #include <asm/hwcap2.h>
 #include <asm/prctl.h>
 
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 
 /* x87, SSE, AVX and the three parts of AVX-512, which end within this size. */
 #define VECTOR_FEATURES 0xe7

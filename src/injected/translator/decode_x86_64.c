@@ -2,7 +2,7 @@
 
 #include <Zydis/Zydis.h>
 
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 #include "injected/translator/code_cache.h"
 #include "injected/translator/cpu_x86_64.h"
 #include "injected/translator/plt_x86_64.h"

@@ -3,7 +3,7 @@
 #include <cpuid.h>
 #include <string.h>
 
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 
 #define LAST_LEAF 0xd
 #define FIRST_EXTENDED_LEAF 0x80000000

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 #include "injected/translator/placement.h"
 #include "injected/translator/recorder.h"
 

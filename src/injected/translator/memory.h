@@ -1,7 +1,7 @@
 /* The translator's own memory. Running out of it ends the program, with a message. */
 #pragma once
 
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 
 /* The lock of all that translation changes. */
 void translation_lock(void);

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "injected/shared/key_map.h"
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 #include "injected/translator/memory.h"
 #include "injected/translator/recorder.h"
 

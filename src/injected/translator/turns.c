@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 #include "injected/translator/recorder.h"
 #include "injected/translator/text.h"
 #include "injected/translator/waiting_calls.h"

@@ -4,7 +4,7 @@
 #include <linux/futex.h>
 #include <sys/stat.h>
 
-#include "injected/shared/system_x86_64.h"
+#include "injected/shared/system.h"
 
 static const uint16_t quiet_calls[] = {
 	SYS_mmap,	   SYS_munmap,		SYS_mremap,

@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "injected/shared/system.h"
+
 /* From glibc 2.43 on it is a macro, which keeps its argument's const. */
 #undef memchr
 
@@ -23,7 +25,7 @@ void *memmove(void *to, const void *from, size_t size)
 		for (; size--; BARRIER())
 			target[size] = source[size];
 	} else if (size > SHORT_COPY) {
-		__asm__ volatile("rep movsb" : "+D"(target), "+S"(source), "+c"(size) : : "memory");
+		system_copy_forwards(target, source, size);
 	} else {
 		for (; size--; BARRIER())
 			*target++ = *source++;
@@ -35,8 +37,7 @@ void *memcpy(void *to, const void *from, size_t size) __attribute__((alias("memm
 
 void *memset(void *to, int byte, size_t size)
 {
-	void *target = to;
-	__asm__ volatile("rep stosb" : "+D"(target), "+c"(size) : "a"(byte) : "memory");
+	system_fill(to, byte, size);
 	return to;
 }
 
