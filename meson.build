@@ -4,6 +4,10 @@ project('tally', 'c',
   meson_version: '>= 0.63',
   default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'])
 
+# What is particular to a processor lies in files that end in this name.
+cpu = host_machine.cpu_family()
+assert(cpu in ['x86_64', 'aarch64'], 'Tally runs on x86-64 and AArch64, and not on ' + cpu)
+
 cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',

@@ -11,7 +11,7 @@
 #include "link/pools.h"
 #include "os/proc_files.h"
 #include "os/proc_maps.h"
-#include "unwind/code_x86_64.h"
+#include "unwind/code.h"
 
 /* With the ELF header comes the build id. */
 #define SIGNATURE_SIZE 1024

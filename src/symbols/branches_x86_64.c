@@ -2,7 +2,7 @@
 
 #include <Zydis/Zydis.h>
 
-#include "unwind/code_x86_64.h"
+#include "unwind/code.h"
 
 #define MAX_FUNCTION_SIZE (256 << 10)
 #define MAX_STUB_SIZE 16

@@ -3,7 +3,7 @@
 #include <Zydis/Zydis.h>
 #include <string.h>
 
-#include "unwind/code_x86_64.h"
+#include "unwind/code.h"
 
 #define MAX_INSTRUCTIONS 16384
 #define MAX_PENDING_PATHS 1024

@@ -90,7 +90,7 @@ static bool parse_augmentation(const char *letters, struct cursor data, struct f
 			cursor_u8(&data);
 		else if (*letters == 'P')
 			read_pointer_value(&data, cursor_u8(&data) & 0x0f);
-		else
+		else if (*letters != 'B' && *letters != 'G') /* AArch64's second key, and tags */
 			break;
 	}
 	return !data.failed;

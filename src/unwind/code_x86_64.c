@@ -1,4 +1,4 @@
-#include "unwind/code_x86_64.h"
+#include "unwind/code.h"
 
 #define OPCODE_DIRECT_CALL 0xe8
 #define OPCODE_INDIRECT 0xff
@@ -8,6 +8,7 @@
 #define OPCODE_BREAKPOINT 0xcc
 #define OPCODE_NOP 0x90
 #define OPCODE_ESCAPE 0x0f
+#define ESCAPED_SYSTEM_CALL 0x05
 #define ESCAPED_NOP 0x1f
 #define ESCAPED_UNDEFINED 0x0b
 #define EXTENSION_CALL 2
@@ -65,4 +66,14 @@ bool code_ends_function(const uint8_t before[CODE_PADDING_MAX_SIZE])
 			return true;
 	}
 	return false;
+}
+
+bool code_is_system_call(const uint8_t code[CODE_SYSTEM_CALL_SIZE])
+{
+	return code[0] == OPCODE_ESCAPE && code[1] == ESCAPED_SYSTEM_CALL;
+}
+
+bool code_may_be_clone(const uint8_t code[CODE_CLONE_SIZE])
+{
+	return code_is_system_call(code);
 }

@@ -66,7 +66,8 @@ static uint64_t load(struct machine *machine, uint64_t address, unsigned size)
 static uint64_t register_plus_offset(struct machine *machine, uint64_t number)
 {
 	uint64_t value;
-	if (!registers_get(machine->registers, number, &value))
+	if (!registers_get(machine->registers, number, &value) &&
+	    !registers_get_constant(number, &value))
 		return fail(machine, UNWIND_MALFORMED);
 	return value + (uint64_t)cursor_sleb(&machine->code);
 }

@@ -1,6 +1,6 @@
 unwind_sources = files(
   'cfi.c',
-  'code_x86_64.c',
+  'code_' + cpu + '.c',
   'expression.c',
   'row.c',
   'rule.c',

@@ -35,6 +35,10 @@ enum register_number {
 #define WORD_SIZE 8
 #define RED_ZONE_SIZE 128
 
+/* Where call-frame information has the return address, and how much of the stack a call takes. */
+#define REGISTER_RETURN REGISTER_PC
+#define CALL_PUSHED_SIZE WORD_SIZE
+
 /* The registers that a function must give back to its caller unchanged. */
 #define CALLEE_SAVED_COUNT 6
 #define CALLEE_SAVED_FP 0
@@ -42,7 +46,28 @@ static const uint8_t callee_saved_registers[CALLEE_SAVED_COUNT] = {
 	REGISTER_FP, REGISTER_RBX, REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15,
 };
 
-/* The order of the general registers in a signal's ucontext_t, and where in it they start. */
+/* A place in a frame, in words from the CFA. */
+typedef int8_t saved_slot;
+#define SAVED_SLOT_MIN INT8_MIN
+
+/* Where the return address is, or 0 if it is still in REGISTER_RETURN. */
+static inline int saved_return_slot(const saved_slot saved[CALLEE_SAVED_COUNT])
+{
+	return -1;
+}
+
+/* A frame record is the caller's frame pointer and the return address, to which the own points. */
+#define FRAME_RECORD_SLOTS             \
+	{                              \
+		[CALLEE_SAVED_FP] = -2 \
+	}
+#define FRAME_RECORD_IS_AT_TOP true
+
+/*
+ * How far above the stack pointer the ucontext_t lies when a handler has returned, where in it the
+ * general registers start, and their order.
+ */
+#define SIGNAL_FRAME_CONTEXT_OFFSET 0
 #define SIGNAL_CONTEXT_REGISTERS_OFFSET 40
 static const uint8_t signal_context_registers[REGISTER_COUNT] = {
 	REGISTER_R8,  REGISTER_R9,  REGISTER_R10, REGISTER_R11, REGISTER_R12, REGISTER_R13,
@@ -50,34 +75,24 @@ static const uint8_t signal_context_registers[REGISTER_COUNT] = {
 	REGISTER_RDX, REGISTER_RAX, REGISTER_RCX, REGISTER_SP,	REGISTER_PC,
 };
 
+static const uint8_t system_call_argument_registers[] = { REGISTER_RDI, REGISTER_RSI, REGISTER_RDX,
+							  REGISTER_R10, REGISTER_R8,  REGISTER_R9 };
+
 struct registers {
 	uint64_t value[REGISTER_COUNT];
 	uint32_t known; /* a REGISTER_BIT for each value that can be trusted */
 };
 
-static inline bool registers_get(const struct registers *registers, uint64_t number,
-				 uint64_t *value)
+/* Takes the signature off a return address that was read from a register or a stack. */
+static inline uint64_t return_address_strip(uint64_t address)
 {
-	if (number >= REGISTER_COUNT || !(registers->known & REGISTER_BIT(number)))
-		return false;
-	*value = registers->value[number];
-	return true;
+	return address;
 }
 
-static inline void registers_set(struct registers *registers, unsigned number, uint64_t value)
+/* A register of DWARF's that is the same in all frames. */
+static inline bool registers_get_constant(uint64_t number, uint64_t *value)
 {
-	registers->value[number] = value;
-	registers->known |= REGISTER_BIT(number);
-}
-
-/* `context` is the ucontext_t that a signal's handler gets. */
-static inline void registers_take_from_signal(struct registers *registers, const void *context)
-{
-	const uint64_t *saved =
-		(const uint64_t *)((const char *)context + SIGNAL_CONTEXT_REGISTERS_OFFSET);
-	for (unsigned i = 0; i < REGISTER_COUNT; i++)
-		registers->value[signal_context_registers[i]] = saved[i];
-	registers->known = REGISTERS_ALL;
+	return false;
 }
 
 /* Those of the function that this is inlined into, which must not return during the walk. */
@@ -101,17 +116,18 @@ static inline __attribute__((always_inline)) void registers_take_here(struct reg
 			 : "rax", "memory");
 }
 
+#define CLONE_HAS_TABLE false
+
 /*
- * If a system call may have just returned 0, as clone() does in the child, the address after it;
- * otherwise 0. The call leaves that in %rcx, and the next few instructions keep it.
+ * If a system call may have just returned 0, as clone() does in the child, its address; otherwise
+ * 0. The call leaves its end in %rcx, and the next few instructions keep it.
  */
-static inline uint64_t registers_find_return_of_clone(const struct registers *registers)
+static inline uint64_t registers_find_clone(const struct registers *registers)
 {
 	const uint64_t max_distance = 32;
-	uint64_t result, address;
-	return registers_get(registers, REGISTER_RAX, &result) && !result &&
-			       registers_get(registers, REGISTER_RCX, &address) &&
-			       registers->value[REGISTER_PC] - address < max_distance
-		       ? address
+	const uint64_t *values = registers->value;
+	return registers->known == REGISTERS_ALL && !values[REGISTER_RAX] &&
+			       values[REGISTER_PC] - values[REGISTER_RCX] < max_distance
+		       ? values[REGISTER_RCX] - 2
 		       : 0;
 }

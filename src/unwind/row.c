@@ -4,6 +4,7 @@
 
 /* Compilers nest remembered states one deep. Each costs stack inside the target's threads. */
 #define MAX_REMEMBERED_STATES 4
+#define CFA_AARCH64_NEGATE_RA_STATE_WITH_PC 0x2c
 
 struct interpreter {
 	const struct fde *fde;
@@ -186,6 +187,9 @@ static bool run_instruction(struct interpreter *state)
 	case DW_CFA_GNU_args_size:
 		cursor_uleb(program);
 		return true;
+	/* Every return address is stripped, whether or not it is said to be signed. */
+	case DW_CFA_AARCH64_negate_ra_state:
+	case CFA_AARCH64_NEGATE_RA_STATE_WITH_PC:
 	case DW_CFA_nop:
 		return true;
 	default:
@@ -217,6 +221,10 @@ bool cfi_row_at(const struct fde *fde, uint64_t pc, struct cfi_row *row)
 	state.initial = *row;
 	if (!run_until(&state, fde->program, pc))
 		return false;
-	row->registers[REGISTER_PC] = row->registers[fde->return_register];
+	struct cfi_place *return_address = &row->registers[REGISTER_PC];
+	*return_address = row->registers[fde->return_register];
+	if (return_address->kind == PLACE_UNCHANGED && fde->return_register != REGISTER_PC)
+		*return_address = (struct cfi_place){ .kind = PLACE_IS_REGISTER,
+						      .number = fde->return_register };
 	return true;
 }

@@ -3,22 +3,20 @@
 #include "unwind/expression.h"
 #include "unwind/row.h"
 
-static bool compact_place(const struct cfi_place *place, int8_t *words)
+static bool compact_place(const struct cfi_place *place, saved_slot *words)
 {
 	if (place->kind == PLACE_UNCHANGED)
 		return true;
 	if (place->kind != PLACE_AT_OFFSET || place->offset % WORD_SIZE || place->offset >= 0 ||
-	    place->offset / WORD_SIZE < INT8_MIN)
+	    place->offset / WORD_SIZE < SAVED_SLOT_MIN)
 		return false;
-	*words = (int8_t)(place->offset / WORD_SIZE);
+	*words = (saved_slot)(place->offset / WORD_SIZE);
 	return true;
 }
 
 static bool compact_row(const struct cfi_row *row, struct unwind_rule *rule)
 {
-	const struct cfi_place *return_address = &row->registers[REGISTER_PC];
 	if (row->cfa.kind != PLACE_IS_REGISTER || row->cfa.offset != (int32_t)row->cfa.offset ||
-	    return_address->kind != PLACE_AT_OFFSET || return_address->offset != -WORD_SIZE ||
 	    row->registers[REGISTER_SP].kind != PLACE_UNCHANGED)
 		return false;
 	rule->cfa_register = row->cfa.number;
@@ -27,7 +25,13 @@ static bool compact_row(const struct cfi_row *row, struct unwind_rule *rule)
 		if (!compact_place(&row->registers[callee_saved_registers[i]], &rule->saved[i]))
 			return false;
 	}
-	return true;
+	const struct cfi_place *return_address = &row->registers[REGISTER_PC];
+	int64_t slot = saved_return_slot(rule->saved);
+	if (slot)
+		return return_address->kind == PLACE_AT_OFFSET &&
+		       return_address->offset == slot * WORD_SIZE;
+	return return_address->kind == PLACE_IS_REGISTER &&
+	       return_address->number == REGISTER_RETURN;
 }
 
 struct unwind_rule unwind_rule_at(const struct fde *fde, uint64_t pc)
@@ -58,31 +62,60 @@ static void restore_from_slot(struct registers *registers, unsigned number, uint
 }
 
 /*
- * Assembly that keeps its frame's base in a scratch register, as OpenSSL's does, can call only
- * helpers that leave the register alone. So it still holds what it held in the frames below.
+ * Assembly that keeps its frame's base or its return address in a scratch register, as OpenSSL's
+ * does, can call only helpers that leave the register alone. So it still holds what it held in the
+ * frames below.
  */
-static bool read_frame_base(const struct registers *registers, unsigned number, uint64_t *base)
+static bool read_kept_register(const struct registers *registers, unsigned number, uint64_t *value)
 {
-	if (registers_get(registers, number, base))
+	if (registers_get(registers, number, value))
 		return true;
-	if (number >= REGISTER_COUNT || (REGISTERS_PRESERVED & REGISTER_BIT(number)))
+	if (number >= REGISTER_COUNT || number == REGISTER_RETURN ||
+	    (REGISTERS_PRESERVED & REGISTER_BIT(number)))
 		return false;
-	*base = registers->value[number];
+	*value = registers->value[number];
 	return true;
+}
+
+static bool has_frame_record(const struct unwind_rule *rule)
+{
+	return rule->saved[CALLEE_SAVED_FP] &&
+	       saved_return_slot(rule->saved) == rule->saved[CALLEE_SAVED_FP] + 1;
+}
+
+static bool find_cfa(const struct unwind_rule *rule, const struct registers *registers,
+		     uint64_t *cfa)
+{
+	/* After a step by a frame record, the next record tells more than the stack pointer. */
+	if (!FRAME_RECORD_IS_AT_TOP && !(registers->known & REGISTER_BIT(REGISTER_SP)) &&
+	    has_frame_record(rule) && registers_get(registers, REGISTER_FP, cfa)) {
+		*cfa -= (uint64_t)((int64_t)rule->saved[CALLEE_SAVED_FP] * WORD_SIZE);
+		return true;
+	}
+	if (!read_kept_register(registers, rule->cfa_register, cfa))
+		return false;
+	*cfa += (uint64_t)(int64_t)rule->cfa_offset;
+	return true;
+}
+
+/* A caller's link register is of no use: its own call has overwritten it. */
+static void finish_step(struct registers *registers, uint64_t return_address)
+{
+	registers->known &= ~REGISTER_BIT(REGISTER_RETURN);
+	registers_set(registers, REGISTER_PC, return_address_strip(return_address));
 }
 
 static enum unwind_status step_plain(const struct unwind_rule *rule, struct registers *registers,
 				     struct memory_view *memory)
 {
 	uint64_t sp = registers->value[REGISTER_SP];
-	uint64_t cfa;
-	if (!read_frame_base(registers, rule->cfa_register, &cfa))
+	int64_t return_slot = saved_return_slot(rule->saved);
+	uint64_t cfa, return_address;
+	if (!find_cfa(rule, registers, &cfa) || (return_slot ? cfa <= sp : cfa < sp) ||
+	    (!return_slot && !registers_get(registers, REGISTER_RETURN, &return_address)))
 		return UNWIND_MALFORMED;
-	cfa += (uint64_t)(int64_t)rule->cfa_offset;
-	if (cfa <= sp)
-		return UNWIND_MALFORMED;
-	uint64_t return_address;
-	if (!memory_read(memory, cfa - WORD_SIZE, &return_address))
+	if (return_slot &&
+	    !memory_read(memory, cfa + (uint64_t)(return_slot * WORD_SIZE), &return_address))
 		return UNWIND_UNREADABLE;
 
 	registers->known &= REGISTERS_PRESERVED;
@@ -93,7 +126,9 @@ static enum unwind_status step_plain(const struct unwind_rule *rule, struct regi
 					  memory);
 	}
 	registers_set(registers, REGISTER_SP, cfa);
-	registers_set(registers, REGISTER_PC, return_address);
+	if (!FRAME_RECORD_IS_AT_TOP && rule->kind == RULE_FRAME_RECORD)
+		registers->known &= ~REGISTER_BIT(REGISTER_SP);
+	finish_step(registers, return_address);
 	return UNWIND_OK;
 }
 
@@ -101,7 +136,8 @@ static enum unwind_status step_out_of_signal(struct registers *registers,
 					     struct memory_view *memory)
 {
 	struct registers interrupted = { .known = REGISTERS_ALL };
-	uint64_t slot = registers->value[REGISTER_SP] + SIGNAL_CONTEXT_REGISTERS_OFFSET;
+	uint64_t slot = registers->value[REGISTER_SP] + SIGNAL_FRAME_CONTEXT_OFFSET +
+			SIGNAL_CONTEXT_REGISTERS_OFFSET;
 	for (unsigned i = 0; i < REGISTER_COUNT; i++, slot += WORD_SIZE) {
 		if (!memory_read(memory, slot, &interrupted.value[signal_context_registers[i]]))
 			return UNWIND_UNREADABLE;
@@ -115,6 +151,7 @@ enum unwind_status unwind_step(const struct unwind_rule *rule, struct registers 
 {
 	switch (rule->kind) {
 	case RULE_PLAIN:
+	case RULE_FRAME_RECORD:
 		return step_plain(rule, registers, memory);
 	case RULE_SIGNAL_RETURN:
 		return step_out_of_signal(registers, memory);
@@ -156,6 +193,11 @@ static enum unwind_status restore_register(const struct cfi_place *place, unsign
 					   struct memory_view *memory, struct registers *caller)
 {
 	uint64_t result;
+	if (number == REGISTER_PC && place->kind == PLACE_IS_REGISTER &&
+	    read_kept_register(callee, place->number, &result)) {
+		registers_set(caller, number, result);
+		return UNWIND_OK;
+	}
 	enum unwind_status status = evaluate_place(place, &cfa, callee, memory, &result);
 	if (status != UNWIND_OK)
 		caller->known &= ~REGISTER_BIT(number);
@@ -190,6 +232,8 @@ enum unwind_status unwind_step_full(const struct fde *fde, uint64_t pc, struct r
 		if (status != UNWIND_OK && (number == REGISTER_PC || number == REGISTER_SP))
 			return status;
 	}
+	if (!fde->is_signal_frame)
+		finish_step(&caller, caller.value[REGISTER_PC]);
 	*registers = caller;
 	return UNWIND_OK;
 }

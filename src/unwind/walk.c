@@ -21,6 +21,12 @@ bool walk_start(struct walk *walk)
 	return true;
 }
 
+static bool is_guessed(const struct walk_frame *frame)
+{
+	return frame->flags & FRAME_GUESSED ||
+	       (!FRAME_RECORD_IS_AT_TOP && !(frame->registers.known & REGISTER_BIT(REGISTER_SP)));
+}
+
 /* A guess must lead to just after a call, or to an address that was planted in place of one. */
 static bool is_believable(const struct walk_frame *caller)
 {
@@ -31,7 +37,7 @@ static bool is_believable(const struct walk_frame *caller)
 static bool move_to(struct walk *walk, struct walk_frame *caller)
 {
 	const struct walk_frame *callee = walk->frame;
-	bool is_guess = callee->flags & FRAME_GUESSED;
+	bool is_guess = is_guessed(callee);
 	caller->is_return = !(callee->flags & FRAME_OF_SIGNAL);
 	if (!walk->host->describe(walk, caller, is_guess) || (is_guess && !is_believable(caller)))
 		return false;
@@ -53,17 +59,17 @@ static enum unwind_status apply(struct walk *walk, const struct unwind_rule *rul
 static bool is_newborn_thread(struct walk *walk)
 {
 	const struct walk_frame *frame = walk->frame;
-	uint64_t call = registers_find_return_of_clone(&frame->registers);
-	uint8_t code[CODE_SYSTEM_CALL_SIZE];
-	return !frame->is_return && frame->flags & FRAME_GUESSED && call &&
-	       walk->host->read_code(walk, frame, call - sizeof(code), code, sizeof(code)) &&
-	       code_is_system_call(code);
+	uint64_t call = registers_find_clone(&frame->registers);
+	uint8_t code[CODE_CLONE_SIZE];
+	return !frame->is_return && call &&
+	       walk->host->read_code(walk, frame, call, code, sizeof(code)) &&
+	       code_may_be_clone(code);
 }
 
 enum walk_status walk_step(struct walk *walk)
 {
 	const struct walk_frame *frame = walk->frame;
-	if (frame->rule.kind == RULE_ENTRY)
+	if (frame->rule.kind == RULE_ENTRY || (CLONE_HAS_TABLE && is_newborn_thread(walk)))
 		return WALK_AT_ENTRY;
 	if (frame->flags & FRAME_UNREADABLE)
 		return WALK_CODE_UNREADABLE;
@@ -81,11 +87,11 @@ enum walk_status walk_step(struct walk *walk)
 
 	/* A rule that was guessed from instructions can be wrong where the frame pointer is right.
 	 */
-	bool is_guess = frame->flags & FRAME_GUESSED;
+	bool is_guess = is_guessed(frame);
 	if (is_guess && apply(walk, &UNWIND_FRAME_POINTER_RULE, &caller->registers) == UNWIND_OK &&
 	    move_to(walk, caller))
 		return WALK_GOES_ON;
-	if (is_newborn_thread(walk))
+	if (is_guess && is_newborn_thread(walk))
 		return WALK_AT_ENTRY;
 	if (status == UNWIND_UNREADABLE)
 		return WALK_STACK_UNREADABLE;

@@ -97,7 +97,7 @@ static int tear_down(void **state)
 static enum walk_status walk_from_leaf(struct made_walk *made, uint64_t frame_pointer)
 {
 	struct registers *registers = walk_first_registers(&made->walk);
-	*registers = (struct registers){ .known = UINT32_MAX };
+	*registers = (struct registers){ .known = REGISTERS_ALL };
 	registers->value[REGISTER_PC] = 1;
 	registers->value[REGISTER_SP] = STACK;
 	registers->value[REGISTER_FP] = frame_pointer;
