@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "events/pmu.h"
+#include "os/advice.h"
 #include "os/clock.h"
 
 #define PROBE_PERIOD 1000000
@@ -44,12 +45,12 @@ bool event_explain_failure(int cause, GError **error)
 	if (cause == EMFILE)
 		remedy = "; each thread needs a descriptor or two for each CPU, so raise ulimit -n";
 	else if (cause == EACCES && read_setting("perf_event_paranoid", 0) > 2)
-		remedy = "; run as root, or set the sysctl kernel.perf_event_paranoid to 2";
+		remedy = "; run as root, or " ADVICE_PERF_EVENTS;
 	else if (cause == EACCES)
 		remedy = "; only root can sample another user's or a privileged process";
 	else if (cause == EPERM || cause == ENOSYS)
 		remedy =
-			"; a seccomp filter or this kernel forbids it, so in a container add --cap-add PERFMON";
+			"; a seccomp filter or this kernel forbids it, so " ADVICE_PERF_EVENTS_FILTERED;
 	return error_set(error, cause, "perf_event_open failed: %s%s", g_strerror(cause), remedy);
 }
 
@@ -79,16 +80,14 @@ static bool explain(const struct event_spec *spec, enum event_use use, int cause
 	plain.precision = 0;
 	struct event_spec clock = { .encoding = { .type = PERF_TYPE_SOFTWARE }, .in_user = true };
 	int basic_cause = try_opening(&clock, EVENT_FOR_COUNTING);
-	if (basic_cause)
-		return event_explain_failure(basic_cause, error);
 	if (event_needs_counter(spec) && spec->encoding.kind != EVENT_KIND_PMU && !pmu_has_core())
-		return error_set(error, ENODEV,
-				 "this machine has no hardware counters; try -e cpu-clock");
+		return error_set(error, ENODEV, ADVICE_NO_COUNTERS "; try -e cpu-clock");
+	/* What allows events in user space would not be enough for one that needs the kernel. */
+	if (basic_cause && (basic_cause != EACCES || !spec->in_kernel))
+		return event_explain_failure(basic_cause, error);
 	if (cause == EACCES ||
 	    (geteuid() && spec->encoding.kind == EVENT_KIND_PMU && !spec->in_kernel))
-		return error_set(
-			error, EACCES,
-			"events in the kernel need root, CAP_PERFMON, or a kernel.perf_event_paranoid of 1");
+		return error_set(error, EACCES, "events in the kernel need " ADVICE_KERNEL_EVENTS);
 	if (spec->precision && !try_opening(&plain, use))
 		return error_set(
 			error, cause,

@@ -3,6 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "os/advice.h"
+
 static const char *const folders[] = { "/sys/kernel/tracing", "/sys/kernel/debug/tracing" };
 
 static char *read_file(const char *name)
@@ -38,6 +40,5 @@ const char *tracepoints_obstacle(void)
 	g_autofree char *header = read_file("events/header_page");
 	if (header)
 		return NULL;
-	return geteuid() ? "those need root"
-			 : "those need tracefs; mount -t tracefs none /sys/kernel/tracing";
+	return geteuid() ? ADVICE_TRACEPOINTS : "those need tracefs; " ADVICE_TRACEFS;
 }

@@ -1,5 +1,6 @@
 #include "os/embedded_file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -10,6 +11,8 @@
 #include <zlib.h>
 
 #include "os/error.h"
+
+static char *scratch_name;
 
 static size_t size_of(const struct embedded_file *file)
 {
@@ -35,9 +38,15 @@ static bool holds(const char *path, const struct embedded_file *file)
 	       !memcmp(content, file->start, size);
 }
 
+static char *folder_in(const char *parent)
+{
+	g_autofree char *absolute = g_canonicalize_filename(parent, NULL);
+	return g_strdup_printf("%s/tally-%u%s", absolute, geteuid(), scratch_name ?: "");
+}
+
 static char *provide_in(const char *parent, const struct embedded_file *file)
 {
-	g_autofree char *folder = g_strdup_printf("%s/tally-%u", parent, geteuid());
+	g_autofree char *folder = folder_in(parent);
 	g_autofree char *path =
 		g_strdup_printf("%s/%s-%08lx%s", folder, file->name,
 				crc32(0, (const Bytef *)file->start, size_of(file)), file->suffix);
@@ -73,6 +82,32 @@ static char *provide_in_memory(const struct embedded_file *file, GError **error)
 
 char *embedded_file_provide(const struct embedded_file *file, GError **error)
 {
-	g_autofree char *temporary = g_canonicalize_filename(g_get_tmp_dir(), NULL);
-	return provide_in(temporary, file) ?: provide_in("/tmp", file) ?: provide_in_memory(file, error);
+	return provide_in(g_get_tmp_dir(), file) ?: provide_in("/tmp", file) ?: provide_in_memory(file, error);
+}
+
+void embedded_file_use_scratch_folder(void)
+{
+	scratch_name = g_strdup_printf("-trial-%08x%08x", g_random_int(), g_random_int());
+}
+
+static void remove_folder_in(const char *parent)
+{
+	g_autofree char *folder = folder_in(parent);
+	int fd = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+	if (!listing)
+		return;
+	for (const struct dirent *entry; (entry = readdir(listing));)
+		unlinkat(fd, entry->d_name, 0);
+	closedir(listing);
+	rmdir(folder);
+}
+
+void embedded_file_remove_scratch_folder(void)
+{
+	if (!scratch_name)
+		return;
+	remove_folder_in(g_get_tmp_dir());
+	remove_folder_in("/tmp");
+	g_clear_pointer(&scratch_name, g_free);
 }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "events/access.h"
+#include "os/advice.h"
 #include "record/kernel_types.h"
 
 #define MAX_TYPES_SIZE (1 << 20)
@@ -18,13 +19,11 @@ extern const char sampler_object[], sampler_object_end[];
 bool bpf_programs_explain(int cause, GError **error)
 {
 	if ((cause == EPERM || cause == EACCES) && geteuid())
-		return error_set(error, cause, "BPF needs root, or CAP_BPF and CAP_PERFMON");
+		return error_set(error, cause, "BPF needs root, or " ADVICE_BPF);
 	if (cause == EPERM || cause == ENOSYS)
-		return error_set(
-			error, cause,
-			"BPF is forbidden here; a container needs CAP_BPF and CAP_PERFMON");
-	return error_set(error, cause,
-			 "the BPF program did not load (%s); it needs Linux 5.15 with BTF",
+		return error_set(error, cause,
+				 "BPF is forbidden here; a container needs " ADVICE_BPF);
+	return error_set(error, cause, "the BPF program did not load (%s); " ADVICE_OLD_KERNEL,
 			 g_strerror(cause));
 }
 

@@ -5,6 +5,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "os/advice.h"
 #include "record/attacher.h"
 #include "record/sideband.h"
 
@@ -92,7 +93,7 @@ static bool attach_machine(struct follower *follower, const struct machine_filte
 		close(cgroup);
 	if (error && *error && (*error)->code == EACCES) {
 		g_clear_error(error);
-		error_set(error, EACCES, "that needs root, or CAP_BPF and CAP_PERFMON");
+		error_set(error, EACCES, "that needs root, or " ADVICE_BPF);
 	}
 	g_prefix_error(error, "the whole machine: ");
 	return is_attached;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "events/access.h"
+#include "os/advice.h"
 #include "os/clock.h"
 #include "record/bpf_waits.h"
 #include "record/capture_perf.h"
@@ -17,6 +18,7 @@
 #include "record/young_threads.h"
 #include "recording/cpu_samples.h"
 #include "recording/rss_log.h"
+#include "symbols/kernel_symbols.h"
 #include "text/quantity.h"
 
 #define MACHINE_SIDEBAND_SIZE (1 << 20)
@@ -255,6 +257,9 @@ static void stop(struct engine *engine)
 	tasks_conclude_jit(sampler->recording->tasks);
 	tasks_name_python_threads(sampler->recording->tasks, true);
 	python_watch_conclude(&sampler->python);
+	if (sites_lack_kernel_names(sampler->recording->sites))
+		recording_note(sampler->recording, "The kernel is one frame, without names: %s.",
+			       kernel_explain_hiding());
 	/* A ring tells of its losses only with its next record, which may never have come. */
 	int64_t lost = 0;
 	for (size_t i = 0; !sampler->bpf && i < sampler->event_count; i++)
@@ -340,12 +345,40 @@ static bool has_tracepoints(const struct sampler_options *options)
 	return false;
 }
 
+/* For what takes a privilege. Where all perf events are forbidden, allowing them is not enough. */
+static bool refuse_unprivileged(const char *what, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+	if (sampler_is_allowed(&cause))
+		return error_set(error, EACCES, "%s needs root, or " ADVICE_BPF, what);
+	return error_set(error, cause->code, "%s; %s also needs root, or " ADVICE_BPF,
+			 cause->message, what);
+}
+
+/* No perf event can be opened. Names what would allow all that is asked for. */
+static bool refuse_events(const struct sampler_options *options, GError **error)
+{
+	for (size_t i = 0; !options->targets.is_machine && i < options->events->len; i++) {
+		struct event_spec spec = *event_specs_at(options->events, i);
+		if ((event_is_clock(&spec) && !spec.has_chosen_level) ||
+		    event_negotiate(&spec, EVENT_FOR_SAMPLING, error))
+			continue;
+		g_prefix_error(error, "cannot sample %s: ", spec.name);
+		return false;
+	}
+	if (options->targets.is_machine)
+		refuse_unprivileged("the whole machine", error);
+	else
+		sampler_is_allowed(error);
+	g_prefix_error(error, "cannot sample: ");
+	return false;
+}
+
 static bool choose_bpf(struct sampler *sampler, const struct sampler_options *options,
 		       GError **error)
 {
 	if (!can_open_clock(true, NULL))
-		return sampler_is_allowed(error) &&
-		       error_set(error, EACCES, "BPF needs root, or CAP_BPF and CAP_PERFMON");
+		return refuse_unprivileged("BPF", error);
 	struct bpf_needs needs = { NS_PER_SECOND / options->frequency,
 				   .tracepoints = has_tracepoints(options),
 				   .waits = options->with_waits,
@@ -375,10 +408,8 @@ static bool choose_capture(struct sampler *sampler, const struct sampler_options
 		return error_set(error, no_bpf->code,
 				 "cannot use the bpf capture: %s; try --capture perf",
 				 no_bpf->message);
-	if (!sampler_is_allowed(error)) {
-		g_prefix_error(error, "cannot sample: ");
-		return false;
-	}
+	if (!sampler_is_allowed(NULL))
+		return refuse_events(options, error);
 	if (no_bpf)
 		*caveat = g_strdup_printf(
 			"using the perf capture (%s%sstacks up to 64 KiB), because %s",

@@ -284,6 +284,11 @@ static void name_in_kernel(struct sites *sites, uint32_t location, uint64_t addr
 	((struct location *)profile_change(profile, PROFILE_LOCATIONS, location))->frame = frame;
 }
 
+bool sites_lack_kernel_names(const struct sites *sites)
+{
+	return sites->kernel_image && !sites->kernel_is_visible;
+}
+
 uint32_t sites_in_kernel(struct sites *sites, uint64_t address)
 {
 	if (!sites->kernel_image) {

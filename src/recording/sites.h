@@ -40,6 +40,9 @@ void site_check_call(struct site *site, const struct module *module);
 /* The location of an address in the kernel. */
 uint32_t sites_in_kernel(struct sites *sites, uint64_t address);
 
+/* Whether there were sites in the kernel, and it hides its addresses from this user. */
+bool sites_lack_kernel_names(const struct sites *sites);
+
 /* Gives "function" or "function [module]" as the kernel prints them, "0x..." if none, or NULL. */
 typedef const char *kernel_symbol_lookup(void *context, uint64_t address);
 

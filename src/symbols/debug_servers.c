@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "os/advice.h"
 #include "os/library.h"
 #include "symbols/user_cache.h"
 
@@ -208,26 +209,61 @@ static void give_up_silent(const struct request *failed, const GPtrArray *urls)
 		give_up(failed, urls->pdata[i]);
 }
 
-struct image_file *debug_servers_ask(const char *build_id, debug_servers_listener *listener)
+/* The servers that are not resting, with spaces between. NULL if none is named or can be asked. */
+static char *choose_servers(const struct request *request, GPtrArray *awake, GError **error)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
 	g_auto(GStrv) all = g_strsplit(g_getenv(DEBUGINFOD_URLS_ENV_VAR) ?: "", " ", -1);
-	if (!*all || !load_library())
+	if (!*all) {
+		error_set(error, 0, ADVICE_DEBUGINFOD_URLS);
 		return NULL;
+	}
+	if (!load_library()) {
+		error_set(error, 0,
+			  "cannot load " DEBUGINFOD_SONAME "; " ADVICE_DEBUGINFOD_LIBRARY);
+		return NULL;
+	}
 	if (!silent_since) {
 		silent_since = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 		first_asked_at = g_get_monotonic_time();
 	}
-	struct request request = { .listener = listener, .progress.timeout = read_timeout() };
-	g_autoptr(GPtrArray) awake = g_ptr_array_new();
-	g_autoptr(GString) urls = g_string_new(" ");
+	GString *urls = g_string_new(" ");
 	for (char **url = all; *url; url++) {
-		if (!**url || is_resting(&request, *url))
+		if (!**url || is_resting(request, *url))
 			continue;
-		g_ptr_array_add(awake, *url);
+		g_ptr_array_add(awake, g_strdup(*url));
 		g_string_append_printf(urls, "%s ", *url);
 	}
-	struct image_file *file = fetch(&request, urls->str, build_id);
+	return g_string_free(urls, false);
+}
+
+char *debug_servers_list(GError **error)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	struct request request = { .progress.timeout = read_timeout() };
+	g_autoptr(GPtrArray) awake = g_ptr_array_new_with_free_func(g_free);
+	g_autofree char *urls = choose_servers(&request, awake, error);
+	if (!urls || awake->len)
+		return urls ? hosts_of(urls) : NULL;
+	g_autofree char *silent = hosts_of(g_getenv(DEBUGINFOD_URLS_ENV_VAR));
+	if (*silent)
+		error_set(error, ETIME,
+			  "%s did not answer lately and is left out; " ADVICE_DEBUGINFOD_TIMEOUT
+			  " from %d to try again",
+			  silent, request.progress.timeout);
+	else
+		error_set(error, 0, ADVICE_DEBUGINFOD_URLS);
+	return NULL;
+}
+
+struct image_file *debug_servers_ask(const char *build_id, debug_servers_listener *listener)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	struct request request = { .listener = listener, .progress.timeout = read_timeout() };
+	g_autoptr(GPtrArray) awake = g_ptr_array_new_with_free_func(g_free);
+	g_autofree char *urls = choose_servers(&request, awake, NULL);
+	if (!urls)
+		return NULL;
+	struct image_file *file = fetch(&request, urls, build_id);
 	if (request.has_timed_out)
 		give_up_silent(&request, awake);
 	return file;

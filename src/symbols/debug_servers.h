@@ -25,5 +25,8 @@ struct debug_servers_progress {
 
 typedef void debug_servers_listener(const struct debug_servers_progress *progress);
 
+/* The hosts that the next request would go to, of which there is one at least. None is asked. */
+char *debug_servers_list(GError **error);
+
 /* The file is not checked. `listener` may be NULL, and hears of each silent server once. */
 struct image_file *debug_servers_ask(const char *build_id, debug_servers_listener *listener);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "os/advice.h"
 #include "os/cleanup.h"
 #include "symbols/frame_spans.h"
 #include "symbols/image_file.h"
@@ -67,6 +68,15 @@ bool kernel_find_slide(uint64_t *slide)
 		}
 	}
 	return false;
+}
+
+const char *kernel_explain_hiding(void)
+{
+	g_autofree char *restriction = NULL;
+	g_file_get_contents("/proc/sys/kernel/kptr_restrict", &restriction, NULL, NULL);
+	if (restriction && *restriction >= '2')
+		return KALLSYMS " hides its addresses from everyone; " ADVICE_KERNEL_POINTERS;
+	return "the addresses in " KALLSYMS " need " ADVICE_KERNEL_ADDRESSES;
 }
 
 /* An interrupt at a function's first byte is looked up one byte earlier, in its padding. */

@@ -10,6 +10,9 @@
 /* Quick. Fails if the kernel hides its addresses from this user. */
 bool kernel_find_slide(uint64_t *slide);
 
+/* Why it does, with the remedy. */
+const char *kernel_explain_hiding(void);
+
 /* In hexadecimal; empty if it is unknown. */
 char *kernel_build_id(void);
 

@@ -1,16 +1,20 @@
 #include "symbols/user_cache.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <libdeflate.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "os/advice.h"
+#include "os/error.h"
 #include "symbols/image_file.h"
 
 #define MAX_TOTAL_SIZE (256 << 20)
@@ -20,6 +24,8 @@
 #define NAME_LENGTH 64
 /* An entry's time of modification tells of its last use, to within this many seconds. */
 #define USE_PRECISION 3600
+
+static bool is_frozen;
 
 struct descriptor {
 	int fd;
@@ -54,28 +60,53 @@ static char *folder_path(void)
 	return home && *home == '/' ? g_build_filename(home, ".cache", "tally", NULL) : NULL;
 }
 
+enum if_missing {
+	MISSING_FAILS,
+	MISSING_IS_MADE,
+	MISSING_GIVES_PARENT, /* the folder in which it would be made */
+};
+
+static int refuse_folder(const char *path, const char *reason, GError **error)
+{
+	error_set(error, 0, "cannot use %s: %s; " ADVICE_CACHE_FOLDER, path, reason);
+	return -1;
+}
+
 /* Goes step by step, so that what was checked is what is used. A missing home is not made. */
-static int open_folder(bool may_make)
+static int open_folder(enum if_missing if_missing, GError **error)
 {
 	g_autofree char *path = folder_path();
-	if (!path)
+	if (!path && getauxval(AT_SECURE)) {
+		error_set(error, EPERM, ADVICE_NO_CACHE);
 		return -1;
+	}
+	if (!path)
+		return refuse_folder("~/.cache", "HOME is not set", error);
 	g_auto(GStrv) names = g_strsplit(path, "/", -1);
 	SCOPED(descriptor) folder = { open("/", O_PATH | O_CLOEXEC) };
 	for (char **name = names; *name; name++) {
 		if (!**name)
 			continue;
 		if (!geteuid() && !is_safe_for_root(folder.fd, *name))
-			return -1;
-		if (may_make && g_strv_length(name) <= 2)
+			return refuse_folder(path, "another user could change a folder on the way",
+					     error);
+		bool may_be_made = g_strv_length(name) <= 2;
+		if (may_be_made && if_missing == MISSING_IS_MADE)
 			mkdirat(folder.fd, *name, 0700);
 		SCOPED(descriptor) parent = folder;
 		folder.fd = openat(parent.fd, *name, O_PATH | O_DIRECTORY | O_CLOEXEC);
+		if (folder.fd >= 0)
+			continue;
+		if (errno == ENOENT && may_be_made && if_missing == MISSING_GIVES_PARENT)
+			return fcntl(parent.fd, F_DUPFD_CLOEXEC, 0);
+		return refuse_folder(path, g_strerror(errno), error);
 	}
 	struct stat status;
 	if (fstat(folder.fd, &status) || !is_private(&status))
-		return -1;
-	return openat(folder.fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+		return refuse_folder(path, "it is another user's, or others may write to it",
+				     error);
+	int fd = openat(folder.fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return fd >= 0 ? fd : refuse_folder(path, g_strerror(errno), error);
 }
 
 static void *read_own_build_id(void *unused)
@@ -111,7 +142,7 @@ static uint32_t checksum_of(const char *name, const void *bytes, size_t size)
 
 GBytes *user_cache_read(const char *key)
 {
-	SCOPED(descriptor) folder = { open_folder(false) };
+	SCOPED(descriptor) folder = { open_folder(MISSING_FAILS, NULL) };
 	g_autofree char *name = folder.fd >= 0 ? entry_name(key) : NULL;
 	if (!name)
 		return NULL;
@@ -128,7 +159,7 @@ GBytes *user_cache_read(const char *key)
 	if (readv(entry.fd, parts, G_N_ELEMENTS(parts)) != status.st_size ||
 	    checksum != checksum_of(name, bytes, size))
 		return NULL;
-	if (time(NULL) - status.st_mtime > USE_PRECISION)
+	if (!is_frozen && time(NULL) - status.st_mtime > USE_PRECISION)
 		futimens(entry.fd, NULL);
 	return g_bytes_new_take(g_steal_pointer(&bytes), size);
 }
@@ -174,29 +205,53 @@ static void trim(int folder)
 }
 
 /* A write beyond "ulimit -f" would raise a signal. */
-static bool can_write_in(int folder)
+static bool can_write_in(int folder, GError **error)
 {
 	struct statvfs space;
 	struct rlimit limit;
-	return folder >= 0 && !faccessat(folder, ".", W_OK, 0) && !fstatvfs(folder, &space) &&
-	       space.f_bavail * space.f_frsize >= MIN_FREE_SPACE &&
-	       !getrlimit(RLIMIT_FSIZE, &limit) &&
-	       limit.rlim_cur >= USER_CACHE_MAX_ENTRY_SIZE + sizeof(uint32_t);
+	if (faccessat(folder, ".", W_OK, 0) || fstatvfs(folder, &space))
+		return error_set(error, errno, "%s; " ADVICE_CACHE_FOLDER, g_strerror(errno));
+	if (space.f_bavail * space.f_frsize < MIN_FREE_SPACE)
+		return error_set(error, ENOSPC,
+				 "its disk has less than %d MiB free; " ADVICE_CACHE_FOLDER
+				 " on another",
+				 MIN_FREE_SPACE >> 20);
+	return (!getrlimit(RLIMIT_FSIZE, &limit) &&
+		limit.rlim_cur >= USER_CACHE_MAX_ENTRY_SIZE + sizeof(uint32_t)) ||
+	       error_set(error, EFBIG, "files are limited in size; " ADVICE_FILE_SIZE);
 }
 
 bool user_cache_is_writable(void)
 {
-	SCOPED(descriptor) folder = { open_folder(true) };
-	return can_write_in(folder.fd);
+	SCOPED(descriptor) folder = { is_frozen ? -1 : open_folder(MISSING_IS_MADE, NULL) };
+	return folder.fd >= 0 && can_write_in(folder.fd, NULL);
+}
+
+void user_cache_freeze(void)
+{
+	is_frozen = true;
+}
+
+char *user_cache_locate(GError **error)
+{
+	SCOPED(descriptor) folder = { open_folder(MISSING_GIVES_PARENT, error) };
+	if (folder.fd < 0)
+		return NULL;
+	g_autofree char *path = folder_path();
+	if (can_write_in(folder.fd, error))
+		return g_steal_pointer(&path);
+	g_prefix_error(error, "cannot write to %s: ", path);
+	return NULL;
 }
 
 void user_cache_write(const char *key, GBytes *content)
 {
 	size_t size;
 	const void *bytes = g_bytes_get_data(content, &size);
-	SCOPED(descriptor) folder = { open_folder(true) };
+	SCOPED(descriptor) folder = { is_frozen ? -1 : open_folder(MISSING_IS_MADE, NULL) };
 	g_autofree char *name = entry_name(key);
-	if (!name || size > USER_CACHE_MAX_ENTRY_SIZE || !can_write_in(folder.fd))
+	if (!name || size > USER_CACHE_MAX_ENTRY_SIZE || folder.fd < 0 ||
+	    !can_write_in(folder.fd, NULL))
 		return;
 	g_autofree char *draft = g_strdup_printf("%s.%08x", name, g_random_int());
 	SCOPED(descriptor)

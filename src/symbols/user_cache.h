@@ -25,3 +25,9 @@ void user_cache_write(const char *key, GBytes *content);
 
 /* Whether it is worth preparing an entry. */
 bool user_cache_is_writable(void);
+
+/* From now on this process and its forks only read: no folder, entry or time changes. */
+void user_cache_freeze(void);
+
+/* The folder that entries go to, or would once it is made. It makes nothing itself. */
+char *user_cache_locate(GError **error);

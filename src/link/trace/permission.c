@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "link/trace/tracer.h"
+#include "os/advice.h"
 #include "os/clock.h"
 #include "os/proc_files.h"
 #include "os/proc_status.h"
@@ -71,13 +72,14 @@ bool permission_explain(pid_t pid, int cause, GError **error)
 		return error_set(error, EPERM, "it is another user's; run tally as root");
 	int scope = yama_scope();
 	if (scope >= 3)
-		return error_set(
-			error, EPERM,
-			"Yama forbids all tracing until a reboot (kernel.yama.ptrace_scope is 3); start the program under tally");
+		return error_set(error, EPERM,
+				 ADVICE_NO_TRACING
+				 " (kernel.yama.ptrace_scope is 3); start the program under tally");
 	if (scope && geteuid())
 		return error_set(
 			error, EPERM,
-			"Yama forbids tracing it (kernel.yama.ptrace_scope is %d); run tally as root, or set that to 0",
+			ADVICE_YAMA
+			" (kernel.yama.ptrace_scope is %d); run tally as root, or set that to 0",
 			scope);
 	int memory = proc_files_open(pid, "mem");
 	if (memory >= 0)
@@ -85,15 +87,16 @@ bool permission_explain(pid_t pid, int cause, GError **error)
 	if (memory >= 0 && status_number(getpid(), "Seccomp"))
 		return error_set(
 			error, EPERM,
-			"the seccomp filter that tally runs under forbids ptrace; run it outside the sandbox, or allow ptrace there");
+			"the seccomp filter that tally runs under forbids ptrace; " ADVICE_SANDBOX
+			", or allow ptrace there");
 	if (geteuid())
 		return error_set(
 			error, EPERM,
 			"it has privileges, or has forbidden tracing (PR_SET_DUMPABLE); run tally as root");
-	return error_set(
-		error, EPERM,
-		"tracing it is refused (%s); tally needs CAP_SYS_PTRACE, which a container gets with --cap-add SYS_PTRACE",
-		g_strerror(cause));
+	return error_set(error, EPERM,
+			 "tracing it is refused (%s); tally needs " ADVICE_PTRACE
+			 ", which a container gets with --cap-add SYS_PTRACE",
+			 g_strerror(cause));
 }
 
 bool permission_check(pid_t pid, GError **error)
