@@ -5,6 +5,7 @@ sources += files(
   'gap_sentences.c',
   'gaps.c',
   'inferred_facts.c',
+  'machines.c',
   'merge.c',
   'profile.c',
   'prune.c',

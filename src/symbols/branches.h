@@ -1,4 +1,4 @@
-/* Where the calls and jumps in a file's code lead. Addresses are the file's. */
+/* Where the calls and jumps in a file's code lead. Addresses are the file's, of any machine. */
 #pragma once
 
 #include "symbols/image_file.h"
@@ -12,10 +12,17 @@ enum branch_kind {
 
 struct branch {
 	enum branch_kind kind;
+	bool is_call;
 	uint64_t address;
 };
 
 struct branch branches_call_before(const struct image_file *file, uint64_t return_address);
+
+/* Whether the code there ends a signal's handler, so that it is returned to without a call. */
+bool branches_is_signal_return(const struct image_file *file, uint64_t address);
+
+/* Where a linker's stub or veneer at `start` leads, if there is one. */
+struct branch branches_of_stub(const struct image_file *file, uint64_t start, size_t *size);
 
 /*
  * The jumps by which code that is entered at `entry` can leave its function, as struct branch.

@@ -12,7 +12,6 @@
 #define MAX_DYNAMIC_ENTRIES 512
 #define PIECE_SIZE (256 << 10)
 #define COMPARED_SIZE (64 << 10)
-#define FILE_PAGE_SIZE 4096
 
 struct headers {
 	Elf64_Ehdr file;
@@ -47,6 +46,7 @@ static bool is_sane_segment(const Elf64_Phdr *header)
 static struct image_extent measure(const struct headers *headers, uint64_t offset)
 {
 	struct image_extent extent = { 0 };
+	uint64_t page_size = (uint64_t)sysconf(_SC_PAGESIZE);
 	for (size_t i = 0; i < headers->file.e_phnum; i++) {
 		const Elf64_Phdr *segment = &headers->programs[i];
 		if (!is_sane_segment(segment))
@@ -54,7 +54,7 @@ static struct image_extent measure(const struct headers *headers, uint64_t offse
 		uint64_t end = segment->p_offset + segment->p_filesz;
 		extent.loaded_size = MAX(extent.loaded_size, end);
 		extent.has_code_there |= segment->p_flags & PF_X && offset < end &&
-					 offset >= (segment->p_offset & -FILE_PAGE_SIZE);
+					 offset >= (segment->p_offset & -page_size);
 	}
 	uint64_t sections_end = headers->file.e_shoff + headers->file.e_shnum * sizeof(Elf64_Shdr);
 	extent.size = MAX(extent.loaded_size, sections_end);
@@ -271,7 +271,7 @@ static bool rebuild(struct rebuilding *image)
 		}
 	}
 	add_symbol_sections(image);
-	header->e_shoff = (size + FILE_PAGE_SIZE) & -FILE_PAGE_SIZE;
+	header->e_shoff = (size + sizeof(Elf64_Shdr)) & -_Alignof(Elf64_Shdr);
 	header->e_shentsize = sizeof(Elf64_Shdr);
 	header->e_shnum = image->sections->len;
 	header->e_shstrndx = SHN_UNDEF;

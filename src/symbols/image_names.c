@@ -12,6 +12,7 @@ struct stage {
 	struct symbol_table *symbols;
 	GHashTable *function_names; /* from a symbol's text to the name made of it */
 	GHashTable *stub_names;
+	GHashTable *veneer_names; /* a set */
 	GHashTable *aliases; /* by the start of a function; a value may be NULL */
 };
 
@@ -38,6 +39,7 @@ struct image_names *image_names_new(struct image_file *file, struct frame_table 
 		names->stages[i].function_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 		names->stages[i].aliases = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 		names->stages[i].stub_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+		names->stages[i].veneer_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	}
 	return names;
 }
@@ -61,6 +63,7 @@ static void clear_names(void *pointer)
 		g_clear_pointer(&names->stages[i].symbols, symbol_table_free);
 		g_hash_table_unref(names->stages[i].function_names);
 		g_hash_table_unref(names->stages[i].stub_names);
+		g_hash_table_unref(names->stages[i].veneer_names);
 		g_hash_table_unref(names->stages[i].aliases);
 	}
 	g_clear_pointer(&names->stubs, stubs_free);
@@ -136,6 +139,37 @@ static const char *name_stub(struct image_names *names, enum naming_stage stage,
 	return name_from_symbol(names->stages[stage].stub_names, &target, "@plt");
 }
 
+static const char *name_veneer(struct stage *own, const char *target)
+{
+	g_autofree char *demangled = demangle(target);
+	g_autofree char *name = g_strconcat(demangled, "@veneer", NULL);
+	char *known = g_hash_table_lookup(own->veneer_names, name);
+	if (!known)
+		g_hash_table_add(own->veneer_names, known = g_steal_pointer(&name));
+	return known;
+}
+
+/* Each linker names its veneers in another way, gold not at all, and stripping removes the names. */
+static const char *find_veneer(struct image_names *names, enum naming_stage stage, uint64_t address,
+			       const struct symbol *around, struct naming *naming)
+{
+	if (names->file->machine != EM_AARCH64)
+		return NULL;
+	g_autofree char *spelled = around->name ? stubs_target_of_veneer(around->name) : NULL;
+	if (spelled)
+		return name_veneer(&names->stages[stage], spelled);
+	struct veneer veneer;
+	if (naming->same_until || !stubs_find_veneer(names->file, address, &veneer))
+		return NULL;
+	naming->start = veneer.start;
+	naming->end = veneer.end;
+	const struct stub *stub = stubs_find(names->stubs, veneer.destination);
+	struct symbol target = { .name = stub ? stub->symbol : NULL };
+	if (!target.name)
+		find_symbol(names, stage, stub ? stub->resolver : veneer.destination, &target);
+	return target.name ? name_veneer(&names->stages[stage], target.name) : NULL;
+}
+
 /* A debug file has the names of private functions too. */
 static const char *find_aliases(struct image_names *names, enum naming_stage stage,
 				const struct symbol *symbol, const char *name)
@@ -184,8 +218,9 @@ static struct source_frame find_function(struct image_names *names, enum naming_
 	}
 	naming->start = symbol.start;
 	naming->end = symbol.end;
-	if (!symbol.name)
-		return (struct source_frame){ 0 };
+	const char *veneer = find_veneer(names, stage, address, &symbol, naming);
+	if (veneer || !symbol.name)
+		return (struct source_frame){ .function = veneer };
 	const char *name = name_from_symbol(names->stages[stage].function_names, &symbol, "");
 	return (struct source_frame){
 		.function = name,

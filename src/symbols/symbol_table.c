@@ -23,6 +23,7 @@ struct symbol_table {
 	GArray *shared;	       /* the same for each name of the functions that have several */
 	GHashTable *ada_roots; /* a set: the outermost units, if the file has signs of GNAT */
 	bool has_gnat;
+	uint16_t machine;
 	GStringChunk *made_names; /* or NULL */
 };
 
@@ -137,6 +138,15 @@ static void look_for_ada(struct symbol_table *table, const GElf_Shdr *header,
 		note_ada_unit(table, name);
 }
 
+/* Arm's assemblers mark each change between code and data with a symbol such as $x, $d or $x.12. */
+static bool is_name(const struct symbol_table *table, const char *text)
+{
+	bool is_arm = table->machine == EM_AARCH64 || table->machine == EM_ARM;
+	if (is_arm && text[0] == '$' && text[1] && (!text[2] || text[2] == '.'))
+		return false;
+	return *text && !g_str_has_prefix(text, ".L");
+}
+
 static void add_section(struct symbol_table *table, Elf_Scn *section, const GElf_Shdr *header,
 			Elf_Data *versions)
 {
@@ -156,7 +166,10 @@ static void add_section(struct symbol_table *table, Elf_Scn *section, const GElf
 			.binding = GELF_ST_BIND(symbol.st_info),
 			.is_obsolete = version & VERSION_HIDDEN,
 		};
-		if (alias.name && *alias.name && !g_str_has_prefix(alias.name, ".L"))
+		/* The lowest bit says that a function has Thumb instructions. */
+		if (table->machine == EM_ARM)
+			symbol.st_value &= ~UINT64_C(1);
+		if (alias.name && is_name(table, alias.name))
 			add_symbol(table, &symbol, alias, header->sh_type == SHT_SYMTAB);
 	}
 }
@@ -200,6 +213,7 @@ struct symbol_table *symbol_table_new(const struct image_file *file)
 {
 	struct symbol_table *table = g_new0(struct symbol_table, 1);
 	table->elf = image_file_elf(file);
+	table->machine = file->machine;
 	table->aliases = g_array_new(false, false, sizeof(struct alias));
 	table->functions = ranges_new();
 	table->labels = ranges_new();

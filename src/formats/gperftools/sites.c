@@ -1,7 +1,7 @@
 #include "formats/gperftools/sites.h"
 
 #include "symbols/image_names.h"
-#include "unwind/architecture.h"
+#include "symbols/instruction_set.h"
 
 /* An unwinder goes astray now and then, so one address in this many may fit no code. */
 #define SITES_PER_STRAY 10
@@ -91,16 +91,11 @@ static bool check_sites(const struct image_file *file, struct mapped_site *sites
 		uint64_t address = image_file_address_of(file, sites[i].offset);
 		const struct segment *segment = image_file_segment(file, address - site->is_return);
 		returns += site->is_return;
-		if (!segment || !segment->executable) {
+		if (!segment || !segment->executable)
 			strays++;
-		} else if (site->is_return && file->is_native) {
-			uint8_t code[CODE_CALL_MAX_SIZE + CODE_SIGNAL_RETURN_SIZE] = { 0 };
-			size_t before = MIN(address - segment->address, CODE_CALL_MAX_SIZE);
-			image_file_read(file, address - before, code + CODE_CALL_MAX_SIZE - before,
-					before + CODE_SIGNAL_RETURN_SIZE);
-			strays += !code_is_signal_return(code + CODE_CALL_MAX_SIZE) &&
-				  !code_ends_in_call(code);
-		}
+		else if (site->is_return && instruction_set_of(file))
+			strays += branches_call_before(file, address).kind == BRANCH_NONE &&
+				  !branches_is_signal_return(file, address);
 	}
 	return strays <= returns / SITES_PER_STRAY;
 }

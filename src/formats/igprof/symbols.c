@@ -1,7 +1,7 @@
 #include "formats/igprof/symbols.h"
 
 #include "symbols/debug_file.h"
-#include "unwind/architecture.h"
+#include "symbols/instruction_set.h"
 
 /* Each file is read when it is first needed. */
 struct image_symbols {
@@ -101,14 +101,12 @@ enum return_kind {
 static enum return_kind classify(struct igprof_symbols *symbols, const struct location *location)
 {
 	const struct image_file *file = igprof_symbols_file(symbols, location->image);
-	if (!file || *profile_image(symbols->profile, location->image)->build_id)
+	if (!file || !instruction_set_of(file) || *profile_image(symbols->profile, location->image)->build_id)
 		return RETURN_UNCHECKED;
-	uint8_t code[CODE_CALL_MAX_SIZE + CODE_SIGNAL_RETURN_SIZE] = { 0 };
 	uint64_t address = igprof_symbols_base(symbols, location->image) + location->address + 1;
-	image_file_read(file, address - CODE_CALL_MAX_SIZE, code, sizeof(code));
-	if (code_is_signal_return(code + CODE_CALL_MAX_SIZE))
+	if (branches_is_signal_return(file, address))
 		return RETURN_FROM_SIGNAL;
-	return code_ends_in_call(code) ? RETURN_AFTER_CALL : RETURN_STRAY;
+	return branches_call_before(file, address).kind == BRANCH_NONE ? RETURN_STRAY : RETURN_AFTER_CALL;
 }
 
 static void count_strays(struct igprof_symbols *symbols)

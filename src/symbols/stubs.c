@@ -2,62 +2,32 @@
 
 #include <string.h>
 
+#include "symbols/instruction_set.h"
 #include "symbols/ranges.h"
-#include "unwind/cursor.h"
 
-/* Stubs are 8 or 16 bytes long. */
 #define STUB_ALIGNMENT 8
-#define STUB_MAX_SIZE 16
 
 struct stubs {
+	const struct instruction_set *set;
 	GArray *stubs;
 	GArray *ranges; /* whose values index `stubs` */
 	GStringChunk *names;
 };
 
-static bool skip_if(struct cursor *code, const char *bytes)
-{
-	size_t size = strlen(bytes);
-	return cursor_left(code) >= size && !memcmp(code->at, bytes, size) &&
-	       cursor_bytes(code, size);
-}
-
-#define ENDBR64 "\xf3\x0f\x1e\xfa"
-#define MOVE_TO_R11D "\x41\xbb"
-#define BOUND_PREFIX "\xf2"
-#define JUMP_THROUGH_MEMORY "\xff\x25"
-
-/* Reads the displacement that ends an instruction; `start` is the byte at `address`. */
-static uint64_t relative_target(struct cursor *code, const uint8_t *start, uint64_t address)
-{
-	int32_t displacement = (int32_t)cursor_u32(code);
-	return code->failed ? 0 : address + (code->at - start) + displacement;
-}
-
-/* The slot of the global offset table that this code jumps through, or 0. */
-static uint64_t slot_of_stub(struct cursor code, uint64_t address)
-{
-	const uint8_t *start = code.at;
-	skip_if(&code, ENDBR64);
-	if (skip_if(&code, MOVE_TO_R11D))
-		cursor_u32(&code);
-	skip_if(&code, BOUND_PREFIX);
-	return skip_if(&code, JUMP_THROUGH_MEMORY) ? relative_target(&code, start, address) : 0;
-}
-
 /* Adds a range for each stub of a section to `slots`, with its slot as the value. */
-static void find_stubs(Elf *elf, const char *section_name, GArray *slots)
+static void find_stubs(const struct stubs *stubs, Elf *elf, const char *section_name, GArray *slots)
 {
 	GElf_Shdr header;
 	Elf_Data *data = elf_getdata(image_file_section(elf, section_name, &header), NULL);
 	for (size_t offset = 0; data && data->d_buf && offset < data->d_size;
 	     offset += STUB_ALIGNMENT) {
-		size_t size = MIN(data->d_size - offset, STUB_MAX_SIZE);
+		struct cursor code = cursor_over((uint8_t *)data->d_buf + offset,
+						 MIN(data->d_size - offset, INSTRUCTION_SET_MAX_STUB_SIZE));
 		uint64_t address = header.sh_addr + offset;
-		uint64_t slot =
-			slot_of_stub(cursor_over((uint8_t *)data->d_buf + offset, size), address);
-		if (slot)
-			ranges_add(slots, address, address + size, slot);
+		size_t size;
+		struct branch jump = stubs->set->read_stub(code, address, &size);
+		if (jump.kind == BRANCH_THROUGH_SLOT)
+			ranges_add(slots, address, address + size, jump.address);
 	}
 }
 
@@ -76,7 +46,7 @@ static void add_relocated_stubs(struct stubs *stubs, Elf *elf, const char *secti
 	GElf_Rela relocation;
 	for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
 		const struct range *range;
-		if (GELF_R_TYPE(relocation.r_info) == R_X86_64_RELATIVE ||
+		if (GELF_R_TYPE(relocation.r_info) == stubs->set->relative_relocation ||
 		    !g_hash_table_steal_extended(by_slot, &relocation.r_offset, NULL,
 						 (void **)&range))
 			continue;
@@ -95,6 +65,7 @@ static void add_relocated_stubs(struct stubs *stubs, Elf *elf, const char *secti
 struct stubs *stubs_new(const struct image_file *file)
 {
 	struct stubs *stubs = g_new0(struct stubs, 1);
+	stubs->set = instruction_set_of(file);
 	stubs->stubs = g_array_new(false, false, sizeof(struct stub));
 	stubs->ranges = ranges_new();
 	stubs->names = g_string_chunk_new(4096);
@@ -102,8 +73,8 @@ struct stubs *stubs_new(const struct image_file *file)
 	g_autoptr(Elf) elf = image_file_elf(file);
 	g_autoptr(GArray) slots = ranges_new();
 	static const char *const sections[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
-	for (size_t i = 0; i < G_N_ELEMENTS(sections); i++)
-		find_stubs(elf, sections[i], slots);
+	for (size_t i = 0; stubs->set && i < G_N_ELEMENTS(sections); i++)
+		find_stubs(stubs, elf, sections[i], slots);
 	g_autoptr(GHashTable) by_slot = g_hash_table_new(g_int64_hash, g_int64_equal);
 	for (size_t i = 0; i < slots->len; i++) {
 		struct range *range = ranges_at(slots, i);
@@ -132,4 +103,46 @@ const struct stub *stubs_find(const struct stubs *stubs, uint64_t address)
 {
 	const struct range *range = ranges_find(stubs->ranges, address);
 	return range ? &g_array_index(stubs->stubs, struct stub, range->value) : NULL;
+}
+
+bool stubs_find_veneer(const struct image_file *file, uint64_t address, struct veneer *veneer)
+{
+	const struct instruction_set *set = instruction_set_of(file);
+	size_t step = set ? set->veneer_alignment : 0;
+	if (!step)
+		return false;
+	uint64_t last = address - address % step;
+	for (size_t count = INSTRUCTION_SET_MAX_STUB_SIZE / step; count--;) {
+		size_t back = count * step;
+		size_t size;
+		struct branch jump = branches_of_stub(file, last - back, &size);
+		if (jump.kind != BRANCH_DIRECT || size <= back)
+			continue;
+		*veneer = (struct veneer){ .start = last - back,
+					   .end = last - back + size,
+					   .destination = jump.address };
+		return true;
+	}
+	return false;
+}
+
+char *stubs_target_of_veneer(const char *symbol)
+{
+	/* GNU ld's, lld's and mold's */
+	static const struct {
+		const char *prefix, *suffix;
+	} spellings[] = {
+		{ "__", "_bti_veneer" },	  { "__", "_veneer" },
+		{ "__AArch64ADRPThunk_", "" },	  { "__AArch64AbsLongThunk_", "" },
+		{ "__AArch64AbsXOLongThunk_", "" }, { "__AArch64BTIThunk_", "" },
+		{ "", "$thunk" },
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {
+		size_t before = strlen(spellings[i].prefix);
+		size_t around = before + strlen(spellings[i].suffix);
+		if (g_str_has_prefix(symbol, spellings[i].prefix) && strlen(symbol) > around &&
+		    g_str_has_suffix(symbol, spellings[i].suffix))
+			return g_strndup(symbol + before, strlen(symbol) - around);
+	}
+	return NULL;
 }
