@@ -17,6 +17,7 @@ static const struct command {
 	{ "top", cli_top, "Watch the hottest functions of the machine or a process, live" },
 	{ "daemon", cli_daemon, "Record the machine continuously, into a folder" },
 	{ "events", cli_events, "List the events, and which of them work here" },
+	{ "doctor", cli_doctor, "Say what works here, and how to unlock the rest" },
 	{ "report", cli_report, "Show where the cost is" },
 	{ "view", cli_view, "Explore a profile in the browser" },
 	{ "annotate", cli_annotate, "Show the cost of each source line or instruction" },

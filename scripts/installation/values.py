@@ -61,12 +61,12 @@ def option_values(program: Program, command: Command, option: Option) -> Values:
 
 
 def keywords(command: Command) -> list[Term]:
-    """The words that the first operand is chosen from: ctl's requests, compat's names."""
+    """The words that the first operand is chosen from: ctl's requests, doctor's checks."""
     usage = " ".join(command.usages)
     if "REQUEST" in usage:
         terms = command.description.terms
-    elif "Names" in command.sections:
-        terms = command.sections["Names"].terms
+    elif section := command.sections.get("Names") or command.sections.get("Checks"):
+        terms = section.terms
     else:
         return []
     descriptions: dict[str, str] = {}

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/doctor/remedy.h"
 #include "os/error.h"
 #include "text/quantity.h"
 #include "text/terminal.h"
@@ -30,7 +31,7 @@ char *cli_quote_file(const char *path)
 
 int cli_fail(const GError *error)
 {
-	cli_say("%s", error->message);
+	cli_say("%s%s", error->message, remedy_is_privilege(error->message) ? CLI_SEE_DOCTOR : "");
 	return CLI_ERROR;
 }
 

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #define CLI_DEFAULT_FILE "profile.tally"
+#define CLI_SEE_DOCTOR "; tally doctor shows what works here"
 
 enum cli_status {
 	CLI_SUCCESS = 0,
@@ -25,6 +26,7 @@ int cli_heap(int argc, char **argv);
 int cli_count(int argc, char **argv);
 int cli_stat(int argc, char **argv);
 int cli_events(int argc, char **argv);
+int cli_doctor(int argc, char **argv);
 int cli_daemon(int argc, char **argv);
 int cli_top(int argc, char **argv);
 int cli_ctl(int argc, char **argv);
@@ -48,7 +50,7 @@ void cli_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* A file's name as a word for a shell that no command takes for an option. */
 char *cli_quote_file(const char *path);
 
-/* Says what went wrong and returns CLI_ERROR. */
+/* Says what went wrong and returns CLI_ERROR. A missing privilege gets CLI_SEE_DOCTOR. */
 int cli_fail(const GError *error);
 
 /*

@@ -7,6 +7,7 @@ sources += files(
   'ctl.c',
   'daemon.c',
   'diff.c',
+  'doctor.c',
   'events.c',
   'export.c',
   'heap.c',
@@ -29,6 +30,9 @@ sources += files(
   'compare/result.c',
   'compare/runner.c',
   'compare/sides.c',
+  'doctor/checks.c',
+  'doctor/remedy.c',
+  'doctor/trial.c',
   'options/count.c',
   'options/diff.c',
   'options/limits.c',
@@ -40,3 +44,13 @@ sources += files(
   'options/targets.c',
   'options/width.c',
 )
+
+trial_program = executable('tally-trial', 'doctor/trial_program.c',
+  dependencies: dependency('threads'),
+  override_options: ['b_sanitize=none', 'optimization=0', 'debug=false'],
+  c_args: ['-O0', '-g0', '-U_FORTIFY_SOURCE'])
+
+sources += custom_target('trial_program_embedded.o',
+  input: trial_program,
+  output: 'trial_program_embedded.o',
+  command: [embed, '-DEMBED_START=trial_program_object', '-DEMBED_END=trial_program_object_end'])

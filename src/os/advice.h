@@ -5,6 +5,7 @@
 #pragma once
 
 #define ADVICE_BPF "CAP_BPF and CAP_PERFMON"
+#define ADVICE_BPF_FILTERED "a container needs " ADVICE_BPF
 #define ADVICE_PERF_EVENTS "set the sysctl kernel.perf_event_paranoid to 2"
 #define ADVICE_KERNEL_EVENTS "root, CAP_PERFMON, or a kernel.perf_event_paranoid of 1"
 #define ADVICE_PERF_EVENTS_FILTERED "in a container add --cap-add PERFMON"
@@ -25,5 +26,6 @@
 /* What no command can change. */
 #define ADVICE_NO_COUNTERS "this machine has no hardware counters"
 #define ADVICE_NO_TRACING "Yama forbids all tracing until a reboot"
-#define ADVICE_NO_CACHE "a tally with file capabilities keeps no cache, since its user could forge one"
+#define ADVICE_NO_CACHE \
+	"a tally with file capabilities keeps no cache, since its user could forge one"
 #define ADVICE_OLD_KERNEL "it needs Linux 5.15 with BTF"

@@ -21,8 +21,7 @@ bool bpf_programs_explain(int cause, GError **error)
 	if ((cause == EPERM || cause == EACCES) && geteuid())
 		return error_set(error, cause, "BPF needs root, or " ADVICE_BPF);
 	if (cause == EPERM || cause == ENOSYS)
-		return error_set(error, cause,
-				 "BPF is forbidden here; a container needs " ADVICE_BPF);
+		return error_set(error, cause, "BPF is forbidden here; " ADVICE_BPF_FILTERED);
 	return error_set(error, cause, "the BPF program did not load (%s); " ADVICE_OLD_KERNEL,
 			 g_strerror(cause));
 }
