@@ -17,6 +17,7 @@ STAND_INS = {
         update*) touch "$HOME/updated" ;;
         *--download-only*) [[ $OFFERED == *"${!#}"* ]] ;;
         esac""",
+    "dpkg": "echo amd64",
     "dpkg-deb": "",
 }
 
