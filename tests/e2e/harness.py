@@ -206,6 +206,9 @@ class Compiler:
     def __init__(self, directory):
         self.directory = directory
 
+    def command(self, compiler):
+        return [compiler]
+
     def __call__(self, source, *flags, compiler=None, name=None):
         """Builds `source`, a path or a name in tests/programs, and returns the output's path.
 
@@ -214,7 +217,7 @@ class Compiler:
         source = PROGRAMS / source
         compiler = compiler or self.COMPILERS[source.suffix]
         defaults = [] if compiler == "rustc" else ["-O2", "-D_GNU_SOURCE", f"-I{PROGRAMS}"]
-        command = [compiler, "-g", *defaults, source, *flags]
+        command = [*self.command(compiler), "-g", *defaults, source, *flags]
         key = hashlib.sha256(repr((command, name)).encode() + source.read_bytes()).hexdigest()
         output = self.directory / key[:16] / (name or source.stem)
         output.parent.mkdir(exist_ok=True)
