@@ -57,11 +57,26 @@ static void emit_known_line(enum cache_level level, uint64_t line, uint64_t addr
 	code_cache_switch_half();
 }
 
+/* Lines of one set have the same place, so the next one puts a line out. */
+static size_t place_among_fetched(uint64_t line)
+{
+	const struct cache_geometry *cache = &recorder.settings.caches[CACHE_I1];
+	return line % (cache->size / cache->ways) / cache->line_size % KNOWN_LINES;
+}
+
+static bool was_fetched(const struct probing *probing, uint64_t address)
+{
+	uint64_t line = address & -line_size_of(CACHE_I1);
+	return probing->fetched[place_among_fetched(line)] == line;
+}
+
 bool probes_fetch_is_new(const struct probing *probing, uint64_t address, unsigned size)
 {
-	uint64_t mask = -line_size_of(CACHE_I1);
-	return (address & mask) != probing->last_line ||
-	       ((address + size - 1) & mask) != probing->last_line;
+	for (uint64_t at = address; at < address + size; at += CACHE_MIN_LINE_SIZE) {
+		if (!was_fetched(probing, at))
+			return true;
+	}
+	return !was_fetched(probing, address + size - 1);
 }
 
 void probes_fetch(struct probing *probing, uint64_t address, unsigned size)
@@ -71,9 +86,9 @@ void probes_fetch(struct probing *probing, uint64_t address, unsigned size)
 	struct site site = add_site(probing, EVENT_FETCH_MISSES, size);
 	uint64_t line_size = line_size_of(CACHE_I1);
 	for (uint64_t line = address & -line_size; line < address + size; line += line_size) {
-		if (line != probing->last_line)
+		if (!was_fetched(probing, line))
 			emit_known_line(CACHE_I1, line, address, &site);
-		probing->last_line = line;
+		probing->fetched[place_among_fetched(line)] = line;
 	}
 }
 

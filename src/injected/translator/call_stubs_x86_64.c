@@ -138,6 +138,7 @@ static void emit_count_part(uint32_t part)
 static void emit_charge_part(uint32_t part)
 {
 	emit_add_register(RCX, part + ARC_COST);
+	probes_close_frame(part);
 }
 
 static void emit_test_depth(const struct link *call)

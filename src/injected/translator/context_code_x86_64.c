@@ -1,6 +1,6 @@
 #include "injected/translator/context_code.h"
 
-#include "injected/translator/code_cache.h"
+#include "injected/translator/probes.h"
 #include "injected/translator/recorder.h"
 
 #define MEMO_CALLER 0
@@ -79,6 +79,7 @@ static void emit_charge(void)
 	emit_on_area(0x2b, RCX, AREA_CONTEXT_SINCE); /* sub %gs:since, %rcx */
 	emit_add_register(RCX, AREA_CONTEXT_SINCE);
 	EMIT(0x65, 0x48, 0x01, 0x08); /* add %rcx, %gs:(%rax) */
+	probes_charge_context();
 }
 
 void context_code_enter(uint32_t memo)

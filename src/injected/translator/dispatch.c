@@ -245,6 +245,8 @@ static void take_exit(struct thread_state *thread, struct exit *exit)
 		thread->pc = exit->is_indirect ? thread->area->target : exit->target;
 	else
 		thread->pc = exit_next_pc(exit);
+	if (exit->kind != EXIT_RETURN)
+		models_count_accesses(thread, exit->accesses);
 	if (!is_canonical(thread->pc)) {
 		refuse_wild_jump(thread, exit);
 		return;

@@ -1,5 +1,6 @@
 #include "injected/translator/hot_paths.h"
 
+#include "injected/translator/probes.h"
 #include "injected/translator/recorder.h"
 
 #define MAX_LENGTH 240
@@ -173,7 +174,7 @@ static bool add_call(struct plan *plan)
 {
 	struct planned *caller = last_of(plan);
 	const struct link *link = caller->choice.link;
-	if (!link || link->kind != LINK_CALL || !link->has_stub)
+	if (!link || link->kind != LINK_CALL || !link->has_stub || recorder.event_slots)
 		return false;
 	struct trace *callee = arena_pointer(link->target);
 	struct trace *after = trace_find(exit_next_pc(caller->choice.exit));
@@ -213,13 +214,14 @@ static bool extend(struct plan *plan)
 
 static struct trace *copy_trace(struct trace *original, unsigned count, struct trace *head)
 {
-	struct trace *copy = arena_allocate(sizeof(*copy) + count * sizeof(*copy->steps));
+	struct trace *copy = trace_allocate(count);
 	*copy = (struct trace){ .pc = original->pc,
 				.function = original->function,
 				.id = original->id,
 				.next_copy = original->next_copy,
 				.head = arena_reference(head),
-				.count = count };
+				.count = count,
+				.iteration = original->iteration };
 	for (size_t i = 0; i < count; i++)
 		copy->steps[i].length = original->steps[i].length;
 	original->next_copy = arena_reference(copy);
@@ -253,12 +255,23 @@ static unsigned length_of_callee(const struct planned *call)
 	}
 }
 
+/* What a piece's direct jump or call leads to. The path is dropped if that changes. */
+static const struct trace *rely_on_target(const struct choice *choice, struct trace *head)
+{
+	struct trace *target = choice->link ? arena_pointer(choice->link->target) : NULL;
+	if (!recorder.event_slots || !target || !target->is_valid || choice->exit->is_indirect)
+		return NULL;
+	copy_trace(target, 0, head);
+	return target;
+}
+
 /* Returns the path's last exit, unless that is never linked. */
 static struct exit *emit_pieces(const struct plan *plan)
 {
 	struct trace *head = plan->pieces[0].original;
 	struct uncounted in_all = { 0 }, in_callee = { 0 };
-	struct piece piece = { 0 };
+	struct probing probing = { 0 };
+	struct piece piece = { .probing = &probing };
 	struct exit *exit = NULL;
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct planned *planned = &plan->pieces[i];
@@ -273,6 +286,8 @@ static struct exit *emit_pieces(const struct plan *plan)
 		piece.next = i + 1 < plan->count ? planned[1].original : NULL;
 		if (piece.passage == PASSAGE_CALL)
 			piece.callee_length = length_of_callee(planned);
+		probes_start(&probing, copy, &drafts[i], planned->original,
+			     piece.next ?: rely_on_target(choice, head));
 		exit = trace_emit_piece(copy, &drafts[i], &piece);
 		trace_register(copy);
 		if (piece.passage == PASSAGE_NONE)

@@ -17,8 +17,8 @@
  * and `ahead` start at the callee's entry.
  *
  * Links lead to the original trace, whose `hot` tells where to enter. A path is dropped as soon as
- * one of its originals becomes invalid. There are none while events are simulated or threads take
- * turns, nor in code that can change without a system call.
+ * one of its originals becomes invalid. There are none while threads take turns, nor in code
+ * that can change without a system call. While there are events, none runs through a call.
  */
 #pragma once
 

@@ -34,6 +34,14 @@ size_t models_memory_size(void)
 	return own_memory_size() + (recorder.settings.finds_sharing ? SHARING_SIZE : 0);
 }
 
+/* The context gets it at once, so that calls need not look at events that are rare. */
+static void raise_event(struct area *area, unsigned slot, int64_t amount)
+{
+	area->events[slot] += amount;
+	area->context_events[slot] += amount;
+	((int64_t *)((char *)area + area->context))[1 + slot] += amount;
+}
+
 /*
  * Translated code comes here for all but a plain hit, with the program's vector registers and
  * direction flag. `site` is the counter's place and the access's size, as SITE_SIZE_BITS divides.
@@ -47,11 +55,11 @@ static uint64_t take_miss(struct models *models, uint64_t address, uint32_t site
 	int64_t *counters = (int64_t *)area + (site >> SITE_SIZE_BITS);
 	if (outcome != CACHE_HIT) {
 		counters[0]++;
-		area->events[event]++;
+		raise_event(area, event, 1);
 	}
 	if (outcome == CACHE_LAST_LEVEL_MISS) {
 		counters[1]++;
-		area->events[event + 1]++;
+		raise_event(area, event + 1, 1);
 	}
 	return clock;
 }
@@ -147,7 +155,7 @@ void models_count(struct thread_state *thread, const struct trace *trace, unsign
 	unsigned slot = event_slot(&recorder.settings, event);
 	thread_counter(thread, link_run_counter(trace, COUNTER_EVENTS, executed,
 						slot & -2))[slot & 1] += amount;
-	thread->area->events[slot] += amount;
+	raise_event(thread->area, slot, amount);
 }
 
 /* One side of a string instruction. */

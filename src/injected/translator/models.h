@@ -45,6 +45,12 @@ void models_resume(struct thread_state *thread);
 void models_count(struct thread_state *thread, const struct trace *trace, unsigned executed,
 		  enum event event, int64_t amount);
 
+static inline void models_count_accesses(struct thread_state *thread, struct accesses accesses)
+{
+	thread->area->events[EVENT_READS] += accesses.reads;
+	thread->area->events[EVENT_WRITES] += accesses.writes;
+}
+
 /* The string instruction that ends a trace has just made these iterations. */
 void models_repeat(struct thread_state *thread, const struct trace *trace, uint64_t iterations,
 		   bool has_run_out);

@@ -12,13 +12,24 @@ static const struct instruction *instruction_of(const struct probing *probing)
 	return &probing->draft->instructions[probing->index];
 }
 
-void probes_start(struct probing *probing, struct trace *trace, const struct draft *draft)
+static bool passes_flags_on(const struct instruction *instruction)
 {
-	*probing = (struct probing){ trace, .draft = draft };
-	bool are_live = true;
-	for (size_t i = draft->count; recorder.event_slots && i--;) {
+	return instruction->kind == PLAIN ||
+	       ((instruction->kind == JUMP || instruction->kind == CALL) &&
+		!instruction->is_indirect);
+}
+
+void probes_start(struct probing *probing, struct trace *trace, const struct draft *draft,
+		  const struct trace *original, const struct trace *next)
+{
+	probing->trace = trace;
+	probing->original = original;
+	probing->draft = draft;
+	probing->flags_are_live = 0;
+	bool are_live = !next || next->needs_flags;
+	for (size_t i = trace->count; recorder.event_slots && i--;) {
 		const struct effects *effects = &draft->effects[i];
-		are_live = draft->instructions[i].kind != PLAIN || effects->reads_flags ||
+		are_live = !passes_flags_on(&draft->instructions[i]) || effects->reads_flags ||
 			   (are_live && !effects->overwrites_flags);
 		probing->flags_are_live |= (uint64_t)are_live << i;
 	}
@@ -78,21 +89,6 @@ static void return_flags_if_needed(struct probing *probing)
 	probing->has_saved_flags = false;
 }
 
-/* The totals get the accesses up to the next branch at once. */
-static void charge_ahead(struct probing *probing)
-{
-	const struct draft *draft = probing->draft;
-	for (size_t i = probing->index; i < draft->count; i++) {
-		struct count_instruction accesses = draft_describe(draft, i);
-		probing->reads_ahead += accesses.reads;
-		probing->writes_ahead += accesses.writes;
-		if (draft->instructions[i].kind != PLAIN)
-			break;
-	}
-	emit_add_constant(probing->reads_ahead, AREA_EVENTS + EVENT_READS * sizeof(int64_t));
-	emit_add_constant(probing->writes_ahead, AREA_EVENTS + EVENT_WRITES * sizeof(int64_t));
-}
-
 static void probe_caches(struct probing *probing)
 {
 	const struct instruction *instruction = instruction_of(probing);
@@ -104,8 +100,6 @@ static void probe_caches(struct probing *probing)
 	probes_fetch(probing, pc, instruction->length);
 	if (effects->plt_stub)
 		probes_fetch(probing, effects->plt_stub, 1);
-	if (effects->access_count && !probing->reads_ahead && !probing->writes_ahead)
-		charge_ahead(probing);
 	probes_access(probing);
 }
 
@@ -129,6 +123,7 @@ void probes_before(struct probing *probing, size_t index)
 	if (!recorder.event_slots)
 		return;
 	const uint8_t *start = code_cache.at;
+	struct probe *probe = &trace_probes(probing->trace)[index];
 	if (recorder.settings.simulates_caches)
 		probe_caches(probing);
 	if (recorder.settings.finds_sharing && probes_sharing_is_needed(probing)) {
@@ -142,13 +137,13 @@ void probes_before(struct probing *probing, size_t index)
 		if (borrowed_among(probing, effects_of(probing)->registers_needed) & 1 << each)
 			emit_load(each, borrowed_place(each));
 	}
-	trace_probes(probing->trace)[index] = (struct probe){
-		code_cache.at - start,	  probing->reads_ahead,		 probing->writes_ahead,
-		probing->has_saved_flags, needs_clock_register(probing),
-	};
+	probe->before = probing->accesses;
+	probe->length = code_cache.at - start;
+	probe->has_saved_flags = probing->has_saved_flags;
+	probe->has_saved_clock = needs_clock_register(probing);
 	struct count_instruction accesses = draft_describe(probing->draft, index);
-	probing->reads_ahead -= accesses.reads;
-	probing->writes_ahead -= accesses.writes;
+	probing->accesses.reads += accesses.reads;
+	probing->accesses.writes += accesses.writes;
 }
 
 void probes_after(const struct probing *probing)
@@ -184,16 +179,79 @@ void probes_branch(uint64_t site, enum routine routine)
 	probes_call(routine, 0);
 }
 
+static void emit_add_to_event(unsigned slot, unsigned amount, bool keeps_flags)
+{
+	uint32_t place = AREA_EVENTS + slot * sizeof(int64_t);
+	if (!keeps_flags) {
+		emit_add_constant((int32_t)amount, place);
+	} else if (amount) {
+		emit_load(R9, place);
+		emit_address(R9, R9, NO_REGISTER, 1, (int32_t)amount);
+		emit_store(R9, place);
+	}
+}
+
+void probes_count_accesses(const struct exit *exit, bool keeps_flags)
+{
+	emit_add_to_event(EVENT_READS, exit->accesses.reads, keeps_flags);
+	emit_add_to_event(EVENT_WRITES, exit->accesses.writes, keeps_flags);
+}
+
+/* The slots that --sharing has by itself stay empty. */
+static unsigned size_of_events(void)
+{
+	return event_slot(&recorder.settings, EVENT_COUNT) * sizeof(int64_t);
+}
+
+/* Into r10. */
+static void emit_find_frame_events(enum cpu_register frame)
+{
+	EMIT(0x4c, 0x8d, 0x14, 0x40 | frame << 3 | frame); /* lea (%frame,%frame,2), %r10 */
+	emit_on_area(0x03, R10, AREA_FRAME_EVENTS_BIAS);   /* add %gs:frame_events, %r10 */
+}
+
 void probes_open_frame(void)
 {
-	if (!recorder.event_slots)
+	if (!size_of_events())
 		return;
-	EMIT(0x4c, 0x8d, 0x14, 0x49);			 /* lea (%rcx,%rcx,2), %r10 */
-	emit_on_area(0x03, R10, AREA_FRAME_EVENTS_BIAS); /* add %gs:frame_events, %r10 */
+	emit_find_frame_events(RCX);
 	emit_load_constant(R9, AREA_EVENTS);
-	for (unsigned offset = 0; offset < recorder.event_slots * sizeof(int64_t);
-	     offset += sizeof(int64_t)) {
+	for (unsigned offset = 0; offset < size_of_events(); offset += sizeof(int64_t)) {
 		EMIT(0x65, 0x49, 0x8b, 0x41, offset); /* mov %gs:offset(%r9), %rax */
 		EMIT(0x49, 0x89, 0x42, offset);	      /* mov %rax, offset(%r10) */
 	}
+}
+
+void probes_close_frame(uint32_t part)
+{
+	if (!size_of_events())
+		return;
+	emit_find_frame_events(RAX);
+	emit_load_constant(R9, AREA_EVENTS);
+	emit_load_constant(RAX, part + ARC_EVENTS);
+	for (unsigned offset = 0; offset < size_of_events(); offset += sizeof(int64_t)) {
+		EMIT(0x65, 0x49, 0x8b, 0x49, offset); /* mov %gs:offset(%r9), %rcx */
+		EMIT(0x49, 0x2b, 0x4a, offset);	      /* sub offset(%r10), %rcx */
+		EMIT(0x65, 0x48, 0x01, 0x48, offset); /* add %rcx, %gs:offset(%rax) */
+	}
+	emit_load(RAX, AREA_TOP);
+}
+
+static void emit_charge_context(enum event first, enum event last)
+{
+	for (enum event event = first; event <= last && event_is_on(&recorder.settings, event);
+	     event++) {
+		unsigned offset = event_slot(&recorder.settings, event) * sizeof(int64_t);
+		emit_load(RCX, AREA_EVENTS + offset);
+		emit_on_area(0x2b, RCX, AREA_CONTEXT_EVENTS + offset); /* sub %gs:since, %rcx */
+		emit_add_register(RCX, AREA_CONTEXT_EVENTS + offset);
+		EMIT(0x65, 0x48, 0x01, 0x48,
+		     sizeof(int64_t) + offset); /* add %rcx, %gs:cost(%rax) */
+	}
+}
+
+void probes_charge_context(void)
+{
+	emit_charge_context(EVENT_READS, EVENT_WRITES);
+	emit_charge_context(EVENT_BRANCHES, EVENT_INDIRECT_MISSES);
 }

@@ -178,12 +178,24 @@ bool probes_sharing_is_needed(const struct probing *probing)
 	return is_needed;
 }
 
-static void emit_access(const struct probing *probing, size_t index)
+/* A site stays the same when its code gets hot, or it would seem to be in no loop for a while. */
+static uint32_t counter_of(const struct probing *probing, size_t earlier_sites)
+{
+	if (probing->original)
+		return trace_probes(probing->original)[probing->index].sharing_counter +
+		       earlier_sites * SHARING_COUNTER_SIZE;
+	uint32_t counter = probes_counter(probing, EVENT_READS);
+	if (!earlier_sites)
+		trace_probes(probing->trace)[probing->index].sharing_counter = counter;
+	return counter;
+}
+
+static void emit_access(const struct probing *probing, size_t index, uint32_t counter)
 {
 	const struct access *access = &probing->draft->effects[probing->index].accesses[index];
 	bool is_quiet =
 		probing->trace->function.flags & (FUNCTION_NEVER_WAITS | FUNCTION_RUNS_THREADS);
-	uint32_t site = sharing_site(probes_counter(probing, EVENT_READS), access->size) |
+	uint32_t site = sharing_site(counter, access->size) |
 			(access->is_write ? SHARING_SITE_WRITES : 0) |
 			(is_quiet ? SHARING_SITE_IS_QUIET : 0);
 	emit_on_area(0x83, 7, STATE_PLACE(is_on)); /* cmpq $0, %gs:is_on */
@@ -202,9 +214,9 @@ void probes_sharing(const struct probing *probing)
 	else if (role_at_entry(probing))
 		emit_routine(SHARING_PROBE_ENTRY, role_at_entry(probing), 0);
 	const struct effects *effects = &probing->draft->effects[probing->index];
-	for (size_t i = 0; i < effects->access_count; i++) {
+	for (size_t i = 0, sites = 0; i < effects->access_count; i++) {
 		if (is_summed(effects, i))
-			emit_access(probing, i);
+			emit_access(probing, i, counter_of(probing, sites++));
 	}
 	if (!returns(probing))
 		return;

@@ -48,7 +48,8 @@ static enum position locate(uint64_t address, struct interruption *stop)
 		return IN_A_STUB;
 	*stop = (struct interruption){ .trace = trace };
 	uint64_t start = (uint64_t)code_at(trace->host) + trace->check_size;
-	if (address == (uint64_t)code_at(trace->host))
+	/* Probes run on from one piece of a hot path into the next. */
+	if (address == (uint64_t)code_at(trace->host) && !(trace->head && recorder.event_slots))
 		return AT_THE_START;
 	if (address < start)
 		return IN_THE_CHECK;
@@ -74,7 +75,7 @@ static void go_to_dispatcher(ucontext_t *context)
 	context->uc_mcontext.gregs[REG_RIP] = (greg_t)switch_to_dispatcher;
 }
 
-/* Takes back what the probes of a trace have borrowed, and what they have counted in advance. */
+/* Takes back what the probes of a trace have borrowed, and counts what they have not. */
 static void undo_probes(struct thread_state *thread, struct probe probe)
 {
 	struct area *area = thread->area;
@@ -86,8 +87,7 @@ static void undo_probes(struct thread_state *thread, struct probe probe)
 		thread->flags = (thread->flags & ~(FLAGS_IN_AH | OVERFLOW_FLAG)) |
 				(area->flags >> 8 & FLAGS_IN_AH) |
 				(area->flags & 1 ? OVERFLOW_FLAG : 0);
-	area->events[EVENT_READS] -= probe.reads_ahead;
-	area->events[EVENT_WRITES] -= probe.writes_ahead;
+	models_count_accesses(thread, probe.before);
 }
 
 static void stop_trace(struct thread_state *thread, ucontext_t *context, struct interruption stop,

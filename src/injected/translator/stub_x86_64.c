@@ -6,6 +6,7 @@
  */
 #include "injected/translator/call_stubs.h"
 #include "injected/translator/hot_paths.h"
+#include "injected/translator/probes.h"
 
 #define MAX_CHAINED_STUBS 3
 #define MIN_TABLE_BITS 6
@@ -43,6 +44,7 @@ static void emit_plain(const struct link *link, const struct exit *exit, const s
 		call_stubs_late_call(open_call, link);
 	}
 	emit_count(link->counter, exit_length(exit), keeps_flags && !open_call);
+	probes_count_accesses(exit, keeps_flags);
 	if (exit->is_indirect || open_call)
 		call_stubs_restore_state(target);
 }
@@ -132,6 +134,8 @@ void stub_attach(struct link *link, bool awaits_path)
 	const uint8_t *stub = code_cache.at;
 	if (exit->is_indirect)
 		emit_guard(link, exit, target);
+	if (link->kind != LINK_PLAIN)
+		probes_count_accesses(exit, target->needs_flags && !exit->is_indirect);
 	if (link->kind == LINK_CALL)
 		call_stubs_call(link);
 	else if (link->kind == LINK_TAIL_CALL)

@@ -55,11 +55,16 @@ static void make_valid(struct trace *trace)
 	__atomic_store_n(&trace->is_valid, true, __ATOMIC_RELEASE);
 }
 
+struct trace *trace_allocate(size_t count)
+{
+	size_t step_size = sizeof(struct step) + (recorder.event_slots ? sizeof(struct probe) : 0);
+	return arena_allocate(sizeof(struct trace) + count * step_size);
+}
+
 static struct trace *add_trace(uint64_t fingerprint, bool may_start_function)
 {
 	bool needs_name = !draft.region.file && recorder.log->names_generated_code;
-	size_t step_size = sizeof(struct step) + (recorder.event_slots ? sizeof(struct probe) : 0);
-	struct trace *trace = arena_allocate(sizeof(*trace) + draft.count * step_size);
+	struct trace *trace = trace_allocate(draft.count);
 	*trace = (struct trace){
 		.pc = draft.pc,
 		.fingerprint = fingerprint,
@@ -69,8 +74,8 @@ static struct trace *add_trace(uint64_t fingerprint, bool may_start_function)
 		.size = draft.size,
 		.count = draft.count,
 		.needs_flags = draft.needs_flags,
-		.may_be_copied = !recorder.event_slots && !recorder.settings.orders_threads &&
-				 !draft.region.may_change && !draft.moves_stack,
+		.may_be_copied = !recorder.settings.orders_threads && !draft.region.may_change &&
+				 !draft.moves_stack,
 		.iteration = draft.effects[draft.count - 1].iteration,
 	};
 	struct count_instruction instructions[TRACE_MAX_INSTRUCTIONS];

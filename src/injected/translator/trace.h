@@ -27,12 +27,17 @@ struct step {
 	uint8_t spill; /* an enum spill, plus a register for SPILL_SCRATCH */
 };
 
+/* Those of a trace or a hot path so far, which the thread's events get only when it is left. */
+struct accesses {
+	uint16_t reads, writes;
+};
+
 /* The same for what comes before the instruction while there are events, and how it leaves things.
  */
 struct probe {
+	uint32_t sharing_counter; /* of its first site, which its copies use too */
+	struct accesses before;
 	uint16_t length;
-	uint8_t reads_ahead; /* that the thread's total has already */
-	uint8_t writes_ahead;
 	bool has_saved_flags;
 	bool has_saved_clock;
 };
@@ -72,7 +77,7 @@ struct trace {
 	bool is_valid;
 	bool is_on_page;
 	struct iteration iteration; /* of its last instruction, if that repeats */
-	struct step steps[];
+	_Alignas(struct probe) struct step steps[];
 };
 
 /* There are some only while there are events. */
@@ -111,7 +116,8 @@ struct exit {
 	uint32_t call;	     /* of a continuation that closes the frame: the struct link */
 	uint32_t table;	     /* of an indirect exit that has many targets */
 	uint32_t stub_count; /* of an indirect exit, the dead ones included */
-	uint16_t next;	     /* the next instruction, from the trace's start */
+	struct accesses accesses;
+	uint16_t next; /* the next instruction, from the trace's start */
 	union {
 		uint16_t popped;
 		struct query query;
@@ -154,6 +160,9 @@ static inline uint64_t trace_pc_at(const struct trace *trace, size_t index)
 }
 
 void traces_start(void);
+
+/* With the lock held. Has room for that many instructions. */
+struct trace *trace_allocate(size_t count);
 
 /* Needs no lock, and may miss one. */
 struct trace *trace_find(uint64_t pc);
@@ -198,6 +207,7 @@ struct piece {
 	const struct trace *next;
 	const struct link *call; /* that it is inside of, or NULL */
 	unsigned callee_length;
+	struct probing *probing; /* of the whole path, and at the start of this piece */
 };
 
 /* With the lock held. Writes the code of a copy, and returns the last exit that it has made. */

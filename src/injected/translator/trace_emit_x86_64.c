@@ -15,7 +15,7 @@ struct emission {
 	size_t index;
 	const struct instruction *instruction;
 	const uint8_t *bytes;
-	struct probing probing;
+	struct probing *probing;
 };
 
 static struct exit *add_exit(struct exit description)
@@ -48,6 +48,7 @@ static struct exit describe_exit(const struct emission *emission, enum exit_kind
 		.target = instruction->address,
 		.trace = arena_reference(emission->trace),
 		.next = instruction->start + instruction->length,
+		.accesses = emission->probing->accesses,
 		.popped = instruction->popped,
 		.kind = kind,
 		.executed = emission->index + 1,
@@ -183,7 +184,7 @@ static void emit_load_target(const struct emission *emission)
 
 static void emit_save_state(const struct emission *emission)
 {
-	if (emission->probing.has_saved_flags)
+	if (emission->probing->has_saved_flags)
 		emit_store(RAX, AREA_RAX);
 	else
 		emit_save_flags();
@@ -192,7 +193,7 @@ static void emit_save_state(const struct emission *emission)
 /* Follows a short jump that is taken if the branch is not, and fills in its distance. */
 static void emit_both_ways(const struct emission *emission)
 {
-	uint64_t site = probes_branch_site(&emission->probing, false);
+	uint64_t site = probes_branch_site(emission->probing, false);
 	uint8_t *taken = code_cache.at;
 	probes_branch(site, ROUTINE_TAKEN);
 	emit_exit(describe_exit(emission, EXIT_BRANCH), ALWAYS);
@@ -234,10 +235,10 @@ static struct exit emit_start_of_transfer(const struct emission *emission, enum 
 		/* A stack that overflows must fault here, where the program's state is known. */
 		EMIT(0x48, 0x89, 0x44, 0x24, 0xf8); /* mov %rax, -8(%rsp) */
 	}
-	probes_after(&emission->probing);
+	probes_after(emission->probing);
 	if (instruction->is_indirect) {
 		emit_save_state(emission);
-		probes_branch(probes_branch_site(&emission->probing, true), ROUTINE_INDIRECT);
+		probes_branch(probes_branch_site(emission->probing, true), ROUTINE_INDIRECT);
 	}
 	return description;
 }
@@ -261,6 +262,7 @@ static void emit_return(const struct emission *emission)
 	emit_load_return_address();
 	emit_save_state(emission);
 	emit_count(exit->counter, exit_length(exit), false);
+	probes_count_accesses(exit, false);
 	call_stubs_return(exit);
 }
 
@@ -275,7 +277,7 @@ static enum spill emit_instruction(const struct emission *emission)
 	switch (instruction->kind) {
 	case PLAIN: {
 		enum spill spill = emit_plain(emission);
-		probes_after(&emission->probing);
+		probes_after(emission->probing);
 		return spill;
 	}
 	case REPEATS:
@@ -380,7 +382,7 @@ static void emit_steps(struct emission *emission, size_t count)
 	for (size_t i = 0; i < count; i++) {
 		turn_to(emission, i);
 		const uint8_t *start = code_cache.at;
-		probes_before(&emission->probing, i);
+		probes_before(emission->probing, i);
 		emission->trace->steps[i].spill = emit_instruction(emission);
 		emission->trace->steps[i].host_length = code_cache.at - start;
 	}
@@ -394,8 +396,9 @@ void trace_emit(struct trace *trace, const struct draft *draft)
 	if (draft->region.may_change)
 		emit_check(trace, draft);
 	trace->check_size = code_offset(code_cache.at) - trace->host;
-	struct emission emission = { trace, .draft = draft };
-	probes_start(&emission.probing, trace, draft);
+	struct probing probing = { 0 };
+	struct emission emission = { trace, .draft = draft, .probing = &probing };
+	probes_start(&probing, trace, draft, NULL, NULL);
 	emit_steps(&emission, draft->count);
 	if (emission.instruction && emission.instruction->kind < JUMP)
 		emit_exit(describe_going_on(&emission), ALWAYS);
@@ -413,6 +416,22 @@ static void emit_inlined_return(const struct emission *emission, const struct pi
 	inlined_calls_return(piece, exit_new(description));
 }
 
+/* Leaves if it is not taken. */
+static void emit_reversed_branch(const struct emission *emission)
+{
+	uint64_t site = probes_branch_site(emission->probing, false);
+	if (!site) {
+		emit_exit(describe_going_on(emission), emission->instruction->detail ^ 1);
+		return;
+	}
+	EMIT(0x70 + emission->instruction->detail, 0); /* jcc 1f */
+	uint8_t *not_taken = code_cache.at;
+	probes_branch(site, ROUTINE_NOT_TAKEN);
+	emit_exit(describe_going_on(emission), ALWAYS);
+	not_taken[-1] = code_cache.at - not_taken; /* 1: */
+	probes_branch(site, ROUTINE_TAKEN);
+}
+
 static enum spill emit_end_of_piece(const struct emission *emission, const struct piece *piece)
 {
 	const struct instruction *instruction = emission->instruction;
@@ -426,7 +445,7 @@ static enum spill emit_end_of_piece(const struct emission *emission, const struc
 		return SPILL_RCX;
 	}
 	if (instruction->kind == BRANCH && piece->takes_branch) {
-		emit_exit(describe_going_on(emission), instruction->detail ^ 1);
+		emit_reversed_branch(emission);
 		if (piece->passage == PASSAGE_NONE)
 			emit_exit(describe_exit(emission, EXIT_BRANCH), ALWAYS);
 		return SPILL_NONE;
@@ -443,12 +462,12 @@ struct exit *trace_emit_piece(struct trace *copy, const struct draft *draft,
 			      const struct piece *piece)
 {
 	copy->host = code_offset(code_cache.at);
-	struct emission emission = { copy, .draft = draft };
-	probes_start(&emission.probing, copy, draft);
+	struct emission emission = { copy, .draft = draft, .probing = piece->probing };
 	size_t last = copy->count - 1;
 	emit_steps(&emission, last);
 	turn_to(&emission, last);
 	const uint8_t *start = code_cache.at;
+	probes_before(emission.probing, last);
 	copy->steps[last].spill = emit_end_of_piece(&emission, piece);
 	copy->steps[last].host_length = code_cache.at - start;
 	return arena_pointer(copy->last_exit);
