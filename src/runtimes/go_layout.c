@@ -5,7 +5,7 @@
 /* The magic number, two zeros, the size of the shortest instruction and that of a pointer. */
 static bool is_table_start(uint64_t word)
 {
-	return word >> 32 == 0x08010000 &&
+	return (word >> 32 == 0x08010000 || word >> 32 == 0x08040000) &&
 	       ((uint32_t)word == GO_MAGIC_1_18 || (uint32_t)word == GO_MAGIC_1_20);
 }
 

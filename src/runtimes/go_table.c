@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "profile/model.h"
+#include "runtimes/go_frame.h"
 #include "runtimes/go_layout.h"
 #include "symbols/ranges.h"
 #include "symbols/source_frame.h"
@@ -48,6 +49,7 @@ struct go_table {
 	const uint8_t *bytes;
 	size_t size;
 	uint64_t header[HEADER_WORDS];
+	uint8_t instruction_size; /* the unit of lengths */
 	bool is_1_20;
 	uint64_t function_data; /* or 0 */
 };
@@ -130,7 +132,7 @@ static int32_t value_at(const struct go_table *table, const struct table_functio
 		if (!length || (!change && end != function->start))
 			break;
 		value += (change >> 1) ^ -(change & 1);
-		end += length;
+		end += (uint64_t)length * table->instruction_size;
 		if (address < end)
 			return (int32_t)value;
 	}
@@ -158,7 +160,7 @@ static struct unwind_rule find_rule(const struct function_table *interface,
 	int32_t size = field_value(table, function, FIELD_FRAME_SIZES, address);
 	if (size < 0 || size > INT32_MAX - WORD_SIZE)
 		return (struct unwind_rule){ .kind = RULE_MALFORMED };
-	return (struct unwind_rule){ size + WORD_SIZE, RULE_PLAIN, .cfa_register = REGISTER_SP };
+	return go_frame_rule(function->name, size);
 }
 
 /* The offsets of the function's other tables follow its fields, and then those of its data. */
@@ -270,13 +272,14 @@ struct function_table *go_table_new(const struct image_file *file)
 	table->content = image_file_read_bytes(file, layout.table, layout.table_size);
 	table->bytes = g_bytes_get_data(table->content, &table->size);
 	struct cursor cursor = cursor_at(table, 0);
-	uint32_t magic = (uint32_t)cursor_u64(&cursor);
+	uint32_t magic = cursor_u32(&cursor);
+	table->instruction_size = (uint8_t)(cursor_u32(&cursor) >> 16);
 	for (size_t i = 0; i < HEADER_WORDS; i++)
 		table->header[i] = cursor_u64(&cursor);
 	table->is_1_20 = magic == GO_MAGIC_1_20;
 	table->header[TEXT] = layout.module[MODULE_TEXT] ?: table->header[TEXT];
 	if ((!table->is_1_20 && magic != GO_MAGIC_1_18) || !table->header[TEXT] ||
-	    table->header[FUNCTION_COUNT] > table->size) {
+	    !table->instruction_size || table->header[FUNCTION_COUNT] > table->size) {
 		free_table(&table->interface);
 		return NULL;
 	}

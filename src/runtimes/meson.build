@@ -1,5 +1,6 @@
 sources += files(
   'go_exit_x86_64.c',
+  'go_frame_' + cpu + '.c',
   'go_layout.c',
   'go_table.c',
   'hotspot.c',

@@ -9,7 +9,13 @@
 
 #define A64_SIZE 4
 #define A64_NOP 0xd503201f
-#define A64_SYSTEM_CALL 0xd4000001
+#define A64_SYSTEM_CALL 0xd4000001	/* svc #0 */
+#define A64_CALL_LANDING_PAD 0xd503245f /* bti c */
+
+/* Linkers may use these two between a call and its function. */
+#define A64_FIRST_SCRATCH_REGISTER 16
+#define A64_SECOND_SCRATCH_REGISTER 17
+#define A64_ADD_SCRATCH_REGISTERS 0x8b110210 /* add x16, x16, x17 */
 
 static inline uint32_t a64_bits(uint32_t word, unsigned lowest, unsigned count)
 {

@@ -123,6 +123,13 @@ static struct unwind_rule rule_from_start(const struct path *path, bool is_retur
 	return has_base && has_return_address(&rule, path) ? rule : no_rule;
 }
 
+/* An indirect jump within a frame is no tail call, and one of its targets likely comes next. */
+static bool stays_in_function(enum step step, const struct path *path)
+{
+	return step_goes_on(step) ||
+	       (step == STEP_MAY_RETURN && is_in_new_frame(stack_pointer(path)));
+}
+
 static bool find_path(struct path_search *search, uint64_t start, uint64_t address, bool is_return,
 		      struct path *path)
 {
@@ -131,8 +138,8 @@ static bool find_path(struct path_search *search, uint64_t start, uint64_t addre
 		/* A branch may lead straight there. */
 		if (path->address == address && !is_return)
 			return true;
-		for (enum step step;
-		     path->address >= start && step_goes_on(step = follow(search, path));) {
+		for (enum step step; path->address >= start &&
+				     stays_in_function(step = follow(search, path), path);) {
 			if (path->address == address && (!is_return || step == STEP_CALL))
 				return true;
 		}

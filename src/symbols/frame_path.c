@@ -20,9 +20,10 @@ void path_store(struct path *path, struct path_value slot, struct path_value val
 	if (!path_value_is_slot(slot))
 		return;
 	/* A function's variables must leave room for what may be its caller's registers. */
-	bool may_be_saved = value.is_loaded || (value.base < REGISTER_COUNT && !value.offset &&
-						(REGISTERS_PRESERVED | REGISTER_BIT(REGISTER_RETURN)) &
-							REGISTER_BIT(value.base));
+	bool may_be_saved =
+		value.is_loaded ||
+		(value.base < REGISTER_COUNT && !value.offset &&
+		 (REGISTERS_PRESERVED | REGISTER_BIT(REGISTER_RETURN)) & REGISTER_BIT(value.base));
 	unsigned index = find_store(path, slot);
 	if (index == path->store_count) {
 		if (index >= (may_be_saved ? PATH_MAX_STORES : PATH_MAX_STORES / 2))

@@ -11,7 +11,8 @@ enum step {
 	STEP_MAKES_ROOM, /* for the function's variables */
 	STEP_CALL,
 	STEP_JUMP,
-	/* These end the path. A return leaves the stack pointer as it was before the instruction. */
+	/* These end the path. A return leaves the stack pointer as it was before the instruction.
+	 */
 	STEP_RETURN,
 	STEP_MAY_RETURN, /* by an indirect jump, which is a tail call or a switch statement */
 	STEP_HALT,	 /* as code does that has nowhere to return to */

@@ -11,12 +11,9 @@
 #include "symbols/frame_step.h"
 
 #define ZERO_REGISTER 31 /* where the number does not stand for sp */
-#define FIRST_SCRATCH_REGISTER 16
-#define SECOND_SCRATCH_REGISTER 17
 #define SYSTEM_CALL_EXIT 93
 #define SIGN_WITH_KEY_A 0xd503233f /* paciasp */
 #define SIGN_WITH_KEY_B 0xd503237f /* pacibsp */
-#define CALL_LANDING_PAD 0xd503245f /* bti c */
 
 static struct path_value constant(uint64_t value)
 {
@@ -66,10 +63,13 @@ static bool decode_access(uint32_t word, struct access *access)
 			     a64_signed_bits(word, 15, 7) * (4 << (is_vector ? size : size / 2)));
 		return true;
 	}
-	if ((word & 0xbfbf0000) == 0x0c9f0000) { /* ld1, st1 and their kin, which move the base on */
-		static const uint8_t vectors[16] = { [0] = 4, [2] = 4, [4] = 3,	 [6] = 3,
-						     [7] = 1, [8] = 2, [10] = 2 };
-		*access = (struct access){ .base_change = vectors[a64_bits(word, 12, 4)] * (8 << size) };
+	if ((word & 0xbfbf0000) ==
+	    0x0c9f0000) { /* ld1, st1 and their kin, which move the base on */
+		static const uint8_t vectors[16] = {
+			[0] = 4, [2] = 4, [4] = 3, [6] = 3, [7] = 1, [8] = 2, [10] = 2
+		};
+		*access = (struct access){ .base_change =
+						   vectors[a64_bits(word, 12, 4)] * (8 << size) };
 		return true;
 	}
 	bool is_prefetch = size == 3 && operation == 2;
@@ -90,11 +90,13 @@ static enum step follow_access(struct path *path, uint32_t word, const struct ac
 	struct path_value base = path->registers[a64_source(word)];
 	for (unsigned i = 0; i < access->count; i++) {
 		unsigned number = i ? a64_bits(word, 10, 5) : a64_target(word);
-		struct path_value slot = access->moves_words && !base.is_loaded
-						 ? path_value_plus(base, access->offset + i * WORD_SIZE)
-						 : PATH_UNKNOWN;
+		struct path_value slot =
+			access->moves_words && !base.is_loaded
+				? path_value_plus(base, access->offset + i * WORD_SIZE)
+				: PATH_UNKNOWN;
 		struct path_value value = read_general(path, number);
-		/* Only the next function's prologue saves a frame record without a return address. */
+		/* Only the next function's prologue saves a frame record without a return address.
+		 */
 		if (!access->is_load && i && number == REGISTER_LR &&
 		    a64_target(word) == REGISTER_FP && value.base == BASE_UNKNOWN)
 			return STEP_FAIL;
@@ -234,31 +236,39 @@ static void fork_cases(struct path_search *search, const struct path *path, uint
 		uint32_t entry = 0;
 		memcpy(&entry, bytes + at, entry_size);
 		int64_t distance = entry_size == sizeof(entry) ? (int32_t)entry
-				   : is_signed		       ? a64_signed_bits(entry, 0, entry_size * 8)
-							       : entry;
+				   : is_signed ? a64_signed_bits(entry, 0, entry_size * 8)
+					       : entry;
 		if (!path_search_fork_case(search, path,
 					   path->first_case_address + distance * (1 << shift)))
 			return;
 	}
 }
 
+/* Goes on with the case that comes next, for a path that cannot tell where the others are. */
+static void fork_next_case(struct path_search *search, const struct path *path)
+{
+	struct path next = *path;
+	path_note_doubt(&next);
+	path_search_fork(search, &next, path->address);
+}
+
 static enum step follow_indirect_jump(struct path_search *search, struct path *path, uint32_t word)
 {
 	unsigned through = a64_source(word);
 	uint32_t before = word_at(search, path->address - 2 * A64_SIZE);
-	bool is_scratch = through == FIRST_SCRATCH_REGISTER || through == SECOND_SCRATCH_REGISTER;
-	bool is_veneer = is_scratch && a64_second_source(before) == SECOND_SCRATCH_REGISTER &&
-			 !a64_bits(before, 10, 6);
-	if (!adds_registers(before) || a64_target(before) != through || is_veneer)
-		/* Linkers' stubs use these two, and so do GCC's tail calls. */
-		return is_scratch || through == REGISTER_LR ? STEP_RETURN : STEP_MAY_RETURN;
-	if (path->table && path->first_case_address && path->case_entry_size <= sizeof(uint32_t)) {
+	/* Linkers' stubs use these two, and so do GCC's tail calls. */
+	bool is_scratch =
+		through == A64_FIRST_SCRATCH_REGISTER || through == A64_SECOND_SCRATCH_REGISTER;
+	bool is_switch = adds_registers(before) && a64_target(before) == through &&
+			 before != A64_ADD_SCRATCH_REGISTERS;
+	if (!is_switch && (is_scratch || through == REGISTER_LR))
+		return STEP_RETURN;
+	if (is_switch && path->table && path->first_case_address &&
+	    path->case_entry_size < WORD_SIZE)
 		fork_cases(search, path, before);
-		return STEP_FAIL;
-	}
-	/* A path that began after the table was named goes on with the case that comes next. */
-	path_note_doubt(path);
-	return STEP_JUMP;
+	else if (is_switch || path->case_entry_size == WORD_SIZE) /* an interpreter's labels */
+		fork_next_case(search, path);
+	return is_switch ? STEP_FAIL : STEP_MAY_RETURN;
 }
 
 static enum step follow_control(struct path_search *search, struct path *path, uint32_t word,
@@ -293,14 +303,15 @@ static enum step follow_system_call(struct path_search *search, struct path *pat
 	path->registers[REGISTER_X0] = PATH_UNKNOWN;
 	if (!path_value_is_on(number, BASE_ZERO) || number.offset != SYSTEM_CALL_EXIT)
 		return STEP_PLAIN;
-	struct a64_control earlier = a64_control_of(word_at(search, path->address - 3 * A64_SIZE), 0);
+	struct a64_control earlier =
+		a64_control_of(word_at(search, path->address - 3 * A64_SIZE), 0);
 	return earlier.flow == A64_CALL && !earlier.is_direct ? STEP_HALT : STEP_FAIL;
 }
 
 static enum step follow_hint(const struct path *path, uint32_t word)
 {
 	bool begins_function =
-		word == SIGN_WITH_KEY_A || word == SIGN_WITH_KEY_B || word == CALL_LANDING_PAD;
+		word == SIGN_WITH_KEY_A || word == SIGN_WITH_KEY_B || word == A64_CALL_LANDING_PAD;
 	if (begins_function && path->registers[REGISTER_LR].base == BASE_UNKNOWN)
 		return STEP_FAIL;
 	return word == A64_NOP ? STEP_PADDING : STEP_PLAIN;

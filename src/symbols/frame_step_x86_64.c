@@ -130,7 +130,8 @@ static void follow_data(const struct decoded *decoded, struct path *path)
 	} else if (written && source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE &&
 		   (mnemonic == ZYDIS_MNEMONIC_ADD || mnemonic == ZYDIS_MNEMONIC_SUB)) {
 		int64_t amount = source->imm.value.s;
-		*written = path_value_plus(*written, mnemonic == ZYDIS_MNEMONIC_ADD ? amount : -amount);
+		*written = path_value_plus(*written,
+					   mnemonic == ZYDIS_MNEMONIC_ADD ? amount : -amount);
 	} else {
 		forget_written_registers(decoded, path);
 	}
@@ -142,11 +143,13 @@ static void fork_cases(struct path_search *search, const struct path *path, uint
 {
 	uint8_t bytes[PATH_MAX_CASES * sizeof(uint64_t)];
 	size_t size = (MIN(path->last_case, PATH_MAX_CASES - 1) + 1) * entry_size;
-	struct cursor entries = cursor_over(bytes, image_file_read(search->file, table, bytes, size));
+	struct cursor entries =
+		cursor_over(bytes, image_file_read(search->file, table, bytes, size));
 	while (cursor_left(&entries) >= entry_size &&
 	       path_search_fork_case(search, path,
-				     entry_size == WORD_SIZE ? cursor_u64(&entries)
-							     : table + (int32_t)cursor_u32(&entries)))
+				     entry_size == WORD_SIZE
+					     ? cursor_u64(&entries)
+					     : table + (int32_t)cursor_u32(&entries)))
 		continue;
 }
 

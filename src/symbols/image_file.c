@@ -106,7 +106,9 @@ static bool read_headers(struct image_file *file)
 		file->status.st_mtim.tv_sec * INT64_C(1000000000) + file->status.st_mtim.tv_nsec;
 	file->entry = header.e_entry;
 	file->machine = header.e_machine;
-	file->is_native = header.e_ident[EI_CLASS] == ELFCLASS64 && header.e_ident[EI_DATA] == ELFDATA2LSB && header.e_machine == machine_of_host();
+	file->is_native = header.e_ident[EI_CLASS] == ELFCLASS64 &&
+			  header.e_ident[EI_DATA] == ELFDATA2LSB &&
+			  header.e_machine == machine_of_host();
 	const void *id = NULL;
 	ssize_t id_size = dwelf_elf_gnu_build_id(elf, &id);
 	file->build_id = image_file_format_id(id, id_size);

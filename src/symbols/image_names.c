@@ -13,7 +13,7 @@ struct stage {
 	GHashTable *function_names; /* from a symbol's text to the name made of it */
 	GHashTable *stub_names;
 	GHashTable *veneer_names; /* a set */
-	GHashTable *aliases; /* by the start of a function; a value may be NULL */
+	GHashTable *aliases;	  /* by the start of a function; a value may be NULL */
 };
 
 struct image_names {
@@ -39,7 +39,8 @@ struct image_names *image_names_new(struct image_file *file, struct frame_table 
 		names->stages[i].function_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 		names->stages[i].aliases = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 		names->stages[i].stub_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-		names->stages[i].veneer_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+		names->stages[i].veneer_names =
+			g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	}
 	return names;
 }
@@ -149,7 +150,8 @@ static const char *name_veneer(struct stage *own, const char *target)
 	return known;
 }
 
-/* Each linker names its veneers in another way, gold not at all, and stripping removes the names. */
+/* Each linker names its veneers in another way, gold not at all, and stripping removes the names.
+ */
 static const char *find_veneer(struct image_names *names, enum naming_stage stage, uint64_t address,
 			       const struct symbol *around, struct naming *naming)
 {

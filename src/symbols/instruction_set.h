@@ -11,7 +11,8 @@
 #define INSTRUCTION_SET_MAX_STUB_SIZE 24
 
 struct instruction_set {
-	/* Steps over the instruction at `address`, and gives BRANCH_NONE if it is no call or jump. */
+	/* Steps over the instruction at `address`, and gives BRANCH_NONE if it is no call or jump.
+	 */
 	struct branch (*take_branch)(struct cursor *code, uint64_t address);
 	/* The call that ends with these bytes. */
 	struct branch (*call_before)(const uint8_t before[INSTRUCTION_SET_MAX_CALL_SIZE],

@@ -1,12 +1,7 @@
 #include "symbols/encodings_aarch64.h"
 #include "symbols/instruction_set.h"
 
-/* Linkers may use these two between a call and its function. */
-#define FIRST_SCRATCH_REGISTER 16
-#define SECOND_SCRATCH_REGISTER 17
 #define STUB_ALIGNMENT 8
-#define LANDING_PAD 0xd503245f /* bti c */
-#define ADD_SCRATCH_REGISTERS 0x8b110210 /* add x16, x16, x17 */
 #define SIGNAL_RETURN "\x68\x11\x80\xd2\x01\0\0\xd4" /* mov x8, #139; svc #0 */
 
 static struct branch take_branch(struct cursor *code, uint64_t address)
@@ -36,8 +31,8 @@ struct stub_reader {
 
 static struct branch *scratch_register(struct stub_reader *reader, unsigned number)
 {
-	return number == FIRST_SCRATCH_REGISTER || number == SECOND_SCRATCH_REGISTER
-		       ? &reader->scratch[number - FIRST_SCRATCH_REGISTER]
+	return number == A64_FIRST_SCRATCH_REGISTER || number == A64_SECOND_SCRATCH_REGISTER
+		       ? &reader->scratch[number - A64_FIRST_SCRATCH_REGISTER]
 		       : NULL;
 }
 
@@ -60,7 +55,7 @@ static bool follow_stub(struct stub_reader *reader, uint32_t word, uint64_t addr
 	uint64_t place;
 	int64_t addend;
 	if (!target)
-		return address == reader->start ? word == LANDING_PAD : a64_is_hint(word);
+		return address == reader->start ? word == A64_CALL_LANDING_PAD : a64_is_hint(word);
 	if (a64_takes_address(word, address, &place))
 		*target = (struct branch){ .kind = BRANCH_DIRECT, .address = place };
 	else if (a64_loads_literal(word, address, &place))
@@ -72,7 +67,7 @@ static bool follow_stub(struct stub_reader *reader, uint32_t word, uint64_t addr
 		*target = (struct branch){ .kind = BRANCH_THROUGH_SLOT,
 					   .address = source->address +
 						      a64_bits(word, 10, 12) * sizeof(uint64_t) };
-	else if (has_base && word == ADD_SCRATCH_REGISTERS)
+	else if (has_base && word == A64_ADD_SCRATCH_REGISTERS)
 		target->address += reader->scratch[1].address;
 	else
 		return false;

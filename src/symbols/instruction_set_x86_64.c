@@ -32,7 +32,8 @@ static struct branch take_branch(struct cursor *code, uint64_t address)
 		branch.address = address + instruction.length + instruction.raw.imm[0].value.u;
 	} else if (instruction.attributes & ZYDIS_ATTRIB_IS_RELATIVE) {
 		branch.kind = BRANCH_THROUGH_SLOT;
-		branch.address = address + instruction.length + (uint64_t)instruction.raw.disp.value;
+		branch.address =
+			address + instruction.length + (uint64_t)instruction.raw.disp.value;
 	} else {
 		branch.kind = BRANCH_COMPUTED;
 	}

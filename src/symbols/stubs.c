@@ -21,8 +21,9 @@ static void find_stubs(const struct stubs *stubs, Elf *elf, const char *section_
 	Elf_Data *data = elf_getdata(image_file_section(elf, section_name, &header), NULL);
 	for (size_t offset = 0; data && data->d_buf && offset < data->d_size;
 	     offset += STUB_ALIGNMENT) {
-		struct cursor code = cursor_over((uint8_t *)data->d_buf + offset,
-						 MIN(data->d_size - offset, INSTRUCTION_SET_MAX_STUB_SIZE));
+		struct cursor code =
+			cursor_over((uint8_t *)data->d_buf + offset,
+				    MIN(data->d_size - offset, INSTRUCTION_SET_MAX_STUB_SIZE));
 		uint64_t address = header.sh_addr + offset;
 		size_t size;
 		struct branch jump = stubs->set->read_stub(code, address, &size);
@@ -132,9 +133,12 @@ char *stubs_target_of_veneer(const char *symbol)
 	static const struct {
 		const char *prefix, *suffix;
 	} spellings[] = {
-		{ "__", "_bti_veneer" },	  { "__", "_veneer" },
-		{ "__AArch64ADRPThunk_", "" },	  { "__AArch64AbsLongThunk_", "" },
-		{ "__AArch64AbsXOLongThunk_", "" }, { "__AArch64BTIThunk_", "" },
+		{ "__", "_bti_veneer" },
+		{ "__", "_veneer" },
+		{ "__AArch64ADRPThunk_", "" },
+		{ "__AArch64AbsLongThunk_", "" },
+		{ "__AArch64AbsXOLongThunk_", "" },
+		{ "__AArch64BTIThunk_", "" },
 		{ "", "$thunk" },
 	};
 	for (size_t i = 0; i < G_N_ELEMENTS(spellings); i++) {

@@ -101,12 +101,14 @@ enum return_kind {
 static enum return_kind classify(struct igprof_symbols *symbols, const struct location *location)
 {
 	const struct image_file *file = igprof_symbols_file(symbols, location->image);
-	if (!file || !instruction_set_of(file) || *profile_image(symbols->profile, location->image)->build_id)
+	if (!file || !instruction_set_of(file) ||
+	    *profile_image(symbols->profile, location->image)->build_id)
 		return RETURN_UNCHECKED;
 	uint64_t address = igprof_symbols_base(symbols, location->image) + location->address + 1;
 	if (branches_is_signal_return(file, address))
 		return RETURN_FROM_SIGNAL;
-	return branches_call_before(file, address).kind == BRANCH_NONE ? RETURN_STRAY : RETURN_AFTER_CALL;
+	return branches_call_before(file, address).kind == BRANCH_NONE ? RETURN_STRAY
+								       : RETURN_AFTER_CALL;
 }
 
 static void count_strays(struct igprof_symbols *symbols)
