@@ -27,6 +27,8 @@ Three recorders write the same kind of file, which all reports read:
 A profile holds its own names, so it survives a rebuild and a copy to another machine. Every report
 says how many stacks were cut and how many samples were lost.
 
+*tally doctor* says what works for you on this machine, and how to unlock the rest.
+
 # EXIT STATUS
 
 *record*, *heap*, *count* and *stat* exit with the status of the command that they ran, or with
@@ -36,7 +38,7 @@ says how many stacks were cut and how many samples were lost.
 	Success.
 
 *1*
-	A verdict of *diff* or *compare* failed.
+	A verdict of *diff* or *compare* failed, or a check that was named to *doctor*.
 
 *2*
 	An error.

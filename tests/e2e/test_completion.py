@@ -56,6 +56,8 @@ CASES = {
     "report --debug-dir=sym": "--debug-dir=symbols/",
     "report -m alloc-c": "alloc-count",
     "report two\\ words.tally -m instr": "instructions",
+    "doctor wait-c": "wait-causes",
+    "doctor --format j": "json",
     "ctl shu": "shutdown",
     "ctl symbols shu": "shutdown",
     "ctl mark shu": "shu",

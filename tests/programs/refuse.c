@@ -1,4 +1,7 @@
-/* Usage: refuse [kill:]CALL COMMAND... Refuses a system call, as containers do, or kills for it. */
+/*
+ * Usage: refuse [kill:|deny:]CALL COMMAND... Refuses a system call, as containers do, or kills for
+ * it, or answers EACCES as Debian's kernel does for perf events.
+ */
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -30,11 +33,12 @@ int main(int argc, char **argv)
 {
 	const char *colon = strchr(argv[1], ':');
 	unsigned refused = number_of(colon ? colon + 1 : argv[1]);
+	unsigned refusal = SECCOMP_RET_ERRNO | (strncmp(argv[1], "deny:", 5) ? EPERM : EACCES);
 	struct sock_filter filter[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, refused, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K,
-			 colon ? SECCOMP_RET_KILL_PROCESS : SECCOMP_RET_ERRNO | EPERM),
+			 strncmp(argv[1], "kill:", 5) ? refusal : SECCOMP_RET_KILL_PROCESS),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 	struct sock_fprog program = { sizeof(filter) / sizeof(*filter), filter };

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "cli/doctor/remedy.h"
 #include "cli/engines.h"
 #include "cli/options/record.h"
 #include "os/advice.h"
@@ -208,9 +209,11 @@ static bool has_cost(struct profile *profile, const struct check *check)
 	return false;
 }
 
-/* What a report of it would say is missing, or NULL. Too few samples are not a reason. */
+/* What a report of it would say is missing. Too few samples are not a reason. */
 static char *explain_lack(struct profile *profile)
 {
+	if (!profile)
+		return g_strdup("the command succeeds, but writes no profile");
 	g_autoptr(GArray) gaps = gaps_list(profile);
 	g_autoptr(GArray) sentences = gaps_describe(profile, gaps);
 	for (size_t i = 0; i < sentences->len; i++) {
@@ -218,43 +221,45 @@ static char *explain_lack(struct profile *profile)
 			return g_strdup(gap_sentences_at(sentences, i)->text);
 	}
 	uint32_t last_note = profile_count(profile, PROFILE_NOTES) - 1;
-	return last_note ? g_strdup(profile_note(profile, last_note)->text) : NULL;
+	return g_strdup(last_note ? profile_note(profile, last_note)->text
+				  : "the command succeeds, but its profile lacks this");
 }
 
-/* An answer that neither works nor has a detail may be down to chance. */
-static struct answer try_once(const struct check *check, const struct trials *trials, int work_ms)
+/* Returns false if the command refused. Any other failure may be down to chance. */
+static bool try_once(const struct trials *trials, int work_ms, struct answer *answer)
 {
+	const struct check *check = answer->check;
 	struct trial trial = check->trial;
 	trial.work_ms = work_ms;
 	SCOPED(trial_result) result = trial_run(trials, trial);
 	struct profile *profile = result.profile;
-	struct answer answer = { .check = check, .detail = g_steal_pointer(&result.refusal) };
-	if (answer.detail)
-		return answer;
-	answer.works = check->is_shown_by ? check->is_shown_by(profile) : has_cost(profile, check);
-	if (answer.works && check->names_capture)
-		answer.detail = g_strdup_printf("with the %s capture",
-						profile_find_setting(profile, 1, "capture"));
-	else if (!answer.works && profile)
-		answer.detail = explain_lack(profile);
-	return answer;
+	g_free(answer->detail);
+	answer->detail = g_steal_pointer(&result.refusal);
+	if (answer->detail)
+		return false;
+	answer->works = check->is_shown_by ? check->is_shown_by(profile) : has_cost(profile, check);
+	if (!answer->works)
+		answer->detail = explain_lack(profile);
+	else if (check->names_capture)
+		answer->detail = g_strdup_printf("with the %s capture",
+						 profile_find_setting(profile, 1, "capture"));
+	return true;
 }
 
 struct answer check_run(const struct check *check, const struct trials *trials)
 {
+	struct answer answer = { .check = check };
 	if (check->look) {
 		g_autoptr(GError) error = NULL;
 		char *detail = check->look(&error);
-		return (struct answer){ .check = check,
-					.works = detail,
-					.detail = detail ?: g_strdup(error->message) };
+		answer.works = detail;
+		answer.detail = detail ?: g_strdup(error->message);
+		return answer;
 	}
 	for (int work_ms = WORK_MS; work_ms <= MAX_WORK_MS; work_ms *= WORK_FACTOR) {
-		struct answer answer = try_once(check, trials, work_ms);
-		if (answer.works || answer.detail)
-			return answer;
+		if (!try_once(trials, work_ms, &answer) || answer.works ||
+		    remedy_is_privilege(answer.detail))
+			break;
 	}
-	return (struct answer){ .check = check,
-				.detail = g_strdup(
-					"the command succeeds, but its profile lacks this") };
+	return answer;
 }

@@ -74,10 +74,12 @@ static const struct advice {
 	  .argument = "export DEBUGINFOD_TIMEOUT=" G_STRINGIFY(PATIENT_TIMEOUT) },
 };
 
-/* For the many gaps that end in no more than this. */
-static const struct advice as_root = { .words = " as root",
-				       .cure = CURE_PRIVILEGE,
-				       .capabilities = CAPABILITY(SYS_PTRACE) };
+/* For messages that say no more than this. */
+static const struct advice hints[] = {
+	{ .words = " as root", .cure = CURE_PRIVILEGE, .capabilities = CAPABILITY(SYS_PTRACE) },
+	{ .words = "Operation not permitted", .cure = CURE_UNFILTERED },
+	{ .words = "Function not implemented", .cure = CURE_UNFILTERED },
+};
 
 static const char *const capability_names[] = {
 	[CAP_SYS_PTRACE] = "SYS_PTRACE",
@@ -217,17 +219,22 @@ static struct remedy follow(const struct advice *advice, const char *usage)
 	return (struct remedy){ 0 };
 }
 
+static bool find(const struct advice *list, size_t count, const char *refusal, const char *usage,
+		 struct remedy *remedy)
+{
+	for (size_t i = 0; i < count && !remedy->command && !remedy->is_impossible; i++) {
+		if (strstr(refusal, list[i].words))
+			*remedy = follow(&list[i], usage ?: "");
+	}
+	return remedy->command || remedy->is_impossible;
+}
+
 struct remedy remedy_for(const char *refusal, const char *usage)
 {
-	for (size_t i = 0; i <= G_N_ELEMENTS(advices); i++) {
-		const struct advice *advice = i < G_N_ELEMENTS(advices) ? &advices[i] : &as_root;
-		if (!strstr(refusal, advice->words))
-			continue;
-		struct remedy remedy = follow(advice, usage ?: "");
-		if (remedy.command || remedy.is_impossible)
-			return remedy;
-	}
-	return (struct remedy){ 0 };
+	struct remedy remedy = { 0 };
+	if (!find(advices, G_N_ELEMENTS(advices), refusal, usage, &remedy))
+		find(hints, G_N_ELEMENTS(hints), refusal, usage, &remedy);
+	return remedy;
 }
 
 void remedy_deinit(struct remedy *remedy)

@@ -51,10 +51,10 @@ int main(int argc, char **argv)
 	close(STDOUT_FILENO);
 	for (char byte; read(STDIN_FILENO, &byte, 1) > 0;)
 		continue;
-	trial_leak();
 	pthread_t worker;
 	if (sem_init(&is_done, 0, 0) || pthread_create(&worker, NULL, trial_work, &milliseconds))
 		return EXIT_FAILURE;
 	trial_wait();
+	trial_leak();
 	return pthread_join(worker, NULL) ? EXIT_FAILURE : EXIT_SUCCESS;
 }
