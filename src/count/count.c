@@ -9,6 +9,7 @@
 #include "count/generated_code.h"
 #include "count/launcher.h"
 #include "count/metrics.h"
+#include "count/processor.h"
 #include "count/sharing.h"
 #include "count/status.h"
 #include "os/clock.h"
@@ -528,7 +529,7 @@ struct engine *count_new(struct recording *recording, const struct count_options
 	count->tickets = g_hash_table_new_full(NULL, NULL, NULL, free_ticket);
 	count->functions = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 	if (!count_settings_check(&options->settings, error) ||
-	    !link_init(&count->link, recording, launcher_translator(), error) ||
+	    !link_init(&count->link, recording, count_processor_translator(), error) ||
 	    !launcher_prepare(engine, &count->link, options->program, error))
 		return NULL;
 	engine->fd = count->link.events;

@@ -9,14 +9,6 @@
 #include "link/suitability.h"
 #include "os/embedded_file.h"
 
-extern const char translator_object[], translator_object_end[];
-
-struct embedded_file launcher_translator(void)
-{
-	return (struct embedded_file){ "tally-translator", "", translator_object,
-				       translator_object_end };
-}
-
 static char **environment_for(const struct link *link, const char *path)
 {
 	GPtrArray *variables = g_ptr_array_new();

@@ -7,5 +7,3 @@
 /* Sets the engine's launcher and environment. Fails if the program cannot be translated. */
 bool launcher_prepare(struct engine *engine, const struct link *link, const char *program,
 		      GError **error);
-
-struct embedded_file launcher_translator(void);

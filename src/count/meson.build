@@ -12,6 +12,7 @@ sources += files(
   'metrics.c',
   'parts.c',
   'process.c',
+  'processor_' + cpu + '.c',
   'reading.c',
   'settings.c',
   'shared_lines.c',

@@ -1,4 +1,5 @@
 #include "count/settings.h"
+#include "count/processor.h"
 
 static const char *const cache_names[CACHE_LEVEL_COUNT] = { "I1", "D1", "LL" };
 
@@ -71,17 +72,11 @@ void count_settings_set_seed(struct count_settings *settings, const char *seed)
 	settings->has_seed = true;
 }
 
-uint32_t count_settings_best_level(void)
-{
-	return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
-			       __builtin_cpu_supports("bmi2")
-		       ? 3
-		       : 2;
-}
-
 bool count_settings_check(const struct count_settings *settings, GError **error)
 {
-	return settings->cpu_level <= count_settings_best_level() ||
+	if (!count_processor_check(error))
+		return false;
+	return settings->cpu_level <= count_processor_level() ||
 	       error_set(
 		       error, 0,
 		       "cannot present an x86-64-v3 processor: this one lacks AVX2, FMA or BMI2; use --cpu-model x86-64-v2");

@@ -17,9 +17,6 @@ void count_settings_set_seed(struct count_settings *settings, const char *seed);
 bool count_settings_parse_cache(struct count_settings *settings, enum cache_level level,
 				const char *text, GError **error);
 
-/* The highest level of x86-64 that this machine can present. */
-uint32_t count_settings_best_level(void);
-
 /* Fails if this machine cannot do what is asked. */
 bool count_settings_check(const struct count_settings *settings, GError **error);
 

@@ -4,4 +4,6 @@ subdir('python')
 subdir('agent')
 subdir('bpf')
 subdir('java')
-subdir('translator')
+if cpu == 'x86_64'
+  subdir('translator')
+endif

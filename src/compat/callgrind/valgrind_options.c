@@ -8,6 +8,7 @@
 
 #include "cli/options/selection.h"
 #include "compat/compat.h"
+#include "count/processor.h"
 #include "os/clock.h"
 
 #define TOOL "callgrind"
@@ -269,7 +270,7 @@ enum flags_result valgrind_options_parse(struct valgrind_options *options, char 
 		.log_fd = STDERR_FILENO,
 		.words = g_ptr_array_new_with_free_func(g_free),
 	};
-	options->count.settings.cpu_level = count_settings_best_level();
+	options->count.settings.cpu_level = count_processor_level();
 	add_words_of_file(options->words, g_get_home_dir());
 	add_words(options->words, g_getenv("VALGRIND_OPTS") ?: "");
 	add_words_of_file(options->words, ".");
