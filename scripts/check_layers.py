@@ -32,7 +32,7 @@ EDGES = {
     "symbols": "profile text os unwind",
     "profile": "text os unwind",
     "text": "os",
-    "os": "",
+    "os": "injected/shared",
     "injected/agent": "injected/python injected/shared unwind",
     "injected/translator": "injected/shared",
     "injected/java": "injected/shared",

@@ -23,9 +23,11 @@ sources += files(
 )
 
 witness = custom_target('witness',
-  input: 'witness_x86_64.S',
+  input: 'witness.c',
   output: 'signal-witness',
-  command: [cc.cmd_array(), '-nostdlib', '-static', '-s', '@INPUT@', '-o', '@OUTPUT@'])
+  command: [cc.cmd_array(), '-O2', '-fno-stack-protector', '-nostdlib', '-static', '-s',
+            '-Wl,--entry=witness_main', '-I', meson.project_source_root() / 'src', '@INPUT@',
+            '-o', '@OUTPUT@'])
 
 sources += custom_target('witness_embedded.o',
   input: witness,
