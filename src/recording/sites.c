@@ -120,6 +120,29 @@ static void find_rule_without_fde(struct site *site, const struct module *module
 		site->rule.kind = RULE_ENTRY;
 }
 
+/* A sample can also find a thread at the system call, or in it. */
+static bool is_in_signal_return(const struct site *site, const struct image_file *file,
+				uint64_t address)
+{
+	uint64_t at_call = address - (CODE_SIGNAL_RETURN_SIZE - CODE_SYSTEM_CALL_SIZE);
+	return is_signal_return(file, address) ||
+	       (!site->is_return && (is_signal_return(file, at_call) ||
+				     is_signal_return(file, at_call - CODE_SYSTEM_CALL_SIZE)));
+}
+
+static void find_rule_in_fde(struct site *site, const struct image_file *file,
+			     const struct fde *fde, uint64_t inside)
+{
+	site->rule = unwind_rule_at(fde, inside);
+	uint8_t before[CODE_PROLOGUE_MAX_SIZE + 1];
+	size_t size = site->is_return ? 0 : unwind_rule_lookback(fde, inside);
+	if (!size || image_file_read(file, inside - size, before, size) != size ||
+	    !unwind_rule_is_stale(fde, inside, &site->rule, before))
+		return;
+	site->flags |= FRAME_GUESSED;
+	site->rule = frame_guess(file, inside, false);
+}
+
 /* Sets the rule, and returns the address that names the site. */
 static uint64_t find_rule(struct site *site, const struct module *module, uint64_t address)
 {
@@ -138,7 +161,10 @@ static uint64_t find_rule(struct site *site, const struct module *module, uint64
 	bool has_fde = frame_table_find(module->frame_table, inside, &fde);
 	if (has_fde && fde.is_signal_frame) {
 		site->flags |= FRAME_OF_SIGNAL;
-		site->rule = unwind_rule_at(&fde, inside);
+		/* The vDSO's table, where AArch64 has one, knows only of the frame record. */
+		site->rule = is_in_signal_return(site, module->file, address)
+				     ? (struct unwind_rule){ .kind = RULE_SIGNAL_RETURN }
+				     : unwind_rule_at(&fde, inside);
 		return address;
 	}
 	if ((site->is_return && image_tables_is_planted_return(module->file, address)) ||
@@ -149,7 +175,7 @@ static uint64_t find_rule(struct site *site, const struct module *module, uint64
 	if (has_fde && fde.end == address)
 		site->flags |= FRAME_LAST_CALL;
 	if (!has_fde || fde.end == address) {
-		if (is_signal_return(module->file, address)) {
+		if (is_in_signal_return(site, module->file, address)) {
 			site->flags |= FRAME_OF_SIGNAL;
 			site->rule.kind = RULE_SIGNAL_RETURN;
 			return address;
@@ -163,7 +189,7 @@ static uint64_t find_rule(struct site *site, const struct module *module, uint64
 		}
 	}
 	if (has_fde)
-		site->rule = unwind_rule_at(&fde, inside);
+		find_rule_in_fde(site, module->file, &fde, inside);
 	else
 		find_rule_without_fde(site, module, address);
 	return inside;

@@ -77,3 +77,9 @@ bool code_may_be_clone(const uint8_t code[CODE_CLONE_SIZE])
 {
 	return code_is_system_call(code);
 }
+
+/* Instructions cannot be read backwards here, and compilers describe each of them. */
+size_t code_find_frame_change(const uint8_t *before, size_t size, unsigned number)
+{
+	return 0;
+}

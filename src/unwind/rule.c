@@ -47,6 +47,19 @@ struct unwind_rule unwind_rule_at(const struct fde *fde, uint64_t pc)
 	return rule;
 }
 
+bool unwind_rule_is_stale(const struct fde *fde, uint64_t pc, const struct unwind_rule *rule,
+			  const uint8_t *before)
+{
+	size_t distance =
+		code_find_frame_change(before, unwind_rule_lookback(fde, pc), rule->cfa_register);
+	if (rule->kind != RULE_PLAIN || !distance)
+		return false;
+	/* The CFA stays where it is, so its description has to change when its register does. */
+	struct unwind_rule earlier = unwind_rule_at(fde, pc - distance);
+	return earlier.kind == RULE_PLAIN && earlier.cfa_register == rule->cfa_register &&
+	       earlier.cfa_offset == rule->cfa_offset;
+}
+
 /*
  * Compilers do not describe the pops of an epilogue, so a slot can lie below the stack pointer,
  * where a copy of the stack may not reach. The register is then already restored.

@@ -43,6 +43,19 @@ struct unwind_rule {
 struct unwind_rule unwind_rule_at(const struct fde *fde, uint64_t pc);
 
 /*
+ * Whether the table has overlooked that the frame changed just before `pc`, where `rule` holds by
+ * its word. On AArch64, LLVM before 15 describes a prologue only at its end, and no epilogue.
+ * `before` is the code that ends at `pc`; unwind_rule_lookback() says how much of it is needed.
+ */
+bool unwind_rule_is_stale(const struct fde *fde, uint64_t pc, const struct unwind_rule *rule,
+			  const uint8_t *before);
+
+static inline size_t unwind_rule_lookback(const struct fde *fde, uint64_t pc)
+{
+	return pc - fde->start > CODE_PROLOGUE_MAX_SIZE ? CODE_PROLOGUE_MAX_SIZE : pc - fde->start;
+}
+
+/*
  * Each turns `registers` into the caller's, and leaves them alone unless it gives UNWIND_OK. A
  * stack pointer that is not marked as known is the lowest that it can be.
  */

@@ -66,6 +66,18 @@ static bool is_newborn_thread(struct walk *walk)
 	       code_may_be_clone(code);
 }
 
+/*
+ * Some libraries start a coroutine in a function that cannot return, with 0 for its caller. Where
+ * the return address is a register, start-up code clears it along with the frame pointer.
+ */
+static bool is_planted_null(const struct walk_frame *frame, const struct registers *caller)
+{
+	bool ends_chain = !CALL_PUSHED_SIZE && frame->rule.kind == RULE_PLAIN &&
+			  !caller->value[REGISTER_FP] && frame->is_return &&
+			  frame->flags & FRAME_GUESSED;
+	return !caller->value[REGISTER_PC] && (frame->flags & FRAME_LAST_CALL || ends_chain);
+}
+
 enum walk_status walk_step(struct walk *walk)
 {
 	const struct walk_frame *frame = walk->frame;
@@ -77,10 +89,7 @@ enum walk_status walk_step(struct walk *walk)
 		return WALK_BAD_UNWIND_INFO;
 	struct walk_frame *caller = &walk->frames[frame == walk->frames];
 	enum unwind_status status = apply(walk, &frame->rule, &caller->registers);
-	/* Some libraries start a coroutine in a function that cannot return, with 0 for its caller.
-	 */
-	if (status == UNWIND_OK && frame->flags & FRAME_LAST_CALL &&
-	    !caller->registers.value[REGISTER_PC])
+	if (status == UNWIND_OK && is_planted_null(frame, &caller->registers))
 		return WALK_AT_ENTRY;
 	if (status == UNWIND_OK && move_to(walk, caller))
 		return WALK_GOES_ON;
