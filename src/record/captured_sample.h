@@ -48,7 +48,7 @@ struct captured_sample {
 	struct stack_copy stack;
 	struct stack_piece arguments; /* of a young process, now and then; else empty */
 	struct python_stack python;   /* the code that is new in it lies in `stack` */
-	uint64_t thread_pointer;      /* if it is still waiting */
+	uint64_t descriptor;	      /* tells the C library's, if it is still waiting */
 	struct blocked_call call;     /* of a wait */
 	struct captured_wake wake;
 	const uint64_t *kernel_frames; /* the innermost first */

@@ -71,7 +71,7 @@ static struct python_stack read_waiting(struct live_python *python,
 	struct python_memory memory = { .pid = sample->tid,
 					.read_copy = read_from_live_stack,
 					.context = stack };
-	struct python_thread thread = { .descriptor = sample->thread_pointer };
+	struct python_thread thread = { .descriptor = sample->descriptor };
 	if (!thread.descriptor)
 		thread = python_thread_states_find(&python->states, &memory, &python->runtime,
 						   sample->tid);

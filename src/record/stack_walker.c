@@ -84,11 +84,13 @@ const char *stack_walker_kernel_name(struct stack_walker *walker,
 	return name_at(walker->recording->profile, kernel_location(walker, sample, depth));
 }
 
+/* The ways into the kernel from itself are named asm_* on x86-64, and el1h_* on AArch64. */
 bool stack_walker_is_in_interrupt(struct stack_walker *walker, const struct captured_sample *sample)
 {
 	for (size_t i = 1; i < sample->kernel_depth; i++) {
 		const char *name = stack_walker_kernel_name(walker, sample, i);
-		if (g_str_has_prefix(name, "asm_") || strstr(name, "softirq"))
+		if (g_str_has_prefix(name, "asm_") || g_str_has_prefix(name, "el1h_") ||
+		    strstr(name, "softirq"))
 			return true;
 	}
 	return false;

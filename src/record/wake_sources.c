@@ -24,6 +24,9 @@ static const struct {
 	enum clue clue;
 } clue_names[] = {
 	{ "exit_to_user_mode", CLUE_RETURNING },
+	{ "do_notify_resume", CLUE_RETURNING },
+	{ "el0_interrupt", CLUE_INTERRUPT },
+	{ "el1_interrupt", CLUE_INTERRUPT },
 	{ "sysvec_", CLUE_INTERRUPT },
 	{ "common_interrupt", CLUE_INTERRUPT },
 	{ "handle_irq", CLUE_INTERRUPT },

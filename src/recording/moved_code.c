@@ -2,13 +2,13 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "os/proc_files.h"
 #include "os/proc_maps.h"
 #include "symbols/image_file.h"
 
 #define HUGE_PAGE_SIZE (2 << 20)
-#define SMALL_PAGE_SIZE 4096
 #define MAX_SMALL_LOOKS 32
 #define SPOT_COUNT 32
 #define SPOT_SIZE 128
@@ -106,7 +106,7 @@ static bool place_by_neighbour(struct map_event *event, const struct map_event *
 		const struct segment *segment = &file->segments[i];
 		uint64_t bias =
 			neighbour->start - neighbour->offset + segment->offset - segment->address;
-		if (neighbour->offset >= (segment->offset & -SMALL_PAGE_SIZE) &&
+		if (neighbour->offset >= (segment->offset & -(uint64_t)getpagesize()) &&
 		    neighbour->offset < segment->offset + segment->size &&
 		    place_in(event, file, bias))
 			return true;

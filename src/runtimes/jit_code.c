@@ -242,7 +242,8 @@ struct jit_place jit_code_find(struct jit_code *code, uint64_t pc, bool is_retur
 	enum jit_frame_kind kind = kind_of(entry, pc, is_return);
 	return (struct jit_place){
 		.location = site->location,
-		.rule = kind == JIT_FRAME_NOT_BUILT    ? UNWIND_STACK_POINTER_RULE(1)
+		.rule = kind == JIT_FRAME_NOT_BUILT
+				? UNWIND_STACK_POINTER_RULE(CALL_PUSHED_SIZE / WORD_SIZE)
 			: kind == JIT_FRAME_TRAMPOLINE ? UNWIND_STACK_POINTER_RULE(2)
 						       : UNWIND_FRAME_POINTER_RULE,
 		.method_slot = kind == JIT_FRAME_INTERPRETED ? HOTSPOT_METHOD_SLOT : 0,

@@ -82,10 +82,6 @@ struct mm_struct {
 	unsigned long stack_vm; /* in pages */
 };
 
-struct thread_struct {
-	unsigned long fsbase;
-};
-
 struct list_head {
 	struct list_head *next;
 };
@@ -117,7 +113,6 @@ struct task_struct {
 	struct pid *thread_pid;
 	unsigned long sas_ss_sp;
 	unsigned long sas_ss_size;
-	struct thread_struct thread;
 	struct sched_entity se;
 	struct uprobe_task *utask;
 	struct perf_event_context *perf_event_ctxp;

@@ -3,6 +3,13 @@
 
 #include "injected/python/layout.h"
 
+#if defined(__x86_64__) || defined(BPF_FOR_x86_64)
+#include "injected/bpf/registers_x86_64.h"
+#else
+#include "injected/bpf/registers_aarch64.h"
+#endif
+
+/* Memory is copied in pieces of the smallest size that the kernel's pages can have. */
 #define SAMPLER_PAGE_SIZE 4096
 #define SAMPLER_MAX_KERNEL_FRAMES 127
 #define SAMPLER_FRAMES_PER_RECORD 32
@@ -20,14 +27,9 @@
 #define SAMPLER_THREAD_CLOCK SAMPLER_MAX_SOURCES
 #define SAMPLER_CPU_CLOCK (SAMPLER_MAX_SOURCES << 1)
 
-/* The kernel's pt_regs on x86-64. */
-struct sampler_registers {
-	unsigned long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di;
-	unsigned long orig_ax, ip, cs, flags, sp, ss;
-};
-
 struct sampler_state {
 	unsigned long ring_size;
+	unsigned long kernel_page_size;
 	unsigned long pid_namespace; /* the inode of the recorder's, in which ids are given */
 	unsigned long pid_level;     /* its depth, as the sampler last found it */
 	unsigned long foreign_limit; /* bytes to copy of a stack whose top is unknown */
@@ -125,7 +127,7 @@ struct sampler_wake {
 struct sampler_sample {
 	struct sampler_head head;
 	struct sampler_registers registers;
-	unsigned long thread_pointer;
+	unsigned long descriptor; /* tells the C library's, if it is still waiting */
 	struct sampler_wake wake;
 	unsigned long kernel_frames[SAMPLER_MAX_KERNEL_FRAMES];
 };

@@ -1,14 +1,14 @@
-# Debian keeps asm/types.h in a folder that clang does not search for BPF.
-multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+sys_root = meson.get_external_property('sys_root', '')
 compile_bpf = [find_program('clang'), '-target', 'bpf', '-mcpu=v3', '-O2', '-g', '-Wall', '-Werror',
-               '-ffreestanding', '-I', meson.project_source_root() / 'src',
-               '-idirafter', '/usr/include/' + multiarch, '-c', '@INPUT@', '-o', '@OUTPUT@']
+               '-ffreestanding', '-DBPF_FOR_' + cpu, '-I', meson.project_source_root() / 'src',
+               '--sysroot=' + sys_root + '/',
+               # Debian keeps asm/types.h in a folder that clang does not search for BPF.
+               '-idirafter', sys_root + '/usr/include/' + cpu + '-linux-gnu',
+               '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@']
 sampler_object = custom_target('sampler.bpf',
-  input: 'sampler_x86_64.bpf.c',
+  input: 'sampler.bpf.c',
   output: 'sampler.bpf',
-  depend_files: ['arguments.h', 'filters.h', 'kernel.h', 'layout.h', 'pacing.h', 'python_x86_64.h',
-                 'samples_x86_64.h', 'shared.h',
-                 'stacks_x86_64.h', 'waits.h', 'young_threads.h', python_headers],
+  depfile: 'sampler.d',
   command: compile_bpf)
 
 sources += custom_target('sampler_embedded.o',
@@ -19,7 +19,7 @@ sources += custom_target('sampler_embedded.o',
 spans_object = custom_target('spans.bpf',
   input: 'spans_x86_64.bpf.c',
   output: 'spans.bpf',
-  depend_files: ['kernel.h', 'layout.h', 'spans_layout.h'],
+  depfile: 'spans.d',
   command: compile_bpf)
 
 sources += custom_target('spans_embedded.o',

@@ -9,7 +9,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
-#include "layout.h"
+#include "processor.h"
 #include "spans_layout.h"
 
 #define MAX_OPEN_CALLS 65536
@@ -244,9 +244,10 @@ int take_probe(const struct sampler_registers *registers)
 		end_skipped_calls(thread, sp - MAX_STACK_SIZE,
 				  sp + cookie.entry_depth * sizeof(long) + 1);
 	else if (cookie.roles & PROBE_LONGJMP)
-		end_skipped_calls(thread, sp, target_of_longjmp(registers, task->thread.fsbase));
+		end_skipped_calls(thread, sp,
+				  target_of_longjmp(registers, thread_pointer_of(task)));
 	else
-		follow_call(thread, cookie, registers, task->thread.fsbase);
+		follow_call(thread, cookie, registers, thread_pointer_of(task));
 	return 0;
 }
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "samples_x86_64.h"
+#include "samples.h"
 
 /* A wait of this many periods is never dropped in favour of another. */
 #define NOTABLE_PERIODS 8
@@ -22,7 +22,7 @@ struct waiter {
 	/* The last wait that had a wake-up, sampled or not, up to when the thread ran again. */
 	unsigned long last_began_at;
 	unsigned long last_ended_at;
-	unsigned long last_call;
+	long last_call;
 	/* Of short waits, until they add up to a sample. */
 	long blocked;
 	long runnable;
@@ -103,7 +103,7 @@ static __always_inline void note_wake(void *context, struct task_struct *woken)
 	unsigned long now = bpf_ktime_get_ns(), length = now - waiter->began_at;
 	waiter->woken_at = waiter->last_ended_at = now;
 	waiter->last_began_at = waiter->began_at;
-	waiter->last_call = call_of(woken);
+	waiter->last_call = place_of(woken).call;
 	long period = (long)state.wait_period;
 	waiter->charge = waiter->was_swept ? length : round_wait(&waiter->blocked, length, period);
 	if (!waiter->charge)
@@ -181,8 +181,10 @@ static __always_inline void report_open_wait(struct task_struct *task, struct wa
 		return;
 	}
 	waiter->was_swept = true;
-	wait.flags |= read_user_state(task, &sample->registers);
-	sample->thread_pointer = task->thread.fsbase;
+	struct user_place user;
+	wait.flags |= find_user_place(task, &user);
+	read_registers(task, &sample->registers);
+	sample->descriptor = descriptor_of(task);
 	describe(&sample->head, &wait, task);
 	sample->head.kernel_depth = frames_in(
 		bpf_get_task_stack(task, sample->kernel_frames, sizeof(sample->kernel_frames), 0));

@@ -16,6 +16,12 @@
 #define PYTHON_LAST_C_OWNER 4
 #define PYTHON_MAX_THREAD_SIZE 512
 #define PYTHON_POINTER_TAGS UINT64_C(7)
+/*
+ * A thread is given by an address from its descriptor's start up to its thread pointer. On x86-64
+ * these are the same. On AArch64 the descriptor ends there, and its size differs between C
+ * libraries. The next thread's lies beyond a stack.
+ */
+#define PYTHON_DESCRIPTOR_REACH 3072
 
 /* The file that includes this defines it. `memory` is whatever that passes in. */
 PYTHON_INLINE bool python_read(void *memory, uint64_t address, void *bytes, size_t size);
@@ -46,6 +52,13 @@ PYTHON_INLINE void python_enter_thread(void *memory, const struct python_layout 
 	}
 }
 
+PYTHON_INLINE bool python_is_own_state(void *memory, const struct python_layout *layout,
+				       const struct python_walk *walk, uint64_t thread)
+{
+	uint64_t descriptor = python_word(memory, thread, layout->thread_id);
+	return descriptor && walk->thread_id - descriptor <= PYTHON_DESCRIPTOR_REACH;
+}
+
 /* `hint` is a state that the thread had before, or 0. It saves a search in a long list. */
 PYTHON_INLINE void python_start(void *memory, const struct python_runtime *runtime,
 				struct python_walk *walk, uint64_t thread_id, uint64_t hint)
@@ -57,7 +70,7 @@ PYTHON_INLINE void python_start(void *memory, const struct python_runtime *runti
 	walk->next_thread = walk->thread = walk->frame = walk->last_code = 0;
 	walk->status = PYTHON_GOES_ON;
 	walk->search_steps = 0;
-	if (first && python_word(memory, hint, layout->thread_id) == thread_id &&
+	if (first && python_is_own_state(memory, layout, walk, hint) &&
 	    python_word(memory, hint, layout->thread_interpreter) == first &&
 	    !python_word(memory, first, layout->interpreter_next))
 		python_enter_thread(memory, layout, walk, hint);
@@ -76,7 +89,7 @@ PYTHON_INLINE void python_search(void *memory, const struct python_layout *layou
 	if (++walk->search_steps >= PYTHON_MAX_SEARCH) {
 		walk->status = PYTHON_IS_BROKEN;
 	} else if (thread) {
-		if (python_word(memory, thread, layout->thread_id) == walk->thread_id)
+		if (python_is_own_state(memory, layout, walk, thread))
 			python_enter_thread(memory, layout, walk, thread);
 		walk->next_thread =
 			walk->frame ? 0 : python_word(memory, thread, layout->thread_next);

@@ -6,10 +6,8 @@
 
 #define MAX_FUNCTION_SIZE (1 << 20)
 #define MAX_ALLOCATOR_INSTRUCTIONS 16
-/* The allocators come early in _PyRuntime, but after more than a frame's locals would. */
-#define MIN_RUNTIME_OFFSET 64
-#define MAX_RUNTIME_OFFSET 4096
-#define FREE_OFFSET 32
+
+const uint16_t python_tid_offsets[] = { 720, 48, 56 };
 
 struct reader {
 	GBytes *code;
@@ -89,12 +87,9 @@ static uint64_t variable_in(const struct reader *reader, const ZydisDecodedOpera
 		return address;
 	/* A library gets the address of _PyRuntime into a register first. */
 	address = address ?: runtime + operand->mem.disp.value;
-	return address >= runtime + MIN_RUNTIME_OFFSET && address < runtime + MAX_RUNTIME_OFFSET
-		       ? address
-		       : 0;
+	return python_may_be_allocator(address, runtime) ? address : 0;
 }
 
-/* It reads two fields: the first, which is the call's first argument, and the function. */
 uint64_t python_find_allocator(const struct image_file *file, struct python_range function,
 			       uint64_t runtime)
 {
@@ -106,7 +101,7 @@ uint64_t python_find_allocator(const struct image_file *file, struct python_rang
 		for (size_t i = 0; i < reader.instruction.operand_count_visible; i++) {
 			uint64_t variable = variable_in(&reader, &operands[i], runtime);
 			if (variable)
-				return variable - (is_argument ? 0 : FREE_OFFSET);
+				return variable - (is_argument ? 0 : PYTHON_FREE_OFFSET);
 		}
 	}
 	return 0;

@@ -1,5 +1,7 @@
 #include "runtimes/python/threads.h"
 
+#include "runtimes/python/machine_code.h"
+
 #include <string.h>
 
 #include "injected/python/code.h"
@@ -269,9 +271,16 @@ struct named_thread {
 	uint64_t tid;
 };
 
+/* It starts with its own address, but for glibc's on AArch64. */
+static bool is_descriptor(struct search *search, uint64_t address, uint64_t tid)
+{
+	return python_word(search, address, 0) == address ||
+	       (uint32_t)python_word(search, address, python_tid_offsets[0]) == tid;
+}
+
 /*
- * A real thread's key is its descriptor, which starts with its own address. Libraries such as
- * gevent enter other things. Python also makes up objects for threads that it did not start.
+ * A real thread's key is its descriptor. Libraries such as gevent enter other things. Python also
+ * makes up objects for threads that it did not start.
  */
 static bool find_thread(struct search *search, const struct entries *active, uint32_t index,
 			uint32_t first_tid, struct named_thread *thread)
@@ -279,7 +288,7 @@ static bool find_thread(struct search *search, const struct entries *active, uin
 	thread->object_slot = active->values + index * active->value_stride;
 	thread->object = python_word(search, thread->object_slot, 0);
 	uint64_t key = thread->object ? read_integer(search, key_at(search, active, index)) : 0;
-	if (!key || python_word(search, key, 0) != key)
+	if (!key)
 		return false;
 	uint64_t type = type_of(search, thread->object);
 	struct entries attributes = read_attributes(search, thread->object, type);
@@ -287,7 +296,7 @@ static bool find_thread(struct search *search, const struct entries *active, uin
 	thread->tid_slot = find_slot(search, attributes, PYTHON_KEY_NATIVE_ID);
 	thread->tid = read_integer(search, python_word(search, thread->tid_slot, 0));
 	uint64_t class_name = field_of(search, type, TYPE_NAME);
-	return thread->tid && thread->tid <= MAX_TID &&
+	return thread->tid && thread->tid <= MAX_TID && is_descriptor(search, key, thread->tid) &&
 	       !has_bytes(search, class_name, "_DummyThread") &&
 	       (thread->tid == first_tid || !has_bytes(search, class_name, "_MainThread"));
 }

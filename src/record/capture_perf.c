@@ -1,10 +1,9 @@
 #include "record/capture_perf.h"
 
-#include <asm/perf_regs.h>
 #include <unistd.h>
 
 #include "os/time_namespace.h"
-#include "unwind/cursor.h"
+#include "record/user_registers.h"
 
 /* A record's size has 16 bits. The kernel takes its other parts out of this. */
 #define STACK_COPY_SIZE 65528
@@ -13,22 +12,6 @@
 /* For this long a busy machine can keep the recorder from running, whatever its priority. */
 #define LONGEST_STALL_MS 100
 #define MIN_RING_SIZE (128 << 10)
-
-/* In the order of the kernel's numbers, which is their order in a record. */
-static const struct {
-	uint8_t kernel;
-	uint8_t dwarf;
-} register_numbers[REGISTER_COUNT] = {
-	{ PERF_REG_X86_AX, REGISTER_RAX },  { PERF_REG_X86_BX, REGISTER_RBX },
-	{ PERF_REG_X86_CX, REGISTER_RCX },  { PERF_REG_X86_DX, REGISTER_RDX },
-	{ PERF_REG_X86_SI, REGISTER_RSI },  { PERF_REG_X86_DI, REGISTER_RDI },
-	{ PERF_REG_X86_BP, REGISTER_FP },   { PERF_REG_X86_SP, REGISTER_SP },
-	{ PERF_REG_X86_IP, REGISTER_PC },   { PERF_REG_X86_R8, REGISTER_R8 },
-	{ PERF_REG_X86_R9, REGISTER_R9 },   { PERF_REG_X86_R10, REGISTER_R10 },
-	{ PERF_REG_X86_R11, REGISTER_R11 }, { PERF_REG_X86_R12, REGISTER_R12 },
-	{ PERF_REG_X86_R13, REGISTER_R13 }, { PERF_REG_X86_R14, REGISTER_R14 },
-	{ PERF_REG_X86_R15, REGISTER_R15 },
-};
 
 /* Each sample takes the room of a whole copy, however small its stack is. */
 static size_t choose_ring_size(int frequency)
@@ -47,8 +30,7 @@ void capture_perf_request(struct perf_events *events, int frequency, size_t ring
 				   (attributes->exclude_kernel ? 0 : PERF_SAMPLE_CALLCHAIN);
 	attributes->exclude_callchain_user = 1;
 	attributes->sample_stack_user = STACK_COPY_SIZE;
-	for (size_t i = 0; i < REGISTER_COUNT; i++)
-		attributes->sample_regs_user |= UINT64_C(1) << register_numbers[i].kernel;
+	attributes->sample_regs_user = user_registers_perf_mask();
 	events->ring_size = ring_size ?: choose_ring_size(frequency);
 	events->min_ring_size = MIN_RING_SIZE;
 	perf_events_count_losses(events);
@@ -74,7 +56,6 @@ void capture_perf_parse(const struct perf_ring *ring, struct stack_piece *piece,
 		.weight = 1,
 		.in_kernel =
 			(record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL,
-		.registers.known = REGISTERS_ALL,
 	};
 	sample->pid = cursor_u32(&body);
 	sample->tid = cursor_u32(&body);
@@ -89,19 +70,14 @@ void capture_perf_parse(const struct perf_ring *ring, struct stack_piece *piece,
 	uint64_t abi = cursor_u64(&body);
 	if (abi == PERF_SAMPLE_REGS_ABI_NONE)
 		return;
-	uint64_t *values = sample->registers.value;
-	for (size_t i = 0; i < REGISTER_COUNT; i++)
-		values[register_numbers[i].dwarf] = cursor_u64(&body);
+	sample->registers = user_registers_from_perf(&body);
 	uint64_t room = cursor_u64(&body);
-	*piece = (struct stack_piece){ .address = values[REGISTER_SP],
+	*piece = (struct stack_piece){ .address = sample->registers.value[REGISTER_SP],
 				       .bytes = cursor_bytes(&body, room) };
 	uint64_t copied = cursor_u64(&body);
 	piece->size = MIN(copied, room);
 	sample->stack = stack_copy_of(piece, 1, copied == room ? CUT_COPY_LIMIT : CUT_STACK_HOLE);
 	sample->is_foreign_abi = abi == PERF_SAMPLE_REGS_ABI_32;
-
-	/* A system call whose stack has vanished is execve or exit. It leaves its address in %rcx.
-	 */
-	sample->has_user_state =
-		copied || !sample->in_kernel || values[REGISTER_RCX] != values[REGISTER_PC];
+	sample->has_user_state = copied || !sample->in_kernel ||
+				 !user_registers_have_outlived_stack(&sample->registers);
 }

@@ -1,22 +1,16 @@
 /* Finds the live part of the current thread's user stack, and copies it into the ring. */
 #pragma once
 
+#include "processor.h"
 #include "shared.h"
 
-#define RED_ZONE_SIZE 128
 #define PAGES_PER_RUN 48
 #define MAX_GIANT_STACK_SIZE (4UL << 30)
 #define GIANT_STACK_TOP_SIZE (64 << 10)
 #define MAX_RUNS (SAMPLER_MAX_STACK_SIZE / SAMPLER_PAGE_SIZE / PAGES_PER_RUN + 1)
 
-/* In the frame that the kernel builds for a signal handler. Such frames start 56 past a multiple
- * of 64. */
-#define SIGNAL_FRAME_PHASE 56
-#define SIGNAL_FRAME_ALIGNMENT 64
 #define SIGNAL_FRAME_MAX_DEPTH (16 << 10)
 #define SIGNAL_FRAMES_PER_RUN 16
-#define SIGNAL_FRAME_STACK_BASE 24
-#define SIGNAL_FRAME_SP 168
 
 struct span {
 	unsigned long start;
@@ -102,7 +96,7 @@ __noinline int find_signal_frame(unsigned long base, unsigned long top)
 {
 	const int run_size = SIGNAL_FRAMES_PER_RUN * SIGNAL_FRAME_ALIGNMENT;
 	unsigned long first =
-		(top - SIGNAL_FRAME_PHASE) % SIGNAL_FRAME_ALIGNMENT + SIGNAL_FRAME_ALIGNMENT;
+		(top - SIGNAL_FRAME_PHASE) % SIGNAL_FRAME_ALIGNMENT + SIGNAL_FRAME_MIN_DEPTH;
 	int depth = 0;
 #pragma clang loop unroll(disable)
 	for (int i = 0; !depth && i < SIGNAL_FRAME_MAX_DEPTH / run_size; i++, first += run_size)
@@ -116,10 +110,10 @@ static __always_inline void find_live_stack(const struct task_struct *task, unsi
 {
 	const struct mm_struct *mm = BPF_CORE_READ(task, mm);
 	unsigned long top = BPF_CORE_READ(mm, start_stack);
-	unsigned long largest = BPF_CORE_READ(mm, stack_vm) * SAMPLER_PAGE_SIZE;
+	unsigned long largest = BPF_CORE_READ(mm, stack_vm) * state.kernel_page_size;
 	if (top - sp > SAMPLER_MAX_STACK_SIZE && top - sp > largest &&
 	    task != BPF_CORE_READ(task, group_leader)) {
-		top = task->thread.fsbase;
+		top = thread_pointer_of(task);
 		largest = MAX_GIANT_STACK_SIZE;
 	}
 	if (top - sp > SAMPLER_MAX_STACK_SIZE) {

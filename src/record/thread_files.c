@@ -17,9 +17,6 @@
 #define LOWEST_ADDRESS 65536
 #define FIELDS_FROM_STATE_TO_FLAGS 6
 
-static const uint8_t argument_registers[] = { REGISTER_RDI, REGISTER_RSI, REGISTER_RDX,
-					      REGISTER_R10, REGISTER_R8,  REGISTER_R9 };
-
 void thread_files_init(struct thread_files *files, uint32_t pid, uint32_t tid)
 {
 	*files = (struct thread_files){ .pid = pid, .tid = tid, .fds = { -1, -1, -1 } };
@@ -86,7 +83,7 @@ static long find_restarted_call(const uint64_t *arguments)
 	uint64_t command = arguments[1] & FUTEX_CMD_MASK;
 	bool is_futex =
 		command != arguments[1] && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET);
-	return is_futex ? SYS_futex : SYS_poll;
+	return is_futex ? SYS_futex : SYS_ppoll;
 }
 
 /* The line is "running", or "NUMBER ARGUMENT... SP PC" with no arguments if the number is -1. */
@@ -100,9 +97,9 @@ enum call_reading thread_files_read_call(struct thread_files *files, struct bloc
 		return CALL_IS_RUNNING;
 	*call = (struct blocked_call){ .number = strtol(rest, &rest, 10) };
 	*registers = (struct registers){ 0 };
-	for (size_t i = 0; call->number >= 0 && i < G_N_ELEMENTS(argument_registers); i++) {
+	for (size_t i = 0; call->number >= 0 && i < G_N_ELEMENTS(call->arguments); i++) {
 		call->arguments[i] = strtoull(rest, &rest, 16);
-		registers_set(registers, argument_registers[i], call->arguments[i]);
+		registers_set(registers, system_call_argument_registers[i], call->arguments[i]);
 	}
 	if (call->number == SYS_restart_syscall)
 		call->number = find_restarted_call(call->arguments);

@@ -1,9 +1,7 @@
 #include "runtimes/python/thread_states.h"
 
 #include "os/proc_files.h"
-
-/* Where glibc, musl, and musl before 1.2 keep the kernel's id in a thread's descriptor. */
-static const uint16_t tid_offsets[] = { 720, 48, 56 };
+#include "runtimes/python/machine_code.h"
 
 struct known_thread {
 	struct python_thread thread;
@@ -24,9 +22,10 @@ static uint64_t read_word(const struct python_memory *memory, uint64_t address)
 static void add_thread(GHashTable *by_tid, const struct python_memory *memory,
 		       struct python_thread thread)
 {
-	for (size_t i = 0; thread.descriptor && i < G_N_ELEMENTS(tid_offsets); i++) {
+	for (size_t i = 0; thread.descriptor && i < G_N_ELEMENTS(python_tid_offsets); i++) {
 		struct known_thread known = { .thread = thread,
-					      .tid_address = thread.descriptor + tid_offsets[i] };
+					      .tid_address =
+						      thread.descriptor + python_tid_offsets[i] };
 		void *tid = GUINT_TO_POINTER((uint32_t)read_word(memory, known.tid_address));
 		/* A state that waits for its thread to start has the descriptor of its maker. */
 		g_hash_table_insert(by_tid, tid, g_memdup2(&known, sizeof(known)));

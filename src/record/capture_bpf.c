@@ -11,6 +11,7 @@
 #include "os/cleanup.h"
 #include "os/error.h"
 #include "os/time_namespace.h"
+#include "record/user_registers.h"
 
 #define MIN_RING_SIZE (16 << 20)
 #define BURST_RING_SIZE (64 << 20)
@@ -35,6 +36,7 @@ struct capture_bpf {
 	int naming_program;
 	int ring;
 	size_t ring_size;
+	size_t page_size;
 	struct mapped state;	/* a struct sampler_state */
 	struct mapped consumer; /* our position */
 	struct mapped producer; /* a page with the kernel's position, then the records */
@@ -77,7 +79,7 @@ static bool load(struct capture_bpf *capture, struct bpf_needs needs, GError **e
 		return false;
 	capture->naming_program = bpf_programs_fd(programs, "name_symbol");
 	capture->ring = bpf_programs_map_fd(programs, "ring");
-	size_t page = SAMPLER_PAGE_SIZE;
+	size_t page = capture->page_size;
 	return (map_memory(&capture->state, bpf_programs_map_fd(programs, ".bss"), page,
 			   PROT_READ | PROT_WRITE, 0) &&
 		map_memory(&capture->consumer, capture->ring, page, PROT_READ | PROT_WRITE, 0) &&
@@ -98,11 +100,13 @@ struct capture_bpf *capture_bpf_new(struct bpf_needs needs, GError **error)
 	AUTO(capture_bpf) capture = g_new0(struct capture_bpf, 1);
 	capture->pieces = g_array_new(false, false, sizeof(struct stack_piece));
 	capture->python_frames = g_array_new(false, false, sizeof(struct python_frame));
-	capture->ring_size = choose_ring_size(needs);
+	capture->page_size = getpagesize();
+	capture->ring_size = MAX(choose_ring_size(needs), capture->page_size);
 	if (!load(capture, needs, error))
 		return NULL;
 	*state_of(capture) = (struct sampler_state){
 		.ring_size = capture->ring_size,
+		.kernel_page_size = capture->page_size,
 		.pid_namespace = namespace.st_ino,
 		.thins_floods = needs.room_for_bursts,
 		.foreign_limit = FIRST_FOREIGN_LIMIT,
@@ -262,7 +266,7 @@ static uint64_t write_position(const struct capture_bpf *capture)
 /* Moves `*position` past a record and returns it, or NULL if it is still being written. */
 static const void *next_record(const struct capture_bpf *capture, uint64_t *position)
 {
-	const uint8_t *records = (const uint8_t *)capture->producer.memory + SAMPLER_PAGE_SIZE;
+	const uint8_t *records = (const uint8_t *)capture->producer.memory + capture->page_size;
 	const struct ring_header *header =
 		(const void *)(records + (*position & (capture->ring_size - 1)));
 	uint32_t word = __atomic_load_n(&header->size_and_flags, __ATOMIC_ACQUIRE);
@@ -296,24 +300,13 @@ enum capture_state capture_bpf_peek(struct capture_bpf *capture, int64_t *time)
 	return state;
 }
 
-static struct registers convert_registers(const struct sampler_registers *from)
+static struct blocked_call convert_call(const struct sampler_registers *saved, unsigned flags)
 {
-	return (struct registers){
-		.value = { from->ax, from->dx, from->cx, from->bx, from->si, from->di, from->bp,
-			   from->sp, from->r8, from->r9, from->r10, from->r11, from->r12, from->r13,
-			   from->r14, from->r15, from->ip },
-		.known = REGISTERS_ALL,
-	};
-}
-
-static struct blocked_call convert_call(const struct sampler_registers *from, unsigned flags)
-{
-	bool is_known = (flags & (SAMPLER_HAS_USER | SAMPLER_32_BIT)) == SAMPLER_HAS_USER;
-	return (struct blocked_call){
-		.number = is_known ? (long)from->orig_ax : -1,
-		.arguments = { from->di, from->si, from->dx, from->r10, from->r8, from->r9 },
-		.is_uninterruptible = flags & SAMPLER_UNINTERRUPTIBLE,
-	};
+	struct blocked_call call = { .number = -1 };
+	if ((flags & (SAMPLER_HAS_USER | SAMPLER_32_BIT)) == SAMPLER_HAS_USER)
+		call = user_registers_call_from_bpf(saved);
+	call.is_uninterruptible = flags & SAMPLER_UNINTERRUPTIBLE;
+	return call;
 }
 
 /* `frames` may be NULL. */
@@ -396,9 +389,9 @@ static void parse(const struct capture_bpf *capture, uint64_t position, GArray *
 	if (sample->is_same_wait)
 		return;
 	const struct sampler_sample *whole = (const struct sampler_sample *)record;
-	sample->registers = convert_registers(&whole->registers);
+	sample->registers = user_registers_from_bpf(&whole->registers);
 	sample->kernel_frames = whole->kernel_frames;
-	sample->thread_pointer = whole->thread_pointer;
+	sample->descriptor = whole->descriptor;
 	sample->call = convert_call(&whole->registers, record->flags);
 	if (source == SAMPLER_WAKES)
 		sample->wake = (struct captured_wake){

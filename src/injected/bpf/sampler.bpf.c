@@ -8,17 +8,12 @@
 /* Without a licence that it accepts, the kernel withholds the helpers that read memory. */
 char licence[] SEC("license") = "Dual MIT/GPL";
 
-struct event_context {
-	struct sampler_registers interrupted;
-	unsigned long period;
-};
-
 /* A cookie would be lost when the event is inherited, so the source is among its attributes. */
 SEC("perf_event")
 int take_sample(struct event_context *context)
 {
 	const struct bpf_perf_event_data_kern *inner = (const void *)context;
-	bool is_in_user = context->interrupted.cs & 3;
+	bool is_in_user = interrupted_user(context);
 	const struct perf_event *event = BPF_CORE_READ(inner, event);
 	unsigned int flags = is_in_user ? 0 : SAMPLER_IN_KERNEL;
 	if (!is_turn_of(event, &flags))
@@ -26,7 +21,7 @@ int take_sample(struct event_context *context)
 	sample_current(context, &(struct occasion){
 					BPF_CORE_READ(event, attr.sig_data) % SAMPLER_MAX_SOURCES,
 					flags, context->period,
-					.leaf = is_in_user ? context->interrupted.ip : 0, true });
+					.leaf = is_in_user ? interrupted_pc(context) : 0, true });
 	return 0;
 }
 

@@ -4,12 +4,8 @@
 #include "arguments.h"
 #include "filters.h"
 #include "pacing.h"
-#include "python_x86_64.h"
+#include "python.h"
 
-#define USER_32_BIT_CODE_SEGMENT 0x23
-#define FUTEX_CALL 202
-#define BREAKPOINT 0xcc
-#define MAX_INSTRUCTION_SIZE 15
 #define PAGE_BUDGET_UNDER_PRESSURE 4
 
 struct occasion {
@@ -63,46 +59,49 @@ static __always_inline void describe(struct sampler_head *head, const struct occ
 }
 
 /*
- * A thread in a probe stands just past the breakpoint, and then in a copy of the probed instruction
- * that has no unwind tables.
+ * A thread in a probe stands at or past the breakpoint, and then in a copy of the probed
+ * instruction that has no unwind tables.
  */
 static __always_inline void step_out_of_probe(const struct task_struct *task,
-					      struct sampler_registers *user, bool is_in_kernel)
+					      struct user_place *user, bool is_in_kernel)
 {
 	const struct uprobe_task *probing =
 		bpf_core_field_exists(task->utask) ? BPF_CORE_READ(task, utask) : NULL;
 	if (!probing)
 		return;
-	unsigned long offset = user->ip - BPF_CORE_READ(probing, xol_vaddr);
-	unsigned char previous = 0;
+	unsigned long offset = user->pc - BPF_CORE_READ(probing, xol_vaddr);
 	if (offset <= MAX_INSTRUCTION_SIZE)
-		user->ip = BPF_CORE_READ(probing, vaddr) + offset;
-	else if (is_in_kernel && (long)user->orig_ax < 0 &&
-		 !bpf_probe_read_user(&previous, sizeof(previous), (const void *)(user->ip - 1)))
-		user->ip -= previous == BREAKPOINT;
+		user->pc = BPF_CORE_READ(probing, vaddr) + offset;
+	else if (is_in_kernel && user->call < 0)
+		user->pc -= distance_past_breakpoint(user->pc);
 }
 
 /* Returns flags. Late in exit there is no memory, and inside execve the new memory has no code yet.
  */
-static __always_inline unsigned int read_user_state(struct task_struct *task,
-						    struct sampler_registers *user)
+static __always_inline unsigned int find_user_place(struct task_struct *task,
+						    struct user_place *user)
 {
 	if (!BPF_CORE_READ(task, mm, start_code))
 		return 0;
-	bpf_probe_read_kernel(user, sizeof(*user), (const void *)bpf_task_pt_regs(task));
-	return SAMPLER_HAS_USER |
-	       ((unsigned short)user->cs == USER_32_BIT_CODE_SEGMENT ? SAMPLER_32_BIT : 0);
+	*user = place_of(task);
+	return SAMPLER_HAS_USER | (user->is_32_bit ? SAMPLER_32_BIT : 0);
+}
+
+/* They go straight into the record, since the kernel's stack has no room for them. */
+static __always_inline void read_registers(struct task_struct *task, struct sampler_registers *to)
+{
+	bpf_probe_read_kernel(to, sizeof(*to), (const void *)bpf_task_pt_regs(task));
 }
 
 /* Returns `flags` with more of them. Being apart, it keeps the verifier's paths from multiplying.
  */
-__noinline unsigned int look_at_user(struct sampler_registers *user, struct stack_spans *spans,
+__noinline unsigned int look_at_user(struct user_place *user, struct stack_spans *spans,
 				     unsigned int flags)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	if (!user || !spans || flags & SAMPLER_OUTSIDE)
 		return flags;
-	flags |= read_user_state(task, user);
+	flags |= find_user_place(task, user);
 	if ((flags & (SAMPLER_HAS_USER | SAMPLER_32_BIT)) == SAMPLER_HAS_USER) {
 		step_out_of_probe(task, user, flags & SAMPLER_IN_KERNEL);
 		flags |= find_stacks(user->sp, spans);
@@ -115,28 +114,16 @@ static __always_inline unsigned int frames_in(long size)
 	return size > 0 ? (unsigned long)size / sizeof(long) : 0;
 }
 
-static __always_inline unsigned long call_of(struct task_struct *task)
-{
-	unsigned long number = 0;
-	bpf_probe_read_kernel(&number, sizeof(number),
-			      &((const struct sampler_registers *)bpf_task_pt_regs(task))->orig_ax);
-	return number;
-}
-
 static __always_inline void describe_wake(struct sampler_wake *wake,
 					  const struct occasion *occasion,
 					  const struct task_struct *waker)
 {
 	struct task_struct *woken = occasion->woken;
-	const struct sampler_registers *call = (const void *)bpf_task_pt_regs(woken);
 	wake->waker_blocked_ago = occasion->waker_blocked_ago;
 	wake->waker_resumed_ago = occasion->waker_resumed_ago;
 	wake->futex = 0;
-	if (call_of(woken) == FUTEX_CALL) {
-		bpf_probe_read_kernel(&wake->futex, sizeof(wake->futex), &call->di);
-		bpf_probe_read_kernel(&wake->futex_operation, sizeof(wake->futex_operation),
-				      &call->si);
-	}
+	if (place_of(woken).call == FUTEX_CALL)
+		read_futex_call(woken, wake);
 	wake->was_for_disk = BPF_CORE_READ_BITFIELD_PROBED(woken, in_iowait);
 	wake->waiter_pid = pid_of(woken);
 	wake->waiter_tid = recorders_id((unsigned long)BPF_CORE_READ(woken, thread_pid));
@@ -151,7 +138,7 @@ static __always_inline void sample_current(void *context, struct occasion *occas
 	unsigned int paced = pace_weight(occasion->source);
 	if (!paced)
 		return;
-	struct sampler_registers user = { 0 };
+	struct user_place user = { 0 };
 	struct stack_spans spans = { 0 };
 	occasion->flags = look_at_user(&user, &spans, occasion->flags);
 
@@ -169,7 +156,9 @@ static __always_inline void sample_current(void *context, struct occasion *occas
 	struct sampler_head *head = &sample->head;
 	describe(head, occasion, task);
 	head->weight = weight * paced;
-	sample->registers = user;
+	if (occasion->flags & SAMPLER_HAS_USER)
+		read_registers(task, &sample->registers);
+	set_pc(&sample->registers, user.pc);
 	if (occasion->woken)
 		describe_wake(&sample->wake, occasion, task);
 	if (occasion->flags & SAMPLER_IN_KERNEL)
@@ -187,7 +176,7 @@ static __always_inline void sample_current(void *context, struct occasion *occas
 				   copy_span(spans.top.start, spans.top.end, stream);
 	if (state.has_pythons &&
 	    (head->flags & (SAMPLER_HAS_USER | SAMPLER_RING_FULL)) == SAMPLER_HAS_USER)
-		head->part_count += copy_python(head->pid, user.ip, stream);
+		head->part_count += copy_python(head->pid, user.pc, stream);
 	if ((head->flags & (SAMPLER_HAS_USER | SAMPLER_RING_FULL)) == SAMPLER_HAS_USER)
 		head->part_count += copy_arguments(head->pid, stream);
 

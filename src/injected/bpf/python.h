@@ -6,7 +6,7 @@
 #pragma once
 
 #include "injected/python/code.h"
-#include "stacks_x86_64.h"
+#include "stacks.h"
 
 #define KNOWN_CODE_COUNT (1 << 15)
 #define KNOWN_THREAD_COUNT (1 << 12)
@@ -249,8 +249,8 @@ static long note_file(struct task_struct *task, struct vm_area_struct *area, voi
 	const struct inode *inode = BPF_CORE_READ(area, vm_file, f_inode);
 	process->file = (struct sampler_choice){ BPF_CORE_READ(inode, i_ino),
 						 BPF_CORE_READ(inode, i_size) };
-	process->file_start =
-		BPF_CORE_READ(area, vm_start) - BPF_CORE_READ(area, vm_pgoff) * SAMPLER_PAGE_SIZE;
+	process->file_start = BPF_CORE_READ(area, vm_start) -
+			      BPF_CORE_READ(area, vm_pgoff) * state.kernel_page_size;
 	return 0;
 }
 
@@ -295,7 +295,7 @@ __noinline int copy_python(unsigned int pid, unsigned long pc, unsigned int stre
 	python->runtime.address += file_start;
 	python->process_key = key;
 	python->record_count = 1;
-	start_python(python, task->thread.fsbase);
+	start_python(python, descriptor_of(task));
 #pragma clang loop unroll(disable)
 	for (int i = 0; i < PYTHON_MAX_DEPTH / SAMPLER_FRAMES_PER_RECORD; i++) {
 		if (!copy_next_frames(python))

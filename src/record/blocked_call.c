@@ -20,9 +20,32 @@ static enum wait_kind futex_kind(const struct blocked_call *call)
 	return is_mutex ? WAIT_LOCK : WAIT_THREAD;
 }
 
-static enum wait_kind interruptible_kind(const struct blocked_call *call)
+/* Newer processors lack the older calls. Their successors wait in the same way. */
+static long newest_number(const struct blocked_call *call)
 {
 	switch (call->number) {
+#ifdef SYS_poll
+	case SYS_epoll_wait:
+		return SYS_epoll_pwait;
+	case SYS_open:
+		return SYS_openat;
+	case SYS_pause:
+		return SYS_rt_sigsuspend;
+	case SYS_poll:
+		return SYS_ppoll;
+	case SYS_select:
+		return SYS_pselect6;
+	case SYS_vfork:
+		return SYS_clone;
+#endif
+	default:
+		return call->number;
+	}
+}
+
+static enum wait_kind interruptible_kind(const struct blocked_call *call)
+{
+	switch (newest_number(call)) {
 	case SYS_futex:
 		return futex_kind(call);
 	case SYS_futex_waitv:
@@ -38,18 +61,14 @@ static enum wait_kind interruptible_kind(const struct blocked_call *call)
 			       : WAIT_OTHER;
 	case SYS_nanosleep:
 	case SYS_clock_nanosleep:
-	case SYS_pause:
 	case SYS_rt_sigsuspend:
 	case SYS_rt_sigtimedwait:
 		return WAIT_SLEEP;
 	/* Without descriptors, these are an old way to sleep. */
-	case SYS_poll:
 	case SYS_ppoll:
 		return (unsigned)call->arguments[1] ? WAIT_POLL : WAIT_SLEEP;
-	case SYS_select:
 	case SYS_pselect6:
 		return (int)call->arguments[0] ? WAIT_POLL : WAIT_SLEEP;
-	case SYS_epoll_wait:
 	case SYS_epoll_pwait:
 	case SYS_epoll_pwait2:
 	case SYS_io_uring_enter:
@@ -67,7 +86,6 @@ static enum wait_kind interruptible_kind(const struct blocked_call *call)
 	case SYS_write:
 	case SYS_writev:
 	case SYS_pwritev2:
-	case SYS_open:
 	case SYS_openat:
 	case SYS_sendfile:
 	case SYS_splice:
@@ -94,8 +112,7 @@ static enum wait_kind interruptible_kind(const struct blocked_call *call)
 
 static enum wait_kind uninterruptible_kind(const struct blocked_call *call)
 {
-	switch (call->number) {
-	case SYS_vfork:
+	switch (newest_number(call)) {
 	case SYS_clone:
 	case SYS_clone3:
 		return WAIT_CHILD;
