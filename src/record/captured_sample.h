@@ -45,6 +45,8 @@ struct captured_sample {
 	bool has_user_state;
 	bool is_foreign_abi;
 	struct registers registers;
+	uint64_t blurred_return; /* or 0; a frame with this return address is shown at the next */
+	uint32_t blurred_location;
 	struct stack_copy stack;
 	struct stack_piece arguments; /* of a young process, now and then; else empty */
 	struct python_stack python;   /* the code that is new in it lies in `stack` */

@@ -10,14 +10,8 @@
  */
 #pragma once
 
-#include "record/captured_sample.h"
-#include "record/live_stack.h"
-#include "recording/recording.h"
+#include "record/walk_trial.h"
 
-struct frame_pointers;
-struct frame_pointers *frame_pointers_new(struct recording *recording);
-void frame_pointers_free(struct frame_pointers *pointers);
-
-/* Sets the register in `sample`. Leaves it unknown if no walk needs it, or if it cannot be told. */
-void frame_pointers_recover(struct frame_pointers *pointers, struct live_process *process,
-			    struct captured_sample *sample, struct live_stack *memory);
+/* Sets the register in the sample. Leaves it unknown if no walk needs it, or if it cannot be told.
+ */
+void frame_pointers_recover(struct walk_trial *trial);

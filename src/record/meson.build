@@ -12,6 +12,7 @@ sources += files(
   'image_filter.c',
   'kernel_time.c',
   'kernel_types.c',
+  'leaf_callers.c',
   'live_stack.c',
   'look_timer.c',
   'perf_events.c',
@@ -39,5 +40,6 @@ sources += files(
   'waits.c',
   'wake_sources.c',
   'wakers.c',
+  'walk_trial.c',
   'young_threads.c',
 )

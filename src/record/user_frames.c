@@ -131,7 +131,10 @@ static bool keep(struct walk *walk, const struct walk_frame *frame)
 	if (is_in_agent(state, frame))
 		return true;
 	const uint64_t *values = frame->registers.value;
-	g_array_append_vals(state->locations, &frame->id, 1);
+	const struct captured_sample *sample = state->sample;
+	bool is_blurred = !CALL_PUSHED_SIZE && values[REGISTER_PC] == sample->blurred_return;
+	g_array_append_vals(state->locations, is_blurred ? &sample->blurred_location : &frame->id,
+			    1);
 	if (state->python_hosts)
 		g_array_append_vals(
 			state->python_hosts,
@@ -174,11 +177,19 @@ bool user_frames_lacks_pointer(const struct walk_frame *frame)
 		(rule->kind == RULE_PLAIN && rule->cfa_register == REGISTER_FP));
 }
 
+bool user_frames_lacks_return(const struct walk_frame *frame)
+{
+	return !frame->is_return && frame->rule.kind == RULE_PLAIN &&
+	       !saved_return_slot(frame->rule.saved) &&
+	       !(frame->registers.known & REGISTER_BIT(REGISTER_RETURN));
+}
+
 static enum cut_reason finish(struct sample_walk *state, const struct stack_copy *stack)
 {
 	enum walk_status status = walk_to_end(&state->walk);
 	if (status != WALK_AT_ENTRY && state->sample->is_still_waiting &&
-	    user_frames_lacks_pointer(state->walk.frame))
+	    (user_frames_lacks_pointer(state->walk.frame) ||
+	     user_frames_lacks_return(state->walk.frame)))
 		return stack->reason_if_short;
 	switch (status) {
 	case WALK_AT_ENTRY:

@@ -20,6 +20,8 @@ bool user_frames_list(struct recording *recording, struct live_process *process,
 
 /* Whether a walk may have ended at this frame because its frame pointer is not known. */
 bool user_frames_lacks_pointer(const struct walk_frame *frame);
+/* The same for a return address that is still in a register. */
+bool user_frames_lacks_return(const struct walk_frame *frame);
 
 /* The user frames of a sample, found ahead of its turn. They hold while the mappings are the same.
  */

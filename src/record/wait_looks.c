@@ -6,6 +6,7 @@
 #include "link/agent_process.h"
 #include "os/clock.h"
 #include "record/frame_pointers.h"
+#include "record/leaf_callers.h"
 #include "record/stack_walker.h"
 #include "record/wait_labels.h"
 #include "record/waits.h"
@@ -18,7 +19,8 @@ struct wait_looks {
 	struct recording *recording;
 	struct stack_walker *walker;
 	struct wait_labels *labels;
-	struct frame_pointers *frame_pointers;
+	struct walk_trials trials;
+	struct leaf_callers leaf_callers;
 	GHashTable *confirmed; /* by stack: whether its last wait was uninterruptible */
 	bool must_list_mappings;
 	bool has_told_of_refusal;
@@ -32,7 +34,8 @@ struct wait_looks *wait_looks_new(struct recording *recording, bool must_list_ma
 	looks->recording = recording;
 	looks->walker = stack_walker_new(recording);
 	looks->labels = wait_labels_new(recording);
-	looks->frame_pointers = frame_pointers_new(recording);
+	walk_trials_init(&looks->trials, recording);
+	leaf_callers_init(&looks->leaf_callers);
 	looks->confirmed = g_hash_table_new(NULL, NULL);
 	looks->must_list_mappings = must_list_mappings;
 	return looks;
@@ -41,7 +44,8 @@ struct wait_looks *wait_looks_new(struct recording *recording, bool must_list_ma
 void wait_looks_free(struct wait_looks *looks)
 {
 	g_hash_table_unref(looks->confirmed);
-	frame_pointers_free(looks->frame_pointers);
+	leaf_callers_deinit(&looks->leaf_callers);
+	walk_trials_deinit(&looks->trials);
 	wait_labels_free(looks->labels);
 	stack_walker_free(looks->walker);
 	g_free(looks);
@@ -129,7 +133,12 @@ static struct wait_place unwind(struct wait_looks *looks, struct live_process *p
 				const struct captured_sample *sample)
 {
 	struct captured_sample whole = *sample;
-	frame_pointers_recover(looks->frame_pointers, process, &whole, &looks->memory);
+	struct walk_trial trial = { .trials = &looks->trials,
+				    .process = process,
+				    .sample = &whole,
+				    .memory = &looks->memory };
+	leaf_callers_recover(&looks->leaf_callers, &trial);
+	frame_pointers_recover(&trial);
 	enum cut_reason cut;
 	uint32_t stack =
 		stack_walker_walk_in(looks->walker, process, &whole, &looks->memory.copy, &cut);
