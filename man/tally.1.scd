@@ -29,6 +29,18 @@ says how many stacks were cut and how many samples were lost.
 
 *tally doctor* says what works for you on this machine, and how to unlock the rest.
 
+# GAPS
+
+Every report says what its profile lacks. Tally finds that out from the kernel:
+
+- A descendant that never joined the recording is a gap once it has used 5 ms of CPU time, or has
+  been seen three times. To keep orphans in sight, the recorder adopts them.
+- Samples are compared with the kernel's account of CPU time. Sampling is random, so a difference is
+  a gap from 15% and 20 samples on.
+- *heap* compares each process's anonymous memory with the peak that it saw. It allows for twice that
+  peak, for scattered small blocks and for 16 MiB more, or with *--sample* for eight times the peak
+  and 64 samples more.
+
 # EXIT STATUS
 
 *record*, *heap*, *count* and *stat* exit with the status of the command that they ran, or with
@@ -76,15 +88,25 @@ says how many stacks were cut and how many samples were lost.
 
 _profile.tally_
 	The profile that is written and read unless another is named. Only its owner can read it.
+	A symbolic link at that path is renamed, and its target left alone. If the command deletes the
+	file, or overwrites one of up to 64 MiB, Tally puts it back or else exits with 125.
 
 _profile.tally.old_, _profile.tally.failed_
 	The profile before it. That of a failed run does not displace a good one.
 
 _profile.PID.tally_
-	The profile of a recorder that found its path in use by another.
+	The profile of a recorder that found its path in use by another. Tally knows the tasks of
+	*make -j*, *ninja*, *xargs -P*, *parallel*, *mpirun* and Slurm by their ancestors.
 
 _~/.cache/tally_
-	What is costly to read from debug files and the kernel, up to 256 MiB. It is safe to delete.
+	What is costly to read from debug files and the kernel, up to 256 MiB in 2,000 files. It is safe
+	to delete, and a rebuilt program never gets old names. Split DWARF is not kept. The folder must
+	be yours and writable only by you, so under *sudo -E* there is no cache.
+
+_$TMPDIR/tally-UID/_, _/tmp/tally-UID/_
+	The small files that *heap*, *count*, the timer capture and Java load into a program. They stay
+	for descendants that outlive the recorder. Where both places are read-only or *noexec*, the
+	files are kept in memory.
 
 @CONFIGURATION@
 	The settings of the service; see *tally.conf*(5).

@@ -98,7 +98,8 @@ def typeset(name: str, page: Page, version: str) -> str:
         raise ValueError(f"scdoc refuses the page {name}: {result.stderr.strip()}")
     # Options and paths must be fit to paste: no hyphenation, and ASCII for each dash.
     roff = result.stdout.replace("\n.TH ", "\n.nr HY 0\n.TH ")
-    return re.sub(r"(?m)^[^.\n].*", lambda line: re.sub(r"(?<!\\)-", r"\\-", line[0]), roff)
+    dash = re.compile(r"(?<!\\)(?<!\\h')-")  # A list moves its bullets left with \h'-04'.
+    return re.sub(r"(?m)^[^.\n].*", lambda line: dash.sub(r"\\-", line[0]), roff)
 
 
 def manual_pages(program: Program, written: Path, places: dict[str, Path]) -> dict[str, str]:
