@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 
-from bench import page
+from bench import digest, page
 from bench.context import Context, Workload
 from bench.figures import MISSED
 from bench.runner import Budget, run_suite
@@ -22,8 +22,7 @@ SUITES = {suite.__name__.rpartition(".")[2]: suite
           for suite in (scale, fleet, compare, formats, report, cache, sharing, count, feedback,
                         viewer, cost, daemon, wall, spans, python, heap, attach, record, builds)}
 AGAINST = "builds"  # the suite that compares two builds, and has no place in the page
-ROOT = Path(__file__).resolve().parents[1]
-PAGE, README = ROOT / "docs" / "performance.md", ROOT / "README.md"
+RESULTS, PAGE, README = digest.RESULTS, digest.PAGE, digest.ROOT / "README.md"
 MISSED_STATUS, FAILED_STATUS = 1, 2
 
 
@@ -49,7 +48,7 @@ def parse_arguments(words: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("--smoke", action="store_true",
                         help="run everything once on tiny inputs, only to see that it works")
     parser.add_argument("--write", action="store_true",
-                        help="put the results into docs/performance.md and the README")
+                        help="update bench/results.md, docs/performance.md and the README")
     parser.add_argument("--build", type=Path, default=Path("build"), metavar="DIR",
                         help="the build directory whose tally is measured (default: build)")
     parser.add_argument("--against", type=Path, metavar="DIR",
@@ -87,7 +86,8 @@ def find_mistake(arguments: argparse.Namespace) -> str | None:
 def write(name: str, results: page.Results) -> None:
     """What a failed workload leaves goes into the page, which says so, but makes no headline."""
     if results.figures:
-        page.replace_block(PAGE, name, page.render(results))
+        page.replace_block(RESULTS, name, page.render(results))
+        digest.write(RESULTS, PAGE)
     if results.figures and hasattr(SUITES[name], "headline"):
         text = (f"The last run of the benchmark `{name}` failed in part." if results.failed
                 else SUITES[name].headline(results.figures))

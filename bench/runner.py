@@ -64,7 +64,8 @@ def time_limit(seconds: float) -> Iterator[None]:
 def describe_setting(context: Context, peers: Iterable[str]) -> str:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     kernel = platform.release().partition("-")[0]
-    versions = ", ".join(context.output(line).strip() for line in ["tally --version", *peers])
+    versions = ", ".join(context.output(line).strip().partition("\n")[0]
+                         for line in ["tally --version", *peers])
     if context.is_smoke:
         return f"A smoke run with {versions}. Its inputs are tiny, and its figures mean nothing."
     return (f"Measured on {time.strftime('%Y-%m-%d')} with {versions}.\n"

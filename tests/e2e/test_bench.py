@@ -2,13 +2,14 @@
 import itertools
 import math
 import random
+import shutil
 import sys
 from types import ModuleType
 
 import pytest
 
 from bench import __main__ as command
-from bench import intervals, page
+from bench import digest, intervals, page
 from bench.context import Context, Workload
 from bench.figures import Figure
 from bench.intervals import Interval
@@ -190,11 +191,52 @@ def test_headlines(suite, values, phrases):
 def test_the_pages_have_a_place_for_each_suite():
     for name, suite in command.SUITES.items():
         if name != command.AGAINST:
+            page.split_at_block(command.RESULTS, name)
             page.split_at_block(command.PAGE, name)
         if hasattr(suite, "headline"):
             page.split_at_block(command.README, name)
     with pytest.raises(page.MissingMarkers, match="<!-- bench absent -->"):
         page.split_at_block(command.PAGE, "absent")
+
+
+def test_the_short_page_has_each_target_and_its_commands():
+    def speed(engine, workload, value, low, high):
+        return Figure(f"`{engine}`: speed", value, "{}", ["peer $P", f"tally {engine} -- $P"],
+                      ("≥", 10), interval=Interval(low, value, high), workload=workload)
+
+    figures = [speed("heap", "gzip", 12, 11, 13), speed("heap", "xz", 8, 7, 9),
+               speed("count", "gzip", 11, 9, 13), speed("count", "xz", 20, 19, 21),
+               Figure("aside", 1, "{}", ["tally info"], workload="gzip"),
+               *(Figure("size", size, "{:,} kB", ["ls"], ("<", 5000), workload=f"file{size}")
+                 for size in (1200, 30, 900, 4)),
+               Figure("size", 7, "{} kB", ["ls"], ("<", 5), workload="tiny")]
+    results = page.Results("Today.", figures, {"P": {"gzip": "gzip a", "xz": "xz a"}}, ["make a"],
+                           ["zstd"])
+    assert digest.condense(page.render(results) + "\n") == """\
+**These workloads failed, and lack figures: zstd.**
+
+| Figure | Target | Measured |
+|---|---|---|
+| speed | ≥ 10 | **Missed:** `heap` xz 8. Undecided: `count` gzip 11. Met: `heap` gzip 12; \
+`count` xz 20 |
+| size | < 5,000 kB | Met: 4 kB to 1,200 kB |
+| size (tiny) | < 5 kB | **Missed:** 7 kB |
+
+    peer $P
+    tally {heap,count} -- $P
+    ls
+    # $P: gzip a; xz a"""
+
+
+def test_joined_commands_stand_for_none_that_did_not_run():
+    assert digest.join_alike(["run a 1", "run b 1", "run b 2", "run c 1", "walk c 1"]) == [
+        "run {a,b,c} 1", "run b 2", "walk c 1"]
+
+
+def test_the_short_page_is_in_step_with_the_results(tmp_path):
+    copy = shutil.copy(command.PAGE, tmp_path / "page")
+    digest.write(command.RESULTS, copy)
+    assert copy.read_text() == command.PAGE.read_text(), "run python3 -m bench.digest"
 
 
 def test_the_printed_line_is_what_runs(tmp_path, build_directory):
@@ -235,9 +277,10 @@ def bench(monkeypatch, tmp_path, build_directory):
               "partly": suite(bad=lambda context: context.measure("false"), small=giving(2)),
               "good": suite(small=giving(3)), "missing": suite(large=giving(9))}
     monkeypatch.setattr(command, "SUITES", suites)
-    for name in "PAGE", "README":
+    for name in "RESULTS", "PAGE", "README":
         monkeypatch.setattr(command, name, tmp_path / name)
-        (tmp_path / name).write_text("Prose.\n".join(block(suite, "old") for suite in suites))
+        (tmp_path / name).write_text("Prose.\n".join(
+            block(suite, "old") for suite in [digest.SETTING, *suites]))
     return lambda *words: command.main(["--build", str(build_directory), *words])
 
 
@@ -245,19 +288,24 @@ def test_a_suite_writes_only_its_own_blocks_and_only_when_asked(bench):
     before = command.PAGE.read_text()
     assert bench("good") == 0
     assert bench("good", "missing") == 1
-    assert command.PAGE.read_text() == command.README.read_text() == before
+    assert {path.read_text() for path in (command.RESULTS, command.PAGE, command.README)} == {
+        before}
     assert bench("good", "--write") == 0
     assert command.README.read_text() == before.replace(block("good", "old"),
                                                         block("good", "\nIt is 3.\n"))
-    assert "| size | small | 3 | < 5 | met | 1 | 1 |" in command.PAGE.read_text()
-    page.replace_block(command.PAGE, "good", "new")
-    assert command.PAGE.read_text() == before.replace(block("good", "old"),
-                                                      block("good", "\nnew\n"))
+    assert "| size | small | 3 | < 5 | met | 1 | 1 |" in command.RESULTS.read_text()
+    short = command.PAGE.read_text()
+    assert "| size | < 5 | Met: 3 |" in short and "The machine has" in short
+    assert block("missing", "old") in short
+    page.replace_block(command.RESULTS, "good", "new")
+    assert command.RESULTS.read_text() == before.replace(block("good", "old"),
+                                                         block("good", "\nnew\n"))
 
 
 def test_a_failure_loses_no_other_results(bench, capsys):
     assert bench("--write") == 2
-    text = command.PAGE.read_text()
+    assert "failed, and lack figures: bad" in command.PAGE.read_text()
+    text = command.RESULTS.read_text()
     assert block("broken", "old") in text
     assert "failed, and lack figures: bad" in text
     assert all(row in text for row in ("| small | 2 |", "| small | 3 |", "| large | 9 |"))
