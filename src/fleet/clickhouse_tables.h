@@ -1,4 +1,4 @@
-/* Tally's tables in ClickHouse, as docs/fleet.md describes them. */
+/* Tally's tables in ClickHouse, as docs/sql.md describes them. */
 #pragma once
 
 #include "fleet/clickhouse.h"

@@ -112,7 +112,8 @@ def test_sqlite_reads_it(tally):
 def test_documented_queries_run(tally):
     write_random_profile(tally, 3, PLAIN_NAMES)
     path = export(tally, "sqlite")
-    examples = re.findall(r"```sql\n(.*?)```", (ROOT / "docs" / "formats.md").read_text(), re.S)
+    manual = (ROOT / "docs/sql.md").read_text().partition("## ClickHouse")[0]
+    examples = re.findall(r"```sql\n(.*?)```", manual, re.S)
     assert examples and all(sql(path, " " + example) for example in examples)
 
 

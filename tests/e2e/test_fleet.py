@@ -154,7 +154,7 @@ def test_diff_of_two_versions(tally, url):
 def test_manual_has_the_columns_and_its_sql_runs(tally, cluster, database, url):
     files = write_hosts(tally.directory, 2)
     tally("push", "--to", url, *files)
-    manual = (ROOT / "docs/fleet.md").read_text()
+    manual = (ROOT / "docs/sql.md").read_text().partition("## ClickHouse")[2]
     columns = cluster.shards[0].sql(
         f"SELECT name FROM system.columns WHERE database = '{database}'").split()
     assert columns and [name for name in columns if f"`{name}`" not in manual] == []

@@ -1,6 +1,6 @@
 /*
  * How far apart two runs may be with no change behind it. Samples are a random draw, and times also
- * vary with the state of the machine, which one run of each side cannot measure. See docs/diff.md.
+ * vary with the state of the machine, which one run of each side cannot measure. See tally-diff(1).
  */
 #pragma once
 

@@ -1,6 +1,6 @@
 /*
  * Compares sides that were each run several times, in pairs. The spread between the pairs measures
- * the machine's noise, which one run of each side can only assume. See docs/ci.md.
+ * the machine's noise, which one run of each side can only assume. See tally-compare(1).
  */
 #pragma once
 
