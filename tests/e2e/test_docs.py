@@ -1,10 +1,19 @@
-"""The pages for users: links lead somewhere, and the commands that they show exist."""
+"""The pages for users: links lead somewhere, and the commands that they show work."""
 import functools
 import re
+import shutil
 
-from harness import ROOT
+import pytest
+
+from harness import PARANOID, PRIVILEGED, ROOT, run
+from walkthrough import EXAMPLES, Walkthrough, typed_commands
+
+pytest_plugins = ["stores"]
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Their commands build, test or install Tally itself, which other tests do.
+ABOUT_THE_PROJECT = {"architecture", "contributing", "fuzzing", "install", "performance"}
+TESTED_APART = {"README", "first-steps", "fleet"}
 
 
 def anchors(page):
@@ -45,3 +54,60 @@ def test_shown_options_exist(tally):
              if re.match(r"-[A-Za-z]$|--[a-z]", word)]
     assert shown
     assert [row for row in shown if row[2] not in known(row[1])] == []
+
+
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"\]\(docs/([\w-]+\.md)", PAGES[0].read_text())
+    assert {*linked} == {page.name for page in (ROOT / "docs").glob("*.md")}
+
+
+@pytest.fixture(scope="module")
+def examples(tmp_path_factory):
+    folder = shutil.copytree(EXAMPLES, tmp_path_factory.mktemp("manual") / "examples")
+    shutil.copy(ROOT / "include/tally.h", folder)
+    (folder / "ids.txt").write_text("".join(f"{number}\n" for number in range(20000)))
+    script = folder / "orders.py"
+    script.write_text(script.read_text().replace("200_000", "40_000"))
+    run("make", f"CPPFLAGS=-fdebug-prefix-map={folder}=.", cwd=folder)
+    return folder
+
+
+def follow(runner, examples, page, changes=None):
+    """An ordinary user gets the timer capture, as on Debian, except for other events."""
+    is_root = PRIVILEGED and runner.user is None
+    if not is_root and PARANOID > 2 and page.stem in ("events", "perf"):
+        pytest.skip("needs perf_event_paranoid <= 2")
+    capture = {} if is_root else {r"^tally record (?!-e)": "tally record --capture timer "}
+    return Walkthrough(runner, examples, capture | (changes or {})).follow(page, is_root)
+
+
+@pytest.mark.slow(unless="user")
+def test_the_first_investigation_finds_what_it_says(any_tally, examples):
+    *_, report, listing, _, calls, _, _, instructions, time = follow(
+        any_tally, examples, ROOT / "docs/first-steps.md")
+    assert re.search(r"\(--own\):\n.*\n.* lookup ", report)
+    assert re.search(r"% +26 +if \(strcmp", listing)
+    assert int(re.search(r"% +([\d,]+)  \S+ +libc", calls)[1].replace(",", "")) > 100 * 20000
+    assert "Better: the total shrank" in instructions and "Total:" in time
+
+
+@pytest.mark.slow
+def test_the_readme_shows_a_real_report(any_tally, examples):
+    *_, report = follow(any_tally, examples, PAGES[0], {r"^make .*": "true"})[:3]
+    assert "libsqlite3.so.0" in report
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", [
+    page for page in PAGES
+    if page.stem not in ABOUT_THE_PROJECT | TESTED_APART and [*typed_commands(page)]],
+    ids=lambda page: page.stem)
+def test_shown_commands_work(any_tally, examples, page):
+    # The commands for the servers of a store are run by test_fleet.py.
+    assert follow(any_tally, examples, page, {r"^install .*force_drop_table": "true"})
+
+
+def test_the_commands_for_a_fleet_work(any_tally, examples, cluster, url):
+    printed = follow(any_tally, examples, ROOT / "docs/fleet.md",
+                     {r"'?clickhouse\+http://db[^ ]*": f"'{url}'"})
+    assert any("lookup" in text and "Total:" in text for text in printed)
