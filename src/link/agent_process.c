@@ -373,7 +373,7 @@ uint32_t agent_process_gap(const struct agent_process *process, enum gap_kind ki
 
 void agent_process_read_log(struct agent_process *process)
 {
-	if (!process->agent.end && process->memory->has_started)
+	if (!process->agent.end && __atomic_load_n(&process->memory->has_started, __ATOMIC_ACQUIRE))
 		process->agent = process->memory->agent;
 	if (!log_reader_read(&process->log, take_record, process))
 		agent_process_gap(process, GAP_PARTLY_RECORDED, "it wrote over Tally's tables");

@@ -33,8 +33,12 @@ void agent_python_consider(struct agent_python *python, struct agent_memory *mem
 		return;
 	g_clear_pointer(&python->live, live_python_free);
 	python->live = live;
-	if (!live->obstacle)
-		memory->python = live->runtime;
+	if (live->obstacle)
+		return;
+	struct python_runtime without_address = live->runtime;
+	without_address.address = 0;
+	memory->python = without_address;
+	__atomic_store_n(&memory->python.address, live->runtime.address, __ATOMIC_RELEASE);
 }
 
 bool agent_python_add_bytes(struct agent_python *python, const struct agent_bytes_record *record)

@@ -177,15 +177,13 @@ static void correct_signal_frames(const struct tracee *thread, pid_t pid, stack_
 				  stack_t programs)
 {
 	g_autofree char *bytes = g_malloc(SEARCHED_STACK_SIZE);
-	uint64_t sp = tracee_sp(thread) & -sizeof(uint64_t);
+	uint64_t sp = tracee_sp(thread) & -_Alignof(ucontext_t);
 	ssize_t size = proc_files_read_some_memory(pid, sp, bytes, SEARCHED_STACK_SIZE);
-	const size_t needed = offsetof(ucontext_t, uc_mcontext.fpregs) + sizeof(void *);
-	for (size_t at = 0; (ssize_t)(at + needed) <= size; at += sizeof(uint64_t)) {
+	for (size_t at = 0; (ssize_t)(at + SIGNAL_CONTEXT_START_SIZE) <= size; at += _Alignof(ucontext_t)) {
 		const ucontext_t *context = (const ucontext_t *)(bytes + at);
-		uint64_t frame = sp + at - offsetof(struct signal_frame, context);
 		if (context->uc_stack.ss_sp == ours.ss_sp &&
 		    context->uc_stack.ss_size == ours.ss_size &&
-		    (uint64_t)context->uc_mcontext.fpregs == frame + SIGNAL_VECTORS_OFFSET)
+		    signal_context_is_at(context, sp + at))
 			proc_files_write_memory(pid, sp + at + offsetof(ucontext_t, uc_stack),
 						&programs, sizeof(programs));
 	}

@@ -44,7 +44,7 @@ static void add_sample(struct agent_process *process, const struct agent_setting
 		.time = recording_time(process->recording, time),
 		.stack = agent_process_stack_at(process, tick->node, time, &is_cut),
 		.thread = agent_process_thread(process, tick->thread),
-		.cpu = tick->cpu % SAMPLE_MAX_CPUS + 1,
+		.cpu = tick->cpu == TICK_UNKNOWN_CPU ? 0 : tick->cpu % SAMPLE_MAX_CPUS + 1,
 	};
 	cost_add(&process->sampled_time, duration_of(periods, settings));
 	cpu_samples_add(process->recording, &sample, duration_of(periods, settings), is_cut);

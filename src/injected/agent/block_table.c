@@ -7,7 +7,7 @@ union agent_block *block_table_extend(unsigned table, uint64_t address)
 	process_lock();
 	union agent_block ***plane = &process.block_planes[block_plane(table, key)];
 	if (!*plane)
-		*plane = process_map(BLOCK_PIECES * sizeof(union agent_block *));
+		__atomic_store_n(plane, process_map(BLOCK_PIECES * sizeof(union agent_block *)), __ATOMIC_RELEASE);
 	if (*plane && !(*plane)[block_piece(key)]) {
 		union agent_block *piece = process_map(BLOCK_TABLE_ENTRIES * sizeof(*piece));
 		struct agent_block_table_record record = {
@@ -19,7 +19,7 @@ union agent_block *block_table_extend(unsigned table, uint64_t address)
 		};
 		if (piece && (table == RESOURCE_HEAP || is_dense))
 			process_log(RECORD_BLOCK_TABLE, &record, sizeof(record), NULL);
-		(*plane)[block_piece(key)] = piece;
+		__atomic_store_n(&(*plane)[block_piece(key)], piece, __ATOMIC_RELEASE);
 	}
 	process_unlock();
 	return block_table_find(table, address);

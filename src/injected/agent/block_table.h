@@ -6,7 +6,8 @@
  * that proves to the recorder that no such block lies there.
  *
  * An address picks a plane, a piece of it, and a word. Each resource has a plane for each remainder
- * of an address by 16, so blocks of any alignment get words of their own. Planes and pieces are
+ * of an address by 16, so blocks of any alignment get words of their own, and more for addresses
+ * beyond the usual ones. A pointer's tag plays no part. Planes and pieces are
  * mapped under the process's lock when first needed, take memory only where they are touched, and
  * never move. The heap's pieces are announced in the log, since the recorder reads them to list the
  * live blocks.
@@ -19,8 +20,7 @@
 
 #include "injected/agent/process.h"
 
-#define BLOCK_ADDRESS_BITS 47
-#define BLOCK_PIECES (1 << (BLOCK_ADDRESS_BITS - BLOCK_TABLE_REACH_BITS))
+#define BLOCK_PIECES (1 << (SYSTEM_USUAL_ADDRESS_BITS - BLOCK_TABLE_REACH_BITS))
 
 /* Made in a register: storing the fields one by one would stall the load of the whole. */
 static inline union agent_block block_entry(uint64_t address, uint32_t row, uint64_t size)
@@ -35,15 +35,17 @@ static inline union agent_block block_entry(uint64_t address, uint32_t row, uint
  */
 #define BLOCK_TABLE_DENSE RESOURCE_COUNT
 
-static inline uint64_t block_key(unsigned table, uint64_t address)
+static inline uint64_t block_key(unsigned table, uint64_t pointer)
 {
+	uint64_t address = address_of((const void *)pointer);
 	return table == BLOCK_TABLE_DENSE ? address >> (BLOCK_STRIDE_BITS + 1) << BLOCK_STRIDE_BITS
 					  : address;
 }
 
 static inline size_t block_plane(unsigned table, uint64_t key)
 {
-	return table << BLOCK_STRIDE_BITS | (key & ((1 << BLOCK_STRIDE_BITS) - 1));
+	size_t high = (key >> SYSTEM_USUAL_ADDRESS_BITS) % (1 << BLOCK_HIGH_BITS);
+	return (table << BLOCK_HIGH_BITS | high) << BLOCK_STRIDE_BITS | (key & ((1 << BLOCK_STRIDE_BITS) - 1));
 }
 
 static inline size_t block_piece(uint64_t key)
@@ -51,12 +53,12 @@ static inline size_t block_piece(uint64_t key)
 	return (key >> BLOCK_TABLE_REACH_BITS) % BLOCK_PIECES;
 }
 
-/* NULL if no block was ever near. */
+/* NULL if no block was ever near. Planes and pieces begin as zeros, so there is nothing to acquire. */
 static inline union agent_block *block_table_find(unsigned table, uint64_t address)
 {
 	uint64_t key = block_key(table, address);
-	union agent_block **pieces = process.block_planes[block_plane(table, key)];
-	union agent_block *piece = likely(pieces) ? pieces[block_piece(key)] : NULL;
+	union agent_block **pieces = __atomic_load_n(&process.block_planes[block_plane(table, key)], __ATOMIC_RELAXED);
+	union agent_block *piece = likely(pieces) ? __atomic_load_n(&pieces[block_piece(key)], __ATOMIC_RELAXED) : NULL;
 	return likely(piece) ? piece + (key >> BLOCK_STRIDE_BITS) % BLOCK_TABLE_ENTRIES : NULL;
 }
 

@@ -45,6 +45,7 @@ bool environment_has_heritage(void)
 		has_heritage ? NULL : find_variable(first_environment(), AGENT_VARIABLE);
 	if (value && heritage_read(value)) {
 		int cause = errno;
+		system_page_size = (long)getauxval(AT_PAGESZ);
 		clock_start(getauxval(AT_SYSINFO_EHDR));
 		errno = cause;
 		has_heritage = true;
@@ -111,7 +112,7 @@ static bool loader_can_open(const char *path)
 	long fd = system_call(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
 	if (fd >= 0)
 		system_call(close, fd);
-	return fd >= 0 || (fd == -EMFILE && !system_call(access, path, R_OK));
+	return fd >= 0 || (fd == -EMFILE && !system_call(faccessat, AT_FDCWD, path, R_OK));
 }
 
 static enum agent_obstacle find_obstacle(struct environment_plan *plan)

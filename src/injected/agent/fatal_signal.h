@@ -10,7 +10,7 @@
  */
 #pragma once
 
-#include "injected/agent/signal_x86_64.h"
+#include "injected/agent/signal_frame.h"
 
 struct thread;
 

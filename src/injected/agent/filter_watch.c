@@ -14,7 +14,7 @@ static void prepare_for_filter(void)
 {
 	if (!fatal_signal_is_allowed())
 		confinement_before_filter(fatal_signal_uncover_all);
-	if (process.state != PROCESS_RECORDING || !process_is_own())
+	if (!process_is_recording() || !process_is_own())
 		return;
 	if (!member_can_go_on()) {
 		process.shared->is_stopped_by_filter = true;

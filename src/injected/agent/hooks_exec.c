@@ -118,8 +118,10 @@ struct lent_environment hooks_exec_lend_environment(void)
 		room = own_memory_map(0, page_end(2 * plan.room));
 		room_size = room ? page_end(2 * plan.room) : 0;
 	}
-	if (room)
-		environ = lent.ours = environment_build(&plan, lent.own, room);
+	if (room) {
+		lent.ours = environment_build(&plan, lent.own, room);
+		__atomic_store_n(&environ, lent.ours, __ATOMIC_RELEASE);
+	}
 	process_unlock();
 	return lent;
 }

@@ -13,7 +13,7 @@ static int highest;
 
 static bool is_recorded(void)
 {
-	return thread_records(AGENT_FDS) && process.state == PROCESS_RECORDING && process_is_own();
+	return thread_records(AGENT_FDS) && process_is_recording() && process_is_own();
 }
 
 static int note_opened(int fd, const uint64_t *frame)

@@ -77,7 +77,7 @@ static bool are_all_standard(void)
 
 void hooks_new_prepare(void)
 {
-	if (is_prepared)
+	if (__atomic_load_n(&is_prepared, __ATOMIC_ACQUIRE))
 		return;
 	for (size_t i = 0; i < OPERATOR_COUNT && (!i || real[0]); i++)
 		real[i] = next_find_optional(names[i]);
@@ -86,12 +86,12 @@ void hooks_new_prepare(void)
 	for (size_t i = 0; i < OPERATOR_COUNT && !stands_in; i++)
 		passed_on[i] =
 			range_holds(next_places()->allocator, (uint64_t)real[i]) ? NULL : real[i];
-	is_prepared = true;
+	__atomic_store_n(&is_prepared, true, __ATOMIC_RELEASE);
 }
 
 static inline void *target_of(size_t index)
 {
-	if (unlikely(!is_prepared))
+	if (unlikely(!__atomic_load_n(&is_prepared, __ATOMIC_ACQUIRE)))
 		hooks_new_prepare();
 	return passed_on[index];
 }

@@ -12,7 +12,7 @@ uint32_t python_stamps[PYTHON_STAMP_COUNT];
 /* A block can be smaller than an object's head, so one at the end of a page is not read. */
 static inline void notice_free(uint64_t block)
 {
-	uint64_t code_type = process.python_code_type;
+	uint64_t code_type = __atomic_load_n(&process.python_code_type, __ATOMIC_ACQUIRE);
 	uint64_t type = block + process.python.layout.object_type;
 	if (!code_type || !block ||
 	    (page_start(type) == page_start(block) && *(const uint64_t *)type != code_type))
@@ -24,7 +24,8 @@ static inline void notice_free(uint64_t block)
 		process.python_era++;
 }
 
-#define PATCH(kind, n) (&patch_table.swaps[kind][n].patch)
+/* The interpreter has read the hook's address, which another thread may just have put there. */
+#define PATCH(kind, n) (__atomic_thread_fence(__ATOMIC_ACQUIRE), &patch_table.swaps[kind][n].patch)
 
 #define DEFINE_HOOKS(n)                                                                       \
 	uint64_t python_malloc_##n(uint64_t context, uint64_t size, uint64_t unused)          \

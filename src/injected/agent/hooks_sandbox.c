@@ -50,7 +50,7 @@ EXPORT int setns(int fd, int type)
 	PREPARE_FOR(setns, fd, type);
 	int failure = NEXT(setns)(fd, type);
 	/* Each reply sets the clock right, which a time namespace moves. */
-	if (!failure && (!type || type & CLONE_NEWTIME) && process.state == PROCESS_RECORDING)
+	if (!failure && (!type || type & CLONE_NEWTIME) && process_is_recording())
 		member_ask(&(struct question){ .type = REQUEST_FILTERS }, NULL);
 	return failure;
 }
@@ -132,31 +132,37 @@ static bool is_plain_fork(long number, const long arguments[6], uint64_t *flags)
 	return !has_stack && !(*flags & (CLONE_VM | CLONE_SETTLS));
 }
 
-/* Returns whether it has made the call. */
-static __attribute__((noinline)) bool make_if_special(long number, long a, long b, long c, long d,
-						      long e, long f, long *result)
+/* Comes back in registers: a variable whose address is taken would keep its caller from jumping. */
+struct special_call {
+	bool is_made;
+	long result;
+};
+
+static __attribute__((noinline)) struct special_call make_if_special(long number, long a, long b, long c, long d,
+						      long e, long f)
 {
 	const long arguments[6] = { a, b, c, d, e, f };
 	uint64_t flags;
-	if (hooks_sandbox_add_filter(number, arguments, result))
-		return true;
+	long result;
+	if (hooks_sandbox_add_filter(number, arguments, &result))
+		return (struct special_call){ .is_made = true, .result = result };
 	if ((number == SYS_clone || number == SYS_clone3 || number == SYS_fork) &&
 	    is_plain_fork(number, arguments, &flags))
-		*result = fork_by_system_call(number, arguments, flags);
-	else if (hooks_signals_system_call(number, arguments, result))
-		*result = result_with_errno(*result);
+		result = fork_by_system_call(number, arguments, flags);
+	else if (hooks_signals_system_call(number, arguments, &result))
+		result = result_with_errno(result);
 	else if (number == SYS_mlockall)
-		*result = mlockall((int)a);
+		result = mlockall((int)a);
 	else if (number == SYS_close || number == SYS_close_range)
-		*result = number == SYS_close ? close((int)a) : close_range(a, b, (int)c);
+		result = number == SYS_close ? close((int)a) : close_range(a, b, (int)c);
 	else if (number == SYS_execve)
-		*result = execve((const char *)a, (char *const *)b, (char *const *)c);
+		result = execve((const char *)a, (char *const *)b, (char *const *)c);
 	else if (number == SYS_execveat)
-		*result = execveat((int)a, (const char *)b, (char *const *)c, (char *const *)d,
+		result = execveat((int)a, (const char *)b, (char *const *)c, (char *const *)d,
 				   (int)e);
 	else
-		return prepare_for(number, arguments), false;
-	return true;
+		return prepare_for(number, arguments), (struct special_call){ .is_made = false };
+	return (struct special_call){ .is_made = true, .result = result };
 }
 
 /* It ends in a jump, so a call that returns on another stack, or twice, finds no frame of ours. */
@@ -166,9 +172,10 @@ EXPORT long hook_of_syscall(long number, long a, long b, long c, long d, long e,
 long hook_of_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
 	if (number != SYS_futex) {
-		long result;
-		if (make_if_special(number, a, b, c, d, e, f, &result))
-			return result;
+		struct special_call call = make_if_special(number, a, b, c, d, e, f);
+		if (call.is_made)
+			return call.result;
+		signal_expect_system_call(number, a, b);
 	}
 	return NEXT(syscall)(number, a, b, c, d, e, f);
 }

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "injected/agent/signal_x86_64.h"
+#include "injected/agent/signal_frame.h"
 
 /* What the kernel's action for a signal does not tell of the program's. */
 struct disguise {

@@ -9,7 +9,7 @@ void large_block_begin(const void *block, union agent_block entry)
 {
 	if (large_block_begin_quickly(block, entry))
 		return;
-	struct agent_span span = { (uint64_t)block, (uint64_t)block + entry.size, entry.row,
+	struct agent_span span = { address_of(block), address_of(block) + entry.size, entry.row,
 				   .epoch = process.shared->gauges[RESOURCE_HEAP].epoch };
 	process_lock();
 	spans_add(&process.shared->large_blocks, span);
@@ -43,15 +43,15 @@ static struct agent_row *row_beside(struct thread *thread, uint32_t row, enum ag
 static bool unlist(const void *block, size_t size, struct agent_span *span)
 {
 	struct agent_span *slot = large_block_slot(block);
-	if (slot->start == (uint64_t)block) {
+	if (slot->start == address_of(block)) {
 		*span = *slot;
 		large_block_free_slot(slot);
 		return true;
 	}
 	int pieces_left;
 	process_lock();
-	bool is_listed = spans_cut(&process.shared->large_blocks, (uint64_t)block,
-				   (uint64_t)block + size, span, &pieces_left);
+	bool is_listed = spans_cut(&process.shared->large_blocks, address_of(block),
+				   address_of(block) + size, span, &pieces_left);
 	process_unlock();
 	return is_listed;
 }

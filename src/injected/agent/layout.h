@@ -299,6 +299,8 @@ enum agent_tick_flags {
 	TICK_IS_SKIPPED = 1 << 2, /* its node is an earlier stack that looked the same, or 0 */
 };
 
+#define TICK_UNKNOWN_CPU UINT16_MAX
+
 struct agent_tick {
 	int64_t time;
 	uint32_t node;

@@ -18,8 +18,8 @@ static bool release(struct thread *thread, const void *start, size_t size)
 		struct agent_span cut;
 		int pieces_left;
 		process_lock();
-		bool is_cut = spans_cut(&process.shared->mappings, (uint64_t)start,
-					page_end((uint64_t)start + size), &cut, &pieces_left);
+		bool is_cut = spans_cut(&process.shared->mappings, address_of(start),
+					page_end(address_of(start) + size), &cut, &pieces_left);
 		process_unlock();
 		if (!is_cut)
 			return has_found;

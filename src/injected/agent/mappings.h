@@ -34,7 +34,7 @@ static inline void *mapping_made(void *start, size_t size, int flags, const uint
 /* First, since another thread may get the same addresses as soon as they are free. */
 static inline void mapping_ending(void *start, size_t size, const uint64_t *frame)
 {
-	if (!((uint64_t)start % PAGE_SIZE))
+	if (!page_offset((uint64_t)start))
 		mapping_note(
 			&(struct mapping_change){ .start = start, .size = size, .frame = frame });
 }

@@ -1,7 +1,7 @@
 agent_sources = files(
   'block_table.c',
   'code_map.c',
-  'fatal_signal_x86_64.c',
+  'fatal_signal.c',
   'filter_watch.c',
   'generated_code.c',
   'heap.c',
@@ -14,20 +14,22 @@ agent_sources = files(
   'mappings.c',
   'node.c',
   'outer_call.c',
-  'patch_entries_x86_64.S',
+  'patch_entries_' + cpu + '.S',
   'patches.c',
   'process.c',
   'python.c',
   'python_memo.c',
   'python_stack.c',
   'sampling.c',
-  'signal_entry_x86_64.S',
+  'signal_entry_' + cpu + '.S',
+  'signal_frame_' + cpu + '.c',
   'signal_stack.c',
   'site.c',
   'spans.c',
   'stack_memo.c',
-  'stack_switch_x86_64.S',
+  'stack_switch_' + cpu + '.S',
   'thread.c',
+  'thread_layout_' + cpu + '.c',
   'thread_name.c',
   'tick_budget.c',
   'tick_signal.c',
@@ -56,6 +58,10 @@ preloaded_sources = files(
   'redirect.c',
 )
 
+if cpu == 'aarch64'
+  preloaded_sources += files('hooks_waits_aarch64.c')
+endif
+
 freestanding_sources = files(
   'freestanding/boot.c',
   'freestanding/hooks_system_calls.c',
@@ -66,9 +72,9 @@ freestanding_sources = files(
 agent_options = ['b_sanitize=none', 'optimization=2']
 agent_arguments = ['-U_FILE_OFFSET_BITS', '-U_FORTIFY_SOURCE', '-ftls-model=initial-exec',
                    '-fno-plt', '-fno-stack-protector', '-fno-strict-aliasing',
-                   '-fno-builtin-malloc', '-fno-builtin-strnlen',
+                   '-fno-builtin-malloc', '-fno-builtin-bcmp', '-fno-builtin-strnlen',
                    # Wide loads of fields that were just stored one by one stall the processor.
-                   '-fno-tree-vectorize', '-fno-tree-slp-vectorize']
+                   '-fno-tree-vectorize', '-fno-tree-slp-vectorize'] + injected_arguments
 
 agents = {
   'agent': shared_module('tally-agent',
@@ -78,7 +84,7 @@ agents = {
     override_options: agent_options,
     c_args: agent_arguments,
     # A built-in allocator is patched before any other library's constructor can call it.
-    link_args: ['-Wl,-z,now', '-Wl,-z,nodelete', '-Wl,-z,initfirst']),
+    link_args: ['-Wl,-z,now', '-Wl,-z,nodelete', '-Wl,-z,initfirst'] + injected_link_arguments),
   'freestanding_agent': shared_library('tally-freestanding-agent',
     agent_sources, freestanding_sources, injected_sources, python_sources, unwind_sources,
     include_directories: '../..',
@@ -87,7 +93,7 @@ agents = {
     c_args: agent_arguments + ['-DAGENT_IS_FREESTANDING', '-ffunction-sections',
                                '-fdata-sections'],
     link_args: ['-nostdlib', '-Wl,--gc-sections,--entry=boot_entry,--undefined=patch_table',
-                '-Wl,--build-id,-Bsymbolic,-z,noseparate-code,-z,norelro']),
+                '-Wl,--build-id,-Bsymbolic,-z,noseparate-code,-z,norelro'] + injected_link_arguments),
 }
 
 foreach name, agent : agents

@@ -66,7 +66,7 @@ void next_find_all(void)
 	places.allocator_is_libc = places.allocator.start == places.libc.start;
 	next.can_tell_usable_size =
 		range_holds(places.allocator, (uint64_t)next.malloc_usable_size);
-	next.is_found = true;
+	__atomic_store_n(&next.is_found, true, __ATOMIC_RELEASE);
 }
 
 /* A lookup that succeeds frees the message of one that failed, which dlerror() would return. */

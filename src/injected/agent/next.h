@@ -71,7 +71,7 @@ void next_find_all(void);
 
 static inline const struct next *next_found(void)
 {
-	if (unlikely(!next.is_found))
+	if (unlikely(!__atomic_load_n(&next.is_found, __ATOMIC_ACQUIRE)))
 		next_find_all();
 	return &next;
 }

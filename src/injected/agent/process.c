@@ -83,11 +83,13 @@ uint32_t process_log(enum agent_record_type type, const void *record, size_t siz
 		       : 0;
 }
 
-bool process_join(void)
+static void set_state(enum process_state state)
 {
-	if (process.state != PROCESS_NEW)
-		return process.state == PROCESS_RECORDING;
-	process.state = PROCESS_LEFT_ALONE;
+	__atomic_store_n(&process.state, state, __ATOMIC_RELEASE);
+}
+
+static bool join(void)
+{
 	if (!host_prepare())
 		return false;
 	system_call(madvise, &process, sizeof(process), MADV_WIPEONFORK);
@@ -107,7 +109,7 @@ bool process_join(void)
 		process.shared->allocator =
 			(struct link_range){ places.allocator.start, places.allocator.end };
 	process.shared->is_forked = last_generation > 0 || places.has_older_blocks;
-	process.shared->has_started = true;
+	__atomic_store_n(&process.shared->has_started, true, __ATOMIC_RELEASE);
 	process.settings = process.shared->settings;
 	process.tracks_every_block =
 		process.settings.features & AGENT_HEAP && !process.settings.sample_bytes;
@@ -116,8 +118,8 @@ bool process_join(void)
 		(last_generation || !(process.settings.features & AGENT_FOR_LIFE));
 	process.is_usual = process.tracks_every_block && places.allocator_is_libc &&
 			   !process.settings.charge && !(process.settings.features & AGENT_LEAKS);
-	process.state = PROCESS_RECORDING;
 	process.first_generation = last_generation + 1;
+	set_state(PROCESS_RECORDING);
 	host_start();
 	python_adopt();
 	process_start_generation();
@@ -126,21 +128,32 @@ bool process_join(void)
 	return true;
 }
 
+bool process_join(void)
+{
+	if (process_state() != PROCESS_NEW)
+		return process_is_recording();
+	set_state(PROCESS_JOINING);
+	if (join())
+		return true;
+	set_state(PROCESS_LEFT_ALONE);
+	return false;
+}
+
 void process_start_generation(void)
 {
-	if (process.state == PROCESS_RECORDING)
+	if (process_is_recording())
 		__atomic_store_n(&process.generation, ++last_generation, __ATOMIC_RELEASE);
 }
 
 void process_stop(void)
 {
-	process.state = PROCESS_LEFT_ALONE;
+	set_state(PROCESS_LEFT_ALONE);
 	process.tracks_every_block = process.is_usual = false;
 	__atomic_store_n(&process.generation, 0, __ATOMIC_RELEASE);
 }
 
 void process_reset(void)
 {
-	if (process.state != PROCESS_NEW && !process_is_own())
+	if (process_state() != PROCESS_NEW && !process_is_own())
 		memset(&process, 0, sizeof(process));
 }

@@ -2,6 +2,10 @@
  * The agent's state in one process. The kernel wipes it in a forked child, however that was made,
  * and withholds all our other memory from it. A child thus starts afresh with every lock open, and
  * knows nothing of its parent's blocks.
+ *
+ * Joining fills it in, and then publishes it through `state` and `generation`. A thread that has
+ * not taken the lock must acquire one of these before it follows a pointer here, unless it holds a
+ * block that is in the table: whoever entered that had done so.
  */
 #pragma once
 
@@ -11,18 +15,20 @@
 
 enum process_state {
 	PROCESS_NEW,
+	PROCESS_JOINING,
 	PROCESS_RECORDING,
 	PROCESS_LEFT_ALONE,
 };
 
-/* Blocks are told apart by their resource and the low bits of their address. */
-#define BLOCK_PLANES ((RESOURCE_COUNT + 1) << BLOCK_STRIDE_BITS)
+/* Blocks are told apart by their resource, and the lowest and the highest bits of their address. */
+#define BLOCK_HIGH_BITS (SYSTEM_ADDRESS_BITS - SYSTEM_USUAL_ADDRESS_BITS)
+#define BLOCK_PLANES ((RESOURCE_COUNT + 1) << BLOCK_HIGH_BITS << BLOCK_STRIDE_BITS)
 
 #define PYTHON_MEMO_SIZE (2 << 20)
 
 struct process {
 	/* Never 0 while recording. A change makes each thread drop what it has remembered. */
-	_Alignas(PAGE_SIZE) uint32_t generation;
+	_Alignas(MAX_PAGE_SIZE) uint32_t generation;
 	bool tracks_every_block;
 	bool is_usual; /* that, glibc's blocks count as requested, and no leaks or Python */
 	bool has_many_threads;
@@ -60,6 +66,22 @@ struct process {
 };
 
 extern struct process process;
+
+static inline enum process_state process_state(void)
+{
+	return __atomic_load_n(&process.state, __ATOMIC_ACQUIRE);
+}
+
+static inline bool process_is_recording(void)
+{
+	return process_state() == PROCESS_RECORDING;
+}
+
+/* If so, all that python_adopt() has set up may be used. */
+static inline bool process_has_python(void)
+{
+	return __atomic_load_n(&process.python.address, __ATOMIC_ACQUIRE);
+}
 
 /* Signals wait while it is held, so no handler can leave it locked. */
 void process_lock(void);

@@ -4,10 +4,10 @@
 
 void python_adopt(void)
 {
-	struct python_runtime told = process.shared->python;
-	uint64_t address = told.address;
+	uint64_t address = __atomic_load_n(&process.shared->python.address, __ATOMIC_ACQUIRE);
 	if (!address || process.python.address)
 		return;
+	struct python_runtime told = process.shared->python;
 	process.python_memo = process.python_memo ?: process_map(PYTHON_MEMO_SIZE);
 	if (!process.python_memo ||
 	    (!process.python_sites.slots_and_shift && !key_map_init(&process.python_sites)))

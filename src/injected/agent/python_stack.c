@@ -12,13 +12,13 @@
 #define PROBED_PAGES 32
 /* On each side of a word, so that one copy has all that a search needs of a thread's state. */
 #define COPY_REACH 192
-/* Where a thread keeps values under pthread keys, and the first of its thread-local variables. */
-#define GLIBC_KEYS_START 0x310
-#define GLIBC_KEYS_END 0x510
-#define VARIABLES_SIZE 1024
-#define MUSL_KEYS_POINTER 0x80
+/* From a thread's id in its descriptor to where it keeps values under pthread keys. */
+#define GLIBC_KEYS_START 0x40
+#define GLIBC_KEYS_END 0x240
+#define MUSL_KEYS_POINTER 0x50
 #define MUSL_KEYS_SIZE 1024
 #define MUSL_DESCRIPTOR_SIZE 256
+#define VARIABLES_SIZE 1024 /* the first of its thread-local ones */
 #define FIRST_MINOR_WITHOUT_KEY 15
 
 enum read_mode {
@@ -37,7 +37,7 @@ struct own_memory {
 static bool can_read(struct own_memory *memory, uint64_t address, size_t size)
 {
 	for (uint64_t page = page_start(address);
-	     page - page_start(address) < address % PAGE_SIZE + size; page += PAGE_SIZE) {
+	     page - page_start(address) < page_offset(address) + size; page += PAGE_SIZE) {
 		uint64_t *known = &memory->pages[page / PAGE_SIZE % PROBED_PAGES];
 		if (!page || (*known != page && !system_can_read(page)))
 			return false;
@@ -51,7 +51,7 @@ static bool read_copy(struct own_memory *memory, uint64_t address, void *bytes, 
 {
 	struct address_range *copied = &memory->copied;
 	if (!range_holds(*copied, address) || size > copied->end - address) {
-		uint64_t offset = address % PAGE_SIZE;
+		uint64_t offset = page_offset(address);
 		uint64_t start = address - (offset < COPY_REACH ? offset : COPY_REACH);
 		uint64_t wanted =
 			address - start +
@@ -103,12 +103,12 @@ uint64_t python_stack_known_state(void)
 static struct address_range find_variables(struct own_memory *memory)
 {
 	uint64_t descriptor = thread_descriptor();
+	uint64_t id = local.thread->id_address;
 	if (process.python.layout.minor >= FIRST_MINOR_WITHOUT_KEY)
-		return (struct address_range){ descriptor - VARIABLES_SIZE, descriptor };
-	if (local.thread->id_address - descriptor >= MUSL_DESCRIPTOR_SIZE)
-		return (struct address_range){ descriptor + GLIBC_KEYS_START,
-					       descriptor + GLIBC_KEYS_END };
-	uint64_t keys = python_word(memory, descriptor, MUSL_KEYS_POINTER);
+		return thread_first_variables(descriptor, VARIABLES_SIZE);
+	if (labs((long)(id - descriptor)) >= MUSL_DESCRIPTOR_SIZE)
+		return (struct address_range){ id + GLIBC_KEYS_START, id + GLIBC_KEYS_END };
+	uint64_t keys = python_word(memory, id, MUSL_KEYS_POINTER);
 	return (struct address_range){ keys, keys + MUSL_KEYS_SIZE };
 }
 
@@ -245,8 +245,10 @@ static void watch_for_freed_code(struct reader *reader)
 		process_unlock();
 	}
 	if (!process.python_code_type && hooks_python_are_installed())
-		process.python_code_type = python_word(&reader->memory, reader->walk.last_code,
-						       process.python.layout.object_type);
+		__atomic_store_n(&process.python_code_type,
+				 python_word(&reader->memory, reader->walk.last_code,
+					     process.python.layout.object_type),
+				 __ATOMIC_RELEASE);
 }
 
 static bool find_frame(struct reader *reader)

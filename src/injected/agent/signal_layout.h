@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "injected/agent/signal_types_x86_64.h"
+#include "injected/agent/signal_types.h"
 
 /* See tick_signal.h. */
 #define TICK_SIGNAL 33

@@ -7,7 +7,6 @@
 #include "injected/agent/tick_signal.h"
 
 #define ROOM_TO_SWITCH_STACKS 1024
-#define KERNEL_MIN_STACK_SIZE 2048
 /* On return from a handler the kernel installs the frame's stack, unless its flags are invalid. */
 #define STACK_INVALID_FLAG (1 << 30)
 
@@ -108,7 +107,7 @@ void signal_stack_reinstall(ucontext_t *context)
 	if (AGENT_IS_PRELOADED || !places.has_older_blocks || has_go_runtime ||
 	    (uint64_t)stack->ss_sp == local.our_signal_stack.start ||
 	    stack->ss_flags & SIGNAL_STACK_DISARMS_ITSELF ||
-	    range_holds(range_of(*stack), (uint64_t)context->uc_mcontext.gregs[REG_RSP]))
+	    range_holds(range_of(*stack), SIGNAL_SP(context)))
 		return;
 	*noted_stack() = *stack;
 	*stack = (stack_t){ .ss_sp = (void *)local.our_signal_stack.start,
@@ -117,7 +116,7 @@ void signal_stack_reinstall(ucontext_t *context)
 
 void signal_stack_call(void *argument, void (*function)(void *))
 {
-	if (range_holds(local.our_signal_stack, (uint64_t)THIS_FRAME))
+	if (range_holds(local.our_signal_stack, system_stack_pointer()))
 		function(argument);
 	else
 		system_call_on_stack(argument, function, (void *)local.our_signal_stack.end);
@@ -125,7 +124,7 @@ void signal_stack_call(void *argument, void (*function)(void *))
 
 bool signal_stack_is_in_use(void)
 {
-	uint64_t sp = (uint64_t)THIS_FRAME;
+	uint64_t sp = system_stack_pointer();
 	return local.our_signal_stack.start && noted_stack()->ss_size &&
 	       (range_holds(range_of(*noted_stack()), sp) ||
 		range_holds(local.our_signal_stack, sp));
@@ -146,7 +145,7 @@ static long set_programs_stack(stack_t wanted, bool is_ours_installed)
 		return -EINVAL;
 	if (mode == SS_DISABLE)
 		wanted = (stack_t){ .ss_flags = wanted.ss_flags };
-	else if (wanted.ss_size < KERNEL_MIN_STACK_SIZE)
+	else if (wanted.ss_size < SIGNAL_MIN_STACK_SIZE)
 		return -ENOMEM;
 	/* Only the kernel sees a handler return, and can arm such a stack again. */
 	if (wanted.ss_flags & SIGNAL_STACK_DISARMS_ITSELF &&
@@ -205,25 +204,21 @@ sighandler_t signal_stack_handler(int number)
 /* Returns how far it has moved. */
 static int64_t move_frame(struct signal_frame *frame)
 {
-	greg_t *registers = frame->context.uc_mcontext.gregs;
+	ucontext_t *context = &frame->context;
 	if (has_go_runtime || !signal_stack_note() ||
 	    !range_holds(local.our_signal_stack, (uint64_t)frame))
 		return 0;
 	/* Of two signals that came together, the first has not been moved yet. */
-	if (registers[REG_RIP] == (greg_t)signal_stack_entry &&
-	    signal_interrupted_context(&frame->context) != &frame->context) {
-		int64_t distance = move_frame((struct signal_frame *)registers[REG_RSP]);
-		registers[REG_RSP] += distance;
-		registers[REG_RSI] += distance;
-		registers[REG_RDX] += distance;
-	}
-	uint64_t sp = registers[REG_RSP];
+	if ((uint64_t)SIGNAL_PC(context) == (uint64_t)signal_stack_entry &&
+	    signal_interrupted_context(context) != context)
+		signal_follow_frame(context, move_frame((struct signal_frame *)SIGNAL_SP(context)));
+	uint64_t sp = SIGNAL_SP(context);
 	/* An earlier frame still lies here, which the next tick would overwrite if we left. */
 	if (range_holds(local.our_signal_stack, sp))
 		return 0;
 	struct address_range stack = range_of(*noted_stack());
 	bool is_nested = range_holds(stack, sp);
-	uint64_t top = noted_stack()->ss_size && !is_nested ? stack.end : sp - SIGNAL_RED_ZONE;
+	uint64_t top = noted_stack()->ss_size && !is_nested ? stack.end : sp - RED_ZONE_SIZE;
 	int64_t distance = signal_frame_distance_to(frame, top);
 	if (noted_stack()->ss_size && !range_holds(stack, (uint64_t)frame + distance))
 		return 0;
@@ -235,12 +230,13 @@ static int64_t move_frame(struct signal_frame *frame)
 
 /* For signal_stack_entry(), which a program that has learnt its address may also just call. */
 struct signal_destination signal_stack_prepare(int number, struct signal_frame *frame,
-					       const void *context)
+					       uint64_t clue)
 {
-	if (context == &frame->context)
-		fatal_signal_notice(number, context);
+	bool is_signal = signal_frame_is_kernels(frame, clue);
+	if (is_signal)
+		fatal_signal_notice(number, &frame->context);
 	return (struct signal_destination){
 		.handler = signal_stack_handler(number),
-		.distance = context == &frame->context ? move_frame(frame) : 0,
+		.distance = is_signal ? move_frame(frame) : 0,
 	};
 }

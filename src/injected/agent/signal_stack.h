@@ -12,7 +12,7 @@
 #pragma once
 
 #include "injected/agent/signal_layout.h"
-#include "injected/agent/signal_x86_64.h"
+#include "injected/agent/signal_frame.h"
 
 /* Whether threads of this process may have our stack. */
 bool signal_stack_is_emulated(void);

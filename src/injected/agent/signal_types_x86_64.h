@@ -1,33 +1,30 @@
-/* The kernel's own types for signals, which the recorder needs too. */
+/* The part of signal_types.h that is particular to x86-64. */
 #pragma once
 
-#include <signal.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <ucontext.h>
 
-#define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
-#define SIGNAL_SET_SIZE sizeof(uint64_t)
-#define SIGNAL_HAS_RESTORER 0x04000000
-#define SIGNAL_RED_ZONE 128
 #define SIGNAL_VECTOR_ALIGNMENT 64
 #define SIGNAL_CONTEXT_SIZE 304	  /* the C library's type is longer */
 #define SIGNAL_VECTORS_OFFSET 456 /* from the start of the frame */
 #define SIGNAL_MIN_FRAME_SIZE (SIGNAL_VECTORS_OFFSET + sizeof(struct _fpstate))
-#define SYSTEM_CALL_SIZE 2
+#define SIGNAL_MIN_STACK_SIZE 2048
 
-struct signal_action {
-	union {
-		sighandler_t handler;
-		void (*handler_with_context)(int, siginfo_t *, void *);
-	};
-	unsigned long flags;
-	void (*restorer)(void);
-	uint64_t mask;
-};
+#define SIGNAL_PC(context) ((context)->uc_mcontext.gregs[REG_RIP])
+#define SIGNAL_SP(context) ((context)->uc_mcontext.gregs[REG_RSP])
 
 /* The signal's information and then the vector registers follow. */
 struct signal_frame {
 	void (*restorer)(void);
 	ucontext_t context;
 };
+
+/* Whether this much of a copy from `address` looks like the kernel's work. */
+#define SIGNAL_CONTEXT_START_SIZE (offsetof(ucontext_t, uc_mcontext.fpregs) + sizeof(void *))
+static inline bool signal_context_is_at(const ucontext_t *copy, uint64_t address)
+{
+	return (uint64_t)copy->uc_mcontext.fpregs ==
+	       address - offsetof(struct signal_frame, context) + SIGNAL_VECTORS_OFFSET;
+}

@@ -12,7 +12,6 @@
 #define GENERATED_TAG (UINT64_C(1) << 60) /* in process.interned, in place of a file */
 #define FDE_TAG (UINT64_C(1) << 59) /* in process.sites: what a search without an index found */
 #define FILE_SHIFT 40
-#define MAX_CFA_WORDS (1 << 21)
 
 static const struct site nowhere;
 
@@ -75,7 +74,8 @@ static void find_rule(struct site *site, uint64_t pc, bool is_return, bool must_
 	bool has_fde = find_fde(pc - is_return, false, &eh_frame, &fde);
 	site->rule = has_fde ? unwind_rule_at(&fde, pc - is_return) : UNWIND_FRAME_POINTER_RULE;
 	site->flags = !has_fde ? FRAME_GUESSED : fde.is_signal_frame ? FRAME_OF_SIGNAL : 0;
-	if (has_fde && fde.end != pc && !must_ask)
+	/* Where the vDSO has a table for the return from a signal, that leaves out most registers. */
+	if (has_fde && fde.end != pc && !fde.is_signal_frame && !must_ask)
 		return;
 	site->flags |= has_fde && fde.end == pc ? FRAME_LAST_CALL : 0;
 	/* The recorder also reads .debug_frame, follows instructions, and knows where stacks begin.
@@ -134,7 +134,7 @@ static const struct site *intern_site(uint64_t pc, bool is_return, uint64_t tag)
 
 const struct site *site_at(uint64_t pc, bool is_return)
 {
-	if (pc < PAGE_SIZE || pc > SITE_MAX_ADDRESS)
+	if (pc < MIN_PAGE_SIZE || pc > SITE_MAX_ADDRESS)
 		return NULL;
 	uint64_t tag = is_return ? RETURN_TAG : INSTRUCTION_TAG;
 	const struct site *site = (const struct site *)key_map_find(&process.sites, pc | tag);
@@ -154,13 +154,11 @@ static union site_step step_of(const struct site *site)
 	union site_step step = { .site = site->id, .kind = STEP_OTHER };
 	if (site->id && rule->kind == RULE_ENTRY)
 		step.kind = STEP_ENTRY;
-	if (!site->id || site->flags & FRAME_GENERATED || rule->kind != RULE_PLAIN ||
-	    rule->cfa_offset % WORD_SIZE || (uint32_t)rule->cfa_offset / WORD_SIZE >= MAX_CFA_WORDS)
-		return step;
-	if (rule->cfa_register == REGISTER_SP || rule->cfa_register == REGISTER_FP)
+	if (site->id && !(site->flags & FRAME_GENERATED) && rule->kind == RULE_PLAIN &&
+	    !(rule->cfa_offset % WORD_SIZE) &&
+	    (rule->cfa_register == REGISTER_SP || rule->cfa_register == REGISTER_FP) &&
+	    site_step_pack(&step, rule))
 		step.kind = rule->cfa_register == REGISTER_SP ? STEP_FROM_SP : STEP_FROM_FP;
-	step.cfa_words = rule->cfa_offset / WORD_SIZE;
-	step.fp_slot = (int64_t)rule->saved[CALLEE_SAVED_FP];
 	return step;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "injected/agent/process.h"
+#include "injected/agent/site_step.h"
 #include "unwind/walk.h"
 
 #define SITE_MAX_ADDRESS ((UINT64_C(1) << 57) - 1)
@@ -11,24 +12,6 @@ struct site {
 	struct unwind_rule rule;
 	uint32_t flags;	     /* enum frame_flags */
 	int32_t method_slot; /* see generated_code.h */
-};
-
-enum step_kind {
-	STEP_FROM_SP = 1,
-	STEP_FROM_FP,
-	STEP_ENTRY,
-	STEP_OTHER, /* needs all registers, or ends the stack short */
-};
-
-/* A return address's site in one word, for the usual frames, which need only two registers. */
-union site_step {
-	uint64_t word;
-	struct {
-		uint64_t site : 32;
-		uint64_t cfa_words : 21;
-		uint64_t kind : 3;
-		int64_t fp_slot : 8; /* in words from the CFA; 0 if the register is unchanged */
-	};
 };
 
 union site_step site_step_slowly(uint64_t return_address);

@@ -100,9 +100,11 @@ static void remove_root(struct agent_spans *list)
 	list->count--;
 }
 
+/* No change may be seen before the odd version, or after the even one. */
 static void step_version(struct agent_spans *list)
 {
-	__atomic_fetch_add(&list->version, 1, __ATOMIC_SEQ_CST);
+	__atomic_fetch_add(&list->version, 1, __ATOMIC_RELEASE);
+	__atomic_thread_fence(__ATOMIC_RELEASE);
 }
 
 bool spans_add(struct agent_spans *list, struct agent_span span)

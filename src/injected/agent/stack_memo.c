@@ -33,16 +33,16 @@ static bool grow(struct stack_memo *memo)
 uint32_t stack_memo_find(struct thread *thread, const uint64_t *frame)
 {
 	/* A coroutine's stack may be gone by the next time, so no word of it may be re-read. */
-	bool can_go_on = (likely(range_holds(thread->stack, (uint64_t)frame)) ||
-			  thread_owns_stack_at(thread, (uint64_t)frame)) &&
+	bool can_go_on = (likely(range_holds(thread->stack, frame_address(frame))) ||
+			  thread_owns_stack_at(thread, frame_address(frame))) &&
 			 (likely(thread->memo.frames) || grow(&thread->memo));
 	while (can_go_on) {
 		uint32_t node = 0;
-		bool had_python = process.python.address;
+		bool had_python = process_has_python();
 		enum outcome outcome = unwind(thread, frame, true, !had_python, &node);
 		if (likely(outcome == FOUND)) {
 			thread->memo.last_node = node;
-			if (!process.python.address)
+			if (!process_has_python())
 				return node;
 			return had_python ? python_memo_add(thread, node) : walk_from_hook(thread);
 		}

@@ -11,7 +11,7 @@
 #define SHORTCUT_WORDS 13
 #define SHORTCUT_ROWS 8
 
-/* A function in the middle of a call. */
+/* A function in the middle of a call. Each `pc` here is as the stack has it, and may be signed. */
 struct known_frame {
 	uint64_t sp;
 	uint64_t pc;
@@ -89,9 +89,9 @@ static inline uint32_t remember(struct stack_memo *memo, size_t depth, const str
 		const struct new_frame *frame = --end;
 		const uint64_t *cfa = (const uint64_t *)caller->sp;
 		if (likely(frame->step.kind != STEP_ENTRY))
-			*word++ = (struct stack_word){ cfa - 1, caller->pc };
-		if (needs_fp && frame->step.fp_slot) {
-			*word++ = (struct stack_word){ cfa + frame->step.fp_slot, caller->fp };
+			*word++ = (struct stack_word){ cfa + site_step_return_slot(frame->step), caller->pc };
+		if (needs_fp && site_step_fp_slot(frame->step)) {
+			*word++ = (struct stack_word){ cfa + site_step_fp_slot(frame->step), caller->fp };
 			needs_fp = false;
 		}
 		needs_fp |= frame->step.kind == STEP_FROM_FP;
@@ -111,14 +111,14 @@ static inline bool step_to_caller(struct new_frame *frame, uint64_t stack_top)
 	union site_step step = frame->step;
 	uint64_t cfa = (step.kind == STEP_FROM_FP ? frame->fp : frame->sp) +
 		       (uint64_t)step.cfa_words * WORD_SIZE;
-	uint64_t lowest_read =
-		cfa + (int64_t)step.fp_slot * WORD_SIZE - (step.fp_slot ? 0 : WORD_SIZE);
+	int64_t fp_slot = site_step_fp_slot(step);
+	uint64_t lowest_read = cfa + (fp_slot ?: site_step_return_slot(step)) * WORD_SIZE;
 	if (unlikely(step.kind == STEP_OTHER || cfa > stack_top ||
 		     lowest_read - frame->sp >= stack_top - frame->sp))
 		return false;
-	if (step.fp_slot)
+	if (fp_slot)
 		frame->fp = *(const uint64_t *)lowest_read;
-	frame->pc = ((const uint64_t *)cfa)[-1];
+	frame->pc = ((const uint64_t *)cfa)[site_step_return_slot(step)];
 	frame->sp = cfa;
 	return true;
 }
@@ -179,7 +179,7 @@ static inline enum outcome unwind(struct thread *thread, const uint64_t *hook_fr
 				  bool may_cut_short, uint32_t *node)
 {
 	struct stack_memo *memo = &thread->memo;
-	struct new_frame frame = { .sp = (uint64_t)(hook_frame + 2), hook_frame[1], hook_frame[0] };
+	struct new_frame frame = { .sp = frame_callers_sp(hook_frame), hook_frame[1], hook_frame[0] };
 	struct shortcut *shortcut = shortcut_for(memo, &frame);
 	if (may_cut_short && shortcut_holds(memo, shortcut, &frame)) {
 		*node = shortcut->from.node;
@@ -200,9 +200,10 @@ static inline enum outcome unwind(struct thread *thread, const uint64_t *hook_fr
 		}
 		if (unlikely(end - memo->new_frames + depth + 2 >= memo->capacity))
 			return NEEDS_ROOM;
-		if (unlikely(frame.pc - 1 >= SITE_MAX_ADDRESS))
+		uint64_t pc = return_address_strip(frame.pc);
+		if (unlikely(pc - 1 >= SITE_MAX_ADDRESS))
 			return NEEDS_FULL_WALK;
-		frame.step = may_add ? site_step_at(frame.pc) : site_step_find(frame.pc);
+		frame.step = may_add ? site_step_at(pc) : site_step_find(pc);
 		if (unlikely(!frame.step.word))
 			return NEEDS_TO_ADD;
 		*end++ = (struct new_frame){ frame.sp, frame.pc, frame.fp, frame.step };
@@ -225,11 +226,11 @@ static inline uint32_t stack_memo_find_known(struct thread *thread, const uint64
 					     bool may_have_python)
 {
 	uint32_t node = 0;
-	if (unlikely(!range_holds(thread->stack, (uint64_t)frame) || !thread->memo.frames) ||
+	if (unlikely(!range_holds(thread->stack, frame_address(frame)) || !thread->memo.frames) ||
 	    unlikely(unwind(thread, frame, false, true, &node) != FOUND))
 		return 0;
 	thread->memo.last_node = node;
-	if (!may_have_python || likely(!process.python.address))
+	if (!may_have_python || likely(!process_has_python()))
 		return node;
 	thread->memo.rows = NULL;
 	return python_memo_find(node);

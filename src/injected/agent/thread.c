@@ -4,18 +4,13 @@
 
 #include "injected/agent/fatal_signal.h"
 #include "injected/agent/sampling.h"
-#include "injected/agent/signal_x86_64.h"
+#include "injected/agent/signal_frame.h"
 #include "injected/agent/timer.h"
 #include "injected/shared/lock.h"
 
 /* Each thread has rows of its own, so past this many, those that come and go share theirs. */
 #define MAX_THREADS_KEPT_APART 1024
 #define REUSE_ATTEMPTS 4
-/* Where the versions of the C libraries keep a thread's id, and clear it as the thread ends. */
-#define GLIBC_ID_START 704
-#define GLIBC_ID_END 1024
-#define MUSL_ID_START 48
-#define MUSL_ID_END 64
 #define MAX_STACK_GROWTH (64 << 20)
 #define OWN_STACK_SIZE (64 << 10)
 /* What thread_run() pushes on the program's stack after it has blocked signals. */
@@ -28,26 +23,6 @@
 /* For a thread that has no stack of ours yet. process.entry_lock guards it. */
 static _Alignas(16) char entry_stack[OWN_STACK_SIZE];
 
-static uint64_t find_word(uint64_t start, uint64_t end, int value)
-{
-	for (; start < end; start += sizeof(int)) {
-		if (*(const int *)start == value)
-			return start;
-	}
-	return 0;
-}
-
-uint64_t thread_find_id(uint64_t descriptor, int tid)
-{
-	if (!descriptor)
-		return 0;
-	bool is_long = AGENT_IS_PRELOADED || system_can_read(descriptor + GLIBC_ID_END - 1);
-	uint64_t id = find_word(descriptor + MUSL_ID_START, descriptor + MUSL_ID_END, tid);
-	return id || !is_long
-		       ? id
-		       : find_word(descriptor + GLIBC_ID_START, descriptor + GLIBC_ID_END, tid);
-}
-
 static bool has_ended(const struct thread *thread, int own_tid)
 {
 	long result = thread->id_address ? system_compare_word(thread->id_address, thread->tid) : 0;
@@ -58,8 +33,11 @@ static struct thread *find_ended_thread(int own_tid)
 {
 	for (int i = 0; process.threads && i < REUSE_ATTEMPTS; i++) {
 		process.threads = process.threads->next;
-		if (has_ended(process.threads, own_tid))
+		if (has_ended(process.threads, own_tid)) {
+			/* The kernel has cleared its id only after all that it wrote. */
+			__atomic_thread_fence(__ATOMIC_ACQUIRE);
 			return process.threads;
+		}
 	}
 	return NULL;
 }
@@ -78,7 +56,7 @@ static struct thread *add_thread(void)
 	process.has_many_threads = process.threads;
 	struct thread *previous = process.threads ?: thread;
 	thread->next = previous->next;
-	previous->next = thread;
+	__atomic_store_n(&previous->next, thread, __ATOMIC_RELEASE);
 	return process.threads = thread;
 }
 
@@ -143,7 +121,7 @@ static void catch_up(void *unused)
 	if (is_recorded && local.thread)
 		local.generation = process.generation ?: UINT32_MAX;
 	process_unlock();
-	if (process.state == PROCESS_LEFT_ALONE || !(process.settings.features & AGENT_HEAP))
+	if (process_state() == PROCESS_LEFT_ALONE || !(process.settings.features & AGENT_HEAP))
 		sampling_skip_all();
 }
 
@@ -235,8 +213,7 @@ __attribute__((flatten)) bool thread_run(thread_task *task, void *argument)
 	__builtin_unwind_init();
 	if (local.is_busy)
 		return false;
-	/* A process also looks as if it were left alone while another thread is joining. */
-	if (process.state == PROCESS_LEFT_ALONE && !process.entry_lock) {
+	if (process_state() == PROCESS_LEFT_ALONE) {
 		sampling_skip_all();
 		return false;
 	}
@@ -251,7 +228,7 @@ __attribute__((flatten)) bool thread_run(thread_task *task, void *argument)
 		system_call_on_stack(NULL, catch_up, entry_stack + sizeof(entry_stack));
 		lock_release(&process.entry_lock);
 	}
-	if (process.state == PROCESS_RECORDING && local.thread) {
+	if (process_is_recording() && local.thread) {
 		registers_take_here(&local.thread->hook_registers);
 		system_call_on_stack(&call, run_task,
 				     (char *)local.thread->own_stack + OWN_STACK_SIZE);

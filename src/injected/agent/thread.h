@@ -17,6 +17,7 @@
 #include "injected/agent/freestanding/boot_layout.h"
 #include "injected/agent/process.h"
 #include "injected/agent/stack_memo.h"
+#include "injected/agent/thread_layout.h"
 #include "injected/agent/timer.h"
 #include "injected/agent/walk.h"
 
@@ -81,6 +82,12 @@ struct thread_local_state {
 
 	/* For signal_stack.c. A forked child keeps it, as it keeps the kernel's setting. */
 	struct address_range our_signal_stack;
+	/* For signal_restart_wait(), where a call's result takes the place of its first argument. */
+	struct expected_wait {
+		long number;
+		long first;
+		long second;
+	} expected_wait;
 #if !AGENT_IS_PRELOADED
 	bool began_in_session;	 /* so the recorder has given it no timer */
 	uint64_t thread_pointer; /* 0 if there is no descriptor */
@@ -110,9 +117,6 @@ extern struct agent_boot boot;
  */
 #define LOCAL_HINT (AGENT_IS_PRELOADED ? NULL : &local)
 #define LOCAL_FROM(hint) (AGENT_IS_PRELOADED ? &local : (hint))
-
-/* The address of the word in a thread's descriptor that holds its id while it lives; or 0. */
-uint64_t thread_find_id(uint64_t descriptor, int tid);
 
 /* Returns what it was before. */
 static inline bool thread_set_busy(bool is_busy)
@@ -146,7 +150,8 @@ static inline struct thread *thread_claim(const struct thread_local_state *own,
 
 static inline void thread_release(struct thread *thread)
 {
-	__atomic_store_n(&thread->claim, NULL, __ATOMIC_RELEASE);
+	__atomic_signal_fence(__ATOMIC_RELEASE);
+	__atomic_store_n(&thread->claim, NULL, __ATOMIC_RELAXED);
 }
 
 /* Returns whether thread_restore_signals() must follow, which it must not if this is nested. */
@@ -169,7 +174,7 @@ static inline void thread_introduce(void)
 /* Whether the recorder wants any of `features`. */
 static inline bool thread_records(enum agent_feature features)
 {
-	if (unlikely(!process.generation))
+	if (unlikely(!__atomic_load_n(&process.generation, __ATOMIC_ACQUIRE)))
 		thread_introduce();
 	return process.settings.features & features;
 }

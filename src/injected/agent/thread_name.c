@@ -25,6 +25,6 @@ static void log_naming(struct thread *thread, void *argument)
 
 void thread_name_log(int tid, const char *name)
 {
-	if (process.state == PROCESS_RECORDING && process_is_own())
+	if (process_is_recording() && process_is_own())
 		thread_run(log_naming, &(struct naming){ .tid = tid, .name = name });
 }

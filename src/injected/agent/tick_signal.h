@@ -13,7 +13,7 @@
 
 #include "injected/agent/places.h"
 #include "injected/agent/signal_layout.h"
-#include "injected/agent/signal_x86_64.h"
+#include "injected/agent/signal_frame.h"
 
 /* Installs our handler, or does so again: the C library puts its own there with the first thread.
  */
@@ -29,9 +29,6 @@ static inline uint64_t tick_signal_value(void)
 
 /* rt_sigaction() for this signal, as the program sees it. */
 long tick_signal_change_action(const struct signal_action *action, struct signal_action *old);
-
-/* Whether the thread has just changed its mask, so that the tick may have been due long ago. */
-bool tick_signal_follows_unblocking(const ucontext_t *context);
 
 /* Whether the tick was blocked until a wait with a mask of its own let it through. */
 bool tick_signal_has_ended_wait(const ucontext_t *context);

@@ -66,7 +66,7 @@ static struct stack_sketch sketch_of(const struct thread *thread, const struct t
 				     uint32_t node, size_t depth)
 {
 	struct stack_sketch sketch = { .node = node,
-				       .sp = tick->context->uc_mcontext.gregs[REG_RSP],
+				       .sp = SIGNAL_SP(tick->context),
 				       .depth = depth };
 	for (size_t i = 1; i < depth && i <= SKETCHED_CALLERS; i++)
 		sketch.callers = sketch.callers * 31 + thread->walked_at_tick.sites[i];
@@ -144,9 +144,9 @@ static void stop_timer(struct thread_timer *timer)
 /* Hooks block signals for their longer work. Any other system call in them is the program's. */
 static bool is_in_hook(const ucontext_t *context)
 {
-	return local.is_busy || patches_at(context->uc_mcontext.gregs[REG_RIP]) ||
-	       (range_holds(places.agent, context->uc_mcontext.gregs[REG_RIP]) &&
-		(!signal_follows_system_call(context) || tick_signal_follows_unblocking(context)));
+	return local.is_busy || patches_at(SIGNAL_PC(context)) ||
+	       (range_holds(places.agent, SIGNAL_PC(context)) &&
+		(!signal_follows_system_call(context) || signal_follows_unblocking(context)));
 }
 
 /* Such a tick says nothing of where its time was spent. */
@@ -154,11 +154,11 @@ static bool was_blocked(const ucontext_t *context, int64_t time)
 {
 	if (tick_signal_has_ended_wait(context))
 		return true;
-	uint64_t pc = context->uc_mcontext.gregs[REG_RIP];
+	uint64_t pc = SIGNAL_PC(context);
 	bool is_librarys_call =
 		range_holds(places.libc, pc) &&
 		(!AGENT_IS_PRELOADED || pc - (uint64_t)next.syscall >= SYSCALL_FUNCTION_SIZE);
-	return tick_signal_follows_unblocking(context) &&
+	return signal_follows_unblocking(context) &&
 	       (!is_librarys_call || time > process.settings.timer_period + MAX_LIBRARY_BLOCK_NS);
 }
 
@@ -182,14 +182,13 @@ static void account_for_tick(struct thread_timer *timer, struct tick tick)
 /* A patch makes a clone itself. The time of that belongs to the place which it stands in for. */
 static void account_in_place(struct thread_timer *timer, struct tick tick)
 {
-	greg_t *registers = (greg_t *)tick.context->uc_mcontext.gregs;
-	greg_t pc = registers[REG_RIP];
-	const struct patch *patch =
-		signal_follows_system_call(tick.context) ? patches_at(pc) : NULL;
-	if (patch)
-		registers[REG_RIP] = (greg_t)patch->original;
+	ucontext_t *context = (ucontext_t *)tick.context;
+	greg_t pc = SIGNAL_PC(context);
+	const struct patch *patch = patches_at(pc);
+	if (patch && signal_follows_system_call(context))
+		SIGNAL_PC(context) = (greg_t)patch->original;
 	account_for_tick(timer, tick);
-	registers[REG_RIP] = pc;
+	SIGNAL_PC(context) = pc;
 }
 
 static bool has_joined(void)
@@ -204,7 +203,7 @@ static void join_in_tick(const ucontext_t *context)
 	thread_introduce();
 	if (!has_joined())
 		return;
-	thread_find_stack(local.thread, context->uc_mcontext.gregs[REG_RSP]);
+	thread_find_stack(local.thread, SIGNAL_SP(context));
 	int64_t cost = read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
 	local.thread->timer.own_time += cost;
 	__atomic_fetch_add(&process.shared->own_time, cost, __ATOMIC_RELAXED);
@@ -218,7 +217,7 @@ bool timer_take_tick(int64_t periods, ucontext_t *context)
 	if (!has_joined())
 		return AGENT_IS_PRELOADED || local.is_busy;
 	struct thread_timer *timer = &local.thread->timer;
-	if (process.state != PROCESS_RECORDING || process_has_lost_recorder()) {
+	if (!process_is_recording() || process_has_lost_recorder()) {
 		timer->id = 0;
 		return false;
 	}
@@ -294,13 +293,14 @@ void timer_start(struct thread *thread)
 
 static struct thread *thread_after(const struct thread *thread, const struct thread *first)
 {
-	return thread->next == first ? NULL : thread->next;
+	struct thread *next_thread = __atomic_load_n(&thread->next, __ATOMIC_ACQUIRE);
+	return next_thread == first ? NULL : next_thread;
 }
 
 void timer_stop_all(void)
 {
 	/* A child of vfork() has no timers, and must leave its parent's alone. */
-	if (process.state == PROCESS_RECORDING && !process_is_own())
+	if (process_is_recording() && !process_is_own())
 		return;
 	process_lock();
 	is_forbidden = true;
@@ -311,6 +311,6 @@ void timer_stop_all(void)
 	/* A tick that is under way still has to return. */
 	for (struct thread *thread = first; thread; thread = thread_after(thread, first)) {
 		while (__atomic_load_n(&thread->timer.is_in_tick, __ATOMIC_SEQ_CST))
-			__builtin_ia32_pause();
+			system_pause();
 	}
 }

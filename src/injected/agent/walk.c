@@ -209,7 +209,7 @@ static uint32_t find_node(struct own_walk *own, struct thread *thread, struct si
 {
 	own->list = list;
 	own->depth = 0;
-	own->has_python = __atomic_load_n(&process.python.address, __ATOMIC_ACQUIRE);
+	own->has_python = process_has_python();
 	list->python.is_of_known_state = false;
 	if (!start(own, thread))
 		return ROOT_NO_UNWIND_INFO;
@@ -255,10 +255,11 @@ uint32_t walk_merge_memo(struct thread *thread)
 	}
 	for (size_t i = thread->memo.depth; i; i--) {
 		const struct known_frame *frame = &thread->memo.frames[i];
-		if (range_holds(places.agent, frame->pc))
+		uint64_t pc = return_address_strip(frame->pc);
+		if (range_holds(places.agent, pc))
 			continue;
-		list->hosts[depth] = (struct python_host_frame){ frame->sp, frame->pc - 1 };
-		list->sites[depth++] = site_step_at(frame->pc).site;
+		list->hosts[depth] = (struct python_host_frame){ frame->sp, pc - 1 };
+		list->sites[depth++] = site_step_at(pc).site;
 	}
 	enum agent_root root = add_python_frames(list, &depth, ROOT_ENTRY, true);
 	return node_of(list, depth, root);

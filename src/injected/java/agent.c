@@ -167,8 +167,8 @@ static void create_map(void)
 	put_text(".map");
 	put('\0');
 	length = 0;
-	system_call(unlink, buffer);
-	map = system_call(open, buffer, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	system_call(unlinkat, AT_FDCWD, buffer);
+	map = system_call(openat, AT_FDCWD, buffer, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
 }
 
 __attribute__((visibility("default"))) int Agent_OnLoad(interface *machine, const char *options,

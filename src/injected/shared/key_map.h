@@ -45,7 +45,7 @@ static inline uint64_t key_map_find(const struct key_map *map, uint64_t key)
 {
 	const struct key_slot *slot =
 		key_map_probe(__atomic_load_n(&map->slots_and_shift, __ATOMIC_ACQUIRE), key);
-	return slot ? __atomic_load_n(&slot->value, __ATOMIC_RELAXED) : 0;
+	return slot ? __atomic_load_n(&slot->value, __ATOMIC_ACQUIRE) : 0;
 }
 
 /* Starts to fetch the memory that key_map_find() will read. */

@@ -99,7 +99,7 @@ static int claim(struct wait *wait, uint32_t *state)
 static void announce_vacancy(struct link_mailbox *mailbox)
 {
 	__atomic_fetch_add(&mailbox->vacancies, 1, __ATOMIC_SEQ_CST);
-	if (load(&mailbox->has_been_full))
+	if (__atomic_load_n(&mailbox->has_been_full, __ATOMIC_SEQ_CST))
 		system_call(futex, &mailbox->vacancies, FUTEX_WAKE, 1);
 }
 

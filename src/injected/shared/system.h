@@ -9,7 +9,10 @@
  * - system_pause(), for a loop that spins, and system_copy_forwards() and system_fill();
  * - system_set_if_null(), between whose steps no signal can come. It orders nothing;
  * - system_wipe_copies(), which removes the copies of a pointer that calls have just left below the
- *   stack pointer and in scratch registers.
+ *   stack pointer and in scratch registers;
+ * - system_take_kept_vectors(), for the SYSTEM_KEPT_VECTORS that a call must leave unchanged;
+ * - THIS_FRAME, with frame_address() and frame_callers_sp();
+ * - address_of(), which takes the tag off a pointer, and the width of addresses.
  */
 #pragma once
 
@@ -112,8 +115,10 @@ static inline bool system_can_read_all(uint64_t address, size_t size)
 	return true;
 }
 
-/* The frame of the function that uses it: its caller's frame pointer, then the return address. */
-#define THIS_FRAME ((const uint64_t *)__builtin_frame_address(0))
+/*
+ * THIS_FRAME is the frame of the function that uses it: its caller's frame pointer, then the return
+ * address. It can be read as it is, but only frame_address() can be compared with other addresses.
+ */
 
 /* After a last call that was given THIS_FRAME, which must not become a jump. */
 #define KEEP_FRAME() __asm__ volatile("")

@@ -12,6 +12,11 @@
 #define SYSTEM_AUDIT_ARCHITECTURE AUDIT_ARCH_AARCH64
 #define SYSTEM_VDSO_CLOCK "__kernel_clock_gettime"
 
+/* The kernel lacks these here. They get numbers that no program uses. */
+#define SYS_fork 0x7fff0001
+#define SYS_vfork 0x7fff0002
+#define SYS_signalfd 0x7fff0003
+
 static inline long system_call_unchecked(long number, long a, long b, long c, long d, long e,
 					 long f)
 {
@@ -112,4 +117,59 @@ static inline __attribute__((always_inline)) void system_wipe_copies(const void 
 		: "r"(x0)
 		: "x1", "x2", "x3", "x4", "x5", "x6", "x7", "x8", "x9", "x10", "x11", "x12", "x13",
 		  "x14", "x15", "x16", "x17", "cc", "memory");
+}
+
+/* The lower halves of v8 to v15. A compiler may put a pointer there when it runs out of registers.
+ */
+#define SYSTEM_KEPT_VECTORS 8
+
+static inline void system_take_kept_vectors(uint64_t words[SYSTEM_KEPT_VECTORS])
+{
+	__asm__ volatile("stp d8, d9, [%0]\n\t"
+			 "stp d10, d11, [%0, #16]\n\t"
+			 "stp d12, d13, [%0, #32]\n\t"
+			 "stp d14, d15, [%0, #48]"
+			 :
+			 : "r"(words)
+			 : "memory");
+}
+
+/* A program gets the wider ones only if it asks for them. */
+#define SYSTEM_USUAL_ADDRESS_BITS 48
+#define SYSTEM_ADDRESS_BITS 52
+
+/* The processor ignores the top byte of a pointer, and the program may keep anything there. */
+#define SYSTEM_TAG_SHIFT 56
+
+static inline uint64_t address_of(const void *pointer)
+{
+	return (uint64_t)pointer & ((UINT64_C(1) << SYSTEM_TAG_SHIFT) - 1);
+}
+
+/*
+ * A frame's two words can lie anywhere in it, so they do not tell its caller's stack pointer. The
+ * pointer's tag says how many more words lie in between, which allows for frames of 2 KiB. Our own
+ * code signs no return address.
+ */
+#ifdef __clang__
+#define SYSTEM_ENTRY_SP() __builtin_sponentry()
+#else
+#define SYSTEM_ENTRY_SP() __builtin_dwarf_cfa()
+#endif
+#define THIS_FRAME frame_with_size(__builtin_frame_address(0), SYSTEM_ENTRY_SP())
+
+static inline const uint64_t *frame_with_size(const uint64_t *frame, const uint64_t *callers_sp)
+{
+	uint64_t words = ((uint64_t)callers_sp - (uint64_t)frame) / sizeof(*frame) - 2;
+	return (const uint64_t *)((uint64_t)frame | words << SYSTEM_TAG_SHIFT);
+}
+
+static inline uint64_t frame_address(const uint64_t *frame)
+{
+	return address_of(frame);
+}
+
+static inline uint64_t frame_callers_sp(const uint64_t *frame)
+{
+	return frame_address(frame) + (2 + ((uint64_t)frame >> SYSTEM_TAG_SHIFT)) * sizeof(*frame);
 }

@@ -82,3 +82,29 @@ static inline __attribute__((always_inline)) void system_wipe_copies(const void 
 			 : "a"(pointer)
 			 : "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "cc", "memory");
 }
+
+#define SYSTEM_KEPT_VECTORS 0
+
+static inline void system_take_kept_vectors(const uint64_t *words)
+{
+}
+
+#define THIS_FRAME ((const uint64_t *)__builtin_frame_address(0))
+
+static inline uint64_t frame_address(const uint64_t *frame)
+{
+	return (uint64_t)frame;
+}
+
+static inline uint64_t frame_callers_sp(const uint64_t *frame)
+{
+	return (uint64_t)(frame + 2);
+}
+
+#define SYSTEM_USUAL_ADDRESS_BITS 47
+#define SYSTEM_ADDRESS_BITS 47
+
+static inline uint64_t address_of(const void *pointer)
+{
+	return (uint64_t)pointer;
+}

@@ -49,13 +49,9 @@ static bool is_ignored_by(long pid, int number)
 
 void fatal_signal_cover(int number)
 {
-	const struct signal_action ours = { .handler_with_context = fatal_signal_handle,
-					    .flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART |
-						     SIGNAL_HAS_RESTORER,
-					    .restorer = signal_return,
-					    .mask = UINT64_MAX };
+	const struct signal_action ours = SIGNAL_OWN_ACTION(fatal_signal_handle);
 	struct signal_action found = ours;
-	if (!is_started || process.state != PROCESS_RECORDING ||
+	if (!is_started || !process_is_recording() ||
 	    SIGNAL_BIT(number) & NEVER_COVERED || is_ignored_by(process.pid, number) ||
 	    !can_end_by(number) || signal_change_action(number, NULL, &found) ||
 	    found.handler != SIG_DFL || !process_is_own())
@@ -122,22 +118,10 @@ void fatal_signal_enter_child(void)
 /* It takes no lock and no state of the thread, since the signal may have come inside the agent. */
 static void ask_for_look(const ucontext_t *context, bool may_go_on)
 {
-	if (process.state != PROCESS_RECORDING || !process_is_own())
+	if (!process_is_recording() || !process_is_own())
 		return;
-	const greg_t *registers = context->uc_mcontext.gregs;
-	uint64_t vectors = (uint64_t)context->uc_mcontext.fpregs;
-	const struct signal_frame *frame =
-		(const void *)((const char *)context - offsetof(struct signal_frame, context));
-	struct agent_asker asker = {
-		.thread_pointer = thread_descriptor(),
-		.sp = registers[REG_RSP],
-		.pc = registers[REG_RIP],
-		/* A call that is to be restarted has been wound back. */
-		.is_in_system_call = signal_follows_system_call(context) ||
-				     registers[REG_RCX] == registers[REG_RIP] + SYSTEM_CALL_SIZE,
-		.registers = { .start = (uint64_t)registers, .end = (uint64_t)&registers[REG_RIP] },
-		.vectors = { .start = vectors, .end = vectors + signal_vector_size(frame) },
-	};
+	struct agent_asker asker = { .thread_pointer = thread_descriptor() };
+	signal_describe_asker(context, &asker);
 	member_ask(&(struct question){ .type = REQUEST_EXIT,
 				       .words = { (uint64_t)&asker, may_go_on },
 				       .may_take_long = true },
@@ -163,7 +147,7 @@ static void wait_for_end(int pid)
 
 void fatal_signal_yield(void)
 {
-	if (ending_pid && process_is_own())
+	if (__atomic_load_n(&ending_pid, __ATOMIC_RELAXED) && process_is_own())
 		wait_for_end(process.pid);
 }
 
@@ -172,7 +156,7 @@ void fatal_signal_handle(int number, siginfo_t *signal, void *argument)
 	ucontext_t *context = argument;
 	long pid = system_call_for_program(getpid, 0);
 	/* A runtime that has asked the kernel for the old handler may call it as a function. */
-	if (argument != THIS_FRAME + 2) {
+	if ((uint64_t)signal_frame_around(context) != frame_callers_sp(THIS_FRAME) - CALL_PUSHED_SIZE) {
 		uint64_t only = SIGNAL_BIT(number);
 		send_again(pid, number, NULL);
 		system_call(rt_sigprocmask, SIG_UNBLOCK, &only, 0, SIGNAL_SET_SIZE);

@@ -1,0 +1,28 @@
+#include "injected/agent/stack_tags.h"
+#include "injected/shared/assembly_aarch64.h"
+
+/* void system_call_on_stack(void *argument, void (*function)(void *), void *top) */
+	.text
+function system_call_on_stack
+	stp x29, x30, [sp, #-16]!
+	.cfi_def_cfa_offset 16
+	.cfi_offset x29, -16
+	.cfi_offset x30, -8
+	mov x29, sp
+	.cfi_def_cfa_register x29
+	sub x2, x2, #16
+	movz x3, #(STACK_TAG_SWITCH >> 48), lsl #48
+	movk x3, #(STACK_TAG_SWITCH >> 32 & 0xffff), lsl #32
+	eor x3, x3, x2
+	stp x3, x29, [x2]
+	mov sp, x2
+	blr x1
+	str xzr, [sp]
+	mov sp, x29
+	.cfi_def_cfa_register sp
+	ldp x29, x30, [sp], #16
+	.cfi_def_cfa_offset 0
+	.cfi_restore x29
+	.cfi_restore x30
+	ret
+end_function system_call_on_stack
