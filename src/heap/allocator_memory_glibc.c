@@ -104,7 +104,7 @@ static void add_free_chunks(struct search_space *space, uint64_t arena)
 			arena + offsetof(struct arena, bins) + i * 2 * WORD_SIZE - BLOCK_OFFSET);
 	uint64_t top = FIELD(space, arena, arena, top);
 	uint64_t end = top + size_of(space, top);
-	if (!(end % TARGET_PAGE_SIZE) && end <= search_space_mapping(space, top)->range.end)
+	if (end == target_page_start(end) && end <= search_space_mapping(space, top)->range.end)
 		target_ranges_add(space->holes, top + BLOCK_OFFSET, end);
 }
 

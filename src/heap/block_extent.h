@@ -18,7 +18,7 @@
 static inline bool block_is_mapped_by_glibc(struct live_block block)
 {
 	return block.size >= GLIBC_SMALLEST_MAPPED &&
-	       block.start % TARGET_PAGE_SIZE == GLIBC_ALIGNMENT;
+	       block.start - target_page_start(block.start) == GLIBC_ALIGNMENT;
 }
 
 static inline struct target_range block_pages(struct live_block block)

@@ -2,19 +2,19 @@
 
 #include <string.h>
 
-#define WORDS_PER_PAGE (TARGET_PAGE_SIZE / sizeof(union agent_block))
-#define PAGES_PER_PIECE (BLOCK_TABLE_ENTRIES / WORDS_PER_PAGE)
-#define PAGES_PER_READ 16
+#define WORDS_PER_SLICE (TARGET_SLICE_SIZE / sizeof(union agent_block))
+#define SLICES_PER_PIECE (BLOCK_TABLE_ENTRIES / WORDS_PER_SLICE)
+#define SLICES_PER_READ 16
 /* Pieces for the same addresses differ in the remainder of their blocks' addresses. */
 #define MAX_PLANES (1 << BLOCK_STRIDE_BITS)
 #define MAX_SIZE ((UINT64_C(1) << LIVE_BLOCK_SIZE_BITS) - 1)
 #define DENSE_REACH (UINT64_C(2) << BLOCK_TABLE_REACH_BITS)
-#define MIXED_WINDOW (DENSE_REACH / PAGES_PER_PIECE * PAGES_PER_READ)
+#define MIXED_WINDOW (DENSE_REACH / SLICES_PER_PIECE * SLICES_PER_READ)
 #define MAX_ADDRESS (UINT64_C(1) << 56)
 
 struct piece {
 	struct agent_block_table_record record;
-	bool is_touched[PAGES_PER_PIECE];
+	bool is_touched[SLICES_PER_PIECE];
 };
 
 struct visit {
@@ -26,8 +26,8 @@ struct visit {
 	const struct piece *planes; /* the pieces for the addresses that are being read */
 	size_t plane_count;
 	uint32_t checked_row; /* the last that was found to exist */
-	union agent_block words[MAX_PLANES][PAGES_PER_READ][WORDS_PER_PAGE];
-	struct live_block blocks[MAX_PLANES * WORDS_PER_PAGE];
+	union agent_block words[MAX_PLANES][SLICES_PER_READ][WORDS_PER_SLICE];
+	struct live_block blocks[MAX_PLANES * WORDS_PER_SLICE];
 };
 
 static uint64_t base_of(const struct piece *piece)
@@ -35,29 +35,31 @@ static uint64_t base_of(const struct piece *piece)
 	return piece->record.first_block & -(uint64_t)MAX_PLANES;
 }
 
-/* The addresses that one page of the piece stands for. */
-static uint64_t page_reach(const struct piece *piece)
+/* The addresses that one slice of the piece stands for. */
+static uint64_t slice_reach(const struct piece *piece)
 {
-	return WORDS_PER_PAGE << BLOCK_STRIDE_BITS << (piece->record.is_dense != 0);
+	return WORDS_PER_SLICE << BLOCK_STRIDE_BITS << (piece->record.is_dense != 0);
 }
 
 static void list_pages(struct block_reader *reader, struct piece *piece)
 {
 	uint64_t address = piece->record.address;
-	uint64_t states[PAGES_PER_PIECE];
-	if (target_memory_page_states(reader->memory, address, states, PAGES_PER_PIECE) <
-	    PAGES_PER_PIECE) {
+	uint64_t states[SLICES_PER_PIECE];
+	size_t in_page = TARGET_PAGE_SIZE / TARGET_SLICE_SIZE;
+	size_t count = SLICES_PER_PIECE / in_page;
+	if (target_memory_page_states(reader->memory, address, states, count) < count) {
 		reader->has_failed = true;
 		return;
 	}
 	g_autoptr(GArray) used = target_ranges_new();
-	for (size_t i = 0; i < PAGES_PER_PIECE; i++) {
-		uint64_t start = base_of(piece) + i * page_reach(piece);
-		piece->is_touched[i] = states[i] & PAGES_TOUCHED;
+	for (size_t i = 0; i < SLICES_PER_PIECE; i++) {
+		uint64_t start = base_of(piece) + i * slice_reach(piece);
+		uint64_t state = states[i / in_page];
+		piece->is_touched[i] = state & PAGES_TOUCHED;
 		/* Freeing an unknown block only reads its word. */
-		if (states[i] & (PAGES_EXCLUSIVE | PAGES_SWAPPED))
+		if (state & (PAGES_EXCLUSIVE | PAGES_SWAPPED))
 			target_ranges_append(
-				used, (struct target_range){ start, start + page_reach(piece) });
+				used, (struct target_range){ start, start + slice_reach(piece) });
 	}
 	g_array_append_vals(reader->used, used->data, used->len);
 }
@@ -101,17 +103,17 @@ void block_reader_deinit(struct block_reader *reader)
 }
 
 /* Only touched pages, since reading one makes it so. */
-static void read_pages(struct visit *visit, size_t plane, size_t first, size_t end)
+static void read_slices(struct visit *visit, size_t plane, size_t first, size_t end)
 {
 	const struct piece *piece = &visit->planes[plane];
-	for (size_t page = first; page < end; page++) {
-		size_t start = page;
-		while (page < end && piece->is_touched[page])
-			page++;
+	for (size_t slice = first; slice < end; slice++) {
+		size_t start = slice;
+		while (slice < end && piece->is_touched[slice])
+			slice++;
 		void *words = visit->words[plane][start - first];
-		size_t size = (page - start) * TARGET_PAGE_SIZE;
+		size_t size = (slice - start) * TARGET_SLICE_SIZE;
 		if (size && !target_memory_read(visit->reader->memory,
-						piece->record.address + start * TARGET_PAGE_SIZE,
+						piece->record.address + start * TARGET_SLICE_SIZE,
 						words, size)) {
 			memset(words, 0, size);
 			visit->reader->has_failed = true;
@@ -131,8 +133,8 @@ static inline bool is_wanted(struct visit *visit, uint64_t start, uint32_t row)
 	return true;
 }
 
-/* Returns how many blocks the page has in all planes. `slot` is its place in visit->words. */
-static size_t decode_page(struct visit *visit, size_t page, size_t slot)
+/* Returns how many blocks the slice has in all planes. `slot` is its place in visit->words. */
+static size_t decode_slice(struct visit *visit, size_t slice, size_t slot)
 {
 	struct {
 		const union agent_block *words;
@@ -142,14 +144,14 @@ static size_t decode_page(struct visit *visit, size_t page, size_t slot)
 	for (size_t i = 0; i < visit->plane_count; i++) {
 		planes[plane_count].words = visit->words[i][slot];
 		planes[plane_count].first_block =
-			visit->planes[i].record.first_block + page * page_reach(visit->planes);
-		plane_count += visit->planes[i].is_touched[page];
+			visit->planes[i].record.first_block + slice * slice_reach(visit->planes);
+		plane_count += visit->planes[i].is_touched[slice];
 	}
 	bool is_dense = visit->planes->record.is_dense;
 	size_t count = 0;
-	for (size_t i = 0; plane_count && i < WORDS_PER_PAGE; i++) {
+	for (size_t i = 0; plane_count && i < WORDS_PER_SLICE; i++) {
 		/* Most words are empty. */
-		while (plane_count == 1 && i < WORDS_PER_PAGE - 1 && !planes[0].words[i].word)
+		while (plane_count == 1 && i < WORDS_PER_SLICE - 1 && !planes[0].words[i].word)
 			i++;
 		for (size_t j = 0; j < plane_count; j++) {
 			union agent_block entry = planes[j].words[i];
@@ -169,15 +171,15 @@ static size_t decode_page(struct visit *visit, size_t page, size_t slot)
 static bool visit_planes(struct visit *visit)
 {
 	uint64_t base = base_of(visit->planes);
-	uint64_t reach = page_reach(visit->planes);
-	size_t end = MIN((visit->range.end - base - 1) / reach + 1, PAGES_PER_PIECE);
+	uint64_t reach = slice_reach(visit->planes);
+	size_t end = MIN((visit->range.end - base - 1) / reach + 1, SLICES_PER_PIECE);
 	for (size_t first = (MAX(visit->range.start, base) - base) / reach; first < end;
-	     first += PAGES_PER_READ) {
-		size_t count = MIN(end - first, PAGES_PER_READ);
+	     first += SLICES_PER_READ) {
+		size_t count = MIN(end - first, SLICES_PER_READ);
 		for (size_t plane = 0; plane < visit->plane_count; plane++)
-			read_pages(visit, plane, first, first + count);
+			read_slices(visit, plane, first, first + count);
 		for (size_t slot = 0; slot < count; slot++) {
-			size_t found = decode_page(visit, first + slot, slot);
+			size_t found = decode_slice(visit, first + slot, slot);
 			if (found && !visit->visit(visit->context, visit->blocks, found))
 				return false;
 		}

@@ -15,6 +15,7 @@
 
 #include "heap/allocator_memory.h"
 #include "heap/memory_copy.h"
+#include "heap/processor.h"
 #include "heap/thread_roots.h"
 #include "link/mapped_agent.h"
 #include "link/trace/tracer.h"
@@ -23,6 +24,7 @@
 #include "os/proc_status.h"
 
 #define SMALL_NUMBER_LIMIT 256
+#define MAX_THREAD_STARTS_SIZE 4096
 #define FREEZE_PATIENCE NS_PER_SECOND
 #define MAX_FREEZE_ATTEMPTS 20
 #define FREEZE_RETRY_PAUSE_US 200
@@ -69,7 +71,8 @@ static void revive_stack(struct search_space *space, uint64_t address, uint64_t 
 static void follow_word(void *context, uint64_t address, uint64_t word)
 {
 	struct search *search = context;
-	if (word >= TARGET_PAGE_SIZE && word <= INT64_MAX && !follow(search, word))
+	word &= processor.address_mask;
+	if (word >= TARGET_SLICE_SIZE && word <= INT64_MAX && !follow(search, word))
 		revive_stack(&search->space, address, word);
 }
 
@@ -108,7 +111,7 @@ static void spread(struct search *search)
 {
 	struct search_space *space = &search->space;
 	for (size_t i = 0; i < space->words->len; i++)
-		follow(search, g_array_index(space->words, uint64_t, i));
+		follow(search, g_array_index(space->words, uint64_t, i) & processor.address_mask);
 	g_array_set_size(space->words, 0);
 	target_ranges_merge(space->roots);
 	while (space->roots->len || search->pending->len) {
@@ -167,7 +170,7 @@ static void add_programs_roots(struct search *search, const struct agent_process
 			g_array_append_val(space->words, block->start);
 	}
 	struct link_range starts = process->memory->thread_starts;
-	if (starts.end - starts.start <= TARGET_PAGE_SIZE)
+	if (starts.end - starts.start <= MAX_THREAD_STARTS_SIZE)
 		search_space_visit(
 			space, (struct target_range){ .start = starts.start, .end = starts.end },
 			follow_word, search);

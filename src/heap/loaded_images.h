@@ -11,7 +11,7 @@ struct loaded_images {
 	/* From a thread pointer to an allocator's storage, which has words that look like pointers.
 	 */
 	GArray *allocator_storages;
-	uint64_t storage_size; /* at most this lies below a thread pointer */
+	uint64_t storage_size; /* at most this lies beside a thread pointer */
 	bool has_musl_loader;  /* which is the C library too */
 };
 

@@ -68,10 +68,10 @@ static void fill(const struct run *run, struct target_memory *memory)
 	if (proc_files_read_memory(memory->pid, range.start, run->bytes, range.end - range.start))
 		return;
 	/* This slower way also reads what the program has protected. */
-	for (uint64_t at = range.start; at < range.end; at += TARGET_PAGE_SIZE) {
-		const uint64_t *words = target_memory_page(memory, at);
+	for (uint64_t at = range.start; at < range.end; at += TARGET_SLICE_SIZE) {
+		const uint64_t *words = target_memory_slice(memory, at);
 		if (words)
-			memcpy(run->bytes + (at - range.start), words, TARGET_PAGE_SIZE);
+			memcpy(run->bytes + (at - range.start), words, TARGET_SLICE_SIZE);
 	}
 }
 
@@ -117,7 +117,7 @@ void memory_copy_free(struct memory_copy *copy)
 	g_free(copy);
 }
 
-const uint64_t *memory_copy_page(struct memory_copy *copy, uint64_t address)
+const uint64_t *memory_copy_slice(struct memory_copy *copy, uint64_t address)
 {
 	struct run *run = &copy->last_used;
 	if (!target_range_holds(run->range, address)) {
@@ -126,7 +126,7 @@ const uint64_t *memory_copy_page(struct memory_copy *copy, uint64_t address)
 			return NULL;
 		*run = *found;
 	}
-	return (const uint64_t *)(run->bytes + ((address - run->range.start) & -TARGET_PAGE_SIZE));
+	return (const uint64_t *)(run->bytes + ((address - run->range.start) & -TARGET_SLICE_SIZE));
 }
 
 bool memory_copy_visit(const struct memory_copy *copy, struct target_range range,

@@ -13,8 +13,8 @@ void memory_copy_free(struct memory_copy *copy);
  */
 bool memory_copy_fill(struct memory_copy *copy, struct target_memory *memory, const GArray *ranges);
 
-/* The words of the page around `address`, or NULL. */
-const uint64_t *memory_copy_page(struct memory_copy *copy, uint64_t address);
+/* The words of the slice around `address`, or NULL. */
+const uint64_t *memory_copy_slice(struct memory_copy *copy, uint64_t address);
 
 /* Visits the copied parts of `range`, page by page. Returns whether there were any. */
 bool memory_copy_visit(const struct memory_copy *copy, struct target_range range,

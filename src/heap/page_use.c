@@ -67,11 +67,15 @@ struct zero_count {
 
 static void count_if_not_zeros(void *context, struct target_range page)
 {
-	static const uint8_t zeros[TARGET_PAGE_SIZE];
+	static const uint8_t zeros[TARGET_SLICE_SIZE];
 	struct zero_count *count = context;
-	const uint64_t *words = target_memory_page(count->memory, page.start);
-	if (!words || memcmp(words, zeros, sizeof(zeros)) != 0)
-		count->other_bytes += TARGET_PAGE_SIZE;
+	for (uint64_t at = page.start; at < page.end; at += TARGET_SLICE_SIZE) {
+		const uint64_t *words = target_memory_slice(count->memory, at);
+		if (!words || memcmp(words, zeros, sizeof(zeros)) != 0) {
+			count->other_bytes += (int64_t)(page.end - page.start);
+			return;
+		}
+	}
 }
 
 static void sum_zeros(const struct agent_process *process, struct target_memory *memory,

@@ -18,10 +18,11 @@ struct pass {
 	int64_t *pinned;
 	/* The open page. */
 	uint64_t page;
+	uint64_t page_size;
 	int64_t live;
 	int64_t overhead;
 	size_t block_count;
-	uint32_t rows[TARGET_PAGE_SIZE];
+	uint32_t *rows; /* room for one a byte */
 };
 
 /* The first run that ends above `address`, or NULL. Addresses must not go down. */
@@ -56,7 +57,7 @@ static void close_page(struct pass *pass)
 	if (run && run->start <= pass->page) {
 		move(pass->map, run->part, pass->live, pass->overhead);
 		int64_t unused = run->part == RESIDENT_KEPT
-					 ? TARGET_PAGE_SIZE - pass->live - pass->overhead
+					 ? (int64_t)pass->page_size - pass->live - pass->overhead
 					 : 0;
 		int64_t share = unused / (int64_t)pass->block_count;
 		size_t odd_bytes = unused % pass->block_count;
@@ -102,7 +103,7 @@ static inline void cover_last(struct pass *pass, uint64_t next_start)
 	uint64_t at = MAX(extent.start, pass->covered);
 	uint64_t end = MIN(extent.end, next_start);
 	if (asked.start && at <= asked.start && asked.end <= end && at < end && at >= pass->page &&
-	    end <= pass->page + TARGET_PAGE_SIZE) {
+	    end <= pass->page + pass->page_size) {
 		/* The usual case: all of it lies in the open page. */
 		pass->live += (int64_t)pass->last.size;
 		pass->overhead += (int64_t)(end - at - pass->last.size);
@@ -111,8 +112,8 @@ static inline void cover_last(struct pass *pass, uint64_t next_start)
 		return;
 	}
 	while (asked.start && at < end) {
-		uint64_t stop = MIN(end, target_page_start(at) + TARGET_PAGE_SIZE);
-		if (stop - at < TARGET_PAGE_SIZE)
+		uint64_t stop = MIN(end, target_page_start(at) + pass->page_size);
+		if (stop - at < pass->page_size)
 			cover_within_page(pass, asked, at, stop);
 		else
 			cover_whole_pages(pass, asked, at, stop = target_page_start(end));
@@ -133,7 +134,10 @@ __attribute__((flatten)) static bool cover_blocks(void *context, const struct li
 
 void resident_blocks_count(struct resident_map *map, struct block_reader *reader, int64_t *pinned)
 {
-	struct pass pass = { .map = map, .reader = reader };
+	g_autofree uint32_t *rows = g_new(uint32_t, TARGET_PAGE_SIZE);
+	struct pass pass = {
+		.map = map, .reader = reader, .page_size = TARGET_PAGE_SIZE, .rows = rows
+	};
 	pass.pinned = pinned;
 	block_reader_visit(reader, (struct target_range){ 0, UINT64_MAX }, BLOCKS_LIVE,
 			   cover_blocks, &pass);

@@ -5,7 +5,7 @@
 #include "os/proc_maps.h"
 
 /* Up to this size, reading a range is quicker than asking which of its pages are touched. */
-#define SMALL_RANGE (UINT64_C(4) * TARGET_PAGE_SIZE)
+#define SMALL_RANGE (UINT64_C(4) * TARGET_SLICE_SIZE)
 
 static void add_mapping(void *context, const struct proc_mapping *mapping)
 {
@@ -35,7 +35,7 @@ bool search_space_init(struct search_space *space, pid_t tid)
 {
 	*space = (struct search_space){
 		.mappings = g_array_new(false, false, sizeof(struct search_mapping)),
-		.names = g_string_chunk_new(TARGET_PAGE_SIZE),
+		.names = g_string_chunk_new(TARGET_SLICE_SIZE),
 		.roots = new_ranges(),
 		.holes = new_ranges(),
 		.dead_stacks = new_ranges(),
@@ -76,8 +76,8 @@ const struct search_mapping *search_space_named(const struct search_space *space
 
 uint64_t search_space_word(struct search_space *space, uint64_t address)
 {
-	const uint64_t *words = target_memory_page(&space->memory, address);
-	return words ? words[address % TARGET_PAGE_SIZE / WORD_SIZE] : 0;
+	const uint64_t *words = target_memory_slice(&space->memory, address);
+	return words ? words[address % TARGET_SLICE_SIZE / WORD_SIZE] : 0;
 }
 
 struct live_block *search_space_block_from(const struct search_space *space, uint64_t address)
@@ -111,14 +111,14 @@ struct word_visit {
 static void visit_words(void *context, struct target_range range)
 {
 	const struct word_visit *visit = context;
-	uint64_t words[TARGET_PAGE_SIZE / WORD_SIZE];
+	uint64_t words[TARGET_SLICE_SIZE / WORD_SIZE];
 	uint64_t end = range.end & -WORD_SIZE;
 	for (uint64_t at = (range.start + WORD_SIZE - 1) & -WORD_SIZE, size; at < end; at += size) {
-		size = MIN(end - at, TARGET_PAGE_SIZE - at % TARGET_PAGE_SIZE);
-		const uint64_t *page = target_memory_page(&visit->space->memory, at);
-		if (!page)
+		size = MIN(end - at, TARGET_SLICE_SIZE - at % TARGET_SLICE_SIZE);
+		const uint64_t *slice = target_memory_slice(&visit->space->memory, at);
+		if (!slice)
 			continue;
-		memcpy(words, page + at % TARGET_PAGE_SIZE / WORD_SIZE, size);
+		memcpy(words, slice + at % TARGET_SLICE_SIZE / WORD_SIZE, size);
 		for (size_t i = 0; i < size / WORD_SIZE; i++) {
 			if (words[i])
 				visit->visit(visit->context, at + i * WORD_SIZE, words[i]);

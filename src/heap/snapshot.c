@@ -150,7 +150,7 @@ static void add_counters(struct snapshots *all, struct snapshot *snapshot,
 	g_array_set_size(snapshot->rows, process->rows->len);
 	uint32_t epochs[RESOURCE_COUNT];
 	for (size_t i = 0; i < RESOURCE_COUNT; i++)
-		epochs[i] = process->memory->gauges[i].epoch;
+		epochs[i] = __atomic_load_n(&process->memory->gauges[i].epoch, __ATOMIC_ACQUIRE);
 	for (uint32_t number = 1; number < snapshot->rows->len; number++) {
 		const struct agent_row_record *row =
 			&g_array_index(process->rows, struct agent_row_record, number);

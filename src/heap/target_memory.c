@@ -12,15 +12,13 @@
 /* Past this size a range is mostly address space that was reserved, which the mappings tell faster.
  */
 #define HUGE_RANGE (UINT64_C(1) << 30)
-#define CACHED_PAGES 4096
+#define CACHED_SLICES 4096
 #define MAX_GUARD_SIZE (64 << 10)
-/* Where the libraries begin. */
-#define ABOVE_ANY_BRK UINT64_C(0x700000000000)
 #define MAX_THREAD_STACK_SIZE (16 << 20)
 
-struct page_cache {
-	uint64_t addresses[CACHED_PAGES];
-	uint64_t words[CACHED_PAGES][TARGET_PAGE_SIZE / sizeof(uint64_t)];
+struct slice_cache {
+	uint64_t addresses[CACHED_SLICES];
+	uint64_t words[CACHED_SLICES][TARGET_SLICE_SIZE / sizeof(uint64_t)];
 };
 
 bool target_memory_init(struct target_memory *memory, pid_t pid)
@@ -85,17 +83,15 @@ static void visit_pages(const struct target_memory *memory, struct target_range 
 			uint64_t states, target_range_visitor *visit, void *context)
 {
 	uint64_t entries[ENTRIES_PER_READ];
-	uint64_t page = range.start / TARGET_PAGE_SIZE;
-	while (range.start < range.end && page <= (range.end - 1) / TARGET_PAGE_SIZE) {
-		size_t wanted =
-			MIN((range.end - 1) / TARGET_PAGE_SIZE + 1 - page, ENTRIES_PER_READ);
-		size_t count =
-			target_memory_page_states(memory, page * TARGET_PAGE_SIZE, entries, wanted);
+	const uint64_t page_size = TARGET_PAGE_SIZE;
+	uint64_t page = range.start / page_size;
+	while (range.start < range.end && page <= (range.end - 1) / page_size) {
+		size_t wanted = MIN((range.end - 1) / page_size + 1 - page, ENTRIES_PER_READ);
+		size_t count = target_memory_page_states(memory, page * page_size, entries, wanted);
 		if (!count)
 			return;
 		for (size_t i = 0; i < count; i++, page++) {
-			struct target_range whole = { page * TARGET_PAGE_SIZE,
-						      (page + 1) * TARGET_PAGE_SIZE };
+			struct target_range whole = { page * page_size, (page + 1) * page_size };
 			if (entries[i] & states)
 				visit(context, overlap(whole, range));
 		}
@@ -176,6 +172,12 @@ bool target_memory_count_stacks_and_tables(pid_t pid, int64_t *bytes)
 	return true;
 }
 
+/* They lie in the last eighth of the address space, whose size our own stack shows. */
+static uint64_t start_of_libraries(void)
+{
+	return (UINT64_C(1) << g_bit_storage((uintptr_t)__builtin_frame_address(0))) / 8 * 7;
+}
+
 struct brk_search {
 	int64_t size;
 	bool is_past;
@@ -187,7 +189,7 @@ static void add_if_brk(void *context, const struct proc_mapping *mapping)
 	if (g_str_equal(mapping->path, "[heap]"))
 		add_size(&search->size, range_of(mapping));
 	else
-		search->is_past |= search->size || mapping->start >= ABOVE_ANY_BRK;
+		search->is_past |= search->size || mapping->start >= start_of_libraries();
 }
 
 /* It lies near the start of the list, and the kernel takes long to write out the rest. */
@@ -202,38 +204,38 @@ int64_t target_memory_brk_size(pid_t pid)
 	return search.size;
 }
 
-const uint64_t *target_memory_page(struct target_memory *memory, uint64_t address)
+const uint64_t *target_memory_slice(struct target_memory *memory, uint64_t address)
 {
-	const uint64_t *copied = memory->copy ? memory_copy_page(memory->copy, address) : NULL;
+	const uint64_t *copied = memory->copy ? memory_copy_slice(memory->copy, address) : NULL;
 	if (copied)
 		return copied;
 	if (!memory->cache) {
-		memory->cache = g_new(struct page_cache, 1);
+		memory->cache = g_new(struct slice_cache, 1);
 		memset(memory->cache->addresses, 0, sizeof(memory->cache->addresses));
 		memory->content = proc_files_open(memory->pid, "mem");
 	}
-	address -= address % TARGET_PAGE_SIZE;
-	size_t slot = address / TARGET_PAGE_SIZE % CACHED_PAGES;
+	address -= address % TARGET_SLICE_SIZE;
+	size_t slot = address / TARGET_SLICE_SIZE % CACHED_SLICES;
 	uint64_t *cached = &memory->cache->addresses[slot];
 	uint64_t *words = memory->cache->words[slot];
 	if (*cached != address)
-		*cached = pread(memory->content, words, TARGET_PAGE_SIZE, (off_t)address) ==
-					  TARGET_PAGE_SIZE
+		*cached = pread(memory->content, words, TARGET_SLICE_SIZE, (off_t)address) ==
+					  TARGET_SLICE_SIZE
 				  ? address
 				  : 0;
 	return *cached ? words : NULL;
 }
 
-bool target_memory_read(struct target_memory *memory, uint64_t address, void *pages, size_t size)
+bool target_memory_read(struct target_memory *memory, uint64_t address, void *slices, size_t size)
 {
-	if (!memory->copy && proc_files_read_memory(memory->pid, address, pages, size))
+	if (!memory->copy && proc_files_read_memory(memory->pid, address, slices, size))
 		return true;
 	/* Some containers forbid that quicker call. */
-	for (size_t done = 0; done < size; done += TARGET_PAGE_SIZE) {
-		const uint64_t *words = target_memory_page(memory, address + done);
+	for (size_t done = 0; done < size; done += TARGET_SLICE_SIZE) {
+		const uint64_t *words = target_memory_slice(memory, address + done);
 		if (!words)
 			return false;
-		memcpy((char *)pages + done, words, TARGET_PAGE_SIZE);
+		memcpy((char *)slices + done, words, TARGET_SLICE_SIZE);
 	}
 	return true;
 }

@@ -16,7 +16,7 @@ struct target_memory {
 	int page_map;
 	int content;	  /* opened at the first read */
 	GArray *readable; /* of struct target_range, by address; listed when first needed */
-	struct page_cache *cache;
+	struct slice_cache *cache;
 	struct memory_copy *copy; /* may be set, and is then owned and read first */
 };
 
@@ -36,8 +36,8 @@ size_t target_memory_page_states(const struct target_memory *memory, uint64_t ad
 void target_memory_list_pages(const struct target_memory *memory, struct target_range range,
 			      uint64_t states, GArray *ranges);
 
-/* Copies whole pages. Fails unless all can be read. */
-bool target_memory_read(struct target_memory *memory, uint64_t address, void *pages, size_t size);
+/* Copies whole slices. Fails unless all can be read. */
+bool target_memory_read(struct target_memory *memory, uint64_t address, void *slices, size_t size);
 
 typedef void target_range_visitor(void *context, struct target_range part);
 
@@ -54,5 +54,5 @@ int64_t target_memory_brk_size(pid_t pid);
 /* How many bytes of `range` are in memory or in swap. */
 int64_t target_memory_count_touched(struct target_memory *memory, struct target_range range);
 
-/* The words of the page around `address`, or NULL. Valid until the next call. */
-const uint64_t *target_memory_page(struct target_memory *memory, uint64_t address);
+/* The words of the slice around `address`, or NULL. Valid until the next call. */
+const uint64_t *target_memory_slice(struct target_memory *memory, uint64_t address);

@@ -4,8 +4,11 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <unistd.h>
 
-#define TARGET_PAGE_SIZE 4096
+#define TARGET_PAGE_SIZE ((uint64_t)getpagesize())
+/* Memory is read in slices of the smallest page that any kernel has. */
+#define TARGET_SLICE_SIZE 4096
 
 struct target_range {
 	uint64_t start;
@@ -19,7 +22,7 @@ static inline bool target_range_holds(struct target_range range, uint64_t addres
 
 static inline uint64_t target_page_start(uint64_t address)
 {
-	return address & -(uint64_t)TARGET_PAGE_SIZE;
+	return address & -TARGET_PAGE_SIZE;
 }
 
 static inline uint64_t target_page_end(uint64_t address)

@@ -179,7 +179,8 @@ static void correct_signal_frames(const struct tracee *thread, pid_t pid, stack_
 	g_autofree char *bytes = g_malloc(SEARCHED_STACK_SIZE);
 	uint64_t sp = tracee_sp(thread) & -_Alignof(ucontext_t);
 	ssize_t size = proc_files_read_some_memory(pid, sp, bytes, SEARCHED_STACK_SIZE);
-	for (size_t at = 0; (ssize_t)(at + SIGNAL_CONTEXT_START_SIZE) <= size; at += _Alignof(ucontext_t)) {
+	for (size_t at = 0; (ssize_t)(at + SIGNAL_CONTEXT_START_SIZE) <= size;
+	     at += _Alignof(ucontext_t)) {
 		const ucontext_t *context = (const ucontext_t *)(bytes + at);
 		if (context->uc_stack.ss_sp == ours.ss_sp &&
 		    context->uc_stack.ss_size == ours.ss_size &&

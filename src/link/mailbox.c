@@ -98,7 +98,8 @@ void mailbox_close(struct mailbox *mailbox)
 		return;
 	__atomic_store_n(&shared->is_closed, true, __ATOMIC_SEQ_CST);
 	for (size_t i = 0; i < LINK_SLOT_COUNT; i++) {
-		if (__atomic_load_n(&shared->states[i], __ATOMIC_SEQ_CST) % LINK_PHASE_COUNT != LINK_FREE)
+		if (__atomic_load_n(&shared->states[i], __ATOMIC_SEQ_CST) % LINK_PHASE_COUNT !=
+		    LINK_FREE)
 			wake_all(&shared->states[i]);
 	}
 	wake_all(&shared->vacancies);

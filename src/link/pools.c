@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define FIRST_SWEEP 4
+#define PAGE ((uint64_t)getpagesize())
 
 static void free_pool(void *pointer)
 {
@@ -90,7 +91,7 @@ struct pool *pools_adopt(struct pools *pools, int fd, struct mailbox *mailbox)
 {
 	sweep(pools);
 	struct pool *pool = insert(pools, fd);
-	pool->size = LINK_PAGE_SIZE;
+	pool->size = PAGE;
 	pool->mailbox = mailbox;
 	g_ptr_array_add(pools->mailboxes, mailbox);
 	return pool;
@@ -119,7 +120,7 @@ static uint64_t take_from_holes(struct pool *pool, uint64_t after, uint64_t size
 {
 	for (size_t i = 0; i < pool->holes->len; i++) {
 		struct link_range hole = *hole_at(pool, i);
-		uint64_t start = MAX(hole.start, after + LINK_PAGE_SIZE);
+		uint64_t start = MAX(hole.start, after + PAGE);
 		if (start >= hole.end || hole.end - start < size)
 			continue;
 		g_array_remove_index(pool->holes, i);
@@ -136,10 +137,9 @@ static uint64_t take_from_holes(struct pool *pool, uint64_t after, uint64_t size
 bool pool_take(struct pool *pool, uint64_t after, size_t size, bool with_anchor,
 	       struct pool_part *part)
 {
-	size = (size + LINK_PAGE_SIZE - 1) & -LINK_PAGE_SIZE;
-	uint64_t taken_size = size + (with_anchor ? LINK_PAGE_SIZE : 0);
-	uint64_t start =
-		take_from_holes(pool, MIN(after, pool->size) & -LINK_PAGE_SIZE, taken_size);
+	size = (size + PAGE - 1) & -PAGE;
+	uint64_t taken_size = size + (with_anchor ? PAGE : 0);
+	uint64_t start = take_from_holes(pool, MIN(after, pool->size) & -PAGE, taken_size);
 	if (!start) {
 		start = pool->size;
 		if (ftruncate(pool->fd, (off_t)(start + taken_size)))

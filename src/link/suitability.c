@@ -70,9 +70,10 @@ static enum suitability judge_file(const struct image_file *file, bool needs_all
 {
 	bool is_loader = file->soname && g_str_has_prefix(file->soname, "ld-linux");
 	if (!file->is_native)
-		return because(UNSUITABLE_AND_HARMED,
-			       "it is a 32-bit or foreign program, and the agent is for x86-64",
-			       reason);
+		return because(
+			UNSUITABLE_AND_HARMED,
+			"it is a 32-bit or foreign program, and the agent is for this machine's 64-bit ones",
+			reason);
 	if (!file->has_interpreter && !is_loader)
 		return because(SUITABLE_IF_MAPPED, "it is statically linked", reason);
 	g_autoptr(Elf) elf = image_file_elf(file);

@@ -13,6 +13,7 @@
 #include "os/cleanup.h"
 
 #define PART_COUNT 12
+#define PAGE ((uint64_t)getpagesize())
 #define MAX_PAGES 9
 
 static uint8_t byte_at(const struct pool_part *part, uint64_t offset)
@@ -24,7 +25,7 @@ static uint8_t byte_at(const struct pool_part *part, uint64_t offset)
 
 static void check_and_fill(const struct pool_part *part, uint8_t expected, uint8_t next)
 {
-	for (uint64_t at = 0; at < part->place.size; at += LINK_PAGE_SIZE) {
+	for (uint64_t at = 0; at < part->place.size; at += PAGE) {
 		assert_int_equal(byte_at(part, at), expected);
 		assert_int_equal(pwrite(part->pool->fd, &next, 1, (off_t)(part->place.offset + at)),
 				 1);
@@ -48,14 +49,13 @@ static void random_use_keeps_parts_apart(void **state)
 			continue;
 		}
 		uint64_t after = first.place.size * g_rand_int_range(random, 1, 3);
-		after = MIN(after, pool->size - LINK_PAGE_SIZE);
-		assert_true(pool_take(pool, after,
-				      g_rand_int_range(random, 1, MAX_PAGES * LINK_PAGE_SIZE),
+		after = MIN(after, pool->size - PAGE);
+		assert_true(pool_take(pool, after, g_rand_int_range(random, 1, MAX_PAGES * PAGE),
 				      g_rand_boolean(random), part));
 		assert_true(part->place.offset > after);
 		check_and_fill(part, 0, index + 1);
 	}
-	assert_true(pool->size < UINT64_C(2) * PART_COUNT * (MAX_PAGES + 1) * LINK_PAGE_SIZE);
+	assert_true(pool->size < UINT64_C(2) * PART_COUNT * (MAX_PAGES + 1) * PAGE);
 }
 
 static bool survives_sweeps(struct pools *pools, uint32_t number)
@@ -77,7 +77,7 @@ static void a_pool_lasts_while_anybody_can_use_it(void **state)
 	void *anchor = pool_part_map(&part);
 	pool_part_release(&part, true);
 	assert_true(survives_sweeps(&pools, number));
-	munmap(anchor, LINK_PAGE_SIZE);
+	munmap(anchor, PAGE);
 	assert_false(survives_sweeps(&pools, number));
 
 	pool = pools_add(&pools);

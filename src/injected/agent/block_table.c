@@ -7,7 +7,8 @@ union agent_block *block_table_extend(unsigned table, uint64_t address)
 	process_lock();
 	union agent_block ***plane = &process.block_planes[block_plane(table, key)];
 	if (!*plane)
-		__atomic_store_n(plane, process_map(BLOCK_PIECES * sizeof(union agent_block *)), __ATOMIC_RELEASE);
+		__atomic_store_n(plane, process_map(BLOCK_PIECES * sizeof(union agent_block *)),
+				 __ATOMIC_RELEASE);
 	if (*plane && !(*plane)[block_piece(key)]) {
 		union agent_block *piece = process_map(BLOCK_TABLE_ENTRIES * sizeof(*piece));
 		struct agent_block_table_record record = {

@@ -45,7 +45,8 @@ static inline uint64_t block_key(unsigned table, uint64_t pointer)
 static inline size_t block_plane(unsigned table, uint64_t key)
 {
 	size_t high = (key >> SYSTEM_USUAL_ADDRESS_BITS) % (1 << BLOCK_HIGH_BITS);
-	return (table << BLOCK_HIGH_BITS | high) << BLOCK_STRIDE_BITS | (key & ((1 << BLOCK_STRIDE_BITS) - 1));
+	return (table << BLOCK_HIGH_BITS | high) << BLOCK_STRIDE_BITS |
+	       (key & ((1 << BLOCK_STRIDE_BITS) - 1));
 }
 
 static inline size_t block_piece(uint64_t key)
@@ -53,12 +54,16 @@ static inline size_t block_piece(uint64_t key)
 	return (key >> BLOCK_TABLE_REACH_BITS) % BLOCK_PIECES;
 }
 
-/* NULL if no block was ever near. Planes and pieces begin as zeros, so there is nothing to acquire. */
+/* NULL if no block was ever near. Planes and pieces begin as zeros, so there is nothing to acquire.
+ */
 static inline union agent_block *block_table_find(unsigned table, uint64_t address)
 {
 	uint64_t key = block_key(table, address);
-	union agent_block **pieces = __atomic_load_n(&process.block_planes[block_plane(table, key)], __ATOMIC_RELAXED);
-	union agent_block *piece = likely(pieces) ? __atomic_load_n(&pieces[block_piece(key)], __ATOMIC_RELAXED) : NULL;
+	union agent_block **pieces =
+		__atomic_load_n(&process.block_planes[block_plane(table, key)], __ATOMIC_RELAXED);
+	union agent_block *piece =
+		likely(pieces) ? __atomic_load_n(&pieces[block_piece(key)], __ATOMIC_RELAXED)
+			       : NULL;
 	return likely(piece) ? piece + (key >> BLOCK_STRIDE_BITS) % BLOCK_TABLE_ENTRIES : NULL;
 }
 

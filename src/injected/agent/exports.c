@@ -87,7 +87,8 @@ bool exports_set_writable(const struct exports *exports, bool is_writable)
 		    (uint64_t)exports->symbols - start >= segment->p_memsz)
 			continue;
 		uint64_t end = start + segment->p_memsz;
-		/* The code beside the table keeps its own protection, such as that of its branches. */
+		/* The code beside the table keeps its own protection, such as that of its branches.
+		 */
 		if (segment->p_flags & PF_X) {
 			uint32_t first, count;
 			exports_count(exports, &first, &count);
@@ -97,8 +98,7 @@ bool exports_set_writable(const struct exports *exports, bool is_writable)
 		int protection = PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : 0) |
 				 (is_writable ? PROT_WRITE : 0);
 		return segment->p_flags & PF_W ||
-		       !system_call(mprotect, page_start(start),
-				    page_end(end) - page_start(start),
+		       !system_call(mprotect, page_start(start), page_end(end) - page_start(start),
 				    protection);
 	}
 	return false;

@@ -51,10 +51,10 @@ void fatal_signal_cover(int number)
 {
 	const struct signal_action ours = SIGNAL_OWN_ACTION(fatal_signal_handle);
 	struct signal_action found = ours;
-	if (!is_started || !process_is_recording() ||
-	    SIGNAL_BIT(number) & NEVER_COVERED || is_ignored_by(process.pid, number) ||
-	    !can_end_by(number) || signal_change_action(number, NULL, &found) ||
-	    found.handler != SIG_DFL || !process_is_own())
+	if (!is_started || !process_is_recording() || SIGNAL_BIT(number) & NEVER_COVERED ||
+	    is_ignored_by(process.pid, number) || !can_end_by(number) ||
+	    signal_change_action(number, NULL, &found) || found.handler != SIG_DFL ||
+	    !process_is_own())
 		return;
 	covered[number] = found;
 	/* Another thread may have set an action meanwhile. */
@@ -156,7 +156,8 @@ void fatal_signal_handle(int number, siginfo_t *signal, void *argument)
 	ucontext_t *context = argument;
 	long pid = system_call_for_program(getpid, 0);
 	/* A runtime that has asked the kernel for the old handler may call it as a function. */
-	if ((uint64_t)signal_frame_around(context) != frame_callers_sp(THIS_FRAME) - CALL_PUSHED_SIZE) {
+	if ((uint64_t)signal_frame_around(context) !=
+	    frame_callers_sp(THIS_FRAME) - CALL_PUSHED_SIZE) {
 		uint64_t only = SIGNAL_BIT(number);
 		send_again(pid, number, NULL);
 		system_call(rt_sigprocmask, SIG_UNBLOCK, &only, 0, SIGNAL_SET_SIZE);

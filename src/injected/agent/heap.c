@@ -83,9 +83,12 @@ static inline size_t usable_size(void *block, size_t size, enum block_flags flag
 	if (AGENT_IS_PRELOADED && !(flags & (BLOCK_IS_GLIBCS | BLOCK_IS_USUAL)) &&
 	    !places.allocator_is_libc)
 		return next.can_tell_usable_size ? next.malloc_usable_size(block) : size;
-	/* Where glibc tags memory, the header has another tag than the block, and reading it faults. */
+	/* Where glibc tags memory, the header has another tag than the block, and reading it
+	 * faults. */
 	if (unlikely(address_of(block) != (uint64_t)block))
-		return AGENT_IS_PRELOADED && places.allocator_is_libc ? next.malloc_usable_size(block) : size;
+		return AGENT_IS_PRELOADED && places.allocator_is_libc
+			       ? next.malloc_usable_size(block)
+			       : size;
 	size_t header = *(const volatile size_t *)((uintptr_t)block - sizeof(size_t));
 	return (header & ~GLIBC_CHUNK_FLAGS) -
 	       (header & GLIBC_CHUNK_IS_MAPPED ? 2 : 1) * sizeof(size_t);
@@ -318,7 +321,8 @@ static __attribute__((noinline)) void forget_slowly(void *block, union agent_blo
 static inline void wipe_pointers(uint64_t *words, size_t size)
 {
 	for (size_t i = 0; size < MAX_CLEARED_SIZE && i < size / sizeof(*words); i++) {
-		if (!(address_of((const void *)words[i]) >> SYSTEM_ADDRESS_BITS) && block_table_find(RESOURCE_HEAP, words[i]))
+		if (!(address_of((const void *)words[i]) >> SYSTEM_ADDRESS_BITS) &&
+		    block_table_find(RESOURCE_HEAP, words[i]))
 			words[i] = 0;
 	}
 }

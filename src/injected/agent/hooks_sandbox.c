@@ -138,8 +138,8 @@ struct special_call {
 	long result;
 };
 
-static __attribute__((noinline)) struct special_call make_if_special(long number, long a, long b, long c, long d,
-						      long e, long f)
+static __attribute__((noinline)) struct special_call make_if_special(long number, long a, long b,
+								     long c, long d, long e, long f)
 {
 	const long arguments[6] = { a, b, c, d, e, f };
 	uint64_t flags;
@@ -159,7 +159,7 @@ static __attribute__((noinline)) struct special_call make_if_special(long number
 		result = execve((const char *)a, (char *const *)b, (char *const *)c);
 	else if (number == SYS_execveat)
 		result = execveat((int)a, (const char *)b, (char *const *)c, (char *const *)d,
-				   (int)e);
+				  (int)e);
 	else
 		return prepare_for(number, arguments), (struct special_call){ .is_made = false };
 	return (struct special_call){ .is_made = true, .result = result };

@@ -13,18 +13,18 @@
 int __ppoll_chk(struct pollfd *fds, nfds_t count, const struct timespec *timeout,
 		const sigset_t *mask, size_t room);
 
-#define DEFINE_WAIT(name, call, first, second, parameters, arguments)           \
-	static __typeof__(&name) real_##name;                                   \
-	__attribute__((constructor)) static void find_##name(void)              \
-	{                                                                       \
-		real_##name = next_find_optional(#name);                        \
-	}                                                                       \
-	EXPORT int name parameters                                              \
-	{                                                                       \
-		if (unlikely(!real_##name))                                     \
-			find_##name();                                          \
+#define DEFINE_WAIT(name, call, first, second, parameters, arguments)                 \
+	static __typeof__(&name) real_##name;                                         \
+	__attribute__((constructor)) static void find_##name(void)                    \
+	{                                                                             \
+		real_##name = next_find_optional(#name);                              \
+	}                                                                             \
+	EXPORT int name parameters                                                    \
+	{                                                                             \
+		if (unlikely(!real_##name))                                           \
+			find_##name();                                                \
 		signal_expect_system_call(SYS_##call, (long)(first), (long)(second)); \
-		return real_##name arguments;                                   \
+		return real_##name arguments;                                         \
 	}
 
 /* clang-format off */

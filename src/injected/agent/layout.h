@@ -264,6 +264,7 @@ struct agent_asker {
 	uint64_t is_in_system_call;
 	struct link_range registers;
 	struct link_range vectors;
+	struct link_range kept_vectors; /* those that a call leaves unchanged */
 };
 
 /* Blocks from this size on have their touched pages counted. */

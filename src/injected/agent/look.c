@@ -31,8 +31,7 @@ static void ask_for_last_look(struct thread *thread, void *unused)
 
 void look_at_exit(void)
 {
-	if (process_is_recording() && process.settings.features & AGENT_HEAP &&
-	    process_is_own())
+	if (process_is_recording() && process.settings.features & AGENT_HEAP && process_is_own())
 		thread_run(ask_for_last_look, NULL);
 	fatal_signal_yield();
 }

@@ -5,6 +5,7 @@
 #include "injected/agent/thread.h"
 
 #define FRAME_ALIGNMENT 16
+#define FIRST_KEPT_VECTOR 8
 #define RECORDS(frame) ((uint64_t)(frame)->context.uc_mcontext.__reserved)
 #define RECORDS_SIZE sizeof(((mcontext_t *)NULL)->__reserved)
 /* The kernel sets no others for a handler, besides the frame pointer and the return address. */
@@ -171,6 +172,10 @@ void signal_describe_asker(const ucontext_t *context, struct agent_asker *asker)
 						.end = (uint64_t)&registers->pc };
 	asker->vectors = (struct link_range){ .start = (uint64_t)vectors->vregs,
 					      .end = (uint64_t)(vectors + 1) };
+	asker->kept_vectors = (struct link_range){
+		.start = (uint64_t)&vectors->vregs[FIRST_KEPT_VECTOR],
+		.end = (uint64_t)&vectors->vregs[FIRST_KEPT_VECTOR + SYSTEM_KEPT_VECTORS]
+	};
 }
 
 uint32_t signal_current_cpu(void)

@@ -149,9 +149,9 @@ void signal_describe_asker(const ucontext_t *context, struct agent_asker *asker)
 				   registers[REG_RCX] == registers[REG_RIP] + CODE_SYSTEM_CALL_SIZE;
 	asker->registers = (struct link_range){ .start = (uint64_t)registers,
 						.end = (uint64_t)&registers[REG_RIP] };
-	asker->vectors = (struct link_range){
-		.start = vectors, .end = vectors + vector_size(signal_frame_around(context))
-	};
+	asker->vectors =
+		(struct link_range){ .start = vectors,
+				     .end = vectors + vector_size(signal_frame_around(context)) };
 }
 
 /* The kernel keeps it in the limit of a segment, where the vDSO reads it too. */

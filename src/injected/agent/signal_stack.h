@@ -11,8 +11,8 @@
  */
 #pragma once
 
-#include "injected/agent/signal_layout.h"
 #include "injected/agent/signal_frame.h"
+#include "injected/agent/signal_layout.h"
 
 /* Whether threads of this process may have our stack. */
 bool signal_stack_is_emulated(void);

@@ -1,6 +1,6 @@
 /*
  * The kernel's own types for signals, which the recorder needs too. The processor's header gives
- * struct signal_frame, SIGNAL_PC() and SIGNAL_SP() of a ucontext_t, and signal_context_is_at().
+ * struct signal_frame, two fields of a ucontext_t, and signal_context_is_at().
  */
 #pragma once
 
@@ -16,6 +16,8 @@
 #include "injected/agent/signal_types_aarch64.h"
 #endif
 
+#define SIGNAL_PC(context) ((context)->SIGNAL_PC_FIELD)
+#define SIGNAL_SP(context) ((context)->SIGNAL_SP_FIELD)
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
 #define SIGNAL_SET_SIZE sizeof(uint64_t)
 

@@ -7,8 +7,8 @@
 #include <stdint.h>
 #include <ucontext.h>
 
-#define SIGNAL_PC(context) ((context)->uc_mcontext.pc)
-#define SIGNAL_SP(context) ((context)->uc_mcontext.sp)
+#define SIGNAL_PC_FIELD uc_mcontext.pc
+#define SIGNAL_SP_FIELD uc_mcontext.sp
 
 /*
  * The context ends in a list of records, of which the first has the vector registers. Those of SVE

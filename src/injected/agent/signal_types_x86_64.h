@@ -12,8 +12,8 @@
 #define SIGNAL_MIN_FRAME_SIZE (SIGNAL_VECTORS_OFFSET + sizeof(struct _fpstate))
 #define SIGNAL_MIN_STACK_SIZE 2048
 
-#define SIGNAL_PC(context) ((context)->uc_mcontext.gregs[REG_RIP])
-#define SIGNAL_SP(context) ((context)->uc_mcontext.gregs[REG_RSP])
+#define SIGNAL_PC_FIELD uc_mcontext.gregs[REG_RIP]
+#define SIGNAL_SP_FIELD uc_mcontext.gregs[REG_RSP]
 
 /* The signal's information and then the vector registers follow. */
 struct signal_frame {

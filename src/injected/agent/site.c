@@ -67,6 +67,16 @@ enum unwind_status site_step_full(uint64_t address, struct registers *registers,
 	return unwind_step_full(&fde, address, registers, memory);
 }
 
+/* Where the vDSO has a table for the return from a signal, that leaves out most registers. */
+static bool is_doubtful(const struct fde *fde, const struct unwind_rule *rule, uint64_t pc,
+			bool is_return)
+{
+	uint8_t before[CODE_PROLOGUE_MAX_SIZE + 1];
+	size_t size = is_return ? 0 : unwind_rule_lookback(fde, pc);
+	return fde->is_signal_frame || (size && site_read_code(pc - size, before, size) &&
+					unwind_rule_is_stale(fde, pc, rule, before));
+}
+
 static void find_rule(struct site *site, uint64_t pc, bool is_return, bool must_ask)
 {
 	struct cfi_section eh_frame;
@@ -74,8 +84,7 @@ static void find_rule(struct site *site, uint64_t pc, bool is_return, bool must_
 	bool has_fde = find_fde(pc - is_return, false, &eh_frame, &fde);
 	site->rule = has_fde ? unwind_rule_at(&fde, pc - is_return) : UNWIND_FRAME_POINTER_RULE;
 	site->flags = !has_fde ? FRAME_GUESSED : fde.is_signal_frame ? FRAME_OF_SIGNAL : 0;
-	/* Where the vDSO has a table for the return from a signal, that leaves out most registers. */
-	if (has_fde && fde.end != pc && !fde.is_signal_frame && !must_ask)
+	if (has_fde && fde.end != pc && !must_ask && !is_doubtful(&fde, &site->rule, pc, is_return))
 		return;
 	site->flags |= has_fde && fde.end == pc ? FRAME_LAST_CALL : 0;
 	/* The recorder also reads .debug_frame, follows instructions, and knows where stacks begin.

@@ -89,9 +89,11 @@ static inline uint32_t remember(struct stack_memo *memo, size_t depth, const str
 		const struct new_frame *frame = --end;
 		const uint64_t *cfa = (const uint64_t *)caller->sp;
 		if (likely(frame->step.kind != STEP_ENTRY))
-			*word++ = (struct stack_word){ cfa + site_step_return_slot(frame->step), caller->pc };
+			*word++ = (struct stack_word){ cfa + site_step_return_slot(frame->step),
+						       caller->pc };
 		if (needs_fp && site_step_fp_slot(frame->step)) {
-			*word++ = (struct stack_word){ cfa + site_step_fp_slot(frame->step), caller->fp };
+			*word++ = (struct stack_word){ cfa + site_step_fp_slot(frame->step),
+						       caller->fp };
 			needs_fp = false;
 		}
 		needs_fp |= frame->step.kind == STEP_FROM_FP;
@@ -179,7 +181,9 @@ static inline enum outcome unwind(struct thread *thread, const uint64_t *hook_fr
 				  bool may_cut_short, uint32_t *node)
 {
 	struct stack_memo *memo = &thread->memo;
-	struct new_frame frame = { .sp = frame_callers_sp(hook_frame), hook_frame[1], hook_frame[0] };
+	struct new_frame frame = { .sp = frame_callers_sp(hook_frame),
+				   hook_frame[1],
+				   hook_frame[0] };
 	struct shortcut *shortcut = shortcut_for(memo, &frame);
 	if (may_cut_short && shortcut_holds(memo, shortcut, &frame)) {
 		*node = shortcut->from.node;

@@ -82,7 +82,8 @@ struct thread_local_state {
 
 	/* For signal_stack.c. A forked child keeps it, as it keeps the kernel's setting. */
 	struct address_range our_signal_stack;
-	/* For signal_restart_wait(), where a call's result takes the place of its first argument. */
+	/* For signal_restart_wait(), where a call's result takes the place of its first argument.
+	 */
 	struct expected_wait {
 		long number;
 		long first;

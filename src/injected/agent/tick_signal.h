@@ -12,8 +12,8 @@
 #pragma once
 
 #include "injected/agent/places.h"
-#include "injected/agent/signal_layout.h"
 #include "injected/agent/signal_frame.h"
+#include "injected/agent/signal_layout.h"
 
 /* Installs our handler, or does so again: the C library puts its own there with the first thread.
  */

@@ -28,4 +28,4 @@
 
 	.pushsection .note.GNU-stack, "", %progbits
 	.popsection
-/* clang-format on */
+		    /* clang-format on */

@@ -54,6 +54,16 @@ static inline uint64_t tracee_sp(const struct tracee *tracee)
 	return tracee->registers.rsp;
 }
 
+static inline uint64_t tracee_thread_pointer(const struct tracee *tracee)
+{
+	return tracee->registers.fs_base;
+}
+
+static inline bool tracee_is_in_call(const struct tracee *tracee)
+{
+	return (long)tracee->registers.orig_rax >= 0;
+}
+
 /* The call that it is to start again as it goes on, or -1. */
 static inline long tracee_restarted_call(const struct tracee *tracee)
 {

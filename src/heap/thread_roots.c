@@ -3,42 +3,35 @@
  * another stack, the way back is followed through the agent's tags and the frames of signals. If it
  * ends elsewhere, as in a coroutine, all of the own stack counts.
  *
- * glibc and musl both put a thread's descriptor at its thread pointer, with the thread-local
- * variables below it. Except in the first thread, the stack lies below those.
+ * glibc and musl both put a thread's descriptor on one side of its thread pointer, and its
+ * thread-local variables on the other. Except in the first thread, the stack lies below both.
  */
 #include "heap/thread_roots.h"
 
-#include <elf.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/ptrace.h>
-#include <sys/uio.h>
-#include <sys/user.h>
-#include <ucontext.h>
 
+#include "heap/processor.h"
+#include "injected/agent/signal_types.h"
 #include "injected/agent/stack_tags.h"
 #include "os/proc_files.h"
 
-/* glibc's has up to 2368 bytes. musl's is small, but the values of pthread keys follow it. */
-#define DESCRIPTOR_SIZE 2560
 #define SPARE_STORAGE_SIZE 4096
 #define MAX_GUARD_SIZE (1 << 20)
 #define MAX_STACK_SIZE (UINT64_C(256) << 20)
 #define MAX_OTHER_STACK_SIZE (1 << 20)
 #define MAX_STACK_SWITCHES 8
-#define MAX_REGISTERS_SIZE 4096 /* up to the end of AVX-512's, and APX's */
+#define MAX_REGISTERS_SIZE 4096
 #define HOOK_FRAME_SIZE 256
 #define CHUNK_HEADER_SIZE 16
-#define USER_CODE_SEGMENT 0x33
-#define SAVED(name) offsetof(ucontext_t, uc_mcontext.gregs[REG_##name])
+#define SAVED(name) offsetof(ucontext_t, SIGNAL_##name##_FIELD)
 
 static void clear_state(void *state)
 {
 	g_array_unref(((struct thread_state *)state)->words);
 }
 
-/* Calls leave nothing in the red zone or in vectors, and the C library's wrappers put nothing
- * there. */
+/* A call leaves nothing in the red zone or in scratch vectors, nor do the C library's wrappers. */
 static bool waits_in_library(const struct search_space *space, uint64_t pc, bool is_in_system_call)
 {
 	const char *name = search_space_mapping(space, pc)->name;
@@ -50,17 +43,11 @@ static bool waits_in_library(const struct search_space *space, uint64_t pc, bool
 static void read_frozen(struct search_space *space, const struct tracee *thread,
 			struct thread_state *state)
 {
-	struct user_regs_struct registers = thread->registers;
-	state->sp = registers.rsp;
-	g_array_append_vals(state->words, &registers, sizeof(registers) / WORD_SIZE);
-	if (waits_in_library(space, registers.rip, (int64_t)registers.orig_rax >= 0))
-		return;
-	state->sp -= RED_ZONE_SIZE;
-	uint64_t vectors[MAX_REGISTERS_SIZE / WORD_SIZE];
-	struct iovec room = { .iov_base = vectors, .iov_len = sizeof(vectors) };
-	if (!ptrace(PTRACE_GETREGSET, thread->tid, NT_X86_XSTATE, &room) ||
-	    !ptrace(PTRACE_GETREGSET, thread->tid, NT_PRFPREG, &room))
-		g_array_append_vals(state->words, vectors, room.iov_len / WORD_SIZE);
+	g_array_append_vals(state->words, &thread->registers,
+			    sizeof(thread->registers) / WORD_SIZE);
+	bool is_at_call = waits_in_library(space, tracee_pc(thread), tracee_is_in_call(thread));
+	state->sp = tracee_sp(thread) - (is_at_call ? 0 : RED_ZONE_SIZE);
+	processor_read_vectors(thread, is_at_call, state->words);
 }
 
 static void append_word(void *words, uint64_t address, uint64_t word)
@@ -80,10 +67,10 @@ static void read_asker(struct search_space *space, const struct agent_asker *ask
 {
 	state->sp = asker->sp;
 	read_registers(space, asker->registers, state->words);
-	if (!asker->pc || waits_in_library(space, asker->pc, asker->is_in_system_call))
-		return;
-	state->sp -= RED_ZONE_SIZE;
-	read_registers(space, asker->vectors, state->words);
+	bool is_at_call =
+		!asker->pc || waits_in_library(space, asker->pc, asker->is_in_system_call);
+	state->sp -= is_at_call ? 0 : RED_ZONE_SIZE;
+	read_registers(space, is_at_call ? asker->kept_vectors : asker->vectors, state->words);
 }
 
 static struct thread_state *add_state(GArray *states, pid_t tid, uint64_t thread_pointer)
@@ -108,8 +95,8 @@ GArray *thread_roots_read_states(struct search_space *space, const GArray *froze
 		if (!thread->is_stopped)
 			continue;
 		struct thread_state *state =
-			add_state(states, thread->tid, thread->registers.fs_base);
-		if (lacks_asker && thread->registers.fs_base == asker.thread_pointer) {
+			add_state(states, thread->tid, tracee_thread_pointer(thread));
+		if (lacks_asker && state->thread_pointer == asker.thread_pointer) {
 			read_asker(space, &asker, state);
 			lacks_asker = false;
 		} else {
@@ -128,18 +115,30 @@ static uint64_t guard_of(const struct search_space *space, const struct search_m
 	return below->is_anonymous && !below->protection ? below->range.start : 0;
 }
 
-/* A descriptor points to itself, and to the guard of the stack that the C library made for it. */
+/* The word in a thread's descriptor that points to itself, or 0. */
+static uint64_t find_descriptor(struct search_space *space, uint64_t thread_pointer)
+{
+	for (uint64_t below = 0; below <= MIN(processor.descriptor_below, thread_pointer);
+	     below += WORD_SIZE) {
+		if (search_space_word(space, thread_pointer - below) == thread_pointer - below)
+			return thread_pointer - below;
+	}
+	return 0;
+}
+
+/* A descriptor points to the guard of the stack that the C library made for it. */
 static bool describes_stack(struct search_space *space, uint64_t descriptor,
 			    const struct search_mapping *mapping)
 {
 	uint64_t guard = guard_of(space, mapping);
-	if (!guard || search_space_word(space, descriptor) != descriptor)
+	if (!guard || !descriptor)
 		return false;
 	/* The kernel may have joined the guard to more that is protected. */
 	guard = MAX(guard, mapping->range.start - MIN(MAX_GUARD_SIZE, mapping->range.start));
-	for (uint64_t at = descriptor; at < descriptor + DESCRIPTOR_SIZE; at += WORD_SIZE) {
+	for (uint64_t at = descriptor; at < descriptor + processor.descriptor_size;
+	     at += WORD_SIZE) {
 		uint64_t word = search_space_word(space, at);
-		if (word >= guard && word < mapping->range.start && !(word % TARGET_PAGE_SIZE))
+		if (word >= guard && word < mapping->range.start && word == target_page_start(word))
 			return true;
 	}
 	return false;
@@ -161,6 +160,11 @@ struct way_back {
 	uint64_t left_sp;
 };
 
+static bool is_context_mark(uint64_t word)
+{
+	return (word & processor.mark_mask) == processor.mark;
+}
+
 /* Whether the context at `address` is that of the signal that came to the stack around `sp`. */
 static bool is_first_signal_frame(struct search_space *space, uint64_t address, uint64_t sp)
 {
@@ -168,25 +172,25 @@ static bool is_first_signal_frame(struct search_space *space, uint64_t address, 
 	uint64_t size = search_space_word(space, address + offsetof(ucontext_t, uc_stack.ss_size));
 	struct target_range stack = { .start = start, .end = start + size };
 	return target_range_holds(stack, sp) && target_range_holds(stack, address) &&
-	       !target_range_holds(stack, search_space_word(space, address + SAVED(RSP)));
+	       !target_range_holds(stack, search_space_word(space, address + SAVED(SP)));
 }
 
 static void look_for_way_back(void *context, uint64_t address, uint64_t word)
 {
 	struct way_back *way = context;
 	struct search_space *space = way->space;
-	uint64_t frame = address - SAVED(CSGSFS);
+	uint64_t frame = address - processor.mark_offset;
 	if (way->left_sp)
 		return;
 	if (word == (address ^ STACK_TAG_SWITCH)) {
 		way->found_at = address;
 		way->left_sp = search_space_word(space, address + WORD_SIZE);
-	} else if ((uint16_t)word == USER_CODE_SEGMENT && frame >= way->sp &&
+	} else if (is_context_mark(word) && frame >= way->sp &&
 		   is_first_signal_frame(space, frame, way->sp)) {
 		way->found_at =
 			search_space_word(space, frame + offsetof(ucontext_t, uc_stack.ss_sp)) +
 			search_space_word(space, frame + offsetof(ucontext_t, uc_stack.ss_size));
-		way->left_sp = search_space_word(space, frame + SAVED(RSP)) - RED_ZONE_SIZE;
+		way->left_sp = search_space_word(space, frame + SAVED(SP)) - RED_ZONE_SIZE;
 	}
 }
 
@@ -228,6 +232,7 @@ static void look_for_move(void *context, uint64_t address, uint64_t word)
 static void add_moved(void *context, uint64_t address, uint64_t word)
 {
 	const struct move *move = context;
+	word &= processor.address_mask;
 	const struct search_mapping *mapping = search_space_mapping(move->space, word);
 	const struct live_block *next = search_space_block_from(move->space, word);
 	if (!(mapping->protection & PROT_WRITE) || mapping->is_agents)
@@ -262,11 +267,17 @@ static void add_storage(struct search_space *space, const struct loaded_images *
 			uint64_t thread_pointer, uint64_t lowest)
 {
 	struct target_range around = surroundings(space, thread_pointer);
+	uint64_t size = images->storage_size + SPARE_STORAGE_SIZE;
+	uint64_t below = processor.has_storage_above ? processor.descriptor_below : size;
+	uint64_t above = processor.has_storage_above ? size : processor.descriptor_size;
 	uint64_t start =
-		thread_pointer - MIN(images->storage_size + SPARE_STORAGE_SIZE, thread_pointer);
-	start = MAX(start, MAX(around.start, lowest));
-	target_ranges_add(space->storages, start, MIN(thread_pointer, around.end));
-	target_ranges_add(space->roots, start, MIN(around.end, thread_pointer + DESCRIPTOR_SIZE));
+		MAX(thread_pointer - MIN(below, thread_pointer), MAX(around.start, lowest));
+	uint64_t end = MIN(around.end, thread_pointer + above);
+	target_ranges_add(space->roots, start, end);
+	if (processor.has_storage_above)
+		target_ranges_add(space->storages, thread_pointer, end);
+	else
+		target_ranges_add(space->storages, start, MIN(thread_pointer, end));
 	for (size_t i = 0; i < images->allocator_storages->len; i++) {
 		struct target_range offsets =
 			g_array_index(images->allocator_storages, struct target_range, i);
@@ -285,7 +296,7 @@ static bool add_thread(struct search_space *space, const struct thread_state *st
 	struct target_range home = { .start = surroundings(space, thread_pointer).start,
 				     .end = thread_pointer };
 	/* The one thread of a fork keeps the stack that it had. */
-	bool is_exact = describes_stack(space, thread_pointer, mapping);
+	bool is_exact = describes_stack(space, find_descriptor(space, thread_pointer), mapping);
 	bool has_first_stack = !is_exact && is_first;
 	if (has_first_stack)
 		home = first_stack;
@@ -338,8 +349,9 @@ static void add_idle_stacks(struct search_space *space, GHashTable *busy)
 		if (!search.found)
 			continue;
 		target_ranges_add(space->dead_stacks, range.start, search.found);
-		target_ranges_add(space->roots, search.found,
-				  MIN(mapping->range.end, search.found + DESCRIPTOR_SIZE));
+		target_ranges_add(
+			space->roots, search.found,
+			MIN(mapping->range.end, search.found + processor.descriptor_size));
 	}
 }
 
@@ -362,9 +374,11 @@ void thread_roots_add(struct search_space *space, const GArray *states,
 	add_idle_stacks(space, busy);
 }
 
-/* A ucontext_t has the instruction pointer right after the stack pointer. */
 bool thread_roots_is_saved_context(struct search_space *space, uint64_t address)
 {
-	uint64_t pc = search_space_word(space, address + SAVED(RIP) - SAVED(RSP));
-	return search_space_mapping(space, pc)->protection & PROT_EXEC;
+	uint64_t context = address - SAVED(SP);
+	uint64_t pc = search_space_word(space, context + SAVED(PC));
+	return search_space_mapping(space, pc)->protection & PROT_EXEC &&
+	       (!processor.marks_all_contexts ||
+		is_context_mark(search_space_word(space, context + processor.mark_offset)));
 }

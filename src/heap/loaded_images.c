@@ -4,9 +4,11 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "heap/processor.h"
 #include "os/proc_files.h"
 
 #define MAX_SEGMENTS 64
+#define MAX_DYNAMIC_SIZE 4096
 #define MAX_TABLE_SIZE (16 << 20)
 
 struct loaded_image {
@@ -52,7 +54,7 @@ static uint64_t dynamic_value(const struct loaded_image *image, int64_t tag)
 {
 	Elf64_Phdr table = find_segment(image, PT_DYNAMIC, 0);
 	Elf64_Dyn entry;
-	for (uint64_t at = 0; at < MIN(table.p_memsz, TARGET_PAGE_SIZE) &&
+	for (uint64_t at = 0; at < MIN(table.p_memsz, MAX_DYNAMIC_SIZE) &&
 			      proc_files_read_memory(image->pid, image->bias + table.p_vaddr + at,
 						     &entry, sizeof(entry));
 	     at += sizeof(entry)) {
@@ -84,7 +86,7 @@ static uint64_t storage_offset(const struct loaded_image *image)
 		const Elf64_Rela *relocation = &relocations[i];
 		uint64_t index = ELF64_R_SYM(relocation->r_info), offset;
 		Elf64_Sym symbol;
-		if (ELF64_R_TYPE(relocation->r_info) == R_X86_64_TPOFF64 &&
+		if (ELF64_R_TYPE(relocation->r_info) == processor.storage_relocation &&
 		    proc_files_read_memory(image->pid, symbols + index * sizeof(symbol), &symbol,
 					   sizeof(symbol)) &&
 		    (!index || symbol.st_shndx != SHN_UNDEF) &&
