@@ -104,7 +104,8 @@ static bool explain(const struct event_spec *spec, enum event_use use, int cause
 bool event_negotiate(struct event_spec *spec, enum event_use use, GError **error)
 {
 	bool wants_best = spec->precision == EVENT_MOST_PRECISE;
-	if (use == EVENT_FOR_COUNTING || (wants_best && !event_needs_counter(spec)))
+	bool can_be_precise = event_needs_counter(spec) && pmu_knows_precision();
+	if (use == EVENT_FOR_COUNTING || (wants_best && !can_be_precise))
 		spec->precision = 0;
 	else if (wants_best)
 		spec->precision--;

@@ -131,14 +131,30 @@ void pmu_list(struct catalog *catalog)
 							     EVENT_KIND_PMU });
 }
 
+static size_t count_units_with(const char *file)
+{
+	g_autofree char *pattern = g_build_filename(pmu_folder, "*", file, NULL);
+	glob_t found = { 0 };
+	glob(pattern, 0, NULL, &found);
+	size_t count = found.gl_pathc;
+	globfree(&found);
+	return count;
+}
+
+/* The unit of a kind of core lists its `cpus`, unless it is the only one and is called "cpu". */
 bool pmu_is_hybrid(void)
 {
-	return type_of("cpu_core");
+	return count_units_with("cpus") > 1;
 }
 
 bool pmu_has_core(void)
 {
-	return type_of("cpu") || pmu_is_hybrid();
+	return type_of("cpu") || count_units_with("cpus");
+}
+
+bool pmu_knows_precision(void)
+{
+	return count_units_with("caps/max_precise");
 }
 
 void pmu_adapt(struct perf_event_attr *attributes, int cpu)

@@ -1,6 +1,6 @@
 """Events other than CPU time: their names, tally events, and recording them."""
+import glob
 import json
-import os
 import re
 
 import pytest
@@ -8,7 +8,7 @@ import pytest
 from harness import PARANOID, TOLERANCE, about, needs_perf_events, needs_root
 
 UNITS = "/sys/bus/event_source/devices"
-HAS_COUNTERS = any(os.path.exists(f"{UNITS}/{name}") for name in ("cpu", "cpu_core"))
+HAS_COUNTERS = bool(glob.glob(f"{UNITS}/cpu") + glob.glob(f"{UNITS}/*/cpus"))
 needs_counters = pytest.mark.skipif(not HAS_COUNTERS, reason="needs hardware counters")
 GETPPID = "syscalls:sys_enter_getppid"
 PAGES = 3000

@@ -30,6 +30,21 @@ static void generic_events_go_to_the_unit_of_each_cpu(void **state)
 	}
 }
 
+/* Before Linux 6.6, an Arm unit refuses an event that names it. */
+static void arms_kinds_of_core_are_found_and_not_named(void **state)
+{
+	assert_true(pmu_knows_precision());
+	const char *intel = pmu_folder;
+	g_autofree char *arm =
+		g_build_filename(g_getenv("TALLY_TEST_DATA"), "big-little-sysfs", NULL);
+	pmu_folder = arm;
+	struct perf_event_attr hardware = { PERF_TYPE_HARDWARE, .config = 1 };
+	pmu_adapt(&hardware, 4);
+	assert_int_equal(hardware.config, 1);
+	assert_true(pmu_has_core() && pmu_is_hybrid() && !pmu_knows_precision());
+	pmu_folder = intel;
+}
+
 static void terms_fill_their_bits(void **state)
 {
 	g_autoptr(GArray) specs = event_specs_new();
@@ -99,6 +114,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(generic_events_go_to_the_unit_of_each_cpu),
+		cmocka_unit_test(arms_kinds_of_core_are_found_and_not_named),
 		cmocka_unit_test(terms_fill_their_bits),
 		cmocka_unit_test(any_text_gives_events_or_an_error),
 		cmocka_unit_test(a_period_that_swamps_is_refused),
