@@ -25,6 +25,8 @@
 /* At about 0.4 us a page, this lets copying take a tenth of the time between samples. */
 #define PERIOD_NS_PER_PAGE 4000
 #define MIN_PAGE_BUDGET 128
+/* At this length of its interrupts, the kernel still allows 10,000 samples a second. */
+#define MAX_INTERRUPT_BUDGET_NS 20000
 
 struct mapped {
 	void *memory;
@@ -111,6 +113,7 @@ struct capture_bpf *capture_bpf_new(struct bpf_needs needs, GError **error)
 		.thins_floods = needs.room_for_bursts,
 		.foreign_limit = FIRST_FOREIGN_LIMIT,
 		.page_budget = MAX(needs.period / PERIOD_NS_PER_PAGE, MIN_PAGE_BUDGET),
+		.interrupt_budget = MIN(needs.period / 10, MAX_INTERRUPT_BUDGET_NS),
 	};
 	return g_steal_pointer(&capture);
 }
@@ -132,17 +135,30 @@ void capture_bpf_free(struct capture_bpf *capture)
 	g_free(capture);
 }
 
+/*
+ * A precise event's registers are older than the stack, so the kernel lets no program unwind from
+ * them. It insists on making the whole call chain itself, for user space too.
+ */
+static void hand_to_program(struct perf_events *events, int program, uint64_t marks)
+{
+	events->bpf_program = program;
+	events->attributes.sig_data = marks;
+	if (events->attributes.precise_ip)
+		events->attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
+}
+
 void capture_bpf_request(const struct capture_bpf *capture, struct perf_events *events,
 			 uint32_t source)
 {
-	events->bpf_program = bpf_programs_fd(&capture->programs, "take_sample");
-	events->attributes.sig_data = source;
+	bool is_counter = events->attributes.type != PERF_TYPE_SOFTWARE;
+	hand_to_program(events, bpf_programs_fd(&capture->programs, "take_sample"),
+			source | (is_counter ? SAMPLER_COUNTER : 0));
 }
 
 void capture_bpf_pair_clocks(struct perf_events *of_threads, struct perf_events *of_cpus)
 {
-	of_cpus->bpf_program = of_threads->bpf_program;
-	of_cpus->attributes.sig_data = of_threads->attributes.sig_data | SAMPLER_CPU_CLOCK;
+	hand_to_program(of_cpus, of_threads->bpf_program,
+			of_threads->attributes.sig_data | SAMPLER_CPU_CLOCK);
 	of_threads->attributes.sig_data |= SAMPLER_THREAD_CLOCK;
 }
 
@@ -241,6 +257,12 @@ int capture_bpf_ring(const struct capture_bpf *capture)
 uint64_t capture_bpf_lost(const struct capture_bpf *capture)
 {
 	return __atomic_load_n(&state_of(capture)->lost, __ATOMIC_RELAXED);
+}
+
+bool capture_bpf_was_throttled(struct capture_bpf *capture, uint32_t source)
+{
+	return __atomic_exchange_n(&state_of(capture)->is_throttled[source], false,
+				   __ATOMIC_RELAXED);
 }
 
 const char *capture_bpf_name_symbol(void *context, uint64_t address)
@@ -384,13 +406,12 @@ static void parse(const struct capture_bpf *capture, uint64_t position, GArray *
 				       reason_if_short(record->flags)),
 		.arguments = arguments,
 		.python = python,
-		.kernel_depth = record->kernel_depth,
 	};
 	if (sample->is_same_wait)
 		return;
 	const struct sampler_sample *whole = (const struct sampler_sample *)record;
 	sample->registers = user_registers_from_bpf(&whole->registers);
-	sample->kernel_frames = whole->kernel_frames;
+	captured_sample_set_kernel_frames(sample, whole->kernel_frames, record->kernel_depth);
 	sample->descriptor = whole->descriptor;
 	sample->call = convert_call(&whole->registers, record->flags);
 	if (source == SAMPLER_WAKES)

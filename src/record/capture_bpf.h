@@ -77,5 +77,8 @@ void capture_bpf_advance(struct capture_bpf *capture, enum cut_reason cut);
 
 uint64_t capture_bpf_lost(const struct capture_bpf *capture);
 
+/* Whether the kernel has throttled this source since the last call. */
+bool capture_bpf_was_throttled(struct capture_bpf *capture, uint32_t source);
+
 /* A kernel_symbol_lookup whose context is the capture. */
 const char *capture_bpf_name_symbol(void *context, uint64_t address);

@@ -40,10 +40,7 @@ static void parse_kernel_frames(struct cursor *body, struct captured_sample *sam
 {
 	uint64_t depth = cursor_u64(body);
 	const uint64_t *frames = (const uint64_t *)cursor_bytes(body, depth * sizeof(*frames));
-	for (; frames && depth && *frames >= PERF_CONTEXT_MAX; depth--)
-		frames++;
-	sample->kernel_frames = frames;
-	sample->kernel_depth = frames ? depth : 0;
+	captured_sample_set_kernel_frames(sample, frames, frames ? depth : 0);
 }
 
 void capture_perf_parse(const struct perf_ring *ring, struct stack_piece *piece,
@@ -80,4 +77,11 @@ void capture_perf_parse(const struct perf_ring *ring, struct stack_piece *piece,
 	sample->is_foreign_abi = abi == PERF_SAMPLE_REGS_ABI_32;
 	sample->has_user_state = copied || !sample->in_kernel ||
 				 !user_registers_have_outlived_stack(&sample->registers);
+}
+
+bool capture_perf_throttled_idleness(const struct perf_ring *ring)
+{
+	struct cursor body = cursor_over(ring->next + 1, ring->next->size - sizeof(*ring->next));
+	cursor_bytes(&body, 3 * sizeof(uint64_t)); /* the time and two ids */
+	return !cursor_u32(&body);
 }

@@ -10,3 +10,6 @@ void capture_perf_request(struct perf_events *events, int frequency, size_t ring
 /* `piece` is storage for the sample to point to. */
 void capture_perf_parse(const struct perf_ring *ring, struct stack_piece *piece,
 			struct captured_sample *sample);
+
+/* For a PERF_RECORD_THROTTLE. An idle CPU has no ticks, so it gets one at any rate. */
+bool capture_perf_throttled_idleness(const struct perf_ring *ring);

@@ -1,6 +1,8 @@
 /* One sample as a capture delivers it, before unwinding. It points into the capture's ring. */
 #pragma once
 
+#include <linux/perf_event.h>
+
 #include "injected/python/layout.h"
 #include "record/blocked_call.h"
 #include "record/stack_copy.h"
@@ -57,3 +59,13 @@ struct captured_sample {
 	size_t kernel_depth;
 	const struct early_walk *early_walk; /* or NULL; see user_frames.h */
 };
+
+/* A call chain that the kernel has made for an event begins with a mark of where it is from. */
+static inline void captured_sample_set_kernel_frames(struct captured_sample *sample,
+						     const uint64_t *frames, size_t depth)
+{
+	for (; depth && *frames >= PERF_CONTEXT_MAX; depth--)
+		frames++;
+	sample->kernel_frames = frames;
+	sample->kernel_depth = depth;
+}

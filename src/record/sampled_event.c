@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "events/access.h"
+#include "events/pmu.h"
 #include "os/clock.h"
 #include "os/proc_files.h"
 #include "record/waits.h"
@@ -140,6 +141,19 @@ void sampled_event_add(struct sampled_event *event, struct recording *recording,
 	recording->cut_count += is_cut;
 }
 
+void sampled_event_note_throttling(const struct sampled_event *event, struct recording *recording)
+{
+	const char *reason =
+		event->spec->period
+			? "the kernel throttled sampling; give a longer period after the @"
+			: "the kernel throttled sampling; record with a lower -F";
+	recording_gap_once(
+		recording,
+		(struct gap){ .kind = GAP_UNSAMPLED,
+			      .subject = profile_metric(recording->profile, event->metric)->name,
+			      .reason = reason });
+}
+
 static int64_t unsampled_part(const struct sampled_event *event, const struct recording *recording,
 			      int64_t total)
 {
@@ -228,6 +242,10 @@ void sampled_event_account(const struct sampled_event *event, struct recording *
 			recording,
 			"Only the %s in user space were sampled; record as root for the kernel's too.",
 			event->spec->name);
+	if (event->spec->precision && event_needs_counter(event->spec) && !pmu_knows_precision())
+		recording_note(recording,
+			       "This processor samples %s no more precisely than any other event.",
+			       event->spec->name);
 	struct gap missed = { .kind = GAP_UNSAMPLED, .subject = metric };
 	if (event->events.misses_cpus)
 		missed.reason = "only some kinds of core in this processor can count it";

@@ -38,6 +38,9 @@ void sampled_event_add(struct sampled_event *event, struct recording *recording,
 		       const struct captured_sample *captured, const struct sample *sample,
 		       bool is_cut);
 
+/* The kernel has stopped the event for the rest of a tick. A counter does not count meanwhile. */
+void sampled_event_note_throttling(const struct sampled_event *event, struct recording *recording);
+
 /* The CPU time so far that the user may not sample, since it was in the kernel. */
 int64_t sampled_event_kernel_time(const struct sampled_event *event,
 				  const struct recording *recording);

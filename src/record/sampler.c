@@ -137,6 +137,10 @@ static void take_perf_record(struct sampler *sampler, struct perf_ring *ring)
 		add_sample(sampler, &sample);
 	} else if (record->type == PERF_RECORD_LOST && holds_samples) {
 		sampler->lost += ((const uint64_t *)(record + 1))[1];
+	} else if (record->type == PERF_RECORD_THROTTLE && holds_samples) {
+		if (!capture_perf_throttled_idleness(ring))
+			sampled_event_note_throttling((struct sampled_event *)ring->events,
+						      sampler->recording);
 	} else if (!ring->events->attributes.context_switch) {
 		sideband_apply(sampler->recording, record, ring->next_time);
 	}
@@ -203,6 +207,17 @@ static void read_rss(void *context)
 	}
 }
 
+static void note_losses(struct sampler *sampler)
+{
+	int64_t lost = (int64_t)(sampler->bpf ? capture_bpf_lost(sampler->bpf) : sampler->lost);
+	if (lost != profile_run(sampler->recording->profile, sampler->recording->run)->lost_samples)
+		recording_change_run(sampler->recording)->lost_samples = lost;
+	for (size_t i = 0; sampler->bpf && i < sampler->event_count; i++) {
+		if (capture_bpf_was_throttled(sampler->bpf, i))
+			sampled_event_note_throttling(&sampler->events[i], sampler->recording);
+	}
+}
+
 static void drain(struct engine *engine)
 {
 	struct sampler *sampler = (struct sampler *)engine;
@@ -221,9 +236,7 @@ static void drain(struct engine *engine)
 		rss_log_tick(sampler->rss);
 	if (sampler->bpf_waits)
 		bpf_waits_pace(sampler->bpf_waits);
-	int64_t lost = (int64_t)(sampler->bpf ? capture_bpf_lost(sampler->bpf) : sampler->lost);
-	if (lost != profile_run(sampler->recording->profile, sampler->recording->run)->lost_samples)
-		recording_change_run(sampler->recording)->lost_samples = lost;
+	note_losses(sampler);
 }
 
 static void catch_up(struct engine *engine)

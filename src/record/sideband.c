@@ -124,14 +124,6 @@ void sideband_apply(struct recording *recording, const struct perf_event_header 
 			recording,
 			"The recorder fell behind and missed some starts of programs and libraries, so some code has no name.");
 		break;
-	case PERF_RECORD_THROTTLE:
-		recording_gap_once(
-			recording,
-			(struct gap){
-				.kind = GAP_UNSAMPLED,
-				.reason =
-					"the kernel throttled sampling; record with a lower -F" });
-		break;
 	default:
 		break;
 	}

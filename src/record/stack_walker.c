@@ -74,8 +74,9 @@ static const char *name_at(const struct profile *profile, uint32_t location)
 static uint32_t kernel_location(struct stack_walker *walker, const struct captured_sample *sample,
 				size_t depth)
 {
-	return sites_in_kernel(walker->recording->sites,
-			       sample->kernel_frames[depth] - (depth > 0));
+	uint64_t address = depth ? sample->kernel_frames[depth] - 1
+				 : sample->precise_pc ?: sample->kernel_frames[0];
+	return sites_in_kernel(walker->recording->sites, address);
 }
 
 const char *stack_walker_kernel_name(struct stack_walker *walker,
@@ -155,7 +156,7 @@ uint32_t stack_walker_walk_in(struct stack_walker *walker, struct live_process *
 	*cut = sample->has_user_state
 		       ? user_frames_add(walker->recording, process, sample, stack, locations)
 		       : CUT_NONE;
-	if (sample->precise_pc)
+	if (sample->precise_pc && !sample->in_kernel)
 		correct_leaf(walker, process, sample->precise_pc);
 	if (is_kernel_routine && !locations->len)
 		add_kernel_frames(walker, sample);

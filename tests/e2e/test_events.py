@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import PARANOID, TOLERANCE, about, needs_perf_events, needs_root
+from harness import PARANOID, ROOT, TOLERANCE, about, needs_perf_events, needs_root
 
 UNITS = "/sys/bus/event_source/devices"
 HAS_COUNTERS = bool(glob.glob(f"{UNITS}/cpu") + glob.glob(f"{UNITS}/*/cpus"))
@@ -105,6 +105,28 @@ def test_several_events_side_by_side(tally, recorder, program):
     heading, first = tally("report").stdout.split("\n\n")[1].splitlines()[:2]
     assert heading.split()[:3] == ["self", "total", "page-faults:u"] and "touches" in first
     assert re.search(r"event +page-faults:u@100, cpu-clock\n", tally("info").stdout)
+
+
+@needs_root
+def test_a_precise_event_has_its_callers_in_both_spaces(tally, recorder, build):
+    # So many processes bring in the clocks of the CPUs as well.
+    tally(*recorder, "-e", "cpu-clock:p", "--", "sh", "-c",
+          f"for i in $(seq 10); do {build('split.c')} 1 1; done; "
+          "dd if=/dev/zero of=/dev/null bs=1M count=1000")
+    stacks = tally.folded()
+    assert stacks.through("main", "sixty", "spin").total() == about(120)
+    in_kernel = stacks.through("vfs_read_[k]")
+    assert in_kernel and not [name for name in in_kernel.names() if re.search(r"0xf|unknown", name)]
+
+
+@needs_root
+def test_pages_that_the_ring_refuses_are_no_fault_of_the_stack(tally, build):
+    refuser = build("refuse_ring.c", "-shared", "-fPIC", f"-I{ROOT}/src")
+    tally("record", "--capture", "bpf", "--", build("split.c"), 1, 5,
+          env={"LD_PRELOAD": str(refuser)})
+    report = tally.json()
+    assert report["truncated_by"] == {"buffer_full": report["truncated"]} and not report["lost"]
+    assert tally.folded().truncated().through("spin").total() == about(100)
 
 
 @needs_perf_events

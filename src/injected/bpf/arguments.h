@@ -26,7 +26,7 @@ __noinline int copy_arguments(unsigned int pid, unsigned int stream)
 	if (!last || *last == owner || size > SAMPLER_PAGE_SIZE)
 		return 0;
 	*last = owner;
-	struct sampler_page *page = bpf_ringbuf_reserve(&ring, sizeof(*page), 0);
+	struct sampler_page *page = reserve_record(sizeof(*page));
 	if (!page)
 		return 0;
 	page->record = (struct sampler_record){ SAMPLER_ARGUMENTS, stream };

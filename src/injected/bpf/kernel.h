@@ -15,6 +15,7 @@
 #define TASK_IS_EXITING 4
 #define TASK_IS_KERNEL_THREAD 0x200000
 #define PROCESS_GROUP_ID 2
+#define INTERRUPTS_WHEN_THROTTLED (~0ULL)
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -126,8 +127,13 @@ struct perf_event_attr {
 	unsigned long long sig_data;
 };
 
+struct hw_perf_event {
+	unsigned long long interrupts;
+};
+
 struct perf_event {
 	struct perf_event_attr attr;
+	struct hw_perf_event hw;
 	struct list_head event_entry;
 	struct bpf_prog *prog;
 };

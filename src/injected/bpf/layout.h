@@ -1,6 +1,8 @@
 /* What the BPF sampler and the recorder share: its settings, and the records in its ring. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "injected/python/layout.h"
 
 #if defined(__x86_64__) || defined(BPF_FOR_x86_64)
@@ -26,16 +28,18 @@
 /* Beside its source, the event for CPU time says which of the clocks in young_threads.h it is. */
 #define SAMPLER_THREAD_CLOCK SAMPLER_MAX_SOURCES
 #define SAMPLER_CPU_CLOCK (SAMPLER_MAX_SOURCES << 1)
+#define SAMPLER_COUNTER (SAMPLER_MAX_SOURCES << 2) /* the mark of a hardware event */
 
 struct sampler_state {
 	unsigned long ring_size;
 	unsigned long kernel_page_size;
-	unsigned long pid_namespace; /* the inode of the recorder's, in which ids are given */
-	unsigned long pid_level;     /* its depth, as the sampler last found it */
-	unsigned long foreign_limit; /* bytes to copy of a stack whose top is unknown */
-	unsigned long page_budget;   /* stacks with more pages are sampled less often */
-	unsigned long thins_floods;  /* so are all, while the reader lags far behind */
-	unsigned long youth;	     /* the CPU time up to which a thread is young, or 0 */
+	unsigned long pid_namespace;	/* the inode of the recorder's, in which ids are given */
+	unsigned long pid_level;	/* its depth, as the sampler last found it */
+	unsigned long foreign_limit;	/* bytes to copy of a stack whose top is unknown */
+	unsigned long page_budget;	/* stacks with more pages are sampled less often */
+	unsigned long thins_floods;	/* so are all, while the reader lags far behind */
+	unsigned long youth;		/* the CPU time up to which a thread is young, or 0 */
+	unsigned long interrupt_budget; /* in ns; see counters.h */
 	/* For a whole machine. A thread must pass each filter that is not 0. */
 	unsigned long is_machine;
 	unsigned long cgroup; /* its id */
@@ -43,6 +47,8 @@ struct sampler_state {
 	unsigned long has_images;
 	unsigned long has_pythons;
 	unsigned long lost;
+	unsigned long refusals;			/* of any record, by the ring */
+	bool is_throttled[SAMPLER_MAX_SOURCES]; /* The recorder clears them. */
 	unsigned long wait_period;   /* a thread's shorter waits get one sample for this much */
 	unsigned long min_open_wait; /* for visit_thread(), as is the next */
 	unsigned long new_target;
@@ -108,7 +114,7 @@ struct sampler_head {
 	unsigned long amount; /* the event's period, or the time blocked */
 	unsigned long runnable;
 	unsigned long length; /* how long the one wait that was sampled had been blocked */
-	unsigned long leaf;   /* where a precise event occurred in user space */
+	unsigned long leaf;   /* where a precise event occurred */
 };
 
 /* Of a wake-up, whose sample is of the thread that was running. */

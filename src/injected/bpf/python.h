@@ -75,7 +75,7 @@ __noinline int copy_object(unsigned long address, unsigned long size, unsigned i
 	if (size > SMALL_COPY_SIZE)
 		return copy_large_object(address, address + size, stream);
 	struct sampler_page *page =
-		bpf_ringbuf_reserve(&ring, sizeof(*page) - SAMPLER_PAGE_SIZE + SMALL_COPY_SIZE, 0);
+		reserve_record(sizeof(*page) - SAMPLER_PAGE_SIZE + SMALL_COPY_SIZE);
 	if (!page)
 		return 0;
 	page->record = (struct sampler_record){ SAMPLER_PAGE, stream };
@@ -164,7 +164,7 @@ __noinline int read_frame(struct sampler_python *python, struct python_frame *fr
 
 static __always_inline int copy_frames(struct sampler_python *python)
 {
-	struct sampler_python_frames *part = bpf_ringbuf_reserve(&ring, sizeof(*part), 0);
+	struct sampler_python_frames *part = reserve_record(sizeof(*part));
 	if (!part) {
 		python->walk.status = PYTHON_IS_BROKEN;
 		return 0;
@@ -286,8 +286,7 @@ __noinline int copy_python(unsigned int pid, unsigned long pc, unsigned int stre
 		file_start = known->file_start;
 		runtime = known->key == key ? bpf_map_lookup_elem(&pythons, &known->file) : NULL;
 	}
-	struct sampler_python *python =
-		runtime ? bpf_ringbuf_reserve(&ring, sizeof(*python), 0) : NULL;
+	struct sampler_python *python = runtime ? reserve_record(sizeof(*python)) : NULL;
 	if (!python)
 		return 0;
 	python->record = (struct sampler_record){ SAMPLER_PYTHON, stream };

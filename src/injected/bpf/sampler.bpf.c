@@ -2,26 +2,51 @@
  * The programs that the recorder loads, each only if it is needed. The functions that are not
  * static are verified once each, which keeps loading quick and lets the loops nest on Linux 5.15.
  */
+#include "counters.h"
 #include "waits.h"
 #include "young_threads.h"
 
 /* Without a licence that it accepts, the kernel withholds the helpers that read memory. */
 char licence[] SEC("license") = "Dual MIT/GPL";
 
+/*
+ * The kernel stops an event that overflows too often until the next tick, and says so only in the
+ * event's own ring. But the overflow that was one too many still comes here. On an idle CPU, which
+ * has no ticks, that happens at any rate and costs nothing.
+ */
+__noinline int note_throttling(unsigned long event_address, unsigned int source)
+{
+	const struct perf_event *event = (const void *)event_address;
+	struct task_struct *task = bpf_get_current_task_btf();
+	if (BPF_CORE_READ(event, hw.interrupts) == INTERRUPTS_WHEN_THROTTLED && task->pid &&
+	    passes_filters(task))
+		state.is_throttled[source % SAMPLER_MAX_SOURCES] = true;
+	return 0;
+}
+
 /* A cookie would be lost when the event is inherited, so the source is among its attributes. */
 SEC("perf_event")
 int take_sample(struct event_context *context)
 {
 	const struct bpf_perf_event_data_kern *inner = (const void *)context;
-	bool is_in_user = interrupted_user(context);
 	const struct perf_event *event = BPF_CORE_READ(inner, event);
-	unsigned int flags = is_in_user ? 0 : SAMPLER_IN_KERNEL;
-	if (!is_turn_of(event, &flags))
+	unsigned long marks = BPF_CORE_READ(event, attr.sig_data);
+	struct occasion occasion = { .source = marks % SAMPLER_MAX_SOURCES,
+				     .flags = interrupted_user(context) ? 0 : SAMPLER_IN_KERNEL,
+				     .amount = context->period,
+				     .leaf = interrupted_pc(context),
+				     .may_be_thinned = true };
+	if (!is_turn_of(event, &occasion.flags))
 		return 0;
-	sample_current(context, &(struct occasion){
-					BPF_CORE_READ(event, attr.sig_data) % SAMPLER_MAX_SOURCES,
-					flags, context->period,
-					.leaf = is_in_user ? interrupted_pc(context) : 0, true });
+	note_throttling((unsigned long)event, occasion.source);
+	unsigned int weight = marks & SAMPLER_COUNTER ? overflow_weight() : 1;
+	if (!weight)
+		return 0;
+	occasion.left_out = weight - 1;
+	unsigned long start = marks & SAMPLER_COUNTER ? bpf_ktime_get_ns() : 0;
+	sample_current(context, &occasion);
+	if (start)
+		note_cost_since(start);
 	return 0;
 }
 

@@ -15,6 +15,7 @@ struct occasion {
 	unsigned long runnable;
 	unsigned long leaf;
 	bool may_be_thinned;
+	unsigned int left_out; /* how many more it stands for */
 	unsigned long length;
 	struct task_struct *woken; /* or NULL */
 	unsigned long waker_blocked_ago, waker_resumed_ago;
@@ -130,12 +131,29 @@ static __always_inline void describe_wake(struct sampler_wake *wake,
 	BPF_CORE_READ_STR_INTO(&wake->waker_name, waker, group_leader, comm);
 }
 
+/* A page that the ring has refused must not be taken for one that the stack lacks. */
+static __always_inline void copy_parts(struct sampler_head *head, const struct stack_spans *spans,
+				       unsigned long pc)
+{
+	unsigned long refusals = state.refusals;
+	unsigned int stream = head->record.stream;
+	head->part_count = copy_span(spans->signal.start, spans->signal.end, stream) +
+			   copy_span(spans->live.start, spans->live.end, stream) +
+			   copy_span(spans->top.start, spans->top.end, stream);
+	if (state.has_pythons && head->flags & SAMPLER_HAS_USER)
+		head->part_count += copy_python(head->pid, pc, stream);
+	if (head->flags & SAMPLER_HAS_USER)
+		head->part_count += copy_arguments(head->pid, stream);
+	if (state.refusals != refusals)
+		head->flags |= SAMPLER_RING_FULL;
+}
+
 static __always_inline void sample_current(void *context, struct occasion *occasion)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	if (!passes_filters(task) && !(occasion->flags & SAMPLER_OUTSIDE))
 		return;
-	unsigned int paced = pace_weight(occasion->source);
+	unsigned int paced = pace_weight(occasion->source) * (1 + occasion->left_out);
 	if (!paced)
 		return;
 	struct user_place user = { 0 };
@@ -148,9 +166,9 @@ static __always_inline void sample_current(void *context, struct occasion *occas
 	if (weight > 1 && bpf_get_prandom_u32() % weight)
 		return;
 
-	struct sampler_sample *sample = bpf_ringbuf_reserve(&ring, sizeof(*sample), 0);
+	struct sampler_sample *sample = reserve_record(sizeof(*sample));
 	if (!sample) {
-		__sync_fetch_and_add(&state.lost, weight);
+		__sync_fetch_and_add(&state.lost, weight * paced);
 		return;
 	}
 	struct sampler_head *head = &sample->head;
@@ -167,18 +185,10 @@ static __always_inline void sample_current(void *context, struct occasion *occas
 
 	/* The last quarter is for samples without stacks, so that a slow reader loses none. */
 	unsigned long needed = sizeof(*sample) + (pages + 3) * sizeof(struct sampler_page);
-	unsigned int stream = head->record.stream;
 	if (used + needed > state.ring_size / 4 * 3)
 		head->flags |= SAMPLER_RING_FULL;
 	else
-		head->part_count = copy_span(spans.signal.start, spans.signal.end, stream) +
-				   copy_span(spans.live.start, spans.live.end, stream) +
-				   copy_span(spans.top.start, spans.top.end, stream);
-	if (state.has_pythons &&
-	    (head->flags & (SAMPLER_HAS_USER | SAMPLER_RING_FULL)) == SAMPLER_HAS_USER)
-		head->part_count += copy_python(head->pid, user.pc, stream);
-	if ((head->flags & (SAMPLER_HAS_USER | SAMPLER_RING_FULL)) == SAMPLER_HAS_USER)
-		head->part_count += copy_arguments(head->pid, stream);
+		copy_parts(head, &spans, user.pc);
 
 	/* A wake-up costs more than the copy. The reader has a timer, and is woken only in need. */
 	unsigned long level = state.ring_size < 8 * SAMPLER_WAKING_LEVEL ? state.ring_size / 8

@@ -9,6 +9,7 @@
 #include "layout.h"
 
 #define MAX_PID_LEVELS 33
+#define RESERVATION_TRIES 32
 
 struct sampler_state state;
 
@@ -16,6 +17,22 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, SAMPLER_PAGE_SIZE); /* the recorder sets the real size */
 } ring SEC(".maps");
+
+/*
+ * In an NMI, such as a counter's interrupt on x86, older kernels do not wait for the ring's lock,
+ * but refuse. Another CPU holds it only for a moment, so it is worth asking again.
+ */
+static __always_inline void *reserve_record(const unsigned long size)
+{
+#pragma clang loop unroll(disable)
+	for (int i = 0; i < RESERVATION_TRIES; i++) {
+		void *record = bpf_ringbuf_reserve(&ring, size, 0);
+		if (record)
+			return record;
+	}
+	__sync_fetch_and_add(&state.refusals, 1);
+	return NULL;
+}
 
 /* Gives the id at `level`, or 0 if the namespace there is not the recorder's. */
 __noinline int id_at_level(unsigned long pid_address, unsigned long level)

@@ -45,7 +45,7 @@ __noinline int copy_page(unsigned long address, unsigned long end, unsigned int 
 	char probe;
 	if (bpf_probe_read_user(&probe, sizeof(probe), (const void *)address))
 		return 0;
-	struct sampler_page *page = bpf_ringbuf_reserve(&ring, sizeof(*page), 0);
+	struct sampler_page *page = reserve_record(sizeof(*page));
 	if (!page)
 		return 0;
 	page->record = (struct sampler_record){ SAMPLER_PAGE, stream };

@@ -175,7 +175,7 @@ static __always_inline void report_open_wait(struct task_struct *task, struct wa
 			__sync_fetch_and_add(&state.lost, 1);
 		return;
 	}
-	struct sampler_sample *sample = bpf_ringbuf_reserve(&ring, sizeof(*sample), 0);
+	struct sampler_sample *sample = reserve_record(sizeof(*sample));
 	if (!sample) {
 		__sync_val_compare_and_swap(&waiter->since, now, since);
 		return;
