@@ -26,20 +26,15 @@ static void add_mapping(void *context, const struct proc_mapping *mapping)
 	g_array_append_val(space->mappings, added);
 }
 
-static GArray *new_ranges(void)
-{
-	return g_array_new(false, false, sizeof(struct target_range));
-}
-
 bool search_space_init(struct search_space *space, pid_t tid)
 {
 	*space = (struct search_space){
 		.mappings = g_array_new(false, false, sizeof(struct search_mapping)),
 		.names = g_string_chunk_new(TARGET_SLICE_SIZE),
-		.roots = new_ranges(),
-		.holes = new_ranges(),
-		.dead_stacks = new_ranges(),
-		.storages = new_ranges(),
+		.roots = target_ranges_new(),
+		.holes = target_ranges_new(),
+		.dead_stacks = target_ranges_new(),
+		.storages = target_ranges_new(),
 		.words = g_array_new(false, false, sizeof(uint64_t)),
 	};
 	return target_memory_init(&space->memory, tid) &&

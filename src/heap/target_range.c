@@ -1,5 +1,7 @@
 #include "heap/target_range.h"
 
+#include "profile/bisect.h"
+
 void target_ranges_add(GArray *ranges, uint64_t start, uint64_t end)
 {
 	if (start < end)
@@ -48,15 +50,7 @@ static struct target_range *range_at(const GArray *ranges, size_t index)
 
 size_t target_ranges_first_after(const GArray *ranges, uint64_t address)
 {
-	size_t low = 0;
-	for (size_t high = ranges->len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (range_at(ranges, middle)->end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return BISECT(i, ranges->len, range_at(ranges, i)->end <= address);
 }
 
 void *target_ranges_find(const GArray *ranges, uint64_t address)

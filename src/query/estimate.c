@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "profile/bisect.h"
 #include "query/context_lines.h"
 #include "query/contexts.h"
 #include "query/graph.h"
@@ -95,14 +96,7 @@ static void weigh_callers(struct estimator *estimator)
 
 static uint32_t first_above(const double *values, uint32_t first, uint32_t last, double limit)
 {
-	while (first < last) {
-		uint32_t middle = first + (last - first) / 2;
-		if (values[middle] > limit)
-			last = middle;
-		else
-			first = middle + 1;
-	}
-	return first;
+	return first + BISECT(i, last - first, values[first + i] <= limit);
 }
 
 /* Systematic sampling: the parcel's units lie evenly spaced over the callers' weights. */

@@ -1,5 +1,6 @@
 #include "query/span_costs.h"
 
+#include "profile/bisect.h"
 #include "query/scan.h"
 #include "query/span_cover.h"
 #include "query/summary.h"
@@ -52,15 +53,10 @@ static GArray *list_sums(const struct query *query, uint32_t metric, bool is_wai
 static int64_t sum_before(const GArray *sums, uint32_t track, int64_t time)
 {
 	const struct running_sum *all = (const struct running_sum *)sums->data;
-	size_t low = 0, high = sums->len;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (compare_sums(&all[middle], &(struct running_sum){ time, .track = track }) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? all[low - 1].sum : 0;
+	size_t passed =
+		BISECT(i, sums->len,
+		       compare_sums(&all[i], &(struct running_sum){ time, .track = track }) < 0);
+	return passed ? all[passed - 1].sum : 0;
 }
 
 /* Samples are estimates, and the duration is exact. */

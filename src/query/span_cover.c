@@ -1,5 +1,7 @@
 #include "query/span_cover.h"
 
+#include "profile/bisect.h"
+
 /* From `time` up to the next step of its track, a moment counts `count` times. */
 struct step {
 	int64_t time;
@@ -150,15 +152,8 @@ uint32_t span_cover_find_track(const struct span_cover *cover, uint32_t run, uin
 static struct step step_at(const struct span_cover *cover, uint32_t id, int64_t time)
 {
 	const struct track *track = table_row(cover->tracks, id);
-	size_t low = 0, high = track->step_count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (track->steps[middle].time <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? track->steps[low - 1] : (struct step){ .time = time };
+	size_t passed = BISECT(i, track->step_count, track->steps[i].time <= time);
+	return passed ? track->steps[passed - 1] : (struct step){ .time = time };
 }
 
 int64_t span_cover_count_at(const struct span_cover *cover, uint32_t track, int64_t time)

@@ -284,12 +284,3 @@ char **titles_shorten(const char *const *titles, size_t count, size_t width)
 			shortened->pdata[GPOINTER_TO_UINT(g_hash_table_lookup(places, titles[i]))]);
 	return results;
 }
-
-char **titles_of_processes(struct profile *profile, size_t width)
-{
-	uint32_t count = profile_count(profile, PROFILE_PROCESSES);
-	g_autofree const char **titles = g_new(const char *, count);
-	for (uint32_t id = 0; id < count; id++)
-		titles[id] = title_of_process(profile, id);
-	return titles_shorten(titles, count, width);
-}

@@ -19,9 +19,6 @@ const char *title_of_process(struct profile *profile, uint32_t id);
  */
 char **titles_shorten(const char *const *titles, size_t count, size_t width);
 
-/* The same for all processes, by id. */
-char **titles_of_processes(struct profile *profile, size_t width);
-
 /* What stays the same from run to run: the title without the names of temporary files. */
 char *title_without_temporaries(const char *title);
 

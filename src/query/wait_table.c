@@ -1,5 +1,6 @@
 #include "query/wait_table.h"
 
+#include "profile/bisect.h"
 #include "profile/column.h"
 #include "query/scan.h"
 
@@ -112,16 +113,11 @@ static int compare_episodes(const void *left, const void *right)
 /* Returns the row of its wait, or 0. */
 static uint32_t find_wait(const GArray *episodes, struct episode wanted)
 {
-	size_t low = 0, high = episodes->len;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (compare_episodes(&g_array_index(episodes, struct episode, middle), &wanted) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	const struct episode *found = &g_array_index(episodes, struct episode, low);
-	return low < episodes->len && found->waiter == wanted.waiter ? found->wait : 0;
+	size_t passed =
+		BISECT(i, episodes->len,
+		       compare_episodes(&g_array_index(episodes, struct episode, i), &wanted) < 0);
+	const struct episode *found = &g_array_index(episodes, struct episode, passed);
+	return passed < episodes->len && found->waiter == wanted.waiter ? found->wait : 0;
 }
 
 static void gather_causes(struct gatherer *gatherer)

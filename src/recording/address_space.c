@@ -1,5 +1,7 @@
 #include "recording/address_space.h"
 
+#include "profile/bisect.h"
+
 static uint64_t last_version;
 
 static struct mapping *mapping_at(const struct address_space *space, size_t position)
@@ -41,15 +43,7 @@ void address_space_clear(struct address_space *space)
 
 static size_t first_ending_after(const struct address_space *space, uint64_t address)
 {
-	size_t low = 0;
-	for (size_t high = space->mappings->len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (mapping_at(space, middle)->end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return BISECT(i, space->mappings->len, mapping_at(space, i)->end <= address);
 }
 
 /* Makes `address` the border between two mappings; returns the position of the upper one. */

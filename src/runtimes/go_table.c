@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "profile/bisect.h"
 #include "profile/model.h"
 #include "runtimes/go_frame.h"
 #include "runtimes/go_layout.h"
@@ -96,18 +97,12 @@ static bool find_function(const struct function_table *interface, uint64_t addre
 			  struct table_function *function)
 {
 	const struct go_table *table = (const struct go_table *)interface;
-	uint64_t low = 0;
-	for (uint64_t high = table->header[FUNCTION_COUNT]; low < high;) {
-		uint64_t middle = (low + high) / 2;
-		if (table->header[TEXT] + word_at(table, table->header[FUNCTIONS], 2 * middle) <=
-		    address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low)
-		*function = function_at(table, low - 1);
-	return low && function->name && address < function->end;
+	size_t passed = BISECT(
+		i, table->header[FUNCTION_COUNT],
+		table->header[TEXT] + word_at(table, table->header[FUNCTIONS], 2 * i) <= address);
+	if (passed)
+		*function = function_at(table, passed - 1);
+	return passed && function->name && address < function->end;
 }
 
 static void list_functions(const struct function_table *interface, GArray *ranges)

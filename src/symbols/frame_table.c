@@ -117,11 +117,6 @@ void frame_table_free(struct frame_table *table)
 	g_atomic_rc_box_release_full(table, clear_table);
 }
 
-bool frame_table_is_empty(const struct frame_table *table)
-{
-	return !table->eh_frame.section.size && !table->debug_frame.section.size;
-}
-
 static bool find_in_part(const struct indexed_section *part, uint64_t address, struct fde *fde)
 {
 	const struct range *range = part->fdes ? ranges_find(part->fdes, address) : NULL;

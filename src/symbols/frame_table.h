@@ -14,7 +14,6 @@ struct frame_table *frame_table_ref(struct frame_table *table);
 void frame_table_free(struct frame_table *table);
 AUTO_DEFINE(frame_table)
 
-bool frame_table_is_empty(const struct frame_table *table);
 bool frame_table_find(const struct frame_table *table, uint64_t address, struct fde *fde);
 
 /* The table of the image's runtime, or NULL. */

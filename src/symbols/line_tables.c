@@ -3,6 +3,8 @@
 #include <dwarf.h>
 #include <glib.h>
 
+#include "profile/bisect.h"
+
 /*
  * libdw keeps some 40 bytes for each row that it has read, until its handle is closed. So after
  * this many rows we go on with a handle of our own, and replace that as often.
@@ -197,16 +199,9 @@ const char *line_tables_find(struct line_tables *tables, Dwarf_Die *unit, uint64
 			     uint32_t *line, uint64_t *same_until)
 {
 	const struct line_table *table = table_of(tables, unit);
-	size_t low = 0;
-	for (size_t high = table->row_count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (table->rows[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low < table->row_count)
-		*same_until = MIN(*same_until, table->rows[low].address);
-	*line = low ? table->rows[low - 1].line : 0;
-	return low ? line_tables_file(tables, unit, table->rows[low - 1].file) : NULL;
+	size_t passed = BISECT(i, table->row_count, table->rows[i].address <= address);
+	if (passed < table->row_count)
+		*same_until = MIN(*same_until, table->rows[passed].address);
+	*line = passed ? table->rows[passed - 1].line : 0;
+	return passed ? line_tables_file(tables, unit, table->rows[passed - 1].file) : NULL;
 }

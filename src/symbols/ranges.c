@@ -3,6 +3,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "profile/bisect.h"
+
 /* How many ranges may lie inside another, such as labels in an assembly function. */
 #define MAX_NESTED 16
 #define DIGIT_BITS 8
@@ -53,15 +55,7 @@ void ranges_sort(GArray *ranges)
 
 size_t ranges_count_up_to(const GArray *ranges, uint64_t address)
 {
-	size_t low = 0;
-	for (size_t high = ranges->len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (ranges_at(ranges, middle)->start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return BISECT(i, ranges->len, ranges_at(ranges, i)->start <= address);
 }
 
 const struct range *ranges_find(const GArray *ranges, uint64_t address)

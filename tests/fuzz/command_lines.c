@@ -21,7 +21,8 @@ static bool run(GBytes *input)
 	profile_add_process(profile, (struct process){ .name = "a b", .command = text });
 	profile_add_process(profile, (struct process){ .command = stored });
 	profile_add_run(profile, (struct run){ .command = text });
-	g_strfreev(titles_of_processes(profile, strlen(text) % TITLE_USUAL_WIDTH));
+	const char *titles[] = { title_of_process(profile, 1), title_of_process(profile, 2) };
+	g_strfreev(titles_shorten(titles, G_N_ELEMENTS(titles), strlen(text) % TITLE_USUAL_WIDTH));
 	g_free(title_gist(text));
 	profile_hide_arguments(profile);
 	return true;

@@ -51,14 +51,6 @@ GOptionEntry *count_arguments_describe(struct count_arguments *arguments)
 	return g_memdup2(entries, sizeof(entries));
 }
 
-static bool parse_answer(const char *option, const char *text, bool *answer, GError **error)
-{
-	static const char *const answers[] = { "no", "yes", NULL };
-	int choice = text ? cli_parse_choice(option, text, answers, error) : *answer;
-	*answer = choice > 0;
-	return choice >= 0;
-}
-
 static bool understand_settings(const struct count_arguments *arguments,
 				struct count_settings *settings, GError **error)
 {
@@ -102,8 +94,8 @@ bool count_arguments_understand(struct count_arguments *arguments, struct count_
 					   .collects_at_start = !arguments->toggles,
 					   .watches = watches };
 	return understand_settings(arguments, &options->settings, error) &&
-	       parse_answer("--instr-atstart", arguments->instrument_at_start,
-			    &options->counts_at_start, error) &&
-	       parse_answer("--collect-atstart", arguments->collect_at_start,
-			    &options->collects_at_start, error);
+	       cli_parse_answer("--instr-atstart", arguments->instrument_at_start,
+				&options->counts_at_start, error) &&
+	       cli_parse_answer("--collect-atstart", arguments->collect_at_start,
+				&options->collects_at_start, error);
 }

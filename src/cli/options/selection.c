@@ -220,6 +220,14 @@ int cli_parse_choice(const char *option, const char *text, const char *const *ch
 	return -1;
 }
 
+bool cli_parse_answer(const char *option, const char *text, bool *answer, GError **error)
+{
+	static const char *const answers[] = { "no", "yes", NULL };
+	int choice = text ? cli_parse_choice(option, text, answers, error) : *answer;
+	*answer = choice > 0;
+	return choice >= 0;
+}
+
 bool cli_parse_share(const char *option, const char *text, double *share, GError **error)
 {
 	if (!text)

@@ -24,6 +24,9 @@ void selection_warn(struct selection *selection);
 int cli_parse_choice(const char *option, const char *text, const char *const *choices,
 		     GError **error);
 
+/* Parses "yes" or "no". Leaves `answer` alone if `text` is NULL. */
+bool cli_parse_answer(const char *option, const char *text, bool *answer, GError **error);
+
 /* Parses "2%" or "2" as 0.02. Leaves `share` alone if `text` is NULL. */
 bool cli_parse_share(const char *option, const char *text, double *share, GError **error);
 

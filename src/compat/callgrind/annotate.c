@@ -51,14 +51,6 @@ static enum flags_result parse(struct arguments *arguments, struct callgrind_rep
 	return flags_parse(&syntax, argc, argv, operands, error);
 }
 
-static bool parse_answer(const char *option, const char *text, bool *answer, GError **error)
-{
-	static const char *const answers[] = { "no", "yes", NULL };
-	int choice = text ? cli_parse_choice(option, text, answers, error) : *answer;
-	*answer = choice > 0;
-	return choice >= 0;
-}
-
 static bool parse_percentage(const char *option, const char *text, double *percentage,
 			     GError **error)
 {
@@ -78,9 +70,9 @@ static bool understand(const struct arguments *arguments, struct callgrind_repor
 	report->shows_callees = tree & 2;
 	report->context = MIN(report->context, INT32_MAX);
 	return tree >= 0 &&
-	       parse_answer("--inclusive", arguments->inclusive, is_inclusive, error) &&
-	       parse_answer("--auto", arguments->automatic, &report->annotates_all, error) &&
-	       parse_answer("--show-percs", arguments->shares, &report->shows_shares, error) &&
+	       cli_parse_answer("--inclusive", arguments->inclusive, is_inclusive, error) &&
+	       cli_parse_answer("--auto", arguments->automatic, &report->annotates_all, error) &&
+	       cli_parse_answer("--show-percs", arguments->shares, &report->shows_shares, error) &&
 	       parse_percentage("--threshold", arguments->threshold ?: "99", report->thresholds,
 				error);
 }

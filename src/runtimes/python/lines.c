@@ -1,5 +1,6 @@
 #include "runtimes/python/lines.h"
 
+#include "profile/bisect.h"
 #include "unwind/cursor.h"
 
 #define INSTRUCTION_SIZE 2
@@ -93,13 +94,7 @@ GArray *python_lines_decode(unsigned minor, int32_t first_line, const uint8_t *t
 
 uint32_t python_lines_find(const GArray *lines, uint32_t offset)
 {
-	size_t low = 0;
-	for (size_t high = lines->len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (g_array_index(lines, struct python_line, middle).end <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < lines->len ? g_array_index(lines, struct python_line, low).line : 0;
+	size_t passed =
+		BISECT(i, lines->len, g_array_index(lines, struct python_line, i).end <= offset);
+	return passed < lines->len ? g_array_index(lines, struct python_line, passed).line : 0;
 }
