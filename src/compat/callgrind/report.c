@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "formats/gap_comments.h"
+#include "profile/series_files.h"
 #include "text/text.h"
 #include "text/units.h"
 
@@ -162,7 +163,8 @@ static const char *print_descriptions(const struct callgrind_report *report)
 		if (g_str_equal(setting->name, "part")) {
 			part = setting->value;
 			part_count++;
-		} else if (!g_str_equal(setting->name, "recorder")) {
+		} else if (!g_str_equal(setting->name, "recorder") &&
+			   !g_str_equal(setting->name, SERIES_FILE_SETTING)) {
 			print_text("", setting->name, ": ");
 			print_text("", setting->value, "\n");
 		}
