@@ -336,8 +336,9 @@ static void wait_in_line(long index)
 	pthread_barrier_wait(&barrier);
 }
 
-static void *wait_for_ever(void *unused)
+static void *arrive_and_stay(void *unused)
 {
+	pthread_barrier_wait(&barrier);
 	pause();
 	return NULL;
 }
@@ -400,9 +401,10 @@ int main(int argc, char **argv)
 	} else if (IS("crowd")) {
 		run(CROWD, use_slot);
 	} else if (IS("too-many")) {
+		/* A thread that was created need not have run when the program ends. */
+		pthread_barrier_init(&barrier, NULL, 260 + 2);
 		for (int i = 0; i < 260; i++)
-			pthread_create(&(pthread_t){ 0 }, NULL, wait_for_ever, NULL);
-		pthread_barrier_init(&barrier, NULL, 2);
+			pthread_create(&(pthread_t){ 0 }, NULL, arrive_and_stay, NULL);
 		run(2, wait_in_line);
 	} else if (IS("signals")) {
 		start_ticks();
