@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from harness import PARANOID, PRIVILEGED, ROOT, run
-from walkthrough import EXAMPLES, Walkthrough, typed_commands
+from walkthrough import EXAMPLES, FEW_IDS, Walkthrough, typed_commands, write_inputs
 
 pytest_plugins = ["stores"]
 
@@ -31,6 +31,25 @@ def test_links_lead_somewhere():
         if not target.exists() or (anchor and anchor not in anchors(target)):
             broken.append(f"{page.name}: {name}#{anchor}")
     assert broken == []
+
+
+def files_below(*folders):
+    return [path for folder in folders for path in (ROOT / folder).rglob("*") if path.is_file()]
+
+
+def test_code_and_man_pages_name_pages_that_exist():
+    texts = {path: path.read_text() for path in files_below("src", "man", "web", "include")}
+    named = {(path.name, name) for path, text in texts.items()
+             for name in re.findall(r"[/_]([a-z0-9-]+\.md)(?![a-z])", text)}
+    assert named
+    assert [row for row in named if not (ROOT / "docs" / row[1]).exists()] == []
+
+
+def test_the_architecture_names_files_that_exist():
+    named = re.findall(r"`([\w/]+\.(?:[ch]|js))`", (ROOT / "docs/architecture.md").read_text())
+    paths = [str(path) for path in files_below("src", "web", "include")]
+    assert named
+    assert [name for name in named if not any(path.endswith(f"/{name}") for path in paths)] == []
 
 
 def shown_commands(page):
@@ -65,7 +84,7 @@ def test_the_readme_leads_to_every_page():
 def examples(tmp_path_factory):
     folder = shutil.copytree(EXAMPLES, tmp_path_factory.mktemp("manual") / "examples")
     shutil.copy(ROOT / "include/tally.h", folder)
-    (folder / "ids.txt").write_text("".join(f"{number}\n" for number in range(20000)))
+    write_inputs(folder)
     script = folder / "orders.py"
     script.write_text(script.read_text().replace("200_000", "40_000"))
     run("make", f"CPPFLAGS=-fdebug-prefix-map={folder}=.", cwd=folder)
@@ -87,7 +106,7 @@ def test_the_first_investigation_finds_what_it_says(any_tally, examples):
         any_tally, examples, ROOT / "docs/first-steps.md")
     assert re.search(r"\(--own\):\n.*\n.* lookup ", report)
     assert re.search(r"% +26 +if \(strcmp", listing)
-    assert int(re.search(r"% +([\d,]+)  \S+ +libc", calls)[1].replace(",", "")) > 100 * 20000
+    assert int(re.search(r"% +([\d,]+)  \S+ +libc", calls)[1].replace(",", "")) > 100 * FEW_IDS
     assert "Better: the total shrank" in instructions and "Total:" in time
 
 

@@ -2,6 +2,8 @@
 
 A command is changed only where it would take long or reach beyond the test: inputs and durations
 shrink, the whole machine is narrowed to the test's own program, and the store is the test's own.
+A program that is sampled must still run for dozens of the timer's ticks, or a report might lack the
+function that the next command names. So only exact counts get a smaller input than the manual's.
 """
 import os
 import pty
@@ -13,8 +15,11 @@ from harness import ROOT, wait_until
 from viewing import fetch
 
 EXAMPLES = ROOT / "docs" / "examples"
+FEW_IDS = 10_000
 CHANGES = {
-    r"seq 50000": "seq 20000", r"3e6": "1e5", r"(~|\$HOME)/src": ".",
+    r"^tally (count|compare|compat valgrind) .*":
+        lambda line: line[0].replace("ids.txt", "few-ids.txt"),
+    r"(record .*fixed) ids.txt": r"\1 many-ids.txt", r"3e6": "4e5", r"(~|\$HOME)/src": ".",
     r"--duration \w+": "--duration 100ms", r"-m cpu '": "-m cpu --runs 3 '",
     r"/var/lib/tally": "folder", r"tally daemon": "tally daemon folder --image ./server",
     r"tally ctl (?=[a-z])": "tally ctl folder ",
@@ -30,6 +35,11 @@ def typed_commands(page):
             yield from re.findall(r"(?m)^    \$ (.*)\n((?:(?!    \$ ).*\n)*)", block)
         else:
             yield from ((line.strip(), "") for line in block.splitlines() if line)
+
+
+def write_inputs(folder):
+    for name, lines in ("few-ids.txt", FEW_IDS), ("ids.txt", 50_000), ("many-ids.txt", 400_000):
+        (folder / name).write_text("".join(f"{number}\n" for number in range(lines)))
 
 
 class Walkthrough:
