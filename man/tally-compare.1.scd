@@ -43,6 +43,9 @@ comes from the samples under a filter, and if they always show more than the ker
 Without *--fail-over*, the verdict is *worse* or *better* if a count moved by more than 0.1% or a time
 by more than 1%. Otherwise it is *same*, or *inconclusive* if the interval reaches beyond 3%.
 
+It is an error if a command fails, if a count has no instructions at all, or if the filters leave
+nothing on either side.
+
 Gaps are judged as by *tally-diff*(1). A process that an unmeasured run left behind is a gap too,
 since it may do the work of later runs, as a build server does.
 

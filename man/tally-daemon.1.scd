@@ -8,7 +8,8 @@ its tables reach 16 MiB, which bounds the daemon's memory. A config file may hav
 
 After *kill -9* the files hold all but the last second. On a full disk the daemon says so once, keeps
 what it has, and tries again every 3 s. Time that no readable file covers is a gap of the kind
-*downtime*.
+*downtime*. With *--since* or *--until*, so is the part of the range before the first file and after
+the last. The file that is being written is no gap.
 
 # FILES
 
