@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "count/bare_threads.h"
 #include "count/generated_code.h"
 #include "count/launcher.h"
 #include "count/metrics.h"
@@ -151,6 +152,7 @@ static void admit(struct count *count, struct link_message *message)
 		origin.log->shared->names_generated_code = !count->options.taker;
 		origin.log->shared->collects_at_start = count->options.collects_at_start;
 		origin.log->shared->is_stopped = !origin.is_counting;
+		origin.log->shared->may_run_bare = !origin.is_counting;
 		add_process(count, message, &origin);
 		if (ticket_number)
 			generated_code_inherit(origin.log, origin.parent);
@@ -173,7 +175,7 @@ static void give_functions(struct count *count, struct module *module, struct li
 	struct pool_part part;
 	if (!size || !link_provide(&count->link, message, size, &part))
 		return;
-	if (pwrite(part.pool->fd, entries->data, size, (off_t)part.place.offset) == (ssize_t)size)
+	if (pool_part_write(&part, entries->data, size, 0))
 		message->reply.words[COUNT_MAPPING_FUNCTIONS] = entries->len;
 	pool_part_release(&part, true);
 }
@@ -409,6 +411,8 @@ static void drain(struct engine *engine)
 {
 	struct count *count = (struct count *)engine;
 	serve(count);
+	for_each_process(process, count)
+		bare_threads_update(process);
 	if (link_is_sweep_due(&count->link)) {
 		for_each_process(process, count)
 			counted_process_read_log(process);

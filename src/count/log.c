@@ -163,6 +163,8 @@ static bool add_trace(struct known_log *log, const struct count_trace_record *re
 	trace->file = record->file;
 	if (record->time)
 		locate_generated(log, trace, record);
+	else if (record->is_bare)
+		trace->is_unlocated = true;
 	else /* so that the file's debug information is read while the program runs */
 		locate(log, trace, 0);
 	g_array_append_vals(log->instructions, record + 1, record->count);
@@ -177,6 +179,13 @@ static bool may_be_parent(const struct known_counter *parent, enum counter_kind 
 	if (kind == COUNTER_CONTEXT)
 		return parent->kind == COUNTER_CONTEXT;
 	return parent->kind <= COUNTER_BRANCH || parent->kind == COUNTER_INLINED;
+}
+
+static void locate_once_needed(const struct known_log *log, struct known_trace *trace)
+{
+	if (trace->is_unlocated)
+		locate(log, trace, 0);
+	trace->is_unlocated = false;
 }
 
 static bool add_counter(struct known_log *log, const struct count_counter_record *record)
@@ -211,6 +220,8 @@ static bool add_counter(struct known_log *log, const struct count_counter_record
 					 .executed = record->executed,
 					 .extra = record->extra };
 	g_array_append_val(log->counters, counter);
+	if (record->kind == COUNTER_CONTEXT)
+		locate_once_needed(log, count_log_trace(log, record->target));
 	return true;
 }
 

@@ -8,9 +8,10 @@
 
 struct known_trace {
 	uint64_t offset;
-	uint32_t file;
-	uint32_t instructions; /* where they start in the log's */
-	uint32_t locations;    /* of generated code: where they start in the log's, plus one */
+	uint32_t file : 31;
+	uint32_t is_unlocated : 1; /* it is bare, and no cost has needed its name so far */
+	uint32_t instructions;	   /* where they start in the log's */
+	uint32_t locations;	   /* of generated code: where they start in the log's, plus one */
 	/* Locations that contexts need again and again, once they are known. */
 	uint32_t last_location, whole_function;
 };

@@ -1,4 +1,5 @@
 sources += files(
+  'bare_threads.c',
   'contentions.c',
   'contexts.c',
   'costs.c',

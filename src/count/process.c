@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "count/bare_threads.h"
 #include "count/reading.h"
 #include "link/link.h"
 #include "os/clock.h"
@@ -227,7 +228,8 @@ void counted_process_read_log(struct counted_process *process)
 	struct known_log *log = process->log;
 	count_log_read(log);
 	int64_t now = clock_now();
-	for (size_t left = log->owner == process->pid ? log->thread_changes.length : 0; left--;) {
+	for (size_t left = counted_process_owns_log(process) ? log->thread_changes.length : 0;
+	     left--;) {
 		struct thread_change *change = g_queue_pop_head(&log->thread_changes);
 		int64_t time = CLAMP(change->record.time, process->recording->start, now);
 		if (change->readings)
@@ -254,9 +256,12 @@ void counted_process_set_counting(struct counted_process *process, bool is_count
 	counted_process_read_log(process);
 	for (size_t i = 0; is_counting != process->is_counting && i < process->threads->len; i++)
 		add_present(process, counted_process_thread(process, i), is_counting ? -1 : 1);
-	process->log->shared->switch_count += is_counting != process->is_counting;
-	process->log->shared->is_stopped = !is_counting;
+	if (counted_process_owns_log(process)) {
+		process->log->shared->switch_count += is_counting != process->is_counting;
+		process->log->shared->is_stopped = !is_counting;
+	}
 	process->is_counting = is_counting;
+	bare_threads_update(process);
 }
 
 void counted_thread_zero(const struct counted_process *process, struct counted_thread *thread)
@@ -325,8 +330,7 @@ void counted_process_report_loss(const struct counted_process *process, const ch
 
 void counted_process_check(struct counted_process *process)
 {
-	/* A child of vfork() leaves this to its parent, whose log it shares. */
-	if (process->log->owner != process->pid)
+	if (!counted_process_owns_log(process))
 		return;
 	bool lacks_threads = process->log->shared->uncounted_threads;
 	if (lacks_threads && !process->lacks_threads)

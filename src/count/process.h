@@ -1,6 +1,6 @@
 /*
- * A process that is being counted. Its translator always counts. Starting, stopping and zeroing
- * happen here, by adding and subtracting what its threads' counters read at those moments.
+ * A process that is being counted. Starting, stopping and zeroing happen here, by adding and
+ * subtracting what its threads' counters read at those moments, whether they go on counting or not.
  * Counts go to the profile in steps as it runs, so zeroing may also have to take some back.
  */
 #pragma once
@@ -33,6 +33,7 @@ struct counted_process {
 	uint32_t row;
 	bool may_still_run; /* after we have finished with it */
 	bool is_counting;
+	int64_t bare_from; /* its threads count on until then, even if they need not */
 	GArray *threads;
 	GArray *spare_areas;  /* of struct spare_area */
 	int64_t cpu_time;     /* when it was last looked at */
@@ -52,6 +53,12 @@ static inline struct counted_thread *counted_process_thread(const struct counted
 							    size_t index)
 {
 	return &g_array_index(process->threads, struct counted_thread, index);
+}
+
+/* A child of vfork() shares that of its parent. */
+static inline bool counted_process_owns_log(const struct counted_process *process)
+{
+	return process->log->owner == process->pid;
 }
 
 /* Takes a reference to the log. `parent` is a row, or 0. */

@@ -98,7 +98,9 @@ GArray *readings_frames(const struct pool_part *area, const struct area *header)
 		((uintptr_t)header->top - (uintptr_t)header->root + sizeof(struct frame_state)) /
 		sizeof(struct frame_state);
 	GArray *frames = g_array_new(false, false, sizeof(struct frame_state));
-	g_array_set_size(frames, header->root && count <= AREA_MAX_FRAMES + 2 ? count : 0);
+	g_array_set_size(
+		frames,
+		header->root && !header->hides_frames && count <= AREA_MAX_FRAMES + 2 ? count : 0);
 	ssize_t size = pool_part_read(area, frames->data, frames->len * sizeof(struct frame_state),
 				      AREA_FRAMES);
 	return g_array_set_size(frames, MAX(size, 0) / sizeof(struct frame_state));
@@ -210,6 +212,8 @@ static void add_open_costs(GArray **readings, const struct pool_part *area,
 	size_t lasting = count_lasting(before, &after);
 	for (size_t i = 0; i < before->frames->len; i++) {
 		uint64_t place = frame_at(before, i)->arc + offsetof(struct arc_part, cost);
+		if (frame_at(before, i)->arc & ARC_IS_BARE)
+			continue;
 		if (i < lasting)
 			add_uncharged(changes, place, header, frame_at(before, i)->total,
 				      event_slots ? before->events[i].events : NULL, event_slots);
@@ -236,8 +240,9 @@ GArray *readings_of_area(const struct pool_part *area, unsigned event_slots)
 		       open.header.events[slot]);
 	/* A thread has touched only the pages of the code that it ran. */
 	for (off_t start = AREA_FIRST_COUNTER, end;
-	     (start = (off_t)pool_part_seek(area, start, SEEK_DATA)) < AREA_FRAMES; start = end) {
-		end = MIN((off_t)pool_part_seek(area, start, SEEK_HOLE), AREA_FRAMES);
+	     (start = (off_t)pool_part_seek(area, start, SEEK_DATA)) < AREA_BARE_COUNTERS;
+	     start = end) {
+		end = MIN((off_t)pool_part_seek(area, start, SEEK_HOLE), AREA_BARE_COUNTERS);
 		read_counters(readings, area, start, end);
 	}
 	add_open_costs(&readings, area, &open, event_slots);

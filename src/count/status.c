@@ -22,6 +22,11 @@ static void add_frame(GString *text, struct known_log *log, uint32_t trace, int6
 	g_string_append_printf(text, "\n    %18s  %s", units_count(cost).text, name);
 }
 
+static int64_t cost_so_far(const struct area *header, const struct frame_state *frame)
+{
+	return frame->arc & ARC_IS_BARE ? 0 : (int64_t)((uint64_t)header->total - frame->total);
+}
+
 /* Each call with what it has cost so far, from the innermost. */
 static void add_backtrace(GString *text, struct known_log *log, const struct counted_thread *thread)
 {
@@ -39,10 +44,9 @@ static void add_backtrace(GString *text, struct known_log *log, const struct cou
 			g_string_append_printf(text, "\n    and %zu more", i);
 			return;
 		}
-		add_frame(text, log, arc->target, (int64_t)((uint64_t)header.total - frame->total));
+		add_frame(text, log, arc->target, cost_so_far(&header, frame));
 		if (i == 1)
-			add_frame(text, log, arc->trace,
-				  (int64_t)((uint64_t)header.total - frame[-1].total));
+			add_frame(text, log, arc->trace, cost_so_far(&header, frame - 1));
 	}
 }
 
@@ -84,8 +88,8 @@ static uint32_t location_of_call(const struct known_log *log, const struct known
 static bool is_same_call(const struct known_log *log, const struct known_counter *arc,
 			 const struct known_counter *other)
 {
-	return other->target == arc->target &&
-	       location_of_call(log, other) == location_of_call(log, arc);
+	return location_of_call(log, other) == location_of_call(log, arc) &&
+	       count_log_location(log, other->target, 0) == count_log_location(log, arc->target, 0);
 }
 
 /* Of the runs that a reading stands for, those that have passed through the call without a frame.

@@ -194,6 +194,13 @@ ssize_t pool_part_read(const struct pool_part *part, void *bytes, size_t size, u
 		     (off_t)(part->place.offset + offset));
 }
 
+bool pool_part_write(const struct pool_part *part, const void *bytes, size_t size, uint64_t offset)
+{
+	return offset <= part->place.size && size <= part->place.size - offset &&
+	       pwrite(part->pool->fd, bytes, size, (off_t)(part->place.offset + offset)) ==
+		       (ssize_t)size;
+}
+
 uint64_t pool_part_seek(const struct pool_part *part, uint64_t offset, int whence)
 {
 	off_t found = lseek(part->pool->fd, (off_t)(part->place.offset + offset), whence);

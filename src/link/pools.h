@@ -63,5 +63,8 @@ void *pool_part_map(const struct pool_part *part);
 /* As pread(), and unlike a mapping it fills no hole. */
 ssize_t pool_part_read(const struct pool_part *part, void *bytes, size_t size, uint64_t offset);
 
+/* As pwrite(). Returns whether all was written. */
+bool pool_part_write(const struct pool_part *part, const void *bytes, size_t size, uint64_t offset);
+
 /* As lseek() with SEEK_DATA or SEEK_HOLE. The size of the place stands for none. */
 uint64_t pool_part_seek(const struct pool_part *part, uint64_t offset, int whence);

@@ -177,10 +177,11 @@ def count(tally, build):
     return count
 
 
-@pytest.fixture(params=["", "--cache --branches --syscalls --reproducible --serial-threads"],
-                ids=["plain", "simulating"])
+@pytest.fixture(params=["", "--cache --branches --syscalls --reproducible --serial-threads",
+                        pytest.param("--instr-atstart=no", marks=pytest.mark.slow)],
+                ids=["plain", "simulating", "bare"])
 def translation(request):
-    """The options of tally count for its simplest code, and for its most involved."""
+    """The options of tally count for its usual code, its most involved, and its simplest."""
     return request.param.split()
 
 

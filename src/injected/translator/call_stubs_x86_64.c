@@ -35,6 +35,16 @@ static bool is_hot(const struct link *link)
 	return exit_trace(exit_of(link))->head;
 }
 
+static bool is_bare(const struct link *link)
+{
+	return target_of(link)->is_bare;
+}
+
+static bool closes_itself(const struct link *call)
+{
+	return is_hot(call) || is_bare(call);
+}
+
 void call_stubs_save_state(const struct trace *target)
 {
 	emit_store(RCX, AREA_RCX);
@@ -63,6 +73,13 @@ static void emit_set_short_field(uint32_t value, uint8_t field)
 {
 	EMIT(0xc7, 0x41, field);
 	emit_u32(value);
+}
+
+/* movq $value, field(%rcx), which also clears the field after it */
+static void emit_set_two_fields(uint32_t value, uint8_t field)
+{
+	EMIT(0x48);
+	emit_set_short_field(value, field);
 }
 
 static void emit_increment(uint32_t place)
@@ -150,11 +167,14 @@ static void emit_test_depth(const struct link *call)
 /* Completes the frame at rcx, whose arc is set, and makes it the top. */
 static void emit_finish_frame(const struct link *call, uint32_t kind)
 {
-	emit_set_short_field(depth_of(call), FRAME_DEPTH);
-	emit_set_short_field(kind, FRAME_KIND);
-	emit_load(RAX, AREA_TOTAL);
-	emit_set_field(RAX, FRAME_TOTAL);
-	probes_open_frame();
+	emit_set_two_fields(depth_of(call), FRAME_DEPTH);
+	if (kind)
+		emit_set_short_field(kind, FRAME_KIND);
+	if (!is_bare(call)) {
+		emit_load(RAX, AREA_TOTAL);
+		emit_set_field(RAX, FRAME_TOTAL);
+		probes_open_frame();
+	}
 	emit_store(RCX, AREA_TOP);
 }
 
@@ -174,14 +194,18 @@ static void emit_open_frame(const struct link *call, const struct link *link)
 	else
 		emit_load(RSP, AREA_SCRATCH);
 	emit_set_field(RAX, FRAME_RETURN);
-	if (is_hot(call)) {
+	if (is_bare(call)) {
+		emit_set_short_field(call->counter | ARC_IS_BARE, FRAME_ARC);
+		if (link_counts(call))
+			emit_increment(call->runs);
+	} else if (is_hot(call)) {
 		emit_test_depth(call);
 		emit_for_part(call, emit_count_part);
 		emit_increment(depth_of(call));
 	} else {
 		emit_count_either_part(call);
 	}
-	emit_finish_frame(call, is_hot(call) ? FRAME_CLOSES_ITSELF : 0);
+	emit_finish_frame(call, closes_itself(call) ? 0 : FRAME_IS_COLD);
 }
 
 static void emit_real_call(struct link *call)
@@ -190,7 +214,7 @@ static void emit_real_call(struct link *call)
 	struct exit *continuation =
 		exit_new((struct exit){ .target = exit_next_pc(exit),
 					.trace = exit->trace,
-					.call = is_hot(call) ? arena_reference(call) : 0,
+					.call = closes_itself(call) ? arena_reference(call) : 0,
 					.kind = EXIT_CONTINUATION });
 	emit_padding_for_patch(6);
 	EMIT(0xe8, 5, 0, 0, 0); /* call 1f */
@@ -207,9 +231,11 @@ static void emit_countdown(const struct link *link)
 	const uint8_t *if_hot = code_cache.at;
 	emit_leave(link);
 	code_cache_switch_half();
-	emit_load(RAX, link->counter);
-	emit_on_area(0x03, RAX, link->counter + arc_recursive_part()); /* add %gs:calls, %rax */
-	EMIT(0x48, 0x3d);					       /* cmp $runs, %rax */
+	emit_load(RAX, link->runs);
+	if (link_has_two_parts(link))
+		emit_on_area(0x03, RAX,
+			     link->counter + arc_recursive_part()); /* add %gs:calls, %rax */
+	EMIT(0x48, 0x3d);					    /* cmp $runs, %rax */
 	emit_u32(HOT_RUNS);
 	emit_conditional_jump(IF_EQUAL, if_hot);
 }
@@ -241,13 +267,11 @@ void call_stubs_late_call(struct link *call, const struct link *link)
 }
 
 /* The routine comes back after the note, with all restored. */
-static void emit_tail_call_by_routine(const struct link *link, bool is_saved)
+static void emit_tail_call_by_routine(const struct link *link, enum routine routine)
 {
-	if (!is_saved)
-		emit_store(RCX, AREA_RCX);
 	EMIT(0x48, 0x8d, 0x0d, 5, 0, 0, 0); /* lea note(%rip), %rcx */
-	emit_jump(code_cache.routines[is_saved ? ROUTINE_TAIL_CALL_SAVED : ROUTINE_TAIL_CALL]);
-	struct tail_call_note note = { .arc = link->counter,
+	emit_jump(code_cache.routines[routine]);
+	struct tail_call_note note = { .arc = link->counter | (is_bare(link) ? ARC_IS_BARE : 0),
 				       .depth = depth_of(link),
 				       .length = exit_length(exit_of(link)),
 				       .link = arena_reference(link),
@@ -280,16 +304,34 @@ static void emit_open_tail_frame(const struct link *link, const uint8_t *otherwi
 	emit_finish_frame(link, FRAME_IS_TAIL);
 }
 
+static void emit_bare_tail_call(const struct link *link, bool is_saved)
+{
+	if (!is_saved) {
+		emit_store(RCX, AREA_RCX);
+		emit_save_flags();
+	}
+	if (link_counts(link))
+		emit_increment(link->runs);
+	emit_tail_call_by_routine(link, ROUTINE_BARE_TAIL_CALL_SAVED);
+}
+
 void call_stubs_tail_call(const struct link *link)
 {
 	bool is_saved = exit_of(link)->is_indirect;
+	if (is_bare(link)) {
+		emit_bare_tail_call(link, is_saved);
+		return;
+	}
 	if (!is_hot(link) || link->mostly_recurs) {
-		emit_tail_call_by_routine(link, is_saved);
+		if (!is_saved)
+			emit_store(RCX, AREA_RCX);
+		emit_tail_call_by_routine(link,
+					  is_saved ? ROUTINE_TAIL_CALL_SAVED : ROUTINE_TAIL_CALL);
 		return;
 	}
 	code_cache_switch_half();
 	const uint8_t *otherwise = code_cache.at;
-	emit_tail_call_by_routine(link, true);
+	emit_tail_call_by_routine(link, ROUTINE_TAIL_CALL_SAVED);
 	uint32_t jump_back = emit_patchable_jump(ALWAYS, otherwise);
 	code_cache_switch_half();
 	if (!is_saved)
@@ -302,7 +344,9 @@ void call_stubs_tail_call(const struct link *link)
 static void emit_return_by_routine(const struct exit *exit)
 {
 	emit_set_exit(arena_reference(exit));
-	emit_jump(code_cache.routines[exit->popped ? ROUTINE_LEAVE_SAVED : ROUTINE_RETURN_SAVED]);
+	enum routine usual =
+		exit_trace(exit)->is_bare ? ROUTINE_BARE_RETURN_SAVED : ROUTINE_RETURN_SAVED;
+	emit_jump(code_cache.routines[exit->popped ? ROUTINE_LEAVE_SAVED : usual]);
 }
 
 void call_stubs_return(const struct exit *exit)
@@ -316,7 +360,7 @@ void call_stubs_return(const struct exit *exit)
 	emit_return_by_routine(exit);
 	code_cache_switch_half();
 	emit_load(RAX, AREA_TOP);
-	EMIT(0x83, 0x78, FRAME_KIND, FRAME_CLOSES_ITSELF); /* cmpl $closes, kind(%rax) */
+	EMIT(0x83, 0x78, FRAME_KIND, 0); /* cmpl $0, kind(%rax) */
 	emit_conditional_jump(IF_NOT_EQUAL, otherwise);
 	EMIT(0x48, 0x3b, 0x48, FRAME_RETURN); /* cmp return(%rax), %rcx */
 	emit_conditional_jump(IF_NOT_EQUAL, otherwise);
@@ -330,10 +374,12 @@ void call_stubs_return(const struct exit *exit)
  */
 void call_stubs_close_frame(const struct link *call)
 {
-	emit_load(RCX, AREA_TOTAL);
-	EMIT(0x48, 0x2b, 0x48, FRAME_TOTAL);   /* sub total(%rax), %rcx */
-	emit_on_area(0xff, 1, depth_of(call)); /* decq %gs:depth */
-	emit_for_part(call, emit_charge_part);
+	if (!is_bare(call)) {
+		emit_load(RCX, AREA_TOTAL);
+		EMIT(0x48, 0x2b, 0x48, FRAME_TOTAL);   /* sub total(%rax), %rcx */
+		emit_on_area(0xff, 1, depth_of(call)); /* decq %gs:depth */
+		emit_for_part(call, emit_charge_part);
+	}
 	EMIT(0x48, 0x83, 0xe8, FRAME_SIZE); /* sub $size, %rax */
 	emit_store(RAX, AREA_TOP);
 	if (call->site)

@@ -60,6 +60,9 @@ enum routine {
 	ROUTINE_TAIL_CALL_SAVED,
 	ROUTINE_RETURN_SAVED,
 	ROUTINE_ENTER_CONTEXT,
+	ROUTINE_BARE_TAIL_CALL_SAVED,
+	ROUTINE_BARE_RETURN_SAVED,
+	ROUTINE_RETURNED, /* a host for any frame */
 	/* See model_routines_x86_64.S. */
 	ROUTINE_FETCH_MISS,
 	ROUTINE_READ_MISS,
@@ -151,7 +154,8 @@ void emit_on_area(uint8_t opcode, unsigned field, uint32_t place);
 void emit_store(enum cpu_register from, uint32_t place); /* mov %from, %gs:place */
 void emit_load(enum cpu_register to, uint32_t place);	 /* mov %gs:place, %to */
 void emit_add_register(enum cpu_register from, uint32_t place);
-void emit_add_constant(int32_t amount, uint32_t place); /* nothing for 0 */
+void emit_add_constant(int32_t amount, uint32_t place);	   /* nothing for 0 */
+void emit_compare_constant(int32_t value, uint32_t place); /* cmpq $value, %gs:place */
 void emit_set_exit(uint32_t exit);
 void emit_load_constant(enum cpu_register to, uint64_t value);
 void emit_load_address(enum cpu_register to, uint64_t address); /* the same, maybe shorter */

@@ -109,13 +109,23 @@ void emit_add_register(enum cpu_register from, uint32_t place)
 	emit_on_area(0x01, from, place); /* add %from, %gs:place */
 }
 
+/* `operation` extends the opcode. */
+static void emit_with_constant(unsigned operation, int32_t value, uint32_t place)
+{
+	bool is_short = value == (int8_t)value;
+	emit_on_area(is_short ? 0x83 : 0x81, operation, place);
+	emit_bytes(&value, is_short ? 1 : sizeof(value));
+}
+
 void emit_add_constant(int32_t amount, uint32_t place)
 {
-	if (!amount)
-		return;
-	bool is_short = amount == (int8_t)amount;
-	emit_on_area(is_short ? 0x83 : 0x81, 0, place); /* addq $amount, %gs:place */
-	emit_bytes(&amount, is_short ? 1 : sizeof(amount));
+	if (amount)
+		emit_with_constant(0, amount, place); /* addq $amount, %gs:place */
+}
+
+void emit_compare_constant(int32_t value, uint32_t place)
+{
+	emit_with_constant(7, value, place);
 }
 
 void emit_set_exit(uint32_t exit)
@@ -214,7 +224,8 @@ void emit_count(uint32_t place, unsigned length, bool keeps_flags)
 	if (keeps_flags) {
 		emit_store(RAX, AREA_RAX);
 		emit_add_through_rax(place, 1);
-		emit_add_through_rax(AREA_TOTAL, length);
+		if (length)
+			emit_add_through_rax(AREA_TOTAL, length);
 		emit_load(RAX, AREA_RAX);
 	} else {
 		emit_on_area(0xff, 0, place); /* incq %gs:place */

@@ -1,4 +1,5 @@
 /* Does what translated code cannot: takes an exit for the first time, and all that is rare. */
+#include "injected/translator/bare.h"
 #include "injected/translator/client_requests.h"
 #include "injected/translator/frames.h"
 #include "injected/translator/goroutines.h"
@@ -22,6 +23,8 @@ static void count(struct thread_state *thread, uint32_t place, int64_t times, un
 static void count_run(struct thread_state *thread, const struct trace *trace, unsigned executed,
 		      unsigned extra)
 {
+	if (trace->is_bare)
+		return;
 	if (trace->path)
 		count(thread, trace->path, 1, trace->ahead);
 	if (executed)
@@ -39,8 +42,9 @@ static void push(struct thread_state *thread, uint64_t value)
 static bool call_loader(struct thread_state *thread, const struct exit *exit)
 {
 	struct lazy_path path;
-	const struct trace *resolver =
-		plt_follow_lazy_path(thread->pc, &path) ? trace_get(path.resolver) : NULL;
+	const struct trace *resolver = plt_follow_lazy_path(thread->pc, &path)
+					       ? trace_get(path.resolver, thread->is_bare)
+					       : NULL;
 	if (!resolver)
 		return false;
 	count_run(thread, exit_trace(exit), exit->executed, exit->extra + path.instruction_count);
@@ -95,7 +99,9 @@ static void follow_link(struct thread_state *thread, const struct exit *exit,
 		count(thread, link->counter, 1, exit_length(exit));
 		return;
 	}
-	if (link->has_stub)
+	if (target->is_bare)
+		count(thread, link->runs, 1, 0);
+	else if (link->has_stub)
 		thread->area->total += exit_length(exit);
 	else
 		count_run(thread, exit_trace(exit), exit->executed, exit->extra);
@@ -131,7 +137,7 @@ static void take_return(struct thread_state *thread, const struct exit *exit)
 	thread->registers[RSP] += sizeof(uint64_t) + exit->popped;
 	if (frames_return(thread, sp, thread->pc))
 		return;
-	const struct trace *target = trace_get(thread->pc);
+	const struct trace *target = thread_trace(thread);
 	frames_land(thread, target);
 	const struct frame_state *top = thread->area->top;
 	if (target && target->function.is_entry && top->sp == thread->registers[RSP] &&
@@ -173,8 +179,9 @@ static bool time_system_call(struct thread_state *thread, const struct exit *exi
 static void take_system_call(struct thread_state *thread, const struct exit *exit)
 {
 	count(thread, exit->counter, 1, exit_length(exit));
-	if (recorder.settings.times_system_calls ? time_system_call(thread, exit)
-						 : system_calls_run(thread))
+	if (recorder.settings.times_system_calls && !thread->is_bare
+		    ? time_system_call(thread, exit)
+		    : system_calls_run(thread))
 		return;
 	count(thread, exit->counter, -1, exit_length(exit));
 	stop_before_last(thread, exit);
@@ -206,8 +213,8 @@ static void refuse(struct thread_state *thread, const struct exit *exit)
 static void replace_stale(struct thread_state *thread, struct trace *stale)
 {
 	const struct frame_state *top = thread->area->top;
-	const struct link *call =
-		top->total == thread->area->total ? link_of_call(stale, top->arc) : NULL;
+	bool is_new = thread->is_bare ? top->arc & ARC_IS_BARE : top->total == thread->area->total;
+	const struct link *call = is_new ? link_of_call(stale, top->arc) : NULL;
 	trace_invalidate(stale);
 	if (!call)
 		return;
@@ -218,7 +225,7 @@ static void replace_stale(struct thread_state *thread, struct trace *stale)
 	if (!is_at_entry)
 		return;
 	frames_close(thread);
-	count(thread, arc + ARC_CALLS, -1, exit_length(exit));
+	count(thread, thread->is_bare ? call->runs : arc + ARC_CALLS, -1, exit_length(exit));
 	thread->registers[RSP] += sizeof(uint64_t);
 	transfer(thread, exit);
 }
@@ -310,7 +317,7 @@ static void answer_vsyscall(struct thread_state *thread)
 					       (long)registers[RSI], 0, 0, 0, 0);
 	thread->pc = *(const uint64_t *)registers[RSP];
 	registers[RSP] += sizeof(uint64_t);
-	frames_land(thread, trace_get(thread->pc));
+	frames_land(thread, thread_trace(thread));
 }
 
 /* The call that a hot path was inside of, if any; see hot_paths.h. */
@@ -347,11 +354,32 @@ static const struct trace *take_link(struct thread_state *thread, struct link *l
 	return target;
 }
 
+static void resume(struct thread_state *thread, const struct trace *likely_next)
+{
+	bool is_as_likely = likely_next && likely_next->pc == thread->pc &&
+			    likely_next->is_bare == thread->is_bare &&
+			    __atomic_load_n(&likely_next->is_valid, __ATOMIC_ACQUIRE);
+	const struct trace *trace = is_as_likely ? likely_next : thread_trace(thread);
+	while (!bare_leave_dispatcher(thread)) {
+		thread_follow_switches(thread);
+		trace = thread_trace(thread);
+	}
+	thread->resumed_r11 = thread->registers[R11];
+	if (thread_has_probes(thread))
+		models_resume(thread);
+	/* Where no code can run, the processor itself raises the right fault. */
+	thread->host = trace ? (uint64_t)trace_entry(trace) : thread->pc;
+}
+
 void dispatch(struct thread_state *thread)
 {
 	uint32_t reason = thread->area->exit;
 	const struct trace *likely_next = NULL;
-	if (reason & EXIT_IS_LINK) {
+	bare_enter_dispatcher(thread);
+	if (reason == EXIT_HAS_RETURNED) {
+		thread->pc = thread->area->top->return_address;
+		frames_close(thread);
+	} else if (reason & EXIT_IS_LINK) {
 		likely_next = take_link(thread, arena_pointer(reason & ~EXIT_IS_LINK));
 	} else if (reason) {
 		make_up_for_call(thread, exit_trace(arena_pointer(reason)));
@@ -368,14 +396,5 @@ void dispatch(struct thread_state *thread)
 	answer_vsyscall(thread);
 	if (thread->has_pending_signal)
 		signals_deliver(thread);
-	thread->resumed_r11 = thread->registers[R11];
-	if (recorder.event_slots)
-		models_resume(thread);
-	/* Where no code can run, the processor itself raises the right fault. */
-	const struct trace *trace =
-		likely_next && likely_next->pc == thread->pc &&
-				__atomic_load_n(&likely_next->is_valid, __ATOMIC_ACQUIRE)
-			? likely_next
-			: trace_get(thread->pc);
-	thread->host = trace ? (uint64_t)trace_entry(trace) : thread->pc;
+	resume(thread, likely_next);
 }

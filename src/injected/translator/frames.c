@@ -16,6 +16,8 @@ static int64_t *events_of(const struct area *area, const struct frame_state *fra
 
 static void charge(struct thread_state *thread, const struct frame_state *frame)
 {
+	if (thread->is_bare)
+		return;
 	*thread_counter(thread, frame->arc + ARC_COST) += thread->area->total - frame->total;
 	--*thread_counter(thread, frame->depth);
 	for (size_t i = 0; i < recorder.event_slots; i++)
@@ -33,7 +35,7 @@ static void start_cost(struct area *area, struct frame_state *frame)
 static void set_top(struct thread_state *thread, struct frame_state *top)
 {
 	thread->area->top = top;
-	if (recorder.keeps_contexts)
+	if (recorder.keeps_contexts && !thread->is_bare)
 		context_switch(thread, top >= thread->area->root ? top->context : NO_CONTEXT);
 }
 
@@ -47,13 +49,52 @@ size_t frames_suspend(struct thread_state *thread)
 	return count;
 }
 
+/* One that returns to code of the other side comes to the dispatcher instead. */
+static void change_host(struct frame_state *frame)
+{
+	if (frame->return_address & FRAME_IS_SPECIAL)
+		return;
+	frame->host = (uint64_t)code_cache.routines[ROUTINE_RETURNED];
+	frame->kind &= ~FRAME_IS_COLD;
+}
+
+/* Gives a frame of bare code what it lacks. Those below it are complete and counted. */
+static void complete(struct thread_state *thread, struct frame_state *frame)
+{
+	bool is_recursive = *thread_counter(thread, frame->depth);
+	frame->arc -= ARC_IS_BARE;
+	frame->context = NO_CONTEXT;
+	if (frame->kind & FRAME_IS_ROOT) {
+		if (recorder.keeps_contexts && frame->host)
+			frame->context = context_of_root((const struct trace *)frame->host);
+		return;
+	}
+	if (recorder.keeps_contexts) {
+		struct call call = { 0 };
+		call.exit = link_call_of_arc(frame->arc, &call.target);
+		frame->context = context_of_call(frame[-1].context, &call, is_recursive);
+	}
+	frame->arc += is_recursive ? arc_recursive_part() : 0;
+}
+
+/* For a new frame, or one that has waited. */
+static void take_up(struct thread_state *thread, struct frame_state *frame)
+{
+	if (!thread->is_bare && frame->arc & ARC_IS_BARE)
+		complete(thread, frame);
+	start_cost(thread->area, frame);
+	if (!thread->is_bare)
+		++*thread_counter(thread, frame->depth);
+}
+
 void frames_resume(struct thread_state *thread, const struct frame_state *frames, size_t count)
 {
 	struct area *area = thread->area;
 	for (size_t i = 0; i < count; i++) {
 		area->root[i] = frames[i];
-		start_cost(area, &area->root[i]);
-		++*thread_counter(thread, frames[i].depth);
+		if ((frames[i].arc & ARC_IS_BARE) != thread->is_bare)
+			change_host(&area->root[i]);
+		take_up(thread, &area->root[i]);
 	}
 	set_top(thread, area->root + count - 1);
 }
@@ -78,13 +119,12 @@ void frames_begin(struct thread_state *thread, uint64_t sp, const struct trace *
 	*root = (struct frame_state){
 		.sp = sp,
 		.return_address = FRAME_IS_SPECIAL,
-		.arc = offsetof(struct area, unused_arc),
+		.host = (uint64_t)at,
+		.arc = offsetof(struct area, unused_arc) | ARC_IS_BARE,
 		.depth = at ? link_depth_counter(at) : offsetof(struct area, unused_arc),
 		.kind = FRAME_IS_ROOT,
-		.context = recorder.keeps_contexts && at ? context_of_root(at) : NO_CONTEXT,
 	};
-	start_cost(thread->area, root);
-	++*thread_counter(thread, root->depth);
+	take_up(thread, root);
 	set_top(thread, root);
 }
 
@@ -143,50 +183,72 @@ static bool goes_back(struct thread_state *thread, const struct call *call, uint
 		frame--;
 	if (frame->depth != depth)
 		return false;
-	++*thread_counter(thread, call->arc + arc_recursive_part() + ARC_CALLS);
+	if (!thread->is_bare)
+		++*thread_counter(thread, call->arc + arc_recursive_part() + ARC_CALLS);
 	close_down_to(thread, frame - thread->area->root);
 	return true;
+}
+
+static bool is_running(const struct thread_state *thread, uint32_t depth)
+{
+	if (!thread->is_bare)
+		return *thread_counter(thread, depth);
+	const struct frame_state *frame = thread->area->top;
+	while (frame >= thread->area->root && frame->depth != depth)
+		frame--;
+	return frame >= thread->area->root;
+}
+
+/* All but the arc and the context. */
+static struct frame_state describe(const struct thread_state *thread, const struct call *call,
+				   uint32_t depth, bool is_watched)
+{
+	const struct frame_state *caller = thread->area->top;
+	bool is_cold = !thread->is_bare && !exit_trace(call->exit)->head;
+	struct frame_state frame = {
+		.sp = call->is_tail ? caller->sp : thread->registers[RSP],
+		.return_address = call->is_tail ? caller->return_address : exit_next_pc(call->exit),
+		.host = call->is_tail ? caller->host : (uint64_t)code_at(call->continuation),
+		.depth = depth,
+		.kind = (call->is_tail ? FRAME_IS_TAIL : 0) | (is_cold ? FRAME_IS_COLD : 0) |
+			(is_watched ? FRAME_IS_WATCHED : 0) |
+			(call->is_resolver ? FRAME_IS_RESOLVER : 0),
+	};
+	if (is_watched || call->is_resolver)
+		frame.host = is_watched ? (uint64_t)call->target : (uint64_t)call->exit;
+	if (is_watched || call->is_resolver || (!call->is_tail && !call->continuation))
+		frame.return_address |= FRAME_IS_SPECIAL;
+	return frame;
 }
 
 void frames_open(struct thread_state *thread, const struct call *call)
 {
 	const struct function_place *function = &call->target->function;
 	uint32_t depth = link_depth_counter(call->target);
-	bool is_recursive = *thread_counter(thread, depth);
-	/* Translated code looks for the context first too, so it must be there in any case. */
-	uint32_t context = recorder.keeps_contexts
-				   ? context_of_call(thread->area->top->context, call, is_recursive)
-				   : NO_CONTEXT;
-	if (call->is_tail && is_recursive && !call->is_resolver && goes_back(thread, call, depth))
-		return;
 	bool is_watched = function->flags & FUNCTION_IS_WATCHED && function->is_entry &&
-			  !is_recursive && !call->is_resolver;
+			  !call->is_resolver && !is_running(thread, depth);
 	if (is_watched)
 		enter_watched(thread, call->target);
-	if (thread->area->top >= thread->area->limit)
+	bool is_recursive = !thread->is_bare && *thread_counter(thread, depth);
+	/* Translated code looks for the context first too, so it must be there in any case. */
+	uint32_t context = recorder.keeps_contexts && !thread->is_bare
+				   ? context_of_call(thread->area->top->context, call, is_recursive)
+				   : NO_CONTEXT;
+	if (call->is_tail && (is_recursive || thread->is_bare) && !call->is_resolver &&
+	    goes_back(thread, call, depth))
+		return;
+	if (thread->area->top >= area_frame_limit(thread->area))
 		drop_outer_frames(thread);
 
-	struct frame_state *caller = thread->area->top;
-	struct frame_state *frame = caller + 1;
-	*frame = (struct frame_state){
-		.sp = call->is_tail ? caller->sp : thread->registers[RSP],
-		.return_address = call->is_tail ? caller->return_address : exit_next_pc(call->exit),
-		.host = call->is_tail ? caller->host : (uint64_t)code_at(call->continuation),
-		.arc = call->arc + (is_recursive ? arc_recursive_part() : 0),
-		.depth = depth,
-		.kind = (call->is_tail ? FRAME_IS_TAIL : 0) | (is_watched ? FRAME_IS_WATCHED : 0) |
-			(call->is_resolver ? FRAME_IS_RESOLVER : 0),
-		.context = context,
-	};
-	if (call->continuation && exit_trace(call->exit)->head)
-		frame->kind |= FRAME_CLOSES_ITSELF;
-	start_cost(thread->area, frame);
-	if (is_watched || call->is_resolver)
-		frame->host = is_watched ? (uint64_t)call->target : (uint64_t)call->exit;
-	if (is_watched || call->is_resolver || (!call->is_tail && !call->continuation))
-		frame->return_address |= FRAME_IS_SPECIAL;
-	++*thread_counter(thread, depth);
-	++*thread_counter(thread, frame->arc + ARC_CALLS);
+	struct frame_state *frame = thread->area->top + 1;
+	*frame = describe(thread, call, depth, is_watched);
+	frame->arc = call->arc + (is_recursive ? arc_recursive_part() : 0);
+	frame->context = context;
+	if (thread->is_bare)
+		frame->arc |= ARC_IS_BARE;
+	else
+		++*thread_counter(thread, frame->arc + ARC_CALLS);
+	take_up(thread, frame);
 	set_top(thread, frame);
 }
 
@@ -355,5 +417,5 @@ void frames_enter_handler(struct thread_state *thread, uint64_t sp)
 	size_t count = frames_suspend(thread);
 	suspended_stacks_add(thread->area->root, count, sp, thread->is_in_handler);
 	thread->is_in_handler = true;
-	frames_begin(thread, thread->registers[RSP], trace_get(thread->pc));
+	frames_begin(thread, thread->registers[RSP], thread_trace(thread));
 }

@@ -23,7 +23,7 @@
 #define FRAME_IS_SPECIAL (UINT64_C(1) << 63)
 
 enum frame_kind {
-	FRAME_IS_ROOT = 1 << 1,
+	FRAME_IS_ROOT = 1 << 1,	   /* `host` is the trace at which it began, or 0 */
 	FRAME_IS_WATCHED = 1 << 2, /* `host` is the function's first trace */
 	FRAME_IS_RESOLVER =
 		1 << 3, /* the loader is binding a call; `host` is the exit that made it */
@@ -79,4 +79,6 @@ void frames_enter_handler(struct thread_state *thread, uint64_t sp);
 /* Charges all frames and takes them off the thread. Returns how many there are at the area's root.
  */
 size_t frames_suspend(struct thread_state *thread);
+
+/* They may have been opened by bare code while the thread now counts, or the other way round. */
 void frames_resume(struct thread_state *thread, const struct frame_state *frames, size_t count);

@@ -59,15 +59,15 @@ static void add_waiting(struct trace *trace, struct exit *continuation)
 
 static bool mostly_recurs(const struct thread_state *thread, const struct link *link)
 {
-	return link->kind != LINK_PLAIN &&
+	return link_has_two_parts(link) &&
 	       *thread_counter(thread, link->counter) <
 		       *thread_counter(thread, link->counter + arc_recursive_part());
 }
 
 static int64_t runs_of_link(const struct thread_state *thread, const struct link *link)
 {
-	int64_t runs = *thread_counter(thread, link->counter);
-	return link->kind == LINK_PLAIN
+	int64_t runs = *thread_counter(thread, link->runs);
+	return !link_has_two_parts(link)
 		       ? runs
 		       : runs + *thread_counter(thread, link->counter + arc_recursive_part());
 }
@@ -174,10 +174,11 @@ static bool add_call(struct plan *plan)
 {
 	struct planned *caller = last_of(plan);
 	const struct link *link = caller->choice.link;
-	if (!link || link->kind != LINK_CALL || !link->has_stub || recorder.event_slots)
+	if (!link || link->kind != LINK_CALL || !link->has_stub || recorder.event_slots ||
+	    caller->original->is_bare)
 		return false;
 	struct trace *callee = arena_pointer(link->target);
-	struct trace *after = trace_find(exit_next_pc(caller->choice.exit));
+	struct trace *after = trace_find(exit_next_pc(caller->choice.exit), callee->is_bare);
 	size_t count = plan->count;
 	unsigned length = plan->length;
 	int64_t share = plan->share;
@@ -221,6 +222,8 @@ static struct trace *copy_trace(struct trace *original, unsigned count, struct t
 				.next_copy = original->next_copy,
 				.head = arena_reference(head),
 				.count = count,
+				.is_bare = original->is_bare,
+				.has_probes = original->has_probes,
 				.iteration = original->iteration };
 	for (size_t i = 0; i < count; i++)
 		copy->steps[i].length = original->steps[i].length;
@@ -238,6 +241,8 @@ static void pass_exit(struct uncounted *uncounted, const struct choice *choice,
 		      unsigned callee_length)
 {
 	const struct exit *exit = choice->exit;
+	if (exit_trace(exit)->is_bare)
+		return;
 	struct count_counter_record counter = link_describe_passing(exit, choice->link);
 	counter.parent = uncounted->path;
 	counter.callee_length = callee_length;
@@ -259,7 +264,7 @@ static unsigned length_of_callee(const struct planned *call)
 static const struct trace *rely_on_target(const struct choice *choice, struct trace *head)
 {
 	struct trace *target = choice->link ? arena_pointer(choice->link->target) : NULL;
-	if (!recorder.event_slots || !target || !target->is_valid || choice->exit->is_indirect)
+	if (!head->has_probes || !target || !target->is_valid || choice->exit->is_indirect)
 		return NULL;
 	copy_trace(target, 0, head);
 	return target;
@@ -325,7 +330,7 @@ static void link_last_exit(const struct thread_state *thread, struct exit *exit,
 		link_connect(link, is_due(thread, target));
 	}
 	if (exit->kind == EXIT_CALL)
-		add_waiting(trace_find(exit_next_pc(exit)),
+		add_waiting(trace_find(exit_next_pc(exit), target->is_bare),
 			    link ? arena_pointer(link->continuation_exit) : NULL);
 	if (link)
 		add_waiting(target, NULL);

@@ -124,6 +124,7 @@ struct count_log {
 	struct count_settings settings;
 	uint32_t switch_count; /* of counting, on or off; each empties the simulated caches */
 	uint32_t is_stopped;
+	uint32_t may_run_bare; /* see bare.h */
 	uint32_t zero_count;
 
 	uint32_t size; /* of the records */
@@ -157,6 +158,7 @@ struct __attribute__((packed)) count_trace_record {
 	int64_t time;	 /* for generated code that is to be named, or else 0 */
 	uint32_t file;
 	uint8_t count;
+	bool is_bare;
 	/* A struct count_instruction for each follows. */
 };
 
@@ -236,6 +238,9 @@ static inline uint32_t counter_size(enum counter_kind kind, unsigned event_slots
 	       (kind == COUNTER_CONTEXT ? 1 + event_slots : 1 + (kind == COUNTER_EVENTS));
 }
 
+/* In a frame's arc: bare code has opened it, and it has no cost and no context; see bare.h. */
+#define ARC_IS_BARE 1
+
 /* A call that has not returned. */
 struct frame_state {
 	uint64_t sp;		 /* at the function's entry */
@@ -261,7 +266,8 @@ struct area {
 	uint64_t target;
 	int64_t total; /* instructions so far */
 	struct frame_state *top;
-	struct frame_state *limit;
+	struct frame_state
+		*limit; /* the recorder clears it to bring the thread to the dispatcher */
 	void (*leave)(void);
 	struct thread_state *thread;
 	struct frame_state *root;
@@ -278,16 +284,24 @@ struct area {
 	uint8_t indices[64], mask[32]; /* of a gather */
 	int64_t context_events[EVENT_COUNT];
 	void *context_tree;
-	uint64_t inlined_sp; /* at the entry of a call that has no frame yet */
+	uint64_t inlined_sp;   /* at the entry of a call that has no frame yet */
+	uint32_t runs_bare;    /* and will stop that when counting starts */
+	uint32_t hides_frames; /* since collection is off */
 	struct arc_part unused_arc;
 };
 
 #define AREA_TOTAL_PLACE offsetof(struct area, total)
-#define AREA_FIRST_COUNTER 704
+#define AREA_FIRST_COUNTER 768
+#define AREA_BARE_COUNTERS (AREA_FRAMES - (16 << 20)) /* which the recorder does not read */
 #define AREA_FRAMES (UINT32_C(1) << 28)
 #define AREA_MAX_FRAMES (UINT32_C(1) << 22)
 #define AREA_FRAME_EVENTS (AREA_FRAMES + (AREA_MAX_FRAMES + 4096) * sizeof(struct frame_state))
 #define AREA_SIZE (AREA_FRAME_EVENTS + (AREA_MAX_FRAMES + 4096) * sizeof(struct frame_events))
+
+static inline struct frame_state *area_frame_limit(const struct area *area)
+{
+	return area->root + AREA_MAX_FRAMES;
+}
 
 static inline size_t area_size_for(unsigned event_slots)
 {

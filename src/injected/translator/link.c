@@ -7,6 +7,7 @@
 
 #define ARC_KEY (UINT64_C(1) << 63)
 #define RUN_KEY (UINT64_C(1) << 62)
+#define CALL_KEY (UINT64_C(1) << 61)
 
 /* The links of indirect exits, and counters that no link has. */
 static struct key_map known;
@@ -93,22 +94,53 @@ static bool needs_dispatcher(const struct exit *exit, const struct trace *target
 	       (kind != LINK_PLAIN && (is_watched || exit_trace(exit)->open_call));
 }
 
+/* For when its frames are to be given contexts, which is only after the call. */
+static void remember_call(uint32_t arc, const struct exit *exit, const struct trace *target)
+{
+	if (recorder.keeps_contexts)
+		key_map_set(&known, CALL_KEY | arc, key_of(exit, target));
+}
+
+const struct exit *link_call_of_arc(uint32_t arc, const struct trace **target)
+{
+	uint64_t call = key_map_find(&known, CALL_KEY | arc);
+	if (!call) {
+		translation_lock();
+		call = key_map_find(&known, CALL_KEY | arc);
+		translation_unlock();
+	}
+	*target = arena_pointer((uint32_t)call);
+	return arena_pointer(call >> 32);
+}
+
+static void add_counters(struct link *link, const struct exit *exit, const struct trace *target)
+{
+	bool is_plain = link->kind == LINK_PLAIN;
+	if (target->is_bare)
+		link->counter = link->runs = recorder_add_bare_counter();
+	if (target->is_bare && is_plain)
+		return;
+	struct count_counter_record counter =
+		describe(exit, target, is_plain ? kind_of_plain_counter(exit) : COUNTER_ARC);
+	counter.flags |= link->has_stub ? COUNTER_COUNTS_RUNS : 0;
+	link->counter = recorder_add_counter(&counter);
+	link->runs = link->runs ?: link->counter;
+	/* A watched function may switch collection off before its frame opens. */
+	if (!is_plain && (target->is_bare || !link->has_stub))
+		remember_call(link->counter, exit, target);
+}
+
 static struct link *add_link(struct exit *exit, const struct trace *target)
 {
 	struct link *link = arena_allocate(sizeof(*link));
 	*link = (struct link){ arena_reference(exit), arena_reference(target),
 			       .kind = link_kind_between(exit, target) };
 	link->has_stub = !needs_dispatcher(exit, target, link->kind);
-	if (exit->kind != EXIT_CONTINUATION) {
-		struct count_counter_record counter = describe(
-			exit, target,
-			link->kind == LINK_PLAIN ? kind_of_plain_counter(exit) : COUNTER_ARC);
-		counter.flags |= link->has_stub ? COUNTER_COUNTS_RUNS : 0;
-		link->counter = recorder_add_counter(&counter);
-	}
+	if (exit->kind != EXIT_CONTINUATION)
+		add_counters(link, exit, target);
 	if (link->kind != LINK_PLAIN)
 		add_depth_counter(target);
-	if (link->kind != LINK_PLAIN && recorder.keeps_contexts)
+	if (link->kind != LINK_PLAIN && recorder.keeps_contexts && !target->is_bare)
 		link->site = context_site(exit, target);
 	if (exit->is_indirect)
 		key_map_set(&known, key_of(exit, target), arena_reference(link));
@@ -151,7 +183,8 @@ void link_connect(struct link *link, bool awaits_path)
 
 static struct link *connect(struct exit *exit, uint64_t pc)
 {
-	struct trace *target = trace_prepare(pc, exit->kind == EXIT_CALL);
+	struct trace *target =
+		trace_prepare(pc, exit_trace(exit)->is_bare, exit->kind == EXIT_CALL);
 	struct link *link = target ? link_prepare(exit, target) : NULL;
 	if (link)
 		link_connect(link, false);
@@ -160,7 +193,7 @@ static struct link *connect(struct exit *exit, uint64_t pc)
 
 struct link *link_get(struct exit *exit, uint64_t pc)
 {
-	const struct trace *target = trace_find(pc);
+	const struct trace *target = trace_find(pc, exit_trace(exit)->is_bare);
 	struct link *link = target ? find(exit, target) : NULL;
 	if (link && __atomic_load_n(&link->is_live, __ATOMIC_ACQUIRE))
 		return link;
@@ -242,8 +275,19 @@ uint32_t link_run_counter(const struct trace *trace, enum counter_kind kind, uns
 uint32_t link_arc_counter(const struct exit *exit, const struct trace *target)
 {
 	uint64_t key = ARC_KEY | key_of(exit, target);
-	return key_map_find(&known, key)
-		       ?: intern_counter(key, describe(exit, target, COUNTER_ARC));
+	uint32_t arc = key_map_find(&known, key);
+	if (arc)
+		return arc;
+	translation_lock();
+	arc = key_map_find(&known, key);
+	if (!arc) {
+		struct count_counter_record counter = describe(exit, target, COUNTER_ARC);
+		arc = recorder_add_counter(&counter);
+		remember_call(arc, exit, target);
+		key_map_set(&known, key, arc);
+	}
+	translation_unlock();
+	return arc;
 }
 
 uint32_t link_depth_counter(const struct trace *trace)

@@ -29,6 +29,7 @@ struct link {
 	uint32_t exit;
 	uint32_t target;
 	uint32_t counter; /* for a call, the arc, which counts the exit too if there is a stub */
+	uint32_t runs;	  /* what tells how hot it is: the same, but for a bare call */
 	uint32_t continuation; /* where a call returns to; 0 if it has no stub */
 	uint32_t continuation_exit;
 	uint32_t site;	    /* of a call, if there are contexts; see context.h */
@@ -44,6 +45,19 @@ struct link {
 	bool mostly_recurs; /* as far as is known */
 	bool is_live;
 };
+
+/* Whether `runs` is an arc, with recursive calls apart. */
+static inline bool link_has_two_parts(const struct link *link)
+{
+	return link->kind != LINK_PLAIN && link->runs == link->counter;
+}
+
+/* Once it is hot, bare code counts nothing. */
+static inline bool link_counts(const struct link *link)
+{
+	const struct trace *source = exit_trace(arena_pointer(link->exit));
+	return !source->is_bare || !source->head || link->counts_down;
+}
 
 void links_start(void);
 
@@ -75,6 +89,9 @@ enum link_kind link_kind_between(const struct exit *exit, const struct trace *ta
 uint32_t link_run_counter(const struct trace *trace, enum counter_kind kind, unsigned executed,
 			  unsigned extra);
 uint32_t link_arc_counter(const struct exit *exit, const struct trace *target);
+
+/* Takes the lock if need be. The call that an arc of a bare frame stands for; needs contexts. */
+const struct exit *link_call_of_arc(uint32_t arc, const struct trace **target);
 
 /* Takes the lock if need be. The place of the count of a function's frames. */
 uint32_t link_depth_counter(const struct trace *trace);

@@ -32,6 +32,8 @@
 
 /* In AREA_EXIT: the reference is that of a struct link, and not of a struct exit. */
 #define EXIT_IS_LINK 0x40000000
+/* Or: the innermost call has returned to ROUTINE_RETURNED. */
+#define EXIT_HAS_RETURNED 0x20000000
 
 /* struct frame_state */
 #define FRAME_SP 0
@@ -44,7 +46,7 @@
 #define FRAME_CONTEXT 44
 #define FRAME_SIZE 48
 #define FRAME_IS_TAIL 1
-#define FRAME_CLOSES_ITSELF 0x10 /* and is of no other kind; see call_stubs.h */
+#define FRAME_IS_COLD 0x10 /* A frame of no kind closes itself; see call_stubs.h. */
 
 /* struct arc_part */
 #define ARC_CALLS 0

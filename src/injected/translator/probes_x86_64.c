@@ -120,7 +120,7 @@ static bool needs_clock_register(const struct probing *probing)
 void probes_before(struct probing *probing, size_t index)
 {
 	probing->index = index;
-	if (!recorder.event_slots)
+	if (!probing->trace->has_probes)
 		return;
 	const uint8_t *start = code_cache.at;
 	struct probe *probe = &trace_probes(probing->trace)[index];
@@ -148,7 +148,7 @@ void probes_before(struct probing *probing, size_t index)
 
 void probes_after(const struct probing *probing)
 {
-	if (!recorder.event_slots)
+	if (!probing->trace->has_probes)
 		return;
 	for (enum cpu_register each = R9; each <= R11; each++) {
 		if (borrowed_among(probing, effects_of(probing)->registers_written) & 1 << each)

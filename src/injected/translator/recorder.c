@@ -128,11 +128,18 @@ uint32_t recorder_counters_end(void)
 	return next_counter;
 }
 
+uint32_t recorder_add_bare_counter(void)
+{
+	static uint32_t used;
+	used += sizeof(int64_t);
+	return AREA_BARE_COUNTERS + used % (AREA_FRAMES - AREA_BARE_COUNTERS);
+}
+
 uint32_t recorder_add_counter(struct count_counter_record *counter)
 {
 	uint32_t place = next_counter;
 	next_counter += counter_size(counter ? counter->kind : COUNTER_RUN, recorder.event_slots);
-	if (next_counter > AREA_FRAMES)
+	if (next_counter > AREA_BARE_COUNTERS)
 		recorder_give_up("the translator has run out of counters", 0);
 	if (counter) {
 		counter->place = place;

@@ -50,6 +50,9 @@ uint32_t recorder_log(enum count_record_type type, const void *record, size_t si
 uint32_t recorder_add_counter(struct count_counter_record *counter);
 uint32_t recorder_counters_end(void);
 
+/* One word for bare code, which another may have too: it only tells what is hot. */
+uint32_t recorder_add_bare_counter(void);
+
 /* Tells of a thread or a process that cannot reach the recorder, which a warning could not. */
 void recorder_note_uncounted(void);
 void recorder_take_back_uncounted(void);

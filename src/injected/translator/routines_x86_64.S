@@ -49,6 +49,15 @@
 	sub $FRAME_SIZE, %rdx
 .endm
 
+/* Moves from the frame at %rdx to the next, which is to return with it. Uses %rax. */
+.macro share_return
+	.irp field, FRAME_SP, FRAME_RETURN, FRAME_HOST
+	mov \field(%rdx), %rax
+	mov %rax, FRAME_SIZE + \field(%rdx)
+	.endr
+	add $FRAME_SIZE, %rdx
+.endm
+
 /* The context that the site in %eax leads to from the current one, into %eax. Uses %rcx and %rdx. */
 .macro find_context if_missing
 	mov %gs:AREA_CONTEXT, %edx
@@ -132,8 +141,8 @@ return_saved_\name:
 	jne leave_with_rdx_saved_\name
 	mov FRAME_HOST(%rdx), %rax
 	mov %rax, (%rsp)
-1:	testb $FRAME_CLOSES_ITSELF, FRAME_KIND(%rdx)
-	jnz 2f
+1:	cmpl $0, FRAME_KIND(%rdx)
+	je 2f
 	close_frame
 	testb $FRAME_IS_TAIL, FRAME_SIZE + FRAME_KIND(%rdx)
 	jnz 1b
@@ -199,11 +208,7 @@ open_tail_frame_\name:
 	incq %gs:ARC_CALLS(%rcx)
 	mov %eax, FRAME_SIZE + FRAME_DEPTH(%rdx)
 	mov %ecx, FRAME_SIZE + FRAME_ARC(%rdx)
-	.irp field, FRAME_SP, FRAME_RETURN, FRAME_HOST
-	mov \field(%rdx), %rax
-	mov %rax, FRAME_SIZE + \field(%rdx)
-	.endr
-	add $FRAME_SIZE, %rdx
+	share_return
 	mov %gs:AREA_TOTAL, %rax
 	mov %rax, FRAME_TOTAL(%rdx)
 	movl $FRAME_IS_TAIL, FRAME_KIND(%rdx)
@@ -246,6 +251,57 @@ tail_call_is_recursive_\name:
 	close_frame
 	jmp 3b
 
+/* All frames that bare code meets close themselves, apart from those of tail calls. */
+	.balign 64
+bare_return_saved_\name:
+	mov %gs:AREA_TOP, %rax
+	cmp FRAME_RETURN(%rax), %rcx
+	jne leave_saved_\name
+	cmp FRAME_SP(%rax), %rsp
+	jne leave_saved_\name
+	mov FRAME_HOST(%rax), %rcx
+	mov %rcx, (%rsp)
+	testb $FRAME_IS_TAIL, FRAME_KIND(%rax)
+	jnz 1f
+	ret
+1:	sub $FRAME_SIZE, %rax
+	testb $FRAME_IS_TAIL, FRAME_KIND(%rax)
+	jnz 1b
+	mov %rax, %gs:AREA_TOP
+	ret
+
+returned_\name:
+	movq $EXIT_HAS_RETURNED, %gs:AREA_EXIT
+	jmp leave_saved_\name
+
+/* Bare code does not count a function's frames, so it always looks whether the jump goes back. */
+	.balign 64
+bare_tail_call_saved_\name:
+	mov %rdx, %gs:AREA_RDX
+	mov %gs:AREA_TOP, %rdx
+	cmpq $0, FRAME_RETURN(%rdx)
+	js leave_by_note_\name
+	cmp %gs:AREA_LIMIT, %rdx
+	jae leave_by_note_\name
+	mov NOTE_DEPTH(%rcx), %eax
+1:	cmp FRAME_DEPTH(%rdx), %eax
+	je 2f
+	testb $FRAME_IS_TAIL, FRAME_KIND(%rdx)
+	lea -FRAME_SIZE(%rdx), %rdx
+	jnz 1b
+	mov %gs:AREA_TOP, %rdx
+	mov %eax, FRAME_SIZE + FRAME_DEPTH(%rdx)
+	movl $FRAME_IS_TAIL, FRAME_SIZE + FRAME_KIND(%rdx)
+	mov NOTE_ARC(%rcx), %eax
+	mov %eax, FRAME_SIZE + FRAME_ARC(%rdx)
+	share_return
+2:	mov %rdx, %gs:AREA_TOP
+	add $NOTE_SIZE, %rcx
+	mov %rcx, %gs:AREA_TARGET
+	restore_flags
+	restore_registers
+	jmp *%gs:AREA_TARGET
+
 	.balign 64
 routines_end_\name:
 .endm
@@ -258,6 +314,9 @@ routines_end_\name:
 	.long tail_call_saved_\name - routines_start_\name
 	.long return_saved_\name - routines_start_\name
 	.long enter_context_\name - routines_start_\name
+	.long bare_tail_call_saved_\name - routines_start_\name
+	.long bare_return_saved_\name - routines_start_\name
+	.long returned_\name - routines_start_\name
 .endm
 
 	.section .rodata

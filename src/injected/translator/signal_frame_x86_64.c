@@ -217,6 +217,6 @@ bool signals_return(struct thread_state *thread)
 	thread->flags = (thread->flags & ~FLAGS_RESTORED) | (saved[REG_EFL] & FLAGS_RESTORED);
 	restore_processor_state((const char *)frame->machine.fpregs);
 	set_signal_stack(thread, frame->stack);
-	frames_land(thread, trace_get(thread->pc));
+	frames_land(thread, thread_trace(thread));
 	return true;
 }

@@ -49,15 +49,14 @@ static enum position locate(uint64_t address, struct interruption *stop)
 	*stop = (struct interruption){ .trace = trace };
 	uint64_t start = (uint64_t)code_at(trace->host) + trace->check_size;
 	/* Probes run on from one piece of a hot path into the next. */
-	if (address == (uint64_t)code_at(trace->host) && !(trace->head && recorder.event_slots))
+	if (address == (uint64_t)code_at(trace->host) && !(trace->head && trace->has_probes))
 		return AT_THE_START;
 	if (address < start)
 		return IN_THE_CHECK;
 	for (; stop->executed < trace->count; start += trace->steps[stop->executed++].host_length) {
 		const struct step *step = &trace->steps[stop->executed];
-		uint64_t own =
-			start +
-			(recorder.event_slots ? trace_probes(trace)[stop->executed].length : 0);
+		uint64_t own = start +
+			       (trace->has_probes ? trace_probes(trace)[stop->executed].length : 0);
 		/* A string instruction can be stopped and begun again at any iteration. */
 		if (address == own ||
 		    (step->spill == SPILL_REPEATS && address == own + REPEATS_PROLOGUE_SIZE)) {
@@ -106,7 +105,7 @@ static void stop_trace(struct thread_state *thread, ucontext_t *context, struct 
 		thread->registers[RCX] = thread->area->rcx;
 	else if (spill & SPILL_SCRATCH)
 		thread->registers[spill & ~SPILL_SCRATCH] = thread->area->scratch;
-	if (recorder.event_slots)
+	if (stop.trace->has_probes)
 		undo_probes(thread, position == AT_THE_START || position == IN_THE_CHECK
 					    ? (struct probe){ 0 }
 					    : trace_probes(stop.trace)[stop.executed]);

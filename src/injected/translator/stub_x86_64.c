@@ -13,37 +13,48 @@
 #define TARGET_HASH 0x9e3779b1
 #define NO_TARGET (UINT64_C(1) << 63)
 
-/* Leaves through the exit's thunk, with nothing changed, when the link gets hot. */
-static void emit_countdown(const struct link *link, const struct exit *exit, bool keeps_flags)
+/* Leaves through the exit's thunk, with nothing changed, if a word of the area has this value. */
+static void emit_leave_if(uint32_t place, int32_t value, const struct exit *exit, bool keeps_flags)
 {
 	if (!keeps_flags) {
-		emit_on_area(0x81, 7, link->counter); /* cmpq $runs, %gs:counter */
-		emit_u32(HOT_RUNS);
+		emit_compare_constant(value, place);
 		emit_conditional_jump(IF_EQUAL, code_at(exit->thunk));
 		return;
 	}
 	emit_store(RCX, AREA_RCX);
-	emit_load(RCX, link->counter);
-	emit_address(RCX, RCX, CPU_REGISTER_COUNT, 1, -HOT_RUNS);
+	emit_load(RCX, place);
+	emit_address(RCX, RCX, NO_REGISTER, 1, -value);
 	EMIT(0xe3, 2, 0xeb, 0); /* jrcxz 1f; jmp 2f; 1: */
-	uint8_t *if_hot = code_cache.at;
+	uint8_t *if_equal = code_cache.at;
 	emit_load(RCX, AREA_RCX);
 	emit_jump(code_at(exit->thunk));
-	if_hot[-1] = code_cache.at - if_hot; /* 2: */
+	if_equal[-1] = code_cache.at - if_equal; /* 2: */
 	emit_load(RCX, AREA_RCX);
+}
+
+/* Every loop without a call has a link that leads to no later place than where its source starts.
+ */
+static bool must_poll(const struct exit *exit, const struct trace *target)
+{
+	const struct trace *source = exit_trace(exit);
+	const struct trace *start = arena_pointer(source->head) ?: source;
+	return target->is_bare && target->pc <= start->pc;
 }
 
 static void emit_plain(const struct link *link, const struct exit *exit, const struct trace *target)
 {
 	struct link *open_call = arena_pointer(exit_trace(exit)->open_call);
 	bool keeps_flags = target->needs_flags && !exit->is_indirect;
+	if (must_poll(exit, target))
+		emit_leave_if(AREA_LIMIT, 0, exit, keeps_flags);
 	if (link->counts_down)
-		emit_countdown(link, exit, keeps_flags);
+		emit_leave_if(link->runs, HOT_RUNS, exit, keeps_flags);
 	if (open_call) {
 		call_stubs_save_state(target);
 		call_stubs_late_call(open_call, link);
 	}
-	emit_count(link->counter, exit_length(exit), keeps_flags && !open_call);
+	if (link_counts(link))
+		emit_count(link->counter, exit_length(exit), keeps_flags && !open_call);
 	probes_count_accesses(exit, keeps_flags);
 	if (exit->is_indirect || open_call)
 		call_stubs_restore_state(target);
@@ -145,7 +156,9 @@ void stub_attach(struct link *link, bool awaits_path)
 	else
 		emit_plain(link, exit, target);
 	link->onward = 0;
-	if (awaits_path)
+	if (code_cache.at == stub && !awaits_path && target->host)
+		stub = trace_entry(target);
+	else if (awaits_path)
 		link->onward = emit_patchable_jump(ALWAYS, trace_entry(target));
 	else if (target->host)
 		emit_jump(trace_entry(target));

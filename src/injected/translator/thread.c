@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 
 #include "injected/shared/lock.h"
+#include "injected/translator/bare.h"
 #include "injected/translator/context.h"
 #include "injected/translator/cpu_x86_64.h"
 #include "injected/translator/frames.h"
@@ -83,8 +84,7 @@ static struct area *set_up_area(struct thread_state *thread, struct area *area)
 {
 	area->root = (struct frame_state *)((char *)area + AREA_FRAMES);
 	area->top = area->root - 1;
-	area->limit = area->root + AREA_MAX_FRAMES;
-	area->leave = recorder.event_slots ? switch_leave_borrowing : switch_leave;
+	area->limit = area_frame_limit(area);
 	area->thread = thread;
 	area->turn = TRACES_PER_TURN;
 	area->context = NO_CONTEXT;
@@ -128,15 +128,38 @@ static struct area *use_again(struct thread_state *thread)
 	return set_up_area(thread, thread->area);
 }
 
+static void change_area(struct thread_state *thread)
+{
+	struct area *from = thread->area;
+	struct area *to = thread->other_area ?: map_area(thread, false);
+	to->clock = from->clock;
+	to->fs_base = from->fs_base;
+	to->turn = from->turn;
+	thread->other_area = from;
+	thread->is_unread = !thread->is_unread;
+	use_area(thread, to);
+}
+
+/* With no frames. */
+static void choose_side(struct thread_state *thread)
+{
+	thread->is_bare = bare_is_due(thread);
+	if (thread->is_unread != (!thread->is_collecting && !thread->is_bare))
+		change_area(thread);
+	thread->area->hides_frames = !thread->is_collecting;
+	thread->area->leave = thread_has_probes(thread) ? switch_leave_borrowing : switch_leave;
+}
+
 static void start_areas(struct thread_state *thread, bool is_collecting)
 {
 	thread->models = NULL;
-	struct area *recorded = thread->area ? use_again(thread) : map_area(thread, true);
+	thread->other_area = NULL;
+	thread->is_unread = false;
 	thread->is_collecting = is_collecting;
-	thread->other_area = is_collecting ? NULL : recorded;
-	use_area(thread, is_collecting ? recorded : map_area(thread, false));
+	use_area(thread, thread->area ? use_again(thread) : map_area(thread, true));
 	if (recorder.event_slots)
 		thread->area->fs_base = cpu_read_fs();
+	choose_side(thread);
 }
 
 static void unmap_area(struct area *area)
@@ -153,18 +176,18 @@ static void end_areas(struct thread_state *thread, const char *name)
 	unmap_area(thread->other_area);
 }
 
+void thread_follow_switches(struct thread_state *thread)
+{
+	const struct frame_state *frames = thread->area->root;
+	size_t count = frames_suspend(thread);
+	choose_side(thread);
+	frames_resume(thread, frames, count);
+}
+
 void thread_toggle_collection(struct thread_state *thread)
 {
-	struct area *from = thread->area;
-	struct area *to = thread->other_area ?: map_area(thread, false);
-	size_t count = frames_suspend(thread);
-	to->clock = from->clock;
-	to->fs_base = from->fs_base;
-	to->turn = from->turn;
-	thread->other_area = from;
 	thread->is_collecting = !thread->is_collecting;
-	use_area(thread, to);
-	frames_resume(thread, from->root, count);
+	thread_follow_switches(thread);
 }
 
 __attribute__((noreturn)) static void run(struct thread_state *thread)
@@ -180,7 +203,7 @@ __attribute__((noreturn)) static void run(struct thread_state *thread)
 		frames_resume(thread, parent->area->root,
 			      parent->area->top + 1 - parent->area->root);
 	else
-		frames_begin(thread, thread->registers[RSP], trace_get(thread->pc));
+		frames_begin(thread, thread->registers[RSP], thread_trace(thread));
 	signals_set_mask(thread->first_mask);
 	switch_to_dispatcher();
 }
@@ -221,6 +244,7 @@ static long clone_in_same_memory(struct thread_state *parent, long number, const
 		child->registers[RSP] = arguments[1];
 	child->first_mask = mask;
 	child->shares_memory = true;
+	child->is_guest = parent->is_guest || !(flags & CLONE_THREAD);
 	sharing_prepare_child(parent, child, arguments);
 	child->has_address_filter = parent->has_address_filter;
 	child->random = random_for_child(parent);
@@ -281,7 +305,7 @@ static long clone_in_new_memory(struct thread_state *thread, long number, const 
 		further_threads = 0;
 		spare_threads_start();
 		thread->area = NULL;
-		thread->shares_memory = false;
+		thread->shares_memory = thread->is_guest = false;
 		thread->random = random;
 		turns_start(&thread->turn);
 		start_areas(thread, thread->is_collecting);

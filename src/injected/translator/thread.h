@@ -52,10 +52,13 @@ struct thread_state {
 	struct area *area;	 /* that gs points to */
 	uint64_t resumed_r11;	 /* the program's, or the clock if that is borrowed */
 	struct models *models;	 /* NULL without events */
-	struct area *other_area; /* NULL until collection is first switched */
-	bool is_collecting;	 /* `area` is the one that the recorder reads */
-	bool is_in_handler;	 /* the frames are those of a signal handler */
-	uint64_t number;	 /* by which the recorder knows it */
+	struct area *other_area; /* NULL until it has to count what is not collected */
+	bool is_collecting;
+	bool is_bare;	    /* see bare.h */
+	bool is_unread;	    /* `area` is not the one that the recorder reads */
+	bool is_guest;	    /* in the memory of another process, as a child of vfork() is */
+	bool is_in_handler; /* the frames are those of a signal handler */
+	uint64_t number;    /* by which the recorder knows it */
 
 	struct sharing *sharing;	       /* NULL without --sharing */
 	struct sharing_origin *sharing_origin; /* until it has started */
@@ -89,6 +92,17 @@ static inline int64_t *thread_counter(const struct thread_state *thread, uint32_
 	return (int64_t *)((char *)thread->area + place);
 }
 
+static inline bool thread_has_probes(const struct thread_state *thread)
+{
+	return thread->models && !thread->is_bare;
+}
+
+/* The trace at its pc, or NULL if no code can run there. Takes the lock if need be. */
+static inline struct trace *thread_trace(const struct thread_state *thread)
+{
+	return trace_get(thread->pc, thread->is_bare);
+}
+
 /* Runs the first thread from `pc`. */
 __attribute__((noreturn)) void thread_run_first(uint64_t pc, uint64_t sp, uint64_t lineage);
 
@@ -100,5 +114,6 @@ long thread_exit_group(struct thread_state *thread, long status);
 /* From its next instruction on it runs natively, and for good. Fails if a signal is pending. */
 bool thread_end_translation(struct thread_state *thread);
 
-/* Sends what the thread does to its other area, which the recorder does not read, or back. */
+/* Takes the thread and its frames to bare code, to its other area or back, as is due now. */
+void thread_follow_switches(struct thread_state *thread);
 void thread_toggle_collection(struct thread_state *thread);

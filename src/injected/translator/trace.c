@@ -6,7 +6,7 @@
 
 #define MAX_TRACES (1 << 25)
 
-static struct key_map by_pc;
+static struct key_map by_pc[2]; /* the second has the bare ones */
 static struct key_map by_page;
 static uint32_t *in_cache_order;
 static size_t trace_count;
@@ -14,14 +14,20 @@ static struct draft draft; /* of the trace that is prepared */
 
 void traces_start(void)
 {
-	key_map_init(&by_pc);
+	key_map_init(&by_pc[false]);
+	key_map_init(&by_pc[true]);
 	key_map_init(&by_page);
 	in_cache_order = memory_map(MAX_TRACES * sizeof(*in_cache_order));
 }
 
-struct trace *trace_find(uint64_t pc)
+static struct trace *find_any(uint64_t pc, bool is_bare)
 {
-	struct trace *trace = pc ? (struct trace *)key_map_find(&by_pc, pc) : NULL;
+	return pc ? (struct trace *)key_map_find(&by_pc[is_bare], pc) : NULL;
+}
+
+struct trace *trace_find(uint64_t pc, bool is_bare)
+{
+	struct trace *trace = find_any(pc, is_bare);
 	return trace && __atomic_load_n(&trace->is_valid, __ATOMIC_ACQUIRE) ? trace : NULL;
 }
 
@@ -61,7 +67,7 @@ struct trace *trace_allocate(size_t count)
 	return arena_allocate(sizeof(struct trace) + count * step_size);
 }
 
-static struct trace *add_trace(uint64_t fingerprint, bool may_start_function)
+static struct trace *add_trace(uint64_t fingerprint, bool is_bare, bool may_start_function)
 {
 	bool needs_name = !draft.region.file && recorder.log->names_generated_code;
 	struct trace *trace = trace_allocate(draft.count);
@@ -76,6 +82,8 @@ static struct trace *add_trace(uint64_t fingerprint, bool may_start_function)
 		.needs_flags = draft.needs_flags,
 		.may_be_copied = !recorder.settings.orders_threads && !draft.region.may_change &&
 				 !draft.moves_stack,
+		.is_bare = is_bare,
+		.has_probes = recorder.event_slots && !is_bare,
 		.iteration = draft.effects[draft.count - 1].iteration,
 	};
 	struct count_instruction instructions[TRACE_MAX_INSTRUCTIONS];
@@ -86,16 +94,17 @@ static struct trace *add_trace(uint64_t fingerprint, bool may_start_function)
 	struct count_trace_record record = { .offset = offset_of(&draft),
 					     .time = needs_name ? system_now() : 0,
 					     .file = draft.region.file ? draft.region.file->id : 0,
-					     .count = draft.count };
+					     .count = draft.count,
+					     .is_bare = is_bare };
 	trace->id = recorder_log(COUNT_RECORD_TRACE, &record, sizeof(record), instructions,
 				 draft.count);
 	return trace;
 }
 
-struct trace *trace_prepare(uint64_t pc, bool is_called)
+struct trace *trace_prepare(uint64_t pc, bool is_bare, bool is_called)
 {
 	code_cache_check_room();
-	struct trace *trace = pc ? (struct trace *)key_map_find(&by_pc, pc) : NULL;
+	struct trace *trace = find_any(pc, is_bare);
 	if (trace && trace->is_valid)
 		return trace;
 	if (!pc || !decode_trace(pc, &draft))
@@ -104,7 +113,7 @@ struct trace *trace_prepare(uint64_t pc, bool is_called)
 	 * room. */
 	uint64_t fingerprint = fingerprint_of(&draft);
 	if (!trace || trace->fingerprint != fingerprint)
-		return add_trace(fingerprint, is_called || trace);
+		return add_trace(fingerprint, is_bare, is_called || trace);
 	make_valid(trace);
 	return trace;
 }
@@ -124,16 +133,16 @@ void trace_finish(struct trace *trace)
 	trace_emit(trace, &draft);
 	trace_register(trace);
 	make_valid(trace);
-	key_map_set(&by_pc, trace->pc, (uint64_t)trace);
+	key_map_set(&by_pc[trace->is_bare], trace->pc, (uint64_t)trace);
 }
 
-struct trace *trace_get(uint64_t pc)
+struct trace *trace_get(uint64_t pc, bool is_bare)
 {
-	struct trace *trace = trace_find(pc);
+	struct trace *trace = trace_find(pc, is_bare);
 	if (trace)
 		return trace;
 	translation_lock();
-	trace = trace_prepare(pc, false);
+	trace = trace_prepare(pc, is_bare, false);
 	if (trace)
 		trace_finish(trace);
 	translation_unlock();

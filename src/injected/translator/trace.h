@@ -76,11 +76,12 @@ struct trace {
 	bool needs_flags;
 	bool is_valid;
 	bool is_on_page;
+	bool is_bare; /* see bare.h */
+	bool has_probes;
 	struct iteration iteration; /* of its last instruction, if that repeats */
 	_Alignas(struct probe) struct step steps[];
 };
 
-/* There are some only while there are events. */
 static inline struct probe *trace_probes(const struct trace *trace)
 {
 	return (struct probe *)(trace->steps + trace->count);
@@ -143,7 +144,8 @@ static inline uint64_t exit_next_pc(const struct exit *exit)
 /* The instructions that are yet to be counted when it is taken. */
 static inline unsigned exit_length(const struct exit *exit)
 {
-	return exit_trace(exit)->ahead + exit->executed + exit->extra;
+	const struct trace *trace = exit_trace(exit);
+	return trace->is_bare ? 0 : trace->ahead + exit->executed + exit->extra;
 }
 
 static inline uint8_t *trace_entry(const struct trace *trace)
@@ -165,13 +167,13 @@ void traces_start(void);
 struct trace *trace_allocate(size_t count);
 
 /* Needs no lock, and may miss one. */
-struct trace *trace_find(uint64_t pc);
+struct trace *trace_find(uint64_t pc, bool is_bare);
 
 /*
  * With the lock held. The trace at `pc`, or NULL if no code can run there. If it has no `host` yet,
  * trace_finish() must follow; a stub that is emitted in between falls through into it.
  */
-struct trace *trace_prepare(uint64_t pc, bool is_called);
+struct trace *trace_prepare(uint64_t pc, bool is_bare, bool is_called);
 void trace_finish(struct trace *trace);
 
 /* With the lock held. Fails if the bytes are no longer the same. */
@@ -181,7 +183,7 @@ bool trace_decode_again(const struct trace *trace, struct draft *again);
 void trace_register(const struct trace *trace);
 
 /* Takes the lock if need be. */
-struct trace *trace_get(uint64_t pc);
+struct trace *trace_get(uint64_t pc, bool is_bare);
 
 /* For a signal handler: the last trace that starts at or before an address in the code cache. */
 const struct trace *trace_before(uint64_t host_address);

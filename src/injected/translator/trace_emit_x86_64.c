@@ -73,6 +73,8 @@ static void emit_exit(struct exit description, enum condition condition)
 
 static uint32_t add_counter(const struct emission *emission, enum counter_kind kind)
 {
+	if (emission->trace->is_bare)
+		return recorder_add_bare_counter();
 	return recorder_add_counter(&(struct count_counter_record){
 		.trace = emission->trace->id,
 		.parent = kind == COUNTER_RUN ? emission->trace->path : 0,
@@ -261,7 +263,8 @@ static void emit_return(const struct emission *emission)
 	exit->counter = add_counter(emission, COUNTER_RUN);
 	emit_load_return_address();
 	emit_save_state(emission);
-	emit_count(exit->counter, exit_length(exit), false);
+	if (!emission->trace->is_bare || !emission->trace->head)
+		emit_count(exit->counter, exit_length(exit), false);
 	probes_count_accesses(exit, false);
 	call_stubs_return(exit);
 }
@@ -281,6 +284,8 @@ static enum spill emit_instruction(const struct emission *emission)
 		return spill;
 	}
 	case REPEATS:
+		if (emission->trace->is_bare)
+			return emit_plain(emission);
 		emit_repeats(emission);
 		if (recorder.event_slots)
 			emit_exit_to_dispatcher(emission, EXIT_REPEATS);
