@@ -18,7 +18,9 @@
 #include <dlfcn.h>
 #include <stddef.h>
 
-#if defined(__x86_64__) && defined(__LP64__) && defined(__linux__)
+#define TALLY_INLINE_ static __inline__ __attribute__((__unused__))
+
+#if (defined(__x86_64__) || defined(__AARCH64EL__)) && defined(__LP64__) && defined(__linux__)
 
 /*
  * Spans and marks go into a log, which the recorder reads. Writing takes no lock and no system
@@ -55,7 +57,19 @@ enum {
 	TALLY_TO_SHARED_
 };
 
-/* Times are those of the time-stamp counter. */
+/* Times are in ticks of the processor's counter, a few to the nanosecond. */
+TALLY_INLINE_ unsigned long tally_now_(void)
+{
+#ifdef __x86_64__
+	return __builtin_ia32_rdtsc();
+#else
+	unsigned long count, frequency; /* which may be a hundred times lower */
+	__asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(count));
+	__asm__("mrs %0, cntfrq_el0" : "=r"(frequency));
+	return count << __builtin_clz((unsigned int)frequency | 1u);
+#endif
+}
+
 struct tally_slot_ {
 	unsigned long start; /* 0 until it is filled */
 	unsigned long name_hash;
@@ -114,7 +128,6 @@ typedef char tally_size_check_[sizeof(struct tally_anchor_) == TALLY_ANCHOR_SIZE
 
 #ifndef TALLY_LAYOUT_ONLY_
 
-#define TALLY_INLINE_ static __inline__ __attribute__((__unused__))
 #define TALLY_LOAD_(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define TALLY_STORE_(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 
@@ -183,11 +196,6 @@ TALLY_INLINE_ unsigned int tally_tid_(void)
 #endif
 	tally_cpu_clock_(tally_self_(), &id);
 	return ~(unsigned int)id >> 3 & ((1u << TALLY_TID_BITS_) - 1);
-}
-
-TALLY_INLINE_ unsigned long tally_now_(void)
-{
-	return __builtin_ia32_rdtsc();
 }
 
 TALLY_INLINE_ unsigned long tally_mix_(unsigned long value)
@@ -372,6 +380,8 @@ TALLY_INLINE_ struct tally_log_ *tally_log_in_use_(void)
 TALLY_INLINE_ long tally_system_call_(long number, long first, long second, long third, long fourth,
 				      long fifth)
 {
+#ifdef __x86_64__
+#define TALLY_BY_CPU_(x86_64, aarch64) x86_64
 	register long in_r10 __asm__("r10") = fourth;
 	register long in_r8 __asm__("r8") = fifth;
 	register long in_r9 __asm__("r9") = 0;
@@ -381,6 +391,22 @@ TALLY_INLINE_ long tally_system_call_(long number, long first, long second, long
 			       "r"(in_r9)
 			     : "rcx", "r11", "memory");
 	return number;
+#else
+#define TALLY_BY_CPU_(x86_64, aarch64) aarch64
+	register long in_x8 __asm__("x8") = number;
+	register long in_x0 __asm__("x0") = first;
+	register long in_x1 __asm__("x1") = second;
+	register long in_x2 __asm__("x2") = third;
+	register long in_x3 __asm__("x3") = fourth;
+	register long in_x4 __asm__("x4") = fifth;
+	register long in_x5 __asm__("x5") = 0;
+	__asm__ __volatile__("svc #0"
+			     : "+r"(in_x0)
+			     : "r"(in_x8), "r"(in_x1), "r"(in_x2), "r"(in_x3), "r"(in_x4),
+			       "r"(in_x5)
+			     : "memory");
+	return in_x0;
+#endif
 }
 
 /* A library leaves its mapping behind when it is unloaded, so it cannot join for ever. */
@@ -397,19 +423,19 @@ TALLY_INLINE_ int tally_may_join_(struct tally_log_ *log, unsigned long program)
 TALLY_INLINE_ struct tally_log_ *tally_map_(const char *path, unsigned long program)
 {
 	enum {
-		READ_ = 0,
+		READ_ = TALLY_BY_CPU_(0, 63),
 		OPEN_ = 2,
-		CLOSE_ = 3,
-		MMAP_ = 9,
-		MUNMAP_ = 11,
-		OPENAT_ = 257
+		CLOSE_ = TALLY_BY_CPU_(3, 57),
+		MMAP_ = TALLY_BY_CPU_(9, 222),
+		MUNMAP_ = TALLY_BY_CPU_(11, 215),
+		OPENAT_ = TALLY_BY_CPU_(257, 56)
 	};
 	const long flags = 02004402; /* O_RDWR, O_NOCTTY, O_NONBLOCK and O_CLOEXEC */
 	const long size =
 		sizeof(struct tally_log_) + TALLY_SHARED_RING_ * sizeof(struct tally_record_);
 	unsigned long magic = 0;
 	long address = -1;
-#ifdef __GLIBC__
+#if defined(__GLIBC__) || !defined(__x86_64__)
 	long fd = tally_system_call_(OPENAT_, -100, (long)path, flags, 0, 0);
 #else
 	long fd = tally_system_call_(OPEN_, (long)path, flags, 0, 0, 0);
@@ -493,7 +519,7 @@ static __attribute__((__destructor__(101))) void tally_unload_(void)
 	since = tally_now_();
 	TALLY_STORE_(anchor->is_leaving, 1ul);
 	while (is_used && TALLY_LOAD_(anchor->is_leaving) && tally_now_() - since < TALLY_PATIENCE_)
-		__builtin_ia32_pause();
+		__asm__ __volatile__(TALLY_BY_CPU_("pause", "isb"));
 	TALLY_STORE_(anchor->own.is_stopped, 1ul);
 }
 

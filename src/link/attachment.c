@@ -174,7 +174,7 @@ static bool has_thread_in_clone(const struct frozen_threads *threads)
 	for (size_t i = 0; i < threads->all->len; i++) {
 		const struct tracee *thread = frozen_thread_at(threads, i);
 		long call = thread->is_stopped ? tracee_restarted_call(thread) : -1;
-		if (call == SYS_clone || call == SYS_clone3 || call == SYS_fork)
+		if (call == SYS_clone || call == SYS_clone3 || call == PATCH_CALL_FORK)
 			return true;
 	}
 	return false;

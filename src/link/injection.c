@@ -11,12 +11,14 @@
 #include "injected/shared/heritage.h"
 #include "link/agent_signals.h"
 #include "link/agent_timers.h"
+#include "link/patch/borrowed_epilogue.h"
 #include "link/patch/patches.h"
 #include "link/trace/permission.h"
 #include "os/proc_files.h"
 #include "os/proc_status.h"
 
 #define MAX_AREA_ATTEMPTS 4
+#define SOME_SIZE (64 << 10) /* of whole pages, whatever their size */
 
 struct injection {
 	struct agents *agents;
@@ -82,10 +84,10 @@ static const struct needed_call agents_calls[] = {
 	{ "futex", SYS_futex, { 1 << 20, FUTEX_WAIT } },
 	{ "mmap",
 	  SYS_mmap,
-	  { 0, LINK_PAGE_SIZE, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1 } },
-	{ "munmap", SYS_munmap, { 1 << 20, LINK_PAGE_SIZE } },
-	{ "mremap", SYS_mremap, { 1 << 20, LINK_PAGE_SIZE, 2L * LINK_PAGE_SIZE, MREMAP_MAYMOVE } },
-	{ "madvise", SYS_madvise, { 1 << 20, LINK_PAGE_SIZE, MADV_WIPEONFORK } },
+	  { 0, SOME_SIZE, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1 } },
+	{ "munmap", SYS_munmap, { 1 << 20, SOME_SIZE } },
+	{ "mremap", SYS_mremap, { 1 << 20, SOME_SIZE, 2L * SOME_SIZE, MREMAP_MAYMOVE } },
+	{ "madvise", SYS_madvise, { 1 << 20, SOME_SIZE, MADV_WIPEONFORK } },
 	{ "gettid", SYS_gettid, { 0 } },
 };
 
@@ -143,7 +145,7 @@ static bool share_memory(struct injection *injection, struct remote_calls *calls
 	int mailbox = mapped_agent_share(&injection->agent, calls, sizeof(*member->mailbox),
 					 (void **)&member->mailbox);
 	int pool = mailbox < 0 ? -1
-			       : mapped_agent_share(&injection->agent, calls, LINK_PAGE_SIZE,
+			       : mapped_agent_share(&injection->agent, calls, getpagesize(),
 						    &member->anchor);
 	bool is_adopted = link_adopt(&injection->agents->link, calls->pid, mailbox, pool,
 				     &injection->message);
@@ -200,7 +202,9 @@ static bool write_settings(const struct injection *injection)
 	struct heritage told = { .link = { .member = injection->message.reply.member,
 					   .foreign_filter_count =
 						   count - MIN(count, known->count) } };
-	return mapped_agent_write(agent, "places", &found, sizeof(found)) &&
+	long page_size = getpagesize();
+	return mapped_agent_write(agent, "system_page_size", &page_size, sizeof(page_size)) &&
+	       mapped_agent_write(agent, "places", &found, sizeof(found)) &&
 	       mapped_agent_write(agent, "heritage", &told, sizeof(told)) &&
 	       mapped_agent_write(agent, "filters", known,
 				  offsetof(struct filters, instructions[known->length]));
@@ -322,6 +326,8 @@ bool injection_run(struct agents *agents, struct frozen_threads *threads,
 {
 	bool starts_timers =
 		moment == INJECT_WHILE_RUNNING && agents->settings.features & AGENT_TIMER;
+	if (agents->plans.named->len && borrowed_epilogue_obstacle())
+		return error_set(error, 0, "%s", borrowed_epilogue_obstacle());
 	if (!permission_read_filters(threads, seccomp, error) ||
 	    !allows(seccomp, agents_calls, G_N_ELEMENTS(agents_calls), error) ||
 	    (starts_timers && !allows(seccomp, timers_calls, G_N_ELEMENTS(timers_calls), error)))

@@ -15,7 +15,7 @@
 
 /* With the ELF header comes the build id. */
 #define SIGNATURE_SIZE 1024
-#define PAGE LINK_PAGE_SIZE
+#define PAGE ((long)getpagesize())
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
 
@@ -141,7 +141,7 @@ static long grow(struct remote_calls *calls, long page, size_t size)
 		return page;
 	REMOTE_CALL(calls, munlock, page, PAGE);
 	REMOTE_CALL(calls, madvise, page, PAGE, MADV_DONTDUMP);
-	long grown = size == PAGE
+	long grown = (long)size == PAGE
 			     ? page
 			     : REMOTE_CALL(calls, mremap, page, PAGE, (long)size, MREMAP_MAYMOVE);
 	if (grown < 0)
@@ -363,7 +363,7 @@ bool mapped_agent_release(const struct mapped_agent *agent, struct remote_calls 
 	g_autoptr(GArray) ranges = list_memory(agent);
 	/* The list goes first, since the program may get the same addresses before anyone reads it.
 	 */
-	static const char zeros[PAGE];
+	g_autofree char *zeros = g_malloc0(PAGE);
 	uint64_t start = agent->base + segment(1)->p_vaddr + segment(1)->p_filesz;
 	if (!succeeds(REMOTE_CALL(calls, madvise, (long)page_end(start),
 				  (long)(mapped_agent_range(agent).end - page_end(start)),

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "symbols/image_file.h"
@@ -12,7 +13,7 @@
 #define MAX_WORDS 512
 #define MAX_SCRIPT_SIZE 8192
 #define SEPARATORS " \t\n;&|()<>'\"`=:!"
-#define SYSTEM_FOLDERS "/usr/local/lib:/usr/lib/x86_64-linux-gnu:/usr/lib64:/usr/lib"
+#define SYSTEM_FOLDERS "/usr/local/lib:/usr/lib/%s-linux-gnu:/usr/lib64:/usr/lib"
 
 struct search {
 	GPtrArray *files;
@@ -92,7 +93,9 @@ static void add_needed_libraries(struct search *search, const struct image_file 
 	g_autofree char *origin = g_path_get_dirname(file->path);
 	g_string_replace(folders, "${ORIGIN}", origin, 0);
 	g_string_replace(folders, "$ORIGIN", origin, 0);
-	g_string_append(folders, ":" SYSTEM_FOLDERS);
+	struct utsname system;
+	uname(&system);
+	g_string_append_printf(folders, ":" SYSTEM_FOLDERS, system.machine);
 	for (size_t i = 0; i < names->len; i++)
 		add_library(search, names->pdata[i], folders->str);
 }

@@ -32,9 +32,12 @@ struct counts {
 };
 G_STATIC_ASSERT(offsetof(struct counts, unplaced) == offsetof(struct tally_log_, unplaced));
 
+/* The kernel's copies have no order of their own, so each read acquires and each write releases. */
 static bool read_at(int fd, uint64_t address, void *bytes, size_t size)
 {
-	return pread(fd, bytes, size, (off_t)address) == (ssize_t)size;
+	bool is_whole = pread(fd, bytes, size, (off_t)address) == (ssize_t)size;
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	return is_whole;
 }
 
 /* A library takes its log along when it is unloaded, and the memory may be put to another use. */
@@ -44,6 +47,7 @@ static bool write_at(const struct span_log *log, uint64_t address, const void *b
 	if (log->anchor &&
 	    (!read_at(log->fd, log->anchor, &magic, sizeof(magic)) || magic != TALLY_MAGIC_))
 		return false;
+	__atomic_thread_fence(__ATOMIC_RELEASE);
 	return pwrite(log->fd, bytes, size, (off_t)address) == (ssize_t)size;
 }
 
@@ -220,7 +224,10 @@ static void sweep_slot(struct span_log *log, size_t index, uint64_t key, bool is
 	struct span_batch *batch = log->host->batch;
 	struct tally_slot_ slot;
 	uint64_t place = PLACE_OF(log, slots) + index * sizeof(slot);
-	if (!read_at(log->fd, place, &slot, sizeof(slot)) || !slot.start)
+	/* The name is whole once there is a start. */
+	uint64_t start_before;
+	if (!read_at(log->fd, place, &start_before, sizeof(start_before)) || !start_before ||
+	    !read_at(log->fd, place, &slot, sizeof(slot)) || slot.start != start_before)
 		return;
 	int64_t start = tick_clock_time(&log->host->clock, slot.start);
 	if (start < log->started_at)

@@ -1,6 +1,6 @@
 /*
- * Turns readings of the time-stamp counter into monotonic time. tally.h uses that counter because
- * it never takes a system call, and no time namespace shifts it.
+ * Turns readings of the processor's counter of time into monotonic time. tally.h uses that counter
+ * because it never takes a system call, and no time namespace shifts it.
  */
 #pragma once
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "injected/agent/patch_layout.h"
-#include "injected/agent/saved_registers_x86_64.h"
+#include "injected/agent/saved_registers.h"
 
 #define PATCHED_PARAMETERS \
 	uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, const struct patch *patch

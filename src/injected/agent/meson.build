@@ -93,7 +93,10 @@ agents = {
     c_args: agent_arguments + ['-DAGENT_IS_FREESTANDING', '-ffunction-sections',
                                '-fdata-sections'],
     link_args: ['-nostdlib', '-Wl,--gc-sections,--entry=boot_entry,--undefined=patch_table',
-                '-Wl,--build-id,-Bsymbolic,-z,noseparate-code,-z,norelro'] + injected_link_arguments),
+                '-Wl,--undefined=system_page_size',
+                # The recorder expects one segment of code and one of variables.
+                '-Wl,--build-id,-Bsymbolic,-z,noseparate-code,-z,norelro',
+                cc.get_supported_link_arguments('-Wl,--no-rosegment')] + injected_link_arguments),
 }
 
 foreach name, agent : agents

@@ -128,7 +128,7 @@ begin saved_registers_call
 end saved_registers_call
 
 #ifdef AGENT_IS_FREESTANDING
-/* The caller has skipped its red zone, pushed a word or nothing, and called. */
+/* The caller has skipped its red zone, pushed a word, and called. Without one it gets a result. */
 .macro entry_past_red_zone name, function, pushed
 begin \name
 	.cfi_def_cfa_offset 8 + \pushed + SAVED_RED_ZONE
@@ -143,6 +143,9 @@ begin \name
 	mov 16(%rbp), %rsi
 	.endif
 	call \function
+	.if !\pushed
+	mov %rax, SAVED_RESULT_OFFSET(%rsp)
+	.endif
 	move_registers load, %rsp
 	leave
 	.cfi_def_cfa %rsp, 8 + \pushed + SAVED_RED_ZONE
@@ -159,7 +162,7 @@ entry_past_red_zone patched_system_call_entry, patched_system_call, 8
 entry_past_red_zone patched_child_entry, patched_child, 8
 
 /* See thread_slots_x86_64.h. */
-entry_past_red_zone thread_slot_find_entry, thread_slot_find, 0
+entry_past_red_zone thread_slot_find_entry, thread_slot_find_or_claim, 0
 
 /* The recorder sends a new program here first. All but its stack pointer is still zero. */
 begin boot_entry

@@ -11,11 +11,21 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/syscall.h>
 
-#define PATCH_JUMP_SIZE 5
+#define PATCH_MAX_JUMP_SIZE 5
 #define PATCH_SIZE 320
 #define PATCH_MAX_AREAS 1024
 #define PATCH_SYSTEM_CALLS 512
+
+/* Where clone() does their work, these get numbers that no stub hands over. */
+#ifdef SYS_fork
+#define PATCH_CALL_FORK SYS_fork
+#define PATCH_CALL_VFORK SYS_vfork
+#else
+#define PATCH_CALL_FORK PATCH_SYSTEM_CALLS
+#define PATCH_CALL_VFORK (PATCH_SYSTEM_CALLS + 1)
+#endif
 
 enum patch_handler {
 	/* These follow the calling convention, and get the patch as their sixth argument. */
@@ -28,7 +38,7 @@ enum patch_handler {
 	HANDLER_ANY_SHAPE,
 	HANDLER_THROWING,
 	HANDLER_ROUNDING,
-	/* These keep every register, and find the patch on the stack. */
+	/* These keep every register, and get the patch as their entries say. */
 	HANDLER_CAREFUL,
 	HANDLER_SYSTEM_CALL,
 	HANDLER_CHILD,
@@ -70,8 +80,8 @@ struct patch {
 	uint64_t substitute;  /* for one that may throw: a function that returns NULL instead */
 	uint64_t usable_size; /* the allocator's malloc_usable_size(), or 0 */
 	struct allocator_shape shape;
-	uint8_t overwritten[PATCH_JUMP_SIZE];
-	uint8_t jump[PATCH_JUMP_SIZE];
+	uint8_t overwritten[PATCH_MAX_JUMP_SIZE];
+	uint8_t jump[PATCH_MAX_JUMP_SIZE];
 };
 
 struct patch_area {

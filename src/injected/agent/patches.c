@@ -40,7 +40,8 @@ struct patch_table patch_table = {
 
 const struct patch *patches_at(uint64_t address)
 {
-	for (size_t i = 0; i < patch_table.area_count; i++) {
+	size_t count = __atomic_load_n(&patch_table.area_count, __ATOMIC_ACQUIRE);
+	for (size_t i = 0; i < count; i++) {
 		const struct patch_area *area = &patch_table.areas[i];
 		uint64_t index = (address - area->start) / PATCH_SIZE;
 		if (index < area->patch_count)
@@ -59,7 +60,8 @@ void patches_request(uint64_t address)
 		question.words[2] =
 			system_call(mmap, reply.words[PATCHES_AREA], reply.words[PATCHES_AREA_SIZE],
 				    PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-	for (size_t i = 0; i < patch_table.area_count; i++) {
+	size_t count = __atomic_load_n(&patch_table.area_count, __ATOMIC_ACQUIRE);
+	for (size_t i = 0; i < count; i++) {
 		const struct patch *first = (const struct patch *)patch_table.areas[i].start;
 		places.allocator_is_patched |= range_holds(places.allocator, first->site);
 	}

@@ -1,8 +1,9 @@
-/* The scratch registers of the program, as the entries in patch_entries_x86_64.S keep them. */
+/* The part of saved_registers.h that is particular to x86-64. */
 #pragma once
 
 #define SAVED_VECTORS_SIZE 256
 #define SAVED_REGISTERS_SIZE (SAVED_VECTORS_SIZE + 80)
+#define SAVED_RESULT_OFFSET (SAVED_VECTORS_SIZE + 48)
 #define SAVED_RED_ZONE 128
 
 #ifndef __ASSEMBLER__
@@ -19,12 +20,10 @@ struct saved_registers {
 
 _Static_assert(sizeof(struct saved_registers) == SAVED_REGISTERS_SIZE, "as the entries have it");
 
-/*
- * Calls `function` with these registers and a copy of the first arguments above the hook's `frame`,
- * and updates them. `epilogue` is that of places.h, or 0.
- */
-void saved_registers_call(struct saved_registers *registers, uint64_t function,
-			  const uint64_t *frame, uint64_t epilogue);
+static inline long saved_system_call_number(const struct saved_registers *registers)
+{
+	return (long)registers->result;
+}
 
 static inline long saved_system_call_argument(const struct saved_registers *registers, int index)
 {

@@ -106,7 +106,7 @@ struct thread_slot {
 
 extern struct agent_boot boot;
 
-#include "injected/agent/freestanding/thread_slots_x86_64.h"
+#include "injected/agent/freestanding/thread_slots.h"
 
 #define local (thread_slot()->state)
 #define thread_descriptor() local.thread_pointer

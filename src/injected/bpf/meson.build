@@ -17,7 +17,7 @@ sources += custom_target('sampler_embedded.o',
   command: [embed, '-DEMBED_START=sampler_object', '-DEMBED_END=sampler_object_end'])
 
 spans_object = custom_target('spans.bpf',
-  input: 'spans_x86_64.bpf.c',
+  input: 'spans.bpf.c',
   output: 'spans.bpf',
   depfile: 'spans.d',
   command: compile_bpf)

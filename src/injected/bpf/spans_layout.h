@@ -1,4 +1,4 @@
-/* What the programs of spans_x86_64.bpf.c share with the recorder. */
+/* What the programs of spans.bpf.c share with the recorder. */
 #pragma once
 
 #define PROBE_MAX_FILES 256
@@ -24,7 +24,7 @@ union probe_cookie {
 		unsigned char roles;
 		unsigned char file;
 		unsigned char scope; /* the probe counts only while its file has this one */
-		/* The words that the stack has grown by since the entry; -1 at the call. */
+		/* The words that the stack has grown by since the entry; a call may push one. */
 		signed char entry_depth;
 	};
 };
@@ -43,7 +43,7 @@ struct probe_state {
 	unsigned char has_outsiders[PROBE_MAX_FILES]; /* a process that is no target has hit it */
 };
 
-/* A call is known by where its return address lies, so recursion and coroutines need no care. */
+/* A call is known by the stack pointer at its entry, so recursion and coroutines need no care. */
 struct probe_call_key {
 	unsigned int pid;
 	unsigned int function;

@@ -8,5 +8,8 @@
 
 #include "symbols/image_file.h"
 
+/* NULL, or why there is none on this processor. */
+const char *borrowed_epilogue_obstacle(void);
+
 /* The image's own address of the first pop of such an epilogue, or 0. */
 uint64_t borrowed_epilogue_find(const struct image_file *file);

@@ -38,13 +38,18 @@ static bool describes_hook(const struct frame_table *table, uint64_t return_addr
 	       row.cfa.offset == INT64_C(2) * WORD_SIZE;
 }
 
+const char *borrowed_epilogue_obstacle(void)
+{
+	return NULL;
+}
+
 uint64_t borrowed_epilogue_find(const struct image_file *file)
 {
 	AUTO(frame_table) table = frame_table_new(file, NULL);
 	SCOPED(code_search)
-	search = { .file = file, .wanted = epilogue, .wanted_size = sizeof(epilogue) };
+	search = { .part.file = file, .wanted = epilogue, .wanted_size = sizeof(epilogue) };
 	while (code_search_next(&search)) {
-		uint64_t address = search.segment->address + search.offset + FIRST_POP;
+		uint64_t address = search.part.address + search.offset + FIRST_POP;
 		if (describes_hook(table, address))
 			return address;
 	}

@@ -3,34 +3,16 @@
 
 #include "link/patch/instruction_x86_64.h"
 
-#define UNKNOWN_FUNCTION_SIZE 4096
-#define MAX_FUNCTION_SIZE (256 << 10)
-#define ENTRY_SIZE 32
+static const enum code_register argument_registers[THUNK_ARGUMENTS] = { CODE_RDI, CODE_RSI,
+									CODE_RDX, CODE_RCX,
+									CODE_R8 };
 
-static const enum code_register argument_registers[] = { CODE_RDI, CODE_RSI, CODE_RDX, CODE_RCX,
-							 CODE_R8 };
-
-/* `values` tell which position each register's content came in. */
-static bool move_position(uint8_t *position, const int values[GENERAL_REGISTERS])
-{
-	for (size_t i = 0; *position && i < G_N_ELEMENTS(argument_registers); i++) {
-		if (values[argument_registers[i]] == PATCH_SYSTEM_CALLS + *position) {
-			*position = i + 1;
-			return true;
-		}
-	}
-	return !*position;
-}
-
-/* Changes all of its positions or none. */
 static bool move_shape(struct allocator_shape *shape, const int values[GENERAL_REGISTERS])
 {
-	struct allocator_shape moved = *shape;
-	if (!move_position(&moved.size, values) || !move_position(&moved.count, values) ||
-	    !move_position(&moved.block, values) || !move_position(&moved.result, values))
-		return false;
-	*shape = moved;
-	return true;
+	int origins[THUNK_ARGUMENTS];
+	for (size_t i = 0; i < THUNK_ARGUMENTS; i++)
+		origins[i] = values[argument_registers[i]] - PATCH_SYSTEM_CALLS;
+	return patch_point_move_shape(shape, origins);
 }
 
 uint64_t patch_point_follow_thunk(const struct image_file *file, uint64_t address,
@@ -39,7 +21,7 @@ uint64_t patch_point_follow_thunk(const struct image_file *file, uint64_t addres
 	int values[GENERAL_REGISTERS] = { 0 };
 	for (size_t i = 0; i < G_N_ELEMENTS(argument_registers); i++)
 		values[argument_registers[i]] = PATCH_SYSTEM_CALLS + (int)i + 1;
-	uint8_t bytes[ENTRY_SIZE];
+	uint8_t bytes[MAX_ENTRY_SIZE];
 	size_t size = image_file_read(file, address, bytes, sizeof(bytes));
 	struct instruction instruction;
 	for (size_t at = 0; instruction_decode(bytes + at, size - at, address + at, &instruction);
@@ -99,21 +81,13 @@ static bool jumps_into_entry(const uint8_t *bytes, size_t size, uint64_t address
 	return false;
 }
 
-const char *patch_point_at_function(const struct image_file *file, uint64_t address, uint64_t size,
-				    struct patch_point *point)
+const char *patch_point_take_entry(const uint8_t *bytes, size_t size, size_t own_size,
+				   uint64_t address, struct patch_point *point)
 {
-	const struct segment *segment = image_file_segment(file, address);
-	if (!segment || !segment->executable)
-		return "there is no code at its address";
-	size = MIN(size ?: UNKNOWN_FUNCTION_SIZE, MAX_FUNCTION_SIZE);
-	g_autofree uint8_t *bytes = g_malloc(size + ENTRY_SIZE);
-	size_t known = image_file_read(file, address, bytes, size + ENTRY_SIZE);
-	point->moved_count = 0;
-	const char *obstacle = take_entry(bytes, known, address, point);
+	const char *obstacle = take_entry(bytes, size, address, point);
 	if (obstacle)
 		return obstacle;
 	memcpy(point->overwritten, bytes, PATCH_JUMP_SIZE);
-	return jumps_into_entry(bytes, MIN(size, known), address)
-		       ? "it jumps back into its first bytes"
-		       : NULL;
+	return jumps_into_entry(bytes, own_size, address) ? "it jumps back into its first bytes"
+							  : NULL;
 }

@@ -3,7 +3,7 @@
 
 #include <Zydis/Zydis.h>
 
-#include "link/patch/patch_point.h"
+#include "link/patch/patch_code.h"
 
 struct instruction {
 	struct moved_instruction raw;
@@ -19,10 +19,6 @@ bool instruction_decode(const uint8_t *bytes, size_t size, uint64_t address,
 bool instruction_ends_flow(const struct instruction *instruction);
 
 bool instruction_can_move(const struct instruction *instruction);
-
-/* Appends an instruction that does the same, in an image that lies `bias` further on. */
-void instruction_move(const struct moved_instruction *moved, uint64_t bias,
-		      struct machine_code *code);
 
 #define GENERAL_REGISTERS 16
 #define VALUE_UNKNOWN (-2)

@@ -1,5 +1,4 @@
-/* The code of one patch: a stub that leads to the agent, and the instructions that were moved. */
-#include <string.h>
+#include <ucontext.h>
 
 #include "link/patch/instruction_x86_64.h"
 
@@ -11,35 +10,7 @@ enum condition {
 };
 
 #define STUB_ALIGNMENT 64
-
-static enum patch_handler handler_for(const char *name, struct allocator_shape shape)
-{
-	if (shape.flags & SHAPE_IS_GLIBCS && !strcmp(name, "malloc"))
-		return HANDLER_GLIBC_MALLOC;
-	if (shape.flags & SHAPE_IS_GLIBCS && !strcmp(name, "free"))
-		return HANDLER_GLIBC_FREE;
-	if (shape.flags & SHAPE_IS_PRIVATE)
-		return HANDLER_CAREFUL;
-	if (shape.flags & SHAPE_ROUNDS)
-		return HANDLER_ROUNDING;
-	if (shape.flags & SHAPE_MAY_THROW)
-		return HANDLER_THROWING;
-	if (shape.result || shape.flags & (SHAPE_RETURNS_TEXT | SHAPE_RETURNS_SIZE))
-		return HANDLER_ANY_SHAPE;
-	if (shape.count)
-		return shape.count == 1 && shape.size == 2 && !shape.block ? HANDLER_CALLOC
-									   : HANDLER_ANY_SHAPE;
-	if (shape.block == 1 && (!shape.size || shape.size == 2))
-		return shape.size ? HANDLER_REALLOC : HANDLER_FREE;
-	return shape.size == 1 && !shape.block ? HANDLER_MALLOC : HANDLER_ANY_SHAPE;
-}
-
-static uint64_t add_word(struct machine_code *code, uint64_t word)
-{
-	uint64_t address = code_here(code);
-	code_add(code, &word, sizeof(word));
-	return address;
-}
+#define USER_CODE_SEGMENT 0x33
 
 static void push_word_at(struct machine_code *code, uint64_t address)
 {
@@ -53,22 +24,12 @@ static void align(struct machine_code *code)
 		CODE_ADD(code, 0xcc); /* int3 */
 }
 
-static void add_moved(const struct patch_point *point, uint64_t bias, struct patch_code *result)
-{
-	for (size_t i = 0; i < point->moved_count; i++) {
-		result->moved_to[i] = code_here(&result->code);
-		instruction_move(&point->moved[i], bias, &result->code);
-	}
-}
-
-/* This and the next return where the stub begins. */
-static uint64_t add_function(const struct patch_point *point,
-			     const struct patch_addresses *addresses, struct patch *patch,
-			     struct patch_code *result)
+uint64_t patch_code_add_function(const struct patch_point *point, enum patch_handler handler,
+				 const struct patch_addresses *addresses, struct patch *patch,
+				 struct patch_code *result)
 {
 	struct machine_code *code = &result->code;
-	enum patch_handler handler = handler_for(point->name, point->shape);
-	uint64_t own_address = add_word(code, code->address);
+	uint64_t own_address = code_add_word(code, code->address);
 	align(code);
 	uint64_t stub = code_here(code);
 	if (handler == HANDLER_CAREFUL) {
@@ -79,7 +40,7 @@ static uint64_t add_function(const struct patch_point *point,
 	}
 	code_jump_anywhere(code, addresses->handlers[handler]);
 	patch->original = code_here(code);
-	add_moved(point, addresses->bias, result);
+	patch_code_add_moved(point, addresses->bias, result);
 	code_jump(code, point->resume + addresses->bias);
 	return stub;
 }
@@ -95,18 +56,18 @@ static void call_handler(struct machine_code *code, uint64_t handler_at, uint64_
 }
 
 /* A call that may block is made by the program's own instruction, where it can be unwound. */
-static uint64_t add_system_call(const struct patch_point *point,
-				const struct patch_addresses *addresses, struct patch *patch,
-				struct patch_code *result)
+uint64_t patch_code_add_system_call(const struct patch_point *point,
+				    const struct patch_addresses *addresses, struct patch *patch,
+				    struct patch_code *result)
 {
 	struct machine_code *code = &result->code;
 	uint64_t call = point->resume + addresses->bias;
 	uint64_t after = patch->original = call + CODE_SYSTEM_CALL_SIZE;
 	uint64_t place_at = code->address + offsetof(struct patch, original);
-	uint64_t handler_at = add_word(code, addresses->handlers[HANDLER_SYSTEM_CALL]);
-	uint64_t child_handler_at = add_word(code, addresses->handlers[HANDLER_CHILD]);
+	uint64_t handler_at = code_add_word(code, addresses->handlers[HANDLER_SYSTEM_CALL]);
+	uint64_t child_handler_at = code_add_word(code, addresses->handlers[HANDLER_CHILD]);
 	uint64_t stub = code_here(code);
-	add_moved(point, addresses->bias, result);
+	patch_code_add_moved(point, addresses->bias, result);
 
 	CODE_ADD(code, 0x48, 0x3d); /* cmp $PATCH_SYSTEM_CALLS, %rax */
 	code_add_32(code, PATCH_SYSTEM_CALLS);
@@ -128,25 +89,13 @@ static uint64_t add_system_call(const struct patch_point *point,
 	return stub;
 }
 
-bool patch_point_emit(const struct patch_point *point, const struct patch_addresses *addresses,
-		      uint64_t address, struct patch_code *result)
+void patch_code_keep_call(struct patch *patch)
 {
-	uint64_t bias = addresses->bias;
-	struct patch patch;
-	/* Its padding counts when an area is compared. */
-	memset(&patch, 0, sizeof(patch));
-	patch.site = patch_point_site(point) + bias;
-	patch.substitute = point->substitute ? point->substitute + bias : 0;
-	patch.usable_size = point->usable_size ? point->usable_size + bias : 0;
-	patch.shape = point->shape;
-	*result = (struct patch_code){ .code = { .address = address, .size = sizeof(patch) } };
-	struct machine_code jump = { .address = patch.site };
-	code_jump(&jump,
-		  (point->name ? add_function : add_system_call)(point, addresses, &patch, result));
-	memcpy(patch.overwritten, point->overwritten, PATCH_JUMP_SIZE);
-	memcpy(patch.jump, jump.bytes, PATCH_JUMP_SIZE);
-	if (point->caller)
-		*patch.jump = *patch.overwritten;
-	memcpy(result->code.bytes, &patch, sizeof(patch));
-	return !jump.has_failed && !result->code.has_failed && result->code.size <= PATCH_SIZE;
+	*patch->jump = *patch->overwritten;
+}
+
+bool patch_code_may_be_saved_pc(const uint64_t *words, size_t count)
+{
+	const size_t to_segment = REG_CSGSFS - REG_RIP;
+	return count > to_segment && (uint32_t)words[to_segment] == USER_CODE_SEGMENT;
 }

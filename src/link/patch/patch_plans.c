@@ -2,6 +2,7 @@
 
 #include <string.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "link/patch/borrowed_epilogue.h"
 #include "os/proc_files.h"
@@ -28,8 +29,8 @@ static const struct {
 	{ SYS_sigaltstack, .features = AGENT_TIMER | AGENT_LEAKS },
 	{ SYS_clone, .features = AGENT_TIMER | AGENT_LEAKS, .is_for_go = true },
 	{ SYS_clone3, .features = AGENT_TIMER | AGENT_LEAKS },
-	{ SYS_fork, .features = AGENT_TIMER | AGENT_LEAKS },
-	{ SYS_vfork, .features = AGENT_TIMER },
+	{ PATCH_CALL_FORK, .features = AGENT_TIMER | AGENT_LEAKS },
+	{ PATCH_CALL_VFORK, .features = AGENT_TIMER },
 	{ SYS_rt_sigpending, .features = AGENT_TIMER },
 	{ SYS_rt_sigtimedwait, .features = AGENT_TIMER },
 	{ SYS_signalfd4, .features = AGENT_TIMER },
@@ -197,7 +198,7 @@ static bool find_bias(const struct known_image *image, const struct proc_mapping
 	for (size_t i = 0; i < G_N_ELEMENTS(image->segments); i++) {
 		const struct segment *segment = &image->segments[i];
 		if (segment->executable && mapping->offset < segment->offset + segment->size &&
-		    mapping->offset >= (segment->offset & -LINK_PAGE_SIZE)) {
+		    mapping->offset >= (segment->offset & -(uint64_t)getpagesize())) {
 			*bias = mapping->start - mapping->offset + segment->offset -
 				segment->address;
 			return true;

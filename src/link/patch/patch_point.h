@@ -2,7 +2,7 @@
 #pragma once
 
 #include "injected/agent/patch_layout.h"
-#include "link/trace/code_x86_64.h"
+#include "link/trace/machine_code.h"
 #include "symbols/image_file.h"
 
 #define MAX_MOVED_INSTRUCTIONS 16
@@ -24,8 +24,10 @@ struct patch_point {
 	 */
 	struct moved_instruction moved[MAX_MOVED_INSTRUCTIONS];
 	size_t moved_count;
-	uint64_t resume; /* where they go on: further into the function, or at the system call */
-	uint64_t caller; /* if not 0, the call or jump here is patched, and nothing is moved */
+	uint64_t resume;  /* where they go on: further into the function, or at the system call */
+	uint64_t caller;  /* if not 0, the call or jump here is patched, and nothing is moved */
+	uint32_t signing; /* on AArch64, an instruction before the site that signs the return
+			     address */
 	uint8_t overwritten[PATCH_JUMP_SIZE];
 };
 
@@ -48,7 +50,9 @@ const char *patch_point_at_function(const struct image_file *file, uint64_t addr
 uint64_t patch_point_follow_thunk(const struct image_file *file, uint64_t address,
 				  struct allocator_shape *shape);
 
-/* Appends a copy of `point` for each call of a function. Fails if it can be reached otherwise too.
+/*
+ * For a function that has no room for a jump: appends a copy of `point` for each call of it. Fails
+ * if it can be reached otherwise too.
  */
 bool patch_points_at_calls(const struct image_file *file, uint64_t address,
 			   struct patch_point point, GArray *points);
@@ -72,3 +76,19 @@ struct patch_addresses {
 /* Fails if `address` is too far from the image. */
 bool patch_point_emit(const struct patch_point *point, const struct patch_addresses *addresses,
 		      uint64_t address, struct patch_code *result);
+
+/* The rest is between patch_point.c and the processor's own files. */
+#define MAX_ENTRY_SIZE 32
+#define MAX_CALL_SITES 1024
+#define THUNK_ARGUMENTS 5
+
+/* As patch_point_at_function(). The first `own_size` of the bytes are the function's. */
+const char *patch_point_take_entry(const uint8_t *bytes, size_t size, size_t own_size,
+				   uint64_t address, struct patch_point *point);
+
+/* Returns whether these calls and jumps are all that leads to `point.resume` from this code. */
+bool patch_points_search_code(const uint8_t *code, size_t size, uint64_t address,
+			      struct patch_point point, GArray *points);
+
+/* `origins` tell which position each argument came in. Changes all of the positions or none. */
+bool patch_point_move_shape(struct allocator_shape *shape, const int origins[THUNK_ARGUMENTS]);

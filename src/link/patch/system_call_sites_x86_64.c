@@ -104,10 +104,10 @@ void patch_points_at_system_calls(const struct image_file *file, GArray *points)
 	static const uint8_t system_call[] = { 0x0f, 0x05 };
 	g_autofree struct window *window = g_new(struct window, 1);
 	SCOPED(code_search)
-	search = { .file = file, .wanted = system_call, .wanted_size = sizeof(system_call) };
+	search = { .part.file = file, .wanted = system_call, .wanted_size = sizeof(system_call) };
 	while (code_search_next(&search)) {
 		struct patch_point point;
-		if (read_window(search.code, search.offset, search.segment->address, window) &&
+		if (read_window(search.part.code, search.offset, search.part.address, window) &&
 		    find_point(window, &point))
 			g_array_append_val(points, point);
 	}

@@ -1,18 +1,4 @@
-#include "link/trace/code_x86_64.h"
-
-#include <string.h>
-
-#define JUMP_SIZE 5
-
-void code_add(struct machine_code *code, const void *bytes, size_t size)
-{
-	if (size > sizeof(code->bytes) - code->size) {
-		code->has_failed = true;
-		return;
-	}
-	memcpy(code->bytes + code->size, bytes, size);
-	code->size += size;
-}
+#include "link/trace/machine_code.h"
 
 void code_add_32(struct machine_code *code, int64_t value)
 {
@@ -52,16 +38,9 @@ void code_jump_far(struct machine_code *code, uint64_t target)
 
 void code_jump_anywhere(struct machine_code *code, uint64_t target)
 {
-	int64_t distance = (int64_t)(target - code_here(code) - JUMP_SIZE);
+	int64_t distance = (int64_t)(target - code_here(code) - PATCH_JUMP_SIZE);
 	if (distance == (int32_t)distance)
 		code_jump(code, target);
 	else
 		code_jump_far(code, target);
-}
-
-unsigned long long *code_argument(struct user_regs_struct *registers, int index)
-{
-	unsigned long long *const all[] = { &registers->rdi, &registers->rsi, &registers->rdx,
-					    &registers->r10, &registers->r8,  &registers->r9 };
-	return all[index];
 }

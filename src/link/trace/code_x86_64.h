@@ -1,22 +1,9 @@
-/* The few instructions that the recorder writes into a target. */
+/* The part of machine_code.h that is particular to x86-64. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <sys/user.h>
-
-#define CODE_MAX_SIZE 512
-#define CODE_RED_ZONE 128
-#define CODE_SYSTEM_CALL_SIZE 2
-
-/* What the kernel leaves in the result of a system call that it is to start again. */
-enum restart {
-	RESTART_IF_ALLOWED = 512,
-	RESTART_ALWAYS,
-	RESTART_UNLESS_HANDLED,
-	RESTART_BY_OWN_CALL = 516,
-};
+#define CODE_ALIGNMENT 1
+#define PATCH_JUMP_SIZE 5
+#define CODE_REACH (UINT64_C(3) << 29)
 
 enum code_register {
 	CODE_RAX,
@@ -30,19 +17,6 @@ enum code_register {
 	CODE_R11,
 };
 
-struct machine_code {
-	uint64_t address; /* of its first byte in the target, if anything depends on that */
-	size_t size;
-	bool has_failed; /* it is too long, or an address is out of reach */
-	uint8_t bytes[CODE_MAX_SIZE];
-};
-
-static inline uint64_t code_here(const struct machine_code *code)
-{
-	return code->address + code->size;
-}
-
-void code_add(struct machine_code *code, const void *bytes, size_t size);
 #define CODE_ADD(code, ...) \
 	code_add(code, (const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
 
@@ -54,12 +28,8 @@ void code_add_distance(struct machine_code *code, uint64_t target);
 /* movabs $value, %name */
 void code_load(struct machine_code *code, enum code_register name, uint64_t value);
 
-void code_jump(struct machine_code *code, uint64_t target);
 void code_jump_if(struct machine_code *code, int condition, uint64_t target);
 
 /* These reach any address and change no register. */
 void code_jump_far(struct machine_code *code, uint64_t target);
 void code_jump_anywhere(struct machine_code *code, uint64_t target);
-
-/* The register with an argument of a system call, from 0. */
-unsigned long long *code_argument(struct user_regs_struct *registers, int index);

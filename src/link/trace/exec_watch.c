@@ -60,8 +60,9 @@ static void go_to_child(struct exec_watch *watch)
 /* A traced thread is woken even by a signal that it ignores. */
 static void pass_signal_on(struct tracee *thread)
 {
-	if (!ptrace(PTRACE_GETREGS, thread->tid, 0, &thread->registers))
+	if (tracee_load_registers(thread))
 		blocked_call_restart(thread);
+	tracee_expect_signal(thread, thread->signal);
 	ptrace(PTRACE_CONT, thread->tid, 0, thread->signal);
 }
 

@@ -125,9 +125,9 @@ bool frozen_threads_init(struct frozen_threads *threads, pid_t pid, enum freeze_
 }
 
 /* A tick that came as the thread began to wait is raised only as we wake it. */
-static void drop_tick(struct tracee *thread)
+static void take_signals(struct tracee *thread)
 {
-	if (thread->is_stopped && tracee_drop_tick(thread) && thread->is_stopped)
+	if (thread->is_stopped && tracee_take_signals(thread) && thread->is_stopped)
 		blocked_call_restart(thread);
 }
 
@@ -143,7 +143,7 @@ static void let_late_thread_go(struct tracee *thread, int64_t deadline)
 	} while (stop == STOP_NONE && (state == 'R' || state == 't') && clock_now() < deadline);
 	if (stop == STOP_INTERRUPT)
 		blocked_call_restart(thread);
-	drop_tick(thread);
+	take_signals(thread);
 	ptrace(PTRACE_DETACH, thread->tid, 0, 0);
 }
 
@@ -152,7 +152,7 @@ void frozen_threads_deinit(struct frozen_threads *threads)
 	if (!threads->all)
 		return;
 	for (size_t i = 0; i < threads->all->len; i++)
-		drop_tick(frozen_thread_at(threads, i));
+		take_signals(frozen_thread_at(threads, i));
 	for (size_t i = 0; threads->all->len > 1 && i < threads->all->len; i++) {
 		const struct tracee *thread = frozen_thread_at(threads, i);
 		if (thread->is_stopped && has_children(threads->pid, thread->tid))

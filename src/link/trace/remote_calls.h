@@ -1,13 +1,13 @@
 /*
  * Has a stopped thread make system calls for us. The instruction is followed by others that put
  * back all of its registers and resume what it was doing, so the tracer may die at any step. The
- * thread's stack, flags, vector registers, signal mask and errno are never touched.
+ * thread keeps its stack, flags, vector registers, signal mask and errno.
  */
 #pragma once
 
 #include <sys/syscall.h>
 
-#include "injected/shared/filters.h"
+#include "link/trace/excursion.h"
 #include "link/trace/frozen_threads.h"
 #include "os/error.h"
 
@@ -16,7 +16,9 @@ struct remote_calls {
 	struct tracee *thread;
 	const struct filters *seccomp;
 	uint64_t place; /* of the instructions */
-	bool is_away;	/* the thread is there, and `registers` are those to go back to */
+	size_t size;	/* of the room there */
+	struct excursion excursion;
+	bool is_away; /* the thread is there, and `registers` are those to go back to */
 };
 
 /* `seccomp` are the process's. Needs a deinit either way. */

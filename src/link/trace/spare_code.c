@@ -5,17 +5,19 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "injected/shared/protocol.h"
+#include "link/trace/machine_code.h"
 #include "os/proc_files.h"
 #include "os/proc_maps.h"
 
 #define MAX_SEGMENTS 64
+#define SEARCHED_SIZE 4096
 /* Code that is there may end in the zeros of an address. */
 #define MARGIN 16
 
 struct search {
 	pid_t pid;
 	size_t size;
+	uint64_t near;
 	struct proc_mapping header; /* the last that starts a file */
 	uint64_t place;
 	bool is_done;
@@ -41,6 +43,11 @@ static uint64_t end_of_segments(const struct search *search, const struct proc_m
 	return end;
 }
 
+bool spare_code_is_near(uint64_t place, uint64_t near)
+{
+	return !near || place - near + CODE_REACH < 2 * CODE_REACH;
+}
+
 static void search_mapping(void *context, const struct proc_mapping *mapping)
 {
 	struct search *search = context;
@@ -49,12 +56,13 @@ static void search_mapping(void *context, const struct proc_mapping *mapping)
 	if (!mapping->offset)
 		search->header = *mapping;
 	if (search->is_done || mapping->protection != (PROT_READ | PROT_EXEC) ||
-	    mapping->is_shared || mapping->inode != search->header.inode)
+	    mapping->is_shared || mapping->inode != search->header.inode ||
+	    !spare_code_is_near(mapping->end, search->near))
 		return;
 	uint64_t end = end_of_segments(search, mapping);
 	uint64_t start =
-		MAX(mapping->start + (end - mapping->offset), mapping->end - LINK_PAGE_SIZE);
-	uint8_t tail[LINK_PAGE_SIZE];
+		MAX(mapping->start + (end - mapping->offset), mapping->end - SEARCHED_SIZE);
+	uint8_t tail[SEARCHED_SIZE];
 	if (end <= mapping->offset || start >= mapping->end ||
 	    !proc_files_read_memory(search->pid, start, tail, mapping->end - start))
 		return;
@@ -62,13 +70,13 @@ static void search_mapping(void *context, const struct proc_mapping *mapping)
 	for (size_t i = mapping->end - start; i-- && !search->is_done;) {
 		zeros = tail[i] ? 0 : zeros + 1;
 		search->is_done = zeros == search->size + MARGIN;
-		search->place = search->is_done ? start + i + MARGIN : 0;
+		search->place = search->is_done ? (start + i + MARGIN) & -CODE_ALIGNMENT : 0;
 	}
 }
 
-uint64_t spare_code_find(pid_t pid, size_t size)
+uint64_t spare_code_find(pid_t pid, size_t size, uint64_t near)
 {
-	struct search search = { .pid = pid, .size = size };
+	struct search search = { .pid = pid, .size = size, .near = near };
 	int fd = proc_files_open(pid, "maps");
 	if (fd < 0)
 		return 0;

@@ -61,6 +61,8 @@ static void go_to_interrupt(struct tracee *tracee, int signal)
 {
 	if (signal == TICK_SIGNAL && has_got_tick(tracee))
 		signal = 0;
+	if (signal)
+		tracee_expect_signal(tracee, signal);
 	tracee->is_stopped = false;
 	ptrace(PTRACE_INTERRUPT, tracee->tid, 0, 0);
 	ptrace(PTRACE_CONT, tracee->tid, 0, signal);
@@ -71,8 +73,7 @@ enum tracee_stop tracee_settle(struct tracee *tracee, int64_t deadline)
 	enum tracee_stop stop;
 	while ((stop = tracee_wait(tracee, deadline)) > STOP_INTERRUPT)
 		go_to_interrupt(tracee, stop == STOP_SIGNAL ? tracee->signal : 0);
-	tracee->is_stopped = stop == STOP_INTERRUPT &&
-			     !ptrace(PTRACE_GETREGS, tracee->tid, 0, &tracee->registers);
+	tracee->is_stopped = stop == STOP_INTERRUPT && tracee_load_registers(tracee);
 	return stop == STOP_INTERRUPT && !tracee->is_stopped ? STOP_ENDED : stop;
 }
 
@@ -95,24 +96,30 @@ static bool is_tick_due(const struct tracee *tracee)
 	return false;
 }
 
-bool tracee_drop_tick(struct tracee *tracee)
+static bool has_pending_signal(const struct tracee *tracee)
 {
-	if (tracee_restarted_call(tracee) < 0 || !is_tick_due(tracee))
+	siginfo_t pending;
+	struct __ptrace_peeksiginfo_args own = { .nr = 1 };
+	struct __ptrace_peeksiginfo_args shared = { .flags = PTRACE_PEEKSIGINFO_SHARED, .nr = 1 };
+	return ptrace(PTRACE_PEEKSIGINFO, tracee->tid, &own, &pending) > 0 ||
+	       ptrace(PTRACE_PEEKSIGINFO, tracee->tid, &shared, &pending) > 0;
+}
+
+bool tracee_take_signals(struct tracee *tracee)
+{
+	if (tracee_restarted_call(tracee) < 0 ||
+	    !(is_tick_due(tracee) ||
+	      (tracee->restart == RESTART_UNLESS_HANDLED && has_pending_signal(tracee))))
 		return false;
-	/* If its timer has gone meanwhile, the next stop is at the call. */
+	/* If no signal comes after all, the next stop is at the call. */
 	ptrace(PTRACE_SYSCALL, tracee->tid, 0, 0);
 	tracee_settle(tracee, clock_now() + PATIENCE);
 	return true;
 }
 
-bool tracee_store_registers(const struct tracee *tracee)
-{
-	return !ptrace(PTRACE_SETREGS, tracee->tid, 0, &tracee->registers);
-}
-
 bool tracee_is_unchanged(const struct tracee *tracee)
 {
-	struct user_regs_struct now;
-	return !ptrace(PTRACE_GETREGS, tracee->tid, 0, &now) && now.rip == tracee->registers.rip &&
-	       now.rsp == tracee->registers.rsp;
+	struct tracee now = *tracee;
+	return tracee_load_registers(&now) && tracee_pc(&now) == tracee_pc(tracee) &&
+	       tracee_sp(&now) == tracee_sp(tracee);
 }

@@ -1,8 +1,14 @@
-/* One thread under ptrace. Its stops are polled for, so that nobody else's wait can take them. */
+/*
+ * One thread under ptrace. Its stops are polled for, so that nobody else's wait can take them.
+ *
+ * For a thread that is stopped, the processor's own header gives tracee_pc(), tracee_set_pc() and
+ * tracee_sp(), and of a system call tracee_argument(), from 0, and tracee_result().
+ */
 #pragma once
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <sys/ptrace.h>
 #include <sys/user.h>
@@ -17,12 +23,30 @@ enum tracee_stop {
 	STOP_VFORK,
 };
 
+/* What the kernel leaves in the result of a system call that it is to start again. */
+enum restart {
+	RESTART_NONE,
+	RESTART_IF_ALLOWED = 512,
+	RESTART_ALWAYS,
+	RESTART_UNLESS_HANDLED,
+	RESTART_BY_OWN_CALL = 516,
+};
+
 struct tracee {
 	pid_t tid;
 	bool is_stopped; /* by an interrupt, and then `registers` are known */
 	int signal;	 /* of the last stop */
 	struct user_regs_struct registers;
+	/* Where the registers do not tell it: how a handler is to affect the call that they repeat.
+	 */
+	enum restart restart;
 };
+
+#if defined(__x86_64__)
+#include "link/trace/tracee_x86_64.h"
+#elif defined(__aarch64__)
+#include "link/trace/tracee_aarch64.h"
+#endif
 
 enum tracee_stop tracee_wait(struct tracee *tracee, int64_t deadline);
 
@@ -35,43 +59,30 @@ enum tracee_stop tracee_settle(struct tracee *tracee, int64_t deadline);
  */
 bool tracee_interrupt_again(struct tracee *tracee, int signal);
 
-/* For a stopped thread with an interrupted call: drops a pending tick, and says if there was one.
+/*
+ * For a stopped thread with an interrupted call: drops a pending tick, and delivers any signal that
+ * the kernel might not let end the call. Says if there was one.
  */
-bool tracee_drop_tick(struct tracee *tracee);
+bool tracee_take_signals(struct tracee *tracee);
 
+bool tracee_load_registers(struct tracee *tracee);
 bool tracee_store_registers(const struct tracee *tracee);
+uint64_t tracee_thread_pointer(const struct tracee *tracee);
+
+/* Whether it is on its way out of a system call. On AArch64 it may also be about to make one. */
+bool tracee_is_in_call(const struct tracee *tracee);
+
+/* The call that it is to start again as it goes on, or -1. */
+long tracee_restarted_call(const struct tracee *tracee);
+
+/* Before a signal is delivered, whose handler may have to end that call. */
+void tracee_expect_signal(struct tracee *tracee, int signal);
 
 /* Whether it still stands where `registers` say. */
 bool tracee_is_unchanged(const struct tracee *tracee);
 
-static inline uint64_t tracee_pc(const struct tracee *tracee)
-{
-	return tracee->registers.rip;
-}
-
-static inline uint64_t tracee_sp(const struct tracee *tracee)
-{
-	return tracee->registers.rsp;
-}
-
-static inline uint64_t tracee_thread_pointer(const struct tracee *tracee)
-{
-	return tracee->registers.fs_base;
-}
-
-static inline bool tracee_is_in_call(const struct tracee *tracee)
-{
-	return (long)tracee->registers.orig_rax >= 0;
-}
-
-/* The call that it is to start again as it goes on, or -1. */
-static inline long tracee_restarted_call(const struct tracee *tracee)
-{
-	return (long)tracee->registers.rax < 0 ? (long)tracee->registers.orig_rax : -1;
-}
-
 static inline bool tracee_go_to(struct tracee *tracee, uint64_t pc)
 {
-	tracee->registers.rip = pc;
+	tracee_set_pc(tracee, pc);
 	return tracee_store_registers(tracee);
 }

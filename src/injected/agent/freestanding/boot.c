@@ -9,7 +9,11 @@
 uint64_t boot_start_program(void);
 
 __attribute__((section(".data"))) struct agent_boot boot;
-struct agent_regions regions;
+
+/* On pages of its own, which a fork gets empty. */
+struct {
+	_Alignas(MAX_PAGE_SIZE) struct agent_regions list;
+} regions;
 
 uint64_t boot_start_program(void)
 {
@@ -37,17 +41,19 @@ void host_start(void)
 
 void host_note_mapping(void *memory, size_t size)
 {
-	uint64_t index = __atomic_fetch_add(&regions.count, 1, __ATOMIC_RELAXED);
+	uint64_t index = __atomic_fetch_add(&regions.list.count, 1, __ATOMIC_RELAXED);
 	if (index < BOOT_MAX_REGIONS)
-		regions.ranges[index] =
+		regions.list.ranges[index] =
 			(struct link_range){ (uint64_t)memory, page_end((uint64_t)memory + size) };
 }
 
 void host_note_unmapping(void *memory)
 {
-	for (size_t i = regions.count < BOOT_MAX_REGIONS ? regions.count : BOOT_MAX_REGIONS; i--;) {
-		if (regions.ranges[i].start == (uint64_t)memory) {
-			regions.ranges[i] = (struct link_range){ 0 };
+	for (size_t i = regions.list.count < BOOT_MAX_REGIONS ? regions.list.count
+							      : BOOT_MAX_REGIONS;
+	     i--;) {
+		if (regions.list.ranges[i].start == (uint64_t)memory) {
+			regions.list.ranges[i] = (struct link_range){ 0 };
 			return;
 		}
 	}

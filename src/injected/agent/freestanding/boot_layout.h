@@ -1,7 +1,8 @@
 /*
  * The freestanding agent needs no loader, C library or thread-local storage, so the recorder can
  * map it into a program that is running, static or built on musl. The recorder finds the variables
- * below, and `places`, `member`, `heritage`, `filters` and `patch_table`, by their symbols.
+ * below, and `places`, `member`, `heritage`, `filters`, `patch_table` and `system_page_size`, by
+ * their symbols.
  *
  * Its code stays mapped after detaching, since a thread may still return into it, and the next
  * recorder uses it again. All variables that start as zeros are then cleared.
@@ -38,6 +39,6 @@ struct slot_header {
 
 /* `regions`: the memory that this process's agent has mapped. A fork gets neither. */
 struct agent_regions {
-	_Alignas(LINK_PAGE_SIZE) uint64_t count;
+	uint64_t count;
 	struct link_range ranges[BOOT_MAX_REGIONS]; /* empty once it is unmapped */
 };

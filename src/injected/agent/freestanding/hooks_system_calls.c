@@ -89,7 +89,7 @@ static void announce_exec(const struct call *call)
 	const char *path = (const char *)call->arguments[call->number == SYS_execveat];
 	bool is_readable = system_can_read((uint64_t)path);
 	for (const char *at = path; is_readable && *at;)
-		is_readable = (uint64_t)++at % PAGE_SIZE || system_can_read((uint64_t)at);
+		is_readable = page_offset((uint64_t)++at) || system_can_read((uint64_t)at);
 	if (is_readable && member_can_go_on())
 		member_ask(
 			&(struct question){ .type = REQUEST_EXEC,
@@ -145,12 +145,13 @@ static enum system_call_verdict handle(struct call *call)
 		return VERDICT_MAKE_CALL;
 	case SYS_clone:
 	case SYS_clone3:
-	case SYS_fork:
-	case SYS_vfork:
+	case PATCH_CALL_FORK:
+	case PATCH_CALL_VFORK:
 		/* A child that shares our memory must not be the first to join. */
 		if (boot.features & AGENT_TIMER)
 			thread_introduce();
-		return call->number != SYS_vfork && boot.features & (AGENT_TIMER | AGENT_LEAKS)
+		return call->number != PATCH_CALL_VFORK &&
+				       boot.features & (AGENT_TIMER | AGENT_LEAKS)
 			       ? VERDICT_WATCH_CHILD
 			       : VERDICT_MAKE_CALL;
 	default:
@@ -160,7 +161,7 @@ static enum system_call_verdict handle(struct call *call)
 
 void patched_system_call(struct saved_registers *registers, uint64_t place)
 {
-	struct call call = { .number = (long)registers->result,
+	struct call call = { .number = saved_system_call_number(registers),
 			     .place = place,
 			     .session = session_current() };
 	for (int i = 0; i < (int)LENGTH_OF(call.arguments); i++)

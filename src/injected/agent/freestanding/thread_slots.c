@@ -3,8 +3,6 @@
  * thread often gets the pointer of one that has ended, so a slot also checks the thread's id in the
  * C library's descriptor. Until there is a descriptor, and in Go, the id itself is the key.
  */
-#include <asm/prctl.h>
-
 #include "injected/agent/ledger.h"
 #include "injected/shared/lock.h"
 
@@ -22,7 +20,7 @@ _Static_assert(LENGTH_OF(thread_slot_numbers) <= BOOT_SLOT_COUNT, "a slot for ea
 
 static inline uint16_t *number_at(uint64_t key, size_t probe)
 {
-	return &thread_slot_numbers[((key * SLOT_HASH_FACTOR >> (64 - SLOT_INDEX_BITS)) + probe) %
+	return &thread_slot_numbers[(thread_slot_hash(key) + probe) %
 				    LENGTH_OF(thread_slot_numbers)];
 }
 
@@ -74,28 +72,21 @@ static struct thread_slot *claim(uint64_t key, int tid, int pid)
 		slot->state = (struct thread_local_state){ .generation = UINT32_MAX };
 	slot->state.thread_pointer = key == (uint64_t)tid ? 0 : key;
 	uint64_t id = thread_find_id(slot->state.thread_pointer, tid);
-	slot->header = (struct slot_header){ .key = key,
-					     .id = id ? (const int32_t *)id : &slot->header.tid,
-					     .tid = tid,
-					     .pid = pid };
+	struct slot_header *header = &slot->header;
+	header->pid = pid;
+	header->table_uses = 0;
+	__atomic_store_n(&header->key, key, __ATOMIC_RELAXED);
+	__atomic_store_n(&header->id, id ? (const int32_t *)id : &header->tid, __ATOMIC_RELEASE);
+	__atomic_store_n(&header->tid, tid, __ATOMIC_RELEASE);
 	return slot;
 }
 
-static uint64_t find_key(void)
-{
-	uint64_t base = 0;
-	if (!boot.has_descriptors && !system_call(arch_prctl, ARCH_GET_FS, &base) &&
-	    system_can_read(base) && *(const uint64_t *)base == base)
-		boot.has_descriptors = true;
-	return boot.has_descriptors ? system_thread_pointer() : (uint64_t)system_call(gettid, 0);
-}
-
-static struct thread_slot *find_or_claim(void)
+struct thread_slot *thread_slot_find_or_claim(void)
 {
 	static const uint64_t all = UINT64_MAX;
-	uint64_t key = find_key();
+	uint64_t key = thread_slot_descriptor() ?: (uint64_t)system_call(gettid, 0);
 	struct thread_slot *slot = find(key);
-	if (slot && *slot->header.id == slot->header.tid)
+	if (slot && thread_slot_is_own(&slot->header, key))
 		return slot;
 	uint64_t mask;
 	bool has_blocked = !system_call(rt_sigprocmask, SIG_BLOCK, &all, &mask, sizeof(all));
@@ -104,15 +95,10 @@ static struct thread_slot *find_or_claim(void)
 	lock_take(&process.slot_lock);
 	/* A signal's handler may have come first. */
 	slot = find(key);
-	if (!slot || *slot->header.id != slot->header.tid)
+	if (!slot || !thread_slot_is_own(&slot->header, key))
 		slot = claim(key, (int)system_call(gettid, 0), (int)system_call(getpid, 0));
 	lock_release(&process.slot_lock);
 	if (has_blocked)
 		system_call(rt_sigprocmask, SIG_SETMASK, &mask, 0, sizeof(mask));
 	return slot;
-}
-
-void thread_slot_find(struct saved_registers *registers)
-{
-	registers->result = (uint64_t)find_or_claim();
 }

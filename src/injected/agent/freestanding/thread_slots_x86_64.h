@@ -1,16 +1,23 @@
-/* The quick way to a thread's slot, which thread_slots.c describes. Only thread.h includes this. */
+/* The part of thread_slots.h that is particular to x86-64. */
 #pragma once
 
-#include "injected/agent/saved_registers_x86_64.h"
+#include <asm/prctl.h>
 
-#define SLOT_INDEX_BITS 15
-#define SLOT_HASH_FACTOR UINT64_C(0x9e3779b97f4a7c15)
+#include "injected/agent/saved_registers.h"
 
-void thread_slot_find(struct saved_registers *registers);
+/* To read the pointer faults until there is a descriptor. Go's does not start with its address. */
+static inline uint64_t thread_slot_descriptor(void)
+{
+	uint64_t base = 0;
+	if (!boot.has_descriptors && !system_call(arch_prctl, ARCH_GET_FS, &base) &&
+	    system_can_read(base) && *(const uint64_t *)base == base)
+		boot.has_descriptors = true;
+	return boot.has_descriptors ? system_thread_pointer() : 0;
+}
 
 /*
- * The result is the same for all of a call, so each function asks once. The slow way keeps every
- * register, and the compiler sees that, so callers put none on the stack for it.
+ * The slow way keeps every register, and the compiler sees that, so callers put none on the stack
+ * for it.
  */
 static __attribute__((const, noinline, unused)) struct thread_slot *thread_slot(void)
 {

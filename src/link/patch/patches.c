@@ -2,17 +2,14 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <ucontext.h>
 #include <unistd.h>
 
+#include "link/patch/patch_code.h"
 #include "os/proc_files.h"
 
 #define LOWEST_AREA (UINT64_C(1) << 17)
-/* Less than a jump reaches, since moved instructions refer to the image's variables. */
-#define REACH (UINT64_C(3) << 29)
 #define MAX_PATCHES_IN_AREA 4096
 #define SEARCHED_STACK_SIZE (64 << 10)
-#define USER_CODE_SEGMENT 0x33
 
 static bool read_memory(const struct patches *patches, uint64_t address, void *bytes, size_t size)
 {
@@ -45,7 +42,8 @@ void patches_deinit(struct patches *patches)
 
 size_t patches_area_size(const struct patch_plan *plan)
 {
-	return ((size_t)plan->points->len * PATCH_SIZE + LINK_PAGE_SIZE - 1) & -LINK_PAGE_SIZE;
+	size_t page = getpagesize();
+	return ((size_t)plan->points->len * PATCH_SIZE + page - 1) & -page;
 }
 
 static bool emit(const struct patches *patches, const struct patch_plan *plan, size_t index,
@@ -130,15 +128,28 @@ static void consider_gap(void *context, const struct proc_mapping *mapping)
 	search->follows_heap = g_str_equal(mapping->path, "[heap]");
 }
 
+/* A large program's code may be more than a jump can span. */
+static struct link_range extent_of_sites(const struct patch_plan *plan)
+{
+	struct link_range extent = { .start = UINT64_MAX };
+	for (size_t i = 0; i < plan->points->len; i++) {
+		uint64_t site = patch_point_site(plan->points->pdata[i]) + plan->bias;
+		extent = (struct link_range){ .start = MIN(extent.start, site),
+					      .end = MAX(extent.end, site) };
+	}
+	return extent;
+}
+
 uint64_t patches_place_area(const struct patches *patches, const struct patch_plan *plan)
 {
 	struct gap_search search = { .code = plan->mapping,
 				     .size = patches_area_size(plan),
 				     .previous_end = LOWEST_AREA };
 	proc_maps_visit(patches->pid, PROC_MAPS_LAYOUT, consider_gap, &search);
-	if (search.below && plan->mapping.end - search.below < REACH)
+	struct link_range sites = extent_of_sites(plan);
+	if (search.below && sites.end - search.below < CODE_REACH)
 		return search.below;
-	return search.above - plan->mapping.start < REACH ? search.above : 0;
+	return search.above - sites.start < CODE_REACH ? search.above : 0;
 }
 
 bool patches_fill_area(struct patches *patches, const struct patch_plan *plan, uint64_t area)
@@ -150,9 +161,12 @@ bool patches_fill_area(struct patches *patches, const struct patch_plan *plan, u
 		return false;
 	struct patch_area *entry = &table->areas[table->area_count++];
 	*entry = (struct patch_area){ .start = area, .patch_count = plan->points->len };
-	return write_memory(patches, patches->table_address + ((char *)entry - (char *)table),
-			    entry, sizeof(*entry)) &&
-	       write_memory(patches,
+	if (!write_memory(patches, patches->table_address + ((char *)entry - (char *)table), entry,
+			  sizeof(*entry)))
+		return false;
+	/* Threads of the process may be reading the table. */
+	__atomic_thread_fence(__ATOMIC_RELEASE);
+	return write_memory(patches,
 			    patches->table_address + offsetof(struct patch_table, area_count),
 			    &table->area_count, sizeof(table->area_count));
 }
@@ -193,9 +207,9 @@ static void lead_signal_frames(const struct patches *patches, uint64_t sp, GHash
 	g_autofree uint64_t *words = g_malloc(SEARCHED_STACK_SIZE);
 	sp &= -sizeof(*words);
 	ssize_t size = proc_files_read_some_memory(patches->pid, sp, words, SEARCHED_STACK_SIZE);
-	const size_t to_segment = REG_CSGSFS - REG_RIP;
-	for (size_t i = 0; (ssize_t)((i + to_segment + 1) * sizeof(*words)) <= size; i++) {
-		uint64_t copy = (uint32_t)words[i + to_segment] == USER_CODE_SEGMENT
+	size_t count = MAX(size, 0) / sizeof(*words);
+	for (size_t i = 0; i < count; i++) {
+		uint64_t copy = patch_code_may_be_saved_pc(words + i, count - i)
 					? GPOINTER_TO_SIZE(g_hash_table_lookup(
 						  detours, GSIZE_TO_POINTER(words[i])))
 					: 0;
@@ -212,10 +226,10 @@ static void lead_threads(const struct patches *patches, const struct patch_plan 
 		struct tracee *thread = frozen_thread_at(threads, i);
 		if (!thread->is_stopped)
 			continue;
-		void *copy = g_hash_table_lookup(detours, GSIZE_TO_POINTER(thread->registers.rip));
+		void *copy = g_hash_table_lookup(detours, GSIZE_TO_POINTER(tracee_pc(thread)));
 		if (copy)
 			tracee_go_to(thread, GPOINTER_TO_SIZE(copy));
-		lead_signal_frames(patches, thread->registers.rsp, detours);
+		lead_signal_frames(patches, tracee_sp(thread), detours);
 	}
 }
 

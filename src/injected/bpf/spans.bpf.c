@@ -18,8 +18,6 @@
 #define MAX_PID_LEVELS 8
 #define MAX_STACK_SIZE (1ul << 30)
 #define RING_SIZE (8 << 20)
-#define JMP_BUF_SP 48
-#define POINTER_GUARD 0x30
 
 char licence[] SEC("license") = "Dual MIT/GPL";
 
@@ -79,6 +77,12 @@ static __always_inline unsigned long read_word(unsigned long address)
 	bpf_probe_read_user(&word, sizeof(word), (const void *)address);
 	return word;
 }
+
+#if defined(BPF_FOR_x86_64)
+#include "spans_x86_64.h"
+#elif defined(BPF_FOR_aarch64)
+#include "spans_aarch64.h"
+#endif
 
 /* A goroutine starts with the bounds of its stack. */
 static __always_inline bool locate_in(unsigned long goroutine, struct probe_call_key *key)
@@ -155,7 +159,7 @@ static __always_inline void begin_call(struct probe_thread *thread,
 }
 
 static __always_inline void note_jump(const struct probe_call_key *key, unsigned int roles,
-				      unsigned long sp)
+				      const struct sampler_registers *registers)
 {
 	struct probe_call *call = bpf_map_lookup_elem(&calls, key);
 	if (!call)
@@ -164,7 +168,8 @@ static __always_inline void note_jump(const struct probe_call_key *key, unsigned
 	if (!(roles & PROBE_LEAVE))
 		return;
 	call->left_at = bpf_ktime_get_ns();
-	struct probe_call_key wanted = { key->pid, key->function, .place = read_word(sp) };
+	struct probe_call_key wanted = { key->pid, key->function,
+					 .place = return_address_of(registers) };
 	if (!bpf_map_lookup_elem(&wanted_returns, &wanted) &&
 	    !bpf_map_update_elem(&wanted_returns, &wanted, &(int){ 0 }, BPF_NOEXIST))
 		send(&(struct probe_record){ .start = wanted.place,
@@ -174,7 +179,7 @@ static __always_inline void note_jump(const struct probe_call_key *key, unsigned
 		     BPF_RB_FORCE_WAKEUP);
 }
 
-/* Ends the calls whose return addresses lie from `low` up to `high`. */
+/* Ends the calls whose places lie from `low` up to `high`. */
 static __always_inline void end_skipped_calls(struct probe_thread *thread, unsigned long low,
 					      unsigned long high)
 {
@@ -188,27 +193,27 @@ static __always_inline void end_skipped_calls(struct probe_thread *thread, unsig
 	}
 }
 
-/* musl stores the stack pointer as it is, and glibc scrambles it. */
+/* Past the last call that it skips. musl stores the stack pointer as it is; glibc scrambles it. */
 static __always_inline unsigned long target_of_longjmp(const struct sampler_registers *registers,
-						       unsigned long thread_pointer)
+						       const struct task_struct *task)
 {
-	unsigned long sp = read_word(registers->di + JMP_BUF_SP);
+	unsigned long sp = read_word(first_argument_of(registers) + JMP_BUF_SP);
 	if (sp - registers->sp >= MAX_STACK_SIZE)
-		sp = (sp >> 17 | sp << 47) ^ read_word(thread_pointer + POINTER_GUARD);
-	return sp - registers->sp < MAX_STACK_SIZE ? sp : 0;
+		sp = unscramble(sp, task);
+	return sp - registers->sp < MAX_STACK_SIZE ? sp - CALL_PUSHED_SIZE + 1 : 0;
 }
 
 static __always_inline void follow_call(struct probe_thread *thread, union probe_cookie cookie,
 					const struct sampler_registers *registers,
-					unsigned long thread_pointer)
+					const struct task_struct *task)
 {
 	struct probe_call_key key = { thread->pid, cookie.function, .place = registers->sp };
 	/* Before Go 1.17, and in assembly, only the thread knows its goroutine. */
-	if (cookie.roles & PROBE_IN_GO && !locate_in(registers->r14, &key))
-		locate_in(read_word(thread_pointer - sizeof(long)), &key);
+	if (cookie.roles & PROBE_IN_GO && !locate_in(goroutine_of(registers), &key))
+		locate_in(goroutine_of_thread(task), &key);
 	if (cookie.roles & PROBE_RETURNED) {
 		struct probe_call_key callee = key;
-		callee.place += key.goroutine ? sizeof(long) : -sizeof(long);
+		callee.place += key.goroutine ? CALL_PUSHED_SIZE : -CALL_PUSHED_SIZE;
 		end_call(thread, &callee, bpf_ktime_get_ns());
 	}
 	if (cookie.roles & PROBE_ENTRY) {
@@ -218,7 +223,7 @@ static __always_inline void follow_call(struct probe_thread *thread, union probe
 		begin_call(thread, &at_entry);
 	}
 	if (cookie.roles & (PROBE_RESTART | PROBE_LEAVE))
-		note_jump(&key, cookie.roles, registers->sp);
+		note_jump(&key, cookie.roles, registers);
 	if (cookie.roles & PROBE_RETURN)
 		end_call(thread, &key, bpf_ktime_get_ns());
 }
@@ -244,10 +249,9 @@ int take_probe(const struct sampler_registers *registers)
 		end_skipped_calls(thread, sp - MAX_STACK_SIZE,
 				  sp + cookie.entry_depth * sizeof(long) + 1);
 	else if (cookie.roles & PROBE_LONGJMP)
-		end_skipped_calls(thread, sp,
-				  target_of_longjmp(registers, thread_pointer_of(task)));
+		end_skipped_calls(thread, sp, target_of_longjmp(registers, task));
 	else
-		follow_call(thread, cookie, registers, thread_pointer_of(task));
+		follow_call(thread, cookie, registers, task);
 	return 0;
 }
 

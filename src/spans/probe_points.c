@@ -1,7 +1,8 @@
 #include "spans/probe_points.h"
 
-#include "link/patch/instruction_x86_64.h"
+#include "link/patch/patch_point.h"
 #include "runtimes/image_tables.h"
+#include "spans/probe_steps.h"
 #include "symbols/ranges.h"
 #include "unwind/row.h"
 
@@ -10,21 +11,6 @@
 #define MAX_ENTRY_STEPS 16
 #define MAX_CALLERS 256
 #define MAX_VARIANTS 8 /* that the whole file is searched for */
-
-enum step_kind {
-	STEP_PLAIN, /* takes no time, and at most makes room on the stack */
-	STEP_OTHER,
-	STEP_CALL,
-	STEP_JUMP, /* `target` is 0 if it is indirect */
-	STEP_RETURN,
-};
-
-struct step {
-	uint64_t address;
-	uint64_t target;
-	enum step_kind kind;
-	uint8_t growth; /* of the stack, in words, if it is plain */
-};
 
 /* A function in the making of its probes. */
 struct search {
@@ -66,48 +52,6 @@ static bool find_body(const struct probed_code *code, uint64_t address, struct r
 	return body->end - body->start <= MAX_BODY_SIZE;
 }
 
-static uint8_t growth_of(const struct instruction *instruction)
-{
-	const ZydisDecodedOperand *operands = instruction->operands;
-	bool makes_room = instruction->decoded.mnemonic == ZYDIS_MNEMONIC_SUB &&
-			  operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-			  operands[0].reg.value == ZYDIS_REGISTER_RSP &&
-			  operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
-	uint64_t size = makes_room ? operands[1].imm.value.u : 0;
-	return size % WORD_SIZE || size / WORD_SIZE > INT8_MAX ? 0 : size / WORD_SIZE;
-}
-
-static enum step_kind kind_of(const struct instruction *instruction)
-{
-	const ZydisDecodedInstruction *decoded = &instruction->decoded;
-	switch (decoded->meta.category) {
-	case ZYDIS_CATEGORY_RET:
-		return STEP_RETURN;
-	case ZYDIS_CATEGORY_CALL:
-		return STEP_CALL;
-	case ZYDIS_CATEGORY_COND_BR:
-	case ZYDIS_CATEGORY_UNCOND_BR:
-		return instruction->target || decoded->mnemonic == ZYDIS_MNEMONIC_JMP ? STEP_JUMP
-										      : STEP_OTHER;
-	case ZYDIS_CATEGORY_SYSCALL:
-	case ZYDIS_CATEGORY_STRINGOP:
-	case ZYDIS_CATEGORY_INTERRUPT:
-		return STEP_OTHER;
-	default:
-		break;
-	}
-	if (growth_of(instruction))
-		return STEP_PLAIN;
-	for (size_t i = 0; i < decoded->operand_count; i++) {
-		const ZydisDecodedOperand *operand = &instruction->operands[i];
-		if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-		    operand->reg.value == ZYDIS_REGISTER_RSP &&
-		    operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
-			return STEP_OTHER;
-	}
-	return instruction_ends_flow(instruction) ? STEP_OTHER : STEP_PLAIN;
-}
-
 /* Of struct step. NULL if not all of it is instructions. */
 static GArray *decode(const struct probed_code *code, struct range body)
 {
@@ -117,18 +61,7 @@ static GArray *decode(const struct probed_code *code, struct range body)
 	if (!segment || !segment->executable || !size ||
 	    image_file_read(code->file, body.start, bytes, size) != size)
 		return NULL;
-	g_autoptr(GArray) steps = g_array_new(false, false, sizeof(struct step));
-	struct instruction instruction;
-	for (size_t at = 0; at < size; at += instruction.decoded.length) {
-		if (!instruction_decode(bytes + at, size - at, body.start + at, &instruction))
-			return NULL;
-		struct step step = { .address = body.start + at,
-				     .target = instruction.target,
-				     .kind = kind_of(&instruction),
-				     .growth = growth_of(&instruction) };
-		g_array_append_val(steps, step);
-	}
-	return g_steal_pointer(&steps);
+	return probe_steps_decode(bytes, size, body.start);
 }
 
 static GArray *decode_around(const struct probed_code *code, uint64_t address)
@@ -193,9 +126,14 @@ static struct probe_point *add_point(const struct probed_code *code, const struc
 	return &g_array_index(points, struct probe_point, points->len - 1);
 }
 
+static bool may_slide_from(const GArray *steps, size_t index)
+{
+	return step_at(steps, index)->kind == STEP_PLAIN && !step_at(steps, index + 1)->is_refused;
+}
+
 /*
- * The kernel emulates a push, a call or a jump, and must single-step most else, which takes several
- * times as long. So the probe slides down to the first instruction that is not plain.
+ * The kernel emulates calls, jumps and a few others, and must single-step the rest, which takes
+ * several times as long. So the probe slides down to the first instruction that is not plain.
  */
 static bool add_entry(const struct probed_code *code, uint64_t start, uint16_t function,
 		      unsigned role, GArray *points)
@@ -207,7 +145,7 @@ static bool add_entry(const struct probed_code *code, uint64_t start, uint16_t f
 	/* A longjmp's argument must still be in its register. */
 	size_t last = MIN(index + (role == PROBE_LONGJMP ? 0 : MAX_ENTRY_STEPS), steps->len - 1);
 	unsigned depth = 0;
-	while (index < last && step_at(steps, index)->kind == STEP_PLAIN &&
+	while (index < last && may_slide_from(steps, index) &&
 	       depth + step_at(steps, index)->growth <= INT8_MAX &&
 	       !is_jumped_to(steps, index + 1, false))
 		depth += step_at(steps, index++)->growth;
@@ -228,8 +166,8 @@ static bool add_returned(const struct probed_code *code, const GArray *steps, si
 	if (is_jumped_to(steps, index, true))
 		return false;
 	size_t last = MIN(index + MAX_ENTRY_STEPS, steps->len - 1);
-	while (index < last && step_at(steps, index)->kind == STEP_PLAIN &&
-	       !step_at(steps, index)->growth && !is_jumped_to(steps, index + 1, true))
+	while (index < last && may_slide_from(steps, index) && !step_at(steps, index)->growth &&
+	       !is_jumped_to(steps, index + 1, true))
 		index++;
 	add_point(code, step_at(steps, index), function, PROBE_RETURNED, points);
 	return true;
@@ -255,22 +193,7 @@ static bool may_have_no_frame(const struct probed_code *code, uint64_t address)
 	else if (frame_table_find(code->frames, address, &fde))
 		rule = unwind_rule_at(&fde, address);
 	return rule.kind != RULE_PLAIN ||
-	       (rule.cfa_register == REGISTER_SP && rule.cfa_offset == WORD_SIZE);
-}
-
-/* A stub of the PLT, whose neighbours are none of our business. */
-static bool is_stub(const struct probed_code *code, uint64_t address)
-{
-	uint8_t bytes[2 * ZYDIS_MAX_INSTRUCTION_LENGTH];
-	size_t size = image_file_read(code->file, address, bytes, sizeof(bytes));
-	struct instruction first;
-	if (!instruction_decode(bytes, size, address, &first))
-		return false;
-	size_t length = first.decoded.length;
-	if (first.decoded.mnemonic == ZYDIS_MNEMONIC_ENDBR64 &&
-	    !instruction_decode(bytes + length, size - length, address + length, &first))
-		return false;
-	return first.decoded.mnemonic == ZYDIS_MNEMONIC_JMP && !first.target;
+	       (rule.cfa_register == REGISTER_SP && rule.cfa_offset == CALL_PUSHED_SIZE);
 }
 
 static bool is_start(const struct search *search, uint64_t address)
@@ -292,7 +215,7 @@ static bool follow(struct search *search, uint64_t address)
 	}
 	struct range body;
 	if (search->bodies->len >= MAX_BODIES + search->starts->len ||
-	    (!is_start(search, address) && is_stub(search->code, address)) ||
+	    (!is_start(search, address) && probe_steps_are_stub(search->code->file, address)) ||
 	    !find_body(search->code, address, &body))
 		return false;
 	g_autoptr(GArray) steps = decode(search->code, body);
@@ -324,7 +247,7 @@ static bool add_call(const struct search *search, uint64_t address, bool with_en
 	if (with_entry)
 		add_point(search->code, step_at(steps, index), search->function, PROBE_ENTRY,
 			  points)
-			->cookie.entry_depth = -1;
+			->cookie.entry_depth = -CALL_PUSHED_SIZE / WORD_SIZE;
 	return index + 1 == steps->len ||
 	       add_returned(search->code, steps, index + 1, search->function, points);
 }

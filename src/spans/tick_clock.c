@@ -2,6 +2,8 @@
 
 #include <glib.h>
 #include <string.h>
+#define TALLY_LAYOUT_ONLY_
+#include <tally.h>
 
 #include "os/clock.h"
 
@@ -14,9 +16,9 @@ static struct tick_reading read_both(void)
 	struct tick_reading best = { 0 };
 	uint64_t least_spread = UINT64_MAX;
 	for (int i = 0; i < READING_ATTEMPTS; i++) {
-		uint64_t before = __builtin_ia32_rdtsc();
+		uint64_t before = tally_now_();
 		int64_t time = clock_now();
-		uint64_t spread = __builtin_ia32_rdtsc() - before;
+		uint64_t spread = tally_now_() - before;
 		if (spread < least_spread)
 			best = (struct tick_reading){ .ticks = before + spread / 2, .time = time };
 		least_spread = MIN(least_spread, spread);
@@ -58,5 +60,5 @@ bool tick_clock_is_trusted(void)
 	return !g_file_get_contents(
 		       "/sys/devices/system/clocksource/clocksource0/available_clocksource",
 		       &sources, NULL, NULL) ||
-	       strstr(sources, "tsc");
+	       strstr(sources, "tsc") || strstr(sources, "arch_sys_counter");
 }

@@ -1,20 +1,18 @@
 #include "link/trace/blocked_calls.h"
 
-#include <errno.h>
 #include <sched.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "link/trace/code_x86_64.h"
-#include "link/trace/spare_code.h"
+#include "link/trace/interrupted_call.h"
+#include "link/trace/machine_code.h"
 #include "os/cleanup.h"
 #include "os/clock.h"
 #include "os/proc_files.h"
 
 #define FIELDS_BEFORE_CPU 36 /* in /proc/PID/stat, after the name */
-#define WRAPPER_END_SIZE 96
 #define NO_TIMEOUT (-1)
 #define UNKNOWN_CALL (-2) /* the kernel does not say it of a running thread */
 
@@ -23,17 +21,21 @@ static const struct resumed_call {
 	int timeout;	      /* the argument, or NO_TIMEOUT for a transfer */
 	bool is_milliseconds; /* or else it points to a struct timespec */
 } resumed_calls[] = {
-	{ SYS_epoll_wait, 3, true },	   { SYS_epoll_pwait, 3, true },
-	{ SYS_epoll_pwait2, 3, false },	   { SYS_rt_sigtimedwait, 2, false },
-	{ SYS_semtimedop, 3, false },	   { SYS_io_getevents, 4, false },
-	{ SYS_io_pgetevents, 4, false },   { SYS_write, NO_TIMEOUT, false },
-	{ SYS_sendto, NO_TIMEOUT, false }, { SYS_recvfrom, NO_TIMEOUT, false },
+#ifdef SYS_epoll_wait
+	{ SYS_epoll_wait, 3, true },
+#endif
+	{ SYS_epoll_pwait, 3, true },	     { SYS_epoll_pwait2, 3, false },
+	{ SYS_rt_sigtimedwait, 2, false },   { SYS_semtimedop, 3, false },
+	{ SYS_io_getevents, 4, false },	     { SYS_io_pgetevents, 4, false },
+	{ SYS_write, NO_TIMEOUT, false },    { SYS_sendto, NO_TIMEOUT, false },
+	{ SYS_recvfrom, NO_TIMEOUT, false },
 };
 
 struct wait {
-	const struct resumed_call *call;
-	double switches; /* how often the thread had given up its CPU */
-	int64_t since;	 /* 0 if that is unknown */
+	struct seen_call seen;
+	const struct resumed_call *call; /* NULL for any other */
+	double switches;		 /* how often the thread had given up its CPU */
+	int64_t since;			 /* 0 if that is unknown */
 };
 
 void blocked_calls_init(struct blocked_calls *calls)
@@ -100,24 +102,28 @@ static const int64_t *clock_offset(struct blocked_calls *calls, int cpu)
 	return offset;
 }
 
-/* -1 if it waits outside of any. */
-static int64_t number_of_call(pid_t tid)
+/* The number is -1 if it waits outside of any. */
+static struct seen_call look_at_call(pid_t tid)
 {
 	g_autofree char *text = proc_files_read(tid, "syscall", NULL);
-	return text && !g_ascii_isalpha(*text) ? g_ascii_strtoll(text, NULL, 10) : UNKNOWN_CALL;
+	if (!text || g_ascii_isalpha(*text))
+		return (struct seen_call){ .number = UNKNOWN_CALL };
+	char *rest;
+	long number = g_ascii_strtoll(text, &rest, 10);
+	return (struct seen_call){ .number = number,
+				   .first_argument = g_ascii_strtoull(rest, NULL, 16) };
 }
 
 bool blocked_call_may_be_exec(pid_t tid)
 {
-	int64_t number = number_of_call(tid);
+	long number = look_at_call(tid).number;
 	return number == SYS_execve || number == SYS_execveat || number == UNKNOWN_CALL;
 }
 
-static const struct resumed_call *call_of(pid_t tid)
+static const struct resumed_call *find_resumed(struct seen_call seen)
 {
-	int64_t number = number_of_call(tid);
 	for (size_t i = 0; i < G_N_ELEMENTS(resumed_calls); i++) {
-		if (resumed_calls[i].number == number)
+		if (resumed_calls[i].number == seen.number)
 			return &resumed_calls[i];
 	}
 	return NULL;
@@ -125,14 +131,18 @@ static const struct resumed_call *call_of(pid_t tid)
 
 void blocked_calls_note(struct blocked_calls *calls, pid_t pid, pid_t tid)
 {
-	if (!call_of(tid))
+	struct wait wait = { .seen = look_at_call(tid) };
+	if (find_resumed(wait.seen)) {
+		/* The count comes first, so it vouches for all that is read after it. */
+		wait.switches = count_switches(tid);
+		wait.seen = look_at_call(tid);
+		wait.call = find_resumed(wait.seen);
+	}
+	if (wait.seen.number < 0)
 		return;
-	/* The count comes first, so it vouches for all that is read after it. */
-	struct wait wait = { .switches = count_switches(tid) };
-	if (!(wait.call = call_of(tid)))
-		return;
-	const int64_t *offset =
-		wait.call->timeout == NO_TIMEOUT ? NULL : clock_offset(calls, last_cpu(tid));
+	const int64_t *offset = wait.call && wait.call->timeout != NO_TIMEOUT
+					? clock_offset(calls, last_cpu(tid))
+					: NULL;
 	if (offset)
 		wait.since = last_ran_at(tid) - *offset;
 	g_hash_table_insert(calls->waits, GINT_TO_POINTER(tid), g_memdup2(&wait, sizeof(wait)));
@@ -140,32 +150,15 @@ void blocked_calls_note(struct blocked_calls *calls, pid_t pid, pid_t tid)
 
 void blocked_call_restart(struct tracee *thread)
 {
-	struct user_regs_struct *registers = &thread->registers;
-	/* The descriptor is gone whatever close() says. */
-	if ((long)registers->orig_rax < 0 || registers->orig_rax == SYS_close ||
-	    (long)registers->rax != -EINTR)
-		return;
-	registers->rax = -RESTART_UNLESS_HANDLED;
-	tracee_store_registers(thread);
-}
-
-/* Code that has the instruction inline may expect its arguments to stay in their registers. */
-static bool is_in_wrapper(const struct tracee *thread)
-{
-	static const uint8_t check[] = { 0x48, 0x3d }; /* cmp $error, %rax */
-	static const uint8_t ret = 0xc3;
-	uint8_t code[WRAPPER_END_SIZE];
-	return proc_files_read_memory(thread->tid, thread->registers.rip, code, sizeof(code)) &&
-	       (*code == ret || (memmem(code, sizeof(uint64_t), check, sizeof(check)) &&
-				 memchr(code, ret, sizeof(code))));
+	interrupted_call_restart(thread, NULL);
 }
 
 static void shorten_timeout(const struct wait *wait, pid_t pid, struct tracee *thread)
 {
-	unsigned long long *argument = code_argument(&thread->registers, wait->call->timeout);
+	unsigned long long *argument = tracee_argument(thread, wait->call->timeout);
 	int64_t waited = clock_now() - wait->since;
 	struct timespec timeout;
-	if (!wait->since || waited <= 0 || !is_in_wrapper(thread))
+	if (!wait->since || waited <= 0 || !interrupted_call_is_in_wrapper(thread))
 		return;
 	if (wait->call->is_milliseconds) {
 		if ((int)*argument > 0)
@@ -178,50 +171,30 @@ static void shorten_timeout(const struct wait *wait, pid_t pid, struct tracee *t
 	int64_t left = MAX(timeout.tv_sec * NS_PER_SECOND + timeout.tv_nsec - waited, 0);
 	timeout = (struct timespec){ left / NS_PER_SECOND, left % NS_PER_SECOND };
 	/* Only a signal's handler would write there, and after one the call is over. */
-	uint64_t place = (thread->registers.rsp - CODE_RED_ZONE - sizeof(timeout)) & -16;
+	uint64_t place = (tracee_sp(thread) - CODE_RED_ZONE - sizeof(timeout)) & -16;
 	if (proc_files_write_memory(pid, place, &timeout, sizeof(timeout)))
 		*argument = place;
 }
 
-/* The rest is transferred by a few instructions of ours, which then report the sum. */
-static void continue_transfer(pid_t pid, struct tracee *thread)
+static void continue_transfer(const struct wait *wait, pid_t pid, struct tracee *thread)
 {
-	struct user_regs_struct *registers = &thread->registers;
-	int64_t done = (int64_t)registers->rax;
-	if (done <= 0 || done >= INT32_MAX || (uint64_t)done >= registers->rdx ||
-	    (registers->orig_rax == SYS_recvfrom &&
-	     (registers->r10 & (MSG_WAITALL | MSG_PEEK)) != MSG_WAITALL))
-		return;
-	struct machine_code code = { 0 };
-	CODE_ADD(&code, 0x0f, 0x05);	   /* syscall */
-	CODE_ADD(&code, 0x48, 0x85, 0xc0); /* test %rax, %rax */
-	CODE_ADD(&code, 0x79, 0x02);	   /* jns past the next */
-	CODE_ADD(&code, 0x31, 0xc0);	   /* xor %eax, %eax */
-	CODE_ADD(&code, 0x48, 0x05);	   /* add $done, %rax */
-	code_add_32(&code, done);
-	code_load(&code, CODE_RSI, registers->rsi);
-	code_load(&code, CODE_RDX, registers->rdx);
-	code_jump_far(&code, registers->rip);
-	uint64_t place = spare_code_find(pid, code.size);
-	if (!place || !proc_files_write_memory(pid, place, code.bytes, code.size))
-		return;
-	registers->rip = place + CODE_SYSTEM_CALL_SIZE;
-	registers->rax = -RESTART_UNLESS_HANDLED;
-	registers->rsi += done;
-	registers->rdx -= done;
+	int64_t done = tracee_result(thread);
+	if (done > 0 && done < INT32_MAX && (uint64_t)done < *tracee_argument(thread, 2) &&
+	    (wait->seen.number != SYS_recvfrom ||
+	     (*tracee_argument(thread, 3) & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL))
+		interrupted_call_continue(pid, thread, &wait->seen, done);
 }
 
 void blocked_calls_resume(const struct blocked_calls *calls, pid_t pid, struct tracee *thread)
 {
-	blocked_call_restart(thread);
 	const struct wait *wait = g_hash_table_lookup(calls->waits, GINT_TO_POINTER(thread->tid));
 	/* Stopping is one switch. With any more it has been awake, and this may be a later call. */
-	if (!wait || thread->registers.orig_rax != (uint64_t)wait->call->number ||
+	if (!interrupted_call_restart(thread, wait ? &wait->seen : NULL) || !wait || !wait->call ||
 	    count_switches(thread->tid) != wait->switches + 1)
 		return;
 	if (wait->call->timeout == NO_TIMEOUT)
-		continue_transfer(pid, thread);
-	else if ((long)thread->registers.rax == -RESTART_UNLESS_HANDLED)
+		continue_transfer(wait, pid, thread);
+	else if (interrupted_call_is_restarted(thread))
 		shorten_timeout(wait, pid, thread);
 	tracee_store_registers(thread);
 }
