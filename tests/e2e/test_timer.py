@@ -102,7 +102,7 @@ def test_mask_and_action_pass_to_other_programs(record, build):
 
 @pytest.mark.parametrize("mode", [
     "waits_with_all_blocked", "waits_for_requests_with_all_blocked",
-    "runs_another_with_a_tick_pending"])
+    "waits_inline_with_all_blocked", "runs_another_with_a_tick_pending"])
 def test_pending_tick_never_reaches_the_program(record, build, mode):
     assert not record(build("timer_signals.c", *HEAP_FLAGS), mode).through("spin")
 

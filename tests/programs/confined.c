@@ -25,6 +25,7 @@
 static int may_sleep = 1;
 
 #define SPIN_MEETS_TICK may_sleep
+#include "processor.h"
 #include "spin.h"
 
 #define LENGTH_OF(array) (sizeof(array) / sizeof(*(array)))
@@ -51,15 +52,6 @@ static FRAME void *work(void *unused)
 	return NULL;
 }
 
-static long call_inline(long number, long a, long b, long c)
-{
-	__asm__ volatile("syscall"
-			 : "+a"(number)
-			 : "D"(a), "S"(b), "d"(c)
-			 : "rcx", "r11", "memory");
-	return number;
-}
-
 enum installer {
 	BY_PRCTL,
 	BY_SYSCALL,
@@ -81,14 +73,15 @@ static void filter(enum installer installer, const int *listed, size_t count, ui
 	require(!(installer == BY_PRCTL ? prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program)
 		  : installer == BY_SYSCALL
 			  ? syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program)
-			  : call_inline(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, (long)&program)),
+			  : inline_call(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, (long)&program, 0,
+					0)),
 		"seccomp");
 }
 
 static void forbid_network(enum installer installer, uint32_t action)
 {
 	static const int listed[] = { SYS_socket, SYS_connect, SYS_sendto, SYS_sendmsg, SYS_recvmsg,
-				      SYS_poll,	  SYS_mincore, SYS_getcpu, SYS_tgkill };
+				      SYS_ppoll,  SYS_mincore, SYS_getcpu, SYS_tgkill };
 	filter(installer, listed, LENGTH_OF(listed), action, SECCOMP_RET_ALLOW);
 }
 
@@ -336,8 +329,10 @@ static void bad_pointers(void)
 {
 	char *volatile bad = (char *)8;
 	char *good[] = { own_path, NULL }, *with_bad[] = { own_path, bad, NULL };
-	char *page = mmap(NULL, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	mprotect(memset(page, 'x', 8192) + 4096, 4096, PROT_NONE);
+	long size = getpagesize();
+	char *page =
+		mmap(NULL, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	mprotect(memset(page, 'x', 2 * size) + size, size, PROT_NONE);
 	char *endless[] = { page + 4000, NULL };
 	require(execve(bad, good, good) && errno == EFAULT, "path");
 	require(execve(*endless, good, good) && errno == EFAULT, "endless path");
@@ -362,7 +357,8 @@ static void lock_all(void)
 		mmap(NULL, 1 << 20, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	require(!mlockall(MCL_CURRENT | MCL_FUTURE), "mlockall");
 	unsigned char is_resident = 0;
-	require(!mincore(untouched + 4096, 4096, &is_resident) && is_resident, "locked memory");
+	require(!mincore(untouched + getpagesize(), 1, &is_resident) && is_resident,
+		"locked memory");
 }
 
 static void check_size(void)

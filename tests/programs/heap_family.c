@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include "heap.h"
+#include "processor.h"
 
 ALLOCATOR(parent)
 ALLOCATOR(child)
@@ -68,7 +69,7 @@ static void run_in_shell(void)
 }
 
 FAMILY_MODE(by_fork, IN_CHILD(fork(), work()))
-FAMILY_MODE(by_raw_fork, IN_CHILD(syscall(SYS_fork), work()))
+FAMILY_MODE(by_raw_fork, IN_CHILD(raw_fork(), work()))
 FAMILY_MODE(by_two_forks, IN_CHILD(fork(), IN_CHILD(fork(), work())))
 FAMILY_MODE(by_vfork, IN_CHILD(vfork(), execv(again[0], again)))
 FAMILY_MODE(by_posix_spawn, spawn())

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "heap.h"
+#include "processor.h"
 
 ALLOCATOR(lost_plain)
 ALLOCATOR(kept_on_stack)
@@ -140,7 +141,7 @@ ENDING(terminated, kill(getpid(), SIGTERM))
 ENDING(interrupted, signal(SIGINT, SIG_DFL), raise(SIGINT))
 ENDING(real_time, raise(SIGRTMIN + 3))
 ENDING(crashed, crash())
-ENDING(trapped, __asm__ volatile("int3"))
+ENDING(trapped, trap())
 ENDING(aborted, abort())
 ENDING(aborted_past_handler, handle(SIGABRT, do_nothing, 0), abort())
 ENDING(broken_pipe, signal(SIGPIPE, SIG_DFL), write_to_closed_pipe())

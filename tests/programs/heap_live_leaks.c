@@ -9,6 +9,7 @@
 
 #include "../../include/tally.h"
 #include "heap.h"
+#include "processor.h"
 
 #define STACK_SIZE (64 * KIB)
 #define MARKS 40
@@ -99,21 +100,15 @@ static void *remap_for_ever(void *unused)
 		table = mremap(mremap(table, 4096, 8 * MIB, MREMAP_MAYMOVE), 8 * MIB, 4096, 0);
 }
 
-/* Replaces the block in the red zone and below, and in the registers that calls may change. */
-#define WIPE_AND_SPIN                                                             \
-	"lea -4096(%%rsp), %%rdi; mov $512, %%ecx; xor %%eax, %%eax; rep stosq;"  \
-	"xor %%edx, %%edx; xor %%esi, %%esi; xor %%r8d, %%r8d; xor %%r9d, %%r9d;" \
-	"xor %%r10d, %%r10d; xor %%r11d, %%r11d; lock incl %1; 1: pause; jmp 1b"
-
 static void *spin_with_register(void *unused)
 {
-	__asm__ volatile("mov %0, %%r14;" WIPE_AND_SPIN : : "a"(kept_in_register(50)), "m"(ready));
+	SPIN_WITH_REGISTER(kept_in_register(50), ready);
 	return NULL;
 }
 
 static void *spin_with_vector(void *unused)
 {
-	__asm__ volatile("movq %0, %%xmm9;" WIPE_AND_SPIN : : "a"(kept_in_vector(60)), "m"(ready));
+	SPIN_WITH_VECTOR(kept_in_vector(60), ready);
 	return NULL;
 }
 

@@ -9,9 +9,9 @@
 #include "../../include/tally.h"
 #include "heap.h"
 
-#define PAGE 4096
+#define PAGE getpagesize()
 #define BLOCK_SIZE 248 /* takes 256 bytes from every allocator */
-#define BLOCKS_PER_PAGE 16
+#define BLOCKS_PER_PAGE (PAGE / 256)
 #define THREADS 4
 
 ALLOCATOR(survivor)

@@ -16,6 +16,8 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include "processor.h"
+
 #define FRAME __attribute__((noipa))
 
 constexpr size_t PAINTED = 6144;
@@ -55,8 +57,7 @@ static Call calls[] = {
 
 static FRAME void measure(Call &call)
 {
-	volatile char *top;
-	asm volatile("mov %%rsp, %0" : "=r"(top));
+	volatile char *top = stack_pointer();
 	for (size_t depth = 1; depth <= PAINTED; depth++)
 		top[-depth] = PAINT;
 	call.run();

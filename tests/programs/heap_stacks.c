@@ -6,6 +6,7 @@
 #include <ucontext.h>
 
 #include "heap.h"
+#include "processor.h"
 
 ALLOCATOR(leaf)
 
@@ -135,25 +136,11 @@ static FRAME void coroutines(void)
 	}
 }
 
-/* No unwind tables, and code after the call that misleads about the frame's size, as in V8. */
+/* It has no unwind tables. */
 void trampoline(void *(*function)(size_t));
 __asm__(".text\n"
 	".type trampoline, @function\n"
-	"trampoline:\n"
-	"	push %rbp\n"
-	"	mov %rsp, %rbp\n"
-	"	push $0\n"
-	"	push $0\n"
-	"	mov %rdi, %rax\n"
-	"	mov $1, %edi\n"
-	"	call *%rax\n"
-	"	test %rbp, %rbp\n"
-	"	jnz 1f\n"
-	"	pop %rbp\n"
-	"	ret\n"
-	"1:	leave\n"
-	"	ret\n"
-	".size trampoline, . - trampoline\n");
+	"trampoline:\n" MISLEADING_TRAMPOLINE ".size trampoline, . - trampoline\n");
 
 static FRAME void handwritten(void)
 {

@@ -15,6 +15,7 @@
 #include <ucontext.h>
 
 #include "heap.h"
+#include "processor.h"
 
 static volatile sig_atomic_t received;
 
@@ -210,16 +211,6 @@ static FRAME void resets_past_the_library(void)
 	work(NULL);
 }
 
-static FRAME long inline_call(long number, long a, long b, long c, long d, long e)
-{
-	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e;
-	__asm__ volatile("syscall"
-			 : "+a"(number)
-			 : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8)
-			 : "rcx", "r11", "memory");
-	return number;
-}
-
 static FRAME void set_mask_inline(uint64_t mask)
 {
 	CHECK(!inline_call(SYS_rt_sigprocmask, SIG_SETMASK, (long)&mask, 0, 8, 0));
@@ -245,7 +236,7 @@ static FRAME void waits_with_all_blocked(void)
 	CHECK(AFTER_WORK(!pselect(0, NULL, NULL, NULL, &moment, &none)));
 	CHECK(AFTER_WORK(!epoll_pwait(epoll, &event, 1, 1, &none)));
 	CHECK(AFTER_WORK(!epoll_pwait2(epoll, &event, 1, &moment, &none)));
-	CHECK(AFTER_WORK(!inline_call(SYS_ppoll, 0, 0, (long)&spent, (long)&none, 8)));
+	CHECK(AFTER_WORK(!syscall(SYS_ppoll, eight, 8L, &spent, &none, 8L)));
 	CHECK(AFTER_WORK(!sigpending(&pending)) && !pending.__val[0]);
 	CHECK(sigtimedwait(&all, NULL, &moment) < 0 && errno == EAGAIN);
 	CHECK(sigtimedwait((sigset_t *)8, NULL, &moment) < 0 && errno == EFAULT);
@@ -254,14 +245,24 @@ static FRAME void waits_with_all_blocked(void)
 	CHECK(!syscall(SYS_rt_sigpending, &pending, 8L) && !pending.__val[0]);
 	CHECK(!poll(&(struct pollfd){ syscall(SYS_signalfd4, -1, &all, 8L, 0), POLLIN }, 1, 0));
 	signal(SIGALRM, count_signal);
+	spin(15);
 	ualarm(10000, 0);
 	CHECK(sigsuspend(&none) < 0 && errno == EINTR && received == 1);
+}
+
+static FRAME void waits_inline_with_all_blocked(void)
+{
+	set_mask_inline(UINT64_MAX);
+	uint64_t none = 0;
+	struct timespec spent = { 0, 1000000 };
+	CHECK(AFTER_WORK(!inline_call(SYS_ppoll, 0, 0, (long)&spent, (long)&none, 8)));
+	signal(SIGALRM, count_signal);
 	/* Its unused registers may hold what ppoll() would have in them. */
 	spin(15);
 	ualarm(10000, 0);
 	CHECK(inline_call(SYS_rt_sigsuspend, (long)&none, 8, (long)&spent, (long)&none, 8) ==
 	      -EINTR);
-	CHECK(received == 2);
+	CHECK(received == 1);
 }
 
 static FRAME void waits_for_requests_with_all_blocked(void)
@@ -336,6 +337,7 @@ MODES(MODE(blocks_everything), MODE(handles_everything), MODE(resets_everything)
       MODE(profiles_itself), MODE(sleeps_between), MODE(waits_for_urgent), MODE(has_inherited),
       MODE(bequeaths), MODE(masks_a_thread), MODE(masks_a_handler), MODE(changes_user_and_cancels),
       MODE(library_makes_first_thread), MODE(resets_past_the_library), MODE(waits_with_all_blocked),
-      MODE(blocks_inline_for_good), MODE(blocks_inline_in_bursts), MODE(blocks_by_context),
+      MODE(waits_inline_with_all_blocked), MODE(blocks_inline_for_good),
+      MODE(blocks_inline_in_bursts), MODE(blocks_by_context),
       MODE(waits_for_requests_with_all_blocked), MODE(blocks_by_syscall), MODE(unblocks_all),
       MODE(has_a_timer_of_its_own), MODE(runs_another_with_a_tick_pending))

@@ -14,8 +14,9 @@ static bool is_deep;
 
 #define SPIN_MEETS_TICK (!is_deep)
 #include "heap.h"
+#include "processor.h"
 
-#define PAGE (4 * KIB)
+#define PAGE getpagesize()
 #define SS_AUTODISARM (1U << 31)
 
 static stack_t stack;
@@ -54,7 +55,7 @@ static FRAME void unused_small_stack(void)
 {
 	stack_t old;
 	CHECK(!sigaltstack(NULL, &old) && old.ss_flags == SS_DISABLE && !old.ss_sp);
-	stack = guarded_stack(2 * KIB - 1);
+	stack = guarded_stack(MIN_SIGNAL_STACK - 1);
 	CHECK(sigaltstack(&stack, NULL) && errno == ENOMEM);
 	CHECK(sigaltstack((stack_t *)8, NULL) && errno == EFAULT);
 	CHECK(sigaltstack(NULL, (stack_t *)8) && errno == EFAULT);
@@ -84,7 +85,7 @@ static FRAME void handle_on_stack(int number, siginfo_t *signal, void *argument)
 {
 	ucontext_t *context = argument;
 	stack_t now;
-	CHECK(is_on_stack(&now) && is_on_stack(signal) && is_on_stack(context->uc_mcontext.fpregs));
+	CHECK(is_on_stack(&now) && is_on_stack(signal) && is_on_stack(CONTEXT_VECTORS(context)));
 	CHECK(!sigaltstack(NULL, &now) && now.ss_flags == SS_ONSTACK);
 	CHECK(sigaltstack(&stack, NULL) && errno == EPERM &&
 	      context->uc_stack.ss_sp == stack.ss_sp);
@@ -204,7 +205,7 @@ static FRAME void overflows_without_a_stack(void)
 
 static FRAME void count_and_clobber(int number, siginfo_t *signal, void *context)
 {
-	__asm__ volatile("pcmpeqd %%xmm0, %%xmm0; pcmpeqd %%xmm1, %%xmm1" : : : "xmm0", "xmm1");
+	clobber_vectors();
 	handled++;
 }
 
