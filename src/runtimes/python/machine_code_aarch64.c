@@ -44,11 +44,19 @@ uint64_t python_find_allocator(const struct image_file *file, struct python_rang
 	size_t size = image_file_read(file, function.start, code,
 				      MIN(function.end - function.start, sizeof(code)));
 	uint64_t addresses[32] = { 0 };
+	uint64_t first = 0, guess = 0;
 	for (size_t i = 0; i < size / sizeof(*code); i++) {
 		uint64_t variable =
 			follow(code[i], function.start + i * sizeof(*code), addresses, runtime);
-		if (variable && python_may_be_allocator(variable, runtime))
-			return variable - ((code[i] & 31) == REGISTER_X0 ? 0 : PYTHON_FREE_OFFSET);
+		if (!variable || !python_may_be_allocator(variable, runtime))
+			continue;
+		if (first && MAX(first, variable) - MIN(first, variable) == PYTHON_FREE_OFFSET)
+			return MIN(first, variable);
+		if (first)
+			continue;
+		/* Where the usual allocator is inlined, the other field may be read far away. */
+		first = variable;
+		guess = variable - ((code[i] & 31) == REGISTER_X0 ? 0 : PYTHON_FREE_OFFSET);
 	}
-	return 0;
+	return guess;
 }
