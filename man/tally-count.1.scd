@@ -14,6 +14,10 @@ Address randomisation is switched off where that is allowed. A _GLOB_ matches a 
 name, with or without its parameters, or its symbol. *--toggle-collect* acts at the outermost entry
 and exit, and implies *--collect-atstart=no*. *RUNNING\_ON\_VALGRIND* is 1.
 
+Code runs faster while it is not counted, unless what it does can affect later counts. That is so
+with *--branches*, *--sharing*, *--serial-threads* and *--reproducible*, and with *--cache* while only
+collection is off.
+
 Under *--focus*, lines and instructions are exact if the filter keeps all calls of their function.
 Otherwise they share its exact cost as they do in all its calls, and the report says "lines
 estimated". An inlined call's cost is likewise exact in all, and an estimate in any one stack.
