@@ -27,9 +27,23 @@ static const Elf64_Ehdr *header(void)
 	return (const Elf64_Ehdr *)freestanding_agent_object;
 }
 
-static const Elf64_Phdr *segment(size_t index)
+static const Elf64_Phdr *segment_of_type(uint32_t type)
 {
-	return (const Elf64_Phdr *)(freestanding_agent_object + header()->e_phoff) + index;
+	const Elf64_Phdr *segment =
+		(const Elf64_Phdr *)(freestanding_agent_object + header()->e_phoff);
+	while (segment->p_type != type)
+		segment++;
+	return segment;
+}
+
+static const Elf64_Phdr *code_segment(void)
+{
+	return segment_of_type(PT_LOAD);
+}
+
+static const Elf64_Phdr *variables_segment(void)
+{
+	return code_segment() + 1;
 }
 
 static const Elf64_Shdr *section(size_t index)
@@ -53,8 +67,8 @@ static uint64_t page_end(uint64_t address)
 struct link_range mapped_agent_range(const struct mapped_agent *agent)
 {
 	return (struct link_range){ .start = agent->base,
-				    .end = agent->base +
-					   page_end(segment(1)->p_vaddr + segment(1)->p_memsz) };
+				    .end = agent->base + page_end(variables_segment()->p_vaddr +
+								  variables_segment()->p_memsz) };
 }
 
 uint64_t mapped_agent_address(const struct mapped_agent *agent, const char *symbol)
@@ -72,17 +86,14 @@ uint64_t mapped_agent_address(const struct mapped_agent *agent, const char *symb
 static struct cfi_section code_from(uint64_t offset)
 {
 	return (struct cfi_section){ .bytes = (const uint8_t *)freestanding_agent_object + offset,
-				     .size = segment(0)->p_filesz - offset,
+				     .size = code_segment()->p_filesz - offset,
 				     .address = offset };
 }
 
 bool mapped_agent_find_fde(uint64_t offset, struct fde *fde)
 {
 	static struct cfi_section frames; /* an FDE points to it */
-	size_t number = 0;
-	while (segment(number)->p_type != PT_GNU_EH_FRAME)
-		number++;
-	struct cfi_section index_section = code_from(segment(number)->p_vaddr);
+	struct cfi_section index_section = code_from(segment_of_type(PT_GNU_EH_FRAME)->p_vaddr);
 	struct cfi_index index;
 	if (!cfi_index_open(&index_section, &index))
 		return false;
@@ -92,7 +103,7 @@ bool mapped_agent_find_fde(uint64_t offset, struct fde *fde)
 
 bool mapped_agent_is_signal_return(uint64_t offset)
 {
-	return offset < segment(0)->p_filesz - CODE_SIGNAL_RETURN_SIZE &&
+	return offset < code_segment()->p_filesz - CODE_SIGNAL_RETURN_SIZE &&
 	       code_is_signal_return(code_from(offset).bytes);
 }
 
@@ -114,7 +125,7 @@ static void look_at_mapping(void *context, const struct proc_mapping *mapping)
 	struct mapped_agent *agent = context;
 	char start[SIGNATURE_SIZE];
 	if (!mapping->inode && mapping->protection == (PROT_READ | PROT_EXEC) &&
-	    mapping->end - mapping->start == page_end(segment(0)->p_memsz) &&
+	    mapping->end - mapping->start == page_end(code_segment()->p_memsz) &&
 	    proc_files_read_memory(agent->pid, mapping->start, start, sizeof(start)) &&
 	    !memcmp(start, freestanding_agent_object, sizeof(start)))
 		agent->base = mapping->start;
@@ -151,7 +162,7 @@ static long grow(struct remote_calls *calls, long page, size_t size)
 
 static bool write_image(const struct mapped_agent *agent)
 {
-	const Elf64_Phdr *variables = segment(1);
+	const Elf64_Phdr *variables = variables_segment();
 	g_autofree char *data =
 		g_memdup2(freestanding_agent_object + variables->p_offset, variables->p_filesz);
 	const Elf64_Shdr *table = section_of_type(SHT_RELA);
@@ -165,7 +176,7 @@ static bool write_image(const struct mapped_agent *agent)
 				       variables->p_filesz) &&
 	       proc_files_write_memory(agent->pid, agent->base + SIGNATURE_SIZE,
 				       freestanding_agent_object + SIGNATURE_SIZE,
-				       segment(0)->p_filesz - SIGNATURE_SIZE) &&
+				       code_segment()->p_filesz - SIGNATURE_SIZE) &&
 	       proc_files_write_memory(agent->pid, agent->base, freestanding_agent_object,
 				       SIGNATURE_SIZE);
 }
@@ -183,7 +194,7 @@ bool mapped_agent_load(struct mapped_agent *agent, struct remote_calls *calls)
 	if (!succeeds(start))
 		return false;
 	struct mapped_agent loaded = { .pid = calls->pid, .base = start + PAGE };
-	if (succeeds(REMOTE_CALL(calls, mmap, start + PAGE, (long)segment(0)->p_memsz,
+	if (succeeds(REMOTE_CALL(calls, mmap, start + PAGE, (long)code_segment()->p_memsz,
 				 PROT_READ | PROT_EXEC, ANONYMOUS | MAP_FIXED, -1)) &&
 	    write_image(&loaded)) {
 		*agent = loaded;
@@ -364,7 +375,7 @@ bool mapped_agent_release(const struct mapped_agent *agent, struct remote_calls 
 	/* The list goes first, since the program may get the same addresses before anyone reads it.
 	 */
 	g_autofree char *zeros = g_malloc0(PAGE);
-	uint64_t start = agent->base + segment(1)->p_vaddr + segment(1)->p_filesz;
+	uint64_t start = agent->base + variables_segment()->p_vaddr + variables_segment()->p_filesz;
 	if (!succeeds(REMOTE_CALL(calls, madvise, (long)page_end(start),
 				  (long)(mapped_agent_range(agent).end - page_end(start)),
 				  MADV_DONTNEED)) ||
