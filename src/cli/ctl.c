@@ -6,6 +6,7 @@
 #include "daemon/client.h"
 #include "daemon/settings.h"
 #include "os/control.h"
+#include "text/json.h"
 #include "text/terminal.h"
 #include "text/text.h"
 #include "text/units.h"
@@ -55,11 +56,6 @@ static struct number_text amount_in(const json_t *status, const char *key, const
 			   unit);
 }
 
-static const char *text_in(const json_t *status, const char *key)
-{
-	return json_string_value(json_object_get(status, key)) ?: "";
-}
-
 static void append_settings(GString *text, json_t *settings)
 {
 	const char *key;
@@ -77,10 +73,10 @@ static void append_settings(GString *text, json_t *settings)
 
 static void append_push(GString *text, const json_t *push)
 {
-	g_string_append_printf(text, "push      %.0f pushed, %.0f waiting, %.0f refused%s%s\n",
-			       number_in(push, "pushed"), number_in(push, "waiting"),
-			       number_in(push, "refused"), *text_in(push, "trouble") ? "; " : "",
-			       text_in(push, "trouble"));
+	g_string_append_printf(
+		text, "push      %.0f pushed, %.0f waiting, %.0f refused%s%s\n",
+		number_in(push, "pushed"), number_in(push, "waiting"), number_in(push, "refused"),
+		*json_get_text(push, "trouble") ? "; " : "", json_get_text(push, "trouble"));
 	double dropped = number_in(push, "dropped");
 	if (dropped)
 		g_string_append_printf(
@@ -92,9 +88,9 @@ static void append_push(GString *text, const json_t *push)
 static char *describe_status(const json_t *status)
 {
 	GString *text = g_string_new(NULL);
-	g_string_append_printf(text, "state     %s\n", text_in(status, "summary"));
-	if (*text_in(status, "trouble"))
-		g_string_append_printf(text, "trouble   %s\n", text_in(status, "trouble"));
+	g_string_append_printf(text, "state     %s\n", json_get_text(status, "summary"));
+	if (*json_get_text(status, "trouble"))
+		g_string_append_printf(text, "trouble   %s\n", json_get_text(status, "trouble"));
 	g_string_append_printf(text, "daemon    process %.0f, running for %s\n",
 			       number_in(status, "pid"),
 			       amount_in(status, "running_seconds", "ns").text);
@@ -108,7 +104,7 @@ static char *describe_status(const json_t *status)
 			       amount_in(status, "memory_bytes", "bytes").text);
 	g_string_append_printf(
 		text, "files     %s with %s, in %s\n", amount_in(status, "files", "count").text,
-		amount_in(status, "file_bytes", "bytes").text, text_in(status, "folder"));
+		amount_in(status, "file_bytes", "bytes").text, json_get_text(status, "folder"));
 	if (json_object_get(status, "push"))
 		append_push(text, json_object_get(status, "push"));
 	g_string_append(text, "settings ");

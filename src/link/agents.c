@@ -24,13 +24,6 @@ static bool needs_allocator(const struct agents *agents)
 	return agents->settings.features & AGENT_HEAP;
 }
 
-static void warn_of_program(struct agents *agents, enum gap_kind kind, const char *program,
-			    const char *reason)
-{
-	recording_warn_of_gap(agents->recording,
-			      (struct gap){ .kind = kind, .subject = program, .reason = reason });
-}
-
 static void set_variables(struct agents *agents, const char *agent_path)
 {
 	/* Ours comes first, so that a preloaded allocator lies behind it. */
@@ -208,7 +201,7 @@ struct agent_process *agents_admit(struct agents *agents, struct link_message *m
 		g_autofree char *reason =
 			g_strconcat("there is no room for its tables: ", g_strerror(errno), NULL);
 		g_autofree char *name = proc_files_name(pid);
-		warn_of_program(agents, GAP_UNRECORDED_PROCESS, name, reason);
+		execs_warn_of_program(agents, GAP_UNRECORDED_PROCESS, name, reason);
 		return NULL;
 	}
 	process->row = shared_row ?: link_enter_process(agents->recording, pid, parent);
@@ -395,7 +388,7 @@ static void report_missing_functions(struct agents *agents)
 			"none of its programs or libraries has the function %s that --allocator names; it may be inlined or stripped",
 			function->name);
 		if (!function->is_found)
-			warn_of_program(agents, GAP_PARTLY_RECORDED, "The command", reason);
+			execs_warn_of_program(agents, GAP_PARTLY_RECORDED, "The command", reason);
 	}
 }
 
@@ -412,6 +405,6 @@ void agents_stop(struct agents *agents)
 	tasks_conclude_jit(agents->recording->tasks);
 	report_missing_functions(agents);
 	if (!agents->joined_count && !agents->listener.update_tasks)
-		warn_of_program(agents, GAP_UNRECORDED_PROCESS, "The command",
-				"it never loaded the agent, or could not reach the recorder");
+		execs_warn_of_program(agents, GAP_UNRECORDED_PROCESS, "The command",
+				      "it never loaded the agent, or could not reach the recorder");
 }

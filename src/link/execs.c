@@ -33,8 +33,8 @@ GPtrArray *execs_new_list(void)
 	return g_ptr_array_new_with_free_func(free_awaited);
 }
 
-static void warn_of_program(struct agents *agents, enum gap_kind kind, const char *program,
-			    const char *reason)
+void execs_warn_of_program(struct agents *agents, enum gap_kind kind, const char *program,
+			   const char *reason)
 {
 	recording_warn_of_gap(agents->recording,
 			      (struct gap){ .kind = kind, .subject = program, .reason = reason });
@@ -54,10 +54,10 @@ static enum suitability judge(struct agents *agents, const char *program, pid_t 
 	enum suitability verdict =
 		suitability_of(program, runner, needs_allocator(agents), &reason);
 	if (verdict == SUITABLE_IN_PART || verdict >= UNSUITABLE)
-		warn_of_program(agents,
-				verdict == SUITABLE_IN_PART ? GAP_PARTLY_RECORDED
-							    : GAP_UNRECORDED_PROCESS,
-				program, reason);
+		execs_warn_of_program(agents,
+				      verdict == SUITABLE_IN_PART ? GAP_PARTLY_RECORDED
+								  : GAP_UNRECORDED_PROCESS,
+				      program, reason);
 	/* A relative path can mean another file next time. */
 	if (verdict != NOT_FOUND && (*program == '/' || !strchr(program, '/')))
 		g_hash_table_insert(agents->verdicts, g_strdup(program), GINT_TO_POINTER(verdict));
@@ -147,7 +147,8 @@ void execs_judge(struct agents *agents, struct link_message *message)
 	}
 	bool is_mapped = words[0] == OBSTACLE_NO_PRELOAD;
 	if (words[0] && words[0] < G_N_ELEMENTS(reasons))
-		warn_of_program(agents, GAP_UNRECORDED_PROCESS, message->text, reasons[words[0]]);
+		execs_warn_of_program(agents, GAP_UNRECORDED_PROCESS, message->text,
+				      reasons[words[0]]);
 	if ((words[0] && !is_mapped) || (!*message->text && !is_mapped))
 		return;
 	/* The system call searches no PATH. */
@@ -165,7 +166,7 @@ void execs_judge(struct agents *agents, struct link_message *message)
 	g_autoptr(GError) error = NULL;
 	if (needs_watch && !await(agents, message->pid, tid, program, words[2], &error)) {
 		g_prefix_error(&error, "entering it takes ptrace, and ");
-		warn_of_program(agents, GAP_UNRECORDED_PROCESS, program, error->message);
+		execs_warn_of_program(agents, GAP_UNRECORDED_PROCESS, program, error->message);
 	}
 }
 
@@ -218,7 +219,8 @@ static void enter(void *context, struct frozen_threads *threads)
 	if (injection_run(agents, threads, INJECT_AT_EXEC, awaited->seccomp, &error))
 		link_open_mailboxes(&agents->link);
 	else if (proc_files_memory(pid).resident && !agents->listener.update_tasks)
-		warn_of_program(agents, GAP_UNRECORDED_PROCESS, awaited->program, error->message);
+		execs_warn_of_program(agents, GAP_UNRECORDED_PROCESS, awaited->program,
+				      error->message);
 }
 
 void execs_serve(struct agents *agents)

@@ -19,3 +19,7 @@ GPtrArray *execs_new_list(void);
 
 /* Whether the process has announced a program that we have yet to enter. */
 bool execs_is_under_way(const struct agents *agents, pid_t pid);
+
+/* Adds a gap for a program that is not recorded, or not wholly, and tells the user. */
+void execs_warn_of_program(struct agents *agents, enum gap_kind kind, const char *program,
+			   const char *reason);

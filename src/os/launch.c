@@ -171,6 +171,12 @@ bool launch_has_orphans(void)
 	return !waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD);
 }
 
+bool launch_child_has_ended(pid_t child)
+{
+	siginfo_t info = { 0 };
+	return waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) || info.si_pid;
+}
+
 bool launch_reap(struct launch *launch, int *status)
 {
 	bool has_ended = false;

@@ -47,6 +47,9 @@ bool launch_start(struct launch *launch, const char *launcher, char **variables,
 void launch_adopt_orphans(void);
 bool launch_has_orphans(void);
 
+/* Does not reap it. Also true if it is no child of ours. */
+bool launch_child_has_ended(pid_t child);
+
 /* If the command has ended, gives its status as a shell would, and returns true. Reaps orphans. */
 bool launch_reap(struct launch *launch, int *status);
 

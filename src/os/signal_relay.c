@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "os/held_signals.h"
+#include "os/launch.h"
 #include "os/proc_files.h"
 
 #define NOT_STARTED (-1)
@@ -356,12 +357,6 @@ pid_t signal_relay_fork(struct signal_relay *relay)
 	return relay->recorder;
 }
 
-static bool has_ended(pid_t child)
-{
-	siginfo_t info = { 0 };
-	return waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) || info.si_pid;
-}
-
 bool signal_relay_wait(struct signal_relay *relay, int *status, int *interruption)
 {
 	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&relay->lock);
@@ -375,7 +370,7 @@ bool signal_relay_wait(struct signal_relay *relay, int *status, int *interruptio
 			raise(SIGSTOP);
 			kill(relay->recorder, SIGCONT);
 		}
-		is_over = has_ended(relay->recorder);
+		is_over = launch_child_has_ended(relay->recorder);
 		if (is_over)
 			*relay->command = 0;
 	}

@@ -11,6 +11,7 @@
 #include "cli/cli.h"
 #include "os/advice.h"
 #include "os/embedded_file.h"
+#include "os/launch.h"
 #include "os/own_process.h"
 #include "profile/reader.h"
 #include "symbols/user_cache.h"
@@ -184,12 +185,6 @@ static bool take(int *fd, GString *text)
 	return size > 0;
 }
 
-static bool has_ended(pid_t pid)
-{
-	siginfo_t info = { 0 };
-	return waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) || info.si_pid;
-}
-
 /*
  * Reads until the recorder has ended. Patience is counted in waits, so that time for which we were
  * suspended is not held against it. A recorder that crashes may leave others who hold its pipes.
@@ -197,7 +192,7 @@ static bool has_ended(pid_t pid)
 static bool gather(struct attempt *attempt)
 {
 	for (int waited_ms = 0; waited_ms < PATIENCE_SECONDS * 1000;) {
-		bool was_over = has_ended(attempt->recorder);
+		bool was_over = launch_child_has_ended(attempt->recorder);
 		struct pollfd watched[] = { { .fd = attempt->profile[READING], .events = POLLIN },
 					    { .fd = attempt->messages[READING], .events = POLLIN },
 					    { .fd = attempt->trials->signals, .events = POLLIN } };
