@@ -36,7 +36,8 @@ libraries = [
   dependency('sqlite3', version: '>= 3.36'),
   dependency('threads'),
   dependency('zlib'),
-  # These two are loaded on demand.
+  # These are loaded on demand.
+  dependency('capstone', include_type: 'system').partial_dependency(compile_args: true),
   dependency('libcurl').partial_dependency(compile_args: true),
   dependency('libmicrohttpd').partial_dependency(compile_args: true),
   cc.find_library('Zydis'),

@@ -25,7 +25,7 @@ EDGES = {
     "link": "recording runtimes symbols os unwind injected/agent injected/shared",
     "render": "query events profile text os",
     "formats": "query symbols profile text os unwind",
-    "query": "runtimes events symbols profile text",
+    "query": "runtimes events symbols profile text os",
     "recording": "runtimes symbols profile text os unwind",
     "runtimes": "symbols profile os unwind injected/python",
     "events": "os",

@@ -58,7 +58,7 @@ static GOptionContext *describe_options(struct annotate_options *options)
 		{ "asm", 0, 0, flag, &options->assembly, "Show instructions, mixed with source",
 		  NULL },
 		{ "syntax", 0, 0, text, &options->syntax,
-		  "att (the default) or intel; implies --asm", "SYNTAX" },
+		  "For x86-64: att (the default) or intel; implies --asm", "SYNTAX" },
 		{ "by", 0, 0, text, &options->by,
 		  "One listing for each function (the default) or file", "WHAT" },
 		{ "sort", 0, 0, text, &options->typed.sort, "self (the default) or total", "KEY" },

@@ -91,6 +91,10 @@ uint32_t labels_of_run(struct profile *profile, uint32_t run, char *const *given
 	map_put(map, LABEL_HOST, *row->host ? row->host : g_get_host_name());
 	map_put(map, "engine", row->engine);
 	map_put(map, "tag", profile_find_setting(profile, run, "tag"));
+	/* Labels are part of a run's identity, so one that was pushed without this must stay so. */
+	const char *machine = profile_find_setting(profile, run, MACHINE_SETTING);
+	if (machine)
+		map_put(map, LABEL_ARCH, machine);
 	table_for_each(id, &profile->tables[PROFILE_SETTINGS]) {
 		const struct setting *setting = profile_setting(profile, id);
 		if (setting->run != run || !g_str_has_prefix(setting->name, SERIES_LABEL_PREFIX))

@@ -4,6 +4,7 @@
 #include "profile/series_files.h"
 
 #define LABEL_HOST "host"
+#define LABEL_ARCH "arch"
 #define LABEL_SERVICE "service"
 #define LABEL_CGROUP "cgroup"
 
@@ -25,8 +26,8 @@ bool label_filter_init(struct label_filter *filter, const char *text, GError **e
 void label_filter_deinit(struct label_filter *filter);
 
 /*
- * A run's labels as a set in the profile: its host, engine and tag, then those in the file, then
- * `given`. A later one replaces an earlier, and an empty value stands for none.
+ * A run's labels as a set in the profile: its host, machine, engine and tag, then those in the
+ * file, then `given`. A later one replaces an earlier, and an empty value stands for none.
  */
 uint32_t labels_of_run(struct profile *profile, uint32_t run, char *const *given);
 

@@ -135,6 +135,11 @@ static void take_profiles(struct surveyor *surveyor, struct cursor *row)
 	surveyor->profile->incomplete |= cursor_u8(row);
 	take_metrics(surveyor, row);
 	uint32_t settings = row_take_labels(row, surveyor->profile);
+	/* Those that do not say may differ from those that do. */
+	if (!profile_find_label(surveyor->profile, settings, MACHINE_SETTING))
+		settings = profile_add_label(
+			surveyor->profile,
+			(struct label){ .name = MACHINE_SETTING, .next = settings });
 	take_settings(surveyor, settings);
 	g_autoptr(GPtrArray) notes = row_take_texts(row, surveyor->profile);
 	if (notes->len &&
@@ -317,7 +322,7 @@ bool survey_take(const struct clickhouse *store, struct scope *scope, struct pro
 	*survey = (struct survey){ .run = { .id = store->address->name,
 					    .engine = "clickhouse",
 					    .flags = RUN_FINISHED,
-					    .traits = RUN_STATES_GAPS } };
+					    .traits = RUN_STATES_GAPS | RUN_SUMS_HOSTS } };
 	struct surveyor surveyor = { store, scope, profile, .survey = survey };
 	table_init(&surveyor.settings, sizeof(struct shared_setting),
 		   offsetof(struct shared_setting, value));

@@ -198,6 +198,7 @@ bool import_is_entry(struct span symbol, bool outermost)
 		"__libc_start_call_main",
 		"main",
 		"start_thread",
+		"thread_start",
 		"clone",
 		"clone3",
 		"__clone",

@@ -10,7 +10,8 @@
 #define IMPORT_MAX_DEPTH 1000000
 #define IMPORT_MAX_NAME (1 << 20)
 
-#define IMPORT_KERNEL_START UINT64_C(0xffff800000000000)
+/* The lowest of any machine: that of AArch64 with addresses of 52 bits. */
+#define IMPORT_KERNEL_START UINT64_C(0xfff0000000000000)
 
 /* A row of a table that maps a key, such as an id in the input, to an id of ours. */
 struct import_entry {

@@ -193,9 +193,11 @@ static bool is_kernel(const struct perf_frame *frame)
 static bool is_entry(const struct perf_frame *frame, bool outermost)
 {
 	static const char *const kernel_entries[] = {
-		"ret_from_fork",	"secondary_startup",  "common_startup",
-		"start_kernel",		"start_secondary",    "entry_SYSCALL",
+		"ret_from_fork",	"secondary_startup",
+		"common_startup",	"start_kernel",
+		"start_secondary",	"entry_SYSCALL",
 		"__secondary_switched", "__primary_switched",
+		"el0t_64_sync",		"el0_sync",
 	};
 	if (is_kernel(frame)) {
 		for (size_t i = 0; outermost && i < G_N_ELEMENTS(kernel_entries); i++) {
@@ -364,7 +366,10 @@ static bool read_comment(struct import *import, struct span value)
 {
 	struct span key = span_trim(span_split(&value, ':'));
 	bool host = span_equals(key, "# hostname"), command = span_equals(key, "# cmdline");
-	if (!host && !command && !span_equals(key, "# os release"))
+	const char *setting = span_equals(key, "# os release") ? "kernel"
+			      : span_equals(key, "# arch")     ? MACHINE_SETTING
+							       : NULL;
+	if (!host && !command && !setting)
 		return true;
 	const char *dashes = span_find(value, " -- ");
 	if (command && dashes)
@@ -375,7 +380,7 @@ static bool read_comment(struct import *import, struct span value)
 	else if (text && command)
 		import_run(import)->command = text;
 	else if (text)
-		import_setting(import, "kernel", text);
+		import_setting(import, setting, text);
 	return text;
 }
 

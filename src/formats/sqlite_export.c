@@ -4,6 +4,7 @@
 
 #include "formats/exporters.h"
 #include "profile/gaps.h"
+#include "profile/machines.h"
 #include "query/estimate.h"
 #include "query/rows.h"
 #include "query/scan.h"
@@ -169,7 +170,8 @@ static void insert_code(struct writer *writer, const struct profile *profile)
 	table_for_each(id, &profile->tables[PROFILE_IMAGES]) {
 		const struct image *row = profile_image(profile, id);
 		INSERT(writer, "images", NUMBER(id), TEXT(row->name), TEXT(row->path),
-		       TEXT(row->build_id), TEXT(kinds[row->kind]));
+		       TEXT(row->build_id), TEXT(kinds[row->kind]),
+		       TEXT(machine_name(row->machine)));
 	}
 	table_for_each(id, &profile->tables[PROFILE_FUNCTIONS]) {
 		const struct function *row = profile_function(profile, id);

@@ -30,7 +30,8 @@ CREATE TABLE threads (
 );
 CREATE TABLE images (
   id INTEGER PRIMARY KEY, name TEXT, path TEXT, build_id TEXT,
-  kind TEXT -- user, kernel, anonymous, script for Python code, or cut for the root of cut stacks
+  kind TEXT, -- user, kernel, anonymous, script for Python code, or cut for the root of cut stacks
+  machine TEXT -- such as x86_64 or aarch64; empty if unknown
 );
 CREATE TABLE functions (
   id INTEGER PRIMARY KEY, name TEXT, image INTEGER REFERENCES images, file TEXT, line INTEGER

@@ -1,5 +1,6 @@
 #include "profile/inferred_facts.h"
 
+#include <elf.h>
 #include <string.h>
 
 static void infer_nameless(struct function *function, const struct image *image)
@@ -48,6 +49,19 @@ void profile_upgrade_rule(struct metric *metric)
 		metric->rule = METRIC_LEVEL;
 }
 
+/* The files that a recorder had open, so that they are the same rows as in a later recording. */
+static void infer_machines(struct profile *profile)
+{
+	bool has_imports = profile_has_trait(profile, RUN_IS_IMPORTED);
+	struct table *images = &profile->tables[PROFILE_IMAGES];
+	table_for_each(id, images) {
+		struct image *image = table_row(images, id);
+		if (image->modified_ns || (*image->build_id && !has_imports))
+			image->machine = EM_X86_64;
+	}
+	table_drop_index(images);
+}
+
 void profile_upgrade_from_first_release(struct profile *profile)
 {
 	profile_infer_nameless(profile);
@@ -56,6 +70,7 @@ void profile_upgrade_from_first_release(struct profile *profile)
 		struct run *run = table_row(runs, id);
 		run->traits = traits_in_first_release(run->engine);
 	}
+	infer_machines(profile);
 	struct table *metrics = &profile->tables[PROFILE_METRICS];
 	table_for_each(id, metrics)
 		profile_upgrade_rule(table_row(metrics, id));

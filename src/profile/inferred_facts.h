@@ -9,7 +9,8 @@
 /* Marks the functions that are called as profile_add_nameless_frame() would call them. */
 void profile_infer_nameless(struct profile *profile);
 
-/* The same, and gives each run the traits of its engine, and each metric its rule. */
+/* The same, and gives each run the traits of its engine, each image its machine, and each metric
+ * its rule. */
 void profile_upgrade_from_first_release(struct profile *profile);
 
 /* The first release searched for leaks once, and stored what it found as sums. */

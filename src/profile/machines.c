@@ -1,7 +1,5 @@
 #include "profile/machines.h"
 
-#include <glib.h>
-
 static const struct {
 	uint32_t machine;
 	const char *name;
@@ -26,11 +24,11 @@ const char *machine_name(uint32_t machine)
 	return "other";
 }
 
-uint32_t machine_from_name(const char *name)
+const char *machine_of_run(const struct profile *profile, uint32_t run)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(machines); i++) {
-		if (g_str_equal(machines[i].name, name))
-			return machines[i].machine;
-	}
-	return EM_NONE;
+	/* Recorders did not say it while there was only one. */
+	bool is_recorded =
+		!(profile_run(profile, run)->traits & (RUN_IS_IMPORTED | RUN_SUMS_HOSTS));
+	return profile_find_setting(profile, run, MACHINE_SETTING)
+		       ?: machine_name(is_recorded ? EM_X86_64 : EM_NONE);
 }

@@ -2,7 +2,8 @@
 #pragma once
 
 #include <elf.h>
-#include <stdint.h>
+
+#include "profile/profile.h"
 
 /* The one that this Tally was built for. */
 uint32_t machine_of_host(void);
@@ -10,5 +11,5 @@ uint32_t machine_of_host(void);
 /* As `uname -m` prints it. Empty for EM_NONE, and "other" for one that Tally does not know. */
 const char *machine_name(uint32_t machine);
 
-/* EM_NONE if the name is not known. */
-uint32_t machine_from_name(const char *name);
+/* Such a name, or what an import says. Empty if that is unknown, or there were several. */
+const char *machine_of_run(const struct profile *profile, uint32_t run);

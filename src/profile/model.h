@@ -60,6 +60,8 @@ enum run_traits {
 	RUN_HAS_LOCAL_MARKS = 1 << 4, /* a mark that a process sets ends only its own step */
 	RUN_STATES_GAPS = 1 << 5, /* all that is missing is a gap, so its notes are only remarks */
 	RUN_SEARCHES_AT_MARKS = 1 << 6, /* for leaks, and at the end of the recording */
+	RUN_SUMS_HOSTS =
+		1 << 7, /* it is a store's answer, and may be of several kinds of machine */
 };
 
 /* One recording or import. A merged profile has several. */
@@ -82,6 +84,9 @@ struct run {
 
 /* A run has this setting, with the value "yes", if root recorded it. */
 #define ROOT_SETTING "as-root"
+
+/* The kind of processor that a run was on. Read it with machine_of_run(). */
+#define MACHINE_SETTING "machine"
 
 /* What a run really used: "capture", "event", "frequency", "kernel", "recorder". */
 struct setting {
@@ -156,8 +161,6 @@ struct image {
 	const char *build_id; /* in hexadecimal, or empty */
 	int64_t modified_ns;  /* the file's modification time since the Unix epoch; 0 if unknown */
 	uint32_t kind;
-	uint32_t zero; /* fills the key */
-	/* not in the key */
 	uint32_t machine; /* as in its ELF header; 0 if unknown */
 };
 

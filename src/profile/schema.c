@@ -40,7 +40,7 @@ const struct schema schemas[PROFILE_TABLE_COUNT] = {
 	[PROFILE_THREADS] = { .changeable = true,
 		ROW(thread, REF(thread, process, PROCESSES), U32(thread, tid), TEXT(thread, name),
 		    N64(thread, start), N64(thread, end)) },
-	[PROFILE_IMAGES] = { KEY_BEFORE(image, machine),
+	[PROFILE_IMAGES] = { WHOLE_KEY(image),
 		ROW(image, TEXT(image, name), TEXT(image, path), TEXT(image, build_id),
 		    N64(image, modified_ns), ENUM(image, kind, IMAGE_KIND_COUNT),
 		    U32(image, machine)) },

@@ -38,7 +38,7 @@ static const char *const patterns[RULE_COUNT] = {
 		"/include/(.*/)?c\\+\\+/|/bits/[^/]*\\.h$|^/rustc/|/rustc-[^/]*/library/",
 	[LIBRARY_SCRIPTS] = "/lib(64)?/python3[.\\dt]*/|^<frozen |^$",
 	[RUNTIME_NAMES] = "^" STANDARD "[^ ]*$|^<(&(mut )?)?(\\w+ as )?" STANDARD
-			  "|^operator (new|delete)|^__(rust|rdl|rg)_|^_start$|@plt$|"
+			  "|^operator (new|delete)|^__(rust|rdl|rg)_|^_start$|@(plt|veneer)$|"
 			  "^(runtime|syscall|internal/[\\w/]+)\\.",
 	[LIBRARY_NAMES] =
 		"^(javax?|jdk|sun|com\\.sun|kotlinx?|scala)\\.|^(v8|node)::|^Builtins_| node:|"

@@ -18,13 +18,16 @@ struct stripper {
 
 bool own_stacks_is_callee(const struct function *function)
 {
-	static const char *const gates[] = { WAIT_CPU_NAME, "entry_SYSCALL", "do_syscall_",
-					     "x64_sys_call", "Builtins_CEntry" };
+	static const char *const gates[] = { WAIT_CPU_NAME,    "entry_SYSCALL", "do_syscall_",
+					     "x64_sys_call",   "el0t_64_sync",	"el0_sync",
+					     "el0_svc",	       "do_el0_svc",	"invoke_syscall",
+					     "Builtins_CEntry" };
 	for (size_t i = 0; i < G_N_ELEMENTS(gates); i++) {
 		if (g_str_has_prefix(function->name, gates[i]))
 			return false;
 	}
-	return !g_str_has_suffix(function->name, "@plt");
+	return !g_str_has_suffix(function->name, "@plt") &&
+	       !g_str_has_suffix(function->name, "@veneer");
 }
 
 static struct own_location strip_location(const struct stripper *stripper, uint32_t id)

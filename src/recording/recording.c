@@ -8,6 +8,7 @@
 #include "os/parallel_job.h"
 #include "os/private_file.h"
 #include "profile/gaps.h"
+#include "profile/machines.h"
 #include "recording/output_place.h"
 
 /*
@@ -70,6 +71,7 @@ struct recording *recording_new(const char *engine, const char *command, const c
 	recording->warnings = g_ptr_array_new_with_free_func(g_free);
 	recording->told_gaps = g_hash_table_new(NULL, NULL);
 	recording_set(recording, "recorder", "tally " TALLY_VERSION);
+	recording_set(recording, MACHINE_SETTING, machine_name(machine_of_host()));
 	if (!geteuid())
 		recording_set(recording, ROOT_SETTING, "yes");
 	return recording;

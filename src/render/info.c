@@ -1,6 +1,7 @@
 #include "render/info.h"
 
 #include "profile/gaps.h"
+#include "profile/machines.h"
 #include "profile/resident.h"
 #include "profile/series_files.h"
 #include "query/span_list.h"
@@ -27,12 +28,14 @@ static void set_time(json_t *object, const char *key, int64_t microseconds)
 	json_set_integer(object, key, CLAMP(microseconds, 0, INT64_MAX / 1000) * 1000);
 }
 
-static void describe_run(json_t *entry, const struct run *run)
+static void describe_run(json_t *entry, const struct profile *profile, uint32_t id)
 {
+	const struct run *run = profile_run(profile, id);
 	json_set_text(entry, "id", run->id);
 	json_set_text(entry, "engine", run->engine);
 	json_set_text(entry, "command", run->command);
 	json_set_text(entry, "host", run->host);
+	json_set_text(entry, "machine", machine_of_run(profile, id));
 	g_autoptr(GDateTime) epoch = g_date_time_new_from_unix_utc(0);
 	g_autoptr(GDateTime) start = g_date_time_add(epoch, run->start_ns / 1000);
 	g_autofree char *date =
@@ -55,10 +58,11 @@ static void describe_run(json_t *entry, const struct run *run)
 static void describe_runs(json_t *runs, const struct profile *profile)
 {
 	table_for_each(id, &profile->tables[PROFILE_RUNS])
-		describe_run(add_entry(runs), profile_run(profile, id));
+		describe_run(add_entry(runs), profile, id);
 	table_for_each(id, &profile->tables[PROFILE_SETTINGS]) {
 		const struct setting *setting = profile_setting(profile, id);
-		if (g_str_equal(setting->name, SERIES_FILE_SETTING))
+		if (g_str_equal(setting->name, SERIES_FILE_SETTING) ||
+		    g_str_equal(setting->name, MACHINE_SETTING))
 			continue;
 		g_autoptr(json_t) name = json_text(setting->name);
 		json_set_text(json_object_get(json_array_get(runs, setting->run - 1), "settings"),
@@ -123,6 +127,7 @@ static void describe_images(json_t *images, const struct profile *profile)
 		json_set_text(entry, "name", image->name);
 		json_set_text(entry, "path", image->path);
 		json_set_text(entry, "build_id", image->build_id);
+		json_set_text(entry, "machine", machine_name(image->machine));
 	}
 }
 

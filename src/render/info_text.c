@@ -29,6 +29,7 @@ static void print_run(const json_t *run, const struct terminal *terminal)
 	add_fact(grid, "command", json_get_text(run, "command"));
 	add_fact(grid, "made by", json_get_text(run, "engine"));
 	add_fact(grid, "host", json_get_text(run, "host"));
+	add_fact(grid, "machine", json_get_text(run, "machine"));
 	add_fact(grid, "started", json_get_text(run, "start"));
 	add_amount(grid, "duration", json_get_integer(run, "duration_ns"), "ns");
 	if (json_object_get(run, "exit_status"))
@@ -96,6 +97,7 @@ static json_t *shorten_titles(const json_t *processes, size_t width)
 static void add_image(struct grid *grid, const json_t *image)
 {
 	grid_add(grid, INK_PLAIN, json_get_text(image, "name"));
+	grid_add(grid, INK_PLAIN, json_get_text(image, "machine"));
 	grid_add(grid, INK_PLAIN, json_get_text(image, "build_id"));
 	grid_add(grid, INK_PLAIN, json_get_text(image, "path"));
 }
@@ -149,8 +151,8 @@ static const struct section {
 	  .aligns = { GRID_LEFT, GRID_RIGHT, GRID_RIGHT, GRID_NAME } },
 	{ .key = "images",
 	  .add_row = add_image,
-	  .headings = { "image", "build id", "path" },
-	  .aligns = { GRID_LEFT, GRID_LEFT, GRID_NAME } },
+	  .headings = { "image", "machine", "build id", "path" },
+	  .aligns = { GRID_LEFT, GRID_LEFT, GRID_LEFT, GRID_NAME } },
 	{ .key = "marks",
 	  .add_row = add_mark,
 	  .headings = { "mark", "name", "time", "pid" },

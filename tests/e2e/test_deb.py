@@ -25,6 +25,7 @@ def check_libraries(package, binary):
     for line in owners.splitlines():
         owner = line.split(":")[0]
         assert {owner, owner.removesuffix("t64")} & depends, line
+    assert f"libcapstone{run('pkg-config', '--modversion', 'capstone')[0]}" in depends
     assert "libdebuginfod1" in suggests
 
 

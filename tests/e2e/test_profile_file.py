@@ -34,10 +34,11 @@ def test_info(tally):
     assert [(metric["name"], metric["total"]) for metric in info["metrics"]] == \
         [("cpu", 20 * MS), ("samples", 20)]
     assert info["processes"][0]["threads"][1] == {"tid": 101, "name": "worker"}
-    assert info["images"] == [{"name": "app", "path": "/opt/app", "build_id": "abc123"}]
+    assert info["images"] == [
+        {"name": "app", "path": "/opt/app", "build_id": "abc123", "machine": "x86_64"}]
     lines = {" ".join(line.split()) for line in tally("info").stdout.splitlines()}
     assert {"command app --go", "duration 10.0 s", "lost samples 3", "cpu 20 ms 0.0% sum",
-            "app 100 2 app --go", "app abc123 /opt/app"} <= lines
+            "app 100 2 app --go", "app x86_64 abc123 /opt/app"} <= lines
 
 
 def test_cut_file_reports_what_is_there(tally, chunks):

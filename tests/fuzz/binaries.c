@@ -2,11 +2,13 @@
 #include <string.h>
 
 #include "../unit/tools.h"
+#include "profile/machines.h"
 #include "query/annotate/loops.h"
 #include "runtimes/go_layout.h"
 #include "runtimes/image_tables.h"
 #include "runtimes/python/image.h"
 #include "runtimes/python/versions.h"
+#include "symbols/branches.h"
 #include "symbols/data_types.h"
 #include "symbols/frame_guess.h"
 #include "symbols/image_names.h"
@@ -44,14 +46,14 @@ static Elf64_Shdr section_over(enum section_name name, size_t start, size_t end)
 
 /* All of `content` is code. In a Go program it is also the runtime's description, then the table.
  */
-static GBytes *wrap_in_elf(GBytes *content, bool is_go)
+static GBytes *wrap_in_elf(uint32_t machine, GBytes *content, bool is_go)
 {
 	size_t size = g_bytes_get_size(content);
 	size_t module_size = MIN(size, GO_MODULE_WORDS * sizeof(uint64_t));
 	struct wrapper wrapper = {
 		.header = { .e_ident = { 0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
 			    .e_type = ET_EXEC,
-			    .e_machine = EM_X86_64,
+			    .e_machine = machine,
 			    .e_version = EV_CURRENT,
 			    .e_phoff = offsetof(struct wrapper, segment),
 			    .e_shoff = offsetof(struct wrapper, sections),
@@ -231,7 +233,7 @@ const struct fuzz_target fuzz_elf = { "elf", run_elf, add_elf_seeds };
 
 static bool run_go_table(GBytes *input)
 {
-	g_autoptr(GBytes) wrapped = wrap_in_elf(input, true);
+	g_autoptr(GBytes) wrapped = wrap_in_elf(machine_of_host(), input, true);
 	AUTO(image_file) file = open_bytes(wrapped);
 	return probe_addresses(file, CONTENT_ADDRESS, GO_CODE_SIZE);
 }
@@ -243,26 +245,44 @@ static void add_go_table_seeds(GPtrArray *seeds)
 
 const struct fuzz_target fuzz_go_table = { "go_table", run_go_table, add_go_table_seeds };
 
-static void list_instructions(GBytes *code)
+static void list_instructions(uint32_t machine, GBytes *code)
 {
 	const uint8_t *bytes = g_bytes_get_data(code, NULL);
-	g_autoptr(GArray) instructions = disassembly_decode(code, CONTENT_ADDRESS);
+	g_autoptr(GArray) instructions = disassembly_decode(machine, code, CONTENT_ADDRESS);
 	g_array_unref(loops_find(instructions));
 	size_t offset = 0;
 	for (size_t i = 0; i < instructions->len; i++) {
 		const struct instruction *next =
 			&g_array_index(instructions, struct instruction, i);
 		g_assert_cmphex(next->address, ==, CONTENT_ADDRESS + offset);
-		g_free(disassembly_format(next, bytes + offset, i % 2, &(uint64_t){ 0 }));
+		g_free(disassembly_format(machine, next, bytes + offset, i % 2, &(uint64_t){ 0 }));
 		offset += next->size;
 	}
 	g_assert_cmpuint(offset, ==, g_bytes_get_size(code));
 }
 
+static void read_as(uint32_t machine, GBytes *code)
+{
+	g_assert_true(disassembly_load(machine, NULL));
+	list_instructions(machine, code);
+	g_autoptr(GBytes) wrapped = wrap_in_elf(machine, code, false);
+	AUTO(image_file) file = open_bytes(wrapped);
+	uint64_t end = CONTENT_ADDRESS + g_bytes_get_size(code);
+	g_array_unref(branches_leaving(file, CONTENT_ADDRESS, CONTENT_ADDRESS, end));
+	for (size_t i = 0; i < PROBES; i++) {
+		uint64_t address = CONTENT_ADDRESS + g_bytes_get_size(code) * i / PROBES;
+		struct veneer veneer;
+		branches_call_before(file, address);
+		g_assert_true(!stubs_find_veneer(file, address, &veneer) ||
+			      (veneer.start <= address && address < veneer.end));
+	}
+}
+
 static bool run_machine_code(GBytes *input)
 {
-	list_instructions(input);
-	g_autoptr(GBytes) wrapped = wrap_in_elf(input, false);
+	read_as(EM_X86_64, input);
+	read_as(EM_AARCH64, input);
+	g_autoptr(GBytes) wrapped = wrap_in_elf(machine_of_host(), input, false);
 	AUTO(image_file) file = open_bytes(wrapped);
 	bool has_rule = false;
 	for (size_t i = 0; i < PROBES; i++) {

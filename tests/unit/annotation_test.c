@@ -166,7 +166,7 @@ static GArray *random_code(GRand *random, size_t count, bool reaches[][MAX_INSTR
 				reaches[pair / count][via] && reaches[via][pair % count];
 	}
 	g_autoptr(GBytes) code = g_bytes_new(bytes, 2 * count);
-	return disassembly_decode(code, 0x1000);
+	return disassembly_decode(EM_X86_64, code, 0x1000);
 }
 
 static uint32_t outermost_loop(const GArray *loops, const GArray *instructions, uint32_t index)

@@ -9,6 +9,7 @@
 
 #include <cmocka.h>
 
+#include "profile/machines.h"
 #include "query/annotate/loops.h"
 #include "runtimes/image_tables.h"
 #include "runtimes/python/image.h"
@@ -114,7 +115,7 @@ static size_t read_everything(struct image_file *file, const GElf_Shdr *text, GR
 		}
 	}
 	g_autoptr(GBytes) code = image_file_read_bytes(file, text->sh_addr, text->sh_size);
-	g_autoptr(GArray) instructions = disassembly_decode(code, text->sh_addr);
+	g_autoptr(GArray) instructions = disassembly_decode(machine_of_host(), code, text->sh_addr);
 	g_array_unref(loops_find(instructions));
 	return lines;
 }

@@ -164,7 +164,8 @@ static const char *print_descriptions(const struct callgrind_report *report)
 			part = setting->value;
 			part_count++;
 		} else if (!g_str_equal(setting->name, "recorder") &&
-			   !g_str_equal(setting->name, SERIES_FILE_SETTING)) {
+			   !g_str_equal(setting->name, SERIES_FILE_SETTING) &&
+			   !g_str_equal(setting->name, MACHINE_SETTING)) {
 			print_text("", setting->name, ": ");
 			print_text("", setting->value, "\n");
 		}

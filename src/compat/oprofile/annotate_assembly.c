@@ -45,8 +45,8 @@ static void print_source(struct walk *walk, uint64_t address)
 	fputc('\n', walk->out);
 }
 
-static void print_instruction(struct walk *walk, const struct instruction *instruction,
-			      const uint8_t *bytes)
+static void print_instruction(struct walk *walk, uint32_t machine,
+			      const struct instruction *instruction, const uint8_t *bytes)
 {
 	g_autofree int64_t *counts = NULL;
 	for (; walk->next < walk->end &&
@@ -60,7 +60,7 @@ static void print_instruction(struct walk *walk, const struct instruction *instr
 	}
 	uint64_t operand;
 	g_autofree char *text = disassembly_format(
-		instruction, bytes, walk->annotation->is_intel ? SYNTAX_INTEL : SYNTAX_ATT,
+		machine, instruction, bytes, walk->annotation->is_intel ? SYNTAX_INTEL : SYNTAX_ATT,
 		&operand);
 	g_autofree char *target =
 		instruction->target
@@ -84,7 +84,7 @@ static bool print_piece(struct walk *walk, const struct op_symbol *symbol, bool 
 				error))
 		return false;
 	g_autoptr(GBytes) bytes = code.bytes;
-	g_autoptr(GArray) instructions = disassembly_decode(bytes, code.address);
+	g_autoptr(GArray) instructions = disassembly_decode(code.machine, bytes, code.address);
 	g_autofree char *label =
 		g_strdup_printf("%016" PRIx64 " <%s>:", code.address, symbol->name);
 	start_line(walk, NULL);
@@ -98,7 +98,7 @@ static bool print_piece(struct walk *walk, const struct op_symbol *symbol, bool 
 			&g_array_index(instructions, struct instruction, i);
 		if (walk->annotation->with_source)
 			print_source(walk, instruction->address);
-		print_instruction(walk, instruction,
+		print_instruction(walk, code.machine, instruction,
 				  (const uint8_t *)g_bytes_get_data(bytes, NULL) +
 					  (instruction->address - code.address));
 	}

@@ -66,7 +66,8 @@ static gssize locate(const struct executed_code *code, uint64_t address,
 	if (!function->instructions) {
 		g_autoptr(GBytes) bytes = image_file_read_bytes(code->file, function->start,
 								function->end - function->start);
-		function->instructions = disassembly_decode(bytes, function->start);
+		function->instructions =
+			disassembly_decode(code->file->machine, bytes, function->start);
 		function->runs = g_new0(int64_t, function->instructions->len + 1);
 		function->taken = g_new0(int64_t, function->instructions->len + 1);
 	}

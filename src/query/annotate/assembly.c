@@ -94,7 +94,8 @@ static size_t load_piece(struct builder *builder, size_t first, struct code_piec
 		return first + 1;
 	}
 	size_t end = end_of_piece(builder, piece, first);
-	piece->instructions = disassembly_decode(piece->code.bytes, piece->code.address);
+	piece->instructions =
+		disassembly_decode(piece->code.machine, piece->code.bytes, piece->code.address);
 	if (piece->code.is_presumed && !fits(builder, piece, first, end)) {
 		clear_piece(piece);
 		piece->trouble = g_strdup_printf(

@@ -4,11 +4,14 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "profile/machines.h"
 #include "query/annotate/disassembly.h"
 #include "runtimes/image_tables.h"
 #include "symbols/image_match.h"
 #include "symbols/image_names.h"
 #include "symbols/ranges.h"
+
+#define FOREIGN_CODE "%s is not for x86-64 or AArch64"
 
 struct binary {
 	bool is_opened;
@@ -107,6 +110,9 @@ static char *why_not_same(const struct binaries *binaries, const struct image *i
 	if (!*image->build_id && image->modified_ns && image->modified_ns != file->modified_ns)
 		return g_strdup_printf("%s is not the one that ran: its modification time differs",
 				       path);
+	if (image->machine && disassembly_knows(file->machine) && image->machine != file->machine)
+		return g_strdup_printf("%s is not the one that ran: it is for %s", path,
+				       machine_name(file->machine));
 	if (!is_identified(image) && binaries->written_ns &&
 	    file->modified_ns > binaries->written_ns)
 		return g_strdup_printf("%s is newer than the profile", path);
@@ -167,8 +173,8 @@ static struct binary *open_binary(struct binaries *binaries, uint32_t id)
 		open_file(binaries, image, binary);
 	if (!binary->file)
 		return binary;
-	if (!binary->file->is_native && !binary->trouble)
-		binary->trouble = g_strdup_printf("%s is not for x86-64", image->path);
+	if (!disassembly_knows(binary->file->machine) && !binary->trouble)
+		binary->trouble = g_strdup_printf(FOREIGN_CODE, image->path);
 	AUTO(frame_table) frame_table = image_tables_open(binary->file);
 	binary->names = image_names_new(binary->file, frame_table, binaries->search, "");
 	return binary;
@@ -196,12 +202,19 @@ bool binaries_find_code(struct binaries *binaries, uint32_t image, uint64_t addr
 {
 	struct binary *binary = open_binary(binaries, image);
 	const struct range *kept = ranges_find(binary->kept, address);
-	if (!disassembly_knows(profile_image(binaries->profile, image)->machine))
-		return error_set(error, 0, "%s is not for x86-64",
+	/* Only the first release kept code without saying what it is for. */
+	uint32_t machine = binary->file ? binary->file->machine
+					: profile_image(binaries->profile, image)->machine ?: EM_X86_64;
+	if (!disassembly_knows(machine))
+		return error_set(error, 0, FOREIGN_CODE,
 				 profile_image(binaries->profile, image)->path);
-	if (kept && (!binary->file || binary->file->is_native)) {
+	if ((kept || !binary->trouble) && !disassembly_load(machine, error))
+		return false;
+	if (kept) {
 		GBytes *bytes = profile_code(binaries->profile, kept->value)->bytes;
-		*code = (struct function_code){ kept->start, g_bytes_ref(bytes), false };
+		*code = (struct function_code){ .address = kept->start,
+						.bytes = g_bytes_ref(bytes),
+						.machine = machine };
 		return true;
 	}
 	if (binary->trouble)
@@ -219,8 +232,11 @@ bool binaries_find_code(struct binaries *binaries, uint32_t image, uint64_t addr
 		image_file_read_bytes(binary->file, bounds.start, bounds.end - bounds.start);
 	if (g_bytes_get_size(bytes) != bounds.end - bounds.start)
 		return error_set(error, 0, "%s is cut short or has just changed", path);
-	*code = (struct function_code){ bounds.start, g_steal_pointer(&bytes),
-					!is_identified(profile_image(binaries->profile, image)) };
+	*code = (struct function_code){ .address = bounds.start,
+					.bytes = g_steal_pointer(&bytes),
+					.machine = machine,
+					.is_presumed = !is_identified(
+						profile_image(binaries->profile, image)) };
 	return true;
 }
 

@@ -25,6 +25,7 @@ const struct image_file *binaries_file(struct binaries *binaries, uint32_t image
 struct function_code {
 	uint64_t address;
 	GBytes *bytes;
+	uint32_t machine; /* one whose instructions can be decoded and formatted */
 	bool is_presumed; /* from a file that the profile does not identify, so check that it fits
 			   */
 };

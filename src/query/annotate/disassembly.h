@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Of x86-64. AArch64 has only one. */
 enum assembly_syntax {
 	SYNTAX_ATT,
 	SYNTAX_INTEL,
@@ -28,15 +29,18 @@ struct instruction {
 	bool repeats; /* so a count has it once for each round */
 };
 
-/* Whether an image's machine is one whose code can be decoded, or is unknown. */
+/* Whether code for an ELF file's machine can be decoded. The others take only such a machine. */
 bool disassembly_knows(uint32_t machine);
 
+/* disassembly_format() needs this first, since it may use a library that is loaded on demand. */
+bool disassembly_load(uint32_t machine, GError **error);
+
 /* An array of struct instruction that covers all of `code`, which lies at `address`. */
-GArray *disassembly_decode(GBytes *code, uint64_t address);
+GArray *disassembly_decode(uint32_t machine, GBytes *code, uint64_t address);
 
 /* The index of the instruction that holds `address`, or -1. */
 gssize disassembly_find(const GArray *instructions, uint64_t address);
 
 /* `bytes` are the instruction's. Sets `*operand` to the address that it refers to, or to 0. */
-char *disassembly_format(const struct instruction *instruction, const uint8_t *bytes,
-			 enum assembly_syntax syntax, uint64_t *operand);
+char *disassembly_format(uint32_t machine, const struct instruction *instruction,
+			 const uint8_t *bytes, enum assembly_syntax syntax, uint64_t *operand);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "profile/machines.h"
 #include "render/annotate/listing.h"
 #include "text/units.h"
 
@@ -160,12 +161,13 @@ static const char *instruction_text(const struct piece_lister *lister,
 	size_t size;
 	const uint8_t *bytes = g_bytes_get_data(code->bytes, &size);
 	uint64_t operand;
-	g_autofree char *text =
-		disassembly_format(instruction, bytes + (instruction->address - code->address),
-				   shared->syntax, &operand);
+	g_autofree char *text = disassembly_format(code->machine, instruction,
+						   bytes + (instruction->address - code->address),
+						   shared->syntax, &operand);
 	if (operand && (operand - code->address >= size || instruction->flow == FLOW_CALL))
 		*target = binaries_name(shared->binaries, lister->piece->image, operand);
-	if (operand && !instruction->target)
+	/* Only x86-64 writes an address as its distance from the instruction. */
+	if (operand && !instruction->target && code->machine == EM_X86_64)
 		return listing_text(lister->listing, "%s  # 0x%" PRIx64, text, operand);
 	return listing_text(lister->listing, "%s", text);
 }
@@ -319,6 +321,26 @@ static void note_missing_sources(struct listing *listing, GHashTable *files)
 		listing_add_note(listing, troubles->pdata[i]);
 }
 
+static bool mixes_machines(const GArray *pieces, uint32_t machine)
+{
+	for (size_t i = 0; i < pieces->len; i++) {
+		const struct code_piece *piece = &g_array_index(pieces, struct code_piece, i);
+		if (!piece->trouble && piece->code.machine != machine)
+			return true;
+	}
+	return false;
+}
+
+static void add_piece_title(struct listing *listing, const GArray *pieces,
+			    const struct function_code *code)
+{
+	bool is_mixed = mixes_machines(pieces, code->machine);
+	const char *text = listing_text(listing, "%s%spart at 0x%" PRIx64,
+					is_mixed ? machine_name(code->machine) : "",
+					is_mixed ? " " : "", code->address);
+	listing_add(listing, (struct listing_row){ LISTING_FILE, .text = text });
+}
+
 void listing_add_assembly(struct listing *listing, const GArray *pieces)
 {
 	g_autoptr(GPtrArray) costs = g_ptr_array_new();
@@ -334,11 +356,8 @@ void listing_add_assembly(struct listing *listing, const GArray *pieces)
 	for (size_t i = 0; i < pieces->len; i++) {
 		const struct code_piece *piece = &g_array_index(pieces, struct code_piece, i);
 		note_presumed(listing, piece);
-		if (pieces->len > 1 && !piece->trouble) {
-			const char *text =
-				listing_text(listing, "part at 0x%" PRIx64, piece->code.address);
-			listing_add(listing, (struct listing_row){ LISTING_FILE, .text = text });
-		}
+		if (pieces->len > 1 && !piece->trouble)
+			add_piece_title(listing, pieces, &piece->code);
 		add_piece(listing, piece, &heat, files);
 	}
 	note_missing_sources(listing, files);

@@ -1,10 +1,7 @@
-#include "query/annotate/disassembly.h"
-
 #include <Zydis/Zydis.h>
-#include <elf.h>
 #include <string.h>
 
-#define MNEMONIC_WIDTH 6
+#include "query/annotate/disassembler.h"
 
 struct decoded {
 	ZydisDecodedInstruction instruction;
@@ -44,49 +41,19 @@ static enum instruction_flow flow_of(const ZydisDecodedInstruction *instruction)
 	}
 }
 
-bool disassembly_knows(uint32_t machine)
+static void describe(const uint8_t *bytes, size_t size, struct instruction *instruction)
 {
-	return machine == EM_NONE || machine == EM_X86_64;
-}
-
-GArray *disassembly_decode(GBytes *code, uint64_t address)
-{
-	size_t size;
-	const uint8_t *bytes = g_bytes_get_data(code, &size);
-	GArray *instructions = g_array_new(false, false, sizeof(struct instruction));
-	for (size_t offset = 0; offset < size;) {
-		struct instruction next = { address + offset, .size = 1, .flow = FLOW_STOP };
-		struct decoded decoded;
-		if (decode(bytes + offset, size - offset, &decoded)) {
-			const ZydisDecodedInstruction *found = &decoded.instruction;
-			next.size = found->length;
-			next.flow = flow_of(found);
-			next.repeats =
-				found->attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE |
-						     ZYDIS_ATTRIB_HAS_REPNE);
-			if (found->raw.imm[0].is_relative)
-				next.target = next.address + next.size + found->raw.imm[0].value.u;
-		}
-		g_array_append_val(instructions, next);
-		offset += next.size;
-	}
-	return instructions;
-}
-
-gssize disassembly_find(const GArray *instructions, uint64_t address)
-{
-	for (size_t low = 0, high = instructions->len; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		const struct instruction *at =
-			&g_array_index(instructions, struct instruction, middle);
-		if (address - at->address < at->size)
-			return (gssize)middle;
-		if (address < at->address)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return -1;
+	struct decoded decoded;
+	if (!decode(bytes, size, &decoded))
+		return;
+	const ZydisDecodedInstruction *found = &decoded.instruction;
+	instruction->size = found->length;
+	instruction->flow = flow_of(found);
+	instruction->repeats = found->attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE |
+						    ZYDIS_ATTRIB_HAS_REPNE);
+	if (found->raw.imm[0].is_relative)
+		instruction->target =
+			instruction->address + found->length + found->raw.imm[0].value.u;
 }
 
 static void init_formatter(ZydisFormatter *formatter, enum assembly_syntax syntax)
@@ -247,15 +214,14 @@ static uint64_t memory_operand(const struct decoded *decoded, uint64_t address)
 	return 0;
 }
 
-char *disassembly_format(const struct instruction *instruction, const uint8_t *bytes,
-			 enum assembly_syntax syntax, uint64_t *operand)
+static char *format(const struct instruction *instruction, const uint8_t *bytes,
+		    enum assembly_syntax syntax, uint64_t *operand)
 {
 	ZydisFormatter formatter;
 	init_formatter(&formatter, syntax);
 	struct decoded decoded;
 	char buffer[512];
 	ZydisFormatterTokenConst *token;
-	*operand = 0;
 	bool is_decoded = decode(bytes, instruction->size, &decoded);
 	/* "lea" reads no memory, but Zydis 4.1 would give it a size. */
 	ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_FORCE_SIZE,
@@ -265,7 +231,7 @@ char *disassembly_format(const struct instruction *instruction, const uint8_t *b
 				   &formatter, &decoded.instruction, decoded.operands,
 				   decoded.instruction.operand_count_visible, buffer,
 				   sizeof(buffer), instruction->address, &token, NULL)))
-		return g_strdup_printf(".byte  0x%02x", *bytes);
+		return NULL;
 	*operand = instruction->target ?: memory_operand(&decoded, instruction->address);
 
 	bool wants_star = syntax == SYNTAX_ATT && !decoded.instruction.raw.imm[0].is_relative &&
@@ -290,3 +256,5 @@ char *disassembly_format(const struct instruction *instruction, const uint8_t *b
 	} while (ZYAN_SUCCESS(ZydisFormatterTokenNext(&token)));
 	return g_strchomp(g_string_free(text, false));
 }
+
+const struct disassembler disassembler_x86_64 = { .decode = describe, .format = format };
