@@ -8,6 +8,7 @@
 #include "cli/cli.h"
 #include "cli/options/selection.h"
 #include "cli/options/targets.h"
+#include "count/processor.h"
 #include "events/pmu.h"
 #include "os/clock.h"
 #include "os/replaceable.h"
@@ -256,8 +257,10 @@ int cli_stat(int argc, char **argv)
 		counts_print(&run.printer, mean);
 	if (mean && !run.targets.event_lists && !pmu_has_core() &&
 	    run.printer.format == COUNTS_TEXT)
-		fputs("\nThis machine has no hardware counters; tally count gives instructions without them.\n",
-		      run.printer.out);
+		fprintf(run.printer.out, "\nThis machine has no hardware counters%s.\n",
+			count_processor_check(NULL)
+				? "; tally count gives instructions without them"
+				: "");
 	if (!fflush(run.printer.out) && !ferror(run.printer.out))
 		return status;
 	cli_say("cannot write the counts: %s", g_strerror(errno));

@@ -25,6 +25,7 @@
 
 /* What no command can change. */
 #define ADVICE_NO_COUNTERS "this machine has no hardware counters"
+#define ADVICE_NO_COUNTING "exact counts need x86-64"
 #define ADVICE_NO_TRACING "Yama forbids all tracing until a reboot"
 #define ADVICE_NO_CACHE \
 	"a tally with file capabilities keeps no cache, since its user could forge one"

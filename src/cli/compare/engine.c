@@ -1,8 +1,10 @@
 #include "cli/compare/engine.h"
 
 #include "count/metrics.h"
+#include "count/processor.h"
 #include "formats/callgrind/events.h"
 #include "heap/metrics.h"
+#include "os/advice.h"
 #include "recording/cpu_samples.h"
 
 static const struct {
@@ -109,6 +111,12 @@ bool compare_engine_choose(struct compare_engine *engine, const struct selection
 	struct engine_metric chosen = { 0 };
 	if (!find_metric(selection->metric, &engine->kind, &chosen, error))
 		return false;
+	if (engine->kind == COMPARE_COUNT && !count_processor_check(NULL))
+		return error_set(
+			error, 0,
+			"cannot compare %s on this machine: " ADVICE_NO_COUNTING
+			"; use -m cpu for time, or -m alloc-bytes or -m peak-bytes for memory",
+			chosen.metric.name);
 	engine->is_noisy = !chosen.is_exact;
 	engine->takes_seed = engine->kind == COMPARE_COUNT && !engine->is_free_running;
 	engine->shared.debug_folders = selection->debug.folders;

@@ -33,6 +33,7 @@ static const struct advice {
 	const char *argument;
 } advices[] = {
 	{ .words = ADVICE_NO_COUNTERS, .cure = CURE_NONE },
+	{ .words = ADVICE_NO_COUNTING, .cure = CURE_NONE },
 	{ .words = ADVICE_NO_CACHE, .cure = CURE_NONE },
 	{ .words = ADVICE_OLD_KERNEL, .cure = CURE_NONE },
 	{ .words = ADVICE_BPF_FILTERED,
