@@ -25,6 +25,12 @@ struct body {
 	GArray *instructions;
 };
 
+/* The costs in the result that one body was shared out into, where other shares were possible. */
+struct guess {
+	size_t first, end;
+	bool has_exact_sums; /* over all of them, for each line or inlined call */
+};
+
 struct splitter {
 	struct query query;
 	struct groups *functions;
@@ -32,7 +38,7 @@ struct splitter {
 	uint32_t *lineless; /* by stack: the same functions, at no line. NULL for inlined calls. */
 	int64_t kept_cost;
 	GArray *costs; /* of struct context_cost: the result */
-	bool is_estimate;
+	GArray *guesses;
 };
 
 static uint32_t lineless_location(struct profile *profile, uint32_t id)
@@ -207,6 +213,16 @@ static bool is_large(const struct splitter *splitter, const struct share *contex
 	       context->cost >= splitter->kept_cost / MAX_SPLIT_FOR_INLINED;
 }
 
+static bool has_one_stack(const GArray *shares)
+{
+	for (size_t i = 1; i < shares->len; i++) {
+		if (g_array_index(shares, struct share, i).stack !=
+		    g_array_index(shares, struct share, 0).stack)
+			return false;
+	}
+	return true;
+}
+
 /* The small contexts come last, and use up what is left of one instruction after the other. */
 static void split_body(struct splitter *splitter, const struct body *body)
 {
@@ -214,8 +230,7 @@ static void split_body(struct splitter *splitter, const struct body *body)
 	size_t count = body->instructions->len, first = 0;
 	const int64_t whole = sum_of(body->contexts);
 	int64_t amount = whole, weights = sum_of(body->instructions), left = whole;
-	/* With no filter, it is how the contexts differ that is asked for. */
-	splitter->is_estimate |= count > 1 && (whole != weights || !splitter->kept_stacks);
+	struct guess guess = { .first = splitter->costs->len, .has_exact_sums = whole == weights };
 	for (size_t i = 0; i < count; i++)
 		instructions[i].cost = take_part(&amount, &weights, instructions[i].cost);
 	g_array_sort(body->contexts, compare_costs);
@@ -237,6 +252,9 @@ static void split_body(struct splitter *splitter, const struct body *body)
 		add_cost(splitter, body, context, splitter->lineless ? context->stack : 0, amount);
 		left -= MIN(context->cost, left);
 	}
+	guess.end = splitter->costs->len;
+	if (count > 1 && !(guess.has_exact_sums && has_one_stack(body->contexts)))
+		g_array_append_val(splitter->guesses, guess);
 }
 
 static void split_metric(struct splitter *splitter)
@@ -254,8 +272,26 @@ static void split_metric(struct splitter *splitter)
 	}
 }
 
+/* A filter may name an inlined function, so it is applied anew to the stacks of the result. */
+static bool shows_guess(const struct query *query, const struct splitter *splitter, bool only_sums)
+{
+	g_autofree bool *kept_stacks = query_kept_stacks(query);
+	for (size_t i = 0; i < splitter->guesses->len; i++) {
+		const struct guess *guess = &g_array_index(splitter->guesses, struct guess, i);
+		size_t kept = 0;
+		for (size_t at = guess->first; at < guess->end; at++)
+			kept += !kept_stacks ||
+				kept_stacks[g_array_index(splitter->costs, struct context_cost, at)
+						    .stack];
+		if (kept &&
+		    !(only_sums && guess->has_exact_sums && kept == guess->end - guess->first))
+			return true;
+	}
+	return false;
+}
+
 /* Returns whether the result is an estimate. */
-static bool split(const struct query *query, bool all_metrics, bool by_line)
+static bool split(const struct query *query, enum estimate_options options, bool by_line)
 {
 	struct profile *profile = query->profile;
 	struct table *table = &profile->tables[PROFILE_CONTEXT_COSTS];
@@ -263,22 +299,24 @@ static bool split(const struct query *query, bool all_metrics, bool by_line)
 	g_autofree bool *kept_stacks = query_kept_stacks(query);
 	g_autofree uint32_t *lineless = by_line ? find_lineless_callers(profile) : NULL;
 	g_autoptr(GArray) costs = g_array_new(false, false, sizeof(struct context_cost));
+	g_autoptr(GArray) guesses = g_array_new(false, false, sizeof(struct guess));
 	struct splitter splitter = { .query = *query,
 				     .functions = functions,
 				     .kept_stacks = kept_stacks,
 				     .lineless = lineless,
-				     .costs = costs };
+				     .costs = costs,
+				     .guesses = guesses };
 	splitter.query.kept_images = NULL;
 	splitter.query.function_matches = NULL;
 	table_for_each(metric, &profile->tables[PROFILE_METRICS]) {
 		splitter.query.metric = metric;
-		if (all_metrics || metric == query->metric)
+		if (options & ESTIMATE_ALL_METRICS || metric == query->metric)
 			split_metric(&splitter);
 	}
 	table->count = 1;
 	for (size_t i = 0; i < costs->len; i++)
 		table_append(table, &g_array_index(costs, struct context_cost, i));
-	return splitter.is_estimate;
+	return shows_guess(query, &splitter, options & ESTIMATE_FOR_SUMS);
 }
 
 static bool has_inlined_calls(const struct profile *profile)
@@ -290,17 +328,17 @@ static bool has_inlined_calls(const struct profile *profile)
 	return false;
 }
 
-void context_lines_split_inlined(const struct query *query, bool all_metrics)
+void context_lines_split_inlined(struct query *query, enum estimate_options options)
 {
 	if (profile_count(query->profile, PROFILE_CONTEXT_COSTS) > 1 &&
 	    has_inlined_calls(query->profile))
-		split(query, all_metrics, false);
+		query->has_estimated_inlining |= split(query, options, false);
 }
 
-bool context_lines_split(struct query *query, bool all_metrics)
+bool context_lines_split(struct query *query, enum estimate_options options)
 {
 	if (profile_count(query->profile, PROFILE_CONTEXT_COSTS) == 1)
 		return false;
-	query->has_estimated_lines |= split(query, all_metrics, true);
+	query->has_estimated_lines |= split(query, options, true);
 	return true;
 }

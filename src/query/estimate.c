@@ -258,10 +258,9 @@ static void estimate_metrics(const struct query *query, enum estimate_options op
 
 static void replace_arcs(struct query *query, enum estimate_options options)
 {
-	context_lines_split_inlined(query, options & ESTIMATE_ALL_METRICS);
+	context_lines_split_inlined(query, options);
 	if (options & ESTIMATE_KEEP_LEAVES)
-		query->lacks_call_sites |=
-			context_lines_split(query, options & ESTIMATE_ALL_METRICS);
+		query->lacks_call_sites |= context_lines_split(query, options);
 	contexts_replace_samples(query->profile);
 	if (query_call_data(query) == CALLS_AS_STACKS)
 		return;

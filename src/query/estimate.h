@@ -14,6 +14,7 @@ enum estimate_options {
 	ESTIMATE_ALL_METRICS = 1 << 0, /* otherwise all but query->metric are dropped */
 	ESTIMATE_KEEP_LEAVES = 1 << 1, /* each stack ends at a real location, not at a function */
 	ESTIMATE_KEEP_TIMES = 1 << 2,  /* a function's costs of different moments stay apart */
+	ESTIMATE_FOR_SUMS = 1 << 3, /* only sums over all kept stacks are shown, and no one stack */
 };
 
 /*

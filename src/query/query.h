@@ -34,10 +34,11 @@ struct filter {
 
 struct query {
 	struct profile *profile;
-	uint32_t metric;	  /* never 0 */
-	bool estimated;		  /* estimate_stacks() made up stacks from call arcs */
-	bool has_estimated_lines; /* it shared out the costs of a count's contexts among lines */
-	bool lacks_call_sites;	  /* its stacks tell which function called, but not from where */
+	uint32_t metric;	     /* never 0 */
+	bool estimated;		     /* estimate_stacks() made up stacks from call arcs */
+	bool has_estimated_lines;    /* it shared out the costs of a count's contexts among lines */
+	bool has_estimated_inlining; /* and among the calls that are inlined in their functions */
+	bool lacks_call_sites;	     /* its stacks tell which function called, but not from where */
 
 	/* The rest is the filter, ready for use. A NULL array keeps everything. */
 	int64_t since; /* the first microsecond that counts */

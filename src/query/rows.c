@@ -15,7 +15,8 @@ void rows_prepare(struct query *query, enum view view, enum grouping by)
 {
 	bool finer_than_functions = by == BY_FILE || by == BY_LINE || by == BY_ADDRESS;
 	if (rows_need_estimate(query, view, by))
-		estimate_stacks(query, finer_than_functions ? ESTIMATE_KEEP_LEAVES : 0);
+		estimate_stacks(query, (finer_than_functions ? ESTIMATE_KEEP_LEAVES : 0) |
+					       (view == VIEW_FLAT ? ESTIMATE_FOR_SUMS : 0));
 }
 
 struct rows *rows_new(struct query *query, enum view view, enum grouping by)

@@ -54,9 +54,10 @@ json_t *report_json_head(const struct report *report)
 	}
 	json_object_set_new(head, "truncated_by", reasons);
 	json_set_text(head, "by", report->rows ? groups_heading(report->rows->groups) : "lock");
-	json_object_set_new(
-		head, "estimated",
-		json_boolean(report->query->estimated || report->query->has_estimated_lines));
+	json_object_set_new(head, "estimated",
+			    json_boolean(report->query->estimated ||
+					 report->query->has_estimated_lines ||
+					 report->query->has_estimated_inlining));
 	json_object_set_new(head, "gaps", json_gaps(report->query));
 	json_object_set_new(head, "caveats", json_text_list(report->caveats));
 	json_object_set_new(head, "warnings", json_text_list(report->query->profile->warnings));

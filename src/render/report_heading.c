@@ -116,6 +116,8 @@ static void append_stacks(GString *line, const struct query *query, const struct
 		g_string_append(line, SEPARATOR "stacks estimated");
 	else if (query->has_estimated_lines)
 		g_string_append(line, SEPARATOR "lines estimated");
+	else if (query->has_estimated_inlining)
+		g_string_append(line, SEPARATOR "inlined calls estimated");
 	else if (query_call_data(query) != CALLS_AS_STACKS)
 		g_string_append(line, SEPARATOR "from call arcs");
 	else if (summary->truncated && !summary_has_shares(query, summary))

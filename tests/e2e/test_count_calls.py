@@ -37,8 +37,8 @@ def test_recursion_counts_once_and_is_folded(tally, calls):
     assert own_stacks(tally, "recursion") == {
         "recursion": rows["recursion"]["self"], "recursion;descend": 7998,
         "recursion;ping": 399, "recursion;ping;pong": 297}
-    report = tally.json("--tree")
-    assert not report["estimated"] and report["total"] == tally.json()["total"]
+    assert tally.json("--tree")["total"] == tally.json()["total"]
+    assert not tally.json("--tree", "--focus", "^recursion$")["estimated"]
 
 
 def test_tail_calls(tally, calls):

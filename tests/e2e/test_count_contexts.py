@@ -82,6 +82,24 @@ def test_lines_under_a_focus_are_exact_or_marked(tally, count):
     assert "lines estimated" in tally("report", "--by", "address", "--focus", "main").stdout
 
 
+def test_shares_of_one_stack_are_marked_unless_they_are_exact(tally, count):
+    count("count_inlined.c")
+
+    def is_estimated(focus, *options):
+        report = tally.json("--focus", f"^{focus}$", *options)
+        assert report["total"]
+        return report["estimated"]
+
+    assert is_estimated("both_shared", "--tree") and not is_estimated("both_shared")
+    assert is_estimated("second_shared") and is_estimated("inner")
+    assert not is_estimated("both_without_inlined", "--tree")
+    assert is_estimated("both_without_inlined", "--tree", "--by", "line")
+    assert not is_estimated("both_without_inlined", "--by", "line")
+    assert not is_estimated("alone", "--tree", "--by", "line")
+    assert tally.json("--tree")["estimated"] and not tally.json()["estimated"]
+    assert "inlined calls estimated" in tally("report", "--tree").stdout
+
+
 @pytest.mark.slow
 def test_calls_past_the_budget_keep_their_arcs(tally, build):
     result = tally("count", "--", build("count_hot.c"), "branches_out")

@@ -13,7 +13,7 @@ static void adjust_to_profile(struct annotation_request *request, const struct q
 				query->estimated
 					? "Totals are left out: estimated stacks have no call sites."
 					: "Totals are left out: counted stacks have no call sites."));
-	if (query->has_estimated_lines)
+	if (query->has_estimated_lines || query->has_estimated_inlining)
 		g_ptr_array_add(
 			caveats,
 			g_strdup(
