@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "profile/machines.h"
 #include "runtimes/image_tables.h"
 #include "symbols/frame_guess.h"
 #include "symbols/kernel_addresses.h"
@@ -35,6 +36,7 @@ struct sites {
 	void *kernel_lookup_context;
 	struct image_file *vmlinux;
 	struct image_names *vmlinux_names;
+	uint64_t kernel_text_start; /* as it is stored */
 };
 
 struct sites *sites_new(struct profile *profile, struct modules *modules, struct namer *namer)
@@ -323,7 +325,9 @@ uint32_t sites_in_kernel(struct sites *sites, uint64_t address)
 			image = (struct image){ KERNEL_IMAGE_NAME, sites->vmlinux->path,
 						sites->vmlinux->build_id,
 						sites->vmlinux->modified_ns, .kind = IMAGE_KERNEL };
+		image.machine = machine_of_host();
 		sites->kernel_image = profile_add_image(sites->profile, image);
+		sites->kernel_text_start = kernel_linked_text_start(sites->vmlinux);
 		sites->kernel_is_visible = kernel_find_slide(&sites->kernel_slide);
 	}
 	/* What the kernel hides from this user stays out of the file too. */
@@ -333,7 +337,8 @@ uint32_t sites_in_kernel(struct sites *sites, uint64_t address)
 	};
 	struct site *site = table_row(&sites->table, table_intern(&sites->table, &key));
 	if (!site->location) {
-		uint64_t stored = kernel_address_to_store(key.offset, sites->kernel_slide);
+		uint64_t stored = kernel_address_to_store(key.offset, sites->kernel_slide,
+							  sites->kernel_text_start);
 		site->location =
 			add_location(sites, sites->kernel_image, stored, sites->kernel_is_visible);
 		if (sites->kernel_is_visible)

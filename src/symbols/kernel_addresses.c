@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "symbols/kernel_symbols.h"
+#include "symbols/symbol_table.h"
 
 #define KERNEL_HALF_START UINT64_C(0xff00000000000000)
 #define VSYSCALL_PAGE UINT64_C(0xffffffffff600000)
@@ -21,17 +22,35 @@ static bool is_linked_text(uint64_t address)
 	return address - KERNEL_LINKED_TEXT_START < MAX_TEXT_SIZE;
 }
 
-uint64_t kernel_address_to_store(uint64_t address, uint64_t slide)
+static void note_text_start(void *context, const char *name, const GElf_Sym *symbol,
+			    bool is_dynamic)
 {
-	return address < MODULES_START && is_linked_text(address - slide) ? address - slide : 0;
+	if (g_str_equal(name, "_stext"))
+		*(uint64_t *)context = symbol->st_value;
+}
+
+uint64_t kernel_linked_text_start(const struct image_file *vmlinux)
+{
+	uint64_t start = KERNEL_LINKED_TEXT_START;
+	if (vmlinux)
+		symbol_table_visit(vmlinux, note_text_start, &start);
+	return start;
+}
+
+uint64_t kernel_address_to_store(uint64_t address, uint64_t slide, uint64_t text_start)
+{
+	return address < MODULES_START && is_linked_text(address - slide)
+		       ? address - slide - KERNEL_LINKED_TEXT_START + text_start
+		       : 0;
 }
 
 /* An importer always gives the kernel a path, and a recorder only that of a vmlinux. */
-static bool is_recorded_kernel(const struct profile *profile, uint32_t id)
+static bool is_recorded_text(const struct profile *profile, const struct location *location)
 {
-	const struct image *image = profile_image(profile, id);
+	const struct image *image = profile_image(profile, profile_owner_of(profile, location));
 	return image->kind == IMAGE_KERNEL && g_str_equal(image->name, KERNEL_IMAGE_NAME) &&
-	       (!*image->path || image->modified_ns);
+	       (!*image->path || image->modified_ns) &&
+	       (is_linked_text(location->address) || image->machine == EM_AARCH64);
 }
 
 static void hide_in_name(struct profile *profile, struct function *function)
@@ -61,8 +80,7 @@ void kernel_addresses_hide(struct profile *profile, bool spares_recorded)
 	table_for_each(id, locations) {
 		struct location *location = table_row(locations, id);
 		if (!kernel_address_is_secret(location->address) ||
-		    (spares_recorded && is_linked_text(location->address) &&
-		     is_recorded_kernel(profile, profile_owner_of(profile, location))))
+		    (spares_recorded && is_recorded_text(profile, location)))
 			continue;
 		location->address = 0;
 		table_drop_index(locations);

@@ -145,12 +145,18 @@ static void store_text(struct kernel_symbols *symbols)
 		user_cache_write(symbols->key, content);
 }
 
+/* A module's list has its mapping symbols and local labels, which would cut its functions short. */
+static bool is_assembler_mark(const char *name)
+{
+	return *name == '$' || g_str_has_prefix(name, ".L");
+}
+
 static void read_list(struct kernel_symbols *symbols)
 {
 	symbols->ranges = ranges_new();
 	SCOPED(listing) listing = { .file = fopen(KALLSYMS, "re") };
 	for (struct entry entry; next_entry(&listing, &entry);) {
-		if (entry.address && strchr("tTwW", entry.type))
+		if (entry.address && strchr("tTwW", entry.type) && !is_assembler_mark(entry.name))
 			add_entry(symbols, &entry);
 	}
 	ranges_sort(symbols->ranges);
