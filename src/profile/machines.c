@@ -24,6 +24,23 @@ const char *machine_name(uint32_t machine)
 	return "other";
 }
 
+bool machines_are_mixed(const struct profile *profile)
+{
+	bool has_x86_64 = false, has_aarch64 = false;
+	table_for_each(id, &profile->tables[PROFILE_IMAGES]) {
+		has_x86_64 |= profile_image(profile, id)->machine == EM_X86_64;
+		has_aarch64 |= profile_image(profile, id)->machine == EM_AARCH64;
+	}
+	return has_x86_64 && has_aarch64;
+}
+
+const char *machine_suffix(const struct image *image)
+{
+	return image->machine == EM_X86_64    ? " (x86_64)"
+	       : image->machine == EM_AARCH64 ? " (aarch64)"
+					      : "";
+}
+
 const char *machine_of_run(const struct profile *profile, uint32_t run)
 {
 	/* Recorders did not say it while there was only one. */

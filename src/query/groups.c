@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "profile/machines.h"
 #include "profile/series_files.h"
 #include "query/titles.h"
 
@@ -68,6 +69,7 @@ struct groups *groups_new(struct profile *profile, enum grouping by)
 	struct groups *groups = g_new0(struct groups, 1);
 	groups->profile = profile;
 	groups->by = by;
+	groups->mixes_machines = machines_are_mixed(profile);
 	groups->known = g_array_new(false, true, sizeof(uint32_t));
 	table_init(&groups->table, sizeof(struct group), offsetof(struct group, within));
 	*(struct group *)table_row(&groups->table, 0) = blank_group(groups, "");
@@ -136,6 +138,14 @@ static void add_other_names(struct groups *groups, struct group *group,
 	group->aliases = text->len ? profile_string(groups->profile, text->str) : NULL;
 }
 
+/* The same offset in the builds for two processors is unrelated code. */
+static void tell_machine(const struct groups *groups, struct group *group,
+			 const struct image *image)
+{
+	if (groups->mixes_machines)
+		group->name = named_group(groups, "%s%s", group->name, machine_suffix(image)).name;
+}
+
 static uint32_t group_frame(struct groups *groups, const struct frame *frame)
 {
 	const struct profile *profile = groups->profile;
@@ -159,6 +169,8 @@ static uint32_t group_frame(struct groups *groups, const struct frame *frame)
 		group = blank_group(groups, function->name);
 		group.file = profile_source(profile, function->source)->path;
 	}
+	if (function->is_nameless && groups->by != BY_FILE)
+		tell_machine(groups, &group, image);
 	if (groups->by != BY_NAME)
 		group.image = image->name;
 	group.kernel = image->kind == IMAGE_KERNEL;
@@ -187,6 +199,7 @@ static uint32_t group_location(struct groups *groups, const struct location *loc
 		group.file = profile_source(profile, frame->source)->path;
 		group.line = frame->line;
 	}
+	tell_machine(groups, &group, image);
 	group.image = image->name;
 	group.kernel = image->kind == IMAGE_KERNEL;
 	return intern(groups, group);

@@ -68,6 +68,7 @@ struct groups {
 	enum grouping by;
 	struct table table;
 	GArray *known; /* groups by function, frame or location; 0 until asked for */
+	bool mixes_machines;
 };
 
 struct groups *groups_new(struct profile *profile, enum grouping by);

@@ -6,6 +6,7 @@
 #include "formats/callgrind/callgrind.h"
 #include "formats/exporters.h"
 #include "formats/gap_comments.h"
+#include "profile/machines.h"
 #include "text/text.h"
 
 /* A step beyond this is no shorter or clearer than the position itself. */
@@ -18,6 +19,7 @@ struct writer {
 	struct callgrind_column *columns;
 	size_t column_count;
 	bool *named_images, *named_sources, *named_functions;
+	bool mixes_machines;
 	struct callgrind_site site; /* of the previous line */
 	struct callgrind_site base; /* what positions are relative to; zeros if there is nothing */
 };
@@ -44,7 +46,7 @@ static void write_image(struct writer *writer, const char *key, uint32_t functio
 	uint32_t id = profile_function(writer->profile, function)->image;
 	const struct image *image = profile_image(writer->profile, id);
 	write_name(writer, key, id, writer->named_images, *image->path ? image->path : image->name,
-		   "");
+		   writer->mixes_machines ? machine_suffix(image) : "");
 }
 
 static void write_source(struct writer *writer, const char *key, uint32_t id)
@@ -190,6 +192,7 @@ static void write_lines(struct writer writer, const struct table *lines)
 	writer.named_images = images;
 	writer.named_sources = sources;
 	writer.named_functions = functions;
+	writer.mixes_machines = machines_are_mixed(profile);
 	add_up(&writer, lines);
 	write_totals(&writer, "summary:");
 	table_for_each(id, lines) {

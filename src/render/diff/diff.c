@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "profile/machines.h"
 #include "query/diff/repeats.h"
 #include "query/titles.h"
 #include "render/caveats.h"
@@ -53,10 +54,35 @@ static char *describe_repeats(const struct diff *diff)
 	return g_string_free(g_string_append_c(text, '.'), false);
 }
 
+/* Empty unless all runs were on one kind. */
+static const char *side_machine(const struct diff_side *side)
+{
+	const struct profile *profile = side->query->profile;
+	const char *machine = "";
+	table_for_each(run, &profile->tables[PROFILE_RUNS]) {
+		if (run > 1 && !g_str_equal(machine, machine_of_run(profile, run)))
+			return "";
+		machine = machine_of_run(profile, run);
+	}
+	return machine;
+}
+
+static void note_machines(const struct diff *diff, GPtrArray *caveats)
+{
+	const char *old = side_machine(&diff->old), *new = side_machine(&diff->new);
+	if (*old && *new && !g_str_equal(old, new))
+		g_ptr_array_add(
+			caveats,
+			g_strdup_printf(
+				"The old profile is from %s and the new one from %s, so the processor is part of each change.",
+				old, new));
+}
+
 void diff_add_caveats(const struct diff *diff, GPtrArray *caveats)
 {
 	g_autoptr(GPtrArray) old = side_caveats(diff, &diff->old);
 	g_autoptr(GPtrArray) new = side_caveats(diff, &diff->new);
+	note_machines(diff, caveats);
 	if (diff->same_work && change_amount(&diff->whole))
 		g_ptr_array_add(
 			caveats,
