@@ -64,6 +64,9 @@ struct registers {
 	uint64_t known; /* a REGISTER_BIT for each value that can be trusted */
 };
 
+/* These three are left out where the fuzzer guesses AArch64's frames on another processor. */
+#ifdef __aarch64__
+
 /*
  * Only the processor knows which bits hold the signature, since that depends on the kernel's width
  * of addresses. One that signs nothing takes the instruction for a no-op.
@@ -113,6 +116,8 @@ static inline __attribute__((always_inline)) void registers_take_here(struct reg
 			 : [to] "r"(registers->value)
 			 : "x16", "x30", "memory");
 }
+
+#endif
 
 /* The C library's table for clone() holds only for the parent, though the child starts in it too.
  */

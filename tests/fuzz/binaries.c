@@ -1,7 +1,10 @@
 /* Targets for ELF files, Go's tables in them, and their machine code. */
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "../unit/tools.h"
+#include "guessed_frames.h"
 #include "profile/machines.h"
 #include "query/annotate/loops.h"
 #include "runtimes/go_layout.h"
@@ -11,11 +14,15 @@
 #include "symbols/branches.h"
 #include "symbols/data_types.h"
 #include "symbols/frame_guess.h"
+#include "symbols/image_copy.h"
 #include "symbols/image_names.h"
 #include "symbols/stubs.h"
+#include "symbols/symbol_table.h"
 #include "targets.h"
 
 #define PROBES 12
+#define AARCH64_COMPILER \
+	"clang --target=aarch64-linux-gnu -fuse-ld=lld -mbranch-protection=standard -Wl,-z,max-page-size=4096 "
 
 /* A file that maps itself whole at this address, with its content right after these headers. */
 #define WRAPPER_ADDRESS 0x400000
@@ -54,6 +61,7 @@ static GBytes *wrap_in_elf(uint32_t machine, GBytes *content, bool is_go)
 		.header = { .e_ident = { 0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT },
 			    .e_type = ET_EXEC,
 			    .e_machine = machine,
+			    .e_entry = CONTENT_ADDRESS,
 			    .e_version = EV_CURRENT,
 			    .e_phoff = offsetof(struct wrapper, segment),
 			    .e_shoff = offsetof(struct wrapper, sections),
@@ -231,6 +239,64 @@ static void add_elf_seeds(GPtrArray *seeds)
 
 const struct fuzz_target fuzz_elf = { "elf", run_elf, add_elf_seeds };
 
+/* The loader adds the image's place to some of its addresses, so that must not be 0. */
+#define LOADED_ADDRESS 0x7000000
+
+/* Returns whether it has a name for its code. */
+static bool probe_copy(struct image_file *copy)
+{
+	bool has_name = false;
+	struct symbol_table *symbols = symbol_table_new(copy);
+	for (size_t i = 0; i < copy->segment_count; i++) {
+		const struct segment *segment = &copy->segments[i];
+		if (!segment->executable)
+			continue;
+		probe_addresses(copy, segment->address, segment->size);
+		has_name |= symbol_table_limit(symbols, segment->address, UINT64_MAX) != UINT64_MAX;
+	}
+	symbol_table_free(symbols);
+	return has_name;
+}
+
+/* A file stands for the process's memory, so that no input can reach the fuzzer's own. */
+static bool run_image_copy(GBytes *input)
+{
+	size_t size;
+	const void *bytes = g_bytes_get_data(input, &size);
+	struct image_source memory = { .fd = memfd_create("memory", MFD_CLOEXEC),
+				       .start = LOADED_ADDRESS };
+	g_assert_cmpint(pwrite(memory.fd, bytes, size, LOADED_ADDRESS), ==, (ssize_t)size);
+	struct image_extent extent = image_copy_measure(memory, size / 2);
+	g_assert_cmpuint(extent.loaded_size, <=, extent.size);
+	AUTO(image_file) whole = image_copy_whole(memory, LOADED_ADDRESS, "/nowhere/whole");
+	AUTO(image_file) loaded = image_copy_loaded(memory, 0, "/nowhere/loaded");
+	bool is_understood = whole && probe_copy(whole);
+	is_understood &= loaded && probe_copy(loaded) && image_copy_is_current(loaded, memory);
+	close(memory.fd);
+	return is_understood;
+}
+
+/* The file is smaller than a page, so its data can also lie where a loader would put it. */
+static void add_loaded_seed(GPtrArray *seeds, const char *compiler)
+{
+	AUTO(image_file) file = image_file_open(tool_build(compiler, SPECIMEN));
+	const struct segment *last = &file->segments[file->segment_count - 1];
+	size_t size = last->address + last->size;
+	uint8_t *memory = g_malloc0(size);
+	g_assert_cmpint(pread(file->fd, memory, size, 0), <=, (ssize_t)last->address);
+	image_file_read(file, last->address, memory + last->address, last->size);
+	g_ptr_array_add(seeds, g_bytes_new_take(memory, size));
+}
+
+static void add_image_copy_seeds(GPtrArray *seeds)
+{
+	add_loaded_seed(seeds, "gcc -s -Wl,--build-id,--hash-style=gnu " SPECIMEN_FLAGS);
+	add_loaded_seed(seeds,
+			AARCH64_COMPILER "-s -Wl,--no-rosegment,--hash-style=sysv " SPECIMEN_FLAGS);
+}
+
+const struct fuzz_target fuzz_image_copy = { "image_copy", run_image_copy, add_image_copy_seeds };
+
 static bool run_go_table(GBytes *input)
 {
 	g_autoptr(GBytes) wrapped = wrap_in_elf(machine_of_host(), input, true);
@@ -261,7 +327,7 @@ static void list_instructions(uint32_t machine, GBytes *code)
 	g_assert_cmpuint(offset, ==, g_bytes_get_size(code));
 }
 
-static void read_as(uint32_t machine, GBytes *code)
+static bool read_as(uint32_t machine, GBytes *code, frame_guesser *guess)
 {
 	g_assert_true(disassembly_load(machine, NULL));
 	list_instructions(machine, code);
@@ -269,37 +335,50 @@ static void read_as(uint32_t machine, GBytes *code)
 	AUTO(image_file) file = open_bytes(wrapped);
 	uint64_t end = CONTENT_ADDRESS + g_bytes_get_size(code);
 	g_array_unref(branches_leaving(file, CONTENT_ADDRESS, CONTENT_ADDRESS, end));
+	bool has_rule = false;
 	for (size_t i = 0; i < PROBES; i++) {
 		uint64_t address = CONTENT_ADDRESS + g_bytes_get_size(code) * i / PROBES;
 		struct veneer veneer;
 		branches_call_before(file, address);
 		g_assert_true(!stubs_find_veneer(file, address, &veneer) ||
 			      (veneer.start <= address && address < veneer.end));
-	}
-}
-
-static bool run_machine_code(GBytes *input)
-{
-	read_as(EM_X86_64, input);
-	read_as(EM_AARCH64, input);
-	g_autoptr(GBytes) wrapped = wrap_in_elf(machine_of_host(), input, false);
-	AUTO(image_file) file = open_bytes(wrapped);
-	bool has_rule = false;
-	for (size_t i = 0; i < PROBES; i++) {
-		uint64_t address = CONTENT_ADDRESS + g_bytes_get_size(input) * i / PROBES;
-		has_rule |= frame_guess(file, address, i % 2).kind == RULE_PLAIN;
+		has_rule |= guess(file, CONTENT_ADDRESS, end, address, i % 2);
 	}
 	return has_rule;
 }
 
-static void add_machine_code_seeds(GPtrArray *seeds)
+static void add_code_seed(GPtrArray *seeds, const char *compiler)
 {
-	AUTO(image_file) file = image_file_open(tool_build("gcc " SPECIMEN_FLAGS, SPECIMEN));
+	AUTO(image_file) file = image_file_open(tool_build(compiler, SPECIMEN));
 	g_autoptr(Elf) elf = image_file_elf(file);
 	GElf_Shdr text;
 	g_assert_nonnull(image_file_section(elf, ".text", &text));
 	g_ptr_array_add(seeds, image_file_read_bytes(file, text.sh_addr, text.sh_size));
 }
 
+static bool run_machine_code(GBytes *input)
+{
+	return read_as(machine_of_host(), input, guess_frame);
+}
+
+static void add_machine_code_seeds(GPtrArray *seeds)
+{
+	add_code_seed(seeds, "gcc " SPECIMEN_FLAGS);
+}
+
 const struct fuzz_target fuzz_machine_code = { "machine_code", run_machine_code,
 					       add_machine_code_seeds };
+
+static bool run_aarch64_code(GBytes *input)
+{
+	return read_as(EM_AARCH64, input, aarch64_guess_frame);
+}
+
+static void add_aarch64_code_seeds(GPtrArray *seeds)
+{
+	add_code_seed(seeds, AARCH64_COMPILER SPECIMEN_FLAGS);
+	add_code_seed(seeds, AARCH64_COMPILER "-fomit-frame-pointer " SPECIMEN_FLAGS);
+}
+
+const struct fuzz_target fuzz_aarch64_code = { "aarch64_code", run_aarch64_code,
+					       add_aarch64_code_seeds };

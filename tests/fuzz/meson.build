@@ -1,10 +1,20 @@
 # See docs/fuzzing.md.
+
+# See aarch64/unwind/architecture.h.
+aarch64_guesser = static_library('aarch64_guesser',
+  'guessed_frames.c',
+  '../../src/symbols/frame_guess.c',
+  '../../src/symbols/frame_path.c',
+  '../../src/symbols/frame_step_aarch64.c',
+  include_directories: 'aarch64', dependencies: core, build_by_default: false)
+
 fuzz_targets = static_library('fuzz_targets',
   'binaries.c',
   'cache.c',
   'call_frames.c',
   'command_lines.c',
   'commands.c',
+  'guessed_frames.c',
   'jit_files.c',
   'names.c',
   'patches.c',
@@ -15,7 +25,7 @@ fuzz_targets = static_library('fuzz_targets',
   'spans.c',
   'stores.c',
   'targets.c',
-  link_with: fixtures, dependencies: core, build_by_default: false)
+  link_with: [fixtures, aarch64_guesser], dependencies: core, build_by_default: false)
 
 # See stores.c.
 replacements = '-Wl,--wrap=http_post,--wrap=assembly_take_sum'

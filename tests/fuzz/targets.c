@@ -18,6 +18,8 @@ const struct fuzz_target *const fuzz_targets[] = {
 	&fuzz_cache,
 	&fuzz_go_table,
 	&fuzz_machine_code,
+	&fuzz_aarch64_code,
+	&fuzz_image_copy,
 	&fuzz_jit,
 	&fuzz_control,
 	&fuzz_settings,
