@@ -18,9 +18,10 @@ Code runs faster while it is not counted, unless what it does can affect later c
 with *--branches*, *--sharing*, *--serial-threads* and *--reproducible*, and with *--cache* while only
 collection is off.
 
-Under *--focus*, lines and instructions are exact if the filter keeps all calls of their function.
-Otherwise they share its exact cost as they do in all its calls, and the report says "lines
-estimated". An inlined call's cost is likewise exact in all, and an estimate in any one stack.
+Lines, instructions and inlined calls are exact in the sum of all calls of their function. In one of
+several stacks, or under a *--focus* that keeps only some, they share its exact cost as they do in
+all its calls. The report then says "lines estimated" or "inlined calls estimated", and its JSON has
+*estimated* set.
 
 Generated code has the name that its address had when it first ran, or else is one function,
 *[anonymous]*. If its map appears only later, self costs get their names but totals and stacks are

@@ -48,6 +48,8 @@ A key is up to 64 letters, digits and underscores, and a value up to 1,024 bytes
 label. An import's *host* is the one that pushes it. A daemon writes its labels into each file, so a
 file that waits through a release keeps the old version.
 
+A recording's *arch* is *x86\_64* or *aarch64*. One that was made by 0.1.0 has no such label.
+
 # FAILURES
 
 No connection, silence, a broken reply, 408, 429 and 5xx are passing failures. *push* gives up after
