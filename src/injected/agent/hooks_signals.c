@@ -1,5 +1,7 @@
 #include "injected/agent/hooks_signals.h"
 
+#include <string.h>
+
 #include "injected/agent/fatal_signal.h"
 #include "injected/agent/signal_stack.h"
 #include "injected/agent/tick_signal.h"
