@@ -83,7 +83,8 @@ leak. A gap then gives the bytes that may be affected.
 
 # RUNNING PROCESSES
 
-*-p* attaches to each process and its descendants. All figures are growth since then, and freeing an
+*-p* attaches to each process and its descendants, on x86-64 only.
+All figures are growth since then, and freeing an
 older block changes nothing. If the recorder is killed, the process runs on, and the next
 *tally heap -p* cleans up. *--fds* and *--with-cpu* cannot be used with *-p*.
 

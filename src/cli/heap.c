@@ -1,6 +1,7 @@
 #include "cli/cli.h"
 #include "cli/engines.h"
 #include "cli/options/targets.h"
+#include "heap/processor.h"
 #include "text/quantity.h"
 
 #define CPU_FREQUENCY 999
@@ -40,6 +41,8 @@ static bool check_options(const struct heap_options *options, char **command, GE
 	bool attaches = options->targets.pids->len;
 	if (attaches && *command)
 		return error_set(error, 0, "give either a command or -p, not both");
+	if (attaches && processor.attach_refusal)
+		return error_set(error, 0, "%s", processor.attach_refusal);
 	if (attaches && options->frequency)
 		return error_set(error, 0,
 				 "cannot use --with-cpu with -p; run tally record -p beside this");

@@ -1,4 +1,4 @@
-/* What a search for leaks must know of the processor, and of the C libraries' layouts there. */
+/* What the engine must know of the processor, and of the C libraries' layouts there. */
 #pragma once
 
 #include <glib.h>
@@ -6,6 +6,7 @@
 #include "link/trace/tracee.h"
 
 struct processor {
+	const char *attach_refusal; /* NULL where a running process can be recorded */
 	/*
 	 * A thread's descriptor has a word that holds its own address. That lies at most
 	 * `descriptor_below` under the thread pointer, and what matters of the descriptor lies
@@ -16,8 +17,7 @@ struct processor {
 	bool has_storage_above;	     /* thread-local variables lie above the thread pointer */
 	uint32_t storage_relocation; /* puts a variable's distance from that pointer into a table */
 	uint64_t address_mask;	     /* the bits of a pointer that are no tag */
-	/* The kernel leaves a word in each ucontext_t that is this `mark` in the bits of the mask.
-	 */
+	/* The kernel leaves a word in each ucontext_t whose masked bits are `mark`. */
 	size_t mark_offset;
 	uint64_t mark_mask;
 	uint64_t mark;

@@ -9,6 +9,8 @@
 #define LAST_KEPT_VECTOR 15
 
 const struct processor processor = {
+	.attach_refusal =
+		"cannot attach tally heap on AArch64; start the program with tally heap -- COMMAND",
 	/* In glibc's, that word is the head of an empty list of robust mutexes. */
 	.descriptor_below = 2304,
 	.descriptor_size = 1280,

@@ -8,8 +8,7 @@
 #define USER_CODE_SEGMENT 0x33
 
 const struct processor processor = {
-	/* glibc's has up to 2368 bytes. musl's is small, but the values of pthread keys follow it.
-	 */
+	/* glibc's has up to 2368 bytes. musl's is small, but its keys' values follow it. */
 	.descriptor_size = 2560,
 	.storage_relocation = R_X86_64_TPOFF64,
 	.address_mask = UINT64_MAX,

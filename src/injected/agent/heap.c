@@ -83,8 +83,7 @@ static inline size_t usable_size(void *block, size_t size, enum block_flags flag
 	if (AGENT_IS_PRELOADED && !(flags & (BLOCK_IS_GLIBCS | BLOCK_IS_USUAL)) &&
 	    !places.allocator_is_libc)
 		return next.can_tell_usable_size ? next.malloc_usable_size(block) : size;
-	/* Where glibc tags memory, the header has another tag than the block, and reading it
-	 * faults. */
+	/* Where glibc tags memory, the header has another tag, and reading it would fault. */
 	if (unlikely(address_of(block) != (uint64_t)block))
 		return AGENT_IS_PRELOADED && places.allocator_is_libc
 			       ? next.malloc_usable_size(block)

@@ -28,4 +28,3 @@
 
 	.pushsection .note.GNU-stack, "", %progbits
 	.popsection
-		    /* clang-format on */
