@@ -66,16 +66,18 @@ static bool is_newborn_thread(struct walk *walk)
 	       code_may_be_clone(code);
 }
 
-/*
- * Some libraries start a coroutine in a function that cannot return, with 0 for its caller. Where
- * the return address is a register, start-up code clears it along with the frame pointer.
- */
+/* Some libraries start a coroutine in a function that cannot return, with 0 for its caller. */
 static bool is_planted_null(const struct walk_frame *frame, const struct registers *caller)
 {
-	bool ends_chain = !CALL_PUSHED_SIZE && frame->rule.kind == RULE_PLAIN &&
-			  !caller->value[REGISTER_FP] && frame->is_return &&
-			  frame->flags & FRAME_GUESSED;
-	return !caller->value[REGISTER_PC] && (frame->flags & FRAME_LAST_CALL || ends_chain);
+	return !caller->value[REGISTER_PC] && frame->flags & FRAME_LAST_CALL;
+}
+
+/* Where the return address is a register, start-up code clears it along with the frame pointer. */
+static bool ends_chain(const struct walk_frame *frame, const struct registers *caller)
+{
+	return !CALL_PUSHED_SIZE && frame->rule.kind == RULE_PLAIN && frame->is_return &&
+	       frame->flags & FRAME_GUESSED && !caller->value[REGISTER_PC] &&
+	       !caller->value[REGISTER_FP];
 }
 
 enum walk_status walk_step(struct walk *walk)
@@ -91,6 +93,7 @@ enum walk_status walk_step(struct walk *walk)
 	enum unwind_status status = apply(walk, &frame->rule, &caller->registers);
 	if (status == UNWIND_OK && is_planted_null(frame, &caller->registers))
 		return WALK_AT_ENTRY;
+	bool may_be_first = status == UNWIND_OK && ends_chain(frame, &caller->registers);
 	if (status == UNWIND_OK && move_to(walk, caller))
 		return WALK_GOES_ON;
 
@@ -100,7 +103,7 @@ enum walk_status walk_step(struct walk *walk)
 	if (is_guess && apply(walk, &UNWIND_FRAME_POINTER_RULE, &caller->registers) == UNWIND_OK &&
 	    move_to(walk, caller))
 		return WALK_GOES_ON;
-	if (is_guess && is_newborn_thread(walk))
+	if (may_be_first || (is_guess && is_newborn_thread(walk)))
 		return WALK_AT_ENTRY;
 	if (status == UNWIND_UNREADABLE)
 		return WALK_STACK_UNREADABLE;
