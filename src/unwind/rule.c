@@ -3,6 +3,29 @@
 #include "unwind/expression.h"
 #include "unwind/row.h"
 
+/*
+ * AArch64's PLT pushes two words for the loader's lazy binding. glibc's table leaves them out of
+ * the frame, which shows in a return address above the CFA.
+ */
+static bool find_row(const struct fde *fde, uint64_t pc, struct cfi_row *row)
+{
+	const int64_t left_out = 2 * WORD_SIZE;
+	const struct cfi_place *return_address = &row->registers[REGISTER_PC];
+	if (!cfi_row_at(fde, pc, row))
+		return false;
+	if (CALL_PUSHED_SIZE || return_address->kind != PLACE_AT_OFFSET ||
+	    return_address->offset != WORD_SIZE || row->cfa.kind != PLACE_IS_REGISTER ||
+	    row->registers[REGISTER_SP].kind != PLACE_UNCHANGED)
+		return true;
+	row->cfa.offset = (int64_t)((uint64_t)row->cfa.offset + left_out);
+	for (struct cfi_place *place = row->registers; place < row->registers + REGISTER_COUNT;
+	     place++) {
+		if (place->kind == PLACE_AT_OFFSET)
+			place->offset = (int64_t)((uint64_t)place->offset - left_out);
+	}
+	return true;
+}
+
 static bool compact_place(const struct cfi_place *place, saved_slot *words)
 {
 	if (place->kind == PLACE_UNCHANGED)
@@ -37,7 +60,7 @@ static bool compact_row(const struct cfi_row *row, struct unwind_rule *rule)
 struct unwind_rule unwind_rule_at(const struct fde *fde, uint64_t pc)
 {
 	struct cfi_row row;
-	if (!cfi_row_at(fde, pc, &row))
+	if (!find_row(fde, pc, &row))
 		return (struct unwind_rule){ .kind = RULE_MALFORMED };
 	if (row.registers[REGISTER_PC].kind == PLACE_UNDEFINED)
 		return (struct unwind_rule){ .kind = RULE_ENTRY };
@@ -227,7 +250,7 @@ enum unwind_status unwind_step_full(const struct fde *fde, uint64_t pc, struct r
 				    struct memory_view *memory)
 {
 	struct cfi_row row;
-	if (!cfi_row_at(fde, pc, &row) || row.registers[REGISTER_PC].kind == PLACE_UNCHANGED)
+	if (!find_row(fde, pc, &row) || row.registers[REGISTER_PC].kind == PLACE_UNCHANGED)
 		return UNWIND_MALFORMED;
 	uint64_t cfa;
 	enum unwind_status status = evaluate_place(&row.cfa, NULL, registers, memory, &cfa);
