@@ -26,6 +26,7 @@ unit_tests = [
   'secrets',
   'settings',
   'shared_lines',
+  'span_log',
   'spans',
   'steps',
   'symbols',
