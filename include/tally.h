@@ -27,9 +27,13 @@
  * call, and drops what does not fit. An open span is a slot, found by its thread and depth, so
  * nothing is thread-local and a fork starts with none. A finished one is a record in a ring.
  *
- * Each program or library has an anchor with a small log of its own, announced by an ELF note. The
- * first calls go there in any case, since a recorder needs a moment to find it and turn it on. A
- * recorder that knows of the program in advance hands over a shared log, which outlasts a crash.
+ * Each program or library has an anchor, announced by an ELF note, which leads to the one in use.
+ * That has a small log of its own. The first calls go there in any case, since a recorder needs a
+ * moment to find it and turn it on. A recorder that knows of the program in advance hands over a
+ * shared log, which outlasts a crash.
+ *
+ * A recorder's write may land at any later time, and a library's memory may be in other use by
+ * then. So libraries use an anchor in a mapping of its own, one for the process, which never goes.
  */
 #define TALLY_VARIABLE_ "TALLY_SPANS"	  /* "PID:PATH" of the shared log */
 #define TALLY_MAGIC_ 0x316e70536c6c6154ul /* starts a shared log, and an anchor in use */
@@ -115,8 +119,10 @@ struct tally_anchor_ {
 	struct tally_log_ *shared;
 	unsigned long early_calls;
 	unsigned long program; /* tells it from what ran before an exec */
-	unsigned long has_agent;
-	unsigned long is_leaving; /* until the recorder has read the rest, and clears it */
+	unsigned short has_agent;
+	unsigned short is_lasting; /* its memory stays, so a recorder may write there */
+	unsigned int users;	   /* source files whose code is loaded */
+	unsigned long is_leaving;  /* until the recorder has read the rest, and clears it */
 	struct tally_log_ own;
 	struct tally_record_ own_ring[TALLY_OWN_RING_];
 };
@@ -177,6 +183,9 @@ char *tally_getenv_(const char *) __asm__("getenv");
 unsigned long tally_getauxval_(unsigned long) __asm__("getauxval");
 unsigned long tally_self_(void) __asm__("pthread_self");
 int tally_cpu_clock_(unsigned long, int *) __asm__("pthread_getcpuclockid");
+char *tally_bind_(const char *, const char *) __asm__("bindtextdomain") __attribute__((__weak__));
+extern const char tally_elf_header_[] __asm__("__ehdr_start");
+__asm__(".hidden __ehdr_start");
 #if defined(__GLIBC__) && __GLIBC__ == 2 && __GLIBC_MINOR__ < 34
 #define TALLY_MAY_LACK_THREADS_
 #pragma weak tally_cpu_clock_
@@ -409,7 +418,9 @@ TALLY_INLINE_ long tally_system_call_(long number, long first, long second, long
 #endif
 }
 
-/* A library leaves its mapping behind when it is unloaded, so it cannot join for ever. */
+#define TALLY_MMAP_ TALLY_BY_CPU_(9, 222)
+
+/* A library without a lasting anchor leaves its mapping behind, so it cannot join for ever. */
 TALLY_INLINE_ int tally_may_join_(struct tally_log_ *log, unsigned long program)
 {
 	unsigned long *joins = &log->joins[program % TALLY_JOINERS_];
@@ -426,7 +437,6 @@ TALLY_INLINE_ struct tally_log_ *tally_map_(const char *path, unsigned long prog
 		READ_ = TALLY_BY_CPU_(0, 63),
 		OPEN_ = 2,
 		CLOSE_ = TALLY_BY_CPU_(3, 57),
-		MMAP_ = TALLY_BY_CPU_(9, 222),
 		MUNMAP_ = TALLY_BY_CPU_(11, 215),
 		OPENAT_ = TALLY_BY_CPU_(257, 56)
 	};
@@ -444,7 +454,7 @@ TALLY_INLINE_ struct tally_log_ *tally_map_(const char *path, unsigned long prog
 		return NULL;
 	tally_system_call_(READ_, fd, (long)&magic, sizeof(magic), 0, 0);
 	if (magic == TALLY_MAGIC_) /* PROT_READ and PROT_WRITE; MAP_SHARED */
-		address = tally_system_call_(MMAP_, 0, size, 3, 1, fd);
+		address = tally_system_call_(TALLY_MMAP_, 0, size, 3, 1, fd);
 	tally_system_call_(CLOSE_, fd, 0, 0, 0, 0);
 	if (address < 0)
 		return NULL;
@@ -493,27 +503,93 @@ TALLY_INLINE_ void tally_prepare_(struct tally_anchor_ *anchor)
 	TALLY_STORE_(anchor->magic, TALLY_MAGIC_);
 }
 
+TALLY_INLINE_ int tally_is_in_program_(void)
+{
+	enum {
+		AT_PHDR_ = 3,
+		E_PHOFF_ = 32
+	};
+	unsigned long offset;
+	__builtin_memcpy(&offset, tally_elf_header_ + E_PHOFF_, sizeof(offset));
+	return (unsigned long)tally_elf_header_ + offset == tally_getauxval_(AT_PHDR_);
+}
+
+/*
+ * The libraries' anchor, or NULL. Its address has to outlive them all, and the only table of the
+ * process that is open to any key and safe among threads is that of the folders of text domains.
+ */
+TALLY_INLINE_ struct tally_anchor_ *tally_lasting_anchor_(void)
+{
+	const char *domain = "tally.h anchor 1";
+	const char *known;
+	char text[18] = "@";
+	long address = 0;
+	int i;
+	if (!tally_bind_)
+		return NULL;
+	known = tally_bind_(domain, NULL);
+	if (known && *known == *text) {
+		for (i = 1; known[i]; i++)
+			address = 16 * address + (known[i] - 'a');
+		return (struct tally_anchor_ *)address;
+	}
+	/* PROT_READ and PROT_WRITE; MAP_PRIVATE and MAP_ANONYMOUS */
+	address = tally_system_call_(TALLY_MMAP_, 0, TALLY_ANCHOR_SIZE_, 3, 0x22, -1);
+	if (address < 0)
+		return NULL;
+	for (i = 1; i <= 16; i++)
+		text[i] = (char)('a' + (address >> (64 - 4 * i) & 15));
+	tally_bind_(domain, text);
+	return (struct tally_anchor_ *)address;
+}
+
+/* Makes an anchor whose users have all gone look new. */
+TALLY_INLINE_ void tally_renew_(struct tally_anchor_ *anchor)
+{
+	struct tally_log_ *log = &anchor->own;
+	unsigned int i;
+	TALLY_STORE_(anchor->magic, 0ul);
+	for (i = 0; i < TALLY_SLOTS_; i++) {
+		if (log->keys[i])
+			log->keys[i] = log->slots[i].start = 0;
+	}
+	log->tail = log->head;
+	log->recorder = log->is_stopped = log->wants_fewer = log->dropped = log->unplaced = 0;
+	anchor->mode = anchor->early_calls = anchor->is_leaving = 0;
+}
+
+TALLY_INLINE_ void tally_choose_(void)
+{
+	struct tally_anchor_ *lasting =
+		tally_is_in_program_() ? tally_chosen1_ : tally_lasting_anchor_();
+	struct tally_anchor_ *anchor = lasting ? lasting : tally_chosen1_;
+	if (anchor->magic && !anchor->users && anchor->mode != TALLY_TO_SHARED_)
+		tally_renew_(anchor);
+	anchor->is_lasting = lasting != NULL;
+	tally_chosen1_ = anchor;
+	if (!anchor->magic)
+		tally_prepare_(anchor);
+}
+
 static __attribute__((__constructor__(101))) void tally_load_(void)
 {
 	if (!tally_chosen1_->magic)
-		tally_prepare_(tally_chosen1_);
+		tally_choose_();
+	__atomic_fetch_add(&tally_chosen1_->users, 1, __ATOMIC_RELAXED);
 	tally_anchor1_.chosen = tally_chosen1_;
 	TALLY_STORE_(tally_anchor1_.magic, TALLY_MAGIC_);
 }
 
-/* Our own log is about to go, so a recorder that reads it gets a moment for the rest. */
+/* After the last user the process may end, so a recorder gets a moment for the rest of the log. */
 static __attribute__((__destructor__(101))) void tally_unload_(void)
 {
-	struct tally_anchor_ *anchor = &tally_anchor1_;
+	struct tally_anchor_ *anchor = tally_chosen1_;
 	unsigned long is_used, since;
 	unsigned int i;
-	if (TALLY_LOAD_(anchor->mode) != TALLY_TO_OWN_ || TALLY_LOAD_(anchor->own.is_stopped))
+	if (__atomic_sub_fetch(&anchor->users, 1, __ATOMIC_ACQ_REL) ||
+	    TALLY_LOAD_(anchor->mode) != TALLY_TO_OWN_ || TALLY_LOAD_(anchor->own.is_stopped))
 		return;
-#if defined(__PIC__) && !defined(__PIE__)
-	is_used = 1; /* a library's memory may be reused, so the recorder must let go of it first */
-#else
 	is_used = TALLY_LOAD_(anchor->own.head);
-#endif
 	for (i = 0; !is_used && i < TALLY_SLOTS_; i++)
 		is_used = TALLY_LOAD_(anchor->own.keys[i]);
 	since = tally_now_();

@@ -49,7 +49,9 @@ struct anchor_head {
 	uint64_t shared;
 	uint64_t early_calls;
 	uint64_t program;
-	uint64_t has_agent;
+	uint16_t has_agent;
+	uint16_t is_lasting;
+	uint32_t users;
 	uint64_t is_leaving;
 };
 G_STATIC_ASSERT(sizeof(struct anchor_head) == offsetof(struct tally_anchor_, own));
@@ -149,10 +151,12 @@ void anchors_add(struct anchors *anchors, const struct live_process *process, ui
 				      .is_older = is_older });
 }
 
+/* A copy has no order, so the magic, which is written last, is also read beforehand. */
 static bool read_head(const struct anchor *anchor, struct anchor_head *head)
 {
-	return pread(anchor->memory, head, sizeof(*head), (off_t)anchor->address) ==
-		       sizeof(*head) &&
+	return span_log_read(anchor->memory, anchor->address, head, sizeof(head->magic)) &&
+	       head->magic == TALLY_MAGIC_ &&
+	       span_log_read(anchor->memory, anchor->address, head, sizeof(*head)) &&
 	       head->magic == TALLY_MAGIC_;
 }
 
@@ -164,7 +168,6 @@ static void adopt(struct anchors *anchors, struct anchor *anchor, const struct a
 					 .fd = anchor->memory,
 					 .base = PLACE_OF(anchor, own),
 					 .ring_size = TALLY_OWN_RING_,
-					 .anchor = anchor->address,
 					 .pid = anchor->pid,
 					 .process = anchor->process,
 					 .started_at = anchor->started_at };
@@ -196,10 +199,15 @@ static void greet(struct anchors *anchors, struct anchor *anchor, const struct a
 		span_batch_gap(anchors->host->batch, anchor->process,
 			       "another recorder takes its spans and marks");
 	/* Unless it writes to its own log, one that we know of has joined or has left. */
-	if (is_foreign || is_unwanted || (reader && head->mode != TALLY_TO_OWN_))
-		settle(anchor);
-	else
+	bool is_wanted = !is_foreign && !is_unwanted && (!reader || head->mode == TALLY_TO_OWN_);
+	if (is_wanted && !head->is_lasting)
+		span_batch_gap(anchors->host->batch, anchor->process,
+			       "a library of it got no memory for its spans and marks; "
+			       "name the library in the recorded command");
+	if (is_wanted && head->is_lasting)
 		adopt(anchors, anchor, head, reader);
+	else
+		settle(anchor);
 }
 
 static const struct process *process_of(const struct anchors *anchors, uint32_t row)
@@ -303,7 +311,8 @@ static void visit(struct anchors *anchors, struct anchor *anchor, bool is_last, 
 	anchors->is_in_hurry |= is_young && anchor->memory >= 0;
 }
 
-static void visit_all(struct anchors *anchors, bool is_last)
+/* Returns whether some have led to others, which are yet to be visited. */
+static bool visit_all(struct anchors *anchors, bool is_last)
 {
 	anchors->is_in_hurry = false;
 	g_autoptr(GArray) chosen = g_array_new(false, false, sizeof(struct anchor));
@@ -317,11 +326,13 @@ static void visit_all(struct anchors *anchors, bool is_last)
 	}
 	for (size_t i = 0; !is_last && i < chosen->len; i++)
 		add(anchors, g_array_index(chosen, struct anchor, i));
+	return chosen->len;
 }
 
 void anchors_drain(struct anchors *anchors)
 {
-	visit_all(anchors, false);
+	if (visit_all(anchors, false))
+		visit_all(anchors, false);
 }
 
 bool anchors_are_in_hurry(const struct anchors *anchors)
@@ -331,6 +342,6 @@ bool anchors_are_in_hurry(const struct anchors *anchors)
 
 void anchors_conclude(struct anchors *anchors)
 {
-	visit_all(anchors, false);
+	anchors_drain(anchors);
 	visit_all(anchors, true);
 }

@@ -1,7 +1,7 @@
 /*
  * Serves the programs that use tally.h without the shared log: those that ran already, that nobody
  * foresaw, or that cannot reach it. Their own logs are turned on and read through /proc/PID/mem.
- * Nothing is written there unless the anchor has just been seen in its place.
+ * Only an anchor whose memory lasts as long as the process is written to, so never a library's.
  */
 #pragma once
 

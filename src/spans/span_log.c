@@ -32,21 +32,15 @@ struct counts {
 };
 G_STATIC_ASSERT(offsetof(struct counts, unplaced) == offsetof(struct tally_log_, unplaced));
 
-/* The kernel's copies have no order of their own, so each read acquires and each write releases. */
-static bool read_at(int fd, uint64_t address, void *bytes, size_t size)
+bool span_log_read(int fd, uint64_t address, void *bytes, size_t size)
 {
 	bool is_whole = pread(fd, bytes, size, (off_t)address) == (ssize_t)size;
 	__atomic_thread_fence(__ATOMIC_ACQUIRE);
 	return is_whole;
 }
 
-/* A library takes its log along when it is unloaded, and the memory may be put to another use. */
 static bool write_at(const struct span_log *log, uint64_t address, const void *bytes, size_t size)
 {
-	uint64_t magic;
-	if (log->anchor &&
-	    (!read_at(log->fd, log->anchor, &magic, sizeof(magic)) || magic != TALLY_MAGIC_))
-		return false;
 	__atomic_thread_fence(__ATOMIC_RELEASE);
 	return pwrite(log->fd, bytes, size, (off_t)address) == (ssize_t)size;
 }
@@ -84,7 +78,7 @@ void span_log_warm(const struct span_log *log)
 void span_log_adopt(struct span_log *log, bool is_continuous)
 {
 	struct counts counts;
-	if (!read_at(log->fd, log->base, &counts, sizeof(counts)))
+	if (!span_log_read(log->fd, log->base, &counts, sizeof(counts)))
 		return;
 	if (counts.recorder || !is_continuous) {
 		log->dropped_before = counts.dropped;
@@ -103,7 +97,7 @@ void span_log_adopt(struct span_log *log, bool is_continuous)
 pid_t span_log_reader_of(int fd, uint64_t base)
 {
 	struct counts counts;
-	if (!read_at(fd, base, &counts, sizeof(counts)))
+	if (!span_log_read(fd, base, &counts, sizeof(counts)))
 		return 0;
 	pid_t pid = (pid_t)counts.recorder;
 	bool is_alive = pid > 0 && (!kill(pid, 0) || errno == EPERM);
@@ -168,11 +162,11 @@ static size_t take_records(struct span_log *log, uint64_t tail, size_t count, bo
 	bool is_whole[RECORDS_AT_ONCE];
 	uint64_t address =
 		log->base + sizeof(struct tally_log_) + tail % log->ring_size * sizeof(*records);
-	if (!read_at(log->fd, address, records, count * sizeof(*records)))
+	if (!span_log_read(log->fd, address, records, count * sizeof(*records)))
 		return 0;
 	for (size_t i = 0; i < count; i++)
 		is_whole[i] = records[i].number == tail + i + 1;
-	if (!read_at(log->fd, address, records, count * sizeof(*records)))
+	if (!span_log_read(log->fd, address, records, count * sizeof(*records)))
 		return 0;
 	for (size_t i = 0; i < count; i++) {
 		if (is_whole[i])
@@ -199,7 +193,7 @@ static void report_losses(struct span_log *log, const struct counts *counts)
 static void drain_ring(struct span_log *log, bool is_last)
 {
 	struct counts counts;
-	if (!read_at(log->fd, log->base, &counts, sizeof(counts)))
+	if (!span_log_read(log->fd, log->base, &counts, sizeof(counts)))
 		return;
 	report_losses(log, &counts);
 	uint64_t left = MIN(counts.head - counts.tail, log->ring_size);
@@ -226,8 +220,8 @@ static void sweep_slot(struct span_log *log, size_t index, uint64_t key, bool is
 	uint64_t place = PLACE_OF(log, slots) + index * sizeof(slot);
 	/* The name is whole once there is a start. */
 	uint64_t start_before;
-	if (!read_at(log->fd, place, &start_before, sizeof(start_before)) || !start_before ||
-	    !read_at(log->fd, place, &slot, sizeof(slot)) || slot.start != start_before)
+	if (!span_log_read(log->fd, place, &start_before, sizeof(start_before)) || !start_before ||
+	    !span_log_read(log->fd, place, &slot, sizeof(slot)) || slot.start != start_before)
 		return;
 	int64_t start = tick_clock_time(&log->host->clock, slot.start);
 	if (start < log->started_at)
@@ -241,7 +235,7 @@ static void sweep_slot(struct span_log *log, size_t index, uint64_t key, bool is
 	end = end + NS_PER_US < start ? 0 : end;
 	/* The thread may have ended the span just before it went. */
 	uint64_t start_now;
-	if ((!end && !is_last) || !read_at(log->fd, place, &start_now, sizeof(start_now)) ||
+	if ((!end && !is_last) || !span_log_read(log->fd, place, &start_now, sizeof(start_now)) ||
 	    start_now != slot.start)
 		return;
 	span_batch_add(batch, (struct raw_span){
@@ -261,7 +255,7 @@ static void sweep_slots(struct span_log *log, bool is_last)
 {
 	log->swept_at = clock_now();
 	g_autofree uint64_t *keys = g_new(uint64_t, TALLY_SLOTS_);
-	if (!read_at(log->fd, PLACE_OF(log, keys), keys, TALLY_SLOTS_ * sizeof(*keys)))
+	if (!span_log_read(log->fd, PLACE_OF(log, keys), keys, TALLY_SLOTS_ * sizeof(*keys)))
 		return;
 	tick_clock_update(&log->host->clock);
 	for (size_t i = 0; i < TALLY_SLOTS_; i++) {

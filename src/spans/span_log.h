@@ -22,8 +22,7 @@ struct span_log {
 	int fd; /* not ours to close */
 	uint64_t base;
 	uint32_t ring_size;
-	/* These four are 0 for the shared log. */
-	uint64_t anchor;
+	/* These three are 0 for the shared log. */
 	uint32_t pid;
 	uint32_t process;   /* its row */
 	int64_t started_at; /* whatever is older was inherited from a parent */
@@ -54,4 +53,6 @@ void span_log_drain(struct span_log *log);
 /* Takes all the rest, with the open spans as unfinished, and tells the writers to stop. */
 void span_log_conclude(struct span_log *log);
 
+/* The kernel's copies have no order of their own, so each read acquires and each write releases. */
+bool span_log_read(int fd, uint64_t address, void *bytes, size_t size);
 bool span_log_write_word(const struct span_log *log, uint64_t address, uint64_t value);

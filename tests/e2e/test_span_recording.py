@@ -108,6 +108,17 @@ def test_spans_cross_libraries(tally, build):
     assert counts(tally) == {"library": 3} and not missing(tally)
 
 
+def test_nothing_is_written_into_a_library(user_tally, build):
+    """It could be unloaded, and its memory be in other use, by the time that a write lands."""
+    library = build("span_library.c", "-DLIBRARY", "-shared", "-fPIC", name="libspans.so")
+    process = attaching.start(user_tally, build("span_host.c"), library)
+    for amount in 1500, 7:
+        with attaching.attached(user_tally, process.pid, command=["record"]):
+            attaching.let_work(process, amount)
+        assert counts(user_tally) == {"library": amount} and not missing(user_tally)
+    user_tally.finish(process)
+
+
 @needs_root
 def test_threads_in_a_pid_namespace(tally, users):
     tally("record", "--", "unshare", "-pf", users(), "timed")
