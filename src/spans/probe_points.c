@@ -290,7 +290,8 @@ static bool probe_from_inside(struct search *search)
 		g_autoptr(GArray) steps = decode(search->code, *ranges_at(search->bodies, i));
 		for (size_t j = 0; steps && j < steps->len; j++) {
 			unsigned role = role_of(search, step_at(steps, j));
-			if (role)
+			is_whole &= !role || !step_at(steps, j)->is_refused;
+			if (role && !step_at(steps, j)->is_refused)
 				add_point(search->code, step_at(steps, j), search->function, role,
 					  search->points);
 		}

@@ -17,12 +17,15 @@ static uint8_t growth_of(struct instruction instruction)
 	return size % WORD_SIZE || size / WORD_SIZE > INT8_MAX ? 0 : size / WORD_SIZE;
 }
 
-/* Traps, exclusive accesses, and of the system's instructions all but to read a register. */
+/*
+ * Traps, exclusive accesses, branches that check a signature, and of the system's instructions all
+ * but to read a register.
+ */
 static bool is_refused(struct instruction instruction)
 {
 	uint32_t bits = instruction.bits;
 	return instruction.kind == INSTRUCTION_TRAP || (bits & 0x3f000000) == 0x08000000 ||
-	       (bits & 0xffe00000) == 0xd5000000;
+	       (bits & 0xfe000800) == 0xd6000800 || (bits & 0xffe00000) == 0xd5000000;
 }
 
 static enum step_kind kind_of(struct instruction instruction)
