@@ -9,6 +9,7 @@
 #include "link/injection.h"
 #include "link/patch/patches.h"
 #include "link/trace/blocked_calls.h"
+#include "link/trace/interrupted_call.h"
 #include "link/trace/permission.h"
 #include "link/trace/tracer.h"
 #include "os/clock.h"
@@ -65,6 +66,8 @@ static bool freeze(struct visit *visit, struct frozen_threads *threads, enum fre
 
 static bool run(struct visit *visit, void (*job)(void *visit), GError **error)
 {
+	if (interrupted_call_obstacle())
+		return error_set(error, 0, "%s", interrupted_call_obstacle());
 	for (visit->attempt = 0; visit->attempt < MAX_ATTEMPTS; visit->attempt++) {
 		g_clear_error(&visit->error);
 		if (!tracer_run(visit->agent.pid, job, visit))
@@ -128,7 +131,7 @@ static void release_memory(void *context)
 	g_autofree struct filters *seccomp = g_new0(struct filters, 1);
 	SCOPED(frozen_threads) threads;
 	SCOPED(remote_calls) calls = { 0 };
-	if (!freeze(visit, &threads, FREEZE_ONE) ||
+	if (!freeze(visit, &threads, excursion_needs_all_stopped() ? FREEZE_ALL : FREEZE_ONE) ||
 	    !prepare_calls(visit, &threads, seccomp, &calls))
 		return;
 	if (!agent_timers_are_used(&visit->agent))

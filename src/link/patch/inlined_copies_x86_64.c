@@ -4,8 +4,7 @@
 
 #include "link/patch/instruction_x86_64.h"
 
-/* That is an instruction that stores a register in a variable, and so ends in the distance to that.
- */
+/* That instruction stores a register in a variable, and so ends in the distance to that. */
 bool inlined_copies_find_update(const uint8_t *bytes, struct link_range function,
 				struct variable_update *update)
 {

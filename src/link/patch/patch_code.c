@@ -38,11 +38,12 @@ bool patch_point_emit(const struct patch_point *point, const struct patch_addres
 	patch.shape = point->shape;
 	*result = (struct patch_code){ .code = { .address = address, .size = sizeof(patch) } };
 	struct machine_code jump = { .address = patch.site };
-	code_jump(&jump,
-		  point->name
-			  ? patch_code_add_function(point, handler_for(point->name, point->shape),
-						    addresses, &patch, result)
-			  : patch_code_add_system_call(point, addresses, &patch, result));
+	if (point->name)
+		code_jump(&jump,
+			  patch_code_add_function(point, handler_for(point->name, point->shape),
+						  addresses, &patch, result));
+	else
+		code_jump(&jump, patch_code_add_system_call(point, addresses, &patch, result));
 	memcpy(patch.overwritten, point->overwritten, PATCH_JUMP_SIZE);
 	memcpy(patch.jump, jump.bytes, PATCH_JUMP_SIZE);
 	if (point->caller)

@@ -24,10 +24,10 @@ struct patch_point {
 	 */
 	struct moved_instruction moved[MAX_MOVED_INSTRUCTIONS];
 	size_t moved_count;
-	uint64_t resume;  /* where they go on: further into the function, or at the system call */
-	uint64_t caller;  /* if not 0, the call or jump here is patched, and nothing is moved */
-	uint32_t signing; /* on AArch64, an instruction before the site that signs the return
-			     address */
+	uint64_t resume; /* where they go on: further into the function, or at the system call */
+	uint64_t caller; /* if not 0, the call or jump here is patched, and nothing is moved */
+	/* On AArch64, an instruction before the site that signs the return address. */
+	uint32_t signing;
 	uint8_t overwritten[PATCH_JUMP_SIZE];
 };
 

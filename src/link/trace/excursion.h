@@ -16,8 +16,9 @@ struct excursion {
 	bool holds_signals; /* it has a call to go back to, which a handler must end as usual */
 	uint64_t signal_mask;
 	uint64_t last_first_argument;
-	GByteArray *vectors;	/* the scalable ones, if they are in use */
-	uint64_t vectors_place; /* of their copy on its stack; or 0 */
+	GByteArray *vectors; /* the scalable ones, if they are in use */
+	uint64_t frame;	     /* below its stack pointer, for the way back; or 0 */
+	GByteArray *covered; /* what was there */
 };
 
 /* NULL, or why this thread can make no calls for us. */
@@ -26,10 +27,16 @@ const char *excursion_obstacle(const struct tracee *thread);
 /* Whether the kernel must first start the thread's own call again, to show how it does that. */
 bool excursion_needs_restart(const struct tracee *thread);
 
-void excursion_begin(struct excursion *excursion, pid_t pid, const struct filters *seccomp);
+/* Whether the other threads must stand still meanwhile. */
+bool excursion_needs_all_stopped(void);
 
-/* A system call, followed by the way back, which the thread takes only if we are gone. */
-struct machine_code excursion_code(const struct excursion *excursion, uint64_t place);
+void excursion_begin(struct excursion *excursion, const struct filters *seccomp);
+
+/*
+ * Adds a system call, followed by the way back, which the thread takes only if we are gone. Fails
+ * if there is no safe one.
+ */
+bool excursion_make_code(struct excursion *excursion, struct machine_code *code);
 size_t excursion_code_size(const struct excursion *excursion);
 
 /* An address that the code had better be within CODE_REACH of, or 0. */

@@ -5,10 +5,12 @@
  *   call. So signals are held back, and at the end of our last call the thread is given the result
  *   with which its own asked to be started again. The kernel winds that back with our last first
  *   argument, which is therefore the thread's own.
- * - A system call discards the scalable vectors, so they are kept, and also copied to the stack for
- *   the case that we die.
- * - No jump reaches far without a register. If there is no room for our instructions near the
- *   thread, and we die while it is there, it loses x17, which linkers may overwrite at any call.
+ * - A system call discards the scalable vectors, so they are kept.
+ * - No jump reaches far without a register. A thread that is in a call can spare x17.
+ *
+ * Should we die, any other thread with such vectors or far to go gets back by rt_sigreturn(), from
+ * a frame that we put below its stack pointer. A small stack may end there, and another begin, so
+ * no thread may run until those bytes are put back.
  *
  * While a thread is stopped at a system call, x7 is not its own and cannot be set. We never change
  * it, and keep no registers that were read at such a stop.
@@ -17,9 +19,12 @@
 
 #include <asm/ptrace.h>
 #include <elf.h>
+#include <string.h>
 #include <sys/syscall.h>
+#include <ucontext.h>
 
 #include "injected/agent/signal_layout.h"
+#include "link/trace/spare_code.h"
 #include "os/proc_files.h"
 
 #define STREAMING_VECTORS 0x40b /* NT_ARM_SSVE */
@@ -27,7 +32,6 @@
 #define STACK_ALIGNMENT 16
 #define CHANGED_REGISTERS 7
 #define UNMASKING_SIZE 40
-#define VECTOR_LOADING_SIZE (51 * 4 + 2 * CODE_LOAD_MAX_SIZE)
 
 /* A fault that is held back kills, and the callers count on a tick to come. */
 #define NEVER_HELD                                                                  \
@@ -61,12 +65,12 @@ bool excursion_needs_restart(const struct tracee *thread)
 	       (number == SYS_futex && thread->registers.regs[3]);
 }
 
-static size_t vector_length(const struct excursion *excursion)
+bool excursion_needs_all_stopped(void)
 {
-	return ((const struct user_sve_header *)excursion->vectors->data)->vl;
+	return true;
 }
 
-static void keep_vectors(struct excursion *excursion, pid_t pid)
+static void keep_vectors(struct excursion *excursion)
 {
 	const struct tracee *thread = excursion->thread;
 	struct user_sve_header header;
@@ -74,19 +78,14 @@ static void keep_vectors(struct excursion *excursion, pid_t pid)
 		return;
 	excursion->vectors = g_byte_array_set_size(g_byte_array_new(), header.size);
 	tracee_read_set(thread, NT_ARM_SVE, excursion->vectors->data, header.size);
-	size_t size = header.size - SVE_PT_REGS_OFFSET;
-	uint64_t place = (tracee_sp(thread) - CODE_RED_ZONE - size) & -STACK_ALIGNMENT;
-	if (proc_files_write_memory(pid, place, excursion->vectors->data + SVE_PT_REGS_OFFSET,
-				    size))
-		excursion->vectors_place = place;
 }
 
-void excursion_begin(struct excursion *excursion, pid_t pid, const struct filters *seccomp)
+void excursion_begin(struct excursion *excursion, const struct filters *seccomp)
 {
 	const struct tracee *thread = excursion->thread;
 	const long unmasking[6] = { SIG_SETMASK, 1 << 20, 0, SIGNAL_SET_SIZE };
 	if (!thread->restart) {
-		keep_vectors(excursion, pid);
+		keep_vectors(excursion);
 		return;
 	}
 	excursion->holds_signals =
@@ -105,48 +104,79 @@ static void add_unmasking(struct machine_code *code, uint64_t mask)
 	code_add_instruction(code, CODE_SYSTEM_CALL);
 }
 
-/* ldr NAME, [x0, #index, mul vl] */
-static void load_scalable(struct machine_code *code, bool is_vector, unsigned name, int index)
+/* Returns where the records end, or NULL if they do not fit. */
+static uint8_t *add_vector_records(const struct excursion *excursion, mcontext_t *machine)
 {
-	code_add_instruction(code, 0x85800000 | (index >> 3 & 0x3f) << 16 | is_vector << 14 |
-					   (index & 7) << 10 | name);
+	struct user_fpsimd_struct state = { 0 };
+	tracee_read_set(excursion->thread, NT_PRFPREG, &state, sizeof(state));
+	struct fpsimd_context plain = { .head = { .magic = FPSIMD_MAGIC, .size = sizeof(plain) },
+					.fpsr = state.fpsr,
+					.fpcr = state.fpcr };
+	memcpy(plain.vregs, state.vregs, sizeof(plain.vregs));
+	uint8_t *end = mempcpy(machine->__reserved, &plain, sizeof(plain));
+	if (!excursion->vectors)
+		return end;
+	const struct user_sve_header *header = (const void *)excursion->vectors->data;
+	size_t quadwords = sve_vq_from_vl(header->vl);
+	size_t size = (SVE_SIG_CONTEXT_SIZE(quadwords) + STACK_ALIGNMENT - 1) & -STACK_ALIGNMENT;
+	if (sizeof(plain) + size + STACK_ALIGNMENT > sizeof(machine->__reserved))
+		return NULL;
+	struct sve_context scalable = { .head = { .magic = SVE_MAGIC, .size = size },
+					.vl = header->vl };
+	memcpy(end, &scalable, sizeof(scalable));
+	memcpy(end + SVE_SIG_REGS_OFFSET, excursion->vectors->data + SVE_PT_REGS_OFFSET,
+	       SVE_SIG_REGS_SIZE(quadwords));
+	return end + size;
 }
 
-/* The predicates follow the vectors, and the register of first faults follows them. */
-static void add_vector_loading(struct machine_code *code, const struct excursion *excursion)
+static bool put_frame(struct excursion *excursion)
 {
-	code_load(code, 0, excursion->vectors_place + SVE_NUM_ZREGS * vector_length(excursion));
-	for (int i = 0; i < SVE_NUM_ZREGS; i++)
-		load_scalable(code, true, i, i - SVE_NUM_ZREGS);
-	load_scalable(code, false, 0, SVE_NUM_PREGS);
-	code_add_instruction(code, 0x25289000); /* wrffr p0.b */
-	for (int i = 0; i < SVE_NUM_PREGS; i++)
-		load_scalable(code, false, i, i);
-	code_load(code, 0, tracee_sp(excursion->thread));
-	code_add_instruction(code, 0x9100001f); /* mov sp, x0 */
+	const struct tracee *thread = excursion->thread;
+	/* The kernel passes over a signal stack that makes no sense, and keeps the present one. */
+	struct signal_frame frame = { .context.uc_stack.ss_flags = -1 };
+	mcontext_t *machine = &frame.context.uc_mcontext;
+	memcpy(machine->regs, thread->registers.regs, sizeof(machine->regs));
+	machine->sp = thread->registers.sp;
+	machine->pc = thread->registers.pc;
+	machine->pstate = thread->registers.pstate;
+	const uint8_t *end = add_vector_records(excursion, machine);
+	if (!end ||
+	    ptrace(PTRACE_GETSIGMASK, thread->tid, SIGNAL_SET_SIZE, &frame.context.uc_sigmask))
+		return false;
+	/* Zeros end the records. */
+	size_t size = end + STACK_ALIGNMENT - (const uint8_t *)&frame;
+	uint64_t place = (tracee_sp(thread) - CODE_RED_ZONE - size) & -STACK_ALIGNMENT;
+	excursion->covered = g_byte_array_set_size(g_byte_array_new(), size);
+	if (!proc_files_read_memory(thread->tid, place, excursion->covered->data, size) ||
+	    !proc_files_write_memory(thread->tid, place, &frame, size))
+		return false;
+	excursion->frame = place;
+	return true;
 }
 
-struct machine_code excursion_code(const struct excursion *excursion, uint64_t place)
+bool excursion_make_code(struct excursion *excursion, struct machine_code *code)
 {
 	static const uint8_t changed[CHANGED_REGISTERS] = { 0, 1, 2, 3, 4, 5, CODE_NUMBER };
-	const struct user_regs_struct *to = &excursion->thread->registers;
-	struct machine_code code = { .address = place };
-	code_add_instruction(&code, CODE_SYSTEM_CALL);
+	const struct tracee *thread = excursion->thread;
+	code_add_instruction(code, CODE_SYSTEM_CALL);
+	if (excursion->vectors || (!spare_code_is_near(code->address, tracee_pc(thread)) &&
+				   tracee_restarted_call(thread) < 0)) {
+		code_load(code, CODE_NUMBER, SYS_rt_sigreturn);
+		code_add_instruction(code, CODE_SYSTEM_CALL);
+		return put_frame(excursion);
+	}
 	if (excursion->holds_signals)
-		add_unmasking(&code, excursion->signal_mask);
-	if (excursion->vectors_place)
-		add_vector_loading(&code, excursion);
+		add_unmasking(code, excursion->signal_mask);
 	for (size_t i = 0; i < CHANGED_REGISTERS; i++)
-		code_load(&code, changed[i], to->regs[changed[i]]);
-	code_jump_anywhere(&code, to->pc);
-	return code;
+		code_load(code, changed[i], thread->registers.regs[changed[i]]);
+	code_jump_anywhere(code, tracee_pc(thread));
+	return true;
 }
 
 size_t excursion_code_size(const struct excursion *excursion)
 {
-	return CODE_SYSTEM_CALL_SIZE +
-	       (excursion->vectors_place ? VECTOR_LOADING_SIZE : UNMASKING_SIZE) +
-	       CHANGED_REGISTERS * CODE_LOAD_MAX_SIZE + CODE_JUMP_MAX_SIZE;
+	return CODE_SYSTEM_CALL_SIZE + UNMASKING_SIZE + CHANGED_REGISTERS * CODE_LOAD_MAX_SIZE +
+	       CODE_JUMP_MAX_SIZE;
 }
 
 uint64_t excursion_home(const struct excursion *excursion)
@@ -170,7 +200,7 @@ void excursion_set_call(struct excursion *excursion, uint64_t place, long number
 		*tracee_argument(&away, index) = arguments[index];
 	/* It may have been stopped between an indirect branch and the landing pad. */
 	away.registers.pstate &= ~PENDING_BRANCH_TYPE;
-	away.registers.sp = excursion->vectors_place ?: away.registers.sp;
+	away.registers.sp = excursion->frame ?: away.registers.sp;
 	excursion->last_first_argument = arguments[0];
 	/* Or the kernel would take the first argument for the last call's result. */
 	tracee_set_call(&away, -1);
@@ -192,5 +222,8 @@ bool excursion_end(struct excursion *excursion, bool is_at_end_of_call)
 	} else {
 		tracee_set_call(&back, -1);
 	}
-	return tracee_store_registers(&back);
+	return tracee_store_registers(&back) &&
+	       (!excursion->frame ||
+		proc_files_write_memory(back.tid, excursion->frame, excursion->covered->data,
+					excursion->covered->len));
 }

@@ -14,12 +14,17 @@ bool excursion_needs_restart(const struct tracee *thread)
 	return false;
 }
 
+bool excursion_needs_all_stopped(void)
+{
+	return false;
+}
+
 /* The general registers say all, even how an interrupted call is to start again. */
-void excursion_begin(struct excursion *excursion, pid_t pid, const struct filters *seccomp)
+void excursion_begin(struct excursion *excursion, const struct filters *seccomp)
 {
 }
 
-struct machine_code excursion_code(const struct excursion *excursion, uint64_t place)
+static struct machine_code code_at(const struct excursion *excursion, uint64_t place)
 {
 	struct user_regs_struct to = excursion->thread->registers;
 	long restart = (long)to.orig_rax < 0 ? 0 : -(long)to.rax;
@@ -42,9 +47,15 @@ struct machine_code excursion_code(const struct excursion *excursion, uint64_t p
 	return code;
 }
 
+bool excursion_make_code(struct excursion *excursion, struct machine_code *code)
+{
+	*code = code_at(excursion, code->address);
+	return true;
+}
+
 size_t excursion_code_size(const struct excursion *excursion)
 {
-	return excursion_code(excursion, 0).size;
+	return code_at(excursion, 0).size;
 }
 
 uint64_t excursion_home(const struct excursion *excursion)
@@ -63,8 +74,7 @@ void excursion_set_call(struct excursion *excursion, uint64_t place, long number
 	tracee_go_to(&away, place);
 }
 
-/* From a stop in the kernel's handling of signals, the call that was interrupted resumes rightly.
- */
+/* From a stop in the kernel's handling of signals, an interrupted call resumes rightly. */
 bool excursion_end(struct excursion *excursion, bool is_at_end_of_call)
 {
 	return tracee_store_registers(excursion->thread);

@@ -9,6 +9,9 @@ struct seen_call {
 	uint64_t first_argument;
 };
 
+/* NULL, or why no thread may be stopped on this system. */
+const char *interrupted_call_obstacle(void);
+
 /*
  * If the call has failed with EINTR, makes it start again unless a signal's handler runs. `seen`
  * may be NULL. Returns whether the thread is still in that call.

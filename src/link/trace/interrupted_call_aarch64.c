@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -60,17 +61,34 @@ static enum restart kind_of_restart(const struct tracee *thread)
 	}
 }
 
-/* The kernel still has it, and shows it in /proc for as long as it takes the thread to be in a
- * call. */
+/*
+ * The kernel still has it, but tells it only at a stop before a call, so for a moment ours is
+ * marked as one. /proc would tell it if we set the call's number, but newer kernels then overwrite
+ * it.
+ */
 static bool find_first_argument(const struct tracee *thread, uint64_t *argument)
 {
-	g_autofree char *text = tracee_set_call(thread, (int)number_of(thread))
-					? proc_files_read(thread->tid, "syscall", NULL)
-					: NULL;
-	tracee_set_call(thread, -1);
-	const char *space = text && g_ascii_isdigit(*text) ? strchr(text, ' ') : NULL;
-	*argument = space ? g_ascii_strtoull(space, NULL, 16) : 0;
-	return space;
+	siginfo_t real;
+	siginfo_t before_call = { .si_signo = SIGTRAP,
+				  .si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8 };
+	struct __ptrace_syscall_info call = { 0 };
+	if (ptrace(PTRACE_GETSIGINFO, thread->tid, 0, &real) ||
+	    ptrace(PTRACE_SETSIGINFO, thread->tid, 0, &before_call))
+		return false;
+	ptrace(PTRACE_GET_SYSCALL_INFO, thread->tid, sizeof(call), &call);
+	ptrace(PTRACE_SETSIGINFO, thread->tid, 0, &real);
+	*argument = call.seccomp.args[0];
+	return call.op == PTRACE_SYSCALL_INFO_SECCOMP;
+}
+
+/* For PTRACE_GET_SYSCALL_INFO. */
+const char *interrupted_call_obstacle(void)
+{
+	struct utsname system;
+	uname(&system);
+	return strverscmp(system.release, "5.3") < 0
+		       ? "on AArch64 that takes Linux 5.3; start the program under tally"
+		       : NULL;
 }
 
 static bool is_descriptor_of(const struct tracee *thread, uint64_t fd, const char *kind)

@@ -9,6 +9,11 @@
 
 #define WRAPPER_END_SIZE 96
 
+const char *interrupted_call_obstacle(void)
+{
+	return NULL;
+}
+
 bool interrupted_call_restart(struct tracee *thread, const struct seen_call *seen)
 {
 	struct user_regs_struct *registers = &thread->registers;

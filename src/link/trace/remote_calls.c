@@ -11,8 +11,7 @@
 #define MAX_SIGNALS_IN_A_ROW 1000
 #define GET_RSEQ_CONFIGURATION 0x420f
 
-/* The kernel would abort such a sequence as the thread resumes, but not once it has been elsewhere.
- */
+/* The kernel would abort such a sequence as the thread resumes, but not after our calls. */
 static void abort_restartable_sequence(struct tracee *thread)
 {
 	uint64_t configuration[3] = { 0 };
@@ -69,6 +68,7 @@ bool remote_calls_init(struct remote_calls *calls, const struct frozen_threads *
 static void forget_excursion(struct remote_calls *calls)
 {
 	g_clear_pointer(&calls->excursion.vectors, g_byte_array_unref);
+	g_clear_pointer(&calls->excursion.covered, g_byte_array_unref);
 	calls->excursion = (struct excursion){ .thread = calls->thread };
 }
 
@@ -137,11 +137,12 @@ static bool leave(struct remote_calls *calls)
 		return false;
 	abort_restartable_sequence(calls->thread);
 	forget_excursion(calls);
-	excursion_begin(&calls->excursion, calls->pid, calls->seccomp);
+	excursion_begin(&calls->excursion, calls->seccomp);
 	if (!find_place(calls))
 		return false;
-	struct machine_code code = excursion_code(&calls->excursion, calls->place);
+	struct machine_code code = { .address = calls->place };
 	return calls->is_away =
+		       excursion_make_code(&calls->excursion, &code) &&
 		       proc_files_write_memory(calls->pid, calls->place, code.bytes, code.size);
 }
 

@@ -37,8 +37,7 @@ struct tracee {
 	bool is_stopped; /* by an interrupt, and then `registers` are known */
 	int signal;	 /* of the last stop */
 	struct user_regs_struct registers;
-	/* Where the registers do not tell it: how a handler is to affect the call that they repeat.
-	 */
+	/* How a handler is to affect the call that they repeat, where they do not tell it. */
 	enum restart restart;
 };
 

@@ -23,8 +23,7 @@ bool tracee_set_call(const struct tracee *tracee, int number)
 	return tracee_write_set(tracee, NT_ARM_SYSTEM_CALL, &number, sizeof(number));
 }
 
-/* The set of a 32-bit thread ends before the stack pointer and the program counter, which stay 0.
- */
+/* A 32-bit thread's set ends before the stack pointer and the program counter, which stay 0. */
 bool tracee_load_registers(struct tracee *tracee)
 {
 	struct user_regs_struct now = { 0 };

@@ -49,9 +49,8 @@ void host_note_mapping(void *memory, size_t size)
 
 void host_note_unmapping(void *memory)
 {
-	for (size_t i = regions.list.count < BOOT_MAX_REGIONS ? regions.list.count
-							      : BOOT_MAX_REGIONS;
-	     i--;) {
+	uint64_t count = __atomic_load_n(&regions.list.count, __ATOMIC_RELAXED);
+	for (size_t i = count < BOOT_MAX_REGIONS ? count : BOOT_MAX_REGIONS; i--;) {
 		if (regions.list.ranges[i].start == (uint64_t)memory) {
 			regions.list.ranges[i] = (struct link_range){ 0 };
 			return;
