@@ -8,12 +8,19 @@
 #define MIN_SLOTS 1024
 #define MAX_SLOTS (4 * CACHE_MAX_FIRST_LEVEL_LINES)
 #define WAY_BITS 12
+#define USUAL_WAYS 8
+#define USUAL_LINE_SHIFT 6
 
 _Static_assert(CACHE_MAX_WAYS <= 1 << WAY_BITS, "a way's number goes below its time");
 
 static uint32_t line_count(enum cache_level level)
 {
 	return recorder.settings.caches[level].size / recorder.settings.caches[level].line_size;
+}
+
+uint32_t caches_set_count(enum cache_level level)
+{
+	return line_count(level) / recorder.settings.caches[level].ways;
 }
 
 uint32_t caches_slot_count(enum cache_level level)
@@ -27,14 +34,14 @@ uint32_t caches_slot_count(enum cache_level level)
 /* From below: the slots of the ways, the spare slots, and the table. */
 static size_t first_level_size(enum cache_level level)
 {
-	return page_end(line_count(level) * (sizeof(int32_t) + sizeof(struct cache_slot)) +
+	return page_end(line_count(level) * (sizeof(void *) + sizeof(struct cache_slot)) +
 			caches_slot_count(level) * sizeof(struct cache_slot));
 }
 
 size_t caches_memory_size(void)
 {
-	return page_end(line_count(CACHE_LL) * sizeof(uint64_t)) + first_level_size(CACHE_I1) +
-	       first_level_size(CACHE_D1);
+	return page_end((line_count(CACHE_LL) + caches_set_count(CACHE_LL)) * sizeof(uint64_t)) +
+	       first_level_size(CACHE_I1) + first_level_size(CACHE_D1);
 }
 
 int32_t caches_table_place(enum cache_level level)
@@ -47,84 +54,90 @@ static struct cache_shape shape_of(enum cache_level level)
 {
 	const struct cache_geometry *geometry = &recorder.settings.caches[level];
 	return (struct cache_shape){ geometry->ways, __builtin_ctz(geometry->line_size),
-				     line_count(level) / geometry->ways - 1 };
+				     caches_set_count(level) - 1 };
 }
 
-static int32_t spare_slot(size_t way_of_cache)
+static struct cache_slot *spare_slot(const struct first_level *cache, size_t way_of_cache)
 {
-	return -1 - (int32_t)way_of_cache;
+	return cache->table - 1 - way_of_cache;
 }
 
 void caches_init(struct caches *caches, char *end)
 {
-	for (enum cache_level level = 0; level < CACHE_LL; level++) {
-		struct cache_slot *table = (struct cache_slot *)(end + caches_table_place(level));
-		int32_t *slots_of_ways = (int32_t *)(table - line_count(level)) - line_count(level);
-		caches->first[level] =
-			(struct first_level){ shape_of(level), caches_slot_count(level) - 1, table,
-					      slots_of_ways };
-		for (size_t i = 0; i < line_count(level); i++)
-			slots_of_ways[i] = spare_slot(i);
-	}
 	caches->last = shape_of(CACHE_LL);
-	caches->last_lines = (uint64_t *)(end - caches_memory_size());
+	caches->older_lines = (uint64_t *)(end - caches_memory_size());
+	caches->newest_lines = caches->older_lines + line_count(CACHE_LL);
+	for (enum cache_level level = 0; level < CACHE_LL; level++) {
+		struct first_level *cache = &caches->first[level];
+		cache->shape = shape_of(level);
+		cache->slot_mask = caches_slot_count(level) - 1;
+		cache->table = (struct cache_slot *)(end + caches_table_place(level));
+		cache->slots_of_ways =
+			(struct cache_slot **)(cache->table - line_count(level)) - line_count(level);
+		cache->is_usual = cache->shape.ways == USUAL_WAYS &&
+				  cache->shape.line_shift == USUAL_LINE_SHIFT &&
+				  caches->last.line_shift == USUAL_LINE_SHIFT;
+		for (size_t i = 0; i < line_count(level); i++)
+			cache->slots_of_ways[i] = spare_slot(cache, i);
+	}
 }
 
 /* Moves the line that has a slot to the spare one of its way. */
-static void displace(const struct first_level *cache, size_t first_way, int32_t slot)
+static void displace(const struct first_level *cache, size_t first_way, struct cache_slot *slot)
 {
 	size_t way = first_way;
 	while (cache->slots_of_ways[way] != slot)
 		way++;
-	cache->slots_of_ways[way] = spare_slot(way);
-	cache->table[spare_slot(way)] = cache->table[slot];
+	cache->slots_of_ways[way] = spare_slot(cache, way);
+	*spare_slot(cache, way) = *slot;
+}
+
+/* The way that has the line in its spare slot, or else the one that was used longest ago. */
+static inline size_t choose_way(struct cache_slot *const *slots, size_t ways, uint64_t line)
+{
+	uint64_t best = UINT64_MAX;
+	for (size_t way = 0; way < ways; way++) {
+		uint64_t rank =
+			(slots[way]->line == line ? 0 : slots[way]->used_at) << WAY_BITS | way;
+		best = rank < best ? rank : best;
+	}
+	return best % (1 << WAY_BITS);
 }
 
 static inline bool misses_first_level(const struct first_level *cache, uint64_t number,
 				      uint64_t now)
 {
 	uint64_t line = number << cache->shape.line_shift;
-	int32_t slot = (int32_t)(number & cache->slot_mask);
-	struct cache_slot *table = cache->table;
-	if (table[slot].line == line) {
-		table[slot].used_at = now;
+	struct cache_slot *slot = &cache->table[number & cache->slot_mask];
+	if (slot->line == line) {
+		slot->used_at = now;
 		return false;
 	}
-	/* The way that has the line in its spare slot, or else the one that was used longest ago.
-	 */
 	size_t first_way = (number & cache->shape.set_mask) * cache->shape.ways;
-	int32_t *slots = cache->slots_of_ways + first_way;
-	uint64_t best = UINT64_MAX;
-	for (size_t way = 0; way < cache->shape.ways; way++) {
-		const struct cache_slot *held = &table[slots[way]];
-		uint64_t rank = (held->line == line ? 0 : held->used_at) << WAY_BITS | way;
-		best = rank < best ? rank : best;
-	}
-	size_t way = best % (1 << WAY_BITS);
-	bool is_miss = table[slots[way]].line != line;
-	table[slots[way]].line = 0;
-	slots[way] = spare_slot(first_way + way);
-	if (unlikely(table[slot].line))
+	struct cache_slot **slots = cache->slots_of_ways + first_way;
+	size_t way = choose_way(slots, cache->shape.ways, line);
+	bool is_miss = slots[way]->line != line;
+	slots[way]->line = 0;
+	slots[way] = spare_slot(cache, first_way + way);
+	if (unlikely(slot->line))
 		displace(cache, first_way, slot);
 	slots[way] = slot;
-	table[slot] = (struct cache_slot){ line, now };
+	*slot = (struct cache_slot){ line, now };
 	return is_miss;
 }
 
 static inline bool misses_last_level(const struct caches *caches, uint64_t number)
 {
-	uint64_t *lines = caches->last_lines + (number & caches->last.set_mask) * caches->last.ways;
-	uint64_t moved = number;
-	for (size_t way = 0; way < caches->last.ways; way++) {
-		uint64_t held = lines[way];
-		lines[way] = moved;
-		if (held == number)
-			return false;
-		if (!held)
-			break;
+	size_t set = number & caches->last.set_mask;
+	uint64_t *older = caches->older_lines + set * caches->last.ways;
+	uint64_t moved = caches->newest_lines[set];
+	caches->newest_lines[set] = number;
+	for (size_t way = 1; moved && moved != number && way < caches->last.ways; way++) {
+		uint64_t held = older[way];
+		older[way] = moved;
 		moved = held;
 	}
-	return true;
+	return moved != number;
 }
 
 enum cache_outcome caches_access(struct caches *caches, enum cache_level level, uint64_t address,

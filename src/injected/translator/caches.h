@@ -2,6 +2,11 @@
  * A thread's simulated caches, with true LRU. A first-level cache keeps each of its lines in a
  * large table, at the slot that the address gives, with the time of its last use. So translated
  * code finds a hit with one comparison and notes it with one store, and only a miss looks at a set.
+ *
+ * Lines that want one slot are of one set, and the newest has it. So it is the last of them to
+ * leave the cache, and a line whose slot is empty is certainly not there.
+ *
+ * model_routines_x86_64.S does the same as caches_access() for most misses of a usual cache.
  */
 #pragma once
 
@@ -25,13 +30,16 @@ struct first_level {
 	uint32_t slot_mask;
 	/* Below the table each way has a spare slot, for a line that loses its own to another. */
 	struct cache_slot *table;
-	int32_t *slots_of_ways;
+	struct cache_slot **slots_of_ways;
+	bool is_usual; /* it has 8 ways, and both levels have lines of 64 bytes */
 };
 
 struct caches {
 	struct first_level first[CACHE_LL];
 	struct cache_shape last;
-	uint64_t *last_lines; /* of each set, from the last used */
+	/* The numbers of each set's lines, from the last used. Most hits need only that one. */
+	uint64_t *newest_lines;
+	uint64_t *older_lines; /* each set has a word to spare, which keeps it aligned */
 };
 
 enum cache_outcome {
@@ -46,6 +54,8 @@ size_t caches_memory_size(void);
 /* A table's offset from that end, and its number of slots. */
 int32_t caches_table_place(enum cache_level level);
 uint32_t caches_slot_count(enum cache_level level);
+
+uint32_t caches_set_count(enum cache_level level);
 
 /* The memory below `end` is zeroed. */
 void caches_init(struct caches *caches, char *end);

@@ -10,15 +10,146 @@
 	.balign 64
 model_routines_start:
 
-/* r9 is the address, and the stack has the site. The flags are free. */
-.macro miss name, event
+/* Where the stack has these, once a routine of a miss has saved its five registers. */
+#define MISS_SITE 48
+#define MISS_MODELS 56
+
+/* The slot of the line whose number is in `number`, into rdi, and its address into rax. */
+.macro find_slot level, number
+	mov \number, %rdi
+	and MISS_MODELS + \level + LEVEL_SLOT_MASK(%rsp), %edi
+	shl $4, %edi
+	add MISS_MODELS + \level + LEVEL_TABLE(%rsp), %rdi
+	mov \number, %rax
+	shl $6, %rax
+.endm
+
+/* Gives the slot in rdi the way that was used longest ago, in the set of the line numbered rsi. */
+.macro replace_oldest level
+	mov %esi, %edx
+	and MISS_MODELS + \level + LEVEL_SET_MASK(%rsp), %edx
+	shl $6, %edx
+	add MISS_MODELS + \level + LEVEL_SLOTS_OF_WAYS(%rsp), %rdx
+	mov (%rdx), %rcx
+	mov 8(%rcx), %rcx
+	shl $3, %rcx
+	.irp way, 1, 2, 3, 4, 5, 6, 7
+	mov 8 * \way(%rdx), %rax
+	mov 8(%rax), %rax
+	lea \way(, %rax, 8), %rax
+	cmp %rax, %rcx
+	cmova %rax, %rcx
+	.endr
+	and $7, %ecx
+	mov (%rdx, %rcx, 8), %rax
+	movq $0, (%rax)
+	mov %rdi, (%rdx, %rcx, 8)
+.endm
+
+/* As raise_event() in models.c, and for the site. `last` is 1 for the last level. */
+.macro count_miss event, last
+	mov MISS_SITE(%rsp), %eax
+	shr $SITE_SIZE_BITS, %eax
+	incq %gs:8 * \last(, %rax, 8)
+	incq %gs:AREA_EVENTS + 8 * (\event + \last)
+	incq %gs:AREA_CONTEXT_EVENTS + 8 * (\event + \last)
+	mov %gs:AREA_CONTEXT, %eax
+	incq %gs:8 + 8 * (\event + \last)(%rax)
+.endm
+
+.macro end_miss
+	.irp register, rdi, rsi, rdx, rcx, rax
+	pop %\register
+	.endr
+	ret
+.endm
+
+/*
+ * r9 is the address, and the stack has the site. The flags are free. This does what caches_access()
+ * does, for a usual cache and if no two lines want one slot. rsi is the number of the last line.
+ */
+.macro miss name, event, level
 	.balign 64
 \name:
-	.irp register, rax, rcx, rdx, rsi, rdi, r8, r10
+	.irp register, rax, rcx, rdx, rsi, rdi
 	push %\register
 	.endr
-	mov 64(%rsp), %edx
-	lea 72(%rsp), %rdi
+	cmpb $0, MISS_MODELS + \level + LEVEL_IS_USUAL(%rsp)
+	je \name\()_in_general
+	mov MISS_SITE(%rsp), %esi
+	and $(1 << SITE_SIZE_BITS) - 1, %esi
+	add %r9, %rsi
+	shr $6, %rsi
+	mov %r9, %rdx
+	shr $6, %rdx
+	cmp %rdx, %rsi
+	jne \name\()_across_lines
+\name\()_last_line:
+	find_slot \level, %rsi
+	inc %r11
+	cmp %rax, (%rdi)
+	je \name\()_hits
+	cmpq $0, (%rdi)
+	jne \name\()_in_general
+	mov %rax, (%rdi)
+	mov %r11, 8(%rdi)
+	replace_oldest \level
+	count_miss \event, 0
+
+	/* In the last level, r9 numbers each line in turn. */
+	shr $6, %r9
+	mov MISS_MODELS + MODELS_NEWEST_LINES(%rsp), %rdx
+1:	mov %r9d, %eax
+	and MISS_MODELS + MODELS_LL + LEVEL_SET_MASK(%rsp), %eax
+	cmp %r9, (%rdx, %rax, 8)
+	jne \name\()_among_older
+2:	inc %r9
+	cmp %r9d, %esi
+	jns 1b
+	end_miss
+
+/* rcx is the line that moves down. An access across lines misses once, which rsi's sign notes. */
+\name\()_among_older:
+	mov (%rdx, %rax, 8), %rcx
+	mov %r9, (%rdx, %rax, 8)
+	mov MISS_MODELS + MODELS_LL + LEVEL_WAYS(%rsp), %edi
+	imul %edi, %eax
+	mov MISS_MODELS + MODELS_OLDER_LINES(%rsp), %rdx
+	lea (%rdx, %rax, 8), %rdx
+3:	jrcxz 4f
+	dec %edi
+	jz 4f
+	add $8, %rdx
+	mov (%rdx), %rax
+	mov %rcx, (%rdx)
+	mov %rax, %rcx
+	cmp %r9, %rcx
+	jne 3b
+	jmp 5f
+4:	bts $63, %rsi
+	jc 5f
+	count_miss \event, 1
+5:	mov MISS_MODELS + MODELS_NEWEST_LINES(%rsp), %rdx
+	jmp 2b
+
+\name\()_hits:
+	mov %r11, 8(%rdi)
+	end_miss
+
+\name\()_across_lines:
+	find_slot \level, %rdx
+	cmp %rax, (%rdi)
+	jne \name\()_in_general
+	inc %r11
+	mov %r11, 8(%rdi)
+	test %rdx, %rdx			/* line 0 looks like an empty place */
+	jnz \name\()_last_line
+
+\name\()_in_general:
+	mov MISS_SITE(%rsp), %edx
+	lea MISS_MODELS(%rsp), %rdi
+	push %r8
+	push %r10
 	mov %r9, %rsi
 	mov $\event, %ecx
 	mov %r11, %r8
@@ -26,15 +157,14 @@ model_routines_start:
 	mov THREAD_AREA(%r9), %r9
 	call *MODELS_MISS(%rdi)
 	mov %rax, %r11
-	.irp register, r10, r8, rdi, rsi, rdx, rcx, rax
-	pop %\register
-	.endr
-	ret
+	pop %r10
+	pop %r8
+	end_miss
 .endm
 
-	miss fetch_miss, FETCH_MISSES
-	miss read_miss, READ_MISSES
-	miss write_miss, WRITE_MISSES
+	miss fetch_miss, FETCH_MISSES, MODELS_I1
+	miss read_miss, READ_MISSES, MODELS_D1
+	miss write_miss, WRITE_MISSES, MODELS_D1
 
 /* r9 has the counter's place, and above it the offset of the predictor's entry, which rdx gets. */
 .macro begin_branch name

@@ -15,6 +15,17 @@ _Static_assert(offsetof(struct models, last_targets) == MODELS_TARGETS &&
 		       offsetof(struct models, history) == MODELS_HISTORY &&
 		       offsetof(struct models, miss) == MODELS_MISS &&
 		       offsetof(struct models, share) == MODELS_SHARE &&
+		       offsetof(struct models, caches.first[CACHE_I1]) == MODELS_I1 &&
+		       offsetof(struct models, caches.first[CACHE_D1]) == MODELS_D1 &&
+		       offsetof(struct models, caches.last) == MODELS_LL &&
+		       offsetof(struct models, caches.newest_lines) == MODELS_NEWEST_LINES &&
+		       offsetof(struct models, caches.older_lines) == MODELS_OLDER_LINES &&
+		       offsetof(struct first_level, shape.ways) == LEVEL_WAYS &&
+		       offsetof(struct first_level, shape.set_mask) == LEVEL_SET_MASK &&
+		       offsetof(struct first_level, slot_mask) == LEVEL_SLOT_MASK &&
+		       offsetof(struct first_level, table) == LEVEL_TABLE &&
+		       offsetof(struct first_level, slots_of_ways) == LEVEL_SLOTS_OF_WAYS &&
+		       offsetof(struct first_level, is_usual) == LEVEL_IS_USUAL &&
 		       EVENT_FETCH_MISSES == FETCH_MISSES && EVENT_READ_MISSES == READ_MISSES &&
 		       EVENT_WRITE_MISSES == WRITE_MISSES,
 	       "as the assembly expects");
@@ -43,7 +54,7 @@ static void raise_event(struct area *area, unsigned slot, int64_t amount)
 }
 
 /*
- * Translated code comes here for all but a plain hit, with the program's vector registers and
+ * The routines of misses come here for what is rare, with the program's vector registers and
  * direction flag. `site` is the counter's place and the access's size, as SITE_SIZE_BITS divides.
  */
 static uint64_t take_miss(struct models *models, uint64_t address, uint32_t site, enum event event,

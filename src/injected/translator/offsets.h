@@ -84,6 +84,20 @@
 #define MODELS_HISTORY (MODELS_TARGETS + 8 * INDIRECT_PLACES)
 #define MODELS_MISS (MODELS_HISTORY + 8)
 #define MODELS_SHARE (MODELS_MISS + 8)
+#define MODELS_I1 (MODELS_SHARE + 8)
+#define MODELS_D1 (MODELS_I1 + LEVEL_SIZE)
+#define MODELS_LL (MODELS_D1 + LEVEL_SIZE)
+#define MODELS_NEWEST_LINES (MODELS_LL + 16)
+#define MODELS_OLDER_LINES (MODELS_LL + 24)
+
+/* struct first_level, which starts with a struct cache_shape */
+#define LEVEL_WAYS 0
+#define LEVEL_SET_MASK 8
+#define LEVEL_SLOT_MASK 12
+#define LEVEL_TABLE 16
+#define LEVEL_SLOTS_OF_WAYS 24
+#define LEVEL_IS_USUAL 32
+#define LEVEL_SIZE 40
 
 /* Of enum event. */
 #define FETCH_MISSES 2
