@@ -233,26 +233,27 @@ sharing:
 	.irp register, rax, rcx, rdx, rsi, rdi, r8, r10
 	push %\register
 	.endr
+	mov %rsp, %rsi
+	lodsb				/* shows the direction flag, far sooner than pushf */
 	mov %rsp, %rdi
+	cmp %rsp, %rsi
 	mov %r9, %rsi
 	mov 64(%rsp), %edx
 	mov 72(%rsp), %ecx
 	mov %r11, %r8
 	mov %gs:AREA_THREAD, %r9
 	push %r11
-	pushf
-	testb $4, 1(%rsp)		/* the direction flag */
-	jz 1f
-	cld
-1:	call *96 + MODELS_SHARE(%rsp)
-	pop %rax
-	test $4, %ah
-	jz 2f
-	std
-2:	.irp register, r11, r10, r8, rdi, rsi, rdx, rcx, rax
+	push %r11			/* aligns the stack */
+	jb 2f
+	call *96 + MODELS_SHARE(%rsp)
+1:	.irp register, r11, r11, r10, r8, rdi, rsi, rdx, rcx, rax
 	pop %\register
 	.endr
 	ret
+2:	cld
+	call *96 + MODELS_SHARE(%rsp)
+	std
+	jmp 1b
 
 	.balign 64
 model_routines_end:

@@ -81,10 +81,12 @@ static void take_sharing_probe(const struct probed_registers *registers, uint64_
 {
 	unsigned roles = probe >> SHARING_PROBE_BITS;
 	probe %= 1 << SHARING_PROBE_BITS;
+	if (probe == SHARING_PROBE_ACCESS) {
+		sharing_take_access(thread, address, site, roles, clock);
+		return;
+	}
 	sharing_resume(thread);
-	if (probe == SHARING_PROBE_ACCESS)
-		sharing_take_access(thread->sharing, address, site, roles, clock);
-	else if (probe == SHARING_PROBE_ENTRY)
+	if (probe == SHARING_PROBE_ENTRY)
 		sharing_enter_function(thread, roles, registers, clock);
 	else
 		sharing_leave_function(thread->sharing, registers);

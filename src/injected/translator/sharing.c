@@ -11,6 +11,8 @@
 #define TAKING_SPAN 64
 /* A site that reports this often in one segment is in a loop, however long that is. */
 #define LOOP_REPORTS 256
+/* It then adds to its sums by itself for this many accesses. It must come back to see a switch. */
+#define LOOP_SPAN (1 << 16)
 /* After so many sums have lost their place, only those of lines that are used often are kept. */
 #define MAX_EVICTIONS (1 << 17)
 #define FREQUENT_ACCESSES 64
@@ -47,12 +49,12 @@ static void send(struct sharing_memory *memory, size_t words)
 
 static uint64_t *busy_time_of(struct sharing *sharing, uint32_t site)
 {
-	return &sharing->sites_busy_until[(site >> SHARING_SITE_SHIFT) % KNOWN_SITES];
+	return &sharing->sites_busy_until[sharing_site_index(site)];
 }
 
 static uint16_t *reports_of(struct sharing *sharing, uint32_t site)
 {
-	return &sharing->sites_reports[(site >> SHARING_SITE_SHIFT) % KNOWN_SITES];
+	return &sharing->sites_reports[sharing_site_index(site)];
 }
 
 static void send_sum(struct sharing *sharing, struct access_sum *sum)
@@ -98,6 +100,7 @@ void sharing_cut(struct sharing *sharing)
 		if (*busy_time_of(sharing, sum->site) < sum->busy_until)
 			*busy_time_of(sharing, sum->site) = sum->busy_until;
 		*reports_of(sharing, sum->site) = 0;
+		sharing->sites_loop_until[sharing_site_index(sum->site)] = 0;
 		send_sum(sharing, sum);
 	}
 	sharing->used_count = 0;
@@ -114,21 +117,25 @@ void sharing_cut(struct sharing *sharing)
 	send(sharing->memory, words);
 }
 
-static void follow_switches(struct sharing *sharing, bool is_collecting)
+static bool is_counted(const struct thread_state *thread)
 {
-	bool is_counted = is_collecting && !recorder.log->is_stopped;
-	uint32_t zero_count = recorder.log->zero_count;
-	if (likely(sharing->segment.is_counted == is_counted &&
-		   sharing->segment.zero_count == zero_count))
-		return;
-	sharing->segment.is_counted = is_counted;
-	sharing->segment.zero_count = zero_count;
-	sharing_cut(sharing);
+	return thread->is_collecting && !recorder.log->is_stopped;
+}
+
+static inline bool has_switched(const struct thread_state *thread)
+{
+	const struct segment_description *segment = &thread->sharing->segment;
+	return segment->is_counted != is_counted(thread) ||
+	       segment->zero_count != recorder.log->zero_count;
 }
 
 void sharing_resume(struct thread_state *thread)
 {
-	follow_switches(thread->sharing, thread->is_collecting);
+	if (likely(!has_switched(thread)))
+		return;
+	thread->sharing->segment.is_counted = is_counted(thread);
+	thread->sharing->segment.zero_count = recorder.log->zero_count;
+	sharing_cut(thread->sharing);
 }
 
 void sharing_release(struct sharing *sharing, uint64_t word, uint64_t now)
@@ -244,30 +251,33 @@ static void add_access(struct access_sum *sum, uint64_t address, uint64_t now)
 	sum->count++;
 }
 
+static __attribute__((noinline)) void add_to_new_sum(struct sharing *sharing, uint64_t address,
+						     uint32_t site, uint64_t now)
+{
+	add_access(provide_sum(sharing, address, site), address, now);
+}
+
 /* Most reports are these, so they ask nothing about order. `sum` is what has the place now. */
 static void take_from_loop(struct sharing *sharing, struct access_sum *sum, uint64_t address,
 			   uint32_t site, uint64_t now)
 {
+	sharing->sites_loop_until[sharing_site_index(site)] = now + LOOP_SPAN;
 	if (sum->site == site && address - sum->line < SHARING_LINE_SIZE && sum->count < INT32_MAX)
 		add_access(sum, address, now);
 	else if (sharing->evictions <= MAX_EVICTIONS || ++sharing->skips % SKIPS_PER_SUM == 0)
-		add_access(provide_sum(sharing, address, site), address, now);
+		add_to_new_sum(sharing, address, site, now);
 	else
 		sharing->memory->losses |= SHARING_LACKS_RARE;
 }
 
-void sharing_take_access(struct sharing *sharing, uint64_t address, uint32_t site, unsigned roles,
-			 uint64_t now)
+/* Apart, so that the reports from loops save no registers. */
+static __attribute__((noinline)) void take_with_order(struct thread_state *thread, uint64_t address,
+						      uint32_t site, unsigned roles, uint64_t now)
 {
-	/* Translated code has already counted the access that fills a sum. */
+	sharing_resume(thread);
+	struct sharing *sharing = thread->sharing;
 	struct access_sum *sum = place_of(sharing, address, site);
-	sum->count -= sum->count > INT32_MAX;
-
 	uint16_t *reports = reports_of(sharing, site);
-	if (*reports == LOOP_REPORTS && sum->site) {
-		take_from_loop(sharing, sum, address, site, now);
-		return;
-	}
 	*reports += *reports < LOOP_REPORTS;
 
 	uint64_t *busy_until = busy_time_of(sharing, site);
@@ -293,6 +303,20 @@ void sharing_take_access(struct sharing *sharing, uint64_t address, uint32_t sit
 					      .busy_until = sum->busy_until,
 					      .sum = sum,
 					      .only_tests = roles == ROLE_TESTS };
+}
+
+void sharing_take_access(struct thread_state *thread, uint64_t address, uint32_t site,
+			 unsigned roles, uint64_t now)
+{
+	struct sharing *sharing = thread->sharing;
+	/* Translated code has already counted the access that fills a sum. */
+	struct access_sum *sum = place_of(sharing, address, site);
+	if (unlikely(sum->count > INT32_MAX))
+		sum->count--;
+	if (*reports_of(sharing, site) == LOOP_REPORTS && sum->site && !has_switched(thread))
+		take_from_loop(sharing, sum, address, site, now);
+	else
+		take_with_order(thread, address, site, roles, now);
 }
 
 void sharing_take_sweep(struct sharing *sharing, uint64_t address, uint64_t count, uint32_t site,

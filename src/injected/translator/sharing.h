@@ -45,10 +45,11 @@ struct followed_call {
 };
 
 struct sharing {
-	/* Translated code reads these three. */
+	/* Translated code reads these four. */
 	uint64_t is_on;	  /* there have been two threads, and this one is outside the allocator */
 	uint64_t call_sp; /* at the entry of `call`, or else UINT64_MAX */
 	uint64_t bits[SHARING_LINE_SIZE];
+	uint64_t sites_loop_until[KNOWN_SITES]; /* a site's sums need not be busy before this time */
 
 	const struct thread_state *thread;
 	struct sharing_memory *memory;
@@ -93,9 +94,14 @@ static inline uint32_t sharing_site_offset(uint32_t site)
 	return site * UINT32_C(0x9e3779b1) >> 16 & (SHARING_TABLE_SIZE - 1);
 }
 
+static inline size_t sharing_site_index(uint32_t site)
+{
+	return (site >> SHARING_SITE_SHIFT) % KNOWN_SITES;
+}
+
 /* For each access that translated code cannot add to a sum by itself. `now` is its time. */
-void sharing_take_access(struct sharing *sharing, uint64_t address, uint32_t site, unsigned roles,
-			 uint64_t now);
+void sharing_take_access(struct thread_state *thread, uint64_t address, uint32_t site,
+			 unsigned roles, uint64_t now);
 
 /* `count` accesses of the site's size, one after the other. */
 void sharing_take_sweep(struct sharing *sharing, uint64_t address, uint64_t count, uint32_t site,

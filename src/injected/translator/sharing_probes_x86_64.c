@@ -132,8 +132,13 @@ static void emit_sum(uint32_t site, unsigned roles)
 	ON_SUM(0x41, 0x81, 7, site); /* cmpl $site, site */
 	emit_u32(site);
 	emit_conditional_jump(IF_NOT_EQUAL, slow);
+	emit_on_area(0x39, R11, /* cmp %r11, %gs:loop_until */
+		     STATE_PLACE(sites_loop_until) + sharing_site_index(site) * sizeof(uint64_t));
+	EMIT(0x77, 0); /* ja 1f */
+	uint8_t *outside_loop = code_cache.at;
 	ON_SUM(0x4d, 0x39, R11, busy_until); /* cmp %r11, busy_until */
 	emit_conditional_jump(IF_BELOW, slow);
+	outside_loop[-1] = code_cache.at - outside_loop; /* 1: */
 	ON_SUM(0x41, 0xff, 0, count); /* incl count */
 	emit_conditional_jump(IF_SIGN, slow);
 	EMIT(0x65, 0x4e, 0x8b, 0x0c, 0xcd); /* mov %gs:bits(,%r9,8), %r9 */
