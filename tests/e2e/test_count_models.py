@@ -1,5 +1,6 @@
 """Simulated caches and branch predictors, against known answers and Callgrind."""
 import collections
+import itertools
 import re
 
 import pytest
@@ -41,17 +42,21 @@ def draws():
         yield number
 
 
-def misses_with_lru(addresses, size, ways, line_size):
-    sets = collections.defaultdict(list)
-    misses = 0
-    for address in addresses:
-        lines = sets[address // line_size % (size // ways // line_size)]
-        if address // line_size in lines:
-            lines.remove(address // line_size)
-        else:
-            misses += 1
-        lines[:] = [address // line_size, *lines[:ways - 1]]
-    return misses
+class Cache:
+    def __init__(self, size, ways, line_size):
+        self.sets = [[] for _ in range(size // ways // line_size)]
+        self.ways, self.line_size = ways, line_size
+
+    def misses(self, address, size):
+        is_miss = False
+        for line in range(address // self.line_size, (address + size - 1) // self.line_size + 1):
+            lines = self.sets[line % len(self.sets)]
+            if line in lines:
+                lines.remove(line)
+            else:
+                is_miss = True
+            lines[:] = [line, *lines[:self.ways - 1]]
+        return is_miss
 
 
 @pytest.mark.parametrize("name", KNOWN)
@@ -72,8 +77,28 @@ def test_code_that_does_not_fit(tally, program):
 def test_random_accesses(tally, program, geometry):
     profile = simulate(tally, program, "at_random", DRAWS,
                        options=["--D1=%d,%d,%d" % geometry])
-    expected = misses_with_lru(((number >> 18) * 8 for number in draws()), *geometry)
+    cache = Cache(*geometry)
+    expected = sum(cache.misses((number >> 18) * 8, 8) for number in draws())
     assert function_costs(profile)["at_random"]["D1mr"] - expected in (0, 1)
+
+
+@pytest.mark.parametrize("geometry", [(32768, 8, 64), (4096, 1, 32), (64, 1, 64)])
+def test_each_of_neighbouring_accesses_gets_its_own_misses(tally, program, geometry):
+    accesses = [(-8, 8), (-16, 8), (-24, 8), (-32, 8), (968, 8), (976, 8), (1000, 4), (984, 8),
+                (2992, 1), (3012, 8), (3048, 8), (3062, 8)]
+    rounds = 20_000  # enough for a hot path
+    cache, expected = Cache(*geometry), [0] * len(accesses)
+    for number in itertools.islice(draws(), rounds):
+        for index, (offset, size) in enumerate(accesses):
+            expected[index] += cache.misses(4096 + (number >> 16) + offset, size)
+    tally("count", "--D1=%d,%d,%d" % geometry, "--", program, "neighbours", rounds)
+    found = collections.Counter()
+    for metric in "D1mr", "D1mw":
+        for row in tally.json("-m", metric, "--by", "address", "--focus", "neighbours")["rows"]:
+            found[int(row["address"], 16)] += row["self"]
+    listing = run("objdump", "--disassemble=neighbours", program)
+    addresses = re.findall(r"(\w+):.*\t(?:push|pop|(?:mov|add) .*\()", listing)
+    assert [found[int(address, 16)] for address in addresses] == expected
 
 
 def test_conditional_branches(tally, program):

@@ -34,6 +34,13 @@ ROUTINE(copies,
 
 ROUTINE(at_random, "xor %r11d, %r11d; lea memory(%rip), %r9; 1:" DRAW
 		   "shr $18, %edx; add (%r9, %rdx, 8), %rax; dec %edi; jnz 1b; ret");
+/* Neighbouring accesses from any byte, down and up. The stack is elsewhere meanwhile. */
+ROUTINE(neighbours,
+	"xor %r11d, %r11d; lea memory+4096(%rip), %r9; mov %rsp, %r8; .balign 64; 1:" DRAW
+	"shr $16, %edx; lea (%r9, %rdx), %rsp; push %rax; push %r8; push %rax; push %rax;"
+	"lea 1000(%rsp), %rsp; pop %rax; pop %r10; mov 16(%rsp), %eax; pop %rax;"
+	"lea 2000(%rsp), %r10; add (%r10), %al; add 20(%r10), %rax; add 56(%r10), %rax;"
+	"add 70(%r10), %rax; mov %r8, %rsp; dec %edi; jnz 1b; ret");
 ROUTINE(coin,
 	"xor %r11d, %r11d; 1:" DRAW "test %edx, %edx; js 2f; inc %rax; 2: dec %edi; jnz 1b; ret");
 ROUTINE(two_ways,
@@ -60,7 +67,7 @@ int main(int argc, char **argv)
 			 MODE(writes),	      MODE(changes),	     MODE(fills_set),
 			 MODE(overfills_set), MODE(shares_slot),     MODE(straddles),
 			 MODE(long_code),     MODE(copies),	     MODE(at_random),
-			 MODE(coin),	      MODE(two_ways) };
+			 MODE(coin),	      MODE(two_ways),	     MODE(neighbours) };
 	for (size_t i = 0; argc > 2 && i < sizeof(routines) / sizeof(*routines); i++) {
 		if (strcmp(argv[1], routines[i].name) == 0)
 			routines[i].run(strtol(argv[2], NULL, 10));

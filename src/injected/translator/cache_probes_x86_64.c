@@ -93,28 +93,33 @@ void probes_fetch(struct probing *probing, uint64_t address, unsigned size)
 }
 
 /* With the address in r9. One comparison finds another line, and an access past this one's end. */
-static void emit_lookup(const struct site *site)
+static void emit_hit(unsigned size)
 {
 	uint64_t line_size = line_size_of(CACHE_D1);
-	if (site->size > line_size) {
-		emit_miss(site);
-		return;
-	}
 	emit_move(R9, R10);
 	EMIT(0x49, 0xc1, 0xea, __builtin_ctzl(line_size) - SLOT_SHIFT); /* shr $n, %r10 */
 	EMIT(0x49, 0x81, 0xca);						/* or $table+15, %r10 */
 	emit_u32(caches_table_place(CACHE_D1) + SLOT_BIAS);
 	EMIT(0x65, 0x4d, 0x2b, 0x4a, -SLOT_BIAS); /* sub %gs:line(%r10), %r9 */
-	if (line_size - site->size <= INT8_MAX) {
-		EMIT(0x49, 0x83, 0xf9, line_size - site->size); /* cmp $room, %r9 */
+	if (line_size - size <= INT8_MAX) {
+		EMIT(0x49, 0x83, 0xf9, line_size - size); /* cmp $room, %r9 */
 	} else {
 		EMIT(0x49, 0x81, 0xf9);
-		emit_u32(line_size - site->size);
+		emit_u32(line_size - size);
 	}
 	emit_conditional_jump(IF_ABOVE, code_cache.other_at);
 	emit_tick();
 	EMIT(0x65, 0x4d, 0x89, 0x5a, 8 - SLOT_BIAS); /* mov %r11, %gs:used_at(%r10) */
+}
 
+/* With the address in r9. */
+static void emit_lookup(const struct site *site)
+{
+	if (site->size > line_size_of(CACHE_D1)) {
+		emit_miss(site);
+		return;
+	}
+	emit_hit(site->size);
 	code_cache_switch_half();
 	EMIT(0x65, 0x4d, 0x03, 0x4a, -SLOT_BIAS); /* add %gs:line(%r10), %r9 */
 	emit_miss(site);
@@ -206,14 +211,59 @@ static void emit_lanes(const struct probing *probing, const struct effects *effe
 	}
 }
 
-void probes_access(const struct probing *probing)
+static enum event event_of(bool is_write)
+{
+	return is_write ? EVENT_WRITE_MISSES : EVENT_READ_MISSES;
+}
+
+static void emit_end_of_row(const struct probing *probing)
+{
+	const struct access_row *row = &probing->row;
+	const struct row_member *last = &row->members[row->count - 1];
+	probes_load_address(probing, 0);
+	emit_hit(last->size);
+	code_cache_switch_half();
+	for (const struct row_member *each = row->members + 1; each <= last; each++) {
+		probes_load_address(probing, 0);
+		if (each != last)
+			emit_address(R9, R9, NO_REGISTER, 1, each->offset - last->offset);
+		emit_miss(&(struct site){ .event = event_of(each->is_write),
+					  .counter = each->counter,
+					  .size = each->size });
+	}
+	emit_jump(code_cache.other_at);
+	code_cache_switch_half();
+}
+
+static void pass_member(struct probing *probing)
+{
+	struct access_row *row = &probing->row;
+	struct row_member *each = &row->members[row->passed++];
+	each->counter = probes_counter(probing, event_of(each->is_write));
+	if (row->passed < row->count)
+		return;
+	emit_end_of_row(probing);
+	row->count = 0;
+}
+
+bool probes_access_is_looked_up(const struct probing *probing)
+{
+	return probing->draft->effects[probing->index].access_count &&
+	       (!probing->row.count || probing->row.passed + 1 == probing->row.count);
+}
+
+void probes_access(struct probing *probing)
 {
 	const struct effects *effects = &probing->draft->effects[probing->index];
+	if (!effects->access_count)
+		return;
+	if (probing->row.count) {
+		pass_member(probing);
+		return;
+	}
 	for (size_t i = 0; i < effects->access_count; i++) {
 		const struct access *access = &effects->accesses[i];
-		struct site site =
-			add_site(probing, access->is_write ? EVENT_WRITE_MISSES : EVENT_READ_MISSES,
-				 access->size);
+		struct site site = add_site(probing, event_of(access->is_write), access->size);
 		if (effects->lanes.count) {
 			emit_lanes(probing, effects, &site);
 		} else if (has_no_registers(access) && !(effects->accesses_in_fs >> i & 1)) {
@@ -223,4 +273,5 @@ void probes_access(const struct probing *probing)
 			emit_lookup(&site);
 		}
 	}
+	access_row_plan(&probing->row, probing->draft, probing->index, probing->trace->count);
 }

@@ -1,6 +1,7 @@
 # It runs in place of other programs, so it is built the same whatever this build's options are.
 translator_program = executable('tally-translator',
   files(
+    'access_rows_x86_64.c',
     'bare.c',
     'cache_probes_x86_64.c',
     'caches.c',

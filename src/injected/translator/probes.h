@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "injected/translator/access_rows.h"
 #include "injected/translator/trace.h"
 
 #define KNOWN_LINES 16
@@ -18,6 +19,7 @@ struct probing {
 	uint64_t flags_are_live; /* a bit for each instruction: before it, they still matter */
 	/* Lines of code, each of which is the last used of its set; or 0. */
 	uint64_t fetched[KNOWN_LINES];
+	struct access_row row;
 	struct accesses accesses;
 	bool has_saved_flags; /* the program's are in the area */
 };
@@ -51,7 +53,10 @@ void probes_charge_context(void);
 
 /* What probes_x86_64.c leaves to cache_probes_x86_64.c. Both are free to use the flags. */
 void probes_fetch(struct probing *probing, uint64_t address, unsigned size);
-void probes_access(const struct probing *probing);
+void probes_access(struct probing *probing);
+
+/* Whether probes_access() will emit any code. */
+bool probes_access_is_looked_up(const struct probing *probing);
 
 /* Puts the address of one of the instruction's accesses into r9. Uses r10. */
 void probes_load_address(const struct probing *probing, size_t index);

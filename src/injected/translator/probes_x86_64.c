@@ -94,9 +94,9 @@ static void probe_caches(struct probing *probing)
 	const struct instruction *instruction = instruction_of(probing);
 	const struct effects *effects = effects_of(probing);
 	uint64_t pc = probing->draft->pc + instruction->start;
-	if (!effects->access_count && !probes_fetch_is_new(probing, pc, instruction->length))
-		return;
-	free_flags(probing);
+	if (probes_access_is_looked_up(probing) ||
+	    probes_fetch_is_new(probing, pc, instruction->length))
+		free_flags(probing);
 	probes_fetch(probing, pc, instruction->length);
 	if (effects->plt_stub)
 		probes_fetch(probing, effects->plt_stub, 1);
