@@ -101,7 +101,10 @@
 	charge_context AREA_TOTAL, AREA_CONTEXT_SINCE, 0
 	slot = 0
 	.rept slots
+	/* Slots 4 to 7 and 12 to 15 have only events that their context gets as they come. */
+	.if slot % 8 < 4
 	charge_context (AREA_EVENTS+8*slot), (AREA_CONTEXT_EVENTS+8*slot), (8+8*slot)
+	.endif
 	slot = slot + 1
 	.endr
 	mov FRAME_CONTEXT(%rdx), %eax
