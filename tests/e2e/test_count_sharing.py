@@ -134,7 +134,7 @@ def test_classes_and_openmp(tally, build, case, expected):
 @pytest.mark.parametrize("case, options, status", [
     ("killed", (), 137), ("forked", ("--wait",), 0), ("global", ("--cache", "--branches"), 0),
     ("global", ("--stacks",), 0), ("global", ("--serial-threads", "--reproducible"), 0),
-    ("global", ("--toggle-collect", "add_*"), 0)])
+    ("global", ("--toggle-collect", "add_*"), 0), ("backwards", (), 0)])
 def test_other_ends_and_options(tally, program, case, options, status):
     finding, = find(tally, program, case, options=options, status=status)
     assert finding["accesses"] == sum(tally.selves("false-sharing").values()) == 2 * EACH_SIDE

@@ -91,6 +91,21 @@ static void fight(long side)
 	add_side(side, argument ?: &counters.pair, TIMES);
 }
 
+/* With the direction flag set, which must neither reach the C code of a probe nor get lost. */
+static void fight_backwards(long side)
+{
+	volatile int *own = side ? &counters.pair.right : &counters.pair.left;
+	for (int i = 0; i < TIMES; i++) {
+		char bytes[2], *at = bytes + 1;
+		__asm__ volatile("std; mov %0, %%eax; inc %%eax; mov %%eax, %0; lodsb; cld"
+				 : "+m"(*own), "+S"(at)
+				 :
+				 : "rax");
+		if (at != bytes)
+			abort();
+	}
+}
+
 /* Neither a lock nor output orders the threads, in whichever order they get there. */
 static void fight_and_talk(long side)
 {
@@ -352,6 +367,7 @@ int main(int argc, char **argv)
 		void (*work)(long);
 	} cases[] = {
 		{ "global", fight },
+		{ "backwards", fight_backwards },
 		{ "talking", fight_and_talk },
 		{ "padded", keep_apart },
 		{ "interleaved", interleave },

@@ -72,8 +72,8 @@ void caches_init(struct caches *caches, char *end)
 		cache->shape = shape_of(level);
 		cache->slot_mask = caches_slot_count(level) - 1;
 		cache->table = (struct cache_slot *)(end + caches_table_place(level));
-		cache->slots_of_ways =
-			(struct cache_slot **)(cache->table - line_count(level)) - line_count(level);
+		cache->slots_of_ways = (struct cache_slot **)(cache->table - line_count(level)) -
+				       line_count(level);
 		cache->is_usual = cache->shape.ways == USUAL_WAYS &&
 				  cache->shape.line_shift == USUAL_LINE_SHIFT &&
 				  caches->last.line_shift == USUAL_LINE_SHIFT;

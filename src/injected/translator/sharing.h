@@ -49,7 +49,8 @@ struct sharing {
 	uint64_t is_on;	  /* there have been two threads, and this one is outside the allocator */
 	uint64_t call_sp; /* at the entry of `call`, or else UINT64_MAX */
 	uint64_t bits[SHARING_LINE_SIZE];
-	uint64_t sites_loop_until[KNOWN_SITES]; /* a site's sums need not be busy before this time */
+	uint64_t
+		sites_loop_until[KNOWN_SITES]; /* a site's sums need not be busy before this time */
 
 	const struct thread_state *thread;
 	struct sharing_memory *memory;

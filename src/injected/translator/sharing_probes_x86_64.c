@@ -139,7 +139,7 @@ static void emit_sum(uint32_t site, unsigned roles)
 	ON_SUM(0x4d, 0x39, R11, busy_until); /* cmp %r11, busy_until */
 	emit_conditional_jump(IF_BELOW, slow);
 	outside_loop[-1] = code_cache.at - outside_loop; /* 1: */
-	ON_SUM(0x41, 0xff, 0, count); /* incl count */
+	ON_SUM(0x41, 0xff, 0, count);			 /* incl count */
 	emit_conditional_jump(IF_SIGN, slow);
 	EMIT(0x65, 0x4e, 0x8b, 0x0c, 0xcd); /* mov %gs:bits(,%r9,8), %r9 */
 	emit_u32(STATE_PLACE(bits));
@@ -207,6 +207,9 @@ static void emit_access(const struct probing *probing, size_t index, uint32_t co
 	EMIT(0, 0x0f, 0x84, 0, 0, 0, 0);	   /* je 1f */
 	uint8_t *start = code_cache.at;
 	probes_load_address(probing, index);
+	/* The program's line then comes while its sum does. */
+	if (!is_in_frame(access))
+		EMIT(0x41, 0x0f, 0x18, 0x09); /* prefetcht0 (%r9) */
 	emit_sum(site, role_of(probing, access));
 	uint32_t distance = code_cache.at - start; /* 1: */
 	memcpy(start - sizeof(distance), &distance, sizeof(distance));
