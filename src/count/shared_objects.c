@@ -205,6 +205,7 @@ static struct object_place find_on_stack(struct shared_objects *objects, uint64_
 		object.type = local.type;
 	}
 	byte.place = add_object(objects, object, is_named ? local.name : NULL);
+	byte.place.start = MIN(byte.place.start, address);
 	table_intern(&objects->stack_bytes, &byte);
 	return byte.place;
 }

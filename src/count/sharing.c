@@ -2,11 +2,14 @@
 
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "count/contentions.h"
 #include "count/shared_lines.h"
 
 #define WORDS_OF(type) (sizeof(type) / sizeof(uint64_t))
+/* No program has memory from here on, so an offset or a size below it fits the profile. */
+#define ADDRESS_END (UINT64_C(1) << 62)
 
 /* A thread that has joined. */
 struct sender {
@@ -95,6 +98,9 @@ static void take_sum(struct process_sharing *sharing, struct sender *sender, str
 	const struct segment_description *segment = &sender->segment;
 	if (!sum.site || !segment->is_counted || segment->zero_count != sharing->zero_count)
 		return;
+	/* That is no damage: an access by a wild pointer is summed before it faults. */
+	if (sum.line >= ADDRESS_END)
+		return;
 	if (!sender->held_segment)
 		sender->held_segment =
 			shared_lines_add_segment(sharing->lines, sender->row, segment->lane,
@@ -114,6 +120,14 @@ static size_t take_segment(struct sender *sender, const uint64_t *content, size_
 	return WORDS_OF(segment) + segment.lane_count;
 }
 
+static size_t take_block(struct process_sharing *sharing, struct block_description block)
+{
+	if (block.start >= ADDRESS_END || block.size >= ADDRESS_END)
+		return 0;
+	shared_lines_add_block(sharing->lines, &block);
+	return WORDS_OF(block);
+}
+
 /* Returns the words of its content, or 0 if it is damaged. */
 static size_t take_record(struct process_sharing *sharing, struct sender *sender, uint64_t type,
 			  const uint64_t *content, size_t room)
@@ -127,16 +141,18 @@ static size_t take_record(struct process_sharing *sharing, struct sender *sender
 	};
 	if (type >= G_N_ELEMENTS(sizes) || sizes[type] > room)
 		return 0;
+	if (type == SHARING_SEGMENT)
+		return take_segment(sender, content, room);
+	if (type == SHARING_BLOCK)
+		return take_block(sharing, *(const struct block_description *)content);
 	if (type == SHARING_SUM)
 		take_sum(sharing, sender, *(const struct access_sum *)content,
 			 content[WORDS_OF(struct access_sum)]);
-	else if (type == SHARING_BLOCK)
-		shared_lines_add_block(sharing->lines, (const struct block_description *)content);
 	else if (type == SHARING_REUSES)
 		shared_lines_add_reuses(sharing->lines, content[0], content[1]);
 	else if (type == SHARING_FRAME)
 		contentions_add_frame(sharing->contentions, *(const struct open_frame *)content);
-	return type == SHARING_SEGMENT ? take_segment(sender, content, room) : sizes[type];
+	return sizes[type];
 }
 
 static void read_outbox(struct process_sharing *sharing, struct sender *sender)
@@ -164,6 +180,20 @@ static void read_reuses(struct process_sharing *sharing, const struct sender *se
 		struct block_reuses reuses = sender->memory->reuses[i];
 		if (reuses.count)
 			shared_lines_add_reuses(sharing->lines, reuses.id, reuses.count);
+	}
+}
+
+/* A look at a page that the thread has never used would allocate it. */
+static void read_table(struct process_sharing *sharing, struct sender *sender)
+{
+	_Static_assert(offsetof(struct sharing_memory, table) == 0, "an offset gives an index");
+	const struct sharing_memory *memory = sender->memory;
+	for (uint64_t start, end = 0;
+	     (start = pool_part_seek(&sender->part, end, SEEK_DATA)) < sizeof(memory->table);) {
+		end = MIN(pool_part_seek(&sender->part, start, SEEK_HOLE), sizeof(memory->table));
+		for (size_t i = start / sizeof(*memory->table); i < end / sizeof(*memory->table);
+		     i++)
+			take_sum(sharing, sender, memory->table[i], memory->blocks[i]);
 	}
 }
 
@@ -246,13 +276,11 @@ void sharing_finish(struct counted_process *process)
 	g_hash_table_iter_init(&senders, sharing->senders);
 	for (void *each; g_hash_table_iter_next(&senders, NULL, &each);) {
 		struct sender *sender = each;
-		const struct sharing_memory *memory = sender->memory;
 		/* One thread alone has nothing to tell. */
 		if (sharing->last_number > 1) {
 			read_outbox(sharing, sender);
 			read_reuses(sharing, sender);
-			for (size_t i = 0; i < SHARING_TABLE_SIZE; i++)
-				take_sum(sharing, sender, memory->table[i], memory->blocks[i]);
+			read_table(sharing, sender);
 		}
 		release_sender(sender, process->may_still_run);
 	}
