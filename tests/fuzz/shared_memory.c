@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "../unit/python_specimen.h"
+#include "../unit/sharing_specimen.h"
 #include "commands.h"
 #include "count/costs.h"
 #include "count/metrics.h"
@@ -265,3 +266,109 @@ static void add_translator_seeds(GPtrArray *seeds)
 }
 
 const struct fuzz_target fuzz_translator = { "translator", run_translator, add_translator_seeds };
+
+/* What a step of the input does with the part that follows it. */
+enum sharing_step {
+	STEP_FLUSH,
+	STEP_LEAVE,
+	STEP_KEEP, /* in the outbox, until the process ends */
+	STEP_TABLE,
+	STEP_BLOCKS,
+	STEP_REUSES,
+	STEP_HEADER,
+	STEP_ZERO,
+	STEP_COUNT
+};
+
+static void take_sharing_step(struct sharing_specimen *specimen, struct cursor *input)
+{
+	uint8_t choice = cursor_u8(input);
+	enum sharing_step step = choice % STEP_COUNT;
+	unsigned thread = choice / STEP_COUNT % SHARING_THREADS;
+	struct sharing_memory *memory = specimen->memories[thread];
+	uint32_t *zero_count = &specimen->process->log->shared->zero_count;
+	if (step <= STEP_KEEP)
+		memory->outbox_used =
+			copy_part(input, memory->outbox, sizeof(memory->outbox)) / sizeof(uint64_t);
+	else if (step == STEP_TABLE)
+		copy_part(input, memory->table, sizeof(memory->table));
+	else if (step == STEP_BLOCKS)
+		copy_part(input, memory->blocks, sizeof(memory->blocks));
+	else if (step == STEP_REUSES)
+		copy_part(input, memory->reuses, sizeof(memory->reuses));
+	else if (step == STEP_HEADER)
+		copy_part(input, &memory->losses, sizeof(memory->losses) + sizeof(uint64_t));
+	else
+		copy_part(input, zero_count, sizeof(*zero_count));
+	if (step <= STEP_LEAVE)
+		sharing_specimen_ask(specimen, thread,
+				     step == STEP_FLUSH ? SHARING_FLUSH : SHARING_LEAVE);
+}
+
+static bool run_sharing(GBytes *bytes)
+{
+	struct cursor input = cursor_over(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+	struct sharing_specimen specimen;
+	sharing_specimen_init(&specimen);
+	while (cursor_left(&input))
+		take_sharing_step(&specimen, &input);
+	struct sharing_verdict verdict = sharing_specimen_finish(&specimen);
+	check_profile(specimen.recording->profile);
+	bool has_findings = verdict.false_accesses || verdict.true_accesses;
+	if (has_findings && commands_are_due(bytes)) {
+		g_autoptr(GBytes) file = export_as(specimen.recording->profile, "tally");
+		commands_run(file);
+	}
+	sharing_specimen_deinit(&specimen);
+	return has_findings && !verdict.has_gap;
+}
+
+static void put_sharing_step(GByteArray *seed, unsigned thread, enum sharing_step step,
+			     const void *bytes, size_t size)
+{
+	g_byte_array_append(seed, &(uint8_t){ thread * STEP_COUNT + step }, 1);
+	put_part(seed, bytes, size);
+}
+
+static void put_sharing_thread(GByteArray *seed, unsigned thread, enum block_kind kind)
+{
+	struct access_sum sum = { .line = 0x10000,
+				  .starts = UINT64_C(1) << 8 * thread | UINT64_C(1) << 62,
+				  .busy_until = 9 + SHARING_BUSY_SPAN,
+				  .site = sharing_specimen_site(thread, sizeof(int), thread),
+				  .count = 1000 };
+	struct block_description block = {
+		.id = 7, .start = sum.line, .size = 128, .kind = kind, .callers = { 0x1010 }
+	};
+	struct block_reuses reuses = { .id = block.id, .count = 1 };
+	struct {
+		struct segment_description description;
+		uint64_t clock[2];
+	} segment = { { .lane = thread, .lane_count = 2, .is_counted = true }, { 1, 2 } };
+	struct open_frame frame = { .returns_to = 0x1010, .sp = sum.line, .cfa = sum.line + 32 };
+	g_autofree struct sharing_memory *memory = g_new0(struct sharing_memory, 1);
+	sharing_specimen_send(memory, SHARING_SEGMENT, &segment, sizeof(segment));
+	sharing_specimen_send(memory, SHARING_BLOCK, &block, sizeof(block));
+	sharing_specimen_send(memory, SHARING_REUSES, &reuses, sizeof(reuses));
+	sharing_specimen_send(memory, SHARING_FRAME, &frame, sizeof(frame));
+	sharing_specimen_send(memory, SHARING_SUM, &sum, sizeof(sum));
+	memory->outbox[memory->outbox_used++] = block.id;
+	put_sharing_step(seed, thread, STEP_TABLE, &sum, sizeof(sum));
+	put_sharing_step(seed, thread, STEP_BLOCKS, &(uint64_t){ kind ? block.id : 0 },
+			 sizeof(uint64_t));
+	put_sharing_step(seed, thread, STEP_REUSES, &reuses, sizeof(reuses));
+	put_sharing_step(seed, thread, thread % (STEP_KEEP + 1), memory->outbox,
+			 memory->outbox_used * sizeof(uint64_t));
+}
+
+static void add_sharing_seeds(GPtrArray *seeds)
+{
+	for (enum block_kind kind = 0; kind <= BLOCK_OF_STACK; kind++) {
+		GByteArray *seed = g_byte_array_new();
+		for (unsigned thread = 0; thread < SHARING_THREADS; thread++)
+			put_sharing_thread(seed, thread, kind);
+		seeds_add_array(seeds, seed);
+	}
+}
+
+const struct fuzz_target fuzz_sharing = { "sharing", run_sharing, add_sharing_seeds };

@@ -27,6 +27,7 @@ const struct fuzz_target *const fuzz_targets[] = {
 	&fuzz_store,
 	&fuzz_agent,
 	&fuzz_translator,
+	&fuzz_sharing,
 	&fuzz_command_line,
 	&fuzz_names,
 	&fuzz_allocator_option,

@@ -26,6 +26,7 @@ unit_tests = [
   'secrets',
   'settings',
   'shared_lines',
+  'sharing_records',
   'span_log',
   'spans',
   'steps',
@@ -50,7 +51,7 @@ unit_environment = {
 
 fixtures = static_library('fixtures',
   'name_properties.c', 'python_properties.c', 'python_specimen.c', 'random_profile.c',
-  'tools.c',
+  'sharing_specimen.c', 'tools.c',
   dependencies: core, build_by_default: false)
 
 # Code that runs inside targets is not in `core`.
