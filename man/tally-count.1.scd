@@ -48,7 +48,8 @@ merged, and a gap says so.
 # CACHES AND BRANCHES
 
 A cache's line size and its number of sets must be powers of two. A line has 16 to 4096 bytes, a set
-up to 4096 ways, and a cache up to 65,536 lines, or 16 million for the last level.
+up to 4096 ways, and a cache up to 65,536 lines, or 16 million for the last level. Caches with
+8 ways and lines of 64 bytes are simulated fastest.
 
 Caches are indexed by virtual address and replace the least recently used line. Writes allocate, and
 only a first-level miss reaches the last level. An access across two lines counts as one access and
