@@ -49,7 +49,7 @@ static void print_instruction(struct walk *walk, uint32_t machine,
 			      const struct instruction *instruction, const uint8_t *bytes)
 {
 	g_autofree int64_t *counts = NULL;
-	for (; walk->next < walk->end &&
+	for (; walk->next < walk->end && next_location(walk)->image == walk->image &&
 	       next_location(walk)->address - instruction->address < instruction->size;
 	     walk->next++) {
 		counts = counts ?: g_new0(int64_t, walk->tables->class_count);

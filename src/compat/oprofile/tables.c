@@ -203,9 +203,10 @@ static void add_share(struct builder *builder, uint32_t id)
 static int compare_details(const void *one, const void *other, void *profile)
 {
 	const struct op_detail *left = one, *right = other;
-	return ORDER(left->symbol, right->symbol)
-		       ?: ORDER(profile_location(profile, left->location)->address,
-				profile_location(profile, right->location)->address);
+	const struct location *a = profile_location(profile, left->location);
+	const struct location *b = profile_location(profile, right->location);
+	/* One path may stand for several builds, whose addresses are unrelated. */
+	return ORDER(left->symbol, right->symbol) ?: ORDER(a->image, b->image) ?: ORDER(a->address, b->address);
 }
 
 static void order_details(struct op_tables *tables)
