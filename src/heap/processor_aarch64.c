@@ -30,7 +30,7 @@ void processor_read_vectors(const struct tracee *thread, bool is_at_call, GArray
 	if (tracee_read_set(thread, NT_PRFPREG, &state, sizeof(state)) < sizeof(state.vregs))
 		return;
 	if (!is_at_call)
-		g_array_append_vals(words, state.vregs, sizeof(state.vregs) / sizeof(uint64_t));
+		g_array_append_vals(words, state.vregs, sizeof(state.vregs) / (sizeof(uint64_t)));
 	for (size_t i = FIRST_KEPT_VECTOR; is_at_call && i <= LAST_KEPT_VECTOR; i++)
 		g_array_append_vals(words, &state.vregs[i], 1);
 }

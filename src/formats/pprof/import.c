@@ -91,7 +91,7 @@ bool pprof_detect(GBytes *content)
 		end = bytes.start;
 	}
 	for (const char *next = start; count >= 2 && next < end; next++) {
-		if (*next >= 0 && *next <= '\b')
+		if ((unsigned char)*next <= '\b')
 			return true;
 	}
 	return false;

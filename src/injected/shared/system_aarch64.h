@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define PAGE_SIZE system_page_size
+#define PAGE_SIZE ((size_t)system_page_size)
 #define MIN_PAGE_SIZE 4096
 #define MAX_PAGE_SIZE 65536
 #define SYSTEM_AUDIT_ARCHITECTURE AUDIT_ARCH_AARCH64
