@@ -57,4 +57,7 @@ executable('make_big_profile', 'bench/make_big_profile.c',
 executable('make_fleet', 'bench/make_fleet.c', dependencies: core, build_by_default: false)
 
 subdir('tests/unit')
-subdir('tests/fuzz')
+# Some of its seeds are x86 code.
+if cpu == 'x86_64'
+  subdir('tests/fuzz')
+endif

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+import processors
+
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 NOBODY = 65534
@@ -140,12 +142,14 @@ class Tally:
 
     def start(self, *arguments, under=(), **options):
         """Starts tally. `under` is a command that runs it, such as prlimit."""
+        processors.before_tally(*map(str, arguments or [""]))
         return self.spawn(*under, self.binary, *arguments, **options)
 
     @staticmethod
     def finish(process, status=0, input=None):
         """Waits for a process, which must exit with `status` unless that is None."""
         stdout, stderr = process.communicate(input, timeout=TIMEOUT)
+        processors.after_command(stderr)
         assert status in (None, process.returncode), \
             f"{process.args} exited with {process.returncode}, not {status}:\n{stderr}"
         return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
@@ -224,5 +228,6 @@ class Compiler:
         with open(output.parent / "lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not output.exists():
-                run(*command, "-o", output)
+                with processors.building(source, flags):
+                    run(*command, "-o", output)
         return output

@@ -58,14 +58,14 @@ def check_tree_works(prefix, runner, build):
         assert tally.folded().share("main", "spin") > 0.5
         tally("heap", "--", program)
         assert tally.selves("live-bytes", "--at", "full")["allocate"] == 12345
-        tally("count", "--", program, "briefly")
-        assert tally.rows()["allocate"]["calls"] == 1
 
         url = serve(tally)
         assert b"<title>" in fetch(url).data and fetch(f"{url}main.js").status == 200
         assert "allocate" in str(ask(url, "table"))
         assert "<title>" in tally("export", "--format", "html").stdout
 
+        tally("count", "--", program, "briefly")
+        assert tally.rows()["allocate"]["calls"] == 1
         tally.finish(tally.spawn(
             "valgrind", "--tool=callgrind", "--callgrind-out-file=calls", program, "briefly",
             env={"PATH": str(prefix / "lib/tally/compat")}))

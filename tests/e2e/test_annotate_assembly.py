@@ -7,6 +7,7 @@ import pytest
 
 from harness import PROGRAMS, run
 from listings import annotated, line_of, objdump, spelled_alike
+from processors import needs_x86_64
 from profile_file import EXACT, FRAMES, FUNCTIONS, IMAGES, LOCATIONS, STACKS, Profile
 
 LIBC = "/lib/x86_64-linux-gnu/libc.so.6"
@@ -37,6 +38,7 @@ def count(tally, program):
     return "lines.cg"
 
 
+@needs_x86_64
 @pytest.mark.slow
 @pytest.mark.parametrize("syntax", ["att", "intel"])
 def test_the_c_library_reads_as_in_objdump(tally, syntax):
@@ -54,6 +56,7 @@ def test_the_c_library_reads_as_in_objdump(tally, syntax):
     assert len(found.keys() - expected.keys()) < 5
 
 
+@needs_x86_64
 @pytest.mark.parametrize("flags", [(), ("-no-pie",), ("-fuse-ld=lld",), ("-O0",), ("-static",)])
 def test_instructions_and_call_targets(tally, program, flags):
     binary = program(*flags)
@@ -88,6 +91,7 @@ def test_loops_are_cycles_of_control_flow(tally, build, compiler):
     assert re.search(rf"lines.c:{line_of('inlined')}  return .* inlined from mix", text)
 
 
+@needs_x86_64
 def test_exact_counts_for_each_instruction(tally, program):
     rows = annotated(tally, count(tally, program("-gdwarf-4")), "--asm")["nested"]["instructions"]
     assert [row["self"] for row in rows if row["text"].startswith("div")] == [50 * 300]
@@ -110,6 +114,7 @@ def test_callgrind_file_with_another_binary(tally, program):
     assert "not the one that ran" in annotated(tally, path, "--asm")["nested"]["notes"][0]
 
 
+@needs_x86_64
 def test_recorded_code_needs_no_binary(tally, program, recorder):
     binary = program()
     expected = objdump(binary, "att", "--disassemble=nested")
@@ -127,6 +132,7 @@ def test_recorded_code_needs_no_binary(tally, program, recorder):
     assert indirect["callees"][0]["name"] == "leaf"
 
 
+@needs_x86_64
 @pytest.mark.parametrize("flags, reason", [((), "build id differs"),
                                            (("-Wl,--build-id=none",), "modification time differs")])
 def test_other_code_comes_only_from_the_same_binary(tally, program, flags, reason):

@@ -6,6 +6,7 @@ import pytest
 
 from harness import ROOT, run
 from installing import Checkout, check_tree_works, commands, listing
+from processors import DEBIAN_NAME, TRIPLET
 
 
 def packages_in(relations):
@@ -21,7 +22,7 @@ def check_libraries(package, binary):
               for name in re.findall(r'"(lib[\w-]+\.so\.\d+)"', path.read_text())}
     assert linked and loaded
     names = [*linked, *loaded]
-    owners = run("dpkg-query", "--search", *(f"*/x86_64-linux-gnu/{name}" for name in names))
+    owners = run("dpkg-query", "--search", *(f"*/{TRIPLET}/{name}" for name in names))
     for line in owners.splitlines():
         owner = line.split(":")[0]
         assert {owner, owner.removesuffix("t64")} & depends, line
@@ -35,7 +36,7 @@ def test_package(user_tally, build):
     before = listing(user_tally.directory)
     checkout.make("deb")
     version = user_tally("--version").stdout.split()[1]
-    name = Path(checkout.path.name, "build", f"tally_{version}_amd64.deb")
+    name = Path(checkout.path.name, "build", f"tally_{version}_{DEBIAN_NAME}.deb")
     assert listing(user_tally.directory) - before == {str(name)}
     package = (user_tally.directory / name).rename(user_tally.directory / name.name)
     checkout.remove()

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import NOBODY, PARANOID, PRIVILEGED, ROOT, needs_root, run, wait_until
+from processors import require_x86_64
 
 WORK_MS = 100
 # The command, and the metric under which a function must appear in its profile.
@@ -37,6 +38,7 @@ AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-group
 
 def ask(runner, *names, under=(), **options):
     result = runner("doctor", "--format", "json", *names, under=under, status=None, **options)
+    require_x86_64("on AArch64" in result.stdout)
     answers = {row["name"]: row for row in json.loads(result.stdout)["rows"]}
     fails = bool(names) and not all(answer["works"] for answer in answers.values())
     assert (result.returncode, result.stderr) == (fails, "")

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from harness import PARANOID, ROOT, TOLERANCE, about, needs_perf_events, needs_root
+from processors import require_x86_64
 
 UNITS = "/sys/bus/event_source/devices"
 HAS_COUNTERS = bool(glob.glob(f"{UNITS}/cpu") + glob.glob(f"{UNITS}/*/cpus"))
@@ -19,8 +20,14 @@ def program(build):
     return build("waits.c", "-w")
 
 
+def pretending(model):
+    """Elsewhere libpfm has no tables of x86's models."""
+    require_x86_64()
+    return {"LIBPFM_FORCE_PMU": model}
+
+
 def encode(tally, name, model=None):
-    line = tally("events", "--encode", name, env=model and {"LIBPFM_FORCE_PMU": model}).stdout
+    line = tally("events", "--encode", name, env=model and pretending(model)).stdout
     return {key: int(value, 0) for key, value in re.findall(r"(\w+)=(\w+)", line)}
 
 
@@ -56,7 +63,7 @@ def test_modifiers(tally, name, expected):
     ("nowhere/event=1/", "no unit nowhere"), ("software/bad=1/", "no term or event bad")])
 def test_refusals(tally, event, expected):
     assert expected in tally.error("record", "-e", event, "--", "touch", "ran", status=125,
-                                   env={"LIBPFM_FORCE_PMU": "skl"})
+                                   env=pretending("skl"))
     assert not list(tally.directory.iterdir())
 
 
@@ -71,7 +78,7 @@ def test_no_event_is_swapped(any_tally, command):
 @needs_perf_events
 def test_listing(any_tally):
     rows = {row["name"]: row for row in json.loads(any_tally(
-        "events", "--format", "json", env={"LIBPFM_FORCE_PMU": "skl"}).stdout)["rows"]}
+        "events", "--format", "json", env=pretending("skl")).stdout)["rows"]}
     is_limited = any_tally.user is not None and PARANOID == 2
     assert not is_limited or rows["page-faults"]["works"] == "in user space"
     assert HAS_COUNTERS or rows["cycles"]["works"] == rows["L2_RQSTS"]["works"] == "no counters"
@@ -83,7 +90,7 @@ def test_searching(tally):
     found = tally("events", "FAULTS", "disk").stdout.splitlines()[1:]
     assert [line.split()[0] for line in found] == ["minor-faults", "major-faults"]
     assert ":DEMAND_DATA_RD_MISS" in tally("events", "l2_rqsts",
-                                           env={"LIBPFM_FORCE_PMU": "skl"}).stdout
+                                           env=pretending("skl")).stdout
     assert "nearest names are cycles" in tally.error("events", "cycels")
 
 

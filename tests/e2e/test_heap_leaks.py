@@ -7,10 +7,11 @@ import pytest
 
 from attaching import attached
 from harness import ALLOCATORS, HEAP_FLAGS, wait_until
+from processors import TRIPLET
 from profile_file import SUM, Profile
 
 # musl has neither the kernel's headers nor that function.
-FOR_MUSL = ("-idirafter/usr/include", "-idirafter/usr/include/x86_64-linux-gnu",
+FOR_MUSL = ("-idirafter/usr/include", f"-idirafter/usr/include/{TRIPLET}",
             "-Dsysv_signal=signal")
 ENDINGS = {
     signal.SIGTERM: "terminated reset reset_raw one_shot_of_system_v suspended filtered_mildly",

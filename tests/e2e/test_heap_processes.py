@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from harness import ALLOCATORS, HEAP_FLAGS, needs_root, wait_until
+from processors import LOADER
 
 EVERYTHING = ["--leaks", "--mmap", "--fds", "--with-cpu"]
 
@@ -35,7 +36,7 @@ def test_descendants_count_only_their_own(any_tally, family, mode):
 
 @pytest.mark.parametrize("launcher", [
     "env -i", "env LD_PRELOAD=libjemalloc.so.2", "env -u LD_PRELOAD", "setsid --wait",
-    "prlimit --as=400000000", "prlimit --nofile=8", "/lib64/ld-linux-x86-64.so.2",
+    "prlimit --as=400000000", "prlimit --nofile=8", LOADER,
     pytest.param("setpriv --reuid 65534", marks=needs_root),
     pytest.param("unshare --pid --fork", marks=needs_root)])
 def test_launchers(tally, family, launcher):

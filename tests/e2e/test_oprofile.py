@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from harness import PROGRAMS, TOLERANCE, let_run, needs_perf_events, needs_root, run
+from processors import DEBIAN_NAME
 
 pytestmark = needs_perf_events
 
@@ -103,9 +104,9 @@ def test_the_usual_recipe(controlled):
 
 @needs_root
 def test_the_recipe_on_helgrind(controlled, build):
-    original = next(Path("/usr").glob("lib*/**/valgrind/helgrind-amd64-linux"))
+    original = next(Path("/usr").glob(f"lib*/**/valgrind/helgrind-{DEBIAN_NAME}-linux"))
     shutil.copytree(original.parent, controlled.directory / "valgrind", ignore=lambda _, names: [
-        name for name in names if not re.search("helgrind.*amd64|core-amd64|supp$", name)])
+        name for name in names if not re.search(f"(helgrind.*|core-){DEBIAN_NAME}|supp$", name)])
     helgrind = controlled.directory / "valgrind" / original.name
     controlled(f"opcontrol -e {CLOCK} --image={helgrind}")
     controlled(RECIPE.format(

@@ -6,6 +6,7 @@ import pytest
 
 import attaching
 from harness import MS, needs_perf_events, needs_root, run
+from processors import TRIPLET
 from spanning import counts, info, marks, missing, span_report, spans
 
 BRIEF = {"outer": 1, "inner": 100, "threaded": 100, "abandoned": 2, "forked": 7, "endless": 1}
@@ -30,7 +31,7 @@ def users(build):
     def users(linking="dynamic"):
         compiler, *flags = LINKINGS[linking]
         if compiler == "musl-gcc":
-            flags += ["-idirafter/usr/include", "-idirafter/usr/include/x86_64-linux-gnu"]
+            flags += ["-idirafter/usr/include", f"-idirafter/usr/include/{TRIPLET}"]
         return build("span_users.c", "-pthread", *flags, compiler=compiler)
     return users
 

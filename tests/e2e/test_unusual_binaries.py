@@ -8,6 +8,7 @@ import pytest
 
 from attaching import attached, let_work, start
 from harness import needs_perf_events, needs_root, wait_until
+from processors import TRIPLET
 
 WHOLE = ("main", "exported", "private", "work")
 HOWS = ["huge", "huge_mremap", "huge_memfd", "deleted", "renamed", "memfd", "memfd_closed",
@@ -95,7 +96,7 @@ def test_other_code_in_a_librarys_place_is_not_taken_for_it(runner, command, eng
 @pytest.mark.slow(unless="timer")
 @pytest.mark.parametrize("engine", ATTACHING)
 def test_attached_after_an_upgrade_of_the_c_library(runner, command, engine):
-    libc = shutil.copy("/usr/lib/x86_64-linux-gnu/libc.so.6", runner.directory)
+    libc = shutil.copy(f"/usr/lib/{TRIPLET}/libc.so.6", runner.directory)
     process = start(runner, *command("plain"), env={"LD_PRELOAD": libc, "DELETE": libc})
     with attached(runner, process.pid, command=ENGINES[engine]):
         let_work(process)

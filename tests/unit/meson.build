@@ -64,9 +64,16 @@ extra_sources = {
 # These need a compiler that only `make test-all` installs.
 heavy_tests = ['go_table']
 
+# These hold x86 code, or take it from the system's libraries.
+x86_64_tests = ['function_patches', 'symbols', 'system_call_sites', 'unwind_step', 'unwind_tables']
+
 foreach name : unit_tests
+  if name in x86_64_tests and cpu != 'x86_64'
+    continue
+  endif
   test(name,
     executable(name + '_test', name + '_test.c', extra_sources.get(name, []),
+      c_args: '-DPROCESSOR="@0@"'.format(cpu),
       link_with: fixtures, dependencies: [core, cmocka], build_by_default: false),
     env: unit_environment, timeout: 120, suite: name in heavy_tests ? 'heavy' : 'core')
 endforeach

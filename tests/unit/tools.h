@@ -3,8 +3,8 @@
 
 #include <glib.h>
 
-#define SYSTEM_LIBRARIES "/usr/lib/x86_64-linux-gnu/"
-#define MUSL_LIBRARY "/usr/lib/x86_64-linux-musl/libc.so"
+#define SYSTEM_LIBRARIES "/usr/lib/" PROCESSOR "-linux-gnu/"
+#define MUSL_LIBRARY "/usr/lib/" PROCESSOR "-linux-musl/libc.so"
 
 /* The lines that a shell command prints. It must succeed. */
 GStrv tool_lines(const char *format, ...) G_GNUC_PRINTF(1, 2);
