@@ -3,10 +3,10 @@ BUILD ?= build
 # The distribution's, since that is where its pytest and linters are installed.
 export PYTHON ?= /usr/bin/python3
 MESON_TEST = meson test -C $(BUILD)-sanitize --print-errorlogs
-PYTEST = TALLY_BUILD=$(BUILD) $(PYTHON) -m pytest -q -n auto --maxprocesses 8 tests/e2e
+PYTEST = TALLY_BUILD=$(BUILD) $(PYTHON) -m pytest -q -n auto --maxprocesses 8
 
 .PHONY: all packages install uninstall deb demo lint format fuzz bench clean
-.PHONY: test test-all sanitized unit-test heavy-unit-test e2e-test heavy-test
+.PHONY: test test-all sanitized unit-test heavy-unit-test e2e-test heavy-test test-arm64
 .NOTPARALLEL:
 
 all:
@@ -33,7 +33,7 @@ demo: packages all
 
 test: unit-test e2e-test
 
-test-all: test heavy-unit-test heavy-test
+test-all: test heavy-unit-test heavy-test test-arm64
 
 sanitized: packages-for-test
 	@scripts/build $(BUILD)-sanitize -Db_sanitize=address,undefined -Doptimization=1
@@ -45,14 +45,19 @@ heavy-unit-test: packages-for-heavy sanitized
 	$(MESON_TEST) --suite heavy --logbase testlog-heavy
 
 e2e-test: packages-for-test all
-	$(PYTEST) -m 'not heavy' $(ARGS)
+	$(PYTEST) tests/e2e -m 'not heavy' $(ARGS)
 
 heavy-test: packages-for-test packages-for-heavy all
 	@scripts/tools redis postgres clickhouse sshd python node
-	$(PYTEST) -m heavy $(ARGS)
+	$(PYTEST) tests/e2e -m heavy $(ARGS)
 
-lint: packages-for-lint
-	@scripts/lint $(BUILD)-lint
+test-arm64: packages-for-test packages-for-arm64 all
+	@printf '%s\n' 4k 16k | xargs -P2 -n1 scripts/arm64_packages >/dev/null
+	@BUILD=$(BUILD) scripts/arm64 unit-test
+	$(PYTEST) tests/e2e/arm64 $(ARGS)
+
+lint: packages-for-lint packages-for-arm64
+	@BUILD=$(BUILD) scripts/lint $(BUILD)-lint
 
 format: packages-for-lint
 	@scripts/lint --format
