@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from guests import MACHINES, CrossCompiler, GuestTally
+from guests import MACHINES, MAX_RATE, CrossCompiler, GuestTally
 from harness import NOBODY, ROOT
 from scripts.guest.machine import Guest, Share
 
@@ -57,6 +57,12 @@ def sysctl(guest):
     yield change
     for name, value in before.items():
         guest.run("sysctl", "-w", f"{name}={value}")
+
+
+@pytest.fixture
+def full_rate(sysctl):
+    """For a test that samples a counter, which makes the kernel lower its limit for good."""
+    sysctl(MAX_RATE, 100000)
 
 
 @pytest.fixture(scope="session")

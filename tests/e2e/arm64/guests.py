@@ -18,6 +18,7 @@ MACHINES = {
 }
 # These only read profiles. The host runs them faster, and must be able to.
 READERS = {"annotate", "diff", "export", "info", "push", "report", "view"}
+MAX_RATE = "kernel.perf_event_max_sample_rate"
 SIGNING = "-mbranch-protection=standard"
 TICKS_PER_SECOND = 100
 
