@@ -12,7 +12,11 @@
 #include "recording/census.h"
 #include "recording/cpu_samples.h"
 
-#define SCALING_INTERVAL (250 * NS_PER_MS)
+/* After reading a counter we wait this many times as long as that took. */
+#define SCALING_PAUSE 100
+#define MIN_SAMPLES_PER_SCALE 4
+/* Its descriptors are not read at one moment, so an event may seem to have missed a little. */
+#define LEAST_SCALE 1.005
 #define NOTABLE_SCALE 1.02
 /* The perf capture copies 64 KiB for each sample, and could not keep up with every fault. */
 #define FAULTS_PER_PERF_SAMPLE 47
@@ -110,12 +114,29 @@ void sampled_events_begin(struct sampled_event *events, size_t count, struct rec
 	}
 }
 
-static void update_scale(struct sampled_event *event, int64_t now)
+/*
+ * Other events come and go, so samples are scaled by the share of the time that this one had a
+ * counter since the last reading. One reading serves all samples that were taken before it.
+ */
+static void update_scale(struct sampled_event *event, int64_t sample_time, double period)
 {
-	if (!event_needs_counter(event->spec) || now - event->scaled_at < SCALING_INTERVAL)
+	if (!event_needs_counter(event->spec) || sample_time < event->next_scaling)
 		return;
-	event->scaled_at = now;
-	event->scale = perf_reading_scale(perf_events_read(&event->events));
+	int64_t start = clock_now(), effort = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	struct perf_reading now = perf_events_read(&event->events), before = event->scaled_from;
+	effort = clock_read(CLOCK_THREAD_CPUTIME_ID) - effort;
+	event->next_scaling = start + effort * SCALING_PAUSE;
+	/* The sums go down when a thread is detached. */
+	if (now.count >= before.count && now.running >= before.running &&
+	    now.enabled >= before.enabled) {
+		if ((double)(now.count - before.count) < MIN_SAMPLES_PER_SCALE * period)
+			return;
+		double scale = perf_reading_scale(
+			(struct perf_reading){ .enabled = now.enabled - before.enabled,
+					       .running = now.running - before.running });
+		event->scale = scale < LEAST_SCALE ? 1 : scale;
+	}
+	event->scaled_from = now;
 }
 
 void sampled_event_add(struct sampled_event *event, struct recording *recording,
@@ -126,7 +147,7 @@ void sampled_event_add(struct sampled_event *event, struct recording *recording,
 	event->amount_sampled += (uint64_t)period * captured->weight;
 	event->variance +=
 		period * period * captured->weight * (captured->weight - !captured->is_young);
-	update_scale(event, captured->time);
+	update_scale(event, captured->time, period);
 	int64_t amount = llround(period * captured->weight * event->scale);
 	if (event->metric == recording->cpu_metric) {
 		cpu_samples_add(recording, sample, amount, is_cut);

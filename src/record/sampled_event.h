@@ -10,11 +10,12 @@ struct sampled_event {
 	struct perf_events events; /* comes first */
 	struct event_spec *spec;
 	uint32_t metric;
-	bool is_counted;     /* its samples are the ones in the metric "samples" */
-	uint64_t period;     /* 0 if the kernel adjusts it to a frequency */
-	int paced_frequency; /* that the BPF program holds it to, or 0 */
-	double scale;	     /* for the time in which other events had the counter */
-	int64_t scaled_at;
+	bool is_counted;		 /* its samples are the ones in the metric "samples" */
+	uint64_t period;		 /* 0 if the kernel adjusts it to a frequency */
+	int paced_frequency;		 /* that the BPF program holds it to, or 0 */
+	double scale;			 /* for the time in which other events had the counter */
+	struct perf_reading scaled_from; /* the reading that gave it */
+	int64_t next_scaling;
 	int64_t stolen_before;
 	uint64_t amount_sampled;
 	int64_t time_of_agents; /* that it has counted in processes which sample themselves */
