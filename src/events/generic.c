@@ -28,7 +28,7 @@ static const struct named_event {
 	{ "emulation-faults", NULL, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_EMULATION_FAULTS,
 	  "Instructions that the kernel emulated" },
 	{ "cycles", "cpu-cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES,
-	  "Cycles of the core; OProfile's CPU_CLK_UNHALTED" },
+	  "Cycles of the core; OProfile's CPU_CLK_UNHALTED or CPU_CYCLES" },
 	{ "instructions", NULL, PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS,
 	  "Completed instructions; OProfile's INST_RETIRED" },
 	{ "cache-references", NULL, PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES,
@@ -123,7 +123,8 @@ void generic_list(struct catalog *catalog)
 
 const char *generic_translate(const char *name)
 {
-	if (!g_ascii_strcasecmp(name, "CPU_CLK_UNHALTED"))
+	if (!g_ascii_strcasecmp(name, "CPU_CLK_UNHALTED") ||
+	    !g_ascii_strcasecmp(name, "CPU_CYCLES"))
 		return "cycles";
 	return g_ascii_strcasecmp(name, "INST_RETIRED") ? name : "instructions";
 }
