@@ -58,6 +58,12 @@ Events that take turns on the counters are scaled up by the share of time that e
 end each event's samples are compared with its counter, and a difference of over 15% is a gap. On a
 hybrid processor a generic event is opened on each kind of core, and is one metric.
 
+The kernel lowers *kernel.perf_event_max_sample_rate* for the whole machine when a counter's
+interrupts take long, and never raises it. So the *bpf* capture keeps them to about 20 microseconds
+on average, by taking one sample in k with weight k where stacks are deep. That leaves a limit of
+about 8,000 samples a second or more. The *perf* capture never copies more than 64 KiB. If the kernel
+throttles an event, the profile has a gap. Arm's counters accept *p* and are no more precise for it.
+
 # WAITS
 
 Under the *bpf* capture, a wait of a sampling period or more is recorded exactly. A thread's shorter
