@@ -207,9 +207,6 @@ static void emit_access(const struct probing *probing, size_t index, uint32_t co
 	EMIT(0, 0x0f, 0x84, 0, 0, 0, 0);	   /* je 1f */
 	uint8_t *start = code_cache.at;
 	probes_load_address(probing, index);
-	/* The program's line then comes while its sum does. */
-	if (!is_in_frame(access))
-		EMIT(0x41, 0x0f, 0x18, 0x09); /* prefetcht0 (%r9) */
 	emit_sum(site, role_of(probing, access));
 	uint32_t distance = code_cache.at - start; /* 1: */
 	memcpy(start - sizeof(distance), &distance, sizeof(distance));
