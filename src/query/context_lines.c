@@ -170,8 +170,8 @@ static int64_t sum_of(const GArray *shares)
 /* The part of `*amount` that `weight` has among `*weights`. Both lose theirs, so all add up. */
 static int64_t take_part(int64_t *amount, int64_t *weights, int64_t weight)
 {
-	int64_t part =
-		*weights > weight ? (int64_t)((__int128)*amount * weight / *weights) : *amount;
+	int64_t part = *weights > MAX(weight, 0) ? (int64_t)((__int128)*amount * weight / *weights)
+						 : *amount;
 	*amount -= part;
 	*weights -= MIN(weight, *weights);
 	return part;
