@@ -21,9 +21,10 @@ static uint64_t unzigzag(uint64_t value)
 	return (value >> 1) ^ -(value & 1);
 }
 
+/* Up to 64 bits, 9/64 is as good as a seventh. */
 static size_t varint_size(uint64_t value)
 {
-	return (64 - __builtin_clzll(value | 1) + 6) / 7;
+	return ((63 ^ __builtin_clzll(value | 1)) * 9U + 73) / 64;
 }
 
 static uint8_t *encode_varint(uint8_t *out, uint64_t value)
@@ -32,6 +33,18 @@ static uint8_t *encode_varint(uint8_t *out, uint64_t value)
 		*out++ = value | 0x80;
 	*out++ = value;
 	return out;
+}
+
+/* As next_number(), it has no branch on a length of up to four bytes. It may write all four. */
+static inline uint8_t *encode_number(uint8_t *out, uint64_t value)
+{
+	if (value >> 28)
+		return encode_varint(out, value);
+	size_t size = varint_size(value);
+	uint32_t word = (value & 0x3fff) | (value >> 14) << 16;
+	word = (word & 0x007f007f) | (word & 0x3f803f80) << 1 | 0x00808080 >> (32 - 8 * size);
+	memcpy(out, &word, sizeof(word));
+	return out + size;
 }
 
 void column_put_varint(GByteArray *out, uint64_t value)
@@ -71,14 +84,15 @@ void column_put_numbers(GByteArray *out, const int64_t *values, size_t count)
 	column_put_varint(out, 1 + size);
 	column_put_varint(out, encoding);
 
-	g_byte_array_set_size(out, out->len + size);
-	uint8_t *at = out->data + out->len - size;
+	size_t start = out->len;
+	uint8_t *at = g_byte_array_set_size(out, start + size + sizeof(uint32_t))->data + start;
 	uint64_t base = 0;
 	for (size_t i = 0; i < (encoding == ENCODING_CONSTANT ? 1 : count); i++) {
-		at = encode_varint(at, zigzag(values[i] - base));
+		at = encode_number(at, zigzag(values[i] - base));
 		if (encoding == ENCODING_DELTA)
 			base = values[i];
 	}
+	g_byte_array_set_size(out, start + size);
 }
 
 void column_put_bytes(GByteArray *out, const GByteArray *content)

@@ -19,6 +19,9 @@ struct profile_writer {
 	uint64_t size;
 	uint32_t written[PROFILE_TABLE_COUNT]; /* rows below this id are in the file */
 	GByteArray *pending;
+	/* For a batch. They are kept, since fresh pages would cost more than the encoding. */
+	int64_t *ids, *values;
+	GByteArray *payload;
 };
 
 struct profile_writer *profile_writer_new(struct profile *profile, int fd, const char *name)
@@ -28,6 +31,9 @@ struct profile_writer *profile_writer_new(struct profile *profile, int fd, const
 	writer->fd = fd;
 	writer->name = g_strdup(name);
 	writer->pending = g_byte_array_new();
+	writer->ids = g_new(int64_t, COLUMN_MAX_ROWS);
+	writer->values = g_new(int64_t, COLUMN_MAX_ROWS);
+	writer->payload = g_byte_array_new();
 	for (size_t table = 0; table < PROFILE_TABLE_COUNT; table++)
 		writer->written[table] = 1;
 	chunk_put_file_header(writer->pending);
@@ -37,6 +43,9 @@ struct profile_writer *profile_writer_new(struct profile *profile, int fd, const
 void profile_writer_free(struct profile_writer *writer)
 {
 	g_byte_array_unref(writer->pending);
+	g_byte_array_unref(writer->payload);
+	g_free(writer->ids);
+	g_free(writer->values);
 	g_free(writer->name);
 	g_free(writer);
 }
@@ -81,11 +90,10 @@ struct row_batch {
 };
 
 static void put_number_column(GByteArray *payload, const struct row_batch *batch,
-			      const struct field *field)
+			      const struct field *field, int64_t *values)
 {
 	/* A row of the same table is nearly always a recent one, so its distance is stored. */
 	bool relative = field->type == FIELD_REFERENCE && field->bound == batch->table;
-	g_autofree int64_t *values = g_new(int64_t, batch->count);
 	for (size_t i = 0; i < batch->count; i++) {
 		int64_t value = field_number(field, table_row(batch->rows, batch->ids[i]));
 		values[i] = relative && value ? batch->ids[i] - value : value;
@@ -107,21 +115,21 @@ static void put_content_column(GByteArray *payload, const struct row_batch *batc
 	column_put_bytes(payload, column);
 }
 
-static void put_batch(GByteArray *out, const struct row_batch *batch)
+static void put_batch(struct profile_writer *writer, const struct row_batch *batch)
 {
 	const struct schema *schema = &schemas[batch->table];
-	g_autoptr(GByteArray) payload = g_byte_array_new();
+	GByteArray *payload = g_byte_array_set_size(writer->payload, 0);
 	column_put_header(payload, batch->count, 1 + schema->field_count);
 	column_put_numbers(payload, batch->ids, batch->count);
 	for (size_t i = 0; i < schema->field_count; i++) {
 		if (field_is_number(&schema->fields[i]))
-			put_number_column(payload, batch, &schema->fields[i]);
+			put_number_column(payload, batch, &schema->fields[i], writer->values);
 		else
 			put_content_column(payload, batch, &schema->fields[i]);
 	}
 	g_autoptr(GBytes) compressed = chunk_compress(payload);
-	chunk_put(out, CHUNK_FIRST_TABLE + batch->table, schema->optional ? CHUNK_SKIPPABLE : 0,
-		  compressed);
+	chunk_put(writer->pending, CHUNK_FIRST_TABLE + batch->table,
+		  schema->optional ? CHUNK_SKIPPABLE : 0, compressed);
 }
 
 static size_t content_size(const struct schema *schema, const void *row)
@@ -143,51 +151,56 @@ static int compare_ids(const void *left, const void *right)
 	return (left_id > right_id) - (left_id < right_id);
 }
 
-/* The ids of the rows that the file lacks or has an older form of, in ascending order. */
-static GArray *take_unwritten_ids(struct profile_writer *writer, enum profile_table table)
+/* Leaves the ids of the rows that the file has an older form of, once each and ascending. */
+static void tidy_changed_ids(GArray *changed, uint32_t written)
 {
-	GArray *changed = writer->profile->changed[table];
-	uint32_t *known = (uint32_t *)changed->data;
-	uint32_t written = writer->written[table], count = profile_count(writer->profile, table);
-	size_t known_count = 0;
+	uint32_t *ids = (uint32_t *)changed->data;
+	size_t count = 0;
 	for (size_t i = 0; i < changed->len; i++) {
-		if (known[i] < written)
-			known[known_count++] = known[i];
+		if (ids[i] < written)
+			ids[count++] = ids[i];
 	}
-	g_array_sort(g_array_set_size(changed, known_count), compare_ids);
-
-	GArray *ids = g_array_new(false, false, sizeof(int64_t));
-	int64_t *all = (int64_t *)g_array_set_size(ids, known_count + count - written)->data;
-	size_t length = 0;
-	for (size_t i = 0; i < known_count; i++) {
-		if (!i || known[i] != known[i - 1])
-			all[length++] = known[i];
+	g_array_sort(g_array_set_size(changed, count), compare_ids);
+	count = 0;
+	for (size_t i = 0; i < changed->len; i++) {
+		if (!count || ids[i] != ids[count - 1])
+			ids[count++] = ids[i];
 	}
-	for (uint32_t id = written; id < count; id++)
-		all[length++] = id;
-	g_array_set_size(changed, 0);
-	writer->written[table] = count;
-	return g_array_set_size(ids, length);
+	g_array_set_size(changed, count);
 }
 
+static bool has_content(const struct schema *schema)
+{
+	for (size_t i = 0; i < schema->field_count; i++) {
+		if (!field_is_number(&schema->fields[i]))
+			return true;
+	}
+	return false;
+}
+
+/* The changed rows, and then those that the file lacks. */
 static void put_table(struct profile_writer *writer, enum profile_table table)
 {
-	g_autoptr(GArray) ids = take_unwritten_ids(writer, table);
-	for (size_t next = 0; next < ids->len;) {
-		struct row_batch batch = {
-			.table = table,
-			.rows = &writer->profile->tables[table],
-			.ids = &g_array_index(ids, int64_t, next),
-		};
-		size_t size = 0;
-		while (next < ids->len && batch.count < COLUMN_MAX_ROWS &&
-		       size < CHUNK_TARGET_SIZE) {
-			const void *row = table_row(batch.rows, batch.ids[batch.count++]);
-			size += content_size(&schemas[table], row);
-			next++;
+	GArray *changed = writer->profile->changed[table];
+	uint32_t written = writer->written[table], count = profile_count(writer->profile, table);
+	tidy_changed_ids(changed, written);
+	bool may_end_early = has_content(&schemas[table]);
+	for (size_t next = 0, end = changed->len + count - written; next < end;) {
+		struct row_batch batch = { table, &writer->profile->tables[table],
+					   .ids = writer->ids };
+		for (size_t size = 0;
+		     next < end && batch.count < COLUMN_MAX_ROWS && size < CHUNK_TARGET_SIZE;
+		     next++) {
+			uint32_t id = next < changed->len ? g_array_index(changed, uint32_t, next)
+							  : written + next - changed->len;
+			writer->ids[batch.count++] = id;
+			if (may_end_early)
+				size += content_size(&schemas[table], table_row(batch.rows, id));
 		}
-		put_batch(writer->pending, &batch);
+		put_batch(writer, &batch);
 	}
+	g_array_set_size(changed, 0);
+	writer->written[table] = count;
 }
 
 bool profile_writer_flush(struct profile_writer *writer, GError **error)
