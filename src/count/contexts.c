@@ -56,23 +56,12 @@ static uint32_t whole_function_at(struct contexts *contexts, uint32_t entry)
 	return whole;
 }
 
-static uint32_t location_of_call(struct known_log *log, const struct known_counter *context)
-{
-	if (context->executed != count_log_trace_length(log, context->trace))
-		return count_log_location(log, context->trace, context->executed - 1);
-	struct known_trace *trace = count_log_trace(log, context->trace);
-	if (!trace->last_location)
-		trace->last_location =
-			count_log_location(log, context->trace, context->executed - 1);
-	return trace->last_location;
-}
-
 static uint32_t location_of_callee(struct contexts *contexts, struct known_log *log,
 				   const struct known_counter *context)
 {
 	struct known_trace *trace = count_log_trace(log, context->target);
 	/* Generated code has no inlined calls, and may get its name only later. */
-	if (trace->locations)
+	if (trace->is_generated)
 		return count_log_location(log, context->target, 0);
 	if (!trace->whole_function)
 		trace->whole_function =
@@ -91,7 +80,7 @@ static uint32_t push(struct profile *profile, uint32_t parent, uint32_t location
 	uint32_t stack = *is_new && count >= MANY_STACKS
 				 ? table_append(stacks, &(struct stack){ parent, location })
 				 : profile_push(profile, parent, location);
-	*is_new = stack == count;
+	*is_new |= stack == count;
 	return stack;
 }
 
@@ -115,7 +104,8 @@ static void find_callers(struct contexts *contexts, struct known_log *log,
 	bool is_truncated = !parent || profile_count(profile, PROFILE_STACKS) >= MAX_STACKS;
 	context->has_new_stack = !is_truncated && parent->has_new_stack;
 	context->callers = push(profile, is_truncated ? truncated_root(contexts) : parent->callers,
-				location_of_call(log, context), &context->has_new_stack);
+				count_log_location(log, context->trace, context->executed - 1),
+				&context->has_new_stack);
 }
 
 static bool lacks_callers(const struct known_counter *context)

@@ -14,6 +14,7 @@ struct costs {
 	struct contexts *contexts; /* NULL unless costs are kept by context */
 	GArray *by_location;	   /* lists of costs; all 0 between uses */
 	GArray *stacks;		   /* by location: the stack of that alone, or 0 */
+	GArray *first_edges;	   /* by location: a row of a batch's; all 0 between uses */
 	int64_t row_count;
 };
 
@@ -41,7 +42,7 @@ struct branch {
 
 /* Some runs of a trace ended at an instruction, which also cost `extra` in all. */
 struct ending {
-	uint32_t trace;
+	uint32_t previous; /* of the same trace, plus one */
 	uint32_t executed;
 	int64_t runs;
 	int64_t extra;
@@ -69,9 +70,11 @@ struct batch {
 	uint32_t thread;
 	int64_t time;
 	GArray *endings;
+	GArray *traces;	   /* those that have any */
 	GPtrArray *passed; /* the counters that others have counted for */
 	GArray *locations; /* those that have a cost */
-	struct table edges;
+	/* Most instructions have one edge at most, which is found without hashing. */
+	struct table first_edges, further_edges;
 	struct branch_backlog *backlog; /* may be NULL */
 };
 
@@ -87,6 +90,7 @@ struct costs *costs_new(struct recording *recording, const struct count_settings
 		.contexts = by_context ? contexts_new(recording) : NULL,
 		.by_location = g_array_new(false, true, width * sizeof(int64_t)),
 		.stacks = g_array_new(false, true, sizeof(uint32_t)),
+		.first_edges = g_array_new(false, true, sizeof(uint32_t)),
 	};
 	return costs;
 }
@@ -96,6 +100,7 @@ void costs_free(struct costs *costs)
 	g_clear_pointer(&costs->contexts, contexts_free);
 	g_array_unref(costs->by_location);
 	g_array_unref(costs->stacks);
+	g_array_unref(costs->first_edges);
 	g_free(costs);
 }
 
@@ -134,12 +139,15 @@ static int64_t times(int64_t count, unsigned factor)
 
 static void add_runs(struct batch *batch, const struct known_counter *counter, int64_t runs)
 {
-	struct ending ending = { counter->trace, counter->executed, runs,
-				 times(runs, counter->extra) };
+	if (!counter->executed)
+		return;
+	uint32_t *last = &count_log_trace(batch->log, counter->trace)->last_ending;
+	struct ending ending = { *last, counter->executed, runs, times(runs, counter->extra) };
 	if (counter->kind == COUNTER_REPEATS)
-		ending = (struct ending){ counter->trace, counter->executed, .extra = runs };
-	if (counter->executed)
-		g_array_append_val(batch->endings, ending);
+		ending = (struct ending){ *last, counter->executed, .extra = runs };
+	if (!*last)
+		g_array_append_val(batch->traces, counter->trace);
+	*last = g_array_append_val(batch->endings, ending)->len;
 }
 
 /* The exits that a hot path has passed on its way to the counter. */
@@ -154,12 +162,38 @@ static void pass_parents(struct batch *batch, const struct known_counter *counte
 	}
 }
 
+static void make_room_for(struct costs *costs, uint32_t location)
+{
+	if (location < costs->by_location->len)
+		return;
+	g_array_set_size(costs->by_location, location + LOCATIONS_AT_ONCE);
+	g_array_set_size(costs->stacks, location + LOCATIONS_AT_ONCE);
+	g_array_set_size(costs->first_edges, location + LOCATIONS_AT_ONCE);
+}
+
+static int64_t *costs_at(struct costs *costs, uint32_t location)
+{
+	make_room_for(costs, location);
+	return (int64_t *)costs->by_location->data + location * costs->width;
+}
+
+static uint32_t *first_edge_at(struct costs *costs, uint32_t location)
+{
+	make_room_for(costs, location);
+	return &g_array_index(costs->first_edges, uint32_t, location);
+}
+
 static struct edge *edge_of(struct batch *batch, const struct known_counter *counter,
 			    enum edge_kind kind)
 {
 	struct edge key = { count_log_location(batch->log, counter->trace, counter->executed - 1),
 			    count_log_location(batch->log, counter->target, 0), .kind = kind };
-	return table_row(&batch->edges, table_intern(&batch->edges, &key));
+	uint32_t *id = first_edge_at(batch->costs, key.from);
+	*id = *id ?: table_append(&batch->first_edges, &key);
+	struct edge *first = table_row(&batch->first_edges, *id);
+	if (first->to == key.to && first->kind == kind)
+		return first;
+	return table_row(&batch->further_edges, table_intern(&batch->further_edges, &key));
 }
 
 static size_t word_of(const struct known_counter *counter, const struct reading *reading)
@@ -184,15 +218,6 @@ static void add_arc_part(struct batch *batch, const struct known_counter *counte
 		add_runs(batch, counter, reading->value);
 		pass_parents(batch, counter, reading->value);
 	}
-}
-
-static int64_t *costs_at(struct costs *costs, uint32_t location)
-{
-	if (location >= costs->by_location->len) {
-		g_array_set_size(costs->by_location, location + LOCATIONS_AT_ONCE);
-		g_array_set_size(costs->stacks, location + LOCATIONS_AT_ONCE);
-	}
-	return (int64_t *)costs->by_location->data + location * costs->width;
 }
 
 /* A location may come to be listed twice, which does no harm. */
@@ -278,45 +303,35 @@ static void add_instruction(struct batch *batch, uint32_t trace, unsigned index,
 	cost_add(&sums[1 + EVENT_WRITES], times(runs, instruction.writes));
 }
 
-/* An instruction ran in every run that ended at it or later. The endings are in that order. */
-static void add_trace(struct batch *batch, const struct ending *ending, const struct ending *end)
+/* An instruction ran in every run that ended at it or later. */
+static void add_trace(struct batch *batch, uint32_t trace)
 {
+	struct ending at[TRACE_MAX_INSTRUCTIONS];
+	unsigned length = count_log_trace_length(batch->log, trace);
+	memset(at, 0, length * sizeof(*at));
 	int64_t runs = 0;
-	for (const struct ending *each = ending; each != end; each++)
-		cost_add(&runs, each->runs);
-	for (unsigned index = 0; ending != end; index++) {
-		int64_t own_runs = runs, cost = runs;
-		uint32_t trace = ending->trace;
-		for (; ending != end && ending->executed == index + 1; ending++) {
-			cost_add(&cost, ending->extra);
-			cost_subtract(&runs, ending->runs);
-		}
-		if (cost)
-			add_instruction(batch, trace, index, own_runs, cost);
+	for (uint32_t *next = &count_log_trace(batch->log, trace)->last_ending; *next;) {
+		const struct ending *ending =
+			&g_array_index(batch->endings, struct ending, *next - 1);
+		cost_add(&runs, ending->runs);
+		cost_add(&at[ending->executed - 1].runs, ending->runs);
+		cost_add(&at[ending->executed - 1].extra, ending->extra);
+		*next = ending->previous;
 	}
-}
-
-static int by_trace_and_length(const void *left_pointer, const void *right_pointer)
-{
-	const struct ending *left = left_pointer;
-	const struct ending *right = right_pointer;
-	if (left->trace != right->trace)
-		return left->trace < right->trace ? -1 : 1;
-	return (int)left->executed - (int)right->executed;
+	for (unsigned index = 0; index < length; index++) {
+		int64_t cost = metric_combine(METRIC_SUM, runs, at[index].extra);
+		if (cost)
+			add_instruction(batch, trace, index, runs, cost);
+		cost_subtract(&runs, at[index].runs);
+	}
 }
 
 static void add_instructions(struct batch *batch)
 {
-	g_array_sort(batch->endings, by_trace_and_length);
-	const struct ending *endings = (const struct ending *)batch->endings->data;
-	size_t trace_count = 0;
-	for (size_t first = 0, end; first < batch->endings->len; first = end) {
-		for (end = first;
-		     end < batch->endings->len && endings[end].trace == endings[first].trace;)
-			end++;
-		add_trace(batch, endings + first, endings + end);
+	for (size_t i = 0; i < batch->traces->len;) {
+		add_trace(batch, g_array_index(batch->traces, uint32_t, i));
 		/* Names are then found meanwhile, and few requests are held at a time. */
-		if (++trace_count % TRACES_PER_NAMING == 0)
+		if (++i % TRACES_PER_NAMING == 0)
 			namer_submit(batch->costs->recording->namer);
 	}
 }
@@ -372,6 +387,15 @@ static void store_edge(struct batch *batch, const struct edge *edge)
 	}
 }
 
+static void store_edges(struct batch *batch, const struct table *edges)
+{
+	table_for_each(id, edges) {
+		const struct edge *edge = table_row(edges, id);
+		store_edge(batch, edge);
+		*first_edge_at(batch->costs, edge->from) = 0;
+	}
+}
+
 /* Comes after the edges, which have told the executions of the branches that were taken. */
 static void store_untaken_branch(struct batch *batch, uint32_t location, int64_t executed)
 {
@@ -419,6 +443,7 @@ void costs_add(struct costs *costs, struct known_log *log, const GArray *reading
 	       struct branch_backlog *backlog)
 {
 	g_autoptr(GArray) endings = g_array_new(false, false, sizeof(struct ending));
+	g_autoptr(GArray) traces = g_array_new(false, false, sizeof(uint32_t));
 	g_autoptr(GArray) locations = g_array_new(false, false, sizeof(uint32_t));
 	g_autoptr(GPtrArray) passed = g_ptr_array_new();
 	struct batch batch = {
@@ -427,12 +452,14 @@ void costs_add(struct costs *costs, struct known_log *log, const GArray *reading
 		.thread = thread,
 		.time = recording_moment(costs->recording),
 		.endings = endings,
+		.traces = traces,
 		.passed = passed,
 		.locations = locations,
 		.backlog = backlog,
 	};
-	table_init(&batch.edges, offsetof(struct edge, costs) + costs->width * sizeof(int64_t),
-		   offsetof(struct edge, count));
+	size_t edge_size = offsetof(struct edge, costs) + costs->width * sizeof(int64_t);
+	table_init(&batch.first_edges, edge_size, offsetof(struct edge, count));
+	table_init(&batch.further_edges, edge_size, offsetof(struct edge, count));
 	count_log_read(log);
 	if (costs->contexts)
 		contexts_prepare(costs->contexts);
@@ -440,8 +467,9 @@ void costs_add(struct costs *costs, struct known_log *log, const GArray *reading
 		add_reading(&batch, &g_array_index(readings, struct reading, i));
 	add_passed_exits(&batch);
 	add_instructions(&batch);
-	table_for_each(id, &batch.edges)
-		store_edge(&batch, table_row(&batch.edges, id));
+	store_edges(&batch, &batch.first_edges);
+	store_edges(&batch, &batch.further_edges);
 	store_locations(&batch);
-	table_deinit(&batch.edges);
+	table_deinit(&batch.first_edges);
+	table_deinit(&batch.further_edges);
 }

@@ -25,6 +25,7 @@
 #define PATIENCE NS_PER_SECOND
 /* For debug information, before a step is written with the names of symbols alone. */
 #define NAMES_PATIENCE (50 * NS_PER_MS)
+#define SHORT_COUNT (100 * NS_PER_MS)
 #define CPU_TIMES_INTERVAL (50 * NS_PER_MS)
 
 /* A child that is about to be forked. */
@@ -50,6 +51,7 @@ struct count {
 	int64_t cpu_times_due;
 	int64_t patient_until;
 	bool omits_sharing;
+	bool is_long;
 };
 
 #define for_each_process(process, count)                                  \
@@ -410,6 +412,11 @@ static void step_if_due(struct count *count)
 static void drain(struct engine *engine)
 {
 	struct count *count = (struct count *)engine;
+	/* Until then the tables are small, and fresh pages would be much of the cost. */
+	if (!count->is_long && clock_now() - count->recording->start > SHORT_COUNT) {
+		count->is_long = true;
+		own_process_return_freed_memory();
+	}
 	serve(count);
 	for_each_process(process, count)
 		bare_threads_update(process);
@@ -522,7 +529,6 @@ struct engine *count_new(struct recording *recording, const struct count_options
 				   .describe = describe,
 				   .obey = obey,
 				   .free = free_count };
-	own_process_return_freed_memory();
 	recording_change_run(recording)->traits |= RUN_HAS_STEPS | RUN_HAS_LOCAL_MARKS;
 	count->recording = recording;
 	count->options = *options;

@@ -111,20 +111,29 @@ static GArray *find_all(const struct module *module, const struct symbol_table *
 	return found;
 }
 
-static void join_cold_parts(GArray *found)
+static GHashTable *index_by_symbol(const GArray *found)
 {
-	g_autoptr(GHashTable) by_symbol = g_hash_table_new(g_str_hash, g_str_equal);
+	GHashTable *by_symbol = g_hash_table_new(g_str_hash, g_str_equal);
 	for (size_t i = 0; i < found->len; i++) {
 		if (found_at(found, i)->symbol)
 			g_hash_table_insert(by_symbol, (void *)found_at(found, i)->symbol,
 					    GSIZE_TO_POINTER(i + 1));
 	}
+	return by_symbol;
+}
+
+static void join_cold_parts(GArray *found)
+{
+	g_autoptr(GHashTable) by_symbol = NULL; /* a stripped file needs none */
 	for (size_t i = 0; i < found->len; i++) {
 		struct found *part = found_at(found, i);
+		part->entry.whole = i;
 		const char *suffix = part->symbol ? strstr(part->symbol, NAME_COLD_SUFFIX) : NULL;
-		g_autofree char *name =
-			suffix ? g_strndup(part->symbol, suffix - part->symbol) : NULL;
-		size_t whole = name ? GPOINTER_TO_SIZE(g_hash_table_lookup(by_symbol, name)) : 0;
+		if (!suffix)
+			continue;
+		by_symbol = by_symbol ?: index_by_symbol(found);
+		g_autofree char *name = g_strndup(part->symbol, suffix - part->symbol);
+		size_t whole = GPOINTER_TO_SIZE(g_hash_table_lookup(by_symbol, name));
 		part->entry.whole = whole ? whole - 1 : i;
 	}
 }

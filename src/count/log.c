@@ -6,6 +6,8 @@
 #include "count/generated_code.h"
 #include "os/clock.h"
 
+#define AREA_BLOCK_SIZE 64
+
 struct known_log *count_log_new(struct recording *recording, const struct count_settings *settings,
 				const struct known_log *parent)
 {
@@ -20,14 +22,16 @@ struct known_log *count_log_new(struct recording *recording, const struct count_
 		log->traces = g_array_copy(parent->traces);
 		log->counters = g_array_copy(parent->counters);
 		log->instructions = g_array_copy(parent->instructions);
-		log->generated_locations = g_array_copy(parent->generated_locations);
+		log->counters_before = g_array_copy(parent->counters_before);
+		log->locations = g_array_copy(parent->locations);
 	} else {
 		log->modules = g_ptr_array_new();
 		log->traces =
 			g_array_set_size(g_array_new(false, true, sizeof(struct known_trace)), 2);
 		log->counters = g_array_new(false, false, sizeof(struct known_counter));
 		log->instructions = g_array_new(false, false, sizeof(struct count_instruction));
-		log->generated_locations = g_array_new(false, false, sizeof(uint32_t));
+		log->counters_before = g_array_new(false, false, sizeof(uint32_t));
+		log->locations = g_array_new(false, false, sizeof(uint32_t));
 		g_ptr_array_add(log->modules, modules_anonymous(recording->modules));
 	}
 	for (size_t i = 0; i < log->modules->len; i++)
@@ -55,7 +59,8 @@ static void clear_log(void *pointer)
 	g_array_unref(log->mappings);
 	g_array_unref(log->traces);
 	g_array_unref(log->instructions);
-	g_array_unref(log->generated_locations);
+	g_array_unref(log->locations);
+	g_array_unref(log->counters_before);
 	g_array_unref(log->counters);
 	g_queue_clear_full(&log->thread_changes, (GDestroyNotify)thread_change_free);
 	if (log->shared)
@@ -79,46 +84,34 @@ bool count_log_share(struct known_log *log, uint64_t id, struct pool_part part)
 	return true;
 }
 
-static uint32_t locate(const struct known_log *log, const struct known_trace *trace,
-		       uint64_t distance)
+static uint32_t *locations_of(const struct known_log *log, const struct known_trace *trace)
 {
-	return sites_locate(log->recording->sites, log->modules->pdata[trace->file],
-			    trace->offset + distance);
+	return &g_array_index(log->locations, uint32_t, trace->instructions);
 }
 
 uint32_t count_log_location(const struct known_log *log, uint32_t trace, unsigned index)
 {
-	uint32_t generated = count_log_trace(log, trace)->locations;
-	if (generated)
-		return g_array_index(log->generated_locations, uint32_t, generated - 1 + index);
+	const struct known_trace *known = count_log_trace(log, trace);
+	uint32_t *location = &locations_of(log, known)[index];
+	if (*location || known->is_generated)
+		return *location;
 	const struct count_instruction *instructions = count_log_instructions(log, trace);
-	uint64_t distance = 0;
+	uint64_t offset = known->offset;
 	for (unsigned i = 0; i < index; i++)
-		distance += instructions[i].length;
-	return locate(log, count_log_trace(log, trace), distance);
+		offset += instructions[i].length;
+	return *location = sites_locate(log->recording->sites, log->modules->pdata[known->file],
+					offset);
 }
 
-/* Places are mostly asked for in their order, so the search spreads out from the last one. */
 struct known_counter *count_log_counter_at(struct known_log *log, uint32_t place)
 {
 	struct known_counter *counters = (struct known_counter *)log->counters->data;
-	size_t count = log->counters->len, low = log->last_found, high = low;
-	for (size_t step = 1; low && counters[low - 1].place > place; step *= 2) {
-		high = low - 1;
-		low -= MIN(step, low);
-	}
-	for (size_t step = 1; high < count && counters[high].place <= place; step *= 2) {
-		low = high + 1;
-		high = MIN(high + step, count);
-	}
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (counters[middle].place <= place)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	log->last_found = low;
+	size_t count = log->counters->len, block = place / AREA_BLOCK_SIZE;
+	size_t low = block < log->counters_before->len
+			     ? g_array_index(log->counters_before, uint32_t, block)
+			     : count;
+	while (low < count && counters[low].place <= place)
+		low++;
 	if (!low)
 		return NULL;
 	struct known_counter *counter = &counters[low - 1];
@@ -143,12 +136,10 @@ static void locate_generated(struct known_log *log, struct known_trace *trace,
 	const struct count_instruction *instructions =
 		(const struct count_instruction *)(record + 1);
 	int64_t time = CLAMP(record->time, log->recording->start, clock_now());
-	trace->locations = log->generated_locations->len + 1;
+	trace->is_generated = true;
 	for (uint64_t i = 0, address = record->offset; i < record->count;
-	     address += instructions[i++].length) {
-		uint32_t location = generated_code_locate(log, address, time);
-		g_array_append_val(log->generated_locations, location);
-	}
+	     address += instructions[i++].length)
+		locations_of(log, trace)[i] = generated_code_locate(log, address, time);
 }
 
 static bool add_trace(struct known_log *log, const struct count_trace_record *record)
@@ -157,17 +148,19 @@ static bool add_trace(struct known_log *log, const struct count_trace_record *re
 	    record->count > TRACE_MAX_INSTRUCTIONS ||
 	    sizeof(*record) + record->count > record->record.size)
 		return false;
-	struct known_trace *trace =
-		&g_array_index(log->traces, struct known_trace, log->traces->len - 1);
+	static const uint32_t unknown[TRACE_MAX_INSTRUCTIONS];
+	uint32_t number = log->traces->len - 1;
+	struct known_trace *trace = count_log_trace(log, number);
 	trace->offset = record->offset;
 	trace->file = record->file;
+	g_array_append_vals(log->instructions, record + 1, record->count);
+	g_array_append_vals(log->locations, unknown, record->count);
 	if (record->time)
 		locate_generated(log, trace, record);
 	else if (record->is_bare)
 		trace->is_unlocated = true;
 	else /* so that the file's debug information is read while the program runs */
-		locate(log, trace, 0);
-	g_array_append_vals(log->instructions, record + 1, record->count);
+		count_log_location(log, number, 0);
 	g_array_append_vals(log->traces,
 			    &(struct known_trace){ .instructions = log->instructions->len }, 1);
 	return true;
@@ -181,11 +174,11 @@ static bool may_be_parent(const struct known_counter *parent, enum counter_kind 
 	return parent->kind <= COUNTER_BRANCH || parent->kind == COUNTER_INLINED;
 }
 
-static void locate_once_needed(const struct known_log *log, struct known_trace *trace)
+static void locate_once_needed(const struct known_log *log, uint32_t trace)
 {
-	if (trace->is_unlocated)
-		locate(log, trace, 0);
-	trace->is_unlocated = false;
+	if (count_log_trace(log, trace)->is_unlocated)
+		count_log_location(log, trace, 0);
+	count_log_trace(log, trace)->is_unlocated = false;
 }
 
 static bool add_counter(struct known_log *log, const struct count_counter_record *record)
@@ -219,9 +212,11 @@ static bool add_counter(struct known_log *log, const struct count_counter_record
 								  : 0,
 					 .executed = record->executed,
 					 .extra = record->extra };
+	while (log->counters_before->len <= counter.place / AREA_BLOCK_SIZE)
+		g_array_append_val(log->counters_before, log->counters->len);
 	g_array_append_val(log->counters, counter);
 	if (record->kind == COUNTER_CONTEXT)
-		locate_once_needed(log, count_log_trace(log, record->target));
+		locate_once_needed(log, record->target);
 	return true;
 }
 

@@ -8,12 +8,12 @@
 
 struct known_trace {
 	uint64_t offset;
-	uint32_t file : 31;
+	uint32_t file : 30;
+	uint32_t is_generated : 1; /* and has been located by the names of its time */
 	uint32_t is_unlocated : 1; /* it is bare, and no cost has needed its name so far */
 	uint32_t instructions;	   /* where they start in the log's */
-	uint32_t locations;	   /* of generated code: where they start in the log's, plus one */
-	/* Locations that contexts need again and again, once they are known. */
-	uint32_t last_location, whole_function;
+	uint32_t whole_function;   /* a location that contexts need again and again, once known */
+	uint32_t last_ending;	   /* of a batch of costs; 0 between uses */
 };
 
 struct known_counter {
@@ -54,15 +54,15 @@ struct known_log {
 	struct pool_part part;
 	bool may_be_written; /* after we have finished with it */
 	struct log_reader reader;
-	GPtrArray *modules;   /* by file */
-	GArray *traces;	      /* by number, and then one that only ends the last */
-	GArray *instructions; /* of struct count_instruction */
-	GArray *generated_locations;
-	int64_t names_read_at;	/* at the translator's request */
-	bool has_nameless_code; /* the translator has met some while there was no file of names */
-	GArray *counters;	/* in the order of their places */
-	size_t last_found;	/* among those */
-	GQueue thread_changes;	/* that its owner has yet to take */
+	GPtrArray *modules;	 /* by file */
+	GArray *traces;		 /* by number, and then one that only ends the last */
+	GArray *instructions;	 /* of struct count_instruction */
+	GArray *locations;	 /* of each of those, or 0 until it is needed */
+	int64_t names_read_at;	 /* at the translator's request */
+	bool has_nameless_code;	 /* the translator has met some while there was no file of names */
+	GArray *counters;	 /* in the order of their places */
+	GArray *counters_before; /* for each block of an area, how many start before it */
+	GQueue thread_changes;	 /* that its owner has yet to take */
 	GArray *mappings; /* of struct mapping: where the modules have been, under --sharing */
 };
 

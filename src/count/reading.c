@@ -17,12 +17,13 @@ GArray *readings_new(void)
 }
 
 /* Stores a reading after the first `count`, whose places are no higher. Returns the new count. */
-static size_t put(struct reading *readings, size_t count, struct reading next)
+static inline size_t put(struct reading *readings, size_t count, uint32_t place, int64_t value)
 {
-	if (count && readings[count - 1].place == next.place)
-		next.value = metric_combine(METRIC_SUM, next.value, readings[--count].value);
-	readings[count] = next;
-	return count + (next.value != 0);
+	if (count && readings[count - 1].place == place)
+		cost_add(&value, readings[--count].value);
+	readings[count].place = place;
+	readings[count].value = value;
+	return count + (value != 0);
 }
 
 static void append(GArray *readings, uint32_t place, int64_t value)
@@ -36,23 +37,41 @@ static int64_t times_sign(int64_t value, int sign)
 	return (int64_t)((uint64_t)value * (uint64_t)sign);
 }
 
+/* Adds what has a place in `sum` already, and returns the rest. */
+static GArray *add_to_known_places(GArray *sum, const GArray *other, int sign)
+{
+	GArray *rest = g_array_set_size(readings_new(), other->len);
+	size_t count = 0, rest_count = 0, i = 0;
+	for (size_t j = 0; j < other->len; j++) {
+		uint32_t place = reading_at(other, j)->place;
+		int64_t value = times_sign(reading_at(other, j)->value, sign);
+		while (i < sum->len && reading_at(sum, i)->place <= place)
+			*reading_at(sum, count++) = *reading_at(sum, i++);
+		if (count && reading_at(sum, count - 1)->place == place)
+			count = put(reading_at(sum, 0), count, place, value);
+		else
+			rest_count = put(reading_at(rest, 0), rest_count, place, value);
+	}
+	if (count < i)
+		g_array_remove_range(sum, count, i - count);
+	return g_array_set_size(rest, rest_count);
+}
+
+/* There can be millions, and fresh pages cost more than the adding, so it is done in place. */
 void readings_add(GArray **sum, const GArray *other, int sign)
 {
 	if (!other->len)
 		return;
-	g_autoptr(GArray) first = *sum;
-	*sum = g_array_set_size(readings_new(), first->len + other->len);
-	size_t count = 0;
-	for (size_t i = 0, j = 0; i < first->len || j < other->len;) {
-		bool takes_first = j == other->len ||
-				   (i < first->len &&
-				    reading_at(first, i)->place <= reading_at(other, j)->place);
-		struct reading next =
-			takes_first ? *reading_at(first, i++) : *reading_at(other, j++);
-		next.value = times_sign(next.value, takes_first ? 1 : sign);
-		count = put(reading_at(*sum, 0), count, next);
+	GArray *rest = add_to_known_places(*sum, other, sign);
+	GArray *longer = rest->len > (*sum)->len ? rest : *sum;
+	g_autoptr(GArray) shorter = longer == rest ? *sum : rest;
+	size_t i = longer->len;
+	*sum = g_array_set_size(longer, longer->len + shorter->len);
+	for (size_t j = shorter->len; j--;) {
+		for (; i && reading_at(longer, i - 1)->place > reading_at(shorter, j)->place; i--)
+			*reading_at(longer, i + j) = *reading_at(longer, i - 1);
+		*reading_at(longer, i + j) = *reading_at(shorter, j);
 	}
-	g_array_set_size(*sum, count);
 }
 
 void readings_negate(GArray *readings)
@@ -114,10 +133,14 @@ static void read_counters(GArray *readings, const struct pool_part *area, off_t 
 	     (size = pool_part_read(area, words, MIN((off_t)sizeof(words), end - start), start)) >
 		     0;
 	     start += size) {
+		size_t count = readings->len;
+		g_array_set_size(readings, count + size / sizeof(*words));
 		for (size_t i = 0; i < size / sizeof(*words); i++) {
-			if (words[i])
-				append(readings, start + i * sizeof(*words), words[i]);
+			*reading_at(readings, count) =
+				(struct reading){ start + i * sizeof(*words), words[i] };
+			count += words[i] != 0;
 		}
+		g_array_set_size(readings, count);
 	}
 }
 
