@@ -61,6 +61,8 @@ void code_cache_start(void)
 	system_call(madvise, start, CODE_CACHE_SIZE, MADV_DONTDUMP);
 	system_call(madvise, start, CODE_CACHE_SIZE, MADV_NOHUGEPAGE);
 	system_call(madvise, start + HUGE_PAGE_SIZE, COLD_START - HUGE_PAGE_SIZE, MADV_HUGEPAGE);
+	system_call(madvise, start + COLD_START + HUGE_PAGE_SIZE,
+		    CODE_CACHE_SIZE - COLD_START - 2 * HUGE_PAGE_SIZE, MADV_HUGEPAGE);
 	code_cache.start = code_cache.at = (uint8_t *)start;
 	code_cache.other_at = code_at(COLD_START);
 	copy_routines();

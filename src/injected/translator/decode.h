@@ -43,6 +43,7 @@ struct instruction {
 	bool is_relative_to_rip;
 	bool has_short_addresses;
 	bool uses_fs;
+	bool keeps_return; /* it is known to write neither memory nor the stack pointer */
 	uint8_t modrm_at;
 	uint8_t extension_at; /* plus one: the byte with the bits that extend the base and the index
 			       */

@@ -5,6 +5,7 @@
 #include "injected/shared/system.h"
 #include "injected/translator/code_cache.h"
 #include "injected/translator/cpu_x86_64.h"
+#include "injected/translator/forms.h"
 #include "injected/translator/plt_x86_64.h"
 #include "injected/translator/recorder.h"
 
@@ -29,6 +30,7 @@ struct decoded {
 void decode_start(void)
 {
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	forms_start();
 }
 
 /* Most instructions are told apart without this, which costs as much again. */
@@ -230,6 +232,27 @@ static bool traps(const ZydisDecodedInstruction *is)
 	       is->meta.category == ZYDIS_CATEGORY_INTERRUPT;
 }
 
+/* Stores that the operands do not show, such as that of clzero, are all in newer extensions. */
+static bool keeps_return(struct decoded *decoded)
+{
+	ZydisISAExt extension = decoded->is.meta.isa_ext;
+	if (decoded->is.encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY &&
+	    extension != ZYDIS_ISA_EXT_BASE && extension != ZYDIS_ISA_EXT_LONGMODE &&
+	    extension != ZYDIS_ISA_EXT_SSE && extension != ZYDIS_ISA_EXT_SSE2 &&
+	    extension != ZYDIS_ISA_EXT_BMI1 && decoded->is.mnemonic != ZYDIS_MNEMONIC_ENDBR64)
+		return false;
+	decode_operands(decoded);
+	for (size_t i = 0; i < decoded->is.operand_count; i++) {
+		const ZydisDecodedOperand *operand = &decoded->operands[i];
+		if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE &&
+		    (operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
+		     ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64,
+						      operand->reg.value) == ZYDIS_REGISTER_RSP))
+			return false;
+	}
+	return !traps(&decoded->is);
+}
+
 static void skip_plt(struct instruction *transfer, struct effects *effects,
 		     const struct region *region)
 {
@@ -252,55 +275,163 @@ static void skip_plt(struct instruction *transfer, struct effects *effects,
 struct progress {
 	size_t available;
 	bool flags_are_settled;
+	bool has_stored; /* to what may be code */
+	bool is_in_library;
+	uint64_t programs_fs;
 };
+
+static struct form form_of(const ZydisDecodedInstruction *is, const struct instruction *instruction)
+{
+	return (struct form){
+		.length = instruction->length,
+		.kind = instruction->kind,
+		.detail = instruction->detail,
+		.is_indirect = instruction->is_indirect,
+		.is_relative_to_rip = instruction->is_relative_to_rip,
+		.has_short_addresses = instruction->has_short_addresses,
+		.uses_fs = instruction->uses_fs,
+		.modrm_at = instruction->modrm_at,
+		.extension_at = instruction->extension_at,
+		.extension_is_inverted = instruction->extension_is_inverted,
+		.free_register = instruction->free_register,
+		.distance_size = is->raw.imm[0].is_relative ? is->raw.imm[0].size / 8 : 0,
+		.keeps_return = instruction->keeps_return,
+		.traps = traps(is),
+		.may_read_flags =
+			instruction->kind != PLAIN || is->cpu_flags->tested & STATUS_FLAGS,
+		.overwrites_flags = writes_all_flags(is),
+		.moves_stack = loads_stack_pointer(is),
+	};
+}
+
+/* Keeps it only if its numbers matter for nothing but the address, which follow_form() finds. */
+static void keep_form(const uint8_t *bytes, const ZydisDecodedInstruction *is, struct form form)
+{
+	size_t size = is->raw.disp.size	    ? is->raw.disp.offset
+		      : is->raw.imm[0].size ? is->raw.imm[0].offset
+					    : is->length;
+	if (is->encoding == ZYDIS_INSTRUCTION_ENCODING_LEGACY && size <= FORM_MAX_SIZE &&
+	    form.kind <= RETURN && !(form.kind == RETURN && is->raw.imm[0].size) && !form.traps &&
+	    !form.has_short_addresses && form.distance_size != sizeof(int16_t))
+		forms_add(bytes, size, form);
+}
+
+static int32_t distance_at(const uint8_t *bytes, size_t size)
+{
+	if (size == sizeof(int8_t))
+		return *bytes - (*bytes & 0x80) * 2;
+	int32_t distance;
+	memcpy(&distance, bytes, sizeof(distance));
+	return distance;
+}
+
+static void follow_form(struct draft *draft, struct form form)
+{
+	const uint8_t *bytes = draft->bytes + draft->size;
+	uint64_t end = draft->pc + draft->size + form.length, address = 0;
+	if (form.is_relative_to_rip)
+		address = end + distance_at(bytes + form.modrm_at + 1, sizeof(int32_t));
+	else if (form.distance_size)
+		address = end +
+			  distance_at(bytes + form.length - form.distance_size, form.distance_size);
+	draft->instructions[draft->count] = (struct instruction){
+		.address = address,
+		.start = draft->size,
+		.length = form.length,
+		.kind = form.kind,
+		.detail = form.detail,
+		.is_indirect = form.is_indirect,
+		.is_relative_to_rip = form.is_relative_to_rip,
+		.uses_fs = form.uses_fs,
+		.keeps_return = form.keeps_return,
+		.modrm_at = form.modrm_at,
+		.extension_at = form.extension_at,
+		.extension_is_inverted = form.extension_is_inverted,
+		.free_register = form.free_register,
+	};
+}
+
+/* The form's length is 0 if the bytes end too early. */
+static struct form decode_anew(struct draft *draft, struct progress *progress)
+{
+	const uint8_t *bytes = draft->bytes + draft->size;
+	struct instruction *instruction = &draft->instructions[draft->count];
+	*instruction = (struct instruction){ .start = draft->size, .length = 1, .kind = UNKNOWN };
+	struct decoded decoded;
+	ZyanStatus status = ZydisDecoderDecodeInstruction(
+		&decoder, &decoded.context, bytes, progress->available - draft->size, &decoded.is);
+	if (!ZYAN_SUCCESS(status))
+		return (struct form){ .length = status != ZYDIS_STATUS_NO_MORE_DATA };
+	instruction->length = decoded.is.length;
+	uint64_t end = draft->pc + draft->size + instruction->length;
+	describe_operand(&decoded, end, instruction);
+	instruction->kind = classify(&decoded.is, end, instruction);
+	instruction->keeps_return =
+		!recorder.event_slots && !draft->region.may_change && keeps_return(&decoded);
+	struct form form = form_of(&decoded.is, instruction);
+	if (!recorder.event_slots) {
+		keep_form(bytes, &decoded.is, form);
+	} else if (instruction->kind < SYSTEM_CALL) {
+		struct effects *effects = &draft->effects[draft->count];
+		decode_operands(&decoded);
+		effects_describe(&decoded.is, decoded.operands, end, effects);
+		effects->overwrites_flags = form.overwrites_flags;
+	}
+	progress->has_stored = draft->region.may_change && may_write_code(&decoded);
+	return form;
+}
+
+/* Fills in the draft's next instruction. */
+static struct form decode_instruction(struct draft *draft, struct progress *progress)
+{
+	const uint8_t *bytes = draft->bytes + draft->size;
+	size_t left = progress->available - draft->size;
+	if (left >= sizeof(client_request) &&
+	    !memcmp(bytes, client_request, sizeof(client_request))) {
+		draft->instructions[draft->count] =
+			(struct instruction){ .start = draft->size,
+					      .length = sizeof(client_request),
+					      .kind = CLIENT_REQUEST };
+		return (struct form){ .length = 1 }; /* the whole is too long for one */
+	}
+	struct form form = left >= MAX_INSTRUCTION_SIZE && !draft->region.may_change
+				   ? forms_find(bytes)
+				   : (struct form){ 0 };
+	if (form.length) {
+		follow_form(draft, form);
+		return form;
+	}
+	if (!progress->is_in_library)
+		progress->programs_fs = cpu_enter_library();
+	progress->is_in_library = true;
+	return decode_anew(draft, progress);
+}
 
 /* Returns whether the trace goes on. */
 static bool decode_next(struct draft *draft, struct progress *progress)
 {
-	const uint8_t *bytes = draft->bytes + draft->size;
-	size_t left = progress->available - draft->size;
 	struct instruction *instruction = &draft->instructions[draft->count];
-	*instruction = (struct instruction){ .start = draft->size, .length = 1, .kind = UNKNOWN };
 	struct effects *effects = &draft->effects[draft->count];
 	if (recorder.event_slots)
 		*effects = (struct effects){ 0 };
-	struct decoded decoded;
-	ZyanStatus status =
-		ZydisDecoderDecodeInstruction(&decoder, &decoded.context, bytes, left, &decoded.is);
-	if (status == ZYDIS_STATUS_NO_MORE_DATA)
+	struct form form = decode_instruction(draft, progress);
+	if (!form.length)
 		return false;
-	if (left >= sizeof(client_request) &&
-	    !memcmp(bytes, client_request, sizeof(client_request))) {
-		instruction->kind = CLIENT_REQUEST;
-		instruction->length = sizeof(client_request);
-	} else if (ZYAN_SUCCESS(status)) {
-		instruction->length = decoded.is.length;
-		uint64_t end = draft->pc + draft->size + instruction->length;
-		describe_operand(&decoded, end, instruction);
-		instruction->kind = classify(&decoded.is, end, instruction);
-		if (recorder.event_slots && instruction->kind < SYSTEM_CALL) {
-			decode_operands(&decoded);
-			effects_describe(&decoded.is, decoded.operands, end, effects);
-			effects->overwrites_flags = writes_all_flags(&decoded.is);
-		}
-	}
 	draft->count++;
 	draft->size += instruction->length;
 	if (instruction->kind == CALL || instruction->kind == JUMP)
 		skip_plt(instruction, effects, &draft->region);
 	/* The dispatcher simulates the iterations of a string instruction. */
-	if (instruction->kind >= JUMP || traps(&decoded.is) ||
+	if (instruction->kind >= JUMP || form.traps ||
 	    (recorder.event_slots && instruction->kind == REPEATS))
 		return false;
 
 	if (!progress->flags_are_settled) {
-		bool may_read =
-			instruction->kind != PLAIN || decoded.is.cpu_flags->tested & STATUS_FLAGS;
-		draft->needs_flags = may_read || !writes_all_flags(&decoded.is);
-		progress->flags_are_settled = may_read || !draft->needs_flags;
+		draft->needs_flags = form.may_read_flags || !form.overwrites_flags;
+		progress->flags_are_settled = form.may_read_flags || form.overwrites_flags;
 	}
-	draft->moves_stack |= loads_stack_pointer(&decoded.is);
-	return !draft->region.may_change || !may_write_code(&decoded);
+	draft->moves_stack |= form.moves_stack;
+	return !progress->has_stored;
 }
 
 /* A trace's instructions all start on one page, though the last may reach into the next. */
@@ -332,11 +463,11 @@ bool decode_trace(uint64_t pc, struct draft *draft)
 	struct progress progress = { .available = copy_bytes(draft) };
 	/* Code that is checked on entry may turn out to be other code, which does need them. */
 	progress.flags_are_settled = draft->region.may_change;
-	uint64_t programs_fs = cpu_enter_library();
 	while (decode_next(draft, &progress) && draft->count < TRACE_MAX_INSTRUCTIONS &&
 	       draft->size < DRAFT_MAX_BYTES && page_start(pc + draft->size) == page_start(pc))
 		continue;
-	cpu_leave_library(programs_fs);
+	if (progress.is_in_library)
+		cpu_leave_library(progress.programs_fs);
 	return draft->count;
 }
 

@@ -194,8 +194,8 @@ struct count_counter_record {
 	uint32_t target;
 	uint32_t parent; /* unless this is a context, a counter that each of its runs counts for too
 			  */
-	uint8_t kind;
-	uint8_t flags;
+	uint8_t kind : 4;
+	uint8_t flags : 4;
 	uint8_t executed;
 	uint8_t extra;	       /* instructions of the PLT, which count for the last one */
 	uint8_t callee_length; /* of an inlined call */

@@ -8,6 +8,7 @@
 #include "injected/translator/recorder.h"
 
 #define ARENA_SIZE (UINT64_C(2) << 30)
+#define SMALL_ARENA_SIZE (4 << 20)
 #define RESERVE_SIZE (UINT64_C(128) << 20)
 /* Where every sanitizer allows a program's memory. */
 #define FAR_START UINT64_C(0x7e8000000000)
@@ -65,6 +66,9 @@ void memory_start(void)
 	extern const char edata[], end[];
 	own_memory_adopt(page_end((uint64_t)edata), page_end((uint64_t)end));
 	arena = memory_map(ARENA_SIZE + RESERVE_SIZE);
+	/* A large one is dense, and the dispatcher reads it all over. */
+	system_call(madvise, (char *)arena + SMALL_ARENA_SIZE, ARENA_SIZE - SMALL_ARENA_SIZE,
+		    MADV_HUGEPAGE);
 }
 
 void *arena_allocate(size_t size)

@@ -6,6 +6,7 @@
 #include "injected/translator/text.h"
 
 #define STATUS_OF_OUR_FAILURE 125
+#define LOG_STRETCH (128 << 10)
 
 struct recorder recorder;
 
@@ -115,11 +116,23 @@ void recorder_give_up(const char *trouble, uint64_t address)
 	__builtin_trap();
 }
 
+/* Once a log has grown, its pages are fetched a stretch at a time, which is cheaper than faults. */
+static void fetch_log_pages(uint32_t size_before)
+{
+	size_t start = sizeof(*recorder.log) + size_before,
+	       end = sizeof(*recorder.log) + recorder.log->size;
+	if (start / LOG_STRETCH != end / LOG_STRETCH)
+		system_call(madvise, (char *)recorder.log + (end & -LOG_STRETCH), LOG_STRETCH,
+			    MADV_POPULATE_WRITE);
+}
+
 uint32_t recorder_log(enum count_record_type type, const void *record, size_t size,
 		      const void *rest, size_t rest_size)
 {
+	uint32_t size_before = recorder.log->size;
 	if (!log_append(count_log_place(recorder.log), type, record, size, rest, rest_size))
 		recorder_give_up("the translator's tables are full", 0);
+	fetch_log_pages(size_before);
 	return ++record_counts[type];
 }
 
