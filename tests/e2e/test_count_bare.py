@@ -1,4 +1,4 @@
-"""Code that runs bare while counting is off leaves the same counts as code that counts all along."""
+"""Code that runs bare while counting is off leaves the same counts as code that never does."""
 import os
 import re
 import signal
@@ -27,7 +27,24 @@ def test_callers_are_known_when_collection_comes_on(user_tally, build, mode):
     assert results(user_tally, *command) == results(user_tally, NEVER_BARE, *command)
 
 
-@pytest.mark.parametrize("options", [(), pytest.param(("--cache",), marks=pytest.mark.slow)], ids=str)
+def test_callers_are_known_in_hot_code(tally, build):
+    program = build("count_hot.c")
+    output = tally("count", "--toggle-collect", "rare", "--", program, "seldom_calls").stdout
+    stacks = {stack[stack.index("main") + 1:]: cost for stack, cost in tally.folded().items()}
+    assert int(output) == 2000
+    assert stacks == {("seldom_calls", "usual_leaf", "rare"): 2000,
+                      ("seldom_calls", "first_hop", "second_hop", "usual_leaf", "rare"): 2000}
+
+
+@pytest.mark.parametrize("mode, result", [("carries", 3125), ("skips", 49_000), ("drops", 49_000),
+                                          ("faults", 849_500), ("changes", 300_000)])
+def test_hot_code_computes_the_same(tally, build, mode, result):
+    counted = tally("count", "--toggle-collect", "printf", "--", build("count_hot.c"), mode)
+    assert int(counted.stdout) == result
+
+
+@pytest.mark.parametrize("options", [(), pytest.param(("--cache",), marks=pytest.mark.slow)],
+                         ids=str)
 def test_busy_threads_count_from_the_start_on(tally, count, options):
     rows = count("count_bare.c", "spinners", options=("--instr-atstart=no", *options))
     assert "burn_unwanted" not in rows

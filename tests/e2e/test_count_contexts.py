@@ -50,6 +50,17 @@ def test_hot_callee_returns_elsewhere(hot):
         skips=(4 * ROUNDS - 998, 9 * ROUNDS - 998, 1))
 
 
+def test_hot_callee_drops_its_return_address(hot):
+    hot("drops", ROUNDS - 1000, may_drop=(5 * ROUNDS, 5 * ROUNDS, ROUNDS),
+        drops_inside=(3 * ROUNDS - 2000, 8 * ROUNDS - 2000, ROUNDS))
+
+
+def test_hot_loop_ends_at_any_lap(hot):
+    laps = sum(number % 64 + 1 for number in range(1, ROUNDS + 1))
+    cost = 3 * laps + 5 * ROUNDS + 2
+    hot("laps", laps, laps=(cost, cost, 1))
+
+
 def test_hot_leaf_turns_recursive(hot):
     calls = ROUNDS + 1000
     inner = 3 * ROUNDS + 5000

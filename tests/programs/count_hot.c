@@ -21,6 +21,26 @@ long skips(long rounds);
 ROUTINE(may_skip, "cmp $1001, %rdi; sbb %rcx, %rcx; and $3, %ecx; add %rcx, (%rsp); ret");
 ROUTINE(skips, "xor %eax, %eax; 1: call may_skip; inc %rax; dec %rdi; jnz 1b; ret");
 
+/* The same for one that stores nothing, but moves the stack pointer to another return address. */
+long drops(long rounds);
+ROUTINE(may_drop, "cmp $1001, %rdi; sbb %rcx, %rcx; and $8, %ecx; add %rcx, %rsp; ret");
+ROUTINE(drops_inside, "call may_drop; inc %rax; ret");
+ROUTINE(drops, "xor %eax, %eax; 1: call drops_inside; dec %rdi; jnz 1b; ret");
+
+/* A short loop whose number of laps changes, so that it ends in each of its copies. */
+long laps(long rounds);
+ROUTINE(laps, "xor %eax, %eax; 1: mov %edi, %ecx; and $63, %ecx; inc %ecx;"
+	      "2: inc %rax; dec %ecx; jnz 2b; dec %rdi; jnz 1b; ret");
+
+/* A leaf, and a chain of jumps that goes back twice, each of which calls `rare` in the end. */
+long seldom_calls(long rounds);
+ROUTINE(rare, "inc %rax; ret");
+ROUTINE(usual_leaf, "cmp $1000, %rdi; jbe 1f; ret; 1: call rare; ret");
+ROUTINE(first_hop, "jmp second_hop");
+ROUTINE(second_hop, "dec %ecx; jnz first_hop; jmp usual_leaf");
+ROUTINE(seldom_calls, "xor %eax, %eax; 1: call usual_leaf; mov $3, %ecx; call first_hop;"
+		      "dec %rdi; jnz 1b; ret");
+
 /* A callee that is a leaf for long, and then calls back. */
 void calls_leaf(long is_deep);
 ROUTINE(mostly_leaf, "test %rdi, %rdi; jnz 1f; ret; 1: xor %edi, %edi; call calls_leaf; ret");
@@ -110,6 +130,12 @@ int main(int argc, char **argv)
 		result = carries(ROUNDS);
 	else if (!strcmp(argv[1], "skips"))
 		result = skips(ROUNDS);
+	else if (!strcmp(argv[1], "drops"))
+		result = drops(ROUNDS);
+	else if (!strcmp(argv[1], "laps"))
+		result = laps(ROUNDS);
+	else if (!strcmp(argv[1], "seldom_calls"))
+		result = seldom_calls(ROUNDS);
 	else if (!strcmp(argv[1], "faults"))
 		result = faults();
 	else if (!strcmp(argv[1], "changes"))

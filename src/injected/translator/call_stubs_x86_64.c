@@ -279,12 +279,29 @@ static void emit_tail_call_by_routine(const struct link *link, enum routine rout
 	emit_bytes(&note, sizeof(note));
 }
 
+/* Bare code does not count a function's frames, so it looks at those that have jumped here. */
+static void emit_test_if_going_back(const struct link *link, const uint8_t *if_so)
+{
+	emit_move(RCX, RAX);
+	const uint8_t *next_frame = code_cache.at;
+	EMIT(0x81, 0x78, FRAME_DEPTH); /* cmpl $depth, depth(%rax) */
+	emit_u32(depth_of(link));
+	emit_conditional_jump(IF_EQUAL, if_so);
+	EMIT(0xf6, 0x40, FRAME_KIND, FRAME_IS_TAIL); /* testb $tail, kind(%rax) */
+	emit_address(RAX, RAX, CPU_REGISTER_COUNT, 1, -FRAME_SIZE);
+	emit_conditional_jump(IF_NOT_EQUAL, next_frame);
+}
+
 /* For the usual case, in which the target is not running yet. */
 static void emit_open_tail_frame(const struct link *link, const uint8_t *otherwise)
 {
-	emit_test_depth(link);
-	emit_conditional_jump(IF_NOT_EQUAL, otherwise);
 	emit_load(RCX, AREA_TOP);
+	if (is_bare(link)) {
+		emit_test_if_going_back(link, otherwise);
+	} else {
+		emit_test_depth(link);
+		emit_conditional_jump(IF_NOT_EQUAL, otherwise);
+	}
 	emit_on_area(0x3b, RCX, AREA_LIMIT); /* cmp %gs:limit, %rcx */
 	emit_conditional_jump(IF_NOT_BELOW, otherwise);
 	EMIT(0x48, 0x83, 0x79, FRAME_RETURN, 0); /* cmpq $0, return(%rcx): is it special? */
@@ -299,27 +316,30 @@ static void emit_open_tail_frame(const struct link *link, const uint8_t *otherwi
 		emit_set_field(RAX, NEXT_FRAME + shared_fields[i]);
 	}
 	EMIT(0x48, 0x83, 0xc1, FRAME_SIZE); /* add $size, %rcx */
-	emit_increment(depth_of(link));
-	emit_count_part(link->counter);
+	if (is_bare(link)) {
+		emit_set_short_field(link->counter | ARC_IS_BARE, FRAME_ARC);
+	} else {
+		emit_increment(depth_of(link));
+		emit_count_part(link->counter);
+	}
 	emit_finish_frame(link, FRAME_IS_TAIL);
 }
 
-static void emit_bare_tail_call(const struct link *link, bool is_saved)
+static void emit_cold_bare_tail_call(const struct link *link, bool is_saved)
 {
 	if (!is_saved) {
 		emit_store(RCX, AREA_RCX);
 		emit_save_flags();
 	}
-	if (link_counts(link))
-		emit_increment(link->runs);
+	emit_increment(link->runs);
 	emit_tail_call_by_routine(link, ROUTINE_BARE_TAIL_CALL_SAVED);
 }
 
 void call_stubs_tail_call(const struct link *link)
 {
 	bool is_saved = exit_of(link)->is_indirect;
-	if (is_bare(link)) {
-		emit_bare_tail_call(link, is_saved);
+	if (is_bare(link) && !is_hot(link)) {
+		emit_cold_bare_tail_call(link, is_saved);
 		return;
 	}
 	if (!is_hot(link) || link->mostly_recurs) {
@@ -331,7 +351,8 @@ void call_stubs_tail_call(const struct link *link)
 	}
 	code_cache_switch_half();
 	const uint8_t *otherwise = code_cache.at;
-	emit_tail_call_by_routine(link, ROUTINE_TAIL_CALL_SAVED);
+	emit_tail_call_by_routine(link, is_bare(link) ? ROUTINE_BARE_TAIL_CALL_SAVED
+						      : ROUTINE_TAIL_CALL_SAVED);
 	uint32_t jump_back = emit_patchable_jump(ALWAYS, otherwise);
 	code_cache_switch_half();
 	if (!is_saved)
@@ -349,6 +370,21 @@ static void emit_return_by_routine(const struct exit *exit)
 	emit_jump(code_cache.routines[exit->popped ? ROUTINE_LEAVE_SAVED : usual]);
 }
 
+/* The frames of bare code have nothing to charge. */
+static void emit_return_past_tail_frames(void)
+{
+	EMIT(0xf6, 0x40, FRAME_KIND, FRAME_IS_TAIL); /* testb $tail, kind(%rax) */
+	code_cache_switch_half();
+	const uint8_t *drop = code_cache.at;
+	EMIT(0x48, 0x83, 0xe8, FRAME_SIZE);	     /* sub $size, %rax */
+	EMIT(0xf6, 0x40, FRAME_KIND, FRAME_IS_TAIL); /* testb $tail, kind(%rax) */
+	emit_conditional_jump(IF_NOT_EQUAL, drop);
+	emit_store(RAX, AREA_TOP);
+	EMIT(0xc3); /* ret */
+	code_cache_switch_half();
+	emit_conditional_jump(IF_NOT_EQUAL, drop);
+}
+
 void call_stubs_return(const struct exit *exit)
 {
 	if (!exit_trace(exit)->head || exit->popped) {
@@ -360,14 +396,19 @@ void call_stubs_return(const struct exit *exit)
 	emit_return_by_routine(exit);
 	code_cache_switch_half();
 	emit_load(RAX, AREA_TOP);
-	EMIT(0x83, 0x78, FRAME_KIND, 0); /* cmpl $0, kind(%rax) */
-	emit_conditional_jump(IF_NOT_EQUAL, otherwise);
+	if (!exit_trace(exit)->is_bare) {
+		EMIT(0x83, 0x78, FRAME_KIND, 0); /* cmpl $0, kind(%rax) */
+		emit_conditional_jump(IF_NOT_EQUAL, otherwise);
+	}
 	EMIT(0x48, 0x3b, 0x48, FRAME_RETURN); /* cmp return(%rax), %rcx */
 	emit_conditional_jump(IF_NOT_EQUAL, otherwise);
 	EMIT(0x48, 0x3b, 0x20); /* cmp FRAME_SP(%rax), %rsp */
 	emit_conditional_jump(IF_NOT_EQUAL, otherwise);
 	EMIT(0x48, 0x8b, 0x48, FRAME_HOST); /* mov host(%rax), %rcx */
-	EMIT(0x48, 0x89, 0x0c, 0x24, 0xc3); /* mov %rcx, (%rsp); ret */
+	EMIT(0x48, 0x89, 0x0c, 0x24);	    /* mov %rcx, (%rsp) */
+	if (exit_trace(exit)->is_bare)
+		emit_return_past_tail_frames();
+	EMIT(0xc3); /* ret */
 }
 
 /* Frames close in the order of a stack, so the last of a function's is the one that did not recur.

@@ -12,6 +12,8 @@
 /* For a trace that a hot one leads to. */
 #define MIN_RUNS (HOT_RUNS / 4)
 #define MAX_WAITING 64
+#define MAX_UNROLLED_LENGTH 80
+#define MIN_SHARE_UNROLLED (CERTAIN / 3)
 
 /* The most used way out of a trace. */
 struct choice {
@@ -33,6 +35,9 @@ struct plan {
 	size_t count;
 	unsigned length;
 	int64_t share; /* of the runs that come this far */
+	unsigned laps; /* of a loop, that lie before the piece at `lap_start` */
+	size_t lap_start;
+	int64_t first_lap_share;
 };
 
 /* A trace that may be due for a path. */
@@ -174,8 +179,7 @@ static bool add_call(struct plan *plan)
 {
 	struct planned *caller = last_of(plan);
 	const struct link *link = caller->choice.link;
-	if (!link || link->kind != LINK_CALL || !link->has_stub || recorder.event_slots ||
-	    caller->original->is_bare)
+	if (!link || link->kind != LINK_CALL || !link->has_stub || caller->original->has_probes)
 		return false;
 	struct trace *callee = arena_pointer(link->target);
 	struct trace *after = trace_find(exit_next_pc(caller->choice.exit), callee->is_bare);
@@ -197,6 +201,22 @@ static bool add_call(struct plan *plan)
 	return false;
 }
 
+/* Each count waits for the last one's store, which takes longer than a lap of a short loop. */
+static bool start_another_lap(struct plan *plan)
+{
+	unsigned laps = plan->laps + 1;
+	if (plan->pieces[0].original->has_probes ||
+	    plan->length + plan->length / laps > MAX_UNROLLED_LENGTH ||
+	    plan->count + plan->count / laps > PATH_MAX_PIECES)
+		return false;
+	plan->first_lap_share = plan->laps ? plan->first_lap_share : plan->share;
+	if (plan->share * plan->first_lap_share / CERTAIN < MIN_SHARE_UNROLLED)
+		return false;
+	plan->laps = laps;
+	plan->lap_start = plan->count;
+	return true;
+}
+
 static bool extend(struct plan *plan)
 {
 	struct planned *last = last_of(plan);
@@ -206,7 +226,10 @@ static bool extend(struct plan *plan)
 	if (!next)
 		return add_call(plan);
 	/* A loop is better off with one path, to which all lead. */
-	bool is_loop = has_piece(plan, 0, next) || (next->hot && next->pc <= last->original->pc);
+	bool is_loop = has_piece(plan, plan->lap_start, next) ||
+		       (next->hot && next->pc <= last->original->pc);
+	if (next == plan->pieces[0].original && start_another_lap(plan))
+		is_loop = false;
 	if (is_loop || !add_piece(plan, next))
 		return false;
 	last->passage = PASSAGE_JUMP;
@@ -260,6 +283,19 @@ static unsigned length_of_callee(const struct planned *call)
 	}
 }
 
+/* For the call at the end of the piece at `index`. */
+static bool is_return_certain(const struct plan *plan, size_t index)
+{
+	while (plan->pieces[index++].passage != PASSAGE_RETURN) {
+		for (size_t i = 0; i < plan->pieces[index].choice.exit->executed; i++) {
+			const struct instruction *instruction = &drafts[index].instructions[i];
+			if (!instruction->keeps_return && instruction->kind != RETURN)
+				return false;
+		}
+	}
+	return true;
+}
+
 /* What a piece's direct jump or call leads to. The path is dropped if that changes. */
 static const struct trace *rely_on_target(const struct choice *choice, struct trace *head)
 {
@@ -289,8 +325,10 @@ static struct exit *emit_pieces(const struct plan *plan)
 		piece.passage = planned->passage;
 		piece.takes_branch = choice->exit->kind == EXIT_BRANCH;
 		piece.next = i + 1 < plan->count ? planned[1].original : NULL;
-		if (piece.passage == PASSAGE_CALL)
+		if (piece.passage == PASSAGE_CALL) {
 			piece.callee_length = length_of_callee(planned);
+			piece.return_is_certain = is_return_certain(plan, i);
+		}
 		probes_start(&probing, copy, &drafts[i], planned->original,
 			     piece.next ?: rely_on_target(choice, head));
 		exit = trace_emit_piece(copy, &drafts[i], &piece);
@@ -322,7 +360,10 @@ static void link_last_exit(const struct thread_state *thread, struct exit *exit,
 {
 	struct trace *target = arena_pointer(original->target);
 	struct link *link = NULL;
-	if (((const struct exit *)arena_pointer(original->exit))->table) {
+	const struct exit *original_exit = arena_pointer(original->exit);
+	if (original_exit->table) {
+		/* One that is outgrown would be replaced elsewhere, a jump away. */
+		exit->table_bits = original_exit->table_bits;
 		stub_build_table(exit);
 	} else if (original->has_stub && target->is_valid) {
 		link = link_prepare(exit, target);

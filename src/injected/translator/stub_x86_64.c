@@ -99,7 +99,8 @@ void stub_build_table(struct exit *exit)
 		code_patch(link->stub_jump, code_at(exit->thunk));
 		reference = &link->next_of_exit;
 	}
-	for (exit->table_bits = MIN_TABLE_BITS; 1U << exit->table_bits < 8 * exit->stub_count;)
+	for (exit->table_bits = exit->table_bits ?: MIN_TABLE_BITS;
+	     1U << exit->table_bits < 8 * exit->stub_count;)
 		exit->table_bits++;
 	uint8_t **table = arena_allocate(sizeof(*table) << exit->table_bits);
 	for (size_t i = 0; i < 1U << exit->table_bits; i++)

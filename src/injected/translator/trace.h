@@ -209,6 +209,7 @@ struct piece {
 	const struct trace *next;
 	const struct link *call; /* that it is inside of, or NULL */
 	unsigned callee_length;
+	bool return_is_certain;	 /* the callee cannot have changed where it returns to */
 	struct probing *probing; /* of the whole path, and at the start of this piece */
 };
 

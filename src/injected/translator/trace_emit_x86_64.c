@@ -417,6 +417,10 @@ static void emit_inlined_return(const struct emission *emission, const struct pi
 	description.next = emission->instruction->start;
 	description.target = exit_next_pc(&description);
 	description.is_indirect = false;
+	if (piece->return_is_certain) {
+		inlined_calls_return_unchecked(piece, exit_new(description));
+		return;
+	}
 	emit_load_return_address();
 	inlined_calls_return(piece, exit_new(description));
 }
