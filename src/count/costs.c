@@ -230,12 +230,15 @@ static int64_t *touch_location(struct batch *batch, uint32_t trace, unsigned ind
 	return sums;
 }
 
-static void add_context(struct batch *batch, struct known_counter *counter,
-			const struct reading *reading)
+/* Takes all of its readings, since each would add a row of estimated cycles. Returns the next. */
+static const struct reading *add_context(struct batch *batch, struct known_counter *counter,
+					 const struct reading *reading, const struct reading *end)
 {
 	struct costs *costs = batch->costs;
 	int64_t list[COUNT_MAX_METRICS] = { 0 }, values[COUNT_MAX_METRICS];
-	list[word_of(counter, reading)] = reading->value;
+	do
+		cost_add(&list[word_of(counter, reading)], reading->value);
+	while (++reading < end && count_log_counter_at(batch->log, reading->place) == counter);
 	uint32_t stack = contexts_stack(costs->contexts, batch->log, counter);
 	for (size_t i = 0, count = count_metrics_convert(costs->settings, list, values); i < count;
 	     i++) {
@@ -245,6 +248,7 @@ static void add_context(struct batch *batch, struct known_counter *counter,
 				     &cost);
 		costs->row_count += values[i] != 0;
 	}
+	return reading;
 }
 
 /* For a counter of one word. */
@@ -262,11 +266,13 @@ static void add_exit(struct batch *batch, const struct known_counter *counter, i
 	}
 }
 
-static void add_reading(struct batch *batch, const struct reading *reading)
+/* Returns the next one that is yet to be added. */
+static const struct reading *add_reading(struct batch *batch, const struct reading *reading,
+					 const struct reading *end)
 {
 	struct known_counter *counter = count_log_counter_at(batch->log, reading->place);
 	if (!counter)
-		return;
+		return reading + 1;
 	if (counter->kind == COUNTER_ARC) {
 		add_arc_part(batch, counter, reading);
 	} else if (counter->kind == COUNTER_EVENTS) {
@@ -277,8 +283,9 @@ static void add_reading(struct batch *batch, const struct reading *reading)
 		add_exit(batch, counter, reading->value);
 		pass_parents(batch, counter, reading->value);
 	} else if (batch->costs->contexts) {
-		add_context(batch, counter, reading);
+		return add_context(batch, counter, reading, end);
 	}
+	return reading + 1;
 }
 
 static void add_passed_exits(struct batch *batch)
@@ -463,8 +470,9 @@ void costs_add(struct costs *costs, struct known_log *log, const GArray *reading
 	count_log_read(log);
 	if (costs->contexts)
 		contexts_prepare(costs->contexts);
-	for (size_t i = 0; i < readings->len; i++)
-		add_reading(&batch, &g_array_index(readings, struct reading, i));
+	const struct reading *first = (const struct reading *)readings->data;
+	for (size_t i = 0; i < readings->len;)
+		i = add_reading(&batch, first + i, first + readings->len) - first;
 	add_passed_exits(&batch);
 	add_instructions(&batch);
 	store_edges(&batch, &batch.first_edges);
