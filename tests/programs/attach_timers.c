@@ -12,7 +12,7 @@
 #define SPIN_MEETS_TICK true
 #include "heap.h"
 
-#define PAGE (4 * KIB)
+#define GUARD_SIZE (64 * KIB) /* whole pages of any size */
 #define WAITER_COUNT 4
 
 static int milliseconds;
@@ -22,9 +22,9 @@ static __thread volatile bool was_on_own_stack;
 
 static stack_t guarded_stack(size_t size)
 {
-	char *guard = mmap(NULL, PAGE + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	mprotect(guard + PAGE, size, PROT_READ | PROT_WRITE);
-	return (stack_t){ .ss_sp = guard + PAGE, .ss_size = size };
+	char *guard = mmap(NULL, GUARD_SIZE + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	mprotect(guard + GUARD_SIZE, size, PROT_READ | PROT_WRITE);
+	return (stack_t){ .ss_sp = guard + GUARD_SIZE, .ss_size = size };
 }
 
 static void rest(int waiter)
@@ -126,7 +126,7 @@ int main(void)
 	sem_init(&is_done, 0, 0);
 	pthread_t thread;
 	pthread_attr_t small;
-	stack_t stack = guarded_stack(64 * KIB);
+	stack_t stack = guarded_stack(128 * KIB);
 	pthread_attr_init(&small);
 	pthread_attr_setstack(&small, stack.ss_sp, stack.ss_size);
 	pthread_create(&thread, &small, cramped, stack.ss_sp);

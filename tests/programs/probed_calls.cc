@@ -12,6 +12,16 @@
 #define KEPT __attribute__((noinline))
 #define PAUSE_US 20000
 
+#ifdef __x86_64__
+#define COUNT_DOWN "1: decl %0; jnz 1b"
+#define COUNT_DOWN_CHANGES "cc"
+#define HAS_BREAKPOINT(code) memchr(code, 0xcc, 7)
+#else
+#define COUNT_DOWN "1: ldr w9, %0; sub w9, w9, #1; str w9, %0; cbnz w9, 1b"
+#define COUNT_DOWN_CHANGES "x9"
+#define HAS_BREAKPOINT(code) memmem(code, 16, "\xa0\x00\x20\xd4", 4)
+#endif
+
 static volatile int sink;
 static jmp_buf landing;
 
@@ -56,7 +66,7 @@ KEPT void ends_by_pointer(void)
 
 KEPT void loops_to_entry(volatile int *count)
 {
-	__asm__ volatile("1: decl %0\njnz 1b" : "+m"(*count));
+	__asm__ volatile(COUNT_DOWN : "+m"(*count) : : COUNT_DOWN_CHANGES);
 }
 
 KEPT void throws(int number)
@@ -161,7 +171,7 @@ static void serve(void)
 	while (!fflush(stdout) && fgets(line, sizeof(line), stdin)) {
 		call_plain(atoi(line));
 		if (*line == '?')
-			puts(memchr((const void *)plain, 0xcc, 7) ? "probed" : "free");
+			puts(HAS_BREAKPOINT((const void *)plain) ? "probed" : "free");
 		else
 			puts("done");
 	}
