@@ -72,9 +72,5 @@ void instruction_track(struct instruction instruction, uint64_t addresses[GENERA
 /* Whether it can be moved without a register to spare. At a function's entry there are two. */
 bool instruction_can_move(struct instruction instruction, bool is_at_entry);
 
-/* Appends instructions that do the same, in an image that lies `bias` further on. */
-void instruction_move(const struct moved_instruction *moved, uint64_t bias,
-		      struct machine_code *code);
-
 /* Puts it into `point` as the one instruction that the jump replaces. */
 void instruction_displace(struct instruction instruction, struct patch_point *point);
