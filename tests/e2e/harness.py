@@ -228,6 +228,6 @@ class Compiler:
         with open(output.parent / "lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not output.exists():
-                with processors.building(source, flags):
+                with processors.building():
                     run(*command, "-o", output)
         return output

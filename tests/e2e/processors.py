@@ -17,9 +17,9 @@ DEBIAN_NAME, LOADER = {"x86_64": ("amd64", "/lib64/ld-linux-x86-64.so.2"),
 
 # How tally refuses what is not ported.
 REFUSAL = re.compile(r"^\w+: .*\bon AArch64\b", re.MULTILINE)
-# In a program's text or its flags.
-X86_CODE = re.compile(r'%[re]([a-d]x|[sb]p|[sd]i|ip)\b|"=?[re][a-d]x"|"\+?[DS]"|\bREG_RIP\b|'
-                      r"intrin\.h|\b(hlt|int3|syscall\n|ud2)|-m32|-mno-red-zone|-fcf-protection")
+# How a compiler or its assembler fails on x86's instructions, registers, headers and flags.
+X86_CODE = re.compile(r": Error: |mnemonic|unknown register name|constraint .*asm|\bREG_R|intrin\.h|"
+                      r"option .-m|cf-protection.* supported")
 
 needs_x86_64 = pytest.mark.skipif(PROCESSOR != "x86_64", reason=REASON)
 
@@ -41,9 +41,9 @@ def after_command(errors):
 
 
 @contextlib.contextmanager
-def building(source, flags):
+def building():
     try:
         yield
-    except AssertionError:
-        require_x86_64(X86_CODE.search(f"{source.read_text(errors='replace')} {flags}"))
+    except AssertionError as error:
+        require_x86_64(X86_CODE.search(str(error)))
         raise

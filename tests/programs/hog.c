@@ -17,6 +17,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "processor.h"
+
 #define BLOCK_SIZE 100000
 #define TIME_OUTS 20
 
@@ -110,7 +112,7 @@ static void *library_of(void *code)
 /* Leaving the C library's own malloc() half-way would corrupt its heap, even with no recorder. */
 static void time_out(int number, siginfo_t *info, void *context)
 {
-	greg_t pc = ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+	long pc = (long)CONTEXT_PC((ucontext_t *)context);
 	if (library_of((void *)pc) != library_of(getpid))
 		siglongjmp(back, 1);
 	ualarm(100, 0);

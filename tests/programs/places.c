@@ -17,7 +17,7 @@ static FRAME void nothing(void)
 /* Nearly all of this function is prologue and epilogue. */
 static FRAME void saves_registers(void)
 {
-	__asm__ volatile("" : : : "rbx", "r12", "r13", "r14", "r15");
+	__builtin_unwind_init();
 	nothing();
 }
 

@@ -2,7 +2,7 @@
  * What test programs need of the processor. Its own header gives:
  * - inline_call(), a system call that goes past the C library, and raw_fork();
  * - stack_pointer(), trap() and clobber_vectors();
- * - CONTEXT_VECTORS(), where a signal's frame has those, and the kernel's MIN_SIGNAL_STACK;
+ * - CONTEXT_PC() and CONTEXT_VECTORS() of a signal's frame, and the kernel's MIN_SIGNAL_STACK;
  * - SPIN_WITH_REGISTER() and SPIN_WITH_VECTOR(), which keep a pointer there alone, add one to a
  *   counter, and never end;
  * - MISLEADING_TRAMPOLINE, the code of a function that calls its argument with 1. It has a frame

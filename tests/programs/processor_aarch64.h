@@ -2,6 +2,7 @@
 #pragma once
 
 #define MIN_SIGNAL_STACK 5120
+#define CONTEXT_PC(context) ((context)->uc_mcontext.pc)
 #define CONTEXT_VECTORS(context) ((context)->uc_mcontext.__reserved)
 
 #define raw_fork() syscall(SYS_clone, SIGCHLD, 0L, 0L, 0L, 0L)

@@ -2,6 +2,7 @@
 #pragma once
 
 #define MIN_SIGNAL_STACK 2048
+#define CONTEXT_PC(context) ((context)->uc_mcontext.gregs[REG_RIP])
 #define CONTEXT_VECTORS(context) ((context)->uc_mcontext.fpregs)
 
 #define raw_fork() syscall(SYS_fork)
