@@ -1,4 +1,4 @@
-/* Runs exactly argv[1] instructions in counted(), below argv[2] bytes of stack that are in use. */
+/* Runs argv[1] instructions in counted(), below argv[2] bytes of stack that are in use. */
 #include <alloca.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,7 +7,10 @@
 
 FRAME void counted(long instructions)
 {
-	__asm__ volatile("1: subs %0, %0, #2; b.gt 1b" : "+r"(instructions) : : "cc");
+	__asm__ volatile("1: .rept 98; nop; .endr; subs %0, %0, #100; b.gt 1b"
+			 : "+r"(instructions)
+			 :
+			 : "cc");
 }
 
 FRAME int main(int argc, char **argv)

@@ -42,6 +42,9 @@ static FRAME __attribute__((unused)) void spin(int milliseconds)
 #ifdef SPIN_ALLOCATES /* a byte for each nanosecond, so that one test serves tally heap too */
 	void *volatile block = __builtin_malloc(milliseconds * 1000000L);
 	__builtin_free(block);
+#elif defined(SPIN_ON_NOPS) /* An emulator that counts time in instructions gets these for free. \
+			     */
+	REPEAT_FOR(milliseconds, 4000, __asm__ volatile(".rept 98; nop; .endr"));
 #else
 	REPEAT_FOR(milliseconds, 200000, __asm__ volatile(""));
 #endif

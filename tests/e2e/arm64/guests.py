@@ -30,7 +30,7 @@ def on_machines(*names):
 
 class CrossCompiler(Compiler):
     def command(self, compiler):
-        return boot_files.compiler(compiler)
+        return [*boot_files.compiler(compiler), "-DSPIN_ON_NOPS"]
 
 
 class GuestTally(Tally):

@@ -83,11 +83,12 @@ def test_oprofile_changes_between_two_counters_and_one(tally, loop):
     def samples():
         return [int(cell) for cell in sh.rows(f"opreport -l {loop}")["counted"][:-1:2]]
 
-    work = f"{loop} {200 * MS}; opcontrol --stop; opcontrol --dump"
+    work = f"{loop} {400 * MS}; opcontrol --stop; opcontrol --dump"
     sh(f"opcontrol --session-dir=$(mktemp -d) --image={loop} --start "
-       f"-e CPU_CYCLES:1000000:0:0:1 -e INST_RETIRED:20000000:0:0:1; {work}")
-    assert samples() == pytest.approx([200, 10], abs=2)
+       f"-e CPU_CYCLES:1000000:0:0:1 -e INST_RETIRED:10000000:0:0:1; {work}")
+    # The counters are the CPU's, so the daemon's own work shifts where their overflows fall.
+    assert samples() == [pytest.approx(400, rel=0.1), pytest.approx(40, rel=0.25)]
     daemon = sh("opcontrol --status").splitlines()[0]
     sh(f"opcontrol --reset; opcontrol -e CPU_CYCLES:2000000:0:0:1 --start; {work}")
-    assert samples() == pytest.approx([100], abs=2)
+    assert samples() == [pytest.approx(200, rel=0.1)]
     assert sh("opcontrol --status; opcontrol --shutdown").startswith(daemon)
