@@ -64,8 +64,9 @@ extra_sources = {
 # These need a compiler that only `make test-all` installs.
 heavy_tests = ['go_table']
 
-# These hold x86 code, or take it from the system's libraries.
-x86_64_tests = ['function_patches', 'symbols', 'system_call_sites', 'unwind_step', 'unwind_tables']
+# These hold x86's code, frames or registers, or take them from the system's libraries.
+x86_64_tests = ['function_patches', 'symbols', 'system_call_sites', 'unwind_expression',
+                'unwind_step', 'unwind_tables', 'unwind_walk']
 
 foreach name : unit_tests
   if name in x86_64_tests and cpu != 'x86_64'
