@@ -60,6 +60,14 @@ def sysctl(guest):
 
 
 @pytest.fixture
+def without_debug_files(guest):
+    """Hides the C library's, which take a new guest's recorder seconds to read."""
+    guest.run("/busybox/mount", "-t", "tmpfs", "none", "/usr/lib/debug")
+    yield
+    guest.run("/busybox/umount", "-l", "/usr/lib/debug")
+
+
+@pytest.fixture
 def full_rate(sysctl):
     """For a test that samples a counter, which makes the kernel lower its limit for good."""
     sysctl(MAX_RATE, 100000)

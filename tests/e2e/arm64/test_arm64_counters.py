@@ -7,7 +7,7 @@ from stand_ins import gap_kinds
 from test_oprofile import Shell
 from test_stat import stat, values
 
-pytestmark = pytest.mark.usefixtures("full_rate")
+pytestmark = pytest.mark.usefixtures("full_rate", "without_debug_files")
 
 COUNTERS = 7
 

@@ -7,6 +7,8 @@ import pytest
 from guests import SIGNING, on_machines
 from harness import MS, TOLERANCE, about
 
+pytestmark = pytest.mark.usefixtures("without_debug_files")
+
 WITH_FRAME_POINTERS = "-fno-omit-frame-pointer -mno-omit-leaf-frame-pointer"
 BUILDS = {"framed": WITH_FRAME_POINTERS, "framed_signed": f"{WITH_FRAME_POINTERS} {SIGNING}",
           "bare": "-fomit-frame-pointer", "bare_signed": f"-fomit-frame-pointer {SIGNING}"}
@@ -32,7 +34,7 @@ def test_known_split(tally, user_tally, sysctl, full_rate, build, capture, event
     runner = tally if capture == "bpf" else user_tally
     sysctl("kernel.perf_event_paranoid", 2 if capture == "perf" else 3)
     # A timer fires only at the kernel's tick, so it needs longer turns to tell them apart.
-    scale = 24 if capture == "timer" else 3
+    scale = 100 if capture == "timer" else 3
     programs = [build("split.c", *flags.split(), name=name) for name, flags in BUILDS.items()]
     runner("record", "--capture", capture, "-e", event, "-F", "2999", "--", "sh", "-c",
            "; ".join(f"{program} {scale} 1" for program in programs))
