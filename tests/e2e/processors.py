@@ -18,8 +18,8 @@ DEBIAN_NAME, LOADER = {"x86_64": ("amd64", "/lib64/ld-linux-x86-64.so.2"),
 # How tally refuses what is not ported.
 REFUSAL = re.compile(r"^\w+: .*\bon AArch64\b", re.MULTILINE)
 # How a compiler or its assembler fails on x86's instructions, registers, headers and flags.
-X86_CODE = re.compile(r": Error: |mnemonic|unknown register name|constraint .*asm|\bREG_R|intrin\.h|"
-                      r"option .-m|cf-protection.* supported")
+X86_CODE = re.compile(r": Error: |mnemonic|unknown register name|constraint .*asm|\bREG_R|"
+                      r"intrin\.h|option .-m|cf-protection.* supported")
 
 needs_x86_64 = pytest.mark.skipif(PROCESSOR != "x86_64", reason=REASON)
 
