@@ -23,9 +23,8 @@ static enum likelihood try_pointer(struct walk_trial *trial, uint64_t pointer)
 static size_t find_recursion(struct walk_trial *trial, struct function_range function)
 {
 	for (size_t depth = trial->depth + 1; depth < walk_trial_depth(trial); depth++) {
-		if (walk_trial_address_inside(walk_trial_frame(trial, depth)) - function.bias -
-			    function.start <
-		    function.end - function.start)
+		if (function_range_holds(function,
+					 walk_trial_address_inside(walk_trial_frame(trial, depth))))
 			return depth;
 	}
 	return 0;

@@ -1,9 +1,9 @@
 #include "record/leaf_callers.h"
 
 #include "record/user_frames.h"
+#include "symbols/symbol_table.h"
 
 #define MAX_FRAME_SIZE (64 << 10)
-#define MAX_FUNCTION_SIZE (256 << 10)
 #define MAX_KNOWN (1 << 16)
 #define MAX_WAYS 4
 
@@ -14,11 +14,20 @@ struct way {
 	bool has_other_calls;
 };
 
-struct known_ways {
+struct leaf_key {
 	uint64_t space_version;
-	uint64_t outer_return;
+	uint64_t address;
 	uint64_t leaf;
-	/* not in the key */
+};
+
+struct known_target {
+	struct leaf_key key; /* of a call's target */
+	bool is_known;
+	bool leads_to_leaf;
+};
+
+struct known_ways {
+	struct leaf_key key; /* of the outer return address */
 	bool is_known;
 	size_t count;
 	struct way ways[MAX_WAYS];
@@ -26,72 +35,126 @@ struct known_ways {
 
 void leaf_callers_init(struct leaf_callers *callers)
 {
-	table_init(&callers->known, sizeof(struct known_ways),
-		   offsetof(struct known_ways, is_known));
+	table_init(&callers->known, sizeof(struct known_ways), sizeof(struct leaf_key));
+	table_init(&callers->targets, sizeof(struct known_target), sizeof(struct leaf_key));
 }
 
 void leaf_callers_deinit(struct leaf_callers *callers)
 {
 	table_deinit(&callers->known);
+	table_deinit(&callers->targets);
 }
 
-/* 0 if there is no call, or its target is unknown. */
-static uint64_t find_target_before(struct walk_trial *trial, struct function_range function,
-				   uint64_t return_address)
+static struct leaf_key make_key(const struct walk_trial *trial, uint64_t address,
+				struct function_range leaf)
 {
-	return walk_trial_find_target(
-		trial, branches_call_before(function.file, return_address - function.bias),
-		function.bias);
+	return (struct leaf_key){ trial->process->space.version, address, leaf.start + leaf.bias };
 }
 
-/* All instructions have one size where there is a link register. */
-static struct way find_way(struct walk_trial *trial, struct function_range function,
-			   struct function_range leaf)
+struct export_search {
+	uint64_t address;
+	GHashTable *names;
+	bool has_namesake;
+};
+
+static void gather_export(void *context, const char *name, const GElf_Sym *symbol, bool is_dynamic)
+{
+	struct export_search *search = context;
+	if (is_dynamic && symbol->st_value == search->address)
+		g_hash_table_add(search->names, g_strdup(name));
+}
+
+static void match_export(void *context, const char *name, const GElf_Sym *symbol, bool is_dynamic)
+{
+	struct export_search *search = context;
+	if (is_dynamic && symbol->st_value == search->address)
+		search->has_namesake |= g_hash_table_contains(search->names, name);
+}
+
+/* The agent's stand-in for a function of the C library, such as syscall(), ends in a jump to it. */
+static bool stands_in_for(struct walk_trial *trial, uint64_t target, struct function_range leaf)
+{
+	if (!live_process_is_in_agent(trial->process, target))
+		return false;
+	struct function_range hook = walk_trial_find_function(trial, target);
+	if (!hook.file)
+		return false;
+	g_autoptr(GHashTable) names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	struct export_search search = { .address = hook.start, .names = names };
+	symbol_table_visit(hook.file, gather_export, &search);
+	search.address = leaf.start;
+	symbol_table_visit(leaf.file, match_export, &search);
+	return search.has_namesake;
+}
+
+static bool leads_to(struct leaf_callers *callers, struct walk_trial *trial, uint64_t first,
+		     struct function_range leaf)
+{
+	struct known_target key = { .key = make_key(trial, first, leaf) };
+	struct known_target *known =
+		table_row(&callers->targets, table_intern(&callers->targets, &key));
+	if (known->is_known)
+		return known->leads_to_leaf;
+	g_autoptr(GArray) targets = walk_trial_follow_jumps(trial, first, leaf);
+	for (size_t i = 0; i < targets->len && !known->leads_to_leaf; i++) {
+		uint64_t target = g_array_index(targets, uint64_t, i);
+		known->leads_to_leaf =
+			function_range_holds(leaf, target) || stands_in_for(trial, target, leaf);
+	}
+	known->is_known = true;
+	return known->leads_to_leaf;
+}
+
+static struct way find_way(struct leaf_callers *callers, struct walk_trial *trial,
+			   struct function_range function, struct function_range leaf)
 {
 	struct way way = { .start = function.start + function.bias };
-	uint64_t size = function.end - function.start;
-	for (uint64_t offset = CODE_CALL_MAX_SIZE; offset <= size && size <= MAX_FUNCTION_SIZE;
-	     offset += CODE_CALL_MAX_SIZE) {
-		uint64_t target = find_target_before(trial, function, way.start + offset);
-		if (!target || walk_trial_judge_target(trial, target, leaf) != CERTAIN)
+	if (!function.end)
+		return way;
+	g_autoptr(GArray) branches = branches_outward(function.file, function.start, function.end);
+	for (size_t i = 0; i < branches->len && !way.has_other_calls; i++) {
+		struct branch call = g_array_index(branches, struct branch, i);
+		uint64_t target =
+			call.is_call ? walk_trial_find_target(trial, call, function.bias) : 0;
+		if (!target || !leads_to(callers, trial, target, leaf))
 			continue;
 		way.has_other_calls = way.return_address;
-		if (way.has_other_calls)
-			break;
-		way.return_address = way.start + offset;
+		way.return_address = way.return_address ?: call.next + function.bias;
 	}
 	return way;
 }
 
-static void find_ways(struct walk_trial *trial, struct function_range leaf,
-		      struct known_ways *known)
+static void find_ways(struct leaf_callers *callers, struct walk_trial *trial,
+		      struct function_range leaf, struct known_ways *known)
 {
-	struct function_range outer = walk_trial_find_function(trial, known->outer_return - 1);
-	uint64_t first = outer.file ? find_target_before(trial, outer, known->outer_return) : 0;
+	uint64_t outer_return = known->key.address;
+	struct function_range outer = walk_trial_find_function(trial, outer_return - 1);
+	known->is_known = true;
+	if (!outer.file)
+		return;
+	uint64_t first = walk_trial_find_target(
+		trial, branches_call_before(outer.file, outer_return - outer.bias), outer.bias);
 	g_autoptr(GArray) targets = walk_trial_follow_jumps(trial, first, leaf);
 	for (size_t i = 0; i < targets->len && known->count < MAX_WAYS; i++) {
 		struct way way = find_way(
-			trial, walk_trial_find_function(trial, g_array_index(targets, uint64_t, i)),
-			leaf);
+			callers, trial,
+			walk_trial_find_function(trial, g_array_index(targets, uint64_t, i)), leaf);
 		if (way.return_address)
 			known->ways[known->count++] = way;
 	}
-	known->is_known = true;
 }
 
 static const struct known_ways *get_ways(struct leaf_callers *callers, struct walk_trial *trial,
 					 struct function_range leaf, uint64_t outer_return)
 {
-	if (callers->known.count > MAX_KNOWN) {
+	if (callers->known.count + callers->targets.count > MAX_KNOWN) {
 		leaf_callers_deinit(callers);
 		leaf_callers_init(callers);
 	}
-	struct known_ways key = { .space_version = trial->process->space.version,
-				  .outer_return = outer_return,
-				  .leaf = leaf.start + leaf.bias };
+	struct known_ways key = { .key = make_key(trial, outer_return, leaf) };
 	struct known_ways *known = table_row(&callers->known, table_intern(&callers->known, &key));
 	if (!known->is_known)
-		find_ways(trial, leaf, known);
+		find_ways(callers, trial, leaf, known);
 	return known;
 }
 

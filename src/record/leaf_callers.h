@@ -12,6 +12,7 @@
 
 struct leaf_callers {
 	struct table known;
+	struct table targets;
 };
 
 void leaf_callers_init(struct leaf_callers *callers);

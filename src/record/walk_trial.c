@@ -77,11 +77,6 @@ static void add_once(GArray *targets, uint64_t target)
 	g_array_append_val(targets, target);
 }
 
-static bool is_within(struct function_range function, uint64_t address)
-{
-	return address - function.bias - function.start < function.end - function.start;
-}
-
 GArray *walk_trial_follow_jumps(struct walk_trial *trial, uint64_t first,
 				struct function_range goal)
 {
@@ -89,7 +84,7 @@ GArray *walk_trial_follow_jumps(struct walk_trial *trial, uint64_t first,
 	add_once(targets, first);
 	for (size_t i = 0; i < targets->len; i++) {
 		uint64_t target = g_array_index(targets, uint64_t, i);
-		if (is_within(goal, target))
+		if (function_range_holds(goal, target))
 			break;
 		struct function_range function = walk_trial_find_function(trial, target);
 		if (!function.file || i >= MAX_FOLLOWED_BRANCHES) {
@@ -106,14 +101,15 @@ GArray *walk_trial_follow_jumps(struct walk_trial *trial, uint64_t first,
 	return targets;
 }
 
-enum likelihood walk_trial_judge_target(struct walk_trial *trial, uint64_t first,
-					struct function_range callee)
+/* Whether code at `first` can go on to `callee` without making a call. */
+static enum likelihood judge_target(struct walk_trial *trial, uint64_t first,
+				    struct function_range callee)
 {
 	enum likelihood likelihood = IMPOSSIBLE;
 	g_autoptr(GArray) targets = walk_trial_follow_jumps(trial, first, callee);
 	for (size_t i = 0; i < targets->len; i++) {
 		uint64_t target = g_array_index(targets, uint64_t, i);
-		if (is_within(callee, target))
+		if (function_range_holds(callee, target))
 			return CERTAIN;
 		likelihood = target ? likelihood : POSSIBLE;
 	}
@@ -136,8 +132,7 @@ static enum likelihood judge_call_afresh(struct walk_trial *trial, const struct 
 	struct function_range inner =
 		walk_trial_find_function(trial, walk_trial_address_inside(callee));
 	return inner.end || !inner.file
-		       ? walk_trial_judge_target(
-				 trial, walk_trial_find_target(trial, call, outer.bias), inner)
+		       ? judge_target(trial, walk_trial_find_target(trial, call, outer.bias), inner)
 		       : POSSIBLE;
 }
 

@@ -46,6 +46,11 @@ struct function_range {
 	uint64_t end;
 };
 
+static inline bool function_range_holds(struct function_range function, uint64_t address)
+{
+	return address - function.bias - function.start < function.end - function.start;
+}
+
 void walk_trials_init(struct walk_trials *trials, struct recording *recording);
 void walk_trials_deinit(struct walk_trials *trials);
 
@@ -92,10 +97,6 @@ uint64_t walk_trial_find_target(struct walk_trial *trial, struct branch branch, 
  */
 GArray *walk_trial_follow_jumps(struct walk_trial *trial, uint64_t first,
 				struct function_range goal);
-
-/* Whether code at `first` can go on to `callee` without making a call. */
-enum likelihood walk_trial_judge_target(struct walk_trial *trial, uint64_t first,
-					struct function_range callee);
 
 /* Whether the frame at `depth` of the last walk was called by the next. */
 enum likelihood walk_trial_judge_call(struct walk_trial *trial, size_t depth);

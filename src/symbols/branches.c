@@ -40,7 +40,7 @@ struct branch branches_of_stub(const struct image_file *file, uint64_t start, si
 			      start, size);
 }
 
-/* Appends the calls and jumps that may lead out of some code. Fails if some is not understood. */
+/* Appends the branches that may lead out of some code. Fails if some is not understood. */
 static bool list_outward(const struct image_file *file, uint64_t start, uint64_t end,
 			 GArray *branches)
 {
@@ -52,6 +52,7 @@ static bool list_outward(const struct image_file *file, uint64_t start, uint64_t
 	struct cursor code = cursor_over(first, size);
 	while (set && cursor_left(&code)) {
 		struct branch branch = set->take_branch(&code, start + (code.at - first));
+		branch.next = start + (code.at - first);
 		if (branch.kind != BRANCH_NONE &&
 		    (branch.kind != BRANCH_DIRECT || branch.address - start >= end - start))
 			g_array_append_val(branches, branch);
@@ -77,11 +78,17 @@ GArray *branches_leaving(const struct image_file *file, uint64_t entry, uint64_t
 	return is_whole ? exits : g_array_append_val(exits, computed);
 }
 
+GArray *branches_outward(const struct image_file *file, uint64_t start, uint64_t end)
+{
+	GArray *all = g_array_new(false, false, sizeof(struct branch));
+	list_outward(file, start, end, all);
+	return all;
+}
+
 GArray *branches_direct(const struct image_file *file, uint64_t start, uint64_t end)
 {
 	GArray *targets = g_array_new(false, false, sizeof(uint64_t));
-	g_autoptr(GArray) all = g_array_new(false, false, sizeof(struct branch));
-	list_outward(file, start, end, all);
+	g_autoptr(GArray) all = branches_outward(file, start, end);
 	for (size_t i = 0; i < all->len; i++) {
 		if (g_array_index(all, struct branch, i).kind == BRANCH_DIRECT)
 			g_array_append_val(targets, g_array_index(all, struct branch, i).address);

@@ -14,6 +14,7 @@ struct branch {
 	enum branch_kind kind;
 	bool is_call;
 	uint64_t address;
+	uint64_t next; /* the following instruction; only branches_outward() gives it */
 };
 
 struct branch branches_call_before(const struct image_file *file, uint64_t return_address);
@@ -30,6 +31,9 @@ struct branch branches_of_stub(const struct image_file *file, uint64_t start, si
  */
 GArray *branches_leaving(const struct image_file *file, uint64_t entry, uint64_t start,
 			 uint64_t end);
+
+/* The calls and jumps that may lead out of some code, as struct branch. */
+GArray *branches_outward(const struct image_file *file, uint64_t start, uint64_t end);
 
 /* Where the direct calls and jumps of some code lead, if that is outside it, as uint64_t. */
 GArray *branches_direct(const struct image_file *file, uint64_t start, uint64_t end);

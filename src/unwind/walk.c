@@ -72,12 +72,13 @@ static bool is_planted_null(const struct walk_frame *frame, const struct registe
 	return !caller->value[REGISTER_PC] && frame->flags & FRAME_LAST_CALL;
 }
 
-/* Where the return address is a register, start-up code clears it along with the frame pointer. */
+/* Where the return address is a register, the kernel and start-up code clear it and the pointer. */
 static bool ends_chain(const struct walk_frame *frame, const struct registers *caller)
 {
-	return !CALL_PUSHED_SIZE && frame->rule.kind == RULE_PLAIN && frame->is_return &&
-	       frame->flags & FRAME_GUESSED && !caller->value[REGISTER_PC] &&
-	       !caller->value[REGISTER_FP];
+	return !CALL_PUSHED_SIZE && frame->rule.kind == RULE_PLAIN && !caller->value[REGISTER_PC] &&
+	       !caller->value[REGISTER_FP] &&
+	       (frame->is_return ? frame->flags & FRAME_GUESSED
+				 : !saved_return_slot(frame->rule.saved));
 }
 
 enum walk_status walk_step(struct walk *walk)

@@ -78,6 +78,15 @@ def test_known_split(record, build, capture, command):
         assert work.share("main", caller, "spin") == pytest.approx(share, rel=TOLERANCE)
 
 
+def ask_gdb(program, mode):
+    """The names on the stack of a mode of shapes.c, and those that are not the C library's."""
+    output = run("gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off",
+                 "-x", Path(__file__).with_name("gdb_backtrace.py"), "--args", program, mode)
+    frames = json.loads(re.search(r"^stack: (.*)", output, re.M)[1])
+    own = {name for name, source in frames if source.endswith(("shapes.c", "spin.h"))}
+    return [name for name, _ in frames], own | {"_start", "[truncated]"}
+
+
 class Comparison:
     """The stacks of a mode of shapes.c beside gdb's.
 
@@ -85,16 +94,12 @@ class Comparison:
     """
 
     def __init__(self, record, program, mode):
-        output = run("gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off",
-                     "-x", Path(__file__).with_name("gdb_backtrace.py"), "--args", program, mode)
-        frames = json.loads(re.search(r"^stack: (.*)", output, re.M)[1])
-        own = {name for name, source in frames if source.endswith(("shapes.c", "spin.h"))}
-        own |= {"_start", "[truncated]"}
+        frames, own = ask_gdb(program, mode)
 
         def normalize(stack):
             return tuple(name if name in own else "libc" for name in stack)
 
-        self.expected = normalize(name for name, _ in frames)
+        self.expected = normalize(frames)
         assert self.expected[-2:] == ("leaf", "spin")
         work = record(program, mode).through("spin")
         assert work

@@ -151,6 +151,7 @@ static FRAME void trap(void)
 static FRAME void fault_at_entry(void)
 {
 	signal(SIGILL, last_words);
+	signal(SIGTRAP, last_words); /* which is what AArch64 raises */
 	trap();
 }
 

@@ -73,6 +73,12 @@ def full_rate(sysctl):
     sysctl(MAX_RATE, 100000)
 
 
+@pytest.fixture
+def exact_sleeps(tally, build):
+    """An idle guest's clock follows the host's, so that the host's load lengthens its sleeps."""
+    tally.spawn(build("idler.c"))
+
+
 @pytest.fixture(scope="session")
 def build(public_directory):
     return CrossCompiler(public_directory)
