@@ -44,6 +44,6 @@ def test_known_split_for_a_user(user_tally):
 def test_waits_and_names_of_threads(tally, exact_sleeps, capture):
     tally("record", "--wall", "--capture", capture, "--", SYSTEM_PYTHON, "-S", "-c", NAPS)
     waits = tally.folded("-m", "blocked").user()
-    assert waits.through("Thread.run", "nap").total() == pytest.approx(100 * MS, rel=0.2)
-    assert waits.through("<module>", "main", "Thread.join").total() == pytest.approx(100 * MS, rel=0.2)
+    for calls in ("Thread.run", "nap"), ("<module>", "main", "Thread.join"):
+        assert waits.through(*calls).total() == pytest.approx(100 * MS, rel=0.2)
     assert "napper" in tally.rows("-m", "wall", "--by", "thread")
