@@ -87,6 +87,14 @@ def test_programs_own_operators(tally, build):
     assert sum(size for stack, size in tally.folded().items() if stack[-1] == "main") == 1200
 
 
+def test_callers_of_a_function_that_is_being_bound(tally, heap, build):
+    library = build("lazy_binding.c", *HEAP_FLAGS, "-DLIBRARY", "-shared", "-fPIC", name="late.so")
+    heap("lazy_binding.c", flags=[library, "-Wl,-z,lazy"])
+    [stack] = [stack for stack, size in tally.folded().items() if size == 100]
+    assert (stack[0], stack[stack.index("main") + 1]) == ("_start", "calls")
+    assert stack.count("calls") == 1
+
+
 def test_frame_pointer_mends_a_wrong_guess(stacks):
     assert stacks("handwritten") == {("main", "handwritten", "trampoline", "leaf"): 1}
 

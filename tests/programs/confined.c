@@ -333,7 +333,7 @@ static void bad_pointers(void)
 	char *page =
 		mmap(NULL, 2 * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	mprotect(memset(page, 'x', 2 * size) + size, size, PROT_NONE);
-	char *endless[] = { page + 4000, NULL };
+	char *endless[] = { page + size - 96, NULL };
 	require(execve(bad, good, good) && errno == EFAULT, "path");
 	require(execve(*endless, good, good) && errno == EFAULT, "endless path");
 	require(execve(own_path, (char **)bad, good) && errno == EFAULT, "arguments");

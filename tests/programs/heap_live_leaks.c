@@ -12,7 +12,9 @@
 #include "processor.h"
 
 #define STACK_SIZE (64 * KIB)
+#ifndef MARKS
 #define MARKS 40
+#endif
 
 ALLOCATOR(lost_plain)
 ALLOCATOR(lost_large)

@@ -108,6 +108,15 @@ def capture(request):
 
 
 @pytest.fixture
+def quick_runs(guest, sysctl):
+    """Saves most of a short run's cost: the C library's DWARF, and code at ever new addresses."""
+    sysctl("kernel.randomize_va_space", 0)
+    guest.run("/busybox/mount", "-t", "tmpfs", "none", "/usr/lib/debug")
+    yield
+    guest.run("/busybox/umount", "-l", "/usr/lib/debug")
+
+
+@pytest.fixture
 def tracefs():
     """The guest has it mounted."""
     return []

@@ -8,11 +8,20 @@ from harness import MS, TIMEOUT, Compiler, Tally, wait_until
 from scripts.guest import boot_files
 from scripts.guest.machine import Machine
 
+
+class LongVectors(Machine):
+    """Has the longest that SVE allows, which do not fit into a signal's ucontext_t."""
+
+    def arguments(self):
+        return [word.replace("sve256", "sve2048") for word in super().arguments()]
+
+
 # Where time is counted in instructions, the host's load changes no result.
 MACHINES = {
     "4k": Machine("4k", icount=True),
     "16k": Machine("16k", icount=True),
     "unsigned": Machine("4k", icount=True, pointer_authentication=False),
+    "long_vectors": LongVectors("4k", icount=True),
     # Its CPUs really run side by side, so its clock is the host's. Assert no times on it.
     "parallel": Machine("16k", cpus=2),
 }
