@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "heap/memory_copy.h"
+
 #define WORDS_PER_SLICE (TARGET_SLICE_SIZE / sizeof(union agent_block))
 #define SLICES_PER_PIECE (BLOCK_TABLE_ENTRIES / WORDS_PER_SLICE)
 #define SLICES_PER_READ 16
@@ -51,11 +53,15 @@ static void list_pages(struct block_reader *reader, struct piece *piece)
 		reader->has_failed = true;
 		return;
 	}
+	struct memory_copy *copy = reader->memory->copy;
 	g_autoptr(GArray) used = target_ranges_new();
 	for (size_t i = 0; i < SLICES_PER_PIECE; i++) {
 		uint64_t start = base_of(piece) + i * slice_reach(piece);
 		uint64_t state = states[i / in_page];
-		piece->is_touched[i] = state & PAGES_TOUCHED;
+		/* Blocks that came after a copy are in none of its roots. */
+		piece->is_touched[i] =
+			copy ? memory_copy_slice(copy, address + i * TARGET_SLICE_SIZE) != NULL
+			     : (state & PAGES_TOUCHED) != 0;
 		/* Freeing an unknown block only reads its word. */
 		if (state & (PAGES_EXCLUSIVE | PAGES_SWAPPED))
 			target_ranges_append(

@@ -84,6 +84,13 @@ def test_busy_threads_make_no_false_leak(tally, heap, allocator, options):
         assert tally.json("-m", "leaked-count", "--at", 40)["total"] == 0
 
 
+def test_blocks_that_come_during_a_search_are_no_leaks(tally, heap):
+    heap("heap_live_leaks.c", "growing", options=["--leaks"])
+    for mark in range(1, 6):
+        assert not planted(tally, "leaked-bytes", "--at", mark)
+        assert not leak_gaps(tally, "--at", mark)
+
+
 @pytest.mark.parametrize("allocator", ["glibc", "jemalloc"])
 def test_allocators_memory_hides_no_leak_of_a_fork(tally, heap, allocator):
     heap("heap_live_leaks.c", "forked", flags=ALLOCATORS[allocator], options=["--leaks"])

@@ -178,6 +178,30 @@ static FRAME void give_to_kernel(void)
 		  &(struct epoll_event){ .data.ptr = kept_by_epoll(110) });
 }
 
+static void *grow_for_long(void *unused)
+{
+	void **list = NULL;
+	be_ready();
+	/* Each block has a page of the agent's table to itself. */
+	TIMES(4000)
+	{
+		void **block = kept_in_moved(16 * KIB);
+		*block = list;
+		list = block;
+		usleep(20);
+	}
+	return list;
+}
+
+static FRAME void growing(void)
+{
+	pthread_t thread;
+	CHECK(!pthread_create(&thread, NULL, grow_for_long, NULL));
+	while (!ready)
+		usleep(1000);
+	TIMES(5) tally_mark("");
+}
+
 static FRAME void busy(void)
 {
 	static const struct {
@@ -261,4 +285,4 @@ static FRAME void forked(void)
 		holders[i] = NULL;
 }
 
-MODES(MODE(marked), MODE(marked_and_killed), MODE(serve), MODE(busy), MODE(forked))
+MODES(MODE(marked), MODE(marked_and_killed), MODE(serve), MODE(busy), MODE(growing), MODE(forked))
