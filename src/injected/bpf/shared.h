@@ -9,7 +9,7 @@
 #include "layout.h"
 
 #define MAX_PID_LEVELS 33
-#define RESERVATION_TRIES 32
+#define RESERVATION_TRIES 12 /* The verifier checks each, which takes time at every start. */
 
 struct sampler_state state;
 
