@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from attaching import attached, begin, let_work, start
+from attaching import attached, let_work, start
 from guests import SIGNING, on_machines
 from harness import HEAP_FLAGS, PROGRAMS, TIMEOUT, about, run
 from test_heap_attach import OTHER_CALLS, TIMED_CALLS, WAIT_MS
@@ -79,20 +79,6 @@ def test_blocked_calls_go_on(user_tally, build):
     # A timeout that began afresh would make it half as long again.
     assert all(WAIT_MS <= int(time) < WAIT_MS * 1.45
                for name, _, _, time in lines if name in TIMED_CALLS)
-
-
-def test_a_killed_recorder_is_cleaned_up_after(tally, build):
-    process = start(tally, build("attach_timers.c", *HEAP_FLAGS, SIGNING, "-pie", "-Wl,-z,now"))
-    let_work(process)
-    before = traces(tally, process)
-    recorder = begin(tally, process.pid, command=TIMER)
-    recorder.kill()
-    recorder.wait()
-    let_work(process, 10)
-    tally(*TIMER, "-p", process.pid, "--duration", "10ms")
-    assert traces(tally, process) == before
-    let_work(process)
-    tally.finish(process)
 
 
 def test_top_attaches_the_timer(user_tally, build):

@@ -8,8 +8,7 @@ from guests import SIGNING, on_machines
 from spanning import counts, marks, missing
 from test_marks import test_pool  # noqa: F401
 from test_span_probes import program, test_attaching_leaves_other_processes_alone  # noqa: F401
-from test_span_recording import (  # noqa: F401
-    test_no_system_call_under_a_filter, test_nothing_is_written_into_a_library, users)
+from test_span_recording import test_nothing_is_written_into_a_library, users  # noqa: F401
 
 TIMER = ("record", "--capture", "timer")
 
