@@ -146,6 +146,9 @@ static bool put_frame(struct excursion *excursion)
 	/* Zeros end the records. */
 	size_t size = end + STACK_ALIGNMENT - (const uint8_t *)&frame;
 	uint64_t place = (tracee_sp(thread) - CODE_RED_ZONE - size) & -STACK_ALIGNMENT;
+	/* The kernel wants a frame of full size to end within the addresses, whatever their width.
+	 */
+	place = MIN(place, (place | UINT32_MAX) + 1 - sizeof(frame));
 	excursion->covered = g_byte_array_set_size(g_byte_array_new(), size);
 	if (!proc_files_read_memory(thread->tid, place, excursion->covered->data, size) ||
 	    !proc_files_write_memory(thread->tid, place, &frame, size))
