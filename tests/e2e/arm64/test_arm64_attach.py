@@ -12,6 +12,8 @@ from harness import HEAP_FLAGS, PROGRAMS, TIMEOUT, about, run
 from test_heap_attach import OTHER_CALLS, TIMED_CALLS, WAIT_MS
 from test_timer_attach import TIMER, WORKERS
 
+pytestmark = pytest.mark.usefixtures("quick_runs")
+
 WORK_MS = 100
 # All of a process that attaching could change, but for the agent's idle code.
 TRACES = r"""cd /proc/$0; grep -E '^(Sig[CBI]|Tracer)' status; ls fd; cat timers
@@ -105,7 +107,6 @@ def test_static_program(user_tally, build, linking):
     assert user_tally.folded().through("spin") and not user_tally.folded().truncated()
 
 
-@pytest.mark.heavy
 def test_go(user_tally):
     program = user_tally.directory / "faults"
     run("go", "build", "-o", program, PROGRAMS / "attach_faults.go",
@@ -114,7 +115,6 @@ def test_go(user_tally):
     with attached(user_tally, process.pid, command=TIMER):
         let_work(process)
     assert user_tally.folded().through("main.spin")
-    let_work(process)
     user_tally.finish(process)
     user_tally(*TIMER, "--", program, input="\n")
     assert user_tally.folded().through("main.spin")

@@ -10,6 +10,8 @@ from test_marks import test_pool  # noqa: F401
 from test_span_probes import program, test_attaching_leaves_other_processes_alone  # noqa: F401
 from test_span_recording import test_nothing_is_written_into_a_library, users  # noqa: F401
 
+pytestmark = pytest.mark.usefixtures("quick_runs")
+
 TIMER = ("record", "--capture", "timer")
 
 
