@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness import MS, TIMEOUT, Compiler, Tally, wait_until
+from harness import MS, TIMEOUT, Compiler, Tally, cache_home, wait_until
 from scripts.guest import boot_files
 from scripts.guest.machine import Machine
 
@@ -49,11 +49,16 @@ class GuestTally(Tally):
         super().__init__(binary, directory, user)
         self.guest = guest
         self.host = Tally(host_binary, directory)
+        # All guests share it, since each would take seconds to read the C library's debug file.
+        caches = cache_home("guests")
+        caches.mkdir(exist_ok=True)
+        caches.chmod(0o777)
+        self.environment = {"XDG_CACHE_HOME": str(caches / str(user or 0))}
 
-    def spawn(self, *command, stdin=subprocess.DEVNULL, cwd=None, **options):
+    def spawn(self, *command, stdin=subprocess.DEVNULL, cwd=None, env=None, **options):
         """Of Popen's options it has `cwd`, `env`, `text` and `stdin=PIPE`."""
         process = self.guest.start(*command, cwd=cwd or self.directory, user=self.user or 0,
-                                   **options)
+                                   env=self.environment | (env or {}), **options)
         if stdin != subprocess.PIPE:
             process.stdin.close()
         self._processes.append(process)
