@@ -113,7 +113,7 @@ static FRAME void starts_thread(void)
 
 static FRAME void newborns(void)
 {
-	REPEAT_FOR(WORK_MS / 4, 1, starts_thread());
+	REPEAT_FOR(WORK_MS / 4.0, 1, starts_thread());
 }
 
 static FRAME void vdso(void)
