@@ -291,7 +291,7 @@ static struct frame_extent extent_of_rule(struct unwind_rule rule)
 {
 	if (rule.kind != RULE_PLAIN || rule.cfa_register != REGISTER_SP)
 		return (struct frame_extent){ 0 };
-	int slot = rule.saved[CALLEE_SAVED_FP];
+	saved_slot slot = rule.saved[CALLEE_SAVED_FP];
 	bool has_record = slot && saved_return_slot(rule.saved) == slot + 1;
 	int32_t distance = has_record		    ? rule.cfa_offset + slot * WORD_SIZE
 			   : FRAME_RECORD_IS_AT_TOP ? rule.cfa_offset - 2 * WORD_SIZE
