@@ -4,7 +4,8 @@
  * - where a task stands in user space, and the system call that it is in;
  * - a task's thread pointer, and an address that tells the C library's descriptor of it;
  * - the layout of the frame that the kernel builds for a signal's handler;
- * - where a thread stands when it has met a probe.
+ * - where a thread stands when it has met a probe;
+ * - load_acquire() and store_release(), for a word that tells another CPU that others are set.
  */
 #pragma once
 

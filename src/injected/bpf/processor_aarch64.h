@@ -91,3 +91,14 @@ static __always_inline unsigned long distance_past_breakpoint(unsigned long pc)
 {
 	return 0;
 }
+
+/* BPF has no barriers, but an atomic operation that fetches is a full one. */
+static __always_inline unsigned long load_acquire(unsigned long *word)
+{
+	return __sync_fetch_and_add(word, 0);
+}
+
+static __always_inline void store_release(unsigned long *word, unsigned long value)
+{
+	__sync_lock_test_and_set(word, value);
+}

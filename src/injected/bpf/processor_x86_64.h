@@ -78,3 +78,17 @@ static __always_inline unsigned long distance_past_breakpoint(unsigned long pc)
 	bpf_probe_read_user(&previous, sizeof(previous), (const void *)(pc - 1));
 	return previous == BREAKPOINT;
 }
+
+/* The processor keeps loads in order, and stores too. Only the compiler must be held to that. */
+static __always_inline unsigned long load_acquire(unsigned long *word)
+{
+	unsigned long value = *(volatile unsigned long *)word;
+	asm volatile("" : : : "memory");
+	return value;
+}
+
+static __always_inline void store_release(unsigned long *word, unsigned long value)
+{
+	asm volatile("" : : : "memory");
+	*(volatile unsigned long *)word = value;
+}

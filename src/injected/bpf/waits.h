@@ -51,7 +51,8 @@ static __always_inline void begin_wait(struct waiter *waiter, const struct task_
 	waiter->charge = 0;
 	waiter->was_swept = false;
 	waiter->began_at = now;
-	waiter->since = now;
+	/* A waker on another CPU may look at once, and must not find the last wait's times. */
+	store_release(&waiter->since, now);
 }
 
 static __always_inline void add_target(struct task_struct *task, bool is_waiting, bool is_runnable)
@@ -94,7 +95,7 @@ static __always_inline void note_wake(void *context, struct task_struct *woken)
 	struct waiter *waiter = waiter_of(woken);
 	if (!waiter)
 		return;
-	if (!waiter->since) {
+	if (!load_acquire(&waiter->since)) {
 		waiter->was_woken_early = true;
 		return;
 	}
