@@ -1,5 +1,6 @@
 /* The handlers of patch_layout.h that keep every register. Their stubs use x16 and x17. */
 #include "injected/agent/saved_registers_aarch64.h"
+#include "injected/shared/assembly_aarch64.h"
 
 #define FLAGS_OFFSET (19 * 8)
 #define DWARF_PC 32
@@ -30,21 +31,6 @@
 	ldp x18, x16, [\base, #FLAGS_OFFSET - 8]
 	msr nzcv, x16
 	move_pairs ldp, \base
-.endm
-
-.macro begin name
-	.balign 4
-	.globl \name
-	.hidden \name
-	.type \name, %function
-\name:
-	.cfi_startproc
-	hint #34 /* bti c */
-.endm
-
-.macro end name
-	.cfi_endproc
-	.size \name, . - \name
 .endm
 
 /* The frame record comes first, so the caller's arguments on the stack lie just above it. */
@@ -80,14 +66,14 @@
 	.text
 
 /* x17 is the patch. */
-begin patched_careful_entry
+function patched_careful_entry
 	open_frame
 	call_with_registers patched_careful
 	close_frame
-end patched_careful_entry
+end_function patched_careful_entry
 
 /* The function keeps the registers that the convention has it keep, and it borrows no epilogue. */
-begin saved_registers_call
+function saved_registers_call
 	open_frame
 	stp x19, x20, [sp, #-16]!
 	.cfi_offset x19, -32
@@ -103,7 +89,7 @@ begin saved_registers_call
 	.cfi_restore x19
 	.cfi_restore x20
 	close_frame
-end saved_registers_call
+end_function saved_registers_call
 
 #ifdef AGENT_IS_FREESTANDING
 /*
@@ -111,7 +97,7 @@ end saved_registers_call
  * there, with the x30 that the stub has kept, so the stub is in no stack.
  */
 .macro system_call_entry name, function
-begin \name
+function \name
 	.cfi_signal_frame
 	.cfi_return_column DWARF_PC
 	.cfi_def_cfa_offset SAVED_STUB_FRAME
@@ -132,21 +118,19 @@ begin \name
 	.cfi_restore x29
 	.cfi_register DWARF_PC, x17
 	ret
-end \name
+end_function \name
 .endm
 
 system_call_entry patched_system_call_entry, patched_system_call
 system_call_entry patched_child_entry, patched_child
 
 /* The recorder sends a new program here first. All but its stack pointer is still zero. */
-begin boot_entry
+function boot_entry
 	.cfi_undefined x30
 	bl boot_start_program
 	mov x17, x0
 	mov x0, #0
 	mov x30, #0
 	ret x17 /* which needs no landing pad */
-end boot_entry
+end_function boot_entry
 #endif
-
-	.section .note.GNU-stack, "", %progbits
