@@ -9,6 +9,7 @@
 
 bool perf_ring_map(struct perf_ring *ring, size_t size)
 {
+	size = MAX(size, (size_t)getpagesize());
 	uint8_t *memory =
 		mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
 	if (memory == MAP_FAILED)

@@ -20,7 +20,7 @@ struct perf_ring {
 	int64_t next_time;
 };
 
-/* `size` is a power of two of whole pages. Sets errno if it fails. */
+/* `size` is a power of two, and is raised to a page. Sets errno if it fails. */
 bool perf_ring_map(struct perf_ring *ring, size_t size);
 void perf_ring_unmap(struct perf_ring *ring);
 
