@@ -107,15 +107,35 @@ static char *find_field(const char *text, const char *name)
 {
 	const char *line = text ? strstr(text, name) : NULL;
 	const char *value = line ? strstr(line, ": ") : NULL;
-	return value ? g_strndup(value + 2, strcspn(value + 2, "\n")) : g_strdup("unknown");
+	return value ? g_strndup(value + 2, strcspn(value + 2, "\n")) : NULL;
+}
+
+/* The kernel knows an Arm core only by its numbers. */
+static char *find_model(const char *cpuinfo)
+{
+	g_autofree char *implementer = find_field(cpuinfo, "\nCPU implementer");
+	g_autofree char *part = find_field(cpuinfo, "\nCPU part");
+	if (implementer && part)
+		return g_strdup_printf("AArch64 implementer %s part %s", implementer, part);
+	return find_field(cpuinfo, "\nmodel name") ?: g_strdup("unknown");
+}
+
+/* 0 if nothing tells, as in many virtual machines. */
+static double find_megahertz(const char *cpuinfo)
+{
+	g_autofree char *megahertz = find_field(cpuinfo, "\ncpu MHz");
+	if (megahertz)
+		return g_ascii_strtod(megahertz, NULL);
+	g_autofree char *kilohertz =
+		read_note("/sys/devices/system/cpu/cpu0/cpufreq/cpuinfo_max_freq");
+	return kilohertz ? g_ascii_strtod(kilohertz, NULL) / 1000 : 0;
 }
 
 char *op_processor_describe(void)
 {
-	g_autofree char *text = read_note("/proc/cpuinfo");
-	g_autofree char *model = find_field(text, "\nmodel name");
-	g_autofree char *speed = find_field(text, "\ncpu MHz");
-	return g_strdup_printf("%s, speed %g MHz (estimated)", model, g_ascii_strtod(speed, NULL));
+	g_autofree char *cpuinfo = read_note("/proc/cpuinfo");
+	g_autofree char *model = find_model(cpuinfo);
+	return g_strdup_printf("%s, speed %g MHz (estimated)", model, find_megahertz(cpuinfo));
 }
 
 void op_processor_store(const char *directory)
