@@ -7,7 +7,7 @@ import random
 from pathlib import Path
 
 BND = ".byte 0xf2;"  # a prefix whose name newer assemblers do not accept
-CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().split("flags", 1)[1].split("\n")[0].split())
+CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().partition("flags")[2].split("\n")[0].split())
 HAS_AVX512 = {"avx512f", "avx512bw", "avx512vl", "avx512dq"} <= CPU_FLAGS
 HAS_AVX2 = {"avx2", "bmi2", "fma"} <= CPU_FLAGS
 
