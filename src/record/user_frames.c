@@ -1,10 +1,13 @@
 #include "record/user_frames.h"
 
 #include "injected/python/merge.h"
+#include "link/agent_process.h"
 #include "link/mapped_agent.h"
 #include "record/python_frames.h"
 #include "runtimes/jit_code.h"
 #include "unwind/walk.h"
+
+#define MAX_AGENT_FRAME_SIZE (64 << 10)
 
 /* A frame's `code` is its mapping, and its id is its location. */
 struct sample_walk {
@@ -39,6 +42,11 @@ static const struct site *find_site(struct sample_walk *state, const struct mapp
 static bool is_in_agent(const struct sample_walk *state, const struct walk_frame *frame)
 {
 	return live_process_is_in_agent(state->process, frame->registers.value[REGISTER_PC]);
+}
+
+bool user_frames_is_agents_file(const struct mapping *mapping)
+{
+	return strstr(strrchr(mapping->module->path, '/') ?: "", AGENT_FILE_NAME);
 }
 
 static uint64_t offset_in_agent(const struct sample_walk *state, const struct walk_frame *frame)
@@ -184,6 +192,17 @@ bool user_frames_lacks_return(const struct walk_frame *frame)
 	       !(frame->registers.known & REGISTER_BIT(REGISTER_RETURN));
 }
 
+/* Its frame pointer then leads to the program's stack. The agent may be another recorder's. */
+static bool is_agents_switch_of_stacks(const struct sample_walk *state,
+				       const struct walk_frame *frame)
+{
+	const struct mapping *mapping = frame->code;
+	const uint64_t *values = frame->registers.value;
+	return frame->rule.kind == RULE_PLAIN && frame->rule.cfa_register == REGISTER_FP &&
+	       values[REGISTER_FP] - values[REGISTER_SP] > MAX_AGENT_FRAME_SIZE &&
+	       (is_in_agent(state, frame) || (mapping && user_frames_is_agents_file(mapping)));
+}
+
 static enum cut_reason finish(struct sample_walk *state, const struct stack_copy *stack)
 {
 	enum walk_status status = walk_to_end(&state->walk);
@@ -191,6 +210,9 @@ static enum cut_reason finish(struct sample_walk *state, const struct stack_copy
 	    (user_frames_lacks_pointer(state->walk.frame) ||
 	     user_frames_lacks_return(state->walk.frame)))
 		return stack->reason_if_short;
+	if (status != WALK_AT_ENTRY && !state->sample->is_still_waiting &&
+	    is_agents_switch_of_stacks(state, state->walk.frame))
+		return CUT_AGENT_STACK;
 	switch (status) {
 	case WALK_AT_ENTRY:
 		return CUT_NONE;

@@ -18,6 +18,8 @@ bool user_frames_list(struct recording *recording, struct live_process *process,
 		      const struct captured_sample *sample, struct stack_copy *stack,
 		      size_t max_count, GArray *frames);
 
+bool user_frames_is_agents_file(const struct mapping *mapping);
+
 /* Whether a walk may have ended at this frame because its frame pointer is not known. */
 bool user_frames_lacks_pointer(const struct walk_frame *frame);
 /* The same for a return address that is still in a register. */

@@ -1,13 +1,13 @@
 #include "record/wait_looks.h"
 
 #include <errno.h>
-#include <string.h>
 
 #include "link/agent_process.h"
 #include "os/clock.h"
 #include "record/frame_pointers.h"
 #include "record/leaf_callers.h"
 #include "record/stack_walker.h"
+#include "record/user_frames.h"
 #include "record/wait_labels.h"
 #include "record/waits.h"
 
@@ -164,7 +164,7 @@ static bool is_joining(struct live_process *process, const struct captured_sampl
 	uint64_t pc = sample->registers.value[REGISTER_PC];
 	const struct mapping *mapping = address_space_find(&process->space, pc);
 	return mapping && !live_process_is_in_agent(process, pc) &&
-	       strstr(strrchr(mapping->module->path, '/') ?: "", AGENT_FILE_NAME);
+	       user_frames_is_agents_file(mapping);
 }
 
 static struct wait_place find_place(struct wait_looks *looks, struct live_process *process,

@@ -46,6 +46,8 @@ static const struct {
 			     "the table of stacks was full, so their stacks were dropped, though the totals are right; record less, or for the heap use --sample" },
 	[CUT_PYTHON_TOO_DEEP] = { "python_too_deep",
 				  "they have many thousands of Python frames, of which the outer ones are left out" },
+	[CUT_AGENT_STACK] = { "agent_stack",
+			      "they are of Tally's own agent, which works on a separate stack in a program under tally heap or the timer capture" },
 	[CUT_WAIT_WITHOUT_STACK] = { "wait_without_stack",
 				     "the stacks of waiting threads are missing, though each thread's time is right",
 				     .for_users = "record as root to get them",

@@ -88,3 +88,12 @@ def test_profile_says_who_recorded_it(tally, user_tally):
     for runner in tally, user_tally:
         runner("record", "--", "true")
         assert ("as-root" in runner("info").stdout) == (runner is tally)
+
+
+@needs_root
+def test_the_agents_own_stack_is_blamed_on_no_one_else(tally):
+    """The first use of each page of that stack is a fault, and so a sample on it."""
+    tally("heap", "-o", "heap.tally", "--", tally.binary, "record", "--capture", "bpf",
+          "-e", "page-faults@1", "-o", tally.profile, "--", "sh", "-c", ":")
+    at_switch = tally.folded().truncated().through("system_call_on_stack").total()
+    assert tally.json()["truncated_by"]["agent_stack"] == at_switch
