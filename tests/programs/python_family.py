@@ -49,7 +49,8 @@ def family(native):
               threading.Thread(target=in_thread)]
     for other in others:
         other.start()
-    subprocess.run([sys.executable, __file__, "in_child"], check=True)
+    # Until its exec the child has our name, and may be sampled. So it gets another after that.
+    subprocess.run([os.path.realpath(sys.executable), __file__, "in_child"], check=True)
     subprocess.run(["cat", "/proc/self/timers", "/proc/self/environ"], check=True)
     for other in others:
         other.join()
