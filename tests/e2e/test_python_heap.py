@@ -122,3 +122,25 @@ def test_frames_that_end_without_a_marker(tally, python):
     """Greenlet leaves them so while it allocates the copy of a stack."""
     tally("heap", "--", python, "-c", UNLINKED)
     assert tally.folded("-m", "alloc-bytes").through("outer", "inner").total() > 10**6
+
+
+# Each round has new code objects. Those that are kept push later ones to other addresses.
+RELOADED = """
+def load():
+    kept = []
+    for turn in range(120):
+        outer, inner = turn % 2, turn % 3
+        names = {}
+        exec(compile("\\n" * inner + "def take(): return bytearray(1 << 20)", "in", "exec"), names)
+        exec(compile("\\n" * outer + "for _ in range(3): take()", "out", "exec"), names)
+        kept.append(names["take"].__code__ if turn % 5 == 0 else None)
+        names.clear()
+load()
+"""
+
+
+def test_code_that_is_loaded_again_keeps_its_own_lines(tally):
+    tally("heap", "--", SYSTEM_PYTHON, "-c", RELOADED)
+    megabytes = {(stack[-2][2], stack[-1][2]): size >> 20
+                 for stack, size in python_stacks(tally, "alloc-bytes", "^take$").items()}
+    assert megabytes == {(outer, inner): 60 for outer in (1, 2) for inner in (1, 2, 3)}

@@ -64,36 +64,73 @@ void python_memo_add_site(const struct python_link *link, uint32_t site)
 	store(add_link(SITE_SEED, link), site);
 }
 
-/* 0 if the frames are not in order. */
-static inline uint64_t key_of(uint32_t node)
+enum key_kind {
+	KEY_OF_ADDRESSES,
+	KEY_OF_SITES,
+};
+
+static inline uint64_t start_key(uint32_t node, enum key_kind kind)
+{
+	return python_mix(node, (uint64_t)kind << 32);
+}
+
+static inline uint64_t add_site(uint64_t hash, uint64_t site, uint64_t marker)
+{
+	return python_mix(hash, 2 * site + !!marker);
+}
+
+/* 0 if the frames are not in order, or if the memo lacks a site that is needed. */
+static inline uint64_t key_of(uint32_t node, enum key_kind kind)
 {
 	const struct python_layout *layout = &process.python.layout;
 	struct python_walk walk;
 	struct python_link link;
-	uint64_t hash = python_mix(node, 0);
+	uint64_t hash = start_key(node, kind);
 	python_enter_thread(NULL, layout, &walk, python_stack_known_state());
 	for (size_t depth = 0; walk.frame && depth < PYTHON_MAX_DEPTH; depth++) {
 		if (!python_step(NULL, layout, &walk, &link))
 			return 0;
-		hash = add_link(hash, &link);
+		if (kind == KEY_OF_ADDRESSES) {
+			hash = add_link(hash, &link);
+			continue;
+		}
+		uint32_t site = link.code ? python_memo_find_site(&link) : 0;
+		if (link.code && !site)
+			return 0;
+		hash = add_site(hash, site, link.marker);
 	}
 	return hash;
 }
 
+static __attribute__((flatten, noinline)) uint32_t find_by_sites(uint32_t node,
+								 uint64_t key_of_addresses)
+{
+	uint64_t key = key_of(node, KEY_OF_SITES);
+	uint32_t merged = key ? look_up(key) : 0;
+	if (merged)
+		store(key_of_addresses, merged);
+	return merged;
+}
+
 __attribute__((flatten)) uint32_t python_memo_find(uint32_t node)
 {
-	uint64_t key = key_of(node);
-	return likely(key) ? look_up(key) : 0;
+	uint64_t key = key_of(node, KEY_OF_ADDRESSES);
+	if (unlikely(!key))
+		return 0;
+	return look_up(key) ?: find_by_sites(node, key);
 }
 
 uint32_t python_memo_add(struct thread *thread, uint32_t node)
 {
-	uint32_t merged = python_memo_find(node);
-	if (merged)
-		return merged;
-	merged = walk_merge_memo(thread);
-	uint64_t key = thread->walked.python.is_of_known_state ? key_of(node) : 0;
-	if (key)
-		store(key, merged);
+	struct python_frames *frames = &thread->walked.python;
+	python_stack_read(frames, true);
+	if (!frames->is_of_known_state)
+		return walk_merge_memo(thread);
+	uint64_t key = start_key(node, KEY_OF_SITES);
+	for (size_t i = 0; i < frames->count; i++)
+		key = add_site(key, frames->guests[i].id, frames->guests[i].marker);
+	uint32_t merged = look_up(key);
+	if (!merged)
+		store(key, merged = walk_merge_memo(thread));
 	return merged;
 }

@@ -2,6 +2,10 @@
  * The quick way to a stack with Python frames. Its native frames have a node of their own, and that
  * and a hash of the Python frames lead to the node of the merged stack. The hash has the addresses
  * of code objects, each with a stamp that changes when one is freed, so no code object is read.
+ *
+ * A second hash has the sites of the frames instead. It takes a lookup for each frame, but still
+ * holds when equal code has been loaded again at another address. Only this one is stored for a new
+ * stack, since many are seen just once. The first is added when the stack comes back.
  */
 #pragma once
 

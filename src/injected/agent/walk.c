@@ -17,6 +17,7 @@ struct known_call {
 	uint32_t site;
 	uint32_t parent;
 	uint32_t node;
+	uint64_t path;
 };
 
 #define SIZE_PER_FRAME \
@@ -163,11 +164,10 @@ static enum agent_root root_for(const struct walk *walk, enum walk_status status
 	return walk->frame->flags & FRAME_GUESSED ? ROOT_NO_UNWIND_INFO : ROOT_BAD_UNWIND_INFO;
 }
 
-/* Returns the root of the merged stack. */
+/* Those in `list->python`. Returns the root of the merged stack. */
 static enum agent_root add_python_frames(struct site_list *list, size_t *depth,
-					 enum agent_root root, bool is_in_hook)
+					 enum agent_root root)
 {
-	python_stack_read(&list->python, is_in_hook);
 	while (*depth + list->python.count > list->capacity) {
 		if (!grow(list))
 			return ROOT_TABLE_FULL;
@@ -195,12 +195,15 @@ static uint32_t node_of(struct site_list *list, size_t depth, enum agent_root ro
 	for (size_t i = 0; i < depth; i++) {
 		struct known_call *call = &list->calls[i];
 		uint32_t site = list->sites[depth - 1 - i];
-		path = node_path(path, site);
-		if (!call->node || call->site != site || call->parent != node)
+		if (unlikely(!call->node || call->site != site || call->parent != node)) {
+			path = node_path(path, site);
 			*call = (struct known_call){ .site = site,
 						     .parent = node,
-						     .node = node_push(node, site, path) };
+						     .node = node_push(node, site, path),
+						     .path = path };
+		}
 		node = call->node;
+		path = call->path;
 	}
 	return node;
 }
@@ -210,15 +213,16 @@ static uint32_t find_node(struct own_walk *own, struct thread *thread, struct si
 	own->list = list;
 	own->depth = 0;
 	own->has_python = process_has_python();
-	list->python.is_of_known_state = false;
 	if (!start(own, thread))
 		return ROOT_NO_UNWIND_INFO;
 	enum walk_status status = walk_to_end(&own->walk);
 	if (status == WALK_NO_ROOM)
 		return ROOT_TABLE_FULL;
 	enum agent_root root = root_for(&own->walk, status);
-	if (own->has_python)
-		root = add_python_frames(list, &own->depth, root, list == &thread->walked);
+	if (own->has_python) {
+		python_stack_read(&list->python, list == &thread->walked);
+		root = add_python_frames(list, &own->depth, root);
+	}
 	return node_of(list, own->depth, root);
 }
 
@@ -248,7 +252,6 @@ uint32_t walk_merge_memo(struct thread *thread)
 {
 	struct site_list *list = &thread->walked;
 	size_t depth = 0;
-	list->python.is_of_known_state = false;
 	while (thread->memo.depth > list->capacity) {
 		if (!grow(list))
 			return ROOT_TABLE_FULL;
@@ -261,7 +264,7 @@ uint32_t walk_merge_memo(struct thread *thread)
 		list->hosts[depth] = (struct python_host_frame){ frame->sp, pc - 1 };
 		list->sites[depth++] = site_step_at(pc).site;
 	}
-	enum agent_root root = add_python_frames(list, &depth, ROOT_ENTRY, true);
+	enum agent_root root = add_python_frames(list, &depth, ROOT_ENTRY);
 	return node_of(list, depth, root);
 }
 

@@ -20,7 +20,7 @@ struct thread;
 /* Returns the stack's node, for a task of thread_run(). */
 uint32_t walk_from_hook(struct thread *thread);
 
-/* The same with no walk: adds Python's frames to the native ones that the thread's memo has. */
+/* The same with no walk: merges `thread->walked.python` with the native frames of the memo. */
 uint32_t walk_merge_memo(struct thread *thread);
 
 /* Like the first. It gives up once `*depth` is past `max_depth`. The result then means nothing. */
