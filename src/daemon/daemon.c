@@ -307,6 +307,8 @@ struct daemon *daemon_new(const struct settings *settings, bool should_record,
 	SCOPED(plan) plan;
 	if (!plan_init(&plan, settings, error) || !own_process_prepare(error))
 		return NULL;
+	/* Otherwise the room of outgrown tables and closed images stays until the next file. */
+	own_process_return_freed_memory();
 	daemon->signals = own_process_take_signals((int[]){ SIGINT, SIGTERM, SIGHUP, 0 }, error);
 	if (daemon->signals < 0 ||
 	    !take_folder(daemon, settings_get(settings, KEY_OUTPUT), error) ||
