@@ -19,6 +19,8 @@ CPUS = os.cpu_count() or 1
 WARM_UP_SECONDS = 10
 SHORT_PROCESSES = 50_000
 STEPS = 10
+ROUNDS_OF_FILES = 8
+ROTATING = " --rotate 1s"
 # The kernel applies this filter before it copies a stack, so no other process is looked at.
 DAEMON = "tally daemon data --background --pgrp $GROUP -F {}"
 
@@ -54,9 +56,9 @@ def status(context: Context) -> Any:
 
 
 @contextmanager
-def record(context: Context, rate: int) -> Iterator[int]:
+def record(context: Context, rate: int, options: str = "") -> Iterator[int]:
     """Records the shell's group. Yields the daemon's pid; afterwards that process has ended."""
-    context.measure(DAEMON.format(rate))
+    context.measure(DAEMON.format(rate) + options)
     pid = status(context)["pid"]
     with open(os.pidfd_open(pid)) as ended:
         try:
@@ -133,7 +135,27 @@ def short_processes(rate: int, context: Context) -> Iterator[Figure]:
                  f"from {sizes[1]:.0f} MB to {max(sizes[1:]):.0f} MB")
 
 
-WORKLOADS = {"programs": Workload(busy_programs, 15), "build": Workload(busy_build, 14),
+def rotations(context: Context) -> Iterator[Figure]:
+    """Memory rises and falls with each file, so a leak shows best in what a stopped daemon has."""
+    line = programs.in_turn(context, partial(programs.sqlite3, rows=50_000),
+                            partial(programs.python3, rounds=1), partial(programs.make, jobs=CPUS))
+    with start_shell(context) as shell, record(context, 999, ROTATING) as pid:
+        sizes = []
+        for _ in range(max(context.sized(ROUNDS_OF_FILES), 2)):
+            context.measure("tally ctl data start")
+            shell.run(line)
+            context.measure("tally ctl data stop")
+            sizes.append(status(context)["memory_bytes"] / MB)
+        peak = own_peak_memory(pid) / MB
+    commands = [DAEMON.format(999) + ROTATING, line, "tally ctl data stop"]
+    early, late = min(sizes[:len(sizes) // 2]), min(sizes[len(sizes) // 2:])
+    yield Figure("peak memory at 999 Hz, with a new file each second", peak, "{:.0f} MB", commands)
+    yield Figure("growth of the memory that is left after each file", late / early - 1, "{:.1%}",
+                 commands, ("<", 0.1), f"from {early:.1f} MB to {late:.1f} MB")
+
+
+WORKLOADS = {"programs": Workload(busy_programs, 10), "build": Workload(busy_build, 10),
              "slowed-build": Workload(slowdown, 14),
              "processes-49": Workload(partial(short_processes, 49), 15, is_fixed=True),
-             "processes-999": Workload(partial(short_processes, 999), 15, is_fixed=True)}
+             "processes-999": Workload(partial(short_processes, 999), 15, is_fixed=True),
+             "rotations": Workload(rotations, 10, is_fixed=True)}
