@@ -221,12 +221,12 @@ static bool run_translator(GBytes *bytes)
 
 static void put_log(GByteArray *seed, uint32_t stride, bool has_events)
 {
-	struct {
+	struct seed_log {
 		struct count_trace_record trace;
 		struct count_instruction instructions[3];
 		struct count_counter_record counters[COUNTER_EVENTS + 1];
 	} log = {
-		{ { COUNT_RECORD_TRACE, sizeof(log.trace) + sizeof(log.instructions) },
+		{ { COUNT_RECORD_TRACE, offsetof(struct seed_log, counters) },
 		  .offset = 0x10,
 		  .file = 1,
 		  .count = 3 },
