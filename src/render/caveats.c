@@ -266,7 +266,7 @@ GPtrArray *caveats_new(const struct query *query, const struct summary *summary)
 void caveats_add_upper_bounds(GPtrArray *caveats)
 {
 	add(caveats,
-	    "Where code is re-entered its total is an upper bound: only calls were recorded, not stacks.");
+	    "Where code is re-entered its total is an upper bound: it is a sum of calls. If the profile has stacks, --tree is exact.");
 }
 
 GPtrArray *caveats_of_rows(const struct query *query, const struct rows *rows)

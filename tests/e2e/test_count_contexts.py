@@ -27,6 +27,13 @@ def test_contexts_are_those_of_instrumented_functions(user_tally, build):
     assert mark["self"] == mark["total"] == mark["calls"] * MARK_COST == expected.total()
 
 
+def test_a_bounded_total_points_to_the_stacks(tally):
+    tally("count", "--", "true")
+    report = " ".join(tally("report", "--by", "image").stdout.split())
+    assert "upper bound" in report and "--tree is exact" in report
+    assert "upper bound" not in tally("report", "--tree").stdout
+
+
 @pytest.fixture(params=[("--no-stacks",), ()], ids=str)
 def hot(tally, build, request):
     """Counts a mode, and checks its result and the (self, total, calls) of some functions."""
