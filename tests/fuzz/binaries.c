@@ -18,6 +18,7 @@
 #include "symbols/image_names.h"
 #include "symbols/stubs.h"
 #include "symbols/symbol_table.h"
+#include "symbols/variables.h"
 #include "targets.h"
 
 #define PROBES 12
@@ -148,6 +149,17 @@ static void probe_types(struct image_file *file, uint64_t start, uint64_t size)
 	g_clear_pointer(&types, data_types_free);
 }
 
+static void probe_variables(struct image_file *file)
+{
+	static const struct debug_search search;
+	struct variables *variables = variables_new(file, &search, "");
+	for (size_t i = 0; i < file->segment_count; i++) {
+		const struct segment *segment = &file->segments[i];
+		g_free(variables_name(variables, segment->address + segment->size / 2, 0));
+	}
+	variables_free(variables);
+}
+
 /* Returns whether it holds no interpreter, or one that can be read. */
 static bool probe_python(const struct image_file *file)
 {
@@ -172,6 +184,7 @@ static bool run_elf(GBytes *input)
 	if (!image_file_section(elf, ".text", &code))
 		code = (GElf_Shdr){ .sh_addr = file->entry, .sh_size = g_bytes_get_size(input) };
 	probe_types(file, code.sh_addr, code.sh_size);
+	probe_variables(file);
 	bool is_readable = probe_python(file);
 	return probe_addresses(file, code.sh_addr, code.sh_size) && is_readable;
 }

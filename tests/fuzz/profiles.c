@@ -9,6 +9,8 @@
 #include "../unit/random_profile.h"
 #include "commands.h"
 #include "fleet/sums.h"
+#include "formats/earlier_export.h"
+#include "formats/export.h"
 #include "formats/importers.h"
 #include "formats/lookalikes.h"
 #include "formats/unpack.h"
@@ -254,6 +256,8 @@ const struct fuzz_target fuzz_gperftools = { "gperftools", run_gperftools, add_g
 /* The outer layers of a file: its compression, and the framing of a profile. */
 static bool run_unpack(GBytes *input)
 {
+	for (const struct exporter *exporter = exporters; exporter->format; exporter++)
+		earlier_export_matches(input, exporter->format);
 	g_autoptr(GError) error = NULL;
 	bool is_cut_short;
 	g_autoptr(GBytes) content = unpack(input, "input", UNPACK_FREE_SIZE, &is_cut_short, &error);

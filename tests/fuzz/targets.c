@@ -15,6 +15,7 @@ const struct fuzz_target *const fuzz_targets[] = {
 	&fuzz_unpack,
 	&fuzz_call_frames,
 	&fuzz_elf,
+	&fuzz_debug_package,
 	&fuzz_cache,
 	&fuzz_go_table,
 	&fuzz_machine_code,

@@ -21,7 +21,7 @@ extern const struct fuzz_target fuzz_profile, fuzz_folded, fuzz_perf_script, fuz
 	fuzz_url, fuzz_store, fuzz_agent, fuzz_translator, fuzz_command_line, fuzz_names,
 	fuzz_allocator_option, fuzz_patches, fuzz_python_lines, fuzz_python_memory,
 	fuzz_python_merge, fuzz_probes, fuzz_span_log, fuzz_aarch64_code, fuzz_image_copy,
-	fuzz_sharing;
+	fuzz_sharing, fuzz_debug_package;
 
 /* Puts the process in the state that all targets expect. */
 void fuzz_prepare(void);
