@@ -149,6 +149,11 @@ def test_signals_do_no_harm(tally, program):
     assert 0 <= finding["accesses"] - 2 * EACH_SIDE <= ticks
 
 
+def test_signals_do_not_step_through_long_probes(tally, program):
+    tally.count_as_native(program, "signals-and-posts", how=["--sharing"])
+    assert tally.rows()["sweep_and_post"]["calls"] == 2
+
+
 @pytest.mark.slow
 def test_nothing_is_found_while_counting_is_off(tally, program):
     tally("count", "--sharing", "--instr-atstart=no", "--", program, "global")

@@ -346,6 +346,28 @@ static void start_ticks(void)
 	setitimer(ITIMER_REAL, &(struct itimerval){ { 0, 1000 }, { 0, 1000 } }, NULL);
 }
 
+static void mask_ticks(int how)
+{
+	sigset_t ticks;
+	sigemptyset(&ticks);
+	sigaddset(&ticks, SIGALRM);
+	pthread_sigmask(how, &ticks, NULL);
+}
+
+/* Each post ends a segment that has touched many lines, which is long work for the translator. */
+static void sweep_and_post(long side)
+{
+	static struct own_line lines[2][2048];
+	sem_t posted;
+	sem_init(&posted, 0, 0);
+	mask_ticks(SIG_UNBLOCK);
+	for (int round = 0; round < 400; round++) {
+		for (size_t i = 0; i < sizeof(*lines) / sizeof(**lines); i++)
+			lines[side][i].value++;
+		sem_post(&posted);
+	}
+}
+
 static void wait_in_line(long index)
 {
 	pthread_barrier_wait(&barrier);
@@ -425,6 +447,11 @@ int main(int argc, char **argv)
 	} else if (IS("signals")) {
 		start_ticks();
 		run(2, fight);
+	} else if (IS("signals-and-posts")) {
+		/* Or the idle first thread would get them all. */
+		mask_ticks(SIG_BLOCK);
+		start_ticks();
+		run(2, sweep_and_post);
 	} else if (IS("killed")) {
 		run(2, fight);
 		raise(SIGKILL);

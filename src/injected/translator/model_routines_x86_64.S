@@ -57,6 +57,17 @@ model_routines_start:
 	incq %gs:8 + 8 * (\event + \last)(%rax)
 .endm
 
+/* After a call of C, through which the signal handler does not step; see signals.h. */
+.macro resume_steps
+	mov %gs:AREA_THREAD, %r9
+	cmpl $0, THREAD_PENDING(%r9)
+	je 9f
+	pushf
+	orq $TRAP_FLAG, (%rsp)
+	popf
+9:
+.endm
+
 .macro end_miss
 	.irp register, rdi, rsi, rdx, rcx, rax
 	pop %\register
@@ -157,6 +168,7 @@ model_routines_start:
 	mov THREAD_AREA(%r9), %r9
 	call *MODELS_MISS(%rdi)
 	mov %rax, %r11
+	resume_steps
 	pop %r10
 	pop %r8
 	end_miss
@@ -246,7 +258,8 @@ sharing:
 	push %r11			/* aligns the stack */
 	jb 2f
 	call *96 + MODELS_SHARE(%rsp)
-1:	.irp register, r11, r11, r10, r8, rdi, rsi, rdx, rcx, rax
+1:	resume_steps
+	.irp register, r11, r11, r10, r8, rdi, rsi, rdx, rcx, rax
 	pop %\register
 	.endr
 	ret

@@ -107,5 +107,8 @@
 /* A probe's site is the word of its counter, and below that its size less one. */
 #define SITE_SIZE_BITS 6
 
+/* Of the processor's flags: it raises SIGTRAP after each instruction. */
+#define TRAP_FLAG 0x100
+
 /* No system call returns this: it was not made, as a signal must be delivered first. */
 #define SYSTEM_CALL_PUT_OFF (-512)

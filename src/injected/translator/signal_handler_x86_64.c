@@ -5,7 +5,6 @@
 #include "injected/translator/signals.h"
 #include "injected/translator/switch.h"
 
-#define TRAP_FLAG 0x100
 #define OVERFLOW_FLAG 0x800
 #define FLAGS_IN_AH 0xd5
 #define HAS_RESTORER 0x04000000
@@ -182,7 +181,8 @@ static void stop_in_cache(struct thread_state *thread, ucontext_t *context, bool
 		signals_take_default_action(number);
 	} else {
 		thread->is_stepping = true;
-		context->uc_mcontext.gregs[REG_EFL] |= TRAP_FLAG;
+		if (code_cache_holds(pc))
+			context->uc_mcontext.gregs[REG_EFL] |= TRAP_FLAG;
 		*(uint64_t *)&context->uc_sigmask &= ~(FAULTS | SIGNAL_BIT(SIGTRAP));
 	}
 }

@@ -11,6 +11,9 @@
  * counts the part of the trace that ran, builds the frame that the kernel would have built, and
  * sets the open calls aside until the handler is left.
  *
+ * The C code that probes call can run for a million instructions, and a step takes microseconds. So
+ * it runs freely, and the routine that called it takes up the steps again.
+ *
  * A thread has at most one pending signal. The kernel's mask is the program's own, except while one
  * is pending: then the others are blocked and wait in the kernel, apart from the faults and SIGTRAP
  * that stepping needs. Our handler may interrupt the dispatcher anywhere, so it never takes the
