@@ -25,7 +25,7 @@
 #define AMPLE_CPU_TIME (2 * NS_PER_SECOND)
 
 #define NEW_PROGRAM_REASON \
-	"Tally's code was not loaded into it or could not reach the recorder, as when a static program empties its environment"
+	"Tally's code was not loaded into it or could not reach the recorder, as when a static program empties its environment or is started by Go"
 #define FORK_REASON \
 	"it was forked and could not reach the recorder, as in a sandbox or with no descriptor to spare"
 
