@@ -33,25 +33,6 @@
 	move_pairs ldp, \base
 .endm
 
-/* The frame record comes first, so the caller's arguments on the stack lie just above it. */
-.macro open_frame
-	stp x29, x30, [sp, #-16]!
-	.cfi_def_cfa_offset 16
-	.cfi_offset x29, -16
-	.cfi_offset x30, -8
-	mov x29, sp
-	.cfi_def_cfa_register x29
-.endm
-
-.macro close_frame
-	mov sp, x29
-	ldp x29, x30, [sp], #16
-	.cfi_def_cfa sp, 0
-	.cfi_restore x29
-	.cfi_restore x30
-	ret
-.endm
-
 /* Its arguments are the registers, the stub's x17 and the frame. */
 .macro call_with_registers function
 	sub sp, sp, #SAVED_REGISTERS_SIZE

@@ -4,12 +4,7 @@
 /* void system_call_on_stack(void *argument, void (*function)(void *), void *top) */
 	.text
 function system_call_on_stack
-	stp x29, x30, [sp, #-16]!
-	.cfi_def_cfa_offset 16
-	.cfi_offset x29, -16
-	.cfi_offset x30, -8
-	mov x29, sp
-	.cfi_def_cfa_register x29
+	open_frame
 	sub x2, x2, #16
 	movz x3, #(STACK_TAG_SWITCH >> 48), lsl #48
 	movk x3, #(STACK_TAG_SWITCH >> 32 & 0xffff), lsl #32
@@ -18,11 +13,5 @@ function system_call_on_stack
 	mov sp, x2
 	blr x1
 	str xzr, [sp]
-	mov sp, x29
-	.cfi_def_cfa_register sp
-	ldp x29, x30, [sp], #16
-	.cfi_def_cfa_offset 0
-	.cfi_restore x29
-	.cfi_restore x30
-	ret
+	close_frame
 end_function system_call_on_stack

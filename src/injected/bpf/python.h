@@ -76,13 +76,7 @@ __noinline int copy_object(unsigned long address, unsigned long size, unsigned i
 		return copy_large_object(address, address + size, stream);
 	struct sampler_page *page =
 		reserve_record(sizeof(*page) - SAMPLER_PAGE_SIZE + SMALL_COPY_SIZE);
-	if (!page)
-		return 0;
-	page->record = (struct sampler_record){ SAMPLER_PAGE, stream };
-	page->address = address;
-	page->size = bpf_probe_read_user(page->bytes, size, (const void *)address) ? 0 : size;
-	bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
-	return 1;
+	return submit_page(page, address, size, stream);
 }
 
 static __always_inline void copy_part(struct sampler_python *python,

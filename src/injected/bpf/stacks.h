@@ -33,6 +33,19 @@ static unsigned long pages_in(struct span span)
 	return (span.end - span.start + SAMPLER_PAGE_SIZE - 1) / SAMPLER_PAGE_SIZE;
 }
 
+/* Fills a record that reserve_record() gave or refused. Returns the number of records made. */
+static __always_inline int submit_page(struct sampler_page *page, unsigned long address,
+				       unsigned long size, unsigned int stream)
+{
+	if (!page)
+		return 0;
+	page->record = (struct sampler_record){ SAMPLER_PAGE, stream };
+	page->address = address;
+	page->size = bpf_probe_read_user(page->bytes, size, (const void *)address) ? 0 : size;
+	bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
+	return 1;
+}
+
 /* Returns the number of records made: 0 for a hole, which is a page that a big frame never touched.
  */
 __noinline int copy_page(unsigned long address, unsigned long end, unsigned int stream)
@@ -46,13 +59,7 @@ __noinline int copy_page(unsigned long address, unsigned long end, unsigned int 
 	if (bpf_probe_read_user(&probe, sizeof(probe), (const void *)address))
 		return 0;
 	struct sampler_page *page = reserve_record(sizeof(*page));
-	if (!page)
-		return 0;
-	page->record = (struct sampler_record){ SAMPLER_PAGE, stream };
-	page->address = address;
-	page->size = bpf_probe_read_user(page->bytes, size, (const void *)address) ? 0 : size;
-	bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
-	return 1;
+	return submit_page(page, address, size, stream);
 }
 
 __noinline int copy_run(unsigned long address, unsigned long end, unsigned int stream)

@@ -18,6 +18,25 @@
 	.size \name, . - \name
 .endm
 
+/* The frame record comes first, so the caller's arguments on the stack lie just above it. */
+.macro open_frame
+	stp x29, x30, [sp, #-16]!
+	.cfi_def_cfa_offset 16
+	.cfi_offset x29, -16
+	.cfi_offset x30, -8
+	mov x29, sp
+	.cfi_def_cfa_register x29
+.endm
+
+.macro close_frame
+	mov sp, x29
+	ldp x29, x30, [sp], #16
+	.cfi_def_cfa sp, 0
+	.cfi_restore x29
+	.cfi_restore x30
+	ret
+.endm
+
 /* The linker has a library's branches checked only if all of its parts have this note. */
 	.pushsection .note.gnu.property, "a"
 	.balign 8
