@@ -1,10 +1,16 @@
 """Prints the CPU time that each of three functions took, in nanoseconds."""
 import time
 
+THREAD_TICK_CLOCK = -4
+
 
 def compute(rounds):
     for number in range(rounds):
         number *= number
+    # A timer gives time to whatever runs at the next tick that meets this thread: see tick.h.
+    seen = time.clock_gettime(THREAD_TICK_CLOCK)
+    while time.clock_gettime(THREAD_TICK_CLOCK) == seen:
+        continue
 
 
 def sixty():
@@ -19,6 +25,7 @@ def ten():
     compute(20000)
 
 
+compute(0)
 for function in sixty, thirty, ten:
     start = time.thread_time_ns()
     function()
